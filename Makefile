@@ -1,0 +1,102 @@
+# make            build/writ and build/writd
+# make demo       an orchestrator and three workers in a scratch repository
+# make test       unit and end-to-end tests; `make e2e T=test_run` runs some
+# make sanitize   the tests again under ASan and UBSan
+# make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
+# make bench      speed, as ratios
+
+BUILD ?= build
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
+PYTHON ?= python3
+MAKEFLAGS += --no-print-directory
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wvla -Wformat=2 -Wmissing-prototypes $(WERROR)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote . -iquote $(BUILD)
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+
+CORE_LIBS := -lsodium -ljansson
+SERVER_LIBS := -lmicrohttpd -lsqlite3 -pthread
+
+FILTER_RULES := executor/sandbox/seccomp_rules.c
+sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c)))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
+
+FOLDERS := base policy tokens client executor server cli
+C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
+SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh')
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
+
+.PHONY: all demo test unit e2e sanitize lint format bench clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/writ $(BUILD)/writd
+
+$(BUILD)/writ: $(call objects,cli executor client tokens policy base)
+	@echo "LD $@" && $(LINK) -o $@ $^ $(CORE_LIBS)
+
+$(BUILD)/writd: $(call objects,server tokens policy base)
+	@echo "LD $@" && $(LINK) -o $@ $^ $(CORE_LIBS) $(SERVER_LIBS)
+
+$(BUILD)/%.o: %.c
+	@echo "CC $<" && mkdir -p $(@D) && $(COMPILE) -MMD -MP -c -o $@ $<
+
+# Compiling a seccomp filter is slow, so it happens here and `writ` does not link libseccomp.
+$(BUILD)/seccomp_rules: $(FILTER_RULES:%.c=$(BUILD)/%.o)
+	@$(LINK) -o $@ $^ -lseccomp
+
+$(BUILD)/seccomp_filter.inc: $(BUILD)/seccomp_rules
+	@$< > $@
+
+$(BUILD)/executor/sandbox/seccomp.o: $(BUILD)/seccomp_filter.inc
+
+$(BUILD)/libwrit.a: $(call objects,executor client tokens policy base)
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD)/libwrit.a
+	@$(LINK) -o $@ $^ $(CORE_LIBS) -lcmocka
+
+JOBS = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
+demo:
+	@deploy/install-deps.sh build
+	@$(MAKE) $(JOBS) all
+	@PATH="$(abspath $(BUILD)):$$PATH" docs/examples/demo.sh
+
+test:
+	@deploy/install-deps.sh build test
+	@$(MAKE) $(JOBS) all $(UNIT_TESTS)
+	@$(MAKE) unit
+	@$(MAKE) e2e
+
+unit: $(UNIT_TESTS)
+	@for program in $^; do $$program || exit; done
+
+e2e: all
+	@$(PYTHON) tests/e2e/run.py $(BUILD) $(T)
+
+sanitize:
+	@$(MAKE) test BUILD=$(BUILD)/sanitize \
+		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+bench: all
+	@$(PYTHON) tests/bench/bench.py $(BUILD)
+
+lint: $(BUILD)/seccomp_filter.inc
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | \
+		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS)
+	flake8 docs tests
+	mypy --strict --cache-dir $(BUILD)/mypy docs/examples
+	shellcheck $(SCRIPTS)
+
+format:
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(C_FILES)))

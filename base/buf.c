@@ -1,0 +1,147 @@
+#include "base/buf.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct span span_of(const char *text)
+{
+    return (struct span){text, strlen(text)};
+}
+
+bool span_equals(struct span span, const char *text)
+{
+    return span.len == strlen(text) && span_starts_with(span, text);
+}
+
+bool span_starts_with(struct span span, const char *prefix)
+{
+    size_t len = strlen(prefix);
+    return len == 0 || (span.len >= len && memcmp(span.data, prefix, len) == 0);
+}
+
+static bool is_space(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+struct span span_trim(struct span span)
+{
+    while (span.len > 0 && is_space(span.data[0]))
+        span = (struct span){span.data + 1, span.len - 1};
+    while (span.len > 0 && is_space(span.data[span.len - 1]))
+        span.len--;
+    return span;
+}
+
+bool span_next(struct span *rest, char separator, struct span *piece)
+{
+    if (rest->len == 0)
+        return false;
+    const char *end = memchr(rest->data, separator, rest->len);
+    *piece = (struct span){rest->data, end ? (size_t)(end - rest->data) : rest->len};
+    size_t used = piece->len + (end ? 1 : 0);
+    *rest = (struct span){rest->data + used, rest->len - used};
+    return true;
+}
+
+char *span_dup(struct span span)
+{
+    char *copy = xcalloc(span.len + 1, 1);
+    if (span.len > 0)
+        memcpy(copy, span.data, span.len);
+    return copy;
+}
+
+static void reserve(struct buf *buf, size_t extra)
+{
+    if (buf->data && extra < buf->capacity - buf->len)
+        return;
+    size_t needed = buf->len + extra + 1;
+    buf->capacity = needed > buf->capacity * 2 ? needed + 63 : buf->capacity * 2;
+    buf->data = xreallocarray(buf->data, buf->capacity, 1);
+}
+
+void buf_add(struct buf *buf, const void *data, size_t len)
+{
+    reserve(buf, len);
+    if (len > 0)
+        memcpy(buf->data + buf->len, data, len);
+    buf->len += len;
+    buf->data[buf->len] = '\0';
+}
+
+void buf_add_char(struct buf *buf, char byte)
+{
+    buf_add(buf, &byte, 1);
+}
+
+void buf_add_text(struct buf *buf, const char *text)
+{
+    buf_add(buf, text, strlen(text));
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int len = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    if (len < 0)
+        abort();
+
+    reserve(buf, (size_t)len);
+    va_start(arguments, format);
+    vsnprintf(buf->data + buf->len, (size_t)len + 1, format, arguments);
+    va_end(arguments);
+    buf->len += (size_t)len;
+}
+
+void buf_truncate(struct buf *buf, size_t len)
+{
+    if (len >= buf->len)
+        return;
+    buf->len = len;
+    buf->data[len] = '\0';
+}
+
+void buf_consume(struct buf *buf, size_t len)
+{
+    size_t kept = len < buf->len ? buf->len - len : 0;
+    if (kept > 0)
+        memmove(buf->data, buf->data + len, kept);
+    buf_truncate(buf, kept);
+}
+
+struct span buf_span(const struct buf *buf)
+{
+    return (struct span){buf_text(buf), buf->len};
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}
+
+char *buf_take(struct buf *buf)
+{
+    char *text = buf->data ? buf->data : xstrdup("");
+    *buf = (struct buf){0};
+    return text;
+}
+
+void buf_done(struct buf *buf)
+{
+    free(buf->data);
+    *buf = (struct buf){0};
+}
+
+void buf_wipe(struct buf *buf)
+{
+    if (buf->data)
+        explicit_bzero(buf->data, buf->capacity);
+    buf_done(buf);
+}

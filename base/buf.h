@@ -1,0 +1,56 @@
+/* Bytes: a borrowed span, and a growing buffer whose zero value is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/macros.h"
+
+struct span {
+    const char *data;
+    size_t len;
+};
+
+struct span span_of(const char *text);
+bool span_equals(struct span span, const char *text);
+bool span_starts_with(struct span span, const char *prefix);
+
+/* Without ASCII white space at either end. */
+struct span span_trim(struct span span);
+
+/* Cuts the next piece, up to `separator` or the end, off *rest. False once *rest is empty. */
+bool span_next(struct span *rest, char separator, struct span *piece);
+
+/* The caller owns the terminated copy. */
+MUST_USE char *span_dup(struct span span);
+
+/* A NUL always follows the contents. */
+struct buf {
+    char *data;
+    size_t len;
+    size_t capacity;
+};
+
+void buf_add(struct buf *buf, const void *data, size_t len);
+void buf_add_char(struct buf *buf, char byte);
+void buf_add_text(struct buf *buf, const char *text);
+PRINTF(2, 3) void buf_printf(struct buf *buf, const char *format, ...);
+
+/* Keeps the first `len` bytes. */
+void buf_truncate(struct buf *buf, size_t len);
+
+/* Drops the first `len` bytes. */
+void buf_consume(struct buf *buf, size_t len);
+
+struct span buf_span(const struct buf *buf);
+
+/* Never NULL. */
+const char *buf_text(const struct buf *buf);
+
+/* Gives the contents to the caller and leaves the buffer empty. Never NULL. */
+MUST_USE char *buf_take(struct buf *buf);
+
+void buf_done(struct buf *buf);
+
+/* buf_done for a buffer that held a secret. */
+void buf_wipe(struct buf *buf);

@@ -1,0 +1,178 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+
+void fd_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+void dir_close(DIR **directory)
+{
+    if (*directory)
+        closedir(*directory);
+    *directory = NULL;
+}
+
+/* After a failed read or write: waits if the descriptor does not block, and says to try again. */
+static bool worth_retrying(int fd, short event)
+{
+    if (errno == EAGAIN)
+        poll(&(struct pollfd){.fd = fd, .events = event}, 1, -1);
+    return errno == EINTR || errno == EAGAIN;
+}
+
+int fd_read_all(int fd, size_t max_bytes, struct buf *out, struct error *err)
+{
+    char chunk[16384];
+    for (size_t total = 0;;) {
+        ssize_t len = read(fd, chunk, sizeof(chunk));
+        if (len == 0)
+            return 0;
+        if (len < 0 && worth_retrying(fd, POLLIN))
+            continue;
+        if (len < 0)
+            return error_errno(err, "cannot read");
+        total += (size_t)len;
+        if (total > max_bytes)
+            return error_set(err, ERR_TOO_LARGE, "larger than the limit of %zu bytes", max_bytes);
+        buf_add(out, chunk, (size_t)len);
+    }
+}
+
+int fd_write_all(int fd, struct span data, struct error *err)
+{
+    for (size_t done = 0; done < data.len;) {
+        ssize_t len = write(fd, data.data + done, data.len - done);
+        if (len >= 0)
+            done += (size_t)len;
+        else if (!worth_retrying(fd, POLLOUT))
+            return error_errno(err, "cannot write");
+    }
+    return 0;
+}
+
+static int open_failure(const char *path, struct error *err)
+{
+    error_format_errno(err, "cannot open %s", path);
+    if (errno == ENOENT || errno == ENOTDIR)
+        err->code = ERR_NOT_FOUND;
+    return -1;
+}
+
+int file_read(const char *path, size_t max_bytes, struct buf *out, struct error *err)
+{
+    CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return open_failure(path, err);
+    return fd_read_all(fd, max_bytes, out, err) < 0 ? error_wrap(err, "%s", path) : 0;
+}
+
+static int sync_parent(const char *path, struct error *err)
+{
+    CLEANUP(string_free) char *parent = path_parent(path);
+    CLEANUP(fd_close) int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 || fsync(fd) < 0 ? error_errno(err, "cannot sync %s", parent) : 0;
+}
+
+int file_replace(const char *path, struct span data, enum durability durability, struct error *err)
+{
+    CLEANUP(string_free) char *draft = xasprintf("%s.XXXXXX", path);
+    CLEANUP(fd_close) int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "cannot write %s", path);
+    if (fd_write_all(fd, data, err) < 0 || (durability == FILE_DURABLE && fsync(fd) < 0) ||
+        rename(draft, path) < 0) {
+        error_format_errno(err, "cannot write %s", path);
+        unlink(draft);
+        return -1;
+    }
+    return durability == FILE_DURABLE ? sync_parent(path, err) : 0;
+}
+
+int directory_make(const char *path, struct error *err)
+{
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return 0;
+    if (errno == ENOENT && strchr(path, '/')) {
+        CLEANUP(string_free) char *parent = path_parent(path);
+        if (directory_make(parent, err) < 0)
+            return -1;
+        if (mkdir(path, 0700) == 0 || errno == EEXIST)
+            return 0;
+    }
+    return error_errno(err, "cannot create the directory %s", path);
+}
+
+/* Takes over `fd`. */
+static int list_names(int fd, struct strings *out)
+{
+    CLEANUP(dir_close) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory) {
+        fd_close(&fd);
+        return -1;
+    }
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry)
+            return errno ? -1 : 0;
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            strings_add(out, entry->d_name);
+    }
+}
+
+int directory_list(const char *path, struct strings *out, struct error *err)
+{
+    if (list_names(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), out) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot list %s", path);
+    return 0;
+}
+
+static int remove_at(int parent, const char *name)
+{
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    CLEANUP(fd_close) int fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+
+    /* Through the descriptor, since the name could have become a link. */
+    CLEANUP(string_free) char *self = xasprintf("/proc/self/fd/%d", fd);
+    CLEANUP(strings_done) struct strings names = {0};
+    chmod(self, 0700);
+    if (list_names(openat(fd, ".", O_RDONLY | O_CLOEXEC), &names) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++)
+        if (remove_at(fd, names.items[i]) < 0)
+            return -1;
+    return unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+int tree_remove(const char *path, struct error *err)
+{
+    return remove_at(AT_FDCWD, path) < 0 ? error_errno(err, "cannot remove %s", path) : 0;
+}
+
+int file_real_path(const char *path, char **out, struct error *err)
+{
+    char *real = realpath(path, NULL);
+    if (!real)
+        return open_failure(path, err);
+    *out = real;
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* Files and descriptors. Every descriptor is close-on-exec, and -1 means none. */
+#pragma once
+
+#include <dirent.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* Keeps errno. */
+void fd_close(int *fd);
+void dir_close(DIR **directory);
+
+/* Appends everything up to the end of input; more than `max_bytes` is ERR_TOO_LARGE. */
+MUST_USE int fd_read_all(int fd, size_t max_bytes, struct buf *out, struct error *err);
+MUST_USE int fd_write_all(int fd, struct span data, struct error *err);
+
+/* Appends the file's contents. A missing file is ERR_NOT_FOUND. */
+MUST_USE int file_read(const char *path, size_t max_bytes, struct buf *out, struct error *err);
+
+enum durability {
+    FILE_DURABLE, /* on disk when the call returns */
+    FILE_CACHED,  /* survives the process, but perhaps not the machine */
+};
+
+/* Replaces the file in one step, with mode 0600: readers see the old contents or the new. */
+MUST_USE int file_replace(const char *path, struct span data, enum durability durability,
+                          struct error *err);
+
+/* Makes the directory and any missing parents, with mode 0700. */
+MUST_USE int directory_make(const char *path, struct error *err);
+
+/* Appends the names in the directory. A missing one is empty. */
+MUST_USE int directory_list(const char *path, struct strings *out, struct error *err);
+
+/* Removes a file or a tree, read-only directories included, and follows no link. */
+MUST_USE int tree_remove(const char *path, struct error *err);
+
+/* realpath(). A missing file is ERR_NOT_FOUND. */
+MUST_USE int file_real_path(const char *path, char **out, struct error *err);

@@ -1,0 +1,63 @@
+/*
+ * Strict JSON on jansson: all parsing, and typed getters that fail instead of guessing.
+ *
+ * Paths and arguments are bytes, and JSON strings are Unicode. A byte that is not valid UTF-8
+ * travels as the code point U+10FF00 plus its value, and so does each byte of a real character from
+ * U+10FF80 up. json_bytes and the getters do this both ways, so nothing is lost. Use json_bytes,
+ * never json_string or json_pack's "s", for text that came from outside.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+void json_free(json_t **value);
+
+/* Refuses duplicate keys, NULs and trailing bytes, with ERR_USAGE and the line and column. */
+MUST_USE int json_parse(struct span text, json_t **out, struct error *err);
+
+/* Compact, on one line. */
+void json_write(struct buf *out, const json_t *value);
+
+/* Indented, in ASCII alone so that a terminal can show it, with a final newline. */
+void json_write_pretty(struct buf *out, const json_t *value);
+
+/* A new string, or a JSON null for NULL. */
+MUST_USE json_t *json_bytes(const char *bytes);
+MUST_USE json_t *json_from_strings(const struct strings *list);
+
+/* The bytes that a string stands for, owned by the caller; NULL if `value` is not a string. */
+MUST_USE char *json_to_bytes(const json_t *value);
+
+/* Sets a member and takes the reference to `value`. */
+void json_put(json_t *object, const char *key, json_t *value);
+
+enum presence { REQUIRED, OPTIONAL };
+
+/*
+ * Getters for the members of an object. They fail with ERR_USAGE and the member's name. An OPTIONAL
+ * member that is missing or null leaves *out alone. The caller owns what json_get_text gives.
+ */
+MUST_USE int json_get_text(const json_t *object, const char *key, enum presence presence,
+                           char **out, struct error *err);
+MUST_USE int json_get_integer(const json_t *object, const char *key, enum presence presence,
+                              int64_t min, int64_t max, int64_t *out, struct error *err);
+MUST_USE int json_get_bool(const json_t *object, const char *key, enum presence presence, bool *out,
+                           struct error *err);
+
+/* Appends a list of strings, or one string standing alone, to *out. */
+MUST_USE int json_get_strings(const json_t *object, const char *key, enum presence presence,
+                              struct strings *out, struct error *err);
+
+/* Borrows a member that is a JSON_OBJECT or a JSON_ARRAY. */
+MUST_USE int json_get_member(const json_t *object, const char *key, enum presence presence,
+                             json_type type, json_t **out, struct error *err);
+
+/* Fails unless `value` is an object whose keys are all in `known`, which ends in NULL. */
+MUST_USE int json_expect_keys(const json_t *value, const char *const known[], struct error *err);
+
+/* For display only: a member's text without decoding, or "" if it is not a string. */
+const char *json_peek_text(const json_t *object, const char *key);

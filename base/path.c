@@ -1,0 +1,60 @@
+#include "base/path.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/buf.h"
+#include "base/text.h"
+
+char *path_join(const char *directory, const char *name)
+{
+    bool joined = name[0] == '\0' || text_ends_with(directory, "/");
+    return xasprintf("%s%s%s", directory, joined ? "" : "/", name);
+}
+
+char *path_normalize(const char *path)
+{
+    /* Each kept segment is written with the slash before it. */
+    CLEANUP(buf_done) struct buf kept = {0};
+    bool absolute = path[0] == '/';
+    size_t depth = 0;
+    struct span rest = span_of(path);
+    for (struct span segment; span_next(&rest, '/', &segment);) {
+        bool up = span_equals(segment, "..");
+        if (up && depth > 0) {
+            buf_truncate(&kept, (size_t)(strrchr(kept.data, '/') - kept.data));
+            depth--;
+        } else if (segment.len > 0 && !span_equals(segment, ".") && !(up && absolute)) {
+            buf_add_char(&kept, '/');
+            buf_add(&kept, segment.data, segment.len);
+            depth += !up;
+        }
+    }
+    if (kept.len == 0)
+        return xstrdup(absolute ? "/" : ".");
+    return xstrdup(kept.data + !absolute);
+}
+
+char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return xstrdup(".");
+    return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_below(const char *directory, const char *path)
+{
+    if (!text_starts_with(path, directory))
+        return NULL;
+    const char *rest = path + strlen(directory);
+    if (*rest == '\0' || strcmp(directory, "/") == 0)
+        return rest;
+    return *rest == '/' ? rest + 1 : NULL;
+}

@@ -1,0 +1,32 @@
+/* A list of owned strings. The zero value is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buf.h"
+
+/* Once it has an item, `items` ends in NULL, so it serves as an argv or an environment. */
+struct strings {
+    char **items;
+    size_t count;
+};
+
+void strings_add(struct strings *list, const char *text);
+void strings_add_span(struct strings *list, struct span text);
+void strings_add_all(struct strings *list, const struct strings *others);
+
+/* Takes ownership of `text`. */
+void strings_adopt(struct strings *list, char *text);
+
+bool strings_contain(const struct strings *list, const char *text);
+
+/* Sorts by bytes and drops duplicates. */
+void strings_sort_unique(struct strings *list);
+
+/* A binary search, for a list that strings_sort_unique has sorted. */
+bool strings_sorted_contain(const struct strings *list, const char *text);
+
+MUST_USE char *strings_join(const struct strings *list, const char *separator);
+
+void strings_done(struct strings *list);

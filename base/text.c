@@ -1,0 +1,128 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+size_t utf8_decode(struct span text, uint32_t *code_point)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (text.len == 0)
+        return 0;
+    const unsigned char *bytes = (const unsigned char *)text.data;
+    if (bytes[0] < 0x80) {
+        *code_point = bytes[0];
+        return 1;
+    }
+
+    size_t len = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || text.len < len)
+        return 0;
+    uint32_t value = bytes[0] & (0x7fU >> len);
+    for (size_t i = 1; i < len; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (bytes[i] & 0x3fU);
+    }
+    if (value < smallest[len] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+        return 0;
+    *code_point = value;
+    return len;
+}
+
+void utf8_encode(struct buf *out, uint32_t code_point)
+{
+    static const uint32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
+    buf_add_char(out, (char)(leads[more] | code_point >> (6 * more)));
+    while (more-- > 0)
+        buf_add_char(out, (char)(0x80 | (code_point >> (6 * more) & 0x3f)));
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t len = strlen(text);
+    return len >= strlen(suffix) && strcmp(text + len - strlen(suffix), suffix) == 0;
+}
+
+bool text_to_number(struct span text, int64_t max, int64_t *out)
+{
+    int64_t value = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        int digit = text.data[i] - '0';
+        if (digit < 0 || digit > 9 || digit > max || value > (max - digit) / 10)
+            return false;
+        value = value * 10 + digit;
+    }
+    if (text.len > 0)
+        *out = value;
+    return text.len > 0;
+}
+
+static bool is_harmless(uint32_t point)
+{
+    bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
+    bool direction = point == 0x061c || point == 0x200e || point == 0x200f ||
+                     (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return !control && !direction;
+}
+
+void text_escape(struct buf *out, struct span text)
+{
+    while (text.len > 0) {
+        uint32_t point = 0;
+        size_t len = utf8_decode(text, &point);
+        if (len > 0 && is_harmless(point)) {
+            buf_add(out, text.data, len);
+        } else {
+            buf_printf(out, "\\x%02x", (unsigned char)text.data[0]);
+            len = 1;
+        }
+        text = (struct span){text.data + len, text.len - len};
+    }
+}
+
+void text_print(FILE *stream, const char *format, ...)
+{
+    CLEANUP(string_free) char *raw = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int len = vasprintf(&raw, format, arguments);
+    va_end(arguments);
+    if (len < 0)
+        abort();
+
+    CLEANUP(buf_done) struct buf safe = {0};
+    struct span rest = {raw, (size_t)len};
+    for (struct span line; span_next(&rest, '\n', &line);) {
+        text_escape(&safe, line);
+        if (line.data[line.len] == '\n')
+            buf_add_char(&safe, '\n');
+    }
+    fwrite(buf_text(&safe), 1, safe.len, stream);
+}
+
+void text_shell_quote(struct buf *out, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789%+,-./:=@_";
+    if (word[0] && word[strspn(word, plain)] == '\0') {
+        buf_add_text(out, word);
+        return;
+    }
+    buf_add_char(out, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buf_add_text(out, "'\\''");
+        else
+            buf_add_char(out, *word);
+    }
+    buf_add_char(out, '\'');
+}

@@ -1,0 +1,26 @@
+/* Text: UTF-8, numbers, and keeping untrusted bytes harmless in terminals and shell lines. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/buf.h"
+
+/* The length of the valid UTF-8 character that starts `text`, or 0 if there is none. */
+size_t utf8_decode(struct span text, uint32_t *code_point);
+void utf8_encode(struct buf *out, uint32_t code_point);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Accepts decimal digits alone, up to `max`. */
+MUST_USE bool text_to_number(struct span text, int64_t max, int64_t *out);
+
+/* Appends `text` as one line, with controls, direction marks and invalid bytes as \xNN. */
+void text_escape(struct buf *out, struct span text);
+
+/* Like fprintf in one write, with everything but newlines escaped as by text_escape. */
+PRINTF(2, 3) void text_print(FILE *stream, const char *format, ...);
+
+/* Appends `word` so that a POSIX shell reads it back as one word; quotes only when it must. */
+void text_shell_quote(struct buf *out, const char *word);

@@ -1,0 +1,3 @@
+#pragma once
+
+#define WRIT_VERSION "0.1.0"
