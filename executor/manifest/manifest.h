@@ -1,0 +1,49 @@
+/* What a command may touch, as a plain value. Every backend takes this and nothing else. */
+#pragma once
+
+#include "base/strings.h"
+
+/* Writ's own mounts inside a sandbox are all below this. */
+#define MANIFEST_RUNTIME "/run/writ"
+
+#define MANIFEST_MAX_MOUNTS 20000
+
+enum mount_kind {
+    MOUNT_HIDE,    /* covers what is there: a file cannot be opened, a directory is empty */
+    MOUNT_READ,    /* `source`, with everything below it, read-only */
+    MOUNT_WRITE,   /* the same, writable */
+    MOUNT_SHARED,  /* the same, and the sockets in it can be reached, whoever listens */
+    MOUNT_FRAME,   /* a read-only directory that holds only the later mounts below it */
+    MOUNT_SCRATCH, /* an empty writable directory that ends with the run */
+    MOUNT_LINK,    /* a symbolic link whose text is `source` */
+    MOUNT_PIN,     /* the host's `path` cannot be renamed or removed */
+};
+
+struct mount {
+    enum mount_kind kind;
+    char *path;   /* inside; absolute and normal */
+    char *source; /* on the host; absolute, with no link before its last segment */
+};
+
+/* The sandbox starts as an empty frame with a private /proc and /dev. The zero value is valid. */
+struct manifest {
+    struct mount *mounts; /* applied in order; one whose source has vanished is skipped */
+    size_t mount_count;
+    char *directory;            /* where the command starts */
+    struct strings environment; /* NAME=VALUE */
+};
+
+/* A NULL `source` is `path`. Missing mount points are made only in frames and private places. */
+void manifest_add(struct manifest *manifest, enum mount_kind kind, const char *path,
+                  const char *source);
+
+/* Adds or replaces a variable. */
+void manifest_set_variable(struct manifest *manifest, const char *name, const char *value);
+
+/* The baseline's read-only directories. The list ends in NULL. */
+extern const char *const manifest_system_directories[];
+
+/* Adds those directories and a private /tmp: the start of a manifest for a program of our own. */
+void manifest_add_system(struct manifest *manifest);
+
+void manifest_done(struct manifest *manifest);

@@ -1,0 +1,193 @@
+"""A scratch home, repository and server for each test."""
+import http.client
+import json
+import os
+import select
+import socket
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+BIN = Path(os.environ["WRIT_TEST_BIN"])
+PATIENCE_S = 60  # only so that a hang fails; no test depends on speed
+
+GITCONFIG = """\
+[user]
+\tname = Test
+\temail = test@example.com
+[init]
+\tdefaultBranch = main
+"""
+
+
+def write(path, text, mode=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    if mode is not None:
+        path.chmod(mode)
+    return path
+
+
+class UnixConnection(http.client.HTTPConnection):
+    def __init__(self, path):
+        super().__init__("localhost", timeout=PATIENCE_S)
+        self.socket_path = path
+
+    def connect(self):
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(self.timeout)
+        self.sock.connect(str(self.socket_path))
+
+
+class WritTest(unittest.TestCase):
+    """`self.repo` has one commit on main. The first managing verb starts the server."""
+
+    maxDiff = None
+    FILES = {"README.md": "readme\n", "src/api/api.c": "api\n", "src/web/web.js": "web\n"}
+
+    def setUp(self):
+        # Not /tmp, which is private and writable in every sandbox.
+        scratch = tempfile.TemporaryDirectory(prefix="writ-", dir="/var/tmp")
+        self.addCleanup(scratch.cleanup)
+        self.scratch = Path(scratch.name).resolve()
+        self.home = self.scratch / "home"
+        self.writ_home = self.home / ".local/state/writ"
+        write(self.home / ".gitconfig", GITCONFIG)
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "LANG": "C.UTF-8",
+            "ASAN_OPTIONS": f"log_path={self.scratch}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={self.scratch}/sanitizer:print_stacktrace=1",
+        }
+        self.repo = self.make_repo(self.home / "project")
+        self.addCleanup(self.assert_no_sanitizer_report)
+        self.addCleanup(self.stop_server)
+
+    def assert_no_sanitizer_report(self):
+        reports = [path.read_text() for path in self.scratch.glob("sanitizer.*")]
+        self.assertFalse(reports, "\n".join(reports))
+
+    # Programs
+
+    def spawn(self, *command, token=None, env=None, cwd=None, **options):
+        """Starts a program, and kills it at the end of the test if it is still there."""
+        environment = {**self.env, **({"WRIT_TOKEN": token} if token else {}), **(env or {})}
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                   "text": True, "errors": "surrogateescape", **options}
+        process = subprocess.Popen(command, env=environment, cwd=cwd or self.repo, **options)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        return process
+
+    def finish(self, process, status=0, input=None):
+        """Waits for the process. A `status` of None accepts any."""
+        stdout, stderr = process.communicate(input, timeout=PATIENCE_S)
+        if status is not None:
+            self.assertEqual(process.returncode, status, f"{process.args}\n{stdout}\n{stderr}")
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def execute(self, *command, status=0, input=None, **options):
+        return self.finish(self.spawn(*command, **options), status, input)
+
+    def wait_until(self, condition, what):
+        """For a state that announces itself by no event."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not (result := condition()):
+            self.assertLess(time.monotonic(), deadline, f"gave up waiting until {what}")
+            time.sleep(0.01)
+        return result
+
+    def read_line(self, stream):
+        """One line from a pipe, unbuffered so that `finish` gets the rest."""
+        line = b""
+        while not line.endswith(b"\n"):
+            self.assertTrue(select.select([stream], [], [], PATIENCE_S)[0], "no line came")
+            byte = os.read(stream.fileno(), 1)
+            self.assertTrue(byte, f"the stream ended after {line}")
+            line += byte
+        return line.decode().rstrip("\n")
+
+    # git
+
+    def git(self, *arguments, **options):
+        return self.execute("git", *arguments, **options).stdout.rstrip("\n")
+
+    def make_repo(self, path, *init_options):
+        path.mkdir(parents=True)
+        self.git("init", "-q", *init_options, cwd=path)
+        self.commit(self.FILES, "Start", cwd=path)
+        return path
+
+    def commit(self, files, message="Change", cwd=None):
+        for name, text in files.items():
+            write((cwd or self.repo) / name, text)
+        self.git("add", "-f", "--", *files, cwd=cwd)
+        self.git("commit", "-qm", message, cwd=cwd)
+
+    def worktree(self, name):
+        return self.repo.with_name(self.repo.name + ".worktrees") / name
+
+    # writ
+
+    def writ(self, *arguments, **options):
+        return self.execute("writ", *arguments, **options)
+
+    def writ_json(self, *arguments, **options):
+        return json.loads(self.writ(*arguments, "--json", **options).stdout)
+
+    def mint(self, actor, *flags, **options):
+        return self.writ("token", "mint", actor, *flags, **options).stdout.strip()
+
+    def sh(self, token, line, *flags, **options):
+        """Runs a shell line in the sandbox."""
+        return self.writ("run", *flags, "-c", line, token=token, **options)
+
+    def start(self, token, line, *flags, **options):
+        """Starts a shell line in the sandbox, and returns once it has printed `ready`."""
+        process = self.spawn("writ", "run", *flags, "-c", line, token=token, **options)
+        self.assertEqual(self.read_line(process.stdout), "ready")
+        return process
+
+    # The server
+
+    def admin_token(self):
+        return (self.writ_home / "admin.token").read_text().strip()
+
+    def api(self, method, path, token=None, body=None, status=200, headers=None):
+        connection = UnixConnection(self.writ_home / "writd.sock")
+        try:
+            headers = {"Content-Type": "application/json", **(headers or {})}
+            if token:
+                headers["Authorization"] = f"Bearer {token}"
+            connection.request(method, path, None if body is None else json.dumps(body), headers)
+            reply = connection.getresponse()
+            document = json.loads(reply.read())
+        finally:
+            connection.close()
+        if status is not None:
+            self.assertEqual(reply.status, status, document)
+        return document
+
+    def server_pid(self):
+        """The process that listens on this test's socket, or None."""
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(str(self.writ_home / "writd.sock")) != 0:
+                return None
+            credentials = probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            return memoryview(credentials).cast("i")[0]
+
+    def stop_server(self, signal_number=15):
+        if pid := self.server_pid():
+            handle = os.pidfd_open(pid)
+            os.kill(pid, signal_number)
+            ended = select.select([handle], [], [], PATIENCE_S)[0]
+            os.close(handle)
+            self.assertTrue(ended, "the server did not stop")
+
+    def add_rules(self, *rules):
+        policy = self.api("GET", "/v1/policy", self.admin_token())
+        policy["rules"] += rules
+        self.api("PUT", "/v1/policy", self.admin_token(), policy)

@@ -1,0 +1,81 @@
+"""Runs the end-to-end tests in parallel as an unprivileged user.
+
+usage: run.py BUILD [NAME...]    where NAME is test_file, test_file.Class or test_file.Class.test
+"""
+import concurrent.futures
+import io
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+
+def stage_and_run(build, names):
+    """Copies the programs and tests to where any user can read them, and runs them there."""
+    with tempfile.TemporaryDirectory(prefix="writ-tests-", dir="/var/tmp") as directory:
+        stage = Path(directory)
+        (stage / "bin").mkdir()
+        for program in ("writ", "writd"):
+            if (build / program).exists():
+                shutil.copy(build / program, stage / "bin")
+        shutil.copytree(HERE, stage / "tests/e2e")
+        shutil.copytree(HERE.parent.parent / "docs", stage / "docs")
+        subprocess.run(["chmod", "-R", "a+rX", stage], check=True)
+
+        environment = {k: v for k, v in os.environ.items() if k.startswith("WRIT_TEST_")}
+        environment.update(PATH=SYSTEM_PATH, LANG="C.UTF-8", WRIT_TEST_BIN=str(stage / "bin"))
+        identity = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            identity = dict(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+        python = shutil.which("python3", path=SYSTEM_PATH)
+        return subprocess.run([python, "-B", stage / "tests/e2e/run.py", "--staged", *names],
+                              env=environment, cwd=stage, stdin=subprocess.DEVNULL,
+                              **identity).returncode
+
+
+def flatten(suite):
+    for item in suite:
+        yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
+
+
+def run_one(name):
+    started = time.monotonic()
+    output = io.StringIO()
+    result = unittest.TextTestRunner(output).run(unittest.defaultTestLoader.loadTestsFromName(name))
+    line = f"{name} ({time.monotonic() - started:.1f}s)"
+    if not result.wasSuccessful():
+        return "failed", f"FAIL {line}\n{output.getvalue()}"
+    if result.skipped:
+        return "skipped", f"skip {line}: {result.skipped[0][1]}"
+    return "passed", f"ok   {line}"
+
+
+def run_staged(names):
+    loader = unittest.TestLoader()
+    suite = loader.loadTestsFromNames(names) if names else loader.discover(str(HERE))
+    if loader.errors:
+        sys.exit("\n".join(loader.errors))
+    counts = dict(passed=0, failed=0, skipped=0)
+    with concurrent.futures.ProcessPoolExecutor(2 * os.cpu_count()) as pool:
+        for verdict, text in pool.map(run_one, [test.id() for test in flatten(suite)]):
+            counts[verdict] += 1
+            print(text, flush=True)
+    print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
+    return 1 if counts["failed"] or not counts["passed"] else 0
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    if sys.argv[1] == "--staged":
+        sys.exit(run_staged(sys.argv[2:]))
+    sys.exit(stage_and_run(Path(sys.argv[1]), sys.argv[2:]))
