@@ -11,12 +11,19 @@ struct client;
 /* Chooses $WRIT_URL (http://HOST:PORT or unix:PATH), else the socket. It connects on first use. */
 MUST_USE int client_open(struct client **out, struct error *err);
 
+/* The same for a URL of the caller's choice. NULL names the socket in $WRIT_HOME. */
+MUST_USE int client_open_at(const char *url, struct client **out, struct error *err);
+
 /* A client of the same server, with a connection of its own. */
 MUST_USE struct client *client_clone(const struct client *client);
 
 void client_free(struct client **client);
 
+/* One spelling for each server: "unix:/ABSOLUTE" or "http://IP:PORT". */
 const char *client_url(const struct client *client);
+
+/* Connects now, unless there is a connection that can take a request. Sends nothing. */
+MUST_USE int client_connect(struct client *client, struct error *err);
 
 struct client_request {
     const char *method;
@@ -30,6 +37,7 @@ struct client_request {
 /*
  * Gives the body of a 2xx reply; `out` may be NULL. Any other reply is an error with the problem's
  * code and detail. No connection, a broken one and a timeout are ERR_UNREACHABLE.
+ * A request is never sent twice, so after that error it may or may not have taken effect.
  */
 MUST_USE int client_call(struct client *client, const struct client_request *request, json_t **out,
                          struct error *err);
