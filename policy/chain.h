@@ -1,0 +1,30 @@
+/* Decisions on the server: the strictest of a token, its ancestors, and the policy for each. */
+#pragma once
+
+#include "policy/decision.h"
+#include "policy/policy.h"
+#include "policy/rights.h"
+
+#define CHAIN_MAX_ANCESTORS 16
+
+/* One token. Everything is borrowed. */
+struct chain_link {
+    const char *id;
+    const char *actor;
+    const struct rights *rights;
+};
+
+/* links[0] is the bearer, links[1] its parent, and so on up to the root. */
+struct chain {
+    struct chain_link links[CHAIN_MAX_ANCESTORS + 1];
+    size_t count;
+    const char *home; /* the bearer's `home` claim, or NULL */
+};
+
+/* Allocates nothing. Lifetimes and revocation are the caller's job. An empty chain denies. */
+void chain_decide(const struct chain *chain, const struct policy *policy,
+                  const struct request *request, struct decision *out);
+
+/* request_make with the chain's home, chain_decide and decision_require in one. */
+MUST_USE int chain_require(const struct chain *chain, const struct policy *policy,
+                           enum action action, const char *resource, struct error *err);

@@ -1,0 +1,19 @@
+/* The answer to a request. A denial is a result, not an error, and the zero value denies. */
+#pragma once
+
+#include "policy/request.h"
+
+/* Both texts may quote users' patterns: show them with text_print or json_bytes. */
+struct decision {
+    enum effect effect;
+    char rule[96];     /* "rule 7 of policy version 12", "token 3f9c..." */
+    char reason[1280]; /* what that rule says and, unless it allows, how to ask for more */
+};
+
+/*
+ * 0 for an allow. Otherwise ERR_DENIED or ERR_NEEDS_APPROVAL, with two lines:
+ *     refused: exec "git push origin main"
+ *       rule 7 of policy version 12 denies exec:git push * to worker-* (...); ...
+ */
+MUST_USE int decision_require(const struct decision *decision, const struct request *request,
+                              struct error *err);

@@ -1,0 +1,43 @@
+/* One thing that a bearer wants to do, parsed once from untrusted text. */
+#pragma once
+
+#include "base/strings.h"
+#include "policy/action.h"
+#include "policy/command.h"
+
+#define REQUEST_MAX_BYTES 16384 /* of any resource but a command */
+
+/* What paths are spelled against. Each is absolute and normal, or NULL if it is unknown. */
+struct anchors {
+    const char *root; /* of the worktree */
+    const char *home; /* the token's `home` claim */
+};
+
+enum path_space { PATH_RELATIVE, PATH_HOME, PATH_ABSOLUTE };
+#define PATH_SPACES (PATH_ABSOLUTE + 1)
+
+/* The zero value is safe to pass to request_done. */
+struct request {
+    enum action action;
+    char *application;
+    char *resource;           /* in normal form; for a command, as a person would type it */
+    char *paths[PATH_SPACES]; /* "src/a", "~/repo/src/a", "/home/me/repo/src/a"; each may be NULL */
+    struct command command;
+};
+
+/*
+ * For ACTION_EXEC, `resource` is a shell line. A path gets every spelling that `anchors` (which may
+ * be NULL) can give it; a leading "~" is the home, except for ACTION_COMMIT. No link is resolved.
+ * Fails with ERR_USAGE or ERR_TOO_LARGE, and then leaves *out alone.
+ */
+MUST_USE int request_make(enum action action, const char *resource, const struct anchors *anchors,
+                          struct request *out, struct error *err);
+
+/* The same from an action's name, which may be an application's. */
+MUST_USE int request_parse(const char *action, const char *resource, const struct anchors *anchors,
+                           struct request *out, struct error *err);
+
+/* ACTION_EXEC of a program with its arguments, which no shell reads. */
+MUST_USE int request_from_argv(const struct strings *argv, struct request *out, struct error *err);
+
+void request_done(struct request *request);

@@ -1,0 +1,34 @@
+/* Rules and layers: what tokens and policies both come down to, with their sets resolved. */
+#pragma once
+
+#include <stdint.h>
+
+#include "policy/action.h"
+
+/* One effect on one pattern. The strings belong to the token, policy or grant that it came from. */
+struct rule {
+    enum effect effect;
+    enum action action;
+    const char *application;
+    const char *pattern; /* in the normal form that glob.h describes; never a set */
+
+    /* Its origin. */
+    const char *set;    /* "@name" if the pattern is a member of one, else NULL */
+    size_t number;      /* of the policy's rule, from 1; 0 in a token */
+    const char *actors; /* to whom the policy's rule speaks; NULL in a token */
+    const char *reason; /* or NULL */
+};
+
+/*
+ * One token, or the policy as it applies to one actor. Within a layer deny beats ask, ask beats
+ * allow, and no match is deny. A request must pass every layer.
+ */
+struct layer {
+    const char *token;      /* its id; NULL for the policy */
+    int64_t policy_version; /* for the policy */
+    const char *actor;
+    bool unlisted_ask;
+    bool delegate_only; /* set on the bearer's layer alone */
+    struct rule *rules;
+    size_t rule_count;
+};

@@ -1,0 +1,33 @@
+/* Randomness and keyed hashes, so that only tokens/ calls libsodium. Safe in any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+
+#define SECRET_ID_BYTES 12    /* 24 hex digits: for tokens, runs and the issuer */
+#define SECRET_LEASE_BYTES 32 /* for what must not be guessed */
+
+void secret_random(void *out, size_t len);
+
+/* `bytes` random bytes in lower-case hex. The caller owns the text. */
+MUST_USE char *secret_random_hex(size_t bytes);
+
+/* Fill it with secret_random. */
+struct hash_key {
+    uint8_t bytes[32];
+};
+
+struct digest {
+    uint8_t bytes[32];
+};
+
+/* Keyed BLAKE2b. With a NULL key it is the plain hash, the same in every process. */
+struct digest secret_hash(const struct hash_key *key, struct span data);
+
+/* In constant time. */
+bool digest_equals(const struct digest *left, const struct digest *right);
+
+/* The caller owns the text. */
+MUST_USE char *digest_to_hex(const struct digest *digest);
