@@ -37,6 +37,9 @@ struct manifest {
 void manifest_add(struct manifest *manifest, enum mount_kind kind, const char *path,
                   const char *source);
 
+/* If the host's `path` is a symbolic link, adds one like it and says so. */
+bool manifest_copy_link(struct manifest *manifest, const char *path);
+
 /* Adds or replaces a variable. */
 void manifest_set_variable(struct manifest *manifest, const char *name, const char *value);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -10,7 +11,22 @@
 struct backend {
     const char *name;
     bool isolates; /* false: the command sees the host, and so the real repository */
+
+    /* Like fork(): makes the sandbox's init. `network` is a namespace to join, or -1. */
+    pid_t (*spawn)(int network, struct error *err);
+
+    /* In init: builds the command's world. *rules is for `confine`, and *network for joiners. */
+    int (*prepare)(const struct manifest *manifest, int *rules, int *network, struct error *err);
+
+    /* In the command's process, just before exec: gives up everything else for good. */
+    int (*confine)(int rules, struct error *err);
+
+    /* In init: signals every other process of the sandbox. */
+    void (*signal_all)(int signal_number);
 };
+
+extern const struct backend backend_native;
+extern const struct backend backend_none;
 
 /* NULL names the default. Refuses an unknown name, and `none` without its variable. */
 MUST_USE int backend_find(const char *name, const struct backend **out, struct error *err);

@@ -1,0 +1,67 @@
+#include "executor/manifest/manifest.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+const char *const manifest_system_directories[] = {
+    "/usr",   "/etc",    "/bin",
+    "/sbin",  "/lib",    "/lib32",
+    "/lib64", "/libx32", "/sys/devices/system/cpu",
+    NULL,
+};
+
+void manifest_add(struct manifest *manifest, enum mount_kind kind, const char *path,
+                  const char *source)
+{
+    *APPEND(manifest->mounts, manifest->mount_count) =
+        (struct mount){kind, xstrdup(path), xstrdup(source ? source : path)};
+}
+
+void manifest_set_variable(struct manifest *manifest, const char *name, const char *value)
+{
+    struct strings *environment = &manifest->environment;
+    char *entry = xasprintf("%s=%s", name, value);
+    for (size_t i = 0; i < environment->count; i++) {
+        if (strncmp(environment->items[i], entry, strlen(name) + 1) == 0) {
+            free(environment->items[i]);
+            environment->items[i] = entry;
+            return;
+        }
+    }
+    strings_adopt(environment, entry);
+}
+
+bool manifest_copy_link(struct manifest *manifest, const char *path)
+{
+    char text[PATH_MAX];
+    ssize_t len = readlink(path, text, sizeof(text) - 1);
+    if (len < 0)
+        return false;
+    text[len] = '\0';
+    manifest_add(manifest, MOUNT_LINK, path, text);
+    return true;
+}
+
+void manifest_add_system(struct manifest *manifest)
+{
+    for (const char *const *path = manifest_system_directories; *path; path++)
+        if (!manifest_copy_link(manifest, *path))
+            manifest_add(manifest, MOUNT_READ, *path, NULL);
+    manifest_add(manifest, MOUNT_SCRATCH, "/tmp", NULL);
+}
+
+void manifest_done(struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        free(manifest->mounts[i].path);
+        free(manifest->mounts[i].source);
+    }
+    free(manifest->mounts);
+    free(manifest->directory);
+    strings_done(&manifest->environment);
+    *manifest = (struct manifest){0};
+}

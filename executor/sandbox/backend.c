@@ -1,0 +1,58 @@
+#include "executor/sandbox/backend.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "executor/sandbox/sandbox.h"
+
+/* The first is the default. A failing backend is never replaced by a weaker one. */
+static const struct backend *const backends[] = {&backend_native, &backend_none};
+
+int backend_find(const char *name, const struct backend **out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf names = {0};
+    for (size_t i = 0; i < COUNT(backends); i++) {
+        buf_printf(&names, "%s%s", i ? ", " : "", backends[i]->name);
+        if (name && strcmp(name, backends[i]->name) != 0)
+            continue;
+        const char *consent = getenv("WRIT_ALLOW_UNSANDBOXED");
+        if (!backends[i]->isolates && !(consent && strcmp(consent, "1") == 0))
+            return error_set(err, ERR_USAGE,
+                             "the backend \"%s\" runs the command with no sandbox; set "
+                             "WRIT_ALLOW_UNSANDBOXED=1 if you mean that",
+                             backends[i]->name);
+        *out = backends[i];
+        return 0;
+    }
+    return error_set(err, ERR_USAGE, "unknown backend \"%s\"; the backends are: %s", name,
+                     buf_text(&names));
+}
+
+int backend_call(const struct backend *backend, const struct manifest *manifest,
+                 const struct strings *command, const int stdio[3], int64_t timeout_ms, int *status,
+                 struct error *err)
+{
+    struct sandbox_spec spec = {
+        .backend = backend,
+        .manifest = manifest,
+        .command = command,
+        .stdio = {stdio[0], stdio[1], stdio[2]},
+        .network = -1,
+        .term = {.freeze_ms = INT64_MAX, .end_ms = clock_steady_ms() + timeout_ms},
+    };
+    CLEANUP(sandbox_free) struct sandbox *sandbox = NULL;
+    if (sandbox_start(&spec, &sandbox, err) < 0) {
+        /* To our callers a helper that is missing or refused is a fault of the host. */
+        err->code = err->code == ERR_UNSUPPORTED ? ERR_UNSUPPORTED : ERR_SYSTEM;
+        return -1;
+    }
+    while (!sandbox->ended)
+        sandbox_next(sandbox);
+    if (sandbox->end.overdue)
+        return error_set(err, ERR_SYSTEM, "%s did not finish within %" PRId64 " s",
+                         command->items[0], timeout_ms / 1000);
+    *status = sandbox->end.status;
+    return 0;
+}

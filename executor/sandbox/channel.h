@@ -1,0 +1,40 @@
+/*
+ * Messages between the processes of a run, over a Unix stream socket: a JSON object with a "type",
+ * and a few descriptors. The other end may be untrusted.
+ */
+#pragma once
+
+#include "base/json.h"
+
+#define MESSAGE_MAX_FDS 3
+#define MESSAGE_MAX_BYTES (16 << 20)
+
+/* The zero value is empty. */
+struct message {
+    json_t *body;
+    int fds[MESSAGE_MAX_FDS];
+    size_t fd_count;
+};
+
+MUST_USE int channel_open(int *one_end, int *other_end, struct error *err);
+
+/* Sets the "type" of `body`, which may be NULL, and takes the reference. False if nobody listens.
+ */
+bool channel_send_fds(int channel, const char *type, json_t *body, const int *fds, size_t fd_count);
+bool channel_send(int channel, const char *type, json_t *body);
+
+/* Sends an error as the type "failed". */
+void channel_send_error(int channel, const struct error *cause);
+
+/* Waits for a message. One of the type "failed" becomes this call's error; so does a closed end. */
+MUST_USE int channel_receive(int channel, struct message *out, struct error *err);
+
+bool message_is(const struct message *message, const char *type);
+
+/* 0 if there is no such number. */
+int64_t message_number(const struct message *message, const char *key);
+
+/* The caller owns the descriptor. -1 if there is none at `index`. */
+MUST_USE int message_take_fd(struct message *message, size_t index);
+
+void message_done(struct message *message);

@@ -1,0 +1,108 @@
+/* What this host can enforce, found by trying. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "executor/sandbox/backend.h"
+#include "executor/sandbox/landlock.h"
+#include "executor/sandbox/namespaces.h"
+
+#define TRIAL_TIMEOUT_MS 30000
+
+static void add_check(json_t *checks, const char *name, bool required, bool ok, const char *detail,
+                      const char *remedy)
+{
+    /* An error's later lines are its remedy, which has a field of its own here. */
+    struct span rest = span_of(detail);
+    struct span first_line = rest;
+    span_next(&rest, '\n', &first_line);
+    CLEANUP(string_free) char *cause = span_dup(first_line);
+    CLEANUP(string_free) char *advice = span_dup(rest.len ? span_trim(rest) : span_of(remedy));
+
+    json_t *check = json_pack("{s:s, s:b, s:b, s:o}", "name", name, "ok", ok, "required", required,
+                              "detail", json_bytes(cause));
+    if (!ok)
+        json_put(check, "remedy", json_bytes(advice));
+    json_array_append_new(checks, check);
+}
+
+static bool check_namespaces(json_t *checks)
+{
+    struct error err;
+    pid_t pid = namespaces_fork(-1, &err);
+    if (pid == 0)
+        _exit(0);
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    add_check(checks, "namespaces", true, pid > 0,
+              pid > 0 ? "user, mount, pid, network and IPC, without root" : err.message,
+              namespaces_remedy());
+    return pid > 0;
+}
+
+static bool check_landlock(json_t *checks)
+{
+    int abi = 0;
+    struct error err;
+    bool ok = landlock_probe(&abi, &err) == 0;
+    CLEANUP(string_free) char *version = xasprintf("ABI %d", abi);
+    add_check(checks, "landlock", true, ok, ok ? version : err.message, landlock_remedy);
+
+    bool sockets = abi >= LANDLOCK_ABI_SOCKETS;
+    add_check(checks, "named sockets", false, sockets,
+              sockets ? "the host's are out of reach, even in granted directories"
+                      : "a host socket in a directory granted outside the worktree can be reached",
+              "use Linux 7.1 or later, or deny read: on such sockets");
+    return ok;
+}
+
+static bool check_seccomp(json_t *checks)
+{
+    bool ok = prctl(PR_GET_SECCOMP) >= 0;
+    add_check(checks, "seccomp", true, ok,
+              ok ? "system calls are filtered" : "this kernel has no seccomp",
+              "use a kernel built with CONFIG_SECCOMP_FILTER");
+    return ok;
+}
+
+/* Runs a shell that must write its own /tmp, and must not see a file in the host's. */
+static int try_canary(struct error *err)
+{
+    char canary[] = "/tmp/writ-canary-XXXXXX";
+    CLEANUP(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    CLEANUP(fd_close) int file = mkostemp(canary, O_CLOEXEC);
+    if (null < 0 || file < 0)
+        return error_errno(err, "cannot create a canary file in /tmp");
+
+    CLEANUP(manifest_done) struct manifest manifest = {0};
+    manifest_add_system(&manifest);
+    char *words[] = {"/bin/sh", "-c", "! test -e \"$0\" && ! test -w /etc && echo >\"$0\"", canary,
+                     NULL};
+    struct strings command = {words, COUNT(words) - 1};
+    int status = 0;
+    int result = backend_call(&backend_native, &manifest, &command, (int[]){null, null, null},
+                              TRIAL_TIMEOUT_MS, &status, err);
+    unlink(canary);
+    if (result == 0 && (status != 0 || lseek(file, 0, SEEK_END) != 0))
+        return error_set(err, ERR_UNSUPPORTED, "a trial command was not confined as it should be");
+    return result;
+}
+
+json_t *backend_diagnose(void)
+{
+    json_t *checks = json_array();
+    bool ready = check_namespaces(checks);
+    ready &= check_landlock(checks);
+    ready &= check_seccomp(checks);
+
+    struct error err = {.message = "not tried"};
+    bool ok = ready && try_canary(&err) == 0;
+    add_check(checks, "native backend", true, ok,
+              ok ? "a trial command ran, and could not reach a canary file" : err.message,
+              ready ? namespaces_remedy() : "mend the checks above");
+    return checks;
+}

@@ -1,0 +1,134 @@
+#include "executor/sandbox/landlock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel's interface, which is newer than most systems' headers. */
+enum {
+    FS_EXECUTE = 1 << 0,
+    FS_WRITE_FILE = 1 << 1,
+    FS_READ_FILE = 1 << 2,
+    FS_READ_DIR = 1 << 3,
+    FS_TRUNCATE = 1 << 14,
+    FS_IOCTL_DEV = 1 << 15,
+    FS_RESOLVE_UNIX = 1 << 16,
+    FS_ALL = (1 << 17) - 1,
+    FS_FOR_FILES =
+        FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV | FS_RESOLVE_UNIX,
+
+    SCOPE_SIGNAL = 1 << 1,
+    ASK_VERSION = 1 << 0,
+    RULE_PATH_BENEATH = 1,
+};
+
+struct ruleset {
+    uint64_t files;
+    uint64_t network;
+    uint64_t scopes;
+};
+
+struct __attribute__((packed)) path_rule {
+    uint64_t rights;
+    int32_t fd;
+};
+
+/* Before ABI 2 no file can move between directories, which breaks most tools. */
+#define OLDEST_ABI 2
+#define ABI_TRUNCATE 3
+#define ABI_IOCTL_DEV 5
+#define ABI_SCOPES 6
+
+const char landlock_remedy[] = "use Linux 5.19 or later, with `landlock` in the list of the "
+                               "kernel's `lsm=` boot parameter";
+
+static const uint64_t rights_for[] = {
+    [LANDLOCK_LIST] = FS_READ_DIR,
+    [LANDLOCK_READ] = FS_READ_DIR | FS_READ_FILE | FS_EXECUTE,
+    [LANDLOCK_DEVICE] = FS_READ_FILE | FS_WRITE_FILE | FS_TRUNCATE | FS_IOCTL_DEV,
+    [LANDLOCK_WRITE] = FS_ALL & ~FS_RESOLVE_UNIX,
+    [LANDLOCK_SHARE] = FS_ALL,
+};
+
+static int kernel_abi(void)
+{
+    return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
+}
+
+static uint64_t known_rights(int abi)
+{
+    return FS_ALL & ~(abi < ABI_TRUNCATE ? FS_TRUNCATE : 0U) &
+           ~(abi < ABI_IOCTL_DEV ? FS_IOCTL_DEV : 0U) &
+           ~(abi < LANDLOCK_ABI_SOCKETS ? FS_RESOLVE_UNIX : 0U);
+}
+
+int landlock_probe(int *abi, struct error *err)
+{
+    *abi = kernel_abi();
+    if (*abi >= OLDEST_ABI)
+        return 0;
+    return error_set(err, ERR_UNSUPPORTED, "Landlock is %s",
+                     *abi > 0              ? "too old in this kernel"
+                     : errno == EOPNOTSUPP ? "switched off in this kernel"
+                                           : "not available here");
+}
+
+int landlock_open(int *rules, struct error *err)
+{
+    int abi = 0;
+    if (landlock_probe(&abi, err) < 0)
+        return error_set(err, ERR_UNSUPPORTED, "%s\n  %s", err->message, landlock_remedy);
+    struct ruleset ruleset = {.files = known_rights(abi),
+                              .scopes = abi >= ABI_SCOPES ? SCOPE_SIGNAL : 0};
+    *rules = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);
+    return *rules < 0 ? error_errno(err, "cannot create a Landlock ruleset") : 0;
+}
+
+static int add_rule(int rules, int fd, uint64_t rights)
+{
+    struct path_rule rule = {rights & known_rights(kernel_abi()), fd};
+    return (int)syscall(SYS_landlock_add_rule, rules, RULE_PATH_BENEATH, &rule, 0);
+}
+
+int landlock_allow(int rules, int fd, enum landlock_access access, struct error *err)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 ||
+        add_rule(rules, fd,
+                 rights_for[access] & (S_ISDIR(status.st_mode) ? FS_ALL : FS_FOR_FILES)) < 0)
+        return error_errno(err, "cannot add a Landlock rule");
+    return 0;
+}
+
+int landlock_allow_streams(int rules, struct error *err)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        struct stat status;
+        int flags = fcntl(fd, F_GETFL);
+        if (flags < 0 || fstat(fd, &status) < 0)
+            return error_errno(err, "cannot inspect descriptor %d", fd);
+        if (S_ISDIR(status.st_mode) || (flags & O_PATH))
+            return error_set(err, ERR_USAGE, "descriptor %d is a directory or a path, not a stream",
+                             fd);
+        if (isatty(fd))
+            continue;
+
+        int mode = flags & O_ACCMODE;
+        uint64_t rights = (mode == O_WRONLY ? 0U : FS_READ_FILE) |
+                          (mode == O_RDONLY ? 0U : FS_WRITE_FILE | FS_TRUNCATE);
+        /* EBADFD is for pipes, sockets and memory files, which need no rule. */
+        if (add_rule(rules, fd, rights) < 0 && errno != EBADFD)
+            return error_errno(err, "cannot add a Landlock rule for descriptor %d", fd);
+    }
+    return 0;
+}
+
+int landlock_enforce(int rules, struct error *err)
+{
+    if (syscall(SYS_landlock_restrict_self, rules, 0) < 0)
+        return error_errno(err, "cannot enforce Landlock");
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* Landlock: a second wall behind the mounts, and the only one against the host's named sockets. */
+#pragma once
+
+#include "base/error.h"
+
+enum landlock_access {
+    LANDLOCK_LIST,
+    LANDLOCK_READ,
+    LANDLOCK_DEVICE, /* open and use what exists */
+    LANDLOCK_WRITE,
+    LANDLOCK_SHARE, /* write, and connect to sockets that listen outside the sandbox */
+};
+
+/* The first ABI that keeps a command from the named sockets in a directory that it can read. */
+#define LANDLOCK_ABI_SOCKETS 9
+
+/* The kernel's ABI. One that is missing or too old is ERR_UNSUPPORTED. */
+MUST_USE int landlock_probe(int *abi, struct error *err);
+
+/* What to do about that. */
+extern const char landlock_remedy[];
+
+/* A ruleset that denies everything which this kernel can deny. */
+MUST_USE int landlock_open(int *rules, struct error *err);
+
+/* Allows the file, or the directory and all below it. */
+MUST_USE int landlock_allow(int rules, int fd, enum landlock_access access, struct error *err);
+
+/* Lets /dev/stdout and its like reopen the files at 0 to 2, in the modes that they have. */
+MUST_USE int landlock_allow_streams(int rules, struct error *err);
+
+MUST_USE int landlock_enforce(int rules, struct error *err);

@@ -1,0 +1,61 @@
+#include "executor/sandbox/mount_api.h"
+
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+#ifndef AT_RECURSIVE
+#define AT_RECURSIVE 0x8000
+#endif
+
+int open_without_links(int directory, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+}
+
+int mount_new(const char *type, const char *const options[], uint64_t attributes)
+{
+    CLEANUP(fd_close) int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+    if (context < 0)
+        return -1;
+    for (; *options; options += 2)
+        if (syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+            return -1;
+    if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
+}
+
+static int set_attributes(int mount, unsigned flags, uint64_t attributes)
+{
+    struct mount_attr change = {.attr_set = attributes};
+    return (int)syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &change,
+                        sizeof(change));
+}
+
+int mount_clone(int fd, uint64_t attributes)
+{
+    CLEANUP(fd_close)
+    int mount = (int)syscall(SYS_open_tree, fd, "",
+                             OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+    if (mount < 0 || set_attributes(mount, AT_RECURSIVE, attributes | MOUNT_ATTR_NOSUID) < 0)
+        return -1;
+    return TAKE_FD(mount);
+}
+
+int mount_attach(int mount, int target)
+{
+    return (int)syscall(SYS_move_mount, mount, "", target, "",
+                        MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+int mount_seal(int mount)
+{
+    return set_attributes(mount, 0, MOUNT_ATTR_RDONLY);
+}

@@ -1,0 +1,25 @@
+/*
+ * The kernel's mount calls, by descriptor. No path is resolved through a link, since the command
+ * controls some of the directories. Each call gives -1 and sets errno on failure.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+/* An O_PATH descriptor. If the last segment is a link, it is the link's own. */
+MUST_USE int open_without_links(int directory, const char *path);
+
+/* A new, detached file system. `options` has names and values in turn, then NULL. */
+MUST_USE int mount_new(const char *type, const char *const options[], uint64_t attributes);
+
+/* A detached copy of what is at `fd`, with all the mounts below it. */
+MUST_USE int mount_clone(int fd, uint64_t attributes);
+
+/* Puts a detached mount on top of whatever is at `target`. */
+MUST_USE int mount_attach(int mount, int target);
+
+/* Makes one mount read-only, and leaves those below it alone. */
+MUST_USE int mount_seal(int mount);

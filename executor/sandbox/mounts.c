@@ -1,0 +1,262 @@
+#include "executor/sandbox/mounts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/sandbox/landlock.h"
+#include "executor/sandbox/mount_api.h"
+#include "executor/sandbox/namespaces.h"
+
+/* The file that covers hidden ones. Its mode is 0, so it cannot be opened. */
+#define COVER "dev/.hidden"
+
+/* The C library's header for this clashes with the kernel's. */
+#define UNMOUNT_DETACH 2
+
+/* Until the last step, absolute paths are the host's, and the new tree is reached from `root`. */
+struct builder {
+    const struct manifest *manifest;
+    int rules;
+    int root;
+    int pins;
+};
+
+static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                      "/dev/random", "/dev/urandom", "/dev/tty"};
+
+static const struct {
+    const char *path;
+    const char *text;
+} device_links[] = {
+    {"dev/fd", "/proc/self/fd"},       {"dev/stdin", "/proc/self/fd/0"},
+    {"dev/stdout", "/proc/self/fd/1"}, {"dev/stderr", "/proc/self/fd/2"},
+    {"dev/ptmx", "pts/ptmx"},
+};
+
+static bool is_directory(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Whether we may create things at this mount's path: never in a directory of the user's. */
+static bool lies_in_private_place(const struct manifest *manifest, const struct mount *mount)
+{
+    for (const struct mount *outer = mount; outer-- > manifest->mounts;) {
+        if (outer->kind == MOUNT_PIN || !path_below(outer->path, mount->path))
+            continue;
+        return outer->kind == MOUNT_FRAME || outer->kind == MOUNT_SCRATCH ||
+               outer->kind == MOUNT_HIDE || strcmp(outer->path, outer->source) != 0;
+    }
+    return true;
+}
+
+/* Gives a directory or a file `name`. What an earlier command left in the way is renamed. */
+static int make_entry(int parent, const char *name, bool directory)
+{
+    CLEANUP(fd_close) int found = open_without_links(parent, name);
+    if (found >= 0 && is_directory(found) == directory)
+        return TAKE_FD(found);
+    if (found >= 0) {
+        CLEANUP(string_free)
+        char *displaced = xasprintf("%s.displaced-%ld", name, (long)time(NULL));
+        if (renameat(parent, name, parent, displaced) < 0)
+            return -1;
+    }
+    if ((directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG, 0)) < 0 &&
+        errno != EEXIST)
+        return -1;
+    return open_without_links(parent, name);
+}
+
+static int make_path(int root, const char *path, bool directory)
+{
+    CLEANUP(fd_close) int at = open_without_links(root, ".");
+    struct span rest = span_of(path + 1);
+    for (struct span segment; at >= 0 && span_next(&rest, '/', &segment);) {
+        CLEANUP(string_free) char *name = span_dup(segment);
+        CLEANUP(fd_close) int parent = at;
+        at = make_entry(parent, name, directory || rest.len > 0);
+    }
+    return TAKE_FD(at);
+}
+
+static int attach(const struct builder *builder, int detached, const char *path, bool may_create)
+{
+    if (detached < 0)
+        return -1;
+    bool directory = is_directory(detached);
+    CLEANUP(fd_close) int target = open_without_links(builder->root, path + 1);
+    if (may_create && (target < 0 || is_directory(target) != directory)) {
+        fd_close(&target);
+        target = make_path(builder->root, path, directory);
+    }
+    return target < 0 ? -1 : mount_attach(detached, target);
+}
+
+static int new_tmpfs(const char *mode)
+{
+    return mount_new("tmpfs", (const char *[]){"mode", mode, NULL}, MOUNT_ATTR_NODEV);
+}
+
+/* Attaches `detached`, takes it over, and lets Landlock agree. */
+static int place(const struct builder *builder, int detached, const char *path, bool may_create,
+                 enum landlock_access access, struct error *err)
+{
+    CLEANUP(fd_close) int mount = detached;
+    if (attach(builder, mount, path, may_create) < 0)
+        return error_errno(err, "cannot mount %s", path);
+    return landlock_allow(builder->rules, mount, access, err);
+}
+
+static int bind_source(const struct builder *builder, const struct mount *mount, struct error *err)
+{
+    CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, mount->source);
+    if (source < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", mount->source);
+
+    /*
+     * A directory is a mount point wherever it appears, and a mount point cannot be renamed. Each
+     * pin is stacked out of sight and covered by the next, so it splits no tree in two.
+     */
+    uint64_t attributes = MOUNT_ATTR_NODEV;
+    if (mount->kind == MOUNT_PIN) {
+        CLEANUP(fd_close) int pin = mount_clone(source, attributes | MOUNT_ATTR_RDONLY);
+        if (pin < 0 || mount_attach(pin, builder->pins) < 0)
+            return error_errno(err, "cannot pin %s", mount->path);
+        return 0;
+    }
+
+    enum landlock_access access = mount->kind == MOUNT_READ    ? LANDLOCK_READ
+                                  : mount->kind == MOUNT_WRITE ? LANDLOCK_WRITE
+                                                               : LANDLOCK_SHARE;
+    attributes |= access == LANDLOCK_READ ? MOUNT_ATTR_RDONLY : 0;
+    return place(builder, mount_clone(source, attributes), mount->path,
+                 lies_in_private_place(builder->manifest, mount), access, err);
+}
+
+static int hide(const struct builder *builder, const char *path, struct error *err)
+{
+    CLEANUP(fd_close) int target = open_without_links(builder->root, path + 1);
+    if (target < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot hide %s", path);
+    CLEANUP(fd_close) int file = open_without_links(builder->root, COVER);
+    CLEANUP(fd_close)
+    int cover = is_directory(target) ? new_tmpfs("755") : mount_clone(file, MOUNT_ATTR_RDONLY);
+    if (cover < 0 || mount_attach(cover, target) < 0)
+        return error_errno(err, "cannot hide %s", path);
+    return 0;
+}
+
+static int make_link(const struct builder *builder, const struct mount *mount, struct error *err)
+{
+    if (!lies_in_private_place(builder->manifest, mount))
+        return 0;
+    CLEANUP(string_free) char *directory = path_parent(mount->path);
+    CLEANUP(fd_close) int parent = make_path(builder->root, directory, true);
+    if (parent < 0 ||
+        (symlinkat(mount->source, parent, path_name(mount->path)) < 0 && errno != EEXIST))
+        return error_errno(err, "cannot create the link %s", mount->path);
+    return 0;
+}
+
+static int apply(const struct builder *builder, const struct mount *mount, struct error *err)
+{
+    switch (mount->kind) {
+    case MOUNT_HIDE:
+        return hide(builder, mount->path, err);
+    case MOUNT_LINK:
+        return make_link(builder, mount, err);
+    case MOUNT_FRAME:
+    case MOUNT_SCRATCH: {
+        bool frame = mount->kind == MOUNT_FRAME;
+        return place(builder, new_tmpfs(frame ? "755" : "1777"), mount->path,
+                     lies_in_private_place(builder->manifest, mount),
+                     frame ? LANDLOCK_LIST : LANDLOCK_WRITE, err);
+    }
+    default:
+        return bind_source(builder, mount, err);
+    }
+}
+
+/* Frames stay writable until the mount points in them are made. */
+static int seal(const struct builder *builder, const struct mount *mount, struct error *err)
+{
+    if (mount->kind != MOUNT_FRAME && mount->kind != MOUNT_HIDE)
+        return 0;
+    const struct manifest *manifest = builder->manifest;
+    for (const struct mount *later = mount + 1; later < manifest->mounts + manifest->mount_count;
+         later++)
+        if (later->kind != MOUNT_PIN && path_below(later->path, mount->path))
+            return 0;
+    CLEANUP(fd_close) int frame = open_without_links(builder->root, mount->path + 1);
+    if (frame < 0 ? errno != ENOENT : mount_seal(frame) < 0)
+        return error_errno(err, "cannot make %s read-only", mount->path);
+    return 0;
+}
+
+static int add_proc_and_devices(const struct builder *builder, struct error *err)
+{
+    /* Read-only, because a caller who is root owns the kernel's settings in there. */
+    int proc = mount_new("proc", (const char *[]){NULL},
+                         MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    if (place(builder, proc, "/proc", true, LANDLOCK_READ, err) < 0)
+        return namespaces_refused(err);
+
+    for (size_t i = 0; i < COUNT(devices); i++) {
+        CLEANUP(fd_close) int device = open_without_links(AT_FDCWD, devices[i]);
+        if (device >= 0 && place(builder, mount_clone(device, MOUNT_ATTR_RDONLY), devices[i], true,
+                                 LANDLOCK_DEVICE, err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < COUNT(device_links); i++)
+        if (symlinkat(device_links[i].text, builder->root, device_links[i].path) < 0)
+            return error_errno(err, "cannot create /%s", device_links[i].path);
+
+    int terminals = mount_new("devpts", (const char *[]){"mode", "620", "ptmxmode", "666", NULL},
+                              MOUNT_ATTR_NOEXEC);
+    if (place(builder, terminals, "/dev/pts", true, LANDLOCK_DEVICE, err) < 0)
+        return -1;
+    /* This one covers the pins. */
+    return place(builder, new_tmpfs("1777"), "/dev/shm", true, LANDLOCK_WRITE, err);
+}
+
+int mounts_build(const struct manifest *manifest, int rules, struct error *err)
+{
+    CLEANUP(fd_close) int host = open_without_links(AT_FDCWD, "/");
+    CLEANUP(fd_close) int root = new_tmpfs("755");
+    if (root < 0 || syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+        mount_attach(root, host) < 0) {
+        error_format_errno(err, "cannot mount in a user namespace");
+        return namespaces_refused(err);
+    }
+    CLEANUP(fd_close) int pins = make_path(root, "/dev/shm", true);
+    if (pins < 0 || mknodat(root, COVER, S_IFREG, 0) < 0)
+        return error_errno(err, "cannot create /dev");
+
+    struct builder builder = {manifest, rules, root, pins};
+    for (size_t i = 0; i < manifest->mount_count; i++)
+        if (apply(&builder, &manifest->mounts[i], err) < 0)
+            return -1;
+    for (size_t i = 0; i < manifest->mount_count; i++)
+        if (seal(&builder, &manifest->mounts[i], err) < 0)
+            return -1;
+    if (add_proc_and_devices(&builder, err) < 0 ||
+        landlock_allow(rules, root, LANDLOCK_LIST, err) < 0)
+        return -1;
+
+    if (mount_seal(root) < 0 || fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        syscall(SYS_umount2, ".", UNMOUNT_DETACH) < 0 || chdir("/") < 0)
+        return error_errno(err, "cannot enter the sandbox's file system");
+    return 0;
+}
