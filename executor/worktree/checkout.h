@@ -1,0 +1,46 @@
+/* A repository's checkouts, as git records them on disk. Nothing here starts a process. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* Writ makes the worktrees of REPO in the directory REPO.worktrees. */
+#define CHECKOUT_SUFFIX ".worktrees"
+
+/* The main checkout, a linked worktree or a plain directory. Paths are real if they exist. */
+struct checkout {
+    char *name;  /* ".", NAME for REPO.worktrees/NAME, else git's own name for the worktree */
+    char *root;  /* a linked worktree's may have been deleted */
+    char *admin; /* holds its HEAD and index; NULL for a plain directory */
+};
+
+/* The first is the main checkout, whose `admin` is the directory that all share. */
+struct checkouts {
+    struct checkout *items;
+    size_t count;
+};
+
+MUST_USE int checkouts_read(const char *repo, struct checkouts *out, struct error *err);
+
+/* NULL if there is none. A worktree in REPO.worktrees wins over another of the same name. */
+const struct checkout *checkouts_find(const struct checkouts *all, const char *name);
+
+/* The checkout whose HEAD names the full ref `branch`, or NULL. */
+const struct checkout *checkouts_on_branch(const struct checkouts *all, const char *branch);
+
+void checkouts_done(struct checkouts *all);
+
+/* The git directory that `root`/.git is or names, else NULL. ERR_UNSUPPORTED if `root` is bare. */
+MUST_USE int checkout_admin(const char *root, char **out, struct error *err);
+
+/* The full ref that HEAD names in a real git directory, or NULL. The caller owns it. */
+MUST_USE char *checkout_branch(const char *admin);
+
+/* The line in a small file of git's, without `prefix`; NULL if there is no such line. */
+MUST_USE char *checkout_read_line(const char *directory, const char *name, const char *prefix);
+
+/* `path` taken from `directory`, with links resolved if it exists. */
+MUST_USE char *checkout_resolve(const char *directory, const char *path);
+
+/* Is there anything, a dangling link included, by that name? */
+bool checkout_has(const char *directory, const char *name);
