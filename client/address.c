@@ -91,13 +91,17 @@ int address_connect(const struct address *address, int timeout_ms, struct error 
                            : connect_tcp(&address->tcp, timeout_ms);
     if (fd >= 0)
         return fd;
-    if (errno == ENOENT || errno == ECONNREFUSED)
-        return error_set(err, ERR_UNREACHABLE,
-                         "no server is running at %s\n"
-                         "  start one with `writd`, or with `writ server info` and no token",
-                         address->url);
-    return error_set(err, ERR_UNREACHABLE, "cannot reach the server at %s: %s", address->url,
-                     strerror(errno));
+    int cause = errno;
+    if (cause == ENOENT || cause == ECONNREFUSED)
+        error_format(err, ERR_UNREACHABLE,
+                     "no server is running at %s\n"
+                     "  start one with `writd`, or with `writ server info` and no token",
+                     address->url);
+    else
+        error_format(err, ERR_UNREACHABLE, "cannot reach the server at %s: %s", address->url,
+                     strerror(cause));
+    errno = cause;
+    return -1;
 }
 
 void address_copy(const struct address *address, struct address *out)

@@ -14,7 +14,7 @@ struct address {
 /* Refuses, with ERR_USAGE, any URL to which a token would travel over a network in the clear. */
 MUST_USE int address_parse(const char *url, struct address *out, struct error *err);
 
-/* Gives a descriptor, or -1 with ERR_UNREACHABLE. */
+/* Gives a descriptor, or -1 with ERR_UNREACHABLE and the errno of connect(). */
 MUST_USE int address_connect(const struct address *address, int timeout_ms, struct error *err);
 
 void address_copy(const struct address *address, struct address *out);

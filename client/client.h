@@ -22,7 +22,10 @@ void client_free(struct client **client);
 /* One spelling for each server: "unix:/ABSOLUTE" or "http://IP:PORT". */
 const char *client_url(const struct client *client);
 
-/* Connects now, unless there is a connection that can take a request. Sends nothing. */
+/*
+ * Connects now, unless there is a connection that can take a request, and sends nothing.
+ * Leaves errno at ENOENT or ECONNREFUSED when nothing listens.
+ */
 MUST_USE int client_connect(struct client *client, struct error *err);
 
 struct client_request {

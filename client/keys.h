@@ -2,13 +2,14 @@
 #pragma once
 
 #include "client/client.h"
-
-struct token;
+#include "tokens/token.h"
 
 /*
- * Verifies the signature and lifetime of untrusted `text`, with the errors of token_verify. Asks
- * the server for its keys, once, only if the cache lacks the token's key or is unusable.
- * The caller owns *out.
+ * token_verify, now, against the server's keys. Asks the server for them, once, only if the cache
+ * lacks the token's key or is unusable.
  */
-MUST_USE int client_verify_token(struct client *client, const char *text, struct token **out,
+MUST_USE int client_verify_token(struct client *client, const char *text, struct claims *out,
                                  struct error *err);
+
+/* Asks the server, and renews the cache. The caller owns *out. */
+MUST_USE int client_fetch_keys(struct client *client, struct keyring **out, struct error *err);

@@ -1,0 +1,165 @@
+#include "base/document.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define BYTE_ORDER_MARK 0xfeffU
+
+enum encoding { UTF_8, UTF_16_LITTLE, UTF_16_BIG };
+
+const char *document_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+static bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+int document_fault(struct span text, size_t offset, const char *cause, struct error *err)
+{
+    size_t line = 1;
+    size_t column = 1;
+    for (size_t i = 0; i < offset && i < text.len; i++) {
+        line += text.data[i] == '\n';
+        column = text.data[i] == '\n' ? 1 : column + !continues_character(text.data[i]);
+    }
+    return error_set(err, ERR_USAGE, "line %zu, column %zu: %s", line, column, cause);
+}
+
+/* Each of our formats starts in ASCII, so UTF-16 shows even without a mark. */
+static enum encoding encoding_of(struct span raw)
+{
+    if (raw.len < 2)
+        return UTF_8;
+    if (span_starts_with(raw, "\xff\xfe") || raw.data[1] == '\0')
+        return UTF_16_LITTLE;
+    return span_starts_with(raw, "\xfe\xff") || raw.data[0] == '\0' ? UTF_16_BIG : UTF_8;
+}
+
+static uint32_t utf16_unit(const char *bytes, enum encoding encoding)
+{
+    size_t high = encoding == UTF_16_LITTLE;
+    return (uint32_t)(unsigned char)bytes[high] << 8 | (unsigned char)bytes[1 - high];
+}
+
+/* Like utf8_decode. */
+static size_t decode(struct span raw, enum encoding encoding, uint32_t *point)
+{
+    if (encoding == UTF_8)
+        return utf8_decode(raw, point);
+    if (raw.len < 2)
+        return 0;
+    *point = utf16_unit(raw.data, encoding);
+    if (*point < 0xd800 || *point > 0xdfff)
+        return 2;
+    uint32_t low = raw.len < 4 ? 0 : utf16_unit(raw.data + 2, encoding);
+    if (*point > 0xdbff || low < 0xdc00 || low > 0xdfff)
+        return 0;
+    *point = 0x10000 + ((*point - 0xd800) << 10) + (low - 0xdc00);
+    return 4;
+}
+
+static int transcode(struct span raw, struct buf *out, struct error *err)
+{
+    enum encoding encoding = encoding_of(raw);
+    for (uint32_t point = 0, previous = 0; raw.len > 0; previous = point) {
+        size_t len = decode(raw, encoding, &point);
+        if (len == 0 || point == 0)
+            return document_fault(buf_span(out), out->len,
+                                  "not text in UTF-8 or UTF-16; save the file as UTF-8", err);
+        raw = (struct span){raw.data + len, raw.len - len};
+        if ((point == BYTE_ORDER_MARK && out->len == 0) || (point == '\n' && previous == '\r'))
+            continue;
+        utf8_encode(out, point == '\r' ? '\n' : point);
+    }
+    return 0;
+}
+
+int document_read_text(const char *path, size_t max_bytes, struct buf *out, struct error *err)
+{
+    CLEANUP(buf_wipe) struct buf raw = {0};
+    int result = strcmp(path, "-") == 0 ? fd_read_all(STDIN_FILENO, max_bytes, &raw, err)
+                                        : file_read(path, max_bytes, &raw, err);
+    if (result < 0) {
+        err->code = err->code == ERR_TOO_LARGE ? ERR_TOO_LARGE : ERR_USAGE;
+        return -1;
+    }
+    return transcode(buf_span(&raw), out, err) < 0 ? error_wrap(err, "%s", document_name(path)) : 0;
+}
+
+/* The length of the string literal at `start`, which may lack its end. */
+static size_t string_len(const char *start)
+{
+    const char *at = start + 1;
+    while (*at && *at != '"' && *at != '\n')
+        at += at[0] == '\\' && at[1] ? 2 : 1;
+    return (size_t)(at - start) + (*at == '"');
+}
+
+static void add_blanks(struct buf *out, struct span text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!continues_character(text.data[i]))
+            buf_add_char(out, text.data[i] == '\n' ? '\n' : ' ');
+}
+
+/* Turns comments and trailing commas into blanks, so that the parser's positions stay true. */
+static int make_strict(const struct buf *text, struct buf *out, struct error *err)
+{
+    char last = '[';
+    size_t comma_at = 0; /* of a comma that follows a value, with nothing after it yet */
+    for (const char *at = buf_text(text); *at;) {
+        struct span piece = {at, *at == '"' ? string_len(at) : 1};
+        if (text_starts_with(at, "//")) {
+            piece.len = strcspn(at, "\n");
+            add_blanks(out, piece);
+        } else if (text_starts_with(at, "/*")) {
+            const char *end = strstr(at + 2, "*/");
+            if (!end)
+                return document_fault(buf_span(text), (size_t)(at - text->data),
+                                      "this comment has no */", err);
+            piece.len = (size_t)(end + 2 - at);
+            add_blanks(out, piece);
+        } else if (strchr(" \t\n", *at)) {
+            buf_add_char(out, *at);
+        } else {
+            if (comma_at && strchr("]}", *at))
+                out->data[comma_at] = ' ';
+            comma_at = *at == ',' && !strchr("[{,:", last) ? out->len : 0;
+            last = *at;
+            buf_add(out, piece.data, piece.len);
+        }
+        at += piece.len;
+    }
+    return 0;
+}
+
+static int parse_object(const struct buf *text, json_t **out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf strict = {0};
+    CLEANUP(json_free) json_t *document = NULL;
+    if (make_strict(text, &strict, err) < 0)
+        return -1;
+    if (span_trim(buf_span(&strict)).len == 0)
+        return error_set(err, ERR_USAGE, "it is empty; expected a JSON object");
+    if (json_parse(buf_span(&strict), &document, err) < 0)
+        return -1;
+    if (!json_is_object(document))
+        return document_fault(buf_span(&strict), strcspn(buf_text(&strict), "["),
+                              "expected a JSON object, not a list", err);
+    *out = TAKE(document);
+    return 0;
+}
+
+int document_read_json(const char *path, size_t max_bytes, json_t **out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    if (document_read_text(path, max_bytes, &text, err) < 0)
+        return -1;
+    return parse_object(&text, out, err) < 0 ? error_wrap(err, "%s", document_name(path)) : 0;
+}

@@ -1,0 +1,58 @@
+#include "cli/help.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static const char overview[] =
+    "Writ gives each agent a small, short-lived set of rights, and holds it to them.\n\n";
+
+static const char first_steps[] =
+    "\nExamples:\n"
+    "  writ run --as api --worktree api --own 'src/api/**' -c 'make && git commit -am Paging'\n"
+    "  writ token mint lead --allow 'delegate:*' --ttl 2h > lead.jwt\n"
+    "  writ token revoke --actor lead\n";
+
+bool help_group_has(const char *group, const struct verb *verb)
+{
+    return !group[0] || (text_starts_with(verb->name, group) && verb->name[strlen(group)] == ' ');
+}
+
+void help_print_group(FILE *stream, const struct verb *const verbs[], const char *group)
+{
+    fprintf(stream, "%sUsage: writ VERB [FLAG...]\n\nVerbs:\n", group[0] ? "" : overview);
+    for (size_t i = 0; verbs[i]; i++)
+        if (help_group_has(group, verbs[i]))
+            fprintf(stream, "  %-17s %s\n", verbs[i]->name, verbs[i]->summary);
+    fprintf(stream,
+            "%s\nEvery verb takes --help and --json. `writ --version` prints the version.\n",
+            group[0] ? "" : first_steps);
+}
+
+static void print_flags(const struct flag *table, const struct flag *overridden_by)
+{
+    for (const struct flag *flag = table; flag && flag->name; flag++) {
+        if (flag_find(overridden_by, span_of(flag->name)))
+            continue;
+        CLEANUP(string_free)
+        char *usage = xasprintf("%s %s", flag->name, flag->placeholder ? flag->placeholder : "");
+        printf("  %-20s %s\n", usage, flag->help);
+    }
+}
+
+void help_print_verb(const struct verb *verb)
+{
+    const struct syntax *syntax = &verb->syntax;
+    printf("Usage: writ %s [FLAG...]%s%s\n\n", verb->name, syntax->operands ? " " : "",
+           syntax->operands ? syntax->operands : "");
+    printf("%s.\n%s\nFlags:\n", verb->summary, verb->details ? verb->details : "");
+    print_flags(syntax->flags[0], NULL);
+    print_flags(syntax->flags[1], syntax->flags[0]);
+    print_flags(common_flags, NULL);
+
+    puts("\nExamples:");
+    struct span rest = span_of(verb->examples);
+    for (struct span line; span_next(&rest, '\n', &line);)
+        printf("  %.*s\n", (int)line.len, line.data);
+}

@@ -1,0 +1,23 @@
+/* Finding tokens and runs on the server, by what a person typed. */
+#pragma once
+
+#include "cli/session.h"
+
+enum collection { COLLECTION_TOKENS, COLLECTION_RUNS };
+
+/* `text` as one path segment or query value. The caller owns it. */
+MUST_USE char *lookup_escape(const char *text);
+
+/* The list of token objects from every page. `actor` may be NULL. */
+MUST_USE int lookup_tokens(struct session *session, const char *actor, bool dead_too, json_t **out,
+                           struct error *err);
+
+/* The list of live run objects. */
+MUST_USE int lookup_runs(struct session *session, json_t **out, struct error *err);
+
+/*
+ * POSTs `body` to /v1/COLLECTION/ID/ACTION, or GETs /v1/COLLECTION/ID if `action` is NULL.
+ * `id` may be the first four or more characters of just one id.
+ */
+MUST_USE int lookup_call(struct session *session, enum collection collection, const char *id,
+                         const char *action, const json_t *body, json_t **out, struct error *err);

@@ -1,0 +1,21 @@
+/* Starting our own programs in the background. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+struct process_options {
+    const char *program; /* looked up in PATH if it has no slash */
+    char *const *words;
+    const char *variable;  /* NAME=VALUE, to set */
+    const char *directory; /* or NULL for the caller's */
+    int log_fd;            /* standard output and error */
+};
+
+/*
+ * The child has a session of its own, default signal handling, no input, no other descriptor of
+ * the caller's, and the caller's environment without its WRIT_TOKEN.
+ */
+MUST_USE int process_start(const struct process_options *options, pid_t *out, struct error *err);

@@ -1,0 +1,58 @@
+#include "cli/session.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/document.h"
+#include "base/home.h"
+#include "cli/credential.h"
+
+int session_open(const struct arguments *arguments, enum fallback fallback, struct session *out,
+                 struct error *err)
+{
+    if (client_open(&out->client, err) < 0)
+        return -1;
+    const char *file = arguments_text(arguments, "--token-file");
+    const char *variable = getenv("WRIT_TOKEN");
+    if (file) {
+        out->source = document_name(file);
+        return credential_from_file(file, &out->token, err);
+    }
+    if (variable) {
+        out->source = "$WRIT_TOKEN";
+        return credential_from_variable(variable, &out->token, err);
+    }
+    if (fallback == FALLBACK_NONE)
+        return error_set(err, ERR_NO_TOKEN,
+                         "no token: pass --token-file FILE or set WRIT_TOKEN\n"
+                         "  `writ token mint ACTOR` prints one, and `writ run --as ACTOR` mints "
+                         "one for a single run");
+    out->source = HOME_ADMIN_TOKEN;
+    out->is_fallback = true;
+    return credential_of_admin(out->client, fallback == FALLBACK_ADMIN, &out->token, err);
+}
+
+int session_call(struct session *session, struct client_request request, json_t **out,
+                 struct error *err)
+{
+    request.bearer = session->token;
+    return client_call(session->client, &request, out, err);
+}
+
+int session_get(struct session *session, const char *path, json_t **out, struct error *err)
+{
+    return session_call(session, (struct client_request){.method = "GET", .path = path}, out, err);
+}
+
+int session_post(struct session *session, const char *path, const json_t *body, json_t **out,
+                 struct error *err)
+{
+    struct client_request request = {.method = "POST", .path = path, .body = body};
+    return session_call(session, request, out, err);
+}
+
+void session_done(struct session *session)
+{
+    client_free(&session->client);
+    secret_free(&session->token);
+}

@@ -1,0 +1,46 @@
+/* What a verb of `writ` is. Each lives in a file of its own, and main.c has the table of them. */
+#pragma once
+
+#include "cli/arguments.h"
+
+/* `writ run` has statuses of its own. */
+enum status {
+    STATUS_DONE,
+    STATUS_REFUSED,
+    STATUS_USAGE,
+    STATUS_UNREACHABLE,
+    STATUS_NEEDS_APPROVAL,
+};
+
+struct verb {
+    const char *name;     /* one word or two: "ps", "token mint" */
+    const char *summary;  /* one line */
+    const char *details;  /* whole lines */
+    const char *examples; /* whole lines */
+    struct syntax syntax;
+
+    /* Gives the exit status, or -1 with an error. */
+    int (*run)(const struct arguments *arguments, struct error *err);
+
+    /* If set, takes the place of output_failure. `arguments` has whatever could be parsed. */
+    int (*fail)(const struct arguments *arguments, const struct error *cause);
+};
+
+extern const struct verb verb_check;
+extern const struct verb verb_doctor;
+extern const struct verb verb_kill;
+extern const struct verb verb_policy_apply;
+extern const struct verb verb_policy_show;
+extern const struct verb verb_ps;
+extern const struct verb verb_run;
+extern const struct verb verb_server_info;
+extern const struct verb verb_server_stop;
+extern const struct verb verb_swarm;
+extern const struct verb verb_token_grant;
+extern const struct verb verb_token_list;
+extern const struct verb verb_token_mint;
+extern const struct verb verb_token_renew;
+extern const struct verb verb_token_revoke;
+extern const struct verb verb_token_show;
+extern const struct verb verb_verify;
+extern const struct verb verb_whoami;

@@ -1,0 +1,49 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/document.h"
+#include "cli/output.h"
+#include "cli/session.h"
+#include "cli/verb.h"
+
+/* The server limits the policy itself; a file may be larger by its layout and encoding. */
+#define POLICY_FILE_MAX_BYTES (128UL << 20)
+
+static const struct flag flags[] = {
+    {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed it since version N"},
+    {0},
+};
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    const char *path = arguments->operands.items[0];
+    CLEANUP(session_done) struct session session = {0};
+    CLEANUP(json_free) json_t *policy = NULL;
+    if (document_read_json(path, POLICY_FILE_MAX_BYTES, &policy, err) < 0 ||
+        session_open(arguments, FALLBACK_ADMIN, &session, err) < 0)
+        return -1;
+
+    int64_t version = arguments_number(arguments, "--if-version", -1);
+    CLEANUP(string_free) char *tag = version < 0 ? NULL : xasprintf("\"%" PRId64 "\"", version);
+    struct client_request request = {
+        .method = "PUT", .path = "/v1/policy", .body = policy, .if_match = tag};
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (session_call(&session, request, &reply, err) < 0)
+        return err->code == ERR_USAGE ? error_wrap(err, "%s", document_name(path)) : -1;
+    if (!output_json(arguments, reply))
+        printf("Applied policy version %" PRId64 ".\n", output_number(reply, "version"));
+    return STATUS_DONE;
+}
+
+const struct verb verb_policy_apply = {
+    .name = "policy apply",
+    .summary = "Replace the policy",
+    .details =
+        "It binds every token at once. FILE is JSON, which may have comments; - is standard\n"
+        "input.\n",
+    .examples = "writ policy show > policy.json && $EDITOR policy.json\n"
+                "writ policy apply policy.json --if-version 1\n",
+    .syntax = {"FILE", 1, 1, .flags = {flags}},
+    .run = run,
+};

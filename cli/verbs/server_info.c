@@ -1,0 +1,34 @@
+#include "cli/output.h"
+#include "cli/session.h"
+#include "cli/show.h"
+#include "cli/verb.h"
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(session_done) struct session session = {0};
+    CLEANUP(json_free) json_t *server = NULL;
+    if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0 ||
+        session_get(&session, "/v1/server", &server, err) < 0)
+        return -1;
+    json_put(server, "url", json_bytes(client_url(session.client)));
+    if (output_json(arguments, server))
+        return STATUS_DONE;
+
+    static const char *const plain[] = {"url", "listen", "version", "issuer", "pid"};
+    CLEANUP(table_done) struct table table = {.columns = 2};
+    for (size_t i = 0; i < COUNT(plain); i++)
+        show_member(&table, plain[i], server, plain[i]);
+    show_time(&table, "started", server, "started_at");
+    show_member(&table, "policy version", server, "policy_version");
+    show_member(&table, "live tokens", server, "live_tokens");
+    show_member(&table, "live runs", server, "live_runs");
+    table_print(&table);
+    return STATUS_DONE;
+}
+
+const struct verb verb_server_info = {
+    .name = "server info",
+    .summary = "Describe the server, starting it if none runs",
+    .examples = "writ server info\n",
+    .run = run,
+};

@@ -1,0 +1,72 @@
+#include "base/text.h"
+#include "cli/lookup.h"
+#include "cli/output.h"
+#include "cli/show.h"
+#include "cli/verb.h"
+
+static const struct flag flags[] = {
+    {"--actor", FLAG_TEXT, "NAME", "revoke this actor's live tokens, in place of ID"},
+    {"--reason", FLAG_TEXT, "TEXT", "for the audit log and the stopped runs"},
+    {0},
+};
+
+static int send_revocation(const struct arguments *arguments, struct session *session, json_t **out,
+                           struct error *err)
+{
+    const char *actor = arguments_text(arguments, "--actor");
+    const char *reason = arguments_text(arguments, "--reason");
+    CLEANUP(json_free) json_t *body = json_object();
+    if (reason)
+        json_put(body, "reason", json_bytes(reason));
+    if (!actor)
+        return lookup_call(session, COLLECTION_TOKENS, arguments->operands.items[0], "revoke", body,
+                           out, err);
+    json_put(body, "actor", json_bytes(actor));
+    return session_post(session, "/v1/tokens/revoke", body, out, err);
+}
+
+static void print_outcome(const json_t *reply)
+{
+    size_t tokens = json_array_size(json_object_get(reply, "revoked"));
+    size_t runs = json_array_size(json_object_get(reply, "runs_ended"));
+    printf("Revoked %zu token%s and ended %zu run%s.\n", tokens, output_plural(tokens), runs,
+           output_plural(runs));
+
+    const json_t *commits = json_object_get(reply, "commits");
+    if (json_array_size(commits) == 0)
+        return;
+    CLEANUP(table_done) struct table table = table_with_headings("PUBLISHED\tBRANCH\tACTOR\tREPO");
+    for (size_t i = 0; i < json_array_size(commits); i++) {
+        const json_t *commit = json_array_get(commits, i);
+        table_printf(&table, "%.12s", json_peek_text(commit, "commit"));
+        table_add_member(&table, commit, "branch");
+        table_add_member(&table, commit, "actor");
+        table_add_member(&table, commit, "repo");
+    }
+    table_print(&table);
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count + arguments_have(arguments, "--actor") != 1)
+        return error_set(err, ERR_USAGE, "expected either ID or --actor NAME");
+    CLEANUP(session_done) struct session session = {0};
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0 ||
+        send_revocation(arguments, &session, &reply, err) < 0)
+        return -1;
+    if (!output_json(arguments, reply))
+        print_outcome(reply);
+    return show_unanswered(reply);
+}
+
+const struct verb verb_token_revoke = {
+    .name = "token revoke",
+    .summary = "Stop a token, its descendants and their runs",
+    .details = "It returns once the runs have ended, and lists the commits that they published.\n"
+               "If a run does not answer, it names the run and exits 1; the revocation stands.\n",
+    .examples = "writ token revoke --actor lead\n"
+                "writ token revoke 3f9a61 --reason 'stuck in a loop'\n",
+    .syntax = {"[ID]", 0, 1, .flags = {flags}},
+    .run = run,
+};

@@ -1,0 +1,32 @@
+#include "cli/output.h"
+#include "cli/session.h"
+#include "cli/show.h"
+#include "cli/verb.h"
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(session_done) struct session session = {0};
+    CLEANUP(json_free) json_t *token = NULL;
+    if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0 ||
+        session_get(&session, "/v1/whoami", &token, err) < 0)
+        return -1;
+    json_put(token, "credential", json_bytes(session.source));
+    json_put(token, "server", json_bytes(client_url(session.client)));
+    if (output_json(arguments, token))
+        return STATUS_DONE;
+
+    CLEANUP(table_done) struct table table = {.columns = 2};
+    show_token(&table, token);
+    show_member(&table, "credential", token, "credential");
+    show_member(&table, "server", token, "server");
+    table_print(&table);
+    return STATUS_DONE;
+}
+
+const struct verb verb_whoami = {
+    .name = "whoami",
+    .summary = "Show the credential in use, and its rights",
+    .examples = "writ whoami\n"
+                "writ whoami --token-file web.jwt --json\n",
+    .run = run,
+};
