@@ -19,6 +19,7 @@ struct client {
     int fd;
     bool reply_due;
     int64_t deadline_ms;
+    json_t *problem;
 };
 
 int client_open_at(const char *url, struct client **out, struct error *err)
@@ -59,12 +60,18 @@ void client_free(struct client **client)
         return;
     client_disconnect(*client);
     address_done(&(*client)->address);
+    json_decref((*client)->problem);
     free(TAKE(*client));
 }
 
 const char *client_url(const struct client *client)
 {
     return client->address.url;
+}
+
+const json_t *client_problem(const struct client *client)
+{
+    return client->problem;
 }
 
 int client_fd(const struct client *client)
@@ -159,6 +166,7 @@ static int send_all(const struct client *client, struct span bytes, struct error
 int client_send(struct client *client, const struct client_request *request, struct error *err)
 {
     int timeout_ms = request->timeout_ms > 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
+    json_free(&client->problem);
     client->deadline_ms = clock_steady_ms() + timeout_ms;
     CLEANUP(buf_wipe) struct buf bytes = {0};
     if (format_request(request, &bytes, err) < 0 || connect_within(client, timeout_ms, err) < 0)
@@ -193,6 +201,13 @@ static int receive_reply(const struct client *client, struct reply_head *head, s
     return 0;
 }
 
+static int keep_problem(struct client *client, json_t *problem, struct error *err)
+{
+    client->problem = problem;
+    CLEANUP(string_free) char *detail = json_to_bytes(json_object_get(problem, "detail"));
+    return error_set(err, error_code_named(json_peek_text(problem, "code")), "%s", detail);
+}
+
 int client_receive(struct client *client, json_t **out, struct error *err)
 {
     if (!client->reply_due)
@@ -206,7 +221,14 @@ int client_receive(struct client *client, json_t **out, struct error *err)
     if (result < 0)
         return -1;
     struct span body = {buf_text(&bytes) + head.len, head.body_len};
-    return reply_parse_body(head.status, body, out, err);
+    CLEANUP(json_free) json_t *document = NULL;
+    if (reply_parse_body(head.status, body, &document, err) < 0)
+        return error_wrap(err, "%s", client->address.url);
+    if (head.status >= 300)
+        return keep_problem(client, TAKE(document), err);
+    if (out)
+        *out = TAKE(document);
+    return 0;
 }
 
 int client_call(struct client *client, const struct client_request *request, json_t **out,

@@ -50,6 +50,9 @@ MUST_USE int client_send(struct client *client, const struct client_request *req
                          struct error *err);
 MUST_USE int client_receive(struct client *client, json_t **out, struct error *err);
 
+/* The problem document that answered the last request, or NULL. It lasts until the next one. */
+const json_t *client_problem(const struct client *client);
+
 /* The connection, or -1. */
 int client_fd(const struct client *client);
 

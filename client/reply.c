@@ -70,15 +70,11 @@ int reply_parse_head(struct span bytes, struct reply_head *out, struct error *er
 int reply_parse_body(int status, struct span body, json_t **out, struct error *err)
 {
     CLEANUP(json_free) json_t *document = NULL;
-    bool is_object = json_parse(body, &document, err) == 0 && json_is_object(document);
-    if (is_object && status < 300) {
-        if (out)
-            *out = TAKE(document);
-        return 0;
+    if (json_parse(body, &document, err) < 0 || !json_is_object(document) ||
+        (status >= 300 && !json_is_string(json_object_get(document, "detail")))) {
+        CLEANUP(string_free) char *fault = xasprintf("status %d with an unknown body", status);
+        return unreadable(fault, err);
     }
-    CLEANUP(string_free) char *detail = json_to_bytes(json_object_get(document, "detail"));
-    if (detail)
-        return error_set(err, error_code_named(json_peek_text(document, "code")), "%s", detail);
-    CLEANUP(string_free) char *fault = xasprintf("status %d with an unknown body", status);
-    return unreadable(fault, err);
+    *out = TAKE(document);
+    return 0;
 }

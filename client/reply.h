@@ -16,5 +16,5 @@ struct reply_head {
 /* Reads the head at the start of untrusted `bytes`, which may be incomplete. */
 MUST_USE int reply_parse_head(struct span bytes, struct reply_head *out, struct error *err);
 
-/* Gives the object of a 2xx reply; `out` may be NULL. Turns a problem into its error. */
+/* Gives the body's object, which for a status from 300 up is a problem with a "detail". */
 MUST_USE int reply_parse_body(int status, struct span body, json_t **out, struct error *err);
