@@ -1,0 +1,60 @@
+#!/bin/sh
+# Installs the Debian or Ubuntu packages that are missing. Silent, and needs no root, if none is.
+set -eu
+
+usage() {
+    echo "usage: $0 GROUP...    where GROUP is build, test, lint or bench" >&2
+    exit 2
+}
+
+packages_of() {
+    case $1 in
+    build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
+        libsqlite3-dev libseccomp-dev ;;
+    test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
+        strace ;;
+    lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
+    bench) echo python3 bubblewrap ;;
+    *) usage ;;
+    esac
+}
+
+is_installed() {
+    dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+[ $# -gt 0 ] || usage
+wanted=
+for group; do
+    wanted="$wanted $(packages_of "$group")"
+done
+
+if ! command -v dpkg-query >/dev/null || ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed for you." >&2
+    echo "If the next step fails, install your system's equivalents of:" >&2
+    echo " $wanted" >&2
+    exit 0
+fi
+
+set --
+for package in $wanted; do
+    case " $* " in *" $package "*) continue ;; esac
+    is_installed "$package" || set -- "$@" "$package"
+done
+[ $# -gt 0 ] || exit 0
+
+if [ "$(id -u)" != 0 ] && ! command -v sudo >/dev/null; then
+    echo "Packages are missing, and there is no sudo. As root, run:" >&2
+    echo "  apt-get update && apt-get install $*" >&2
+    exit 1
+fi
+
+echo "Installing missing packages: $*"
+# One broken third-party source fails the update, though the lists that matter have arrived.
+as_root apt-get update -qq || echo "apt-get update failed; trying with the lists at hand." >&2
+as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends -o DPkg::Lock::Timeout=120 "$@"
