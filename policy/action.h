@@ -43,6 +43,10 @@ const char *action_name(enum action action, const char *application);
 /* An unknown name is ERR_USAGE, with a list of the actions. */
 MUST_USE int action_parse(const char *name, enum action *out, struct error *err);
 
+/* Whether two actions, each with its `application`, are the same. */
+bool action_equals(enum action left, const char *left_application, enum action right,
+                   const char *right_application);
+
 enum syntax action_syntax(enum action action);
 
 /* Every resource of an action that has only a few, ending in NULL. NULL for the others. */

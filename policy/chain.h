@@ -21,7 +21,7 @@ struct chain {
     const char *home; /* the bearer's `home` claim, or NULL */
 };
 
-/* Allocates nothing. Lifetimes and revocation are the caller's job. An empty chain denies. */
+/* Lifetimes and revocation are the caller's job. An empty chain denies. */
 void chain_decide(const struct chain *chain, const struct policy *policy,
                   const struct request *request, struct decision *out);
 

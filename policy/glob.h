@@ -10,6 +10,8 @@
 
 #include "base/buf.h"
 
+#define GLOB_MAX_BYTES 1024
+
 /* One segment of a path pattern against one file name. */
 bool glob_segment_matches(struct span segment, struct span name);
 
@@ -18,6 +20,10 @@ bool glob_path_matches(struct span pattern, struct span path);
 
 /* For what is not a path: "*" is any text, and "?" is itself. */
 bool glob_text_matches(struct span pattern, struct span text);
+
+/* Whether it matches `text` from any of the ascending offsets on. Takes about as long as one. */
+bool glob_text_matches_from(struct span pattern, struct span text, const size_t *starts,
+                            size_t start_count);
 
 /* Whether a segment, or a whole path pattern, has no wildcard. */
 bool glob_is_literal(struct span pattern);

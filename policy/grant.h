@@ -27,7 +27,6 @@ MUST_USE json_t *grant_to_json(const struct chain *chain, const struct policy *p
 /* Keeps no reference to `value`. A grant has at least one layer. Fails with ERR_USAGE. */
 MUST_USE int grant_from_json(const json_t *value, struct grant **out, struct error *err);
 
-/* Allocates nothing. */
 void grant_decide(const struct grant *grant, const struct request *request, struct decision *out);
 
 /* The effect alone, which saves wording the reason. */

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #define NAME_MAX_BYTES 128
+#define NAME_ALNUM "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define ACTOR_ADMIN "admin"
 #define ACTOR_SYSTEM "system"
 

@@ -5,7 +5,7 @@
 #include "policy/action.h"
 #include "policy/command.h"
 
-#define REQUEST_MAX_BYTES 16384 /* of any resource but a command */
+#define REQUEST_MAX_BYTES 4096 /* of any resource but a command */
 
 /* What paths are spelled against. Each is absolute and normal, or NULL if it is unknown. */
 struct anchors {

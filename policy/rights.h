@@ -6,6 +6,9 @@
 
 #define RIGHTS_MAX 256
 
+/* No `env` right matches a name that starts with this. */
+#define RESERVED_VARIABLES "WRIT_"
+
 struct right {
     enum effect effect;
     enum action action;
@@ -29,8 +32,14 @@ MUST_USE int rights_add(struct rights *rights, enum effect effect, const char *t
 MUST_USE int rights_add_all(struct rights *rights, enum effect effect, const struct strings *texts,
                             struct error *err);
 
+/* From "ask", "deny" or NULL, which is "deny". */
+MUST_USE int rights_set_unlisted(struct rights *rights, const char *text, struct error *err);
+
 /* Adds a copy of a right that is already in normal form, unless it is there. Knows no limit. */
 void rights_put(struct rights *rights, const struct right *right);
+
+/* ERR_TOO_LARGE past RIGHTS_MAX. */
+MUST_USE int rights_check_count(size_t count, struct error *err);
 
 /* Appends "ACTION:RESOURCE" for each right with this effect. */
 void rights_list(const struct rights *rights, enum effect effect, struct strings *out);

@@ -1,0 +1,165 @@
+#include "policy/decision.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "policy/match.h"
+#include "policy/rights.h"
+#include "policy/verdict.h"
+
+/* Users' text is cut to this, so that the way forward always fits. */
+#define QUOTE_MAX_BYTES 200
+
+static void say(struct decision *out, const char *text)
+{
+    size_t used = strlen(out->reason);
+    size_t len = strnlen(text, sizeof(out->reason) - used - 1);
+    memcpy(out->reason + used, text, len);
+    out->reason[used + len] = '\0';
+}
+
+PRINTF(2, 3) static void say_format(struct decision *out, const char *format, ...)
+{
+    size_t used = strlen(out->reason);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(out->reason + used, sizeof(out->reason) - used, format, arguments);
+    va_end(arguments);
+}
+
+static void quote(struct decision *out, const char *before, const char *text, const char *after)
+{
+    bool cut = strnlen(text, QUOTE_MAX_BYTES + 1) > QUOTE_MAX_BYTES;
+    say(out, before);
+    if (cut)
+        say_format(out, "%.*s...", QUOTE_MAX_BYTES, text);
+    else
+        say(out, text);
+    say(out, after);
+}
+
+static void name_rule(const struct verdict *verdict, struct decision *out)
+{
+    const struct layer *layer = &verdict->layer;
+    bool unlisted = verdict->cause == CAUSE_UNLISTED;
+    if (verdict->cause == CAUSE_NO_LAYER || verdict->cause == CAUSE_RESERVED_VARIABLE)
+        snprintf(out->rule, sizeof(out->rule), "a built-in rule");
+    else if (layer->token)
+        snprintf(out->rule, sizeof(out->rule), "%stoken %s", unlisted ? "no right of " : "",
+                 layer->token);
+    else if (unlisted)
+        snprintf(out->rule, sizeof(out->rule), "no rule of policy version %" PRId64,
+                 layer->policy_version);
+    else
+        snprintf(out->rule, sizeof(out->rule), "rule %zu of policy version %" PRId64,
+                 verdict->rule.number, layer->policy_version);
+}
+
+static void say_rule(const struct verdict *verdict, struct decision *out)
+{
+    static const char *const verbs[] = {
+        [EFFECT_DENY] = " denies ", [EFFECT_ASK] = " asks before ", [EFFECT_ALLOW] = " allows "};
+    const struct rule *rule = &verdict->rule;
+    quote(out, verbs[rule->effect], action_name(rule->action, rule->application), ":");
+    quote(out, "", rule->pattern, "");
+    if (rule->set)
+        quote(out, " (from ", rule->set, ")");
+    if (rule->actors)
+        quote(out, rule->effect == EFFECT_ASK ? " for " : " to ", rule->actors, "");
+    if (rule->reason)
+        quote(out, " (", rule->reason, ")");
+}
+
+static void say_cause(const struct verdict *verdict, const struct request *request,
+                      struct decision *out)
+{
+    if (verdict->layer.token)
+        quote(out, " (", verdict->layer.actor, ")");
+    if (verdict->cause == CAUSE_RULE) {
+        say_rule(verdict, out);
+    } else if (verdict->cause == CAUSE_DELEGATE_ONLY) {
+        say(out, " may only delegate");
+    } else {
+        quote(out, " allows ", action_name(request->action, request->application), ":");
+        quote(out, "", request->resource, "");
+        if (!verdict->layer.token)
+            quote(out, " to ", verdict->layer.actor, "");
+    }
+}
+
+static void say_how_to_grant(const char *token, const struct request *request, struct decision *out)
+{
+    CLEANUP(string_free) char *pattern = match_pattern_for(request);
+    CLEANUP(string_free)
+    char *right = xasprintf("%s:%s", action_name(request->action, request->application),
+                            pattern && strlen(pattern) <= QUOTE_MAX_BYTES ? pattern : "PATTERN");
+    CLEANUP(buf_done) struct buf word = {0};
+    text_shell_quote(&word, right);
+    say_format(out, "; ask its parent or an admin for: writ token grant %s %s", token,
+               buf_text(&word));
+}
+
+static bool is_nowhere(const struct request *request)
+{
+    return action_syntax(request->action) == SYNTAX_PATH && !request->paths[PATH_RELATIVE] &&
+           !request->paths[PATH_HOME] && !request->paths[PATH_ABSOLUTE];
+}
+
+static void say_way_forward(const struct verdict *verdict, const struct request *request,
+                            struct decision *out)
+{
+    if (request->command.opaque && verdict->cause != CAUSE_DELEGATE_ONLY)
+        say(out, "; a line with shell syntax passes only under exec:* with no exec ask or deny, so "
+                 "run its commands one by one");
+    if (is_nowhere(request))
+        say(out, "; a path that climbs out with .. matches no rule, so ask with its absolute path");
+    else if (verdict->cause == CAUSE_DELEGATE_ONLY)
+        say(out, "; mint a child with `writ token mint` and use that");
+    else if (!verdict->layer.token)
+        say(out, "; to get more, ask an admin to change the policy (writ policy show)");
+    else if (verdict->cause == CAUSE_UNLISTED)
+        say_how_to_grant(verdict->layer.token, request, out);
+    else
+        say(out, "; ask its parent or an admin for a token without that rule");
+}
+
+void verdict_explain(const struct verdict *verdict, const struct request *request,
+                     struct decision *out)
+{
+    out->effect = verdict->effect;
+    out->reason[0] = '\0';
+    name_rule(verdict, out);
+    say(out, out->rule);
+    if (verdict->cause == CAUSE_NO_LAYER) {
+        say(out, " denies everything without a token; get one from `writ token mint`");
+    } else if (verdict->cause == CAUSE_RESERVED_VARIABLE) {
+        say(out, " denies env:" RESERVED_VARIABLES "*; pass the value under another name");
+    } else {
+        say_cause(verdict, request, out);
+        if (verdict->effect == EFFECT_ASK && verdict->cause == CAUSE_UNLISTED)
+            say(out, ", so it asks first");
+        if (verdict->effect != EFFECT_ALLOW)
+            say_way_forward(verdict, request, out);
+    }
+}
+
+int decision_require(const struct decision *decision, const struct request *request,
+                     struct error *err)
+{
+    if (decision->effect == EFFECT_ALLOW)
+        return 0;
+    bool asks = decision->effect == EFFECT_ASK;
+    size_t len = strnlen(request->resource, QUOTE_MAX_BYTES);
+    CLEANUP(buf_done) struct buf resource = {0};
+    CLEANUP(buf_done) struct buf reason = {0};
+    text_escape(&resource, (struct span){request->resource, len});
+    text_escape(&reason, span_of(decision->reason));
+    return error_set(err, asks ? ERR_NEEDS_APPROVAL : ERR_DENIED, "%s: %s \"%s%s\"\n  %s",
+                     asks ? "needs approval" : "refused",
+                     action_name(request->action, request->application), buf_text(&resource),
+                     request->resource[len] ? "..." : "", buf_text(&reason));
+}

@@ -1,0 +1,68 @@
+#include "policy/preset.h"
+
+#include <string.h>
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Not landlock: it is weaker, so a token must name it. `none` has a switch of its own. */
+#define BACKENDS \
+    "sandbox:native", "sandbox:bubblewrap", "sandbox:container", "sandbox:seatbelt", "sandbox:none"
+#define LOOKING "exec:*", "worktree:*", "read:**", "read:@toolchains", "env:@toolchain-variables"
+
+struct named_list {
+    const char *name;
+    const char *const *items;
+};
+
+/* The first is the default. */
+static const struct named_list presets[] = {
+    {"workspace", LIST(LOOKING, "write:**", "commit:**", "branch:writ/**", BACKENDS)},
+    {"read-only", LIST(LOOKING, BACKENDS)},
+    {"none", LIST(BACKENDS)},
+};
+
+/* Programs alone: where a tool keeps credentials beside them, only its program directories. */
+static const struct named_list sets[] = {
+    {"toolchains",
+     LIST("~/.local/bin", "~/.local/lib", "~/.pyenv", "~/.local/share/uv/python",
+          "~/.local/share/uv/tools", "~/.local/share/pipx/venvs", "~/.local/pipx/venvs",
+          "~/.rustup", "~/.cargo/bin", "~/.nvm", "~/.volta", "~/.local/share/fnm", "~/.bun/bin",
+          "~/.deno/bin", "~/.asdf", "~/.tool-versions", "~/.local/share/mise", "~/.rbenv",
+          "~/.sdkman", "~/go/bin", "~/.ghcup", "~/.nix-profile", "/nix/store", "~/.linuxbrew",
+          "/home/linuxbrew/.linuxbrew")},
+    /* Not CARGO_HOME or GOPATH: they name caches, which must stay private and writable. */
+    {"toolchain-variables",
+     LIST("PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "RUSTUP_HOME",
+          "RUSTUP_TOOLCHAIN", "NVM_DIR", "NVM_BIN", "VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR",
+          "MISE_DATA_DIR", "RBENV_ROOT", "RBENV_VERSION", "JAVA_HOME", "SDKMAN_DIR", "GOROOT",
+          "DOTNET_ROOT", "HOMEBREW_PREFIX")},
+};
+
+int preset_add(const char *name, struct rights *rights, struct error *err)
+{
+    CLEANUP(buf_done) struct buf names = {0};
+    for (size_t i = 0; i < COUNT(presets); i++) {
+        if (name && strcmp(name, presets[i].name) != 0) {
+            buf_printf(&names, "%s%s", i > 0 ? ", " : "", presets[i].name);
+            continue;
+        }
+        for (const char *const *right = presets[i].items; *right; right++)
+            if (rights_add(rights, EFFECT_ALLOW, *right, err) < 0)
+                return -1;
+        return 0;
+    }
+    return error_set(err, ERR_USAGE, "unknown preset \"%.100s\"; the presets are: %s", name,
+                     buf_text(&names));
+}
+
+json_t *preset_sets(void)
+{
+    json_t *definitions = json_object();
+    for (size_t i = 0; i < COUNT(sets); i++) {
+        json_t *members = json_array();
+        for (const char *const *member = sets[i].items; *member; member++)
+            json_array_append_new(members, json_bytes(*member));
+        json_put(definitions, sets[i].name, members);
+    }
+    return definitions;
+}

@@ -1,0 +1,10 @@
+/* The rights that a token starts from, and the built-in sets that they name. */
+#pragma once
+
+#include "policy/rights.h"
+
+/* Adds the preset's rights; NULL is the default. An unknown name is ERR_USAGE. */
+MUST_USE int preset_add(const char *name, struct rights *rights, struct error *err);
+
+/* A new object like a policy's "sets". A policy's set of the same name replaces one of these. */
+MUST_USE json_t *preset_sets(void);

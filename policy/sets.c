@@ -1,0 +1,192 @@
+#include "policy/sets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "policy/match.h"
+#include "policy/name.h"
+#include "policy/pattern.h"
+#include "policy/policy.h"
+#include "policy/preset.h"
+
+enum progress { UNSEEN, OPEN, FLATTENED };
+
+struct builder {
+    struct sets *sets;
+    const json_t *definitions;
+    enum progress *progress; /* for each set */
+    size_t member_count;
+};
+
+static int compare_sets(const void *left, const void *right)
+{
+    return strcmp(((const struct set *)left)->name, ((const struct set *)right)->name);
+}
+
+static int compare_name(const void *name, const void *set)
+{
+    return strcmp(name, ((const struct set *)set)->name);
+}
+
+static const struct set *find(const struct sets *sets, const char *name)
+{
+    return bsearch(name, sets->items, sets->count, sizeof(*sets->items), compare_name);
+}
+
+int sets_get(const struct sets *sets, const char *name, const struct set **out, struct error *err)
+{
+    *out = find(sets, name);
+    if (!*out)
+        return error_set(err, ERR_USAGE, "unknown set %.140s; define it in the policy's \"sets\"",
+                         name);
+    return 0;
+}
+
+static void read_patterns(struct set *set, enum syntax syntax)
+{
+    struct error unreadable;
+    for (size_t i = 0; i < set->members.count; i++) {
+        char *pattern = NULL;
+        if (pattern_normalize_syntax(syntax, set->members.items[i], &pattern, &unreadable) < 0) {
+            strings_done(&set->patterns[syntax]);
+            return;
+        }
+        strings_adopt(&set->patterns[syntax], pattern);
+    }
+    set->readable[syntax] = true;
+}
+
+static int flatten(struct builder *builder, size_t index, size_t depth, struct error *err);
+
+static int add_member(struct builder *builder, struct set *set, const char *member, size_t depth,
+                      struct error *err)
+{
+    const struct set *inner = NULL;
+    if (pattern_is_set(member) &&
+        (sets_get(builder->sets, member, &inner, err) < 0 ||
+         flatten(builder, (size_t)(inner - builder->sets->items), depth + 1, err) < 0))
+        return -1;
+    builder->member_count += inner ? inner->members.count : 1;
+    if (builder->member_count > POLICY_MAX_PATTERNS)
+        return error_set(err, ERR_TOO_LARGE, "the sets hold more than %d members in all",
+                         POLICY_MAX_PATTERNS);
+    if (inner)
+        strings_add_all(&set->members, &inner->members);
+    else
+        strings_add(&set->members, member);
+    return 0;
+}
+
+static int flatten(struct builder *builder, size_t index, size_t depth, struct error *err)
+{
+    struct set *set = &builder->sets->items[index];
+    if (builder->progress[index] == FLATTENED)
+        return 0;
+    if (builder->progress[index] == OPEN)
+        return error_set(err, ERR_USAGE, "%s contains itself; break the cycle", set->name);
+    if (depth > SETS_MAX_DEPTH)
+        return error_set(err, ERR_TOO_LARGE, "sets nest more than %d deep", SETS_MAX_DEPTH);
+
+    builder->progress[index] = OPEN;
+    CLEANUP(strings_done) struct strings written = {0};
+    if (json_get_strings(builder->definitions, set->name + 1, REQUIRED, &written, err) < 0)
+        return -1;
+    for (size_t i = 0; i < written.count; i++)
+        if (add_member(builder, set, written.items[i], depth, err) < 0)
+            return -1;
+    strings_sort_unique(&set->members);
+    for (enum syntax syntax = 0; syntax < SYNTAX_COUNT; syntax++)
+        read_patterns(set, syntax);
+    builder->progress[index] = FLATTENED;
+    return 0;
+}
+
+int sets_from_json(const json_t *definitions, struct sets *out, struct error *err)
+{
+    CLEANUP(json_free) json_t *all = preset_sets();
+    if (definitions && json_object_update(all, (json_t *)definitions) < 0)
+        abort();
+    if (json_object_size(all) > POLICY_MAX_RULES)
+        return error_set(err, ERR_TOO_LARGE, "a policy holds at most %d sets", POLICY_MAX_RULES);
+
+    out->items = xcalloc(json_object_size(all), sizeof(*out->items));
+    const char *name = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (all, name, unused) {
+        if (name_check_set(name, err) < 0)
+            return -1;
+        out->items[out->count++].name = xasprintf("@%s", name);
+    }
+    qsort(out->items, out->count, sizeof(*out->items), compare_sets);
+
+    struct builder builder = {out, all, xcalloc(out->count, sizeof(enum progress)), 0};
+    size_t done = 0;
+    while (done < out->count && flatten(&builder, done, 0, err) == 0)
+        done++;
+    free(builder.progress);
+    return done == out->count ? 0 : error_wrap(err, "set %s", out->items[done].name);
+}
+
+int sets_get_patterns(const struct sets *sets, const char *name, enum action action,
+                      const struct strings **out, struct error *err)
+{
+    const struct set *set = NULL;
+    if (sets_get(sets, name, &set, err) < 0)
+        return -1;
+    for (size_t i = 0; i < set->members.count; i++) {
+        CLEANUP(string_free) char *pattern = NULL;
+        if (pattern_normalize(action, set->members.items[i], &pattern, err) < 0)
+            return error_wrap(err, "\"%.200s\" in the set %s", set->members.items[i], name);
+    }
+    *out = &set->patterns[action_syntax(action)];
+    return 0;
+}
+
+struct resolved sets_resolve(const struct sets *sets, const struct right *right)
+{
+    struct resolved resolved = {
+        .rule = {.effect = right->effect,
+                 .action = right->action,
+                 .application = right->application,
+                 .pattern = right->pattern},
+        .count = 1,
+    };
+    if (!pattern_is_set(right->pattern))
+        return resolved;
+
+    resolved.rule.set = right->pattern;
+    const struct set *set = find(sets, right->pattern);
+    enum syntax syntax = action_syntax(right->action);
+    if (set && set->readable[syntax]) {
+        resolved.members = set->patterns[syntax].items;
+        resolved.count = set->patterns[syntax].count;
+    } else if (right->effect == EFFECT_ALLOW) {
+        resolved.count = 0;
+    } else {
+        resolved.rule.effect = EFFECT_DENY;
+        resolved.rule.pattern = match_everything(right->action);
+        resolved.rule.reason = "the policy no longer has this set, or not for this action";
+    }
+    return resolved;
+}
+
+struct rule resolved_rule(const struct resolved *resolved, size_t index)
+{
+    struct rule rule = resolved->rule;
+    if (resolved->members)
+        rule.pattern = resolved->members[index];
+    return rule;
+}
+
+void sets_done(struct sets *sets)
+{
+    for (size_t i = 0; i < sets->count; i++) {
+        free(sets->items[i].name);
+        strings_done(&sets->items[i].members);
+        for (size_t syntax = 0; syntax < SYNTAX_COUNT; syntax++)
+            strings_done(&sets->items[i].patterns[syntax]);
+    }
+    free(sets->items);
+    *sets = (struct sets){0};
+}

@@ -1,0 +1,111 @@
+#include "policy/verdict.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/match.h"
+#include "policy/rights.h"
+
+static bool is_file_access(enum action action)
+{
+    return action == ACTION_READ || action == ACTION_WRITE;
+}
+
+bool tally_concerns(enum action action, const char *application, const struct request *request)
+{
+    return action_equals(action, application, request->action, request->application) ||
+           (is_file_access(action) && is_file_access(request->action));
+}
+
+enum bearing {
+    BEARING_NONE,
+    BEARING_INDIRECT, /* the rule can hold the request back, but cannot let it through */
+    BEARING_DIRECT,
+};
+
+static enum bearing bearing_of(const struct rule *rule, const struct request *request)
+{
+    bool allows = rule->effect == EFFECT_ALLOW;
+    if (rule->action == ACTION_WRITE && request->action == ACTION_READ)
+        return allows && match_request(rule->pattern, request) ? BEARING_DIRECT : BEARING_NONE;
+    if (rule->action == ACTION_READ && request->action == ACTION_WRITE)
+        return !allows && match_request(rule->pattern, request) ? BEARING_INDIRECT : BEARING_NONE;
+    if (match_request(rule->pattern, request))
+        return BEARING_DIRECT;
+    if (!allows && rule->action == ACTION_EXEC &&
+        command_may_launch(&request->command, rule->pattern))
+        return BEARING_INDIRECT;
+    return BEARING_NONE;
+}
+
+/* A policy's rules arrive in the order of its index, and a token's in their own. */
+static bool precedes(const struct rule *rule, const struct rule *held)
+{
+    if (!rule->pattern || !held->pattern)
+        return rule->pattern;
+    if (rule->number != held->number || rule->number == 0)
+        return rule->number < held->number;
+    if (rule->action != held->action)
+        return rule->action < held->action;
+    return strcmp(rule->pattern, held->pattern) < 0;
+}
+
+void tally_add(struct tally *tally, const struct rule *rule, const struct request *request)
+{
+    if (!tally_concerns(rule->action, rule->application, request))
+        return;
+    bool earlier = precedes(rule, &tally->earliest[rule->effect]);
+    if (!earlier && (rule->effect != EFFECT_ASK || tally->asked_by_name))
+        return;
+    enum bearing bearing = bearing_of(rule, request);
+    if (bearing != BEARING_NONE && earlier)
+        tally->earliest[rule->effect] = *rule;
+    tally->asked_by_name |= rule->effect == EFFECT_ASK && bearing == BEARING_DIRECT;
+}
+
+void tally_merge(struct tally *tally, const struct tally *other)
+{
+    for (size_t i = 0; i < COUNT(tally->earliest); i++)
+        if (precedes(&other->earliest[i], &tally->earliest[i]))
+            tally->earliest[i] = other->earliest[i];
+    tally->asked_by_name |= other->asked_by_name;
+}
+
+struct answer {
+    enum effect effect;
+    enum cause cause;
+};
+
+static struct answer judge(const struct layer *layer, const struct tally *tally,
+                           const struct request *request)
+{
+    bool allowed = tally->earliest[EFFECT_ALLOW].pattern;
+    if (request->action == ACTION_ENV && text_starts_with(request->resource, RESERVED_VARIABLES))
+        return (struct answer){EFFECT_DENY, CAUSE_RESERVED_VARIABLE};
+    if (layer->delegate_only && request->action != ACTION_DELEGATE)
+        return (struct answer){EFFECT_DENY, CAUSE_DELEGATE_ONLY};
+    if (tally->earliest[EFFECT_DENY].pattern)
+        return (struct answer){EFFECT_DENY, CAUSE_RULE};
+    if (tally->earliest[EFFECT_ASK].pattern && (allowed || tally->asked_by_name))
+        return (struct answer){EFFECT_ASK, CAUSE_RULE};
+    if (allowed)
+        return (struct answer){EFFECT_ALLOW, CAUSE_RULE};
+    return (struct answer){layer->unlisted_ask ? EFFECT_ASK : EFFECT_DENY, CAUSE_UNLISTED};
+}
+
+/* Among equal refusals, the one to name is the hardest to lift. An allow names the bearer. */
+static int weight(enum cause cause, const struct layer *layer)
+{
+    return (cause == CAUSE_UNLISTED ? 0 : 2) + (layer->token ? 0 : 1);
+}
+
+void verdict_add(struct verdict *verdict, const struct layer *layer, const struct tally *tally,
+                 const struct request *request)
+{
+    struct answer answer = judge(layer, tally, request);
+    bool weightier = answer.effect == verdict->effect && answer.effect != EFFECT_ALLOW &&
+                     weight(answer.cause, layer) > weight(verdict->cause, &verdict->layer);
+    if (verdict->cause == CAUSE_NO_LAYER || answer.effect < verdict->effect || weightier)
+        *verdict =
+            (struct verdict){answer.effect, answer.cause, *layer, tally->earliest[answer.effect]};
+}

@@ -1,0 +1,173 @@
+#include "tokens/claims.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "policy/chain.h"
+#include "policy/name.h"
+#include "policy/pattern.h"
+
+#define ID_MAX_BYTES 64
+#define INTEGER_MAX ((INT64_C(1) << 53) - 1) /* the largest that every JSON library keeps exact */
+
+json_t *claims_to_json(const struct claims *claims)
+{
+    json_t *value = json_object();
+    json_put(value, "iss", json_bytes(claims->issuer));
+    json_put(value, "aud", json_string(CLAIMS_AUDIENCE));
+    json_put(value, "sub", json_bytes(claims->actor));
+    json_put(value, "iat", json_integer(claims->issued_s));
+    json_put(value, "exp", json_integer(claims->expires_s));
+    json_put(value, "jti", json_bytes(claims->id));
+    json_put(value, "ancestors", json_from_strings(&claims->ancestors));
+    if (claims->repo)
+        json_put(value, "repo", json_bytes(claims->repo));
+    if (claims->home)
+        json_put(value, "home", json_bytes(claims->home));
+    json_put(value, "authorization_details", rights_to_json(&claims->rights));
+    if (claims->own.count > 0)
+        json_put(value, "own", json_from_strings(&claims->own));
+    if (claims->rights.unlisted_ask)
+        json_put(value, "unlisted", json_string("ask"));
+    if (claims->rights.delegate_only)
+        json_put(value, "delegate_only", json_true());
+    if (claims->max_runs != CLAIMS_UNLIMITED)
+        json_put(value, "max_runs", json_integer(claims->max_runs));
+    if (claims->max_children != CLAIMS_UNLIMITED)
+        json_put(value, "max_children", json_integer(claims->max_children));
+    return value;
+}
+
+/* Ids end up in URLs, file names and messages. */
+static int check_id(const char *id, struct error *err)
+{
+    size_t len = strlen(id);
+    if (len == 0 || len > ID_MAX_BYTES || id[0] == '-' || id[strspn(id, NAME_ALNUM "-_")])
+        return error_set(err, ERR_USAGE, "\"%.70s\" is not a token id", id);
+    return 0;
+}
+
+static int get_list(const json_t *value, const char *key, enum presence presence,
+                    struct strings *out, struct error *err)
+{
+    json_t *list = NULL;
+    if (json_get_member(value, key, presence, JSON_ARRAY, &list, err) < 0)
+        return -1;
+    return json_get_strings(value, key, presence, out, err);
+}
+
+static int read_identity(const json_t *value, struct claims *claims, struct error *err)
+{
+    if (strcmp(json_peek_text(value, "aud"), CLAIMS_AUDIENCE) != 0)
+        return error_set(err, ERR_USAGE, "\"aud\" must be \"%s\"", CLAIMS_AUDIENCE);
+    if (json_get_text(value, "iss", REQUIRED, &claims->issuer, err) < 0 ||
+        json_get_text(value, "sub", REQUIRED, &claims->actor, err) < 0 ||
+        json_get_text(value, "jti", REQUIRED, &claims->id, err) < 0 ||
+        get_list(value, "ancestors", REQUIRED, &claims->ancestors, err) < 0 ||
+        name_check_actor(claims->actor, err) < 0 || check_id(claims->id, err) < 0)
+        return -1;
+    if (claims->ancestors.count > CHAIN_MAX_ANCESTORS)
+        return error_set(err, ERR_TOO_LARGE, "more than %d ancestors", CHAIN_MAX_ANCESTORS);
+    for (size_t i = 0; i < claims->ancestors.count; i++)
+        if (check_id(claims->ancestors.items[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static int get_directory(const json_t *value, const char *key, char **out, struct error *err)
+{
+    if (json_get_text(value, key, OPTIONAL, out, err) < 0)
+        return -1;
+    if (!*out)
+        return 0;
+    CLEANUP(string_free) char *normal = path_normalize(*out);
+    if (normal[0] != '/' || strcmp(normal, *out) != 0)
+        return error_set(err, ERR_USAGE, "\"%s\" must be an absolute path in normal form", key);
+    return 0;
+}
+
+static int read_rights(const json_t *value, struct claims *claims, struct error *err)
+{
+    json_t *details = NULL;
+    CLEANUP(string_free) char *unlisted = NULL;
+    CLEANUP(strings_done) struct strings own = {0};
+    if (json_get_member(value, "authorization_details", REQUIRED, JSON_ARRAY, &details, err) < 0 ||
+        rights_from_json(details, &claims->rights, err) < 0 ||
+        json_get_bool(value, "delegate_only", OPTIONAL, &claims->rights.delegate_only, err) < 0 ||
+        json_get_text(value, "unlisted", OPTIONAL, &unlisted, err) < 0 ||
+        rights_set_unlisted(&claims->rights, unlisted, err) < 0 ||
+        get_list(value, "own", OPTIONAL, &own, err) < 0)
+        return -1;
+    return pattern_normalize_owned(&own, &claims->own, err);
+}
+
+static int read_numbers(const json_t *value, struct claims *claims, struct error *err)
+{
+    claims->max_runs = claims->max_children = CLAIMS_UNLIMITED;
+    const struct {
+        const char *key;
+        enum presence presence;
+        int64_t *out;
+    } numbers[] = {
+        {"iat", REQUIRED, &claims->issued_s},
+        {"exp", REQUIRED, &claims->expires_s},
+        {"max_runs", OPTIONAL, &claims->max_runs},
+        {"max_children", OPTIONAL, &claims->max_children},
+    };
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (json_get_integer(value, numbers[i].key, numbers[i].presence, 0, INTEGER_MAX,
+                             numbers[i].out, err) < 0)
+            return -1;
+    return 0;
+}
+
+int claims_from_json(const json_t *value, struct claims *out, struct error *err)
+{
+    static const char *const known[] = {
+        "iss",      "aud",           "sub",      "iat",          "exp",
+        "jti",      "ancestors",     "repo",     "home",         "own",
+        "unlisted", "delegate_only", "max_runs", "max_children", "authorization_details",
+        NULL};
+    CLEANUP(claims_done) struct claims claims = {0};
+    if (json_expect_keys(value, known, err) < 0 || read_identity(value, &claims, err) < 0 ||
+        read_numbers(value, &claims, err) < 0 || read_rights(value, &claims, err) < 0 ||
+        get_directory(value, "repo", &claims.repo, err) < 0 ||
+        get_directory(value, "home", &claims.home, err) < 0)
+        return error_set(err, ERR_MALFORMED, "its claims are wrong: %s", err->message);
+    *out = claims;
+    claims = (struct claims){0};
+    return 0;
+}
+
+void claims_copy(struct claims *out, const struct claims *claims)
+{
+    *out = (struct claims){
+        .issuer = xstrdup_optional(claims->issuer),
+        .actor = xstrdup_optional(claims->actor),
+        .id = xstrdup_optional(claims->id),
+        .issued_s = claims->issued_s,
+        .expires_s = claims->expires_s,
+        .repo = xstrdup_optional(claims->repo),
+        .home = xstrdup_optional(claims->home),
+        .max_runs = claims->max_runs,
+        .max_children = claims->max_children,
+    };
+    strings_add_all(&out->ancestors, &claims->ancestors);
+    strings_add_all(&out->own, &claims->own);
+    rights_copy(&out->rights, &claims->rights);
+}
+
+void claims_done(struct claims *claims)
+{
+    free(claims->issuer);
+    free(claims->actor);
+    free(claims->id);
+    free(claims->repo);
+    free(claims->home);
+    strings_done(&claims->ancestors);
+    strings_done(&claims->own);
+    rights_done(&claims->rights);
+    *claims = (struct claims){0};
+}

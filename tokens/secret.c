@@ -1,0 +1,47 @@
+#include "tokens/secret.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+void secret_random(void *out, size_t len)
+{
+    if (sodium_init() < 0)
+        abort();
+    randombytes_buf(out, len);
+}
+
+static char *to_hex(const uint8_t *bytes, size_t len)
+{
+    return sodium_bin2hex(xcalloc(2 * len + 1, 1), 2 * len + 1, bytes, len);
+}
+
+char *secret_random_hex(size_t bytes)
+{
+    uint8_t *random = xcalloc(bytes, 1);
+    secret_random(random, bytes);
+    char *hex = to_hex(random, bytes);
+    sodium_memzero(random, bytes);
+    free(random);
+    return hex;
+}
+
+struct digest secret_hash(const struct hash_key *key, struct span data)
+{
+    struct digest digest;
+    if (crypto_generichash(digest.bytes, sizeof(digest.bytes), (const uint8_t *)data.data, data.len,
+                           key ? key->bytes : NULL, key ? sizeof(key->bytes) : 0) < 0)
+        abort();
+    return digest;
+}
+
+bool digest_equals(const struct digest *left, const struct digest *right)
+{
+    return sodium_memcmp(left->bytes, right->bytes, sizeof(left->bytes)) == 0;
+}
+
+char *digest_to_hex(const struct digest *digest)
+{
+    return to_hex(digest->bytes, sizeof(digest->bytes));
+}
