@@ -49,6 +49,12 @@ const struct worktree_layout *worktree_layout(const struct worktree *worktree);
 MUST_USE int worktree_enter(struct worktree *worktree, const struct strings *hidden,
                             struct manifest *manifest, struct error *err);
 
+/*
+ * Gives git the user's name and address in any repository that the command makes, at the system's
+ * level of config. For every run on a backend that isolates, with or without worktree_enter.
+ */
+void worktree_add_identity(const struct worktree *worktree, struct manifest *manifest);
+
 /* Cheap, and starts no process: has a real ref moved since the last entry or refresh? */
 bool worktree_needs_refresh(struct worktree *worktree);
 

@@ -1,0 +1,30 @@
+/* The entries of a git index file, versions 2 to 4. The bytes may be hostile. No I/O. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buf.h"
+
+#define INDEX_MAX_BYTES (512 << 20)
+
+struct index_reader {
+    /* The current entry. */
+    struct buf path;
+    struct span id;
+    uint32_t mode;
+    unsigned stage;
+    bool skip_worktree;
+
+    struct span rest;
+    size_t id_bytes;
+    uint32_t version;
+    uint32_t remaining;
+};
+
+/* Borrows `file`. What is not an index has no entries. */
+struct index_reader index_reader_start(struct span file, const char *object_format);
+
+/* False at the end, and at the first sign of damage. */
+bool index_reader_next(struct index_reader *reader);
+
+void index_reader_done(struct index_reader *reader);
