@@ -11,10 +11,25 @@
 #include "cli/suggestion.h"
 
 static const struct verb *const verbs[] = {
-    &verb_run,          &verb_ps,          &verb_kill,         &verb_check,
-    &verb_whoami,       &verb_token_mint,  &verb_token_list,   &verb_token_show,
-    &verb_token_renew,  &verb_token_grant, &verb_token_revoke, &verb_policy_show,
-    &verb_policy_apply, &verb_server_info, &verb_server_stop,  NULL,
+    &verb_run,
+    &verb_swarm,
+    &verb_ps,
+    &verb_kill,
+    &verb_verify,
+    &verb_check,
+    &verb_whoami,
+    &verb_token_mint,
+    &verb_token_list,
+    &verb_token_show,
+    &verb_token_renew,
+    &verb_token_grant,
+    &verb_token_revoke,
+    &verb_policy_show,
+    &verb_policy_apply,
+    &verb_server_info,
+    &verb_server_stop,
+    &verb_doctor,
+    NULL,
 };
 
 static const struct verb *verb_named(const char *name)

@@ -32,6 +32,18 @@ int session_open(const struct arguments *arguments, enum fallback fallback, stru
     return credential_of_admin(out->client, fallback == FALLBACK_ADMIN, &out->token, err);
 }
 
+int session_refresh(struct session *session, struct error *err)
+{
+    char *fresh = NULL;
+    if (!session->is_fallback)
+        return 0;
+    if (credential_of_admin(session->client, false, &fresh, err) < 0)
+        return -1;
+    secret_free(&session->token);
+    session->token = fresh;
+    return 0;
+}
+
 int session_call(struct session *session, struct client_request request, json_t **out,
                  struct error *err)
 {

@@ -22,6 +22,9 @@ struct session {
 MUST_USE int session_open(const struct arguments *arguments, enum fallback fallback,
                           struct session *out, struct error *err);
 
+/* Reads admin.token again if that is the credential, since the server replaces it in time. */
+MUST_USE int session_refresh(struct session *session, struct error *err);
+
 /* client_call with the session's token as the bearer. */
 MUST_USE int session_call(struct session *session, struct client_request request, json_t **out,
                           struct error *err);

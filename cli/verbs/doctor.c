@@ -1,0 +1,128 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/home.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/local_git.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "cli/verb.h"
+#include "client/client.h"
+
+#define GIT_OLDEST "2.38"
+#define PROBE_TIMEOUT_MS 5000
+
+/* A check with a remedy has failed. */
+static void add_check(json_t *checks, const char *name, bool required, const char *detail,
+                      const char *remedy)
+{
+    json_t *check = json_pack("{s:s, s:b, s:b, s:o, s:s*}", "name", name, "ok", !remedy, "required",
+                              required, "detail", json_bytes(detail), "remedy", remedy);
+    json_array_append_new(checks, check);
+}
+
+/* Not required, since commands also run in a plain directory. */
+static void check_git(json_t *checks)
+{
+    static const char remedy[] = "to work in repositories, install git " GIT_OLDEST " or later";
+    struct error err;
+    CLEANUP(buf_done) struct buf output = {0};
+    if (local_git_run(GIT_ARGS("version"), &output, &err) < 0) {
+        add_check(checks, "git", false, err.message, remedy);
+        return;
+    }
+    CLEANUP(string_free) char *line = span_dup(span_trim(buf_span(&output)));
+    const char *version = line + strcspn(line, "0123456789");
+    add_check(checks, "git", false, version, strverscmp(version, GIT_OLDEST) < 0 ? remedy : NULL);
+}
+
+/* Could the directory be used, or be created? Changes nothing. */
+static bool is_usable(const char *path)
+{
+    if (access(path, F_OK) == 0 || strcmp(path, "/") == 0) {
+        CLEANUP(string_free) char *inside = path_join(path, ".");
+        return access(inside, W_OK | X_OK) == 0;
+    }
+    CLEANUP(string_free) char *parent = path_parent(path);
+    return is_usable(parent);
+}
+
+static void check_home(json_t *checks)
+{
+    static const char remedy[] = "set WRIT_HOME to a directory that you can write";
+    struct error err;
+    CLEANUP(string_free) char *home = NULL;
+    if (home_of_writ(&home, &err) < 0)
+        add_check(checks, "$WRIT_HOME", true, err.message, remedy);
+    else
+        add_check(checks, "$WRIT_HOME", true, home, is_usable(home) ? NULL : remedy);
+}
+
+static void check_server(json_t *checks)
+{
+    struct error err;
+    struct client_request probe = {"GET", "/healthz", .timeout_ms = PROBE_TIMEOUT_MS};
+    CLEANUP(client_free) struct client *client = NULL;
+    if (client_open(&client, &err) < 0) {
+        add_check(checks, "server", true, err.message, "mend or unset WRIT_URL");
+        return;
+    }
+    bool answers = client_call(client, &probe, NULL, &err) == 0;
+    CLEANUP(string_free)
+    char *detail = xasprintf("%s at %s", answers ? "running" : "none answers", client_url(client));
+    add_check(checks, "server", false, detail,
+              answers ? NULL : "minting a token starts the local one, as does `writ server info`");
+}
+
+static bool blocks_commands(const json_t *check)
+{
+    return !json_is_true(json_object_get(check, "ok")) &&
+           json_is_true(json_object_get(check, "required"));
+}
+
+static void add_rows(struct table *table, const json_t *check)
+{
+    bool ok = json_is_true(json_object_get(check, "ok"));
+    table_add(table, ok ? "ok" : blocks_commands(check) ? "FAIL" : "note");
+    table_add_member(table, check, "name");
+    table_add_member(table, check, "detail");
+
+    struct span remedy = span_of(json_peek_text(check, "remedy"));
+    for (struct span line; span_next(&remedy, '\n', &line);) {
+        table_add(table, " ");
+        table_add(table, " ");
+        table_printf(table, "  %.*s", (int)line.len, line.data);
+    }
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    (void)err;
+    CLEANUP(json_free) json_t *checks = backend_diagnose();
+    check_git(checks);
+    check_home(checks);
+    check_server(checks);
+
+    bool ok = true;
+    CLEANUP(table_done) struct table table = {.columns = 3};
+    for (size_t i = 0; i < json_array_size(checks); i++) {
+        ok &= !blocks_commands(json_array_get(checks, i));
+        add_rows(&table, json_array_get(checks, i));
+    }
+    CLEANUP(json_free) json_t *document = json_pack("{s:b, s:O}", "ok", ok, "checks", checks);
+    if (!output_json(arguments, document)) {
+        table_print(&table);
+        puts(ok ? "\nCommands can run here." : "\nCommands cannot run here until that is mended.");
+    }
+    return ok ? STATUS_DONE : STATUS_REFUSED;
+}
+
+const struct verb verb_doctor = {
+    .name = "doctor",
+    .summary = "Try what this host can enforce, and give the remedy where it cannot",
+    .details = "It exits 1 if commands cannot run. It needs no token and starts no server.\n",
+    .examples = "writ doctor\n",
+    .run = run,
+};

@@ -1,0 +1,69 @@
+"""The first examples of the manual, and everything in docs/examples."""
+from pathlib import Path
+
+from harness import WritTest, write
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "docs/examples"
+
+
+class Examples(WritTest):
+    def assert_both_published(self):
+        for part in ("api", "web"):
+            self.assertEqual(self.git("diff", "--name-only", "main", f"writ/{part}"),
+                             f"src/{part}/NOTES")
+            self.writ("verify", f"main..writ/{part}")
+            self.assertEqual(self.writ_json("token", "list", "--actor", part)["tokens"], [])
+
+    def check_orchestrator(self, *command):
+        result = self.execute(*command, token=self.mint("plain"), status=1)
+        self.assertIn("delegate", result.stderr)
+        result = self.execute(*command, token=self.mint("lead", "--allow", "delegate:*"))
+        self.assertEqual(result.stdout,
+                         "api: published 1 on writ/api\nweb: published 1 on writ/web\n")
+        self.assert_both_published()
+
+    def test_one_worker(self):
+        self.commit({"Makefile": "test:\n\techo paging >> src/api/api.c\n"})
+        self.writ("run", "--as", "api", "--worktree", "api", "--own", "src/api/**",
+                  "-c", 'make test && git commit -am "Add paging"')
+        self.assertEqual(self.git("log", "--format=%s", "main..writ/api"), "Add paging")
+        self.assertEqual(self.git("show", "writ/api:src/api/api.c"), "api\npaging")
+        self.assertEqual(self.git("status", "--porcelain", cwd=self.worktree("api")), "")
+
+    def test_an_admin_stops_an_orchestrator_and_its_sub_agent(self):
+        self.commit({"test.js": "console.log('ready'); setInterval(() => {}, 1000);\n"})
+        write(self.repo / "lead.jwt", self.mint("lead", "--allow", "delegate:*", "--ttl", "2h"))
+        write(self.repo / "web.jwt", self.mint("web", "--token-file", "lead.jwt", "--worktree",
+                                               "web", "--own", "src/web/**"))
+        marker = str(self.scratch / "marker")
+        worker = self.spawn("writ", "run", "--token-file", "web.jwt", "--",
+                            "node", "test.js", marker)
+        self.assertEqual(self.read_line(worker.stdout), "ready")
+
+        def node_is_alive():
+            found = self.execute("sh", "-c", "cat /proc/[0-9]*/cmdline", status=None).stdout
+            words = f"node\0test.js\0{marker}"
+            return found.count(words) > found.count(f"--\0{words}")  # those are `writ run`
+
+        self.assertTrue(node_is_alive())
+        self.writ("token", "revoke", "--actor", "lead")
+        self.assertFalse(node_is_alive())
+        self.assertIn("revoked", self.finish(worker, 124).stderr)
+
+    def test_the_python_orchestrator(self):
+        self.check_orchestrator("python3", EXAMPLES / "orchestrator.py")
+
+    def test_the_node_orchestrator(self):
+        if int(self.execute("node", "-p", "parseInt(process.versions.node)").stdout) < 18:
+            self.skipTest("the example needs Node 18")
+        self.check_orchestrator("node", EXAMPLES / "orchestrator.mjs")
+
+    def test_the_plan(self):
+        self.assertIn("3 of 3 succeeded", self.writ("swarm", EXAMPLES / "plan.json").stdout)
+        self.assert_both_published()
+
+    def test_the_demo(self):
+        result = self.execute(EXAMPLES / "demo.sh", env={"WRIT_TOKEN": "unrelated"})
+        self.assertIn("[exit 124]", result.stdout)
+        self.assertEqual(sorted(path.name for path in self.home.iterdir()),
+                         [".gitconfig", "project"])
