@@ -83,6 +83,7 @@ sanitize:
 		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 bench: all
+	@deploy/install-deps.sh bench
 	@$(PYTHON) tests/bench/bench.py $(BUILD)
 
 lint: $(BUILD)/seccomp_filter.inc

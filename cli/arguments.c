@@ -16,7 +16,7 @@ const struct flag common_flags[] = {
 };
 
 struct parser {
-    const struct syntax *syntax;
+    const struct verb_syntax *syntax;
     const struct strings *words;
     size_t next;
     bool flags_ended;
@@ -44,7 +44,7 @@ const struct flag *flag_find(const struct flag *table, struct span name)
     return NULL;
 }
 
-static const struct flag *resolve_flag(const struct syntax *syntax, struct span name,
+static const struct flag *resolve_flag(const struct verb_syntax *syntax, struct span name,
                                        struct error *err)
 {
     const struct flag *tables[] = {syntax->flags[0], syntax->flags[1], common_flags};
@@ -132,7 +132,7 @@ static int parse_word(struct parser *parser, bool after_fault, struct error *err
     return 0;
 }
 
-static int count_operands(const struct syntax *syntax, const struct strings *operands,
+static int count_operands(const struct verb_syntax *syntax, const struct strings *operands,
                           struct error *err)
 {
     if (operands->count < syntax->min_operands)
@@ -144,8 +144,8 @@ static int count_operands(const struct syntax *syntax, const struct strings *ope
     return 0;
 }
 
-int arguments_parse(const struct syntax *syntax, const struct strings *words, struct arguments *out,
-                    struct error *err)
+int arguments_parse(const struct verb_syntax *syntax, const struct strings *words,
+                    struct arguments *out, struct error *err)
 {
     struct parser parser = {.syntax = syntax, .words = words, .out = out};
     struct error later;

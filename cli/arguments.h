@@ -27,7 +27,7 @@ extern const struct flag common_flags[];
 
 #define OPERANDS_UNLIMITED SIZE_MAX
 
-struct syntax {
+struct verb_syntax {
     const char *operands; /* as the help shows them */
     size_t min_operands;
     size_t max_operands;
@@ -51,7 +51,7 @@ struct arguments {
  * Fails with ERR_USAGE at the first fault, but reads on, so that *out still tells whether --json
  * or --report was given. A word that holds a token is a fault, and no message repeats it.
  */
-MUST_USE int arguments_parse(const struct syntax *syntax, const struct strings *words,
+MUST_USE int arguments_parse(const struct verb_syntax *syntax, const struct strings *words,
                              struct arguments *out, struct error *err);
 
 /* Fails if `word` is a token, alone or after an equals sign. */

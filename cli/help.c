@@ -43,7 +43,7 @@ static void print_flags(const struct flag *table, const struct flag *overridden_
 
 void help_print_verb(const struct verb *verb)
 {
-    const struct syntax *syntax = &verb->syntax;
+    const struct verb_syntax *syntax = &verb->syntax;
     printf("Usage: writ %s [FLAG...]%s%s\n\n", verb->name, syntax->operands ? " " : "",
            syntax->operands ? syntax->operands : "");
     printf("%s.\n%s\nFlags:\n", verb->summary, verb->details ? verb->details : "");

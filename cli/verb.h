@@ -17,7 +17,7 @@ struct verb {
     const char *summary;  /* one line */
     const char *details;  /* whole lines */
     const char *examples; /* whole lines */
-    struct syntax syntax;
+    struct verb_syntax syntax;
 
     /* Gives the exit status, or -1 with an error. */
     int (*run)(const struct arguments *arguments, struct error *err);
