@@ -1,0 +1,88 @@
+#include "server/admin_token.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/path.h"
+#include "policy/name.h"
+#include "server/changes.h"
+#include "server/lock.h"
+#include "tokens/token.h"
+
+#define SETTING_ADMIN_TOKEN "admin_token"
+#define ADMIN_TTL_S ((int64_t)7 * 24 * 3600)
+
+bool admin_token_is_due(const struct server *server)
+{
+    const char *id = server->upkeep.admin_id;
+    return !id || state_of_token(&server->state, id, clock_now_s() + ADMIN_TTL_S / 2) != TOKEN_LIVE;
+}
+
+static int mint_successor(struct job *job, struct error *err)
+{
+    struct server *server = job->context;
+    struct author author = author_system();
+    CLEANUP(record_done)
+    struct record record = record_new(server->identity.keyring->issuer, ACTOR_ADMIN, author.now_s);
+    record.admin = true;
+    record.claims.expires_s = author.now_s + ADMIN_TTL_S;
+
+    CLEANUP(secret_free) char *token = NULL;
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (rights_add(&record.claims.rights, EFFECT_ALLOW, "admin:*", err) < 0 ||
+        change_add_token(server->store, &author, &server->identity.key, &record, &token, &entry,
+                         err) < 0)
+        return -1;
+    return STORE(server->store, put_setting, SETTING_ADMIN_TOKEN, record.claims.id, err);
+}
+
+static int read_id(struct server *server, struct error *err)
+{
+    string_free(&server->upkeep.admin_id);
+    return STORE(server->store, get_setting, SETTING_ADMIN_TOKEN, &server->upkeep.admin_id, err);
+}
+
+static bool file_is_current(const char *path, const struct entry *entry)
+{
+    struct error ignored;
+    CLEANUP(buf_wipe) struct buf text = {0};
+    if (file_read(path, TOKEN_MAX_BYTES, &text, &ignored) < 0)
+        return false;
+    CLEANUP(string_free) char *digest = record_digest(span_trim(buf_span(&text)));
+    return strcmp(digest, entry->row.digest) == 0;
+}
+
+static int write_file(struct server *server, struct error *err)
+{
+    struct entry *entry = NULL;
+    if (state_live_token(&server->state, server->upkeep.admin_id, clock_now_s(), &entry, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *path = path_join(server->home, HOME_ADMIN_TOKEN);
+    if (file_is_current(path, entry) || !lock_is_held(server->lock_fd))
+        return 0;
+    CLEANUP(secret_free) char *token = NULL;
+    if (token_sign(&server->identity.key, &entry->record->claims, &token, err) < 0)
+        return -1;
+    CLEANUP(secret_free) char *line = xasprintf("%s\n", token);
+    return file_replace(path, span_of(line), FILE_CACHED, err);
+}
+
+int admin_token_refresh(struct server *server, struct error *err)
+{
+    if (admin_token_is_due(server) &&
+        (writer_transact(server->writer, mint_successor, server, err) < 0 ||
+         read_id(server, err) < 0))
+        return error_wrap(err, "cannot renew " HOME_ADMIN_TOKEN);
+    return write_file(server, err);
+}
+
+int admin_token_restore(struct server *server, struct error *err)
+{
+    if (read_id(server, err) < 0 && err->code != ERR_NOT_FOUND)
+        return -1;
+    return admin_token_refresh(server, err);
+}

@@ -1,0 +1,13 @@
+/* Keeps a usable token in $WRIT_HOME/admin.token. For the writer's thread, or before it starts. */
+#pragma once
+
+#include "server/server.h"
+
+/* Whether the token is dead or past half of its life. Cheap. */
+bool admin_token_is_due(const struct server *server);
+
+/* Mints a successor if one is due, and rewrites the file if it holds anything else. */
+MUST_USE int admin_token_refresh(struct server *server, struct error *err);
+
+/* The same at the start, taking up the token of the last server if it is still good. */
+MUST_USE int admin_token_restore(struct server *server, struct error *err);

@@ -1,0 +1,149 @@
+/* Admission: whether a run may start. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "policy/grant.h"
+#include "policy/name.h"
+#include "server/api/routes.h"
+#include "server/api/runs.h"
+#include "server/api/tokens.h"
+
+static int read_repo(const struct call *call, struct run *run, struct error *err)
+{
+    const char *fixed = call->bearer->record->claims.repo;
+    string_free(&run->repo);
+    if (call_path(call, "repo", OPTIONAL, &run->repo, err) < 0)
+        return -1;
+    if (!run->repo)
+        run->repo = xstrdup_optional(fixed);
+    else if (fixed && strcmp(fixed, run->repo) != 0)
+        return error_set(err, ERR_DENIED,
+                         "the token is for the repository %s, not %s; mint one with --repo", fixed,
+                         run->repo);
+    return 0;
+}
+
+static int read_run(const struct call *call, struct run **out, struct error *err)
+{
+    if (run_from_request(call->body, out, err) < 0)
+        return -1;
+    struct run *run = *out;
+    if (name_check_worktree(run->worktree, err) < 0 ||
+        (run->team && name_check_team(run->team, err) < 0) || read_repo(call, run, err) < 0)
+        return -1;
+    const struct record *record = call->bearer->record;
+    run->id = secret_random_hex(SECRET_ID_BYTES);
+    run->token = xstrdup(call->token);
+    run->actor = xstrdup(call->actor);
+    strings_add_all(&run->ancestors, &record->claims.ancestors);
+    run->started_s = call->now_s;
+    run->single_run = record->single_run;
+    return 0;
+}
+
+static int require_rights(struct call *call, const struct run *run, const struct chain *chain,
+                          struct error *err)
+{
+    CLEANUP(request_done) struct request refused = {0};
+    if (run_require_allowed(run, chain, call->server->state.policy, &refused, err) == 0)
+        return 0;
+    if (refused.resource) {
+        call->problem = json_object();
+        json_put(call->problem, "action", json_bytes(action_name(refused.action, NULL)));
+        json_put(call->problem, "resource", json_bytes(refused.resource));
+    }
+    return -1;
+}
+
+static int find_live_run(const struct call *call, const char *id, const struct run **out,
+                         struct error *err)
+{
+    struct run *run = table_find(&call->server->state.runs_by_id, id);
+    struct entry *entry = NULL;
+    if (!run || runs_standing(call, run, &entry, err) != STANDING_LIVE)
+        return error_set(err, ERR_NOT_FOUND, "there is no live run %.100s; see `writ ps`", id);
+    *out = run;
+    return 0;
+}
+
+static int require_join(const struct call *call, const struct run *run, struct error *err)
+{
+    CLEANUP(string_free) char *id = NULL;
+    const struct run *host = NULL;
+    if (json_get_text(call->body, "join", OPTIONAL, &id, err) < 0 ||
+        (id && find_live_run(call, id, &host, err) < 0))
+        return -1;
+    if (!host || run_within(host, call->token))
+        return 0;
+    if (host->repo && run->repo && strcmp(host->repo, run->repo) == 0 &&
+        call_may(call, ACTION_WORKTREE, host->worktree))
+        return 0;
+    if (host->team && call_may(call, ACTION_TEAM, host->team))
+        return 0;
+    return error_set(err, ERR_DENIED,
+                     "refused: join run %s\n  it is not a run of this token or a descendant, and "
+                     "the token has neither its worktree nor its team",
+                     id);
+}
+
+static int require_parent_run(const struct call *call, const struct run *run, struct error *err)
+{
+    const struct run *parent = NULL;
+    if (run->parent_run && find_live_run(call, run->parent_run, &parent, err) < 0)
+        return -1;
+    if (parent && !entry_within(call->bearer, parent->token))
+        return error_set(err, ERR_DENIED,
+                         "\"parent_run\" must be a run of this token or of an ancestor");
+    return 0;
+}
+
+/* Once its run has ended such a token is dead, so only open runs need be looked at. */
+static int require_first_run(const struct call *call, struct error *err)
+{
+    const struct state *state = &call->server->state;
+    for (size_t i = 0; i < state->run_count; i++)
+        if (strcmp(state->runs[i]->token, call->token) == 0)
+            return error_set(err, ERR_OVER_BUDGET,
+                             "token %s (%s) is for a single run, which has started; mint a token "
+                             "for the next",
+                             call->token, call->actor);
+    return 0;
+}
+
+int admit_prepare(struct call *call, struct error *err)
+{
+    (void)err;
+    call->job.alone = call->bearer->record->single_run;
+    return 0;
+}
+
+int admit_write(struct call *call, struct error *err)
+{
+    const struct server *server = call->server;
+    const struct policy *policy = server->state.policy;
+    struct chain chain;
+    entry_chain(call->bearer, &chain);
+    struct author author = call_author(call);
+
+    CLEANUP(run_free) struct run *run = NULL;
+    if (read_run(call, &run, err) < 0 || require_rights(call, run, &chain, err) < 0 ||
+        require_join(call, run, err) < 0 || require_parent_run(call, run, err) < 0 ||
+        (run->single_run && require_first_run(call, err) < 0) ||
+        tokens_spend(server->store, call->bearer, BUDGET_RUNS, err) < 0 ||
+        run_store(server->store, run, err) < 0)
+        return -1;
+    json_t *detail = run_to_json(run);
+    json_object_set(detail, "join", json_object_get(call->body, "join"));
+    if (audit_write(server->store, &author, "run.admit", run->id, detail, err) < 0)
+        return -1;
+
+    CLEANUP(secret_free) char *lease = identity_lease(&server->identity, run->id);
+    call->status = 201;
+    call_put(call, "id", json_bytes(run->id));
+    call_put(call, "lease", json_bytes(lease));
+    call_put(call, "lease_seconds", json_integer(server->options.lease_ms / 1000));
+    call_put(call, "version", json_integer(state_version(&server->state, call->bearer)));
+    call_put(call, "expires_at", json_integer(entry_expiry(call->bearer)));
+    call_put(call, "grant", grant_to_json(&chain, policy));
+    return 0;
+}

@@ -1,0 +1,197 @@
+#include "server/api/api.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "server/api/access.h"
+#include "server/api/problem.h"
+#include "server/api/routes.h"
+
+#define BODY_MAX_BYTES ((size_t)1 << 20)
+
+static struct call *call_new(struct server *server, struct exchange *exchange)
+{
+    struct call *call = xcalloc(1, sizeof(*call));
+    call->server = server;
+    call->exchange = exchange;
+    call->route = route_find(http_method(exchange), http_path(exchange), &call->id);
+    return call;
+}
+
+/* Sends the outcome and frees the call. */
+static void answer(struct call *call)
+{
+    if (call->job.failed) {
+        problem_reply(call->exchange, &call->job.err, call->problem);
+    } else {
+        struct http_response response = {.status = call->status ? call->status : 200,
+                                         .content_type = "application/json",
+                                         .header_name = call->etag[0] ? "ETag" : NULL,
+                                         .header_value = call->etag};
+        if (call->reply)
+            json_write(&response.body, call->reply);
+        else
+            buf_add_text(&response.body, "{}");
+        http_reply(call->exchange, &response);
+    }
+    call_free(&call);
+}
+
+/* On the waiters' thread */
+
+static bool poll_call(void *context, bool last)
+{
+    struct call *call = context;
+    call->now_s = clock_now_s();
+    call->bearer = NULL;
+    if (!call->until(call, last))
+        return false;
+    answer(call);
+    return true;
+}
+
+static void answer_or_wait(struct job *job)
+{
+    struct call *call = job->context;
+    if (job->failed || !call->until) {
+        answer(call);
+        return;
+    }
+    call->waiter.poll = poll_call;
+    call->waiter.context = call;
+    waiters_add(call->server->waiters, &call->waiter);
+}
+
+/* On the writer's thread */
+
+static int write_stage(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    if (job->failed || access_authorize(call, err) < 0)
+        return -1;
+    return call->route->write(call, err);
+}
+
+/* Bad input is no refusal, and a forged token names nobody to record. */
+static bool refusal_is_kept(const struct call *call)
+{
+    enum error_code code = call->job.err.code;
+    return call->route->refusal && call->token && !call->job.rehearsal &&
+           (code == ERR_EXPIRED || code == ERR_REVOKED || code == ERR_DENIED ||
+            code == ERR_NEEDS_APPROVAL || code == ERR_OVER_BUDGET || code == ERR_CONFLICT);
+}
+
+static int audit_refusal(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    if (!refusal_is_kept(call))
+        return 0;
+    json_t *detail = json_object();
+    json_put(detail, "code", json_bytes(error_code_name(job->err.code)));
+    json_put(detail, "reason", json_bytes(job->err.message));
+    json_put(detail, "request", call->body ? json_incref(call->body) : json_null());
+    struct author author = call_author(call);
+    return audit_write(call->server->store, &author, call->route->refusal, NULL, detail, err);
+}
+
+/* On a pool thread */
+
+static int add_parameter(void *context, const char *name, const char *value, struct error *err)
+{
+    struct call *call = context;
+    const char *const *known = call->route->parameters;
+    while (known && *known && strcmp(*known, name) != 0)
+        known++;
+    if (!known || !*known)
+        return error_set(err, ERR_USAGE, "unknown query parameter \"%.100s\"", name);
+    if (json_object_get(call->query, name))
+        return error_set(err, ERR_USAGE, "the query has \"%s\" twice", name);
+    if (!call->query)
+        call->query = json_object();
+    if (value[0])
+        json_put(call->query, name, json_bytes(value));
+    return 0;
+}
+
+static int read_input(struct call *call, struct error *err)
+{
+    struct span text = http_body(call->exchange);
+    if (http_query(call->exchange, add_parameter, call, err) < 0 ||
+        json_parse(text.len ? text : span_of("{}"), &call->body, err) < 0)
+        return -1;
+    return json_expect_keys(call->body, call->route->fields ? call->route->fields : LIST(NULL),
+                            err);
+}
+
+static int admit_caller(struct call *call, struct error *err)
+{
+    return access_identify(call, err) < 0 ? -1 : access_authorize(call, err);
+}
+
+static int read_stage(struct call *call, struct error *err)
+{
+    READING(&call->server->state);
+    if (admit_caller(call, err) < 0) {
+        struct error ignored;
+        if (refusal_is_kept(call) && read_input(call, &ignored) < 0)
+            json_free(&call->body);
+        return -1;
+    }
+    if (read_input(call, err) < 0)
+        return -1;
+    return call->route->read ? call->route->read(call, err) : 0;
+}
+
+static void handle(void *context, struct exchange *exchange)
+{
+    struct call *call = call_new(context, exchange);
+    if (!call->route) {
+        problem_reply_no_route(exchange);
+        call_free(&call);
+        return;
+    }
+    struct job *job = &call->job;
+    job->run = write_stage;
+    job->refused = audit_refusal;
+    job->done = answer_or_wait;
+    job->context = call;
+    job->alone = call->route->alone;
+    job->failed = read_stage(call, &job->err) < 0;
+
+    bool waits = !job->failed && call->until;
+    bool writes = job->failed ? refusal_is_kept(call) : call->route->write && !call->reply;
+    if (!waits && !writes) {
+        answer(call);
+    } else if (!http_defer(exchange)) {
+        error_format(&job->err, ERR_UNREACHABLE, "the server is stopping; try again");
+        job->failed = true;
+        answer(call);
+    } else if (waits) {
+        answer_or_wait(job);
+    } else {
+        writer_submit(call->server->writer, job);
+    }
+}
+
+/* Only a caller who may use a route gets its larger limit. */
+static size_t body_limit(void *context, struct exchange *exchange)
+{
+    CLEANUP(string_free) char *id = NULL;
+    const struct route *route = route_find(http_method(exchange), http_path(exchange), &id);
+    if (!route || !route->max_body_bytes)
+        return BODY_MAX_BYTES;
+    CLEANUP(call_free) struct call *call = call_new(context, exchange);
+    READING(&call->server->state);
+    return admit_caller(call, &call->job.err) < 0 ? BODY_MAX_BYTES : route->max_body_bytes;
+}
+
+static void refuse(struct exchange *exchange, const struct error *why)
+{
+    problem_reply(exchange, why, NULL);
+}
+
+struct http_handler api_handler(struct server *server)
+{
+    return (struct http_handler){body_limit, handle, refuse, server};
+}

@@ -1,0 +1,100 @@
+#include "server/api/call.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define PAGE_DEFAULT 100
+#define PAGE_MAX 1000
+
+void call_wait(struct call *call, bool (*until)(struct call *call, bool last), int64_t timeout_ms)
+{
+    call->until = until;
+    call->waiter.deadline_ms = clock_steady_ms() + timeout_ms;
+}
+
+void call_put(struct call *call, const char *key, json_t *value)
+{
+    if (!call->reply)
+        call->reply = json_object();
+    json_put(call->reply, key, value);
+}
+
+struct author call_author(const struct call *call)
+{
+    return (struct author){call->actor, call->token, call->now_s};
+}
+
+int call_require(const struct call *call, enum action action, const char *resource,
+                 struct error *err)
+{
+    struct chain chain;
+    entry_chain(call->bearer, &chain);
+    return chain_require(&chain, call->server->state.policy, action, resource, err);
+}
+
+bool call_may(const struct call *call, enum action action, const char *resource)
+{
+    struct error ignored;
+    return call_require(call, action, resource, &ignored) == 0;
+}
+
+const char *call_scope(const struct call *call)
+{
+    return call_may(call, ACTION_ADMIN, "tokens") ? NULL : call->token;
+}
+
+int call_number(const struct call *call, const char *name, int64_t *out, struct error *err)
+{
+    const char *text = json_string_value(json_object_get(call->query, name));
+    if (text && !text_to_number(span_of(text), INT64_MAX, out))
+        return error_set(err, ERR_USAGE, "\"%s\" must be a whole number", name);
+    return 0;
+}
+
+int call_limit(const struct call *call, size_t *out, struct error *err)
+{
+    int64_t limit = PAGE_DEFAULT;
+    if (call_number(call, "limit", &limit, err) < 0)
+        return -1;
+    if (limit == 0)
+        return error_set(err, ERR_USAGE, "\"limit\" must be at least 1");
+    *out = limit < PAGE_MAX ? (size_t)limit : PAGE_MAX;
+    return 0;
+}
+
+int call_path(const struct call *call, const char *key, enum presence presence, char **out,
+              struct error *err)
+{
+    CLEANUP(string_free) char *text = NULL;
+    if (json_get_text(call->body, key, presence, &text, err) < 0)
+        return -1;
+    if (!text)
+        return 0;
+    if (text[0] != '/' || strlen(text) >= PATH_MAX)
+        return error_set(err, ERR_USAGE, "\"%s\" must be an absolute path of under %d bytes", key,
+                         PATH_MAX);
+    *out = path_normalize(text);
+    return 0;
+}
+
+void call_free(struct call **call)
+{
+    struct call *freeing = TAKE(*call);
+    if (!freeing)
+        return;
+    free(freeing->id);
+    json_decref(freeing->body);
+    json_decref(freeing->query);
+    free(freeing->token);
+    free(freeing->actor);
+    json_decref(freeing->reply);
+    json_decref(freeing->problem);
+    strings_done(&freeing->awaited_runs);
+    free(freeing);
+}

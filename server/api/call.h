@@ -1,0 +1,90 @@
+/* One request on its way through the server. Only one thread has it at a time. */
+#pragma once
+
+#include "server/audit.h"
+#include "server/server.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+struct call {
+    struct server *server;
+    struct exchange *exchange;
+    const struct route *route;
+    char *id;      /* what the route's "*" stood for */
+    json_t *body;  /* an object with none but the route's fields */
+    json_t *query; /* the same for its parameters, as strings */
+
+    /* Whom the credential was issued to, dead or alive. NULL without a token. */
+    char *token;
+    char *actor;
+
+    /* Renewed before each handler, and not to be kept beyond it. */
+    int64_t now_s;
+    const struct entry *bearer; /* live and open */
+
+    /* The outcome. A failure is in job.err. */
+    unsigned status; /* 0 is 200 */
+    json_t *reply;
+    json_t *problem; /* more members for a failure, or NULL */
+    char etag[24];
+
+    struct job job;
+    struct waiter waiter;
+    bool (*until)(struct call *call, bool last);
+    struct strings awaited_runs;
+};
+
+/* Who may call a route. Zero is the strictest level, so a row that forgets .access is closed. */
+enum access {
+    ACCESS_ADMIN_TOKEN, /* admin.token itself */
+    ACCESS_ADMIN,       /* a token that is allowed admin:RIGHT */
+    ACCESS_LEASE,       /* the lease of the run in the path */
+    ACCESS_TOKEN,       /* any live token */
+    ACCESS_PUBLIC,
+};
+
+struct route {
+    const char *method;
+    const char *path;
+    enum access access;
+    const char *right;
+    const char *const *fields;
+    const char *const *parameters;
+    size_t max_body_bytes; /* if more than the usual */
+
+    /* First, on a pool thread under the read lock. If it replies or waits, that is all. */
+    int (*read)(struct call *call, struct error *err);
+    /* Otherwise on the writer's thread, in a transaction. */
+    int (*write)(struct call *call, struct error *err);
+    bool alone;          /* as in struct job; `read` may also set it there */
+    const char *refusal; /* the audit event for a refusal, if those are kept */
+};
+
+/* Holds the reply back until `until` gives true, as a struct waiter's poll does. */
+void call_wait(struct call *call, bool (*until)(struct call *call, bool last), int64_t timeout_ms);
+
+/* Sets a member of the reply, and takes the reference to `value`. */
+void call_put(struct call *call, const char *key, json_t *value);
+
+struct author call_author(const struct call *call);
+
+/* For the bearer, under today's policy. */
+MUST_USE int call_require(const struct call *call, enum action action, const char *resource,
+                          struct error *err);
+bool call_may(const struct call *call, enum action action, const char *resource);
+
+/* The token whose subtree the bearer may see and end, or NULL if it has admin:tokens. */
+const char *call_scope(const struct call *call);
+
+/* A query parameter that is a whole number. *out is left alone if it is missing. */
+MUST_USE int call_number(const struct call *call, const char *name, int64_t *out,
+                         struct error *err);
+
+/* The size of a page, from `limit`. */
+MUST_USE int call_limit(const struct call *call, size_t *out, struct error *err);
+
+/* A field that is an absolute path, in normal form. The caller owns it. */
+MUST_USE int call_path(const struct call *call, const char *key, enum presence presence, char **out,
+                       struct error *err);
+
+void call_free(struct call **call);

@@ -1,0 +1,80 @@
+#include "server/api/problem.h"
+
+#include "server/api/routes.h"
+
+struct status {
+    unsigned number;
+    const char *title;
+};
+
+static struct status status_of(enum error_code code)
+{
+    switch (code) {
+    case ERR_USAGE:
+    case ERR_UNSUPPORTED:
+        return (struct status){400, "Bad Request"};
+    case ERR_NO_TOKEN:
+    case ERR_MALFORMED:
+    case ERR_BAD_SIGNATURE:
+    case ERR_UNKNOWN_KEY:
+    case ERR_EXPIRED:
+    case ERR_REVOKED:
+        return (struct status){401, "Unauthorized"};
+    case ERR_DENIED:
+    case ERR_NEEDS_APPROVAL:
+    case ERR_OVER_BUDGET:
+        return (struct status){403, "Forbidden"};
+    case ERR_NOT_FOUND:
+        return (struct status){404, "Not Found"};
+    case ERR_CONFLICT:
+        return (struct status){409, "Conflict"};
+    case ERR_STALE:
+        return (struct status){412, "Precondition Failed"};
+    case ERR_TOO_LARGE:
+        return (struct status){413, "Content Too Large"};
+    case ERR_UNREACHABLE:
+        return (struct status){503, "Service Unavailable"};
+    case ERR_INTERNAL:
+    case ERR_SYSTEM:
+        break;
+    }
+    return (struct status){500, "Internal Server Error"};
+}
+
+static void reply(struct exchange *exchange, struct status status, const struct error *err,
+                  json_t *members, const char *header_name, const char *header_value)
+{
+    CLEANUP(json_free) json_t *problem = json_object();
+    json_put(problem, "status", json_integer(status.number));
+    json_put(problem, "code", json_bytes(error_code_name(err->code)));
+    json_put(problem, "title", json_bytes(status.title));
+    json_put(problem, "detail", json_bytes(err->message));
+    if (members)
+        json_object_update(problem, members);
+    struct http_response response = {
+        status.number, "application/problem+json", {0}, header_name, header_value};
+    json_write(&response.body, problem);
+    http_reply(exchange, &response);
+}
+
+void problem_reply(struct exchange *exchange, const struct error *err, json_t *members)
+{
+    struct status status = status_of(err->code);
+    reply(exchange, status, err, members, status.number == 401 ? "WWW-Authenticate" : NULL,
+          err->code == ERR_NO_TOKEN ? "Bearer" : "Bearer error=\"invalid_token\"");
+}
+
+void problem_reply_no_route(struct exchange *exchange)
+{
+    struct error err;
+    const char *path = http_path(exchange);
+    CLEANUP(buf_done) struct buf methods = {0};
+    route_methods(path, &methods);
+    if (methods.len == 0) {
+        error_format(&err, ERR_NOT_FOUND, "there is no route %.200s", path);
+        problem_reply(exchange, &err, NULL);
+        return;
+    }
+    error_format(&err, ERR_USAGE, "%.200s takes only %s", path, buf_text(&methods));
+    reply(exchange, (struct status){405, "Method Not Allowed"}, &err, NULL, "Allow", buf_text(&methods));
+}

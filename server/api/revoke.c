@@ -1,0 +1,125 @@
+#include "server/api/revoke.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "policy/name.h"
+#include "server/api/routes.h"
+#include "server/api/runs.h"
+#include "server/api/tokens.h"
+#include "server/changes.h"
+
+#define REASON_MAX_BYTES 500
+#define COMMITS_MAX 10000
+
+void revoke_find_actor(const struct call *call, const char *actor, struct strings *out)
+{
+    const char *scope = call_scope(call);
+    const struct entries *all = &call->server->state.tokens;
+    for (size_t i = 0; i < all->count; i++) {
+        const struct entry *entry = all->items[i];
+        if (strcmp(entry->row.actor, actor) == 0 && (!scope || entry_within(entry, scope)) &&
+            entry_state(entry, call->now_s) == TOKEN_LIVE)
+            strings_add(out, entry->row.id);
+    }
+}
+
+static bool run_is_below(const struct run *run, const struct strings *sorted_ids)
+{
+    for (size_t i = 0; i < run->ancestors.count; i++)
+        if (strings_sorted_contain(sorted_ids, run->ancestors.items[i]))
+            return true;
+    return strings_sorted_contain(sorted_ids, run->token);
+}
+
+int revoke_all(struct call *call, const struct strings *ids, const char *reason, struct error *err)
+{
+    const struct state *state = &call->server->state;
+    struct author author = call_author(call);
+    for (size_t i = 0; i < ids->count; i++) {
+        const struct entry *entry = table_find(&state->tokens_by_id, ids->items[i]);
+        if (entry && entry_state(entry, call->now_s) == TOKEN_LIVE &&
+            change_revoke(call->server->store, &author, entry, reason, err) < 0)
+            return -1;
+    }
+    CLEANUP(strings_done) struct strings sorted = {0};
+    strings_add_all(&sorted, ids);
+    strings_sort_unique(&sorted);
+    for (size_t i = 0; i < state->run_count; i++)
+        if (run_is_below(state->runs[i], &sorted))
+            strings_add(&call->awaited_runs, state->runs[i]->id);
+    runs_await(call);
+    return 0;
+}
+
+struct commit_list {
+    json_t *commits;
+    json_t *seen; /* as keys */
+    bool cut;
+};
+
+static bool add_commit(void *context, const struct published_row *row)
+{
+    struct commit_list *list = context;
+    CLEANUP(string_free) char *key = xasprintf("%s %s %s", row->commit, row->branch, row->repo);
+    if (json_object_get(list->seen, key))
+        return true;
+    list->cut = json_array_size(list->commits) == COMMITS_MAX;
+    if (list->cut)
+        return false;
+    json_object_set_new_nocheck(list->seen, key, json_true());
+    json_t *commit = json_object();
+    json_put(commit, "commit", json_bytes(row->commit));
+    json_put(commit, "branch", json_bytes(row->branch));
+    json_put(commit, "repo", json_bytes(row->repo));
+    json_put(commit, "actor", json_bytes(row->actor));
+    json_array_append_new(list->commits, commit);
+    return true;
+}
+
+static int put_commits(struct call *call, const struct strings *ids, struct error *err)
+{
+    CLEANUP(json_free) json_t *seen = json_object();
+    struct commit_list list = {json_array(), seen, false};
+    call_put(call, "commits", list.commits);
+    for (size_t i = 0; i < ids->count && !list.cut; i++)
+        if (STORE(call->server->store, list_published, ids->items[i], add_commit, &list, err) < 0)
+            return -1;
+    if (list.cut)
+        call_put(call, "more_commits", json_true());
+    return 0;
+}
+
+static int revoke_and_report(struct call *call, const struct strings *ids, struct error *err)
+{
+    CLEANUP(string_free) char *reason = NULL;
+    if (json_get_text(call->body, "reason", OPTIONAL, &reason, err) < 0)
+        return -1;
+    if (reason && strlen(reason) > REASON_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE, "a reason is at most %d bytes", REASON_MAX_BYTES);
+    call_put(call, "revoked", json_from_strings(ids));
+    if (revoke_all(call, ids, reason, err) < 0)
+        return -1;
+    return put_commits(call, ids, err);
+}
+
+int revoke_by_id(struct call *call, struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
+        return -1;
+    CLEANUP(strings_done) struct strings ids = {0};
+    strings_add(&ids, entry->row.id);
+    return revoke_and_report(call, &ids, err);
+}
+
+int revoke_by_actor(struct call *call, struct error *err)
+{
+    CLEANUP(string_free) char *actor = NULL;
+    if (json_get_text(call->body, "actor", REQUIRED, &actor, err) < 0 ||
+        name_check_actor(actor, err) < 0)
+        return -1;
+    CLEANUP(strings_done) struct strings ids = {0};
+    revoke_find_actor(call, actor, &ids);
+    return revoke_and_report(call, &ids, err);
+}

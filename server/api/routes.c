@@ -1,0 +1,91 @@
+#include "server/api/routes.h"
+
+#include <string.h>
+
+/* clang-format off */
+static const struct route routes[] = {
+    {"POST", "/v1/check", ACCESS_TOKEN, .read = check_decide, .fields = LIST("action", "resource")},
+
+    {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
+    {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},
+    {"GET", "/v1/whoami", ACCESS_TOKEN, .read = about_bearer},
+    {"GET", "/v1/server", ACCESS_TOKEN, .write = about_server},
+    {"POST", "/v1/server/stop", ACCESS_ADMIN_TOKEN, .read = about_stop},
+
+    {"POST", "/v1/tokens", ACCESS_TOKEN, .read = mint_prepare, .write = mint_write,
+     .refusal = "token.refused",
+     .fields = LIST("actor", "preset", "allow", "only", "ask", "deny", "repo", "home", "worktree",
+                    "branch", "own", "replace", "unlisted", "ttl_seconds", "max_runs",
+                    "max_children", "delegate_only", "single_run", "dry_run")},
+    {"GET", "/v1/tokens", ACCESS_TOKEN, .write = tokens_list, .alone = true,
+     .parameters = LIST("actor", "state", "limit", "after")},
+    {"POST", "/v1/tokens/revoke", ACCESS_TOKEN, .write = revoke_by_actor, .alone = true,
+     .fields = LIST("actor", "reason")},
+    {"GET", "/v1/tokens/*", ACCESS_TOKEN, .write = tokens_show},
+    {"POST", "/v1/tokens/*/revoke", ACCESS_TOKEN, .write = revoke_by_id, .alone = true,
+     .fields = LIST("reason")},
+    {"POST", "/v1/tokens/*/renew", ACCESS_TOKEN, .write = tokens_renew, .alone = true,
+     .fields = LIST("ttl_seconds")},
+    {"POST", "/v1/tokens/*/grant", ACCESS_TOKEN, .write = tokens_grant, .alone = true,
+     .fields = LIST("allow")},
+
+    {"GET", "/v1/policy", ACCESS_ADMIN, "policy", .read = admin_get_policy},
+    {"PUT", "/v1/policy", ACCESS_ADMIN, "policy", .write = admin_put_policy, .alone = true,
+     .fields = LIST("sets", "rules", "version"), .max_body_bytes = POLICY_MAX_BYTES},
+    {"GET", "/v1/audit", ACCESS_ADMIN, "audit", .write = admin_list_audit,
+     .parameters = LIST("limit", "after")},
+
+    {"POST", "/v1/runs", ACCESS_TOKEN, .read = admit_prepare, .write = admit_write,
+     .refusal = "run.refused",
+     .fields = LIST("command", "shell", "repo", "worktree", "backend", "team", "join",
+                    "parent_run")},
+    {"GET", "/v1/runs", ACCESS_TOKEN, .read = runs_list},
+    {"POST", "/v1/runs/*/kill", ACCESS_TOKEN, .write = runs_kill, .alone = true},
+    {"POST", "/v1/runs/*/lease", ACCESS_LEASE, .read = lease_renew, .write = lease_explain_end,
+     .fields = LIST("version", "wait")},
+    {"POST", "/v1/runs/*/confine", ACCESS_LEASE, .read = lease_confine},
+    {"POST", "/v1/runs/*/finish", ACCESS_LEASE, .write = lease_finish, .fields = LIST("report")},
+    {"POST", "/v1/runs/*/publish", ACCESS_LEASE, .write = receipts_publish,
+     .fields = LIST("version", "branch", "old", "new", "commits")},
+
+    {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .write = receipts_lookup,
+     .fields = LIST("commits", "repo")},
+    {"POST", "/v1/receipts", ACCESS_ADMIN, "tokens", .write = receipts_replace,
+     .fields = LIST("repo", "branch", "old", "new", "commits", "replaces")},
+};
+/* clang-format on */
+
+/* A "*" stands for one whole segment. */
+static bool path_matches(const char *pattern, const char *path, struct span *id)
+{
+    const char *star = strchr(pattern, '*');
+    if (!star)
+        return strcmp(pattern, path) == 0;
+    size_t before = (size_t)(star - pattern);
+    if (strncmp(pattern, path, before) != 0)
+        return false;
+    *id = (struct span){path + before, strcspn(path + before, "/")};
+    return id->len > 0 && strcmp(star + 1, id->data + id->len) == 0;
+}
+
+const struct route *route_find(const char *method, const char *path, char **id)
+{
+    if (strcmp(method, "HEAD") == 0)
+        method = "GET";
+    for (size_t i = 0; i < COUNT(routes); i++) {
+        struct span segment = {0};
+        if (strcmp(routes[i].method, method) == 0 && path_matches(routes[i].path, path, &segment)) {
+            *id = segment.len ? span_dup(segment) : NULL;
+            return &routes[i];
+        }
+    }
+    return NULL;
+}
+
+void route_methods(const char *path, struct buf *out)
+{
+    struct span segment;
+    for (size_t i = 0; i < COUNT(routes); i++)
+        if (path_matches(routes[i].path, path, &segment))
+            buf_printf(out, "%s%s", out->len ? ", " : "", routes[i].method);
+}

@@ -1,0 +1,58 @@
+/* The table of routes, and their handlers. docs/api.md says what each does. */
+#pragma once
+
+#include "server/api/call.h"
+
+/* NULL if there is none. The caller owns *id, which is what a "*" in the path stood for. */
+const struct route *route_find(const char *method, const char *path, char **id);
+
+/* Appends the methods that the path has, as for an Allow header. */
+void route_methods(const char *path, struct buf *out);
+
+/* about.c */
+int about_health(struct call *call, struct error *err);
+int about_keys(struct call *call, struct error *err);
+int about_bearer(struct call *call, struct error *err);
+int about_server(struct call *call, struct error *err);
+int about_stop(struct call *call, struct error *err);
+
+/* mint.c */
+int mint_prepare(struct call *call, struct error *err);
+int mint_write(struct call *call, struct error *err);
+
+/* tokens.c */
+int tokens_list(struct call *call, struct error *err);
+int tokens_show(struct call *call, struct error *err);
+int tokens_renew(struct call *call, struct error *err);
+int tokens_grant(struct call *call, struct error *err);
+
+/* revoke.c */
+int revoke_by_id(struct call *call, struct error *err);
+int revoke_by_actor(struct call *call, struct error *err);
+
+/* check.c */
+int check_decide(struct call *call, struct error *err);
+
+/* admin.c */
+int admin_get_policy(struct call *call, struct error *err);
+int admin_put_policy(struct call *call, struct error *err);
+int admin_list_audit(struct call *call, struct error *err);
+
+/* admit.c */
+int admit_prepare(struct call *call, struct error *err);
+int admit_write(struct call *call, struct error *err);
+
+/* runs.c */
+int runs_list(struct call *call, struct error *err);
+int runs_kill(struct call *call, struct error *err);
+
+/* lease.c */
+int lease_renew(struct call *call, struct error *err);
+int lease_explain_end(struct call *call, struct error *err);
+int lease_confine(struct call *call, struct error *err);
+int lease_finish(struct call *call, struct error *err);
+
+/* receipts.c */
+int receipts_publish(struct call *call, struct error *err);
+int receipts_lookup(struct call *call, struct error *err);
+int receipts_replace(struct call *call, struct error *err);

@@ -1,0 +1,203 @@
+#include "server/api/tokens.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/home.h"
+#include "policy/mint.h"
+#include "server/api/routes.h"
+
+#define TTL_DEFAULT_S 3600
+#define TTL_MAX_S ((int64_t)366 * 24 * 3600)
+
+int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
+                         struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (entry_fetch(call->server->store, id, &entry, err) < 0 && err->code != ERR_NOT_FOUND)
+        return -1;
+    const char *scope = call_scope(call);
+    if (!entry || (scope && !entry_within(entry, scope)))
+        return error_set(err, ERR_NOT_FOUND, "there is no token %.100s%s; see `writ token list`",
+                         id, scope ? " among this token and its descendants" : "");
+    *out = TAKE(entry);
+    return 0;
+}
+
+int tokens_read_expiry(const struct call *call, const struct entry *parent, int64_t *expires_s,
+                       struct error *err)
+{
+    int64_t ttl_s = TTL_DEFAULT_S;
+    if (json_get_integer(call->body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &ttl_s, err) < 0)
+        return -1;
+    int64_t limit_s = entry_expiry(parent);
+    *expires_s = call->now_s + ttl_s < limit_s ? call->now_s + ttl_s : limit_s;
+    return 0;
+}
+
+void tokens_reply(struct call *call, const struct entry *entry, const char *token)
+{
+    call->reply = entry_to_json(entry, call->now_s);
+    call_put(call, "token", json_bytes(token));
+}
+
+int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
+                 struct error *err)
+{
+    bool runs = budget == BUDGET_RUNS;
+    for (; entry; entry = entry->parent) {
+        const struct claims *claims = &entry->record->claims;
+        int64_t limit = runs ? claims->max_runs : claims->max_children;
+        int64_t total = 0;
+        if ((runs ? STORE(store, count_run, claims->id, &total, err)
+                  : STORE(store, count_child, claims->id, &total, err)) < 0)
+            return -1;
+        if (limit != CLAIMS_UNLIMITED && total > limit)
+            return error_set(err, ERR_OVER_BUDGET,
+                             "token %s (%s) has spent its budget of --max-%s %" PRId64
+                             ", which counts its whole subtree; ask for a new token",
+                             claims->id, claims->actor, runs ? "runs" : "children", limit);
+    }
+    return 0;
+}
+
+/* Listing */
+
+static void list_live(const struct call *call, const struct token_filter *filter,
+                      struct strings *out)
+{
+    const struct entries *all = &call->server->state.tokens;
+    size_t at = 0;
+    for (size_t end = all->count; at < end;) {
+        size_t middle = at + (end - at) / 2;
+        if (all->items[middle]->row.number <= filter->after_number)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    for (; at < all->count && out->count < (size_t)filter->limit; at++) {
+        const struct entry *entry = all->items[at];
+        if ((!filter->actor || strcmp(entry->row.actor, filter->actor) == 0) &&
+            (!filter->below || entry_within(entry, filter->below)) &&
+            entry_state(entry, call->now_s) == TOKEN_LIVE)
+            strings_add(out, entry->row.id);
+    }
+}
+
+/* Gives one more than `limit`, if there is one, to show that a page follows. */
+static int list_ids(const struct call *call, size_t limit, struct strings *out, struct error *err)
+{
+    CLEANUP(string_free) char *actor = NULL;
+    CLEANUP(string_free) char *after = NULL;
+    CLEANUP(entry_free_fetched) struct entry *previous = NULL;
+    if (json_get_text(call->query, "actor", OPTIONAL, &actor, err) < 0 ||
+        json_get_text(call->query, "after", OPTIONAL, &after, err) < 0 ||
+        (after && tokens_fetch_visible(call, after, &previous, err) < 0))
+        return -1;
+    struct token_filter filter = {previous ? previous->row.number : 0, actor, call_scope(call),
+                                  (int64_t)limit + 1};
+    const char *state = json_peek_text(call->query, "state");
+    if (strcmp(state, "all") == 0)
+        return STORE(call->server->store, list_tokens, &filter, out, err);
+    if (state[0] && strcmp(state, "live") != 0)
+        return error_set(err, ERR_USAGE, "\"state\" must be live or all");
+    list_live(call, &filter, out);
+    return 0;
+}
+
+int tokens_list(struct call *call, struct error *err)
+{
+    size_t limit = 0;
+    CLEANUP(strings_done) struct strings ids = {0};
+    if (call_limit(call, &limit, err) < 0 || list_ids(call, limit, &ids, err) < 0)
+        return -1;
+    json_t *tokens = json_array();
+    call_put(call, "tokens", tokens);
+    for (size_t i = 0; i < ids.count && i < limit; i++) {
+        CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+        if (entry_fetch(call->server->store, ids.items[i], &entry, err) < 0)
+            return -1;
+        json_array_append_new(tokens, entry_to_json(entry, call->now_s));
+    }
+    call_put(call, "next", json_bytes(ids.count > limit ? ids.items[limit - 1] : NULL));
+    return 0;
+}
+
+int tokens_show(struct call *call, struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
+        return -1;
+    call->reply = entry_to_json(entry, call->now_s);
+    return 0;
+}
+
+/* Renewing and granting */
+
+static int fetch_amendable(const struct call *call, struct entry **out, struct error *err)
+{
+    if (tokens_fetch_visible(call, call->id, out, err) < 0)
+        return -1;
+    if ((*out)->record->admin)
+        return error_set(err, ERR_DENIED, "only the server itself renews " HOME_ADMIN_TOKEN);
+    if (entry_within(call->bearer, call->id))
+        return error_set(err, ERR_DENIED,
+                         "a token cannot renew or widen itself or its ancestors; ask the one that "
+                         "minted it, or an admin");
+    if (entry_require_live(*out, call->now_s, err) < 0)
+        return error_set(err, ERR_CONFLICT, "a dead token stays dead: %s", err->message);
+    return 0;
+}
+
+/* Signs and stores the entry's changed record. Takes the reference to `detail`. */
+static int amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
+                 struct error *err)
+{
+    struct store *store = call->server->store;
+    struct author author = call_author(call);
+    CLEANUP(secret_free) char *token = NULL;
+    CLEANUP(token_row_done) struct token_row row = {0};
+    if (audit_write(store, &author, event, call->id, detail, err) < 0 ||
+        record_seal(entry->record, &call->server->identity.key, &token, &row, err) < 0 ||
+        STORE(store, amend_token, &row, err) < 0)
+        return -1;
+    entry->row.expires_s = row.expires_s;
+    tokens_reply(call, entry, token);
+    return 0;
+}
+
+int tokens_renew(struct call *call, struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (fetch_amendable(call, &entry, err) < 0)
+        return -1;
+    struct claims *claims = &entry->record->claims;
+    if (tokens_read_expiry(call, entry->parent, &claims->expires_s, err) < 0)
+        return -1;
+    json_t *detail = json_object();
+    json_put(detail, "expires_at", json_integer(claims->expires_s));
+    return amend(call, entry, "token.renew", detail, err);
+}
+
+int tokens_grant(struct call *call, struct error *err)
+{
+    CLEANUP(strings_done) struct strings allow = {0};
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (json_get_strings(call->body, "allow", REQUIRED, &allow, err) < 0 ||
+        fetch_amendable(call, &entry, err) < 0)
+        return -1;
+    if (allow.count == 0)
+        return error_set(err, ERR_USAGE, "\"allow\" must name a right, such as net:example.com");
+
+    struct claims *claims = &entry->record->claims;
+    struct chain above;
+    entry_chain(entry->parent, &above);
+    struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home};
+    struct rights wider = {0};
+    if (mint_extend(&bounds, &claims->rights, &allow, &wider, err) < 0)
+        return -1;
+    rights_done(&claims->rights);
+    claims->rights = wider;
+    return amend(call, entry, "token.grant", json_incref(call->body), err);
+}

@@ -1,0 +1,20 @@
+/* What the handlers of tokens share. For the writer's thread. */
+#pragma once
+
+#include "server/api/call.h"
+
+/* As entry_fetch. A token outside the bearer's scope is ERR_NOT_FOUND, like a missing one. */
+MUST_USE int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
+                                  struct error *err);
+
+/* Reads "ttl_seconds", and cuts the expiry to that of `parent`, which may be NULL. */
+MUST_USE int tokens_read_expiry(const struct call *call, const struct entry *parent,
+                                int64_t *expires_s, struct error *err);
+
+/* Replies with the token object and the signed token. */
+void tokens_reply(struct call *call, const struct entry *entry, const char *token);
+
+/* Counts a use against `entry` and each ancestor. ERR_OVER_BUDGET if one has none left. */
+enum budget { BUDGET_RUNS, BUDGET_CHILDREN };
+MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
+                          struct error *err);

@@ -1,0 +1,40 @@
+#include "server/changes.h"
+
+#include "base/alloc.h"
+
+int change_add_token(struct store *store, const struct author *author,
+                     const struct signing_key *key, const struct record *record, char **token,
+                     struct entry **entry, struct error *err)
+{
+    CLEANUP(token_row_done) struct token_row row = {0};
+    if (record_seal(record, key, token, &row, err) < 0 || STORE(store, add_token, &row, err) < 0 ||
+        entry_fetch(store, row.id, entry, err) < 0)
+        return -1;
+    return audit_write(store, author, "token.mint", row.id, entry_to_json(*entry, author->now_s),
+                       err);
+}
+
+int change_revoke(struct store *store, const struct author *author, const struct entry *entry,
+                  const char *reason, struct error *err)
+{
+    CLEANUP(string_free)
+    char *why = reason && reason[0] ? xasprintf("by %s (%s)", author->actor, reason)
+                                    : xasprintf("by %s", author->actor);
+    if (STORE(store, revoke_token, entry->row.id, why, err) < 0)
+        return -1;
+    json_t *detail = json_object();
+    json_put(detail, "actor", json_bytes(entry->row.actor));
+    json_put(detail, "reason", json_bytes(reason));
+    return audit_write(store, author, "token.revoke", entry->row.id, detail, err);
+}
+
+int change_policy(struct store *store, const struct author *author, const struct policy *policy,
+                  int64_t version, struct error *err)
+{
+    CLEANUP(string_free) char *document = span_dup(policy_text(policy));
+    if (STORE(store, add_policy, version, document, err) < 0)
+        return -1;
+    json_t *detail = json_object();
+    json_put(detail, "version", json_integer(version));
+    return audit_write(store, author, "policy.put", NULL, detail, err);
+}

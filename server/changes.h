@@ -1,0 +1,17 @@
+/* Changes that both requests and the server itself make, each with its audit record. */
+#pragma once
+
+#include "server/audit.h"
+#include "server/entry.h"
+
+/* Signs and stores a new token. The caller owns *token, and *entry as from entry_fetch. */
+MUST_USE int change_add_token(struct store *store, const struct author *author,
+                              const struct signing_key *key, const struct record *record,
+                              char **token, struct entry **entry, struct error *err);
+
+/* One write, whatever the size of the subtree. `reason` may be NULL. */
+MUST_USE int change_revoke(struct store *store, const struct author *author,
+                           const struct entry *entry, const char *reason, struct error *err);
+
+MUST_USE int change_policy(struct store *store, const struct author *author,
+                           const struct policy *policy, int64_t version, struct error *err);

@@ -1,0 +1,64 @@
+/* An HTTP/1.1 server on a pool of threads. It knows framing and limits, and nothing of the API. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct http;
+
+/* One request and its reply. It lasts until http_reply. */
+struct exchange;
+
+/* Called on pool threads, which must not block. */
+struct http_handler {
+    /* The largest body to keep, judged from the head alone. */
+    size_t (*body_limit)(void *context, struct exchange *exchange);
+    /* Must call http_reply, or http_defer so that another thread can. */
+    void (*handle)(void *context, struct exchange *exchange);
+    /* Must call http_reply: the request was ambiguous or too large. */
+    void (*refuse)(struct exchange *exchange, const struct error *why);
+    void *context;
+};
+
+/* A connection that takes longer than `timeout_ms` over a request or a reply is closed. */
+MUST_USE struct http *http_new(const struct http_handler *handler, int64_t timeout_ms);
+
+/* Starts to serve a listening socket, and takes it. */
+MUST_USE int http_listen(struct http *http, int fd, struct error *err);
+
+/* Closes the connections that are past their time. Call it now and then. */
+void http_reap(struct http *http);
+
+/* Makes http_defer fail, waits for each deferred exchange to get its reply, and closes. */
+void http_free(struct http **http);
+
+/* Borrowed. The path is as it was sent, with nothing decoded. */
+const char *http_method(const struct exchange *exchange);
+const char *http_path(const struct exchange *exchange);
+const char *http_header(const struct exchange *exchange, const char *name);
+struct span http_body(const struct exchange *exchange);
+
+/* Calls `visit` with each decoded query parameter. A bad escape or a NUL is ERR_USAGE. */
+MUST_USE int http_query(const struct exchange *exchange,
+                        int (*visit)(void *context, const char *name, const char *value,
+                                     struct error *err),
+                        void *context, struct error *err);
+
+/* A note that stays with the connection for its later requests. It starts as NULL. */
+const char *http_label(const struct exchange *exchange);
+void http_set_label(struct exchange *exchange, const char *label);
+
+/* Parks the connection until some thread replies. False when the server is stopping. */
+MUST_USE bool http_defer(struct exchange *exchange);
+
+struct http_response {
+    unsigned status;
+    const char *content_type;
+    struct buf body;         /* taken */
+    const char *header_name; /* one more header, or NULL */
+    const char *header_value;
+};
+
+void http_reply(struct exchange *exchange, struct http_response *response);

@@ -1,0 +1,55 @@
+#include "server/lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/path.h"
+#include "base/unix_socket.h"
+
+#define HOME_LOCK "writd.lock"
+#define PATIENCE_MS 3000
+#define RETRY_US 10000
+
+static bool socket_answers(const char *home)
+{
+    struct error ignored;
+    CLEANUP(string_free) char *path = path_join(home, HOME_SOCKET);
+    CLEANUP(fd_close) int fd = unix_socket_connect(path, &ignored);
+    return fd >= 0;
+}
+
+int lock_take(const char *home, int *fd, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(home, HOME_LOCK);
+    CLEANUP(fd_close) int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return error_errno(err, "cannot open %s", path);
+
+    /* A holder that does not answer is about to start or to stop, so it is given a moment. */
+    int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
+    while (flock(lock, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return error_errno(err, "cannot lock %s", path);
+        if (socket_answers(home) || clock_steady_ms() >= deadline_ms)
+            return error_set(err, ERR_CONFLICT,
+                             "another writd is already running on %s; end it with `writ server "
+                             "stop`, or set WRIT_HOME to another directory",
+                             home);
+        usleep(RETRY_US);
+    }
+    *fd = TAKE_FD(lock);
+    return 0;
+}
+
+bool lock_is_held(int fd)
+{
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink > 0;
+}

@@ -1,0 +1,12 @@
+/* One server to a home. The kernel lets go of the lock however the server ends. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Closing *fd releases it. Fails with ERR_CONFLICT if another server has the home. */
+MUST_USE int lock_take(const char *home, int *fd, struct error *err);
+
+/* False for -1, and once the lock's file has been removed. */
+bool lock_is_held(int fd);

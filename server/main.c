@@ -1,0 +1,143 @@
+/* writd: options, signals and exit statuses. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/home.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "server/server.h"
+
+#define EXIT_USAGE 2
+#define DEFAULT_LEASE_MS 15000
+#define DEFAULT_REQUEST_TIMEOUT_MS 60000
+#define MAX_DURATION_MS ((int64_t)24 * 3600 * 1000)
+
+static const char help[] =
+    "usage: writd [--listen HOST:PORT] [--lease DURATION] [--request-timeout DURATION]\n"
+    "\n"
+    "The Writ server. It runs in the foreground on $WRIT_HOME/" HOME_SOCKET ",\n"
+    "and `writ` starts it when it is needed.\n"
+    "\n"
+    "  --listen HOST:PORT          also serve on loopback TCP; port 0 picks a free one\n"
+    "  --lease DURATION            how long a run may go without the server (15s)\n"
+    "  --request-timeout DURATION  how long a client may take over a request, or idle (60s)\n"
+    "  --help, --version\n"
+    "\n"
+    "example:\n"
+    "  WRIT_HOME=/srv/writ writd --listen 127.0.0.1:8470\n";
+
+enum task { TASK_SERVE, TASK_HELP, TASK_VERSION };
+
+/* Rounds up to whole seconds, which is what runs are told. */
+static int parse_seconds(const char *flag, const char *text, int64_t *out_ms, struct error *err)
+{
+    int64_t ms = 0;
+    if (duration_parse(text, &ms, err) < 0)
+        return error_wrap(err, "%s", flag);
+    if (ms > MAX_DURATION_MS)
+        return error_set(err, ERR_USAGE, "%s is at most 24h", flag);
+    *out_ms = (ms + 999) / 1000 * 1000;
+    return 0;
+}
+
+static int parse_option(int letter, const char *word, struct server_options *options,
+                        enum task *task, struct error *err)
+{
+    switch (letter) {
+    case 'l':
+        if (options->tcp)
+            return error_set(err, ERR_USAGE, "--listen may be given once");
+        options->tcp = true;
+        return listen_address_parse(optarg, &options->address, err);
+    case 'e':
+        return parse_seconds("--lease", optarg, &options->lease_ms, err);
+    case 't':
+        return parse_seconds("--request-timeout", optarg, &options->request_timeout_ms, err);
+    case 'h':
+    case 'V':
+        *task = letter == 'h' ? TASK_HELP : TASK_VERSION;
+        return 0;
+    case ':':
+        return error_set(err, ERR_USAGE, "%s needs a value", word);
+    default:
+        return error_set(err, ERR_USAGE, "unknown option %s", word);
+    }
+}
+
+static int parse_arguments(int argc, char **argv, struct server_options *options,
+                           enum task *task, struct error *err)
+{
+    static const struct option flags[] = {
+        {"listen", required_argument, NULL, 'l'},
+        {"lease", required_argument, NULL, 'e'},
+        {"request-timeout", required_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    for (int at = optind, letter; (letter = getopt_long(argc, argv, "+:h", flags, NULL)) != -1;
+         at = optind)
+        if (parse_option(letter, argv[at], options, task, err) < 0)
+            return -1;
+    if (optind < argc)
+        return error_set(err, ERR_USAGE, "unexpected argument \"%s\"", argv[optind]);
+    return 0;
+}
+
+/* Before any thread starts, so that only the wait in serve() receives them. */
+static sigset_t block_stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* the write then fails, and the client is told */
+    return signals;
+}
+
+static int serve(const struct server_options *options)
+{
+    umask(077);
+    json_object_seed(0);
+    sigset_t signals = block_stop_signals();
+
+    struct error err;
+    CLEANUP(server_free) struct server *server = NULL;
+    if (server_start(options, &server, &err) < 0) {
+        text_print(stderr, "writd: %s\n", err.message);
+        return EXIT_FAILURE;
+    }
+    log_line("version " WRIT_VERSION " is ready on %s/" HOME_SOCKET "%s%s", server->home,
+             options->tcp ? " and " : "", options->tcp ? server->urls.items[0] : "");
+
+    const struct timespec tick = {.tv_nsec = WRITER_TICK_MS * 1000000L};
+    while (sigtimedwait(&signals, NULL, &tick) < 0) {
+        if (!server_tick(server)) {
+            log_line("stopping, because %s or its lock was removed", server->home);
+            return EXIT_FAILURE;
+        }
+    }
+    log_line("stopping");
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    struct server_options options = {.lease_ms = DEFAULT_LEASE_MS,
+                                     .request_timeout_ms = DEFAULT_REQUEST_TIMEOUT_MS};
+    enum task task = TASK_SERVE;
+    struct error err;
+    if (parse_arguments(argc, argv, &options, &task, &err) < 0) {
+        text_print(stderr, "writd: %s\n  see: writd --help\n", err.message);
+        return EXIT_USAGE;
+    }
+    if (task == TASK_SERVE)
+        return serve(&options);
+    fputs(task == TASK_HELP ? help : "writd " WRIT_VERSION "\n", stdout);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,71 @@
+#include "server/record.h"
+
+#include "base/alloc.h"
+#include "tokens/secret.h"
+#include "tokens/token.h"
+
+struct record record_new(const char *issuer, const char *actor, int64_t now_s)
+{
+    return (struct record){.claims = {
+                               .issuer = xstrdup(issuer),
+                               .actor = xstrdup(actor),
+                               .id = secret_random_hex(SECRET_ID_BYTES),
+                               .issued_s = now_s,
+                               .max_runs = CLAIMS_UNLIMITED,
+                               .max_children = CLAIMS_UNLIMITED,
+                           }};
+}
+
+int record_parse(const char *text, struct record *out, struct error *err)
+{
+    CLEANUP(json_free) json_t *value = NULL;
+    if (json_parse(span_of(text), &value, err) < 0 ||
+        json_get_bool(value, "single_run", OPTIONAL, &out->single_run, err) < 0 ||
+        json_get_bool(value, "admin", OPTIONAL, &out->admin, err) < 0 ||
+        claims_from_json(json_object_get(value, "claims"), &out->claims, err) < 0)
+        return error_set(err, ERR_SYSTEM, "a token's record is damaged: %s", err->message);
+    return 0;
+}
+
+static char *record_text(const struct record *record)
+{
+    CLEANUP(json_free) json_t *value = json_object();
+    json_put(value, "claims", claims_to_json(&record->claims));
+    if (record->single_run)
+        json_put(value, "single_run", json_true());
+    if (record->admin)
+        json_put(value, "admin", json_true());
+    struct buf text = {0};
+    json_write(&text, value);
+    return buf_take(&text);
+}
+
+int record_seal(const struct record *record, const struct signing_key *key, char **token,
+                struct token_row *row, struct error *err)
+{
+    const struct claims *claims = &record->claims;
+    if (token_sign(key, claims, token, err) < 0)
+        return -1;
+    size_t depth = claims->ancestors.count;
+    *row = (struct token_row){
+        .id = xstrdup(claims->id),
+        .parent = depth ? xstrdup(claims->ancestors.items[depth - 1]) : NULL,
+        .actor = xstrdup(claims->actor),
+        .record = record_text(record),
+        .digest = record_digest(span_of(*token)),
+        .expires_s = claims->expires_s,
+        .owns_paths = claims->own.count > 0,
+    };
+    return 0;
+}
+
+char *record_digest(struct span token)
+{
+    struct digest digest = secret_hash(NULL, token);
+    return digest_to_hex(&digest);
+}
+
+void record_done(struct record *record)
+{
+    claims_done(&record->claims);
+}

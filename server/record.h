@@ -1,0 +1,27 @@
+/* All that the server knows of a token apart from its counts. It outranks any signed copy. */
+#pragma once
+
+#include "server/store/store.h"
+#include "tokens/claims.h"
+#include "tokens/key.h"
+
+struct record {
+    struct claims claims;
+    bool single_run;
+    bool admin; /* it is, or once was, admin.token */
+};
+
+/* A record with a new id, no rights and no budget. */
+struct record record_new(const char *issuer, const char *actor, int64_t now_s);
+
+/* *out must be zero. */
+MUST_USE int record_parse(const char *text, struct record *out, struct error *err);
+
+/* Signs the token, and makes the row that stores it. The caller owns *token and *row. */
+MUST_USE int record_seal(const struct record *record, const struct signing_key *key, char **token,
+                         struct token_row *row, struct error *err);
+
+/* The name by which a signed copy is known without verifying it again. The caller owns it. */
+MUST_USE char *record_digest(struct span token);
+
+void record_done(struct record *record);

@@ -1,0 +1,170 @@
+#include "server/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+static int read_request(const json_t *value, struct run *run, struct error *err)
+{
+    if (json_get_strings(value, "command", OPTIONAL, &run->command, err) < 0 ||
+        json_get_text(value, "shell", OPTIONAL, &run->shell, err) < 0 ||
+        json_get_text(value, "repo", OPTIONAL, &run->repo, err) < 0 ||
+        json_get_text(value, "worktree", OPTIONAL, &run->worktree, err) < 0 ||
+        json_get_text(value, "backend", OPTIONAL, &run->backend, err) < 0 ||
+        json_get_text(value, "team", OPTIONAL, &run->team, err) < 0 ||
+        json_get_text(value, "parent_run", OPTIONAL, &run->parent_run, err) < 0)
+        return -1;
+    if (!run->worktree)
+        run->worktree = xstrdup(".");
+    if (!run->backend)
+        run->backend = xstrdup("native");
+    return 0;
+}
+
+int run_from_request(const json_t *request, struct run **out, struct error *err)
+{
+    CLEANUP(run_free) struct run *run = xcalloc(1, sizeof(*run));
+    if (read_request(request, run, err) < 0)
+        return -1;
+    if ((run->command.count > 0) == (run->shell != NULL))
+        return error_set(err, ERR_USAGE, "give \"command\" or \"shell\", and not both");
+    *out = TAKE(run);
+    return 0;
+}
+
+int run_from_row(const struct run_row *row, struct run **out, struct error *err)
+{
+    CLEANUP(json_free) json_t *value = NULL;
+    CLEANUP(run_free) struct run *run = xcalloc(1, sizeof(*run));
+    if (json_parse(span_of(row->record), &value, err) < 0 || read_request(value, run, err) < 0 ||
+        json_get_text(value, "token", REQUIRED, &run->token, err) < 0 ||
+        json_get_strings(value, "ancestors", REQUIRED, &run->ancestors, err) < 0 ||
+        json_get_text(value, "actor", REQUIRED, &run->actor, err) < 0 ||
+        json_get_integer(value, "started_at", REQUIRED, 0, INT64_MAX, &run->started_s, err) < 0 ||
+        json_get_bool(value, "single_run", REQUIRED, &run->single_run, err) < 0)
+        return error_set(err, ERR_SYSTEM, "the record of run %s is damaged: %s", row->id,
+                         err->message);
+    run->id = xstrdup(row->id);
+    run->phase = row->phase;
+    run->heard_ms = clock_steady_ms();
+    *out = TAKE(run);
+    return 0;
+}
+
+int run_fetch(struct store *store, const char *id, struct run **out, struct error *err)
+{
+    CLEANUP(run_row_done) struct run_row row = {0};
+    if (STORE(store, get_run, id, &row, err) < 0)
+        return -1;
+    return run_from_row(&row, out, err);
+}
+
+static json_t *describe(const struct run *run)
+{
+    json_t *object = json_object();
+    json_put(object, "id", json_bytes(run->id));
+    json_put(object, "token", json_bytes(run->token));
+    json_put(object, "ancestors", json_from_strings(&run->ancestors));
+    json_put(object, "actor", json_bytes(run->actor));
+    json_put(object, "repo", json_bytes(run->repo));
+    json_put(object, "worktree", json_bytes(run->worktree));
+    json_put(object, "backend", json_bytes(run->backend));
+    json_put(object, "team", json_bytes(run->team));
+    json_put(object, "started_at", json_integer(run->started_s));
+    json_put(object, "parent_run", json_bytes(run->parent_run));
+    return object;
+}
+
+int run_store(struct store *store, const struct run *run, struct error *err)
+{
+    CLEANUP(json_free) json_t *value = describe(run);
+    json_put(value, "command", json_from_strings(&run->command));
+    json_put(value, "shell", json_bytes(run->shell));
+    json_put(value, "single_run", json_boolean(run->single_run));
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write(&text, value);
+    return STORE(store, add_run, run->id, buf_text(&text), err);
+}
+
+json_t *run_to_json(const struct run *run)
+{
+    CLEANUP(strings_done) struct strings words = {0};
+    if (run->shell) {
+        strings_add(&words, "sh");
+        strings_add(&words, "-c");
+        strings_add(&words, run->shell);
+    }
+    json_t *object = describe(run);
+    json_put(object, "command", json_from_strings(run->shell ? &words : &run->command));
+    return object;
+}
+
+static int request_for(const struct run *run, enum action action, const char *resource,
+                       struct request *out, struct error *err)
+{
+    if (action == ACTION_EXEC && !resource)
+        return request_from_argv(&run->command, out, err);
+    return request_make(action, resource, NULL, out, err);
+}
+
+int run_require_allowed(const struct run *run, const struct chain *chain,
+                        const struct policy *policy, struct request *refused, struct error *err)
+{
+    const struct {
+        enum action action;
+        const char *resource;
+    } needs[] = {{ACTION_EXEC, run->shell},
+                 {ACTION_WORKTREE, run->worktree},
+                 {ACTION_SANDBOX, run->backend},
+                 {ACTION_TEAM, run->team}};
+
+    /* The strictest, so that nobody is asked to approve a run that something else denies. */
+    struct decision strictest = {.effect = EFFECT_ALLOW};
+    for (size_t i = 0; i < COUNT(needs); i++) {
+        if (needs[i].action == ACTION_TEAM && !run->team)
+            continue;
+        CLEANUP(request_done) struct request request = {0};
+        if (request_for(run, needs[i].action, needs[i].resource, &request, err) < 0)
+            return -1;
+        struct decision decision;
+        chain_decide(chain, policy, &request, &decision);
+        if (decision.effect < strictest.effect) {
+            strictest = decision;
+            request_done(refused);
+            *refused = request;
+            request = (struct request){0};
+        }
+    }
+    return strictest.effect == EFFECT_ALLOW ? 0 : decision_require(&strictest, refused, err);
+}
+
+bool run_within(const struct run *run, const char *id)
+{
+    return strcmp(run->token, id) == 0 || strings_contain(&run->ancestors, id);
+}
+
+bool run_silent_for(const struct run *run, int64_t period_ms)
+{
+    return clock_steady_ms() - run->heard_ms >= period_ms;
+}
+
+void run_free(struct run **run)
+{
+    struct run *freeing = TAKE(*run);
+    if (!freeing)
+        return;
+    free(freeing->id);
+    free(freeing->token);
+    strings_done(&freeing->ancestors);
+    free(freeing->actor);
+    strings_done(&freeing->command);
+    free(freeing->worktree);
+    free(freeing->backend);
+    free(freeing->shell);
+    free(freeing->repo);
+    free(freeing->team);
+    free(freeing->parent_run);
+    free(freeing);
+}

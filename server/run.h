@@ -1,0 +1,54 @@
+/* An admitted run. It names its token by id, so it can outlast that token's entry. */
+#pragma once
+
+#include "policy/chain.h"
+#include "server/store/store.h"
+
+struct run {
+    char *id;
+    enum run_phase phase;
+    char *token;
+    struct strings ancestors;
+    char *actor;
+    int64_t started_s;
+    bool single_run;
+
+    /* What was asked for. The last four may be NULL. */
+    struct strings command; /* empty when there is a shell line */
+    char *worktree;
+    char *backend;
+    char *shell;
+    char *repo;
+    char *team;
+    char *parent_run;
+
+    /* Not stored, and set by whichever thread answers the run. */
+    _Atomic int64_t heard_ms;
+    _Atomic int64_t allowed_version; /* the last at which run_require_allowed passed */
+};
+
+/* Reads what was asked for from an untrusted object. The caller owns *out. */
+MUST_USE int run_from_request(const json_t *request, struct run **out, struct error *err);
+
+MUST_USE int run_from_row(const struct run_row *row, struct run **out, struct error *err);
+MUST_USE int run_fetch(struct store *store, const char *id, struct run **out, struct error *err);
+MUST_USE int run_store(struct store *store, const struct run *run, struct error *err);
+
+/* The run object of the API, without its state. */
+MUST_USE json_t *run_to_json(const struct run *run);
+
+/*
+ * Decides exec, worktree, sandbox and team. After a refusal *refused is the request at fault. It
+ * must be zero, and the caller always passes it to request_done.
+ */
+MUST_USE int run_require_allowed(const struct run *run, const struct chain *chain,
+                                 const struct policy *policy, struct request *refused,
+                                 struct error *err);
+
+/* Whether its token is `id` or a descendant of that. */
+bool run_within(const struct run *run, const char *id);
+
+/* Whether it has not been heard from for `period_ms`. */
+bool run_silent_for(const struct run *run, int64_t period_ms);
+
+void run_free(struct run **run);

@@ -1,0 +1,144 @@
+#include "server/server.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/path.h"
+#include "base/unix_socket.h"
+#include "server/admin_token.h"
+#include "server/api/api.h"
+#include "server/changes.h"
+#include "server/lock.h"
+#include "server/upkeep.h"
+
+#define HOME_DATABASE "writ.db"
+
+static int find_homes(struct server *server, struct error *err)
+{
+    CLEANUP(string_free) char *given = NULL;
+    if (home_of_writ(&given, err) < 0 || home_of_writ_prepare(&server->home, err) < 0)
+        return -1;
+    server->home_alias = path_normalize(given);
+    struct error ignored;
+    if (home_of_user(&server->user_home, &ignored) < 0)
+        server->user_home = NULL;
+    return 0;
+}
+
+static int install(struct job *job, struct error *err)
+{
+    struct store *store = job->context;
+    struct author author = author_system();
+    CLEANUP(policy_free) struct policy *policy = policy_default();
+    if (identity_create(store, err) < 0 ||
+        audit_write(store, &author, "server.install", NULL, NULL, err) < 0)
+        return -1;
+    return change_policy(store, &author, policy, 1, err);
+}
+
+static int load(struct server *server, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(server->home, HOME_DATABASE);
+    if (store_open_sqlite(path, &server->store, err) < 0)
+        return -1;
+    server->writer = writer_new(server->store, &server->state);
+    if (identity_load(server->store, &server->identity, err) < 0 &&
+        (err->code != ERR_NOT_FOUND ||
+         writer_transact(server->writer, install, server->store, err) < 0 ||
+         identity_load(server->store, &server->identity, err) < 0))
+        return -1;
+    return state_load(&server->state, server->store, err);
+}
+
+static int open_tcp(struct server *server, struct error *err)
+{
+    char *url = NULL;
+    int fd = listener_open(&server->options.address, &url, err);
+    if (fd >= 0)
+        strings_adopt(&server->urls, url);
+    return fd;
+}
+
+/* Under another name at first, so that whoever sees the socket can connect to it. */
+static int serve_socket(struct server *server, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(server->home, HOME_SOCKET);
+    CLEANUP(string_free) char *draft = path_join(server->home, ".writd.new");
+    int fd = unix_socket_listen(draft, err);
+    if (fd < 0 || http_listen(server->http, fd, err) < 0)
+        return -1;
+    if (rename(draft, path) < 0)
+        return error_errno(err, "cannot create %s", path);
+    return 0;
+}
+
+static void remove_socket(const struct server *server)
+{
+    /* If the home was removed and made again, the socket there is another server's. */
+    if (!lock_is_held(server->lock_fd))
+        return;
+    CLEANUP(string_free) char *path = path_join(server->home, HOME_SOCKET);
+    unlink(path);
+}
+
+int server_start(const struct server_options *options, struct server **out, struct error *err)
+{
+    CLEANUP(server_free) struct server *server = xcalloc(1, sizeof(*server));
+    server->options = *options;
+    server->lock_fd = -1;
+    server->started_s = clock_now_s();
+    state_init(&server->state);
+    if (find_homes(server, err) < 0 || lock_take(server->home, &server->lock_fd, err) < 0)
+        return -1;
+    remove_socket(server);
+
+    CLEANUP(fd_close) int tcp_fd = options->tcp ? open_tcp(server, err) : -1;
+    if ((options->tcp && tcp_fd < 0) || load(server, err) < 0 ||
+        admin_token_restore(server, err) < 0 ||
+        waiters_start(&server->state, &server->waiters, err) < 0 ||
+        writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
+        return -1;
+
+    struct http_handler handler = api_handler(server);
+    server->http = http_new(&handler, options->request_timeout_ms);
+    if ((options->tcp && http_listen(server->http, TAKE_FD(tcp_fd), err) < 0) ||
+        serve_socket(server, err) < 0)
+        return -1;
+    *out = TAKE(server);
+    return 0;
+}
+
+bool server_tick(struct server *server)
+{
+    http_reap(server->http);
+    return lock_is_held(server->lock_fd);
+}
+
+void server_free(struct server **server)
+{
+    struct server *stopping = TAKE(*server);
+    if (!stopping)
+        return;
+    remove_socket(stopping);
+    if (stopping->waiters)
+        waiters_hurry(stopping->waiters);
+    http_free(&stopping->http);
+    writer_free(&stopping->writer);
+    waiters_free(&stopping->waiters);
+    store_close(&stopping->store);
+    fd_close(&stopping->lock_fd);
+
+    state_done(&stopping->state);
+    identity_done(&stopping->identity);
+    strings_done(&stopping->urls);
+    free(stopping->upkeep.admin_id);
+    free(stopping->user_home);
+    free(stopping->home_alias);
+    free(stopping->home);
+    free(stopping);
+}

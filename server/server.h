@@ -1,0 +1,53 @@
+/* One running writd: its parts, and the order in which they start and stop. */
+#pragma once
+
+#include "server/http/http.h"
+#include "server/http/listener.h"
+#include "server/identity.h"
+#include "server/log.h"
+#include "server/waiters.h"
+#include "server/writer.h"
+
+struct server_options {
+    bool tcp;
+    struct listen_address address;
+    int64_t lease_ms; /* a whole number of seconds */
+    int64_t request_timeout_ms;
+};
+
+/* For the writer's thread alone. */
+struct upkeep {
+    char *admin_id; /* of the token that belongs in admin.token */
+    int64_t last_round_ms;
+    int64_t next_sweep_ms;
+    struct log_topic failures;
+};
+
+/* Set before any request arrives and constant from then on, but for `state` and `upkeep`. */
+struct server {
+    struct server_options options;
+    char *home;       /* $WRIT_HOME, with links resolved */
+    char *home_alias; /* the same as it was given */
+    char *user_home;  /* for a root token that names none; may be NULL */
+    int lock_fd;
+    int64_t started_s;
+    struct strings urls; /* of the TCP listeners */
+    struct identity identity;
+    struct store *store; /* for the writer's thread alone */
+    struct state state;
+    struct upkeep upkeep;
+    struct writer *writer;
+    struct waiters *waiters;
+    struct http *http;
+};
+
+/* Returns once the socket is there and answers. */
+MUST_USE int server_start(const struct server_options *options, struct server **out,
+                          struct error *err);
+
+/* Call it every WRITER_TICK_MS. False if the home has been removed, so that the server must stop.
+ */
+bool server_tick(struct server *server);
+
+/* Answers the requests that it has taken, and then stops. */
+void server_free(struct server **server);

@@ -1,0 +1,225 @@
+#include "server/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#define WRITING(shared) CLEANUP(state_unlock) struct state *writing_ = lock_for_writing(shared)
+
+struct state *state_lock(struct state *state)
+{
+    pthread_rwlock_rdlock(&state->lock);
+    return state;
+}
+
+static struct state *lock_for_writing(struct state *state)
+{
+    pthread_rwlock_wrlock(&state->lock);
+    return state;
+}
+
+void state_unlock(struct state **state)
+{
+    pthread_rwlock_unlock(&(*state)->lock);
+}
+
+void state_init(struct state *state)
+{
+    *state = (struct state){
+        /* By default a stream of checks could keep a revocation out for ever. */
+        .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+        .tokens_by_id = {offsetof(struct entry, row.id)},
+        .tokens_by_digest = {offsetof(struct entry, row.digest)},
+        .runs_by_id = {offsetof(struct run, id)},
+        .next_expiry_s = INT64_MAX,
+    };
+}
+
+void state_done(struct state *state)
+{
+    for (size_t i = 0; i < state->tokens.count; i++)
+        entry_free(state->tokens.items[i]);
+    for (size_t i = 0; i < state->run_count; i++)
+        run_free(&state->runs[i]);
+    free(state->tokens.items);
+    free(state->owners.items);
+    free(state->runs);
+    table_done(&state->tokens_by_id);
+    table_done(&state->tokens_by_digest);
+    table_done(&state->runs_by_id);
+    policy_free(&state->policy);
+    pthread_rwlock_destroy(&state->lock);
+}
+
+static void note_expiry(struct state *state, int64_t expires_s)
+{
+    if (expires_s < state->next_expiry_s)
+        state->next_expiry_s = expires_s;
+}
+
+static void add_token(struct state *state, struct token_row *row)
+{
+    struct entry *parent = row->parent ? table_find(&state->tokens_by_id, row->parent) : NULL;
+    if (row->parent && !parent)
+        return; /* an ancestor has expired */
+    struct entry *entry = xcalloc(1, sizeof(*entry));
+    entry->parent = parent;
+    entry_update(entry, row);
+    *APPEND(state->tokens.items, state->tokens.count) = entry;
+    if (entry->row.owns_paths)
+        *APPEND(state->owners.items, state->owners.count) = entry;
+
+    WRITING(state);
+    table_add(&state->tokens_by_id, entry);
+    table_add(&state->tokens_by_digest, entry);
+}
+
+static void update_token(struct state *state, struct entry *entry, struct token_row *row)
+{
+    if (row->revision != entry->row.revision || row->revoked)
+        state->runs_affected = true;
+    WRITING(state);
+    table_remove(&state->tokens_by_digest, entry);
+    entry_update(entry, row);
+    table_add(&state->tokens_by_digest, entry);
+}
+
+static int apply_token(void *context, struct token_row *row, struct error *err)
+{
+    (void)err;
+    struct state *state = context;
+    note_expiry(state, row->expires_s);
+    struct entry *entry = table_find(&state->tokens_by_id, row->id);
+    if (entry)
+        update_token(state, entry, row);
+    else
+        add_token(state, row);
+    return 0;
+}
+
+static void advance_run(struct state *state, struct run *run, enum run_phase phase)
+{
+    state->runs_affected = true;
+    WRITING(state);
+    run->phase = phase;
+    if (phase < RUN_LOST)
+        return;
+    size_t at = 0;
+    while (state->runs[at] != run)
+        at++;
+    state->run_count--;
+    memmove(&state->runs[at], &state->runs[at + 1], (state->run_count - at) * sizeof(run));
+    table_remove(&state->runs_by_id, run);
+    run_free(&run);
+}
+
+static int apply_run(void *context, struct run_row *row, struct error *err)
+{
+    struct state *state = context;
+    struct run *run = table_find(&state->runs_by_id, row->id);
+    if (run) {
+        advance_run(state, run, row->phase);
+    } else if (row->phase < RUN_LOST) {
+        if (run_from_row(row, &run, err) < 0)
+            return -1;
+        WRITING(state);
+        table_add(&state->runs_by_id, run);
+        *APPEND(state->runs, state->run_count) = run;
+    }
+    return 0;
+}
+
+static int apply_policy(void *context, struct policy_row *row, struct error *err)
+{
+    struct state *state = context;
+    CLEANUP(policy_free) struct policy *old = NULL; /* freed after the lock is let go */
+    struct policy *policy = NULL;
+    if (policy_parse(span_of(row->document), &policy, err) < 0)
+        return error_wrap(err, "the stored policy is damaged");
+    policy_set_version(policy, row->version);
+    state->runs_affected = true;
+
+    WRITING(state);
+    old = state->policy;
+    state->policy = policy;
+    return 0;
+}
+
+static struct store_follower follower_of(struct state *state)
+{
+    return (struct store_follower){apply_token, apply_run, apply_policy, state};
+}
+
+int state_load(struct state *state, struct store *store, struct error *err)
+{
+    struct store_follower follower = follower_of(state);
+    return STORE(store, load, clock_now_s(), &follower, &state->position, err);
+}
+
+int state_follow(struct state *state, struct store *store, struct error *err)
+{
+    struct store_follower follower = follower_of(state);
+    return STORE(store, follow, &follower, &state->position, err);
+}
+
+/* Moves the expired entries of `list` to `expired`, if that is given. */
+static void separate_expired(struct entries *list, int64_t now_s, struct entries *expired)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (now_s < entry_expiry(list->items[i]))
+            list->items[kept++] = list->items[i];
+        else if (expired)
+            *APPEND(expired->items, expired->count) = list->items[i];
+    }
+    list->count = kept;
+}
+
+void state_sweep(struct state *state, int64_t now_s)
+{
+    struct entries expired = {0};
+    separate_expired(&state->owners, now_s, NULL);
+    separate_expired(&state->tokens, now_s, &expired);
+
+    /* Children first, so that no reader follows a link to a freed parent. */
+    while (expired.count > 0) {
+        struct entry *entry = expired.items[--expired.count];
+        WRITING(state);
+        table_remove(&state->tokens_by_id, entry);
+        table_remove(&state->tokens_by_digest, entry);
+        entry_free(entry);
+    }
+    free(expired.items);
+
+    state->next_expiry_s = INT64_MAX;
+    for (size_t i = 0; i < state->tokens.count; i++)
+        note_expiry(state, state->tokens.items[i]->row.expires_s);
+}
+
+int state_live_token(const struct state *state, const char *id, int64_t now_s, struct entry **out,
+                     struct error *err)
+{
+    struct entry *entry = table_find(&state->tokens_by_id, id);
+    if (!entry)
+        return error_set(err, ERR_EXPIRED, "token %s has expired; ask for a new one", id);
+    if (entry_require_live(entry, now_s, err) < 0 || entry_open(entry, err) < 0)
+        return -1;
+    *out = entry;
+    return 0;
+}
+
+enum token_state state_of_token(const struct state *state, const char *id, int64_t now_s)
+{
+    const struct entry *entry = table_find(&state->tokens_by_id, id);
+    return entry ? entry_state(entry, now_s) : TOKEN_EXPIRED;
+}
+
+int64_t state_version(const struct state *state, const struct entry *entry)
+{
+    int64_t version = policy_version(state->policy);
+    for (; entry; entry = entry->parent)
+        version += entry->row.revision;
+    return version;
+}

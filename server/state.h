@@ -1,0 +1,61 @@
+/*
+ * What decisions need, in memory: the policy, unexpired tokens and open runs.
+ *
+ * It changes only by following the store's feed, so it never holds what was not committed. Only the
+ * writer's thread changes it, and that thread reads it freely. Any other reads it under READING.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "server/entry.h"
+#include "server/run.h"
+#include "server/table.h"
+
+struct entries {
+    struct entry **items;
+    size_t count;
+};
+
+struct state {
+    pthread_rwlock_t lock;
+    struct policy *policy;
+    struct table tokens_by_id;
+    struct table tokens_by_digest;
+    struct table runs_by_id;
+    struct run **runs; /* oldest first */
+    size_t run_count;
+
+    /* For the writer's thread alone. */
+    struct entries tokens; /* oldest first, so parents come before children */
+    struct entries owners; /* those with owned paths */
+    int64_t next_expiry_s;
+    int64_t position; /* in the feed */
+    bool runs_affected;
+};
+
+void state_init(struct state *state);
+void state_done(struct state *state);
+
+MUST_USE int state_load(struct state *state, struct store *store, struct error *err);
+
+/* Applies what has been committed since. Sets `runs_affected` if a run may have to know. */
+MUST_USE int state_follow(struct state *state, struct store *store, struct error *err);
+
+/* Frees the tokens that have expired. */
+void state_sweep(struct state *state, int64_t now_s);
+
+/* Finds a live token and opens it. Fails with ERR_EXPIRED or ERR_REVOKED. */
+MUST_USE int state_live_token(const struct state *state, const char *id, int64_t now_s,
+                              struct entry **out, struct error *err);
+
+/* A token that has left memory has expired. */
+enum token_state state_of_token(const struct state *state, const char *id, int64_t now_s);
+
+/* Grows with each change to the policy or to the token's chain, and survives a restart. */
+int64_t state_version(const struct state *state, const struct entry *entry);
+
+/* Holds the read lock to the end of the scope. It must not be nested. */
+#define READING(shared) CLEANUP(state_unlock) struct state *reading_ = state_lock(shared)
+struct state *state_lock(struct state *state);
+void state_unlock(struct state **state);

@@ -1,0 +1,62 @@
+/* The only calls into SQLite: one connection, and statements that are prepared once. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct database;
+
+/* Until database_accept, neither reading nor closing changes the file. */
+MUST_USE int database_open(const char *path, struct database **out, struct error *err);
+
+/* Turns on the write-ahead log, with a sync at each commit. */
+MUST_USE int database_accept(struct database *database, struct error *err);
+
+void database_close(struct database **database);
+
+/* Several statements with no parameters. */
+MUST_USE int database_script(struct database *database, const char *sql, struct error *err);
+
+/* False also once a full disk or an I/O error has made SQLite roll back by itself. */
+bool database_in_transaction(const struct database *database);
+
+struct parameter {
+    bool is_text;
+    const char *text; /* NULL is SQL's NULL */
+    int64_t integer;
+};
+
+#define TEXT(value) ((struct parameter){.is_text = true, .text = (value)})
+#define INTEGER(value) ((struct parameter){.integer = (value)})
+#define QUERY_MAX_PARAMETERS 8
+
+struct query {
+    struct database *database;
+    const char *sql;
+    struct parameter parameters[QUERY_MAX_PARAMETERS];
+    struct sqlite3_stmt *statement;
+};
+
+/* `text` must be a literal, so no SQL is built from input. Parameters are borrowed. */
+#define QUERY(from, text, ...) \
+    ((struct query){.database = (from), .sql = "" text, .parameters = {__VA_ARGS__}})
+
+/* 1 for a row, 0 at the end, -1 on failure. */
+MUST_USE int query_next(struct query *query, struct error *err);
+
+/* Moves to the first row; having none is ERR_NOT_FOUND, as "no such WHAT". */
+MUST_USE int query_first(struct query *query, const char *what, struct error *err);
+
+/* Columns of the current row. Text is NULL for SQL's NULL, and lasts until the next row. */
+const char *query_text(const struct query *query, int column);
+int64_t query_integer(const struct query *query, int column);
+
+/* Resets the statement, which would otherwise keep the log from being checkpointed. */
+void query_done(struct query *query);
+
+/* Runs a statement that gives no rows. */
+MUST_USE int query_run(struct query *query, struct error *err);
+#define EXECUTE(err, ...) query_run(&QUERY(__VA_ARGS__), err)

@@ -1,0 +1,165 @@
+/*
+ * The durable state, behind a table of functions. One thread uses a store at a time.
+ *
+ * Writes happen inside begin() and commit(), and reads there see them. Every committed change to a
+ * token, a run or the policy enters an ordered feed, which is how memory learns of it.
+ * A get_ function fails with ERR_NOT_FOUND, and its caller owns the row.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+struct token_row {
+    int64_t number; /* given by the store, in order of minting */
+    char *id;
+    char *parent; /* NULL for a root token */
+    char *actor;
+    char *record;  /* JSON: the claims and the mint options */
+    char *digest;  /* of the newest signed copy */
+    char *revoked; /* why, or NULL; descendants are not marked */
+    int64_t expires_s;
+    int64_t revision; /* counts changes to `record` */
+    int64_t runs_used;
+    int64_t children_used;
+    bool owns_paths;
+};
+
+/* A run only moves down this list. */
+enum run_phase { RUN_OPEN, RUN_KILLED, RUN_LOST, RUN_FINISHED };
+
+struct run_row {
+    char *id;
+    char *record; /* JSON: what was admitted */
+    enum run_phase phase;
+};
+
+struct policy_row {
+    int64_t version;
+    char *document;
+};
+
+void token_row_done(struct token_row *row);
+void run_row_done(struct run_row *row);
+void policy_row_done(struct policy_row *row);
+
+/* Everything in these three is borrowed. */
+struct receipt_row {
+    const char *text;
+    const char *repo;
+    const char *branch;
+    const char *actor;
+    const struct strings *commits;
+    const struct strings *lineage; /* token ids */
+};
+
+struct published_row {
+    const char *commit;
+    const char *repo;
+    const char *branch;
+    const char *actor;
+};
+
+struct audit_row {
+    int64_t sequence; /* given by the store */
+    int64_t at_s;
+    const char *actor;
+    const char *token; /* NULL for `system` */
+    const char *event;
+    const char *subject; /* or NULL */
+    const char *detail;  /* a JSON object */
+};
+
+/* Each function gets a row as it is now, and may take its contents, leaving it zeroed. */
+struct store_follower {
+    int (*token)(void *context, struct token_row *row, struct error *err);
+    int (*run)(void *context, struct run_row *row, struct error *err);
+    int (*policy)(void *context, struct policy_row *row, struct error *err);
+    void *context;
+};
+
+struct token_filter {
+    int64_t after_number;
+    const char *actor; /* or NULL */
+    const char *below; /* this token and its descendants, or NULL */
+    int64_t limit;
+};
+
+struct store {
+    const struct store_ops *ops;
+};
+
+struct store_ops {
+    void (*close)(struct store *store);
+
+    /* commit() returns once the transaction is durable. After any failure, call rollback(). */
+    int (*begin)(struct store *store, struct error *err);
+    int (*commit)(struct store *store, struct error *err);
+    void (*rollback)(struct store *store);
+
+    /* A part of a transaction that can be undone alone. If either fails, the whole is lost. */
+    int (*step_begin)(struct store *store, struct error *err);
+    int (*step_end)(struct store *store, bool keep, struct error *err);
+
+    /* The newest policy, unexpired tokens (parents first), open runs, and the feed's position. */
+    int (*load)(struct store *store, int64_t now_s, const struct store_follower *follower,
+                int64_t *position, struct error *err);
+    /* The changes after *position, in order. Advances it. */
+    int (*follow)(struct store *store, const struct store_follower *follower, int64_t *position,
+                  struct error *err);
+
+    int (*get_setting)(struct store *store, const char *name, char **out, struct error *err);
+    int (*put_setting)(struct store *store, const char *name, const char *value, struct error *err);
+
+    int (*add_policy)(struct store *store, int64_t version, const char *document,
+                      struct error *err);
+
+    int (*add_token)(struct store *store, const struct token_row *row, struct error *err);
+    int (*get_token)(struct store *store, const char *id, struct token_row *out, struct error *err);
+    /* Appends ids, oldest first, dead or alive. */
+    int (*list_tokens)(struct store *store, const struct token_filter *filter, struct strings *out,
+                       struct error *err);
+    /* Replaces the record, the digest and the expiry, and advances the revision. */
+    int (*amend_token)(struct store *store, const struct token_row *row, struct error *err);
+    int (*revoke_token)(struct store *store, const char *id, const char *why, struct error *err);
+    /* Each adds one to a token's count and gives the new total. */
+    int (*count_run)(struct store *store, const char *id, int64_t *total, struct error *err);
+    int (*count_child)(struct store *store, const char *id, int64_t *total, struct error *err);
+
+    /* What a caller's Idempotency-Key stands for: the body that it sent and the token it got. */
+    int (*add_mint_key)(struct store *store, const char *caller, const char *key, const char *body,
+                        const char *token, struct error *err);
+    int (*get_mint_key)(struct store *store, const char *caller, const char *key, char **body,
+                        char **token, struct error *err);
+
+    int (*add_run)(struct store *store, const char *id, const char *record, struct error *err);
+    int (*get_run)(struct store *store, const char *id, struct run_row *out, struct error *err);
+    /* Does nothing to a run that is already as far. */
+    int (*advance_run)(struct store *store, const char *id, enum run_phase phase,
+                       struct error *err);
+
+    int (*add_receipt)(struct store *store, const struct receipt_row *row, struct error *err);
+    /* The first receipt for a commit, in `repo` unless that is NULL. */
+    int (*get_receipt)(struct store *store, const char *commit, const char *repo, char **out,
+                       struct error *err);
+    /* The commits published by a token and its descendants, until `visit` gives false. */
+    int (*list_published)(struct store *store, const char *token,
+                          bool (*visit)(void *context, const struct published_row *row),
+                          void *context, struct error *err);
+
+    int (*add_audit)(struct store *store, const struct audit_row *row, struct error *err);
+    /* Oldest first, until `visit` gives false. */
+    int (*list_audit)(struct store *store, int64_t after,
+                      bool (*visit)(void *context, const struct audit_row *row), void *context,
+                      struct error *err);
+};
+
+/* Creates the file if it is missing. Refuses a foreign or newer one, and leaves it as it is. */
+MUST_USE int store_open_sqlite(const char *path, struct store **out, struct error *err);
+
+void store_close(struct store **store);
+
+/* STORE(store, get_token, id, &row, err) */
+#define STORE(store, function, ...) ((store)->ops->function((store), __VA_ARGS__))

@@ -1,0 +1,48 @@
+/*
+ * The one thread that uses the store. Jobs that arrive together share a transaction and its sync.
+ *
+ * A job sees the earlier jobs of its batch in the store, but not yet in memory. So one that judges
+ * from memory what another could change, or changes what others judge, asks to be `alone`.
+ */
+#pragma once
+
+#include "server/state.h"
+
+/* Its functions run on the writer's thread. */
+struct job {
+    /* If it fails, its writes are undone. */
+    int (*run)(struct job *job, struct error *err);
+    /* May be NULL. Writes what must be kept of a failure, which is in `err`. */
+    int (*refused)(struct job *job, struct error *err);
+    /* Called once the batch is durable and in memory, or has failed. */
+    void (*done)(struct job *job);
+    void *context;
+    bool alone;
+    bool rehearsal; /* undone even if it succeeds */
+
+    bool failed;
+    struct error err;
+};
+
+/* Runs on the writer's thread after each batch, before its jobs are done, and every tick. */
+struct writer_chore {
+    void (*run)(void *context);
+    void *context;
+};
+
+#define WRITER_TICK_MS 250
+
+struct writer;
+
+MUST_USE struct writer *writer_new(struct store *store, struct state *state);
+MUST_USE int writer_start(struct writer *writer, struct writer_chore chore, struct error *err);
+
+/* From any thread. */
+void writer_submit(struct writer *writer, struct job *job);
+
+/* One transaction, here and now: for the chore, and for use before writer_start. */
+MUST_USE int writer_transact(struct writer *writer, int (*run)(struct job *job, struct error *err),
+                             void *context, struct error *err);
+
+/* Finishes the jobs that were submitted. */
+void writer_free(struct writer **writer);
