@@ -67,8 +67,8 @@ static int parse_option(int letter, const char *word, struct server_options *opt
     }
 }
 
-static int parse_arguments(int argc, char **argv, struct server_options *options,
-                           enum task *task, struct error *err)
+static int parse_arguments(int argc, char **argv, struct server_options *options, enum task *task,
+                           struct error *err)
 {
     static const struct option flags[] = {
         {"listen", required_argument, NULL, 'l'},

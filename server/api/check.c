@@ -97,8 +97,7 @@ static int decide_path(const struct call *call, const struct judge *judge, enum 
 
     const struct request *request = place.root ? &placed : &given;
     chain_decide(&judge->chain, judge->policy, request, out);
-    if (place.name &&
-        also_require(judge, ACTION_WORKTREE, place.name, NULL, out, err) < 0)
+    if (place.name && also_require(judge, ACTION_WORKTREE, place.name, NULL, out, err) < 0)
         return -1;
     if (action != ACTION_COMMIT)
         return 0;

@@ -76,5 +76,6 @@ void problem_reply_no_route(struct exchange *exchange)
         return;
     }
     error_format(&err, ERR_USAGE, "%.200s takes only %s", path, buf_text(&methods));
-    reply(exchange, (struct status){405, "Method Not Allowed"}, &err, NULL, "Allow", buf_text(&methods));
+    reply(exchange, (struct status){405, "Method Not Allowed"}, &err, NULL, "Allow",
+          buf_text(&methods));
 }
