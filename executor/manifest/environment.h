@@ -1,0 +1,12 @@
+/* Which of the caller's variables a command gets. */
+#pragma once
+
+#include "executor/manifest/manifest.h"
+#include "policy/grant.h"
+
+/* The value of `name` in a list of NAME=VALUE, or NULL. */
+const char *environment_get(const struct strings *environment, const char *name);
+
+/* Passes those that `env:` allows, and those of the baseline that no rule denies. Never WRIT_*. */
+void environment_pass(const struct grant *grant, const struct strings *callers,
+                      struct manifest *manifest);

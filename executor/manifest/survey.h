@@ -1,0 +1,24 @@
+/* Walks the host's files under path rules, and finds the mounts that give exactly that access. */
+#pragma once
+
+#include "executor/manifest/manifest.h"
+#include "executor/manifest/path_rules.h"
+
+/* The zero value is ready. Each walk adds to the results. */
+struct survey {
+    /* Places where the sandbox has a directory of its own, such as /tmp. One that is only readable
+     * is not mounted whole, and nor are those above it: their entries are, one by one. Borrowed. */
+    const struct strings *private_places;
+    bool lists_frames; /* look at all of a partly readable directory, so `unreadable` is whole */
+
+    struct manifest found;     /* its mounts alone, outermost first */
+    struct strings unreadable; /* the topmost paths that exist and cannot be read */
+    struct strings denied;     /* the topmost paths that a deny takes out of a writable directory */
+    struct path_rules carried; /* denies that met a link, restated at its target */
+};
+
+/* Walks from the directory `path`, which is real. Follows no link. */
+MUST_USE int survey_walk(struct survey *survey, const struct path_rules *rules, const char *path,
+                         struct error *err);
+
+void survey_done(struct survey *survey);
