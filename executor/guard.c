@@ -1,0 +1,197 @@
+#include "executor/guard.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/manifest/survey.h"
+#include "executor/sandbox/mount_api.h"
+
+#define RECORDS "run-guards"
+#define RECORD_MAX_BYTES (64 << 20)
+
+/*
+ * A record is a series of NUL-terminated entries, each a tag and then a path or a pattern. It only
+ * grows, and its run holds a lock on it.
+ */
+enum { TAG_WRITABLE = 'w', TAG_EXISTING = 'e', TAG_DENY = 'd', TAG_RESERVED = 'r' };
+
+struct guard {
+    char *state;
+    char *run_id;
+    char *path;
+    int fd;
+    struct buf record;
+};
+
+static struct guard *guard_new(const char *state, const char *run_id)
+{
+    struct guard *guard = xcalloc(1, sizeof(*guard));
+    *guard = (struct guard){
+        xstrdup(state), xstrdup(run_id), xasprintf("%s/" RECORDS "/%s", state, run_id), -1, {0}};
+    return guard;
+}
+
+static void note(struct buf *record, char tag, const char *text)
+{
+    buf_add_char(record, tag);
+    buf_add_text(record, text);
+    buf_add_char(record, '\0');
+}
+
+static int save_from(struct guard *guard, size_t offset, const struct plan *plan, struct error *err)
+{
+    for (size_t i = 0; i < plan->rules.count; i++) {
+        const struct path_rule *rule = &plan->rules.items[i];
+        if (rule->role == ROLE_DENY_READ || rule->role == ROLE_DENY_WRITE)
+            note(&guard->record, TAG_DENY, rule->pattern);
+        if (rule->role == ROLE_RESERVED)
+            note(&guard->record, TAG_RESERVED, rule->pattern);
+    }
+    struct span news = {guard->record.data + offset, guard->record.len - offset};
+    return fd_write_all(guard->fd, news, err) < 0 ? error_wrap(err, "%s", guard->path) : 0;
+}
+
+int guard_begin(const char *state, const char *run_id, const struct plan *plan, struct guard **out,
+                struct error *err)
+{
+    CLEANUP(guard_free) struct guard *guard = guard_new(state, run_id);
+    CLEANUP(string_free) char *directory = path_parent(guard->path);
+    if (directory_make(directory, err) < 0)
+        return -1;
+    guard->fd = open(guard->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (guard->fd < 0 || flock(guard->fd, LOCK_EX) < 0)
+        return error_errno(err, "cannot create %s", guard->path);
+
+    /* What exists comes first, so that a record cut short never condemns it. */
+    for (size_t i = 0; i < plan->denied.count; i++)
+        note(&guard->record, TAG_EXISTING, plan->denied.items[i]);
+    for (size_t i = 0; i < plan->writable.count; i++)
+        note(&guard->record, TAG_WRITABLE, plan->writable.items[i]);
+    if (save_from(guard, 0, plan, err) < 0)
+        return -1;
+    *out = TAKE(guard);
+    return 0;
+}
+
+int guard_update(struct guard *guard, const struct plan *plan, struct error *err)
+{
+    return save_from(guard, guard->record.len, plan, err);
+}
+
+/* The command may have taken away our right to change a directory, which is ours to give back. */
+static void unlock_directory(int fd)
+{
+    struct stat status;
+    CLEANUP(string_free) char *self = xasprintf("/proc/self/fd/%d", fd);
+    if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && (~status.st_mode & S_IRWXU))
+        chmod(self, status.st_mode | S_IRWXU);
+}
+
+/* Gives the path's new place. */
+static char *move_aside(const struct guard *guard, const char *path, struct error *err)
+{
+    CLEANUP(string_free)
+    char *place = xasprintf("%s/aside/%s%s", guard->state, guard->run_id, path);
+    CLEANUP(string_free) char *shelf = path_parent(place);
+    CLEANUP(string_free) char *directory = path_parent(path);
+    CLEANUP(fd_close) int parent = open_without_links(AT_FDCWD, directory);
+    CLEANUP(fd_close) int file = open_without_links(parent, path_name(path));
+    unlock_directory(parent);
+    unlock_directory(file);
+    if (directory_make(shelf, err) == 0 && renameat(parent, path_name(path), AT_FDCWD, place) == 0)
+        return TAKE(place);
+
+    /* On another file system it stays where it is, under a name that no tool obeys. */
+    CLEANUP(string_free)
+    char *name = xasprintf("writ-aside-%s-%.200s.denied", guard->run_id, path_name(path));
+    if (renameat2(parent, path_name(path), parent, name, RENAME_NOREPLACE) == 0)
+        return path_join(directory, name);
+    error_format_errno(err, "cannot move the denied path %s aside", path);
+    return NULL;
+}
+
+static int find_newcomers(struct span record, struct strings *newcomers, struct error *err)
+{
+    CLEANUP(strings_done) struct strings writable = {0};
+    CLEANUP(strings_done) struct strings existing = {0};
+    CLEANUP(path_rules_done) struct path_rules rules = {0};
+    while (record.len > 0 && record.data[record.len - 1] != '\0')
+        record.len--;
+    for (struct span entry; span_next(&record, '\0', &entry) && entry.len > 1;) {
+        char *text = (char *)entry.data + 1;
+        if (entry.data[0] == TAG_WRITABLE || entry.data[0] == TAG_EXISTING)
+            strings_add(entry.data[0] == TAG_WRITABLE ? &writable : &existing, text);
+        else
+            path_rules_add(&rules,
+                           (struct path_rule){.role = entry.data[0] == TAG_DENY ? ROLE_DENY_READ
+                                                                                : ROLE_RESERVED,
+                                              .pattern = text});
+    }
+    strings_sort_unique(&existing);
+
+    for (size_t i = 0; i < writable.count; i++) {
+        CLEANUP(survey_done) struct survey survey = {0};
+        if (survey_walk(&survey, &rules, writable.items[i], err) < 0)
+            return -1;
+        for (size_t j = 0; j < survey.denied.count; j++)
+            if (!strings_sorted_contain(&existing, survey.denied.items[j]))
+                strings_add(newcomers, survey.denied.items[j]);
+    }
+    return 0;
+}
+
+int guard_sweep(struct guard *guard, struct guard_listener listener, struct error *err)
+{
+    CLEANUP(strings_done) struct strings newcomers = {0};
+    if (find_newcomers(buf_span(&guard->record), &newcomers, err) < 0)
+        return -1;
+    for (size_t i = 0; i < newcomers.count; i++) {
+        CLEANUP(string_free) char *place = move_aside(guard, newcomers.items[i], err);
+        if (!place)
+            return -1;
+        listener.moved(listener.context, newcomers.items[i], place);
+    }
+    unlink(guard->path);
+    return 0;
+}
+
+int guard_recover(const char *state, struct guard_listener listener, struct error *err)
+{
+    CLEANUP(string_free) char *directory = path_join(state, RECORDS);
+    CLEANUP(strings_done) struct strings runs = {0};
+    if (directory_list(directory, &runs, err) < 0)
+        return -1;
+    for (size_t i = 0; i < runs.count; i++) {
+        CLEANUP(guard_free) struct guard *guard = guard_new(state, runs.items[i]);
+        guard->fd = open(guard->path, O_RDONLY | O_CLOEXEC);
+        /* A locked record is a live run's, an empty one is about to be, and an unlinked one is
+         * done. */
+        struct stat status;
+        if (guard->fd < 0 || flock(guard->fd, LOCK_EX | LOCK_NB) < 0 ||
+            fstat(guard->fd, &status) < 0 || status.st_size == 0 || status.st_nlink == 0)
+            continue;
+        if (fd_read_all(guard->fd, RECORD_MAX_BYTES, &guard->record, err) < 0 ||
+            guard_sweep(guard, listener, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void guard_free(struct guard **guard)
+{
+    if (!*guard)
+        return;
+    free((*guard)->state);
+    free((*guard)->run_id);
+    free((*guard)->path);
+    fd_close(&(*guard)->fd);
+    buf_done(&(*guard)->record);
+    free(TAKE(*guard));
+}

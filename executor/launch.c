@@ -1,0 +1,153 @@
+#include "executor/launch.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/gateway.h"
+#include "executor/home_seed.h"
+#include "executor/join.h"
+#include "executor/private_home.h"
+#include "executor/sandbox/channel.h"
+
+static void pass_notice(void *run, const char *message)
+{
+    run_notice(run, "%s", message);
+}
+
+static int open_worktree(struct run *run, struct error *err)
+{
+    struct worktree_options options = {run->repo,    run->worktree_name, run->writ_home,
+                                       run->backend, pass_notice,        run};
+    if (worktree_open(&options, &run->worktree, err) < 0)
+        return -1;
+    return guard_recover(worktree_layout(run->worktree)->state, run_guard_listener(run), err);
+}
+
+/* Makes on the host what the manifest's private places need. */
+static int furnish(struct run *run, const struct plan_setting *setting, struct plan *plan,
+                   struct error *err)
+{
+    const struct worktree_layout *layout = worktree_layout(run->worktree);
+    if (layout->has_git && plan->shows_git) {
+        if (worktree_enter(run->worktree, &plan->hidden, &plan->manifest, err) < 0)
+            return -1;
+        publisher_begin(run);
+    }
+    if (private_home_enter(setting, layout->state, &plan->manifest, &run->home_lock, err) < 0)
+        return -1;
+    for (size_t i = 0; i < run->order.home_seeds.count; i++)
+        if (home_seed(setting, run->order.home_seeds.items[i], plan, err) < 0)
+            return -1;
+    return guard_begin(layout->state, run->lease.run, plan, &run->guard, err);
+}
+
+static int make_manifest(struct run *run, struct plan *plan, struct error *err)
+{
+    if (open_worktree(run, err) < 0)
+        return -1;
+    struct plan_setting setting = run_setting(run);
+    if (plan_make(run->lease.first_grant, &setting, plan, err) < 0)
+        return -1;
+    manifest_set_variable(&plan->manifest, "WRIT_RUN", run->lease.run);
+    for (size_t i = 0; i < plan->team_directories.count; i++)
+        if (directory_make(plan->team_directories.items[i], err) < 0)
+            return -1;
+    if (run->backend->isolates && furnish(run, &setting, plan, err) < 0)
+        return -1;
+    return gateway_start(run, &plan->manifest, err);
+}
+
+/* A detached command reads nothing, and shares a log with its supervisor. */
+static int redirect_to_log(struct run *run, struct error *err)
+{
+    CLEANUP(string_free) char *path = xasprintf("%s/logs/%s.log", run->writ_home, run->lease.run);
+    CLEANUP(string_free) char *directory = path_parent(path);
+    if (directory_make(directory, err) < 0)
+        return -1;
+    int *stdio = run->order.stdio;
+    order_close_streams(&run->order);
+    if ((stdio[0] = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0 ||
+        (stdio[1] = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
+        (stdio[2] = fcntl(stdio[1], F_DUPFD_CLOEXEC, 0)) < 0 || dup2(stdio[1], STDERR_FILENO) < 0)
+        return error_errno(err, "cannot create %s", path);
+    json_put(run->report, "log", json_bytes(path));
+    return 0;
+}
+
+/* Making a worktree can take long, and the run may have been ended or its rights cut meanwhile. */
+static bool is_still_wanted(struct run *run)
+{
+    lease_keep(&run->lease);
+    struct error err;
+    if (run->lease.over)
+        report_conclude(run->report, OUTCOME_REFUSED, run->lease.reason);
+    else if (run->lease.grant != run->lease.first_grant && run_follow_grant(run, &err) < 0)
+        report_conclude(run->report, OUTCOME_POLICY_CHANGED, err.message);
+    else if (poll(&(struct pollfd){run->front, POLLIN, 0}, 1, 0) > 0)
+        report_conclude(run->report, OUTCOME_ABANDONED, "interrupted before the command started");
+    else
+        return true;
+    return false;
+}
+
+static int start(struct run *run, const struct manifest *manifest, int network, struct error *err)
+{
+    char *shell[] = {"/bin/sh", "-c", "--", run->order.shell, NULL};
+    const int *stdio = run->order.stdio;
+    run->started_ms = clock_steady_ms();
+    struct sandbox_spec spec = {
+        .backend = run->backend,
+        .manifest = manifest,
+        .command =
+            run->order.shell ? &(struct strings){shell, COUNT(shell) - 1} : &run->order.command,
+        .stdio = {stdio[0], stdio[1], stdio[2]},
+        .network = network,
+        .term = run_term(run),
+    };
+    if (!run->backend->isolates)
+        run_notice(run, "warning: no sandbox; the command can do anything that you can");
+    return sandbox_start(&spec, &run->sandbox, err);
+}
+
+static void tell_front(struct run *run)
+{
+    order_close_streams(&run->order);
+    if (!run->order.detach) {
+        int *terminal = &run->sandbox->terminal;
+        channel_send_fds(run->front, "started", NULL, terminal, *terminal >= 0);
+        return;
+    }
+    report_conclude(run->report, OUTCOME_DETACHED, NULL);
+    channel_send(run->front, "report", json_pack("{s:O}", "report", run->report));
+    fd_close(&run->front);
+}
+
+bool run_launch(struct run *run)
+{
+    CLEANUP(plan_done) struct plan plan = {0};
+    CLEANUP(fd_close) int network = -1;
+    struct error err;
+    lease_keep(&run->lease);
+    if (join_listen(run->lease.run, &run->join_listener, &err) < 0 ||
+        (run->order.join && join_fetch(run->order.join, &network, &err) < 0) ||
+        make_manifest(run, &plan, &err) < 0 ||
+        (run->order.detach && redirect_to_log(run, &err) < 0)) {
+        report_failure(run->report, &err);
+        return false;
+    }
+    if (!is_still_wanted(run))
+        return false;
+    if (start(run, &plan.manifest, network, &err) < 0) {
+        report_failure(run->report, &err);
+        if (err.code == ERR_NOT_FOUND)
+            report_conclude(run->report, OUTCOME_NOT_FOUND, err.message);
+        return false;
+    }
+    tell_front(run);
+    return true;
+}

@@ -1,0 +1,196 @@
+#include "executor/lease.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#define RETRY_MS 200
+
+/* A call may take a whole lease, and this much more. */
+#define GRACE_MS 2000
+
+static const struct {
+    const char *state;
+    enum outcome outcome;
+} endings[] = {
+    {"expired", OUTCOME_EXPIRED},
+    {"killed", OUTCOME_KILLED},
+    {"denied", OUTCOME_POLICY_CHANGED},
+};
+
+static void end(struct lease *lease, enum outcome outcome, const char *reason)
+{
+    if (lease->over)
+        return;
+    lease->over = true;
+    lease->outcome = outcome;
+    lease->reason = xstrdup(reason);
+}
+
+static void drop_grant(struct lease *lease)
+{
+    if (lease->grant != lease->first_grant)
+        grant_free(&lease->grant);
+    lease->grant = NULL;
+}
+
+static int take_terms(struct lease *lease, const json_t *reply, struct error *err)
+{
+    int64_t version = 0;
+    struct grant *grant = NULL;
+    if (json_get_integer(reply, "version", REQUIRED, 0, INT64_MAX, &version, err) < 0 ||
+        json_get_integer(reply, "expires_at", REQUIRED, 0, INT64_MAX / 2000, &lease->expires_s,
+                         err) < 0)
+        return error_wrap(err, "the server's reply");
+    if (lease->grant && version == lease->version)
+        return 0;
+    if (grant_from_json(json_object_get(reply, "grant"), &grant, err) < 0)
+        return error_wrap(err, "the server's grant");
+    drop_grant(lease);
+    lease->grant = grant;
+    if (!lease->first_grant)
+        lease->first_grant = grant;
+    lease->version = version;
+    return 0;
+}
+
+/* Any state but "live" ends the run, and so does a reply that cannot be understood. */
+static void take_news(struct lease *lease, const json_t *reply)
+{
+    const char *state = json_peek_text(reply, "state");
+    struct error err;
+    if (strcmp(state, "live") == 0) {
+        if (take_terms(lease, reply, &err) < 0)
+            end(lease, OUTCOME_POLICY_CHANGED, err.message);
+        return;
+    }
+    CLEANUP(string_free) char *reason = json_to_bytes(json_object_get(reply, "reason"));
+    enum outcome outcome = OUTCOME_REVOKED;
+    for (size_t i = 0; i < COUNT(endings); i++)
+        if (strcmp(state, endings[i].state) == 0)
+            outcome = endings[i].outcome;
+    end(lease, outcome, reason ? reason : state);
+}
+
+int lease_admit(struct lease *lease, const char *token, const json_t *request, struct error *err)
+{
+    CLEANUP(json_free) json_t *reply = NULL;
+    struct client_request call = {"POST", "/v1/runs", .bearer = token, .body = request};
+    if (client_call(lease->client, &call, &reply, err) < 0)
+        return -1;
+
+    int64_t length_s = 0;
+    if (json_get_text(reply, "id", REQUIRED, &lease->run, err) < 0 ||
+        json_get_text(reply, "lease", REQUIRED, &lease->secret, err) < 0 ||
+        json_get_integer(reply, "lease_seconds", REQUIRED, 1, 86400, &length_s, err) < 0)
+        return error_wrap(err, "the server's reply");
+    /* It becomes part of file names. */
+    if (!lease->run[0] || lease->run[strspn(lease->run, "0123456789abcdef")] != '\0')
+        return error_set(err, ERR_INTERNAL, "the server's run id is not hexadecimal");
+    lease->length_ms = length_s * 1000;
+    lease->heard_ms = clock_steady_ms();
+    lease->watcher = client_clone(lease->client);
+    return take_terms(lease, reply, err);
+}
+
+static char *route(const struct lease *lease, const char *verb)
+{
+    return xasprintf("/v1/runs/%s/%s", lease->run, verb);
+}
+
+static json_t *question(const struct lease *lease, bool wait)
+{
+    return json_pack("{s:I, s:b}", "version", (json_int_t)lease->version, "wait", wait);
+}
+
+static void ask(struct lease *lease)
+{
+    /* A lease that has run low is renewed at once, not at the end of a wait. */
+    lease->asked_ms = clock_steady_ms();
+    CLEANUP(json_free)
+    json_t *body = question(lease, lease->asked_ms - lease->heard_ms < lease->length_ms / 3);
+    CLEANUP(string_free) char *path = route(lease, "lease");
+    struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
+                                  .timeout_ms = (int)lease->length_ms + GRACE_MS};
+    struct error unreachable;
+    lease->asking = client_send(lease->watcher, &call, &unreachable) == 0;
+}
+
+/* False if the server was not really there. */
+static bool hear(struct lease *lease)
+{
+    CLEANUP(json_free) json_t *reply = NULL;
+    struct error err;
+    if (client_receive(lease->watcher, &reply, &err) < 0) {
+        if (err.code != ERR_UNREACHABLE && err.code != ERR_SYSTEM && err.code != ERR_INTERNAL)
+            end(lease, OUTCOME_REVOKED, err.message);
+        return false;
+    }
+    /* The reply may have lain here while this process was stopped. */
+    int64_t now_ms = clock_steady_ms();
+    int64_t latest_ms = lease->asked_ms + lease->length_ms / 3;
+    lease->heard_ms = now_ms < latest_ms ? now_ms : latest_ms;
+    take_news(lease, reply);
+    return true;
+}
+
+int64_t lease_keep(struct lease *lease)
+{
+    bool heard = false;
+    if (lease->asking && poll(&(struct pollfd){lease_fd(lease), POLLIN, 0}, 1, 0) > 0) {
+        lease->asking = false;
+        heard = hear(lease);
+    }
+    int64_t now_ms = clock_steady_ms();
+    if (lease->asking && now_ms >= lease->asked_ms + lease->length_ms) {
+        lease->asking = false;
+        client_disconnect(lease->watcher);
+    }
+    if (!lease->asking && !lease->over && (heard || now_ms >= lease->asked_ms + RETRY_MS))
+        ask(lease);
+    return lease->asked_ms + (lease->asking ? lease->length_ms : RETRY_MS);
+}
+
+int lease_fd(const struct lease *lease)
+{
+    return lease->asking ? client_fd(lease->watcher) : -1;
+}
+
+int lease_call(struct lease *lease, const char *verb, const json_t *body, json_t **out,
+               struct error *err)
+{
+    CLEANUP(string_free) char *path = route(lease, verb);
+    struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
+                                  .timeout_ms = (int)lease->length_ms + GRACE_MS};
+    return client_call(lease->client, &call, out, err);
+}
+
+int lease_refresh(struct lease *lease, struct error *err)
+{
+    CLEANUP(json_free) json_t *body = question(lease, false);
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (lease_call(lease, "lease", body, &reply, err) < 0)
+        return -1;
+    take_news(lease, reply);
+    return lease->over ? error_set(err, ERR_REVOKED, "%s", lease->reason) : 0;
+}
+
+void lease_leave_connections(struct lease *lease)
+{
+    client_disconnect(lease->client);
+    client_disconnect(lease->watcher);
+    lease->asking = false;
+}
+
+void lease_done(struct lease *lease)
+{
+    client_free(&lease->client);
+    client_free(&lease->watcher);
+    string_free(&lease->run);
+    secret_free(&lease->secret);
+    drop_grant(lease);
+    grant_free(&lease->first_grant);
+    string_free(&lease->reason);
+}

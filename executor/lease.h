@@ -1,0 +1,54 @@
+/* A run's standing with the server, from admission to finish. */
+#pragma once
+
+#include "client/client.h"
+#include "executor/report.h"
+#include "policy/grant.h"
+
+/* The zero value is safe to pass to lease_done. Times are by clock_steady_ms(). */
+struct lease {
+    struct client *client;  /* for calls that are answered at once */
+    struct client *watcher; /* holds the call that waits for news */
+    char *run;
+    char *secret;
+
+    int64_t version; /* changes with `grant` or `expires_s` */
+    struct grant *grant;
+    struct grant *first_grant; /* from admission: the rights that the sandbox was made with */
+    int64_t expires_s;
+
+    int64_t length_ms;
+    int64_t heard_ms; /* when the server last vouched for the run */
+    int64_t asked_ms; /* when the watcher last tried to send */
+    bool asking;
+
+    bool over; /* the server has ended the run */
+    enum outcome outcome;
+    char *reason;
+};
+
+/* `request` is the body for POST /v1/runs. The caller has set `client`. */
+MUST_USE int lease_admit(struct lease *lease, const char *token, const json_t *request,
+                         struct error *err);
+
+/*
+ * Takes any news that has come, and keeps a call waiting for more. Never waits for the server, and
+ * keeps trying if there is none. Call it when lease_fd() is readable, and at the time that it
+ * gives.
+ */
+int64_t lease_keep(struct lease *lease);
+
+/* Or -1. */
+int lease_fd(const struct lease *lease);
+
+/* Asks now. A run that is over is ERR_REVOKED. */
+MUST_USE int lease_refresh(struct lease *lease, struct error *err);
+
+/* POST /v1/runs/ID/VERB. */
+MUST_USE int lease_call(struct lease *lease, const char *verb, const json_t *body, json_t **out,
+                        struct error *err);
+
+/* In a forked child: leaves the connections to the parent. */
+void lease_leave_connections(struct lease *lease);
+
+void lease_done(struct lease *lease);

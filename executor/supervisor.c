@@ -1,0 +1,115 @@
+#include "executor/supervisor.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "executor/admit.h"
+#include "executor/gateway.h"
+#include "executor/launch.h"
+#include "executor/sandbox/channel.h"
+#include "executor/watch.h"
+
+#define FRONT_FD 3
+
+/* The audit log gets this many entries of each list in a report. */
+#define AUDITED_ENTRIES 20
+
+static void shorten(json_t *list)
+{
+    while (json_array_size(list) > AUDITED_ENTRIES)
+        json_array_remove(list, json_array_size(list) - 1);
+}
+
+/* A server that misses this closes the run by itself, as lost. */
+static void tell_server(struct run *run)
+{
+    if (!run->lease.secret)
+        return;
+    json_t *summary = json_deep_copy(run->report);
+    shorten(json_object_get(summary, "denials"));
+    shorten(json_object_get(json_object_get(summary, "publish"), "commits"));
+    shorten(json_object_get(json_object_get(summary, "publish"), "paths"));
+    CLEANUP(json_free) json_t *body = json_pack("{s:o}", "report", summary);
+    struct error ignored;
+    if (lease_call(&run->lease, "finish", body, NULL, &ignored) == 0)
+        secret_free(&run->lease.secret);
+}
+
+static void sweep(struct run *run)
+{
+    struct error err;
+    if (run->guard && guard_sweep(run->guard, run_guard_listener(run), &err) < 0)
+        run_notice(run, "warning: %s", err.message);
+}
+
+static void carry_out(struct run *run)
+{
+    struct error err;
+    if (order_receive(run->front, &run->order, &err) < 0 || run_admit(run, &err) < 0) {
+        report_failure(run->report, &err);
+        tell_server(run);
+        return;
+    }
+    bool may_publish = run_launch(run) && run_watch(run);
+    fd_close(&run->join_listener);
+    gateway_stop(run);
+
+    /* Whoever stopped the run is waiting to hear that it is dead. */
+    if (run->lease.over)
+        tell_server(run);
+    sweep(run);
+    if (run->sandbox)
+        publisher_finish(run, may_publish);
+    tell_server(run);
+}
+
+/* Leaves the caller's session, streams and descriptors behind, and keeps `front` at FRONT_FD. */
+static bool stand_apart(int front)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+        (front != FRONT_FD && dup3(front, FRONT_FD, O_CLOEXEC) < 0))
+        return false;
+    closefrom(FRONT_FD + 1);
+    CLEANUP(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    return dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+           dup2(null, STDERR_FILENO) >= 0;
+}
+
+static void supervise(const struct run *outer)
+{
+    CLEANUP(run_done)
+    struct run run = {.outer = outer,
+                      .front = FRONT_FD,
+                      .order = ORDER_INIT,
+                      .report = report_new(),
+                      .home_lock = -1,
+                      .join_listener = -1};
+    carry_out(&run);
+
+    const char *message = json_peek_text(run.report, "message");
+    if (run.front >= 0)
+        channel_send(run.front, "report", json_pack("{s:O}", "report", run.report));
+    else if (message[0])
+        run_notice(&run, "%s", message);
+}
+
+pid_t supervisor_spawn(int front, const struct run *outer, struct error *err)
+{
+    fflush(NULL);
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid < 0 ? error_errno(err, "cannot start a process") : pid;
+    if (!stand_apart(front))
+        _exit(1);
+    supervise(outer);
+    exit(0);
+}
