@@ -155,7 +155,7 @@ static int read_task(const json_t *defaults, json_t *entry, struct task *task, s
                                                                          : take_command(task, err);
 }
 
-static int check_last_is_new(const struct plan *plan, struct error *err)
+static int check_last_is_new(const struct swarm_plan *plan, struct error *err)
 {
     const char *actor = plan->tasks[plan->count - 1].actor;
     for (size_t i = 0; i + 1 < plan->count; i++)
@@ -164,7 +164,7 @@ static int check_last_is_new(const struct plan *plan, struct error *err)
     return 0;
 }
 
-static int read_document(const json_t *document, struct plan *plan, json_t *problems,
+static int read_document(const json_t *document, struct swarm_plan *plan, json_t *problems,
                          struct error *err)
 {
     json_t *workers = NULL;
@@ -195,7 +195,7 @@ static int read_document(const json_t *document, struct plan *plan, json_t *prob
     return 0;
 }
 
-int plan_read(const char *path, struct plan *out, json_t *problems, struct error *err)
+int swarm_plan_read(const char *path, struct swarm_plan *out, json_t *problems, struct error *err)
 {
     CLEANUP(json_free) json_t *document = NULL;
     if (document_read_json(path, PLAN_MAX_BYTES, &document, err) < 0)
@@ -205,7 +205,7 @@ int plan_read(const char *path, struct plan *out, json_t *problems, struct error
     return 0;
 }
 
-void plan_done(struct plan *plan)
+void swarm_plan_done(struct swarm_plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
         struct task *task = &plan->tasks[i];

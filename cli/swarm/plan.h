@@ -15,13 +15,14 @@ struct task {
     int64_t ttl_s;        /* counted from its start */
 };
 
-struct plan {
+struct swarm_plan {
     struct task *tasks;
     size_t count;
     int64_t jobs;
 };
 
 /* Fails if the file is no plan at all. Each faulty worker is appended to `problems` instead. */
-MUST_USE int plan_read(const char *path, struct plan *out, json_t *problems, struct error *err);
+MUST_USE int swarm_plan_read(const char *path, struct swarm_plan *out, json_t *problems,
+                             struct error *err);
 
-void plan_done(struct plan *plan);
+void swarm_plan_done(struct swarm_plan *plan);

@@ -23,7 +23,7 @@ static sigset_t awaited_signals(void)
     return signals;
 }
 
-struct swarm swarm_open(struct session *session, const struct plan *plan, FILE *stream)
+struct swarm swarm_open(struct session *session, const struct swarm_plan *plan, FILE *stream)
 {
     sigset_t signals = awaited_signals();
     sigprocmask(SIG_BLOCK, &signals, NULL);

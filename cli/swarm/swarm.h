@@ -16,7 +16,7 @@ struct swarm {
  * Borrows its arguments, and shows progress on `stream`. From here on the signals that ask a
  * process to end are blocked, so that no token is left behind.
  */
-struct swarm swarm_open(struct session *session, const struct plan *plan, FILE *stream);
+struct swarm swarm_open(struct session *session, const struct swarm_plan *plan, FILE *stream);
 
 /* Mints every token and checks every worker. What is wrong is appended to `problems`. */
 void swarm_prepare(struct swarm *swarm, json_t *problems);

@@ -56,8 +56,8 @@ static int conclude(const struct arguments *arguments, const struct swarm *swarm
     return STATUS_DONE;
 }
 
-static int run_plan(const struct arguments *arguments, const struct plan *plan, json_t *problems,
-                    struct error *err)
+static int run_plan(const struct arguments *arguments, const struct swarm_plan *plan,
+                    json_t *problems, struct error *err)
 {
     /* A dead credential is one problem, not one for each worker. */
     CLEANUP(session_done) struct session session = {0};
@@ -80,9 +80,9 @@ static int run_plan(const struct arguments *arguments, const struct plan *plan, 
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    CLEANUP(plan_done) struct plan plan = {0};
+    CLEANUP(swarm_plan_done) struct swarm_plan plan = {0};
     CLEANUP(json_free) json_t *problems = json_array();
-    if (plan_read(arguments->operands.items[0], &plan, problems, err) < 0)
+    if (swarm_plan_read(arguments->operands.items[0], &plan, problems, err) < 0)
         return -1;
     if (json_array_size(problems) > 0)
         return problems_print(problems, arguments);
