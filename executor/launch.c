@@ -33,6 +33,7 @@ static int furnish(struct run *run, const struct plan_setting *setting, struct p
                    struct error *err)
 {
     const struct worktree_layout *layout = worktree_layout(run->worktree);
+    worktree_add_identity(run->worktree, &plan->manifest);
     if (layout->has_git && plan->shows_git) {
         if (worktree_enter(run->worktree, &plan->hidden, &plan->manifest, err) < 0)
             return -1;
