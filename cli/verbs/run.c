@@ -71,8 +71,11 @@ static int execute_as(const struct arguments *arguments, struct session *session
     CLEANUP(json_free) json_t *request = mint_request_from_flags(arguments, actor);
     json_put(request, "single_run", json_true());
     mint_request_cover(request, arguments_number(arguments, "--timeout", 0));
-    if (mint_token(session, request, &minted, &err) < 0)
+    if (mint_token(session, request, &minted, &err) < 0) {
+        /* A path that another token owns is a refusal, not a failure to start. */
+        err.code = err.code == ERR_CONFLICT ? ERR_DENIED : err.code;
         return run_abandon(&err, report);
+    }
 
     /* The executor forks, and has no business with the parent's token or connection. */
     secret_free(&session->token);

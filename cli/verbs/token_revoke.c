@@ -1,4 +1,5 @@
-#include "base/text.h"
+#include <stdio.h>
+
 #include "cli/lookup.h"
 #include "cli/output.h"
 #include "cli/show.h"
@@ -9,6 +10,19 @@ static const struct flag flags[] = {
     {"--reason", FLAG_TEXT, "TEXT", "for the audit log and the stopped runs"},
     {0},
 };
+
+/* Revoking twice is no failure, but a mistyped name must not pass for a stopped agent. */
+static int check_actor_exists(struct session *session, const char *actor, struct error *err)
+{
+    CLEANUP(json_free) json_t *tokens = NULL;
+    if (lookup_tokens(session, actor, true, &tokens, err) < 0)
+        return -1;
+    if (json_array_size(tokens) > 0)
+        return 0;
+    return error_set(err, ERR_NOT_FOUND,
+                     "no token of the actor \"%s\", so nothing was revoked; see: writ token list",
+                     actor);
+}
 
 static int send_revocation(const struct arguments *arguments, struct session *session, json_t **out,
                            struct error *err)
@@ -22,7 +36,10 @@ static int send_revocation(const struct arguments *arguments, struct session *se
         return lookup_call(session, COLLECTION_TOKENS, arguments->operands.items[0], "revoke", body,
                            out, err);
     json_put(body, "actor", json_bytes(actor));
-    return session_post(session, "/v1/tokens/revoke", body, out, err);
+    if (session_post(session, "/v1/tokens/revoke", body, out, err) < 0)
+        return -1;
+    bool revoked_any = json_array_size(json_object_get(*out, "revoked")) > 0;
+    return revoked_any ? 0 : check_actor_exists(session, actor, err);
 }
 
 static void print_outcome(const json_t *reply)

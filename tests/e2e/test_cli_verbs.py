@@ -70,6 +70,14 @@ class Tokens(WritTest):
         self.assertIn("Revoked 1 token ", self.writ("token", "revoke", token["id"][:8]).stdout)
         self.writ("whoami", token=token["token"], status=1)
 
+    def test_revoking_an_actor_twice_succeeds_but_a_mistyped_one_fails(self):
+        self.mint("lead")
+        self.assertIn("nothing was revoked",
+                      self.writ("token", "revoke", "--actor", "laed", status=1).stderr)
+        for count in (1, 0):
+            self.assertEqual(len(self.writ_json("token", "revoke", "--actor", "lead")["revoked"]),
+                             count)
+
     def test_an_ambiguous_id_is_refused(self):
         server = Impostor(self, reply('{"code":"not_found","detail":"none"}', "404 Not Found"),
                           reply('{"tokens":[{"id":"abcd1"},{"id":"abcd2"}]}'))
