@@ -127,6 +127,13 @@ static bool introduces_script(const struct scan *scan, const char *word)
            (scan->after_env && (strchr(word, 'S') || text_starts_with(word, "--s")));
 }
 
+/* In `env -Sgit` and `su --command=git`, the script starts inside the option. */
+static bool holds_script(const struct scan *scan, const char *word)
+{
+    const char *split = scan->after_env ? strchr(word, 'S') : NULL;
+    return word[0] == '-' && (word[strspn(word, NAME_ALNUM "-")] || (split && split[1]));
+}
+
 static void scan_words(const struct strings *words, struct command *command)
 {
     struct scan scan = {.command = command};
@@ -138,9 +145,7 @@ static void scan_words(const struct strings *words, struct command *command)
             add_word(&scan, word);
             continue;
         }
-        /* In `env -Sgit` and `su --command=git`, the script starts inside the option. */
-        command->opaque |= word[0] == '-' && (word[strspn(word, NAME_ALNUM "-")] ||
-                                              (scan.after_env && word[1] == 'S' && word[2]));
+        command->opaque |= holds_script(&scan, word);
         add_script(&scan, word);
     }
     command->plain = buf_take(&scan.plain);

@@ -115,7 +115,9 @@ static void say_way_forward(const struct verdict *verdict, const struct request 
     if (request->command.opaque && verdict->cause != CAUSE_DELEGATE_ONLY)
         say(out, "; a line with shell syntax passes only under exec:* with no exec ask or deny, so "
                  "run its commands one by one");
-    if (is_nowhere(request))
+    if (is_nowhere(request) && request->action == ACTION_COMMIT)
+        say(out, "; name the path from the worktree's root");
+    else if (is_nowhere(request))
         say(out, "; a path that climbs out with .. matches no rule, so ask with its absolute path");
     else if (verdict->cause == CAUSE_DELEGATE_ONLY)
         say(out, "; mint a child with `writ token mint` and use that");

@@ -29,29 +29,15 @@ void layers_add_link(struct layers *layers, const struct chain_link *link, bool 
     *APPEND(layers->items, layers->count) = layer;
 }
 
-/* Rules of one policy are the same if they point at the same pattern for the same purpose. */
-static bool same_rules(const struct layer *left, const struct layer *right)
-{
-    if (left->rule_count != right->rule_count)
-        return false;
-    for (size_t i = 0; i < left->rule_count; i++)
-        if (left->rules[i].number != right->rules[i].number ||
-            left->rules[i].action != right->rules[i].action ||
-            left->rules[i].pattern != right->rules[i].pattern)
-            return false;
-    return true;
-}
-
 void layers_add_policy(struct layers *layers, const char *actor)
 {
-    struct layer layer = {.policy_version = policy_version(layers->policy), .actor = actor};
-    rulebook_fill(policy_rulebook(layers->policy), layers->wanted, &layer);
-    for (size_t i = 0; i < layers->count; i++) {
-        if (!layers->items[i].token && same_rules(&layers->items[i], &layer)) {
-            free(layer.rules);
+    const struct rulebook *book = policy_rulebook(layers->policy);
+    for (size_t i = 0; i < layers->count; i++)
+        if (!layers->items[i].token && rulebook_treats_alike(book, layers->items[i].actor, actor))
             return;
-        }
-    }
+
+    struct layer layer = {.policy_version = policy_version(layers->policy), .actor = actor};
+    rulebook_fill(book, layers->wanted, &layer);
     *APPEND(layers->items, layers->count) = layer;
 }
 

@@ -17,7 +17,7 @@ struct layer layer_of_link(const struct chain_link *link, bool bearer);
 
 void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer);
 
-/* The policy for one actor, unless an earlier layer holds the very same rules. */
+/* The policy for one actor, unless it treats the actor of an earlier layer alike. */
 void layers_add_policy(struct layers *layers, const char *actor);
 
 /* Each token, then the policy for each of their actors. links[0] is the bearer if `bearer`. */

@@ -46,6 +46,11 @@ static void spell_path(struct request *request, const char *path, const struct a
     } else {
         request->paths[PATH_RELATIVE] = inside(rest);
     }
+    /* A commit holds the same paths wherever its worktree lies. */
+    if (request->action == ACTION_COMMIT) {
+        string_free(&request->paths[PATH_HOME]);
+        string_free(&request->paths[PATH_ABSOLUTE]);
+    }
     request->resource = from_home ? xstrdup(path) : path_normalize(path);
 }
 

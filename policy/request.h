@@ -27,7 +27,8 @@ struct request {
 
 /*
  * For ACTION_EXEC, `resource` is a shell line. A path gets every spelling that `anchors` (which may
- * be NULL) can give it; a leading "~" is the home, except for ACTION_COMMIT. No link is resolved.
+ * be NULL) can give it, and a leading "~" is the home; a path to commit is only ever relative. No
+ * link is resolved.
  * Fails with ERR_USAGE or ERR_TOO_LARGE, and then leaves *out alone.
  */
 MUST_USE int request_make(enum action action, const char *resource, const struct anchors *anchors,

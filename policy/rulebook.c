@@ -119,6 +119,19 @@ void rulebook_tally(const struct rulebook *book, const char *actor, const struct
         tally_merge(tally, cached_tally(book, audience, request, cache));
 }
 
+bool rulebook_treats_alike(const struct rulebook *book, const char *actor, const char *other)
+{
+    const struct prefix_entry *left = prefix_index_find(&book->by_actor, 0, span_of(actor));
+    const struct prefix_entry *right = prefix_index_find(&book->by_actor, 0, span_of(other));
+    for (size_t left_audience = 0, right_audience = 0; left_audience == right_audience;) {
+        bool left_goes_on = next_audience(book, span_of(actor), &left, &left_audience);
+        bool right_goes_on = next_audience(book, span_of(other), &right, &right_audience);
+        if (!left_goes_on || !right_goes_on)
+            return left_goes_on == right_goes_on;
+    }
+    return false;
+}
+
 static int compare_indexes(const void *left, const void *right)
 {
     size_t first = *(const size_t *)left;

@@ -45,6 +45,9 @@ struct tally_cache {
 void rulebook_tally(const struct rulebook *book, const char *actor, const struct request *request,
                     struct tally_cache *cache, struct tally *tally);
 
+/* Whether the two actors belong to the same audiences, and so are bound by the same rules. */
+bool rulebook_treats_alike(const struct rulebook *book, const char *actor, const char *other);
+
 /* Gives the layer, in order, the rules that speak to its actor and that `wanted` picks. */
 void rulebook_fill(const struct rulebook *book, bool (*wanted)(const struct rule *rule),
                    struct layer *layer);
