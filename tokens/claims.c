@@ -141,24 +141,6 @@ int claims_from_json(const json_t *value, struct claims *out, struct error *err)
     return 0;
 }
 
-void claims_copy(struct claims *out, const struct claims *claims)
-{
-    *out = (struct claims){
-        .issuer = xstrdup_optional(claims->issuer),
-        .actor = xstrdup_optional(claims->actor),
-        .id = xstrdup_optional(claims->id),
-        .issued_s = claims->issued_s,
-        .expires_s = claims->expires_s,
-        .repo = xstrdup_optional(claims->repo),
-        .home = xstrdup_optional(claims->home),
-        .max_runs = claims->max_runs,
-        .max_children = claims->max_children,
-    };
-    strings_add_all(&out->ancestors, &claims->ancestors);
-    strings_add_all(&out->own, &claims->own);
-    rights_copy(&out->rights, &claims->rights);
-}
-
 void claims_done(struct claims *claims)
 {
     free(claims->issuer);

@@ -27,6 +27,4 @@ MUST_USE json_t *claims_to_json(const struct claims *claims);
 /* Refuses unknown claims. *out must be zero and is written only on success. ERR_MALFORMED. */
 MUST_USE int claims_from_json(const json_t *value, struct claims *out, struct error *err);
 
-/* `out` must be zero. */
-void claims_copy(struct claims *out, const struct claims *claims);
 void claims_done(struct claims *claims);

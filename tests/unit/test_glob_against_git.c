@@ -70,7 +70,8 @@ TEST(paths_match_as_in_git)
         strings_adopt(&paths, random_path(&dice));
     CLEANUP(string_free) char *lines = strings_join(&paths, "\n");
     SUCCEEDS(file_replace("paths", span_of(lines), FILE_CACHED, &err));
-    CLEANUP(strings_done) struct strings unused = git("git,init,-q,--template=");
+    CLEANUP(strings_done) struct strings printed = git("git,init,-q,--template=");
+    assert_int_equal(printed.count, 0);
 
     size_t matches = 0;
     for (size_t round = 0; round < PATTERNS; round++) {

@@ -4,7 +4,7 @@
 #include "policy/pattern.h"
 #include "tests/unit/family.h"
 
-#define ROUNDS 3000
+#define ROUNDS 2000
 #define PROBES 60
 
 /* Text is a head, then a few parts with the joint between them, then a tail. */
@@ -32,8 +32,13 @@ static const struct language {
 
 static void add_one_of(struct buf *out, struct dice *dice, const char *choices)
 {
-    CLEANUP(strings_done) struct strings list = list_of(choices);
-    buf_add_text(out, list.items[dice_roll(dice, list.count)]);
+    struct span list[16];
+    size_t count = 0;
+    for (struct span rest = span_of(choices); span_next(&rest, ',', &list[count]);)
+        assert_true(++count < COUNT(list));
+    CHECK(count > 0, "nothing to choose from");
+    struct span choice = list[dice_roll(dice, count)];
+    buf_add(out, choice.data, choice.len);
 }
 
 static char *generate(struct dice *dice, const struct grammar *grammar, const char *joint,

@@ -88,7 +88,7 @@ TEST(the_rfc_8037_vectors)
     assert_false(key_verify(&key.public, span_of(RFC_MESSAGE "A"), signature));
 }
 
-TEST(claims_survive_signing_and_copying)
+TEST(claims_survive_signing)
 {
     struct error err;
     struct signing_key key = rfc_key();
@@ -101,11 +101,9 @@ TEST(claims_survive_signing_and_copying)
 
     CLEANUP(secret_free) char *token = NULL;
     CLEANUP(claims_done) struct claims verified = {0};
-    CLEANUP(claims_done) struct claims copy = {0};
     SUCCEEDS(token_sign(&key, &claims, &token, &err));
     SUCCEEDS(token_verify(keys, span_of(token), NOW_S, &verified, &err));
-    claims_copy(&copy, &verified);
-    CLEANUP(json_free) json_t *read = claims_to_json(&copy);
+    CLEANUP(json_free) json_t *read = claims_to_json(&verified);
     assert_true(json_equal(read, written));
 }
 
@@ -295,7 +293,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rfc_8037_vectors),
-        cmocka_unit_test(claims_survive_signing_and_copying),
+        cmocka_unit_test(claims_survive_signing),
         cmocka_unit_test(what_could_not_be_verified_is_not_signed),
         cmocka_unit_test(a_lifetime_has_two_ends),
         cmocka_unit_test(forged_headers_are_refused),
