@@ -20,11 +20,13 @@ static int require(struct judge *judge, enum action action, const char *resource
         return -1;
     judge->fresh = true;
 
-    const char *root = worktree_layout(run->worktree)->root;
-    if (grant_require(run->lease.grant, action, resource, root, err) == 0)
-        return 0;
-    err->code = ERR_DENIED;
-    return -1;
+    struct anchors anchors = {worktree_layout(run->worktree)->root, run->home};
+    CLEANUP(request_done) struct request request = {0};
+    if (request_make(action, resource, &anchors, &request, err) < 0)
+        return -1;
+    struct decision decision;
+    grant_decide(run->lease.grant, &request, &decision);
+    return decision.effect == EFFECT_ALLOW ? 0 : error_set(err, ERR_DENIED, "%s", decision.reason);
 }
 
 static int note_refusal(struct judge *judge, const char *action, const char *resource,
