@@ -44,23 +44,25 @@ const struct flag *flag_find(const struct flag *table, struct span name)
     return NULL;
 }
 
-static const struct flag *resolve_flag(const struct verb_syntax *syntax, struct span name,
-                                       struct error *err)
+static const struct flag *known_flag(const struct verb_syntax *syntax, struct span name)
+{
+    const struct flag *flag = flag_find(syntax->flags[0], name);
+    flag = flag ? flag : flag_find(syntax->flags[1], name);
+    return flag ? flag : flag_find(common_flags, name);
+}
+
+/* Sets the error, and gives the flag that may have been meant, or NULL. */
+static const struct flag *refuse_flag(const struct verb_syntax *syntax, struct span name,
+                                      struct error *err)
 {
     const struct flag *tables[] = {syntax->flags[0], syntax->flags[1], common_flags};
-    for (size_t i = 0; i < COUNT(tables); i++) {
-        const struct flag *flag = flag_find(tables[i], name);
-        if (flag)
-            return flag;
-    }
-
     CLEANUP(string_free) char *typed = span_dup(name);
     struct suggestion suggestion = {.typed = typed};
     for (size_t i = 0; i < COUNT(tables); i++)
         for (const struct flag *flag = tables[i]; flag && flag->name; flag++)
             suggestion_consider(&suggestion, flag->name);
     suggestion_format(&suggestion, "flag", err);
-    return NULL;
+    return suggestion.nearest ? known_flag(syntax, span_of(suggestion.nearest)) : NULL;
 }
 
 static const struct argument *find_given(const struct arguments *arguments, const char *name)
@@ -93,7 +95,8 @@ static int parse_value(struct argument *argument, struct error *err)
 static int parse_flag(struct parser *parser, const char *word, struct error *err)
 {
     struct span name = {word, strcspn(word, "=")};
-    struct argument argument = {.flag = resolve_flag(parser->syntax, name, err)};
+    const struct flag *known = known_flag(parser->syntax, name);
+    struct argument argument = {.flag = known ? known : refuse_flag(parser->syntax, name, err)};
     if (!argument.flag)
         return -1;
 
@@ -103,7 +106,7 @@ static int parse_flag(struct parser *parser, const char *word, struct error *err
         argument.text = word + name.len + 1;
     else if (argument.flag->kind != FLAG_SWITCH && following && !text_starts_with(following, "--"))
         argument.text = parser->words->items[parser->next++];
-    if (parse_value(&argument, err) < 0)
+    if (!known || parse_value(&argument, err) < 0)
         return -1;
 
     bool repeats = argument.flag->kind == FLAG_LIST || argument.flag->kind == FLAG_SWITCH;
@@ -122,8 +125,10 @@ static int parse_word(struct parser *parser, bool after_fault, struct error *err
 
     if (parser->flags_ended || word[0] != '-' || word[1] == '\0') {
         strings_add(&parser->out->operands, word);
-        /* After a mistyped flag this may be its value, and more flags may follow. */
-        parser->flags_ended |= parser->syntax->takes_command && !after_fault;
+        /* This may be an unknown flag's value. Without a sign of that, the rest is a command's. */
+        bool flags_follow = after_fault && (strings_contain(parser->words, "--") ||
+                                            strings_contain(parser->words, "-c"));
+        parser->flags_ended |= parser->syntax->takes_command && !flags_follow;
         return 0;
     }
     if (strcmp(word, "--") != 0)

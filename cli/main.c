@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/alloc.h"
 #include "base/version.h"
 #include "cli/help.h"
 #include "cli/output.h"
@@ -87,6 +87,14 @@ static int run_verb(const struct verb *verb, const struct strings *words)
                       : output_failure(&err, arguments_have(&arguments, "--json"));
 }
 
+static struct suggestion nearest_verb(const char *typed)
+{
+    struct suggestion suggestion = {.typed = typed};
+    for (size_t i = 0; verbs[i]; i++)
+        suggestion_consider(&suggestion, verbs[i]->name);
+    return suggestion;
+}
+
 static int run_without_verb(const char *name, const struct strings *words, struct error *err)
 {
     if (strings_contain(words, "--version") || strcmp(name, "version") == 0) {
@@ -99,9 +107,11 @@ static int run_without_verb(const char *name, const struct strings *words, struc
         help_print_group(asked ? stdout : stderr, verbs, name);
         return asked ? STATUS_DONE : error_set(err, ERR_USAGE, "expected one of these verbs");
     }
-    struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; verbs[i]; i++)
-        suggestion_consider(&suggestion, verbs[i]->name);
+    /* With its next word first, so that "tokn list" leads to "token list". */
+    CLEANUP(string_free) char *pair = xasprintf("%s %s", name, words->count ? words->items[0] : "");
+    struct suggestion suggestion = nearest_verb(pair);
+    if (!suggestion.nearest || words->count == 0)
+        suggestion = nearest_verb(name);
     suggestion_format(&suggestion, "verb", err);
     return error_set(err, ERR_USAGE, "%s\n  see: writ --help", err->message);
 }

@@ -137,9 +137,13 @@ bool mint_withdraw(struct session *session, const json_t *minted, const char *re
     const char *id = json_peek_text(minted, "id");
     CLEANUP(string_free) char *path = xasprintf("/v1/tokens/%s/revoke", id);
     CLEANUP(json_free) json_t *body = json_pack("{s:s}", "reason", reason);
+    struct error err;
+    if (session->token && session_post(session, path, body, NULL, &err) == 0)
+        return true;
+
+    /* Our own credential may be gone or outdated, but a token may always revoke itself. */
     struct client_request request = {
         .method = "POST", .path = path, .bearer = json_peek_text(minted, "token"), .body = body};
-    struct error err;
     if (client_call(session->client, &request, NULL, &err) == 0 || err.code == ERR_REVOKED ||
         err.code == ERR_EXPIRED)
         return true;

@@ -20,5 +20,5 @@ void mint_request_cover(json_t *request, int64_t timeout_ms);
 /* Completes `request` with what only this side knows (home, repo, branch), and sends it. */
 MUST_USE int mint_token(struct session *session, json_t *request, json_t **out, struct error *err);
 
-/* Has a token that mint_token gave revoke itself. If that fails, warns and gives false. */
+/* Revokes a token that mint_token gave. If that fails, warns and gives false. */
 bool mint_withdraw(struct session *session, const json_t *minted, const char *reason);

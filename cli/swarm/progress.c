@@ -17,6 +17,7 @@
 #include "executor/run.h"
 
 #define TAIL_BYTES 512
+#define OTHER_LINES 4U /* the command line, the headings, the footer and the cursor's */
 #define ERASE_LINE_END "\033[K"
 #define ERASE_BELOW "\033[J"
 
@@ -113,7 +114,7 @@ static void format_frame(const struct progress *progress, struct winsize size, s
         counts[progress->workers[i].state]++;
 
     /* What scrolls off cannot be drawn again, so on a short screen the running ones go first. */
-    size_t room = size.ws_row > 3 ? size.ws_row - 3U : 0;
+    size_t room = size.ws_row > OTHER_LINES ? size.ws_row - OTHER_LINES : 0;
     size_t spare = room - MIN(room, counts[WORKER_RUNNING]);
     CLEANUP(table_done) struct table table = table_with_headings("WORKER\tSTATE\tTIME\tOUTPUT");
     for (size_t i = 0; i < progress->count && room > 0; i++) {
@@ -190,7 +191,8 @@ static void explain_failure(const struct worker *worker)
         text_print(stdout, "%s: %s\n", worker->task->actor, message);
 }
 
-void progress_print_summary(const struct progress *progress, const char *log_directory)
+void progress_print_summary(const struct progress *progress, const char *log_directory,
+                            bool interrupted)
 {
     CLEANUP(table_done)
     struct table table = table_with_headings("WORKER\tOUTCOME\tTIME\tBRANCH\tWORK");
@@ -203,9 +205,15 @@ void progress_print_summary(const struct progress *progress, const char *log_dir
     fputs(progress->live ? "" : "\n", stdout);
     table_print(&table);
     putchar('\n');
-    for (size_t i = 0; i < progress->count; i++)
-        if (!worker_succeeded(&progress->workers[i]))
-            explain_failure(&progress->workers[i]);
+    for (size_t i = 0; i < progress->count; i++) {
+        const struct worker *worker = &progress->workers[i];
+        bool is_plain =
+            interrupted && !strcmp(json_peek_text(worker->report, "outcome"), "revoked");
+        if (!worker_succeeded(worker) && !is_plain)
+            explain_failure(worker);
+    }
+    if (interrupted)
+        puts("Interrupted. Unfinished work is kept in the workers' worktrees.");
     text_print(stdout, "%zu of %zu succeeded. Logs: %s\n", succeeded, progress->count,
                log_directory);
 }

@@ -24,5 +24,6 @@ void progress_draw(struct progress *progress);
 void progress_clear(struct progress *progress);
 
 /* Both are for when every worker has ended. */
-void progress_print_summary(const struct progress *progress, const char *log_directory);
+void progress_print_summary(const struct progress *progress, const char *log_directory,
+                            bool interrupted);
 MUST_USE json_t *progress_to_json(const struct progress *progress, const char *log_directory);

@@ -47,7 +47,7 @@ static int conclude(const struct arguments *arguments, const struct swarm *swarm
 {
     CLEANUP(json_free) json_t *summary = progress_to_json(&swarm->progress, logs);
     if (!output_json(arguments, summary))
-        progress_print_summary(&swarm->progress, logs);
+        progress_print_summary(&swarm->progress, logs, swarm->interruption != 0);
     if (swarm->interruption)
         return 128 + swarm->interruption;
     for (size_t i = 0; i < swarm->count; i++)

@@ -46,8 +46,8 @@ static void print_outcome(const json_t *reply)
 {
     size_t tokens = json_array_size(json_object_get(reply, "revoked"));
     size_t runs = json_array_size(json_object_get(reply, "runs_ended"));
-    printf("Revoked %zu token%s and ended %zu run%s.\n", tokens, output_plural(tokens), runs,
-           output_plural(runs));
+    printf("Revoked %zu token%s and any descendants, and ended %zu run%s.\n", tokens,
+           output_plural(tokens), runs, output_plural(runs));
 
     const json_t *commits = json_object_get(reply, "commits");
     if (json_array_size(commits) == 0)

@@ -39,6 +39,14 @@ class Run(WritTest):
         self.writ("run", "--timout", "5s", "--report", self.report, "ls", status=125)
         self.assertIn('did you mean "--timeout"', json.loads(self.report.read_text())["message"])
 
+    def test_a_mistake_does_not_make_the_commands_flags_ours(self):
+        self.report.write_text("the command's")
+        for flag in ("--bogus", "--detch"):
+            self.writ("run", flag, "pytest", "--report", self.report, "--help", status=125)
+        self.assertEqual(self.report.read_text(), "the command's")
+        self.writ("run", "--bogus", "x", "--report", self.report, "--", "ls", status=125)
+        self.assertEqual(json.loads(self.report.read_text())["outcome"], "not_started")
+
     def test_json_is_the_last_line_of_standard_error(self):
         result = self.writ("run", "--as", "a", "--json", "-c", "echo out; printf err >&2; exit 7",
                            status=7)
@@ -112,7 +120,7 @@ class Run(WritTest):
             writ token mint child --worktree child > /tmp/child.jwt
             writ token list | grep -o child
             writ run --token-file /tmp/child.jwt echo nested
-            writ token revoke --actor child
+            writ token revoke --actor child | grep -o 'Revoked 1 token'
             writ ps | grep -c ' lead '
             writ run --as api --worktree api --own 'src/api/**' -c '{work % "api/api.c"}'
             writ swarm - | grep -o '1 of 1 succeeded'
@@ -120,6 +128,6 @@ class Run(WritTest):
         result = self.sh(self.mint("lead", "--allow", "delegate:*"), script, "--worktree", "lead",
                          input=json.dumps(plan))
         self.assertEqual(result.stdout.splitlines(), [
-            "child", "nested", "Revoked 1 token and ended 0 runs.", "1", "1 of 1 succeeded"])
+            "child", "nested", "Revoked 1 token", "1", "1 of 1 succeeded"])
         self.assertEqual(self.git("diff", "--name-only", "main", "writ/api"), "src/api/api.c")
         self.assertEqual(self.git("diff", "--name-only", "main", "writ/web"), "src/web/web.js")

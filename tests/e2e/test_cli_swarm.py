@@ -114,6 +114,17 @@ class Swarm(WritTest):
             result = self.writ("run", "--as", name, "--worktree", name, "git", "log", "--format=%s")
             self.assertEqual(result.stdout, f"{name}\nStart\n")
 
+    def test_a_revoked_lead_takes_its_whole_swarm_along(self):
+        plan = self.plan({"actor": "a", "command": "echo ready; sleep 60"}, committer("b"), jobs=1)
+        swarm = self.spawn("writ", "swarm", plan, "--json", "--logs", self.scratch / "logs",
+                           token=self.mint("lead", "--allow", "delegate:*"))
+        self.await_log("a", "ready")
+        self.writ("token", "revoke", "--actor", "lead")
+        result = self.finish(swarm, 1)
+        self.assertEqual([worker["outcome"] for worker in json.loads(result.stdout)["workers"]],
+                         ["revoked", "not_started"])
+        self.assertNotIn("still live", result.stderr)
+
     def test_a_terminal_gets_a_live_table_that_fits(self):
         screen, terminal = pty.openpty()
         stream = os.fdopen(screen, "rb", buffering=0)
@@ -121,7 +132,7 @@ class Swarm(WritTest):
         mode = termios.tcgetattr(terminal)
         mode[1] &= ~termios.OPOST
         termios.tcsetattr(terminal, termios.TCSANOW, mode)
-        self.execute("stty", "rows", "5", "cols", "60", stdin=terminal)
+        self.execute("stty", "rows", "6", "cols", "60", stdin=terminal)
         noisy = r"printf '\033[31mred\033]0;title\007 %0200d\n' 0; sleep 60"
         plan = self.plan(*[{"actor": f"w{n}", "command": noisy} for n in range(4)], jobs=1)
         swarm = self.spawn("writ", "swarm", plan, stdout=terminal, env={"TERM": "xterm"})

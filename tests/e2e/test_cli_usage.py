@@ -39,7 +39,7 @@ class Usage(WritTest):
 
     def test_mistakes_name_the_cause_and_start_no_server(self):
         for words, cause in [
-            ("tokn list", 'did you mean "token'),
+            ("tokn list", 'did you mean "token list"'),
             ("token mitn a", 'did you mean "token mint"'),
             ("revoke a", 'did you mean "token revoke"'),
             ("whomai", 'did you mean "whoami"'),
