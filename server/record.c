@@ -16,13 +16,47 @@ struct record record_new(const char *issuer, const char *actor, int64_t now_s)
                            }};
 }
 
+/*
+ * The text stays in memory for every token, and the names of the rights' members would be nearly
+ * half of it. So each item of this claim is kept as the list of its values.
+ */
+#define DETAILS "authorization_details"
+static const char *const detail_keys[] = {"effect", "action", "resource"};
+
+static void pack_details(json_t *details)
+{
+    for (size_t i = 0; i < json_array_size(details); i++) {
+        json_t *values = json_array();
+        for (size_t k = 0; k < COUNT(detail_keys); k++)
+            json_array_append(values, json_object_get(json_array_get(details, i), detail_keys[k]));
+        json_array_set_new(details, i, values);
+    }
+}
+
+static void unpack_details(json_t *details)
+{
+    for (size_t i = 0; i < json_array_size(details); i++) {
+        json_t *item = json_object();
+        json_put(item, "type", json_bytes("writ"));
+        for (size_t k = 0; k < COUNT(detail_keys); k++)
+            json_object_set(item, detail_keys[k], json_array_get(json_array_get(details, i), k));
+        json_array_set_new(details, i, item);
+    }
+}
+
+static int read_claims(json_t *claims, struct claims *out, struct error *err)
+{
+    unpack_details(json_object_get(claims, DETAILS));
+    return claims_from_json(claims, out, err);
+}
+
 int record_parse(const char *text, struct record *out, struct error *err)
 {
     CLEANUP(json_free) json_t *value = NULL;
     if (json_parse(span_of(text), &value, err) < 0 ||
         json_get_bool(value, "single_run", OPTIONAL, &out->single_run, err) < 0 ||
         json_get_bool(value, "admin", OPTIONAL, &out->admin, err) < 0 ||
-        claims_from_json(json_object_get(value, "claims"), &out->claims, err) < 0)
+        read_claims(json_object_get(value, "claims"), &out->claims, err) < 0)
         return error_set(err, ERR_SYSTEM, "a token's record is damaged: %s", err->message);
     return 0;
 }
@@ -30,7 +64,9 @@ int record_parse(const char *text, struct record *out, struct error *err)
 static char *record_text(const struct record *record)
 {
     CLEANUP(json_free) json_t *value = json_object();
-    json_put(value, "claims", claims_to_json(&record->claims));
+    json_t *claims = claims_to_json(&record->claims);
+    pack_details(json_object_get(claims, DETAILS));
+    json_put(value, "claims", claims);
     if (record->single_run)
         json_put(value, "single_run", json_true());
     if (record->admin)

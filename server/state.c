@@ -134,16 +134,18 @@ static int apply_run(void *context, struct run_row *row, struct error *err)
 static int apply_policy(void *context, struct policy_row *row, struct error *err)
 {
     struct state *state = context;
-    CLEANUP(policy_free) struct policy *old = NULL; /* freed after the lock is let go */
     struct policy *policy = NULL;
     if (policy_parse(span_of(row->document), &policy, err) < 0)
         return error_wrap(err, "the stored policy is damaged");
     policy_set_version(policy, row->version);
     state->runs_affected = true;
 
-    WRITING(state);
-    old = state->policy;
-    state->policy = policy;
+    struct policy *old = state->policy;
+    {
+        WRITING(state);
+        state->policy = policy;
+    }
+    policy_free(&old);
     return 0;
 }
 

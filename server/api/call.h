@@ -47,6 +47,7 @@ struct route {
     const char *method;
     const char *path;
     enum access access;
+    bool alone; /* as in struct job; `read` may also set it there */
     const char *right;
     const char *const *fields;
     const char *const *parameters;
@@ -56,7 +57,6 @@ struct route {
     int (*read)(struct call *call, struct error *err);
     /* Otherwise on the writer's thread, in a transaction. */
     int (*write)(struct call *call, struct error *err);
-    bool alone;          /* as in struct job; `read` may also set it there */
     const char *refusal; /* the audit event for a refusal, if those are kept */
 };
 

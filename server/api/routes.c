@@ -29,10 +29,10 @@ static const struct route routes[] = {
     {"POST", "/v1/tokens/*/grant", ACCESS_TOKEN, .write = tokens_grant, .alone = true,
      .fields = LIST("allow")},
 
-    {"GET", "/v1/policy", ACCESS_ADMIN, "policy", .read = admin_get_policy},
-    {"PUT", "/v1/policy", ACCESS_ADMIN, "policy", .write = admin_put_policy, .alone = true,
-     .fields = LIST("sets", "rules", "version"), .max_body_bytes = POLICY_MAX_BYTES},
-    {"GET", "/v1/audit", ACCESS_ADMIN, "audit", .write = admin_list_audit,
+    {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy},
+    {"PUT", "/v1/policy", ACCESS_ADMIN, .right = "policy", .write = admin_put_policy,
+     .alone = true, .fields = LIST("sets", "rules", "version"), .max_body_bytes = POLICY_MAX_BYTES},
+    {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = admin_list_audit,
      .parameters = LIST("limit", "after")},
 
     {"POST", "/v1/runs", ACCESS_TOKEN, .read = admit_prepare, .write = admit_write,
@@ -50,7 +50,7 @@ static const struct route routes[] = {
 
     {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .write = receipts_lookup,
      .fields = LIST("commits", "repo")},
-    {"POST", "/v1/receipts", ACCESS_ADMIN, "tokens", .write = receipts_replace,
+    {"POST", "/v1/receipts", ACCESS_ADMIN, .right = "tokens", .write = receipts_replace,
      .fields = LIST("repo", "branch", "old", "new", "commits", "replaces")},
 };
 /* clang-format on */

@@ -85,14 +85,14 @@ class Requests(ApiTest):
         self.assert_live(self.token())
 
     def test_json_is_strict(self):
-        connection = self.connect()
+        connection, admin = self.connect(), self.admin_token()
         for body in [b'{"actor":"a","actor":"b"}', b'{"actor":"a","ttl_seconds":5\0}', b"[]", b"{",
                      b'{"actor":"a","ttl_seconds":1.7e3}', b'{"actor":"a","ttl_seconds":"5"}',
                      b'{"actor":"a\\u0000"}', b'{"actor":"\xff"}', b'{"actor":"a"} x', b"",
                      b'{"actor":"a","ttl":5}', b'{"actor":"a","allow":[1]}', b"[" * 100000,
                      b'{"actor":"a","replace":"yes"}', b'{"actor":"a","max_runs":-1}']:
             with self.subTest(body[:40]):
-                _, problem = self.exchange(connection, "POST", "/v1/tokens", self.admin_token(), body)
+                _, problem = self.exchange(connection, "POST", "/v1/tokens", admin, body)
                 self.assert_problem(problem, "invalid_request")
         self.assertEqual(self.get("/v1/server")["live_tokens"], 1)
 
@@ -108,7 +108,8 @@ class Requests(ApiTest):
 
     def test_only_an_admin_may_send_a_large_policy(self):
         policy = json.dumps(self.get("/v1/policy")).encode().ljust(3 << 20)
-        for bearer, status in [(None, 413), (self.token()["token"], 413), (self.admin_token(), 200)]:
+        for bearer, status in [(None, 413), (self.token()["token"], 413),
+                               (self.admin_token(), 200)]:
             response, _ = self.exchange(self.connect(), "PUT", "/v1/policy", bearer, policy)
             self.assertEqual(response.status, status)
 

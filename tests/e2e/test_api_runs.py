@@ -240,7 +240,7 @@ class Receipts(ApiTest):
     def test_publishing_is_a_fresh_decision(self):
         token = self.token(worktree="api")
         run, finished, commits = self.admit(token), self.admit(token), [commit_id(1)]
-        self.assert_problem(self.publish(run, commits, 403, branch="writ/web"), "denied", "writ/web")
+        self.assert_problem(self.publish(run, commits, 403, branch="writ/x"), "denied", "writ/x")
         self.publish(run, ["HEAD"], 400)
         self.as_run(finished, "finish")
         self.publish(finished, commits, 403)

@@ -32,7 +32,8 @@ class Mint(ApiTest):
     def test_a_child_stays_inside_its_parent(self):
         lead = self.lead(only=["write:src/**", "commit:src/**"], ttl_seconds=100)
         child = self.token("a", lead, only=["write:src/api/**/*.c"], ttl_seconds=1000)
-        self.assertEqual((child["ancestors"], child["expires_at"]), ([lead["id"]], lead["expires_at"]))
+        self.assertEqual(child["ancestors"], [lead["id"]])
+        self.assertEqual(child["expires_at"], lead["expires_at"])
         self.assertEqual(self.decision(child, "write", "src/api/x/y.c"), "allow")
         self.assertEqual(self.decision(child, "write", "src/web/y.c"), "deny")
         self.assert_problem(self.token("b", lead, 403, allow=["write:docs/**"]), "denied", "docs")
@@ -132,7 +133,7 @@ class Budgets(ApiTest):
             if count == 2:
                 self.restart()
         self.assert_problem(self.token(by=token, status=403), "over_budget", root["id"])
-        self.assertEqual((self.show(root)["children_used"], self.show(token)["children_used"]), (5, 0))
+        self.assertEqual([self.show(each)["children_used"] for each in (root, token)], [5, 0])
 
     def test_budgets_are_exact_under_concurrency(self):
         lead = self.lead(max_children=7, max_runs=10)
@@ -227,7 +228,7 @@ class Amend(ApiTest):
     def test_renew_signs_the_same_id_within_the_parent(self):
         lead = self.lead(ttl_seconds=500)
         child = self.token(by=lead, ttl_seconds=100, max_runs=1)
-        self.admit(child)
+        self.as_run(self.admit(child), "finish")
         renewed = self.amend(child, "renew", lead, ttl_seconds=9000)
         claims = payload_of(renewed["token"])
         self.assertEqual((claims["jti"], claims["exp"]), (child["id"], lead["expires_at"]))
