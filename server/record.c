@@ -1,5 +1,7 @@
 #include "server/record.h"
 
+#include <stdlib.h>
+
 #include "base/alloc.h"
 #include "tokens/secret.h"
 #include "tokens/token.h"
@@ -26,6 +28,8 @@ static const char *const detail_keys[] = {"effect", "action", "resource"};
 static void pack_details(json_t *details)
 {
     for (size_t i = 0; i < json_array_size(details); i++) {
+        if (json_object_size(json_array_get(details, i)) != COUNT(detail_keys) + 1)
+            abort(); /* to drop a member that this list lacks could widen the right */
         json_t *values = json_array();
         for (size_t k = 0; k < COUNT(detail_keys); k++)
             json_array_append(values, json_object_get(json_array_get(details, i), detail_keys[k]));
