@@ -15,16 +15,16 @@ static int make_absolute(const char *path, const char *directory, char **out, st
     CLEANUP(string_free) char *home = NULL;
     if (home_of_user(&home, err) < 0)
         return -1;
+    CLEANUP(string_free)
+    char *joined = path[0] == '/'                 ? xstrdup(path)
+                   : text_starts_with(path, "~/") ? path_join(home, path + 2)
+                                                  : path_join(directory ? directory : "/", path);
+
     /* The home is known by its real path, however $HOME spells it. */
     const char *spelled = getenv("HOME");
-    const char *in_home = text_starts_with(path, "~/")   ? path + 2
-                          : spelled && spelled[0] == '/' ? path_below(spelled, path)
-                                                         : NULL;
-    CLEANUP(string_free)
-    char *joined = in_home          ? path_join(home, in_home)
-                   : path[0] == '/' ? xstrdup(path)
-                                    : path_join(directory ? directory : "/", path);
-    *out = path_normalize(joined);
+    const char *in_home = spelled && spelled[0] == '/' ? path_below(spelled, joined) : NULL;
+    CLEANUP(string_free) char *real = in_home ? path_join(home, in_home) : xstrdup(joined);
+    *out = path_normalize(real);
     return 0;
 }
 
