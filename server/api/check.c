@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "policy/name.h"
 #include "server/api/routes.h"
 
 #define WORKTREES_SUFFIX ".worktrees"
@@ -54,15 +55,23 @@ struct judge {
     struct chain chain;
 };
 
-/* Lowers *decision to that for one more request, if that is stricter. */
-static int also_require(const struct judge *judge, enum action action, const char *resource,
-                        const struct anchors *anchors, struct decision *decision, struct error *err)
+static int decide_one(const struct judge *judge, enum action action, const char *resource,
+                      const struct anchors *anchors, struct decision *out, struct error *err)
 {
     CLEANUP(request_done) struct request request = {0};
     if (request_make(action, resource, anchors, &request, err) < 0)
         return -1;
+    chain_decide(&judge->chain, judge->policy, &request, out);
+    return 0;
+}
+
+/* Lowers *decision to that for one more request, if that is stricter. */
+static int also_require(const struct judge *judge, enum action action, const char *resource,
+                        const struct anchors *anchors, struct decision *decision, struct error *err)
+{
     struct decision other;
-    chain_decide(&judge->chain, judge->policy, &request, &other);
+    if (decide_one(judge, action, resource, anchors, &other, err) < 0)
+        return -1;
     if (other.effect < decision->effect)
         *decision = other;
     return 0;
@@ -76,36 +85,37 @@ static bool is_writ_home(const struct server *server, const char *path)
 static int decide_path(const struct call *call, const struct judge *judge, enum action action,
                        const char *resource, struct decision *out, struct error *err)
 {
+    /* In a path to commit, a leading "~" is a file's name. */
+    CLEANUP(string_free)
+    char *given =
+        xasprintf("%s%s", action == ACTION_COMMIT && resource[0] == '~' ? "./" : "", resource);
     const struct claims *claims = &call->bearer->record->claims;
     CLEANUP(place_done) struct place assumed = only_place(claims);
-    CLEANUP(request_done) struct request given = {0};
-    if (request_make(action, resource, &(struct anchors){assumed.root, claims->home}, &given, err) <
-        0)
+    CLEANUP(request_done) struct request located = {0};
+    if (request_make(ACTION_READ, given, &(struct anchors){assumed.root, claims->home}, &located,
+                     err) < 0)
         return -1;
 
-    const char *absolute = given.paths[PATH_ABSOLUTE];
+    const char *absolute = located.paths[PATH_ABSOLUTE];
     if (is_writ_home(call->server, absolute)) {
         *out = (struct decision){EFFECT_DENY, "built in",
                                  "$WRIT_HOME holds the server's keys, and no right reaches it"};
         return 0;
     }
     CLEANUP(place_done) struct place place = place_holding(claims->repo, absolute);
+    if (place.name && name_check_worktree(place.name, err) < 0) {
+        *out = (struct decision){EFFECT_DENY, "built in",
+                                 "it needs a worktree right, and no worktree can have that name"};
+        return 0;
+    }
     struct anchors anchors = {place.root, claims->home};
-    CLEANUP(request_done) struct request placed = {0};
-    if (place.root && request_make(action, absolute, &anchors, &placed, err) < 0)
+    const char *path = absolute ? absolute : given;
+    if (decide_one(judge, action, path, &anchors, out, err) < 0)
         return -1;
-
-    const struct request *request = place.root ? &placed : &given;
-    chain_decide(&judge->chain, judge->policy, request, out);
     if (place.name && also_require(judge, ACTION_WORKTREE, place.name, NULL, out, err) < 0)
         return -1;
-    if (action != ACTION_COMMIT)
-        return 0;
-
-    /* As when publishing. In a path to commit, a leading "~" is a file's name. */
-    const char *path = request->resource;
-    CLEANUP(string_free) char *written = xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
-    return also_require(judge, ACTION_WRITE, written, &anchors, out, err);
+    return action == ACTION_COMMIT ? also_require(judge, ACTION_WRITE, path, &anchors, out, err)
+                                   : 0;
 }
 
 static int decide(const struct call *call, const char *name, const char *resource,

@@ -29,7 +29,7 @@ class Check(ApiTest):
             ("write", "fixed", "deny"), ("read", "../api/secret/key", "deny"),
             ("read", "/work/notes", "allow"), ("read", "/work/project-2/a.c", "allow"),
             ("read", f"{trees}/web/a.c", "deny"), ("read", "../web/a.c", "deny"),
-            ("read", "/work/project/a.c", "deny"))
+            ("read", "/work/project/a.c", "deny"), ("read", f"{trees}/.odd/a.c", "deny"))
         self.assert_decisions(self.token(), ("write", "/work/project/a.c", "allow"),
                               ("write", f"{trees}/web/a.c", "allow"), ("write", "../a.c", "deny"),
                               ("read", "/work/project/sub/.env", "deny"))
