@@ -161,7 +161,7 @@ class PolicyChangeTest(SupervisionTest):
     def test_another_change_leaves_it_running_and_is_still_enforced(self):
         token = self.mint("worker", "--worktree", "w")
         front, _ = self.launch(
-            token, f"{WAIT}; touch later; git commit -q --allow-empty -m Done; {WAIT}"
+            token, f"{WAIT}; git commit -q --allow-empty -m Done; read x; touch later"
         )
         self.deny("net", "example.com")
         self.deny("write", "later")
