@@ -1,0 +1,136 @@
+"""What is published, what is refused, and what survives a crash."""
+import itertools
+import re
+
+from git_harness import CurrentGit, GitTest, change
+from harness import write
+
+# Commits a tree with one more entry, which git's own commands would not let through.
+CRAFT = """
+    entry=$(printf '%s %s\\0' {mode} '{name}' | od -An -v -tx1 | tr -d ' \\n')$({target})
+    tree=$(python3 -c "import sys; sys.stdout.buffer.write(bytes.fromhex('$entry'))" |
+           git hash-object -w -t tree --literally --stdin)
+    git update-ref HEAD $(git commit-tree -p HEAD -m Crafted $tree)
+"""
+
+
+class Publish(GitTest):
+    def setUp(self):
+        super().setUp()
+        self.quietly("true")
+
+    def test_a_refusal_names_the_fault_and_its_advice_works(self):
+        token = self.owner("src/api/**")
+        odd = "src/web/it's *.js"
+        message = self.refused(f"{change('src/api/api.c', 'Good')}; {change(odd, 'Bad')}; "
+                               "git rev-parse --short=12 HEAD > ~/bad", token)
+        self.assertIn(f"{self.run_line('cat ~/bad', token, status=123)} changes {odd}", message)
+        self.assertEqual(self.execute("git", "cat-file", "-e", self.run_line(
+            "git rev-parse HEAD", token, status=123), status=None).returncode, 1)
+        self.run_line(re.search("git reset --soft .*", message)[0] + " -qm Mended", token)
+        self.assertEqual(self.git("diff", "--name-only", "main", "writ/w"), "src/api/api.c")
+        self.assertEqual((self.tree / odd).read_text(), "Bad\n")
+
+    def test_refused_work_is_published_under_wider_rights(self):
+        self.refused(change("README.md", "Wide"), self.owner("src/api/**"))
+        self.run_line("true")
+        self.assertEqual(self.subjects(), ["Wide"])
+
+    def test_histories_that_hide_a_change_are_refused(self):
+        self.run_line(change("src/web/web.js", "Earlier"))
+        self.commit({"README.md": "upstream\n"})
+        token = self.owner("src/api/**")
+        lines = {
+            "undone later": f"{change('README.md', 'Bad')}; git revert --no-edit HEAD",
+            "renamed in": "git mv README.md src/api/; git commit -qm Bad",
+            "a mode": "chmod +x README.md; git commit -qam Bad",
+            "in a merge": "git merge -q --no-commit main; echo x > x; git add x; git commit -qm Bad",
+            "the base discarded": "git merge -q -s ours --no-edit main",
+            "a commit dropped": "git reset -q --hard HEAD~",
+            "a false base": f"git switch -q main; {change('x', 'Bad')}; git switch -q writ/w; "
+                            "git merge -q --no-edit main",
+            "a replacement": f"{change('x', 'Bad')}; git replace HEAD HEAD~",
+        }
+        tip = self.git("rev-parse", "writ/w")
+        for name, line in lines.items():
+            with self.subTest(name):
+                # On a detached HEAD, so that no first half is published by itself.
+                self.refused(f"git reset -q --hard {tip}; git switch -q --detach; "
+                             f"{line.replace('switch -q writ/w', f'switch -q --detach {tip}')}; "
+                             "git switch -qC writ/w", token)
+
+    def test_unsafe_trees_are_refused(self):
+        blob, tree = "git rev-parse HEAD:README.md", "git rev-parse HEAD:src"
+        tip = self.git("rev-parse", "writ/w")
+
+        def craft(mode, name, target):
+            return f"git update-ref HEAD {tip}" + CRAFT.format(mode=mode, name=name, target=target)
+
+        for case in (("40000", ".git", tree), ("40000", ".GiT", tree), ("40000", "..", tree),
+                     ("100644", "a/b", blob), ("120000", ".gitmodules", blob),
+                     ("100644", "missing", "echo " + "1" * 40)):
+            with self.subTest(case):
+                self.assertIn("unsafe", self.refused(craft(*case)))
+        self.refused("git tag -am x x; git rev-parse x > $(git rev-parse --git-path "
+                     "refs/heads/writ/w)")
+        self.run_line(f"echo {tip} > $(git rev-parse --git-path refs/heads/writ/w); "
+                      + craft("40000", "fine", tree))
+        self.assertEqual(self.subjects(), ["Crafted"])
+
+    def test_what_the_host_would_obey_is_refused(self):
+        plant = ("git update-index --add --cacheinfo 100755,$(git rev-parse HEAD:README.md),{}; "
+                 "git commit -qm Planted")
+        self.git("config", "core.hooksPath", "tools/hooks")
+        self.git("config", "include.path", "../shared.inc")
+        for path in "tools/hooks/pre-commit", "tools", "shared.inc":
+            self.assertIn("obey", self.refused(f"git reset -q main; {plant.format(path)}"))
+        nested = "git init -q sub; git -C sub commit -q --allow-empty -m x; git add sub 2>&1"
+        self.assertIn("obey", self.refused(f"git reset -q main; {nested}; git commit -qm Link"))
+        self.run_line(f"rm -rf sub/.git; {plant.format('tools/other')}")
+        self.assertEqual(self.subjects(), ["Planted", "Link"])
+
+    def test_main_is_not_published(self):
+        self.assertIn("main", self.refused(change("a", "A"), self.mint("anywhere")))
+
+    def test_a_revoked_runs_work_is_published_by_the_next(self):
+        shell = self.begin()
+        # The lock is one that a killed git would leave.
+        self.say(shell, f"git switch -q --detach; {change('a', 'Kept')}; "
+                        "touch $(git rev-parse --git-path index.lock)")
+        self.writ("token", "revoke", "--actor", "worker")
+        self.finish(shell, status=124)
+        self.assertEqual(self.subjects(), [])
+        self.run_line("git switch -qC writ/w", self.mint("next", "--worktree", "w"))
+        self.assertEqual(self.subjects(), ["Kept"])
+
+    def test_a_locked_real_index_is_caught_up_later(self):
+        lock = write(self.repo / ".git/worktrees/w/index.lock", "")
+        self.assertIn("index.lock", self.sh(self.token, change("a", "A")).stderr)
+        self.assertEqual(self.subjects(), ["A"])
+        lock.unlink()
+        self.assertEqual(self.quietly("git status -s"), "")
+        self.assert_clean()
+
+    def test_killing_the_executor_at_each_step_loses_nothing(self):
+        counter = self.scratch / "counter"
+        expected = []
+        for ending in "exit 1", ":":  # before the step, and with it still to finish
+            env = self.wrap_git(f"n=$(($(cat {counter}) - 1)); echo $n > {counter}\n"
+                                f"if [ $n = 0 ]; then kill -9 $PPID; {ending}; fi")
+            for step in itertools.count(1):
+                write(counter, f"{step}\n")
+                expected.insert(0, f"C{len(expected)}")
+                self.sh(self.token, change("a", expected[0]), env=env, status=None)
+                survived = int(counter.read_text()) > 0
+                self.assertEqual(self.run_line("exec 2>&1; git status -s"), "")
+                self.assertEqual(self.subjects(), expected)
+                self.assert_clean()
+                if survived:
+                    break
+            self.assertGreater(step, 6)
+        self.assertEqual(list(self.repo.glob(".git/objects/pack/*.keep")), [])
+        self.assert_sound()
+
+
+class PublishOnCurrentGit(CurrentGit, Publish):
+    pass

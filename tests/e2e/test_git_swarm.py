@@ -1,0 +1,55 @@
+"""Many workers on one repository at once."""
+from git_harness import CurrentGit, GitTest, change
+
+WORKERS = 64
+ROUNDS = 10
+
+
+class Crowd(GitTest):
+    def test_forty_worktrees_at_once_and_each_twice(self):
+        token = self.mint("anywhere")
+        names = [f"w{number}" for number in range(40)]
+        runs = [self.spawn("writ", "run", "--worktree", name, "-c", "git status -sb; cat README.md",
+                           token=token) for name in names * 2]
+        for name, run in zip(names * 2, runs):
+            result = self.finish(run)
+            self.assertEqual(result.stdout + result.stderr, f"## writ/{name}\nreadme\n")
+        self.assertEqual(len(self.git("worktree", "list").splitlines()), 41)
+
+    def test_two_runs_share_a_worktree(self):
+        shell = self.begin()
+        self.run_line(change("a", "Second"))
+        self.say(shell, change("b", "First"))
+        self.finish(shell)
+        self.assertEqual(self.subjects(), ["First", "Second"])
+        self.assert_clean()
+
+
+class CrowdOnCurrentGit(CurrentGit, Crowd):
+    pass
+
+
+class Swarm(GitTest):
+    def test_workers_stash_and_commit_while_the_host_commits_and_collects(self):
+        names = [f"w{number}" for number in range(WORKERS)]
+        tokens = [self.mint(name, "--worktree", name, "--own", f"{name}/**") for name in names]
+        work = ("set -e; mkdir -p $0; echo $1 >> $0/log; git stash -qu; git stash pop -q; "
+                "git add -A; git commit -qm $1")
+        rounds = f'for round in $(seq {ROUNDS}); do writ run -- sh -c "$1" $0 $round || exit; done'
+        workers = [self.spawn("sh", "-c", rounds, name, work, token=token)
+                   for name, token in zip(names, tokens)]
+
+        collections = 0
+        while any(worker.poll() is None for worker in workers):
+            collections += 1
+            self.assertLess(collections, 10000, "the workers never finished")
+            self.commit({"host": f"{collections}\n"})
+            self.git("gc", "-q", "--prune=now")
+
+        for name, worker in zip(names, workers):
+            self.finish(worker)
+            self.assertEqual(self.git("diff", "--name-only", f"main...writ/{name}"), f"{name}/log")
+            self.assertEqual(self.subjects(f"main..writ/{name}"),
+                             [str(number) for number in range(ROUNDS, 0, -1)])
+            self.assert_clean(self.worktree(name))
+        self.assert_sound()
