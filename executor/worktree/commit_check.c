@@ -197,7 +197,8 @@ int commit_check(const struct worktree *worktree, const struct quarantine *quara
 static void explain_mending(const struct faults *faults, const struct strings *paths,
                             struct buf *message)
 {
-    buf_add_text(message, "\n  to commit the rest without them, in a run in this worktree:\n    ");
+    buf_add_text(message,
+                 "\n  the work is kept; to commit the rest, in a run in this worktree:\n    ");
     if (faults->anchor)
         buf_printf(message, "git reset --soft %.12s", faults->anchor);
     else
@@ -224,7 +225,7 @@ void faults_explain(const struct faults *faults, const char *tip, struct publish
             continue;
         buf_printf(message, "\n  %.12s changes ", commit);
         text_escape(message, span_of(fault->path));
-        buf_add_text(message, ": ");
+        buf_add_text(message, "\n    ");
         text_escape(message, span_of(fault->reason));
     }
     if (faults->count > SHOWN_FAULTS)

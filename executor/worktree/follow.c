@@ -37,11 +37,7 @@ static int move_branches(const struct worktree *worktree, const struct head *rea
         return -1;
     refs_sort(&wanted);
     refs_sort(&expected);
-    if (mirror_set(worktree, &wanted, &expected, err) < 0)
-        return -1;
-    /* Every run reads this one, and packed-refs may be long. */
-    return real->branch && real->commit ? mirror_write(worktree, real->branch, real->commit, err)
-                                        : 0;
+    return mirror_set(worktree, &wanted, &expected, real->branch, err);
 }
 
 static int adopt_branch(struct worktree *worktree, const struct head *real, struct error *err)
@@ -86,12 +82,14 @@ static int move_index(struct worktree *worktree, const char *from, const char *t
     if (!moves && undone.count == 0 && fresh.count == 0)
         return 0;
     CLEANUP(git_done) struct git helper = {0};
-    if (runner_helper(worktree, MOUNT_WRITE, &helper, err) < 0 ||
-        (moves && changes_between(&helper, from, to, &moved, err) < 0) ||
-        index_apply(worktree, &helper, &undone, err) < 0 ||
-        index_apply(worktree, &helper, &moved, err) < 0)
+    if (runner_helper(worktree, MOUNT_WRITE, &helper, err) < 0)
         return -1;
-    return index_apply(worktree, &helper, &fresh, err);
+    if ((moves && changes_between(&helper, from, to, &moved, err) < 0) ||
+        index_apply(worktree, &helper, &undone, err) < 0 ||
+        index_apply(worktree, &helper, &moved, err) < 0 ||
+        index_apply(worktree, &helper, &fresh, err) < 0)
+        return index_start_over(worktree, err);
+    return 0;
 }
 
 /* Reads the private HEAD, after putting back whatever a command has deleted. */

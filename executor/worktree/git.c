@@ -32,10 +32,15 @@ static const struct {
         {"GIT_TERMINAL_PROMPT", "0"},
 },
   settings[] = {
-      {"core.hooksPath", "/dev/null"},       {"core.fsmonitor", "false"},
-      {"core.fsync", "committed,reference"}, {"core.filesRefLockTimeout", "5000"},
-      {"core.packedRefsTimeout", "5000"},    {"gc.auto", "0"},
-      {"maintenance.auto", "false"},         {"submodule.recurse", "false"},
+      {"core.hooksPath", "/dev/null"},
+      {"core.fsmonitor", "false"},
+      {"core.fsync", "committed,reference"},
+      {"core.fsyncMethod", "batch"},
+      {"core.filesRefLockTimeout", "5000"},
+      {"core.packedRefsTimeout", "5000"},
+      {"gc.auto", "0"},
+      {"maintenance.auto", "false"},
+      {"submodule.recurse", "false"},
 };
 
 /* Package stores whose programs load libraries from beyond their own prefix. */
@@ -83,7 +88,8 @@ int git_init(struct git *git, const struct strings *distrusted, const char *spoo
     char *program = find_program(search_path, "git");
     if (!program)
         return error_set(err, ERR_UNSUPPORTED, "git is not on PATH; install git 2.38 or later");
-    *git = (struct git){.program = program, .spool = xstrdup(spool), .lock = -1};
+    *git = (struct git){
+        .program = program, .spool = xstrdup(spool), .lock = -1, .timeout_s = GIT_TIMEOUT_S};
     git->manifest.directory = xstrdup("/");
     manifest_set_variable(&git->manifest, "PATH", search_path);
     for (size_t i = 0; i < COUNT(variables); i++)
@@ -163,7 +169,7 @@ static void become_git(const struct git *git, const struct strings *command, con
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGALRM, SIG_DFL);
-    alarm(GIT_TIMEOUT_S);
+    alarm(git->timeout_s);
     setsid();
     /* This fails only where the limit is lower already. */
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_file_bytes, max_file_bytes});
@@ -228,7 +234,7 @@ int git_run(const struct git *git, const char *const arguments[], struct git_io 
     int status = 0;
     rlim_t max_file_bytes = io.output ? GIT_OUTPUT_MAX_BYTES : GIT_FILE_MAX_BYTES;
     if ((git->backend ? backend_call(git->backend, &git->manifest, &command, stdio,
-                                     GIT_TIMEOUT_S * 1000LL, &status, err)
+                                     git->timeout_s * 1000LL, &status, err)
                       : call_on_host(git, &command, stdio, max_file_bytes, &status, err)) < 0)
         return -1;
     if (status != 0 && !(status == 1 && io.said_no))

@@ -12,6 +12,7 @@ struct git {
     char *program;
     char *spool; /* a directory for temporary files */
     int lock;    /* git inherits it, so it stays held if we die first; or -1 */
+    unsigned timeout_s;
     unsigned setting_count;
 };
 

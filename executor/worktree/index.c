@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "executor/worktree/beneath.h"
 #include "executor/worktree/index_reader.h"
@@ -117,6 +118,19 @@ static int mark(const struct worktree *worktree, const struct git *git, const ch
     return paths->len == 0 ? 0 : update(worktree, git, option, "--stdin", paths, err);
 }
 
+/* A split index is of no use without its shared part, which stays behind. */
+static int join_parts(const struct worktree *worktree, const char *copy, struct error *err)
+{
+    CLEANUP(git_done) struct git host = {0};
+    if (private_copy(worktree->admin, "index", worktree->state_fd, err) < 0 ||
+        runner_host(worktree, &host, err) < 0)
+        return -1;
+    manifest_set_variable(&host.manifest, "GIT_INDEX_FILE", copy);
+    git_set(&host, "core.splitIndex", "false");
+    beneath_remove(worktree->state_fd, "index.lock");
+    return git_run(&host, GIT_ARGS("update-index", "--no-split-index"), (struct git_io){0}, err);
+}
+
 int index_seed(const struct worktree *worktree, struct error *err)
 {
     CLEANUP(strings_done) struct strings parts = {0};
@@ -124,17 +138,27 @@ int index_seed(const struct worktree *worktree, struct error *err)
     bool exists = beneath_stat(worktree->admin_fd, "index", &real);
     if (list_parts(worktree, &parts, err) < 0)
         return -1;
-    for (size_t i = parts.count; i-- > 0;)
-        if (private_copy(worktree->admin, parts.items[i], worktree->private_fd, err) < 0)
-            return -1;
+    bool split = parts.count > 1;
+    CLEANUP(string_free)
+    char *source = path_join(split ? worktree->layout.state : worktree->admin, "index");
+    if ((split && join_parts(worktree, source, err) < 0) ||
+        private_copy_as(source, worktree->private_fd, "index", err) < 0)
+        return -1;
+    beneath_remove(worktree->state_fd, "index");
     if (exists)
         beneath_set_time(worktree->private_fd, "index", real.st_mtim);
-    if (parts.count == 1)
-        return 0;
-    CLEANUP(git_done) struct git helper = {0};
-    if (runner_helper(worktree, MOUNT_WRITE, &helper, err) < 0)
+    return 0;
+}
+
+int index_start_over(const struct worktree *worktree, struct error *err)
+{
+    if (err->code != ERR_SYSTEM)
         return -1;
-    return update(worktree, &helper, "--no-split-index", NULL, &(struct buf){0}, err);
+    state_notice(worktree,
+                 "the private index could not be updated, and is now a copy of the host's: %s\n"
+                 "  no file or commit has changed; look at `git status` before the next commit",
+                 err->message);
+    return index_seed(worktree, err);
 }
 
 int index_apply(const struct worktree *worktree, const struct git *git,
@@ -198,7 +222,7 @@ static void plan_marking(const struct worktree *worktree, struct span file, stru
     strings_sort_unique(&out->ours);
 }
 
-int index_hide(struct worktree *worktree, struct error *err)
+static int hide(struct worktree *worktree, struct error *err)
 {
     struct record *record = &worktree->record;
     if (record->hidden.count == 0 && record->skipped.count == 0)
@@ -230,4 +254,11 @@ int index_hide(struct worktree *worktree, struct error *err)
     if (record_save(worktree->layout.state, record, err) < 0)
         return -1;
     return mark(worktree, &helper, "--skip-worktree", &marking.set, err);
+}
+
+int index_hide(struct worktree *worktree, bool alone, struct error *err)
+{
+    if (hide(worktree, err) == 0)
+        return 0;
+    return !alone || index_start_over(worktree, err) < 0 ? -1 : hide(worktree, err);
 }

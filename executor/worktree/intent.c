@@ -4,11 +4,18 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "executor/worktree/optional.h"
 #include "executor/worktree/pins.h"
 #include "executor/worktree/refs.h"
 #include "executor/worktree/runners.h"
 #include "executor/worktree/staging.h"
+
+/* As in `git fetch`: a pack for each small publish would soon set off git's automatic gc. */
+#define MAX_LOOSE_OBJECTS 100
+
+#define COMMAND_LINE_MAX_BYTES 65536
 
 /* The host may have committed on top since. If the commit never arrived, git fails. */
 static bool has_landed(const struct record *record, const struct git *host, const char *real)
@@ -54,14 +61,37 @@ int intent_settle(struct worktree *worktree, struct error *err)
     return runner_host(worktree, &host, err) < 0 ? -1 : settle(worktree, &host, err);
 }
 
+/* A plain gc spares new loose objects. One with --prune= may not, even if a ref reaches them by
+ * now. */
+static bool is_being_pruned(const struct worktree *worktree)
+{
+    CLEANUP(string_free) char *holder = checkout_read_line(worktree->common, "gc.pid", "");
+    int64_t pid = 0;
+    if (!holder || !text_to_number((struct span){holder, strcspn(holder, " ")}, INT32_MAX, &pid))
+        return false;
+    CLEANUP(string_free) char *path = xasprintf("/proc/%d/cmdline", (int)pid);
+    CLEANUP(buf_done) struct buf words = {0};
+    struct error ignored;
+    return file_read(path, COMMAND_LINE_MAX_BYTES, &words, &ignored) == 0 &&
+           memmem(buf_text(&words), words.len, "--prune=", strlen("--prune="));
+}
+
+/* No gc touches a pack that is marked as kept. */
+static int store_objects(const struct git *host, const struct quarantine *quarantine, bool loose,
+                         struct error *err)
+{
+    if (!quarantine->pack_name)
+        return 0;
+    return git_run(host,
+                   loose ? GIT_ARGS("unpack-objects", "-q")
+                         : GIT_ARGS("index-pack", "--stdin", "--keep=writ"),
+                   (struct git_io){.input_fd = &quarantine->pack}, err);
+}
+
 static int swap(const struct worktree *worktree, const struct git *host,
                 const struct quarantine *quarantine, const struct proposal *proposal,
                 struct error *err)
 {
-    /* Until a ref reaches them, only --keep shields the objects from a `git gc --prune=now`. */
-    if (quarantine->pack_name && git_run(host, GIT_ARGS("index-pack", "--stdin", "--keep=writ"),
-                                         (struct git_io){.input_fd = &quarantine->pack}, err) < 0)
-        return -1;
     const char *branch = worktree->record.branch;
     CLEANUP(buf_done) struct buf commands = {0};
     if (proposal->old)
@@ -69,8 +99,13 @@ static int swap(const struct worktree *worktree, const struct git *host,
     else
         buf_printf(&commands, "create %s %s\n", branch, proposal->new);
     pins_format_synced(&commands, worktree, proposal->new);
-    return git_run(host, GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin"),
-                   (struct git_io){.input = buf_span(&commands)}, err);
+
+    bool loose = quarantine->object_count <= MAX_LOOSE_OBJECTS && !is_being_pruned(worktree);
+    if (store_objects(host, quarantine, loose, err) < 0 ||
+        git_run(host, GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin"),
+                (struct git_io){.input = buf_span(&commands)}, err) < 0)
+        return -1;
+    return loose && is_being_pruned(worktree) ? store_objects(host, quarantine, false, err) : 0;
 }
 
 int intent_carry_out(struct worktree *worktree, const struct quarantine *quarantine,

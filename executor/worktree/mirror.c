@@ -97,7 +97,14 @@ static int keep_overwritten(const struct worktree *worktree, const struct refs *
     return 0;
 }
 
-static int rewrite(const struct worktree *worktree, const struct refs *wanted, struct error *err)
+/* A symbolic ref cannot be packed. */
+static bool is_packable(const struct ref *ref, const char *own)
+{
+    return is_direct(ref->value) && !optional_equal(ref->name, own);
+}
+
+static int rewrite(const struct worktree *worktree, const struct refs *wanted, const char *own,
+                   struct error *err)
 {
     CLEANUP(refs_done) struct refs all = {0};
     for (size_t i = 0; i < wanted->count; i++)
@@ -108,15 +115,15 @@ static int rewrite(const struct worktree *worktree, const struct refs *wanted, s
     CLEANUP(buf_done) struct buf text = {0};
     buf_add_text(&text, "# pack-refs with: sorted \n");
     for (size_t i = 0; i < all.count; i++)
-        if (is_direct(all.items[i].value))
+        if (is_packable(&all.items[i], own))
             buf_printf(&text, "%s %s\n", all.items[i].value, all.items[i].name);
     if (beneath_write(worktree->private_fd, "packed-refs", buf_span(&text), err) < 0)
         return -1;
 
-    /* A loose ref would hide the packed one, and a symbolic ref cannot be packed. */
+    /* A loose ref would hide the packed one. */
     for (size_t i = 0; i < wanted->count; i++) {
         const struct ref *ref = &wanted->items[i];
-        if (!ref->value[0] || is_direct(ref->value))
+        if (!ref->value[0] || is_packable(ref, own))
             beneath_remove(worktree->private_fd, ref->name);
         else if (mirror_write(worktree, ref->name, ref->value, err) < 0)
             return -1;
@@ -138,12 +145,12 @@ static int lock_packed(const struct worktree *worktree, struct error *err)
 }
 
 int mirror_set(const struct worktree *worktree, const struct refs *wanted,
-               const struct refs *expected, struct error *err)
+               const struct refs *expected, const char *own, struct error *err)
 {
     if (lock_packed(worktree, err) < 0)
         return -1;
-    bool failed =
-        keep_overwritten(worktree, wanted, expected, err) < 0 || rewrite(worktree, wanted, err) < 0;
+    bool failed = keep_overwritten(worktree, wanted, expected, err) < 0 ||
+                  rewrite(worktree, wanted, own, err) < 0;
     beneath_remove(worktree->private_fd, PACKED_LOCK);
     return failed ? -1 : 0;
 }
@@ -188,7 +195,7 @@ static int show_refs(const struct worktree *worktree, struct error *err)
     compare(worktree, head.branch, &real, &shown, &wanted, &next);
     if (wanted.count == 0 && next.count == shown.count)
         return 0;
-    if (mirror_set(worktree, &wanted, &shown, err) < 0)
+    if (mirror_set(worktree, &wanted, &shown, NULL, err) < 0)
         return -1;
     CLEANUP(buf_done) struct buf text = {0};
     refs_format(&text, &next);

@@ -18,10 +18,11 @@ MUST_USE int mirror_update(struct worktree *worktree, struct error *err);
 
 /*
  * Gives private refs the values in `wanted`, where "" deletes. A branch whose value is not the one
- * in `expected` holds the worker's commits, and is kept first. ERR_CONFLICT if git holds the lock.
+ * in `expected` holds the worker's commits, and is kept first. The branch `own`, which every run
+ * reads, gets a file to itself. ERR_CONFLICT if git holds the lock.
  */
 MUST_USE int mirror_set(const struct worktree *worktree, const struct refs *wanted,
-                        const struct refs *expected, struct error *err);
+                        const struct refs *expected, const char *own, struct error *err);
 
 /* Saves a private commit under refs/writ/kept/ and tells the user. `place` is where it was. */
 MUST_USE int mirror_keep(const struct worktree *worktree, const char *place, const char *commit,

@@ -26,7 +26,7 @@ static int read_optional(const char *path, struct buf *out, struct error *err)
     return err->code == ERR_NOT_FOUND ? 0 : -1;
 }
 
-static int copy_as(const char *source, int top, const char *name, struct error *err)
+int private_copy_as(const char *source, int top, const char *name, struct error *err)
 {
     CLEANUP(buf_done) struct buf text = {0};
     if (read_optional(source, &text, err) < 0)
@@ -40,7 +40,7 @@ static int copy_as(const char *source, int top, const char *name, struct error *
 int private_copy(const char *directory, const char *name, int top, struct error *err)
 {
     CLEANUP(string_free) char *source = path_join(directory, name);
-    return copy_as(source, top, name, err);
+    return private_copy_as(source, top, name, err);
 }
 
 static int write_config(const struct worktree *worktree, struct error *err)
@@ -54,10 +54,13 @@ static int write_config(const struct worktree *worktree, struct error *err)
     config_format(&config, "core.attributesfile", attributes);
     config_format(&config, "gc.auto", "0");
     config_format(&config, "maintenance.auto", "false");
-    /* Otherwise git takes the cover on a hidden file as a reason to clear its skip-worktree bit. */
-    if (settings->sparse && worktree->record.hidden.count > 0)
-        config_format(&config, "sparse.expectfilesoutsideofpatterns", "true");
     buf_add_text(&config, settings->config);
+    /* See write_sparse. A cone cannot leave out one file, and a hidden file has a cover. */
+    if (settings->sparse && worktree->record.hidden.count > 0) {
+        config_format(&config, "core.sparsecheckoutcone", "false");
+        config_format(&config, "index.sparse", "false");
+        config_format(&config, "sparse.expectfilesoutsideofpatterns", "true");
+    }
     return beneath_write(worktree->private_fd, "config", buf_span(&config), err);
 }
 
@@ -88,6 +91,25 @@ static int write_exclude(const struct worktree *worktree, struct error *err)
     return beneath_write(worktree->private_fd, "info/exclude", buf_span(&rules), err);
 }
 
+/* In a sparse checkout git sets each skip-worktree bit by the patterns, so they must agree. */
+static int write_sparse(const struct worktree *worktree, struct error *err)
+{
+    const char *name = "info/sparse-checkout";
+    CLEANUP(string_free) char *real = path_join(worktree->admin, name);
+    CLEANUP(buf_done) struct buf patterns = {0};
+    if (read_optional(real, &patterns, err) < 0)
+        return -1;
+    if (patterns.len == 0) {
+        beneath_remove(worktree->private_fd, name);
+        return 0;
+    }
+    for (size_t i = 0; i < worktree->record.hidden.count; i++) {
+        buf_add_text(&patterns, "\n!");
+        add_literal_pattern(&patterns, worktree->record.hidden.items[i]);
+    }
+    return beneath_write(worktree->private_fd, name, buf_span(&patterns), err);
+}
+
 static int write_covers(const struct worktree *worktree, struct error *err)
 {
     CLEANUP(string_free) char *gitfile = xasprintf("gitdir: %s\n", worktree->admin);
@@ -110,10 +132,10 @@ static int write_all(const struct worktree *worktree, struct error *err)
     if (beneath_make_directory(top, "refs/heads", err) < 0 ||
         beneath_make_directory(top, "objects/pack", err) < 0 ||
         beneath_write(top, "objects/info/alternates", buf_span(&alternates), err) < 0 ||
-        copy_as(settings->attributes_file, top, GLOBAL_ATTRIBUTES, err) < 0 ||
+        private_copy_as(settings->attributes_file, top, GLOBAL_ATTRIBUTES, err) < 0 ||
         private_copy(worktree->common, "info/attributes", top, err) < 0 ||
-        private_copy(worktree->admin, "info/sparse-checkout", top, err) < 0 ||
-        write_covers(worktree, err) < 0 || write_config(worktree, err) < 0)
+        write_sparse(worktree, err) < 0 || write_covers(worktree, err) < 0 ||
+        write_config(worktree, err) < 0)
         return -1;
     return write_exclude(worktree, err);
 }

@@ -15,8 +15,10 @@ MUST_USE int private_sweep_locks(const struct worktree *worktree, struct error *
 /* Is a rebase or `git am` under way? */
 bool private_is_rebasing(const struct worktree *worktree);
 
-/* Copies `directory`/`name` of the user's to `name` beneath `top`; if it is missing, removes that.
- */
+/* Copies a file of the user's to `name` beneath `top`; if it is missing or empty, removes that. */
+MUST_USE int private_copy_as(const char *source, int top, const char *name, struct error *err);
+
+/* The same for `directory`/`name`. */
 MUST_USE int private_copy(const char *directory, const char *name, int top, struct error *err);
 
 /* The real objects, read-only, where the private alternates expect them. */

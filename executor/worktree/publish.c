@@ -148,7 +148,7 @@ static int check_and_move(struct worktree *worktree, const struct attempt *attem
         commit_check(worktree, &quarantine, &proposal, authority, faults, err) < 0)
         return -1;
     if (faults->count > 0)
-        return error_set(err, ERR_DENIED, "its commits change what this token may not commit");
+        return error_set(err, ERR_DENIED, "it changes paths that this token may not commit");
 
     const struct publish_move move = {result->branch, proposal.old, proposal.new,
                                       &quarantine.commits};
@@ -171,8 +171,7 @@ static int publish_tip(struct worktree *worktree, const struct attempt *attempt,
         if (err->code != ERR_DENIED)
             return -1;
         struct buf message = {0};
-        buf_printf(&message, "%s was not published, and the work is kept: %s", result->branch,
-                   err->message);
+        buf_printf(&message, "%s was not published: %s", result->branch, err->message);
         if (faults.count > 0)
             faults_explain(&faults, result->new_commit, result, &message);
         result->message = buf_take(&message);

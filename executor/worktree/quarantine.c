@@ -1,5 +1,6 @@
 #include "executor/worktree/quarantine.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ static int make_pack(const struct worktree *worktree, struct quarantine *quarant
     quarantine->pack = git_temporary(&quarantine->git, err);
     if (quarantine->pack < 0 || runner_helper(worktree, MOUNT_READ, &helper, err) < 0)
         return -1;
+    helper.timeout_s = quarantine->git.timeout_s;
     return git_run(
         &helper, GIT_ARGS("pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"),
         (struct git_io){.input = buf_span(&quarantine->range), .output_fd = &quarantine->pack},
@@ -31,6 +33,7 @@ static int take_pack(struct quarantine *quarantine, struct error *err)
     uint32_t count = 0;
     if (pread(quarantine->pack, &count, sizeof(count), PACK_COUNT_OFFSET) > 0 && count == 0)
         return 0;
+    quarantine->object_count = ntohl(count);
     CLEANUP(string_free) char *limit = xasprintf("--max-input-size=%lld", QUARANTINE_MAX_BYTES);
     CLEANUP(buf_done) struct buf output = {0};
     if (git_run(&quarantine->git, GIT_ARGS("index-pack", "--stdin", "--strict", limit),

@@ -16,9 +16,10 @@ struct proposal {
 };
 
 struct quarantine {
-    struct git git;         /* sees the real objects and the new ones */
-    int pack;               /* the new ones, or -1 */
-    char *pack_name;        /* its hash; NULL if there are none */
+    struct git git;  /* sees the real objects and the new ones */
+    int pack;        /* the new ones, or -1 */
+    char *pack_name; /* its hash; NULL if there are none */
+    uint32_t object_count;
     struct buf range;       /* for --stdin: new, without old and base */
     struct strings commits; /* in that range, newest first */
 };

@@ -11,7 +11,10 @@
 #include "executor/worktree/settings.h"
 
 #define HELPER_PRIVATE MANIFEST_RUNTIME "/git/private"
-#define HELPER_COMMON MANIFEST_RUNTIME "/git/common"
+#define HELPER_BLANK MANIFEST_RUNTIME "/git/blank"
+
+/* A FIFO among the private objects would make git wait for ever. */
+#define HELPER_TIMEOUT_S 30
 
 static int start(const struct worktree *worktree, struct git *out, struct error *err)
 {
@@ -68,6 +71,8 @@ int runner_host(const struct worktree *worktree, struct git *out, struct error *
     for (const char *const *key = GIT_ARGS("clean", "smudge", "process"); *key; key++)
         set_each(out, "filter", &settings->filters, *key, "");
     set_each(out, "filter", &settings->filters, "required", "false");
+    /* update-index does not look inside the collapsed directories of a sparse index. */
+    git_set(out, "index.sparse", "false");
     set_each(out, "hook", &settings->hook_names, "enabled", "false");
     return 0;
 }
@@ -122,20 +127,20 @@ int runner_quarantine(const struct worktree *worktree, struct git *out, struct e
 int runner_helper(const struct worktree *worktree, enum mount_kind access, struct git *out,
                   struct error *err)
 {
-    CLEANUP(string_free) char *common = path_join(worktree->layout.state, "helper");
-    if (make_blank(worktree, common, span_of(""), err) < 0 ||
+    CLEANUP(string_free) char *blank = path_join(worktree->layout.state, "helper");
+    if (make_blank(worktree, blank, span_of(""), err) < 0 ||
         start_unconfigured(worktree, out, err) < 0)
         return -1;
     git_confine(out, worktree->backend);
     work_in(out, "/tmp");
+    out->timeout_s = HELPER_TIMEOUT_S;
 
-    /* Config, hooks, refs and attributes are all looked for in the common directory. */
     struct manifest *manifest = &out->manifest;
     manifest_add(manifest, access, HELPER_PRIVATE, worktree->private);
-    manifest_add(manifest, MOUNT_READ, HELPER_COMMON, common);
+    manifest_add(manifest, MOUNT_READ, HELPER_BLANK, blank);
     private_mount_objects(worktree, manifest);
-    manifest_set_variable(manifest, "GIT_DIR", HELPER_PRIVATE);
-    manifest_set_variable(manifest, "GIT_COMMON_DIR", HELPER_COMMON);
+    manifest_set_variable(manifest, "GIT_DIR", HELPER_BLANK);
+    manifest_set_variable(manifest, "GIT_INDEX_FILE", HELPER_PRIVATE "/index");
     manifest_set_variable(manifest, "GIT_OBJECT_DIRECTORY", HELPER_PRIVATE "/objects");
     return 0;
 }

@@ -138,7 +138,7 @@ static int enter_locked(struct worktree *worktree, void *argument, struct error 
         return -1;
     if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
         return -1;
-    if (mirror_update(worktree, err) < 0 || index_hide(worktree, err) < 0)
+    if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0)
         return -1;
     return private_mount(worktree, entry->manifest, err);
 }

@@ -1,5 +1,4 @@
 """What the git tests share. Each runs on the system's git, and again on a current one."""
-import json
 import os
 import shlex
 import shutil
@@ -48,11 +47,6 @@ class GitTest(WritTest):
         result = self.sh(token or self.token, f"set -e; {line}", status=123, **options)
         self.assertEqual(self.git("for-each-ref", "refs/heads", **options), before)
         return result.stderr
-
-    def reported(self, line, token=None, **options):
-        path = self.scratch / "report.json"
-        self.sh(token or self.token, line, "--report", str(path), **options)
-        return json.loads(path.read_text())
 
     def begin(self, token=None):
         """Starts a shell in the sandbox, for `say` to talk to."""

@@ -48,7 +48,8 @@ class Everyday(GitTest):
         self.assertEqual(self.git("diff", "--name-only", "main", "writ/w").split(),
                          ["README.md", "new.txt", "side.txt"])
         self.assertEqual((self.tree / ".env").read_text(), "untracked\n")
-        self.assertEqual(self.quietly("echo x >> vault/key*; git status -s"), ' M "vault/key [1]*"')
+        self.assertEqual(self.quietly("echo x | tee -a vault/* >/dev/null; git status -s"),
+                         ' M "vault/key [1]*"')
 
     def test_tokens_that_read_a_part_or_write_nothing(self):
         self.quietly("true")
@@ -68,8 +69,8 @@ class Everyday(GitTest):
         self.git("config", "--global", "github.token", "hunter2")
         self.git("config", "http.extraHeader", "Authorization: hunter2")
         self.git("remote", "add", "origin", "https://me:hunter2@example.com/x.git?t=hunter2")
-        self.assertEqual(self.quietly("touch a.log b.tmp; git status -s; git remote get-url origin"),
-                         "https://example.com/x.git")
+        self.assertEqual(self.quietly("touch a.log b.tmp; git status -s"), "")
+        self.assertEqual(self.quietly("git remote get-url origin"), "https://example.com/x.git")
         everything = f"git config --list; grep -rs hunter2 {self.home} /run/writ || true"
         self.assertNotIn("hunter2", self.quietly(everything))
         write(self.home / "work.inc", '[user]\n\tname = "Zoë \\"Z\\" #1"\n')
@@ -100,7 +101,7 @@ class Everyday(GitTest):
             for line in "mv .git moved", "echo x > .git", "rm -r .git":
                 self.assertNotEqual(self.sh(token, line, status=None).returncode, 0, line)
             self.assert_clean(root)
-            self.assertEqual(self.quietly("git status -s; git log --format=%s main", token), "Start")
+            self.assertEqual(self.quietly("git status -s; git log --format=%s", token), "Start")
         self.execute("sh", "-c", attempts, cwd=self.tree)
         self.assertEqual(effects(), [True] * 3)
 
@@ -155,6 +156,13 @@ class Everyday(GitTest):
                          self.git("rev-parse", "main"))
         self.assertEqual(self.subjects(), ["B", "A"])
         self.assertEqual([path.read_text() for path in victim.parent.iterdir()], ["mine\n"])
+
+    def test_a_damaged_private_index_is_replaced(self):
+        self.quietly("echo junk > $(git rev-parse --git-path index)")
+        self.commit({"host": "1"}, "Host", cwd=self.tree)
+        result = self.sh(self.token, "git status -s && git log -1 --format=%s")
+        self.assertEqual(result.stdout, "Host\n")
+        self.assertIn("a copy of the host's", result.stderr)
 
 
 class EverydayOnCurrentGit(CurrentGit, Everyday):

@@ -13,7 +13,7 @@ FOREIGN = ["theirs", "mine-not", "Mine", "theirs/mine"]
 
 
 class Model:
-    """The files that the branch should have. Each side writes names of its own, so none conflict."""
+    """The files that the branch should have. The two sides never write one name."""
 
     def __init__(self, seed):
         self.random = random.Random(seed)
@@ -37,7 +37,8 @@ class Model:
     def create(self, directory):
         path, text = self.fresh(directory)
         quoted = shlex.quote(path)
-        return path, text, f"mkdir -p {shlex.quote(os.path.dirname(path))}; printf '{text}' >{quoted}"
+        parent = shlex.quote(os.path.dirname(path))
+        return path, text, f"mkdir -p {parent}; printf '{text}' > {quoted}"
 
     def honest_edit(self):
         kind = self.random.choice(["create", "create", "rename", "mode", "delete"])

@@ -17,8 +17,8 @@ class Layouts(GitTest):
         return self.home / name
 
     def assert_works(self):
-        self.assertEqual(self.run_line(
-            f"exec 2>&1; git status -s; {change('src/api/api.c', 'Works')}; git log >/dev/null"), "")
+        line = f"exec 2>&1; git status -s; {change('src/api/api.c', 'Works')}; git log >/dev/null"
+        self.assertEqual(self.run_line(line), "")
         self.assertEqual(self.subjects("writ/w")[0], "Works")
         self.assert_clean()
         self.assert_sound()

@@ -22,11 +22,10 @@ class Publish(GitTest):
     def test_a_refusal_names_the_fault_and_its_advice_works(self):
         token = self.owner("src/api/**")
         odd = "src/web/it's *.js"
-        message = self.refused(f"{change('src/api/api.c', 'Good')}; {change(odd, 'Bad')}; "
-                               "git rev-parse --short=12 HEAD > ~/bad", token)
-        self.assertIn(f"{self.run_line('cat ~/bad', token, status=123)} changes {odd}", message)
-        self.assertEqual(self.execute("git", "cat-file", "-e", self.run_line(
-            "git rev-parse HEAD", token, status=123), status=None).returncode, 1)
+        message = self.refused(f"{change(odd, 'Bad')}; {change('src/api/api.c', 'Good')}", token)
+        bad = self.run_line("git rev-parse HEAD~", token)
+        self.assertIn(f"{bad[:12]} changes {odd}", message)
+        self.execute("git", "cat-file", "-e", bad, status=1)
         self.run_line(re.search("git reset --soft .*", message)[0] + " -qm Mended", token)
         self.assertEqual(self.git("diff", "--name-only", "main", "writ/w"), "src/api/api.c")
         self.assertEqual((self.tree / odd).read_text(), "Bad\n")
@@ -44,7 +43,7 @@ class Publish(GitTest):
             "undone later": f"{change('README.md', 'Bad')}; git revert --no-edit HEAD",
             "renamed in": "git mv README.md src/api/; git commit -qm Bad",
             "a mode": "chmod +x README.md; git commit -qam Bad",
-            "in a merge": "git merge -q --no-commit main; echo x > x; git add x; git commit -qm Bad",
+            "in a merge": "git merge -q --no-commit main; touch x; git add x; git commit -qm Bad",
             "the base discarded": "git merge -q -s ours --no-edit main",
             "a commit dropped": "git reset -q --hard HEAD~",
             "a false base": f"git switch -q main; {change('x', 'Bad')}; git switch -q writ/w; "

@@ -1,7 +1,6 @@
 """Many workers on one repository at once."""
 from git_harness import CurrentGit, GitTest, change
 
-WORKERS = 64
 ROUNDS = 10
 
 
@@ -30,8 +29,15 @@ class CrowdOnCurrentGit(CurrentGit, Crowd):
 
 
 class Swarm(GitTest):
-    def test_workers_stash_and_commit_while_the_host_commits_and_collects(self):
-        names = [f"w{number}" for number in range(WORKERS)]
+    def test_64_workers_while_the_host_commits_and_collects(self):
+        self.swarm(64)
+
+    def test_workers_while_the_host_prunes_everything(self):
+        self.git("config", "gc.auto", "0")
+        self.swarm(6, "--prune=now")
+
+    def swarm(self, count, *gc_options):
+        names = [f"w{number}" for number in range(count)]
         tokens = [self.mint(name, "--worktree", name, "--own", f"{name}/**") for name in names]
         work = ("set -e; mkdir -p $0; echo $1 >> $0/log; git stash -qu; git stash pop -q; "
                 "git add -A; git commit -qm $1")
@@ -44,7 +50,7 @@ class Swarm(GitTest):
             collections += 1
             self.assertLess(collections, 10000, "the workers never finished")
             self.commit({"host": f"{collections}\n"})
-            self.git("gc", "-q", "--prune=now")
+            self.git("gc", "-q", *gc_options)
 
         for name, worker in zip(names, workers):
             self.finish(worker)
