@@ -10,6 +10,10 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 PYTHON ?= python3
 MAKEFLAGS += --no-print-directory
 
+# Outside the tree, which the user that the tests run as may be unable to enter.
+NPM_DIRECTORY ?= /var/tmp/writ-npm-$(shell id -u)
+export WRIT_TEST_NODE_MODULES ?= $(NPM_DIRECTORY)/node_modules
+
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wvla -Wformat=2 -Wmissing-prototypes $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote . -iquote $(BUILD)
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
@@ -68,6 +72,7 @@ demo:
 
 test:
 	@deploy/install-deps.sh build test
+	@deploy/install-npm.sh $(NPM_DIRECTORY)
 	@$(MAKE) $(JOBS) all $(UNIT_TESTS)
 	@$(MAKE) unit
 	@$(MAKE) e2e
