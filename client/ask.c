@@ -1,0 +1,109 @@
+#include "client/ask.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define WITHDRAW_TIMEOUT_MS 2000
+
+static int send_body(struct ask *ask, const json_t *body, int timeout_ms, struct error *err)
+{
+    CLEANUP(string_free)
+    char *path = ask->run ? xasprintf("/v1/runs/%s/approvals", ask->run) : xstrdup("/v1/approvals");
+    struct client_request request = {.method = "POST",
+                                     .path = path,
+                                     .bearer = ask->bearer,
+                                     .body = body,
+                                     .timeout_ms = timeout_ms};
+    return client_send(ask->client, &request, err);
+}
+
+static int follow_up(struct ask *ask, const char *flag, bool value, int timeout_ms,
+                     struct error *err)
+{
+    CLEANUP(json_free) json_t *body = json_object();
+    json_put(body, "approval", json_string(json_peek_text(ask->approval, "id")));
+    json_put(body, flag, json_boolean(value));
+    return send_body(ask, body, timeout_ms, err);
+}
+
+/* The queue outlasts a restart, so a server that is away is waited for until the time limit. */
+static int bear_absence(struct ask *ask, const struct error *err)
+{
+    int64_t expires_s = json_integer_value(json_object_get(ask->approval, "expires_at"));
+    client_disconnect(ask->client);
+    ask->waiting = err->code == ERR_UNREACHABLE && clock_now_s() <= expires_s;
+    return ask->waiting ? 0 : -1;
+}
+
+static int wait_again(struct ask *ask, struct error *err)
+{
+    ask->waiting = true;
+    return follow_up(ask, "keep", ask->keep, 0, err) < 0 ? bear_absence(ask, err) : 0;
+}
+
+static int take_reply(struct ask *ask, const json_t *reply, struct error *err)
+{
+    json_t *approval = json_object_get(reply, "approval");
+    json_free(&ask->approval);
+    ask->approval = json_is_object(approval) ? json_incref(approval) : NULL;
+    const char *decision = json_peek_text(reply, "decision");
+    if (ask->approval && strcmp(decision, "ask") == 0)
+        return wait_again(ask, err);
+    ask->waiting = false;
+    ask->allowed = strcmp(decision, "allow") == 0;
+    if (ask->allowed)
+        return 0;
+
+    CLEANUP(string_free) char *reason = json_to_bytes(json_object_get(reply, "reason"));
+    CLEANUP(buf_done) struct buf shown = {0};
+    text_escape(&shown, span_of(reason ? reason : "the server gave no reason"));
+    bool expired = strcmp(json_peek_text(ask->approval, "state"), "expired") == 0;
+    return error_set(err, expired ? ERR_NEEDS_APPROVAL : ERR_DENIED, "refused: %s",
+                     buf_text(&shown));
+}
+
+int ask_begin(struct ask *ask, const json_t *question, struct error *err)
+{
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (send_body(ask, question, 0, err) < 0 || client_receive(ask->client, &reply, err) < 0)
+        return -1;
+    return take_reply(ask, reply, err);
+}
+
+int ask_step(struct ask *ask, struct error *err)
+{
+    if (client_fd(ask->client) < 0)
+        return wait_again(ask, err);
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (client_receive(ask->client, &reply, err) < 0)
+        return bear_absence(ask, err);
+    return take_reply(ask, reply, err);
+}
+
+int ask_wait(struct ask *ask, struct error *err)
+{
+    while (ask->waiting) {
+        if (client_fd(ask->client) < 0)
+            poll(NULL, 0, ASK_RETRY_MS);
+        if (ask_step(ask, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void ask_done(struct ask *ask)
+{
+    struct error ignored;
+    if (ask->waiting) {
+        client_disconnect(ask->client);
+        if (follow_up(ask, "withdraw", true, WITHDRAW_TIMEOUT_MS, &ignored) < 0 ||
+            client_receive(ask->client, NULL, &ignored) < 0)
+            client_disconnect(ask->client);
+    }
+    ask->waiting = false;
+    json_free(&ask->approval);
+}
