@@ -65,7 +65,7 @@ int state_open_plain(struct worktree *worktree, const char *writ_home, struct er
     return make_state(worktree, writ_home, err);
 }
 
-static char *read_id(const char *admin)
+char *state_read_id(const char *admin)
 {
     CLEANUP(string_free) char *id = checkout_read_line(admin, ID_FILE, "");
     bool valid = id && strlen(id) == 2UL * ID_BYTES && !id[strspn(id, "0123456789abcdef")];
@@ -75,7 +75,7 @@ static char *read_id(const char *admin)
 /* Sets the worktree's id and loads its record, unless it has no id of its own yet. */
 static int adopt_id(struct worktree *worktree, const char *writ_home, struct error *err)
 {
-    CLEANUP(string_free) char *id = read_id(worktree->admin);
+    CLEANUP(string_free) char *id = state_read_id(worktree->admin);
     if (!id)
         return 0;
     CLEANUP(string_free) char *state = state_path(writ_home, id);
@@ -85,7 +85,7 @@ static int adopt_id(struct worktree *worktree, const char *writ_home, struct err
     /* A repository that moved keeps its state; a copy of one must not share it. */
     const char *owner = worktree->record.admin;
     CLEANUP(string_free)
-    char *owner_id = owner && strcmp(owner, worktree->admin) != 0 ? read_id(owner) : NULL;
+    char *owner_id = owner && strcmp(owner, worktree->admin) != 0 ? state_read_id(owner) : NULL;
     if (!optional_equal(owner_id, id))
         worktree->id = TAKE(id);
     return 0;
@@ -108,7 +108,7 @@ static int assign_id(struct worktree *worktree, const char *writ_home, struct er
 
 int state_open(struct worktree *worktree, const char *writ_home, struct error *err)
 {
-    if (adopt_id(worktree, writ_home, err) < 0 ||
+    if ((!worktree->id && adopt_id(worktree, writ_home, err) < 0) ||
         (!worktree->id && assign_id(worktree, writ_home, err) < 0) ||
         make_state(worktree, writ_home, err) < 0)
         return -1;

@@ -32,10 +32,19 @@ struct worktree {
     bool cache_changed;
 };
 
+/* One that is not yet tied to a checkout. Free it with worktree_close. */
+MUST_USE struct worktree *worktree_new(const struct worktree_options *options);
+
+/* The id in an admin directory, or NULL. The caller owns it. */
+MUST_USE char *state_read_id(const char *admin);
+
 /* Names the state directory after a plain directory's path. */
 MUST_USE int state_open_plain(struct worktree *worktree, const char *writ_home, struct error *err);
 
-/* Names it after a random id in the admin directory, so that a recreated worktree starts clean. */
+/*
+ * Names it after a random id in the admin directory, so that a recreated worktree starts clean.
+ * An id that is set already stays.
+ */
 MUST_USE int state_open(struct worktree *worktree, const char *writ_home, struct error *err);
 
 /*

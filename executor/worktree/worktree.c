@@ -76,14 +76,20 @@ static int open_plain_locked(struct worktree *worktree, void *unused, struct err
     return 0;
 }
 
-int worktree_open(const struct worktree_options *options, struct worktree **out, struct error *err)
+struct worktree *worktree_new(const struct worktree_options *options)
 {
-    CLEANUP(worktree_close) struct worktree *worktree = xcalloc(1, sizeof(*worktree));
+    struct worktree *worktree = xcalloc(1, sizeof(*worktree));
     worktree->backend = options->backend;
     worktree->notice = options->notice;
     worktree->context = options->context;
     worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
     worktree->lock = worktree->live = -1;
+    return worktree;
+}
+
+int worktree_open(const struct worktree_options *options, struct worktree **out, struct error *err)
+{
+    CLEANUP(worktree_close) struct worktree *worktree = worktree_new(options);
     if (locate(worktree, options, err) < 0)
         return -1;
     bool has_git = worktree->layout.has_git;
