@@ -6,7 +6,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-#define WRITING(shared) CLEANUP(state_unlock) struct state *writing_ = lock_for_writing(shared)
+#define WRITING(shared) \
+    CLEANUP(state_unlock) __attribute__((unused)) struct state *writing_ = lock_for_writing(shared)
 
 struct state *state_lock(struct state *state)
 {
@@ -30,9 +31,9 @@ void state_init(struct state *state)
     *state = (struct state){
         /* By default a stream of checks could keep a revocation out for ever. */
         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-        .tokens_by_id = {offsetof(struct entry, row.id)},
-        .tokens_by_digest = {offsetof(struct entry, row.digest)},
-        .runs_by_id = {offsetof(struct run, id)},
+        .tokens_by_id = {.key_offset = offsetof(struct entry, row.id)},
+        .tokens_by_digest = {.key_offset = offsetof(struct entry, row.digest)},
+        .runs_by_id = {.key_offset = offsetof(struct run, id)},
         .next_expiry_s = INT64_MAX,
     };
 }

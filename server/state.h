@@ -56,6 +56,7 @@ enum token_state state_of_token(const struct state *state, const char *id, int64
 int64_t state_version(const struct state *state, const struct entry *entry);
 
 /* Holds the read lock to the end of the scope. It must not be nested. */
-#define READING(shared) CLEANUP(state_unlock) struct state *reading_ = state_lock(shared)
+#define READING(shared) \
+    CLEANUP(state_unlock) __attribute__((unused)) struct state *reading_ = state_lock(shared)
 struct state *state_lock(struct state *state);
 void state_unlock(struct state **state);
