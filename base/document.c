@@ -20,7 +20,7 @@ static bool continues_character(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-int document_fault(struct span text, size_t offset, const char *cause, struct error *err)
+static void add_position(struct span text, size_t offset, struct error *err)
 {
     size_t line = 1;
     size_t column = 1;
@@ -28,7 +28,14 @@ int document_fault(struct span text, size_t offset, const char *cause, struct er
         line += text.data[i] == '\n';
         column = text.data[i] == '\n' ? 1 : column + !continues_character(text.data[i]);
     }
-    return error_set(err, ERR_USAGE, "line %zu, column %zu: %s", line, column, cause);
+    error_format_context(err, "line %zu, column %zu", line, column);
+}
+
+int document_fault(struct span text, size_t offset, const char *cause, struct error *err)
+{
+    error_format(err, ERR_USAGE, "%s", cause);
+    add_position(text, offset, err);
+    return -1;
 }
 
 /* Each of our formats starts in ASCII, so UTF-16 shows even without a mark. */
@@ -108,6 +115,22 @@ static void add_blanks(struct buf *out, struct span text)
             buf_add_char(out, text.data[i] == '\n' ? '\n' : ' ');
 }
 
+/* The length of a space that came with text from a web page or a word processor, or 0. */
+static size_t odd_space_len(const char *at)
+{
+    static const char *const spaces[] = {"\u00a0", "\u2009", "\u200b", "\u202f",
+                                         "\u3000", "\ufeff", "\f",     "\x1a"};
+    for (size_t i = 0; i < COUNT(spaces); i++)
+        if (*at == spaces[i][0] && text_starts_with(at, spaces[i]))
+            return strlen(spaces[i]);
+    return 0;
+}
+
+static bool is_wrong_quote(const char *at)
+{
+    return *at == '\'' || text_starts_with(at, "\u201c") || text_starts_with(at, "\u201d");
+}
+
 /* Turns comments and trailing commas into blanks, so that the parser's positions stay true. */
 static int make_strict(const struct buf *text, struct buf *out, struct error *err)
 {
@@ -115,7 +138,7 @@ static int make_strict(const struct buf *text, struct buf *out, struct error *er
     size_t comma_at = 0; /* of a comma that follows a value, with nothing after it yet */
     for (const char *at = buf_text(text); *at;) {
         struct span piece = {at, *at == '"' ? string_len(at) : 1};
-        if (text_starts_with(at, "//")) {
+        if (*at == '#' || text_starts_with(at, "//")) {
             piece.len = strcspn(at, "\n");
             add_blanks(out, piece);
         } else if (text_starts_with(at, "/*")) {
@@ -127,6 +150,12 @@ static int make_strict(const struct buf *text, struct buf *out, struct error *er
             add_blanks(out, piece);
         } else if (strchr(" \t\n", *at)) {
             buf_add_char(out, *at);
+        } else if (odd_space_len(at) > 0) {
+            piece.len = odd_space_len(at);
+            add_blanks(out, piece);
+        } else if (is_wrong_quote(at)) {
+            return document_fault(buf_span(text), (size_t)(at - text->data),
+                                  "JSON needs straight double quotes (\") around text", err);
         } else {
             if (comma_at && strchr("]}", *at))
                 out->data[comma_at] = ' ';
@@ -139,27 +168,84 @@ static int make_strict(const struct buf *text, struct buf *out, struct error *er
     return 0;
 }
 
-static int parse_object(const struct buf *text, json_t **out, struct error *err)
+static int parse_object(const struct buf *text, struct document *out, struct error *err)
 {
-    CLEANUP(buf_done) struct buf strict = {0};
-    CLEANUP(json_free) json_t *document = NULL;
-    if (make_strict(text, &strict, err) < 0)
+    if (make_strict(text, &out->text, err) < 0)
         return -1;
-    if (span_trim(buf_span(&strict)).len == 0)
+    struct span strict = buf_span(&out->text);
+    if (span_trim(strict).len == 0)
         return error_set(err, ERR_USAGE, "it is empty; expected a JSON object");
-    if (json_parse(buf_span(&strict), &document, err) < 0)
+    if (json_parse(strict, &out->root, err) < 0)
         return -1;
-    if (!json_is_object(document))
-        return document_fault(buf_span(&strict), strcspn(buf_text(&strict), "["),
+    if (!json_is_object(out->root))
+        return document_fault(strict, strcspn(strict.data, "["),
                               "expected a JSON object, not a list", err);
-    *out = TAKE(document);
     return 0;
+}
+
+int document_open(const char *path, size_t max_bytes, struct document *out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    out->name = document_name(path);
+    if (document_read_text(path, max_bytes, &text, err) < 0)
+        return -1;
+    return parse_object(&text, out, err) < 0 ? error_wrap(err, "%s", out->name) : 0;
+}
+
+static const char *skip_separators(const char *at)
+{
+    return at + strspn(at, " \t\n,:");
+}
+
+/*
+ * Walks the value and its text at *at side by side, which works since objects keep their order.
+ * Leaves *at on the place if it is there, and otherwise after the value.
+ */
+static bool find_place(json_t *value, const struct place_in_json *place, const char **at)
+{
+    *at = skip_separators(*at);
+    if (!json_is_object(value) && !json_is_array(value)) {
+        *at += **at == '"' ? string_len(*at) : strcspn(*at, " \t\n,]}");
+        return false;
+    }
+    if (value == place->container && place->member == 0)
+        return true;
+
+    ++*at;
+    void *member = json_object_iter(value);
+    for (size_t i = 0; member || i < json_array_size(value); i++) {
+        *at = skip_separators(*at);
+        if (value == place->container && place->member == i + 1)
+            return true;
+        *at += member ? string_len(*at) : 0;
+        if (find_place(member ? json_object_iter_value(member) : json_array_get(value, i), place,
+                       at))
+            return true;
+        member = json_object_iter_next(value, member);
+    }
+    *at = skip_separators(*at) + 1;
+    return false;
+}
+
+void document_place(const struct document *document, struct error *err)
+{
+    const char *at = buf_text(&document->text);
+    if (err->place.container && find_place(document->root, &err->place, &at))
+        add_position(buf_span(&document->text), (size_t)(at - document->text.data), err);
+    error_format_context(err, "%s", document->name);
+}
+
+void document_done(struct document *document)
+{
+    buf_done(&document->text);
+    json_free(&document->root);
 }
 
 int document_read_json(const char *path, size_t max_bytes, json_t **out, struct error *err)
 {
-    CLEANUP(buf_done) struct buf text = {0};
-    if (document_read_text(path, max_bytes, &text, err) < 0)
+    CLEANUP(document_done) struct document document = {0};
+    if (document_open(path, max_bytes, &document, err) < 0)
         return -1;
-    return parse_object(&text, out, err) < 0 ? error_wrap(err, "%s", document_name(path)) : 0;
+    *out = TAKE(document.root);
+    return 0;
 }

@@ -11,7 +11,27 @@
 MUST_USE int document_read_text(const char *path, size_t max_bytes, struct buf *out,
                                 struct error *err);
 
-/* The same, parsed as a JSON object that may have comments and trailing commas. */
+/* A JSON object that may have comments and trailing commas. The zero value is safe to free. */
+struct document {
+    const char *name; /* borrowed from the path */
+    struct buf text;  /* strict JSON, with everything on the line and column where it was */
+    json_t *root;
+};
+
+/* Reads as document_read_text does. *out needs document_done even after a failure. */
+MUST_USE int document_open(const char *path, size_t max_bytes, struct document *out,
+                           struct error *err);
+
+/*
+ * Puts the file's name before an error that reading `root` gave, and the line and column if the
+ * error has a place (see json_blame). `root` must be unchanged. Gives -1.
+ */
+#define document_blame(document, err) (document_place(document, err), error_failure())
+void document_place(const struct document *document, struct error *err);
+
+void document_done(struct document *document);
+
+/* document_open for a caller that wants the object alone. */
 MUST_USE int document_read_json(const char *path, size_t max_bytes, json_t **out,
                                 struct error *err);
 

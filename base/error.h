@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/macros.h"
 
 /* The names of these codes are the `code` field of the API's problem documents. */
@@ -30,8 +32,15 @@ enum error_code {
 
 #define ERROR_MAX_BYTES 2048
 
+/* The part of a JSON value that is at fault, if that is known. See json_blame. */
+struct place_in_json {
+    const void *container; /* only ever compared, so it may outlive its value */
+    size_t member;         /* from 1, or 0 for the container itself */
+};
+
 struct error {
     enum error_code code;
+    struct place_in_json place;
     char message[ERROR_MAX_BYTES];
 };
 

@@ -122,14 +122,47 @@ static json_t *member(const json_t *object, const char *key)
     return json_is_null(value) ? NULL : value;
 }
 
-static int missing(const char *key, enum presence presence, struct error *err)
+void json_place_item(struct error *err, const json_t *list, size_t index)
 {
-    return presence == OPTIONAL ? 0 : error_set(err, ERR_USAGE, "\"%s\" is missing", key);
+    if (!err->place.container)
+        err->place = (struct place_in_json){list, index + 1};
 }
 
-static int mistyped(const char *key, const char *expected, struct error *err)
+void json_place_member(struct error *err, const json_t *object, const char *key)
 {
-    return error_set(err, ERR_USAGE, "\"%s\" must be %s", key, expected);
+    size_t index = 0;
+    const char *name = NULL;
+    json_t *unused = NULL;
+    json_object_foreach ((json_t *)object, name, unused) {
+        if (strcmp(name, key) == 0)
+            json_place_item(err, object, index);
+        index++;
+    }
+    if (!err->place.container)
+        err->place = (struct place_in_json){object, 0};
+}
+
+void json_place_string(struct error *err, const json_t *object, const char *key, size_t index)
+{
+    const json_t *value = json_object_get(object, key);
+    if (json_is_array(value))
+        json_place_item(err, value, index);
+    else
+        json_place_member(err, object, key);
+}
+
+static int mistyped(const json_t *object, const char *key, const char *expected, struct error *err)
+{
+    error_format(err, ERR_USAGE, "\"%s\" must be %s", key, expected);
+    return json_blame(err, object, key);
+}
+
+static int missing(const json_t *object, const char *key, enum presence presence, struct error *err)
+{
+    if (presence == OPTIONAL)
+        return 0;
+    error_format(err, ERR_USAGE, "\"%s\" is missing", key);
+    return json_blame(err, object, key);
 }
 
 int json_get_text(const json_t *object, const char *key, enum presence presence, char **out,
@@ -137,9 +170,9 @@ int json_get_text(const json_t *object, const char *key, enum presence presence,
 {
     const json_t *value = member(object, key);
     if (!value)
-        return missing(key, presence, err);
+        return missing(object, key, presence, err);
     if (!json_is_string(value))
-        return mistyped(key, "a string", err);
+        return mistyped(object, key, "a string", err);
     *out = json_to_bytes(value);
     return 0;
 }
@@ -149,12 +182,13 @@ int json_get_integer(const json_t *object, const char *key, enum presence presen
 {
     const json_t *value = member(object, key);
     if (!value)
-        return missing(key, presence, err);
+        return missing(object, key, presence, err);
     int64_t number = json_integer_value(value);
-    if (!json_is_integer(value) || number < min || number > max)
-        return error_set(err, ERR_USAGE,
-                         "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, key, min,
-                         max);
+    if (!json_is_integer(value) || number < min || number > max) {
+        error_format(err, ERR_USAGE, "\"%s\" must be a whole number from %" PRId64 " to %" PRId64,
+                     key, min, max);
+        return json_blame(err, object, key);
+    }
     *out = number;
     return 0;
 }
@@ -164,9 +198,9 @@ int json_get_bool(const json_t *object, const char *key, enum presence presence,
 {
     const json_t *value = member(object, key);
     if (!value)
-        return missing(key, presence, err);
+        return missing(object, key, presence, err);
     if (!json_is_boolean(value))
-        return mistyped(key, "true or false", err);
+        return mistyped(object, key, "true or false", err);
     *out = json_is_true(value);
     return 0;
 }
@@ -176,12 +210,12 @@ int json_get_strings(const json_t *object, const char *key, enum presence presen
 {
     const json_t *value = member(object, key);
     if (!value)
-        return missing(key, presence, err);
+        return missing(object, key, presence, err);
     size_t count = json_is_array(value) ? json_array_size(value) : 1;
     for (size_t i = 0; i < count; i++) {
         char *text = json_to_bytes(json_is_array(value) ? json_array_get(value, i) : value);
         if (!text)
-            return mistyped(key, "a string or a list of strings", err);
+            return mistyped(object, key, "a string or a list of strings", err);
         strings_adopt(out, text);
     }
     return 0;
@@ -192,9 +226,9 @@ int json_get_member(const json_t *object, const char *key, enum presence presenc
 {
     json_t *value = member(object, key);
     if (!value)
-        return missing(key, presence, err);
+        return missing(object, key, presence, err);
     if (json_typeof(value) != type)
-        return mistyped(key, type == JSON_ARRAY ? "a list" : "an object", err);
+        return mistyped(object, key, type == JSON_ARRAY ? "a list" : "an object", err);
     *out = value;
     return 0;
 }
@@ -214,8 +248,9 @@ int json_expect_keys(const json_t *value, const char *const known[], struct erro
         CLEANUP(buf_done) struct buf names = {0};
         for (i = 0; known[i]; i++)
             buf_printf(&names, "%s%s", i ? ", " : "", known[i]);
-        return error_set(err, ERR_USAGE, "unknown field \"%.100s\"; the fields are: %s", key,
-                         i ? buf_text(&names) : "none");
+        error_format(err, ERR_USAGE, "unknown field \"%.100s\"; the fields are: %s", key,
+                     i ? buf_text(&names) : "none");
+        return json_blame(err, value, key);
     }
     return 0;
 }

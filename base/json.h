@@ -35,6 +35,19 @@ MUST_USE char *json_to_bytes(const json_t *value);
 /* Sets a member and takes the reference to `value`. */
 void json_put(json_t *object, const char *key, json_t *value);
 
+/*
+ * Each notes where an error lies, unless it has a place already, and gives -1. document_blame turns
+ * that into a line and column. The getters do this themselves.
+ */
+#define json_blame(err, object, key) (json_place_member(err, object, key), error_failure())
+#define json_blame_item(err, list, index) (json_place_item(err, list, index), error_failure())
+/* For one of the strings that json_get_strings gave. */
+#define json_blame_string(err, object, key, index) \
+    (json_place_string(err, object, key, index), error_failure())
+void json_place_member(struct error *err, const json_t *object, const char *key);
+void json_place_item(struct error *err, const json_t *list, size_t index);
+void json_place_string(struct error *err, const json_t *object, const char *key, size_t index);
+
 enum presence { REQUIRED, OPTIONAL };
 
 /*

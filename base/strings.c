@@ -28,6 +28,15 @@ void strings_add_all(struct strings *list, const struct strings *others)
         strings_add(list, others->items[i]);
 }
 
+void strings_trim(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct span kept = span_trim(span_of(list->items[i]));
+        memmove(list->items[i], kept.data, kept.len);
+        list->items[i][kept.len] = '\0';
+    }
+}
+
 bool strings_contain(const struct strings *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)

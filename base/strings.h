@@ -19,6 +19,9 @@ void strings_add_all(struct strings *list, const struct strings *others);
 /* Takes ownership of `text`. */
 void strings_adopt(struct strings *list, char *text);
 
+/* Takes the white space off both ends of each item. */
+void strings_trim(struct strings *list);
+
 bool strings_contain(const struct strings *list, const char *text);
 
 /* Sorts by bytes and drops duplicates. */

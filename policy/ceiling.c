@@ -75,6 +75,12 @@ static int refuse(const struct right *right, const struct layer *layer, const ch
                          "  for example, it would add %s \"%.200s\"; name something narrower, or "
                          "ask for it to be granted to that token first (writ token grant)",
                          action, right->pattern, layer->token, layer->actor, action, example);
+    if (layer->managed)
+        return error_set(err, ERR_DENIED,
+                         "refused: %s:%.200s is more than the managed policy allows to %s\n"
+                         "  for example, it would add %s \"%.200s\"; name something narrower, or "
+                         "ask the server's operator (writ policy show --managed)",
+                         action, right->pattern, layer->actor, action, example);
     return error_set(err, ERR_DENIED,
                      "refused: %s:%.200s is more than policy version %" PRId64 " allows to %s\n"
                      "  for example, it would add %s \"%.200s\"; name something narrower, or ask "
@@ -134,7 +140,8 @@ static void take_pieces(struct ceiling *ceiling, const struct right *right,
         if (!gives_action(rule, right))
             continue;
         enum effect effect = rule->effect < right->effect ? rule->effect : right->effect;
-        if (rule->set != set) {
+        /* A token's sets are the policy's, so it cannot name one of the managed policy. */
+        if (rule->set != set && !layer->managed) {
             set = rule->set;
             struct right whole = with_pattern(right, effect, set);
             set_taken = set && take_piece(ceiling, right, layer, &whole, out);

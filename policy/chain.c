@@ -31,14 +31,15 @@ void chain_decide(const struct chain *chain, const struct policy *policy,
         verdict_add(&verdict, &layer, &tally, request);
     }
 
-    struct tally_cache cache;
-    cache.count = 0;
-    for (size_t i = 0; i < chain->count; i++) {
-        struct layer layer = {.policy_version = policy_version(policy),
-                              .actor = chain->links[i].actor};
-        struct tally tally = {0};
-        rulebook_tally(policy_rulebook(policy), layer.actor, request, &cache, &tally);
-        verdict_add(&verdict, &layer, &tally, request);
+    for (const struct policy *above = policy; above; above = policy_managed(above)) {
+        struct tally_cache cache;
+        cache.count = 0;
+        for (size_t i = 0; i < chain->count; i++) {
+            struct layer layer = layer_of_policy(above, above != policy, chain->links[i].actor);
+            struct tally tally = {0};
+            rulebook_tally(policy_rulebook(above), layer.actor, request, &cache, &tally);
+            verdict_add(&verdict, &layer, &tally, request);
+        }
     }
     verdict_explain(&verdict, request, out);
 }

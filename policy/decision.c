@@ -51,6 +51,11 @@ static void name_rule(const struct verdict *verdict, struct decision *out)
     else if (layer->token)
         snprintf(out->rule, sizeof(out->rule), "%stoken %s", unlisted ? "no right of " : "",
                  layer->token);
+    else if (layer->managed && unlisted)
+        snprintf(out->rule, sizeof(out->rule), "no rule of the managed policy");
+    else if (layer->managed)
+        snprintf(out->rule, sizeof(out->rule), "rule %zu of the managed policy",
+                 verdict->rule.number);
     else if (unlisted)
         snprintf(out->rule, sizeof(out->rule), "no rule of policy version %" PRId64,
                  layer->policy_version);
@@ -121,6 +126,8 @@ static void say_way_forward(const struct verdict *verdict, const struct request 
         say(out, "; a path that climbs out with .. matches no rule, so ask with its absolute path");
     else if (verdict->cause == CAUSE_DELEGATE_ONLY)
         say(out, "; mint a child with `writ token mint` and use that");
+    else if (verdict->layer.managed)
+        say(out, "; only the server's operator can change that (writ policy show --managed)");
     else if (!verdict->layer.token)
         say(out, "; to get more, ask an admin to change the policy (writ policy show)");
     else if (verdict->cause == CAUSE_UNLISTED)

@@ -55,6 +55,8 @@ static json_t *layer_to_json(const struct layer *layer)
     put_text(value, "token", layer->token);
     if (!layer->token)
         json_put(value, "policy", json_integer(layer->policy_version));
+    if (layer->managed)
+        json_put(value, "managed", json_true());
     put_text(value, "actor", layer->actor);
     if (layer->unlisted_ask)
         json_put(value, "unlisted_ask", json_true());
@@ -126,14 +128,15 @@ static int read_group(struct grant *grant, const json_t *group, struct layer *la
 
 static int read_layer(struct grant *grant, const json_t *value, struct error *err)
 {
-    static const char *const known[] = {"token",         "policy", "actor", "unlisted_ask",
-                                        "delegate_only", "rules",  NULL};
+    static const char *const known[] = {"token",        "policy",        "managed", "actor",
+                                        "unlisted_ask", "delegate_only", "rules",   NULL};
     struct layer *layer = APPEND(grant->layers, grant->layer_count);
     json_t *groups = NULL;
     if (json_expect_keys(value, known, err) < 0 ||
         get_text(grant, value, "token", OPTIONAL, &layer->token, err) < 0 ||
         json_get_integer(value, "policy", layer->token ? OPTIONAL : REQUIRED, 0, INT64_MAX,
                          &layer->policy_version, err) < 0 ||
+        json_get_bool(value, "managed", OPTIONAL, &layer->managed, err) < 0 ||
         get_text(grant, value, "actor", REQUIRED, &layer->actor, err) < 0 ||
         json_get_bool(value, "unlisted_ask", OPTIONAL, &layer->unlisted_ask, err) < 0 ||
         json_get_bool(value, "delegate_only", OPTIONAL, &layer->delegate_only, err) < 0 ||

@@ -15,6 +15,15 @@ struct layer layer_of_link(const struct chain_link *link, bool bearer)
     };
 }
 
+struct layer layer_of_policy(const struct policy *policy, bool managed, const char *actor)
+{
+    return (struct layer){
+        .policy_version = managed ? 0 : policy_version(policy),
+        .managed = managed,
+        .actor = actor,
+    };
+}
+
 void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer)
 {
     struct layer layer = layer_of_link(link, bearer);
@@ -29,16 +38,24 @@ void layers_add_link(struct layers *layers, const struct chain_link *link, bool 
     *APPEND(layers->items, layers->count) = layer;
 }
 
-void layers_add_policy(struct layers *layers, const char *actor)
+static void add_policy_layer(struct layers *layers, const struct policy *policy, const char *actor)
 {
-    const struct rulebook *book = policy_rulebook(layers->policy);
-    for (size_t i = 0; i < layers->count; i++)
-        if (!layers->items[i].token && rulebook_treats_alike(book, layers->items[i].actor, actor))
+    const struct rulebook *book = policy_rulebook(policy);
+    struct layer layer = layer_of_policy(policy, policy != layers->policy, actor);
+    for (size_t i = 0; i < layers->count; i++) {
+        const struct layer *earlier = &layers->items[i];
+        if (!earlier->token && earlier->managed == layer.managed &&
+            rulebook_treats_alike(book, earlier->actor, actor))
             return;
-
-    struct layer layer = {.policy_version = policy_version(layers->policy), .actor = actor};
+    }
     rulebook_fill(book, layers->wanted, &layer);
     *APPEND(layers->items, layers->count) = layer;
+}
+
+void layers_add_policy(struct layers *layers, const char *actor)
+{
+    for (const struct policy *policy = layers->policy; policy; policy = policy_managed(policy))
+        add_policy_layer(layers, policy, actor);
 }
 
 void layers_add_chain(struct layers *layers, const struct chain *chain, bool bearer)

@@ -15,9 +15,12 @@ struct layers {
 /* The name and flags of a link's layer, without its rules. */
 struct layer layer_of_link(const struct chain_link *link, bool bearer);
 
+/* The same for `policy` as it applies to `actor`. `managed` if it is another's managed policy. */
+struct layer layer_of_policy(const struct policy *policy, bool managed, const char *actor);
+
 void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer);
 
-/* The policy for one actor, unless it treats the actor of an earlier layer alike. */
+/* The policy and any managed one for an actor, each unless it treats an earlier actor alike. */
 void layers_add_policy(struct layers *layers, const char *actor);
 
 /* Each token, then the policy for each of their actors. links[0] is the bearer if `bearer`. */

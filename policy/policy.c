@@ -11,6 +11,7 @@
 
 struct policy {
     int64_t version;
+    const struct policy *managed;
     struct buf text;
     struct sets sets;
     struct rulebook book;
@@ -23,6 +24,7 @@ struct builder {
     size_t pattern_count;
 
     /* The rule being read. */
+    const json_t *value;
     struct rule rule;
     size_t *addressed;
     size_t addressed_count;
@@ -67,7 +69,7 @@ static int read_actors(struct builder *builder, const struct strings *actors, st
         if (known)
             *audience = (size_t)json_integer_value(known);
         else if (add_audience(builder, actors->items[i], audience, err) < 0)
-            return -1;
+            return json_blame_string(err, builder->value, "actor", i);
     }
     builder->rule.actors = keep(builder, strings_join(actors, ", "));
     return 0;
@@ -119,37 +121,22 @@ static int read_action(struct builder *builder, const char *action, const struct
     rule->application = rule->action == ACTION_APPLICATION ? keep(builder, xstrdup(action)) : NULL;
     for (size_t i = 0; i < resources->count; i++)
         if (read_resource(builder, resources->items[i], err) < 0)
-            return -1;
+            return json_blame_string(err, builder->value, "resource", i);
     return 0;
-}
-
-static int get_list(const json_t *value, const char *key, struct strings *out, struct error *err)
-{
-    if (json_get_strings(value, key, REQUIRED, out, err) < 0)
-        return -1;
-    return out->count > 0 ? 0 : error_set(err, ERR_USAGE, "\"%s\" is an empty list", key);
 }
 
 static int read_rule(struct builder *builder, const json_t *value, struct error *err)
 {
-    static const char *const known[] = {"effect", "actor", "action", "resource", "reason", NULL};
-    CLEANUP(string_free) char *effect = NULL;
-    CLEANUP(string_free) char *reason = NULL;
-    CLEANUP(strings_done) struct strings actors = {0};
-    CLEANUP(strings_done) struct strings actions = {0};
-    CLEANUP(strings_done) struct strings resources = {0};
-    if (json_expect_keys(value, known, err) < 0 ||
-        json_get_text(value, "effect", REQUIRED, &effect, err) < 0 ||
-        effect_parse(effect, &builder->rule.effect, err) < 0 ||
-        json_get_text(value, "reason", OPTIONAL, &reason, err) < 0 ||
-        get_list(value, "actor", &actors, err) < 0 ||
-        get_list(value, "action", &actions, err) < 0 ||
-        get_list(value, "resource", &resources, err) < 0 || read_actors(builder, &actors, err) < 0)
+    CLEANUP(written_rule_done) struct written_rule written = {0};
+    builder->value = value;
+    if (written_rule_from_json(value, &written, err) < 0 ||
+        read_actors(builder, &written.actors, err) < 0)
         return -1;
-    builder->rule.reason = keep(builder, TAKE(reason));
-    for (size_t i = 0; i < actions.count; i++)
-        if (read_action(builder, actions.items[i], &resources, err) < 0)
-            return -1;
+    builder->rule.effect = written.effect;
+    builder->rule.reason = keep(builder, TAKE(written.reason));
+    for (size_t i = 0; i < written.actions.count; i++)
+        if (read_action(builder, written.actions.items[i], &written.resources, err) < 0)
+            return json_blame_string(err, value, "action", i);
     return 0;
 }
 
@@ -160,8 +147,10 @@ static int read_rules(struct policy *policy, const json_t *rules, struct error *
     CLEANUP(builder_done) struct builder builder = {.policy = policy, .audiences = json_object()};
     for (size_t i = 0; i < json_array_size(rules); i++) {
         builder.rule = (struct rule){.number = i + 1};
-        if (read_rule(&builder, json_array_get(rules, i), err) < 0)
+        if (read_rule(&builder, json_array_get(rules, i), err) < 0) {
+            json_place_item(err, rules, i);
             return error_wrap(err, "rule %zu", i + 1);
+        }
     }
     rulebook_seal(&policy->book);
     return 0;
@@ -240,6 +229,16 @@ void policy_set_version(struct policy *policy, int64_t version)
 int64_t policy_version(const struct policy *policy)
 {
     return policy->version;
+}
+
+void policy_set_managed(struct policy *policy, const struct policy *managed)
+{
+    policy->managed = managed;
+}
+
+const struct policy *policy_managed(const struct policy *policy)
+{
+    return policy->managed;
 }
 
 struct span policy_text(const struct policy *policy)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/json.h"
+#include "policy/action.h"
 
 #define POLICY_MAX_BYTES (32 << 20)
+#define POLICY_FILE_MAX_BYTES (128UL << 20) /* with its layout, comments and encoding */
 #define POLICY_MAX_RULES 100000
 #define POLICY_MAX_PATTERNS 1000000 /* with every list and set written out */
 
@@ -11,7 +13,8 @@ struct policy;
 
 /*
  * Validates an untrusted {"sets","rules"}; a "version" member is ignored. It keeps no reference to
- * `document`. Fails with ERR_USAGE or ERR_TOO_LARGE, naming the rule (from 1) or the set.
+ * `document`. Fails with ERR_USAGE or ERR_TOO_LARGE, naming the rule (from 1) or the set, and
+ * with the place as json_blame notes it.
  */
 MUST_USE int policy_from_json(const json_t *document, struct policy **out, struct error *err);
 
@@ -28,10 +31,32 @@ MUST_USE int policy_check_admin(const struct policy *policy, struct error *err);
 void policy_set_version(struct policy *policy, int64_t version);
 int64_t policy_version(const struct policy *policy);
 
+/*
+ * Puts a managed policy, which may be NULL and must outlive this one, above it as a further
+ * ceiling. Set it before the policy is shared.
+ */
+void policy_set_managed(struct policy *policy, const struct policy *managed);
+const struct policy *policy_managed(const struct policy *policy);
+
 /* {"sets","rules"} as they were written, as compact JSON that lives as long as the policy. */
 struct span policy_text(const struct policy *policy);
 
 /* A new {"version","sets","rules"}. */
 MUST_USE json_t *policy_to_json(const struct policy *policy);
+
+/* One rule as it was written, but for stray spaces. Its lists are not empty. */
+struct written_rule {
+    enum effect effect;
+    struct strings actors;
+    struct strings actions;
+    struct strings resources;
+    char *reason; /* or NULL */
+};
+
+/* Checks the form alone, not the names and patterns. *out always needs written_rule_done. */
+MUST_USE int written_rule_from_json(const json_t *value, struct written_rule *out,
+                                    struct error *err);
+MUST_USE json_t *written_rule_to_json(const struct written_rule *rule);
+void written_rule_done(struct written_rule *rule);
 
 void policy_free(struct policy **policy);

@@ -26,6 +26,7 @@ struct rule {
 struct layer {
     const char *token;      /* its id; NULL for the policy */
     int64_t policy_version; /* for the policy */
+    bool managed;           /* the managed policy, which has no version */
     const char *actor;
     bool unlisted_ask;
     bool delegate_only; /* set on the bearer's layer alone */

@@ -15,6 +15,7 @@ enum progress { UNSEEN, OPEN, FLATTENED };
 struct builder {
     struct sets *sets;
     const json_t *definitions;
+    const json_t *own;       /* those of them that the policy wrote, or NULL */
     enum progress *progress; /* for each set */
     size_t member_count;
 };
@@ -90,11 +91,14 @@ static int flatten(struct builder *builder, size_t index, size_t depth, struct e
 
     builder->progress[index] = OPEN;
     CLEANUP(strings_done) struct strings written = {0};
-    if (json_get_strings(builder->definitions, set->name + 1, REQUIRED, &written, err) < 0)
+    const char *key = set->name + 1;
+    const json_t *source = json_object_get(builder->own, key) ? builder->own : builder->definitions;
+    if (json_get_strings(source, key, REQUIRED, &written, err) < 0)
         return -1;
+    strings_trim(&written);
     for (size_t i = 0; i < written.count; i++)
         if (add_member(builder, set, written.items[i], depth, err) < 0)
-            return -1;
+            return json_blame_string(err, source, key, i);
     strings_sort_unique(&set->members);
     for (enum syntax syntax = 0; syntax < SYNTAX_COUNT; syntax++)
         read_patterns(set, syntax);
@@ -115,12 +119,12 @@ int sets_from_json(const json_t *definitions, struct sets *out, struct error *er
     json_t *unused = NULL;
     json_object_foreach (all, name, unused) {
         if (name_check_set(name, err) < 0)
-            return -1;
+            return json_blame(err, definitions, name);
         out->items[out->count++].name = xasprintf("@%s", name);
     }
     qsort(out->items, out->count, sizeof(*out->items), compare_sets);
 
-    struct builder builder = {out, all, xcalloc(out->count, sizeof(enum progress)), 0};
+    struct builder builder = {out, all, definitions, xcalloc(out->count, sizeof(enum progress)), 0};
     size_t done = 0;
     while (done < out->count && flatten(&builder, done, 0, err) == 0)
         done++;

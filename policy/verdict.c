@@ -96,7 +96,7 @@ static struct answer judge(const struct layer *layer, const struct tally *tally,
 /* Among equal refusals, the one to name is the hardest to lift. An allow names the bearer. */
 static int weight(enum cause cause, const struct layer *layer)
 {
-    return (cause == CAUSE_UNLISTED ? 0 : 2) + (layer->token ? 0 : 1);
+    return (cause == CAUSE_UNLISTED ? 0 : 3) + (layer->token ? 0 : 1) + layer->managed;
 }
 
 void verdict_add(struct verdict *verdict, const struct layer *layer, const struct tally *tally,

@@ -29,10 +29,11 @@ int change_revoke(struct store *store, const struct author *author, const struct
 }
 
 int change_policy(struct store *store, const struct author *author, const struct policy *policy,
-                  int64_t version, struct error *err)
+                  int64_t version, const char *note, struct error *err)
 {
     CLEANUP(string_free) char *document = span_dup(policy_text(policy));
-    if (STORE(store, add_policy, version, document, err) < 0)
+    struct version_row row = {version, author->now_s, author->actor, note};
+    if (STORE(store, add_policy, &row, document, err) < 0)
         return -1;
     json_t *detail = json_object();
     json_put(detail, "version", json_integer(version));

@@ -13,5 +13,7 @@ MUST_USE int change_add_token(struct store *store, const struct author *author,
 MUST_USE int change_revoke(struct store *store, const struct author *author,
                            const struct entry *entry, const char *reason, struct error *err);
 
+/* `note` says what changed, for the history. It may be NULL. */
 MUST_USE int change_policy(struct store *store, const struct author *author,
-                           const struct policy *policy, int64_t version, struct error *err);
+                           const struct policy *policy, int64_t version, const char *note,
+                           struct error *err);

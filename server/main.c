@@ -17,6 +17,7 @@
 
 static const char help[] =
     "usage: writd [--listen HOST:PORT] [--lease DURATION] [--request-timeout DURATION]\n"
+    "             [--managed-policy FILE]\n"
     "\n"
     "The Writ server. It runs in the foreground on $WRIT_HOME/" HOME_SOCKET ",\n"
     "and `writ` starts it when it is needed.\n"
@@ -24,6 +25,8 @@ static const char help[] =
     "  --listen HOST:PORT          also serve on loopback TCP; port 0 picks a free one\n"
     "  --lease DURATION            how long a run may go without the server (15s)\n"
     "  --request-timeout DURATION  how long a client may take over a request, or idle (60s)\n"
+    "  --managed-policy FILE       a ceiling that no API call can change; later starts need it "
+    "too\n"
     "  --help, --version\n"
     "\n"
     "example:\n"
@@ -56,6 +59,11 @@ static int parse_option(int letter, const char *word, struct server_options *opt
         return parse_seconds("--lease", optarg, &options->lease_ms, err);
     case 't':
         return parse_seconds("--request-timeout", optarg, &options->request_timeout_ms, err);
+    case 'm':
+        if (options->managed_policy || !optarg[0])
+            return error_set(err, ERR_USAGE, "--managed-policy takes one file");
+        options->managed_policy = optarg;
+        return 0;
     case 'h':
     case 'V':
         *task = letter == 'h' ? TASK_HELP : TASK_VERSION;
@@ -74,6 +82,7 @@ static int parse_arguments(int argc, char **argv, struct server_options *options
         {"listen", required_argument, NULL, 'l'},
         {"lease", required_argument, NULL, 'e'},
         {"request-timeout", required_argument, NULL, 't'},
+        {"managed-policy", required_argument, NULL, 'm'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},

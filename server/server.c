@@ -14,6 +14,7 @@
 #include "server/api/api.h"
 #include "server/changes.h"
 #include "server/lock.h"
+#include "server/managed_policy.h"
 #include "server/upkeep.h"
 
 #define HOME_DATABASE "writ.db"
@@ -38,7 +39,7 @@ static int install(struct job *job, struct error *err)
     if (identity_create(store, err) < 0 ||
         audit_write(store, &author, "server.install", NULL, NULL, err) < 0)
         return -1;
-    return change_policy(store, &author, policy, 1, err);
+    return change_policy(store, &author, policy, 1, "the default policy", err);
 }
 
 static int load(struct server *server, struct error *err)
@@ -51,6 +52,8 @@ static int load(struct server *server, struct error *err)
         (err->code != ERR_NOT_FOUND ||
          writer_transact(server->writer, install, server->store, err) < 0 ||
          identity_load(server->store, &server->identity, err) < 0))
+        return -1;
+    if (managed_policy_load(server, err) < 0)
         return -1;
     return state_load(&server->state, server->store, err);
 }
@@ -137,6 +140,7 @@ void server_free(struct server **server)
     identity_done(&stopping->identity);
     strings_done(&stopping->urls);
     free(stopping->upkeep.admin_id);
+    free(stopping->managed_path);
     free(stopping->user_home);
     free(stopping->home_alias);
     free(stopping->home);

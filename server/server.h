@@ -13,6 +13,7 @@ struct server_options {
     struct listen_address address;
     int64_t lease_ms; /* a whole number of seconds */
     int64_t request_timeout_ms;
+    const char *managed_policy; /* a path, or NULL for the one that the store remembers */
 };
 
 /* For the writer's thread alone. */
@@ -26,9 +27,10 @@ struct upkeep {
 /* Set before any request arrives and constant from then on, but for `state` and `upkeep`. */
 struct server {
     struct server_options options;
-    char *home;       /* $WRIT_HOME, with links resolved */
-    char *home_alias; /* the same as it was given */
-    char *user_home;  /* for a root token that names none; may be NULL */
+    char *home;         /* $WRIT_HOME, with links resolved */
+    char *home_alias;   /* the same as it was given */
+    char *user_home;    /* for a root token that names none; may be NULL */
+    char *managed_path; /* or NULL */
     int lock_fd;
     int64_t started_s;
     struct strings urls; /* of the TCP listeners */

@@ -51,6 +51,7 @@ void state_done(struct state *state)
     table_done(&state->tokens_by_digest);
     table_done(&state->runs_by_id);
     policy_free(&state->policy);
+    policy_free(&state->managed);
     pthread_rwlock_destroy(&state->lock);
 }
 
@@ -139,6 +140,7 @@ static int apply_policy(void *context, struct policy_row *row, struct error *err
     if (policy_parse(span_of(row->document), &policy, err) < 0)
         return error_wrap(err, "the stored policy is damaged");
     policy_set_version(policy, row->version);
+    policy_set_managed(policy, state->managed);
     state->runs_affected = true;
 
     struct policy *old = state->policy;
@@ -221,7 +223,7 @@ enum token_state state_of_token(const struct state *state, const char *id, int64
 
 int64_t state_version(const struct state *state, const struct entry *entry)
 {
-    int64_t version = policy_version(state->policy);
+    int64_t version = policy_version(state->policy) + state->managed_revision;
     for (; entry; entry = entry->parent)
         version += entry->row.revision;
     return version;

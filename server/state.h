@@ -20,6 +20,8 @@ struct entries {
 struct state {
     pthread_rwlock_t lock;
     struct policy *policy;
+    struct policy *managed;   /* or NULL; set before state_load, and constant from then on */
+    int64_t managed_revision; /* counts the starts that found it changed */
     struct table tokens_by_id;
     struct table tokens_by_digest;
     struct table runs_by_id;

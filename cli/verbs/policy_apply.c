@@ -6,9 +6,7 @@
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/verb.h"
-
-/* The server limits the policy itself; a file may be larger by its layout and encoding. */
-#define POLICY_FILE_MAX_BYTES (128UL << 20)
+#include "policy/policy.h"
 
 static const struct flag flags[] = {
     {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed it since version N"},

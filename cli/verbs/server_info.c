@@ -20,6 +20,7 @@ static int run(const struct arguments *arguments, struct error *err)
         show_member(&table, plain[i], server, plain[i]);
     show_time(&table, "started", server, "started_at");
     show_member(&table, "policy version", server, "policy_version");
+    show_member(&table, "managed policy", server, "managed_policy");
     show_member(&table, "live tokens", server, "live_tokens");
     show_member(&table, "live runs", server, "live_runs");
     table_print(&table);

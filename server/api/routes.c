@@ -31,7 +31,14 @@ static const struct route routes[] = {
 
     {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy},
     {"PUT", "/v1/policy", ACCESS_ADMIN, .right = "policy", .write = admin_put_policy,
-     .alone = true, .fields = LIST("sets", "rules", "version"), .max_body_bytes = POLICY_MAX_BYTES},
+     .alone = true, .fields = LIST("sets", "rules", "version", "note"),
+     .max_body_bytes = POLICY_MAX_BYTES},
+    {"GET", "/v1/policy/versions", ACCESS_ADMIN, .right = "policy", .write = admin_list_policies,
+     .parameters = LIST("limit", "after")},
+    {"GET", "/v1/policy/versions/*", ACCESS_ADMIN, .right = "policy",
+     .write = admin_get_old_policy},
+    {"GET", "/v1/policy/managed", ACCESS_ADMIN, .right = "policy",
+     .read = admin_get_managed_policy},
     {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = admin_list_audit,
      .parameters = LIST("limit", "after")},
 

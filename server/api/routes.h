@@ -33,9 +33,14 @@ int revoke_by_actor(struct call *call, struct error *err);
 /* check.c */
 int check_decide(struct call *call, struct error *err);
 
-/* admin.c */
+/* policy.c */
 int admin_get_policy(struct call *call, struct error *err);
 int admin_put_policy(struct call *call, struct error *err);
+int admin_list_policies(struct call *call, struct error *err);
+int admin_get_old_policy(struct call *call, struct error *err);
+int admin_get_managed_policy(struct call *call, struct error *err);
+
+/* admin.c */
 int admin_list_audit(struct call *call, struct error *err);
 
 /* admit.c */

@@ -8,7 +8,8 @@
 static const char *const migrations[] = {
     "PRAGMA application_id = 0x57726974;"
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
-    "CREATE TABLE policies (version INTEGER PRIMARY KEY, document TEXT NOT NULL);"
+    "CREATE TABLE policies (version INTEGER PRIMARY KEY, at INTEGER NOT NULL,"
+    "  actor TEXT NOT NULL, note TEXT, document TEXT NOT NULL);"
 
     /* `lineage` is the ids from the root down to this token, each followed by a space. */
     "CREATE TABLE tokens (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"

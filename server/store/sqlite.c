@@ -106,10 +106,34 @@ static int put_setting(struct store *store, const char *name, const char *value,
     return WRITE(store, err, "REPLACE INTO settings VALUES (?, ?)", TEXT(name), TEXT(value));
 }
 
-static int add_policy(struct store *store, int64_t version, const char *document, struct error *err)
+static int add_policy(struct store *store, const struct version_row *row, const char *document,
+                      struct error *err)
 {
-    return WRITE(store, err, "INSERT INTO policies VALUES (?, ?)", INTEGER(version),
-                 TEXT(document));
+    return WRITE(store, err, "INSERT INTO policies VALUES (?, ?, ?, ?, ?)", INTEGER(row->version),
+                 INTEGER(row->at_s), TEXT(row->actor), TEXT(row->note), TEXT(document));
+}
+
+static int get_policy(struct store *store, int64_t version, char **document, struct error *err)
+{
+    SELECT(query, store, "SELECT document FROM policies WHERE version = ?", INTEGER(version));
+    return first_text(&query, "policy version", document, err);
+}
+
+static int list_policies(struct store *store, int64_t before,
+                         bool (*visit)(void *context, const struct version_row *row), void *context,
+                         struct error *err)
+{
+    SELECT(query, store,
+           "SELECT version, at, actor, note FROM policies WHERE version < ? ORDER BY version DESC",
+           INTEGER(before));
+    int found;
+    while ((found = query_next(&query, err)) > 0) {
+        struct version_row row = {query_integer(&query, 0), query_integer(&query, 1),
+                                  query_text(&query, 2), query_text(&query, 3)};
+        if (!visit(context, &row))
+            return 0;
+    }
+    return found;
 }
 
 /* Tokens */
@@ -421,6 +445,8 @@ static const struct store_ops sqlite_ops = {
     .get_setting = get_setting,
     .put_setting = put_setting,
     .add_policy = add_policy,
+    .get_policy = get_policy,
+    .list_policies = list_policies,
     .add_token = add_token,
     .get_token = get_token,
     .list_tokens = list_tokens,

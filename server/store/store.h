@@ -45,7 +45,14 @@ void token_row_done(struct token_row *row);
 void run_row_done(struct run_row *row);
 void policy_row_done(struct policy_row *row);
 
-/* Everything in these three is borrowed. */
+/* Everything in these four is borrowed. */
+struct version_row {
+    int64_t version;
+    int64_t at_s;
+    const char *actor;
+    const char *note; /* or NULL */
+};
+
 struct receipt_row {
     const char *text;
     const char *repo;
@@ -113,8 +120,13 @@ struct store_ops {
     int (*get_setting)(struct store *store, const char *name, char **out, struct error *err);
     int (*put_setting)(struct store *store, const char *name, const char *value, struct error *err);
 
-    int (*add_policy)(struct store *store, int64_t version, const char *document,
+    int (*add_policy)(struct store *store, const struct version_row *row, const char *document,
                       struct error *err);
+    int (*get_policy)(struct store *store, int64_t version, char **document, struct error *err);
+    /* The versions below `before`, newest first, until `visit` gives false. */
+    int (*list_policies)(struct store *store, int64_t before,
+                         bool (*visit)(void *context, const struct version_row *row), void *context,
+                         struct error *err);
 
     int (*add_token)(struct store *store, const struct token_row *row, struct error *err);
     int (*get_token)(struct store *store, const char *id, struct token_row *out, struct error *err);

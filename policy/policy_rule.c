@@ -1,0 +1,59 @@
+/* A policy's rule between JSON and lists of text. */
+#include "base/alloc.h"
+#include "policy/policy.h"
+
+static int get_list(const json_t *value, const char *key, struct strings *out, struct error *err)
+{
+    if (json_get_strings(value, key, REQUIRED, out, err) < 0)
+        return -1;
+    strings_trim(out);
+    if (out->count > 0)
+        return 0;
+    error_format(err, ERR_USAGE, "\"%s\" is an empty list", key);
+    return json_blame(err, value, key);
+}
+
+static int get_effect(const json_t *value, enum effect *out, struct error *err)
+{
+    CLEANUP(string_free) char *text = NULL;
+    if (json_get_text(value, "effect", REQUIRED, &text, err) < 0)
+        return -1;
+    strings_trim(&(struct strings){&text, 1});
+    return effect_parse(text, out, err) < 0 ? json_blame(err, value, "effect") : 0;
+}
+
+int written_rule_from_json(const json_t *value, struct written_rule *out, struct error *err)
+{
+    static const char *const known[] = {"effect", "actor", "action", "resource", "reason", NULL};
+    if (json_expect_keys(value, known, err) < 0 || get_effect(value, &out->effect, err) < 0 ||
+        json_get_text(value, "reason", OPTIONAL, &out->reason, err) < 0 ||
+        get_list(value, "actor", &out->actors, err) < 0 ||
+        get_list(value, "action", &out->actions, err) < 0)
+        return -1;
+    return get_list(value, "resource", &out->resources, err);
+}
+
+static json_t *one_or_list(const struct strings *list)
+{
+    return list->count == 1 ? json_bytes(list->items[0]) : json_from_strings(list);
+}
+
+json_t *written_rule_to_json(const struct written_rule *rule)
+{
+    json_t *value = json_object();
+    json_put(value, "effect", json_bytes(effect_name(rule->effect)));
+    json_put(value, "actor", one_or_list(&rule->actors));
+    json_put(value, "action", one_or_list(&rule->actions));
+    json_put(value, "resource", one_or_list(&rule->resources));
+    if (rule->reason)
+        json_put(value, "reason", json_bytes(rule->reason));
+    return value;
+}
+
+void written_rule_done(struct written_rule *rule)
+{
+    strings_done(&rule->actors);
+    strings_done(&rule->actions);
+    strings_done(&rule->resources);
+    string_free(&rule->reason);
+}

@@ -1,0 +1,100 @@
+#include "server/managed_policy.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/document.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "server/audit.h"
+#include "tokens/secret.h"
+
+#define SETTING "managed_policy"
+
+/* What the store knows of it. */
+struct memory {
+    char *path;
+    char *digest;
+    int64_t revision;
+};
+
+static void memory_done(struct memory *memory)
+{
+    string_free(&memory->path);
+    string_free(&memory->digest);
+}
+
+static int recall(struct store *store, struct memory *out, struct error *err)
+{
+    CLEANUP(string_free) char *text = NULL;
+    CLEANUP(json_free) json_t *value = NULL;
+    if (STORE(store, get_setting, SETTING, &text, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    if (json_parse(span_of(text), &value, err) < 0 ||
+        json_get_text(value, "path", REQUIRED, &out->path, err) < 0 ||
+        json_get_text(value, "digest", REQUIRED, &out->digest, err) < 0 ||
+        json_get_integer(value, "revision", REQUIRED, 1, INT32_MAX, &out->revision, err) < 0)
+        return error_wrap(err, "the database is damaged: its " SETTING);
+    return 0;
+}
+
+static char *digest_of(const struct policy *policy)
+{
+    struct digest digest = secret_hash(NULL, policy_text(policy));
+    return digest_to_hex(&digest);
+}
+
+static int remember(struct job *job, struct error *err)
+{
+    const struct server *server = job->context;
+    CLEANUP(string_free) char *digest = digest_of(server->state.managed);
+    CLEANUP(json_free)
+    json_t *value = json_pack("{so ss sI}", "path", json_bytes(server->managed_path), "digest",
+                              digest, "revision", (json_int_t)server->state.managed_revision);
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write(&text, value);
+    struct author author = author_system();
+    if (STORE(server->store, put_setting, SETTING, buf_text(&text), err) < 0)
+        return -1;
+    return audit_write(server->store, &author, "policy.managed", NULL, TAKE(value), err);
+}
+
+/* Links stay unresolved, since deployment tools replace a file by moving a link. */
+static int make_absolute(const char *path, char **out, struct error *err)
+{
+    CLEANUP(string_free) char *here = NULL;
+    if (path[0] != '/' && file_real_path(".", &here, err) < 0)
+        return -1;
+    *out = here ? path_join(here, path) : xstrdup(path);
+    return 0;
+}
+
+static int read_policy(const char *path, struct policy **out, struct error *err)
+{
+    CLEANUP(document_done) struct document document = {0};
+    if (document_open(path, POLICY_FILE_MAX_BYTES, &document, err) < 0)
+        return -1;
+    if (policy_from_json(document.root, out, err) < 0 || policy_check_admin(*out, err) < 0)
+        return document_blame(&document, err);
+    return 0;
+}
+
+int managed_policy_load(struct server *server, struct error *err)
+{
+    CLEANUP(memory_done) struct memory known = {0};
+    if (recall(server->store, &known, err) < 0)
+        return -1;
+    const char *path = server->options.managed_policy ? server->options.managed_policy : known.path;
+    if (!path)
+        return 0;
+    if (make_absolute(path, &server->managed_path, err) < 0 ||
+        read_policy(server->managed_path, &server->state.managed, err) < 0)
+        return error_wrap(err, "cannot start without the managed policy (mend it, or name another "
+                               "with writd --managed-policy FILE)");
+
+    CLEANUP(string_free) char *digest = digest_of(server->state.managed);
+    bool same = known.path && strcmp(known.path, server->managed_path) == 0 &&
+                strcmp(known.digest, digest) == 0;
+    server->state.managed_revision = known.revision + !same;
+    return same ? 0 : writer_transact(server->writer, remember, server, err);
+}

@@ -1,0 +1,10 @@
+/* The managed policy: a file that is read at each start, and that no request can change. */
+#pragma once
+
+#include "server/server.h"
+
+/*
+ * Reads the file that the options name, else the one that the store remembers, if any, into the
+ * state. The store hears of a new path or text only once it has proved to be a usable policy.
+ */
+MUST_USE int managed_policy_load(struct server *server, struct error *err);
