@@ -1,6 +1,5 @@
 #include "executor/run_state.h"
 
-#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -23,8 +22,8 @@ void run_notice(const struct run *run, const char *format, ...)
 
     if (run->front < 0)
         text_print(stderr, "writ: %s\n", text);
-    else if (poll(&(struct pollfd){run->front, POLLOUT, 0}, 1, 0) > 0)
-        channel_send(run->front, "notice", json_pack("{s:o}", "text", json_bytes(text)));
+    else
+        channel_offer(run->front, "notice", json_pack("{s:o}", "text", json_bytes(text)));
 }
 
 struct plan_setting run_setting(const struct run *run)

@@ -73,8 +73,7 @@ static void on_sandbox(struct run *run)
 {
     switch (sandbox_next(run->sandbox)) {
     case SANDBOX_SUSPENDED:
-        if (poll(&(struct pollfd){run->front, POLLOUT, 0}, 1, 0) > 0)
-            channel_send(run->front, "suspended", NULL);
+        channel_offer(run->front, "suspended", NULL);
         break;
     case SANDBOX_FROZEN:
         run_notice(run, "the server does not answer; the command is frozen until it does");
@@ -91,7 +90,7 @@ static void on_front(struct watch *watch)
 {
     CLEANUP(message_done) struct message message = {0};
     struct error err;
-    if (channel_receive(watch->run->front, &message, &err) < 0) {
+    if (channel_receive_now(watch->run->front, &message, &err) < 0) {
         stop(watch, OUTCOME_ABANDONED, "`writ run` was killed");
         return;
     }

@@ -1,6 +1,7 @@
 #include "executor/sandbox/channel.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -62,6 +63,14 @@ bool channel_send(int channel, const char *type, json_t *body)
     return channel_send_fds(channel, type, body, NULL, 0);
 }
 
+void channel_offer(int channel, const char *type, json_t *body)
+{
+    if (poll(&(struct pollfd){channel, POLLOUT, 0}, 1, 0) > 0)
+        channel_send(channel, type, body);
+    else
+        json_decref(body);
+}
+
 void channel_send_error(int channel, const struct error *cause)
 {
     channel_send(channel, "failed",
@@ -83,7 +92,7 @@ static void keep_fds(const struct cmsghdr *control, struct message *message)
     }
 }
 
-static bool receive_exactly(int channel, void *data, size_t len, struct message *message)
+static bool receive_exactly(int channel, int flags, void *data, size_t len, struct message *message)
 {
     for (size_t done = 0; done < len;) {
         union control control;
@@ -92,7 +101,7 @@ static bool receive_exactly(int channel, void *data, size_t len, struct message 
                                 .msg_iovlen = 1,
                                 .msg_control = &control,
                                 .msg_controllen = sizeof(control)};
-        ssize_t received = recvmsg(channel, &header, MSG_CMSG_CLOEXEC);
+        ssize_t received = recvmsg(channel, &header, flags | MSG_CMSG_CLOEXEC);
         if (received < 0 && errno == EINTR)
             continue;
         if (received <= 0)
@@ -103,16 +112,16 @@ static bool receive_exactly(int channel, void *data, size_t len, struct message 
     return true;
 }
 
-int channel_receive(int channel, struct message *out, struct error *err)
+static int receive(int channel, int flags, struct message *out, struct error *err)
 {
     CLEANUP(message_done) struct message message = {0};
     uint32_t len = 0;
-    if (!receive_exactly(channel, &len, sizeof(len), &message))
+    if (!receive_exactly(channel, flags, &len, sizeof(len), &message))
         return error_set(err, ERR_SYSTEM, "a process of the run ended unexpectedly");
     if (len > MESSAGE_MAX_BYTES)
         return error_set(err, ERR_TOO_LARGE, "a message exceeds %d bytes", MESSAGE_MAX_BYTES);
     CLEANUP(secret_free) char *text = xcalloc(len + 1, 1);
-    if (!receive_exactly(channel, text, len, &message))
+    if (!receive_exactly(channel, flags, text, len, &message))
         return error_set(err, ERR_SYSTEM, "a process of the run ended in mid-message");
     if (json_parse((struct span){text, len}, &message.body, err) < 0)
         return -1;
@@ -126,6 +135,16 @@ int channel_receive(int channel, struct message *out, struct error *err)
     *out = message;
     message = (struct message){0};
     return 0;
+}
+
+int channel_receive(int channel, struct message *out, struct error *err)
+{
+    return receive(channel, 0, out, err);
+}
+
+int channel_receive_now(int channel, struct message *out, struct error *err)
+{
+    return receive(channel, MSG_DONTWAIT, out, err);
 }
 
 bool message_is(const struct message *message, const char *type)

@@ -23,11 +23,17 @@ MUST_USE int channel_open(int *one_end, int *other_end, struct error *err);
 bool channel_send_fds(int channel, const char *type, json_t *body, const int *fds, size_t fd_count);
 bool channel_send(int channel, const char *type, json_t *body);
 
+/* For news that can be missed: drops it if the other end has fallen behind, and so never waits. */
+void channel_offer(int channel, const char *type, json_t *body);
+
 /* Sends an error as the type "failed". */
 void channel_send_error(int channel, const struct error *cause);
 
 /* Waits for a message. One of the type "failed" becomes this call's error; so does a closed end. */
 MUST_USE int channel_receive(int channel, struct message *out, struct error *err);
+
+/* The same for a short message from an end that may stall: one that is not all here is an error. */
+MUST_USE int channel_receive_now(int channel, struct message *out, struct error *err);
 
 bool message_is(const struct message *message, const char *type);
 

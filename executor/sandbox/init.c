@@ -96,7 +96,7 @@ static void on_signal(struct init *init)
             init->status = status;
             init->done = true;
         } else if (!init->frozen && init->terminal >= 0) {
-            channel_send(CHANNEL_FD, "suspended", NULL);
+            channel_offer(CHANNEL_FD, "suspended", NULL);
         }
     }
 }
@@ -132,7 +132,7 @@ static int64_t keep_term(struct init *init)
     if (lapsed || init->frozen)
         init->backend->signal_all(lapsed ? SIGSTOP : SIGCONT);
     if (lapsed != init->frozen)
-        channel_send(CHANNEL_FD, lapsed ? "frozen" : "thawed", NULL);
+        channel_offer(CHANNEL_FD, lapsed ? "frozen" : "thawed", NULL);
     init->frozen = lapsed;
 
     int64_t next_ms = lapsed ? now_ms + FREEZE_REPEAT_MS : init->term.freeze_ms;
