@@ -86,28 +86,47 @@ static int copy(int source, const struct cursor *cursor, int parent, const char 
     return 0;
 }
 
-/* Drops the mounts of the original. If one above it remains, the copy is mounted on top. */
+static bool is_covered(const struct plan_setting *setting, const struct manifest *manifest,
+                       const char *path)
+{
+    for (size_t i = manifest->mount_count; i-- > 0;) {
+        const struct mount *mount = &manifest->mounts[i];
+        const char *rest = path_below(mount->path, path);
+        if (mount->kind != MOUNT_PIN && rest && rest[0])
+            return strcmp(mount->source, setting->private_home) != 0;
+    }
+    return false;
+}
+
+/*
+ * Under a directory of the host's, the copy goes on top and every cover stays: the copy may be gone
+ * by then. In the private home itself, it shows once the original's mounts are dropped.
+ */
 static void show_copy(const struct plan_setting *setting, const char *relative,
                       struct manifest *manifest)
 {
     CLEANUP(string_free) char *path = path_join(setting->home, relative);
-    bool covered = false;
+    if (is_covered(setting, manifest, path)) {
+        CLEANUP(string_free) char *source = path_join(setting->private_home, relative);
+        manifest_add(manifest, MOUNT_WRITE, path, source);
+        return;
+    }
     size_t kept = 0;
     for (size_t i = 0; i < manifest->mount_count; i++) {
         struct mount mount = manifest->mounts[i];
         if (path_below(path, mount.path)) {
             free(mount.path);
             free(mount.source);
-            continue;
+        } else {
+            manifest->mounts[kept++] = mount;
         }
-        if (mount.kind != MOUNT_PIN && path_below(mount.path, path))
-            covered = strcmp(mount.source, setting->private_home) != 0;
-        manifest->mounts[kept++] = mount;
     }
     manifest->mount_count = kept;
-    CLEANUP(string_free) char *source = path_join(setting->private_home, relative);
-    if (covered)
-        manifest_add(manifest, MOUNT_WRITE, path, source);
+}
+
+static bool holds_repository(const struct plan_setting *setting, const char *path)
+{
+    return path_below(path, setting->root) || path_below(path, setting->repo);
 }
 
 /* Seen from "/", so that Writ's state and other worktrees stay reserved, or from our own root. */
@@ -122,23 +141,24 @@ static void cursor_at(const struct path_rules *rules, const char *root, const ch
 int home_seed(const struct plan_setting *setting, const char *path, struct plan *plan,
               struct error *err)
 {
-    CLEANUP(string_free) char *real = NULL;
-    if (file_real_path(path, &real, err) < 0)
-        return error_set(err, ERR_USAGE, "--home-seed: %s", err->message);
+    /* The caller may be in a sandbox, so a refusal tells neither what exists nor where it leads. */
+    CLEANUP(string_free) char *real = realpath(path, NULL);
+    real = real ? real : xstrdup(path);
     CLEANUP(cursor_done) struct cursor cursor = {0};
     cursor_at(&plan->rules, setting->root, real, &cursor);
     if (cursor_access(&cursor) == ACCESS_NONE)
         return error_set(
             err, ERR_DENIED,
             "refused: --home-seed %s\n  the token may not read it; see: writ check read %s", path,
-            real);
+            path);
 
     const char *relative = path_below(setting->home, path);
     relative = relative && !path_below(setting->root, path) ? relative : path_name(path);
-    if (!relative[0] || path_below(path, setting->root) || path_below(path, setting->repo))
-        return error_set(err, ERR_USAGE,
-                         "--home-seed %s holds the home or the repository; name something smaller",
-                         path);
+    CLEANUP(string_free) char *destination = path_join(setting->home, relative);
+    if (!relative[0] || holds_repository(setting, path) || holds_repository(setting, destination))
+        return error_set(
+            err, ERR_USAGE,
+            "--home-seed %s would cover the home or the repository; name something else", path);
 
     CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, real);
     CLEANUP(fd_close) int parent = open_without_links(AT_FDCWD, setting->private_home);
