@@ -91,12 +91,32 @@ static int make_path(int root, const char *path, bool directory)
     return TAKE_FD(at);
 }
 
+/*
+ * Opens a place inside a directory of the host's. A live run can rename the private home's
+ * directories above it, and a cover that followed the name alone would then land elsewhere.
+ */
+static int open_host_place(const struct builder *builder, const char *path)
+{
+    struct stat ours;
+    struct stat hosts;
+    CLEANUP(fd_close) int target = open_without_links(builder->root, path + 1);
+    CLEANUP(fd_close) int original = open_without_links(AT_FDCWD, path);
+    if (original < 0 || fstat(original, &hosts) < 0)
+        return -1;
+    if (fstat(target, &ours) == 0 && ours.st_dev == hosts.st_dev && ours.st_ino == hosts.st_ino)
+        return TAKE_FD(target);
+    errno = ESTALE;
+    return -1;
+}
+
 static int attach(const struct builder *builder, int detached, const char *path, bool may_create)
 {
     if (detached < 0)
         return -1;
     bool directory = is_directory(detached);
-    CLEANUP(fd_close) int target = open_without_links(builder->root, path + 1);
+    CLEANUP(fd_close)
+    int target =
+        may_create ? open_without_links(builder->root, path + 1) : open_host_place(builder, path);
     if (may_create && (target < 0 || is_directory(target) != directory)) {
         fd_close(&target);
         target = make_path(builder->root, path, directory);
@@ -147,7 +167,7 @@ static int bind_source(const struct builder *builder, const struct mount *mount,
 
 static int hide(const struct builder *builder, const char *path, struct error *err)
 {
-    CLEANUP(fd_close) int target = open_without_links(builder->root, path + 1);
+    CLEANUP(fd_close) int target = open_host_place(builder, path);
     if (target < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot hide %s", path);
     CLEANUP(fd_close) int file = open_without_links(builder->root, COVER);
