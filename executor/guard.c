@@ -1,6 +1,8 @@
 #include "executor/guard.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -49,6 +51,9 @@ static int save_from(struct guard *guard, size_t offset, const struct plan *plan
 {
     for (size_t i = 0; i < plan->rules.count; i++) {
         const struct path_rule *rule = &plan->rules.items[i];
+        /* Later, a link may be the command's own, and must not condemn what it points to. */
+        if (offset > 0 && rule->hops > 0)
+            continue;
         if (rule->role == ROLE_DENY_READ || rule->role == ROLE_DENY_WRITE)
             note(&guard->record, TAG_DENY, rule->pattern);
         if (rule->role == ROLE_RESERVED)
@@ -86,38 +91,62 @@ int guard_update(struct guard *guard, const struct plan *plan, struct error *err
 }
 
 /* The command may have taken away our right to change a directory, which is ours to give back. */
-static void unlock_directory(int fd)
+static bool unlock_directory(const char *path)
 {
     struct stat status;
+    CLEANUP(fd_close) int fd = open_without_links(AT_FDCWD, path);
     CLEANUP(string_free) char *self = xasprintf("/proc/self/fd/%d", fd);
-    if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && (~status.st_mode & S_IRWXU))
-        chmod(self, status.st_mode | S_IRWXU);
+    return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && (~status.st_mode & S_IRWXU) &&
+           chmod(self, status.st_mode | S_IRWXU) == 0;
 }
 
-/* Gives the path's new place. */
-static char *move_aside(const struct guard *guard, const char *path, struct error *err)
+static int move_aside(const struct guard *guard, const char *path, struct guard_listener listener,
+                      struct error *err)
 {
     CLEANUP(string_free)
     char *place = xasprintf("%s/aside/%s%s", guard->state, guard->run_id, path);
     CLEANUP(string_free) char *shelf = path_parent(place);
     CLEANUP(string_free) char *directory = path_parent(path);
+    const char *name = path_name(path);
+    unlock_directory(directory);
+    unlock_directory(path);
     CLEANUP(fd_close) int parent = open_without_links(AT_FDCWD, directory);
-    CLEANUP(fd_close) int file = open_without_links(parent, path_name(path));
-    unlock_directory(parent);
-    unlock_directory(file);
-    if (directory_make(shelf, err) == 0 && renameat(parent, path_name(path), AT_FDCWD, place) == 0)
-        return TAKE(place);
 
-    /* On another file system it stays where it is, under a name that no tool obeys. */
-    CLEANUP(string_free)
-    char *name = xasprintf("writ-aside-%s-%.200s.denied", guard->run_id, path_name(path));
-    if (renameat2(parent, path_name(path), parent, name, RENAME_NOREPLACE) == 0)
-        return path_join(directory, name);
-    error_format_errno(err, "cannot move the denied path %s aside", path);
-    return NULL;
+    struct error ignored;
+    if (parent < 0 || directory_make(shelf, &ignored) < 0 ||
+        renameat2(parent, name, AT_FDCWD, place, RENAME_NOREPLACE) < 0) {
+        /* On another file system it stays, under a name that no tool obeys and nobody foresaw. */
+        free(place);
+        place = xasprintf("%s/writ-aside-%08x%08x-%.200s.denied", directory, randombytes_random(),
+                          randombytes_random(), name);
+        if (parent < 0 || renameat(parent, name, parent, path_name(place)) < 0)
+            return errno == ENOENT ? 0 /* another run's sweep came first */
+                                   : error_errno(err, "cannot move the denied path %s aside", path);
+    }
+    listener.moved(listener.context, path, place);
+    return 0;
 }
 
-static int find_newcomers(struct span record, struct strings *newcomers, struct error *err)
+/* Walks again for as long as that opens a directory which was closed during the run. */
+static void search(const struct path_rules *rules, const char *top, const struct strings *existing,
+                   struct strings *newcomers)
+{
+    CLEANUP(survey_done) struct survey survey = {0};
+    bool opened = true;
+    for (int walks = 0; opened && walks <= SURVEY_MAX_DEPTH; walks++) {
+        survey_done(&survey);
+        survey_walk(&survey, rules, top);
+        opened = false;
+        for (size_t i = 0; i < survey.closed.count; i++)
+            if (!strings_sorted_contain(existing, survey.closed.items[i]))
+                opened |= unlock_directory(survey.closed.items[i]);
+    }
+    for (size_t i = 0; i < survey.denied.count; i++)
+        if (!strings_sorted_contain(existing, survey.denied.items[i]))
+            strings_add(newcomers, survey.denied.items[i]);
+}
+
+static void find_newcomers(struct span record, struct strings *newcomers)
 {
     CLEANUP(strings_done) struct strings writable = {0};
     CLEANUP(strings_done) struct strings existing = {0};
@@ -136,30 +165,22 @@ static int find_newcomers(struct span record, struct strings *newcomers, struct 
     }
     strings_sort_unique(&existing);
 
-    for (size_t i = 0; i < writable.count; i++) {
-        CLEANUP(survey_done) struct survey survey = {0};
-        if (survey_walk(&survey, &rules, writable.items[i], err) < 0)
-            return -1;
-        for (size_t j = 0; j < survey.denied.count; j++)
-            if (!strings_sorted_contain(&existing, survey.denied.items[j]))
-                strings_add(newcomers, survey.denied.items[j]);
-    }
-    return 0;
+    for (size_t i = 0; i < writable.count; i++)
+        search(&rules, writable.items[i], &existing, newcomers);
 }
 
 int guard_sweep(struct guard *guard, struct guard_listener listener, struct error *err)
 {
     CLEANUP(strings_done) struct strings newcomers = {0};
-    if (find_newcomers(buf_span(&guard->record), &newcomers, err) < 0)
-        return -1;
-    for (size_t i = 0; i < newcomers.count; i++) {
-        CLEANUP(string_free) char *place = move_aside(guard, newcomers.items[i], err);
-        if (!place)
-            return -1;
-        listener.moved(listener.context, newcomers.items[i], place);
-    }
-    unlink(guard->path);
-    return 0;
+    find_newcomers(buf_span(&guard->record), &newcomers);
+    /* One that cannot be moved must not shelter the others. */
+    int result = 0;
+    for (size_t i = 0; i < newcomers.count; i++)
+        if (move_aside(guard, newcomers.items[i], listener, err) < 0)
+            result = -1;
+    if (result == 0)
+        unlink(guard->path);
+    return result;
 }
 
 int guard_recover(const char *state, struct guard_listener listener, struct error *err)

@@ -23,7 +23,7 @@ static int make_rules(const struct grant *grant, const struct plan_setting *sett
     for (const char *const *path = manifest_system_directories; *path; path++)
         path_rules_add_path(rules, ROLE_BASELINE, *path);
     const char *reserved[] = {setting->writ_home, setting->root, setting->repo, siblings,
-                              MANIFEST_RUNTIME};
+                              MANIFEST_RUNTIME,   "/proc",       "/dev"};
     for (size_t i = 0; i < COUNT(reserved); i++)
         path_rules_add_path(rules, ROLE_RESERVED, reserved[i]);
     for (size_t i = 0; i < setting->foreign->count; i++)
@@ -47,17 +47,21 @@ static int survey_both(struct path_rules *rules, const char *root, struct survey
                        struct survey *worktree, struct error *err)
 {
     for (;;) {
-        if (survey_walk(host, rules, "/", err) < 0)
-            return -1;
+        survey_walk(host, rules, "/");
         if (!learn(rules, host)) {
-            if (survey_walk(worktree, rules, root, err) < 0)
-                return -1;
+            survey_walk(worktree, rules, root);
             if (!learn(rules, worktree))
-                return 0;
+                break;
         }
         survey_done(host);
         survey_done(worktree);
     }
+    if (host->found.mount_count + worktree->found.mount_count > MANIFEST_MAX_MOUNTS)
+        return error_set(err, ERR_TOO_LARGE,
+                         "the token's paths need more than %d mounts; name directories instead of "
+                         "patterns that match many files",
+                         MANIFEST_MAX_MOUNTS);
+    return 0;
 }
 
 static void adopt(struct plan *plan, const struct survey *survey)
@@ -69,6 +73,7 @@ static void adopt(struct plan *plan, const struct survey *survey)
             strings_add(&plan->writable, mount->path);
     }
     strings_add_all(&plan->denied, &survey->denied);
+    strings_add_all(&plan->denied, &survey->closed);
 }
 
 static const struct mount *mount_at(const struct manifest *manifest, const char *path)

@@ -25,7 +25,7 @@ struct plan {
     struct path_rules rules;
     struct strings hidden;           /* what cannot be read in the worktree, relative to its root */
     struct strings writable;         /* the host's directories and files that are mounted so */
-    struct strings denied;           /* what exists in those and is denied, sorted */
+    struct strings denied;           /* what exists and is denied or closed, sorted */
     struct strings team_directories; /* on the host; the caller creates them */
     bool shows_git; /* something in the worktree is readable, and .git is not denied */
 };

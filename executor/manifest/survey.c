@@ -14,13 +14,11 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "policy/glob.h"
 
 /* As many as the kernel follows. */
 #define MAX_LINK_HOPS 40
-
-/* Each level holds a descriptor. A directory that is deeper counts as one that cannot be listed. */
-#define MAX_DEPTH 256
 
 /* One file, as the walk meets it. */
 struct node {
@@ -90,7 +88,7 @@ static bool look_inside(const struct node *node, bool everything, int *fd, struc
     everything = everything || !cursor_names(node->cursor, &names);
     if (!everything && names.count == 0)
         return true;
-    if (node->depth > MAX_DEPTH || strlen(node->path) + NAME_MAX >= PATH_MAX - 1)
+    if (node->depth > SURVEY_MAX_DEPTH || strlen(node->path) + NAME_MAX >= PATH_MAX - 1)
         return false;
 
     *fd = openat(node->parent, node->name,
@@ -98,7 +96,7 @@ static bool look_inside(const struct node *node, bool everything, int *fd, struc
     if (*fd < 0)
         return errno == ENOENT;
     if (everything)
-        return list_all(*fd, entries);
+        return faccessat(*fd, ".", X_OK, 0) == 0 && list_all(*fd, entries);
     for (size_t i = 0; i < names.count; i++)
         if (!add_entry(entries, *fd, names.items[i], DT_UNKNOWN))
             return false;
@@ -163,8 +161,11 @@ static void carry_denies(struct survey *survey, const struct node *node)
 
     CLEANUP(string_free) char *directory = path_parent(node->path);
     CLEANUP(string_free) char *joined = text[0] == '/' ? xstrdup(text) : path_join(directory, text);
-    /* A ".." after another link is the kernel's to resolve. A dangling link has only its text. */
-    CLEANUP(string_free) char *real = strstr(text, "..") ? realpath(joined, NULL) : NULL;
+    /* A ".." after a name is the kernel's to resolve. Otherwise each link is met in its turn. */
+    const char *names = text;
+    while (text_starts_with(names, "../"))
+        names += strlen("../");
+    CLEANUP(string_free) char *real = strstr(names, "/..") ? realpath(joined, NULL) : NULL;
     CLEANUP(string_free) char *normal = path_normalize(real ? real : joined);
     CLEANUP(string_free) char *target = glob_escape(normal);
 
@@ -232,8 +233,6 @@ static bool visit_entries(struct survey *survey, const struct node *directory, i
          entry++) {
         buf_truncate(&path, prefix_len);
         buf_add_text(&path, entry->name);
-        if (strcmp(path.data, "/proc") == 0 || strcmp(path.data, "/dev") == 0)
-            continue;
         cursor_step(directory->cursor, entry->name, &cursor);
         struct node node = {fd,      entry->name, path.data,           entry->type,
                             &cursor, mounted,     directory->depth + 1};
@@ -263,8 +262,10 @@ static bool visit_directory(struct survey *survey, const struct node *node)
     CLEANUP(entries_done) struct entries entries = {0};
     bool everything = framed && (access > ACCESS_NONE || survey->lists_frames);
     /* What cannot be looked into may hold something denied. */
-    if (!look_inside(node, everything, &fd, &entries))
+    if (!look_inside(node, everything, &fd, &entries)) {
+        strings_add(&survey->closed, node->path);
         return set_access(survey, node, ACCESS_NONE, is_on_the_way_to_deny(node->cursor));
+    }
 
     bool narrowed = !framed && set_access(survey, node, access, true);
     narrowed |= visit_entries(survey, node, fd, &entries, framed ? ACCESS_NONE : access);
@@ -275,18 +276,11 @@ static bool visit_directory(struct survey *survey, const struct node *node)
     return narrowed;
 }
 
-int survey_walk(struct survey *survey, const struct path_rules *rules, const char *path,
-                struct error *err)
+void survey_walk(struct survey *survey, const struct path_rules *rules, const char *path)
 {
     CLEANUP(cursor_done) struct cursor cursor = {0};
     cursor_start(rules, path, &cursor);
     visit_directory(survey, &(struct node){AT_FDCWD, path, path, DT_DIR, &cursor, ACCESS_NONE, 0});
-    if (survey->found.mount_count > MANIFEST_MAX_MOUNTS)
-        return error_set(err, ERR_TOO_LARGE,
-                         "the token's paths need more than %d mounts; name directories instead of "
-                         "patterns that match many files",
-                         MANIFEST_MAX_MOUNTS);
-    return 0;
 }
 
 void survey_done(struct survey *survey)
@@ -294,5 +288,6 @@ void survey_done(struct survey *survey)
     manifest_done(&survey->found);
     strings_done(&survey->unreadable);
     strings_done(&survey->denied);
+    strings_done(&survey->closed);
     path_rules_done(&survey->carried);
 }

@@ -4,6 +4,9 @@
 #include "executor/manifest/manifest.h"
 #include "executor/manifest/path_rules.h"
 
+/* Each level holds a descriptor. A directory that is deeper counts as one that cannot be listed. */
+#define SURVEY_MAX_DEPTH 256
+
 /* The zero value is ready. Each walk adds to the results. */
 struct survey {
     /* Places where the sandbox has a directory of its own, such as /tmp. One that is only readable
@@ -14,11 +17,11 @@ struct survey {
     struct manifest found;     /* its mounts alone, outermost first */
     struct strings unreadable; /* the topmost paths that exist and cannot be read */
     struct strings denied;     /* the topmost paths that a deny takes out of a writable directory */
+    struct strings closed;     /* the directories that needed a look, and did not allow one */
     struct path_rules carried; /* denies that met a link, restated at its target */
 };
 
 /* Walks from the directory `path`, which is real. Follows no link. */
-MUST_USE int survey_walk(struct survey *survey, const struct path_rules *rules, const char *path,
-                         struct error *err);
+void survey_walk(struct survey *survey, const struct path_rules *rules, const char *path);
 
 void survey_done(struct survey *survey);

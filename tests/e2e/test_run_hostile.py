@@ -1,0 +1,182 @@
+"""Commands that work against Writ's own machinery: its sweep, its launch and its supervisor."""
+import os
+import signal
+
+from harness import WritTest, write
+from processes import children
+
+WAIT = "echo ready; read x"
+
+
+class SweepTest(WritTest):
+    def setUp(self):
+        super().setUp()
+        self.token = self.mint("worker")
+
+    def test_closing_a_directory_does_not_keep_a_denied_path_in_place(self):
+        for mode in ("0", "300", "600"):
+            with self.subTest(mode):
+                line = f"mkdir -p a/b; touch .mcp.json a/b/.env; chmod {mode} a/b a ."
+                self.sh(self.token, line)
+                for directory in (".", "a", "a/b"):
+                    (self.repo / directory).chmod(0o700)
+                self.assertFalse((self.repo / ".mcp.json").exists())
+                self.assertFalse((self.repo / "a/b/.env").exists())
+
+    def test_a_directory_that_the_user_closed_is_left_alone(self):
+        secret = write(self.repo / "closed/.env", "canary")
+        secret.parent.chmod(0o100)
+        self.assertEqual(self.sh(self.token, "true").stderr, "")
+        self.assertEqual(secret.parent.stat().st_mode & 0o777, 0o100)
+        self.assertEqual(secret.read_text(), "canary")
+
+    def test_closing_a_directory_does_not_uncover_the_target_of_a_denied_link(self):
+        write(self.repo / "settings", "canary")
+        (self.repo / "app").mkdir()
+        (self.repo / "app/.env").symlink_to("../settings")
+        for mode in ("600", "0"):
+            self.sh(self.token, f"chmod {mode} app")
+            self.sh(self.token, "cat settings", status=1)
+
+    def test_every_link_between_a_denied_link_and_its_target_is_held(self):
+        write(self.repo / "settings", "{}")
+        (self.repo / "middle").symlink_to("settings")
+        (self.repo / ".mcp.json").symlink_to(f"../{self.repo.name}/middle")
+        self.sh(self.token, "rm middle", status=1)
+
+    def test_more_denied_paths_than_a_sandbox_could_mount(self):
+        fill = "import os; [os.link('README.md', f'many/.env.{n}.local') for n in range(20001)]"
+        self.sh(self.token, f'touch .mcp.json; mkdir many; python3 -c "{fill}"')
+        self.assertFalse((self.repo / ".mcp.json").exists())
+        self.assertEqual(os.listdir(self.repo / "many"), [])
+
+    def test_a_new_link_does_not_condemn_its_target_when_the_rights_change(self):
+        line = f"ln -s src .env; {WAIT}; git commit -q --allow-empty -m Done; read x"
+        front = self.start(self.mint("other", "--worktree", "w"), line)
+        self.add_rules({"effect": "deny", "actor": "*", "action": "write", "resource": "later"})
+        print(file=front.stdin, flush=True)
+        self.wait_until(
+            lambda: self.git("log", "-1", "--format=%s", "writ/w") == "Done", "it publishes"
+        )
+        self.finish(front, input="\n")
+        self.assertFalse(os.path.lexists(self.worktree("w") / ".env"))
+        self.assertTrue((self.worktree("w") / "src/api/api.c").exists())
+
+
+# Swaps the directory of the private home that holds the worktree's mount point with a decoy.
+SWAP = """
+import ctypes, os
+os.chdir(os.environ["HOME"])
+os.makedirs("decoy/project")
+print("ready", flush=True)
+swap = ctypes.CDLL(None).renameat2
+while True:
+    swap(-100, b"code", -100, b"decoy", 2)
+"""
+
+
+class LaunchTest(WritTest):
+    def test_a_live_run_cannot_move_the_mounts_of_one_that_is_starting(self):
+        self.repo = self.home / "code/project"
+        for number in range(40):
+            write(self.repo / f"{number}/.env", "canary")
+        write(self.repo / "swap.py", SWAP)
+        token = self.mint("worker")
+        self.sh(token, "test -e 0/.env")
+        self.start(token, "python3 swap.py")
+        for _ in range(15):
+            result = self.sh(token, "cat */.env ~/*/project/*/.env", status=None)
+            self.assertNotIn("canary", result.stdout)
+
+    def test_a_team_name_is_never_a_path(self):
+        for name in ("..", "../../writ", "."):
+            minted = self.writ("token", "mint", "w", "--allow", f"team:{name}", status=None)
+            if minted.returncode == 0:
+                self.sh(minted.stdout.strip(), 'test -z "$WRIT_TEAM_DIR"')
+
+
+class SeedTest(WritTest):
+    def test_a_seed_never_uncovers_what_it_would_replace(self):
+        write(self.home / ".ssh/key", "canary")
+        token = self.mint("worker", "--allow", "write:~/**")
+        for name, secret in ((".ssh", "key"), (".local", "state/writ/admin.token")):
+            os.mkfifo(self.repo / name)
+            result = self.sh(token, f"cat ~/{name}/{secret}", "--home-seed", name, status=None)
+            self.assertEqual(result.stdout, "")
+
+    def test_a_seed_cannot_take_the_place_of_the_repository(self):
+        write(self.repo / "project/file", "")
+        result = self.sh(self.mint("worker"), "true", "--home-seed", "project", status=125)
+        self.assertIn("the repository", result.stderr)
+
+    def test_the_hosts_proc_and_dev_are_never_seeded(self):
+        token = self.mint("worker", "--allow", "read:/**")
+        for path in ("/proc/self/status", "/dev/null"):
+            self.sh(token, "true", "--home-seed", path, status=126)
+        self.sh(token, "cat ~/passwd", "--home-seed", "/etc/passwd")
+
+    def test_a_refusal_tells_nothing_about_the_path(self):
+        write(self.scratch / "canary", "")
+        (self.scratch / "link").symlink_to("canary")
+        token = self.mint("worker")
+        for name in ("link", "missing"):
+            result = self.sh(token, "true", "--home-seed", self.scratch / name, status=126)
+            self.assertNotIn("canary", result.stderr)
+
+
+# In place of the inner `writ run`: orders a run, and then sends half a message.
+HALF_A_MESSAGE = """
+import json, socket, struct, sys
+order = {"type": "order", "token": open("child.jwt").read(), "shell": "sleep 600", "worktree": "."}
+body = json.dumps(order).encode()
+channel = socket.socket(socket.AF_UNIX)
+channel.connect("/run/writ/executor.sock")
+socket.send_fds(channel, [struct.pack("I", len(body)) + body], [0, 1, 2])
+assert b"started" in channel.recv(4096)
+channel.send(b"x")
+print("ready", flush=True)
+sys.stdin.read()
+"""
+
+# Stops and continues itself until nothing more can be said about it, and then counts.
+STOP_AND_GO = """
+import os, signal, time
+parent = os.getpid()
+if os.fork() == 0:
+    os.setpgid(0, 0)
+    open("started", "w").close()
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+    for _ in range(600):
+        for number in (signal.SIGSTOP, signal.SIGCONT):
+            os.kill(parent, number)
+            time.sleep(0.001)
+time.sleep(600)
+"""
+
+
+class StallTest(WritTest):
+    def test_half_a_message_does_not_hold_up_revocation(self):
+        lead = self.mint("lead", "--allow", "delegate:*")
+        write(self.repo / "child.jwt", self.mint("child", token=lead))
+        write(self.repo / "front.py", HALF_A_MESSAGE)
+        front = self.start(lead, "python3 front.py")
+        self.assertEqual(
+            self.writ_json("token", "revoke", "--actor", "child")["runs_unanswered"], []
+        )
+        self.finish(front)
+
+    def test_a_command_cannot_keep_its_first_process_from_the_deadline(self):
+        write(self.repo / "stop.py", STOP_AND_GO)
+        master, slave = os.openpty()
+        self.addCleanup(os.close, master)
+        self.addCleanup(os.close, slave)
+        command = ("writ", "run", "--timeout", "4s", "--", "python3", "stop.py")
+        front = self.spawn(*command, token=self.mint("worker"), stderr=slave)
+        self.wait_until((self.repo / "started").exists, "the command starts")
+        (supervisor,) = children(front.pid)
+        (init,) = children(supervisor)
+        os.kill(supervisor, signal.SIGSTOP)
+        self.addCleanup(os.kill, supervisor, signal.SIGKILL)
+        write(self.repo / "go", "")
+        self.wait_until(lambda: not children(init), "the tree is dead")
