@@ -1,4 +1,7 @@
 """Many workers on one repository at once."""
+import contextlib
+import subprocess
+
 from git_harness import CurrentGit, GitTest, change
 
 ROUNDS = 10
@@ -42,15 +45,18 @@ class Swarm(GitTest):
         work = ("set -e; mkdir -p $0; echo $1 >> $0/log; git stash -qu; git stash pop -q; "
                 "git add -A; git commit -qm $1")
         rounds = f'for round in $(seq {ROUNDS}); do writ run -- sh -c "$1" $0 $round || exit; done'
-        workers = [self.spawn("sh", "-c", rounds, name, work, token=token)
+        # Niced, so that the tests running beside this one get their turn.
+        workers = [self.spawn("nice", "sh", "-c", rounds, name, work, token=token)
                    for name, token in zip(names, tokens)]
 
         collections = 0
-        while any(worker.poll() is None for worker in workers):
+        while busy := [worker for worker in workers if worker.poll() is None]:
             collections += 1
-            self.assertLess(collections, 10000, "the workers never finished")
+            self.assertLess(collections, 2000, "the workers never finished")
             self.commit({"host": f"{collections}\n"})
             self.git("gc", "-q", *gc_options)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                busy[0].wait(0.2)
 
         for name, worker in zip(names, workers):
             self.finish(worker)
