@@ -14,8 +14,8 @@
 #include "base/path.h"
 #include "executor/manifest/survey.h"
 #include "executor/sandbox/mount_api.h"
+#include "executor/worktree/worktree.h"
 
-#define RECORDS "run-guards"
 #define RECORD_MAX_BYTES (64 << 20)
 
 /*
@@ -35,8 +35,11 @@ struct guard {
 static struct guard *guard_new(const char *state, const char *run_id)
 {
     struct guard *guard = xcalloc(1, sizeof(*guard));
-    *guard = (struct guard){
-        xstrdup(state), xstrdup(run_id), xasprintf("%s/" RECORDS "/%s", state, run_id), -1, {0}};
+    *guard = (struct guard){xstrdup(state),
+                            xstrdup(run_id),
+                            xasprintf("%s/" WORKTREE_GUARDS "/%s", state, run_id),
+                            -1,
+                            {0}};
     return guard;
 }
 
@@ -185,7 +188,7 @@ int guard_sweep(struct guard *guard, struct guard_listener listener, struct erro
 
 int guard_recover(const char *state, struct guard_listener listener, struct error *err)
 {
-    CLEANUP(string_free) char *directory = path_join(state, RECORDS);
+    CLEANUP(string_free) char *directory = path_join(state, WORKTREE_GUARDS);
     CLEANUP(strings_done) struct strings runs = {0};
     if (directory_list(directory, &runs, err) < 0)
         return -1;

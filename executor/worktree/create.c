@@ -120,10 +120,11 @@ static int install_admin(const char *common, const char *root, const char *name,
 static int forget_deleted(const struct checkout *stale, const char *beside, struct error *err)
 {
     CLEANUP(string_free) char *parent = checkout_resolve("/", beside);
-    if (!path_below(parent, stale->root) || checkout_has(stale->admin, "locked") ||
-        checkout_has(stale->admin, "modules"))
+    if (!path_below(parent, stale->root) || checkout_has(stale->root, ".") ||
+        checkout_has(stale->admin, "locked") || checkout_has(stale->admin, "modules"))
         return error_set(err, ERR_NOT_FOUND,
-                         "the worktree %s is missing from %s; bring it back and run `git worktree "
+                         "the worktree %s or its .git file is missing from %s; bring it back and "
+                         "run `git worktree "
                          "repair`, or forget it with `git worktree prune`",
                          stale->name, stale->root);
     return tree_remove(stale->admin, err);

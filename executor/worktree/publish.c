@@ -86,7 +86,9 @@ static int refuse_moved(const struct worktree *worktree, struct error *err)
         "the host has %s the branch meanwhile\n  the next run will follow the host and "
         "keep these commits under refs/writ/kept/%s",
         real ? "moved" : "deleted",
-        real ? "\n  if the host only added commits, a live run can: git rebase " HOST_TIP : "");
+        real ? "\n  if the host only added commits, a live run can `git reset " HOST_TIP
+               "` and commit again"
+             : "");
 }
 
 /* A branch that the host has moved is published only by work that holds what the host added. */
@@ -189,10 +191,14 @@ static int publish_locked(struct worktree *worktree, void *argument, struct erro
         return -1;
     if (worktree->record.branch)
         result->branch = xstrdup(refs_short_name(worktree->record.branch));
-    if (result->new_commit)
+    CLEANUP(string_free) char *why_private = explain_private(worktree);
+    if (result->new_commit) {
+        if (why_private)
+            state_notice(worktree, "%s", why_private);
         return publish_tip(worktree, attempt, err);
-    result->message = explain_private(worktree);
-    result->status = result->message ? PUBLISH_PRIVATE : PUBLISH_NOTHING;
+    }
+    result->status = why_private ? PUBLISH_PRIVATE : PUBLISH_NOTHING;
+    result->message = TAKE(why_private);
     return 0;
 }
 

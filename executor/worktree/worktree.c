@@ -29,9 +29,19 @@ static int locate(struct worktree *worktree, const struct worktree_options *opti
                   struct error *err)
 {
     struct checkouts *all = &worktree->checkouts;
-    if (checkouts_read(options->repo, all, err) < 0)
+    /* A .git that a command made could name any file as its ignore rules or its objects. */
+    bool stays_plain = state_has_plain_run(options->writ_home, options->repo);
+    if (stays_plain)
+        *APPEND(all->items, all->count) =
+            (struct checkout){xstrdup("."), xstrdup(options->repo), NULL};
+    else if (checkouts_read(options->repo, all, err) < 0)
         return -1;
     const struct checkout *found = find_present(all, options->name);
+    if (!found && stays_plain)
+        return error_set(err, ERR_CONFLICT,
+                         "%s was no repository when a run began there that is live or has crashed; "
+                         "let it end, or run once without --worktree",
+                         options->repo);
     if (!found) {
         checkouts_done(all);
         if (create_register(options->repo, options->name, err) < 0 ||
@@ -71,6 +81,7 @@ static int open_locked(struct worktree *worktree, void *unused, struct error *er
 static int open_plain_locked(struct worktree *worktree, void *unused, struct error *err)
 {
     (void)unused;
+    strings_adopt(&worktree->layout.guarded, path_join(worktree->layout.root, ".git"));
     if (settings_update(worktree, err) < 0 && err->code != ERR_UNSUPPORTED)
         state_notice(worktree, "git will not know your name: %s", err->message);
     return 0;

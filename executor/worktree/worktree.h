@@ -8,6 +8,9 @@
 
 #include "executor/sandbox/backend.h"
 
+/* In the state directory: an entry for each run whose denied paths are yet to be moved aside. */
+#define WORKTREE_GUARDS "run-guards"
+
 struct worktree;
 
 struct worktree_options {

@@ -85,6 +85,19 @@ class Everyday(GitTest):
         token = self.mint("plain", cwd=plain)
         self.assertEqual(self.quietly(line, token, cwd=plain).split(), ["Test", "Other"])
 
+    def test_a_repository_planted_in_a_plain_directory_is_not_believed(self):
+        plain = self.home / "plain"
+        plain.mkdir()
+        key = write(self.home / "key", "hunter2\n")
+        token = self.mint("plain", cwd=plain)
+        plant = f"git init -q; git config core.excludesFile {key}"
+        shell = self.start(token, f"{plant}; echo ready; cat", cwd=plain)
+        self.assertNotIn("hunter2", self.run_line("cat .git/info/exclude", token, cwd=plain))
+        self.finish(shell)
+        self.assertFalse((plain / ".git").exists())
+        self.execute("sh", "-c", plant, cwd=plain)
+        self.assertIn("hunter2", self.run_line("cat .git/info/exclude", token, cwd=plain))
+
     def test_the_real_refs_config_and_hooks_cannot_be_changed(self):
         real = self.repo / ".git"
         attempts = (f"git update-ref refs/heads/main $(git commit-tree -m Moved HEAD^{{tree}}); "

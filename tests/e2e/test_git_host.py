@@ -76,11 +76,14 @@ class Host(GitTest):
 
     def test_a_live_run_can_take_up_a_host_commit(self):
         shell = self.begin()
-        self.git("commit", "-q", "--allow-empty", "-m", "Host", cwd=self.tree)
+        self.commit({"host": "1"}, "Host", cwd=self.tree)
         self.say(shell, change("a", "Mine"))
         self.wait_until(lambda: self.say(shell, "git for-each-ref refs/writ/host"), "it is told")
-        self.say(shell, "git rebase -q refs/writ/host")
+        self.say(shell, "git reset -q refs/writ/host")
+        self.wait_until(lambda: not self.say(shell, "git for-each-ref refs/writ/host"), "it agrees")
+        self.say(shell, "git add -A; git commit -qm Mine")
         self.finish(shell)
+        self.assert_clean()
         self.assertEqual(self.subjects(), ["Mine", "Host"])
 
     def test_a_host_reset_during_a_run_is_not_undone(self):
@@ -130,6 +133,12 @@ class Host(GitTest):
         self.git("pack-refs", "--all")
         self.git("tag", "-d", "v1")
         self.assertEqual(self.quietly("git tag"), "")
+
+    def test_an_edit_in_the_second_of_the_checkout_is_not_overlooked(self):
+        token = self.mint("quick", "--worktree", "quick")
+        self.run_line(f"echo README > README.md; {change('a', 'A')}; sleep 1", token)
+        self.run_line(change("a", "B"), token)
+        self.assertEqual(self.git("status", "-s", cwd=self.worktree("quick")), " M README.md")
 
     def test_a_recreated_worktree_starts_clean(self):
         self.run_line(f"{change('a', 'A')}; git branch mine; touch ~/mark")

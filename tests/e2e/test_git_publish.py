@@ -88,6 +88,26 @@ class Publish(GitTest):
         self.run_line(f"rm -rf sub/.git; {plant.format('tools/other')}")
         self.assertEqual(self.subjects(), ["Planted", "Link"])
 
+    def test_large_publishes_are_packed_and_small_ones_are_not(self):
+        self.run_line(change("a", "Small"))
+        self.assertEqual(list(self.repo.glob(".git/objects/pack/*")), [])
+        self.run_line("for n in $(seq 200); do echo $n > f$n; done; git add -A; git commit -qm Big")
+        self.assertEqual(len(list(self.repo.glob(".git/objects/pack/*.pack"))), 1)
+        self.assertEqual(list(self.repo.glob(".git/objects/pack/*.keep")), [])
+        self.assert_sound()
+
+    def test_no_merge_driver_runs_when_a_merge_is_checked(self):
+        canary = self.scratch / "canary"
+        self.git("config", "merge.mine.driver", f"touch {canary}; true")
+        self.commit({".gitattributes": "* merge=mine\n"})
+        self.run_line(f"git merge -q main; {change('README.md', 'Mine')}")
+        self.commit({"README.md": "theirs\n"})
+        self.run_line("git merge -q --no-edit main")
+        self.assertEqual(self.git("rev-parse", "writ/w^2"), self.git("rev-parse", "main"))
+        self.assertFalse(canary.exists())
+        self.git("merge-tree", "--write-tree", "writ/w^", "main")
+        self.assertTrue(canary.exists())
+
     def test_main_is_not_published(self):
         self.assertIn("main", self.refused(change("a", "A"), self.mint("anywhere")))
 
