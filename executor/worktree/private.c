@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "executor/worktree/beneath.h"
 #include "executor/worktree/config.h"
+#include "executor/worktree/hooks.h"
 #include "executor/worktree/optional.h"
 #include "executor/worktree/settings.h"
 #include "executor/worktree/stamp.h"
@@ -239,9 +240,8 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
     if (strcmp(entry, worktree->admin) != 0)
         cover(worktree, manifest, worktree->layout.root, ".git", "cover-gitfile");
 
-    CLEANUP(string_free) char *hooks = path_join(worktree->admin, "hooks");
-    if (settings->hooks)
-        manifest_add(manifest, MOUNT_READ, hooks, settings->hooks);
+    if (hooks_mount(worktree, manifest, err) < 0)
+        return -1;
     private_mount_objects(worktree, manifest);
     CLEANUP(string_free) char *lfs = xasprintf(STORE "/lfs/objects", (size_t)0);
     if (checkout_has(settings->lfs_objects, "."))

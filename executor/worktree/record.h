@@ -31,6 +31,7 @@ struct settings {
     char *ignore_file;            /* the global one, or NULL */
     char *attributes_file;        /* the global one, or NULL */
     char *hooks;                  /* the directory to show as hooks/, or NULL */
+    char *hooks_have_links;       /* not NULL if it holds a link */
     char *lfs_objects;            /* it may not exist */
     struct strings object_stores; /* the repository's own, then its alternates */
     struct strings obeyed;        /* relative to the root: hooks and included config files */

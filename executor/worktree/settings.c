@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "executor/worktree/config.h"
+#include "executor/worktree/hooks.h"
 #include "executor/worktree/optional.h"
 #include "executor/worktree/runners.h"
 #include "executor/worktree/stamp.h"
@@ -66,21 +67,15 @@ static char *user_file(const char *name)
     return expand("/", path);
 }
 
-/* What the main checkout obeys counts too, since a merge will take it there. */
-static void obey_spelling(const struct worktree *worktree, const char *path, struct settings *out)
-{
-    const char *relative = path_below(worktree->layout.root, path);
-    if (!relative)
-        relative = path_below(worktree->repo, path);
-    if (relative && relative[0] && !path_below(".git", relative))
-        strings_add(&out->obeyed, relative);
-}
-
 static void obey(const struct worktree *worktree, const char *path, struct settings *out)
 {
     CLEANUP(string_free) char *real = checkout_resolve("/", path);
-    obey_spelling(worktree, path, out);
-    obey_spelling(worktree, real, out);
+    const char *const spellings[] = {path, real};
+    for (size_t i = 0; i < COUNT(spellings); i++) {
+        const char *relative = hooks_place_in_tree(worktree, spellings[i]);
+        if (relative)
+            strings_add(&out->obeyed, relative);
+    }
 }
 
 static void add_config_files(const struct config *config, struct settings *out)
@@ -140,10 +135,13 @@ static int add_hooks(const struct worktree *worktree, const struct config *confi
     CLEANUP(strings_done) struct strings names = {0};
     if (directory_list(directory, &names, err) < 0)
         return -1;
+    CLEANUP(string_free) char *real = checkout_resolve("/", directory);
     for (size_t i = 0; i < names.count; i++) {
-        CLEANUP(string_free) char *target = checkout_resolve(directory, names.items[i]);
-        if (!path_below(directory, target))
+        CLEANUP(string_free) char *target = hooks_link_target(real, names.items[i]);
+        if (target) {
             obey(worktree, target, out);
+            optional_set(&out->hooks_have_links, "true");
+        }
     }
     return 0;
 }

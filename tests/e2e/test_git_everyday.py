@@ -144,6 +144,23 @@ class Everyday(GitTest):
         self.run_line(change("a", "B"))
         self.assertEqual(self.subjects(), ["Global", "Hooked"])
 
+    def test_linked_hooks_run_inside_and_their_targets_are_guarded(self):
+        hook = '#!/bin/sh\necho {} >> "$1"\n'
+        write(self.repo / "tools/message", hook.format("InTree"), 0o755)
+        self.git("add", "tools")
+        self.git("commit", "-qm", "Hook")
+        hooks = self.repo / ".git/hooks"
+        (hooks / "commit-msg").symlink_to("../../tools/message")
+        (hooks / "prepare-commit-msg").symlink_to(
+            write(self.home / "dotfiles/hook", hook.format("Outside"), 0o755))
+        (hooks / "post-merge").symlink_to("../../tools/missing")
+        self.run_line(change("a", "A"))
+        self.assertEqual(self.subjects(), ["A Outside InTree"])
+        for path in "tools/message", "$(git rev-parse --git-path hooks)/pre-commit":
+            self.assertNotEqual(self.sh(self.token, f"echo >> {path}", status=None).returncode, 0)
+        self.assertIn("obey", self.refused(change("tools/missing", "Planted")))
+        self.assertFalse((self.tree / "tools/missing").exists())
+
     def test_no_git_starts_when_no_ref_changed(self):
         log = self.scratch / "calls"
         env = self.wrap_git(f'echo "$1" >> {log}')

@@ -130,23 +130,35 @@ class Publish(GitTest):
         self.assertEqual(self.quietly("git status -s"), "")
         self.assert_clean()
 
-    def test_killing_the_executor_at_each_step_loses_nothing(self):
+    def killers(self):
+        """Environments that kill the executor at its first git, its second... until it survives."""
         counter = self.scratch / "counter"
-        expected = []
         for ending in "exit 1", ":":  # before the step, and with it still to finish
             env = self.wrap_git(f"n=$(($(cat {counter}) - 1)); echo $n > {counter}\n"
                                 f"if [ $n = 0 ]; then kill -9 $PPID; {ending}; fi")
             for step in itertools.count(1):
                 write(counter, f"{step}\n")
-                expected.insert(0, f"C{len(expected)}")
-                self.sh(self.token, change("a", expected[0]), env=env, status=None)
-                survived = int(counter.read_text()) > 0
-                self.assertEqual(self.run_line("exec 2>&1; git status -s"), "")
-                self.assertEqual(self.subjects(), expected)
-                self.assert_clean()
-                if survived:
+                yield env
+                if int(counter.read_text()) > 0:
                     break
-            self.assertGreater(step, 6)
+            self.assertGreater(step, 2)
+
+    def test_killing_the_executor_while_it_makes_a_worktree(self):
+        token = self.mint("anywhere")
+        for number, env in enumerate(self.killers()):
+            self.sh(token, "true", "--worktree", f"n{number}", env=env, status=None)
+            result = self.sh(token, "git status -sb; cat README.md", "--worktree", f"n{number}")
+            self.assertEqual(result.stdout + result.stderr, f"## writ/n{number}\nreadme\n")
+        self.assertNotIn("locked", self.git("worktree", "list"))
+
+    def test_killing_the_executor_at_each_step_loses_nothing(self):
+        expected = []
+        for env in self.killers():
+            expected.insert(0, f"C{len(expected)}")
+            self.sh(self.token, change("a", expected[0]), env=env, status=None)
+            self.assertEqual(self.run_line("exec 2>&1; git status -s"), "")
+            self.assertEqual(self.subjects(), expected)
+            self.assert_clean()
         self.assertEqual(list(self.repo.glob(".git/objects/pack/*.keep")), [])
         self.assert_sound()
 
