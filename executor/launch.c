@@ -149,6 +149,8 @@ bool run_launch(struct run *run)
             report_conclude(run->report, OUTCOME_NOT_FOUND, err.message);
         return false;
     }
+    channel_hurry(true);
     tell_front(run);
+    channel_hurry(false);
     return true;
 }

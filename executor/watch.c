@@ -88,14 +88,17 @@ static void on_sandbox(struct run *run)
 
 static void on_front(struct watch *watch)
 {
-    CLEANUP(message_done) struct message message = {0};
+    struct message message = {0};
     struct error err;
-    if (channel_receive_now(watch->run->front, &message, &err) < 0) {
-        stop(watch, OUTCOME_ABANDONED, "`writ run` was killed");
-        return;
-    }
+    channel_hurry(true);
+    bool heard = channel_receive_now(watch->run->front, &message, &err) == 0;
     int64_t number = message_number(&message, "number");
-    if (number > 0 && number < NSIG)
+    message_done(&message);
+    channel_hurry(false);
+
+    if (!heard)
+        stop(watch, OUTCOME_ABANDONED, "`writ run` was killed");
+    else if (number > 0 && number < NSIG)
         sandbox_signal(watch->run->sandbox, (int)number);
 }
 

@@ -2,11 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+
+#define HURRY_US 10000
 
 /* On the wire: a 32-bit length, which carries the descriptors, and then the JSON. */
 
@@ -145,6 +149,18 @@ int channel_receive(int channel, struct message *out, struct error *err)
 int channel_receive_now(int channel, struct message *out, struct error *err)
 {
     return receive(channel, MSG_DONTWAIT, out, err);
+}
+
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
+void channel_hurry(bool on)
+{
+    struct timeval period = {0, on ? HURRY_US : 0};
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
 }
 
 bool message_is(const struct message *message, const char *type)

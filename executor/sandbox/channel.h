@@ -35,6 +35,12 @@ MUST_USE int channel_receive(int channel, struct message *out, struct error *err
 /* The same for a short message from an end that may stall: one that is not all here is an error. */
 MUST_USE int channel_receive_now(int channel, struct message *out, struct error *err);
 
+/*
+ * The last close of a descriptor from an untrusted end can wait for as long as that end likes
+ * (SO_LINGER). While this is on, a timer cuts such waits short.
+ */
+void channel_hurry(bool on);
+
 bool message_is(const struct message *message, const char *type);
 
 /* 0 if there is no such number. */

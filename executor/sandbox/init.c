@@ -74,11 +74,14 @@ static int start(struct init *init, const struct sandbox_spec *spec, struct erro
         channel_send_fds(CHANNEL_FD, "terminal", NULL, &master, 1);
     if (command_start(spec, rules, init->terminal, &init->command, err) < 0)
         return -1;
-    channel_send_fds(CHANNEL_FD, "started", NULL, &network, network >= 0);
 
-    /* So that the other end of a pipe sees it close when the command closes it. */
+    /*
+     * So that the other end of a pipe sees it close when the command closes it. The supervisor
+     * still has its copies, so this is never the last close, which a socket can make wait.
+     */
     for (int fd = 0; fd < CHANNEL_FD; fd++)
         close(fd);
+    channel_send_fds(CHANNEL_FD, "started", NULL, &network, network >= 0);
     return 0;
 }
 

@@ -78,7 +78,7 @@ while True:
 class LaunchTest(WritTest):
     def test_a_live_run_cannot_move_the_mounts_of_one_that_is_starting(self):
         self.repo = self.home / "code/project"
-        for number in range(40):
+        for number in range(1000):
             write(self.repo / f"{number}/.env", "canary")
         write(self.repo / "swap.py", SWAP)
         token = self.mint("worker")
@@ -124,18 +124,33 @@ class SeedTest(WritTest):
             self.assertNotIn("canary", result.stderr)
 
 
-# In place of the inner `writ run`: orders a run, and then sends half a message.
-HALF_A_MESSAGE = """
-import json, socket, struct, sys
+# In place of the inner `writ run`: orders a run, and then misbehaves.
+FRONT = """
+import json, socket, struct, sys, threading
 order = {"type": "order", "token": open("child.jwt").read(), "shell": "sleep 600", "worktree": "."}
 body = json.dumps(order).encode()
 channel = socket.socket(socket.AF_UNIX)
 channel.connect("/run/writ/executor.sock")
 socket.send_fds(channel, [struct.pack("I", len(body)) + body], [0, 1, 2])
 assert b"started" in channel.recv(4096)
-channel.send(b"x")
+%s
 print("ready", flush=True)
 sys.stdin.read()
+"""
+
+HALF_A_MESSAGE = 'channel.send(b"x")'
+
+# Hands over sockets whose last close waits until their unread data has gone.
+LINGERING_SOCKETS = """
+listener = socket.create_server(("127.0.0.1", 0))
+empty = struct.pack("I", 2) + b"{}"
+for _ in range(5):
+    full = socket.create_connection(listener.getsockname())
+    full.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 600))
+    full.send(bytes(1 << 24), socket.MSG_DONTWAIT)
+    channel.send(empty * 2000)
+    socket.send_fds(channel, [empty], [full.fileno()])
+    threading.Thread(target=full.close, daemon=True).start()
 """
 
 # Stops and continues itself until nothing more can be said about it, and then counts.
@@ -156,15 +171,20 @@ time.sleep(600)
 
 
 class StallTest(WritTest):
-    def test_half_a_message_does_not_hold_up_revocation(self):
+    def revoke_despite(self, mischief):
         lead = self.mint("lead", "--allow", "delegate:*")
         write(self.repo / "child.jwt", self.mint("child", token=lead))
-        write(self.repo / "front.py", HALF_A_MESSAGE)
+        write(self.repo / "front.py", FRONT % mischief)
         front = self.start(lead, "python3 front.py")
-        self.assertEqual(
-            self.writ_json("token", "revoke", "--actor", "child")["runs_unanswered"], []
-        )
+        revoked = self.writ_json("token", "revoke", "--actor", "child")
+        self.assertEqual(revoked["runs_unanswered"], [])
         self.finish(front)
+
+    def test_half_a_message_does_not_hold_up_revocation(self):
+        self.revoke_despite(HALF_A_MESSAGE)
+
+    def test_a_lingering_socket_does_not_hold_up_revocation(self):
+        self.revoke_despite(LINGERING_SOCKETS)
 
     def test_a_command_cannot_keep_its_first_process_from_the_deadline(self):
         write(self.repo / "stop.py", STOP_AND_GO)
