@@ -1,0 +1,186 @@
+#include "server/question.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "policy/name.h"
+#include "server/server.h"
+
+#define WORKTREES_SUFFIX ".worktrees"
+
+/* A worktree of the token's repository. Both are NULL when there is none. */
+struct place {
+    char *name;
+    char *root;
+};
+
+static void place_done(struct place *place)
+{
+    string_free(&place->name);
+    string_free(&place->root);
+}
+
+static struct place place_named(const char *repo, struct span name)
+{
+    if (span_equals(name, "."))
+        return (struct place){span_dup(name), xstrdup(repo)};
+    return (struct place){span_dup(name),
+                          xasprintf("%s" WORKTREES_SUFFIX "/%.*s", repo, (int)name.len, name.data)};
+}
+
+static struct place only_place(const struct claims *claims)
+{
+    CLEANUP(strings_done) struct strings names = {0};
+    if (!claims->repo || !rights_literals(&claims->rights, ACTION_WORKTREE, &names) ||
+        names.count != 1)
+        return (struct place){0};
+    return place_named(claims->repo, span_of(names.items[0]));
+}
+
+static struct place place_holding(const char *repo, const char *path)
+{
+    if (!repo || !path)
+        return (struct place){0};
+    if (path_below(repo, path))
+        return place_named(repo, span_of("."));
+    CLEANUP(string_free) char *worktrees = xasprintf("%s" WORKTREES_SUFFIX, repo);
+    const char *rest = path_below(worktrees, path);
+    if (!rest || !rest[0])
+        return (struct place){0};
+    return place_named(repo, (struct span){rest, strcspn(rest, "/")});
+}
+
+static int decide_one(const struct judge *judge, enum action action, const char *resource,
+                      const struct anchors *anchors, struct decision *out, struct error *err)
+{
+    CLEANUP(request_done) struct request request = {0};
+    if (request_make(action, resource, anchors, &request, err) < 0)
+        return -1;
+    chain_decide(&judge->chain, judge->server->state.policy, &request, out);
+    return 0;
+}
+
+/* Lowers *decision to that for one more request, if that is stricter. */
+static int also_require(const struct judge *judge, enum action action, const char *resource,
+                        const struct anchors *anchors, struct decision *decision, struct error *err)
+{
+    struct decision other;
+    if (decide_one(judge, action, resource, anchors, &other, err) < 0)
+        return -1;
+    if (other.effect < decision->effect)
+        *decision = other;
+    return 0;
+}
+
+static bool is_writ_home(const struct server *server, const char *path)
+{
+    return path && (path_below(server->home, path) || path_below(server->home_alias, path));
+}
+
+/* Gives the path every spelling that it has before its worktree is known. */
+static int locate(const struct judge *judge, enum action action, const char *resource,
+                  struct request *out, struct error *err)
+{
+    /* In a path to commit, a leading "~" is a file's name. */
+    CLEANUP(string_free)
+    char *given =
+        xasprintf("%s%s", action == ACTION_COMMIT && resource[0] == '~' ? "./" : "", resource);
+    CLEANUP(place_done) struct place assumed = only_place(judge->claims);
+    struct anchors anchors = {assumed.root, judge->claims->home};
+    return request_make(ACTION_READ, given, &anchors, out, err);
+}
+
+static int decide_path(const struct judge *judge, enum action action, const char *resource,
+                       struct decision *out, struct error *err)
+{
+    const struct claims *claims = judge->claims;
+    CLEANUP(request_done) struct request located = {0};
+    if (locate(judge, action, resource, &located, err) < 0)
+        return -1;
+
+    const char *absolute = located.paths[PATH_ABSOLUTE];
+    if (is_writ_home(judge->server, absolute)) {
+        *out = (struct decision){EFFECT_DENY, "built in",
+                                 "$WRIT_HOME holds the server's keys, and no right reaches it"};
+        return 0;
+    }
+    CLEANUP(place_done) struct place place = place_holding(claims->repo, absolute);
+    if (place.name && name_check_worktree(place.name, err) < 0) {
+        *out = (struct decision){EFFECT_DENY, "built in",
+                                 "it needs a worktree right, and no worktree can have that name"};
+        return 0;
+    }
+    struct anchors anchors = {place.root, claims->home};
+    const char *path = absolute ? absolute : resource;
+    if (decide_one(judge, action, path, &anchors, out, err) < 0)
+        return -1;
+    if (place.name && also_require(judge, ACTION_WORKTREE, place.name, NULL, out, err) < 0)
+        return -1;
+    return action == ACTION_COMMIT ? also_require(judge, ACTION_WRITE, path, &anchors, out, err)
+                                   : 0;
+}
+
+struct judge judge_for(const struct server *server, const struct entry *entry)
+{
+    struct judge judge = {.server = server, .claims = &entry->record->claims};
+    entry_chain(entry, &judge.chain);
+    return judge;
+}
+
+int question_request(const struct question *question, struct request *out, struct error *err)
+{
+    return question->command.count > 0
+               ? request_from_argv(&question->command, out, err)
+               : request_parse(question->action, question->resource, NULL, out, err);
+}
+
+int question_decide(const struct judge *judge, const struct question *question,
+                    struct decision *out, struct error *err)
+{
+    enum action action;
+    if (action_parse(question->action, &action, err) < 0)
+        return -1;
+    if (action_syntax(action) == SYNTAX_PATH)
+        return decide_path(judge, action, question->resource, out, err);
+
+    CLEANUP(request_done) struct request request = {0};
+    if (question_request(question, &request, err) < 0)
+        return -1;
+    chain_decide(&judge->chain, judge->server->state.policy, &request, out);
+    return 0;
+}
+
+static int name_path(const struct judge *judge, enum action action, const char *resource,
+                     char **out, struct error *err)
+{
+    CLEANUP(request_done) struct request located = {0};
+    if (locate(judge, action, resource, &located, err) < 0)
+        return -1;
+    const char *absolute = located.paths[PATH_ABSOLUTE];
+    CLEANUP(place_done) struct place place = place_holding(judge->claims->repo, absolute);
+    struct decision entering = {0};
+    if (place.name && decide_one(judge, ACTION_WORKTREE, place.name, NULL, &entering, err) < 0)
+        return -1;
+    const char *relative = !absolute                         ? located.paths[PATH_RELATIVE]
+                           : entering.effect == EFFECT_ALLOW ? path_below(place.root, absolute)
+                                                             : NULL;
+    *out = relative ? xasprintf("./%s", relative) : xstrdup(absolute ? absolute : located.resource);
+    return 0;
+}
+
+int question_subject(const struct judge *judge, const struct question *question, char **out,
+                     struct error *err)
+{
+    enum action action;
+    if (action_parse(question->action, &action, err) < 0)
+        return -1;
+    if (action_syntax(action) == SYNTAX_PATH)
+        return name_path(judge, action, question->resource, out, err);
+
+    CLEANUP(request_done) struct request request = {0};
+    if (question_request(question, &request, err) < 0)
+        return -1;
+    *out = TAKE(request.resource);
+    return 0;
+}

@@ -1,0 +1,47 @@
+/*
+ * May a token do this? What the rules say, before any approval. A path is judged as a run in its
+ * worktree would find it.
+ */
+#pragma once
+
+#include "server/entry.h"
+
+struct server;
+
+/* Everything is borrowed, and only `action`, with `resource` or `command`, must be set. */
+struct question {
+    const char *action;
+    const char *resource;
+    struct strings command; /* for exec, in place of a shell line */
+
+    /* The circumstances, which bear on approvals alone. */
+    const char *repo;
+    const char *worktree;
+    const char *directory;
+    bool force;
+};
+
+/* Borrows from the server's state. */
+struct judge {
+    const struct server *server;
+    const struct claims *claims; /* by which paths are placed */
+    struct chain chain;
+};
+
+/* `entry` is open. */
+struct judge judge_for(const struct server *server, const struct entry *entry);
+
+/* The request, without the spellings that a path gets from its worktree. */
+MUST_USE int question_request(const struct question *question, struct request *out,
+                              struct error *err);
+
+/* Fails only if the question is malformed. */
+MUST_USE int question_decide(const struct judge *judge, const struct question *question,
+                             struct decision *out, struct error *err);
+
+/*
+ * One name for the resource, however it is spelled. A path in a worktree that the token may use is
+ * "./PATH", which is the same in each of them. The caller owns *out.
+ */
+MUST_USE int question_subject(const struct judge *judge, const struct question *question,
+                              char **out, struct error *err);
