@@ -44,3 +44,8 @@ extern const struct verb verb_token_revoke;
 extern const struct verb verb_token_show;
 extern const struct verb verb_verify;
 extern const struct verb verb_whoami;
+extern const struct verb verb_worktree_diff;
+extern const struct verb verb_worktree_list;
+extern const struct verb verb_worktree_merge;
+extern const struct verb verb_worktree_rm;
+extern const struct verb verb_worktree_update;

@@ -65,6 +65,8 @@ static void carry_out(struct run *run)
     sweep(run);
     if (run->sandbox)
         publisher_finish(run, may_publish);
+    /* Before the report, so that the caller's next command finds the worktree idle. */
+    worktree_close(&run->worktree);
     tell_server(run);
 }
 

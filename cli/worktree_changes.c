@@ -1,0 +1,107 @@
+#include "cli/worktree_changes.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static int issue_receipt(struct desk *desk, const struct landing *landing, const struct ref *made,
+                         struct error *err)
+{
+    CLEANUP(json_free)
+    json_t *question =
+        json_pack("{s:[s], s:o}", "commits", made->value, "repo", json_bytes(desk->repo));
+    CLEANUP(json_free) json_t *answer = NULL;
+    if (session_post(&desk->session, "/v1/receipts/lookup", question, &answer, err) < 0)
+        return -1;
+    bool had_one = json_object_get(json_object_get(answer, "receipts"), made->value) != NULL;
+    /* A merge adds nothing of its own, and hides no parent from `writ verify`. */
+    if (!had_one && landing->kind != LANDING_MERGE)
+        return 0;
+    CLEANUP(json_free)
+    json_t *body =
+        json_pack("{s:o, s:o, s:s, s:s, s:[s], s:[s*]}", "repo", json_bytes(desk->repo), "branch",
+                  json_bytes(refs_short_name(landing->branch)), "old", landing->old, "new",
+                  landing->new, "commits", made->name, "replaces", had_one ? made->value : NULL);
+    return session_post(&desk->session, "/v1/receipts", body, NULL, err);
+}
+
+static int issue_receipts(void *desk, const struct landing *landing, struct error *err)
+{
+    for (size_t i = 0; i < landing->origins.count; i++)
+        if (issue_receipt(desk, landing, &landing->origins.items[i], err) < 0)
+            return error_wrap(err, "no receipt was issued, so nothing was changed");
+    return 0;
+}
+
+struct notary desk_notary(struct desk *desk)
+{
+    return (struct notary){issue_receipts, desk};
+}
+
+void desk_put_landing(json_t *document, const struct landing *landing, const struct error *failure)
+{
+    static const char *const results[] = {[LANDING_NOTHING] = "up_to_date",
+                                          [LANDING_FAST_FORWARD] = "fast_forward",
+                                          [LANDING_REBASE] = "rebased",
+                                          [LANDING_MERGE] = "merged"};
+    json_put(document, "result", json_string(failure ? "refused" : results[landing->kind]));
+    json_put(document, "branch", desk_branch_json(landing->branch));
+    json_put(document, "from", desk_branch_json(landing->source));
+    json_put(document, "old", json_bytes(landing->old));
+    json_put(document, "new", json_bytes(failure || !landing->new ? landing->old : landing->new));
+    json_put(document, "conflicts", json_from_strings(&landing->conflicts));
+    if (failure) {
+        json_put(document, "error", json_string(error_code_name(failure->code)));
+        json_put(document, "message", json_bytes(failure->message));
+    }
+}
+
+static void print_removal(const char *name, const struct removal *removal)
+{
+    const struct standing *standing = &removal->standing;
+    CLEANUP(buf_done) struct buf text = {0};
+    buf_printf(&text, "Removed %s", name);
+    if (removal->deleted_branch)
+        buf_printf(&text, " and its branch %s (was %.12s)",
+                   refs_short_name(removal->deleted_branch), standing->head.commit);
+    else if (standing->head.branch && standing->head.commit)
+        buf_printf(&text, "; its branch %s stays", refs_short_name(standing->head.branch));
+    buf_add_char(&text, '.');
+    if (standing->uncommitted.count > 0) {
+        buf_add_text(&text, "\n  deleted, uncommitted: ");
+        standing_name_some(&standing->uncommitted, &text);
+    }
+    for (size_t i = 0; i < removal->kept.count; i++)
+        buf_printf(&text, "\n  kept: %s (%s)", removal->kept.items[i].name,
+                   refs_short_name(removal->kept.items[i].value));
+    if (removal->aside)
+        buf_printf(&text, "\n  kept: %s (denied paths that runs had made)", removal->aside);
+    text_print(stdout, "%s\n", buf_text(&text));
+}
+
+int desk_remove(struct desk *desk, const char *name, bool force, bool quiet, json_t *document,
+                struct error *err)
+{
+    CLEANUP(worktree_close) struct worktree *worktree = NULL;
+    CLEANUP(removal_done) struct removal removal = {0};
+    if (desk_hold(desk, name, &worktree, err) < 0)
+        return -1;
+    if ((hold_kind(worktree) != HOLD_MAIN && desk_require_idle(desk, name, force, err) < 0) ||
+        upkeep_remove(worktree, force, &removal, err) < 0)
+        return error_wrap(err, "cannot remove %s", name);
+
+    json_t *kept = json_array();
+    for (size_t i = 0; i < removal.kept.count; i++)
+        json_array_append_new(kept,
+                              json_pack("{s:o, s:o}", "ref", json_bytes(removal.kept.items[i].name),
+                                        "was", desk_branch_json(removal.kept.items[i].value)));
+    json_put(document, "removed", json_true());
+    json_put(document, "deleted_branch", desk_branch_json(removal.deleted_branch));
+    json_put(document, "deleted_files", json_from_strings(&removal.standing.uncommitted));
+    json_put(document, "kept", kept);
+    json_put(document, "aside", json_bytes(removal.aside));
+    if (!quiet)
+        print_removal(name, &removal);
+    return 0;
+}

@@ -1,0 +1,144 @@
+#include "cli/worktree_desk.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/home.h"
+#include "base/text.h"
+#include "cli/lookup.h"
+#include "executor/guard.h"
+#include "executor/worktree/optional.h"
+#include "executor/worktree/repository.h"
+
+const struct flag desk_flags[] = {
+    {"--repo", FLAG_TEXT, "DIR", "default: the repository of the current directory"},
+    {0},
+};
+
+static int authorize(struct session *session, enum desk_access access, struct error *err)
+{
+    CLEANUP(json_free)
+    json_t *body = json_pack("{s:s, s:s}", "action", "admin", "resource", "tokens");
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (session_post(session, "/v1/check", body, &reply, err) < 0)
+        return -1;
+    if (access == DESK_LOOK || strcmp(json_peek_text(reply, "decision"), "allow") == 0)
+        return 0;
+    return error_set(err, ERR_DENIED,
+                     "changing worktrees takes admin:tokens, which the token in %s lacks\n  "
+                     "without a token, admin.token is used",
+                     session->source);
+}
+
+int desk_open(const struct arguments *arguments, enum desk_access access, struct desk *out,
+              struct error *err)
+{
+    if (getenv("WRIT_RUN"))
+        return error_set(err, ERR_DENIED,
+                         "worktrees are managed from the host, and this is inside a run\n  here, "
+                         "git shows each as a branch: git log writ/NAME");
+    if (sodium_init() < 0)
+        return error_set(err, ERR_SYSTEM, "cannot start libsodium");
+    const char *directory = arguments_text(arguments, "--repo");
+    if (repository_find(directory ? directory : ".", &out->repo, err) < 0) {
+        err->code = err->code == ERR_NOT_FOUND ? ERR_USAGE : err->code;
+        return -1;
+    }
+    if (backend_find(NULL, &out->backend, err) < 0 ||
+        session_open(arguments, FALLBACK_ADMIN, &out->session, err) < 0 ||
+        authorize(&out->session, access, err) < 0)
+        return -1;
+    return home_of_writ_prepare(&out->writ_home, err);
+}
+
+static void print_notice(void *unused, const char *message)
+{
+    (void)unused;
+    text_print(stderr, "writ: %s\n", message);
+}
+
+struct worktree_options desk_options(const struct desk *desk, const char *name)
+{
+    return (struct worktree_options){.repo = desk->repo,
+                                     .name = name,
+                                     .writ_home = desk->writ_home,
+                                     .backend = desk->backend,
+                                     .notice = print_notice};
+}
+
+static void print_moved(void *unused, const char *path, const char *new_place)
+{
+    (void)unused;
+    text_print(stderr, "writ: a run that crashed had made the denied path %s; it is now %s\n", path,
+               new_place);
+}
+
+int desk_hold(const struct desk *desk, const char *name, struct worktree **out, struct error *err)
+{
+    struct worktree_options options = desk_options(desk, name);
+    if (hold_open(&options, out, err) < 0)
+        return -1;
+    if (hold_kind(*out) != HOLD_LINKED)
+        return 0;
+    return guard_recover(worktree_layout(*out)->state, (struct guard_listener){print_moved, NULL},
+                         err);
+}
+
+static bool member_is(const json_t *object, const char *key, const char *value)
+{
+    CLEANUP(string_free) char *member = json_to_bytes(json_object_get(object, key));
+    return optional_equal(member, value);
+}
+
+bool desk_is_of_repo(const struct desk *desk, const json_t *object)
+{
+    return member_is(object, "repo", desk->repo);
+}
+
+json_t *desk_runs_in(const struct desk *desk, const json_t *runs, const char *name)
+{
+    json_t *found = json_array();
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        json_t *run = json_array_get(runs, i);
+        if (desk_is_of_repo(desk, run) && member_is(run, "worktree", name) &&
+            member_is(run, "state", "live"))
+            json_array_append(found, run);
+    }
+    return found;
+}
+
+int desk_require_idle(struct desk *desk, const char *name, bool end_them, struct error *err)
+{
+    CLEANUP(json_free) json_t *all = NULL;
+    if (lookup_runs(&desk->session, &all, err) < 0)
+        return -1;
+    CLEANUP(json_free) json_t *runs = desk_runs_in(desk, all, name);
+    CLEANUP(json_free) json_t *body = json_object();
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const char *id = json_peek_text(json_array_get(runs, i), "id");
+        const char *actor = json_peek_text(json_array_get(runs, i), "actor");
+        if (!end_them)
+            return error_set(err, ERR_CONFLICT,
+                             "a run of %s is live there\n  wait for it, or end it: writ kill %s",
+                             actor, id);
+        CLEANUP(json_free) json_t *reply = NULL;
+        if (lookup_call(&desk->session, COLLECTION_RUNS, id, "kill", body, &reply, err) < 0)
+            return -1;
+        text_print(stderr, "writ: ended the run %s of %s\n", id, actor);
+    }
+    return 0;
+}
+
+json_t *desk_branch_json(const char *branch)
+{
+    return json_bytes(branch ? refs_short_name(branch) : NULL);
+}
+
+void desk_done(struct desk *desk)
+{
+    session_done(&desk->session);
+    string_free(&desk->repo);
+    string_free(&desk->writ_home);
+}
