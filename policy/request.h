@@ -23,6 +23,11 @@ struct request {
     char *resource;           /* in normal form; for a command, as a person would type it */
     char *paths[PATH_SPACES]; /* "src/a", "~/repo/src/a", "/home/me/repo/src/a"; each may be NULL */
     struct command command;
+
+    /* What a line comes down to: its simple commands and redirects. Each can be decided alone. */
+    struct request *parts;
+    size_t part_count;
+    bool implied; /* a part that needs no allow, though asks and denies apply */
 };
 
 /*
