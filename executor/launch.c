@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -33,6 +34,9 @@ static int furnish(struct run *run, const struct plan_setting *setting, struct p
                    struct error *err)
 {
     const struct worktree_layout *layout = worktree_layout(run->worktree);
+    /* Where this fails, no worktree can be made either. */
+    if (plan->missing_siblings)
+        mkdir(plan->missing_siblings, 0777);
     worktree_add_identity(run->worktree, &plan->manifest);
     if (layout->has_git && plan->shows_git) {
         if (worktree_enter(run->worktree, &plan->hidden, &plan->manifest, err) < 0)

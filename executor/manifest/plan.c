@@ -140,6 +140,11 @@ static int add_files(const struct grant *grant, const struct plan_setting *setti
         survey_both(&plan->rules, setting->root, &host, &worktree, err) < 0)
         return -1;
     adopt(plan, &host);
+    /* Worktrees that are made during the run must not appear in a granted directory. */
+    if (setting->foreign->count > 0 && access_at(&plan->manifest, siblings) > ACCESS_NONE) {
+        manifest_add(&plan->manifest, MOUNT_HIDE, siblings, NULL);
+        plan->missing_siblings = xstrdup(siblings);
+    }
     adopt_worktree(plan, setting, siblings, &worktree);
     strings_sort_unique(&plan->denied);
     return 0;
@@ -236,4 +241,5 @@ void plan_done(struct plan *plan)
     strings_done(&plan->writable);
     strings_done(&plan->denied);
     strings_done(&plan->team_directories);
+    string_free(&plan->missing_siblings);
 }

@@ -27,6 +27,7 @@ struct plan {
     struct strings writable;         /* the host's directories and files that are mounted so */
     struct strings denied;           /* what exists and is denied or closed, sorted */
     struct strings team_directories; /* on the host; the caller creates them */
+    char *missing_siblings;          /* REPO.worktrees, if the caller must create it to be hidden */
     bool shows_git; /* something in the worktree is readable, and .git is not denied */
 };
 

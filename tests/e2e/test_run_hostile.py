@@ -88,6 +88,15 @@ class LaunchTest(WritTest):
             result = self.sh(token, "cat */.env ~/*/project/*/.env", status=None)
             self.assertNotIn("canary", result.stdout)
 
+    def test_a_worktree_that_is_made_during_the_run_stays_hidden(self):
+        for action in ("read", "write"):
+            self.repo = self.make_repo(self.home / action / "project")
+            write(self.repo.parent / "note", "note")
+            token = self.mint("worker", "--allow", f"{action}:~/{action}")
+            front = self.start(token, f"{WAIT}; cat ../note ../project.worktrees/s/README.md")
+            self.writ("run", "--as", "sibling", "--worktree", "s", "--", "true")
+            self.assertEqual(self.finish(front, 1, "\n").stdout, "note")
+
     def test_a_team_name_is_never_a_path(self):
         for name in ("..", "../../writ", "."):
             minted = self.writ("token", "mint", "w", "--allow", f"team:{name}", status=None)
