@@ -24,7 +24,7 @@ CORE_LIBS := -lsodium -ljansson
 SERVER_LIBS := -lmicrohttpd -lsqlite3 -pthread
 
 FILTER_RULES := executor/sandbox/seccomp_rules.c
-sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c)))
+sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c) $(1:%=%/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 
 FOLDERS := base policy tokens client executor server cli

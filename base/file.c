@@ -28,6 +28,18 @@ void dir_close(DIR **directory)
     *directory = NULL;
 }
 
+bool fds_arrange(int fds[], int count)
+{
+    for (int i = 0; i < count; i++)
+        if ((fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, count)) < 0)
+            return false;
+    for (int i = 0; i < count; i++)
+        if (dup2(fds[i], i) < 0)
+            return false;
+    closefrom(count);
+    return true;
+}
+
 /* After a failed read or write: waits if the descriptor does not block, and says to try again. */
 static bool worth_retrying(int fd, short event)
 {

@@ -9,6 +9,7 @@
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/suggestion.h"
+#include "executor/sandbox/bubblewrap/inside.h"
 
 static const struct verb *const verbs[] = {
     &verb_run,
@@ -134,6 +135,8 @@ int main(int argc, char **argv)
 {
     if (argc < 1 || !occupy_closed_streams())
         return STATUS_USAGE;
+
+    bubblewrap_resume(argv);
 
     struct error err;
     CLEANUP(buf_done) struct buf name = {0};

@@ -12,7 +12,7 @@ packages_of() {
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
         libsqlite3-dev libseccomp-dev ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
-        strace ;;
+        strace bubblewrap ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
     bench) echo python3 bubblewrap ;;

@@ -18,6 +18,22 @@ static int verify(struct run *run, struct error *err)
     return 0;
 }
 
+static int choose_backend(struct run *run, struct error *err)
+{
+    if (!run->order.backend) {
+        CLEANUP(strings_done) struct strings named = {0};
+        bool wildcard = !rights_literals(&run->claims.rights, ACTION_SANDBOX, &named);
+        struct error why;
+        run->backend = backend_choose(&named, wildcard, &why);
+        if (why.message[0])
+            json_put(run->report, "backend_reason", json_bytes(why.message));
+    } else if (backend_find(run->order.backend, &run->backend, err) < 0) {
+        return -1;
+    }
+    json_put(run->report, "backend", json_string(run->backend->name));
+    return 0;
+}
+
 static bool differs(const char *claim, const char *outer)
 {
     return claim && strcmp(claim, outer) != 0;
@@ -112,13 +128,10 @@ static int ask_server(struct run *run, struct error *err)
 
 int run_admit(struct run *run, struct error *err)
 {
-    if (backend_find(run->order.backend, &run->backend, err) < 0)
-        return -1;
-    json_put(run->report, "backend", json_string(run->backend->name));
     if (run->order.team && name_check_team(run->order.team, err) < 0)
         return -1;
-    if (verify(run, err) < 0 || find_repo_and_home(run, err) < 0 || choose_worktree(run, err) < 0 ||
-        home_of_writ_prepare(&run->writ_home, err) < 0)
+    if (verify(run, err) < 0 || choose_backend(run, err) < 0 || find_repo_and_home(run, err) < 0 ||
+        choose_worktree(run, err) < 0 || home_of_writ_prepare(&run->writ_home, err) < 0)
         return -1;
     return ask_server(run, err);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 
 const char *const manifest_system_directories[] = {
     "/usr",   "/etc",    "/bin",
@@ -52,6 +53,27 @@ void manifest_add_system(struct manifest *manifest)
         if (!manifest_copy_link(manifest, *path))
             manifest_add(manifest, MOUNT_READ, *path, NULL);
     manifest_add(manifest, MOUNT_SCRATCH, "/tmp", NULL);
+}
+
+const struct mount *manifest_find(const struct manifest *manifest, size_t count, const char *path)
+{
+    for (size_t i = count; i-- > 0;)
+        if (manifest->mounts[i].kind != MOUNT_PIN && path_below(manifest->mounts[i].path, path))
+            return &manifest->mounts[i];
+    return NULL;
+}
+
+bool manifest_in_private_place(const struct manifest *manifest, const struct mount *mount)
+{
+    const struct mount *outer =
+        manifest_find(manifest, (size_t)(mount - manifest->mounts), mount->path);
+    return !outer || outer->kind == MOUNT_FRAME || outer->kind == MOUNT_SCRATCH ||
+           outer->kind == MOUNT_HIDE || strcmp(outer->path, outer->source) != 0;
+}
+
+bool manifest_is_covered(const struct manifest *manifest, const struct mount *mount)
+{
+    return manifest_find(manifest, manifest->mount_count, mount->path) != mount;
 }
 
 void manifest_done(struct manifest *manifest)

@@ -49,4 +49,13 @@ extern const char *const manifest_system_directories[];
 /* Adds those directories and a private /tmp: the start of a manifest for a program of our own. */
 void manifest_add_system(struct manifest *manifest);
 
+/* The mount in which `path` lies, of the first `count`; NULL for the root. Pins do not count. */
+const struct mount *manifest_find(const struct manifest *manifest, size_t count, const char *path);
+
+/* Whether something may be created at this mount's path: never in a directory of the user's. */
+bool manifest_in_private_place(const struct manifest *manifest, const struct mount *mount);
+
+/* Whether a later mount lies over the whole of this one. */
+bool manifest_is_covered(const struct manifest *manifest, const struct mount *mount);
+
 void manifest_done(struct manifest *manifest);

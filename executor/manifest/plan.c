@@ -76,18 +76,10 @@ static void adopt(struct plan *plan, const struct survey *survey)
     strings_add_all(&plan->denied, &survey->closed);
 }
 
-static const struct mount *mount_at(const struct manifest *manifest, const char *path)
-{
-    for (size_t i = manifest->mount_count; i-- > 0;)
-        if (manifest->mounts[i].kind != MOUNT_PIN && path_below(manifest->mounts[i].path, path))
-            return &manifest->mounts[i];
-    return NULL;
-}
-
 /* The access to the host's `path`. A private place gives none. */
 static enum access access_at(const struct manifest *manifest, const char *path)
 {
-    const struct mount *mount = mount_at(manifest, path);
+    const struct mount *mount = manifest_find(manifest, manifest->mount_count, path);
     if (!mount || (mount->kind != MOUNT_SHARED && strcmp(mount->path, mount->source) != 0))
         return ACCESS_NONE;
     if (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_SHARED)
@@ -180,7 +172,7 @@ static void set_home(const struct plan_setting *setting, struct manifest *manife
     const char *spelled = environment_get(setting->environment, "HOME");
     CLEANUP(string_free) char *real = spelled ? realpath(spelled, NULL) : NULL;
     CLEANUP(string_free) char *normal = path_normalize(spelled ? spelled : "");
-    const struct mount *outer = mount_at(manifest, normal);
+    const struct mount *outer = manifest_find(manifest, manifest->mount_count, normal);
     bool linked =
         normal[0] == '/' && real && strcmp(real, setting->home) == 0 && strcmp(normal, real) != 0;
     if (linked && (!outer || outer->kind == MOUNT_SCRATCH))

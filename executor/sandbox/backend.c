@@ -7,15 +7,16 @@
 #include "base/clock.h"
 #include "executor/sandbox/sandbox.h"
 
-/* The first is the default. A failing backend is never replaced by a weaker one. */
-static const struct backend *const backends[] = {&backend_native, &backend_none};
+const struct backend *const backends[] = {
+    &backend_native, &backend_bubblewrap, &backend_seatbelt, &backend_none, NULL,
+};
 
 int backend_find(const char *name, const struct backend **out, struct error *err)
 {
     CLEANUP(buf_done) struct buf names = {0};
-    for (size_t i = 0; i < COUNT(backends); i++) {
+    for (size_t i = 0; backends[i]; i++) {
         buf_printf(&names, "%s%s", i ? ", " : "", backends[i]->name);
-        if (name && strcmp(name, backends[i]->name) != 0)
+        if (strcmp(name, backends[i]->name) != 0)
             continue;
         const char *consent = getenv("WRIT_ALLOW_UNSANDBOXED");
         if (!backends[i]->isolates && !(consent && strcmp(consent, "1") == 0))
@@ -28,6 +29,42 @@ int backend_find(const char *name, const struct backend **out, struct error *err
     }
     return error_set(err, ERR_USAGE, "unknown backend \"%s\"; the backends are: %s", name,
                      buf_text(&names));
+}
+
+static bool is_candidate(const struct backend *backend, const struct strings *named, bool wildcard)
+{
+    bool is_named = strings_contain(named, backend->name);
+    switch (backend->preference) {
+    case PREFER_IF_ALLOWED:
+        return is_named || wildcard;
+    case PREFER_IF_NAMED:
+        return is_named;
+    case PREFER_IF_ALONE:
+        return is_named && named->count == 1 && !wildcard;
+    default:
+        return false;
+    }
+}
+
+const struct backend *backend_choose(const struct strings *named, bool wildcard, struct error *why)
+{
+    const struct backend *candidates[COUNT(backends)] = {backends[0]};
+    size_t count = 0;
+    for (size_t i = 0; backends[i]; i++)
+        if (is_candidate(backends[i], named, wildcard))
+            candidates[count++] = backends[i];
+
+    why->message[0] = '\0';
+    for (size_t i = 0; i < count && count > 1; i++) {
+        const struct backend *backend = candidates[i];
+        struct error err;
+        if ((backend->looks_usable && backend->looks_usable()) || backend_try(backend, &err) == 0)
+            return backend;
+        if (i == 0)
+            error_format(why, err.code, "%s: %s", backend->name, err.message);
+    }
+    why->message[0] = '\0';
+    return candidates[0];
 }
 
 int backend_call(const struct backend *backend, const struct manifest *manifest,

@@ -8,28 +8,51 @@
 #include "base/json.h"
 #include "executor/manifest/manifest.h"
 
+struct sandbox_spec;
+
+/* When a run that names no backend may get this one. */
+enum preference {
+    PREFER_NEVER,
+    PREFER_IF_ALONE, /* the token allows no other */
+    PREFER_IF_NAMED, /* it is weaker, so a wildcard in the token is not enough */
+    PREFER_IF_ALLOWED,
+};
+
 struct backend {
     const char *name;
     bool isolates; /* false: the command sees the host, and so the real repository */
+    enum preference preference;
 
-    /* Like fork(): makes the sandbox's init. `network` is a namespace to join, or -1. */
-    pid_t (*spawn)(int network, struct error *err);
+    /* Starts a child that speaks init.h's messages on `channel`. Gives its pid, or -1. */
+    pid_t (*start)(const struct sandbox_spec *spec, int channel, struct error *err);
 
-    /* In init: builds the command's world. *rules is for `confine`, and *network for joiners. */
-    int (*prepare)(const struct manifest *manifest, int *rules, int *network, struct error *err);
+    /* Appends what it would make of the manifest, as lines for a person. */
+    int (*explain)(const struct manifest *manifest, struct buf *out, struct error *err);
 
-    /* In the command's process, just before exec: gives up everything else for good. */
-    int (*confine)(int rules, struct error *err);
-
-    /* In init: signals every other process of the sandbox. */
-    void (*signal_all)(int signal_number);
+    /* May be NULL. True if a quick look finds nothing that could keep it from working here. */
+    bool (*looks_usable)(void);
 };
 
 extern const struct backend backend_native;
+extern const struct backend backend_bubblewrap;
+extern const struct backend backend_seatbelt;
 extern const struct backend backend_none;
 
-/* NULL names the default. Refuses an unknown name, and `none` without its variable. */
+/* In order of preference, and then NULL. */
+extern const struct backend *const backends[];
+
+/* Refuses an unknown name, and `none` without its variable. */
 MUST_USE int backend_find(const char *name, const struct backend **out, struct error *err);
+
+/*
+ * The first backend that works here, of those that a token names, or of all that it allows if it
+ * has a `wildcard`. If one was passed over, *why says for what reason; else its message is empty.
+ * If none works, it is the first of them, which will refuse for itself.
+ */
+const struct backend *backend_choose(const struct strings *named, bool wildcard, struct error *why);
+
+/* Proves that it confines a command here, with a canary file. */
+MUST_USE int backend_try(const struct backend *backend, struct error *err);
 
 /*
  * Runs one of our own helpers to its end, with `stdio` as its descriptors 0 to 2. argv[0] is looked

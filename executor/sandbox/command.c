@@ -39,12 +39,12 @@ int command_open_terminal(int *master, int *slave, struct error *err)
 }
 
 /* Returns only on failure. */
-static int become_command(const struct sandbox_spec *spec, int rules, int terminal,
-                          struct error *err)
+static int become_command(const struct sandbox_spec *spec, const struct init_steps *steps,
+                          int rules, int terminal, struct error *err)
 {
     if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
         return error_errno(err, "cannot give the command a process group");
-    if (spec->backend->confine(rules, err) < 0)
+    if (steps->confine(rules, err) < 0)
         return -1;
     const char *directory = spec->manifest->directory ? spec->manifest->directory : "/";
     if (chdir(directory) < 0)
@@ -69,8 +69,8 @@ static int become_command(const struct sandbox_spec *spec, int rules, int termin
     return -1;
 }
 
-int command_start(const struct sandbox_spec *spec, int rules, int terminal, pid_t *out,
-                  struct error *err)
+int command_start(const struct sandbox_spec *spec, const struct init_steps *steps, int rules,
+                  int terminal, pid_t *out, struct error *err)
 {
     /* The pipe closes on exec, or carries the reason why there was none. */
     int ends[2];
@@ -80,7 +80,7 @@ int command_start(const struct sandbox_spec *spec, int rules, int terminal, pid_
     pid_t pid = fork();
     if (pid == 0) {
         *err = (struct error){0};
-        become_command(spec, rules, terminal, err);
+        become_command(spec, steps, rules, terminal, err);
         _exit(write(ends[1], err, sizeof(*err)) < 0 ? 2 : 1);
     }
     fd_close(&ends[1]);

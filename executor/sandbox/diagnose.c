@@ -30,7 +30,7 @@ static void add_check(json_t *checks, const char *name, bool required, bool ok, 
     json_array_append_new(checks, check);
 }
 
-static bool check_namespaces(json_t *checks)
+static void check_namespaces(json_t *checks)
 {
     struct error err;
     pid_t pid = namespaces_fork(-1, &err);
@@ -38,39 +38,36 @@ static bool check_namespaces(json_t *checks)
         _exit(0);
     if (pid > 0)
         waitpid(pid, NULL, 0);
-    add_check(checks, "namespaces", true, pid > 0,
+    add_check(checks, "namespaces", false, pid > 0,
               pid > 0 ? "user, mount, pid, network and IPC, without root" : err.message,
               namespaces_remedy());
-    return pid > 0;
 }
 
-static bool check_landlock(json_t *checks)
+static void check_landlock(json_t *checks)
 {
     int abi = 0;
     struct error err;
     bool ok = landlock_probe(&abi, &err) == 0;
     CLEANUP(string_free) char *version = xasprintf("ABI %d", abi);
-    add_check(checks, "landlock", true, ok, ok ? version : err.message, landlock_remedy);
+    add_check(checks, "landlock", false, ok, ok ? version : err.message, landlock_remedy);
 
     bool sockets = abi >= LANDLOCK_ABI_SOCKETS;
     add_check(checks, "named sockets", false, sockets,
               sockets ? "the host's are out of reach, even in granted directories"
                       : "a host socket in a directory granted outside the worktree can be reached",
               "use Linux 7.1 or later, or deny read: on such sockets");
-    return ok;
 }
 
-static bool check_seccomp(json_t *checks)
+static void check_seccomp(json_t *checks)
 {
     bool ok = prctl(PR_GET_SECCOMP) >= 0;
-    add_check(checks, "seccomp", true, ok,
+    add_check(checks, "seccomp", false, ok,
               ok ? "system calls are filtered" : "this kernel has no seccomp",
               "use a kernel built with CONFIG_SECCOMP_FILTER");
-    return ok;
 }
 
 /* Runs a shell that must write its own /tmp, and must not see a file in the host's. */
-static int try_canary(struct error *err)
+int backend_try(const struct backend *backend, struct error *err)
 {
     char canary[] = "/tmp/writ-canary-XXXXXX";
     CLEANUP(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -84,7 +81,7 @@ static int try_canary(struct error *err)
                      NULL};
     struct strings command = {words, COUNT(words) - 1};
     int status = 0;
-    int result = backend_call(&backend_native, &manifest, &command, (int[]){null, null, null},
+    int result = backend_call(backend, &manifest, &command, (int[]){null, null, null},
                               TRIAL_TIMEOUT_MS, &status, err);
     unlink(canary);
     if (result == 0 && (status != 0 || lseek(file, 0, SEEK_END) != 0))
@@ -95,14 +92,24 @@ static int try_canary(struct error *err)
 json_t *backend_diagnose(void)
 {
     json_t *checks = json_array();
-    bool ready = check_namespaces(checks);
-    ready &= check_landlock(checks);
-    ready &= check_seccomp(checks);
+    check_namespaces(checks);
+    check_landlock(checks);
+    check_seccomp(checks);
 
-    struct error err = {.message = "not tried"};
-    bool ok = ready && try_canary(&err) == 0;
-    add_check(checks, "native backend", true, ok,
-              ok ? "a trial command ran, and could not reach a canary file" : err.message,
-              ready ? namespaces_remedy() : "mend the checks above");
+    const char *usable = NULL;
+    for (const struct backend *const *backend = backends; *backend; backend++) {
+        if ((*backend)->preference == PREFER_NEVER)
+            continue;
+        struct error err;
+        bool ok = backend_try(*backend, &err) == 0;
+        CLEANUP(string_free) char *name = xasprintf("%s backend", (*backend)->name);
+        add_check(checks, name, false, ok,
+                  ok ? "a trial command ran, and could not reach a canary file" : err.message,
+                  "see the checks above");
+        if (ok && !usable && (*backend)->preference != PREFER_IF_ALONE)
+            usable = (*backend)->name;
+    }
+    add_check(checks, "sandbox", true, usable, usable ? usable : "no backend works here",
+              "mend one of the backends above");
     return checks;
 }

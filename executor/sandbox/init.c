@@ -24,7 +24,7 @@
 #define LONGEST_WAIT_MS 1000
 
 struct init {
-    const struct backend *backend;
+    const struct init_steps *steps;
     struct sandbox_term term;
     int signals;
     int terminal;
@@ -34,20 +34,6 @@ struct init {
     bool overdue;
     bool done;
 };
-
-/* Leaves the command's streams at 0 to 2, the channel at CHANNEL_FD, and nothing else. */
-static bool arrange_descriptors(const int stdio[3], int channel)
-{
-    int kept[] = {stdio[0], stdio[1], stdio[2], channel};
-    for (size_t i = 0; i < COUNT(kept); i++)
-        if ((kept[i] = fcntl(kept[i], F_DUPFD, CHANNEL_FD + 1)) < 0)
-            return false;
-    for (int fd = 0; fd <= CHANNEL_FD; fd++)
-        if (dup3(kept[fd], fd, fd == CHANNEL_FD ? O_CLOEXEC : 0) < 0)
-            return false;
-    closefrom(CHANNEL_FD + 1);
-    return true;
-}
 
 static int start(struct init *init, const struct sandbox_spec *spec, struct error *err)
 {
@@ -67,12 +53,12 @@ static int start(struct init *init, const struct sandbox_spec *spec, struct erro
     CLEANUP(fd_close) int rules = -1;
     CLEANUP(fd_close) int network = -1;
     CLEANUP(fd_close) int master = -1;
-    if (spec->backend->prepare(spec->manifest, &rules, &network, err) < 0 ||
+    if (init->steps->prepare(spec->manifest, &rules, &network, err) < 0 ||
         command_open_terminal(&master, &init->terminal, err) < 0)
         return -1;
     if (master >= 0)
         channel_send_fds(CHANNEL_FD, "terminal", NULL, &master, 1);
-    if (command_start(spec, rules, init->terminal, &init->command, err) < 0)
+    if (command_start(spec, init->steps, rules, init->terminal, &init->command, err) < 0)
         return -1;
 
     /*
@@ -133,7 +119,7 @@ static int64_t keep_term(struct init *init)
 
     bool lapsed = now_ms >= init->term.freeze_ms;
     if (lapsed || init->frozen)
-        init->backend->signal_all(lapsed ? SIGSTOP : SIGCONT);
+        init->steps->signal_all(lapsed ? SIGSTOP : SIGCONT);
     if (lapsed != init->frozen)
         channel_offer(CHANNEL_FD, lapsed ? "frozen" : "thawed", NULL);
     init->frozen = lapsed;
@@ -166,7 +152,7 @@ static void end_tree(struct init *init)
 {
     for (pid_t pid = waitpid(-1, NULL, WNOHANG | __WALL); pid >= 0;) {
         if (pid == 0)
-            init->backend->signal_all(SIGKILL);
+            init->steps->signal_all(SIGKILL);
         pid = waitpid(-1, NULL, (pid == 0 ? 0 : WNOHANG) | __WALL);
     }
     fd_close(&init->terminal);
@@ -179,12 +165,12 @@ static void end_tree(struct init *init)
                            to_ms(usage.ru_stime), "max_rss_kb", (json_int_t)usage.ru_maxrss));
 }
 
-void init_main(const struct sandbox_spec *spec, int channel)
+void init_main(const struct sandbox_spec *spec, const struct init_steps *steps, int channel)
 {
-    if (!arrange_descriptors(spec->stdio, channel))
+    int fds[] = {spec->stdio[0], spec->stdio[1], spec->stdio[2], [CHANNEL_FD] = channel};
+    if (!fds_arrange(fds, COUNT(fds)) || fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
         _exit(1);
-    struct init init = {
-        .backend = spec->backend, .term = spec->term, .terminal = -1, .status = SIGKILL};
+    struct init init = {.steps = steps, .term = spec->term, .terminal = -1, .status = SIGKILL};
     struct error err;
     if (start(&init, spec, &err) < 0) {
         channel_send_error(CHANNEL_FD, &err);

@@ -10,4 +10,17 @@
 
 #include "executor/sandbox/sandbox.h"
 
-_Noreturn void init_main(const struct sandbox_spec *spec, int channel);
+/* Where backends differ. */
+struct init_steps {
+    /* Builds the command's world. *rules is for `confine`, and *network for joiners. */
+    int (*prepare)(const struct manifest *manifest, int *rules, int *network, struct error *err);
+
+    /* In the command's process, just before exec: gives up everything else for good. */
+    int (*confine)(int rules, struct error *err);
+
+    /* Signals every other process of the sandbox. */
+    void (*signal_all)(int signal_number);
+};
+
+_Noreturn void init_main(const struct sandbox_spec *spec, const struct init_steps *steps,
+                         int channel);

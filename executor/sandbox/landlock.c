@@ -53,6 +53,21 @@ static const uint64_t rights_for[] = {
     [LANDLOCK_SHARE] = FS_ALL,
 };
 
+enum landlock_access landlock_access_for(enum mount_kind kind)
+{
+    switch (kind) {
+    case MOUNT_READ:
+        return LANDLOCK_READ;
+    case MOUNT_WRITE:
+    case MOUNT_SCRATCH:
+        return LANDLOCK_WRITE;
+    case MOUNT_SHARED:
+        return LANDLOCK_SHARE;
+    default:
+        return LANDLOCK_LIST;
+    }
+}
+
 static int kernel_abi(void)
 {
     return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
@@ -106,13 +121,9 @@ int landlock_allow(int rules, int fd, enum landlock_access access, struct error 
 int landlock_allow_streams(int rules, struct error *err)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        struct stat status;
         int flags = fcntl(fd, F_GETFL);
-        if (flags < 0 || fstat(fd, &status) < 0)
+        if (flags < 0)
             return error_errno(err, "cannot inspect descriptor %d", fd);
-        if (S_ISDIR(status.st_mode) || (flags & O_PATH))
-            return error_set(err, ERR_USAGE, "descriptor %d is a directory or a path, not a stream",
-                             fd);
         if (isatty(fd))
             continue;
 

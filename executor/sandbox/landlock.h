@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "executor/manifest/manifest.h"
 
 enum landlock_access {
     LANDLOCK_LIST,
@@ -10,6 +11,8 @@ enum landlock_access {
     LANDLOCK_WRITE,
     LANDLOCK_SHARE, /* write, and connect to sockets that listen outside the sandbox */
 };
+
+enum landlock_access landlock_access_for(enum mount_kind kind);
 
 /* The first ABI that keeps a command from the named sockets in a directory that it can read. */
 #define LANDLOCK_ABI_SOCKETS 9

@@ -1,11 +1,16 @@
 #include "executor/sandbox/mount_api.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 
 #ifndef AT_RECURSIVE
@@ -58,4 +63,40 @@ int mount_attach(int mount, int target)
 int mount_seal(int mount)
 {
     return set_attributes(mount, 0, MOUNT_ATTR_RDONLY);
+}
+
+bool fd_is_directory(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Gives a directory or a file `name`. What an earlier command left in the way is renamed. */
+static int make_entry(int parent, const char *name, bool directory)
+{
+    CLEANUP(fd_close) int found = open_without_links(parent, name);
+    if (found >= 0 && fd_is_directory(found) == directory)
+        return TAKE_FD(found);
+    if (found >= 0) {
+        CLEANUP(string_free)
+        char *displaced = xasprintf("%s.displaced-%ld", name, (long)time(NULL));
+        if (renameat(parent, name, parent, displaced) < 0)
+            return -1;
+    }
+    if ((directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG, 0)) < 0 &&
+        errno != EEXIST)
+        return -1;
+    return open_without_links(parent, name);
+}
+
+int mount_point_make(int root, const char *path, bool directory)
+{
+    CLEANUP(fd_close) int at = open_without_links(root, ".");
+    struct span rest = span_of(path + 1);
+    for (struct span segment; at >= 0 && span_next(&rest, '/', &segment);) {
+        CLEANUP(string_free) char *name = span_dup(segment);
+        CLEANUP(fd_close) int parent = at;
+        at = make_entry(parent, name, directory || rest.len > 0);
+    }
+    return TAKE_FD(at);
 }

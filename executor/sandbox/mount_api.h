@@ -23,3 +23,8 @@ MUST_USE int mount_attach(int mount, int target);
 
 /* Makes one mount read-only, and leaves those below it alone. */
 MUST_USE int mount_seal(int mount);
+
+bool fd_is_directory(int fd);
+
+/* Opens the directory or file at the absolute `path` below `root`, making what is missing. */
+MUST_USE int mount_point_make(int root, const char *path, bool directory);

@@ -3,11 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -43,54 +40,6 @@ static const struct {
     {"dev/ptmx", "pts/ptmx"},
 };
 
-static bool is_directory(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-/* Whether we may create things at this mount's path: never in a directory of the user's. */
-static bool lies_in_private_place(const struct manifest *manifest, const struct mount *mount)
-{
-    for (const struct mount *outer = mount; outer-- > manifest->mounts;) {
-        if (outer->kind == MOUNT_PIN || !path_below(outer->path, mount->path))
-            continue;
-        return outer->kind == MOUNT_FRAME || outer->kind == MOUNT_SCRATCH ||
-               outer->kind == MOUNT_HIDE || strcmp(outer->path, outer->source) != 0;
-    }
-    return true;
-}
-
-/* Gives a directory or a file `name`. What an earlier command left in the way is renamed. */
-static int make_entry(int parent, const char *name, bool directory)
-{
-    CLEANUP(fd_close) int found = open_without_links(parent, name);
-    if (found >= 0 && is_directory(found) == directory)
-        return TAKE_FD(found);
-    if (found >= 0) {
-        CLEANUP(string_free)
-        char *displaced = xasprintf("%s.displaced-%ld", name, (long)time(NULL));
-        if (renameat(parent, name, parent, displaced) < 0)
-            return -1;
-    }
-    if ((directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG, 0)) < 0 &&
-        errno != EEXIST)
-        return -1;
-    return open_without_links(parent, name);
-}
-
-static int make_path(int root, const char *path, bool directory)
-{
-    CLEANUP(fd_close) int at = open_without_links(root, ".");
-    struct span rest = span_of(path + 1);
-    for (struct span segment; at >= 0 && span_next(&rest, '/', &segment);) {
-        CLEANUP(string_free) char *name = span_dup(segment);
-        CLEANUP(fd_close) int parent = at;
-        at = make_entry(parent, name, directory || rest.len > 0);
-    }
-    return TAKE_FD(at);
-}
-
 /*
  * Opens a place inside a directory of the host's. A live run can rename the private home's
  * directories above it, and a cover that followed the name alone would then land elsewhere.
@@ -113,13 +62,13 @@ static int attach(const struct builder *builder, int detached, const char *path,
 {
     if (detached < 0)
         return -1;
-    bool directory = is_directory(detached);
+    bool directory = fd_is_directory(detached);
     CLEANUP(fd_close)
     int target =
         may_create ? open_without_links(builder->root, path + 1) : open_host_place(builder, path);
-    if (may_create && (target < 0 || is_directory(target) != directory)) {
+    if (may_create && (target < 0 || fd_is_directory(target) != directory)) {
         fd_close(&target);
-        target = make_path(builder->root, path, directory);
+        target = mount_point_make(builder->root, path, directory);
     }
     return target < 0 ? -1 : mount_attach(detached, target);
 }
@@ -157,12 +106,10 @@ static int bind_source(const struct builder *builder, const struct mount *mount,
         return 0;
     }
 
-    enum landlock_access access = mount->kind == MOUNT_READ    ? LANDLOCK_READ
-                                  : mount->kind == MOUNT_WRITE ? LANDLOCK_WRITE
-                                                               : LANDLOCK_SHARE;
+    enum landlock_access access = landlock_access_for(mount->kind);
     attributes |= access == LANDLOCK_READ ? MOUNT_ATTR_RDONLY : 0;
     return place(builder, mount_clone(source, attributes), mount->path,
-                 lies_in_private_place(builder->manifest, mount), access, err);
+                 manifest_in_private_place(builder->manifest, mount), access, err);
 }
 
 static int hide(const struct builder *builder, const char *path, struct error *err)
@@ -172,7 +119,7 @@ static int hide(const struct builder *builder, const char *path, struct error *e
         return errno == ENOENT ? 0 : error_errno(err, "cannot hide %s", path);
     CLEANUP(fd_close) int file = open_without_links(builder->root, COVER);
     CLEANUP(fd_close)
-    int cover = is_directory(target) ? new_tmpfs("755") : mount_clone(file, MOUNT_ATTR_RDONLY);
+    int cover = fd_is_directory(target) ? new_tmpfs("755") : mount_clone(file, MOUNT_ATTR_RDONLY);
     if (cover < 0 || mount_attach(cover, target) < 0)
         return error_errno(err, "cannot hide %s", path);
     return 0;
@@ -180,10 +127,10 @@ static int hide(const struct builder *builder, const char *path, struct error *e
 
 static int make_link(const struct builder *builder, const struct mount *mount, struct error *err)
 {
-    if (!lies_in_private_place(builder->manifest, mount))
+    if (!manifest_in_private_place(builder->manifest, mount))
         return 0;
     CLEANUP(string_free) char *directory = path_parent(mount->path);
-    CLEANUP(fd_close) int parent = make_path(builder->root, directory, true);
+    CLEANUP(fd_close) int parent = mount_point_make(builder->root, directory, true);
     if (parent < 0 ||
         (symlinkat(mount->source, parent, path_name(mount->path)) < 0 && errno != EEXIST))
         return error_errno(err, "cannot create the link %s", mount->path);
@@ -201,8 +148,8 @@ static int apply(const struct builder *builder, const struct mount *mount, struc
     case MOUNT_SCRATCH: {
         bool frame = mount->kind == MOUNT_FRAME;
         return place(builder, new_tmpfs(frame ? "755" : "1777"), mount->path,
-                     lies_in_private_place(builder->manifest, mount),
-                     frame ? LANDLOCK_LIST : LANDLOCK_WRITE, err);
+                     manifest_in_private_place(builder->manifest, mount),
+                     landlock_access_for(mount->kind), err);
     }
     default:
         return bind_source(builder, mount, err);
@@ -212,13 +159,9 @@ static int apply(const struct builder *builder, const struct mount *mount, struc
 /* Frames stay writable until the mount points in them are made. */
 static int seal(const struct builder *builder, const struct mount *mount, struct error *err)
 {
-    if (mount->kind != MOUNT_FRAME && mount->kind != MOUNT_HIDE)
+    if ((mount->kind != MOUNT_FRAME && mount->kind != MOUNT_HIDE) ||
+        manifest_is_covered(builder->manifest, mount))
         return 0;
-    const struct manifest *manifest = builder->manifest;
-    for (const struct mount *later = mount + 1; later < manifest->mounts + manifest->mount_count;
-         later++)
-        if (later->kind != MOUNT_PIN && path_below(later->path, mount->path))
-            return 0;
     CLEANUP(fd_close) int frame = open_without_links(builder->root, mount->path + 1);
     if (frame < 0 ? errno != ENOENT : mount_seal(frame) < 0)
         return error_errno(err, "cannot make %s read-only", mount->path);
@@ -260,7 +203,7 @@ int mounts_build(const struct manifest *manifest, int rules, struct error *err)
         error_format_errno(err, "cannot mount in a user namespace");
         return namespaces_refused(err);
     }
-    CLEANUP(fd_close) int pins = make_path(root, "/dev/shm", true);
+    CLEANUP(fd_close) int pins = mount_point_make(root, "/dev/shm", true);
     if (pins < 0 || mknodat(root, COVER, S_IFREG, 0) < 0)
         return error_errno(err, "cannot create /dev");
 

@@ -28,7 +28,8 @@ static bool setting_is(const char *path, const char *value)
            span_equals(span_trim(buf_span(&text)), value);
 }
 
-const char *namespaces_remedy(void)
+/* NULL if none of the usual ones is there. */
+static const char *find_obstacle(void)
 {
     if (setting_is("/proc/sys/user/max_user_namespaces", "0"))
         return "user namespaces are switched off; run: "
@@ -37,14 +38,26 @@ const char *namespaces_remedy(void)
         return "user namespaces are for root alone; run: "
                "sudo sysctl -w kernel.unprivileged_userns_clone=1";
     if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
-        return "AppArmor withholds user namespaces; give writ a profile with the rule `userns,` or "
-               "run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0";
+        return "AppArmor withholds user namespaces; from Writ's source, run: "
+               "sudo deploy/install-apparmor.sh \"$(command -v writ)\"";
     if (prctl(PR_GET_SECCOMP) > 0)
         return "a container or another sandbox filters system calls here; for Docker, pass "
                "--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
                "--security-opt systempaths=unconfined";
-    return "the kernel must allow unprivileged user namespaces; see the limits in /proc/sys/user, "
-           "and do not run in a chroot";
+    return NULL;
+}
+
+bool namespaces_in_doubt(void)
+{
+    return find_obstacle() != NULL;
+}
+
+const char *namespaces_remedy(void)
+{
+    const char *obstacle = find_obstacle();
+    return obstacle ? obstacle
+                    : "the kernel must allow unprivileged user namespaces; see the limits in "
+                      "/proc/sys/user, and do not run in a chroot";
 }
 
 int namespaces_refused(struct error *err)
@@ -142,10 +155,4 @@ pid_t namespaces_fork(int network, struct error *err)
         pid = (pid_t)message_number(&message, "pid");
     }
     return pid;
-}
-
-int namespaces_open_network(int *out, struct error *err)
-{
-    *out = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    return *out < 0 ? error_errno(err, "cannot open the sandbox's network") : 0;
 }

@@ -1,6 +1,7 @@
 /* User, mount, pid, network and IPC namespaces, without privilege. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -12,8 +13,8 @@
  */
 MUST_USE pid_t namespaces_fork(int network, struct error *err);
 
-/* In that child: a descriptor of its network, which others may join. */
-MUST_USE int namespaces_open_network(int *out, struct error *err);
+/* Cheap: whether any of the usual obstacles is there. */
+bool namespaces_in_doubt(void);
 
 /* The likely reason why this host refuses namespaces, with what to do about it. */
 const char *namespaces_remedy(void);

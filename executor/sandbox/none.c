@@ -8,20 +8,12 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "executor/sandbox/backend.h"
+#include "executor/sandbox/init.h"
 
 struct process {
     pid_t pid;
     pid_t parent;
 };
-
-static pid_t spawn(int network, struct error *err)
-{
-    if (network >= 0)
-        return error_set(err, ERR_USAGE, "the backend \"none\" cannot join another run's loopback");
-    pid_t pid = fork();
-    return pid < 0 ? error_errno(err, "cannot start a process") : pid;
-}
 
 static int prepare(const struct manifest *manifest, int *rules, int *network, struct error *err)
 {
@@ -85,4 +77,22 @@ static void signal_all(int signal_number)
     free(all);
 }
 
-const struct backend backend_none = {"none", false, spawn, prepare, confine, signal_all};
+static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
+{
+    if (spec->network >= 0)
+        return error_set(err, ERR_USAGE, "the backend \"none\" cannot join another run's loopback");
+    pid_t pid = fork();
+    if (pid == 0)
+        init_main(spec, &(struct init_steps){prepare, confine, signal_all}, channel);
+    return pid < 0 ? error_errno(err, "cannot start a process") : pid;
+}
+
+static int explain(const struct manifest *manifest, struct buf *out, struct error *err)
+{
+    (void)manifest;
+    (void)err;
+    buf_add_text(out, "Nothing is confined. Only the directory and the variables apply.\n");
+    return 0;
+}
+
+const struct backend backend_none = {.name = "none", .start = start, .explain = explain};

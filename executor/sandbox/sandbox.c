@@ -1,6 +1,7 @@
 #include "executor/sandbox/sandbox.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "executor/sandbox/channel.h"
-#include "executor/sandbox/init.h"
+#include "executor/sandbox/mount_api.h"
 
 /* How long init gets to end the tree before it is killed itself. */
 #define INIT_PATIENCE_MS 1000
@@ -20,7 +21,6 @@ static void reap_init(struct sandbox *sandbox)
 {
     if (sandbox->init <= 0)
         return;
-    kill(sandbox->init, SIGKILL);
     while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
         continue;
     sandbox->init = 0;
@@ -28,6 +28,7 @@ static void reap_init(struct sandbox *sandbox)
 
 static void end_without_word(struct sandbox *sandbox)
 {
+    kill(sandbox->init, SIGKILL);
     reap_init(sandbox);
     sandbox->ended = true;
     sandbox->end = (struct sandbox_end){.status = 128 + SIGKILL, .signaled = true};
@@ -48,20 +49,32 @@ static int await_start(struct sandbox *sandbox, struct error *err)
     }
 }
 
+/* Either would lead out of the sandbox, to the host's files. */
+static int require_streams(const int stdio[3], struct error *err)
+{
+    for (int i = 0; i < 3; i++)
+        if (fd_is_directory(stdio[i]) || (fcntl(stdio[i], F_GETFL) & O_PATH))
+            return error_set(err, ERR_USAGE, "descriptor %d is a directory or a path, not a stream",
+                             i);
+    return 0;
+}
+
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
     CLEANUP(sandbox_free) struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
     *sandbox = (struct sandbox){.channel = -1, .terminal = -1, .network = -1, .ended = true};
     CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(&sandbox->channel, &far_end, err) < 0)
+    if (require_streams(spec->stdio, err) < 0 || channel_open(&sandbox->channel, &far_end, err) < 0)
         return -1;
 
-    sandbox->init = spec->backend->spawn(spec->network, err);
-    if (sandbox->init == 0)
-        init_main(spec, far_end);
+    sandbox->init = spec->backend->start(spec, far_end, err);
     fd_close(&far_end);
-    if (sandbox->init < 0 || await_start(sandbox, err) < 0)
+    if (sandbox->init < 0)
         return -1;
+    if (await_start(sandbox, err) < 0) {
+        end_without_word(sandbox);
+        return -1;
+    }
     sandbox->ended = false;
     *out = TAKE(sandbox);
     return 0;

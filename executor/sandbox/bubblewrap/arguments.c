@@ -1,0 +1,92 @@
+#include "executor/sandbox/bubblewrap/arguments.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Pins are stacked here and then covered, as mounts.c explains. */
+#define PINS "/dev/shm"
+
+static void add(struct strings *out, const char *const words[])
+{
+    for (; *words; words++)
+        strings_add(out, *words);
+}
+
+static const struct mount *outer_of(const struct manifest *manifest, const struct mount *mount)
+{
+    return manifest_find(manifest, (size_t)(mount - manifest->mounts), mount->path);
+}
+
+const struct mount *bubblewrap_private_outer(const struct manifest *manifest,
+                                             const struct mount *mount)
+{
+    const struct mount *outer = outer_of(manifest, mount);
+    bool remapped = outer && outer->kind != MOUNT_LINK && strcmp(outer->path, outer->source) != 0;
+    return remapped && mount->kind != MOUNT_PIN && mount->kind != MOUNT_HIDE ? outer : NULL;
+}
+
+static void add_frame(const struct manifest *manifest, const struct mount *mount,
+                      struct strings *out, struct strings *seals)
+{
+    add(out, WORDS("--tmpfs", mount->path));
+    if (!manifest_is_covered(manifest, mount))
+        add(seals, WORDS("--remount-ro", mount->path));
+}
+
+/* For the kinds that stand for something on the host. */
+static int add_host_mount(const struct manifest *manifest, const struct mount *mount,
+                          struct strings *out, struct strings *seals, struct error *err)
+{
+    struct stat status;
+    if (lstat(mount->source, &status) < 0)
+        return 0;
+    if (S_ISLNK(status.st_mode)) {
+        /* Its target has a mount of its own, so all that is at stake is the link's replacement. */
+        const struct mount *outer = outer_of(manifest, mount);
+        if (!outer || outer->kind != MOUNT_WRITE)
+            return 0;
+        return error_set(err, ERR_UNSUPPORTED,
+                         "the backend \"bubblewrap\" cannot enforce the deny of write:%s, which is "
+                         "a symbolic link; replace the link with a copy, or use --backend native",
+                         mount->path);
+    }
+
+    if (mount->kind == MOUNT_HIDE && S_ISDIR(status.st_mode))
+        add_frame(manifest, mount, out, seals);
+    else if (mount->kind == MOUNT_HIDE) /* a device cannot be opened through such a mount */
+        add(out, WORDS("--ro-bind", "/dev/null", mount->path));
+    else if (mount->kind == MOUNT_PIN)
+        add(out, WORDS("--ro-bind", mount->source, PINS));
+    else
+        add(out,
+            WORDS(mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source, mount->path));
+    return 0;
+}
+
+int bubblewrap_arguments(const struct manifest *manifest, struct strings *out, struct error *err)
+{
+    add(out,
+        WORDS("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1",
+              "--die-with-parent", "--cap-drop", "ALL", "--chdir", "/", "--dev", "/dev"));
+    CLEANUP(strings_done) struct strings seals = {0};
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        const struct mount *mount = &manifest->mounts[i];
+        if (mount->kind == MOUNT_FRAME) {
+            add_frame(manifest, mount, out, &seals);
+        } else if (mount->kind == MOUNT_SCRATCH) {
+            add(out, WORDS("--perms", "1777", "--tmpfs", mount->path));
+        } else if (mount->kind == MOUNT_LINK) {
+            if (manifest_in_private_place(manifest, mount) &&
+                !bubblewrap_private_outer(manifest, mount))
+                add(out, WORDS("--symlink", mount->source, mount->path));
+        } else if (add_host_mount(manifest, mount, out, &seals, err) < 0) {
+            return -1;
+        }
+    }
+    add(out, WORDS("--perms", "1777", "--tmpfs", PINS, "--proc", "/proc"));
+    strings_add_all(out, &seals);
+    add(out, WORDS("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"));
+    return 0;
+}

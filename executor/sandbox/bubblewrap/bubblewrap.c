@@ -1,0 +1,165 @@
+/* The `bubblewrap` backend, for hosts that let bwrap have namespaces, or that lack Landlock. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "executor/sandbox/bubblewrap/arguments.h"
+#include "executor/sandbox/bubblewrap/inside.h"
+#include "executor/sandbox/channel.h"
+#include "executor/sandbox/mount_api.h"
+#include "executor/sandbox/namespaces.h"
+
+#define COMPLAINT_MAX_BYTES 500
+
+/* Not PATH, which may hold a directory that a command can write. */
+static const char *const programs[] = {"/usr/bin/bwrap", "/usr/local/bin/bwrap",
+                                       "/run/current-system/sw/bin/bwrap"};
+
+static int find_program(const char **out, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        *out = programs[i];
+        if (access(*out, X_OK) == 0)
+            return 0;
+    }
+    return error_set(err, ERR_UNSUPPORTED,
+                     "bwrap is not installed\n  run: sudo apt-get install bubblewrap");
+}
+
+/* bwrap would follow a link that a command has left in its home, so these are made first. */
+static int make_mount_point(const struct mount *outer, const struct mount *mount, struct error *err)
+{
+    struct stat status = {.st_mode = S_IFDIR};
+    bool bound =
+        mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_SHARED;
+    if (bound && lstat(mount->source, &status) < 0)
+        return 0;
+    CLEANUP(string_free) char *path = path_join("/", path_below(outer->path, mount->path));
+    CLEANUP(string_free) char *parent = path_parent(path);
+    CLEANUP(fd_close) int root = open_without_links(AT_FDCWD, outer->source);
+    CLEANUP(fd_close)
+    int made =
+        mount_point_make(root, mount->kind == MOUNT_LINK ? parent : path, S_ISDIR(status.st_mode));
+    if (made < 0 || (mount->kind == MOUNT_LINK &&
+                     symlinkat(mount->source, made, path_name(path)) < 0 && errno != EEXIST))
+        return error_errno(err, "cannot create %s", mount->path);
+    return 0;
+}
+
+/* Gives a file with the options, which a command line would show to every user. */
+static int prepare_options(const struct manifest *manifest, struct error *err)
+{
+    CLEANUP(strings_done) struct strings options = {0};
+    if (bubblewrap_arguments(manifest, &options, err) < 0)
+        return -1;
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        const struct mount *outer = bubblewrap_private_outer(manifest, &manifest->mounts[i]);
+        if (outer && make_mount_point(outer, &manifest->mounts[i], err) < 0)
+            return -1;
+    }
+
+    CLEANUP(buf_done) struct buf text = {0};
+    for (size_t i = 0; i < options.count; i++)
+        buf_add(&text, options.items[i], strlen(options.items[i]) + 1);
+    CLEANUP(fd_close) int file = memfd_create("options", MFD_CLOEXEC);
+    if (file < 0 || pwrite(file, text.data, text.len, 0) != (ssize_t)text.len)
+        return error_errno(err, "cannot write bwrap's options");
+    return TAKE_FD(file);
+}
+
+/* It gets none of the command's streams: it would mount a terminal among them into the sandbox. */
+static _Noreturn void become_bwrap(const char *program, int channel, int letter, int options,
+                                   int complaints)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int fds[] = {
+        null,
+        null,
+        complaints,
+        [BUBBLEWRAP_CHANNEL] = channel,
+        [BUBBLEWRAP_LETTER] = letter,
+        [BUBBLEWRAP_PROGRAM] = open("/proc/self/exe", O_PATH | O_CLOEXEC),
+        [BUBBLEWRAP_OPTIONS] = options,
+    };
+    char *argv[] = {"bwrap",
+                    "--args",
+                    xasprintf("%d", BUBBLEWRAP_OPTIONS),
+                    xasprintf("/proc/self/fd/%d", BUBBLEWRAP_PROGRAM),
+                    BUBBLEWRAP_RESUME_FLAG,
+                    NULL};
+    if (fds_arrange(fds, COUNT(fds)))
+        execve(program, argv, (char *[]){NULL});
+    _exit(1);
+}
+
+static int explain_failure(int complaints, struct error *err)
+{
+    char text[COMPLAINT_MAX_BYTES];
+    ssize_t len = pread(complaints, text, sizeof(text), 0);
+    struct span said = span_trim((struct span){text, len > 0 ? (size_t)len : 0});
+    error_format(err, ERR_UNSUPPORTED, "the sandbox did not start: %.*s", (int)said.len, said.data);
+    return namespaces_in_doubt() ? namespaces_refused(err) : -1;
+}
+
+static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
+{
+    const char *program = NULL;
+    if (spec->network >= 0)
+        return error_set(err, ERR_UNSUPPORTED, "the backend \"bubblewrap\" cannot --join a run");
+    if (find_program(&program, err) < 0)
+        return -1;
+    CLEANUP(json_free) json_t *letter = bubblewrap_letter(spec);
+    CLEANUP(fd_close) int options = prepare_options(spec->manifest, err);
+    CLEANUP(fd_close) int near_end = -1;
+    CLEANUP(fd_close) int far_end = -1;
+    if (options < 0 || channel_open(&near_end, &far_end, err) < 0)
+        return -1;
+
+    CLEANUP(fd_close) int complaints = memfd_create("complaints", MFD_CLOEXEC);
+    pid_t pid = complaints < 0 ? -1 : fork();
+    if (pid == 0)
+        become_bwrap(program, channel, far_end, options, complaints);
+    if (pid < 0)
+        return error_errno(err, "cannot start bwrap");
+    fd_close(&far_end);
+
+    CLEANUP(message_done) struct message ready = {0};
+    if (channel_receive(near_end, &ready, err) < 0) {
+        waitpid(pid, NULL, 0);
+        return explain_failure(complaints, err);
+    }
+    channel_send_fds(near_end, "spec", TAKE(letter), spec->stdio, COUNT(spec->stdio));
+    return pid;
+}
+
+static int explain(const struct manifest *manifest, struct buf *out, struct error *err)
+{
+    CLEANUP(strings_done) struct strings options = {0};
+    if (bubblewrap_arguments(manifest, &options, err) < 0)
+        return -1;
+    buf_add_text(out, "bwrap");
+    for (size_t i = 0; i < options.count; i++) {
+        buf_add_text(out, text_starts_with(options.items[i], "--") ? " \\\n  " : " ");
+        text_shell_quote(out, options.items[i]);
+    }
+    buf_add_text(
+        out,
+        "\nInside it, the command gets a seccomp filter, and Landlock if the kernel has it.\n");
+    return 0;
+}
+
+const struct backend backend_bubblewrap = {
+    .name = "bubblewrap",
+    .isolates = true,
+    .preference = PREFER_IF_ALLOWED,
+    .start = start,
+    .explain = explain,
+};
