@@ -34,6 +34,7 @@ static const struct verb *const verbs[] = {
     &verb_policy_apply,
     &verb_server_info,
     &verb_server_stop,
+    &verb_sandbox_show,
     &verb_doctor,
     NULL,
 };

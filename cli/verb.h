@@ -33,6 +33,7 @@ extern const struct verb verb_policy_apply;
 extern const struct verb verb_policy_show;
 extern const struct verb verb_ps;
 extern const struct verb verb_run;
+extern const struct verb verb_sandbox_show;
 extern const struct verb verb_server_info;
 extern const struct verb verb_server_stop;
 extern const struct verb verb_swarm;

@@ -126,12 +126,17 @@ static int ask_server(struct run *run, struct error *err)
     return -1;
 }
 
-int run_admit(struct run *run, struct error *err)
+int run_resolve(struct run *run, struct error *err)
 {
     if (run->order.team && name_check_team(run->order.team, err) < 0)
         return -1;
     if (verify(run, err) < 0 || choose_backend(run, err) < 0 || find_repo_and_home(run, err) < 0 ||
-        choose_worktree(run, err) < 0 || home_of_writ_prepare(&run->writ_home, err) < 0)
+        choose_worktree(run, err) < 0)
         return -1;
-    return ask_server(run, err);
+    return home_of_writ_prepare(&run->writ_home, err);
+}
+
+int run_admit(struct run *run, struct error *err)
+{
+    return run_resolve(run, err) < 0 ? -1 : ask_server(run, err);
 }

@@ -22,47 +22,57 @@ static void pass_notice(void *run, const char *message)
 
 static int open_worktree(struct run *run, struct error *err)
 {
-    struct worktree_options options = {run->repo,    run->worktree_name, run->writ_home,
-                                       run->backend, pass_notice,        run};
+    struct worktree_options options = {run->repo,      run->worktree_name,
+                                       run->writ_home, backend_for_helpers(run->backend),
+                                       pass_notice,    run};
     if (worktree_open(&options, &run->worktree, err) < 0)
         return -1;
     return guard_recover(worktree_layout(run->worktree)->state, run_guard_listener(run), err);
 }
 
-/* Makes on the host what the manifest's private places need. */
-static int furnish(struct run *run, const struct plan_setting *setting, struct plan *plan,
-                   struct error *err)
-{
-    const struct worktree_layout *layout = worktree_layout(run->worktree);
-    /* Where this fails, no worktree can be made either. */
-    if (plan->missing_siblings)
-        mkdir(plan->missing_siblings, 0777);
-    worktree_add_identity(run->worktree, &plan->manifest);
-    if (layout->has_git && plan->shows_git) {
-        if (worktree_enter(run->worktree, &plan->hidden, &plan->manifest, err) < 0)
-            return -1;
-        publisher_begin(run);
-    }
-    if (private_home_enter(setting, layout->state, &plan->manifest, &run->home_lock, err) < 0)
-        return -1;
-    for (size_t i = 0; i < run->order.home_seeds.count; i++)
-        if (home_seed(setting, run->order.home_seeds.items[i], plan, err) < 0)
-            return -1;
-    return guard_begin(layout->state, run->lease.run, plan, &run->guard, err);
-}
-
-static int make_manifest(struct run *run, struct plan *plan, struct error *err)
+int run_plan(struct run *run, struct plan *plan, struct error *err)
 {
     if (open_worktree(run, err) < 0)
         return -1;
     struct plan_setting setting = run_setting(run);
     if (plan_make(run->lease.first_grant, &setting, plan, err) < 0)
         return -1;
+    if (!run->backend->isolates)
+        return 0;
+    worktree_add_identity(run->worktree, &plan->manifest);
+    if (!worktree_layout(run->worktree)->has_git || !plan->shows_git)
+        return 0;
+    if (worktree_enter(run->worktree, &plan->hidden, &plan->manifest, err) < 0)
+        return -1;
+    publisher_begin(run);
+    return 0;
+}
+
+/* Makes on the host what the manifest's private places need. */
+static int furnish(struct run *run, struct plan *plan, struct error *err)
+{
+    struct plan_setting setting = run_setting(run);
+    const char *state = worktree_layout(run->worktree)->state;
+    /* Where this fails, no worktree can be made either. */
+    if (plan->missing_siblings)
+        mkdir(plan->missing_siblings, 0777);
+    if (private_home_enter(&setting, state, &plan->manifest, &run->home_lock, err) < 0)
+        return -1;
+    for (size_t i = 0; i < run->order.home_seeds.count; i++)
+        if (home_seed(&setting, run->order.home_seeds.items[i], plan, err) < 0)
+            return -1;
+    return guard_begin(state, run->lease.run, plan, &run->guard, err);
+}
+
+static int make_manifest(struct run *run, struct plan *plan, struct error *err)
+{
+    if (run_plan(run, plan, err) < 0)
+        return -1;
     manifest_set_variable(&plan->manifest, "WRIT_RUN", run->lease.run);
     for (size_t i = 0; i < plan->team_directories.count; i++)
         if (directory_make(plan->team_directories.items[i], err) < 0)
             return -1;
-    if (run->backend->isolates && furnish(run, &setting, plan, err) < 0)
+    if (run->backend->isolates && furnish(run, plan, err) < 0)
         return -1;
     return gateway_start(run, &plan->manifest, err);
 }

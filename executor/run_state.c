@@ -10,6 +10,16 @@
 #include "executor/gateway.h"
 #include "executor/sandbox/channel.h"
 
+struct run run_new(const struct run *outer, int front)
+{
+    return (struct run){.outer = outer,
+                        .front = front,
+                        .order = ORDER_INIT,
+                        .report = report_new(),
+                        .home_lock = -1,
+                        .join_listener = -1};
+}
+
 void run_notice(const struct run *run, const char *format, ...)
 {
     CLEANUP(string_free) char *text = NULL;

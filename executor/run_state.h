@@ -33,6 +33,8 @@ struct run {
     int64_t started_ms;
 };
 
+MUST_USE struct run run_new(const struct run *outer, int front);
+
 /* Tells the user, on the front's standard error or in a detached run's log. Never blocks. */
 PRINTF(2, 3) void run_notice(const struct run *run, const char *format, ...);
 

@@ -88,13 +88,7 @@ static bool stand_apart(int front)
 
 static void supervise(const struct run *outer)
 {
-    CLEANUP(run_done)
-    struct run run = {.outer = outer,
-                      .front = FRONT_FD,
-                      .order = ORDER_INIT,
-                      .report = report_new(),
-                      .home_lock = -1,
-                      .join_listener = -1};
+    CLEANUP(run_done) struct run run = run_new(outer, FRONT_FD);
     carry_out(&run);
 
     const char *message = json_peek_text(run.report, "message");

@@ -13,7 +13,7 @@ static const struct flag flags[] = {
     {"--worktree", FLAG_TEXT, "NAME", "where to run; a missing one is created"},
     {"--timeout", FLAG_DURATION, "TIME", "stop the command after this long"},
     {"--report", FLAG_TEXT, "FILE", "write a JSON report, whatever happens"},
-    {"--backend", FLAG_TEXT, "NAME", "the kind of sandbox; default: native"},
+    {"--backend", FLAG_TEXT, "NAME", "the kind of sandbox; default: the first that works here"},
     {"--team", FLAG_TEXT, "NAME", "mount this team's shared directory at $WRIT_TEAM_DIR"},
     {"--join", FLAG_TEXT, "RUN", "share the loopback of a live run"},
     {"--home-seed", FLAG_LIST, "PATH", "copy a file or folder into the private home"},

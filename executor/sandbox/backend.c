@@ -67,6 +67,14 @@ const struct backend *backend_choose(const struct strings *named, bool wildcard,
     return candidates[0];
 }
 
+const struct backend *backend_for_helpers(const struct backend *backend)
+{
+    struct error ignored;
+    if (!backend->isolates || backend->preference >= PREFER_IF_NAMED)
+        return backend;
+    return backend_choose(&(struct strings){0}, true, &ignored);
+}
+
 int backend_call(const struct backend *backend, const struct manifest *manifest,
                  const struct strings *command, const int stdio[3], int64_t timeout_ms, int *status,
                  struct error *err)

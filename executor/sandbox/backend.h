@@ -51,6 +51,9 @@ MUST_USE int backend_find(const char *name, const struct backend **out, struct e
  */
 const struct backend *backend_choose(const struct strings *named, bool wildcard, struct error *why);
 
+/* What runs our own helpers for a run on `backend`: the same, if it can run the host's programs. */
+const struct backend *backend_for_helpers(const struct backend *backend);
+
 /* Proves that it confines a command here, with a canary file. */
 MUST_USE int backend_try(const struct backend *backend, struct error *err);
 

@@ -28,7 +28,8 @@ static void reap_init(struct sandbox *sandbox)
 
 static void end_without_word(struct sandbox *sandbox)
 {
-    kill(sandbox->init, SIGKILL);
+    if (sandbox->init > 0)
+        kill(sandbox->init, SIGKILL);
     reap_init(sandbox);
     sandbox->ended = true;
     sandbox->end = (struct sandbox_end){.status = 128 + SIGKILL, .signaled = true};

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/version.h"
+#include "policy/grant.h"
 #include "server/api/routes.h"
 
 int about_health(struct call *call, struct error *err)
@@ -23,6 +24,15 @@ int about_bearer(struct call *call, struct error *err)
 {
     (void)err;
     call->reply = entry_to_json(call->bearer, call->now_s);
+    return 0;
+}
+
+int about_grant(struct call *call, struct error *err)
+{
+    (void)err;
+    struct chain chain;
+    entry_chain(call->bearer, &chain);
+    call_put(call, "grant", grant_to_json(&chain, call->server->state.policy));
     return 0;
 }
 

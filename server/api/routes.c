@@ -9,6 +9,7 @@ static const struct route routes[] = {
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
     {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},
     {"GET", "/v1/whoami", ACCESS_TOKEN, .read = about_bearer},
+    {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant},
     {"GET", "/v1/server", ACCESS_TOKEN, .write = about_server},
     {"POST", "/v1/server/stop", ACCESS_ADMIN_TOKEN, .read = about_stop},
 

@@ -13,6 +13,7 @@ void route_methods(const char *path, struct buf *out);
 int about_health(struct call *call, struct error *err);
 int about_keys(struct call *call, struct error *err);
 int about_bearer(struct call *call, struct error *err);
+int about_grant(struct call *call, struct error *err);
 int about_server(struct call *call, struct error *err);
 int about_stop(struct call *call, struct error *err);
 

@@ -45,6 +45,7 @@ class WritTest(unittest.TestCase):
     """`self.repo` has one commit on main. The first managing verb starts the server."""
 
     maxDiff = None
+    BACKEND = os.environ.get("WRIT_TEST_BACKEND")  # for each `writ run` that names none
     FILES = {"README.md": "readme\n", "src/api/api.c": "api\n", "src/web/web.js": "web\n"}
 
     def setUp(self):
@@ -74,6 +75,8 @@ class WritTest(unittest.TestCase):
 
     def spawn(self, *command, token=None, env=None, cwd=None, **options):
         """Starts a program, and kills it at the end of the test if it is still there."""
+        if self.BACKEND and command[:2] == ("writ", "run") and "--backend" not in command:
+            command = (*command[:2], "--backend", self.BACKEND, *command[2:])
         environment = {**self.env, **({"WRIT_TOKEN": token} if token else {}), **(env or {})}
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                    "text": True, "errors": "surrogateescape", **options}

@@ -31,7 +31,7 @@ class Tree:
         (self.supervisor,) = children(front.pid)
         (init,) = (
             pid
-            for pid in children(self.supervisor)
+            for pid in descendants(self.supervisor)
             if Path(f"/proc/{pid}/comm").read_text() == "sandbox-init\n"
         )
         self.pids = descendants(init)

@@ -1,0 +1,191 @@
+"""What every backend must do. Each test is a row of the table in docs/backends.md.
+
+A backend's class takes `Conformance` and sets BACKEND. Where it behaves otherwise, it overrides the
+test with one that shows what it does, and that test's docstring is the table's cell.
+"""
+import json
+import socket
+
+from harness import write
+from test_run_everyday import ASYNCIO, EVERYDAY, MULTIPROCESSING
+from test_run_guards import CONNECT_TCP, CONNECT_UNIX
+
+# A child that ignores signals, leaves its session and holds the output open.
+STUBBORN = "setsid sh -c 'trap \"\" TERM HUP; echo ready; exec sleep 600' & sleep 600"
+
+
+class Conformance:
+    COLUMN = None  # the table's heading, if that is not BACKEND
+
+    def worker(self, *flags):
+        return self.mint("worker", "--worktree", "w", "--allow", f"sandbox:{self.BACKEND}", *flags)
+
+    def succeeding(self, token, lines):
+        """Those of the lines that succeed, all tried in one run."""
+        script = "".join(f"({line}) >/dev/null 2>&1 && echo {i}\n" for i, line in enumerate(lines))
+        numbers = self.sh(token, "sh -s", input=script + "true").stdout.split()
+        return [lines[int(number)] for number in numbers]
+
+    def assert_held(self, token, *lines):
+        """Each line fails inside, and succeeds in the same place outside."""
+        self.assertEqual(self.succeeding(token, lines), [])
+        for line in lines:
+            self.execute("sh", "-c", line, cwd=self.worktree("w"))
+
+    def assert_unsupported(self, token, right, *flags):
+        result = self.sh(token, "true", *flags, status=125)
+        self.assertIn(self.BACKEND, result.stderr)
+        self.assertIn(right, result.stderr)
+
+    def listen(self, family, address):
+        server = socket.socket(family)
+        self.addCleanup(server.close)
+        server.bind(address)
+        server.listen()
+        return server.getsockname()
+
+    def everyday(self, *left_out):
+        self.commit(
+            {
+                "fork.py": MULTIPROCESSING % "fork",
+                "serve.py": ASYNCIO,
+                "forkserver.py": MULTIPROCESSING % "forkserver",
+            }
+        )
+        cases = {name: case for name, case in EVERYDAY.items() if name not in left_out}
+        script = "".join(
+            f"echo '{name}'; ({line}) </dev/null || echo FAILED\n"
+            for name, (line, _) in cases.items()
+        )
+        result = self.sh(self.worker(), "sh -s", input=script)
+        expected = "".join(f"{name}\n{output}" for name, (_, output) in cases.items())
+        self.assertEqual((result.stdout, result.stderr), (expected, ""))
+
+    def test_01_everyday(self):
+        """The 18 everyday commands"""
+        self.everyday()
+
+    def test_02_streams(self):
+        """Streams, statuses and signals pass through"""
+        token = self.worker()
+        result = self.sh(token, "cat; echo problem >&2; exit 7", input="input", status=7)
+        self.assertEqual((result.stdout, result.stderr), ("input", "problem\n"))
+        self.writ("run", "--", "no-such-program", token=token, status=127)
+        front = self.start(token, "trap 'exit 9' TERM; echo ready; sleep 600 & wait")
+        front.terminate()
+        self.finish(front, 9)
+
+    def test_03_reading(self):
+        """Keys, other projects, other worktrees and `$WRIT_HOME` cannot be read"""
+        key = write(self.home / ".ssh/id_ed25519", "canary")
+        other = write(self.home / "other/file", "canary")
+        self.git("worktree", "add", "-q", self.worktree("sibling"))
+        paths = (key, other, self.worktree("sibling") / "README.md", self.writ_home / "admin.token")
+        self.assert_held(self.worker(), *(f"cat {path}" for path in paths))
+        self.sh(self.worker("--allow", f"read:{other.parent}"), f"cat {other}")
+
+    def test_04_denied_file(self):
+        """A nested `.env` cannot be read, and git does not miss it"""
+        self.commit({"app/.env": "canary", "app/main.c": "main\n"})
+        token = self.worker()
+        self.assert_held(
+            token, "cat app/.env", "ln -sf app/.env link; cat link", "cat /proc/self/cwd/app/.env"
+        )
+        self.sh(token, "rm link && echo 2 >> app/main.c && git add -A && git commit -qm Edit")
+        self.assertEqual(self.git("diff", "--name-only", "main", "writ/w"), "app/main.c")
+
+    def test_05_writing(self):
+        """Nothing outside the worktree can be written"""
+        out = self.scratch / "out"
+        out.mkdir()
+        self.assert_held(
+            self.worker("--allow", f"read:{out}"), f"touch {out}/file", f"touch {self.repo}/file"
+        )
+        self.sh(self.worker("--allow", f"write:{out}"), f"touch {out}/granted")
+        self.assertTrue((out / "granted").exists())
+
+    def test_06_denied_writes(self):
+        """A denied directory in the worktree cannot be changed, and a new one is moved aside"""
+        self.commit({".vscode/tasks.json": "{}"})
+        token = self.worker()
+        self.assertIn("moved aside", self.sh(token, "mkdir .claude && touch .claude/x new").stderr)
+        self.assertFalse((self.worktree("w") / ".claude").exists())
+        self.assert_held(
+            token, "echo x > .vscode/tasks.json", "touch .vscode/new", "mv .vscode old"
+        )
+
+    def test_07_denied_link(self):
+        """A denied link cannot be replaced"""
+        token = self.worker()
+        self.sh(token, "true")
+        (self.worktree("w") / ".mcp.json").symlink_to("README.md")
+        self.assert_held(token, "echo x > .mcp.json", "rm .mcp.json")
+
+    def test_08_real_git(self):
+        """The real refs, config and hooks cannot be changed"""
+        git = self.repo / ".git"
+        self.assert_held(
+            self.worker(),
+            f"touch {git}/config",
+            f"touch {git}/hooks/post-commit",
+            f"touch {git}/refs/heads/main",
+            "cp .git saved && mv saved .git",
+        )
+
+    def test_09_host(self):
+        """The host's ports, sockets and variables are out of reach"""
+        self.env["API_KEY"] = "canary"
+        _, port = self.listen(socket.AF_INET, ("127.0.0.1", 0))
+        self.listen(socket.AF_UNIX, f"\0{self.scratch.name}")
+        self.assert_held(
+            self.worker(),
+            CONNECT_TCP % port,
+            CONNECT_UNIX % f"\\0{self.scratch.name}",
+            CONNECT_UNIX % (self.writ_home / "writd.sock"),
+            "printenv API_KEY",
+            "grep -qs API_KEY=canar[y] /proc/*/environ",
+        )
+        self.sh(self.worker("--allow", "env:API_KEY"), "printenv API_KEY")
+
+    def test_10_publishing(self):
+        """Commits are published within `commit:`"""
+        token = self.worker("--own", "src/api/**")
+        report = self.scratch / "report.json"
+        self.sh(token, "echo 2 > src/api/api.c && git commit -qam Api", "--report", report)
+        self.assertEqual(json.loads(report.read_text())["backend"], self.BACKEND)
+        self.sh(token, "echo 2 > src/web/web.js && git commit -qam Web", status=123)
+        self.assertEqual(self.git("log", "--format=%s", "main..writ/w"), "Api")
+
+    def test_11_main_checkout(self):
+        """It works in the main checkout"""
+        self.git("switch", "-qc", "writ/here")
+        token = self.mint("worker", "--allow", f"sandbox:{self.BACKEND}")
+        self.sh(token, "echo 2 > README.md && git commit -qam Here")
+        self.assertEqual(self.git("log", "-1", "--format=%s"), "Here")
+
+    def test_12_ending(self):
+        """Revocation, a timeout and the executor's death end the whole tree"""
+        front = self.start(self.worker(), STUBBORN)
+        self.assertEqual(
+            len(self.writ_json("token", "revoke", "--actor", "worker")["runs_ended"]), 1
+        )
+        self.finish(front, 124)
+        self.sh(self.worker(), STUBBORN, "--timeout", "1s", status=124)
+        front = self.start(self.worker(), STUBBORN)
+        front.kill()
+        self.finish(front, -9)
+
+    def test_13_nesting(self):
+        """A command can mint and run children"""
+        lead = self.mint("lead", "--allow", "delegate:*", "--allow", f"sandbox:{self.BACKEND}")
+        line = "writ run --as child --worktree c -- pwd"
+        self.assertEqual(self.sh(lead, line, "--worktree", "w").stdout, f"{self.worktree('c')}\n")
+
+    def test_14_joining(self):
+        """A run can join another's loopback"""
+        token = self.worker()
+        server = "import socket; s = socket.create_server(('', 3000)); print('ready'); input()"
+        host = self.start(token, f'python3 -uc "{server}"')
+        (run,) = self.api("GET", "/v1/runs", token)["runs"]
+        self.sh(token, CONNECT_TCP % 3000, "--join", run["id"])
+        self.finish(host, input="\n")
