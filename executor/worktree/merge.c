@@ -21,10 +21,11 @@ static int check_all_published(const struct standing *standing, const char *name
     standing_describe(standing, &work);
     if (work.len == 0)
         return 0;
-    return error_set(err, ERR_CONFLICT,
-                     "some of its work would be left out%s\n  have the worker commit it, or merge "
-                     "without it: writ worktree merge %s --published",
-                     buf_text(&work), name);
+    return error_set(
+        err, ERR_CONFLICT,
+        "some of its work would be left out%s\n  have the worker commit or drop it, or merge "
+        "without it: writ worktree merge %s --published",
+        buf_text(&work), name);
 }
 
 /* The base is read under the lock of its checkout, so merges that come together take turns. */

@@ -32,8 +32,8 @@ static void add_stashes(const struct worktree *worktree, struct refs *places)
     if (beneath_read(worktree->private_fd, "logs/refs/stash", STASH_LOG_MAX_BYTES, &log, &ignored))
         return;
     struct span rest = buf_span(&log);
-    for (struct span line, id; span_next(&rest, '\n', &line);)
-        if (span_next(&line, ' ', &id) && span_next(&line, ' ', &id) && refs_is_object_id(id))
+    for (struct span line, old, id; span_next(&rest, '\n', &line);)
+        if (span_next(&line, ' ', &old) && span_next(&line, ' ', &id) && refs_is_object_id(id))
             strings_add_span(&stashes, id);
     for (size_t age = 1; age < stashes.count; age++) {
         CLEANUP(string_free) char *name = xasprintf("stash-%zu", age);
