@@ -26,7 +26,7 @@ static bool everywhere(const char *path)
 }
 
 /* A stash below the top one has no ref, only a line "OLD NEW ..." in this log. */
-static void add_stashes(const struct worktree *worktree, struct strings *tips)
+void pins_list_stashes(const struct worktree *worktree, struct strings *tips)
 {
     CLEANUP(buf_done) struct buf log = {0};
     struct error ignored;
@@ -54,7 +54,7 @@ static int find_work(const struct worktree *worktree, const struct refs *shown, 
             !optional_equal(ref->value, worktree->record.synced))
             strings_add(tips, ref->value);
     }
-    add_stashes(worktree, tips);
+    pins_list_stashes(worktree, tips);
     strings_sort_unique(tips);
     return 0;
 }

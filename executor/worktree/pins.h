@@ -14,3 +14,6 @@ void pins_format_synced(struct buf *out, const struct worktree *worktree, const 
  * go when there are none. Starts git only if that work has changed. A failure is only a notice.
  */
 void pins_update(struct worktree *worktree);
+
+/* Appends the commit of each private stash, oldest first. */
+void pins_list_stashes(const struct worktree *worktree, struct strings *tips);

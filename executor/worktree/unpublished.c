@@ -2,14 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "executor/worktree/beneath.h"
 #include "executor/worktree/lfs.h"
 #include "executor/worktree/mirror.h"
 #include "executor/worktree/optional.h"
+#include "executor/worktree/pins.h"
 #include "executor/worktree/quarantine.h"
 #include "executor/worktree/runners.h"
-
-#define STASH_LOG_MAX_BYTES (16 << 20)
 
 /* Pins hold what private work borrows, not the work, and are removed with their worktree. */
 static bool is_lasting(const char *name)
@@ -23,18 +21,11 @@ static bool may_be_work(const char *name)
     return !path_below("refs/remotes", name);
 }
 
-/* The log has a line "OLD NEW ..." for each stash, oldest first. */
+/* The newest has a ref of its own. */
 static void add_stashes(const struct worktree *worktree, struct refs *places)
 {
-    CLEANUP(buf_done) struct buf log = {0};
     CLEANUP(strings_done) struct strings stashes = {0};
-    struct error ignored;
-    if (beneath_read(worktree->private_fd, "logs/refs/stash", STASH_LOG_MAX_BYTES, &log, &ignored))
-        return;
-    struct span rest = buf_span(&log);
-    for (struct span line, old, id; span_next(&rest, '\n', &line);)
-        if (span_next(&line, ' ', &old) && span_next(&line, ' ', &id) && refs_is_object_id(id))
-            strings_add_span(&stashes, id);
+    pins_list_stashes(worktree, &stashes);
     for (size_t age = 1; age < stashes.count; age++) {
         CLEANUP(string_free) char *name = xasprintf("stash-%zu", age);
         refs_add(places, name, stashes.items[stashes.count - 1 - age]);
