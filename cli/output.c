@@ -1,20 +1,37 @@
 #include "cli/output.h"
 
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
 #include "base/text.h"
 #include "cli/verb.h"
 
-static void print_json(const json_t *value)
+void output_document(const json_t *value)
 {
     CLEANUP(buf_wipe) struct buf text = {0};
     json_write_pretty(&text, value);
     fputs(buf_text(&text), stdout);
 }
 
+void output_line(FILE *stream, const char *format, ...)
+{
+    CLEANUP(string_free) char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    CLEANUP(buf_done) struct buf line = {0};
+    text_escape(&line, span_of(text));
+    fprintf(stream, "%s\n", buf_text(&line));
+}
+
 bool output_json(const struct arguments *arguments, const json_t *value)
 {
     bool wanted = arguments_have(arguments, "--json");
     if (wanted)
-        print_json(value);
+        output_document(value);
     return wanted;
 }
 
@@ -41,7 +58,7 @@ int output_failure(const struct error *cause, bool json)
         CLEANUP(json_free) json_t *document = json_object();
         json_put(document, "error", json_string(error_code_name(cause->code)));
         json_put(document, "message", json_bytes(cause->message));
-        print_json(document);
+        output_document(document);
     }
     return (int)status_of(cause->code);
 }

@@ -1,8 +1,15 @@
 /* What verbs print. Text from outside reaches the terminal only escaped. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/json.h"
 #include "cli/arguments.h"
+
+void output_document(const json_t *value);
+
+/* Prints one line, and a newline after it. A newline inside it is escaped like any control. */
+PRINTF(2, 3) void output_line(FILE *stream, const char *format, ...);
 
 /* If --json was given, prints `value` and gives true. */
 bool output_json(const struct arguments *arguments, const json_t *value);

@@ -29,8 +29,16 @@ struct verb {
 extern const struct verb verb_check;
 extern const struct verb verb_doctor;
 extern const struct verb verb_kill;
+extern const struct verb verb_policy_add;
 extern const struct verb verb_policy_apply;
+extern const struct verb verb_policy_diff;
+extern const struct verb verb_policy_history;
+extern const struct verb verb_policy_import;
+extern const struct verb verb_policy_lint;
+extern const struct verb verb_policy_remove;
+extern const struct verb verb_policy_rollback;
 extern const struct verb verb_policy_show;
+extern const struct verb verb_policy_test;
 extern const struct verb verb_ps;
 extern const struct verb verb_run;
 extern const struct verb verb_sandbox_show;

@@ -25,6 +25,8 @@ void chain_decide(const struct chain *chain, const struct policy *policy,
 {
     struct verdict verdict = {0};
     for (size_t i = 0; i < chain->count; i++) {
+        if (!chain->links[i].rights)
+            continue;
         struct layer layer = layer_of_link(&chain->links[i], i == 0);
         struct tally tally = {0};
         tally_rights(chain->links[i].rights, policy_sets(policy), request, &tally);

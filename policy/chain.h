@@ -11,7 +11,7 @@
 struct chain_link {
     const char *id;
     const char *actor;
-    const struct rights *rights;
+    const struct rights *rights; /* for chain_decide, NULL asks the policy about the actor alone */
 };
 
 /* links[0] is the bearer, links[1] its parent, and so on up to the root. */

@@ -12,6 +12,7 @@
 struct policy {
     int64_t version;
     const struct policy *managed;
+    size_t rule_count;
     struct buf text;
     struct sets sets;
     struct rulebook book;
@@ -152,6 +153,7 @@ static int read_rules(struct policy *policy, const json_t *rules, struct error *
             return error_wrap(err, "rule %zu", i + 1);
         }
     }
+    policy->rule_count = json_array_size(rules);
     rulebook_seal(&policy->book);
     return 0;
 }
@@ -239,6 +241,11 @@ void policy_set_managed(struct policy *policy, const struct policy *managed)
 const struct policy *policy_managed(const struct policy *policy)
 {
     return policy->managed;
+}
+
+size_t policy_rule_count(const struct policy *policy)
+{
+    return policy->rule_count;
 }
 
 struct span policy_text(const struct policy *policy)

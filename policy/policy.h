@@ -38,6 +38,8 @@ int64_t policy_version(const struct policy *policy);
 void policy_set_managed(struct policy *policy, const struct policy *managed);
 const struct policy *policy_managed(const struct policy *policy);
 
+size_t policy_rule_count(const struct policy *policy);
+
 /* {"sets","rules"} as they were written, as compact JSON that lives as long as the policy. */
 struct span policy_text(const struct policy *policy);
 

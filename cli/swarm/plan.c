@@ -164,9 +164,10 @@ static int check_last_is_new(const struct swarm_plan *plan, struct error *err)
     return 0;
 }
 
-static int read_document(const json_t *document, struct swarm_plan *plan, json_t *problems,
+static int read_document(const struct document *file, struct swarm_plan *plan, json_t *problems,
                          struct error *err)
 {
+    const json_t *document = file->root;
     json_t *workers = NULL;
     json_t *defaults = NULL;
     plan->jobs = PLAN_MAX_WORKERS;
@@ -190,6 +191,11 @@ static int read_document(const json_t *document, struct swarm_plan *plan, json_t
         CLEANUP(string_free)
         char *name = actor[0] ? xasprintf("worker %zu (%.40s)", i + 1, actor)
                               : xasprintf("worker %zu", i + 1);
+        /* A task is read from a copy with the defaults filled in, which has no place in the file.
+         */
+        if (problem.place.container != entry)
+            problem.place = (struct place_in_json){workers, i + 1};
+        document_place(file, &problem);
         problems_add(problems, name, &problem);
     }
     return 0;
@@ -197,12 +203,10 @@ static int read_document(const json_t *document, struct swarm_plan *plan, json_t
 
 int swarm_plan_read(const char *path, struct swarm_plan *out, json_t *problems, struct error *err)
 {
-    CLEANUP(json_free) json_t *document = NULL;
-    if (document_read_json(path, PLAN_MAX_BYTES, &document, err) < 0)
+    CLEANUP(document_done) struct document file = {0};
+    if (document_open(path, PLAN_MAX_BYTES, &file, err) < 0)
         return -1;
-    if (read_document(document, out, problems, err) < 0)
-        return error_wrap(err, "%s", document_name(path));
-    return 0;
+    return read_document(&file, out, problems, err) < 0 ? document_blame(&file, err) : 0;
 }
 
 void swarm_plan_done(struct swarm_plan *plan)

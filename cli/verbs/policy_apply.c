@@ -2,11 +2,10 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/path.h"
 #include "cli/output.h"
-#include "cli/session.h"
+#include "cli/policies.h"
 #include "cli/verb.h"
-#include "policy/policy.h"
 
 static const struct flag flags[] = {
     {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed it since version N"},
@@ -17,10 +16,13 @@ static int run(const struct arguments *arguments, struct error *err)
 {
     const char *path = arguments->operands.items[0];
     CLEANUP(session_done) struct session session = {0};
-    CLEANUP(json_free) json_t *policy = NULL;
-    if (document_read_json(path, POLICY_FILE_MAX_BYTES, &policy, err) < 0 ||
+    CLEANUP(loaded_policy_done) struct loaded_policy loaded = {0};
+    if (policies_read(path, &loaded, err) < 0 ||
         session_open(arguments, FALLBACK_ADMIN, &session, err) < 0)
         return -1;
+    json_t *policy = loaded.document.root;
+    CLEANUP(string_free) char *note = xasprintf("applied %s", path_name(document_name(path)));
+    json_put(policy, "note", json_bytes(note));
 
     int64_t version = arguments_number(arguments, "--if-version", -1);
     CLEANUP(string_free) char *tag = version < 0 ? NULL : xasprintf("\"%" PRId64 "\"", version);
@@ -28,7 +30,7 @@ static int run(const struct arguments *arguments, struct error *err)
         .method = "PUT", .path = "/v1/policy", .body = policy, .if_match = tag};
     CLEANUP(json_free) json_t *reply = NULL;
     if (session_call(&session, request, &reply, err) < 0)
-        return err->code == ERR_USAGE ? error_wrap(err, "%s", document_name(path)) : -1;
+        return -1;
     if (!output_json(arguments, reply))
         printf("Applied policy version %" PRId64 ".\n", output_number(reply, "version"));
     return STATUS_DONE;

@@ -1,0 +1,47 @@
+#include "cli/policies.h"
+#include "cli/verb.h"
+#include "policy/tools/edit.h"
+
+static const struct flag flags[] = {
+    {"--actor", FLAG_LIST, "NAME", "whom it binds: a name, a pattern or @set (default: *)"},
+    {"--reason", FLAG_TEXT, "TEXT", "shown with each decision that it makes"},
+    {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed the policy since version N"},
+    {0},
+};
+
+static int add(void *context, json_t *document, struct buf *note, struct error *err)
+{
+    (void)err;
+    const struct clauses *clauses = context;
+    json_t *rules = json_object_get(document, "rules");
+    for (size_t i = 0; i < clauses->count; i++) {
+        CLEANUP(json_free) json_t *rule = written_rule_to_json(&clauses->items[i]);
+        if (edit_find(rules, rule) > 0)
+            continue;
+        json_array_append(rules, rule);
+        buf_printf(note, "%sadded rule %zu: ", note->len ? "; " : "", json_array_size(rules));
+        edit_describe(&clauses->items[i], note);
+    }
+    return 0;
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(clauses_done) struct clauses clauses = {0};
+    CLEANUP(session_done) struct session session = {0};
+    if (clauses_from_arguments(arguments, &clauses, err) < 0 ||
+        session_open(arguments, FALLBACK_ADMIN, &session, err) < 0)
+        return -1;
+    return policies_change(&session, arguments, (struct policy_change){add, &clauses}, err);
+}
+
+const struct verb verb_policy_add = {
+    .name = "policy add",
+    .summary = "Add a rule to the policy",
+    .details = "EFFECT is allow, ask or deny. Changes that others make meanwhile are kept.\n",
+    .examples =
+        "writ policy add deny 'exec:git push *' --actor 'worker-*' --reason 'review first'\n"
+        "writ policy add allow 'db.query:orders/*'\n",
+    .syntax = {"EFFECT RIGHT...", 2, OPERANDS_UNLIMITED, .flags = {flags}},
+    .run = run,
+};

@@ -1,0 +1,116 @@
+/* Paths and hosts as other tools spell them. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "policy/import/draft.h"
+#include "policy/pattern.h"
+
+/* A pattern that covers the foreign one. */
+struct cover {
+    struct buf pattern;
+    const char *inexact; /* why it covers more, or NULL */
+};
+
+/* Of a "[...]" at the start of `text`, or 0. */
+static size_t class_len(struct span text)
+{
+    size_t first = text.len > 1 && strchr("!^", text.data[1]) ? 2 : 1;
+    if (text.data[0] != '[' || text.len <= first + 1)
+        return 0;
+    const char *last = memchr(text.data + first + 1, ']', text.len - first - 1);
+    if (last && last[-1] == ':') /* as in [[:digit:]] */
+        last = memrchr(text.data, ']', text.len);
+    return last ? (size_t)(last - text.data) + 1 : 0;
+}
+
+static void add_star(struct buf *out)
+{
+    bool follows_star = out->len > 0 && out->data[out->len - 1] == '*' &&
+                        (out->len < 2 || out->data[out->len - 2] != '\\');
+    buf_add_text(out, follows_star ? "" : "*");
+}
+
+static void add_glob(struct cover *cover, struct span glob, bool allows)
+{
+    for (size_t i = 0; i < glob.len; i++) {
+        size_t class = class_len((struct span){glob.data + i, glob.len - i});
+        char byte = glob.data[i];
+        if (class > 0 || (byte == '?' && !allows)) {
+            cover->inexact = class > 0 ? "Writ has no character classes"
+                                       : "? is a character there and a byte here";
+            buf_add_text(&cover->pattern, "?*");
+            i += class > 0 ? class - 1 : 0;
+        } else if (byte == '*') {
+            add_star(&cover->pattern);
+        } else {
+            bool escaped = byte == '\\' && i + 1 < glob.len;
+            byte = glob.data[i += escaped];
+            bool special = byte == '\\' || (escaped && strchr("*?", byte)) ||
+                           (cover->pattern.len == 0 && strchr("~@", byte));
+            buf_printf(&cover->pattern, "%s%c", special ? "\\" : "", byte);
+        }
+    }
+}
+
+static void add_segment(struct cover *cover, struct span segment, bool allows)
+{
+    const char *stars = NULL;
+    for (size_t i = 0; i + 1 < segment.len; i++)
+        stars = memcmp(segment.data + i, "**", 2) == 0 ? segment.data + i : stars;
+
+    if (span_equals(segment, "..")) {
+        cover->inexact = "a pattern cannot hold \"..\", so name the place by its absolute path";
+        buf_truncate(&cover->pattern, 0);
+        buf_add_text(&cover->pattern, "/**");
+    } else if (span_equals(segment, "**")) {
+        buf_add_text(&cover->pattern, "**");
+    } else if (!stars) {
+        add_glob(cover, segment, allows);
+    } else {
+        /* Some tools let these cross directories. */
+        cover->inexact = "** must be a whole segment";
+        struct span tail = {stars + 1, segment.len - (size_t)(stars + 1 - segment.data)};
+        buf_add_text(&cover->pattern, tail.len > 1 ? "**/" : "");
+        add_glob(cover,
+                 tail.len > 1 ? tail : (struct span){segment.data, strcspn(segment.data, "*") + 1},
+                 allows);
+        buf_add_text(&cover->pattern, tail.len > 1 ? "" : "/**");
+    }
+}
+
+void foreign_path(const struct foreign *rule, enum action action, const char *anchor,
+                  const char *glob)
+{
+    struct cover cover = {0};
+    buf_add_text(&cover.pattern, anchor);
+    struct span rest = span_of(glob);
+    for (struct span segment; span_next(&rest, '/', &segment);) {
+        if (segment.len == 0 || span_equals(segment, "."))
+            continue;
+        add_segment(&cover, segment, rule->effect == EFFECT_ALLOW);
+        buf_add_char(&cover.pattern, '/');
+    }
+    CLEANUP(string_free) char *pattern = buf_take(&cover.pattern);
+    if (cover.inexact)
+        foreign_inexact(rule, action, pattern, cover.inexact);
+    else
+        foreign_carry(rule, action, pattern[0] ? pattern : "**");
+}
+
+void foreign_host(const struct foreign *rule, const char *host)
+{
+    struct error malformed;
+    CLEANUP(string_free) char *normal = NULL;
+    if (pattern_normalize(ACTION_NET, host, &normal, &malformed) == 0) {
+        foreign_carry(rule, ACTION_NET, normal);
+        return;
+    }
+    /* A URL is covered by its host, and an inner wildcard by the domain above it. */
+    const char *scheme_end = strstr(host, "://");
+    const char *start = scheme_end ? scheme_end + 3 : host;
+    CLEANUP(string_free) char *name = xstrndup(start, strcspn(start, "/"));
+    const char *star = strrchr(name, '*');
+    CLEANUP(string_free)
+    char *broader = star ? xasprintf("*%s", star + strcspn(star, ".")) : xstrdup(name);
+    foreign_inexact(rule, ACTION_NET, broader, malformed.message);
+}

@@ -1,0 +1,149 @@
+#include "policy/tools/expectations.h"
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "policy/chain.h"
+#include "policy/name.h"
+
+#define DEFAULT_ACTOR "agent"
+
+struct examiner {
+    const struct policy *policy;
+    const char *home;
+    json_t *failures;
+    json_int_t passed;
+};
+
+struct expectation {
+    size_t number;
+    char *actor;
+    char *action;
+    struct strings resources;
+    enum effect effect;
+};
+
+static void expectation_done(struct expectation *expectation)
+{
+    string_free(&expectation->actor);
+    string_free(&expectation->action);
+    strings_done(&expectation->resources);
+}
+
+static int get_word(const json_t *value, const char *key, enum presence presence, char **out,
+                    struct error *err)
+{
+    if (json_get_text(value, key, presence, out, err) < 0)
+        return -1;
+    strings_trim(&(struct strings){out, *out != NULL});
+    return 0;
+}
+
+static int read_expectation(const json_t *value, struct expectation *out, struct error *err)
+{
+    static const char *const known[] = {"actor", "action", "resource", "expect", NULL};
+    CLEANUP(string_free) char *effect = NULL;
+    if (json_expect_keys(value, known, err) < 0 ||
+        get_word(value, "actor", OPTIONAL, &out->actor, err) < 0 ||
+        get_word(value, "action", REQUIRED, &out->action, err) < 0 ||
+        get_word(value, "expect", REQUIRED, &effect, err) < 0 ||
+        json_get_strings(value, "resource", REQUIRED, &out->resources, err) < 0)
+        return -1;
+    strings_trim(&out->resources);
+    if (!out->actor)
+        out->actor = xstrdup(DEFAULT_ACTOR);
+
+    enum action action;
+    if (name_check_actor(out->actor, err) < 0)
+        return json_blame(err, value, "actor");
+    if (action_parse(out->action, &action, err) < 0)
+        return json_blame(err, value, "action");
+    if (effect_parse(effect, &out->effect, err) < 0)
+        return json_blame(err, value, "expect");
+    return out->resources.count > 0 ? 0
+                                    : error_set(err, ERR_USAGE, "\"resource\" is an empty list");
+}
+
+static int decide(const struct examiner *examiner, const struct expectation *expectation,
+                  const char *resource, struct decision *out, struct error *err)
+{
+    struct chain chain = {{{.actor = expectation->actor}}, .count = 1, .home = examiner->home};
+    CLEANUP(request_done) struct request request = {0};
+    if (request_parse(expectation->action, resource, &(struct anchors){.home = chain.home},
+                      &request, err) < 0)
+        return -1;
+    chain_decide(&chain, examiner->policy, &request, out);
+    if (request.action != ACTION_COMMIT)
+        return 0;
+
+    /* Publishing needs both. */
+    struct decision write;
+    request.action = ACTION_WRITE;
+    chain_decide(&chain, examiner->policy, &request, &write);
+    if (write.effect < out->effect)
+        *out = write;
+    return 0;
+}
+
+static void add_failure(struct examiner *examiner, const struct expectation *expectation,
+                        const char *resource, const struct decision *decision)
+{
+    json_t *failure = json_pack("{sI}", "test", (json_int_t)expectation->number);
+    json_put(failure, "actor", json_bytes(expectation->actor));
+    json_put(failure, "action", json_bytes(expectation->action));
+    json_put(failure, "resource", json_bytes(resource));
+    json_put(failure, "expect", json_bytes(effect_name(expectation->effect)));
+    json_put(failure, "decision", json_bytes(effect_name(decision->effect)));
+    json_put(failure, "rule", json_bytes(decision->rule));
+    json_put(failure, "reason", json_bytes(decision->reason));
+    json_array_append_new(examiner->failures, failure);
+}
+
+static int run_test(struct examiner *examiner, const json_t *value, size_t number,
+                    struct error *err)
+{
+    CLEANUP(expectation_done) struct expectation expectation = {.number = number};
+    if (read_expectation(value, &expectation, err) < 0)
+        return -1;
+    for (size_t i = 0; i < expectation.resources.count; i++) {
+        struct decision decision;
+        if (decide(examiner, &expectation, expectation.resources.items[i], &decision, err) < 0)
+            return json_blame_string(err, value, "resource", i);
+        if (decision.effect == expectation.effect)
+            examiner->passed++;
+        else
+            add_failure(examiner, &expectation, expectation.resources.items[i], &decision);
+    }
+    return 0;
+}
+
+int expectations_run(const json_t *document, const struct policy *policy, json_t **out,
+                     struct error *err)
+{
+    static const char *const known[] = {"home", "tests", NULL};
+    CLEANUP(string_free) char *home = NULL;
+    json_t *tests = NULL;
+    if (json_expect_keys(document, known, err) < 0 ||
+        get_word(document, "home", OPTIONAL, &home, err) < 0 ||
+        json_get_member(document, "tests", REQUIRED, JSON_ARRAY, &tests, err) < 0)
+        return -1;
+    if (home && home[0] != '/') {
+        error_format(err, ERR_USAGE, "\"home\" must be an absolute path");
+        return json_blame(err, document, "home");
+    }
+    if (json_array_size(tests) == 0) {
+        error_format(err, ERR_USAGE, "\"tests\" is empty, so it would pass under any policy");
+        return json_blame(err, document, "tests");
+    }
+
+    CLEANUP(string_free) char *normal_home = home ? path_normalize(home) : NULL;
+    CLEANUP(json_free) json_t *failures = json_array();
+    struct examiner examiner = {.policy = policy, .home = normal_home, .failures = failures};
+    for (size_t i = 0; i < json_array_size(tests); i++) {
+        if (run_test(&examiner, json_array_get(tests, i), i + 1, err) < 0) {
+            json_place_item(err, tests, i);
+            return error_wrap(err, "test %zu", i + 1);
+        }
+    }
+    *out = json_pack("{sI sO}", "passed", examiner.passed, "failures", failures);
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* Rules that never decide anything. Each finding is proved, and some may be missed. */
+#pragma once
+
+#include "policy/policy.h"
+
+/*
+ * A new {"findings":[{"kind","rule","by","message"}],"complete"}, in the order of the rules.
+ * A pattern is "shadowed" if a stricter rule wins wherever it matches, "redundant" if a rule with
+ * its own effect covers it, and "unreachable" if no request can match it. "complete" is false if
+ * the step limit cut the search short.
+ */
+MUST_USE json_t *lint_policy(const struct policy *policy);
