@@ -2,6 +2,7 @@
 
 #include "policy/layers.h"
 #include "policy/rulebook.h"
+#include "policy/tools/explanation.h"
 
 static void tally_rights(const struct rights *rights, const struct sets *sets,
                          const struct request *request, struct tally *tally)
@@ -20,8 +21,17 @@ static void tally_rights(const struct rights *rights, const struct sets *sets,
     }
 }
 
-void chain_decide(const struct chain *chain, const struct policy *policy,
-                  const struct request *request, struct decision *out)
+/* `layers`, unless it is NULL, gets what this layer says by itself. */
+static void add_layer(struct verdict *verdict, const struct layer *layer, const struct tally *tally,
+                      const struct request *request, json_t *layers)
+{
+    verdict_add(verdict, layer, tally, request);
+    if (layers)
+        json_array_append_new(layers, explanation_of_layer(layer, tally, request));
+}
+
+static struct verdict judge(const struct chain *chain, const struct policy *policy,
+                            const struct request *request, json_t *layers)
 {
     struct verdict verdict = {0};
     for (size_t i = 0; i < chain->count; i++) {
@@ -30,7 +40,7 @@ void chain_decide(const struct chain *chain, const struct policy *policy,
         struct layer layer = layer_of_link(&chain->links[i], i == 0);
         struct tally tally = {0};
         tally_rights(chain->links[i].rights, policy_sets(policy), request, &tally);
-        verdict_add(&verdict, &layer, &tally, request);
+        add_layer(&verdict, &layer, &tally, request, layers);
     }
 
     for (const struct policy *above = policy; above; above = policy_managed(above)) {
@@ -40,9 +50,30 @@ void chain_decide(const struct chain *chain, const struct policy *policy,
             struct layer layer = layer_of_policy(above, above != policy, chain->links[i].actor);
             struct tally tally = {0};
             rulebook_tally(policy_rulebook(above), layer.actor, request, &cache, &tally);
-            verdict_add(&verdict, &layer, &tally, request);
+            add_layer(&verdict, &layer, &tally, request, layers);
         }
     }
+    return verdict;
+}
+
+static void explain(const struct chain *chain, const struct policy *policy,
+                    const struct request *request)
+{
+    const struct request *parts = request->part_count > 0 ? request->parts : request;
+    for (size_t i = 0; i < request->part_count || i == 0; i++) {
+        enum effect effect = judge(chain, policy, &parts[i], NULL).effect;
+        json_t *layers = explanation_add_part(chain->explanation, &parts[i], effect);
+        if (layers)
+            judge(chain, policy, &parts[i], layers);
+    }
+}
+
+void chain_decide(const struct chain *chain, const struct policy *policy,
+                  const struct request *request, struct decision *out)
+{
+    if (chain->explanation)
+        explain(chain, policy, request);
+    struct verdict verdict = judge(chain, policy, request, NULL);
     verdict_explain(&verdict, request, out);
 }
 

@@ -18,7 +18,8 @@ struct chain_link {
 struct chain {
     struct chain_link links[CHAIN_MAX_ANCESTORS + 1];
     size_t count;
-    const char *home; /* the bearer's `home` claim, or NULL */
+    const char *home;                /* the bearer's `home` claim, or NULL */
+    struct explanation *explanation; /* if set, chain_decide adds what each layer said */
 };
 
 /* Lifetimes and revocation are the caller's job. An empty chain denies. */

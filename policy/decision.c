@@ -136,8 +136,8 @@ static void say_way_forward(const struct verdict *verdict, const struct request 
         say(out, "; ask its parent or an admin for a token without that rule");
 }
 
-void verdict_explain(const struct verdict *verdict, const struct request *request,
-                     struct decision *out)
+void verdict_describe(const struct verdict *verdict, const struct request *request,
+                      struct decision *out)
 {
     out->effect = verdict->effect;
     out->reason[0] = '\0';
@@ -151,9 +151,16 @@ void verdict_explain(const struct verdict *verdict, const struct request *reques
         say_cause(verdict, request, out);
         if (verdict->effect == EFFECT_ASK && verdict->cause == CAUSE_UNLISTED)
             say(out, ", so it asks first");
-        if (verdict->effect != EFFECT_ALLOW)
-            say_way_forward(verdict, request, out);
     }
+}
+
+void verdict_explain(const struct verdict *verdict, const struct request *request,
+                     struct decision *out)
+{
+    verdict_describe(verdict, request, out);
+    if (verdict->effect != EFFECT_ALLOW && verdict->cause != CAUSE_NO_LAYER &&
+        verdict->cause != CAUSE_RESERVED_VARIABLE)
+        say_way_forward(verdict, request, out);
 }
 
 int decision_require(const struct decision *decision, const struct request *request,

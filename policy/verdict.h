@@ -39,5 +39,9 @@ void verdict_add(struct verdict *verdict, const struct layer *layer, const struc
                  const struct request *request);
 
 /* Puts the verdict into words. */
+void verdict_describe(const struct verdict *verdict, const struct request *request,
+                      struct decision *out);
+
+/* The same, with how to get more. */
 void verdict_explain(const struct verdict *verdict, const struct request *request,
                      struct decision *out);

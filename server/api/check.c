@@ -1,7 +1,28 @@
 /* Decisions for the bearer. */
 #include "base/alloc.h"
+#include "policy/tools/explanation.h"
 #include "server/api/routes.h"
 #include "server/question.h"
+
+/* What the rules say, before any approval. */
+static int explain(struct call *call, struct judge judge, const struct question *question,
+                   struct error *err)
+{
+    bool wanted = false;
+    if (json_get_bool(call->body, "explain", OPTIONAL, &wanted, err) < 0)
+        return -1;
+    if (!wanted)
+        return 0;
+    CLEANUP(json_free) json_t *parts = json_array();
+    struct explanation explanation = {.parts = parts};
+    struct decision decision;
+    judge.chain.explanation = &explanation;
+    if (question_decide(&judge, question, &decision, err) < 0)
+        return -1;
+    call_put(call, "parts", TAKE(parts));
+    call_put(call, "parts_omitted", json_integer((json_int_t)explanation.omitted));
+    return 0;
+}
 
 int check_decide(struct call *call, struct error *err)
 {
@@ -18,5 +39,5 @@ int check_decide(struct call *call, struct error *err)
     call_put(call, "decision", json_bytes(effect_name(decision.effect)));
     call_put(call, "reason", json_bytes(decision.reason));
     call_put(call, "rule", json_bytes(decision.rule));
-    return 0;
+    return explain(call, judge, &question, err);
 }

@@ -4,7 +4,8 @@
 
 /* clang-format off */
 static const struct route routes[] = {
-    {"POST", "/v1/check", ACCESS_TOKEN, .read = check_decide, .fields = LIST("action", "resource")},
+    {"POST", "/v1/check", ACCESS_TOKEN, .read = check_decide,
+     .fields = LIST("action", "resource", "explain")},
 
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
     {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},
