@@ -68,13 +68,25 @@ static void explain(const struct chain *chain, const struct policy *policy,
     }
 }
 
-void chain_decide(const struct chain *chain, const struct policy *policy,
-                  const struct request *request, struct decision *out)
+static void decide_part(const struct chain *chain, const struct policy *policy,
+                        const struct request *request, struct decision *out)
 {
     if (chain->explanation)
         explain(chain, policy, request);
     struct verdict verdict = judge(chain, policy, request, NULL);
     verdict_explain(&verdict, request, out);
+}
+
+void chain_decide(const struct chain *chain, const struct policy *policy,
+                  const struct request *request, struct decision *out)
+{
+    if (request->part_count == 0)
+        decide_part(chain, policy, request, out);
+    for (size_t i = 0; i < request->part_count; i++) {
+        struct decision of_part;
+        decide_part(chain, policy, &request->parts[i], &of_part);
+        decision_add_part(out, request, i, &of_part);
+    }
 }
 
 int chain_require(const struct chain *chain, const struct policy *policy, enum action action,

@@ -1,221 +1,59 @@
 #include "policy/command.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "policy/glob.h"
-#include "policy/name.h"
+#include "policy/shell/syntax.h"
 
-#define BLANKS " \t"
+/* In `marked`, it replaces the space after a word that may come any number of times. */
+#define REPEATS FIRST_MARK
 
-/* What a program does with its later words. Each kind does at least what those before it do. */
-enum launcher {
-    LAUNCHER_NONE,
-    LAUNCHER_WRAPPER, /* one of them names a program */
-    LAUNCHER_SHELL,   /* after an option such as -c, they are a script */
-    LAUNCHER_SCRIPT,  /* they are a script */
-};
-
-/* Each name has a space on either side. */
-static const char *const launchers[] = {
-    [LAUNCHER_WRAPPER] = " builtin busybox caffeinate chroot chrt command coproc doas env exec "
-                         "fakeroot find gdb ionice ltrace nice nocorrect noglob nohup nsenter "
-                         "numactl perf pkexec prlimit setarch setpriv setsid stdbuf strace sudo "
-                         "systemd-run taskset time timeout toybox unbuffer unshare valgrind xargs "
-                         "xvfb-run ",
-    [LAUNCHER_SHELL] =
-        " ash bash csh dash fish flock ksh mksh rbash runuser script sh su tcsh zsh ",
-    [LAUNCHER_SCRIPT] = " eval parallel sg trap watch ",
-};
-
-static bool is_listed(const char *list, const char *name)
+static void add_keeping_apart(struct buf *out, const char *word)
 {
-    size_t len = strlen(name);
-    if (len == 0 || strchr(name, ' '))
-        return false;
-    for (const char *found = list; (found = strstr(found, name)); found++)
-        if (found[-1] == ' ' && found[len] == ' ')
-            return true;
-    return false;
+    size_t start = out->len;
+    buf_add_text(out, word[0] ? word : " ");
+    for (char *space = out->data + start; (space = strchr(space, ' '));)
+        *space = COMMAND_INNER_SPACE;
 }
 
-static enum launcher launcher_named(const char *word)
+void command_add_spelling(struct command *command, const struct word *words, size_t count)
 {
-    enum launcher kind = LAUNCHER_SCRIPT;
-    while (kind != LAUNCHER_NONE && !is_listed(launchers[kind], path_name(word)))
-        kind--;
-    return kind;
-}
-
-static bool is_assignment(const char *word)
-{
-    size_t len = strspn(word, NAME_ALNUM "_");
-    return len > 0 && (word[len] == '=' || text_starts_with(word + len, "+="));
-}
-
-/* Whether a shell would do more with `line` than split it at blanks. */
-static bool has_shell_syntax(const char *line)
-{
-    for (const char *byte = line; *byte; byte++) {
-        bool starts_word = byte == line || strchr(BLANKS, byte[-1]);
-        if (((unsigned char)*byte < ' ' && *byte != '\t') ||
-            strchr("|&;<>()$`\\\"'*?[]{}", *byte) || (starts_word && strchr("#!~=", *byte)) ||
-            (*byte == '~' && strchr("=:", byte[-1])))
-            return true;
+    struct buf spelling = {0};
+    for (size_t i = 0; i < count; i++) {
+        buf_add_text(&spelling, i > 0 ? " " : "");
+        add_keeping_apart(&spelling, words[i].text);
     }
-    return false;
+    strings_adopt(&command->spellings, buf_take(&spelling));
 }
 
-static void split_words(const char *line, struct strings *out)
+void command_set_words(struct command *command, const struct word *words, size_t count,
+                       size_t programs)
 {
-    for (line += strspn(line, BLANKS); *line; line += strspn(line, BLANKS)) {
-        size_t len = strcspn(line, BLANKS);
-        strings_add_span(out, (struct span){line, len});
-        line += len;
-    }
-}
-
-/* Reads the words from left to right, noting each place at which a program may be named. */
-struct scan {
-    struct command *command;
-    struct buf plain;
-    enum launcher launcher; /* the furthest-reaching one so far */
-    bool past_program;
-    bool after_env;
-};
-
-static void add_start(struct scan *scan, size_t offset)
-{
-    *APPEND(scan->command->starts, scan->command->start_count) = scan->plain.len + offset;
-}
-
-static void add_word(struct scan *scan, const char *word)
-{
-    if (scan->plain.len > 0)
-        buf_add_char(&scan->plain, ' ');
-    /* Wrappers' options are not parsed: after one, every word may be the program. */
-    if (!scan->past_program || scan->launcher != LAUNCHER_NONE) {
-        add_start(scan, 0);
-        if (path_name(word) != word)
-            add_start(scan, (size_t)(path_name(word) - word));
-        enum launcher launcher = launcher_named(word);
-        scan->launcher = launcher > scan->launcher ? launcher : scan->launcher;
-        scan->after_env |= strcmp(path_name(word), "env") == 0;
-        scan->past_program |= !is_assignment(word);
-    }
-    buf_add_text(&scan->plain, word);
-}
-
-static void add_script(struct scan *scan, const char *script)
-{
-    scan->command->opaque |= has_shell_syntax(script);
-    CLEANUP(strings_done) struct strings words = {0};
-    split_words(script, &words);
-    for (size_t i = 0; i < words.count; i++)
-        add_word(scan, words.items[i]);
-}
-
-/* `sh -c`, `bash -lc`, `su --command`, `env -S`. */
-static bool introduces_script(const struct scan *scan, const char *word)
-{
-    if (word[0] != '-' && word[0] != '+')
-        return false;
-    return (scan->launcher == LAUNCHER_SHELL && strchr(word, 'c')) ||
-           (scan->after_env && (strchr(word, 'S') || text_starts_with(word, "--s")));
-}
-
-/* In `env -Sgit` and `su --command=git`, the script starts inside the option. */
-static bool holds_script(const struct scan *scan, const char *word)
-{
-    const char *split = scan->after_env ? strchr(word, 'S') : NULL;
-    return word[0] == '-' && (word[strspn(word, NAME_ALNUM "-")] || (split && split[1]));
-}
-
-static void scan_words(const struct strings *words, struct command *command)
-{
-    struct scan scan = {.command = command};
-    for (size_t i = 0; i < words->count; i++) {
-        const char *word = words->items[i];
-        if (introduces_script(&scan, word))
-            scan.launcher = LAUNCHER_SCRIPT;
-        if (scan.launcher != LAUNCHER_SCRIPT) {
-            add_word(&scan, word);
+    struct buf plain = {0};
+    CLEANUP(buf_done) struct buf marked = {0};
+    for (size_t i = 0; i < count; i++) {
+        const char *text = words[i].text;
+        if (!text[0])
             continue;
-        }
-        command->opaque |= holds_script(&scan, word);
-        add_script(&scan, word);
+        buf_add_text(&plain, plain.len > 0 ? " " : "");
+        /* No program is named by a value that is assigned, or by an option's. */
+        bool known = word_is_literal(&words[i]) || i + 1 == programs;
+        if (i < programs && known)
+            *APPEND(command->starts, command->start_count) = plain.len;
+        if (i < programs && path_name(text) != text && !strpbrk(path_name(text), HOLES))
+            *APPEND(command->starts, command->start_count) =
+                plain.len + (size_t)(path_name(text) - text);
+        buf_add_text(&plain, text);
+        add_keeping_apart(&marked, text);
+        buf_add_char(&marked, words[i].repeats ? REPEATS : ' ');
     }
-    command->plain = buf_take(&scan.plain);
-}
-
-/* Only a shell of the system's, with nothing but a script, stands for that script. */
-static bool is_bare_shell(const struct strings *words)
-{
-    if (words->count != 3 || strcmp(words->items[1], "-c") != 0)
-        return false;
-    const char *name = path_name(words->items[0]);
-    struct span directory = {words->items[0], (size_t)(name - words->items[0])};
-    const char *script = words->items[2] + strspn(words->items[2], BLANKS);
-    return is_listed(" bash dash sh zsh ", name) && !strchr("-+", script[0]) &&
-           (directory.len == 0 || span_equals(directory, "/bin/") ||
-            span_equals(directory, "/usr/bin/"));
-}
-
-static char *join_exactly(const struct strings *words)
-{
-    struct buf exact = {0};
-    for (size_t i = 0; i < words->count; i++) {
-        if (i > 0)
-            buf_add_char(&exact, ' ');
-        size_t start = exact.len;
-        buf_add_text(&exact, words->items[i][0] ? words->items[i] : " ");
-        for (char *space = exact.data + start; (space = strchr(space, ' '));)
-            *space = COMMAND_INNER_SPACE;
-    }
-    return buf_take(&exact);
-}
-
-static int check_size(size_t len, struct error *err)
-{
-    if (len > COMMAND_MAX_BYTES)
-        return error_set(err, ERR_TOO_LARGE,
-                         "the command line exceeds %d KiB; put it in a script and run that",
-                         COMMAND_MAX_BYTES >> 10);
-    return 0;
-}
-
-int command_from_argv(const struct strings *argv, struct command *out, struct error *err)
-{
-    if (argv->count == 0 || argv->items[0][0] == '\0')
-        return error_set(err, ERR_USAGE, "the command is empty");
-    size_t len = argv->count - 1;
-    for (size_t i = 0; i < argv->count; i++)
-        len += strlen(argv->items[i]);
-    if (check_size(len, err) < 0)
-        return -1;
-
-    scan_words(argv, out);
-    CLEANUP(strings_done) struct strings script = {0};
-    if (is_bare_shell(argv))
-        split_words(argv->items[2], &script);
-    out->exact = join_exactly(script.count > 0 ? &script : argv);
-    return 0;
-}
-
-int command_from_line(const char *line, struct command *out, struct error *err)
-{
-    if (check_size(strlen(line), err) < 0)
-        return -1;
-    CLEANUP(string_free) char *trimmed = span_dup(span_trim(span_of(line)));
-    CLEANUP(strings_done) struct strings words = {0};
-    split_words(trimmed, &words);
-    if (command_from_argv(&words, out, err) < 0)
-        return -1;
-    out->opaque |= has_shell_syntax(trimmed);
-    return 0;
+    command->plain = buf_take(&plain);
+    if (strpbrk(command->plain, HOLES))
+        command->marked = buf_take(&marked);
 }
 
 struct span command_bare_pattern(struct span pattern)
@@ -237,21 +75,124 @@ static bool matches_from(const char *pattern, const char *text, const size_t *st
 bool command_matches(const struct command *command, const char *pattern)
 {
     const size_t start = 0;
-    if (strcmp(pattern, "*") == 0)
-        return true;
-    return !command->opaque && matches_from(pattern, command->exact, &start, 1);
+    for (size_t i = 0; i < command->spellings.count; i++)
+        if (matches_from(pattern, command->spellings.items[i], &start, 1))
+            return true;
+    return strcmp(pattern, "*") == 0;
+}
+
+/*
+ * A pattern as a machine whose state is a set: bit n means that n of its bytes are matched. The end
+ * of a pattern too long for that counts as a star, which can only make an ask or deny hold more.
+ */
+#define MACHINE_MAX_BYTES 62
+
+struct machine {
+    uint64_t expects[UINT8_MAX + 1]; /* for each byte, the states that it takes one further */
+    uint64_t stars;                  /* the states that any byte leaves as they are */
+    uint64_t accepting;
+    uint64_t all;
+};
+
+static void machine_build(const char *pattern, struct machine *machine)
+{
+    struct span bare = command_bare_pattern(span_of(pattern));
+    uint64_t state = 1;
+    const char *byte = pattern;
+    for (; *byte && state < UINT64_C(1) << MACHINE_MAX_BYTES; byte++) {
+        if (byte == bare.data + bare.len)
+            machine->accepting |= state;
+        if (*byte == '*') {
+            machine->stars |= state;
+            continue;
+        }
+        byte += *byte == '\\' && byte[1];
+        machine->expects[(unsigned char)*byte] |= state;
+        state <<= 1;
+    }
+    machine->stars |= *byte ? state : 0;
+    machine->accepting |= state;
+    machine->all = state | (state - 1);
+    machine->expects[COMMAND_INNER_SPACE] = machine->expects[' '];
+}
+
+/* Every state that some text leads to, by passing only the states in `open`. */
+static uint64_t run_on(uint64_t states, uint64_t open)
+{
+    return states | (((states & open) + open) ^ open);
+}
+
+static uint64_t machine_step(const struct machine *machine, uint64_t states, char byte, bool alone)
+{
+    uint64_t any = machine->all >> 1;
+    /* Text beside a hole makes it part of a name, so only after a star does it match a space. */
+    uint64_t before_star = (machine->stars & -machine->stars) - 1;
+    if (byte == HOLE_WORDS || (byte == HOLE_TEXT && alone))
+        return run_on(states, any);
+    if (byte == HOLE_TEXT)
+        return run_on(states, any & ~(machine->expects[' '] & before_star));
+    return (states & machine->expects[(unsigned char)byte]) << 1 | (states & machine->stars);
+}
+
+/* From the states before the space that leads to a word, to those after the word. */
+static uint64_t machine_read(const struct machine *machine, const struct command *command,
+                             uint64_t states, struct span word, size_t *next_start)
+{
+    size_t offset = (size_t)(word.data - command->marked);
+    states = machine_step(machine, states, ' ', false);
+    for (size_t i = 0; i < word.len; i++) {
+        if (*next_start < command->start_count && command->starts[*next_start] <= offset + i) {
+            states |= 1;
+            ++*next_start;
+        }
+        states = machine_step(machine, states, word.data[i], word.len == 1);
+    }
+    return states;
+}
+
+static bool may_become(const struct command *command, const char *pattern)
+{
+    struct machine machine = {0};
+    machine_build(pattern, &machine);
+    uint64_t states = 0;
+    size_t next_start = 0;
+    for (const char *next = command->marked; *next;) {
+        struct span word = {next, strcspn(next, (char[]){' ', REPEATS, '\0'})};
+        bool repeats = next[word.len] == REPEATS;
+        bool may_vanish = repeats || strspn(next, (char[]){HOLE_WORDS, '\0'}) == word.len;
+        uint64_t before = may_vanish ? states : 0;
+        states = before | machine_read(&machine, command, states, word, &next_start);
+        while (repeats && states != before) {
+            before = states;
+            states |= machine_read(&machine, command, states, word, &next_start);
+        }
+        if (states == 0 && next_start == command->start_count)
+            return false;
+        next += word.len + 1;
+    }
+    return states & machine.accepting;
 }
 
 bool command_may_launch(const struct command *command, const char *pattern)
 {
-    return command->opaque ||
-           matches_from(pattern, command->plain, command->starts, command->start_count);
+    if (command->doubt)
+        return true;
+    if (command->marked)
+        return may_become(command, pattern);
+    return matches_from(pattern, command->plain, command->starts, command->start_count);
+}
+
+bool command_is_indexable(const struct command *command)
+{
+    return !command->doubt && !command->marked && command->spellings.count <= 1 &&
+           command->start_count > 0;
 }
 
 void command_done(struct command *command)
 {
-    free(command->exact);
+    strings_done(&command->spellings);
     free(command->plain);
     free(command->starts);
+    free(command->marked);
     *command = (struct command){0};
 }

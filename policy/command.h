@@ -1,33 +1,42 @@
-/* Commands as `exec` rules see them. Callers outside policy/ use request.h. */
+/* One simple command as `exec` rules see it. Callers outside policy/ use request.h. */
 #pragma once
 
-#include "base/error.h"
 #include "base/strings.h"
 
-#define COMMAND_MAX_BYTES (256 << 10)
+struct word;
 
 /* Stands for a space inside a word, and for an empty word. No pattern holds it. */
 #define COMMAND_INNER_SPACE '\x1f'
 
+/* The zero value matches nothing but "*". */
 struct command {
-    bool opaque;    /* it holds shell syntax, so what it would launch is unknown */
-    char *exact;    /* what an allow must match */
+    const char *doubt;        /* if it is not understood, what it holds; static text */
+    struct strings spellings; /* an allow must match one; the first is as it was written */
+    const char *barred;       /* a pattern of @safe that does not allow it; static text */
+
+    /* For asks and denies. */
     char *plain;    /* the words, joined by spaces */
-    size_t *starts; /* ascending offsets in `plain` at which the real program may be named */
+    size_t *starts; /* ascending offsets in `plain` at which a program may be named */
     size_t start_count;
+    char *marked; /* if a word has a hole: `plain` again, with its words kept apart */
 };
 
-/* *out must be zero. Each fails with ERR_USAGE for an empty command, or with ERR_TOO_LARGE. */
-MUST_USE int command_from_line(const char *line, struct command *out, struct error *err);
-MUST_USE int command_from_argv(const struct strings *argv, struct command *out, struct error *err);
+void command_add_spelling(struct command *command, const struct word *words, size_t count);
+
+/* Sets what asks and denies see. Each of the first `programs` words may name the program. */
+void command_set_words(struct command *command, const struct word *words, size_t count,
+                       size_t programs);
 
 /* The pattern without its final " *", which is optional; the whole pattern if it has none. */
 struct span command_bare_pattern(struct span pattern);
 
-/* Whether the pattern names the command just as it stands. Only "*" names an opaque one. */
+/* Whether the pattern names the command, whatever its holes turn out to be. */
 bool command_matches(const struct command *command, const char *pattern);
 
-/* Whether it names what the command may launch, behind paths, assignments and wrappers. */
+/* Whether it names something that the command may launch. Linear in the command's length. */
 bool command_may_launch(const struct command *command, const char *pattern);
+
+/* Whether every pattern that bears on it starts like `plain` does at one of the starts. */
+bool command_is_indexable(const struct command *command);
 
 void command_done(struct command *command);

@@ -46,7 +46,8 @@ static void name_rule(const struct verdict *verdict, struct decision *out)
 {
     const struct layer *layer = &verdict->layer;
     bool unlisted = verdict->cause == CAUSE_UNLISTED;
-    if (verdict->cause == CAUSE_NO_LAYER || verdict->cause == CAUSE_RESERVED_VARIABLE)
+    if (verdict->cause == CAUSE_NO_LAYER || verdict->cause == CAUSE_RESERVED_VARIABLE ||
+        verdict->cause == CAUSE_IMPLIED)
         snprintf(out->rule, sizeof(out->rule), "a built-in rule");
     else if (layer->token)
         snprintf(out->rule, sizeof(out->rule), "%stoken %s", unlisted ? "no right of " : "",
@@ -117,9 +118,23 @@ static bool is_nowhere(const struct request *request)
 static void say_way_forward(const struct verdict *verdict, const struct request *request,
                             struct decision *out)
 {
-    if (request->command.opaque && verdict->cause != CAUSE_DELEGATE_ONLY)
-        say(out, "; a line with shell syntax passes only under exec:* with no exec ask or deny, so "
-                 "run its commands one by one");
+    if (request->command.doubt && verdict->cause != CAUSE_DELEGATE_ONLY) {
+        say_format(out,
+                   "; the line holds %s, so any exec rule could apply and only exec:* allows "
+                   "it; write it more plainly",
+                   request->command.doubt);
+        return;
+    }
+    if (request->unplaced) {
+        say(out, "; only the running shell knows where this redirect leads, so write the path "
+                 "out, or use `writ run`");
+        return;
+    }
+    if (request->command.marked && verdict->cause == CAUSE_RULE)
+        say(out, "; an expansion counts as anything that it could become, so write the words out");
+    if (request->command.barred && verdict->cause == CAUSE_UNLISTED)
+        say_format(out, "; exec:%s leaves out arguments that could write or run something",
+                   request->command.barred);
     if (is_nowhere(request) && request->action == ACTION_COMMIT)
         say(out, "; name the path from the worktree's root");
     else if (is_nowhere(request))
@@ -141,10 +156,13 @@ void verdict_describe(const struct verdict *verdict, const struct request *reque
 {
     out->effect = verdict->effect;
     out->reason[0] = '\0';
+    out->part = 0;
     name_rule(verdict, out);
     say(out, out->rule);
     if (verdict->cause == CAUSE_NO_LAYER) {
         say(out, " denies everything without a token; get one from `writ token mint`");
+    } else if (verdict->cause == CAUSE_IMPLIED) {
+        say(out, " allows this beside a command that is allowed");
     } else if (verdict->cause == CAUSE_RESERVED_VARIABLE) {
         say(out, " denies env:" RESERVED_VARIABLES "*; pass the value under another name");
     } else {
@@ -161,6 +179,24 @@ void verdict_explain(const struct verdict *verdict, const struct request *reques
     if (verdict->effect != EFFECT_ALLOW && verdict->cause != CAUSE_NO_LAYER &&
         verdict->cause != CAUSE_RESERVED_VARIABLE)
         say_way_forward(verdict, request, out);
+}
+
+void decision_add_part(struct decision *whole, const struct request *line, size_t index,
+                       const struct decision *of_part)
+{
+    const struct request *part = &line->parts[index];
+    bool tells_more =
+        index > 0 && whole->effect == EFFECT_ALLOW && line->parts[whole->part].implied;
+    if (index > 0 && of_part->effect >= whole->effect && !tells_more)
+        return;
+    *whole = *of_part;
+    whole->part = index;
+    if (whole->effect == EFFECT_ALLOW || strcmp(part->resource, line->resource) == 0)
+        return;
+    whole->reason[0] = '\0';
+    say_format(whole, "at %s", action_name(part->action, NULL));
+    quote(whole, " \"", part->resource, "\": ");
+    say(whole, of_part->reason);
 }
 
 int decision_require(const struct decision *decision, const struct request *request,

@@ -7,9 +7,13 @@
 struct decision {
     enum effect effect;
     char rule[96];     /* "rule 7 of policy version 12", "token 3f9c..." */
-    char reason[1280]; /* what that rule says and, unless it allows, how to ask for more */
+    char reason[1536]; /* what that rule says and, unless it allows, how to ask for more */
     size_t part;       /* for a request with parts, the first of the strictest */
 };
+
+/* Makes the decision on a line from those on its parts. Call it for each of them, in order. */
+void decision_add_part(struct decision *whole, const struct request *line, size_t index,
+                       const struct decision *of_part);
 
 /*
  * 0 for an allow. Otherwise ERR_DENIED or ERR_NEEDS_APPROVAL, with two lines:

@@ -36,13 +36,23 @@ static bool match_path(const char *pattern, const struct request *request)
     return false;
 }
 
+static bool match_command(const char *pattern, const struct request *request)
+{
+    for (size_t i = 0; i < request->part_count; i++) {
+        const struct request *part = &request->parts[i];
+        if (part->action == ACTION_EXEC && !part->implied && !match_command(pattern, part))
+            return false;
+    }
+    return request->part_count > 0 || command_matches(&request->command, pattern);
+}
+
 bool match_request(const char *pattern, const struct request *request)
 {
     switch (action_syntax(request->action)) {
     case SYNTAX_PATH:
         return match_path(pattern, request);
     case SYNTAX_COMMAND:
-        return command_matches(&request->command, pattern);
+        return match_command(pattern, request);
     case SYNTAX_HOST:
         return host_matches(pattern, request->resource);
     default:
@@ -79,10 +89,12 @@ char *match_pattern_for(const struct request *request)
 {
     if (action_syntax(request->action) == SYNTAX_PATH)
         return path_pattern_for(request);
-    if (request->command.opaque || request->action == ACTION_FORCE)
+    if (request->command.doubt || request->action == ACTION_FORCE)
         return xstrdup("*");
-    bool command = request->action == ACTION_EXEC;
-    char *pattern = glob_escape(command ? request->command.exact : request->resource);
+    const struct strings *spellings = &request->command.spellings;
+    if (request->action == ACTION_EXEC && spellings->count == 0)
+        return request->part_count == 1 ? match_pattern_for(request->parts) : NULL;
+    char *pattern = glob_escape(spellings->count > 0 ? spellings->items[0] : request->resource);
     for (char *byte = pattern; *byte; byte++)
         if ((unsigned char)*byte < ' ')
             *byte = '*';

@@ -3,7 +3,8 @@
 
 #include "policy/request.h"
 
-/* Whether the pattern names the request's resource. The action is the caller's to compare. */
+/* Whether the pattern names the request's resource. For a line, it must name each
+ * command that needs an allow. The action is the caller's to compare. */
 bool match_request(const char *pattern, const struct request *request);
 
 /* Where a path pattern is anchored. */

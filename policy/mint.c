@@ -161,6 +161,7 @@ int mint_expand(const struct mint_bounds *bounds, const struct mint_options *opt
     if (name_check_actor(bounds->actor, err) < 0 || read_options(options, &wishes, err) < 0 ||
         rights_set_unlisted(&minted, options->unlisted, err) < 0 || check_parent(bounds, err) < 0)
         return -1;
+    minted.unlisted_ask |= !options->unlisted && wishes.preset.unlisted_ask;
 
     CLEANUP(ceiling_done) struct ceiling ceiling = ceiling_of(bounds);
     if (add_preset(bounds, &ceiling, &wishes, &minted, err) < 0 ||

@@ -2,23 +2,35 @@
 
 #include <string.h>
 
+#include "policy/shell/safe.h"
+
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Not landlock: it is weaker, so a token must name it. `none` has a switch of its own. */
 #define BACKENDS \
     "sandbox:native", "sandbox:bubblewrap", "sandbox:container", "sandbox:seatbelt", "sandbox:none"
-#define LOOKING "exec:*", "worktree:*", "read:**", "read:@toolchains", "env:@toolchain-variables"
+#define LOOKING "worktree:*", "read:**", "read:@toolchains", "env:@toolchain-variables"
+#define CHANGING "write:**", "commit:**", "branch:writ/**"
+#define EVERYWHERE "write:~/**", "write:/**", "net:*", "listen:*", "env:*", "tool:*"
+
+struct preset {
+    const char *name;
+    const char *const *items;
+    bool unlisted_ask;
+};
+
+/* The first is the default. */
+static const struct preset presets[] = {
+    {"workspace", LIST("exec:*", LOOKING, CHANGING, BACKENDS), false},
+    {"read-only", LIST("exec:*", LOOKING, BACKENDS), false},
+    {"edit", LIST("exec:@safe", LOOKING, CHANGING, BACKENDS), true},
+    {"full-access", LIST("exec:*", LOOKING, CHANGING, EVERYWHERE, BACKENDS), false},
+    {"none", LIST(BACKENDS), false},
+};
 
 struct named_list {
     const char *name;
     const char *const *items;
-};
-
-/* The first is the default. */
-static const struct named_list presets[] = {
-    {"workspace", LIST(LOOKING, "write:**", "commit:**", "branch:writ/**", BACKENDS)},
-    {"read-only", LIST(LOOKING, BACKENDS)},
-    {"none", LIST(BACKENDS)},
 };
 
 /* Programs alone: where a tool keeps credentials beside them, only its program directories. */
@@ -49,6 +61,7 @@ int preset_add(const char *name, struct rights *rights, struct error *err)
         for (const char *const *right = presets[i].items; *right; right++)
             if (rights_add(rights, EFFECT_ALLOW, *right, err) < 0)
                 return -1;
+        rights->unlisted_ask = presets[i].unlisted_ask;
         return 0;
     }
     return error_set(err, ERR_USAGE, "unknown preset \"%.100s\"; the presets are: %s", name,
@@ -64,5 +77,8 @@ json_t *preset_sets(void)
             json_array_append_new(members, json_bytes(*member));
         json_put(definitions, sets[i].name, members);
     }
+    CLEANUP(strings_done) struct strings safe = {0};
+    safe_add_patterns(&safe);
+    json_put(definitions, "safe", json_from_strings(&safe));
     return definitions;
 }

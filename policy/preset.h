@@ -3,7 +3,8 @@
 
 #include "policy/rights.h"
 
-/* Adds the preset's rights; NULL is the default. An unknown name is ERR_USAGE. */
+/* Adds the preset's rights and sets `unlisted_ask`; NULL is the default. An unknown name is
+ * ERR_USAGE. */
 MUST_USE int preset_add(const char *name, struct rights *rights, struct error *err);
 
 /* A new object like a policy's "sets". A policy's set of the same name replaces one of these. */

@@ -9,6 +9,7 @@
 #include "policy/host.h"
 #include "policy/name.h"
 #include "policy/pattern.h"
+#include "policy/shell/line.h"
 
 /* The normal form of a relative path, or NULL if it climbs out. The top is "". */
 static char *inside(const char *relative)
@@ -76,7 +77,7 @@ static int read_resource(struct request *request, const char *resource,
     enum syntax syntax = action_syntax(request->action);
     if (resource[0] == '\0')
         return error_set(err, ERR_USAGE, "the resource is empty");
-    if (syntax != SYNTAX_COMMAND && strlen(resource) > REQUEST_MAX_BYTES)
+    if (strlen(resource) > REQUEST_MAX_BYTES)
         return error_set(err, ERR_TOO_LARGE, "the resource exceeds %d bytes", REQUEST_MAX_BYTES);
 
     if (syntax == SYNTAX_PATH) {
@@ -90,14 +91,16 @@ static int read_resource(struct request *request, const char *resource,
         return result;
     }
     request->resource = xstrdup(resource);
-    if (syntax == SYNTAX_COMMAND)
-        return command_from_line(resource, &request->command, err);
     return check_name(request->action, resource, err);
 }
 
 int request_make(enum action action, const char *resource, const struct anchors *anchors,
                  struct request *out, struct error *err)
 {
+    if (action == ACTION_EXEC) {
+        struct site site = {.anchors = anchors ? *anchors : (struct anchors){0}};
+        return request_from_line(resource, &site, out, err);
+    }
     struct request request = {.action = action};
     if (read_resource(&request, resource, anchors, err) < 0) {
         request_done(&request);
@@ -119,17 +122,108 @@ int request_parse(const char *action, const char *resource, const struct anchors
     return 0;
 }
 
-int request_from_argv(const struct strings *argv, struct request *out, struct error *err)
+/* A sandbox has private places and a baseline that no right names, and it sees the real path. */
+static bool is_left_to_sandbox(const struct request *redirect)
 {
-    struct command command = {0};
-    if (command_from_argv(argv, &command, err) < 0)
-        return -1;
-    struct buf line = {0};
-    for (size_t i = 0; i < argv->count; i++) {
-        buf_add_text(&line, i > 0 ? " " : "");
-        text_shell_quote(&line, argv->items[i]);
+    static const char *const private_places[] = {"/tmp", "/var/tmp", "/dev", "/proc"};
+    const char *relative = redirect->paths[PATH_RELATIVE];
+    const char *absolute = redirect->paths[PATH_ABSOLUTE];
+    if (relative)
+        return path_below(".git", relative);
+    if (!absolute || redirect->paths[PATH_HOME] || redirect->action != ACTION_WRITE)
+        return true;
+    for (size_t i = 0; i < COUNT(private_places); i++)
+        if (path_below(private_places[i], absolute))
+            return true;
+    return false;
+}
+
+/* To bash, "/dev/tcp/HOST/PORT" is a connection. */
+static bool read_connection(const char *path, struct request *out)
+{
+    const char *host = path + strlen("/dev/tcp/");
+    const char *port = path_name(path);
+    if (port <= host)
+        return false;
+    struct error malformed;
+    CLEANUP(string_free) char *address = xasprintf("%.*s:%s", (int)(port - host - 1), host, port);
+    return request_make(ACTION_NET, address, NULL, out, &malformed) == 0;
+}
+
+static void add_redirect(struct request *request, const struct line_file *file,
+                         const struct site *site)
+{
+    struct request part = {.action = file->writes ? ACTION_WRITE : ACTION_READ};
+    bool connects =
+        text_starts_with(file->path, "/dev/tcp/") || text_starts_with(file->path, "/dev/udp/");
+    if (file->known && !connects) {
+        spell_path(&part, file->path, &site->anchors);
+    } else if (!file->known || !read_connection(file->path, &part)) {
+        part.resource = xstrdup(file->path);
+        part.unplaced = true;
     }
-    *out = (struct request){.action = ACTION_EXEC, .resource = buf_take(&line), .command = command};
+    if (site->sandboxed && is_left_to_sandbox(&part))
+        request_done(&part);
+    else
+        *APPEND(request->parts, request->part_count) = part;
+}
+
+/* Takes `shown`, and the line's commands. */
+static struct request request_of(char *shown, struct line *line, const struct site *site)
+{
+    struct request request = {.action = ACTION_EXEC};
+    request.resource = shown;
+    for (size_t i = 0; i < line->command_count; i++) {
+        struct line_command *found = &line->commands[i];
+        *APPEND(request.parts, request.part_count) = (struct request){.action = ACTION_EXEC,
+                                                                      .resource = found->shown,
+                                                                      .command = found->command,
+                                                                      .implied = found->implied};
+        *found = (struct line_command){0};
+    }
+    for (size_t i = 0; i < line->file_count; i++)
+        add_redirect(&request, &line->files[i], site);
+    return request;
+}
+
+static int check_command(bool empty, size_t len, struct error *err)
+{
+    if (empty)
+        return error_set(err, ERR_USAGE, "the command is empty");
+    if (len > COMMAND_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE,
+                         "the command line exceeds %d KiB; put it in a script and run that",
+                         COMMAND_MAX_BYTES >> 10);
+    return 0;
+}
+
+int request_from_line(const char *line, const struct site *site, struct request *out,
+                      struct error *err)
+{
+    if (check_command(span_trim(span_of(line)).len == 0, strlen(line), err) < 0)
+        return -1;
+    CLEANUP(line_done) struct line found = {0};
+    line_from_text(line, &(struct line_start){site->directory, site->anchors.home}, &found);
+    *out = request_of(xstrdup(line), &found, site);
+    return 0;
+}
+
+int request_from_argv(const struct strings *argv, const struct site *site, struct request *out,
+                      struct error *err)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < argv->count; i++)
+        len += strlen(argv->items[i]) + (i > 0);
+    if (check_command(argv->count == 0 || argv->items[0][0] == '\0', len, err) < 0)
+        return -1;
+    struct buf shown = {0};
+    for (size_t i = 0; i < argv->count; i++) {
+        buf_add_text(&shown, i > 0 ? " " : "");
+        text_shell_quote(&shown, argv->items[i]);
+    }
+    CLEANUP(line_done) struct line found = {0};
+    line_from_argv(argv, &(struct line_start){site->directory, site->anchors.home}, &found);
+    *out = request_of(buf_take(&shown), &found, site);
     return 0;
 }
 
@@ -139,6 +233,9 @@ void request_done(struct request *request)
     free(request->resource);
     for (size_t i = 0; i < PATH_SPACES; i++)
         free(request->paths[i]);
+    for (size_t i = 0; i < request->part_count; i++)
+        request_done(&request->parts[i]);
+    free(request->parts);
     command_done(&request->command);
     *request = (struct request){0};
 }

@@ -1,16 +1,25 @@
 /* One thing that a bearer wants to do, parsed once from untrusted text. */
 #pragma once
 
+#include "base/error.h"
 #include "base/strings.h"
 #include "policy/action.h"
 #include "policy/command.h"
 
-#define REQUEST_MAX_BYTES 4096 /* of any resource but a command */
+#define COMMAND_MAX_BYTES (256 << 10)
+#define REQUEST_MAX_BYTES 4096 /* of any other resource */
 
 /* What paths are spelled against. Each is absolute and normal, or NULL if it is unknown. */
 struct anchors {
     const char *root; /* of the worktree */
     const char *home; /* the token's `home` claim */
+};
+
+/* Where a command would run. */
+struct site {
+    struct anchors anchors;
+    const char *directory; /* absolute; NULL for the worktree's root */
+    bool sandboxed;        /* redirects that only a sandbox can judge are left to it */
 };
 
 enum path_space { PATH_RELATIVE, PATH_HOME, PATH_ABSOLUTE };
@@ -22,7 +31,8 @@ struct request {
     char *application;
     char *resource;           /* in normal form; for a command, as a person would type it */
     char *paths[PATH_SPACES]; /* "src/a", "~/repo/src/a", "/home/me/repo/src/a"; each may be NULL */
-    struct command command;
+    struct command command;   /* of a part */
+    bool unplaced;            /* a redirect whose path only the running shell knows */
 
     /* What a line comes down to: its simple commands and redirects. Each can be decided alone. */
     struct request *parts;
@@ -43,7 +53,12 @@ MUST_USE int request_make(enum action action, const char *resource, const struct
 MUST_USE int request_parse(const char *action, const char *resource, const struct anchors *anchors,
                            struct request *out, struct error *err);
 
+/* ACTION_EXEC of a shell line. */
+MUST_USE int request_from_line(const char *line, const struct site *site, struct request *out,
+                               struct error *err);
+
 /* ACTION_EXEC of a program with its arguments, which no shell reads. */
-MUST_USE int request_from_argv(const struct strings *argv, struct request *out, struct error *err);
+MUST_USE int request_from_argv(const struct strings *argv, const struct site *site,
+                               struct request *out, struct error *err);
 
 void request_done(struct request *request);

@@ -78,7 +78,8 @@ static void tally_audience(const struct rulebook *book, const struct prefix_inde
                            const struct request *request, struct tally *tally)
 {
     const struct command *command = &request->command;
-    if (command->opaque || command->start_count > MAX_INDEXED_STARTS) {
+    if (request->action == ACTION_EXEC &&
+        (!command_is_indexable(command) || command->start_count > MAX_INDEXED_STARTS)) {
         for (size_t i = 0; i < index->count; i++)
             if (index->entries[i].scope == ACTION_EXEC)
                 tally_add(tally, &book->rules[index->entries[i].value], request);

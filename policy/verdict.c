@@ -30,6 +30,8 @@ static enum bearing bearing_of(const struct rule *rule, const struct request *re
         return allows && match_request(rule->pattern, request) ? BEARING_DIRECT : BEARING_NONE;
     if (rule->action == ACTION_READ && request->action == ACTION_WRITE)
         return !allows && match_request(rule->pattern, request) ? BEARING_INDIRECT : BEARING_NONE;
+    if (allows && request->command.barred && strcmp(rule->pattern, request->command.barred) == 0)
+        return BEARING_NONE;
     if (match_request(rule->pattern, request))
         return BEARING_DIRECT;
     if (!allows && rule->action == ACTION_EXEC &&
@@ -86,8 +88,11 @@ static struct answer judge(const struct layer *layer, const struct tally *tally,
         return (struct answer){EFFECT_DENY, CAUSE_DELEGATE_ONLY};
     if (tally->earliest[EFFECT_DENY].pattern)
         return (struct answer){EFFECT_DENY, CAUSE_RULE};
-    if (tally->earliest[EFFECT_ASK].pattern && (allowed || tally->asked_by_name))
+    if (tally->earliest[EFFECT_ASK].pattern &&
+        (allowed || tally->asked_by_name || request->implied))
         return (struct answer){EFFECT_ASK, CAUSE_RULE};
+    if (request->implied)
+        return (struct answer){EFFECT_ALLOW, CAUSE_IMPLIED};
     if (allowed)
         return (struct answer){EFFECT_ALLOW, CAUSE_RULE};
     return (struct answer){layer->unlisted_ask ? EFFECT_ASK : EFFECT_DENY, CAUSE_UNLISTED};

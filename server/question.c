@@ -101,14 +101,18 @@ static int decide_path(const struct judge *judge, enum action action, const char
 
     const char *absolute = located.paths[PATH_ABSOLUTE];
     if (is_writ_home(judge->server, absolute)) {
-        *out = (struct decision){EFFECT_DENY, "built in",
-                                 "$WRIT_HOME holds the server's keys, and no right reaches it"};
+        *out = (struct decision){.effect = EFFECT_DENY,
+                                 .rule = "built in",
+                                 .reason =
+                                     "$WRIT_HOME holds the server's keys, and no right reaches it"};
         return 0;
     }
     CLEANUP(place_done) struct place place = place_holding(claims->repo, absolute);
     if (place.name && name_check_worktree(place.name, err) < 0) {
-        *out = (struct decision){EFFECT_DENY, "built in",
-                                 "it needs a worktree right, and no worktree can have that name"};
+        *out = (struct decision){
+            .effect = EFFECT_DENY,
+            .rule = "built in",
+            .reason = "it needs a worktree right, and no worktree can have that name"};
         return 0;
     }
     struct anchors anchors = {place.root, claims->home};
@@ -128,11 +132,51 @@ struct judge judge_for(const struct server *server, const struct entry *entry)
     return judge;
 }
 
+static int make_request(const struct question *question, const struct site *site,
+                        struct request *out, struct error *err)
+{
+    if (question->command.count > 0)
+        return request_from_argv(&question->command, site, out, err);
+    if (strcmp(question->action, action_name(ACTION_EXEC, NULL)) == 0)
+        return request_from_line(question->resource, site, out, err);
+    return request_parse(question->action, question->resource, NULL, out, err);
+}
+
 int question_request(const struct question *question, struct request *out, struct error *err)
 {
-    return question->command.count > 0
-               ? request_from_argv(&question->command, out, err)
-               : request_parse(question->action, question->resource, NULL, out, err);
+    return make_request(question, &(struct site){0}, out, err);
+}
+
+static struct place place_of_command(const struct judge *judge, const struct question *question)
+{
+    const char *repo = question->repo ? question->repo : judge->claims->repo;
+    if (repo && question->worktree)
+        return place_named(repo, span_of(question->worktree));
+    struct place only = only_place(judge->claims);
+    return only.root ? only : place_holding(repo, question->directory);
+}
+
+int question_locate(const struct judge *judge, const struct question *question, struct request *out,
+                    struct error *err)
+{
+    CLEANUP(place_done) struct place place = place_of_command(judge, question);
+    struct site site = {
+        {place.root, judge->claims->home}, question->directory, question->sandboxed};
+    /* A run that is ordered from outside its worktree starts at the root. */
+    bool inside = place.root && site.directory && path_below(place.root, site.directory);
+    if (!inside && (site.sandboxed || !judge->claims->repo))
+        site.directory = NULL;
+    return make_request(question, &site, out, err);
+}
+
+int question_decide_part(const struct judge *judge, const struct question *question,
+                         const struct request *part, struct decision *out, struct error *err)
+{
+    const char *absolute = part->paths[PATH_ABSOLUTE];
+    if (absolute && !question->sandboxed)
+        return decide_path(judge, part->action, absolute, out, err);
+    chain_decide(&judge->chain, judge->server->state.policy, part, out);
+    return 0;
 }
 
 int question_decide(const struct judge *judge, const struct question *question,
@@ -145,9 +189,16 @@ int question_decide(const struct judge *judge, const struct question *question,
         return decide_path(judge, action, question->resource, out, err);
 
     CLEANUP(request_done) struct request request = {0};
-    if (question_request(question, &request, err) < 0)
+    if (question_locate(judge, question, &request, err) < 0)
         return -1;
-    chain_decide(&judge->chain, judge->server->state.policy, &request, out);
+    if (request.part_count == 0)
+        return question_decide_part(judge, question, &request, out, err);
+    for (size_t i = 0; i < request.part_count; i++) {
+        struct decision of_part;
+        if (question_decide_part(judge, question, &request.parts[i], &of_part, err) < 0)
+            return -1;
+        decision_add_part(out, &request, i, &of_part);
+    }
     return 0;
 }
 

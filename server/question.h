@@ -14,10 +14,11 @@ struct question {
     const char *resource;
     struct strings command; /* for exec, in place of a shell line */
 
-    /* The circumstances, which bear on approvals alone. */
+    /* The circumstances, which bear on approvals and on the redirects of a command. */
     const char *repo;
     const char *worktree;
     const char *directory;
+    bool sandboxed; /* the command would run in a sandbox */
     bool force;
 };
 
@@ -34,6 +35,15 @@ struct judge judge_for(const struct server *server, const struct entry *entry);
 /* The request, without the spellings that a path gets from its worktree. */
 MUST_USE int question_request(const struct question *question, struct request *out,
                               struct error *err);
+
+/* The same, but a command's redirects are placed as it would find them. */
+MUST_USE int question_locate(const struct judge *judge, const struct question *question,
+                             struct request *out, struct error *err);
+
+/* Decides one part of such a request. */
+MUST_USE int question_decide_part(const struct judge *judge, const struct question *question,
+                                  const struct request *part, struct decision *out,
+                                  struct error *err);
 
 /* Fails only if the question is malformed. */
 MUST_USE int question_decide(const struct judge *judge, const struct question *question,

@@ -104,8 +104,10 @@ json_t *run_to_json(const struct run *run)
 static int request_for(const struct run *run, enum action action, const char *resource,
                        struct request *out, struct error *err)
 {
-    if (action == ACTION_EXEC && !resource)
-        return request_from_argv(&run->command, out, err);
+    const struct site site = {.sandboxed = true};
+    if (action == ACTION_EXEC)
+        return resource ? request_from_line(resource, &site, out, err)
+                        : request_from_argv(&run->command, &site, out, err);
     return request_make(action, resource, NULL, out, err);
 }
 

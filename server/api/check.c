@@ -28,11 +28,16 @@ int check_decide(struct call *call, struct error *err)
 {
     CLEANUP(string_free) char *action = NULL;
     CLEANUP(string_free) char *resource = NULL;
+    CLEANUP(string_free) char *directory = NULL;
+    bool sandboxed = false;
     if (json_get_text(call->body, "action", REQUIRED, &action, err) < 0 ||
-        json_get_text(call->body, "resource", REQUIRED, &resource, err) < 0)
+        json_get_text(call->body, "resource", REQUIRED, &resource, err) < 0 ||
+        call_path(call, "directory", OPTIONAL, &directory, err) < 0 ||
+        json_get_bool(call->body, "sandboxed", OPTIONAL, &sandboxed, err) < 0)
         return -1;
     struct judge judge = judge_for(call->server, call->bearer);
-    struct question question = {.action = action, .resource = resource};
+    struct question question = {
+        .action = action, .resource = resource, .directory = directory, .sandboxed = sandboxed};
     struct decision decision;
     if (question_decide(&judge, &question, &decision, err) < 0)
         return -1;

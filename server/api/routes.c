@@ -5,7 +5,7 @@
 /* clang-format off */
 static const struct route routes[] = {
     {"POST", "/v1/check", ACCESS_TOKEN, .read = check_decide,
-     .fields = LIST("action", "resource", "explain")},
+     .fields = LIST("action", "resource", "explain", "directory", "sandboxed")},
 
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
     {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},

@@ -140,12 +140,12 @@ TEST(denies_look_through_wrappers)
         "env -i A=1 ./git push",
         "timeout -s KILL 5 nice -n 1 git push",
         "sudo -u me xargs git push",
-        "env a b c d e f g h i j k l m n o p q r git push",
+        "strace a b c d e f g h i j k l m n o p q r git push",
         "eval git push",
-        "git status && ls",
+        "git status && git push",
         "git \"pu\"sh",
-        "echo $(ls)",
-        "ls\nls",
+        "echo $(git push)",
+        "ls\ngit push",
         "git pus?",
     };
     static const char *const allowed[] = {"git pushy", "echo git push", "timeout 5 git log",
@@ -174,7 +174,7 @@ static enum effect decide_argv(const struct family *family, const char *words)
     struct error err;
     CLEANUP(strings_done) struct strings argv = list_of(words);
     CLEANUP(request_done) struct request request = {0};
-    SUCCEEDS(request_from_argv(&argv, &request, &err));
+    SUCCEEDS(request_from_argv(&argv, &(struct site){0}, &request, &err));
     struct decision decision;
     chain_decide(&family->chain, family->policy, &request, &decision);
     return decision.effect;
@@ -193,6 +193,7 @@ TEST(arguments_are_words_and_scripts_are_lines)
         {"bash,build.sh", EFFECT_ALLOW},
         {"bash,-lc,git  push", EFFECT_DENY},
         {"bash,-o,pipefail,-c,a | b", EFFECT_DENY},
+        {"bash,-o,pipefail,-c,git log | git apply", EFFECT_ALLOW},
         {"env,sh,-c,a | b", EFFECT_DENY},
         {"env,-S,git push", EFFECT_DENY},
         {"env,-Sgit,push", EFFECT_DENY},

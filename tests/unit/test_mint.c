@@ -165,7 +165,7 @@ TEST(wrong_options_are_usage_errors)
         struct wish wish;
         const char *words;
     } cases[] = {
-        {{.preset = "all"}, "workspace, read-only, none"},
+        {{.preset = "all"}, "workspace, read-only, edit, full-access, none"},
         {{.deny = "read:@nothing"}, "unknown set"},
         {{.allow = "net:@toolchains"}, "in the set"},
         {{.own = "/etc"}, "relative"},

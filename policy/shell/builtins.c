@@ -1,0 +1,199 @@
+/* The shell's own commands: those that need no allow, and those that change what later ones mean.
+ */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "policy/shell/walk.h"
+
+#define EVALUATES "an argument that the shell evaluates, which can run a command"
+
+/* Reserved words are here because in this place they are not what they seem. */
+static const char unreadable[] =
+    " . source alias autoload bind compgen complete coproc disable emulate enable fc float foreach "
+    "function functions getln getopts hash integer let mapfile print r readarray repeat sched "
+    "select "
+    "setopt shopt unsetopt vared zformat zle zmodload zparseopts zregexparse zstyle "
+    "if then elif else fi for while until do done case esac ";
+
+static void require_number(const struct invocation *call, const struct word *word)
+{
+    if (word->variable)
+        strings_add(&call->walk->evaluated, word->variable);
+    else if (!word->numeric && word->text[strspn(word->text, "0123456789.-")])
+        walk_doubt(call->walk, EVALUATES);
+}
+
+static void examine_free(struct invocation *call)
+{
+    call->implied = true;
+}
+
+/* zsh reads a status or a count as arithmetic. */
+static void examine_counted(struct invocation *call)
+{
+    for (size_t i = 1; i < call->rest.count; i++)
+        require_number(call, &call->rest.words[i]);
+    call->implied = true;
+}
+
+/* "wait -p" assigns, and "jobs -x" runs its arguments. */
+static void examine_jobs(struct invocation *call)
+{
+    if (call->rest.count > 1 && word_may_start(&call->rest.words[1], "-") &&
+        (call->rest.count > 2 || !call->rest.words[1].variable) &&
+        (call->rest.count > 2 || !word_listed(" -l -n -p ", call->rest.words[1].text)))
+        walk_doubt(call->walk, EVALUATES);
+    else if (call->rest.count == 2 && !word_is_single(&call->rest.words[1]))
+        require_number(call, &call->rest.words[1]);
+    call->implied = true;
+}
+
+static void examine_cd(struct invocation *call)
+{
+    char tilde[] = "~";
+    const struct word home = {.text = tilde, .from_home = true};
+    const struct word *target = call->rest.count == 1 ? &home : &call->rest.words[1];
+    /* Behind a wrapper it may be a program, which moves nothing. */
+    bool certain = strcmp(call->name, "cd") == 0 && call->whole.count == call->rest.count &&
+                   call->rest.count <= 2 && !strchr("-+", target->text[0]);
+    walk_move(call, certain ? target : NULL);
+    call->implied = true;
+}
+
+/* "-v" takes a variable's name, whose subscript is evaluated. So are the numbers in "[[". */
+static void examine_test(struct invocation *call)
+{
+    bool keyword = strcmp(call->name, "[[") == 0;
+    for (size_t i = 1; i < call->rest.count; i++) {
+        const struct word *word = &call->rest.words[i];
+        bool names = keyword ? strcmp(word->text, "-v") == 0 : word_may_be(word, "-v");
+        if (names && (!word_is_single(word) || strpbrk(phrase_text(call->rest, i + 1), "[" HOLES)))
+            require_number(call, word);
+        if (keyword && word_listed(" -eq -ne -lt -le -gt -ge ", word->text)) {
+            require_number(call, word - 1);
+            require_number(call, i + 1 < call->rest.count ? word + 1 : word);
+        }
+    }
+    /* What follows an open "[[" was read as commands, but bash reads it as more of the test. */
+    if (keyword && strcmp(phrase_text(call->rest, call->rest.count - 1), "]]") != 0)
+        walk_doubt(call->walk, "a [[...]] that shells read differently; use two tests");
+    call->implied = true;
+}
+
+/* "-v" and "%n" assign, and zsh evaluates the argument of "%d". */
+static void examine_printf(struct invocation *call)
+{
+    size_t first = 1 + (strcmp(phrase_text(call->rest, 1), "--") == 0);
+    if (first >= call->rest.count)
+        return;
+    const struct word *format = &call->rest.words[first];
+    bool has_arguments = first + 1 < call->rest.count;
+    if (!word_is_single(format) || text_starts_with(format->text, "-v") ||
+        (has_arguments && !word_is_literal(format)))
+        walk_doubt(call->walk, EVALUATES);
+
+    bool evaluates = false;
+    for (const char *sign = format->text; (sign = strchr(sign, '%')) && sign[1]; sign++) {
+        sign += 1 + strspn(sign + 1, "0123456789.-+ #");
+        evaluates |= !strchr("%sbqc", *sign);
+        if (*sign == 'n' || !*sign) {
+            walk_doubt(call->walk, EVALUATES);
+            return;
+        }
+    }
+    for (size_t i = first + 1; evaluates && i < call->rest.count; i++)
+        if (strpbrk(call->rest.words[i].text, "[=" HOLES))
+            require_number(call, &call->rest.words[i]);
+}
+
+static void examine_set(struct invocation *call)
+{
+    call->implied = true;
+    for (size_t i = 1; i < call->rest.count; i++) {
+        const char *option = call->rest.words[i].text;
+        if (strcmp(option, "--") == 0)
+            return;
+        size_t letters =
+            strchr("-+", option[0]) && option[0] ? 1 + strspn(option + 1, "aefmuvxC") : 0;
+        call->implied &= !strchr(option, 'a');
+        if (letters > 0 && strcmp(option + letters, "o") == 0 &&
+            word_listed(" errexit nounset pipefail xtrace ", phrase_text(call->rest, i + 1)))
+            i++;
+        else if (letters == 0 || option[letters])
+            walk_doubt(call->walk, "an option that changes how the shell reads commands");
+    }
+}
+
+/* A bare name is given a value that the line does not show. */
+static bool assign(const struct invocation *call, const struct word *word, bool exported)
+{
+    if (strchr(word->text, '=')) {
+        /* bash reads a quoted "a=(...)" as an array, and expands it again. */
+        if (strstr(word->text, "=(") || (word->name_len == 0 && !word_is_single(word)))
+            walk_doubt(call->walk, EVALUATES);
+        return variable_assign(call, word, exported);
+    }
+    CLEANUP(string_free) char *text = xasprintf("%s=%c", word->text, HOLE_TEXT);
+    return variable_assign(call, &(struct word){.text = text}, exported);
+}
+
+static void examine_declaration(struct invocation *call)
+{
+    bool exported = strcmp(call->name, "export") == 0;
+    call->implied = call->rest.count > 1;
+    for (size_t i = 1; i < call->rest.count; i++) {
+        const struct word *word = &call->rest.words[i];
+        exported |= strcmp(word->text, "-x") == 0;
+        if (!word_listed(" -r -x -v -- ", word->text))
+            call->implied &= assign(call, word, exported);
+    }
+}
+
+static void examine_read(struct invocation *call)
+{
+    static const struct wrapper options = {"read", " -r -s ", " -d ", .operands = 0};
+    size_t end = wrapper_options_end(&options, call->rest);
+    if (end == 0)
+        walk_doubt(call->walk, EVALUATES);
+    call->implied = true;
+    for (size_t i = end; end > 0 && i < call->rest.count; i++)
+        call->implied &= assign(call, &call->rest.words[i], false);
+    /* "IFS= read" changes IFS for that command alone. */
+    call->plain |= call->whole.count == call->rest.count + 1 &&
+                   text_starts_with(call->whole.words[0].text, "IFS=");
+}
+
+/* A virtual environment's script is a program like any other. It only sets variables. */
+static bool activates(const struct invocation *call)
+{
+    return word_listed(" . source ", call->name) && call->rest.count == 2 &&
+           word_is_literal(&call->rest.words[1]) &&
+           text_ends_with(call->rest.words[1].text, "/bin/activate");
+}
+
+static const struct builtin {
+    const char *names;
+    void (*examine)(struct invocation *call);
+} builtins[] = {
+    {" : true false ", examine_free},
+    {" break continue exit return shift logout bye ", examine_counted},
+    {" wait jobs ", examine_jobs},
+    {" cd chdir pushd popd ", examine_cd},
+    {" test [ [[ ", examine_test},
+    {" printf ", examine_printf},
+    {" set ", examine_set},
+    {" declare export local readonly typeset unset ", examine_declaration},
+    {" read ", examine_read},
+};
+
+void builtin_examine(struct invocation *call)
+{
+    if ((word_listed(unreadable, call->name) && !activates(call)) ||
+        (call->name[0] && strchr("{!", call->name[0])))
+        walk_doubt(call->walk,
+                   "a builtin that changes what commands mean, such as source or alias");
+    for (size_t i = 0; i < COUNT(builtins); i++)
+        if (word_listed(builtins[i].names, call->name))
+            builtins[i].examine(call);
+}

@@ -1,0 +1,188 @@
+/* What starts with "$" or a backquote. Each leaves a hole in its word. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "policy/shell/reader.h"
+
+#define NUMERIC_PARAMETERS "?#$!"
+
+static bool add_hole(struct sketch *sketch, bool splits)
+{
+    sketch->has_text = true;
+    buf_add_char(&sketch->text, splits || !sketch->quoted ? HOLE_WORDS : HOLE_TEXT);
+    return true;
+}
+
+static bool add_number(struct sketch *sketch)
+{
+    buf_add_char(&sketch->text, HOLE_TEXT);
+    return true;
+}
+
+static bool is_one_of(char byte, const char *bytes)
+{
+    return byte && strchr(bytes, byte);
+}
+
+static bool read_backquotes(struct reader *reader, struct sketch *sketch)
+{
+    size_t len = strcspn(reader->next, "`\\");
+    if (reader->next[len] != '`')
+        return reader_doubt(reader, "backquotes that are not closed or hold a backslash");
+    CLEANUP(string_free) char *script = xstrndup(reader->next, len);
+    CLEANUP(reader_done) struct reader inner = reader_inside(reader, script);
+    reader->next += len + 1;
+    return read_subshell(&inner, sketch->owner, "") && add_hole(sketch, false);
+}
+
+static bool read_substitution(struct reader *reader, struct sketch *sketch)
+{
+    CLEANUP(reader_done) struct reader inner = reader_inside(reader, reader->next);
+    if (!read_subshell(&inner, sketch->owner, ")"))
+        return false;
+    reader->next = inner.next;
+    return add_hole(sketch, false);
+}
+
+/* A variable's value is evaluated in turn, and a subscript in it can run commands. */
+static bool read_arithmetic(struct reader *reader, struct sketch *sketch)
+{
+    for (size_t open = 0; open > 0 || !reader_take(reader, "))");) {
+        bool braced = reader_take(reader, "${");
+        bool expanded = braced || reader_take(reader, "$");
+        char byte = *reader->next;
+        size_t len = reader_name_length(reader->next);
+        if (len > 0)
+            strings_add_span(&reader->tree->numbers, (struct span){reader->next, len});
+        else if (!is_one_of(byte, expanded ? "?#$" : DIGITS " \t+-*/%<>=!&|^~?:,()") ||
+                 (byte == ')' && open == 0))
+            return reader_doubt(reader, "arithmetic on text that could hold a command");
+        open = open + (byte == '(') - (byte == ')');
+        reader->next += len > 0 ? len : 1;
+        /* Side by side, two values would spell the name of a third variable. */
+        if ((braced && !reader_take(reader, "}")) || (len > 0 && *reader->next == '$'))
+            return reader_doubt(reader, "arithmetic on text that could hold a command");
+    }
+    return add_number(sketch);
+}
+
+/* The word in ${name:-word} and the like. Shells disagree on where some bytes leave its end. */
+static bool read_operand(struct reader *reader, struct sketch *sketch, bool *splits)
+{
+    CLEANUP(sketch_done) struct sketch operand = {.owner = sketch->owner, .quoted = sketch->quoted};
+    while (!reader_take(reader, "}")) {
+        if (strchr(sketch->quoted ? "{'" : "{()", *reader->next))
+            return reader_doubt(reader, "a ${...} that shells read differently");
+        if (!read_piece(reader, &operand))
+            return false;
+    }
+    *splits |= strchr(buf_text(&operand.text), HOLE_WORDS) != NULL;
+    return true;
+}
+
+static void note_assignment(struct node *owner, struct span name)
+{
+    char *text = xasprintf("%.*s=%c", (int)name.len, name.data, HOLE_TEXT);
+    *APPEND(owner->assignments.items, owner->assignments.count) =
+        (struct word){.text = text,
+                      .source = xasprintf("%.*s=...", (int)name.len, name.data),
+                      .name_len = name.len};
+}
+
+/* Only a subscript that is not arithmetic on variables. */
+static void skip_subscript(struct reader *reader, bool *splits)
+{
+    size_t len = *reader->next == '[' ? strspn(reader->next + 1, DIGITS "@*") : 0;
+    if (len > 0 && reader->next[len + 1] == ']') {
+        *splits |= reader->next[1] == '@';
+        reader->next += len + 2;
+    }
+}
+
+static bool read_braces(struct reader *reader, struct sketch *sketch)
+{
+    bool counts = reader->next[0] == '#' && reader_name_length(reader->next + 1) > 0;
+    reader->next += counts;
+    struct span name = {reader->next, strspn(reader->next, NAME_ALNUM "_")};
+    name.len += name.len == 0 && is_one_of(*name.data, "@*?#$");
+    if (name.len == 0)
+        return reader_doubt(reader, "a ${...} that can run its value");
+    bool splits = *name.data == '@';
+    reader->next += name.len;
+    skip_subscript(reader, &splits);
+    if (reader_take(reader, "}"))
+        return counts ? add_number(sketch) : add_hole(sketch, splits);
+
+    bool colon = reader_take(reader, ":");
+    bool slices = colon && reader->next[strspn(reader->next, DIGITS " :-")] == '}';
+    if (!slices && !is_one_of(*reader->next, colon ? "-=?+" : "-=?+#%/^,"))
+        return reader_doubt(reader, "a ${...} that can run its value");
+    if (*reader->next == '=')
+        note_assignment(sketch->owner, name);
+    return read_operand(reader, sketch, &splits) && add_hole(sketch, splits);
+}
+
+/* dash has no $'...', so it would end the quote at an escaped one. */
+static bool read_escaped_text(struct reader *reader, struct sketch *sketch)
+{
+    for (; !reader_take(reader, "'"); reader->next++) {
+        reader->next += *reader->next == '\\';
+        if (!*reader->next || *reader->next == '\'')
+            return reader_doubt(reader, "a $'...' that shells read differently");
+    }
+    sketch_add(sketch, HOLE_TEXT);
+    return true;
+}
+
+static bool read_parameter(struct reader *reader, struct sketch *sketch, size_t len)
+{
+    char first = *reader->next;
+    bool splits = first == '@';
+    reader->next += len;
+    /* To zsh, what follows may be a subscript, a modifier or the rest of the name. */
+    skip_subscript(reader, &splits);
+    if (*reader->next == '[' || text_starts_with(reader->next, "\\\n") ||
+        (first == '#' && is_one_of(*reader->next, NAME_ALNUM "_")) ||
+        (first == '$' && is_one_of(*reader->next, "({")))
+        return reader_doubt(reader, "a $name that shells read differently; write ${name}");
+    if (strchr(DIGITS, first))
+        reader->next += strspn(reader->next, DIGITS);
+    while (reader->next[0] == ':' && is_one_of(reader->next[1], "aAcefFghlPqQrsStuwW")) {
+        if (is_one_of(reader->next[1], "fFgsSwW"))
+            return reader_doubt(reader, "a $name that shells read differently; write ${name}");
+        reader->next += 2;
+    }
+    return strchr(NUMERIC_PARAMETERS, first) ? add_number(sketch) : add_hole(sketch, splits);
+}
+
+static bool read_dollar(struct reader *reader, struct sketch *sketch)
+{
+    if (reader_take(reader, "(("))
+        return read_arithmetic(reader, sketch);
+    if (reader_take(reader, "("))
+        return read_substitution(reader, sketch);
+    if (reader_take(reader, "{"))
+        return read_braces(reader, sketch);
+    if (!sketch->quoted && reader_take(reader, "'"))
+        return read_escaped_text(reader, sketch);
+
+    size_t len = reader_name_length(reader->next);
+    if (len > 0 || is_one_of(*reader->next, DIGITS NUMERIC_PARAMETERS "@*-"))
+        return read_parameter(reader, sketch, len > 0 ? len : 1);
+    if (is_one_of(*reader->next, sketch->quoted ? "[=~^+" : "[=~^+\"") ||
+        text_starts_with(reader->next, "\\\n"))
+        return reader_doubt(reader, "a $ that shells read differently");
+    sketch_add(sketch, '$');
+    return true;
+}
+
+bool read_expansion(struct reader *reader, struct sketch *sketch)
+{
+    if (!reader_descend(reader))
+        return false;
+    bool read =
+        *reader->next++ == '`' ? read_backquotes(reader, sketch) : read_dollar(reader, sketch);
+    reader->depth--;
+    return read;
+}

@@ -1,0 +1,287 @@
+/* Lists, pipelines and compound commands, by recursive descent. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "policy/shell/reader.h"
+
+#define UNEXPECTED "a syntax error, or syntax that only some shells have"
+
+static bool read_list(struct reader *reader, struct node *list);
+static bool read_command(struct reader *reader, struct node *parent);
+
+static bool at_keyword(const struct reader *reader, const char *keyword)
+{
+    size_t len = strlen(keyword);
+    return strncmp(reader->next, keyword, len) == 0 && strchr(WORD_ENDS, reader->next[len]);
+}
+
+static bool take_keyword(struct reader *reader, const char *keyword)
+{
+    return at_keyword(reader, keyword) && reader_take(reader, keyword);
+}
+
+static bool expect(struct reader *reader, const char *keyword)
+{
+    return take_keyword(reader, keyword) || reader_doubt(reader, UNEXPECTED);
+}
+
+static bool skip_lines(struct reader *reader)
+{
+    for (reader_skip_blanks(reader); reader_take(reader, "\n"); reader_skip_blanks(reader))
+        if (!read_heredoc_bodies(reader))
+            return false;
+    return true;
+}
+
+static bool skip_word(struct reader *reader, struct node *owner)
+{
+    CLEANUP(word_done) struct word word = {0};
+    reader_skip_blanks(reader);
+    bool read = read_word(reader, owner, &word);
+    reader_skip_blanks(reader);
+    return read;
+}
+
+static bool read_if(struct reader *reader, struct node *node)
+{
+    do {
+        if (!read_list(reader, node) || !expect(reader, "then") || !read_list(reader, node))
+            return false;
+    } while (take_keyword(reader, "elif"));
+    return (!take_keyword(reader, "else") || read_list(reader, node)) && expect(reader, "fi");
+}
+
+static bool read_loop_body(struct reader *reader, struct node *node)
+{
+    node->kind = NODE_LOOP;
+    return skip_lines(reader) && expect(reader, "do") && read_list(reader, node) &&
+           expect(reader, "done");
+}
+
+static bool read_for(struct reader *reader, struct node *node)
+{
+    reader_skip_blanks(reader);
+    struct span name = {reader->next, reader_name_length(reader->next)};
+    reader->next += name.len;
+    if (name.len == 0 || !strchr(WORD_ENDS, *reader->next) || !skip_lines(reader))
+        return reader_doubt(reader, UNEXPECTED);
+
+    bool listed = take_keyword(reader, "in");
+    bool numeric = listed;
+    for (reader_skip_blanks(reader); listed && reader_at_word(reader); reader_skip_blanks(reader)) {
+        CLEANUP(word_done) struct word value = {0};
+        if (!read_word(reader, node, &value))
+            return false;
+        numeric &= value.numeric || !value.source[strspn(value.source, DIGITS "{.}")];
+    }
+    *APPEND(node->assignments.items, node->assignments.count) = (struct word){
+        .text = xasprintf("%.*s=%c", (int)name.len, name.data, HOLE_TEXT),
+        .source = xasprintf("%.*s=...", (int)name.len, name.data),
+        .name_len = name.len,
+        .numeric = numeric,
+    };
+    reader_take(reader, ";");
+    return read_loop_body(reader, node);
+}
+
+static bool read_case(struct reader *reader, struct node *node)
+{
+    if (!skip_word(reader, node) || !skip_lines(reader) || !expect(reader, "in"))
+        return false;
+    while (skip_lines(reader) && !at_keyword(reader, "esac")) {
+        reader_take(reader, "(");
+        do {
+            if (!skip_word(reader, node))
+                return false;
+        } while (reader_take(reader, "|"));
+        if (!reader_take(reader, ")") || !read_list(reader, node))
+            return reader_doubt(reader, UNEXPECTED);
+        if (!reader_take(reader, ";;&") && !reader_take(reader, ";;") && !reader_take(reader, ";&"))
+            break;
+    }
+    return !reader->tree->doubt && expect(reader, "esac");
+}
+
+static bool read_function_body(struct reader *reader, struct node *node)
+{
+    node->kind = NODE_FUNCTION;
+    words_done(&node->words);
+    if (!skip_lines(reader) || (!at_keyword(reader, "{") && *reader->next != '('))
+        return reader_doubt(reader, UNEXPECTED);
+    return read_command(reader, node);
+}
+
+static bool read_array(struct reader *reader, struct node *node, struct word *assignment)
+{
+    assignment->numeric = false;
+    while (skip_lines(reader) && !reader_take(reader, ")"))
+        if (*reader->next == '[' || !skip_word(reader, node))
+            return reader_doubt(reader, "a subscript in an array");
+    return !reader->tree->doubt &&
+           (strchr(WORD_ENDS, *reader->next) || reader_doubt(reader, UNEXPECTED));
+}
+
+/* In "[[ a && -f b ]]", a shell that has no "[[" would find no program called "-f" either. */
+static bool take_test_operator(struct reader *reader, const struct words *words)
+{
+    if (words->count == 0 || strcmp(words->items[0].source, "[[") != 0 ||
+        strcmp(words->items[words->count - 1].source, "]]") == 0)
+        return false;
+    const char *next = reader->next;
+    if (!text_starts_with(next, "&& ") && !text_starts_with(next, "|| "))
+        return false;
+    next += text_starts_with(next + 3, "! ") ? 5 : 3;
+    if (next[0] != '-' || !next[1] || !strchr(NAME_ALNUM, next[1]) || next[2] != ' ')
+        return false;
+    reader->next = next;
+    return true;
+}
+
+static bool read_command_word(struct reader *reader, struct node *node)
+{
+    CLEANUP(word_done) struct word word = {0};
+    if (!read_word(reader, node, &word))
+        return false;
+    /* zsh ends a group at any "}", and bash reads "{name}>" as an assignment. */
+    if (strcmp(word.source, "}") == 0 || (word.source[0] == '{' && reader_at_redirect(reader)))
+        return reader_doubt(reader, UNEXPECTED);
+    bool assigns = word.name_len > 0 && node->words.count == 0;
+    if (assigns && !word.source[strcspn(word.source, "=") + 1] && reader_take(reader, "(") &&
+        !read_array(reader, node, &word))
+        return false;
+    struct words *list = assigns ? &node->assignments : &node->words;
+    *APPEND(list->items, list->count) = word;
+    word = (struct word){0};
+    return true;
+}
+
+static bool read_simple_command(struct reader *reader, struct node *node)
+{
+    node->kind = NODE_COMMAND;
+    const char *start = reader->next;
+    for (;; reader_skip_blanks(reader)) {
+        if (reader_at_redirect(reader)) {
+            if (!read_redirect(reader, node))
+                return false;
+        } else if (reader_at_word(reader)) {
+            if (!read_command_word(reader, node))
+                return false;
+        } else if (!take_test_operator(reader, &node->words)) {
+            break;
+        }
+    }
+    if (node->words.count == 1 &&
+        reader_name_length(start) == strlen(node->words.items[0].source) &&
+        reader_take(reader, "()"))
+        return read_function_body(reader, node);
+    return reader->next > start || reader_doubt(reader, UNEXPECTED);
+}
+
+static bool read_construct(struct reader *reader, struct node *node)
+{
+    if (text_starts_with(reader->next, "(("))
+        return reader_doubt(reader, "((...)), which shells read differently");
+    if (reader_take(reader, "(")) {
+        node->kind = NODE_SUBSHELL;
+        return read_list(reader, node) &&
+               (reader_take(reader, ")") || reader_doubt(reader, UNEXPECTED));
+    }
+    if (take_keyword(reader, "{"))
+        return read_list(reader, node) && expect(reader, "}");
+    if (take_keyword(reader, "if"))
+        return read_if(reader, node);
+    if (take_keyword(reader, "while") || take_keyword(reader, "until"))
+        return read_list(reader, node) && read_loop_body(reader, node);
+    if (take_keyword(reader, "for"))
+        return read_for(reader, node);
+    if (take_keyword(reader, "case"))
+        return read_case(reader, node);
+    return read_simple_command(reader, node);
+}
+
+static bool read_command(struct reader *reader, struct node *parent)
+{
+    struct node *node = reader_add_node(reader, parent, NODE_LIST);
+    if (!reader_descend(reader) || !read_construct(reader, node))
+        return false;
+    reader->depth--;
+    for (reader_skip_blanks(reader); reader_at_redirect(reader); reader_skip_blanks(reader))
+        if (!read_redirect(reader, node))
+            return false;
+    return true;
+}
+
+static bool take_pipe(struct reader *reader)
+{
+    return !text_starts_with(reader->next, "||") &&
+           (reader_take(reader, "|&") || reader_take(reader, "|"));
+}
+
+/* A lone command stands for itself. Otherwise, the status says nothing of any one command. */
+static bool read_pipeline(struct reader *reader, struct node *parent, bool may_be_skipped)
+{
+    bool negated = take_keyword(reader, "!");
+    struct node *pipeline = reader_add_node(reader, parent, NODE_LIST);
+    for (reader_skip_blanks(reader); read_command(reader, pipeline);) {
+        if (!take_pipe(reader)) {
+            if (pipeline->child_count == 1 && !negated && !may_be_skipped) {
+                parent->children[parent->child_count - 1] = pipeline->children[0];
+                free(pipeline->children);
+                free(pipeline);
+                reader->tree->node_count--;
+            }
+            return true;
+        }
+        reader->tree->feeds_input = true;
+        if (!skip_lines(reader))
+            return false;
+    }
+    return false;
+}
+
+static bool read_and_or(struct reader *reader, struct node *list)
+{
+    for (bool after_success = false, after_failure = false;;) {
+        if (!skip_lines(reader) || !read_pipeline(reader, list, after_failure))
+            return false;
+        list->children[list->child_count - 1]->after_success = after_success;
+        after_success = reader_take(reader, "&&");
+        after_failure = !after_success && reader_take(reader, "||");
+        if (!after_success && !after_failure)
+            return true;
+    }
+}
+
+static bool at_list_end(const struct reader *reader)
+{
+    static const char *const closers[] = {"then", "elif", "else", "fi", "do", "done", "esac", "}"};
+    for (size_t i = 0; i < COUNT(closers); i++)
+        if (at_keyword(reader, closers[i]))
+            return true;
+    return strchr(")", *reader->next) || text_starts_with(reader->next, ";;") ||
+           text_starts_with(reader->next, ";&");
+}
+
+static bool read_list(struct reader *reader, struct node *list)
+{
+    while (skip_lines(reader) && !at_list_end(reader)) {
+        if (!read_and_or(reader, list))
+            return false;
+        if (!at_list_end(reader) && *reader->next != '\n' && !reader_take(reader, ";") &&
+            !reader_take(reader, "&"))
+            return reader_doubt(reader, UNEXPECTED);
+    }
+    return !reader->tree->doubt;
+}
+
+bool read_subshell(struct reader *reader, struct node *owner, const char *closer)
+{
+    if (!read_list(reader, reader_add_node(reader, owner, NODE_SUBSHELL)))
+        return false;
+    if (reader->heredoc_count > 0)
+        return reader_doubt(reader, "a here-document with no end");
+    return (*reader->next == *closer && reader_take(reader, closer)) ||
+           reader_doubt(reader, UNEXPECTED);
+}

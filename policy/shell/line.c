@@ -1,0 +1,258 @@
+/* Walks the tree, keeping the directories that the shell may be in. */
+#include "policy/shell/line.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/shell/walk.h"
+
+#define MAX_WORK_BYTES (4 << 20)
+#define MAX_PARTS 4096
+#define MAX_DIRECTORIES 8
+#define MAX_PATH_BYTES 4096
+
+static void walk_node(struct walk *walk, const struct node *node, const struct strings *here,
+                      struct strings *there);
+
+void walk_doubt(struct walk *walk, const char *doubt)
+{
+    if (!walk->doubt)
+        walk->doubt = doubt;
+}
+
+bool walk_spend(struct walk *walk, size_t bytes)
+{
+    walk->spent += bytes;
+    if (walk->spent <= MAX_WORK_BYTES &&
+        walk->line->command_count + walk->line->file_count < MAX_PARTS)
+        return true;
+    walk_doubt(walk, "this many commands");
+    return false;
+}
+
+/* Where `target` leads from `directory`, or ANY_DIRECTORY. */
+static char *locate(const char *directory, const struct word *target)
+{
+    if (!target || !word_is_literal(target))
+        return xstrdup(ANY_DIRECTORY);
+    bool anchored = target->from_home || target->text[0] == '/';
+    if ((!anchored && !directory[0]) || strlen(directory) + strlen(target->text) >= MAX_PATH_BYTES)
+        return xstrdup(ANY_DIRECTORY);
+    return anchored ? xstrdup(target->text) : path_join(directory, target->text);
+}
+
+static void add_directories(struct strings *list, const struct strings *more)
+{
+    strings_add_all(list, more);
+    strings_sort_unique(list);
+    if (list->count > MAX_DIRECTORIES) {
+        strings_done(list);
+        strings_add(list, ANY_DIRECTORY);
+    }
+}
+
+static void locate_all(const struct strings *here, const struct word *target, struct strings *out)
+{
+    for (size_t i = 0; i < here->count; i++)
+        strings_adopt(out, locate(here->items[i], target));
+    strings_sort_unique(out);
+}
+
+void walk_move(const struct invocation *call, const struct word *target)
+{
+    call->walk->moves = true;
+    call->walk->lost |= call->walk->in_loop;
+    if (call->there)
+        locate_all(call->here, target, call->there);
+}
+
+static void add_redirect(struct walk *walk, const struct redirect *redirect,
+                         const struct strings *here)
+{
+    const struct word *target = &redirect->target;
+    if (target->is_pipe ||
+        word_listed(" /dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2 /dev/tty ",
+                    target->text) ||
+        (!redirect->writes &&
+         word_listed(" /dev/stdin /dev/fd/0 /dev/zero /dev/random /dev/urandom ", target->text)))
+        return;
+    CLEANUP(strings_done) struct strings paths = {0};
+    locate_all(here, target, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        bool known = paths.items[i][0];
+        const char *path = known ? paths.items[i] : target->source;
+        if (walk_spend(walk, strlen(path)))
+            *APPEND(walk->line->files, walk->line->file_count) =
+                (struct line_file){xstrdup(path), known, target->text[0] != '/', redirect->writes};
+    }
+}
+
+static void walk_command(struct walk *walk, const struct node *node, const struct strings *here,
+                         struct strings *there)
+{
+    size_t assigned = node->assignments.count;
+    size_t count = assigned + node->words.count;
+    if (count == 0)
+        return;
+    struct word *words = xcalloc(count, sizeof(*words));
+    for (size_t i = 0; i < count; i++)
+        words[i] = i < assigned ? node->assignments.items[i] : node->words.items[i - assigned];
+    invocation_examine(
+        (struct invocation){.walk = walk, .whole = {words, count}, .here = here, .there = there},
+        assigned);
+    free(words);
+}
+
+/* *there becomes every directory that the shell may have been in. */
+static void walk_children(struct walk *walk, const struct node *node, const struct strings *here,
+                          struct strings *there)
+{
+    CLEANUP(strings_done) struct strings succeeded = {0};
+    strings_add_all(there, here);
+    for (size_t i = 0; i < node->child_count && walk_spend(walk, 0); i++) {
+        const struct node *child = node->children[i];
+        struct strings next = {0};
+        walk_node(walk, child, child->after_success ? &succeeded : there, &next);
+        add_directories(there, &next);
+        strings_done(&succeeded);
+        succeeded = next;
+    }
+}
+
+/* *there becomes the directories that the shell may be in once the node has succeeded. */
+static void walk_node(struct walk *walk, const struct node *node, const struct strings *here,
+                      struct strings *there)
+{
+    for (size_t i = 0; i < node->redirect_count; i++)
+        add_redirect(walk, &node->redirects[i], here);
+
+    bool in_loop = walk->in_loop;
+    walk->in_loop = node->kind == NODE_LOOP || (in_loop && node->kind != NODE_SUBSHELL);
+    walk->defers |= node->kind == NODE_FUNCTION;
+    walk_children(walk, node, here, there);
+    walk->in_loop = in_loop;
+
+    CLEANUP(strings_done) struct strings moved = {0};
+    walk_command(walk, node, here, &moved);
+    if (moved.count > 0 || node->kind == NODE_SUBSHELL) {
+        strings_done(there);
+        strings_add_all(there, moved.count > 0 ? &moved : here);
+    }
+}
+
+static void walk_text(struct walk *walk, const char *text, const struct strings *here,
+                      struct strings *there)
+{
+    CLEANUP(syntax_tree_done) struct syntax_tree tree = {0};
+    if (!walk_spend(walk, strlen(text)))
+        return;
+    if (!syntax_parse(text, &tree)) {
+        walk_doubt(walk, tree.doubt);
+        return;
+    }
+    walk->feeds_input |= tree.feeds_input;
+    strings_add_all(&walk->evaluated, &tree.numbers);
+    walk_children(walk, tree.root.children[0], here, there);
+}
+
+void walk_script(const struct invocation *call, struct phrase words, bool in_place)
+{
+    struct walk *walk = call->walk;
+    CLEANUP(buf_done) struct buf script = {0};
+    for (size_t i = 0; i < words.count; i++)
+        buf_printf(&script, "%s ", words.words[i].text);
+    buf_truncate(&script, script.len - (words.count > 0));
+    if (strpbrk(buf_text(&script), HOLES)) {
+        walk_doubt(walk, "a script that is built by an expansion");
+        return;
+    }
+    CLEANUP(strings_done) struct strings anywhere = {0};
+    CLEANUP(strings_done) struct strings there = {0};
+    strings_add(&anywhere, ANY_DIRECTORY);
+    bool in_loop = walk->in_loop;
+    walk->in_loop &= in_place;
+    walk_text(walk, buf_text(&script), call->plain ? call->here : &anywhere, &there);
+    walk->in_loop = in_loop;
+    if (in_place && call->there)
+        strings_add_all(call->there, &there);
+}
+
+static void check_arithmetic(struct walk *walk)
+{
+    strings_sort_unique(&walk->numeric);
+    strings_sort_unique(&walk->textual);
+    for (size_t i = 0; i < walk->evaluated.count; i++) {
+        const char *name = walk->evaluated.items[i];
+        bool numeric = word_listed(" RANDOM SECONDS ", name) ||
+                       (strings_sorted_contain(&walk->numeric, name) && !variable_is_special(name));
+        if (!numeric || strings_sorted_contain(&walk->textual, name))
+            walk_doubt(walk, "arithmetic on a variable that could hold a command");
+    }
+}
+
+static void walk_finish(struct walk *walk, const char *shown)
+{
+    struct line *line = walk->line;
+    check_arithmetic(walk);
+    for (size_t i = 0; i < line->file_count; i++)
+        if (line->files[i].relative && (walk->lost || (walk->moves && walk->defers)))
+            line->files[i].known = false;
+
+    if (walk->doubt || line->command_count == 0) {
+        /* It goes first, since no right for another part could lift its refusal. */
+        APPEND(line->commands, line->command_count);
+        memmove(line->commands + 1, line->commands,
+                (line->command_count - 1) * sizeof(*line->commands));
+        line->commands[0] = (struct line_command){
+            .shown = xstrdup(shown), .command.doubt = walk->doubt ? walk->doubt : "no command"};
+    }
+    /* What is free beside a command that needs a right does not make a right needless. */
+    bool needs_allow = false;
+    for (size_t i = 0; i < line->command_count; i++)
+        needs_allow |= !line->commands[i].implied;
+    if (!needs_allow)
+        line->commands[walk->last_written].implied = false;
+    strings_done(&walk->evaluated);
+    strings_done(&walk->numeric);
+    strings_done(&walk->textual);
+}
+
+void line_from_text(const char *text, const struct line_start *start, struct line *out)
+{
+    struct walk walk = {.line = out, .home = start->home};
+    CLEANUP(strings_done) struct strings here = {0};
+    CLEANUP(strings_done) struct strings there = {0};
+    strings_add(&here, start->directory ? start->directory : ".");
+    walk_text(&walk, text, &here, &there);
+    walk_finish(&walk, text);
+}
+
+void line_from_argv(const struct strings *argv, const struct line_start *start, struct line *out)
+{
+    struct walk walk = {.line = out, .home = start->home};
+    CLEANUP(strings_done) struct strings here = {0};
+    CLEANUP(words_done) struct words words = {0};
+    strings_add(&here, start->directory ? start->directory : ".");
+    for (size_t i = 0; i < argv->count; i++)
+        *APPEND(words.items, words.count) = word_literal(argv->items[i]);
+    struct phrase whole = {words.items, words.count};
+    invocation_examine((struct invocation){.walk = &walk, .whole = whole, .here = &here}, 0);
+    CLEANUP(string_free) char *shown = phrase_show(whole);
+    walk_finish(&walk, shown);
+}
+
+void line_done(struct line *line)
+{
+    for (size_t i = 0; i < line->command_count; i++) {
+        free(line->commands[i].shown);
+        command_done(&line->commands[i].command);
+    }
+    for (size_t i = 0; i < line->file_count; i++)
+        free(line->files[i].path);
+    free(line->commands);
+    free(line->files);
+    *line = (struct line){0};
+}

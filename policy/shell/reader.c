@@ -1,0 +1,101 @@
+#include "policy/shell/reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+bool reader_doubt(struct reader *reader, const char *doubt)
+{
+    if (!reader->tree->doubt)
+        reader->tree->doubt = doubt;
+    return false;
+}
+
+bool reader_take(struct reader *reader, const char *text)
+{
+    size_t len = strlen(text);
+    if (strncmp(reader->next, text, len) != 0)
+        return false;
+    reader->next += len;
+    return true;
+}
+
+void reader_skip_blanks(struct reader *reader)
+{
+    /* With no blank beside it, a continued line could join two halves of an operator. */
+    for (bool after_blank = false;; after_blank = true) {
+        const char *next = reader->next;
+        if (*next == ' ' || *next == '\t')
+            reader->next++;
+        else if (next[0] == '\\' && next[1] == '\n' && (after_blank || strchr(" \t", next[2])))
+            reader->next += 2;
+        else
+            break;
+    }
+    if (*reader->next == '#')
+        reader->next += strcspn(reader->next, "\n");
+}
+
+bool reader_at_word(const struct reader *reader)
+{
+    const char *next = reader->next;
+    return !strchr(WORD_ENDS, *next) || ((*next == '<' || *next == '>') && next[1] == '(');
+}
+
+size_t reader_name_length(const char *text)
+{
+    return strchr(DIGITS, *text) ? 0 : strspn(text, NAME_ALNUM "_");
+}
+
+bool reader_descend(struct reader *reader)
+{
+    if (reader->depth >= SYNTAX_MAX_DEPTH)
+        return reader_doubt(reader, "nesting this deep");
+    if (reader->tree->node_count > SYNTAX_MAX_NODES)
+        return reader_doubt(reader, "this many commands");
+    reader->depth++;
+    return true;
+}
+
+struct reader reader_inside(const struct reader *outer, const char *text)
+{
+    return (struct reader){
+        .next = text,
+        .tree = outer->tree,
+        .depth = outer->depth,
+        .in_substitution = true,
+        .outer_heredoc_waits = outer->outer_heredoc_waits || outer->heredoc_count > 0,
+    };
+}
+
+void reader_done(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->heredoc_count; i++)
+        free(reader->heredocs[i].delimiter);
+    free(TAKE(reader->heredocs));
+    reader->heredoc_count = 0;
+}
+
+struct node *reader_add_node(struct reader *reader, struct node *parent, enum node_kind kind)
+{
+    struct node *node = xcalloc(1, sizeof(*node));
+    node->kind = kind;
+    parent->children = xgrow(parent->children, parent->child_count, sizeof(struct node *));
+    parent->children[parent->child_count++] = node;
+    reader->tree->node_count++;
+    return node;
+}
+
+void sketch_add(struct sketch *sketch, char byte)
+{
+    sketch->has_text |= !strchr(DIGITS, byte);
+    if (byte >= FIRST_MARK && byte < ' ')
+        byte = HOLE_TEXT;
+    buf_add_char(&sketch->text, byte);
+}
+
+void sketch_done(struct sketch *sketch)
+{
+    buf_done(&sketch->text);
+}

@@ -1,0 +1,115 @@
+/* What the files that turn a syntax tree into a `struct line` share. */
+#pragma once
+
+#include "policy/shell/line.h"
+#include "policy/shell/syntax.h"
+
+/* In a list of the directories that the shell may be in, this stands for any. */
+#define ANY_DIRECTORY ""
+
+/* One for the whole line, with the scripts inside it. */
+struct walk {
+    struct line *line;
+    const char *home;
+    size_t depth;        /* of scripts and of commands that other commands start */
+    size_t spent;        /* bytes of work, against a limit */
+    const char *doubt;   /* the first */
+    size_t last_written; /* the last command that is not another spelling of one */
+    bool feeds_input;
+
+    /* Variables: read as arithmetic, given a number, and given anything else. */
+    struct strings evaluated;
+    struct strings numeric;
+    struct strings textual;
+
+    bool in_loop;
+    bool moves;  /* it changes directory somewhere */
+    bool defers; /* it has a function or a trap, which runs in whichever directory is current */
+    bool lost;   /* no relative path in it can be placed */
+};
+
+/* Borrowed words: a program and its arguments, perhaps behind assignments and wrappers. */
+struct phrase {
+    const struct word *words;
+    size_t count;
+};
+
+/* One simple command while it is being examined. */
+struct invocation {
+    struct walk *walk;
+    struct phrase whole;
+    struct phrase rest;         /* from the real program on */
+    const char *name;           /* of that program, without its path */
+    const struct strings *here; /* the directories that it may start in */
+    struct strings *there;      /* those that it leaves the shell in, if it moves; may be NULL */
+    bool plain;                 /* all that stands before the program is harmless */
+    bool implied;
+    bool guessed; /* it may be no command at all, but a wrapper's argument */
+    size_t index; /* in the line's commands */
+};
+
+/* line.c */
+void walk_doubt(struct walk *walk, const char *doubt);
+
+/* Counts `bytes` of work. False, with a doubt, once there has been too much. */
+MUST_USE bool walk_spend(struct walk *walk, size_t bytes);
+
+/* A script that `call` runs, made of these words. With `in_place`, in the shell's own process. */
+void walk_script(const struct invocation *call, struct phrase words, bool in_place);
+
+/* Notes that the shell changes to `target`, or to anywhere if that is NULL. */
+void walk_move(const struct invocation *call, const struct word *target);
+
+/* invocation.c: the caller sets `walk`, `whole`, `here`, and perhaps `there` and the last flags. */
+void invocation_examine(struct invocation call, size_t assignment_count);
+
+/* Another command that `call` starts. With `implied` it needs no allow of its own. */
+void invocation_start(const struct invocation *call, struct phrase words, bool implied);
+
+/* Other words for the same command: asks and denies see them and, if `allows`, so do allows. */
+void invocation_respell(const struct invocation *call, struct phrase words, bool allows);
+
+struct phrase phrase_from(struct phrase phrase, size_t first);
+
+/* As it was written. The caller owns the text. */
+MUST_USE char *phrase_show(struct phrase phrase);
+
+/* The text of a word, or "" past the end. */
+const char *phrase_text(struct phrase phrase, size_t index);
+
+/* wrappers.c */
+struct wrapper {
+    const char *name;
+    const char *flags;  /* its options that take no value, as for word_listed */
+    const char *valued; /* those that take one */
+    size_t operands;    /* between the options and the program */
+    bool harmless;      /* the program can do nothing that it could not do without it */
+    bool assigns;       /* NAME=VALUE may stand before the program */
+};
+
+const struct wrapper *wrapper_named(const char *name);
+
+/* Steps call->rest over the wrapper and its options. False if it leads to no certain program. */
+MUST_USE bool wrapper_skip(const struct wrapper *wrapper, struct invocation *call);
+
+/* Whether it is a wrapper that runs nothing this time, as in `command -v make`. */
+bool wrapper_only_looks(struct phrase words);
+
+/* The index of the first word after its options, or 0 if one is not understood. */
+size_t wrapper_options_end(const struct wrapper *wrapper, struct phrase words);
+
+/* launchers.c: programs that run a script or a command among their arguments. */
+bool launcher_is_known(const char *name);
+void launcher_examine(struct invocation *call);
+
+/* builtins.c */
+void builtin_examine(struct invocation *call);
+
+/* variables.c: notes NAME=VALUE. True if it changes nothing of what a program would do. */
+bool variable_assign(const struct invocation *call, const struct word *assignment, bool exported);
+
+/* Whether a shell sets or obeys it, or programs do once it is in their environment. */
+bool variable_is_special(const char *name);
+
+/* git.c */
+void git_examine(struct invocation *call);
