@@ -41,7 +41,8 @@ static int append(const char *data, size_t len, void *out)
 
 static void dump(struct buf *out, const json_t *value, size_t flags)
 {
-    if (json_dump_callback(value, append, out, flags | JSON_ENCODE_ANY) < 0)
+    if (json_dump_callback(value, append, out, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) <
+        0)
         abort();
 }
 

@@ -27,6 +27,9 @@ const struct flag mint_flags[] = {
     {"--ttl", FLAG_DURATION, "TIME", "its lifetime, such as 30m; default: 1h"},
     {"--max-runs", FLAG_NUMBER, "N", "runs that it and its descendants may start"},
     {"--max-children", FLAG_NUMBER, "N", "tokens that it and its descendants may mint"},
+    {"--memory", FLAG_TEXT, "SIZE", "bound each run's memory, such as 2G"},
+    {"--pids", FLAG_NUMBER, "N", "bound each run's processes and threads"},
+    {"--cpu", FLAG_TEXT, "N", "bound each run's processors, such as 1.5"},
     {0},
 };
 

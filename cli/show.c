@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/verb.h"
+#include "policy/limits.h"
 
 void show_member(struct table *table, const char *name, const json_t *object, const char *key)
 {
@@ -40,6 +41,24 @@ static void show_each(struct table *table, const json_t *token, const char *key)
     }
 }
 
+/* As the flags that would set them. */
+static void show_limits(struct table *table, const json_t *object)
+{
+    struct limits limits;
+    struct error ignored;
+    if (limits_from_json(object, &limits, &ignored) < 0 || !limits_any(&limits))
+        return;
+    CLEANUP(buf_done) struct buf flags = {0};
+    if (limits.memory_bytes)
+        buf_printf(&flags, " --memory %.10gM", (double)limits.memory_bytes / (1 << 20));
+    if (limits.pids)
+        buf_printf(&flags, " --pids %lld", (long long)limits.pids);
+    if (limits.cpu_millis)
+        buf_printf(&flags, " --cpu %g", (double)limits.cpu_millis / LIMITS_MILLIS_A_CPU);
+    table_add(table, "limits");
+    table_add(table, buf_text(&flags) + 1);
+}
+
 static void show_budget(struct table *table, const char *name, const json_t *token,
                         const char *used, const char *limit)
 {
@@ -60,6 +79,7 @@ void show_token(struct table *table, const json_t *token)
     show_time(table, "expires", token, "expires_at");
     show_budget(table, "runs", token, "runs_used", "max_runs");
     show_budget(table, "children", token, "children_used", "max_children");
+    show_limits(table, json_object_get(token, "limits"));
     if (json_is_true(json_object_get(token, "delegate_only"))) {
         table_add(table, "use");
         table_add(table, "delegation only");

@@ -13,6 +13,7 @@
 #include "executor/home_seed.h"
 #include "executor/join.h"
 #include "executor/private_home.h"
+#include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
 
 static void pass_notice(void *run, const char *message)
@@ -64,11 +65,29 @@ static int furnish(struct run *run, struct plan *plan, struct error *err)
     return guard_begin(state, run->lease.run, plan, &run->guard, err);
 }
 
+static void add_limits(struct run *run, struct manifest *manifest)
+{
+    const struct limits *limits = &run->claims.limits;
+    if (!limits_any(limits))
+        return;
+    bool grouped =
+        !run->backend->applies_limits && cgroups_make(run->lease.run, limits, &run->cgroups);
+    strings_add_all(&manifest->cgroups, &run->cgroups);
+    if (!grouped)
+        manifest->limits = *limits;
+
+    json_t *shown = limits_to_json(limits);
+    const char *means = grouped ? "cgroup" : run->backend->applies_limits ? "backend" : "rlimit";
+    json_put(shown, "enforced_by", json_string(means));
+    json_put(run->report, "limits", shown);
+}
+
 static int make_manifest(struct run *run, struct plan *plan, struct error *err)
 {
     if (run_plan(run, plan, err) < 0)
         return -1;
     manifest_set_variable(&plan->manifest, "WRIT_RUN", run->lease.run);
+    add_limits(run, &plan->manifest);
     for (size_t i = 0; i < plan->team_directories.count; i++)
         if (directory_make(plan->team_directories.items[i], err) < 0)
             return -1;

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "executor/gateway.h"
+#include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
 
 struct run run_new(const struct run *outer, int front)
@@ -95,6 +96,7 @@ struct sandbox_term run_term(const struct run *run)
 void run_done(struct run *run)
 {
     sandbox_free(&run->sandbox);
+    cgroups_remove(&run->cgroups);
     gateway_stop(run);
     publisher_done(&run->publisher);
     fd_close(&run->join_listener);

@@ -29,6 +29,7 @@ struct run {
     int join_listener;
     pid_t gateway;
     struct publisher publisher;
+    struct strings cgroups;
     struct sandbox *sandbox;
     int64_t started_ms;
 };

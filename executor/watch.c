@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "executor/join.h"
+#include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
 
 /* The warning comes when a tenth of the token's life is left, and at most this early. */
@@ -155,6 +156,8 @@ bool run_watch(struct run *run)
     const struct sandbox_end *end = &run->sandbox->end;
     if (end->overdue)
         stop_overdue(&watch);
+    if (!watch.stopped && cgroups_ran_out_of_memory(&run->cgroups))
+        watch.message = xstrdup("a process was killed for passing the token's --memory");
     if (!watch.stopped)
         watch.outcome = end->signaled ? OUTCOME_SIGNALED : OUTCOME_EXITED;
     report_command(run->report, end, clock_steady_ms() - run->started_ms);

@@ -129,6 +129,7 @@ json_t *entry_to_json(const struct entry *entry, int64_t now_s)
     json_put(object, "single_run", json_boolean(record->single_run));
     json_put(object, "max_runs", budget_json(claims->max_runs));
     json_put(object, "max_children", budget_json(claims->max_children));
+    json_put(object, "limits", limits_to_json(&claims->limits));
     json_put(object, "runs_used", json_integer(entry->row.runs_used));
     json_put(object, "children_used", json_integer(entry->row.children_used));
     return object;

@@ -37,6 +37,8 @@ json_t *claims_to_json(const struct claims *claims)
         json_put(value, "max_runs", json_integer(claims->max_runs));
     if (claims->max_children != CLAIMS_UNLIMITED)
         json_put(value, "max_children", json_integer(claims->max_children));
+    if (limits_any(&claims->limits))
+        json_put(value, "limits", limits_to_json(&claims->limits));
     return value;
 }
 
@@ -123,16 +125,38 @@ static int read_numbers(const json_t *value, struct claims *claims, struct error
     return 0;
 }
 
+static int read_limits(const json_t *value, struct claims *claims, struct error *err)
+{
+    static const char *const known[] = {"memory", "pids", "cpu", NULL};
+    const json_t *limits = json_object_get(value, "limits");
+    if (limits && json_expect_keys(limits, known, err) < 0)
+        return error_wrap(err, "\"limits\"");
+    return limits_from_json(limits, &claims->limits, err);
+}
+
 int claims_from_json(const json_t *value, struct claims *out, struct error *err)
 {
-    static const char *const known[] = {
-        "iss",      "aud",           "sub",      "iat",          "exp",
-        "jti",      "ancestors",     "repo",     "home",         "own",
-        "unlisted", "delegate_only", "max_runs", "max_children", "authorization_details",
-        NULL};
+    static const char *const known[] = {"iss",
+                                        "aud",
+                                        "sub",
+                                        "iat",
+                                        "exp",
+                                        "jti",
+                                        "ancestors",
+                                        "repo",
+                                        "home",
+                                        "own",
+                                        "unlisted",
+                                        "delegate_only",
+                                        "max_runs",
+                                        "max_children",
+                                        "authorization_details",
+                                        "limits",
+                                        NULL};
     CLEANUP(claims_done) struct claims claims = {0};
     if (json_expect_keys(value, known, err) < 0 || read_identity(value, &claims, err) < 0 ||
         read_numbers(value, &claims, err) < 0 || read_rights(value, &claims, err) < 0 ||
+        read_limits(value, &claims, err) < 0 ||
         get_directory(value, "repo", &claims.repo, err) < 0 ||
         get_directory(value, "home", &claims.home, err) < 0)
         return error_set(err, ERR_MALFORMED, "its claims are wrong: %s", err->message);

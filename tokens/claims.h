@@ -1,6 +1,7 @@
 /* What a token says, and its JSON form. */
 #pragma once
 
+#include "policy/limits.h"
 #include "policy/rights.h"
 
 #define CLAIMS_AUDIENCE "writ"
@@ -20,6 +21,7 @@ struct claims {
     struct strings own;
     int64_t max_runs;
     int64_t max_children;
+    struct limits limits;
 };
 
 MUST_USE json_t *claims_to_json(const struct claims *claims);

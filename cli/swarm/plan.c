@@ -20,7 +20,7 @@ static const char *const worker_fields[] = {
     "actor",     "command",      "preset",        "allow", "only",    "ask",      "deny",
     "repo",      "worktree",     "branch",        "own",   "replace", "unlisted", "ttl_seconds",
     "max_runs",  "max_children", "delegate_only", "ttl",   "timeout", "team",     "backend",
-    "home_seed", NULL,
+    "home_seed", "memory",       "pids",          "cpu",   NULL,
 };
 
 /* A worker's list adds to the default's, so that it cannot drop a deny by accident. */

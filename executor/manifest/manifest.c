@@ -85,5 +85,6 @@ void manifest_done(struct manifest *manifest)
     free(manifest->mounts);
     free(manifest->directory);
     strings_done(&manifest->environment);
+    strings_done(&manifest->cgroups);
     *manifest = (struct manifest){0};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
+#include "policy/limits.h"
 
 /* Writ's own mounts inside a sandbox are all below this. */
 #define MANIFEST_RUNTIME "/run/writ"
@@ -31,6 +32,8 @@ struct manifest {
     size_t mount_count;
     char *directory;            /* where the command starts */
     struct strings environment; /* NAME=VALUE */
+    struct limits limits;       /* those that no control group holds */
+    struct strings cgroups;     /* directories of control groups to join */
 };
 
 /* A NULL `source` is `path`. Missing mount points are made only in frames and private places. */

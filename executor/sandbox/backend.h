@@ -20,7 +20,8 @@ enum preference {
 
 struct backend {
     const char *name;
-    bool isolates; /* false: the command sees the host, and so the real repository */
+    bool isolates;       /* false: the command sees the host, and so the real repository */
+    bool applies_limits; /* itself, so it gets no control group from us */
     enum preference preference;
 
     /* Starts a child that speaks init.h's messages on `channel`. Gives its pid, or -1. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "executor/sandbox/rlimits.h"
 
 int command_open_terminal(int *master, int *slave, struct error *err)
 {
@@ -54,6 +55,9 @@ static int become_command(const struct sandbox_spec *spec, const struct init_ste
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
+
+    if (rlimits_impose(&spec->manifest->limits, err) < 0)
+        return -1;
 
     char *no_variables[] = {NULL};
     environ = spec->manifest->environment.count ? spec->manifest->environment.items : no_variables;

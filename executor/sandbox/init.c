@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
 #include "executor/sandbox/command.h"
 
@@ -53,7 +54,8 @@ static int start(struct init *init, const struct sandbox_spec *spec, struct erro
     CLEANUP(fd_close) int rules = -1;
     CLEANUP(fd_close) int network = -1;
     CLEANUP(fd_close) int master = -1;
-    if (init->steps->prepare(spec->manifest, &rules, &network, err) < 0 ||
+    if (cgroups_join(&spec->manifest->cgroups, err) < 0 ||
+        init->steps->prepare(spec->manifest, &rules, &network, err) < 0 ||
         command_open_terminal(&master, &init->terminal, err) < 0)
         return -1;
     if (master >= 0)

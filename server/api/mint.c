@@ -93,9 +93,11 @@ static int build_record(const struct call *call, const struct entry *parent, str
         json_get_integer(body, "max_runs", OPTIONAL, 0, BUDGET_MAX, &claims->max_runs, err) < 0 ||
         json_get_integer(body, "max_children", OPTIONAL, 0, BUDGET_MAX, &claims->max_children,
                          err) < 0 ||
+        limits_from_json(body, &claims->limits, err) < 0 ||
         json_get_bool(body, "single_run", OPTIONAL, &record->single_run, err) < 0)
         return -1;
     if (parent) {
+        limits_inherit(&claims->limits, &parent->record->claims.limits);
         strings_add_all(&claims->ancestors, &parent->record->claims.ancestors);
         strings_add(&claims->ancestors, parent->row.id);
     }

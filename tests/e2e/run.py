@@ -3,7 +3,9 @@
 usage: run.py BUILD [NAME...]    where NAME is test_file, test_file.Class or test_file.Class.test
 """
 import concurrent.futures
+import contextlib
 import io
+import itertools
 import os
 import pwd
 import shutil
@@ -18,10 +20,32 @@ HERE = Path(__file__).resolve().parent
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
+@contextlib.contextmanager
+def control_groups_for(account):
+    """Lends the account a cgroup v1 below our own, for each controller that Writ uses."""
+    groups = []
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, own = line.split(":", 2)
+        for controller in {"memory", "pids", "cpu"}.intersection(controllers.split(",")):
+            with contextlib.suppress(OSError):
+                groups.append(
+                    tempfile.mkdtemp(prefix="writ-tests-", dir=f"/sys/fs/cgroup/{controller}{own}")
+                )
+                for path in (groups[-1], f"{groups[-1]}/cgroup.procs"):
+                    os.chown(path, account.pw_uid, account.pw_gid)
+    try:
+        yield " ".join(groups) if len(groups) == 3 else ""
+    finally:
+        for group in groups:
+            with contextlib.suppress(OSError):
+                os.rmdir(group)
+
+
 def stage_and_run(build, names):
     """Copies the programs and tests to where any user can read them, and runs them there."""
-    with tempfile.TemporaryDirectory(prefix="writ-tests-", dir="/var/tmp") as directory:
-        stage = Path(directory)
+    with contextlib.ExitStack() as stack:
+        directory = tempfile.TemporaryDirectory(prefix="writ-tests-", dir="/var/tmp")
+        stage = Path(stack.enter_context(directory))
         (stage / "bin").mkdir()
         for program in ("writ", "writd"):
             if (build / program).exists():
@@ -36,10 +60,15 @@ def stage_and_run(build, names):
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             identity = dict(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+            environment["WRIT_TEST_CGROUPS"] = stack.enter_context(control_groups_for(nobody))
         python = shutil.which("python3", path=SYSTEM_PATH)
-        return subprocess.run([python, "-B", stage / "tests/e2e/run.py", "--staged", *names],
-                              env=environment, cwd=stage, stdin=subprocess.DEVNULL,
-                              **identity).returncode
+        return subprocess.run(
+            [python, "-B", stage / "tests/e2e/run.py", "--staged", *names],
+            env=environment,
+            cwd=stage,
+            stdin=subprocess.DEVNULL,
+            **identity,
+        ).returncode
 
 
 def flatten(suite):
@@ -66,7 +95,11 @@ def run_staged(names):
         sys.exit("\n".join(loader.errors))
     counts = dict(passed=0, failed=0, skipped=0)
     with concurrent.futures.ProcessPoolExecutor(2 * os.cpu_count()) as pool:
-        for verdict, text in pool.map(run_one, [test.id() for test in flatten(suite)]):
+        # A class that sets ALONE keeps every processor busy, and would starve the others.
+        tests = list(flatten(suite))
+        together = [test.id() for test in tests if not getattr(test, "ALONE", False)]
+        alone = [test.id() for test in tests if getattr(test, "ALONE", False)]
+        for verdict, text in itertools.chain(pool.map(run_one, together), map(run_one, alone)):
             counts[verdict] += 1
             print(text, flush=True)
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))

@@ -32,6 +32,8 @@ class CrowdOnCurrentGit(CurrentGit, Crowd):
 
 
 class Swarm(GitTest):
+    ALONE = True
+
     def test_64_workers_while_the_host_commits_and_collects(self):
         self.swarm(64)
 

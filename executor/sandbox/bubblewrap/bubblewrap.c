@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "executor/sandbox/bubblewrap/arguments.h"
 #include "executor/sandbox/bubblewrap/inside.h"
+#include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
 #include "executor/sandbox/mount_api.h"
 #include "executor/sandbox/namespaces.h"
@@ -125,6 +126,10 @@ static pid_t start(const struct sandbox_spec *spec, int channel, struct error *e
 
     CLEANUP(fd_close) int complaints = memfd_create("complaints", MFD_CLOEXEC);
     pid_t pid = complaints < 0 ? -1 : fork();
+    if (pid == 0 && cgroups_join(&spec->manifest->cgroups, err) < 0) {
+        dprintf(complaints, "%s", err->message);
+        _exit(1);
+    }
     if (pid == 0)
         become_bwrap(program, channel, far_end, options, complaints);
     if (pid < 0)

@@ -53,7 +53,8 @@ json_t *bubblewrap_letter(const struct sandbox_spec *spec)
             json_array_append_new(mounts, json_pack("{s:i, s:o, s:s}", "kind", mount->kind, "path",
                                                     json_bytes(mount->path), "file", file));
     }
-    return json_pack("{s:o, s:o, s:o, s:o, s:I, s:I}", "mounts", mounts, "directory",
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:I, s:I}", "mounts", mounts, "limits",
+                     limits_to_json(&manifest->limits), "directory",
                      json_bytes(manifest->directory), "environment",
                      json_from_strings(&manifest->environment), "command",
                      json_from_strings(spec->command), "freeze_ms",
@@ -115,6 +116,7 @@ static int become_init(struct error *err)
     if (channel_receive(BUBBLEWRAP_LETTER, &letter, err) < 0 ||
         json_get_text(letter.body, "directory", OPTIONAL, &manifest.directory, err) < 0 ||
         json_get_strings(letter.body, "environment", REQUIRED, &manifest.environment, err) < 0 ||
+        limits_from_json(json_object_get(letter.body, "limits"), &manifest.limits, err) < 0 ||
         json_get_strings(letter.body, "command", REQUIRED, &command, err) < 0)
         return -1;
     const json_t *mounts = json_object_get(letter.body, "mounts");

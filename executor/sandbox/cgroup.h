@@ -1,0 +1,20 @@
+/* A run's own control groups, where the caller may make them. */
+#pragma once
+
+#include "base/strings.h"
+#include "policy/limits.h"
+
+/*
+ * Makes groups that hold every one of the limits, and appends their directories: one with cgroup
+ * v2, or one for each controller with v1. Otherwise it makes none, and gives false.
+ */
+bool cgroups_make(const char *run_id, const struct limits *limits, struct strings *out);
+
+/* Moves the calling process into them. */
+MUST_USE int cgroups_join(const struct strings *groups, struct error *err);
+
+/* Whether the kernel has killed a process for passing the bound on memory. */
+bool cgroups_ran_out_of_memory(const struct strings *groups);
+
+/* Once they are empty. */
+void cgroups_remove(struct strings *groups);
