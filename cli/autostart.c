@@ -41,7 +41,7 @@ static int start_and_await(struct client *client, const char *home, int log_fd, 
     CLEANUP(string_free) char *program = find_writd();
     CLEANUP(string_free) char *variable = xasprintf("WRIT_HOME=%s", home);
     char *words[] = {program, NULL};
-    struct process_options options = {program, words, variable, "/", log_fd};
+    struct process_options options = {program, words, variable, "/", .log_fd = log_fd};
     pid_t server = 0;
     if (process_start(&options, &server, err) < 0)
         return error_set(err, ERR_SYSTEM, "%s; install it beside writ or in PATH", err->message);

@@ -1,6 +1,7 @@
 #include "cli/lookup.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -14,6 +15,7 @@ static const struct {
 } collections[] = {
     [COLLECTION_TOKENS] = {"/v1/tokens", "writ token list"},
     [COLLECTION_RUNS] = {"/v1/runs", "writ ps"},
+    [COLLECTION_APPROVALS] = {"/v1/approvals", "writ approvals list"},
 };
 
 char *lookup_escape(const char *text)
@@ -70,6 +72,37 @@ int lookup_runs(struct session *session, json_t **out, struct error *err)
     return 0;
 }
 
+int lookup_approvals(struct session *session, bool standing, json_t *list, struct error *err)
+{
+    int64_t after = 0;
+    do {
+        CLEANUP(string_free)
+        char *path = xasprintf("/v1/approvals?state=%s&after=%" PRId64,
+                               standing ? "standing" : "pending", after);
+        CLEANUP(json_free) json_t *page = NULL;
+        json_t *items = NULL;
+        if (session_get(session, path, &page, err) < 0 ||
+            json_get_member(page, "approvals", REQUIRED, JSON_ARRAY, &items, err) < 0)
+            return -1;
+        json_array_extend(list, items);
+        after = json_integer_value(json_object_get(page, "next"));
+    } while (after > 0);
+    return 0;
+}
+
+static int list_all(struct session *session, enum collection collection, json_t **out,
+                    struct error *err)
+{
+    if (collection == COLLECTION_TOKENS)
+        return lookup_tokens(session, NULL, true, out, err);
+    if (collection == COLLECTION_RUNS)
+        return lookup_runs(session, out, err);
+    *out = json_array();
+    return lookup_approvals(session, false, *out, err) < 0
+               ? -1
+               : lookup_approvals(session, true, *out, err);
+}
+
 static int call_exact(struct session *session, enum collection collection, const char *id,
                       const char *action, const json_t *body, json_t **out, struct error *err)
 {
@@ -118,9 +151,7 @@ int lookup_call(struct session *session, enum collection collection, const char 
 
     CLEANUP(json_free) json_t *items = NULL;
     const char *whole = NULL;
-    int listed = collection == COLLECTION_RUNS ? lookup_runs(session, &items, err)
-                                               : lookup_tokens(session, NULL, true, &items, err);
-    if (listed < 0 || complete(items, id, &whole, err) < 0)
+    if (list_all(session, collection, &items, err) < 0 || complete(items, id, &whole, err) < 0)
         return -1;
     return call_exact(session, collection, whole, action, body, out, err);
 }

@@ -1,9 +1,9 @@
-/* Finding tokens and runs on the server, by what a person typed. */
+/* Finding tokens, runs and approvals on the server, by what a person typed. */
 #pragma once
 
 #include "cli/session.h"
 
-enum collection { COLLECTION_TOKENS, COLLECTION_RUNS };
+enum collection { COLLECTION_TOKENS, COLLECTION_RUNS, COLLECTION_APPROVALS };
 
 /* `text` as one path segment or query value. The caller owns it. */
 MUST_USE char *lookup_escape(const char *text);
@@ -14,6 +14,10 @@ MUST_USE int lookup_tokens(struct session *session, const char *actor, bool dead
 
 /* The list of live run objects. */
 MUST_USE int lookup_runs(struct session *session, json_t **out, struct error *err);
+
+/* Appends the pending approval objects from every page, or the standing ones. */
+MUST_USE int lookup_approvals(struct session *session, bool standing, json_t *list,
+                              struct error *err);
 
 /*
  * POSTs `body` to /v1/COLLECTION/ID/ACTION, or GETs /v1/COLLECTION/ID if `action` is NULL.

@@ -20,9 +20,13 @@ static void make_environment(const char *variable, struct strings *out)
 
 static bool plan_files(const struct process_options *options, posix_spawn_file_actions_t *actions)
 {
+    int output = options->output_fd ? options->output_fd : options->log_fd;
     return posix_spawn_file_actions_init(actions) == 0 &&
-           posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0 &&
-           posix_spawn_file_actions_adddup2(actions, options->log_fd, STDOUT_FILENO) == 0 &&
+           (options->input_fd
+                ? posix_spawn_file_actions_adddup2(actions, options->input_fd, STDIN_FILENO)
+                : posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY,
+                                                   0)) == 0 &&
+           posix_spawn_file_actions_adddup2(actions, output, STDOUT_FILENO) == 0 &&
            posix_spawn_file_actions_adddup2(actions, options->log_fd, STDERR_FILENO) == 0 &&
            posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1) == 0 &&
            (!options->directory ||

@@ -12,10 +12,12 @@ struct process_options {
     const char *variable;  /* NAME=VALUE, to set */
     const char *directory; /* or NULL for the caller's */
     int log_fd;            /* standard output and error */
+    int input_fd;          /* if not 0, its standard input */
+    int output_fd;         /* if not 0, takes the place of the log as its standard output */
 };
 
 /*
- * The child has a session of its own, default signal handling, no input, no other descriptor of
+ * The child has a session of its own, default signal handling, no other descriptor of
  * the caller's, and the caller's environment without its WRIT_TOKEN.
  */
 MUST_USE int process_start(const struct process_options *options, pid_t *out, struct error *err);

@@ -26,6 +26,11 @@ struct verb {
     int (*fail)(const struct arguments *arguments, const struct error *cause);
 };
 
+extern const struct verb verb_approvals_approve;
+extern const struct verb verb_approvals_deny;
+extern const struct verb verb_approvals_list;
+extern const struct verb verb_approvals_watch;
+extern const struct verb verb_approvals_withdraw;
 extern const struct verb verb_check;
 extern const struct verb verb_doctor;
 extern const struct verb verb_kill;

@@ -6,8 +6,12 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "client/keys.h"
+#include "executor/approval.h"
 #include "executor/worktree/repository.h"
 #include "policy/name.h"
+
+/* A run has four needs, and an approval can lapse while a later one is awaited. */
+#define ASKS_MAX 8
 
 static int verify(struct run *run, struct error *err)
 {
@@ -101,29 +105,42 @@ static void put_if_set(json_t *object, const char *key, const char *value)
         json_put(object, key, json_bytes(value));
 }
 
-static int ask_server(struct run *run, struct error *err)
+static json_t *describe(const struct run *run)
 {
     const struct order *order = &run->order;
-    CLEANUP(json_free) json_t *request = json_object();
+    json_t *request = json_object();
     if (!order->shell)
         json_put(request, "command", json_from_strings(&order->command));
     put_if_set(request, "shell", order->shell);
     put_if_set(request, "repo", run->claims.repo ? run->claims.repo : run->repo);
     put_if_set(request, "worktree", run->worktree_name);
+    put_if_set(request, "directory", order->directory);
     put_if_set(request, "backend", run->backend->name);
     put_if_set(request, "team", order->team);
     put_if_set(request, "join", order->join);
     put_if_set(request, "parent_run", run->outer ? run->outer->lease.run : NULL);
+    if (order->force)
+        json_put(request, "force", json_true());
+    return request;
+}
 
-    if (lease_admit(&run->lease, order->token, request, err) == 0) {
-        json_put(run->report, "run", json_string(run->lease.run));
-        return 0;
+static int ask_server(struct run *run, struct error *err)
+{
+    CLEANUP(json_free) json_t *request = describe(run);
+    for (int asks = 0; lease_admit(&run->lease, run->order.token, request, err) < 0; asks++) {
+        const json_t *problem = client_problem(run->lease.client);
+        CLEANUP(string_free) char *action = json_to_bytes(json_object_get(problem, "action"));
+        CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(problem, "resource"));
+        if (!action || !resource)
+            return -1;
+        if (err->code != ERR_NEEDS_APPROVAL || run->order.no_ask || asks == ASKS_MAX ||
+            approval_obtain(run, request, action, resource, err) < 0) {
+            report_denial(run->report, action, resource, err->message);
+            return -1;
+        }
     }
-    const json_t *problem = client_problem(run->lease.client);
-    CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(problem, "resource"));
-    if (resource)
-        report_denial(run->report, json_peek_text(problem, "action"), resource, err->message);
-    return -1;
+    json_put(run->report, "run", json_string(run->lease.run));
+    return 0;
 }
 
 int run_resolve(struct run *run, struct error *err)

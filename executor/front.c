@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "executor/approval_front.h"
 #include "executor/report.h"
 #include "executor/sandbox/channel.h"
 #include "executor/terminal.h"
@@ -20,6 +21,8 @@ struct front {
     int signals;
     bool started;
     struct terminal terminal;
+    const struct approver *approver;
+    struct prompt prompt;
     json_t *report;
 };
 
@@ -48,6 +51,7 @@ static void pass_signal(const struct front *front, int number)
 static void suspend(struct front *front, pid_t whom)
 {
     terminal_release(&front->terminal);
+    prompt_hide(&front->prompt);
     sigset_t stop;
     sigset_t before;
     sigemptyset(&stop);
@@ -88,6 +92,11 @@ static int on_message(struct front *front, struct error *err)
     } else if (message_is(&message, "suspended")) {
         /* Ctrl-Z on a raw terminal reached the command alone, and was meant for our whole job. */
         suspend(front, front->terminal.raw && tcgetpgrp(STDIN_FILENO) == getpgrp() ? 0 : getpid());
+    } else if (message_is(&message, "asking")) {
+        approval_announce(&front->prompt, front->approver,
+                          json_object_get(message.body, "approval"));
+    } else if (message_is(&message, "answered")) {
+        approval_conclude(&front->prompt, json_object_get(message.body, "approval"));
     } else if (message_is(&message, "notice")) {
         CLEANUP(string_free) char *text = json_to_bytes(json_object_get(message.body, "text"));
         terminal_release(&front->terminal);
@@ -101,12 +110,16 @@ static int on_message(struct front *front, struct error *err)
 static int relay(struct front *front, struct error *err)
 {
     while (!front->report) {
-        struct pollfd sources[2 + TERMINAL_SOURCES] = {{front->channel, POLLIN, 0},
+        struct pollfd sources[3 + TERMINAL_SOURCES] = {{front->channel, POLLIN, 0},
                                                        {front->signals, POLLIN, 0}};
-        int timeout_ms = terminal_watch(&front->terminal, sources + 2);
+        int timeout_ms = terminal_watch(&front->terminal, sources + 3);
+        /* The prompt has closed by the time that the command has a terminal. */
+        int prompt_ms = prompt_watch(&front->prompt, sources + 2);
+        timeout_ms = prompt_ms >= 0 ? prompt_ms : timeout_ms;
         if (poll(sources, COUNT(sources), timeout_ms) < 0 && errno != EINTR)
             return error_errno(err, "cannot wait for the command");
-        terminal_relay(&front->terminal, sources + 2);
+        terminal_relay(&front->terminal, sources + 3);
+        approval_relay(&front->prompt, front->approver, sources + 2);
         if (sources[1].revents)
             on_signal(front);
         if (sources[0].revents && on_message(front, err) < 0)
@@ -115,11 +128,12 @@ static int relay(struct front *front, struct error *err)
     return 0;
 }
 
-int front_serve(int channel, json_t **report, struct error *err)
+int front_serve(int channel, const struct approver *approver, json_t **report, struct error *err)
 {
-    struct front front = {.channel = channel, .terminal.master = -1};
+    struct front front = {.channel = channel, .terminal.master = -1, .approver = approver};
     int result = catch_signals(&front, err) < 0 ? -1 : relay(&front, err);
     terminal_done(&front.terminal);
+    prompt_close(&front.prompt);
     fd_close(&front.signals);
 
     /* The signals stay blocked: the run is over, and its report is still to be written. */

@@ -53,6 +53,9 @@ int order_send(int channel, const struct run_options *options, struct error *err
     json_put(body, "home_seeds", json_from_strings(&seeds));
     json_put(body, "timeout_ms", json_integer(options->timeout_ms));
     json_put(body, "detach", json_boolean(options->detach));
+    json_put(body, "force", json_boolean(options->force));
+    json_put(body, "no_ask", json_boolean(options->no_ask));
+    json_put(body, "ask_timeout_ms", json_integer(options->ask_timeout_ms));
     json_put(body, "directory", json_bytes(directory));
     json_put(body, "environment", json_from_strings(&environment));
 
@@ -90,6 +93,10 @@ int order_receive(int channel, struct order *out, struct error *err)
         json_get_integer(body, "timeout_ms", OPTIONAL, 0, INT64_MAX / 2, &out->timeout_ms, err) <
             0 ||
         json_get_bool(body, "detach", OPTIONAL, &out->detach, err) < 0 ||
+        json_get_bool(body, "force", OPTIONAL, &out->force, err) < 0 ||
+        json_get_bool(body, "no_ask", OPTIONAL, &out->no_ask, err) < 0 ||
+        json_get_integer(body, "ask_timeout_ms", OPTIONAL, 0, INT64_MAX / 2, &out->ask_timeout_ms,
+                         err) < 0 ||
         json_get_text(body, "directory", OPTIONAL, &out->directory, err) < 0 ||
         json_get_strings(body, "environment", OPTIONAL, &out->environment, err) < 0)
         return -1;

@@ -18,6 +18,9 @@ struct order {
     struct strings home_seeds; /* absolute and normal */
     int64_t timeout_ms;
     bool detach;
+    bool force;
+    bool no_ask;
+    int64_t ask_timeout_ms;
 
     char *directory; /* NULL if it has been removed */
     struct strings environment;

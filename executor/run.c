@@ -41,8 +41,11 @@ int run_execute(const struct run_options *options, json_t **report)
     CLEANUP(fd_close) int channel = -1;
     pid_t child = 0;
     struct error err;
-    if (reach_supervisor(&channel, &child, &err) < 0 || order_send(channel, options, &err) < 0 ||
-        front_serve(channel, report, &err) < 0)
+    if (reach_supervisor(&channel, &child, &err) < 0 || order_send(channel, options, &err) < 0)
+        return run_abandon(&err, report);
+    /* The terminal inside another run is its command's, and no person's. */
+    bool nested = child == 0 || getenv("WRIT_RUN");
+    if (front_serve(channel, nested ? NULL : options->approver, report, &err) < 0)
         return run_abandon(&err, report);
     if (child > 0 && !options->detach)
         waitpid(child, NULL, 0);

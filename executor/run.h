@@ -13,6 +13,12 @@ enum run_status {
     RUN_NOT_FOUND = 127,
 };
 
+/* The credential of the person at the terminal. The front calls these, and never the supervisor. */
+struct approver {
+    bool (*may_approve)(const char *id);
+    int (*answer)(const char *id, const char *verb, const char *scope, struct error *err);
+};
+
 /* Everything is borrowed. Only `token`, and `command` or `shell`, must be set. */
 struct run_options {
     const char *token;
@@ -25,6 +31,11 @@ struct run_options {
     struct strings home_seeds;
     int64_t timeout_ms;
     bool detach; /* return once the command has started; its output goes to a log */
+
+    bool force;
+    bool no_ask;
+    int64_t ask_timeout_ms;          /* 0 is the server's default */
+    const struct approver *approver; /* without one, an ask waits in the queue */
 };
 
 /*

@@ -14,7 +14,9 @@ static int read_request(const json_t *value, struct run *run, struct error *err)
         json_get_text(value, "worktree", OPTIONAL, &run->worktree, err) < 0 ||
         json_get_text(value, "backend", OPTIONAL, &run->backend, err) < 0 ||
         json_get_text(value, "team", OPTIONAL, &run->team, err) < 0 ||
-        json_get_text(value, "parent_run", OPTIONAL, &run->parent_run, err) < 0)
+        json_get_text(value, "parent_run", OPTIONAL, &run->parent_run, err) < 0 ||
+        json_get_text(value, "directory", OPTIONAL, &run->directory, err) < 0 ||
+        json_get_bool(value, "force", OPTIONAL, &run->force, err) < 0)
         return -1;
     if (!run->worktree)
         run->worktree = xstrdup(".");
@@ -30,6 +32,7 @@ int run_from_request(const json_t *request, struct run **out, struct error *err)
         return -1;
     if ((run->command.count > 0) == (run->shell != NULL))
         return error_set(err, ERR_USAGE, "give \"command\" or \"shell\", and not both");
+    run->approved = json_object();
     *out = TAKE(run);
     return 0;
 }
@@ -46,6 +49,7 @@ int run_from_row(const struct run_row *row, struct run **out, struct error *err)
         json_get_bool(value, "single_run", REQUIRED, &run->single_run, err) < 0)
         return error_set(err, ERR_SYSTEM, "the record of run %s is damaged: %s", row->id,
                          err->message);
+    run->approved = json_incref(json_object_get(value, "approved"));
     run->id = xstrdup(row->id);
     run->phase = row->phase;
     run->heard_ms = clock_steady_ms();
@@ -74,6 +78,9 @@ static json_t *describe(const struct run *run)
     json_put(object, "team", json_bytes(run->team));
     json_put(object, "started_at", json_integer(run->started_s));
     json_put(object, "parent_run", json_bytes(run->parent_run));
+    json_put(object, "directory", json_bytes(run->directory));
+    json_put(object, "force", json_boolean(run->force));
+    json_put(object, "approved", json_deep_copy(run->approved));
     return object;
 }
 
@@ -101,45 +108,9 @@ json_t *run_to_json(const struct run *run)
     return object;
 }
 
-static int request_for(const struct run *run, enum action action, const char *resource,
-                       struct request *out, struct error *err)
+bool run_is_sandboxed(const struct run *run)
 {
-    const struct site site = {.sandboxed = true};
-    if (action == ACTION_EXEC)
-        return resource ? request_from_line(resource, &site, out, err)
-                        : request_from_argv(&run->command, &site, out, err);
-    return request_make(action, resource, NULL, out, err);
-}
-
-int run_require_allowed(const struct run *run, const struct chain *chain,
-                        const struct policy *policy, struct request *refused, struct error *err)
-{
-    const struct {
-        enum action action;
-        const char *resource;
-    } needs[] = {{ACTION_EXEC, run->shell},
-                 {ACTION_WORKTREE, run->worktree},
-                 {ACTION_SANDBOX, run->backend},
-                 {ACTION_TEAM, run->team}};
-
-    /* The strictest, so that nobody is asked to approve a run that something else denies. */
-    struct decision strictest = {.effect = EFFECT_ALLOW};
-    for (size_t i = 0; i < COUNT(needs); i++) {
-        if (needs[i].action == ACTION_TEAM && !run->team)
-            continue;
-        CLEANUP(request_done) struct request request = {0};
-        if (request_for(run, needs[i].action, needs[i].resource, &request, err) < 0)
-            return -1;
-        struct decision decision;
-        chain_decide(chain, policy, &request, &decision);
-        if (decision.effect < strictest.effect) {
-            strictest = decision;
-            request_done(refused);
-            *refused = request;
-            request = (struct request){0};
-        }
-    }
-    return strictest.effect == EFFECT_ALLOW ? 0 : decision_require(&strictest, refused, err);
+    return strcmp(run->backend, "none") != 0;
 }
 
 bool run_within(const struct run *run, const char *id)
@@ -168,5 +139,7 @@ void run_free(struct run **run)
     free(freeing->repo);
     free(freeing->team);
     free(freeing->parent_run);
+    free(freeing->directory);
+    json_decref(freeing->approved);
     free(freeing);
 }

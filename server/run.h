@@ -1,7 +1,7 @@
 /* An admitted run. It names its token by id, so it can outlast that token's entry. */
 #pragma once
 
-#include "policy/chain.h"
+#include "base/json.h"
 #include "server/store/store.h"
 
 struct run {
@@ -13,7 +13,7 @@ struct run {
     int64_t started_s;
     bool single_run;
 
-    /* What was asked for. The last four may be NULL. */
+    /* What was asked for. The last five may be NULL. */
     struct strings command; /* empty when there is a shell line */
     char *worktree;
     char *backend;
@@ -21,10 +21,14 @@ struct run {
     char *repo;
     char *team;
     char *parent_run;
+    char *directory;
+
+    bool force;
+    json_t *approved; /* for each action whose ask was lifted, how */
 
     /* Not stored, and set by whichever thread answers the run. */
     _Atomic int64_t heard_ms;
-    _Atomic int64_t allowed_version; /* the last at which run_require_allowed passed */
+    _Atomic int64_t allowed_version; /* the last at which admission_review passed */
 };
 
 /* Reads what was asked for from an untrusted object. The caller owns *out. */
@@ -37,13 +41,7 @@ MUST_USE int run_store(struct store *store, const struct run *run, struct error 
 /* The run object of the API, without its state. */
 MUST_USE json_t *run_to_json(const struct run *run);
 
-/*
- * Decides exec, worktree, sandbox and team. After a refusal *refused is the request at fault. It
- * must be zero, and the caller always passes it to request_done.
- */
-MUST_USE int run_require_allowed(const struct run *run, const struct chain *chain,
-                                 const struct policy *policy, struct request *refused,
-                                 struct error *err);
+bool run_is_sandboxed(const struct run *run);
 
 /* Whether its token is `id` or a descendant of that. */
 bool run_within(const struct run *run, const char *id);

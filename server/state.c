@@ -34,6 +34,7 @@ void state_init(struct state *state)
         .tokens_by_id = {.key_offset = offsetof(struct entry, row.id)},
         .tokens_by_digest = {.key_offset = offsetof(struct entry, row.digest)},
         .runs_by_id = {.key_offset = offsetof(struct run, id)},
+        .approvals.by_id = {offsetof(struct approval, id)},
         .next_expiry_s = INT64_MAX,
     };
 }
@@ -44,6 +45,10 @@ void state_done(struct state *state)
         entry_free(state->tokens.items[i]);
     for (size_t i = 0; i < state->run_count; i++)
         run_free(&state->runs[i]);
+    for (size_t i = 0; i < state->approvals.count; i++)
+        approval_free(&state->approvals.items[i]);
+    free(state->approvals.items);
+    table_done(&state->approvals.by_id);
     free(state->tokens.items);
     free(state->owners.items);
     free(state->runs);
@@ -133,6 +138,33 @@ static int apply_run(void *context, struct run_row *row, struct error *err)
     return 0;
 }
 
+static int apply_approval(void *context, struct approval_row *row, struct error *err)
+{
+    struct state *state = context;
+    struct approvals *open = &state->approvals;
+    struct approval *newer = NULL;
+    if (row->state <= APPROVAL_APPROVED && approval_from_row(row, &newer, err) < 0)
+        return -1;
+    CLEANUP(approval_free) struct approval *older = table_find(&open->by_id, row->id);
+    size_t at = older ? 0 : open->count;
+    while (older && open->items[at] != older)
+        at++;
+    state->runs_affected = true;
+
+    WRITING(state);
+    if (older)
+        table_remove(&open->by_id, older);
+    if (newer) {
+        *(older ? &open->items[at] : APPEND(open->items, open->count)) = newer;
+        table_add(&open->by_id, newer);
+        open->given += approval_stands(newer);
+    } else if (older) {
+        open->count--;
+        memmove(&open->items[at], &open->items[at + 1], (open->count - at) * sizeof(older));
+    }
+    return 0;
+}
+
 static int apply_policy(void *context, struct policy_row *row, struct error *err)
 {
     struct state *state = context;
@@ -154,7 +186,7 @@ static int apply_policy(void *context, struct policy_row *row, struct error *err
 
 static struct store_follower follower_of(struct state *state)
 {
-    return (struct store_follower){apply_token, apply_run, apply_policy, state};
+    return (struct store_follower){apply_token, apply_run, apply_approval, apply_policy, state};
 }
 
 int state_load(struct state *state, struct store *store, struct error *err)

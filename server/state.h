@@ -1,5 +1,5 @@
 /*
- * What decisions need, in memory: the policy, unexpired tokens and open runs.
+ * What decisions need, in memory: the policy, unexpired tokens, and open runs and approvals.
  *
  * It changes only by following the store's feed, so it never holds what was not committed. Only the
  * writer's thread changes it, and that thread reads it freely. Any other reads it under READING.
@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "server/approval/approval.h"
 #include "server/entry.h"
 #include "server/run.h"
 #include "server/table.h"
@@ -15,6 +16,13 @@
 struct entries {
     struct entry **items;
     size_t count;
+};
+
+struct approvals {
+    struct approval **items; /* oldest first */
+    size_t count;
+    struct table by_id;
+    int64_t given; /* grows with each that comes to stand */
 };
 
 struct state {
@@ -27,6 +35,7 @@ struct state {
     struct table runs_by_id;
     struct run **runs; /* oldest first */
     size_t run_count;
+    struct approvals approvals;
 
     /* For the writer's thread alone. */
     struct entries tokens; /* oldest first, so parents come before children */
@@ -41,7 +50,8 @@ void state_done(struct state *state);
 
 MUST_USE int state_load(struct state *state, struct store *store, struct error *err);
 
-/* Applies what has been committed since. Sets `runs_affected` if a run may have to know. */
+/* Applies what has been committed since. Sets `runs_affected` if a waiting reply may have to know.
+ */
 MUST_USE int state_follow(struct state *state, struct store *store, struct error *err);
 
 /* Frees the tokens that have expired. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "server/admin_token.h"
+#include "server/approval/lapse.h"
 #include "server/changes.h"
 
 #define ABANDONED_AFTER_LEASES 4
@@ -94,7 +95,7 @@ void upkeep_run(void *context)
         return;
 
     upkeep->last_round_ms = now_ms;
-    if (review_runs(server, elapsed_ms, &err) < 0)
+    if (review_runs(server, elapsed_ms, &err) < 0 || approvals_review(server, elapsed_ms, &err) < 0)
         log_failure(&upkeep->failures, &err);
     sweep_tokens(server, now_ms);
     wake_waiters(server);

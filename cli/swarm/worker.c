@@ -106,7 +106,7 @@ static int launch(struct worker *worker, const char *log_directory, struct error
     strings_add_all(&words, &worker->task->words);
     CLEANUP(secret_free)
     char *variable = xasprintf("WRIT_TOKEN=%s", json_peek_text(worker->token, "token"));
-    struct process_options options = {"/proc/self/exe", words.items, variable, NULL, log_fd};
+    struct process_options options = {"/proc/self/exe", words.items, variable, .log_fd = log_fd};
     return process_start(&options, &worker->pid, err);
 }
 

@@ -2,11 +2,14 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cli/approvals.h"
 #include "cli/mint.h"
 #include "cli/output.h"
 #include "cli/report_file.h"
 #include "cli/verb.h"
 #include "executor/run.h"
+
+#define ASK_TIMEOUT_MAX_MS (24 * 3600 * 1000L)
 
 static const struct flag flags[] = {
     {"-c", FLAG_TEXT, "LINE", "run a shell line, in place of COMMAND"},
@@ -18,6 +21,12 @@ static const struct flag flags[] = {
     {"--join", FLAG_TEXT, "RUN", "share the loopback of a live run"},
     {"--home-seed", FLAG_LIST, "PATH", "copy a file or folder into the private home"},
     {"--detach", FLAG_SWITCH, NULL, "print the run's id and leave it running"},
+    {"--ask-timeout", FLAG_DURATION, "TIME", "how long to wait for an approval; default: 5m"},
+    {"--no-ask", FLAG_SWITCH, NULL, "refuse at once what would need approval"},
+    {"--no-prompt", FLAG_SWITCH, NULL, "wait in the queue for approval, even at a terminal"},
+    {"--force", FLAG_SWITCH, NULL, "skip the token's own asks; needs force:*"},
+    {"--yolo", FLAG_SWITCH, NULL, "the same as --force"},
+    {"--dangerously-skip-permissions", FLAG_SWITCH, NULL, "the same as --force"},
     {"--as", FLAG_TEXT, "ACTOR", "mint a token for this run alone, with the flags below"},
     {0},
 };
@@ -29,6 +38,9 @@ static int check_usage(const struct arguments *arguments, struct error *err)
         return error_set(err, ERR_USAGE, "give -c LINE or a command, not both; quote the line");
     if (!has_line && arguments->operands.count == 0)
         return error_set(err, ERR_USAGE, "expected a command: writ run -- COMMAND, or -c LINE");
+
+    if (arguments_number(arguments, "--ask-timeout", 0) > ASK_TIMEOUT_MAX_MS)
+        return error_set(err, ERR_USAGE, "--ask-timeout may be at most 1d");
 
     const char *token_file = arguments_text(arguments, "--token-file");
     if (token_file && strcmp(token_file, "-") == 0)
@@ -59,6 +71,11 @@ static int execute(const struct arguments *arguments, const char *token, json_t 
         .home_seeds = home_seeds,
         .timeout_ms = arguments_number(arguments, "--timeout", 0),
         .detach = arguments_have(arguments, "--detach"),
+        .force = arguments_have(arguments, "--force") || arguments_have(arguments, "--yolo") ||
+                 arguments_have(arguments, "--dangerously-skip-permissions"),
+        .no_ask = arguments_have(arguments, "--no-ask"),
+        .ask_timeout_ms = arguments_number(arguments, "--ask-timeout", 0),
+        .approver = arguments_have(arguments, "--no-prompt") ? NULL : &approver_admin,
     };
     return run_execute(&options, report);
 }
@@ -70,7 +87,8 @@ static int execute_as(const struct arguments *arguments, struct session *session
     CLEANUP(json_free) json_t *minted = NULL;
     CLEANUP(json_free) json_t *request = mint_request_from_flags(arguments, actor);
     json_put(request, "single_run", json_true());
-    mint_request_cover(request, arguments_number(arguments, "--timeout", 0));
+    mint_request_cover(request, arguments_number(arguments, "--timeout", 0) +
+                                    arguments_number(arguments, "--ask-timeout", 0));
     if (mint_token(session, request, &minted, &err) < 0) {
         /* A path that another token owns is a refusal, not a failure to start. */
         err.code = err.code == ERR_CONFLICT ? ERR_DENIED : err.code;

@@ -7,29 +7,21 @@
 #include "server/api/routes.h"
 #include "server/api/runs.h"
 #include "server/api/tokens.h"
+#include "server/approval/admission.h"
 
-static int read_repo(const struct call *call, struct run *run, struct error *err)
-{
-    const char *fixed = call->bearer->record->claims.repo;
-    string_free(&run->repo);
-    if (call_path(call, "repo", OPTIONAL, &run->repo, err) < 0)
-        return -1;
-    if (!run->repo)
-        run->repo = xstrdup_optional(fixed);
-    else if (fixed && strcmp(fixed, run->repo) != 0)
-        return error_set(err, ERR_DENIED,
-                         "the token is for the repository %s, not %s; mint one with --repo", fixed,
-                         run->repo);
-    return 0;
-}
+#define OFFERED_MAX 16
 
 static int read_run(const struct call *call, struct run **out, struct error *err)
 {
     if (run_from_request(call->body, out, err) < 0)
         return -1;
     struct run *run = *out;
+    string_free(&run->repo);
+    string_free(&run->directory);
     if (name_check_worktree(run->worktree, err) < 0 ||
-        (run->team && name_check_team(run->team, err) < 0) || read_repo(call, run, err) < 0)
+        (run->team && name_check_team(run->team, err) < 0) ||
+        call_repo(call, &run->repo, err) < 0 ||
+        call_path(call, "directory", OPTIONAL, &run->directory, err) < 0)
         return -1;
     const struct record *record = call->bearer->record;
     run->id = secret_random_hex(SECRET_ID_BYTES);
@@ -41,11 +33,17 @@ static int read_run(const struct call *call, struct run **out, struct error *err
     return 0;
 }
 
-static int require_rights(struct call *call, const struct run *run, const struct chain *chain,
-                          struct error *err)
+static int require_rights(struct call *call, struct run *run, struct error *err)
 {
+    CLEANUP(strings_done) struct strings offered = {0};
+    if (json_get_strings(call->body, "approvals", OPTIONAL, &offered, err) < 0)
+        return -1;
+    if (offered.count > OFFERED_MAX)
+        return error_set(err, ERR_TOO_LARGE, "\"approvals\" has more than %d ids", OFFERED_MAX);
+    struct judge judge = judge_for(call->server, call->bearer);
+    struct author author = call_author(call);
     CLEANUP(request_done) struct request refused = {0};
-    if (run_require_allowed(run, chain, call->server->state.policy, &refused, err) == 0)
+    if (admission_decide(&judge, &author, run, &offered, &refused, err) == 0)
         return 0;
     if (refused.resource) {
         call->problem = json_object();
@@ -126,7 +124,7 @@ int admit_write(struct call *call, struct error *err)
     struct author author = call_author(call);
 
     CLEANUP(run_free) struct run *run = NULL;
-    if (read_run(call, &run, err) < 0 || require_rights(call, run, &chain, err) < 0 ||
+    if (read_run(call, &run, err) < 0 || require_rights(call, run, err) < 0 ||
         require_join(call, run, err) < 0 || require_parent_run(call, run, err) < 0 ||
         (run->single_run && require_first_run(call, err) < 0) ||
         tokens_spend(server->store, call->bearer, BUDGET_RUNS, err) < 0 ||

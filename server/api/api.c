@@ -47,7 +47,11 @@ static bool poll_call(void *context, bool last)
     call->bearer = NULL;
     if (!call->until(call, last))
         return false;
-    answer(call);
+    call->until = NULL;
+    if (call->reply || call->job.failed)
+        answer(call);
+    else
+        writer_submit(call->server->writer, &call->job);
     return true;
 }
 
@@ -92,7 +96,7 @@ static int audit_refusal(struct job *job, struct error *err)
     json_put(detail, "reason", json_bytes(job->err.message));
     json_put(detail, "request", call->body ? json_incref(call->body) : json_null());
     struct author author = call_author(call);
-    return audit_write(call->server->store, &author, call->route->refusal, NULL, detail, err);
+    return audit_write(call->server->store, &author, call->route->refusal, call->id, detail, err);
 }
 
 /* On a pool thread */

@@ -11,6 +11,7 @@
 
 #define PAGE_DEFAULT 100
 #define PAGE_MAX 1000
+#define LONG_POLL_MAX_MS 20000
 
 void call_wait(struct call *call, bool (*until)(struct call *call, bool last), int64_t timeout_ms)
 {
@@ -18,11 +19,24 @@ void call_wait(struct call *call, bool (*until)(struct call *call, bool last), i
     call->waiter.deadline_ms = clock_steady_ms() + timeout_ms;
 }
 
+int64_t call_long_poll_ms(const struct call *call)
+{
+    int64_t third_ms = call->server->options.lease_ms / 3;
+    return third_ms < LONG_POLL_MAX_MS ? third_ms : LONG_POLL_MAX_MS;
+}
+
 void call_put(struct call *call, const char *key, json_t *value)
 {
     if (!call->reply)
         call->reply = json_object();
     json_put(call->reply, key, value);
+}
+
+void call_put_decision(struct call *call, const struct decision *decision)
+{
+    call_put(call, "decision", json_bytes(effect_name(decision->effect)));
+    call_put(call, "reason", json_bytes(decision->reason));
+    call_put(call, "rule", json_bytes(decision->rule));
 }
 
 struct author call_author(const struct call *call)
@@ -80,6 +94,20 @@ int call_path(const struct call *call, const char *key, enum presence presence, 
         return error_set(err, ERR_USAGE, "\"%s\" must be an absolute path of under %d bytes", key,
                          PATH_MAX);
     *out = path_normalize(text);
+    return 0;
+}
+
+int call_repo(const struct call *call, char **out, struct error *err)
+{
+    const char *fixed = call->bearer->record->claims.repo;
+    CLEANUP(string_free) char *named = NULL;
+    if (call_path(call, "repo", OPTIONAL, &named, err) < 0)
+        return -1;
+    if (named && fixed && strcmp(fixed, named) != 0)
+        return error_set(err, ERR_DENIED,
+                         "the token is for the repository %s, not %s; mint one with --repo", fixed,
+                         named);
+    *out = named ? TAKE(named) : xstrdup_optional(fixed);
     return 0;
 }
 

@@ -60,11 +60,18 @@ struct route {
     const char *refusal; /* the audit event for a refusal, if those are kept */
 };
 
-/* Holds the reply back until `until` gives true, as a struct waiter's poll does. */
+/*
+ * Holds the reply back until `until` gives true, as a struct waiter's poll does. If there is no
+ * reply even then, the route's `write` gives it.
+ */
 void call_wait(struct call *call, bool (*until)(struct call *call, bool last), int64_t timeout_ms);
+
+/* How long a caller that waits for news is held: short enough for it to count as heard from. */
+int64_t call_long_poll_ms(const struct call *call);
 
 /* Sets a member of the reply, and takes the reference to `value`. */
 void call_put(struct call *call, const char *key, json_t *value);
+void call_put_decision(struct call *call, const struct decision *decision);
 
 struct author call_author(const struct call *call);
 
@@ -86,5 +93,8 @@ MUST_USE int call_limit(const struct call *call, size_t *out, struct error *err)
 /* A field that is an absolute path, in normal form. The caller owns it. */
 MUST_USE int call_path(const struct call *call, const char *key, enum presence presence, char **out,
                        struct error *err);
+
+/* The field "repo", which must be the bearer's if it has one, and is by default. May give NULL. */
+MUST_USE int call_repo(const struct call *call, char **out, struct error *err);
 
 void call_free(struct call **call);

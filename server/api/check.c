@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "policy/tools/explanation.h"
 #include "server/api/routes.h"
-#include "server/question.h"
+#include "server/approval/ruling.h"
 
 /* What the rules say, before any approval. */
 static int explain(struct call *call, struct judge judge, const struct question *question,
@@ -36,13 +36,11 @@ int check_decide(struct call *call, struct error *err)
         json_get_bool(call->body, "sandboxed", OPTIONAL, &sandboxed, err) < 0)
         return -1;
     struct judge judge = judge_for(call->server, call->bearer);
-    struct question question = {
-        .action = action, .resource = resource, .directory = directory, .sandboxed = sandboxed};
-    struct decision decision;
-    if (question_decide(&judge, &question, &decision, err) < 0)
+    struct question question = {action, resource, .repo = judge.claims->repo,
+                                .directory = directory, .sandboxed = sandboxed};
+    struct ruling ruling;
+    if (ruling_make(&judge, &question, &ruling, err) < 0)
         return -1;
-    call_put(call, "decision", json_bytes(effect_name(decision.effect)));
-    call_put(call, "reason", json_bytes(decision.reason));
-    call_put(call, "rule", json_bytes(decision.rule));
+    call_put_decision(call, &ruling.decision);
     return explain(call, judge, &question, err);
 }

@@ -58,6 +58,17 @@ int lease_explain_end(struct call *call, struct error *err);
 int lease_confine(struct call *call, struct error *err);
 int lease_finish(struct call *call, struct error *err);
 
+/* approval_ask.c */
+int approvals_ask(struct call *call, struct error *err);
+int approvals_ask_write(struct call *call, struct error *err);
+
+/* approval_answer.c */
+int approvals_list(struct call *call, struct error *err);
+int approvals_show(struct call *call, struct error *err);
+int approvals_approve(struct call *call, struct error *err);
+int approvals_deny(struct call *call, struct error *err);
+int approvals_withdraw(struct call *call, struct error *err);
+
 /* receipts.c */
 int receipts_publish(struct call *call, struct error *err);
 int receipts_lookup(struct call *call, struct error *err);

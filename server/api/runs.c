@@ -1,6 +1,7 @@
 #include "server/api/runs.h"
 
 #include "server/api/routes.h"
+#include "server/approval/admission.h"
 
 #define AWAIT_MS 3000
 
@@ -31,10 +32,8 @@ enum standing runs_standing(const struct call *call, struct run *run, struct ent
     if (run->allowed_version == version)
         return STANDING_LIVE;
 
-    struct chain chain;
-    entry_chain(*entry, &chain);
-    CLEANUP(request_done) struct request refused = {0};
-    if (run_require_allowed(run, &chain, state->policy, &refused, why) < 0)
+    struct judge judge = judge_for(call->server, *entry);
+    if (admission_review(&judge, run, why) < 0)
         return STANDING_DENIED;
     run->allowed_version = version;
     return STANDING_LIVE;

@@ -25,6 +25,11 @@ static const char *const migrations[] = {
     "  phase INTEGER NOT NULL DEFAULT 0, record TEXT NOT NULL);"
     "CREATE INDEX open_runs ON runs (number) WHERE phase < 2;"
 
+    /* `state` is an enum approval_state. */
+    "CREATE TABLE approvals (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"
+    "  state INTEGER NOT NULL, record TEXT NOT NULL);"
+    "CREATE INDEX open_approvals ON approvals (number) WHERE state < 2;"
+
     "CREATE TABLE receipts (number INTEGER PRIMARY KEY AUTOINCREMENT, repo TEXT NOT NULL,"
     "  branch TEXT NOT NULL, actor TEXT NOT NULL, text TEXT NOT NULL);"
     "CREATE TABLE receipt_commits (commit_id TEXT NOT NULL, receipt INTEGER NOT NULL,"
@@ -47,6 +52,10 @@ static const char *const migrations[] = {
     "  BEGIN INSERT INTO feed (kind, subject) VALUES ('run', new.id); END;"
     "CREATE TRIGGER run_changed AFTER UPDATE ON runs"
     "  BEGIN INSERT INTO feed (kind, subject) VALUES ('run', new.id); END;"
+    "CREATE TRIGGER approval_added AFTER INSERT ON approvals"
+    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('approval', new.id); END;"
+    "CREATE TRIGGER approval_changed AFTER UPDATE ON approvals"
+    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('approval', new.id); END;"
     "CREATE TRIGGER policy_added AFTER INSERT ON policies"
     "  BEGIN INSERT INTO feed (kind, subject) VALUES ('policy', new.version); END;"
     "PRAGMA user_version = 1;",

@@ -10,6 +10,7 @@
 #define TOKEN_COLUMNS                                                                      \
     "number, id, parent, actor, record, digest, revoked, expires_at, revision, runs_used," \
     " children_used, owns_paths"
+#define APPROVALS "SELECT number, id, record, state FROM approvals"
 
 #define SELECT(name, store, ...) \
     CLEANUP(query_done) struct query name = QUERY(database_of(store), __VA_ARGS__)
@@ -266,6 +267,34 @@ static int advance_run(struct store *store, const char *id, enum run_phase phase
                  INTEGER(phase), TEXT(id));
 }
 
+/* Approvals */
+
+static struct approval_row approval_of(const struct query *query)
+{
+    return (struct approval_row){query_integer(query, 0), copy_column(query, 1),
+                                 copy_column(query, 2),
+                                 (enum approval_state)query_integer(query, 3)};
+}
+
+static int put_approval(struct store *store, const char *id, enum approval_state state,
+                        const char *record, struct error *err)
+{
+    return WRITE(store, err,
+                 "INSERT INTO approvals (id, state, record) VALUES (?1, ?2, ?3)"
+                 " ON CONFLICT (id) DO UPDATE SET state = ?2, record = ?3",
+                 TEXT(id), INTEGER(state), TEXT(record));
+}
+
+static int get_approval(struct store *store, const char *id, struct approval_row *out,
+                        struct error *err)
+{
+    SELECT(query, store, APPROVALS " WHERE id = ?", TEXT(id));
+    if (query_first(&query, "approval", err) < 0)
+        return -1;
+    *out = approval_of(&query);
+    return 0;
+}
+
 /* Receipts and the audit log */
 
 static int add_receipt(struct store *store, const struct receipt_row *row, struct error *err)
@@ -372,6 +401,18 @@ static int deliver_runs(struct query *query, const struct store_follower *follow
     return found;
 }
 
+static int deliver_approvals(struct query *query, const struct store_follower *follower,
+                             struct error *err)
+{
+    int found;
+    while ((found = query_next(query, err)) > 0) {
+        CLEANUP(approval_row_done) struct approval_row row = approval_of(query);
+        if (follower->approval(follower->context, &row, err) < 0)
+            return -1;
+    }
+    return found;
+}
+
 static int deliver_policy(struct store *store, const struct store_follower *follower,
                           struct error *err)
 {
@@ -394,6 +435,10 @@ static int deliver(struct store *store, const char *kind, const char *id,
         SELECT(run, store, "SELECT id, record, phase FROM runs WHERE id = ?", TEXT(id));
         return deliver_runs(&run, follower, err);
     }
+    if (strcmp(kind, "approval") == 0) {
+        SELECT(approval, store, APPROVALS " WHERE id = ?", TEXT(id));
+        return deliver_approvals(&approval, follower, err);
+    }
     return deliver_policy(store, follower, err);
 }
 
@@ -405,8 +450,10 @@ static int load(struct store *store, int64_t now_s, const struct store_follower 
            "SELECT " TOKEN_COLUMNS " FROM tokens WHERE expires_at > ? ORDER BY number",
            INTEGER(now_s));
     SELECT(runs, store, "SELECT id, record, phase FROM runs WHERE phase < 2 ORDER BY number");
+    SELECT(approvals, store, APPROVALS " WHERE state < 2 ORDER BY number");
     if (only_integer(&end, "feed", position, err) < 0 || deliver_policy(store, follower, err) < 0 ||
-        deliver_tokens(&tokens, follower, err) < 0)
+        deliver_tokens(&tokens, follower, err) < 0 ||
+        deliver_approvals(&approvals, follower, err) < 0)
         return -1;
     return deliver_runs(&runs, follower, err);
 }
@@ -459,6 +506,8 @@ static const struct store_ops sqlite_ops = {
     .add_run = add_run,
     .get_run = get_run,
     .advance_run = advance_run,
+    .put_approval = put_approval,
+    .get_approval = get_approval,
     .add_receipt = add_receipt,
     .get_receipt = get_receipt,
     .list_published = list_published,

@@ -20,6 +20,13 @@ void run_row_done(struct run_row *row)
     *row = (struct run_row){0};
 }
 
+void approval_row_done(struct approval_row *row)
+{
+    free(row->id);
+    free(row->record);
+    *row = (struct approval_row){0};
+}
+
 void policy_row_done(struct policy_row *row)
 {
     free(row->document);

@@ -2,7 +2,7 @@
  * The durable state, behind a table of functions. One thread uses a store at a time.
  *
  * Writes happen inside begin() and commit(), and reads there see them. Every committed change to a
- * token, a run or the policy enters an ordered feed, which is how memory learns of it.
+ * token, a run, an approval or the policy enters an ordered feed, which is how memory learns of it.
  * A get_ function fails with ERR_NOT_FOUND, and its caller owns the row.
  */
 #pragma once
@@ -36,6 +36,23 @@ struct run_row {
     enum run_phase phase;
 };
 
+/* An approval only moves down this list, and the first two are open. */
+enum approval_state {
+    APPROVAL_PENDING,
+    APPROVAL_APPROVED,
+    APPROVAL_USED,
+    APPROVAL_DENIED,
+    APPROVAL_EXPIRED,
+    APPROVAL_WITHDRAWN,
+};
+
+struct approval_row {
+    int64_t number; /* given by the store, in order of asking */
+    char *id;
+    char *record; /* JSON: the ask and its answer */
+    enum approval_state state;
+};
+
 struct policy_row {
     int64_t version;
     char *document;
@@ -43,6 +60,7 @@ struct policy_row {
 
 void token_row_done(struct token_row *row);
 void run_row_done(struct run_row *row);
+void approval_row_done(struct approval_row *row);
 void policy_row_done(struct policy_row *row);
 
 /* Everything in these four is borrowed. */
@@ -83,6 +101,7 @@ struct audit_row {
 struct store_follower {
     int (*token)(void *context, struct token_row *row, struct error *err);
     int (*run)(void *context, struct run_row *row, struct error *err);
+    int (*approval)(void *context, struct approval_row *row, struct error *err);
     int (*policy)(void *context, struct policy_row *row, struct error *err);
     void *context;
 };
@@ -110,7 +129,8 @@ struct store_ops {
     int (*step_begin)(struct store *store, struct error *err);
     int (*step_end)(struct store *store, bool keep, struct error *err);
 
-    /* The newest policy, unexpired tokens (parents first), open runs, and the feed's position. */
+    /* The newest policy, unexpired tokens (parents first), open runs and approvals, and the feed's
+     * position. */
     int (*load)(struct store *store, int64_t now_s, const struct store_follower *follower,
                 int64_t *position, struct error *err);
     /* The changes after *position, in order. Advances it. */
@@ -151,6 +171,12 @@ struct store_ops {
     /* Does nothing to a run that is already as far. */
     int (*advance_run)(struct store *store, const char *id, enum run_phase phase,
                        struct error *err);
+
+    /* Adds it, or replaces its state and record. */
+    int (*put_approval)(struct store *store, const char *id, enum approval_state state,
+                        const char *record, struct error *err);
+    int (*get_approval)(struct store *store, const char *id, struct approval_row *out,
+                        struct error *err);
 
     int (*add_receipt)(struct store *store, const struct receipt_row *row, struct error *err);
     /* The first receipt for a commit, in `repo` unless that is NULL. */

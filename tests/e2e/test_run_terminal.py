@@ -75,6 +75,8 @@ class TerminalTest(WritTest):
             lambda: not termios.tcgetattr(self.slave)[3] & termios.ICANON, "the terminal is raw"
         )
 
+
+class Terminal(TerminalTest):
     def test_the_terminal_is_the_sandboxs_own(self):
         self.type("writ run -c 'stat -Lc device=%d: /dev/stdin; stty size < /dev/tty; exit 3'\n")
         self.assertNotIn(f"={os.fstat(self.slave).st_dev}:", self.expect(r"device=\d+:"))

@@ -1,0 +1,346 @@
+/* The asker's side of approvals: putting a question, and waiting for its answer. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "policy/name.h"
+#include "server/api/access.h"
+#include "server/api/routes.h"
+#include "server/api/runs.h"
+#include "server/approval/lapse.h"
+#include "server/approval/ruling.h"
+
+#define TTL_DEFAULT_S 300
+#define TTL_MAX_S 86400
+#define PENDING_MAX 16
+
+struct asker {
+    const struct entry *entry;
+    const struct run *run; /* if it came by its lease */
+    struct judge judge;
+    struct author author;
+};
+
+static int find_asker(const struct call *call, struct asker *out, struct error *err)
+{
+    *out = (struct asker){.entry = call->bearer};
+    if (call->route->access == ACCESS_LEASE) {
+        struct run *run = table_find(&call->server->state.runs_by_id, call->id);
+        struct entry *entry = NULL;
+        if (!run)
+            return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->id);
+        if (runs_standing(call, run, &entry, err) != STANDING_LIVE)
+            return -1;
+        *out = (struct asker){.entry = entry, .run = run};
+    }
+    out->judge = judge_for(call->server, out->entry);
+    out->author = (struct author){out->entry->row.actor, out->entry->row.id, call->now_s};
+    return 0;
+}
+
+static void reply(struct call *call, const struct decision *decision,
+                  const struct approval *approval)
+{
+    call_put_decision(call, decision);
+    call_put(call, "approval", approval ? approval_to_json(approval) : json_null());
+}
+
+/* A new question */
+
+struct posed {
+    struct question question;
+    char *action;
+    char *resource;
+    char *repo;
+    char *worktree;
+    char *directory;
+    int64_t ttl_s;
+};
+
+static void posed_done(struct posed *posed)
+{
+    strings_done(&posed->question.command);
+    string_free(&posed->action);
+    string_free(&posed->resource);
+    string_free(&posed->repo);
+    string_free(&posed->worktree);
+    string_free(&posed->directory);
+}
+
+static int read_posed(const struct call *call, const struct asker *asker, struct posed *out,
+                      struct error *err)
+{
+    const json_t *body = call->body;
+    const struct run *run = asker->run;
+    struct question *question = &out->question;
+    out->ttl_s = TTL_DEFAULT_S;
+    if (json_get_text(body, "action", REQUIRED, &out->action, err) < 0 ||
+        json_get_text(body, "resource", OPTIONAL, &out->resource, err) < 0 ||
+        json_get_strings(body, "command", OPTIONAL, &question->command, err) < 0 ||
+        (!run && call_repo(call, &out->repo, err) < 0) ||
+        json_get_text(body, "worktree", OPTIONAL, &out->worktree, err) < 0 ||
+        (out->worktree && name_check_worktree(out->worktree, err) < 0) ||
+        call_path(call, "directory", OPTIONAL, &out->directory, err) < 0 ||
+        json_get_integer(body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &out->ttl_s, err) < 0 ||
+        json_get_bool(body, "sandboxed", OPTIONAL, &question->sandboxed, err) < 0 ||
+        json_get_bool(body, "force", OPTIONAL, &question->force, err) < 0)
+        return -1;
+    bool has_words = question->command.count > 0;
+    if (has_words == (out->resource != NULL) || (has_words && strcmp(out->action, "exec") != 0))
+        return error_set(err, ERR_USAGE, "give \"resource\", or for exec \"command\" in its place");
+
+    question->action = out->action;
+    question->resource = out->resource;
+    question->directory = out->directory;
+    question->repo = run ? run->repo : out->repo;
+    question->worktree = run ? run->worktree : out->worktree;
+    question->sandboxed = run ? run_is_sandboxed(run) : question->sandboxed;
+    question->force = run ? run->force : question->force;
+    return 0;
+}
+
+static json_t *describe(const struct asker *asker, const struct question *question,
+                        const char *subject, const struct decision *decision)
+{
+    const struct chain *chain = &asker->judge.chain;
+    json_t *lineage = json_array();
+    for (size_t i = chain->count; i-- > 0;)
+        json_array_append_new(lineage, json_bytes(chain->links[i].actor));
+
+    json_t *record = json_object();
+    json_put(record, "token", json_bytes(asker->author.token));
+    json_put(record, "ancestors", json_from_strings(&asker->judge.claims->ancestors));
+    json_put(record, "actor", json_bytes(asker->author.actor));
+    json_put(record, "lineage", lineage);
+    json_put(record, "run", json_bytes(asker->run ? asker->run->id : NULL));
+    json_put(record, "action", json_bytes(question->action));
+    json_put(record, "resource", json_bytes(question->resource ? question->resource : subject));
+    json_put(record, "command",
+             question->resource ? json_null() : json_from_strings(&question->command));
+    json_put(record, "subject", json_bytes(subject));
+    json_put(record, "repo", json_bytes(question->repo));
+    json_put(record, "worktree", json_bytes(question->worktree));
+    json_put(record, "directory", json_bytes(question->directory));
+    json_put(record, "sandboxed", json_boolean(question->sandboxed));
+    json_put(record, "force", json_boolean(question->force));
+    json_put(record, "rule", json_bytes(decision->rule));
+    json_put(record, "reason", json_bytes(decision->reason));
+    return record;
+}
+
+static int require_room(const struct call *call, const struct asker *asker, struct error *err)
+{
+    const struct approvals *open = &call->server->state.approvals;
+    size_t count = 0;
+    for (size_t i = 0; i < open->count; i++)
+        count += strcmp(open->items[i]->token, asker->author.token) == 0 &&
+                 approval_awaits(open->items[i], call->server);
+    if (count >= PENDING_MAX)
+        return error_set(err, ERR_OVER_BUDGET,
+                         "refused: token %s (%s) has %d approvals waiting, which is the limit; ask "
+                         "again when one has been answered",
+                         asker->author.token, asker->author.actor, PENDING_MAX);
+    return 0;
+}
+
+static int enqueue(struct call *call, const struct asker *asker, const json_t *described,
+                   int64_t ttl_s, struct approval **out, struct error *err)
+{
+    if (require_room(call, asker, err) < 0)
+        return -1;
+    *out = xcalloc(1, sizeof(**out));
+    (*out)->id = secret_random_hex(SECRET_ID_BYTES);
+    (*out)->record = json_deep_copy(described);
+    /* Rounded up, so that the asker gets all of its time. */
+    json_int_t expires_s = (clock_now_ms() + 999) / 1000 + ttl_s;
+    json_t *members = json_pack("{s:I, s:I, s:n, s:n}", "asked_at", (json_int_t)call->now_s,
+                                "expires_at", expires_s, "scope", "answer");
+    return approval_advance(call->server->store, &asker->author, out, APPROVAL_PENDING, members,
+                            err);
+}
+
+/* Without `writing`, it replies only if the ruling leaves nothing to record. */
+static int pose(struct call *call, const struct asker *asker, bool writing, struct error *err)
+{
+    CLEANUP(posed_done) struct posed posed = {0};
+    struct ruling ruling;
+    if (read_posed(call, asker, &posed, err) < 0 ||
+        ruling_make(&asker->judge, &posed.question, &ruling, err) < 0)
+        return -1;
+    bool asks = ruling.decision.effect == EFFECT_ASK;
+    if (!asks && !ruling.forced && !ruling.approval) {
+        reply(call, &ruling.decision, NULL);
+        return 0;
+    }
+    if (!writing)
+        return 0;
+
+    CLEANUP(string_free) char *subject = NULL;
+    if (question_subject(&asker->judge, &posed.question, &subject, err) < 0)
+        return -1;
+    CLEANUP(json_free) json_t *record = describe(asker, &posed.question, subject, &ruling.decision);
+    CLEANUP(approval_free) struct approval *queued = NULL;
+    if (asks ? enqueue(call, asker, record, posed.ttl_s, &queued, err) < 0
+             : audit_write(call->server->store, &asker->author,
+                           ruling.forced ? "approval.force" : "approval.use",
+                           ruling.approval ? ruling.approval->id : NULL, TAKE(record), err) < 0)
+        return -1;
+    reply(call, &ruling.decision, queued);
+    return 0;
+}
+
+/* A question that was put before */
+
+static bool is_follow_up(const struct call *call)
+{
+    const json_t *id = json_object_get(call->body, "approval");
+    return id && !json_is_null(id);
+}
+
+static bool is_askers(const struct approval *approval, const struct asker *asker)
+{
+    return strcmp(approval->token, asker->author.token) == 0 &&
+           strcmp(approval->run ? approval->run : "", asker->run ? asker->run->id : "") == 0;
+}
+
+/* The approval that the call names, if nothing has happened that the asker should learn of. */
+static struct approval *find_unanswered(const struct call *call, const struct asker *asker)
+{
+    const struct state *state = &call->server->state;
+    struct approval *approval =
+        table_find(&state->approvals.by_id, json_peek_text(call->body, "approval"));
+    if (!approval || !is_askers(approval, asker) || approval->state != APPROVAL_PENDING)
+        return NULL;
+    approval->heard_ms = clock_steady_ms();
+
+    int64_t version = state_version(state, asker->entry) + state->approvals.given;
+    struct ruling ruling;
+    struct error refusal;
+    if (approval->judged_version != version &&
+        (ruling_make(&asker->judge, &approval->question, &ruling, &refusal) < 0 ||
+         ruling.decision.effect != EFFECT_ASK))
+        return NULL;
+    approval->judged_version = version;
+    return approval;
+}
+
+static void reply_still_waiting(struct call *call, const struct approval *approval)
+{
+    call_put(call, "decision", json_string(effect_name(EFFECT_ASK)));
+    call_put(call, "reason", json_deep_copy(json_object_get(approval->record, "reason")));
+    call_put(call, "rule", json_deep_copy(json_object_get(approval->record, "rule")));
+    call_put(call, "approval", approval_to_json(approval));
+}
+
+/* News is left for the write stage to tell. */
+static bool until_answer(struct call *call, bool last)
+{
+    struct error ignored;
+    struct asker asker;
+    if (access_authorize(call, &ignored) < 0 || find_asker(call, &asker, &ignored) < 0)
+        return true;
+    const struct approval *approval = find_unanswered(call, &asker);
+    if (approval && last)
+        reply_still_waiting(call, approval);
+    return !approval || last;
+}
+
+static void reply_closed(struct call *call, const struct approval *approval)
+{
+    static const char *const endings[] = {[APPROVAL_USED] = "has been used",
+                                          [APPROVAL_DENIED] = "was denied",
+                                          [APPROVAL_EXPIRED] = "has expired",
+                                          [APPROVAL_WITHDRAWN] = "was withdrawn"};
+    const char *actor = json_peek_text(approval->answer, "actor");
+    bool named = approval->state != APPROVAL_USED && strcmp(actor, ACTOR_SYSTEM) != 0;
+    CLEANUP(string_free) char *why = json_to_bytes(json_object_get(approval->answer, "reason"));
+    struct decision decision = {EFFECT_DENY};
+    snprintf(decision.rule, sizeof(decision.rule), "approval %s", approval->id);
+    snprintf(decision.reason, sizeof(decision.reason), "approval %s %s%s%s%s%s", approval->id,
+             endings[approval->state], named ? " by " : "", named ? actor : "", why ? ": " : "",
+             why ? why : "");
+    reply(call, &decision, approval);
+}
+
+/* Decides afresh, since the policy or a token may have changed since the ask, or its answer. */
+static int conclude(struct call *call, const struct asker *asker, struct approval **approval,
+                    bool keep, struct error *err)
+{
+    struct store *store = call->server->store;
+    struct ruling ruling;
+    if (ruling_make(&asker->judge, &(*approval)->question, &ruling, err) < 0)
+        return -1;
+    ruling_apply(&ruling, *approval, &asker->judge, &(*approval)->question);
+    enum effect effect = ruling.decision.effect;
+    bool pending = (*approval)->state == APPROVAL_PENDING;
+    if (effect == EFFECT_ASK && !pending)
+        ruling.decision = (struct decision){
+            EFFECT_DENY, "built in",
+            .reason = "its approver is no longer allowed to approve it; ask again"};
+
+    int result = 0;
+    struct author system = author_system();
+    bool spendable = !pending && !approval_stands(*approval);
+    if (spendable && effect == EFFECT_ALLOW && !keep)
+        result = approval_advance(store, &asker->author, approval, APPROVAL_USED, NULL, err);
+    else if ((spendable && effect != EFFECT_ALLOW) || (pending && effect != EFFECT_ASK))
+        result = approval_close(store, &system, approval, APPROVAL_WITHDRAWN,
+                                ruling.decision.reason, err);
+    reply(call, &ruling.decision, *approval);
+    return result;
+}
+
+static int settle(struct call *call, const struct asker *asker, struct error *err)
+{
+    struct store *store = call->server->store;
+    const char *id = json_peek_text(call->body, "approval");
+    CLEANUP(approval_free) struct approval *approval = NULL;
+    if (approval_fetch(store, id, &approval, err) < 0 && err->code != ERR_NOT_FOUND)
+        return -1;
+    if (!approval || !is_askers(approval, asker))
+        return error_set(err, ERR_NOT_FOUND, "this caller did not ask for approval %.100s", id);
+    if (approval_close_if_lapsed(call->server, &approval, err) < 0)
+        return -1;
+
+    bool gives_up = json_is_true(json_object_get(call->body, "withdraw"));
+    if (gives_up && approval->state <= APPROVAL_APPROVED && !approval_stands(approval) &&
+        approval_close(store, &asker->author, &approval, APPROVAL_WITHDRAWN, NULL, err) < 0)
+        return -1;
+    if (approval->state <= APPROVAL_APPROVED)
+        return conclude(call, asker, &approval, json_is_true(json_object_get(call->body, "keep")),
+                        err);
+    reply_closed(call, approval);
+    return 0;
+}
+
+static int await_answer(struct call *call, const struct asker *asker, struct error *err)
+{
+    CLEANUP(string_free) char *id = NULL;
+    bool keep = false;
+    bool withdraw = false;
+    if (json_expect_keys(call->body, LIST("approval", "keep", "withdraw"), err) < 0 ||
+        json_get_text(call->body, "approval", REQUIRED, &id, err) < 0 ||
+        json_get_bool(call->body, "keep", OPTIONAL, &keep, err) < 0 ||
+        json_get_bool(call->body, "withdraw", OPTIONAL, &withdraw, err) < 0)
+        return -1;
+    if (!withdraw && find_unanswered(call, asker))
+        call_wait(call, until_answer, call_long_poll_ms(call));
+    return 0;
+}
+
+int approvals_ask(struct call *call, struct error *err)
+{
+    struct asker asker;
+    if (find_asker(call, &asker, err) < 0)
+        return -1;
+    return is_follow_up(call) ? await_answer(call, &asker, err) : pose(call, &asker, false, err);
+}
+
+int approvals_ask_write(struct call *call, struct error *err)
+{
+    struct asker asker;
+    if (find_asker(call, &asker, err) < 0)
+        return -1;
+    return is_follow_up(call) ? settle(call, &asker, err) : pose(call, &asker, true, err);
+}

@@ -1,0 +1,104 @@
+#include "server/approval/admission.h"
+
+#include "server/approval/ruling.h"
+#include "server/approval/sponsor.h"
+#include "server/server.h"
+
+#define NEEDS_MAX 4
+
+struct needs {
+    struct question items[NEEDS_MAX];
+    size_t count;
+};
+
+static struct needs needs_of(const struct run *run)
+{
+    struct needs needs = {{{"exec", run->shell, .command = run->command},
+                           {"worktree", .resource = run->worktree},
+                           {"sandbox", .resource = run->backend},
+                           {"team", .resource = run->team}},
+                          run->team ? NEEDS_MAX : NEEDS_MAX - 1};
+    for (struct question *need = needs.items; need < needs.items + needs.count; need++) {
+        need->repo = run->repo;
+        need->worktree = run->worktree;
+        need->directory = run->directory;
+        need->sandboxed = run_is_sandboxed(run);
+        need->force = run->force;
+    }
+    return needs;
+}
+
+static int refuse(const struct question *need, const struct decision *decision,
+                  struct request *refused, struct error *err)
+{
+    return question_request(need, refused, err) < 0 ? -1 : decision_require(decision, refused, err);
+}
+
+static void note_approval(struct run *run, const struct question *need,
+                          const struct approval *approval)
+{
+    json_t *answer = json_deep_copy(approval->answer);
+    json_put(answer, "approval", json_bytes(approval->id));
+    json_put(run->approved, need->action, answer);
+}
+
+static int use_offered(const struct judge *judge, const struct author *author, struct run *run,
+                       const struct question *need, const char *id, struct ruling *ruling,
+                       struct error *err)
+{
+    struct store *store = judge->server->store;
+    CLEANUP(approval_free) struct approval *approval = NULL;
+    if (approval_fetch(store, id, &approval, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    if (approval->run || approval_stands(approval))
+        return 0;
+    ruling_apply(ruling, approval, judge, need);
+    if (!TAKE(ruling->approval))
+        return 0;
+    note_approval(run, need, approval);
+    return approval_advance(store, author, &approval, APPROVAL_USED,
+                            json_pack("{s:s}", "used_by", run->id), err);
+}
+
+int admission_decide(const struct judge *judge, const struct author *author, struct run *run,
+                     const struct strings *offered, struct request *refused, struct error *err)
+{
+    /* The strictest, so that nobody is asked to approve a run that something else denies. */
+    struct decision strictest = {.effect = EFFECT_ALLOW};
+    const struct question *at_fault = NULL;
+    struct needs needs = needs_of(run);
+    for (const struct question *need = needs.items; need < needs.items + needs.count; need++) {
+        struct ruling ruling;
+        if (ruling_make(judge, need, &ruling, err) < 0)
+            return -1;
+        if (ruling.approval)
+            note_approval(run, need, ruling.approval);
+        if (ruling.forced)
+            json_put(run->approved, need->action, json_pack("{s:b}", "forced", true));
+        for (size_t i = 0; i < offered->count && ruling.decision.effect == EFFECT_ASK; i++)
+            if (use_offered(judge, author, run, need, offered->items[i], &ruling, err) < 0)
+                return -1;
+        if (ruling.decision.effect < strictest.effect) {
+            strictest = ruling.decision;
+            at_fault = need;
+        }
+    }
+    return at_fault ? refuse(at_fault, &strictest, refused, err) : 0;
+}
+
+int admission_review(const struct judge *judge, const struct run *run, struct error *err)
+{
+    struct needs needs = needs_of(run);
+    for (const struct question *need = needs.items; need < needs.items + needs.count; need++) {
+        struct ruling ruling;
+        if (ruling_make(judge, need, &ruling, err) < 0)
+            return -1;
+        struct sponsor sponsor = sponsor_of(json_object_get(run->approved, need->action));
+        enum effect effect = ruling.decision.effect;
+        CLEANUP(request_done) struct request refused = {0};
+        if (effect == EFFECT_DENY ||
+            (effect == EFFECT_ASK && !sponsor_holds(&sponsor, judge, need)))
+            return refuse(need, &ruling.decision, &refused, err);
+    }
+    return 0;
+}

@@ -1,0 +1,140 @@
+#include "server/approval/ruling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "policy/approval.h"
+#include "server/approval/lapse.h"
+#include "server/approval/sponsor.h"
+#include "server/server.h"
+
+static bool same(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+bool approval_shares_lineage(const struct approval *approval, const struct chain *chain,
+                             size_t count)
+{
+    if (count > chain->count || count > approval->lineage.count)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!same(approval->lineage.items[i], chain->links[chain->count - 1 - i].actor))
+            return false;
+    return true;
+}
+
+/* A parent chooses its children's names, so a name alone must not lift what the parent must ask. */
+static bool covers_actor(const struct approval *approval, const struct judge *judge,
+                         const struct question *question)
+{
+    const struct chain *chain = &judge->chain;
+    if (!same(json_peek_text(approval->record, "actor"), chain->links[0].actor) ||
+        !approval_shares_lineage(approval, chain, sponsor_of(approval->answer).shared))
+        return false;
+    return chain->count == 1 || approval_shares_lineage(approval, chain, chain->count) ||
+           sponsor_is_allowed(judge, chain->count - 1, question);
+}
+
+static bool covers(const struct approval *approval, const struct judge *judge,
+                   const struct question *question, const char *subject)
+{
+    const struct question *asked = &approval->question;
+    if (approval->state != APPROVAL_APPROVED || !same(asked->action, question->action) ||
+        !same(approval->subject, subject) || !same(asked->repo, question->repo))
+        return false;
+    if (approval->scope == SCOPE_ALWAYS)
+        return covers_actor(approval, judge, question);
+
+    if (!same(approval->token, judge->chain.links[0].id) ||
+        approval_answerer_is_revoked(approval, &judge->server->state))
+        return false;
+    return approval->scope == SCOPE_TOKEN || (same(asked->worktree, question->worktree) &&
+                                              same(asked->directory, question->directory) &&
+                                              (question->sandboxed || !asked->sandboxed));
+}
+
+static void apply(struct ruling *ruling, const struct approval *approval, const struct judge *judge,
+                  const struct question *question, const char *subject)
+{
+    static const char *const extents[] = {[SCOPE_ONCE] = "once",
+                                          [SCOPE_TOKEN] = "for this token",
+                                          [SCOPE_ALWAYS] = "for this actor and repository"};
+    if (ruling->decision.effect != EFFECT_ASK || !covers(approval, judge, question, subject))
+        return;
+    struct sponsor sponsor = sponsor_of(approval->answer);
+    if (!sponsor_holds(&sponsor, judge, question))
+        return;
+    struct decision *decision = &ruling->decision;
+    ruling->approval = approval;
+    decision->effect = EFFECT_ALLOW;
+    snprintf(decision->rule, sizeof(decision->rule), "approval %s", approval->id);
+    snprintf(decision->reason, sizeof(decision->reason), "approval %s, by %s, allows it %s",
+             approval->id, sponsor.actor, extents[approval->scope]);
+}
+
+void ruling_apply(struct ruling *ruling, const struct approval *approval, const struct judge *judge,
+                  const struct question *question)
+{
+    struct error malformed;
+    CLEANUP(string_free) char *subject = NULL;
+    if (question_subject(judge, question, &subject, &malformed) == 0)
+        apply(ruling, approval, judge, question, subject);
+}
+
+/* An ask counts as a deny here, or one approval would lift every other. */
+static int require_force(const struct judge *judge, struct error *err)
+{
+    struct decision decision;
+    if (question_decide(judge, &(struct question){.action = "force", .resource = "*"}, &decision,
+                        err) < 0)
+        return -1;
+    if (decision.effect != EFFECT_ALLOW)
+        return error_set(err, ERR_DENIED, "refused: skipping asks needs the right force:*\n  %s",
+                         decision.reason);
+    return 0;
+}
+
+static int apply_force(struct ruling *ruling, const struct judge *judge,
+                       const struct question *question, struct error *err)
+{
+    CLEANUP(rights_done) struct rights forced = {0};
+    rights_forced(&forced, judge->chain.links[0].rights);
+    struct judge forcing = *judge;
+    forcing.chain.links[0].rights = &forced;
+    struct decision decision;
+    if (question_decide(&forcing, question, &decision, err) < 0)
+        return -1;
+    if (decision.effect != EFFECT_DENY)
+        ruling->decision = decision;
+    ruling->forced = decision.effect == EFFECT_ALLOW;
+    return 0;
+}
+
+static int apply_standing(struct ruling *ruling, const struct judge *judge,
+                          const struct question *question, struct error *err)
+{
+    const struct approvals *open = &judge->server->state.approvals;
+    CLEANUP(string_free) char *subject = NULL;
+    if (open->count > 0 && question_subject(judge, question, &subject, err) < 0)
+        return -1;
+    for (size_t i = 0; i < open->count; i++)
+        if (approval_stands(open->items[i]))
+            apply(ruling, open->items[i], judge, question, subject);
+    return 0;
+}
+
+int ruling_make(const struct judge *judge, const struct question *question, struct ruling *out,
+                struct error *err)
+{
+    *out = (struct ruling){0};
+    if (question->force && require_force(judge, err) < 0)
+        return -1;
+    if (question_decide(judge, question, &out->decision, err) < 0)
+        return -1;
+    if (out->decision.effect == EFFECT_ASK && question->force &&
+        apply_force(out, judge, question, err) < 0)
+        return -1;
+    return out->decision.effect == EFFECT_ASK ? apply_standing(out, judge, question, err) : 0;
+}

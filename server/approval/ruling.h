@@ -1,0 +1,23 @@
+/* The whole answer to a question: the rules, and then whatever lifts an ask. Nothing lifts a deny.
+ */
+#pragma once
+
+#include "server/approval/approval.h"
+
+struct ruling {
+    struct decision decision;
+    bool forced;                     /* allowed only by skipping the token's own ask */
+    const struct approval *approval; /* allowed only by this; borrowed */
+};
+
+/* Honours `force` and the standing approvals. ERR_DENIED for `force` without force:*. */
+MUST_USE int ruling_make(const struct judge *judge, const struct question *question,
+                         struct ruling *out, struct error *err);
+
+/* Turns an ask into an allow, if `approval` covers the question and its answer still holds. */
+void ruling_apply(struct ruling *ruling, const struct approval *approval, const struct judge *judge,
+                  const struct question *question);
+
+/* Whether the first `count` actors of the approval's lineage are those of the chain. */
+bool approval_shares_lineage(const struct approval *approval, const struct chain *chain,
+                             size_t count);
