@@ -25,10 +25,22 @@ static bool has_status(const json_t *attempt, const char *status)
     return same(json_peek_text(attempt, "status"), status);
 }
 
-/* Folds a success into the earlier ones: from the first old commit to the last new one. */
-static void add_success(struct publisher *publisher, json_t *attempt)
+static bool lists(const json_t *commits, const char *commit)
 {
+    for (size_t i = 0; i < json_array_size(commits); i++)
+        if (same(json_string_value(json_array_get(commits, i)), commit))
+            return true;
+    return false;
+}
+
+/* Folds a success into the earlier ones: from the first old commit to the last new one. */
+static void add_success(struct run *run, json_t *attempt)
+{
+    struct publisher *publisher = &run->publisher;
     if (!publisher->published) {
+        if (lists(json_object_get(attempt, "commits"), publisher->inherited_tip))
+            run_notice(run, "also published the commits that an earlier run left, up to %.12s",
+                       publisher->inherited_tip);
         publisher->published = json_incref(attempt);
         return;
     }
@@ -123,7 +135,7 @@ void publisher_collect(struct run *run)
 
     json_object_del(message.body, "type");
     if (has_status(message.body, "published"))
-        add_success(publisher, message.body);
+        add_success(run, message.body);
     else if (has_status(message.body, "refused"))
         tell_once(run, message.body);
     else if (!heard || json_object_size(message.body) > 0)
@@ -156,7 +168,7 @@ void publisher_finish(struct run *run, bool may_publish)
                       : tip       ? publish_attempt_withheld(tip)
                                   : NULL;
     if (has_status(attempt, "published"))
-        add_success(publisher, attempt);
+        add_success(run, attempt);
     tell_once(run, attempt);
 
     bool left = has_status(attempt, "refused") || has_status(attempt, "failed") ||

@@ -102,6 +102,23 @@ static int judge_batch(struct verifier *verifier, json_t *commits, size_t first,
     return 0;
 }
 
+/* For commits that were rebased or merged on the host, those who published the originals too. */
+static void add_publishers(struct table *table, const json_t *receipt)
+{
+    CLEANUP(strings_done) struct strings workers = {0};
+    const json_t *lineages = json_object_get(receipt, "replaced_lineages");
+    for (size_t i = 0; i < json_array_size(lineages); i++) {
+        const json_t *lineage = json_array_get(lineages, i);
+        const char *actor =
+            json_peek_text(json_array_get(lineage, json_array_size(lineage) - 1), "actor");
+        if (strcmp(actor, json_peek_text(receipt, "actor")) != 0)
+            strings_add(&workers, actor);
+    }
+    strings_sort_unique(&workers);
+    CLEANUP(string_free) char *names = strings_join(&workers, ", ");
+    table_printf(table, "%s%s%s", names, names[0] ? " via " : "", json_peek_text(receipt, "actor"));
+}
+
 static void print_verdict(const json_t *commits, size_t missing)
 {
     CLEANUP(table_done) struct table table = table_with_headings("COMMIT\tPUBLISHED BY\tSUBJECT");
@@ -112,7 +129,10 @@ static void print_verdict(const json_t *commits, size_t missing)
         if (receipt && missing > 0)
             continue;
         table_printf(&table, "%.12s", json_peek_text(entry, "commit"));
-        table_add_member(&table, receipt ? receipt : entry, receipt ? "actor" : "problem");
+        if (receipt)
+            add_publishers(&table, receipt);
+        else
+            table_add_member(&table, entry, "problem");
         table_add_member(&table, entry, "subject");
     }
     if (count > 0)

@@ -257,5 +257,6 @@ class PublishingTest(SupervisionTest):
         self.writ("token", "revoke", "--actor", "worker")
         self.assertEqual(self.ends(front, "revoked", "kept")["publish"]["status"], "kept")
         self.assertEqual(self.git("rev-list", "--count", "main..writ/w"), "0")
-        self.sh(self.mint("heir", "--worktree", "w"), "test -e draft")
+        result = self.sh(self.mint("heir", "--worktree", "w"), "test -e draft")
+        self.assertIn("an earlier run left", result.stderr)
         self.assertEqual(self.git("log", "-1", "--format=%s", "writ/w"), "Web")
