@@ -13,6 +13,10 @@ const struct backend *const backends[] = {
 
 int backend_find(const char *name, const struct backend **out, struct error *err)
 {
+    if (!name) {
+        *out = backend_choose(&(struct strings){0}, true, err);
+        return 0;
+    }
     CLEANUP(buf_done) struct buf names = {0};
     for (size_t i = 0; backends[i]; i++) {
         buf_printf(&names, "%s%s", i ? ", " : "", backends[i]->name);

@@ -42,7 +42,7 @@ extern const struct backend backend_none;
 /* In order of preference, and then NULL. */
 extern const struct backend *const backends[];
 
-/* Refuses an unknown name, and `none` without its variable. */
+/* NULL is the first that works here. Refuses an unknown name, and `none` without its variable. */
 MUST_USE int backend_find(const char *name, const struct backend **out, struct error *err);
 
 /*

@@ -8,6 +8,7 @@ enum landlock_access {
     LANDLOCK_LIST,
     LANDLOCK_READ,
     LANDLOCK_DEVICE, /* open and use what exists */
+    LANDLOCK_PROC,   /* the same, and list it */
     LANDLOCK_WRITE,
     LANDLOCK_SHARE, /* write, and connect to sockets that listen outside the sandbox */
 };

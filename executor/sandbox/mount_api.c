@@ -65,6 +65,13 @@ int mount_seal(int mount)
     return set_attributes(mount, 0, MOUNT_ATTR_RDONLY);
 }
 
+bool mount_proc_may_be_writable(void)
+{
+    /* By the owner of /proc, since the host's root may have any uid in a user namespace. */
+    struct stat status;
+    return geteuid() != 0 && stat("/proc", &status) == 0 && status.st_uid != geteuid();
+}
+
 bool fd_is_directory(int fd)
 {
     struct stat status;

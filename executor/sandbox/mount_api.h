@@ -24,6 +24,9 @@ MUST_USE int mount_attach(int mount, int target);
 /* Makes one mount read-only, and leaves those below it alone. */
 MUST_USE int mount_seal(int mount);
 
+/* Debuggers write to /proc/PID/mem; but to root, /proc also holds the kernel's settings. */
+bool mount_proc_may_be_writable(void);
+
 bool fd_is_directory(int fd);
 
 /* Opens the directory or file at the absolute `path` below `root`, making what is missing. */

@@ -170,10 +170,10 @@ static int seal(const struct builder *builder, const struct mount *mount, struct
 
 static int add_proc_and_devices(const struct builder *builder, struct error *err)
 {
-    /* Read-only, because a caller who is root owns the kernel's settings in there. */
-    int proc = mount_new("proc", (const char *[]){NULL},
-                         MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
-    if (place(builder, proc, "/proc", true, LANDLOCK_READ, err) < 0)
+    uint64_t read_only = mount_proc_may_be_writable() ? 0 : MOUNT_ATTR_RDONLY;
+    int proc =
+        mount_new("proc", (const char *[]){NULL}, read_only | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    if (place(builder, proc, "/proc", true, LANDLOCK_PROC, err) < 0)
         return namespaces_refused(err);
 
     for (size_t i = 0; i < COUNT(devices); i++) {

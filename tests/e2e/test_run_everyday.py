@@ -85,6 +85,13 @@ class EverydayTest(WritTest):
                 result = self.sh(token, line)
                 self.assertEqual((result.stdout, result.stderr), (output, ""))
 
+    def test_a_debugger_can_write_to_its_child(self):
+        line = 'python3 -c \'open("/proc/self/mem", "r+b")\''
+        token = self.mint("worker")
+        self.sh(token, line)
+        self.sh(token, "test -w /proc/sys/kernel/core_pattern", status=1)
+        self.execute("unshare", "-Ur", "writ", "run", "-c", line, token=token, status=1)
+
     def test_ten_workers_bind_the_same_port(self):
         self.commit({"port.py": SERVE_ON_3000})
         token = self.mint("worker")

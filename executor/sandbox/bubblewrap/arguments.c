@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "executor/sandbox/mount_api.h"
+
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Pins are stacked here and then covered, as mounts.c explains. */
@@ -87,6 +89,8 @@ int bubblewrap_arguments(const struct manifest *manifest, struct strings *out, s
     }
     add(out, WORDS("--perms", "1777", "--tmpfs", PINS, "--proc", "/proc"));
     strings_add_all(out, &seals);
-    add(out, WORDS("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"));
+    if (!mount_proc_may_be_writable())
+        add(out, WORDS("--remount-ro", "/proc"));
+    add(out, WORDS("--remount-ro", "/dev", "--remount-ro", "/"));
     return 0;
 }

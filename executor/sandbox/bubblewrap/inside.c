@@ -18,7 +18,7 @@ static const struct {
     enum landlock_access access;
 } own_mounts[] = {
     {"/", LANDLOCK_LIST},
-    {"/proc", LANDLOCK_READ},
+    {"/proc", LANDLOCK_PROC},
     {"/dev", LANDLOCK_DEVICE},
     {"/dev/shm", LANDLOCK_WRITE},
 };
