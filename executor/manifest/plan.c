@@ -34,23 +34,15 @@ static int make_rules(const struct grant *grant, const struct plan_setting *sett
     return path_rules_add_grant(rules, grant, setting->root, setting->home, err);
 }
 
-static bool learn(struct path_rules *rules, const struct survey *survey)
-{
-    bool news = false;
-    for (size_t i = 0; i < survey->carried.count; i++)
-        news |= path_rules_add(rules, survey->carried.items[i]);
-    return news;
-}
-
 /* Walks the host and the worktree, again whenever a link has carried a deny somewhere new. */
 static int survey_both(struct path_rules *rules, const char *root, struct survey *host,
                        struct survey *worktree, struct error *err)
 {
     for (;;) {
         survey_walk(host, rules, "/");
-        if (!learn(rules, host)) {
+        if (!survey_teach(host, rules)) {
             survey_walk(worktree, rules, root);
-            if (!learn(rules, worktree))
+            if (!survey_teach(worktree, rules))
                 break;
         }
         survey_done(host);

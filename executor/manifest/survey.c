@@ -283,6 +283,14 @@ void survey_walk(struct survey *survey, const struct path_rules *rules, const ch
     visit_directory(survey, &(struct node){AT_FDCWD, path, path, DT_DIR, &cursor, ACCESS_NONE, 0});
 }
 
+bool survey_teach(const struct survey *survey, struct path_rules *rules)
+{
+    bool news = false;
+    for (size_t i = 0; i < survey->carried.count; i++)
+        news |= path_rules_add(rules, survey->carried.items[i]);
+    return news;
+}
+
 void survey_done(struct survey *survey)
 {
     manifest_done(&survey->found);

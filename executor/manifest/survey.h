@@ -24,4 +24,7 @@ struct survey {
 /* Walks from the directory `path`, which is real. Follows no link. */
 void survey_walk(struct survey *survey, const struct path_rules *rules, const char *path);
 
+/* Adds the carried denies to `rules`. True if any is new, so that the walk must be repeated. */
+bool survey_teach(const struct survey *survey, struct path_rules *rules);
+
 void survey_done(struct survey *survey);

@@ -1,0 +1,97 @@
+#include "cli/hook/agent.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define AMP_ASK_STATUS 1
+
+void ruling_done(struct ruling *ruling)
+{
+    string_free(&ruling->reason);
+    string_free(&ruling->command);
+}
+
+const char *agent_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+/* Takes the reference to `document`. */
+static int print(json_t *document)
+{
+    CLEANUP(json_free) json_t *owned = document;
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write(&text, owned);
+    puts(buf_text(&text));
+    return 0;
+}
+
+static json_t *reason_of(const struct ruling *ruling)
+{
+    CLEANUP(string_free) char *text = xasprintf("writ: %s", ruling->reason);
+    return json_bytes(text);
+}
+
+static int answer_claude(const struct ruling *ruling, const json_t *input)
+{
+    if (ruling->abstains)
+        return 0;
+    json_t *output = json_object();
+    json_put(output, "hookEventName", json_string("PreToolUse"));
+    json_put(output, "permissionDecision", json_string(effect_name(ruling->effect)));
+    json_put(output, "permissionDecisionReason", reason_of(ruling));
+    if (ruling->command) {
+        json_t *updated = json_deep_copy(input);
+        json_put(updated, "command", json_string(ruling->command));
+        json_put(output, "updatedInput", updated);
+    }
+    return print(json_pack("{so}", "hookSpecificOutput", output));
+}
+
+/* Codex counts an allow that changes nothing as a broken hook. */
+static int answer_codex(const struct ruling *ruling, const json_t *input)
+{
+    return ruling->effect == EFFECT_ALLOW && !ruling->command ? 0 : answer_claude(ruling, input);
+}
+
+static int answer_gemini(const struct ruling *ruling, const json_t *input)
+{
+    (void)input;
+    json_t *output =
+        json_pack("{ss so}", "decision", effect_name(ruling->effect), "reason", reason_of(ruling));
+    if (ruling->command)
+        json_put(output, "hookSpecificOutput",
+                 json_pack("{ss s{ss}}", "hookEventName", "BeforeTool", "tool_input", "command",
+                           ruling->command));
+    return print(output);
+}
+
+static int answer_amp(const struct ruling *ruling, const json_t *input)
+{
+    (void)input;
+    if (ruling->effect == EFFECT_ALLOW)
+        return 0;
+    text_print(stderr, "writ: %s\n", ruling->reason);
+    return ruling->effect == EFFECT_ASK ? AMP_ASK_STATUS : AGENT_DENIAL_STATUS;
+}
+
+static const struct agent agents[] = {
+    {AGENT_CLAUDE, "claude", "PreToolUse", .rewrites = true, .prompts = true, answer_claude},
+    {AGENT_CODEX, "codex", "PreToolUse", .rewrites = true, .answer = answer_codex},
+    {AGENT_GEMINI, "gemini", "BeforeTool", .rewrites = true, .answer = answer_gemini},
+    {AGENT_AMP, "amp", "delegate", .prompts = true, .answer = answer_amp},
+};
+
+int agent_find(const char *name, const struct agent **out, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(agents); i++) {
+        if (strcmp(agents[i].name, name) == 0) {
+            *out = &agents[i];
+            return 0;
+        }
+    }
+    return error_set(err, ERR_USAGE, "unknown tool \"%s\"; expected claude, codex, gemini or amp",
+                     name);
+}

@@ -1,0 +1,47 @@
+/* Who made a tool call, and where. */
+#pragma once
+
+#include "cli/hook/agent.h"
+#include "cli/session.h"
+#include "tokens/claims.h"
+
+/* An agent runs the call when its hook is late. The least patient waits 60 s by default. */
+#define CALLER_TIMEOUT_MS 5000 /* for one request */
+#define CALLER_ASK_TIMEOUT_S 40
+#define CALLER_DEADLINE_S 50 /* for everything */
+
+/* The zero value is safe to pass to caller_done. */
+struct caller {
+    const struct agent *agent;
+    struct session session;
+    struct claims claims;   /* unverified until the server has taken the session's token */
+    const char *token_file; /* or NULL; borrowed */
+
+    /* Set by caller_locate. */
+    char *directory; /* absolute, as the agent spells it */
+    char *repo;
+    char *worktree; /* the name of the one that holds the directory */
+};
+
+/* Never falls back to admin.token, and starts no server. */
+MUST_USE int caller_open(const struct arguments *arguments, struct caller *out, struct error *err);
+
+/* From here on the caller acts with `token`, which it takes. */
+MUST_USE int caller_become(struct caller *caller, char *token, struct error *err);
+
+/* Finds the repository and the worktree. `directory` is absolute. */
+MUST_USE int caller_locate(struct caller *caller, const char *directory, struct error *err);
+
+/* A POST, or a GET if `body` is NULL. */
+MUST_USE int caller_request(struct caller *caller, const char *path, const json_t *body,
+                            json_t **out, struct error *err);
+
+/* The server's decision, in *ruling. A denial fails with ERR_DENIED. Nobody is asked. */
+MUST_USE int caller_check(struct caller *caller, const char *action, const char *resource,
+                          struct ruling *ruling, struct error *err);
+
+/* Succeeds if it is allowed, or is approved in the queue within the time that a hook has. */
+MUST_USE int caller_ask(struct caller *caller, const char *action, const char *resource,
+                        struct error *err);
+
+void caller_done(struct caller *caller);

@@ -1,0 +1,163 @@
+#include "cli/hook/install.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/credential.h"
+#include "cli/hook/entries.h"
+#include "cli/output.h"
+
+const struct flag install_flags[] = {
+    {"--settings", FLAG_TEXT, "FILE", "the file to edit; default: the tool's own, in your home"},
+    {0},
+};
+
+static const struct habitat {
+    const char *variable; /* names the directory, if it is set */
+    const char *directory;
+    const char *file;
+    const char *advice;
+} habitats[] = {
+    [AGENT_CLAUDE] = {"CLAUDE_CONFIG_DIR", ".claude", "settings.json",
+                      "Turn Claude Code's own sandbox off: `writ run` cannot start inside it."},
+    [AGENT_CODEX] = {"CODEX_HOME", ".codex", "hooks.json",
+                     "Codex skips the hook until you trust it with /hooks. Once you have, start "
+                     "Codex with\n--sandbox danger-full-access: `writ run` cannot start inside its "
+                     "own sandbox."},
+    [AGENT_GEMINI] = {"GEMINI_CLI_HOME", ".gemini", "settings.json",
+                      "Turn Gemini CLI's own sandbox off: `writ run` cannot start inside it."},
+    [AGENT_AMP] = {"XDG_CONFIG_HOME", ".config", "amp/settings.json",
+                   "Amp lets no hook rewrite a command, so its commands are judged but not "
+                   "sandboxed."},
+};
+
+static int make_absolute(const char *path, char **out, struct error *err)
+{
+    CLEANUP(string_free) char *here = NULL;
+    if (path[0] != '/' && file_real_path(".", &here, err) < 0)
+        return -1;
+    *out = here ? path_join(here, path) : xstrdup(path);
+    return 0;
+}
+
+static int find_settings(const struct arguments *arguments, enum agent_kind kind, char **out,
+                         struct error *err)
+{
+    if (arguments_have(arguments, "--settings"))
+        return make_absolute(arguments_text(arguments, "--settings"), out, err);
+    const struct habitat *habitat = &habitats[kind];
+    const char *moved = getenv(habitat->variable);
+    CLEANUP(string_free) char *home = NULL;
+    if (!moved || moved[0] != '/') {
+        if (home_of_user(&home, err) < 0)
+            return -1;
+        moved = NULL;
+    }
+    /* Gemini's variable stands for the home, and the others for the directory in it. */
+    CLEANUP(string_free)
+    char *directory = moved && kind != AGENT_GEMINI
+                          ? xstrdup(moved)
+                          : path_join(moved ? moved : home, habitat->directory);
+    *out = path_join(directory, habitat->file);
+    return 0;
+}
+
+static int make_command(const struct arguments *arguments, const struct agent *agent,
+                        struct buf *out, struct error *err)
+{
+    CLEANUP(string_free) char *program = NULL;
+    if (file_real_path("/proc/self/exe", &program, err) < 0)
+        return -1;
+    text_shell_quote(out, program);
+    buf_printf(out, " hook %s", agent->name);
+
+    const char *token_file = arguments_text(arguments, "--token-file");
+    if (token_file) {
+        CLEANUP(string_free) char *path = NULL;
+        CLEANUP(secret_free) char *token = NULL;
+        if (make_absolute(token_file, &path, err) < 0 ||
+            credential_from_file(path, &token, err) < 0)
+            return -1;
+        buf_add_text(out, " --token-file ");
+        text_shell_quote(out, path);
+    }
+    CLEANUP(json_free) json_t *text = json_string(buf_text(out));
+    return text ? 0 : error_set(err, ERR_UNSUPPORTED, "a path is not UTF-8: %s", buf_text(out));
+}
+
+/* Amp starts a program without arguments. */
+static int write_script(const char *path, const char *command, struct error *err)
+{
+    CLEANUP(string_free) char *directory = path_parent(path);
+    CLEANUP(string_free) char *text = xasprintf("#!/bin/sh\nexec %s\n", command);
+    if (directory_make(directory, err) < 0 ||
+        file_replace(path, span_of(text), FILE_DURABLE, err) < 0)
+        return -1;
+    return chmod(path, S_IRWXU) < 0 ? error_errno(err, "cannot make %s executable", path) : 0;
+}
+
+static void tell(const struct arguments *arguments, const struct agent *agent, const char *path,
+                 bool installed, bool changed)
+{
+    CLEANUP(json_free)
+    json_t *outcome = json_pack("{ss so sb sb}", "tool", agent->name, "settings", json_bytes(path),
+                                "installed", installed, "changed", changed);
+    if (output_json(arguments, outcome))
+        return;
+    if (!installed) {
+        text_print(stdout, "%s %s.\n", changed ? "Removed the hook from" : "No hook was in", path);
+        return;
+    }
+    text_print(stdout, "%s %s. To undo: writ hook uninstall %s\n%s\n",
+               changed ? "Added the hook to" : "The hook is already in", path, agent->name,
+               habitats[agent->kind].advice);
+    if (!arguments_have(arguments, "--token-file"))
+        puts("Start the tool with WRIT_TOKEN set: without a token, every call is denied.");
+}
+
+static int edit(const struct arguments *arguments, bool install, struct error *err)
+{
+    const struct agent *agent = NULL;
+    CLEANUP(string_free) char *path = NULL;
+    CLEANUP(buf_done) struct buf command = {0};
+    CLEANUP(jsonc_done) struct jsonc settings = {0};
+    if (agent_find(arguments->operands.items[0], &agent, err) < 0 ||
+        find_settings(arguments, agent->kind, &path, err) < 0 ||
+        (install && make_command(arguments, agent, &command, err) < 0) ||
+        jsonc_open(path, &settings, err) < 0)
+        return -1;
+
+    CLEANUP(string_free) char *directory = path_parent(path);
+    CLEANUP(string_free) char *script = path_join(directory, ENTRIES_AMP_SCRIPT);
+    CLEANUP(string_free) char *before = xstrdup(buf_text(&settings.text));
+    bool is_amp = agent->kind == AGENT_AMP;
+    const char *wanted = is_amp ? script : buf_text(&command);
+    if (entries_set(&settings, agent, install ? wanted : NULL, err) < 0)
+        return error_wrap(err, "%s", path);
+
+    bool changed = strcmp(before, buf_text(&settings.text)) != 0;
+    if ((is_amp && install && write_script(script, buf_text(&command), err) < 0) ||
+        (changed && jsonc_save(&settings, err) < 0))
+        return -1;
+    if (is_amp && !install && changed)
+        unlink(script);
+    tell(arguments, agent, path, install, changed);
+    return 0;
+}
+
+int install_hook(const struct arguments *arguments, struct error *err)
+{
+    return edit(arguments, true, err);
+}
+
+int uninstall_hook(const struct arguments *arguments, struct error *err)
+{
+    return edit(arguments, false, err);
+}

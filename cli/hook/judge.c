@@ -1,0 +1,86 @@
+#include "cli/hook/judge.h"
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "cli/hook/files.h"
+#include "cli/hook/wrap.h"
+#include "cli/wallet.h"
+
+static const char *const actions[] = {
+    [NEED_EXEC] = "exec",         [NEED_READ] = "read", [NEED_WRITE] = "write",
+    [NEED_SEARCH] = "read",       [NEED_NET] = "net",   [NEED_TOOL] = "tool",
+    [NEED_DELEGATE] = "delegate",
+};
+
+/* A question goes to the user through the agent if it can, and else to the queue. */
+static int decide_all(struct caller *caller, const struct needs *needs, struct ruling *ruling,
+                      struct error *err)
+{
+    const struct need *end = needs->items + needs->count;
+    for (const struct need *need = needs->items; need != end; need++)
+        if (caller_check(caller, actions[need->kind], need->resource, ruling, err) < 0)
+            return -1;
+    if (ruling->effect == EFFECT_ALLOW || caller->agent->prompts)
+        return 0;
+    for (const struct need *need = needs->items; need != end; need++)
+        if (caller_ask(caller, actions[need->kind], need->resource, err) < 0)
+            return -1;
+    ruling->effect = EFFECT_ALLOW;
+    return 0;
+}
+
+static int rewrite(struct caller *caller, const char *line, struct ruling *ruling,
+                   struct error *err)
+{
+    CLEANUP(string_free) char *token_path = NULL;
+    CLEANUP(buf_done) struct buf prefix = {0};
+    if (wallet_path(caller->claims.id, &token_path, err) < 0 ||
+        wrap_prefix(caller, token_path, &prefix, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *command = wrap_undo(buf_text(&prefix), line);
+    if (caller_check(caller, "exec", command, ruling, err) < 0 ||
+        wallet_put(token_path, caller->session.token, err) < 0)
+        return -1;
+    /* `writ run` does the asking. A yes to the agent's prompt would not reach it. */
+    ruling->effect = EFFECT_ALLOW;
+    ruling->command = wrap_command(buf_text(&prefix), command);
+    return 0;
+}
+
+static int judge_command(struct caller *caller, const struct needs *needs, const char *directory,
+                         struct ruling *ruling, struct error *err)
+{
+    const char *given = needs->directory ? needs->directory : ".";
+    CLEANUP(string_free) char *joined = path_join(directory, given);
+    CLEANUP(string_free) char *place = path_normalize(given[0] == '/' ? given : joined);
+    if (caller_locate(caller, place, err) < 0)
+        return -1;
+    return caller->agent->rewrites ? rewrite(caller, needs->items[0].resource, ruling, err)
+                                   : decide_all(caller, needs, ruling, err);
+}
+
+int judge_call(struct caller *caller, const char *tool, const json_t *input, const char *directory,
+               struct ruling *out, struct error *err)
+{
+    CLEANUP(needs_done) struct needs needs = {0};
+    CLEANUP(needs_done) struct needs asks = {0};
+    if (needs_of_call(caller->agent->kind, tool, input, &needs, err) < 0)
+        return -1;
+    *out = (struct ruling){EFFECT_ALLOW, .abstains = needs.count == 0, xstrdup("allowed")};
+    if (needs.count == 0)
+        return 0;
+
+    switch (needs.items[0].kind) {
+    case NEED_EXEC:
+        return judge_command(caller, &needs, directory, out, err);
+    case NEED_READ:
+    case NEED_WRITE:
+    case NEED_SEARCH:
+        if (caller_locate(caller, directory, err) < 0 ||
+            files_judge(caller, &needs, &asks, err) < 0)
+            return -1;
+        return asks.count > 0 ? decide_all(caller, &asks, out, err) : 0;
+    default:
+        return decide_all(caller, &needs, out, err);
+    }
+}

@@ -1,0 +1,51 @@
+/* What a tool call would do, whichever agent made it. No I/O. */
+#pragma once
+
+#include "cli/hook/agent.h"
+
+#define NEEDS_MAX 4096
+
+enum need_kind {
+    NEED_EXEC,
+    NEED_READ,
+    NEED_WRITE,
+    NEED_SEARCH, /* reads the files below a path */
+    NEED_NET,
+    NEED_TOOL,
+    NEED_DELEGATE,
+};
+
+struct need {
+    enum need_kind kind;
+    char *resource; /* a path may be relative to the call's directory */
+};
+
+/* A call with no need at all is the agent's own bookkeeping. */
+struct needs {
+    struct need *items;
+    size_t count;
+    const char *directory; /* where the call says that it runs, or NULL; borrowed */
+    const char *filter;    /* the glob that narrows a search, or NULL; borrowed */
+};
+
+/* A call that could be read in two ways is an error. *out needs needs_done even then. */
+MUST_USE int needs_of_call(enum agent_kind agent, const char *tool, const json_t *input,
+                           struct needs *out, struct error *err);
+
+MUST_USE int needs_add(struct needs *needs, enum need_kind kind, struct span resource,
+                       struct error *err);
+
+/* The same, but refuses a path that an agent might trim or expand before it opens it. */
+MUST_USE int needs_add_path(struct needs *needs, enum need_kind kind, struct span path,
+                            struct error *err);
+
+/* Every file that a patch in Codex's format adds, changes, moves or deletes. */
+MUST_USE int needs_add_patch(struct needs *needs, const char *patch, struct error *err);
+
+/* The host and port of a URL. */
+MUST_USE int needs_add_url(struct needs *needs, const char *url, struct error *err);
+
+/* The same for each URL in a sentence, which must have one. */
+MUST_USE int needs_add_urls(struct needs *needs, const char *text, struct error *err);
+
+void needs_done(struct needs *needs);

@@ -1,0 +1,13 @@
+/* Child tokens for Claude Code's sub-agents. `event` is the hook's input, with an "agent_id". */
+#pragma once
+
+#include "cli/hook/caller.h"
+
+/* The actor for a type of sub-agent, which may be NULL. */
+MUST_USE char *subagent_actor(const char *type);
+
+/* Makes the caller act with the sub-agent's token, which is minted on first use. */
+MUST_USE int subagent_enter(struct caller *caller, const json_t *event, struct error *err);
+
+/* Revokes the sub-agent's token, if it has one, which ends its runs. */
+MUST_USE int subagent_stop(struct caller *caller, const json_t *event, struct error *err);

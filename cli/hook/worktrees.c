@@ -1,0 +1,67 @@
+#include "cli/hook/worktrees.h"
+
+#include <sodium.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/home.h"
+#include "cli/worktree_changes.h"
+#include "executor/worktree/repository.h"
+#include "policy/name.h"
+
+static int open_desk(struct caller *caller, const char *directory, struct desk *out,
+                     struct error *err)
+{
+    const char *repo = caller->claims.repo;
+    if (sodium_init() < 0)
+        return error_set(err, ERR_SYSTEM, "cannot start libsodium");
+    if (repository_find(repo ? repo : directory, &out->repo, err) < 0 ||
+        backend_find(NULL, &out->backend, err) < 0 ||
+        home_of_writ_prepare(&out->writ_home, err) < 0)
+        return -1;
+    out->session = (struct session){.client = client_clone(caller->session.client),
+                                    .token = xstrdup(caller->session.token)};
+    return 0;
+}
+
+static int authorize(struct caller *caller, const char *name, struct error *err)
+{
+    if (name_check_worktree(name, err) < 0 || caller_ask(caller, "worktree", name, err) < 0)
+        return -1;
+    /* git may take long, and here a hook that is late lets nothing through. */
+    alarm(0);
+    return 0;
+}
+
+int worktrees_create(struct caller *caller, const json_t *event, struct error *err)
+{
+    const char *name = agent_text(event, "name");
+    const char *directory = agent_text(event, "cwd");
+    if (!name || strcmp(name, ".") == 0)
+        return error_set(err, ERR_USAGE, "the hook's input needs the name of a worktree");
+    CLEANUP(desk_done) struct desk desk = {0};
+    if (authorize(caller, name, err) < 0 ||
+        open_desk(caller, directory ? directory : ".", &desk, err) < 0)
+        return -1;
+    CLEANUP(worktree_close) struct worktree *worktree = NULL;
+    struct worktree_options options = desk_options(&desk, name);
+    if (worktree_open(&options, &worktree, err) < 0)
+        return -1;
+    puts(worktree_layout(worktree)->root);
+    return 0;
+}
+
+int worktrees_remove(struct caller *caller, const json_t *event, struct error *err)
+{
+    const char *path = agent_text(event, "worktree_path");
+    if (!path)
+        return error_set(err, ERR_USAGE, "the hook's input needs a worktree_path");
+    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(string_free) char *name = NULL;
+    CLEANUP(json_free) json_t *outcome = json_object();
+    if (open_desk(caller, path, &desk, err) < 0 ||
+        repository_worktree_at(desk.repo, path, &name, err) < 0 || authorize(caller, name, err) < 0)
+        return -1;
+    return desk_remove(&desk, name, false, false, outcome, err);
+}

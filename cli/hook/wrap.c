@@ -1,0 +1,66 @@
+#include "cli/hook/wrap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/text.h"
+
+#define QUOTED_QUOTE "'\\''"
+
+static void add_word(struct buf *out, const char *before, const char *word)
+{
+    buf_add_text(out, before);
+    text_shell_quote(out, word);
+}
+
+int wrap_prefix(const struct caller *caller, const char *token_path, struct buf *out,
+                struct error *err)
+{
+    CLEANUP(string_free) char *program = NULL;
+    CLEANUP(string_free) char *home = NULL;
+    if (file_real_path("/proc/self/exe", &program, err) < 0 || home_of_writ(&home, err) < 0)
+        return -1;
+    /* The agent's shell may have other variables than its hook. */
+    add_word(out, "WRIT_HOME=", home);
+    if (getenv("WRIT_URL"))
+        add_word(out, " WRIT_URL=", client_url(caller->session.client));
+    add_word(out, " ", program);
+    add_word(out, " run --token-file=", token_path);
+    add_word(out, " --worktree=", caller->worktree);
+    /* If the command has a terminal, it is the model that types there. */
+    buf_add_text(out, " --no-prompt -- bash -c ");
+
+    CLEANUP(json_free) json_t *text = json_string(buf_text(out));
+    return text ? 0 : error_set(err, ERR_UNSUPPORTED, "a path is not UTF-8: %s", buf_text(out));
+}
+
+/* Always in quotes, since some shells expand words that POSIX leaves alone. */
+char *wrap_command(const char *prefix, const char *command)
+{
+    struct buf line = {0};
+    buf_printf(&line, "%s'%s", prefix, command[0] == '-' || command[0] == '+' ? " " : "");
+    for (; *command; command++) {
+        if (*command == '\'')
+            buf_add_text(&line, QUOTED_QUOTE);
+        else
+            buf_add_char(&line, *command);
+    }
+    buf_add_char(&line, '\'');
+    return buf_take(&line);
+}
+
+char *wrap_undo(const char *prefix, const char *line)
+{
+    if (!text_starts_with(line, prefix) || line[strlen(prefix)] != '\'')
+        return xstrdup(line);
+    CLEANUP(buf_done) struct buf command = {0};
+    for (const char *at = line + strlen(prefix) + 1; at[0] && at[1];) {
+        buf_add_char(&command, *at);
+        at += text_starts_with(at, QUOTED_QUOTE) ? strlen(QUOTED_QUOTE) : 1;
+    }
+    CLEANUP(string_free) char *again = wrap_command(prefix, buf_text(&command));
+    return strcmp(again, line) == 0 ? buf_take(&command) : xstrdup(line);
+}

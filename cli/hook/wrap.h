@@ -1,0 +1,16 @@
+/* The shell line that sends an agent's command through `writ run`. */
+#pragma once
+
+#include "cli/hook/caller.h"
+
+/* All of it but the command. It names the token's place in the wallet, and never the token. */
+MUST_USE int wrap_prefix(const struct caller *caller, const char *token_path, struct buf *out,
+                         struct error *err);
+
+MUST_USE char *wrap_command(const char *prefix, const char *command);
+
+/*
+ * The command that wrap_command would turn into exactly `line`, else a copy of `line`. The result
+ * is judged and wrapped like any other, so imitating the wrapper gains nothing.
+ */
+MUST_USE char *wrap_undo(const char *prefix, const char *line);

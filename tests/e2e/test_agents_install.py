@@ -1,0 +1,117 @@
+"""`writ hook install` and `writ hook uninstall`."""
+import json
+import os
+import shutil
+
+from agents_harness import AgentTest
+from harness import BIN, write
+
+FILES = {
+    "claude": ".claude/settings.json",
+    "codex": ".codex/hooks.json",
+    "gemini": ".gemini/settings.json",
+    "amp": ".config/amp/settings.json",
+}
+OTHER = '{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint ]} // \\" x"}]}'
+LAYOUTS = [
+    "{}",
+    '{"z":1.50,"a":"é"}',
+    '\ufeff{\r\n\t"z": [1, {"hooks": null}], // mine\r\n\t"a": true // last\r\n}\r\n',
+    '// top\n{\n    /* é */ "a": 1,\n    // end\n}\n',
+    f'{{\n  "hooks": {{\n    "PreToolUse": [\n      {OTHER} // keep\n    ],\n'
+    f'    "BeforeTool": [{OTHER},]\n  }},\n'
+    '  "amp.permissions": [\n    {"tool": "Bash", "action": "reject"}, // no\n'
+    '    // yes\n    {"tool": "*", "action": "allow"}\n  ]\n}\n',
+]
+
+
+class Install(AgentTest):
+    def install(self, tool, *flags, **options):
+        return self.writ("hook", "install", tool, *flags, **options)
+
+    def test_it_only_adds_is_idempotent_and_is_undone_exactly(self):
+        for tool, name in FILES.items():
+            for layout in LAYOUTS:
+                with self.subTest(tool=tool, layout=layout):
+                    path = write(self.home / name, "")
+                    path.write_bytes(layout.encode())
+                    self.install(tool)
+                    installed = path.read_bytes()
+                    remaining = iter(installed)
+                    self.assertTrue(all(byte in remaining for byte in layout.encode()))
+                    self.assertIn(b"writ", installed)
+                    self.assertFalse(self.writ_json("hook", "install", tool)["changed"])
+                    self.assertEqual(path.read_bytes(), installed)
+                    self.writ("hook", "uninstall", tool)
+                    self.assertEqual(path.read_bytes().decode(), layout)
+                    self.assertEqual(os.listdir(path.parent), [path.name])
+        self.assertIsNone(self.server_pid())
+
+    def test_what_it_installs_works_and_denies_once_the_program_is_gone(self):
+        self.give("--allow", "tool:Teleport")
+        program = self.home / "it's here/writ"
+        program.parent.mkdir()
+        shutil.copy(BIN / "writ", program)
+        call = json.dumps({"tool_name": "Teleport", "tool_input": {}})
+        commands = {}
+        for tool, name in FILES.items():
+            self.install(tool)
+            self.execute(program, "hook", "install", tool, "--token-file", "../agent.jwt")
+            settings = json.loads((self.home / name).read_text())
+            if tool == "amp":
+                (rule,) = settings["amp.permissions"]
+                commands[tool] = [rule["to"]]
+            else:
+                (group,) = settings["hooks"]["BeforeTool" if tool == "gemini" else "PreToolUse"]
+                commands[tool] = ["sh", "-c", group["hooks"][0]["command"]]
+        options = dict(input=call, env={"AGENT_TOOL_NAME": "Teleport"}, status=None)
+        for tool, command in commands.items():
+            self.assert_allowed(self.ruling(tool, self.execute(*command, **options)))
+        program.unlink()
+        for tool, command in commands.items():
+            status = self.execute(*command, **options).returncode
+            self.assertEqual(min(status, 2) if tool == "amp" else status, 2)
+
+    def test_modes_and_links_stay(self):
+        real = write(self.home / "dotfiles/claude.json", "{}\n", 0o640)
+        link = self.home / "link.json"
+        link.symlink_to(real)
+        self.install("claude", "--settings", link)
+        self.assertTrue(link.is_symlink())
+        self.assertEqual(real.stat().st_mode & 0o777, 0o640)
+        self.assertIn("WorktreeCreate", json.loads(real.read_text())["hooks"])
+        os.link(real, self.home / "twin.json")
+        self.writ("hook", "uninstall", "claude", "--settings", link)
+        self.assertEqual((self.home / "twin.json").read_text(), "{}\n")
+
+    def test_other_hooks_stay_even_beside_ours(self):
+        theirs = {"type": "command", "command": "make-tree"}
+        before = {"hooks": {"WorktreeCreate": [{"hooks": [theirs]}]}}
+        path = write(self.home / "moved/settings.json", json.dumps(before))
+        self.env["CLAUDE_CONFIG_DIR"] = str(path.parent)
+        self.assertIn("another hook", self.install("claude").stderr)
+        settings = json.loads(path.read_text())
+        settings["hooks"]["PreToolUse"][0]["hooks"].append(theirs)
+        write(path, json.dumps(settings))
+        self.writ("hook", "uninstall", "claude")
+        before["hooks"]["PreToolUse"] = [{"hooks": [theirs]}]
+        self.assertEqual(json.loads(path.read_text()), before)
+
+    def test_a_wrong_file_or_flag_changes_nothing(self):
+        path = self.home / FILES["claude"]
+        for text, cause in [
+            ('{\n  "a": 1\n  "b": 2\n}', "line 3"),
+            ("[]", "JSON object"),
+            ('{"hooks": []}', '"hooks" must be an object'),
+            ('{"hooks": {"SubagentStop": 1}}', '"SubagentStop" must be a list'),
+        ]:
+            write(path, text)
+            self.assertIn(cause, self.install("claude", status=2).stderr)
+            self.assertEqual(path.read_text(), text)
+        write(path, "{}", 0o444)
+        self.install("claude", status=1)
+        self.install("codex", "--token-file", "gone", status=2)
+        self.assertIn("gemini", self.install("cursor", status=2).stderr)
+        self.writ("hook", "uninstall", "gemini")
+        self.assertEqual((path.read_text(), os.listdir(path.parent)), ("{}", [path.name]))
+        self.assertFalse((self.home / ".codex").exists() or (self.home / ".gemini").exists())
