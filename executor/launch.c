@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "executor/egress/egress.h"
 #include "executor/gateway.h"
 #include "executor/home_seed.h"
 #include "executor/join.h"
@@ -40,6 +41,8 @@ int run_plan(struct run *run, struct plan *plan, struct error *err)
         return -1;
     if (!run->backend->isolates)
         return 0;
+    if (egress_open(run, &plan->manifest, err) < 0)
+        return -1;
     worktree_add_identity(run->worktree, &plan->manifest);
     if (!worktree_layout(run->worktree)->has_git || !plan->shows_git)
         return 0;
@@ -176,7 +179,7 @@ bool run_launch(struct run *run)
     }
     if (!is_still_wanted(run))
         return false;
-    if (start(run, &plan.manifest, network, &err) < 0) {
+    if (egress_publish(run, &err) < 0 || start(run, &plan.manifest, network, &err) < 0) {
         report_failure(run->report, &err);
         if (err.code == ERR_NOT_FOUND)
             report_conclude(run->report, OUTCOME_NOT_FOUND, err.message);

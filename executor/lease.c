@@ -34,6 +34,7 @@ static void drop_grant(struct lease *lease)
     if (lease->grant != lease->first_grant)
         grant_free(&lease->grant);
     lease->grant = NULL;
+    json_free(&lease->grant_json);
 }
 
 static int take_terms(struct lease *lease, const json_t *reply, struct error *err)
@@ -50,6 +51,7 @@ static int take_terms(struct lease *lease, const json_t *reply, struct error *er
         return error_wrap(err, "the server's grant");
     drop_grant(lease);
     lease->grant = grant;
+    lease->grant_json = json_incref(json_object_get(reply, "grant"));
     if (!lease->first_grant)
         lease->first_grant = grant;
     lease->version = version;

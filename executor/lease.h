@@ -14,6 +14,7 @@ struct lease {
 
     int64_t version; /* changes with `grant` or `expires_s` */
     struct grant *grant;
+    json_t *grant_json;        /* the same, as it came */
     struct grant *first_grant; /* from admission: the rights that the sandbox was made with */
     int64_t expires_s;
 

@@ -24,11 +24,11 @@ static const struct {
 
 json_t *report_new(void)
 {
-    return json_pack("{s:s, s:i, s:n, s:n, s:n, s:{s:s}, s:[], s:[], s:{s:i, s:i, s:i, s:i}}",
+    return json_pack("{s:s, s:i, s:n, s:n, s:n, s:{s:s}, s:[], s:[], s:[], s:{s:i, s:i, s:i, s:i}}",
                      "outcome", outcomes[OUTCOME_NOT_STARTED].name, "exit", RUN_NOT_STARTED,
                      "command_exit", "message", "backend", "publish", "status", "nothing",
-                     "denials", "hosts", "usage", "wall_ms", 0, "user_ms", 0, "system_ms", 0,
-                     "max_rss_kb", 0);
+                     "denials", "hosts", "ports", "usage", "wall_ms", 0, "user_ms", 0, "system_ms",
+                     0, "max_rss_kb", 0);
 }
 
 void report_conclude(json_t *report, enum outcome outcome, const char *message)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "executor/egress/egress.h"
 #include "executor/gateway.h"
 #include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
@@ -97,6 +98,7 @@ void run_done(struct run *run)
 {
     sandbox_free(&run->sandbox);
     cgroups_remove(&run->cgroups);
+    egress_free(&run->egress);
     gateway_stop(run);
     publisher_done(&run->publisher);
     fd_close(&run->join_listener);

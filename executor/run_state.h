@@ -28,6 +28,7 @@ struct run {
     int home_lock;
     int join_listener;
     pid_t gateway;
+    struct egress *egress; /* or NULL */
     struct publisher publisher;
     struct strings cgroups;
     struct sandbox *sandbox;

@@ -32,6 +32,7 @@ static void tell_server(struct run *run)
         return;
     json_t *summary = json_deep_copy(run->report);
     shorten(json_object_get(summary, "denials"));
+    shorten(json_object_get(summary, "hosts"));
     shorten(json_object_get(json_object_get(summary, "publish"), "commits"));
     shorten(json_object_get(json_object_get(summary, "publish"), "paths"));
     CLEANUP(json_free) json_t *body = json_pack("{s:o}", "report", summary);

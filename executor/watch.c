@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "executor/egress/egress.h"
 #include "executor/join.h"
 #include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
@@ -36,6 +37,8 @@ static void follow_lease(struct watch *watch)
 {
     struct run *run = watch->run;
     struct error err;
+    if (!run->lease.over && run->lease.version != watch->version)
+        egress_follow(run);
     if (run->lease.over) {
         stop(watch, run->lease.outcome, run->lease.reason);
     } else if (run->lease.version != watch->version && run_follow_grant(run, &err) < 0) {
@@ -117,12 +120,13 @@ static void take_turn(struct watch *watch)
         return;
     wake_ms = earlier(wake_ms, earlier(warn_of_expiry(watch), publisher_tick(run)));
 
-    enum { SANDBOX, FRONT, PUBLISHER, JOINER, LEASE };
+    enum { SANDBOX, FRONT, PUBLISHER, JOINER, EGRESS, LEASE };
     struct pollfd sources[] = {
         [SANDBOX] = {run->sandbox->channel, POLLIN, 0},
         [FRONT] = {run->front, POLLIN, 0},
         [PUBLISHER] = {publisher_fd(&run->publisher), POLLIN, 0},
         [JOINER] = {run->join_listener, POLLIN, 0},
+        [EGRESS] = {egress_fd(run), POLLIN, 0},
         [LEASE] = {lease_fd(&run->lease), POLLIN, 0},
     };
     if (poll(sources, COUNT(sources), clock_timeout_ms(wake_ms)) <= 0)
@@ -133,6 +137,8 @@ static void take_turn(struct watch *watch)
         on_front(watch);
     if (sources[PUBLISHER].revents)
         publisher_collect(run);
+    if (sources[EGRESS].revents)
+        egress_serve(run);
     if (sources[JOINER].revents)
         join_serve(run->join_listener, run->sandbox->network);
 }
@@ -163,5 +169,6 @@ bool run_watch(struct run *run)
     report_command(run->report, end, clock_steady_ms() - run->started_ms);
     report_conclude(run->report, watch.outcome, watch.message);
     string_free(&watch.message);
+    egress_finish(run, !watch.stopped && !end->signaled);
     return !watch.stopped || watch.outcome == OUTCOME_TIMED_OUT;
 }

@@ -44,7 +44,7 @@ static bool is_baseline(const char *name)
     return false;
 }
 
-static bool is_held_back(const struct grant *grant, const char *name)
+bool environment_holds_back(const struct grant *grant, const char *name)
 {
     for (size_t i = 0; i < grant->layer_count; i++) {
         for (size_t j = 0; j < grant->layers[i].rule_count; j++) {
@@ -62,7 +62,7 @@ static bool passes(const struct grant *grant, const char *name)
     if (text_starts_with(name, "WRIT_"))
         return false;
     if (is_baseline(name))
-        return !is_held_back(grant, name);
+        return !environment_holds_back(grant, name);
     struct error invalid;
     CLEANUP(request_done) struct request request = {0};
     return request_make(ACTION_ENV, name, NULL, &request, &invalid) == 0 &&

@@ -26,6 +26,9 @@ struct mount {
     char *source; /* on the host; absolute, with no link before its last segment */
 };
 
+/* Whether connections are trapped (sandbox/trap.h), so that they can lead out of the sandbox. */
+enum egress_need { EGRESS_NONE, EGRESS_WANTED, EGRESS_REQUIRED };
+
 /* The sandbox starts as an empty frame with a private /proc and /dev. The zero value is valid. */
 struct manifest {
     struct mount *mounts; /* applied in order; one whose source has vanished is skipped */
@@ -34,6 +37,7 @@ struct manifest {
     struct strings environment; /* NAME=VALUE */
     struct limits limits;       /* those that no control group holds */
     struct strings cgroups;     /* directories of control groups to join */
+    enum egress_need egress;
 };
 
 /* A NULL `source` is `path`. Missing mount points are made only in frames and private places. */

@@ -22,6 +22,7 @@ struct backend {
     const char *name;
     bool isolates;       /* false: the command sees the host, and so the real repository */
     bool applies_limits; /* itself, so it gets no control group from us */
+    bool has_egress;     /* it has a network namespace that we can enter, and our init in it */
     enum preference preference;
 
     /* Starts a child that speaks init.h's messages on `channel`. Gives its pid, or -1. */

@@ -15,6 +15,7 @@
 #include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
 #include "executor/sandbox/command.h"
+#include "executor/sandbox/trap.h"
 
 #define CHANNEL_FD 3
 
@@ -60,6 +61,10 @@ static int start(struct init *init, const struct sandbox_spec *spec, struct erro
         return -1;
     if (master >= 0)
         channel_send_fds(CHANNEL_FD, "terminal", NULL, &master, 1);
+    enum egress_need egress = spec->manifest->egress;
+    CLEANUP(fd_close) int trap = egress == EGRESS_NONE ? -1 : trap_set(err);
+    if (trap < 0 && egress == EGRESS_REQUIRED)
+        return -1;
     if (command_start(spec, init->steps, rules, init->terminal, &init->command, err) < 0)
         return -1;
 
@@ -69,7 +74,8 @@ static int start(struct init *init, const struct sandbox_spec *spec, struct erro
      */
     for (int fd = 0; fd < CHANNEL_FD; fd++)
         close(fd);
-    channel_send_fds(CHANNEL_FD, "started", NULL, &network, network >= 0);
+    channel_send_fds(CHANNEL_FD, "started", NULL, (int[]){network, trap},
+                     trap >= 0 ? 2 : network >= 0);
     return 0;
 }
 

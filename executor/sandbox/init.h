@@ -3,7 +3,7 @@
  * own clock, so a stalled executor cannot prolong a run.
  *
  *   to init:   signal {number}, term {freeze_ms, end_ms}, kill
- *   from init: terminal [master], started [network], suspended, frozen, thawed,
+ *   from init: terminal [master], started [network, trap], suspended, frozen, thawed,
  *              ended {status, overdue, user_ms, system_ms, max_rss_kb}, failed
  */
 #pragma once

@@ -108,16 +108,18 @@ static pid_t clone_and_settle(unsigned long flags, int channel, struct error *er
     return pid;
 }
 
-/*
- * Only a member of the user namespace that owns a network may enter it, and nobody can leave one.
- * So a go-between enters both and makes the child, as its own sibling. Returns in that child alone.
- */
+bool namespaces_enter_network(int network)
+{
+    CLEANUP(fd_close) int owner = ioctl(network, NS_GET_USERNS);
+    return owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(network, CLONE_NEWNET) == 0;
+}
+
+/* A go-between enters the network and makes the child, as its sibling. Returns in that child. */
 static void clone_within(int network, int channel)
 {
     struct error err;
     pid_t pid = -1;
-    int owner = ioctl(network, NS_GET_USERNS);
-    if (owner < 0 || setns(owner, CLONE_NEWUSER) < 0 || setns(network, CLONE_NEWNET) < 0)
+    if (!namespaces_enter_network(network))
         error_format_errno(&err, "cannot join the other run's network");
     else
         pid = clone_and_settle(PRIVATE_NAMESPACES | CLONE_PARENT, channel, &err);

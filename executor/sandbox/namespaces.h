@@ -16,6 +16,9 @@ MUST_USE pid_t namespaces_fork(int network, struct error *err);
 /* Cheap: whether any of the usual obstacles is there. */
 bool namespaces_in_doubt(void);
 
+/* Enters such a network, and the user namespace that owns it, for good. False sets errno. */
+MUST_USE bool namespaces_enter_network(int network);
+
 /* The likely reason why this host refuses namespaces, with what to do about it. */
 const char *namespaces_remedy(void);
 

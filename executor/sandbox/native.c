@@ -47,6 +47,7 @@ static bool looks_usable(void)
 const struct backend backend_native = {
     .name = "native",
     .isolates = true,
+    .has_egress = true,
     .preference = PREFER_IF_ALLOWED,
     .start = start,
     .explain = explain,

@@ -45,6 +45,7 @@ static int await_start(struct sandbox *sandbox, struct error *err)
             sandbox->terminal = message_take_fd(&message, 0);
         if (message_is(&message, "started")) {
             sandbox->network = message_take_fd(&message, 0);
+            sandbox->trap = message_take_fd(&message, 1);
             return 0;
         }
     }
@@ -63,7 +64,8 @@ static int require_streams(const int stdio[3], struct error *err)
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
     CLEANUP(sandbox_free) struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
-    *sandbox = (struct sandbox){.channel = -1, .terminal = -1, .network = -1, .ended = true};
+    *sandbox =
+        (struct sandbox){.channel = -1, .terminal = -1, .network = -1, .trap = -1, .ended = true};
     CLEANUP(fd_close) int far_end = -1;
     if (require_streams(spec->stdio, err) < 0 || channel_open(&sandbox->channel, &far_end, err) < 0)
         return -1;
@@ -143,5 +145,6 @@ void sandbox_free(struct sandbox **sandbox)
     fd_close(&(*sandbox)->channel);
     fd_close(&(*sandbox)->terminal);
     fd_close(&(*sandbox)->network);
+    fd_close(&(*sandbox)->trap);
     free(TAKE(*sandbox));
 }

@@ -40,6 +40,7 @@ struct sandbox {
     int channel;  /* readable when sandbox_next has something */
     int terminal; /* the master side of the sandbox's terminal, or -1 */
     int network;  /* for sandbox_spec.network, or -1 */
+    int trap;     /* as from trap_set, or -1 */
     bool ended;   /* no process of the tree is left */
     struct sandbox_end end;
 };

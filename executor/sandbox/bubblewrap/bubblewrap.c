@@ -164,6 +164,7 @@ static int explain(const struct manifest *manifest, struct buf *out, struct erro
 const struct backend backend_bubblewrap = {
     .name = "bubblewrap",
     .isolates = true,
+    .has_egress = true,
     .preference = PREFER_IF_ALLOWED,
     .start = start,
     .explain = explain,

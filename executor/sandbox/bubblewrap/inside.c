@@ -53,12 +53,12 @@ json_t *bubblewrap_letter(const struct sandbox_spec *spec)
             json_array_append_new(mounts, json_pack("{s:i, s:o, s:s}", "kind", mount->kind, "path",
                                                     json_bytes(mount->path), "file", file));
     }
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:I, s:I}", "mounts", mounts, "limits",
-                     limits_to_json(&manifest->limits), "directory",
-                     json_bytes(manifest->directory), "environment",
-                     json_from_strings(&manifest->environment), "command",
-                     json_from_strings(spec->command), "freeze_ms",
-                     (json_int_t)spec->term.freeze_ms, "end_ms", (json_int_t)spec->term.end_ms);
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:I, s:I, s:i}", "mounts", mounts, "limits",
+        limits_to_json(&manifest->limits), "directory", json_bytes(manifest->directory),
+        "environment", json_from_strings(&manifest->environment), "command",
+        json_from_strings(spec->command), "freeze_ms", (json_int_t)spec->term.freeze_ms, "end_ms",
+        (json_int_t)spec->term.end_ms, "egress", manifest->egress);
 }
 
 /* Holds a mount to the letter, and adds it to the manifest from which Landlock's rules are made. */
@@ -124,6 +124,7 @@ static int become_init(struct error *err)
         if (check_mount(json_array_get(mounts, i), &manifest, err) < 0)
             return -1;
 
+    manifest.egress = (enum egress_need)message_number(&letter, "egress");
     struct sandbox_spec spec = {
         .manifest = &manifest,
         .command = &command,

@@ -1,0 +1,14 @@
+/* Resolving and connecting on the host. Both block. */
+#pragma once
+
+#include "base/error.h"
+#include "executor/egress/endpoint.h"
+
+MUST_USE int dial_resolve(const char *name, uint16_t port, struct addresses *out,
+                          struct error *err);
+
+/*
+ * Tries the addresses in order, starting the next if one is slow. Gives a non-blocking socket and
+ * the address that answered first, or -1 and errno.
+ */
+MUST_USE int dial_any(const struct addresses *addresses, struct endpoint *reached);

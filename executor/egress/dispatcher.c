@@ -1,0 +1,297 @@
+#include "executor/egress/dispatcher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "executor/egress/inside.h"
+#include "executor/egress/news.h"
+#include "executor/egress/outbound.h"
+#include "executor/egress/reach.h"
+#include "executor/egress/relay.h"
+#include "executor/egress/resolver.h"
+#include "executor/run_state.h"
+#include "executor/sandbox/channel.h"
+
+struct connection {
+    pid_t pid;
+    uint64_t call;               /* that the child must answer */
+    char *host;                  /* "NAME:PORT" for one that was made by name */
+    struct outbound_claim claim; /* its pid is 0 until it has come */
+    uint16_t published;          /* the port inside, for one that came from the host */
+};
+
+struct dispatcher {
+    struct outbound shared; /* what every child gets */
+    struct grant *grant;
+    int children; /* a signalfd */
+    int claims;   /* the other ends of the pipes in `shared` */
+    int ending;
+    struct resolver resolver;
+    struct ports ports;
+    struct connection connections[DISPATCHER_MAX_CONNECTIONS];
+    size_t connection_count;
+};
+
+static void close_all_but(const int *kept, size_t count)
+{
+    for (int from = STDERR_FILENO + 1;;) {
+        int next = INT32_MAX;
+        for (size_t i = 0; i < count; i++)
+            next = kept[i] >= from && kept[i] < next ? kept[i] : next;
+        if (next > from)
+            close_range((unsigned)from, (unsigned)next - 1, 0);
+        if (next == INT32_MAX)
+            return;
+        from = next + 1;
+    }
+}
+
+/* Like fork(). The child keeps `client`, which may be -1, and what all children share. */
+static pid_t start_child(struct dispatcher *dispatcher, struct connection connection, int client)
+{
+    const struct outbound *shared = &dispatcher->shared;
+    pid_t parent = getpid();
+    errno = EMFILE;
+    connection.pid = dispatcher->connection_count < DISPATCHER_MAX_CONNECTIONS ? fork() : -1;
+    if (connection.pid > 0) {
+        dispatcher->connections[dispatcher->connection_count++] = connection;
+    } else if (connection.pid == 0) {
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+            _exit(1);
+        int kept[] = {shared->trap,   shared->network, shared->news,
+                      shared->claims, shared->ending,  client};
+        close_all_but(kept, COUNT(kept));
+    } else {
+        struct error why;
+        error_format_errno(&why, "cannot serve one more connection; a run may have %d at once",
+                           DISPATCHER_MAX_CONNECTIONS);
+        news_of_failure(shared->news, "*", &why);
+        free(connection.host);
+    }
+    return connection.pid;
+}
+
+/* The sandbox's loopback is its own, but for doors and the ports that the grant names. */
+static bool leads_out(struct outbound *outbound, const struct resolver *resolver)
+{
+    const struct egress *egress = outbound->run->egress;
+    if (!endpoint_from_socket(outbound->call.address, outbound->call.address_len,
+                              &outbound->wanted) ||
+        outbound->wanted.port == 0)
+        return false;
+    if (endpoint_class(&outbound->wanted) != ADDRESS_LOOPBACK) {
+        outbound->name = resolver_name_of(resolver, &outbound->wanted);
+        return true;
+    }
+    for (size_t i = 0; i < egress->door_count; i++)
+        if (endpoint_equals(&egress->doors[i].address, &outbound->wanted))
+            outbound->door = &egress->doors[i];
+    CLEANUP(string_free) char *spelling = reach_spelling(outbound->grant, &outbound->wanted);
+    return outbound->door || spelling;
+}
+
+static void on_call(struct dispatcher *dispatcher)
+{
+    struct outbound outbound = dispatcher->shared;
+    if (!trap_receive(outbound.trap, &outbound.call))
+        return;
+    if (!leads_out(&outbound, &dispatcher->resolver)) {
+        trap_release(outbound.trap, outbound.call.id);
+        return;
+    }
+    char *host = outbound.name ? xasprintf("%s:%u", outbound.name, outbound.wanted.port) : NULL;
+    pid_t pid = start_child(dispatcher, (struct connection){.call = outbound.call.id, host}, -1);
+    if (pid == 0) {
+        outbound_serve(&outbound);
+        _exit(0);
+    }
+    if (pid < 0)
+        trap_answer(outbound.trap, outbound.call.id, EAGAIN);
+}
+
+static void on_visitor(struct dispatcher *dispatcher, const struct port *port)
+{
+    CLEANUP(fd_close) int visitor = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (visitor < 0 ||
+        start_child(dispatcher, (struct connection){.published = port->inside}, visitor) != 0)
+        return;
+    relay_prepare(visitor);
+    int inside = inside_connect(dispatcher->shared.network, port->inside);
+    if (inside < 0)
+        _exit(1);
+    relay_prepare(inside);
+    struct error ignored;
+    _exit(relay_run(inside, visitor, dispatcher->shared.ending, NULL, &ignored) < 0);
+}
+
+static struct connection *connection_of(struct dispatcher *dispatcher, pid_t pid)
+{
+    for (size_t i = 0; i < dispatcher->connection_count; i++)
+        if (dispatcher->connections[i].pid == pid)
+            return &dispatcher->connections[i];
+    return NULL;
+}
+
+static void on_child(struct dispatcher *dispatcher)
+{
+    struct signalfd_siginfo info;
+    if (read(dispatcher->children, &info, sizeof(info)) < 0)
+        return;
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
+        struct connection *connection = connection_of(dispatcher, pid);
+        if (!connection->published)
+            trap_answer(dispatcher->shared.trap, connection->call, ECONNREFUSED);
+        free(connection->host);
+        *connection = dispatcher->connections[--dispatcher->connection_count];
+    }
+}
+
+/* What was allowed and now asks has lost its right too: nobody has approved it. */
+static void review(const struct dispatcher *dispatcher, const struct connection *connection,
+                   const struct grant *before)
+{
+    const struct grant *grant = dispatcher->shared.grant;
+    const struct outbound_claim *claim = &connection->claim;
+    struct error why;
+    struct error ignored;
+    bool lost = (connection->host && reach_host(grant, connection->host, &why) <
+                                         reach_host(before, connection->host, &ignored)) ||
+                (claim->pid &&
+                 reach_address(grant, &claim->address, connection->host, &why) < claim->effect);
+    if (lost) {
+        CLEANUP(string_free) char *address = endpoint_text(&claim->address);
+        error_format_context(&why, "cut a connection");
+        news_of_failure(dispatcher->shared.news, connection->host ? connection->host : address,
+                        &why);
+    }
+    if (lost || (connection->published && !reach_publishes(grant, connection->published)))
+        kill(connection->pid, SIGKILL);
+}
+
+static void on_claim(struct dispatcher *dispatcher)
+{
+    struct outbound_claim claim;
+    if (read(dispatcher->claims, &claim, sizeof(claim)) != sizeof(claim))
+        return;
+    struct connection *connection = connection_of(dispatcher, claim.pid);
+    if (connection) {
+        connection->claim = claim;
+        review(dispatcher, connection, dispatcher->shared.grant);
+    }
+}
+
+static void follow(struct dispatcher *dispatcher, struct grant *grant)
+{
+    const struct grant *before = dispatcher->shared.grant;
+    dispatcher->shared.grant = grant;
+    for (size_t i = 0; i < dispatcher->connection_count; i++)
+        review(dispatcher, &dispatcher->connections[i], before);
+    ports_prune(&dispatcher->ports, grant);
+    grant_free(&dispatcher->grant);
+    dispatcher->grant = grant;
+}
+
+static void on_order(struct dispatcher *dispatcher)
+{
+    CLEANUP(message_done) struct message message = {0};
+    struct grant *grant = NULL;
+    struct error ignored;
+    if (channel_receive(dispatcher->shared.news, &message, &ignored) < 0)
+        _exit(1);
+    if (message_is(&message, "finish"))
+        fd_close(&dispatcher->ending);
+    else if (message_is(&message, "publish") && dispatcher->ports.count < PORTS_MAX)
+        dispatcher->ports.items[dispatcher->ports.count++] = (struct port){
+            (uint16_t)message_number(&message, "port"), .listener = message_take_fd(&message, 0)};
+    else if (grant_from_json(json_object_get(message.body, "grant"), &grant, &ignored) == 0)
+        follow(dispatcher, grant);
+    else
+        _exit(1);
+}
+
+static void take_turn(struct dispatcher *dispatcher)
+{
+    bool open = dispatcher->ending >= 0;
+    enum { ORDERS, CLAIMS, CHILDREN, RESOLVER, TRAP, PORTS };
+    struct pollfd sources[PORTS + PORTS_MAX] = {
+        [ORDERS] = {dispatcher->shared.news, POLLIN, 0},
+        [CLAIMS] = {dispatcher->claims, POLLIN, 0},
+        [CHILDREN] = {dispatcher->children, POLLIN, 0},
+        [RESOLVER] = {open ? dispatcher->resolver.socket : -1, POLLIN, 0},
+        [TRAP] = {open ? dispatcher->shared.trap : -1, POLLIN, 0},
+    };
+    size_t port_count = open ? dispatcher->ports.count : 0;
+    for (size_t i = 0; i < port_count; i++)
+        sources[PORTS + i] = (struct pollfd){dispatcher->ports.items[i].listener, POLLIN, 0};
+    poll(sources, PORTS + port_count, -1);
+
+    /* A change of rights comes before any decision. */
+    if (sources[ORDERS].revents) {
+        on_order(dispatcher);
+        return;
+    }
+    if (sources[CLAIMS].revents)
+        on_claim(dispatcher);
+    if (sources[CHILDREN].revents)
+        on_child(dispatcher);
+    if (sources[RESOLVER].revents)
+        resolver_serve(&dispatcher->resolver, dispatcher->shared.grant, dispatcher->shared.news);
+    if (sources[TRAP].revents & POLLIN)
+        on_call(dispatcher);
+    else if (sources[TRAP].revents & POLLHUP)
+        fd_close(&dispatcher->ending);
+    for (size_t i = 0; i < port_count; i++)
+        if (sources[PORTS + i].revents)
+            on_visitor(dispatcher, &dispatcher->ports.items[i]);
+}
+
+static int settle_in(struct dispatcher *dispatcher, struct error *err)
+{
+    struct outbound *shared = &dispatcher->shared;
+    lease_leave_connections(&shared->run->lease);
+    close_all_but((int[]){shared->trap, shared->network, shared->news}, 3);
+    prctl(PR_SET_NAME, "egress");
+
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    int claims[2];
+    int ending[2];
+    if ((dispatcher->children = signalfd(-1, &child, SFD_CLOEXEC)) < 0 ||
+        pipe2(claims, O_CLOEXEC) < 0 || pipe2(ending, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot start egress");
+    dispatcher->claims = claims[0];
+    shared->claims = claims[1];
+    shared->ending = ending[0];
+    dispatcher->ending = ending[1];
+
+    dispatcher->resolver.socket =
+        inside_socket(shared->network, AF_INET, SOCK_DGRAM, &shared->run->egress->resolver);
+    return dispatcher->resolver.socket < 0 ? error_errno(err, "cannot start the sandbox's resolver")
+                                           : 0;
+}
+
+void dispatcher_main(struct run *run, int channel)
+{
+    struct dispatcher *dispatcher = xcalloc(1, sizeof(*dispatcher));
+    dispatcher->ending = -1;
+    dispatcher->shared = (struct outbound){run, run->lease.grant, run->sandbox->trap,
+                                           run->sandbox->network, .news = channel};
+    /* Without a resolver, the sandbox's own loopback still needs its calls let through. */
+    struct error err;
+    if (settle_in(dispatcher, &err) < 0)
+        news_of_failure(channel, "*", &err);
+    while (dispatcher->ending >= 0 || dispatcher->connection_count > 0)
+        take_turn(dispatcher);
+    _exit(0);
+}

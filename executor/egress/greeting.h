@@ -1,0 +1,19 @@
+/*
+ * The first bytes that a client sends. Many sites share one address, and these bytes choose among
+ * them: by the TLS server name, or by the target and Host of an HTTP request. No I/O.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define GREETING_MAX_BYTES 65536
+
+enum greeting {
+    GREETING_REFUSED, /* it names another host, or is TLS that cannot be read; *why says which */
+    GREETING_INCOMPLETE,
+    GREETING_PASSED, /* it names this host or none, or is another protocol */
+};
+
+/* `bytes` is everything so far, and untrusted. Once the client has `ended` there is an answer. */
+enum greeting greeting_judge(struct span bytes, bool ended, const char *name, struct error *why);

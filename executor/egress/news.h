@@ -1,0 +1,25 @@
+/*
+ * What the processes of egress tell the supervisor, over one channel, and what it makes of that in
+ * the report and on standard error. Each message is small enough to arrive in one piece.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+#define NEWS_MAX_HOSTS 1000 /* in a report */
+#define NEWS_MAX_NOTICES 50
+
+struct run;
+
+/* Each counts one attempt to reach `host`. ERR_DENIED and ERR_NEEDS_APPROVAL are refusals. */
+void news_of_connection(int news, const char *host);
+void news_of_failure(int news, const char *host, const struct error *why);
+
+/* An attempt waits for the approval with this id. */
+void news_of_ask(int news, const char *host, const char *approval);
+
+/* In the supervisor: takes one message. False once every sender has gone. */
+bool news_take(int news, struct run *run, size_t *notices);

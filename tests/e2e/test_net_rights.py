@@ -1,0 +1,227 @@
+"""What is not granted stays out of reach, and a run follows changes of its rights."""
+import os
+import re
+import select
+import socket
+
+from harness import PATIENCE_S
+from net_harness import NAMESERVER, SITE, NetTest, echo
+from processes import descendants
+
+HOST = "net:files.example.com"
+FETCH = "curl -sS http://files.example.com/hello"
+
+# Each line of input is "HOST PORT" to connect, or empty to use the last connection again.
+CALLER = """
+print("ready")
+for line in sys.stdin:
+    try:
+        if line.split():
+            s = socket.create_connection(line.split())
+        s.sendall(b"echo")
+        print(s.recv(4).decode() or "closed")
+    except OSError as error:
+        print(type(error).__name__)"""
+
+
+class CallerTest(NetTest):
+    def caller(self, token, *flags):
+        return self.start(token, self.python(CALLER), "--report", str(self.report_file), *flags)
+
+    def call(self, process, line=""):
+        self.tell(process, line)
+        return self.read_line(process.stdout)
+
+
+class GuardsTest(CallerTest):
+    def test_a_denied_name_is_reported_with_its_remedy_and_never_looked_up(self):
+        self.serve_http()
+        token = self.worker()
+        result = self.reported(token, f"{FETCH}; {FETCH}", status=6)
+        remedy = f"writ token grant {self.token_id} {HOST}"
+        self.assertEqual(result.stderr.count(remedy), 1, result.stderr)
+        (denial,) = self.report()["denials"]
+        self.assertEqual((denial["action"], denial["resource"]), ("net", "files.example.com"))
+        self.assertEqual(list(self.counts("denied")), ["files.example.com"])
+        self.assertEqual((self.queries, self.requests), ([], []))
+
+        self.writ(*remedy.split()[1:])
+        self.sh(token, "getent hosts files.example.com")
+        self.assertEqual(self.queries, [])
+        self.assertEqual(self.sh(token, FETCH).stdout, "hello\n")
+
+    def test_a_right_covers_its_port_and_its_name_alone(self):
+        self.serve(7, echo)
+        self.serve(8, echo)
+        run = self.caller(
+            self.worker("net:*.example.com:7", flags=["--deny", "net:other.example.com"])
+        )
+        for target, result in [
+            ("files.example.com 7", "echo"),
+            ("files.example.com 8", "PermissionError"),
+            ("other.example.com 7", "gaierror"),
+            (f"{SITE} 7", "PermissionError"),
+        ]:
+            self.assertEqual(self.call(run, target), result, target)
+        self.finish(run)
+        denied = ["files.example.com:8", "other.example.com", f"{SITE}:7"]
+        self.assertEqual([denial["resource"] for denial in self.report()["denials"]], denied)
+
+    def test_no_datagram_leaves(self):
+        inbox = socket.socket(type=socket.SOCK_DGRAM)
+        inbox.bind((SITE, 7))
+        line = self.python(
+            f"""
+for address in ("{SITE}", 7), ("{NAMESERVER}", 53):
+    s = socket.socket(type=socket.SOCK_DGRAM)
+    if s.connect_ex(address) == 0:
+        s.send(bytes(12) + b"\\4leak\\0\\0\\1\\0\\1")"""
+        )
+        self.sh(self.worker("net:*", f"net:{NAMESERVER}"), line)
+        self.assertEqual((select.select([inbox], [], [], 0)[0], self.queries), ([], []))
+        self.execute("sh", "-c", line)
+        self.assertIn(b"leak", inbox.recv(100))
+        self.wait_until(lambda: self.queries == ["leak"], "the resolver has heard it")
+
+    def test_the_server_name_and_the_host_header_must_be_the_granted_one(self):
+        self.serve_https()
+        self.serve_http()
+        token = self.worker(HOST)
+        for scheme, words in ("https", "TLS server name is"), ("http", "HTTP request is for"):
+            line = f"curl -sS --connect-to ::files.example.com: {scheme}://%s.example.com/hello"
+            result = self.reported(token, line % "other", status=None)
+            self.assertEqual((result.stdout, self.requests), ("", []))
+            self.assertIn(f"{words} other.example.com", result.stderr)
+            self.assertEqual(len(self.report()["denials"]), 1)
+            self.assertEqual(self.sh(token, line % "files").stdout, "hello\n")
+            self.requests.clear()
+
+    def test_localhost_reaches_one_port_of_the_host_unless_it_is_served_inside(self):
+        self.serve(5432, echo, "127.0.0.1")
+        self.serve(5433, echo, "127.0.0.1")
+        run = self.caller(self.worker("net:localhost:5432", "net:localhost:5434"))
+        for target, result in [
+            ("localhost 5432", "echo"),
+            ("127.0.0.1 5432", "echo"),
+            ("localhost 5433", "ConnectionRefusedError"),
+            ("localhost 5434", "ConnectionRefusedError"),
+        ]:
+            self.assertEqual(self.call(run, target), result, target)
+        self.finish(run)
+        line = self.python(
+            """
+server = socket.create_server(("127.0.0.1", 5432))
+client = socket.create_connection(("localhost", 5432))
+server.accept()[0].sendall(b"inside")
+print(client.recv(6).decode())"""
+        )
+        self.assertEqual(self.sh(self.worker("net:localhost"), line).stdout, "inside\n")
+
+    def test_runs_that_share_a_loopback_keep_their_own_rights(self):
+        self.serve(7, echo)
+        lead = self.worker("net:*.example.com", "delegate:*")
+        first = self.caller(self.worker(HOST, token=lead))
+        (listed,) = self.writ_json("ps")["runs"]
+        second = self.caller(
+            self.worker("net:other.example.com", token=lead), "--join", listed["id"]
+        )
+        for run, own, others in (first, "files", "other"), (second, "other", "files"):
+            self.assertEqual(self.call(run, f"{own}.example.com 7"), "echo")
+            self.assertEqual(self.call(run, f"{others}.example.com 7"), "gaierror")
+        self.finish(first)
+        self.assertEqual(self.call(second, "other.example.com 7"), "echo")
+        self.finish(second)
+
+
+class ChangesTest(CallerTest):
+    def test_a_grant_takes_effect_in_a_live_run(self):
+        self.serve(7, echo)
+        run = self.caller(self.worker())
+        self.assertEqual(self.call(run, "files.example.com 7"), "gaierror")
+        self.writ("token", "grant", self.token_id, HOST)
+        self.wait_until(lambda: self.call(run, "files.example.com 7") == "echo", "it connects")
+        self.finish(run)
+
+    def test_a_connection_that_loses_its_right_is_cut(self):
+        self.serve(7, echo)
+        self.serve(8, echo)
+        run = self.caller(self.worker(HOST))
+        for port, denied in (7, "files.example.com:7"), (8, SITE):
+            self.assertEqual(self.call(run, f"files.example.com {port}"), "echo")
+            self.add_rules({"effect": "deny", "actor": "*", "action": "net", "resource": "a.test"})
+            self.assertEqual(self.call(run), "echo")
+            self.add_rules({"effect": "deny", "actor": "*", "action": "net", "resource": denied})
+            self.wait_until(lambda: self.call(run) != "echo", "the connection is cut")
+            self.assertNotEqual(self.call(run, f"files.example.com {port}"), "echo")
+        self.assertIn("cut a connection", self.finish(run).stderr)
+
+    def test_nothing_outlives_a_revoked_run_or_a_killed_supervisor(self):
+        self.serve(7, echo)
+        for revoke in True, False:
+            run = self.caller(self.worker(HOST))
+            self.assertEqual(self.call(run, "files.example.com 7"), "echo")
+            pids = descendants(run.pid)
+            handles = [os.pidfd_open(pid) for pid in pids]
+            if revoke:
+                self.writ("token", "revoke", self.token_id)
+            else:
+                os.kill(pids[0], 9)
+            self.finish(run, 124)
+            for handle in handles:
+                self.assertTrue(select.select([handle], [], [], PATIENCE_S)[0])
+
+    def test_a_run_that_uses_no_network_has_no_process_for_it(self):
+        run = self.start(self.worker(HOST), "id > /dev/null; echo ready; read x")
+        names = [open(f"/proc/{pid}/comm").read() for pid in descendants(run.pid)]
+        self.assertNotIn("egress\n", names)
+        self.finish(run, input="\n")
+
+
+class PortsTest(NetTest):
+    SERVER = """
+server = socket.create_server(("127.0.0.1", 3000))
+print("ready")
+while True:
+    with server.accept()[0] as s:
+        s.sendall(sys.argv[1].encode() + s.makefile("rb").read())"""
+
+    def published(self, run):
+        line = self.read_line(run.stderr)
+        return int(re.fullmatch(r"writ: port 3000 is published at 127\.0\.0\.1:(\d+)", line)[1])
+
+    def visit(self, port):
+        with socket.create_connection(("127.0.0.1", port), PATIENCE_S) as connection:
+            connection.sendall(b"!")
+            connection.shutdown(socket.SHUT_WR)
+            return connection.makefile().read()
+
+    def is_closed(self, port):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) != 0
+
+    def test_ten_workers_each_serve_on_3000(self):
+        token, line = self.worker("listen:3000"), self.python(self.SERVER)
+        ports = [self.published(self.start(token, f"{line} {i}")) for i in range(10)]
+        self.assertEqual([self.visit(port) for port in ports], [f"{i}!" for i in range(10)])
+        self.assertTrue(self.is_closed(3000))
+        with socket.socket() as probe:
+            self.assertNotEqual(probe.connect_ex((SITE, ports[0])), 0)
+        self.writ("token", "revoke", self.token_id)
+        self.assertTrue(all(self.is_closed(port) for port in ports))
+
+    def test_a_detached_run_reports_its_port(self):
+        self.reported(self.worker("listen:3000"), self.python(self.SERVER) + " up", "--detach")
+        (entry,) = self.report()["ports"]
+        self.assertEqual(entry["port"], 3000)
+        self.wait_until(lambda: "ready" in open(self.report()["log"]).read(), "it serves")
+        self.assertEqual(self.visit(entry["host_port"]), "up!")
+        self.writ("token", "revoke", self.token_id)
+
+    def test_a_port_follows_a_grant_and_the_policy(self):
+        run = self.start(self.worker(), self.python(self.SERVER) + " up")
+        self.writ("token", "grant", self.token_id, "listen:3000")
+        port = self.published(run)
+        self.assertEqual(self.visit(port), "up!")
+        self.add_rules({"effect": "deny", "actor": "*", "action": "listen", "resource": "*"})
+        self.wait_until(lambda: self.is_closed(port), "the port is closed")
+        self.assertIsNone(run.poll())
