@@ -82,7 +82,8 @@ int host_files_add_resolver(struct manifest *manifest, const char *directory,
 {
     char address[INET_ADDRSTRLEN];
     inet_ntop(AF_INET, &resolver->address.s6_addr32[3], address, sizeof(address));
-    CLEANUP(string_free) char *text = xasprintf("nameserver %s\nsearch .\n", address);
+    /* With no search list, each refused name would come again in the machine's own domain. */
+    CLEANUP(string_free) char *text = xasprintf("nameserver %s\nsearch invalid\n", address);
     return cover(manifest, "/etc/resolv.conf", directory, span_of(text), source, err);
 }
 

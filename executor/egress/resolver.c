@@ -84,7 +84,7 @@ void resolver_serve(struct resolver *resolver, const struct grant *grant, int ne
 
     struct endpoint localhost = endpoint_localhost(AF_INET, 0);
     const struct endpoint *address = NULL;
-    if (query.name)
+    if (query.name && !text_ends_with(query.name, ".invalid"))
         address = is_this_machine(query.name) ? &localhost : look_up(resolver, grant, &query, news);
     CLEANUP(buf_done) struct buf reply = {0};
     dns_reply(&query, address, &reply);

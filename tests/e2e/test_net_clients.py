@@ -68,7 +68,7 @@ class ClientsTest(NetTest):
         listing = {**package, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
         write(self.site / "greeting", json.dumps(listing))
         write(self.repo / "package.json", "{}")
-        flags = f"--registry {URL} --no-audit --no-update-notifier"
+        flags = f"--registry {URL} --fetch-retries 0 --no-audit --no-update-notifier"
         self.sh(self.worker(f"{HOST}:443"), f"npm install {flags} greeting")
         self.assertEqual((self.repo / "node_modules/greeting/index.js").read_text(), "// hello\n")
 
