@@ -24,7 +24,7 @@ void help_print_group(FILE *stream, const struct verb *const verbs[], const char
     fprintf(stream, "%sUsage: writ VERB [FLAG...]\n\nVerbs:\n", group[0] ? "" : overview);
     for (size_t i = 0; verbs[i]; i++)
         if (help_group_has(group, verbs[i]))
-            fprintf(stream, "  %-17s %s\n", verbs[i]->name, verbs[i]->summary);
+            fprintf(stream, "  %-18s  %s\n", verbs[i]->name, verbs[i]->summary);
     fprintf(stream,
             "%s\nEvery verb takes --help and --json. `writ --version` prints the version.\n",
             group[0] ? "" : first_steps);

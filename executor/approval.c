@@ -26,14 +26,15 @@ static const char *starting_directory(const struct run *run)
 static json_t *question_for(const struct run *run, const json_t *request, const char *action,
                             const char *resource)
 {
-    static const char *const circumstances[] = {"repo", "worktree", "directory", "force"};
+    static const char *const circumstances[] = {"repo", "worktree", "directory", "backend",
+                                                "force"};
     json_t *question = json_object();
     json_put(question, "action", json_bytes(action));
     if (strcmp(action, "exec") == 0 && !run->order.shell)
         json_put(question, "command", json_from_strings(&run->order.command));
     else
         json_put(question, "resource", json_bytes(resource));
-    json_put(question, "sandboxed", json_boolean(strcmp(run->backend->name, "none") != 0));
+    json_put(question, "sandboxed", json_true());
     for (size_t i = 0; i < COUNT(circumstances); i++)
         json_object_set(question, circumstances[i], json_object_get(request, circumstances[i]));
     if (run->order.ask_timeout_ms > 0)

@@ -80,8 +80,10 @@ void approval_describe(struct buf *out, const json_t *approval)
     add_row(out, "repository", approval, "repo");
     add_row(out, "worktree", approval, "worktree");
     add_row(out, "directory", approval, "directory");
-    if (strcmp(json_peek_text(approval, "action"), "exec") == 0 &&
-        !json_is_true(json_object_get(approval, "sandboxed")))
+    if (json_is_string(json_object_get(approval, "backend")))
+        add_row(out, "sandbox", approval, "backend");
+    else if (strcmp(json_peek_text(approval, "action"), "exec") == 0 &&
+             !json_is_true(json_object_get(approval, "sandboxed")))
         buf_printf(out, LABEL "none\n", "sandbox");
     add_row(out, "because", approval, "reason");
 }

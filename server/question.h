@@ -18,6 +18,7 @@ struct question {
     const char *repo;
     const char *worktree;
     const char *directory;
+    const char *backend;
     bool sandboxed; /* the command would run in a sandbox */
     bool force;
 };

@@ -108,11 +108,6 @@ json_t *run_to_json(const struct run *run)
     return object;
 }
 
-bool run_is_sandboxed(const struct run *run)
-{
-    return strcmp(run->backend, "none") != 0;
-}
-
 bool run_within(const struct run *run, const char *id)
 {
     return strcmp(run->token, id) == 0 || strings_contain(&run->ancestors, id);

@@ -41,8 +41,6 @@ MUST_USE int run_store(struct store *store, const struct run *run, struct error 
 /* The run object of the API, without its state. */
 MUST_USE json_t *run_to_json(const struct run *run);
 
-bool run_is_sandboxed(const struct run *run);
-
 /* Whether its token is `id` or a descendant of that. */
 bool run_within(const struct run *run, const char *id);
 

@@ -145,14 +145,16 @@ static void add_teams(const struct grant *grant, const struct plan_setting *sett
 
     for (size_t i = 0; i < teams.count; i++) {
         struct error refusal;
-        if (grant_require(grant, ACTION_TEAM, teams.items[i], NULL, &refusal) < 0)
+        /* An ask for the team that was named has been answered at admission. */
+        bool named = setting->team && strcmp(setting->team, teams.items[i]) == 0;
+        if (grant_require(grant, ACTION_TEAM, teams.items[i], NULL, &refusal) < 0 &&
+            !(named && refusal.code == ERR_NEEDS_APPROVAL))
             continue;
         CLEANUP(string_free) char *inside = path_join(TEAMS, teams.items[i]);
         char *outside = xasprintf("%s/teams/%s", setting->writ_home, teams.items[i]);
         manifest_add(&plan->manifest, MOUNT_SHARED, inside, outside);
         strings_adopt(&plan->team_directories, outside);
-        if (setting->team ? strcmp(setting->team, teams.items[i]) == 0
-                          : plan->team_directories.count == 1)
+        if (setting->team ? named : plan->team_directories.count == 1)
             manifest_set_variable(&plan->manifest, "WRIT_TEAM_DIR",
                                   setting->isolated ? inside : outside);
     }

@@ -55,6 +55,7 @@ struct posed {
     char *repo;
     char *worktree;
     char *directory;
+    char *backend;
     int64_t ttl_s;
 };
 
@@ -66,6 +67,7 @@ static void posed_done(struct posed *posed)
     string_free(&posed->repo);
     string_free(&posed->worktree);
     string_free(&posed->directory);
+    string_free(&posed->backend);
 }
 
 static int read_posed(const struct call *call, const struct asker *asker, struct posed *out,
@@ -82,6 +84,7 @@ static int read_posed(const struct call *call, const struct asker *asker, struct
         json_get_text(body, "worktree", OPTIONAL, &out->worktree, err) < 0 ||
         (out->worktree && name_check_worktree(out->worktree, err) < 0) ||
         call_path(call, "directory", OPTIONAL, &out->directory, err) < 0 ||
+        json_get_text(body, "backend", OPTIONAL, &out->backend, err) < 0 ||
         json_get_integer(body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &out->ttl_s, err) < 0 ||
         json_get_bool(body, "sandboxed", OPTIONAL, &question->sandboxed, err) < 0 ||
         json_get_bool(body, "force", OPTIONAL, &question->force, err) < 0)
@@ -95,7 +98,8 @@ static int read_posed(const struct call *call, const struct asker *asker, struct
     question->directory = out->directory;
     question->repo = run ? run->repo : out->repo;
     question->worktree = run ? run->worktree : out->worktree;
-    question->sandboxed = run ? run_is_sandboxed(run) : question->sandboxed;
+    question->sandboxed = run || question->sandboxed;
+    question->backend = run ? run->backend : out->backend;
     question->force = run ? run->force : question->force;
     return 0;
 }
@@ -122,6 +126,7 @@ static json_t *describe(const struct asker *asker, const struct question *questi
     json_put(record, "repo", json_bytes(question->repo));
     json_put(record, "worktree", json_bytes(question->worktree));
     json_put(record, "directory", json_bytes(question->directory));
+    json_put(record, "backend", json_bytes(question->backend));
     json_put(record, "sandboxed", json_boolean(question->sandboxed));
     json_put(record, "force", json_boolean(question->force));
     json_put(record, "rule", json_bytes(decision->rule));

@@ -61,7 +61,7 @@ static const struct route routes[] = {
     {"POST", "/v1/approvals", ACCESS_TOKEN, .read = approvals_ask, .write = approvals_ask_write,
      .alone = true, .refusal = "approval.refused",
      .fields = LIST("action", "resource", "command", "repo", "worktree", "directory", "force",
-                    "sandboxed", "ttl_seconds", "approval", "keep", "withdraw")},
+                    "backend", "sandboxed", "ttl_seconds", "approval", "keep", "withdraw")},
     {"POST", "/v1/runs/*/approvals", ACCESS_LEASE, .read = approvals_ask,
      .write = approvals_ask_write, .alone = true,
      .fields = LIST("action", "resource", "command", "directory", "ttl_seconds", "approval", "keep",

@@ -22,7 +22,8 @@ static struct needs needs_of(const struct run *run)
         need->repo = run->repo;
         need->worktree = run->worktree;
         need->directory = run->directory;
-        need->sandboxed = run_is_sandboxed(run);
+        need->backend = run->backend;
+        need->sandboxed = true; /* so that a line is judged alike under every backend */
         need->force = run->force;
     }
     return needs;

@@ -65,6 +65,7 @@ static int read_record(struct approval *approval, struct error *err)
         read_text(approval, "repo", OPTIONAL, &question->repo, err) < 0 ||
         read_text(approval, "worktree", OPTIONAL, &question->worktree, err) < 0 ||
         read_text(approval, "directory", OPTIONAL, &question->directory, err) < 0 ||
+        read_text(approval, "backend", OPTIONAL, &question->backend, err) < 0 ||
         json_get_bool(record, "sandboxed", REQUIRED, &question->sandboxed, err) < 0 ||
         json_get_bool(record, "force", REQUIRED, &question->force, err) < 0 ||
         read_text(approval, "subject", REQUIRED, &approval->subject, err) < 0 ||

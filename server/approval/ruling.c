@@ -37,6 +37,14 @@ static bool covers_actor(const struct approval *approval, const struct judge *ju
            sponsor_is_allowed(judge, chain->count - 1, question);
 }
 
+static bool is_as_shown(const struct question *shown, const struct question *question)
+{
+    return same(shown->worktree, question->worktree) &&
+           same(shown->directory, question->directory) &&
+           (!shown->backend || same(shown->backend, question->backend)) &&
+           (!shown->sandboxed || question->sandboxed);
+}
+
 static bool covers(const struct approval *approval, const struct judge *judge,
                    const struct question *question, const char *subject)
 {
@@ -50,9 +58,7 @@ static bool covers(const struct approval *approval, const struct judge *judge,
     if (!same(approval->token, judge->chain.links[0].id) ||
         approval_answerer_is_revoked(approval, &judge->server->state))
         return false;
-    return approval->scope == SCOPE_TOKEN || (same(asked->worktree, question->worktree) &&
-                                              same(asked->directory, question->directory) &&
-                                              (question->sandboxed || !asked->sandboxed));
+    return approval->scope == SCOPE_TOKEN || is_as_shown(asked, question);
 }
 
 static void apply(struct ruling *ruling, const struct approval *approval, const struct judge *judge,

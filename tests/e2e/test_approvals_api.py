@@ -81,14 +81,15 @@ class Queue(ApprovalTest):
         self.assertEqual(sum(in_parallel(use, range(12))), 1)
 
     def test_once_binds_the_command_directory_and_worktree(self):
-        token = self.token(**ASKS)
+        token = self.token(allow=["sandbox:none"], **ASKS)
         shown = {"shell": DEPLOY, "worktree": "api", "directory": "/work/project/src"}
-        ask = self.approved(token, worktree="api", directory=shown["directory"])
+        ask = self.approved(token, worktree="api", directory=shown["directory"], backend="native")
         for change in (
             {"shell": DEPLOY + " now"},
             {"worktree": "web"},
             {"directory": "/work/project"},
             {"directory": None},
+            {"backend": "none"},
         ):
             problem = self.admit(token, 403, approvals=[ask], **{**shown, **change})
             self.assert_problem(problem, "needs_approval")

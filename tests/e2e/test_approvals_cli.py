@@ -94,6 +94,21 @@ class Runs(QueueTest):
         self.finish(run)
         self.assertTrue((self.worktree("hot") / "a b").exists())
 
+    def test_an_approved_team_is_mounted(self):
+        token = self.mint("worker", "--ask", "team:blue")
+        run, ask = self.queued("--team", "blue", "-c", 'touch "$WRIT_TEAM_DIR/note"', token=token)
+        self.writ("approvals", "approve", ask)
+        self.finish(run)
+        self.assertTrue((self.writ_home / "teams/blue/note").exists())
+
+    def test_a_worker_of_a_swarm_waits_in_the_queue(self):
+        worker = {"actor": "bot", "ask": "exec:touch *", "command": "touch made"}
+        plan = write(self.scratch / "plan.json", json.dumps({"workers": [worker]}))
+        swarm = self.spawn("writ", "swarm", plan)
+        self.writ("approvals", "approve", self.wait_until(self.pending, "it asks")[0]["id"])
+        self.finish(swarm)
+        self.assertTrue((self.worktree("bot") / "made").exists())
+
     def test_an_approved_run_goes_on_after_an_unrelated_change(self):
         token = self.mint("worker", "--ask", "exec:cat")
         run, ask = self.queued("cat", token=token)
