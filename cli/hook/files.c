@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/home.h"
@@ -270,6 +271,9 @@ int files_judge(struct caller *caller, const struct needs *needs, struct needs *
                                               : path_join(caller->directory, need->resource);
         /* Some tools apply ".." to the text, and some leave it to the kernel. */
         CLEANUP(string_free) char *normal = path_normalize(path);
+        if (needs->guesses && need->resource[0] != '/' && access(normal, F_OK) < 0)
+            return error_set(err, ERR_USAGE, "there is no %s; give the path in full, from /",
+                             normal);
         if (judge_path(&bounds, need->kind, normal, needs->filter, err) < 0 ||
             (strstr(path, "..") && judge_path(&bounds, need->kind, path, needs->filter, err) < 0))
             return -1;

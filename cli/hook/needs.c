@@ -1,6 +1,7 @@
 /* Finding paths and hosts in the text of a call. */
 #include "cli/hook/needs.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -53,6 +54,15 @@ static bool ends_in_space(struct span text)
     return space_len(after(text, last)) > 0;
 }
 
+static bool has_escape(struct span path)
+{
+    const unsigned char *bytes = (const unsigned char *)path.data;
+    for (size_t i = 0; i + 2 < path.len; i++)
+        if (bytes[i] == '%' && isxdigit(bytes[i + 1]) && isxdigit(bytes[i + 2]))
+            return true;
+    return false;
+}
+
 int needs_add_path(struct needs *needs, enum need_kind kind, struct span path, struct error *err)
 {
     if (path.len == 0 || space_len(path) || ends_in_space(path) || strchr("~@", path.data[0]) ||
@@ -61,6 +71,10 @@ int needs_add_path(struct needs *needs, enum need_kind kind, struct span path, s
                          "the path \"%.*s\" could name more than one file; give it in full, from "
                          "/, with no space at either end",
                          (int)path.len, path.data);
+    if (needs->decodes && has_escape(path))
+        return error_set(err, ERR_USAGE,
+                         "this tool decodes %% in a path, so use the shell for %.*s", (int)path.len,
+                         path.data);
     return needs_add(needs, kind, path, err);
 }
 

@@ -26,6 +26,8 @@ struct needs {
     size_t count;
     const char *directory; /* where the call says that it runs, or NULL; borrowed */
     const char *filter;    /* the glob that narrows a search, or NULL; borrowed */
+    bool decodes;          /* the agent reads %2e in a path as a dot */
+    bool guesses; /* for a relative path that is missing, the tool looks for one that ends so */
 };
 
 /* A call that could be read in two ways is an error. *out needs needs_done even then. */

@@ -13,6 +13,7 @@ enum shape {
     SHAPE_READ,
     SHAPE_READ_MANY,
     SHAPE_WRITE,
+    SHAPE_LOOSE_WRITE,
     SHAPE_LIST, /* sees names alone */
     SHAPE_SEARCH,
     SHAPE_PATCH,
@@ -53,7 +54,8 @@ static const struct tool {
     {AGENT_GEMINI, SHAPE_SHELL, "run_shell_command", "command", "dir_path directory"},
     {AGENT_GEMINI, SHAPE_READ, "read_file", "file_path absolute_path", ""},
     {AGENT_GEMINI, SHAPE_READ_MANY, "read_many_files", "include paths", ""},
-    {AGENT_GEMINI, SHAPE_WRITE, "write_file replace edit", "file_path", ""},
+    {AGENT_GEMINI, SHAPE_WRITE, "write_file", "file_path", ""},
+    {AGENT_GEMINI, SHAPE_LOOSE_WRITE, "replace edit", "file_path", ""},
     {AGENT_GEMINI, SHAPE_LIST, "glob list_directory", "dir_path path", "pattern"},
     {AGENT_GEMINI, SHAPE_SEARCH, "grep_search search_file_content", "dir_path path",
      "include_pattern include"},
@@ -128,6 +130,13 @@ static int add_files(const struct tool *tool, const json_t *input, struct needs 
     return 0;
 }
 
+static int check_glob(const char *glob, struct error *err)
+{
+    if (strspn(glob, "/:") > 0 || strstr(glob, "..") || strstr(glob, "{/") || strstr(glob, ",/"))
+        return error_set(err, ERR_USAGE, "the glob could leave its directory; name that instead");
+    return 0;
+}
+
 /* A glob may lead out of its directory, so the part before its first wildcard is judged too. */
 static int add_listing(const char *directory, const char *glob, struct needs *needs,
                        struct error *err)
@@ -135,8 +144,8 @@ static int add_listing(const char *directory, const char *glob, struct needs *ne
     if (!glob)
         return needs_add_path(needs, NEED_READ, span_of(directory), err);
     size_t len = strcspn(glob, WILDCARDS);
-    if (strstr(glob + len, "..") || strstr(glob, "{/") || strstr(glob, ",/"))
-        return error_set(err, ERR_USAGE, "the glob could leave its directory; name that instead");
+    if (check_glob(glob + len, err) < 0)
+        return -1;
     while (len > 0 && glob[len - 1] != '/')
         len--;
     CLEANUP(buf_done) struct buf start = {0};
@@ -144,6 +153,15 @@ static int add_listing(const char *directory, const char *glob, struct needs *ne
         buf_printf(&start, "%s/", directory);
     buf_add(&start, glob, len);
     return needs_add_path(needs, NEED_READ, buf_span(&start), err);
+}
+
+static int add_search(const char *directory, const char *glob, struct needs *needs,
+                      struct error *err)
+{
+    if (glob && check_glob(glob, err) < 0)
+        return -1;
+    needs->filter = glob;
+    return needs_add_path(needs, NEED_SEARCH, span_of(directory), err);
 }
 
 static int add_subagent(const char *type, struct needs *needs, struct error *err)
@@ -177,6 +195,7 @@ int needs_of_call(enum agent_kind agent, const char *name, const json_t *input, 
     const struct tool *tool = find_tool(agent, name);
     if (!tool)
         return needs_add(out, NEED_TOOL, span_of(name), err);
+    out->decodes = agent == AGENT_GEMINI;
     if (tool->shape == SHAPE_READ_MANY)
         return add_files(tool, input, out, err);
 
@@ -193,10 +212,10 @@ int needs_of_call(enum agent_kind agent, const char *name, const json_t *input, 
     case SHAPE_LIST:
         return add_listing(subject ? subject : ".", detail, out, err);
     case SHAPE_SEARCH:
-        out->filter = detail;
-        return needs_add_path(out, NEED_SEARCH, span_of(subject ? subject : "."), err);
+        return add_search(subject ? subject : ".", detail, out, err);
     default:
         out->directory = detail;
+        out->guesses = tool->shape == SHAPE_LOOSE_WRITE;
         if (!subject)
             return error_set(err, ERR_USAGE, "the call of %s lacks its %.*s", name,
                              (int)strcspn(tool->subject, " "), tool->subject);

@@ -47,6 +47,8 @@ static int check(struct session *session, json_t *input, json_t **out, struct er
 {
     if (become_child(session, input, err) < 0)
         return -1;
+    if (strcmp(json_peek_text(input, "action"), "exec") == 0)
+        json_put(input, "sandboxed", json_true());
     return session_post(session, "/v1/check", input, out, err);
 }
 

@@ -227,6 +227,10 @@ class Files(AgentTest):
             {},
         ):
             self.assertEqual(self.hook("claude", "NotebookEdit", input).decision, "deny", input)
+        self.assert_denied(self.hook("gemini", "grep_search", {"include": "../*"}), "leave")
+        self.assert_denied(self.hook("gemini", "read_file", {"file_path": "%2eenv"}), "decodes")
+        self.assert_denied(self.hook("gemini", "replace", {"file_path": "web.js"}), "in full")
+        self.assert_allowed(self.hook("gemini", "write_file", {"file_path": "100%.js"}))
 
     def test_a_token_file_that_the_agent_could_have_linked_is_refused(self):
         self.give()
