@@ -56,7 +56,8 @@ int egress_open(struct run *run, struct manifest *manifest, struct error *err)
     if (host_files_add_resolver(manifest, directory, &egress->resolver, &file, err) < 0)
         return -1;
     egress->own_file = run->order.join ? TAKE(file) : NULL;
-    host_files_add_authorities(manifest, run->lease.grant);
+    if (host_files_add_authorities(manifest, run->lease.grant, directory, err) < 0)
+        return -1;
     return host_files_add_hosts(manifest, directory, err);
 }
 

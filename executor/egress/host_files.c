@@ -1,6 +1,7 @@
 #include "executor/egress/host_files.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@
 #include "executor/manifest/environment.h"
 
 #define HOSTS "/etc/hosts"
-#define HOSTS_MAX_BYTES (64 << 20)
+#define FILE_MAX_BYTES (64 << 20)
 #define MAX_LINKS 8
 #define AUTHORITIES MANIFEST_RUNTIME "/authorities"
 
@@ -53,21 +54,27 @@ static char *follow_inside(const char *start)
     return path;
 }
 
-/* A file is named for its contents, so that most runs find it there. */
-static int cover(struct manifest *manifest, const char *path, const char *directory,
-                 struct span contents, char **source, struct error *err)
+/* A file is named for its contents, so that most runs find it there. Gives its path, or NULL. */
+static char *store(const char *directory, struct span contents, struct error *err)
 {
     unsigned char hash[crypto_generichash_BYTES_MIN];
     char name[2 * sizeof(hash) + 1];
     crypto_generichash(hash, sizeof(hash), (const unsigned char *)contents.data, contents.len, NULL,
                        0);
-    *source = path_join(directory, sodium_bin2hex(name, sizeof(name), hash, sizeof(hash)));
+    CLEANUP(string_free)
+    char *path = path_join(directory, sodium_bin2hex(name, sizeof(name), hash, sizeof(hash)));
     struct stat status;
-    if ((stat(*source, &status) < 0 || (size_t)status.st_size != contents.len) &&
-        (directory_make(directory, err) < 0 ||
-         file_replace(*source, contents, FILE_CACHED, err) < 0))
-        return -1;
+    if ((stat(path, &status) < 0 || (size_t)status.st_size != contents.len) &&
+        (directory_make(directory, err) < 0 || file_replace(path, contents, FILE_CACHED, err) < 0))
+        return NULL;
+    return TAKE(path);
+}
 
+static int cover(struct manifest *manifest, const char *path, const char *directory,
+                 struct span contents, char **source, struct error *err)
+{
+    if (!(*source = store(directory, contents, err)))
+        return -1;
     CLEANUP(string_free) char *place = follow_inside(path);
     const struct mount *outer = manifest_find(manifest, manifest->mount_count, place);
     bool is_hosts = outer && (outer->kind == MOUNT_READ || outer->kind == MOUNT_WRITE);
@@ -102,7 +109,7 @@ int host_files_add_hosts(struct manifest *manifest, const char *directory, struc
 {
     CLEANUP(buf_done) struct buf all = {0};
     CLEANUP(buf_done) struct buf kept = {0};
-    if (file_read(HOSTS, HOSTS_MAX_BYTES, &all, err) < 0)
+    if (file_read(HOSTS, FILE_MAX_BYTES, &all, err) < 0)
         return 0;
     bool differs = false;
     struct span rest = buf_span(&all);
@@ -116,7 +123,52 @@ int host_files_add_hosts(struct manifest *manifest, const char *directory, struc
     return differs ? cover(manifest, HOSTS, directory, buf_span(&kept), &source, err) : 0;
 }
 
-void host_files_add_authorities(struct manifest *manifest, const struct grant *grant)
+/* The path may lead through a link that a command has planted, so nothing else is passed on. */
+static void read_certificates(const char *path, struct buf *out)
+{
+    CLEANUP(buf_wipe) struct buf all = {0};
+    CLEANUP(fd_close) int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    struct error ignored;
+    if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
+        fd_read_all(file, FILE_MAX_BYTES, &all, &ignored) < 0)
+        return;
+    bool within = false;
+    struct span rest = buf_span(&all);
+    for (struct span line; span_next(&rest, '\n', &line);) {
+        line = span_trim(line);
+        bool begins = span_equals(line, "-----BEGIN CERTIFICATE-----") ||
+                      span_equals(line, "-----BEGIN TRUSTED CERTIFICATE-----");
+        if (begins || within) {
+            buf_add(out, line.data, line.len);
+            buf_add_char(out, '\n');
+        }
+        within = begins || (within && !span_starts_with(line, "-----"));
+    }
+}
+
+static int add_authority(struct manifest *manifest, const char *name, const char *real,
+                         const char *directory, struct error *err)
+{
+    if (is_in_system(real)) {
+        manifest_set_variable(manifest, name, real);
+        return 0;
+    }
+    CLEANUP(buf_done) struct buf certificates = {0};
+    read_certificates(real, &certificates);
+    if (certificates.len == 0)
+        return 0;
+    CLEANUP(string_free) char *source = store(directory, buf_span(&certificates), err);
+    if (!source)
+        return -1;
+    CLEANUP(string_free) char *inside = path_join(AUTHORITIES, name);
+    manifest_add(manifest, MOUNT_READ, inside, source);
+    manifest_set_variable(manifest, name, inside);
+    return 0;
+}
+
+int host_files_add_authorities(struct manifest *manifest, const struct grant *grant,
+                               const char *directory, struct error *err)
 {
     for (size_t i = 0; i < COUNT(authority_variables); i++) {
         const char *name = authority_variables[i];
@@ -125,13 +177,8 @@ void host_files_add_authorities(struct manifest *manifest, const struct grant *g
         CLEANUP(string_free) char *real = value ? realpath(value, NULL) : NULL;
         if (!real || (passed && strcmp(passed, value) != 0) || environment_holds_back(grant, name))
             continue;
-        struct stat status;
-        if (is_in_system(real)) {
-            manifest_set_variable(manifest, name, real);
-        } else if (stat(real, &status) == 0 && S_ISREG(status.st_mode)) {
-            CLEANUP(string_free) char *inside = path_join(AUTHORITIES, name);
-            manifest_add(manifest, MOUNT_READ, inside, real);
-            manifest_set_variable(manifest, name, inside);
-        }
+        if (add_authority(manifest, name, real, directory, err) < 0)
+            return -1;
     }
+    return 0;
 }

@@ -18,4 +18,5 @@ MUST_USE int host_files_add_hosts(struct manifest *manifest, const char *directo
                                   struct error *err);
 
 /* Passes on the certificate authorities that this process's own variables name. */
-void host_files_add_authorities(struct manifest *manifest, const struct grant *grant);
+MUST_USE int host_files_add_authorities(struct manifest *manifest, const struct grant *grant,
+                                        const char *directory, struct error *err);

@@ -70,11 +70,18 @@ static int await_answer(const struct passage *passage, struct ask *ask, struct e
 static int get_approval(struct passage *passage, const char *resource, struct error *err)
 {
     const struct lease *lease = &passage->outbound->run->lease;
+    const struct order *order = &passage->outbound->run->order;
     CLEANUP(ask_done) struct ask ask = {lease->client, lease->secret, .run = lease->run};
     CLEANUP(json_free)
     json_t *question = json_pack("{s:s, s:s}", "action", "net", "resource", resource);
+    if (order->ask_timeout_ms > 0)
+        json_put(question, "ttl_seconds", json_integer((order->ask_timeout_ms + 999) / 1000));
     if (let_connect(passage, err) < 0 || ask_begin(&ask, question, err) < 0)
         return -1;
+    if (ask.waiting && order->no_ask)
+        return error_set(err, ERR_NEEDS_APPROVAL,
+                         "needs approval: net \"%s\"\n  run without --no-ask to wait for one",
+                         resource);
     if (ask.waiting)
         news_of_ask(passage->outbound->news, resource, json_peek_text(ask.approval, "id"));
     return await_answer(passage, &ask, err);

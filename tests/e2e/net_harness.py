@@ -39,6 +39,10 @@ def checked(result):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
+def mount_over(path, source):
+    checked(libc.mount(bytes(source), path.encode(), None, MS_BIND, None))
+
+
 def enter_own_network():
     uid, gid = os.geteuid(), os.getegid()
     checked(libc.unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET))
@@ -139,8 +143,7 @@ class NetTest(WritTest):
         threading.Thread(target=self.resolve, args=[nameserver], daemon=True).start()
 
     def cover(self, path, text):
-        source = write(self.scratch / path.lstrip("/"), text)
-        checked(libc.mount(bytes(source), path.encode(), None, MS_BIND, None))
+        mount_over(path, write(self.scratch / path.lstrip("/"), text))
 
     def resolve(self, nameserver):
         while True:

@@ -10,7 +10,7 @@ import tarfile
 import time
 
 from harness import PATIENCE_S, write
-from net_harness import SITE, NetTest, echo
+from net_harness import NAMESERVER, SITE, NetTest, echo, mount_over
 
 HOST = "net:files.example.com"
 URL = "https://files.example.com"
@@ -68,9 +68,33 @@ class ClientsTest(NetTest):
         listing = {**package, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
         write(self.site / "greeting", json.dumps(listing))
         write(self.repo / "package.json", "{}")
-        flags = f"--registry {URL} --fetch-retries 0 --no-audit --no-update-notifier"
+        # The machine's own settings may name other authorities.
+        flags = f"--registry {URL} --globalconfig /dev/null --fetch-retries 0 --no-audit --no-update-notifier"
         self.sh(self.worker(f"{HOST}:443"), f"npm install {flags} greeting")
         self.assertEqual((self.repo / "node_modules/greeting/index.js").read_text(), "// hello\n")
+
+    def test_an_authority_file_gives_its_certificates_and_nothing_else(self):
+        certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+        key = certificate.replace("CERTIFICATE", "PRIVATE KEY")
+        (self.repo / "ca.pem").symlink_to(
+            write(self.scratch / "mixed", f"canary\n{certificate}{key}")
+        )
+        self.env.update(SSL_CERT_FILE="ca.pem", PIP_CERT=str(write(self.scratch / "key", key)))
+        line = 'cat "$SSL_CERT_FILE"; echo "$PIP_CERT"'
+        self.assertEqual(self.sh(self.worker(), line).stdout, certificate + "\n")
+        self.sh(self.worker(flags=["--deny", "env:SSL_*"]), "printenv SSL_CERT_FILE", status=1)
+
+    def test_a_resolver_file_that_is_a_link_out_of_the_system_directories(self):
+        real = write(self.scratch / "run/stub.conf", f"nameserver {NAMESERVER}\n")
+        etc = self.scratch / "linked"
+        for name in "hosts", "nsswitch.conf":
+            write(etc / name, open(f"/etc/{name}").read())
+        (etc / "resolv.conf").symlink_to(f"..{real}")
+        mount_over("/etc", etc)
+        self.serve_http()
+        self.assertEqual(
+            self.sh(self.worker(HOST), "curl -sS files.example.com/hello").stdout, "hello\n"
+        )
 
     def test_a_server_that_speaks_first_and_a_client_that_closes_its_half(self):
         def talk(connection):

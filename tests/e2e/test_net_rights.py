@@ -177,6 +177,59 @@ class ChangesTest(CallerTest):
         self.finish(run, input="\n")
 
 
+class AsksTest(CallerTest):
+    def asking(self, *flags):
+        self.serve(7, echo)
+        return self.caller(self.worker(flags=["--ask", HOST]), *flags)
+
+    def pending(self, run):
+        """Starts a call, and gives the id of the approval that holds it."""
+        self.tell(run, "files.example.com 7")
+        while not (found := re.search(r"approve (\w+)", self.read_line(run.stderr))):
+            pass
+        return found[1]
+
+    def answer(self, approval, verb, **body):
+        self.api("POST", f"/v1/approvals/{approval}/{verb}", self.admin_token(), body)
+
+    def test_an_ask_holds_the_connection_until_it_is_answered(self):
+        run = self.asking()
+        approval = self.pending(run)
+        self.assertEqual(self.queries, [])
+        self.answer(approval, "approve", scope="once")
+        self.assertEqual(self.read_line(run.stdout), "echo")
+        self.add_rules({"effect": "deny", "actor": "*", "action": "net", "resource": "a.test"})
+        self.assertEqual(self.call(run), "echo")
+
+        self.answer(self.pending(run), "deny", reason="not now")
+        self.assertEqual(self.read_line(run.stdout), "ConnectionResetError")
+
+        self.answer(self.pending(run), "approve", scope="token")
+        self.assertEqual(self.read_line(run.stdout), "echo")
+        self.assertEqual(self.call(run, "files.example.com 7"), "echo")
+        self.finish(run)
+        counts = dict(connected=3, denied=1, asked=3, failed_to_connect=0)
+        self.assertEqual(self.report()["hosts"], [{"host": "files.example.com:7", **counts}])
+        self.assertIn("not now", self.report()["denials"][0]["reason"])
+
+    def test_no_ask_refuses_at_once(self):
+        run = self.asking("--no-ask")
+        self.assertNotEqual(self.call(run, "files.example.com 7"), "echo")
+        self.assertIn("needs approval", self.finish(run).stderr)
+
+    def test_an_ask_ends_with_its_time_limit_or_its_run(self):
+        run = self.asking("--ask-timeout", "1s")
+        self.assertEqual(self.call(run, "files.example.com 7"), "ConnectionResetError")
+        self.finish(run)
+        line = self.python(
+            's = socket.create_connection(("files.example.com", 7)); print("ready"); input()'
+        )
+        run = self.start(self.worker(flags=["--unlisted", "ask"]), line)
+        self.assertIn("waits for approval", self.read_line(run.stderr))
+        self.assertIn("gave up", self.finish(run, input="\n").stderr)
+        self.assertEqual((self.writ_json("approvals", "list")["approvals"], self.queries), ([], []))
+
+
 class PortsTest(NetTest):
     SERVER = """
 server = socket.create_server(("127.0.0.1", 3000))
