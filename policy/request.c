@@ -125,7 +125,7 @@ int request_parse(const char *action, const char *resource, const struct anchors
 /* A sandbox has private places and a baseline that no right names, and it sees the real path. */
 static bool is_left_to_sandbox(const struct request *redirect)
 {
-    static const char *const private_places[] = {"/tmp", "/var/tmp", "/dev", "/proc"};
+    static const char *const private_places[] = {"/tmp", "/dev", "/proc"};
     const char *relative = redirect->paths[PATH_RELATIVE];
     const char *absolute = redirect->paths[PATH_ABSOLUTE];
     if (relative)

@@ -214,14 +214,14 @@ TEST(arguments_are_words_and_scripts_are_lines)
         CHECK(decide_argv(family, cases[i].right) == cases[i].effect, "%s", cases[i].right);
 }
 
-TEST(shell_syntax_needs_a_lone_star_in_every_layer)
+TEST(what_is_not_understood_needs_a_lone_star_in_every_layer)
 {
     CLEANUP(family_free) struct family *family = family_new(NULL);
     family_add(family, "lead", (struct wish){.allow = "exec:*", .ask = "exec:rm *"});
-    family_expect(family, "exec:git log | wc", EFFECT_ASK);
+    family_expect(family, "exec:git log | $count", EFFECT_ASK);
     family_add(family, "web", (struct wish){.allow = "exec:git *,exec:wc *"});
-    family_expect(family, "exec:git log | wc", EFFECT_DENY);
-    family_expect(family, "exec:git log", EFFECT_ALLOW);
+    family_expect(family, "exec:git log | $count", EFFECT_DENY);
+    family_expect(family, "exec:git log | wc", EFFECT_ALLOW);
 }
 
 TEST(the_default_policy_guards_secrets_and_settings)
@@ -306,7 +306,7 @@ int main(void)
         cmocka_unit_test(application_actions_are_kept_apart),
         cmocka_unit_test(denies_look_through_wrappers),
         cmocka_unit_test(arguments_are_words_and_scripts_are_lines),
-        cmocka_unit_test(shell_syntax_needs_a_lone_star_in_every_layer),
+        cmocka_unit_test(what_is_not_understood_needs_a_lone_star_in_every_layer),
         cmocka_unit_test(the_default_policy_guards_secrets_and_settings),
         cmocka_unit_test(a_refusal_is_two_harmless_lines),
         cmocka_unit_test(wrong_grants_are_refused),
