@@ -40,7 +40,7 @@ void command_set_words(struct command *command, const struct word *words, size_t
         if (!text[0])
             continue;
         buf_add_text(&plain, plain.len > 0 ? " " : "");
-        /* No program is named by a value that is assigned, or by an option's. */
+        /* Before the program, a hole is an assigned value or an option's. */
         bool known = word_is_literal(&words[i]) || i + 1 == programs;
         if (i < programs && known)
             *APPEND(command->starts, command->start_count) = plain.len;
@@ -173,12 +173,23 @@ static bool may_become(const struct command *command, const char *pattern)
     return states & machine.accepting;
 }
 
+/* Spares building a machine for most of the rules of a large policy. */
+static bool may_start_alike(const struct command *command, const char *pattern)
+{
+    for (size_t i = 0; i < command->start_count; i++) {
+        char first = command->marked[command->starts[i]];
+        if (first == pattern[0] || (unsigned char)first < ' ')
+            return true;
+    }
+    return pattern[0] == '*' || pattern[0] == '\\';
+}
+
 bool command_may_launch(const struct command *command, const char *pattern)
 {
     if (command->doubt)
         return true;
     if (command->marked)
-        return may_become(command, pattern);
+        return may_start_alike(command, pattern) && may_become(command, pattern);
     return matches_from(pattern, command->plain, command->starts, command->start_count);
 }
 

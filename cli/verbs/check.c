@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/session.h"
@@ -9,6 +10,8 @@
 
 static const struct flag flags[] = {
     {"--explain", FLAG_SWITCH, NULL, "show what every layer says to every part of it"},
+    {"--directory", FLAG_TEXT, "DIR", "for exec: where the line starts; else the worktree's root"},
+    {"--sandboxed", FLAG_SWITCH, NULL, "for exec: judge redirects as `writ run` would"},
     {0},
 };
 
@@ -51,6 +54,14 @@ static int run(const struct arguments *arguments, struct error *err)
     json_put(body, "resource", json_bytes(arguments->operands.items[1]));
     if (arguments_have(arguments, "--explain"))
         json_put(body, "explain", json_true());
+    if (arguments_have(arguments, "--sandboxed"))
+        json_put(body, "sandboxed", json_true());
+    const char *given = arguments_text(arguments, "--directory");
+    CLEANUP(string_free) char *directory = NULL;
+    if (given && file_real_path(given, &directory, err) < 0)
+        return -1;
+    if (directory)
+        json_put(body, "directory", json_bytes(directory));
     if (session_open(arguments, FALLBACK_NONE, &session, err) < 0 ||
         session_post(&session, "/v1/check", body, &reply, err) < 0)
         return -1;

@@ -129,8 +129,10 @@ static void examine_set(struct invocation *call)
 static bool assign(const struct invocation *call, const struct word *word, bool exported)
 {
     if (strchr(word->text, '=')) {
-        /* bash reads a quoted "a=(...)" as an array, and expands it again. */
-        if (strstr(word->text, "=(") || (word->name_len == 0 && !word_is_single(word)))
+        /* Only after a builtin that is written plainly is the value kept as one word. */
+        bool kept_whole =
+            word->name_len > 0 && strcmp(call->whole.words[0].source, call->name) == 0;
+        if (!kept_whole && !word_is_single(word))
             walk_doubt(call->walk, EVALUATES);
         return variable_assign(call, word, exported);
     }

@@ -113,16 +113,6 @@ static bool read_function_body(struct reader *reader, struct node *node)
     return read_command(reader, node);
 }
 
-static bool read_array(struct reader *reader, struct node *node, struct word *assignment)
-{
-    assignment->numeric = false;
-    while (skip_lines(reader) && !reader_take(reader, ")"))
-        if (*reader->next == '[' || !skip_word(reader, node))
-            return reader_doubt(reader, "a subscript in an array");
-    return !reader->tree->doubt &&
-           (strchr(WORD_ENDS, *reader->next) || reader_doubt(reader, UNEXPECTED));
-}
-
 /* In "[[ a && -f b ]]", a shell that has no "[[" would find no program called "-f" either. */
 static bool take_test_operator(struct reader *reader, const struct words *words)
 {
@@ -148,9 +138,8 @@ static bool read_command_word(struct reader *reader, struct node *node)
     if (strcmp(word.source, "}") == 0 || (word.source[0] == '{' && reader_at_redirect(reader)))
         return reader_doubt(reader, UNEXPECTED);
     bool assigns = word.name_len > 0 && node->words.count == 0;
-    if (assigns && !word.source[strcspn(word.source, "=") + 1] && reader_take(reader, "(") &&
-        !read_array(reader, node, &word))
-        return false;
+    if (word.name_len > 0 && *reader->next == '(')
+        return reader_doubt(reader, "an array");
     struct words *list = assigns ? &node->assignments : &node->words;
     *APPEND(list->items, list->count) = word;
     word = (struct word){0};

@@ -104,6 +104,8 @@ static void start_filled(const struct invocation *call, struct phrase words, con
     for (size_t i = 0; i < words.count; i++) {
         filled[i] = words.words[i];
         const char *found = marker ? strstr(filled[i].text, marker) : NULL;
+        if (marker && !found && !word_is_literal(&filled[i]) && strpbrk(filled[i].text, marker))
+            walk_doubt(call->walk, "an expansion that could complete a placeholder");
         if (!found)
             continue;
         const char *after = found + strlen(marker);

@@ -10,7 +10,7 @@
 #include "policy/shell/walk.h"
 
 #define MAX_WORK_BYTES (4 << 20)
-#define MAX_PARTS 4096
+#define MAX_PARTS 1024
 #define MAX_DIRECTORIES 8
 #define MAX_PATH_BYTES 4096
 

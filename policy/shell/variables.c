@@ -22,7 +22,8 @@ static const char commands[] = "*EDITOR VISUAL *PAGER BROWSER *ASKPASS GIT_SSH G
 
 /* With these, a shell or git runs text that the line does not show as a command. */
 static const char unreadable[] =
-    "BASH* ENV ZDOTDIR SHELLOPTS PS0 PS1 PS2 PS3 PS4 PROMPT* *NULLCMD GIT_CONFIG_COUNT "
+    "BASH* COMP_* COMPREPLY DIRSTACK FUNCNAME GROUPS PIPESTATUS ENV ZDOTDIR SHELLOPTS PS0 PS1 PS2 "
+    "PS3 PS4 PROMPT* *NULLCMD GIT_CONFIG_COUNT "
     "GIT_CONFIG_PARAMETERS GIT_CONFIG_KEY_* GIT_CONFIG_VALUE_* aliases galiases saliases commands "
     "functions options";
 

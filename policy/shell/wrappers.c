@@ -96,7 +96,9 @@ bool wrapper_skip(const struct wrapper *wrapper, struct invocation *call)
         const struct word *assignment = &call->rest.words[end];
         if (!word_is_single(assignment))
             walk_doubt(call->walk, "an expansion where a wrapper may look for its program");
-        call->plain &= variable_assign(call, assignment, true);
+        /* Where `time` is a program, it would take a word with a slash for a program's path. */
+        call->plain &= variable_assign(call, assignment, true) &&
+                       (strcmp(wrapper->name, "env") == 0 || !strchr(assignment->text, '/'));
     }
     /* Alone, `exec` only keeps its redirects. */
     call->implied = end == call->rest.count && strcmp(wrapper->name, "exec") == 0;

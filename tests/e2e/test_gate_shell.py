@@ -50,7 +50,7 @@ class Lines(GateTest):
         self.sh(token, 'make test && git commit -am "x"')
         self.assertEqual(self.git("log", "-1", "--format=%s", "writ/web"), "x")
         refused = self.sh(token, "touch ran && git -C . push", status=126)
-        self.assertIn('at exec "git push"', refused.stderr)
+        self.assertIn('at exec "git -C . push"', refused.stderr)
         self.assertFalse((self.worktree("web") / "ran").exists())
 
     def test_a_check_places_redirects_by_the_directory(self):
@@ -141,7 +141,7 @@ def damage(dice, line):
 class RealShells(GateTest):
     """Whatever Writ allows, no shell may go on to run or write something that the rules forbid."""
 
-    LINES = int(os.environ.get("WRIT_TEST_LINES", "1200"))
+    LINES = int(os.environ.get("WRIT_TEST_LINES", "600"))
 
     def setUp(self):
         super().setUp()

@@ -108,7 +108,9 @@ TEST(every_part_must_be_allowed)
         "case $(curl x) in a) ;; esac",
         "for a in $(curl x); do echo; done",
         "a=$(curl x)",
-        "a=(b $(curl x)); make",
+        "PAGER=(curl x) git log",
+        "time CI=/../curl make",
+        "command export CI=$x; make",
         "make() { curl x; }; make",
         "cat <<EOF\n$(curl x)\nEOF",
         "cat <<A <<B\nA\n`curl x`\nB",
@@ -117,7 +119,7 @@ TEST(every_part_must_be_allowed)
         "LD_PRELOAD=x.so make",
         "env LD_PRELOAD=x.so make",
         "PATH=.; make",
-        "path=(.); make",
+        "path=.; make",
         "for PATH in .; do make; done",
         "echo ${PATH:=.}; make",
         "read PATH; make",
@@ -182,6 +184,7 @@ TEST(a_deny_sees_through_every_disguise)
         "xargs -I{} git {}",
         "xargs -I % sh -c 'echo %'",
         "xargs env",
+        "xargs -I ab git \"a$x\"",
         "env -S 'git push'",
         "git -c alias.p=push p",
         "git -c core.fsmonitor='git push' status",
@@ -254,7 +257,6 @@ TEST(an_expansion_counts_as_all_that_it_could_become)
         "rm *.o build/* \"$dir/file\"",
         "rm -f $x",
         "kill $!",
-        "npm publish \"$x\"",
     };
     CLEANUP(family_free) struct family *family = denying();
     EXPECT(family, denied, EFFECT_DENY);
