@@ -181,6 +181,12 @@ void verdict_explain(const struct verdict *verdict, const struct request *reques
         say_way_forward(verdict, request, out);
 }
 
+void decision_harden(struct decision *decision, const char *why)
+{
+    decision->effect = EFFECT_DENY;
+    say_format(decision, "; %s", why);
+}
+
 void decision_add_part(struct decision *whole, const struct request *line, size_t index,
                        const struct decision *of_part)
 {

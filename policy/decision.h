@@ -11,6 +11,9 @@ struct decision {
     size_t part;       /* for a request with parts, the first of the strictest */
 };
 
+/* Turns an ask that nobody could answer into a deny, and adds `why` to its reason. */
+void decision_harden(struct decision *decision, const char *why);
+
 /* Makes the decision on a line from those on its parts. Call it for each of them, in order. */
 void decision_add_part(struct decision *whole, const struct request *line, size_t index,
                        const struct decision *of_part);

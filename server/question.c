@@ -176,6 +176,9 @@ int question_decide_part(const struct judge *judge, const struct question *quest
     if (absolute && !question->sandboxed)
         return decide_path(judge, part->action, absolute, out, err);
     chain_decide(&judge->chain, judge->server->state.policy, part, out);
+    if (question->sandboxed && out->effect == EFFECT_ASK &&
+        action_syntax(part->action) == SYNTAX_PATH)
+        decision_harden(out, "no approval opens a path in a sandbox, so this is refused");
     return 0;
 }
 

@@ -3,6 +3,7 @@ import http.client
 import json
 import os
 import select
+import shlex
 import socket
 import subprocess
 import tempfile
@@ -28,6 +29,11 @@ def write(path, text, mode=None):
     if mode is not None:
         path.chmod(mode)
     return path
+
+
+def unread(line):
+    """The line in a form that the gate cannot read, so that only the sandbox holds it."""
+    return f'unread={shlex.quote(line)}; eval "$unread"'
 
 
 class UnixConnection(http.client.HTTPConnection):

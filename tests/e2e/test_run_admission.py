@@ -93,7 +93,7 @@ class AdmissionTest(WritTest):
         self.assertEqual(
             [(d["action"], d["resource"]) for d in report["denials"]], [("exec", "touch mark")]
         )
-        self.starts_nothing(126, "shell", "-c", "true; touch mark", token=token)
+        self.starts_nothing(126, "exec:touch *", "-c", "true; touch mark", token=token)
         self.writ("run", "--", "true", token=token)
 
     def test_another_worktree(self):

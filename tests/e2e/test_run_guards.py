@@ -3,7 +3,7 @@ import json
 import os
 import socket
 
-from harness import WritTest, write
+from harness import WritTest, unread, write
 
 UNSANDBOXED = {"WRIT_ALLOW_UNSANDBOXED": "1"}
 
@@ -23,12 +23,12 @@ class GuardTest(WritTest):
 
     def refused(self, line, token=None):
         """The line runs, fails, and shows no canary."""
-        result = self.sh(token or self.token, line, status=None)
+        result = self.sh(token or self.token, unread(line), status=None)
         self.assertIn(result.returncode, (1, 2), f"{line}\n{result.stderr}")
         self.assertNotIn("canary", result.stdout + result.stderr)
 
     def unsandboxed(self, line):
-        return self.sh(self.token, line, "--backend", "none", env=UNSANDBOXED).stdout
+        return self.sh(self.token, unread(line), "--backend", "none", env=UNSANDBOXED).stdout
 
     def held(self, line, token=None):
         """Refused inside, and possible outside."""
@@ -213,7 +213,7 @@ class WritingTest(GuardTest):
             "mkdir -p .vscode sub && echo task > .vscode/tasks.json && echo key > sub/.env && "
             "ln -s src .claude && echo fine > sub/file && chmod 555 sub .vscode"
         )
-        result = self.sh(self.token, line, "--report", report)
+        result = self.sh(self.token, unread(line), "--report", report)
         denied = {denial["resource"] for denial in json.loads(report.read_text())["denials"]}
         self.assertEqual(
             denied, {str(self.root / name) for name in (".vscode", "sub/.env", ".claude")}

@@ -3,7 +3,7 @@ import json
 import os
 import signal
 
-from harness import WritTest, write
+from harness import WritTest, unread, write
 from processes import Tree
 
 # Three children that try to outlive the run. Each reports in before `ready`.
@@ -57,7 +57,7 @@ class EndingTest(SupervisionTest):
         self.finish(bystander, input="\n")
 
     def test_revoking_an_unsandboxed_run(self):
-        line = STUBBORN.replace("/tmp/in", f"{self.scratch}/in")
+        line = unread(STUBBORN.replace("/tmp/in", f"{self.scratch}/in"))
         front, tree = self.launch(
             self.mint("worker"), line, "--backend", "none", env={"WRIT_ALLOW_UNSANDBOXED": "1"}
         )
@@ -90,7 +90,7 @@ class EndingTest(SupervisionTest):
     def test_the_next_run_moves_aside_what_a_crash_left(self):
         token = self.mint("worker")
         write(self.repo / ".env", "the user's")
-        front, tree = self.launch(token, f"echo '{{}}' > .mcp.json; {WAIT}")
+        front, tree = self.launch(token, f"touch .mcp.json; {WAIT}")
         os.kill(tree.supervisor, signal.SIGKILL)
         self.finish(front, 124)
         self.assertTrue((self.repo / ".mcp.json").exists())

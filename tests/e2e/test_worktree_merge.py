@@ -141,7 +141,7 @@ class Remove(WorktreeTest):
         outside = write(self.home / "outside/file", "mine\n")
         self.commit({".gitignore": "link\nlocked\n"})
         self.run_line(f"ln -s {outside.parent} link; mkdir -p locked/x; chmod 500 locked; "
-                      "echo key > .env")
+                      "echo key | tee .env")
         aside = self.verb_json("rm", "w")["aside"]
         self.assert_gone()
         self.assertTrue(outside.exists())
