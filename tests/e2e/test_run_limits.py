@@ -8,6 +8,11 @@ from harness import WritTest
 
 GROUPS = os.environ.get("WRIT_TEST_CGROUPS", "").split()
 ALLOCATE = "python3 -c 'b\"x\" * (%d << 20)'"
+HARSH = unittest.skipUnless(
+    os.environ.get("WRIT_TEST_HARSH"),
+    "it sets off the kernel's out-of-memory killer or its CPU throttle; "
+    "set WRIT_TEST_HARSH=1 on a machine that may be lost",
+)
 START = "for i in $(seq %d); do sleep 600 & done"
 
 
@@ -87,20 +92,34 @@ class ControlGroupTest(Limits, WritTest):
         "sh",
     )
 
-    def test_cpu_and_that_the_groups_end_with_the_run(self):
-        token = self.mint("worker", "--cpu", "0.5")
-        front = self.spawn(*self.prefix, "writ", "run", "-c", "echo $WRIT_RUN; read x", token=token)
-        name = "writ-run-" + self.read_line(front.stdout)
-        (group,) = (Path(parent, name) for parent in GROUPS if Path(parent, name).exists())
-        self.assertEqual((group / "cpu.cfs_quota_us").read_text(), "50000\n")
-        self.assertEqual(len((group / "cgroup.procs").read_text().split()), 2)
+    def setting(self, name, *flags):
+        """A setting of a live run's group, which holds the command and ends with the run."""
+        command = ("writ", "run", "--backend", self.BACKEND or "native", "-c")
+        token = self.mint("worker", *flags)
+        front = self.spawn(*self.prefix, *command, "echo $WRIT_RUN; read x", token=token)
+        own = "writ-run-" + self.read_line(front.stdout)
+        (group,) = (Path(parent, own) for parent in GROUPS if Path(parent, own).exists())
+        value = (group / name).read_text()
+        members = (group / "cgroup.procs").read_text().split()
+        self.assertIn("sh\n", [Path(f"/proc/{pid}/comm").read_text() for pid in members])
         self.finish(front, input="\n")
         self.assertFalse(group.exists())
+        return int(value)
+
+    def test_the_memory_setting(self):
+        self.assertEqual(self.setting("memory.limit_in_bytes", "--memory", "1G"), 1 << 30)
+
+    @HARSH
+    def test_memory(self):
+        super().test_memory()
+
+    @HARSH
+    def test_cpu(self):
+        self.assertEqual(self.setting("cpu.cfs_quota_us", "--cpu", "0.5"), 50000)
 
 
 class BubblewrapControlGroupTest(ControlGroupTest):
     BACKEND = "bubblewrap"
-    test_cpu_and_that_the_groups_end_with_the_run = None
 
 
 class MintingTest(WritTest):
