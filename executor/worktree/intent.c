@@ -15,6 +15,8 @@
 /* As in `git fetch`: a pack for each small publish would soon set off git's automatic gc. */
 #define MAX_LOOSE_OBJECTS 100
 
+#define PACK_ATTEMPTS 3
+
 #define COMMAND_LINE_MAX_BYTES 65536
 
 /* The host may have committed on top since. If the commit never arrived, git fails. */
@@ -76,21 +78,26 @@ static bool is_being_pruned(const struct worktree *worktree)
            memmem(buf_text(&words), words.len, "--prune=", strlen("--prune="));
 }
 
-/* No gc touches a pack that is marked as kept. */
-static int store_objects(const struct git *host, const struct quarantine *quarantine, bool loose,
-                         struct error *err)
+/* No gc touches a pack that is marked as kept, but one that prunes takes it while it is written. */
+static int store_pack(const struct git *host, const struct quarantine *quarantine,
+                      struct error *err)
 {
-    if (!quarantine->pack_name)
-        return 0;
-    return git_run(host,
-                   loose ? GIT_ARGS("unpack-objects", "-q")
-                         : GIT_ARGS("index-pack", "--stdin", "--keep=writ"),
+    for (int attempt = 0; attempt < PACK_ATTEMPTS; attempt++)
+        if (git_run(host, GIT_ARGS("index-pack", "--stdin", "--keep=writ"),
+                    (struct git_io){.input_fd = &quarantine->pack}, err) == 0)
+            return 0;
+    return -1;
+}
+
+static int store_loose(const struct git *host, const struct quarantine *quarantine,
+                       struct error *err)
+{
+    return git_run(host, GIT_ARGS("unpack-objects", "-q"),
                    (struct git_io){.input_fd = &quarantine->pack}, err);
 }
 
-static int swap(const struct worktree *worktree, const struct git *host,
-                const struct quarantine *quarantine, const struct proposal *proposal,
-                struct error *err)
+static int move_branch(const struct worktree *worktree, const struct git *host,
+                       const struct proposal *proposal, struct error *err)
 {
     const char *branch = worktree->record.branch;
     CLEANUP(buf_done) struct buf commands = {0};
@@ -99,13 +106,21 @@ static int swap(const struct worktree *worktree, const struct git *host,
     else
         buf_printf(&commands, "create %s %s\n", branch, proposal->new);
     pins_format_synced(&commands, worktree, proposal->new);
+    return git_run(host, GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin"),
+                   (struct git_io){.input = buf_span(&commands)}, err);
+}
 
-    bool loose = quarantine->object_count <= MAX_LOOSE_OBJECTS && !is_being_pruned(worktree);
-    if (store_objects(host, quarantine, loose, err) < 0 ||
-        git_run(host, GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin"),
-                (struct git_io){.input = buf_span(&commands)}, err) < 0)
-        return -1;
-    return loose && is_being_pruned(worktree) ? store_objects(host, quarantine, false, err) : 0;
+/* A gc can start at any moment, so whatever fails with loose objects is tried again with a pack. */
+static int swap(const struct worktree *worktree, const struct git *host,
+                const struct quarantine *quarantine, const struct proposal *proposal,
+                struct error *err)
+{
+    if (!quarantine->pack_name)
+        return move_branch(worktree, host, proposal, err);
+    if (quarantine->object_count <= MAX_LOOSE_OBJECTS && !is_being_pruned(worktree) &&
+        store_loose(host, quarantine, err) == 0 && move_branch(worktree, host, proposal, err) == 0)
+        return is_being_pruned(worktree) ? store_pack(host, quarantine, err) : 0;
+    return store_pack(host, quarantine, err) < 0 ? -1 : move_branch(worktree, host, proposal, err);
 }
 
 int intent_carry_out(struct worktree *worktree, const struct quarantine *quarantine,

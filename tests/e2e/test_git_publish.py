@@ -130,6 +130,17 @@ class Publish(GitTest):
         self.assertEqual(self.quietly("git status -s"), "")
         self.assert_clean()
 
+    def test_objects_that_a_gc_takes_on_their_way_in_are_stored_again(self):
+        lost = self.scratch / "lost"
+        env = self.wrap_git(f'case "$*" in *unpack-objects*|*--keep*) echo >> {lost}\n'
+                            f"[ $(wc -l < {lost}) = 3 ] || exit 128;; esac")
+        self.sh(self.token, change("a", "A"), env=env)
+        self.assertEqual((self.subjects(), lost.read_text()), (["A"], "\n" * 3))
+        self.sh(self.token, change("b", "B"), env=env, status=123)
+        self.run_line("true")
+        self.assertEqual(self.subjects(), ["B", "A"])
+        self.assert_sound()
+
     def killers(self):
         """Environments that kill the executor at its first git, its second... until it survives."""
         counter = self.scratch / "counter"
