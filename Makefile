@@ -91,10 +91,14 @@ bench: all
 	@deploy/install-deps.sh bench
 	@$(PYTHON) tests/bench/bench.py $(BUILD)
 
+# The analyzer's own budget for a function is 225000, which takes ten times as long.
+ANALYZER_NODES ?= 10000
+
 lint: $(BUILD)/seccomp_filter.inc
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | \
-		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS)
+		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \
+			-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	flake8 docs tests
 	mypy --strict --cache-dir $(BUILD)/mypy docs/examples
 	shellcheck $(SCRIPTS)
