@@ -37,7 +37,7 @@ static void print_flags(const struct flag *table, const struct flag *overridden_
             continue;
         CLEANUP(string_free)
         char *usage = xasprintf("%s %s", flag->name, flag->placeholder ? flag->placeholder : "");
-        printf("  %-20s %s\n", usage, flag->help);
+        printf("  %-22s %s\n", usage, flag->help);
     }
 }
 

@@ -67,9 +67,10 @@ int mount_seal(int mount)
 
 bool mount_proc_may_be_writable(void)
 {
-    /* By the owner of /proc, since the host's root may have any uid in a user namespace. */
-    struct stat status;
-    return geteuid() != 0 && stat("/proc", &status) == 0 && status.st_uid != geteuid();
+    /* The kernel is asked, since the host's root may have any uid in a user namespace. */
+    return geteuid() != 0 &&
+           faccessat(AT_FDCWD, "/proc/sys/kernel/core_pattern", W_OK, AT_EACCESS) < 0 &&
+           errno == EACCES;
 }
 
 bool fd_is_directory(int fd)

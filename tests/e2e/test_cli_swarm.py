@@ -77,8 +77,9 @@ class Swarm(WritTest):
                          {**good, "actor": "e", "dney": []}, {**good, "actor": "f", "ttl": "x"},
                          {"actor": "g", "command": []}, {**good, "actor": "h", "worktree": "../h"})
         text = self.writ("swarm", plan, status=2).stderr
-        for line in (r"worker 2 \(a\): worker 1 has this actor", r'worker 3 \(b\): "command" is',
-                     r"worker 4", r"worker 5: expected a JSON object", r'worker 6.*"dney"',
+        for line in (r"worker 2 \(a\): .*line 1, column 49: worker 1 has this actor",
+                     r'worker 3 \(b\): .*"command" is', r"worker 4",
+                     r"worker 5: .*expected a JSON object", r'worker 6.*"dney"',
                      r"worker 7.*not a duration", r"worker 8.*empty", "worker 9", "8 problems"):
             self.assertRegex(text, line)
         self.assertIn('"job"', self.writ("swarm", self.plan(good, job=1), status=2).stderr)

@@ -138,7 +138,8 @@ class AdmissionTest(WritTest):
             ("seccomp", "seccomp"),
         ):
             tracer = ("strace", "-f", "-o", "/dev/null", "-e", f"inject={call}:error=ENOSYS")
-            self.starts_nothing(125, cause, token=token, prefix=tracer)
+            self.starts_nothing(125, cause, "--backend", "native", "-c", MARK, token=token,
+                                prefix=tracer)
 
     def test_a_local_run_loads_no_tls_or_database_library(self):
         libraries = self.execute("sh", "-c", 'ldd "$(command -v writ)"').stdout
