@@ -34,7 +34,7 @@ void state_init(struct state *state)
         .tokens_by_id = {.key_offset = offsetof(struct entry, row.id)},
         .tokens_by_digest = {.key_offset = offsetof(struct entry, row.digest)},
         .runs_by_id = {.key_offset = offsetof(struct run, id)},
-        .approvals.by_id = {offsetof(struct approval, id)},
+        .approvals.by_id = {.key_offset = offsetof(struct approval, id)},
         .next_expiry_s = INT64_MAX,
     };
 }

@@ -78,10 +78,10 @@ static int answer_amp(const struct ruling *ruling, const json_t *input)
 }
 
 static const struct agent agents[] = {
-    {AGENT_CLAUDE, "claude", "PreToolUse", .rewrites = true, .prompts = true, answer_claude},
-    {AGENT_CODEX, "codex", "PreToolUse", .rewrites = true, .answer = answer_codex},
-    {AGENT_GEMINI, "gemini", "BeforeTool", .rewrites = true, .answer = answer_gemini},
-    {AGENT_AMP, "amp", "delegate", .prompts = true, .answer = answer_amp},
+    {"claude", "PreToolUse", AGENT_CLAUDE, .rewrites = true, .prompts = true, answer_claude},
+    {"codex", "PreToolUse", AGENT_CODEX, .rewrites = true, .answer = answer_codex},
+    {"gemini", "BeforeTool", AGENT_GEMINI, .rewrites = true, .answer = answer_gemini},
+    {"amp", "delegate", AGENT_AMP, .prompts = true, .answer = answer_amp},
 };
 
 int agent_find(const char *name, const struct agent **out, struct error *err)

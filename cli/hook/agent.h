@@ -20,11 +20,11 @@ struct ruling {
 void ruling_done(struct ruling *ruling);
 
 struct agent {
-    enum agent_kind kind;
     const char *name;
     const char *event; /* the one that comes before a tool call */
-    bool rewrites;     /* it lets a hook replace a command */
-    bool prompts;      /* it lets a hook put a question to the user */
+    enum agent_kind kind;
+    bool rewrites; /* it lets a hook replace a command */
+    bool prompts;  /* it lets a hook put a question to the user */
 
     /* Prints the ruling and gives the exit status. `input` is the call's, or NULL in a denial. */
     int (*answer)(const struct ruling *ruling, const json_t *input);

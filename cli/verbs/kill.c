@@ -26,6 +26,6 @@ const struct verb verb_kill = {
     .details = "It returns once the run has ended. The start of an id is enough.\n",
     .examples = "run=$(writ run --detach --token-file web.jwt -- npm start)\n"
                 "writ kill \"$run\"\n",
-    .syntax = {"RUN", 1, 1},
+    .syntax = {"RUN", 1, .max_operands = 1},
     .run = run,
 };

@@ -62,6 +62,6 @@ const struct verb verb_policy_diff = {
                "version, what has changed since; with a file, what applying it would change.\n",
     .examples = "writ policy diff 3 5\n"
                 "writ policy diff policy.json\n",
-    .syntax = {"[FROM [TO]]", 0, 2},
+    .syntax = {"[FROM [TO]]", 0, .max_operands = 2},
     .run = run,
 };

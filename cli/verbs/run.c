@@ -9,7 +9,7 @@
 #include "cli/verb.h"
 #include "executor/run.h"
 
-#define ASK_TIMEOUT_MAX_MS (24 * 3600 * 1000L)
+#define ASK_TIMEOUT_MAX_MS (24L * 3600 * 1000)
 
 static const struct flag flags[] = {
     {"-c", FLAG_TEXT, "LINE", "run a shell line, in place of COMMAND"},

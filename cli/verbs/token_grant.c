@@ -22,6 +22,6 @@ const struct verb verb_token_grant = {
     .details = "For an ancestor or an admin, within the parent's rights. Live runs follow, except\n"
                "that a new path to read or write needs a new run.\n",
     .examples = "writ token grant 3f9a61 'commit:docs/**' --token-file lead.jwt > web.jwt\n",
-    .syntax = {"ID RIGHT...", 2, OPERANDS_UNLIMITED},
+    .syntax = {"ID RIGHT...", 2, .max_operands = OPERANDS_UNLIMITED},
     .run = run,
 };

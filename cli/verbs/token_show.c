@@ -25,6 +25,6 @@ const struct verb verb_token_show = {
     .summary = "Show a token's rights, lineage and budgets",
     .details = "The start of an id is enough. `writ whoami` shows the token that a file holds.\n",
     .examples = "writ token show 3f9a61\n",
-    .syntax = {"ID", 1, 1},
+    .syntax = {"ID", 1, .max_operands = 1},
     .run = run,
 };

@@ -67,8 +67,8 @@ static bool has_word(struct span list, char separator, const char *word)
 static char *find_parent(struct span membership, const char *controller)
 {
     CLEANUP(string_free) char *unified = NULL;
-    for (struct span line, controllers; span_next(&membership, '\n', &line);) {
-        if (!span_next(&line, ':', &controllers) || !span_next(&line, ':', &controllers))
+    for (struct span line, number, controllers; span_next(&membership, '\n', &line);) {
+        if (!span_next(&line, ':', &number) || !span_next(&line, ':', &controllers))
             continue;
         if (has_word(controllers, ',', controller))
             return xasprintf(MOUNT "/%s%.*s", controller, (int)line.len, line.data);

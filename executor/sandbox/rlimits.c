@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int lower(int resource, int64_t value, const char *flag, struct error *err)
+static int lower(unsigned resource, int64_t value, const char *flag, struct error *err)
 {
     struct rlimit limit = {0};
     if (getrlimit(resource, &limit) == 0 && limit.rlim_max > (rlim_t)value)

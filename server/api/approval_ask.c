@@ -260,7 +260,7 @@ static void reply_closed(struct call *call, const struct approval *approval)
     const char *actor = json_peek_text(approval->answer, "actor");
     bool named = approval->state != APPROVAL_USED && strcmp(actor, ACTOR_SYSTEM) != 0;
     CLEANUP(string_free) char *why = json_to_bytes(json_object_get(approval->answer, "reason"));
-    struct decision decision = {EFFECT_DENY};
+    struct decision decision = {.effect = EFFECT_DENY};
     snprintf(decision.rule, sizeof(decision.rule), "approval %s", approval->id);
     snprintf(decision.reason, sizeof(decision.reason), "approval %s %s%s%s%s%s", approval->id,
              endings[approval->state], named ? " by " : "", named ? actor : "", why ? ": " : "",

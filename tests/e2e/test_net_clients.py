@@ -69,7 +69,8 @@ class ClientsTest(NetTest):
         write(self.site / "greeting", json.dumps(listing))
         write(self.repo / "package.json", "{}")
         # The machine's own settings may name other authorities.
-        flags = f"--registry {URL} --globalconfig /dev/null --fetch-retries 0 --no-audit --no-update-notifier"
+        flags = f"--registry {URL} --globalconfig /dev/null --fetch-retries 0"
+        flags += " --no-audit --no-update-notifier"
         self.sh(self.worker(f"{HOST}:443"), f"npm install {flags} greeting")
         self.assertEqual((self.repo / "node_modules/greeting/index.js").read_text(), "// hello\n")
 
@@ -143,9 +144,8 @@ with concurrent.futures.ThreadPoolExecutor(20) as pool:
         self.serve(7, echo)
         line = self.python(
             f"""
-for family, host in [(socket.AF_INET, "{SITE}"), (socket.AF_INET6, "::ffff:{SITE}")][: int(sys.argv[1])] + [
-    (socket.AF_INET, "listed.example.com")
-]:
+literals = [(socket.AF_INET, "{SITE}"), (socket.AF_INET6, "::ffff:{SITE}")]
+for family, host in literals[: int(sys.argv[1])] + [(socket.AF_INET, "listed.example.com")]:
     s = socket.socket(family)
     s.connect((host, 7))
     s.sendall(b"x")

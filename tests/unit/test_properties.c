@@ -99,7 +99,8 @@ static enum finding check_comparison(struct dice *dice, const struct language *l
     size_t budget = COMPARE_BUDGET;
     struct comparison comparison = {language->action, dice_roll(dice, 2) ? "/h" : NULL, &budget};
     CLEANUP(strings_done) struct strings patterns = {0};
-    for (size_t left = goal == GOAL_SHARED ? 2 : 2 + dice_roll(dice, 4); left > 0; left--)
+    strings_adopt(&patterns, random_pattern(dice, language));
+    for (size_t left = goal == GOAL_SHARED ? 1 : 1 + dice_roll(dice, 4); left > 0; left--)
         strings_adopt(&patterns, random_pattern(dice, language));
     CLEANUP(string_free) char *shown = strings_join(&patterns, " | ");
 
