@@ -1,11 +1,9 @@
 #include "executor/worktree/intent.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "executor/worktree/gc.h"
 #include "executor/worktree/optional.h"
 #include "executor/worktree/pins.h"
 #include "executor/worktree/refs.h"
@@ -16,8 +14,6 @@
 #define MAX_LOOSE_OBJECTS 100
 
 #define PACK_ATTEMPTS 3
-
-#define COMMAND_LINE_MAX_BYTES 65536
 
 /* The host may have committed on top since. If the commit never arrived, git fails. */
 static bool has_landed(const struct record *record, const struct git *host, const char *real)
@@ -63,21 +59,6 @@ int intent_settle(struct worktree *worktree, struct error *err)
     return runner_host(worktree, &host, err) < 0 ? -1 : settle(worktree, &host, err);
 }
 
-/* A plain gc spares new loose objects. One with --prune= may not, even if a ref reaches them by
- * now. */
-static bool is_being_pruned(const struct worktree *worktree)
-{
-    CLEANUP(string_free) char *holder = checkout_read_line(worktree->common, "gc.pid", "");
-    int64_t pid = 0;
-    if (!holder || !text_to_number((struct span){holder, strcspn(holder, " ")}, INT32_MAX, &pid))
-        return false;
-    CLEANUP(string_free) char *path = xasprintf("/proc/%d/cmdline", (int)pid);
-    CLEANUP(buf_done) struct buf words = {0};
-    struct error ignored;
-    return file_read(path, COMMAND_LINE_MAX_BYTES, &words, &ignored) == 0 &&
-           memmem(buf_text(&words), words.len, "--prune=", strlen("--prune="));
-}
-
 /* No gc touches a pack that is marked as kept, but one that prunes takes it while it is written. */
 static int store_pack(const struct git *host, const struct quarantine *quarantine,
                       struct error *err)
@@ -117,9 +98,9 @@ static int swap(const struct worktree *worktree, const struct git *host,
 {
     if (!quarantine->pack_name)
         return move_branch(worktree, host, proposal, err);
-    if (quarantine->object_count <= MAX_LOOSE_OBJECTS && !is_being_pruned(worktree) &&
+    if (quarantine->object_count <= MAX_LOOSE_OBJECTS && gc_activity(worktree) != GC_PRUNING &&
         store_loose(host, quarantine, err) == 0 && move_branch(worktree, host, proposal, err) == 0)
-        return is_being_pruned(worktree) ? store_pack(host, quarantine, err) : 0;
+        return gc_activity(worktree) == GC_PRUNING ? store_pack(host, quarantine, err) : 0;
     return store_pack(host, quarantine, err) < 0 ? -1 : move_branch(worktree, host, proposal, err);
 }
 

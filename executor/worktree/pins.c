@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "executor/worktree/beneath.h"
+#include "executor/worktree/gc.h"
 #include "executor/worktree/mirror.h"
 #include "executor/worktree/optional.h"
 #include "executor/worktree/runners.h"
@@ -174,6 +175,9 @@ static int pin_if_changed(struct worktree *worktree, const char *head, struct er
     stamp_add_text(&stamp, tips.count ? worktree->record.synced : NULL);
     CLEANUP(string_free) char *work = stamp_finish(&stamp);
     if (optional_equal(work, worktree->cache.pinned_work))
+        return 0;
+    /* A ref that vanishes while git lists them fails its repack, so these go at the next change. */
+    if (tips.count == 0 && gc_activity(worktree) != GC_IDLE)
         return 0;
     if (pin(worktree, &tips, &shown, err) < 0)
         return -1;

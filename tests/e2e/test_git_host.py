@@ -108,6 +108,22 @@ class Host(GitTest):
         self.quietly("git branch -qD mine")
         self.assertEqual(len(self.git("for-each-ref", "refs/writ").splitlines()), 1)
 
+    def test_no_pin_vanishes_under_a_running_gc(self):
+        def pins():
+            return self.git("for-each-ref", "refs/writ/keep").splitlines()
+
+        self.run_line(change("a", "A"))
+        self.git("hash-object", "-w", "--stdin", input="borrowed\n")
+        self.run_line("echo borrowed > a; git stash -q")
+        held = pins()
+        self.assertGreater(len(held), 1)
+        lock = write(self.repo / ".git/gc.pid", f"{self.spawn('cat').pid} localhost")
+        self.run_line("git stash drop -q")
+        self.assertEqual(pins(), held)
+        lock.unlink()
+        self.run_line(change("b", "B"))
+        self.assertEqual(len(pins()), 1)
+
     def test_commits_on_other_branches_stay_private_and_are_kept(self):
         self.git("branch", "shared")
         result = self.sh(self.token, f"git switch -q shared; {change('a', 'Mine')}")
