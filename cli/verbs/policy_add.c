@@ -9,6 +9,19 @@ static const struct flag flags[] = {
     {0},
 };
 
+/* A rule that gives no reason is there whatever reason the policy has for it. */
+static bool is_there(const json_t *rules, const json_t *rule)
+{
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        CLEANUP(json_free) json_t *other = json_copy(json_array_get(rules, i));
+        if (!json_object_get(rule, "reason"))
+            json_object_del(other, "reason");
+        if (json_equal(other, rule))
+            return true;
+    }
+    return false;
+}
+
 static int add(void *context, json_t *document, struct buf *note, struct error *err)
 {
     (void)err;
@@ -16,7 +29,7 @@ static int add(void *context, json_t *document, struct buf *note, struct error *
     json_t *rules = json_object_get(document, "rules");
     for (size_t i = 0; i < clauses->count; i++) {
         CLEANUP(json_free) json_t *rule = written_rule_to_json(&clauses->items[i]);
-        if (edit_find(rules, rule) > 0)
+        if (is_there(rules, rule))
             continue;
         json_array_append(rules, rule);
         buf_printf(note, "%sadded rule %zu: ", note->len ? "; " : "", json_array_size(rules));
