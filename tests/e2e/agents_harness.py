@@ -9,6 +9,7 @@ from harness import WritTest, write
 Ruling = namedtuple("Ruling", "decision reason command")
 SHELLS = {"claude": "Bash", "codex": "Bash", "gemini": "run_shell_command", "amp": "Bash"}
 NODE_MODULES = Path(os.environ.get("WRIT_TEST_NODE_MODULES", "/nonexistent"))
+CODEX = NODE_MODULES / ".bin/codex"
 
 
 def patch(*lines):

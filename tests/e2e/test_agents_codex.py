@@ -4,10 +4,8 @@ import sys
 import unittest
 from pathlib import Path
 
-from agents_harness import NODE_MODULES, AgentTest, patch
+from agents_harness import CODEX, AgentTest, patch
 from harness import write
-
-CODEX = NODE_MODULES / ".bin/codex"
 
 
 def command(line, **arguments):
