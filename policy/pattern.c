@@ -28,6 +28,30 @@ static int check_bytes(struct span text, struct error *err)
     return 0;
 }
 
+static bool is_odd_blank(enum syntax syntax, uint32_t code_point)
+{
+    /* Real files' names have these two: from macOS's clock, and from East Asian keyboards. */
+    if (code_point == 0x202f || code_point == 0x3000)
+        return syntax != SYNTAX_PATH;
+    return code_point == 0xa0 || (code_point >= 0x2000 && code_point <= 0x200b) ||
+           code_point == 0x205f || code_point == 0x2060 || code_point == 0xfeff;
+}
+
+/* Pasted from a page, a deny with one of these would look right and match nothing. */
+static int check_blanks(enum syntax syntax, struct span text, struct error *err)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        uint32_t code_point = 0;
+        if (utf8_decode((struct span){text.data + i, text.len - i}, &code_point) > 1 &&
+            is_odd_blank(syntax, code_point))
+            return error_set(err, ERR_USAGE,
+                             "it holds U+%04X, a blank that is no plain space; retype it, or "
+                             "write * in its place",
+                             code_point);
+    }
+    return 0;
+}
+
 /* Copies `text` with each run of a byte in `repeatable` cut to one. True if one was cut. */
 static bool add_squeezed(struct buf *out, struct span text, const char *repeatable)
 {
@@ -115,7 +139,8 @@ static int check_size(size_t len, struct error *err)
 int pattern_normalize_syntax(enum syntax syntax, const char *text, char **out, struct error *err)
 {
     struct span trimmed = span_trim(span_of(text));
-    if (check_size(trimmed.len, err) < 0 || check_bytes(trimmed, err) < 0)
+    if (check_size(trimmed.len, err) < 0 || check_bytes(trimmed, err) < 0 ||
+        check_blanks(syntax, trimmed, err) < 0)
         return -1;
     if (pattern_is_set(trimmed.data))
         return error_set(err, ERR_USAGE, "a set cannot stand here; write \\@ for a real @");

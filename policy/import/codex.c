@@ -190,6 +190,9 @@ int import_codex(const char *text, struct import *out, struct error *err)
     CLEANUP(json_free) json_t *calls = NULL;
     if (starlark_calls(text, &calls, err) < 0)
         return -1;
+    if (json_array_size(calls) == 0)
+        return error_set(err, ERR_USAGE,
+                         "it has no rules; expected calls such as prefix_rule(...)");
     CLEANUP(draft_done) struct draft draft = draft_new();
     draft_add(&draft, EFFECT_ALLOW, ACTION_READ, "/**", workspace);
     draft_add(&draft, EFFECT_ALLOW, ACTION_WRITE, "**", workspace);

@@ -132,6 +132,7 @@ class Files(ImportTest):
             ("claude", '{"permissions":\n {"deny": ["Bash(rm"]}}', "line 2, column", "Bash(rm"),
             ("codex", '\nprefix_rule(["a"], decision="no")', "line 2, column", "unknown decision"),
             ("codex", '\nfor a in ["b"]:\n  prefix_rule([a])', "line 2, column", "no loops"),
+            ("codex", "# nothing", "settings", "no rules"),
             ("srt", '{"network":\n {"deniedDomains": 1}}', "line 2, column", "deniedDomains"),
             ("srt", self.SAMPLES["claude"], "settings", "another tool's file"),
         ]:

@@ -51,6 +51,9 @@ TEST(wrong_rights_say_what_is_wrong)
         {"read:a\\b", "backslash"},
         {"read:a\\", "backslash"},
         {"read:a\nb", "control"},
+        {"exec:git\u00a0push *", "U+00A0"},
+        {"exec:git\u3000push *", "U+3000"},
+        {"read:secrets\u200b", "U+200B"},
         {"read:@types/x", "\\@"},
         {"commit:/src", "relative"},
         {"branch:refs/heads/main", "short name"},
@@ -204,6 +207,7 @@ TEST(commands_hosts_and_names_match)
 {
     static const struct match_case cases[] = {
         {"exec:git *", "git", true},
+        {"exec:cat caf\u00e9*x", "cat caf\u00e9\u00a0x", true},
         {"exec:git *", "  git\tlog  HEAD~1\n", true},
         {"exec:git *", "gitk", false},
         {"exec:git status", "git status -s", false},
