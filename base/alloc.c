@@ -39,14 +39,19 @@ char *xstrdup_optional(const char *text)
     return text ? xstrdup(text) : NULL;
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list arguments)
 {
     char *text = NULL;
+    return present(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int len = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    return present(len < 0 ? NULL : text);
+    return text;
 }
 
 void *xgrow(void *items, size_t count, size_t size)

@@ -1,6 +1,7 @@
 /* Allocation that aborts on failure. Inputs have named limits, so none can ask for too much. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/macros.h"
@@ -12,6 +13,7 @@ ALLOCATES void *xreallocarray(void *items, size_t count, size_t size);
 ALLOCATES char *xstrdup(const char *text);
 ALLOCATES char *xstrndup(const char *text, size_t max_len);
 ALLOCATES PRINTF(1, 2) char *xasprintf(const char *format, ...);
+ALLOCATES PRINTF(1, 0) char *xvasprintf(const char *format, va_list arguments);
 
 /* Copies `text`, which may be NULL. */
 MUST_USE char *xstrdup_optional(const char *text);

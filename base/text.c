@@ -91,16 +91,13 @@ void text_escape(struct buf *out, struct span text)
 
 void text_print(FILE *stream, const char *format, ...)
 {
-    CLEANUP(string_free) char *raw = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int len = vasprintf(&raw, format, arguments);
+    CLEANUP(string_free) char *raw = xvasprintf(format, arguments);
     va_end(arguments);
-    if (len < 0)
-        abort();
 
     CLEANUP(buf_done) struct buf safe = {0};
-    struct span rest = {raw, (size_t)len};
+    struct span rest = span_of(raw);
     for (struct span line; span_next(&rest, '\n', &line);) {
         text_escape(&safe, line);
         if (line.data[line.len] == '\n')

@@ -16,11 +16,9 @@ void output_document(const json_t *value)
 
 void output_line(FILE *stream, const char *format, ...)
 {
-    CLEANUP(string_free) char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    CLEANUP(string_free) char *text = xvasprintf(format, arguments);
     va_end(arguments);
     CLEANUP(buf_done) struct buf line = {0};
     text_escape(&line, span_of(text));

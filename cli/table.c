@@ -29,11 +29,9 @@ void table_add(struct table *table, const char *text)
 
 void table_printf(struct table *table, const char *format, ...)
 {
-    CLEANUP(string_free) char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    CLEANUP(string_free) char *text = xvasprintf(format, arguments);
     va_end(arguments);
     table_add(table, text);
 }

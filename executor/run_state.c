@@ -24,13 +24,10 @@ struct run run_new(const struct run *outer, int front)
 
 void run_notice(const struct run *run, const char *format, ...)
 {
-    CLEANUP(string_free) char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int len = vasprintf(&text, format, arguments);
+    CLEANUP(string_free) char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    if (len < 0)
-        abort();
 
     if (run->front < 0)
         text_print(stderr, "writ: %s\n", text);
