@@ -18,11 +18,11 @@ enum shape {
     SHAPE_SEARCH,
     SHAPE_PATCH,
     SHAPE_URL,
-    SHAPE_URLS,
+    SHAPE_URLS, /* a sentence under the field's first name, and one URL under any other */
     SHAPE_SUBAGENT,
 };
 
-/* Each text is words with a space between them. Fields have had more than one name. */
+/* Each text is words with a space between them. Of a field's names, the first is the current. */
 static const struct tool {
     enum agent_kind agent;
     enum shape shape;
@@ -33,7 +33,8 @@ static const struct tool {
     {AGENT_CLAUDE, SHAPE_SHELL, "Bash Monitor", "command", ""},
     {AGENT_CLAUDE, SHAPE_READ, "Read NotebookRead LSP", "file_path notebook_path filePath", ""},
     {AGENT_CLAUDE, SHAPE_WRITE, "Write Edit MultiEdit NotebookEdit", "file_path notebook_path", ""},
-    {AGENT_CLAUDE, SHAPE_LIST, "Glob LS", "path", "pattern"},
+    {AGENT_CLAUDE, SHAPE_LIST, "Glob", "path", "pattern"},
+    {AGENT_CLAUDE, SHAPE_LIST, "LS", "path", ""},
     {AGENT_CLAUDE, SHAPE_SEARCH, "Grep", "path", "glob"},
     {AGENT_CLAUDE, SHAPE_URL, "WebFetch", "url", ""},
     {AGENT_CLAUDE, SHAPE_SUBAGENT, "Agent Task", "subagent_type", ""},
@@ -56,7 +57,8 @@ static const struct tool {
     {AGENT_GEMINI, SHAPE_READ_MANY, "read_many_files", "include paths", ""},
     {AGENT_GEMINI, SHAPE_WRITE, "write_file", "file_path", ""},
     {AGENT_GEMINI, SHAPE_LOOSE_WRITE, "replace edit", "file_path", ""},
-    {AGENT_GEMINI, SHAPE_LIST, "glob list_directory", "dir_path path", "pattern"},
+    {AGENT_GEMINI, SHAPE_LIST, "glob", "dir_path path", "pattern"},
+    {AGENT_GEMINI, SHAPE_LIST, "list_directory", "dir_path path", ""},
     {AGENT_GEMINI, SHAPE_SEARCH, "grep_search search_file_content", "dir_path path",
      "include_pattern include"},
     {AGENT_GEMINI, SHAPE_URLS, "web_fetch", "prompt url", ""},
@@ -69,7 +71,8 @@ static const struct tool {
     {AGENT_AMP, SHAPE_SHELL, "Bash", "cmd command", "cwd"},
     {AGENT_AMP, SHAPE_READ, "Read", "path", ""},
     {AGENT_AMP, SHAPE_WRITE, "create_file edit_file undo_edit format_file", "path", ""},
-    {AGENT_AMP, SHAPE_LIST, "glob list_directory", "path", "filePattern"},
+    {AGENT_AMP, SHAPE_LIST, "glob", "path", "filePattern"},
+    {AGENT_AMP, SHAPE_LIST, "list_directory", "path", ""},
     {AGENT_AMP, SHAPE_SEARCH, "Grep", "path", "glob"},
     {AGENT_AMP, SHAPE_URL, "read_web_page", "url", ""},
     {AGENT_AMP, SHAPE_BOOKKEEPING, "todo_read todo_write mermaid Task", "", ""},
@@ -110,6 +113,14 @@ static int find_text(const json_t *input, const char *names, const char **out, s
         return -1;
     *out = json_string_value(value);
     return !value || *out ? 0 : error_set(err, ERR_USAGE, "the call's %s must be text", names);
+}
+
+/* The text under a field's first name, or NULL. */
+static const char *current_text(const json_t *input, const char *names)
+{
+    CLEANUP(string_free) char *name = xstrndup(names, strcspn(names, " "));
+    const char *text = name[0] ? agent_text(input, name) : NULL;
+    return text && text[0] ? text : NULL;
 }
 
 /* The tool follows links and its own rules to expand a glob, so only plain names are judged. */
@@ -160,8 +171,19 @@ static int add_search(const char *directory, const char *glob, struct needs *nee
 {
     if (glob && check_glob(glob, err) < 0)
         return -1;
-    needs->filter = glob;
     return needs_add_path(needs, NEED_SEARCH, span_of(directory), err);
+}
+
+/* A tool may obey a field under an older name or ignore it, so both outcomes are judged. */
+static int add_walk(const struct tool *tool, const json_t *input, const char *directory,
+                    const char *glob, struct needs *needs, struct error *err)
+{
+    int (*add)(const char *, const char *, struct needs *, struct error *) =
+        tool->shape == SHAPE_LIST ? add_listing : add_search;
+    needs->filter = current_text(input, tool->detail);
+    if (directory && add(directory, glob, needs, err) < 0)
+        return -1;
+    return current_text(input, tool->subject) ? 0 : add(".", glob, needs, err);
 }
 
 static int add_subagent(const char *type, struct needs *needs, struct error *err)
@@ -210,15 +232,16 @@ int needs_of_call(enum agent_kind agent, const char *name, const json_t *input, 
     case SHAPE_SUBAGENT:
         return add_subagent(subject, out, err);
     case SHAPE_LIST:
-        return add_listing(subject ? subject : ".", detail, out, err);
     case SHAPE_SEARCH:
-        return add_search(subject ? subject : ".", detail, out, err);
+        return add_walk(tool, input, subject, detail, out, err);
     default:
         out->directory = detail;
         out->guesses = tool->shape == SHAPE_LOOSE_WRITE;
         if (!subject)
             return error_set(err, ERR_USAGE, "the call of %s lacks its %.*s", name,
                              (int)strcspn(tool->subject, " "), tool->subject);
+        if (tool->shape == SHAPE_URLS && !current_text(input, tool->subject))
+            return needs_add_url(out, subject, err);
         return add_subject(tool->shape, subject, out, err);
     }
 }

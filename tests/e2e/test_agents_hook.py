@@ -217,6 +217,26 @@ class Files(AgentTest):
             ruling = self.hook("gemini", "read_many_files", {"include": paths})
             self.assertEqual(ruling.decision, decision, paths)
 
+    def test_a_field_that_the_tool_may_ignore_narrows_nothing(self):
+        self.give()
+        older = [{"path": "src/api"}, {"include": "*.c"}]
+        for input in older:
+            self.assert_allowed(self.hook("gemini", "grep_search", input))
+        write(self.repo / "src/web/.env", "KEY=1\n")
+        for input in older:
+            self.assert_denied(self.hook("gemini", "grep_search", input), "src/web/.env")
+        for input in ({"dir_path": "src/api"}, {"include_pattern": "*.c"}):
+            self.assert_allowed(self.hook("gemini", "grep_search", input))
+
+        for agent, tool, key, glob in [
+            ("claude", "LS", "path", "pattern"),
+            ("gemini", "list_directory", "dir_path", "pattern"),
+            ("amp", "list_directory", "path", "filePattern"),
+        ]:
+            stray = {glob: f"{self.repo}/*"}
+            self.assert_allowed(self.hook(agent, tool, {key: "src", **stray}))
+            self.assert_denied(self.hook(agent, tool, {key: "/etc", **stray}), 'read "/etc"')
+
     def test_a_call_that_reads_two_ways_is_refused(self):
         self.give()
         for input in (
@@ -261,6 +281,16 @@ class OtherTools(AgentTest):
                 self.assertEqual(self.hook(agent, tool, {key: url}).decision, "deny", url)
         two = {"prompt": "compare https://example.com/a with https://example.org/b"}
         self.assert_denied(self.hook("gemini", "web_fetch", two), "example.org:443")
+
+    def test_a_field_for_one_url_is_not_read_as_a_sentence(self):
+        self.give("--allow", "net:example.com")
+        self.assert_allowed(self.hook("gemini", "web_fetch", {"url": "https://example.com/a b"}))
+        for url in (
+            "https://example.com @example.org/",
+            "https://example.com\t.example.org/",
+            "https:example.org/ https://example.com",
+        ):
+            self.assert_denied(self.hook("gemini", "web_fetch", {"url": url}), "URL")
 
     def test_unknown_and_mcp_tools_need_a_right_and_bookkeeping_does_not(self):
         self.give("--allow", "tool:mcp__docs__*")
