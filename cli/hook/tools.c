@@ -6,6 +6,7 @@
 #include "cli/hook/subagent.h"
 
 #define WILDCARDS "*?[]{}()!\\"
+#define GLOB_JOINTS "/{,}[]\\"
 
 enum shape {
     SHAPE_BOOKKEEPING,
@@ -141,9 +142,26 @@ static int add_files(const struct tool *tool, const json_t *input, struct needs 
     return 0;
 }
 
+/* Braces, brackets and backslashes can join two dots that stand apart, as in ".{.,}". */
+static bool may_climb(const char *glob)
+{
+    size_t bare_dots = 0;
+    for (const char *at = glob; (at = strchr(at, '.')); at++)
+        bare_dots += (at == glob || strchr(GLOB_JOINTS, at[-1])) &&
+                     (at[1] == '\0' || strchr(GLOB_JOINTS, at[1]));
+    return bare_dots > 1 || strstr(glob, "..");
+}
+
+static bool may_start_at_root(const char *glob)
+{
+    bool has_empty_choice = strstr(glob, "{,") || strstr(glob, ",,") || strstr(glob, ",}");
+    return strspn(glob, "/:") > 0 || strstr(glob, "{/") || strstr(glob, ",/") ||
+           (glob[0] == '{' && has_empty_choice && strchr(glob, '/'));
+}
+
 static int check_glob(const char *glob, struct error *err)
 {
-    if (strspn(glob, "/:") > 0 || strstr(glob, "..") || strstr(glob, "{/") || strstr(glob, ",/"))
+    if (may_climb(glob) || may_start_at_root(glob))
         return error_set(err, ERR_USAGE, "the glob could leave its directory; name that instead");
     return 0;
 }
@@ -155,10 +173,10 @@ static int add_listing(const char *directory, const char *glob, struct needs *ne
     if (!glob)
         return needs_add_path(needs, NEED_READ, span_of(directory), err);
     size_t len = strcspn(glob, WILDCARDS);
-    if (check_glob(glob + len, err) < 0)
-        return -1;
     while (len > 0 && glob[len - 1] != '/')
         len--;
+    if (check_glob(glob + len, err) < 0)
+        return -1;
     CLEANUP(buf_done) struct buf start = {0};
     if (glob[0] != '/' && glob[0] != '~')
         buf_printf(&start, "%s/", directory);

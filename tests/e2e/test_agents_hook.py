@@ -217,6 +217,14 @@ class Files(AgentTest):
             ruling = self.hook("gemini", "read_many_files", {"include": paths})
             self.assertEqual(ruling.decision, decision, paths)
 
+    def test_a_glob_cannot_spell_a_way_out_in_pieces(self):
+        self.give()
+        for tool, key in ("glob", "pattern"), ("grep_search", "include_pattern"):
+            for glob in ("{a,b}.{c,h}", "*.[ch]", ".{env,git}*", "**/.*", "{src,docs}/*.{c,h}"):
+                self.assert_allowed(self.hook("gemini", tool, {key: glob}))
+            for glob in (".{.,}/*", "{.,a}{b,.}/*", "[.][.]/*", "\\.\\./*", "{,a}/etc/*", ".."):
+                self.assert_denied(self.hook("gemini", tool, {key: glob}), "could leave")
+
     def test_a_field_that_the_tool_may_ignore_narrows_nothing(self):
         self.give()
         older = [{"path": "src/api"}, {"include": "*.c"}]
