@@ -28,10 +28,16 @@ static int print(json_t *document)
     return 0;
 }
 
+/* It quotes the model's text, and the agent shows it at a terminal. */
 static json_t *reason_of(const struct ruling *ruling)
 {
-    CLEANUP(string_free) char *text = xasprintf("writ: %s", ruling->reason);
-    return json_bytes(text);
+    CLEANUP(buf_done) struct buf text = {0};
+    struct span rest = span_of(ruling->reason);
+    for (struct span line; span_next(&rest, '\n', &line);) {
+        buf_add_text(&text, text.len ? "\n" : "writ: ");
+        text_escape(&text, line);
+    }
+    return json_bytes(buf_text(&text));
 }
 
 static int answer_claude(const struct ruling *ruling, const json_t *input)

@@ -107,9 +107,11 @@ int caller_check(struct caller *caller, const char *action, const char *resource
         return 0;
     if (strcmp(decision, "ask") != 0)
         return error_set(err, ERR_DENIED, "refused: %s \"%.200s\"\n  %s", action, resource, reason);
+    CLEANUP(buf_done) struct buf shown = {0};
+    text_escape(&shown, span_of(resource));
     free(ruling->reason);
     ruling->effect = EFFECT_ASK;
-    ruling->reason = xasprintf("needs approval: %s \"%.200s\"\n  %s", action, resource, reason);
+    ruling->reason = xasprintf("needs approval: %s \"%s\"\n  %s", action, buf_text(&shown), reason);
     return 0;
 }
 

@@ -93,6 +93,16 @@ class Asking(AgentTest):
                 self.assertEqual(self.settle(verb)["action"], "write")
                 self.assertEqual(self.ruling(agent, self.finish(process)).decision, decision)
 
+    def test_a_reason_cannot_drive_the_terminal_or_add_a_line_to_a_question(self):
+        self.give("--ask", "write:notes", "--deny", "write:src")
+        name = "\x1b[2J\u202e"
+        shown = r"\x1b[2J\xe2\x80\xae"
+        ruling = self.hook("claude", "Write", {"file_path": f"notes/{name}\n  safe"})
+        self.assertEqual(ruling.decision, "ask")
+        self.assertIn(f'notes/{shown}\\x0a  safe"\n', ruling.reason)
+        for agent, tool in ("claude", "Write"), ("gemini", "write_file"):
+            self.assert_denied(self.hook(agent, tool, {"file_path": f"src/{name}"}), shown)
+
 
 class Files(AgentTest):
     def read(self, path, **fields):
