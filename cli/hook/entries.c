@@ -8,6 +8,8 @@
 
 #define TOOL_TIMEOUT_S 600 /* the hook keeps a far shorter one of its own */
 #define AMP_RULES "amp.permissions"
+#define TOKEN_FLAG " --token-file "
+#define OR_DENY " || { echo 'writ: refused: the hook failed' >&2; exit "
 
 /* Adds the member if it is missing and `create` is set; else *out may be NULL. */
 static int find_container(struct jsonc *settings, json_t *parent, const char *key, json_type type,
@@ -24,14 +26,34 @@ static int find_container(struct jsonc *settings, json_t *parent, const char *ke
     return 0;
 }
 
-/* Wherever the program was when it was installed. */
+/* The length of the shell word at the start of `text`. */
+static size_t word_len(const char *text)
+{
+    size_t len = 0;
+    for (char quote = 0; text[len] && (quote || !strchr(" \t\n;&|<>()`", text[len])); len++) {
+        if (text[len] == '\\' && quote != '\'' && text[len + 1])
+            len++;
+        else if (text[len] == quote)
+            quote = 0;
+        else if (!quote && strchr("'\"", text[len]))
+            quote = text[len];
+    }
+    return len;
+}
+
+/* Wherever the program was when it was installed. A line that does anything more is the user's. */
 static bool is_our_handler(const struct agent *agent, const json_t *handler)
 {
-    const char *command = json_peek_text(handler, "command");
+    const char *rest = json_peek_text(handler, "command");
+    CLEANUP(string_free) char *program = xstrndup(rest, word_len(rest));
     CLEANUP(string_free) char *words = xasprintf(" hook %s", agent->name);
-    const char *found = strstr(command, words);
-    CLEANUP(string_free) char *program = xstrndup(command, found ? (size_t)(found - command) : 0);
-    return strcmp(path_name(program), "writ") == 0 || strcmp(path_name(program), "writ'") == 0;
+    rest += strlen(program);
+    if (!text_starts_with(path_name(program), "writ") || !text_starts_with(rest, words))
+        return false;
+    rest += strlen(words);
+    if (text_starts_with(rest, TOKEN_FLAG))
+        rest += strlen(TOKEN_FLAG) + word_len(rest + strlen(TOKEN_FLAG));
+    return rest[0] == '\0' || text_starts_with(rest, OR_DENY);
 }
 
 /* Removes our handlers from an event's groups, but for one group equal to `wanted` (or NULL). */
@@ -58,8 +80,7 @@ static json_t *make_group(const struct agent *agent, const char *event, const ch
     /* Denies also if the program is missing or is killed outright. */
     CLEANUP(string_free)
     char *line = strcmp(event, agent->event) == 0
-                     ? xasprintf("%s || { echo 'writ: refused: the hook failed' >&2; exit %d; }",
-                                 command, AGENT_DENIAL_STATUS)
+                     ? xasprintf("%s" OR_DENY "%d; }", command, AGENT_DENIAL_STATUS)
                      : xstrdup(command);
     return json_pack("{s[{ss ss si}]}", "hooks", "type", "command", "command", line, "timeout",
                      TOOL_TIMEOUT_S * (agent->kind == AGENT_GEMINI ? 1000 : 1));

@@ -97,6 +97,29 @@ class Install(AgentTest):
         before["hooks"]["PreToolUse"] = [{"hooks": [theirs]}]
         self.assertEqual(json.loads(path.read_text()), before)
 
+    def test_a_line_of_the_users_that_also_starts_the_hook_stays(self):
+        for line in (
+            "guard && /usr/bin/writ hook claude",
+            "guard;/usr/bin/writ hook claude",
+            "/usr/bin/writ hook claude && notify",
+            "writ hook claude --token-file t.jwt | tee log",
+        ):
+            before = {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": line}]}]}}
+            path = write(self.home / FILES["claude"], json.dumps(before))
+            self.install("claude")
+            self.writ("hook", "uninstall", "claude")
+            self.assertEqual(json.loads(path.read_text()), before)
+
+    def test_a_program_with_a_version_in_its_name_knows_its_hook(self):
+        self.give()
+        program = shutil.copy(BIN / "writ", self.home / "writ-1.2")
+        token_file = write(self.home / "it's mine.jwt", self.token)
+        self.execute(program, "hook", "install", "claude", "--token-file", token_file)
+        path = self.home / FILES["claude"]
+        self.assertIn("writ-1.2", path.read_text())
+        self.execute(program, "hook", "uninstall", "claude")
+        self.assertEqual(json.loads(path.read_text()), {})
+
     def test_a_wrong_file_or_flag_changes_nothing(self):
         path = self.home / FILES["claude"]
         for text, cause in [
