@@ -92,11 +92,11 @@ static int make_command(const struct arguments *arguments, const struct agent *a
     return text ? 0 : error_set(err, ERR_UNSUPPORTED, "a path is not UTF-8: %s", buf_text(out));
 }
 
-/* Amp starts a program without arguments. */
+/* Amp starts a program without arguments. The shell stays, to give a killed hook a status. */
 static int write_script(const char *path, const char *command, struct error *err)
 {
     CLEANUP(string_free) char *directory = path_parent(path);
-    CLEANUP(string_free) char *text = xasprintf("#!/bin/sh\nexec %s\n", command);
+    CLEANUP(string_free) char *text = xasprintf("#!/bin/sh\n%s\nexit $?\n", command);
     if (directory_make(directory, err) < 0 ||
         file_replace(path, span_of(text), FILE_DURABLE, err) < 0)
         return -1;

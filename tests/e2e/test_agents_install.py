@@ -72,6 +72,14 @@ class Install(AgentTest):
             status = self.execute(*command, **options).returncode
             self.assertEqual(min(status, 2) if tool == "amp" else status, 2)
 
+    def test_amp_gets_a_status_that_rejects_when_the_program_is_killed(self):
+        program = shutil.copy(BIN / "writ", self.home / "writ")
+        self.execute(program, "hook", "install", "amp")
+        script = (self.home / FILES["amp"]).with_name("writ-hook")
+        for body, status in ("exit 0", 0), ("exit 1", 1), ("kill -9 $$", 137):
+            write(self.home / "writ", f"#!/bin/sh\n{body}\n", 0o755)
+            self.assertEqual(self.execute(script, status=None).returncode, status)
+
     def test_modes_and_links_stay(self):
         real = write(self.home / "dotfiles/claude.json", "{}\n", 0o640)
         link = self.home / "link.json"
