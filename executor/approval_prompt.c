@@ -152,7 +152,7 @@ static void put_question(struct prompt *prompt)
 {
     text_print(stderr,
                "  o  once, as shown\n"
-               "  t  for as long as this token lasts, in any worktree or directory\n"
+               "  t  for as long as this token lasts, in any worktree, directory or sandbox\n"
                "  a  always, for every token of %s in this repository\n"
                "  n  no\n",
                json_peek_text(prompt->approval, "actor"));

@@ -39,6 +39,9 @@ static bool covers_actor(const struct approval *approval, const struct judge *ju
 
 static bool is_as_shown(const struct question *shown, const struct question *question)
 {
+    /* A run counts as sandboxed under every backend, so its backend's name must tell. */
+    if (shown->sandboxed && !shown->backend && same(question->backend, "none"))
+        return false;
     return same(shown->worktree, question->worktree) &&
            same(shown->directory, question->directory) &&
            (!shown->backend || same(shown->backend, question->backend)) &&

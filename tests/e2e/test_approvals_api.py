@@ -96,6 +96,15 @@ class Queue(ApprovalTest):
         self.admit(token, 403, approvals=[ask], team="blue", **shown)  # and that costs nothing
         self.admit(token, approvals=[ask], **shown)
 
+    def test_once_for_a_sandboxed_command_does_not_admit_it_without_a_sandbox(self):
+        token = self.token(allow=["sandbox:none"], **ASKS)
+        inside = self.approved(token, worktree="api", sandboxed=True)
+        problem = self.admit(token, 403, shell=DEPLOY, approvals=[inside], backend="none")
+        self.assert_problem(problem, "needs_approval")
+        self.admit(token, shell=DEPLOY, approvals=[inside])
+        outside = self.approved(token, worktree="api")
+        self.admit(token, shell=DEPLOY, approvals=[outside], backend="none")
+
     def test_a_token_has_a_bounded_number_waiting(self):
         token = self.token(**ASKS)
         replies = in_parallel(lambda _: self.put(token, status=None), range(20))
