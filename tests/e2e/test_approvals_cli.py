@@ -146,6 +146,14 @@ class Deciders(QueueTest):
             self.writ("whoami")
         self.assertEqual(len(self.pending()), 2)
 
+    def test_each_line_of_a_watch_is_json_whatever_the_command_holds(self):
+        watcher = self.watch("--json")
+        words = ["touch", "a\x7f\x1b\x9b\u202e\\\x7f"]
+        self.queued("--", *words)
+        line = self.read_line(watcher.stdout)
+        self.assertEqual(json.loads(line)["command"], words)
+        self.assertTrue(line.isascii() and line.isprintable())
+
     def test_only_a_clear_yes_allows(self):
         yes = """echo '{"decision":"allow"}'"""
         cases = {
