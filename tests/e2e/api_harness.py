@@ -89,7 +89,7 @@ class ApiTest(WritTest):
 
     def token(self, actor="worker", by=None, status=201, **fields):
         if by is None:
-            fields = {"repo": "/work/project", **fields}
+            fields = {"repo": "/srv/project", **fields}
         return self.post("/v1/tokens", by, status, actor=actor, **fields)
 
     def lead(self, actor="lead", by=None, allow=(), **fields):

@@ -19,20 +19,20 @@ class Check(ApiTest):
         self.post("/v1/check", token, 400, action="exec")
 
     def test_paths_in_worktrees_are_judged_by_every_spelling(self):
-        trees = "/work/project.worktrees"
-        token = self.token(worktree="api", allow=["read:/work/**"],
+        trees = "/srv/project.worktrees"
+        token = self.token(worktree="api", allow=["read:/srv/**"],
                            deny=["read:secret/**", f"write:{trees}/api/fixed"])
         self.assert_decisions(
             token,
             ("write", f"{trees}/api/src/a.c", "allow"), ("write", "src/a.c", "allow"),
             ("read", f"{trees}/api/secret/key", "deny"), ("read", "src/../secret/key", "deny"),
             ("write", "fixed", "deny"), ("read", "../api/secret/key", "deny"),
-            ("read", "/work/notes", "allow"), ("read", "/work/project-2/a.c", "allow"),
+            ("read", "/srv/notes", "allow"), ("read", "/srv/project-2/a.c", "allow"),
             ("read", f"{trees}/web/a.c", "deny"), ("read", "../web/a.c", "deny"),
-            ("read", "/work/project/a.c", "deny"), ("read", f"{trees}/.odd/a.c", "deny"))
-        self.assert_decisions(self.token(), ("write", "/work/project/a.c", "allow"),
+            ("read", "/srv/project/a.c", "deny"), ("read", f"{trees}/.odd/a.c", "deny"))
+        self.assert_decisions(self.token(), ("write", "/srv/project/a.c", "allow"),
                               ("write", f"{trees}/web/a.c", "allow"), ("write", "../a.c", "deny"),
-                              ("read", "/work/project/sub/.env", "deny"))
+                              ("read", "/srv/project/sub/.env", "deny"))
 
     def test_no_right_reaches_the_servers_home(self):
         token = self.token(allow=["read:~/**"])
@@ -46,7 +46,7 @@ class Check(ApiTest):
         token = self.token(worktree="api", own=["src/**", "./~/**"], deny=["write:src/generated"])
         self.assert_decisions(token, ("commit", "src/a.c", "allow"), ("commit", "docs/a", "deny"),
                               ("commit", "src/generated/a.c", "deny"), ("commit", "~/a", "allow"),
-                              ("commit", "/work/project.worktrees/api/src/a.c", "allow"))
+                              ("commit", "/srv/project.worktrees/api/src/a.c", "allow"))
 
     def test_checks_stay_right_while_the_state_changes(self):
         token = self.token()

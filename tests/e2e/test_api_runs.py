@@ -9,7 +9,7 @@ class Admission(ApiTest):
     def test_each_right_is_decided(self):
         token = self.token(worktree="api", allow=["team:red"], ask=["exec:git commit *"],
                            deny=["exec:git push *"])
-        run = self.admit(token, team="red", repo="/work/project/")
+        run = self.admit(token, team="red", repo="/srv/project/")
         self.assertEqual((run["lease_seconds"], run["expires_at"]), (15, token["expires_at"]))
         for fields, code, action in [
             (dict(command=["git", "push"]), "denied", "exec"),
@@ -18,7 +18,7 @@ class Admission(ApiTest):
             (dict(command=["git", "commit"], worktree="web"), "denied", "worktree"),
             (dict(backend="landlock"), "denied", "sandbox"),
             (dict(team="blue"), "denied", "team"),
-            (dict(repo="/work/other"), "denied", None),
+            (dict(repo="/srv/other"), "denied", None),
         ]:
             with self.subTest(fields):
                 problem = self.admit(token, 403, **fields)
@@ -35,8 +35,8 @@ class Admission(ApiTest):
             (lead, "web", 201),
             (self.token(), "web", 201),
             (self.token(worktree="web"), "web", 403),
-            (self.token(repo="/work/other"), "api", 403),
-            (self.token(repo="/work/other", allow=["team:red"]), "web", 201),
+            (self.token(repo="/srv/other"), "api", 403),
+            (self.token(repo="/srv/other", allow=["team:red"]), "web", 201),
         ]:
             self.admit(token, status, worktree=worktree, join=host["id"])
         self.as_run(host, "finish")
@@ -52,7 +52,7 @@ class Admission(ApiTest):
         self.assertEqual(list(self.run_states(lead)), [outer["id"], inner["id"]])
         [seen] = self.get("/v1/runs", child)["runs"]
         self.assertEqual((seen["parent_run"], seen["ancestors"], seen["command"], seen["repo"]),
-                         (outer["id"], [lead["id"]], ["sh", "-c", "make test"], "/work/project"))
+                         (outer["id"], [lead["id"]], ["sh", "-c", "make test"], "/srv/project"))
 
     def test_a_single_run_token_is_admitted_once_and_ends_with_its_run(self):
         token = self.token(single_run=True, own=["src"])
@@ -224,14 +224,14 @@ class Receipts(ApiTest):
         claims = payload_of(receipt)
         self.assertEqual(claims, {
             "iss": self.get("/v1/server")["issuer"], "iat": claims["iat"], "run": run["id"],
-            "actor": "api", "repo": "/work/project", "branch": "writ/api", "old": commit_id("base"),
+            "actor": "api", "repo": "/srv/project", "branch": "writ/api", "old": commit_id("base"),
             "new": commits[1], "commits": commits,
             "lineage": [{"id": lead["id"], "actor": "lead"}, {"id": token["id"], "actor": "api"}]})
         self.assert_dead({"token": receipt}, "malformed_token")
         self.publish(run, commits)
         self.as_run(run, "finish")
         self.assertEqual(self.revoke(lead)["commits"], [
-            {"commit": commit, "branch": "writ/api", "repo": "/work/project", "actor": "api"}
+            {"commit": commit, "branch": "writ/api", "repo": "/srv/project", "actor": "api"}
             for commit in commits])
         self.restart()
         self.assertEqual(self.lookup([*commits, commit_id(3)], self.token()),
@@ -265,11 +265,11 @@ class Receipts(ApiTest):
         self.publish(self.admit(self.token()), commits)
         for commit, receipt in self.lookup(commits).items():
             self.assertIn(commit, payload_of(receipt)["commits"])
-        self.assertEqual(len(self.lookup(commits, repo="/work/project")), 200)
-        self.assertEqual(self.lookup(commits, repo="/work/other"), {})
-        stranger = self.token(repo="/work/other")
+        self.assertEqual(len(self.lookup(commits, repo="/srv/project")), 200)
+        self.assertEqual(self.lookup(commits, repo="/srv/other"), {})
+        stranger = self.token(repo="/srv/other")
         self.assertEqual(self.lookup(commits, stranger), {})
-        self.post("/v1/receipts/lookup", stranger, 403, commits=commits, repo="/work/project")
+        self.post("/v1/receipts/lookup", stranger, 403, commits=commits, repo="/srv/project")
         self.post("/v1/receipts/lookup", self.token(repo=None), 403, commits=commits)
 
     def test_rebased_commits_keep_their_origin(self):
@@ -278,11 +278,11 @@ class Receipts(ApiTest):
         self.publish(run, [commit_id(1)])
         self.as_run(run, "finish")
 
-        def replace(old, new, status=201, repo="/work/project"):
+        def replace(old, new, status=201, repo="/srv/project"):
             return self.post("/v1/receipts", None, status, repo=repo, branch="writ/api", old=old,
                              new=new, commits=[new], replaces=[old])
         self.assert_problem(replace(commit_id(9), commit_id(2), 403), "denied", commit_id(9))
-        replace(commit_id(1), commit_id(2), 403, repo="/work/other")
+        replace(commit_id(1), commit_id(2), 403, repo="/srv/other")
         replace(commit_id(1), commit_id(2))
         claims = payload_of(replace(commit_id(2), commit_id(3))["receipt"])
         self.assertEqual((claims["actor"], claims["replaces"]), ("admin", [commit_id(2)]))

@@ -42,11 +42,11 @@ class Mint(ApiTest):
     def test_repo_and_home_are_fixed_by_the_first_token_that_has_them(self):
         root = self.lead(repo=None)
         self.assertEqual((root["repo"], root["home"]), (None, str(self.home)))
-        middle = self.lead("m", root, repo="/work//a/./", home="/elsewhere")
-        self.assertEqual((middle["repo"], middle["home"]), ("/work/a", str(self.home)))
-        self.assertEqual(self.token("x", middle)["repo"], "/work/a")
-        self.token("x", middle, repo="/work/a")
-        self.assert_problem(self.token("x", middle, 403, repo="/work/b"), "denied", "/work/a")
+        middle = self.lead("m", root, repo="/srv//a/./", home="/elsewhere")
+        self.assertEqual((middle["repo"], middle["home"]), ("/srv/a", str(self.home)))
+        self.assertEqual(self.token("x", middle)["repo"], "/srv/a")
+        self.token("x", middle, repo="/srv/a")
+        self.assert_problem(self.token("x", middle, 403, repo="/srv/b"), "denied", "/srv/a")
 
     def test_depth_is_limited(self):
         token = self.lead()
@@ -88,7 +88,7 @@ class Ownership(ApiTest):
         problem = self.token("c", status=409, own=["docs", "src/**/*.c"])
         self.assert_problem(problem, "conflict", owner["id"], "(api)", "src/api/")
         self.token("web", own=["src/web/**"])
-        self.token("api", own=["src/api/**"], repo="/work/other")
+        self.token("api", own=["src/api/**"], repo="/srv/other")
         self.revoke(owner)
         self.wait_for_expiry(self.token("brief", own=["src/api/**"], ttl_seconds=1))
         self.token("api", own=["src/api/**"])

@@ -82,12 +82,12 @@ class Queue(ApprovalTest):
 
     def test_once_binds_the_command_directory_and_worktree(self):
         token = self.token(allow=["sandbox:none"], **ASKS)
-        shown = {"shell": DEPLOY, "worktree": "api", "directory": "/work/project/src"}
+        shown = {"shell": DEPLOY, "worktree": "api", "directory": "/srv/project/src"}
         ask = self.approved(token, worktree="api", directory=shown["directory"], backend="native")
         for change in (
             {"shell": DEPLOY + " now"},
             {"worktree": "web"},
-            {"directory": "/work/project"},
+            {"directory": "/srv/project"},
             {"directory": None},
             {"backend": "none"},
         ):
@@ -277,7 +277,7 @@ class Standing(ApprovalTest):
         run = self.admit(second, shell=DEPLOY, worktree="web")
         self.assertEqual(self.audit("run.admit")[0]["detail"]["approved"]["exec"]["approval"], ask)
         self.assertEqual(self.deploys(self.token("other", **ASKS)), "ask")
-        self.assertEqual(self.deploys(self.token(repo="/work/other", **ASKS)), "ask")
+        self.assertEqual(self.deploys(self.token(repo="/srv/other", **ASKS)), "ask")
         self.assertEqual(self.deploys(self.token(deny=["exec:deploy *"])), "deny")
         self.assertEqual(self.deploys(self.token(preset="none")), "deny")
 
@@ -295,11 +295,11 @@ class Standing(ApprovalTest):
 
     def test_always_for_a_path_holds_in_each_worktree_of_the_token(self):
         token = self.token(ask=["write:Makefile"])
-        self.approved(token, "/work/project.worktrees/api/Makefile", "write", scope="always")
-        for path in "/work/project/Makefile", "/work/project.worktrees/web/Makefile", "Makefile":
+        self.approved(token, "/srv/project.worktrees/api/Makefile", "write", scope="always")
+        for path in "/srv/project/Makefile", "/srv/project.worktrees/web/Makefile", "Makefile":
             self.assertEqual(self.decision(token, "write", path), "allow")
         confined = self.token(ask=["write:Makefile"], worktree="api", unlisted="ask")
-        self.assertEqual(self.decision(confined, "write", "/work/project/Makefile"), "ask")
+        self.assertEqual(self.decision(confined, "write", "/srv/project/Makefile"), "ask")
 
     def test_an_ancestors_always_stays_below_its_successors(self):
         lead = self.lead()
