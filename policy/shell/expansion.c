@@ -31,6 +31,9 @@ static bool read_backquotes(struct reader *reader, struct sketch *sketch)
     if (reader->next[len] != '`')
         return reader_doubt(reader, "backquotes that are not closed or hold a backslash");
     CLEANUP(string_free) char *script = xstrndup(reader->next, len);
+    /* When it looks for braces, bash takes an inner quote for the end of the outer. */
+    if (sketch->quoted && strchr(script, '"') && strpbrk(script, "{'"))
+        return reader_doubt(reader, "quotes inside quoted backquotes; write $(...)");
     CLEANUP(reader_done) struct reader inner = reader_inside(reader, script);
     reader->next += len + 1;
     return read_subshell(&inner, sketch->owner, "") && add_hole(sketch, false);
@@ -67,16 +70,28 @@ static bool read_arithmetic(struct reader *reader, struct sketch *sketch)
     return add_number(sketch);
 }
 
+/* Inside double quotes, bash drops an operand's own quotes and reads what is left. It also runs
+ * a <(...) in a pattern. */
+static bool is_read_again(const char *operand, bool has_quotes)
+{
+    return (has_quotes && strpbrk(operand, "$`'\"{")) || strstr(operand, "<(") ||
+           strstr(operand, ">(");
+}
+
 /* The word in ${name:-word} and the like. Shells disagree on where some bytes leave its end. */
 static bool read_operand(struct reader *reader, struct sketch *sketch, bool *splits)
 {
     CLEANUP(sketch_done) struct sketch operand = {.owner = sketch->owner, .quoted = sketch->quoted};
+    bool has_quotes = false;
     while (!reader_take(reader, "}")) {
+        has_quotes |= *reader->next == '"';
         if (strchr(sketch->quoted ? "{'" : "{()", *reader->next))
             return reader_doubt(reader, "a ${...} that shells read differently");
         if (!read_piece(reader, &operand))
             return false;
     }
+    if (sketch->quoted && is_read_again(buf_text(&operand.text), has_quotes))
+        return reader_doubt(reader, "a ${...} that shells read differently");
     *splits |= strchr(buf_text(&operand.text), HOLE_WORDS) != NULL;
     return true;
 }

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/name.h"
 #include "policy/shell/safe.h"
 #include "policy/shell/walk.h"
 
@@ -100,9 +101,12 @@ void invocation_start(const struct invocation *call, struct phrase words, bool i
                            0);
 }
 
+/* After "name[", bash reads on to the "]", past blanks and "#", and evaluates what is between. */
 static bool names_a_program(const struct word *word)
 {
-    return word_is_single(word) && !strpbrk(path_name(word->text), HOLES);
+    size_t name_len = strspn(word->source, NAME_ALNUM "_");
+    return word_is_single(word) && !strpbrk(path_name(word->text), HOLES) &&
+           (name_len == 0 || word->source[name_len] != '[');
 }
 
 /* The wrapper's options are not known, so any word may be the program. */

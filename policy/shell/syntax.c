@@ -10,6 +10,9 @@
 bool syntax_parse(const char *line, struct syntax_tree *out)
 {
     CLEANUP(reader_done) struct reader reader = {.next = line, .tree = out};
+    /* bash marks quoted text with these, and does not always tell them from its own marks. */
+    if (strpbrk(line, "\x01\x7f"))
+        return reader_doubt(&reader, "a control character that bash reads differently");
     return read_subshell(&reader, &out->root, "");
 }
 

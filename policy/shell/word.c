@@ -88,6 +88,22 @@ static void note_wildcard(struct wildcards *wild, const char *next, size_t offse
         widen(wild, wild->brace, offset + 1);
 }
 
+static bool is_range(const char *next, const char *from, const char *to)
+{
+    return next[0] == '{' && next[1] && strchr(from, next[1]) && text_starts_with(next + 2, "..") &&
+           next[4] && strchr(to, next[4]);
+}
+
+/* bash expands what braces yield: "{$,}{x@P}" is "${x@P}", and "{Z..a}" holds a backslash. */
+static bool braces_make_syntax(const struct wildcards *wild, const char *next)
+{
+    static const char upper[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    static const char lower[] = "abcdefghijklmnopqrstuvwxyz";
+    return wild->brace != SIZE_MAX &&
+           (text_starts_with(next, "$,") || text_starts_with(next, "$}") ||
+            is_range(next, upper, lower) || is_range(next, lower, upper));
+}
+
 static char *with_hole(const struct buf *text, size_t start, size_t end)
 {
     bool splits = memchr(text->data + start, HOLE_WORDS, end - start);
@@ -137,6 +153,8 @@ static bool read_pieces(struct reader *reader, struct sketch *sketch, struct wor
     while (!strchr(WORD_ENDS, *reader->next) && !text_starts_with(reader->next, "\\\n ") &&
            !text_starts_with(reader->next, "\\\n\t")) {
         note_wildcard(&wild, reader->next, sketch->text.len);
+        if (braces_make_syntax(&wild, reader->next))
+            return reader_doubt(reader, "braces that could spell an expansion");
         if (!read_piece(reader, sketch))
             return false;
     }

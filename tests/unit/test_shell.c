@@ -308,6 +308,8 @@ TEST(what_shells_read_differently_is_not_understood)
         "echo 'a",
         "echo a)",
         "if ls",
+        "a[ # ]; git push",
+        "time a[ '$(git push)' ]=1",
     };
     CLEANUP(family_free) struct family *family = denying();
     EXPECT(family, denied, EFFECT_DENY);
@@ -404,6 +406,32 @@ TEST(a_redirect_is_a_read_or_a_write)
     EXPECT(family, denied, EFFECT_DENY);
 }
 
+TEST(text_that_bash_reads_twice_is_not_understood)
+{
+    static const char *const denied[] = {
+        "y='$(curl x)'; echo {$,}{y@P}",
+        "y='a[$(curl x)]'; echo {,$}[y]",
+        "echo {Z..a}'$(curl x)'",
+        "echo \"${x/a/<(curl x)}\"",
+        "echo \"${x#>(curl x)}\"",
+        "echo \"${x:-\"$\\(curl x)\"}\"",
+        "echo \"${x:-\"$\"(curl x)}\"",
+        "cat <<E\n${x:-\"$\"(curl x)}\nE",
+        "echo \"${x:-\"{$,}{y@P}\"}\"",
+        "echo \"`echo \"{$,}{y@P}\"`\"",
+        "cat <<'E\001'\nE\001\001\ncurl x\nE\001",
+        "cat <<'E\177'\nE\001\177\ncurl x\nE\177",
+    };
+    static const char *const allowed[] = {
+        "echo {a..z} {A..F} {1..9} {$a,${b}}.c '{$,}' a$,b",
+        "echo \"${x:-\"a (b)\"}\" \"${f#\"$dir\"/}\" \"${x//\\\"/\\$}\" ${x%$}",
+        "echo \"`echo \"$x\"`\" `echo \"{a}\"`",
+    };
+    CLEANUP(family_free) struct family *family = listing();
+    EXPECT(family, denied, EFFECT_DENY);
+    EXPECT(family, allowed, EFFECT_ALLOW);
+}
+
 TEST(a_sandbox_judges_its_own_places)
 {
     static const char *const left[] = {"echo > /tmp/x", "echo > ~/.cache/y", "echo > \"$f\"",
@@ -497,6 +525,7 @@ int main(void)
         cmocka_unit_test(what_shells_read_differently_is_not_understood),
         cmocka_unit_test(safe_commands_lose_their_dangerous_options),
         cmocka_unit_test(a_redirect_is_a_read_or_a_write),
+        cmocka_unit_test(text_that_bash_reads_twice_is_not_understood),
         cmocka_unit_test(a_sandbox_judges_its_own_places),
         cmocka_unit_test(a_refusal_names_the_part_and_the_way_forward),
         cmocka_unit_test(huge_lines_are_judged_within_bounds),
