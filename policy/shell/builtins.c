@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "policy/name.h"
 #include "policy/shell/walk.h"
 
 #define EVALUATES "an argument that the shell evaluates, which can run a command"
@@ -20,7 +21,7 @@ static void require_number(const struct invocation *call, const struct word *wor
 {
     if (word->variable)
         strings_add(&call->walk->evaluated, word->variable);
-    else if (!word->numeric && word->text[strspn(word->text, "0123456789.-")])
+    else if (!word_is_number(word) && word->text[strspn(word->text, "0123456789.-")])
         walk_doubt(call->walk, EVALUATES);
 }
 
@@ -44,7 +45,8 @@ static void examine_jobs(struct invocation *call)
         (call->rest.count > 2 || !call->rest.words[1].variable) &&
         (call->rest.count > 2 || !word_listed(" -l -n -p ", call->rest.words[1].text)))
         walk_doubt(call->walk, EVALUATES);
-    else if (call->rest.count == 2 && !word_is_single(&call->rest.words[1]))
+    else if (call->rest.count == 2 &&
+             (call->rest.words[1].variable || !word_is_single(&call->rest.words[1])))
         require_number(call, &call->rest.words[1]);
     call->implied = true;
 }
@@ -61,6 +63,14 @@ static void examine_cd(struct invocation *call)
     call->implied = true;
 }
 
+/* zsh reads the operand of "-t" as arithmetic. */
+static void check_terminal_test(const struct invocation *call, const struct word *word)
+{
+    if (!word_listed(" ] ]] ) = == != =~ < > -a -o -eq -ne -lt -le -gt -ge -ef -nt -ot ",
+                     word[1].text))
+        require_number(call, word_is_literal(word) ? word + 1 : word);
+}
+
 /* "-v" takes a variable's name, whose subscript is evaluated. So are the numbers in "[[". */
 static void examine_test(struct invocation *call)
 {
@@ -70,15 +80,45 @@ static void examine_test(struct invocation *call)
         bool names = keyword ? strcmp(word->text, "-v") == 0 : word_may_be(word, "-v");
         if (names && (!word_is_single(word) || strpbrk(phrase_text(call->rest, i + 1), "[" HOLES)))
             require_number(call, word);
+        if (i + 1 < call->rest.count &&
+            (keyword ? strcmp(word->text, "-t") == 0 : word_may_be(word, "-t")))
+            check_terminal_test(call, word);
         if (keyword && word_listed(" -eq -ne -lt -le -gt -ge ", word->text)) {
             require_number(call, word - 1);
             require_number(call, i + 1 < call->rest.count ? word + 1 : word);
         }
     }
     /* What follows an open "[[" was read as commands, but bash reads it as more of the test. */
-    if (keyword && strcmp(phrase_text(call->rest, call->rest.count - 1), "]]") != 0)
+    if (keyword && strcmp(call->rest.words[call->rest.count - 1].source, "]]") != 0)
         walk_doubt(call->walk, "a [[...]] that shells read differently; use two tests");
     call->implied = true;
+}
+
+/* Adds "s" for each argument that `format` takes as text, and "d" for each number. */
+static bool read_conversions(const char *format, struct buf *kinds)
+{
+    for (const char *sign = format; (sign = strchr(sign, '%')) && sign[1]; sign++) {
+        if (*++sign == '%')
+            continue;
+        for (; *sign && strchr("0123456789.-+ #'*hjlLtz", *sign); sign++)
+            if (*sign == '*')
+                buf_add_char(kinds, 'd');
+        /* bash's "%(...)T" holds a format for the time. */
+        size_t len = *sign == '(' ? strcspn(sign + 1, "()") + 1 : 0;
+        if (text_starts_with(sign + len, ")T") && len > 0)
+            sign += len + 1;
+        if (!*sign || !strchr("sbqcdiouxXeEfFgGT", *sign))
+            return false;
+        buf_add_char(kinds, strchr("sbqc", *sign) ? 's' : 'd');
+    }
+    return true;
+}
+
+/* As in "0x1f", "1e3" and "'a". */
+static bool is_constant(const char *text)
+{
+    return (text[0] == '\'' && !strchr(text, HOLE_WORDS)) ||
+           (strchr("0123456789", text[0]) && !text[strspn(text, NAME_ALNUM ".")]);
 }
 
 /* "-v" and "%n" assign, and zsh evaluates the argument of "%d". */
@@ -93,18 +133,19 @@ static void examine_printf(struct invocation *call)
         (has_arguments && !word_is_literal(format)))
         walk_doubt(call->walk, EVALUATES);
 
-    bool evaluates = false;
-    for (const char *sign = format->text; (sign = strchr(sign, '%')) && sign[1]; sign++) {
-        sign += 1 + strspn(sign + 1, "0123456789.-+ #");
-        evaluates |= !strchr("%sbqc", *sign);
-        if (*sign == 'n' || !*sign) {
-            walk_doubt(call->walk, EVALUATES);
-            return;
-        }
+    CLEANUP(buf_done) struct buf kinds = {0};
+    if (!read_conversions(format->text, &kinds))
+        walk_doubt(call->walk, EVALUATES);
+    if (!strchr(buf_text(&kinds), 'd'))
+        return;
+    bool in_step = true;
+    for (size_t i = first + 1; i < call->rest.count; i++) {
+        const struct word *word = &call->rest.words[i];
+        in_step &= word_is_single(word);
+        if ((!in_step || kinds.data[(i - first - 1) % kinds.len] == 'd') &&
+            !is_constant(word->text))
+            require_number(call, word);
     }
-    for (size_t i = first + 1; evaluates && i < call->rest.count; i++)
-        if (strpbrk(call->rest.words[i].text, "[=" HOLES))
-            require_number(call, &call->rest.words[i]);
 }
 
 static void examine_set(struct invocation *call)

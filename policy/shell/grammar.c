@@ -74,7 +74,7 @@ static bool read_for(struct reader *reader, struct node *node)
         CLEANUP(word_done) struct word value = {0};
         if (!read_word(reader, node, &value))
             return false;
-        numeric &= value.numeric || !value.source[strspn(value.source, DIGITS "{.}")];
+        numeric &= word_is_number(&value) || !value.source[strspn(value.source, DIGITS "{.}")];
     }
     *APPEND(node->assignments.items, node->assignments.count) = (struct word){
         .text = xasprintf("%.*s=%c", (int)name.len, name.data, HOLE_TEXT),

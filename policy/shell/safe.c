@@ -52,9 +52,9 @@ static bool uniq_has_output(const struct word *words, size_t count)
     size_t files = 0;
     for (size_t i = 1; i < count; i++) {
         const char *text = words[i].text;
-        if (!word_is_single(&words[i]) || strcmp(text, "--") == 0)
+        if (!word_is_single(&words[i]) || (word_may_be(&words[i], "--") && i + 1 < count))
             return true;
-        files += files > 0 || text[0] != '-' || !text[1];
+        files += files > 0 || text[0] != '-' || !text[1] || !word_is_literal(&words[i]);
     }
     return files > 1;
 }
@@ -104,7 +104,7 @@ const char *safe_barred_pattern(const struct word *words, size_t count)
         /* After an option, "--" may be that option's value. To find it ends nothing. */
         for (size_t i = 1; i < count; i++) {
             if (strcmp(words[i].text, "--") == 0 && !word_may_start(&words[i - 1], "-") &&
-                !text_starts_with(entry->pattern, "find"))
+                word_is_single(&words[i - 1]) && !text_starts_with(entry->pattern, "find"))
                 break;
             if (is_unsafe_option(entry, &words[i]))
                 return entry->pattern;

@@ -53,6 +53,11 @@ bool word_is_literal(const struct word *word)
     return !strpbrk(word->text, HOLES);
 }
 
+bool word_is_number(const struct word *word)
+{
+    return word->numeric && word->name_len == 0;
+}
+
 bool word_is_single(const struct word *word)
 {
     return !word->repeats && !strchr(word->text, HOLE_WORDS);

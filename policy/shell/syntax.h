@@ -22,7 +22,7 @@ struct word {
     char *source;    /* as it was written */
     char *variable;  /* the name, if the word is just $name */
     size_t name_len; /* of NAME, if it was written as NAME=VALUE or NAME+=VALUE */
-    bool repeats;    /* a glob or braces: any number of words, each like `text` */
+    bool repeats;    /* a glob, braces or $!: any number of words, each like `text` */
     bool from_home;  /* its leading "~" is the home */
     bool numeric;    /* it, or its VALUE, is made of digits and arithmetic alone */
     bool is_pipe;    /* <(...) or >(...) */
@@ -74,6 +74,9 @@ void syntax_tree_done(struct syntax_tree *tree);
 /* A word that no shell reads. The caller passes it to word_done. */
 MUST_USE struct word word_literal(const char *text);
 bool word_is_literal(const struct word *word);
+
+/* Whether all of it is numeric, and not just the VALUE of NAME=VALUE. */
+bool word_is_number(const struct word *word);
 
 /* Whether it is always one word. */
 bool word_is_single(const struct word *word);

@@ -22,7 +22,8 @@ static const char commands[] = "*EDITOR VISUAL *PAGER BROWSER *ASKPASS GIT_SSH G
 
 /* With these, a shell or git runs text that the line does not show as a command. */
 static const char unreadable[] =
-    "BASH* COMP_* COMPREPLY DIRSTACK FUNCNAME GROUPS PIPESTATUS ENV ZDOTDIR SHELLOPTS PS0 PS1 PS2 "
+    "BASH* COMP_* COMPREPLY DIRSTACK FUNCNAME GROUPS PIPESTATUS ENV ZDOTDIR ARGV0 SHELLOPTS PS0 "
+    "PS1 PS2 "
     "PS3 PS4 PROMPT* *NULLCMD GIT_CONFIG_COUNT "
     "GIT_CONFIG_PARAMETERS GIT_CONFIG_KEY_* GIT_CONFIG_VALUE_* aliases galiases saliases commands "
     "functions options";
@@ -36,7 +37,7 @@ static const char integers[] =
 /* The shell's own, and those that are often exported already, so that assigning is exporting. */
 static const char special[] =
     "_ *PATH *path HOME *_HOME *_ROOT *_DIR IFS PWD OLDPWD SHELL TMP* REPLY reply OPTARG MAPFILE "
-    "MATCH match argv ARGV0 STTY HIST* ZSH* POSIXLY_CORRECT *IGNORE LD_* DYLD_* GIT_* SSH_* XDG_* "
+    "MATCH match argv STTY HIST* ZSH* POSIXLY_CORRECT *IGNORE LD_* DYLD_* GIT_* SSH_* XDG_* "
     "LESS* *FLAGS *OPTS *OPTIONS *_ENV *_PROXY *_proxy *CONFIG* npm_* CC CXX PYTHON* PERL* RUBY* "
     "NODE_*";
 

@@ -189,6 +189,8 @@ bool read_word(struct reader *reader, struct node *owner, struct word *out)
         return reader_doubt(reader, "a line that is continued inside a word");
     out->source = xstrndup(start, (size_t)(reader->next - start));
     out->variable = sole_variable(out->source);
+    /* Before the first job, "$!" is no word at all. */
+    out->repeats |= text_starts_with(out->source, "$!") && !out->source[strspn(out->source, "$!")];
     if (strchr("<>", *reader->next) && *reader->next && reader->next[1] == '(')
         return reader_doubt(reader, "text joined to <(...)");
     return true;

@@ -73,6 +73,9 @@ size_t wrapper_options_end(const struct wrapper *wrapper, struct phrase words)
 /* Some options make a wrapper split a word into a command, or hand its words to a shell. */
 static void doubt_scripts(const struct invocation *call)
 {
+    /* The first two lead to builtins, and "exec -a git-push git" is a push. */
+    if (word_listed(" builtin command exec ", call->name))
+        walk_doubt(call->walk, "builtin, command or exec with these options");
     bool is_env = strcmp(call->name, "env") == 0;
     if (!is_env && !word_listed(" sudo doas ", call->name))
         return;

@@ -196,6 +196,8 @@ TEST(a_deny_sees_through_every_disguise)
         "git rebase --exe='git push' main",
         "git submodule foreach --recursive git push",
         "git bisect run git push",
+        "exec -a git-push git",
+        "ARGV0=git-push git",
     };
     static const char *const allowed[] = {
         "make test && git commit -am \"x\"",
@@ -246,6 +248,8 @@ TEST(an_expansion_counts_as_all_that_it_could_become)
         "rm ~/.cache",
         "npm publish \"$x\" --tag latest",
         "npm publish $x",
+        "git -C $! sub push",
+        "nice -n $! 5 git push",
     };
     static const char *const allowed[] = {
         "git log $x",
@@ -325,6 +329,7 @@ TEST(safe_commands_lose_their_dangerous_options)
         "git ls-files | xargs wc -l",
         "sed -n 1,20p README.md",
         "rg --pre-glob x -n a src/*.c",
+        "uniq -c \"$f\"",
     };
     static const char *const asked[] = {
         "make",
@@ -349,6 +354,8 @@ TEST(safe_commands_lose_their_dangerous_options)
         "git -c core.pager=x log",
         "date -s now",
         "echo x > /etc/motd",
+        "uniq -\"$x\" out",
+        "rg -e $! -- --pre=./x",
     };
     static const char *const denied[] = {
         "cat < .env",
@@ -428,6 +435,36 @@ TEST(text_that_bash_reads_twice_is_not_understood)
         "echo \"`echo \"$x\"`\" `echo \"{a}\"`",
     };
     CLEANUP(family_free) struct family *family = listing();
+    EXPECT(family, denied, EFFECT_DENY);
+    EXPECT(family, allowed, EFFECT_ALLOW);
+}
+
+TEST(builtins_evaluate_only_numbers)
+{
+    static const char *const denied[] = {
+        "y='a[$(git push)]'; for x in y+=1; do echo $((x)); done",
+        "[[ y+=1 -eq 1 ]]",
+        "[[ a == \"]]\" || make -eq 'a[$(git push)]' ]]",
+        "printf %ln PATH",
+        "printf '%*n' 1 PATH",
+        "printf %d y",
+        "printf '%s %d' a 1 b y",
+        "printf '%s %d %s' $x 1 y",
+        "printf '%*s' y a",
+        "x=-pPATH; wait \"$x\"",
+        "[ -t 'path[$(git push)]' ]",
+        "[ \"$x\" y ]",
+        "command -pp let 'a[$(git push)]'",
+    };
+    static const char *const allowed[] = {
+        "for x in 1 2; do echo $((x)); done",
+        "[[ a == \"]]\" ]]",
+        "printf '%-9s %ld%% %.1f\\n' \"$name\" 0x1f -2.5 b $? 1",
+        "make & pid=$!; wait \"$pid\"; wait $!; wait",
+        "[ -t 1 ] && [ \"$1\" = -t ] && [ \"$a\" != b -a -v y ]",
+        "command -p ls",
+    };
+    CLEANUP(family_free) struct family *family = denying();
     EXPECT(family, denied, EFFECT_DENY);
     EXPECT(family, allowed, EFFECT_ALLOW);
 }
@@ -526,6 +563,7 @@ int main(void)
         cmocka_unit_test(safe_commands_lose_their_dangerous_options),
         cmocka_unit_test(a_redirect_is_a_read_or_a_write),
         cmocka_unit_test(text_that_bash_reads_twice_is_not_understood),
+        cmocka_unit_test(builtins_evaluate_only_numbers),
         cmocka_unit_test(a_sandbox_judges_its_own_places),
         cmocka_unit_test(a_refusal_names_the_part_and_the_way_forward),
         cmocka_unit_test(huge_lines_are_judged_within_bounds),
