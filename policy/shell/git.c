@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "policy/name.h"
 #include "policy/shell/walk.h"
 
 static const struct wrapper global_options = {
@@ -101,10 +102,25 @@ static void examine_script_options(const struct invocation *call, struct phrase 
     }
 }
 
+/* One word is a script. Of several, a shell reads only the first, and the rest are its arguments.
+ */
+static void start_in_submodules(const struct invocation *call, struct phrase words)
+{
+    const char *first = phrase_text(words, 0);
+    if (words.count <= 1)
+        walk_script(call, words, false);
+    else if (first[strspn(first, NAME_ALNUM "_./-")])
+        walk_doubt(call->walk, "a script with arguments for git submodule foreach");
+    else
+        invocation_start(call, words, false);
+}
+
 static void examine_subcommand(struct invocation *call, struct phrase words)
 {
     const char *name = phrase_text(words, 0);
     call->plain = false;
+    if (words.count > 1 && !word_is_literal(&words.words[0]))
+        walk_doubt(call->walk, "an expansion in git's subcommand");
     examine_script_options(call, words);
     if (word_listed(" filter-branch for-each-repo ", name))
         walk_doubt(call->walk, "an option of git that names a command");
@@ -120,7 +136,7 @@ static void examine_subcommand(struct invocation *call, struct phrase words)
             continue;
         while (phrase_text(words, i + 1)[0] == '-')
             i++;
-        walk_script(call, phrase_from(words, i + 1), false);
+        start_in_submodules(call, phrase_from(words, i + 1));
         return;
     }
 }

@@ -16,12 +16,13 @@ static struct phrase one_word(struct phrase phrase, size_t index)
 static void check_script_file(const struct invocation *call, size_t index)
 {
     const char *file = phrase_text(call->rest, index);
-    bool from_input = index >= call->rest.count;
-    if (from_input ? call->walk->feeds_input
-                   : !word_is_single(&call->rest.words[index]) || strpbrk(path_name(file), HOLES) ||
-                         strstr(file, "dev/") || strstr(file, "proc/") ||
-                         word_listed(" stdin 0 ", path_name(file)))
-        walk_doubt(call->walk, "a shell that reads its script from a stream or an expansion");
+    const char *name = path_name(file);
+    if (index >= call->rest.count)
+        call->walk->runs_input = true;
+    else if (!word_is_single(&call->rest.words[index]) || strpbrk(name, HOLES) ||
+             strstr(file, "dev/") || strstr(file, "proc/") ||
+             word_listed(" stdin stdout stderr ", name) || !name[strspn(name, "0123456789")])
+        walk_doubt(call->walk, SCRIPT_FROM_STREAM);
 }
 
 static void examine_shell(struct invocation *call)
@@ -137,8 +138,10 @@ static void examine_xargs(struct invocation *call)
             marker = option[2] ? option + 2 : phrase_text(call->rest, i + 1);
         batches |= text_starts_with(option, "-L") || text_starts_with(option, "-n") ||
                    text_starts_with(option, "--max-args");
+        i += word_listed(xargs.valued, option);
     }
-    if (end == 0 || (marker && (!marker[0] || strpbrk(marker, HOLES)))) {
+    if (end == 0 || (marker && (!marker[0] || strlen(marker) > SYNTAX_MAX_MARKER_BYTES ||
+                                strpbrk(marker, HOLES)))) {
         walk_doubt(call->walk, "xargs with these options");
         return;
     }

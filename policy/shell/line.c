@@ -73,9 +73,9 @@ static void add_redirect(struct walk *walk, const struct redirect *redirect,
                          const struct strings *here)
 {
     const struct word *target = &redirect->target;
-    if (target->is_pipe ||
-        word_listed(" /dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2 /dev/tty ",
-                    target->text) ||
+    bool is_output = word_listed(" /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2 ", target->text);
+    walk->reopens_output |= is_output && redirect->writes;
+    if (target->is_pipe || is_output || word_listed(" /dev/null /dev/tty ", target->text) ||
         (!redirect->writes &&
          word_listed(" /dev/stdin /dev/fd/0 /dev/zero /dev/random /dev/urandom ", target->text)))
         return;
@@ -126,7 +126,7 @@ static void walk_children(struct walk *walk, const struct node *node, const stru
 static void walk_node(struct walk *walk, const struct node *node, const struct strings *here,
                       struct strings *there)
 {
-    for (size_t i = 0; i < node->redirect_count; i++)
+    for (size_t i = 0; i < node->redirect_count && walk_spend(walk, 0); i++)
         add_redirect(walk, &node->redirects[i], here);
 
     bool in_loop = walk->in_loop;
@@ -154,6 +154,7 @@ static void walk_text(struct walk *walk, const char *text, const struct strings 
         return;
     }
     walk->feeds_input |= tree.feeds_input;
+    walk->diverts_output |= tree.diverts_output;
     strings_add_all(&walk->evaluated, &tree.numbers);
     walk_children(walk, tree.root.children[0], here, there);
 }
@@ -197,6 +198,12 @@ static void walk_finish(struct walk *walk, const char *shown)
 {
     struct line *line = walk->line;
     check_arithmetic(walk);
+    if (walk->runs_input && walk->feeds_input)
+        walk_doubt(walk, SCRIPT_FROM_STREAM);
+    /* "<file >&0 >/dev/stdout" opens the file again, for writing. */
+    if (walk->diverts_output && walk->reopens_output)
+        *APPEND(line->files, line->file_count) =
+            (struct line_file){.path = xstrdup("/dev/stdout"), .writes = true};
     for (size_t i = 0; i < line->file_count; i++)
         if (line->files[i].relative && (walk->lost || (walk->moves && walk->defers)))
             line->files[i].known = false;

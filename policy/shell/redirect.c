@@ -19,19 +19,21 @@ static bool read_delimiter(struct reader *reader, struct node *owner)
     reader_skip_blanks(reader);
     if (!read_word(reader, owner, &word))
         return false;
-    if (!word_is_literal(&word) || !word.text[0] || strpbrk(word.source, "$`\t\n"))
+    if (!word_is_literal(&word) || !word.text[0] || strlen(word.text) > SYNTAX_MAX_MARKER_BYTES ||
+        strpbrk(word.source, "$`\t\n"))
         return reader_doubt(reader, "this end marker of a here-document");
     *APPEND(reader->heredocs, reader->heredoc_count) =
         (struct heredoc){TAKE(word.text), !strpbrk(word.source, "'\"\\"), strips_tabs, owner};
     return true;
 }
 
-static bool read_descriptor(struct reader *reader)
+static bool read_descriptor(struct reader *reader, bool output)
 {
     reader_skip_blanks(reader);
     const char *next = reader->next;
     if (!*next || !strchr(DIGITS "-", *next) || !strchr(WORD_ENDS, next[1]))
         return reader_doubt(reader, "a >& or <& that names no descriptor");
+    reader->tree->diverts_output |= output && !strchr("12-", *next);
     reader->next++;
     return true;
 }
@@ -83,8 +85,10 @@ bool read_redirect(struct reader *reader, struct node *owner)
     }
     if (reader_take(reader, "<<"))
         return read_delimiter(reader, owner);
-    if (reader_take(reader, "<&") || reader_take(reader, ">&"))
-        return read_descriptor(reader);
+    if (reader_take(reader, "<&"))
+        return read_descriptor(reader, false);
+    if (reader_take(reader, ">&"))
+        return read_descriptor(reader, digits == 0 || to_output);
     if (reader_take(reader, ">>") || reader_take(reader, ">|") || reader_take(reader, "<>"))
         return read_target(reader, owner, true);
     return read_target(reader, owner, *reader->next++ == '>');

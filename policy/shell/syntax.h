@@ -8,6 +8,7 @@
 
 #define SYNTAX_MAX_DEPTH 40
 #define SYNTAX_MAX_NODES 4096
+#define SYNTAX_MAX_MARKER_BYTES 256 /* of a here-document, or of xargs -I */
 
 /* In a word's text, these stand for what only the running shell knows. No pattern holds them. */
 #define HOLE_TEXT '\x1d'  /* any text inside one word */
@@ -64,6 +65,7 @@ struct syntax_tree {
     size_t node_count;
     struct strings numbers; /* variables that arithmetic reads, and so runs as code */
     bool feeds_input;       /* it has a pipe or redirects some input */
+    bool diverts_output;    /* it copies a descriptor that may be open only for reading */
     const char *doubt;      /* what could not be read; static text */
 };
 

@@ -82,11 +82,13 @@ bool variable_assign(const struct invocation *call, const struct word *assignmen
     strings_add(numeric ? &walk->numeric : &walk->textual, name);
     walk->lost |= word_listed(" HOME CDPATH cdpath PWD ", name);
 
-    if (is_among(unreadable, name) || (is_among(integers, name) && !numeric))
+    if (is_among(unreadable, name) || (is_among(integers, name) && !numeric) ||
+        (appends && is_among(commands, name)))
         walk_doubt(walk, "a variable whose value a shell or git may run");
     if (is_among(commands, name)) {
-        if (!appends && (!value.text[0] || word_listed(" cat true : ", value.text)))
+        if (!value.text[0] || word_listed(" cat true : ", value.text))
             return true;
+        walk->feeds_input = true; /* as a pager is fed */
         struct invocation later = *call;
         later.plain = false;
         walk_script(&later, (struct phrase){&value, 1}, false);

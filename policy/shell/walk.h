@@ -7,6 +7,8 @@
 /* In a list of the directories that the shell may be in, this stands for any. */
 #define ANY_DIRECTORY ""
 
+#define SCRIPT_FROM_STREAM "a shell that reads its script from a stream or an expansion"
+
 /* One for the whole line, with the scripts inside it. */
 struct walk {
     struct line *line;
@@ -16,6 +18,9 @@ struct walk {
     const char *doubt;   /* the first */
     size_t last_written; /* the last command that is not another spelling of one */
     bool feeds_input;
+    bool runs_input; /* a shell in it reads commands from its input */
+    bool diverts_output;
+    bool reopens_output; /* it writes to /dev/stdout or the like */
 
     /* Variables: read as arithmetic, given a number, and given anything else. */
     struct strings evaluated;

@@ -1,4 +1,5 @@
 /* Shell lines against rules. tests/e2e/test_gate_shell.py compares the parser with real shells. */
+#include "policy/shell/syntax.h"
 #include "tests/unit/family.h"
 
 #define EXPECT(family, lines, effect) expect_lines(family, lines, COUNT(lines), effect)
@@ -198,6 +199,14 @@ TEST(a_deny_sees_through_every_disguise)
         "git bisect run git push",
         "exec -a git-push git",
         "ARGV0=git-push git",
+        "f() { sh; }; eval 'echo git push | f'",
+        "exec 3<<<'git push'; cd /dev/fd; sh 3",
+        "GIT_PAGER=sh git log --format='git push'",
+        "GIT_EDITOR='git pu' GIT_EDITOR+=sh git commit",
+        "xargs -a -Ix git",
+        "git submodule foreach sh -c 'git push'",
+        "git submodule foreach 'git -C' '' push",
+        "git reba\"$x\" -x 'git push' main",
     };
     static const char *const allowed[] = {
         "make test && git commit -am \"x\"",
@@ -216,6 +225,10 @@ TEST(a_deny_sees_through_every_disguise)
         "find \"$dir\" -name \"$name\" -print",
         "git ls-files | xargs -n 1 wc -l",
         "git rebase -x 'make test' main",
+        "sh",
+        "xargs -a list -I{} git add {}",
+        "git submodule foreach git commit -m 'a; b (c)'",
+        "git submodule foreach 'git fetch && git status'",
     };
     CLEANUP(family_free) struct family *family = denying();
     EXPECT(family, denied, EFFECT_DENY);
@@ -378,6 +391,8 @@ TEST(a_redirect_is_a_read_or_a_write)
         "sh -c 'cd /'; echo > src/a",
         "for d in a b; do (cd $d; ls); done > src/a",
         "cat < <(ls) > >(cat)",
+        "exec 3> src/a; echo >&3",
+        "cat < README.md 2>&1 > /dev/stdout",
     };
     static const char *const denied[] = {
         "echo x > /etc/motd",
@@ -407,6 +422,8 @@ TEST(a_redirect_is_a_read_or_a_write)
         "HOME=/etc; echo > ~/repo/src/a",
         "find . -execdir sh -c 'echo > src/a' \\;",
         "cat < /dev/tcp/example.com/80",
+        "echo < README.md >&0 > /dev/stdout",
+        "exec 3< README.md; sh -c 'echo > /dev/fd/2' 2>&3",
     };
     CLEANUP(family_free) struct family *family = confined();
     EXPECT(family, allowed, EFFECT_ALLOW);
@@ -520,6 +537,19 @@ TEST(huge_lines_are_judged_within_bounds)
     assert_int_equal(decide(strict, line, false).effect, EFFECT_ALLOW);
 }
 
+TEST(a_marker_that_is_sought_again_and_again_is_short)
+{
+    CLEANUP(family_free) struct family *family = denying();
+    for (size_t len = SYNTAX_MAX_MARKER_BYTES; len <= SYNTAX_MAX_MARKER_BYTES + 1; len++) {
+        enum effect effect = len > SYNTAX_MAX_MARKER_BYTES ? EFFECT_DENY : EFFECT_ALLOW;
+        CLEANUP(string_free) char *marker = repeated("E", len);
+        CLEANUP(string_free) char *xargs = xasprintf("xargs -I %s echo", marker);
+        CLEANUP(string_free) char *heredoc = xasprintf("cat <<%s\n%s", marker, marker);
+        assert_int_equal(decide(family, xargs, false).effect, effect);
+        assert_int_equal(decide(family, heredoc, false).effect, effect);
+    }
+}
+
 TEST(any_text_gets_an_answer)
 {
     static const char *const pieces[] = {
@@ -567,6 +597,7 @@ int main(void)
         cmocka_unit_test(a_sandbox_judges_its_own_places),
         cmocka_unit_test(a_refusal_names_the_part_and_the_way_forward),
         cmocka_unit_test(huge_lines_are_judged_within_bounds),
+        cmocka_unit_test(a_marker_that_is_sought_again_and_again_is_short),
         cmocka_unit_test(any_text_gets_an_answer),
         cmocka_unit_test(full_access_stays_under_the_policy),
     };
