@@ -94,6 +94,19 @@ static void examine_test(struct invocation *call)
     call->implied = true;
 }
 
+/* zsh starts a conversion at "\u0025" too. */
+static bool escapes_percent(const char *format)
+{
+    for (const char *escape = format; (escape = strchr(escape, '\\')); escape++) {
+        size_t most = escape[1] == 'u' ? 4 : escape[1] == 'U' ? 8 : 0;
+        const char *code = most > 0 ? escape + 2 + strspn(escape + 2, "0") : "";
+        if (text_starts_with(code, "25") &&
+            ((size_t)(code - escape) == most || strspn(code + 2, "0123456789abcdefABCDEF") == 0))
+            return true;
+    }
+    return false;
+}
+
 /* Adds "s" for each argument that `format` takes as text, and "d" for each number. */
 static bool read_conversions(const char *format, struct buf *kinds)
 {
@@ -134,7 +147,7 @@ static void examine_printf(struct invocation *call)
         walk_doubt(call->walk, EVALUATES);
 
     CLEANUP(buf_done) struct buf kinds = {0};
-    if (!read_conversions(format->text, &kinds))
+    if (escapes_percent(format->text) || !read_conversions(format->text, &kinds))
         walk_doubt(call->walk, EVALUATES);
     if (!strchr(buf_text(&kinds), 'd'))
         return;

@@ -94,15 +94,27 @@ bool read_redirect(struct reader *reader, struct node *owner)
     return read_target(reader, owner, *reader->next++ == '>');
 }
 
-static bool expand_body(const struct reader *reader, struct node *owner, struct span body)
+/* bash and zsh join continued lines and strip tabs first, even inside a substitution's quotes. */
+static bool is_rewritten(const struct heredoc *heredoc, const char *piece, size_t len)
+{
+    return *piece != '\\' && (memmem(piece, len, "\\\n", 2) ||
+                              (heredoc->strips_tabs && memmem(piece, len, "\n\t", 2)));
+}
+
+static bool expand_body(const struct reader *reader, const struct heredoc *heredoc,
+                        struct span body)
 {
     CLEANUP(string_free) char *text = span_dup(body);
     CLEANUP(reader_done) struct reader inner = reader_inside(reader, text);
-    CLEANUP(sketch_done) struct sketch sketch = {.owner = owner, .quoted = true};
+    CLEANUP(sketch_done) struct sketch sketch = {.owner = heredoc->owner, .quoted = true};
     inner.outer_heredoc_waits = false;
-    while (*inner.next)
+    while (*inner.next) {
+        const char *piece = inner.next;
         if (!reader_take(&inner, "\"") && !read_piece(&inner, &sketch))
             return false;
+        if (is_rewritten(heredoc, piece, (size_t)(inner.next - piece)))
+            return reader_doubt(&inner, "a continued or indented line in a here-document's $(...)");
+    }
     return true;
 }
 
@@ -129,7 +141,7 @@ static bool read_body(struct reader *reader, const struct heredoc *heredoc)
         if (ends_in_some_shell(reader, marker, line, continued))
             return reader_doubt(reader, "a here-document that shells end at different lines");
         if (line.len == marker.len && memcmp(line.data, marker.data, line.len) == 0)
-            return !heredoc->expands || expand_body(reader, heredoc->owner, body);
+            return !heredoc->expands || expand_body(reader, heredoc, body);
         continued = heredoc->expands && line.len > 0 && line.data[line.len - 1] == '\\';
     }
     return reader_doubt(reader, "a here-document with no end");

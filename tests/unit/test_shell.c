@@ -92,6 +92,7 @@ TEST(every_part_must_be_allowed)
         "GIT_PAGER=cat git log",
         "git add src/{a,b}.c *.h",
         "git log \"$rev\" $range",
+        "cat <<-E\n	$(git log) \\\n	$(echo a\necho b)\n	E",
     };
     static const char *const asked[] = {
         "CI=1 git commit -m x",
@@ -327,6 +328,9 @@ TEST(what_shells_read_differently_is_not_understood)
         "if ls",
         "a[ # ]; git push",
         "time a[ '$(git push)' ]=1",
+        "cat <<E\n$(echo # \\\n'\ngit push #'\n)\nE",
+        "cat <<E\n$(git pu'\\\n'sh)\nE",
+        "cat <<-E\n$(cat <<'F'\n	F\ngit push\nF\n)\nE",
     };
     CLEANUP(family_free) struct family *family = denying();
     EXPECT(family, denied, EFFECT_DENY);
@@ -472,6 +476,7 @@ TEST(builtins_evaluate_only_numbers)
         "[ -t 'path[$(git push)]' ]",
         "[ \"$x\" y ]",
         "command -pp let 'a[$(git push)]'",
+        "printf '\\u0025d' y",
     };
     static const char *const allowed[] = {
         "for x in 1 2; do echo $((x)); done",
@@ -480,6 +485,7 @@ TEST(builtins_evaluate_only_numbers)
         "make & pid=$!; wait \"$pid\"; wait $!; wait",
         "[ -t 1 ] && [ \"$1\" = -t ] && [ \"$a\" != b -a -v y ]",
         "command -p ls",
+        "printf '\\u2500 %s' y",
     };
     CLEANUP(family_free) struct family *family = denying();
     EXPECT(family, denied, EFFECT_DENY);
