@@ -149,7 +149,7 @@ static void examine_printf(struct invocation *call)
     CLEANUP(buf_done) struct buf kinds = {0};
     if (escapes_percent(format->text) || !read_conversions(format->text, &kinds))
         walk_doubt(call->walk, EVALUATES);
-    if (!strchr(buf_text(&kinds), 'd'))
+    if (kinds.len == 0 || !strchr(kinds.data, 'd'))
         return;
     bool in_step = true;
     for (size_t i = first + 1; i < call->rest.count; i++) {
