@@ -32,6 +32,18 @@ static void add_exceptions(const struct foreign *rule, const char *pattern, enum
     }
 }
 
+/* Such a word is grammar, so no command that Writ judges starts with it. */
+static bool starts_with_keyword(const char *pattern)
+{
+    static const char *const keywords[] = {"!",  "{",      "case",  "for",  "function",
+                                           "if", "select", "until", "while"};
+    struct span word = {pattern, strcspn(pattern, " *")};
+    for (size_t i = 0; i < COUNT(keywords); i++)
+        if (span_equals(word, keywords[i]))
+            return true;
+    return false;
+}
+
 /* Every part of a line must pass, so holding back the first that has a name holds back the line. */
 static char *broader_than(const char *line)
 {
@@ -61,10 +73,12 @@ void claude_add_bash(const struct foreign *rule, const char *pattern, enum effec
         foreign_inexact(rule, ACTION_EXEC, "*", "it has no command before :*");
     } else if (strpbrk(line, SHELL_SYNTAX) || strlen(line) >= GLOB_MAX_BYTES) {
         CLEANUP(string_free) char *broader = broader_than(line);
-        foreign_inexact(rule, ACTION_EXEC, broader,
+        foreign_inexact(rule, ACTION_EXEC, starts_with_keyword(broader) ? "*" : broader,
                         strpbrk(line, SHELL_SYNTAX)
                             ? "a pattern names one command's words, with no quotes or shell syntax"
                             : "it is too long for a pattern");
+    } else if (starts_with_keyword(line)) {
+        foreign_inexact(rule, ACTION_EXEC, "*", "a pattern names a command, not a shell keyword");
     } else {
         CLEANUP(string_free) char *escaped = xasprintf("%s%s", line[0] == '@' ? "\\" : "", line);
         foreign_carry(rule, ACTION_EXEC, escaped);

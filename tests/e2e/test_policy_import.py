@@ -63,6 +63,14 @@ class Claude(ImportTest):
         self.assert_decisions(deny=["exec:curl x", "exec:rm a", "exec:make", "tool:Agent"],
                               ask=["write:out/a"])
 
+    def test_a_deny_on_a_shell_keyword_still_holds_its_lines(self):
+        loop = "exec:for a in b; do make; done"
+        for denied, decision in [("format *", "allow"), ("for *", "deny"),
+                                 ("for *; do make; done", "deny")]:
+            self.load("claude", {"permissions": {"allow": ["Bash(make)"],
+                                                 "deny": [f"Bash({denied})"]}})
+            self.assertEqual(self.decide([loop]), {loop: decision}, denied)
+
     def test_modes(self):
         for mode, edit, command in [("default", "ask", "ask"), ("acceptEdits", "allow", "ask"),
                                     ("plan", "deny", "ask"), ("dontAsk", "deny", "deny"),
