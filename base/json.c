@@ -39,16 +39,33 @@ static int append(const char *data, size_t len, void *out)
     return 0;
 }
 
+/* DEL is the one control character that jansson leaves as it is. */
+static int append_printable(const char *data, size_t len, void *out)
+{
+    for (const char *del; (del = memchr(data, '\x7f', len)); data = del + 1) {
+        buf_add(out, data, (size_t)(del - data));
+        buf_add_text(out, "\\u007f");
+        len -= (size_t)(del - data) + 1;
+    }
+    return append(data, len, out);
+}
+
 static void dump(struct buf *out, const json_t *value, size_t flags)
 {
-    if (json_dump_callback(value, append, out, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) <
-        0)
+    json_dump_callback_t put = flags & JSON_ENSURE_ASCII ? append_printable : append;
+    if (json_dump_callback(value, put, out, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) < 0)
         abort();
 }
 
 void json_write(struct buf *out, const json_t *value)
 {
     dump(out, value, JSON_COMPACT);
+}
+
+void json_write_line(struct buf *out, const json_t *value)
+{
+    dump(out, value, JSON_COMPACT | JSON_ENSURE_ASCII);
+    buf_add_char(out, '\n');
 }
 
 void json_write_pretty(struct buf *out, const json_t *value)

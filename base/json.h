@@ -22,7 +22,8 @@ MUST_USE int json_parse(struct span text, json_t **out, struct error *err);
 /* Compact, on one line. */
 void json_write(struct buf *out, const json_t *value);
 
-/* Indented, in ASCII alone so that a terminal can show it, with a final newline. */
+/* For a terminal: in printable ASCII alone, with a final newline. The second is indented. */
+void json_write_line(struct buf *out, const json_t *value);
 void json_write_pretty(struct buf *out, const json_t *value);
 
 /* A new string, or a JSON null for NULL. */

@@ -28,25 +28,12 @@ struct watcher {
     int64_t after;
 };
 
-/* DEL is the one control character that jansson leaves, and text_print would write it as \x7f. */
-static void add_json_line(struct buf *out, const json_t *approval)
-{
-    CLEANUP(string_free) char *line = json_dumps(approval, JSON_COMPACT | JSON_ENSURE_ASCII);
-    for (const char *at = line; at && *at; at++) {
-        if (*at == '\x7f')
-            buf_add_text(out, "\\u007f");
-        else
-            buf_add_char(out, *at);
-    }
-    buf_add_char(out, '\n');
-}
-
 static void print(const struct watcher *watcher, const json_t *approval,
                   void (*describe)(struct buf *out, const json_t *approval))
 {
     CLEANUP(buf_done) struct buf text = {0};
     if (watcher->json)
-        add_json_line(&text, approval);
+        json_write_line(&text, approval);
     else
         describe(&text, approval);
     text_print(stdout, "%s", buf_text(&text));

@@ -124,9 +124,10 @@ static void print_report(const struct arguments *arguments, const json_t *report
             strcmp(json_peek_text(report, "outcome"), "detached") == 0)
             text_print(stdout, "%s\n", json_peek_text(report, "run"));
     } else if (arguments_have(arguments, "--json")) {
-        CLEANUP(string_free) char *line = json_dumps(report, JSON_COMPACT | JSON_ENSURE_ASCII);
+        CLEANUP(buf_done) struct buf line = {0};
+        json_write_line(&line, report);
         /* The command's own last line may lack its end. */
-        fprintf(stderr, "\n%s\n", line);
+        fprintf(stderr, "\n%s", buf_text(&line));
     }
 }
 

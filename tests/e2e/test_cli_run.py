@@ -53,6 +53,12 @@ class Run(WritTest):
         report = json.loads(result.stderr.splitlines()[-1])
         self.assertEqual((result.stdout, report["command_exit"]), ("out\n", 7))
 
+    def test_json_holds_no_raw_control_character(self):
+        name = "a\x7f\x7f\x1b\x9b\x7f"
+        line = self.writ("run", "--as", "a", "--json", name, status=127).stderr.splitlines()[-1]
+        self.assertRegex(line, r"^[ -~]+$")
+        self.assertIn(name, json.loads(line)["message"])
+
     def test_a_report_that_cannot_be_opened_starts_nothing(self):
         canary = write(self.scratch / "canary", "canary")
         (self.repo / "link").symlink_to(canary)
