@@ -37,13 +37,6 @@ class Conformance:
         self.assertIn(self.BACKEND, result.stderr)
         self.assertIn(right, result.stderr)
 
-    def listen(self, family, address):
-        server = socket.socket(family)
-        self.addCleanup(server.close)
-        server.bind(address)
-        server.listen()
-        return server.getsockname()
-
     def everyday(self, *left_out):
         self.commit(
             {

@@ -119,6 +119,13 @@ class WritTest(unittest.TestCase):
             line += byte
         return line.decode().rstrip("\n")
 
+    def listen(self, family, address):
+        server = socket.socket(family)
+        self.addCleanup(server.close)
+        server.bind(address)
+        server.listen()
+        return server.getsockname()
+
     # git
 
     def git(self, *arguments, **options):

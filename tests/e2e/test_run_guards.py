@@ -240,13 +240,6 @@ class WritingTest(GuardTest):
 
 
 class HostTest(GuardTest):
-    def listen(self, family, address):
-        server = socket.socket(family)
-        self.addCleanup(server.close)
-        server.bind(address)
-        server.listen()
-        return server.getsockname()
-
     def test_a_host_port(self):
         _, port = self.listen(socket.AF_INET, ("127.0.0.1", 0))
         self.held(CONNECT_TCP % port)
