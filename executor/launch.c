@@ -122,7 +122,7 @@ static bool is_still_wanted(struct run *run)
     lease_keep(&run->lease);
     struct error err;
     if (run->lease.over)
-        report_conclude(run->report, OUTCOME_REFUSED, run->lease.reason);
+        report_conclude(run->report, run->lease.outcome, run->lease.reason);
     else if (run->lease.grant != run->lease.first_grant && run_follow_grant(run, &err) < 0)
         report_conclude(run->report, OUTCOME_POLICY_CHANGED, err.message);
     else if (poll(&(struct pollfd){run->front, POLLIN, 0}, 1, 0) > 0)

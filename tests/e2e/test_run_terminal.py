@@ -86,12 +86,13 @@ class Terminal(TerminalTest):
     def test_an_interactive_shell_with_job_control(self):
         self.type("writ run -- env PS1=$'\\151nner> ' sh -i\n")
         self.expect("inner> ")
-        self.type("sh -c 'echo up$((1+1)); exec sleep 600'\r")
-        self.expect("up2")
+        self.type("sed -u s/ping/pong/\rping1\r")
+        self.expect("pong1")
         self.type("\x1a")
         self.expect("Stopped")
-        self.type("kill -9 %1; wait; sh -c 'echo up$((1+2)); exec sleep 600'\r")
-        self.expect("up3")
+        self.expect("inner> ")
+        self.type("fg\rping2\r")
+        self.expect("pong2")
         self.type("\x03")
         self.expect("inner> ")
         self.type("exit 5\r")
@@ -122,8 +123,9 @@ class Terminal(TerminalTest):
 
     def test_ctrl_c(self):
         for ending in ("", " > >(cat)"):
-            self.type(f"writ run -c 'echo up$((1+1)); exec sleep 600'{ending}\n")
-            self.expect("up2")
+            # Not a shell, which forgets an interrupt that comes just before it execs.
+            self.type(f"writ run -- tail -f README.md{ending}\n")
+            self.expect("readme")
             self.type("\x03")
             self.expect_status(130)
 
