@@ -1,5 +1,6 @@
 """The kinds of repository that work, and the refusals for those that do not."""
 import hashlib
+import os
 import shutil
 
 from git_harness import CurrentGit, GitTest, change
@@ -158,6 +159,20 @@ class Layouts(GitTest):
         if self.execute("git", "init", "--ref-format=reftable", self.home / "table",
                         status=None).returncode == 0:
             self.assert_unsupported(self.home / "table", "reftable")
+
+    def test_a_run_that_is_revoked_during_creation_is_stopped(self):
+        gate = self.scratch / "gate"
+        os.mkfifo(gate)
+        env = self.wrap_git(f'[ "$1" = read-tree ] && [ -p {gate} ] && read x < {gate}')
+        front = self.spawn("writ", "run", "--", "sleep", "600", token=self.token, env=env)
+        with gate.open("w"):
+            revoking = self.spawn("writ", "token", "revoke", "--actor", "worker")
+            self.wait_until(
+                lambda: self.writ("whoami", token=self.token, status=None).returncode, "it is dead"
+            )
+            gate.unlink()
+        self.assertIn("revoked", self.finish(front, 124).stderr)
+        self.finish(revoking)
 
     def test_a_failed_creation_leaves_nothing_and_takes_nothing(self):
         for verb in "read-tree", "update-ref":

@@ -8,11 +8,6 @@ from harness import WritTest
 
 GROUPS = os.environ.get("WRIT_TEST_CGROUPS", "").split()
 ALLOCATE = "python3 -c 'b\"x\" * (%d << 20)'"
-HARSH = unittest.skipUnless(
-    os.environ.get("WRIT_TEST_HARSH"),
-    "it sets off the kernel's out-of-memory killer or its CPU throttle; "
-    "set WRIT_TEST_HARSH=1 on a machine that may be lost",
-)
 START = "for i in $(seq %d); do sleep 600 & done"
 
 
@@ -109,11 +104,6 @@ class ControlGroupTest(Limits, WritTest):
     def test_the_memory_setting(self):
         self.assertEqual(self.setting("memory.limit_in_bytes", "--memory", "1G"), 1 << 30)
 
-    @HARSH
-    def test_memory(self):
-        super().test_memory()
-
-    @HARSH
     def test_cpu(self):
         self.assertEqual(self.setting("cpu.cfs_quota_us", "--cpu", "0.5"), 50000)
 

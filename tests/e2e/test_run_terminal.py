@@ -124,7 +124,7 @@ class Terminal(TerminalTest):
     def test_ctrl_c(self):
         for ending in ("", " > >(cat)"):
             # Not a shell, which forgets an interrupt that comes just before it execs.
-            self.type(f"writ run -- tail -f README.md{ending}\n")
+            self.type(f"writ run -- cat README.md -{ending}\n")
             self.expect("readme")
             self.type("\x03")
             self.expect_status(130)
