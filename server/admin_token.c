@@ -37,13 +37,13 @@ static int mint_successor(struct job *job, struct error *err)
         change_add_token(server->store, &author, &server->identity.key, &record, &token, &entry,
                          err) < 0)
         return -1;
-    return STORE(server->store, put_setting, SETTING_ADMIN_TOKEN, record.claims.id, err);
+    return store_put_setting(server->store, SETTING_ADMIN_TOKEN, record.claims.id, err);
 }
 
 static int read_id(struct server *server, struct error *err)
 {
     string_free(&server->upkeep.admin_id);
-    return STORE(server->store, get_setting, SETTING_ADMIN_TOKEN, &server->upkeep.admin_id, err);
+    return store_get_setting(server->store, SETTING_ADMIN_TOKEN, &server->upkeep.admin_id, err);
 }
 
 static bool file_is_current(const char *path, const struct entry *entry)

@@ -58,5 +58,5 @@ int audit_write(struct store *store, const struct author *author, const char *ev
         .subject = subject,
         .detail = buf_text(&text),
     };
-    return STORE(store, add_audit, &row, err);
+    return store_add_audit(store, &row, err);
 }

@@ -7,7 +7,7 @@ int change_add_token(struct store *store, const struct author *author,
                      struct entry **entry, struct error *err)
 {
     CLEANUP(token_row_done) struct token_row row = {0};
-    if (record_seal(record, key, token, &row, err) < 0 || STORE(store, add_token, &row, err) < 0 ||
+    if (record_seal(record, key, token, &row, err) < 0 || store_add_token(store, &row, err) < 0 ||
         entry_fetch(store, row.id, entry, err) < 0)
         return -1;
     return audit_write(store, author, "token.mint", row.id, entry_to_json(*entry, author->now_s),
@@ -20,7 +20,7 @@ int change_revoke(struct store *store, const struct author *author, const struct
     CLEANUP(string_free)
     char *why = reason && reason[0] ? xasprintf("by %s (%s)", author->actor, reason)
                                     : xasprintf("by %s", author->actor);
-    if (STORE(store, revoke_token, entry->row.id, why, err) < 0)
+    if (store_revoke_token(store, entry->row.id, why, err) < 0)
         return -1;
     json_t *detail = json_object();
     json_put(detail, "actor", json_bytes(entry->row.actor));
@@ -33,7 +33,7 @@ int change_policy(struct store *store, const struct author *author, const struct
 {
     CLEANUP(string_free) char *document = span_dup(policy_text(policy));
     struct version_row row = {version, author->now_s, author->actor, note};
-    if (STORE(store, add_policy, &row, document, err) < 0)
+    if (store_add_policy(store, &row, document, err) < 0)
         return -1;
     json_t *detail = json_object();
     json_put(detail, "version", json_integer(version));

@@ -164,7 +164,7 @@ int entry_fetch(struct store *store, const char *id, struct entry **out, struct 
         if (depth > CHAIN_MAX_ANCESTORS)
             return error_set(err, ERR_SYSTEM, "the database is damaged: token %s has no root", id);
         *link = xcalloc(1, sizeof(**link));
-        if (STORE(store, get_token, id, &(*link)->row, err) < 0)
+        if (store_get_token(store, id, &(*link)->row, err) < 0)
             return -1;
         id = (*link)->row.parent;
         link = &(*link)->parent;

@@ -19,13 +19,13 @@ static int create_key(struct store *store, const char *name, struct error *err)
     secret_random(bytes, sizeof(bytes));
     base64url_encode(&text, bytes, sizeof(bytes));
     explicit_bzero(bytes, sizeof(bytes));
-    return STORE(store, put_setting, name, buf_text(&text), err);
+    return store_put_setting(store, name, buf_text(&text), err);
 }
 
 static int load_key(struct store *store, const char *name, struct buf *out, struct error *err)
 {
     CLEANUP(secret_free) char *text = NULL;
-    if (STORE(store, get_setting, name, &text, err) < 0 || !base64url_decode(out, span_of(text)) ||
+    if (store_get_setting(store, name, &text, err) < 0 || !base64url_decode(out, span_of(text)) ||
         out->len != KEY_BYTES)
         return error_set(err, ERR_SYSTEM, "the database is damaged: cannot read its %s", name);
     return 0;
@@ -38,7 +38,7 @@ int identity_create(struct store *store, struct error *err)
     if (create_key(store, SETTING_SIGNING_SEED, err) < 0 ||
         create_key(store, SETTING_LEASE_KEY, err) < 0)
         return -1;
-    return STORE(store, put_setting, SETTING_ISSUER, issuer, err);
+    return store_put_setting(store, SETTING_ISSUER, issuer, err);
 }
 
 int identity_load(struct store *store, struct identity *out, struct error *err)
@@ -46,7 +46,7 @@ int identity_load(struct store *store, struct identity *out, struct error *err)
     CLEANUP(string_free) char *issuer = NULL;
     CLEANUP(buf_wipe) struct buf seed = {0};
     CLEANUP(buf_wipe) struct buf lease_key = {0};
-    if (STORE(store, get_setting, SETTING_ISSUER, &issuer, err) < 0 ||
+    if (store_get_setting(store, SETTING_ISSUER, &issuer, err) < 0 ||
         load_key(store, SETTING_SIGNING_SEED, &seed, err) < 0 ||
         load_key(store, SETTING_LEASE_KEY, &lease_key, err) < 0)
         return -1;

@@ -28,7 +28,7 @@ static int recall(struct store *store, struct memory *out, struct error *err)
 {
     CLEANUP(string_free) char *text = NULL;
     CLEANUP(json_free) json_t *value = NULL;
-    if (STORE(store, get_setting, SETTING, &text, err) < 0)
+    if (store_get_setting(store, SETTING, &text, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
     if (json_parse(span_of(text), &value, err) < 0 ||
         json_get_text(value, "path", REQUIRED, &out->path, err) < 0 ||
@@ -54,7 +54,7 @@ static int remember(struct job *job, struct error *err)
     CLEANUP(buf_done) struct buf text = {0};
     json_write(&text, value);
     struct author author = author_system();
-    if (STORE(server->store, put_setting, SETTING, buf_text(&text), err) < 0)
+    if (store_put_setting(server->store, SETTING, buf_text(&text), err) < 0)
         return -1;
     return audit_write(server->store, &author, "policy.managed", NULL, TAKE(value), err);
 }

@@ -60,7 +60,7 @@ int run_from_row(const struct run_row *row, struct run **out, struct error *err)
 int run_fetch(struct store *store, const char *id, struct run **out, struct error *err)
 {
     CLEANUP(run_row_done) struct run_row row = {0};
-    if (STORE(store, get_run, id, &row, err) < 0)
+    if (store_get_run(store, id, &row, err) < 0)
         return -1;
     return run_from_row(&row, out, err);
 }
@@ -92,7 +92,7 @@ int run_store(struct store *store, const struct run *run, struct error *err)
     json_put(value, "single_run", json_boolean(run->single_run));
     CLEANUP(buf_done) struct buf text = {0};
     json_write(&text, value);
-    return STORE(store, add_run, run->id, buf_text(&text), err);
+    return store_add_run(store, run->id, buf_text(&text), err);
 }
 
 json_t *run_to_json(const struct run *run)

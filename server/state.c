@@ -192,13 +192,13 @@ static struct store_follower follower_of(struct state *state)
 int state_load(struct state *state, struct store *store, struct error *err)
 {
     struct store_follower follower = follower_of(state);
-    return STORE(store, load, clock_now_s(), &follower, &state->position, err);
+    return store_load(store, clock_now_s(), &follower, &state->position, err);
 }
 
 int state_follow(struct state *state, struct store *store, struct error *err)
 {
     struct store_follower follower = follower_of(state);
-    return STORE(store, follow, &follower, &state->position, err);
+    return store_follow(store, &follower, &state->position, err);
 }
 
 /* Moves the expired entries of `list` to `expired`, if that is given. */

@@ -42,7 +42,7 @@ static int close_silent_runs(struct job *job, struct error *err)
             change_revoke(server->store, &author, entry, "its run stopped answering", err) < 0)
             return -1;
         if (is_lost(server, run) &&
-            (STORE(server->store, advance_run, run->id, RUN_LOST, err) < 0 ||
+            (store_advance_run(server->store, run->id, RUN_LOST, err) < 0 ||
              audit_write(server->store, &author, "run.lost", run->id, run_to_json(run), err) < 0))
             return -1;
     }

@@ -24,29 +24,29 @@ struct writer {
 /* A job's own failure is kept in the job. This fails only if the transaction is lost. */
 static int run_job(struct store *store, struct job *job, struct error *err)
 {
-    if (STORE(store, step_begin, err) < 0)
+    if (store_step_begin(store, err) < 0)
         return -1;
     job->failed = job->run(job, &job->err) < 0;
-    if (STORE(store, step_end, !job->failed && !job->rehearsal, err) < 0)
+    if (store_step_end(store, !job->failed && !job->rehearsal, err) < 0)
         return -1;
     return job->failed && job->refused ? job->refused(job, err) : 0;
 }
 
 static int run_and_commit(struct store *store, void *const *jobs, size_t count, struct error *err)
 {
-    if (STORE(store, begin, err) < 0)
+    if (store_begin(store, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
         if (run_job(store, jobs[i], err) < 0)
             return -1;
-    return STORE(store, commit, err);
+    return store_commit(store, err);
 }
 
 static void transact(struct writer *writer, void *const *jobs, size_t count)
 {
     struct error err;
     if (run_and_commit(writer->store, jobs, count, &err) < 0) {
-        writer->store->ops->rollback(writer->store);
+        store_rollback(writer->store);
         error_format(&err, ERR_SYSTEM,
                      "the server could not save the change, and nothing was changed: %s; check "
                      "its disk and try again",

@@ -45,7 +45,7 @@ int admin_list_audit(struct call *call, struct error *err)
     call_put(call, "records", page.records);
     int64_t after = 0;
     if (call_limit(call, &page.limit, err) < 0 || call_number(call, "after", &after, err) < 0 ||
-        STORE(call->server->store, list_audit, after, add_record, &page, err) < 0)
+        store_list_audit(call->server->store, after, add_record, &page, err) < 0)
         return -1;
     call_put(call, "next", page.more ? json_integer(page.last) : json_null());
     return 0;

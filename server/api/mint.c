@@ -223,14 +223,14 @@ static int mint_once(struct call *call, const char *key, struct error *err)
     const char *caller = call->bearer->record->admin ? ACTOR_ADMIN : call->token;
     CLEANUP(string_free) char *earlier_body = NULL;
     CLEANUP(string_free) char *earlier_id = NULL;
-    if (STORE(store, get_mint_key, caller, key, &earlier_body, &earlier_id, err) == 0)
+    if (store_get_mint_key(store, caller, key, &earlier_body, &earlier_id, err) == 0)
         return replay(call, earlier_body, earlier_id, err);
     if (err->code != ERR_NOT_FOUND || mint(call, err) < 0)
         return -1;
     CLEANUP(buf_done) struct buf body = {0};
     json_write(&body, call->body);
-    return STORE(store, add_mint_key, caller, key, buf_text(&body),
-                 json_peek_text(call->reply, "id"), err);
+    return store_add_mint_key(store, caller, key, buf_text(&body),
+                              json_peek_text(call->reply, "id"), err);
 }
 
 int mint_prepare(struct call *call, struct error *err)

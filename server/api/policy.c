@@ -98,7 +98,7 @@ int admin_list_policies(struct call *call, struct error *err)
     call_put(call, "versions", page.versions);
     int64_t after = INT64_MAX;
     if (call_limit(call, &page.limit, err) < 0 || call_number(call, "after", &after, err) < 0 ||
-        STORE(call->server->store, list_policies, after, add_version, &page, err) < 0)
+        store_list_policies(call->server->store, after, add_version, &page, err) < 0)
         return -1;
     call_put(call, "next", page.more ? json_integer(page.last) : json_null());
     return 0;
@@ -116,7 +116,7 @@ int admin_get_old_policy(struct call *call, struct error *err)
 
     CLEANUP(string_free) char *text = NULL;
     CLEANUP(json_free) json_t *document = NULL;
-    if (STORE(call->server->store, get_policy, version, &text, err) < 0 ||
+    if (store_get_policy(call->server->store, version, &text, err) < 0 ||
         json_parse(span_of(text), &document, err) < 0)
         return -1;
     call_put(call, "version", json_integer(version));

@@ -123,7 +123,7 @@ static int store_parts(const struct call *call, const struct move *move, const c
         CLEANUP(string_free)
         char *text = envelope_seal(&call->server->identity.key, ENVELOPE_RECEIPT, part);
         struct receipt_row row = {text, move->repo, move->branch, actor, &commits, &tokens};
-        if (STORE(call->server->store, add_receipt, &row, err) < 0)
+        if (store_add_receipt(call->server->store, &row, err) < 0)
             return -1;
     }
     return 0;
@@ -189,7 +189,7 @@ static int add_origins(const struct call *call, const char *repo, const char *co
 {
     CLEANUP(string_free) char *text = NULL;
     CLEANUP(json_free) json_t *claims = NULL;
-    if (STORE(call->server->store, get_receipt, commit, repo, &text, err) < 0)
+    if (store_get_receipt(call->server->store, commit, repo, &text, err) < 0)
         return err->code != ERR_NOT_FOUND
                    ? -1
                    : error_set(err, ERR_DENIED,
@@ -254,7 +254,7 @@ int receipts_lookup(struct call *call, struct error *err)
     size_t bytes = 0;
     for (size_t i = 0; i < commits.count; i++) {
         CLEANUP(string_free) char *text = NULL;
-        if (STORE(call->server->store, get_receipt, commits.items[i], repo, &text, err) < 0) {
+        if (store_get_receipt(call->server->store, commits.items[i], repo, &text, err) < 0) {
             if (err->code != ERR_NOT_FOUND)
                 return -1;
             continue;

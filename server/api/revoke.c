@@ -83,7 +83,7 @@ static int put_commits(struct call *call, const struct strings *ids, struct erro
     struct commit_list list = {json_array(), seen, false};
     call_put(call, "commits", list.commits);
     for (size_t i = 0; i < ids->count && !list.cut; i++)
-        if (STORE(call->server->store, list_published, ids->items[i], add_commit, &list, err) < 0)
+        if (store_list_published(call->server->store, ids->items[i], add_commit, &list, err) < 0)
             return -1;
     if (list.cut)
         call_put(call, "more_commits", json_true());

@@ -50,8 +50,8 @@ int tokens_spend(struct store *store, const struct entry *entry, enum budget bud
         const struct claims *claims = &entry->record->claims;
         int64_t limit = runs ? claims->max_runs : claims->max_children;
         int64_t total = 0;
-        if ((runs ? STORE(store, count_run, claims->id, &total, err)
-                  : STORE(store, count_child, claims->id, &total, err)) < 0)
+        if ((runs ? store_count_run(store, claims->id, &total, err)
+                  : store_count_child(store, claims->id, &total, err)) < 0)
             return -1;
         if (limit != CLAIMS_UNLIMITED && total > limit)
             return error_set(err, ERR_OVER_BUDGET,
@@ -99,7 +99,7 @@ static int list_ids(const struct call *call, size_t limit, struct strings *out, 
                                   (int64_t)limit + 1};
     const char *state = json_peek_text(call->query, "state");
     if (strcmp(state, "all") == 0)
-        return STORE(call->server->store, list_tokens, &filter, out, err);
+        return store_list_tokens(call->server->store, &filter, out, err);
     if (state[0] && strcmp(state, "live") != 0)
         return error_set(err, ERR_USAGE, "\"state\" must be live or all");
     list_live(call, &filter, out);
@@ -160,7 +160,7 @@ static int amend(struct call *call, struct entry *entry, const char *event, json
     CLEANUP(token_row_done) struct token_row row = {0};
     if (audit_write(store, &author, event, call->id, detail, err) < 0 ||
         record_seal(entry->record, &call->server->identity.key, &token, &row, err) < 0 ||
-        STORE(store, amend_token, &row, err) < 0)
+        store_amend_token(store, &row, err) < 0)
         return -1;
     entry->row.expires_s = row.expires_s;
     tokens_reply(call, entry, token);

@@ -95,7 +95,7 @@ int approval_from_row(const struct approval_row *row, struct approval **out, str
 int approval_fetch(struct store *store, const char *id, struct approval **out, struct error *err)
 {
     CLEANUP(approval_row_done) struct approval_row row = {0};
-    if (STORE(store, get_approval, id, &row, err) < 0)
+    if (store_get_approval(store, id, &row, err) < 0)
         return -1;
     return approval_from_row(&row, out, err);
 }
@@ -125,7 +125,7 @@ int approval_advance(struct store *store, const struct author *author, struct ap
     json_write(&text, record);
 
     struct approval *advanced = NULL;
-    if (STORE(store, put_approval, (*approval)->id, state, buf_text(&text), err) < 0 ||
+    if (store_put_approval(store, (*approval)->id, state, buf_text(&text), err) < 0 ||
         approval_fetch(store, (*approval)->id, &advanced, err) < 0)
         return -1;
     approval_free(approval);

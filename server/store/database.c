@@ -132,6 +132,27 @@ int64_t query_integer(const struct query *query, int column)
     return sqlite3_column_int64(query->statement, column);
 }
 
+char *query_copy(const struct query *query, int column)
+{
+    return xstrdup_optional(query_text(query, column));
+}
+
+int query_first_text(struct query *query, const char *what, char **out, struct error *err)
+{
+    if (query_first(query, what, err) < 0)
+        return -1;
+    *out = query_copy(query, 0);
+    return 0;
+}
+
+int query_only_integer(struct query *query, const char *what, int64_t *out, struct error *err)
+{
+    if (query_first(query, what, err) < 0)
+        return -1;
+    *out = query_integer(query, 0);
+    return query_run(query, err);
+}
+
 void query_done(struct query *query)
 {
     if (!query->statement)

@@ -31,7 +31,7 @@ struct parameter {
 
 #define TEXT(value) ((struct parameter){.is_text = true, .text = (value)})
 #define INTEGER(value) ((struct parameter){.integer = (value)})
-#define QUERY_MAX_PARAMETERS 8
+#define QUERY_MAX_PARAMETERS 12
 
 struct query {
     struct database *database;
@@ -53,6 +53,16 @@ MUST_USE int query_first(struct query *query, const char *what, struct error *er
 /* Columns of the current row. Text is NULL for SQL's NULL, and lasts until the next row. */
 const char *query_text(const struct query *query, int column);
 int64_t query_integer(const struct query *query, int column);
+
+/* A copy of a text column, or NULL. The caller owns it. */
+MUST_USE char *query_copy(const struct query *query, int column);
+
+/* query_first, and a copy of its first column. */
+MUST_USE int query_first_text(struct query *query, const char *what, char **out, struct error *err);
+
+/* The same for a number. It steps to the end, because only then has a write succeeded. */
+MUST_USE int query_only_integer(struct query *query, const char *what, int64_t *out,
+                                struct error *err);
 
 /* Resets the statement, which would otherwise keep the log from being checkpointed. */
 void query_done(struct query *query);

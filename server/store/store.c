@@ -1,6 +1,64 @@
-#include "server/store/store.h"
-
+/* Opening the store, and its transactions. */
 #include <stdlib.h>
+
+#include "base/alloc.h"
+#include "server/store/schema.h"
+#include "server/store/sql.h"
+
+#define FEED_TRIM_EVERY 1024
+
+int store_open_sqlite(const char *path, struct store **out, struct error *err)
+{
+    CLEANUP(store_close) struct store *store = xcalloc(1, sizeof(*store));
+    if (database_open(path, &store->database, err) < 0 || schema_prepare(store->database, err) < 0)
+        return error_wrap(err, "cannot use %s (to start afresh, move it away or set WRIT_HOME)",
+                          path);
+    *out = TAKE(store);
+    return 0;
+}
+
+void store_close(struct store **store)
+{
+    if (*store)
+        database_close(&(*store)->database);
+    free(TAKE(*store));
+}
+
+int store_begin(struct store *store, struct error *err)
+{
+    return WRITE(store, err, "BEGIN IMMEDIATE");
+}
+
+int store_commit(struct store *store, struct error *err)
+{
+    if (store->followed >= store->trimmed + FEED_TRIM_EVERY) {
+        store->trimmed = store->followed;
+        if (WRITE(store, err, "DELETE FROM feed WHERE position < ?", INTEGER(store->trimmed)) < 0)
+            return -1;
+    }
+    return WRITE(store, err, "COMMIT");
+}
+
+void store_rollback(struct store *store)
+{
+    struct error err;
+    if (database_in_transaction(store->database) && WRITE(store, &err, "ROLLBACK") < 0)
+        abort(); /* reads would go on seeing what was never committed */
+}
+
+int store_step_begin(struct store *store, struct error *err)
+{
+    return WRITE(store, err, "SAVEPOINT step");
+}
+
+int store_step_end(struct store *store, bool keep, struct error *err)
+{
+    if (!database_in_transaction(store->database))
+        return error_set(err, ERR_SYSTEM, "the database is full or cannot be written");
+    if (!keep && WRITE(store, err, "ROLLBACK TO step") < 0)
+        return -1;
+    return WRITE(store, err, "RELEASE step");
+}
 
 void token_row_done(struct token_row *row)
 {
@@ -31,11 +89,4 @@ void policy_row_done(struct policy_row *row)
 {
     free(row->document);
     *row = (struct policy_row){0};
-}
-
-void store_close(struct store **store)
-{
-    if (*store)
-        (*store)->ops->close(*store);
-    *store = NULL;
 }

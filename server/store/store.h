@@ -1,9 +1,9 @@
 /*
- * The durable state, behind a table of functions. One thread uses a store at a time.
+ * The durable state. One thread uses a store at a time.
  *
- * Writes happen inside begin() and commit(), and reads there see them. Every committed change to a
- * token, a run, an approval or the policy enters an ordered feed, which is how memory learns of it.
- * A get_ function fails with ERR_NOT_FOUND, and its caller owns the row.
+ * Writes happen between store_begin and store_commit, and reads there see them. Every committed
+ * change to a token, a run, an approval or the policy enters an ordered feed, which is how memory
+ * learns of it. A store_get_ function fails with ERR_NOT_FOUND, and its caller owns the row.
  */
 #pragma once
 
@@ -113,91 +113,92 @@ struct token_filter {
     int64_t limit;
 };
 
-struct store {
-    const struct store_ops *ops;
-};
-
-struct store_ops {
-    void (*close)(struct store *store);
-
-    /* commit() returns once the transaction is durable. After any failure, call rollback(). */
-    int (*begin)(struct store *store, struct error *err);
-    int (*commit)(struct store *store, struct error *err);
-    void (*rollback)(struct store *store);
-
-    /* A part of a transaction that can be undone alone. If either fails, the whole is lost. */
-    int (*step_begin)(struct store *store, struct error *err);
-    int (*step_end)(struct store *store, bool keep, struct error *err);
-
-    /* The newest policy, unexpired tokens (parents first), open runs and approvals, and the feed's
-     * position. */
-    int (*load)(struct store *store, int64_t now_s, const struct store_follower *follower,
-                int64_t *position, struct error *err);
-    /* The changes after *position, in order. Advances it. */
-    int (*follow)(struct store *store, const struct store_follower *follower, int64_t *position,
-                  struct error *err);
-
-    int (*get_setting)(struct store *store, const char *name, char **out, struct error *err);
-    int (*put_setting)(struct store *store, const char *name, const char *value, struct error *err);
-
-    int (*add_policy)(struct store *store, const struct version_row *row, const char *document,
-                      struct error *err);
-    int (*get_policy)(struct store *store, int64_t version, char **document, struct error *err);
-    /* The versions below `before`, newest first, until `visit` gives false. */
-    int (*list_policies)(struct store *store, int64_t before,
-                         bool (*visit)(void *context, const struct version_row *row), void *context,
-                         struct error *err);
-
-    int (*add_token)(struct store *store, const struct token_row *row, struct error *err);
-    int (*get_token)(struct store *store, const char *id, struct token_row *out, struct error *err);
-    /* Appends ids, oldest first, dead or alive. */
-    int (*list_tokens)(struct store *store, const struct token_filter *filter, struct strings *out,
-                       struct error *err);
-    /* Replaces the record, the digest and the expiry, and advances the revision. */
-    int (*amend_token)(struct store *store, const struct token_row *row, struct error *err);
-    int (*revoke_token)(struct store *store, const char *id, const char *why, struct error *err);
-    /* Each adds one to a token's count and gives the new total. */
-    int (*count_run)(struct store *store, const char *id, int64_t *total, struct error *err);
-    int (*count_child)(struct store *store, const char *id, int64_t *total, struct error *err);
-
-    /* What a caller's Idempotency-Key stands for: the body that it sent and the token it got. */
-    int (*add_mint_key)(struct store *store, const char *caller, const char *key, const char *body,
-                        const char *token, struct error *err);
-    int (*get_mint_key)(struct store *store, const char *caller, const char *key, char **body,
-                        char **token, struct error *err);
-
-    int (*add_run)(struct store *store, const char *id, const char *record, struct error *err);
-    int (*get_run)(struct store *store, const char *id, struct run_row *out, struct error *err);
-    /* Does nothing to a run that is already as far. */
-    int (*advance_run)(struct store *store, const char *id, enum run_phase phase,
-                       struct error *err);
-
-    /* Adds it, or replaces its state and record. */
-    int (*put_approval)(struct store *store, const char *id, enum approval_state state,
-                        const char *record, struct error *err);
-    int (*get_approval)(struct store *store, const char *id, struct approval_row *out,
-                        struct error *err);
-
-    int (*add_receipt)(struct store *store, const struct receipt_row *row, struct error *err);
-    /* The first receipt for a commit, in `repo` unless that is NULL. */
-    int (*get_receipt)(struct store *store, const char *commit, const char *repo, char **out,
-                       struct error *err);
-    /* The commits published by a token and its descendants, until `visit` gives false. */
-    int (*list_published)(struct store *store, const char *token,
-                          bool (*visit)(void *context, const struct published_row *row),
-                          void *context, struct error *err);
-
-    int (*add_audit)(struct store *store, const struct audit_row *row, struct error *err);
-    /* Oldest first, until `visit` gives false. */
-    int (*list_audit)(struct store *store, int64_t after,
-                      bool (*visit)(void *context, const struct audit_row *row), void *context,
-                      struct error *err);
-};
+struct store;
 
 /* Creates the file if it is missing. Refuses a foreign or newer one, and leaves it as it is. */
 MUST_USE int store_open_sqlite(const char *path, struct store **out, struct error *err);
 
 void store_close(struct store **store);
 
-/* STORE(store, get_token, id, &row, err) */
-#define STORE(store, function, ...) ((store)->ops->function((store), __VA_ARGS__))
+/* store_commit returns once the transaction is durable. After any failure, call store_rollback. */
+MUST_USE int store_begin(struct store *store, struct error *err);
+MUST_USE int store_commit(struct store *store, struct error *err);
+void store_rollback(struct store *store);
+
+/* A part of a transaction that can be undone alone. If either fails, the whole is lost. */
+MUST_USE int store_step_begin(struct store *store, struct error *err);
+MUST_USE int store_step_end(struct store *store, bool keep, struct error *err);
+
+/* The newest policy, unexpired tokens (parents first), open runs and approvals, and the feed's
+ * position. */
+MUST_USE int store_load(struct store *store, int64_t now_s, const struct store_follower *follower,
+                        int64_t *position, struct error *err);
+/* The changes after *position, in order. Advances it. */
+MUST_USE int store_follow(struct store *store, const struct store_follower *follower,
+                          int64_t *position, struct error *err);
+
+MUST_USE int store_get_setting(struct store *store, const char *name, char **out,
+                               struct error *err);
+MUST_USE int store_put_setting(struct store *store, const char *name, const char *value,
+                               struct error *err);
+
+MUST_USE int store_add_policy(struct store *store, const struct version_row *row,
+                              const char *document, struct error *err);
+MUST_USE int store_get_policy(struct store *store, int64_t version, char **document,
+                              struct error *err);
+/* The versions below `before`, newest first, until `visit` gives false. */
+MUST_USE int store_list_policies(struct store *store, int64_t before,
+                                 bool (*visit)(void *context, const struct version_row *row),
+                                 void *context, struct error *err);
+
+MUST_USE int store_add_token(struct store *store, const struct token_row *row, struct error *err);
+MUST_USE int store_get_token(struct store *store, const char *id, struct token_row *out,
+                             struct error *err);
+/* Appends ids, oldest first, dead or alive. */
+MUST_USE int store_list_tokens(struct store *store, const struct token_filter *filter,
+                               struct strings *out, struct error *err);
+/* Replaces the record, the digest and the expiry, and advances the revision. */
+MUST_USE int store_amend_token(struct store *store, const struct token_row *row, struct error *err);
+MUST_USE int store_revoke_token(struct store *store, const char *id, const char *why,
+                                struct error *err);
+/* Each adds one to a token's count and gives the new total. */
+MUST_USE int store_count_run(struct store *store, const char *id, int64_t *total,
+                             struct error *err);
+MUST_USE int store_count_child(struct store *store, const char *id, int64_t *total,
+                               struct error *err);
+
+/* What a caller's Idempotency-Key stands for: the body that it sent and the token it got. */
+MUST_USE int store_add_mint_key(struct store *store, const char *caller, const char *key,
+                                const char *body, const char *token, struct error *err);
+MUST_USE int store_get_mint_key(struct store *store, const char *caller, const char *key,
+                                char **body, char **token, struct error *err);
+
+MUST_USE int store_add_run(struct store *store, const char *id, const char *record,
+                           struct error *err);
+MUST_USE int store_get_run(struct store *store, const char *id, struct run_row *out,
+                           struct error *err);
+/* Does nothing to a run that is already as far. */
+MUST_USE int store_advance_run(struct store *store, const char *id, enum run_phase phase,
+                               struct error *err);
+
+/* Adds it, or replaces its state and record. */
+MUST_USE int store_put_approval(struct store *store, const char *id, enum approval_state state,
+                                const char *record, struct error *err);
+MUST_USE int store_get_approval(struct store *store, const char *id, struct approval_row *out,
+                                struct error *err);
+
+MUST_USE int store_add_receipt(struct store *store, const struct receipt_row *row,
+                               struct error *err);
+/* The first receipt for a commit, in `repo` unless that is NULL. */
+MUST_USE int store_get_receipt(struct store *store, const char *commit, const char *repo,
+                               char **out, struct error *err);
+/* The commits published by a token and its descendants, until `visit` gives false. */
+MUST_USE int store_list_published(struct store *store, const char *token,
+                                  bool (*visit)(void *context, const struct published_row *row),
+                                  void *context, struct error *err);
+
+MUST_USE int store_add_audit(struct store *store, const struct audit_row *row, struct error *err);
+/* Oldest first, until `visit` gives false. */
+MUST_USE int store_list_audit(struct store *store, int64_t after,
+                              bool (*visit)(void *context, const struct audit_row *row),
+                              void *context, struct error *err);

@@ -1,0 +1,27 @@
+/* What the store's files share. Nothing outside this folder includes it. */
+#pragma once
+
+#include "server/store/database.h"
+#include "server/store/store.h"
+
+struct store {
+    struct database *database;
+    int64_t followed; /* the feed up to here has been read, and only this process reads it */
+    int64_t trimmed;
+};
+
+#define SELECT(name, store, ...) \
+    CLEANUP(query_done) struct query name = QUERY((store)->database, __VA_ARGS__)
+#define WRITE(store, err, ...) EXECUTE(err, (store)->database, __VA_ARGS__)
+
+/* Each function reads the current row of the query above it. */
+#define TOKENS                                                                         \
+    "SELECT number, id, parent, actor, record, digest, revoked, expires_at, revision," \
+    " runs_used, children_used, owns_paths FROM tokens"
+struct token_row token_of(const struct query *query);
+
+#define RUNS "SELECT id, record, phase FROM runs"
+struct run_row run_of(const struct query *query);
+
+#define APPROVALS "SELECT number, id, record, state FROM approvals"
+struct approval_row approval_of(const struct query *query);

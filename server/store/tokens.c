@@ -1,0 +1,102 @@
+/* Tokens, and the keys that make minting idempotent. */
+#include "server/store/sql.h"
+
+struct token_row token_of(const struct query *query)
+{
+    return (struct token_row){
+        .number = query_integer(query, 0),
+        .id = query_copy(query, 1),
+        .parent = query_copy(query, 2),
+        .actor = query_copy(query, 3),
+        .record = query_copy(query, 4),
+        .digest = query_copy(query, 5),
+        .revoked = query_copy(query, 6),
+        .expires_s = query_integer(query, 7),
+        .revision = query_integer(query, 8),
+        .runs_used = query_integer(query, 9),
+        .children_used = query_integer(query, 10),
+        .owns_paths = query_integer(query, 11) != 0,
+    };
+}
+
+int store_add_token(struct store *store, const struct token_row *row, struct error *err)
+{
+    return WRITE(store, err,
+                 "INSERT INTO tokens (id, parent, actor, record, digest, expires_at, owns_paths,"
+                 " lineage) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7,"
+                 " coalesce((SELECT lineage FROM tokens WHERE id = ?2), '') || ?1 || ' ')",
+                 TEXT(row->id), TEXT(row->parent), TEXT(row->actor), TEXT(row->record),
+                 TEXT(row->digest), INTEGER(row->expires_s), INTEGER(row->owns_paths));
+}
+
+int store_get_token(struct store *store, const char *id, struct token_row *out, struct error *err)
+{
+    SELECT(query, store, TOKENS " WHERE id = ?", TEXT(id));
+    if (query_first(&query, "token", err) < 0)
+        return -1;
+    *out = token_of(&query);
+    return 0;
+}
+
+int store_list_tokens(struct store *store, const struct token_filter *filter, struct strings *out,
+                      struct error *err)
+{
+    SELECT(query, store,
+           "SELECT id FROM tokens WHERE number > ?1 AND (?2 IS NULL OR actor = ?2)"
+           " AND (?3 IS NULL OR instr(lineage, ?3 || ' ')) ORDER BY number LIMIT ?4",
+           INTEGER(filter->after_number), TEXT(filter->actor), TEXT(filter->below),
+           INTEGER(filter->limit));
+    int found;
+    while ((found = query_next(&query, err)) > 0)
+        strings_add(out, query_text(&query, 0));
+    return found;
+}
+
+int store_amend_token(struct store *store, const struct token_row *row, struct error *err)
+{
+    return WRITE(store, err,
+                 "UPDATE tokens SET record = ?, digest = ?, expires_at = ?,"
+                 " revision = revision + 1 WHERE id = ?",
+                 TEXT(row->record), TEXT(row->digest), INTEGER(row->expires_s), TEXT(row->id));
+}
+
+int store_revoke_token(struct store *store, const char *id, const char *why, struct error *err)
+{
+    return WRITE(store, err, "UPDATE tokens SET revoked = ? WHERE id = ? AND revoked IS NULL",
+                 TEXT(why), TEXT(id));
+}
+
+int store_count_run(struct store *store, const char *id, int64_t *total, struct error *err)
+{
+    SELECT(query, store,
+           "UPDATE tokens SET runs_used = runs_used + 1 WHERE id = ? RETURNING runs_used",
+           TEXT(id));
+    return query_only_integer(&query, "token", total, err);
+}
+
+int store_count_child(struct store *store, const char *id, int64_t *total, struct error *err)
+{
+    SELECT(query, store,
+           "UPDATE tokens SET children_used = children_used + 1 WHERE id = ?"
+           " RETURNING children_used",
+           TEXT(id));
+    return query_only_integer(&query, "token", total, err);
+}
+
+int store_add_mint_key(struct store *store, const char *caller, const char *key, const char *body,
+                       const char *token, struct error *err)
+{
+    return WRITE(store, err, "INSERT INTO mint_keys VALUES (?, ?, ?, ?)", TEXT(caller), TEXT(key),
+                 TEXT(body), TEXT(token));
+}
+
+int store_get_mint_key(struct store *store, const char *caller, const char *key, char **body,
+                       char **token, struct error *err)
+{
+    SELECT(query, store, "SELECT body, token FROM mint_keys WHERE caller = ? AND key = ?",
+           TEXT(caller), TEXT(key));
+    if (query_first_text(&query, "key", body, err) < 0)
+        return -1;
+    *token = query_copy(&query, 1);
+    return 0;
+}
