@@ -28,6 +28,15 @@ int change_revoke(struct store *store, const struct author *author, const struct
     return audit_write(store, author, "token.revoke", entry->row.id, detail, err);
 }
 
+int change_item(struct store *store, const char *kind, const char *name, const json_t *record,
+                struct error *err)
+{
+    CLEANUP(buf_wipe) struct buf text = {0};
+    if (record)
+        json_write(&text, record);
+    return store_put_item(store, kind, name, record ? buf_text(&text) : NULL, err);
+}
+
 int change_policy(struct store *store, const struct author *author, const struct policy *policy,
                   int64_t version, const char *note, struct error *err)
 {

@@ -13,6 +13,10 @@ MUST_USE int change_add_token(struct store *store, const struct author *author,
 MUST_USE int change_revoke(struct store *store, const struct author *author,
                            const struct entry *entry, const char *reason, struct error *err);
 
+/* Stores an item, or removes it if `record` is NULL. The caller writes the audit record. */
+MUST_USE int change_item(struct store *store, const char *kind, const char *name,
+                         const json_t *record, struct error *err);
+
 /* `note` says what changed, for the history. It may be NULL. */
 MUST_USE int change_policy(struct store *store, const struct author *author,
                            const struct policy *policy, int64_t version, const char *note,

@@ -35,6 +35,7 @@ void state_init(struct state *state)
         .tokens_by_digest = {.key_offset = offsetof(struct entry, row.digest)},
         .runs_by_id = {.key_offset = offsetof(struct run, id)},
         .approvals.by_id = {.key_offset = offsetof(struct approval, id)},
+        .items = json_object(),
         .next_expiry_s = INT64_MAX,
     };
 }
@@ -55,6 +56,7 @@ void state_done(struct state *state)
     table_done(&state->tokens_by_id);
     table_done(&state->tokens_by_digest);
     table_done(&state->runs_by_id);
+    json_free(&state->items);
     policy_free(&state->policy);
     policy_free(&state->managed);
     pthread_rwlock_destroy(&state->lock);
@@ -165,6 +167,24 @@ static int apply_approval(void *context, struct approval_row *row, struct error 
     return 0;
 }
 
+static int apply_item(void *context, const struct item_row *row, struct error *err)
+{
+    struct state *state = context;
+    json_t *record = NULL;
+    if (row->record && json_parse(span_of(row->record), &record, err) < 0)
+        return error_wrap(err, "the stored %s \"%s\" is damaged", row->kind, row->name);
+    state->runs_affected = true;
+
+    WRITING(state);
+    if (!state_items(state, row->kind))
+        json_put(state->items, row->kind, json_object());
+    if (record)
+        json_put(state_items(state, row->kind), row->name, record);
+    else
+        json_object_del(state_items(state, row->kind), row->name);
+    return 0;
+}
+
 static int apply_policy(void *context, struct policy_row *row, struct error *err)
 {
     struct state *state = context;
@@ -186,7 +206,8 @@ static int apply_policy(void *context, struct policy_row *row, struct error *err
 
 static struct store_follower follower_of(struct state *state)
 {
-    return (struct store_follower){apply_token, apply_run, apply_approval, apply_policy, state};
+    return (struct store_follower){apply_token, apply_run,    apply_approval,
+                                   apply_item,  apply_policy, state};
 }
 
 int state_load(struct state *state, struct store *store, struct error *err)
@@ -251,6 +272,11 @@ enum token_state state_of_token(const struct state *state, const char *id, int64
 {
     const struct entry *entry = table_find(&state->tokens_by_id, id);
     return entry ? entry_state(entry, now_s) : TOKEN_EXPIRED;
+}
+
+json_t *state_items(const struct state *state, const char *kind)
+{
+    return json_object_get(state->items, kind);
 }
 
 int64_t state_version(const struct state *state, const struct entry *entry)

@@ -1,5 +1,5 @@
 /*
- * What decisions need, in memory: the policy, unexpired tokens, and open runs and approvals.
+ * What decisions need, in memory: the policy, items, unexpired tokens, and open runs and approvals.
  *
  * It changes only by following the store's feed, so it never holds what was not committed. Only the
  * writer's thread changes it, and that thread reads it freely. Any other reads it under READING.
@@ -36,6 +36,7 @@ struct state {
     struct run **runs; /* oldest first */
     size_t run_count;
     struct approvals approvals;
+    json_t *items; /* by kind, and then by name */
 
     /* For the writer's thread alone. */
     struct entries tokens; /* oldest first, so parents come before children */
@@ -63,6 +64,10 @@ MUST_USE int state_live_token(const struct state *state, const char *id, int64_t
 
 /* A token that has left memory has expired. */
 enum token_state state_of_token(const struct state *state, const char *id, int64_t now_s);
+
+/* Borrows the records of one kind, by name. NULL, which jansson reads as empty, if there is none.
+ */
+json_t *state_items(const struct state *state, const char *kind);
 
 /* Grows with each change to the policy or to the token's chain, and survives a restart. */
 int64_t state_version(const struct state *state, const struct entry *entry);

@@ -26,9 +26,9 @@ static void answer(struct call *call)
         problem_reply(call->exchange, &call->job.err, call->problem);
     } else {
         struct http_response response = {.status = call->status ? call->status : 200,
-                                         .content_type = "application/json",
-                                         .header_name = call->etag[0] ? "ETag" : NULL,
-                                         .header_value = call->etag};
+                                         .content_type = "application/json"};
+        if (call->etag[0])
+            http_add_header(call->exchange, "ETag", call->etag);
         if (call->reply)
             json_write(&response.body, call->reply);
         else

@@ -42,7 +42,7 @@ static struct status status_of(enum error_code code)
 }
 
 static void reply(struct exchange *exchange, struct status status, const struct error *err,
-                  json_t *members, const char *header_name, const char *header_value)
+                  json_t *members)
 {
     CLEANUP(json_free) json_t *problem = json_object();
     json_put(problem, "status", json_integer(status.number));
@@ -51,8 +51,7 @@ static void reply(struct exchange *exchange, struct status status, const struct 
     json_put(problem, "detail", json_bytes(err->message));
     if (members)
         json_object_update(problem, members);
-    struct http_response response = {
-        status.number, "application/problem+json", {0}, header_name, header_value};
+    struct http_response response = {status.number, "application/problem+json", {0}};
     json_write(&response.body, problem);
     http_reply(exchange, &response);
 }
@@ -60,8 +59,10 @@ static void reply(struct exchange *exchange, struct status status, const struct 
 void problem_reply(struct exchange *exchange, const struct error *err, json_t *members)
 {
     struct status status = status_of(err->code);
-    reply(exchange, status, err, members, status.number == 401 ? "WWW-Authenticate" : NULL,
-          err->code == ERR_NO_TOKEN ? "Bearer" : "Bearer error=\"invalid_token\"");
+    if (status.number == 401)
+        http_add_header(exchange, "WWW-Authenticate",
+                        err->code == ERR_NO_TOKEN ? "Bearer" : "Bearer error=\"invalid_token\"");
+    reply(exchange, status, err, members);
 }
 
 void problem_reply_no_route(struct exchange *exchange)
@@ -76,6 +77,6 @@ void problem_reply_no_route(struct exchange *exchange)
         return;
     }
     error_format(&err, ERR_USAGE, "%.200s takes only %s", path, buf_text(&methods));
-    reply(exchange, (struct status){405, "Method Not Allowed"}, &err, NULL, "Allow",
-          buf_text(&methods));
+    http_add_header(exchange, "Allow", buf_text(&methods));
+    reply(exchange, (struct status){405, "Method Not Allowed"}, &err, NULL);
 }

@@ -1,7 +1,6 @@
 #include "server/http/http.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -9,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "server/http/connections.h"
+#include "server/http/exchange.h"
 #include "server/http/head.h"
 
 #define MAX_THREADS 8
@@ -19,106 +18,6 @@
 
 /* A client that is still sending cannot read a refusal, so this much excess is read and dropped. */
 #define MAX_DISCARD_BYTES ((size_t)16 << 20)
-
-struct http {
-    struct http_handler handler;
-    struct connections connections;
-    struct MHD_Daemon **daemons;
-    size_t daemon_count;
-    atomic_bool stopping;
-    atomic_size_t parked; /* suspended, which the library must not be stopped with */
-    atomic_size_t unsent; /* deferred, and not yet written to the client */
-};
-
-struct exchange {
-    struct http *http;
-    struct MHD_Connection *socket;
-    struct connection *connection;
-    const char *method;
-    const char *path;
-    struct buf body;
-    size_t body_limit;
-    size_t received;
-    bool deferred;
-    unsigned status;
-    struct MHD_Response *response;
-};
-
-const char *http_method(const struct exchange *exchange)
-{
-    return exchange->method;
-}
-
-const char *http_path(const struct exchange *exchange)
-{
-    return exchange->path;
-}
-
-const char *http_header(const struct exchange *exchange, const char *name)
-{
-    return MHD_lookup_connection_value(exchange->socket, MHD_HEADER_KIND, name);
-}
-
-struct span http_body(const struct exchange *exchange)
-{
-    return buf_span(&exchange->body);
-}
-
-int http_query(const struct exchange *exchange,
-               int (*visit)(void *context, const char *name, const char *value, struct error *err),
-               void *context, struct error *err)
-{
-    return head_query(exchange->socket, visit, context, err);
-}
-
-const char *http_label(const struct exchange *exchange)
-{
-    return exchange->connection->label;
-}
-
-void http_set_label(struct exchange *exchange, const char *label)
-{
-    free(exchange->connection->label);
-    exchange->connection->label = xstrdup(label);
-}
-
-bool http_defer(struct exchange *exchange)
-{
-    struct http *http = exchange->http;
-    /* Counted before the test, so that drain() cannot miss it. */
-    http->parked++;
-    if (http->stopping) {
-        http->parked--;
-        return false;
-    }
-    http->unsent++;
-    exchange->deferred = true;
-    connection_stop_clock(exchange->connection);
-    MHD_suspend_connection(exchange->socket);
-    return true;
-}
-
-void http_reply(struct exchange *exchange, struct http_response *response)
-{
-    size_t len = response->body.len;
-    struct MHD_Response *built =
-        MHD_create_response_from_buffer(len, buf_take(&response->body), MHD_RESPMEM_MUST_FREE);
-    if (!built)
-        abort();
-    MHD_add_response_header(built, "Content-Type", response->content_type);
-    MHD_add_response_header(built, "Cache-Control", "no-store");
-    if (response->header_name)
-        MHD_add_response_header(built, response->header_name, response->header_value);
-    exchange->status = response->status;
-    exchange->response = built;
-    if (!exchange->deferred)
-        return;
-
-    struct http *http = exchange->http; /* the exchange may be gone once it is resumed */
-    connection_start_clock(&http->connections, exchange->connection);
-    MHD_resume_connection(exchange->socket);
-    http->parked--;
-}
 
 static enum MHD_Result send_response(struct exchange *exchange)
 {
@@ -160,18 +59,28 @@ static enum MHD_Result receive_body(struct exchange *exchange, const char *data,
     return exchange->received <= exchange->body_limit + MAX_DISCARD_BYTES ? MHD_YES : MHD_NO;
 }
 
+/* Only here is the query to be had as it was sent. */
+static void *on_request_line(void *http, const char *target, struct MHD_Connection *socket)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(socket, MHD_CONNECTION_INFO_SOCKET_CONTEXT);
+    struct exchange *exchange = xcalloc(1, sizeof(*exchange));
+    *exchange = (struct exchange){http, socket, info->socket_context,
+                                  .query = target ? xstrdup_optional(strchr(target, '?')) : NULL};
+    return exchange;
+}
+
 static enum MHD_Result on_request(void *context, struct MHD_Connection *socket, const char *path,
                                   const char *method, const char *version, const char *data,
                                   size_t *data_len, void **state)
 {
+    (void)socket;
     (void)version;
     struct http *http = context;
     struct exchange *exchange = *state;
-    if (!exchange) {
-        const union MHD_ConnectionInfo *info =
-            MHD_get_connection_info(socket, MHD_CONNECTION_INFO_SOCKET_CONTEXT);
-        *state = exchange = xcalloc(1, sizeof(*exchange));
-        *exchange = (struct exchange){http, socket, info->socket_context, method, .path = path};
+    if (!exchange->method) {
+        exchange->method = method;
+        exchange->path = path;
         return receive_head(exchange);
     }
     if (*data_len > 0) {
@@ -198,12 +107,7 @@ static void on_completed(void *context, struct MHD_Connection *socket, void **st
     if (!exchange)
         return;
     connection_start_clock(&http->connections, exchange->connection);
-    if (exchange->deferred)
-        http->unsent--;
-    if (exchange->response)
-        MHD_destroy_response(exchange->response);
-    buf_done(&exchange->body);
-    free(exchange);
+    exchange_free(exchange);
 }
 
 static void on_connection(void *context, struct MHD_Connection *socket, void **state,
@@ -269,6 +173,7 @@ int http_listen(struct http *http, int fd, struct error *err)
         MHD_OPTION_CONNECTION_LIMIT, connection_limit(),
         MHD_OPTION_STRICT_FOR_CLIENT, 1,
         MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, http,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
         MHD_OPTION_END);

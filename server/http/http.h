@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/strings.h"
 
 struct http;
 
@@ -37,8 +37,12 @@ void http_free(struct http **http);
 /* Borrowed. The path is as it was sent, with nothing decoded. */
 const char *http_method(const struct exchange *exchange);
 const char *http_path(const struct exchange *exchange);
+const char *http_raw_query(const struct exchange *exchange); /* with its "?", or empty */
 const char *http_header(const struct exchange *exchange, const char *name);
 struct span http_body(const struct exchange *exchange);
+
+/* Appends each header of the request: its name, and then its value. */
+void http_headers(const struct exchange *exchange, struct strings *out);
 
 /* Calls `visit` with each decoded query parameter. A bad escape or a NUL is ERR_USAGE. */
 MUST_USE int http_query(const struct exchange *exchange,
@@ -53,12 +57,16 @@ void http_set_label(struct exchange *exchange, const char *label);
 /* Parks the connection until some thread replies. False when the server is stopping. */
 MUST_USE bool http_defer(struct exchange *exchange);
 
+/* Whether the client has closed its side, which a parked connection does not notice by itself. */
+bool http_is_abandoned(const struct exchange *exchange);
+
+/* For the reply that is to come, whatever it is. Both are copied. */
+void http_add_header(struct exchange *exchange, const char *name, const char *value);
+
 struct http_response {
     unsigned status;
-    const char *content_type;
-    struct buf body;         /* taken */
-    const char *header_name; /* one more header, or NULL */
-    const char *header_value;
+    const char *content_type; /* or NULL */
+    struct buf body;          /* taken */
 };
 
 void http_reply(struct exchange *exchange, struct http_response *response);

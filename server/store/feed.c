@@ -3,6 +3,8 @@
 
 #include "server/store/sql.h"
 
+#define ITEMS "SELECT kind, name, record FROM items"
+
 static int deliver_tokens(struct query *query, const struct store_follower *follower,
                           struct error *err)
 {
@@ -39,6 +41,18 @@ static int deliver_approvals(struct query *query, const struct store_follower *f
     return found;
 }
 
+static int deliver_items(struct query *query, const struct store_follower *follower,
+                         struct error *err)
+{
+    int found;
+    while ((found = query_next(query, err)) > 0) {
+        struct item_row row = {query_text(query, 0), query_text(query, 1), query_text(query, 2)};
+        if (follower->item(follower->context, &row, err) < 0)
+            return -1;
+    }
+    return found;
+}
+
 static int deliver_policy(struct store *store, const struct store_follower *follower,
                           struct error *err)
 {
@@ -65,6 +79,10 @@ static int deliver(struct store *store, const char *kind, const char *id,
         SELECT(approval, store, APPROVALS " WHERE id = ?", TEXT(id));
         return deliver_approvals(&approval, follower, err);
     }
+    if (strcmp(kind, "item") == 0) {
+        SELECT(item, store, ITEMS " WHERE number = CAST(? AS BIGINT)", TEXT(id));
+        return deliver_items(&item, follower, err);
+    }
     return deliver_policy(store, follower, err);
 }
 
@@ -75,8 +93,10 @@ int store_load(struct store *store, int64_t now_s, const struct store_follower *
     SELECT(tokens, store, TOKENS " WHERE expires_at > ? ORDER BY number", INTEGER(now_s));
     SELECT(runs, store, RUNS " WHERE phase < 2 ORDER BY number");
     SELECT(approvals, store, APPROVALS " WHERE state < 2 ORDER BY number");
+    SELECT(items, store, ITEMS " WHERE record IS NOT NULL ORDER BY number");
     if (query_only_integer(&end, "feed", position, err) < 0 ||
-        deliver_policy(store, follower, err) < 0 || deliver_tokens(&tokens, follower, err) < 0 ||
+        deliver_policy(store, follower, err) < 0 || deliver_items(&items, follower, err) < 0 ||
+        deliver_tokens(&tokens, follower, err) < 0 ||
         deliver_approvals(&approvals, follower, err) < 0)
         return -1;
     return deliver_runs(&runs, follower, err);

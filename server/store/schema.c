@@ -39,7 +39,12 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (token, receipt)) WITHOUT ROWID;"
 
     "CREATE TABLE audit (sequence INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL,"
-    "  actor TEXT NOT NULL, token TEXT, event TEXT NOT NULL, subject TEXT, detail TEXT NOT NULL);"
+    "  actor TEXT NOT NULL, token TEXT, event TEXT NOT NULL, subject TEXT, concerns TEXT,"
+    "  hash TEXT, detail TEXT NOT NULL);"
+
+    /* An item that was removed has no record. */
+    "CREATE TABLE items (number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL,"
+    "  name TEXT NOT NULL, record TEXT, UNIQUE (kind, name));"
 
     /* Triggers fill the feed, so that no write can forget to. */
     "CREATE TABLE feed (position INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL,"
@@ -56,6 +61,10 @@ static const char *const migrations[] = {
     "  BEGIN INSERT INTO feed (kind, subject) VALUES ('approval', new.id); END;"
     "CREATE TRIGGER approval_changed AFTER UPDATE ON approvals"
     "  BEGIN INSERT INTO feed (kind, subject) VALUES ('approval', new.id); END;"
+    "CREATE TRIGGER item_added AFTER INSERT ON items"
+    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('item', new.number); END;"
+    "CREATE TRIGGER item_changed AFTER UPDATE ON items"
+    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('item', new.number); END;"
     "CREATE TRIGGER policy_added AFTER INSERT ON policies"
     "  BEGIN INSERT INTO feed (kind, subject) VALUES ('policy', new.version); END;"
     "PRAGMA user_version = 1;",

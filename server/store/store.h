@@ -2,8 +2,8 @@
  * The durable state. One thread uses a store at a time.
  *
  * Writes happen between store_begin and store_commit, and reads there see them. Every committed
- * change to a token, a run, an approval or the policy enters an ordered feed, which is how memory
- * learns of it. A store_get_ function fails with ERR_NOT_FOUND, and its caller owns the row.
+ * change to a token, a run, an approval, an item or the policy enters an ordered feed, which is how
+ * memory learns of it. A store_get_ function fails with ERR_NOT_FOUND, and its caller owns the row.
  */
 #pragma once
 
@@ -63,7 +63,13 @@ void run_row_done(struct run_row *row);
 void approval_row_done(struct approval_row *row);
 void policy_row_done(struct policy_row *row);
 
-/* Everything in these four is borrowed. */
+/* Everything in these five is borrowed. */
+struct item_row {
+    const char *kind;
+    const char *name;
+    const char *record; /* JSON, or NULL once it is removed */
+};
+
 struct version_row {
     int64_t version;
     int64_t at_s;
@@ -102,6 +108,7 @@ struct store_follower {
     int (*token)(void *context, struct token_row *row, struct error *err);
     int (*run)(void *context, struct run_row *row, struct error *err);
     int (*approval)(void *context, struct approval_row *row, struct error *err);
+    int (*item)(void *context, const struct item_row *row, struct error *err);
     int (*policy)(void *context, struct policy_row *row, struct error *err);
     void *context;
 };
@@ -141,6 +148,10 @@ MUST_USE int store_get_setting(struct store *store, const char *name, char **out
                                struct error *err);
 MUST_USE int store_put_setting(struct store *store, const char *name, const char *value,
                                struct error *err);
+
+/* Adds or replaces a small named record, or removes it if `record` is NULL. */
+MUST_USE int store_put_item(struct store *store, const char *kind, const char *name,
+                            const char *record, struct error *err);
 
 MUST_USE int store_add_policy(struct store *store, const struct version_row *row,
                               const char *document, struct error *err);

@@ -1,0 +1,50 @@
+/* What the files of this folder share. Nothing outside it includes this. */
+#pragma once
+
+#include <microhttpd.h>
+#include <stdatomic.h>
+
+#include "base/strings.h"
+#include "server/http/connections.h"
+#include "server/http/http.h"
+
+struct http {
+    struct http_handler handler;
+    struct connections connections;
+    struct MHD_Daemon **daemons;
+    size_t daemon_count;
+    atomic_bool stopping;
+    atomic_size_t parked; /* suspended, which the library must not be stopped with */
+    atomic_size_t unsent; /* deferred, and not yet written to the client */
+};
+
+struct exchange {
+    struct http *http;
+    struct MHD_Connection *socket;
+    struct connection *connection;
+    const char *method; /* NULL until the head is complete */
+    const char *path;
+    char *query; /* as it was sent, from the "?" on, or NULL */
+    struct buf body;
+    size_t body_limit;
+    size_t received;
+    bool deferred;
+    unsigned status;
+    struct strings headers; /* of the reply: a name, its value, and so on */
+    struct MHD_Response *response;
+    struct stream *stream; /* or NULL */
+};
+
+/* Suspends the connection, from one of the library's calls. False when the server is stopping. */
+MUST_USE bool exchange_park(struct exchange *exchange);
+
+/* From any thread. The exchange may be gone once this returns. */
+void exchange_resume(struct exchange *exchange);
+
+/* Takes `response`. */
+void exchange_respond(struct exchange *exchange, unsigned status, struct MHD_Response *response);
+
+void exchange_free(struct exchange *exchange);
+
+/* The connection has finished with the stream. */
+void stream_leave(struct stream *stream);
