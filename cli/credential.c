@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/document.h"
@@ -10,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/autostart.h"
+#include "client/login.h"
 #include "tokens/token.h"
 
 /* Room for the longest token in UTF-16, and for white space. */
@@ -52,6 +54,16 @@ int credential_from_variable(const char *value, char **out, struct error *err)
     return extract(span_of(value), "$WRIT_TOKEN", out, err);
 }
 
+int credential_from_terminal(char **out, struct error *err)
+{
+    char *typed = getpass("Paste the token (it is not shown): ");
+    if (!typed || !typed[0])
+        return error_set(err, ERR_NO_TOKEN, "no token was given");
+    int result = extract(span_of(typed), "the pasted text", out, err);
+    explicit_bzero(typed, strlen(typed));
+    return result;
+}
+
 static char *real_socket_directory(const struct client *client)
 {
     const char *url = client_url(client);
@@ -77,6 +89,14 @@ static int read_admin_token(char **out, struct error *err)
         return -1;
     CLEANUP(string_free) char *path = path_join(home, HOME_ADMIN_TOKEN);
     return credential_from_file(path, out, err);
+}
+
+static int read_login_token(char **out, struct error *err)
+{
+    CLEANUP(login_done) struct login login = {0};
+    if (login_read(&login, err) < 0)
+        return -1;
+    return extract(span_of(login.token ? login.token : ""), LOGIN_FILE, out, err);
 }
 
 static bool listens_at(struct client *local, const char *token, const char *url)
@@ -105,11 +125,16 @@ static int reach(struct client *client, bool may_start, struct error *err)
 
 int credential_of_admin(struct client *client, bool may_start, char **out, struct error *err)
 {
-    CLEANUP(client_free) struct client *local = NULL;
-    if (client_open_at(NULL, &local, err) < 0)
+    const struct destination *destination = client_destination(client);
+    if (destination->logged_in)
+        return read_login_token(out, err);
+
+    CLEANUP(destination_done) struct destination here = {0};
+    if (destination_local(&here, err) < 0)
         return -1;
+    CLEANUP(client_free) struct client *local = client_new(&here);
     bool is_local = same_socket(client, local);
-    if (reach(client, may_start && is_local, err) < 0)
+    if (reach(client, may_start && is_local && !destination->pinned, err) < 0)
         return -1;
     if (is_local)
         return read_admin_token(out, err);
@@ -118,7 +143,7 @@ int credential_of_admin(struct client *client, bool may_start, char **out, struc
     if (read_admin_token(&token, err) < 0 || !listens_at(local, token, client_url(client)))
         return error_set(err, ERR_NO_TOKEN,
                          "no token for %s: admin.token goes only to the server of this $WRIT_HOME\n"
-                         "  pass --token-file FILE or set WRIT_TOKEN, or unset WRIT_URL",
+                         "  run `writ login`, pass --token-file FILE or set WRIT_TOKEN",
                          client_url(client));
     *out = TAKE(token);
     return 0;

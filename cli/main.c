@@ -24,6 +24,8 @@ static const struct verb *const verbs[] = {
     &verb_verify,
     &verb_check,
     &verb_whoami,
+    &verb_login,
+    &verb_logout,
     &verb_token_mint,
     &verb_token_list,
     &verb_token_show,

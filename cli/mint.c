@@ -103,8 +103,11 @@ static int choose_repo(const json_t *request, const json_t *parent, char **out, 
     return -1;
 }
 
-static int locate(json_t *request, const json_t *parent, struct error *err)
+/* A null for the repository leaves it open. */
+static int locate_repo(json_t *request, const json_t *parent, struct error *err)
 {
+    if (json_is_null(json_object_get(request, "repo")))
+        return 0;
     CLEANUP(string_free) char *repo = NULL;
     if (choose_repo(request, parent, &repo, err) < 0)
         return -1;
@@ -115,9 +118,18 @@ static int locate(json_t *request, const json_t *parent, struct error *err)
     char *branch = worktree ? repository_worktree_branch(repo, worktree) : NULL;
     if (branch && !json_object_get(request, "branch"))
         json_put(request, "branch", json_bytes(branch));
+    return 0;
+}
 
+static int locate_home(json_t *request, const json_t *parent, struct error *err)
+{
+    const json_t *named = json_object_get(request, "home");
+    const json_t *inherited = json_object_get(parent, "home");
+    if (named && json_is_string(inherited) && !json_equal(named, inherited))
+        return error_set(err, ERR_USAGE, "a child keeps its parent's home, %s; leave out --home",
+                         json_string_value(inherited));
     CLEANUP(string_free) char *home = NULL;
-    if (json_is_string(json_object_get(parent, "home")))
+    if (named || json_is_string(inherited))
         return 0;
     if (home_of_user(&home, err) < 0)
         return -1;
@@ -130,7 +142,7 @@ int mint_token(struct session *session, json_t *request, json_t **out, struct er
     CLEANUP(json_free) json_t *parent = NULL;
     if (!session->is_fallback && session_get(session, "/v1/whoami", &parent, err) < 0)
         return -1;
-    if (locate(request, parent, err) < 0)
+    if (locate_repo(request, parent, err) < 0 || locate_home(request, parent, err) < 0)
         return -1;
     return session_post(session, "/v1/tokens", request, out, err);
 }

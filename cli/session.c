@@ -6,6 +6,7 @@
 #include "base/document.h"
 #include "base/home.h"
 #include "cli/credential.h"
+#include "client/login.h"
 
 int session_open(const struct arguments *arguments, enum fallback fallback, struct session *out,
                  struct error *err)
@@ -27,8 +28,8 @@ int session_open(const struct arguments *arguments, enum fallback fallback, stru
                          "no token: pass --token-file FILE or set WRIT_TOKEN\n"
                          "  `writ token mint ACTOR` prints one, and `writ run --as ACTOR` mints "
                          "one for a single run");
-    out->source = HOME_ADMIN_TOKEN;
-    out->is_fallback = true;
+    out->is_fallback = !client_destination(out->client)->logged_in;
+    out->source = out->is_fallback ? HOME_ADMIN_TOKEN : LOGIN_FILE;
     return credential_of_admin(out->client, fallback == FALLBACK_ADMIN, &out->token, err);
 }
 

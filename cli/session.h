@@ -7,15 +7,15 @@
 /* What to do when neither --token-file nor $WRIT_TOKEN gives a credential. */
 enum fallback {
     FALLBACK_NONE,
-    FALLBACK_ADMIN,         /* use admin.token, and start the server if none runs */
-    FALLBACK_ADMIN_RUNNING, /* use admin.token, but start nothing */
+    FALLBACK_ADMIN,         /* use the login, else admin.token, and start the server if none runs */
+    FALLBACK_ADMIN_RUNNING, /* the same, but start nothing */
 };
 
 struct session {
     struct client *client;
     char *token;
     const char *source; /* where the token came from, for people */
-    bool is_fallback;
+    bool is_fallback;   /* it is admin.token */
 };
 
 /* *out needs session_done even after a failure. */

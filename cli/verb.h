@@ -40,6 +40,8 @@ extern const struct verb verb_hook_gemini;
 extern const struct verb verb_hook_install;
 extern const struct verb verb_hook_uninstall;
 extern const struct verb verb_kill;
+extern const struct verb verb_login;
+extern const struct verb verb_logout;
 extern const struct verb verb_mcp;
 extern const struct verb verb_policy_add;
 extern const struct verb verb_policy_apply;

@@ -1,56 +1,60 @@
 #include "client/client.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/home.h"
-#include "client/address.h"
-#include "client/reply.h"
+#include "client/connection.h"
+#include "tokens/secret.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
 
+/* How long one of several servers may take to show that it is well, in the first round. */
+#define PROBE_TIMEOUT_MS 2000
+
+/* One that answered this recently is taken to be well. */
+#define FRESH_MS 1000
+
 struct client {
-    struct address address;
-    int fd;
-    bool reply_due;
+    struct destination destination;
+    size_t current;
+    struct connection connection;
+    int64_t fresh_until_ms;
     int64_t deadline_ms;
     json_t *problem;
 };
 
-int client_open_at(const char *url, struct client **out, struct error *err)
-{
-    CLEANUP(string_free) char *home = NULL;
-    if (!url && home_of_writ(&home, err) < 0)
-        return -1;
-    CLEANUP(string_free)
-    char *chosen = url ? xstrdup(url) : xasprintf("unix:%s/" HOME_SOCKET, home);
+/* The POST routes where a second request changes nothing that the first did not. */
+static const char *const idempotent_routes[] = {
+    "/v1/check",        "/v1/receipts/lookup", "/v1/tokens/*/revoke", "/v1/runs/*/kill",
+    "/v1/runs/*/lease", "/v1/runs/*/confine",  "/v1/runs/*/finish",
+};
 
-    CLEANUP(client_free) struct client *client = xcalloc(1, sizeof(*client));
-    client->fd = -1;
-    if (address_parse(chosen, &client->address, err) < 0)
-        return -1;
-    *out = TAKE(client);
-    return 0;
+struct client *client_new(const struct destination *destination)
+{
+    struct client *client = xcalloc(1, sizeof(*client));
+    client->connection.fd = -1;
+    destination_copy(destination, &client->destination);
+    return client;
 }
 
 int client_open(struct client **out, struct error *err)
 {
-    const char *url = getenv("WRIT_URL");
-    if (!url || !url[0])
-        return client_open_at(NULL, out, err);
-    return client_open_at(url, out, err) < 0 ? error_wrap(err, "WRIT_URL") : 0;
+    CLEANUP(destination_done) struct destination destination = {0};
+    if (destination_load(NULL, NULL, &destination, err) < 0)
+        return -1;
+    *out = client_new(&destination);
+    return 0;
 }
 
 struct client *client_clone(const struct client *client)
 {
-    struct client *clone = xcalloc(1, sizeof(*clone));
-    clone->fd = -1;
-    address_copy(&client->address, &clone->address);
+    struct client *clone = client_new(&client->destination);
+    clone->current = client->current;
     return clone;
 }
 
@@ -59,14 +63,24 @@ void client_free(struct client **client)
     if (!*client)
         return;
     client_disconnect(*client);
-    address_done(&(*client)->address);
+    destination_done(&(*client)->destination);
     json_decref((*client)->problem);
     free(TAKE(*client));
 }
 
+const struct destination *client_destination(const struct client *client)
+{
+    return &client->destination;
+}
+
 const char *client_url(const struct client *client)
 {
-    return client->address.url;
+    return client->destination.urls;
+}
+
+const struct address *client_server(const struct client *client)
+{
+    return &client->destination.servers[client->current];
 }
 
 const json_t *client_problem(const struct client *client)
@@ -76,163 +90,185 @@ const json_t *client_problem(const struct client *client)
 
 int client_fd(const struct client *client)
 {
-    return client->fd;
+    return client->connection.fd;
 }
 
 void client_disconnect(struct client *client)
 {
-    fd_close(&client->fd);
-    client->reply_due = false;
+    connection_close(&client->connection);
 }
 
-static int connect_within(struct client *client, int timeout_ms, struct error *err)
+void client_move_on(struct client *client)
 {
-    /* An idle connection has something to read only if the server has closed it. */
-    struct pollfd idle = {.fd = client->fd, .events = POLLIN};
-    if (client->fd >= 0 && !client->reply_due && poll(&idle, 1, 0) == 0)
-        return 0;
     client_disconnect(client);
-    client->fd = address_connect(&client->address, timeout_ms, err);
-    return client->fd < 0 ? -1 : 0;
+    client->current = (client->current + 1) % client->destination.count;
+}
+
+static bool has_several(const struct client *client)
+{
+    return client->destination.count > 1;
+}
+
+static int begin(struct client *client, int64_t deadline_ms, struct error *err)
+{
+    client->fresh_until_ms = 0;
+    return connection_begin(&client->connection, client_server(client),
+                            client->destination.authorities, deadline_ms, err);
+}
+
+/* A server that hangs, or has lost its database, is found out before it is trusted with a write. */
+static int probe(struct client *client, int64_t deadline_ms, struct error *err)
+{
+    struct client_request request = {.method = "GET", .path = "/healthz"};
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (connection_send(&client->connection, &request, deadline_ms, err) < 0)
+        return -1;
+    if (connection_receive(&client->connection, deadline_ms, &reply, &reply, err) == 0)
+        return 0;
+    return reply ? error_wrap(err, "%s", client_server(client)->url) : -1;
+}
+
+static int open_unless_idle(struct client *client, int64_t deadline_ms, struct error *err)
+{
+    if (connection_is_idle(&client->connection))
+        return 0;
+    return begin(client, deadline_ms, err) < 0 ? -1 : connection_await(&client->connection, err);
+}
+
+static int connect_current(struct client *client, int64_t deadline_ms, struct error *err)
+{
+    if (open_unless_idle(client, deadline_ms, err) < 0)
+        return -1;
+    if (!has_several(client) || clock_steady_ms() < client->fresh_until_ms)
+        return 0;
+    if (probe(client, deadline_ms, err) < 0 || open_unless_idle(client, deadline_ms, err) < 0)
+        return -1;
+    client->fresh_until_ms = clock_steady_ms() + FRESH_MS;
+    return 0;
+}
+
+/* Tries each server once. *slow tells whether more patience might have helped. */
+static int connect_round(struct client *client, int patience_ms, int64_t deadline_ms, bool *slow,
+                         struct error *err)
+{
+    CLEANUP(buf_done) struct buf faults = {0};
+    for (size_t left = client->destination.count; left > 0; left--) {
+        int share_ms = clock_timeout_ms(deadline_ms) / (int)left;
+        int64_t given_up_ms = clock_steady_ms() + MIN(share_ms, patience_ms);
+        if (connect_current(client, given_up_ms, err) == 0)
+            return 0;
+        *slow |= clock_timeout_ms(given_up_ms) == 0;
+        buf_printf(&faults, "\n  %.*s", (int)strcspn(err->message, "\n"), err->message);
+        client_move_on(client);
+    }
+    errno = EHOSTUNREACH;
+    return error_set(err, ERR_UNREACHABLE, "none of the servers can be used:%s", buf_text(&faults));
+}
+
+static int connect_by(struct client *client, int64_t deadline_ms, struct error *err)
+{
+    if (!has_several(client))
+        return connect_current(client, deadline_ms, err);
+    bool slow = false;
+    if (connect_round(client, PROBE_TIMEOUT_MS, deadline_ms, &slow, err) == 0)
+        return 0;
+    return slow ? connect_round(client, DEFAULT_TIMEOUT_MS, deadline_ms, &slow, err) : -1;
 }
 
 int client_connect(struct client *client, struct error *err)
 {
-    return connect_within(client, DEFAULT_TIMEOUT_MS, err);
+    return connect_by(client, clock_steady_ms() + DEFAULT_TIMEOUT_MS, err);
 }
 
-/* Such text cannot end a header or the request line. */
-static bool is_visible_ascii(const char *text)
+bool client_get_ready(struct client *client, int timeout_ms)
 {
-    while (text && *text > ' ' && *text < 0x7f)
-        text++;
-    return !text || !*text;
-}
-
-static int format_request(const struct client_request *request, struct buf *out, struct error *err)
-{
-    if (!is_visible_ascii(request->bearer))
-        return error_set(err, ERR_MALFORMED, "the token has characters that no token has");
-    if (!is_visible_ascii(request->path) || !is_visible_ascii(request->if_match))
-        return error_set(err, ERR_USAGE, "an id or version has characters that none has");
-
-    CLEANUP(buf_done) struct buf body = {0};
-    buf_printf(out, "%s %s HTTP/1.1\r\nHost: localhost\r\n", request->method, request->path);
-    if (request->bearer)
-        buf_printf(out, "Authorization: Bearer %s\r\n", request->bearer);
-    if (request->if_match)
-        buf_printf(out, "If-Match: %s\r\n", request->if_match);
-    if (request->body) {
-        json_write(&body, request->body);
-        buf_printf(out, "Content-Type: application/json\r\nContent-Length: %zu\r\n", body.len);
+    struct connection *connection = &client->connection;
+    struct error ignored;
+    bool failed = !connection->opening && !connection_is_idle(connection) &&
+                  begin(client, clock_steady_ms() + timeout_ms, &ignored) < 0;
+    if (!failed && !connection_has_settled(connection))
+        return false;
+    if (failed || connection_await(connection, &ignored) < 0) {
+        client_move_on(client);
+        return false;
     }
-    buf_add_text(out, "\r\n");
-    buf_add(out, buf_text(&body), body.len);
-    return 0;
+    client->fresh_until_ms = clock_steady_ms() + FRESH_MS;
+    return true;
 }
 
-static int broken(const struct client *client, const char *cause, struct error *err)
+static int prepare(struct client *client, const struct client_request *request, struct error *err)
 {
-    return error_set(err, ERR_UNREACHABLE, "no answer from the server at %s: %s",
-                     client->address.url, cause);
+    json_free(&client->problem);
+    client->deadline_ms =
+        clock_steady_ms() + (request->timeout_ms > 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS);
+    return connection_check(request, err);
 }
 
-/* After a failed send or recv: waits until it is worth trying again. */
-static int await(const struct client *client, short event, struct error *err)
+static int transmit(struct client *client, const struct client_request *request, struct error *err)
 {
-    if (errno != EAGAIN && errno != EINTR)
-        return broken(client, strerror(errno), err);
-    struct pollfd watch = {.fd = client->fd, .events = event};
-    if (poll(&watch, 1, clock_timeout_ms(client->deadline_ms)) == 0)
-        return broken(client, "timed out", err);
-    return 0;
-}
-
-static int send_all(const struct client *client, struct span bytes, struct error *err)
-{
-    for (size_t done = 0; done < bytes.len;) {
-        ssize_t len =
-            send(client->fd, bytes.data + done, bytes.len - done, MSG_NOSIGNAL | MSG_DONTWAIT);
-        if (len >= 0)
-            done += (size_t)len;
-        else if (errno == EPIPE || errno == ECONNRESET)
-            break; /* a server that refuses a body early has left its reason to be read */
-        else if (await(client, POLLOUT, err) < 0)
-            return -1;
-    }
-    return 0;
+    if (connection_send(&client->connection, request, client->deadline_ms, err) == 0)
+        return 0;
+    client_move_on(client);
+    return -1;
 }
 
 int client_send(struct client *client, const struct client_request *request, struct error *err)
 {
-    int timeout_ms = request->timeout_ms > 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
-    json_free(&client->problem);
-    client->deadline_ms = clock_steady_ms() + timeout_ms;
-    CLEANUP(buf_wipe) struct buf bytes = {0};
-    if (format_request(request, &bytes, err) < 0 || connect_within(client, timeout_ms, err) < 0)
+    if (prepare(client, request, err) < 0 || connect_by(client, client->deadline_ms, err) < 0)
         return -1;
-    client->reply_due = true;
-    if (send_all(client, buf_span(&bytes), err) == 0)
-        return 0;
-    client_disconnect(client);
-    return -1;
-}
-
-static int receive_reply(const struct client *client, struct reply_head *head, struct buf *bytes,
-                         struct error *err)
-{
-    char chunk[16384];
-    while (head->len == 0 || bytes->len < head->len + head->body_len) {
-        ssize_t len = recv(client->fd, chunk, sizeof(chunk), MSG_DONTWAIT);
-        if (len == 0)
-            return broken(client, "it closed the connection", err);
-        if (len < 0) {
-            if (await(client, POLLIN, err) < 0)
-                return -1;
-            continue;
-        }
-        buf_add(bytes, chunk, (size_t)len);
-        explicit_bzero(chunk, (size_t)len);
-        if (head->len == 0 && reply_parse_head(buf_span(bytes), head, err) < 0)
-            return error_wrap(err, "%s", client->address.url);
-    }
-    if (bytes->len > head->len + head->body_len)
-        return broken(client, "it sent more than the length that it gave", err);
-    return 0;
-}
-
-static int keep_problem(struct client *client, json_t *problem, struct error *err)
-{
-    client->problem = problem;
-    CLEANUP(string_free) char *detail = json_to_bytes(json_object_get(problem, "detail"));
-    return error_set(err, error_code_named(json_peek_text(problem, "code")), "%s", detail);
+    return transmit(client, request, err);
 }
 
 int client_receive(struct client *client, json_t **out, struct error *err)
 {
-    if (!client->reply_due)
-        return broken(client, "the connection was dropped", err);
-    struct reply_head head = {0};
-    CLEANUP(buf_wipe) struct buf bytes = {0};
-    int result = receive_reply(client, &head, &bytes, err);
-    client->reply_due = false;
-    if (result < 0 || head.closes)
-        client_disconnect(client);
-    if (result < 0)
-        return -1;
-    struct span body = {buf_text(&bytes) + head.len, head.body_len};
-    CLEANUP(json_free) json_t *document = NULL;
-    if (reply_parse_body(head.status, body, &document, err) < 0)
-        return error_wrap(err, "%s", client->address.url);
-    if (head.status >= 300)
-        return keep_problem(client, TAKE(document), err);
-    if (out)
-        *out = TAKE(document);
-    return 0;
+    CLEANUP(json_free) json_t *reply = NULL;
+    json_free(&client->problem);
+    int result =
+        connection_receive(&client->connection, client->deadline_ms, &reply, &client->problem, err);
+    client->fresh_until_ms = clock_steady_ms() + FRESH_MS;
+    if (result < 0 && err->code == ERR_UNREACHABLE)
+        client_move_on(client);
+    if (result == 0 && out)
+        *out = TAKE(reply);
+    return result;
+}
+
+static bool is_post_to(const struct client_request *request, const char *route)
+{
+    return strcmp(request->method, "POST") == 0 && fnmatch(route, request->path, FNM_PATHNAME) == 0;
+}
+
+static bool may_repeat(const struct client_request *request)
+{
+    for (size_t i = 0; i < COUNT(idempotent_routes); i++)
+        if (is_post_to(request, idempotent_routes[i]))
+            return true;
+    return request->idempotency_key || strcmp(request->method, "GET") == 0;
 }
 
 int client_call(struct client *client, const struct client_request *request, json_t **out,
                 struct error *err)
 {
-    return client_send(client, request, err) < 0 ? -1 : client_receive(client, out, err);
+    struct client_request sent = *request;
+    CLEANUP(string_free) char *key = NULL;
+    if (has_several(client) && !sent.idempotency_key && is_post_to(request, "/v1/tokens"))
+        sent.idempotency_key = key = secret_random_hex(SECRET_ID_BYTES);
+    if (prepare(client, &sent, err) < 0)
+        return -1;
+
+    for (size_t left = client->destination.count;
+         connect_by(client, client->deadline_ms, err) == 0;) {
+        if (transmit(client, &sent, err) == 0 && client_receive(client, out, err) == 0)
+            return 0;
+        if (err->code != ERR_UNREACHABLE || --left == 0)
+            break;
+        if (!may_repeat(&sent))
+            return error_set(err, ERR_UNREACHABLE,
+                             "%s\n  the request may have taken effect, so no other server was "
+                             "asked",
+                             err->message);
+        if (clock_timeout_ms(client->deadline_ms) == 0)
+            break;
+    }
+    return -1;
 }

@@ -10,7 +10,7 @@ usage() {
 packages_of() {
     case $1 in
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
-        libsqlite3-dev libseccomp-dev ;;
+        libsqlite3-dev libseccomp-dev libgnutls28-dev ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         strace bubblewrap ;;
     npm) echo npm ;;

@@ -137,6 +137,9 @@ int gateway_start(struct run *run, struct manifest *manifest, struct error *err)
     if (!run->backend->isolates) {
         manifest_set_variable(manifest, "WRIT_URL", client_url(run->lease.client));
         manifest_set_variable(manifest, "WRIT_HOME", run->writ_home);
+        CLEANUP(string_free) char *ca_file = destination_ca_variable();
+        if (ca_file)
+            manifest_set_variable(manifest, "WRIT_CA_FILE", ca_file);
         return 0;
     }
     manifest_set_variable(manifest, "WRIT_URL", "unix:" GATEWAY_SERVER);

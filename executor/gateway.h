@@ -7,7 +7,7 @@
 #include "executor/manifest/manifest.h"
 #include "executor/run_state.h"
 
-#define GATEWAY_SERVER MANIFEST_RUNTIME "/writd.sock"
+#define GATEWAY_SERVER DESTINATION_GATEWAY
 #define GATEWAY_EXECUTOR MANIFEST_RUNTIME "/executor.sock"
 
 /* Does nothing for a token that cannot delegate. */

@@ -2,11 +2,13 @@
 
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 
 #define RETRY_MS 200
+#define PATIENCE_MIN_MS 1000
 
 /* A call may take a whole lease, and this much more. */
 #define GRACE_MS 2000
@@ -107,17 +109,40 @@ static json_t *question(const struct lease *lease, bool wait)
     return json_pack("{s:I, s:b}", "version", (json_int_t)lease->version, "wait", wait);
 }
 
+/* One of several servers is given up early enough for another to answer before the run freezes. */
+static int patience_ms(const struct lease *lease, bool wait)
+{
+    if (client_destination(lease->watcher)->count == 1)
+        return (int)lease->length_ms;
+    return (int)((wait ? lease->length_ms / 3 : 0) + MAX(lease->length_ms / 6, PATIENCE_MIN_MS));
+}
+
 static void ask(struct lease *lease)
 {
+    int64_t now_ms = clock_steady_ms();
+    bool was_dialing = lease->stage == LEASE_DIALING;
+    lease->stage = LEASE_RESTING;
+    if (!client_get_ready(lease->watcher, patience_ms(lease, false))) {
+        if (client_fd(lease->watcher) >= 0)
+            lease->stage = LEASE_DIALING;
+        if (!was_dialing)
+            lease->asked_ms = clock_steady_ms();
+        lease->due_ms = lease->asked_ms +
+                        (lease->stage == LEASE_DIALING ? patience_ms(lease, false) : RETRY_MS);
+        return;
+    }
+
     /* A lease that has run low is renewed at once, not at the end of a wait. */
-    lease->asked_ms = clock_steady_ms();
-    CLEANUP(json_free)
-    json_t *body = question(lease, lease->asked_ms - lease->heard_ms < lease->length_ms / 3);
+    bool wait = now_ms - lease->heard_ms < lease->length_ms / 3;
+    CLEANUP(json_free) json_t *body = question(lease, wait);
     CLEANUP(string_free) char *path = route(lease, "lease");
     struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
                                   .timeout_ms = (int)lease->length_ms + GRACE_MS};
     struct error unreachable;
-    lease->asking = client_send(lease->watcher, &call, &unreachable) == 0;
+    if (client_send(lease->watcher, &call, &unreachable) == 0)
+        lease->stage = LEASE_ASKING;
+    lease->asked_ms = now_ms;
+    lease->due_ms = now_ms + (lease->stage == LEASE_ASKING ? patience_ms(lease, wait) : RETRY_MS);
 }
 
 /* False if the server was not really there. */
@@ -140,24 +165,24 @@ static bool hear(struct lease *lease)
 
 int64_t lease_keep(struct lease *lease)
 {
-    bool heard = false;
-    if (lease->asking && poll(&(struct pollfd){lease_fd(lease), POLLIN, 0}, 1, 0) > 0) {
-        lease->asking = false;
-        heard = hear(lease);
+    int fd = lease_fd(lease);
+    bool stirred = fd >= 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
+    if (lease->stage == LEASE_ASKING && stirred) {
+        lease->stage = LEASE_RESTING;
+        stirred = hear(lease);
+        lease->due_ms = lease->asked_ms + RETRY_MS;
     }
-    int64_t now_ms = clock_steady_ms();
-    if (lease->asking && now_ms >= lease->asked_ms + lease->length_ms) {
-        lease->asking = false;
-        client_disconnect(lease->watcher);
-    }
-    if (!lease->asking && !lease->over && (heard || now_ms >= lease->asked_ms + RETRY_MS))
+    bool due = clock_steady_ms() >= lease->due_ms;
+    if (lease->stage == LEASE_ASKING && due)
+        client_move_on(lease->watcher);
+    if (!lease->over && (stirred || due))
         ask(lease);
-    return lease->asked_ms + (lease->asking ? lease->length_ms : RETRY_MS);
+    return lease->due_ms;
 }
 
 int lease_fd(const struct lease *lease)
 {
-    return lease->asking ? client_fd(lease->watcher) : -1;
+    return lease->stage == LEASE_RESTING ? -1 : client_fd(lease->watcher);
 }
 
 int lease_call(struct lease *lease, const char *verb, const json_t *body, json_t **out,
@@ -183,7 +208,7 @@ void lease_leave_connections(struct lease *lease)
 {
     client_disconnect(lease->client);
     client_disconnect(lease->watcher);
-    lease->asking = false;
+    lease->stage = LEASE_RESTING;
 }
 
 void lease_done(struct lease *lease)

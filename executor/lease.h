@@ -20,8 +20,9 @@ struct lease {
 
     int64_t length_ms;
     int64_t heard_ms; /* when the server last vouched for the run */
-    int64_t asked_ms; /* when the watcher last tried to send */
-    bool asking;
+    int64_t asked_ms; /* when the watcher last tried to connect or send */
+    int64_t due_ms;   /* when its present stage is over */
+    enum { LEASE_RESTING, LEASE_DIALING, LEASE_ASKING } stage;
 
     bool over; /* the server has ended the run */
     enum outcome outcome;

@@ -27,6 +27,9 @@ int wrap_prefix(const struct caller *caller, const char *token_path, struct buf 
     add_word(out, "WRIT_HOME=", home);
     if (getenv("WRIT_URL"))
         add_word(out, " WRIT_URL=", client_url(caller->session.client));
+    CLEANUP(string_free) char *ca_file = destination_ca_variable();
+    if (ca_file)
+        add_word(out, " WRIT_CA_FILE=", ca_file);
     add_word(out, " ", program);
     add_word(out, " run --token-file=", token_path);
     add_word(out, " --worktree=", caller->worktree);

@@ -66,14 +66,18 @@ static void check_server(json_t *checks)
     struct client_request probe = {"GET", "/healthz", .timeout_ms = PROBE_TIMEOUT_MS};
     CLEANUP(client_free) struct client *client = NULL;
     if (client_open(&client, &err) < 0) {
-        add_check(checks, "server", true, err.message, "mend or unset WRIT_URL");
+        add_check(checks, "server", true, err.message, "mend that setting");
         return;
     }
     bool answers = client_call(client, &probe, NULL, &err) == 0;
     CLEANUP(string_free)
-    char *detail = xasprintf("%s at %s", answers ? "running" : "none answers", client_url(client));
-    add_check(checks, "server", false, detail,
-              answers ? NULL : "minting a token starts the local one, as does `writ server info`");
+    char *detail = answers ? xasprintf("running at %s", client_server(client)->url)
+                           : xasprintf("none answers at %s", client_url(client));
+    bool is_local =
+        client_server(client)->transport == TRANSPORT_UNIX && !client_destination(client)->pinned;
+    const char *remedy =
+        is_local ? "minting a token starts the local one, as does `writ server info`" : err.message;
+    add_check(checks, "server", !is_local, detail, answers ? NULL : remedy);
 }
 
 static bool blocks_commands(const json_t *check)

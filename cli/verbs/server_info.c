@@ -10,7 +10,7 @@ static int run(const struct arguments *arguments, struct error *err)
     if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0 ||
         session_get(&session, "/v1/server", &server, err) < 0)
         return -1;
-    json_put(server, "url", json_bytes(client_url(session.client)));
+    json_put(server, "url", json_bytes(client_server(session.client)->url));
     if (output_json(arguments, server))
         return STATUS_DONE;
 

@@ -29,6 +29,8 @@ static int stop(const struct arguments *arguments, int64_t *pid, struct error *e
     CLEANUP(client_free) struct client *probe = NULL;
     if (client_open(&probe, err) < 0)
         return -1;
+    if (client_destination(probe)->count > 1)
+        return error_set(err, ERR_USAGE, "name the one to stop in WRIT_URL: %s", client_url(probe));
     if (client_connect(probe, err) < 0)
         return errno == ENOENT || errno == ECONNREFUSED ? 0 : -1;
     client_disconnect(probe);
@@ -41,7 +43,8 @@ static int stop(const struct arguments *arguments, int64_t *pid, struct error *e
         json_get_integer(reply, "pid", REQUIRED, 1, INT32_MAX, pid, err) < 0)
         return -1;
     client_disconnect(session.client);
-    return await_exit(*pid, err);
+    /* A process on another machine cannot be waited for. */
+    return client_server(probe)->transport == TRANSPORT_TLS ? 0 : await_exit(*pid, err);
 }
 
 static int run(const struct arguments *arguments, struct error *err)

@@ -11,7 +11,7 @@ static int run(const struct arguments *arguments, struct error *err)
         session_get(&session, "/v1/whoami", &token, err) < 0)
         return -1;
     json_put(token, "credential", json_bytes(session.source));
-    json_put(token, "server", json_bytes(client_url(session.client)));
+    json_put(token, "server", json_bytes(client_server(session.client)->url));
     if (output_json(arguments, token))
         return STATUS_DONE;
 

@@ -85,10 +85,10 @@ class Replies(WritTest):
         self.writ("whoami", token="a\r\n", env=server.env)
         self.assertIn("Authorization: Bearer a\r\n", server.requests[0])
 
-    def test_only_local_urls_are_accepted(self):
+    def test_urls_in_the_clear_or_malformed_are_refused(self):
         for url, cause in [("http://host.invalid:80", "only on loopback"),
                            ("http://127.0.0.1:1@host.invalid:80", "only on loopback"),
-                           ("https://localhost:1", "no TLS"), ("http://localhost", "port"),
+                           ("https://u@localhost:1", "no user"), ("http://localhost", "port"),
                            ("http://localhost:1/v1", "port"), ("/a/socket", "unix:PATH")]:
             result = self.writ("whoami", token="t", env={"WRIT_URL": url}, status=2)
             self.assertRegex(result.stderr, f"WRIT_URL.*{cause}")
