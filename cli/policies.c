@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/verb.h"
+#include "policy/condition.h"
 #include "policy/pattern.h"
 
 /* An attempt fails only because another's succeeded, so this many editors at once all get through.
@@ -164,6 +165,12 @@ int clauses_from_arguments(const struct arguments *arguments, struct clauses *ou
     if (operands->count == 1)
         return error_set(err, ERR_USAGE, "expected a right after it, as in 'exec:git push *'");
 
+    const char *when = arguments_text(arguments, "--when");
+    const struct condition *parsed = NULL;
+    CLEANUP(conditions_done) struct conditions conditions = {0};
+    if (when && conditions_add(&conditions, when, &parsed, err) < 0)
+        return -1;
+
     /* One resource only, lest the words of an unquoted command each become a rule. */
     bool apart = operands->count == 3 && !strchr(operands->items[1], ':');
     CLEANUP(strings_done) struct strings actors = {0};
@@ -176,6 +183,7 @@ int clauses_from_arguments(const struct arguments *arguments, struct clauses *ou
             struct written_rule *clause = APPEND(out->items, out->count);
             clause->effect = effect;
             clause->reason = xstrdup_optional(arguments_text(arguments, "--reason"));
+            clause->when = when ? span_dup(span_trim(span_of(when))) : NULL;
             strings_add(&clause->actors, actors.items[j]);
             if (read_clause(apart ? operands->items[1] : NULL, operands->items[i], clause, err) < 0)
                 return -1;

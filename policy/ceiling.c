@@ -9,9 +9,10 @@
 #include "policy/pattern.h"
 #include "policy/rulebook.h"
 
+/* A token's requests have no attributes, so no `when` is ever true for it. */
 static bool gives_something(const struct rule *rule)
 {
-    return rule->effect != EFFECT_DENY;
+    return rule->effect != EFFECT_DENY && !rule->when;
 }
 
 struct ceiling ceiling_make(const struct policy *policy, const char *home)

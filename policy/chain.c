@@ -69,12 +69,14 @@ static void explain(const struct chain *chain, const struct policy *policy,
 }
 
 static void decide_part(const struct chain *chain, const struct policy *policy,
-                        const struct request *request, struct decision *out)
+                        const struct request *part, struct decision *out)
 {
+    struct request request = *part;
+    request.attributes = chain->attributes;
     if (chain->explanation)
-        explain(chain, policy, request);
-    struct verdict verdict = judge(chain, policy, request, NULL);
-    verdict_explain(&verdict, request, out);
+        explain(chain, policy, &request);
+    struct verdict verdict = judge(chain, policy, &request, NULL);
+    verdict_explain(&verdict, &request, out);
 }
 
 void chain_decide(const struct chain *chain, const struct policy *policy,

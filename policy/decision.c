@@ -76,8 +76,25 @@ static void say_rule(const struct verdict *verdict, struct decision *out)
         quote(out, " (from ", rule->set, ")");
     if (rule->actors)
         quote(out, rule->effect == EFFECT_ASK ? " for " : " to ", rule->actors, "");
+    if (rule->when)
+        quote(out, " when ", condition_text(rule->when), "");
     if (rule->reason)
         quote(out, " (", rule->reason, ")");
+}
+
+static void say_unless_true(const struct condition *when, const json_t *attributes,
+                            struct decision *out)
+{
+    enum truth truth = condition_test(when, attributes);
+    if (truth == TRUTH_TRUE)
+        return;
+    CLEANUP(string_free) char *term = span_dup(condition_find(when, attributes, truth));
+    if (!attributes)
+        say(out, ", and this request has no attributes");
+    else if (truth == TRUTH_FALSE)
+        quote(out, ", and ", term, " is false");
+    else
+        quote(out, ", and in ", term, " an attribute is missing or of another type");
 }
 
 static void say_cause(const struct verdict *verdict, const struct request *request,
@@ -95,6 +112,13 @@ static void say_cause(const struct verdict *verdict, const struct request *reque
         if (!verdict->layer.token)
             quote(out, " to ", verdict->layer.actor, "");
     }
+    const struct rule *rule = &verdict->rule;
+    if (rule->when && verdict->cause == CAUSE_UNLISTED) {
+        say_format(out, "; rule %zu does only", rule->number);
+        quote(out, " when ", condition_text(rule->when), "");
+    }
+    if (rule->when)
+        say_unless_true(rule->when, request->attributes, out);
 }
 
 static void say_how_to_grant(const char *token, const struct request *request, struct decision *out)

@@ -57,6 +57,7 @@ void grant_free(struct grant **grant)
     for (size_t i = 0; i < (*grant)->layer_count; i++)
         free((*grant)->layers[i].rules);
     free((*grant)->layers);
+    conditions_done(&(*grant)->conditions);
     strings_done(&(*grant)->storage);
     free(TAKE(*grant));
 }

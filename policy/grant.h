@@ -3,7 +3,7 @@
  * and the executor decides on it with the server's own code and words.
  *
  * It holds read, write, commit, branch, worktree, net, listen, env, team, sandbox and delegate, and
- * denies every other action.
+ * denies every other action. A run has no attributes, so no allow with a `when` is in it.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct grant {
     struct layer *layers; /* layers[0] is the bearer's; policy layers that repeat are left out */
     size_t layer_count;
     const char *home; /* or NULL */
+    struct conditions conditions;
     struct strings storage;
 };
 

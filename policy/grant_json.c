@@ -12,7 +12,7 @@ static bool executor_needs(const struct rule *rule)
         [ACTION_LISTEN] = true,  [ACTION_ENV] = true,      [ACTION_TEAM] = true,
         [ACTION_SANDBOX] = true, [ACTION_DELEGATE] = true,
     };
-    return needed[rule->action];
+    return needed[rule->action] && !(rule->when && rule->effect == EFFECT_ALLOW);
 }
 
 static void put_text(json_t *object, const char *key, const char *text)
@@ -35,6 +35,7 @@ static json_t *group_to_json(const struct rule *rule, json_t *patterns)
         json_put(group, "rule", json_integer((json_int_t)rule->number));
     put_text(group, "set", rule->set);
     put_text(group, "actor", rule->actors);
+    put_text(group, "when", rule->when ? condition_text(rule->when) : NULL);
     put_text(group, "reason", rule->reason);
     return group;
 }
@@ -95,8 +96,9 @@ static int get_text(struct grant *grant, const json_t *object, const char *key,
 static int read_group(struct grant *grant, const json_t *group, struct layer *layer,
                       struct error *err)
 {
-    static const char *const known[] = {"effect", "action", "resource", "rule",
-                                        "set",    "actor",  "reason",   NULL};
+    static const char *const known[] = {"effect", "action", "resource", "rule", "set",
+                                        "actor",  "reason", "when",     NULL};
+    const char *when = NULL;
     struct rule rule = {0};
     int64_t number = 0;
     CLEANUP(strings_done) struct strings patterns = {0};
@@ -107,7 +109,9 @@ static int read_group(struct grant *grant, const json_t *group, struct layer *la
         json_get_integer(group, "rule", OPTIONAL, 1, POLICY_MAX_RULES, &number, err) < 0 ||
         get_text(grant, group, "set", OPTIONAL, &rule.set, err) < 0 ||
         get_text(grant, group, "actor", OPTIONAL, &rule.actors, err) < 0 ||
-        get_text(grant, group, "reason", OPTIONAL, &rule.reason, err) < 0)
+        get_text(grant, group, "reason", OPTIONAL, &rule.reason, err) < 0 ||
+        get_text(grant, group, "when", OPTIONAL, &when, err) < 0 ||
+        (when && conditions_add(&grant->conditions, when, &rule.when, err) < 0))
         return -1;
     if (!executor_needs(&rule))
         return error_set(err, ERR_USAGE, "the executor does not enforce the action \"%s\"",

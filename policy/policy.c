@@ -16,7 +16,8 @@ struct policy {
     struct buf text;
     struct sets sets;
     struct rulebook book;
-    struct strings storage; /* what the rulebook borrows, besides the sets */
+    struct conditions conditions;
+    struct strings storage; /* what else the rulebook borrows */
 };
 
 struct builder {
@@ -133,6 +134,9 @@ static int read_rule(struct builder *builder, const json_t *value, struct error 
     if (written_rule_from_json(value, &written, err) < 0 ||
         read_actors(builder, &written.actors, err) < 0)
         return -1;
+    if (written.when &&
+        conditions_add(&builder->policy->conditions, written.when, &builder->rule.when, err) < 0)
+        return json_blame(err, value, "when");
     builder->rule.effect = written.effect;
     builder->rule.reason = keep(builder, TAKE(written.reason));
     for (size_t i = 0; i < written.actions.count; i++)
@@ -281,6 +285,7 @@ void policy_free(struct policy **policy)
     buf_done(&(*policy)->text);
     sets_done(&(*policy)->sets);
     rulebook_done(&(*policy)->book);
+    conditions_done(&(*policy)->conditions);
     strings_done(&(*policy)->storage);
     free(TAKE(*policy));
 }

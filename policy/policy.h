@@ -53,12 +53,16 @@ struct written_rule {
     struct strings actions;
     struct strings resources;
     char *reason; /* or NULL */
+    char *when;   /* or NULL */
 };
 
 /* Checks the form alone, not the names and patterns. *out always needs written_rule_done. */
 MUST_USE int written_rule_from_json(const json_t *value, struct written_rule *out,
                                     struct error *err);
 MUST_USE json_t *written_rule_to_json(const struct written_rule *rule);
+
+/* Whether both have the same `when`, or neither has one. */
+bool written_rule_same_when(const struct written_rule *one, const struct written_rule *other);
 void written_rule_done(struct written_rule *rule);
 
 void policy_free(struct policy **policy);

@@ -1,4 +1,6 @@
 /* A policy's rule between JSON and lists of text. */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "policy/policy.h"
 
@@ -24,12 +26,15 @@ static int get_effect(const json_t *value, enum effect *out, struct error *err)
 
 int written_rule_from_json(const json_t *value, struct written_rule *out, struct error *err)
 {
-    static const char *const known[] = {"effect", "actor", "action", "resource", "reason", NULL};
+    static const char *const known[] = {"effect", "actor", "action", "resource",
+                                        "reason", "when",  NULL};
     if (json_expect_keys(value, known, err) < 0 || get_effect(value, &out->effect, err) < 0 ||
         json_get_text(value, "reason", OPTIONAL, &out->reason, err) < 0 ||
+        json_get_text(value, "when", OPTIONAL, &out->when, err) < 0 ||
         get_list(value, "actor", &out->actors, err) < 0 ||
         get_list(value, "action", &out->actions, err) < 0)
         return -1;
+    strings_trim(&(struct strings){&out->when, out->when != NULL});
     return get_list(value, "resource", &out->resources, err);
 }
 
@@ -45,9 +50,17 @@ json_t *written_rule_to_json(const struct written_rule *rule)
     json_put(value, "actor", one_or_list(&rule->actors));
     json_put(value, "action", one_or_list(&rule->actions));
     json_put(value, "resource", one_or_list(&rule->resources));
+    if (rule->when)
+        json_put(value, "when", json_bytes(rule->when));
     if (rule->reason)
         json_put(value, "reason", json_bytes(rule->reason));
     return value;
+}
+
+bool written_rule_same_when(const struct written_rule *one, const struct written_rule *other)
+{
+    return one->when && other->when ? strcmp(one->when, other->when) == 0
+                                    : one->when == other->when;
 }
 
 void written_rule_done(struct written_rule *rule)
@@ -56,4 +69,5 @@ void written_rule_done(struct written_rule *rule)
     strings_done(&rule->actions);
     strings_done(&rule->resources);
     string_free(&rule->reason);
+    string_free(&rule->when);
 }

@@ -1,8 +1,7 @@
 /* One thing that a bearer wants to do, parsed once from untrusted text. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strings.h"
+#include "base/json.h"
 #include "policy/action.h"
 #include "policy/command.h"
 
@@ -33,6 +32,7 @@ struct request {
     char *paths[PATH_SPACES]; /* "src/a", "~/repo/src/a", "/home/me/repo/src/a"; each may be NULL */
     struct command command;   /* of a part */
     bool unplaced;            /* a redirect whose path only the running shell knows */
+    const json_t *attributes; /* for `when`, or NULL; chain_decide lends the chain's */
 
     /* What a line comes down to: its simple commands and redirects. Each can be decided alone. */
     struct request *parts;

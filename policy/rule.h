@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "policy/action.h"
+#include "policy/condition.h"
 
 /* One effect on one pattern. The strings belong to the token, policy or grant that it came from. */
 struct rule {
@@ -11,6 +12,9 @@ struct rule {
     enum action action;
     const char *application;
     const char *pattern; /* in the normal form that glob.h describes; never a set */
+
+    /* Or NULL. A rule gives only while this is true, and holds back unless it is false. */
+    const struct condition *when;
 
     /* Its origin. */
     const char *set;    /* "@name" if the pattern is a member of one, else NULL */

@@ -60,9 +60,18 @@ void tally_add(struct tally *tally, const struct rule *rule, const struct reques
     if (!earlier && (rule->effect != EFFECT_ASK || tally->asked_by_name))
         return;
     enum bearing bearing = bearing_of(rule, request);
-    if (bearing != BEARING_NONE && earlier)
+    if (bearing == BEARING_NONE)
+        return;
+    enum truth truth = rule->when ? condition_test(rule->when, request->attributes) : TRUTH_TRUE;
+    if (rule->effect == EFFECT_ALLOW && truth != TRUTH_TRUE) {
+        if (request->attributes && precedes(rule, &tally->unmet))
+            tally->unmet = *rule;
+        return;
+    }
+    if (truth != TRUTH_FALSE && earlier)
         tally->earliest[rule->effect] = *rule;
-    tally->asked_by_name |= rule->effect == EFFECT_ASK && bearing == BEARING_DIRECT;
+    tally->asked_by_name |=
+        rule->effect == EFFECT_ASK && bearing == BEARING_DIRECT && truth == TRUTH_TRUE;
 }
 
 void tally_merge(struct tally *tally, const struct tally *other)
@@ -70,6 +79,8 @@ void tally_merge(struct tally *tally, const struct tally *other)
     for (size_t i = 0; i < COUNT(tally->earliest); i++)
         if (precedes(&other->earliest[i], &tally->earliest[i]))
             tally->earliest[i] = other->earliest[i];
+    if (precedes(&other->unmet, &tally->unmet))
+        tally->unmet = other->unmet;
     tally->asked_by_name |= other->asked_by_name;
 }
 
@@ -111,6 +122,7 @@ void verdict_add(struct verdict *verdict, const struct layer *layer, const struc
     bool weightier = answer.effect == verdict->effect && answer.effect != EFFECT_ALLOW &&
                      weight(answer.cause, layer) > weight(verdict->cause, &verdict->layer);
     if (verdict->cause == CAUSE_NO_LAYER || answer.effect < verdict->effect || weightier)
-        *verdict =
-            (struct verdict){answer.effect, answer.cause, *layer, tally->earliest[answer.effect]};
+        *verdict = (struct verdict){
+            answer.effect, answer.cause, *layer,
+            answer.cause == CAUSE_UNLISTED ? tally->unmet : tally->earliest[answer.effect]};
 }

@@ -7,6 +7,7 @@
 /* The rules of one layer that bear on one request. The zero value has none. */
 struct tally {
     struct rule earliest[EFFECT_ALLOW + 1]; /* for each effect; its pattern is NULL if none */
+    struct rule unmet;  /* the earliest allow whose `when` the given attributes do not meet */
     bool asked_by_name; /* an ask names the request itself, so it needs no allow beside it */
 };
 
@@ -32,7 +33,7 @@ struct verdict {
     enum effect effect;
     enum cause cause;
     struct layer layer;
-    struct rule rule; /* for CAUSE_RULE */
+    struct rule rule; /* for CAUSE_RULE; for CAUSE_UNLISTED, the tally's `unmet` */
 };
 
 /* Reads the layer's name and flags, and `tally` in place of its rules. */

@@ -4,6 +4,7 @@
 
 static const struct flag flags[] = {
     {"--actor", FLAG_LIST, "NAME", "whom it binds: a name, a pattern or @set (default: *)"},
+    {"--when", FLAG_TEXT, "CONDITION", "on attributes: 'resource.properties.owner == subject.id'"},
     {"--reason", FLAG_TEXT, "TEXT", "shown with each decision that it makes"},
     {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed the policy since version N"},
     {0},

@@ -5,6 +5,7 @@
 
 static const struct flag flags[] = {
     {"--actor", FLAG_LIST, "NAME", "the actor as the rule spells it (default: *)"},
+    {"--when", FLAG_TEXT, "CONDITION", "the rule's condition, if it has one"},
     {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed the policy since version N"},
     {0},
 };
@@ -16,10 +17,11 @@ static int remove_clauses(void *context, json_t *document, struct buf *note, str
         CLEANUP(buf_done) struct buf text = {0};
         edit_describe(&clauses->items[i], &text);
         if (!edit_remove(json_object_get(document, "rules"), &clauses->items[i]))
-            return error_set(err, ERR_NOT_FOUND,
-                             "no rule says %s\n  spell the pattern and --actor as `writ policy "
-                             "show` does, or give the rule's number",
-                             buf_text(&text));
+            return error_set(
+                err, ERR_NOT_FOUND,
+                "no rule says %s\n  spell the pattern, --actor and --when as `writ policy "
+                "show` does, or give the rule's number",
+                buf_text(&text));
         buf_printf(note, "%sremoved %s", i > 0 ? "; " : "", buf_text(&text));
     }
     return 0;
@@ -83,9 +85,9 @@ static int run(const struct arguments *arguments, struct error *err)
 {
     int64_t number = 0;
     bool by_number = text_to_number(span_of(arguments->operands.items[0]), INT64_MAX, &number);
-    if (by_number && arguments_have(arguments, "--actor"))
+    if (by_number && (arguments_have(arguments, "--actor") || arguments_have(arguments, "--when")))
         return error_set(err, ERR_USAGE,
-                         "--actor goes with EFFECT RIGHT; a number is a whole rule");
+                         "--actor and --when go with EFFECT RIGHT; a number is a whole rule");
 
     CLEANUP(clauses_done) struct clauses clauses = {0};
     CLEANUP(session_done) struct session session = {0};

@@ -23,6 +23,8 @@ void edit_describe(const struct written_rule *rule, struct buf *out)
     CLEANUP(string_free) char *actors = strings_join(&rule->actors, ", ");
     buf_printf(out, "%s %s:%s %s %s", effect_name(rule->effect), actions, resources,
                rule->effect == EFFECT_ASK ? "for" : "to", actors);
+    if (rule->when)
+        buf_printf(out, " when %s", rule->when);
     if (rule->reason)
         buf_printf(out, " (%s)", rule->reason);
 }
@@ -59,7 +61,8 @@ static void add_others(struct strings *out, const struct strings *list, const ch
 static void add_unless_empty(json_t *rules, const struct written_rule *whole, struct strings actors,
                              struct strings actions, struct strings resources)
 {
-    struct written_rule part = {whole->effect, actors, actions, resources, whole->reason};
+    struct written_rule part = {whole->effect, actors,        actions,
+                                resources,     whole->reason, whole->when};
     if (actors.count > 0 && actions.count > 0 && resources.count > 0)
         json_array_append_new(rules, written_rule_to_json(&part));
 }
@@ -70,7 +73,8 @@ static bool add_remainder(json_t *rules, const struct written_rule *rule,
 {
     const char *action = clause->actions.items[0];
     if (rule->effect != clause->effect || !strings_contain(&rule->actions, action) ||
-        !strings_contain(&rule->actors, clause->actors.items[0]))
+        !strings_contain(&rule->actors, clause->actors.items[0]) ||
+        !written_rule_same_when(rule, clause))
         return false;
 
     CLEANUP(string_free) char *unwanted = spelling(action, clause->resources.items[0]);
@@ -124,9 +128,12 @@ static void put_rule(json_t *clauses, const struct written_rule *rule, size_t nu
     size_t resources = rule->resources.count;
     size_t for_each_actor = rule->actions.count * resources;
     for (size_t i = 0; i < rule->actors.count * for_each_actor; i++) {
-        struct written_rule clause = {rule->effect, only(&rule->actors, i / for_each_actor),
+        struct written_rule clause = {rule->effect,
+                                      only(&rule->actors, i / for_each_actor),
                                       only(&rule->actions, i % for_each_actor / resources),
-                                      only(&rule->resources, i % resources), rule->reason};
+                                      only(&rule->resources, i % resources),
+                                      rule->reason,
+                                      rule->when};
         CLEANUP(buf_done) struct buf text = {0};
         edit_describe(&clause, &text);
         json_t *details = written_rule_to_json(&clause);

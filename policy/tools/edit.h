@@ -3,15 +3,16 @@
 
 #include "policy/policy.h"
 
-/* Appends "deny exec:git push * to worker-* (reason)". */
+/* Appends "deny exec:git push * to worker-* when CONDITION (reason)". */
 void edit_describe(const struct written_rule *rule, struct buf *out);
 
 /* The number, from 1, of the first rule in the list that equals `rule`, or 0. */
 size_t edit_find(const json_t *rules, const json_t *rule);
 
 /*
- * Takes one effect, actor, action and resource out of every rule in the list that names them, and
- * leaves the rest of those rules as it was. `clause` has one item in each list. False if none does.
+ * Takes one effect, actor, action and resource out of every rule in the list that names them and
+ * has the same `when`, and leaves the rest of those rules as it was. `clause` has one item in each
+ * list. False if none does.
  */
 bool edit_remove(json_t *rules, const struct written_rule *clause);
 

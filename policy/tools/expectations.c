@@ -20,6 +20,7 @@ struct expectation {
     char *action;
     struct strings resources;
     enum effect effect;
+    json_t *attributes; /* borrowed, or NULL */
 };
 
 static void expectation_done(struct expectation *expectation)
@@ -40,12 +41,16 @@ static int get_word(const json_t *value, const char *key, enum presence presence
 
 static int read_expectation(const json_t *value, struct expectation *out, struct error *err)
 {
-    static const char *const known[] = {"actor", "action", "resource", "expect", NULL};
+    static const char *const known[] = {"actor",  "action",     "resource",
+                                        "expect", "attributes", NULL};
+    static const char *const entities[] = {"subject", "action", "resource", "context", NULL};
     CLEANUP(string_free) char *effect = NULL;
     if (json_expect_keys(value, known, err) < 0 ||
         get_word(value, "actor", OPTIONAL, &out->actor, err) < 0 ||
         get_word(value, "action", REQUIRED, &out->action, err) < 0 ||
         get_word(value, "expect", REQUIRED, &effect, err) < 0 ||
+        json_get_member(value, "attributes", OPTIONAL, JSON_OBJECT, &out->attributes, err) < 0 ||
+        (out->attributes && json_expect_keys(out->attributes, entities, err) < 0) ||
         json_get_strings(value, "resource", REQUIRED, &out->resources, err) < 0)
         return -1;
     strings_trim(&out->resources);
@@ -63,10 +68,34 @@ static int read_expectation(const json_t *value, struct expectation *out, struct
                                     : error_set(err, ERR_USAGE, "\"resource\" is an empty list");
 }
 
+static void put_name(json_t *attributes, const char *entity, const char *key, const char *name)
+{
+    if (!json_is_object(json_object_get(attributes, entity)))
+        json_put(attributes, entity, json_object());
+    if (!json_object_get(json_object_get(attributes, entity), key))
+        json_put(json_object_get(attributes, entity), key, json_bytes(name));
+}
+
+/* With the names that every evaluation has. NULL for a test that stands for a token's request. */
+static json_t *attributes_of(const struct expectation *expectation, const char *resource)
+{
+    json_t *attributes = json_deep_copy(expectation->attributes);
+    if (attributes) {
+        put_name(attributes, "subject", "id", expectation->actor);
+        put_name(attributes, "action", "name", expectation->action);
+        put_name(attributes, "resource", "id", resource);
+    }
+    return attributes;
+}
+
 static int decide(const struct examiner *examiner, const struct expectation *expectation,
                   const char *resource, struct decision *out, struct error *err)
 {
-    struct chain chain = {{{.actor = expectation->actor}}, .count = 1, .home = examiner->home};
+    CLEANUP(json_free) json_t *attributes = attributes_of(expectation, resource);
+    struct chain chain = {{{.actor = expectation->actor}},
+                          .count = 1,
+                          .home = examiner->home,
+                          .attributes = attributes};
     CLEANUP(request_done) struct request request = {0};
     if (request_parse(expectation->action, resource, &(struct anchors){.home = chain.home},
                       &request, err) < 0)

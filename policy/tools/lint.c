@@ -84,6 +84,9 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
     bool alike = outer->effect == inner->effect;
     if (!outranks(outer, inner) || (managed ? alike : outer->number == inner->number))
         return false;
+    if (outer->when &&
+        (!inner->when || strcmp(condition_text(outer->when), condition_text(inner->when)) != 0))
+        return false;
     /* A built-in set of commands holds back some flags, so it allows less than its patterns say. */
     if (outer->action == ACTION_EXEC && outer->effect == EFFECT_ALLOW && outer->set)
         return false;
@@ -91,6 +94,7 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
         return false;
     /* Of two that say the same, the earlier stays. */
     return !alike || outer->action != inner->action || outer->number < inner->number ||
+           (inner->when && !outer->when) ||
            !contains(linter, inner->action, inner->pattern, outer->pattern);
 }
 

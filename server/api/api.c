@@ -19,10 +19,18 @@ static struct call *call_new(struct server *server, struct exchange *exchange)
     return call;
 }
 
+static const struct dialect *dialect_of(const struct call *call)
+{
+    static const struct dialect our_own = {0};
+    return call->route->dialect ? call->route->dialect : &our_own;
+}
+
 /* Sends the outcome and frees the call. */
 static void answer(struct call *call)
 {
-    if (call->job.failed) {
+    if (call->job.failed && dialect_of(call)->refuse) {
+        dialect_of(call)->refuse(call);
+    } else if (call->job.failed) {
         problem_reply(call->exchange, &call->job.err, call->problem);
     } else {
         struct http_response response = {.status = call->status ? call->status : 200,
@@ -120,6 +128,8 @@ static int add_parameter(void *context, const char *name, const char *value, str
 
 static int read_input(struct call *call, struct error *err)
 {
+    if (dialect_of(call)->read_body)
+        return dialect_of(call)->read_body(call, err);
     struct span text = http_body(call->exchange);
     if (http_query(call->exchange, add_parameter, call, err) < 0 ||
         json_parse(text.len ? text : span_of("{}"), &call->body, err) < 0)
@@ -136,6 +146,8 @@ static int admit_caller(struct call *call, struct error *err)
 static int read_stage(struct call *call, struct error *err)
 {
     READING(&call->server->state);
+    if (dialect_of(call)->prepare && dialect_of(call)->prepare(call, err) < 0)
+        return -1;
     if (admit_caller(call, err) < 0) {
         struct error ignored;
         if (refusal_is_kept(call) && read_input(call, &ignored) < 0)

@@ -39,6 +39,28 @@ void call_put_decision(struct call *call, const struct decision *decision)
     call_put(call, "rule", json_bytes(decision->rule));
 }
 
+char *call_origin(const struct call *call)
+{
+    const char *host = http_header(call->exchange, "Host");
+    return xasprintf("http://%s", host ? host : "localhost");
+}
+
+void call_put_url(struct call *call, const char *key, const char *path)
+{
+    CLEANUP(string_free) char *origin = call_origin(call);
+    CLEANUP(string_free) char *url = xasprintf("%s%s", origin, path);
+    call_put(call, key, json_bytes(url));
+}
+
+int call_require_type(const struct call *call, const char *type, struct error *err)
+{
+    const char *given = http_header(call->exchange, "Content-Type");
+    if (!given || strcspn(given, "; \t") != strlen(type) ||
+        strncasecmp(given, type, strlen(type)) != 0)
+        return error_set(err, ERR_USAGE, "send \"Content-Type: %s\"", type);
+    return 0;
+}
+
 struct author call_author(const struct call *call)
 {
     return (struct author){call->actor, call->token, call->now_s};

@@ -43,6 +43,13 @@ enum access {
     ACCESS_PUBLIC,
 };
 
+/* How the routes of someone else's standard differ from ours. Each member may be NULL. */
+struct dialect {
+    int (*prepare)(struct call *call, struct error *err);   /* before the caller is known */
+    int (*read_body)(struct call *call, struct error *err); /* sets `body`; there is no query */
+    void (*refuse)(struct call *call);                      /* sends job.err */
+};
+
 struct route {
     const char *method;
     const char *path;
@@ -51,6 +58,7 @@ struct route {
     const char *right;
     const char *const *fields;
     const char *const *parameters;
+    const struct dialect *dialect;
     size_t max_body_bytes; /* if more than the usual */
 
     /* First, on a pool thread under the read lock. If it replies or waits, that is all. */
@@ -72,6 +80,15 @@ int64_t call_long_poll_ms(const struct call *call);
 /* Sets a member of the reply, and takes the reference to `value`. */
 void call_put(struct call *call, const char *key, json_t *value);
 void call_put_decision(struct call *call, const struct decision *decision);
+
+/* The scheme and host by which the caller reached the server. The caller owns the text. */
+MUST_USE char *call_origin(const struct call *call);
+
+/* Sets a member of the reply to the URL of `path`. */
+void call_put_url(struct call *call, const char *key, const char *path);
+
+/* ERR_USAGE unless the body has this media type. */
+MUST_USE int call_require_type(const struct call *call, const char *type, struct error *err);
 
 struct author call_author(const struct call *call);
 

@@ -76,6 +76,13 @@ static const struct route routes[] = {
     {"POST", "/v1/approvals/*/withdraw", ACCESS_TOKEN, .write = approvals_withdraw, .alone = true,
      .fields = LIST("reason")},
 
+    {"GET", "/.well-known/authzen-configuration", ACCESS_PUBLIC, .read = authzen_metadata},
+    {"POST", "/access/v1/evaluation", ACCESS_ADMIN, .right = "check", .read = authzen_evaluate,
+     .dialect = &authzen_dialect, .fields = LIST("subject", "action", "resource", "context")},
+    {"POST", "/access/v1/evaluations", ACCESS_ADMIN, .right = "check",
+     .read = authzen_evaluate_all, .dialect = &authzen_dialect,
+     .fields = LIST("subject", "action", "resource", "context", "evaluations", "options")},
+
     {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .write = receipts_lookup,
      .fields = LIST("commits", "repo")},
     {"POST", "/v1/receipts", ACCESS_ADMIN, .right = "tokens", .write = receipts_replace,

@@ -31,6 +31,12 @@ int tokens_grant(struct call *call, struct error *err);
 int revoke_by_id(struct call *call, struct error *err);
 int revoke_by_actor(struct call *call, struct error *err);
 
+/* authzen.c */
+extern const struct dialect authzen_dialect;
+int authzen_metadata(struct call *call, struct error *err);
+int authzen_evaluate(struct call *call, struct error *err);
+int authzen_evaluate_all(struct call *call, struct error *err);
+
 /* check.c */
 int check_decide(struct call *call, struct error *err);
 
