@@ -251,8 +251,10 @@ int client_call(struct client *client, const struct client_request *request, jso
 {
     struct client_request sent = *request;
     CLEANUP(string_free) char *key = NULL;
-    if (has_several(client) && !sent.idempotency_key && is_post_to(request, "/v1/tokens"))
-        sent.idempotency_key = key = secret_random_hex(SECRET_ID_BYTES);
+    if (has_several(client) && !sent.idempotency_key && is_post_to(request, "/v1/tokens")) {
+        key = secret_random_hex(SECRET_ID_BYTES);
+        sent.idempotency_key = key;
+    }
     if (prepare(client, &sent, err) < 0)
         return -1;
 

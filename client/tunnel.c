@@ -83,9 +83,9 @@ static void relay(struct tls *tls, int server)
         bool moved = step_up(tls, &up);
         if (step_down(tls, &down) || moved)
             continue;
-        short near = (is_empty(&up) && !up.closed ? POLLIN : 0) | (is_empty(&down) ? 0 : POLLOUT);
-        short far = (is_empty(&down) ? POLLIN : 0) | (is_empty(&up) ? 0 : POLLOUT);
-        struct pollfd ends[] = {{NEAR_FD, near, 0}, {far ? server : -1, far, 0}};
+        int near = (is_empty(&up) && !up.closed ? POLLIN : 0) | (is_empty(&down) ? 0 : POLLOUT);
+        int far = (is_empty(&down) ? POLLIN : 0) | (is_empty(&up) ? 0 : POLLOUT);
+        struct pollfd ends[] = {{NEAR_FD, (short)near, 0}, {far ? server : -1, (short)far, 0}};
         if (poll(ends, COUNT(ends), -1) < 0 || (ends[0].revents & POLLHUP))
             return;
     }

@@ -16,13 +16,14 @@
 #define MAX_DURATION_MS ((int64_t)24 * 3600 * 1000)
 
 static const char help[] =
-    "usage: writd [--listen HOST:PORT] [--lease DURATION] [--request-timeout DURATION]\n"
-    "             [--managed-policy FILE]\n"
+    "usage: writd [OPTION...]\n"
     "\n"
     "The Writ server. It runs in the foreground on $WRIT_HOME/" HOME_SOCKET ",\n"
     "and `writ` starts it when it is needed.\n"
     "\n"
-    "  --listen HOST:PORT          also serve on loopback TCP; port 0 picks a free one\n"
+    "  --listen HOST:PORT          also serve on TCP; port 0 picks a free one\n"
+    "  --tls-cert FILE             the certificate and its chain; required beyond loopback\n"
+    "  --tls-key FILE              its private key; both are read again when they change\n"
     "  --lease DURATION            how long a run may go without the server (15s)\n"
     "  --request-timeout DURATION  how long a client may take over a request, or idle (60s)\n"
     "  --managed-policy FILE       a ceiling that no API call can change; later starts need it "
@@ -55,6 +56,12 @@ static int parse_option(int letter, const char *word, struct server_options *opt
             return error_set(err, ERR_USAGE, "--listen may be given once");
         options->tcp = true;
         return listen_address_parse(optarg, &options->address, err);
+    case 'c':
+        options->tls_cert = optarg;
+        return 0;
+    case 'k':
+        options->tls_key = optarg;
+        return 0;
     case 'e':
         return parse_seconds("--lease", optarg, &options->lease_ms, err);
     case 't':
@@ -75,11 +82,24 @@ static int parse_option(int letter, const char *word, struct server_options *opt
     }
 }
 
+static int check_tls(const struct server_options *options, struct error *err)
+{
+    if (!options->tls_cert != !options->tls_key || (options->tls_cert && !options->tcp))
+        return error_set(err, ERR_USAGE, "--tls-cert and --tls-key go together, with --listen");
+    if (options->tcp && !options->tls_cert && !listen_address_is_loopback(&options->address))
+        return error_set(err, ERR_USAGE,
+                         "beyond loopback, --listen needs --tls-cert and --tls-key to protect "
+                         "tokens on the network");
+    return 0;
+}
+
 static int parse_arguments(int argc, char **argv, struct server_options *options, enum task *task,
                            struct error *err)
 {
     static const struct option flags[] = {
         {"listen", required_argument, NULL, 'l'},
+        {"tls-cert", required_argument, NULL, 'c'},
+        {"tls-key", required_argument, NULL, 'k'},
         {"lease", required_argument, NULL, 'e'},
         {"request-timeout", required_argument, NULL, 't'},
         {"managed-policy", required_argument, NULL, 'm'},
@@ -93,7 +113,7 @@ static int parse_arguments(int argc, char **argv, struct server_options *options
             return -1;
     if (optind < argc)
         return error_set(err, ERR_USAGE, "unexpected argument \"%s\"", argv[optind]);
-    return 0;
+    return check_tls(options, err);
 }
 
 /* Before any thread starts, so that only the wait in serve() receives them. */
@@ -114,6 +134,9 @@ static int serve(const struct server_options *options)
     umask(077);
     json_object_seed(0);
     sigset_t signals = block_stop_signals();
+    if (options->tls_cert)
+        signal(SIGHUP,
+               SIG_IGN); /* tools that renew certificates send it, and a tick does the rest */
 
     struct error err;
     CLEANUP(server_free) struct server *server = NULL;

@@ -61,7 +61,11 @@ static int load(struct server *server, struct error *err)
 static int open_tcp(struct server *server, struct error *err)
 {
     char *url = NULL;
-    int fd = listener_open(&server->options.address, &url, err);
+    const struct server_options *options = &server->options;
+    if (options->tls_cert &&
+        certificate_open(options->tls_cert, options->tls_key, &server->certificate, err) < 0)
+        return -1;
+    int fd = listener_open(&options->address, server->certificate ? "https" : "http", &url, err);
     if (fd >= 0)
         strings_adopt(&server->urls, url);
     return fd;
@@ -73,7 +77,7 @@ static int serve_socket(struct server *server, struct error *err)
     CLEANUP(string_free) char *path = path_join(server->home, HOME_SOCKET);
     CLEANUP(string_free) char *draft = path_join(server->home, ".writd.new");
     int fd = unix_socket_listen(draft, err);
-    if (fd < 0 || http_listen(server->http, fd, err) < 0)
+    if (fd < 0 || http_listen(server->http, fd, NULL, err) < 0)
         return -1;
     if (rename(draft, path) < 0)
         return error_errno(err, "cannot create %s", path);
@@ -109,7 +113,8 @@ int server_start(const struct server_options *options, struct server **out, stru
 
     struct http_handler handler = api_handler(server);
     server->http = http_new(&handler, options->request_timeout_ms);
-    if ((options->tcp && http_listen(server->http, TAKE_FD(tcp_fd), err) < 0) ||
+    if ((options->tcp &&
+         http_listen(server->http, TAKE_FD(tcp_fd), server->certificate, err) < 0) ||
         serve_socket(server, err) < 0)
         return -1;
     *out = TAKE(server);
@@ -119,6 +124,8 @@ int server_start(const struct server_options *options, struct server **out, stru
 bool server_tick(struct server *server)
 {
     http_reap(server->http);
+    if (server->certificate)
+        certificate_refresh(server->certificate);
     return lock_is_held(server->lock_fd);
 }
 
@@ -131,6 +138,7 @@ void server_free(struct server **server)
     if (stopping->waiters)
         waiters_hurry(stopping->waiters);
     http_free(&stopping->http);
+    certificate_free(&stopping->certificate);
     writer_free(&stopping->writer);
     waiters_free(&stopping->waiters);
     store_close(&stopping->store);

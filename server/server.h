@@ -11,6 +11,8 @@
 struct server_options {
     bool tcp;
     struct listen_address address;
+    const char *tls_cert; /* paths, or both NULL */
+    const char *tls_key;
     int64_t lease_ms; /* a whole number of seconds */
     int64_t request_timeout_ms;
     const char *managed_policy; /* a path, or NULL for the one that the store remembers */
@@ -41,6 +43,7 @@ struct server {
     struct writer *writer;
     struct waiters *waiters;
     struct http *http;
+    struct certificate *certificate; /* or NULL */
 };
 
 /* Returns once the socket is there and answers. */

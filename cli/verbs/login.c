@@ -26,13 +26,6 @@ static int read_token(const struct arguments *arguments, char **out, struct erro
     return credential_from_terminal(out, err);
 }
 
-static int save(const struct destination *destination, char *token, struct error *err)
-{
-    struct login login = {destination->urls, destination->pinned ? NULL : destination->authorities,
-                          token};
-    return login_save(&login, err);
-}
-
 static void warn(const json_t *bearer, const struct destination *destination)
 {
     struct error ignored;
@@ -64,7 +57,9 @@ static int run(const struct arguments *arguments, struct error *err)
         return -1;
     CLEANUP(json_free) json_t *bearer = NULL;
     struct client_request request = {"GET", "/v1/whoami", .bearer = token};
-    if (client_call(client, &request, &bearer, err) < 0 || save(&destination, token, err) < 0)
+    struct login login = {destination.urls, destination.pinned ? NULL : destination.authorities,
+                          token};
+    if (client_call(client, &request, &bearer, err) < 0 || login_save(&login, err) < 0)
         return -1;
 
     warn(bearer, &destination);

@@ -11,6 +11,7 @@
 struct http {
     struct http_handler handler;
     struct connections connections;
+    const struct certificate *certificate; /* or NULL */
     struct MHD_Daemon **daemons;
     size_t daemon_count;
     atomic_bool stopping;

@@ -16,6 +16,9 @@
 #define SPARE_DESCRIPTORS 64
 #define FAREWELL_MS 1000
 
+/* Forward secrecy and authenticated ciphers alone. */
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-MAC-ALL:+AEAD"
+
 /* A client that is still sending cannot read a refusal, so this much excess is read and dropped. */
 #define MAX_DISCARD_BYTES ((size_t)16 << 20)
 
@@ -117,6 +120,10 @@ static void on_connection(void *context, struct MHD_Connection *socket, void **s
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         int fd = MHD_get_connection_info(socket, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         *state = connection_open(&http->connections, fd);
+        const union MHD_ConnectionInfo *tls =
+            MHD_get_connection_info(socket, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+        if (tls)
+            certificate_attach(http->certificate, tls->tls_session);
     } else if (*state) {
         connection_close(&http->connections, TAKE(*state));
     }
@@ -161,13 +168,27 @@ struct http *http_new(const struct http_handler *handler, int64_t timeout_ms)
     return http;
 }
 
-int http_listen(struct http *http, int fd, struct error *err)
+/* The library wants a source of certificates. A session that on_connection gave none gets none. */
+static int no_certificate(void)
 {
+    return -1;
+}
+
+int http_listen(struct http *http, int fd, const struct certificate *certificate, struct error *err)
+{
+    struct MHD_OptionItem tls_options[] = {
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)no_certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    if (certificate)
+        http->certificate = certificate;
     if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
         return error_errno(err, "cannot prepare the listening socket");
     /* clang-format off */
     struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, http,
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (certificate ? MHD_USE_TLS : 0),
+        0, NULL, NULL, on_request, http,
         MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_THREAD_POOL_SIZE, thread_count(),
         MHD_OPTION_CONNECTION_LIMIT, connection_limit(),
@@ -176,6 +197,7 @@ int http_listen(struct http *http, int fd, struct error *err)
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, http,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
+        MHD_OPTION_ARRAY, &tls_options[certificate ? 0 : COUNT(tls_options) - 1],
         MHD_OPTION_END);
     /* clang-format on */
     if (!daemon)

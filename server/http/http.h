@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "server/http/certificate.h"
 
 struct http;
 
@@ -25,8 +26,9 @@ struct http_handler {
 /* A connection that takes longer than `timeout_ms` over a request or a reply is closed. */
 MUST_USE struct http *http_new(const struct http_handler *handler, int64_t timeout_ms);
 
-/* Starts to serve a listening socket, and takes it. */
-MUST_USE int http_listen(struct http *http, int fd, struct error *err);
+/* Starts to serve a listening socket, and takes it. Only one may have a certificate, for TLS. */
+MUST_USE int http_listen(struct http *http, int fd, const struct certificate *certificate,
+                         struct error *err);
 
 /* Closes the connections that are past their time. Call it now and then. */
 void http_reap(struct http *http);

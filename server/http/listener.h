@@ -1,7 +1,8 @@
-/* Listening on loopback TCP. */
+/* Listening on TCP. */
 #pragma once
 
 #include <netinet/in.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -13,8 +14,11 @@ struct listen_address {
     };
 };
 
-/* "127.0.0.1:8470", "localhost:0" or "[::1]:8470". Anything beyond loopback is ERR_USAGE. */
+/* "0.0.0.0:8470", "localhost:0" or "[::1]:8470". No other name is looked up. */
 MUST_USE int listen_address_parse(const char *text, struct listen_address *out, struct error *err);
 
+bool listen_address_is_loopback(const struct listen_address *address);
+
 /* Gives a descriptor or -1, and the URL with the port that was bound, which the caller owns. */
-MUST_USE int listener_open(const struct listen_address *address, char **url, struct error *err);
+MUST_USE int listener_open(const struct listen_address *address, const char *scheme, char **url,
+                           struct error *err);

@@ -1,4 +1,4 @@
-"""Several URLs. Each is a relay to one writd, which a test can close, stall or make lose replies."""
+"""Several URLs. Each is a relay to one writd, which can close, stall or lose replies."""
 import contextlib
 import select
 import socket
@@ -111,7 +111,8 @@ class Failover(WritTest):
             ("/renew", ["token", "renew", minted["id"]], self.admin, 3),
         ]:
             self.first.loses = lost
-            self.assertIn("may have taken effect", self.writ(*words, token=token, status=status).stderr)
+            result = self.writ(*words, token=token, status=status)
+            self.assertIn("may have taken effect", result.stderr)
             self.assertEqual([self.first.saw(lost), self.second.saw(lost)], [1, 0])
 
     def run_and_move(self, fail, line):
