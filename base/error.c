@@ -24,6 +24,7 @@ static const char *const code_names[] = {
     [ERR_STALE] = "stale",
     [ERR_UNREACHABLE] = "unreachable",
     [ERR_UNSUPPORTED] = "unsupported",
+    [ERR_RATE_LIMITED] = "rate_limited",
 };
 
 /* Formats into a copy, so that the old message may be an argument or the `cause`. */

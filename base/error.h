@@ -24,10 +24,11 @@ enum error_code {
     ERR_NEEDS_APPROVAL, /* a rule asks first */
     ERR_OVER_BUDGET,    /* --max-runs or --max-children is spent */
     ERR_NOT_FOUND,
-    ERR_CONFLICT,    /* someone else owns it, or work would be lost */
-    ERR_STALE,       /* If-Match names an older version */
-    ERR_UNREACHABLE, /* no server answers */
-    ERR_UNSUPPORTED, /* this host or repository cannot do it */
+    ERR_CONFLICT,     /* someone else owns it, or work would be lost */
+    ERR_STALE,        /* If-Match names an older version */
+    ERR_UNREACHABLE,  /* no server answers */
+    ERR_UNSUPPORTED,  /* this host or repository cannot do it */
+    ERR_RATE_LIMITED, /* nothing was done, and it may be asked again later */
 };
 
 #define ERROR_MAX_BYTES 2048

@@ -41,6 +41,7 @@ static enum status status_of(enum error_code code)
     case ERR_NO_TOKEN:
         return STATUS_USAGE;
     case ERR_UNREACHABLE:
+    case ERR_RATE_LIMITED:
         return STATUS_UNREACHABLE;
     case ERR_NEEDS_APPROVAL:
         return STATUS_NEEDS_APPROVAL;

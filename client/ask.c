@@ -35,7 +35,8 @@ static int bear_absence(struct ask *ask, const struct error *err)
 {
     int64_t expires_s = json_integer_value(json_object_get(ask->approval, "expires_at"));
     client_disconnect(ask->client);
-    ask->waiting = err->code == ERR_UNREACHABLE && clock_now_s() <= expires_s;
+    bool passing = err->code == ERR_UNREACHABLE || err->code == ERR_RATE_LIMITED;
+    ask->waiting = passing && clock_now_s() <= expires_s;
     return ask->waiting ? 0 : -1;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -246,6 +247,16 @@ static bool may_repeat(const struct client_request *request)
     return request->idempotency_key || strcmp(request->method, "GET") == 0;
 }
 
+/* False if the server wants a longer pause than the caller has time for. */
+static bool sit_out_limit(const struct client *client)
+{
+    int64_t pause_s = json_integer_value(json_object_get(client->problem, "retry_after"));
+    if (pause_s < 1 || pause_s >= clock_timeout_ms(client->deadline_ms) / 1000)
+        return false;
+    poll(NULL, 0, (int)pause_s * 1000);
+    return true;
+}
+
 int client_call(struct client *client, const struct client_request *request, json_t **out,
                 struct error *err)
 {
@@ -262,6 +273,8 @@ int client_call(struct client *client, const struct client_request *request, jso
          connect_by(client, client->deadline_ms, err) == 0;) {
         if (transmit(client, &sent, err) == 0 && client_receive(client, out, err) == 0)
             return 0;
+        if (err->code == ERR_RATE_LIMITED && sit_out_limit(client))
+            continue;
         if (err->code != ERR_UNREACHABLE || --left == 0)
             break;
         if (!may_repeat(&sent))

@@ -54,7 +54,7 @@ struct client_request {
  * Gives the body of a 2xx reply; `out` may be NULL. Any other reply is an error with the problem's
  * code and detail. No connection, a broken one and a timeout are ERR_UNREACHABLE.
  * After that error the request may or may not have taken effect. It goes to a second server only if
- * it is idempotent.
+ * it is idempotent. A rate limit is waited out, if the timeout allows.
  */
 MUST_USE int client_call(struct client *client, const struct client_request *request, json_t **out,
                          struct error *err);

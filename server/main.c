@@ -24,6 +24,9 @@ static const char help[] =
     "  --listen HOST:PORT          also serve on TCP; port 0 picks a free one\n"
     "  --tls-cert FILE             the certificate and its chain; required beyond loopback\n"
     "  --tls-key FILE              its private key; both are read again when they change\n"
+    "  --rate-limit COUNT/PERIOD   calls by one token (with TLS 10000/10s, else off)\n"
+    "  --failure-limit COUNT/PERIOD\n"
+    "                              failures to authenticate (with TLS 100/10s, else off)\n"
     "  --lease DURATION            how long a run may go without the server (15s)\n"
     "  --request-timeout DURATION  how long a client may take over a request, or idle (60s)\n"
     "  --managed-policy FILE       a ceiling that no API call can change; later starts need it "
@@ -62,6 +65,13 @@ static int parse_option(int letter, const char *word, struct server_options *opt
     case 'k':
         options->tls_key = optarg;
         return 0;
+    case 'r':
+        return rate_parse(optarg, &options->token_rate, err) < 0 ? error_wrap(err, "--rate-limit")
+                                                                 : 0;
+    case 'f':
+        return rate_parse(optarg, &options->failure_rate, err) < 0
+                   ? error_wrap(err, "--failure-limit")
+                   : 0;
     case 'e':
         return parse_seconds("--lease", optarg, &options->lease_ms, err);
     case 't':
@@ -82,6 +92,15 @@ static int parse_option(int letter, const char *word, struct server_options *opt
     }
 }
 
+/* A server with TLS is one that is shared. */
+static void choose_rates(struct server_options *options)
+{
+    if (options->tls_cert && options->token_rate.period_ms == 0)
+        options->token_rate = (struct rate){10000, 10000};
+    if (options->tls_cert && options->failure_rate.period_ms == 0)
+        options->failure_rate = (struct rate){100, 10000};
+}
+
 static int check_tls(const struct server_options *options, struct error *err)
 {
     if (!options->tls_cert != !options->tls_key || (options->tls_cert && !options->tcp))
@@ -100,6 +119,8 @@ static int parse_arguments(int argc, char **argv, struct server_options *options
         {"listen", required_argument, NULL, 'l'},
         {"tls-cert", required_argument, NULL, 'c'},
         {"tls-key", required_argument, NULL, 'k'},
+        {"rate-limit", required_argument, NULL, 'r'},
+        {"failure-limit", required_argument, NULL, 'f'},
         {"lease", required_argument, NULL, 'e'},
         {"request-timeout", required_argument, NULL, 't'},
         {"managed-policy", required_argument, NULL, 'm'},
@@ -113,6 +134,7 @@ static int parse_arguments(int argc, char **argv, struct server_options *options
             return -1;
     if (optind < argc)
         return error_set(err, ERR_USAGE, "unexpected argument \"%s\"", argv[optind]);
+    choose_rates(options);
     return check_tls(options, err);
 }
 

@@ -111,6 +111,8 @@ int server_start(const struct server_options *options, struct server **out, stru
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
         return -1;
 
+    server->token_limiter = limiter_new(options->token_rate);
+    server->failure_limiter = limiter_new(options->failure_rate);
     struct http_handler handler = api_handler(server);
     server->http = http_new(&handler, options->request_timeout_ms);
     if ((options->tcp &&
@@ -148,6 +150,8 @@ void server_free(struct server **server)
     identity_done(&stopping->identity);
     strings_done(&stopping->urls);
     free(stopping->upkeep.admin_id);
+    free(stopping->token_limiter);
+    free(stopping->failure_limiter);
     free(stopping->managed_path);
     free(stopping->user_home);
     free(stopping->home_alias);

@@ -5,6 +5,7 @@
 #include "server/http/listener.h"
 #include "server/identity.h"
 #include "server/log.h"
+#include "server/rate.h"
 #include "server/waiters.h"
 #include "server/writer.h"
 
@@ -15,6 +16,8 @@ struct server_options {
     const char *tls_key;
     int64_t lease_ms; /* a whole number of seconds */
     int64_t request_timeout_ms;
+    struct rate token_rate;
+    struct rate failure_rate;
     const char *managed_policy; /* a path, or NULL for the one that the store remembers */
 };
 
@@ -42,6 +45,8 @@ struct server {
     struct upkeep upkeep;
     struct writer *writer;
     struct waiters *waiters;
+    struct limiter *token_limiter; /* each may be NULL */
+    struct limiter *failure_limiter;
     struct http *http;
     struct certificate *certificate; /* or NULL */
 };

@@ -36,6 +36,14 @@ struct digest secret_hash(const struct hash_key *key, struct span data)
     return digest;
 }
 
+uint64_t secret_quick_hash(const struct quick_key *key, struct span data)
+{
+    uint64_t hash = 0;
+    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)data.data, data.len,
+                     key->bytes);
+    return hash;
+}
+
 bool digest_equals(const struct digest *left, const struct digest *right)
 {
     return sodium_memcmp(left->bytes, right->bytes, sizeof(left->bytes)) == 0;

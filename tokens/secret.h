@@ -26,6 +26,14 @@ struct digest {
 /* Keyed BLAKE2b. With a NULL key it is the plain hash, the same in every process. */
 struct digest secret_hash(const struct hash_key *key, struct span data);
 
+/* Fill it with secret_random. */
+struct quick_key {
+    uint8_t bytes[16];
+};
+
+/* SipHash: for a table whose keys an adversary chooses. */
+uint64_t secret_quick_hash(const struct quick_key *key, struct span data);
+
 /* In constant time. */
 bool digest_equals(const struct digest *left, const struct digest *right);
 

@@ -7,6 +7,7 @@
 #include "server/api/access.h"
 #include "server/api/problem.h"
 #include "server/api/routes.h"
+#include "server/api/throttle.h"
 
 #define BODY_MAX_BYTES ((size_t)1 << 20)
 
@@ -150,11 +151,12 @@ static int read_stage(struct call *call, struct error *err)
         return -1;
     if (admit_caller(call, err) < 0) {
         struct error ignored;
+        throttle_failure(call, err);
         if (refusal_is_kept(call) && read_input(call, &ignored) < 0)
             json_free(&call->body);
         return -1;
     }
-    if (read_input(call, err) < 0)
+    if (throttle_caller(call, err) < 0 || read_input(call, err) < 0)
         return -1;
     return call->route->read ? call->route->read(call, err) : 0;
 }

@@ -54,7 +54,8 @@ struct route {
     const char *method;
     const char *path;
     enum access access;
-    bool alone; /* as in struct job; `read` may also set it there */
+    bool alone;  /* as in struct job; `read` may also set it there */
+    bool urgent; /* it takes power away, so no rate limit holds it back */
     const char *right;
     const char *const *fields;
     const char *const *parameters;

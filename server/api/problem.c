@@ -32,6 +32,8 @@ static struct status status_of(enum error_code code)
         return (struct status){412, "Precondition Failed"};
     case ERR_TOO_LARGE:
         return (struct status){413, "Content Too Large"};
+    case ERR_RATE_LIMITED:
+        return (struct status){429, "Too Many Requests"};
     case ERR_UNREACHABLE:
         return (struct status){503, "Service Unavailable"};
     case ERR_INTERNAL:

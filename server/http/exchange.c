@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "server/http/listener.h"
 #include "server/http/head.h"
 
 const char *http_method(const struct exchange *exchange)
@@ -90,6 +91,11 @@ bool http_defer(struct exchange *exchange)
     exchange->deferred = exchange_park(exchange);
     exchange->http->unsent += exchange->deferred;
     return exchange->deferred;
+}
+
+char *http_peer(const struct exchange *exchange)
+{
+    return listener_name_peer(exchange->connection->fd);
 }
 
 bool http_is_abandoned(const struct exchange *exchange)

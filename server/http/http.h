@@ -52,6 +52,9 @@ MUST_USE int http_query(const struct exchange *exchange,
                                      struct error *err),
                         void *context, struct error *err);
 
+/* The client's IPv4 address or IPv6 /64, or "" on a Unix socket. The caller owns it. */
+MUST_USE char *http_peer(const struct exchange *exchange);
+
 /* A note that stays with the connection for its later requests. It starts as NULL. */
 const char *http_label(const struct exchange *exchange);
 void http_set_label(struct exchange *exchange, const char *label);

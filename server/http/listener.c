@@ -69,3 +69,20 @@ int listener_open(const struct listen_address *address, const char *scheme, char
     *url = url_of(scheme, &bound);
     return TAKE_FD(fd);
 }
+
+char *listener_name_peer(int fd)
+{
+    struct listen_address peer = {.v6 = {0}};
+    char name[INET6_ADDRSTRLEN] = "";
+    if (getpeername(fd, &peer.any, &(socklen_t){sizeof(peer)}) < 0)
+        return xstrdup(name);
+    struct in6_addr *six = &peer.v6.sin6_addr;
+    if (peer.any.sa_family == AF_INET) {
+        inet_ntop(AF_INET, &peer.v4.sin_addr, name, sizeof(name));
+    } else if (peer.any.sa_family == AF_INET6) {
+        if (!IN6_IS_ADDR_V4MAPPED(six))
+            six->s6_addr32[2] = six->s6_addr32[3] = 0;
+        inet_ntop(AF_INET6, six, name, sizeof(name));
+    }
+    return xstrdup(name);
+}

@@ -22,3 +22,6 @@ bool listen_address_is_loopback(const struct listen_address *address);
 /* Gives a descriptor or -1, and the URL with the port that was bound, which the caller owns. */
 MUST_USE int listener_open(const struct listen_address *address, const char *scheme, char **url,
                            struct error *err);
+
+/* As http_peer, for a connection. */
+MUST_USE char *listener_name_peer(int fd);

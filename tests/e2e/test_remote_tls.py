@@ -1,5 +1,6 @@
 """TLS on both sides, runs against a remote server, logging in, and the pin."""
 import codecs
+import http.client
 import json
 import os
 import pty
@@ -114,6 +115,23 @@ class Serving(RemoteTest):
             self.assertIn("--tls-key", self.execute("writd", *flags, status=2).stderr)
         self.put(self.key_file, Certificate().key_pem)
         self.assertIn("is not the key", self.execute(*self.writd_command(), status=1).stderr)
+
+    def test_tls_turns_the_limits_on_unless_they_are_off(self):
+        def is_limited():
+            connection = self.connect()
+            for _ in range(400):
+                connection.sendall(b"GET /v1/whoami HTTP/1.1\r\nHost: x\r\n"
+                                   b"Authorization: Bearer forged\r\n\r\n")
+                reply = http.client.HTTPResponse(connection)
+                reply.begin()
+                if json.load(reply)["code"] == "rate_limited":
+                    return True
+            return False
+
+        self.assertTrue(is_limited())
+        self.stop_writd(self.server)
+        self.start_writd("--failure-limit", "off")
+        self.assertFalse(is_limited())
 
     def test_a_handshake_that_stalls_is_closed(self):
         self.stop_writd(self.server)
