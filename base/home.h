@@ -5,6 +5,7 @@
 
 #define HOME_SOCKET "writd.sock"
 #define HOME_ADMIN_TOKEN "admin.token"
+#define HOME_SECRETS_KEY "secrets.key"
 
 /* $HOME, else the account's home, with links resolved if it exists. */
 MUST_USE int home_of_user(char **out, struct error *err);

@@ -36,6 +36,13 @@ void table_printf(struct table *table, const char *format, ...)
     table_add(table, text);
 }
 
+void table_add_time(struct table *table, int64_t unix_s)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    time_format(&text, unix_s);
+    table_add(table, buf_text(&text));
+}
+
 void table_add_duration(struct table *table, int64_t seconds)
 {
     CLEANUP(buf_done) struct buf text = {0};

@@ -13,6 +13,7 @@ struct table table_with_headings(const char *headings);
 
 void table_add(struct table *table, const char *text);
 PRINTF(2, 3) void table_printf(struct table *table, const char *format, ...);
+void table_add_time(struct table *table, int64_t unix_s);
 void table_add_duration(struct table *table, int64_t seconds);
 
 /* A string or a number, or a list of strings joined by spaces. */

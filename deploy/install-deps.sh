@@ -10,7 +10,7 @@ usage() {
 packages_of() {
     case $1 in
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
-        libsqlite3-dev libseccomp-dev libgnutls28-dev ;;
+        libsqlite3-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         strace bubblewrap ;;
     npm) echo npm ;;
@@ -22,6 +22,15 @@ packages_of() {
 
 is_installed() {
     dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# The flavours conflict, so one that is there stays. libmicrohttpd loads GnuTLS anyway.
+curl_package() {
+    if is_installed libcurl4-openssl-dev; then
+        echo libcurl4-openssl-dev
+    else
+        echo libcurl4-gnutls-dev
+    fi
 }
 
 as_root() {

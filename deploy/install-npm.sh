@@ -20,7 +20,7 @@ flock 9
 cmp -s "$wanted" installed.json && exit 0
 
 if ! command -v npm >/dev/null; then
-    echo "There is no npm, so the tests that drive Codex and the MCP SDK are skipped." >&2
+    echo "There is no npm, so the tests that need its packages are skipped." >&2
     exit 0
 fi
 echo "Installing the packages of tests/package.json in $1"

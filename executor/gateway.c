@@ -55,17 +55,16 @@ static void copy_both_ways(int inside, int server)
     }
 }
 
-/* The server itself holds the connection to this run's subtree, so the bytes need no reading. */
 static pid_t relay_to_server(struct run *run, int inside)
 {
     pid_t pid = fork();
     if (pid != 0)
         return pid;
-    CLEANUP(json_free) json_t *body = json_object();
     struct error ignored;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-        lease_call(&run->lease, "confine", body, NULL, &ignored) == 0)
-        copy_both_ways(inside, client_fd(run->lease.client));
+    int server =
+        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? lease_connect_confined(&run->lease, &ignored) : -1;
+    if (server >= 0)
+        copy_both_ways(inside, server);
     _exit(0);
 }
 

@@ -16,6 +16,7 @@
 #include "executor/private_home.h"
 #include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
+#include "executor/secrets.h"
 
 static void pass_notice(void *run, const char *message)
 {
@@ -39,10 +40,11 @@ int run_plan(struct run *run, struct plan *plan, struct error *err)
     struct plan_setting setting = run_setting(run);
     if (plan_make(run->lease.first_grant, &setting, plan, err) < 0)
         return -1;
+    if ((run->backend->isolates && egress_open(run, &plan->manifest, err) < 0) ||
+        secrets_open(run, &plan->manifest, err) < 0)
+        return -1;
     if (!run->backend->isolates)
         return 0;
-    if (egress_open(run, &plan->manifest, err) < 0)
-        return -1;
     worktree_add_identity(run->worktree, &plan->manifest);
     if (!worktree_layout(run->worktree)->has_git || !plan->shows_git)
         return 0;
@@ -65,6 +67,8 @@ static int furnish(struct run *run, struct plan *plan, struct error *err)
     for (size_t i = 0; i < run->order.home_seeds.count; i++)
         if (home_seed(&setting, run->order.home_seeds.items[i], plan, err) < 0)
             return -1;
+    if (secrets_furnish(run, &plan->manifest, err) < 0)
+        return -1;
     return guard_begin(state, run->lease.run, plan, &run->guard, err);
 }
 

@@ -43,6 +43,12 @@ int64_t lease_keep(struct lease *lease);
 /* Or -1. */
 int lease_fd(const struct lease *lease);
 
+/*
+ * In a child that then only relays bytes: gives a connection that the server itself holds to the
+ * run's token and its descendants, or -1.
+ */
+MUST_USE int lease_connect_confined(struct lease *lease, struct error *err);
+
 /* Asks now. A run that is over is ERR_REVOKED. */
 MUST_USE int lease_refresh(struct lease *lease, struct error *err);
 

@@ -10,7 +10,7 @@ static bool executor_needs(const struct rule *rule)
         [ACTION_READ] = true,    [ACTION_WRITE] = true,    [ACTION_COMMIT] = true,
         [ACTION_BRANCH] = true,  [ACTION_WORKTREE] = true, [ACTION_NET] = true,
         [ACTION_LISTEN] = true,  [ACTION_ENV] = true,      [ACTION_TEAM] = true,
-        [ACTION_SANDBOX] = true, [ACTION_DELEGATE] = true,
+        [ACTION_SANDBOX] = true, [ACTION_SECRET] = true,   [ACTION_DELEGATE] = true,
     };
     return needed[rule->action] && !(rule->when && rule->effect == EFFECT_ALLOW);
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #define ACTOR_PUNCTUATION ".-@:+"
+#define SECRET_MAX_BYTES 32
 
 static bool has_length(const char *name)
 {
@@ -56,6 +57,17 @@ int name_check_worktree(const char *name, struct error *err)
 int name_check_team(const char *name, struct error *err)
 {
     return check_segment("team", name, err);
+}
+
+int name_check_secret(const char *name, struct error *err)
+{
+    if (name[0] < 'a' || name[0] > 'z' || strlen(name) > SECRET_MAX_BYTES ||
+        name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+        return error_set(err, ERR_USAGE,
+                         "a secret's name is up to %d lower-case letters, digits and dashes, and "
+                         "starts with a letter",
+                         SECRET_MAX_BYTES);
+    return 0;
 }
 
 int name_check_set(const char *name, struct error *err)

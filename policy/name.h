@@ -20,5 +20,8 @@ MUST_USE int name_check_worktree(const char *name, struct error *err);
 /* Safe as one path segment and as an argument. */
 MUST_USE int name_check_team(const char *name, struct error *err);
 
+/* Safe in a URL, and the start of a variable's name. The message does not repeat it. */
+MUST_USE int name_check_secret(const char *name, struct error *err);
+
 /* What follows the "@" of a set. */
 MUST_USE int name_check_set(const char *name, struct error *err);

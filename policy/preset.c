@@ -25,6 +25,8 @@ static const struct preset presets[] = {
     {"read-only", LIST("exec:*", LOOKING, BACKENDS), false},
     {"edit", LIST("exec:@safe", LOOKING, CHANGING, BACKENDS), true},
     {"full-access", LIST("exec:*", LOOKING, CHANGING, EVERYWHERE, BACKENDS), false},
+    {"claude", LIST("exec:*", LOOKING, CHANGING, "secret:anthropic", BACKENDS), false},
+    {"codex", LIST("exec:*", LOOKING, CHANGING, "secret:openai", BACKENDS), false},
     {"none", LIST(BACKENDS), false},
 };
 
@@ -41,7 +43,7 @@ static const struct named_list sets[] = {
           "~/.rustup", "~/.cargo/bin", "~/.nvm", "~/.volta", "~/.local/share/fnm", "~/.bun/bin",
           "~/.deno/bin", "~/.asdf", "~/.tool-versions", "~/.local/share/mise", "~/.rbenv",
           "~/.sdkman", "~/go/bin", "~/.ghcup", "~/.nix-profile", "/nix/store", "~/.linuxbrew",
-          "/home/linuxbrew/.linuxbrew")},
+          "/home/linuxbrew/.linuxbrew", "~/.npm-global", "~/.local/share/claude")},
     /* Not CARGO_HOME or GOPATH: they name caches, which must stay private and writable. */
     {"toolchain-variables",
      LIST("PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "RUSTUP_HOME",

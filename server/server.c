@@ -12,6 +12,7 @@
 #include "base/unix_socket.h"
 #include "server/admin_token.h"
 #include "server/api/api.h"
+#include "server/broker/broker.h"
 #include "server/changes.h"
 #include "server/lock.h"
 #include "server/managed_policy.h"
@@ -106,7 +107,7 @@ int server_start(const struct server_options *options, struct server **out, stru
 
     CLEANUP(fd_close) int tcp_fd = options->tcp ? open_tcp(server, err) : -1;
     if ((options->tcp && tcp_fd < 0) || load(server, err) < 0 ||
-        admin_token_restore(server, err) < 0 ||
+        admin_token_restore(server, err) < 0 || broker_start(server, &server->broker, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
         return -1;
@@ -139,9 +140,12 @@ void server_free(struct server **server)
     remove_socket(stopping);
     if (stopping->waiters)
         waiters_hurry(stopping->waiters);
+    if (stopping->broker)
+        broker_hurry(stopping->broker);
     http_free(&stopping->http);
     certificate_free(&stopping->certificate);
     writer_free(&stopping->writer);
+    broker_free(&stopping->broker);
     waiters_free(&stopping->waiters);
     store_close(&stopping->store);
     fd_close(&stopping->lock_fd);

@@ -47,6 +47,7 @@ struct server {
     struct waiters *waiters;
     struct limiter *token_limiter; /* each may be NULL */
     struct limiter *failure_limiter;
+    struct broker *broker;
     struct http *http;
     struct certificate *certificate; /* or NULL */
 };

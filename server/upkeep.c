@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "server/admin_token.h"
 #include "server/approval/lapse.h"
+#include "server/broker/broker.h"
 #include "server/changes.h"
 
 #define ABANDONED_AFTER_LEASES 4
@@ -74,8 +75,10 @@ static void sweep_tokens(struct server *server, int64_t now_ms)
 
 static void wake_waiters(struct server *server)
 {
-    if (server->state.runs_affected)
-        waiters_wake(server->waiters);
+    if (!server->state.runs_affected)
+        return;
+    waiters_wake(server->waiters);
+    broker_review(server->broker);
     server->state.runs_affected = false;
 }
 

@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/table.h"
@@ -41,10 +40,8 @@ static int run(const struct arguments *arguments, struct error *err)
     CLEANUP(table_done) struct table table = table_with_headings("VERSION\tWHEN\tBY\tCHANGE");
     for (size_t i = 0; i < json_array_size(versions); i++) {
         const json_t *version = json_array_get(versions, i);
-        CLEANUP(buf_done) struct buf when = {0};
-        time_format(&when, output_number(version, "at"));
         table_add_member(&table, version, "version");
-        table_add(&table, buf_text(&when));
+        table_add_time(&table, output_number(version, "at"));
         table_add_member(&table, version, "actor");
         table_add_member(&table, version, "note");
     }

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/home.h"
+#include "server/api/routes.h"
 #include "tokens/token.h"
 
 #define SCHEME "Bearer "
@@ -14,6 +15,8 @@ static int read_credential(const struct call *call, struct span *out, struct err
     const char *header = http_header(call->exchange, "Authorization");
     if (header && strncasecmp(header, SCHEME, strlen(SCHEME)) == 0)
         *out = span_trim(span_of(header + strlen(SCHEME)));
+    if (out->len == 0 && call->route->relays)
+        *out = relay_credential(call);
     if (out->len == 0)
         return error_set(err, ERR_NO_TOKEN, "no token; send \"Authorization: Bearer TOKEN\"");
     return 0;

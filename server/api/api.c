@@ -33,6 +33,8 @@ static void answer(struct call *call)
         dialect_of(call)->refuse(call);
     } else if (call->job.failed) {
         problem_reply(call->exchange, &call->job.err, call->problem);
+    } else if (call->respond) {
+        call->respond(call);
     } else {
         struct http_response response = {.status = call->status ? call->status : 200,
                                          .content_type = "application/json"};
@@ -132,6 +134,8 @@ static int read_input(struct call *call, struct error *err)
     if (dialect_of(call)->read_body)
         return dialect_of(call)->read_body(call, err);
     struct span text = http_body(call->exchange);
+    if (call->route->relays)
+        return 0;
     if (http_query(call->exchange, add_parameter, call, err) < 0 ||
         json_parse(text.len ? text : span_of("{}"), &call->body, err) < 0)
         return -1;

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "server/broker/transfer.h"
 
 #define PAGE_DEFAULT 100
 #define PAGE_MAX 1000
@@ -145,6 +146,7 @@ void call_free(struct call **call)
     free(freeing->actor);
     json_decref(freeing->reply);
     json_decref(freeing->problem);
+    transfer_free(&freeing->transfer);
     strings_done(&freeing->awaited_runs);
     free(freeing);
 }

@@ -27,6 +27,8 @@ struct call {
     json_t *reply;
     json_t *problem; /* more members for a failure, or NULL */
     char etag[24];
+    void (*respond)(struct call *call); /* if set, sees to the reply of a call that succeeded */
+    struct transfer *transfer;          /* for the broker, once the call has succeeded */
 
     struct job job;
     struct waiter waiter;
@@ -56,6 +58,7 @@ struct route {
     enum access access;
     bool alone;  /* as in struct job; `read` may also set it there */
     bool urgent; /* it takes power away, so no rate limit holds it back */
+    bool relays; /* any method, path below this one, query and body, all of them unread */
     const char *right;
     const char *const *fields;
     const char *const *parameters;

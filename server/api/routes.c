@@ -83,6 +83,14 @@ static const struct route routes[] = {
      .read = authzen_evaluate_all, .dialect = &authzen_dialect,
      .fields = LIST("subject", "action", "resource", "context", "evaluations", "options")},
 
+    {"GET", "/v1/secrets", ACCESS_ADMIN, .right = "secrets", .read = secrets_list},
+    {"PUT", "/v1/secrets/*", ACCESS_ADMIN, .right = "secrets", .write = secrets_put, .alone = true,
+     .fields = LIST("key", "url", "header", "scheme")},
+    {"DELETE", "/v1/secrets/*", ACCESS_ADMIN, .right = "secrets", .write = secrets_remove,
+     .alone = true},
+    {"POST", RELAY_PATH "*", ACCESS_TOKEN, .relays = true, .read = relay_judge,
+     .write = relay_begin, .refusal = "secret.refused", .max_body_bytes = RELAY_MAX_BYTES},
+
     {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .write = receipts_lookup,
      .fields = LIST("commits", "repo")},
     {"POST", "/v1/receipts", ACCESS_ADMIN, .right = "tokens", .write = receipts_replace,
@@ -91,8 +99,9 @@ static const struct route routes[] = {
 /* clang-format on */
 
 /* A "*" stands for one whole segment. */
-static bool path_matches(const char *pattern, const char *path, struct span *id)
+static bool path_matches(const struct route *route, const char *path, struct span *id)
 {
+    const char *pattern = route->path;
     const char *star = strchr(pattern, '*');
     if (!star)
         return strcmp(pattern, path) == 0;
@@ -100,7 +109,7 @@ static bool path_matches(const char *pattern, const char *path, struct span *id)
     if (strncmp(pattern, path, before) != 0)
         return false;
     *id = (struct span){path + before, strcspn(path + before, "/")};
-    return id->len > 0 && strcmp(star + 1, id->data + id->len) == 0;
+    return id->len > 0 && (route->relays || strcmp(star + 1, id->data + id->len) == 0);
 }
 
 const struct route *route_find(const char *method, const char *path, char **id)
@@ -109,7 +118,8 @@ const struct route *route_find(const char *method, const char *path, char **id)
         method = "GET";
     for (size_t i = 0; i < COUNT(routes); i++) {
         struct span segment = {0};
-        if (strcmp(routes[i].method, method) == 0 && path_matches(routes[i].path, path, &segment)) {
+        if ((routes[i].relays || strcmp(routes[i].method, method) == 0) &&
+            path_matches(&routes[i], path, &segment)) {
             *id = segment.len ? span_dup(segment) : NULL;
             return &routes[i];
         }
@@ -121,6 +131,6 @@ void route_methods(const char *path, struct buf *out)
 {
     struct span segment;
     for (size_t i = 0; i < COUNT(routes); i++)
-        if (path_matches(routes[i].path, path, &segment))
+        if (path_matches(&routes[i], path, &segment))
             buf_printf(out, "%s%s", out->len ? ", " : "", routes[i].method);
 }

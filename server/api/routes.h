@@ -75,6 +75,19 @@ int approvals_approve(struct call *call, struct error *err);
 int approvals_deny(struct call *call, struct error *err);
 int approvals_withdraw(struct call *call, struct error *err);
 
+/* secrets.c */
+int secrets_list(struct call *call, struct error *err);
+int secrets_put(struct call *call, struct error *err);
+int secrets_remove(struct call *call, struct error *err);
+
+/* relay.c */
+#define RELAY_PATH "/v1/broker/"
+#define RELAY_MAX_BYTES ((size_t)32 << 20)
+int relay_judge(struct call *call, struct error *err);
+int relay_begin(struct call *call, struct error *err);
+/* What stands where the upstream expects its key. */
+struct span relay_credential(const struct call *call);
+
 /* receipts.c */
 int receipts_publish(struct call *call, struct error *err);
 int receipts_lookup(struct call *call, struct error *err);

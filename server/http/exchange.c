@@ -46,6 +46,13 @@ struct span http_body(const struct exchange *exchange)
     return buf_span(&exchange->body);
 }
 
+struct buf http_take_body(struct exchange *exchange)
+{
+    struct buf body = exchange->body;
+    exchange->body = (struct buf){0};
+    return body;
+}
+
 int http_query(const struct exchange *exchange,
                int (*visit)(void *context, const char *name, const char *value, struct error *err),
                void *context, struct error *err)
@@ -134,8 +141,14 @@ void http_reply(struct exchange *exchange, struct http_response *response)
     exchange_respond(exchange, response->status, built);
 }
 
+void http_refuse(struct exchange *exchange, const struct error *why)
+{
+    exchange->http->handler.refuse(exchange, why);
+}
+
 void exchange_free(struct exchange *exchange)
 {
+    exchange->http->bulk_bytes -= exchange->bulk_bytes;
     exchange->http->unsent -= exchange->deferred;
     if (exchange->stream)
         stream_leave(exchange->stream);

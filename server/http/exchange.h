@@ -15,8 +15,9 @@ struct http {
     struct MHD_Daemon **daemons;
     size_t daemon_count;
     atomic_bool stopping;
-    atomic_size_t parked; /* suspended, which the library must not be stopped with */
-    atomic_size_t unsent; /* deferred, and not yet written to the client */
+    atomic_size_t parked;     /* suspended, which the library must not be stopped with */
+    atomic_size_t bulk_bytes; /* of all exchanges */
+    atomic_size_t unsent;     /* deferred, and not yet written to the client */
 };
 
 struct exchange {
@@ -29,6 +30,8 @@ struct exchange {
     struct buf body;
     size_t body_limit;
     size_t received;
+    size_t bulk_bytes; /* what is kept of a body beyond the size of an ordinary one */
+    bool crowded_out;  /* by the bulk of others */
     bool deferred;
     unsigned status;
     struct strings headers; /* of the reply: a name, its value, and so on */

@@ -19,6 +19,10 @@
 /* Forward secrecy and authenticated ciphers alone. */
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-MAC-ALL:+AEAD"
 
+/* Large bodies together may hold only so much memory, and never keep an ordinary one out. */
+#define ORDINARY_BODY_BYTES ((size_t)64 << 10)
+#define MAX_BULK_BYTES ((size_t)256 << 20)
+
 /* A client that is still sending cannot read a refusal, so this much excess is read and dropped. */
 #define MAX_DISCARD_BYTES ((size_t)16 << 20)
 
@@ -32,7 +36,17 @@ static enum MHD_Result refuse_size(struct exchange *exchange)
     struct error why;
     error_format(&why, ERR_TOO_LARGE, "the request body exceeds the limit of %zu MiB",
                  exchange->body_limit >> 20);
-    exchange->http->handler.refuse(exchange, &why);
+    http_refuse(exchange, &why);
+    return send_response(exchange);
+}
+
+static enum MHD_Result refuse_for_now(struct exchange *exchange)
+{
+    struct error why;
+    error_format(&why, ERR_UNREACHABLE,
+                 "large requests already hold the limit of %zu MiB; try again",
+                 MAX_BULK_BYTES >> 20);
+    http_refuse(exchange, &why);
     return send_response(exchange);
 }
 
@@ -43,7 +57,7 @@ static enum MHD_Result receive_head(struct exchange *exchange)
     struct error why;
     int64_t length = 0;
     if (head_check(exchange->socket, &length, &why) < 0) {
-        handler->refuse(exchange, &why);
+        http_refuse(exchange, &why);
         return send_response(exchange);
     }
     exchange->body_limit = handler->body_limit(handler->context, exchange);
@@ -57,7 +71,13 @@ static enum MHD_Result receive_head(struct exchange *exchange)
 static enum MHD_Result receive_body(struct exchange *exchange, const char *data, size_t len)
 {
     exchange->received += len;
-    if (exchange->received <= exchange->body_limit)
+    bool fits = exchange->received <= exchange->body_limit && !exchange->crowded_out;
+    if (fits && exchange->received > ORDINARY_BODY_BYTES) {
+        exchange->bulk_bytes += len;
+        exchange->http->bulk_bytes += len;
+        exchange->crowded_out = exchange->http->bulk_bytes > MAX_BULK_BYTES;
+    }
+    if (fits)
         buf_add(&exchange->body, data, len);
     return exchange->received <= exchange->body_limit + MAX_DISCARD_BYTES ? MHD_YES : MHD_NO;
 }
@@ -95,6 +115,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *socket, 
         return send_response(exchange);
     if (exchange->received > exchange->body_limit)
         return refuse_size(exchange);
+    if (exchange->crowded_out)
+        return refuse_for_now(exchange);
 
     http->handler.handle(http->handler.context, exchange);
     return exchange->deferred ? MHD_YES : send_response(exchange);

@@ -18,7 +18,7 @@ struct http_handler {
     size_t (*body_limit)(void *context, struct exchange *exchange);
     /* Must call http_reply, or http_defer so that another thread can. */
     void (*handle)(void *context, struct exchange *exchange);
-    /* Must call http_reply: the request was ambiguous or too large. */
+    /* Must call http_reply: the request was ambiguous or too large, or cannot be served. */
     void (*refuse)(struct exchange *exchange, const struct error *why);
     void *context;
 };
@@ -42,6 +42,9 @@ const char *http_path(const struct exchange *exchange);
 const char *http_raw_query(const struct exchange *exchange); /* with its "?", or empty */
 const char *http_header(const struct exchange *exchange, const char *name);
 struct span http_body(const struct exchange *exchange);
+
+/* Gives the body to the caller, so that it can outlast the exchange. */
+MUST_USE struct buf http_take_body(struct exchange *exchange);
 
 /* Appends each header of the request: its name, and then its value. */
 void http_headers(const struct exchange *exchange, struct strings *out);
@@ -75,3 +78,6 @@ struct http_response {
 };
 
 void http_reply(struct exchange *exchange, struct http_response *response);
+
+/* Replies with the handler's `refuse`. */
+void http_refuse(struct exchange *exchange, const struct error *why);

@@ -83,7 +83,7 @@ static void check_grant(const struct family *family, const struct request *reque
     grant_decide(grant, request, &decision);
     assert_int_equal(grant_effect(grant, request), decision.effect);
     if (request->action == ACTION_EXEC || request->action > ACTION_DELEGATE ||
-        request->action == ACTION_SECRET || request->action == ACTION_TOOL) {
+        request->action == ACTION_TOOL) {
         assert_int_equal(decision.effect, EFFECT_DENY);
         return;
     }

@@ -1,0 +1,94 @@
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/session.h"
+#include "cli/verb.h"
+#include "policy/name.h"
+
+#define INPUT_MAX_BYTES 16384
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static const struct flag flags[] = {
+    {"--url", FLAG_TEXT, "URL", "the one place where the key may be sent, with what is below it"},
+    {"--header", FLAG_TEXT, "NAME", "the header that carries it (Authorization)"},
+    {"--scheme", FLAG_TEXT, "WORD", "what precedes it there (Bearer, for Authorization)"},
+    {0},
+};
+
+/* The interrupt key ends the line in place of the process, so that echo always comes back. */
+static int prompt(const char *name, struct termios modes, struct buf *out, struct error *err)
+{
+    struct termios quiet = modes;
+    quiet.c_lflag &= ~(tcflag_t)(ECHO | ISIG);
+    quiet.c_cc[VEOL] = modes.c_cc[VINTR];
+    if (tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet) < 0)
+        return error_errno(err, "cannot hide what is typed; pipe the key in");
+    text_print(stderr, "Key for %s (not shown): ", name);
+    char byte = 0;
+    while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n' && byte != (char)quiet.c_cc[VEOL])
+        buf_add_char(out, byte);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &modes);
+    fputc('\n', stderr);
+    return byte == '\n' ? 0 : error_set(err, ERR_USAGE, "interrupted; nothing was stored");
+}
+
+static int read_key(const char *name, char **out, struct error *err)
+{
+    CLEANUP(buf_wipe) struct buf input = {0};
+    struct termios modes;
+    if (tcgetattr(STDIN_FILENO, &modes) == 0
+            ? prompt(name, modes, &input, err) < 0
+            : fd_read_all(STDIN_FILENO, INPUT_MAX_BYTES, &input, err) < 0)
+        return error_wrap(err, "the key");
+    if (span_starts_with(buf_span(&input), BYTE_ORDER_MARK))
+        buf_consume(&input, sizeof(BYTE_ORDER_MARK) - 1);
+    struct span key = span_trim(buf_span(&input));
+    if (key.len == 0 || memchr(key.data, '\0', key.len))
+        return error_set(err, ERR_USAGE,
+                         "expected the key on standard input, as one line of ASCII");
+    *out = span_dup(key);
+    return 0;
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    const char *name = arguments->operands.items[0];
+    CLEANUP(session_done) struct session session = {0};
+    CLEANUP(secret_free) char *key = NULL;
+    if (arguments->operands.count > 1)
+        return error_set(err, ERR_USAGE,
+                         "expected NAME alone: the key goes on standard input, since arguments can "
+                         "be seen by others");
+    if (name_check_secret(name, err) < 0 ||
+        session_open(arguments, FALLBACK_ADMIN, &session, err) < 0 || read_key(name, &key, err) < 0)
+        return -1;
+
+    CLEANUP(json_free) json_t *body = json_pack("{s:o}", "key", json_bytes(key));
+    for (const struct flag *flag = flags; flag->name; flag++)
+        json_put(body, flag->name + 2, json_bytes(arguments_text(arguments, flag->name)));
+    CLEANUP(string_free) char *path = xasprintf("/v1/secrets/%s", name);
+    CLEANUP(json_free) json_t *reply = NULL;
+    if (session_call(&session, (struct client_request){"PUT", path, .body = body}, &reply, err) < 0)
+        return -1;
+    if (!output_json(arguments, reply))
+        output_line(stdout, "Stored for %s. A token can use it with: --allow secret:%s",
+                    json_peek_text(reply, "url"), name);
+    return STATUS_DONE;
+}
+
+const struct verb verb_secret_set = {
+    .name = "secret set",
+    .summary = "Store an API key that commands can use and never see",
+    .details = "The key is read from standard input, or asked for at a terminal. The names\n"
+               "anthropic and openai need no flags. It replaces the whole of an earlier secret.\n",
+    .examples =
+        "writ secret set anthropic\n"
+        "writ secret set search --url https://api.example.com/v2 --header x-api-key < key\n",
+    .syntax = {"NAME", 1, OPERANDS_UNLIMITED, .flags = {flags}},
+    .run = run,
+};

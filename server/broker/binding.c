@@ -1,0 +1,162 @@
+#include "server/broker/binding.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "policy/name.h"
+
+#define URL_MAX_BYTES 1024
+#define WORD_MAX_BYTES 64
+
+static const struct {
+    const char *name;
+    const char *url;
+    const char *header;
+} providers[] = {
+    {"anthropic", "https://api.anthropic.com", "x-api-key"},
+    {"openai", "https://api.openai.com/v1", "Authorization"},
+};
+
+bool header_is_local(const char *name)
+{
+    static const char *const names[] = {
+        "Connection", "Content-Length",      "Expect",
+        "Host",       "Keep-Alive",          "TE",
+        "Trailer",    "Proxy-Authorization", "Proxy-Connection",
+        "Upgrade",    "Transfer-Encoding",
+    };
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void url_free(CURLU **url)
+{
+    curl_url_cleanup(*url);
+}
+
+static void part_free(char **part)
+{
+    curl_free(*part);
+}
+
+static bool has_part(CURLU *url, CURLUPart which)
+{
+    CLEANUP(part_free) char *part = NULL;
+    return curl_url_get(url, which, &part, 0) == CURLUE_OK;
+}
+
+static bool is_on_loopback(CURLU *url)
+{
+    CLEANUP(part_free) char *host = NULL;
+    struct in_addr address;
+    return curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+           (strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+            (inet_pton(AF_INET, host, &address) == 1 &&
+             ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET));
+}
+
+static bool is_printable(const char *text)
+{
+    while (*text > ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
+/* No message repeats the URL, in which a key may have been put by mistake. */
+static int check_url(char *text, struct error *err)
+{
+    CLEANUP(url_free) CURLU *url = curl_url();
+    bool is_plain = text_starts_with(text, "http://");
+    if ((!is_plain && !text_starts_with(text, "https://")) || strlen(text) > URL_MAX_BYTES ||
+        !is_printable(text) || curl_url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK)
+        return error_set(err, ERR_USAGE,
+                         "\"url\" must be like https://api.example.com/v1, in up to %d bytes",
+                         URL_MAX_BYTES);
+    if (has_part(url, CURLUPART_USER) || strpbrk(text, "?#"))
+        return error_set(err, ERR_USAGE, "\"url\" cannot have a user, a query or a fragment");
+    if (is_plain && !is_on_loopback(url))
+        return error_set(err, ERR_USAGE,
+                         "\"url\" would send the key unencrypted; beyond loopback use https://");
+    for (size_t len = strlen(text); text[len - 1] == '/'; len--)
+        text[len - 1] = '\0';
+    return 0;
+}
+
+static bool is_word(const char *text)
+{
+    return strlen(text) <= WORD_MAX_BYTES && !text[strspn(text, NAME_ALNUM "-_")];
+}
+
+int binding_read(const char *name, const json_t *object, struct binding *out, struct error *err)
+{
+    if (json_get_text(object, "url", OPTIONAL, &out->url, err) < 0 ||
+        json_get_text(object, "header", OPTIONAL, &out->header, err) < 0 ||
+        json_get_text(object, "scheme", OPTIONAL, &out->scheme, err) < 0)
+        return -1;
+    const char *usual_header = "Authorization";
+    for (size_t i = 0; i < COUNT(providers); i++) {
+        if (strcmp(name, providers[i].name) != 0)
+            continue;
+        usual_header = providers[i].header;
+        out->url = out->url ? out->url : xstrdup(providers[i].url);
+    }
+    if (!out->url)
+        return error_set(err, ERR_USAGE,
+                         "the secret \"%s\" needs a \"url\" (--url): the one place where its key "
+                         "may be sent",
+                         name);
+    if (!out->header)
+        out->header = xstrdup(usual_header);
+    if (!out->scheme)
+        out->scheme = xstrdup(strcasecmp(out->header, "Authorization") == 0 ? "Bearer" : "");
+    if (!out->header[0] || !is_word(out->header) || header_is_local(out->header))
+        return error_set(err, ERR_USAGE, "\"header\" must be a name alone, like x-api-key");
+    if (!is_word(out->scheme))
+        return error_set(err, ERR_USAGE, "\"scheme\" must be one word, like Bearer, or empty");
+    return check_url(out->url, err);
+}
+
+json_t *binding_to_json(const struct binding *binding)
+{
+    return json_pack("{s:o, s:o, s:o}", "url", json_bytes(binding->url), "header",
+                     json_bytes(binding->header), "scheme", json_bytes(binding->scheme));
+}
+
+/* Servers differ in how often they decode, and in what ends a segment. */
+static bool could_climb(const char *path, int decodings)
+{
+    for (const char *dots = path; (dots = strstr(dots, "..")); dots++)
+        if (strchr("/\\", dots[-1]) && (dots[2] <= ' ' || strchr("/\\;?#", dots[2])))
+            return true;
+    int len = 0;
+    CLEANUP(part_free) char *decoded = curl_easy_unescape(NULL, path, 0, &len);
+    if (!decoded || strlen(decoded) != (size_t)len)
+        return true;
+    return strcmp(decoded, path) != 0 && (decodings == 0 || could_climb(decoded, decodings - 1));
+}
+
+int binding_target(const struct binding *binding, const char *path, const char *query, char **out,
+                   struct error *err)
+{
+    if ((path[0] && path[0] != '/') || !is_printable(path) || !is_printable(query) ||
+        strchr(path, '#') || strchr(query, '#') || could_climb(path, 3))
+        return error_set(err, ERR_USAGE,
+                         "the path must stay below %s: it cannot have \"..\", or a byte that is "
+                         "not percent-encoded where it should be",
+                         binding->url);
+    *out = xasprintf("%s%s%s", binding->url, path, query);
+    return 0;
+}
+
+void binding_done(struct binding *binding)
+{
+    string_free(&binding->url);
+    string_free(&binding->header);
+    string_free(&binding->scheme);
+}

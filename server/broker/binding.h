@@ -1,0 +1,25 @@
+/* Where a secret may be sent: below one URL, in one header. No I/O. */
+#pragma once
+
+#include "base/json.h"
+
+struct binding {
+    char *url; /* with no final slash */
+    char *header;
+    char *scheme; /* what precedes the key in the header, as "Bearer"; may be empty */
+};
+
+/* Reads "url", "header" and "scheme" from an untrusted object, or takes the defaults of `name`. */
+MUST_USE int binding_read(const char *name, const json_t *object, struct binding *out,
+                          struct error *err);
+
+MUST_USE json_t *binding_to_json(const struct binding *binding);
+
+/* The URL for a client's `path` and `query`, as they were sent. Refuses one that could climb. */
+MUST_USE int binding_target(const struct binding *binding, const char *path, const char *query,
+                            char **out, struct error *err);
+
+/* Whether a header is about one connection or its framing, and so is never passed on. */
+bool header_is_local(const char *name);
+
+void binding_done(struct binding *binding);

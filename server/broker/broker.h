@@ -1,0 +1,26 @@
+/* The thread that drives every transfer, and cuts those that have lost their right. */
+#pragma once
+
+#include "base/error.h"
+
+struct broker;
+struct server;
+struct transfer;
+
+/* Before any other thread starts, since libcurl is set up here. */
+MUST_USE int broker_start(struct server *server, struct broker **out, struct error *err);
+
+/* From any thread. Takes the transfer, and sees that its exchange gets a reply. */
+void broker_submit(struct broker *broker, struct transfer *transfer);
+
+/* From any thread, after a change that could take a right away. */
+void broker_review(struct broker *broker);
+
+/* Cuts every transfer, and each that is submitted later. */
+void broker_hurry(struct broker *broker);
+
+void broker_free(struct broker **broker);
+
+/* Under the read lock: fails unless the secret exists and the live token `id` may use it. */
+MUST_USE int broker_require(const struct server *server, const char *id, const char *secret,
+                            struct error *err);

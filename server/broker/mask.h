@@ -1,0 +1,10 @@
+/* Takes a key out of bytes that arrive in pieces, in case the upstream repeats it. */
+#pragma once
+
+#include "base/buf.h"
+
+/*
+ * Overwrites each whole `key` in `bytes` with asterisks. Gives how many bytes may be passed on: the
+ * rest could be the start of another, and must wait for what follows.
+ */
+size_t mask_apply(struct buf *bytes, struct span key);

@@ -1,0 +1,244 @@
+#include "server/broker/transfer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "policy/name.h"
+#include "server/broker/mask.h"
+
+#define CONNECT_TIMEOUT_S 30L
+#define SILENCE_TIMEOUT_S 900L
+#define MAX_REPLY_HEADERS 100
+
+static bool is_among(const char *name, const char *const names[], size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* The request */
+
+static bool goes_upstream(const struct transfer_plan *plan, const char *name, const char *value)
+{
+    /* A reply in pieces or in an encoding could carry the key past the mask. */
+    static const char *const withheld[] = {
+        "Accept-Encoding",
+        "Range",
+        "If-Range",
+        "Authorization",
+        "DPoP",
+        /* With these, some servers pick another site or path than the URL names. */
+        "Forwarded",
+        "X-Forwarded-Host",
+        "X-Original-URL",
+        "X-Rewrite-URL",
+    };
+    return !header_is_local(name) && !is_among(name, withheld, COUNT(withheld)) &&
+           strcasecmp(name, plan->binding->header) != 0 && !name[strspn(name, NAME_ALNUM "-_")] &&
+           value[0] && !strpbrk(value, "\r\n") && !strstr(value, plan->credential);
+}
+
+static void add_line(struct transfer *transfer, const char *line)
+{
+    transfer->headers = curl_slist_append(transfer->headers, line);
+    if (!transfer->headers)
+        abort();
+}
+
+static void add_headers(struct transfer *transfer, const struct transfer_plan *plan)
+{
+    CLEANUP(strings_done) struct strings given = {0};
+    http_headers(transfer->exchange, &given);
+    for (size_t i = 0; i < given.count; i += 2) {
+        CLEANUP(secret_free) char *line = xasprintf("%s: %s", given.items[i], given.items[i + 1]);
+        if (goes_upstream(plan, given.items[i], given.items[i + 1]))
+            add_line(transfer, line);
+    }
+    const struct binding *binding = plan->binding;
+    CLEANUP(secret_free)
+    char *real = xasprintf("%s: %s%s%s", binding->header, binding->scheme,
+                           binding->scheme[0] ? " " : "", plan->key);
+    add_line(transfer, real);
+
+    /* A name alone stops libcurl from adding that header. */
+    add_line(transfer, "Expect:");
+    add_line(transfer, "Content-Type:");
+}
+
+/* The reply */
+
+static void begin_reply(struct transfer *transfer, long status)
+{
+    char **headers = transfer->reply_headers.items;
+    for (size_t i = 0; i < transfer->reply_headers.count; i += 2)
+        http_add_header(transfer->exchange, headers[i], headers[i + 1]);
+    transfer->stream = stream_reply(TAKE(transfer->exchange), (unsigned)status);
+}
+
+static void keep_header(struct transfer *transfer, struct span line)
+{
+    /* A cookie could stand in for the key. The others are about the body or the host upstream. */
+    static const char *const withheld[] = {"Set-Cookie", "Content-Encoding", "Cache-Control",
+                                           "Alt-Svc", "Strict-Transport-Security"};
+    CLEANUP(buf_wipe) struct buf masked = {0};
+    buf_add(&masked, line.data, line.len);
+    mask_apply(&masked, span_of(transfer->key));
+    struct span value = buf_span(&masked);
+    struct span piece = {0};
+    CLEANUP(string_free) char *name = span_next(&value, ':', &piece) ? span_dup(piece) : NULL;
+    if (!name || name[strspn(name, NAME_ALNUM "-_")] || header_is_local(name) ||
+        is_among(name, withheld, COUNT(withheld)))
+        return;
+    strings_add(&transfer->reply_headers, name);
+    strings_add_span(&transfer->reply_headers, span_trim(value));
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static size_t on_header(char *data, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    struct span line = span_trim((struct span){data, size * count});
+    long status = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (transfer->stream || status < 200)
+        return size * count; /* a trailer, or an interim reply */
+    if (status > 599 || transfer->reply_headers.count / 2 > MAX_REPLY_HEADERS)
+        return 0;
+    if (line.len == 0)
+        begin_reply(transfer, status);
+    else
+        keep_header(transfer, line);
+    return size * count;
+}
+
+static size_t on_body(char *data, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    if (!transfer->stream)
+        return 0;
+    transfer->paused = !stream_has_room(transfer->stream);
+    if (transfer->paused)
+        return CURL_WRITEFUNC_PAUSE;
+    buf_add(&transfer->held, data, size * count);
+    size_t ready = mask_apply(&transfer->held, span_of(transfer->key));
+    stream_write(transfer->stream, (struct span){transfer->held.data, ready});
+    buf_consume(&transfer->held, ready);
+    return size * count;
+}
+
+/* Setting up and ending */
+
+#define SET(option, value) (curl_easy_setopt(transfer->curl, CURLOPT_##option, value) == CURLE_OK)
+
+static bool set_route(struct transfer *transfer, const char *url)
+{
+    const char *authorities = getenv("SSL_CERT_FILE");
+    return SET(URL, url) && SET(PATH_AS_IS, 1L) && SET(FOLLOWLOCATION, 0L) && SET(NOSIGNAL, 1L) &&
+           SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
+           SET(CONNECTTIMEOUT, CONNECT_TIMEOUT_S) && SET(LOW_SPEED_LIMIT, 1L) &&
+           SET(LOW_SPEED_TIME, SILENCE_TIMEOUT_S) && SET(TCP_KEEPALIVE, 1L) &&
+           (text_starts_with(url, "https://") || SET(PROXY, "")) && /* a proxy would see the key */
+           (!authorities || !authorities[0] || SET(CAINFO, authorities));
+}
+
+static bool set_request(struct transfer *transfer, const char *method)
+{
+    bool has_body = transfer->body.len > 0 || method[0] == 'P';
+    if (strcmp(method, "HEAD") == 0)
+        return SET(NOBODY, 1L);
+    return SET(CUSTOMREQUEST, method) &&
+           (!has_body || (SET(POSTFIELDSIZE_LARGE, (curl_off_t)transfer->body.len) &&
+                          SET(POSTFIELDS, buf_text(&transfer->body))));
+}
+
+/* With an encoding named, libcurl decodes what it knows and refuses the rest. */
+static bool set_reply(struct transfer *transfer)
+{
+    return SET(ACCEPT_ENCODING, "identity") && SET(HEADERFUNCTION, on_header) &&
+           SET(HEADERDATA, transfer) && SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, transfer) &&
+           SET(ERRORBUFFER, transfer->failure) && SET(PRIVATE, transfer);
+}
+
+int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, struct transfer **out,
+                 struct error *err)
+{
+    /* Not TRACE, whose whole job is to repeat the request. */
+    static const char *const methods[] = {"GET",   "HEAD",   "POST",   "PUT",
+                                          "PATCH", "DELETE", "OPTIONS"};
+    const char *method = http_method(exchange);
+    if (!is_among(method, methods, COUNT(methods)))
+        return error_set(err, ERR_USAGE, "the broker does not pass on the method %.20s", method);
+
+    CLEANUP(transfer_free) struct transfer *transfer = xcalloc(1, sizeof(*transfer));
+    *transfer = (struct transfer){xstrdup(plan->token),
+                                  xstrdup(plan->secret),
+                                  xstrdup(plan->key),
+                                  curl_easy_init(),
+                                  .body = http_take_body(exchange),
+                                  .exchange = exchange};
+    add_headers(transfer, plan);
+    if (!SET(HTTPHEADER, transfer->headers) || !set_route(transfer, plan->url) ||
+        !set_request(transfer, method) || !set_reply(transfer))
+        return error_set(err, ERR_SYSTEM, "libcurl refuses the request's options");
+    *out = TAKE(transfer);
+    return 0;
+}
+
+void transfer_resume(struct transfer *transfer)
+{
+    if (!transfer->paused || !stream_has_room(transfer->stream))
+        return;
+    transfer->paused = false;
+    curl_easy_pause(transfer->curl, CURLPAUSE_CONT);
+}
+
+bool transfer_is_abandoned(struct transfer *transfer)
+{
+    return transfer->stream ? stream_is_abandoned(transfer->stream)
+                            : http_is_abandoned(transfer->exchange);
+}
+
+void transfer_cut(struct transfer *transfer, const struct error *why)
+{
+    if (transfer->exchange)
+        http_refuse(TAKE(transfer->exchange), why);
+    stream_cut(&transfer->stream);
+}
+
+void transfer_conclude(struct transfer *transfer, CURLcode result)
+{
+    if (result == CURLE_OK && transfer->stream) {
+        stream_write(transfer->stream, buf_span(&transfer->held));
+        stream_finish(&transfer->stream);
+        return;
+    }
+    CLEANUP(buf_wipe) struct buf cause = {0};
+    buf_add_text(&cause, transfer->failure[0] ? transfer->failure : curl_easy_strerror(result));
+    buf_truncate(&cause, mask_apply(&cause, span_of(transfer->key)));
+    struct error why;
+    error_format(&why, ERR_UNREACHABLE, "no reply from the upstream of the secret \"%s\": %s",
+                 transfer->secret, buf_text(&cause));
+    transfer_cut(transfer, &why);
+}
+
+void transfer_free(struct transfer **transfer)
+{
+    struct transfer *freeing = TAKE(*transfer);
+    if (!freeing)
+        return;
+    curl_easy_cleanup(freeing->curl);
+    for (struct curl_slist *line = freeing->headers; line; line = line->next)
+        explicit_bzero(line->data, strlen(line->data));
+    curl_slist_free_all(freeing->headers);
+    strings_done(&freeing->reply_headers);
+    buf_done(&freeing->body);
+    buf_wipe(&freeing->held);
+    secret_free(&freeing->key);
+    free(freeing->secret);
+    free(freeing->token);
+    free(freeing);
+}

@@ -1,0 +1,47 @@
+/* One request to an upstream with the real key, and its reply on the way back to the client. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "server/broker/binding.h"
+#include "server/http/stream.h"
+
+struct transfer {
+    char *token;  /* the id of the token that asked */
+    char *secret; /* the name */
+    char *key;
+    CURL *curl;
+    struct curl_slist *headers;
+    struct buf body;
+    char failure[CURL_ERROR_SIZE];
+
+    struct exchange *exchange;    /* until the reply begins */
+    struct strings reply_headers; /* a name, its value, and so on */
+    struct stream *stream;        /* from then on */
+    struct buf held;              /* as mask_apply left it */
+    bool paused;
+};
+
+struct transfer_plan {
+    const char *token;
+    const char *credential; /* the token's text, which must not go upstream */
+    const char *secret;
+    const char *key;
+    const struct binding *binding;
+    const char *url;
+};
+
+/* Takes the exchange's body. It sends nothing and replies nothing until libcurl drives it. */
+MUST_USE int transfer_new(const struct transfer_plan *plan, struct exchange *exchange,
+                          struct transfer **out, struct error *err);
+
+/* Goes on with a paused one if the client has read enough. */
+void transfer_resume(struct transfer *transfer);
+
+bool transfer_is_abandoned(struct transfer *transfer);
+
+/* Each ends the reply: as libcurl says that it went, or for a cause of the caller's. */
+void transfer_conclude(struct transfer *transfer, CURLcode result);
+void transfer_cut(struct transfer *transfer, const struct error *why);
+
+void transfer_free(struct transfer **transfer);

@@ -1,0 +1,137 @@
+"""Brokered keys from inside a sandbox, where no other network exists."""
+import json
+import os
+import select
+import termios
+import unittest
+
+from agents_harness import CODEX, NODE_MODULES
+from harness import PATIENCE_S
+from net_harness import SITE, NetTest, make_certificate
+from scripted_model import FAREWELL
+from test_agents_codex import command
+from upstream import KEY, start_upstream
+
+CLAUDE = next(NODE_MODULES.glob("@anthropic-ai/claude-code-linux-*/claude"), None)
+FETCH = 'curl -sS -H "Authorization: Bearer $MY_API_API_KEY" $MY_API_BASE_URL/x'
+WORK = "env > seen; git add seen; git commit -qm Work; echo worked$((1+1))"
+
+
+class Secrets(NetTest):
+    def test_a_command_uses_a_key_that_it_never_has(self):
+        upstream = start_upstream(self)
+        self.writ("secret", "set", "my-api", "--url", upstream.url, input=f"\ufeff{KEY}\r\n")
+        token = self.worker("secret:my-api")
+        self.assertEqual(self.sh(token, FETCH).stdout, "answer")
+        self.assertEqual(upstream.requests[0].headers["Authorization"], f"Bearer {KEY}")
+        self.assertNotIn(KEY, self.sh(token, "env; cat /proc/*/environ; true").stdout)
+        self.sh(token, f"curl {upstream.url}", status=7)
+        self.assertNotIn("BROKER", self.sh(self.worker(), "env").stdout)
+
+        line = 'curl -sS -H "Authorization: Bearer %s" $WRIT_BROKER_URL/my-api'
+        any_secret = self.worker("secret:*")
+        self.assertEqual(self.sh(any_secret, line % "$WRIT_TOKEN").stdout, "answer")
+        result = self.sh(any_secret, line % "$(cat)", input=token)
+        self.assertIn("only the run's token", result.stdout)
+
+        self.assertRegex(self.writ("secret", "list").stdout, f"my-api +{upstream.url} +Auth")
+        self.writ("secret", "rm", "my-api")
+        self.assertIn("no secret", self.sh(token, FETCH).stdout)
+        self.assertIn("no secret", self.writ("secret", "rm", "my-api", status=1).stderr)
+
+    def test_https_is_verified_and_its_session_keys_are_not_logged(self):
+        authority, log = self.scratch / "authority.pem", self.scratch / "keys.log"
+        upstream = start_upstream(self, address=(SITE, 443), tls=make_certificate(authority))
+        self.env.update(SSLKEYLOGFILE=str(log))
+        self.writ("secret", "set", "my-api", "--url", "https://files.example.com", input=KEY)
+        token = self.worker("secret:my-api")
+        self.assertIn("certificate", self.sh(token, FETCH).stdout)
+        self.assertEqual(upstream.requests, [])
+
+        self.stop_server()
+        self.writ("secret", "list", env={"SSL_CERT_FILE": str(authority)})
+        self.assertEqual(self.sh(token, FETCH).stdout, "answer")
+        self.assertFalse(log.exists() and log.read_text())
+        self.writ("secret", "set", "my-api", "--url", "https://listed.example.com", input=KEY)
+        self.assertIn("listed.example.com", self.sh(token, FETCH).stdout)
+        self.assertEqual(len(upstream.requests), 1)
+
+    def test_a_plain_request_goes_through_no_proxy(self):
+        proxy, upstream = start_upstream(self), start_upstream(self)
+        env = {"http_proxy": proxy.url, "all_proxy": proxy.url}
+        self.writ("secret", "set", "my-api", "--url", upstream.url, input=KEY, env=env)
+        self.assertEqual(self.sh(self.worker("secret:my-api"), FETCH).stdout, "answer")
+        self.assertEqual(proxy.requests, [])
+
+    def test_the_key_is_no_argument_and_a_terminal_does_not_show_it(self):
+        result = self.writ("secret", "set", "openai", KEY, status=2)
+        self.assertIn("standard input", result.stderr)
+        self.assertNotIn(KEY, result.stderr)
+        self.assertIn("standard input", self.writ("secret", "set", "openai", status=2).stderr)
+        master, slave = os.openpty()
+        modes = termios.tcgetattr(slave)
+        for keys, status in ("abc\x03", 2), (KEY + "\n", 0):
+            process = self.spawn("writ", "secret", "set", "openai", stdin=slave)
+            self.assertTrue(select.select([process.stderr], [], [], PATIENCE_S)[0])
+            os.write(master, keys.encode())
+            self.finish(process, status)
+            self.assertEqual(termios.tcgetattr(slave), modes)
+        self.assertFalse(select.select([master], [], [], 0)[0])
+        self.assertEqual(len(self.writ_json("secret", "list")["secrets"]), 1)
+
+
+def send_events(handler, events):
+    text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    handler.reply(text.encode(), headers=[("Content-Type", "text/event-stream")])
+
+
+def answer_codex(handler):
+    if not handler.path.endswith("/responses") or handler.command != "POST":
+        return handler.reply(b"{}", 404)
+    worked = b"_call_output" in handler.body
+    item = FAREWELL if worked else {**command(WORK), "call_id": "call"}
+    send_events(handler, [{"type": "response.output_item.done", "item": item},
+                          {"type": "response.completed", "response": {"id": "response"}}])
+
+
+def answer_claude(handler):
+    if not handler.path.startswith("/v1/messages?"):
+        return handler.reply(b"{}", 404)
+    worked = b'"tool_result"' in handler.body
+    block = dict(type="text", text="") if worked else dict(type="tool_use", id="call", name="Bash")
+    delta = dict(type="text_delta", text="done") if worked else dict(
+        type="input_json_delta", partial_json=json.dumps({"command": WORK}))
+    usage = dict(input_tokens=1, output_tokens=1)
+    message = dict(id=f"m{worked}", role="assistant", model="script", content=[], usage=usage)
+    send_events(handler, [
+        dict(type="message_start", message=message),
+        dict(type="content_block_start", index=0, content_block=block),
+        dict(type="content_block_delta", index=0, delta=delta),
+        dict(type="content_block_stop", index=0),
+        dict(type="message_delta", usage=usage,
+             delta=dict(stop_reason="end_turn" if worked else "tool_use")),
+        dict(type="message_stop"),
+    ])
+
+
+class WholeAgents(NetTest):
+    def assert_works(self, preset, secret, answer, header, *command):
+        upstream = start_upstream(self, answer)
+        self.writ("secret", "set", secret, "--url", upstream.url, input=KEY)
+        result = self.writ("run", "--as", "agent", "--preset", preset, "--worktree", "w",
+                           "--allow", f"read:{NODE_MODULES}", "--", *command)
+        self.assertEqual(result.stdout.strip(), "done", result.stderr)
+        self.assertIn(KEY, upstream.requests[-1].headers[header])
+        self.assertIn(b"worked2", upstream.requests[-1].body)
+        self.assertNotIn(KEY, self.git("show", "writ/w:seen"))
+        self.assertNotIn("writ: ", result.stderr.replace("writ: published", ""))
+
+    @unittest.skipUnless(CLAUDE, "Claude Code is not installed; `make test` installs it")
+    def test_claude_code(self):
+        self.assert_works("claude", "anthropic", answer_claude, "x-api-key",
+                          CLAUDE, "-p", "Go", "--dangerously-skip-permissions")
+
+    @unittest.skipUnless(CODEX.exists(), "Codex is not installed; `make test` installs it")
+    def test_codex(self):
+        self.assert_works("codex", "openai", answer_codex, "Authorization",
+                          CODEX, "exec", "--model", "gpt-5.5", "Go")
