@@ -29,6 +29,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 
 FOLDERS := base policy tokens client executor server cli
 C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
+CONSOLE := server/console/web
 SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh')
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
@@ -56,6 +57,16 @@ $(BUILD)/seccomp_filter.inc: $(BUILD)/seccomp_rules
 	@$< > $@
 
 $(BUILD)/executor/sandbox/seccomp.o: $(BUILD)/seccomp_filter.inc
+
+# The console's files become string literals. The folder is listed so that a removal is noticed.
+$(BUILD)/console_files.inc: $(CONSOLE) $(wildcard $(CONSOLE)/*.*)
+	@mkdir -p $(@D) && for file in $(filter-out $<,$^); do \
+		echo "EMBED(\"$${file##*/}\","; \
+		od -An -v -tx1 "$$file" | sed 's/ /\\x/g; s/.*/"&"/'; \
+		echo ")"; \
+	done > $@
+
+$(BUILD)/server/console/pages.o: $(BUILD)/console_files.inc
 
 $(BUILD)/libwrit.a: $(call objects,executor client tokens policy base)
 	@rm -f $@ && $(AR) qcs $@ $^
@@ -94,7 +105,7 @@ bench: all
 # The analyzer's own budget for a function is 225000, which takes ten times as long.
 ANALYZER_NODES ?= 10000
 
-lint: $(BUILD)/seccomp_filter.inc
+lint: $(BUILD)/seccomp_filter.inc $(BUILD)/console_files.inc
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \

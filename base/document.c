@@ -192,6 +192,15 @@ int document_open(const char *path, size_t max_bytes, struct document *out, stru
     return parse_object(&text, out, err) < 0 ? error_wrap(err, "%s", out->name) : 0;
 }
 
+int document_parse(const char *name, struct span text, struct document *out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf plain = {0};
+    out->name = name;
+    if (transcode(text, &plain, err) < 0 || parse_object(&plain, out, err) < 0)
+        return error_wrap(err, "%s", name);
+    return 0;
+}
+
 static const char *skip_separators(const char *at)
 {
     return at + strspn(at, " \t\n,:");

@@ -22,6 +22,10 @@ struct document {
 MUST_USE int document_open(const char *path, size_t max_bytes, struct document *out,
                            struct error *err);
 
+/* The same for text that is at hand. `name` must outlive *out. */
+MUST_USE int document_parse(const char *name, struct span text, struct document *out,
+                            struct error *err);
+
 /*
  * Puts the file's name before an error that reading `root` gave, and the line and column if the
  * error has a place (see json_blame). `root` must be unchanged. Gives -1.

@@ -57,6 +57,7 @@ static const struct verb *const verbs[] = {
     &verb_hook_gemini,
     &verb_hook_amp,
     &verb_mcp,
+    &verb_console,
     &verb_server_info,
     &verb_server_stop,
     &verb_sandbox_show,

@@ -32,6 +32,7 @@ extern const struct verb verb_approvals_list;
 extern const struct verb verb_approvals_watch;
 extern const struct verb verb_approvals_withdraw;
 extern const struct verb verb_check;
+extern const struct verb verb_console;
 extern const struct verb verb_doctor;
 extern const struct verb verb_hook_amp;
 extern const struct verb verb_hook_claude;

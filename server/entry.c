@@ -126,6 +126,7 @@ json_t *entry_to_json(const struct entry *entry, int64_t now_s)
     json_put(object, "unlisted", json_bytes(claims->rights.unlisted_ask ? "ask" : "deny"));
     json_put(object, "delegate_only", json_boolean(claims->rights.delegate_only));
     json_put(object, "single_run", json_boolean(record->single_run));
+    json_put(object, "console", json_boolean(record->console));
     json_put(object, "max_runs", budget_json(claims->max_runs));
     json_put(object, "max_children", budget_json(claims->max_children));
     json_put(object, "limits", limits_to_json(&claims->limits));

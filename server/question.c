@@ -132,6 +132,14 @@ struct judge judge_for(const struct server *server, const struct entry *entry)
     return judge;
 }
 
+struct judge judge_for_actor(const struct server *server, const char *actor, struct claims *claims)
+{
+    *claims = (struct claims){.home = server->user_home};
+    return (struct judge){.server = server,
+                          .claims = claims,
+                          .chain = {{{.actor = actor}}, .count = 1, .home = claims->home}};
+}
+
 static int make_request(const struct question *question, const struct site *site,
                         struct request *out, struct error *err)
 {

@@ -33,6 +33,10 @@ struct judge {
 /* `entry` is open. */
 struct judge judge_for(const struct server *server, const struct entry *entry);
 
+/* Asks the policy alone, as if for a root token that names everything. Fills and borrows *claims.
+ */
+struct judge judge_for_actor(const struct server *server, const char *actor, struct claims *claims);
+
 /* The request, without the spellings that a path gets from its worktree. */
 MUST_USE int question_request(const struct question *question, struct request *out,
                               struct error *err);

@@ -59,6 +59,7 @@ int record_parse(const char *text, struct record *out, struct error *err)
     CLEANUP(json_free) json_t *value = NULL;
     if (json_parse(span_of(text), &value, err) < 0 ||
         json_get_bool(value, "single_run", OPTIONAL, &out->single_run, err) < 0 ||
+        json_get_bool(value, "console", OPTIONAL, &out->console, err) < 0 ||
         json_get_bool(value, "admin", OPTIONAL, &out->admin, err) < 0 ||
         read_claims(json_object_get(value, "claims"), &out->claims, err) < 0)
         return error_set(err, ERR_SYSTEM, "a token's record is damaged: %s", err->message);
@@ -73,6 +74,8 @@ static char *record_text(const struct record *record)
     json_put(value, "claims", claims);
     if (record->single_run)
         json_put(value, "single_run", json_true());
+    if (record->console)
+        json_put(value, "console", json_true());
     if (record->admin)
         json_put(value, "admin", json_true());
     struct buf text = {0};

@@ -8,7 +8,8 @@
 struct record {
     struct claims claims;
     bool single_run;
-    bool admin; /* it is, or once was, admin.token */
+    bool console; /* a session of the console */
+    bool admin;   /* it is, or once was, admin.token */
 };
 
 /* A record with a new id, no rights and no budget. */

@@ -38,7 +38,7 @@ struct server {
     char *managed_path; /* or NULL */
     int lock_fd;
     int64_t started_s;
-    struct strings urls; /* of the TCP listeners */
+    struct strings urls; /* of the TCP listeners; the writer's thread may add one */
     struct identity identity;
     struct store *store; /* for the writer's thread alone */
     struct state state;

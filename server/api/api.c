@@ -5,9 +5,11 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "server/api/access.h"
+#include "server/api/origin.h"
 #include "server/api/problem.h"
 #include "server/api/routes.h"
 #include "server/api/throttle.h"
+#include "server/console/pages.h"
 
 #define BODY_MAX_BYTES ((size_t)1 << 20)
 
@@ -168,8 +170,12 @@ static int read_stage(struct call *call, struct error *err)
 static void handle(void *context, struct exchange *exchange)
 {
     struct call *call = call_new(context, exchange);
-    if (!call->route) {
-        problem_reply_no_route(exchange);
+    bool foreign = origin_check(exchange, &call->job.err) < 0;
+    if (foreign || !call->route) {
+        if (foreign)
+            problem_reply(exchange, &call->job.err, NULL);
+        else if (!pages_serve(exchange))
+            problem_reply_no_route(exchange);
         call_free(&call);
         return;
     }

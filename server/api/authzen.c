@@ -77,9 +77,9 @@ static int evaluate(const struct call *call, const json_t *attributes, json_t **
         return -1;
 
     CLEANUP(string_free) char *action = action_for(name);
-    struct claims claims = {.home = call->server->user_home};
-    struct judge judge = {
-        call->server, &claims, {{{.actor = actor}}, .count = 1, claims.home, attributes}};
+    struct claims claims;
+    struct judge judge = judge_for_actor(call->server, actor, &claims);
+    judge.chain.attributes = attributes;
     struct decision decision;
     if (question_decide(&judge, &(struct question){action, .resource = resource}, &decision, err) <
         0)

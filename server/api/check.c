@@ -1,4 +1,5 @@
-/* Decisions for the bearer. */
+#include "server/api/check.h"
+
 #include "base/alloc.h"
 #include "policy/tools/explanation.h"
 #include "server/api/routes.h"
@@ -24,7 +25,7 @@ static int explain(struct call *call, struct judge judge, const struct question 
     return 0;
 }
 
-int check_decide(struct call *call, struct error *err)
+int check_reply(struct call *call, struct judge judge, struct error *err)
 {
     CLEANUP(string_free) char *action = NULL;
     CLEANUP(string_free) char *resource = NULL;
@@ -35,7 +36,6 @@ int check_decide(struct call *call, struct error *err)
         call_path(call, "directory", OPTIONAL, &directory, err) < 0 ||
         json_get_bool(call->body, "sandboxed", OPTIONAL, &sandboxed, err) < 0)
         return -1;
-    struct judge judge = judge_for(call->server, call->bearer);
     struct question question = {action, resource, .repo = judge.claims->repo,
                                 .directory = directory, .sandboxed = sandboxed};
     struct ruling ruling;
@@ -43,4 +43,9 @@ int check_decide(struct call *call, struct error *err)
         return -1;
     call_put_decision(call, &ruling.decision);
     return explain(call, judge, &question, err);
+}
+
+int check_decide(struct call *call, struct error *err)
+{
+    return check_reply(call, judge_for(call->server, call->bearer), err);
 }

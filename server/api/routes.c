@@ -42,6 +42,10 @@ static const struct route routes[] = {
      .write = admin_get_old_policy},
     {"GET", "/v1/policy/managed", ACCESS_ADMIN, .right = "policy",
      .read = admin_get_managed_policy},
+    {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy", .write = trial_validate,
+     .alone = true, .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
+    {"POST", "/v1/policy/test", ACCESS_ADMIN, .right = "check", .read = trial_decide,
+     .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed")},
     {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = admin_list_audit,
      .parameters = LIST("limit", "after")},
 
@@ -90,6 +94,12 @@ static const struct route routes[] = {
      .alone = true},
     {"POST", RELAY_PATH "*", ACCESS_TOKEN, .relays = true, .read = relay_judge,
      .write = relay_begin, .refusal = "secret.refused", .max_body_bytes = RELAY_MAX_BYTES},
+
+    {"POST", "/v1/console/links", ACCESS_TOKEN, .write = console_link,
+     .fields = LIST("ttl_seconds", "listen", "port")},
+    {"POST", "/v1/console/sign-in", ACCESS_PUBLIC, .write = console_sign_in, .alone = true,
+     .fields = LIST("code")},
+    {"POST", "/v1/console/sign-out", ACCESS_TOKEN, .write = console_sign_out, .alone = true},
 
     {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .write = receipts_lookup,
      .fields = LIST("commits", "repo")},

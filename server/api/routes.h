@@ -47,6 +47,15 @@ int admin_list_policies(struct call *call, struct error *err);
 int admin_get_old_policy(struct call *call, struct error *err);
 int admin_get_managed_policy(struct call *call, struct error *err);
 
+/* policy_trial.c */
+int trial_decide(struct call *call, struct error *err);
+int trial_validate(struct call *call, struct error *err);
+
+/* console.c */
+int console_link(struct call *call, struct error *err);
+int console_sign_in(struct call *call, struct error *err);
+int console_sign_out(struct call *call, struct error *err);
+
 /* admin.c */
 int admin_list_audit(struct call *call, struct error *err);
 

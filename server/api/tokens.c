@@ -150,15 +150,14 @@ static int fetch_amendable(const struct call *call, struct entry **out, struct e
     return 0;
 }
 
-/* Signs and stores the entry's changed record. Takes the reference to `detail`. */
-static int amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
+int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
                  struct error *err)
 {
     struct store *store = call->server->store;
     struct author author = call_author(call);
     CLEANUP(secret_free) char *token = NULL;
     CLEANUP(token_row_done) struct token_row row = {0};
-    if (audit_write(store, &author, event, call->id, detail, err) < 0 ||
+    if (audit_write(store, &author, event, entry->row.id, detail, err) < 0 ||
         record_seal(entry->record, &call->server->identity.key, &token, &row, err) < 0 ||
         store_amend_token(store, &row, err) < 0)
         return -1;
@@ -177,7 +176,7 @@ int tokens_renew(struct call *call, struct error *err)
         return -1;
     json_t *detail = json_object();
     json_put(detail, "expires_at", json_integer(claims->expires_s));
-    return amend(call, entry, "token.renew", detail, err);
+    return tokens_amend(call, entry, "token.renew", detail, err);
 }
 
 int tokens_grant(struct call *call, struct error *err)
@@ -199,5 +198,5 @@ int tokens_grant(struct call *call, struct error *err)
         return -1;
     rights_done(&claims->rights);
     claims->rights = wider;
-    return amend(call, entry, "token.grant", json_incref(call->body), err);
+    return tokens_amend(call, entry, "token.grant", json_incref(call->body), err);
 }

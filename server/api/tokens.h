@@ -14,6 +14,10 @@ MUST_USE int tokens_read_expiry(const struct call *call, const struct entry *par
 /* Replies with the token object and the signed token. */
 void tokens_reply(struct call *call, const struct entry *entry, const char *token);
 
+/* Signs and stores the entry's changed record, and replies. Takes the reference to `detail`. */
+MUST_USE int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
+                          struct error *err);
+
 /* Counts a use against `entry` and each ancestor. ERR_OVER_BUDGET if one has none left. */
 enum budget { BUDGET_RUNS, BUDGET_CHILDREN };
 MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,

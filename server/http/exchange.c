@@ -105,6 +105,16 @@ char *http_peer(const struct exchange *exchange)
     return listener_name_peer(exchange->connection->fd);
 }
 
+enum http_transport http_transport(const struct exchange *exchange)
+{
+    const union MHD_ConnectionInfo *peer =
+        MHD_get_connection_info(exchange->socket, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    if (peer && peer->client_addr && peer->client_addr->sa_family == AF_UNIX)
+        return HTTP_UNIX;
+    return MHD_get_connection_info(exchange->socket, MHD_CONNECTION_INFO_GNUTLS_SESSION) ? HTTP_TLS
+                                                                                         : HTTP_TCP;
+}
+
 bool http_is_abandoned(const struct exchange *exchange)
 {
     return poll(&(struct pollfd){exchange->connection->fd, POLLRDHUP, 0}, 1, 0) > 0;

@@ -46,6 +46,9 @@ struct span http_body(const struct exchange *exchange);
 /* Gives the body to the caller, so that it can outlast the exchange. */
 MUST_USE struct buf http_take_body(struct exchange *exchange);
 
+enum http_transport { HTTP_UNIX, HTTP_TCP, HTTP_TLS };
+enum http_transport http_transport(const struct exchange *exchange);
+
 /* Appends each header of the request: its name, and then its value. */
 void http_headers(const struct exchange *exchange, struct strings *out);
 

@@ -1,0 +1,93 @@
+// The one way in which the console makes elements. A string only ever becomes text.
+import { UNSEEN, spell, spellAll } from "./text.js";
+
+/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: never) => unknown)>} Attributes */
+
+/**
+ * @param {Child} child
+ * @returns {(Node | string)[]}
+ */
+function toNodes(child) {
+  if (Array.isArray(child)) return child.flatMap(toNodes);
+  if (child instanceof Node) return [child];
+  if (!child && child !== 0) return [];
+  return String(child)
+    .split(UNSEEN)
+    .map((piece, index) => (index % 2 ? unseen(piece) : piece));
+}
+
+/** @param {string} character */
+function unseen(character) {
+  const element = document.createElement("span");
+  element.className = character === "\n" ? "unseen newline" : "unseen";
+  element.textContent = spell(character);
+  return element;
+}
+
+/**
+ * A function among the attributes listens for the event of that name.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Attributes} attributes a string is the class
+ * @param {Child[]} children
+ */
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(
+    typeof attributes === "string" ? { class: attributes || null } : attributes,
+  )) {
+    if (typeof value === "function")
+      element.addEventListener(name, /** @type {EventListener} */ (value));
+    else if (value === null || value === undefined) continue;
+    else if (typeof value === "boolean" && !name.startsWith("aria-"))
+      element.toggleAttribute(name, value);
+    else element.setAttribute(name, spellAll(String(value)));
+  }
+  return fill(element, children);
+}
+
+/**
+ * @template {Element} Parent
+ * @param {Parent} parent
+ * @param {Child[]} children
+ */
+export function fill(parent, ...children) {
+  parent.replaceChildren(...toNodes(children));
+  return parent;
+}
+
+/**
+ * Sets properties that the style sheets read. The content security policy forbids `style=`.
+ * @template {HTMLElement} Styled
+ * @param {Styled} element
+ * @param {Record<string, string | number>} properties
+ */
+export function styled(element, properties) {
+  for (const [name, value] of Object.entries(properties))
+    element.style.setProperty(`--${name}`, String(value));
+  return element;
+}
+
+/** @type {WeakMap<Element, Map<string, Element>>} */
+const drawn = new WeakMap();
+
+/**
+ * Shows an element for each item, and leaves those whose key is unchanged alone, with their focus,
+ * selection and typed text. Items must keep their order.
+ * @template Item
+ * @param {Element} parent
+ * @param {Item[]} items
+ * @param {(item: Item) => Element} draw
+ * @param {(item: Item) => string} keyOf
+ */
+export function fillKeyed(parent, items, draw, keyOf = JSON.stringify) {
+  const before = drawn.get(parent) ?? new Map();
+  const after = new Map(items.map((item) => [keyOf(item), before.get(keyOf(item)) ?? draw(item)]));
+  for (const [key, element] of before) if (!after.has(key)) element.remove();
+  let next = parent.firstElementChild;
+  for (const element of after.values()) {
+    if (element === next) next = element.nextElementSibling;
+    else parent.insertBefore(element, next);
+  }
+  drawn.set(parent, after);
+}

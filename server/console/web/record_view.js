@@ -1,0 +1,62 @@
+// An audit record as a line, and in full.
+import { openDialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { describe } from "./record.js";
+import { href } from "./router.js";
+import { timestamp } from "./time.js";
+import { badge, facts } from "./widgets.js";
+
+const SHOWN_CHARACTERS = 300;
+
+/** @param {AuditRecord} record */
+export function openRecord(record) {
+  const tokenLink = (/** @type {string} */ id) =>
+    h(
+      "a",
+      { href: href(`tokens/${id}`), click: () => document.querySelector("dialog")?.close() },
+      h("code", "", id),
+    );
+  const { token, subject, event } = record;
+  const json = JSON.stringify(record.detail, null, 2).split("\n");
+  openDialog(`Record ${record.sequence}`, [
+    facts([
+      ["Event", badge(describe(record).tone, event)],
+      ["Time", timestamp(record.at)],
+      ["Actor", record.actor],
+      ["Token", token && tokenLink(token)],
+      [
+        "Subject",
+        subject && (event.startsWith("token.") ? tokenLink(subject) : h("code", "", subject)),
+      ],
+    ]),
+    h(
+      "pre",
+      "command",
+      json.map((line) => h("span", "line", line)),
+    ),
+  ]);
+}
+
+/** @param {AuditRecord} record */
+export function recordRow(record) {
+  const { tone, words, code } = describe(record);
+  const what = h(
+    "span",
+    "what clip",
+    words.slice(0, SHOWN_CHARACTERS),
+    words && " ",
+    code && h("code", "", code.slice(0, SHOWN_CHARACTERS)),
+  );
+  return h(
+    "li",
+    "",
+    h(
+      "button",
+      { type: "button", class: "record", click: () => openRecord(record) },
+      timestamp(record.at),
+      h("span", "event", badge(tone, record.event)),
+      h("strong", "clip", record.actor),
+      what,
+    ),
+  );
+}

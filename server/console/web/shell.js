@@ -1,0 +1,151 @@
+// What is around every screen: the navigation, the session, and the keys that work everywhere.
+import { approvalsScreen } from "./approvals.js";
+import { auditScreen } from "./audit.js";
+import { fill, h } from "./dom.js";
+import { icon } from "./icons.js";
+import { model, watch } from "./model.js";
+import { policyScreen } from "./policy.js";
+import { currentRoute, go, href } from "./router.js";
+import { may, session, signOut } from "./session.js";
+import { testerScreen } from "./tester.js";
+import { figure } from "./text.js";
+import { switchTheme } from "./theme.js";
+import { countdown } from "./time.js";
+import { report, toasts } from "./toast.js";
+import { tokensScreen } from "./tokens.js";
+import { empty, heading, iconButton, notice } from "./widgets.js";
+
+/** @type {{ name: import("./icons.js").IconName, title: string, area: string, build: (route: Route, signal: AbortSignal) => View }[]} */
+const SCREENS = [
+  { name: "tokens", title: "Tokens", area: "tokens", build: tokensScreen },
+  { name: "approvals", title: "Approvals", area: "approvals", build: approvalsScreen },
+  { name: "audit", title: "Audit log", area: "audit", build: auditScreen },
+  { name: "policy", title: "Policy", area: "policy", build: policyScreen },
+  { name: "tester", title: "Tester", area: "check", build: testerScreen },
+];
+
+const currentScreen = () =>
+  SCREENS.find(({ name }) => name === currentRoute().screen) ?? SCREENS[0];
+
+/** @param {(typeof SCREENS)[number]} screen @returns {View} */
+const locked = ({ title, area }) => ({
+  element: h(
+    "div",
+    "screen",
+    heading(title, ""),
+    empty(
+      "deny",
+      `This needs admin:${area}`,
+      "The token that asked for your sign-in link does not have it.",
+    ),
+  ),
+});
+
+/** @param {HTMLElement} main gives a function that shows the current route in it */
+function stage(main) {
+  /** @type {{ name: string, view: View, life: AbortController } | undefined} */
+  let shown;
+  return () => {
+    const screen = currentScreen();
+    if (shown?.name === screen.name && shown.view.follow) {
+      shown.view.follow(currentRoute());
+      return;
+    }
+    shown?.life.abort();
+    const life = new AbortController();
+    const view = may(screen.area) ? screen.build(currentRoute(), life.signal) : locked(screen);
+    shown = { name: screen.name, view, life };
+    fill(main, view.element).scrollTo(0, 0);
+    main.focus();
+  };
+}
+
+/** @param {KeyboardEvent} event */
+function shortcut(event) {
+  const typing =
+    event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const screen = SCREENS[Number(event.key) - 1];
+  const search = document.querySelector("input[type=search]");
+  if (screen) go(href(screen.name));
+  else if (event.key === "/" && search instanceof HTMLElement) search.focus();
+  else return;
+  event.preventDefault();
+}
+
+const account = () =>
+  h(
+    "div",
+    "account",
+    h(
+      "div",
+      "who",
+      h("strong", "", session.actor),
+      h("small", "", countdown(session.expires_at), " left"),
+    ),
+    iconButton("theme", "Switch between light and dark", switchTheme),
+    iconButton("leave", "Sign out", () => report(signOut())),
+  );
+
+export function shell() {
+  const waiting = h("span", "count");
+  const links = SCREENS.map(({ name, title }, index) =>
+    h(
+      "a",
+      { href: href(name), "aria-keyshortcuts": index + 1 },
+      icon(name),
+      h("span", "", title),
+      name === "approvals" && waiting,
+    ),
+  );
+  const status = h("span", "status");
+  const offline = h(
+    "div",
+    { class: "offline", role: "alert" },
+    notice(
+      "deny",
+      "The server does not answer, so what you see may be out of date. If it has stopped, run ",
+      h("code", "", "writ console"),
+      " again.",
+    ),
+  );
+  const main = h("main", { tabindex: -1 });
+  const show = stage(main);
+
+  function draw() {
+    const screen = currentScreen();
+    const asks = model.pending.length;
+    links.forEach((link, index) => (link.ariaCurrent = SCREENS[index] === screen ? "page" : null));
+    fill(waiting, asks > 0 && figure(asks));
+    fill(
+      status,
+      h("span", model.connected ? "dot allow" : "dot deny"),
+      model.connected ? "Live" : "Offline",
+    );
+    offline.hidden = model.connected;
+    document.title = `${asks ? `(${asks}) ` : ""}${screen.title} · Writ`;
+  }
+
+  addEventListener("keydown", shortcut);
+  addEventListener("hashchange", show);
+  addEventListener("hashchange", draw);
+  watch("model", undefined, draw);
+  show();
+  const brand = h(
+    "header",
+    "brand",
+    h("img", { src: "logo.svg", alt: "", width: 26, height: 26 }),
+    h("strong", "", "Writ"),
+    status,
+  );
+  return h(
+    "div",
+    "shell",
+    brand,
+    h("nav", { "aria-label": "Screens" }, links),
+    account(),
+    offline,
+    main,
+    toasts,
+  );
+}

@@ -1,0 +1,147 @@
+// One token as a row of the tree.
+import { h, styled } from "./dom.js";
+import { icon } from "./icons.js";
+import { isOperator, model } from "./model.js";
+import { session } from "./session.js";
+import { commandLine, figure, shortId } from "./text.js";
+import { countdown, now } from "./time.js";
+import { badge, meter } from "./widgets.js";
+
+const SHOWN_RIGHTS = 3;
+const SHOWN_CHARACTERS = 200;
+const ENDING_SOON_S = 300;
+
+/** Rights of these actions tell tokens apart, the most telling first. */
+const TELLING = [
+  "admin",
+  "delegate",
+  "force",
+  "secret",
+  "net",
+  "commit",
+  "worktree",
+  "team",
+  "env",
+  "tool",
+];
+
+/** @param {Token} token */
+const runsOf = (token) => model.runsByToken.get(token.id) ?? [];
+
+/** @param {Token} token */
+const isWaiting = (token) => model.pending.some((approval) => approval.token === token.id);
+
+/** @param {Token} token */
+const lifeLeft = (token) => (token.expires_at - now()) / (token.expires_at - token.issued_at);
+
+/** @param {Token} token */
+const endsSoon = (token) => token.expires_at - now() < ENDING_SOON_S;
+
+/** @param {Token} token */
+function activity(token) {
+  const [run, ...others] = runsOf(token);
+  if (run)
+    return [
+      h("span", run.state === "live" ? "dot allow pulse" : "dot ask"),
+      h("code", "clip", commandLine(run.command).slice(0, SHOWN_CHARACTERS)),
+      others.length > 0 && h("span", "", `+${others.length}`),
+    ];
+  if (token.id === session.id) return "This session";
+  if (token.console) return "Console session";
+  return h("span", "clip", isOperator(token) || token.state !== "live" ? "" : "Idle");
+}
+
+/** @param {Token} token */
+function rights(token) {
+  const rank = (/** @type {string} */ right) =>
+    TELLING.findLastIndex((action) => right.startsWith(`${action}:`)) >>> 0;
+  const shown = token.allow
+    .toSorted((one, other) => rank(one) - rank(other))
+    .slice(0, SHOWN_RIGHTS);
+  const others = token.allow.length - shown.length;
+  return [
+    h(
+      "span",
+      "chips",
+      shown.map((right) => h("code", "chip clip", right)),
+    ),
+    others > 0 && h("small", "", `+${others}`),
+  ];
+}
+
+/** @param {Token} token gives whichever budget is nearer to its end */
+function budget(token) {
+  const [tightest] = [
+    { used: token.runs_used, most: token.max_runs, noun: "runs" },
+    { used: token.children_used, most: token.max_children, noun: "children" },
+  ]
+    .flatMap(({ used, most, noun }) =>
+      most === null
+        ? []
+        : { text: `${figure(used)}/${figure(most)} ${noun}`, spent: most ? used / most : 1 },
+    )
+    .sort((one, other) => other.spent - one.spent);
+  return tightest
+    ? [
+        h("span", "clip", tightest.text),
+        meter(tightest.spent, tightest.spent < 1 ? "accent" : "deny"),
+      ]
+    : h("small", "", "No limit");
+}
+
+/** @param {TreeRow} row gives text that changes whenever the drawing would */
+export const rowKey = (row) =>
+  JSON.stringify([
+    row,
+    runsOf(row.token).map((run) => run.id + run.state),
+    isWaiting(row.token),
+    endsSoon(row.token),
+    lifeLeft(row.token).toFixed(2),
+  ]);
+
+/** @param {TreeRow} row */
+export function treeRow({ token, depth, position, siblings, expanded, below, runsBelow }) {
+  const live = token.state === "live";
+  const name = h(
+    "div",
+    "name",
+    h("strong", "clip", token.actor),
+    h("code", "id", shortId(token.id)),
+    !live && badge(token.state === "revoked" ? "deny" : "plain", token.state),
+    isWaiting(token) && badge("ask", "waiting"),
+    expanded === false &&
+      badge("plain", `${figure(below)} below`, runsBelow > 0 && `, ${figure(runsBelow)} running`),
+  );
+  const attributes = {
+    id: `row-${token.id}`,
+    class: `row ${token.state}`,
+    role: "treeitem",
+    "data-id": token.id,
+    "aria-level": depth + 1,
+    "aria-posinset": position,
+    "aria-setsize": siblings,
+    "aria-expanded": expanded,
+  };
+  const who = h(
+    "div",
+    "who",
+    h("span", "guides"),
+    h("span", "twist", expanded !== undefined && icon("chevron")),
+    h("div", "words", name, h("div", "activity", activity(token))),
+  );
+  return h(
+    "div",
+    attributes,
+    styled(who, { depth }),
+    h("div", "rights", rights(token)),
+    h("div", "gauge budget", budget(token)),
+    h(
+      "div",
+      "gauge",
+      live && [
+        countdown(token.expires_at),
+        meter(lifeLeft(token), endsSoon(token) ? "ask" : "plain"),
+      ],
+    ),
+  );
+}

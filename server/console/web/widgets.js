@@ -1,0 +1,114 @@
+// The small parts that screens are made of.
+import { h, styled } from "./dom.js";
+import { icon } from "./icons.js";
+
+/**
+ * @param {Tone} tone
+ * @param {Child[]} children
+ */
+export const badge = (tone, ...children) => h("span", `badge ${tone}`, children);
+
+/** @param {Child} text */
+export const chip = (text) => h("code", "chip", text);
+
+/** @param {number} fraction @param {Tone} tone */
+export const meter = (fraction, tone) =>
+  styled(h("span", `meter ${tone}`), { fraction: Math.min(Math.max(fraction, 0), 1).toFixed(2) });
+
+/**
+ * @param {Child} label
+ * @param {() => unknown} click
+ * @param {"" | "primary" | "danger" | "quiet"} kind
+ */
+export const button = (label, click, kind = "") =>
+  h("button", { type: "button", class: `button ${kind}`, click }, label);
+
+/**
+ * @param {import("./icons.js").IconName} name
+ * @param {string} label
+ * @param {() => unknown} click
+ */
+export const iconButton = (name, label, click) =>
+  h(
+    "button",
+    { type: "button", class: "button quiet square", "aria-label": label, title: label, click },
+    icon(name),
+  );
+
+/** @param {import("./dom.js").Attributes} attributes */
+export const input = (attributes) =>
+  h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+
+/**
+ * @param {import("./dom.js").Attributes} attributes
+ * @param {string[][]} options each a value and its label
+ * @param {string | null} chosen
+ */
+export const select = (attributes, options, chosen = null) =>
+  h(
+    "select",
+    attributes,
+    options.map(([value, label = value]) =>
+      h("option", { value, selected: value === chosen }, label),
+    ),
+  );
+
+/** @param {Child} label @param {Child} control */
+export const field = (label, control) => h("label", "field", h("span", "", label), control);
+
+/** @param {HTMLInputElement} box gets the key "/" */
+export const searchBox = (box) =>
+  h("div", "search", icon("search"), box, h("kbd", { "aria-hidden": true }, "/"));
+
+/** @param {string} label @param {() => unknown} changed */
+export const searchInput = (label, changed) =>
+  input({ type: "search", placeholder: label, "aria-label": label, input: changed });
+
+/** @param {[string, Child][]} rows those with no value are left out */
+export const facts = (rows) =>
+  h(
+    "dl",
+    "facts",
+    rows
+      .filter(([, value]) => value)
+      .map(([name, value]) => [h("dt", "", name), h("dd", "", value)]),
+  );
+
+/** @param {string} title @param {Child} summary @param {Child[]} actions */
+export const heading = (title, summary, ...actions) =>
+  h(
+    "header",
+    "heading",
+    h("div", "", h("h1", "", title), h("p", "", summary)),
+    h("div", "actions", actions),
+  );
+
+/**
+ * @param {import("./icons.js").IconName} name
+ * @param {string} title
+ * @param {Child} advice
+ * @param {string} [command] one to try
+ */
+export const empty = (name, title, advice, command) =>
+  h(
+    "div",
+    "empty",
+    icon(name),
+    h("h2", "", title),
+    h("p", "", advice),
+    command && h("pre", "command", command),
+  );
+
+/** @param {string} message from the server, whose line breaks are its own */
+export const lines = (message) => message.split("\n").map((line) => h("span", "line", line));
+
+/** @param {Effect} tone @param {Child[]} children */
+export const notice = (tone, ...children) =>
+  h("div", `notice ${tone}`, icon(tone), h("div", "", children));
+
+/** @param {unknown} error */
+export function failure(error) {
+  const element = notice("deny", lines(error instanceof Error ? error.message : String(error)));
+  element.role = "alert";
+  return element;
+}
