@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define PREFIX_MIN_BYTES 4
@@ -16,6 +17,7 @@ static const struct {
     [COLLECTION_TOKENS] = {"/v1/tokens", "writ token list"},
     [COLLECTION_RUNS] = {"/v1/runs", "writ ps"},
     [COLLECTION_APPROVALS] = {"/v1/approvals", "writ approvals list"},
+    [COLLECTION_KEYS] = {"/v1/keys", "writ key list"},
 };
 
 char *lookup_escape(const char *text)
@@ -61,15 +63,23 @@ int lookup_tokens(struct session *session, const char *actor, bool dead_too, jso
     return 0;
 }
 
+/* For a collection that has no pages. */
+static int list_whole(struct session *session, enum collection collection, json_t **out,
+                      struct error *err)
+{
+    const char *route = collections[collection].route;
+    CLEANUP(json_free) json_t *reply = NULL;
+    json_t *items = NULL;
+    if (session_get(session, route, &reply, err) < 0 ||
+        json_get_member(reply, path_name(route), REQUIRED, JSON_ARRAY, &items, err) < 0)
+        return -1;
+    *out = json_incref(items);
+    return 0;
+}
+
 int lookup_runs(struct session *session, json_t **out, struct error *err)
 {
-    CLEANUP(json_free) json_t *reply = NULL;
-    json_t *runs = NULL;
-    if (session_get(session, "/v1/runs", &reply, err) < 0 ||
-        json_get_member(reply, "runs", REQUIRED, JSON_ARRAY, &runs, err) < 0)
-        return -1;
-    *out = json_incref(runs);
-    return 0;
+    return list_whole(session, COLLECTION_RUNS, out, err);
 }
 
 int lookup_approvals(struct session *session, bool standing, json_t *list, struct error *err)
@@ -95,8 +105,8 @@ static int list_all(struct session *session, enum collection collection, json_t 
 {
     if (collection == COLLECTION_TOKENS)
         return lookup_tokens(session, NULL, true, out, err);
-    if (collection == COLLECTION_RUNS)
-        return lookup_runs(session, out, err);
+    if (collection != COLLECTION_APPROVALS)
+        return list_whole(session, collection, out, err);
     *out = json_array();
     return lookup_approvals(session, false, *out, err) < 0
                ? -1

@@ -1,9 +1,9 @@
-/* Finding tokens, runs and approvals on the server, by what a person typed. */
+/* Finding tokens, runs, approvals and keys on the server, by what a person typed. */
 #pragma once
 
 #include "cli/session.h"
 
-enum collection { COLLECTION_TOKENS, COLLECTION_RUNS, COLLECTION_APPROVALS };
+enum collection { COLLECTION_TOKENS, COLLECTION_RUNS, COLLECTION_APPROVALS, COLLECTION_KEYS };
 
 /* `text` as one path segment or query value. The caller owns it. */
 MUST_USE char *lookup_escape(const char *text);

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "policy/name.h"
 #include "server/changes.h"
+#include "server/copy.h"
 #include "server/lock.h"
 #include "tokens/token.h"
 
@@ -19,7 +20,9 @@
 bool admin_token_is_due(const struct server *server)
 {
     const char *id = server->upkeep.admin_id;
-    return !id || state_of_token(&server->state, id, clock_now_s() + ADMIN_TTL_S / 2) != TOKEN_LIVE;
+    const struct entry *entry = id ? table_find(&server->state.tokens_by_id, id) : NULL;
+    return !entry || entry_state(entry, clock_now_s() + ADMIN_TTL_S / 2) != TOKEN_LIVE ||
+           !record_signed_by(entry->row.record, server->identity.key.public.id);
 }
 
 static int mint_successor(struct job *job, struct error *err)
@@ -65,7 +68,7 @@ static int write_file(struct server *server, struct error *err)
     if (file_is_current(path, entry) || !lock_is_held(server->lock_fd))
         return 0;
     CLEANUP(secret_free) char *token = NULL;
-    if (token_sign(&server->identity.key, &entry->record->claims, &token, err) < 0)
+    if (copy_newest(server, entry, &token, err) < 0)
         return -1;
     CLEANUP(secret_free) char *line = xasprintf("%s\n", token);
     return file_replace(path, span_of(line), FILE_CACHED, err);

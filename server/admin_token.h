@@ -3,7 +3,7 @@
 
 #include "server/server.h"
 
-/* Whether the token is dead or past half of its life. Cheap. */
+/* Whether the token is dead, past half of its life, or of a retired key. Cheap. */
 bool admin_token_is_due(const struct server *server);
 
 /* Mints a successor if one is due, and rewrites the file if it holds anything else. */

@@ -1,6 +1,7 @@
 #include "server/record.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "tokens/secret.h"
@@ -61,14 +62,29 @@ int record_parse(const char *text, struct record *out, struct error *err)
         json_get_bool(value, "single_run", OPTIONAL, &out->single_run, err) < 0 ||
         json_get_bool(value, "console", OPTIONAL, &out->console, err) < 0 ||
         json_get_bool(value, "admin", OPTIONAL, &out->admin, err) < 0 ||
+        json_get_strings(value, "keys", REQUIRED, &out->keys, err) < 0 ||
         read_claims(json_object_get(value, "claims"), &out->claims, err) < 0)
         return error_set(err, ERR_SYSTEM, "a token's record is damaged: %s", err->message);
     return 0;
 }
 
-static char *record_text(const struct record *record)
+const char *record_newest_key(const struct record *record)
+{
+    return record->keys.count ? record->keys.items[record->keys.count - 1] : "";
+}
+
+bool record_signed_by(const char *text, const char *key_id)
+{
+    return memmem(text, strcspn(text, "]"), key_id, strlen(key_id)) != NULL;
+}
+
+static char *record_text(const struct record *record, const char *key_id)
 {
     CLEANUP(json_free) json_t *value = json_object();
+    json_t *keys = json_from_strings(&record->keys);
+    if (strcmp(record_newest_key(record), key_id) != 0)
+        json_array_append_new(keys, json_bytes(key_id));
+    json_put(value, "keys", keys); /* first, for record_signed_by */
     json_t *claims = claims_to_json(&record->claims);
     pack_details(json_object_get(claims, DETAILS));
     json_put(value, "claims", claims);
@@ -94,7 +110,7 @@ int record_seal(const struct record *record, const struct signing_key *key, char
         .id = xstrdup(claims->id),
         .parent = depth ? xstrdup(claims->ancestors.items[depth - 1]) : NULL,
         .actor = xstrdup(claims->actor),
-        .record = record_text(record),
+        .record = record_text(record, key->public.id),
         .digest = record_digest(span_of(*token)),
         .expires_s = claims->expires_s,
         .owns_paths = claims->own.count > 0,
@@ -111,4 +127,5 @@ char *record_digest(struct span token)
 void record_done(struct record *record)
 {
     claims_done(&record->claims);
+    strings_done(&record->keys);
 }

@@ -8,8 +8,9 @@
 struct record {
     struct claims claims;
     bool single_run;
-    bool console; /* a session of the console */
-    bool admin;   /* it is, or once was, admin.token */
+    bool console;        /* a session of the console */
+    bool admin;          /* it is, or once was, admin.token */
+    struct strings keys; /* the id of each key that has signed a copy, oldest first */
 };
 
 /* A record with a new id, no rights and no budget. */
@@ -21,6 +22,12 @@ MUST_USE int record_parse(const char *text, struct record *out, struct error *er
 /* Signs the token, and makes the row that stores it. The caller owns *token and *row. */
 MUST_USE int record_seal(const struct record *record, const struct signing_key *key, char **token,
                          struct token_row *row, struct error *err);
+
+/* The id of the key that signed the newest copy. */
+const char *record_newest_key(const struct record *record);
+
+/* Whether the key has signed a copy. It reads the stored text, at far less cost than parsing. */
+bool record_signed_by(const char *text, const char *key_id);
 
 /* The name by which a signed copy is known without verifying it again. The caller owns it. */
 MUST_USE char *record_digest(struct span token);

@@ -56,7 +56,12 @@ static int load(struct server *server, struct error *err)
         return -1;
     if (managed_policy_load(server, err) < 0)
         return -1;
-    return state_load(&server->state, server->store, err);
+    server->state.identity = &server->identity;
+    if (state_load(&server->state, server->store, err) < 0)
+        return -1;
+    if (server->identity.key_number == 0)
+        return error_set(err, ERR_SYSTEM, "the database is damaged: it has no signing key");
+    return 0;
 }
 
 static int open_tcp(struct server *server, struct error *err)

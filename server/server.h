@@ -29,7 +29,7 @@ struct upkeep {
     struct log_topic failures;
 };
 
-/* Set before any request arrives and constant from then on, but for `state` and `upkeep`. */
+/* Set before any request arrives and constant from then on, but for `state`, keys and `upkeep`. */
 struct server {
     struct server_options options;
     char *home;         /* $WRIT_HOME, with links resolved */

@@ -182,6 +182,8 @@ static int apply_item(void *context, const struct item_row *row, struct error *e
         json_put(state_items(state, row->kind), row->name, record);
     else
         json_object_del(state_items(state, row->kind), row->name);
+    if (state->identity && strcmp(row->kind, ITEM_KEY) == 0)
+        return identity_follow(state->identity, row->name, record, err);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 
 #include "server/approval/approval.h"
 #include "server/entry.h"
+#include "server/identity.h"
 #include "server/run.h"
 #include "server/table.h"
 
@@ -36,7 +37,8 @@ struct state {
     struct run **runs; /* oldest first */
     size_t run_count;
     struct approvals approvals;
-    json_t *items; /* by kind, and then by name */
+    json_t *items;             /* by kind, and then by name */
+    struct identity *identity; /* borrowed, to be given its keys; set before state_load */
 
     /* For the writer's thread alone. */
     struct entries tokens; /* oldest first, so parents come before children */

@@ -97,8 +97,9 @@ int envelope_open(const struct keyring *keys, const char *type, struct span text
 
     const struct public_key *key = keyring_find(keys, json_peek_text(header, "kid"));
     if (!key)
-        return error_set(err, ERR_UNKNOWN_KEY,
-                         "it was signed with an unknown key, perhaps by another installation");
+        return error_set(
+            err, ERR_UNKNOWN_KEY,
+            "it was signed with an unknown key: a revoked one, or one of another installation");
 
     CLEANUP(buf_done) struct buf signature = {0};
     if (!base64url_decode(&signature, parts.signature) || signature.len != KEY_SIGNATURE_BYTES ||
@@ -106,6 +107,15 @@ int envelope_open(const struct keyring *keys, const char *type, struct span text
         return error_set(err, ERR_BAD_SIGNATURE,
                          "its signature does not match, so it was altered or cut short");
     return decode_object(parts.payload, "payload", payload, err);
+}
+
+int envelope_key_id(const char *type, struct span text, char **out, struct error *err)
+{
+    struct parts parts;
+    CLEANUP(json_free) json_t *header = NULL;
+    if (read_header(type, text, &parts, &header, err) < 0)
+        return -1;
+    return json_get_text(header, "kid", REQUIRED, out, err);
 }
 
 int envelope_peek(const char *type, struct span text, json_t **payload, struct error *err)

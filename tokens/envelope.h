@@ -18,5 +18,8 @@ MUST_USE char *envelope_seal(const struct signing_key *key, const char *type,
 MUST_USE int envelope_open(const struct keyring *keys, const char *type, struct span text,
                            json_t **payload, struct error *err);
 
+/* The id of the key that it names, with no check of the signature. The caller owns *out. */
+MUST_USE int envelope_key_id(const char *type, struct span text, char **out, struct error *err);
+
 /* The payload with no check of the signature: for display, never for a decision. */
 MUST_USE int envelope_peek(const char *type, struct span text, json_t **payload, struct error *err);

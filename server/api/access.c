@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/home.h"
 #include "server/api/routes.h"
-#include "tokens/token.h"
+#include "server/copy.h"
 
 #define SCHEME "Bearer "
 
@@ -43,7 +43,7 @@ static int identify_token(struct call *call, struct span text, struct error *err
         return 0;
     }
     CLEANUP(claims_done) struct claims claims = {0};
-    if (token_verify_signature(call->server->identity.keyring, text, &claims, err) < 0)
+    if (copy_verify(call->server, text, &claims, err) < 0)
         return -1;
     call->token = TAKE(claims.id);
     call->actor = TAKE(claims.actor);

@@ -5,7 +5,7 @@
 #include "server/api/routes.h"
 #include "server/api/runs.h"
 #include "server/changes.h"
-#include "tokens/token.h"
+#include "server/copy.h"
 
 static void put_end(struct call *call, enum standing standing, const char *reason)
 {
@@ -18,7 +18,7 @@ static void put_live(struct call *call, const struct entry *entry, int64_t versi
     const struct server *server = call->server;
     struct error err;
     CLEANUP(secret_free) char *token = NULL;
-    if (changed && token_sign(&server->identity.key, &entry->record->claims, &token, &err) < 0) {
+    if (changed && copy_newest(server, entry, &token, &err) < 0) {
         put_end(call, STANDING_DENIED, err.message);
         return;
     }

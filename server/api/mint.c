@@ -9,7 +9,7 @@
 #include "server/api/routes.h"
 #include "server/api/tokens.h"
 #include "server/changes.h"
-#include "tokens/token.h"
+#include "server/copy.h"
 
 #define KEY_MAX_BYTES 255
 #define BUDGET_MAX INT32_MAX
@@ -209,7 +209,7 @@ static int replay(struct call *call, const char *body_text, const char *id, stru
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
     CLEANUP(secret_free) char *token = NULL;
     if (entry_fetch(call->server->store, id, &entry, err) < 0 ||
-        token_sign(&call->server->identity.key, &entry->record->claims, &token, err) < 0)
+        copy_newest(call->server, entry, &token, err) < 0)
         return -1;
     tokens_reply(call, entry, token);
     return 0;

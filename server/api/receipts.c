@@ -197,7 +197,8 @@ static int add_origins(const struct call *call, const char *repo, const char *co
                                commit, repo);
     if (envelope_open(call->server->identity.keyring, ENVELOPE_RECEIPT, span_of(text), &claims,
                       err) < 0)
-        return error_set(err, ERR_SYSTEM, "the receipt of %s is damaged: %s", commit, err->message);
+        return error_set(err, err->code == ERR_UNKNOWN_KEY ? ERR_DENIED : ERR_SYSTEM,
+                         "the receipt of %s is not valid: %s", commit, err->message);
     add_once(lineages, json_object_get(claims, "lineage"));
     size_t i = 0;
     json_t *lineage = NULL;

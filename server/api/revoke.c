@@ -90,13 +90,20 @@ static int put_commits(struct call *call, const struct strings *ids, struct erro
     return 0;
 }
 
+int revoke_read_reason(const struct call *call, char **out, struct error *err)
+{
+    if (json_get_text(call->body, "reason", OPTIONAL, out, err) < 0)
+        return -1;
+    if (*out && strlen(*out) > REASON_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE, "a reason is at most %d bytes", REASON_MAX_BYTES);
+    return 0;
+}
+
 static int revoke_and_report(struct call *call, const struct strings *ids, struct error *err)
 {
     CLEANUP(string_free) char *reason = NULL;
-    if (json_get_text(call->body, "reason", OPTIONAL, &reason, err) < 0)
+    if (revoke_read_reason(call, &reason, err) < 0)
         return -1;
-    if (reason && strlen(reason) > REASON_MAX_BYTES)
-        return error_set(err, ERR_TOO_LARGE, "a reason is at most %d bytes", REASON_MAX_BYTES);
     call_put(call, "revoked", json_from_strings(ids));
     if (revoke_all(call, ids, reason, err) < 0)
         return -1;

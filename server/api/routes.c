@@ -32,6 +32,11 @@ static const struct route routes[] = {
     {"POST", "/v1/tokens/*/grant", ACCESS_TOKEN, .write = tokens_grant, .alone = true,
      .fields = LIST("allow")},
 
+    {"GET", "/v1/keys", ACCESS_ADMIN, .right = "keys", .write = keys_list, .alone = true},
+    {"POST", "/v1/keys/rotate", ACCESS_ADMIN, .right = "keys", .write = keys_rotate, .alone = true},
+    {"POST", "/v1/keys/*/revoke", ACCESS_ADMIN, .right = "keys", .write = keys_revoke,
+     .alone = true, .fields = LIST("reason")},
+
     {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy},
     {"PUT", "/v1/policy", ACCESS_ADMIN, .right = "policy", .write = admin_put_policy,
      .alone = true, .fields = LIST("sets", "rules", "version", "note"),

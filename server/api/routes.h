@@ -37,6 +37,11 @@ int authzen_metadata(struct call *call, struct error *err);
 int authzen_evaluate(struct call *call, struct error *err);
 int authzen_evaluate_all(struct call *call, struct error *err);
 
+/* keys.c */
+int keys_list(struct call *call, struct error *err);
+int keys_rotate(struct call *call, struct error *err);
+int keys_revoke(struct call *call, struct error *err);
+
 /* check.c */
 int check_decide(struct call *call, struct error *err);
 
