@@ -1,4 +1,5 @@
 # make            build/writ and build/writd
+# make install    into PREFIX, under DESTDIR; also uninstall, deb and test-install
 # make demo       an orchestrator and three workers in a scratch repository
 # make test       unit and end-to-end tests; `make e2e T=test_run` runs some
 # make sanitize   the tests again under ASan and UBSan
@@ -30,7 +31,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 FOLDERS := base policy tokens client executor server cli
 C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
 CONSOLE := server/console/web
-SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh')
+SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash' -o -name 'p*rm' -o -name postinst)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
@@ -119,5 +120,7 @@ format:
 
 clean:
 	rm -rf $(BUILD)
+
+include deploy/install.mk
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(C_FILES)))

@@ -19,7 +19,7 @@ bool help_group_has(const char *group, const struct verb *verb)
     return !group[0] || (text_starts_with(verb->name, group) && verb->name[strlen(group)] == ' ');
 }
 
-void help_print_group(FILE *stream, const struct verb *const verbs[], const char *group)
+void help_print_group(FILE *stream, const char *group)
 {
     fprintf(stream, "%sUsage: writ VERB [FLAG...]\n\nVerbs:\n", group[0] ? "" : overview);
     for (size_t i = 0; verbs[i]; i++)

@@ -9,6 +9,6 @@
 bool help_group_has(const char *group, const struct verb *verb);
 
 /* `verbs` ends in NULL. */
-void help_print_group(FILE *stream, const struct verb *const verbs[], const char *group);
+void help_print_group(FILE *stream, const char *group);
 
 void help_print_verb(const struct verb *verb);

@@ -11,7 +11,7 @@
 #include "cli/suggestion.h"
 #include "executor/sandbox/bubblewrap/inside.h"
 
-static const struct verb *const verbs[] = {
+const struct verb *const verbs[] = {
     &verb_run,
     &verb_swarm,
     &verb_ps,
@@ -65,10 +65,11 @@ static const struct verb *const verbs[] = {
     &verb_server_stop,
     &verb_sandbox_show,
     &verb_doctor,
+    &verb_complete,
     NULL,
 };
 
-static const struct verb *verb_named(const char *name)
+const struct verb *verb_named(const char *name)
 {
     for (size_t i = 0; verbs[i]; i++)
         if (strcmp(verbs[i]->name, name) == 0)
@@ -140,7 +141,7 @@ static int run_without_verb(const char *name, const struct strings *words, struc
     }
     if (is_group(name)) {
         bool asked = strings_contain(words, "--help") || strings_contain(words, "-h");
-        help_print_group(asked ? stdout : stderr, verbs, name);
+        help_print_group(asked ? stdout : stderr, name);
         return asked ? STATUS_DONE : error_set(err, ERR_USAGE, "expected one of these verbs");
     }
     /* With its next word first, so that "tokn list" leads to "token list". */

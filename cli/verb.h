@@ -26,6 +26,12 @@ struct verb {
     int (*fail)(const struct arguments *arguments, const struct error *cause);
 };
 
+/* The table, which ends in NULL. */
+extern const struct verb *const verbs[];
+
+/* NULL if there is none. */
+const struct verb *verb_named(const char *name);
+
 extern const struct verb verb_approvals_approve;
 extern const struct verb verb_approvals_deny;
 extern const struct verb verb_approvals_list;
@@ -33,6 +39,7 @@ extern const struct verb verb_approvals_watch;
 extern const struct verb verb_approvals_withdraw;
 extern const struct verb verb_check;
 extern const struct verb verb_console;
+extern const struct verb verb_complete;
 extern const struct verb verb_doctor;
 extern const struct verb verb_hook_amp;
 extern const struct verb verb_hook_claude;

@@ -3,7 +3,7 @@
 set -eu
 
 usage() {
-    echo "usage: $0 GROUP...    where GROUP is build, test, npm, lint or bench" >&2
+    echo "usage: $0 GROUP...    where GROUP is build, test, deb, install-test, npm, lint or bench" >&2
     exit 2
 }
 
@@ -13,6 +13,8 @@ packages_of() {
         libsqlite3-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         strace bubblewrap ;;
+    deb) echo dpkg-dev ;;
+    install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
     bench) echo python3 bubblewrap ;;

@@ -8,6 +8,7 @@
 #include "base/home.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "server/readiness.h"
 #include "server/server.h"
 
 #define EXIT_USAGE 2
@@ -168,6 +169,8 @@ static int serve(const struct server_options *options)
     }
     log_line("version " WRIT_VERSION " is ready on %s/" HOME_SOCKET "%s%s", server->home,
              options->tcp ? " and " : "", options->tcp ? server->urls.items[0] : "");
+
+    readiness_announce();
 
     const struct timespec tick = {.tv_nsec = WRITER_TICK_MS * 1000000L};
     while (sigtimedwait(&signals, NULL, &tick) < 0) {
