@@ -38,8 +38,8 @@ static const char *find_obstacle(void)
         return "user namespaces are for root alone; run: "
                "sudo sysctl -w kernel.unprivileged_userns_clone=1";
     if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
-        return "AppArmor withholds user namespaces; from Writ's source, run: "
-               "sudo deploy/install-apparmor.sh \"$(command -v writ)\"";
+        return "AppArmor withholds user namespaces; in /usr/share/writ or Writ's deploy/, run: "
+               "sudo ./install-apparmor.sh \"$(command -v writ)\"";
     if (prctl(PR_GET_SECCOMP) > 0)
         return "a container or another sandbox filters system calls here; for Docker, pass "
                "--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
