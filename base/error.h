@@ -20,6 +20,8 @@ enum error_code {
     ERR_UNKNOWN_KEY,    /* signed by another installation */
     ERR_EXPIRED,        /* the token or an ancestor */
     ERR_REVOKED,        /* the token or an ancestor */
+    ERR_BAD_PROOF,      /* the token is bound to a key that the request does not prove */
+    ERR_NEEDS_NONCE,    /* the proof lacks the server's nonce */
     ERR_DENIED,         /* the rights or the policy refuse it */
     ERR_NEEDS_APPROVAL, /* a rule asks first */
     ERR_OVER_BUDGET,    /* --max-runs or --max-children is spent */

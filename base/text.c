@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,6 +73,24 @@ static bool is_harmless(uint32_t point)
     bool direction = point == 0x061c || point == 0x200e || point == 0x200f ||
                      (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
     return !control && !direction;
+}
+
+bool text_percent_decode(const char *text, struct buf *out)
+{
+    for (; *text; text++) {
+        if (*text != '%') {
+            buf_add_char(out, *text);
+            continue;
+        }
+        long byte = 0;
+        if (isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]))
+            byte = strtol((char[]){text[1], text[2], '\0'}, NULL, 16);
+        if (byte == 0)
+            return false;
+        buf_add_char(out, (char)byte);
+        text += 2;
+    }
+    return true;
 }
 
 void text_escape(struct buf *out, struct span text)

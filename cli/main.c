@@ -32,6 +32,7 @@ const struct verb *const verbs[] = {
     &verb_token_renew,
     &verb_token_grant,
     &verb_token_revoke,
+    &verb_token_key,
     &verb_approvals_list,
     &verb_approvals_approve,
     &verb_approvals_deny,

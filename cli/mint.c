@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
+#include "client/possession.h"
 #include "executor/worktree/repository.h"
 
 #define DEFAULT_TTL_MS 3600000
@@ -24,6 +25,8 @@ const struct flag mint_flags[] = {
     {"--team", FLAG_LIST, "NAME", "the same as --allow team:NAME"},
     {"--unlisted", FLAG_TEXT, "EFFECT", "for what it does not name: deny (default) or ask"},
     {"--delegate-only", FLAG_SWITCH, NULL, "it may pass its rights on, but not use them"},
+    {"--bind", FLAG_SWITCH, NULL, "make it useless without your key"},
+    {"--bind-to", FLAG_TEXT, "KEY", "the same for another's, as `writ token key` prints it"},
     {"--ttl", FLAG_DURATION, "TIME", "its lifetime, such as 30m; default: 1h"},
     {"--max-runs", FLAG_NUMBER, "N", "runs that it and its descendants may start"},
     {"--max-children", FLAG_NUMBER, "N", "tokens that it and its descendants may mint"},
@@ -66,6 +69,8 @@ static void add_field(json_t *request, const struct argument *argument)
 
     if (strcmp(field, "team") == 0)
         mint_request_allow(request, "team", argument->text);
+    else if (strcmp(field, "bind_to") == 0)
+        json_put(request, "dpop_jkt", json_bytes(argument->text));
     else if (strcmp(field, "ttl") == 0)
         mint_request_set_ttl(request, argument->number);
     else if (argument->flag->kind == FLAG_LIST)
@@ -137,12 +142,26 @@ static int locate_home(json_t *request, const json_t *parent, struct error *err)
     return 0;
 }
 
+static int bind_to_own_key(json_t *request, struct error *err)
+{
+    if (json_object_del(request, "bind") < 0)
+        return 0;
+    if (json_object_get(request, "dpop_jkt"))
+        return error_set(err, ERR_USAGE, "give --bind or --bind-to, not both");
+    CLEANUP(string_free) char *id = NULL;
+    if (possession_key_id(&id, err) < 0)
+        return -1;
+    json_put(request, "dpop_jkt", json_bytes(id));
+    return 0;
+}
+
 int mint_token(struct session *session, json_t *request, json_t **out, struct error *err)
 {
     CLEANUP(json_free) json_t *parent = NULL;
     if (!session->is_fallback && session_get(session, "/v1/whoami", &parent, err) < 0)
         return -1;
-    if (locate_repo(request, parent, err) < 0 || locate_home(request, parent, err) < 0)
+    if (locate_repo(request, parent, err) < 0 || locate_home(request, parent, err) < 0 ||
+        bind_to_own_key(request, err) < 0)
         return -1;
     return session_post(session, "/v1/tokens", request, out, err);
 }

@@ -75,6 +75,7 @@ void show_token(struct table *table, const json_t *token)
     static const char *const lists[] = {"own", "allow", "ask", "deny"};
     for (size_t i = 0; i < COUNT(plain); i++)
         show_member(table, plain[i], token, plain[i]);
+    show_member(table, "bound to", token, "dpop_jkt");
     show_time(table, "issued", token, "issued_at");
     show_time(table, "expires", token, "expires_at");
     show_budget(table, "runs", token, "runs_used", "max_runs");

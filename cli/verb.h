@@ -74,6 +74,7 @@ extern const struct verb verb_server_info;
 extern const struct verb verb_server_stop;
 extern const struct verb verb_swarm;
 extern const struct verb verb_token_grant;
+extern const struct verb verb_token_key;
 extern const struct verb verb_token_list;
 extern const struct verb verb_token_mint;
 extern const struct verb verb_token_renew;

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "client/connection.h"
+#include "client/possession.h"
 #include "tokens/secret.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
@@ -207,7 +208,11 @@ static int prepare(struct client *client, const struct client_request *request, 
 
 static int transmit(struct client *client, const struct client_request *request, struct error *err)
 {
-    if (connection_send(&client->connection, request, client->deadline_ms, err) == 0)
+    CLEANUP(string_free) char *proof = NULL;
+    struct client_request proven = *request;
+    int result = possession_prove(&client->connection, request, client->deadline_ms, &proof, err);
+    proven.proof = proof;
+    if (result == 0 && connection_send(&client->connection, &proven, client->deadline_ms, err) == 0)
         return 0;
     client_move_on(client);
     return -1;

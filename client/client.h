@@ -48,6 +48,8 @@ struct client_request {
     const char *if_match;        /* or NULL */
     int timeout_ms;              /* for the whole exchange; 0 is 30 s */
     const char *idempotency_key; /* or NULL */
+    const char *run_token;       /* beside a lease: the token whose key to prove, or NULL */
+    const char *proof;           /* the client sets this */
 };
 
 /*

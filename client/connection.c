@@ -107,7 +107,10 @@ static void format_request(const struct address *address, const struct client_re
     buf_printf(out, "%s %s HTTP/1.1\r\nHost: %s\r\n", request->method, request->path,
                address->transport == TRANSPORT_UNIX ? "localhost" : address->place);
     if (request->bearer)
-        buf_printf(out, "Authorization: Bearer %s\r\n", request->bearer);
+        buf_printf(out, "Authorization: %s %s\r\n", request->proof ? "DPoP" : "Bearer",
+                   request->bearer);
+    if (request->proof)
+        buf_printf(out, "DPoP: %s\r\n", request->proof);
     if (request->if_match)
         buf_printf(out, "If-Match: %s\r\n", request->if_match);
     if (request->idempotency_key)

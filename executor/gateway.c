@@ -61,8 +61,9 @@ static pid_t relay_to_server(struct run *run, int inside)
     if (pid != 0)
         return pid;
     struct error ignored;
-    int server =
-        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? lease_connect_confined(&run->lease, &ignored) : -1;
+    int server = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0
+                     ? lease_connect_confined(&run->lease, run->order.token, &ignored)
+                     : -1;
     if (server >= 0)
         copy_both_ways(inside, server);
     _exit(0);

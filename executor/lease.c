@@ -194,11 +194,14 @@ int lease_call(struct lease *lease, const char *verb, const json_t *body, json_t
     return client_call(lease->client, &call, out, err);
 }
 
-int lease_connect_confined(struct lease *lease, struct error *err)
+int lease_connect_confined(struct lease *lease, const char *token, struct error *err)
 {
     CLEANUP(json_free) json_t *body = json_object();
+    CLEANUP(string_free) char *path = route(lease, "confine");
+    struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
+                                  .run_token = token};
     client_disconnect(lease->client);
-    return lease_call(lease, "confine", body, NULL, err) < 0 ? -1 : client_fd(lease->client);
+    return client_call(lease->client, &call, NULL, err) < 0 ? -1 : client_fd(lease->client);
 }
 
 int lease_refresh(struct lease *lease, struct error *err)

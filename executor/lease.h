@@ -45,9 +45,9 @@ int lease_fd(const struct lease *lease);
 
 /*
  * In a child that then only relays bytes: gives a connection that the server itself holds to the
- * run's token and its descendants, or -1.
+ * run's `token` and its descendants, or -1. If that is bound, this proves its key for them.
  */
-MUST_USE int lease_connect_confined(struct lease *lease, struct error *err);
+MUST_USE int lease_connect_confined(struct lease *lease, const char *token, struct error *err);
 
 /* Asks now. A run that is over is ERR_REVOKED. */
 MUST_USE int lease_refresh(struct lease *lease, struct error *err);

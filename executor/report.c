@@ -49,6 +49,7 @@ void report_failure(json_t *report, const struct error *cause)
     case ERR_UNKNOWN_KEY:
     case ERR_EXPIRED:
     case ERR_REVOKED:
+    case ERR_BAD_PROOF:
     case ERR_DENIED:
     case ERR_NEEDS_APPROVAL:
     case ERR_OVER_BUDGET:

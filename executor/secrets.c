@@ -37,7 +37,7 @@ static const struct agent {
 
 static int open_door(struct run *run, struct error *err)
 {
-    return lease_connect_confined(&run->lease, err);
+    return lease_connect_confined(&run->lease, run->order.token, err);
 }
 
 /* "my-api" has MY_API_API_KEY and MY_API_BASE_URL. */

@@ -119,6 +119,7 @@ json_t *entry_to_json(const struct entry *entry, int64_t now_s)
     json_put(object, "expires_at", json_integer(entry_expiry(entry)));
     json_put(object, "repo", json_bytes(claims->repo));
     json_put(object, "home", json_bytes(claims->home));
+    json_put(object, "dpop_jkt", json_bytes(claims->key_id));
     json_put(object, "own", json_from_strings(&claims->own));
     json_put(object, "allow", rights_json(&claims->rights, EFFECT_ALLOW));
     json_put(object, "ask", rights_json(&claims->rights, EFFECT_ASK));

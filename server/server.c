@@ -49,10 +49,11 @@ static int load(struct server *server, struct error *err)
     if (store_open_sqlite(path, &server->store, err) < 0)
         return -1;
     server->writer = writer_new(server->store, &server->state);
-    if (identity_load(server->store, &server->identity, err) < 0 &&
-        (err->code != ERR_NOT_FOUND ||
-         writer_transact(server->writer, install, server->store, err) < 0 ||
-         identity_load(server->store, &server->identity, err) < 0))
+    bool is_new = identity_load(server->store, &server->identity, err) < 0;
+    server->spent_proofs = spent_proofs_new(is_new ? 0 : clock_now_s() + PROOF_SKEW_S);
+    if (is_new && (err->code != ERR_NOT_FOUND ||
+                   writer_transact(server->writer, install, server->store, err) < 0 ||
+                   identity_load(server->store, &server->identity, err) < 0))
         return -1;
     if (managed_policy_load(server, err) < 0)
         return -1;
@@ -156,6 +157,7 @@ void server_free(struct server **server)
     fd_close(&stopping->lock_fd);
 
     state_done(&stopping->state);
+    spent_proofs_free(&stopping->spent_proofs);
     identity_done(&stopping->identity);
     strings_done(&stopping->urls);
     free(stopping->upkeep.admin_id);

@@ -6,6 +6,7 @@
 #include "server/identity.h"
 #include "server/log.h"
 #include "server/rate.h"
+#include "server/spent_proofs.h"
 #include "server/waiters.h"
 #include "server/writer.h"
 
@@ -43,6 +44,7 @@ struct server {
     struct store *store; /* for the writer's thread alone */
     struct state state;
     struct upkeep upkeep;
+    struct spent_proofs *spent_proofs;
     struct writer *writer;
     struct waiters *waiters;
     struct limiter *token_limiter; /* each may be NULL */

@@ -8,6 +8,7 @@
 #include "policy/chain.h"
 #include "policy/name.h"
 #include "policy/pattern.h"
+#include "tokens/key.h"
 
 #define ID_MAX_BYTES 64
 #define INTEGER_MAX ((INT64_C(1) << 53) - 1) /* the largest that every JSON library keeps exact */
@@ -26,6 +27,8 @@ json_t *claims_to_json(const struct claims *claims)
         json_put(value, "repo", json_bytes(claims->repo));
     if (claims->home)
         json_put(value, "home", json_bytes(claims->home));
+    if (claims->key_id)
+        json_put(value, "cnf", json_pack("{so}", "jkt", json_bytes(claims->key_id)));
     json_put(value, "authorization_details", rights_to_json(&claims->rights));
     if (claims->own.count > 0)
         json_put(value, "own", json_from_strings(&claims->own));
@@ -134,29 +137,28 @@ static int read_limits(const json_t *value, struct claims *claims, struct error 
     return limits_from_json(limits, &claims->limits, err);
 }
 
+static int read_binding(const json_t *value, struct claims *claims, struct error *err)
+{
+    static const char *const known[] = {"jkt", NULL};
+    const json_t *confirmation = json_object_get(value, "cnf");
+    if (confirmation && (json_expect_keys(confirmation, known, err) < 0 ||
+                         json_get_text(confirmation, "jkt", REQUIRED, &claims->key_id, err) < 0 ||
+                         key_check_id(claims->key_id, err) < 0))
+        return error_wrap(err, "\"cnf\"");
+    return 0;
+}
+
 int claims_from_json(const json_t *value, struct claims *out, struct error *err)
 {
-    static const char *const known[] = {"iss",
-                                        "aud",
-                                        "sub",
-                                        "iat",
-                                        "exp",
-                                        "jti",
-                                        "ancestors",
-                                        "repo",
-                                        "home",
-                                        "own",
-                                        "unlisted",
-                                        "delegate_only",
-                                        "max_runs",
-                                        "max_children",
-                                        "authorization_details",
-                                        "limits",
-                                        NULL};
+    static const char *const known[] = {
+        "iss",      "aud",           "sub",      "iat",          "exp",
+        "jti",      "ancestors",     "repo",     "home",         "own",
+        "unlisted", "delegate_only", "max_runs", "max_children", "authorization_details",
+        "limits",   "cnf",           NULL};
     CLEANUP(claims_done) struct claims claims = {0};
     if (json_expect_keys(value, known, err) < 0 || read_identity(value, &claims, err) < 0 ||
         read_numbers(value, &claims, err) < 0 || read_rights(value, &claims, err) < 0 ||
-        read_limits(value, &claims, err) < 0 ||
+        read_limits(value, &claims, err) < 0 || read_binding(value, &claims, err) < 0 ||
         get_directory(value, "repo", &claims.repo, err) < 0 ||
         get_directory(value, "home", &claims.home, err) < 0)
         return error_set(err, ERR_MALFORMED, "its claims are wrong: %s", err->message);
@@ -172,6 +174,7 @@ void claims_done(struct claims *claims)
     free(claims->id);
     free(claims->repo);
     free(claims->home);
+    free(claims->key_id);
     strings_done(&claims->ancestors);
     strings_done(&claims->own);
     rights_done(&claims->rights);

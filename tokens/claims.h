@@ -17,6 +17,7 @@ struct claims {
     struct strings ancestors; /* ids, from the root down to the parent */
     char *repo;               /* absolute and normal, or NULL */
     char *home;               /* the same */
+    char *key_id;             /* the thumbprint of the key that it is bound to, or NULL */
     struct rights rights;     /* with the `unlisted` and `delegate_only` claims */
     struct strings own;
     int64_t max_runs;

@@ -21,10 +21,8 @@ static void encode_json(struct buf *out, const json_t *value)
     base64url_encode(out, text.data, text.len);
 }
 
-char *envelope_seal(const struct signing_key *key, const char *type, const json_t *payload)
+static char *seal(const struct signing_key *key, const json_t *header, const json_t *payload)
 {
-    CLEANUP(json_free)
-    json_t *header = json_pack("{ss ss ss}", "alg", "EdDSA", "typ", type, "kid", key->public.id);
     struct buf text = {0};
     encode_json(&text, header);
     buf_add_char(&text, '.');
@@ -35,6 +33,21 @@ char *envelope_seal(const struct signing_key *key, const char *type, const json_
     buf_add_char(&text, '.');
     base64url_encode(&text, signature, sizeof(signature));
     return buf_take(&text);
+}
+
+char *envelope_seal(const struct signing_key *key, const char *type, const json_t *payload)
+{
+    CLEANUP(json_free)
+    json_t *header = json_pack("{ss ss ss}", "alg", "EdDSA", "typ", type, "kid", key->public.id);
+    return seal(key, header, payload);
+}
+
+char *envelope_seal_with_key(const struct signing_key *key, const char *type, const json_t *payload)
+{
+    CLEANUP(json_free)
+    json_t *header =
+        json_pack("{ss ss so}", "alg", "EdDSA", "typ", type, "jwk", key_to_jwk(&key->public));
+    return seal(key, header, payload);
 }
 
 static int split(struct span text, struct parts *out, struct error *err)
@@ -72,7 +85,12 @@ static int check_header(const json_t *header, const char *type, struct error *er
     if (strcmp(json_peek_text(header, "typ"), type) != 0)
         return error_set(err, ERR_MALFORMED, "its \"typ\" is \"%.40s\", not \"%s\"",
                          json_peek_text(header, "typ"), type);
-    /* Refusing all else covers `crit`, and every member that would bring a key of its own. */
+    return 0;
+}
+
+/* Refusing all else covers `crit`, and every member that would bring a key of its own. */
+static int require_key_id_alone(const json_t *header, struct error *err)
+{
     if (!json_peek_text(header, "kid")[0] || json_object_size(header) != 3)
         return error_set(err, ERR_MALFORMED,
                          "its header must hold \"alg\", \"typ\" and \"kid\", and nothing else");
@@ -87,12 +105,23 @@ static int read_header(const char *type, struct span text, struct parts *parts, 
     return check_header(*header, type, err);
 }
 
+static int open_parts(const struct public_key *key, const struct parts *parts, json_t **payload,
+                      struct error *err)
+{
+    CLEANUP(buf_done) struct buf signature = {0};
+    if (!base64url_decode(&signature, parts->signature) || signature.len != KEY_SIGNATURE_BYTES ||
+        !key_verify(key, parts->signed_text, (const uint8_t *)signature.data))
+        return error_set(err, ERR_BAD_SIGNATURE,
+                         "its signature does not match, so it was altered or cut short");
+    return decode_object(parts->payload, "payload", payload, err);
+}
+
 int envelope_open(const struct keyring *keys, const char *type, struct span text, json_t **payload,
                   struct error *err)
 {
     struct parts parts;
     CLEANUP(json_free) json_t *header = NULL;
-    if (read_header(type, text, &parts, &header, err) < 0)
+    if (read_header(type, text, &parts, &header, err) < 0 || require_key_id_alone(header, err) < 0)
         return -1;
 
     const struct public_key *key = keyring_find(keys, json_peek_text(header, "kid"));
@@ -100,13 +129,22 @@ int envelope_open(const struct keyring *keys, const char *type, struct span text
         return error_set(
             err, ERR_UNKNOWN_KEY,
             "it was signed with an unknown key: a revoked one, or one of another installation");
+    return open_parts(key, &parts, payload, err);
+}
 
-    CLEANUP(buf_done) struct buf signature = {0};
-    if (!base64url_decode(&signature, parts.signature) || signature.len != KEY_SIGNATURE_BYTES ||
-        !key_verify(key, parts.signed_text, (const uint8_t *)signature.data))
-        return error_set(err, ERR_BAD_SIGNATURE,
-                         "its signature does not match, so it was altered or cut short");
-    return decode_object(parts.payload, "payload", payload, err);
+int envelope_open_with_key(const char *type, struct span text, struct public_key *key,
+                           json_t **payload, struct error *err)
+{
+    struct parts parts;
+    CLEANUP(json_free) json_t *header = NULL;
+    if (read_header(type, text, &parts, &header, err) < 0)
+        return -1;
+    const json_t *jwk = json_object_get(header, "jwk");
+    if (json_object_get(header, "crit") || json_object_get(jwk, "d"))
+        return error_set(err, ERR_MALFORMED, "its header has \"crit\" or a private key");
+    if (key_from_jwk(jwk, key, err) < 0)
+        return error_set(err, ERR_MALFORMED, "its \"jwk\": %s", err->message);
+    return open_parts(key, &parts, payload, err);
 }
 
 int envelope_key_id(const char *type, struct span text, char **out, struct error *err)
@@ -122,7 +160,7 @@ int envelope_peek(const char *type, struct span text, json_t **payload, struct e
 {
     struct parts parts;
     CLEANUP(json_free) json_t *header = NULL;
-    if (read_header(type, text, &parts, &header, err) < 0)
+    if (read_header(type, text, &parts, &header, err) < 0 || require_key_id_alone(header, err) < 0)
         return -1;
     return decode_object(parts.payload, "payload", payload, err);
 }

@@ -54,6 +54,41 @@ bool key_verify(const struct public_key *key, struct span message,
                                        key->bytes) == 0;
 }
 
+json_t *key_to_jwk(const struct public_key *key)
+{
+    CLEANUP(buf_done) struct buf point = {0};
+    base64url_encode(&point, key->bytes, sizeof(key->bytes));
+    return json_pack("{ss ss ss}", "kty", "OKP", "crv", "Ed25519", "x", buf_text(&point));
+}
+
+static bool is_ed25519(const json_t *jwk)
+{
+    return strcmp(json_peek_text(jwk, "kty"), "OKP") == 0 &&
+           strcmp(json_peek_text(jwk, "crv"), "Ed25519") == 0;
+}
+
+int key_from_jwk(const json_t *jwk, struct public_key *out, struct error *err)
+{
+    if (!is_ed25519(jwk))
+        return error_set(err, ERR_USAGE, "expected the \"kty\" OKP and the \"crv\" Ed25519");
+    CLEANUP(buf_done) struct buf point = {0};
+    if (!base64url_decode(&point, span_of(json_peek_text(jwk, "x"))) ||
+        point.len != KEY_PUBLIC_BYTES)
+        return error_set(err, ERR_USAGE, "\"x\" must be %d bytes in base64url", KEY_PUBLIC_BYTES);
+    memcpy(out->bytes, point.data, sizeof(out->bytes));
+    derive_id(out);
+    return 0;
+}
+
+int key_check_id(const char *id, struct error *err)
+{
+    CLEANUP(buf_done) struct buf hash = {0};
+    if (!base64url_decode(&hash, span_of(id)) || hash.len != crypto_hash_sha256_BYTES)
+        return error_set(err, ERR_USAGE,
+                         "expected a key's thumbprint, as `writ token key` prints it");
+    return 0;
+}
+
 struct keyring *keyring_new(const char *issuer)
 {
     if (sodium_init() < 0)
@@ -81,29 +116,22 @@ json_t *keyring_to_jwks(const struct keyring *keyring)
 {
     json_t *keys = json_array();
     for (size_t i = 0; i < keyring->count; i++) {
-        CLEANUP(buf_done) struct buf point = {0};
-        base64url_encode(&point, keyring->keys[i].bytes, KEY_PUBLIC_BYTES);
         /* No `alg`: libraries disagree on its name, and find no key when it is not theirs. */
-        json_array_append_new(keys,
-                              json_pack("{ss ss ss ss ss}", "kty", "OKP", "crv", "Ed25519", "use",
-                                        "sig", "kid", keyring->keys[i].id, "x", buf_text(&point)));
+        json_t *jwk = key_to_jwk(&keyring->keys[i]);
+        json_put(jwk, "use", json_string("sig"));
+        json_put(jwk, "kid", json_string(keyring->keys[i].id));
+        json_array_append_new(keys, jwk);
     }
     return json_pack("{so so}", "keys", keys, "issuer", json_bytes(keyring->issuer));
 }
 
 static int add_jwk(struct keyring *keyring, const json_t *jwk, struct error *err)
 {
-    if (strcmp(json_peek_text(jwk, "kty"), "OKP") != 0 ||
-        strcmp(json_peek_text(jwk, "crv"), "Ed25519") != 0)
-        return 0;
-
-    CLEANUP(buf_done) struct buf point = {0};
-    if (!base64url_decode(&point, span_of(json_peek_text(jwk, "x"))) ||
-        point.len != KEY_PUBLIC_BYTES)
-        return error_set(err, ERR_USAGE, "\"x\" must be %d bytes in base64url", KEY_PUBLIC_BYTES);
     struct public_key key;
-    memcpy(key.bytes, point.data, sizeof(key.bytes));
-    derive_id(&key);
+    if (!is_ed25519(jwk))
+        return 0;
+    if (key_from_jwk(jwk, &key, err) < 0)
+        return -1;
     if (strcmp(json_peek_text(jwk, "kid"), key.id) != 0)
         return error_set(err, ERR_USAGE, "\"kid\" must be the key's thumbprint, %s", key.id);
     keyring_add(keyring, &key);

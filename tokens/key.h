@@ -30,6 +30,15 @@ void key_sign(const struct signing_key *key, struct span message,
 MUST_USE bool key_verify(const struct public_key *key, struct span message,
                          const uint8_t signature[KEY_SIGNATURE_BYTES]);
 
+/* A new {"kty","crv","x"}. */
+MUST_USE json_t *key_to_jwk(const struct public_key *key);
+
+/* ERR_USAGE unless it is an Ed25519 key. */
+MUST_USE int key_from_jwk(const json_t *jwk, struct public_key *out, struct error *err);
+
+/* ERR_USAGE unless `id` has the form of a thumbprint. */
+MUST_USE int key_check_id(const char *id, struct error *err);
+
 /* Threads may share one that nobody adds to. */
 struct keyring {
     char *issuer;

@@ -44,6 +44,13 @@ uint64_t secret_quick_hash(const struct quick_key *key, struct span data)
     return hash;
 }
 
+struct digest secret_sha256(struct span data)
+{
+    struct digest digest;
+    crypto_hash_sha256(digest.bytes, (const uint8_t *)data.data, data.len);
+    return digest;
+}
+
 bool digest_equals(const struct digest *left, const struct digest *right)
 {
     return sodium_memcmp(left->bytes, right->bytes, sizeof(left->bytes)) == 0;

@@ -34,6 +34,9 @@ struct quick_key {
 /* SipHash: for a table whose keys an adversary chooses. */
 uint64_t secret_quick_hash(const struct quick_key *key, struct span data);
 
+/* Where a standard names it. */
+struct digest secret_sha256(struct span data);
+
 /* In constant time. */
 bool digest_equals(const struct digest *left, const struct digest *right);
 

@@ -145,17 +145,12 @@ static int read_input(struct call *call, struct error *err)
                             err);
 }
 
-static int admit_caller(struct call *call, struct error *err)
-{
-    return access_identify(call, err) < 0 ? -1 : access_authorize(call, err);
-}
-
 static int read_stage(struct call *call, struct error *err)
 {
     READING(&call->server->state);
     if (dialect_of(call)->prepare && dialect_of(call)->prepare(call, err) < 0)
         return -1;
-    if (admit_caller(call, err) < 0) {
+    if (access_identify(call, err) < 0 || access_authorize(call, err) < 0) {
         struct error ignored;
         throttle_failure(call, err);
         if (refusal_is_kept(call) && read_input(call, &ignored) < 0)
@@ -211,7 +206,7 @@ static size_t body_limit(void *context, struct exchange *exchange)
         return BODY_MAX_BYTES;
     CLEANUP(call_free) struct call *call = call_new(context, exchange);
     READING(&call->server->state);
-    return admit_caller(call, &call->job.err) < 0 ? BODY_MAX_BYTES : route->max_body_bytes;
+    return access_is_likely(call) ? route->max_body_bytes : BODY_MAX_BYTES;
 }
 
 static void refuse(struct exchange *exchange, const struct error *why)

@@ -40,17 +40,25 @@ void call_put_decision(struct call *call, const struct decision *decision)
     call_put(call, "rule", json_bytes(decision->rule));
 }
 
-char *call_origin(const struct call *call)
+char *call_url(const struct call *call, const char *path)
 {
     const char *host = http_header(call->exchange, "Host");
-    return xasprintf("http://%s", host ? host : "localhost");
+    return xasprintf("http%s://%s%s", http_transport(call->exchange) == HTTP_TLS ? "s" : "",
+                     host ? host : "localhost", path);
 }
 
 void call_put_url(struct call *call, const char *key, const char *path)
 {
-    CLEANUP(string_free) char *origin = call_origin(call);
-    CLEANUP(string_free) char *url = xasprintf("%s%s", origin, path);
+    CLEANUP(string_free) char *url = call_url(call, path);
     call_put(call, key, json_bytes(url));
+}
+
+struct span call_authorization(const struct call *call, const char *scheme)
+{
+    const char *header = http_header(call->exchange, "Authorization");
+    size_t len = strlen(scheme);
+    bool matches = header && strncasecmp(header, scheme, len) == 0 && header[len] == ' ';
+    return span_trim(span_of(matches ? header + len : ""));
 }
 
 int call_require_type(const struct call *call, const char *type, struct error *err)
@@ -142,6 +150,10 @@ void call_free(struct call **call)
     free(freeing->id);
     json_decref(freeing->body);
     json_decref(freeing->query);
+    json_decref(freeing->form);
+    secret_free(&freeing->credential);
+    free(freeing->guarded_url);
+    proof_done(&freeing->proof);
     free(freeing->token);
     free(freeing->actor);
     json_decref(freeing->reply);

@@ -14,9 +14,16 @@ struct call {
     json_t *body;  /* an object with none but the route's fields */
     json_t *query; /* the same for its parameters, as strings */
 
+    /* What a dialect may find before the caller is known. Each may be NULL. */
+    json_t *form;
+    char *credential;           /* in place of the Authorization header's */
+    const char *guarded_method; /* of another request, for which a DPoP proof was made */
+    char *guarded_url;
+
     /* Whom the credential was issued to, dead or alive. NULL without a token. */
     char *token;
     char *actor;
+    struct proof proof; /* valid, if it has an id */
 
     /* Renewed before each handler, and not to be kept beyond it. */
     int64_t now_s;
@@ -85,11 +92,12 @@ int64_t call_long_poll_ms(const struct call *call);
 void call_put(struct call *call, const char *key, json_t *value);
 void call_put_decision(struct call *call, const struct decision *decision);
 
-/* The scheme and host by which the caller reached the server. The caller owns the text. */
-MUST_USE char *call_origin(const struct call *call);
-
-/* Sets a member of the reply to the URL of `path`. */
+/* The URL by which the caller reaches `path`. The second makes it a member of the reply. */
+MUST_USE char *call_url(const struct call *call, const char *path);
 void call_put_url(struct call *call, const char *key, const char *path);
+
+/* What follows `scheme` in the Authorization header. Empty if that has another. */
+struct span call_authorization(const struct call *call, const char *scheme);
 
 /* ERR_USAGE unless the body has this media type. */
 MUST_USE int call_require_type(const struct call *call, const char *type, struct error *err);

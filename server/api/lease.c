@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "policy/grant.h"
+#include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/api/runs.h"
 #include "server/changes.h"
@@ -96,6 +97,8 @@ int lease_confine(struct call *call, struct error *err)
     const struct run *run = table_find(&call->server->state.runs_by_id, call->id);
     if (!run)
         return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->id);
+    if (access_require_run_key(call, run, err) < 0)
+        return -1;
     http_set_label(call->exchange, run->token);
     return 0;
 }

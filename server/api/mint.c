@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "policy/mint.h"
 #include "policy/name.h"
+#include "server/api/access.h"
 #include "server/api/revoke.h"
 #include "server/api/routes.h"
 #include "server/api/tokens.h"
@@ -82,6 +83,18 @@ static int read_places(const struct call *call, const struct entry *parent, stru
     return 0;
 }
 
+/* The child of a bound token is bound too, by default to the same key. */
+static int read_binding(const struct call *call, const struct entry *parent, struct claims *claims,
+                        struct error *err)
+{
+    if (json_get_text(call->body, "dpop_jkt", OPTIONAL, &claims->key_id, err) < 0 ||
+        (claims->key_id && key_check_id(claims->key_id, err) < 0))
+        return -1;
+    if (!claims->key_id && parent)
+        claims->key_id = xstrdup_optional(parent->record->claims.key_id);
+    return access_keep_bound(call, claims->key_id, err);
+}
+
 static int build_record(const struct call *call, const struct entry *parent, struct record *record,
                         struct error *err)
 {
@@ -89,6 +102,7 @@ static int build_record(const struct call *call, const struct entry *parent, str
     struct claims *claims = &record->claims;
     CLEANUP(owned_options_done) struct owned_options owned = {0};
     if (read_options(body, &owned, err) < 0 || read_places(call, parent, claims, err) < 0 ||
+        read_binding(call, parent, claims, err) < 0 ||
         tokens_read_expiry(call, parent, &claims->expires_s, err) < 0 ||
         json_get_integer(body, "max_runs", OPTIONAL, 0, BUDGET_MAX, &claims->max_runs, err) < 0 ||
         json_get_integer(body, "max_children", OPTIONAL, 0, BUDGET_MAX, &claims->max_children,
@@ -209,6 +223,7 @@ static int replay(struct call *call, const char *body_text, const char *id, stru
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
     CLEANUP(secret_free) char *token = NULL;
     if (entry_fetch(call->server->store, id, &entry, err) < 0 ||
+        access_keep_bound(call, entry->record->claims.key_id, err) < 0 ||
         copy_newest(call->server, entry, &token, err) < 0)
         return -1;
     tokens_reply(call, entry, token);

@@ -1,5 +1,8 @@
 #include "server/api/problem.h"
 
+#include <string.h>
+
+#include "base/alloc.h"
 #include "server/api/routes.h"
 
 struct status {
@@ -19,6 +22,8 @@ static struct status status_of(enum error_code code)
     case ERR_UNKNOWN_KEY:
     case ERR_EXPIRED:
     case ERR_REVOKED:
+    case ERR_BAD_PROOF:
+    case ERR_NEEDS_NONCE:
         return (struct status){401, "Unauthorized"};
     case ERR_DENIED:
     case ERR_NEEDS_APPROVAL:
@@ -58,12 +63,29 @@ static void reply(struct exchange *exchange, struct status status, const struct 
     http_reply(exchange, &response);
 }
 
+unsigned problem_status(enum error_code code)
+{
+    return status_of(code).number;
+}
+
+void problem_challenge(struct exchange *exchange, enum error_code code)
+{
+    const char *given = http_header(exchange, "Authorization");
+    bool of_proof = code == ERR_BAD_PROOF || code == ERR_NEEDS_NONCE;
+    CLEANUP(string_free) char *challenge = NULL;
+    if (of_proof || (given && strncasecmp(given, "DPoP ", strlen("DPoP ")) == 0))
+        challenge = xasprintf("DPoP error=\"%s\", algs=\"EdDSA Ed25519\"",
+                              of_proof ? error_code_name(code) : "invalid_token");
+    else
+        challenge = xstrdup(code == ERR_NO_TOKEN ? "Bearer" : "Bearer error=\"invalid_token\"");
+    http_add_header(exchange, "WWW-Authenticate", challenge);
+}
+
 void problem_reply(struct exchange *exchange, const struct error *err, json_t *members)
 {
     struct status status = status_of(err->code);
     if (status.number == 401)
-        http_add_header(exchange, "WWW-Authenticate",
-                        err->code == ERR_NO_TOKEN ? "Bearer" : "Bearer error=\"invalid_token\"");
+        problem_challenge(exchange, err->code);
     reply(exchange, status, err, members);
 }
 

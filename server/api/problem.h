@@ -4,6 +4,11 @@
 #include "base/json.h"
 #include "server/http/http.h"
 
+unsigned problem_status(enum error_code code);
+
+/* Adds the WWW-Authenticate header that a 401 needs. */
+void problem_challenge(struct exchange *exchange, enum error_code code);
+
 /* `members` adds to the document, and may be NULL. */
 void problem_reply(struct exchange *exchange, const struct error *err, json_t *members);
 

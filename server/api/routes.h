@@ -42,6 +42,23 @@ int keys_list(struct call *call, struct error *err);
 int keys_rotate(struct call *call, struct error *err);
 int keys_revoke(struct call *call, struct error *err);
 
+/* oauth.c */
+#define OAUTH_GRANT_TYPE "urn:ietf:params:oauth:grant-type:token-exchange"
+extern const struct dialect oauth_introspect_dialect;
+extern const struct dialect oauth_revoke_dialect;
+int oauth_metadata(struct call *call, struct error *err);
+int oauth_nonce(struct call *call, struct error *err);
+int oauth_introspect(struct call *call, struct error *err);
+int oauth_revoke(struct call *call, struct error *err);
+
+/* oauth_exchange.c */
+extern const struct dialect oauth_exchange_dialect;
+int oauth_exchange(struct call *call, struct error *err);
+
+/* forward_auth.c */
+extern const struct dialect forward_auth_dialect;
+int forward_auth_decide(struct call *call, struct error *err);
+
 /* check.c */
 int check_decide(struct call *call, struct error *err);
 

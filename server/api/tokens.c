@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "policy/mint.h"
+#include "server/api/access.h"
 #include "server/api/routes.h"
 
 #define TTL_DEFAULT_S 3600
@@ -147,7 +148,7 @@ static int fetch_amendable(const struct call *call, struct entry **out, struct e
                          "minted it, or an admin");
     if (entry_require_live(*out, call->now_s, err) < 0)
         return error_set(err, ERR_CONFLICT, "a dead token stays dead: %s", err->message);
-    return 0;
+    return access_keep_bound(call, (*out)->record->claims.key_id, err);
 }
 
 int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,

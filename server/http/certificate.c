@@ -144,6 +144,16 @@ void certificate_attach(const struct certificate *certificate, void *session)
     gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, certificate->present);
 }
 
+bool certificate_covers(const struct certificate *certificate, const char *host)
+{
+    gnutls_datum_t first;
+    CLEANUP(leaf_free) gnutls_x509_crt_t leaf = NULL;
+    return gnutls_certificate_get_crt_raw(certificate->present, 0, 0, &first) == 0 &&
+           gnutls_x509_crt_init(&leaf) == 0 &&
+           gnutls_x509_crt_import(leaf, &first, GNUTLS_X509_FMT_DER) == 0 &&
+           gnutls_x509_crt_check_hostname(leaf, host);
+}
+
 void certificate_free(struct certificate **certificate)
 {
     struct certificate *freeing = TAKE(*certificate);

@@ -1,7 +1,5 @@
 #include "server/http/head.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -12,9 +10,12 @@ static const char *const single_headers[] = {
     [CONTENT_LENGTH] = "Content-Length",
     [TRANSFER_ENCODING] = "Transfer-Encoding",
     "Authorization",
+    "DPoP",
     "Host",
     "Idempotency-Key",
     "If-Match",
+    "X-Forwarded-Method",
+    "X-Forwarded-Uri",
 };
 
 struct header_scan {
@@ -57,19 +58,8 @@ int head_check(struct MHD_Connection *socket, int64_t *length, struct error *err
 
 static int percent_decode(const char *text, struct buf *out, struct error *err)
 {
-    for (; *text; text++) {
-        if (*text != '%') {
-            buf_add_char(out, *text);
-            continue;
-        }
-        long byte = 0;
-        if (isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]))
-            byte = strtol((char[]){text[1], text[2], '\0'}, NULL, 16);
-        if (byte == 0)
-            return error_set(err, ERR_USAGE, "in a query, %% needs two hex digits other than 00");
-        buf_add_char(out, (char)byte);
-        text += 2;
-    }
+    if (!text_percent_decode(text, out))
+        return error_set(err, ERR_USAGE, "in a query, %% needs two hex digits other than 00");
     return 0;
 }
 

@@ -39,6 +39,13 @@ class Secrets(NetTest):
         self.assertIn("no secret", self.sh(token, FETCH).stdout)
         self.assertIn("no secret", self.writ("secret", "rm", "my-api", status=1).stderr)
 
+    def test_a_bound_token_reaches_the_broker_from_its_sandbox_alone(self):
+        self.writ("secret", "set", "my-api", "--url", start_upstream(self).url, input=KEY)
+        token = self.mint("worker", "--bind", "--allow", "secret:my-api")
+        self.assertEqual(self.sh(token, FETCH).stdout, "answer")
+        problem = self.api("GET", "/v1/broker/my-api/x", token, status=401)
+        self.assertEqual(problem["code"], "invalid_dpop_proof")
+
     def test_https_is_verified_and_its_session_keys_are_not_logged(self):
         authority, log = self.scratch / "authority.pem", self.scratch / "keys.log"
         upstream = start_upstream(self, address=(SITE, 443), tls=make_certificate(authority))
