@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,6 +49,12 @@ int run_plan(struct run *run, struct plan *plan, struct error *err)
     worktree_add_identity(run->worktree, &plan->manifest);
     if (!worktree_layout(run->worktree)->has_git || !plan->shows_git)
         return 0;
+    if (run->backend->in_place && strcmp(run->worktree_name, ".") == 0)
+        return error_set(
+            err, ERR_UNSUPPORTED,
+            "the backend \"%s\" cannot enforce worktree:. since it cannot put a private "
+            "git directory over the main checkout's; pass --worktree NAME",
+            run->backend->name);
     if (worktree_enter(run->worktree, &plan->hidden, &plan->manifest, err) < 0)
         return -1;
     publisher_begin(run);
@@ -94,6 +101,7 @@ static int make_manifest(struct run *run, struct plan *plan, struct error *err)
     if (run_plan(run, plan, err) < 0)
         return -1;
     manifest_set_variable(&plan->manifest, "WRIT_RUN", run->lease.run);
+    plan->manifest.spool = path_join(run->writ_home, "tmp");
     add_limits(run, &plan->manifest);
     for (size_t i = 0; i < plan->team_directories.count; i++)
         if (directory_make(plan->team_directories.items[i], err) < 0)

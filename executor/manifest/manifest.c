@@ -63,10 +63,24 @@ const struct mount *manifest_find(const struct manifest *manifest, size_t count,
     return NULL;
 }
 
+const struct mount *manifest_outer(const struct manifest *manifest, const struct mount *mount)
+{
+    return manifest_find(manifest, (size_t)(mount - manifest->mounts), mount->path);
+}
+
+bool mount_is_bound(const struct mount *mount)
+{
+    return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_SHARED;
+}
+
+bool mount_is_moved(const struct mount *mount)
+{
+    return mount_is_bound(mount) && strcmp(mount->path, mount->source) != 0;
+}
+
 bool manifest_in_private_place(const struct manifest *manifest, const struct mount *mount)
 {
-    const struct mount *outer =
-        manifest_find(manifest, (size_t)(mount - manifest->mounts), mount->path);
+    const struct mount *outer = manifest_outer(manifest, mount);
     return !outer || outer->kind == MOUNT_FRAME || outer->kind == MOUNT_SCRATCH ||
            outer->kind == MOUNT_HIDE || strcmp(outer->path, outer->source) != 0;
 }
@@ -86,5 +100,7 @@ void manifest_done(struct manifest *manifest)
     free(manifest->directory);
     strings_done(&manifest->environment);
     strings_done(&manifest->cgroups);
+    strings_done(&manifest->signposts);
+    free(manifest->spool);
     *manifest = (struct manifest){0};
 }

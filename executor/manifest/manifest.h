@@ -38,6 +38,11 @@ struct manifest {
     struct limits limits;       /* those that no control group holds */
     struct strings cgroups;     /* directories of control groups to join */
     enum egress_need egress;
+
+    /* Small files with a path at the end of each line. A backend that cannot mount restates them.
+     */
+    struct strings signposts;
+    char *spool; /* on the host and out of every command's reach, for a backend's files; or NULL */
 };
 
 /* A NULL `source` is `path`. Missing mount points are made only in frames and private places. */
@@ -58,6 +63,15 @@ void manifest_add_system(struct manifest *manifest);
 
 /* The mount in which `path` lies, of the first `count`; NULL for the root. Pins do not count. */
 const struct mount *manifest_find(const struct manifest *manifest, size_t count, const char *path);
+
+/* The mount that this one lies in, or NULL. */
+const struct mount *manifest_outer(const struct manifest *manifest, const struct mount *mount);
+
+/* Whether it shows a file or directory of the host's. */
+bool mount_is_bound(const struct mount *mount);
+
+/* Whether it shows one under another path than its own. */
+bool mount_is_moved(const struct mount *mount);
 
 /* Whether something may be created at this mount's path: never in a directory of the user's. */
 bool manifest_in_private_place(const struct manifest *manifest, const struct mount *mount);

@@ -8,13 +8,21 @@
 #include "executor/sandbox/sandbox.h"
 
 const struct backend *const backends[] = {
-    &backend_native, &backend_bubblewrap, &backend_seatbelt, &backend_none, NULL,
+    &backend_native, &backend_bubblewrap, &backend_landlock, &backend_seatbelt, &backend_none, NULL,
 };
+
+/* Our own helpers have no token that could name a weaker backend, and need one where it is all. */
+static const struct backend *choose_for_helpers(void)
+{
+    struct error ignored;
+    char *names[] = {(char *)backend_landlock.name, NULL};
+    return backend_choose(&(struct strings){names, COUNT(names) - 1}, true, &ignored);
+}
 
 int backend_find(const char *name, const struct backend **out, struct error *err)
 {
     if (!name) {
-        *out = backend_choose(&(struct strings){0}, true, err);
+        *out = choose_for_helpers();
         return 0;
     }
     CLEANUP(buf_done) struct buf names = {0};
@@ -73,10 +81,9 @@ const struct backend *backend_choose(const struct strings *named, bool wildcard,
 
 const struct backend *backend_for_helpers(const struct backend *backend)
 {
-    struct error ignored;
     if (!backend->isolates || backend->preference >= PREFER_IF_NAMED)
         return backend;
-    return backend_choose(&(struct strings){0}, true, &ignored);
+    return choose_for_helpers();
 }
 
 int backend_call(const struct backend *backend, const struct manifest *manifest,

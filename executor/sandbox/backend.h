@@ -23,6 +23,7 @@ struct backend {
     bool isolates;       /* false: the command sees the host, and so the real repository */
     bool applies_limits; /* itself, so it gets no control group from us */
     bool has_egress;     /* it has a network namespace that we can enter, and our init in it */
+    bool in_place;       /* it cannot mount, so it shows the host's files where they are */
     enum preference preference;
 
     /* Starts a child that speaks init.h's messages on `channel`. Gives its pid, or -1. */
@@ -37,6 +38,7 @@ struct backend {
 
 extern const struct backend backend_native;
 extern const struct backend backend_bubblewrap;
+extern const struct backend backend_landlock;
 extern const struct backend backend_seatbelt;
 extern const struct backend backend_none;
 

@@ -21,13 +21,20 @@ int contained_begin(int *network, struct error *err)
     return 0;
 }
 
-int contained_confine(int rules, struct error *err)
+int contained_drop_capabilities(struct error *err)
 {
     /* With no_new_privs, not even uid 0 gets a capability back from exec. */
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capset, &header, none) < 0)
         return error_errno(err, "cannot drop privileges");
+    return 0;
+}
+
+int contained_confine(int rules, struct error *err)
+{
+    if (contained_drop_capabilities(err) < 0)
+        return -1;
     return rules >= 0 && landlock_enforce(rules, err) < 0 ? -1 : seccomp_enforce(err);
 }
 

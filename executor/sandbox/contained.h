@@ -6,6 +6,9 @@
 /* Gives a descriptor of the network, which others may join, and closes /proc/1 to the command. */
 MUST_USE int contained_begin(int *network, struct error *err);
 
+/* For good, and so that no program gets one back. */
+MUST_USE int contained_drop_capabilities(struct error *err);
+
 /* Drops every capability, and enforces the Landlock `rules`, unless they are -1, and seccomp. */
 MUST_USE int contained_confine(int rules, struct error *err);
 

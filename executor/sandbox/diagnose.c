@@ -12,6 +12,8 @@
 #include "executor/sandbox/namespaces.h"
 
 #define TRIAL_TIMEOUT_MS 30000
+#define TRIAL_SCRIPT \
+    "! (: <\"$0\") && ! (: >>/etc/passwd) && { (echo >\"$0\"); echo >\"${TMPDIR:-/tmp}/own\"; }"
 
 static void add_check(json_t *checks, const char *name, bool required, bool ok, const char *detail,
                       const char *remedy)
@@ -66,7 +68,7 @@ static void check_seccomp(json_t *checks)
               "use a kernel built with CONFIG_SECCOMP_FILTER");
 }
 
-/* Runs a shell that must write its own /tmp, and must not see a file in the host's. */
+/* Runs a shell that must write a temporary file of its own, and must not open one of the host's. */
 int backend_try(const struct backend *backend, struct error *err)
 {
     char canary[] = "/tmp/writ-canary-XXXXXX";
@@ -77,8 +79,7 @@ int backend_try(const struct backend *backend, struct error *err)
 
     CLEANUP(manifest_done) struct manifest manifest = {0};
     manifest_add_system(&manifest);
-    char *words[] = {"/bin/sh", "-c", "! test -e \"$0\" && ! test -w /etc && echo >\"$0\"", canary,
-                     NULL};
+    char *words[] = {"/bin/sh", "-c", TRIAL_SCRIPT, canary, NULL};
     struct strings command = {words, COUNT(words) - 1};
     int status = 0;
     int result = backend_call(backend, &manifest, &command, (int[]){null, null, null},
@@ -96,7 +97,7 @@ json_t *backend_diagnose(void)
     check_landlock(checks);
     check_seccomp(checks);
 
-    const char *usable = NULL;
+    CLEANUP(string_free) char *usable = NULL;
     for (const struct backend *const *backend = backends; *backend; backend++) {
         if ((*backend)->preference == PREFER_NEVER)
             continue;
@@ -107,7 +108,10 @@ json_t *backend_diagnose(void)
                   ok ? "a trial command ran, and could not reach a canary file" : err.message,
                   "see the checks above");
         if (ok && !usable && (*backend)->preference != PREFER_IF_ALONE)
-            usable = (*backend)->name;
+            usable = xasprintf("%s%s", (*backend)->name,
+                               (*backend)->preference == PREFER_IF_NAMED
+                                   ? ", only for tokens that name it in a `sandbox:` right"
+                                   : "");
     }
     add_check(checks, "sandbox", true, usable, usable ? usable : "no backend works here",
               "mend one of the backends above");

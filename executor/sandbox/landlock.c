@@ -7,12 +7,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "executor/sandbox/mount_api.h"
+
 /* The kernel's interface, which is newer than most systems' headers. */
 enum {
     FS_EXECUTE = 1 << 0,
     FS_WRITE_FILE = 1 << 1,
     FS_READ_FILE = 1 << 2,
     FS_READ_DIR = 1 << 3,
+    FS_REMOVE_DIR = 1 << 4,
+    FS_REMOVE_FILE = 1 << 5,
     FS_TRUNCATE = 1 << 14,
     FS_IOCTL_DEV = 1 << 15,
     FS_RESOLVE_UNIX = 1 << 16,
@@ -20,6 +25,7 @@ enum {
     FS_FOR_FILES =
         FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV | FS_RESOLVE_UNIX,
 
+    SCOPE_ABSTRACT_SOCKET = 1 << 0,
     SCOPE_SIGNAL = 1 << 1,
     ASK_VERSION = 1 << 0,
     RULE_PATH_BENEATH = 1,
@@ -40,7 +46,6 @@ struct __attribute__((packed)) path_rule {
 #define OLDEST_ABI 2
 #define ABI_TRUNCATE 3
 #define ABI_IOCTL_DEV 5
-#define ABI_SCOPES 6
 
 const char landlock_remedy[] = "use Linux 5.19 or later, with `landlock` in the list of the "
                                "kernel's `lsm=` boot parameter";
@@ -52,6 +57,7 @@ static const uint64_t rights_for[] = {
     [LANDLOCK_PROC] = FS_READ_DIR | FS_READ_FILE | FS_WRITE_FILE | FS_TRUNCATE,
     [LANDLOCK_WRITE] = FS_ALL & ~FS_RESOLVE_UNIX,
     [LANDLOCK_SHARE] = FS_ALL,
+    [LANDLOCK_PRUNE] = FS_REMOVE_DIR | FS_REMOVE_FILE,
 };
 
 enum landlock_access landlock_access_for(enum mount_kind kind)
@@ -92,15 +98,25 @@ int landlock_probe(int *abi, struct error *err)
                                            : "not available here");
 }
 
-int landlock_open(int *rules, struct error *err)
+static int open_scoped(uint64_t scopes, int *rules, struct error *err)
 {
     int abi = 0;
     if (landlock_probe(&abi, err) < 0)
         return error_set(err, ERR_UNSUPPORTED, "%s\n  %s", err->message, landlock_remedy);
     struct ruleset ruleset = {.files = known_rights(abi),
-                              .scopes = abi >= ABI_SCOPES ? SCOPE_SIGNAL : 0};
+                              .scopes = abi >= LANDLOCK_ABI_SCOPES ? scopes : 0};
     *rules = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);
     return *rules < 0 ? error_errno(err, "cannot create a Landlock ruleset") : 0;
+}
+
+int landlock_open(int *rules, struct error *err)
+{
+    return open_scoped(SCOPE_SIGNAL, rules, err);
+}
+
+int landlock_open_on_host(int *rules, struct error *err)
+{
+    return open_scoped(SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET, rules, err);
 }
 
 static int add_rule(int rules, int fd, uint64_t rights)
@@ -117,6 +133,14 @@ int landlock_allow(int rules, int fd, enum landlock_access access, struct error 
                  rights_for[access] & (S_ISDIR(status.st_mode) ? FS_ALL : FS_FOR_FILES)) < 0)
         return error_errno(err, "cannot add a Landlock rule");
     return 0;
+}
+
+int landlock_allow_path(int rules, const char *path, enum landlock_access access, struct error *err)
+{
+    CLEANUP(fd_close) int fd = open_without_links(AT_FDCWD, path);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", path);
+    return landlock_allow(rules, fd, access, err);
 }
 
 int landlock_allow_streams(int rules, struct error *err)

@@ -11,9 +11,13 @@ enum landlock_access {
     LANDLOCK_PROC,   /* the same, and list it */
     LANDLOCK_WRITE,
     LANDLOCK_SHARE, /* write, and connect to sockets that listen outside the sandbox */
+    LANDLOCK_PRUNE, /* remove files and empty directories */
 };
 
 enum landlock_access landlock_access_for(enum mount_kind kind);
+
+/* The first ABI that keeps signals and abstract sockets within a sandbox. */
+#define LANDLOCK_ABI_SCOPES 6
 
 /* The first ABI that keeps a command from the named sockets in a directory that it can read. */
 #define LANDLOCK_ABI_SOCKETS 9
@@ -27,8 +31,15 @@ extern const char landlock_remedy[];
 /* A ruleset that denies everything which this kernel can deny. */
 MUST_USE int landlock_open(int *rules, struct error *err);
 
+/* The same for a sandbox in the host's network, where abstract sockets need denying too. */
+MUST_USE int landlock_open_on_host(int *rules, struct error *err);
+
 /* Allows the file, or the directory and all below it. */
 MUST_USE int landlock_allow(int rules, int fd, enum landlock_access access, struct error *err);
+
+/* The same by a path with no link in it. One that is missing is skipped. */
+MUST_USE int landlock_allow_path(int rules, const char *path, enum landlock_access access,
+                                 struct error *err);
 
 /* Lets /dev/stdout and its like reopen the files at 0 to 2, in the modes that they have. */
 MUST_USE int landlock_allow_streams(int rules, struct error *err);

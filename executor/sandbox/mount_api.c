@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/mount.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -12,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #ifndef AT_RECURSIVE
 #define AT_RECURSIVE 0x8000
@@ -79,18 +82,27 @@ bool fd_is_directory(int fd)
     return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Gives a directory or a file `name`. What an earlier command left in the way is renamed. */
+/* Clears away what an earlier run left. Whatever could hold somebody's work is only renamed. */
+static int displace(int parent, const char *name)
+{
+    struct stat status;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? 0 : -1;
+    bool is_blank = S_ISLNK(status.st_mode) || (status.st_mode == S_IFREG && status.st_size == 0);
+    if (unlinkat(parent, name, is_blank ? 0 : AT_REMOVEDIR) == 0)
+        return 0;
+    CLEANUP(string_free) char *displaced = xasprintf("%s.displaced-%ld", name, (long)time(NULL));
+    return renameat(parent, name, parent, displaced);
+}
+
+/* Gives a directory or a file `name`. */
 static int make_entry(int parent, const char *name, bool directory)
 {
     CLEANUP(fd_close) int found = open_without_links(parent, name);
     if (found >= 0 && fd_is_directory(found) == directory)
         return TAKE_FD(found);
-    if (found >= 0) {
-        CLEANUP(string_free)
-        char *displaced = xasprintf("%s.displaced-%ld", name, (long)time(NULL));
-        if (renameat(parent, name, parent, displaced) < 0)
-            return -1;
-    }
+    if (found >= 0 && displace(parent, name) < 0)
+        return -1;
     if ((directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG, 0)) < 0 &&
         errno != EEXIST)
         return -1;
@@ -107,4 +119,20 @@ int mount_point_make(int root, const char *path, bool directory)
         at = make_entry(parent, name, directory || rest.len > 0);
     }
     return TAKE_FD(at);
+}
+
+int mount_link_make(int root, const char *path, const char *text)
+{
+    CLEANUP(string_free) char *directory = path_parent(path);
+    CLEANUP(fd_close) int parent = mount_point_make(root, directory, true);
+    const char *name = path_name(path);
+    char found[PATH_MAX] = {0};
+    if (parent < 0)
+        return -1;
+    /* Another run of the worktree may be making the same link. */
+    if (symlinkat(text, parent, name) == 0 ||
+        (readlinkat(parent, name, found, sizeof(found) - 1) > 0 && strcmp(found, text) == 0))
+        return 0;
+    return displace(parent, name) < 0 || (symlinkat(text, parent, name) < 0 && errno != EEXIST) ? -1
+                                                                                                : 0;
 }

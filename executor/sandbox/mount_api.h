@@ -29,5 +29,8 @@ bool mount_proc_may_be_writable(void);
 
 bool fd_is_directory(int fd);
 
+/* Makes the absolute `path` below `root` a link with this text. What is in the way is renamed. */
+MUST_USE int mount_link_make(int root, const char *path, const char *text);
+
 /* Opens the directory or file at the absolute `path` below `root`, making what is missing. */
 MUST_USE int mount_point_make(int root, const char *path, bool directory);

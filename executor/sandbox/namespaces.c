@@ -62,7 +62,10 @@ const char *namespaces_remedy(void)
 
 int namespaces_refused(struct error *err)
 {
-    return error_set(err, ERR_UNSUPPORTED, "%s\n  %s", err->message, namespaces_remedy());
+    return error_set(
+        err, ERR_UNSUPPORTED,
+        "%s\n  %s\n  or, for a weaker sandbox, mint the token with --allow sandbox:landlock",
+        err->message, namespaces_remedy());
 }
 
 static int write_setting(const char *path, const char *text, struct error *err)

@@ -17,9 +17,7 @@
 #include "base/file.h"
 
 #define STATUS_MAX_BYTES 65536
-#define SOCKET_TYPE_MASK 0xf
 
-#define LOW_WORD (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0)
 #define LOAD(field, skip) \
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field) + (skip))
 #define IF_EQUAL(value, skip_if_so, skip_if_not) \
@@ -33,34 +31,40 @@
 static const struct sock_filter instructions[] = {
     LOAD(nr, 0),
     IF_EQUAL(SYS_connect, 0, 2),
-    LOAD(args[2], LOW_WORD),
+    LOAD(args[2], TRAP_LOW_WORD),
     IF_EQUAL(sizeof(struct sockaddr_un), 8, 7),
     IF_EQUAL(SYS_socket, 0, 7),
-    LOAD(args[0], LOW_WORD),
+    LOAD(args[0], TRAP_LOW_WORD),
     IF_EQUAL(AF_INET, 1, 0),
     IF_EQUAL(AF_INET6, 0, 4),
-    LOAD(args[1], LOW_WORD),
-    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, SOCKET_TYPE_MASK),
+    LOAD(args[1], TRAP_LOW_WORD),
+    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TRAP_SOCKET_TYPE_MASK),
     IF_EQUAL(SOCK_DGRAM, 0, 1),
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
-int trap_set(struct error *err)
+int trap_install(const struct sock_fprog *program, struct error *err)
 {
-    /* A signal must not restart a call whose socket we have connected already. */
+    /* A signal must not restart a call that we have carried out already. */
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV |
                      SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    struct sock_fprog program = {COUNT(instructions), (struct sock_filter *)instructions};
     int trap = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
                    ? -1
-                   : (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+                   : (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
     if (trap >= 0)
         return trap;
-    return error_set(err, ERR_UNSUPPORTED, "cannot give the sandbox its `net:` rights: %s",
+    return error_set(err, ERR_UNSUPPORTED, "%s",
                      errno == EBUSY ? "a container or another sandbox around this one already uses "
                                       "seccomp notification, and the kernel allows one user"
                                     : "this kernel lacks the seccomp notification of Linux 5.19");
+}
+
+int trap_set(struct error *err)
+{
+    struct sock_fprog program = {COUNT(instructions), (struct sock_filter *)instructions};
+    int trap = trap_install(&program, err);
+    return trap < 0 ? error_wrap(err, "cannot give the sandbox its `net:` rights") : trap;
 }
 
 bool trap_receive(int trap, struct trapped *out)

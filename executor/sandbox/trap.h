@@ -11,6 +11,10 @@
 
 #include "base/error.h"
 
+/* For filters: where an argument's low half is, and the bits of a socket's type. */
+#define TRAP_LOW_WORD (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0)
+#define TRAP_SOCKET_TYPE_MASK 0xf
+
 /* A call that waits for trap_answer or trap_release. */
 struct trapped {
     uint64_t id;
@@ -22,6 +26,10 @@ struct trapped {
 
 /* In init, for itself and all that it starts. Gives the descriptor that hears of calls, or -1. */
 MUST_USE int trap_set(struct error *err);
+
+/* The same with another filter. */
+struct sock_fprog;
+MUST_USE int trap_install(const struct sock_fprog *program, struct error *err);
 
 /* Call it when `trap` is readable. False if the caller has gone. */
 MUST_USE bool trap_receive(int trap, struct trapped *out);

@@ -105,6 +105,7 @@ int bench_open_working(const struct worktree *worktree, const char *published, c
     if (optional_equal(published, working))
         return 0;
     manifest_add(&out->git.manifest, MOUNT_READ, PRIVATE_INSIDE, worktree->private);
+    strings_add(&out->git.manifest.signposts, PRIVATE_INSIDE "/" PRIVATE_ALTERNATES);
     manifest_set_variable(&out->git.manifest, "GIT_ALTERNATE_OBJECT_DIRECTORIES",
                           PRIVATE_INSIDE "/objects");
     return git_run(&out->git, GIT_ARGS("read-tree", "--reset", "-i", working), (struct git_io){0},

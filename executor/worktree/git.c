@@ -147,6 +147,7 @@ void git_admit_program(struct git *git, const char *name)
 void git_confine(struct git *git, const struct backend *backend)
 {
     git->backend = backend;
+    git->manifest.spool = xstrdup(git->spool);
     manifest_add_system(&git->manifest);
     git_admit_program(git, "git");
 }

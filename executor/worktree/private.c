@@ -132,7 +132,7 @@ static int write_all(const struct worktree *worktree, struct error *err)
     beneath_remove(top, "commondir");
     if (beneath_make_directory(top, "refs/heads", err) < 0 ||
         beneath_make_directory(top, "objects/pack", err) < 0 ||
-        beneath_write(top, "objects/info/alternates", buf_span(&alternates), err) < 0 ||
+        beneath_write(top, PRIVATE_ALTERNATES, buf_span(&alternates), err) < 0 ||
         private_copy_as(settings->attributes_file, top, GLOBAL_ATTRIBUTES, err) < 0 ||
         private_copy(worktree->common, "info/attributes", top, err) < 0 ||
         write_sparse(worktree, err) < 0 || write_covers(worktree, err) < 0 ||
@@ -144,7 +144,7 @@ static int write_all(const struct worktree *worktree, struct error *err)
 static char *stamp_installed(const struct worktree *worktree)
 {
     static const char *const watched[] = {"config", "commondir", "info/exclude",
-                                          "info/sparse-checkout", "objects/info/alternates"};
+                                          "info/sparse-checkout", PRIVATE_ALTERNATES};
     struct stamp stamp;
     stamp_start(&stamp);
     stamp_add_text(&stamp, worktree->cache.settings.stamp);
@@ -237,8 +237,11 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
     const struct settings *settings = &worktree->cache.settings;
     CLEANUP(string_free) char *entry = path_join(worktree->layout.root, ".git");
     manifest_add(manifest, MOUNT_WRITE, worktree->admin, worktree->private);
-    if (strcmp(entry, worktree->admin) != 0)
+    strings_adopt(&manifest->signposts, path_join(worktree->admin, PRIVATE_ALTERNATES));
+    if (strcmp(entry, worktree->admin) != 0) {
         cover(worktree, manifest, worktree->layout.root, ".git", "cover-gitfile");
+        strings_add(&manifest->signposts, entry);
+    }
 
     if (hooks_mount(worktree, manifest, err) < 0)
         return -1;

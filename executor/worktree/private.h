@@ -3,6 +3,8 @@
 
 #include "executor/worktree/state.h"
 
+#define PRIVATE_ALTERNATES "objects/info/alternates"
+
 /*
  * Writes the config, the ignore rules and the alternates, unless they are as they should be.
  * If other runs are live, their config is left alone.

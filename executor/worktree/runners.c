@@ -139,6 +139,7 @@ int runner_helper(const struct worktree *worktree, enum mount_kind access, struc
     manifest_add(manifest, access, HELPER_PRIVATE, worktree->private);
     manifest_add(manifest, MOUNT_READ, HELPER_BLANK, blank);
     private_mount_objects(worktree, manifest);
+    strings_add(&manifest->signposts, HELPER_PRIVATE "/" PRIVATE_ALTERNATES);
     manifest_set_variable(manifest, "GIT_DIR", HELPER_BLANK);
     manifest_set_variable(manifest, "GIT_INDEX_FILE", HELPER_PRIVATE "/index");
     manifest_set_variable(manifest, "GIT_OBJECT_DIRECTORY", HELPER_PRIVATE "/objects");

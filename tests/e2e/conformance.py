@@ -37,7 +37,7 @@ class Conformance:
         self.assertIn(self.BACKEND, result.stderr)
         self.assertIn(right, result.stderr)
 
-    def everyday(self, *left_out):
+    def everyday(self, variants=None):
         self.commit(
             {
                 "fork.py": MULTIPROCESSING % "fork",
@@ -45,7 +45,7 @@ class Conformance:
                 "forkserver.py": MULTIPROCESSING % "forkserver",
             }
         )
-        cases = {name: case for name, case in EVERYDAY.items() if name not in left_out}
+        cases = {**EVERYDAY, **(variants or {})}
         script = "".join(
             f"echo '{name}'; ({line}) </dev/null || echo FAILED\n"
             for name, (line, _) in cases.items()
@@ -182,3 +182,8 @@ class Conformance:
         (run,) = self.api("GET", "/v1/runs", token)["runs"]
         self.sh(token, CONNECT_TCP % 3000, "--join", run["id"])
         self.finish(host, input="\n")
+
+    def test_15_network(self):
+        """A granted port of the host can be reached"""
+        _, port = self.listen(socket.AF_INET, ("127.0.0.1", 0))
+        self.sh(self.worker("--allow", f"net:localhost:{port}"), CONNECT_TCP % port)

@@ -91,7 +91,7 @@ class ChoosingTest(WritTest):
     @NEEDS_BWRAP
     def test_doctor_proves_each_backend(self):
         checks = {check["name"]: check for check in self.writ_json("doctor")["checks"]}
-        for name in ("native backend", "bubblewrap backend"):
+        for name in ("native backend", "bubblewrap backend", "landlock backend"):
             self.assertTrue(checks[name]["ok"], checks[name])
             self.assertIn("canary", checks[name]["detail"])
 

@@ -123,9 +123,9 @@ class AdmissionTest(WritTest):
         limit = 'echo %d > /proc/sys/user/max_user_namespaces && exec "$@"'
         without, within = (("unshare", "-Ur", "sh", "-c", limit % n, "sh") for n in (0, 10))
         self.starts_nothing(125, "sysctl -w user.max_user_namespaces", token=token, prefix=without)
-        self.assertIn(
-            "user.max_user_namespaces", self.execute(*without, "writ", "doctor", status=1).stdout
-        )
+        diagnosis = self.execute(*without, "writ", "doctor").stdout
+        self.assertIn("user.max_user_namespaces", diagnosis)
+        self.assertIn("landlock, only for tokens that name it", diagnosis)
         self.execute(*within, "writ", "run", "--", "true", token=token)
 
     def test_a_host_without_landlock_or_seccomp(self):
