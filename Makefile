@@ -16,7 +16,7 @@ NPM_DIRECTORY ?= /var/tmp/writ-npm-$(shell id -u)
 export WRIT_TEST_NODE_MODULES ?= $(NPM_DIRECTORY)/node_modules
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wvla -Wformat=2 -Wmissing-prototypes $(WERROR)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote . -iquote $(BUILD)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote . -iquote $(BUILD) -isystem /usr/include/postgresql
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)

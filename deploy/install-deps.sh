@@ -10,14 +10,14 @@ usage() {
 packages_of() {
     case $1 in
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
-        libsqlite3-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
+        libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
-        strace bubblewrap curl nginx python3-jsonschema ;;
+        strace bubblewrap curl nginx python3-jsonschema postgresql ;;
     deb) echo dpkg-dev ;;
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
-    bench) echo python3 bubblewrap ;;
+    bench) echo python3 bubblewrap postgresql ;;
     *) usage ;;
     esac
 }

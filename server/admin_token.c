@@ -25,9 +25,19 @@ bool admin_token_is_due(const struct server *server)
            !record_signed_by(entry->row.record, server->identity.key.public.id);
 }
 
+static int read_id(struct server *server, struct error *err)
+{
+    string_free(&server->upkeep.admin_id);
+    return store_get_setting(server->store, SETTING_ADMIN_TOKEN, &server->upkeep.admin_id, err);
+}
+
 static int mint_successor(struct job *job, struct error *err)
 {
     struct server *server = job->context;
+    if (read_id(server, err) < 0 && err->code != ERR_NOT_FOUND)
+        return -1;
+    if (!admin_token_is_due(server))
+        return 0; /* another server was first */
     struct author author = author_system();
     CLEANUP(record_done)
     struct record record = record_new(server->identity.keyring->issuer, ACTOR_ADMIN, author.now_s);
@@ -41,12 +51,6 @@ static int mint_successor(struct job *job, struct error *err)
                          err) < 0)
         return -1;
     return store_put_setting(server->store, SETTING_ADMIN_TOKEN, record.claims.id, err);
-}
-
-static int read_id(struct server *server, struct error *err)
-{
-    string_free(&server->upkeep.admin_id);
-    return store_get_setting(server->store, SETTING_ADMIN_TOKEN, &server->upkeep.admin_id, err);
 }
 
 static bool file_is_current(const char *path, const struct entry *entry)

@@ -12,8 +12,11 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/unix_socket.h"
+#include "tokens/secret.h"
 
 #define HOME_LOCK "writd.lock"
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+#define BOOT_ID_MAX_BYTES 64
 #define PATIENCE_MS 3000
 #define RETRY_US 10000
 
@@ -46,6 +49,18 @@ int lock_take(const char *home, int *fd, struct error *err)
     }
     *fd = TAKE_FD(lock);
     return 0;
+}
+
+char *lock_name(int fd)
+{
+    struct error ignored;
+    struct stat status;
+    CLEANUP(buf_done) struct buf boot = {0};
+    if (fstat(fd, &status) < 0 || file_read(BOOT_ID, BOOT_ID_MAX_BYTES, &boot, &ignored) < 0)
+        return secret_random_hex(SECRET_ID_BYTES);
+    struct span id = span_trim(buf_span(&boot));
+    return xasprintf("%.*s-%lx-%lx", (int)id.len, id.data, (unsigned long)status.st_dev,
+                     (unsigned long)status.st_ino);
 }
 
 bool lock_is_held(int fd)

@@ -8,5 +8,8 @@
 /* Closing *fd releases it. Fails with ERR_CONFLICT if another server has the home. */
 MUST_USE int lock_take(const char *home, int *fd, struct error *err);
 
+/* The same for each holder of this lock until the machine restarts, and never another lock's. */
+MUST_USE char *lock_name(int fd);
+
 /* False for -1, and once the lock's file has been removed. */
 bool lock_is_held(int fd);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 struct mail {
     void **items;
     size_t count;
@@ -16,6 +18,7 @@ struct mailbox {
     struct mail mail;
     bool rung;
     bool closed;
+    int bell_fd; /* or -1 */
 };
 
 void mailbox_init(struct mailbox *mailbox);
@@ -32,5 +35,11 @@ void mailbox_close(struct mailbox *mailbox);
  * the caller passes to mail_done. False once the mailbox is closed and empty.
  */
 bool mailbox_take(struct mailbox *mailbox, int64_t deadline_ms, struct mail *out);
+
+/* Lets the reader use mailbox_await. Call it before any other thread has the mailbox. */
+MUST_USE int mailbox_add_bell(struct mailbox *mailbox, struct error *err);
+
+/* Waits as mailbox_take does, or until `fd` is readable, and takes nothing. */
+void mailbox_await(struct mailbox *mailbox, int fd, int64_t deadline_ms);
 
 void mail_done(struct mail *mail);

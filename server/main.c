@@ -1,5 +1,6 @@
 /* writd: options, signals and exit statuses. */
 #include <getopt.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,10 +11,12 @@
 #include "base/version.h"
 #include "server/readiness.h"
 #include "server/server.h"
+#include "server/storage.h"
 
 #define EXIT_USAGE 2
 #define DEFAULT_LEASE_MS 15000
 #define DEFAULT_REQUEST_TIMEOUT_MS 60000
+#define DEFAULT_MAX_LAG_MS 3000
 #define MAX_DURATION_MS ((int64_t)24 * 3600 * 1000)
 
 static const char help[] =
@@ -32,12 +35,16 @@ static const char help[] =
     "  --request-timeout DURATION  how long a client may take over a request, or idle (60s)\n"
     "  --managed-policy FILE       a ceiling that no API call can change; later starts need it "
     "too\n"
+    "  --store URL                 use PostgreSQL, which several servers may share (or "
+    "WRIT_STORE)\n"
+    "  --max-lag DURATION          how long to answer without word from that database (3s)\n"
+    "  --move                      move writ.db into that database, and exit\n"
     "  --help, --version\n"
     "\n"
     "example:\n"
     "  WRIT_HOME=/srv/writ writd --listen 127.0.0.1:8470\n";
 
-enum task { TASK_SERVE, TASK_HELP, TASK_VERSION };
+enum task { TASK_SERVE, TASK_MOVE, TASK_HELP, TASK_VERSION };
 
 /* Rounds up to whole seconds, which is what runs are told. */
 static int parse_seconds(const char *flag, const char *text, int64_t *out_ms, struct error *err)
@@ -82,6 +89,14 @@ static int parse_option(int letter, const char *word, struct server_options *opt
             return error_set(err, ERR_USAGE, "--managed-policy takes one file");
         options->managed_policy = optarg;
         return 0;
+    case 's':
+        options->store = optarg;
+        return 0;
+    case 'g':
+        return parse_seconds("--max-lag", optarg, &options->max_lag_ms, err);
+    case 'M':
+        *task = *task == TASK_SERVE ? TASK_MOVE : *task;
+        return 0;
     case 'h':
     case 'V':
         *task = letter == 'h' ? TASK_HELP : TASK_VERSION;
@@ -113,6 +128,19 @@ static int check_tls(const struct server_options *options, struct error *err)
     return 0;
 }
 
+static int choose_store(struct server_options *options, enum task task, struct error *err)
+{
+    options->store_is_private = !options->store;
+    if (!options->store)
+        options->store = getenv("WRIT_STORE");
+    if (options->store && !storage_is_url(options->store))
+        return error_set(err, ERR_USAGE, "%s must start with postgresql://",
+                         options->store_is_private ? "WRIT_STORE" : "--store");
+    if (task == TASK_MOVE && !options->store)
+        return error_set(err, ERR_USAGE, "--move needs --store URL, or WRIT_STORE");
+    return 0;
+}
+
 static int parse_arguments(int argc, char **argv, struct server_options *options, enum task *task,
                            struct error *err)
 {
@@ -125,6 +153,9 @@ static int parse_arguments(int argc, char **argv, struct server_options *options
         {"lease", required_argument, NULL, 'e'},
         {"request-timeout", required_argument, NULL, 't'},
         {"managed-policy", required_argument, NULL, 'm'},
+        {"store", required_argument, NULL, 's'},
+        {"max-lag", required_argument, NULL, 'g'},
+        {"move", no_argument, NULL, 'M'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},
@@ -136,7 +167,7 @@ static int parse_arguments(int argc, char **argv, struct server_options *options
     if (optind < argc)
         return error_set(err, ERR_USAGE, "unexpected argument \"%s\"", argv[optind]);
     choose_rates(options);
-    return check_tls(options, err);
+    return choose_store(options, *task, err) < 0 ? -1 : check_tls(options, err);
 }
 
 /* Before any thread starts, so that only the wait in serve() receives them. */
@@ -183,9 +214,25 @@ static int serve(const struct server_options *options)
     return EXIT_SUCCESS;
 }
 
+static int move(const struct server_options *options)
+{
+    umask(077);
+    struct error err;
+    int64_t rows = 0;
+    if (storage_move(options, &rows, &err) < 0) {
+        text_print(stderr, "writd: %s\n", err.message);
+        return EXIT_FAILURE;
+    }
+    printf("Moved %" PRId64 " rows, and kept the old store as writ.db.moved.\n"
+           "Now start writd without --move.\n",
+           rows);
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
     struct server_options options = {.lease_ms = DEFAULT_LEASE_MS,
+                                     .max_lag_ms = DEFAULT_MAX_LAG_MS,
                                      .request_timeout_ms = DEFAULT_REQUEST_TIMEOUT_MS};
     enum task task = TASK_SERVE;
     struct error err;
@@ -195,6 +242,8 @@ int main(int argc, char **argv)
     }
     if (task == TASK_SERVE)
         return serve(&options);
+    if (task == TASK_MOVE)
+        return move(&options);
     fputs(task == TASK_HELP ? help : "writd " WRIT_VERSION "\n", stdout);
     return EXIT_SUCCESS;
 }

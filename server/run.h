@@ -29,6 +29,7 @@ struct run {
     /* Not stored, and set by whichever thread answers the run. */
     _Atomic int64_t heard_ms;
     _Atomic int64_t allowed_version; /* the last at which admission_review passed */
+    int64_t shared_ms;               /* for presence.c */
 };
 
 /* Reads what was asked for from an untrusted object. The caller owns *out. */

@@ -16,9 +16,8 @@
 #include "server/changes.h"
 #include "server/lock.h"
 #include "server/managed_policy.h"
+#include "server/storage.h"
 #include "server/upkeep.h"
-
-#define HOME_DATABASE "writ.db"
 
 static int find_homes(struct server *server, struct error *err)
 {
@@ -35,6 +34,9 @@ static int find_homes(struct server *server, struct error *err)
 static int install(struct job *job, struct error *err)
 {
     struct store *store = job->context;
+    CLEANUP(identity_done) struct identity rival = {0};
+    if (identity_load(store, &rival, err) == 0)
+        return 0; /* another server was first */
     struct author author = author_system();
     CLEANUP(policy_free) struct policy *policy = policy_default();
     if (identity_create(store, err) < 0 ||
@@ -45,10 +47,8 @@ static int install(struct job *job, struct error *err)
 
 static int load(struct server *server, struct error *err)
 {
-    CLEANUP(string_free) char *path = path_join(server->home, HOME_DATABASE);
-    if (store_open_sqlite(path, &server->store, err) < 0)
+    if (storage_open(server, err) < 0)
         return -1;
-    server->writer = writer_new(server->store, &server->state);
     bool is_new = identity_load(server->store, &server->identity, err) < 0;
     server->spent_proofs = spent_proofs_new(is_new ? 0 : clock_now_s() + PROOF_SKEW_S);
     if (is_new && (err->code != ERR_NOT_FOUND ||

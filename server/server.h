@@ -20,6 +20,9 @@ struct server_options {
     struct rate token_rate;
     struct rate failure_rate;
     const char *managed_policy; /* a path, or NULL for the one that the store remembers */
+    const char *store;          /* a PostgreSQL URL, or NULL for SQLite */
+    bool store_is_private;      /* it was no argument, so it may hold a password */
+    int64_t max_lag_ms;
 };
 
 /* For the writer's thread alone. */

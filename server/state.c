@@ -36,6 +36,7 @@ void state_init(struct state *state)
         .runs_by_id = {.key_offset = offsetof(struct run, id)},
         .approvals.by_id = {.key_offset = offsetof(struct approval, id)},
         .items = json_object(),
+        .current_until_ms = INT64_MAX,
         .next_expiry_s = INT64_MAX,
     };
 }
@@ -215,13 +216,59 @@ static struct store_follower follower_of(struct state *state)
 int state_load(struct state *state, struct store *store, struct error *err)
 {
     struct store_follower follower = follower_of(state);
-    return store_load(store, clock_now_s(), &follower, &state->position, err);
+    return store_load(store, clock_now_s(), &follower, &state->place, err);
 }
 
 int state_follow(struct state *state, struct store *store, struct error *err)
 {
     struct store_follower follower = follower_of(state);
-    return store_follow(store, &follower, &state->position, err);
+    return state->policy ? store_follow(store, &follower, &state->place, err) : 0;
+}
+
+static void swap_contents(struct state *state, struct state *other)
+{
+    size_t start = offsetof(struct state, policy);
+    char kept[sizeof(*state) - offsetof(struct state, policy)];
+    WRITING(state);
+    memcpy(kept, (char *)state + start, sizeof(kept));
+    memcpy((char *)state + start, (char *)other + start, sizeof(kept));
+    memcpy((char *)other + start, kept, sizeof(kept));
+
+    struct identity keys = *state->identity;
+    *state->identity = *other->identity;
+    *other->identity = keys;
+    explicit_bzero(&keys, sizeof(keys));
+}
+
+int state_reload(struct state *state, struct store *store, struct error *err)
+{
+    CLEANUP(identity_done) struct identity identity = {0};
+    if (identity_load(store, &identity, err) < 0)
+        return -1;
+    CLEANUP(state_done) struct state other;
+    state_init(&other);
+    other.identity = &identity;
+    other.managed = state->managed;
+    other.managed_revision = state->managed_revision;
+    int result = state_load(&other, store, err);
+    if (result == 0)
+        swap_contents(state, &other);
+    other.managed = NULL;
+    return result;
+}
+
+bool state_is_current(const struct state *state)
+{
+    return clock_steady_ms() < state->current_until_ms;
+}
+
+int state_require_current(const struct state *state, struct error *err)
+{
+    if (state_is_current(state))
+        return 0;
+    return error_set(err, ERR_UNREACHABLE,
+                     "the server is out of touch with its database, so it decides nothing; try "
+                     "again, or try another");
 }
 
 /* Moves the expired entries of `list` to `expired`, if that is given. */

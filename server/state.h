@@ -28,6 +28,10 @@ struct approvals {
 
 struct state {
     pthread_rwlock_t lock;
+    _Atomic int64_t current_until_ms; /* see cluster.h; needs no lock */
+    struct identity *identity;        /* borrowed, to be given its keys; set before state_load */
+
+    /* state_reload replaces everything from here on. */
     struct policy *policy;
     struct policy *managed;   /* or NULL; set before state_load, and constant from then on */
     int64_t managed_revision; /* counts the starts that found it changed */
@@ -37,14 +41,13 @@ struct state {
     struct run **runs; /* oldest first */
     size_t run_count;
     struct approvals approvals;
-    json_t *items;             /* by kind, and then by name */
-    struct identity *identity; /* borrowed, to be given its keys; set before state_load */
+    json_t *items; /* by kind, and then by name */
 
     /* For the writer's thread alone. */
     struct entries tokens; /* oldest first, so parents come before children */
     struct entries owners; /* those with owned paths */
     int64_t next_expiry_s;
-    int64_t position; /* in the feed */
+    struct feed_place place;
     bool runs_affected;
 };
 
@@ -53,9 +56,18 @@ void state_done(struct state *state);
 
 MUST_USE int state_load(struct state *state, struct store *store, struct error *err);
 
-/* Applies what has been committed since. Sets `runs_affected` if a waiting reply may have to know.
+/*
+ * Applies what has been committed since, once it is loaded. Sets `runs_affected` if a waiting reply
+ * may have to know.
  */
 MUST_USE int state_follow(struct state *state, struct store *store, struct error *err);
+
+/* Loads afresh, and only then replaces what it had. */
+MUST_USE int state_reload(struct state *state, struct store *store, struct error *err);
+
+/* Whether it is known to hold every change that any server has acknowledged. From any thread. */
+bool state_is_current(const struct state *state);
+MUST_USE int state_require_current(const struct state *state, struct error *err);
 
 /* Frees the tokens that have expired. */
 void state_sweep(struct state *state, int64_t now_s);

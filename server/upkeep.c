@@ -87,6 +87,8 @@ void upkeep_run(void *context)
     struct server *server = context;
     struct upkeep *upkeep = &server->upkeep;
     wake_waiters(server);
+    if (!state_is_current(&server->state))
+        return;
 
     int64_t now_ms = clock_steady_ms();
     int64_t elapsed_ms = now_ms - upkeep->last_round_ms;

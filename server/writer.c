@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -11,13 +12,27 @@
 
 #define BATCH_MAX_JOBS 256
 
+/* The other servers wait meanwhile, and PostgreSQL slows down past 64 savepoints. */
+#define SHARED_BATCH_MAX_JOBS 32
+
+#define UNKNOWN_OUTCOME "the server lost its database, and the change may or may not have been made"
+
+/* A job whose outcome must not be told until every server has read the feed this far. */
+struct held {
+    struct job *job;
+    int64_t position;
+};
+
 struct writer {
     struct store *store;
     struct state *state;
+    struct cluster *cluster; /* or NULL */
     struct writer_chore chore;
     struct mailbox mailbox;
     pthread_t thread;
     bool started;
+    struct held *held; /* oldest first */
+    size_t held_count;
     struct log_topic failures;
 };
 
@@ -32,72 +47,140 @@ static int run_job(struct store *store, struct job *job, struct error *err)
     return job->failed && job->refused ? job->refused(job, err) : 0;
 }
 
-static int run_and_commit(struct store *store, void *const *jobs, size_t count, struct error *err)
+static int run_jobs(struct writer *writer, void *const *jobs, size_t count, struct error *err)
 {
-    if (store_begin(store, err) < 0)
+    if (writer->cluster ? cluster_begin(writer->cluster, err) < 0
+                        : store_begin(writer->store, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
-        if (run_job(store, jobs[i], err) < 0)
+        if (run_job(writer->store, jobs[i], err) < 0)
             return -1;
-    return store_commit(store, err);
+    return 0;
+}
+
+static void fail_jobs(void *const *jobs, size_t count, const struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = jobs[i];
+        job->failed = true;
+        job->err = *err;
+    }
+}
+
+static void explain_failure(struct writer *writer, bool committing, struct error *err)
+{
+    if (err->code != ERR_UNREACHABLE)
+        error_format(err, ERR_SYSTEM,
+                     "the server could not save the change, and nothing was changed: %s; check "
+                     "its disk and try again",
+                     err->message);
+    else if (committing)
+        error_format(err, ERR_UNREACHABLE, UNKNOWN_OUTCOME);
+    else
+        error_format(err, ERR_UNREACHABLE,
+                     "the server cannot use its database, and nothing was changed; try another");
+    log_failure(&writer->failures, err);
 }
 
 static void transact(struct writer *writer, void *const *jobs, size_t count)
 {
     struct error err;
-    if (run_and_commit(writer->store, jobs, count, &err) < 0) {
+    bool ran = run_jobs(writer, jobs, count, &err) == 0;
+    bool saved = ran && store_commit(writer->store, &err) == 0;
+    if (!saved) {
         store_rollback(writer->store);
-        error_format(&err, ERR_SYSTEM,
-                     "the server could not save the change, and nothing was changed: %s; check "
-                     "its disk and try again",
-                     err.message);
-        log_failure(&writer->failures, &err);
-        for (size_t i = 0; i < count; i++) {
-            struct job *job = jobs[i];
-            job->failed = true;
-            job->err = err;
+        explain_failure(writer, ran, &err);
+        fail_jobs(jobs, count, &err);
+    }
+    if (writer->cluster) {
+        if (cluster_end(writer->cluster, &err) < 0 && saved) {
+            error_format(&err, ERR_UNREACHABLE, UNKNOWN_OUTCOME);
+            fail_jobs(jobs, count, &err);
         }
-    } else if (state_follow(writer->state, writer->store, &err) < 0) {
+    } else if (saved && state_follow(writer->state, writer->store, &err) < 0) {
         /* To go on would be to answer from memory that may have missed a revocation. */
         log_line("stopping, because a saved change cannot be read back: %s", err.message);
         _exit(EXIT_FAILURE);
     }
 }
 
-static size_t batch_size(void *const *jobs, size_t count)
+static void release_jobs(struct writer *writer)
 {
+    size_t at = 0;
+    for (; at < writer->held_count; at++) {
+        struct job *job = writer->held[at].job;
+        int reached = !writer->cluster || job->failed
+                          ? 1
+                          : cluster_has_reached(writer->cluster, writer->held[at].position);
+        if (reached == 0)
+            break;
+        if (reached < 0) {
+            job->failed = true;
+            error_format(&job->err, ERR_UNREACHABLE, UNKNOWN_OUTCOME);
+        }
+        job->done(job);
+    }
+    writer->held_count -= at;
+    if (at > 0)
+        memmove(writer->held, &writer->held[at], writer->held_count * sizeof(*writer->held));
+}
+
+static size_t batch_size(const struct writer *writer, void *const *jobs, size_t count)
+{
+    size_t most = writer->cluster ? SHARED_BATCH_MAX_JOBS : BATCH_MAX_JOBS;
     size_t size = 0;
-    while (size < count && size < BATCH_MAX_JOBS && !((const struct job *)jobs[size])->alone)
+    while (size < count && size < most && !((const struct job *)jobs[size])->alone)
         size++;
     return size ? size : 1;
+}
+
+static void do_batch(struct writer *writer, void *const *jobs, size_t count)
+{
+    if (count > 0)
+        transact(writer, jobs, count);
+    writer->chore.run(writer->chore.context);
+    for (size_t i = 0; i < count; i++)
+        *APPEND(writer->held, writer->held_count) =
+            (struct held){jobs[i], writer->state->place.position};
+    release_jobs(writer);
+}
+
+/* False once the mailbox is closed and empty. */
+static bool await_work(struct writer *writer, struct mail *mail)
+{
+    int64_t deadline_ms = clock_steady_ms() + WRITER_TICK_MS;
+    if (!writer->cluster)
+        return mailbox_take(&writer->mailbox, deadline_ms, mail);
+    if (!cluster_listen(writer->cluster))
+        mailbox_await(&writer->mailbox, cluster_socket(writer->cluster), deadline_ms);
+    struct error logged;
+    if (cluster_listen(writer->cluster) && cluster_keep_up(writer->cluster, &logged) < 0)
+        release_jobs(writer);
+    return mailbox_take(&writer->mailbox, 0, mail);
 }
 
 static void *work(void *context)
 {
     struct writer *writer = context;
     struct mail mail;
-    while (mailbox_take(&writer->mailbox, clock_steady_ms() + WRITER_TICK_MS, &mail)) {
+    while (await_work(writer, &mail) || writer->held_count > 0) {
         if (mail.count == 0)
-            writer->chore.run(writer->chore.context);
-        for (size_t at = 0; at < mail.count;) {
-            size_t end = at + batch_size(&mail.items[at], mail.count - at);
-            transact(writer, &mail.items[at], end - at);
-            writer->chore.run(writer->chore.context);
-            for (; at < end; at++) {
-                struct job *job = mail.items[at];
-                job->done(job);
-            }
+            do_batch(writer, NULL, 0);
+        for (size_t at = 0, size = 0; at < mail.count; at += size) {
+            size = batch_size(writer, &mail.items[at], mail.count - at);
+            do_batch(writer, &mail.items[at], size);
         }
         mail_done(&mail);
     }
     return NULL;
 }
 
-struct writer *writer_new(struct store *store, struct state *state)
+struct writer *writer_new(struct store *store, struct state *state, struct cluster *cluster)
 {
     struct writer *writer = xcalloc(1, sizeof(*writer));
     writer->store = store;
     writer->state = state;
+    writer->cluster = cluster;
     mailbox_init(&writer->mailbox);
     return writer;
 }
@@ -105,6 +188,9 @@ struct writer *writer_new(struct store *store, struct state *state)
 int writer_start(struct writer *writer, struct writer_chore chore, struct error *err)
 {
     writer->chore = chore;
+    if (writer->cluster &&
+        (mailbox_add_bell(&writer->mailbox, err) < 0 || cluster_end(writer->cluster, err) < 0))
+        return -1;
     errno = pthread_create(&writer->thread, NULL, work, writer);
     writer->started = errno == 0;
     return writer->started ? 0 : error_errno(err, "cannot start the writer's thread");
@@ -133,6 +219,8 @@ void writer_free(struct writer **writer)
     mailbox_close(&freeing->mailbox);
     if (freeing->started)
         pthread_join(freeing->thread, NULL);
+    cluster_free(&freeing->cluster);
     mailbox_done(&freeing->mailbox);
+    free(freeing->held);
     free(freeing);
 }

@@ -2,11 +2,12 @@
  * The one thread that uses the store. Jobs that arrive together share a transaction and its sync.
  *
  * A job sees the earlier jobs of its batch in the store, but not yet in memory. So one that judges
- * from memory what another could change, or changes what others judge, asks to be `alone`.
+ * from memory what another could change, or changes what others judge, asks to be `alone`. All
+ * that other servers have committed is in memory by the time that a job runs.
  */
 #pragma once
 
-#include "server/state.h"
+#include "server/cluster.h"
 
 /* Its functions run on the writer's thread. */
 struct job {
@@ -14,7 +15,7 @@ struct job {
     int (*run)(struct job *job, struct error *err);
     /* May be NULL. Writes what must be kept of a failure, which is in `err`. */
     int (*refused)(struct job *job, struct error *err);
-    /* Called once the batch is durable and in memory, or has failed. */
+    /* Called once the batch is durable and in every server's memory, or has failed. */
     void (*done)(struct job *job);
     void *context;
     bool alone;
@@ -24,7 +25,7 @@ struct job {
     struct error err;
 };
 
-/* Runs on the writer's thread after each batch, before its jobs are done, and every tick. */
+/* Runs on the writer's thread after each batch, before its jobs are done, and at each wake. */
 struct writer_chore {
     void (*run)(void *context);
     void *context;
@@ -34,7 +35,9 @@ struct writer_chore {
 
 struct writer;
 
-MUST_USE struct writer *writer_new(struct store *store, struct state *state);
+/* Takes `cluster`, which is NULL unless the store is shared. */
+MUST_USE struct writer *writer_new(struct store *store, struct state *state,
+                                   struct cluster *cluster);
 MUST_USE int writer_start(struct writer *writer, struct writer_chore chore, struct error *err);
 
 /* From any thread. */

@@ -58,7 +58,9 @@ static bool poll_call(void *context, bool last)
     struct call *call = context;
     call->now_s = clock_now_s();
     call->bearer = NULL;
-    if (!call->until(call, last))
+    if (!call->reply && state_require_current(&call->server->state, &call->job.err) < 0)
+        call->job.failed = true;
+    else if (!call->until(call, last))
         return false;
     call->until = NULL;
     if (call->reply || call->job.failed)
@@ -148,7 +150,8 @@ static int read_input(struct call *call, struct error *err)
 static int read_stage(struct call *call, struct error *err)
 {
     READING(&call->server->state);
-    if (dialect_of(call)->prepare && dialect_of(call)->prepare(call, err) < 0)
+    if ((dialect_of(call)->prepare && dialect_of(call)->prepare(call, err) < 0) ||
+        state_require_current(&call->server->state, err) < 0)
         return -1;
     if (access_identify(call, err) < 0 || access_authorize(call, err) < 0) {
         struct error ignored;

@@ -29,6 +29,7 @@ struct approval {
     /* Not stored, and set by whichever thread answers the asker. */
     _Atomic int64_t heard_ms;
     _Atomic int64_t judged_version; /* the last at which it was still an ask */
+    int64_t shared_ms;              /* for presence.c */
 };
 
 const char *approval_state_name(enum approval_state state);

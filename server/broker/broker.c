@@ -37,7 +37,8 @@ int broker_require(const struct server *server, const char *id, const char *secr
                    struct error *err)
 {
     struct entry *entry = NULL;
-    if (state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
+    if (state_require_current(&server->state, err) < 0 ||
+        state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
         return -1;
     struct judge judge = judge_for(server, entry);
     struct question question = {"secret", secret, .repo = judge.claims->repo};

@@ -1,4 +1,9 @@
-/* The only calls into SQLite: one connection, and statements that are prepared once. */
+/*
+ * One connection to SQLite or PostgreSQL, and statements that are prepared once.
+ *
+ * A query is written once, in SQL that both accept, with `?` or `?N` for its parameters. Text is
+ * any bytes but NUL. Once a statement has failed, roll back: PostgreSQL will take nothing else.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -9,18 +14,16 @@
 
 struct database;
 
-/* Until database_accept, neither reading nor closing changes the file. */
-MUST_USE int database_open(const char *path, struct database **out, struct error *err);
-
-/* Turns on the write-ahead log, with a sync at each commit. */
-MUST_USE int database_accept(struct database *database, struct error *err);
-
 void database_close(struct database **database);
 
 /* Several statements with no parameters. */
 MUST_USE int database_script(struct database *database, const char *sql, struct error *err);
 
-/* False also once a full disk or an I/O error has made SQLite roll back by itself. */
+/* Only one transaction at a time may write. ERR_CONFLICT if another has kept this one waiting. */
+MUST_USE int database_begin(struct database *database, struct error *err);
+MUST_USE int database_commit(struct database *database, struct error *err);
+
+/* False also once a full disk, an I/O error or a lost connection has ended it. */
 bool database_in_transaction(const struct database *database);
 
 struct parameter {
@@ -37,7 +40,9 @@ struct query {
     struct database *database;
     const char *sql;
     struct parameter parameters[QUERY_MAX_PARAMETERS];
-    struct sqlite3_stmt *statement;
+    int first_column; /* the one that is read as column 0 */
+    bool one_row;     /* no more than that will be read */
+    void *statement;  /* the driver's, once it has started */
 };
 
 /* `text` must be a literal, so no SQL is built from input. Parameters are borrowed. */

@@ -64,16 +64,30 @@ static int deliver_policy(struct store *store, const struct store_follower *foll
     return follower->policy(follower->context, &row, err);
 }
 
-static int deliver(struct store *store, const char *kind, const char *id,
-                   const struct store_follower *follower, struct error *err)
+/* Tokens and runs are most of the feed, so they come with it and cost no query of their own. */
+#define CHANGES                                                                                \
+    "SELECT position, mark, kind, subject, run.*, token.* FROM feed"                           \
+    " LEFT JOIN (" RUNS ") run ON position > ?1 AND kind = 'run' AND run.id = subject"         \
+    " LEFT JOIN (" TOKENS ") token ON position > ?1 AND kind = 'token' AND token.id = subject" \
+    " WHERE position >= ?1 ORDER BY position LIMIT ?2"
+#define RUN_COLUMN 4
+#define TOKEN_COLUMN 7
+#define PAGE_ROWS 512
+
+static int deliver(struct store *store, struct query change, const struct store_follower *follower,
+                   struct error *err)
 {
+    const char *kind = query_text(&change, 2);
+    const char *id = query_text(&change, 3);
     if (strcmp(kind, "token") == 0) {
-        SELECT(token, store, TOKENS " WHERE id = ?", TEXT(id));
-        return deliver_tokens(&token, follower, err);
+        change.first_column = TOKEN_COLUMN;
+        CLEANUP(token_row_done) struct token_row row = token_of(&change);
+        return row.id ? follower->token(follower->context, &row, err) : 0;
     }
     if (strcmp(kind, "run") == 0) {
-        SELECT(run, store, RUNS " WHERE id = ?", TEXT(id));
-        return deliver_runs(&run, follower, err);
+        change.first_column = RUN_COLUMN;
+        CLEANUP(run_row_done) struct run_row row = run_of(&change);
+        return row.id ? follower->run(follower->context, &row, err) : 0;
     }
     if (strcmp(kind, "approval") == 0) {
         SELECT(approval, store, APPROVALS " WHERE id = ?", TEXT(id));
@@ -86,34 +100,69 @@ static int deliver(struct store *store, const char *kind, const char *id,
     return deliver_policy(store, follower, err);
 }
 
-int store_load(struct store *store, int64_t now_s, const struct store_follower *follower,
-               int64_t *position, struct error *err)
+static struct feed_place place_of(const struct query *query)
 {
-    SELECT(end, store, "SELECT coalesce(max(position), 0) FROM feed");
+    return (struct feed_place){query_integer(query, 0), query_integer(query, 1)};
+}
+
+static int load(struct store *store, int64_t now_s, const struct store_follower *follower,
+                struct feed_place *place, struct error *err)
+{
+    SELECT(end, store, "SELECT position, mark FROM feed ORDER BY position DESC LIMIT 1");
     SELECT(tokens, store, TOKENS " WHERE expires_at > ? ORDER BY number", INTEGER(now_s));
     SELECT(runs, store, RUNS " WHERE phase < 2 ORDER BY number");
     SELECT(approvals, store, APPROVALS " WHERE state < 2 ORDER BY number");
     SELECT(items, store, ITEMS " WHERE record IS NOT NULL ORDER BY number");
-    if (query_only_integer(&end, "feed", position, err) < 0 ||
-        deliver_policy(store, follower, err) < 0 || deliver_items(&items, follower, err) < 0 ||
+    if (query_first(&end, "feed", err) < 0)
+        return -1;
+    *place = place_of(&end);
+    store->followed = place->position;
+    store->trimmed = 0;
+    if (deliver_policy(store, follower, err) < 0 || deliver_items(&items, follower, err) < 0 ||
         deliver_tokens(&tokens, follower, err) < 0 ||
         deliver_approvals(&approvals, follower, err) < 0)
         return -1;
     return deliver_runs(&runs, follower, err);
 }
 
-int store_follow(struct store *store, const struct store_follower *follower, int64_t *position,
-                 struct error *err)
+int store_load(struct store *store, int64_t now_s, const struct store_follower *follower,
+               struct feed_place *place, struct error *err)
 {
-    SELECT(query, store,
-           "SELECT position, kind, subject FROM feed WHERE position > ? ORDER BY position",
-           INTEGER(*position));
-    int found;
-    while ((found = query_next(&query, err)) > 0) {
-        if (deliver(store, query_text(&query, 1), query_text(&query, 2), follower, err) < 0)
+    /* One snapshot, which keeps no other server waiting. */
+    if (store->shared &&
+        database_script(store->database, "BEGIN ISOLATION LEVEL REPEATABLE READ", err) < 0)
+        return -1;
+    int result = load(store, now_s, follower, place, err);
+    store_rollback(store);
+    return result;
+}
+
+/* Gives the number of rows, of which the first is the last that was read before. */
+static int follow_page(struct store *store, const struct store_follower *follower,
+                       struct feed_place *place, struct error *err)
+{
+    SELECT(query, store, CHANGES, INTEGER(place->position), INTEGER(PAGE_ROWS));
+    int found = query_next(&query, err);
+    if (found < 0)
+        return -1;
+    if (found == 0 || place_of(&query).position != place->position ||
+        place_of(&query).mark != place->mark)
+        return error_set(err, ERR_STALE, "the change feed no longer has this server's place");
+    int count = 1;
+    for (; (found = query_next(&query, err)) > 0; count++) {
+        if (deliver(store, query, follower, err) < 0)
             return -1;
-        *position = query_integer(&query, 0);
-        store->followed = *position;
+        *place = place_of(&query);
+        store->followed = place->position;
     }
-    return found;
+    return found < 0 ? -1 : count;
+}
+
+int store_follow(struct store *store, const struct store_follower *follower,
+                 struct feed_place *place, struct error *err)
+{
+    int count = PAGE_ROWS;
+    while (count == PAGE_ROWS)
+        count = follow_page(store, follower, place, err);
+    return count < 0 ? -1 : 0;
 }

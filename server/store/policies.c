@@ -9,7 +9,9 @@ int store_get_setting(struct store *store, const char *name, char **out, struct 
 
 int store_put_setting(struct store *store, const char *name, const char *value, struct error *err)
 {
-    return WRITE(store, err, "REPLACE INTO settings VALUES (?, ?)", TEXT(name), TEXT(value));
+    return WRITE(store, err,
+                 "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
+                 TEXT(name), TEXT(value));
 }
 
 int store_add_policy(struct store *store, const struct version_row *row, const char *document,

@@ -10,11 +10,11 @@ int store_add_receipt(struct store *store, const struct receipt_row *row, struct
     if (query_only_integer(&query, "receipt", &number, err) < 0)
         return -1;
     for (size_t i = 0; i < row->commits->count; i++)
-        if (WRITE(store, err, "INSERT OR IGNORE INTO receipt_commits VALUES (?, ?)",
-                  TEXT(row->commits->items[i]), INTEGER(number)) < 0)
+        if (WRITE(store, err, "INSERT INTO receipt_commits VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                  TEXT(row->commits->items[i]), INTEGER(number), INTEGER((int64_t)i)) < 0)
             return -1;
     for (size_t i = 0; i < row->lineage->count; i++)
-        if (WRITE(store, err, "INSERT OR IGNORE INTO receipt_tokens VALUES (?, ?)",
+        if (WRITE(store, err, "INSERT INTO receipt_tokens VALUES (?, ?) ON CONFLICT DO NOTHING",
                   TEXT(row->lineage->items[i]), INTEGER(number)) < 0)
             return -1;
     return 0;
@@ -37,7 +37,7 @@ int store_list_published(struct store *store, const char *token,
     SELECT(query, store,
            "SELECT commit_id, repo, branch, actor FROM receipt_tokens"
            " JOIN receipt_commits USING (receipt) JOIN receipts ON number = receipt"
-           " WHERE token = ? ORDER BY receipt, receipt_commits.rowid",
+           " WHERE token = ? ORDER BY receipt, place",
            TEXT(token));
     int found;
     while ((found = query_next(&query, err)) > 0) {

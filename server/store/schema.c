@@ -1,12 +1,17 @@
 #include "server/store/schema.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "server/store/postgres.h"
+#include "server/store/sqlite.h"
 
 #define APPLICATION_ID 0x57726974 /* "Writ" */
+#define VERSION 1
 
-/* Entry N takes the schema from version N to N + 1. A released entry never changes. */
-static const char *const migrations[] = {
-    "PRAGMA application_id = 0x57726974;"
+/* In SQLite's words. add_tables_for_postgres has the few that differ. */
+static const char tables[] =
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE policies (version INTEGER PRIMARY KEY, at INTEGER NOT NULL,"
     "  actor TEXT NOT NULL, note TEXT, document TEXT NOT NULL);"
@@ -33,7 +38,7 @@ static const char *const migrations[] = {
     "CREATE TABLE receipts (number INTEGER PRIMARY KEY AUTOINCREMENT, repo TEXT NOT NULL,"
     "  branch TEXT NOT NULL, actor TEXT NOT NULL, text TEXT NOT NULL);"
     "CREATE TABLE receipt_commits (commit_id TEXT NOT NULL, receipt INTEGER NOT NULL,"
-    "  UNIQUE (receipt, commit_id));"
+    "  place INTEGER NOT NULL, UNIQUE (receipt, commit_id));"
     "CREATE INDEX receipts_by_commit ON receipt_commits (commit_id, receipt);"
     "CREATE TABLE receipt_tokens (token TEXT NOT NULL, receipt INTEGER NOT NULL,"
     "  PRIMARY KEY (token, receipt)) WITHOUT ROWID;"
@@ -46,31 +51,35 @@ static const char *const migrations[] = {
     "CREATE TABLE items (number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL,"
     "  name TEXT NOT NULL, record TEXT, UNIQUE (kind, name));"
 
-    /* Triggers fill the feed, so that no write can forget to. */
+    /* `mark` tells a change from another that took its position after the database went back. */
     "CREATE TABLE feed (position INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL,"
-    "  subject TEXT NOT NULL);"
-    "CREATE TRIGGER token_added AFTER INSERT ON tokens"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('token', new.id); END;"
-    "CREATE TRIGGER token_changed AFTER UPDATE ON tokens"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('token', new.id); END;"
-    "CREATE TRIGGER run_added AFTER INSERT ON runs"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('run', new.id); END;"
-    "CREATE TRIGGER run_changed AFTER UPDATE ON runs"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('run', new.id); END;"
-    "CREATE TRIGGER approval_added AFTER INSERT ON approvals"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('approval', new.id); END;"
-    "CREATE TRIGGER approval_changed AFTER UPDATE ON approvals"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('approval', new.id); END;"
-    "CREATE TRIGGER item_added AFTER INSERT ON items"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('item', new.number); END;"
-    "CREATE TRIGGER item_changed AFTER UPDATE ON items"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('item', new.number); END;"
-    "CREATE TRIGGER policy_added AFTER INSERT ON policies"
-    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('policy', new.version); END;"
-    "PRAGMA user_version = 1;",
+    "  subject TEXT NOT NULL, mark INTEGER NOT NULL DEFAULT 0);";
+
+/* Triggers fill the feed, so that no write can forget to. */
+static const struct {
+    const char *table;
+    const char *kind;
+    const char *subject;
+} followed[] = {
+    {"tokens", "token", "id"},         {"runs", "run", "id"},
+    {"approvals", "approval", "id"},   {"items", "item", "number"},
+    {"policies", "policy", "version"},
 };
 
-static int read_version(struct database *database, int64_t *out, struct error *err)
+static int require_ours(bool ours, int64_t version, struct error *err)
+{
+    if (!ours || version < 1)
+        return error_set(err, ERR_UNSUPPORTED, "it is another program's database");
+    if (version > VERSION)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "a newer writd made it (schema %" PRId64 ", and this one knows %d)",
+                         version, VERSION);
+    return 0;
+}
+
+/* SQLite */
+
+static int inspect_sqlite(struct database *database, bool *empty, struct error *err)
 {
     CLEANUP(query_done)
     struct query query =
@@ -80,26 +89,121 @@ static int read_version(struct database *database, int64_t *out, struct error *e
         return -1;
     int64_t application = query_integer(&query, 0);
     int64_t version = query_integer(&query, 1);
-    bool empty = application == 0 && version == 0 && query_integer(&query, 2) == 0;
-    if (!empty && (application != APPLICATION_ID || version < 1))
-        return error_set(err, ERR_UNSUPPORTED, "it is another program's database");
-    if (version > (int64_t)COUNT(migrations))
-        return error_set(err, ERR_UNSUPPORTED,
-                         "a newer writd made it (schema %" PRId64 ", and this one knows %zu)",
-                         version, COUNT(migrations));
-    *out = version;
-    return 0;
+    *empty = application == 0 && version == 0 && query_integer(&query, 2) == 0;
+    return *empty ? 0 : require_ours(application == APPLICATION_ID, version, err);
 }
 
-int schema_prepare(struct database *database, struct error *err)
+int schema_prepare_sqlite(struct database *database, struct error *err)
 {
-    int64_t version = 0;
-    if (read_version(database, &version, err) < 0 || database_accept(database, err) < 0)
+    bool empty = false;
+    if (inspect_sqlite(database, &empty, err) < 0 || sqlite_accept(database, err) < 0)
         return -1;
-    for (size_t i = (size_t)version; i < COUNT(migrations); i++)
-        if (database_script(database, "BEGIN IMMEDIATE", err) < 0 ||
-            database_script(database, migrations[i], err) < 0 ||
-            database_script(database, "COMMIT", err) < 0)
-            return -1;
-    return 0;
+    if (!empty)
+        return 0;
+    CLEANUP(buf_done) struct buf sql = {0};
+    buf_printf(&sql, "BEGIN IMMEDIATE; %s", tables);
+    for (size_t i = 0; i < 2 * COUNT(followed); i++) {
+        const char *event = i % 2 ? "update" : "insert";
+        const char *kind = followed[i / 2].kind;
+        buf_printf(&sql,
+                   "CREATE TRIGGER %s_%s AFTER %s ON %s"
+                   "  BEGIN INSERT INTO feed (kind, subject) VALUES ('%s', new.%s); END;",
+                   kind, event, event, followed[i / 2].table, kind, followed[i / 2].subject);
+    }
+    buf_printf(&sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT", APPLICATION_ID,
+               VERSION);
+    return database_script(database, buf_text(&sql), err);
+}
+
+/* PostgreSQL */
+
+static void add_tables_for_postgres(struct buf *out)
+{
+    static const char *const spellings[][2] = {
+        {"PRIMARY KEY AUTOINCREMENT", "GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY"},
+        {"INTEGER", "BIGINT"},
+        {"TEXT", "TEXT COLLATE \"C\""},
+        {"WITHOUT ROWID", ""},
+    };
+    for (const char *at = tables; *at;) {
+        size_t i = 0;
+        while (i < COUNT(spellings) && !text_starts_with(at, spellings[i][0]))
+            i++;
+        if (i < COUNT(spellings)) {
+            buf_add_text(out, spellings[i][1]);
+            at += strlen(spellings[i][0]);
+        } else {
+            buf_add_char(out, *at++);
+        }
+    }
+}
+
+static int inspect_postgres(struct database *database, bool *empty, struct error *err)
+{
+    CLEANUP(query_done)
+    struct query found = QUERY(database, "SELECT count(*), bool_or(tablename = 'writ_schema')"
+                                         " FROM pg_tables WHERE schemaname = current_schema()");
+    if (query_first(&found, "catalogue", err) < 0)
+        return -1;
+    *empty = query_integer(&found, 0) == 0;
+    bool ours = query_integer(&found, 1) != 0;
+    int64_t version = 0;
+    CLEANUP(query_done) struct query stored = QUERY(database, "SELECT version FROM writ_schema");
+    if (ours && query_only_integer(&stored, "schema version", &version, err) < 0)
+        return -1;
+    return *empty ? 0 : require_ours(ours, version, err);
+}
+
+int schema_begin_postgres(struct database *database, bool *empty, struct error *err)
+{
+    if (inspect_postgres(database, empty, err) < 0)
+        return -1;
+    if (!*empty)
+        return 0;
+
+    /* Another server may be doing the same, so look again under the lock. */
+    if (database_script(database,
+                        "BEGIN; SET LOCAL lock_timeout = 0; SELECT " POSTGRES_WRITERS_LOCK,
+                        err) < 0 ||
+        inspect_postgres(database, empty, err) < 0)
+        return -1;
+    if (!*empty)
+        return database_script(database, "ROLLBACK", err);
+    CLEANUP(buf_done) struct buf sql = {0};
+    add_tables_for_postgres(&sql);
+    buf_printf(&sql,
+               "CREATE TABLE servers (id TEXT PRIMARY KEY, position BIGINT NOT NULL,"
+               "  until_ms BIGINT NOT NULL);"
+               "CREATE TABLE writ_schema AS SELECT %d AS version",
+               VERSION);
+    return database_script(database, buf_text(&sql), err);
+}
+
+int schema_commit_postgres(struct database *database, struct error *err)
+{
+    /* Positions are drawn under the writers' lock, so they commit in order, whoever writes. */
+    CLEANUP(buf_done) struct buf sql = {0};
+    for (size_t i = 0; i < COUNT(followed); i++) {
+        const char *kind = followed[i].kind;
+        buf_printf(
+            &sql,
+            "CREATE FUNCTION feed_%s() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+            "  PERFORM " POSTGRES_WRITERS_LOCK ";"
+            "  INSERT INTO feed (kind, subject, mark) VALUES ('%s', new.%s, random() * 1e15);"
+            "  RETURN NULL; END $$;"
+            "CREATE TRIGGER feed AFTER INSERT OR UPDATE ON %s"
+            "  FOR EACH ROW EXECUTE FUNCTION feed_%s();",
+            kind, kind, followed[i].subject, followed[i].table, kind);
+    }
+    if (database_script(database, buf_text(&sql), err) < 0)
+        return -1;
+    return database_commit(database, err);
+}
+
+int schema_prepare_postgres(struct database *database, struct error *err)
+{
+    bool empty = false;
+    if (schema_begin_postgres(database, &empty, err) < 0)
+        return -1;
+    return empty ? schema_commit_postgres(database, err) : 0;
 }

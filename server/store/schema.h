@@ -1,7 +1,12 @@
-/* The tables of the SQLite store, and their versions. */
+/* The tables, in either database. One that is foreign or newer is refused and left as it is. */
 #pragma once
 
 #include "server/store/database.h"
 
-/* Brings an empty or older database up to date. Refuses any other without changing it. */
-MUST_USE int schema_prepare(struct database *database, struct error *err);
+/* Each creates the tables if the database is empty. */
+MUST_USE int schema_prepare_sqlite(struct database *database, struct error *err);
+MUST_USE int schema_prepare_postgres(struct database *database, struct error *err);
+
+/* The same in halves. If it was `empty`, call the second: rows added before it skip the feed. */
+MUST_USE int schema_begin_postgres(struct database *database, bool *empty, struct error *err);
+MUST_USE int schema_commit_postgres(struct database *database, struct error *err);

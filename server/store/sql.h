@@ -6,7 +6,8 @@
 
 struct store {
     struct database *database;
-    int64_t followed; /* the feed up to here has been read, and only this process reads it */
+    bool shared;
+    int64_t followed; /* this process has read the feed up to here */
     int64_t trimmed;
 };
 

@@ -2,19 +2,41 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "server/store/postgres.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
+#include "server/store/sqlite.h"
 
 #define FEED_TRIM_EVERY 1024
+
+/* For other servers. One that falls further behind loads everything again. */
+#define FEED_KEPT_IF_SHARED 100000
 
 int store_open_sqlite(const char *path, struct store **out, struct error *err)
 {
     CLEANUP(store_close) struct store *store = xcalloc(1, sizeof(*store));
-    if (database_open(path, &store->database, err) < 0 || schema_prepare(store->database, err) < 0)
+    if (sqlite_open(path, &store->database, err) < 0 ||
+        schema_prepare_sqlite(store->database, err) < 0)
         return error_wrap(err, "cannot use %s (to start afresh, move it away or set WRIT_HOME)",
                           path);
     *out = TAKE(store);
     return 0;
+}
+
+int store_open_postgres(const struct store_address *address, struct store **out, struct error *err)
+{
+    CLEANUP(store_close) struct store *store = xcalloc(1, sizeof(*store));
+    store->shared = true;
+    if (postgres_open(address, &store->database, err) < 0 ||
+        schema_prepare_postgres(store->database, err) < 0)
+        return error_wrap(err, "cannot use the store");
+    *out = TAKE(store);
+    return 0;
+}
+
+bool store_is_shared(const struct store *store)
+{
+    return store->shared;
 }
 
 void store_close(struct store **store)
@@ -26,23 +48,26 @@ void store_close(struct store **store)
 
 int store_begin(struct store *store, struct error *err)
 {
-    return WRITE(store, err, "BEGIN IMMEDIATE");
+    return database_begin(store->database, err);
 }
 
 int store_commit(struct store *store, struct error *err)
 {
     if (store->followed >= store->trimmed + FEED_TRIM_EVERY) {
         store->trimmed = store->followed;
-        if (WRITE(store, err, "DELETE FROM feed WHERE position < ?", INTEGER(store->trimmed)) < 0)
+        int64_t oldest = store->followed - (store->shared ? FEED_KEPT_IF_SHARED : 0);
+        if (WRITE(store, err, "DELETE FROM feed WHERE position < ?", INTEGER(oldest)) < 0)
             return -1;
     }
-    return WRITE(store, err, "COMMIT");
+    return database_commit(store->database, err);
 }
 
 void store_rollback(struct store *store)
 {
     struct error err;
-    if (database_in_transaction(store->database) && WRITE(store, &err, "ROLLBACK") < 0)
+    if (database_in_transaction(store->database) &&
+        database_script(store->database, "ROLLBACK", &err) < 0 &&
+        database_in_transaction(store->database))
         abort(); /* reads would go on seeing what was never committed */
 }
 
@@ -53,9 +78,9 @@ int store_step_begin(struct store *store, struct error *err)
 
 int store_step_end(struct store *store, bool keep, struct error *err)
 {
-    if (!database_in_transaction(store->database))
+    if (!store->shared && !database_in_transaction(store->database))
         return error_set(err, ERR_SYSTEM, "the database is full or cannot be written");
-    if (!keep && WRITE(store, err, "ROLLBACK TO step") < 0)
+    if (!keep && database_script(store->database, "ROLLBACK TO step", err) < 0)
         return -1;
     return WRITE(store, err, "RELEASE step");
 }

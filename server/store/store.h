@@ -120,10 +120,33 @@ struct token_filter {
     int64_t limit;
 };
 
+/* A place in the feed. */
+struct feed_place {
+    int64_t position;
+    int64_t mark;
+};
+
+/* A PostgreSQL database, and how long to wait for it. */
+struct store_address {
+    const char *url;
+    bool is_private; /* it came by a way that may carry a password */
+    int64_t patience_ms;
+    int64_t lock_wait_ms; /* after which store_begin fails with ERR_CONFLICT; 0 is no limit */
+};
+
 struct store;
 
 /* Creates the file if it is missing. Refuses a foreign or newer one, and leaves it as it is. */
 MUST_USE int store_open_sqlite(const char *path, struct store **out, struct error *err);
+
+/* The same for a store that other servers share: see peers.h. */
+MUST_USE int store_open_postgres(const struct store_address *address, struct store **out,
+                                 struct error *err);
+bool store_is_shared(const struct store *store);
+
+/* Copies every row of a SQLite store into an empty database, or none, and adds to *rows. */
+MUST_USE int store_move(const char *path, const struct store_address *address, int64_t *rows,
+                        struct error *err);
 
 void store_close(struct store **store);
 
@@ -137,12 +160,12 @@ MUST_USE int store_step_begin(struct store *store, struct error *err);
 MUST_USE int store_step_end(struct store *store, bool keep, struct error *err);
 
 /* The newest policy, unexpired tokens (parents first), open runs and approvals, and the feed's
- * position. */
+ * end. */
 MUST_USE int store_load(struct store *store, int64_t now_s, const struct store_follower *follower,
-                        int64_t *position, struct error *err);
-/* The changes after *position, in order. Advances it. */
+                        struct feed_place *place, struct error *err);
+/* The changes after *place, in order. Advances it. ERR_STALE if the feed no longer has it. */
 MUST_USE int store_follow(struct store *store, const struct store_follower *follower,
-                          int64_t *position, struct error *err);
+                          struct feed_place *place, struct error *err);
 
 MUST_USE int store_get_setting(struct store *store, const char *name, char **out,
                                struct error *err);

@@ -43,7 +43,7 @@ int store_list_tokens(struct store *store, const struct token_filter *filter, st
 {
     SELECT(query, store,
            "SELECT id FROM tokens WHERE number > ?1 AND (?2 IS NULL OR actor = ?2)"
-           " AND (?3 IS NULL OR instr(lineage, ?3 || ' ')) ORDER BY number LIMIT ?4",
+           " AND (?3 IS NULL OR lineage LIKE '%' || ?3 || ' %') ORDER BY number LIMIT ?4",
            INTEGER(filter->after_number), TEXT(filter->actor), TEXT(filter->below),
            INTEGER(filter->limit));
     int found;

@@ -16,6 +16,8 @@ import time
 import unittest
 from pathlib import Path
 
+import postgres
+
 HERE = Path(__file__).resolve().parent
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
@@ -94,7 +96,7 @@ def run_staged(names):
     if loader.errors:
         sys.exit("\n".join(loader.errors))
     counts = dict(passed=0, failed=0, skipped=0)
-    with concurrent.futures.ProcessPoolExecutor(2 * os.cpu_count()) as pool:
+    with postgres.sharing(), concurrent.futures.ProcessPoolExecutor(2 * os.cpu_count()) as pool:
         # A class that sets ALONE keeps every processor busy, and would starve the others.
         tests = list(flatten(suite))
         together = [test.id() for test in tests if not getattr(test, "ALONE", False)]

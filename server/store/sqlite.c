@@ -1,0 +1,155 @@
+#include "server/store/sqlite.h"
+
+#include <sqlite3.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "server/store/driver.h"
+
+struct prepared {
+    const char *sql;
+    sqlite3_stmt *statement;
+};
+
+struct sqlite {
+    struct database database;
+    sqlite3 *handle;
+    char *path;
+    struct prepared *prepared;
+    size_t prepared_count;
+};
+
+static struct sqlite *sqlite_of(const struct database *database)
+{
+    return (struct sqlite *)database;
+}
+
+static int failure(const struct sqlite *sqlite, struct error *err)
+{
+    return error_set(err, ERR_SYSTEM, "%s: %s", sqlite->path, sqlite3_errmsg(sqlite->handle));
+}
+
+static int run_script(struct database *database, const char *sql, struct error *err)
+{
+    if (sqlite3_exec(sqlite_of(database)->handle, sql, NULL, NULL, NULL) != SQLITE_OK)
+        return failure(sqlite_of(database), err);
+    return 0;
+}
+
+static void close_database(struct database *database)
+{
+    struct sqlite *sqlite = sqlite_of(database);
+    for (size_t i = 0; i < sqlite->prepared_count; i++)
+        sqlite3_finalize(sqlite->prepared[i].statement);
+    sqlite3_close(sqlite->handle);
+    free(sqlite->prepared);
+    free(sqlite->path);
+    free(sqlite);
+}
+
+static bool in_transaction(const struct database *database)
+{
+    return !sqlite3_get_autocommit(sqlite_of(database)->handle);
+}
+
+static sqlite3_stmt *prepare(struct sqlite *sqlite, const char *sql)
+{
+    for (size_t i = 0; i < sqlite->prepared_count; i++)
+        if (sqlite->prepared[i].sql == sql)
+            return sqlite->prepared[i].statement;
+
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v3(sqlite->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL) ==
+        SQLITE_OK)
+        *APPEND(sqlite->prepared, sqlite->prepared_count) = (struct prepared){sql, statement};
+    return statement;
+}
+
+static bool start(struct query *query)
+{
+    query->statement = prepare(sqlite_of(query->database), query->sql);
+    if (!query->statement)
+        return false;
+    int count = sqlite3_bind_parameter_count(query->statement);
+    for (int i = 0; i < count && i < QUERY_MAX_PARAMETERS; i++) {
+        const struct parameter *value = &query->parameters[i];
+        int status = value->is_text
+                         ? sqlite3_bind_text(query->statement, i + 1, value->text, -1, NULL)
+                         : sqlite3_bind_int64(query->statement, i + 1, value->integer);
+        if (status != SQLITE_OK)
+            return false;
+    }
+    return true;
+}
+
+static int next_row(struct query *query, struct error *err)
+{
+    if (!query->statement && !start(query))
+        return failure(sqlite_of(query->database), err);
+    int status = sqlite3_step(query->statement);
+    if (status != SQLITE_ROW && status != SQLITE_DONE)
+        return failure(sqlite_of(query->database), err);
+    return status == SQLITE_ROW;
+}
+
+static const char *read_text(const struct query *query, int column)
+{
+    return (const char *)sqlite3_column_text(query->statement, column);
+}
+
+static int64_t read_integer(const struct query *query, int column)
+{
+    return sqlite3_column_int64(query->statement, column);
+}
+
+static void finish_query(struct query *query)
+{
+    sqlite3_reset(query->statement);
+    sqlite3_clear_bindings(query->statement);
+}
+
+static const struct driver driver = {
+    .begin = "BEGIN IMMEDIATE",
+    .commit = "COMMIT",
+    .script = run_script,
+    .in_transaction = in_transaction,
+    .close = close_database,
+    .next = next_row,
+    .text = read_text,
+    .integer = read_integer,
+    .done = finish_query,
+};
+
+int sqlite_open(const char *path, struct database **out, struct error *err)
+{
+    struct sqlite *sqlite = xcalloc(1, sizeof(*sqlite));
+    CLEANUP(database_close) struct database *database = &sqlite->database;
+    database->driver = &driver;
+    sqlite->path = xstrdup(path);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, &sqlite->handle, flags, NULL) != SQLITE_OK)
+        return failure(sqlite, err);
+    sqlite3_db_config(sqlite->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+
+    /* Some versions lose commits when two connections checkpoint, so there is never a second. */
+    if (run_script(database, "PRAGMA locking_mode = EXCLUSIVE", err) < 0)
+        return -1;
+    *out = TAKE(database);
+    return 0;
+}
+
+int sqlite_accept(struct database *database, struct error *err)
+{
+    sqlite3_db_config(sqlite_of(database)->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    return run_script(database,
+                      "PRAGMA synchronous = FULL;"
+                      "PRAGMA journal_mode = WAL;"
+                      "PRAGMA journal_size_limit = 16777216;"
+                      "PRAGMA temp_store = MEMORY;",
+                      err);
+}
+
+int sqlite_column_count(const struct query *query)
+{
+    return sqlite3_column_count(query->statement);
+}
