@@ -11,6 +11,7 @@
 #include "policy/name.h"
 
 #define INPUT_MAX_BYTES 16384
+#define TERMINAL_LINE_BYTES 4095
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const struct flag flags[] = {
@@ -34,6 +35,8 @@ static int prompt(const char *name, struct termios modes, struct buf *out, struc
         buf_add_char(out, byte);
     tcsetattr(STDIN_FILENO, TCSAFLUSH, &modes);
     fputc('\n', stderr);
+    if (out->len >= TERMINAL_LINE_BYTES)
+        return error_set(err, ERR_USAGE, "a terminal cuts so long a line short; pipe the key in");
     return byte == '\n' ? 0 : error_set(err, ERR_USAGE, "interrupted; nothing was stored");
 }
 

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "policy/name.h"
+#include "server/broker/header.h"
 
 #define URL_MAX_BYTES 1024
 #define WORD_MAX_BYTES 64
@@ -20,20 +21,6 @@ static const struct {
     {"anthropic", "https://api.anthropic.com", "x-api-key"},
     {"openai", "https://api.openai.com/v1", "Authorization"},
 };
-
-bool header_is_local(const char *name)
-{
-    static const char *const names[] = {
-        "Connection", "Content-Length",      "Expect",
-        "Host",       "Keep-Alive",          "TE",
-        "Trailer",    "Proxy-Authorization", "Proxy-Connection",
-        "Upgrade",    "Transfer-Encoding",
-    };
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (strcasecmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
 
 static void url_free(CURLU **url)
 {

@@ -19,7 +19,4 @@ MUST_USE json_t *binding_to_json(const struct binding *binding);
 MUST_USE int binding_target(const struct binding *binding, const char *path, const char *query,
                             char **out, struct error *err);
 
-/* Whether a header is about one connection or its framing, and so is never passed on. */
-bool header_is_local(const char *name);
-
 void binding_done(struct binding *binding);

@@ -5,6 +5,6 @@
 
 /*
  * Overwrites each whole `key` in `bytes` with asterisks. Gives how many bytes may be passed on: the
- * rest could be the start of another, and must wait for what follows.
+ * rest is an unfinished word, which could be the start of another, and must wait for what follows.
  */
 size_t mask_apply(struct buf *bytes, struct span key);

@@ -6,19 +6,12 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "policy/name.h"
+#include "server/broker/header.h"
 #include "server/broker/mask.h"
 
 #define CONNECT_TIMEOUT_S 30L
 #define SILENCE_TIMEOUT_S 900L
 #define MAX_REPLY_HEADERS 100
-
-static bool is_among(const char *name, const char *const names[], size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcasecmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
 
 /* The request */
 
@@ -36,9 +29,13 @@ static bool goes_upstream(const struct transfer_plan *plan, const char *name, co
         "X-Forwarded-Host",
         "X-Original-URL",
         "X-Rewrite-URL",
+        /* With these, another method than was audited. */
+        "X-HTTP-Method",
+        "X-HTTP-Method-Override",
+        "X-Method-Override",
     };
-    return !header_is_local(name) && !is_among(name, withheld, COUNT(withheld)) &&
-           strcasecmp(name, plan->binding->header) != 0 && !name[strspn(name, NAME_ALNUM "-_")] &&
+    return !header_is_local(name) && !header_is_among(name, withheld, COUNT(withheld)) &&
+           !header_equals(name, plan->binding->header) && !name[strspn(name, NAME_ALNUM "-_")] &&
            value[0] && !strpbrk(value, "\r\n") && !strstr(value, plan->credential);
 }
 
@@ -63,6 +60,7 @@ static void add_headers(struct transfer *transfer, const struct transfer_plan *p
     char *real = xasprintf("%s: %s%s%s", binding->header, binding->scheme,
                            binding->scheme[0] ? " " : "", plan->key);
     add_line(transfer, real);
+    add_line(transfer, "Accept-Encoding: identity");
 
     /* A name alone stops libcurl from adding that header. */
     add_line(transfer, "Expect:");
@@ -79,6 +77,16 @@ static void begin_reply(struct transfer *transfer, long status)
     transfer->stream = stream_reply(TAKE(transfer->exchange), (unsigned)status);
 }
 
+/* The mask cannot read an encoded body, and a small one could decode to more than memory holds. */
+static bool names_encoding(const char *name, struct span value)
+{
+    CLEANUP(string_free) char *coding = span_dup(span_trim(value));
+    if (header_equals(name, "Transfer-Encoding"))
+        return strcasecmp(coding, "chunked") != 0;
+    return header_equals(name, "Content-Encoding") && coding[0] &&
+           strcasecmp(coding, "identity") != 0;
+}
+
 static void keep_header(struct transfer *transfer, struct span line)
 {
     /* A cookie could stand in for the key. The others are about the body or the host upstream. */
@@ -90,8 +98,9 @@ static void keep_header(struct transfer *transfer, struct span line)
     struct span value = buf_span(&masked);
     struct span piece = {0};
     CLEANUP(string_free) char *name = span_next(&value, ':', &piece) ? span_dup(piece) : NULL;
+    transfer->encoded |= name && names_encoding(name, value);
     if (!name || name[strspn(name, NAME_ALNUM "-_")] || header_is_local(name) ||
-        is_among(name, withheld, COUNT(withheld)))
+        header_is_among(name, withheld, COUNT(withheld)))
         return;
     strings_add(&transfer->reply_headers, name);
     strings_add_span(&transfer->reply_headers, span_trim(value));
@@ -106,7 +115,7 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
     if (transfer->stream || status < 200)
         return size * count; /* a trailer, or an interim reply */
-    if (status > 599 || transfer->reply_headers.count / 2 > MAX_REPLY_HEADERS)
+    if (status > 599 || transfer->encoded || transfer->reply_headers.count / 2 > MAX_REPLY_HEADERS)
         return 0;
     if (line.len == 0)
         begin_reply(transfer, status);
@@ -134,6 +143,16 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
 
 #define SET(option, value) (curl_easy_setopt(transfer->curl, CURLOPT_##option, value) == CURLE_OK)
 
+/* Otherwise, to cut a request whose name is being resolved stops the thread until that is done. */
+static bool set_prompt_cut(struct transfer *transfer)
+{
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    return SET(QUICK_EXIT, 1L);
+#else
+    return transfer != NULL;
+#endif
+}
+
 static bool set_route(struct transfer *transfer, const char *url)
 {
     const char *authorities = getenv("SSL_CERT_FILE");
@@ -147,30 +166,39 @@ static bool set_route(struct transfer *transfer, const char *url)
 
 static bool set_request(struct transfer *transfer, const char *method)
 {
-    bool has_body = transfer->body.len > 0 || method[0] == 'P';
+    bool takes_body = method[0] == 'P';
+    bool has_body = transfer->body.len > 0 || takes_body;
     if (strcmp(method, "HEAD") == 0)
         return SET(NOBODY, 1L);
-    return SET(CUSTOMREQUEST, method) &&
+    /* A body that is left unread could pose as a request, and take in the next one with its key. */
+    return SET(CUSTOMREQUEST, method) && SET(FORBID_REUSE, (long)(has_body && !takes_body)) &&
            (!has_body || (SET(POSTFIELDSIZE_LARGE, (curl_off_t)transfer->body.len) &&
                           SET(POSTFIELDS, buf_text(&transfer->body))));
 }
 
-/* With an encoding named, libcurl decodes what it knows and refuses the rest. */
 static bool set_reply(struct transfer *transfer)
 {
-    return SET(ACCEPT_ENCODING, "identity") && SET(HEADERFUNCTION, on_header) &&
-           SET(HEADERDATA, transfer) && SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, transfer) &&
+    return SET(HEADERFUNCTION, on_header) && SET(HEADERDATA, transfer) &&
+           SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, transfer) &&
            SET(ERRORBUFFER, transfer->failure) && SET(PRIVATE, transfer);
+}
+
+/* Not TRACE, whose whole job is to repeat the request. */
+static bool is_passed_on(const char *method)
+{
+    static const char *const methods[] = {"GET",   "HEAD",   "POST",   "PUT",
+                                          "PATCH", "DELETE", "OPTIONS"};
+    for (size_t i = 0; i < COUNT(methods); i++)
+        if (strcmp(method, methods[i]) == 0)
+            return true;
+    return false;
 }
 
 int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, struct transfer **out,
                  struct error *err)
 {
-    /* Not TRACE, whose whole job is to repeat the request. */
-    static const char *const methods[] = {"GET",   "HEAD",   "POST",   "PUT",
-                                          "PATCH", "DELETE", "OPTIONS"};
     const char *method = http_method(exchange);
-    if (!is_among(method, methods, COUNT(methods)))
+    if (!is_passed_on(method))
         return error_set(err, ERR_USAGE, "the broker does not pass on the method %.20s", method);
 
     CLEANUP(transfer_free) struct transfer *transfer = xcalloc(1, sizeof(*transfer));
@@ -182,7 +210,7 @@ int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, st
                                   .exchange = exchange};
     add_headers(transfer, plan);
     if (!SET(HTTPHEADER, transfer->headers) || !set_route(transfer, plan->url) ||
-        !set_request(transfer, method) || !set_reply(transfer))
+        !set_request(transfer, method) || !set_reply(transfer) || !set_prompt_cut(transfer))
         return error_set(err, ERR_SYSTEM, "libcurl refuses the request's options");
     *out = TAKE(transfer);
     return 0;
@@ -217,8 +245,12 @@ void transfer_conclude(struct transfer *transfer, CURLcode result)
         return;
     }
     CLEANUP(buf_wipe) struct buf cause = {0};
-    buf_add_text(&cause, transfer->failure[0] ? transfer->failure : curl_easy_strerror(result));
-    buf_truncate(&cause, mask_apply(&cause, span_of(transfer->key)));
+    buf_add_text(&cause, transfer->encoded      ? "it encoded its reply, though asked not to"
+                         : transfer->failure[0] ? transfer->failure
+                                                : curl_easy_strerror(result));
+    size_t whole_words = mask_apply(&cause, span_of(transfer->key));
+    if (cause.len >= CURL_ERROR_SIZE - 2) /* libcurl has cut it short, perhaps in mid-key */
+        buf_truncate(&cause, whole_words);
     struct error why;
     error_format(&why, ERR_UNREACHABLE, "no reply from the upstream of the secret \"%s\": %s",
                  transfer->secret, buf_text(&cause));

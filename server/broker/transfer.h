@@ -17,6 +17,7 @@ struct transfer {
 
     struct exchange *exchange;    /* until the reply begins */
     struct strings reply_headers; /* a name, its value, and so on */
+    bool encoded;                 /* as one of those says */
     struct stream *stream;        /* from then on */
     struct buf held;              /* as mask_apply left it */
     bool paused;

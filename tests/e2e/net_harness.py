@@ -24,6 +24,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from harness import WritTest, write
 
 SITE = "203.0.113.10"  # every name has this address, as on a shared front end
+MACHINE = "203.0.113.1"  # the host's own; on loopback, that makes its whole /24 local
 NAMES = ["files.example.com", "other.example.com"]
 NAMESERVER = "127.0.0.53"
 
@@ -53,7 +54,7 @@ def enter_own_network():
             setting.write(text)
     with socket.socket() as control:
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-        address = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(SITE))
+        address = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(MACHINE))
         fcntl.ioctl(control, SIOCSIFADDR, address)
     if os.path.isdir("/run/nscd"):  # it would resolve for us, outside
         checked(libc.mount(b"none", b"/run/nscd", b"tmpfs", 0, None))
@@ -143,7 +144,10 @@ class NetTest(WritTest):
         threading.Thread(target=self.resolve, args=[nameserver], daemon=True).start()
 
     def cover(self, path, text):
-        mount_over(path, write(self.scratch / path.lstrip("/"), text))
+        """Once a file is covered, this changes the cover."""
+        source = write(self.scratch / path.lstrip("/"), text)
+        if not source.samefile(path):
+            mount_over(path, source)
 
     def resolve(self, nameserver):
         while True:

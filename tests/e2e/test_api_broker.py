@@ -127,7 +127,26 @@ class Requests(BrokerTest):
             self.assertEqual((reply.status, reply.headers["Retry-After"]), (status, "3"))
             self.assertEqual(reply.read(), b"")
             self.assertEqual(self.upstream.requests.pop()[:2], (method, "/v1"))
-        self.refused("invalid_request", "TRACE", method="TRACE")
+        for method in "TRACE", "head":
+            self.refused("invalid_request", method, method=method)
+
+    def test_a_withheld_header_is_withheld_in_each_spelling(self):
+        self.put(header="X-Api-Key", scheme="")
+        token = self.worker["token"]
+        names = "X_Api_Key", "X_Original_URL", "Transfer_Encoding", "X-HTTP-Method-Override"
+        for unused_key in "", "7":
+            headers = {"Authorization": f"Bearer {token}", "X-Api-Key": unused_key, "X-Copy": token,
+                       "session_id": "7", **dict.fromkeys(names, "TRACE")}
+            self.assertEqual(self.relay(headers=headers).status, 200)
+            self.assertCountEqual(self.upstream.requests.pop().headers.keys(),
+                                  ["Host", "X-Api-Key", "session_id", "Accept", "Accept-Encoding"])
+
+    def test_a_body_that_the_upstream_may_leave_unread_shares_no_connection(self):
+        """Such an upstream would take it for a request, whose body is the next one with its key."""
+        self.upstream.answer = lambda it: it.reply(b"%d" % it.client_address[1])
+        calls = ("POST", "body"), ("GET", None), ("GET", "body"), ("GET", None)
+        ports = [self.relay("/x", *call).read() for call in calls]
+        self.assertEqual([port == ports[0] for port in ports], [True, True, True, False])
 
     def test_only_a_token_with_the_right_gets_through(self):
         self.refused("denied", "secret:api", by=self.token("other", allow=["secret:other"]))
@@ -164,17 +183,22 @@ class Requests(BrokerTest):
                 it.chunk(bytes([byte]))
             it.chunk(b"")
 
-        def compressed(it):
-            it.reply(gzip.compress(text), 401, [("Content-Encoding", "gzip"), ("X-Echo", KEY),
-                                                (KEY, "name"), ("Set-Cookie", "session=1")])
+        def whole(it):
+            it.reply(text, 401, [("Content-Encoding", "identity"), ("X-Echo", KEY), (KEY, "name"),
+                                 ("Set-Cookie", "session=1")])
 
-        for self.upstream.answer in byte_by_byte, compressed:
+        for self.upstream.answer in byte_by_byte, whole:
             reply = self.relay()
             self.assertEqual(reply.read().decode(), f"a {masked}{masked} b {KEY[:9]}")
         self.assertEqual(reply.headers["X-Echo"], masked)
-        self.assertNotRegex(str(reply.headers), f"{KEY}|Set-Cookie|gzip")
-        self.upstream.answer = lambda it: it.reply(text[::-1], 200, [("Content-Encoding", "odd")])
-        self.assertRaises(http.client.HTTPException, lambda: self.relay().read())
+        self.assertNotRegex(str(reply.headers), f"{KEY}|Set-Cookie")
+
+    def test_a_reply_in_an_encoding_is_refused(self):
+        body = gzip.compress(KEY.encode())
+        for header in (("Content-Encoding", "gzip"), ("content-encoding", "identity, odd"),
+                       ("Transfer-Encoding", "gzip")):
+            self.upstream.answer = lambda it: it.reply(body, 200, [header])
+            self.refused("unreachable", "encoded its reply")
 
     def test_an_upstream_that_fails(self):
         self.upstream.answer = lambda it: it.connection.shutdown(2)
@@ -213,12 +237,28 @@ class Streams(BrokerTest):
 
         self.upstream.answer = answer
         reply = self.relay()
-        for line in b"data: 1\n", b"data: 2\n":
-            pieces.put(line)
+        for piece in b"data: 1\n", b'{"a":2}':
+            pieces.put(piece)
             self.token("unrelated")
-            self.assertEqual(reply.readline(), line)
+            self.assertEqual(reply.read(len(piece)), piece)
         pieces.put(None)
         self.assertEqual(reply.read(), b"")
+
+    def test_what_is_held_back_does_not_tell_a_good_guess_at_the_key_from_a_bad_one(self):
+        go_on = queue.Queue()
+
+        def echo(it):
+            it.begin()
+            it.chunk(b"guess: " + it.body)
+            it.chunk(go_on.get(timeout=PATIENCE_S))
+            it.chunk(b"")
+
+        self.upstream.answer = echo
+        for guess in KEY[:6], KEY[:5] + "x", "x":
+            reply = self.relay("/x", "POST", guess)
+            self.assertEqual(reply.read1(), b"guess: ")
+            go_on.put(b"\n")
+            self.assertEqual(reply.read().decode(), guess + "\n")
 
     def test_a_large_reply_arrives_whole(self):
         body = bytes(range(251)) * 100000

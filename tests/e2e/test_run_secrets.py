@@ -2,6 +2,7 @@
 import json
 import os
 import select
+import socket
 import termios
 import unittest
 
@@ -70,6 +71,21 @@ class Secrets(NetTest):
         self.assertEqual(self.sh(self.worker("secret:my-api"), FETCH).stdout, "answer")
         self.assertEqual(proxy.requests, [])
 
+    def test_a_silent_name_server_holds_up_no_other_request_and_no_stop(self):
+        silent = socket.socket(type=socket.SOCK_DGRAM)
+        silent.bind(("127.0.0.54", 53))
+        silent.settimeout(PATIENCE_S)
+        self.cover("/etc/resolv.conf", "nameserver 127.0.0.54\noptions timeout:30 attempts:5\n")
+        self.writ("secret", "set", "slow", "--url", "https://files.example.com", input=KEY)
+        self.writ("secret", "set", "my-api", "--url", start_upstream(self).url, input=KEY)
+        line = FETCH.replace("MY_API", "SLOW")
+        waiting = self.spawn("writ", "run", "-c", line, token=self.worker("secret:slow"))
+        silent.recv(512)
+        self.writ("secret", "rm", "slow")
+        self.assertIn("no secret", self.finish(waiting).stdout)
+        self.assertEqual(self.sh(self.worker("secret:my-api"), FETCH).stdout, "answer")
+        self.stop_server()
+
     def test_the_key_is_no_argument_and_a_terminal_does_not_show_it(self):
         result = self.writ("secret", "set", "openai", KEY, status=2)
         self.assertIn("standard input", result.stderr)
@@ -77,7 +93,7 @@ class Secrets(NetTest):
         self.assertIn("standard input", self.writ("secret", "set", "openai", status=2).stderr)
         master, slave = os.openpty()
         modes = termios.tcgetattr(slave)
-        for keys, status in ("abc\x03", 2), (KEY + "\n", 0):
+        for keys, status in ("abc\x03", 2), ("k" * 5000 + "\n", 2), (KEY + "\n", 0):
             process = self.spawn("writ", "secret", "set", "openai", stdin=slave)
             self.assertTrue(select.select([process.stderr], [], [], PATIENCE_S)[0])
             os.write(master, keys.encode())
