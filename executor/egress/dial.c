@@ -1,6 +1,7 @@
 #include "executor/egress/dial.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <poll.h>
 
@@ -27,6 +28,34 @@ int dial_resolve(const char *name, uint16_t port, struct addresses *out, struct 
         if (endpoint_from_socket(at->ai_addr, at->ai_addrlen, &out->items[out->count]))
             out->items[out->count++].port = port;
     freeaddrinfo(found);
+    return 0;
+}
+
+static bool is_listed(const struct ifaddrs *interface, const struct endpoint *endpoint)
+{
+    for (struct endpoint own; interface; interface = interface->ifa_next) {
+        const struct sockaddr *address = interface->ifa_addr;
+        size_t len = address && address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6)
+                                                               : sizeof(struct sockaddr_in);
+        if (address && endpoint_from_socket(address, len, &own) &&
+            IN6_ARE_ADDR_EQUAL(&own.address, &endpoint->address))
+            return true;
+    }
+    return false;
+}
+
+int dial_mark_own(struct endpoint *addresses, size_t count, struct error *err)
+{
+    struct ifaddrs *interfaces = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (endpoint_class(&addresses[i]) != ADDRESS_PUBLIC)
+            continue;
+        if (!interfaces && getifaddrs(&interfaces) < 0)
+            return error_errno(err, "cannot list the host's own addresses");
+        addresses[i].is_own = is_listed(interfaces, &addresses[i]);
+    }
+    if (interfaces)
+        freeifaddrs(interfaces);
     return 0;
 }
 

@@ -74,7 +74,7 @@ static pid_t start_child(struct dispatcher *dispatcher, struct connection connec
         struct error why;
         error_format_errno(&why, "cannot serve one more connection; a run may have %d at once",
                            DISPATCHER_MAX_CONNECTIONS);
-        news_of_failure(shared->news, "*", &why);
+        news_offer_failure(shared->news, "*", &why);
         free(connection.host);
     }
     return connection.pid;
@@ -170,8 +170,8 @@ static void review(const struct dispatcher *dispatcher, const struct connection 
     if (lost) {
         CLEANUP(string_free) char *address = endpoint_text(&claim->address);
         error_format_context(&why, "cut a connection");
-        news_of_failure(dispatcher->shared.news, connection->host ? connection->host : address,
-                        &why);
+        news_offer_failure(dispatcher->shared.news, connection->host ? connection->host : address,
+                           &why);
     }
     if (lost || (connection->published && !reach_publishes(grant, connection->published)))
         kill(connection->pid, SIGKILL);
@@ -186,6 +186,7 @@ static void on_claim(struct dispatcher *dispatcher)
     if (connection) {
         connection->claim = claim;
         review(dispatcher, connection, dispatcher->shared.grant);
+        kill(claim.pid, OUTBOUND_GO_ON); /* too late for one that has been cut */
     }
 }
 
@@ -290,7 +291,7 @@ void dispatcher_main(struct run *run, int channel)
     /* Without a resolver, the sandbox's own loopback still needs its calls let through. */
     struct error err;
     if (settle_in(dispatcher, &err) < 0)
-        news_of_failure(channel, "*", &err);
+        news_offer_failure(channel, "*", &err);
     while (dispatcher->ending >= 0 || dispatcher->connection_count > 0)
         take_turn(dispatcher);
     _exit(0);

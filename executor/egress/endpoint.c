@@ -62,13 +62,18 @@ static enum address_class class_in(const struct range *range, const uint8_t *add
     return range->class;
 }
 
-enum address_class endpoint_class(const struct endpoint *endpoint)
+static enum address_class class_of(const uint8_t *address)
 {
-    const uint8_t *address = endpoint->address.s6_addr;
     for (size_t i = 0; i < COUNT(ipv4_carriers); i++)
         if (has_prefix(address, ipv4_carriers[i].prefix, ipv4_carriers[i].bits))
             return class_in(ipv4_ranges, address + ipv4_carriers[i].bits / 8);
     return class_in(ipv6_ranges, address);
+}
+
+enum address_class endpoint_class(const struct endpoint *endpoint)
+{
+    enum address_class class = class_of(endpoint->address.s6_addr);
+    return class == ADDRESS_PUBLIC && endpoint->is_own ? ADDRESS_OWN : class;
 }
 
 const char *address_class_name(enum address_class class)
@@ -76,20 +81,20 @@ const char *address_class_name(enum address_class class)
     static const char *const names[] = {
         [ADDRESS_RESERVED] = "reserved",     [ADDRESS_LOOPBACK] = "loopback",
         [ADDRESS_LINK_LOCAL] = "link-local", [ADDRESS_PRIVATE] = "private",
-        [ADDRESS_PUBLIC] = "public",
+        [ADDRESS_OWN] = "host's own",        [ADDRESS_PUBLIC] = "public",
     };
     return names[class];
 }
 
 struct endpoint endpoint_ipv4(uint32_t address, uint16_t port)
 {
-    return (struct endpoint){{.s6_addr32 = {0, 0, htonl(0xffff), htonl(address)}}, port};
+    return (struct endpoint){{.s6_addr32 = {0, 0, htonl(0xffff), htonl(address)}}, .port = port};
 }
 
 struct endpoint endpoint_localhost(int family, uint16_t port)
 {
     return family == AF_INET ? endpoint_ipv4(INADDR_LOOPBACK, port)
-                             : (struct endpoint){in6addr_loopback, port};
+                             : (struct endpoint){in6addr_loopback, .port = port};
 }
 
 bool endpoint_parse(const char *address, uint16_t port, struct endpoint *out)
@@ -106,7 +111,7 @@ bool endpoint_from_socket(const void *address, size_t len, struct endpoint *out)
     if (copy.any.sa_family == AF_INET && len >= sizeof(copy.v4))
         *out = endpoint_ipv4(ntohl(copy.v4.sin_addr.s_addr), ntohs(copy.v4.sin_port));
     else if (copy.any.sa_family == AF_INET6 && len >= offsetof(struct sockaddr_in6, sin6_scope_id))
-        *out = (struct endpoint){copy.v6.sin6_addr, ntohs(copy.v6.sin6_port)};
+        *out = (struct endpoint){copy.v6.sin6_addr, .port = ntohs(copy.v6.sin6_port)};
     else
         return false;
     return true;

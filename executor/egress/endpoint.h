@@ -9,6 +9,7 @@
 struct endpoint {
     struct in6_addr address; /* an IPv4 address is held as ::ffff:A.B.C.D */
     uint16_t port;
+    bool is_own; /* known to be one of the host's (dial.h) */
 };
 
 #define ADDRESSES_MAX 16
@@ -30,6 +31,7 @@ enum address_class {
     ADDRESS_LOOPBACK, /* the unspecified address too, which leads there */
     ADDRESS_LINK_LOCAL,
     ADDRESS_PRIVATE,
+    ADDRESS_OWN, /* public, but from the host it leads to the host, past any firewall */
     ADDRESS_PUBLIC,
 };
 

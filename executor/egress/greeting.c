@@ -5,20 +5,22 @@
 #include "base/text.h"
 #include "executor/egress/bytes.h"
 #include "policy/host.h"
+#include "policy/name.h"
 
 #define TLS_FIRST_TYPE 20
 #define TLS_HANDSHAKE 22
 #define TLS_LAST_TYPE 23
 #define TLS_MAJOR 3
-#define TLS_HEADER_BYTES 5
 #define TLS_CLIENT_HELLO 1
 #define TLS_VERSION_AND_RANDOM_BYTES 34
 #define TLS_SERVER_NAME 0
+#define TLS_ALERT_BYTES 2
+
+#define HTTP_METHOD_MAX_BYTES 64
+#define HTTP_TOKEN NAME_ALNUM "!#$%&'*+-.^_`|~"
+#define BLANKS " \t\v\f\r"
 
 #define SHOWN_MAX_BYTES 255
-
-static const char *const methods[] = {"GET ",     "HEAD ",    "POST ",  "PUT ",  "DELETE ",
-                                      "CONNECT ", "OPTIONS ", "TRACE ", "PATCH "};
 
 static enum greeting refuse(const char *name, const char *what, struct span quoted,
                             struct error *why)
@@ -108,19 +110,56 @@ static enum greeting judge_tls(struct span bytes, const char *name, struct error
     return GREETING_INCOMPLETE;
 }
 
-/* Other protocols start with a little-endian length, which may look like a type and a version. */
+/*
+ * Other protocols start with a little-endian length, which may look like a record. But servers
+ * overlook empty records and warnings before the hello, and some take any version.
+ */
 static bool may_be_tls(struct span bytes)
 {
-    return bytes.data[0] >= TLS_FIRST_TYPE && bytes.data[0] <= TLS_LAST_TYPE &&
-           (bytes.len < 2 || bytes.data[1] == TLS_MAJOR) &&
-           (bytes.len < TLS_HEADER_BYTES || memcmp(bytes.data + 2, "\0\0\0", 3) != 0);
+    while (bytes.len > 0) {
+        struct span head;
+        size_t len = 0;
+        if (bytes.data[0] < TLS_FIRST_TYPE || bytes.data[0] > TLS_LAST_TYPE)
+            return false;
+        if (!bytes_take(&bytes, 3, &head) || !bytes_take_number(&bytes, 2, &len) ||
+            (len > 0 && head.data[1] == TLS_MAJOR))
+            return true;
+        if (len > 0 && head.data[0] == TLS_HANDSHAKE)
+            return bytes.len == 0 || bytes.data[0] == TLS_CLIENT_HELLO;
+        if (len > TLS_ALERT_BYTES)
+            return false;
+        if (!bytes_take(&bytes, len, &head))
+            return true;
+    }
+    return true;
+}
+
+static bool is_among(char byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
+/* The longest beginning whose bytes are all `within` the set, or all outside it. */
+static struct span take_run(struct span *rest, const char *set, bool within)
+{
+    struct span run = {rest->data, 0};
+    while (run.len < rest->len && is_among(run.data[run.len], set) == within)
+        run.len++;
+    *rest = (struct span){rest->data + run.len, rest->len - run.len};
+    return run;
+}
+
+static struct span take_word(struct span *rest)
+{
+    take_run(rest, BLANKS, true);
+    return take_run(rest, BLANKS, false);
 }
 
 static bool take_line(struct span *rest, bool ended, struct span *line)
 {
     if ((!ended && !memchr(rest->data, '\n', rest->len)) || !span_next(rest, '\n', line))
         return false;
-    *line = span_trim(*line);
+    line->len -= line->len > 0 && line->data[line->len - 1] == '\r';
     return true;
 }
 
@@ -136,20 +175,18 @@ static struct span authority_of(struct span target)
     return piece;
 }
 
-static enum greeting judge_http(struct span bytes, bool ended, const char *name, struct error *why)
+/* Servers disagree about where such a line ends, or the one before it. */
+static bool is_ambiguous(struct span line)
 {
-    struct span line;
-    struct span target;
-    if (!take_line(&bytes, ended, &line))
-        return GREETING_INCOMPLETE;
-    if (!memmem(line.data, line.len, " HTTP/", 6) || !span_next(&line, ' ', &target) ||
-        !span_next(&line, ' ', &target))
-        return GREETING_PASSED;
-    struct span authority = authority_of(target);
-    if (authority.len > 0 && !is_host(authority, name))
-        return refuse(name, "HTTP request is for ", authority, why);
+    return is_among(line.data[0], BLANKS) || memchr(line.data, '\r', line.len);
+}
 
-    for (struct span field; take_line(&bytes, ended, &line);) {
+static enum greeting judge_fields(struct span bytes, bool ended, const char *name,
+                                  struct error *why)
+{
+    for (struct span line, field; take_line(&bytes, ended, &line);) {
+        if (line.len > 0 && is_ambiguous(line))
+            return refuse(name, "HTTP request has a broken line", span_of(""), why);
         if (!span_next(&line, ':', &field))
             return GREETING_PASSED;
         field = span_trim(field);
@@ -160,27 +197,45 @@ static enum greeting judge_http(struct span bytes, bool ended, const char *name,
     return GREETING_INCOMPLETE;
 }
 
-static bool may_be_http(struct span bytes)
+static bool names_http(struct span line)
 {
-    for (size_t i = 0; i < COUNT(methods); i++)
-        if (memcmp(bytes.data, methods[i], strnlen(methods[i], bytes.len)) == 0)
+    for (struct span word; (word = take_word(&line)).len > 0;)
+        if (word.len >= 5 && strncasecmp(word.data, "HTTP/", 5) == 0)
             return true;
     return false;
 }
 
+/* Any word can be a method, so only the end of the first line tells HTTP from other text. */
+static enum greeting judge_http(struct span bytes, bool ended, const char *name, struct error *why)
+{
+    take_run(&bytes, BLANKS "\n", true);
+    struct span method = take_run(&bytes, HTTP_TOKEN, true);
+    if (method.len > HTTP_METHOD_MAX_BYTES || (bytes.len > 0 && !is_among(bytes.data[0], BLANKS)))
+        return GREETING_PASSED;
+    struct span line;
+    if (!take_line(&bytes, ended, &line))
+        return GREETING_UNDECIDED;
+
+    struct span target = take_word(&line);
+    bool has_fields = names_http(line);
+    bool is_oldest_http = span_equals(method, "GET") && memmem(target.data, target.len, "://", 3);
+    if (!has_fields && !is_oldest_http)
+        return GREETING_PASSED;
+    struct span authority = authority_of(target);
+    if (authority.len > 0 && !is_host(authority, name))
+        return refuse(name, "HTTP request is for ", authority, why);
+    if (memchr(line.data, '\r', line.len))
+        return refuse(name, "HTTP request has a broken line", span_of(""), why);
+    return has_fields ? judge_fields(bytes, ended, name, why) : GREETING_PASSED;
+}
+
 enum greeting greeting_judge(struct span bytes, bool ended, const char *name, struct error *why)
 {
-    enum greeting greeting = GREETING_PASSED;
-    if (bytes.len == 0)
-        greeting = GREETING_INCOMPLETE;
-    else if (may_be_tls(bytes))
-        greeting = judge_tls(bytes, name, why);
-    else if (may_be_http(bytes))
-        greeting = judge_http(bytes, ended, name, why);
-
-    if (greeting != GREETING_INCOMPLETE)
+    enum greeting greeting =
+        may_be_tls(bytes) ? judge_tls(bytes, name, why) : judge_http(bytes, ended, name, why);
+    if (greeting == GREETING_REFUSED || greeting == GREETING_PASSED)
         return greeting;
     if (bytes.len >= GREETING_MAX_BYTES)
         return refuse(name, "greeting is longer than 64 KiB", span_of(""), why);
-    return ended ? GREETING_PASSED : GREETING_INCOMPLETE;
+    return ended ? GREETING_PASSED : greeting;
 }

@@ -10,9 +10,10 @@
 #define GREETING_MAX_BYTES 65536
 
 enum greeting {
-    GREETING_REFUSED, /* it names another host, or is TLS that cannot be read; *why says which */
-    GREETING_INCOMPLETE,
-    GREETING_PASSED, /* it names this host or none, or is another protocol */
+    GREETING_REFUSED,    /* it names another host, or is TLS that cannot be read; *why says which */
+    GREETING_INCOMPLETE, /* it must be held back until there is more */
+    GREETING_UNDECIDED,  /* it may be all that another protocol says: send it, and judge again */
+    GREETING_PASSED,     /* it names this host or none, or is another protocol */
 };
 
 /* `bytes` is everything so far, and untrusted. Once the client has `ended` there is an answer. */

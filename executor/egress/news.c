@@ -1,5 +1,6 @@
 #include "executor/egress/news.h"
 
+#include <poll.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -22,6 +23,12 @@ void news_of_failure(int news, const char *host, const struct error *why)
 {
     bool refused = why->code == ERR_DENIED || why->code == ERR_NEEDS_APPROVAL;
     tell(news, refused ? "denied" : "failed_to_connect", host, why->message);
+}
+
+void news_offer_failure(int news, const char *host, const struct error *why)
+{
+    if (poll(&(struct pollfd){news, POLLOUT, 0}, 1, 0) > 0)
+        news_of_failure(news, host, why);
 }
 
 void news_of_ask(int news, const char *host, const char *approval)

@@ -18,6 +18,9 @@ struct run;
 void news_of_connection(int news, const char *host);
 void news_of_failure(int news, const char *host, const struct error *why);
 
+/* For the dispatcher, which must be free to cut connections: dropped if it would have to wait. */
+void news_offer_failure(int news, const char *host, const struct error *why);
+
 /* An attempt waits for the approval with this id. */
 void news_of_ask(int news, const char *host, const char *approval);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@
 #include "executor/run_state.h"
 
 struct passage {
-    const struct outbound *outbound;
+    struct outbound *outbound;
     char *resource; /* "HOST:PORT", as it is judged and reported */
     int theirs;     /* the command's socket, until its connect() has returned */
     int inside;     /* our end of that, from then on */
@@ -93,11 +94,16 @@ static enum effect judge_address(const struct outbound *outbound, const struct e
     return reach_address(outbound->grant, address, outbound->name, why);
 }
 
+/* Our grant may be out of date by now, so nothing is relayed before the dispatcher agrees. */
 static void claim(const struct outbound *outbound, const struct endpoint *address)
 {
     struct error ignored;
     struct outbound_claim claim = {getpid(), *address, judge_address(outbound, address, &ignored)};
-    if (write(outbound->claims, &claim, sizeof(claim)) < 0)
+    sigset_t go_on;
+    sigemptyset(&go_on);
+    sigaddset(&go_on, OUTBOUND_GO_ON);
+    if (sigprocmask(SIG_BLOCK, &go_on, NULL) < 0 ||
+        write(outbound->claims, &claim, sizeof(claim)) < 0 || sigwait(&go_on, &(int){0}) != 0)
         _exit(1);
 }
 
@@ -136,7 +142,7 @@ static int find_addresses(struct passage *passage, bool proxied, struct addresse
         setenv("RES_OPTIONS", "timeout:1 attempts:1", 0);
     if (dial_resolve(outbound->name, wanted->port, out, err) < 0)
         return proxied ? 0 : -1;
-    return sift(passage, out, err);
+    return dial_mark_own(out->items, out->count, err) < 0 ? -1 : sift(passage, out, err);
 }
 
 static int connect_outside(struct passage *passage, struct error *err)
@@ -178,10 +184,11 @@ static int open_way(struct passage *passage, struct error *err)
 
 static int carry(struct passage *passage, struct error *err)
 {
-    const struct outbound *outbound = passage->outbound;
+    struct outbound *outbound = passage->outbound;
     if (passage->theirs < 0)
         return error_errno(err, "cannot take over the connection to %s", passage->resource);
-    if (open_way(passage, err) < 0 || let_connect(passage, err) < 0)
+    if ((!outbound->name && dial_mark_own(&outbound->wanted, 1, err) < 0) ||
+        open_way(passage, err) < 0 || let_connect(passage, err) < 0)
         return -1;
     relay_prepare(passage->outside);
     return relay_run(passage->inside, passage->outside, outbound->ending, outbound->name, err);
@@ -206,7 +213,7 @@ static char *resource_of(const struct outbound *outbound)
     return spelling ? spelling : endpoint_text(&outbound->wanted);
 }
 
-void outbound_serve(const struct outbound *outbound)
+void outbound_serve(struct outbound *outbound)
 {
     CLEANUP(passage_done) struct passage passage = {outbound, resource_of(outbound), -1, -1, -1};
     passage.theirs = trap_take_socket(outbound->trap, &outbound->call);

@@ -28,5 +28,8 @@ struct outbound_claim {
     enum effect effect;
 };
 
+/* The signal that answers a claim which holds. */
+#define OUTBOUND_GO_ON SIGUSR1
+
 /* Decides, asks if it must, connects and relays. It may leave a call that failed unanswered. */
-void outbound_serve(const struct outbound *outbound);
+void outbound_serve(struct outbound *outbound);

@@ -21,7 +21,9 @@ struct flow {
     int from;
     int to;
     const char *name;    /* until the greeting has passed */
-    struct buf greeting; /* held back until then */
+    struct buf greeting; /* all that came until then */
+    size_t cleared;      /* how much of that may be sent */
+    size_t sent;
     int pipe[2];
     size_t piped;
     bool drained; /* `from` has ended */
@@ -44,7 +46,7 @@ void relay_prepare(int socket)
 
 static bool has_output(const struct flow *flow)
 {
-    return flow->piped > 0 || (flow->greeting.len > 0 && !flow->name);
+    return flow->piped > 0 || flow->sent < flow->cleared;
 }
 
 static void close_pipe(struct flow *flow)
@@ -77,8 +79,8 @@ static ssize_t take_in(struct flow *flow)
 static ssize_t pass_on(struct flow *flow)
 {
     if (flow->piped == 0) {
-        ssize_t len = write(flow->to, flow->greeting.data, flow->greeting.len);
-        buf_consume(&flow->greeting, len > 0 ? (size_t)len : 0);
+        ssize_t len = write(flow->to, flow->greeting.data + flow->sent, flow->cleared - flow->sent);
+        flow->sent += len > 0 ? (size_t)len : 0;
         return len;
     }
     ssize_t len = splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK);
@@ -102,6 +104,7 @@ static int advance(struct flow *flow, struct flow *opposite, struct error *err)
             greeting_judge(buf_span(&flow->greeting), flow->drained, flow->name, err);
         if (greeting == GREETING_REFUSED)
             return -1;
+        flow->cleared = greeting == GREETING_INCOMPLETE ? flow->cleared : flow->greeting.len;
         flow->name = greeting == GREETING_PASSED ? NULL : flow->name;
     }
     if (has_output(flow) && pass_on(flow) < 0 && errno != EAGAIN) {

@@ -67,7 +67,7 @@ static const struct endpoint *look_up(struct resolver *resolver, const struct gr
     }
     /* Clients ask for both families at once, and that is one attempt. */
     if (query->wants_ipv4)
-        news_of_failure(news, query->name, &why);
+        news_offer_failure(news, query->name, &why);
     return NULL;
 }
 

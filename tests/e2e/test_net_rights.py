@@ -2,10 +2,11 @@
 import os
 import re
 import select
+import signal
 import socket
 
 from harness import PATIENCE_S
-from net_harness import NAMESERVER, SITE, NetTest, echo
+from net_harness import MACHINE, NAMESERVER, SITE, NetTest, echo
 from processes import descendants
 
 HOST = "net:files.example.com"
@@ -96,6 +97,43 @@ for address in ("{SITE}", 7), ("{NAMESERVER}", 53):
             self.assertEqual(self.sh(token, line % "files").stdout, "hello\n")
             self.requests.clear()
 
+    def test_so_must_they_in_the_odd_forms_that_servers_accept(self):
+        self.serve_https()
+        self.serve_http()
+        line = self.python(
+            """
+import ssl
+host = sys.argv[1] + ".example.com"
+def answered(port, *pieces):
+    with socket.create_connection(("files.example.com", port)) as s:
+        try:
+            for piece in pieces:
+                s.sendall(piece)
+            return s.recv(1) in (b"\\x16", b"H")
+        except OSError:
+            return False
+hello = ssl.MemoryBIO()
+try:
+    ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, False, host).do_handshake()
+except ssl.SSLWantReadError:
+    print(answered(443, b"\\x16\\3\\0\\0\\0", hello.read()))
+for start in b"PROPFIND /hello", b"GET\\t/hello":
+    print(answered(80, start, b" HTTP/1.1\\r\\nHost: %s\\r\\n\\r\\n" % host.encode()))"""
+        )
+        token = self.worker(HOST)
+        self.assertEqual(self.sh(token, f"{line} files").stdout.split(), ["True"] * 3)
+        self.assertEqual(self.sh(token, f"{line} other").stdout.split(), ["False"] * 3)
+
+    def test_a_wildcard_does_not_reach_the_hosts_own_public_address(self):
+        self.serve(7, echo, "0.0.0.0")
+        self.cover("/etc/hosts", f"{MACHINE} own.example.com\n")
+        for rights in ["net:*"], ["net:*", f"net:{MACHINE}:7"]:
+            run = self.caller(self.worker(*rights))
+            self.assertEqual(self.call(run, f"{SITE} 7"), "echo")
+            for host in MACHINE, "own.example.com":
+                self.assertEqual(self.call(run, f"{host} 7") == "echo", len(rights) > 1, host)
+            self.assertEqual(f" net:{MACHINE}:7" in self.finish(run).stderr, len(rights) == 1)
+
     def test_localhost_reaches_one_port_of_the_host_unless_it_is_served_inside(self):
         self.serve(5432, echo, "127.0.0.1")
         self.serve(5433, echo, "127.0.0.1")
@@ -154,6 +192,35 @@ class ChangesTest(CallerTest):
             self.wait_until(lambda: self.call(run) != "echo", "the connection is cut")
             self.assertNotEqual(self.call(run, f"files.example.com {port}"), "echo")
         self.assertIn("cut a connection", self.finish(run).stderr)
+
+    def test_nothing_passes_on_a_connection_that_lost_its_right_while_it_was_being_made(self):
+        self.env["https_proxy"] = "http://127.0.0.1:3128"
+        proxy = socket.create_server(("127.0.0.1", 3128))
+        proxy.settimeout(PATIENCE_S)
+        run = self.caller(self.worker("net:*"))
+        self.tell(run, f"{SITE} 7")
+        tunnel = proxy.accept()[0]
+        self.assertIn(b"CONNECT", tunnel.recv(1000))
+        self.add_rules({"effect": "deny", "actor": "*", "action": "net", "resource": SITE})
+        self.writ("token", "grant", self.token_id, "listen:3000")
+        port = int(self.read_line(run.stderr).rpartition(":")[2])
+        with self.assertRaises(ConnectionResetError):  # so egress has heard of both changes
+            socket.create_connection(("127.0.0.1", port), PATIENCE_S).recv(1)
+        tunnel.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        self.assertEqual(tunnel.recv(4), b"")
+        self.assertIn("cut a connection", self.finish(run).stderr)
+
+    def test_a_flood_of_refusals_does_not_make_egress_wait_for_a_busy_supervisor(self):
+        run = self.caller(self.worker(HOST))
+        self.assertEqual(self.call(run, "other.example.com 7"), "gaierror")
+        supervisor = descendants(run.pid)[0]
+        os.kill(supervisor, signal.SIGSTOP)
+        try:
+            for _ in range(400):
+                self.assertEqual(self.call(run, "other.example.com 7"), "gaierror")
+        finally:
+            os.kill(supervisor, signal.SIGCONT)
+        self.finish(run)
 
     def test_nothing_outlives_a_revoked_run_or_a_killed_supervisor(self):
         self.serve(7, echo)

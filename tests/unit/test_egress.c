@@ -241,6 +241,16 @@ TEST(a_tls_server_name_must_be_the_host)
             expect_greeting(buf_span(&hello), cases[i].greeting);
         }
     }
+    const struct span overlooked[] = {BYTES(""), BYTES("\x16\3\0\0\0"),
+                                      BYTES("\x15\2\0\0\2\1\x5a")};
+    for (size_t i = 0; i < 2 * COUNT(overlooked); i++) {
+        CLEANUP(buf_done) struct buf hello = hello_for("other.example.com", 100);
+        CLEANUP(buf_done) struct buf all = {0};
+        hello.data[1] = (char)(3 - i % 2);
+        buf_add(&all, overlooked[i / 2].data, overlooked[i / 2].len);
+        buf_add(&all, hello.data, hello.len);
+        expect_greeting(buf_span(&all), GREETING_REFUSED);
+    }
     expect_greeting(BYTES("\x15\3\1\0\2\1\0"), GREETING_REFUSED);
     expect_greeting(BYTES("\x16\3\1\0\5\1\0\0\1x"), GREETING_REFUSED);
 }
@@ -259,8 +269,16 @@ TEST(an_http_request_must_be_for_the_host_and_other_protocols_pass)
         {"GET http://" NAME "@a.test/ HTTP/1.1\r\n\r\n", GREETING_REFUSED},
         {"CONNECT a.test:443 HTTP/1.1\r\n\r\n", GREETING_REFUSED},
         {"GET key\r\n", GREETING_PASSED},
-        {"PING", GREETING_PASSED},
-        {"SSH-2.0-", GREETING_PASSED},
+        {"\r\nPROPFIND / HTTP/1.1\r\nHost: " NAME "\r\n\r\n", GREETING_PASSED},
+        {"\r\nPROPFIND / HTTP/1.1\r\nHost: a.test\r\n\r\n", GREETING_REFUSED},
+        {"get  http://a.test/\thttp/1.1\r\n\r\n", GREETING_REFUSED},
+        {"GET http://a.test/\r\n", GREETING_REFUSED},
+        {"GET / HTTP/1.1\r\nA: b\r\n \r\nHost: a.test\r\n\r\n", GREETING_REFUSED},
+        {"GET / HTTP/1.1\r\nA: b\rHost: a.test\r\n\r\n", GREETING_REFUSED},
+        {"GET / HTTP/1.1\rHost: a.test\r\n\r\n", GREETING_REFUSED},
+        {"PING", GREETING_UNDECIDED},
+        {"SSH-2.0-a b\r\n", GREETING_PASSED},
+        {"{\"id\": 1}", GREETING_PASSED},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
         expect_greeting(span_of(cases[i].text), cases[i].greeting);
