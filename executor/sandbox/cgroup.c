@@ -142,6 +142,19 @@ int cgroups_join(const struct strings *groups, struct error *err)
     return 0;
 }
 
+int cgroups_join_uncounted(const struct strings *groups, struct error *err)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        CLEANUP(string_free) char *path = path_join(groups->items[i], "pids.max");
+        CLEANUP(buf_done) struct buf text = {0};
+        int64_t pids = 0;
+        if (file_read(path, SETTING_MAX_BYTES, &text, err) == 0 &&
+            text_to_number(span_trim(buf_span(&text)), INT32_MAX, &pids))
+            set(groups->items[i], "pids.max", pids + 1);
+    }
+    return cgroups_join(groups, err);
+}
+
 bool cgroups_ran_out_of_memory(const struct strings *groups)
 {
     static const char *const counters[] = {"memory.events", "memory.oom_control"};

@@ -13,6 +13,9 @@ bool cgroups_make(const char *run_id, const struct limits *limits, struct string
 /* Moves the calling process into them. */
 MUST_USE int cgroups_join(const struct strings *groups, struct error *err);
 
+/* The same for a process of the backend's own beside init, which is not to cost the token one. */
+MUST_USE int cgroups_join_uncounted(const struct strings *groups, struct error *err);
+
 /* Whether the kernel has killed a process for passing the bound on memory. */
 bool cgroups_ran_out_of_memory(const struct strings *groups);
 

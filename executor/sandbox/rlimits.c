@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int lower(unsigned resource, int64_t value, const char *flag, struct error *err)
@@ -19,14 +20,29 @@ static int lower(unsigned resource, int64_t value, const char *flag, struct erro
     return setrlimit(resource, &limit) < 0 ? error_errno(err, "cannot enforce %s", flag) : 0;
 }
 
-/* The kernel counts processes by user namespace, and never holds the host's root to the count. */
+/* The kernel never holds the host's root to the count, whatever its number is in here. */
+static bool is_held_to_count(void)
+{
+    struct rlimit limit = {0};
+    if (getrlimit(RLIMIT_NPROC, &limit) < 0 ||
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){0, limit.rlim_max}) < 0)
+        return false;
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(0);
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    return pid < 0 && errno == EAGAIN;
+}
+
+/* The kernel counts processes by user namespace. */
 static int bound_pids(int64_t pids, struct error *err)
 {
-    if (getppid() != 1 || getuid() == 0)
+    if (getppid() != 1 || !is_held_to_count())
         return error_set(err, ERR_UNSUPPORTED,
                          "cannot enforce --pids %s without a control group; run in one that you "
                          "can write, as `systemd-run --user --scope` gives",
-                         getuid() == 0 ? "for root" : "on this backend");
+                         getppid() == 1 ? "for root" : "on this backend");
     return lower(RLIMIT_NPROC, pids + 1, "--pids", err); /* init is one of them */
 }
 

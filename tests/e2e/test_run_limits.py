@@ -43,8 +43,8 @@ class Limits:
 
     def test_pids(self):
         token = self.mint("worker", "--pids", "10")
-        self.limited(token, START % 7)
-        self.assertIn("fork", self.limited(token, START % 12, 2).stderr)
+        self.limited(token, START % 9)
+        self.assertIn("fork", self.limited(token, START % 10, 2).stderr)
         self.sh(self.mint("free"), START % 12)
 
 
@@ -62,6 +62,10 @@ class ResourceLimitTest(Limits, WritTest):
         line = "nproc; taskset -c 0-1023 true"
         self.assertEqual(self.limited(self.mint("worker", "--cpu", "0.5"), line, 1).stdout, "1\n")
         self.assertEqual(self.sh(self.mint("free"), line).stdout, self.execute("nproc").stdout)
+
+    def test_pids_holds_for_a_root_that_is_not_the_hosts(self):
+        self.prefix = "unshare", "--map-root-user"
+        self.test_pids()
 
     def test_a_limit_that_cannot_hold_refuses_the_run(self):
         options = dict(env={"WRIT_ALLOW_UNSANDBOXED": "1"})

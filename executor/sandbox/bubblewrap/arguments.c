@@ -1,8 +1,11 @@
 #include "executor/sandbox/bubblewrap/arguments.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/alloc.h"
+#include "base/file.h"
 #include "executor/sandbox/mount_api.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -37,13 +40,24 @@ static void add_frame(const struct manifest *manifest, const struct mount *mount
         add(seals, WORDS("--remount-ro", mount->path));
 }
 
-/* For the kinds that stand for something on the host. */
-static int add_host_mount(const struct manifest *manifest, const struct mount *mount,
-                          struct strings *out, struct strings *seals, struct error *err)
+char *bubblewrap_identity(const struct stat *status)
 {
-    struct stat status;
-    if (lstat(mount->source, &status) < 0)
+    return xasprintf("%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+}
+
+/* For the kinds that stand for something on the host. Sets *file if it adds a mount. */
+static int add_host_mount(const struct manifest *manifest, const struct mount *mount,
+                          struct strings *out, struct strings *seals, char **file,
+                          struct error *err)
+{
+    /* Nothing inside could tell what such a mount had shown, or where it had landed. */
+    if (mount->kind != MOUNT_HIDE && mount->kind != MOUNT_PIN &&
+        manifest_is_covered(manifest, mount))
         return 0;
+    struct stat status;
+    CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, mount->source);
+    if (source < 0 || fstat(source, &status) < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", mount->source);
     if (S_ISLNK(status.st_mode)) {
         /* Its target has a mount of its own, so all that is at stake is the link's replacement. */
         const struct mount *outer = outer_of(manifest, mount);
@@ -55,6 +69,7 @@ static int add_host_mount(const struct manifest *manifest, const struct mount *m
                          mount->path);
     }
 
+    *file = bubblewrap_identity(&status);
     if (mount->kind == MOUNT_HIDE && S_ISDIR(status.st_mode))
         add_frame(manifest, mount, out, seals);
     else if (mount->kind == MOUNT_HIDE) /* a device cannot be opened through such a mount */
@@ -67,7 +82,8 @@ static int add_host_mount(const struct manifest *manifest, const struct mount *m
     return 0;
 }
 
-int bubblewrap_arguments(const struct manifest *manifest, struct strings *out, struct error *err)
+int bubblewrap_arguments(const struct manifest *manifest, struct strings *out,
+                         struct strings *files, struct error *err)
 {
     add(out,
         WORDS("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1",
@@ -75,6 +91,7 @@ int bubblewrap_arguments(const struct manifest *manifest, struct strings *out, s
     CLEANUP(strings_done) struct strings seals = {0};
     for (size_t i = 0; i < manifest->mount_count; i++) {
         const struct mount *mount = &manifest->mounts[i];
+        CLEANUP(string_free) char *file = NULL;
         if (mount->kind == MOUNT_FRAME) {
             add_frame(manifest, mount, out, &seals);
         } else if (mount->kind == MOUNT_SCRATCH) {
@@ -83,9 +100,10 @@ int bubblewrap_arguments(const struct manifest *manifest, struct strings *out, s
             if (manifest_in_private_place(manifest, mount) &&
                 !bubblewrap_private_outer(manifest, mount))
                 add(out, WORDS("--symlink", mount->source, mount->path));
-        } else if (add_host_mount(manifest, mount, out, &seals, err) < 0) {
+        } else if (add_host_mount(manifest, mount, out, &seals, &file, err) < 0) {
             return -1;
         }
+        strings_add(files, file ? file : "");
     }
     add(out, WORDS("--perms", "1777", "--tmpfs", PINS, "--proc", "/proc"));
     strings_add_all(out, &seals);

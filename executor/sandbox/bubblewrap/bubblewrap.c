@@ -56,10 +56,11 @@ static int make_mount_point(const struct mount *outer, const struct mount *mount
 }
 
 /* Gives a file with the options, which a command line would show to every user. */
-static int prepare_options(const struct manifest *manifest, struct error *err)
+static int prepare_options(const struct manifest *manifest, struct strings *files,
+                           struct error *err)
 {
     CLEANUP(strings_done) struct strings options = {0};
-    if (bubblewrap_arguments(manifest, &options, err) < 0)
+    if (bubblewrap_arguments(manifest, &options, files, err) < 0)
         return -1;
     for (size_t i = 0; i < manifest->mount_count; i++) {
         const struct mount *outer = bubblewrap_private_outer(manifest, &manifest->mounts[i]);
@@ -117,8 +118,8 @@ static pid_t start(const struct sandbox_spec *spec, int channel, struct error *e
         return error_set(err, ERR_UNSUPPORTED, "the backend \"bubblewrap\" cannot --join a run");
     if (find_program(&program, err) < 0)
         return -1;
-    CLEANUP(json_free) json_t *letter = bubblewrap_letter(spec);
-    CLEANUP(fd_close) int options = prepare_options(spec->manifest, err);
+    CLEANUP(strings_done) struct strings files = {0};
+    CLEANUP(fd_close) int options = prepare_options(spec->manifest, &files, err);
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
     if (options < 0 || channel_open(&near_end, &far_end, err) < 0)
@@ -126,7 +127,7 @@ static pid_t start(const struct sandbox_spec *spec, int channel, struct error *e
 
     CLEANUP(fd_close) int complaints = memfd_create("complaints", MFD_CLOEXEC);
     pid_t pid = complaints < 0 ? -1 : fork();
-    if (pid == 0 && cgroups_join(&spec->manifest->cgroups, err) < 0) {
+    if (pid == 0 && cgroups_join_uncounted(&spec->manifest->cgroups, err) < 0) {
         dprintf(complaints, "%s", err->message);
         _exit(1);
     }
@@ -141,14 +142,16 @@ static pid_t start(const struct sandbox_spec *spec, int channel, struct error *e
         waitpid(pid, NULL, 0);
         return explain_failure(complaints, err);
     }
-    channel_send_fds(near_end, "spec", TAKE(letter), spec->stdio, COUNT(spec->stdio));
+    channel_send_fds(near_end, "spec", bubblewrap_letter(spec, &files), spec->stdio,
+                     COUNT(spec->stdio));
     return pid;
 }
 
 static int explain(const struct manifest *manifest, struct buf *out, struct error *err)
 {
     CLEANUP(strings_done) struct strings options = {0};
-    if (bubblewrap_arguments(manifest, &options, err) < 0)
+    CLEANUP(strings_done) struct strings files = {0};
+    if (bubblewrap_arguments(manifest, &options, &files, err) < 0)
         return -1;
     buf_add_text(out, "bwrap");
     for (size_t i = 0; i < options.count; i++) {

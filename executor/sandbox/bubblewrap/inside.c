@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "executor/sandbox/bubblewrap/arguments.h"
 #include "executor/sandbox/channel.h"
 #include "executor/sandbox/contained.h"
 #include "executor/sandbox/init.h"
@@ -23,14 +25,19 @@ static const struct {
     {"/dev/shm", LANDLOCK_WRITE},
 };
 
-/* Which file is at the path, or NULL if there is none. A link on the way counts as none. */
-static char *identify(const char *path)
+/* Which file it is, or NULL for a link or none. */
+static char *identify(int fd)
 {
     struct stat status;
-    CLEANUP(fd_close) int fd = open_without_links(AT_FDCWD, path);
-    if (fd < 0 || fstat(fd, &status) < 0 || S_ISLNK(status.st_mode))
-        return NULL;
-    return xasprintf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return fd < 0 || fstat(fd, &status) < 0 || S_ISLNK(status.st_mode)
+               ? NULL
+               : bubblewrap_identity(&status);
+}
+
+static bool is_read_only(int fd)
+{
+    struct statvfs status;
+    return fstatvfs(fd, &status) == 0 && status.f_flag & ST_RDONLY;
 }
 
 static bool is_empty_at_first(enum mount_kind kind)
@@ -38,7 +45,7 @@ static bool is_empty_at_first(enum mount_kind kind)
     return kind == MOUNT_FRAME || kind == MOUNT_SCRATCH;
 }
 
-json_t *bubblewrap_letter(const struct sandbox_spec *spec)
+json_t *bubblewrap_letter(const struct sandbox_spec *spec, const struct strings *files)
 {
     const struct manifest *manifest = spec->manifest;
     json_t *mounts = json_array();
@@ -47,9 +54,8 @@ json_t *bubblewrap_letter(const struct sandbox_spec *spec)
         if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_PIN ||
             manifest_is_covered(manifest, mount))
             continue;
-        CLEANUP(string_free)
-        char *file = is_empty_at_first(mount->kind) ? xstrdup("") : identify(mount->source);
-        if (file)
+        const char *file = files->items[i];
+        if (file[0] || is_empty_at_first(mount->kind))
             json_array_append_new(mounts, json_pack("{s:i, s:o, s:s}", "kind", mount->kind, "path",
                                                     json_bytes(mount->path), "file", file));
     }
@@ -68,9 +74,12 @@ static int check_mount(const json_t *entry, struct manifest *manifest, struct er
     CLEANUP(string_free) char *path = NULL;
     if (json_get_text(entry, "path", REQUIRED, &path, err) < 0)
         return -1;
-    CLEANUP(string_free) char *file = identify(path);
+    CLEANUP(fd_close) int fd = open_without_links(AT_FDCWD, path);
+    CLEANUP(string_free) char *file = identify(fd);
     bool is_hosts = file && strcmp(file, json_peek_text(entry, "file")) == 0;
-    if (!file || is_hosts == (kind == MOUNT_HIDE || is_empty_at_first(kind)))
+    /* If a mount has landed elsewhere, the one around it shows the same file, but writable. */
+    if (!file || is_hosts == (kind == MOUNT_HIDE || is_empty_at_first(kind)) ||
+        (kind == MOUNT_READ && !is_read_only(fd)))
         return error_set(err, ERR_SYSTEM, "%s changed while the sandbox was being made; try again",
                          path);
     if (kind != MOUNT_HIDE)

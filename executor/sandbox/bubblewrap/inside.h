@@ -11,9 +11,9 @@ enum { BUBBLEWRAP_CHANNEL = 3, BUBBLEWRAP_LETTER, BUBBLEWRAP_PROGRAM, BUBBLEWRAP
 /*
  * The spec, as the message that init expects on BUBBLEWRAP_LETTER. bwrap mounts by path, and a
  * command could swap a path for a link meanwhile; so this also says which file each mount must
- * show.
+ * show, from `files` as bubblewrap_arguments gave them.
  */
-MUST_USE json_t *bubblewrap_letter(const struct sandbox_spec *spec);
+MUST_USE json_t *bubblewrap_letter(const struct sandbox_spec *spec, const struct strings *files);
 
 /* For main(): returns at once, unless this process is that init. */
 void bubblewrap_resume(char **argv);
