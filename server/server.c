@@ -45,12 +45,20 @@ static int install(struct job *job, struct error *err)
     return change_policy(store, &author, policy, 1, "the default policy", err);
 }
 
+/* The latest `iat` of a DPoP proof that an earlier process, or one beside this, may accept. */
+static int64_t others_take_proofs_until(const struct server *server, bool is_new)
+{
+    if (store_is_shared(server->store))
+        return INT64_MAX;
+    return is_new ? 0 : clock_now_s() + PROOF_SKEW_S;
+}
+
 static int load(struct server *server, struct error *err)
 {
     if (storage_open(server, err) < 0)
         return -1;
     bool is_new = identity_load(server->store, &server->identity, err) < 0;
-    server->spent_proofs = spent_proofs_new(is_new ? 0 : clock_now_s() + PROOF_SKEW_S);
+    server->spent_proofs = spent_proofs_new(others_take_proofs_until(server, is_new));
     if (is_new && (err->code != ERR_NOT_FOUND ||
                    writer_transact(server->writer, install, server->store, err) < 0 ||
                    identity_load(server->store, &server->identity, err) < 0))

@@ -1,13 +1,17 @@
 """Tokens that are bound to a key."""
 import json
 import time
+from pathlib import Path
 
 import jwt
 
+import postgres
 from api_harness import in_parallel, payload_of
 from harness import WritTest, write
 from oauth_harness import Key, OAuthTest
 from remote_harness import HOST, PORT, URL, RemoteTest
+
+PLAN = Path(__file__).resolve().parents[2] / "docs/examples/plan.json"
 
 
 class Proofs(OAuthTest):
@@ -127,6 +131,26 @@ class Proofs(OAuthTest):
             self.assertEqual(response.status, status)
 
 
+class SeveralServers(OAuthTest):
+    FLAGS = None
+
+    def test_a_proof_counts_at_one_server_alone(self):
+        database = postgres.shared()
+        flags = ("--store", database.url(database.create()), "--max-lag", "60s")
+        self.serve(*flags)
+        key = Key()
+        bound = self.token(dpop_jkt=key.id)
+        self.send("GET", "/v1/whoami", key.headers("GET", "/v1/whoami", bound), status=401)
+        used = key.headers("GET", "/v1/whoami", bound, nonce=self.response.getheader("DPoP-Nonce"))
+        self.send("GET", "/v1/whoami", used)
+
+        self.serve(*flags, env={"WRIT_HOME": str(self.scratch / "second")})
+        self.socket_path = self.scratch / "second/writd.sock"
+        self.assert_problem(self.send("GET", "/v1/whoami", used, status=401), "use_dpop_nonce")
+        nonce = self.response.getheader("DPoP-Nonce")
+        self.send("GET", "/v1/whoami", key.headers("GET", "/v1/whoami", bound, nonce=nonce))
+
+
 class CommandLine(WritTest):
     def elsewhere(self):
         return {"WRIT_HOME": str(self.scratch / "other"),
@@ -145,6 +169,15 @@ class CommandLine(WritTest):
         self.writ("check", "exec", "ls", token=token, status=1)
         self.writ("check", "exec", "ls", token=token, env=self.elsewhere())
         self.writ("token", "mint", "worker", "--bind", "--bind-to", theirs, status=2)
+
+    def test_a_bound_token_waits_for_approval_and_leads_a_swarm(self):
+        lead = self.mint("lead", "--bind", "--allow", "delegate:*", "--ask", "exec:id *")
+        run = self.spawn("writ", "run", "--no-prompt", "--", "id", token=lead)
+        [approval] = self.wait_until(lambda: self.writ_json("approvals", "list")["approvals"],
+                                     "it asks")
+        self.writ("approvals", "approve", approval["id"])
+        self.assertIn("uid=", self.finish(run).stdout)
+        self.assertIn("3 of 3 succeeded", self.writ("swarm", PLAN, token=lead).stdout)
 
     def test_one_key_is_made_however_many_ask_and_a_damaged_one_is_kept(self):
         keys = in_parallel(lambda _: self.writ("token", "key").stdout, range(6))
