@@ -102,6 +102,7 @@ sanitize:
 bench: all
 	@deploy/install-deps.sh bench
 	@$(PYTHON) tests/bench/bench.py $(BUILD)
+	@$(PYTHON) tests/bench/remote.py $(BUILD)
 
 # The analyzer's own budget for a function is 225000, which takes ten times as long.
 ANALYZER_NODES ?= 10000

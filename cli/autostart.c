@@ -91,7 +91,7 @@ int autostart_server(struct client *client, struct error *err)
 {
     CLEANUP(string_free) char *home = NULL;
     if (home_of_writ_prepare(&home, err) < 0)
-        return -1;
+        return error_wrap(err, "no server is running, and none can be started");
     CLEANUP(string_free) char *lock = path_join(home, "start.lock");
     CLEANUP(fd_close) int lock_fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (lock_fd < 0 || flock(lock_fd, LOCK_EX) < 0)

@@ -142,7 +142,8 @@ int destination_load(const char *urls, const char *ca_file, struct destination *
     const char *asked = urls ? urls : variable("WRIT_URL");
     if (asked && take_list(asked, out, err) < 0)
         return urls ? -1 : error_wrap(err, "WRIT_URL");
-    if (asked && strcmp(asked, "unix:" DESTINATION_GATEWAY) == 0)
+    out->pinned = asked && strcmp(asked, "unix:" DESTINATION_GATEWAY) == 0;
+    if (out->pinned)
         return 0;
 
     CLEANUP(destination_done) struct destination pin = {0};

@@ -18,7 +18,7 @@ struct destination {
     size_t count;
     char *urls;        /* all of them, as $WRIT_URL would have them */
     char *authorities; /* PEM, or NULL for the system's */
-    bool pinned;       /* by the system's file */
+    bool pinned;       /* by the system's file, or by a run: no server may be started */
     bool logged_in;    /* the saved token is for these servers */
 };
 

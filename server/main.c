@@ -188,9 +188,9 @@ static int serve(const struct server_options *options)
     umask(077);
     json_object_seed(0);
     sigset_t signals = block_stop_signals();
+    /* Tools that renew certificates send it, and the next tick notices the files anyway. */
     if (options->tls_cert)
-        signal(SIGHUP,
-               SIG_IGN); /* tools that renew certificates send it, and a tick does the rest */
+        signal(SIGHUP, SIG_IGN);
 
     struct error err;
     CLEANUP(server_free) struct server *server = NULL;

@@ -35,7 +35,7 @@ static const struct route routes[] = {
     {"GET", "/v1/keys", ACCESS_ADMIN, .right = "keys", .write = keys_list, .alone = true},
     {"POST", "/v1/keys/rotate", ACCESS_ADMIN, .right = "keys", .write = keys_rotate, .alone = true},
     {"POST", "/v1/keys/*/revoke", ACCESS_ADMIN, .right = "keys", .write = keys_revoke,
-     .alone = true, .fields = LIST("reason")},
+     .alone = true, .fields = LIST("reason"), .urgent = true},
 
     {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy},
     {"PUT", "/v1/policy", ACCESS_ADMIN, .right = "policy", .write = admin_put_policy,
@@ -110,7 +110,7 @@ static const struct route routes[] = {
     {"PUT", "/v1/secrets/*", ACCESS_ADMIN, .right = "secrets", .write = secrets_put, .alone = true,
      .fields = LIST("key", "url", "header", "scheme")},
     {"DELETE", "/v1/secrets/*", ACCESS_ADMIN, .right = "secrets", .write = secrets_remove,
-     .alone = true},
+     .alone = true, .urgent = true},
     {"POST", RELAY_PATH "*", ACCESS_TOKEN, .relays = true, .read = relay_judge,
      .write = relay_begin, .refusal = "secret.refused", .max_body_bytes = RELAY_MAX_BYTES},
 
@@ -118,7 +118,8 @@ static const struct route routes[] = {
      .fields = LIST("ttl_seconds", "listen", "port")},
     {"POST", "/v1/console/sign-in", ACCESS_PUBLIC, .write = console_sign_in, .alone = true,
      .fields = LIST("code")},
-    {"POST", "/v1/console/sign-out", ACCESS_TOKEN, .write = console_sign_out, .alone = true},
+    {"POST", "/v1/console/sign-out", ACCESS_TOKEN, .write = console_sign_out, .alone = true,
+     .urgent = true},
 
     {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .write = receipts_lookup,
      .fields = LIST("commits", "repo")},

@@ -205,12 +205,14 @@ int http_listen(struct http *http, int fd, const struct certificate *certificate
     };
     if (certificate)
         http->certificate = certificate;
+    /* With epoll the library spins while a handshake waits. Neither watches parked connections. */
+    unsigned mode =
+        certificate ? MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_TLS : MHD_USE_EPOLL_INTERNAL_THREAD;
     if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
         return error_errno(err, "cannot prepare the listening socket");
     /* clang-format off */
     struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (certificate ? MHD_USE_TLS : 0),
-        0, NULL, NULL, on_request, http,
+        mode | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, http,
         MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_THREAD_POOL_SIZE, thread_count(),
         MHD_OPTION_CONNECTION_LIMIT, connection_limit(),

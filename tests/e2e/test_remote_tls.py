@@ -14,6 +14,7 @@ from cryptography import x509
 from harness import PATIENCE_S, write
 from net_harness import SITE, echo
 from remote_harness import HOST, PORT, URL, Certificate, RemoteTest
+from upstream import KEY, start_upstream
 
 
 class Verifying(RemoteTest):
@@ -133,13 +134,18 @@ class Serving(RemoteTest):
         self.start_writd("--failure-limit", "off")
         self.assertFalse(is_limited())
 
-    def test_a_handshake_that_stalls_is_closed(self):
+    def test_a_handshake_that_stalls_costs_nothing_and_is_closed(self):
+        def ticks():
+            return sum(map(int, Path(f"/proc/{self.server.pid}/stat").read_text().split()[13:15]))
+
         self.stop_writd(self.server)
         self.start_writd("--request-timeout", "1s")
+        before = ticks()
         with socket.create_connection((SITE, PORT), PATIENCE_S) as plain:
             plain.sendall(b"\x16\x03\x01")
             while plain.recv(100):
                 pass
+        self.assertLess(ticks() - before, os.sysconf("SC_CLK_TCK") / 4)
 
 
 class Running(RemoteTest):
@@ -179,6 +185,19 @@ class Running(RemoteTest):
             lambda: self.writ_json("approvals", "list", token=self.admin)["approvals"], "it asks")
         self.writ("approvals", "approve", ask["id"], token=self.admin)
         self.assertEqual(self.finish(front).stdout, "b'hi'\n")
+
+    def test_a_bound_token_streams_through_the_broker(self):
+        def answer(handler):
+            handler.begin()
+            for part in (*[handler.body] * 8, b""):
+                handler.chunk(part)
+
+        self.writ("secret", "set", "api", "--url", start_upstream(self, answer).url, input=KEY,
+                  token=self.admin)
+        line = """seq 50000 > /tmp/body; for _ in $(seq 8); do cat /tmp/body; done > /tmp/wanted
+                  curl -sS -H "Authorization: Bearer $API_API_KEY" --data-binary @/tmp/body \\
+                      $API_BASE_URL/x | cmp - /tmp/wanted"""
+        self.sh(self.person("--bind", "--allow", "secret:api"), line)
 
     def test_a_hooks_command_finds_the_server_without_the_hooks_variables(self):
         path = write(self.scratch / "dev.jwt", self.person())
