@@ -111,3 +111,26 @@ void time_format(struct buf *out, int64_t unix_s)
     gmtime_r(&seconds, &parts);
     buf_add(out, text, strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &parts));
 }
+
+int time_parse(const char *text, int64_t *out_s, struct error *err)
+{
+    static const char *const formats[] = {"%FT%T%z", "%F %T%z", "%FT%T", "%F %T",
+                                          "%FT%R",   "%F %R",   "%F"};
+    for (size_t i = 0; i < COUNT(formats); i++) {
+        struct tm parts = {.tm_isdst = -1};
+        const char *end = strptime(text, formats[i], &parts);
+        if (!end || *end)
+            continue;
+        long offset_s = parts.tm_gmtoff;
+        *out_s = text_ends_with(formats[i], "%z") ? timegm(&parts) - offset_s : mktime(&parts);
+        return 0;
+    }
+    /* A number alone could as well be seconds since 1970. */
+    int64_t ago_ms = 0;
+    if (!text[strspn(text, "0123456789")] || duration_parse(text, &ago_ms, err) < 0)
+        return error_set(
+            err, ERR_USAGE,
+            "\"%.100s\" is not a time; write 2h (ago), 2026-12-01 or 2026-12-01T09:30:00Z", text);
+    *out_s = (clock_now_ms() - ago_ms) / 1000;
+    return 0;
+}

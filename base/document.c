@@ -1,5 +1,6 @@
 #include "base/document.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,6 +8,9 @@
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK 0xfeffU
+#define NOT_TEXT "not text in UTF-8 or UTF-16; save the file as UTF-8"
+#define CHARACTER_MAX_BYTES 4
+#define LINE_MAX_BYTES ((size_t)4 << 20)
 
 enum encoding { UTF_8, UTF_16_LITTLE, UTF_16_BIG };
 
@@ -77,8 +81,7 @@ static int transcode(struct span raw, struct buf *out, struct error *err)
     for (uint32_t point = 0, previous = 0; raw.len > 0; previous = point) {
         size_t len = decode(raw, encoding, &point);
         if (len == 0 || point == 0)
-            return document_fault(buf_span(out), out->len,
-                                  "not text in UTF-8 or UTF-16; save the file as UTF-8", err);
+            return document_fault(buf_span(out), out->len, NOT_TEXT, err);
         raw = (struct span){raw.data + len, raw.len - len};
         if ((point == BYTE_ORDER_MARK && out->len == 0) || (point == '\n' && previous == '\r'))
             continue;
@@ -97,6 +100,75 @@ int document_read_text(const char *path, size_t max_bytes, struct buf *out, stru
         return -1;
     }
     return transcode(buf_span(&raw), out, err) < 0 ? error_wrap(err, "%s", document_name(path)) : 0;
+}
+
+struct line_reader {
+    int fd;
+    struct buf raw;
+    struct span rest; /* of `raw` */
+    bool ended;
+};
+
+static void line_reader_done(struct line_reader *reader)
+{
+    fd_close(&reader->fd);
+    buf_done(&reader->raw);
+}
+
+/* Sees that a whole character is at hand, unless the file ends first. */
+static int refill(struct line_reader *reader, struct error *err)
+{
+    while (reader->rest.len < CHARACTER_MAX_BYTES && !reader->ended) {
+        char block[65536];
+        ssize_t len = read(reader->fd, block, sizeof(block));
+        if (len < 0)
+            return error_set(err, ERR_USAGE, "cannot read it: %m");
+        buf_consume(&reader->raw, reader->raw.len - reader->rest.len);
+        buf_add(&reader->raw, block, (size_t)len);
+        reader->rest = buf_span(&reader->raw);
+        reader->ended = len == 0;
+    }
+    return 0;
+}
+
+static int read_line(struct line_reader *reader, enum encoding encoding, struct buf *out,
+                     struct error *err)
+{
+    for (uint32_t point = 0; point != '\n' && reader->rest.len > 0;) {
+        size_t len = decode(reader->rest, encoding, &point);
+        if (len == 0 || point == 0)
+            return error_set(err, ERR_USAGE, NOT_TEXT);
+        if (out->len > LINE_MAX_BYTES)
+            return error_set(err, ERR_TOO_LARGE, "it exceeds %zu MiB", LINE_MAX_BYTES >> 20);
+        reader->rest = (struct span){reader->rest.data + len, reader->rest.len - len};
+        if (point != BYTE_ORDER_MARK || out->len > 0)
+            utf8_encode(out, point);
+        if (refill(reader, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int document_read_lines(const char *path,
+                        int (*visit)(void *context, struct span line, struct error *err),
+                        void *context, struct error *err)
+{
+    CLEANUP(line_reader_done)
+    struct line_reader reader = {.fd = strcmp(path, "-") == 0
+                                           ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                           : open(path, O_RDONLY | O_CLOEXEC)};
+    if (reader.fd < 0)
+        return error_set(err, ERR_USAGE, "cannot open %s: %m", path);
+    if (refill(&reader, err) < 0)
+        return error_wrap(err, "%s", document_name(path));
+    enum encoding encoding = encoding_of(reader.rest);
+    for (size_t number = 1; reader.rest.len > 0; number++) {
+        CLEANUP(buf_done) struct buf line = {0};
+        if (read_line(&reader, encoding, &line, err) < 0 ||
+            visit(context, buf_span(&line), err) < 0)
+            return error_wrap(err, "%s, line %zu", document_name(path), number);
+    }
+    return 0;
 }
 
 /* The length of the string literal at `start`, which may lack its end. */

@@ -11,6 +11,12 @@
 MUST_USE int document_read_text(const char *path, size_t max_bytes, struct buf *out,
                                 struct error *err);
 
+/* The same for a file of any size, a line at a time. A failure of `visit` gets the line's number.
+ */
+MUST_USE int document_read_lines(const char *path,
+                                 int (*visit)(void *context, struct span line, struct error *err),
+                                 void *context, struct error *err);
+
 /* A JSON object that may have comments and trailing commas. The zero value is safe to free. */
 struct document {
     const char *name; /* borrowed from the path */

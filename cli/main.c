@@ -33,6 +33,11 @@ const struct verb *const verbs[] = {
     &verb_token_grant,
     &verb_token_revoke,
     &verb_token_key,
+    &verb_token_blocks,
+    &verb_token_unblock,
+    &verb_audit,
+    &verb_audit_verify,
+    &verb_audit_checkpoint,
     &verb_approvals_list,
     &verb_approvals_approve,
     &verb_approvals_deny,
@@ -87,6 +92,14 @@ static bool is_group(const char *name)
     return false;
 }
 
+/* `verb` is NULL until its name is whole. Even then it may go on, as "audit" to "audit verify". */
+static bool takes_value(const struct verb *verb, const char *word)
+{
+    const struct flag *flag = flag_find(verb ? verb->syntax.flags[0] : NULL, span_of(word));
+    flag = flag ? flag : flag_find(common_flags, span_of(word));
+    return flag && flag->kind != FLAG_SWITCH;
+}
+
 /* Separates the verb's name, whole or not, from the other words. Common flags may come first. */
 static int split_words(char **words, struct buf *name, struct strings *rest, struct error *err)
 {
@@ -94,7 +107,7 @@ static int split_words(char **words, struct buf *name, struct strings *rest, str
     for (bool is_value = false; *words; words++) {
         if (is_value || (*words)[0] == '-' || !is_group(buf_text(name))) {
             strings_add(rest, *words);
-            is_value = strcmp(*words, "--token-file") == 0;
+            is_value = !is_value && takes_value(verb_named(buf_text(name)), *words);
         } else if (strcmp(*words, "help") == 0) {
             strings_add(rest, "--help");
         } else if (arguments_refuse_token(*words, err) < 0) {

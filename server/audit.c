@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/redact.h"
+#include "base/text.h"
 #include "policy/name.h"
 
 #define MAX_MEMBERS 32
 #define MAX_KEY_BYTES 64
 #define MAX_MEMBER_BYTES 4096
+#define MAX_SUBJECT_BYTES 200
 #define MAX_DEPTH 2
 
 struct author author_system(void)
@@ -43,20 +46,93 @@ static json_t *abridge_object(json_t *object, int depth)
     return abridged;
 }
 
+static json_t *prepare(const json_t *detail)
+{
+    CLEANUP(json_free) json_t *redacted = redact_json(detail);
+    return abridge_object(redacted, 1);
+}
+
+size_t audit_size(const json_t *detail)
+{
+    CLEANUP(json_free) json_t *prepared = prepare(detail);
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write(&text, prepared);
+    return text.len;
+}
+
+/* Without its detail and hash. */
+static json_t *head_to_json(const struct audit_row *row)
+{
+    json_t *record = json_object();
+    json_put(record, "sequence", json_integer(row->sequence));
+    json_put(record, "at", json_integer(row->at_s));
+    json_put(record, "actor", json_bytes(row->actor));
+    json_put(record, "token", json_bytes(row->token));
+    json_put(record, "event", json_bytes(row->event));
+    json_put(record, "subject", json_bytes(row->subject));
+    json_put(record, "concerns", json_bytes(row->concerns));
+    return record;
+}
+
+json_t *audit_to_json(const struct audit_row *row)
+{
+    struct error ignored;
+    json_t *detail = NULL;
+    if (json_parse(span_of(row->detail), &detail, &ignored) < 0)
+        detail = json_bytes(row->detail);
+    json_t *record = head_to_json(row);
+    json_put(record, "detail", detail);
+    json_put(record, "hash", json_bytes(row->hash));
+    return record;
+}
+
+static const char *concerned_token(const struct audit_row *row, const json_t *detail)
+{
+    if (row->subject && text_starts_with(row->event, "token."))
+        return row->subject;
+    const char *named = json_string_value(json_object_get(detail, "token"));
+    return named ? named : row->token;
+}
+
+int audit_append(struct store *store, const struct author *author, const char *event,
+                 const char *subject, const json_t *detail, struct error *err)
+{
+    struct ledger_mark mark;
+    if (store_last_audit(store, &mark, err) < 0)
+        return -1;
+    CLEANUP(buf_done) struct buf detail_text = {0};
+    json_write(&detail_text, detail);
+    struct audit_row row = {mark.sequence + 1,
+                            author->now_s,
+                            author->actor,
+                            author->token,
+                            event,
+                            subject,
+                            .hash = mark.hash,
+                            .detail = buf_text(&detail_text)};
+    row.concerns = concerned_token(&row, detail);
+
+    CLEANUP(json_free) json_t *head = head_to_json(&row);
+    CLEANUP(buf_done) struct buf record = {0};
+    json_write(&record, head);
+    buf_truncate(&record, record.len - strlen("}"));
+    buf_printf(&record, ",\"detail\":%s}", row.detail);
+    ledger_advance(&mark, buf_span(&record));
+    return store_add_audit(store, &row, err);
+}
+
 int audit_write(struct store *store, const struct author *author, const char *event,
                 const char *subject, json_t *detail, struct error *err)
 {
-    CLEANUP(json_free) json_t *abridged = abridge_object(detail, 1);
+    CLEANUP(json_free) json_t *prepared = detail ? prepare(detail) : json_object();
     json_decref(detail);
-    CLEANUP(buf_done) struct buf text = {0};
-    json_write(&text, abridged);
-    struct audit_row row = {
-        .at_s = author->now_s,
-        .actor = author->actor,
-        .token = author->token,
-        .event = event,
-        .subject = subject,
-        .detail = buf_text(&text),
-    };
-    return store_add_audit(store, &row, err);
+
+    /* The subject of a refusal is whatever the caller put in the path. */
+    CLEANUP(buf_done) struct buf redacted = {0};
+    CLEANUP(buf_done) struct buf shown = {0};
+    redact_text(&redacted, NULL, subject ? subject : "");
+    text_escape(&shown,
+                (struct span){redacted.data,
+                              redacted.len < MAX_SUBJECT_BYTES ? redacted.len : MAX_SUBJECT_BYTES});
+    return audit_append(store, author, event, subject ? buf_text(&shown) : NULL, prepared, err);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "server/store/store.h"
+#include "server/store/audit.h"
 
 /* Who makes a change, and when. */
 struct author {
@@ -13,6 +13,16 @@ struct author {
 
 struct author author_system(void);
 
-/* Takes the reference to `detail`, an object or NULL, and abridges it. */
+/* Takes the reference to `detail`, an object or NULL, and redacts and abridges it. */
 MUST_USE int audit_write(struct store *store, const struct author *author, const char *event,
                          const char *subject, json_t *detail, struct error *err);
+
+/* The same for a `detail` of the server's own, which is borrowed and written as it is. */
+MUST_USE int audit_append(struct store *store, const struct author *author, const char *event,
+                          const char *subject, const json_t *detail, struct error *err);
+
+/* How many bytes `detail` would take in a record. */
+size_t audit_size(const json_t *detail);
+
+/* The record of the API. */
+MUST_USE json_t *audit_to_json(const struct audit_row *row);

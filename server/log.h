@@ -3,9 +3,17 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/json.h"
+
+/* From now on each line is a JSON object. Call it before any thread starts. */
+void log_use_json(void);
 
 PRINTF(1, 2) void log_line(const char *format, ...);
+
+/* Takes the reference to `fields`, an object. */
+void log_fields(const char *message, json_t *fields);
+
+void log_error(const struct error *err);
 
 /* A kind of failure that may repeat. It starts as zero, and belongs to one thread. */
 struct log_topic {

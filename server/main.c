@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -17,6 +18,8 @@
 #define DEFAULT_LEASE_MS 15000
 #define DEFAULT_REQUEST_TIMEOUT_MS 60000
 #define DEFAULT_MAX_LAG_MS 3000
+#define DEFAULT_AUDIT_RECORDS 1000000
+#define MIN_AUDIT_RECORDS 100
 #define MAX_DURATION_MS ((int64_t)24 * 3600 * 1000)
 
 static const char help[] =
@@ -39,6 +42,10 @@ static const char help[] =
     "WRIT_STORE)\n"
     "  --max-lag DURATION          how long to answer without word from that database (3s)\n"
     "  --move                      move writ.db into that database, and exit\n"
+    "  --audit-records COUNT       how many audit records to keep (1000000)\n"
+    "  --audit-age DURATION        how long to keep them (for ever)\n"
+    "  --log-format text|json      of standard error (text)\n"
+    "  --log-requests              log each call's route, actor and outcome\n"
     "  --help, --version\n"
     "\n"
     "example:\n"
@@ -96,6 +103,25 @@ static int parse_option(int letter, const char *word, struct server_options *opt
         return parse_seconds("--max-lag", optarg, &options->max_lag_ms, err);
     case 'M':
         *task = *task == TASK_SERVE ? TASK_MOVE : *task;
+        return 0;
+    case 'R':
+        if (!text_to_number(span_of(optarg), INT64_MAX / 2, &options->retention.max_records) ||
+            options->retention.max_records < MIN_AUDIT_RECORDS)
+            return error_set(err, ERR_USAGE, "--audit-records takes a whole number from %d up",
+                             MIN_AUDIT_RECORDS);
+        return 0;
+    case 'A':
+        return duration_parse(optarg, &options->retention.max_age_ms, err) < 0
+                   ? error_wrap(err, "--audit-age")
+                   : 0;
+    case 'F':
+        if (strcmp(optarg, "json") == 0)
+            log_use_json();
+        else if (strcmp(optarg, "text") != 0)
+            return error_set(err, ERR_USAGE, "--log-format is text or json");
+        return 0;
+    case 'L':
+        options->log_requests = true;
         return 0;
     case 'h':
     case 'V':
@@ -156,6 +182,10 @@ static int parse_arguments(int argc, char **argv, struct server_options *options
         {"store", required_argument, NULL, 's'},
         {"max-lag", required_argument, NULL, 'g'},
         {"move", no_argument, NULL, 'M'},
+        {"audit-records", required_argument, NULL, 'R'},
+        {"audit-age", required_argument, NULL, 'A'},
+        {"log-format", required_argument, NULL, 'F'},
+        {"log-requests", no_argument, NULL, 'L'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},
@@ -195,7 +225,7 @@ static int serve(const struct server_options *options)
     struct error err;
     CLEANUP(server_free) struct server *server = NULL;
     if (server_start(options, &server, &err) < 0) {
-        text_print(stderr, "writd: %s\n", err.message);
+        log_error(&err);
         return EXIT_FAILURE;
     }
     log_line("version " WRIT_VERSION " is ready on %s/" HOME_SOCKET "%s%s", server->home,
@@ -233,6 +263,7 @@ int main(int argc, char **argv)
 {
     struct server_options options = {.lease_ms = DEFAULT_LEASE_MS,
                                      .max_lag_ms = DEFAULT_MAX_LAG_MS,
+                                     .retention.max_records = DEFAULT_AUDIT_RECORDS,
                                      .request_timeout_ms = DEFAULT_REQUEST_TIMEOUT_MS};
     enum task task = TASK_SERVE;
     struct error err;

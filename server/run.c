@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/redact.h"
 
 static int read_request(const json_t *value, struct run *run, struct error *err)
 {
@@ -104,7 +105,8 @@ json_t *run_to_json(const struct run *run)
         strings_add(&words, run->shell);
     }
     json_t *object = describe(run);
-    json_put(object, "command", json_from_strings(run->shell ? &words : &run->command));
+    CLEANUP(json_free) json_t *command = json_from_strings(run->shell ? &words : &run->command);
+    json_put(object, "command", redact_json(command));
     return object;
 }
 

@@ -39,7 +39,7 @@ MUST_USE int run_from_row(const struct run_row *row, struct run **out, struct er
 MUST_USE int run_fetch(struct store *store, const char *id, struct run **out, struct error *err);
 MUST_USE int run_store(struct store *store, const struct run *run, struct error *err);
 
-/* The run object of the API, without its state. */
+/* The run object of the API, without its state. Its command is redacted. */
 MUST_USE json_t *run_to_json(const struct run *run);
 
 /* Whether its token is `id` or a descendant of that. */

@@ -156,9 +156,12 @@ void server_free(struct server **server)
         waiters_hurry(stopping->waiters);
     if (stopping->broker)
         broker_hurry(stopping->broker);
+    stopping->subscribers.dismissed = true;
     http_free(&stopping->http);
     certificate_free(&stopping->certificate);
     writer_free(&stopping->writer);
+    subscribers_done(&stopping->subscribers);
+    flood_done(&stopping->keeper.flood);
     broker_free(&stopping->broker);
     waiters_free(&stopping->waiters);
     store_close(&stopping->store);

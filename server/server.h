@@ -1,10 +1,13 @@
 /* One running writd: its parts, and the order in which they start and stop. */
 #pragma once
 
+#include "server/audit/keeper.h"
+#include "server/audit/subscribers.h"
 #include "server/http/http.h"
 #include "server/http/listener.h"
 #include "server/identity.h"
 #include "server/log.h"
+#include "server/metrics.h"
 #include "server/rate.h"
 #include "server/spent_proofs.h"
 #include "server/waiters.h"
@@ -17,6 +20,8 @@ struct server_options {
     const char *tls_key;
     int64_t lease_ms; /* a whole number of seconds */
     int64_t request_timeout_ms;
+    struct retention retention;
+    bool log_requests;
     struct rate token_rate;
     struct rate failure_rate;
     const char *managed_policy; /* a path, or NULL for the one that the store remembers */
@@ -33,7 +38,8 @@ struct upkeep {
     struct log_topic failures;
 };
 
-/* Set before any request arrives and constant from then on, but for `state`, keys and `upkeep`. */
+/* Set before any request arrives and constant from then on, but for keys and `state` to `metrics`.
+ */
 struct server {
     struct server_options options;
     char *home;         /* $WRIT_HOME, with links resolved */
@@ -48,6 +54,9 @@ struct server {
     struct state state;
     struct upkeep upkeep;
     struct spent_proofs *spent_proofs;
+    struct keeper keeper;
+    struct subscribers subscribers;
+    struct metrics metrics;
     struct writer *writer;
     struct waiters *waiters;
     struct limiter *token_limiter; /* each may be NULL */

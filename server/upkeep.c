@@ -87,6 +87,7 @@ void upkeep_run(void *context)
     struct server *server = context;
     struct upkeep *upkeep = &server->upkeep;
     wake_waiters(server);
+    subscribers_serve(server);
     if (!state_is_current(&server->state))
         return;
 
@@ -100,7 +101,8 @@ void upkeep_run(void *context)
         return;
 
     upkeep->last_round_ms = now_ms;
-    if (review_runs(server, elapsed_ms, &err) < 0 || approvals_review(server, elapsed_ms, &err) < 0)
+    if (review_runs(server, elapsed_ms, &err) < 0 ||
+        approvals_review(server, elapsed_ms, &err) < 0 || keeper_run(server, &err) < 0)
         log_failure(&upkeep->failures, &err);
     sweep_tokens(server, now_ms);
     wake_waiters(server);

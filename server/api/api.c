@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "server/api/access.h"
+#include "server/api/observe.h"
 #include "server/api/origin.h"
 #include "server/api/problem.h"
 #include "server/api/routes.h"
@@ -31,6 +32,7 @@ static const struct dialect *dialect_of(const struct call *call)
 /* Sends the outcome and frees the call. */
 static void answer(struct call *call)
 {
+    observe_call(call);
     if (call->job.failed && dialect_of(call)->refuse) {
         dialect_of(call)->refuse(call);
     } else if (call->job.failed) {
@@ -51,6 +53,12 @@ static void answer(struct call *call)
     call_free(&call);
 }
 
+static void submit(struct call *call)
+{
+    call->submitted_ms = clock_steady_ms();
+    writer_submit(call->server->writer, &call->job);
+}
+
 /* On the waiters' thread */
 
 static bool poll_call(void *context, bool last)
@@ -66,13 +74,15 @@ static bool poll_call(void *context, bool last)
     if (call->reply || call->job.failed)
         answer(call);
     else
-        writer_submit(call->server->writer, &call->job);
+        submit(call);
     return true;
 }
 
 static void answer_or_wait(struct job *job)
 {
     struct call *call = job->context;
+    if (call->submitted_ms)
+        metrics_note_write(&call->server->metrics, clock_steady_ms() - call->submitted_ms);
     if (job->failed || !call->until) {
         answer(call);
         return;
@@ -101,17 +111,28 @@ static bool refusal_is_kept(const struct call *call)
             code == ERR_NEEDS_APPROVAL || code == ERR_OVER_BUDGET || code == ERR_CONFLICT);
 }
 
+static const char *root_of_caller(const struct call *call)
+{
+    const struct entry *entry = table_find(&call->server->state.tokens_by_id, call->token);
+    while (entry && entry->parent)
+        entry = entry->parent;
+    return entry ? entry->row.id : call->token;
+}
+
 static int audit_refusal(struct job *job, struct error *err)
 {
     struct call *call = job->context;
     if (!refusal_is_kept(call))
         return 0;
-    json_t *detail = json_object();
+    CLEANUP(json_free) json_t *detail = json_object();
     json_put(detail, "code", json_bytes(error_code_name(job->err.code)));
     json_put(detail, "reason", json_bytes(job->err.message));
     json_put(detail, "request", call->body ? json_incref(call->body) : json_null());
+    if (!flood_admit(&call->server->keeper.flood, root_of_caller(call), call->actor, detail))
+        return 0;
     struct author author = call_author(call);
-    return audit_write(call->server->store, &author, call->route->refusal, call->id, detail, err);
+    return audit_write(call->server->store, &author, call->route->refusal, call->id, TAKE(detail),
+                       err);
 }
 
 /* On a pool thread */
@@ -196,7 +217,7 @@ static void handle(void *context, struct exchange *exchange)
     } else if (waits) {
         answer_or_wait(job);
     } else {
-        writer_submit(call->server->writer, job);
+        submit(call);
     }
 }
 

@@ -159,6 +159,7 @@ void call_free(struct call **call)
     json_decref(freeing->reply);
     json_decref(freeing->problem);
     transfer_free(&freeing->transfer);
+    subscriber_free(&freeing->subscriber);
     strings_done(&freeing->awaited_runs);
     free(freeing);
 }

@@ -36,8 +36,10 @@ struct call {
     char etag[24];
     void (*respond)(struct call *call); /* if set, sees to the reply of a call that succeeded */
     struct transfer *transfer;          /* for the broker, once the call has succeeded */
+    struct subscriber *subscriber;      /* likewise for the events */
 
     struct job job;
+    int64_t submitted_ms;
     struct waiter waiter;
     bool (*until)(struct call *call, bool last);
     struct strings awaited_runs;

@@ -41,6 +41,7 @@ int check_reply(struct call *call, struct judge judge, struct error *err)
     struct ruling ruling;
     if (ruling_make(&judge, &question, &ruling, err) < 0)
         return -1;
+    metrics_add(&call->server->metrics.checks[ruling.decision.effect], 1);
     call_put_decision(call, &ruling.decision);
     return explain(call, judge, &question, err);
 }

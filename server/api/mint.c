@@ -6,6 +6,7 @@
 #include "policy/mint.h"
 #include "policy/name.h"
 #include "server/api/access.h"
+#include "server/api/blocks.h"
 #include "server/api/revoke.h"
 #include "server/api/routes.h"
 #include "server/api/tokens.h"
@@ -190,7 +191,7 @@ static int mint(struct call *call, struct error *err)
     CLEANUP(record_done)
     struct record record = record_new(server->identity.keyring->issuer, actor, call->now_s);
     CLEANUP(strings_done) struct strings replaced = {0};
-    if (build_record(call, parent, &record, err) < 0 ||
+    if (build_record(call, parent, &record, err) < 0 || blocks_refuse(call, actor, err) < 0 ||
         (replace && find_replaced(call, actor, &replaced, err) < 0) ||
         require_unowned(call, &record.claims, &replaced, err) < 0 ||
         tokens_spend(server->store, parent, BUDGET_CHILDREN, err) < 0)

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "policy/name.h"
+#include "server/api/blocks.h"
 #include "server/api/routes.h"
 #include "server/api/runs.h"
 #include "server/api/tokens.h"
@@ -99,10 +100,18 @@ int revoke_read_reason(const struct call *call, char **out, struct error *err)
     return 0;
 }
 
-static int revoke_and_report(struct call *call, const struct strings *ids, struct error *err)
+/* `actor` is the one that "block" would block, or NULL. */
+static int revoke_and_report(struct call *call, const struct strings *ids, const char *actor,
+                             struct error *err)
 {
+    bool block = false;
     CLEANUP(string_free) char *reason = NULL;
-    if (revoke_read_reason(call, &reason, err) < 0)
+    if (revoke_read_reason(call, &reason, err) < 0 ||
+        json_get_bool(call->body, "block", OPTIONAL, &block, err) < 0)
+        return -1;
+    if (block && !actor)
+        return error_set(err, ERR_USAGE, "\"block\" goes with one actor, or with one token");
+    if (block && blocks_add(call, actor, reason, err) < 0)
         return -1;
     call_put(call, "revoked", json_from_strings(ids));
     if (revoke_all(call, ids, reason, err) < 0)
@@ -117,16 +126,84 @@ int revoke_by_id(struct call *call, struct error *err)
         return -1;
     CLEANUP(strings_done) struct strings ids = {0};
     strings_add(&ids, entry->row.id);
-    return revoke_and_report(call, &ids, err);
+    return revoke_and_report(call, &ids, entry->row.actor, err);
 }
 
-int revoke_by_actor(struct call *call, struct error *err)
+/* Every token, where both are NULL. */
+struct group {
+    const char *team;
+    const char *repo;
+};
+
+/* A wildcard makes no member, or a lead with team:* would take every team along. */
+static bool names_group(const struct claims *claims, struct group group)
+{
+    if (!group.team)
+        return !group.repo || (claims->repo && strcmp(claims->repo, group.repo) == 0);
+    CLEANUP(strings_done) struct strings teams = {0};
+    rights_literals(&claims->rights, ACTION_TEAM, &teams);
+    return strings_contain(&teams, group.team);
+}
+
+static void find_running(const struct state *state, struct group group, struct strings *out)
+{
+    for (size_t i = 0; i < state->run_count; i++) {
+        const struct run *run = state->runs[i];
+        if ((group.team && run->team && strcmp(run->team, group.team) == 0) ||
+            (group.repo && run->repo && strcmp(run->repo, group.repo) == 0))
+            strings_add(out, run->token);
+    }
+    strings_sort_unique(out);
+}
+
+/* Appends the topmost members, but never the caller or admin.token. */
+static int find_group(const struct call *call, struct group group, struct strings *out,
+                      struct error *err)
+{
+    const struct state *state = &call->server->state;
+    const char *scope = call_scope(call);
+    CLEANUP(strings_done) struct strings running = {0};
+    CLEANUP(json_free) json_t *taken = json_object();
+    find_running(state, group, &running);
+    for (size_t i = 0; i < state->tokens.count; i++) {
+        struct entry *entry = state->tokens.items[i];
+        if (entry_state(entry, call->now_s) != TOKEN_LIVE || entry == call->bearer ||
+            (scope && !entry_within(entry, scope)))
+            continue;
+        if (entry->parent && json_object_get(taken, entry->parent->row.id)) {
+            json_put(taken, entry->row.id, json_true());
+            continue;
+        }
+        if (entry_open(entry, err) < 0)
+            return -1;
+        if (entry->record->admin || (!names_group(&entry->record->claims, group) &&
+                                     !strings_sorted_contain(&running, entry->row.id)))
+            continue;
+        json_put(taken, entry->row.id, json_true());
+        strings_add(out, entry->row.id);
+    }
+    return 0;
+}
+
+int revoke_by_choice(struct call *call, struct error *err)
 {
     CLEANUP(string_free) char *actor = NULL;
-    if (json_get_text(call->body, "actor", REQUIRED, &actor, err) < 0 ||
-        name_check_actor(actor, err) < 0)
+    CLEANUP(string_free) char *team = NULL;
+    CLEANUP(string_free) char *repo = NULL;
+    bool all = false;
+    if (json_get_text(call->body, "actor", OPTIONAL, &actor, err) < 0 ||
+        json_get_text(call->body, "team", OPTIONAL, &team, err) < 0 ||
+        call_path(call, "repo", OPTIONAL, &repo, err) < 0 ||
+        json_get_bool(call->body, "all", OPTIONAL, &all, err) < 0 ||
+        (actor && name_check_actor(actor, err) < 0) || (team && name_check_team(team, err) < 0))
         return -1;
+    if (!!actor + !!team + !!repo + all != 1)
+        return error_set(err, ERR_USAGE, "give one of \"actor\", \"team\", \"repo\" and \"all\"");
+
     CLEANUP(strings_done) struct strings ids = {0};
-    revoke_find_actor(call, actor, &ids);
-    return revoke_and_report(call, &ids, err);
+    if (actor)
+        revoke_find_actor(call, actor, &ids);
+    else if (find_group(call, (struct group){team, repo}, &ids, err) < 0)
+        return -1;
+    return revoke_and_report(call, &ids, actor, err);
 }

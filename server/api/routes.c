@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#define AUDIT_FILTERS "actor", "subtree", "kind", "since", "until", "search"
+
 /* clang-format off */
 static const struct route routes[] = {
     {"POST", "/v1/check", ACCESS_TOKEN, .read = check_decide,
      .fields = LIST("action", "resource", "explain", "directory", "sandboxed")},
 
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
+    {"GET", "/metrics", ACCESS_PUBLIC, .read = observe_metrics},
     {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},
     {"GET", "/v1/whoami", ACCESS_TOKEN, .read = about_bearer},
     {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant},
@@ -22,11 +25,11 @@ static const struct route routes[] = {
                     "cpu", "dpop_jkt")},
     {"GET", "/v1/tokens", ACCESS_TOKEN, .write = tokens_list, .alone = true,
      .parameters = LIST("actor", "state", "limit", "after")},
-    {"POST", "/v1/tokens/revoke", ACCESS_TOKEN, .write = revoke_by_actor, .alone = true,
-     .fields = LIST("actor", "reason"), .urgent = true},
+    {"POST", "/v1/tokens/revoke", ACCESS_TOKEN, .write = revoke_by_choice, .alone = true,
+     .fields = LIST("actor", "team", "repo", "all", "reason", "block"), .urgent = true},
     {"GET", "/v1/tokens/*", ACCESS_TOKEN, .write = tokens_show},
     {"POST", "/v1/tokens/*/revoke", ACCESS_TOKEN, .write = revoke_by_id, .alone = true,
-     .fields = LIST("reason"), .urgent = true},
+     .fields = LIST("reason", "block"), .urgent = true},
     {"POST", "/v1/tokens/*/renew", ACCESS_TOKEN, .write = tokens_renew, .alone = true,
      .fields = LIST("ttl_seconds")},
     {"POST", "/v1/tokens/*/grant", ACCESS_TOKEN, .write = tokens_grant, .alone = true,
@@ -36,6 +39,10 @@ static const struct route routes[] = {
     {"POST", "/v1/keys/rotate", ACCESS_ADMIN, .right = "keys", .write = keys_rotate, .alone = true},
     {"POST", "/v1/keys/*/revoke", ACCESS_ADMIN, .right = "keys", .write = keys_revoke,
      .alone = true, .fields = LIST("reason"), .urgent = true},
+
+    {"GET", "/v1/blocks", ACCESS_ADMIN, .right = "tokens", .read = blocks_list},
+    {"DELETE", "/v1/blocks/*", ACCESS_ADMIN, .right = "tokens", .write = blocks_lift,
+     .alone = true},
 
     {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy},
     {"PUT", "/v1/policy", ACCESS_ADMIN, .right = "policy", .write = admin_put_policy,
@@ -51,8 +58,12 @@ static const struct route routes[] = {
      .alone = true, .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
     {"POST", "/v1/policy/test", ACCESS_ADMIN, .right = "check", .read = trial_decide,
      .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed")},
-    {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = admin_list_audit,
-     .parameters = LIST("limit", "after")},
+
+    {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = audit_list, .alone = true,
+     .parameters = LIST(AUDIT_FILTERS, "order", "limit", "after")},
+    {"POST", "/v1/audit/checkpoint", ACCESS_ADMIN, .right = "audit", .write = audit_checkpoint},
+    {"GET", "/v1/events", ACCESS_ADMIN, .right = "audit", .write = audit_follow, .alone = true,
+     .parameters = LIST(AUDIT_FILTERS, "after")},
 
     {"POST", "/v1/runs", ACCESS_TOKEN, .read = admit_prepare, .write = admit_write,
      .refusal = "run.refused",
@@ -127,6 +138,18 @@ static const struct route routes[] = {
      .fields = LIST("repo", "branch", "old", "new", "commits", "replaces")},
 };
 /* clang-format on */
+
+_Static_assert(COUNT(routes) <= METRICS_MAX_ROUTES, "each route has its counters");
+
+const struct route *route_at(size_t number)
+{
+    return number < COUNT(routes) ? &routes[number] : NULL;
+}
+
+size_t route_number(const struct route *route)
+{
+    return (size_t)(route - routes);
+}
 
 /* A "*" stands for one whole segment. */
 static bool path_matches(const struct route *route, const char *path, struct span *id)

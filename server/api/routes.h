@@ -6,6 +6,10 @@
 /* NULL if there is none. The caller owns *id, which is what a "*" in the path stood for. */
 const struct route *route_find(const char *method, const char *path, char **id);
 
+/* Routes are numbered from 0. NULL past the last. */
+const struct route *route_at(size_t number);
+size_t route_number(const struct route *route);
+
 /* Appends the methods that the path has, as for an Allow header. */
 void route_methods(const char *path, struct buf *out);
 
@@ -29,7 +33,11 @@ int tokens_grant(struct call *call, struct error *err);
 
 /* revoke.c */
 int revoke_by_id(struct call *call, struct error *err);
-int revoke_by_actor(struct call *call, struct error *err);
+int revoke_by_choice(struct call *call, struct error *err);
+
+/* blocks.c */
+int blocks_list(struct call *call, struct error *err);
+int blocks_lift(struct call *call, struct error *err);
 
 /* authzen.c */
 extern const struct dialect authzen_dialect;
@@ -78,8 +86,13 @@ int console_link(struct call *call, struct error *err);
 int console_sign_in(struct call *call, struct error *err);
 int console_sign_out(struct call *call, struct error *err);
 
-/* admin.c */
-int admin_list_audit(struct call *call, struct error *err);
+/* audit.c */
+int audit_list(struct call *call, struct error *err);
+int audit_checkpoint(struct call *call, struct error *err);
+int audit_follow(struct call *call, struct error *err);
+
+/* observe.c */
+int observe_metrics(struct call *call, struct error *err);
 
 /* admit.c */
 int admit_prepare(struct call *call, struct error *err);

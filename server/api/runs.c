@@ -109,7 +109,8 @@ int runs_kill(struct call *call, struct error *err)
 
     struct author author = call_author(call);
     if (run->phase == RUN_OPEN && (store_advance_run(store, run->id, RUN_KILLED, err) < 0 ||
-                                   audit_write(store, &author, "run.kill", run->id, NULL, err) < 0))
+                                   audit_write(store, &author, "run.kill", run->id,
+                                               json_pack("{s:s}", "token", run->token), err) < 0))
         return -1;
     strings_add(&call->awaited_runs, run->id);
     runs_await(call);

@@ -43,9 +43,9 @@ static const char tables[] =
     "CREATE TABLE receipt_tokens (token TEXT NOT NULL, receipt INTEGER NOT NULL,"
     "  PRIMARY KEY (token, receipt)) WITHOUT ROWID;"
 
-    "CREATE TABLE audit (sequence INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL,"
+    "CREATE TABLE audit (sequence INTEGER PRIMARY KEY, at INTEGER NOT NULL,"
     "  actor TEXT NOT NULL, token TEXT, event TEXT NOT NULL, subject TEXT, concerns TEXT,"
-    "  hash TEXT, detail TEXT NOT NULL);"
+    "  hash TEXT NOT NULL, detail TEXT NOT NULL);"
 
     /* An item that was removed has no record. */
     "CREATE TABLE items (number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL,"

@@ -63,7 +63,7 @@ void run_row_done(struct run_row *row);
 void approval_row_done(struct approval_row *row);
 void policy_row_done(struct policy_row *row);
 
-/* Everything in these five is borrowed. */
+/* Everything in these four is borrowed. */
 struct item_row {
     const char *kind;
     const char *name;
@@ -91,16 +91,6 @@ struct published_row {
     const char *repo;
     const char *branch;
     const char *actor;
-};
-
-struct audit_row {
-    int64_t sequence; /* given by the store */
-    int64_t at_s;
-    const char *actor;
-    const char *token; /* NULL for `system` */
-    const char *event;
-    const char *subject; /* or NULL */
-    const char *detail;  /* a JSON object */
 };
 
 /* Each function gets a row as it is now, and may take its contents, leaving it zeroed. */
@@ -230,9 +220,3 @@ MUST_USE int store_get_receipt(struct store *store, const char *commit, const ch
 MUST_USE int store_list_published(struct store *store, const char *token,
                                   bool (*visit)(void *context, const struct published_row *row),
                                   void *context, struct error *err);
-
-MUST_USE int store_add_audit(struct store *store, const struct audit_row *row, struct error *err);
-/* Oldest first, until `visit` gives false. */
-MUST_USE int store_list_audit(struct store *store, int64_t after,
-                              bool (*visit)(void *context, const struct audit_row *row),
-                              void *context, struct error *err);

@@ -1,0 +1,15 @@
+/*
+ * Takes tokens, and text in the known shapes of secrets, out of command lines. What goes is always
+ * a single word with no shell syntax, so a hostile line cannot use this to hide a command.
+ */
+#pragma once
+
+#include "base/json.h"
+
+#define REDACTED "[redacted]"
+
+/* Appends `text`. `previous` is the argument before it, or NULL. It takes linear time. */
+void redact_text(struct buf *out, const char *previous, const char *text);
+
+/* A copy with every string redacted. A list is read as a command's arguments. */
+MUST_USE json_t *redact_json(const json_t *value);

@@ -1,0 +1,97 @@
+/* Reading the audit log: by pages, or as it grows. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "server/api/routes.h"
+
+#define TEXT_MAX_BYTES 256
+#define KINDS_MAX 32
+
+static char *parameter(const struct call *call, const char *name)
+{
+    return json_to_bytes(json_object_get(call->query, name));
+}
+
+/* The stored detail is JSON, so the text is spelled as it would be there. */
+static char *spell_as_json(const json_t *string)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    CLEANUP(json_free) json_t *list = json_pack("[O]", string);
+    json_write(&text, list);
+    return xstrndup(text.data + strlen("[\""), text.len - strlen("[\"\"]"));
+}
+
+static int read_filter(const struct call *call, struct audit_filter *out, struct error *err)
+{
+    const json_t *text = json_object_get(call->query, "search");
+    out->actor = parameter(call, "actor");
+    out->subtree = parameter(call, "subtree");
+    out->text = text ? spell_as_json(text) : NULL;
+    struct span rest = span_of(json_peek_text(call->query, "kind"));
+    for (struct span kind; span_next(&rest, ',', &kind);)
+        strings_add_span(&out->kinds, span_trim(kind));
+    if (json_string_length(text) > TEXT_MAX_BYTES || out->kinds.count > KINDS_MAX)
+        return error_set(err, ERR_TOO_LARGE, "a search has up to %d bytes and %d kinds",
+                         TEXT_MAX_BYTES, KINDS_MAX);
+    if (call_number(call, "since", &out->since_s, err) < 0)
+        return -1;
+    return call_number(call, "until", &out->until_s, err);
+}
+
+int audit_list(struct call *call, struct error *err)
+{
+    CLEANUP(audit_filter_done) struct audit_filter filter = {0};
+    const char *order = json_peek_text(call->query, "order");
+    struct audit_search search = {&filter, .newest_first = strcmp(order, "newest") == 0};
+    if (order[0] && !search.newest_first && strcmp(order, "oldest") != 0)
+        return error_set(err, ERR_USAGE, "\"order\" must be oldest or newest");
+    search.position = search.newest_first ? INT64_MAX : 0;
+    if (read_filter(call, &filter, err) < 0 || call_limit(call, &search.limit, err) < 0 ||
+        call_number(call, "after", &search.position, err) < 0)
+        return -1;
+    int result = audit_search(call->server->store, &search, err);
+    call_put(call, "records", search.records);
+    call_put(call, "next", search.more ? json_integer(search.position) : json_null());
+    call_put(call, "first", json_integer(search.first));
+    call_put(call, "last", json_integer(search.last));
+    return result;
+}
+
+int audit_checkpoint(struct call *call, struct error *err)
+{
+    struct author author = call_author(call);
+    struct ledger_mark mark = {0};
+    CLEANUP(string_free) char *checkpoint = NULL;
+    if (keeper_seal(call->server, &author, &mark, &checkpoint, err) < 0)
+        return -1;
+    call_put(call, "checkpoint", json_bytes(checkpoint));
+    call_put(call, "sequence", json_integer(mark.sequence));
+    return 0;
+}
+
+static void subscribe(struct call *call)
+{
+    subscribers_add(&call->server->subscribers, TAKE(call->subscriber), call->exchange);
+}
+
+int audit_follow(struct call *call, struct error *err)
+{
+    if (call->server->subscribers.count >= SUBSCRIBERS_MAX)
+        return error_set(err, ERR_UNREACHABLE, "%d clients follow the events already; try again",
+                         SUBSCRIBERS_MAX);
+    struct subscriber *subscriber = call->subscriber = xcalloc(1, sizeof(*subscriber));
+    struct ledger_mark head;
+    if (read_filter(call, &subscriber->filter, err) < 0 ||
+        store_last_audit(call->server->store, &head, err) < 0)
+        return -1;
+    subscriber->token = xstrdup(call->token);
+    subscriber->position = head.sequence;
+    if (call_number(call, "after", &subscriber->position, err) < 0)
+        return -1;
+    const char *seen = http_header(call->exchange, "Last-Event-ID");
+    if (seen && seen[0] && !text_to_number(span_of(seen), INT64_MAX, &subscriber->position))
+        return error_set(err, ERR_USAGE, "Last-Event-ID must be the number of a record");
+    call->respond = subscribe;
+    return 0;
+}

@@ -1,0 +1,111 @@
+#include "server/audit/search.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* A revocation waits behind a search, so one looks at only so much. */
+#define STRETCH_MAX_RECORDS 2000
+#define STRETCH_MAX_BYTES ((size_t)2 << 20)
+
+struct stretch {
+    struct audit_search *search;
+    size_t bytes;
+    bool is_full;
+};
+
+static bool equals(const char *text, const char *wanted)
+{
+    return text && strcmp(text, wanted) == 0;
+}
+
+static bool has_id(const char *lineage, const char *id)
+{
+    struct span rest = span_of(lineage ? lineage : "");
+    for (struct span piece; span_next(&rest, ' ', &piece);)
+        if (span_equals(piece, id))
+            return true;
+    return false;
+}
+
+static bool has_kind(const struct strings *kinds, const char *event)
+{
+    struct span group = {event, strcspn(event, ".")};
+    for (size_t i = 0; i < kinds->count; i++)
+        if (span_equals(group, kinds->items[i]) || equals(event, kinds->items[i]))
+            return true;
+    return kinds->count == 0;
+}
+
+static bool has_text(const struct audit_row *row, const char *text)
+{
+    const char *parts[] = {row->actor, row->token, row->event, row->subject, row->detail};
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (parts[i] && strcasestr(parts[i], text))
+            return true;
+    return false;
+}
+
+static bool matches(const struct audit_filter *filter, const struct audit_row *row)
+{
+    return row->at_s >= filter->since_s && (!filter->until_s || row->at_s <= filter->until_s) &&
+           has_kind(&filter->kinds, row->event) &&
+           (!filter->actor || equals(row->actor, filter->actor) ||
+            equals(row->concerned_actor, filter->actor)) &&
+           (!filter->subtree || has_id(row->own_lineage, filter->subtree) ||
+            has_id(row->concerned_lineage, filter->subtree)) &&
+           (!filter->text || has_text(row, filter->text));
+}
+
+static bool look_at(void *context, const struct audit_row *row)
+{
+    struct stretch *stretch = context;
+    struct audit_search *search = stretch->search;
+    stretch->is_full =
+        json_array_size(search->records) == search->limit || stretch->bytes > STRETCH_MAX_BYTES;
+    if (stretch->is_full)
+        return false;
+    if (matches(search->filter, row))
+        json_array_append_new(search->records, audit_to_json(row));
+    stretch->bytes += strlen(row->detail);
+    search->position = row->sequence;
+    return true;
+}
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+int audit_search(struct store *store, struct audit_search *search, struct error *err)
+{
+    search->records = json_array();
+    struct ledger_mark head;
+    if (store_first_audit(store, &search->first, err) < 0 ||
+        store_last_audit(store, &head, err) < 0)
+        return -1;
+    search->last = head.sequence;
+
+    int64_t from = clamp(search->position, search->first - 1, search->last + 1);
+    int64_t end = search->newest_first ? search->first : search->last;
+    int64_t to = clamp(end, from - STRETCH_MAX_RECORDS, from + STRETCH_MAX_RECORDS);
+    struct audit_range range = {search->newest_first ? to : from + 1,
+                                search->newest_first ? from - 1 : to, search->newest_first,
+                                search->filter->actor || search->filter->subtree};
+    struct stretch stretch = {.search = search};
+    if (store_list_audit(store, range, look_at, &stretch, err) < 0)
+        return -1;
+    if (!stretch.is_full)
+        search->position = to;
+    search->more = search->position != end;
+    return 0;
+}
+
+void audit_filter_done(struct audit_filter *filter)
+{
+    string_free(&filter->actor);
+    string_free(&filter->subtree);
+    string_free(&filter->text);
+    strings_done(&filter->kinds);
+}

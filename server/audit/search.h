@@ -1,0 +1,32 @@
+/* Finding records in the audit log, a bounded stretch at a time. For the writer's thread. */
+#pragma once
+
+#include "server/audit.h"
+
+/* The zero value matches every record. */
+struct audit_filter {
+    char *actor;          /* who acted, or whose token it concerns */
+    char *subtree;        /* the same for a token and its descendants */
+    char *text;           /* anywhere in the record, in either case, as JSON spells it */
+    struct strings kinds; /* events, or their parts before the dot */
+    int64_t since_s;
+    int64_t until_s; /* 0 is for ever */
+};
+
+struct audit_search {
+    const struct audit_filter *filter;
+    int64_t position; /* the last record looked at, which audit_search moves */
+    bool newest_first;
+    size_t limit;
+
+    /* What it found. */
+    json_t *records;
+    int64_t first; /* of the whole log */
+    int64_t last;
+    bool more; /* to look at, whether or not any was found */
+};
+
+/* Sets `records`, which the caller owns even after a failure. */
+MUST_USE int audit_search(struct store *store, struct audit_search *search, struct error *err);
+
+void audit_filter_done(struct audit_filter *filter);

@@ -1,0 +1,107 @@
+#include "server/audit/subscribers.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "server/server.h"
+
+/* So that a busy server is not slowed by a search after each of its changes. */
+#define ROUND_EVERY_MS 50
+#define HEARTBEAT_MS 15000
+
+/* An id with no data is no event, but it moves the point from which a client resumes. */
+static void add_position(struct subscriber *subscriber, struct buf *text)
+{
+    buf_printf(text, "id: %" PRId64 "\n\n", subscriber->position);
+}
+
+static void send_text(struct subscriber *subscriber, const struct buf *text)
+{
+    stream_write(subscriber->stream, buf_span(text));
+    subscriber->quiet_until_ms = clock_steady_ms() + HEARTBEAT_MS;
+}
+
+void subscribers_add(struct subscribers *all, struct subscriber *subscriber,
+                     struct exchange *exchange)
+{
+    http_add_header(exchange, "Content-Type", "text/event-stream");
+    http_add_header(exchange, "X-Accel-Buffering", "no");
+    subscriber->stream = stream_reply(exchange, 200);
+    *APPEND(all->items, all->count) = subscriber;
+    CLEANUP(buf_done) struct buf text = {0};
+    add_position(subscriber, &text);
+    send_text(subscriber, &text);
+}
+
+static int require_right(const struct server *server, const char *id, struct error *err)
+{
+    struct entry *entry = NULL;
+    struct chain chain;
+    if (state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
+        return -1;
+    entry_chain(entry, &chain);
+    return chain_require(&chain, server->state.policy, ACTION_ADMIN, "audit", err);
+}
+
+/* False once it is to be ended. */
+static bool serve(struct server *server, struct subscriber *subscriber)
+{
+    struct error err;
+    if (server->subscribers.dismissed || stream_is_abandoned(subscriber->stream) ||
+        require_right(server, subscriber->token, &err) < 0)
+        return false;
+    if (!stream_has_room(subscriber->stream))
+        return true;
+
+    struct audit_search search = {&subscriber->filter, subscriber->position, .limit = SIZE_MAX};
+    int result = audit_search(server->store, &search, &err);
+    CLEANUP(json_free) json_t *records = search.records;
+    CLEANUP(buf_done) struct buf text = {0};
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        buf_printf(&text, "id: %" JSON_INTEGER_FORMAT "\ndata: ",
+                   json_integer_value(json_object_get(record, "sequence")));
+        json_write_line(&text, record);
+        buf_add_char(&text, '\n');
+    }
+    subscriber->position = search.position;
+    if (text.len == 0 && clock_steady_ms() >= subscriber->quiet_until_ms)
+        add_position(subscriber, &text);
+    if (text.len > 0)
+        send_text(subscriber, &text);
+    return result == 0;
+}
+
+void subscribers_serve(struct server *server)
+{
+    struct subscribers *all = &server->subscribers;
+    if (all->count == 0 || (clock_steady_ms() < all->next_round_ms && !all->dismissed))
+        return;
+    for (size_t i = all->count; i-- > 0;) {
+        if (serve(server, all->items[i]))
+            continue;
+        subscriber_free(&all->items[i]);
+        all->items[i] = all->items[--all->count];
+    }
+    all->next_round_ms = clock_steady_ms() + ROUND_EVERY_MS;
+}
+
+void subscriber_free(struct subscriber **subscriber)
+{
+    struct subscriber *freeing = TAKE(*subscriber);
+    if (!freeing)
+        return;
+    stream_finish(&freeing->stream);
+    audit_filter_done(&freeing->filter);
+    free(freeing->token);
+    free(freeing);
+}
+
+void subscribers_done(struct subscribers *all)
+{
+    while (all->count > 0)
+        subscriber_free(&all->items[--all->count]);
+    free(TAKE(all->items));
+}
