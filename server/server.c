@@ -119,8 +119,8 @@ int server_start(const struct server_options *options, struct server **out, stru
         return -1;
     remove_socket(server);
 
-    CLEANUP(fd_close) int tcp_fd = options->tcp ? open_tcp(server, err) : -1;
-    if ((options->tcp && tcp_fd < 0) || load(server, err) < 0 ||
+    CLEANUP(fd_close) int tcp_fd = options->listen ? open_tcp(server, err) : -1;
+    if ((options->listen && tcp_fd < 0) || load(server, err) < 0 ||
         admin_token_restore(server, err) < 0 || broker_start(server, &server->broker, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
@@ -130,7 +130,7 @@ int server_start(const struct server_options *options, struct server **out, stru
     server->failure_limiter = limiter_new(options->failure_rate);
     struct http_handler handler = api_handler(server);
     server->http = http_new(&handler, options->request_timeout_ms);
-    if ((options->tcp &&
+    if ((options->listen &&
          http_listen(server->http, TAKE_FD(tcp_fd), server->certificate, err) < 0) ||
         serve_socket(server, err) < 0)
         return -1;

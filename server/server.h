@@ -4,31 +4,13 @@
 #include "server/audit/keeper.h"
 #include "server/audit/subscribers.h"
 #include "server/http/http.h"
-#include "server/http/listener.h"
 #include "server/identity.h"
 #include "server/log.h"
 #include "server/metrics.h"
-#include "server/rate.h"
+#include "server/options.h"
 #include "server/spent_proofs.h"
 #include "server/waiters.h"
 #include "server/writer.h"
-
-struct server_options {
-    bool tcp;
-    struct listen_address address;
-    const char *tls_cert; /* paths, or both NULL */
-    const char *tls_key;
-    int64_t lease_ms; /* a whole number of seconds */
-    int64_t request_timeout_ms;
-    struct retention retention;
-    bool log_requests;
-    struct rate token_rate;
-    struct rate failure_rate;
-    const char *managed_policy; /* a path, or NULL for the one that the store remembers */
-    const char *store;          /* a PostgreSQL URL, or NULL for SQLite */
-    bool store_is_private;      /* it was no argument, so it may hold a password */
-    int64_t max_lag_ms;
-};
 
 /* For the writer's thread alone. */
 struct upkeep {
@@ -38,8 +20,7 @@ struct upkeep {
     struct log_topic failures;
 };
 
-/* Set before any request arrives and constant from then on, but for keys and `state` to `metrics`.
- */
+/* Set before any request arrives. Only the keys, and `state` to `metrics`, change from then on. */
 struct server {
     struct server_options options;
     char *home;         /* $WRIT_HOME, with links resolved */
