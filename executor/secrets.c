@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -13,16 +14,58 @@
 #define DOOR_PORT 470
 #define BROKER_URL "http://127.0.0.1:470/v1/broker"
 
+#define CLAUDE_SETTINGS ".claude.json"
+#define CLAUDE_SETTINGS_MAX_BYTES (1 << 20)
+#define CLAUDE_KEY_TAIL_BYTES 20
+#define CLAUDE_MAX_KEYS 32
+
+/*
+ * At a terminal, Claude Code asks whether to use a key whose tail it does not know, and advises
+ * against it. Settings that cannot be read are left alone: then it asks.
+ */
+static int introduce_to_claude(int home, const char *token, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    CLEANUP(json_free) json_t *settings = NULL;
+    struct error ignored;
+    if (strlen(token) < CLAUDE_KEY_TAIL_BYTES ||
+        beneath_read(home, CLAUDE_SETTINGS, CLAUDE_SETTINGS_MAX_BYTES, &text, &ignored) < 0 ||
+        json_parse(buf_span(&text), &settings, &ignored) < 0 || !json_is_object(settings))
+        return 0;
+    const char *tail = token + strlen(token) - CLAUDE_KEY_TAIL_BYTES;
+    CLEANUP(strings_done) struct strings known = {0};
+    if (json_get_strings(json_object_get(settings, "customApiKeyResponses"), "approved", OPTIONAL,
+                         &known, &ignored) < 0 ||
+        strings_contain(&known, tail))
+        return 0;
+    strings_add(&known, tail);
+    json_t *approved = json_from_strings(&known);
+    if (known.count > CLAUDE_MAX_KEYS)
+        json_array_remove(approved, 0);
+    json_put(settings, "customApiKeyResponses",
+             json_pack("{s:o, s:[]}", "approved", approved, "rejected"));
+    buf_truncate(&text, 0);
+    json_write(&text, settings);
+    return beneath_write(home, CLAUDE_SETTINGS, buf_span(&text), err);
+}
+
 /* What the agent that goes with a secret needs, to work where only the broker can be reached. */
 static const struct agent {
     const char *secret;
-    const char *variable; /* set to 1, or NULL */
-    const char *file;     /* in the private home, written if it is missing */
+    const char *variables[2]; /* set to 1 */
+    const char *file;         /* in the private home, written if it is missing */
     const char *settings;
+    int (*introduce)(int home, const char *token, struct error *err); /* or NULL */
 } agents[] = {
-    {"anthropic", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", ".claude.json",
-     "{\"hasCompletedOnboarding\": true}\n"},
-    {"openai", NULL, ".codex/config.toml",
+    {"anthropic",
+     {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+      "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"},
+     CLAUDE_SETTINGS,
+     "{\"hasCompletedOnboarding\": true}\n",
+     introduce_to_claude},
+    {"openai",
+     {NULL},
+     ".codex/config.toml",
      "model_provider = \"writ\"\n"
      "sandbox_mode = \"danger-full-access\" # Writ is the sandbox, and none fits inside it\n"
      "check_for_update_on_startup = false\n"
@@ -32,7 +75,8 @@ static const struct agent {
      "[model_providers.writ]\n"
      "name = \"Writ\"\n"
      "base_url = \"" BROKER_URL "/openai\"\n"
-     "env_key = \"OPENAI_API_KEY\"\n"},
+     "env_key = \"OPENAI_API_KEY\"\n",
+     NULL},
 };
 
 static int open_door(struct run *run, struct error *err)
@@ -91,12 +135,13 @@ int secrets_furnish(const struct run *run, struct manifest *manifest, struct err
     for (const struct agent *agent = agents; agent < agents + COUNT(agents); agent++) {
         if (!strings_contain(&rights, agent->secret))
             continue;
-        if (agent->variable)
-            manifest_set_variable(manifest, agent->variable, "1");
+        for (size_t i = 0; i < COUNT(agent->variables) && agent->variables[i]; i++)
+            manifest_set_variable(manifest, agent->variables[i], "1");
         const char *path = worktree_layout(run->worktree)->home;
         CLEANUP(fd_close) int home = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (!beneath_has(home, agent->file) &&
-            beneath_write(home, agent->file, span_of(agent->settings), err) < 0)
+        if ((!beneath_has(home, agent->file) &&
+             beneath_write(home, agent->file, span_of(agent->settings), err) < 0) ||
+            (agent->introduce && agent->introduce(home, run->order.token, err) < 0))
             return error_wrap(err, "the private home");
     }
     return 0;

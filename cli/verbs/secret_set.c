@@ -40,6 +40,14 @@ static int prompt(const char *name, struct termios modes, struct buf *out, struc
     return byte == '\n' ? 0 : error_set(err, ERR_USAGE, "interrupted; nothing was stored");
 }
 
+/* A line of a script or an .env file. In base64, nothing but "=" follows a "=". */
+static bool is_dressed(const char *key)
+{
+    const char *after_name = key + strspn(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return key[0] == '"' || key[0] == '\'' ||
+           (after_name[0] == '=' && after_name[strspn(after_name, "= \t\r\n")]);
+}
+
 static int read_key(const char *name, char **out, struct error *err)
 {
     CLEANUP(buf_wipe) struct buf input = {0};
@@ -54,6 +62,8 @@ static int read_key(const char *name, char **out, struct error *err)
     if (key.len == 0 || memchr(key.data, '\0', key.len))
         return error_set(err, ERR_USAGE,
                          "expected the key on standard input, as one line of ASCII");
+    if (is_dressed(key.data))
+        return error_set(err, ERR_USAGE, "expected the key alone, with no quotes and no NAME=");
     *out = span_dup(key);
     return 0;
 }

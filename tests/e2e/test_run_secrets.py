@@ -91,6 +91,8 @@ class Secrets(NetTest):
         self.assertIn("standard input", result.stderr)
         self.assertNotIn(KEY, result.stderr)
         self.assertIn("standard input", self.writ("secret", "set", "openai", status=2).stderr)
+        for line, status in (f'"{KEY}"', 2), (f"API_KEY={KEY}", 2), ("ABCDEFGHIJ==\n", 0):
+            self.writ("secret", "set", "openai", input=line, status=status)
         master, slave = os.openpty()
         modes = termios.tcgetattr(slave)
         for keys, status in ("abc\x03", 2), ("k" * 5000 + "\n", 2), (KEY + "\n", 0):
@@ -148,6 +150,17 @@ class WholeAgents(NetTest):
         self.assertIn(b"worked2", upstream.requests[-1].body)
         self.assertNotIn(KEY, self.git("show", "writ/w:seen"))
         self.assertNotIn("writ: ", result.stderr.replace("writ: published", ""))
+
+    def test_claude_code_is_told_of_each_token_so_that_it_does_not_ask_at_a_terminal(self):
+        first, second = (self.worker("secret:anthropic") for _ in range(2))
+        self.sh(first, "sed -i 's/^{/{\"theme\": \"dark\", /' ~/.claude.json")
+        for token in second, first:
+            settings = json.loads(self.sh(token, "cat ~/.claude.json").stdout)
+            self.assertEqual(settings["customApiKeyResponses"]["approved"],
+                             [first[-20:], second[-20:]])
+            self.assertEqual(settings["theme"], "dark")
+        self.sh(first, "echo broken > ~/.claude.json")
+        self.assertEqual(self.sh(second, "cat ~/.claude.json").stdout, "broken\n")
 
     @unittest.skipUnless(CLAUDE, "Claude Code is not installed; `make test` installs it")
     def test_claude_code(self):
