@@ -86,7 +86,7 @@ static void add_limits(struct run *run, struct manifest *manifest)
         return;
     bool grouped =
         !run->backend->applies_limits && cgroups_make(run->lease.run, limits, &run->cgroups);
-    strings_add_all(&manifest->cgroups, &run->cgroups);
+    cgroups_add_to(manifest, &run->cgroups);
     if (!grouped)
         manifest->limits = *limits;
 

@@ -34,8 +34,25 @@ static const struct rule *first_network_right(const struct grant *grant)
     return NULL;
 }
 
+/* A socket stays in the network where it was made, and whoever holds it can connect it anew. */
+static int require_no_network_stream(const struct order *order, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(order->stdio) && !order->detach; i++) {
+        int family = AF_UNIX;
+        getsockopt(order->stdio[i], SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
+        if (family != AF_UNIX)
+            return error_set(err, ERR_USAGE,
+                             "descriptor %zu is a network socket, with which the command could "
+                             "reach any host; put a pipe between, as with `cat`",
+                             i);
+    }
+    return 0;
+}
+
 int egress_open(struct run *run, struct manifest *manifest, struct error *err)
 {
+    if (require_no_network_stream(&run->order, err) < 0)
+        return -1;
     const struct rule *right = first_network_right(run->lease.grant);
     if (right && !run->backend->has_egress)
         return error_set(err, ERR_UNSUPPORTED,

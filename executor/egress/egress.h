@@ -32,7 +32,8 @@ struct egress {
 
 /*
  * Adds to the manifest what names and certificates need. On a backend without egress, refuses a
- * token that has a `net` or `listen` right, and otherwise leaves run->egress NULL.
+ * token that has a `net` or `listen` right, and otherwise leaves run->egress NULL. On each, refuses
+ * a standard stream that is a network socket.
  */
 MUST_USE int egress_open(struct run *run, struct manifest *manifest, struct error *err);
 

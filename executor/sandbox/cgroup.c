@@ -134,6 +134,19 @@ bool cgroups_make(const char *run_id, const struct limits *limits, struct string
     return made;
 }
 
+void cgroups_add_to(struct manifest *manifest, const struct strings *groups)
+{
+    strings_add_all(&manifest->cgroups, groups);
+    bool is_writable = false;
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        const struct mount *mount = &manifest->mounts[i];
+        is_writable |= mount->kind == MOUNT_WRITE &&
+                       (path_below(mount->path, MOUNT) || path_below(MOUNT, mount->path));
+    }
+    if (is_writable && groups->count > 0)
+        manifest_add(manifest, MOUNT_FRAME, MOUNT, NULL);
+}
+
 int cgroups_join(const struct strings *groups, struct error *err)
 {
     for (size_t i = 0; i < groups->count; i++)

@@ -1,14 +1,16 @@
 /* A run's own control groups, where the caller may make them. */
 #pragma once
 
-#include "base/strings.h"
-#include "policy/limits.h"
+#include "executor/manifest/manifest.h"
 
 /*
  * Makes groups that hold every one of the limits, and appends their directories: one with cgroup
  * v2, or one for each controller with v1. Otherwise it makes none, and gives false.
  */
 bool cgroups_make(const char *run_id, const struct limits *limits, struct strings *out);
+
+/* Puts them in the manifest, out of the reach of a command that could raise or leave them. */
+void cgroups_add_to(struct manifest *manifest, const struct strings *groups);
 
 /* Moves the calling process into them. */
 MUST_USE int cgroups_join(const struct strings *groups, struct error *err);

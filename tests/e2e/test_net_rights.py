@@ -134,6 +134,14 @@ for start in b"PROPFIND /hello", b"GET\\t/hello":
                 self.assertEqual(self.call(run, f"{host} 7") == "echo", len(rights) > 1, host)
             self.assertEqual(f" net:{MACHINE}:7" in self.finish(run).stderr, len(rights) == 1)
 
+    def test_a_network_socket_is_no_standard_stream(self):
+        self.serve(7, lambda connection: connection.sendall(b"hello"))
+        token, theirs = self.worker(), socket.create_connection((SITE, 7))
+        self.assertIn("network socket", self.sh(token, "cat", stdin=theirs, status=125).stderr)
+        piped = self.execute("sh", "-c", "cat | writ run -- cat", token=token, stdin=theirs)
+        self.assertEqual(piped.stdout, "hello")
+        self.sh(token, "true", stdin=socket.socketpair()[0])
+
     def test_localhost_reaches_one_port_of_the_host_unless_it_is_served_inside(self):
         self.serve(5432, echo, "127.0.0.1")
         self.serve(5433, echo, "127.0.0.1")

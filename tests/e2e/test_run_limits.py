@@ -4,7 +4,7 @@ import os
 import unittest
 from pathlib import Path
 
-from harness import WritTest
+from harness import WritTest, unread
 
 GROUPS = os.environ.get("WRIT_TEST_CGROUPS", "").split()
 ALLOCATE = "python3 -c 'b\"x\" * (%d << 20)'"
@@ -104,6 +104,13 @@ class ControlGroupTest(Limits, WritTest):
         self.finish(front, input="\n")
         self.assertFalse(group.exists())
         return int(value)
+
+    def test_no_right_to_write_lets_the_command_raise_its_limit(self):
+        (parent,) = (group for group in GROUPS if "/pids/" in group)
+        line = unread(f"echo max > {parent}/writ-run-$WRIT_RUN/pids.max; {START % 12}")
+        for tree in "/sys", parent:
+            token = self.mint("worker", "--pids", "10", "--allow", f"write:{tree}/**")
+            self.assertIn("fork", self.limited(token, line, 2).stderr)
 
     def test_the_memory_setting(self):
         self.assertEqual(self.setting("memory.limit_in_bytes", "--memory", "1G"), 1 << 30)
