@@ -45,46 +45,75 @@ static char *keep(struct builder *builder, char *text)
     return text;
 }
 
-static int add_audience(struct builder *builder, const char *actor, size_t *out, struct error *err)
+static int spend_patterns(struct builder *builder, size_t count, struct error *err)
 {
-    const struct set *set = NULL;
-    if (pattern_is_set(actor) && sets_get(&builder->policy->sets, actor, &set, err) < 0)
-        return -1;
-    char *own = keep(builder, xstrdup(actor));
-    char *const *patterns = set ? set->members.items : &own;
-    size_t count = set ? set->members.count : 1;
-    for (size_t i = 0; i < count; i++)
-        if (name_check_actor_pattern(patterns[i], err) < 0)
-            return set ? error_wrap(err, "set %s", actor) : -1;
-    *out = rulebook_add_audience(&builder->policy->book, patterns, count);
-    json_put(builder->audiences, actor, json_integer((json_int_t)*out));
-    return 0;
-}
-
-static int read_actors(struct builder *builder, const struct strings *actors, struct error *err)
-{
-    free(TAKE(builder->addressed));
-    builder->addressed_count = 0;
-    for (size_t i = 0; i < actors->count; i++) {
-        size_t *audience = APPEND(builder->addressed, builder->addressed_count);
-        const json_t *known = json_object_get(builder->audiences, actors->items[i]);
-        if (known)
-            *audience = (size_t)json_integer_value(known);
-        else if (add_audience(builder, actors->items[i], audience, err) < 0)
-            return json_blame_string(err, builder->value, "actor", i);
-    }
-    builder->rule.actors = keep(builder, strings_join(actors, ", "));
-    return 0;
-}
-
-/* An empty set counts as one, or lists of them could take any amount of work. */
-static int count_patterns(struct builder *builder, size_t count, struct error *err)
-{
-    builder->pattern_count += count > 0 ? count * builder->addressed_count : 1;
+    /* An empty set counts as one, or lists of them could take any amount of work. */
+    builder->pattern_count += count > 0 ? count : 1;
     if (builder->pattern_count > POLICY_MAX_PATTERNS)
         return error_set(err, ERR_TOO_LARGE,
                          "the rules exceed %d patterns once lists and sets are written out",
                          POLICY_MAX_PATTERNS);
+    return 0;
+}
+
+/* *out borrows from the policy, and from *actor if that is no set. */
+static int resolve_actor(const struct builder *builder, char **actor, struct strings *out,
+                         struct error *err)
+{
+    const struct set *set = NULL;
+    if (pattern_is_set(*actor) && sets_get(&builder->policy->sets, *actor, &set, err) < 0)
+        return -1;
+    *out = set ? set->members : (struct strings){actor, 1};
+    for (size_t i = 0; i < out->count; i++)
+        if (name_check_actor_pattern(out->items[i], err) < 0)
+            return set ? error_wrap(err, "set %s", *actor) : -1;
+    return 0;
+}
+
+static int add_audience(struct builder *builder, const char *actor, size_t *out, struct error *err)
+{
+    char *own = keep(builder, xstrdup(actor));
+    struct strings patterns;
+    if (resolve_actor(builder, &own, &patterns, err) < 0)
+        return -1;
+    *out = rulebook_add_audience(&builder->policy->book, patterns.items, patterns.count);
+    /* With exceptions, a set of actors is written out anew for each rule. */
+    return json_object_get(builder->value, "except") ? spend_patterns(builder, patterns.count, err) : 0;
+}
+
+static int add_exceptions(struct builder *builder, size_t audience, const struct strings *except,
+                          struct error *err)
+{
+    for (size_t i = 0; i < except->count; i++) {
+        char *own = keep(builder, xstrdup(except->items[i]));
+        struct strings patterns;
+        if (resolve_actor(builder, &own, &patterns, err) < 0 ||
+            spend_patterns(builder, patterns.count, err) < 0)
+            return json_blame_string(err, builder->value, "except", i);
+        for (size_t j = 0; j < patterns.count; j++)
+            rulebook_except(&builder->policy->book, audience, patterns.items[j]);
+    }
+    return 0;
+}
+
+static int read_actors(struct builder *builder, const struct written_rule *rule, struct error *err)
+{
+    free(TAKE(builder->addressed));
+    builder->addressed_count = 0;
+    for (size_t i = 0; i < rule->actors.count; i++) {
+        const char *actor = rule->actors.items[i];
+        size_t *audience = APPEND(builder->addressed, builder->addressed_count);
+        const json_t *known = json_object_get(builder->audiences, actor);
+        if (known && rule->except.count == 0)
+            *audience = (size_t)json_integer_value(known);
+        else if (add_audience(builder, actor, audience, err) < 0)
+            return json_blame_string(err, builder->value, "actor", i);
+        else if (rule->except.count == 0)
+            json_put(builder->audiences, actor, json_integer((json_int_t)*audience));
+        else if (add_exceptions(builder, *audience, &rule->except, err) < 0)
+            return -1;
+    }
+    builder->rule.actors = keep(builder, strings_join(&rule->actors, ", "));
     return 0;
 }
 
@@ -107,7 +136,7 @@ static int read_resource(struct builder *builder, const char *resource, struct e
     const struct strings *patterns = &(struct strings){&pattern, 1};
     if ((rule->set &&
          sets_get_patterns(&builder->policy->sets, pattern, rule->action, &patterns, err) < 0) ||
-        count_patterns(builder, patterns->count, err) < 0)
+        spend_patterns(builder, patterns->count * builder->addressed_count, err) < 0)
         return -1;
     for (size_t i = 0; i < patterns->count; i++)
         add_pattern(builder, patterns->items[i]);
@@ -132,7 +161,7 @@ static int read_rule(struct builder *builder, const json_t *value, struct error 
     CLEANUP(written_rule_done) struct written_rule written = {0};
     builder->value = value;
     if (written_rule_from_json(value, &written, err) < 0 ||
-        read_actors(builder, &written.actors, err) < 0)
+        read_actors(builder, &written, err) < 0)
         return -1;
     if (written.when &&
         conditions_add(&builder->policy->conditions, written.when, &builder->rule.when, err) < 0)

@@ -54,6 +54,7 @@ struct written_rule {
     struct strings resources;
     char *reason; /* or NULL */
     char *when;   /* or NULL */
+    struct strings except; /* actors whom it leaves out; may be empty */
 };
 
 /* Checks the form alone, not the names and patterns. *out always needs written_rule_done. */

@@ -27,13 +27,15 @@ static int get_effect(const json_t *value, enum effect *out, struct error *err)
 int written_rule_from_json(const json_t *value, struct written_rule *out, struct error *err)
 {
     static const char *const known[] = {"effect", "actor", "action", "resource",
-                                        "reason", "when",  NULL};
+                                        "reason", "when", "except", NULL};
     if (json_expect_keys(value, known, err) < 0 || get_effect(value, &out->effect, err) < 0 ||
         json_get_text(value, "reason", OPTIONAL, &out->reason, err) < 0 ||
         json_get_text(value, "when", OPTIONAL, &out->when, err) < 0 ||
         get_list(value, "actor", &out->actors, err) < 0 ||
+        json_get_strings(value, "except", OPTIONAL, &out->except, err) < 0 ||
         get_list(value, "action", &out->actions, err) < 0)
         return -1;
+    strings_trim(&out->except);
     strings_trim(&(struct strings){&out->when, out->when != NULL});
     return get_list(value, "resource", &out->resources, err);
 }
@@ -48,6 +50,8 @@ json_t *written_rule_to_json(const struct written_rule *rule)
     json_t *value = json_object();
     json_put(value, "effect", json_bytes(effect_name(rule->effect)));
     json_put(value, "actor", one_or_list(&rule->actors));
+    if (rule->except.count > 0)
+        json_put(value, "except", one_or_list(&rule->except));
     json_put(value, "action", one_or_list(&rule->actions));
     json_put(value, "resource", one_or_list(&rule->resources));
     if (rule->when)
@@ -66,6 +70,7 @@ bool written_rule_same_when(const struct written_rule *one, const struct written
 void written_rule_done(struct written_rule *rule)
 {
     strings_done(&rule->actors);
+    strings_done(&rule->except);
     strings_done(&rule->actions);
     strings_done(&rule->resources);
     string_free(&rule->reason);

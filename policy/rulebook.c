@@ -44,11 +44,28 @@ void rulebook_address(struct rulebook *book, size_t rule, size_t audience)
                      match_head(added->pattern), rule);
 }
 
+void rulebook_except(struct rulebook *book, size_t audience, const char *actor_pattern)
+{
+    prefix_index_add(&book->audiences[audience].except, 0, match_head(actor_pattern),
+                     book->exception_count);
+    *APPEND(book->exceptions, book->exception_count) = actor_pattern;
+}
+
 void rulebook_seal(struct rulebook *book)
 {
     prefix_index_seal(&book->by_actor);
-    for (size_t i = 0; i < book->audience_count; i++)
+    for (size_t i = 0; i < book->audience_count; i++) {
         prefix_index_seal(&book->audiences[i].rules);
+        prefix_index_seal(&book->audiences[i].except);
+    }
+}
+
+bool rulebook_leaves_out(const struct rulebook *book, size_t audience, struct span actor)
+{
+    const struct prefix_entry *entry = prefix_index_find(&book->audiences[audience].except, 0, actor);
+    while (entry && !glob_text_matches(span_of(book->exceptions[entry->value]), actor))
+        entry = entry->next;
+    return entry != NULL;
 }
 
 /* Moves *entry on to the next audience that `actor` belongs to. */
@@ -59,7 +76,8 @@ static bool next_audience(const struct rulebook *book, struct span actor,
         const struct membership *membership = &book->memberships[(*entry)->value];
         *entry = (*entry)->next;
         *audience = membership->audience;
-        if (glob_text_matches(span_of(membership->actors), actor))
+        if (glob_text_matches(span_of(membership->actors), actor) &&
+ !rulebook_leaves_out(book, *audience, actor))
             return true;
     }
     return false;
@@ -163,8 +181,11 @@ void rulebook_fill(const struct rulebook *book, bool (*wanted)(const struct rule
 
 void rulebook_done(struct rulebook *book)
 {
-    for (size_t i = 0; i < book->audience_count; i++)
+    for (size_t i = 0; i < book->audience_count; i++) {
         prefix_index_done(&book->audiences[i].rules);
+        prefix_index_done(&book->audiences[i].except);
+    }
+    free(book->exceptions);
     prefix_index_done(&book->by_actor);
     free(book->audiences);
     free(book->memberships);

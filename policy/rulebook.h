@@ -6,9 +6,10 @@
 #include "policy/sets.h"
 #include "policy/verdict.h"
 
-/* The rules that share one "actor": a name, a pattern or a set. */
+/* The rules that share one "actor": a name, a pattern or a set. A rule with "except" shares none. */
 struct audience {
     struct prefix_index rules;
+    struct prefix_index except; /* of the book's `exceptions` */
 };
 
 /* One pattern for actors, which a set has many of. */
@@ -26,13 +27,19 @@ struct rulebook {
     struct membership *memberships;
     size_t membership_count;
     struct prefix_index by_actor; /* of memberships */
+    const char **exceptions;      /* patterns for actors */
+    size_t exception_count;
 };
 
-/* Building: the first two give an index for the third. */
+/* Building: the first two give an index for the next two. */
 size_t rulebook_add_rule(struct rulebook *book, const struct rule *rule);
 size_t rulebook_add_audience(struct rulebook *book, char *const *actor_patterns, size_t count);
 void rulebook_address(struct rulebook *book, size_t rule, size_t audience);
+void rulebook_except(struct rulebook *book, size_t audience, const char *actor_pattern);
 void rulebook_seal(struct rulebook *book);
+
+/* Whether an "except" takes the actor out of the audience. */
+bool rulebook_leaves_out(const struct rulebook *book, size_t audience, struct span actor);
 
 /* Tallies for one request that the actors of a chain are likely to share. Zero `count` first. */
 struct tally_cache {

@@ -23,6 +23,8 @@ void edit_describe(const struct written_rule *rule, struct buf *out)
     CLEANUP(string_free) char *actors = strings_join(&rule->actors, ", ");
     buf_printf(out, "%s %s:%s %s %s", effect_name(rule->effect), actions, resources,
                rule->effect == EFFECT_ASK ? "for" : "to", actors);
+    for (size_t i = 0; i < rule->except.count; i++)
+        buf_printf(out, "%s %s", i > 0 ? "," : " except", rule->except.items[i]);
     if (rule->when)
         buf_printf(out, " when %s", rule->when);
     if (rule->reason)
@@ -62,7 +64,7 @@ static void add_unless_empty(json_t *rules, const struct written_rule *whole, st
                              struct strings actions, struct strings resources)
 {
     struct written_rule part = {whole->effect, actors,        actions,
-                                resources,     whole->reason, whole->when};
+                                resources,     whole->reason, whole->when, whole->except};
     if (actors.count > 0 && actions.count > 0 && resources.count > 0)
         json_array_append_new(rules, written_rule_to_json(&part));
 }
@@ -133,7 +135,8 @@ static void put_rule(json_t *clauses, const struct written_rule *rule, size_t nu
                                       only(&rule->actions, i % for_each_actor / resources),
                                       only(&rule->resources, i % resources),
                                       rule->reason,
-                                      rule->when};
+                                      rule->when,
+rule->except};
         CLEANUP(buf_done) struct buf text = {0};
         edit_describe(&clause, &text);
         json_t *details = written_rule_to_json(&clause);

@@ -21,6 +21,7 @@ export function entryText(entry) {
       ? [
           entry.rule.effect,
           entry.rule.actor,
+          entry.rule.except ?? [],
           entry.rule.action,
           entry.rule.resource,
           entry.rule.when ?? "",
@@ -63,7 +64,10 @@ function entryRow(entry, whole) {
     "rule" in entry
       ? [
           badge(entry.rule.effect, entry.rule.effect),
-          words(entry.rule.actor),
+          [
+            words(entry.rule.actor),
+            entry.rule.except && h("small", "", "except ", words(entry.rule.except)),
+          ],
           words(entry.rule.action),
           [
             patterns(entry.rule.resource, whole),
