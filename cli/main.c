@@ -53,6 +53,7 @@ const struct verb *const verbs[] = {
     &verb_policy_lint,
     &verb_policy_test,
     &verb_policy_import,
+    &verb_policy_suggest,
     &verb_secret_set,
     &verb_secret_list,
     &verb_secret_rm,

@@ -66,6 +66,7 @@ extern const struct verb verb_policy_lint;
 extern const struct verb verb_policy_remove;
 extern const struct verb verb_policy_rollback;
 extern const struct verb verb_policy_show;
+extern const struct verb verb_policy_suggest;
 extern const struct verb verb_policy_test;
 extern const struct verb verb_ps;
 extern const struct verb verb_run;

@@ -1,6 +1,7 @@
 #include "executor/publish_attempt.h"
 
 #include "base/alloc.h"
+#include "executor/decided.h"
 
 /* The rights may change between the checks and the server's last word. */
 #define MAX_TRIES 3
@@ -11,6 +12,7 @@ struct judge {
     struct run *run;
     bool fresh;
     json_t *denials;
+    struct strings *allowed; /* paths */
 };
 
 static int require(struct judge *judge, enum action action, const char *resource, struct error *err)
@@ -51,8 +53,10 @@ static int allow_path(void *judge, const char *path, struct error *err)
     CLEANUP(string_free) char *spelled = xasprintf("./%s", path);
     if (require(judge, ACTION_COMMIT, spelled, err) < 0)
         return note_refusal(judge, "commit", path, err);
-    return require(judge, ACTION_WRITE, spelled, err) < 0 ? note_refusal(judge, "write", path, err)
-                                                          : 0;
+    if (require(judge, ACTION_WRITE, spelled, err) < 0)
+        return note_refusal(judge, "write", path, err);
+    strings_add(((struct judge *)judge)->allowed, path);
+    return 0;
 }
 
 static json_t *describe_move(const char *branch, const char *old_commit, const char *new_commit,
@@ -65,10 +69,12 @@ static json_t *describe_move(const char *branch, const char *old_commit, const c
 
 static int confirm(void *context, const struct publish_move *move, struct error *err)
 {
-    struct lease *lease = &((struct judge *)context)->run->lease;
+    const struct judge *judge = context;
+    struct lease *lease = &judge->run->lease;
     CLEANUP(json_free)
     json_t *body = describe_move(move->branch, move->old_commit, move->new_commit, move->commits);
     json_put(body, "version", json_integer(lease->version));
+    json_put(body, "decided", decided_paths(judge->allowed));
     if (lease_call(lease, "publish", body, NULL, err) == 0)
         return 0;
     /* Learn whether that was because the run is over. */
@@ -100,7 +106,8 @@ json_t *publish_attempt(struct run *run)
 {
     for (int tries = 1;; tries++) {
         CLEANUP(json_free) json_t *denials = json_array();
-        struct judge judge = {run, false, denials};
+        CLEANUP(strings_done) struct strings allowed = {0};
+        struct judge judge = {run, false, denials, &allowed};
         struct publish_authority authority = {allow_branch, allow_path, confirm, &judge};
         CLEANUP(publish_result_done) struct publish_result result = {0};
         struct error err;

@@ -1,3 +1,4 @@
+#include "executor/decided.h"
 #include "executor/supervisor.h"
 
 #include <fcntl.h>
@@ -36,6 +37,7 @@ static void tell_server(struct run *run)
     shorten(json_object_get(json_object_get(summary, "publish"), "commits"));
     shorten(json_object_get(json_object_get(summary, "publish"), "paths"));
     CLEANUP(json_free) json_t *body = json_pack("{s:o}", "report", summary);
+    json_put(body, "decided", decided_in_report(run->report));
     struct error ignored;
     if (lease_call(&run->lease, "finish", body, NULL, &ignored) == 0)
         secret_free(&run->lease.secret);

@@ -191,6 +191,27 @@ int mint_extend(const struct mint_bounds *bounds, const struct rights *current,
     return 0;
 }
 
+void mint_named_rights(const struct mint_options *options, struct rights *out)
+{
+    struct error faulty;
+    CLEANUP(wishes_done) struct wishes wishes = {0};
+    if (read_options(options, &wishes, &faulty) < 0)
+        return;
+    for (size_t i = 0; i < wishes.only.count; i++)
+        rights_put(out, &wishes.only.items[i]);
+    for (size_t i = 0; i < wishes.named.count; i++)
+        if (wishes.named.items[i].effect != EFFECT_DENY)
+            rights_put(out, &wishes.named.items[i]);
+}
+
+int mint_require_fit(const struct mint_bounds *bounds, const struct right *right, struct error *err)
+{
+    struct right borrowed = *right;
+    CLEANUP(ceiling_done) struct ceiling ceiling = ceiling_of(bounds);
+    CLEANUP(rights_done) struct rights unused = {0};
+    return add_named(&ceiling, &(struct rights){.items = &borrowed, .count = 1}, &unused, err);
+}
+
 char *mint_own_overlap(const struct strings *own, const struct strings *other)
 {
     size_t budget = COMPARE_BUDGET;

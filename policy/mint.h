@@ -43,3 +43,10 @@ MUST_USE int mint_extend(const struct mint_bounds *bounds, const struct rights *
  * patterns too intricate to tell apart count as overlapping, and one of them is the example.
  */
 MUST_USE char *mint_own_overlap(const struct strings *own, const struct strings *other);
+
+/* Adds the allows and asks of the options that must fit whole. Faulty options have none. */
+void mint_named_rights(const struct mint_options *options, struct rights *out);
+
+/* Whether a mint or a grant may name the right. Fails as mint_expand does. */
+MUST_USE int mint_require_fit(const struct mint_bounds *bounds, const struct right *right,
+                              struct error *err);

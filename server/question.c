@@ -51,13 +51,21 @@ static struct place place_holding(const char *repo, const char *path)
     return place_named(repo, (struct span){rest, strcspn(rest, "/")});
 }
 
+static void decide(const struct judge *judge, const struct request *request, struct decision *out)
+{
+    if (judge->witness.see)
+        judge->witness.see(judge->witness.context, request);
+    chain_decide(&judge->chain, judge->draft ? judge->draft : judge->server->state.policy, request,
+                 out);
+}
+
 static int decide_one(const struct judge *judge, enum action action, const char *resource,
                       const struct anchors *anchors, struct decision *out, struct error *err)
 {
     CLEANUP(request_done) struct request request = {0};
     if (request_make(action, resource, anchors, &request, err) < 0)
         return -1;
-    chain_decide(&judge->chain, judge->server->state.policy, &request, out);
+    decide(judge, &request, out);
     return 0;
 }
 
@@ -183,7 +191,7 @@ int question_decide_part(const struct judge *judge, const struct question *quest
     const char *absolute = part->paths[PATH_ABSOLUTE];
     if (absolute && !question->sandboxed)
         return decide_path(judge, part->action, absolute, out, err);
-    chain_decide(&judge->chain, judge->server->state.policy, part, out);
+    decide(judge, part, out);
     if (question->sandboxed && out->effect == EFFECT_ASK &&
         action_syntax(part->action) == SYNTAX_PATH)
         decision_harden(out, "no approval opens a path in a sandbox, so this is refused");

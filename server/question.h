@@ -23,11 +23,22 @@ struct question {
     bool force;
 };
 
+/* Is shown each simple request that a question comes down to. */
+struct witness {
+    void (*see)(void *context, const struct request *part);
+    void *context;
+};
+
 /* Borrows from the server's state. */
 struct judge {
     const struct server *server;
     const struct claims *claims; /* by which paths are placed */
     struct chain chain;
+    bool trial; /* the token itself did not ask, so nothing is to be learned */
+
+    /* With a draft, question_decide reads that in place of the state's policy and needs no lock. */
+    const struct policy *draft;
+    struct witness witness; /* may be zero */
 };
 
 /* `entry` is open. */

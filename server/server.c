@@ -14,6 +14,8 @@
 #include "server/api/api.h"
 #include "server/broker/broker.h"
 #include "server/changes.h"
+#include "server/errands.h"
+#include "server/learning/journal.h"
 #include "server/lock.h"
 #include "server/managed_policy.h"
 #include "server/storage.h"
@@ -57,6 +59,7 @@ static int load(struct server *server, struct error *err)
 {
     if (storage_open(server, err) < 0)
         return -1;
+    server->journal = journal_new(server->writer, server->store);
     bool is_new = identity_load(server->store, &server->identity, err) < 0;
     server->spent_proofs = spent_proofs_new(others_take_proofs_until(server, is_new));
     if (is_new && (err->code != ERR_NOT_FOUND ||
@@ -122,6 +125,7 @@ int server_start(const struct server_options *options, struct server **out, stru
     CLEANUP(fd_close) int tcp_fd = options->listen ? open_tcp(server, err) : -1;
     if ((options->listen && tcp_fd < 0) || load(server, err) < 0 ||
         admin_token_restore(server, err) < 0 || broker_start(server, &server->broker, err) < 0 ||
+        errands_start(&server->errands, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
         return -1;
@@ -159,11 +163,16 @@ void server_free(struct server **server)
     stopping->subscribers.dismissed = true;
     http_free(&stopping->http);
     certificate_free(&stopping->certificate);
+    errands_free(&stopping->errands);
+    struct error err;
+    if (stopping->journal && journal_drain(stopping->journal, &err) < 0)
+        log_line("the last decisions were not kept: %s", err.message);
     writer_free(&stopping->writer);
     subscribers_done(&stopping->subscribers);
     flood_done(&stopping->keeper.flood);
     broker_free(&stopping->broker);
     waiters_free(&stopping->waiters);
+    journal_free(&stopping->journal);
     store_close(&stopping->store);
     fd_close(&stopping->lock_fd);
 

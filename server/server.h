@@ -40,6 +40,8 @@ struct server {
     struct metrics metrics;
     struct writer *writer;
     struct waiters *waiters;
+    struct errands *errands;
+    struct journal *journal;
     struct limiter *token_limiter; /* each may be NULL */
     struct limiter *failure_limiter;
     struct broker *broker;

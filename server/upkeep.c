@@ -5,6 +5,7 @@
 #include "server/approval/lapse.h"
 #include "server/broker/broker.h"
 #include "server/changes.h"
+#include "server/learning/journal.h"
 
 #define ABANDONED_AFTER_LEASES 4
 #define LOST_AFTER_LEASES 8
@@ -103,6 +104,8 @@ void upkeep_run(void *context)
     upkeep->last_round_ms = now_ms;
     if (review_runs(server, elapsed_ms, &err) < 0 ||
         approvals_review(server, elapsed_ms, &err) < 0 || keeper_run(server, &err) < 0)
+        log_failure(&upkeep->failures, &err);
+    if (journal_save(server->journal, &err) < 0)
         log_failure(&upkeep->failures, &err);
     sweep_tokens(server, now_ms);
     wake_waiters(server);

@@ -3,12 +3,15 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "cli/learning.h"
 #include "cli/output.h"
 #include "cli/policies.h"
 #include "cli/verb.h"
 
 static const struct flag flags[] = {
     {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed it since version N"},
+    {"--dry-run", FLAG_SWITCH, NULL, "change nothing, and list the decisions that would change"},
+    LEARNING_SINCE_FLAG,
     {0},
 };
 
@@ -17,10 +20,15 @@ static int run(const struct arguments *arguments, struct error *err)
     const char *path = arguments->operands.items[0];
     CLEANUP(session_done) struct session session = {0};
     CLEANUP(loaded_policy_done) struct loaded_policy loaded = {0};
-    if (policies_read(path, &loaded, err) < 0 ||
-        session_open(arguments, FALLBACK_ADMIN, &session, err) < 0)
+    if (policies_read(path, &loaded, err) < 0)
         return -1;
     json_t *policy = loaded.document.root;
+    if (arguments_have(arguments, "--dry-run"))
+        return learning_dry_run(arguments, policy, err);
+    if (arguments_have(arguments, "--since"))
+        return error_set(err, ERR_USAGE, "--since goes with --dry-run; nothing was applied");
+    if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0)
+        return -1;
     CLEANUP(string_free) char *note = xasprintf("applied %s", path_name(document_name(path)));
     json_put(policy, "note", json_bytes(note));
 
@@ -43,6 +51,7 @@ const struct verb verb_policy_apply = {
         "It binds every token at once. FILE is JSON, which may have comments; - is standard\n"
         "input.\n",
     .examples = "writ policy show > policy.json && $EDITOR policy.json\n"
+                "writ policy apply policy.json --dry-run\n"
                 "writ policy apply policy.json --if-version 1\n",
     .syntax = {"FILE", 1, 1, .flags = {flags}},
     .run = run,

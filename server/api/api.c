@@ -9,6 +9,7 @@
 #include "server/api/origin.h"
 #include "server/api/problem.h"
 #include "server/api/routes.h"
+#include "server/errands.h"
 #include "server/api/throttle.h"
 #include "server/console/pages.h"
 
@@ -135,6 +136,23 @@ static int audit_refusal(struct job *job, struct error *err)
                        err);
 }
 
+/* On the errands' thread */
+
+static int authorize_again(struct call *call, struct error *err)
+{
+    READING(&call->server->state);
+    return access_authorize(call, err);
+}
+
+static int errand_stage(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    if (authorize_again(call, err) < 0)
+        return -1;
+    call->bearer = NULL;
+    return call->route->errand(call, err);
+}
+
 /* On a pool thread */
 
 static int add_parameter(void *context, const char *name, const char *value, struct error *err)
@@ -208,7 +226,8 @@ static void handle(void *context, struct exchange *exchange)
 
     bool waits = !job->failed && call->until;
     bool writes = job->failed ? refusal_is_kept(call) : call->route->write && !call->reply;
-    if (!waits && !writes) {
+    bool runs_errand = !job->failed && call->route->errand;
+    if (!waits && !writes && !runs_errand) {
         answer(call);
     } else if (!http_defer(exchange)) {
         error_format(&job->err, ERR_UNREACHABLE, "the server is stopping; try again");
@@ -216,6 +235,9 @@ static void handle(void *context, struct exchange *exchange)
         answer(call);
     } else if (waits) {
         answer_or_wait(job);
+    } else if (runs_errand) {
+        job->run = errand_stage;
+        errands_submit(call->server->errands, job);
     } else {
         submit(call);
     }

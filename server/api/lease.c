@@ -7,6 +7,7 @@
 #include "server/api/runs.h"
 #include "server/changes.h"
 #include "server/copy.h"
+#include "server/learning/report.h"
 
 static void put_end(struct call *call, enum standing standing, const char *reason)
 {
@@ -114,6 +115,8 @@ int lease_finish(struct call *call, struct error *err)
     if (run->phase == RUN_FINISHED)
         return 0;
 
+    if (report_note(call->server, run, call->body, err) < 0)
+        return -1;
     struct author author = {run->actor, run->token, call->now_s};
     if (store_advance_run(store, run->id, RUN_FINISHED, err) < 0 ||
         audit_write(store, &author, "run.finish", run->id, json_incref(call->body), err) < 0)

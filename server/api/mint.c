@@ -12,6 +12,7 @@
 #include "server/api/tokens.h"
 #include "server/changes.h"
 #include "server/copy.h"
+#include "server/learning/journal.h"
 
 #define KEY_MAX_BYTES 255
 #define BUDGET_MAX INT32_MAX
@@ -119,7 +120,10 @@ static int build_record(const struct call *call, const struct entry *parent, str
     struct chain above;
     entry_chain(parent, &above);
     struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home};
-    return mint_expand(&bounds, &owned.options, &claims->rights, &claims->own, err);
+    int result = mint_expand(&bounds, &owned.options, &claims->rights, &claims->own, err);
+    if (!call->job.rehearsal && (result == 0 || err->code == ERR_DENIED))
+        journal_note_mint(call->server, parent, &bounds, &owned.options, result == 0);
+    return result;
 }
 
 /* The new token needs the bearer and its ancestors, so they are never replaced. */

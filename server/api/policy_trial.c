@@ -11,7 +11,9 @@ static int decide_for_token(struct call *call, const char *id, struct error *err
     struct entry *entry = NULL;
     if (state_live_token(&call->server->state, id, call->now_s, &entry, err) < 0)
         return error_set(err, ERR_NOT_FOUND, "there is no live token %.100s", id);
-    return check_reply(call, judge_for(call->server, entry), err);
+    struct judge judge = judge_for(call->server, entry);
+    judge.trial = true;
+    return check_reply(call, judge, err);
 }
 
 static int decide_for_actor(struct call *call, const char *actor, struct error *err)

@@ -6,6 +6,8 @@
 #include "base/alloc.h"
 #include "server/api/routes.h"
 #include "server/api/runs.h"
+#include "server/learning/journal.h"
+#include "server/learning/report.h"
 #include "tokens/envelope.h"
 
 #define BRANCH_MAX_BYTES 1024
@@ -163,10 +165,11 @@ int receipts_publish(struct call *call, struct error *err)
     if (!run->repo)
         return error_set(err, ERR_USAGE, "run %s has no repository to publish to", run->id);
 
-    struct chain chain;
-    entry_chain(entry, &chain);
-    if (chain_require(&chain, state->policy, ACTION_BRANCH, move.branch, err) < 0)
+    struct judge judge = judge_for(call->server, entry);
+    if (chain_require(&judge.chain, state->policy, ACTION_BRANCH, move.branch, err) < 0 ||
+        report_note(call->server, run, call->body, err) < 0)
         return -1;
+    journal_note(&judge, &(struct question){"branch", .resource = move.branch}, EFFECT_ALLOW);
     move.repo = xstrdup(run->repo);
     CLEANUP(json_free) json_t *claims = claims_of(call, &move, run->id, entry);
     return issue(call, &move, entry, "run.publish", claims, err);

@@ -67,6 +67,11 @@ int oauth_exchange(struct call *call, struct error *err);
 extern const struct dialect forward_auth_dialect;
 int forward_auth_decide(struct call *call, struct error *err);
 
+/* learning.c */
+int learning_prepare(struct call *call, struct error *err);
+int learning_suggest(struct call *call, struct error *err);
+int learning_replay(struct call *call, struct error *err);
+
 /* check.c */
 int check_decide(struct call *call, struct error *err);
 

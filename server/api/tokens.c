@@ -8,6 +8,7 @@
 #include "policy/mint.h"
 #include "server/api/access.h"
 #include "server/api/routes.h"
+#include "server/learning/journal.h"
 
 #define TTL_DEFAULT_S 3600
 #define TTL_MAX_S ((int64_t)366 * 24 * 3600)
@@ -195,7 +196,11 @@ int tokens_grant(struct call *call, struct error *err)
     entry_chain(entry->parent, &above);
     struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home};
     struct rights wider = {0};
-    if (mint_extend(&bounds, &claims->rights, &allow, &wider, err) < 0)
+    int result = mint_extend(&bounds, &claims->rights, &allow, &wider, err);
+    if (result == 0 || err->code == ERR_DENIED)
+        journal_note_named(call->server->journal, entry->parent, &bounds,
+                           &(struct mint_options){.allow = allow}, result == 0);
+    if (result < 0)
         return -1;
     rights_done(&claims->rights);
     claims->rights = wider;

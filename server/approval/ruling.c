@@ -7,6 +7,7 @@
 #include "policy/approval.h"
 #include "server/approval/lapse.h"
 #include "server/approval/sponsor.h"
+#include "server/learning/journal.h"
 #include "server/server.h"
 
 static bool same(const char *one, const char *other)
@@ -96,9 +97,10 @@ void ruling_apply(struct ruling *ruling, const struct approval *approval, const 
 static int require_force(const struct judge *judge, struct error *err)
 {
     struct decision decision;
-    if (question_decide(judge, &(struct question){.action = "force", .resource = "*"}, &decision,
-                        err) < 0)
+    struct question question = {.action = "force", .resource = "*"};
+    if (question_decide(judge, &question, &decision, err) < 0)
         return -1;
+    journal_note(judge, &question, decision.effect);
     if (decision.effect != EFFECT_ALLOW)
         return error_set(err, ERR_DENIED, "refused: skipping asks needs the right force:*\n  %s",
                          decision.reason);
@@ -145,5 +147,8 @@ int ruling_make(const struct judge *judge, const struct question *question, stru
     if (out->decision.effect == EFFECT_ASK && question->force &&
         apply_force(out, judge, question, err) < 0)
         return -1;
-    return out->decision.effect == EFFECT_ASK ? apply_standing(out, judge, question, err) : 0;
+    if (out->decision.effect == EFFECT_ASK && apply_standing(out, judge, question, err) < 0)
+        return -1;
+    journal_note(judge, question, out->decision.effect);
+    return 0;
 }

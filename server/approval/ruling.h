@@ -10,7 +10,10 @@ struct ruling {
     const struct approval *approval; /* allowed only by this; borrowed */
 };
 
-/* Honours `force` and the standing approvals. ERR_DENIED for `force` without force:*. */
+/*
+ * Honours `force` and the standing approvals, and notes the decision in the journal. ERR_DENIED for
+ * `force` without force:*.
+ */
 MUST_USE int ruling_make(const struct judge *judge, const struct question *question,
                          struct ruling *out, struct error *err);
 

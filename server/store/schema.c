@@ -47,6 +47,11 @@ static const char tables[] =
     "  actor TEXT NOT NULL, token TEXT, event TEXT NOT NULL, subject TEXT, concerns TEXT,"
     "  hash TEXT NOT NULL, detail TEXT NOT NULL);"
 
+    "CREATE TABLE decisions (number INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
+    "  at INTEGER NOT NULL, actor TEXT NOT NULL, token TEXT, record TEXT NOT NULL);"
+    "CREATE INDEX decisions_by_actor ON decisions (actor, at, number);"
+    "CREATE INDEX decisions_by_time ON decisions (at, number);"
+
     /* An item that was removed has no record. */
     "CREATE TABLE items (number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL,"
     "  name TEXT NOT NULL, record TEXT, UNIQUE (kind, name));"

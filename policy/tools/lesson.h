@@ -1,0 +1,34 @@
+/* From what some actors did, the smallest rights that cover it. docs/learning.md has the rules. */
+#pragma once
+
+#include "policy/policy.h"
+#include "policy/request.h"
+#include "policy/rights.h"
+
+/* Why a right is proposed, from the weakest reason up. */
+enum evidence {
+    EVIDENCE_REFUSED,
+    EVIDENCE_ASKED,
+    EVIDENCE_NAMED, /* at a mint or a grant, which fails unless the policy allows all of it */
+    EVIDENCE_USED,
+};
+
+struct lesson {
+    const struct policy *policy; /* borrowed, like `actors` */
+    const char *actors;          /* a name or a pattern */
+    json_t *rights;              /* each by its text */
+    json_t *left_out;
+};
+
+MUST_USE struct lesson lesson_begin(const struct policy *policy, const char *actors);
+
+/* `part` has no parts of its own, and `actor` is one of the lesson's. */
+void lesson_add_request(struct lesson *lesson, const char *actor, const struct request *part,
+                        enum evidence evidence);
+void lesson_add_right(struct lesson *lesson, const char *actor, const char *home,
+                      const struct right *right, enum evidence evidence);
+
+/* A new {"rights","left_out","policy"}, as docs/api.md describes it. */
+MUST_USE json_t *lesson_conclude(struct lesson *lesson);
+
+void lesson_done(struct lesson *lesson);

@@ -1,0 +1,140 @@
+#include "server/learning/history.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "server/errands.h"
+#include "server/learning/journal.h"
+#include "server/server.h"
+#include "server/store/decisions.h"
+
+#define PAGE_ROWS 64
+
+struct saved {
+    int64_t at_s;
+    char *actor;
+    char *token;
+    char *record;
+    struct entry *entry;
+};
+
+struct page {
+    struct store *store;
+    int64_t since_s;
+    int64_t after;
+    bool more;
+    struct saved rows[PAGE_ROWS];
+    size_t count;
+};
+
+static void page_clear(struct page *page)
+{
+    while (page->count > 0) {
+        struct saved *row = &page->rows[--page->count];
+        free(row->actor);
+        free(row->token);
+        free(row->record);
+        entry_free_fetched(&row->entry);
+    }
+}
+
+static void keep_row(void *context, const struct decision_row *row)
+{
+    struct page *page = context;
+    page->after = row->number;
+    page->more = true;
+    if (row->at_s >= page->since_s)
+        page->rows[page->count++] = (struct saved){
+            row->at_s, xstrdup(row->actor), xstrdup_optional(row->token), xstrdup(row->record), NULL};
+}
+
+static int read_page(void *context, struct error *err)
+{
+    struct page *page = context;
+    page_clear(page);
+    page->more = false;
+    if (store_list_decisions(page->store, page->after, PAGE_ROWS, keep_row, page, err) < 0)
+        return -1;
+    for (struct saved *row = page->rows; row < page->rows + page->count; row++)
+        if (row->token && entry_fetch(page->store, row->token, &row->entry, err) < 0 &&
+            err->code != ERR_NOT_FOUND)
+            return -1;
+    return 0;
+}
+
+/* The texts of one record. */
+struct texts {
+    struct strings owned;
+    struct strings command;
+    struct rights named;
+};
+
+static void texts_done(struct texts *texts)
+{
+    strings_done(&texts->owned);
+    strings_done(&texts->command);
+    rights_done(&texts->named);
+}
+
+static const char *member(struct texts *texts, const json_t *record, const char *key)
+{
+    char *text = json_to_bytes(json_object_get(record, key));
+    if (text)
+        strings_adopt(&texts->owned, text);
+    return text;
+}
+
+static int read_record(const char *text, struct texts *texts, struct precedent *out,
+                       struct error *err)
+{
+    CLEANUP(json_free) json_t *record = NULL;
+    if (json_parse(span_of(text), &record, err) < 0 ||
+        effect_parse(json_peek_text(record, "decision"), &out->effect, err) < 0 ||
+        json_get_strings(record, "command", OPTIONAL, &texts->command, err) < 0)
+        return -1;
+    out->home = member(texts, record, "home");
+    out->question = (struct question){
+        .action = member(texts, record, "action"),
+        .resource = member(texts, record, "resource"),
+        .command = texts->command,
+        .repo = member(texts, record, "repo"),
+        .worktree = member(texts, record, "worktree"),
+        .directory = member(texts, record, "directory"),
+        .sandboxed = json_is_true(json_object_get(record, "sandboxed")),
+    };
+    if (!json_object_get(record, "named"))
+        return 0;
+    enum effect effect;
+    CLEANUP(string_free)
+    char *right = xasprintf("%s:%s", out->question.action, out->question.resource);
+    if (effect_parse(json_peek_text(record, "named"), &effect, err) < 0 ||
+        rights_add(&texts->named, effect, right, err) < 0)
+        return -1;
+    out->named = texts->named.items;
+    return 0;
+}
+
+int history_visit(const struct server *server, int64_t since_s,
+                  void (*visit)(void *context, const struct precedent *precedent), void *context,
+                  struct error *err)
+{
+    int64_t oldest_s = clock_now_s() - DECISIONS_KEPT_S;
+    CLEANUP(page_clear)
+    struct page page = {server->store, since_s > oldest_s ? since_s : oldest_s, .more = true};
+    if (journal_drain(server->journal, err) < 0)
+        return -1;
+    while (page.more) {
+        if (errand_visit(server->writer, read_page, &page, err) < 0)
+            return -1;
+        for (const struct saved *row = page.rows; row < page.rows + page.count; row++) {
+            CLEANUP(texts_done) struct texts texts = {0};
+            struct precedent precedent = {row->at_s, row->actor, .entry = row->entry};
+            if (read_record(row->record, &texts, &precedent, err) < 0)
+                return error_set(err, ERR_SYSTEM, "a saved decision is damaged: %s", err->message);
+            if (row->entry || !row->token)
+                visit(context, &precedent);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,299 @@
+#include "server/learning/journal.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "server/errands.h"
+#include "server/server.h"
+#include "server/store/decisions.h"
+
+#define NOTE_MAX_BYTES 8192
+#define RECENT_SLOTS 16384
+#define RECENT_S 60
+#define QUEUE_MAX 8192
+#define PIECE_MAX 256
+#define TRIM_EVERY 1024
+#define TRIM_INTERVAL_S 3600
+
+/* So that one actor's flood leaves room in the queue. Actors that collide share their part. */
+#define SHARES 256
+#define SHARE_MAX 2048
+
+struct note {
+    struct note *next;
+    struct digest name;
+    int64_t at_s;
+    char *actor;
+    char *token;
+    char *record;
+};
+
+struct journal {
+    struct writer *writer;
+    struct store *store;
+    _Atomic uint64_t recent[RECENT_SLOTS]; /* part of a name, plus the minute */
+    _Atomic int64_t missed;
+
+    pthread_mutex_t mutex;
+    struct note *first;
+    struct note **end;
+    _Atomic size_t count;
+    _Atomic size_t shares[SHARES];
+
+    /* For the writer's thread. */
+    size_t saved_since_trim;
+    int64_t next_trim_s;
+};
+
+struct journal *journal_new(struct writer *writer, struct store *store)
+{
+    struct journal *journal = xcalloc(1, sizeof(*journal));
+    journal->writer = writer;
+    journal->store = store;
+    journal->end = &journal->first;
+    pthread_mutex_init(&journal->mutex, NULL);
+    return journal;
+}
+
+/* Noting */
+
+static _Atomic size_t *share_of(struct journal *journal, const char *actor)
+{
+    size_t hash = 0;
+    for (; *actor; actor++)
+        hash = hash * 31 + (unsigned char)*actor;
+    return &journal->shares[hash % SHARES];
+}
+
+/* All that tells one decision from another. The token does not, or each run would count anew. */
+struct likeness {
+    char bytes[NOTE_MAX_BYTES];
+    size_t len; /* past the end if it did not fit */
+};
+
+static void add_text(struct likeness *likeness, const char *text)
+{
+    size_t size = text ? strlen(text) + 1 : 1;
+    if (likeness->len + size <= sizeof(likeness->bytes))
+        memcpy(likeness->bytes + likeness->len, text ? text : "", size);
+    likeness->len += size;
+}
+
+static void begin_likeness(struct likeness *likeness, const struct chain *chain, const char *home,
+                           enum effect effect)
+{
+    likeness->len = 0;
+    for (size_t i = 0; i < chain->count; i++)
+        add_text(likeness, chain->links[i].actor);
+    add_text(likeness, NULL);
+    add_text(likeness, home);
+    add_text(likeness, effect_name(effect));
+}
+
+/* A note without its record, or NULL if it is not to be kept. */
+static struct note *admit_note(struct journal *journal, const struct likeness *likeness,
+                               const char *actor, const char *token)
+{
+    if (likeness->len > sizeof(likeness->bytes)) {
+        journal->missed++;
+        return NULL;
+    }
+    struct digest name = secret_hash(NULL, (struct span){likeness->bytes, likeness->len});
+    uint64_t words[2];
+    memcpy(words, name.bytes, sizeof(words));
+    int64_t now_s = clock_now_s();
+    uint64_t mark = words[1] + (uint64_t)(now_s / RECENT_S);
+    _Atomic uint64_t *slot = &journal->recent[words[0] % RECENT_SLOTS];
+    if (atomic_load_explicit(slot, memory_order_relaxed) == mark)
+        return NULL;
+    if (journal->count >= QUEUE_MAX || *share_of(journal, actor) >= SHARE_MAX) {
+        journal->missed++;
+        return NULL;
+    }
+    *slot = mark;
+    struct note *note = xcalloc(1, sizeof(*note));
+    *note = (struct note){NULL, name, now_s, xstrdup(actor), xstrdup_optional(token), NULL};
+    return note;
+}
+
+/* Takes the note and the reference to `record`. */
+static void enqueue(struct journal *journal, struct note *note, enum effect effect, json_t *record)
+{
+    struct buf text = {0};
+    json_put(record, "decision", json_string(effect_name(effect)));
+    json_write(&text, record);
+    json_decref(record);
+    note->record = buf_take(&text);
+
+    pthread_mutex_lock(&journal->mutex);
+    ++*share_of(journal, note->actor);
+    journal->count++;
+    *journal->end = note;
+    journal->end = &note->next;
+    pthread_mutex_unlock(&journal->mutex);
+}
+
+void journal_note(const struct judge *judge, const struct question *question, enum effect effect)
+{
+    const struct chain_link *bearer = &judge->chain.links[0];
+    if (judge->trial || !bearer->id)
+        return;
+    struct likeness likeness;
+    begin_likeness(&likeness, &judge->chain, judge->claims->home, effect);
+    const char *const texts[] = {judge->claims->repo, question->action,
+                                 question->resource,  question->repo,
+                                 question->worktree,  question->directory,
+                                 question->sandboxed ? "sandboxed" : NULL};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        add_text(&likeness, texts[i]);
+    for (size_t i = 0; i < question->command.count; i++)
+        add_text(&likeness, question->command.items[i]);
+
+    struct note *note = admit_note(judge->server->journal, &likeness, bearer->actor, bearer->id);
+    if (note)
+        enqueue(judge->server->journal, note, effect,
+                json_pack("{so so so so so so sb}", "action", json_bytes(question->action),
+                          "resource", json_bytes(question->resource), "command",
+                          json_from_strings(&question->command), "repo", json_bytes(question->repo),
+                          "worktree", json_bytes(question->worktree), "directory",
+                          json_bytes(question->directory), "sandboxed", question->sandboxed));
+}
+
+void journal_note_named(struct journal *journal, const struct entry *parent,
+                        const struct mint_bounds *bounds, const struct mint_options *options,
+                        bool given)
+{
+    CLEANUP(rights_done) struct rights named = {0};
+    mint_named_rights(options, &named);
+    enum effect effect = given ? EFFECT_ALLOW : EFFECT_DENY;
+    for (size_t i = 0; i < named.count; i++) {
+        const struct right *right = &named.items[i];
+        const char *action = action_name(right->action, right->application);
+        struct likeness likeness;
+        begin_likeness(&likeness, bounds->parent, bounds->home, effect);
+        const char *const texts[] = {effect_name(right->effect), bounds->actor, action,
+                                     right->pattern};
+        for (size_t j = 0; j < COUNT(texts); j++)
+            add_text(&likeness, texts[j]);
+
+        struct note *note =
+            admit_note(journal, &likeness, bounds->actor, parent ? parent->row.id : NULL);
+        if (note)
+            enqueue(journal, note, effect,
+                    json_pack("{ss so so so}", "named", effect_name(right->effect), "action",
+                              json_bytes(action), "resource", json_bytes(right->pattern), "home",
+                              json_bytes(bounds->home)));
+    }
+}
+
+void journal_note_mint(const struct server *server, const struct entry *parent,
+                       const struct mint_bounds *bounds, const struct mint_options *options,
+                       bool given)
+{
+    journal_note_named(server->journal, parent, bounds, options, given);
+    if (!parent)
+        return;
+    struct judge judge = judge_for(server, parent);
+    journal_note(&judge, &(struct question){"delegate", .resource = bounds->actor},
+                 given ? EFFECT_ALLOW : EFFECT_DENY);
+}
+
+int64_t journal_missed(struct journal *journal)
+{
+    return journal->missed;
+}
+
+/* Saving */
+
+static void note_free(struct note **note)
+{
+    if (!*note)
+        return;
+    free((*note)->actor);
+    free((*note)->token);
+    free((*note)->record);
+    free(TAKE(*note));
+}
+
+/* NULL if the queue is empty. */
+static struct note *dequeue(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->mutex);
+    struct note *note = journal->first;
+    if (note) {
+        journal->first = note->next;
+        journal->end = note->next ? journal->end : &journal->first;
+        journal->count--;
+        --*share_of(journal, note->actor);
+    }
+    pthread_mutex_unlock(&journal->mutex);
+    return note;
+}
+
+static int trim(struct journal *journal, struct strings *actors, struct error *err)
+{
+    strings_sort_unique(actors);
+    for (size_t i = 0; i < actors->count; i++)
+        if (store_trim_decisions_of(journal->store, actors->items[i], err) < 0)
+            return -1;
+    int64_t now_s = clock_now_s();
+    if (journal->saved_since_trim < TRIM_EVERY && now_s < journal->next_trim_s)
+        return 0;
+    journal->saved_since_trim = 0;
+    journal->next_trim_s = now_s + TRIM_INTERVAL_S;
+    return store_trim_decisions(journal->store, now_s, err);
+}
+
+static int save_piece(void *context, struct error *err)
+{
+    struct journal *journal = context;
+    CLEANUP(strings_done) struct strings actors = {0};
+    while (actors.count < PIECE_MAX) {
+        CLEANUP(note_free) struct note *note = dequeue(journal);
+        if (!note)
+            break;
+        CLEANUP(string_free) char *name = digest_to_hex(&note->name);
+        struct decision_row row = {0, name, note->at_s, note->actor, note->token, note->record};
+        strings_add(&actors, note->actor);
+        if (store_put_decision(journal->store, &row, err) < 0)
+            return -1;
+    }
+    journal->saved_since_trim += actors.count;
+    return trim(journal, &actors, err);
+}
+
+static int run_save(struct job *job, struct error *err)
+{
+    return save_piece(job->context, err);
+}
+
+int journal_save(struct journal *journal, struct error *err)
+{
+    size_t count = journal->count;
+    if (count == 0 || writer_transact(journal->writer, run_save, journal, err) == 0)
+        return 0;
+    journal->missed += (int64_t)(count < PIECE_MAX ? count : PIECE_MAX);
+    return -1;
+}
+
+int journal_drain(struct journal *journal, struct error *err)
+{
+    for (size_t pieces = (journal->count + PIECE_MAX - 1) / PIECE_MAX; pieces > 0; pieces--)
+        if (errand_visit(journal->writer, save_piece, journal, err) < 0)
+            return -1;
+    return 0;
+}
+
+void journal_free(struct journal **journal)
+{
+    struct journal *freeing = TAKE(*journal);
+    if (!freeing)
+        return;
+    for (struct note *note; (note = dequeue(freeing));)
+        note_free(&note);
+    pthread_mutex_destroy(&freeing->mutex);
+    free(freeing);
+}
