@@ -3,8 +3,10 @@
 
 #include "cli/session.h"
 
-#define LEARNING_SINCE_FLAG \
-    {"--since", FLAG_DURATION, "TIME", "use only decisions as recent as this, as in 2h"}
+#define LEARNING_SINCE_FLAG                                                                \
+    {                                                                                      \
+        "--since", FLAG_DURATION, "TIME", "use only decisions as recent as this, as in 2h" \
+    }
 
 /* Adds --since to the body and posts it. Warns if the server has missed decisions. */
 MUST_USE int learning_ask(const struct arguments *arguments, const char *path, json_t *body,

@@ -1,5 +1,5 @@
-#include "executor/decided.h"
 #include "executor/supervisor.h"
+#include "executor/decided.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -78,7 +78,8 @@ static int add_audience(struct builder *builder, const char *actor, size_t *out,
         return -1;
     *out = rulebook_add_audience(&builder->policy->book, patterns.items, patterns.count);
     /* With exceptions, a set of actors is written out anew for each rule. */
-    return json_object_get(builder->value, "except") ? spend_patterns(builder, patterns.count, err) : 0;
+    return json_object_get(builder->value, "except") ? spend_patterns(builder, patterns.count, err)
+                                                     : 0;
 }
 
 static int add_exceptions(struct builder *builder, size_t audience, const struct strings *except,
@@ -160,8 +161,7 @@ static int read_rule(struct builder *builder, const json_t *value, struct error 
 {
     CLEANUP(written_rule_done) struct written_rule written = {0};
     builder->value = value;
-    if (written_rule_from_json(value, &written, err) < 0 ||
-        read_actors(builder, &written, err) < 0)
+    if (written_rule_from_json(value, &written, err) < 0 || read_actors(builder, &written, err) < 0)
         return -1;
     if (written.when &&
         conditions_add(&builder->policy->conditions, written.when, &builder->rule.when, err) < 0)

@@ -52,8 +52,8 @@ struct written_rule {
     struct strings actors;
     struct strings actions;
     struct strings resources;
-    char *reason; /* or NULL */
-    char *when;   /* or NULL */
+    char *reason;          /* or NULL */
+    char *when;            /* or NULL */
     struct strings except; /* actors whom it leaves out; may be empty */
 };
 

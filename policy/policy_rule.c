@@ -27,7 +27,7 @@ static int get_effect(const json_t *value, enum effect *out, struct error *err)
 int written_rule_from_json(const json_t *value, struct written_rule *out, struct error *err)
 {
     static const char *const known[] = {"effect", "actor", "action", "resource",
-                                        "reason", "when", "except", NULL};
+                                        "reason", "when",  "except", NULL};
     if (json_expect_keys(value, known, err) < 0 || get_effect(value, &out->effect, err) < 0 ||
         json_get_text(value, "reason", OPTIONAL, &out->reason, err) < 0 ||
         json_get_text(value, "when", OPTIONAL, &out->when, err) < 0 ||

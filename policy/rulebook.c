@@ -62,7 +62,8 @@ void rulebook_seal(struct rulebook *book)
 
 bool rulebook_leaves_out(const struct rulebook *book, size_t audience, struct span actor)
 {
-    const struct prefix_entry *entry = prefix_index_find(&book->audiences[audience].except, 0, actor);
+    const struct prefix_entry *entry =
+        prefix_index_find(&book->audiences[audience].except, 0, actor);
     while (entry && !glob_text_matches(span_of(book->exceptions[entry->value]), actor))
         entry = entry->next;
     return entry != NULL;
@@ -77,7 +78,7 @@ static bool next_audience(const struct rulebook *book, struct span actor,
         *entry = (*entry)->next;
         *audience = membership->audience;
         if (glob_text_matches(span_of(membership->actors), actor) &&
- !rulebook_leaves_out(book, *audience, actor))
+            !rulebook_leaves_out(book, *audience, actor))
             return true;
     }
     return false;

@@ -63,8 +63,8 @@ static void add_others(struct strings *out, const struct strings *list, const ch
 static void add_unless_empty(json_t *rules, const struct written_rule *whole, struct strings actors,
                              struct strings actions, struct strings resources)
 {
-    struct written_rule part = {whole->effect, actors,        actions,
-                                resources,     whole->reason, whole->when, whole->except};
+    struct written_rule part = {whole->effect, actors,      actions,      resources,
+                                whole->reason, whole->when, whole->except};
     if (actors.count > 0 && actions.count > 0 && resources.count > 0)
         json_array_append_new(rules, written_rule_to_json(&part));
 }
@@ -136,7 +136,7 @@ static void put_rule(json_t *clauses, const struct written_rule *rule, size_t nu
                                       only(&rule->resources, i % resources),
                                       rule->reason,
                                       rule->when,
-rule->except};
+                                      rule->except};
         CLEANUP(buf_done) struct buf text = {0};
         edit_describe(&clause, &text);
         json_t *details = written_rule_to_json(&clause);

@@ -31,9 +31,9 @@ static json_t *entry_for(json_t *entries, const char *action, const char *resour
 {
     CLEANUP(string_free) char *text = xasprintf("%s:%s", action, resource);
     if (!json_object_get(entries, text))
-        json_object_set_new_nocheck(entries, text,
-                                    json_pack("{so so}", "action", json_bytes(action), "resource",
-                                              json_bytes(resource)));
+        json_object_set_new_nocheck(
+            entries, text,
+            json_pack("{so so}", "action", json_bytes(action), "resource", json_bytes(resource)));
     return json_object_get(entries, text);
 }
 

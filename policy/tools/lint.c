@@ -126,8 +126,9 @@ static void search_book(struct linter *linter, bool managed, const char *actors,
     const struct prefix_entry *entry = prefix_index_find(&book->by_actor, 0, span_of(actors));
     for (; entry && spend(linter, GLANCE_STEPS); entry = entry->next) {
         const struct membership *wider = &book->memberships[entry->value];
-        bool spares = strchr(actors, '*') ? book->audiences[wider->audience].except.count > 0
-                                          : rulebook_leaves_out(book, wider->audience, span_of(actors));
+        bool spares = strchr(actors, '*')
+                          ? book->audiences[wider->audience].except.count > 0
+                          : rulebook_leaves_out(book, wider->audience, span_of(actors));
         /* No name holds a star, so only a star can match one. */
         if (!spares && glob_text_matches(span_of(wider->actors), span_of(actors)))
             search_audience(linter, &book->audiences[wider->audience].rules, managed, inner_entry,

@@ -9,9 +9,9 @@
 #include "server/api/origin.h"
 #include "server/api/problem.h"
 #include "server/api/routes.h"
-#include "server/errands.h"
 #include "server/api/throttle.h"
 #include "server/console/pages.h"
+#include "server/errands.h"
 
 #define BODY_MAX_BYTES ((size_t)1 << 20)
 

@@ -187,11 +187,10 @@ static void list_change(struct replay *replay, const struct precedent *precedent
                         enum effect before, const struct decision *after)
 {
     CLEANUP(json_free)
-    json_t *change =
-        json_pack("{ss so so so ss ss}", "kind", kind, "actor", json_bytes(precedent->actor),
-                  "action", json_bytes(precedent->question.action), "resource",
-                  resource_of(&precedent->question), "before", effect_name(before), "after",
-                  effect_name(after->effect));
+    json_t *change = json_pack(
+        "{ss so so so ss ss}", "kind", kind, "actor", json_bytes(precedent->actor), "action",
+        json_bytes(precedent->question.action), "resource", resource_of(&precedent->question),
+        "before", effect_name(before), "after", effect_name(after->effect));
     CLEANUP(buf_done) struct buf text = {0};
     json_write(&text, change);
     struct digest digest = secret_hash(NULL, buf_span(&text));

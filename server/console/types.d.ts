@@ -84,6 +84,7 @@ interface AuditRecord {
 interface Rule {
   effect: Effect;
   actor: string | string[];
+  except?: string | string[];
   action: string | string[];
   resource: string | string[];
   when?: string;

@@ -1,6 +1,7 @@
 #include "server/learning/history.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -17,6 +18,7 @@ struct saved {
     char *token;
     char *record;
     struct entry *entry;
+    bool borrows; /* the entry, from an earlier row */
 };
 
 struct page {
@@ -35,7 +37,8 @@ static void page_clear(struct page *page)
         free(row->actor);
         free(row->token);
         free(row->record);
-        entry_free_fetched(&row->entry);
+        if (!row->borrows)
+            entry_free_fetched(&row->entry);
     }
 }
 
@@ -45,8 +48,23 @@ static void keep_row(void *context, const struct decision_row *row)
     page->after = row->number;
     page->more = true;
     if (row->at_s >= page->since_s)
-        page->rows[page->count++] = (struct saved){
-            row->at_s, xstrdup(row->actor), xstrdup_optional(row->token), xstrdup(row->record), NULL};
+        page->rows[page->count++] =
+            (struct saved){row->at_s, xstrdup(row->actor), xstrdup_optional(row->token),
+                           .record = xstrdup(row->record)};
+}
+
+static int find_entry(const struct page *page, struct saved *row, struct error *err)
+{
+    for (const struct saved *earlier = page->rows; earlier < row; earlier++) {
+        row->borrows = earlier->token && strcmp(earlier->token, row->token) == 0;
+        if (row->borrows) {
+            row->entry = earlier->entry;
+            return 0;
+        }
+    }
+    return entry_fetch(page->store, row->token, &row->entry, err) < 0 && err->code != ERR_NOT_FOUND
+               ? -1
+               : 0;
 }
 
 static int read_page(void *context, struct error *err)
@@ -57,8 +75,7 @@ static int read_page(void *context, struct error *err)
     if (store_list_decisions(page->store, page->after, PAGE_ROWS, keep_row, page, err) < 0)
         return -1;
     for (struct saved *row = page->rows; row < page->rows + page->count; row++)
-        if (row->token && entry_fetch(page->store, row->token, &row->entry, err) < 0 &&
-            err->code != ERR_NOT_FOUND)
+        if (row->token && find_entry(page, row, err) < 0)
             return -1;
     return 0;
 }

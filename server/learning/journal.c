@@ -143,9 +143,12 @@ void journal_note(const struct judge *judge, const struct question *question, en
         return;
     struct likeness likeness;
     begin_likeness(&likeness, &judge->chain, judge->claims->home, effect);
-    const char *const texts[] = {judge->claims->repo, question->action,
-                                 question->resource,  question->repo,
-                                 question->worktree,  question->directory,
+    const char *const texts[] = {judge->claims->repo,
+                                 question->action,
+                                 question->resource,
+                                 question->repo,
+                                 question->worktree,
+                                 question->directory,
                                  question->sandboxed ? "sandboxed" : NULL};
     for (size_t i = 0; i < COUNT(texts); i++)
         add_text(&likeness, texts[i]);

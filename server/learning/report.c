@@ -26,8 +26,7 @@ static void note_one(const struct judge *judge, const struct run *run, const jso
         journal_note(judge, &question, effect);
 }
 
-int report_note(const struct server *server, const struct run *run, json_t *body,
-                struct error *err)
+int report_note(const struct server *server, const struct run *run, json_t *body, struct error *err)
 {
     CLEANUP(json_free) json_t *decided = json_incref(json_object_get(body, "decided"));
     json_object_del(body, "decided");

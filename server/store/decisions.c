@@ -6,11 +6,11 @@
 
 int store_put_decision(struct store *store, const struct decision_row *row, struct error *err)
 {
-    return WRITE(store, err,
-                 "INSERT INTO decisions (name, at, actor, token, record)"
-                 " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (name) DO UPDATE SET at = ?2, token = ?4",
-                 TEXT(row->name), INTEGER(row->at_s), TEXT(row->actor), TEXT(row->token),
-                 TEXT(row->record));
+    return WRITE(
+        store, err,
+        "INSERT INTO decisions (name, at, actor, token, record)"
+        " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (name) DO UPDATE SET at = ?2, token = ?4",
+        TEXT(row->name), INTEGER(row->at_s), TEXT(row->actor), TEXT(row->token), TEXT(row->record));
 }
 
 int store_trim_decisions_of(struct store *store, const char *actor, struct error *err)

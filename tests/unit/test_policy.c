@@ -27,6 +27,10 @@ TEST(errors_name_the_rule_or_set)
         {SECOND("'effect':'deny','actor':'@toolchains','action':'net','resource':'*'"),
          "actor's name"},
         {SECOND("'effect':'deny','actor':'*','action':'read','resource':'**.pem'"), "**/*.pem"},
+        {SECOND("'effect':'deny','actor':'*','except':'@who','action':'exec','resource':'*'"),
+         "unknown set @who"},
+        {SECOND("'effect':'deny','actor':'*','except':'a b','action':'exec','resource':'*'"),
+         "actor's name"},
         {"{'sets':{'a':['@b'],'b':['@a']},'rules':[]}", "contains itself"},
         {"{'sets':{'a':['@b']},'rules':[]}", "set @a: unknown set @b"},
         {"{'sets':{'a':[1]},'rules':[]}", "list of strings"},
@@ -108,6 +112,31 @@ TEST(sets_that_double_at_each_level_stay_small)
     SUCCEEDS(policy_from_json(document, &policy, &err));
 }
 
+TEST(except_leaves_actors_out_of_one_rule)
+{
+    static const struct {
+        const char *actor;
+        enum effect effect;
+    } cases[] = {
+        {"web", EFFECT_ALLOW},  {"api", EFFECT_DENY},  {"api2", EFFECT_ALLOW},
+        {"tmp-1", EFFECT_DENY}, {"tmp", EFFECT_ALLOW},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        CLEANUP(family_free)
+        struct family *family =
+            family_new("{'sets':{'temps':['tmp-*']},'rules':["
+                       "{'effect':'allow','actor':'*','action':'net','resource':'a.test'},"
+                       "{'effect':'allow','actor':'*','except':['api','@temps'],'action':'net','"
+                       "resource':'*'},"
+                       "{'effect':'allow','actor':'*','action':'net','resource':'b.test'}]}");
+        family_add(family, cases[i].actor, (struct wish){.allow = "net:*"});
+        family_add(family, "child", (struct wish){.allow = "net:*"});
+        family_expect(family, "net:a.test", EFFECT_ALLOW);
+        family_expect(family, "net:b.test", EFFECT_ALLOW);
+        family_expect(family, "net:c.test", cases[i].effect);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +144,7 @@ int main(void)
         cmocka_unit_test(admin_cannot_be_locked_out),
         cmocka_unit_test(a_policy_comes_back_as_written),
         cmocka_unit_test(the_largest_policy_decides_and_mints),
+        cmocka_unit_test(except_leaves_actors_out_of_one_rule),
         cmocka_unit_test(sets_that_double_at_each_level_stay_small),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
