@@ -267,10 +267,13 @@ class LoggingIn(RemoteTest):
         process = self.spawn("writ", "login", URL, "--ca-file", self.ca_file, stdin=theirs,
                              stderr=theirs, start_new_session=True)
         os.close(theirs)
+        terminal = self.enterContext(open(ours, "rb", 0))
         self.assertIn(b"Paste", os.read(ours, 100))
         os.write(ours, self.person("--home", "/home/other").encode() + b"\n")
         self.assertIn("as dev", self.finish(process).stdout)
-        shown = os.read(ours, 4096).decode()
+        shown = ""
+        while "--home" not in shown:
+            shown += self.read_line(terminal)
         self.assertIn(f"--home {self.home}", shown)
         self.assertNotIn("eyJ", shown)
         self.assertIn("keeps its parent's home",
