@@ -63,7 +63,7 @@ BEGIN {
     next
 }
 
-match($0, /^  -[-a-z]+(, -[-a-z]+)*( [A-Z][^ ]*)?( |$)/) {
+match($0, /^  -[-a-z]+(, -[-a-z]+)*( [^ ]+)?( |$)/) {
     term = substr($0, 1, RLENGTH)
     meaning = substr($0, RLENGTH + 1)
     if (part != "FLAGS")
