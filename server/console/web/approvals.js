@@ -5,7 +5,7 @@ import { announce, model, watch } from "./model.js";
 import { paced } from "./pace.js";
 import { href } from "./router.js";
 import { refresh } from "./sync.js";
-import { count, figure } from "./text.js";
+import { count, figure, withoutAdvice } from "./text.js";
 import { countdown, timestamp } from "./time.js";
 import { report } from "./toast.js";
 import { badge, button, empty, facts, failure, heading, input, notice, select } from "./widgets.js";
@@ -83,7 +83,7 @@ function askCard(approval) {
       ["Worktree", path(approval.worktree)],
       ["Directory", path(approval.directory)],
       ["Sandbox", sandboxOf(approval)],
-      ["Because", approval.reason],
+      ["Because", withoutAdvice(approval.reason)],
     ]),
     !approval.may_approve &&
       notice("ask", "You can deny this, but it is for someone else to approve."),

@@ -1,5 +1,5 @@
 // What an audit record says, in a few words.
-import { commandLine, count, shortId } from "./text.js";
+import { commandLine, count, shortId, withoutAdvice } from "./text.js";
 import { duration } from "./time.js";
 
 /**
@@ -55,7 +55,12 @@ export function describe(record) {
   const text = (/** @type {string[]} */ ...path) => textOf(member(detail, ...path));
   const because = text("reason") && `: ${text("reason")}`;
   if (event.endsWith(".refused"))
-    return { tone: "deny", words: text("reason").replace(/\n */g, " · ") };
+    return {
+      tone: "deny",
+      words: withoutAdvice(text("reason"))
+        .replace(/^refused: /, "")
+        .replace(/\n */g, " · "),
+    };
   if (event.startsWith("approval.")) {
     const tone = /** @type {Record<string, Tone>} */ ({
       "approval.ask": "ask",

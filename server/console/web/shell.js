@@ -144,8 +144,7 @@ export function shell() {
     brand,
     h("nav", { "aria-label": "Screens" }, links),
     account(),
-    offline,
-    main,
+    h("div", "stage", offline, main),
     toasts,
   );
 }

@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { liveTokens, model, watch } from "./model.js";
 import { href, remember } from "./router.js";
-import { count } from "./text.js";
+import { count, withoutAdvice } from "./text.js";
 import { badge, empty, failure, field, heading, input, lines } from "./widgets.js";
 
 const SUGGESTIONS = 40;
@@ -70,7 +70,7 @@ const explanation = ({ decision, reason, parts, parts_omitted: omitted }, forTok
     "div",
     { class: `verdict ${decision}`, role: "status" },
     icon(decision),
-    h("div", "", h("h2", "", VERDICTS[decision]), h("p", "", lines(reason))),
+    h("div", "", h("h2", "", VERDICTS[decision]), h("p", "", lines(withoutAdvice(reason)))),
   ),
   !forToken &&
     h(

@@ -33,6 +33,10 @@ export function commandLine(words) {
     .join(" ");
 }
 
+/** @param {string} reason ends, for the agent's sake, in how to ask an admin */
+export const withoutAdvice = (reason) =>
+  reason.replace(/; (to get more, )?ask (an admin|its parent)[^;]*$/, "");
+
 /** @param {number} number */
 export const figure = (number) => number.toLocaleString("en");
 

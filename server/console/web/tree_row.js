@@ -7,29 +7,18 @@ import { commandLine, figure, shortId } from "./text.js";
 import { countdown, now } from "./time.js";
 import { badge, meter } from "./widgets.js";
 
-const SHOWN_RIGHTS = 3;
+const RIGHTS_CHARACTERS = 58;
 const SHOWN_CHARACTERS = 200;
 const ENDING_SOON_S = 300;
 
 /** Rights of these actions tell tokens apart, the most telling first. */
-const TELLING = [
-  "admin",
-  "delegate",
-  "force",
-  "secret",
-  "net",
-  "commit",
-  "worktree",
-  "team",
-  "env",
-  "tool",
-];
+const TELLING = "admin delegate force secret net commit worktree team env tool exec".split(" ");
 
 /** @param {Token} token */
 const runsOf = (token) => model.runsByToken.get(token.id) ?? [];
 
 /** @param {Token} token */
-const isWaiting = (token) => model.pending.some((approval) => approval.token === token.id);
+const askOf = (token) => model.pending.find((approval) => approval.token === token.id);
 
 /** @param {Token} token */
 const lifeLeft = (token) => (token.expires_at - now()) / (token.expires_at - token.issued_at);
@@ -46,18 +35,21 @@ function activity(token) {
       h("code", "clip", commandLine(run.command).slice(0, SHOWN_CHARACTERS)),
       others.length > 0 && h("span", "", `+${others.length}`),
     ];
-  if (token.id === session.id) return "This session";
-  if (token.console) return "Console session";
-  return h("span", "clip", isOperator(token) || token.state !== "live" ? "" : "Idle");
+  const ask = askOf(token);
+  if (ask)
+    return [h("span", "dot ask pulse"), h("code", "clip", ask.resource.slice(0, SHOWN_CHARACTERS))];
+  if (token.state !== "live") return "Ended";
+  if (token.console) return token.id === session.id ? "This session" : "Console session";
+  return isOperator(token) ? "Mints root tokens" : "Idle";
 }
 
-/** @param {Token} token */
+/** @param {Token} token gives as many of its telling rights as there is room for */
 function rights(token) {
-  const rank = (/** @type {string} */ right) =>
-    TELLING.findLastIndex((action) => right.startsWith(`${action}:`)) >>> 0;
-  const shown = token.allow
-    .toSorted((one, other) => rank(one) - rank(other))
-    .slice(0, SHOWN_RIGHTS);
+  const telling = TELLING.flatMap((action) =>
+    token.allow.filter((right) => right.startsWith(`${action}:`) && !right.includes(":@")),
+  );
+  let room = RIGHTS_CHARACTERS;
+  const shown = telling.filter((right, index) => (room -= right.length + 2) >= 0 || index === 0);
   const others = token.allow.length - shown.length;
   return [
     h(
@@ -94,7 +86,7 @@ export const rowKey = (row) =>
   JSON.stringify([
     row,
     runsOf(row.token).map((run) => run.id + run.state),
-    isWaiting(row.token),
+    askOf(row.token)?.id,
     endsSoon(row.token),
     lifeLeft(row.token).toFixed(2),
   ]);
@@ -108,7 +100,7 @@ export function treeRow({ token, depth, position, siblings, expanded, below, run
     h("strong", "clip", token.actor),
     h("code", "id", shortId(token.id)),
     !live && badge(token.state === "revoked" ? "deny" : "plain", token.state),
-    isWaiting(token) && badge("ask", "waiting"),
+    askOf(token) && badge("ask", "waiting"),
     expanded === false &&
       badge("plain", `${figure(below)} below`, runsBelow > 0 && `, ${figure(runsBelow)} running`),
   );
