@@ -3,7 +3,7 @@
 # make demo       an orchestrator and three workers in a scratch repository
 # make test       unit and end-to-end tests; `make e2e T=test_run` runs some
 # make sanitize   the tests again under ASan and UBSan
-# make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
+# make lint       clang-format, clang-tidy, flake8, mypy, shellcheck, prettier, eslint and tsc
 # make bench      speed, as ratios
 
 BUILD ?= build
@@ -107,6 +107,9 @@ bench: all
 # The analyzer's own budget for a function is 225000, which takes ten times as long.
 ANALYZER_NODES ?= 10000
 
+NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
+CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
+
 lint: $(BUILD)/seccomp_filter.inc $(BUILD)/console_files.inc
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | \
@@ -115,9 +118,15 @@ lint: $(BUILD)/seccomp_filter.inc $(BUILD)/console_files.inc
 	flake8 docs tests
 	mypy --strict --cache-dir $(BUILD)/mypy docs/examples
 	shellcheck $(SCRIPTS)
+	@deploy/install-npm.sh $(NPM_DIRECTORY)
+	$(NPM_TOOL)prettier --check $(CONSOLE_LAYOUT)
+	$(NPM_TOOL)eslint --config server/console/eslint.config.cjs $(CONSOLE)
+	$(NPM_TOOL)tsc --project server/console
 
 format:
 	clang-format -i $(C_FILES)
+	@deploy/install-npm.sh $(NPM_DIRECTORY)
+	$(NPM_TOOL)prettier --write $(CONSOLE_LAYOUT)
 
 clean:
 	rm -rf $(BUILD)

@@ -28,7 +28,7 @@ static int run(const struct arguments *arguments, struct error *err)
     CLEANUP(loaded_policy_done) struct loaded_policy loaded = {0};
     if (policies_open(arguments, path, &loaded, err) < 0)
         return -1;
-    CLEANUP(json_free) json_t *result = lint_policy(loaded.policy);
+    CLEANUP(json_free) json_t *result = lint_policy(loaded.policy, LINT_STEPS);
     if (!output_json(arguments, result))
         print(result);
 

@@ -11,7 +11,6 @@
 #include "policy/rulebook.h"
 
 /* Steps as compare.h counts them: a few seconds in all. */
-#define LINT_BUDGET 400000000
 #define PAIR_BUDGET 200000
 #define GLANCE_STEPS 10
 
@@ -212,11 +211,11 @@ static void report_empty_rules(json_t *findings, size_t after, size_t before)
                                         "it is unreachable: its sets of resources are empty"));
 }
 
-json_t *lint_policy(const struct policy *policy)
+json_t *lint_policy(const struct policy *policy, size_t max_steps)
 {
     const struct rulebook *book = policy_rulebook(policy);
     struct linter linter = {policy, xcalloc(book->rule_count + 1, sizeof(struct standing)),
-                            LINT_BUDGET, true};
+                            max_steps, true};
     for (size_t i = 0; i < book->membership_count; i++) {
         const struct membership *membership = &book->memberships[i];
         const struct prefix_index *index = &book->audiences[membership->audience].rules;

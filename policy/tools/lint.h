@@ -3,10 +3,13 @@
 
 #include "policy/policy.h"
 
+/* A few seconds' worth. */
+#define LINT_STEPS 400000000
+
 /*
  * A new {"findings":[{"kind","rule","by","message"}],"complete"}, in the order of the rules.
  * A pattern is "shadowed" if a stricter rule wins wherever it matches, "redundant" if a rule with
  * its own effect covers it, and "unreachable" if no request can match it. "complete" is false if
  * the step limit cut the search short.
  */
-MUST_USE json_t *lint_policy(const struct policy *policy);
+MUST_USE json_t *lint_policy(const struct policy *policy, size_t max_steps);

@@ -10,12 +10,22 @@
 #include "tokens/secret.h"
 
 #define LINK_TTL_S 300
+#define RANDOM_DIGITS 32
+#define TAG_DIGITS 16
 
 /* A code is kept like an Idempotency-Key, by its digest, under callers that no token can be. */
 #define CODES_GIVEN "console link"
 #define CODES_SPENT "console session"
 
 static const char *const areas[] = {"tokens", "approvals", "audit", "policy", "check"};
+
+/* Random digits and then their tag, by which a stranger's guess is kept from the writer. */
+static char *code_from(const struct server *server, const char *digits)
+{
+    CLEANUP(secret_free) char *name = xasprintf("console %.*s", RANDOM_DIGITS, digits);
+    CLEANUP(secret_free) char *tag = identity_lease(&server->identity, name);
+    return xasprintf("%.*s%.*s", RANDOM_DIGITS, digits, TAG_DIGITS, tag);
+}
 
 /* What the console can use of the bearer's rights. *out must be empty. */
 static int session_rights(const struct call *call, struct rights *out, struct error *err)
@@ -77,7 +87,8 @@ int console_link(struct call *call, struct error *err)
 
     struct store *store = call->server->store;
     struct author author = call_author(call);
-    CLEANUP(secret_free) char *code = secret_random_hex(SECRET_LEASE_BYTES / 2);
+    CLEANUP(secret_free) char *digits = secret_random_hex(RANDOM_DIGITS / 2);
+    CLEANUP(secret_free) char *code = code_from(call->server, digits);
     CLEANUP(string_free) char *digest = record_digest(span_of(code));
     if (audit_write(store, &author, "console.link", NULL, terms, err) < 0 ||
         store_add_mint_key(store, CODES_GIVEN, digest, buf_text(&text), call->token, err) < 0)
@@ -95,6 +106,19 @@ static int refuse_link(enum error_code code, const char *why, struct error *err)
     return error_set(err, code, "this sign-in link %s; run `writ console` for a new one", why);
 }
 
+int console_check_code(struct call *call, struct error *err)
+{
+    CLEANUP(secret_free) char *code = NULL;
+    if (json_get_text(call->body, "code", REQUIRED, &code, err) < 0)
+        return -1;
+    CLEANUP(secret_free) char *genuine = code_from(call->server, code);
+    struct digest given = secret_hash(NULL, span_of(code));
+    struct digest expected = secret_hash(NULL, span_of(genuine));
+    if (!digest_equals(&given, &expected))
+        return refuse_link(ERR_BAD_SIGNATURE, "is incomplete, or is another server's", err);
+    return 0;
+}
+
 static int require_unspent(struct store *store, const char *digest, struct error *err)
 {
     CLEANUP(string_free) char *terms = NULL;
@@ -110,9 +134,7 @@ static int assume_asker(struct call *call, const char *digest, struct error *err
     struct store *store = call->server->store;
     CLEANUP(string_free) char *terms = NULL;
     if (store_get_mint_key(store, CODES_GIVEN, digest, &terms, &call->token, err) < 0)
-        return err->code == ERR_NOT_FOUND
-                   ? refuse_link(ERR_BAD_SIGNATURE, "is incomplete, or is another server's", err)
-                   : -1;
+        return err->code == ERR_NOT_FOUND ? refuse_link(ERR_EXPIRED, "is unknown", err) : -1;
     int64_t expires_s = 0;
     json_free(&call->body);
     if (require_unspent(store, digest, err) < 0 ||
@@ -157,10 +179,7 @@ static int mint_session(struct call *call, struct error *err)
 
 int console_sign_in(struct call *call, struct error *err)
 {
-    CLEANUP(secret_free) char *code = NULL;
-    if (json_get_text(call->body, "code", REQUIRED, &code, err) < 0)
-        return -1;
-    CLEANUP(string_free) char *digest = record_digest(span_of(code));
+    CLEANUP(string_free) char *digest = record_digest(span_of(json_peek_text(call->body, "code")));
     if (assume_asker(call, digest, err) < 0 || mint_session(call, err) < 0)
         return -1;
     call->status = 201;

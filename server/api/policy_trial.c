@@ -6,6 +6,9 @@
 #include "server/api/check.h"
 #include "server/api/routes.h"
 
+/* An editor asks at every pause in the typing, and the writer waits meanwhile. */
+#define DRAFT_LINT_STEPS (LINT_STEPS / 50)
+
 static int decide_for_token(struct call *call, const char *id, struct error *err)
 {
     struct entry *entry = NULL;
@@ -62,7 +65,7 @@ int trial_validate(struct call *call, struct error *err)
     if (json_parse(policy_text(policy), &document, err) < 0)
         return -1;
     policy_set_managed(policy, call->server->state.managed);
-    call->reply = lint_policy(policy);
+    call->reply = lint_policy(policy, DRAFT_LINT_STEPS);
     call_put(call, "valid", json_true());
     call_put(call, "policy", document);
     return 0;

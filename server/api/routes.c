@@ -133,8 +133,8 @@ static const struct route routes[] = {
 
     {"POST", "/v1/console/links", ACCESS_TOKEN, .write = console_link,
      .fields = LIST("ttl_seconds", "listen", "port")},
-    {"POST", "/v1/console/sign-in", ACCESS_PUBLIC, .write = console_sign_in, .alone = true,
-     .fields = LIST("code")},
+    {"POST", "/v1/console/sign-in", ACCESS_PUBLIC, .read = console_check_code,
+     .write = console_sign_in, .alone = true, .fields = LIST("code")},
     {"POST", "/v1/console/sign-out", ACCESS_TOKEN, .write = console_sign_out, .alone = true,
      .urgent = true},
 

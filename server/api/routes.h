@@ -88,6 +88,7 @@ int trial_validate(struct call *call, struct error *err);
 
 /* console.c */
 int console_link(struct call *call, struct error *err);
+int console_check_code(struct call *call, struct error *err);
 int console_sign_in(struct call *call, struct error *err);
 int console_sign_out(struct call *call, struct error *err);
 

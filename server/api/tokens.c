@@ -108,6 +108,21 @@ static int list_ids(const struct call *call, size_t limit, struct strings *out, 
     return 0;
 }
 
+/* From memory if it is there, but without leaving it open: a listing would open them all. */
+static int add_listed(const struct call *call, const char *id, json_t *tokens, struct error *err)
+{
+    const struct entry *known = table_find(&call->server->state.tokens_by_id, id);
+    CLEANUP(entry_free_fetched) struct entry *fetched = NULL;
+    CLEANUP(record_done) struct record record = {0};
+    if ((known ? record_parse(known->row.record, &record, err)
+               : entry_fetch(call->server->store, id, &fetched, err)) < 0)
+        return -1;
+    const struct entry *entry =
+        known ? &(struct entry){known->row, known->parent, &record} : fetched;
+    json_array_append_new(tokens, entry_to_json(entry, call->now_s));
+    return 0;
+}
+
 int tokens_list(struct call *call, struct error *err)
 {
     size_t limit = 0;
@@ -116,12 +131,9 @@ int tokens_list(struct call *call, struct error *err)
         return -1;
     json_t *tokens = json_array();
     call_put(call, "tokens", tokens);
-    for (size_t i = 0; i < ids.count && i < limit; i++) {
-        CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-        if (entry_fetch(call->server->store, ids.items[i], &entry, err) < 0)
+    for (size_t i = 0; i < ids.count && i < limit; i++)
+        if (add_listed(call, ids.items[i], tokens, err) < 0)
             return -1;
-        json_array_append_new(tokens, entry_to_json(entry, call->now_s));
-    }
     call_put(call, "next", json_bytes(ids.count > limit ? ids.items[limit - 1] : NULL));
     return 0;
 }

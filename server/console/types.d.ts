@@ -109,7 +109,12 @@ interface PolicyVersion {
 
 type Validation =
   | { valid: false; message: string }
-  | { valid: true; policy: Policy; findings: { rule: number; message: string }[] };
+  | {
+      valid: true;
+      policy: Policy;
+      complete: boolean;
+      findings: { rule: number; message: string }[];
+    };
 
 interface Decision {
   decision: Effect;

@@ -102,7 +102,7 @@ class Port(ConsoleTest):
         return response
 
     def test_writ_console_opens_one_port_and_keeps_the_code_in_the_fragment(self):
-        self.assertRegex(self.url.geturl(), r"^http://127\.0\.0\.1:\d+/console/#code=[0-9a-f]{32}$")
+        self.assertRegex(self.url.geturl(), r"^http://127\.0\.0\.1:\d+/console/#code=[0-9a-f]{48}$")
         for flags in ((), ("--port", str(self.url.port))):
             self.assertEqual(urlsplit(self.writ_json("console", *flags)["url"])[1], self.url.netloc)
         _, taken = self.listen(socket.AF_INET, ("127.0.0.1", 0))

@@ -170,7 +170,7 @@ TEST(lint_lets_a_conditional_rule_cover_only_its_like)
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         CLEANUP(family_free) struct family *family = family_new(cases[i].policy);
-        CLEANUP(json_free) json_t *report = lint_policy(family->policy);
+        CLEANUP(json_free) json_t *report = lint_policy(family->policy, LINT_STEPS);
         const json_t *findings = json_object_get(report, "findings");
         assert_int_equal(json_array_size(findings), cases[i].flagged > 0);
         assert_int_equal(json_integer_value(json_object_get(json_array_get(findings, 0), "rule")),

@@ -95,8 +95,9 @@ export const post = async (path, body = {}) => (await request("POST", path, body
  * @template Item
  * @param {string} name
  * @param {Query} query
+ * @param {(items: Item[]) => void} [progress] gets each page that is not the last
  */
-export async function list(name, query = {}) {
+export async function list(name, query = {}, progress = undefined) {
   /** @type {Item[]} */
   const items = [];
   let { after } = query;
@@ -105,6 +106,7 @@ export async function list(name, query = {}) {
     const page = await get(name, { ...query, limit: PAGE, after });
     items.push(...page[name]);
     after = page.next;
+    if (after) progress?.(page[name]);
   } while (after);
   return items;
 }

@@ -129,6 +129,12 @@ export function policyEditor(current) {
           ? `Valid, with ${count(changes, "difference")} from version ${current.version}.`
           : `Valid, and the same as version ${current.version}.`,
       ),
+      !validation.complete &&
+        h(
+          "small",
+          "",
+          "It is too large to compare every rule here. writ policy lint goes further.",
+        ),
       validation.findings
         .slice(0, SHOWN_FINDINGS)
         .map(({ rule, message }) => notice("ask", `Rule ${rule}: ${message}`)),

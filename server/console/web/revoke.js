@@ -35,11 +35,12 @@ function impactOf(roots) {
     runs: model.runs.filter((run) => isWithin(run, run.token, roots)),
     asks: model.pending.filter((approval) => isWithin(approval, approval.token, roots)).length,
     mine: isWithin(session, session.id, roots),
+    current: model.loaded && model.connected,
   };
 }
 
 /** @param {ReturnType<typeof impactOf>} impact */
-function drawImpact({ actors, runs, asks, mine }) {
+function drawImpact({ actors, runs, asks, mine, current }) {
   const names = [...new Set(actors)];
   return h(
     "div",
@@ -59,6 +60,7 @@ function drawImpact({ actors, runs, asks, mine }) {
       runs.length > 0 && listing(runs, runLine),
       asks > 0 && h("h3", "", `${count(asks, "waiting request")} will be withdrawn`),
     ),
+    !current && notice("ask", "The console is not up to date, so there may be more."),
     mine && notice("ask", "Your own session is among them, so you will be signed out."),
   );
 }

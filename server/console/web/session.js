@@ -8,7 +8,7 @@ export let session;
 export async function signIn() {
   const code = new URLSearchParams(location.hash.slice(1)).get("code");
   if (code !== null) {
-    history.replaceState(null, "", "#/tokens");
+    history.replaceState(null, "", "#/");
     /** @type {{ token: string }} */
     const { token } = await post("console/sign-in", { code });
     keepToken(token);

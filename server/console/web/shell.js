@@ -25,7 +25,9 @@ const SCREENS = [
 ];
 
 const currentScreen = () =>
-  SCREENS.find(({ name }) => name === currentRoute().screen) ?? SCREENS[0];
+  SCREENS.find(({ name }) => name === currentRoute().screen) ??
+  SCREENS.find(({ area }) => may(area)) ??
+  SCREENS[0];
 
 /** @param {(typeof SCREENS)[number]} screen @returns {View} */
 const locked = ({ title, area }) => ({

@@ -22,6 +22,12 @@ const nothing = () => ({
 
 let stale = nothing();
 
+/** @param {Token[]} page of the first load, which need not wait for the rest */
+function showEarly(page) {
+  for (const token of page) model.tokens.set(token.id, token);
+  announce("model");
+}
+
 /** @param {ReturnType<typeof nothing>} what */
 async function fetchTokens(what) {
   markRevoked(what.revoked);
@@ -31,7 +37,7 @@ async function fetchTokens(what) {
   /** @type {Token[]} */
   let fresh;
   if (what.everything || what.tokens.size > MAX_SINGLE_FETCHES) {
-    fresh = await list("tokens");
+    fresh = await list("tokens", {}, model.loaded ? undefined : showEarly);
     model.tokens = new Map();
   } else {
     const newest = [...model.tokens.keys()].pop();

@@ -59,7 +59,7 @@ const HINTS = {
 
 /** @param {TreeRow[]} rows @param {boolean} filtered @returns {(keyof typeof HINTS)[]} */
 function hintsFor(rows, filtered) {
-  if (!model.loaded) return ["loading"];
+  if (!model.loaded) return rows.length > 0 ? [] : ["loading"];
   if (filtered) return rows.length > 0 ? [] : ["unmatched"];
   return rows.every(({ token }) => isOperator(token)) ? ["unused"] : [];
 }
@@ -125,7 +125,7 @@ export function tokensScreen(route, signal) {
       (token) => unfolded.get(token.id) ?? (filtered || Boolean(startsUnfolded)),
     );
     FILTERS.forEach((each, index) => {
-      fill(totals[index], model.loaded ? figure(each.total()) : "–");
+      fill(totals[index], figure(each.total()), !model.loaded && "…");
       tiles[index].ariaPressed = String(each === filter);
     });
     tree.show(rows);
