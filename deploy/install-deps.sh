@@ -12,7 +12,8 @@ packages_of() {
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
         libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
-        strace bubblewrap curl nginx prometheus python3-jsonschema postgresql ;;
+        strace bubblewrap curl nginx prometheus python3-jsonschema postgresql \
+        "$(chromium_package)" ;;
     deb) echo dpkg-dev ;;
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
@@ -20,6 +21,11 @@ packages_of() {
     bench) echo openssl python3 bubblewrap postgresql ;;
     *) usage ;;
     esac
+}
+
+# Ubuntu has only a snap, so there the browser tests are skipped.
+chromium_package() {
+    if grep -qsx ID=debian /etc/os-release; then echo chromium; fi
 }
 
 is_installed() {
