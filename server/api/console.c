@@ -48,6 +48,10 @@ static int require_asker(const struct call *call, struct error *err)
     if (http_label(call->exchange))
         return error_set(err, ERR_DENIED, "the console cannot be opened from inside a sandbox");
     const struct record *record = call->bearer->record;
+    if (record->claims.key_id)
+        return error_set(err, ERR_DENIED,
+                         "this token is bound to a key, which a browser cannot prove; use a token "
+                         "that is not bound");
     if (record->console || record->claims.ancestors.count >= CHAIN_MAX_ANCESTORS)
         return error_set(err, ERR_DENIED,
                          "this token cannot have a console session below it; use its parent");

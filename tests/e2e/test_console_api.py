@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from api_harness import ApiTest, in_parallel
 from harness import PATIENCE_S
+from oauth_harness import Key
 
 
 class ConsoleTest(ApiTest):
@@ -17,9 +18,9 @@ class ConsoleTest(ApiTest):
     def sign_in(self, link, status=201):
         return self.api("POST", "/v1/console/sign-in", body={"code": link["code"]}, status=status)
 
-    def auditor(self):
+    def auditor(self, **fields):
         self.add_rules({"effect": "allow", "actor": "ann", "action": "admin", "resource": "*"})
-        return self.token("ann", preset="none", allow=["admin:audit"], ttl_seconds=600)
+        return self.token("ann", allow=["admin:audit"], ttl_seconds=600, **fields)
 
 
 class Sessions(ConsoleTest):
@@ -76,6 +77,19 @@ class Sessions(ConsoleTest):
     def test_an_agent_gets_no_link(self):
         self.assert_problem(self.link(self.lead(), 403, listen=True), "denied", "admin:tokens")
         self.assertEqual(self.get("/v1/server")["listen"], [])
+
+    def test_a_bound_token_is_not_traded_for_an_unbound_session(self):
+        key, path = Key(), "/v1/console/links"
+        headers = key.headers("POST", path, self.auditor(dpop_jkt=key.id))
+        self.assert_problem(self.api("POST", path, None, {}, 403, headers), "denied", "browser")
+
+    def test_a_token_in_a_sandbox_gets_no_link(self):
+        ann = self.auditor()
+        run, inside = self.admit(ann), self.connect()
+        self.exchange(inside, "POST", f"/v1/runs/{run['id']}/confine", run["lease"], {})
+        _, problem = self.exchange(inside, "POST", "/v1/console/links", ann["token"], {})
+        self.assert_problem(problem, "denied", "inside a sandbox")
+        self.link(ann)
 
     def test_signing_out_ends_the_session_and_leaves_its_approvals(self):
         session, worker = self.sign_in(self.link()), self.token(ask=["exec:make *"])

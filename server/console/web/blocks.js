@@ -9,7 +9,10 @@ import { badge, button } from "./widgets.js";
 /** @param {Block} block */
 function blockRow({ actor, reason }) {
   async function lift() {
-    await report(request("DELETE", `blocks/${actor}`), `${actor} can be given tokens again.`);
+    await report(
+      request("DELETE", `blocks/${encodeURIComponent(actor)}`),
+      `${actor} can be given tokens again.`,
+    );
     announce("block");
   }
   return h(
