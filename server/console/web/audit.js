@@ -1,6 +1,7 @@
 // The Audit log screen: the filters, the timeline and the records, newest first.
-import { get } from "./api.js";
+
 import { fill, fillKeyed, h } from "./dom.js";
+import { auditFeed } from "./feed.js";
 import { model, watch } from "./model.js";
 import { paced } from "./pace.js";
 import { recordRow } from "./record_view.js";
@@ -8,7 +9,7 @@ import { href, remember } from "./router.js";
 import { shortId } from "./text.js";
 import { now } from "./time.js";
 import { TIMELINE_KINDS, timeline } from "./timeline.js";
-import { report } from "./toast.js";
+
 import {
   button,
   empty,
@@ -22,7 +23,6 @@ import {
 
 const PAGE = 100;
 const TIMELINE_RECORDS = 1000;
-const TIMELINE_MS = 5000;
 
 const KINDS = [
   ["", "All events"],
@@ -40,68 +40,54 @@ const PERIODS = [
   ["604800", "Last 7 days"],
 ];
 
-/** @param {Query} query @returns {Promise<{ records: AuditRecord[], next: number | null }>} */
-const fetchPage = (query) => get("audit", { order: "newest", limit: PAGE, ...query });
-
-/**
- * The list stays still while the user reads older pages.
- * @param {() => Query} filter
- */
-function recordList(filter) {
-  /** @type {AuditRecord[]} */
-  let records = [];
-  let generation = 0;
+/** @param {() => Query} filter @param {AbortSignal} signal */
+function recordList(filter, signal) {
   const rows = h("ol", "records");
   const news = h("div");
-  const older = button("Show older records", () => report(load(records.at(-1)?.sequence)), "quiet");
+  const older = button("Look further back", () => feed.older(), "quiet");
   older.hidden = true;
 
-  /** @param {number} [after] */
-  async function load(after) {
-    const mine = ++generation;
-    const page = await fetchPage({ ...filter(), after });
-    if (mine !== generation) return;
-    records = after ? [...records, ...page.records] : page.records;
-    older.hidden = !page.next;
+  /** @param {import("./feed.js").Page} page */
+  function show({ records, next }) {
+    const advice = next
+      ? "That is, among the recent ones."
+      : "Try fewer words, or a longer period.";
+    older.hidden = !next;
     fillKeyed(rows, records, recordRow, (record) => String(record.sequence));
-    fill(
-      news,
-      records.length === 0 &&
-        empty("search", "No record matches", "Try fewer words, or a longer period."),
-    );
+    fill(news, records.length === 0 && empty("search", "No record matches", advice));
   }
 
-  const reload = paced(() => load().catch((error) => fill(news, failure(error))), 300);
-  return {
-    element: h("section", "card log", news, rows, older),
-    reload,
-    keepCurrent: () => records.length <= PAGE && reload(),
-  };
+  const feed = auditFeed(
+    { filter, size: PAGE, show, fail: (error) => fill(news, failure(error)) },
+    signal,
+  );
+  return { element: h("section", "card log", news, rows, older), restart: feed.restart };
 }
 
-/** @param {() => Query} filter @param {AbortSignal} signal */
-function liveTimeline(filter, signal) {
+/** @param {() => Query} listed @param {AbortSignal} signal */
+function liveTimeline(listed, signal) {
   const element = h("div");
   let draw = () => {};
-  async function load() {
-    const { records, next } = await fetchPage({
-      ...filter(),
-      search: null,
-      kind: TIMELINE_KINDS,
-      limit: TIMELINE_RECORDS,
-    });
+
+  /** @param {import("./feed.js").Page} page */
+  function show({ records, next }) {
     draw = () => fill(element, timeline(records, next !== null));
     draw();
   }
-  const timer = setInterval(() => model.runs.length > 0 && draw(), TIMELINE_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  let { runs } = model;
-  watch("model", signal, () => {
-    if (runs.length !== model.runs.length) draw();
-    ({ runs } = model);
-  });
+
+  // A running command's bar grows without any record.
+  watch(
+    "model",
+    signal,
+    paced(() => draw(), 1000),
+  );
+  const filter = () => ({ ...listed(), search: null, kind: TIMELINE_KINDS });
   // The list says why, if the filter fails.
-  return { element, reload: paced(() => load().catch(() => fill(element)), 1000) };
+  const feed = auditFeed(
+    { filter, size: TIMELINE_RECORDS, show, fail: () => fill(element) },
+    signal,
+  );
+  return { element, restart: feed.restart };
 }
 
 /** @param {Route} route @param {AbortSignal} signal @returns {View} */
@@ -121,17 +107,15 @@ export function auditScreen({ query }, signal) {
     subtree,
   });
   const filter = () => ({ ...chosen(), since: period.value && now() - Number(period.value) });
-  const log = recordList(filter);
+  const log = recordList(filter, signal);
   const chart = liveTimeline(filter, signal);
 
   function changed() {
     remember(href("audit", { ...chosen(), period: period.value }));
-    log.reload();
-    chart.reload();
+    log.restart();
+    chart.restart();
   }
 
-  watch("audit", signal, log.keepCurrent);
-  watch("audit", signal, chart.reload);
   const summary = subtree
     ? [
         `Only ${model.tokens.get(subtree)?.actor ?? `token ${shortId(subtree)}`} and the tokens below it. `,

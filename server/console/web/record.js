@@ -94,6 +94,12 @@ export function describe(record) {
       return { tone: "deny", words: `the token of ${text("actor")}${because}` };
     case "token.grant":
       return { tone: "plain", words: "", code: commandOf(member(detail, "allow")) };
+    case "actor.block":
+      return { tone: "deny", words: `${subject}${because}` };
+    case "audit.checkpoint":
+      return { tone: "plain", words: `signed up to record ${text("through")}` };
+    case "console.link":
+      return { tone: "plain", words: "a sign-in link" };
     case "policy.put":
       return { tone: "accent", words: `version ${text("version")}` };
     default:

@@ -3,11 +3,12 @@ import { post } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { fillKeyed, h } from "./dom.js";
 import { isWithin, liveTokens, model, watch } from "./model.js";
+import { paced } from "./pace.js";
 import { session } from "./session.js";
 import { refresh } from "./sync.js";
 import { commandLine, count, figure, shortId } from "./text.js";
 import { toast } from "./toast.js";
-import { field, input, notice, select } from "./widgets.js";
+import { failure, field, input, notice, select } from "./widgets.js";
 
 const LISTED = 6;
 
@@ -112,25 +113,34 @@ export function confirmRevoke(token) {
 }
 
 export function confirmRevokeMany() {
+  const preview = paced(rehearse, 200);
   const impact = h("div");
   const kind = select({ change: preview }, [
     ["actor", "One actor"],
     ["team", "One team"],
     ["repo", "One repository"],
-    ["all", "Every agent"],
+    ["all", "Everyone but the admin"],
   ]);
   const name = input({ required: true, input: preview });
-  const nameField = field("Name", name);
+  const nameField = field("Name or path", name);
   const block = h("input", { type: "checkbox" });
   const blockField = h("label", "check", block, "Also block this actor from getting a new token");
   const reason = reasonInput();
   const selector = () => ({ [kind.value]: kind.value === "all" || name.value.trim() });
 
-  function preview() {
+  /** The server says whom it would take, so that the two cannot disagree. */
+  async function rehearse() {
     nameField.hidden = name.disabled = kind.value === "all";
     blockField.hidden = kind.value !== "actor";
-    const roots = liveTokens().filter((token) => token.actor === name.value.trim());
-    fillKeyed(impact, [impactOf(new Set(roots.map(({ id }) => id)))], drawImpact);
+    try {
+      /** @type {Pick<Revocation, "revoked">} */
+      const { revoked } = Object.values(selector())[0]
+        ? await post("tokens/revoke", { ...selector(), dry_run: true })
+        : { revoked: [] };
+      fillKeyed(impact, [impactOf(new Set(revoked))], drawImpact);
+    } catch (error) {
+      fillKeyed(impact, [error], failure, String);
+    }
   }
 
   const act = async () =>

@@ -89,7 +89,7 @@ function note({ event, subject, token }) {
   if (event.startsWith("key.")) stale.everything = true;
   if (event.startsWith("approval.")) announce("approval");
   if (event.startsWith("policy.")) announce("policy");
-  if (event.includes("block")) announce("block");
+  if (event.startsWith("actor.")) announce("block");
   announce("audit");
   refresh();
 }
