@@ -114,6 +114,8 @@ static int revoke_and_report(struct call *call, const struct strings *ids, const
     if (block && blocks_add(call, actor, reason, err) < 0)
         return -1;
     call_put(call, "revoked", json_from_strings(ids));
+    if (call->job.rehearsal)
+        return 0;
     if (revoke_all(call, ids, reason, err) < 0)
         return -1;
     return put_commits(call, ids, err);
@@ -183,6 +185,11 @@ static int find_group(const struct call *call, struct group group, struct string
         strings_add(out, entry->row.id);
     }
     return 0;
+}
+
+int revoke_prepare(struct call *call, struct error *err)
+{
+    return json_get_bool(call->body, "dry_run", OPTIONAL, &call->job.rehearsal, err);
 }
 
 int revoke_by_choice(struct call *call, struct error *err)

@@ -195,6 +195,16 @@ class Trials(ConsoleTest):
         self.revoke(web)
         self.assert_problem(self.decide(status=404, token=web["id"]), "not_found")
 
+    def test_a_dry_run_names_what_a_revocation_would_take(self):
+        web = self.token("web")
+        for choice in ({"all": True}, {"actor": "web", "block": True}):
+            reply = self.post("/v1/tokens/revoke", dry_run=True, **choice)
+            self.assertEqual(reply["revoked"], [web["id"]])
+        self.assert_live(web, self.token("web"))
+        self.assertEqual(self.audit("token.revoke"), [])
+        self.post("/v1/tokens/revoke", all=True, dry_run=False)
+        self.assert_dead(web, "revoked")
+
     def test_validating_finds_the_place_and_saves_nothing(self):
         admin = '{"effect": "allow", "actor": "admin", "action": "admin", "resource": "*"}'
         for text, words in (
