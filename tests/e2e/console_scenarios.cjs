@@ -35,6 +35,7 @@ async function supervise({ page, dialog, see, press, visit, row }) {
   await page.getByRole("complementary").getByRole("link", { name: "Audit log" }).click();
   await see("1 run and 0 denials");
   await visit("Audit log");
+  await see("console.link");
   await page.getByRole("searchbox").fill("off the rails");
   await page.getByText("run.admit").waitFor({ state: "detached" });
   await see("the token of lead: off the rails");
@@ -63,7 +64,7 @@ async function text({ page, dialog, see, press, visit, row }) {
   await press("Approve");
   await run.ready;
   await press("Withdraw");
-  await see("Withdrew the approval");
+  await page.getByText("Standing approvals").waitFor({ state: "hidden" });
   await visit("Audit log");
   await see("1 run and 1 denial");
   await isText();
@@ -157,11 +158,11 @@ async function crowd({ page, dialog, see, press, row }) {
   await see("worker-777", page.getByLabel("Blocked actors"));
   assert.throws(() => mint("worker-777"), /blocked/);
   await press("Lift");
-  await see("can be given tokens again");
+  await page.getByLabel("Blocked actors").waitFor({ state: "hidden" });
   mint("worker-777");
 
   for (const [key, content] of [
-    ["1", "below"],
+    ["1", "Live tokens"],
     ["3", "token.mint"],
     ["4", "a credential store"],
     ["5", "Ask before"],

@@ -27,7 +27,7 @@ const TIMELINE_RECORDS = 1000;
 const KINDS = [
   ["", "All events"],
   ["run", "Runs"],
-  ["run.refused,token.refused,approval.refused,approval.deny", "Refusals"],
+  ["run.refused,token.refused,secret.refused,approval.refused,approval.deny", "Refusals"],
   ["token", "Tokens"],
   ["approval", "Approvals"],
   ["policy", "Policy"],

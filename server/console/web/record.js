@@ -23,7 +23,8 @@ const commandOf = (value) =>
 
 /** @param {AuditRecord} record gives how many denials it tells of */
 export function denialsIn({ event, detail }) {
-  if (event.endsWith(".refused") || event === "approval.deny") return 1;
+  if (event === "approval.deny") return 1;
+  if (event.endsWith(".refused")) return Number(member(detail, "code") !== "needs_approval");
   const denials = member(detail, "report", "denials");
   return Array.isArray(denials) ? denials.length : Number(Boolean(denials));
 }
@@ -56,7 +57,7 @@ export function describe(record) {
   const because = text("reason") && `: ${text("reason")}`;
   if (event.endsWith(".refused"))
     return {
-      tone: "deny",
+      tone: denialsIn(record) > 0 ? "deny" : "ask",
       words: withoutAdvice(text("reason"))
         .replace(/^refused: /, "")
         .replace(/\n */g, " · "),

@@ -12,7 +12,7 @@ const SHORTEST_SPAN_S = 20;
 
 /** The events that it draws. */
 export const TIMELINE_KINDS =
-  "run.admit,run.finish,run.lost,run.refused,token.refused,approval.refused,approval.deny";
+  "run.admit,run.finish,run.lost,run.refused,token.refused,secret.refused,approval.refused,approval.deny";
 
 /** @typedef {{ actor: string, kind: "done" | "running" | "denial", from: number, to: number, record: AuditRecord }} Mark */
 
