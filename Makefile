@@ -103,6 +103,7 @@ bench: all
 	@deploy/install-deps.sh bench
 	@$(PYTHON) tests/bench/bench.py $(BUILD)
 	@$(PYTHON) tests/bench/remote.py $(BUILD)
+	@$(PYTHON) -B tests/bench/cluster.py $(BUILD)
 
 # The analyzer's own budget for a function is 225000, which takes ten times as long.
 ANALYZER_NODES ?= 10000

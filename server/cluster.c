@@ -14,6 +14,8 @@
 /* Beyond a period: long enough for a holder that hangs to be cut off. */
 #define LOCK_PATIENCE_MS 15000
 
+#define LOST "the server has lost its database"
+
 struct cluster {
     struct store *store;
     struct state *state;
@@ -54,9 +56,11 @@ static int lose(struct cluster *cluster, struct error *err)
     if (!cluster->lost)
         log_line("answering nothing until the database is back: %s", err->message);
     cluster->lost = true;
+    cluster->news.changed = cluster->news.reported = false;
+    cluster->round_due_ms = clock_steady_ms() + ROUND_MS;
     stop_answering(cluster);
     peers_disconnect(cluster->store);
-    return error_set(err, ERR_UNREACHABLE, "the server has lost its database");
+    return error_set(err, ERR_UNREACHABLE, LOST);
 }
 
 static int take_news(struct cluster *cluster, struct error *err)
@@ -71,7 +75,7 @@ bool cluster_listen(struct cluster *cluster)
 {
     struct error err;
     if (!cluster->lost && take_news(cluster, &err) < 0)
-        return lose(cluster, &err) < 0;
+        lose(cluster, &err);
     return cluster->news.changed || cluster->news.reported ||
            clock_steady_ms() >= cluster->round_due_ms;
 }
@@ -118,31 +122,35 @@ static int tell_heard(struct cluster *cluster, struct error *err)
     return peers_tell_heard(cluster->store, &ids, err);
 }
 
-int cluster_keep_up(struct cluster *cluster, struct error *err)
+static int keep_up(struct cluster *cluster, struct error *err)
 {
-    if (!cluster->state->policy)
-        return 0; /* nothing is loaded yet */
     bool changed = cluster->news.changed;
     bool round = clock_steady_ms() >= cluster->round_due_ms;
     if (cluster->news.reported || round)
         cluster->asked = 0;
-    cluster->news.changed = cluster->news.reported = false;
-    if (cluster->lost && !round)
-        return error_set(err, ERR_UNREACHABLE, "the server has lost its database");
-
-    /* The feed comes first, so that a server which cannot read it keeps nobody waiting. */
-    bool failed = (cluster->lost && peers_connect(cluster->store, err) < 0) ||
-                  ((changed || round) && follow(cluster, err) < 0) ||
-                  (clock_steady_ms() >= cluster->renewal_due_ms && renew(cluster, err) < 0) ||
-                  report(cluster, err) < 0 || (round && tell_heard(cluster, err) < 0);
     if (round)
         cluster->round_due_ms = clock_steady_ms() + ROUND_MS;
-    if (failed)
+    cluster->news.changed = cluster->news.reported = false;
+
+    /* The feed comes first, so that a server which cannot read it keeps nobody waiting. */
+    if (((changed || round) && follow(cluster, err) < 0) ||
+        (clock_steady_ms() >= cluster->renewal_due_ms && renew(cluster, err) < 0) ||
+        report(cluster, err) < 0 || (round && tell_heard(cluster, err) < 0))
         return lose(cluster, err);
-    if (cluster->lost)
-        log_line("the database is back");
-    cluster->lost = false;
     return 0;
+}
+
+void cluster_keep_up(struct cluster *cluster)
+{
+    struct error err;
+    if (!cluster_listen(cluster))
+        return;
+    if (cluster->lost && peers_connect(cluster->store, &err) < 0) {
+        lose(cluster, &err);
+    } else if (keep_up(cluster, &err) == 0 && cluster->lost) {
+        cluster->lost = false;
+        log_line("the database is back");
+    }
 }
 
 int cluster_begin(struct cluster *cluster, struct error *err)
@@ -160,14 +168,16 @@ int cluster_begin(struct cluster *cluster, struct error *err)
         if (cluster_end(cluster, err) < 0)
             return -1;
     }
-    return error_set(err, ERR_UNREACHABLE, "the server has lost its database");
+    return error_set(err, ERR_UNREACHABLE, LOST);
 }
 
 int cluster_end(struct cluster *cluster, struct error *err)
 {
     cluster_listen(cluster);
+    if (cluster->lost)
+        return error_set(err, ERR_UNREACHABLE, LOST);
     cluster->news.changed = true;
-    return cluster_keep_up(cluster, err);
+    return cluster->state->policy ? keep_up(cluster, err) : 0;
 }
 
 int cluster_has_reached(struct cluster *cluster, int64_t position)

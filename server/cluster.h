@@ -26,12 +26,12 @@ bool cluster_listen(struct cluster *cluster);
  * Reads the feed, renews the period, and tells the others. After a failure the state is not
  * current, until a later call has connected again.
  */
-MUST_USE int cluster_keep_up(struct cluster *cluster, struct error *err);
+void cluster_keep_up(struct cluster *cluster);
 
 /* store_begin, after which memory has all that was committed and nobody else can write. */
 MUST_USE int cluster_begin(struct cluster *cluster, struct error *err);
 
-/* After each transaction, however it ended: cluster_keep_up, with the feed known to have grown. */
+/* After each transaction, however it ended: cluster_keep_up, but it never connects. */
 MUST_USE int cluster_end(struct cluster *cluster, struct error *err);
 
 /* 1 if every server that may answer has read the feed this far, 0 if not yet, -1 if it is lost. */

@@ -153,9 +153,7 @@ static bool await_work(struct writer *writer, struct mail *mail)
         return mailbox_take(&writer->mailbox, deadline_ms, mail);
     if (!cluster_listen(writer->cluster))
         mailbox_await(&writer->mailbox, cluster_socket(writer->cluster), deadline_ms);
-    struct error logged;
-    if (cluster_listen(writer->cluster) && cluster_keep_up(writer->cluster, &logged) < 0)
-        release_jobs(writer);
+    cluster_keep_up(writer->cluster);
     return mailbox_take(&writer->mailbox, 0, mail);
 }
 

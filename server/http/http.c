@@ -238,8 +238,10 @@ void http_reap(struct http *http)
 static void drain(struct http *http)
 {
     http->stopping = true;
+    while (http->parked > 0)
+        usleep(1000);
     int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
-    while (http->parked > 0 || (http->unsent > 0 && clock_steady_ms() < deadline_ms))
+    while (http->unsent > 0 && clock_steady_ms() < deadline_ms)
         usleep(1000);
 }
 

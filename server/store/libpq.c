@@ -133,7 +133,7 @@ int libpq_connect(struct libpq *libpq, struct error *err)
      */
     const char *names[] = {"connect_timeout", "target_session_attrs", "fallback_application_name",
                            "dbname",          "client_encoding",      NULL};
-    const char *values[] = {"10", "read-write", "writd", libpq->url, "LATIN1", NULL};
+    const char *values[] = {"5", "read-write", "writd", libpq->url, "LATIN1", NULL};
     libpq_disconnect(libpq);
     libpq->connection = libpq->connectdbParams(names, values, true);
     if (libpq->status(libpq->connection) != CONNECTION_OK ||

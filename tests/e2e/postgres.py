@@ -2,6 +2,7 @@
 import contextlib
 import fcntl
 import os
+import pwd
 import secrets
 import shutil
 import subprocess
@@ -9,6 +10,10 @@ import tempfile
 from pathlib import Path
 
 SHARED = "WRIT_TEST_POSTGRES_DIRECTORY"
+
+# PostgreSQL does not run as root.
+NOBODY = pwd.getpwnam("nobody")
+ACCOUNT = {} if os.geteuid() else dict(user=NOBODY.pw_uid, group=NOBODY.pw_gid, extra_groups=[])
 
 
 def programs():
@@ -26,7 +31,7 @@ class Postgres:
 
     def run(self, program, *arguments):
         done = subprocess.run([programs() / program, *arguments], cwd=self.directory, text=True,
-                              stdin=subprocess.DEVNULL, capture_output=True)
+                              stdin=subprocess.DEVNULL, capture_output=True, **ACCOUNT)
         assert done.returncode == 0, f"{done.args}\n{done.stdout}{done.stderr}"
         return done.stdout.strip()
 
@@ -61,6 +66,7 @@ class Postgres:
 def scratch():
     """One that is not yet started."""
     with tempfile.TemporaryDirectory(prefix="writ-pg-", dir="/var/tmp") as directory:
+        os.chown(directory, ACCOUNT.get("user", -1), -1)
         try:
             yield Postgres(directory)
         finally:

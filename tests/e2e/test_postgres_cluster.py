@@ -37,7 +37,7 @@ class Together(ClusterTest):
         token = self.a.token()
         self.b.add_rules({"effect": "deny", "actor": "worker", "action": "exec", "resource": "*"})
         self.assertEqual(self.c.verdict(token), "deny")
-        self.a.post("/v1/keys/rotate")
+        self.a.post("/v1/keys/rotate", status=201)
         self.assertEqual(len(self.b.get("/.well-known/jwks.json")["keys"]), 2)
 
     def test_budgets_ownership_and_single_uses_are_exact(self):

@@ -109,7 +109,7 @@ class Outages(ClusterTest):
         link.cut()
         self.a.revoke(doomed)
         self.a.as_run(run, "finish")
-        self.a.post("/v1/keys/rotate")
+        self.a.post("/v1/keys/rotate", status=201)
         newer = self.a.token()
         self.sql("DELETE FROM feed WHERE position < (SELECT max(position) FROM feed)")
         link.mend()

@@ -56,8 +56,8 @@ class Choice(ClusterTest):
 
 
 class Move(ClusterTest):
-    def move(self, status=0, url=None):
-        return self.execute("writd", "--store", url or self.url, "--move", status=status)
+    def move(self, status=0):
+        return self.execute("writd", "--store", self.url, "--move", status=status)
 
     def test_everything_is_moved(self):
         self.serve("--lease", "10m")
@@ -67,7 +67,7 @@ class Move(ClusterTest):
         live, revoked = self.token("a", lead, headers=key, own=["src"]), self.token("b", lead)
         self.revoke(revoked, reason=odd)
         self.add_rules({"effect": "ask", "actor": "a", "action": "exec", "resource": "rm *"})
-        self.post("/v1/keys/rotate")
+        self.post("/v1/keys/rotate", status=201)
         run, commit = self.admit(live), commit_id(1)
         self.as_run(run, "publish", 201, version=run["version"], branch="writ/api", old=None,
                     new=commit, commits=[commit])
@@ -117,8 +117,8 @@ class Move(ClusterTest):
     def test_a_move_that_fails_leaves_nothing_behind(self):
         self.serve()
         self.stop_server()
-        with contextlib.closing(sqlite3.connect(self.writ_home / "writ.db")) as database:
-            database.executescript("CREATE TABLE notes (line); INSERT INTO notes VALUES (1)")
-            self.assertIn("notes", self.move(1).stderr)
-            database.executescript("DROP TABLE notes")
-        self.move()
+        for change, status, word in [("CREATE TABLE notes AS SELECT 1", 1, "the table notes"),
+                                     ("DROP TABLE notes", 0, "")]:
+            with contextlib.closing(sqlite3.connect(self.writ_home / "writ.db")) as database:
+                database.executescript(change)
+            self.assertIn(word, self.move(status).stderr)
