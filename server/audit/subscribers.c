@@ -39,7 +39,8 @@ static int require_right(const struct server *server, const char *id, struct err
 {
     struct entry *entry = NULL;
     struct chain chain;
-    if (state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
+    if (state_require_current(&server->state, err) < 0 ||
+        state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
         return -1;
     entry_chain(entry, &chain);
     return chain_require(&chain, server->state.policy, ACTION_ADMIN, "audit", err);

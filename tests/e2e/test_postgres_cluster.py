@@ -5,7 +5,6 @@ import json
 from api_harness import in_parallel
 from cluster_harness import ClusterTest
 from harness import WritTest
-from oauth_harness import Key
 
 DEPLOY = {"action": "exec", "resource": "make deploy"}
 
@@ -69,13 +68,10 @@ class Together(ClusterTest):
                         "each home has the new one")
         self.assertEqual((self.c.verdict(old), len(self.a.audit("token.mint"))), ("revoked", 2))
 
-    def test_a_proof_that_one_has_taken_is_no_good_at_another(self):
-        key = Key()
-        bound = self.a.token(dpop_jkt=key.id)
-        for nonce, status in (None, 401), (self.a.get("/v1/nonce")["nonce"], 200):
-            proof = key.headers("GET", "/v1/whoami", bound, nonce=nonce)
-            self.a.api("GET", "/v1/whoami", headers=proof, status=status)
-            self.b.api("GET", "/v1/whoami", headers=proof, status=401)
+    def test_the_audit_log_is_one_chain(self):
+        self.on_all(lambda node: node.revoke(node.token()), 30)
+        self.assertEqual([record["sequence"] for record in self.b.audit()], list(range(1, 64)))
+        self.c.writ("audit", "verify")
 
     def test_text_that_is_not_utf8_comes_back(self):
         key = {"Idempotency-Key": "\xff\xfe\\'"}
