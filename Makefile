@@ -3,8 +3,8 @@
 # make demo       an orchestrator and three workers in a scratch repository
 # make test       unit and end-to-end tests; `make e2e T=test_run` runs some
 # make sanitize   the tests again under ASan and UBSan
-# make lint       clang-format, clang-tidy, flake8, mypy, shellcheck, prettier, eslint and tsc
-# make bench      speed, as ratios
+# make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
+# make bench      speed, as ratios; `make bench B=run` measures one group
 
 BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
@@ -99,11 +99,12 @@ sanitize:
 	@$(MAKE) test BUILD=$(BUILD)/sanitize \
 		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
+# The groups of benchmarks, each a script in tests/bench.
+B ?= run revoke egress remote cluster
+
 bench: all
 	@deploy/install-deps.sh bench
-	@$(PYTHON) tests/bench/bench.py $(BUILD)
-	@$(PYTHON) tests/bench/remote.py $(BUILD)
-	@$(PYTHON) -B tests/bench/cluster.py $(BUILD)
+	@for group in $(B); do echo "== $$group" && $(PYTHON) -B tests/bench/$$group.py $(BUILD) || exit; done
 
 # The analyzer's own budget for a function is 225000, which takes ten times as long.
 ANALYZER_NODES ?= 10000

@@ -1,7 +1,4 @@
-"""Measures three servers on one PostgreSQL database, which syncs each commit.
-
-usage: cluster.py BUILD
-"""
+"""Measures three servers on one PostgreSQL database, which syncs each commit."""
 import concurrent.futures
 import contextlib
 import http.client
@@ -9,11 +6,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-from bench import TREE, output, show
+from bench import TREE, launch, output, show
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "e2e"))
 import postgres  # noqa: E402
@@ -120,24 +116,15 @@ def measure_costs(database, servers):
                                    for run in runs])
 
 
-def main(build):
+def main():
     with contextlib.ExitStack() as stack:
-        home = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="writ-bench-", dir="/var/tmp"))
-        os.environ.clear()
-        os.environ.update(HOME=home, PATH=f"{build}:/usr/bin:/bin")
-        os.mkdir(f"{home}/work")
-        os.chdir(f"{home}/work")
-        stack.callback(os.chdir, "/")
         host = stack.enter_context(postgres.scratch())
         host.start(settings="")
         name = host.create()
-        servers = [Server(stack, f"{home}/{each}", host.url(name)) for each in "abc"]
+        servers = [Server(stack, f"{Path.home()}/{each}", host.url(name)) for each in "abc"]
         measure_revocation(*servers)
         measure_costs(lambda statement: host.sql(name, statement), servers)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve())
+    launch(main)

@@ -1,17 +1,12 @@
-"""Measures what TLS adds to a run, and what a rate limit adds to a check.
-
-usage: remote.py BUILD
-"""
+"""Measures what TLS adds to a run, and what a rate limit adds to a check."""
 import contextlib
 import os
 import socket
 import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
-from bench import bearing, output, show, time_ms
+from bench import bearing, launch, output, show, time_ms
 
 RUN_ROUNDS = 100
 CHECK_ROUNDS = 200
@@ -68,17 +63,10 @@ def measure_limit(home):
     show("the same under a rate limit", within, without)
 
 
-def main(build):
-    with tempfile.TemporaryDirectory(prefix="writ-bench-", dir="/var/tmp") as home:
-        os.environ.clear()
-        os.environ.update(HOME=home, PATH=f"{build}:/usr/bin:/bin")
-        os.mkdir(f"{home}/project")
-        os.chdir(f"{home}/project")
-        measure_tls(home)
-        measure_limit(home)
+def main():
+    measure_tls(Path.home())
+    measure_limit(Path.home())
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve())
+    launch(main)
