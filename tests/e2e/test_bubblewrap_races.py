@@ -5,7 +5,7 @@ import unittest
 from harness import unread, write
 from net_harness import NetTest, mount_over
 
-# Stands in for bwrap, and runs the real one without the mount of one path, as if it had gone astray.
+# Stands in for bwrap, and runs the real one without one mount, as if that had gone astray.
 STRAY = """#!/usr/bin/python3
 import os, sys
 options = os.pread(int(sys.argv[2]), 1 << 20, 0)
