@@ -59,21 +59,29 @@ $(BUILD)/seccomp_filter.inc: $(BUILD)/seccomp_rules
 
 $(BUILD)/executor/sandbox/seccomp.o: $(BUILD)/seccomp_filter.inc
 
-# The console's files become string literals. The folder is listed so that a removal is noticed.
+# Files become string literals. The console's folder is listed so that a removal is noticed.
+EMBEDDED := $(BUILD)/console_files.inc $(BUILD)/openapi.inc
 $(BUILD)/console_files.inc: $(CONSOLE) $(wildcard $(CONSOLE)/*.*)
-	@mkdir -p $(@D) && for file in $(filter-out $<,$^); do \
+$(BUILD)/openapi.inc: docs/openapi.json
+$(EMBEDDED):
+	@mkdir -p $(@D) && for file in $(filter-out $(CONSOLE),$^); do \
 		echo "EMBED(\"$${file##*/}\","; \
 		od -An -v -tx1 "$$file" | sed 's/ /\\x/g; s/.*/"&"/'; \
 		echo ")"; \
 	done > $@
 
 $(BUILD)/server/console/pages.o: $(BUILD)/console_files.inc
+$(BUILD)/server/api/openapi.o: $(BUILD)/openapi.inc
 
 $(BUILD)/libwrit.a: $(call objects,executor client tokens policy base)
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD)/libwrit.a
 	@$(LINK) -o $@ $^ $(CORE_LIBS) -lcmocka
+
+$(BUILD)/tests/unit/test_routes: $(BUILD)/tests/unit/test_routes.o $(UNIT_SUPPORT) \
+		$(filter-out %/server/main.o,$(call objects,server)) $(BUILD)/libwrit.a
+	@$(LINK) -o $@ $^ $(CORE_LIBS) $(SERVER_LIBS) -lcmocka
 
 JOBS = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
@@ -112,7 +120,7 @@ ANALYZER_NODES ?= 10000
 NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
 CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
 
-lint: $(BUILD)/seccomp_filter.inc $(BUILD)/console_files.inc
+lint: $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \

@@ -11,6 +11,7 @@ static const struct route routes[] = {
 
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
     {"GET", "/metrics", ACCESS_PUBLIC, .read = observe_metrics},
+    {"GET", "/openapi.json", ACCESS_PUBLIC, .read = openapi_serve},
     {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},
     {"GET", "/v1/whoami", ACCESS_TOKEN, .read = about_bearer},
     {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant},

@@ -1,4 +1,4 @@
-/* The table of routes, and their handlers. docs/api.md says what each does. */
+/* The table of routes, and their handlers. docs/api.md and openapi.json describe each. */
 #pragma once
 
 #include "server/api/call.h"
@@ -20,6 +20,10 @@ int about_bearer(struct call *call, struct error *err);
 int about_grant(struct call *call, struct error *err);
 int about_server(struct call *call, struct error *err);
 int about_stop(struct call *call, struct error *err);
+
+/* openapi.c */
+struct span openapi_text(void);
+int openapi_serve(struct call *call, struct error *err);
 
 /* mint.c */
 int mint_prepare(struct call *call, struct error *err);

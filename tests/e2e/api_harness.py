@@ -6,6 +6,7 @@ import json
 import socket
 import subprocess
 
+import openapi
 from harness import PATIENCE_S, UnixConnection, WritTest
 
 
@@ -72,7 +73,9 @@ class ApiTest(WritTest):
         data = json.dumps(body) if isinstance(body, dict) else body
         connection.request(method, path, data, headers)
         response = connection.getresponse()
-        return response, json.loads(response.read())
+        reply = json.loads(response.read())
+        openapi.check(method, path, body, response, reply)
+        return response, reply
 
     def get(self, path, by=None, status=200):
         return self.api("GET", path, (by or self.admin)["token"], status=status)

@@ -11,6 +11,8 @@ import time
 import unittest
 from pathlib import Path
 
+import openapi
+
 BIN = Path(os.environ["WRIT_TEST_BIN"])
 PATIENCE_S = 60  # only so that a hang fails; no test depends on speed
 
@@ -183,6 +185,7 @@ class WritTest(unittest.TestCase):
             document = json.loads(reply.read())
         finally:
             connection.close()
+        openapi.check(method, path, body, reply, document)
         if status is not None:
             self.assertEqual(reply.status, status, document)
         return document
