@@ -91,6 +91,9 @@ static void say_unless_true(const struct condition *when, const json_t *attribut
     CLEANUP(string_free) char *term = span_dup(condition_find(when, attributes, truth));
     if (!attributes)
         say(out, ", and this request has no attributes");
+    else if (strcmp(term, condition_text(when)) == 0)
+        say(out, truth == TRUTH_FALSE ? ", which is false"
+                                      : ", where an attribute is missing or of another type");
     else if (truth == TRUTH_FALSE)
         quote(out, ", and ", term, " is false");
     else

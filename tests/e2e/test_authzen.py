@@ -43,7 +43,7 @@ class Evaluation(ApiTest):
             (dict(resource=item(owner="ann", locked=True)), f"when {LOCKED}"),
             (dict(subject=subject()), "missing"),
             (dict(resource=item(locked=False)), "missing"),
-            (dict(resource=item(owner="ann")), f"in {LOCKED} an attribute is missing"),
+            (dict(resource=item(owner="ann")), f"{LOCKED}, where an attribute is missing"),
             (dict(resource=item(owner="ann", locked="no")), "of another type"),
         ):
             reply = self.evaluate(**change)
