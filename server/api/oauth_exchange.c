@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "server/api/blocks.h"
 #include "server/api/oauth_wire.h"
 #include "server/api/routes.h"
 
@@ -111,9 +112,11 @@ const struct dialect oauth_exchange_dialect = {prepare, read_body, refuse};
 
 static bool details_are_at_fault(const struct call *call, const struct error *err)
 {
-    return err->code == ERR_DENIED && json_object_get(call->form, "authorization_details") &&
-           (call->bearer->record->admin ||
-            call_may(call, ACTION_DELEGATE, json_peek_text(call->body, "actor")));
+    const char *actor = json_peek_text(call->body, "actor");
+    struct error blocked;
+    return err->code == ERR_DENIED && blocks_refuse(call, actor, &blocked) == 0 &&
+           json_object_get(call->form, "authorization_details") &&
+           (call->bearer->record->admin || call_may(call, ACTION_DELEGATE, actor));
 }
 
 int oauth_exchange(struct call *call, struct error *err)

@@ -49,7 +49,7 @@ class Exchange(OAuthTest):
 
     def test_each_refusal_has_the_error_that_its_standard_names(self):
         lead, dead = self.lead(), self.lead("dead")
-        self.revoke(dead)
+        self.revoke(dead, block=True)
         wrong_details = "invalid_authorization_details"
         for subject, fields, error in (
             (lead, dict(grant_type="password"), "unsupported_grant_type"),
@@ -71,6 +71,7 @@ class Exchange(OAuthTest):
             (lead, dict(authorization_details='[{"type":"payment"}]'), wrong_details),
             (lead, dict(authorization_details=details("allow", "net", "*")), wrong_details),
             (self.token(), dict(authorization_details="[]"), "invalid_request"),
+            (lead, dict(actor="dead", authorization_details="[]"), "invalid_request"),
             (dead, {}, "invalid_request"),
             ({"token": lead["token"][:-4]}, {}, "invalid_request"),
         ):

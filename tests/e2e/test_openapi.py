@@ -1,9 +1,11 @@
 """The API's description. The harness checks every other test's exchanges against it."""
+import json
 import re
 
 import jsonschema
 
 import openapi
+from harness import write
 from oauth_harness import Key, OAuthTest
 
 
@@ -18,6 +20,18 @@ class Description(OAuthTest):
                 for content in openapi.follow(message).get("content", {}).values():
                     schema = openapi.closed(content.get("schema", {}))
                     jsonschema.Draft202012Validator.check_schema(schema)
+
+    def test_the_replies_that_otherwise_only_writ_reads(self):
+        rules = self.get("/v1/policy/versions/1")["rules"]
+        self.stop_server()
+        managed = write(self.scratch / "managed.json", json.dumps({"rules": rules}))
+        self.serve("--managed-policy", managed)
+        self.assertEqual(self.get("/v1/policy/managed")["rules"], rules)
+        self.assertEqual(len(self.get("/v1/policy/versions")["versions"]), 1)
+        token = self.token()
+        self.assertEqual(len(self.get("/v1/grant", token)["grant"]["layers"]), 3)
+        self.revoke(token, block=True)
+        self.assertEqual(self.get("/v1/blocks")["blocks"][0]["actor"], "worker")
 
     def test_the_harness_notices_a_reply_that_differs(self):
         def mismatch(reply, status=200, path="/v1/whoami", media_type="application/json"):
