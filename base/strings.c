@@ -22,6 +22,12 @@ void strings_add_span(struct strings *list, struct span text)
     strings_adopt(list, span_dup(text));
 }
 
+void strings_add_each(struct strings *list, const char *const texts[])
+{
+    for (; *texts; texts++)
+        strings_add(list, *texts);
+}
+
 void strings_add_all(struct strings *list, const struct strings *others)
 {
     for (size_t i = 0; i < others->count; i++)

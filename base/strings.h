@@ -16,6 +16,10 @@ void strings_add(struct strings *list, const char *text);
 void strings_add_span(struct strings *list, struct span text);
 void strings_add_all(struct strings *list, const struct strings *others);
 
+/* Adds each of the texts. */
+#define STRINGS_ADD(list, ...) strings_add_each(list, (const char *const[]){__VA_ARGS__, NULL})
+void strings_add_each(struct strings *list, const char *const texts[]);
+
 /* Takes ownership of `text`. */
 void strings_adopt(struct strings *list, char *text);
 

@@ -9,7 +9,7 @@
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/suggestion.h"
-#include "executor/sandbox/bubblewrap/inside.h"
+#include "executor/sandbox/letter.h"
 
 const struct verb *const verbs[] = {
     &verb_run,
@@ -182,7 +182,7 @@ int main(int argc, char **argv)
     if (argc < 1 || !occupy_closed_streams())
         return STATUS_USAGE;
 
-    bubblewrap_resume(argv);
+    letter_await(argv);
 
     struct error err;
     CLEANUP(buf_done) struct buf name = {0};

@@ -12,7 +12,7 @@ packages_of() {
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
         libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
-        strace bubblewrap curl nginx prometheus python3-jsonschema postgresql \
+        strace bubblewrap podman runc runsc curl nginx prometheus python3-jsonschema postgresql \
         "$(chromium_package)" ;;
     deb) echo dpkg-dev ;;
     install-test) echo fish mandoc systemd ;;

@@ -1,5 +1,6 @@
 #include "executor/order.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -61,7 +62,8 @@ int order_send(int channel, const struct run_options *options, struct error *err
 
     const int stdio[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
     if (!channel_send_fds(channel, "order", body, stdio, COUNT(stdio)))
-        return error_errno(err, "cannot hand the command to its supervisor");
+        return error_errno(err, "cannot hand the command to its supervisor%s",
+                           errno == EINVAL ? " from a runtime such as gVisor" : "");
     return 0;
 }
 

@@ -117,6 +117,8 @@ int secrets_open(struct run *run, struct manifest *manifest, struct error *err)
                          "the backend \"%s\" cannot carry secret:%s; use --backend native, or a "
                          "token without that right",
                          run->backend->name, rights.items[0]);
+    if (!manifest->egress_right)
+        manifest->egress_right = xasprintf("secret:%s", rights.items[0]);
     struct error has_wildcard;
     for (size_t i = 0; i < rights.count; i++)
         if (name_check_secret(rights.items[i], &has_wildcard) == 0)

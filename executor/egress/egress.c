@@ -67,6 +67,9 @@ int egress_open(struct run *run, struct manifest *manifest, struct error *err)
     egress->resolver = endpoint_ipv4(resolver, RESOLVER_PORT);
     egress->channel = -1;
     manifest->egress = right ? EGRESS_REQUIRED : EGRESS_WANTED;
+    if (right)
+        manifest->egress_right =
+            xasprintf("%s:%s", action_name(right->action, NULL), right->pattern);
 
     CLEANUP(string_free) char *directory = path_join(run->writ_home, "network");
     CLEANUP(string_free) char *file = NULL;

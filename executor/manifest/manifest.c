@@ -102,5 +102,6 @@ void manifest_done(struct manifest *manifest)
     strings_done(&manifest->cgroups);
     strings_done(&manifest->signposts);
     free(manifest->spool);
+    free(manifest->egress_right);
     *manifest = (struct manifest){0};
 }

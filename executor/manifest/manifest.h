@@ -38,6 +38,7 @@ struct manifest {
     struct limits limits;       /* those that no control group holds */
     struct strings cgroups;     /* directories of control groups to join */
     enum egress_need egress;
+    char *egress_right; /* one that makes it EGRESS_REQUIRED, for a refusal to name */
 
     /* Small files with a path at the end of each line. A backend that cannot mount restates them.
      */

@@ -8,7 +8,13 @@
 #include "executor/sandbox/sandbox.h"
 
 const struct backend *const backends[] = {
-    &backend_native, &backend_bubblewrap, &backend_landlock, &backend_seatbelt, &backend_none, NULL,
+    &backend_native,
+    &backend_bubblewrap,
+    &backend_landlock,
+    &backend_container,
+    &backend_seatbelt,
+    &backend_none,
+    NULL,
 };
 
 /* Our own helpers have no token that could name a weaker backend, and need one where it is all. */

@@ -24,6 +24,7 @@ struct backend {
     bool applies_limits; /* itself, so it gets no control group from us */
     bool has_egress;     /* it has a network namespace that we can enter, and our init in it */
     bool in_place;       /* it cannot mount, so it shows the host's files where they are */
+    int64_t slowness_ms; /* how much longer than usual it may take to end a tree */
     enum preference preference;
 
     /* Starts a child that speaks init.h's messages on `channel`. Gives its pid, or -1. */
@@ -39,6 +40,7 @@ struct backend {
 extern const struct backend backend_native;
 extern const struct backend backend_bubblewrap;
 extern const struct backend backend_landlock;
+extern const struct backend backend_container;
 extern const struct backend backend_seatbelt;
 extern const struct backend backend_none;
 

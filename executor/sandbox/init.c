@@ -48,7 +48,8 @@ static int start(struct init *init, const struct sandbox_spec *spec, struct erro
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_SETMASK, &all, NULL);
     init->signals = signalfd(-1, &heard, SFD_CLOEXEC);
-    if (init->signals < 0 || setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0)
+    if (init->signals < 0 || (getsid(0) != getpid() && setsid() < 0) ||
+        prctl(PR_SET_PDEATHSIG, SIGTERM) < 0)
         return error_errno(err, "cannot start the sandbox's first process");
     prctl(PR_SET_NAME, "sandbox-init");
 

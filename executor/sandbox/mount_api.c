@@ -82,6 +82,14 @@ bool fd_is_directory(int fd)
     return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool fds_are_same_file(int one, int other)
+{
+    struct stat first;
+    struct stat second;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 /* Clears away what an earlier run left. Whatever could hold somebody's work is only renamed. */
 static int displace(int parent, const char *name)
 {

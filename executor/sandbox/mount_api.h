@@ -28,6 +28,7 @@ MUST_USE int mount_seal(int mount);
 bool mount_proc_may_be_writable(void);
 
 bool fd_is_directory(int fd);
+bool fds_are_same_file(int one, int other);
 
 /* Makes the absolute `path` below `root` a link with this text. What is in the way is renamed. */
 MUST_USE int mount_link_make(int root, const char *path, const char *text);

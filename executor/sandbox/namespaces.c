@@ -114,7 +114,9 @@ static pid_t clone_and_settle(unsigned long flags, int channel, struct error *er
 bool namespaces_enter_network(int network)
 {
     CLEANUP(fd_close) int owner = ioctl(network, NS_GET_USERNS);
-    return owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(network, CLONE_NEWNET) == 0;
+    /* A container's may belong to the user namespace that we are in, which cannot be entered. */
+    return owner >= 0 && (setns(owner, CLONE_NEWUSER) == 0 || errno == EINVAL) &&
+           setns(network, CLONE_NEWNET) == 0;
 }
 
 /* A go-between enters the network and makes the child, as its sibling. Returns in that child. */

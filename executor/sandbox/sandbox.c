@@ -64,8 +64,8 @@ static int require_streams(const int stdio[3], struct error *err)
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
     CLEANUP(sandbox_free) struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
-    *sandbox =
-        (struct sandbox){.channel = -1, .terminal = -1, .network = -1, .trap = -1, .ended = true};
+    *sandbox = (struct sandbox){spec->backend, .channel = -1, .terminal = -1,
+                                .network = -1, .trap = -1,    .ended = true};
     CLEANUP(fd_close) int far_end = -1;
     if (require_streams(spec->stdio, err) < 0 || channel_open(&sandbox->channel, &far_end, err) < 0)
         return -1;
@@ -126,7 +126,7 @@ void sandbox_kill(struct sandbox *sandbox)
 {
     if (!sandbox->ended)
         channel_send(sandbox->channel, "kill", NULL);
-    int64_t deadline_ms = clock_steady_ms() + INIT_PATIENCE_MS;
+    int64_t deadline_ms = clock_steady_ms() + INIT_PATIENCE_MS + sandbox->backend->slowness_ms;
     while (!sandbox->ended) {
         struct pollfd news = {.fd = sandbox->channel, .events = POLLIN};
         if (poll(&news, 1, clock_timeout_ms(deadline_ms)) > 0)

@@ -36,6 +36,7 @@ struct sandbox_end {
 };
 
 struct sandbox {
+    const struct backend *backend;
     pid_t init;
     int channel;  /* readable when sandbox_next has something */
     int terminal; /* the master side of the sandbox's terminal, or -1 */

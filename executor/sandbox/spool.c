@@ -1,8 +1,10 @@
 #include "executor/sandbox/spool.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,6 +55,18 @@ int spool_make(const struct manifest *manifest, struct spool *out, struct error 
         return error_errno(err, "cannot create a directory in %s", parent);
     *out = (struct spool){TAKE(path), fd};
     return 0;
+}
+
+bool spool_move_in(const struct spool *spool, const char *name, const int stdio[3], int channel)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_NAME, name);
+    int fds[] = {stdio[0], stdio[1],
+                 stdio[2], [SPOOL_CHANNEL_FD] = channel, [SPOOL_LOCK_FD] = spool->lock};
+    return setsid() >= 0 && fds_arrange(fds, COUNT(fds));
 }
 
 char *spool_alias(const char *path)

@@ -6,6 +6,12 @@
 
 #define SPOOL_ALIASES "/dev/shm"
 
+/* What `writ sandbox show` calls one. */
+#define SPOOL_EXAMPLE "/RUN"
+
+/* The owner's descriptors, after the command's streams. */
+enum { SPOOL_CHANNEL_FD = 3, SPOOL_LOCK_FD };
+
 struct spool {
     char *path; /* real */
     int lock;   /* while a process has it open, the directory is in use */
@@ -13,6 +19,13 @@ struct spool {
 
 /* Makes one in the manifest's spool, or else in /tmp, and removes those that crashes have left. */
 MUST_USE int spool_make(const struct manifest *manifest, struct spool *out, struct error *err);
+
+/*
+ * In a new process that is to own the directory: takes a name and a session of its own, blocks
+ * every signal, and closes all descriptors but these.
+ */
+MUST_USE bool spool_move_in(const struct spool *spool, const char *name, const int stdio[3],
+                            int channel);
 
 /* A very short path, also out of every command's reach, at which the owner may make a link. */
 MUST_USE char *spool_alias(const char *path);

@@ -4,6 +4,7 @@ A backend's class takes `Conformance` and sets BACKEND. Where it behaves otherwi
 test with one that shows what it does, and that test's docstring is the table's cell.
 """
 import json
+import os
 import socket
 
 from harness import write
@@ -16,6 +17,8 @@ STUBBORN = "setsid sh -c 'trap \"\" TERM HUP; echo ready; exec sleep 600' & slee
 
 class Conformance:
     COLUMN = None  # the table's heading, if that is not BACKEND
+    LEASE = "4s"  # well beyond the time that a sandbox takes to start
+    COMMANDS_A_RUN = len(EVERYDAY)
 
     def worker(self, *flags):
         return self.mint("worker", "--worktree", "w", "--allow", f"sandbox:{self.BACKEND}", *flags)
@@ -45,14 +48,16 @@ class Conformance:
                 "forkserver.py": MULTIPROCESSING % "forkserver",
             }
         )
-        cases = {**EVERYDAY, **(variants or {})}
-        script = "".join(
-            f"echo '{name}'; ({line}) </dev/null || echo FAILED\n"
-            for name, (line, _) in cases.items()
-        )
-        result = self.sh(self.worker(), "sh -s", input=script)
-        expected = "".join(f"{name}\n{output}" for name, (_, output) in cases.items())
-        self.assertEqual((result.stdout, result.stderr), (expected, ""))
+        token = self.worker()
+        everything = list({**EVERYDAY, **(variants or {})}.items())
+        for start in range(0, len(everything), self.COMMANDS_A_RUN):
+            cases = everything[start:][: self.COMMANDS_A_RUN]
+            script = "".join(
+                f"echo '{name}'; ({line}) </dev/null || echo FAILED\n" for name, (line, _) in cases
+            )
+            result = self.sh(token, "sh -s", input=script)
+            expected = "".join(f"{name}\n{output}" for name, (_, output) in cases)
+            self.assertEqual((result.stdout, result.stderr), (expected, ""))
 
     def test_01_everyday(self):
         """The 18 everyday commands"""
@@ -187,3 +192,36 @@ class Conformance:
         """A granted port of the host can be reached"""
         _, port = self.listen(socket.AF_INET, ("127.0.0.1", 0))
         self.sh(self.worker("--allow", f"net:localhost:{port}"), CONNECT_TCP % port)
+
+    def test_16_freezing(self):
+        """The tree freezes while the server is away"""
+        beats = self.worktree("w") / "beats"
+        server = self.spawn("writd", "--lease", self.LEASE)
+        self.wait_until(self.server_pid, "the server listens")
+        front = self.start(self.worker(), "echo ready; read x; echo $x > beats")
+        server.kill()
+        self.assertIn("frozen", self.read_line(front.stderr))
+        print("late", file=front.stdin, flush=True)
+        self.writ("--version")  # a turn for the command, if it could take one
+        self.assertFalse(beats.exists())
+        self.spawn("writd")
+        self.finish(front)
+        self.assertEqual(beats.read_text(), "late\n")
+
+    def at_a_terminal(self, line):
+        """What the line prints, up to `done`, once Ctrl-C has been typed at it."""
+        master, slave = os.openpty()
+        screen = self.enterContext(open(master, "rb", buffering=0))
+        self.addCleanup(os.close, slave)
+        line = f"trap '{line}; echo done; exit 9' INT; echo ready; while :; do sleep 1; done"
+        command = ("setsid", "--ctty", "writ", "run", "--backend", self.BACKEND, "-c", line)
+        front = self.spawn(*command, token=self.worker(), stdin=slave, stdout=slave, stderr=slave)
+        self.assertEqual(self.read_line(screen), "ready\r")
+        os.write(master, b"\x03")
+        lines = list(iter(lambda: self.read_line(screen).strip("^C\r"), "done"))
+        self.finish(front, 9)
+        return lines
+
+    def test_17_terminal(self):
+        """The command has a terminal, and Ctrl-C reaches it"""
+        self.assertEqual(self.at_a_terminal("test -t 0 && echo own > /dev/tty"), ["own"])

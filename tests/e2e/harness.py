@@ -68,6 +68,7 @@ class WritTest(unittest.TestCase):
             "HOME": str(self.home),
             "PATH": f"{BIN}:{os.environ['PATH']}",
             "LANG": "C.UTF-8",
+            "WRIT_CONTAINER_ENGINE": "absent",  # or `writ doctor` would start the host's
             "ASAN_OPTIONS": f"log_path={self.scratch}/sanitizer",
             "UBSAN_OPTIONS": f"log_path={self.scratch}/sanitizer:print_stacktrace=1",
         }

@@ -1,4 +1,4 @@
-"""Runs the end-to-end tests in parallel as an unprivileged user.
+"""Runs the end-to-end tests in parallel as an unprivileged user, but for classes that set AS_ROOT.
 
 usage: run.py BUILD [NAME...]    where NAME is test_file, test_file.Class or test_file.Class.test
 """
@@ -20,6 +20,7 @@ import postgres
 
 HERE = Path(__file__).resolve().parent
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+NOTHING_PASSED = 5
 
 
 @contextlib.contextmanager
@@ -43,6 +44,20 @@ def control_groups_for(account):
                 os.rmdir(group)
 
 
+@contextlib.contextmanager
+def podman_groups_removed():
+    """Podman keeps a parent for its containers' control groups, in each hierarchy."""
+    top = Path("/sys/fs/cgroup")
+    parents = [place / "libpod_parent" for place in (top, *top.glob("*"))]
+    new = [parent for parent in parents if not os.path.exists(parent)]
+    try:
+        yield
+    finally:
+        for group in (group for parent in new for group in (parent / "conmon", parent)):
+            with contextlib.suppress(OSError):
+                group.rmdir()
+
+
 def stage_and_run(build, names):
     """Copies the programs and tests to where any user can read them, and runs them there."""
     with contextlib.ExitStack() as stack:
@@ -58,19 +73,23 @@ def stage_and_run(build, names):
 
         environment = {k: v for k, v in os.environ.items() if k.startswith("WRIT_TEST_")}
         environment.update(PATH=SYSTEM_PATH, LANG="C.UTF-8", WRIT_TEST_BIN=str(stage / "bin"))
-        identity = {}
-        if os.geteuid() == 0:
-            nobody = pwd.getpwnam("nobody")
-            identity = dict(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
-            environment["WRIT_TEST_CGROUPS"] = stack.enter_context(control_groups_for(nobody))
         python = shutil.which("python3", path=SYSTEM_PATH)
-        return subprocess.run(
-            [python, "-B", stage / "tests/e2e/run.py", "--staged", *names],
-            env=environment,
-            cwd=stage,
-            stdin=subprocess.DEVNULL,
-            **identity,
-        ).returncode
+
+        def run_part(part, *prefix, **identity):
+            command = [*prefix, python, "-B", stage / "tests/e2e/run.py", "--staged", part, *names]
+            options = dict(env=environment, cwd=stage, stdin=subprocess.DEVNULL, **identity)
+            return subprocess.run(command, **options).returncode
+
+        if os.geteuid() != 0:
+            return 1 if run_part("all") else 0
+        nobody = pwd.getpwnam("nobody")
+        environment["WRIT_TEST_CGROUPS"] = stack.enter_context(control_groups_for(nobody))
+        stack.enter_context(podman_groups_removed())
+        statuses = {
+            run_part("unprivileged", user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[]),
+            run_part("root", "unshare", "--mount"),  # so that no mount outlasts the tests
+        }
+        return 0 if statuses - {NOTHING_PASSED} == {0} else 1
 
 
 def flatten(suite):
@@ -90,27 +109,33 @@ def run_one(name):
     return "passed", f"ok   {line}"
 
 
-def run_staged(names):
+def run_staged(part, names):
     loader = unittest.TestLoader()
     suite = loader.loadTestsFromNames(names) if names else loader.discover(str(HERE))
     if loader.errors:
         sys.exit("\n".join(loader.errors))
+    tests = [
+        test
+        for test in flatten(suite)
+        if part in ("all", "root" if getattr(test, "AS_ROOT", False) else "unprivileged")
+    ]
+    if not tests:
+        return NOTHING_PASSED
     counts = dict(passed=0, failed=0, skipped=0)
     with postgres.sharing(), concurrent.futures.ProcessPoolExecutor(2 * os.cpu_count()) as pool:
         # A class that sets ALONE keeps every processor busy, and would starve the others.
-        tests = list(flatten(suite))
         together = [test.id() for test in tests if not getattr(test, "ALONE", False)]
         alone = [test.id() for test in tests if getattr(test, "ALONE", False)]
         for verdict, text in itertools.chain(pool.map(run_one, together), map(run_one, alone)):
             counts[verdict] += 1
             print(text, flush=True)
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
-    return 1 if counts["failed"] or not counts["passed"] else 0
+    return 1 if counts["failed"] else 0 if counts["passed"] else NOTHING_PASSED
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     if sys.argv[1] == "--staged":
-        sys.exit(run_staged(sys.argv[2:]))
+        sys.exit(run_staged(sys.argv[2], sys.argv[3:]))
     sys.exit(stage_and_run(Path(sys.argv[1]), sys.argv[2:]))

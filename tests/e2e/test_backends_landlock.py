@@ -176,6 +176,13 @@ class LandlockTest(Conformance, WritTest):
             self.assertEqual(list((self.writ_home / "tmp").iterdir()), [])
             self.assertFalse((Path("/dev/shm") / spool.name).is_symlink())
 
+    def test_a_program_that_it_may_not_read_does_not_shadow_the_systems(self):
+        tools = write(self.scratch / "tools/uname", "#!/bin/sh\necho other\n", 0o755).parent
+        self.env["PATH"] = f"{tools}:{self.env['PATH']}"
+        self.assertEqual(self.sh(self.worker(), "uname").stdout, "Linux\n")
+        granted = self.worker("--allow", f"read:{tools}")
+        self.assertEqual(self.sh(granted, "uname").stdout, "other\n")
+
     def test_hooks_toolchains_and_teams_work_in_turn_with_native(self):
         write(self.repo / ".git/hooks/pre-commit", "#!/bin/sh\necho hook\n", 0o755)
         write(self.home / ".cargo/bin/cargo", "#!/bin/sh\necho cargo\n", 0o755)

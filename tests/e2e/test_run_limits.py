@@ -123,6 +123,14 @@ class BubblewrapControlGroupTest(ControlGroupTest):
     BACKEND = "bubblewrap"
 
 
+class LandlockControlGroupTest(ControlGroupTest):
+    BACKEND = "landlock"
+
+    def mint(self, actor, *flags, **options):
+        flags = ("--worktree", "w", "--allow", "sandbox:landlock", *flags)
+        return super().mint(actor, *flags, **options)
+
+
 class MintingTest(WritTest):
     def limits(self, *flags, **options):
         return self.writ_json("token", "mint", "worker", *flags, **options)["limits"]

@@ -6,28 +6,17 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "executor/sandbox/letter.h"
 #include "executor/sandbox/mount_api.h"
-
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#include "executor/sandbox/mount_by_path.h"
 
 /* Pins are stacked here and then covered, as mounts.c explains. */
 #define PINS "/dev/shm"
 
-static void add(struct strings *out, const char *const words[])
-{
-    for (; *words; words++)
-        strings_add(out, *words);
-}
-
-static const struct mount *outer_of(const struct manifest *manifest, const struct mount *mount)
-{
-    return manifest_find(manifest, (size_t)(mount - manifest->mounts), mount->path);
-}
-
 const struct mount *bubblewrap_private_outer(const struct manifest *manifest,
                                              const struct mount *mount)
 {
-    const struct mount *outer = outer_of(manifest, mount);
+    const struct mount *outer = manifest_outer(manifest, mount);
     bool remapped = outer && outer->kind != MOUNT_LINK && strcmp(outer->path, outer->source) != 0;
     return remapped && mount->kind != MOUNT_PIN && mount->kind != MOUNT_HIDE ? outer : NULL;
 }
@@ -35,14 +24,9 @@ const struct mount *bubblewrap_private_outer(const struct manifest *manifest,
 static void add_frame(const struct manifest *manifest, const struct mount *mount,
                       struct strings *out, struct strings *seals)
 {
-    add(out, WORDS("--tmpfs", mount->path));
+    STRINGS_ADD(out, "--tmpfs", mount->path);
     if (!manifest_is_covered(manifest, mount))
-        add(seals, WORDS("--remount-ro", mount->path));
-}
-
-char *bubblewrap_identity(const struct stat *status)
-{
-    return xasprintf("%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+        STRINGS_ADD(seals, "--remount-ro", mount->path);
 }
 
 /* For the kinds that stand for something on the host. Sets *file if it adds a mount. */
@@ -58,36 +42,28 @@ static int add_host_mount(const struct manifest *manifest, const struct mount *m
     CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, mount->source);
     if (source < 0 || fstat(source, &status) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", mount->source);
-    if (S_ISLNK(status.st_mode)) {
-        /* Its target has a mount of its own, so all that is at stake is the link's replacement. */
-        const struct mount *outer = outer_of(manifest, mount);
-        if (!outer || outer->kind != MOUNT_WRITE)
-            return 0;
-        return error_set(err, ERR_UNSUPPORTED,
-                         "the backend \"bubblewrap\" cannot enforce the deny of write:%s, which is "
-                         "a symbolic link; replace the link with a copy, or use --backend native",
-                         mount->path);
-    }
+    if (S_ISLNK(status.st_mode))
+        return mount_forgo_link(manifest, mount, "bubblewrap", err);
 
-    *file = bubblewrap_identity(&status);
+    *file = letter_identity(&status);
     if (mount->kind == MOUNT_HIDE && S_ISDIR(status.st_mode))
         add_frame(manifest, mount, out, seals);
     else if (mount->kind == MOUNT_HIDE) /* a device cannot be opened through such a mount */
-        add(out, WORDS("--ro-bind", "/dev/null", mount->path));
+        STRINGS_ADD(out, "--ro-bind", "/dev/null", mount->path);
     else if (mount->kind == MOUNT_PIN)
-        add(out, WORDS("--ro-bind", mount->source, PINS));
+        STRINGS_ADD(out, "--ro-bind", mount->source, PINS);
     else
-        add(out,
-            WORDS(mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source, mount->path));
+        STRINGS_ADD(out, mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source,
+                    mount->path);
     return 0;
 }
 
 int bubblewrap_arguments(const struct manifest *manifest, struct strings *out,
                          struct strings *files, struct error *err)
 {
-    add(out,
-        WORDS("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1",
-              "--die-with-parent", "--cap-drop", "ALL", "--chdir", "/", "--dev", "/dev"));
+    STRINGS_ADD(out, "--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc",
+                "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL", "--chdir", "/", "--dev",
+                "/dev");
     CLEANUP(strings_done) struct strings seals = {0};
     for (size_t i = 0; i < manifest->mount_count; i++) {
         const struct mount *mount = &manifest->mounts[i];
@@ -95,20 +71,20 @@ int bubblewrap_arguments(const struct manifest *manifest, struct strings *out,
         if (mount->kind == MOUNT_FRAME) {
             add_frame(manifest, mount, out, &seals);
         } else if (mount->kind == MOUNT_SCRATCH) {
-            add(out, WORDS("--perms", "1777", "--tmpfs", mount->path));
+            STRINGS_ADD(out, "--perms", "1777", "--tmpfs", mount->path);
         } else if (mount->kind == MOUNT_LINK) {
             if (manifest_in_private_place(manifest, mount) &&
                 !bubblewrap_private_outer(manifest, mount))
-                add(out, WORDS("--symlink", mount->source, mount->path));
+                STRINGS_ADD(out, "--symlink", mount->source, mount->path);
         } else if (add_host_mount(manifest, mount, out, &seals, &file, err) < 0) {
             return -1;
         }
         strings_add(files, file ? file : "");
     }
-    add(out, WORDS("--perms", "1777", "--tmpfs", PINS, "--proc", "/proc"));
+    STRINGS_ADD(out, "--perms", "1777", "--tmpfs", PINS, "--proc", "/proc");
     strings_add_all(out, &seals);
     if (!mount_proc_may_be_writable())
-        add(out, WORDS("--remount-ro", "/proc"));
-    add(out, WORDS("--remount-ro", "/dev", "--remount-ro", "/"));
+        STRINGS_ADD(out, "--remount-ro", "/proc");
+    STRINGS_ADD(out, "--remount-ro", "/dev", "--remount-ro", "/");
     return 0;
 }

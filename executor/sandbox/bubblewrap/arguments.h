@@ -1,8 +1,6 @@
 /* A manifest as bwrap's options, in the forms that version 0.8 knows. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/error.h"
 #include "executor/manifest/manifest.h"
 
@@ -12,8 +10,6 @@
  */
 MUST_USE int bubblewrap_arguments(const struct manifest *manifest, struct strings *out,
                                   struct strings *files, struct error *err);
-
-MUST_USE char *bubblewrap_identity(const struct stat *status);
 
 /* The host's directory that holds this mount's path, if that is a private one of ours; or NULL. */
 const struct mount *bubblewrap_private_outer(const struct manifest *manifest,

@@ -1,24 +1,24 @@
 /* The `bubblewrap` backend, for hosts that let bwrap have namespaces, or that lack Landlock. */
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "executor/sandbox/bubblewrap/arguments.h"
-#include "executor/sandbox/bubblewrap/inside.h"
 #include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/channel.h"
-#include "executor/sandbox/mount_api.h"
+#include "executor/sandbox/letter.h"
+#include "executor/sandbox/mount_by_path.h"
 #include "executor/sandbox/namespaces.h"
 
 #define COMPLAINT_MAX_BYTES 500
+
+/* bwrap's descriptors, after init's. */
+enum { PROGRAM_FD = LETTER_FD + 1, OPTIONS_FD };
 
 /* Not PATH, which may hold a directory that a command can write. */
 static const char *const programs[] = {"/usr/bin/bwrap", "/usr/local/bin/bwrap",
@@ -35,26 +35,6 @@ static int find_program(const char **out, struct error *err)
                      "bwrap is not installed\n  run: sudo apt-get install bubblewrap");
 }
 
-/* bwrap would follow a link that a command has left in its home, so these are made first. */
-static int make_mount_point(const struct mount *outer, const struct mount *mount, struct error *err)
-{
-    struct stat status = {.st_mode = S_IFDIR};
-    bool bound =
-        mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_SHARED;
-    if (bound && lstat(mount->source, &status) < 0)
-        return 0;
-    CLEANUP(string_free) char *path = path_join("/", path_below(outer->path, mount->path));
-    CLEANUP(string_free) char *parent = path_parent(path);
-    CLEANUP(fd_close) int root = open_without_links(AT_FDCWD, outer->source);
-    CLEANUP(fd_close)
-    int made =
-        mount_point_make(root, mount->kind == MOUNT_LINK ? parent : path, S_ISDIR(status.st_mode));
-    if (made < 0 || (mount->kind == MOUNT_LINK &&
-                     symlinkat(mount->source, made, path_name(path)) < 0 && errno != EEXIST))
-        return error_errno(err, "cannot create %s", mount->path);
-    return 0;
-}
-
 /* Gives a file with the options, which a command line would show to every user. */
 static int prepare_options(const struct manifest *manifest, struct strings *files,
                            struct error *err)
@@ -64,7 +44,7 @@ static int prepare_options(const struct manifest *manifest, struct strings *file
         return -1;
     for (size_t i = 0; i < manifest->mount_count; i++) {
         const struct mount *outer = bubblewrap_private_outer(manifest, &manifest->mounts[i]);
-        if (outer && make_mount_point(outer, &manifest->mounts[i], err) < 0)
+        if (outer && mount_point_prepare(outer->source, outer->path, &manifest->mounts[i], err) < 0)
             return -1;
     }
 
@@ -86,16 +66,16 @@ static _Noreturn void become_bwrap(const char *program, int channel, int letter,
         null,
         null,
         complaints,
-        [BUBBLEWRAP_CHANNEL] = channel,
-        [BUBBLEWRAP_LETTER] = letter,
-        [BUBBLEWRAP_PROGRAM] = open("/proc/self/exe", O_PATH | O_CLOEXEC),
-        [BUBBLEWRAP_OPTIONS] = options,
+        [LETTER_CHANNEL_FD] = channel,
+        [LETTER_FD] = letter,
+        [PROGRAM_FD] = open("/proc/self/exe", O_PATH | O_CLOEXEC),
+        [OPTIONS_FD] = options,
     };
     char *argv[] = {"bwrap",
                     "--args",
-                    xasprintf("%d", BUBBLEWRAP_OPTIONS),
-                    xasprintf("/proc/self/fd/%d", BUBBLEWRAP_PROGRAM),
-                    BUBBLEWRAP_RESUME_FLAG,
+                    xasprintf("%d", OPTIONS_FD),
+                    xasprintf("/proc/self/fd/%d", PROGRAM_FD),
+                    LETTER_FLAG,
                     NULL};
     if (fds_arrange(fds, COUNT(fds)))
         execve(program, argv, (char *[]){NULL});
@@ -142,8 +122,7 @@ static pid_t start(const struct sandbox_spec *spec, int channel, struct error *e
         waitpid(pid, NULL, 0);
         return explain_failure(complaints, err);
     }
-    channel_send_fds(near_end, "spec", bubblewrap_letter(spec, &files), spec->stdio,
-                     COUNT(spec->stdio));
+    channel_send_fds(near_end, "spec", letter_write(spec, &files), spec->stdio, COUNT(spec->stdio));
     return pid;
 }
 

@@ -4,7 +4,6 @@
  * cannot harm the two above it, and either of them can end it all as in a pid namespace.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -19,9 +18,6 @@
 #include "executor/sandbox/landlock/rules.h"
 #include "executor/sandbox/landlock/warden.h"
 #include "executor/sandbox/spool.h"
-
-/* The warden's descriptors, after the command's streams. */
-enum { CHANNEL_FD = 3, SPOOL_FD };
 
 static int require_scopes(int *abi, struct error *err)
 {
@@ -81,7 +77,7 @@ static _Noreturn void become_init(const struct sandbox_spec *spec, const struct 
                                .command = spec->command,
                                .stdio = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
                                .term = spec->term};
-    init_main(&own, &(struct init_steps){prepare, confine, signal_domain}, CHANNEL_FD);
+    init_main(&own, &(struct init_steps){prepare, confine, signal_domain}, SPOOL_CHANNEL_FD);
 }
 
 /* Inside the warden's domain. */
@@ -101,7 +97,7 @@ static int keep_ward(const struct sandbox_spec *spec, const struct view *view, s
     CLEANUP(message_done) struct message message = {0};
     if (channel_receive(near_end, &message, err) < 0)
         return -1;
-    for (int fd = 0; fd < CHANNEL_FD; fd++)
+    for (int fd = 0; fd < SPOOL_CHANNEL_FD; fd++)
         close(fd);
     CLEANUP(fd_close) int trap = message_take_fd(&message, 0);
     warden_serve(view, trap, init);
@@ -126,21 +122,13 @@ static int confine_and_keep_ward(const struct sandbox_spec *spec, const struct v
 static _Noreturn void become_warden(const struct sandbox_spec *spec, const struct view *view,
                                     const struct spool *spool, int channel)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    signal(SIGCHLD, SIG_DFL);
-    setsid();
-    prctl(PR_SET_NAME, "sandbox-warden");
-    int fds[] = {spec->stdio[0], spec->stdio[1],
-                 spec->stdio[2], [CHANNEL_FD] = channel, [SPOOL_FD] = spool->lock};
-    struct error err;
-    if (fds_arrange(fds, COUNT(fds)) && confine_and_keep_ward(spec, view, &err) < 0) {
-        spool_remove(spool);
-        channel_send_error(CHANNEL_FD, &err);
+    if (!spool_move_in(spool, "sandbox-warden", spec->stdio, channel))
         _exit(1);
-    }
+    struct error err;
+    int result = confine_and_keep_ward(spec, view, &err);
     spool_remove(spool);
+    if (result < 0)
+        channel_send_error(SPOOL_CHANNEL_FD, &err);
     _exit(0);
 }
 
@@ -175,11 +163,11 @@ static int explain(const struct manifest *manifest, struct buf *out, struct erro
     static const char *const accesses[] = {"none", "read", "write"};
     int abi = 0;
     CLEANUP(view_done) struct view view = {0};
-    if (require_scopes(&abi, err) < 0 || view_plan(manifest, "/RUN", &view, err) < 0)
+    if (require_scopes(&abi, err) < 0 || view_plan(manifest, SPOOL_EXAMPLE, &view, err) < 0)
         return -1;
     buf_printf(out,
                "No namespaces and no mounts. Landlock (ABI %d) gives this access to the host's "
-               "paths,\nwhere /RUN stands for a directory of the run's own:\n",
+               "paths,\nwhere " SPOOL_EXAMPLE " stands for a directory of the run's own:\n",
                abi);
     for (size_t i = 0; i < view.host.mount_count; i++) {
         const char *path = view.host.mounts[i].path;

@@ -256,7 +256,7 @@ static int on_times(const struct operands *given)
  * may be NULL, `f` the flags, and `v` any other value.
  */
 static const struct form {
-    int number;
+    long number;
     int (*handle)(const struct operands *given);
     const char *arguments;
     int flags;
@@ -296,7 +296,7 @@ static const struct form {
 
 int files_call_number(size_t index)
 {
-    return index < COUNT(forms) ? forms[index].number : -1;
+    return index < COUNT(forms) ? (int)forms[index].number : -1;
 }
 
 static int read_operands(const struct form *form, struct operands *given)

@@ -58,12 +58,17 @@ bool view_needs_warden(const struct view *view, const char *path, enum access ac
     return mount && access_of(mount) >= access && view->floors[mount - view->host.mounts] < access;
 }
 
-bool view_is_pinned(const struct view *view, const char *path)
+static bool has_mount_below(const struct manifest *host, const char *path)
 {
-    for (size_t i = 0; i < view->host.mount_count; i++)
-        if (path_below(path, view->host.mounts[i].path))
+    for (size_t i = 0; i < host->mount_count; i++)
+        if (path_below(path, host->mounts[i].path))
             return true;
     return false;
+}
+
+bool view_is_pinned(const struct view *view, const char *path)
+{
+    return has_mount_below(&view->host, path);
 }
 
 static char *rebase(const char *path, const char *from, const char *to)
@@ -103,6 +108,22 @@ static void add_located(const struct view *view, struct span text, struct buf *o
     buf_add_text(out, located && strcmp(located, normal) != 0 ? located : given);
 }
 
+/* A shell would stop at a program that it can see and may not read, where mounts show none. */
+static void add_search_path(const struct view *view, struct span rest, struct buf *out)
+{
+    const char *separator = "";
+    for (struct span item; span_next(&rest, ':', &item);) {
+        CLEANUP(buf_done) struct buf located = {0};
+        add_located(view, item, &located);
+        CLEANUP(string_free)
+        char *real = span_starts_with(item, "/") ? realpath(buf_text(&located), NULL) : NULL;
+        if (real && view_access(&view->host, real) == ACCESS_NONE && !view_is_pinned(view, real))
+            continue;
+        buf_printf(out, "%s%s", separator, buf_text(&located));
+        separator = ":";
+    }
+}
+
 static void restate_variables(struct view *view)
 {
     const struct strings *variables = &view->inside->environment;
@@ -112,12 +133,10 @@ static void restate_variables(struct view *view)
         span_next(&value, '=', &name);
         struct buf entry = {0};
         buf_printf(&entry, "%.*s=", (int)name.len, name.data);
-        for (struct span item; span_equals(name, "PATH") && memchr(value.data, ':', value.len);) {
-            span_next(&value, ':', &item);
-            add_located(view, item, &entry);
-            buf_add_char(&entry, ':');
-        }
-        add_located(view, value, &entry);
+        if (span_equals(name, "PATH"))
+            add_search_path(view, value, &entry);
+        else
+            add_located(view, value, &entry);
         strings_adopt(&view->host.environment, buf_take(&entry));
     }
     CLEANUP(string_free) char *temporary = view_locate(view, "/tmp");
@@ -142,8 +161,13 @@ static void close_off(struct view *view, const struct mount *mount, struct manif
 {
     struct stat status;
     CLEANUP(string_free) char *path = beneath(view, mount);
-    if (view_access(places, path) == ACCESS_NONE || lstat(path, &status) < 0)
+    if (lstat(path, &status) < 0)
         return;
+    if (view_access(places, path) == ACCESS_NONE) {
+        if (has_mount_below(places, path))
+            manifest_add(places, MOUNT_HIDE, path, NULL);
+        return;
+    }
     bool harmless = S_ISSOCK(status.st_mode) || S_ISLNK(status.st_mode) ||
                     strings_contain(&view->inside->signposts, mount->path);
     manifest_add(places, harmless ? MOUNT_READ : MOUNT_HIDE, path, NULL);

@@ -1,0 +1,28 @@
+/*
+ * An engine mounts by path, so a live command could have it mount something else by swapping a
+ * directory for a link, and then swap it back. Inside a runtime with a kernel of its own that
+ * cannot be seen, so the paths are watched from outside while the container starts.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+
+struct lookout {
+    int events;
+    struct strings paths; /* with all that lie above them */
+    int *files;           /* held, so that no other file can take one's number */
+};
+
+#define LOOKOUT_INIT \
+    {                \
+        .events = -1 \
+    }
+
+/* Fails for a path that is missing or has a link in it. *out needs lookout_done in any case. */
+MUST_USE int lookout_begin(const struct strings *paths, struct lookout *out, struct error *err);
+
+/* Fails unless each path has led to the same file ever since. */
+MUST_USE int lookout_confirm(const struct lookout *lookout, struct error *err);
+
+void lookout_done(struct lookout *lookout);
