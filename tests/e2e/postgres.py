@@ -35,7 +35,7 @@ class Postgres:
         assert done.returncode == 0, f"{done.args}\n{done.stdout}{done.stderr}"
         return done.stdout.strip()
 
-    def start(self, settings="-c fsync=off -c shared_buffers=32MB"):
+    def start(self, settings="-c fsync=off -c autovacuum=off -c shared_buffers=32MB"):
         if not self.data.exists():
             self.run("initdb", "-D", self.data, "-U", "writ", "-A", "trust", "-E", "UTF8",
                      "--no-locale", "--no-sync")
@@ -58,7 +58,7 @@ class Postgres:
 
     def create(self, template="template1"):
         name = f"writ_{secrets.token_hex(6)}"
-        self.sql("postgres", f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.sql("postgres", f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         return name
 
 
