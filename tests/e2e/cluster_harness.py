@@ -108,7 +108,8 @@ class ClusterTest(ApiTest):
     # For a node
 
     def ready(self):
-        self.assertIn("is ready", self.read_line(self.server.stderr))
+        self.assertIn("is ready", line := self.read_line(self.server.stderr))
+        self.address = line.split()[-1]
         return self
 
     def is_well(self):

@@ -115,8 +115,7 @@ class Runs(ClusterTest):
     def test_a_lease_outlives_its_server_and_a_revocation_elsewhere_ends_the_run(self):
         a = self.node("a", "--listen", "127.0.0.1:0", max_lag="5s")
         b, c = self.nodes("bc", "--listen", "127.0.0.1:0")
-        self.wait_until(a.is_well, "it answers")
-        urls = ",".join(node.get("/v1/server")["listen"][0] for node in (a, b))
+        urls = f"{a.address},{b.address}"
         token = c.mint("worker")
         report = self.scratch / "report.json"
         run = self.start(token, "echo ready; read line; echo $line; sleep 600", "--report", report,
