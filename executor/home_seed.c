@@ -168,6 +168,11 @@ int home_seed(const struct plan_setting *setting, const char *path, struct plan 
         CLEANUP(fd_close) int above = parent;
         parent = enter_directory(above, name);
     }
+    /* The `landlock` backend leaves a link to the original where the others would mount it. */
+    char text[PATH_MAX] = {0};
+    if (readlinkat(parent, path_name(relative), text, sizeof(text) - 1) > 0 &&
+        strcmp(text, real) == 0)
+        unlinkat(parent, path_name(relative), 0);
     if (source < 0 || parent < 0 || copy(source, &cursor, parent, path_name(relative)) < 0)
         return error_errno(err, "--home-seed: cannot copy %s", path);
     show_copy(setting, relative, &plan->manifest);

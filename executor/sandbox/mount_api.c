@@ -107,7 +107,9 @@ static int displace(int parent, const char *name)
 static int make_entry(int parent, const char *name, bool directory)
 {
     CLEANUP(fd_close) int found = open_without_links(parent, name);
-    if (found >= 0 && fd_is_directory(found) == directory)
+    struct stat status;
+    if (found >= 0 && fstat(found, &status) == 0 && !S_ISLNK(status.st_mode) &&
+        S_ISDIR(status.st_mode) == directory)
         return TAKE_FD(found);
     if (found >= 0 && displace(parent, name) < 0)
         return -1;

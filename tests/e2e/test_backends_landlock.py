@@ -1,9 +1,11 @@
 """The `landlock` backend: the conformance suite, and what it must hold with no namespace."""
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
+import unittest
 from pathlib import Path
 
 from conformance import STUBBORN, Conformance
@@ -183,19 +185,23 @@ class LandlockTest(Conformance, WritTest):
         granted = self.worker("--allow", f"read:{tools}")
         self.assertEqual(self.sh(granted, "uname").stdout, "other\n")
 
-    def test_hooks_toolchains_and_teams_work_in_turn_with_native(self):
+    @unittest.skipUnless(shutil.which("bwrap"), "bubblewrap is not installed")
+    def test_hooks_toolchains_and_teams_work_in_turn_with_mounts(self):
         write(self.repo / ".git/hooks/pre-commit", "#!/bin/sh\necho hook\n", 0o755)
         write(self.home / ".cargo/bin/cargo", "#!/bin/sh\necho cargo\n", 0o755)
+        write(self.home / ".tool-versions", "")
         token = self.worker("--allow", "team:t")
         line = (
             "git commit -q --allow-empty -m Step 2>&1; ~/.cargo/bin/cargo; "
             "echo x | tee -a ~/count >> $WRIT_TEAM_DIR/count; "
             "cat ~/count $WRIT_TEAM_DIR/count | wc -l"
         )
-        for turn, backend in enumerate(("native", "landlock", "native"), 1):
+        for turn, backend in enumerate(("native", "landlock", "bubblewrap", "landlock"), 1):
             result = self.sh(token, "sh -s", "--backend", backend, input=line)
             self.assertEqual((result.stdout, result.stderr), (f"hook\ncargo\n{2 * turn}\n", ""))
-        self.assertEqual(self.git("rev-list", "--count", "main..writ/w"), "3")
+        self.assertEqual(self.git("rev-list", "--count", "main..writ/w"), "4")
+        self.sh(token, "touch ~/.cargo/bin/new", "--home-seed", "~/.cargo/bin")
+        self.assertFalse((self.home / ".cargo/bin/new").exists())
 
 
 class LandlockHostTest(WritTest):
