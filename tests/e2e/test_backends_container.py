@@ -131,6 +131,9 @@ class RuncTest(ContainerConformance, PodmanTest):
         self.assertIn("changed while", self.sh(granted, "true", status=125).stderr)
         self.sh(self.worker(), "true")
 
+    def test_any_user_could_write_its_scratch(self):
+        self.assertEqual(self.sh(self.worker(), "stat -c %a /tmp /dev/shm").stdout, "1777\n1777\n")
+
     def test_doctor_proves_it(self):
         checks = {check["name"]: check for check in self.writ_json("doctor")["checks"]}
         self.assertTrue(checks["container backend"]["ok"], checks["container backend"])

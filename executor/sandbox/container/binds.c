@@ -192,7 +192,8 @@ int binds_furnish(const struct binds *binds, const char *spool, struct strings *
             return -1;
         if (mount_is_bound(mount))
             strings_add(followed, mount->source);
-        if (!mount_is_bound(outer))
+        /* runc would give scratch the mode of a mount point that it finds. */
+        if (!mount_is_bound(outer) || mount->kind == MOUNT_SCRATCH)
             continue;
         bool is_ours = path_below(spool, outer->source);
         bool is_private = mount_is_moved(outer) && outer->kind == MOUNT_WRITE;

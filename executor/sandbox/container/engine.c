@@ -145,13 +145,17 @@ static void add_limits(const struct limits *limits, struct strings *out)
 
 /* Podman takes the runtime before the verb. Docker has it, and its flags, in the daemon's settings.
  */
-static void add_verb(const struct engine *engine, const char *verb, struct strings *out)
+static void add_verb(const struct engine *engine, const char *verb, bool has_limits,
+                     struct strings *out)
 {
     strings_add(out, engine->program);
     if (engine->is_podman && engine->runtime) {
         CLEANUP(string_free) char *found = find_program(engine->runtime);
         strings_adopt(out, xasprintf("--runtime=%s", found ? found : engine->runtime));
-        if (text_starts_with(path_name(engine->runtime), "runsc"))
+        bool is_gvisor = text_starts_with(path_name(engine->runtime), "runsc");
+        if (is_gvisor && !has_limits && geteuid() != 0)
+            strings_add(out, "--runtime-flag=ignore-cgroups");
+        if (is_gvisor)
             STRINGS_ADD(out, "--runtime-flag=network=none", "--runtime-flag=host-uds=open");
     }
     strings_add(out, verb);
@@ -161,7 +165,7 @@ void engine_arguments(const struct engine *engine, const char *name, const char 
                       const struct manifest *binds, const struct limits *limits,
                       const struct strings *init, struct strings *out)
 {
-    add_verb(engine, "run", out);
+    add_verb(engine, "run", limits_any(limits), out);
     strings_adopt(out, xasprintf("--name=%s", name));
     STRINGS_ADD(out, "--rm", "--network=none", "--ipc=private", "--read-only", "--cap-drop=ALL",
                 "--security-opt=no-new-privileges", "--security-opt=label=disable",
@@ -218,7 +222,7 @@ void engine_finish(const struct engine *engine, const char *name, pid_t pid, int
         return;
     struct error ignored;
     CLEANUP(strings_done) struct strings arguments = {0};
-    add_verb(engine, "rm", &arguments);
+    add_verb(engine, "rm", false, &arguments);
     STRINGS_ADD(&arguments, "--force", engine->is_podman ? "--time=0" : "--volumes", name);
     pid_t remover = engine_spawn(&arguments, complaints, &ignored);
     if (remover > 0)
