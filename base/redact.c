@@ -15,6 +15,9 @@
 /* What is deeper could make the records around it unreadable to a parser with a limit. */
 #define MAX_DEPTH 16
 
+/* A larger number may be rounded, when it is written, to one that cannot be read back. */
+#define MAX_REAL 1e308
+
 static bool has_key_shape(struct span word)
 {
     static const char *const prefixes[] = {
@@ -30,6 +33,14 @@ static bool has_key_shape(struct span word)
         if (span_starts_with(word, prefixes[i]))
             return true;
     return false;
+}
+
+/* A JWT that ends a word, as it does after "%20", "\n" or "-t". NULL if there is none. */
+static const char *find_jwt(struct span word)
+{
+    const char *head = memmem(word.data, word.len, "eyJ", strlen("eyJ"));
+    size_t len = head ? (size_t)(word.data + word.len - head) : 0;
+    return len >= KEY_MIN_BYTES && memmem(head, len, ".eyJ", strlen(".eyJ")) ? head : NULL;
 }
 
 static bool ends_in(struct span word, const char *ending)
@@ -110,8 +121,11 @@ static const char *hide_pem(struct buf *out, const char *text)
 static const char *redact_word(struct buf *out, const char *text)
 {
     struct span word = {text, strspn(text, KEY_BYTES)};
-    if (has_key_shape(word))
-        return hide(out, text, word.len);
+    const char *key = has_key_shape(word) ? text : find_jwt(word);
+    if (key) {
+        buf_add(out, text, (size_t)(key - text));
+        return hide(out, key, word.len - (size_t)(key - text));
+    }
     size_t gap = gap_to_value(word);
     buf_add(out, text, word.len + gap);
     text += word.len + gap;
@@ -140,6 +154,8 @@ static json_t *redact_value(const json_t *value, const json_t *previous, int dep
         redact_text(&text, json_string_value(previous), json_string_value(value));
         return json_string_nocheck(buf_text(&text)); /* only ASCII has changed */
     }
+    if (json_real_value(value) > MAX_REAL || json_real_value(value) < -MAX_REAL)
+        return json_string(REDACTED);
     if (!json_is_array(value) && !json_is_object(value))
         return json_deep_copy(value);
     if (depth == MAX_DEPTH)

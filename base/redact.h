@@ -1,6 +1,6 @@
 /*
  * Takes tokens, and text in the known shapes of secrets, out of command lines. What goes is always
- * a single word with no shell syntax, so a hostile line cannot use this to hide a command.
+ * a single word with no shell syntax, so a hostile line cannot hide its structure by this.
  */
 #pragma once
 
@@ -11,5 +11,8 @@
 /* Appends `text`. `previous` is the argument before it, or NULL. It takes linear time. */
 void redact_text(struct buf *out, const char *previous, const char *text);
 
-/* A copy with every string redacted. A list is read as a command's arguments. */
+/*
+ * A copy with every string redacted, and whatever would not parse again once written. A list is
+ * read as a command's arguments.
+ */
 MUST_USE json_t *redact_json(const json_t *value);

@@ -49,6 +49,21 @@ static int read_line(void *ledger, struct span line, struct error *err)
     return ledger_read(ledger, record, err);
 }
 
+/* The pages go by number, so they would miss a record before 1, and never cross a huge gap. */
+static int check_numbers(const struct audit_reader *reader, const struct ledger_reader *ledger,
+                         struct error *err)
+{
+    if (reader->first < 1 && reader->after != 0)
+        return error_set(err, ERR_BAD_SIGNATURE, "record %" PRId64 " was added before the first",
+                         reader->first);
+    if (reader->after != ledger->last.sequence)
+        return error_set(err, ERR_BAD_SIGNATURE,
+                         "the log goes on after record %" PRId64
+                         ", but not with the next: some were removed or renumbered",
+                         ledger->last.sequence);
+    return 0;
+}
+
 static int read_server(struct session *session, struct ledger_reader *ledger, struct error *err)
 {
     CLEANUP(audit_reader_done) struct audit_reader reader = {.session = session};
@@ -64,6 +79,8 @@ static int read_server(struct session *session, struct ledger_reader *ledger, st
         for (size_t i = 0; i < json_array_size(records); i++)
             if (ledger_read(ledger, json_array_get(records, i), err) < 0)
                 return -1;
+        if (check_numbers(&reader, ledger, err) < 0)
+            return -1;
     } while (reader.more);
     return 0;
 }

@@ -112,12 +112,13 @@ static bool refusal_is_kept(const struct call *call)
             code == ERR_NEEDS_APPROVAL || code == ERR_OVER_BUDGET || code == ERR_CONFLICT);
 }
 
+/* Tokens that have left memory count as one tree, or each would get a tree's share of the log. */
 static const char *root_of_caller(const struct call *call)
 {
     const struct entry *entry = table_find(&call->server->state.tokens_by_id, call->token);
     while (entry && entry->parent)
         entry = entry->parent;
-    return entry ? entry->row.id : call->token;
+    return entry ? entry->row.id : "expired";
 }
 
 static int audit_refusal(struct job *job, struct error *err)

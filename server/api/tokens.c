@@ -155,6 +155,11 @@ static int fetch_amendable(const struct call *call, struct entry **out, struct e
         return -1;
     if ((*out)->record->admin)
         return error_set(err, ERR_DENIED, "only the server itself renews " HOME_ADMIN_TOKEN);
+    /* The reply is a copy of the token, which would outlast the session and might have more. */
+    if (call->bearer->record->console || (*out)->record->console)
+        return error_set(err, ERR_DENIED,
+                         "a console session is neither renewed nor widened, and does that for no "
+                         "token; use `writ console` or `writ token`");
     if (entry_within(call->bearer, call->id))
         return error_set(err, ERR_DENIED,
                          "a token cannot renew or widen itself or its ancestors; ask the one that "

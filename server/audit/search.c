@@ -78,6 +78,12 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
     return value < least ? least : value > most ? most : value;
 }
 
+/* Whoever edited the database may have chosen a number that would overflow. */
+static int64_t tame(int64_t sequence)
+{
+    return clamp(sequence, INT64_MIN / 2, INT64_MAX / 2);
+}
+
 int audit_search(struct store *store, struct audit_search *search, struct error *err)
 {
     search->records = json_array();
@@ -85,7 +91,8 @@ int audit_search(struct store *store, struct audit_search *search, struct error 
     if (store_first_audit(store, &search->first, err) < 0 ||
         store_last_audit(store, &head, err) < 0)
         return -1;
-    search->last = head.sequence;
+    search->first = tame(search->first);
+    search->last = tame(head.sequence);
 
     int64_t from = clamp(search->position, search->first - 1, search->last + 1);
     int64_t end = search->newest_first ? search->first : search->last;

@@ -16,6 +16,8 @@ static void known_shapes_go(void **state)
     (void)state;
     static const char *const cases[][2] = {
         {"echo eyJ" TAIL ".eyJ" TAIL "." TAIL " > t", "echo [redacted] > t"},
+        {"get /?a=Bearer%20eyJ" TAIL ".eyJ" TAIL "." TAIL, "get /?a=Bearer%20[redacted]"},
+        {"printf 'a\\neyJ" TAIL ".eyJ" TAIL "." TAIL "'", "printf 'a\\n[redacted]'"},
         {"A=sk-ant-" TAIL ";B='ghp_" TAIL "'", "A=[redacted];B='[redacted]'"},
         {"aws --id AKIA"
          "ABCDEFGHIJKLMNOP",
@@ -45,6 +47,7 @@ static void the_rest_stays(void **state)
         "writ run --token-file web.jwt --allow secret:api",
         "git checkout sk-learn-migration-notes-draft",
         "no right of token 0123456789abcdef01234567 allows it",
+        "cat src/SurveyJournalEntryViewModel.java",
         "curl http://localhost:8080/a@b",
         "TOKEN=$(cat file) SECRET= make --token --force",
         "TOKEN=`reboot` caf\xc3\xa9 \xff",
