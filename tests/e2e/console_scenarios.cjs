@@ -41,7 +41,25 @@ async function supervise({ page, dialog, see, press, visit, row }) {
   await see("the token of lead: off the rails");
 }
 
-async function text({ page, dialog, see, press, visit, row }) {
+/** A run's report is the executor's word, and may have any shape. */
+async function finishOddly(url, token) {
+  async function call(path, bearer, body) {
+    const request = {
+      method: "POST",
+      headers: { Authorization: `Bearer ${bearer}` },
+      body: JSON.stringify(body),
+    };
+    const reply = await fetch(new URL(path, url), request);
+    assert.ok(reply.ok);
+    return reply.json();
+  }
+  const odd = { toString: 1, valueOf: 1 };
+  const run = await call("/v1/runs", token, { command: ["echo", "a\n".repeat(1000)] });
+  const report = { outcome: "<b>odd</b>", exit: odd, usage: { wall_ms: odd }, denials: [] };
+  await call(`/v1/runs/${run.id}/finish`, run.lease, { report });
+}
+
+async function text({ page, url, dialog, see, press, visit, row }) {
   const markup = '<img src=x onerror="document.title=1"><b>bold</b>';
   const line = `echo '${markup}\x1b[2J\u202e\u200b'\nsleep 600`;
   const shown = `echo '${markup}\\x1b[2J\\u{202e}\\u{200b}'\\nsleep 600`;
@@ -71,6 +89,8 @@ async function text({ page, dialog, see, press, visit, row }) {
   await page.getByRole("button", { name: /run.admit/ }).click();
   await see("\\u{202e}", dialog);
   await press("Close", dialog);
+  await finishOddly(url, worker);
+  await see("<b>odd</b>");
 
   await visit("Tokens");
   await isText(row("worker"));

@@ -1,4 +1,5 @@
 // Calls to the server. The session's token goes in a header, so no other site's request has it.
+import { pause } from "./pace.js";
 import { setClock } from "./time.js";
 
 const STORED_TOKEN = "writ.session";
@@ -15,16 +16,19 @@ export class Problem extends Error {
   }
 }
 
+/** While this is set, a refusal is the user's own doing. */
+let leaving = false;
+
 export const hasToken = () => sessionStorage.getItem(STORED_TOKEN) !== null;
 
 /** @param {string} token lasts as long as the tab */
 export const keepToken = (token) => sessionStorage.setItem(STORED_TOKEN, token);
 
 /** @param {"expired" | "revoked" | "left"} why is shown by a new page, which holds nothing of this one */
-export function endSession(why) {
+function endSession(why) {
   if (!hasToken()) return;
   sessionStorage.removeItem(STORED_TOKEN);
-  history.replaceState(null, "", `#ended=${why}`);
+  history.replaceState(null, "", `#ended=${leaving ? "left" : why}`);
   location.reload();
 }
 
@@ -41,11 +45,12 @@ export function withQuery(path, query) {
 }
 
 /**
- * Gives a 2xx response, or throws a Problem.
+ * Gives a 2xx response, or throws a Problem. It waits out a rate limit.
  * @param {string} method
  * @param {string} path below /v1/
  * @param {object} [body]
  * @param {Record<string, string>} [headers]
+ * @returns {Promise<Response>}
  */
 export async function request(method, path, body, headers) {
   const token = sessionStorage.getItem(STORED_TOKEN);
@@ -64,6 +69,10 @@ export async function request(method, path, body, headers) {
   });
   setClock(response.headers.get("Date"));
   if (response.ok) return response;
+  if (response.status === 429) {
+    await pause(1000 * (Number(response.headers.get("Retry-After")) || 1));
+    return request(method, path, body, headers);
+  }
   const problem = await response.json().catch(() => ({}));
   if (response.status === 401 && path !== "console/sign-in")
     endSession(problem.code === "expired" ? "expired" : "revoked");
@@ -109,4 +118,14 @@ export async function list(name, query = {}, progress = undefined) {
     if (after) progress?.(page[name]);
   } while (after);
   return items;
+}
+
+export async function signOut() {
+  leaving = true;
+  try {
+    await post("console/sign-out");
+    endSession("left");
+  } finally {
+    leaving = false;
+  }
 }

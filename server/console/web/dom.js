@@ -1,5 +1,8 @@
 // The one way in which the console makes elements. A string only ever becomes text.
-import { UNSEEN, spell, spellAll } from "./text.js";
+import { UNSEEN, spellAll } from "./text.js";
+
+/** What follows this many marks becomes one, so that no command can stall the page. */
+const MAX_MARKS = 500;
 
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: never) => unknown)>} Attributes */
 
@@ -11,16 +14,17 @@ function toNodes(child) {
   if (Array.isArray(child)) return child.flatMap(toNodes);
   if (child instanceof Node) return [child];
   if (!child && child !== 0) return [];
-  return String(child)
-    .split(UNSEEN)
-    .map((piece, index) => (index % 2 ? unseen(piece) : piece));
+  const pieces = String(child).split(UNSEEN);
+  const rest = pieces.splice(2 * MAX_MARKS + 1).join("");
+  const nodes = pieces.map((piece, index) => (index % 2 ? unseen(piece) : piece));
+  return rest ? [...nodes, unseen(rest)] : nodes;
 }
 
-/** @param {string} character */
-function unseen(character) {
+/** @param {string} text */
+function unseen(text) {
   const element = document.createElement("span");
-  element.className = character === "\n" ? "unseen newline" : "unseen";
-  element.textContent = spell(character);
+  element.className = text === "\n" ? "unseen newline" : "unseen";
+  element.textContent = spellAll(text);
   return element;
 }
 

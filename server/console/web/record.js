@@ -36,7 +36,7 @@ function describeFinish(record) {
   const report = member(record.detail, "report");
   const outcome = textOf(member(report, "outcome")).replaceAll("_", " ");
   const status = textOf(member(report, "exit"));
-  const ms = Number(member(report, "usage", "wall_ms"));
+  const ms = Number(textOf(member(report, "usage", "wall_ms")));
   const denials = denialsIn(record);
   const words = [
     outcome === "exited" ? `exited with ${status}` : outcome,

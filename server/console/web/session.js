@@ -1,5 +1,5 @@
-// Signing in and out, and what the session may do.
-import { endSession, get, hasToken, keepToken, post } from "./api.js";
+// Signing in, and what the session may do.
+import { get, hasToken, keepToken, post } from "./api.js";
 
 /** @type {Token} */
 export let session;
@@ -15,11 +15,6 @@ export async function signIn() {
   }
   if (hasToken()) session = await get("whoami");
   return hasToken();
-}
-
-export async function signOut() {
-  await post("console/sign-out");
-  endSession("left");
 }
 
 /** @param {string} area of `admin` rights */

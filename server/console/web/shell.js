@@ -1,4 +1,5 @@
 // What is around every screen: the navigation, the session, and the keys that work everywhere.
+import { signOut } from "./api.js";
 import { approvalsScreen } from "./approvals.js";
 import { auditScreen } from "./audit.js";
 import { fill, h } from "./dom.js";
@@ -6,7 +7,7 @@ import { icon } from "./icons.js";
 import { model, watch } from "./model.js";
 import { policyScreen } from "./policy.js";
 import { currentRoute, go, href } from "./router.js";
-import { may, session, signOut } from "./session.js";
+import { may, session } from "./session.js";
 import { testerScreen } from "./tester.js";
 import { figure } from "./text.js";
 import { switchTheme } from "./theme.js";
@@ -77,7 +78,7 @@ function shortcut(event) {
 
 const account = () =>
   h(
-    "div",
+    "footer",
     "account",
     h(
       "div",

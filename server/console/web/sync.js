@@ -1,7 +1,7 @@
 // Keeps the model current. An event only says what is out of date; the facts are fetched.
 import { Problem, get, list } from "./api.js";
 import { openEvents } from "./events.js";
-import { announce, isWithin, liveTokens, markRevoked, model, setRuns } from "./model.js";
+import { announce, isWithin, markRevoked, model, setRuns } from "./model.js";
 import { paced, pause } from "./pace.js";
 import { may } from "./session.js";
 
@@ -31,7 +31,7 @@ function showEarly(page) {
 /** @param {ReturnType<typeof nothing>} what */
 async function fetchTokens(what) {
   markRevoked(what.revoked);
-  for (const token of liveTokens())
+  for (const token of model.tokens.values())
     if (isWithin(token, token.id, what.amended)) what.tokens.add(token.id);
 
   /** @type {Token[]} */

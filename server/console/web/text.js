@@ -11,7 +11,7 @@ const NAMES = new Map([
 ]);
 
 /** @param {string} character one that UNSEEN matches */
-export function spell(character) {
+function spell(character) {
   const point = character.codePointAt(0) ?? 0;
   const isByte = point < 0x80 || point > FIRST_BYTE;
   const hex = (isByte ? point & 0xff : point).toString(16);

@@ -56,7 +56,12 @@ function lanesOf(marks) {
 /** @param {AuditRecord[]} records newest first @param {boolean} cut if there are older ones */
 export function timeline(records, cut) {
   const marks = marksOf(records);
-  if (marks.length === 0) return null;
+  if (marks.length === 0)
+    return h(
+      "section",
+      "card timeline",
+      h("small", "", "Runs and denials will appear here, on a timeline."),
+    );
   const end = Math.max(...marks.map(({ to }) => to));
   const span = Math.max(end - Math.min(...marks.map(({ from }) => from)), SHORTEST_SPAN_S);
   const start = end - span;

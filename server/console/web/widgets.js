@@ -104,7 +104,7 @@ export const lines = (message) => message.split("\n").map((line) => h("span", "l
 
 /** @param {Effect} tone @param {Child[]} children */
 export const notice = (tone, ...children) =>
-  h("div", `notice ${tone}`, icon(tone), h("div", "", children));
+  h("div", `notice ${tone}`, icon(tone === "ask" ? "note" : tone), h("div", "", children));
 
 /** @param {unknown} error */
 export function failure(error) {
