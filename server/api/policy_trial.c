@@ -6,7 +6,7 @@
 #include "server/api/check.h"
 #include "server/api/routes.h"
 
-/* An editor asks at every pause in the typing, and the writer waits meanwhile. */
+/* An editor asks at every pause in the typing. */
 #define DRAFT_LINT_STEPS (LINT_STEPS / 50)
 
 static int decide_for_token(struct call *call, const char *id, struct error *err)

@@ -61,8 +61,8 @@ static const struct route routes[] = {
      .write = admin_get_old_policy},
     {"GET", "/v1/policy/managed", ACCESS_ADMIN, .right = "policy",
      .read = admin_get_managed_policy},
-    {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy", .write = trial_validate,
-     .alone = true, .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
+    {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy", .errand = trial_validate,
+     .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
     {"POST", "/v1/policy/test", ACCESS_ADMIN, .right = "check", .read = trial_decide,
      .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed")},
 

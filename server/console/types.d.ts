@@ -22,7 +22,8 @@ interface Token {
   max_children: number | null;
   runs_used: number;
   children_used: number;
-  limits: Record<string, number | null> | null;
+  limits: { memory?: number; pids?: number; cpu?: number };
+  dpop_jkt: string | null;
 }
 
 interface Run {
@@ -115,6 +116,19 @@ type Validation =
       complete: boolean;
       findings: { rule: number; message: string }[];
     };
+
+interface Replay {
+  changes: {
+    kind: string;
+    actor: string;
+    action: string;
+    resource: string;
+    before: Effect;
+    after: Effect;
+  }[];
+  changed: number;
+  decisions: number;
+}
 
 interface Decision {
   decision: Effect;

@@ -103,6 +103,7 @@ async function text({ page, url, dialog, see, press, visit, row }) {
 
 async function editPolicy({ page, dialog, see, press, visit }) {
   const original = policy().rules;
+  writ(["check", "exec", "git push origin"], mint("web"));
   await visit("Tester");
   await page.getByLabel("Actor or token id").fill("web");
   await page.getByLabel("Resource").fill("make && git push");
@@ -129,6 +130,7 @@ async function editPolicy({ page, dialog, see, press, visit }) {
   await add("deny");
   await press("Review and apply…");
   await see("git push *", dialog);
+  await see("exec:git push origin", dialog);
   writ(["policy", "add", "deny", "net:example.com"]);
   await press("Apply", dialog);
   await see("the policy has changed", dialog);
@@ -136,6 +138,7 @@ async function editPolicy({ page, dialog, see, press, visit }) {
   await see("someone has since applied version 2");
   await press("Review and apply…");
   await see("example.com", dialog);
+  await see("would change", dialog);
   await press("Apply", dialog);
   await see("What version 3 changed");
 
@@ -147,6 +150,7 @@ async function editPolicy({ page, dialog, see, press, visit }) {
   await visit("History");
   await page.getByRole("link", { name: "Version 1" }).click();
   await press("Restore this version…");
+  await see("would change", dialog);
   await press("Apply", dialog);
   await see("What version 4 changed");
   assert.deepEqual(policy().rules, original);

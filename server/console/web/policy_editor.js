@@ -1,15 +1,12 @@
-// Editing the policy. The server validates each draft, and a change is reviewed before it is applied.
-import { post, request } from "./api.js";
-import { openDialog } from "./dialog.js";
+// Editing the policy. The server validates each draft.
+import { post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { announce } from "./model.js";
 import { paced } from "./pace.js";
+import { confirmPolicy } from "./policy_review.js";
 import { policyText } from "./policy_text.js";
-import { go, href } from "./router.js";
-import { changesTable, differences } from "./rules.js";
+import { differences } from "./rules.js";
 import { count } from "./text.js";
-import { toast } from "./toast.js";
-import { button, failure, field, input, lines, notice } from "./widgets.js";
+import { button, failure, lines, notice } from "./widgets.js";
 
 const SHOWN_FINDINGS = 20;
 
@@ -17,42 +14,6 @@ const SHOWN_FINDINGS = 20;
 let draft = null;
 
 addEventListener("beforeunload", (event) => draft && event.preventDefault());
-
-/**
- * @param {LivePolicy} current
- * @param {Policy} wanted
- * @param {string} suggestedNote
- * @param {() => void} [applied]
- */
-export function confirmPolicy(current, wanted, suggestedNote, applied) {
-  const note = input({
-    value: suggestedNote,
-    maxlength: 500,
-    placeholder: "What changed, and why",
-  });
-  async function act() {
-    const body = { sets: wanted.sets, rules: wanted.rules, note: note.value || null };
-    const reply = await request("PUT", "policy", body, { "If-Match": `"${current.version}"` });
-    applied?.();
-    toast(`Version ${(await reply.json()).version} is in force.`);
-    announce("policy");
-    go(href("policy/history"));
-  }
-  const advice = h(
-    "p",
-    "",
-    "It holds at once. A running command that loses a right it uses is stopped.",
-  );
-  openDialog(
-    "Apply this change?",
-    [
-      h("div", "card", changesTable(differences(current, wanted))),
-      advice,
-      field("Note for the history", note),
-    ],
-    { label: "Apply", act },
-  );
-}
 
 /** @param {string} text @param {() => void} changed */
 function codeArea(text, changed) {

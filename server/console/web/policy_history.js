@@ -1,7 +1,7 @@
 // The policy's versions, and what each one changed.
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { confirmPolicy } from "./policy_editor.js";
+import { confirmPolicy } from "./policy_review.js";
 import { href } from "./router.js";
 import { changesTable, differences } from "./rules.js";
 import { timestamp } from "./time.js";

@@ -8,19 +8,9 @@ import { session } from "./session.js";
 import { refresh } from "./sync.js";
 import { commandLine, count, figure, shortId } from "./text.js";
 import { toast } from "./toast.js";
-import { failure, field, input, notice, select } from "./widgets.js";
+import { failure, field, input, listing, notice, select } from "./widgets.js";
 
-const LISTED = 6;
-
-/** @template Item @param {Item[]} items @param {(item: Item) => Child} draw */
-const listing = (items, draw) =>
-  h(
-    "ul",
-    "listing",
-    items.slice(0, LISTED).map((item) => h("li", "", draw(item))),
-    items.length > LISTED &&
-      h("li", "", h("small", "", `and ${figure(items.length - LISTED)} more`)),
-  );
+const NAMED = 12;
 
 /** @param {Run} run */
 const runLine = (run) => [
@@ -54,8 +44,8 @@ function drawImpact({ actors, runs, asks, mine, current }) {
         h(
           "p",
           "",
-          names.slice(0, 2 * LISTED).join(", "),
-          names.length > 2 * LISTED && ` and ${figure(names.length - 2 * LISTED)} more`,
+          names.slice(0, NAMED).join(", "),
+          names.length > NAMED && ` and ${figure(names.length - NAMED)} more`,
         ),
       h("h3", "", `${count(runs.length, "running command")} will be killed`),
       runs.length > 0 && listing(runs, runLine),

@@ -3,6 +3,7 @@
 /** Controls, direction marks, odd spaces, and what stands for a byte that was not UTF-8. */
 export const UNSEEN = /((?! )[\p{Cc}\p{Cf}\p{Z}\p{DI}\u2800\u{10ff80}-\u{10ffff}])/gu;
 
+const FIGURES = new Intl.NumberFormat("en");
 const FIRST_BYTE = 0x10ff00;
 const NAMES = new Map([
   ["\n", "\\n"],
@@ -38,7 +39,7 @@ export const withoutAdvice = (reason) =>
   reason.replace(/; (to get more, )?ask (an admin|its parent)[^;]*$/, "");
 
 /** @param {number} number */
-export const figure = (number) => number.toLocaleString("en");
+export const figure = (number) => FIGURES.format(number);
 
 /**
  * @param {number} number

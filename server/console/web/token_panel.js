@@ -23,7 +23,12 @@ const tokenLink = (id) =>
 
 /** @param {Token} token */
 function summary(token) {
-  const limits = Object.entries(token.limits ?? {}).filter(([, value]) => value);
+  const { memory, pids, cpu } = token.limits;
+  const limits = [
+    memory && `${figure(Math.round(memory / 2 ** 20))} MiB`,
+    pids && `${figure(pids)} tasks`,
+    cpu && `${cpu} CPU`,
+  ];
   return facts([
     ["Id", h("code", "", token.id)],
     [
@@ -37,7 +42,8 @@ function summary(token) {
     ["Owns", token.own.length > 0 && h("span", "chips", token.own.map(chip))],
     ["Runs", spending(token.runs_used, token.max_runs)],
     ["Children", spending(token.children_used, token.max_children)],
-    ["Limits", limits.map(([name, value]) => `${name} ${figure(Number(value))}`).join(", ")],
+    ["Limits", limits.filter(Boolean).join(", ")],
+    ["Bound to key", token.dpop_jkt && h("code", "", token.dpop_jkt)],
   ]);
 }
 

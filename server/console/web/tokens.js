@@ -30,14 +30,20 @@ const FILTERS = [
   },
 ];
 
+/** @type {WeakMap<Token, string>} */
+const searched = new WeakMap();
+
 /** @param {Token} token @param {string[]} words in lower case */
 function mentions(token, words) {
   if (words.length === 0) return true;
-  const commands = (model.runsByToken.get(token.id) ?? []).map((run) => commandLine(run.command));
-  const text = [token.actor, token.id, token.repo, ...token.allow, ...commands]
-    .join("\n")
-    .toLowerCase();
-  return words.every((word) => text.includes(word));
+  const own =
+    searched.get(token) ??
+    [token.actor, token.id, token.repo, ...token.allow].join("\n").toLowerCase();
+  searched.set(token, own);
+  const commands = (model.runsByToken.get(token.id) ?? []).map((run) =>
+    commandLine(run.command).toLowerCase(),
+  );
+  return words.every((word) => own.includes(word) || commands.some((line) => line.includes(word)));
 }
 
 const HINTS = {

@@ -1,6 +1,9 @@
 // The small parts that screens are made of.
 import { h, styled } from "./dom.js";
 import { icon } from "./icons.js";
+import { figure } from "./text.js";
+
+const LISTED = 6;
 
 /**
  * @param {Tone} tone
@@ -72,6 +75,20 @@ export const facts = (rows) =>
     rows
       .filter(([, value]) => value)
       .map(([name, value]) => [h("dt", "", name), h("dd", "", value)]),
+  );
+
+/**
+ * The first few of `total` items, a line each.
+ * @template Item
+ * @param {Item[]} items
+ * @param {(item: Item) => Child} draw
+ */
+export const listing = (items, draw, total = items.length) =>
+  h(
+    "ul",
+    "listing",
+    items.slice(0, LISTED).map((item) => h("li", "", draw(item))),
+    total > LISTED && h("li", "", h("small", "", `and ${figure(total - LISTED)} more`)),
   );
 
 /** @param {string} title @param {Child} summary @param {Child[]} actions */

@@ -1,0 +1,78 @@
+// Applying a policy, after showing how it differs and which recent decisions it would change.
+import { post, request } from "./api.js";
+import { openDialog } from "./dialog.js";
+import { fill, h } from "./dom.js";
+import { announce } from "./model.js";
+import { go, href } from "./router.js";
+import { changesTable, differences } from "./rules.js";
+import { may } from "./session.js";
+import { count, figure } from "./text.js";
+import { toast } from "./toast.js";
+import { badge, failure, field, input, listing } from "./widgets.js";
+
+/** @param {Replay["changes"][number]} change */
+const changeLine = ({ kind, actor, action, resource, before, after }) => [
+  badge(before, before),
+  "→",
+  badge(after, after),
+  h("strong", "", actor),
+  h("code", "clip", `${action}:${resource}`),
+  kind !== "request" && h("small", "", kind === "mint" ? "minting" : "needs a new token"),
+];
+
+/** @param {Replay} replay */
+const drawReplay = ({ changes, changed, decisions }) => [
+  h("h3", "", `${figure(changed)} of ${count(decisions, "recent decision")} would change`),
+  listing(changes, changeLine, changed),
+  h(
+    "small",
+    "",
+    "The server does not see which files and variables a command uses in its sandbox.",
+  ),
+];
+
+/** @param {Policy} wanted */
+function replayed({ sets, rules }) {
+  const element = h("div", "impact", h("small", "", "Replaying recent decisions…"));
+  /** @type {Promise<Replay>} */
+  const replay = post("policy/replay", { sets, rules });
+  replay.then(drawReplay, failure).then((outcome) => fill(element, outcome));
+  return element;
+}
+
+/**
+ * @param {LivePolicy} current
+ * @param {Policy} wanted
+ * @param {string} suggestedNote
+ * @param {() => void} [applied]
+ */
+export function confirmPolicy(current, wanted, suggestedNote, applied) {
+  const note = input({
+    value: suggestedNote,
+    maxlength: 500,
+    placeholder: "What changed, and why",
+  });
+  async function act() {
+    const body = { sets: wanted.sets, rules: wanted.rules, note: note.value || null };
+    const reply = await request("PUT", "policy", body, { "If-Match": `"${current.version}"` });
+    applied?.();
+    toast(`Version ${(await reply.json()).version} is in force.`);
+    announce("policy");
+    go(href("policy/history"));
+  }
+  const advice = h(
+    "p",
+    "",
+    "It holds at once. A running command that loses a right it uses is stopped.",
+  );
+  openDialog(
+    "Apply this change?",
+    [
+      h("div", "card", changesTable(differences(current, wanted))),
+      may("audit") && replayed(wanted),
+      advice,
+      field("Note for the history", note),
+    ],
+    { label: "Apply", act },
+  );
+}
