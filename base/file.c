@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,6 +80,14 @@ int fd_write_all(int fd, struct span data, struct error *err)
     return 0;
 }
 
+int fd_copy_all(int from, int to, struct error *err)
+{
+    ssize_t len = 1;
+    while (len > 0)
+        len = sendfile(to, from, NULL, 1 << 30);
+    return len < 0 || fsync(to) < 0 ? error_errno(err, "cannot copy") : 0;
+}
+
 static int open_failure(const char *path, struct error *err)
 {
     error_format_errno(err, "cannot open %s", path);
@@ -94,11 +104,20 @@ int file_read(const char *path, size_t max_bytes, struct buf *out, struct error 
     return fd_read_all(fd, max_bytes, out, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
-static int sync_parent(const char *path, struct error *err)
+int file_sync_parent(const char *path, struct error *err)
 {
     CLEANUP(string_free) char *parent = path_parent(path);
     CLEANUP(fd_close) int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 || fsync(fd) < 0 ? error_errno(err, "cannot sync %s", parent) : 0;
+}
+
+int file_lock(const char *path, int *fd, struct error *err)
+{
+    CLEANUP(fd_close) int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+        return error_errno(err, "cannot lock %s", path);
+    *fd = TAKE_FD(lock);
+    return 0;
 }
 
 int file_replace(const char *path, struct span data, enum durability durability, struct error *err)
@@ -113,7 +132,7 @@ int file_replace(const char *path, struct span data, enum durability durability,
         unlink(draft);
         return -1;
     }
-    return durability == FILE_DURABLE ? sync_parent(path, err) : 0;
+    return durability == FILE_DURABLE ? file_sync_parent(path, err) : 0;
 }
 
 int directory_make(const char *path, struct error *err)

@@ -18,6 +18,9 @@ MUST_USE bool fds_arrange(int fds[], int count);
 MUST_USE int fd_read_all(int fd, size_t max_bytes, struct buf *out, struct error *err);
 MUST_USE int fd_write_all(int fd, struct span data, struct error *err);
 
+/* Copies the rest of a file, and syncs the copy. */
+MUST_USE int fd_copy_all(int from, int to, struct error *err);
+
 /* Appends the file's contents. A missing file is ERR_NOT_FOUND. */
 MUST_USE int file_read(const char *path, size_t max_bytes, struct buf *out, struct error *err);
 
@@ -29,6 +32,12 @@ enum durability {
 /* Replaces the file in one step, with mode 0600: readers see the old contents or the new. */
 MUST_USE int file_replace(const char *path, struct span data, enum durability durability,
                           struct error *err);
+
+/* Makes the file's name durable. */
+MUST_USE int file_sync_parent(const char *path, struct error *err);
+
+/* Waits for a lock on the file, which it creates if need be. Closing *fd releases it. */
+MUST_USE int file_lock(const char *path, int *fd, struct error *err);
 
 /* Makes the directory and any missing parents, with mode 0700. */
 MUST_USE int directory_make(const char *path, struct error *err);

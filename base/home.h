@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+#define HOME_DATABASE "writ.db"
+#define HOME_SCRATCH_PREFIX ".scratch-" /* of a backup that is being made or restored */
+#define HOME_START_LOCK "start.lock"
 #define HOME_SOCKET "writd.sock"
 #define HOME_ADMIN_TOKEN "admin.token"
 #define HOME_SECRETS_KEY "secrets.key"

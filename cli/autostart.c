@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,8 +26,7 @@ static bool answers(struct client *client)
     return client_call(client, &request, NULL, &ignored) == 0;
 }
 
-/* The one beside this program is of the same version, so it goes before any in PATH. */
-static char *find_writd(void)
+char *autostart_find_writd(void)
 {
     CLEANUP(string_free) char *self = realpath("/proc/self/exe", NULL);
     CLEANUP(string_free) char *directory = self ? path_parent(self) : NULL;
@@ -38,7 +36,7 @@ static char *find_writd(void)
 
 static int start_and_await(struct client *client, const char *home, int log_fd, struct error *err)
 {
-    CLEANUP(string_free) char *program = find_writd();
+    CLEANUP(string_free) char *program = autostart_find_writd();
     CLEANUP(string_free) char *variable = xasprintf("WRIT_HOME=%s", home);
     char *words[] = {program, NULL};
     struct process_options options = {program, words, variable, "/", .log_fd = log_fd};
@@ -92,10 +90,10 @@ int autostart_server(struct client *client, struct error *err)
     CLEANUP(string_free) char *home = NULL;
     if (home_of_writ_prepare(&home, err) < 0)
         return error_wrap(err, "no server is running, and none can be started");
-    CLEANUP(string_free) char *lock = path_join(home, "start.lock");
-    CLEANUP(fd_close) int lock_fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (lock_fd < 0 || flock(lock_fd, LOCK_EX) < 0)
-        return error_errno(err, "cannot lock %s", lock);
+    CLEANUP(string_free) char *lock = path_join(home, HOME_START_LOCK);
+    CLEANUP(fd_close) int lock_fd = -1;
+    if (file_lock(lock, &lock_fd, err) < 0)
+        return -1;
     if (answers(client))
         return 0;
 

@@ -9,3 +9,6 @@
  * last words. The server is no child of the caller's.
  */
 MUST_USE int autostart_server(struct client *client, struct error *err);
+
+/* The one beside this program, which is of the same version, else "writd". The caller owns it. */
+MUST_USE char *autostart_find_writd(void);

@@ -70,6 +70,8 @@ const struct verb *const verbs[] = {
     &verb_key_revoke,
     &verb_server_info,
     &verb_server_stop,
+    &verb_server_backup,
+    &verb_server_restore,
     &verb_sandbox_show,
     &verb_doctor,
     &verb_complete,

@@ -64,32 +64,45 @@ void errands_free(struct errands **errands)
 struct visit {
     int (*run)(void *context, struct error *err);
     void *context;
+    bool idle;
     sem_t over;
 };
 
 static int run_visit(struct job *job, struct error *err)
 {
     struct visit *visit = job->context;
-    return visit->run(visit->context, err);
+    return visit->idle ? 0 : visit->run(visit->context, err);
 }
 
 static void end_visit(struct job *job)
 {
     struct visit *visit = job->context;
+    if (visit->idle)
+        job->failed = visit->run(visit->context, &job->err) < 0;
     sem_post(&visit->over);
+}
+
+static int pay_visit(struct writer *writer, struct visit *visit, struct error *err)
+{
+    struct job job = {.run = run_visit, .done = end_visit, .context = visit};
+    sem_init(&visit->over, 0, 0);
+    writer_submit(writer, &job);
+    while (sem_wait(&visit->over) < 0)
+        continue;
+    sem_destroy(&visit->over);
+    if (job.failed)
+        *err = job.err;
+    return job.failed ? -1 : 0;
 }
 
 int errand_visit(struct writer *writer, int (*run)(void *context, struct error *err), void *context,
                  struct error *err)
 {
-    struct visit visit = {.run = run, .context = context};
-    struct job job = {.run = run_visit, .done = end_visit, .context = &visit};
-    sem_init(&visit.over, 0, 0);
-    writer_submit(writer, &job);
-    while (sem_wait(&visit.over) < 0)
-        continue;
-    sem_destroy(&visit.over);
-    if (job.failed)
-        *err = job.err;
-    return job.failed ? -1 : 0;
+    return pay_visit(writer, &(struct visit){.run = run, .context = context}, err);
+}
+
+int errand_visit_idle(struct writer *writer, int (*run)(void *context, struct error *err),
+                      void *context, struct error *err)
+{
+    return pay_visit(writer, &(struct visit){run, context, .idle = true}, err);
 }

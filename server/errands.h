@@ -19,3 +19,7 @@ void errands_free(struct errands **errands);
 /* Has the writer's thread call `run` in a transaction, and waits. Not for that thread itself. */
 MUST_USE int errand_visit(struct writer *writer, int (*run)(void *context, struct error *err),
                           void *context, struct error *err);
+
+/* The same between transactions. `run` is called whatever has failed before. */
+MUST_USE int errand_visit_idle(struct writer *writer, int (*run)(void *context, struct error *err),
+                               void *context, struct error *err);

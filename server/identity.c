@@ -57,6 +57,21 @@ int identity_add_key(struct store *store, int64_t number, char **id, struct erro
     return 0;
 }
 
+int identity_revoke_key(struct store *store, const char *id, const json_t *item, const char *reason,
+                        struct error *err)
+{
+    CLEANUP(json_free) json_t *revoked = json_deep_copy(item);
+    json_object_del(revoked, "seed");
+    json_put(revoked, "revoked_at", json_integer(clock_now_s()));
+    json_put(revoked, "reason", json_bytes(reason));
+    return change_item(store, ITEM_KEY, id, revoked, err);
+}
+
+bool identity_is_revoked(const json_t *item)
+{
+    return json_object_get(item, "revoked_at") != NULL;
+}
+
 int identity_create(struct store *store, struct error *err)
 {
     CLEANUP(string_free) char *name = secret_random_hex(SECRET_ID_BYTES);
@@ -109,7 +124,7 @@ int identity_follow(struct identity *identity, const char *id, const json_t *ite
                     struct error *err)
 {
     drop_key(identity, id);
-    if (!item || json_object_get(item, "revoked_at"))
+    if (!item || identity_is_revoked(item))
         return 0;
     CLEANUP(held_key_free) struct signing_key *key = xcalloc(1, sizeof(*key));
     int64_t number = json_integer_value(json_object_get(item, "number"));

@@ -28,6 +28,11 @@ MUST_USE int identity_load(struct store *store, struct identity *out, struct err
 /* Stores a new signing key. The caller owns *id. */
 MUST_USE int identity_add_key(struct store *store, int64_t number, char **id, struct error *err);
 
+/* Stores a key's item as revoked, without its seed. `reason` may be NULL. */
+MUST_USE int identity_revoke_key(struct store *store, const char *id, const json_t *item,
+                                 const char *reason, struct error *err);
+bool identity_is_revoked(const json_t *item);
+
 /* Takes up or drops the key of an item. Needs the identity to itself. */
 MUST_USE int identity_follow(struct identity *identity, const char *id, const json_t *item,
                              struct error *err);

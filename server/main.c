@@ -4,9 +4,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "server/backup/pause.h"
+#include "server/backup/restore.h"
 #include "server/readiness.h"
 #include "server/server.h"
 #include "server/storage.h"
@@ -20,13 +23,14 @@ static sigset_t block_stop_signals(void)
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, PAUSE_SIGNAL);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* the write then fails, and the client is told */
     return signals;
 }
 
-static int serve(const struct server_options *options)
+static int serve(const struct server_options *options, char **argv)
 {
     json_object_seed(0);
     sigset_t signals = block_stop_signals();
@@ -34,6 +38,8 @@ static int serve(const struct server_options *options)
     if (options->tls_cert)
         signal(SIGHUP, SIG_IGN);
 
+    /* Now, since the link leads nowhere once an upgrade has replaced the file. */
+    CLEANUP(string_free) char *program = realpath("/proc/self/exe", NULL);
     struct error err;
     CLEANUP(server_free) struct server *server = NULL;
     if (server_start(options, &server, &err) < 0) {
@@ -46,14 +52,36 @@ static int serve(const struct server_options *options)
     readiness_announce();
 
     const struct timespec tick = {.tv_nsec = WRITER_TICK_MS * 1000000L};
-    while (sigtimedwait(&signals, NULL, &tick) < 0) {
+    int received;
+    while ((received = sigtimedwait(&signals, NULL, &tick)) < 0) {
         if (!server_tick(server)) {
             log_line("stopping, because %s or its lock was removed", server->home);
             return EXIT_FAILURE;
         }
     }
-    log_line("stopping");
-    return EXIT_SUCCESS;
+    log_line(received == PAUSE_SIGNAL ? "pausing for a restore" : "stopping");
+    if (received != PAUSE_SIGNAL)
+        return EXIT_SUCCESS;
+    server_free(&server);
+    if (pause_then_restart(program ? program : argv[0], argv, &err) < 0)
+        log_error(&err);
+    return EXIT_FAILURE;
+}
+
+/* Prints JSON either way, for `writ` to put into words. */
+static int restore_backup(const struct server_options *options)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    struct error err;
+    CLEANUP(json_free) json_t *outcome = NULL;
+    int result = restore(options, &outcome, &err);
+    if (result < 0)
+        outcome = json_pack("{ss so}", "error", error_code_name(err.code), "message",
+                            json_bytes(err.message));
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write_line(&text, outcome);
+    fputs(buf_text(&text), stdout);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int move(const struct server_options *options)
@@ -85,7 +113,9 @@ int main(int argc, char **argv)
         options_print_help();
     else if (options.version)
         puts("writd " WRIT_VERSION);
+    else if (options.restore)
+        return restore_backup(&options);
     else
-        return options.move ? move(&options) : serve(&options);
+        return options.move ? move(&options) : serve(&options, argv);
     return EXIT_SUCCESS;
 }

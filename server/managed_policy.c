@@ -98,3 +98,11 @@ int managed_policy_load(struct server *server, struct error *err)
     server->state.managed_revision = known.revision + !same;
     return same ? 0 : writer_transact(server->writer, remember, server, err);
 }
+
+int managed_policy_carry(struct store *from, struct store *to, struct error *err)
+{
+    CLEANUP(string_free) char *text = NULL;
+    if (store_get_setting(from, SETTING, &text, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    return store_put_setting(to, SETTING, text, err);
+}

@@ -99,6 +99,9 @@ static const struct setting {
     {"max-lag", "DURATION", read_seconds, AT(max_lag_ms),
      "how long to answer without word from that database (3s)"},
     {"move", "", read_switch, AT(move), "move writ.db into that database, and exit"},
+    {"restore", "FILE", read_text, AT(restore), "do the work of `writ server restore`, and exit"},
+    {"keys", "keep|revoke", read_text, AT(keys), "as for that command"},
+    {"replace", "", read_switch, AT(replace), "the same"},
     {"audit-records", "COUNT", read_records, AT(retention.max_records),
      "how many audit records to keep (1000000)"},
     {"audit-age", "DURATION", read_duration, AT(retention.max_age_ms),
@@ -185,10 +188,19 @@ static int choose_store(struct server_options *options, struct error *err)
     return 0;
 }
 
+static int check_restore(const struct server_options *options, struct error *err)
+{
+    if (!options->restore && (options->keys || options->replace))
+        return error_set(err, ERR_USAGE, "--keys and --replace go with --restore");
+    if (options->keys && strcmp(options->keys, "keep") != 0 && strcmp(options->keys, "revoke") != 0)
+        return error_set(err, ERR_USAGE, "--keys is keep or revoke");
+    return 0;
+}
+
 int options_parse(int argc, char **argv, struct server_options *out, struct error *err)
 {
     *out = defaults;
-    if (read_words(argc, argv, out, err) < 0 ||
+    if (read_words(argc, argv, out, err) < 0 || check_restore(out, err) < 0 ||
         (out->listen && listen_address_parse(out->listen, &out->address, err) < 0))
         return -1;
     choose_rates(out);

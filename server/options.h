@@ -10,6 +10,9 @@ struct server_options {
     bool help;
     bool version;
     bool move;
+    const char *restore; /* a backup's path, or NULL */
+    const char *keys;    /* "keep", "revoke" or NULL */
+    bool replace;
 
     const char *listen; /* or NULL */
     struct listen_address address;

@@ -175,6 +175,7 @@ static int apply_item(void *context, const struct item_row *row, struct error *e
     if (row->record && json_parse(span_of(row->record), &record, err) < 0)
         return error_wrap(err, "the stored %s \"%s\" is damaged", row->kind, row->name);
     state->runs_affected = true;
+    state->items_changed = true;
 
     WRITING(state);
     if (!state_items(state, row->kind))

@@ -49,6 +49,7 @@ struct state {
     int64_t next_expiry_s;
     struct feed_place place;
     bool runs_affected;
+    bool items_changed;
 };
 
 void state_init(struct state *state);

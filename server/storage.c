@@ -11,7 +11,6 @@
 #include "server/cluster.h"
 #include "server/lock.h"
 
-#define HOME_DATABASE "writ.db"
 #define HOME_MOVED "writ.db.moved"
 #define HOME_MARKER "uses-postgresql"
 
@@ -24,22 +23,27 @@ bool storage_is_url(const char *text)
     return text_starts_with(text, "postgresql://") || text_starts_with(text, "postgres://");
 }
 
-static bool has_file(const char *home, const char *name)
+bool storage_has_file(const char *home, const char *name)
 {
     CLEANUP(string_free) char *path = path_join(home, name);
     return access(path, F_OK) == 0;
+}
+
+bool storage_is_marked(const char *home)
+{
+    return storage_has_file(home, HOME_MARKER);
 }
 
 static int mark(const char *home, struct error *err)
 {
     CLEANUP(string_free) char *path = path_join(home, HOME_MARKER);
     struct span text = span_of("While this file is here, writd needs --store or WRIT_STORE.\n");
-    return has_file(home, HOME_MARKER) ? 0 : file_replace(path, text, FILE_DURABLE, err);
+    return storage_is_marked(home) ? 0 : file_replace(path, text, FILE_DURABLE, err);
 }
 
 static int open_own(struct server *server, struct error *err)
 {
-    if (has_file(server->home, HOME_MARKER))
+    if (storage_is_marked(server->home))
         return error_set(err, ERR_USAGE,
                          "this home's store is in PostgreSQL; start writd with --store URL, or "
                          "remove %s/" HOME_MARKER " to use SQLite",
@@ -54,7 +58,7 @@ static int open_own(struct server *server, struct error *err)
 static int open_shared(struct server *server, struct error *err)
 {
     const struct server_options *options = &server->options;
-    if (has_file(server->home, HOME_DATABASE))
+    if (storage_has_file(server->home, HOME_DATABASE))
         return error_set(err, ERR_USAGE,
                          "%s has an installation in SQLite; add --move once to move it, or set "
                          "WRIT_HOME to another directory",
@@ -82,7 +86,7 @@ int storage_move(const struct server_options *options, int64_t *rows, struct err
         return -1;
     CLEANUP(string_free) char *path = path_join(home, HOME_DATABASE);
     CLEANUP(string_free) char *moved = path_join(home, HOME_MOVED);
-    if (!has_file(home, HOME_DATABASE))
+    if (!storage_has_file(home, HOME_DATABASE))
         return error_set(err, ERR_NOT_FOUND, "there is no %s to move; check WRIT_HOME", path);
 
     struct store_address address = {options->store, options->store_is_private,

@@ -6,6 +6,11 @@
 /* Whether it has the form of a PostgreSQL URL. */
 bool storage_is_url(const char *text);
 
+bool storage_has_file(const char *home, const char *name);
+
+/* Whether the home has used PostgreSQL. */
+bool storage_is_marked(const char *home);
+
 /*
  * Sets `store` and `writer`. A home never changes stores by accident, since the other one would be
  * a new installation or an old one with its revocations undone.

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "server/admin_token.h"
 #include "server/approval/lapse.h"
+#include "server/backup/revocations.h"
 #include "server/broker/broker.h"
 #include "server/changes.h"
 #include "server/learning/journal.h"
@@ -97,6 +98,8 @@ void upkeep_run(void *context)
     bool round_is_due = elapsed_ms >= WRITER_TICK_MS;
     struct error err;
     if ((round_is_due || admin_token_is_due(server)) && admin_token_refresh(server, &err) < 0)
+        log_failure(&upkeep->failures, &err);
+    if (revocations_save(server, &err) < 0)
         log_failure(&upkeep->failures, &err);
     if (!round_is_due)
         return;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/redact.h"
 #include "policy/ceiling.h"
 #include "policy/chain.h"
 #include "policy/compare.h"
@@ -80,12 +81,22 @@ static void propose(struct lesson *lesson, const struct right *right, const char
     }
 }
 
+static void star_secrets(char *pattern)
+{
+    for (char *at = pattern; (at = strstr(at, REDACTED));) {
+        *at++ = '*';
+        memmove(at, at + strlen(REDACTED) - 1, strlen(at) - strlen(REDACTED) + 2);
+    }
+}
+
 /* NULL if no pattern can name it. */
 static char *pattern_for(const struct request *part)
 {
     CLEANUP(string_free) char *exact = match_pattern_for(part);
     if (!exact)
         return NULL;
+    if (part->action == ACTION_EXEC)
+        star_secrets(exact);
     const char *space = part->action == ACTION_EXEC && strlen(exact) > GLOB_MAX_BYTES
                             ? memrchr(exact, ' ', HEAD_BYTES)
                             : NULL;

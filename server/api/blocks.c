@@ -8,8 +8,6 @@
 #include "server/api/routes.h"
 #include "server/changes.h"
 
-#define ITEM_BLOCK "block"
-
 static json_t *find_block(const struct call *call, const char *actor)
 {
     return json_object_get(state_items(&call->server->state, ITEM_BLOCK), actor);

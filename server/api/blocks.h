@@ -3,6 +3,8 @@
 
 #include "server/api/call.h"
 
+#define ITEM_BLOCK "block"
+
 /* For a job that is alone. It needs admin:tokens, and puts "blocked" in the reply. */
 MUST_USE int blocks_add(struct call *call, const char *actor, const char *reason,
                         struct error *err);

@@ -32,7 +32,7 @@ static json_int_t count_live_tokens(const struct call *call, const char *key_id)
 
 static json_t *key_object(const struct call *call, const char *id, const json_t *item)
 {
-    bool revoked = json_object_get(item, "revoked_at") != NULL;
+    bool revoked = identity_is_revoked(item);
     json_t *object =
         json_pack("{s:o, s:s, s:O?, s:O?, s:O?}", "id", json_bytes(id), "state",
                   revoked                ? "revoked"
@@ -89,11 +89,7 @@ static int mark_revoked(const struct call *call, json_t *item, const char *reaso
 {
     struct store *store = call->server->store;
     struct author author = call_author(call);
-    CLEANUP(json_free) json_t *revoked = json_copy(item);
-    json_object_del(revoked, "seed");
-    json_put(revoked, "revoked_at", json_integer(call->now_s));
-    json_put(revoked, "reason", json_bytes(reason));
-    if (change_item(store, ITEM_KEY, call->id, revoked, err) < 0)
+    if (identity_revoke_key(store, call->id, item, reason, err) < 0)
         return -1;
     return audit_write(store, &author, "key.revoke", call->id,
                        json_pack("{s:o}", "reason", json_bytes(reason)), err);
@@ -126,7 +122,7 @@ int keys_revoke(struct call *call, struct error *err)
     CLEANUP(string_free) char *successor = NULL;
     if (revoke_read_reason(call, &reason, err) < 0 ||
         (is_signing(call, call->id) && add_key(call, &successor, err) < 0) ||
-        (!json_object_get(item, "revoked_at") && mark_revoked(call, item, reason, err) < 0))
+        (!identity_is_revoked(item) && mark_revoked(call, item, reason, err) < 0))
         return -1;
 
     CLEANUP(strings_done) struct strings awaited = {0};

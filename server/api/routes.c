@@ -16,6 +16,7 @@ static const struct route routes[] = {
     {"GET", "/v1/whoami", ACCESS_TOKEN, .read = about_bearer},
     {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant},
     {"GET", "/v1/server", ACCESS_TOKEN, .write = about_server},
+    {"POST", "/v1/server/backup", ACCESS_ADMIN_TOKEN, .errand = backup_make},
     {"POST", "/v1/server/stop", ACCESS_ADMIN_TOKEN, .read = about_stop},
 
     {"POST", "/v1/tokens", ACCESS_TOKEN, .read = mint_prepare, .write = mint_write,

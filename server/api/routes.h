@@ -77,6 +77,9 @@ int learning_prepare(struct call *call, struct error *err);
 int learning_suggest(struct call *call, struct error *err);
 int learning_replay(struct call *call, struct error *err);
 
+/* backup.c */
+int backup_make(struct call *call, struct error *err);
+
 /* check.c */
 int check_decide(struct call *call, struct error *err);
 

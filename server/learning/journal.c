@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/redact.h"
 #include "server/errands.h"
 #include "server/server.h"
 #include "server/store/decisions.h"
@@ -124,7 +125,10 @@ static void enqueue(struct journal *journal, struct note *note, enum effect effe
 {
     struct buf text = {0};
     json_put(record, "decision", json_string(effect_name(effect)));
-    json_write(&text, record);
+    bool is_command =
+        strcmp(json_peek_text(record, "action"), "exec") == 0 && !json_object_get(record, "named");
+    CLEANUP(json_free) json_t *kept = is_command ? redact_json(record) : json_incref(record);
+    json_write(&text, kept);
     json_decref(record);
     note->record = buf_take(&text);
 

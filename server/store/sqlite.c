@@ -153,3 +153,24 @@ int sqlite_column_count(const struct query *query)
 {
     return sqlite3_column_count(query->statement);
 }
+
+int sqlite_copy_begin(struct database *from, struct database *to, struct sqlite3_backup **out,
+                      struct error *err)
+{
+    *out = sqlite3_backup_init(sqlite_of(to)->handle, "main", sqlite_of(from)->handle, "main");
+    return *out ? 0 : failure(sqlite_of(to), err);
+}
+
+int sqlite_copy_step(struct sqlite3_backup *copy, int pages, int64_t *total, struct error *err)
+{
+    int status = sqlite3_backup_step(copy, pages);
+    if (status != SQLITE_OK && status != SQLITE_DONE)
+        return error_set(err, ERR_SYSTEM, "cannot copy the database: %s", sqlite3_errstr(status));
+    *total = sqlite3_backup_pagecount(copy);
+    return status == SQLITE_OK;
+}
+
+void sqlite_copy_end(struct sqlite3_backup **copy)
+{
+    sqlite3_backup_finish(TAKE(*copy));
+}

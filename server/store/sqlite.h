@@ -11,3 +11,13 @@ MUST_USE int sqlite_accept(struct database *database, struct error *err);
 
 /* Of a query that has given a row. */
 int sqlite_column_count(const struct query *query);
+
+/* A copy in steps. The source's own writes reach it too, so they do not make it start again. */
+struct sqlite3_backup;
+MUST_USE int sqlite_copy_begin(struct database *from, struct database *to,
+                               struct sqlite3_backup **out, struct error *err);
+
+/* Gives 1 while there is more, and 0 at the end. *total is the source's count of pages. */
+MUST_USE int sqlite_copy_step(struct sqlite3_backup *copy, int pages, int64_t *total,
+                              struct error *err);
+void sqlite_copy_end(struct sqlite3_backup **copy);

@@ -191,6 +191,10 @@ MUST_USE int store_count_run(struct store *store, const char *id, int64_t *total
 MUST_USE int store_count_child(struct store *store, const char *id, int64_t *total,
                                struct error *err);
 
+/* Raises the counts of the token with the row's id to the row's, where they are less. */
+MUST_USE int store_raise_counts(struct store *store, const struct token_row *row,
+                                struct error *err);
+
 /* What a caller's Idempotency-Key stands for: the body that it sent and the token it got. */
 MUST_USE int store_add_mint_key(struct store *store, const char *caller, const char *key,
                                 const char *body, const char *token, struct error *err);

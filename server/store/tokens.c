@@ -83,6 +83,16 @@ int store_count_child(struct store *store, const char *id, int64_t *total, struc
     return query_only_integer(&query, "token", total, err);
 }
 
+int store_raise_counts(struct store *store, const struct token_row *row, struct error *err)
+{
+    if (WRITE(store, err, "UPDATE tokens SET runs_used = ?1 WHERE id = ?2 AND runs_used < ?1",
+              INTEGER(row->runs_used), TEXT(row->id)) < 0)
+        return -1;
+    return WRITE(store, err,
+                 "UPDATE tokens SET children_used = ?1 WHERE id = ?2 AND children_used < ?1",
+                 INTEGER(row->children_used), TEXT(row->id));
+}
+
 int store_add_mint_key(struct store *store, const char *caller, const char *key, const char *body,
                        const char *token, struct error *err)
 {

@@ -8,7 +8,7 @@ import sqlite3
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from api_harness import ApiTest, commit_id
-from harness import WritTest
+from harness import WritTest, write
 
 
 def key_of(jwt):
@@ -151,16 +151,18 @@ class KeysApi(ApiTest):
 
 
 class KeysCli(WritTest):
-    def test_runs_and_receipts_outlast_a_rotation_and_not_a_revocation(self):
+    def test_runs_receipts_and_checkpoints_outlast_a_rotation_and_not_a_revocation(self):
         old = self.mint("api", "--worktree", "api")
         self.sh(old, "git commit -q --allow-empty -m Work")
         sleeper = self.start(old, "echo ready; exec sleep 600")
+        checkpoint = write(self.scratch / "checkpoint", self.writ("audit", "checkpoint").stdout)
 
         self.assertIn("stays valid", self.writ("key", "rotate").stdout)
         new = self.mint("web", "--worktree", "web")
         self.sh(new, "true")  # the cached keys lack the new one
         self.sh(old, "true")
         self.writ("verify", "main..writ/api")
+        self.writ("audit", "verify", "--checkpoint", checkpoint)
         self.assertRegex(self.writ("key", "list").stdout, f"{key_of(old)} +retired")
 
         self.assertIn("ended 1 run.", self.writ("key", "revoke", key_of(old)[:8]).stdout)
@@ -171,3 +173,5 @@ class KeysCli(WritTest):
         self.assertIn("a revoked one", self.sh(old, "true", status=126).stderr)
         self.sh(new, "true")
         self.assertIn("unknown_key", self.writ("verify", "main..writ/api", status=1).stdout)
+        self.writ("audit", "verify", "--checkpoint", checkpoint, status=1)
+        self.writ("audit", "verify")

@@ -115,6 +115,19 @@ class LearningApi(ApiTest):
         self.assertEqual(set(left_out), {"branch", "read", "admin", "exec", "force"})
         self.assertRegex(left_out["branch"], r"^rule \d+ of policy version 1 stands in the way")
 
+    def test_a_secret_in_a_command_is_not_kept_and_may_vary(self):
+        lines = ["curl -H 'Authorization: Bearer {}' example.com", "API_TOKEN={} make",
+                 "deploy --password {}"]
+        for line in lines:
+            self.decision(self.token(), "exec", line.format("hunter2hunter2hunter2"))
+        self.suggest()
+        self.assertNotIn("hunter2", json.dumps(self.suggestion))
+        self.adopt()
+        token = self.token()
+        for line in lines:
+            self.assertEqual(self.decision(token, "exec", line.format("other")), "allow", line)
+        self.assertEqual(self.decision(token, "exec", "deploy --force"), "deny")
+
     def test_a_line_that_needs_every_command_says_so(self):
         self.admit(self.token(), shell='make; eval "$X"')
         self.assertEqual(self.suggest()["exec:*"], "used")
