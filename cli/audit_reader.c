@@ -20,6 +20,7 @@ int audit_reader_next(struct audit_reader *reader, bool newest_first, json_t **o
     reader->more = json_is_integer(json_object_get(page, "next"));
     reader->after = output_number(page, reader->more ? "next" : "last");
     reader->first = output_number(page, "first");
+    reader->found_any = reader->found_any || json_array_size(records) > 0;
     *out = json_incref(records);
     return 0;
 }

@@ -9,6 +9,7 @@ struct audit_reader {
     int64_t after;    /* the place in the log, which each page moves */
     int64_t first;    /* the oldest record that the server had, at the last page */
     bool more;
+    bool found_any;
 };
 
 /* Gives a list of records, which may be empty even if there are `more`. The caller owns it. */

@@ -134,7 +134,15 @@ static int run(const struct arguments *arguments, struct error *err)
         if (print_page(&reader, as_json, err) < 0)
             return -1;
     } while (reader.more);
-    return arguments_have(arguments, "--follow") ? follow(&reader, as_json, err) : STATUS_DONE;
+    if (arguments_have(arguments, "--follow"))
+        return follow(&reader, as_json, err);
+    /* Silence after a mistyped --kind would read as "that never happened". */
+    if (!reader.found_any && !as_json)
+        output_line(stderr, "No record matches.%s",
+                    arguments_have(arguments, "--kind")
+                        ? " A kind is an event as `writ audit` shows it, such as run.refused."
+                        : "");
+    return STATUS_DONE;
 }
 
 const struct verb verb_audit = {

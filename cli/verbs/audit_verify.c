@@ -34,7 +34,15 @@ static int load_checkpoint(const char *path, struct ledger_reader *ledger, struc
     bool pruned = false;
     if (document_read_text(path, SMALL_FILE_MAX_BYTES, &text, err) < 0)
         return -1;
-    if (ledger_open(ledger->keys, span_trim(buf_span(&text)), &ledger->expected, &pruned, err) < 0)
+    struct span checkpoint = span_trim(buf_span(&text));
+    CLEANUP(json_free) json_t *printed = NULL;
+    if (json_parse(checkpoint, &printed, err) == 0)
+        checkpoint = span_of(json_peek_text(printed, "checkpoint"));
+    if (checkpoint.len == 0 || memchr(checkpoint.data, '\n', checkpoint.len))
+        return error_set(err, ERR_USAGE,
+                         "%s must hold one checkpoint, as `writ audit checkpoint` prints it",
+                         document_name(path));
+    if (ledger_open(ledger->keys, checkpoint, &ledger->expected, &pruned, err) < 0)
         return error_wrap(err, "%s is not a checkpoint of this server", document_name(path));
     return 0;
 }
@@ -133,8 +141,8 @@ static int run(const struct arguments *arguments, struct error *err)
 const struct verb verb_audit_verify = {
     .name = "audit verify",
     .summary = "Find a record that was edited, removed or reordered",
-    .details = "It checks the server's log, or a FILE from `writ audit --json` with no filter.\n"
-               "It exits 1 if the log is not whole.\n",
+    .details = "It checks the server's log, or a FILE from `writ audit --json` with no filter\n"
+               "and with its members in their order. It exits 1 if the log is not whole.\n",
     .examples = "writ audit verify --checkpoint audit.checkpoint\n"
                 "writ audit verify audit.jsonl --keys jwks.json\n",
     .syntax = {"[FILE]", 0, 1, .flags = {flags}},

@@ -47,6 +47,8 @@ class Reading(AuditTest):
         self.assertEqual(self.export("--limit", "2"), self.export()[-2:])
         self.assertEqual(self.export("--until", "1h") + self.export("--since", "2999-01-01"), [])
         self.assertEqual(self.export("--since", "2001-02-03T04:05:06+07:00"), self.export())
+        self.assertIn("No record matches", self.writ("audit", "--kind", "denied").stderr)
+        self.assertEqual(self.writ("audit", "--kind", "token").stderr, "")
         self.assertIn("not a time", self.writ("audit", "--since", "1700000000", status=2).stderr)
         self.assertIn("admin:audit", self.writ("audit", token=lead["token"], status=1).stderr)
 
@@ -109,6 +111,13 @@ class Verifying(AuditTest):
         self.assertIsNone(self.server_pid())
         forged = write(self.scratch / "forged", self.checkpoint.read_text()[:-9] + "A" * 8)
         self.assertIn("not a checkpoint", self.verify(log, "--keys", keys, "--checkpoint", forged))
+
+    def test_the_checkpoints_file(self):
+        kept = write(self.scratch / "kept", self.writ("audit", "checkpoint", "--json").stdout)
+        self.assertNotIn("would pass", self.writ("audit", "verify", "--checkpoint", kept).stdout)
+        for text in "", "{}", self.checkpoint.read_text() * 2:
+            result = self.writ("audit", "verify", "--checkpoint", write(kept, text), status=2)
+            self.assertIn("must hold one checkpoint", result.stderr)
 
     def test_the_database(self):
         for damage, words in (
