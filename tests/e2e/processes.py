@@ -29,12 +29,12 @@ class Tree:
 
     def __init__(self, test, front):
         (self.supervisor,) = children(front.pid)
-        (init,) = (
+        (self.init,) = (
             pid
             for pid in descendants(self.supervisor)
             if Path(f"/proc/{pid}/comm").read_text() == "sandbox-init\n"
         )
-        self.pids = descendants(init)
+        self.pids = descendants(self.init)
         self.handles = [os.pidfd_open(pid) for pid in self.pids]
         test.assertTrue(self.pids)
         for handle in self.handles:

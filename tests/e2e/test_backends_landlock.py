@@ -167,9 +167,9 @@ class LandlockTest(Conformance, WritTest):
         for victim in ("warden", "init"):
             front = self.start(token, STUBBORN)
             tree = Tree(self, front)
-            (warden,) = children(tree.supervisor)
+            (warden,) = (pid for pid in children(tree.supervisor) if tree.init in children(pid))
             (spool,) = (self.writ_home / "tmp").iterdir()
-            os.kill(warden if victim == "warden" else children(warden)[0], signal.SIGKILL)
+            os.kill(warden if victim == "warden" else tree.init, signal.SIGKILL)
             self.finish(front, 137)
             self.wait_until(lambda: not tree.alive(), "the tree has ended")
             if victim == "warden":
