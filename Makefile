@@ -108,7 +108,7 @@ sanitize:
 		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 # The groups of benchmarks, each a script in tests/bench.
-B ?= run revoke egress remote cluster
+B ?= run revoke egress remote cluster backends
 
 bench: all
 	@deploy/install-deps.sh bench
