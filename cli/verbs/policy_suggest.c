@@ -10,7 +10,7 @@
 
 static const struct flag flags[] = {
     LEARNING_SINCE_FLAG,
-    {"--used-only", FLAG_SWITCH, NULL, "leave out what it was refused"},
+    {"--used-only", FLAG_SWITCH, NULL, "leave out what it was refused, and all that it lacks now"},
     {0},
 };
 
@@ -27,6 +27,8 @@ static void add_right(struct table *table, const json_t *right)
     CLEANUP(string_free) char *reason = member(right, "reason");
     CLEANUP(buf_done) struct buf text = {0};
     buf_printf(&text, "%s:%s", json_peek_text(right, "action"), resource ? resource : "");
+    if (json_is_true(json_object_get(right, "wider")))
+        buf_add_text(&text, "  (more than it has now)");
     if (within)
         buf_printf(&text, "  (within %s)", within);
     if (needed_by)

@@ -23,9 +23,9 @@ static const char *const evidence_names[] = {
     [EVIDENCE_USED] = "used",
 };
 
-struct lesson lesson_begin(const struct policy *policy, const char *actors)
+struct lesson lesson_begin(const struct policy *policy, const char *actors, bool never_widens)
 {
-    return (struct lesson){policy, actors, json_object(), json_object()};
+    return (struct lesson){policy, actors, never_widens, json_object(), json_object()};
 }
 
 static json_t *entry_for(json_t *entries, const char *action, const char *resource)
@@ -61,9 +61,24 @@ static bool is_boundless(enum action action, const char *pattern)
     return pattern[0] == '*' && (!pattern[1] || action == ACTION_EXEC);
 }
 
-/* `seen` is what the pattern was made from. */
+static bool fits(const struct policy *policy, struct learner learner, const struct right *right)
+{
+    struct error ignored;
+    CLEANUP(ceiling_done) struct ceiling ceiling = ceiling_make(policy, learner.home);
+    layers_add_policy(&ceiling.layers, learner.actor);
+    return ceiling_require(&ceiling, right, &ignored) == 0;
+}
+
+/* Whether the policy lets the actor have all of the right, at least on asking. */
+static bool is_held(const struct lesson *lesson, struct learner learner, struct right right)
+{
+    right.effect = EFFECT_ASK;
+    return fits(lesson->policy, learner, &right);
+}
+
+/* `seen` is what the pattern was made from. It is `wider` if the actor lacks part of it now. */
 static void propose(struct lesson *lesson, const struct right *right, const char *seen,
-                    enum evidence evidence)
+                    enum evidence evidence, bool wider)
 {
     const char *action = action_name(right->action, right->application);
     bool boundless = is_boundless(right->action, right->pattern);
@@ -72,7 +87,13 @@ static void propose(struct lesson *lesson, const struct right *right, const char
         leave_out(lesson, action, seen, "it was not allowed, and the right for it is too wide");
         return;
     }
+    if (wider && lesson->never_widens) {
+        leave_out(lesson, action, right->pattern, "it is more than the actor has now");
+        return;
+    }
     json_t *entry = entry_for(lesson->rights, action, right->pattern);
+    if (wider)
+        json_put(entry, "wider", json_true());
     if (evidence >= evidence_of(entry))
         json_put(entry, "evidence", json_string(evidence_names[evidence]));
     if (boundless && strcmp(seen, right->pattern) != 0) {
@@ -118,9 +139,21 @@ static struct decision decide_for(const char *actor, const struct policy *policy
     return decision;
 }
 
-void lesson_add_request(struct lesson *lesson, const char *actor, const struct request *part,
+/* An actor can shape an allowed command so that its pattern covers ones that are not. */
+static bool widens(const struct lesson *lesson, struct learner learner, const struct right *right,
+                   const struct tally *tally)
+{
+    const char *giver = tally->earliest[EFFECT_ALLOW].pattern;
+    if (!giver && !tally->earliest[EFFECT_ASK].pattern)
+        return true;
+    bool is_exact = !strchr(right->pattern, '*') || (giver && strcmp(giver, right->pattern) == 0);
+    return !is_exact && !is_held(lesson, learner, *right);
+}
+
+void lesson_add_request(struct lesson *lesson, struct learner learner, const struct request *part,
                         enum evidence evidence)
 {
+    const char *actor = learner.actor;
     const char *action = action_name(part->action, part->application);
     const struct policy *managed = policy_managed(lesson->policy);
     struct tally_cache cache;
@@ -143,22 +176,13 @@ void lesson_add_request(struct lesson *lesson, const char *actor, const struct r
     CLEANUP(string_free) char *pattern = pattern_for(part);
     struct right right = {EFFECT_ALLOW, part->action, part->application, pattern};
     if (pattern)
-        propose(lesson, &right, part->resource, evidence);
+        propose(lesson, &right, part->resource, evidence, widens(lesson, learner, &right, &tally));
     else
         leave_out(lesson, action, part->resource, "no pattern can name it alone");
 }
 
-static bool fits(const struct policy *policy, const char *actor, const char *home,
-                 const struct right *right)
-{
-    struct error ignored;
-    CLEANUP(ceiling_done) struct ceiling ceiling = ceiling_make(policy, home);
-    layers_add_policy(&ceiling.layers, actor);
-    return ceiling_require(&ceiling, right, &ignored) == 0;
-}
-
-void lesson_add_right(struct lesson *lesson, const char *actor, const char *home,
-                      const struct right *right, enum evidence evidence)
+void lesson_add_right(struct lesson *lesson, struct learner learner, const struct right *right,
+                      enum evidence evidence)
 {
     if (pattern_is_set(right->pattern) && confine_owns_set(lesson->actors, right))
         return; /* it is to hold whatever is learned */
@@ -169,8 +193,8 @@ void lesson_add_right(struct lesson *lesson, const char *actor, const char *home
                           &why) < 0)
         leave_out(lesson, action_name(right->action, right->application), right->pattern,
                   why.message);
-    else if (confine_narrows(right->action) || !fits(lesson->policy, actor, home, right))
-        propose(lesson, right, right->pattern, evidence);
+    else if (confine_narrows(right->action) || !fits(lesson->policy, learner, right))
+        propose(lesson, right, right->pattern, evidence, !is_held(lesson, learner, *right));
 }
 
 /* The entries as a list, in the order of their texts, which are appended to *texts. */
@@ -196,14 +220,15 @@ static bool contains(const char *outer, const char *inner, size_t *budget)
         return false;
     CLEANUP(string_free) char *action = xstrndup(outer, skip - 1);
     CLEANUP(buf_done) struct buf example = {0};
-    struct comparison comparison = {.budget = budget};
+    struct comparison comparison = {0};
+    comparison.budget = budget;
     struct error ignored;
     return action_parse(action, &comparison.action, &ignored) == 0 &&
            compare_excess(&comparison, inner + skip, &(const char *){outer + skip}, 1, &example) ==
                FINDING_NONE;
 }
 
-/* A right that was only refused covers none, so that a reviewer can strike it out. */
+/* A right that was only refused, or is wider, covers none, so that a reviewer can strike it out. */
 static void mark_covered(json_t *rights, const struct strings *texts)
 {
     size_t budget = COMPARE_BUDGET;
@@ -212,7 +237,8 @@ static void mark_covered(json_t *rights, const struct strings *texts)
         const char *pattern = json_peek_text(outer, "resource");
         enum evidence evidence = evidence_of(outer);
         if (evidence < EVIDENCE_NAMED || json_object_get(outer, "within") ||
-            pattern_is_set(pattern) || (evidence != EVIDENCE_NAMED && !strchr(pattern, '*')))
+            json_object_get(outer, "wider") || pattern_is_set(pattern) ||
+            (evidence != EVIDENCE_NAMED && !strchr(pattern, '*')))
             continue;
         for (size_t j = 0; j < texts->count && budget > 0; j++) {
             budget--;

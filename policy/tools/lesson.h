@@ -16,17 +16,25 @@ enum evidence {
 struct lesson {
     const struct policy *policy; /* borrowed, like `actors` */
     const char *actors;          /* a name or a pattern */
+    bool never_widens;           /* it leaves out what the policy does not give already */
     json_t *rights;              /* each by its text */
     json_t *left_out;
 };
 
-MUST_USE struct lesson lesson_begin(const struct policy *policy, const char *actors);
+MUST_USE struct lesson lesson_begin(const struct policy *policy, const char *actors,
+                                    bool never_widens);
 
-/* `part` has no parts of its own, and `actor` is one of the lesson's. */
-void lesson_add_request(struct lesson *lesson, const char *actor, const struct request *part,
+/* One of the lesson's actors. */
+struct learner {
+    const char *actor;
+    const char *home; /* its token's, or NULL */
+};
+
+/* `part` has no parts of its own. */
+void lesson_add_request(struct lesson *lesson, struct learner learner, const struct request *part,
                         enum evidence evidence);
-void lesson_add_right(struct lesson *lesson, const char *actor, const char *home,
-                      const struct right *right, enum evidence evidence);
+void lesson_add_right(struct lesson *lesson, struct learner learner, const struct right *right,
+                      enum evidence evidence);
 
 /* A new {"rights","left_out","policy"}, as docs/api.md describes it. */
 MUST_USE json_t *lesson_conclude(struct lesson *lesson);

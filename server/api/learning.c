@@ -59,7 +59,7 @@ struct study {
     int64_t decisions;
 
     /* Of the decision at hand. */
-    const char *actor;
+    struct learner learner;
     enum evidence evidence;
 };
 
@@ -79,14 +79,15 @@ static const char *find_pupil(const struct precedent *precedent, const char *act
 static void learn_part(void *context, const struct request *part)
 {
     struct study *study = context;
-    lesson_add_request(study->lesson, study->actor, part, study->evidence);
+    lesson_add_request(study->lesson, study->learner, part, study->evidence);
 }
 
 static void learn(void *context, const struct precedent *precedent)
 {
     struct study *study = context;
-    study->actor = find_pupil(precedent, study->lesson->actors);
-    if (!study->actor || (study->used_only && precedent->effect == EFFECT_DENY))
+    study->learner =
+        (struct learner){find_pupil(precedent, study->lesson->actors), precedent->home};
+    if (!study->learner.actor || (study->used_only && precedent->effect == EFFECT_DENY))
         return;
     study->decisions++;
     study->evidence = precedent->effect == EFFECT_DENY  ? EVIDENCE_REFUSED
@@ -94,11 +95,11 @@ static void learn(void *context, const struct precedent *precedent)
                       : precedent->named                ? EVIDENCE_NAMED
                                                         : EVIDENCE_USED;
     if (precedent->named) {
-        lesson_add_right(study->lesson, study->actor, precedent->home, precedent->named,
-                         study->evidence);
+        lesson_add_right(study->lesson, study->learner, precedent->named, study->evidence);
         return;
     }
     struct judge judge = judge_for(study->server, precedent->entry);
+    study->learner.home = judge.claims->home;
     judge.draft = study->lesson->policy;
     judge.witness = (struct witness){learn_part, study};
     struct decision decision;
@@ -119,7 +120,7 @@ int learning_suggest(struct call *call, struct error *err)
         take_since(call, &since_s, err) < 0 || copy_policy(call->server, &policy, err) < 0)
         return -1;
 
-    CLEANUP(lesson_done) struct lesson lesson = lesson_begin(policy, actors);
+    CLEANUP(lesson_done) struct lesson lesson = lesson_begin(policy, actors, study.used_only);
     study.lesson = &lesson;
     if (history_visit(call->server, since_s, learn, &study, err) < 0)
         return -1;

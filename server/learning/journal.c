@@ -200,7 +200,12 @@ void journal_note_mint(const struct server *server, const struct entry *parent,
                        const struct mint_bounds *bounds, const struct mint_options *options,
                        bool given)
 {
-    journal_note_named(server->journal, parent, bounds, options, given);
+    /* Otherwise any token could put words in another actor's mouth, and crowd out its record. */
+    struct error refusal;
+    if (given || !parent ||
+        chain_require(bounds->parent, bounds->policy, ACTION_DELEGATE, bounds->actor, &refusal) ==
+            0)
+        journal_note_named(server->journal, parent, bounds, options, given);
     if (!parent)
         return;
     struct judge judge = judge_for(server, parent);

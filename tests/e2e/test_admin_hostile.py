@@ -57,3 +57,41 @@ class Sessions(ApiTest):
             self.post(f"{path}/grant", by, 403, allow=["admin:keys"])
         self.post(f"/v1/tokens/{worker['id']}/renew")
         self.revoke(worker, session)
+
+
+class Lessons(ApiTest):
+    def suggest(self, actor, **body):
+        reply = self.post("/v1/policy/suggest", actor=actor, **body)
+        self.left_out = {f"{it['action']}:{it['resource']}" for it in reply["left_out"]}
+        return {f"{it['action']}:{it['resource']}": "wider" in it for it in reply["rights"]}
+
+    def test_only_who_may_delegate_to_an_actor_speaks_for_it(self):
+        self.decision(self.token("api"), "exec", "make")
+        self.token("api", self.token("stranger"), 403, allow=["net:planted.example.com"])
+        self.token("api", self.lead(), 403, allow=["net:wanted.example.com"])
+        self.assertEqual(set(self.suggest("api")), {"exec:make", "net:wanted.example.com"})
+
+    def test_what_was_used_earns_no_more_than_the_actor_has(self):
+        policy = self.get("/v1/policy")
+        for rule in policy["rules"]:
+            if rule["effect"] == "allow" and rule["actor"] in ("*", ["*"]):
+                rule["except"] = "api"
+        patterns = ["make *", "cat *.md", "deploy * --dry-run"]
+        policy["rules"] += [
+            {"effect": "allow", "actor": "api", "action": "exec", "resource": patterns},
+            {"effect": "allow", "actor": "api", "action": ["worktree", "sandbox"], "resource": "*"},
+        ]
+        self.api("PUT", "/v1/policy", self.admin_token(), policy)
+        api = self.token("api")
+        for line in "make 'a b'", "cat sk-" + "0" * 30 + ".md", f"deploy {'x' * 2000} --dry-run":
+            self.assertEqual(self.decision(api, "exec", line), "allow")
+        claim = {"action": "net", "resource": "a.example.com", "decision": "allow"}
+        self.as_run(self.admit(api, command=["make"]), "finish", decided=[claim])
+
+        had = {"exec:make", "exec:make a*b", "sandbox:native", "worktree:api"}
+        steered = {"exec:cat *", "exec:deploy *", "net:a.example.com"}
+        self.assertEqual(self.suggest("api"), {it: it in steered for it in had | steered})
+        review = self.writ("policy", "suggest", "api").stderr
+        self.assertIn("deploy *  (more than it has now)", review)
+        self.assertEqual(set(self.suggest("api", used_only=True)), had)
+        self.assertEqual(self.left_out, steered)
