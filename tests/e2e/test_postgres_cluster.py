@@ -130,3 +130,11 @@ class Runs(ClusterTest):
         self.finish(run, 124)
         self.assertEqual(json.loads(report.read_text())["outcome"], "revoked")
         self.assertEqual(c.run_states(), {})
+
+    def test_a_run_freezes_while_the_database_is_away_and_then_goes_on(self):
+        a, link = self.linked_node("a", "--lease", "2s")
+        run = a.start(a.mint("worker"), "echo ready; read line; echo $line")
+        link.cut()
+        self.assertIn("frozen", self.read_line(run.stderr))
+        link.mend()
+        self.assertEqual(self.finish(run, input="thawed\n").stdout, "thawed\n")
