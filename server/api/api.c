@@ -15,6 +15,9 @@
 
 #define BODY_MAX_BYTES ((size_t)1 << 20)
 
+/* Recording a body costs the writer time, and a revoked token cannot be stopped a second time. */
+#define DEAD_BODY_MAX_BYTES ((size_t)16 << 10)
+
 static struct call *call_new(struct server *server, struct exchange *exchange)
 {
     struct call *call = xcalloc(1, sizeof(*call));
@@ -196,7 +199,8 @@ static int read_stage(struct call *call, struct error *err)
     if (access_identify(call, err) < 0 || access_authorize(call, err) < 0) {
         struct error ignored;
         throttle_failure(call, err);
-        if (refusal_is_kept(call) && read_input(call, &ignored) < 0)
+        if (refusal_is_kept(call) && http_body(call->exchange).len <= DEAD_BODY_MAX_BYTES &&
+            read_input(call, &ignored) < 0)
             json_free(&call->body);
         return -1;
     }

@@ -17,6 +17,13 @@ class Log(ApiTest):
         (refusal,) = self.audit("run.refused")
         self.assertEqual(refusal["detail"]["request"]["command"][2:], [1e308, 5e-324, 0, 0.3])
 
+    def test_a_dead_tokens_long_request_is_recorded_unread(self):
+        worker = self.token()
+        self.revoke(worker)
+        self.admit(worker, 401, command=[""] * 100000)
+        (refusal,) = self.audit("run.refused")
+        self.assertEqual((refusal["actor"], refusal["detail"]["request"]), ("worker", None))
+
     def test_verify_sees_a_record_that_is_numbered_out_of_its_way(self):
         self.writ("audit", "verify")
         for number, words in (("0", "record 0"), ("-7", "record -7"), ("2000000000000", "removed")):
