@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from api_harness import ApiTest, in_parallel
 from harness import PATIENCE_S
 from oauth_harness import Key
+from remote_harness import URL, RemoteTest
 
 
 class ConsoleTest(ApiTest):
@@ -166,6 +167,20 @@ class Port(ConsoleTest):
                                    ("/healthz", "document", 403)):
             reply = self.fetch(path, Sec_Fetch_Site="cross-site", Sec_Fetch_Dest=kind)
             self.assertEqual(reply.status, status, (path, kind))
+
+
+class OverTls(RemoteTest):
+    def test_the_link_is_on_the_servers_own_address(self):
+        def curl(*words):
+            return self.execute("curl", "-fsS", "--cacert", self.ca_file, *words).stdout
+
+        link = self.writ("console", token=self.admin, env=self.remote).stdout.strip()
+        page, code = link.split("#code=")
+        self.assertEqual(page, f"{URL}/console/")
+        self.assertIn("<title>Writ</title>", curl(page))
+        body = json.dumps({"code": code})
+        session = curl(f"{URL}/v1/console/sign-in", "-H", f"Origin: {URL}", "-d", body)
+        self.assertTrue(json.loads(session)["console"])
 
 
 class Trials(ConsoleTest):
