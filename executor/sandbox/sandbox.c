@@ -15,6 +15,7 @@
 
 /* How long init gets to end the tree before it is killed itself. */
 #define INIT_PATIENCE_MS 1000
+#define CLEARING_PATIENCE_MS 10000
 
 /* With namespaces, the kernel reports init's death only after that of every process inside. */
 static void reap_init(struct sandbox *sandbox)
@@ -75,6 +76,8 @@ int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct 
     if (sandbox->init < 0)
         return -1;
     if (await_start(sandbox, err) < 0) {
+        /* The channel closes once the backend has cleared up. */
+        poll(&(struct pollfd){sandbox->channel, POLLRDHUP, 0}, 1, CLEARING_PATIENCE_MS);
         end_without_word(sandbox);
         return -1;
     }

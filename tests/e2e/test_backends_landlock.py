@@ -178,6 +178,10 @@ class LandlockTest(Conformance, WritTest):
             self.assertEqual(list((self.writ_home / "tmp").iterdir()), [])
             self.assertFalse((Path("/dev/shm") / spool.name).is_symlink())
 
+    def test_a_command_that_does_not_start_leaves_no_file(self):
+        self.writ("run", "--", "no-such-program", token=self.worker(), status=127)
+        self.assertEqual(list((self.writ_home / "tmp").iterdir()), [])
+
     def test_a_program_that_it_may_not_read_does_not_shadow_the_systems(self):
         tools = write(self.scratch / "tools/uname", "#!/bin/sh\necho other\n", 0o755).parent
         self.env["PATH"] = f"{tools}:{self.env['PATH']}"
