@@ -108,9 +108,12 @@ sanitize:
 		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 # The groups of benchmarks, each a script in tests/bench.
-B ?= run revoke egress remote cluster backends
+B ?= run revoke check mint growth egress backends remote cluster
 
-bench: all
+$(BUILD)/tests/bench/empty_server: $(BUILD)/tests/bench/empty_server.o
+	@$(LINK) -o $@ $^ -lmicrohttpd
+
+bench: all $(BUILD)/tests/bench/empty_server
 	@deploy/install-deps.sh bench
 	@for group in $(B); do echo "== $$group" && $(PYTHON) -B tests/bench/$$group.py $(BUILD) || exit; done
 

@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* glibc serves malloc up to this size from a cache for each thread, and calloc never. */
+#define CACHED_MAX_BYTES 1024
+#define GROW_MIN_ITEMS 4
+
 static void *present(void *memory)
 {
     if (!memory) {
@@ -14,9 +18,18 @@ static void *present(void *memory)
     return memory;
 }
 
+void *xmalloc(size_t size)
+{
+    return present(malloc(size ? size : 1));
+}
+
 void *xcalloc(size_t count, size_t size)
 {
-    return present(calloc(count ? count : 1, size ? size : 1));
+    if (count > CACHED_MAX_BYTES || size > CACHED_MAX_BYTES || count * size > CACHED_MAX_BYTES)
+        return present(calloc(count ? count : 1, size ? size : 1));
+    void *memory = xmalloc(count * size);
+    explicit_bzero(memory, count * size); /* a memset would be turned back into calloc */
+    return memory;
 }
 
 void *xreallocarray(void *items, size_t count, size_t size)
@@ -54,11 +67,23 @@ char *xasprintf(const char *format, ...)
     return text;
 }
 
+char *xconcat_list(const char *const texts[])
+{
+    size_t len = 0;
+    for (size_t i = 0; texts[i]; i++)
+        len += strlen(texts[i]);
+    char *joined = xmalloc(len + 1);
+    char *end = joined;
+    for (*end = '\0'; *texts; texts++)
+        end = stpcpy(end, *texts);
+    return joined;
+}
+
 void *xgrow(void *items, size_t count, size_t size)
 {
     /* The capacity is the next power of two, so it need not be stored. */
-    if ((count & (count - 1)) == 0)
-        items = xreallocarray(items, count ? count * 2 : 1, size);
+    if (!items || (count >= GROW_MIN_ITEMS && (count & (count - 1)) == 0))
+        items = xreallocarray(items, count < GROW_MIN_ITEMS ? GROW_MIN_ITEMS : count * 2, size);
     memset((char *)items + count * size, 0, size);
     return items;
 }

@@ -7,15 +7,16 @@ static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv
 void base64url_encode(struct buf *out, const void *data, size_t len)
 {
     const uint8_t *bytes = data;
+    char *digit = buf_extend(out, (len * 4 + 2) / 3);
     uint32_t pending = 0;
     unsigned bits = 0;
     for (size_t i = 0; i < len; i++) {
         pending = pending << 8 | bytes[i];
         for (bits += 8; bits >= 6; bits -= 6)
-            buf_add_char(out, alphabet[pending >> (bits - 6) & 0x3f]);
+            *digit++ = alphabet[pending >> (bits - 6) & 0x3f];
     }
     if (bits > 0)
-        buf_add_char(out, alphabet[pending << (6 - bits) & 0x3f]);
+        *digit = alphabet[pending << (6 - bits) & 0x3f];
 }
 
 static int digit_value(char digit)

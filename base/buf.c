@@ -7,22 +7,6 @@
 
 #include "base/alloc.h"
 
-struct span span_of(const char *text)
-{
-    return (struct span){text, strlen(text)};
-}
-
-bool span_equals(struct span span, const char *text)
-{
-    return span.len == strlen(text) && span_starts_with(span, text);
-}
-
-bool span_starts_with(struct span span, const char *prefix)
-{
-    size_t len = strlen(prefix);
-    return len == 0 || (span.len >= len && memcmp(span.data, prefix, len) == 0);
-}
-
 static bool is_space(char byte)
 {
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
@@ -50,9 +34,10 @@ bool span_next(struct span *rest, char separator, struct span *piece)
 
 char *span_dup(struct span span)
 {
-    char *copy = xcalloc(span.len + 1, 1);
+    char *copy = xmalloc(span.len + 1);
     if (span.len > 0)
         memcpy(copy, span.data, span.len);
+    copy[span.len] = '\0';
     return copy;
 }
 
@@ -65,18 +50,24 @@ static void reserve(struct buf *buf, size_t extra)
     buf->data = xreallocarray(buf->data, buf->capacity, 1);
 }
 
-void buf_add(struct buf *buf, const void *data, size_t len)
+char *buf_extend(struct buf *buf, size_t len)
 {
     reserve(buf, len);
-    if (len > 0)
-        memcpy(buf->data + buf->len, data, len);
     buf->len += len;
     buf->data[buf->len] = '\0';
+    return buf->data + buf->len - len;
+}
+
+void buf_add(struct buf *buf, const void *data, size_t len)
+{
+    char *place = buf_extend(buf, len);
+    if (len > 0)
+        memcpy(place, data, len);
 }
 
 void buf_add_char(struct buf *buf, char byte)
 {
-    buf_add(buf, &byte, 1);
+    *buf_extend(buf, 1) = byte;
 }
 
 void buf_add_text(struct buf *buf, const char *text)
@@ -86,18 +77,21 @@ void buf_add_text(struct buf *buf, const char *text)
 
 void buf_printf(struct buf *buf, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    int len = vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
-    if (len < 0)
-        abort();
-
-    reserve(buf, (size_t)len);
-    va_start(arguments, format);
-    vsnprintf(buf->data + buf->len, (size_t)len + 1, format, arguments);
-    va_end(arguments);
-    buf->len += (size_t)len;
+    /* The second round is only for a text that did not fit. */
+    for (size_t room = strlen(format), len = 0;; room = len) {
+        reserve(buf, room);
+        va_list arguments;
+        va_start(arguments, format);
+        int result = vsnprintf(buf->data + buf->len, buf->capacity - buf->len, format, arguments);
+        va_end(arguments);
+        if (result < 0)
+            abort();
+        len = (size_t)result;
+        if (len < buf->capacity - buf->len) {
+            buf->len += len;
+            return;
+        }
+    }
 }
 
 void buf_truncate(struct buf *buf, size_t len)

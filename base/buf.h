@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -11,9 +12,22 @@ struct span {
     size_t len;
 };
 
-struct span span_of(const char *text);
-bool span_equals(struct span span, const char *text);
-bool span_starts_with(struct span span, const char *prefix);
+/* Inline, so that the length of a literal is known when compiling. */
+static inline struct span span_of(const char *text)
+{
+    return (struct span){text, strlen(text)};
+}
+
+static inline bool span_starts_with(struct span span, const char *prefix)
+{
+    size_t len = strlen(prefix);
+    return len == 0 || (span.len >= len && memcmp(span.data, prefix, len) == 0);
+}
+
+static inline bool span_equals(struct span span, const char *text)
+{
+    return span.len == strlen(text) && span_starts_with(span, text);
+}
 
 /* Without ASCII white space at either end. */
 struct span span_trim(struct span span);
@@ -30,6 +44,9 @@ struct buf {
     size_t len;
     size_t capacity;
 };
+
+/* Makes it longer, and gives the new bytes for the caller to fill. */
+char *buf_extend(struct buf *buf, size_t len);
 
 void buf_add(struct buf *buf, const void *data, size_t len);
 void buf_add_char(struct buf *buf, char byte);

@@ -33,47 +33,6 @@ int json_parse(struct span text, json_t **out, struct error *err)
     return 0;
 }
 
-static int append(const char *data, size_t len, void *out)
-{
-    buf_add(out, data, len);
-    return 0;
-}
-
-/* DEL is the one control character that jansson leaves as it is. */
-static int append_printable(const char *data, size_t len, void *out)
-{
-    for (const char *del; (del = memchr(data, '\x7f', len)); data = del + 1) {
-        buf_add(out, data, (size_t)(del - data));
-        buf_add_text(out, "\\u007f");
-        len -= (size_t)(del - data) + 1;
-    }
-    return append(data, len, out);
-}
-
-static void dump(struct buf *out, const json_t *value, size_t flags)
-{
-    json_dump_callback_t put = flags & JSON_ENSURE_ASCII ? append_printable : append;
-    if (json_dump_callback(value, put, out, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) < 0)
-        abort();
-}
-
-void json_write(struct buf *out, const json_t *value)
-{
-    dump(out, value, JSON_COMPACT);
-}
-
-void json_write_line(struct buf *out, const json_t *value)
-{
-    dump(out, value, JSON_COMPACT | JSON_ENSURE_ASCII);
-    buf_add_char(out, '\n');
-}
-
-void json_write_pretty(struct buf *out, const json_t *value)
-{
-    dump(out, value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    buf_add_char(out, '\n');
-}
-
 json_t *json_bytes(const char *bytes)
 {
     if (!bytes)
@@ -82,8 +41,10 @@ json_t *json_bytes(const char *bytes)
     struct span rest = span_of(bytes);
     size_t plain = 0;
     while (plain < rest.len) {
-        uint32_t point = 0;
-        size_t len = utf8_decode((struct span){rest.data + plain, rest.len - plain}, &point);
+        uint32_t point = (unsigned char)rest.data[plain];
+        size_t len = point < 0x80
+                         ? 1
+                         : utf8_decode((struct span){rest.data + plain, rest.len - plain}, &point);
         if (len > 0 && point < BYTE_ESCAPE_FIRST) {
             plain += len;
             continue;

@@ -9,7 +9,7 @@
 char *path_join(const char *directory, const char *name)
 {
     bool joined = name[0] == '\0' || text_ends_with(directory, "/");
-    return xasprintf("%s%s%s", directory, joined ? "" : "/", name);
+    return xconcat(directory, joined ? "" : "/", name);
 }
 
 char *path_normalize(const char *path)

@@ -18,7 +18,7 @@ packages_of() {
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
-    bench) echo openssl python3 bubblewrap postgresql ;;
+    bench) echo wrk openssl python3 bubblewrap postgresql ;;
     *) usage ;;
     esac
 }

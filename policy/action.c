@@ -71,7 +71,8 @@ static bool is_application_name(const char *name)
 int action_parse(const char *name, enum action *out, struct error *err)
 {
     size_t found = 0;
-    while (found < ACTION_APPLICATION && strcmp(name, actions[found].name) != 0)
+    while (found < ACTION_APPLICATION &&
+           (name[0] != actions[found].name[0] || strcmp(name, actions[found].name) != 0))
         found++;
     if (found < ACTION_APPLICATION || is_application_name(name)) {
         *out = (enum action)found;
@@ -85,13 +86,6 @@ int action_parse(const char *name, enum action *out, struct error *err)
                      "unknown action \"%.100s\"; the actions are %sand an application's own, "
                      "which have a dot, as in db.query",
                      name, buf_text(&names));
-}
-
-bool action_equals(enum action left, const char *left_application, enum action right,
-                   const char *right_application)
-{
-    return left == right &&
-           (left != ACTION_APPLICATION || strcmp(left_application, right_application) == 0);
 }
 
 enum syntax action_syntax(enum action action)

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
+#include <string.h>
+
 #include "base/error.h"
 
 /* From the strictest up, so that zero denies and the lesser of two is the stricter. */
@@ -44,8 +46,17 @@ const char *action_name(enum action action, const char *application);
 MUST_USE int action_parse(const char *name, enum action *out, struct error *err);
 
 /* Whether two actions, each with its `application`, are the same. */
-bool action_equals(enum action left, const char *left_application, enum action right,
-                   const char *right_application);
+static inline bool action_equals(enum action left, const char *left_application, enum action right,
+                                 const char *right_application)
+{
+    return left == right &&
+           (left != ACTION_APPLICATION || strcmp(left_application, right_application) == 0);
+}
+
+static inline bool action_is_file_access(enum action action)
+{
+    return action == ACTION_READ || action == ACTION_WRITE;
+}
 
 enum syntax action_syntax(enum action action);
 

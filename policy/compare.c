@@ -9,6 +9,9 @@
 #include "policy/host.h"
 #include "policy/match.h"
 
+/* So many are tried as they are, outside the budget. */
+#define PLAIN_MAX_PATTERNS 64
+
 /* One search: the first pattern against the others. */
 struct question {
     const struct comparison *comparison;
@@ -175,9 +178,22 @@ static enum finding search(const struct question *question, struct buf *example)
     return finding;
 }
 
+/* Nearly every right of a mint is its parent's, or lies under a rule that allows all of its kind.
+ */
+static bool plainly_covers(enum action action, const char *outer, const char *inner)
+{
+    if (strcmp(outer, inner) == 0 || strcmp(outer, match_everything(action)) == 0)
+        return true;
+    return action_syntax(action) == SYNTAX_PATH && strcmp(outer, "**") == 0 &&
+           match_space(inner) == PATH_RELATIVE;
+}
+
 enum finding compare_excess(const struct comparison *comparison, const char *inner,
                             const char *const *outer, size_t outer_count, struct buf *example)
 {
+    for (size_t i = 0; i < outer_count && i < PLAIN_MAX_PATTERNS; i++)
+        if (plainly_covers(comparison->action, outer[i], inner))
+            return FINDING_NONE;
     return search(&(struct question){comparison, GOAL_FIRST_ALONE, inner, outer, outer_count},
                   example);
 }

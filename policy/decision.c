@@ -13,6 +13,7 @@
 
 /* Users' text is cut to this, so that the way forward always fits. */
 #define QUOTE_MAX_BYTES 200
+#define TOKEN_ID_MAX_BYTES 64
 
 static void say(struct decision *out, const char *text)
 {
@@ -50,8 +51,8 @@ static void name_rule(const struct verdict *verdict, struct decision *out)
         verdict->cause == CAUSE_IMPLIED)
         snprintf(out->rule, sizeof(out->rule), "a built-in rule");
     else if (layer->token)
-        snprintf(out->rule, sizeof(out->rule), "%stoken %s", unlisted ? "no right of " : "",
-                 layer->token);
+        strncat(stpcpy(out->rule, unlisted ? "no right of token " : "token "), layer->token,
+                TOKEN_ID_MAX_BYTES);
     else if (layer->managed && unlisted)
         snprintf(out->rule, sizeof(out->rule), "no rule of the managed policy");
     else if (layer->managed)

@@ -110,8 +110,8 @@ void rights_list(const struct rights *rights, enum effect effect, struct strings
     for (size_t i = 0; i < rights->count; i++) {
         const struct right *right = &rights->items[i];
         if (right->effect == effect)
-            strings_adopt(out, xasprintf("%s:%s", action_name(right->action, right->application),
-                                         right->pattern));
+            strings_adopt(
+                out, xconcat(action_name(right->action, right->application), ":", right->pattern));
     }
 }
 

@@ -6,17 +6,6 @@
 #include "policy/match.h"
 #include "policy/rights.h"
 
-static bool is_file_access(enum action action)
-{
-    return action == ACTION_READ || action == ACTION_WRITE;
-}
-
-bool tally_concerns(enum action action, const char *application, const struct request *request)
-{
-    return action_equals(action, application, request->action, request->application) ||
-           (is_file_access(action) && is_file_access(request->action));
-}
-
 enum bearing {
     BEARING_NONE,
     BEARING_INDIRECT, /* the rule can hold the request back, but cannot let it through */

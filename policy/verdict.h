@@ -12,7 +12,12 @@ struct tally {
 };
 
 /* Whether rules for this action can bear on the request. */
-bool tally_concerns(enum action action, const char *application, const struct request *request);
+static inline bool tally_concerns(enum action action, const char *application,
+                                  const struct request *request)
+{
+    return action_equals(action, application, request->action, request->application) ||
+           (action_is_file_access(action) && action_is_file_access(request->action));
+}
 
 /* Rules may come in any order, and more than once. */
 void tally_add(struct tally *tally, const struct rule *rule, const struct request *request);

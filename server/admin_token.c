@@ -44,10 +44,9 @@ static int mint_successor(struct job *job, struct error *err)
     record.admin = true;
     record.claims.expires_s = author.now_s + ADMIN_TTL_S;
 
-    CLEANUP(secret_free) char *token = NULL;
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    CLEANUP(json_free) json_t *object = NULL;
     if (rights_add(&record.claims.rights, EFFECT_ALLOW, "admin:*", err) < 0 ||
-        change_add_token(server->store, &author, &server->identity.key, &record, &token, &entry,
+        change_add_token(server->store, &author, &server->identity.key, &record, NULL, &object,
                          err) < 0)
         return -1;
     return store_put_setting(server->store, SETTING_ADMIN_TOKEN, record.claims.id, err);

@@ -3,15 +3,20 @@
 #include "base/alloc.h"
 
 int change_add_token(struct store *store, const struct author *author,
-                     const struct signing_key *key, const struct record *record, char **token,
-                     struct entry **entry, struct error *err)
+                     const struct signing_key *key, const struct record *record,
+                     const struct entry *parent, json_t **out, struct error *err)
 {
     CLEANUP(token_row_done) struct token_row row = {0};
-    if (record_seal(record, key, token, &row, err) < 0 || store_add_token(store, &row, err) < 0 ||
-        entry_fetch(store, row.id, entry, err) < 0)
+    CLEANUP(secret_free) char *token = NULL;
+    if (record_seal(record, key, &token, &row, err) < 0 || store_add_token(store, &row, err) < 0)
         return -1;
-    return audit_write(store, author, "token.mint", row.id, entry_to_json(*entry, author->now_s),
-                       err);
+    const struct entry entry = {row, (struct entry *)parent, .record = (struct record *)record};
+    CLEANUP(json_free) json_t *object = entry_to_json(&entry, author->now_s);
+    if (audit_write(store, author, "token.mint", row.id, json_incref(object), err) < 0)
+        return -1;
+    json_put(object, "token", json_bytes(token));
+    *out = TAKE(object);
+    return 0;
 }
 
 int change_revoke(struct store *store, const struct author *author, const struct entry *entry,

@@ -4,10 +4,10 @@
 #include "server/audit.h"
 #include "server/entry.h"
 
-/* Signs and stores a new token. The caller owns *token, and *entry as from entry_fetch. */
+/* Signs and stores a new token. The caller owns *out: its object, with the "token". */
 MUST_USE int change_add_token(struct store *store, const struct author *author,
                               const struct signing_key *key, const struct record *record,
-                              char **token, struct entry **entry, struct error *err);
+                              const struct entry *parent, json_t **out, struct error *err);
 
 /* One write, whatever the size of the subtree. `reason` may be NULL. */
 MUST_USE int change_revoke(struct store *store, const struct author *author,

@@ -65,13 +65,30 @@ static void record_free(struct record **record)
     free(TAKE(*record));
 }
 
+static void add_lineage(const struct entry *entry, struct strings *out)
+{
+    if (!entry)
+        return;
+    add_lineage(entry->parent, out);
+    strings_add(out, entry->row.id);
+}
+
+int entry_read_record(const struct entry *entry, struct record *out, struct error *err)
+{
+    CLEANUP(strings_done) struct strings ancestors = {0};
+    add_lineage(entry->parent, &ancestors);
+    return record_parse(&entry->row, &ancestors, out, err);
+}
+
 int entry_open(struct entry *entry, struct error *err)
 {
     for (; entry; entry = entry->parent) {
+        if (!entry->in_use)
+            entry->in_use = true;
         if (entry->record)
             continue;
         CLEANUP(record_free) struct record *parsed = xcalloc(1, sizeof(*parsed));
-        if (record_parse(entry->row.record, parsed, err) < 0)
+        if (entry_read_record(entry, parsed, err) < 0)
             return -1;
         struct record *none = NULL;
         if (atomic_compare_exchange_strong(&entry->record, &none, parsed))
@@ -140,6 +157,12 @@ static void forget_record(struct entry *entry)
 {
     struct record *record = atomic_exchange(&entry->record, NULL);
     record_free(&record);
+}
+
+void entry_close_if_idle(struct entry *entry)
+{
+    if (entry->record && !atomic_exchange(&entry->in_use, false))
+        forget_record(entry);
 }
 
 void entry_update(struct entry *entry, struct token_row *row)

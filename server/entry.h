@@ -8,6 +8,7 @@ struct entry {
     struct token_row row;
     struct entry *parent;
     struct record *_Atomic record; /* parsed on first use, which keeps a restart quick */
+    _Atomic bool in_use;           /* since the last entry_close_if_idle */
 };
 
 enum token_state { TOKEN_REVOKED, TOKEN_EXPIRED, TOKEN_LIVE };
@@ -25,6 +26,12 @@ bool entry_within(const struct entry *entry, const char *id);
 
 /* Makes `record` usable in the entry and its ancestors. Readers may call it at the same time. */
 MUST_USE int entry_open(struct entry *entry, struct error *err);
+
+/* Parses a copy of its record, and leaves it as it is. *out must be zero. */
+MUST_USE int entry_read_record(const struct entry *entry, struct record *out, struct error *err);
+
+/* Frees the parsed record unless it was opened since the last call. Needs the entry to itself. */
+void entry_close_if_idle(struct entry *entry);
 
 /* These need an open entry. */
 void entry_chain(const struct entry *entry, struct chain *out);

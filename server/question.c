@@ -25,8 +25,8 @@ static struct place place_named(const char *repo, struct span name)
 {
     if (span_equals(name, "."))
         return (struct place){span_dup(name), xstrdup(repo)};
-    return (struct place){span_dup(name),
-                          xasprintf("%s" WORKTREES_SUFFIX "/%.*s", repo, (int)name.len, name.data)};
+    char *copy = span_dup(name);
+    return (struct place){copy, xconcat(repo, WORKTREES_SUFFIX "/", copy)};
 }
 
 static struct place only_place(const struct claims *claims)
@@ -44,7 +44,7 @@ static struct place place_holding(const char *repo, const char *path)
         return (struct place){0};
     if (path_below(repo, path))
         return place_named(repo, span_of("."));
-    CLEANUP(string_free) char *worktrees = xasprintf("%s" WORKTREES_SUFFIX, repo);
+    CLEANUP(string_free) char *worktrees = xconcat(repo, WORKTREES_SUFFIX);
     const char *rest = path_below(worktrees, path);
     if (!rest || !rest[0])
         return (struct place){0};
@@ -92,8 +92,7 @@ static int locate(const struct judge *judge, enum action action, const char *res
 {
     /* In a path to commit, a leading "~" is a file's name. */
     CLEANUP(string_free)
-    char *given =
-        xasprintf("%s%s", action == ACTION_COMMIT && resource[0] == '~' ? "./" : "", resource);
+    char *given = xconcat(action == ACTION_COMMIT && resource[0] == '~' ? "./" : "", resource);
     CLEANUP(place_done) struct place assumed = only_place(judge->claims);
     struct anchors anchors = {assumed.root, judge->claims->home};
     return request_make(ACTION_READ, given, &anchors, out, err);

@@ -49,21 +49,30 @@ static void unpack_details(json_t *details)
     }
 }
 
-static int read_claims(json_t *claims, struct claims *out, struct error *err)
+/* These are left out too, as the row and its parents tell them. */
+static const char *const implied_claims[] = {"aud", "sub", "jti", "ancestors"};
+
+static int read_claims(json_t *claims, const struct token_row *row, const struct strings *ancestors,
+                       struct claims *out, struct error *err)
 {
+    json_object_set_new(claims, "aud", json_bytes(CLAIMS_AUDIENCE));
+    json_object_set_new(claims, "sub", json_bytes(row->actor));
+    json_object_set_new(claims, "jti", json_bytes(row->id));
+    json_object_set_new(claims, "ancestors", json_from_strings(ancestors));
     unpack_details(json_object_get(claims, DETAILS));
     return claims_from_json(claims, out, err);
 }
 
-int record_parse(const char *text, struct record *out, struct error *err)
+int record_parse(const struct token_row *row, const struct strings *ancestors, struct record *out,
+                 struct error *err)
 {
     CLEANUP(json_free) json_t *value = NULL;
-    if (json_parse(span_of(text), &value, err) < 0 ||
+    if (json_parse(span_of(row->record), &value, err) < 0 ||
         json_get_bool(value, "single_run", OPTIONAL, &out->single_run, err) < 0 ||
         json_get_bool(value, "console", OPTIONAL, &out->console, err) < 0 ||
         json_get_bool(value, "admin", OPTIONAL, &out->admin, err) < 0 ||
         json_get_strings(value, "keys", REQUIRED, &out->keys, err) < 0 ||
-        read_claims(json_object_get(value, "claims"), &out->claims, err) < 0)
+        read_claims(json_object_get(value, "claims"), row, ancestors, &out->claims, err) < 0)
         return error_set(err, ERR_SYSTEM, "a token's record is damaged: %s", err->message);
     return 0;
 }
@@ -87,6 +96,8 @@ static char *record_text(const struct record *record, const char *key_id)
     json_put(value, "keys", keys); /* first, for record_signed_by */
     json_t *claims = claims_to_json(&record->claims);
     pack_details(json_object_get(claims, DETAILS));
+    for (size_t i = 0; i < COUNT(implied_claims); i++)
+        json_object_del(claims, implied_claims[i]);
     json_put(value, "claims", claims);
     if (record->single_run)
         json_put(value, "single_run", json_true());

@@ -17,7 +17,8 @@ struct record {
 struct record record_new(const char *issuer, const char *actor, int64_t now_s);
 
 /* *out must be zero. */
-MUST_USE int record_parse(const char *text, struct record *out, struct error *err);
+MUST_USE int record_parse(const struct token_row *row, const struct strings *ancestors,
+                          struct record *out, struct error *err);
 
 /* Signs the token, and makes the row that stores it. The caller owns *token and *row. */
 MUST_USE int record_seal(const struct record *record, const struct signing_key *key, char **token,

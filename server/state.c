@@ -6,6 +6,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
+#define CLOSING_ROUNDS 40
+
 #define WRITING(shared) \
     CLEANUP(state_unlock) __attribute__((unused)) struct state *writing_ = lock_for_writing(shared)
 
@@ -304,6 +306,22 @@ void state_sweep(struct state *state, int64_t now_s)
     state->next_expiry_s = INT64_MAX;
     for (size_t i = 0; i < state->tokens.count; i++)
         note_expiry(state, state->tokens.items[i]->row.expires_s);
+}
+
+void state_close_idle(struct state *state)
+{
+    struct entries *all = &state->tokens;
+    size_t share = all->count / CLOSING_ROUNDS + 1;
+    if (state->next_to_close >= share * CLOSING_ROUNDS)
+        state->next_to_close = 0;
+    for (; share > 0; share--, state->next_to_close++) {
+        struct entry *entry =
+            state->next_to_close < all->count ? all->items[state->next_to_close] : NULL;
+        if (entry && entry->record) {
+            WRITING(state);
+            entry_close_if_idle(entry);
+        }
+    }
 }
 
 int state_live_token(const struct state *state, const char *id, int64_t now_s, struct entry **out,

@@ -46,6 +46,7 @@ struct state {
     /* For the writer's thread alone. */
     struct entries tokens; /* oldest first, so parents come before children */
     struct entries owners; /* those with owned paths */
+    size_t next_to_close;
     int64_t next_expiry_s;
     struct feed_place place;
     bool runs_affected;
@@ -72,6 +73,10 @@ MUST_USE int state_require_current(const struct state *state, struct error *err)
 
 /* Frees the tokens that have expired. */
 void state_sweep(struct state *state, int64_t now_s);
+
+/* A parsed record is twice the size of its text. Each call looks at a part of them for idle ones.
+ */
+void state_close_idle(struct state *state);
 
 /* Finds a live token and opens it. Fails with ERR_EXPIRED or ERR_REVOKED. */
 MUST_USE int state_live_token(const struct state *state, const char *id, int64_t now_s,

@@ -111,5 +111,6 @@ void upkeep_run(void *context)
     if (journal_save(server->journal, &err) < 0)
         log_failure(&upkeep->failures, &err);
     sweep_tokens(server, now_ms);
+    state_close_idle(&server->state);
     wake_waiters(server);
 }

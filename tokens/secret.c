@@ -14,7 +14,14 @@ void secret_random(void *out, size_t len)
 
 static char *to_hex(const uint8_t *bytes, size_t len)
 {
-    return sodium_bin2hex(xcalloc(2 * len + 1, 1), 2 * len + 1, bytes, len);
+    /* The digits share a cache line, so the time that this takes tells nothing of a secret. */
+    static const _Alignas(32) char digits[] = "0123456789abcdef";
+    char *text = xcalloc(2 * len + 1, 1);
+    for (size_t i = 0; i < len; i++) {
+        text[2 * i] = digits[bytes[i] >> 4];
+        text[2 * i + 1] = digits[bytes[i] & 15];
+    }
+    return text;
 }
 
 char *secret_random_hex(size_t bytes)

@@ -169,15 +169,12 @@ static int mint_session(struct call *call, struct error *err)
     strings_add(&record.claims.ancestors, parent->row.id);
 
     struct author author = call_author(call);
-    CLEANUP(secret_free) char *token = NULL;
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
     if (session_rights(call, &record.claims.rights, err) < 0 ||
         tokens_read_expiry(call, parent, &record.claims.expires_s, err) < 0 ||
         tokens_spend(server->store, parent, BUDGET_CHILDREN, err) < 0 ||
-        change_add_token(server->store, &author, &server->identity.key, &record, &token, &entry,
-                         err) < 0)
+        change_add_token(server->store, &author, &server->identity.key, &record, parent,
+                         &call->reply, err) < 0)
         return -1;
-    tokens_reply(call, entry, token);
     return 0;
 }
 

@@ -202,12 +202,9 @@ static int mint(struct call *call, struct error *err)
         return -1;
 
     struct author author = call_author(call);
-    CLEANUP(secret_free) char *token = NULL;
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (change_add_token(server->store, &author, &server->identity.key, &record, &token, &entry,
-                         err) < 0)
+    if (change_add_token(server->store, &author, &server->identity.key, &record, parent,
+                         &call->reply, err) < 0)
         return -1;
-    tokens_reply(call, entry, token);
     if (!replace)
         return 0;
     call_put(call, "revoked", json_from_strings(&replaced));

@@ -114,11 +114,11 @@ static int add_listed(const struct call *call, const char *id, json_t *tokens, s
     const struct entry *known = table_find(&call->server->state.tokens_by_id, id);
     CLEANUP(entry_free_fetched) struct entry *fetched = NULL;
     CLEANUP(record_done) struct record record = {0};
-    if ((known ? record_parse(known->row.record, &record, err)
+    if ((known ? entry_read_record(known, &record, err)
                : entry_fetch(call->server->store, id, &fetched, err)) < 0)
         return -1;
     const struct entry *entry =
-        known ? &(struct entry){known->row, known->parent, &record} : fetched;
+        known ? &(struct entry){known->row, known->parent, .record = &record} : fetched;
     json_array_append_new(tokens, entry_to_json(entry, call->now_s));
     return 0;
 }

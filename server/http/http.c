@@ -1,6 +1,7 @@
 #include "server/http/http.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -177,8 +178,10 @@ static unsigned connection_limit(void)
 
 static unsigned thread_count(void)
 {
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
-    return processors < 2 ? 2 : processors > MAX_THREADS ? MAX_THREADS : (unsigned)processors;
+    cpu_set_t usable;
+    int processors =
+        sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable) : MAX_THREADS;
+    return processors > MAX_THREADS ? MAX_THREADS : (unsigned)processors;
 }
 
 struct http *http_new(const struct http_handler *handler, int64_t timeout_ms)

@@ -36,8 +36,17 @@ def start_empty():
 
 def start_opa(program):
     port = free_port()
-    opa = Server(port, program, "run", "--server", "--disable-telemetry", "--log-level", "error",
-                 "--addr", f"127.0.0.1:{port}")
+    opa = Server(
+        port,
+        program,
+        "run",
+        "--server",
+        "--disable-telemetry",
+        "--log-level",
+        "error",
+        "--addr",
+        f"127.0.0.1:{port}",
+    )
     opa.call("PUT", "/v1/policies/writ", REGO)
     for question in questions(3):
         assert opa.call("POST", "/v1/data/writ/allow", {"input": question})["result"]
@@ -71,19 +80,32 @@ def main():
         for token, question in known[:3]:
             assert writd.call("POST", "/v1/check", question, token)["decision"] == "allow"
         inputs = [("none", {"input": question}) for _, question in known]
-        rounds = [(empty.load("/v1/check", known), writd.load("/v1/check", known),
-                   opa and opa.load("/v1/data/writ/allow", inputs)) for _ in range(ROUNDS)]
+        rounds = [
+            (
+                empty.load("/v1/check", known),
+                writd.load("/v1/check", known),
+                opa and opa.load("/v1/data/writ/allow", inputs),
+            )
+            for _ in range(ROUNDS)
+        ]
         bare, ours, theirs = (side[0] and median(side) for side in zip(*rounds))
         show_load("an empty libmicrohttpd handler", bare)
         if opa:
             show_load(f"OPA, in {opa.memory_mb():.0f} MB", theirs)
-        show_load(f"check, token known, in {writd.memory_mb():.1f} MB", ours,
-                  ("the empty handler", bare), ("OPA", theirs))
+        show_load(
+            f"check, token known, in {writd.memory_mb():.1f} MB",
+            ours,
+            ("the empty handler", bare),
+            ("OPA", theirs),
+        )
         new = list(zip(mint_workers(writd, NEW_TOKENS), itertools.cycle(questions(QUESTIONS))))
     with Writd() as writd:
         show_load("one Ed25519 verification", limit := verification())
-        show_load("check, each token new since a restart", writd.load("/v1/check", new, once=True),
-                  ("a verification", limit))
+        show_load(
+            "check, each token new since a restart",
+            writd.load("/v1/check", new, once=True),
+            ("a verification", limit),
+        )
 
 
 if __name__ == "__main__":

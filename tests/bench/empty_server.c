@@ -18,7 +18,8 @@ static enum MHD_Result handle(void *response, struct MHD_Connection *connection,
 /* It takes the listening socket as standard input. */
 int main(void)
 {
-    struct MHD_Response *response = MHD_create_response_from_buffer(2, "{}", MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(2, "{}", MHD_RESPMEM_PERSISTENT);
     if (!MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_TURBO, 0, NULL, NULL, handle,
                           response, MHD_OPTION_LISTEN_SOCKET, STDIN_FILENO, MHD_OPTION_END))
         return EXIT_FAILURE;

@@ -41,8 +41,13 @@ def add_rules(writd):
     kinds = ("write", "vendor/part%d/**"), ("exec", "tool%d *"), ("net", "blocked%d.example.com")
     policy = writd.call("GET", "/v1/policy", None, writd.admin)
     policy["rules"] += [
-        dict(effect="deny", actor="*" if i % 2 else f"w{i // 2 % 1000}", action=kinds[i % 3][0],
-             resource=kinds[i % 3][1] % i) for i in range(RULES - len(policy["rules"]))
+        dict(
+            effect="deny",
+            actor="*" if i % 2 else f"w{i // 2 % 1000}",
+            action=kinds[i % 3][0],
+            resource=kinds[i % 3][1] % i,
+        )
+        for i in range(RULES - len(policy["rules"]))
     ]
     writd.call("PUT", "/v1/policy", policy, writd.admin)
 
@@ -62,13 +67,17 @@ def main():
     with Writd("small") as small, Writd("large") as large:
         assert large.call("GET", "/v1/server", None, large.admin)["live_tokens"] >= TOKENS
         flat = workload(small, 0)
-        rounds = [(small.load("/v1/check", flat), large.load("/v1/check", deep)) for _ in range(ROUNDS)]
+        rounds = [
+            (small.load("/v1/check", flat), large.load("/v1/check", deep)) for _ in range(ROUNDS)
+        ]
         usual, grown = map(median, zip(*rounds))
         show_load("check, root tokens and the default policy", usual)
         show_load("check, grown", grown, ("that", usual))
         each = (large.memory_mb("VmRSS") - before_mb) * 1e6 / TOKENS
-        print(f"a restart takes {large.start_s:.1f} s; a token takes {each:.0f} bytes, "
-              f"and all else {before_mb:.0f} MB")
+        print(
+            f"a restart takes {large.start_s:.1f} s; a token takes {each:.0f} bytes, "
+            f"and all else {before_mb:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

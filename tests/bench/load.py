@@ -11,7 +11,9 @@ from pathlib import Path
 
 from bench import output
 
-SERVER_CPU, LOAD_CPU = (["taskset", "-c", str(pick(os.sched_getaffinity(0)))] for pick in (min, max))
+SERVER_CPU, LOAD_CPU = (
+    ["taskset", "-c", str(pick(os.sched_getaffinity(0)))] for pick in (min, max)
+)
 SECONDS = 3
 Load = collections.namedtuple("Load", "rate p99_ms cpu_us")
 
@@ -47,8 +49,9 @@ class Server(contextlib.AbstractContextManager):
     def __init__(self, port, *command, **options):
         started = time.perf_counter()
         self.port = port
-        self.process = subprocess.Popen([*SERVER_CPU, *command], stdout=subprocess.DEVNULL,
-                                        stderr=subprocess.DEVNULL, **options)
+        self.process = subprocess.Popen(
+            [*SERVER_CPU, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+        )
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
         self.retry(lambda: self.send("GET", "/healthz"))
         self.start_s = time.perf_counter() - started
@@ -92,13 +95,27 @@ class Server(contextlib.AbstractContextManager):
         with open("requests", "w") as file:
             for token, body in requests:
                 text = json.dumps(body)
-                file.write(f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
-                           f"Authorization: Bearer {token}\r\nContent-Type: application/json\r\n"
-                           f"Content-Length: {len(text)}\r\n\r\n{text}\0")
+                file.write(
+                    f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
+                    f"Authorization: Bearer {token}\r\nContent-Type: application/json\r\n"
+                    f"Content-Length: {len(text)}\r\n\r\n{text}\0"
+                )
         before_s = self.cpu_s()
-        printed = output(*LOAD_CPU, "wrk", "-t1", "-c32", f"-d{SECONDS}", "--timeout", "30s", "-s",
-                         "load.lua", f"http://127.0.0.1:{self.port}", "--", "requests",
-                         "once" if once else "")
+        printed = output(
+            *LOAD_CPU,
+            "wrk",
+            "-t1",
+            "-c32",
+            f"-d{SECONDS}",
+            "--timeout",
+            "30s",
+            "-s",
+            "load.lua",
+            f"http://127.0.0.1:{self.port}",
+            "--",
+            "requests",
+            "once" if once else "",
+        )
         count, duration_us, p99_us, failed = map(int, printed.split()[-4:])
         assert failed == 0, printed
         cpu_us = (self.cpu_s() - before_s) * 1e6 / count
@@ -109,12 +126,19 @@ class Server(contextlib.AbstractContextManager):
 class Writd(Server):
     def __init__(self, home="writ"):
         port, self.home = free_port(), Path(home).resolve()
-        super().__init__(port, "writd", "--listen", f"127.0.0.1:{port}",
-                         env={**os.environ, "WRIT_HOME": str(self.home)})
+        super().__init__(
+            port,
+            "writd",
+            "--listen",
+            f"127.0.0.1:{port}",
+            env={**os.environ, "WRIT_HOME": str(self.home)},
+        )
         self.admin = (self.home / "admin.token").read_text().strip()
 
     def mint(self, actor, parent=None, **fields):
-        return self.call("POST", "/v1/tokens", worker(actor, **fields), parent or self.admin)["token"]
+        return self.call("POST", "/v1/tokens", worker(actor, **fields), parent or self.admin)[
+            "token"
+        ]
 
 
 def worker(actor, **fields):
@@ -123,15 +147,22 @@ def worker(actor, **fields):
 
 def questions(count):
     """No two are the same. A third are of a path, a third of a command and a third of a host."""
-    kinds = (("write", "src/api/handler%d.c"), ("exec", "git commit -m change%d"),
-             ("net", "host%d.example.com:443"))
+    kinds = (
+        ("write", "src/api/handler%d.c"),
+        ("exec", "git commit -m change%d"),
+        ("net", "host%d.example.com:443"),
+    )
     return [dict(action=kinds[i % 3][0], resource=kinds[i % 3][1] % i) for i in range(count)]
 
 
 def show_load(name, load, *comparisons):
-    ratios = "".join(f"  {load.rate / other.rate:.2f}x {label}" for label, other in comparisons if other)
-    print(f"{name:44} {load.rate:7.0f}/s  p99 {load.p99_ms:6.2f} ms  {load.cpu_us:6.1f} us CPU{ratios}",
-          flush=True)
+    ratios = "".join(
+        f"  {load.rate / other.rate:.2f}x {label}" for label, other in comparisons if other
+    )
+    print(
+        f"{name:44} {load.rate:7.0f}/s  p99 {load.p99_ms:6.2f} ms  {load.cpu_us:6.1f} us CPU{ratios}",
+        flush=True,
+    )
 
 
 def median(loads):

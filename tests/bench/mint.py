@@ -12,13 +12,17 @@ ROUNDS = 3
 def measure_vault(program):
     port = free_port()
     Path("raft").mkdir()
-    Path("vault.json").write_text(json.dumps({
-        "storage": {"raft": {"path": "raft"}},
-        "listener": {"tcp": {"address": f"127.0.0.1:{port}", "tls_disable": True}},
-        "api_addr": f"http://127.0.0.1:{port}",
-        "cluster_addr": f"http://127.0.0.1:{free_port()}",
-        "disable_mlock": True,
-    }))
+    Path("vault.json").write_text(
+        json.dumps(
+            {
+                "storage": {"raft": {"path": "raft"}},
+                "listener": {"tcp": {"address": f"127.0.0.1:{port}", "tls_disable": True}},
+                "api_addr": f"http://127.0.0.1:{port}",
+                "cluster_addr": f"http://127.0.0.1:{free_port()}",
+                "disable_mlock": True,
+            }
+        )
+    )
     with Server(port, program, "server", "-config", "vault.json") as vault:
         keys = vault.call("PUT", "/v1/sys/init", {"secret_shares": 1, "secret_threshold": 1})
         vault.call("PUT", "/v1/sys/unseal", {"key": keys["keys"][0]})

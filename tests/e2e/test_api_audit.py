@@ -63,7 +63,7 @@ class Search(ApiTest):
         self.assertEqual(self.events(kind="server", order="newest"), [("system", "server.install")])
 
     def test_the_chain_is_as_documented(self):
-        self.admit(self.token(cpu=2), command=["echo", "caf\u00e9 \\ /"])
+        self.admit(self.token(cpu=2), command=["echo", "caf\u00e9 \\ /\x1b\t\x7f"])
         previous = ""
         for record in self.find():
             claimed = record.pop("hash")

@@ -1,0 +1,103 @@
+/* JSON as text. */
+#include <stdlib.h>
+
+#include "base/json.h"
+
+static int append(const char *data, size_t len, void *out)
+{
+    buf_add(out, data, len);
+    return 0;
+}
+
+/* DEL is the one control character that jansson leaves as it is. */
+static int append_printable(const char *data, size_t len, void *out)
+{
+    for (const char *del; (del = memchr(data, '\x7f', len)); data = del + 1) {
+        buf_add(out, data, (size_t)(del - data));
+        buf_add_text(out, "\\u007f");
+        len -= (size_t)(del - data) + 1;
+    }
+    return append(data, len, out);
+}
+
+static void dump(struct buf *out, const json_t *value, size_t flags)
+{
+    json_dump_callback_t put = flags & JSON_ENSURE_ASCII ? append_printable : append;
+    if (json_dump_callback(value, put, out, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) < 0)
+        abort();
+}
+
+static void write_string(struct buf *out, const char *text, size_t len)
+{
+    static const char plain[] = "\"\\\b\f\n\r\t";
+    static const char escaped[] = "\"\\bfnrt";
+    buf_add_char(out, '"');
+    for (const char *end = text + len; text < end; text++) {
+        const char *start = text;
+        while (text < end && (unsigned char)*text >= ' ' && *text != '"' && *text != '\\')
+            text++;
+        buf_add(out, start, (size_t)(text - start));
+        if (text == end)
+            break;
+        const char *known = memchr(plain, *text, sizeof(plain) - 1);
+        if (known)
+            buf_add(out, (char[]){'\\', escaped[known - plain]}, 2);
+        else
+            buf_printf(out, "\\u%04x", (unsigned)*text);
+    }
+    buf_add_char(out, '"');
+}
+
+static void write_array(struct buf *out, const json_t *array)
+{
+    buf_add_char(out, '[');
+    for (size_t i = 0, count = json_array_size(array); i < count; i++) {
+        if (i > 0)
+            buf_add_char(out, ',');
+        json_write(out, json_array_get(array, i));
+    }
+    buf_add_char(out, ']');
+}
+
+static void write_object(struct buf *out, json_t *object)
+{
+    buf_add_char(out, '{');
+    for (void *at = json_object_iter(object); at;) {
+        write_string(out, json_object_iter_key(at), json_object_iter_key_len(at));
+        buf_add_char(out, ':');
+        json_write(out, json_object_iter_value(at));
+        if ((at = json_object_iter_next(object, at)))
+            buf_add_char(out, ',');
+    }
+    buf_add_char(out, '}');
+}
+
+/* Ours, since jansson's takes several times as long, and the audit log's hashes fix the spelling.
+ */
+void json_write(struct buf *out, const json_t *value)
+{
+    if (json_is_string(value))
+        write_string(out, json_string_value(value), json_string_length(value));
+    else if (json_is_array(value))
+        write_array(out, value);
+    else if (json_is_object(value))
+        write_object(out, (json_t *)value);
+    else if (json_is_integer(value))
+        buf_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_null(value) || json_is_boolean(value))
+        buf_add_text(out, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
+    else
+        dump(out, value, JSON_COMPACT);
+}
+
+void json_write_line(struct buf *out, const json_t *value)
+{
+    dump(out, value, JSON_COMPACT | JSON_ENSURE_ASCII);
+    buf_add_char(out, '\n');
+}
+
+void json_write_pretty(struct buf *out, const json_t *value)
+{
+    dump(out, value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    buf_add_char(out, '\n');
+}
