@@ -16,6 +16,7 @@
 #define RECENT_S 60
 #define QUEUE_MAX 8192
 #define PIECE_MAX 256
+#define SHARED_PIECE_MAX 32 /* unasked, while every other server waits for the store */
 #define TRIM_EVERY 1024
 #define TRIM_INTERVAL_S 3600
 
@@ -259,11 +260,10 @@ static int trim(struct journal *journal, struct strings *actors, struct error *e
     return store_trim_decisions(journal->store, now_s, err);
 }
 
-static int save_piece(void *context, struct error *err)
+static int save(struct journal *journal, size_t most, struct error *err)
 {
-    struct journal *journal = context;
     CLEANUP(strings_done) struct strings actors = {0};
-    while (actors.count < PIECE_MAX) {
+    while (actors.count < most) {
         CLEANUP(note_free) struct note *note = dequeue(journal);
         if (!note)
             break;
@@ -277,9 +277,19 @@ static int save_piece(void *context, struct error *err)
     return trim(journal, &actors, err);
 }
 
+static int save_piece(void *journal, struct error *err)
+{
+    return save(journal, PIECE_MAX, err);
+}
+
+static size_t most_unasked(const struct journal *journal)
+{
+    return store_is_shared(journal->store) ? SHARED_PIECE_MAX : PIECE_MAX;
+}
+
 static int run_save(struct job *job, struct error *err)
 {
-    return save_piece(job->context, err);
+    return save(job->context, most_unasked(job->context), err);
 }
 
 int journal_save(struct journal *journal, struct error *err)
@@ -287,7 +297,7 @@ int journal_save(struct journal *journal, struct error *err)
     size_t count = journal->count;
     if (count == 0 || writer_transact(journal->writer, run_save, journal, err) == 0)
         return 0;
-    journal->missed += (int64_t)(count < PIECE_MAX ? count : PIECE_MAX);
+    journal->missed += (int64_t)(count < most_unasked(journal) ? count : most_unasked(journal));
     return -1;
 }
 

@@ -6,10 +6,13 @@ import postgres
 
 MODULES = """test_api_audit test_api_broker test_api_decisions test_api_http test_api_runs
 test_api_server test_api_tokens test_approvals_api test_authzen test_console_api test_keys
-test_oauth""".split()
+test_learning test_oauth""".split()
 
 # A test that names one of these is about SQLite's own files.
 SQLITE_WORDS = ("writ.db", "assert_database_refused", "limit_file_size")
+
+# These take thousands of changes, and repeat no query that the others leave out.
+COSTLY = ("test_a_flood_", "test_a_search_reads_a_long_log", "test_the_keys_in_use_are_bounded")
 
 
 def new_store():
@@ -34,7 +37,7 @@ class OnPostgres:
 
 def repeat(case):
     hidden = {name: None for name, test in inspect.getmembers(case, inspect.isfunction)
-              if name.startswith("test_")
+              if name.startswith(COSTLY) or name.startswith("test_")
               and any(word in inspect.getsource(test) for word in SQLITE_WORDS)}
     name = case.__module__.removeprefix("test_").title().replace("_", "") + case.__name__
     return name, type(name, (OnPostgres, case), {"__module__": __name__, **hidden})
