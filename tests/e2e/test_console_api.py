@@ -81,7 +81,8 @@ class Sessions(ConsoleTest):
 
     def test_a_bound_token_is_not_traded_for_an_unbound_session(self):
         key, path = Key(), "/v1/console/links"
-        headers = key.headers("POST", path, self.auditor(dpop_jkt=key.id))
+        headers = key.headers("POST", path, self.auditor(dpop_jkt=key.id),
+                              nonce=self.get("/v1/nonce")["nonce"])
         self.assert_problem(self.api("POST", path, None, {}, 403, headers), "denied", "browser")
 
     def test_a_token_in_a_sandbox_gets_no_link(self):
