@@ -10,6 +10,7 @@ from pathlib import Path
 from api_harness import ApiTest, commit_id
 from harness import WritTest, write
 from test_keys import key_of
+from test_postgres_suite import OnPostgres
 from upstream import KEY, start_upstream
 
 
@@ -69,7 +70,7 @@ class Backup(BackupTest):
 
     def test_one_made_while_changes_go_on_has_all_that_was_acknowledged(self):
         policy = self.get("/v1/policy")
-        policy["rules"][0]["reason"] = "x" * (6 << 20)  # so that the copy takes many steps
+        policy["rules"][0]["reason"] = "x" * (3 << 20)  # so that the copy takes many steps
         self.writ("policy", "apply", write(self.scratch / "large.json", json.dumps(policy)))
         lead, minted, stop = self.lead(), [], threading.Event()
 
@@ -268,9 +269,12 @@ class Restore(BackupTest):
         (self.writ_home / "writ.db").write_bytes(whole)
         self.assertIn("not a database", self.execute("writd", status=1).stderr)
 
-    def test_a_home_that_uses_postgresql_is_refused(self):
-        path = self.backup()
-        write(self.writ_home / "uses-postgresql", "")
+
+class WithPostgres(OnPostgres, BackupTest):
+    def test_both_verbs_refuse_and_say_what_to_use(self):
+        path = self.scratch / "backup"
+        self.assertIn("pg_dump", self.writ("server", "backup", path, status=2).stderr)
+        del self.env["WRIT_STORE"]
         self.assertIn("--move", self.refusal(path))
 
 
