@@ -35,7 +35,7 @@ SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash'
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
-.PHONY: all demo test unit e2e sanitize lint format bench clean
+.PHONY: all demo npm-packages test unit e2e sanitize lint format bench clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -90,10 +90,12 @@ demo:
 	@$(MAKE) $(JOBS) all
 	@PATH="$(abspath $(BUILD)):$$PATH" docs/examples/demo.sh
 
+npm-packages:
+	@deploy/install-npm.sh $(NPM_DIRECTORY)
+
 test:
 	@deploy/install-deps.sh build test
-	@deploy/install-npm.sh $(NPM_DIRECTORY)
-	@$(MAKE) $(JOBS) all $(UNIT_TESTS)
+	@$(MAKE) $(JOBS) npm-packages all $(UNIT_TESTS)
 	@$(MAKE) unit
 	@$(MAKE) e2e
 
@@ -105,7 +107,7 @@ e2e: all
 
 sanitize:
 	@$(MAKE) test BUILD=$(BUILD)/sanitize \
-		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+		CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 # The groups of benchmarks, each a script in tests/bench.
 B ?= run revoke check mint growth egress backends remote cluster
@@ -123,7 +125,7 @@ ANALYZER_NODES ?= 10000
 NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
 CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
 
-lint: $(BUILD)/seccomp_filter.inc $(EMBEDDED)
+lint: npm-packages $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \
@@ -131,14 +133,12 @@ lint: $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	flake8 docs tests
 	mypy --strict --cache-dir $(BUILD)/mypy docs/examples
 	shellcheck $(SCRIPTS)
-	@deploy/install-npm.sh $(NPM_DIRECTORY)
 	$(NPM_TOOL)prettier --check $(CONSOLE_LAYOUT)
 	$(NPM_TOOL)eslint --config server/console/eslint.config.cjs $(CONSOLE)
 	$(NPM_TOOL)tsc --project server/console
 
-format:
+format: npm-packages
 	clang-format -i $(C_FILES)
-	@deploy/install-npm.sh $(NPM_DIRECTORY)
 	$(NPM_TOOL)prettier --write $(CONSOLE_LAYOUT)
 
 clean:

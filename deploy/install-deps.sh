@@ -3,7 +3,7 @@
 set -eu
 
 usage() {
-    echo "usage: $0 GROUP...    where GROUP is build, test, deb, install-test, npm, lint or bench" >&2
+    echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test or bench" >&2
     exit 2
 }
 
@@ -12,13 +12,14 @@ packages_of() {
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
         libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
-        strace bubblewrap podman runc runsc curl nginx prometheus python3-jsonschema postgresql \
-        "$(chromium_package)" ;;
+        strace bubblewrap curl python3-jsonschema ;;
+    # Apart, since they are large, and some start a server of their own when they are installed.
+    services) echo nginx prometheus postgresql podman runc runsc "$(chromium_package)" ;;
     deb) echo dpkg-dev ;;
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
-    bench) echo wrk openssl python3 bubblewrap postgresql ;;
+    bench) echo wrk openssl python3 bubblewrap ;;
     *) usage ;;
     esac
 }

@@ -19,7 +19,8 @@ ACCOUNT = {} if os.geteuid() else dict(user=NOBODY.pw_uid, group=NOBODY.pw_gid, 
 def programs():
     """Debian keeps them off the PATH."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
-    assert found[0], "PostgreSQL is missing; run deploy/install-deps.sh test"
+    if not found[0]:
+        raise unittest.SkipTest("PostgreSQL is not installed")
     return Path(found[0]).resolve().parent
 
 

@@ -1,6 +1,7 @@
 """Runs the end-to-end tests in parallel as an unprivileged user, but for classes that set AS_ROOT.
 
 usage: run.py BUILD [NAME...]    where NAME is test_file, test_file.Class or test_file.Class.test
+Those whose names match the regular expression in WRIT_TEST_EXCEPT are left out.
 """
 import concurrent.futures
 import contextlib
@@ -8,6 +9,7 @@ import io
 import itertools
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import sys
@@ -118,6 +120,7 @@ def run_staged(part, names):
         test
         for test in flatten(suite)
         if part in ("all", "root" if getattr(test, "AS_ROOT", False) else "unprivileged")
+        and not re.search(os.environ.get("WRIT_TEST_EXCEPT", "^$"), test.id())
     ]
     if not tests:
         return NOTHING_PASSED

@@ -189,7 +189,7 @@ class Observing(ApiTest):
         self.exchange(inside, "POST", f"/v1/runs/{run['id']}/confine", run["lease"])
         self.assertIn("inside a sandbox", self.metrics(inside))
 
-    @unittest.skipUnless(shutil.which("promtool"), "there is no promtool; `make test` installs it")
+    @unittest.skipUnless(shutil.which("promtool"), "promtool is not installed")
     def test_promtool_accepts_them(self):
         self.token()
         result = self.execute("promtool", "check", "metrics", input=self.metrics())

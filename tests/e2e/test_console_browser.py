@@ -11,7 +11,7 @@ CHROMIUM = shutil.which("chromium")
 
 @unittest.skipUnless(
     CHROMIUM and (NODE_MODULES / "playwright-core").exists(),
-    "Chromium or playwright-core is not installed; `make test` installs them on Debian",
+    "Chromium or playwright-core is not installed",
 )
 class Browser(WritTest):
     def play(self, scenario):

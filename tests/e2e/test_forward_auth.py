@@ -27,7 +27,7 @@ class Service(http.server.BaseHTTPRequestHandler):
         pass
 
 
-@unittest.skipUnless(NGINX, "nginx is not installed; `make test` installs it")
+@unittest.skipUnless(NGINX, "nginx is not installed")
 class Nginx(OAuthTest):
     FLAGS = ("--listen", "127.0.0.1:0")
 
