@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_plain.h"
 #include "base/text.h"
 
 #define BYTE_ESCAPE_BASE 0x10ff00U
@@ -18,14 +19,18 @@ void json_free(json_t **value)
 
 int json_parse(struct span text, json_t **out, struct error *err)
 {
+    json_t *value = json_parse_plain(text);
+    if (value) {
+        *out = value;
+        return 0;
+    }
     /* jansson swallows a NUL that follows a number. */
     const char *nul = text.len ? memchr(text.data, '\0', text.len) : NULL;
     if (nul)
         return error_set(err, ERR_USAGE, "invalid JSON: a NUL byte at offset %td", nul - text.data);
 
     json_error_t problem;
-    json_t *value =
-        json_loadb(text.len ? text.data : "", text.len, JSON_REJECT_DUPLICATES, &problem);
+    value = json_loadb(text.len ? text.data : "", text.len, JSON_REJECT_DUPLICATES, &problem);
     if (!value)
         return error_set(err, ERR_USAGE, "invalid JSON at line %d, column %d: %s", problem.line,
                          problem.column, problem.text);

@@ -44,7 +44,10 @@ void utf8_encode(struct buf *out, uint32_t code_point)
 
 bool text_starts_with(const char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    /* Most differ at once, long before strlen and strncmp would have begun. */
+    while (*prefix && *text == *prefix)
+        text++, prefix++;
+    return !*prefix;
 }
 
 bool text_ends_with(const char *text, const char *suffix)

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+import unittest
 from pathlib import Path
 
 from bench import TREE, launch, output, show
@@ -127,4 +128,7 @@ def main():
 
 
 if __name__ == "__main__":
-    launch(main)
+    try:
+        launch(main)
+    except unittest.SkipTest as why:
+        print(f"skipped, as {why}")

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+import unittest
 from pathlib import Path
 
 SHARED = "WRIT_TEST_POSTGRES_DIRECTORY"
