@@ -73,13 +73,17 @@ static char *real_socket_directory(const struct client *client)
     return realpath(directory, NULL);
 }
 
-static bool same_socket(const struct client *one, const struct client *other)
+/* A link may lead elsewhere by the time it is used, so `client` then takes the direct way. */
+static bool settle_on_local(struct client *client, const struct client *local)
 {
-    if (strcmp(client_url(one), client_url(other)) == 0)
+    if (strcmp(client_url(client), client_url(local)) == 0)
         return true;
-    CLEANUP(string_free) char *first = real_socket_directory(one);
-    CLEANUP(string_free) char *second = real_socket_directory(other);
-    return first && second && strcmp(first, second) == 0;
+    CLEANUP(string_free) char *first = real_socket_directory(client);
+    CLEANUP(string_free) char *second = real_socket_directory(local);
+    if (!first || !second || strcmp(first, second) != 0)
+        return false;
+    client_redirect(client, client_destination(local));
+    return true;
 }
 
 static int read_admin_token(char **out, struct error *err)
@@ -132,9 +136,10 @@ int credential_of_admin(struct client *client, bool may_start, char **out, struc
     CLEANUP(destination_done) struct destination here = {0};
     if (destination_local(&here, err) < 0)
         return -1;
+    here.pinned = destination->pinned;
     CLEANUP(client_free) struct client *local = client_new(&here);
-    bool is_local = same_socket(client, local);
-    if (reach(client, may_start && is_local && !destination->pinned, err) < 0)
+    bool is_local = settle_on_local(client, local);
+    if (reach(client, may_start && is_local && !here.pinned, err) < 0)
         return -1;
     if (is_local)
         return read_admin_token(out, err);

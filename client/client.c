@@ -60,6 +60,14 @@ struct client *client_clone(const struct client *client)
     return clone;
 }
 
+void client_redirect(struct client *client, const struct destination *destination)
+{
+    client_disconnect(client);
+    destination_done(&client->destination);
+    destination_copy(destination, &client->destination);
+    client->current = 0;
+}
+
 void client_free(struct client **client)
 {
     if (!*client)

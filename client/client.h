@@ -17,6 +17,9 @@ MUST_USE struct client *client_new(const struct destination *destination);
 /* A client of the same server, with a connection of its own. */
 MUST_USE struct client *client_clone(const struct client *client);
 
+/* From now on it talks to `destination`, which it copies. */
+void client_redirect(struct client *client, const struct destination *destination);
+
 void client_free(struct client **client);
 
 const struct destination *client_destination(const struct client *client);

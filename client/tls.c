@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gnutls/gnutls.h>
+#include <gnutls/x509.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -28,7 +29,7 @@
     EACH(record_send) \
     EACH(server_name_set) \
     EACH(session_get_verify_cert_status) \
-    EACH(session_set_verify_cert) \
+    EACH(session_set_verify_cert2) \
     EACH(set_default_priority_append) \
     EACH(strerror) \
     EACH(transport_set_int2)
@@ -42,6 +43,7 @@
 struct tls {
     FUNCTIONS(DECLARE)
     gnutls_session_t session;
+    gnutls_typed_vdata_st demands[2]; /* of the certificate; the session borrows them */
 };
 
 static int load(struct tls *tls, struct error *err)
@@ -81,6 +83,8 @@ static const char *certificate_fault(unsigned status)
         return "is not valid yet; check this machine's clock";
     if (status & GNUTLS_CERT_UNEXPECTED_OWNER)
         return "is for another host";
+    if (status & GNUTLS_CERT_PURPOSE_MISMATCH)
+        return "is not meant for a server: its extended key usage lacks serverAuth";
     return "is not valid";
 }
 
@@ -89,9 +93,13 @@ static bool is_name(const char *host)
     return !strchr(host, ':') && inet_pton(AF_INET, host, &(struct in_addr){0}) != 1;
 }
 
-static int shake_hands(const struct tls *tls, const char *host, struct error *err)
+static int shake_hands(struct tls *tls, const char *host, struct error *err)
 {
-    tls->session_set_verify_cert(tls->session, host, 0);
+    /* Left to itself, the library takes a certificate that was issued to a client. */
+    tls->demands[0] = (gnutls_typed_vdata_st){GNUTLS_DT_DNS_HOSTNAME, (unsigned char *)host, 0};
+    tls->demands[1] = (gnutls_typed_vdata_st){GNUTLS_DT_KEY_PURPOSE_OID,
+                                              (unsigned char *)GNUTLS_KP_TLS_WWW_SERVER, 0};
+    tls->session_set_verify_cert2(tls->session, tls->demands, COUNT(tls->demands), 0);
     int result = tls->set_default_priority_append(tls->session, VERSIONS, NULL, 0);
     if (result == 0 && is_name(host))
         result = tls->server_name_set(tls->session, GNUTLS_NAME_DNS, host, strlen(host));

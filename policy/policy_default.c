@@ -23,10 +23,11 @@ static const struct default_rule {
      "~/.npmrc ~/.pypirc ~/.cargo/credentials ~/.cargo/credentials.toml ~/.gem/credentials "
      "~/.pgpass ~/.vault-token ~/.terraform.d/credentials.tfrc.json ~/.password-store "
      "~/.local/share/keyrings ~/.claude/.credentials.json ~/.codex/auth.json "
-     "~/.gemini/oauth_creds.json",
+     "~/.gemini/oauth_creds.json ~/.config/writ",
      "a credential store"},
     {"deny", "*", "read",
-     "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh/ssh_host_*_key /etc/ssl/private",
+     "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh/ssh_host_*_key "
+     "/etc/ssl/private /etc/writ/writd.env /etc/writ/tls",
      "the host's own secrets"},
     {"deny", "*", "read", "**/.env **/.env.local **/.env.*.local **/.env.production",
      "environment files hold secrets"},

@@ -349,7 +349,8 @@ json_t *state_items(const struct state *state, const char *kind)
 
 int64_t state_version(const struct state *state, const struct entry *entry)
 {
-    int64_t version = policy_version(state->policy) + state->managed_revision;
+    /* Servers may differ in their managed policy, and no other change must make up for that. */
+    int64_t version = policy_version(state->policy) + (state->managed_revision << 32);
     for (; entry; entry = entry->parent)
         version += entry->row.revision;
     return version;

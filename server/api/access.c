@@ -89,6 +89,20 @@ static bool is_own_host(const struct call *call)
     return certificate_covers(call->server->certificate, name);
 }
 
+/* With one of these, a header that goes before the path could stand in for the path or the host. */
+static int require_plain_origin(const struct call *call, struct error *err)
+{
+    static const char *const own[] = {"Host", NULL};
+    static const char *const guarded[] = {"X-Forwarded-Proto", "X-Forwarded-Host", NULL};
+    for (const char *const *name = call->guarded_url ? guarded : own; *name; name++) {
+        const char *value = http_header(call->exchange, *name);
+        if (value && strpbrk(value, "/\\?#@"))
+            return error_set(err, ERR_BAD_PROOF,
+                             "beside a DPoP proof, %s may hold no / \\ ? # or @", *name);
+    }
+    return 0;
+}
+
 /* Sets `proof`. A `key_id` of NULL takes any key. */
 static int verify_proof(struct call *call, const struct credential *credential, const char *key_id,
                         struct error *err)
@@ -100,6 +114,8 @@ static int verify_proof(struct call *call, const struct credential *credential, 
                          "  use it where `writ token key` prints that, or send \"Authorization: "
                          "DPoP TOKEN\" and a DPoP header",
                          key_id);
+    if (require_plain_origin(call, err) < 0)
+        return -1;
     if (!call->guarded_url && !is_own_host(call))
         return error_set(err, ERR_BAD_PROOF,
                          "a DPoP proof must name a host of the server's certificate");
@@ -164,8 +180,8 @@ int access_keep_bound(const struct call *call, const char *key_id, struct error 
     const char *own = call->bearer->record->claims.key_id;
     if (own && !call->proof.id && !same_key(own, key_id))
         return error_set(err, ERR_DENIED,
-                         "inside a sandbox, a bound token gets only tokens that are bound to its "
-                         "own key, %s",
+                         "inside a sandbox, a bound token gets no lease, and only tokens that are "
+                         "bound to its own key, %s",
                          own);
     return 0;
 }

@@ -25,6 +25,7 @@ MUST_USE int access_require_run_key(struct call *call, const struct run *run, st
 
 /*
  * A sandbox uses a bound token without having its key. So that nothing it gets is of use outside,
- * this fails for it unless `key_id`, the binding of a token in the reply, is the same.
+ * this fails for it unless `key_id`, the binding of a token in the reply, is the same. A lease
+ * has none.
  */
 MUST_USE int access_keep_bound(const struct call *call, const char *key_id, struct error *err);

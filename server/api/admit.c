@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "policy/grant.h"
 #include "policy/name.h"
+#include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/api/runs.h"
 #include "server/api/tokens.h"
@@ -110,9 +111,8 @@ static int require_first_run(const struct call *call, struct error *err)
 
 int admit_prepare(struct call *call, struct error *err)
 {
-    (void)err;
     call->job.alone = call->bearer->record->single_run;
-    return 0;
+    return access_keep_bound(call, NULL, err);
 }
 
 int admit_write(struct call *call, struct error *err)

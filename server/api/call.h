@@ -66,7 +66,7 @@ struct route {
     const char *path;
     enum access access;
     bool alone;  /* as in struct job; `read` may also set it there */
-    bool urgent; /* it takes power away, so no rate limit holds it back */
+    bool urgent; /* taking power away needs it, so no rate limit holds it back */
     bool relays; /* any method, path below this one, query and body, all of them unread */
     const char *right;
     const char *const *fields;

@@ -17,7 +17,7 @@ static const struct route routes[] = {
     {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant},
     {"GET", "/v1/server", ACCESS_TOKEN, .write = about_server},
     {"POST", "/v1/server/backup", ACCESS_ADMIN_TOKEN, .errand = backup_make},
-    {"POST", "/v1/server/stop", ACCESS_ADMIN_TOKEN, .read = about_stop},
+    {"POST", "/v1/server/stop", ACCESS_ADMIN_TOKEN, .read = about_stop, .urgent = true},
 
     {"POST", "/v1/tokens", ACCESS_TOKEN, .read = mint_prepare, .write = mint_write,
      .refusal = "token.refused",
@@ -47,7 +47,8 @@ static const struct route routes[] = {
     {"DELETE", "/v1/blocks/*", ACCESS_ADMIN, .right = "tokens", .write = blocks_lift,
      .alone = true},
 
-    {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy},
+    {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy,
+     .urgent = true},
     {"PUT", "/v1/policy", ACCESS_ADMIN, .right = "policy", .write = admin_put_policy,
      .alone = true, .fields = LIST("sets", "rules", "version", "note"),
      .max_body_bytes = POLICY_MAX_BYTES, .urgent = true},
@@ -59,7 +60,7 @@ static const struct route routes[] = {
     {"GET", "/v1/policy/versions", ACCESS_ADMIN, .right = "policy", .write = admin_list_policies,
      .parameters = LIST("limit", "after")},
     {"GET", "/v1/policy/versions/*", ACCESS_ADMIN, .right = "policy",
-     .write = admin_get_old_policy},
+     .write = admin_get_old_policy, .urgent = true},
     {"GET", "/v1/policy/managed", ACCESS_ADMIN, .right = "policy",
      .read = admin_get_managed_policy},
     {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy", .errand = trial_validate,

@@ -18,7 +18,7 @@ URL = f"https://{HOST}:{PORT}"
 class Certificate:
     """An authority if it has no hosts. `days` are the ends of its life, counted from now."""
 
-    def __init__(self, issuer=None, hosts=(), days=(-1, 1)):
+    def __init__(self, issuer=None, hosts=(), days=(-1, 1), purposes=()):
         self.key = ec.generate_private_key(ec.SECP256R1())
         self.serial = x509.random_serial_number()
         self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, str(self.serial))])
@@ -32,6 +32,8 @@ class Certificate:
             names = [x509.DNSName(host) if isinstance(host, str) else x509.IPAddress(host)
                      for host in hosts]
             builder = builder.add_extension(x509.SubjectAlternativeName(names), False)
+        if purposes:
+            builder = builder.add_extension(x509.ExtendedKeyUsage(purposes), False)
         pem = serialization.Encoding.PEM
         self.pem = builder.sign(issuer.key, hashes.SHA256()).public_bytes(pem).decode()
         self.key_pem = self.key.private_bytes(

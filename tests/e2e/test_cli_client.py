@@ -17,9 +17,11 @@ def reply(body, status="200 OK", headers=""):
 class Impostor:
     """Answers each request with the next of `replies`, and then closes that connection."""
 
-    def __init__(self, test, *replies):
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.env = {"WRIT_URL": "http://127.0.0.1:%d" % self.listener.getsockname()[1]}
+    def __init__(self, test, *replies, path=None):
+        self.listener = (socket.create_server(str(path), family=socket.AF_UNIX) if path
+                         else socket.create_server(("127.0.0.1", 0)))
+        self.env = {"WRIT_URL": f"unix:{path}" if path
+                    else "http://127.0.0.1:%d" % self.listener.getsockname()[1]}
         self.replies = list(replies)
         self.requests = []
         self.thread = threading.Thread(target=self.serve)
@@ -37,7 +39,8 @@ class Impostor:
                 if request := connection.recv(65536):
                     self.requests.append(request.decode())
                     # Corked, the reply and the end of the stream arrive together.
-                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+                    if connection.family == socket.AF_INET:
+                        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
                     connection.sendall(self.replies.pop(0).encode() if self.replies else b"")
 
     def close(self):
@@ -134,6 +137,15 @@ class Credentials(WritTest):
             self.assertEqual(self.writ_json("whoami", env={"WRIT_URL": url})["actor"], "admin")
         other = Impostor(self, reply("{}"))
         self.assertIn("admin.token goes only", self.writ("whoami", env=other.env, status=2).stderr)
+        self.assertEqual(other.requests, [])
+
+    def test_the_admin_token_follows_no_link_that_only_seems_to_lead_home(self):
+        self.mint("a")
+        other = Impostor(self, reply("{}", headers="Connection: close\r\n"),
+                         path=self.scratch / "other")
+        (self.scratch / "other,unix:").symlink_to("/")
+        urls = f"{other.env['WRIT_URL']},unix:{self.writ_home}/writd.sock"
+        self.assertEqual(self.writ_json("whoami", env={"WRIT_URL": urls})["actor"], "admin")
         self.assertEqual(other.requests, [])
 
     def test_cached_keys_recover_from_damage_and_from_a_new_installation(self):

@@ -53,6 +53,24 @@ class Proofs(OAuthTest):
         ):
             self.send("GET", "/v1/whoami", headers, status=401)
 
+    def test_no_header_can_move_a_proof_to_another_path(self):
+        for url, host in (("/", "localhost?"), ("/", "localhost#"),
+                          ("/v1/grant", "localhost/v1/grant?"), ("/a/v1/whoami", "localhost/a"),
+                          ("http://localhost:1@example.com/v1/whoami", "localhost:1@example.com")):
+            headers = {**self.key.headers("GET", url, self.bound), "Host": host}
+            self.assert_problem(self.send("GET", "/v1/whoami", headers, status=401),
+                                "invalid_dpop_proof", "Host")
+
+        self.add_rules(dict(effect="allow", actor="*", action="http.get", resource="*"))
+        reader = self.token(allow=["http.get:wiki/*"], dpop_jkt=self.key.id)
+        for scheme, host, uri, status in (("https", "wiki", "/", 200),
+                                          ("https", "wiki?", "/a", 401),
+                                          ("https://wiki#", "wiki", "/a", 401)):
+            self.send("GET", "/v1/forward-auth/wiki", {
+                **self.key.headers("GET", "https://wiki/", reader), "X-Forwarded-Method": "GET",
+                "X-Forwarded-Proto": scheme, "X-Forwarded-Host": host, "X-Forwarded-Uri": uri,
+            }, status=status)
+
     def test_a_proof_counts_once(self):
         headers = self.key.headers("GET", "/v1/whoami", self.bound)
         replies = in_parallel(lambda _: self.api("GET", "/v1/whoami", None, None, None, headers),
@@ -129,6 +147,11 @@ class Proofs(OAuthTest):
                                     (f"/v1/tokens/{foreign['id']}/renew", self.bound, 403)):
             response, _ = self.exchange(connection, "POST", path, token["token"], {})
             self.assertEqual(response.status, status)
+
+        # A lease needs no key, so one that was got without the key would work outside.
+        response, _ = self.exchange(connection, "POST", "/v1/runs", self.bound["token"],
+                                    {"command": ["true"]})
+        self.assertEqual(response.status, 403)
 
 
 class SeveralServers(OAuthTest):

@@ -72,12 +72,13 @@ class Nginx(OAuthTest):
     def test_a_request_passes_only_with_a_live_token_that_allows_it(self):
         token = self.token("reader", allow=["http.get:wiki/docs/*", "http.post:wiki/search"],
                            ask=["http.get:wiki/docs/draft"])
-        forged = {"X-Writ-Actor": "admin", "X-Forwarded-Uri": "/docs/a",
+        forged = {"X-Writ-Actor": "admin", "X-Writ-Token": "x", "X-Forwarded-Uri": "/docs/a",
                   "X-Forwarded-Method": "GET", "Origin": "https://wiki.example.com"}
         self.assertEqual(self.visit(token, "/docs/A%20b/?q=../..", headers=forged), 204)
         _, path, headers = self.service.seen.pop()
         self.assertEqual((path, headers.get_all("X-Writ-Actor"), headers["Authorization"]),
                          ("/docs/A%20b/?q=../..", ["reader"], None))
+        self.assertNotIn("X-Writ-Token", headers)
         self.assertEqual(self.visit(token, "/docs/", "HEAD"), 204)
         self.assertEqual(self.visit(token, "/search", "POST", body="words"), 204)
 

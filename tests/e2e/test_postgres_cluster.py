@@ -4,7 +4,7 @@ import json
 
 from api_harness import in_parallel
 from cluster_harness import ClusterTest
-from harness import WritTest
+from harness import WritTest, write
 
 DEPLOY = {"action": "exec", "resource": "make deploy"}
 
@@ -138,3 +138,17 @@ class Runs(ClusterTest):
         self.assertIn("frozen", self.read_line(run.stderr))
         link.mend()
         self.assertEqual(self.finish(run, input="thawed\n").stdout, "thawed\n")
+
+    def test_a_lease_that_moves_between_two_managed_policies_misses_no_change(self):
+        def start_under(name, resource):
+            rules = [dict(effect="allow", actor="admin", action="admin", resource="*"),
+                     dict(effect="allow", actor="*", action=["exec", "worktree", "sandbox"],
+                          resource="*"),
+                     dict(effect="deny", actor="*", action="read", resource=resource)]
+            path = write(self.scratch / "managed.json", json.dumps({"rules": rules}))
+            return self.node(name, "--managed-policy", path)
+
+        older, newer = start_under("a", "/old"), start_under("b", "/new")
+        run = newer.admit(newer.token())
+        newer.add_rules(dict(effect="deny", actor="*", action="read", resource="taken"))
+        self.assertIn("taken", str(older.lease(run).get("grant")))

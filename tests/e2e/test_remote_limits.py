@@ -38,6 +38,18 @@ class Limits(ApiTest):
         self.writ("token", "revoke", "--actor", "c", token=lead["token"])
         self.assertEqual([end.result()["state"] for end in endings], ["killed", *["revoked"] * 2])
 
+    def test_no_verb_that_takes_power_away_is_limited(self):
+        self.writ("secret", "set", "api", "--url", "https://example.com", input="k" * 20)
+        key = self.get("/v1/keys")["keys"][0]["id"]
+        self.assertEqual(self.statuses(self.admin_token(), 21)[-1], 429)
+        for words in (("policy", "add", "deny", "exec:rm *"), ("policy", "rollback"),
+                      ("policy", "remove", "allow", "net:*"), ("secret", "rm", "api"),
+                      ("token", "revoke", "--all"), ("key", "revoke", "--", key)):
+            with self.subTest(words):
+                self.writ(*words)
+        self.assertEqual(set(self.statuses(self.admin_token(), 21)), {200, 429})  # a new one
+        self.writ("server", "stop")
+
     def test_failures_count_by_address_and_lock_nobody_out(self):
         token = self.token()
         self.post(f"/v1/tokens/{token['id']}/renew", ttl_seconds=999)  # its text is now an old copy

@@ -50,6 +50,15 @@ class Verifying(RemoteTest):
         self.assertIn("has expired", self.whoami(3, WRIT_URL=f"https://{HOST}").stderr)
         self.assertEqual(self.requests, [])
 
+    def test_a_certificate_must_be_meant_for_a_server(self):
+        known = x509.ExtendedKeyUsageOID
+        self.issue(purposes=[known.CLIENT_AUTH, known.SERVER_AUTH])
+        self.await_log("now serving")
+        self.whoami()
+        self.issue(purposes=[known.CLIENT_AUTH])
+        self.await_log("now serving")
+        self.assertIn("not meant for a server", self.whoami(3).stderr)
+
     def test_ca_files_as_people_save_them(self):
         text = f"# Ours\n{Certificate().pem}\n{self.authority.pem}".replace("\n", "\r\n")
         for content in (text.encode(), codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")):
@@ -278,6 +287,20 @@ class LoggingIn(RemoteTest):
         self.assertNotIn("eyJ", shown)
         self.assertIn("keeps its parent's home",
                       self.writ("token", "mint", "a", "--home", self.home, status=2).stderr)
+
+
+class Secrets(RemoteTest):
+    def test_a_run_reads_neither_the_services_settings_nor_its_key(self):
+        hidden = [write(path, "secret") for path in (
+            self.etc / "writ/writd.env", self.etc / "writ/tls/key.pem",
+            self.home / ".config/writ/writd.env")]
+        write(self.etc / "writ/other", "plain ")
+        write(self.home / ".config/other", "plain")
+        token = self.mint("a", "--allow", "write:~/.config")
+        result = self.sh(token, "cat /etc/writ/other /etc/writ/writd.env /etc/writ/tls/key.pem "
+                                "~/.config/other ~/.config/writ/writd.env;"
+                                "echo LD_PRELOAD=x > ~/.config/writ/writd.env", status=None)
+        self.assertEqual((result.stdout, hidden[-1].read_text()), ("plain plain", "secret"))
 
 
 class Pinning(RemoteTest):
