@@ -110,7 +110,7 @@ sanitize:
 		CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 # The groups of benchmarks, each a script in tests/bench.
-B ?= run revoke check mint growth egress backends remote cluster
+B ?= run large hook revoke check mint growth egress backends remote cluster
 
 $(BUILD)/tests/bench/empty_server: $(BUILD)/tests/bench/empty_server.o
 	@$(LINK) -o $@ $^ -lmicrohttpd

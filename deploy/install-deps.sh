@@ -19,7 +19,7 @@ packages_of() {
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
-    bench) echo wrk openssl python3 bubblewrap ;;
+    bench) echo socat ripgrep wrk openssl python3 bubblewrap ;;
     *) usage ;;
     esac
 }

@@ -1,31 +1,20 @@
 """Measures a run of `true` beside other sandboxes."""
-import shutil
+from bench import launch, project, show
+from sandboxes import BUBBLEWRAP, WRIT, enter_worktree, find_others, in_turns
 
-from bench import bearing, launch, output, project, show, time_ms
-
-RUN_ROUNDS = 300
-BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true".split()
-
-
-def measure_runs():
-    worker = bearing(output("writ", "token", "mint", "worker", "--worktree", "w"))
-    output("writ", "run", "--", "true", env=worker)
-    peer = shutil.which(BUBBLEWRAP[0])
-    ours, theirs = [], []
-    for _ in range(RUN_ROUNDS):
-        ours.append(time_ms("writ", "run", "--", "true", env=worker))
-        if peer:
-            theirs.append(time_ms(*BUBBLEWRAP))
-    if peer:
-        show("bubblewrap alone, running true", theirs)
-    else:
-        print("bubblewrap: skipped, as it is not installed")
-    show("writ run -- true, in a linked worktree", ours, theirs)
+ROUNDS = 300
+SLOW_ROUNDS = 15
 
 
 def main():
+    others = find_others("codex", "srt")
     with project():
-        measure_runs()
+        worker = enter_worktree()
+        bare, ours = in_turns(ROUNDS, [BUBBLEWRAP, WRIT], worker)
+        show("bubblewrap alone, running true", bare)
+        show("writ run -- true, in a linked worktree", ours, bare)
+        for name, samples in zip(others, in_turns(SLOW_ROUNDS, others.values(), worker)):
+            show(f"{name}, running true", samples, bare)
 
 
 if __name__ == "__main__":
