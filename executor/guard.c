@@ -131,10 +131,10 @@ static int move_aside(const struct guard *guard, const char *path, struct guard_
 }
 
 /* Walks again for as long as that opens a directory which was closed during the run. */
-static void search(const struct path_rules *rules, const char *top, const struct strings *existing,
-                   struct strings *newcomers)
+static void search(const struct path_rules *rules, struct listings *listings, const char *top,
+ const struct strings *existing, struct strings *newcomers)
 {
-    CLEANUP(survey_done) struct survey survey = {0};
+    CLEANUP(survey_done) struct survey survey = {.listings = listings};
     bool opened = true;
     for (int walks = 0; opened && walks <= SURVEY_MAX_DEPTH; walks++) {
         survey_done(&survey);
@@ -149,8 +149,9 @@ static void search(const struct path_rules *rules, const char *top, const struct
             strings_add(newcomers, survey.denied.items[i]);
 }
 
-static void find_newcomers(struct span record, struct strings *newcomers)
+static void find_newcomers(const struct guard *guard, struct strings *newcomers)
 {
+    struct span record = buf_span(&guard->record);
     CLEANUP(strings_done) struct strings writable = {0};
     CLEANUP(strings_done) struct strings existing = {0};
     CLEANUP(path_rules_done) struct path_rules rules = {0};
@@ -168,14 +169,15 @@ static void find_newcomers(struct span record, struct strings *newcomers)
     }
     strings_sort_unique(&existing);
 
+    CLEANUP(listings_free) struct listings *listings = listings_load(guard->state);
     for (size_t i = 0; i < writable.count; i++)
-        search(&rules, writable.items[i], &existing, newcomers);
+        search(&rules, listings, writable.items[i], &existing, newcomers);
 }
 
 int guard_sweep(struct guard *guard, struct guard_listener listener, struct error *err)
 {
     CLEANUP(strings_done) struct strings newcomers = {0};
-    find_newcomers(buf_span(&guard->record), &newcomers);
+    find_newcomers(guard, &newcomers);
     /* One that cannot be moved must not shelter the others. */
     int result = 0;
     for (size_t i = 0; i < newcomers.count; i++)

@@ -45,6 +45,7 @@ struct plan_setting run_setting(const struct run *run)
         .guarded = &layout->guarded,
         .home = run->home,
         .private_home = layout->home,
+        .state = layout->state,
         .writ_home = run->writ_home,
         .directory = run->order.directory,
         .environment = &run->order.environment,

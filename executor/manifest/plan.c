@@ -118,11 +118,13 @@ static int add_files(const struct grant *grant, const struct plan_setting *setti
     }
 
     CLEANUP(string_free) char *siblings = xasprintf("%s.worktrees", setting->repo);
-    CLEANUP(survey_done) struct survey host = {.private_places = &places};
-    CLEANUP(survey_done) struct survey worktree = {.lists_frames = true};
+    CLEANUP(listings_free) struct listings *listings = listings_load(setting->state);
+    CLEANUP(survey_done) struct survey host = {listings, .private_places = &places};
+    CLEANUP(survey_done) struct survey worktree = {listings, .lists_frames = true};
     if (make_rules(grant, setting, siblings, &plan->rules, err) < 0 ||
         survey_both(&plan->rules, setting->root, &host, &worktree, err) < 0)
         return -1;
+    listings_save(listings);
     adopt(plan, &host);
     /* Worktrees that are made during the run must not appear in a granted directory. */
     if (setting->foreign->count > 0 && access_at(&plan->manifest, siblings) > ACCESS_NONE) {

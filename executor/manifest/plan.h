@@ -12,6 +12,7 @@ struct plan_setting {
     const struct strings *guarded; /* never writable */
     const char *home;
     const char *private_home;
+    const char *state; /* the worktree's state directory */
     const char *writ_home;
     const char *directory;             /* the caller's, or NULL */
     const struct strings *environment; /* the caller's */

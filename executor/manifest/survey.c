@@ -31,25 +31,8 @@ struct node {
     unsigned depth;
 };
 
-struct entry {
-    char *name;
-    unsigned char type;
-};
-
-struct entries {
-    struct entry *items;
-    size_t count;
-};
-
-static void entries_done(struct entries *entries)
-{
-    for (size_t i = 0; i < entries->count; i++)
-        free(entries->items[i].name);
-    free(entries->items);
-}
-
 /* A name that is not there is no failure. */
-static bool add_entry(struct entries *entries, int directory, const char *name, unsigned char type)
+static bool add_entry(struct buf *listing, int directory, const char *name, unsigned char type)
 {
     struct stat status;
     if (type == DT_UNKNOWN) {
@@ -57,11 +40,12 @@ static bool add_entry(struct entries *entries, int directory, const char *name, 
             return errno == ENOENT || errno == ENAMETOOLONG;
         type = (unsigned char)IFTODT(status.st_mode);
     }
-    *APPEND(entries->items, entries->count) = (struct entry){xstrdup(name), type};
+    buf_add_char(listing, (char)type);
+    buf_add(listing, name, strlen(name) + 1);
     return true;
 }
 
-static bool list_all(int directory, struct entries *entries)
+static bool list_all(int directory, struct buf *listing)
 {
     union {
         struct dirent64 aligned;
@@ -74,31 +58,62 @@ static bool list_all(int directory, struct entries *entries)
             const struct dirent64 *entry = (const struct dirent64 *)(block.bytes + at);
             at += entry->d_reclen;
             if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-                !add_entry(entries, directory, entry->d_name, entry->d_type))
+                !add_entry(listing, directory, entry->d_name, entry->d_type))
                 return false;
         }
     }
     return true;
 }
 
+static int open_node(const struct node *node, int flags)
+{
+    return openat(node->parent, node->name, flags | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* `listings` may be NULL. */
+static bool list_everything(const struct node *node, struct listings *listings, int *fd,
+                            struct buf *listing)
+{
+    if (listings && listings_recall(listings, node->parent, node->name, listing))
+        return listing->len == 0 || (*fd = open_node(node, O_PATH)) >= 0;
+    *fd = open_node(node, O_RDONLY);
+    if (*fd < 0)
+        return errno == ENOENT;
+    if (faccessat(*fd, ".", X_OK, 0) < 0 || !list_all(*fd, listing))
+        return false;
+    if (listings)
+        listings_keep(listings, *fd, buf_span(listing));
+    return true;
+}
+
+/* Whether a plain file here has its directory's access, unless "**" leads to its name. */
+static bool is_uniform(const struct cursor *cursor)
+{
+    for (size_t i = 0; i < cursor->thread_count; i++)
+        if (!cursor->threads[i].floating)
+            return false;
+    return cursor_access(cursor) > ACCESS_NONE;
+}
+
 /* Opens the directory and lists what needs a look. False if that cannot be known. */
-static bool look_inside(const struct node *node, bool everything, int *fd, struct entries *entries)
+static bool look_inside(const struct survey *survey, const struct node *node, bool everything,
+                        int *fd, struct buf *listing)
 {
     CLEANUP(strings_done) struct strings names = {0};
+    bool may_recall = !everything && is_uniform(node->cursor);
     everything = everything || !cursor_names(node->cursor, &names);
     if (!everything && names.count == 0)
         return true;
     if (node->depth > SURVEY_MAX_DEPTH || strlen(node->path) + NAME_MAX >= PATH_MAX - 1)
         return false;
+    if (everything)
+        return list_everything(node, may_recall ? survey->listings : NULL, fd, listing);
 
-    *fd = openat(node->parent, node->name,
-                 (everything ? O_RDONLY : O_PATH) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    *fd = open_node(node, O_PATH);
     if (*fd < 0)
         return errno == ENOENT;
-    if (everything)
-        return faccessat(*fd, ".", X_OK, 0) == 0 && list_all(*fd, entries);
     for (size_t i = 0; i < names.count; i++)
-        if (!add_entry(entries, *fd, names.items[i], DT_UNKNOWN))
+        if (!add_entry(listing, *fd, names.items[i], DT_UNKNOWN))
             return false;
     return true;
 }
@@ -221,26 +236,29 @@ static bool visit_socket(struct survey *survey, const struct node *node, bool na
 static bool visit_directory(struct survey *survey, const struct node *node);
 
 static bool visit_entries(struct survey *survey, const struct node *directory, int fd,
-                          const struct entries *entries, enum access mounted)
+                          struct span listing, enum access mounted)
 {
+    if (listing.len == 0)
+        return false;
     bool narrowed = false;
     CLEANUP(cursor_done) struct cursor cursor = {0};
     CLEANUP(buf_done) struct buf path = {0};
     buf_printf(&path, "%s%s", directory->path, directory->path[1] ? "/" : "");
     size_t prefix_len = path.len;
 
-    for (const struct entry *entry = entries->items; entry < entries->items + entries->count;
-         entry++) {
+    for (struct span entry; span_next(&listing, '\0', &entry);) {
+        const char *name = entry.data + 1;
+        unsigned char type = (unsigned char)entry.data[0];
         buf_truncate(&path, prefix_len);
-        buf_add_text(&path, entry->name);
-        cursor_step(directory->cursor, entry->name, &cursor);
-        struct node node = {fd,      entry->name, path.data,           entry->type,
+        buf_add_text(&path, name);
+        cursor_step(directory->cursor, name, &cursor);
+        struct node node = {fd,      name, path.data, type,
                             &cursor, mounted,     directory->depth + 1};
-        if (entry->type == DT_DIR)
+        if (type == DT_DIR)
             narrowed |= visit_directory(survey, &node);
-        else if (entry->type == DT_LNK)
+        else if (type == DT_LNK)
             narrowed |= visit_link(survey, &node);
-        else if (entry->type == DT_SOCK)
+        else if (type == DT_SOCK)
             narrowed |=
                 visit_socket(survey, &node, cursor_access(directory->cursor) < ACCESS_WRITE);
         else
@@ -259,16 +277,16 @@ static bool visit_directory(struct survey *survey, const struct node *node)
                              holds_private_place(survey, node->path));
 
     CLEANUP(fd_close) int fd = -1;
-    CLEANUP(entries_done) struct entries entries = {0};
+    CLEANUP(buf_done) struct buf listing = {0};
     bool everything = framed && (access > ACCESS_NONE || survey->lists_frames);
     /* What cannot be looked into may hold something denied. */
-    if (!look_inside(node, everything, &fd, &entries)) {
+    if (!look_inside(survey, node, everything, &fd, &listing)) {
         strings_add(&survey->closed, node->path);
         return set_access(survey, node, ACCESS_NONE, is_on_the_way_to_deny(node->cursor));
     }
 
     bool narrowed = !framed && set_access(survey, node, access, true);
-    narrowed |= visit_entries(survey, node, fd, &entries, framed ? ACCESS_NONE : access);
+    narrowed |= visit_entries(survey, node, fd, buf_span(&listing), framed ? ACCESS_NONE : access);
 
     /* Renamed, a directory would take what is hidden in it out from under its rule. */
     if (narrowed && node->outer == ACCESS_WRITE && access == ACCESS_WRITE)
@@ -279,6 +297,8 @@ static bool visit_directory(struct survey *survey, const struct node *node)
 void survey_walk(struct survey *survey, const struct path_rules *rules, const char *path)
 {
     CLEANUP(cursor_done) struct cursor cursor = {0};
+    if (survey->listings)
+        listings_suit(survey->listings, rules);
     cursor_start(rules, path, &cursor);
     visit_directory(survey, &(struct node){AT_FDCWD, path, path, DT_DIR, &cursor, ACCESS_NONE, 0});
 }

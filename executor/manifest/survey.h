@@ -1,6 +1,7 @@
 /* Walks the host's files under path rules, and finds the mounts that give exactly that access. */
 #pragma once
 
+#include "executor/manifest/listings.h"
 #include "executor/manifest/manifest.h"
 #include "executor/manifest/path_rules.h"
 
@@ -9,6 +10,7 @@
 
 /* The zero value is ready. Each walk adds to the results. */
 struct survey {
+    struct listings *listings; /* borrowed, or NULL */
     /* Places where the sandbox has a directory of its own, such as /tmp. One that is only readable
      * is not mounted whole, and nor are those above it: their entries are, one by one. Borrowed. */
     const struct strings *private_places;
