@@ -284,7 +284,10 @@ int client_call(struct client *client, const struct client_request *request, jso
 
     for (size_t left = client->destination.count;
          connect_by(client, client->deadline_ms, err) == 0;) {
-        if (transmit(client, &sent, err) == 0 && client_receive(client, out, err) == 0)
+        bool is_sent = transmit(client, &sent, err) == 0;
+        if (is_sent && sent.meanwhile)
+            sent.meanwhile(sent.context);
+        if (is_sent && client_receive(client, out, err) == 0)
             return 0;
         if (err->code == ERR_RATE_LIMITED && sit_out_limit(client))
             continue;

@@ -124,10 +124,19 @@ static json_t *describe(const struct run *run)
     return request;
 }
 
+static void start_spare(void *context)
+{
+    /* A run that detaches gets other streams, and one that joins another network. */
+    struct run *run = context;
+    if (!run->spare && !run->order.detach && !run->order.join)
+        run->spare = spare_start(run->backend, run->order.stdio);
+}
+
 static int ask_server(struct run *run, struct error *err)
 {
     CLEANUP(json_free) json_t *request = describe(run);
-    for (int asks = 0; lease_admit(&run->lease, run->order.token, request, err) < 0; asks++) {
+    for (int asks = 0;
+         lease_admit(&run->lease, run->order.token, request, start_spare, run, err) < 0; asks++) {
         const json_t *problem = client_problem(run->lease.client);
         CLEANUP(string_free) char *action = json_to_bytes(json_object_get(problem, "action"));
         CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(problem, "resource"));

@@ -76,6 +76,8 @@ static _Noreturn void serve(struct run *run, const int listeners[DOORS], pid_t s
     lease_leave_connections(&run->lease);
     order_close_streams(&run->order);
     fd_close(&run->front);
+    if (run->spare)
+        fd_close(&run->spare->channel);
 
     for (int connections = 0;;) {
         while (waitpid(-1, NULL, WNOHANG) > 0)

@@ -132,7 +132,7 @@ static int move_aside(const struct guard *guard, const char *path, struct guard_
 
 /* Walks again for as long as that opens a directory which was closed during the run. */
 static void search(const struct path_rules *rules, struct listings *listings, const char *top,
- const struct strings *existing, struct strings *newcomers)
+                   const struct strings *existing, struct strings *newcomers)
 {
     CLEANUP(survey_done) struct survey survey = {.listings = listings};
     bool opened = true;

@@ -157,10 +157,13 @@ static int start(struct run *run, const struct manifest *manifest, int network, 
         .stdio = {stdio[0], stdio[1], stdio[2]},
         .network = network,
         .term = run_term(run),
+        .spare = run->spare,
     };
     if (!run->backend->isolates)
         run_notice(run, "warning: no sandbox; the command can do anything that you can");
-    return sandbox_start(&spec, &run->sandbox, err);
+    int result = sandbox_start(&spec, &run->sandbox, err);
+    spare_free(&run->spare);
+    return result;
 }
 
 static void tell_front(struct run *run)

@@ -78,10 +78,16 @@ static void take_news(struct lease *lease, const json_t *reply)
     end(lease, outcome, reason ? reason : state);
 }
 
-int lease_admit(struct lease *lease, const char *token, const json_t *request, struct error *err)
+int lease_admit(struct lease *lease, const char *token, const json_t *request,
+                void (*meanwhile)(void *context), void *context, struct error *err)
 {
     CLEANUP(json_free) json_t *reply = NULL;
-    struct client_request call = {"POST", "/v1/runs", .bearer = token, .body = request};
+    struct client_request call = {"POST",
+                                  "/v1/runs",
+                                  .bearer = token,
+                                  .body = request,
+                                  .meanwhile = meanwhile,
+                                  .context = context};
     if (client_call(lease->client, &call, &reply, err) < 0)
         return -1;
 

@@ -29,9 +29,12 @@ struct lease {
     char *reason;
 };
 
-/* `request` is the body for POST /v1/runs. The caller has set `client`. */
+/*
+ * `request` is the body for POST /v1/runs, and `meanwhile` runs while the server works on it. The
+ * caller has set `client`.
+ */
 MUST_USE int lease_admit(struct lease *lease, const char *token, const json_t *request,
-                         struct error *err);
+                         void (*meanwhile)(void *context), void *context, struct error *err);
 
 /*
  * Takes any news that has come, and keeps a call waiting for more. Never waits for the server, and

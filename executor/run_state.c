@@ -94,6 +94,7 @@ struct sandbox_term run_term(const struct run *run)
 
 void run_done(struct run *run)
 {
+    spare_free(&run->spare);
     sandbox_free(&run->sandbox);
     cgroups_remove(&run->cgroups);
     egress_free(&run->egress);

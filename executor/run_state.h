@@ -5,6 +5,7 @@
 #include "executor/lease.h"
 #include "executor/order.h"
 #include "executor/publisher.h"
+#include "executor/sandbox/spare.h"
 #include "tokens/claims.h"
 
 struct run {
@@ -21,6 +22,7 @@ struct run {
     char *repo;
     char *worktree_name;
     struct lease lease;
+    struct spare *spare; /* or NULL */
 
     /* launch */
     struct worktree *worktree;

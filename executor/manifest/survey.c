@@ -252,8 +252,7 @@ static bool visit_entries(struct survey *survey, const struct node *directory, i
         buf_truncate(&path, prefix_len);
         buf_add_text(&path, name);
         cursor_step(directory->cursor, name, &cursor);
-        struct node node = {fd,      name, path.data, type,
-                            &cursor, mounted,     directory->depth + 1};
+        struct node node = {fd, name, path.data, type, &cursor, mounted, directory->depth + 1};
         if (type == DT_DIR)
             narrowed |= visit_directory(survey, &node);
         else if (type == DT_LNK)

@@ -30,6 +30,9 @@ struct backend {
     /* Starts a child that speaks init.h's messages on `channel`. Gives its pid, or -1. */
     pid_t (*start)(const struct sandbox_spec *spec, int channel, struct error *err);
 
+    /* May be NULL. The same, for a child that gets its spec later (spare.h). */
+    pid_t (*start_spare)(const int stdio[3], int channel);
+
     /* Appends what it would make of the manifest, as lines for a person. */
     int (*explain)(const struct manifest *manifest, struct buf *out, struct error *err);
 

@@ -76,24 +76,23 @@ static int become_command(const struct sandbox_spec *spec, const struct init_ste
 int command_start(const struct sandbox_spec *spec, const struct init_steps *steps, int rules,
                   int terminal, pid_t *out, struct error *err)
 {
-    /* The pipe closes on exec, or carries the reason why there was none. */
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot open a pipe");
-    CLEANUP(fd_close) int reader = ends[0];
-    pid_t pid = fork();
+    /*
+     * Until its exec the child runs in our memory, while we wait. That spares a copy which the exec
+     * would throw away, and lets it leave the reason for a failure in *err.
+     */
+    volatile bool failed = false;
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t pid = vfork();
     if (pid == 0) {
-        *err = (struct error){0};
         become_command(spec, steps, rules, terminal, err);
-        _exit(write(ends[1], err, sizeof(*err)) < 0 ? 2 : 1);
+        failed = true;
+        _exit(1);
     }
-    fd_close(&ends[1]);
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     if (pid < 0)
         return error_errno(err, "cannot start a process");
-
-    ssize_t len = read(reader, err, sizeof(*err));
-    if (len != 0)
-        return len < 0 ? error_errno(err, "cannot hear from the command's process") : -1;
+    if (failed)
+        return -1;
     *out = pid;
     return 0;
 }

@@ -17,8 +17,6 @@
 #include "executor/sandbox/command.h"
 #include "executor/sandbox/trap.h"
 
-#define CHANNEL_FD 3
-
 /* A frozen tree is stopped again this often, in case a timer has woken one of its processes. */
 #define FREEZE_REPEAT_MS 100
 
@@ -37,31 +35,22 @@ struct init {
     bool done;
 };
 
-static int start(struct init *init, const struct sandbox_spec *spec, struct error *err)
+static int start(struct init *init, const struct sandbox_spec *spec, int rules, int network,
+                 struct error *err)
 {
-    sigset_t all;
     sigset_t heard;
-    sigfillset(&all);
     sigemptyset(&heard);
     sigaddset(&heard, SIGCHLD);
     sigaddset(&heard, SIGTERM);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &all, NULL);
     init->signals = signalfd(-1, &heard, SFD_CLOEXEC);
-    if (init->signals < 0 || (getsid(0) != getpid() && setsid() < 0) ||
-        prctl(PR_SET_PDEATHSIG, SIGTERM) < 0)
-        return error_errno(err, "cannot start the sandbox's first process");
-    prctl(PR_SET_NAME, "sandbox-init");
+    if (init->signals < 0)
+        return error_errno(err, "cannot watch for signals");
 
-    CLEANUP(fd_close) int rules = -1;
-    CLEANUP(fd_close) int network = -1;
     CLEANUP(fd_close) int master = -1;
-    if (cgroups_join(&spec->manifest->cgroups, err) < 0 ||
-        init->steps->prepare(spec->manifest, &rules, &network, err) < 0 ||
-        command_open_terminal(&master, &init->terminal, err) < 0)
+    if (command_open_terminal(&master, &init->terminal, err) < 0)
         return -1;
     if (master >= 0)
-        channel_send_fds(CHANNEL_FD, "terminal", NULL, &master, 1);
+        channel_send_fds(INIT_CHANNEL_FD, "terminal", NULL, &master, 1);
     enum egress_need egress = spec->manifest->egress;
     CLEANUP(fd_close) int trap = egress == EGRESS_NONE ? -1 : trap_set(err);
     if (trap < 0 && egress == EGRESS_REQUIRED)
@@ -73,9 +62,9 @@ static int start(struct init *init, const struct sandbox_spec *spec, struct erro
      * So that the other end of a pipe sees it close when the command closes it. The supervisor
      * still has its copies, so this is never the last close, which a socket can make wait.
      */
-    for (int fd = 0; fd < CHANNEL_FD; fd++)
+    for (int fd = 0; fd < INIT_CHANNEL_FD; fd++)
         close(fd);
-    channel_send_fds(CHANNEL_FD, "started", NULL, (int[]){network, trap},
+    channel_send_fds(INIT_CHANNEL_FD, "started", NULL, (int[]){network, trap},
                      trap >= 0 ? 2 : network >= 0);
     return 0;
 }
@@ -94,7 +83,7 @@ static void on_signal(struct init *init)
             init->status = status;
             init->done = true;
         } else if (!init->frozen && init->terminal >= 0) {
-            channel_offer(CHANNEL_FD, "suspended", NULL);
+            channel_offer(INIT_CHANNEL_FD, "suspended", NULL);
         }
     }
 }
@@ -103,7 +92,7 @@ static void on_message(struct init *init)
 {
     CLEANUP(message_done) struct message message = {0};
     struct error ignored;
-    if (channel_receive(CHANNEL_FD, &message, &ignored) < 0 || message_is(&message, "kill")) {
+    if (channel_receive(INIT_CHANNEL_FD, &message, &ignored) < 0 || message_is(&message, "kill")) {
         init->done = true;
     } else if (message_is(&message, "term")) {
         init->term.freeze_ms = message_number(&message, "freeze_ms");
@@ -130,7 +119,7 @@ static int64_t keep_term(struct init *init)
     if (lapsed || init->frozen)
         init->steps->signal_all(lapsed ? SIGSTOP : SIGCONT);
     if (lapsed != init->frozen)
-        channel_offer(CHANNEL_FD, lapsed ? "frozen" : "thawed", NULL);
+        channel_offer(INIT_CHANNEL_FD, lapsed ? "frozen" : "thawed", NULL);
     init->frozen = lapsed;
 
     int64_t next_ms = lapsed ? now_ms + FREEZE_REPEAT_MS : init->term.freeze_ms;
@@ -142,7 +131,7 @@ static int64_t keep_term(struct init *init)
 static void watch(struct init *init)
 {
     while (!init->done) {
-        struct pollfd sources[] = {{init->signals, POLLIN, 0}, {CHANNEL_FD, POLLIN, 0}};
+        struct pollfd sources[] = {{init->signals, POLLIN, 0}, {INIT_CHANNEL_FD, POLLIN, 0}};
         if (poll(sources, COUNT(sources), clock_timeout_ms(keep_term(init))) < 0 && errno != EINTR)
             return;
         if (sources[0].revents)
@@ -168,24 +157,57 @@ static void end_tree(struct init *init)
 
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);
-    channel_send(CHANNEL_FD, "ended",
+    channel_send(INIT_CHANNEL_FD, "ended",
                  json_pack("{s:i, s:b, s:I, s:I, s:I}", "status", init->status, "overdue",
                            init->overdue, "user_ms", to_ms(usage.ru_utime), "system_ms",
                            to_ms(usage.ru_stime), "max_rss_kb", (json_int_t)usage.ru_maxrss));
 }
 
-void init_main(const struct sandbox_spec *spec, const struct init_steps *steps, int channel)
+void init_fail(const struct error *cause)
 {
-    int fds[] = {spec->stdio[0], spec->stdio[1], spec->stdio[2], [CHANNEL_FD] = channel};
-    if (!fds_arrange(fds, COUNT(fds)) || fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
+    channel_send_error(INIT_CHANNEL_FD, cause);
+    _exit(1);
+}
+
+void init_begin(const int stdio[3], int channel)
+{
+    int fds[] = {stdio[0], stdio[1], stdio[2], [INIT_CHANNEL_FD] = channel};
+    if (!fds_arrange(fds, COUNT(fds)) || fcntl(INIT_CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
         _exit(1);
+    sigset_t all;
+    sigfillset(&all);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    if ((getsid(0) != getpid() && setsid() < 0) || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0) {
+        struct error err;
+        error_format_errno(&err, "cannot start the sandbox's first process");
+        init_fail(&err);
+    }
+    prctl(PR_SET_NAME, "sandbox-init");
+}
+
+void init_run(const struct sandbox_spec *spec, const struct init_steps *steps, int rules,
+              int network)
+{
     struct init init = {.steps = steps, .term = spec->term, .terminal = -1, .status = SIGKILL};
     struct error err;
-    if (start(&init, spec, &err) < 0) {
-        channel_send_error(CHANNEL_FD, &err);
-        _exit(1);
-    }
+    if (start(&init, spec, rules, network, &err) < 0)
+        init_fail(&err);
+    fd_close(&rules);
+    fd_close(&network);
     watch(&init);
     end_tree(&init);
     _exit(0);
+}
+
+void init_main(const struct sandbox_spec *spec, const struct init_steps *steps, int channel)
+{
+    init_begin(spec->stdio, channel);
+    int rules = -1;
+    int network = -1;
+    struct error err;
+    if (cgroups_join(&spec->manifest->cgroups, &err) < 0 ||
+        steps->prepare(spec->manifest, &rules, &network, &err) < 0)
+        init_fail(&err);
+    init_run(spec, steps, rules, network);
 }

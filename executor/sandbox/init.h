@@ -24,3 +24,15 @@ struct init_steps {
 
 _Noreturn void init_main(const struct sandbox_spec *spec, const struct init_steps *steps,
                          int channel);
+
+/* init_main in parts, for a backend that joins the control groups and prepares by itself. */
+
+#define INIT_CHANNEL_FD 3
+
+/* Leaves only the streams and INIT_CHANNEL_FD open. */
+void init_begin(const int stdio[3], int channel);
+
+_Noreturn void init_run(const struct sandbox_spec *spec, const struct init_steps *steps, int rules,
+                        int network);
+
+_Noreturn void init_fail(const struct error *cause);

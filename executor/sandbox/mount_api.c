@@ -20,11 +20,16 @@
 #define AT_RECURSIVE 0x8000
 #endif
 
-int open_without_links(int directory, const char *path)
+static int open_place(int directory, const char *path, uint64_t flags)
 {
-    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+    struct open_how how = {.flags = flags | O_PATH | O_NOFOLLOW | O_CLOEXEC,
                            .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+}
+
+int open_without_links(int directory, const char *path)
+{
+    return open_place(directory, path, 0);
 }
 
 int mount_new(const char *type, const char *const options[], uint64_t attributes)
@@ -121,14 +126,15 @@ static int make_entry(int parent, const char *name, bool directory)
 
 int mount_point_make(int root, const char *path, bool directory)
 {
-    CLEANUP(fd_close) int at = open_without_links(root, ".");
-    struct span rest = span_of(path + 1);
-    for (struct span segment; at >= 0 && span_next(&rest, '/', &segment);) {
-        CLEANUP(string_free) char *name = span_dup(segment);
-        CLEANUP(fd_close) int parent = at;
-        at = make_entry(parent, name, directory || rest.len > 0);
-    }
-    return TAKE_FD(at);
+    if (path[1] == '\0')
+        return open_without_links(root, ".");
+    CLEANUP(string_free) char *above = path_parent(path);
+    if (above[1] == '\0')
+        return make_entry(root, path_name(path), directory);
+    CLEANUP(fd_close) int parent = open_place(root, above + 1, O_DIRECTORY);
+    if (parent < 0)
+        parent = mount_point_make(root, above, true);
+    return parent < 0 ? -1 : make_entry(parent, path_name(path), directory);
 }
 
 int mount_link_make(int root, const char *path, const char *text)

@@ -20,14 +20,6 @@
 /* The C library's header for this clashes with the kernel's. */
 #define UNMOUNT_DETACH 2
 
-/* Until the last step, absolute paths are the host's, and the new tree is reached from `root`. */
-struct builder {
-    const struct manifest *manifest;
-    int rules;
-    int root;
-    int pins;
-};
-
 static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                       "/dev/random", "/dev/urandom", "/dev/tty"};
 
@@ -44,11 +36,11 @@ static const struct {
  * Opens a place inside a directory of the host's. A live run can rename the private home's
  * directories above it, and a cover that followed the name alone would then land elsewhere.
  */
-static int open_host_place(const struct builder *builder, const char *path)
+static int open_host_place(const struct mounts *mounts, const char *path)
 {
     struct stat ours;
     struct stat hosts;
-    CLEANUP(fd_close) int target = open_without_links(builder->root, path + 1);
+    CLEANUP(fd_close) int target = open_without_links(mounts->root, path + 1);
     CLEANUP(fd_close) int original = open_without_links(AT_FDCWD, path);
     if (original < 0 || fstat(original, &hosts) < 0)
         return -1;
@@ -58,18 +50,13 @@ static int open_host_place(const struct builder *builder, const char *path)
     return -1;
 }
 
-static int attach(const struct builder *builder, int detached, const char *path, bool may_create)
+static int attach(const struct mounts *mounts, int detached, const char *path, bool may_create)
 {
     if (detached < 0)
         return -1;
-    bool directory = fd_is_directory(detached);
     CLEANUP(fd_close)
-    int target =
-        may_create ? open_without_links(builder->root, path + 1) : open_host_place(builder, path);
-    if (may_create && (target < 0 || fd_is_directory(target) != directory)) {
-        fd_close(&target);
-        target = mount_point_make(builder->root, path, directory);
-    }
+    int target = may_create ? mount_point_make(mounts->root, path, fd_is_directory(detached))
+                            : open_host_place(mounts, path);
     return target < 0 ? -1 : mount_attach(detached, target);
 }
 
@@ -79,16 +66,16 @@ static int new_tmpfs(const char *mode)
 }
 
 /* Attaches `detached`, takes it over, and lets Landlock agree. */
-static int place(const struct builder *builder, int detached, const char *path, bool may_create,
+static int place(const struct mounts *mounts, int detached, const char *path, bool may_create,
                  enum landlock_access access, struct error *err)
 {
     CLEANUP(fd_close) int mount = detached;
-    if (attach(builder, mount, path, may_create) < 0)
+    if (attach(mounts, mount, path, may_create) < 0)
         return error_errno(err, "cannot mount %s", path);
-    return landlock_allow(builder->rules, mount, access, err);
+    return landlock_allow(mounts->rules, mount, access, err);
 }
 
-static int bind_source(const struct builder *builder, const struct mount *mount, struct error *err)
+static int bind_source(const struct mounts *mounts, const struct mount *mount, struct error *err)
 {
     CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, mount->source);
     if (source < 0)
@@ -101,23 +88,23 @@ static int bind_source(const struct builder *builder, const struct mount *mount,
     uint64_t attributes = MOUNT_ATTR_NODEV;
     if (mount->kind == MOUNT_PIN) {
         CLEANUP(fd_close) int pin = mount_clone(source, attributes | MOUNT_ATTR_RDONLY);
-        if (pin < 0 || mount_attach(pin, builder->pins) < 0)
+        if (pin < 0 || mount_attach(pin, mounts->pins) < 0)
             return error_errno(err, "cannot pin %s", mount->path);
         return 0;
     }
 
     enum landlock_access access = landlock_access_for(mount->kind);
     attributes |= access == LANDLOCK_READ ? MOUNT_ATTR_RDONLY : 0;
-    return place(builder, mount_clone(source, attributes), mount->path,
-                 manifest_in_private_place(builder->manifest, mount), access, err);
+    return place(mounts, mount_clone(source, attributes), mount->path,
+                 manifest_in_private_place(mounts->manifest, mount), access, err);
 }
 
-static int hide(const struct builder *builder, const char *path, struct error *err)
+static int hide(const struct mounts *mounts, const char *path, struct error *err)
 {
-    CLEANUP(fd_close) int target = open_host_place(builder, path);
+    CLEANUP(fd_close) int target = open_host_place(mounts, path);
     if (target < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot hide %s", path);
-    CLEANUP(fd_close) int file = open_without_links(builder->root, COVER);
+    CLEANUP(fd_close) int file = open_without_links(mounts->root, COVER);
     CLEANUP(fd_close)
     int cover = fd_is_directory(target) ? new_tmpfs("755") : mount_clone(file, MOUNT_ATTR_RDONLY);
     if (cover < 0 || mount_attach(cover, target) < 0)
@@ -125,99 +112,106 @@ static int hide(const struct builder *builder, const char *path, struct error *e
     return 0;
 }
 
-static int make_link(const struct builder *builder, const struct mount *mount, struct error *err)
+static int make_link(const struct mounts *mounts, const struct mount *mount, struct error *err)
 {
-    if (!manifest_in_private_place(builder->manifest, mount))
+    if (!manifest_in_private_place(mounts->manifest, mount))
         return 0;
     CLEANUP(string_free) char *directory = path_parent(mount->path);
-    CLEANUP(fd_close) int parent = mount_point_make(builder->root, directory, true);
+    CLEANUP(fd_close) int parent = mount_point_make(mounts->root, directory, true);
     if (parent < 0 ||
         (symlinkat(mount->source, parent, path_name(mount->path)) < 0 && errno != EEXIST))
         return error_errno(err, "cannot create the link %s", mount->path);
     return 0;
 }
 
-static int apply(const struct builder *builder, const struct mount *mount, struct error *err)
+static int apply(const struct mounts *mounts, const struct mount *mount, struct error *err)
 {
     switch (mount->kind) {
     case MOUNT_HIDE:
-        return hide(builder, mount->path, err);
+        return hide(mounts, mount->path, err);
     case MOUNT_LINK:
-        return make_link(builder, mount, err);
+        return make_link(mounts, mount, err);
     case MOUNT_FRAME:
     case MOUNT_SCRATCH: {
         bool frame = mount->kind == MOUNT_FRAME;
-        return place(builder, new_tmpfs(frame ? "755" : "1777"), mount->path,
-                     manifest_in_private_place(builder->manifest, mount),
+        return place(mounts, new_tmpfs(frame ? "755" : "1777"), mount->path,
+                     manifest_in_private_place(mounts->manifest, mount),
                      landlock_access_for(mount->kind), err);
     }
     default:
-        return bind_source(builder, mount, err);
+        return bind_source(mounts, mount, err);
     }
 }
 
 /* Frames stay writable until the mount points in them are made. */
-static int seal(const struct builder *builder, const struct mount *mount, struct error *err)
+static int seal(const struct mounts *mounts, const struct mount *mount, struct error *err)
 {
     if ((mount->kind != MOUNT_FRAME && mount->kind != MOUNT_HIDE) ||
-        manifest_is_covered(builder->manifest, mount))
+        manifest_is_covered(mounts->manifest, mount))
         return 0;
-    CLEANUP(fd_close) int frame = open_without_links(builder->root, mount->path + 1);
+    CLEANUP(fd_close) int frame = open_without_links(mounts->root, mount->path + 1);
     if (frame < 0 ? errno != ENOENT : mount_seal(frame) < 0)
         return error_errno(err, "cannot make %s read-only", mount->path);
     return 0;
 }
 
-static int add_proc_and_devices(const struct builder *builder, struct error *err)
+static int add_proc_and_devices(const struct mounts *mounts, struct error *err)
 {
     uint64_t read_only = mount_proc_may_be_writable() ? 0 : MOUNT_ATTR_RDONLY;
     int proc =
         mount_new("proc", (const char *[]){NULL}, read_only | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
-    if (place(builder, proc, "/proc", true, LANDLOCK_PROC, err) < 0)
+    if (place(mounts, proc, "/proc", true, LANDLOCK_PROC, err) < 0)
         return namespaces_refused(err);
 
     for (size_t i = 0; i < COUNT(devices); i++) {
         CLEANUP(fd_close) int device = open_without_links(AT_FDCWD, devices[i]);
-        if (device >= 0 && place(builder, mount_clone(device, MOUNT_ATTR_RDONLY), devices[i], true,
+        if (device >= 0 && place(mounts, mount_clone(device, MOUNT_ATTR_RDONLY), devices[i], true,
                                  LANDLOCK_DEVICE, err) < 0)
             return -1;
     }
     for (size_t i = 0; i < COUNT(device_links); i++)
-        if (symlinkat(device_links[i].text, builder->root, device_links[i].path) < 0)
+        if (symlinkat(device_links[i].text, mounts->root, device_links[i].path) < 0)
             return error_errno(err, "cannot create /%s", device_links[i].path);
 
     int terminals = mount_new("devpts", (const char *[]){"mode", "620", "ptmxmode", "666", NULL},
                               MOUNT_ATTR_NOEXEC);
-    if (place(builder, terminals, "/dev/pts", true, LANDLOCK_DEVICE, err) < 0)
-        return -1;
-    /* This one covers the pins. */
-    return place(builder, new_tmpfs("1777"), "/dev/shm", true, LANDLOCK_WRITE, err);
+    return place(mounts, terminals, "/dev/pts", true, LANDLOCK_DEVICE, err);
 }
 
-int mounts_build(const struct manifest *manifest, int rules, struct error *err)
+int mounts_begin(struct mounts *mounts, int rules, struct error *err)
 {
     CLEANUP(fd_close) int host = open_without_links(AT_FDCWD, "/");
-    CLEANUP(fd_close) int root = new_tmpfs("755");
+    int root = new_tmpfs("755");
+    *mounts = (struct mounts){.rules = rules, .root = root};
     if (root < 0 || syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         mount_attach(root, host) < 0) {
         error_format_errno(err, "cannot mount in a user namespace");
         return namespaces_refused(err);
     }
-    CLEANUP(fd_close) int pins = mount_point_make(root, "/dev/shm", true);
-    if (pins < 0 || mknodat(root, COVER, S_IFREG, 0) < 0)
+    mounts->pins = mount_point_make(root, "/dev/shm", true);
+    mounts->shared_memory = new_tmpfs("1777");
+    if (mounts->pins < 0 || mounts->shared_memory < 0 || mknodat(root, COVER, S_IFREG, 0) < 0)
         return error_errno(err, "cannot create /dev");
+    if (add_proc_and_devices(mounts, err) < 0)
+        return -1;
+    return landlock_allow(rules, root, LANDLOCK_LIST, err);
+}
 
-    struct builder builder = {manifest, rules, root, pins};
+int mounts_finish(struct mounts *mounts, const struct manifest *manifest, struct error *err)
+{
+    mounts->manifest = manifest;
     for (size_t i = 0; i < manifest->mount_count; i++)
-        if (apply(&builder, &manifest->mounts[i], err) < 0)
+        if (apply(mounts, &manifest->mounts[i], err) < 0)
             return -1;
     for (size_t i = 0; i < manifest->mount_count; i++)
-        if (seal(&builder, &manifest->mounts[i], err) < 0)
+        if (seal(mounts, &manifest->mounts[i], err) < 0)
             return -1;
-    if (add_proc_and_devices(&builder, err) < 0 ||
-        landlock_allow(rules, root, LANDLOCK_LIST, err) < 0)
+    /* This one covers the pins. */
+    fd_close(&mounts->pins);
+    if (place(mounts, TAKE_FD(mounts->shared_memory), "/dev/shm", true, LANDLOCK_WRITE, err) < 0)
         return -1;
 
+    CLEANUP(fd_close) int root = TAKE_FD(mounts->root);
     if (mount_seal(root) < 0 || fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
         syscall(SYS_umount2, ".", UNMOUNT_DETACH) < 0 || chdir("/") < 0)
         return error_errno(err, "cannot enter the sandbox's file system");

@@ -18,8 +18,6 @@
 #include "base/file.h"
 #include "executor/sandbox/channel.h"
 
-#define PRIVATE_NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC)
-
 static bool setting_is(const char *path, const char *value)
 {
     struct error ignored;
@@ -87,6 +85,9 @@ static int raise_loopback(struct error *err)
 
 static int settle(uid_t uid, gid_t gid, bool new_network, struct error *err)
 {
+    /* These are the slow ones, so the child makes them while its parent goes on. */
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | (new_network ? CLONE_NEWNET : 0)) < 0)
+        return error_errno(err, "cannot create namespaces");
     CLEANUP(string_free) char *uid_map = xasprintf("%u %u 1", uid, uid);
     CLEANUP(string_free) char *gid_map = xasprintf("%u %u 1", gid, gid);
     if (write_setting("/proc/self/setgroups", "deny", err) < 0 ||
@@ -96,19 +97,29 @@ static int settle(uid_t uid, gid_t gid, bool new_network, struct error *err)
     return new_network ? raise_loopback(err) : 0;
 }
 
-/* The child reports a failure on `channel`, and otherwise closes it. */
-static pid_t clone_and_settle(unsigned long flags, int channel, struct error *err)
+/* The child reports a failure on `channel`. */
+static pid_t clone_and_settle(unsigned long flags, bool new_network, int channel, struct error *err)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    pid_t pid = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (pid < 0)
-        return error_errno(err, "cannot create namespaces");
-    if (pid == 0 && settle(uid, gid, flags & CLONE_NEWNET, err) < 0) {
+    flags |= CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD;
+    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    if (pid < 0) {
+        error_format_errno(err, "cannot create namespaces");
+        return namespaces_refused(err);
+    }
+    if (pid == 0 && settle(uid, gid, new_network, err) < 0) {
+        namespaces_refused(err);
         channel_send_error(channel, err);
         _exit(1);
     }
     return pid;
+}
+
+pid_t namespaces_fork_ahead(int channel)
+{
+    struct error err;
+    return clone_and_settle(0, true, channel, &err);
 }
 
 bool namespaces_enter_network(int network)
@@ -124,10 +135,12 @@ static void clone_within(int network, int channel)
 {
     struct error err;
     pid_t pid = -1;
-    if (!namespaces_enter_network(network))
+    if (namespaces_enter_network(network)) {
+        pid = clone_and_settle(CLONE_PARENT, false, channel, &err);
+    } else {
         error_format_errno(&err, "cannot join the other run's network");
-    else
-        pid = clone_and_settle(PRIVATE_NAMESPACES | CLONE_PARENT, channel, &err);
+        namespaces_refused(&err);
+    }
     if (pid == 0)
         return;
     if (pid < 0)
@@ -143,14 +156,13 @@ pid_t namespaces_fork(int network, struct error *err)
     CLEANUP(fd_close) int far_end = -1;
     if (channel_open(&near_end, &far_end, err) < 0)
         return -1;
-    pid_t pid =
-        network < 0 ? clone_and_settle(PRIVATE_NAMESPACES | CLONE_NEWNET, far_end, err) : fork();
+    pid_t pid = network < 0 ? clone_and_settle(0, true, far_end, err) : fork();
     if (pid == 0 && network >= 0)
         clone_within(network, far_end);
     if (pid == 0)
         return 0;
     if (pid < 0)
-        return network < 0 ? namespaces_refused(err) : error_errno(err, "cannot start a process");
+        return network < 0 ? -1 : error_errno(err, "cannot start a process");
     fd_close(&far_end);
 
     for (char byte; recv(near_end, &byte, 1, MSG_PEEK) > 0;) {
@@ -158,7 +170,7 @@ pid_t namespaces_fork(int network, struct error *err)
         int result = channel_receive(near_end, &message, err);
         waitpid(pid, NULL, 0);
         if (result < 0)
-            return namespaces_refused(err);
+            return -1;
         pid = (pid_t)message_number(&message, "pid");
     }
     return pid;

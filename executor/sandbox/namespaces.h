@@ -13,6 +13,9 @@
  */
 MUST_USE pid_t namespaces_fork(int network, struct error *err);
 
+/* The same with a new network, without waiting: a child that fails says why on `channel`. */
+MUST_USE pid_t namespaces_fork_ahead(int channel);
+
 /* Cheap: whether any of the usual obstacles is there. */
 bool namespaces_in_doubt(void);
 

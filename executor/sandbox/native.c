@@ -1,25 +1,53 @@
 /* The `native` backend: namespaces, then Landlock and seccomp. No root and no helper program. */
+#include "executor/sandbox/cgroup.h"
 #include "executor/sandbox/contained.h"
 #include "executor/sandbox/init.h"
 #include "executor/sandbox/landlock.h"
 #include "executor/sandbox/mounts.h"
 #include "executor/sandbox/namespaces.h"
+#include "executor/sandbox/spare.h"
 
-static int prepare(const struct manifest *manifest, int *rules, int *network, struct error *err)
+static const struct init_steps steps = {.confine = contained_confine,
+                                        .signal_all = contained_signal_all};
+
+/* Does first what needs no manifest. A spare has no `spec`, and then waits for one. */
+static _Noreturn void become_init(const struct sandbox_spec *spec, const int stdio[3], int channel)
 {
-    if (landlock_open(rules, err) < 0 || contained_begin(network, err) < 0)
-        return -1;
-    if (mounts_build(manifest, *rules, err) < 0)
-        return -1;
-    return landlock_allow_streams(*rules, err);
+    init_begin(stdio, channel);
+    int rules = -1;
+    int network = -1;
+    struct mounts mounts;
+    struct error err;
+    if (landlock_open(&rules, &err) < 0 || contained_begin(&network, &err) < 0 ||
+        mounts_begin(&mounts, rules, &err) < 0)
+        init_fail(&err);
+
+    struct manifest manifest = {0};
+    struct strings command = {0};
+    struct sandbox_spec briefed = {.manifest = &manifest, .command = &command};
+    if (!spec && spare_await(INIT_CHANNEL_FD, &manifest, &command, &briefed.term, &err) < 0)
+        init_fail(&err);
+    spec = spec ? spec : &briefed;
+
+    if (cgroups_join(&spec->manifest->cgroups, &err) < 0 ||
+        mounts_finish(&mounts, spec->manifest, &err) < 0 || landlock_allow_streams(rules, &err) < 0)
+        init_fail(&err);
+    init_run(spec, &steps, rules, network);
 }
 
 static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
 {
     pid_t pid = namespaces_fork(spec->network, err);
     if (pid == 0)
-        init_main(spec, &(struct init_steps){prepare, contained_confine, contained_signal_all},
-                  channel);
+        become_init(spec, spec->stdio, channel);
+    return pid;
+}
+
+static pid_t start_spare(const int stdio[3], int channel)
+{
+    pid_t pid = namespaces_fork_ahead(channel);
+    if (pid == 0)
+        become_init(NULL, stdio, channel);
     return pid;
 }
 
@@ -50,6 +78,7 @@ const struct backend backend_native = {
     .has_egress = true,
     .preference = PREFER_IF_ALLOWED,
     .start = start,
+    .start_spare = start_spare,
     .explain = explain,
     .looks_usable = looks_usable,
 };

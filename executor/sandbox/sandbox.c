@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "executor/sandbox/channel.h"
 #include "executor/sandbox/mount_api.h"
+#include "executor/sandbox/spare.h"
 
 /* How long init gets to end the tree before it is killed itself. */
 #define INIT_PATIENCE_MS 1000
@@ -62,18 +63,27 @@ static int require_streams(const int stdio[3], struct error *err)
     return 0;
 }
 
+static int start_init(const struct sandbox_spec *spec, struct sandbox *sandbox, struct error *err)
+{
+    if (spec->spare && spare_brief(spec->spare, spec)) {
+        sandbox->channel = TAKE_FD(spec->spare->channel);
+        sandbox->init = spec->spare->init;
+        spec->spare->init = 0;
+        return 0;
+    }
+    CLEANUP(fd_close) int far_end = -1;
+    if (channel_open(&sandbox->channel, &far_end, err) < 0)
+        return -1;
+    sandbox->init = spec->backend->start(spec, far_end, err);
+    return sandbox->init < 0 ? -1 : 0;
+}
+
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
     CLEANUP(sandbox_free) struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
     *sandbox = (struct sandbox){spec->backend, .channel = -1, .terminal = -1,
                                 .network = -1, .trap = -1,    .ended = true};
-    CLEANUP(fd_close) int far_end = -1;
-    if (require_streams(spec->stdio, err) < 0 || channel_open(&sandbox->channel, &far_end, err) < 0)
-        return -1;
-
-    sandbox->init = spec->backend->start(spec, far_end, err);
-    fd_close(&far_end);
-    if (sandbox->init < 0)
+    if (require_streams(spec->stdio, err) < 0 || start_init(spec, sandbox, err) < 0)
         return -1;
     if (await_start(sandbox, err) < 0) {
         /* The channel closes once the backend has cleared up. */

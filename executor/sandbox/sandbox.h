@@ -19,6 +19,7 @@ struct sandbox_spec {
     int stdio[3]; /* each that is a terminal is replaced by the sandbox's own */
     int network;  /* another sandbox's network to join, or -1 */
     struct sandbox_term term;
+    struct spare *spare; /* or NULL; if it still serves, its init is taken */
 };
 
 struct sandbox_usage {

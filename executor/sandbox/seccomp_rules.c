@@ -3,13 +3,17 @@
  *
  * A call that is not listed fails with ENOSYS, which programs take for an older kernel. That is the
  * right answer for clone3 and io_uring, whose arguments and operations a filter cannot see.
+ *
+ * Each run waits while the kernel translates the filter, so it is kept short: a test for each range
+ * of calls with one verdict. libseccomp, whose own is four times as long, gives only the numbers.
  */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
-#include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +21,7 @@
 #include <sys/socket.h>
 
 #include "base/macros.h"
+#include "executor/sandbox/trap.h"
 
 static const char allowed[] =
     /* files */
@@ -66,92 +71,142 @@ static const char allowed[] =
 /* These get EPERM, for a message that says what is wrong. */
 static const char refused[] = "mount umount2 pivot_root chroot setns bpf perf_event_open ";
 
-/* Other families, such as vsock, are not confined by a network namespace. */
-static const int socket_families[] = {AF_UNIX, AF_INET, AF_INET6};
+/* Any higher number, such as one of the x32 ABI, is unknown. */
+#define CALLS_MAX 8192
 
-/* These type into a terminal. */
-static const uint32_t refused_ioctls[] = {TIOCSTI, TIOCLINUX};
+/* The filter ends in one return for each of these, and a jump names one or goes on. */
+enum verdict { UNKNOWN, REFUSED, ALLOWED, GO_ON };
 
-static void must(int result, const char *what)
+static const uint32_t returns[] = {
+    [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS,
+    [REFUSED] = SECCOMP_RET_ERRNO | EPERM,
+    [ALLOWED] = SECCOMP_RET_ALLOW,
+};
+
+/* A jump reaches 255 steps at most. */
+struct filter {
+    struct step {
+        uint16_t code;
+        uint32_t value;
+        unsigned yes; /* a verdict, or GO_ON plus the steps to skip */
+        unsigned no;
+    } steps[UINT8_MAX - COUNT(returns)];
+    unsigned count;
+};
+
+static _Noreturn void fail(const char *why)
 {
-    if (result < 0) {
-        fprintf(stderr, "seccomp_rules: %s: %s\n", what, strerror(-result));
-        exit(1);
-    }
+    fprintf(stderr, "seccomp_rules: %s\n", why);
+    exit(1);
 }
 
-static void add_names(scmp_filter_ctx filter, uint32_t action, const char *names)
+static void add(struct filter *filter, struct step step)
+{
+    if (filter->count == COUNT(filter->steps))
+        fail("the filter is too long for its jumps");
+    filter->steps[filter->count++] = step;
+}
+
+static struct step load(size_t offset)
+{
+    return (struct step){BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, GO_ON, GO_ON};
+}
+
+/* Of each argument that is tested, the kernel too reads only 32 bits. */
+static struct step load_argument(size_t index)
+{
+    return load(offsetof(struct seccomp_data, args) + index * sizeof(uint64_t) + TRAP_LOW_WORD);
+}
+
+static struct step jump(uint16_t test, uint32_t value, unsigned yes, unsigned no)
+{
+    return (struct step){BPF_JMP | BPF_K | test, value, yes, no};
+}
+
+/* The last of `steps` gives a verdict either way. */
+static void add_check(struct filter *filter, int call, const struct step *steps, unsigned count)
+{
+    if (call < 0)
+        fail("this architecture lacks a call whose arguments are checked");
+    add(filter, jump(BPF_JEQ, (uint32_t)call, GO_ON, GO_ON + count));
+    for (unsigned i = 0; i < count; i++)
+        add(filter, steps[i]);
+}
+
+static void add_checks(struct filter *filter)
+{
+    /* These two type into a terminal. */
+    const struct step request[] = {load_argument(1), jump(BPF_JEQ, TIOCSTI, UNKNOWN, GO_ON),
+                                   jump(BPF_JEQ, TIOCLINUX, UNKNOWN, ALLOWED)};
+    add_check(filter, SCMP_SYS(ioctl), request, COUNT(request));
+
+    /* Every other namespace needs a capability, which only a new user namespace would bring. */
+    const struct step flags[] = {load_argument(0), jump(BPF_JSET, CLONE_NEWUSER, UNKNOWN, ALLOWED)};
+    add_check(filter, SCMP_SYS(clone), flags, COUNT(flags));
+    add_check(filter, SCMP_SYS(unshare), flags, COUNT(flags));
+
+    /* Other families, such as vsock, are not confined by a network namespace. */
+    const struct step family[] = {
+        load_argument(0),
+        jump(BPF_JEQ, AF_UNIX, ALLOWED, GO_ON),
+        jump(BPF_JEQ, AF_INET, ALLOWED, GO_ON),
+        jump(BPF_JEQ, AF_INET6, ALLOWED, GO_ON),
+        jump(BPF_JEQ, AF_NETLINK, GO_ON, UNKNOWN),
+        load_argument(2),
+        jump(BPF_JEQ, NETLINK_ROUTE, ALLOWED, UNKNOWN),
+    };
+    add_check(filter, seccomp_syscall_resolve_name("socket"), family, COUNT(family));
+    const struct step pair[] = {load_argument(0), jump(BPF_JEQ, AF_UNIX, ALLOWED, UNKNOWN)};
+    add_check(filter, seccomp_syscall_resolve_name("socketpair"), pair, COUNT(pair));
+}
+
+static void judge(enum verdict verdicts[CALLS_MAX], enum verdict verdict, const char *names)
 {
     for (const char *end; (end = strchr(names, ' ')); names = end + 1) {
         char name[64];
         snprintf(name, sizeof(name), "%.*s", (int)(end - names), names);
         /* A negative number is a call that this architecture or this libseccomp lacks. */
         int call = seccomp_syscall_resolve_name(name);
+        if (call >= CALLS_MAX)
+            fail("this architecture's calls have numbers that are too high");
         if (call >= 0)
-            must(seccomp_rule_add(filter, action, call, 0), name);
+            verdicts[call] = verdict;
     }
 }
 
-static void allow_masked(scmp_filter_ctx filter, int call, unsigned argument, uint32_t mask,
-                         uint32_t value)
+/* What passes the last range falls on the first return, which is UNKNOWN. */
+static void add_ranges(struct filter *filter)
 {
-    struct scmp_arg_cmp test = {argument, SCMP_CMP_MASKED_EQ, mask, value};
-    must(seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, 1, &test), "a rule on an argument");
+    enum verdict verdicts[CALLS_MAX + 1] = {UNKNOWN};
+    judge(verdicts, ALLOWED, allowed);
+    judge(verdicts, REFUSED, refused);
+    for (uint32_t call = 0; call < CALLS_MAX; call++)
+        if (verdicts[call] != verdicts[call + 1])
+            add(filter, jump(BPF_JGT, call, GO_ON, verdicts[call]));
 }
 
-/*
- * The kernel reads only 32 bits of the request, and libseccomp has no masked "not equal". So allow
- * each prefix of bits that leaves a refused request and leads to no other.
- */
-static void allow_other_ioctls(scmp_filter_ctx filter)
+static unsigned distance(const struct filter *filter, unsigned from, unsigned target)
 {
-    for (size_t i = 0; i < COUNT(refused_ioctls); i++) {
-        for (unsigned bit = 0; bit < 32; bit++) {
-            uint32_t mask = UINT32_MAX << bit;
-            uint32_t prefix = (refused_ioctls[i] ^ 1U << bit) & mask;
-            bool clear = true;
-            for (size_t other = 0; other < COUNT(refused_ioctls); other++)
-                clear &= (refused_ioctls[other] & mask) != prefix;
-            if (clear)
-                allow_masked(filter, SCMP_SYS(ioctl), 1, mask, prefix);
-        }
-    }
-}
-
-static void print_filter(scmp_filter_ctx filter)
-{
-    FILE *program = tmpfile();
-    must(program ? seccomp_export_bpf(filter, fileno(program)) : -errno, "export");
-    rewind(program);
-    for (struct sock_filter step; fread(&step, sizeof(step), 1, program) == 1;)
-        printf("{0x%02x, %u, %u, 0x%x},\n", step.code, step.jt, step.jf, step.k);
-    fclose(program);
-    must(fflush(stdout) == 0 ? 0 : -errno, "print");
+    return target >= GO_ON ? target - GO_ON : filter->count + target - from - 1;
 }
 
 int main(void)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    must(filter ? 0 : -ENOMEM, "start");
-    must(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)), "architecture");
-    must(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "binary search");
+    struct filter filter = {0};
+    add(&filter, load(offsetof(struct seccomp_data, arch)));
+    add(&filter, jump(BPF_JEQ, seccomp_arch_native(), GO_ON, UNKNOWN));
+    add(&filter, load(offsetof(struct seccomp_data, nr)));
+    add_checks(&filter);
+    add_ranges(&filter);
 
-    add_names(filter, SCMP_ACT_ALLOW, allowed);
-    add_names(filter, SCMP_ACT_ERRNO(EPERM), refused);
-    allow_other_ioctls(filter);
-
-    /* Every other namespace needs a capability, which only a new user namespace would bring. */
-    allow_masked(filter, SCMP_SYS(clone), 0, CLONE_NEWUSER, 0);
-    allow_masked(filter, SCMP_SYS(unshare), 0, CLONE_NEWUSER, 0);
-
-    for (size_t i = 0; i < COUNT(socket_families); i++)
-        allow_masked(filter, SCMP_SYS(socket), 0, UINT32_MAX, (uint32_t)socket_families[i]);
-    allow_masked(filter, SCMP_SYS(socketpair), 0, UINT32_MAX, AF_UNIX);
-    must(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
-                          SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE)),
-         "netlink");
-
-    print_filter(filter);
-    seccomp_release(filter);
+    for (unsigned i = 0; i < filter.count; i++) {
+        const struct step *step = &filter.steps[i];
+        printf("{0x%02x, %u, %u, 0x%x},\n", step->code, distance(&filter, i, step->yes),
+               distance(&filter, i, step->no), step->value);
+    }
+    for (size_t i = 0; i < COUNT(returns); i++)
+        printf("{0x%02x, 0, 0, 0x%x},\n", BPF_RET | BPF_K, returns[i]);
+    if (fflush(stdout) != 0)
+        fail("cannot print");
     return 0;
 }

@@ -1,0 +1,30 @@
+/*
+ * A sandbox that is begun before its manifest is known, so that the kernel makes its namespaces
+ * while the server admits the run. Its init starts nothing until it is briefed.
+ */
+#pragma once
+
+#include "executor/sandbox/sandbox.h"
+
+struct spare {
+    pid_t init;
+    int channel;
+    int host_mounts; /* stirs when one comes or goes */
+};
+
+/* NULL if the backend cannot begin early, or fails to: sandbox_start then does all, and says why.
+ */
+MUST_USE struct spare *spare_start(const struct backend *backend, const int stdio[3]);
+
+/*
+ * Hands over the spec, whose backend and streams are those given above and which joins no network.
+ * False if that cannot be done, or if the spare's copy of the host's mounts is out of date.
+ */
+MUST_USE bool spare_brief(const struct spare *spare, const struct sandbox_spec *spec);
+
+/* In its init: waits for that. */
+MUST_USE int spare_await(int channel, struct manifest *manifest, struct strings *command,
+                         struct sandbox_term *term, struct error *err);
+
+/* Ends its init, unless that was taken. */
+void spare_free(struct spare **spare);
