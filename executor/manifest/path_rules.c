@@ -9,6 +9,7 @@
 #include "policy/glob.h"
 
 #define MAX_LAYERS 64
+#define FIRST_CAPACITY 32
 
 bool path_rules_add(struct path_rules *rules, struct path_rule rule)
 {
@@ -70,9 +71,14 @@ void path_rules_done(struct path_rules *rules)
     *rules = (struct path_rules){0};
 }
 
-static struct span first_segment(const char *rest)
+static struct span first_segment(const struct thread *thread)
 {
-    return (struct span){rest, strcspn(rest, "/")};
+    return (struct span){thread->rest, thread->segment_len};
+}
+
+static bool is_anything(struct span segment)
+{
+    return segment.len == 2 && segment.data[0] == '*' && segment.data[1] == '*';
 }
 
 static const char *after(struct span segment)
@@ -105,42 +111,51 @@ static void complete(struct cursor *cursor, const struct path_rule *rule)
     }
 }
 
-static void add_thread(struct cursor *cursor, struct thread thread)
+static void add_thread(struct cursor *cursor, const struct path_rule *rule, const char *rest,
+                       bool floating)
 {
-    if (thread.rest[0] == '\0') {
-        complete(cursor, thread.rule);
+    if (rest[0] == '\0') {
+        complete(cursor, rule);
         return;
     }
     /* A rule's threads lie together, so that each position is kept once. */
-    for (size_t i = cursor->thread_count; i-- > 0 && cursor->threads[i].rule == thread.rule;) {
-        if (cursor->threads[i].rest == thread.rest) {
-            cursor->threads[i].floating &= thread.floating;
+    for (size_t i = cursor->thread_count; i-- > 0 && cursor->threads[i].rule == rule;) {
+        if (cursor->threads[i].rest == rest) {
+            cursor->threads[i].floating &= floating;
             return;
         }
     }
-    struct span segment = first_segment(thread.rest);
-    bool anything = span_equals(segment, "**");
-    if (!anything || after(segment)[0] != '\0')
-        *APPEND(cursor->threads, cursor->thread_count) = thread;
+    struct span segment = {rest, (size_t)(strchrnul(rest, '/') - rest)};
+    bool anything = is_anything(segment);
+    if (!anything || after(segment)[0] != '\0') {
+        if (cursor->thread_count == cursor->capacity) {
+            cursor->capacity += cursor->capacity + FIRST_CAPACITY;
+            cursor->threads =
+                xreallocarray(cursor->threads, cursor->capacity, sizeof(struct thread));
+        }
+        cursor->threads[cursor->thread_count++] =
+            (struct thread){rule, rest, segment.len, floating};
+    }
     if (anything)
-        add_thread(cursor, (struct thread){thread.rule, after(segment), thread.floating});
+        add_thread(cursor, rule, after(segment), floating);
 }
 
 void cursor_step(const struct cursor *parent, const char *name, struct cursor *out)
 {
-    struct thread *memory = out->threads;
+    struct cursor earlier = *out;
     *out = *parent;
-    out->threads = memory;
+    out->threads = earlier.threads;
+    out->capacity = earlier.capacity;
     out->thread_count = 0;
 
     struct span entry = span_of(name);
     for (size_t i = 0; i < parent->thread_count; i++) {
         const struct thread *thread = &parent->threads[i];
-        struct span segment = first_segment(thread->rest);
-        if (span_equals(segment, "**"))
-            add_thread(out, (struct thread){thread->rule, thread->rest, true});
+        struct span segment = first_segment(thread);
+        if (is_anything(segment))
+            add_thread(out, thread->rule, thread->rest, true);
         else if (glob_segment_matches(segment, entry))
-            add_thread(out, (struct thread){thread->rule, after(segment), false});
+            add_thread(out, thread->rule, after(segment), false);
     }
 }
 
@@ -159,7 +174,7 @@ void cursor_start(const struct path_rules *rules, const char *path, struct curso
 {
     *out = (struct cursor){.rules = rules};
     for (size_t i = 0; i < rules->count; i++)
-        add_thread(out, (struct thread){&rules->items[i], rules->items[i].pattern + 1, false});
+        add_thread(out, &rules->items[i], rules->items[i].pattern + 1, false);
     cursor_descend(out, path + 1);
     out->reserved = false;
 }
@@ -212,7 +227,7 @@ static bool matters(const struct cursor *cursor, const struct thread *thread, en
     default:
         /* A deny is followed where nothing is visible too: its path may be a link to what is. */
         return now >= (rule->role == ROLE_DENY_READ ? ACCESS_READ : ACCESS_WRITE) ||
-               (!thread->floating && glob_is_literal(first_segment(thread->rest)));
+               (!thread->floating && glob_is_literal(first_segment(thread)));
     }
 }
 
@@ -225,7 +240,7 @@ bool cursor_names(const struct cursor *cursor, struct strings *names)
     for (size_t i = 0; i < cursor->thread_count; i++) {
         if (!matters(cursor, &cursor->threads[i], now, best))
             continue;
-        struct span segment = first_segment(cursor->threads[i].rest);
+        struct span segment = first_segment(&cursor->threads[i]);
         if (!glob_is_literal(segment))
             return false;
         strings_adopt(names, glob_unescape(segment));

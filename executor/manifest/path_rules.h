@@ -47,8 +47,9 @@ void path_rules_done(struct path_rules *rules);
 /* A rule that has matched the path so far. */
 struct thread {
     const struct path_rule *rule;
-    const char *rest; /* the segments still to match */
-    bool floating;    /* here only by "**", and so in every directory around */
+    const char *rest;   /* the segments still to match */
+    size_t segment_len; /* of the first of them */
+    bool floating;      /* here only by "**", and so in every directory around */
 };
 
 /* The zero value is safe to pass to cursor_done. */
@@ -56,6 +57,7 @@ struct cursor {
     const struct path_rules *rules;
     struct thread *threads;
     size_t thread_count;
+    size_t capacity;
     uint64_t reading; /* the layers that allow it */
     uint64_t writing;
     bool baseline;

@@ -31,11 +31,16 @@ int contained_drop_capabilities(struct error *err)
     return 0;
 }
 
-int contained_confine(int rules, struct error *err)
+int contained_confine_rest(int rules, struct error *err)
 {
     if (contained_drop_capabilities(err) < 0)
         return -1;
-    return rules >= 0 && landlock_enforce(rules, err) < 0 ? -1 : seccomp_enforce(err);
+    return rules >= 0 && landlock_enforce(rules, err) < 0 ? -1 : seccomp_complete(err);
+}
+
+int contained_confine(int rules, struct error *err)
+{
+    return contained_confine_rest(rules, err) < 0 ? -1 : seccomp_begin(err);
 }
 
 void contained_signal_all(int signal_number)

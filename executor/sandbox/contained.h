@@ -12,4 +12,7 @@ MUST_USE int contained_drop_capabilities(struct error *err);
 /* Drops every capability, and enforces the Landlock `rules`, unless they are -1, and seccomp. */
 MUST_USE int contained_confine(int rules, struct error *err);
 
+/* The same below an init that has called seccomp_begin. */
+MUST_USE int contained_confine_rest(int rules, struct error *err);
+
 void contained_signal_all(int signal_number);

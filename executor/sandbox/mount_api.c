@@ -108,18 +108,21 @@ static int displace(int parent, const char *name)
     return renameat(parent, name, parent, displaced);
 }
 
+static int create(int parent, const char *name, bool directory)
+{
+    return directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG, 0);
+}
+
 /* Gives a directory or a file `name`. */
 static int make_entry(int parent, const char *name, bool directory)
 {
+    if (create(parent, name, directory) == 0)
+        return open_without_links(parent, name);
     CLEANUP(fd_close) int found = open_without_links(parent, name);
-    struct stat status;
-    if (found >= 0 && fstat(found, &status) == 0 && !S_ISLNK(status.st_mode) &&
-        S_ISDIR(status.st_mode) == directory)
+    if (found >= 0 && fd_is_directory(found) == directory)
         return TAKE_FD(found);
-    if (found >= 0 && displace(parent, name) < 0)
-        return -1;
-    if ((directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG, 0)) < 0 &&
-        errno != EEXIST)
+    if ((found >= 0 && displace(parent, name) < 0) ||
+        (create(parent, name, directory) < 0 && errno != EEXIST))
         return -1;
     return open_without_links(parent, name);
 }

@@ -5,9 +5,10 @@
 #include "executor/sandbox/landlock.h"
 #include "executor/sandbox/mounts.h"
 #include "executor/sandbox/namespaces.h"
+#include "executor/sandbox/seccomp.h"
 #include "executor/sandbox/spare.h"
 
-static const struct init_steps steps = {.confine = contained_confine,
+static const struct init_steps steps = {.confine = contained_confine_rest,
                                         .signal_all = contained_signal_all};
 
 /* Does first what needs no manifest. A spare has no `spec`, and then waits for one. */
@@ -19,7 +20,7 @@ static _Noreturn void become_init(const struct sandbox_spec *spec, const int std
     struct mounts mounts;
     struct error err;
     if (landlock_open(&rules, &err) < 0 || contained_begin(&network, &err) < 0 ||
-        mounts_begin(&mounts, rules, &err) < 0)
+        mounts_begin(&mounts, rules, &err) < 0 || seccomp_begin(&err) < 0)
         init_fail(&err);
 
     struct manifest manifest = {0};

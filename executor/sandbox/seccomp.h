@@ -3,5 +3,9 @@
 
 #include "base/error.h"
 
-/* Needs no_new_privs. */
-MUST_USE int seccomp_enforce(struct error *err);
+/*
+ * A command needs both halves, and each needs no_new_privs or CAP_SYS_ADMIN. The first is the slow
+ * one, and leaves the calls that build a tree of mounts, so that init can take it on early.
+ */
+MUST_USE int seccomp_begin(struct error *err);
+MUST_USE int seccomp_complete(struct error *err);

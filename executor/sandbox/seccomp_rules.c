@@ -1,5 +1,5 @@
 /*
- * A build tool: compiles the sandbox's system call filter and prints it as a C initialiser.
+ * A build tool: compiles the sandbox's system call filters and prints them as C.
  *
  * A call that is not listed fails with ENOSYS, which programs take for an older kernel. That is the
  * right answer for clone3 and io_uring, whose arguments and operations a filter cannot see.
@@ -69,7 +69,12 @@ static const char allowed[] =
     "mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr ";
 
 /* These get EPERM, for a message that says what is wrong. */
-static const char refused[] = "mount umount2 pivot_root chroot setns bpf perf_event_open ";
+static const char refused[] = "mount chroot setns bpf perf_event_open ";
+
+/* Init makes these calls after it has taken on the filter. A second one keeps them from commands.
+ */
+static const char for_mounting[] =
+    "fsopen fsconfig fsmount open_tree move_mount mount_setattr pivot_root umount2 ";
 
 /* Any higher number, such as one of the x32 ABI, is unknown. */
 #define CALLS_MAX 8192
@@ -175,11 +180,8 @@ static void judge(enum verdict verdicts[CALLS_MAX], enum verdict verdict, const 
 }
 
 /* What passes the last range falls on the first return, which is UNKNOWN. */
-static void add_ranges(struct filter *filter)
+static void add_ranges(struct filter *filter, const enum verdict verdicts[CALLS_MAX + 1])
 {
-    enum verdict verdicts[CALLS_MAX + 1] = {UNKNOWN};
-    judge(verdicts, ALLOWED, allowed);
-    judge(verdicts, REFUSED, refused);
     for (uint32_t call = 0; call < CALLS_MAX; call++)
         if (verdicts[call] != verdicts[call + 1])
             add(filter, jump(BPF_JGT, call, GO_ON, verdicts[call]));
@@ -190,15 +192,17 @@ static unsigned distance(const struct filter *filter, unsigned from, unsigned ta
     return target >= GO_ON ? target - GO_ON : filter->count + target - from - 1;
 }
 
-int main(void)
+static void print(const char *name, const enum verdict verdicts[CALLS_MAX + 1], bool with_checks)
 {
     struct filter filter = {0};
     add(&filter, load(offsetof(struct seccomp_data, arch)));
     add(&filter, jump(BPF_JEQ, seccomp_arch_native(), GO_ON, UNKNOWN));
     add(&filter, load(offsetof(struct seccomp_data, nr)));
-    add_checks(&filter);
-    add_ranges(&filter);
+    if (with_checks)
+        add_checks(&filter);
+    add_ranges(&filter, verdicts);
 
+    printf("static const struct sock_filter %s[] = {\n", name);
     for (unsigned i = 0; i < filter.count; i++) {
         const struct step *step = &filter.steps[i];
         printf("{0x%02x, %u, %u, 0x%x},\n", step->code, distance(&filter, i, step->yes),
@@ -206,6 +210,22 @@ int main(void)
     }
     for (size_t i = 0; i < COUNT(returns); i++)
         printf("{0x%02x, 0, 0, 0x%x},\n", BPF_RET | BPF_K, returns[i]);
+    printf("};\n");
+}
+
+int main(void)
+{
+    enum verdict verdicts[CALLS_MAX + 1] = {UNKNOWN};
+    judge(verdicts, ALLOWED, allowed);
+    judge(verdicts, REFUSED, refused);
+    judge(verdicts, ALLOWED, for_mounting);
+    print("main_filter", verdicts, true);
+
+    for (size_t call = 0; call < CALLS_MAX; call++)
+        verdicts[call] = ALLOWED;
+    judge(verdicts, REFUSED, for_mounting);
+    print("mount_filter", verdicts, false);
+
     if (fflush(stdout) != 0)
         fail("cannot print");
     return 0;

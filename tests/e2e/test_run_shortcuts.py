@@ -1,0 +1,77 @@
+"""What a run does early or remembers, for speed, changes nothing that a command can see."""
+import os
+import select
+import time
+
+from harness import unread, write
+from processes import children, descendants
+from test_approvals_cli import QueueTest
+from test_run_guards import GuardTest
+
+FOLDERS = 80
+SETTLED_S = 3
+
+
+class RememberedDirectories(GuardTest):
+    def directories_read(self, token):
+        trace = self.scratch / "trace"
+        self.sh(token, "true", prefix=("strace", "-fy", "-o", trace, "-e", "trace=getdents64"))
+        return sum(f"/deep/{n}>" in trace.read_text() for n in range(FOLDERS))
+
+    def test_only_unchanged_directories_are_taken_from_memory(self):
+        kind = self.execute("stat", "-fc", "%T", self.root).stdout.strip()
+        if kind not in ("ext2/ext3", "xfs", "tmpfs", "btrfs", "f2fs"):
+            self.skipTest(f"directories on {kind} are not remembered")
+        for n in range(FOLDERS):
+            write(self.root / f"deep/{n}/notes.txt", "canary")
+        write(self.root / "deep/0/.env", "canary")
+        made = time.time()
+        self.wait_until(lambda: time.time() > made + SETTLED_S, "the directories have settled")
+        self.assertEqual(self.directories_read(self.token), FOLDERS)
+        self.assertEqual(self.directories_read(self.token), 0)
+        self.assertEqual(self.held("cat deep/0/.env"), "canary")
+
+        before = (self.root / "deep/1").stat()
+        write(self.root / "deep/1/.env", "canary")
+        os.utime(self.root / "deep/1", ns=(before.st_atime_ns, before.st_mtime_ns))
+        self.assertEqual(self.held("cat deep/1/.env"), "canary")
+
+        result = self.sh(self.token, unread("echo x > deep/2/.env; touch -r deep/3 deep/2"))
+        self.assertIn("moved aside", result.stderr)
+        self.assertFalse((self.root / "deep/2/.env").exists())
+
+        self.assertEqual(self.sh(self.token, "cat deep/4/notes.txt").stdout, "canary")
+        self.refused("cat deep/4/notes.txt", self.worker("--deny", "read:**/*.txt"))
+
+        (memory,) = self.writ_home.glob("worktrees/*/listings")
+        memory.write_bytes(memory.read_bytes().replace(b"\x08.env", b"\x08.enx"))
+        self.refused("cat deep/0/.env")
+
+
+class EarlySandbox(QueueTest):
+    def test_it_ends_with_a_refused_or_killed_run(self):
+        for ending in "deny", "kill":
+            run, ask = self.queued()
+            (supervisor,) = children(run.pid)
+            (init,) = descendants(supervisor)
+            self.assertEqual(children(init), [])
+            handle = os.pidfd_open(init)
+            self.addCleanup(os.close, handle)
+            if ending == "deny":
+                self.writ("approvals", "deny", ask)
+            else:
+                os.kill(supervisor, 9)
+            self.finish(run, 126 if ending == "deny" else 125)
+            self.wait_until(lambda: select.select([handle], [], [], 0)[0], "init has ended")
+        self.assertFalse((self.repo / "made").exists())
+
+    def test_a_mount_that_is_made_during_admission_is_seen(self):
+        (self.repo / "disk").mkdir()
+        token = self.mint("worker", "--ask", "exec:cat *")
+        run = self.spawn("unshare", "-Urm", "writ", "run", "cat", "disk/file", token=token)
+        ask = self.awaited(run)
+        mount = f"mount -t tmpfs none {self.repo}/disk && echo mounted > {self.repo}/disk/file"
+        self.execute("nsenter", f"-t{run.pid}", "-U", "-m", "--preserve-credentials",
+                     "sh", "-c", mount)
+        self.writ("approvals", "approve", ask)
+        self.assertEqual(self.finish(run).stdout, "mounted\n")
