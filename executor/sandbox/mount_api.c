@@ -118,8 +118,10 @@ static int make_entry(int parent, const char *name, bool directory)
 {
     if (create(parent, name, directory) == 0)
         return open_without_links(parent, name);
+    struct stat status;
     CLEANUP(fd_close) int found = open_without_links(parent, name);
-    if (found >= 0 && fd_is_directory(found) == directory)
+    if (found >= 0 && fstat(found, &status) == 0 && !S_ISLNK(status.st_mode) &&
+        S_ISDIR(status.st_mode) == directory)
         return TAKE_FD(found);
     if ((found >= 0 && displace(parent, name) < 0) ||
         (create(parent, name, directory) < 0 && errno != EEXIST))

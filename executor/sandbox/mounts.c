@@ -54,9 +54,14 @@ static int attach(const struct mounts *mounts, int detached, const char *path, b
 {
     if (detached < 0)
         return -1;
+    bool directory = fd_is_directory(detached);
     CLEANUP(fd_close)
-    int target = may_create ? mount_point_make(mounts->root, path, fd_is_directory(detached))
-                            : open_host_place(mounts, path);
+    int target =
+        may_create ? open_without_links(mounts->root, path + 1) : open_host_place(mounts, path);
+    if (may_create && (target < 0 || fd_is_directory(target) != directory)) {
+        fd_close(&target);
+        target = mount_point_make(mounts->root, path, directory);
+    }
     return target < 0 ? -1 : mount_attach(detached, target);
 }
 

@@ -14,8 +14,10 @@ SETTLED_S = 3
 
 class RememberedDirectories(GuardTest):
     def directories_read(self, token):
+        self.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # the leak checker cannot run under a tracer
         trace = self.scratch / "trace"
-        self.sh(token, "true", prefix=("strace", "-fy", "-o", trace, "-e", "trace=getdents64"))
+        tracer = ("strace", "-fy", "-o", trace, "-e", "trace=getdents64")
+        self.execute(*tracer, "writ", "run", "true", token=token)
         return sum(f"/deep/{n}>" in trace.read_text() for n in range(FOLDERS))
 
     def test_only_unchanged_directories_are_taken_from_memory(self):
