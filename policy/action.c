@@ -84,7 +84,7 @@ int action_parse(const char *name, enum action *out, struct error *err)
         buf_printf(&names, "%s, ", actions[i].name);
     return error_set(err, ERR_USAGE,
                      "unknown action \"%.100s\"; the actions are %sand an application's own, "
-                     "which have a dot, as in db.query",
+                     "which are letters, digits, _ and - with a dot, as in db.query",
                      name, buf_text(&names));
 }
 
