@@ -31,15 +31,40 @@ static bool is_plain(char byte)
     return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
 }
 
-/* After its opening quote. */
-static bool take_string(struct span *rest, struct span *out)
+static struct span take_plain(struct span *rest)
 {
-    size_t len = 0;
-    while (len < rest->len && is_plain(rest->data[len]))
-        len++;
-    *out = (struct span){rest->data, len};
-    skip(rest, len);
-    return take_word(rest, "\"");
+    struct span plain = {rest->data, 0};
+    while (plain.len < rest->len && is_plain(rest->data[plain.len]))
+        plain.len++;
+    skip(rest, plain.len);
+    return plain;
+}
+
+/* Gives the byte that it stands for, or 0. */
+static char take_escape(struct span *rest)
+{
+    static const char *const escapes[][2] = {
+        {"\\n", "\n"}, {"\\t", "\t"}, {"\\\"", "\""}, {"\\\\", "\\"}};
+    for (size_t i = 0; i < COUNT(escapes); i++)
+        if (take_word(rest, escapes[i][0]))
+            return escapes[i][1][0];
+    return 0;
+}
+
+/* After its opening quote. */
+static json_t *take_string(struct span *rest)
+{
+    struct span plain = take_plain(rest);
+    if (take_word(rest, "\""))
+        return json_stringn_nocheck(plain.data, plain.len);
+    CLEANUP(buf_wipe) struct buf text = {0};
+    buf_add(&text, plain.data, plain.len);
+    for (char byte; (byte = take_escape(rest));) {
+        buf_add_char(&text, byte);
+        plain = take_plain(rest);
+        buf_add(&text, plain.data, plain.len);
+    }
+    return take_word(rest, "\"") ? json_stringn_nocheck(text.data, text.len) : NULL;
 }
 
 /* A fraction or an exponent is left behind, where it is no comma or bracket. */
@@ -77,8 +102,10 @@ static json_t *take_object(struct span *rest, int depth)
         return TAKE(object);
     size_t count = 0;
     do {
-        struct span key;
-        if (!take(rest, '"') || !take_string(rest, &key) || !take(rest, ':') ||
+        if (!take(rest, '"'))
+            return NULL;
+        struct span key = take_plain(rest);
+        if (!take_word(rest, "\"") || !take(rest, ':') ||
             json_object_setn_new_nocheck(object, key.data, key.len, take_value(rest, depth)) < 0)
             return NULL;
         count++;
@@ -89,9 +116,8 @@ static json_t *take_object(struct span *rest, int depth)
 
 static json_t *take_value(struct span *rest, int depth)
 {
-    struct span text;
     if (take(rest, '"'))
-        return take_string(rest, &text) ? json_stringn_nocheck(text.data, text.len) : NULL;
+        return take_string(rest);
     if (depth < MAX_DEPTH && take(rest, '{'))
         return take_object(rest, depth + 1);
     if (depth < MAX_DEPTH && take(rest, '['))

@@ -1,6 +1,7 @@
 /*
  * A short cut for json_parse, at a third of jansson's cost. It knows only the JSON that most calls
- * are: ASCII with no escapes, and small whole numbers. All else, and every error, is jansson's.
+ * are: ASCII with the four commonest escapes, and small whole numbers. All else, and every error,
+ * is jansson's.
  */
 #pragma once
 

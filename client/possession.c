@@ -17,6 +17,16 @@
 #define KEY_FILE "dpop.key" /* the seed, in base64url */
 #define KEY_FILE_MAX_BYTES 256
 
+/* Quicker than reading a token's claims, and most hosts have none. */
+static bool lacks_key(void)
+{
+    struct error ignored;
+    CLEANUP(string_free) char *home = NULL;
+    CLEANUP(string_free)
+    char *path = home_of_writ(&home, &ignored) == 0 ? path_join(home, KEY_FILE) : NULL;
+    return path && access(path, F_OK) < 0 && errno == ENOENT;
+}
+
 /* ERR_NOT_FOUND if there is none. */
 static int read_key(struct signing_key *out, struct error *err)
 {
@@ -74,7 +84,8 @@ int possession_prove(struct connection *connection, const struct client_request 
     const char *token = request->run_token ? request->run_token : request->bearer;
     struct error not_a_token;
     CLEANUP(claims_done) struct claims claims = {0};
-    if (!token || token_peek(span_of(token), &claims, &not_a_token) < 0 || !claims.key_id)
+    if (!token || lacks_key() || token_peek(span_of(token), &claims, &not_a_token) < 0 ||
+        !claims.key_id)
         return 0;
     CLEANUP(signing_key_wipe) struct signing_key key = {0};
     if (read_key(&key, err) < 0)

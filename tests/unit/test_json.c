@@ -9,7 +9,7 @@
 
 static const char sample[] =
     "{\"a\": [1, 20, true, false, null, {}, []],\n\"b\":{\"a\":\"x y\",\"c\":\"\"},"
-    "\"n\":123456789012345678}";
+    "\"e\":\"\\n\\t\\\"a\\\\\",\"n\":123456789012345678}";
 
 static void plain_parsing_agrees_or_declines(void **state)
 {
