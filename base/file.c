@@ -174,29 +174,88 @@ int directory_list(const char *path, struct strings *out, struct error *err)
     return 0;
 }
 
-static int remove_at(int parent, const char *name)
-{
-    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return 0;
-    CLEANUP(fd_close) int fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
-        return -1;
+/* A directory that is being emptied. */
+struct level {
+    struct strings names; /* of what is left in it */
+    dev_t device;
+    ino_t inode;
+};
 
-    /* Through the descriptor, since the name could have become a link. */
-    CLEANUP(string_free) char *self = xasprintf("/proc/self/fd/%d", fd);
-    CLEANUP(strings_done) struct strings names = {0};
-    chmod(self, 0700);
-    if (list_names(openat(fd, ".", O_RDONLY | O_CLOEXEC), &names) < 0)
+/* A tree can be of any depth, so its removal holds one descriptor and does not recurse. */
+struct descent {
+    int fd;
+    struct level *levels;
+    size_t count;
+};
+
+static void descent_done(struct descent *descent)
+{
+    while (descent->count > 0)
+        strings_done(&descent->levels[--descent->count].names);
+    free(descent->levels);
+    fd_close(&descent->fd);
+}
+
+static int descent_move(struct descent *descent, const char *name, struct stat *status)
+{
+    CLEANUP(fd_close) int from = descent->fd;
+    descent->fd =
+        openat(from < 0 ? AT_FDCWD : from, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return descent->fd < 0 ? -1 : fstat(descent->fd, status);
+}
+
+static int descent_enter(struct descent *descent, const char *name)
+{
+    struct stat status;
+    if (descent_move(descent, name, &status) < 0)
         return -1;
-    for (size_t i = 0; i < names.count; i++)
-        if (remove_at(fd, names.items[i]) < 0)
+    /* Through the descriptor, since the name could have become a link. */
+    CLEANUP(string_free) char *self = xasprintf("/proc/self/fd/%d", descent->fd);
+    chmod(self, 0700);
+    struct level *level = APPEND(descent->levels, descent->count);
+    *level = (struct level){.device = status.st_dev, .inode = status.st_ino};
+    return list_names(openat(descent->fd, ".", O_RDONLY | O_CLOEXEC), &level->names);
+}
+
+/* Fails if the directory was moved meanwhile, so that its parent is another. */
+static int descent_leave(struct descent *descent)
+{
+    struct stat status;
+    strings_done(&descent->levels[--descent->count].names);
+    const struct level *level = &descent->levels[descent->count - 1];
+    if (descent_move(descent, "..", &status) < 0)
+        return -1;
+    errno = EBUSY;
+    return status.st_dev == level->device && status.st_ino == level->inode ? 0 : -1;
+}
+
+static int remove_tree(const char *path)
+{
+    CLEANUP(descent_done) struct descent descent = {.fd = -1};
+    if (unlink(path) == 0 || errno == ENOENT)
+        return 0;
+    if (descent_enter(&descent, path) < 0)
+        return -1;
+    for (;;) {
+        bool is_emptied = descent.levels[descent.count - 1].names.count == 0;
+        if (is_emptied && descent.count == 1)
+            return rmdir(path);
+        if (is_emptied && descent_leave(&descent) < 0)
             return -1;
-    return unlinkat(parent, name, AT_REMOVEDIR);
+        struct strings *names = &descent.levels[descent.count - 1].names;
+        char **name = &names->items[names->count - 1];
+        if (unlinkat(descent.fd, *name, is_emptied ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT) {
+            string_free(name);
+            names->count--;
+        } else if (is_emptied || descent_enter(&descent, *name) < 0) {
+            return -1;
+        }
+    }
 }
 
 int tree_remove(const char *path, struct error *err)
 {
-    return remove_at(AT_FDCWD, path) < 0 ? error_errno(err, "cannot remove %s", path) : 0;
+    return remove_tree(path) < 0 ? error_errno(err, "cannot remove %s", path) : 0;
 }
 
 int file_real_path(const char *path, char **out, struct error *err)

@@ -45,7 +45,7 @@ MUST_USE int directory_make(const char *path, struct error *err);
 /* Appends the names in the directory. A missing one is empty. */
 MUST_USE int directory_list(const char *path, struct strings *out, struct error *err);
 
-/* Removes a file or a tree, read-only directories included, and follows no link. */
+/* Removes a file or a tree of any depth, read-only directories included, and follows no link. */
 MUST_USE int tree_remove(const char *path, struct error *err);
 
 /* realpath(). A missing file is ERR_NOT_FOUND. */
