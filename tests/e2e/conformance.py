@@ -15,10 +15,8 @@ from test_run_guards import CONNECT_TCP, CONNECT_UNIX
 STUBBORN = "setsid sh -c 'trap \"\" TERM HUP; echo ready; exec sleep 600' & sleep 600"
 
 
-class Conformance:
-    COLUMN = None  # the table's heading, if that is not BACKEND
-    LEASE = "4s"  # well beyond the time that a sandbox takes to start
-    COMMANDS_A_RUN = len(EVERYDAY)
+class Trials:
+    """For a test class that sets BACKEND."""
 
     def worker(self, *flags):
         return self.mint("worker", "--worktree", "w", "--allow", f"sandbox:{self.BACKEND}", *flags)
@@ -39,6 +37,12 @@ class Conformance:
         result = self.sh(token, "true", *flags, status=125)
         self.assertIn(self.BACKEND, result.stderr)
         self.assertIn(right, result.stderr)
+
+
+class Conformance(Trials):
+    COLUMN = None  # the table's heading, if that is not BACKEND
+    LEASE = "4s"  # well beyond the time that a sandbox takes to start
+    COMMANDS_A_RUN = len(EVERYDAY)
 
     def everyday(self, variants=None):
         self.commit(

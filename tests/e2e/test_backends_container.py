@@ -209,5 +209,5 @@ class EngineTest(WritTest):
         self.assertIn(str(nowhere), self.sh(self.token, "true", status=125).stderr)
         shown = self.writ("sandbox", "show", token=self.token).stdout
         root = self.worktree("w")
-        for part in ("--runtime=runsc", "--network=none", f"src={root},dst={root} "):
+        for part in ("--runtime=runsc", "--network=none", f"src={root},dst={root},type=bind "):
             self.assertIn(part, shown)

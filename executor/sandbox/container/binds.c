@@ -59,7 +59,7 @@ static int add_mount(const struct planner *planner, const struct mount *mount, s
     } else if (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_LINK) {
         manifest_add(list, mount->kind, mount->path, mount->source);
     } else if (lstat(mount->source, &status) < 0) {
-        return 0;
+        return errno == ENOENT ? 0 : error_errno(err, "cannot inspect %s", mount->source);
     } else if (S_ISLNK(status.st_mode)) {
         return mount_forgo_link(manifest, mount, "container", err);
     } else if (mount->kind == MOUNT_HIDE) {
@@ -141,6 +141,15 @@ static int add_init(const struct planner *planner, struct error *err)
     return 0;
 }
 
+static int require_plain_names(const struct manifest *list, struct error *err)
+{
+    for (size_t i = 0; i < list->mount_count; i++)
+        if (engine_require_plain_name(list->mounts[i].path, err) < 0 ||
+            engine_require_plain_name(list->mounts[i].source, err) < 0)
+            return -1;
+    return 0;
+}
+
 int binds_plan(const struct manifest *manifest, const char *spool, bool has_image,
                struct binds *out, struct error *err)
 {
@@ -157,7 +166,7 @@ int binds_plan(const struct manifest *manifest, const char *spool, bool has_imag
     if (add_init(&planner, err) < 0)
         return -1;
     sort(&binds.list);
-    if (hide_engine_sockets(&planner, err) < 0)
+    if (hide_engine_sockets(&planner, err) < 0 || require_plain_names(&binds.list, err) < 0)
         return -1;
     sort(&binds.list);
     *out = binds;

@@ -93,14 +93,27 @@ void engine_list_sockets(struct strings *out)
             add_socket(out, "/", chosen[i] + strlen("unix://"));
 }
 
+/* Go's CSV reader turns CR LF into LF, and its JSON writer replaces whatever is not UTF-8. */
+int engine_require_plain_name(const char *path, struct error *err)
+{
+    uint32_t code_point = 0;
+    for (size_t at = 0, len; path[at]; at += len)
+        if ((len = utf8_decode(span_of(path + at), &code_point)) == 0 || code_point < ' ')
+            return error_set(err, ERR_UNSUPPORTED,
+                             "the backend \"container\" cannot mount %s, whose name has a control "
+                             "character or is not UTF-8; rename it, or use --backend native",
+                             path);
+    return 0;
+}
+
 /* --mount takes a line of CSV. */
 static void add_field(struct buf *line, const char *key, const char *value)
 {
-    const char *quote = strpbrk(value, ",\"\r\n") ? "\"" : "";
-    buf_printf(line, ",%s%s=", quote, key);
+    const char *quote = strpbrk(value, ",\"") ? "\"" : "";
+    buf_printf(line, "%s%s=", quote, key);
     for (; *value; value++)
         buf_add(line, *value == '"' ? "\"\"" : value, *value == '"' ? 2 : 1);
-    buf_add_text(line, quote);
+    buf_printf(line, "%s,", quote);
 }
 
 static void add_mount(const struct mount *mount, struct strings *out)
@@ -110,10 +123,11 @@ static void add_mount(const struct mount *mount, struct strings *out)
     if (!mount_is_bound(mount))
         return;
     struct buf line = {0};
-    buf_add_text(&line, "--mount=type=bind");
+    buf_add_text(&line, "--mount=");
     add_field(&line, "src", mount->source);
     add_field(&line, "dst", mount->path);
-    buf_add_text(&line, mount->kind == MOUNT_READ ? ",readonly" : "");
+    /* Last, so that an engine which trims the line takes no space from a path. */
+    buf_add_text(&line, mount->kind == MOUNT_READ ? "type=bind,readonly" : "type=bind");
     strings_adopt(out, buf_take(&line));
 }
 

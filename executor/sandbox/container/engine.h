@@ -19,6 +19,9 @@ MUST_USE int engine_find(struct engine *out, struct error *err);
 /* Appends the sockets on this host through which an engine takes orders, as real paths. */
 void engine_list_sockets(struct strings *out);
 
+/* An engine would mount another path for one that its parsers change. That is ERR_UNSUPPORTED. */
+MUST_USE int engine_require_plain_name(const char *path, struct error *err);
+
 /* The command line that runs `init` in a container. `root` serves in place of an image. */
 void engine_arguments(const struct engine *engine, const char *name, const char *root,
                       const struct manifest *binds, const struct limits *limits,

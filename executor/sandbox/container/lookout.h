@@ -5,13 +5,20 @@
  */
 #pragma once
 
+#include <time.h>
+
 #include "base/error.h"
 #include "base/strings.h"
+
+struct watched {
+    int file;                /* held, so that no other file can take its number */
+    struct timespec changed; /* for a file that gives no events; otherwise zero */
+};
 
 struct lookout {
     int events;
     struct strings paths; /* with all that lie above them */
-    int *files;           /* held, so that no other file can take one's number */
+    struct watched *watched;
 };
 
 #define LOOKOUT_INIT \

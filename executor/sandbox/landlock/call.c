@@ -43,16 +43,25 @@ char *call_read_path(const struct call *call, uint64_t address)
     return NULL;
 }
 
-long call_read_fact(const struct call *call, const char *name, const char *label, int base)
+char *call_read_facts(const struct call *call, const char *name)
 {
     CLEANUP(string_free) char *path = xasprintf("/proc/%d/%s", call->thread, name);
-    CLEANUP(string_free) char *line_start = xasprintf("\n%s:", label);
     CLEANUP(buf_done) struct buf text = {0};
     struct error ignored;
-    if (file_read(path, FACTS_MAX_BYTES, &text, &ignored) < 0)
-        return -1;
-    const char *found = strstr(buf_text(&text), line_start);
+    return xstrdup(file_read(path, FACTS_MAX_BYTES, &text, &ignored) < 0 ? "" : buf_text(&text));
+}
+
+long call_find_fact(const char *facts, const char *label, int base)
+{
+    CLEANUP(string_free) char *line_start = xasprintf("\n%s:", label);
+    const char *found = strstr(facts, line_start);
     return found ? strtol(found + strlen(line_start), NULL, base) : -1;
+}
+
+long call_read_fact(const struct call *call, const char *name, const char *label, int base)
+{
+    CLEANUP(string_free) char *facts = call_read_facts(call, name);
+    return call_find_fact(facts, label, base);
 }
 
 static int add_fd(const struct call *call, int fd, unsigned flags, int number, bool close_on_exec)

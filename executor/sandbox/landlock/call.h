@@ -38,7 +38,13 @@ MUST_USE bool call_read(const struct call *call, uint64_t address, void *out, si
 /* A copy of the path at `address`, or NULL and errno. */
 MUST_USE char *call_read_path(const struct call *call, uint64_t address);
 
-/* The number after `label` in the caller's file of that name in /proc, or -1. */
+/* The caller's file of that name in /proc, as it was at one moment; empty if it cannot be read. */
+MUST_USE char *call_read_facts(const struct call *call, const char *name);
+
+/* The number after `label` in such a text, or -1. */
+long call_find_fact(const char *facts, const char *label, int base);
+
+/* Both at once. */
 long call_read_fact(const struct call *call, const char *name, const char *label, int base);
 
 /* Makes a copy of `fd` the call's result, and closes `fd`. For -1 it gives errno. */

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -53,13 +55,19 @@ static const char *cover_of(const struct view *view, const char *real)
     return cover && strcmp(cover->path, real) == 0 ? cover->source : NULL;
 }
 
-static int open_existing(const struct operands *given, const struct spot *spot, enum access access)
+/* Wherever a /proc is mounted, it would show the warden what it keeps from the command. */
+static bool is_in_proc(const struct spot *spot)
+{
+    struct statfs status;
+    return fstatfs(spot->fd, &status) < 0 || status.f_type == PROC_SUPER_MAGIC;
+}
+
+static int reopen(const struct operands *given, const struct spot *spot)
 {
     const struct call *call = given->call;
     int flags = given->flags;
-    const char *cover = access == ACCESS_READ ? cover_of(call->warden->view, spot->real) : NULL;
     struct stat status;
-    if ((!cover && !spot_needs_warden(call, spot, access)) || fstat(spot->fd, &status) < 0 ||
+    if (fstat(spot->fd, &status) < 0 || is_in_proc(spot) ||
         !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISFIFO(status.st_mode)))
         return CALL_TO_KERNEL;
     int aside = S_ISFIFO(status.st_mode) ? call_step_aside(call) : 0;
@@ -67,9 +75,22 @@ static int open_existing(const struct operands *given, const struct spot *spot, 
         return aside;
     if ((flags & O_TMPFILE) == O_TMPFILE)
         adopt_umask(call);
-    int fd = open(cover ? cover : spot->self, (flags & ~O_NOFOLLOW) | O_CLOEXEC,
-                  (mode_t)given->values[0]);
+    int fd = open(spot->self, (flags & ~O_NOFOLLOW) | O_CLOEXEC, (mode_t)given->values[0]);
     return call_give(call, fd, flags & O_CLOEXEC);
+}
+
+static int open_existing(const struct operands *given, const struct spot *spot, enum access access)
+{
+    const struct call *call = given->call;
+    const char *source = access == ACCESS_READ ? cover_of(call->warden->view, spot->real) : NULL;
+    if (!source)
+        return spot_needs_warden(call, spot, access) ? reopen(given, spot) : CALL_TO_KERNEL;
+    /* A seed's lies where the command can put a link, and where ours leads back to the original. */
+    CLEANUP(spot_done) struct spot cover = SPOT_INIT;
+    if (!spot_hold(source, &cover))
+        return errno;
+    bool is_original = strcmp(cover.real, spot->real) == 0;
+    return is_original || spot_allows(call, &cover, access) ? reopen(given, &cover) : EACCES;
 }
 
 /* Gives EEXIST to be called again, and has then replaced *path if it was a dangling link. */

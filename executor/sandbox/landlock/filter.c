@@ -1,11 +1,14 @@
 #include "executor/sandbox/landlock/filter.h"
 
 #include <errno.h>
+#include <linux/fiemap.h>
 #include <linux/filter.h>
 #include <linux/fs.h>
-#include <linux/fsverity.h>
 #include <linux/ioprio.h>
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -31,6 +34,10 @@
 #define TYPE_IS(type)                  \
     {                                  \
         1, TRAP_SOCKET_TYPE_MASK, type \
+    }
+#define IOCTL_KIND_IS(kind)                                          \
+    {                                                                \
+        1, _IOC_TYPEMASK << _IOC_TYPESHIFT, (kind) << _IOC_TYPESHIFT \
     }
 
 /* On the low 32 bits of an argument, which is all that the kernel reads of these. */
@@ -61,25 +68,37 @@ static const struct row {
     {SYS_listen, .action = HOLD},
     /* This would take a share of the connections to a host's service. */
     {SYS_setsockopt, FAIL(ENOPROTOOPT), {IS(1, SOL_SOCKET), IS(2, SO_REUSEPORT)}},
+    /* This would put a connection off until another listener had the port. */
+    {SYS_setsockopt, FAIL(ENOPROTOOPT), {IS(1, IPPROTO_TCP), IS(2, TCP_FASTOPEN_CONNECT)}},
 
-    /* Changes to a file that Landlock does not see, and forms that the warden does not know. */
+    /* What Landlock does not see of a file, and forms that the warden does not know. */
+    {SYS_getxattr, .action = FAIL(EOPNOTSUPP)},
+    {SYS_lgetxattr, .action = FAIL(EOPNOTSUPP)},
+    {SYS_listxattr, .action = FAIL(EOPNOTSUPP)},
+    {SYS_llistxattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_setxattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_lsetxattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_fsetxattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_removexattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_lremovexattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_fremovexattr, .action = FAIL(EOPNOTSUPP)},
-    {SYS_ioctl, FAIL(EOPNOTSUPP), {IS(1, FS_IOC_SETFLAGS)}},
-    {SYS_ioctl, FAIL(EOPNOTSUPP), {IS(1, FS_IOC_FSSETXATTR)}},
-    {SYS_ioctl, FAIL(EOPNOTSUPP), {IS(1, FS_IOC_ENABLE_VERITY)}},
-    {SYS_ioctl, FAIL(EOPNOTSUPP), {IS(1, FS_IOC_SET_ENCRYPTION_POLICY)}},
-    {SYS_ioctl, HOLD, {IS(1, TIOCGPTPEER)}},
     {SYS_openat2, .action = HOLD}, /* for init alone */
 #ifdef SYS_utime
     {SYS_utime, .action = FAIL(ENOSYS)},
     {SYS_utimes, .action = FAIL(ENOSYS)},
     {SYS_futimesat, .action = FAIL(ENOSYS)},
 #endif
+
+    /* Each file system has requests of its own that change what is only open for reading. */
+    {SYS_ioctl, HOLD, {IS(1, TIOCGPTPEER)}},
+    {SYS_ioctl, ALLOW, {IOCTL_KIND_IS('T')}}, /* terminals, and FIONREAD and its like */
+    {SYS_ioctl, ALLOW, {IOCTL_KIND_IS(SOCK_IOC_TYPE)}},
+    {SYS_ioctl, ALLOW, {IS(1, FICLONE)}},
+    {SYS_ioctl, ALLOW, {IS(1, FICLONERANGE)}},
+    {SYS_ioctl, ALLOW, {IS(1, FS_IOC_FIEMAP)}},
+    {SYS_ioctl, ALLOW, {IS(1, FS_IOC_GETFLAGS)}},
+    {SYS_ioctl, ALLOW, {IS(1, FS_IOC_FSGETXATTR)}},
+    {SYS_ioctl, .action = FAIL(ENOTTY)},
 
     /* These can name any process of the user's. */
     {SYS_prlimit64, ALLOW, {IS(0, 0)}},

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,10 +20,6 @@
 
 #define LOOPBACK "lo"
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
-
-/* In a row of /proc/net/tcp. */
-enum { COLUMN_LOCAL = 1, COLUMN_STATE = 3, COLUMN_INODE = 9, COLUMNS };
-#define STATE_LISTENING "0A"
 
 union address {
     struct sockaddr any;
@@ -71,53 +70,67 @@ static bool is_own_listener(const struct warden *warden, uint64_t inode)
     return false;
 }
 
-/* Counts who listens on the port. The kernel lists listeners first. */
-static void count_listeners(const struct warden *warden, const char *table, unsigned long port,
-                            size_t *own, size_t *others)
+/*
+ * Asks the kernel which socket would get the connection. /proc/net/tcp will not do: it skips rows
+ * when sockets close while it is read.
+ */
+static bool leads_to_own_listener(const struct warden *warden, const union address *address)
 {
-    FILE *rows = fopen(table, "re");
-    *others += !rows && errno != ENOENT;
-    char row[256];
-    for (size_t number = 0; rows && fgets(row, sizeof(row), rows); number++) {
-        const char *columns[COLUMNS] = {0};
-        struct span rest = span_of(row);
-        struct span word;
-        for (size_t i = 0; i < COLUMNS && span_next(&rest, ' ', &word);)
-            if (word.len > 0)
-                columns[i++] = word.data;
-        if (number == 0 || !columns[COLUMN_INODE])
-            continue;
-        if (!span_starts_with(span_of(columns[COLUMN_STATE]), STATE_LISTENING))
-            break;
-        const char *colon = strchr(columns[COLUMN_LOCAL], ':');
-        if (colon && strtoul(colon + 1, NULL, 16) == port)
-            ++*(is_own_listener(warden, strtoull(columns[COLUMN_INODE], NULL, 10)) ? own : others);
+    bool is_ipv4 = address->any.sa_family == AF_INET;
+    struct {
+        struct nlmsghdr head;
+        struct inet_diag_req_v2 body;
+    } question = {
+        {.nlmsg_len = sizeof(question), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
+        {.sdiag_family = (uint8_t)address->any.sa_family,
+         IPPROTO_TCP,
+         /* Both families keep the port in the same place. */
+         .id = {.idiag_sport = address->ipv4.sin_port,
+                .idiag_if = if_nametoindex(LOOPBACK),
+                .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}},
+    };
+    struct inet_diag_sockid *id = &question.body.id;
+    if (is_ipv4)
+        id->idiag_src[0] = address->ipv4.sin_addr.s_addr;
+    else
+        memcpy(id->idiag_src, &address->ipv6.sin6_addr, sizeof(id->idiag_src));
+    memcpy(id->idiag_dst, id->idiag_src, sizeof(id->idiag_dst));
+
+    struct {
+        struct nlmsghdr head;
+        struct inet_diag_msg body;
+    } answer;
+    CLEANUP(fd_close) int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    return kernel >= 0 && send(kernel, &question, sizeof(question), 0) > 0 &&
+           recv(kernel, &answer, sizeof(answer), 0) == sizeof(answer) &&
+           answer.head.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+           is_own_listener(warden, answer.body.idiag_inode);
+}
+
+/*
+ * Not the rest of 127/8, which a firewall may send elsewhere, as Docker's does for its resolver.
+ * The wildcard is spelled out, since it would mean whichever address the caller had bound.
+ */
+static bool settle_on_localhost(union address *address)
+{
+    struct in6_addr *ipv6 = &address->ipv6.sin6_addr;
+    if (address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(ipv6)) {
+        if (IN6_IS_ADDR_UNSPECIFIED(ipv6))
+            *ipv6 = in6addr_loopback;
+        return IN6_IS_ADDR_LOOPBACK(ipv6);
     }
-    if (rows)
-        fclose(rows);
+    in_addr_t *ipv4 =
+        address->any.sa_family == AF_INET ? &address->ipv4.sin_addr.s_addr : &ipv6->s6_addr32[3];
+    if (*ipv4 == htonl(INADDR_ANY))
+        *ipv4 = htonl(INADDR_LOOPBACK);
+    return *ipv4 == htonl(INADDR_LOOPBACK);
 }
 
-/* Not the rest of 127/8, which a firewall may send elsewhere, as Docker's does for its resolver. */
-static bool is_localhost(const union address *address)
+static int judge_port(const struct warden *warden, union address *address)
 {
-    const struct in6_addr *ipv6 = &address->ipv6.sin6_addr;
-    if (address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(ipv6))
-        return IN6_IS_ADDR_LOOPBACK(ipv6) || IN6_IS_ADDR_UNSPECIFIED(ipv6);
-    in_addr_t ipv4 =
-        address->any.sa_family == AF_INET ? address->ipv4.sin_addr.s_addr : ipv6->s6_addr32[3];
-    return ipv4 == htonl(INADDR_LOOPBACK) || ipv4 == htonl(INADDR_ANY);
-}
-
-static int judge_port(const struct warden *warden, const union address *address)
-{
-    if (!is_localhost(address))
+    if (!settle_on_localhost(address))
         return ENETUNREACH;
-    size_t own = 0;
-    size_t others = 0;
-    /* Both families keep the port in the same place. */
-    count_listeners(warden, "/proc/net/tcp", ntohs(address->ipv4.sin_port), &own, &others);
-    count_listeners(warden, "/proc/net/tcp6", ntohs(address->ipv4.sin_port), &own, &others);
-    return own > 0 && others == 0 ? 0 : ECONNREFUSED;
+    return leads_to_own_listener(warden, address) ? 0 : ECONNREFUSED;
 }
 
 /* Points the address at the very socket that was judged. An abstract one is Landlock's to judge. */

@@ -94,6 +94,11 @@ bool spot_find(const struct call *call, int directory, const char *path, enum sp
     return hold(spelled, kind == SPOT_LINK && path[0] ? O_NOFOLLOW : 0, out);
 }
 
+bool spot_hold(const char *path, struct spot *out)
+{
+    return hold(path, 0, out);
+}
+
 bool spot_allows(const struct call *call, const struct spot *spot, enum access access)
 {
     /* A denied file that the user has replaced is still denied, for whoever kept a hold on it. */

@@ -34,6 +34,9 @@ enum spot_kind {
 MUST_USE bool spot_find(const struct call *call, int directory, const char *path,
                         enum spot_kind kind, bool anywhere, struct spot *out);
 
+/* Finds a path of the warden's own spelling. False sets errno. */
+MUST_USE bool spot_hold(const char *path, struct spot *out);
+
 bool spot_allows(const struct call *call, const struct spot *spot, enum access access);
 
 /* Whether the access is allowed, and the kernel would not give it. */

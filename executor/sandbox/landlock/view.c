@@ -1,6 +1,7 @@
 #include "executor/sandbox/landlock/view.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -159,9 +160,10 @@ static char *beneath(const struct view *view, const struct mount *mount)
  */
 static void close_off(struct view *view, const struct mount *mount, struct manifest *places)
 {
-    struct stat status;
+    struct stat status = {0};
     CLEANUP(string_free) char *path = beneath(view, mount);
-    if (lstat(path, &status) < 0)
+    /* A live command can close a directory for just this moment. */
+    if (lstat(path, &status) < 0 && errno == ENOENT)
         return;
     if (view_access(places, path) == ACCESS_NONE) {
         if (has_mount_below(places, path))

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,19 +23,35 @@
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1UL
 
+static bool is_on_mount(const char *path, long mount)
+{
+    struct statx status;
+    return statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status) == 0 &&
+           status.stx_mnt_id == (uint64_t)mount;
+}
+
+/* Or -1. A master that came from another sandbox is numbered among that sandbox's terminals. */
+static long terminal_number(const struct call *call)
+{
+    CLEANUP(string_free) char *name = xasprintf("fdinfo/%d", (int)call->arguments[0]);
+    CLEANUP(string_free) char *facts = call_read_facts(call, name);
+    long mount = call_find_fact(facts, "mnt_id", 10);
+    bool is_hosts = is_on_mount("/dev/ptmx", mount) || is_on_mount("/dev/pts/ptmx", mount);
+    return is_hosts ? call_find_fact(facts, "tty-index", 10) : -1;
+}
+
 /* The other end of a terminal that the caller has made. */
 static int open_terminal(const struct call *call)
 {
     int flags = (int)call->arguments[2];
-    CLEANUP(string_free) char *master = xasprintf("fdinfo/%d", (int)call->arguments[0]);
-    long index = call_read_fact(call, master, "tty-index", 10);
+    long index = terminal_number(call);
     if (index < 0)
         return ENOTTY;
     CLEANUP(string_free) char *path = xasprintf("/dev/pts/%ld", index);
     CLEANUP(fd_close)
     int fd = open(path, (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
     /* Only now can the number not pass to another terminal. */
-    if (fd < 0 || call_read_fact(call, master, "tty-index", 10) != index)
+    if (fd < 0 || terminal_number(call) != index)
         return EIO;
     return call_give(call, TAKE_FD(fd), flags & O_CLOEXEC);
 }
