@@ -42,6 +42,8 @@ class Swarm(GitTest):
         self.swarm(6, "--prune=now")
 
     def swarm(self, count, *gc_options):
+        # git waits a second for this lock, and a starved worker can hold it for longer.
+        self.git("config", "core.packedRefsTimeout", "60000")
         names = [f"w{number}" for number in range(count)]
         tokens = [self.mint(name, "--worktree", name, "--own", f"{name}/**") for name in names]
         work = ("set -e; mkdir -p $0; echo $1 >> $0/log; git stash -qu; git stash pop -q; "
