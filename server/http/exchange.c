@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "server/http/listener.h"
 #include "server/http/head.h"
+#include "server/http/listener.h"
 
 const char *http_method(const struct exchange *exchange)
 {
