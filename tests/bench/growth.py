@@ -17,7 +17,8 @@ NET = "net:*.example.com:443"
 # Minting them all would take minutes, so the newest token's row is copied under new ids.
 COPY = """
 WITH RECURSIVE copies(new_id) AS (
-    SELECT lower(hex(randomblob(12))) UNION ALL SELECT lower(hex(randomblob(12))) FROM copies LIMIT ?)
+    SELECT lower(hex(randomblob(12)))
+    UNION ALL SELECT lower(hex(randomblob(12))) FROM copies LIMIT ?)
 INSERT INTO tokens (id, parent, actor, lineage, expires_at, owns_paths, digest, record)
 SELECT new_id, parent, actor, replace(lineage, id, new_id), expires_at, owns_paths,
        lower(hex(randomblob(32))), replace(record, id, new_id)

@@ -21,7 +21,8 @@ Load = collections.namedtuple("Load", "rate p99_ms cpu_us")
 SCRIPT = r"""
 local requests, sent, answered = {}, 0, 0
 function init(arguments)
-  for text in io.open(arguments[1]):read("*a"):gmatch("[^%z]+") do requests[#requests + 1] = text end
+  local file = io.open(arguments[1]):read("*a")
+  for text in file:gmatch("[^%z]+") do requests[#requests + 1] = text end
   if arguments[2] ~= "once" then response = nil end
 end
 function request()
@@ -160,7 +161,8 @@ def show_load(name, load, *comparisons):
         f"  {load.rate / other.rate:.2f}x {label}" for label, other in comparisons if other
     )
     print(
-        f"{name:44} {load.rate:7.0f}/s  p99 {load.p99_ms:6.2f} ms  {load.cpu_us:6.1f} us CPU{ratios}",
+        f"{name:44} {load.rate:7.0f}/s  p99 {load.p99_ms:6.2f} ms  {load.cpu_us:6.1f} us CPU"
+        + ratios,
         flush=True,
     )
 
