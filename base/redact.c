@@ -1,6 +1,7 @@
 #include "base/redact.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -17,6 +18,16 @@
 
 /* A larger number may be rounded, when it is written, to one that cannot be read back. */
 #define MAX_REAL 1e308
+
+/* How many bytes at `text` are KEY_BYTES, or are not. strspn would build a table for each word. */
+static size_t run_length(const char *text, bool of_key_bytes)
+{
+    size_t len = 0;
+    while (text[len] && of_key_bytes == (isalnum((unsigned char)text[len]) || text[len] == '_' ||
+                                         text[len] == '-' || text[len] == '.'))
+        len++;
+    return len;
+}
 
 static bool has_key_shape(struct span word)
 {
@@ -120,7 +131,7 @@ static const char *hide_pem(struct buf *out, const char *text)
 /* Appends the word at `text` and the secret that it may announce. Gives what follows. */
 static const char *redact_word(struct buf *out, const char *text)
 {
-    struct span word = {text, strspn(text, KEY_BYTES)};
+    struct span word = {text, run_length(text, true)};
     const char *key = has_key_shape(word) ? text : find_jwt(word);
     if (key) {
         buf_add(out, text, (size_t)(key - text));
@@ -141,39 +152,58 @@ void redact_text(struct buf *out, const char *previous, const char *text)
     if (previous && previous[0] == '-' && names_a_secret(span_of(previous)))
         text = hide_value(out, text);
     while (*text) {
-        size_t between = strcspn(text, KEY_BYTES);
+        size_t between = run_length(text, false);
         buf_add(out, text, between);
         text = text[between] ? redact_word(out, text + between) : text + between;
     }
 }
 
-static json_t *redact_value(const json_t *value, const json_t *previous, int depth)
+static json_t *redact_value(json_t *value, const json_t *previous, int depth);
+
+/* Most values hold no secret, so each of these three gives a new one only if it differs, else NULL.
+ */
+static json_t *redact_array(json_t *array, int depth)
+{
+    json_t *copy = NULL;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        json_t *item =
+            redact_value(json_array_get(array, i), i ? json_array_get(array, i - 1) : NULL, depth);
+        if (item)
+            json_array_set_new(copy = copy ? copy : json_copy(array), i, item);
+    }
+    return copy;
+}
+
+static json_t *redact_object(json_t *object, int depth)
+{
+    json_t *copy = NULL;
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach (object, key, member) {
+        json_t *redacted = redact_value(member, NULL, depth);
+        if (redacted)
+            json_put(copy = copy ? copy : json_copy(object), key, redacted);
+    }
+    return copy;
+}
+
+static json_t *redact_value(json_t *value, const json_t *previous, int depth)
 {
     if (json_is_string(value)) {
         CLEANUP(buf_done) struct buf text = {0};
         redact_text(&text, json_string_value(previous), json_string_value(value));
-        return json_string_nocheck(buf_text(&text)); /* only ASCII has changed */
+        bool differs = strcmp(buf_text(&text), json_string_value(value)) != 0;
+        return differs ? json_string_nocheck(buf_text(&text)) : NULL; /* only ASCII has changed */
     }
-    if (json_real_value(value) > MAX_REAL || json_real_value(value) < -MAX_REAL)
-        return json_string(REDACTED);
     if (!json_is_array(value) && !json_is_object(value))
-        return json_deep_copy(value);
+        return fabs(json_real_value(value)) > MAX_REAL ? json_string(REDACTED) : NULL;
     if (depth == MAX_DEPTH)
         return json_string(REDACTED);
-
-    json_t *copy = json_is_array(value) ? json_array() : json_object();
-    for (size_t i = 0; i < json_array_size(value); i++)
-        json_array_append_new(copy,
-                              redact_value(json_array_get(value, i),
-                                           i ? json_array_get(value, i - 1) : NULL, depth + 1));
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach ((json_t *)value, key, member)
-        json_put(copy, key, redact_value(member, NULL, depth + 1));
-    return copy;
+    return json_is_array(value) ? redact_array(value, depth + 1) : redact_object(value, depth + 1);
 }
 
-json_t *redact_json(const json_t *value)
+json_t *redact_json(json_t *value)
 {
-    return redact_value(value, NULL, 0);
+    json_t *redacted = redact_value(value, NULL, 0);
+    return redacted ? redacted : json_incref(value);
 }

@@ -34,9 +34,14 @@ static enum finding exceeds(struct ceiling *ceiling, const struct right *right,
     struct comparison comparison = {right->action, ceiling->home, &ceiling->budget};
     struct resolved resolved = sets_resolve(policy_sets(ceiling->layers.policy), right);
     enum finding finding = FINDING_NONE;
-    for (size_t i = 0; i < resolved.count && finding == FINDING_NONE; i++)
-        finding = compare_excess(&comparison, resolved_rule(&resolved, i).pattern, patterns, count,
-                                 example);
+    for (size_t i = 0, next = 0; i < resolved.count && finding == FINDING_NONE; i++) {
+        /* Where the patterns hold the same set, they hold its very strings, and in this order. */
+        const char *member = resolved_rule(&resolved, i).pattern;
+        while (next < count && patterns[next] != member)
+            next++;
+        if (next == count)
+            finding = compare_excess(&comparison, member, patterns, count, example);
+    }
     if (finding == FINDING_UNKNOWN)
         ceiling->budget = 0;
     return finding;

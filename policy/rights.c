@@ -143,10 +143,12 @@ json_t *rights_to_json(const struct rights *rights)
         for (size_t j = i; j < rights->count; j++)
             if (same_kind(first, &rights->items[j]))
                 json_array_append_new(resources, json_bytes(rights->items[j].pattern));
-        json_array_append_new(details, json_pack("{ss ss ss so}", "type", DETAILS_TYPE, "effect",
-                                                 effect_name(first->effect), "action",
-                                                 action_name(first->action, first->application),
-                                                 "resource", resources));
+        json_t *detail = json_object();
+        json_put(detail, "type", json_bytes(DETAILS_TYPE));
+        json_put(detail, "effect", json_bytes(effect_name(first->effect)));
+        json_put(detail, "action", json_bytes(action_name(first->action, first->application)));
+        json_put(detail, "resource", resources);
+        json_array_append_new(details, detail);
     }
     return details;
 }

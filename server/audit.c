@@ -46,17 +46,22 @@ static json_t *abridge_object(json_t *object, int depth)
     return abridged;
 }
 
-static json_t *prepare(const json_t *detail)
+/* As it is stored. */
+static void write_detail(struct buf *out, json_t *detail)
 {
-    CLEANUP(json_free) json_t *redacted = redact_json(detail);
-    return abridge_object(redacted, 1);
+    CLEANUP(json_free) json_t *redacted = detail ? redact_json(detail) : json_object();
+    json_write(out, redacted);
+    if (out->len <= MAX_MEMBER_BYTES)
+        return;
+    CLEANUP(json_free) json_t *abridged = abridge_object(redacted, 1);
+    buf_truncate(out, 0);
+    json_write(out, abridged);
 }
 
-size_t audit_size(const json_t *detail)
+size_t audit_size(json_t *detail)
 {
-    CLEANUP(json_free) json_t *prepared = prepare(detail);
     CLEANUP(buf_done) struct buf text = {0};
-    json_write(&text, prepared);
+    write_detail(&text, detail);
     return text.len;
 }
 
@@ -94,38 +99,43 @@ static const char *concerned_token(const struct audit_row *row, const json_t *de
     return named ? named : row->token;
 }
 
-int audit_append(struct store *store, const struct author *author, const char *event,
-                 const char *subject, const json_t *detail, struct error *err)
+/* `text` is the detail as it is stored. */
+static int append(struct store *store, const struct author *author, const char *event,
+                  const char *subject, const json_t *detail, const char *text, struct error *err)
 {
     struct ledger_mark mark;
     if (store_last_audit(store, &mark, err) < 0)
         return -1;
-    CLEANUP(buf_done) struct buf detail_text = {0};
-    json_write(&detail_text, detail);
-    struct audit_row row = {mark.sequence + 1,
-                            author->now_s,
-                            author->actor,
-                            author->token,
-                            event,
-                            subject,
-                            .hash = mark.hash,
-                            .detail = buf_text(&detail_text)};
+    struct audit_row row = {mark.sequence + 1, author->now_s, author->actor,
+                            author->token,     event,         subject,
+                            .hash = mark.hash, .detail = text};
     row.concerns = concerned_token(&row, detail);
 
     CLEANUP(json_free) json_t *head = head_to_json(&row);
     CLEANUP(buf_done) struct buf record = {0};
     json_write(&record, head);
     buf_truncate(&record, record.len - strlen("}"));
-    buf_printf(&record, ",\"detail\":%s}", row.detail);
+    buf_add_text(&record, ",\"detail\":");
+    buf_add_text(&record, text);
+    buf_add_char(&record, '}');
     ledger_advance(&mark, buf_span(&record));
     return store_add_audit(store, &row, err);
+}
+
+int audit_append(struct store *store, const struct author *author, const char *event,
+                 const char *subject, const json_t *detail, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write(&text, detail);
+    return append(store, author, event, subject, detail, buf_text(&text), err);
 }
 
 int audit_write(struct store *store, const struct author *author, const char *event,
                 const char *subject, json_t *detail, struct error *err)
 {
-    CLEANUP(json_free) json_t *prepared = detail ? prepare(detail) : json_object();
-    json_decref(detail);
+    CLEANUP(json_free) json_t *taken = detail;
+    CLEANUP(buf_done) struct buf text = {0};
+    write_detail(&text, taken);
 
     /* The subject of a refusal is whatever the caller put in the path. */
     CLEANUP(buf_done) struct buf redacted = {0};
@@ -134,5 +144,6 @@ int audit_write(struct store *store, const struct author *author, const char *ev
     text_escape(&shown,
                 (struct span){redacted.data,
                               redacted.len < MAX_SUBJECT_BYTES ? redacted.len : MAX_SUBJECT_BYTES});
-    return audit_append(store, author, event, subject ? buf_text(&shown) : NULL, prepared, err);
+    return append(store, author, event, subject ? buf_text(&shown) : NULL, taken, buf_text(&text),
+                  err);
 }

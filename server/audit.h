@@ -22,7 +22,7 @@ MUST_USE int audit_append(struct store *store, const struct author *author, cons
                           const char *subject, const json_t *detail, struct error *err);
 
 /* How many bytes `detail` would take in a record. */
-size_t audit_size(const json_t *detail);
+size_t audit_size(json_t *detail);
 
 /* The record of the API. */
 MUST_USE json_t *audit_to_json(const struct audit_row *row);

@@ -16,7 +16,7 @@ static void add_to(json_t **counts, const char *key, json_int_t amount)
              json_integer(json_integer_value(json_object_get(*counts, key)) + amount));
 }
 
-bool flood_admit(struct flood *flood, const char *root, const char *actor, const json_t *detail)
+bool flood_admit(struct flood *flood, const char *root, const char *actor, json_t *detail)
 {
     if (clock_steady_ms() >= flood->window_ends_ms) {
         json_free(&flood->bytes_of_tree);

@@ -15,7 +15,7 @@ struct flood {
 };
 
 /* Whether a refusal may be recorded. If not, it is counted for `actor`. */
-bool flood_admit(struct flood *flood, const char *root, const char *actor, const json_t *detail);
+bool flood_admit(struct flood *flood, const char *root, const char *actor, json_t *detail);
 
 /* Records the counts, if there are any. */
 MUST_USE int flood_report(struct flood *flood, struct store *store, struct error *err);
