@@ -12,7 +12,7 @@
 void redact_text(struct buf *out, const char *previous, const char *text);
 
 /*
- * A copy with every string redacted, and whatever would not parse again once written. A list is
- * read as a command's arguments.
+ * The same value with every string redacted, and whatever would not parse again once written. A
+ * list is read as a command's arguments.
  */
 MUST_USE json_t *redact_json(json_t *value);

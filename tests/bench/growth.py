@@ -63,7 +63,7 @@ def main():
     with contextlib.closing(sqlite3.connect("large/writ.db")) as database, database:
         database.execute("PRAGMA cache_size = -1000000")
         database.execute(COPY, [TOKENS - ACTIVE_TOKENS])
-        database.execute("DELETE FROM feed")
+        database.execute("DELETE FROM feed WHERE position < (SELECT max(position) FROM feed)")
 
     with Writd("small") as small, Writd("large") as large:
         assert large.call("GET", "/v1/server", None, large.admin)["live_tokens"] >= TOKENS

@@ -50,8 +50,9 @@ class Server(contextlib.AbstractContextManager):
     def __init__(self, port, *command, **options):
         started = time.perf_counter()
         self.port = port
+        self.log = Path(f"{port}.log")
         self.process = subprocess.Popen(
-            [*SERVER_CPU, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+            [*SERVER_CPU, *command], stdout=subprocess.DEVNULL, stderr=self.log.open("w"), **options
         )
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
         self.retry(lambda: self.send("GET", "/healthz"))
@@ -67,7 +68,9 @@ class Server(contextlib.AbstractContextManager):
             with contextlib.suppress(OSError, AssertionError):
                 return action()
             self.connection.close()
-            assert self.process.poll() is None, f"{self.process.args} has ended"
+            assert (
+                self.process.poll() is None
+            ), f"{self.process.args} has ended: {self.log.read_text()}"
             time.sleep(0.01)
         return action()
 
