@@ -1,7 +1,7 @@
 /* Changes that both requests and the server itself make, each with its audit record. */
 #pragma once
 
-#include "server/audit.h"
+#include "server/audit/audit.h"
 #include "server/entry.h"
 
 /* Signs and stores a new token. The caller owns *out: its object, with the "token". */

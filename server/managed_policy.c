@@ -6,7 +6,7 @@
 #include "base/document.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "server/audit.h"
+#include "server/audit/audit.h"
 #include "tokens/secret.h"
 
 #define SETTING "managed_policy"

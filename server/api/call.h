@@ -1,7 +1,7 @@
 /* One request on its way through the server. Only one thread has it at a time. */
 #pragma once
 
-#include "server/audit.h"
+#include "server/audit/audit.h"
 #include "server/server.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

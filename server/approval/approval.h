@@ -1,7 +1,7 @@
 /* One ask and its answer. It never changes in memory: a newer row replaces it. */
 #pragma once
 
-#include "server/audit.h"
+#include "server/audit/audit.h"
 #include "server/question.h"
 
 enum scope { SCOPE_ONCE, SCOPE_TOKEN, SCOPE_ALWAYS };

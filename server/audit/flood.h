@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "server/audit.h"
+#include "server/audit/audit.h"
 
 /* It starts as zero. */
 struct flood {

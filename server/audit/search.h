@@ -1,7 +1,7 @@
 /* Finding records in the audit log, a bounded stretch at a time. For the writer's thread. */
 #pragma once
 
-#include "server/audit.h"
+#include "server/audit/audit.h"
 
 /* The zero value matches every record. */
 struct audit_filter {

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "server/audit.h"
+#include "server/audit/audit.h"
 #include "server/backup/archive.h"
 #include "server/backup/pause.h"
 #include "server/backup/reconcile.h"
