@@ -148,6 +148,8 @@ static int ask_server(struct run *run, struct error *err)
             return -1;
         }
     }
+    if (run->spare)
+        spare_move_aside(run->spare);
     json_put(run->report, "run", json_string(run->lease.run));
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,18 @@ struct spare *spare_start(const struct backend *backend, const int stdio[3])
         return NULL;
     spare->init = backend->start_spare(stdio, far_end);
     return spare->init > 0 ? TAKE(spare) : NULL;
+}
+
+void spare_move_aside(const struct spare *spare)
+{
+    cpu_set_t allowed;
+    int ours = sched_getcpu();
+    if (ours < 0 || sched_getaffinity(spare->init, sizeof(allowed), &allowed) < 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)ours, &others);
+    if (sched_setaffinity(spare->init, sizeof(others), &others) == 0)
+        sched_setaffinity(spare->init, sizeof(allowed), &allowed);
 }
 
 static void put(struct buf *texts, int tag, const char *text)

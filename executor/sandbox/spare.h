@@ -17,6 +17,13 @@ struct spare {
 MUST_USE struct spare *spare_start(const struct backend *backend, const int stdio[3]);
 
 /*
+ * Moves its init off the caller's processor, and leaves it free to run anywhere. The kernel tends
+ * to wake the caller where the init is at work, and then the two take turns beside an idle
+ * processor.
+ */
+void spare_move_aside(const struct spare *spare);
+
+/*
  * Hands over the spec, whose backend and streams are those given above and which joins no network.
  * False if that cannot be done, or if the spare's copy of the host's mounts is out of date.
  */

@@ -10,7 +10,7 @@ from sandboxes import WRIT, commit_all, enter_worktree, find_others, in_turns
 TREE_SHAPE = (50, 100, 10)  # packages, folders in each, files in each
 REFS = 5000
 RUN_ROUNDS = 40
-WORK_ROUNDS = 40
+WORK_ROUNDS = 60
 
 SOURCE = "".join(f"#include <{header}.h>\n" for header in "math stdio stdlib string".split())
 SOURCE += "".join(f'int f{n}(char *s) {{ return printf("%f", sin(atoi(s) + {n})); }}\n'

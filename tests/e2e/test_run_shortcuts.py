@@ -67,6 +67,10 @@ class EarlySandbox(QueueTest):
             self.wait_until(lambda: select.select([handle], [], [], 0)[0], "init has ended")
         self.assertFalse((self.repo / "made").exists())
 
+    def test_the_command_may_use_each_of_the_callers_processors(self):
+        line = "grep Cpus_allowed_list /proc/self/status"
+        self.assertEqual(self.sh(self.token, line).stdout, self.execute(*line.split()).stdout)
+
     def test_a_mount_that_is_made_during_admission_is_seen(self):
         (self.repo / "disk").mkdir()
         token = self.mint("worker", "--ask", "exec:cat *")
