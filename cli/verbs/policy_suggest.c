@@ -74,6 +74,8 @@ static int run(const struct arguments *arguments, struct error *err)
         fputs("Add `> FILE` to save the policy that says so.\n", stderr);
     else
         output_document(json_object_get(reply, "policy"));
+    if (output_flush(err) < 0)
+        return -1;
     fprintf(stderr,
             "Nothing was changed. Next: writ policy apply FILE --if-version %" PRId64
             " --dry-run\n",

@@ -188,10 +188,10 @@ class CommandLine(WritTest):
         self.writ("run", "--as", "once", "--bind", "--", "true")
 
         theirs = self.writ("token", "key", env=self.elsewhere()).stdout.strip()
-        token = self.mint("worker", "--bind-to", theirs)
+        token = self.mint("worker", f"--bind-to={theirs}")
         self.writ("check", "exec", "ls", token=token, status=1)
         self.writ("check", "exec", "ls", token=token, env=self.elsewhere())
-        self.writ("token", "mint", "worker", "--bind", "--bind-to", theirs, status=2)
+        self.writ("token", "mint", "worker", "--bind", f"--bind-to={theirs}", status=2)
 
     def test_a_bound_token_waits_for_approval_and_leads_a_swarm(self):
         lead = self.mint("lead", "--bind", "--allow", "delegate:*", "--ask", "exec:id *")
@@ -213,7 +213,7 @@ class CommandLine(WritTest):
         lead = self.mint("lead", "--bind", "--allow", "delegate:*", "--allow", "read:/**")
         nested = self.sh(lead, f"""
             ! cat {self.writ_home}/dpop.key &&
-            ! writ token mint thief --bind-to {Key().id} &&
+            ! writ token mint thief --bind-to={Key().id} &&
             writ run --as deep --allow 'delegate:*' -- writ run --as deeper -- echo nested &&
             writ token mint child""")
         self.assertIn("bound to its own key", nested.stderr)
@@ -229,7 +229,8 @@ class OverTls(RemoteTest):
         self.sh(token, "true", env=self.remote)
 
         key = Key()
-        bound = {"token": self.mint("app", "--bind-to", key.id, token=self.admin, env=self.remote)}
+        binding = f"--bind-to={key.id}"
+        bound = {"token": self.mint("app", binding, token=self.admin, env=self.remote)}
         for host, expected in ((f"{HOST}:{PORT}", '"live"'), ("other.example", "certificate")):
             headers = {"Host": host, **key.headers("GET", f"https://{host}/v1/whoami", bound)}
             flags = [f"-H{name}: {value}" for name, value in headers.items()]
