@@ -8,6 +8,7 @@
  * of calls with one verdict. libseccomp, whose own is four times as long, gives only the numbers.
  */
 #include <errno.h>
+#include <linux/btrfs.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
@@ -140,9 +141,14 @@ static void add_check(struct filter *filter, int call, const struct step *steps,
 
 static void add_checks(struct filter *filter)
 {
-    /* These two type into a terminal. */
-    const struct step request[] = {load_argument(1), jump(BPF_JEQ, TIOCSTI, UNKNOWN, GO_ON),
-                                   jump(BPF_JEQ, TIOCLINUX, UNKNOWN, ALLOWED)};
+    /* Two type into a terminal. A snapshot would copy denied files from under their covers. */
+    const struct step request[] = {
+        load_argument(1),
+        jump(BPF_JEQ, TIOCSTI, UNKNOWN, GO_ON),
+        jump(BPF_JEQ, TIOCLINUX, UNKNOWN, GO_ON),
+        jump(BPF_JEQ, BTRFS_IOC_SNAP_CREATE, UNKNOWN, GO_ON),
+        jump(BPF_JEQ, BTRFS_IOC_SNAP_CREATE_V2, UNKNOWN, ALLOWED),
+    };
     add_check(filter, SCMP_SYS(ioctl), request, COUNT(request));
 
     /* Every other namespace needs a capability, which only a new user namespace would bring. */

@@ -299,6 +299,12 @@ class HostTest(GuardTest):
             "python3 -c 'import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(%d, 0, -3, 1) < 0)'"
             % {"x86_64": 250, "aarch64": 219}[os.uname().machine]
         )  # keyctl
+        for snapshot in 0x50009401, 0x50009417:  # Btrfs's, with no argument to act on
+            self.held(
+                "python3 -c 'import ctypes, errno, os, sys; c = ctypes.CDLL(None, use_errno=True); "
+                f'c.ioctl(os.open(".", 0), {snapshot}, 0); '
+                "sys.exit(ctypes.get_errno() == errno.ENOSYS)'"
+            )
         status = self.sh(self.token, "cat /proc/self/status").stdout
         for line in ("CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"):
             self.assertIn(line, status)
