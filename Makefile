@@ -35,7 +35,7 @@ SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash'
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
-.PHONY: all demo npm-packages test unit e2e sanitize lint format bench clean
+.PHONY: all demo npm-packages programs test unit e2e sanitize sanitize-build lint format bench clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -93,9 +93,11 @@ demo:
 npm-packages:
 	@deploy/install-npm.sh $(NPM_DIRECTORY)
 
+programs: all $(UNIT_TESTS)
+
 test:
 	@deploy/install-deps.sh build test
-	@$(MAKE) $(JOBS) npm-packages all $(UNIT_TESTS)
+	@$(MAKE) $(JOBS) npm-packages programs
 	@$(MAKE) unit
 	@$(MAKE) e2e
 
@@ -105,9 +107,14 @@ unit: $(UNIT_TESTS)
 e2e: all
 	@$(PYTHON) tests/e2e/run.py $(BUILD) $(T)
 
+SANITIZED := BUILD=$(BUILD)/sanitize \
+	CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+sanitize-build:
+	@$(MAKE) $(JOBS) programs $(SANITIZED)
+
 sanitize:
-	@$(MAKE) test BUILD=$(BUILD)/sanitize \
-		CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
+	@$(MAKE) test $(SANITIZED)
 
 # The groups of benchmarks, each a script in tests/bench.
 B ?= run large hook revoke check mint growth egress backends remote cluster

@@ -8,6 +8,7 @@ import threading
 
 import postgres
 from api_harness import ApiTest
+from harness import accept_in_threads
 
 
 class Link:
@@ -24,15 +25,9 @@ class Link:
         self.listener.bind(str(test.scratch / test.postgres.socket_path.name))
         self.listener.listen()
         self.mend()
-        threading.Thread(target=self.accept, daemon=True).start()
+        accept_in_threads(self.listener, self.carry, self.sockets)
         test.addCleanup(self.listener.close)
         test.addCleanup(self.listener.shutdown, socket.SHUT_RDWR)
-
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                self.sockets.append(client := self.listener.accept()[0])
-                threading.Thread(target=self.carry, args=[client], daemon=True).start()
 
     def carry(self, client):
         with contextlib.suppress(OSError), client, socket.socket(socket.AF_UNIX) as server:

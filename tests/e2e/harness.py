@@ -1,4 +1,5 @@
 """A scratch home, repository and server for each test."""
+import contextlib
 import http.client
 import json
 import os
@@ -7,6 +8,7 @@ import shlex
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
 from pathlib import Path
@@ -47,6 +49,17 @@ class UnixConnection(http.client.HTTPConnection):
         self.sock = socket.socket(socket.AF_UNIX)
         self.sock.settimeout(self.timeout)
         self.sock.connect(str(self.socket_path))
+
+
+def accept_in_threads(listener, carry, accepted):
+    """Calls `carry` with each connection, after adding it to `accepted`."""
+    def accept():
+        with contextlib.suppress(OSError):
+            while True:
+                accepted.append(client := listener.accept()[0])
+                threading.Thread(target=carry, args=[client], daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
 
 
 class WritTest(unittest.TestCase):

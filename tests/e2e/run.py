@@ -125,7 +125,7 @@ def run_staged(part, names):
     if not tests:
         return NOTHING_PASSED
     counts = dict(passed=0, failed=0, skipped=0)
-    with postgres.sharing(), concurrent.futures.ProcessPoolExecutor(2 * os.cpu_count()) as pool:
+    with postgres.sharing(), concurrent.futures.ProcessPoolExecutor(3 * os.cpu_count()) as pool:
         # A class that sets ALONE keeps every processor busy, and would starve the others.
         together = [test.id() for test in tests if not getattr(test, "ALONE", False)]
         alone = [test.id() for test in tests if getattr(test, "ALONE", False)]

@@ -2,9 +2,8 @@
 import contextlib
 import select
 import socket
-import threading
 
-from harness import PATIENCE_S, WritTest
+from harness import PATIENCE_S, WritTest, accept_in_threads
 
 
 class Relay:
@@ -17,15 +16,9 @@ class Relay:
         self.stalled = False
         self.loses = None  # the request line whose reply is lost
         self.unwell = False
-        threading.Thread(target=self.accept, daemon=True).start()
+        accept_in_threads(self.listener, self.carry, self.sockets)
         test.addCleanup(self.listener.close)
         test.addCleanup(self.stop)
-
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                self.sockets.append(client := self.listener.accept()[0])
-                threading.Thread(target=self.carry, args=[client], daemon=True).start()
 
     def carry(self, client):
         with contextlib.suppress(OSError), client, socket.socket(socket.AF_UNIX) as server:
