@@ -109,7 +109,8 @@ FORMS = [
 ]
 NOISE = [*"'\"\\`$(){}[];&|<>#!=*? \n", "\\\n", "$(", "${", "<<", "E\n"]
 
-RECORDER = '#!/bin/sh\nIFS=,\necho "${0##*/},$*," >> "$RECORD"\n'
+# Each record ends in a NUL, since an argument may hold a newline.
+RECORDER = '#!/bin/sh\nIFS=,\nprintf "%s\\0" "${0##*/},$*," >> "$RECORD"\n'
 WRAPPERS = {
     "timeout": 'shift; exec "$@"',
     "env": 'while case $1 in *=*) ;; *) false;; esac; do shift; done; exec "$@"',
@@ -174,7 +175,8 @@ class RealShells(GateTest):
                 process.communicate(timeout=5)
             except subprocess.TimeoutExpired:  # damage can make a loop endless
                 os.killpg(process.pid, signal.SIGKILL)
-        return set(record.read_text().splitlines()) | {p.name for p in self.stage.glob("locked")}
+        commands = record.read_text().split("\0")[:-1]
+        return set(commands) | {p.name for p in self.stage.glob("locked")}
 
     def compare(self, name):
         shell = shutil.which(name) or self.skipTest(f"{name} is not installed")
