@@ -266,3 +266,12 @@ int file_real_path(const char *path, char **out, struct error *err)
     *out = real;
     return 0;
 }
+
+int file_absolute_path(const char *path, char **out, struct error *err)
+{
+    CLEANUP(string_free) char *here = NULL;
+    if (path[0] != '/' && file_real_path(".", &here, err) < 0)
+        return -1;
+    *out = here ? path_join(here, path) : xstrdup(path);
+    return 0;
+}

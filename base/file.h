@@ -50,3 +50,6 @@ MUST_USE int tree_remove(const char *path, struct error *err);
 
 /* realpath(). A missing file is ERR_NOT_FOUND. */
 MUST_USE int file_real_path(const char *path, char **out, struct error *err);
+
+/* From the current directory. It need not exist, and its own links stay. */
+MUST_USE int file_absolute_path(const char *path, char **out, struct error *err);

@@ -59,3 +59,9 @@ int home_of_writ_prepare(char **out, struct error *err)
         return error_errno(err, "cannot make %s private", path);
     return file_real_path(path, out, err);
 }
+
+const char *setting_of(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] ? value : NULL;
+}

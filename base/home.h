@@ -18,3 +18,6 @@ MUST_USE int home_of_writ(char **out, struct error *err);
 
 /* The same with links resolved, created if missing. Refuses one that another user could enter. */
 MUST_USE int home_of_writ_prepare(char **out, struct error *err);
+
+/* One of this process's variables, or NULL if it is unset or empty. */
+const char *setting_of(const char *name);

@@ -41,7 +41,6 @@ void json_put(json_t *object, const char *key, json_t *value);
  * that into a line and column. The getters do this themselves.
  */
 #define json_blame(err, object, key) (json_place_member(err, object, key), error_failure())
-#define json_blame_item(err, list, index) (json_place_item(err, list, index), error_failure())
 /* For one of the strings that json_get_strings gave. */
 #define json_blame_string(err, object, key, index) \
     (json_place_string(err, object, key, index), error_failure())

@@ -13,12 +13,6 @@
 #define CA_FILE_MAX_BYTES (2 << 20)
 #define SYSTEM_FILE_MAX_BYTES 65536
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
 static int take_urls(const struct strings *urls, struct destination *out, struct error *err)
 {
     if (urls->count == 0 || urls->count > DESTINATION_MAX_SERVERS)
@@ -128,8 +122,8 @@ static int choose_authorities(const char *ca_file, const struct login *login,
 {
     if (ca_file)
         return read_authorities(ca_file, out, err);
-    if (variable("WRIT_CA_FILE") && uses_tls(out))
-        return read_authorities(variable("WRIT_CA_FILE"), out, err) < 0
+    if (setting_of("WRIT_CA_FILE") && uses_tls(out))
+        return read_authorities(setting_of("WRIT_CA_FILE"), out, err) < 0
                    ? error_wrap(err, "WRIT_CA_FILE")
                    : 0;
     out->authorities = out->logged_in ? xstrdup_optional(login->authorities) : NULL;
@@ -139,7 +133,7 @@ static int choose_authorities(const char *ca_file, const struct login *login,
 int destination_load(const char *urls, const char *ca_file, struct destination *out,
                      struct error *err)
 {
-    const char *asked = urls ? urls : variable("WRIT_URL");
+    const char *asked = urls ? urls : setting_of("WRIT_URL");
     if (asked && take_list(asked, out, err) < 0)
         return urls ? -1 : error_wrap(err, "WRIT_URL");
     out->pinned = asked && strcmp(asked, "unix:" DESTINATION_GATEWAY) == 0;
@@ -175,7 +169,7 @@ int destination_local(struct destination *out, struct error *err)
 
 char *destination_ca_variable(void)
 {
-    return variable("WRIT_CA_FILE") ? realpath(variable("WRIT_CA_FILE"), NULL) : NULL;
+    return setting_of("WRIT_CA_FILE") ? realpath(setting_of("WRIT_CA_FILE"), NULL) : NULL;
 }
 
 void destination_copy(const struct destination *destination, struct destination *out)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,12 +21,17 @@
 #define PATIENCE_MS 3000
 #define RETRY_US 10000
 
-static bool socket_answers(const char *home)
+pid_t lock_find_server(const char *home)
 {
     struct error ignored;
     CLEANUP(string_free) char *path = path_join(home, HOME_SOCKET);
     CLEANUP(fd_close) int fd = unix_socket_connect(path, &ignored);
-    return fd >= 0;
+    struct ucred peer = {0};
+    if (fd < 0)
+        return -1;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0
+               ? 0
+               : peer.pid;
 }
 
 int lock_take(const char *home, int *fd, struct error *err)
@@ -40,7 +46,7 @@ int lock_take(const char *home, int *fd, struct error *err)
     while (flock(lock, LOCK_EX | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK)
             return error_errno(err, "cannot lock %s", path);
-        if (socket_answers(home) || clock_steady_ms() >= deadline_ms)
+        if (lock_find_server(home) >= 0 || clock_steady_ms() >= deadline_ms)
             return error_set(err, ERR_CONFLICT,
                              "another writd is already running on %s; end it with `writ server "
                              "stop`, or set WRIT_HOME to another directory",

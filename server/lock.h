@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -13,3 +14,6 @@ MUST_USE char *lock_name(int fd);
 
 /* False for -1, and once the lock's file has been removed. */
 bool lock_is_held(int fd);
+
+/* The process on the home's socket: -1 if none listens, and 0 for one in another namespace. */
+pid_t lock_find_server(const char *home);

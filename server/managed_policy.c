@@ -59,16 +59,6 @@ static int remember(struct job *job, struct error *err)
     return audit_write(server->store, &author, "policy.managed", NULL, TAKE(value), err);
 }
 
-/* Links stay unresolved, since deployment tools replace a file by moving a link. */
-static int make_absolute(const char *path, char **out, struct error *err)
-{
-    CLEANUP(string_free) char *here = NULL;
-    if (path[0] != '/' && file_real_path(".", &here, err) < 0)
-        return -1;
-    *out = here ? path_join(here, path) : xstrdup(path);
-    return 0;
-}
-
 static int read_policy(const char *path, struct policy **out, struct error *err)
 {
     CLEANUP(document_done) struct document document = {0};
@@ -87,7 +77,8 @@ int managed_policy_load(struct server *server, struct error *err)
     const char *path = server->options.managed_policy ? server->options.managed_policy : known.path;
     if (!path)
         return 0;
-    if (make_absolute(path, &server->managed_path, err) < 0 ||
+    /* Links stay unresolved, since deployment tools replace a file by moving a link. */
+    if (file_absolute_path(path, &server->managed_path, err) < 0 ||
         read_policy(server->managed_path, &server->state.managed, err) < 0)
         return error_wrap(err, "cannot start without the managed policy (mend it, or name another "
                                "with writd --managed-policy FILE)");

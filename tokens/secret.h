@@ -6,8 +6,7 @@
 
 #include "base/buf.h"
 
-#define SECRET_ID_BYTES 12    /* 24 hex digits: for tokens, runs and the issuer */
-#define SECRET_LEASE_BYTES 32 /* for what must not be guessed */
+#define SECRET_ID_BYTES 12 /* 24 hex digits: for tokens, runs and the issuer */
 
 void secret_random(void *out, size_t len);
 

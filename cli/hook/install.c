@@ -38,20 +38,11 @@ static const struct habitat {
                    "sandboxed."},
 };
 
-static int make_absolute(const char *path, char **out, struct error *err)
-{
-    CLEANUP(string_free) char *here = NULL;
-    if (path[0] != '/' && file_real_path(".", &here, err) < 0)
-        return -1;
-    *out = here ? path_join(here, path) : xstrdup(path);
-    return 0;
-}
-
 static int find_settings(const struct arguments *arguments, enum agent_kind kind, char **out,
                          struct error *err)
 {
     if (arguments_have(arguments, "--settings"))
-        return make_absolute(arguments_text(arguments, "--settings"), out, err);
+        return file_absolute_path(arguments_text(arguments, "--settings"), out, err);
     const struct habitat *habitat = &habitats[kind];
     const char *moved = getenv(habitat->variable);
     CLEANUP(string_free) char *home = NULL;
@@ -82,7 +73,7 @@ static int make_command(const struct arguments *arguments, const struct agent *a
     if (token_file) {
         CLEANUP(string_free) char *path = NULL;
         CLEANUP(secret_free) char *token = NULL;
-        if (make_absolute(token_file, &path, err) < 0 ||
+        if (file_absolute_path(token_file, &path, err) < 0 ||
             credential_from_file(path, &token, err) < 0)
             return -1;
         buf_add_text(out, " --token-file ");

@@ -8,26 +8,11 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
 #include "server/lock.h"
 
 #define HOME_RESTORE_LOCK "restore.lock"
 #define PATIENCE_MS 60000
 #define RETRY_US 10000
-
-/* -1 if none listens, and 0 for one that is in another namespace. */
-static pid_t find_server(const char *home)
-{
-    struct error ignored;
-    CLEANUP(string_free) char *path = path_join(home, HOME_SOCKET);
-    CLEANUP(fd_close) int fd = unix_socket_connect(path, &ignored);
-    struct ucred peer = {0};
-    if (fd < 0)
-        return -1;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0
-               ? 0
-               : peer.pid;
-}
 
 static int lock_in(const char *home, const char *name, int *fd, struct error *err)
 {
@@ -41,7 +26,7 @@ int pause_begin(const char *home, struct pause *out, struct error *err)
     if (lock_in(home, HOME_START_LOCK, &out->start_fd, err) < 0 ||
         lock_in(home, HOME_RESTORE_LOCK, &out->restore_fd, err) < 0)
         return -1;
-    pid_t server = find_server(home);
+    pid_t server = lock_find_server(home);
     if (server == 0 || (server > 0 && kill(server, PAUSE_SIGNAL) < 0))
         return error_set(err, ERR_CONFLICT,
                          "cannot pause the server; first end it with `writ server stop`");
@@ -63,7 +48,7 @@ bool pause_end(struct pause *pause)
     bool awaited = pause->was_running;
     for (int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
          awaited && clock_steady_ms() < deadline_ms; usleep(RETRY_US))
-        awaited = find_server(pause->home) < 0;
+        awaited = lock_find_server(pause->home) < 0;
     fd_close(&pause->start_fd);
     string_free(&pause->home);
     pause->was_running = false;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/home.h"
 #include "base/text.h"
 #include "policy/name.h"
 #include "server/broker/header.h"
@@ -155,13 +156,13 @@ static bool set_prompt_cut(struct transfer *transfer)
 
 static bool set_route(struct transfer *transfer, const char *url)
 {
-    const char *authorities = getenv("SSL_CERT_FILE");
+    const char *authorities = setting_of("SSL_CERT_FILE");
     return SET(URL, url) && SET(PATH_AS_IS, 1L) && SET(FOLLOWLOCATION, 0L) && SET(NOSIGNAL, 1L) &&
            SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
            SET(CONNECTTIMEOUT, CONNECT_TIMEOUT_S) && SET(LOW_SPEED_LIMIT, 1L) &&
            SET(LOW_SPEED_TIME, SILENCE_TIMEOUT_S) && SET(TCP_KEEPALIVE, 1L) &&
            (text_starts_with(url, "https://") || SET(PROXY, "")) && /* a proxy would see the key */
-           (!authorities || !authorities[0] || SET(CAINFO, authorities));
+           (!authorities || SET(CAINFO, authorities));
 }
 
 static bool set_request(struct transfer *transfer, const char *method)

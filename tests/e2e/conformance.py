@@ -44,6 +44,13 @@ class Conformance(Trials):
     LEASE = "4s"  # well beyond the time that a sandbox takes to start
     COMMANDS_A_RUN = len(EVERYDAY)
 
+    def assert_cannot_join(self):
+        token = self.worker()
+        host = self.start(token, "echo ready; read x", "--backend", "native")
+        (run,) = self.api("GET", "/v1/runs", token)["runs"]
+        self.assert_unsupported(token, "--join", "--join", run["id"])
+        self.finish(host, input="\n")
+
     def everyday(self, variants=None):
         self.commit(
             {

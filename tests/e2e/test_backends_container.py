@@ -73,11 +73,7 @@ class ContainerConformance(Conformance):
 
     def test_14_joining(self):
         """refuses the run"""
-        token = self.worker()
-        host = self.start(token, "echo ready; read x", "--backend", "native")
-        (run,) = self.api("GET", "/v1/runs", token)["runs"]
-        self.assert_unsupported(token, "--join", "--join", run["id"])
-        self.finish(host, input="\n")
+        self.assert_cannot_join()
 
 
 class RuncTest(ContainerConformance, PodmanTest):

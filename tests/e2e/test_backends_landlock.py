@@ -47,11 +47,7 @@ class LandlockTest(Conformance, WritTest):
 
     def test_14_joining(self):
         """refuses the run"""
-        token = self.worker()
-        host = self.start(token, "echo ready; read x", "--backend", "native")
-        (run,) = self.api("GET", "/v1/runs", token)["runs"]
-        self.assert_unsupported(token, "--join", "--join", run["id"])
-        self.finish(host, input="\n")
+        self.assert_cannot_join()
 
     def test_15_network(self):
         """refuses the run"""

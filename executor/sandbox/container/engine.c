@@ -14,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -26,12 +27,6 @@
 /* Not PATH, which may hold a directory that a command can write. */
 static const char *const directories[] = {"/usr/bin", "/usr/local/bin", "/usr/sbin", "/snap/bin",
                                           "/run/current-system/sw/bin"};
-
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
 
 static char *find_program(const char *name)
 {
@@ -46,7 +41,7 @@ static char *find_program(const char *name)
 
 int engine_find(struct engine *out, struct error *err)
 {
-    const char *named = setting("WRIT_CONTAINER_ENGINE");
+    const char *named = setting_of("WRIT_CONTAINER_ENGINE");
     CLEANUP(string_free) char *program = find_program(named ? named : "podman");
     if (!program && !named)
         program = find_program("docker");
@@ -57,12 +52,12 @@ int engine_find(struct engine *out, struct error *err)
             "WRIT_CONTAINER_ENGINE",
             named ? named : "a container engine");
     bool is_podman = text_starts_with(path_name(program), "podman");
-    const char *image = setting("WRIT_CONTAINER_IMAGE");
+    const char *image = setting_of("WRIT_CONTAINER_IMAGE");
     if (!image && !is_podman)
         return error_set(err, ERR_UNSUPPORTED,
                          "Docker needs an image\n  name one that you have pulled in "
                          "WRIT_CONTAINER_IMAGE");
-    *out = (struct engine){TAKE(program), is_podman, image, setting("WRIT_CONTAINER_RUNTIME")};
+    *out = (struct engine){TAKE(program), is_podman, image, setting_of("WRIT_CONTAINER_RUNTIME")};
     return 0;
 }
 
@@ -84,10 +79,10 @@ void engine_list_sockets(struct strings *out)
         ".docker/desktop/docker.sock",
         "docker/containerd/containerd.sock",
     };
-    const char *const places[] = {"/run", setting("XDG_RUNTIME_DIR"), setting("HOME")};
+    const char *const places[] = {"/run", setting_of("XDG_RUNTIME_DIR"), setting_of("HOME")};
     for (size_t i = 0; i < COUNT(places) * COUNT(usual); i++)
         add_socket(out, places[i / COUNT(usual)], usual[i % COUNT(usual)]);
-    const char *const chosen[] = {setting("DOCKER_HOST"), setting("CONTAINER_HOST")};
+    const char *const chosen[] = {setting_of("DOCKER_HOST"), setting_of("CONTAINER_HOST")};
     for (size_t i = 0; i < COUNT(chosen); i++)
         if (chosen[i] && text_starts_with(chosen[i], "unix://"))
             add_socket(out, "/", chosen[i] + strlen("unix://"));
