@@ -3,6 +3,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import select
 import shlex
 import socket
@@ -17,6 +18,11 @@ import openapi
 
 BIN = Path(os.environ["WRIT_TEST_BIN"])
 PATIENCE_S = 60  # only so that a hang fails; no test depends on speed
+
+# What the leak checker notes, with no finding, when a process is killed while it is being checked.
+KILLED_IN_LEAK_CHECK = re.compile(
+    r"^==\d+==(Unable to get registers from thread|Running thread \d+ was not suspended).*$", re.M
+)
 
 GITCONFIG = """\
 [user]
@@ -90,7 +96,8 @@ class WritTest(unittest.TestCase):
         self.addCleanup(self.stop_server)
 
     def assert_no_sanitizer_report(self):
-        reports = [path.read_text() for path in self.scratch.glob("sanitizer.*")]
+        logs = (path.read_text() for path in self.scratch.glob("sanitizer.*"))
+        reports = [log for log in logs if KILLED_IN_LEAK_CHECK.sub("", log).strip()]
         self.assertFalse(reports, "\n".join(reports))
 
     # Programs
