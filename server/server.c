@@ -118,14 +118,14 @@ int server_start(const struct server_options *options, struct server **out, stru
     server->lock_fd = -1;
     server->started_s = clock_now_s();
     state_init(&server->state);
+    server->broker = broker_new(server);
     if (find_homes(server, err) < 0 || lock_take(server->home, &server->lock_fd, err) < 0)
         return -1;
     remove_socket(server);
 
     CLEANUP(fd_close) int tcp_fd = options->listen ? open_tcp(server, err) : -1;
     if ((options->listen && tcp_fd < 0) || load(server, err) < 0 ||
-        admin_token_restore(server, err) < 0 || broker_start(server, &server->broker, err) < 0 ||
-        errands_start(&server->errands, err) < 0 ||
+        admin_token_restore(server, err) < 0 || errands_start(&server->errands, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
         return -1;
@@ -158,8 +158,7 @@ void server_free(struct server **server)
     remove_socket(stopping);
     if (stopping->waiters)
         waiters_hurry(stopping->waiters);
-    if (stopping->broker)
-        broker_hurry(stopping->broker);
+    broker_hurry(stopping->broker);
     stopping->subscribers.dismissed = true;
     http_free(&stopping->http);
     certificate_free(&stopping->certificate);

@@ -46,7 +46,7 @@ int relay_begin(struct call *call, struct error *err)
     CLEANUP(binding_done) struct binding binding = {0};
     CLEANUP(secret_free) char *key = NULL;
     CLEANUP(string_free) char *url = NULL;
-    if (relay_judge(call, err) < 0 ||
+    if (relay_judge(call, err) < 0 || broker_start(server->broker, err) < 0 ||
         vault_open(server->home, call->id, item, &binding, &key, err) < 0 ||
         binding_target(&binding, path, http_raw_query(call->exchange), &url, err) < 0)
         return -1;

@@ -1,7 +1,6 @@
 #include "server/broker/binding.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +8,7 @@
 #include "base/text.h"
 #include "policy/name.h"
 #include "server/broker/header.h"
+#include "server/broker/libcurl.h"
 
 #define URL_MAX_BYTES 1024
 #define WORD_MAX_BYTES 64
@@ -24,25 +24,25 @@ static const struct {
 
 static void url_free(CURLU **url)
 {
-    curl_url_cleanup(*url);
+    libcurl->url_cleanup(*url);
 }
 
 static void part_free(char **part)
 {
-    curl_free(*part);
+    libcurl->free(*part);
 }
 
 static bool has_part(CURLU *url, CURLUPart which)
 {
     CLEANUP(part_free) char *part = NULL;
-    return curl_url_get(url, which, &part, 0) == CURLUE_OK;
+    return libcurl->url_get(url, which, &part, 0) == CURLUE_OK;
 }
 
 static bool is_on_loopback(CURLU *url)
 {
     CLEANUP(part_free) char *host = NULL;
     struct in_addr address;
-    return curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+    return libcurl->url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
            (strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
             (inet_pton(AF_INET, host, &address) == 1 &&
              ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET));
@@ -58,10 +58,12 @@ static bool is_printable(const char *text)
 /* No message repeats the URL, in which a key may have been put by mistake. */
 static int check_url(char *text, struct error *err)
 {
-    CLEANUP(url_free) CURLU *url = curl_url();
+    if (libcurl_load(err) < 0)
+        return -1;
+    CLEANUP(url_free) CURLU *url = libcurl->url();
     bool is_plain = text_starts_with(text, "http://");
     if ((!is_plain && !text_starts_with(text, "https://")) || strlen(text) > URL_MAX_BYTES ||
-        !is_printable(text) || curl_url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK)
+        !is_printable(text) || libcurl->url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK)
         return error_set(err, ERR_USAGE,
                          "\"url\" must be like https://api.example.com/v1, in up to %d bytes",
                          URL_MAX_BYTES);
@@ -122,7 +124,7 @@ static bool could_climb(const char *path, int decodings)
         if (strchr("/\\", dots[-1]) && (dots[2] <= ' ' || strchr("/\\;?#", dots[2])))
             return true;
     int len = 0;
-    CLEANUP(part_free) char *decoded = curl_easy_unescape(NULL, path, 0, &len);
+    CLEANUP(part_free) char *decoded = libcurl->easy_unescape(NULL, path, 0, &len);
     if (!decoded || strlen(decoded) != (size_t)len)
         return true;
     return strcmp(decoded, path) != 0 && (decodings == 0 || could_climb(decoded, decodings - 1));

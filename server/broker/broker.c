@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "server/approval/ruling.h"
+#include "server/broker/libcurl.h"
 #include "server/broker/transfer.h"
 #include "server/broker/vault.h"
 #include "server/mailbox.h"
@@ -26,7 +27,7 @@ struct broker {
     CURLM *multi;
     struct mailbox mailbox;
     pthread_t thread;
-    bool started;
+    atomic_bool started;
     atomic_bool changed;
     atomic_bool hurried;
     struct transfer **transfers;
@@ -86,14 +87,14 @@ static void begin(struct broker *broker, struct transfer *transfer)
         transfer_free(&transfer);
         return;
     }
-    if (curl_multi_add_handle(broker->multi, transfer->curl) != CURLM_OK)
+    if (libcurl->multi_add_handle(broker->multi, transfer->curl) != CURLM_OK)
         abort();
     *APPEND(broker->transfers, broker->count) = transfer;
 }
 
 static void drop(struct broker *broker, size_t at)
 {
-    curl_multi_remove_handle(broker->multi, broker->transfers[at]->curl);
+    libcurl->multi_remove_handle(broker->multi, broker->transfers[at]->curl);
     transfer_free(&broker->transfers[at]);
     broker->transfers[at] = broker->transfers[--broker->count];
 }
@@ -115,8 +116,8 @@ static int drive(struct broker *broker)
     int ignored = 0;
     for (size_t i = 0; i < broker->count; i++)
         transfer_resume(broker->transfers[i]);
-    curl_multi_perform(broker->multi, &ignored);
-    for (const CURLMsg *news; (news = curl_multi_info_read(broker->multi, &ignored));) {
+    libcurl->multi_perform(broker->multi, &ignored);
+    for (const CURLMsg *news; (news = libcurl->multi_info_read(broker->multi, &ignored));) {
         size_t at = 0;
         while (broker->transfers[at]->curl != news->easy_handle)
             at++;
@@ -140,38 +141,49 @@ static void *work(void *context)
         }
         for (size_t i = 0; i < mail.count; i++)
             begin(broker, mail.items[i]);
-        curl_multi_poll(broker->multi, NULL, 0, drive(broker), NULL);
+        libcurl->multi_poll(broker->multi, NULL, 0, drive(broker), NULL);
     }
     return NULL;
 }
 
-int broker_start(struct server *server, struct broker **out, struct error *err)
+struct broker *broker_new(struct server *server)
 {
     unsetenv("SSLKEYLOGFILE"); /* whoever read that file could read the keys off the wire */
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        return error_set(err, ERR_SYSTEM, "cannot set up libcurl");
-    CLEANUP(broker_free) struct broker *broker = xcalloc(1, sizeof(*broker));
+    struct broker *broker = xcalloc(1, sizeof(*broker));
     broker->server = server;
     mailbox_init(&broker->mailbox);
-    broker->multi = curl_multi_init();
+    return broker;
+}
+
+int broker_start(struct broker *broker, struct error *err)
+{
+    if (broker->started)
+        return 0;
+    if (libcurl_load(err) < 0)
+        return -1;
+    if (!broker->multi)
+        broker->multi = libcurl->multi_init();
     errno = broker->multi ? pthread_create(&broker->thread, NULL, work, broker) : ENOMEM;
     broker->started = errno == 0;
-    if (!broker->started)
-        return error_errno(err, "cannot start the broker's thread");
-    *out = TAKE(broker);
-    return 0;
+    return broker->started ? 0 : error_errno(err, "cannot start the broker's thread");
+}
+
+static void wake(struct broker *broker)
+{
+    if (broker->started)
+        libcurl->multi_wakeup(broker->multi);
 }
 
 void broker_submit(struct broker *broker, struct transfer *transfer)
 {
     mailbox_post(&broker->mailbox, transfer);
-    curl_multi_wakeup(broker->multi);
+    wake(broker);
 }
 
 void broker_review(struct broker *broker)
 {
     broker->changed = true;
-    curl_multi_wakeup(broker->multi);
+    wake(broker);
 }
 
 void broker_hurry(struct broker *broker)
@@ -186,14 +198,13 @@ void broker_free(struct broker **broker)
     if (!freeing)
         return;
     mailbox_close(&freeing->mailbox);
-    if (freeing->started) {
-        curl_multi_wakeup(freeing->multi);
+    wake(freeing);
+    if (freeing->started)
         pthread_join(freeing->thread, NULL);
-    }
     freeing->hurried = true;
     review(freeing);
-    curl_multi_cleanup(freeing->multi);
-    curl_global_cleanup();
+    if (freeing->multi)
+        libcurl->multi_cleanup(freeing->multi);
     mailbox_done(&freeing->mailbox);
     free(freeing->transfers);
     free(freeing);

@@ -7,8 +7,11 @@ struct broker;
 struct server;
 struct transfer;
 
-/* Before any other thread starts, since libcurl is set up here. */
-MUST_USE int broker_start(struct server *server, struct broker **out, struct error *err);
+/* Before any other thread starts, since it changes the environment. */
+MUST_USE struct broker *broker_new(struct server *server);
+
+/* On the writer's thread, before each transfer is made. The first call starts the thread. */
+MUST_USE int broker_start(struct broker *broker, struct error *err);
 
 /* From any thread. Takes the transfer, and sees that its exchange gets a reply. */
 void broker_submit(struct broker *broker, struct transfer *transfer);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "policy/name.h"
 #include "server/broker/header.h"
+#include "server/broker/libcurl.h"
 #include "server/broker/mask.h"
 
 #define CONNECT_TIMEOUT_S 30L
@@ -42,7 +43,7 @@ static bool goes_upstream(const struct transfer_plan *plan, const char *name, co
 
 static void add_line(struct transfer *transfer, const char *line)
 {
-    transfer->headers = curl_slist_append(transfer->headers, line);
+    transfer->headers = libcurl->slist_append(transfer->headers, line);
     if (!transfer->headers)
         abort();
 }
@@ -113,7 +114,7 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
     struct transfer *transfer = context;
     struct span line = span_trim((struct span){data, size * count});
     long status = 0;
-    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+    libcurl->easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
     if (transfer->stream || status < 200)
         return size * count; /* a trailer, or an interim reply */
     if (status > 599 || transfer->encoded || transfer->reply_headers.count / 2 > MAX_REPLY_HEADERS)
@@ -142,15 +143,16 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
 
 /* Setting up and ending */
 
-#define SET(option, value) (curl_easy_setopt(transfer->curl, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value) \
+    (libcurl->easy_setopt(transfer->curl, CURLOPT_##option, value) == CURLE_OK)
 
 /* Otherwise, to cut a request whose name is being resolved stops the thread until that is done. */
-static bool set_prompt_cut(struct transfer *transfer)
+static void ask_for_prompt_cut(struct transfer *transfer)
 {
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-    return SET(QUICK_EXIT, 1L);
+    (void)SET(QUICK_EXIT, 1L); /* the library that was loaded may be older */
 #else
-    return transfer != NULL;
+    (void)transfer;
 #endif
 }
 
@@ -206,12 +208,13 @@ int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, st
     *transfer = (struct transfer){xstrdup(plan->token),
                                   xstrdup(plan->secret),
                                   xstrdup(plan->key),
-                                  curl_easy_init(),
+                                  libcurl->easy_init(),
                                   .body = http_take_body(exchange),
                                   .exchange = exchange};
     add_headers(transfer, plan);
+    ask_for_prompt_cut(transfer);
     if (!SET(HTTPHEADER, transfer->headers) || !set_route(transfer, plan->url) ||
-        !set_request(transfer, method) || !set_reply(transfer) || !set_prompt_cut(transfer))
+        !set_request(transfer, method) || !set_reply(transfer))
         return error_set(err, ERR_SYSTEM, "libcurl refuses the request's options");
     *out = TAKE(transfer);
     return 0;
@@ -222,7 +225,7 @@ void transfer_resume(struct transfer *transfer)
     if (!transfer->paused || !stream_has_room(transfer->stream))
         return;
     transfer->paused = false;
-    curl_easy_pause(transfer->curl, CURLPAUSE_CONT);
+    libcurl->easy_pause(transfer->curl, CURLPAUSE_CONT);
 }
 
 bool transfer_is_abandoned(struct transfer *transfer)
@@ -248,7 +251,7 @@ void transfer_conclude(struct transfer *transfer, CURLcode result)
     CLEANUP(buf_wipe) struct buf cause = {0};
     buf_add_text(&cause, transfer->encoded      ? "it encoded its reply, though asked not to"
                          : transfer->failure[0] ? transfer->failure
-                                                : curl_easy_strerror(result));
+                                                : libcurl->easy_strerror(result));
     size_t whole_words = mask_apply(&cause, span_of(transfer->key));
     if (cause.len >= CURL_ERROR_SIZE - 2) /* libcurl has cut it short, perhaps in mid-key */
         buf_truncate(&cause, whole_words);
@@ -263,10 +266,10 @@ void transfer_free(struct transfer **transfer)
     struct transfer *freeing = TAKE(*transfer);
     if (!freeing)
         return;
-    curl_easy_cleanup(freeing->curl);
+    libcurl->easy_cleanup(freeing->curl);
     for (struct curl_slist *line = freeing->headers; line; line = line->next)
         explicit_bzero(line->data, strlen(line->data));
-    curl_slist_free_all(freeing->headers);
+    libcurl->slist_free_all(freeing->headers);
     strings_done(&freeing->reply_headers);
     buf_done(&freeing->body);
     buf_wipe(&freeing->held);
