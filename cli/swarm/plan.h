@@ -1,4 +1,4 @@
-/* A swarm's plan file (docs/swarms.md). */
+/* A swarm's plan file (docs/cli.md). */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-/* All that a shell line may do, as far as its text tells. docs/gate.md has the rules. */
+/* All that a shell line may do, as far as its text tells. docs/rights.md has the rules. */
 #pragma once
 
 #include "policy/command.h"

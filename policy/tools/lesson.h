@@ -1,4 +1,4 @@
-/* From what some actors did, the smallest rights that cover it. docs/learning.md has the rules. */
+/* From what some actors did, the smallest rights that cover it. docs/policy.md has the rules. */
 #pragma once
 
 #include "policy/policy.h"

@@ -1,4 +1,4 @@
-/* Putting a backup in the place of this home's database. docs/keys.md says what it promises. */
+/* Putting a backup in the place of this home's database. docs/server.md has its promises. */
 #pragma once
 
 #include "base/json.h"
