@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/unix_socket.h"
 #include "server/admin_token.h"
+#include "server/answers.h"
 #include "server/api/api.h"
 #include "server/broker/broker.h"
 #include "server/changes.h"
@@ -118,6 +119,7 @@ int server_start(const struct server_options *options, struct server **out, stru
     server->lock_fd = -1;
     server->started_s = clock_now_s();
     state_init(&server->state);
+    server->answers = answers_new();
     server->broker = broker_new(server);
     if (find_homes(server, err) < 0 || lock_take(server->home, &server->lock_fd, err) < 0)
         return -1;
@@ -176,6 +178,7 @@ void server_free(struct server **server)
     fd_close(&stopping->lock_fd);
 
     state_done(&stopping->state);
+    answers_free(&stopping->answers);
     spent_proofs_free(&stopping->spent_proofs);
     identity_done(&stopping->identity);
     strings_done(&stopping->urls);

@@ -35,6 +35,7 @@ struct server {
     struct state state;
     struct upkeep upkeep;
     struct spent_proofs *spent_proofs;
+    struct answers *answers;
     struct keeper keeper;
     struct subscribers subscribers;
     struct metrics metrics;

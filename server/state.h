@@ -30,6 +30,7 @@ struct state {
     pthread_rwlock_t lock;
     _Atomic int64_t current_until_ms; /* see cluster.h; needs no lock */
     struct identity *identity;        /* borrowed, to be given its keys; set before state_load */
+    int64_t reloads; /* after one, a version may stand for other contents than before */
 
     /* state_reload replaces everything from here on. */
     struct policy *policy;
