@@ -7,6 +7,8 @@
 
 #include "base/alloc.h"
 
+#define SMALL_BYTES 512 /* below which room costs less than reallocating */
+
 static bool is_space(char byte)
 {
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
@@ -46,7 +48,8 @@ static void reserve(struct buf *buf, size_t extra)
     if (buf->data && extra < buf->capacity - buf->len)
         return;
     size_t needed = buf->len + extra + 1;
-    buf->capacity = needed > buf->capacity * 2 ? needed + 63 : buf->capacity * 2;
+    size_t grown = buf->capacity * (buf->capacity < SMALL_BYTES ? 4 : 2);
+    buf->capacity = needed > grown ? needed + 63 : grown;
     buf->data = xreallocarray(buf->data, buf->capacity, 1);
 }
 

@@ -87,18 +87,18 @@ bool record_signed_by(const char *text, const char *key_id)
     return memmem(text, strcspn(text, "]"), key_id, strlen(key_id)) != NULL;
 }
 
-static char *record_text(const struct record *record, const char *key_id)
+/* `claims` are the record's, and are left packed. */
+static char *record_text(const struct record *record, json_t *claims, const char *key_id)
 {
     CLEANUP(json_free) json_t *value = json_object();
     json_t *keys = json_from_strings(&record->keys);
     if (strcmp(record_newest_key(record), key_id) != 0)
         json_array_append_new(keys, json_bytes(key_id));
     json_put(value, "keys", keys); /* first, for record_signed_by */
-    json_t *claims = claims_to_json(&record->claims);
     pack_details(json_object_get(claims, DETAILS));
     for (size_t i = 0; i < COUNT(implied_claims); i++)
         json_object_del(claims, implied_claims[i]);
-    json_put(value, "claims", claims);
+    json_put(value, "claims", json_incref(claims));
     if (record->single_run)
         json_put(value, "single_run", json_true());
     if (record->console)
@@ -114,14 +114,15 @@ int record_seal(const struct record *record, const struct signing_key *key, char
                 struct token_row *row, struct error *err)
 {
     const struct claims *claims = &record->claims;
-    if (token_sign(key, claims, token, err) < 0)
+    CLEANUP(json_free) json_t *payload = claims_to_json(claims);
+    if (token_sign_payload(key, payload, token, err) < 0)
         return -1;
     size_t depth = claims->ancestors.count;
     *row = (struct token_row){
         .id = xstrdup(claims->id),
         .parent = depth ? xstrdup(claims->ancestors.items[depth - 1]) : NULL,
         .actor = xstrdup(claims->actor),
-        .record = record_text(record, key->public.id),
+        .record = record_text(record, payload, key->public.id),
         .digest = record_digest(span_of(*token)),
         .expires_s = claims->expires_s,
         .owns_paths = claims->own.count > 0,

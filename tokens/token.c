@@ -10,6 +10,12 @@ int token_sign(const struct signing_key *key, const struct claims *claims, char 
                struct error *err)
 {
     CLEANUP(json_free) json_t *payload = claims_to_json(claims);
+    return token_sign_payload(key, payload, out, err);
+}
+
+int token_sign_payload(const struct signing_key *key, const json_t *payload, char **out,
+                       struct error *err)
+{
     CLEANUP(claims_done) struct claims read_back = {0};
     if (claims_from_json(payload, &read_back, err) < 0)
         return error_set(err, ERR_USAGE, "cannot sign the token: %s", err->message);

@@ -52,10 +52,10 @@ int tokens_spend(struct store *store, const struct entry *entry, enum budget bud
         const struct claims *claims = &entry->record->claims;
         int64_t limit = runs ? claims->max_runs : claims->max_children;
         int64_t total = 0;
-        if ((runs ? store_count_run(store, claims->id, &total, err)
-                  : store_count_child(store, claims->id, &total, err)) < 0)
+        int64_t *wanted = limit == CLAIMS_UNLIMITED ? NULL : &total;
+        if ((runs ? store_count_run : store_count_child)(store, claims->id, wanted, err) < 0)
             return -1;
-        if (limit != CLAIMS_UNLIMITED && total > limit)
+        if (wanted && total > limit)
             return error_set(err, ERR_OVER_BUDGET,
                              "token %s (%s) has spent its budget of --max-%s %" PRId64
                              ", which counts its whole subtree; ask for a new token",

@@ -122,6 +122,8 @@ static const struct driver driver = {
 
 int sqlite_open(const char *path, struct database **out, struct error *err)
 {
+    /* Otherwise each allocation takes a lock. Only the first call has any effect. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     struct sqlite *sqlite = xcalloc(1, sizeof(*sqlite));
     CLEANUP(database_close) struct database *database = &sqlite->database;
     database->driver = &driver;

@@ -66,20 +66,23 @@ int store_revoke_token(struct store *store, const char *id, const char *why, str
                  TEXT(why), TEXT(id));
 }
 
+#define COUNT_RUN "UPDATE tokens SET runs_used = runs_used + 1 WHERE id = ?"
+#define COUNT_CHILD "UPDATE tokens SET children_used = children_used + 1 WHERE id = ?"
+
+/* RETURNING costs SQLite a temporary table, so it is left out when nobody wants the total. */
 int store_count_run(struct store *store, const char *id, int64_t *total, struct error *err)
 {
-    SELECT(query, store,
-           "UPDATE tokens SET runs_used = runs_used + 1 WHERE id = ? RETURNING runs_used",
-           TEXT(id));
+    if (!total)
+        return WRITE(store, err, COUNT_RUN, TEXT(id));
+    SELECT(query, store, COUNT_RUN " RETURNING runs_used", TEXT(id));
     return query_only_integer(&query, "token", total, err);
 }
 
 int store_count_child(struct store *store, const char *id, int64_t *total, struct error *err)
 {
-    SELECT(query, store,
-           "UPDATE tokens SET children_used = children_used + 1 WHERE id = ?"
-           " RETURNING children_used",
-           TEXT(id));
+    if (!total)
+        return WRITE(store, err, COUNT_CHILD, TEXT(id));
+    SELECT(query, store, COUNT_CHILD " RETURNING children_used", TEXT(id));
     return query_only_integer(&query, "token", total, err);
 }
 
