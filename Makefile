@@ -152,5 +152,6 @@ clean:
 	rm -rf $(BUILD)
 
 include deploy/install.mk
+include tests/strength/strength.mk
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(C_FILES)))

@@ -3,7 +3,8 @@
 set -eu
 
 usage() {
-    echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test or bench" >&2
+    echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test," >&2
+    echo "coverage, mutants or bench" >&2
     exit 2
 }
 
@@ -19,6 +20,8 @@ packages_of() {
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
+    coverage) echo clang llvm libclang-rt-dev ;;
+    mutants) echo iproute2 ;;
     bench) echo socat ripgrep wrk openssl python3 bubblewrap ;;
     *) usage ;;
     esac

@@ -17,7 +17,8 @@ from pathlib import Path
 import openapi
 
 BIN = Path(os.environ["WRIT_TEST_BIN"])
-PATIENCE_S = 60  # only so that a hang fails; no test depends on speed
+# Only so that a hang fails; no test depends on speed.
+PATIENCE_S = int(os.environ.get("WRIT_TEST_PATIENCE", 60))
 
 # What the leak checker notes, with no finding, when a process is killed while it is being checked.
 KILLED_IN_LEAK_CHECK = re.compile(

@@ -5,6 +5,12 @@
 #include "base/file.h"
 #include "base/text.h"
 
+/* $WRIT_TEST_ONLY names the tests to run, with * for any text. */
+__attribute__((constructor)) static void choose_tests(void)
+{
+    cmocka_set_test_filter(getenv("WRIT_TEST_ONLY"));
+}
+
 void expect_text(char *owned, const char *expected)
 {
     assert_string_equal(owned ? owned : "(none)", expected ? expected : "(none)");
