@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/verb.h"
 #include "executor/approval_prompt.h"
+#include "executor/possession.h"
 
 int approvals_answer(struct session *session, const char *id, const char *verb, const char *scope,
                      const char *reason, json_t **out, struct error *err)
@@ -34,7 +35,7 @@ int approvals_run_answer(const struct arguments *arguments, const char *verb, st
 
 static int open_as_admin(struct session *session, struct error *err)
 {
-    if (client_open(&session->client, err) < 0)
+    if (client_open(possession_prove, &session->client, err) < 0)
         return -1;
     return credential_of_admin(session->client, false, &session->token, err);
 }

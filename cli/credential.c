@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cli/autostart.h"
 #include "client/login.h"
+#include "executor/possession.h"
 #include "tokens/token.h"
 
 /* Room for the longest token in UTF-16, and for white space. */
@@ -137,7 +138,7 @@ int credential_of_admin(struct client *client, bool may_start, char **out, struc
     if (destination_local(&here, err) < 0)
         return -1;
     here.pinned = destination->pinned;
-    CLEANUP(client_free) struct client *local = client_new(&here);
+    CLEANUP(client_free) struct client *local = client_new(&here, possession_prove);
     bool is_local = settle_on_local(client, local);
     if (reach(client, may_start && is_local && !here.pinned, err) < 0)
         return -1;

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "client/possession.h"
+#include "executor/possession.h"
 #include "executor/worktree/repository.h"
 
 #define DEFAULT_TTL_MS 3600000

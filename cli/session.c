@@ -7,11 +7,12 @@
 #include "base/home.h"
 #include "cli/credential.h"
 #include "client/login.h"
+#include "executor/possession.h"
 
 int session_open(const struct arguments *arguments, enum fallback fallback, struct session *out,
                  struct error *err)
 {
-    if (client_open(&out->client, err) < 0)
+    if (client_open(possession_prove, &out->client, err) < 0)
         return -1;
     const char *file = arguments_text(arguments, "--token-file");
     const char *variable = getenv("WRIT_TOKEN");

@@ -2,16 +2,16 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/random.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "client/connection.h"
-#include "client/possession.h"
-#include "tokens/secret.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
 
@@ -23,6 +23,7 @@
 
 struct client {
     struct destination destination;
+    client_prover *prove;
     size_t current;
     struct connection connection;
     int64_t fresh_until_ms;
@@ -36,26 +37,27 @@ static const char *const idempotent_routes[] = {
     "/v1/runs/*/lease", "/v1/runs/*/confine",  "/v1/runs/*/finish",
 };
 
-struct client *client_new(const struct destination *destination)
+struct client *client_new(const struct destination *destination, client_prover *prove)
 {
     struct client *client = xcalloc(1, sizeof(*client));
     client->connection.fd = -1;
+    client->prove = prove;
     destination_copy(destination, &client->destination);
     return client;
 }
 
-int client_open(struct client **out, struct error *err)
+int client_open(client_prover *prove, struct client **out, struct error *err)
 {
     CLEANUP(destination_done) struct destination destination = {0};
     if (destination_load(NULL, NULL, &destination, err) < 0)
         return -1;
-    *out = client_new(&destination);
+    *out = client_new(&destination, prove);
     return 0;
 }
 
 struct client *client_clone(const struct client *client)
 {
-    struct client *clone = client_new(&client->destination);
+    struct client *clone = client_new(&client->destination, client->prove);
     clone->current = client->current;
     return clone;
 }
@@ -218,7 +220,7 @@ static int transmit(struct client *client, const struct client_request *request,
 {
     CLEANUP(string_free) char *proof = NULL;
     struct client_request proven = *request;
-    int result = possession_prove(&client->connection, request, client->deadline_ms, &proof, err);
+    int result = client->prove(&client->connection, request, client->deadline_ms, &proof, err);
     proven.proof = proof;
     if (result == 0 && connection_send(&client->connection, &proven, client->deadline_ms, err) == 0)
         return 0;
@@ -270,13 +272,21 @@ static bool sit_out_limit(const struct client *client)
     return true;
 }
 
+static char *new_idempotency_key(void)
+{
+    uint64_t random[2];
+    if (getrandom(random, sizeof(random), 0) != sizeof(random))
+        abort();
+    return xasprintf("%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+}
+
 int client_call(struct client *client, const struct client_request *request, json_t **out,
                 struct error *err)
 {
     struct client_request sent = *request;
     CLEANUP(string_free) char *key = NULL;
     if (has_several(client) && !sent.idempotency_key && is_post_to(request, "/v1/tokens")) {
-        key = secret_random_hex(SECRET_ID_BYTES);
+        key = new_idempotency_key();
         sent.idempotency_key = key;
     }
     if (prepare(client, &sent, err) < 0)

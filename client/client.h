@@ -8,11 +8,18 @@
 #include "client/destination.h"
 
 struct client;
+struct client_request;
+struct connection;
+
+/* Gives the DPoP proof for a request that is about to go on the idle connection, if it needs one.
+ */
+typedef int client_prover(struct connection *connection, const struct client_request *request,
+                          int64_t deadline_ms, char **out, struct error *err);
 
 /* A client of the servers that destination_load chooses. It connects on first use. */
-MUST_USE int client_open(struct client **out, struct error *err);
+MUST_USE int client_open(client_prover *prove, struct client **out, struct error *err);
 
-MUST_USE struct client *client_new(const struct destination *destination);
+MUST_USE struct client *client_new(const struct destination *destination, client_prover *prove);
 
 /* A client of the same server, with a connection of its own. */
 MUST_USE struct client *client_clone(const struct client *client);

@@ -5,8 +5,9 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/home.h"
-#include "client/keys.h"
 #include "executor/approval.h"
+#include "executor/keys.h"
+#include "executor/possession.h"
 #include "executor/worktree/repository.h"
 #include "policy/name.h"
 
@@ -15,8 +16,8 @@
 
 static int verify(struct run *run, struct error *err)
 {
-    if (client_open(&run->lease.client, err) < 0 ||
-        client_verify_token(run->lease.client, run->order.token, &run->claims, err) < 0)
+    if (client_open(possession_prove, &run->lease.client, err) < 0 ||
+        keys_verify_token(run->lease.client, run->order.token, &run->claims, err) < 0)
         return -1;
     json_put(run->report, "token", json_bytes(run->claims.id));
     return 0;

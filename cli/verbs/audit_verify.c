@@ -6,7 +6,7 @@
 #include "cli/audit_reader.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "client/keys.h"
+#include "executor/keys.h"
 #include "tokens/ledger.h"
 
 #define SMALL_FILE_MAX_BYTES ((size_t)1 << 20)
@@ -21,7 +21,7 @@ static int load_keys(const char *path, struct session *session, struct keyring *
                      struct error *err)
 {
     if (!path)
-        return client_fetch_keys(session->client, out, err);
+        return keys_fetch(session->client, out, err);
     CLEANUP(json_free) json_t *jwks = NULL;
     if (document_read_json(path, SMALL_FILE_MAX_BYTES, &jwks, err) < 0)
         return -1;

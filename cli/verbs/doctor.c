@@ -10,6 +10,7 @@
 #include "cli/table.h"
 #include "cli/verb.h"
 #include "client/client.h"
+#include "executor/possession.h"
 
 #define GIT_OLDEST "2.38"
 #define PROBE_TIMEOUT_MS 5000
@@ -65,7 +66,7 @@ static void check_server(json_t *checks)
     struct error err;
     struct client_request probe = {"GET", "/healthz", .timeout_ms = PROBE_TIMEOUT_MS};
     CLEANUP(client_free) struct client *client = NULL;
-    if (client_open(&client, &err) < 0) {
+    if (client_open(possession_prove, &client, &err) < 0) {
         add_check(checks, "server", true, err.message, "mend that setting");
         return;
     }

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/verb.h"
 #include "client/login.h"
+#include "executor/possession.h"
 
 static const struct flag flags[] = {
     {"--ca-file", FLAG_TEXT, "FILE", "trust these authorities for it, in place of the system's"},
@@ -51,7 +52,7 @@ static int run(const struct arguments *arguments, struct error *err)
     if (!urls && destination.servers[0].transport == TRANSPORT_UNIX && !destination.pinned)
         return error_set(err, ERR_USAGE, "expected URL: writ login https://HOST:PORT");
 
-    CLEANUP(client_free) struct client *client = client_new(&destination);
+    CLEANUP(client_free) struct client *client = client_new(&destination, possession_prove);
     CLEANUP(secret_free) char *token = NULL;
     if (client_connect(client, err) < 0 || read_token(arguments, &token, err) < 0)
         return -1;

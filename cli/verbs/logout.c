@@ -3,6 +3,7 @@
 #include "cli/verb.h"
 #include "client/client.h"
 #include "client/login.h"
+#include "executor/possession.h"
 #include "tokens/token.h"
 
 static const struct flag flags[] = {
@@ -23,7 +24,7 @@ static int revoke_saved(struct error *err)
         destination_load(login.urls, NULL, &destination, err) < 0)
         return -1;
 
-    CLEANUP(client_free) struct client *client = client_new(&destination);
+    CLEANUP(client_free) struct client *client = client_new(&destination, possession_prove);
     CLEANUP(string_free) char *path = xasprintf("/v1/tokens/%s/revoke", claims.id);
     CLEANUP(json_free) json_t *body = json_pack("{s:s}", "reason", "logged out");
     struct client_request request = {"POST", path, .bearer = login.token, .body = body};

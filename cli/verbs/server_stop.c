@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/verb.h"
+#include "executor/possession.h"
 
 #define EXIT_TIMEOUT_MS 30000
 
@@ -27,7 +28,7 @@ static int await_exit(int64_t pid, struct error *err)
 static int stop(const struct arguments *arguments, int64_t *pid, struct error *err)
 {
     CLEANUP(client_free) struct client *probe = NULL;
-    if (client_open(&probe, err) < 0)
+    if (client_open(possession_prove, &probe, err) < 0)
         return -1;
     if (client_destination(probe)->count > 1)
         return error_set(err, ERR_USAGE, "name the one to stop in WRIT_URL: %s", client_url(probe));

@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "client/possession.h"
+#include "executor/possession.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

@@ -7,7 +7,7 @@
 #include "cli/session.h"
 #include "cli/table.h"
 #include "cli/verb.h"
-#include "client/keys.h"
+#include "executor/keys.h"
 #include "executor/worktree/repository.h"
 #include "tokens/envelope.h"
 
@@ -149,7 +149,7 @@ static int run(const struct arguments *arguments, struct error *err)
     if (list_commits(arguments->operands.items[0], commits, err) < 0 ||
         repository_find(directory ? directory : ".", &verifier.repo, err) < 0 ||
         session_open(arguments, FALLBACK_ADMIN, &verifier.session, err) < 0 ||
-        client_fetch_keys(verifier.session.client, &verifier.keys, err) < 0)
+        keys_fetch(verifier.session.client, &verifier.keys, err) < 0)
         return -1;
     for (size_t first = 0; first < json_array_size(commits); first += COMMITS_PER_REQUEST)
         if (judge_batch(&verifier, commits, first, err) < 0)

@@ -1,4 +1,4 @@
-#include "client/possession.h"
+#include "executor/possession.h"
 
 #include <errno.h>
 #include <string.h>

@@ -10,8 +10,8 @@
 MUST_USE int possession_key_id(char **out, struct error *err);
 
 /*
- * Gives a DPoP proof for the request, after asking the idle connection's server for its nonce.
- * Leaves *out alone if the token is not bound, or if its key is not here: the server judges that.
+ * The client_prover. It asks the server for its nonce first. It leaves *out alone if the token is
+ * not bound, or if its key is not here: the server judges that.
  */
 MUST_USE int possession_prove(struct connection *connection, const struct client_request *request,
                               int64_t deadline_ms, char **out, struct error *err);

@@ -1,4 +1,4 @@
-#include "client/keys.h"
+#include "executor/keys.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -44,7 +44,7 @@ static bool write_cache(const struct client *client, const json_t *jwks)
     return path && file_replace(path, buf_span(&text), FILE_CACHED, &ignored) == 0;
 }
 
-int client_fetch_keys(struct client *client, struct keyring **out, struct error *err)
+int keys_fetch(struct client *client, struct keyring **out, struct error *err)
 {
     struct client_request request = {.method = "GET", .path = "/.well-known/jwks.json"};
     CLEANUP(json_free) json_t *jwks = NULL;
@@ -56,8 +56,8 @@ int client_fetch_keys(struct client *client, struct keyring **out, struct error 
     return 0;
 }
 
-int client_verify_token(struct client *client, const char *text, struct claims *out,
-                        struct error *err)
+int keys_verify_token(struct client *client, const char *text, struct claims *out,
+                      struct error *err)
 {
     CLEANUP(keyring_free) struct keyring *keys = read_cache(client);
     if (keys) {
@@ -66,7 +66,7 @@ int client_verify_token(struct client *client, const char *text, struct claims *
             return result;
         keyring_free(&keys);
     }
-    if (client_fetch_keys(client, &keys, err) < 0)
+    if (keys_fetch(client, &keys, err) < 0)
         return -1;
     return token_verify(keys, span_of(text), clock_now_s(), out, err);
 }

@@ -1,0 +1,33 @@
+#!/bin/sh
+# Fails if a folder uses one that the table in docs/architecture.md does not give it.
+set -eu
+cd "$(dirname "$0")/.."
+status=0
+
+forbid() {
+    folder=$1 pattern=$2 rule=$3
+    if grep -rnE --include='*.[ch]' "$pattern" "$folder"; then
+        echo "^ $folder/ $rule" >&2
+        status=1
+    fi
+}
+
+never_uses() {
+    forbid "$1" "#include \"($2)/" "may not use $2"
+}
+
+never_uses base 'policy|tokens|client|executor|server|cli'
+never_uses policy 'tokens|client|executor|server|cli'
+never_uses tokens 'client|executor|server|cli'
+never_uses client 'policy|tokens|executor|server|cli'
+never_uses server 'client|executor|cli'
+never_uses executor 'server|cli'
+never_uses cli 'server'
+never_uses executor/sandbox 'executor/(worktree|egress)'
+never_uses executor/manifest 'executor/(sandbox|worktree|egress)'
+
+for pure in policy tokens; do
+    forbid $pure '#include (<(unistd|fcntl|time)\.h>|"base/(file|home)\.h")|\b(clock_\w+|getenv)\(' \
+        'has no I/O and no clock'
+done
+exit $status
