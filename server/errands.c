@@ -10,16 +10,21 @@
 
 #define IDLE_MS 3600000
 
-struct errands {
+struct lane {
     struct mailbox mailbox;
     pthread_t thread;
 };
 
+struct errands {
+    struct lane lanes[LANES];
+    size_t started;
+};
+
 static void *work(void *context)
 {
-    struct errands *errands = context;
+    struct lane *lane = context;
     struct mail mail;
-    while (mailbox_take(&errands->mailbox, clock_steady_ms() + IDLE_MS, &mail)) {
+    while (mailbox_take(&lane->mailbox, clock_steady_ms() + IDLE_MS, &mail)) {
         for (size_t i = 0; i < mail.count; i++) {
             struct job *job = mail.items[i];
             job->failed = job->run(job, &job->err) < 0;
@@ -32,32 +37,32 @@ static void *work(void *context)
 
 int errands_start(struct errands **out, struct error *err)
 {
-    struct errands *errands = xcalloc(1, sizeof(*errands));
-    mailbox_init(&errands->mailbox);
-    int failure = pthread_create(&errands->thread, NULL, work, errands);
-    if (failure == 0) {
-        *out = errands;
-        return 0;
+    CLEANUP(errands_free) struct errands *errands = xcalloc(1, sizeof(*errands));
+    for (; errands->started < LANES; errands->started++) {
+        struct lane *lane = &errands->lanes[errands->started];
+        mailbox_init(&lane->mailbox);
+        errno = pthread_create(&lane->thread, NULL, work, lane);
+        if (errno)
+            return error_errno(err, "cannot start a thread");
     }
-    mailbox_done(&errands->mailbox);
-    free(errands);
-    errno = failure;
-    return error_errno(err, "cannot start a thread");
+    *out = TAKE(errands);
+    return 0;
 }
 
-void errands_submit(struct errands *errands, struct job *job)
+void errands_submit(struct errands *errands, enum errand_lane lane, struct job *job)
 {
-    mailbox_post(&errands->mailbox, job);
+    mailbox_post(&errands->lanes[lane].mailbox, job);
 }
 
 void errands_free(struct errands **errands)
 {
     struct errands *freeing = TAKE(*errands);
-    if (!freeing)
-        return;
-    mailbox_close(&freeing->mailbox);
-    pthread_join(freeing->thread, NULL);
-    mailbox_done(&freeing->mailbox);
+    while (freeing && freeing->started > 0) {
+        struct lane *lane = &freeing->lanes[--freeing->started];
+        mailbox_close(&lane->mailbox);
+        pthread_join(lane->thread, NULL);
+        mailbox_done(&lane->mailbox);
+    }
     free(freeing);
 }
 

@@ -1,6 +1,7 @@
 /*
- * A thread for long work, such as a backup, one errand at a time. It holds no lock, and reaches the
- * store through short visits to the writer's thread, between which other changes go ahead.
+ * Threads for long work, such as a backup, each doing one errand at a time. They hold no lock, and
+ * reach the store through short visits to the writer's thread, between which other changes go
+ * ahead.
  */
 #pragma once
 
@@ -8,10 +9,18 @@
 
 struct errands;
 
+/* Each has a thread, so that none waits for another. */
+enum errand_lane {
+    LANE_LONG_WORK,
+    LANE_LARGE_BODIES,
+    LANE_TRUSTED_BODIES, /* the same, of admins and executors */
+    LANES,
+};
+
 MUST_USE int errands_start(struct errands **out, struct error *err);
 
-/* From any thread. The job's `run` and `done` are called on the errands' thread. */
-void errands_submit(struct errands *errands, struct job *job);
+/* From any thread. The job's `run` and `done` are called on the lane's thread. */
+void errands_submit(struct errands *errands, enum errand_lane lane, struct job *job);
 
 /* Finishes those that were submitted. */
 void errands_free(struct errands **errands);

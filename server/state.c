@@ -62,6 +62,7 @@ void state_done(struct state *state)
     json_free(&state->items);
     policy_free(&state->policy);
     policy_free(&state->managed);
+    policy_free(&state->expected);
     pthread_rwlock_destroy(&state->lock);
 }
 
@@ -191,11 +192,19 @@ static int apply_item(void *context, const struct item_row *row, struct error *e
     return 0;
 }
 
+void state_expect_policy(struct state *state, struct policy *policy)
+{
+    policy_free(&state->expected);
+    state->expected = policy;
+}
+
 static int apply_policy(void *context, struct policy_row *row, struct error *err)
 {
     struct state *state = context;
-    struct policy *policy = NULL;
-    if (policy_parse(span_of(row->document), &policy, err) < 0)
+    struct policy *policy = TAKE(state->expected);
+    if (policy && !span_equals(policy_text(policy), row->document))
+        policy_free(&policy);
+    if (!policy && policy_parse(span_of(row->document), &policy, err) < 0)
         return error_wrap(err, "the stored policy is damaged");
     policy_set_version(policy, row->version);
     policy_set_managed(policy, state->managed);

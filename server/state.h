@@ -52,6 +52,7 @@ struct state {
     struct feed_place place;
     bool runs_affected;
     bool items_changed;
+    struct policy *expected; /* or NULL */
 };
 
 void state_init(struct state *state);
@@ -64,6 +65,9 @@ MUST_USE int state_load(struct state *state, struct store *store, struct error *
  * may have to know.
  */
 MUST_USE int state_follow(struct state *state, struct store *store, struct error *err);
+
+/* Takes a policy that has just been stored, so that state_follow need not build it again. */
+void state_expect_policy(struct state *state, struct policy *policy);
 
 /* Loads afresh, and only then replaces what it had. */
 MUST_USE int state_reload(struct state *state, struct store *store, struct error *err);

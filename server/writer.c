@@ -1,19 +1,23 @@
 #include "server/writer.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "server/backlog.h"
 #include "server/log.h"
-#include "server/mailbox.h"
 
 #define BATCH_MAX_JOBS 256
 
 /* The other servers wait meanwhile, and PostgreSQL slows down past 64 savepoints. */
 #define SHARED_BATCH_MAX_JOBS 32
+
+/* How long a batch goes on while an urgent job waits. */
+#define SLICE_MS 2
 
 #define UNKNOWN_OUTCOME "the server lost its database, and the change may or may not have been made"
 
@@ -29,6 +33,8 @@ struct writer {
     struct cluster *cluster; /* or NULL */
     struct writer_chore chore;
     struct mailbox mailbox;
+    struct backlog backlog;
+    atomic_size_t urgent_count; /* in the mailbox and the backlog */
     pthread_t thread;
     bool started;
     struct held *held; /* oldest first */
@@ -47,14 +53,24 @@ static int run_job(struct store *store, struct job *job, struct error *err)
     return job->failed && job->refused ? job->refused(job, err) : 0;
 }
 
-static int run_jobs(struct writer *writer, void *const *jobs, size_t count, struct error *err)
+static bool must_yield(const struct writer *writer, const struct job *next, int64_t started_ms)
+{
+    return !next->urgent && writer->urgent_count > 0 && clock_steady_ms() - started_ms >= SLICE_MS;
+}
+
+/* Lowers *count if it leaves some for later. */
+static int run_jobs(struct writer *writer, void *const *jobs, size_t *count, struct error *err)
 {
     if (writer->cluster ? cluster_begin(writer->cluster, err) < 0
                         : store_begin(writer->store, err) < 0)
         return -1;
-    for (size_t i = 0; i < count; i++)
+    int64_t started_ms = clock_steady_ms();
+    for (size_t i = 0; i < *count; i++) {
         if (run_job(writer->store, jobs[i], err) < 0)
             return -1;
+        if (i + 1 < *count && must_yield(writer, jobs[i + 1], started_ms))
+            *count = i + 1;
+    }
     return 0;
 }
 
@@ -82,10 +98,11 @@ static void explain_failure(struct writer *writer, bool committing, struct error
     log_failure(&writer->failures, err);
 }
 
-static void transact(struct writer *writer, void *const *jobs, size_t count)
+/* Gives how many of the jobs it has dealt with. */
+static size_t transact(struct writer *writer, void *const *jobs, size_t count)
 {
     struct error err;
-    bool ran = run_jobs(writer, jobs, count, &err) == 0;
+    bool ran = run_jobs(writer, jobs, &count, &err) == 0;
     bool saved = ran && store_commit(writer->store, &err) == 0;
     if (!saved) {
         store_rollback(writer->store);
@@ -102,6 +119,7 @@ static void transact(struct writer *writer, void *const *jobs, size_t count)
         log_line("stopping, because a saved change cannot be read back: %s", err.message);
         _exit(EXIT_FAILURE);
     }
+    return count;
 }
 
 static void release_jobs(struct writer *writer)
@@ -125,29 +143,30 @@ static void release_jobs(struct writer *writer)
         memmove(writer->held, &writer->held[at], writer->held_count * sizeof(*writer->held));
 }
 
-static size_t batch_size(const struct writer *writer, void *const *jobs, size_t count)
+static void do_batch(struct writer *writer)
 {
-    size_t most = writer->cluster ? SHARED_BATCH_MAX_JOBS : BATCH_MAX_JOBS;
-    size_t size = 0;
-    while (size < count && size < most && !((const struct job *)jobs[size])->alone)
-        size++;
-    return size ? size : 1;
-}
-
-static void do_batch(struct writer *writer, void *const *jobs, size_t count)
-{
-    if (count > 0)
-        transact(writer, jobs, count);
+    struct mail batch =
+        backlog_next(&writer->backlog, writer->cluster ? SHARED_BATCH_MAX_JOBS : BATCH_MAX_JOBS);
+    size_t count = batch.count > 0 ? transact(writer, batch.items, batch.count) : 0;
     writer->chore.run(writer->chore.context);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = batch.items[i];
+        if (job->urgent)
+            writer->urgent_count--;
         *APPEND(writer->held, writer->held_count) =
-            (struct held){jobs[i], writer->state->place.position};
+            (struct held){job, writer->state->place.position};
+    }
+    backlog_drop(&writer->backlog, count);
     release_jobs(writer);
 }
 
-/* False once the mailbox is closed and empty. */
+/* False once the mailbox is closed and no job is left. */
 static bool await_work(struct writer *writer, struct mail *mail)
 {
+    if (!backlog_is_empty(&writer->backlog)) {
+        mailbox_take(&writer->mailbox, 0, mail);
+        return true;
+    }
     int64_t deadline_ms = clock_steady_ms() + WRITER_TICK_MS;
     if (!writer->cluster)
         return mailbox_take(&writer->mailbox, deadline_ms, mail);
@@ -162,13 +181,8 @@ static void *work(void *context)
     struct writer *writer = context;
     struct mail mail;
     while (await_work(writer, &mail) || writer->held_count > 0) {
-        if (mail.count == 0)
-            do_batch(writer, NULL, 0);
-        for (size_t at = 0, size = 0; at < mail.count; at += size) {
-            size = batch_size(writer, &mail.items[at], mail.count - at);
-            do_batch(writer, &mail.items[at], size);
-        }
-        mail_done(&mail);
+        backlog_add(&writer->backlog, &mail);
+        do_batch(writer);
     }
     return NULL;
 }
@@ -196,7 +210,14 @@ int writer_start(struct writer *writer, struct writer_chore chore, struct error 
 
 void writer_submit(struct writer *writer, struct job *job)
 {
+    if (job->urgent)
+        writer->urgent_count++;
     mailbox_post(&writer->mailbox, job);
+}
+
+void writer_wake(struct writer *writer)
+{
+    mailbox_ring(&writer->mailbox);
 }
 
 int writer_transact(struct writer *writer, int (*run)(struct job *job, struct error *err),

@@ -19,6 +19,7 @@ struct job {
     void (*done)(struct job *job);
     void *context;
     bool alone;
+    bool urgent;    /* it passes the jobs that wait, and cuts a long batch of them short */
     bool rehearsal; /* undone even if it succeeds */
 
     bool failed;
@@ -42,6 +43,9 @@ MUST_USE int writer_start(struct writer *writer, struct writer_chore chore, stru
 
 /* From any thread. */
 void writer_submit(struct writer *writer, struct job *job);
+
+/* Has the chore run again as soon as no job waits. From any thread. */
+void writer_wake(struct writer *writer);
 
 /* One transaction, here and now: for the chore, and for use before writer_start. */
 MUST_USE int writer_transact(struct writer *writer, int (*run)(struct job *job, struct error *err),

@@ -1,10 +1,8 @@
 #include "server/api/api.h"
 
-#include <string.h>
-
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "server/api/access.h"
+#include "server/api/input.h"
 #include "server/api/observe.h"
 #include "server/api/origin.h"
 #include "server/api/problem.h"
@@ -13,44 +11,26 @@
 #include "server/console/pages.h"
 #include "server/errands.h"
 
-#define BODY_MAX_BYTES ((size_t)1 << 20)
-
-/* Recording a body costs the writer time, and a revoked token cannot be stopped a second time. */
-#define DEAD_BODY_MAX_BYTES ((size_t)16 << 10)
-
-static struct call *call_new(struct server *server, struct exchange *exchange)
-{
-    struct call *call = xcalloc(1, sizeof(*call));
-    call->server = server;
-    call->exchange = exchange;
-    call->route = route_find(http_method(exchange), http_path(exchange), &call->id);
-    return call;
-}
-
-static const struct dialect *dialect_of(const struct call *call)
-{
-    static const struct dialect our_own = {0};
-    return call->route->dialect ? call->route->dialect : &our_own;
-}
-
 /* Sends the outcome and frees the call. */
 static void answer(struct call *call)
 {
     observe_call(call);
-    if (call->job.failed && dialect_of(call)->refuse) {
-        dialect_of(call)->refuse(call);
+    if (call->job.failed && call_dialect(call)->refuse) {
+        call_dialect(call)->refuse(call);
     } else if (call->job.failed) {
         problem_reply(call->exchange, &call->job.err, call->problem);
     } else if (call->respond) {
         call->respond(call);
     } else {
         struct http_response response = {.status = call->status ? call->status : 200,
-                                         .content_type = "application/json"};
+                                         .content_type = "application/json",
+                                         .body = call->reply_text};
+        call->reply_text = (struct buf){0};
         if (call->etag[0])
             http_add_header(call->exchange, "ETag", call->etag);
         if (call->reply)
             json_write(&response.body, call->reply);
-        else
+        else if (response.body.len == 0)
             buf_add_text(&response.body, "{}");
         http_reply(call->exchange, &response);
     }
@@ -98,6 +78,13 @@ static void answer_or_wait(struct job *job)
 
 /* On the writer's thread */
 
+static void answer_and_tell(struct job *job)
+{
+    sem_t *written = ((struct call *)job->context)->written;
+    answer_or_wait(job);
+    sem_post(written);
+}
+
 static int write_stage(struct job *job, struct error *err)
 {
     struct call *call = job->context;
@@ -140,7 +127,7 @@ static int audit_refusal(struct job *job, struct error *err)
                        err);
 }
 
-/* On the errands' thread */
+/* On the thread for long work */
 
 static int authorize_again(struct call *call, struct error *err)
 {
@@ -157,56 +144,119 @@ static int errand_stage(struct job *job, struct error *err)
     return call->route->errand(call, err);
 }
 
-/* On a pool thread */
+/* Once the request has been read */
 
-static int add_parameter(void *context, const char *name, const char *value, struct error *err)
+static bool needs_writer(const struct call *call)
 {
-    struct call *call = context;
-    const char *const *known = call->route->parameters;
-    while (known && *known && strcmp(*known, name) != 0)
-        known++;
-    if (!known || !*known)
-        return error_set(err, ERR_USAGE, "unknown query parameter \"%.100s\"", name);
-    if (json_object_get(call->query, name))
-        return error_set(err, ERR_USAGE, "the query has \"%s\" twice", name);
-    if (!call->query)
-        call->query = json_object();
-    if (value[0])
-        json_put(call->query, name, json_bytes(value));
-    return 0;
+    return call->job.failed ? refusal_is_kept(call)
+                            : call->route->write && !call->reply && !call->until;
 }
 
-static int read_input(struct call *call, struct error *err)
+static int find_room_to_wait(struct call *call, struct error *err)
 {
-    if (dialect_of(call)->read_body)
-        return dialect_of(call)->read_body(call, err);
-    struct span text = http_body(call->exchange);
-    if (call->route->relays)
+    if (!call->route->relays && (!call->until || call->route->urgent))
         return 0;
-    if (http_query(call->exchange, add_parameter, call, err) < 0 ||
-        json_parse(text.len ? text : span_of("{}"), &call->body, err) < 0)
-        return -1;
-    return json_expect_keys(call->body, call->route->fields ? call->route->fields : LIST(NULL),
-                            err);
+    bool is_vital = call->route->access == ACCESS_LEASE;
+    return http_hold(call->exchange, is_vital ? HTTP_HOLD_VITAL : HTTP_HOLD_ORDINARY, err);
 }
 
 static int read_stage(struct call *call, struct error *err)
 {
+    return call->route->read && call->route->read(call, err) < 0 ? -1
+                                                                 : find_room_to_wait(call, err);
+}
+
+/* If the server is stopping, this answers the call. */
+static bool defer(struct call *call)
+{
+    if (http_defer(call->exchange))
+        return true;
+    error_format(&call->job.err, ERR_UNREACHABLE, "the server is stopping; try again");
+    call->job.failed = true;
+    answer(call);
+    return false;
+}
+
+static void dispatch(struct call *call)
+{
+    struct job *job = &call->job;
+    job->run = write_stage;
+    job->done = call->written ? answer_and_tell : answer_or_wait;
+    bool waits = !job->failed && call->until;
+    bool runs_errand = !job->failed && call->route->errand;
+    if (!waits && !runs_errand && !needs_writer(call)) {
+        answer(call);
+    } else if (!defer(call)) {
+        return;
+    } else if (waits) {
+        answer_or_wait(job);
+    } else if (runs_errand) {
+        job->run = errand_stage;
+        errands_submit(call->server->errands, LANE_LONG_WORK, job);
+    } else {
+        submit(call);
+    }
+}
+
+/* On a thread for large bodies, which are parsed with no lock held and no connection kept waiting
+ */
+
+static int read_large(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    if (input_read(call, err) < 0 || (call->route->digest && call->route->digest(call, err) < 0))
+        return -1;
     READING(&call->server->state);
-    if ((dialect_of(call)->prepare && dialect_of(call)->prepare(call, err) < 0) ||
+    if (state_require_current(&call->server->state, err) < 0 || access_authorize(call, err) < 0)
+        return -1;
+    return read_stage(call, err);
+}
+
+/* Parsed, a body can be 80 times its size. So the next one waits, and this thread frees it. */
+static void dispatch_large(struct job *job)
+{
+    struct call *call = job->context;
+    if (!needs_writer(call)) {
+        dispatch(call);
+        return;
+    }
+    CLEANUP(json_free) __attribute__((unused)) json_t *body = json_incref(call->body);
+    sem_t written;
+    sem_init(&written, 0, 0);
+    call->written = &written;
+    dispatch(call);
+    while (sem_wait(&written) < 0)
+        continue;
+    sem_destroy(&written);
+}
+
+/* On a pool thread */
+
+static bool is_large(const struct call *call)
+{
+    return call->route->digest || input_is_large(call);
+}
+
+/* Of a large request, it only checks the caller. */
+static int read_small(struct call *call, struct error *err)
+{
+    READING(&call->server->state);
+    if ((call_dialect(call)->prepare && call_dialect(call)->prepare(call, err) < 0) ||
         state_require_current(&call->server->state, err) < 0)
         return -1;
     if (access_identify(call, err) < 0 || access_authorize(call, err) < 0) {
         struct error ignored;
         throttle_failure(call, err);
-        if (refusal_is_kept(call) && http_body(call->exchange).len <= DEAD_BODY_MAX_BYTES &&
-            read_input(call, &ignored) < 0)
+        /* Recording a body costs the writer time, and a dead token cannot be stopped again. */
+        if (refusal_is_kept(call) && !is_large(call) && input_read(call, &ignored) < 0)
             json_free(&call->body);
         return -1;
     }
-    if (throttle_caller(call, err) < 0 || read_input(call, err) < 0)
+    if (throttle_caller(call, err) < 0)
         return -1;
-    return call->route->read ? call->route->read(call, err) : 0;
+    if (is_large(call))
+        return 0;
+    return input_read(call, err) < 0 ? -1 : read_stage(call, err);
 }
 
 static void handle(void *context, struct exchange *exchange)
@@ -222,42 +272,19 @@ static void handle(void *context, struct exchange *exchange)
         return;
     }
     struct job *job = &call->job;
-    job->run = write_stage;
     job->refused = audit_refusal;
-    job->done = answer_or_wait;
     job->context = call;
     job->alone = call->route->alone;
-    job->failed = read_stage(call, &job->err) < 0;
-
-    bool waits = !job->failed && call->until;
-    bool writes = job->failed ? refusal_is_kept(call) : call->route->write && !call->reply;
-    bool runs_errand = !job->failed && call->route->errand;
-    if (!waits && !writes && !runs_errand) {
-        answer(call);
-    } else if (!http_defer(exchange)) {
-        error_format(&job->err, ERR_UNREACHABLE, "the server is stopping; try again");
-        job->failed = true;
-        answer(call);
-    } else if (waits) {
-        answer_or_wait(job);
-    } else if (runs_errand) {
-        job->run = errand_stage;
-        errands_submit(call->server->errands, job);
-    } else {
-        submit(call);
+    job->failed = read_small(call, &job->err) < 0;
+    job->urgent = call->route->urgent && !job->failed;
+    if (job->failed || !is_large(call)) {
+        dispatch(call);
+    } else if (defer(call)) {
+        job->run = read_large;
+        job->done = dispatch_large;
+        errands_submit(call->server->errands,
+                       call_is_trusted(call) ? LANE_TRUSTED_BODIES : LANE_LARGE_BODIES, job);
     }
-}
-
-/* Only a caller who may use a route gets its larger limit. */
-static size_t body_limit(void *context, struct exchange *exchange)
-{
-    CLEANUP(string_free) char *id = NULL;
-    const struct route *route = route_find(http_method(exchange), http_path(exchange), &id);
-    if (!route || !route->max_body_bytes)
-        return BODY_MAX_BYTES;
-    CLEANUP(call_free) struct call *call = call_new(context, exchange);
-    READING(&call->server->state);
-    return access_is_likely(call) ? route->max_body_bytes : BODY_MAX_BYTES;
 }
 
 static void refuse(struct exchange *exchange, const struct error *why)
@@ -267,5 +294,5 @@ static void refuse(struct exchange *exchange, const struct error *why)
 
 struct http_handler api_handler(struct server *server)
 {
-    return (struct http_handler){body_limit, handle, refuse, server};
+    return (struct http_handler){input_body_limit, input_bulk_limit, handle, refuse, server};
 }

@@ -80,6 +80,8 @@ int audit_follow(struct call *call, struct error *err)
     if (call->server->subscribers.count >= SUBSCRIBERS_MAX)
         return error_set(err, ERR_UNREACHABLE, "%d clients follow the events already; try again",
                          SUBSCRIBERS_MAX);
+    if (http_hold(call->exchange, HTTP_HOLD_ORDINARY, err) < 0)
+        return -1;
     struct subscriber *subscriber = call->subscriber = xcalloc(1, sizeof(*subscriber));
     struct ledger_mark head;
     if (read_filter(call, &subscriber->filter, err) < 0 ||

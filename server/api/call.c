@@ -8,11 +8,32 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "server/api/routes.h"
 #include "server/broker/transfer.h"
 
 #define PAGE_DEFAULT 100
 #define PAGE_MAX 1000
 #define LONG_POLL_MAX_MS 20000
+
+struct call *call_new(struct server *server, struct exchange *exchange)
+{
+    struct call *call = xcalloc(1, sizeof(*call));
+    call->server = server;
+    call->exchange = exchange;
+    call->route = route_find(http_method(exchange), http_path(exchange), &call->id);
+    return call;
+}
+
+const struct dialect *call_dialect(const struct call *call)
+{
+    static const struct dialect our_own = {0};
+    return call->route->dialect ? call->route->dialect : &our_own;
+}
+
+bool call_is_trusted(const struct call *call)
+{
+    return call->route->access != ACCESS_TOKEN && call->route->access != ACCESS_PUBLIC;
+}
 
 void call_wait(struct call *call, bool (*until)(struct call *call, bool last), int64_t timeout_ms)
 {
@@ -156,7 +177,9 @@ void call_free(struct call **call)
     proof_done(&freeing->proof);
     free(freeing->token);
     free(freeing->actor);
+    policy_free(&freeing->policy);
     json_decref(freeing->reply);
+    buf_done(&freeing->reply_text);
     json_decref(freeing->problem);
     transfer_free(&freeing->transfer);
     subscriber_free(&freeing->subscriber);

@@ -1,6 +1,8 @@
 /* One request on its way through the server. Only one thread has it at a time. */
 #pragma once
 
+#include <semaphore.h>
+
 #include "server/audit/audit.h"
 #include "server/server.h"
 
@@ -10,9 +12,10 @@ struct call {
     struct server *server;
     struct exchange *exchange;
     const struct route *route;
-    char *id;      /* what the route's "*" stood for */
-    json_t *body;  /* an object with none but the route's fields */
-    json_t *query; /* the same for its parameters, as strings */
+    char *id;              /* what the route's "*" stood for */
+    json_t *body;          /* an object with none but the route's fields */
+    json_t *query;         /* the same for its parameters, as strings */
+    struct policy *policy; /* what `digest` made of the body, or NULL */
 
     /* What a dialect may find before the caller is known. Each may be NULL. */
     json_t *form;
@@ -32,7 +35,8 @@ struct call {
     /* The outcome. A failure is in job.err. */
     unsigned status; /* 0 is 200 */
     json_t *reply;
-    json_t *problem; /* more members for a failure, or NULL */
+    struct buf reply_text; /* in its place: JSON that is written already */
+    json_t *problem;       /* more members for a failure, or NULL */
     char etag[24];
     void (*respond)(struct call *call); /* if set, sees to the reply of a call that succeeded */
     struct transfer *transfer;          /* for the broker, once the call has succeeded */
@@ -40,6 +44,7 @@ struct call {
 
     struct job job;
     int64_t submitted_ms;
+    sem_t *written; /* posted once the writer has done with it, or NULL */
     struct waiter waiter;
     bool (*until)(struct call *call, bool last);
     struct strings awaited_runs;
@@ -66,7 +71,7 @@ struct route {
     const char *path;
     enum access access;
     bool alone;  /* as in struct job; `read` may also set it there */
-    bool urgent; /* taking power away needs it, so no rate limit holds it back */
+    bool urgent; /* taking power away needs it, so no rate limit or queue holds it back */
     bool relays; /* any method, path below this one, query and body, all of them unread */
     const char *right;
     const char *const *fields;
@@ -74,7 +79,9 @@ struct route {
     const struct dialect *dialect;
     size_t max_body_bytes; /* if more than the usual */
 
-    /* First, on a pool thread under the read lock. If it replies or waits, that is all. */
+    /* May be NULL. Long work on the body alone, done as an errand before all else. */
+    int (*digest)(struct call *call, struct error *err);
+    /* Under the read lock. If it replies or waits, that is all. */
     int (*read)(struct call *call, struct error *err);
     /* Otherwise on the writer's thread, in a transaction. */
     int (*write)(struct call *call, struct error *err);
@@ -82,6 +89,15 @@ struct route {
     int (*errand)(struct call *call, struct error *err);
     const char *refusal; /* the audit event for a refusal, if those are kept */
 };
+
+/* Its route is NULL if there is none. */
+MUST_USE struct call *call_new(struct server *server, struct exchange *exchange);
+
+/* Never NULL. */
+const struct dialect *call_dialect(const struct call *call);
+
+/* Whether its route is only for admins or executors. */
+bool call_is_trusted(const struct call *call);
 
 /*
  * Holds the reply back until `until` gives true, as a struct waiter's poll does. If there is no

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/base64url.h"
 #include "base/text.h"
+#include "server/api/input.h"
 #include "server/api/problem.h"
 
 static int form_decode(struct span text, char **out, struct error *err)
@@ -40,7 +41,8 @@ static int read_pair(struct call *call, struct span pair, struct error *err)
 
 int oauth_read_form(struct call *call, struct error *err)
 {
-    if (call_require_type(call, "application/x-www-form-urlencoded", err) < 0)
+    if (call_require_type(call, "application/x-www-form-urlencoded", err) < 0 ||
+        input_require_kept(call, err) < 0)
         return -1;
     call->form = json_object();
     for (struct span rest = http_body(call->exchange), pair; span_next(&rest, '&', &pair);)

@@ -15,11 +15,18 @@ static void set_etag(struct call *call, int64_t version)
     snprintf(call->etag, sizeof(call->etag), "\"%" PRId64 "\"", version);
 }
 
+/* A large policy takes long to parse, so the reply is made from its text. */
+static void reply_with(struct call *call, int64_t version, struct span text)
+{
+    buf_printf(&call->reply_text, "{\"version\":%" PRId64 ",", version);
+    buf_add(&call->reply_text, text.data + strlen("{"), text.len - strlen("{"));
+}
+
 int admin_get_policy(struct call *call, struct error *err)
 {
     (void)err;
     const struct policy *policy = call->server->state.policy;
-    call->reply = policy_to_json(policy);
+    reply_with(call, policy_version(policy), policy_text(policy));
     set_etag(call, policy_version(policy));
     return 0;
 }
@@ -37,15 +44,20 @@ static bool precondition_holds(const char *header, const char *etag)
     return false;
 }
 
-/* Leaves the body as a policy alone. */
-static int take_note(json_t *body, char **out, struct error *err)
+/* Leaves the note alone in the body. */
+int admin_read_policy(struct call *call, struct error *err)
 {
-    if (json_get_text(body, "note", OPTIONAL, out, err) < 0)
+    CLEANUP(json_free) json_t *document = TAKE(call->body);
+    CLEANUP(string_free) char *note = NULL;
+    if (json_get_text(document, "note", OPTIONAL, &note, err) < 0)
         return -1;
-    if (*out && strlen(*out) > NOTE_MAX_BYTES)
+    if (note && strlen(note) > NOTE_MAX_BYTES)
         return error_set(err, ERR_TOO_LARGE, "the note exceeds %d bytes", NOTE_MAX_BYTES);
-    json_object_del(body, "note");
-    return 0;
+    call->body = json_pack("{so}", "note", json_bytes(note));
+    json_object_del(document, "note");
+    if (policy_from_json(document, &call->policy, err) < 0)
+        return -1;
+    return policy_check_admin(call->policy, err);
 }
 
 int admin_put_policy(struct call *call, struct error *err)
@@ -59,13 +71,11 @@ int admin_put_policy(struct call *call, struct error *err)
                          "; fetch it with `writ policy show` and make your change to that",
                          version);
 
-    CLEANUP(policy_free) struct policy *policy = NULL;
-    CLEANUP(string_free) char *note = NULL;
+    CLEANUP(string_free) char *note = json_to_bytes(json_object_get(call->body, "note"));
     struct author author = call_author(call);
-    if (take_note(call->body, &note, err) < 0 || policy_from_json(call->body, &policy, err) < 0 ||
-        policy_check_admin(policy, err) < 0 ||
-        change_policy(call->server->store, &author, policy, version + 1, note, err) < 0)
+    if (change_policy(call->server->store, &author, call->policy, version + 1, note, err) < 0)
         return -1;
+    state_expect_policy(&call->server->state, TAKE(call->policy));
     call_put(call, "version", json_integer(version + 1));
     set_etag(call, version + 1);
     return 0;
@@ -115,12 +125,11 @@ int admin_get_old_policy(struct call *call, struct error *err)
                          call->id, newest);
 
     CLEANUP(string_free) char *text = NULL;
-    CLEANUP(json_free) json_t *document = NULL;
-    if (store_get_policy(call->server->store, version, &text, err) < 0 ||
-        json_parse(span_of(text), &document, err) < 0)
+    if (store_get_policy(call->server->store, version, &text, err) < 0)
         return -1;
-    call_put(call, "version", json_integer(version));
-    json_object_update(call->reply, document);
+    if (text[0] != '{')
+        return error_set(err, ERR_SYSTEM, "the stored policy is damaged");
+    reply_with(call, version, span_of(text));
     return 0;
 }
 
@@ -129,5 +138,7 @@ int admin_get_managed_policy(struct call *call, struct error *err)
     if (!call->server->state.managed)
         return error_set(err, ERR_NOT_FOUND,
                          "this server has no managed policy (writd --managed-policy FILE)");
-    return json_parse(policy_text(call->server->state.managed), &call->reply, err);
+    struct span text = policy_text(call->server->state.managed);
+    buf_add(&call->reply_text, text.data, text.len);
+    return 0;
 }

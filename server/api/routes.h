@@ -85,6 +85,7 @@ int check_decide(struct call *call, struct error *err);
 
 /* policy.c */
 int admin_get_policy(struct call *call, struct error *err);
+int admin_read_policy(struct call *call, struct error *err);
 int admin_put_policy(struct call *call, struct error *err);
 int admin_list_policies(struct call *call, struct error *err);
 int admin_get_old_policy(struct call *call, struct error *err);

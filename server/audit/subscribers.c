@@ -11,6 +11,10 @@
 #define ROUND_EVERY_MS 50
 #define HEARTBEAT_MS 15000
 
+/* Changes wait while subscribers are served, so a round is done in pieces. */
+#define PIECE_MS 2
+#define PIECE_RECORDS 100
+
 /* An id with no data is no event, but it moves the point from which a client resumes. */
 static void add_position(struct subscriber *subscriber, struct buf *text)
 {
@@ -56,7 +60,8 @@ static bool serve(struct server *server, struct subscriber *subscriber)
     if (!stream_has_room(subscriber->stream))
         return true;
 
-    struct audit_search search = {&subscriber->filter, subscriber->position, .limit = SIZE_MAX};
+    struct audit_search search = {&subscriber->filter, subscriber->position,
+                                  .limit = PIECE_RECORDS};
     int result = audit_search(server->store, &search, &err);
     CLEANUP(json_free) json_t *records = search.records;
     CLEANUP(buf_done) struct buf text = {0};
@@ -68,6 +73,7 @@ static bool serve(struct server *server, struct subscriber *subscriber)
         buf_add_char(&text, '\n');
     }
     subscriber->position = search.position;
+    server->subscribers.behind |= result == 0 && search.more;
     if (text.len == 0 && clock_steady_ms() >= subscriber->quiet_until_ms)
         add_position(subscriber, &text);
     if (text.len > 0)
@@ -78,15 +84,21 @@ static bool serve(struct server *server, struct subscriber *subscriber)
 void subscribers_serve(struct server *server)
 {
     struct subscribers *all = &server->subscribers;
-    if (all->count == 0 || (clock_steady_ms() < all->next_round_ms && !all->dismissed))
-        return;
-    for (size_t i = all->count; i-- > 0;) {
+    int64_t started_ms = clock_steady_ms();
+    if (all->unserved == 0 && (all->behind || started_ms >= all->next_round_ms || all->dismissed)) {
+        all->unserved = all->count;
+        all->behind = false;
+        all->next_round_ms = started_ms + ROUND_EVERY_MS;
+    }
+    while (all->unserved > 0 && clock_steady_ms() - started_ms < PIECE_MS) {
+        size_t i = --all->unserved;
         if (serve(server, all->items[i]))
             continue;
         subscriber_free(&all->items[i]);
         all->items[i] = all->items[--all->count];
     }
-    all->next_round_ms = clock_steady_ms() + ROUND_EVERY_MS;
+    if (all->unserved > 0 || all->behind)
+        writer_wake(server->writer);
 }
 
 void subscriber_free(struct subscriber **subscriber)

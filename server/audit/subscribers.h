@@ -22,6 +22,8 @@ struct subscriber {
 struct subscribers {
     struct subscriber **items;
     size_t count;
+    size_t unserved; /* in this round: the first so many */
+    bool behind;     /* one has room, and more to read */
     int64_t next_round_ms;
     atomic_bool dismissed; /* set by any thread: the server is stopping */
 };

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "server/http/head.h"
@@ -46,6 +47,11 @@ struct span http_body(const struct exchange *exchange)
     return buf_span(&exchange->body);
 }
 
+bool http_body_is_dropped(const struct exchange *exchange)
+{
+    return exchange->dropped;
+}
+
 struct buf http_take_body(struct exchange *exchange)
 {
     struct buf body = exchange->body;
@@ -80,7 +86,7 @@ bool exchange_park(struct exchange *exchange)
         http->parked--;
         return false;
     }
-    connection_stop_clock(exchange->connection);
+    connection_stop_clock(&http->connections, exchange->connection);
     MHD_suspend_connection(exchange->socket);
     return true;
 }
@@ -88,16 +94,34 @@ bool exchange_park(struct exchange *exchange)
 void exchange_resume(struct exchange *exchange)
 {
     struct http *http = exchange->http;
+    struct worker *worker = exchange->worker;
     connection_start_clock(&http->connections, exchange->connection);
     MHD_resume_connection(exchange->socket);
+    worker_wake(worker);
     http->parked--;
 }
 
 bool http_defer(struct exchange *exchange)
 {
+    if (exchange->deferred)
+        return true;
     exchange->deferred = exchange_park(exchange);
     exchange->http->unsent += exchange->deferred;
     return exchange->deferred;
+}
+
+int http_hold(struct exchange *exchange, enum http_hold kind, struct error *err)
+{
+    struct http *http = exchange->http;
+    size_t eighth = http->connections.capacity / 8;
+    size_t ordinary = MIN(http->held[HTTP_HOLD_ORDINARY], eighth);
+    size_t share = kind == HTTP_HOLD_VITAL ? 7 * eighth - ordinary : eighth;
+    exchange->held = &http->held[kind];
+    if (++*exchange->held <= share)
+        return 0;
+    --*TAKE(exchange->held);
+    return error_set(err, ERR_UNREACHABLE,
+                     "the server holds its limit of %zu such requests open; try again", share);
 }
 
 char *http_peer(const struct exchange *exchange)
@@ -105,14 +129,19 @@ char *http_peer(const struct exchange *exchange)
     return listener_name_peer(exchange->connection->fd);
 }
 
-enum http_transport http_transport(const struct exchange *exchange)
+enum http_transport transport_of(struct MHD_Connection *socket)
 {
     const union MHD_ConnectionInfo *peer =
-        MHD_get_connection_info(exchange->socket, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+        MHD_get_connection_info(socket, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
     if (peer && peer->client_addr && peer->client_addr->sa_family == AF_UNIX)
         return HTTP_UNIX;
-    return MHD_get_connection_info(exchange->socket, MHD_CONNECTION_INFO_GNUTLS_SESSION) ? HTTP_TLS
-                                                                                         : HTTP_TCP;
+    return MHD_get_connection_info(socket, MHD_CONNECTION_INFO_GNUTLS_SESSION) ? HTTP_TLS
+                                                                               : HTTP_TCP;
+}
+
+enum http_transport http_transport(const struct exchange *exchange)
+{
+    return transport_of(exchange->socket);
 }
 
 bool http_is_abandoned(const struct exchange *exchange)
@@ -156,16 +185,25 @@ void http_refuse(struct exchange *exchange, const struct error *why)
     exchange->http->handler.refuse(exchange, why);
 }
 
+void exchange_drop_body(struct exchange *exchange)
+{
+    if (exchange->bulk_bytes > 0)
+        exchange->http->bulk_bytes -= exchange->bulk_bytes;
+    exchange->bulk_bytes = 0;
+    buf_done(&exchange->body);
+}
+
 void exchange_free(struct exchange *exchange)
 {
-    exchange->http->bulk_bytes -= exchange->bulk_bytes;
+    exchange_drop_body(exchange);
+    if (exchange->held)
+        --*exchange->held;
     exchange->http->unsent -= exchange->deferred;
     if (exchange->stream)
         stream_leave(exchange->stream);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     strings_done(&exchange->headers);
-    buf_done(&exchange->body);
     free(exchange->query);
     free(exchange);
 }

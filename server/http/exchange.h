@@ -5,23 +5,27 @@
 #include <stdatomic.h>
 
 #include "base/strings.h"
-#include "server/http/connections.h"
 #include "server/http/http.h"
+#include "server/http/worker.h"
 
 struct http {
     struct http_handler handler;
     struct connections connections;
     const struct certificate *certificate; /* or NULL */
-    struct MHD_Daemon **daemons;
-    size_t daemon_count;
+    int *listener_fds;
+    size_t listener_count;
+    struct worker **workers;
+    size_t worker_count;
     atomic_bool stopping;
     atomic_size_t parked;     /* suspended, which the library must not be stopped with */
     atomic_size_t bulk_bytes; /* of all exchanges */
     atomic_size_t unsent;     /* deferred, and not yet written to the client */
+    atomic_size_t held[HTTP_HOLD_VITAL + 1];
 };
 
 struct exchange {
     struct http *http;
+    struct worker *worker;
     struct MHD_Connection *socket;
     struct connection *connection;
     const char *method; /* NULL until the head is complete */
@@ -31,7 +35,9 @@ struct exchange {
     size_t body_limit;
     size_t received;
     size_t bulk_bytes; /* what is kept of a body beyond the size of an ordinary one */
-    bool crowded_out;  /* by the bulk of others */
+    size_t bulk_limit;
+    bool dropped;        /* the body is not kept */
+    atomic_size_t *held; /* the count that it is in, or NULL */
     bool deferred;
     unsigned status;
     struct strings headers; /* of the reply: a name, its value, and so on */
@@ -48,7 +54,12 @@ void exchange_resume(struct exchange *exchange);
 /* Takes `response`. */
 void exchange_respond(struct exchange *exchange, unsigned status, struct MHD_Response *response);
 
+/* Gives back the memory of its body. */
+void exchange_drop_body(struct exchange *exchange);
+
 void exchange_free(struct exchange *exchange);
+
+enum http_transport transport_of(struct MHD_Connection *socket);
 
 /* The connection has finished with the stream. */
 void stream_leave(struct stream *stream);

@@ -12,10 +12,14 @@ struct http;
 /* One request and its reply. It lasts until http_reply. */
 struct exchange;
 
+#define HTTP_ORDINARY_BODY_BYTES ((size_t)64 << 10)
+
 /* Called on pool threads, which must not block. */
 struct http_handler {
     /* The largest body to keep, judged from the head alone. */
     size_t (*body_limit)(void *context, struct exchange *exchange);
+    /* For a body that is more than ordinary: how much all such may hold with it. 0 drops it. */
+    size_t (*bulk_limit)(void *context, struct exchange *exchange);
     /* Must call http_reply, or http_defer so that another thread can. */
     void (*handle)(void *context, struct exchange *exchange);
     /* Must call http_reply: the request was ambiguous or too large, or cannot be served. */
@@ -23,7 +27,10 @@ struct http_handler {
     void *context;
 };
 
-/* A connection that takes longer than `timeout_ms` over a request or a reply is closed. */
+/*
+ * A connection that takes longer than `timeout_ms` over a request or a reply is closed. So is the
+ * one that has taken longest so far, when a new one finds the server full.
+ */
 MUST_USE struct http *http_new(const struct http_handler *handler, int64_t timeout_ms);
 
 /* Starts to serve a listening socket, and takes it. Only one may have a certificate, for TLS. */
@@ -42,6 +49,9 @@ const char *http_path(const struct exchange *exchange);
 const char *http_raw_query(const struct exchange *exchange); /* with its "?", or empty */
 const char *http_header(const struct exchange *exchange, const char *name);
 struct span http_body(const struct exchange *exchange);
+
+/* Whether `bulk_limit` was 0, so that http_body is empty. */
+bool http_body_is_dropped(const struct exchange *exchange);
 
 /* Gives the body to the caller, so that it can outlast the exchange. */
 MUST_USE struct buf http_take_body(struct exchange *exchange);
@@ -67,6 +77,13 @@ void http_set_label(struct exchange *exchange, const char *label);
 
 /* Parks the connection until some thread replies. False when the server is stopping. */
 MUST_USE bool http_defer(struct exchange *exchange);
+
+/*
+ * Call it once for an exchange that may stay parked for long. Such connections cannot be closed to
+ * make room, so ordinary ones may be an eighth of all, and with the vital ones seven eighths.
+ */
+enum http_hold { HTTP_HOLD_ORDINARY, HTTP_HOLD_VITAL };
+MUST_USE int http_hold(struct exchange *exchange, enum http_hold kind, struct error *err);
 
 /* Whether the client has closed its side, which a parked connection does not notice by itself. */
 bool http_is_abandoned(const struct exchange *exchange);
