@@ -71,6 +71,8 @@ def stage_and_run(build, names):
                 shutil.copy(build / program, stage / "bin")
         shutil.copytree(HERE, stage / "tests/e2e")
         shutil.copytree(HERE.parent.parent / "docs", stage / "docs")
+        for name in ("README.md", "LICENSE"):
+            shutil.copy(HERE.parent.parent / name, stage)
         subprocess.run(["chmod", "-R", "a+rX", stage], check=True)
 
         environment = {k: v for k, v in os.environ.items() if k.startswith("WRIT_TEST_")}

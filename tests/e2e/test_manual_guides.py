@@ -1,0 +1,165 @@
+"""The examples of the README, the tutorial and the guides."""
+import json
+import shutil
+
+from agents_harness import CODEX, NODE_MODULES
+from harness import write
+from manual_harness import PageTest, step
+from test_run_secrets import CLAUDE, answer_claude, answer_codex
+from upstream import KEY
+
+
+class Readme(PageTest):
+    PAGE = "README"
+    NOT_RUN = {"make demo": "test_cli_examples runs the demo, and installed.FromAClone installs"}
+    FILES = {**PageTest.FILES,
+             "package.json": json.dumps({"scripts": {"test": "touch ready; sleep 600"}})}
+
+    @step("writ token revoke")
+    def revoke(self, example):
+        self.assert_published("api", "Add paging")
+        self.wait_until((self.worktree("web") / "ready").exists, "npm runs")
+        self.assertIn("ended 1 run", self.type(example))
+
+
+class Install(PageTest):
+    PAGE = "install"
+    NOT_RUN = {
+        "deploy/install-deps.sh": "installed.FromAClone and installed.FromTheDeb, without sudo",
+        "writ server stop\nsystemctl": "it needs a running systemd",
+        "sudo chown": "it needs root and a running systemd",
+        "WRIT_TLS=": "it needs Docker's engine",
+    }
+
+    @step("WRITD_OPTIONS=")
+    def options(self, example):
+        for name in "fullchain.pem", "key.pem":
+            write(self.scratch / "etc/writ/tls" / name, (self.repo / name).read_text())
+        self.own_etc()
+        self.start_writd(example._replace(text=example.text + "exec writd $WRITD_OPTIONS"))
+        self.assertEqual(self.writ_json("server", "info")["listen"], ["https://[::]:8470"])
+
+
+class Tutorial(PageTest):
+    PAGE = "tutorial"
+
+    @step("mkdir -p ~/shop")
+    def begin_with_nothing(self, example):
+        shutil.rmtree(self.repo)
+        self.type(example)
+
+
+class Orchestrators(PageTest):
+    PAGE = "orchestrators"
+
+    def setUp(self):
+        super().setUp()
+        write(self.repo / "fix", '#!/bin/sh\necho fixed >> "src/$1/$1.js"\n', 0o755)
+        self.git("add", "fix")
+        self.git("commit", "-qm", "Add a fixer")
+
+    @step("--report ~/api.json")
+    def one_worker(self, example):
+        self.type(example)
+        report = json.loads((self.home / "api.json").read_text())
+        self.assertEqual(report["publish"]["status"], "published")
+
+    @step('"workers"')
+    def plan(self, example):
+        write(self.repo / "plan.json", example.text)
+
+    @step("writ worktree update")
+    def update(self, example):
+        self.type(example)
+        self.assertEqual(self.git("log", "-2", "--format=%s", "writ/web"),
+                         "Fix the web\nAdd paging")
+
+    @step("--join")
+    def join(self, example):
+        self.assertIn("README.md", self.type(example))
+
+
+class Workers(PageTest):
+    PAGE = "workers"
+
+    def setUp(self):
+        if not CLAUDE or not CODEX.exists():
+            self.skipTest("Claude Code or Codex is not installed; `make test` installs them")
+        super().setUp()
+        modules, programs = self.home / ".local/lib/node_modules", self.home / ".local/bin"
+        for folder in modules, programs:
+            folder.mkdir(parents=True)
+        self.lend(NODE_MODULES, modules)
+        for program in CLAUDE, CODEX:
+            (programs / program.name).symlink_to(modules / program.relative_to(NODE_MODULES))
+        self.env["PATH"] += f":{programs}"
+        self.model = self.serve_apis()
+
+    @step("git merge main")
+    def hand_in(self, example):
+        self.type(example)
+        self.assert_published("api", "Add paging")
+
+    @step("writ secret set")
+    def secret(self, example):
+        self.type(example, input=KEY)
+
+    @step("claude -p")
+    def claude(self, example):
+        self.model.answer = answer_claude
+        self.assertIn("done", self.type(example))
+        self.assert_published("fix", "Work")
+
+    @step("codex exec")
+    def codex(self, example):
+        self.model.answer = answer_codex
+        self.assertIn("done", self.type(example))
+        self.assertEqual(self.model.requests[-1].headers["Authorization"], f"Bearer {KEY}")
+
+    @step("writ hook install")
+    def hook(self, example):
+        self.type(example)
+        self.assertIn("hook claude", (self.home / ".claude/settings.json").read_text())
+
+
+class Admins(PageTest):
+    PAGE = "admins"
+
+    def setUp(self):
+        super().setUp()
+        self.web = self.mint("web", "--deny", "exec:rm *")
+
+    @step("--follow")
+    def follow_the_log(self, example):
+        follower = self.leave_running(example)
+        self.sh(self.web, "rm README.md", status=126)
+        self.assertIn("rm README.md", self.read_line(follower.stdout))
+        follower.kill()
+
+    @step("$EDITOR")
+    def edit(self, example):
+        editor = write(self.scratch / "editor", '#!/bin/sh\nsed -i s/worker-/intern-/ "$1"', 0o755)
+        self.tell(self.shell, f"EDITOR={editor}")
+        self.type(example)
+
+    @step("writ policy rollback")
+    def roll_back(self, example):
+        self.assertIn("intern-", self.writ("policy", "show").stdout)
+        self.type(example)
+        self.assertIn("worker-", self.writ("policy", "show").stdout)
+
+    @step("writd --listen")
+    def serve(self, example):
+        self.start_writd(example)
+
+    @step("writ login")
+    def log_in_elsewhere(self, example):
+        write(self.scratch / "homes/dev/.gitconfig", (self.home / ".gitconfig").read_text())
+        self.make_repo(self.scratch / "homes/dev/shop")
+        self.tell(self.shell, "HOME=/home/dev; cd ~/shop")
+        self.type(example, input=(self.repo / "dev-1.jwt").read_text())
+
+    @step("writ logout")
+    def log_out(self, example):
+        self.assertIn("dev-1", self.writ("audit", "--kind", "token.mint", "--limit", "1").stdout)
+        self.type(example)
