@@ -2,10 +2,12 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "server/server.h"
+#include "server/store/pruning.h"
 
 #define LOOK_EVERY_MS 1000
 #define SEAL_EVERY_MS 60000
@@ -13,6 +15,12 @@
 
 /* Each pruning is itself a record, so the log may pass a limit by this part before one is due. */
 #define SLACK_PARTS 20
+
+/* Each token has a record, so the look gains on the newest of them. */
+#define TOKENS_PER_RECORD 4
+
+/* However short the log. A console's link relies on it, and so does the retry of a mint. */
+#define EXPIRED_KEPT_S 3600
 
 static int record_checkpoint(struct server *server, const struct author *author,
                              const struct ledger_mark *mark, bool pruned, char **checkpoint,
@@ -63,7 +71,9 @@ static int seal_if_changed(struct server *server, int64_t last, struct error *er
 struct excess {
     int64_t through; /* by number */
     int64_t before_s;
-    struct ledger_mark last;
+    struct ledger_mark last; /* zero if there is none */
+    int64_t last_at_s;
+    int64_t count;
 };
 
 static bool extend_excess(void *context, const struct audit_row *row)
@@ -71,14 +81,15 @@ static bool extend_excess(void *context, const struct audit_row *row)
     struct excess *excess = context;
     if (row->sequence > excess->through && row->at_s >= excess->before_s)
         return false;
+    excess->count++;
+    excess->last_at_s = row->at_s;
     excess->last.sequence = row->sequence;
     snprintf(excess->last.hash, sizeof(excess->last.hash), "%s", row->hash);
     return true;
 }
 
-/* Gives the zero mark if there is none. With `slack`, it looks only at the oldest record. */
-static int find_excess(struct server *server, bool slack, struct ledger_mark *out,
-                       struct error *err)
+/* With `slack`, it looks only at the oldest record. */
+static int find_excess(struct server *server, bool slack, struct excess *out, struct error *err)
 {
     struct retention limits = server->options.retention;
     if (slack) {
@@ -92,14 +103,11 @@ static int find_excess(struct server *server, bool slack, struct ledger_mark *ou
     if (store_first_audit(server->store, &first, err) < 0 ||
         store_last_audit(server->store, &head, err) < 0)
         return -1;
-    struct excess excess = {
+    *out = (struct excess){
         head.sequence - limits.max_records,
         .before_s = limits.max_age_ms ? (clock_now_ms() - limits.max_age_ms) / 1000 : INT64_MIN};
     struct audit_range range = {first, .last = first + (slack ? 0 : 2 * PRUNE_MAX_RECORDS)};
-    if (store_list_audit(server->store, range, extend_excess, &excess, err) < 0)
-        return -1;
-    *out = excess.last;
-    return 0;
+    return store_list_audit(server->store, range, extend_excess, out, err);
 }
 
 /* The record of it comes first, so that the log is never empty and the chain goes on. */
@@ -107,15 +115,27 @@ static int prune(struct job *job, struct error *err)
 {
     struct server *server = job->context;
     struct author author = author_system();
-    struct ledger_mark last = {0};
+    struct excess excess = {0};
     CLEANUP(string_free) char *checkpoint = NULL;
-    if (find_excess(server, false, &last, err) < 0)
+    if (find_excess(server, false, &excess, err) < 0)
         return -1;
-    if (last.sequence == 0)
+    if (excess.last.sequence == 0)
         return 0;
-    if (record_checkpoint(server, &author, &last, true, &checkpoint, err) < 0)
+    if (record_checkpoint(server, &author, &excess.last, true, &checkpoint, err) < 0)
         return -1;
-    return store_prune_audit(server->store, last.sequence, err);
+    server->keeper.pruned_at_s = excess.last_at_s;
+    server->keeper.tokens_due += excess.count * TOKENS_PER_RECORD;
+    return store_prune_audit(server->store, excess.last.sequence, err);
+}
+
+static int prune_tokens(struct job *job, struct error *err)
+{
+    struct server *server = job->context;
+    struct keeper *keeper = &server->keeper;
+    keeper->tokens_due = MAX(keeper->tokens_due - PRUNING_MAX_TOKENS, 0);
+    return store_prune_tokens(server->store,
+                              MIN(keeper->pruned_at_s, clock_now_s() - EXPIRED_KEPT_S),
+                              &keeper->token_cursor, err);
 }
 
 int keeper_run(struct server *server, struct error *err)
@@ -124,14 +144,16 @@ int keeper_run(struct server *server, struct error *err)
     int64_t now_ms = clock_steady_ms();
     if (keeper->next_seal_ms == 0)
         keeper->next_seal_ms = now_ms + SEAL_EVERY_MS;
+    if (keeper->tokens_due > 0 && writer_transact(server->writer, prune_tokens, server, err) < 0)
+        return -1;
     if (now_ms < keeper->next_look_ms)
         return 0;
     keeper->next_look_ms = now_ms + LOOK_EVERY_MS;
 
-    struct ledger_mark mark = {0};
-    if (find_excess(server, true, &mark, err) < 0)
+    struct excess excess = {0};
+    if (find_excess(server, true, &excess, err) < 0)
         return -1;
-    if (mark.sequence > 0) {
+    if (excess.last.sequence > 0) {
         keeper->next_look_ms = now_ms; /* there may be more */
         if (writer_transact(server->writer, prune, server, err) < 0)
             return -1;
@@ -139,6 +161,7 @@ int keeper_run(struct server *server, struct error *err)
     if (now_ms < keeper->next_seal_ms)
         return 0;
     keeper->next_seal_ms = now_ms + SEAL_EVERY_MS;
+    struct ledger_mark mark = {0};
     if (store_last_audit(server->store, &mark, err) < 0)
         return -1;
     return seal_if_changed(server, mark.sequence, err);

@@ -15,6 +15,11 @@ struct keeper {
     struct flood flood;
     int64_t next_look_ms;
     int64_t next_seal_ms;
+
+    /* Tokens have no record of their end, so each pruning pays for a look at some of them. */
+    int64_t pruned_at_s; /* the time of the newest record that was pruned */
+    int64_t tokens_due;
+    int64_t token_cursor;
 };
 
 /* On the writer's thread, outside a transaction. It does nothing until something is due. */

@@ -62,8 +62,3 @@ int store_list_audit(struct store *store, struct audit_range range,
     }
     return found;
 }
-
-int store_prune_audit(struct store *store, int64_t last, struct error *err)
-{
-    return WRITE(store, err, "DELETE FROM audit WHERE sequence <= ?", INTEGER(last));
-}

@@ -39,6 +39,3 @@ struct audit_range {
 MUST_USE int store_list_audit(struct store *store, struct audit_range range,
                               bool (*visit)(void *context, const struct audit_row *row),
                               void *context, struct error *err);
-
-/* Removes the records up to and including `last`. */
-MUST_USE int store_prune_audit(struct store *store, int64_t last, struct error *err);

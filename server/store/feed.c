@@ -74,6 +74,12 @@ static int deliver_policy(struct store *store, const struct store_follower *foll
 #define TOKEN_COLUMN 7
 #define PAGE_ROWS 512
 
+/* To pass over the change would be to keep open in memory what has ended. */
+static int pruned(struct error *err)
+{
+    return error_set(err, ERR_STALE, "what the change feed tells of has been pruned");
+}
+
 static int deliver(struct store *store, struct query change, const struct store_follower *follower,
                    struct error *err)
 {
@@ -87,11 +93,14 @@ static int deliver(struct store *store, struct query change, const struct store_
     if (strcmp(kind, "run") == 0) {
         change.first_column = RUN_COLUMN;
         CLEANUP(run_row_done) struct run_row row = run_of(&change);
-        return row.id ? follower->run(follower->context, &row, err) : 0;
+        return row.id ? follower->run(follower->context, &row, err) : pruned(err);
     }
     if (strcmp(kind, "approval") == 0) {
         SELECT(approval, store, APPROVALS " WHERE id = ?", TEXT(id));
-        return deliver_approvals(&approval, follower, err);
+        if (query_first(&approval, "approval", err) < 0)
+            return err->code == ERR_NOT_FOUND ? pruned(err) : -1;
+        CLEANUP(approval_row_done) struct approval_row row = approval_of(&approval);
+        return follower->approval(follower->context, &row, err);
     }
     if (strcmp(kind, "item") == 0) {
         SELECT(item, store, ITEMS " WHERE number = CAST(? AS BIGINT)", TEXT(id));

@@ -22,8 +22,10 @@ static const char tables[] =
     "  revoked TEXT, revision INTEGER NOT NULL DEFAULT 0, runs_used INTEGER NOT NULL DEFAULT 0,"
     "  children_used INTEGER NOT NULL DEFAULT 0, owns_paths INTEGER NOT NULL,"
     "  digest TEXT NOT NULL, record TEXT NOT NULL);"
+    "CREATE INDEX tokens_by_parent ON tokens (parent) WHERE parent IS NOT NULL;"
     "CREATE TABLE mint_keys (caller TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL,"
     "  token TEXT NOT NULL, PRIMARY KEY (caller, key));"
+    "CREATE INDEX mint_keys_by_token ON mint_keys (token);"
 
     /* `phase` is an enum run_phase. */
     "CREATE TABLE runs (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"

@@ -7,12 +7,10 @@
 The programs have no part in it: clock_shim.c is preloaded into them. It does not reach into a
 sandbox, and the times of files stay real.
 """
-import mmap
-import tempfile
 import time
-from pathlib import Path
 
-SHIM = Path(__file__).with_name("clock_shim.c")
+from shims import preload
+
 STOPPED, WALL_NS, SLEPT_NS = range(3)  # struct dial
 NS_PER_S = 10**9
 
@@ -21,20 +19,9 @@ class Clock:
     """Starts at the Unix time `at`, or now. A `stopped` one moves only when it is told to."""
 
     def __init__(self, test, at=None, stopped=False):
-        directory = Path(tempfile.mkdtemp(prefix="clock-", dir=test.scratch))
-        library, dial = directory / "shim.so", directory / "dial"
-        test.execute("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, SHIM)
-        dial.write_bytes(bytes(3 * 8))
-        with dial.open("r+b") as file:
-            self.dial = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
+        self.env, self.dial = preload(test, "clock_shim.c", "TEST_CLOCK_DIAL", 3)
         self.dial[STOPPED] = stopped
         self.set(time.time() if at is None else at)
-        self.env = {
-            "LD_PRELOAD": str(library),
-            "TEST_CLOCK_DIAL": str(dial),
-            # ASan would otherwise insist on being the first library.
-            "ASAN_OPTIONS": test.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-        }
 
     def origin_ns(self):
         return 0 if self.dial[STOPPED] else time.time_ns()

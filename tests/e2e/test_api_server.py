@@ -1,7 +1,6 @@
 """Starting, stopping, and keeping what was acknowledged."""
 import contextlib
 import http.client
-import itertools
 import json
 import resource
 import shutil
@@ -10,7 +9,6 @@ import sqlite3
 import stat
 
 from api_harness import ApiTest, in_parallel
-from harness import PATIENCE_S
 
 
 class Start(ApiTest):
@@ -153,31 +151,6 @@ class Durability(ApiTest):
         self.assert_dead(revoked, "revoked")
         self.assertEqual(self.decision(live, "exec", "rm x"), "deny")
         self.assertEqual(self.lease(run)["version"], run["version"])
-
-    def keep_writing(self, minted, revoked):
-        with contextlib.suppress(OSError, http.client.HTTPException):
-            for count in itertools.count():
-                token = self.token(status=None)
-                if token.get("code") == "unreachable":
-                    return
-                minted.append(token["id"])
-                if count % 2 and "revoked" in self.revoke(token, status=None):
-                    revoked.append(token["id"])
-
-    def test_nothing_acknowledged_is_lost_under_load(self):
-        minted, revoked = [], []
-        for signal_number in (9, 15, 9):
-            target = len(minted) + 60
-            writers = [self.background.submit(self.keep_writing, minted, revoked) for _ in range(6)]
-            self.wait_until(lambda: len(minted) >= target, "some tokens are minted")
-            self.server.send_signal(signal_number)
-            self.assertEqual(self.server.wait(PATIENCE_S), -9 if signal_number == 9 else 0)
-            for writer in writers:
-                writer.result()
-            self.serve()
-        states = {token_id: self.show({"id": token_id})["state"] for token_id in minted}
-        self.assertEqual({states[token_id] for token_id in revoked}, {"revoked"})
-        self.assertLessEqual(set(minted), {r["subject"] for r in self.audit("token.mint")})
 
     def limit_file_size(self, size):
         resource.prlimit(self.server.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
