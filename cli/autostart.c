@@ -81,6 +81,11 @@ static int explain_failure(const char *log, int log_fd, off_t start, struct erro
     struct span rest = {excerpt, len > 0 ? (size_t)len : 0};
     for (struct span line; span_next(&rest, '\n', &line);)
         buf_printf(&lines, "\n  %.*s", (int)line.len, line.data);
+    if (lines.len == 0)
+        return error_set(err, ERR_UNREACHABLE,
+                         "the server did not start, and could not say why in %s; check its disk, "
+                         "or run `writd` to see",
+                         log);
     return error_set(err, ERR_UNREACHABLE, "the server did not start; %s says:%s", log,
                      buf_text(&lines));
 }

@@ -211,6 +211,9 @@ static int fail_with_complaint(const char *verb, int status, int complaints, str
     if (status == 128 + SIGALRM || status == 128 + SIGXFSZ)
         return error_set(err, ERR_TOO_LARGE, "git %s passed its limit of %s", verb,
                          status == 128 + SIGALRM ? "time" : "output");
+    /* The disk that failed git may have had no room for its complaint either. */
+    if (len <= 0 && write(complaints, "\n", 1) < 0)
+        return error_errno(err, "git %s failed with status %d", verb, status);
     return error_set(err, ERR_SYSTEM, "git %s failed with status %d: %.*s", verb, status,
                      (int)said.len, said.data);
 }

@@ -144,9 +144,8 @@ static int check_and_move(struct worktree *worktree, const struct attempt *attem
 
     const struct proposal proposal = {result->old_commit, result->new_commit, base.commit};
     CLEANUP(quarantine_done) struct quarantine quarantine = {.pack = -1};
-    if (quarantine_fill(worktree, &proposal, &quarantine, err) < 0)
-        return error_wrap(err, "its new objects are damaged, unsafe or too large");
-    if (check_host_move(worktree, &quarantine, &proposal, err) < 0 ||
+    if (quarantine_fill(worktree, &proposal, &quarantine, err) < 0 ||
+        check_host_move(worktree, &quarantine, &proposal, err) < 0 ||
         commit_check(worktree, &quarantine, &proposal, authority, faults, err) < 0)
         return -1;
     if (faults->count > 0)

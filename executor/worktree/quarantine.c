@@ -1,6 +1,7 @@
 #include "executor/worktree/quarantine.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -70,6 +71,16 @@ static int list_commits(struct quarantine *quarantine, const char *tip, struct e
     return optional_equal(type, "commit") ? 0 : error_set(err, ERR_DENIED, "%s is no commit", tip);
 }
 
+/* Only git's words tell a disk that failed from objects that it will not take. */
+static bool blames_disk(const struct error *err)
+{
+    static const int numbers[] = {ENOSPC, EDQUOT, EIO, EROFS};
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (strstr(err->message, strerror(numbers[i])))
+            return true;
+    return strstr(err->message, "Out of diskspace") != NULL;
+}
+
 int quarantine_fill(const struct worktree *worktree, const struct proposal *proposal,
                     struct quarantine *out, struct error *err)
 {
@@ -83,8 +94,10 @@ int quarantine_fill(const struct worktree *worktree, const struct proposal *prop
     if (make_pack(worktree, out, err) == 0 && take_pack(out, err) == 0 &&
         list_commits(out, proposal->new, err) == 0)
         return 0;
-    err->code = ERR_DENIED;
-    return -1;
+    if (blames_disk(err))
+        return -1;
+    return error_set(err, ERR_DENIED, "its new objects are damaged, unsafe or too large: %s",
+                     err->message);
 }
 
 int quarantine_is_ancestor(const struct quarantine *quarantine, const char *ancestor,
