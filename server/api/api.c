@@ -254,7 +254,7 @@ static int read_small(struct call *call, struct error *err)
     }
     if (throttle_caller(call, err) < 0)
         return -1;
-    if (is_large(call))
+    if (is_large(call) || (call->route->recall && call->route->recall(call)))
         return 0;
     return input_read(call, err) < 0 ? -1 : read_stage(call, err);
 }

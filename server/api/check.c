@@ -2,8 +2,10 @@
 
 #include "base/alloc.h"
 #include "policy/tools/explanation.h"
+#include "server/answers.h"
 #include "server/api/routes.h"
 #include "server/approval/ruling.h"
+#include "server/learning/journal.h"
 
 /* What the rules say, before any approval. */
 static int explain(struct call *call, struct judge judge, const struct question *question,
@@ -25,7 +27,7 @@ static int explain(struct call *call, struct judge judge, const struct question 
     return 0;
 }
 
-int check_reply(struct call *call, struct judge judge, struct error *err)
+static int rule_on(struct call *call, struct judge judge, struct ruling *out, struct error *err)
 {
     CLEANUP(string_free) char *action = NULL;
     CLEANUP(string_free) char *resource = NULL;
@@ -38,15 +40,48 @@ int check_reply(struct call *call, struct judge judge, struct error *err)
         return -1;
     struct question question = {action, resource, .repo = judge.claims->repo,
                                 .directory = directory, .sandboxed = sandboxed};
-    struct ruling ruling;
-    if (ruling_make(&judge, &question, &ruling, err) < 0)
+    if (ruling_make(&judge, &question, out, err) < 0)
         return -1;
-    metrics_add(&call->server->metrics.checks[ruling.decision.effect], 1);
-    call_put_decision(call, &ruling.decision);
+    metrics_add(&call->server->metrics.checks[out->decision.effect], 1);
+    call_put_decision(call, &out->decision);
     return explain(call, judge, &question, err);
+}
+
+int check_reply(struct call *call, struct judge judge, struct error *err)
+{
+    struct ruling ruling;
+    return rule_on(call, judge, &ruling, err);
+}
+
+static struct asking asking_of(const struct call *call)
+{
+    return (struct asking){&call->server->state, call->bearer, http_body(call->exchange),
+                           call->now_s / JOURNAL_RECENT_S};
+}
+
+bool check_recall(struct call *call)
+{
+    struct asking asking = asking_of(call);
+    enum effect effect = EFFECT_DENY;
+    if (http_raw_query(call->exchange)[0] ||
+        !answers_recall(call->server->answers, &asking, &effect, &call->reply_text))
+        return false;
+    metrics_add(&call->server->metrics.checks[effect], 1);
+    return true;
 }
 
 int check_decide(struct call *call, struct error *err)
 {
-    return check_reply(call, judge_for(call->server, call->bearer), err);
+    struct ruling ruling;
+    if (rule_on(call, judge_for(call->server, call->bearer), &ruling, err) < 0)
+        return -1;
+    /* Approvals come and go with no change to the token or the policy. */
+    if (ruling.decision.effect == EFFECT_ASK || ruling.approval)
+        return 0;
+    json_write(&call->reply_text, call->reply);
+    json_free(&call->reply);
+    struct asking asking = asking_of(call);
+    answers_keep(call->server->answers, &asking, ruling.decision.effect,
+                 buf_span(&call->reply_text));
+    return 0;
 }

@@ -13,7 +13,6 @@
 
 #define NOTE_MAX_BYTES 8192
 #define RECENT_SLOTS 16384
-#define RECENT_S 60
 #define QUEUE_MAX 8192
 #define PIECE_MAX 256
 #define SHARED_PIECE_MAX 32 /* unasked, while every other server waits for the store */
@@ -107,7 +106,7 @@ static struct note *admit_note(struct journal *journal, const struct likeness *l
     uint64_t words[2];
     memcpy(words, name.bytes, sizeof(words));
     int64_t now_s = clock_now_s();
-    uint64_t mark = words[1] + (uint64_t)(now_s / RECENT_S);
+    uint64_t mark = words[1] + (uint64_t)(now_s / JOURNAL_RECENT_S);
     _Atomic uint64_t *slot = &journal->recent[words[0] % RECENT_SLOTS];
     if (atomic_load_explicit(slot, memory_order_relaxed) == mark)
         return NULL;

@@ -9,6 +9,8 @@
 #include "server/question.h"
 #include "server/writer.h"
 
+#define JOURNAL_RECENT_S 60
+
 struct journal;
 
 /* Borrows both. */

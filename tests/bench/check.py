@@ -12,6 +12,7 @@ from load import Load, Server, Writd, free_port, median, questions, show_load
 
 ROUNDS = 3
 QUESTIONS = 3000
+FORGOTTEN_QUESTIONS = 60000  # so many that the server remembers none by its next turn
 KNOWN_TOKENS = 100
 NEW_TOKENS = 20000
 
@@ -76,7 +77,8 @@ def main():
     peers.go_offline()
     with start_empty() as empty, Writd() as writd, contextlib.ExitStack() as stack:
         opa = program and stack.enter_context(start_opa(program))
-        known = list(zip(itertools.cycle(mint_workers(writd, KNOWN_TOKENS)), questions(QUESTIONS)))
+        tokens = mint_workers(writd, KNOWN_TOKENS)
+        known = list(zip(itertools.cycle(tokens), questions(QUESTIONS)))
         for token, question in known[:3]:
             assert writd.call("POST", "/v1/check", question, token)["decision"] == "allow"
         inputs = [("none", {"input": question}) for _, question in known]
@@ -92,12 +94,11 @@ def main():
         show_load("an empty libmicrohttpd handler", bare)
         if opa:
             show_load(f"OPA, in {opa.memory_mb():.0f} MB", theirs)
-        show_load(
-            f"check, token known, in {writd.memory_mb():.1f} MB",
-            ours,
-            ("the empty handler", bare),
-            ("OPA", theirs),
-        )
+        others = ("the empty handler", bare), ("OPA", theirs)
+        show_load("check, token known", ours, *others)
+        fresh = list(zip(itertools.cycle(tokens), questions(FORGOTTEN_QUESTIONS)))
+        ours = median([writd.load("/v1/check", fresh) for _ in range(ROUNDS)])
+        show_load(f"the same, each question new, in {writd.memory_mb():.1f} MB", ours, *others)
         new = list(zip(mint_workers(writd, NEW_TOKENS), itertools.cycle(questions(QUESTIONS))))
     with Writd() as writd:
         show_load("one Ed25519 verification", limit := verification())

@@ -63,6 +63,53 @@ class Check(ApiTest):
         self.assertEqual(checking.result(), [{"allow"}] * 4)
 
 
+class AskedAgain(ApiTest):
+    """The server remembers answers, and none may outlive its grounds."""
+
+    def assert_answer(self, token, expected, action="net", resource="example.com:443"):
+        replies = [self.post("/v1/check", token, action=action, resource=resource) for _ in "123"]
+        self.assertEqual(replies, replies[:1] * 3)
+        self.assertEqual(replies[0]["decision"], expected)
+
+    def test_it_follows_grants_the_policy_and_revocation(self):
+        lead = self.lead()
+        child, other = self.token("child", lead), self.token("other", lead)
+        self.assert_answer(child, "deny")
+        for token in lead, child:
+            self.post(f"/v1/tokens/{token['id']}/grant", allow=["net:example.com"])
+        self.assert_answer(child, "allow")
+        self.assert_answer(other, "deny")
+        self.add_rules({"effect": "deny", "actor": "lead", "action": "net", "resource": "*"})
+        self.assert_answer(child, "deny")
+        self.assert_answer(child, "allow", "exec", "ls")
+        self.revoke(lead)
+        self.assert_problem(self.post("/v1/check", child, 401, action="exec", resource="ls"),
+                            "revoked")
+
+    def test_it_follows_approvals(self):
+        token = self.token(ask=["net:example.com"])
+        self.assert_answer(token, "ask")
+        ask = self.post("/v1/approvals", token, action="net", resource="example.com:443")
+        self.post(f"/v1/approvals/{ask['approval']['id']}/approve", scope="always")
+        self.assert_answer(token, "allow")
+        self.post(f"/v1/approvals/{ask['approval']['id']}/withdraw")
+        self.assert_answer(token, "ask")
+
+    def test_the_rest_of_the_request_is_still_read(self):
+        token = self.token()
+        self.assert_answer(token, "allow", "exec", "ls")
+        self.post("/v1/check?odd=1", token, 400, action="exec", resource="ls")
+
+    def test_questions_on_both_sides_of_the_size_that_is_remembered(self):
+        token, connection = self.token(deny=["exec:odd *"]), self.connect()
+        for _ in "12":
+            for number in range(300):
+                line = f"{'odd' if number % 2 else 'even'} {'x' * number * 2}"
+                _, reply = self.exchange(connection, "POST", "/v1/check", token["token"],
+                                         {"action": "exec", "resource": line})
+                self.assertEqual(reply["decision"], "deny" if number % 2 else "allow")
+
+
 class Policy(ApiTest):
     def put(self, policy, status=200, tag=None):
         return self.api("PUT", "/v1/policy", self.admin_token(), policy, status,
