@@ -6,7 +6,9 @@
 #include "base/text.h"
 
 static const char overview[] =
-    "Writ gives each agent a small, short-lived set of rights, and holds it to them.\n\n";
+    "Writ gives each agent a small, short-lived set of rights, and holds it to them.\n"
+    "A token gives an actor, which is any name, rights such as 'write:src/**' or net:example.com.\n"
+    "The policy is the ceiling on every token. A run is one sandboxed command under a token.\n\n";
 
 static const char first_steps[] =
     "\nExamples:\n"

@@ -111,8 +111,10 @@ static void say_cause(const struct verdict *verdict, const struct request *reque
     } else if (verdict->cause == CAUSE_DELEGATE_ONLY) {
         say(out, " may only delegate");
     } else {
+        /* No commit right can name an absolute path. */
+        const char *path = request->action == ACTION_COMMIT ? request->paths[PATH_RELATIVE] : NULL;
         quote(out, " allows ", action_name(request->action, request->application), ":");
-        quote(out, "", request->resource, "");
+        quote(out, "", path && path[0] ? path : request->resource, "");
         if (!verdict->layer.token)
             quote(out, " to ", verdict->layer.actor, "");
     }

@@ -16,7 +16,8 @@ static const struct flag flags[] = {
     {"--worktree", FLAG_TEXT, "NAME", "where to run; a missing one is created"},
     {"--timeout", FLAG_DURATION, "TIME", "stop the command after this long"},
     {"--report", FLAG_TEXT, "FILE", "write a JSON report, whatever happens"},
-    {"--backend", FLAG_TEXT, "NAME", "the kind of sandbox; default: the first that works here"},
+    {"--backend", FLAG_TEXT, "NAME",
+     "native, bubblewrap, landlock, container or none; default: one that works"},
     {"--team", FLAG_TEXT, "NAME", "mount this team's shared directory at $WRIT_TEAM_DIR"},
     {"--join", FLAG_TEXT, "RUN", "share the loopback of a live run"},
     {"--home-seed", FLAG_LIST, "PATH", "copy a file or folder into the private home"},
@@ -80,6 +81,21 @@ static int execute(const struct arguments *arguments, const char *token, json_t 
     return run_execute(&options, report);
 }
 
+/* A refusal's advice to grant the token more comes too late for one that lasts a single run. */
+static void correct_advice(const json_t *minted, const json_t *report)
+{
+    CLEANUP(string_free) char *advice = xconcat("writ token grant ", json_peek_text(minted, "id"));
+    size_t i;
+    const json_t *denial;
+    json_array_foreach (json_object_get(report, "denials"), i, denial)
+        if (strstr(json_peek_text(denial, "reason"), advice)) {
+            fputs("writ: that token ended with its run; in place of a grant, run again with "
+                  "--allow RIGHT\n",
+                  stderr);
+            return;
+        }
+}
+
 static int execute_as(const struct arguments *arguments, struct session *session, const char *actor,
                       json_t **report)
 {
@@ -101,6 +117,7 @@ static int execute_as(const struct arguments *arguments, struct session *session
     int status = execute(arguments, json_peek_text(minted, "token"), report);
     if (!json_is_string(json_object_get(*report, "run")))
         mint_withdraw(session, minted, "its run did not start");
+    correct_advice(minted, *report);
     return status;
 }
 

@@ -25,8 +25,10 @@ static int run(const struct arguments *arguments, struct error *err)
 
 const struct verb verb_token_renew = {
     .name = "token renew",
-    .summary = "Extend a live token's lifetime, and print it signed anew",
-    .details = "For an ancestor or an admin. Live runs follow; new runs need the printed token.\n",
+    .summary = "Set a live token's lifetime from now, and print it signed anew",
+    .details =
+        "For an ancestor or an admin. Live runs follow. After the old expiry, new runs need\n"
+        "the printed token.\n",
     .examples = "writ token renew 3f9a61 --ttl 2h --token-file lead.jwt > web.jwt\n",
     .syntax = {"ID", 1, 1, .flags = {flags}},
     .run = run,

@@ -62,9 +62,10 @@ static int send_revocation(const struct arguments *arguments, struct session *se
     if (json_array_size(json_object_get(*out, "revoked")) > 0 || block)
         return 0;
     if (team || repo)
-        return error_set(err, ERR_NOT_FOUND,
-                         "no live token is of \"%s\", so nothing was revoked; see: writ token list",
-                         team ? team : json_peek_text(body, "repo"));
+        return error_set(
+            err, ERR_NOT_FOUND,
+            "the %s \"%s\" has no live token, so nothing was revoked; see: writ token list",
+            team ? "team" : "repository", team ? team : json_peek_text(body, "repo"));
     return actor ? check_actor_exists(session, actor, err) : 0;
 }
 

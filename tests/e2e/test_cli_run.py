@@ -25,6 +25,13 @@ class Run(WritTest):
             result = self.writ("run", *words, token=token)
             self.assertEqual((result.stdout, result.stderr), ("--json --help --\n", ""))
 
+    def test_the_advice_suits_a_token_that_lasts_one_run(self):
+        narrow = ("--as", "a", "--only", "exec:true")
+        self.assertIn("--allow RIGHT", self.writ("run", *narrow, "ls", status=126).stderr)
+        self.assertEqual(self.writ("run", *narrow, "--allow", "exec:ls", "ls").stderr, "")
+        denied = self.writ("run", "--as", "a", "--deny", "exec:ls", "ls", status=126)
+        self.assertNotIn("--allow", denied.stderr)
+
     def test_a_report_is_written_for_every_mistake(self):
         for words, cause in [([], "expected a command"), (["-c", "ls", "x"], "not both"),
                              (["--timeout", "x", "ls"], "not a duration"),

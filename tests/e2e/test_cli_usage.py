@@ -27,6 +27,12 @@ class Usage(WritTest):
                     self.assertIn(flag, manual)
         self.assertFalse(self.writ_home.exists())
 
+    def test_the_help_names_every_preset(self):
+        refusal = self.writ("token", "mint", "a", "--preset", "x", status=2).stderr
+        (line,) = re.findall(r"^  --preset.*", self.writ("token", "mint", "--help").stdout, re.M)
+        for preset in refusal.split("are: ")[1].strip().split(", "):
+            self.assertIn(preset, line)
+
     def test_version(self):
         version = self.writ_json("--version")["version"]
         self.assertEqual(self.writ("--version").stdout, f"writ {version}\n")

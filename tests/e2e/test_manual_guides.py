@@ -95,6 +95,13 @@ class Workers(PageTest):
         self.env["PATH"] += f":{programs}"
         self.model = self.serve_apis()
 
+    @step("writ check")
+    def check(self, example):
+        self.type(example)
+        other = example._replace(text=example.text.replace("src/api", "src/web"),
+                                 shown="deny\n  … allows commit:src/web/paging.c; …\n")
+        self.type(other)
+
     @step("git merge main")
     def hand_in(self, example):
         self.type(example)
