@@ -2,50 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdint.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "executor/sandbox/mount_api.h"
 
-/* The kernel's interface, which is newer than most systems' headers. */
-enum {
-    FS_EXECUTE = 1 << 0,
-    FS_WRITE_FILE = 1 << 1,
-    FS_READ_FILE = 1 << 2,
-    FS_READ_DIR = 1 << 3,
-    FS_REMOVE_DIR = 1 << 4,
-    FS_REMOVE_FILE = 1 << 5,
-    FS_TRUNCATE = 1 << 14,
-    FS_IOCTL_DEV = 1 << 15,
-    FS_RESOLVE_UNIX = 1 << 16,
-    FS_ALL = (1 << 17) - 1,
-    FS_FOR_FILES =
-        FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV | FS_RESOLVE_UNIX,
-
-    SCOPE_ABSTRACT_SOCKET = 1 << 0,
-    SCOPE_SIGNAL = 1 << 1,
-    ASK_VERSION = 1 << 0,
-    RULE_PATH_BENEATH = 1,
-};
-
-struct ruleset {
-    uint64_t files;
-    uint64_t network;
-    uint64_t scopes;
-};
-
-struct __attribute__((packed)) path_rule {
-    uint64_t rights;
-    int32_t fd;
-};
-
 /* Before ABI 2 no file can move between directories, which breaks most tools. */
 #define OLDEST_ABI 2
-#define ABI_TRUNCATE 3
-#define ABI_IOCTL_DEV 5
 
 const char landlock_remedy[] = "use Linux 5.19 or later, with `landlock` in the list of the "
                                "kernel's `lsm=` boot parameter";
@@ -75,21 +38,9 @@ enum landlock_access landlock_access_for(enum mount_kind kind)
     }
 }
 
-static int kernel_abi(void)
-{
-    return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
-}
-
-static uint64_t known_rights(int abi)
-{
-    return FS_ALL & ~(abi < ABI_TRUNCATE ? FS_TRUNCATE : 0U) &
-           ~(abi < ABI_IOCTL_DEV ? FS_IOCTL_DEV : 0U) &
-           ~(abi < LANDLOCK_ABI_SOCKETS ? FS_RESOLVE_UNIX : 0U);
-}
-
 int landlock_probe(int *abi, struct error *err)
 {
-    *abi = kernel_abi();
+    *abi = landlock_abi();
     if (*abi >= OLDEST_ABI)
         return 0;
     return error_set(err, ERR_UNSUPPORTED, "Landlock is %s",
@@ -103,9 +54,7 @@ static int open_scoped(uint64_t scopes, int *rules, struct error *err)
     int abi = 0;
     if (landlock_probe(&abi, err) < 0)
         return error_set(err, ERR_UNSUPPORTED, "%s\n  %s", err->message, landlock_remedy);
-    struct ruleset ruleset = {.files = known_rights(abi),
-                              .scopes = abi >= LANDLOCK_ABI_SCOPES ? scopes : 0};
-    *rules = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);
+    *rules = landlock_ruleset_new(scopes);
     return *rules < 0 ? error_errno(err, "cannot create a Landlock ruleset") : 0;
 }
 
@@ -119,18 +68,9 @@ int landlock_open_on_host(int *rules, struct error *err)
     return open_scoped(SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET, rules, err);
 }
 
-static int add_rule(int rules, int fd, uint64_t rights)
-{
-    struct path_rule rule = {rights & known_rights(kernel_abi()), fd};
-    return (int)syscall(SYS_landlock_add_rule, rules, RULE_PATH_BENEATH, &rule, 0);
-}
-
 int landlock_allow(int rules, int fd, enum landlock_access access, struct error *err)
 {
-    struct stat status;
-    if (fstat(fd, &status) < 0 ||
-        add_rule(rules, fd,
-                 rights_for[access] & (S_ISDIR(status.st_mode) ? FS_ALL : FS_FOR_FILES)) < 0)
+    if (landlock_ruleset_add(rules, fd, rights_for[access]) < 0)
         return error_errno(err, "cannot add a Landlock rule");
     return 0;
 }
@@ -156,7 +96,7 @@ int landlock_allow_streams(int rules, struct error *err)
         uint64_t rights = (mode == O_WRONLY ? 0U : FS_READ_FILE) |
                           (mode == O_RDONLY ? 0U : FS_WRITE_FILE | FS_TRUNCATE);
         /* EBADFD is for pipes, sockets and memory files, which need no rule. */
-        if (add_rule(rules, fd, rights) < 0 && errno != EBADFD)
+        if (landlock_ruleset_add(rules, fd, rights) < 0 && errno != EBADFD)
             return error_errno(err, "cannot add a Landlock rule for descriptor %d", fd);
     }
     return 0;
@@ -164,7 +104,7 @@ int landlock_allow_streams(int rules, struct error *err)
 
 int landlock_enforce(int rules, struct error *err)
 {
-    if (syscall(SYS_landlock_restrict_self, rules, 0) < 0)
+    if (landlock_ruleset_enforce(rules) < 0)
         return error_errno(err, "cannot enforce Landlock");
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/landlock_abi.h"
 #include "executor/manifest/manifest.h"
 
 enum landlock_access {
@@ -15,12 +16,6 @@ enum landlock_access {
 };
 
 enum landlock_access landlock_access_for(enum mount_kind kind);
-
-/* The first ABI that keeps signals and abstract sockets within a sandbox. */
-#define LANDLOCK_ABI_SCOPES 6
-
-/* The first ABI that keeps a command from the named sockets in a directory that it can read. */
-#define LANDLOCK_ABI_SOCKETS 9
 
 /* The kernel's ABI. One that is missing or too old is ERR_UNSUPPORTED. */
 MUST_USE int landlock_probe(int *abi, struct error *err);
