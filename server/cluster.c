@@ -1,6 +1,7 @@
 #include "server/cluster.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -28,6 +29,7 @@ struct cluster {
     int64_t confirmed; /* how far all have */
     int64_t asked;     /* our position when we last looked at theirs */
     bool lost;
+    struct error cause; /* the last that was logged */
 };
 
 struct cluster *cluster_new(struct store *store, struct state *state, const char *id,
@@ -53,8 +55,10 @@ static void stop_answering(struct cluster *cluster)
 
 static int lose(struct cluster *cluster, struct error *err)
 {
-    if (!cluster->lost)
+    /* What keeps it away, such as a changed password, is seldom what took it away. */
+    if (!cluster->lost || strcmp(cluster->cause.message, err->message) != 0)
         log_line("answering nothing until the database is back: %s", err->message);
+    cluster->cause = *err;
     cluster->lost = true;
     cluster->news.changed = cluster->news.reported = false;
     cluster->round_due_ms = clock_steady_ms() + ROUND_MS;
