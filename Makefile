@@ -22,7 +22,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 
 CORE_LIBS := -lsodium -ljansson
-SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -pthread
+SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -lseccomp -pthread
 
 FILTER_RULES := executor/sandbox/seccomp_rules.c
 sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c) $(1:%=%/*/*/*.c)))

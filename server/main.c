@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -30,42 +29,57 @@ static sigset_t block_stop_signals(void)
     return signals;
 }
 
-static int serve(const struct server_options *options, char **argv)
+/* What lasts through a pause. */
+struct process {
+    sigset_t signals;
+    struct confinement confinement;
+    int manager_fd;
+};
+
+/* Gives the signal that stopped the server, or -1. */
+static int serve_until_signal(const struct server_options *options, struct process *process)
+{
+    struct error err;
+    CLEANUP(server_free) struct server *server = NULL;
+    if (server_start(options, &process->confinement, &server, &err) < 0) {
+        log_error(&err);
+        return -1;
+    }
+    log_line("version " WRIT_VERSION " is ready on %s/" HOME_SOCKET "%s%s", server->home,
+             options->listen ? " and " : "", options->listen ? server->urls.items[0] : "");
+    confinement_log(&process->confinement);
+    readiness_announce(&process->manager_fd);
+
+    const struct timespec tick = {.tv_nsec = WRITER_TICK_MS * 1000000L};
+    int received;
+    while ((received = sigtimedwait(&process->signals, NULL, &tick)) < 0) {
+        if (!server_tick(server)) {
+            log_line("stopping, because %s or its lock was removed", server->home);
+            return -1;
+        }
+    }
+    log_line(received == PAUSE_SIGNAL ? "pausing for a restore" : "stopping");
+    return received;
+}
+
+/* It starts again in this process, since a confined one can run no program. */
+static int serve(const struct server_options *options)
 {
     json_object_seed(0);
-    sigset_t signals = block_stop_signals();
+    struct process process = {block_stop_signals(), .manager_fd = readiness_open()};
     /* Tools that renew certificates send it, and the next tick notices the files anyway. */
     if (options->tls_cert)
         signal(SIGHUP, SIG_IGN);
 
-    /* Now, since the link leads nowhere once an upgrade has replaced the file. */
-    CLEANUP(string_free) char *program = realpath("/proc/self/exe", NULL);
-    struct error err;
-    CLEANUP(server_free) struct server *server = NULL;
-    if (server_start(options, &server, &err) < 0) {
-        log_error(&err);
-        return EXIT_FAILURE;
-    }
-    log_line("version " WRIT_VERSION " is ready on %s/" HOME_SOCKET "%s%s", server->home,
-             options->listen ? " and " : "", options->listen ? server->urls.items[0] : "");
-
-    readiness_announce();
-
-    const struct timespec tick = {.tv_nsec = WRITER_TICK_MS * 1000000L};
     int received;
-    while ((received = sigtimedwait(&signals, NULL, &tick)) < 0) {
-        if (!server_tick(server)) {
-            log_line("stopping, because %s or its lock was removed", server->home);
+    while ((received = serve_until_signal(options, &process)) == PAUSE_SIGNAL) {
+        struct error err;
+        if (pause_await_end(&err) < 0) {
+            log_error(&err);
             return EXIT_FAILURE;
         }
     }
-    log_line(received == PAUSE_SIGNAL ? "pausing for a restore" : "stopping");
-    if (received != PAUSE_SIGNAL)
-        return EXIT_SUCCESS;
-    server_free(&server);
-    if (pause_then_restart(program ? program : argv[0], argv, &err) < 0)
-        log_error(&err);
-    return EXIT_FAILURE;
+    return received < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* Prints JSON either way, for `writ` to put into words. */
@@ -116,6 +130,6 @@ int main(int argc, char **argv)
     else if (options.restore)
         return restore_backup(&options);
     else
-        return options.move ? move(&options) : serve(&options, argv);
+        return options.move ? move(&options) : serve(&options);
     return EXIT_SUCCESS;
 }

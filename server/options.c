@@ -108,6 +108,8 @@ static const struct setting {
      "how long to keep them (for ever)"},
     {"log-format", "text|json", read_format, AT(log_json), "of standard error (text)"},
     {"log-requests", "", read_switch, AT(log_requests), "log each call's route, actor and outcome"},
+    {"unconfined", "", read_switch, AT(unconfined),
+     "do not confine the server with Landlock and seccomp"},
     {"help", "", read_switch, AT(help), "print this"},
     {"version", "", read_switch, AT(version), "print the version"},
 };

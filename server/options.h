@@ -21,6 +21,7 @@ struct server_options {
     int64_t lease_ms; /* a whole number of seconds */
     int64_t request_timeout_ms;
     struct retention retention;
+    bool unconfined;
     bool log_json;
     bool log_requests;
     struct rate token_rate;

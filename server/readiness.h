@@ -1,5 +1,8 @@
-/* Telling a service manager that the server answers, as sd_notify(3) describes. */
+/* Telling systemd that the server is ready. */
 #pragma once
 
-/* Does nothing without $NOTIFY_SOCKET. */
-void readiness_announce(void);
+/* Connects to $NOTIFY_SOCKET, which a confined server could not. -1 if there is none. */
+int readiness_open(void);
+
+/* Says so, unless *fd is -1, and closes it. */
+void readiness_announce(int *fd);

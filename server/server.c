@@ -112,10 +112,12 @@ static void remove_socket(const struct server *server)
     unlink(path);
 }
 
-int server_start(const struct server_options *options, struct server **out, struct error *err)
+int server_start(const struct server_options *options, struct confinement *confinement,
+                 struct server **out, struct error *err)
 {
     CLEANUP(server_free) struct server *server = xcalloc(1, sizeof(*server));
     server->options = *options;
+    server->confinement = confinement;
     server->lock_fd = -1;
     server->started_s = clock_now_s();
     state_init(&server->state);
@@ -127,7 +129,8 @@ int server_start(const struct server_options *options, struct server **out, stru
 
     CLEANUP(fd_close) int tcp_fd = options->listen ? open_tcp(server, err) : -1;
     if ((options->listen && tcp_fd < 0) || load(server, err) < 0 ||
-        admin_token_restore(server, err) < 0 || errands_start(&server->errands, err) < 0 ||
+        confinement_enter(confinement, server, err) < 0 || admin_token_restore(server, err) < 0 ||
+        errands_start(&server->errands, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
         return -1;

@@ -3,6 +3,7 @@
 
 #include "server/audit/keeper.h"
 #include "server/audit/subscribers.h"
+#include "server/confinement/confinement.h"
 #include "server/http/http.h"
 #include "server/identity.h"
 #include "server/log.h"
@@ -27,6 +28,7 @@ struct server {
     char *home_alias;   /* the same as it was given */
     char *user_home;    /* for a root token that names none; may be NULL */
     char *managed_path; /* or NULL */
+    const struct confinement *confinement;
     int lock_fd;
     int64_t started_s;
     struct strings urls; /* of the TCP listeners; the writer's thread may add one */
@@ -50,9 +52,9 @@ struct server {
     struct certificate *certificate; /* or NULL */
 };
 
-/* Returns once the socket is there and answers. */
-MUST_USE int server_start(const struct server_options *options, struct server **out,
-                          struct error *err);
+/* Returns once the process is confined, and the socket is there and answers. */
+MUST_USE int server_start(const struct server_options *options, struct confinement *confinement,
+                          struct server **out, struct error *err);
 
 /* Call it every WRITER_TICK_MS. False if the home has been removed, so that the server must stop.
  */

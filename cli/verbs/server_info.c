@@ -1,7 +1,21 @@
+#include "base/alloc.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/show.h"
 #include "cli/verb.h"
+
+static void show_confinement(struct table *table, const json_t *server)
+{
+    const json_t *names = json_object_get(server, "confinement");
+    table_add(table, "confined by");
+    if (json_array_size(names) > 1) {
+        table_add_member(table, server, "confinement");
+        return;
+    }
+    const char *name = json_string_value(json_array_get(names, 0));
+    CLEANUP(string_free) char *alone = name ? xasprintf("%s alone; its log says why", name) : NULL;
+    table_add(table, alone ? alone : "nothing");
+}
 
 static int run(const struct arguments *arguments, struct error *err)
 {
@@ -19,6 +33,7 @@ static int run(const struct arguments *arguments, struct error *err)
     for (size_t i = 0; i < COUNT(plain); i++)
         show_member(&table, plain[i], server, plain[i]);
     show_time(&table, "started", server, "started_at");
+    show_confinement(&table, server);
     show_member(&table, "policy version", server, "policy_version");
     show_member(&table, "managed policy", server, "managed_policy");
     show_member(&table, "live tokens", server, "live_tokens");

@@ -52,6 +52,7 @@ int about_server(struct call *call, struct error *err)
     call_put(call, "listen", json_from_strings(&server->urls));
     call_put(call, "policy_version", json_integer(policy_version(state->policy)));
     call_put(call, "managed_policy", json_bytes(call->server->managed_path));
+    call_put(call, "confinement", confinement_to_json(server->confinement));
     call_put(call, "live_tokens", json_integer(live_tokens));
     call_put(call, "loaded_tokens", json_integer((json_int_t)state->tokens.count));
     call_put(call, "live_runs", json_integer((json_int_t)state->run_count));

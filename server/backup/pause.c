@@ -55,12 +55,9 @@ bool pause_end(struct pause *pause)
     return !awaited;
 }
 
-int pause_then_restart(const char *program, char *const argv[], struct error *err)
+int pause_await_end(struct error *err)
 {
     CLEANUP(string_free) char *home = NULL;
     CLEANUP(fd_close) int restore_fd = -1;
-    if (home_of_writ(&home, err) < 0 || lock_in(home, HOME_RESTORE_LOCK, &restore_fd, err) < 0)
-        return -1;
-    execv(program, argv);
-    return error_errno(err, "cannot start %s again", program);
+    return home_of_writ(&home, err) < 0 ? -1 : lock_in(home, HOME_RESTORE_LOCK, &restore_fd, err);
 }

@@ -27,5 +27,5 @@ MUST_USE int pause_begin(const char *home, struct pause *out, struct error *err)
 /* Gives the home back. False if a server was running and does not return. */
 bool pause_end(struct pause *pause);
 
-/* For a server that has stopped on PAUSE_SIGNAL. Returns only if it cannot start again. */
-MUST_USE int pause_then_restart(const char *program, char *const argv[], struct error *err);
+/* For a server that has stopped on PAUSE_SIGNAL. Returns once it may start again. */
+MUST_USE int pause_await_end(struct error *err);

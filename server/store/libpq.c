@@ -2,14 +2,17 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <libpq-fe.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 
 #define LIBRARY "libpq.so.5"
 #define TYPE_BIGINT 20
@@ -18,12 +21,13 @@
 
 /* clang-format off */
 #define FUNCTIONS(EACH) \
-    EACH(backendPID) EACH(clear) EACH(connectdbParams) EACH(conninfoFree) EACH(conninfoParse) \
-    EACH(consumeInput) EACH(errorMessage) EACH(finish) EACH(flush) EACH(freemem) EACH(getResult) \
-    EACH(getisnull) EACH(getvalue) EACH(isBusy) EACH(notifies) EACH(ntuples) EACH(putCopyData) \
-    EACH(putCopyEnd) EACH(resultErrorField) EACH(resultStatus) EACH(sendPrepare) EACH(sendQuery) \
-    EACH(sendQueryPrepared) EACH(setNoticeProcessor) EACH(setnonblocking) EACH(socket) \
-    EACH(status) EACH(transactionStatus)
+    EACH(backendPID) EACH(clear) EACH(connectdbParams) EACH(conninfo) EACH(conninfoFree) \
+    EACH(conninfoParse) EACH(consumeInput) EACH(errorMessage) EACH(finish) EACH(flush) \
+    EACH(freemem) EACH(getResult) EACH(getisnull) EACH(getvalue) EACH(host) EACH(isBusy) \
+    EACH(notifies) EACH(ntuples) EACH(putCopyData) EACH(putCopyEnd) EACH(resultErrorField) \
+    EACH(resultStatus) EACH(sendPrepare) EACH(sendQuery) EACH(sendQueryPrepared) \
+    EACH(setNoticeProcessor) EACH(setnonblocking) EACH(socket) EACH(status) \
+    EACH(transactionStatus)
 /* clang-format on */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes none */
@@ -125,6 +129,16 @@ static void ignore_notice(void *context, const char *message)
     (void)message;
 }
 
+/* libpq passes over a password file that it cannot open, and then misses only the password. */
+static int not_connected(struct libpq *libpq, struct error *err)
+{
+    CLEANUP(string_free) char *path = libpq_setting(libpq, "passfile");
+    CLEANUP(fd_close) int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    bool is_denied = path && fd < 0 && errno == EACCES && access(path, F_OK) == 0;
+    broken(libpq, err);
+    return is_denied ? error_wrap(err, "cannot read %s (if it is new, restart writd)", path) : -1;
+}
+
 int libpq_connect(struct libpq *libpq, struct error *err)
 {
     /*
@@ -138,9 +152,29 @@ int libpq_connect(struct libpq *libpq, struct error *err)
     libpq->connection = libpq->connectdbParams(names, values, true);
     if (libpq->status(libpq->connection) != CONNECTION_OK ||
         libpq->setnonblocking(libpq->connection, true) < 0)
-        return broken(libpq, err);
+        return not_connected(libpq, err);
     libpq->setNoticeProcessor(libpq->connection, ignore_notice, NULL);
     return 0;
+}
+
+char *libpq_setting(const struct libpq *libpq, const char *keyword)
+{
+    char *value = NULL;
+    PQconninfoOption *options = libpq->conninfo(libpq->connection);
+    for (PQconninfoOption *option = options; option && option->keyword; option++) {
+        if (!option->val || !option->val[0])
+            continue;
+        if (strcmp(option->keyword, keyword) == 0)
+            value = xstrdup(option->val);
+        explicit_bzero(option->val, strlen(option->val));
+    }
+    libpq->conninfoFree(options);
+    return value;
+}
+
+const char *libpq_host(const struct libpq *libpq)
+{
+    return libpq->host(libpq->connection);
 }
 
 int libpq_socket(const struct libpq *libpq)

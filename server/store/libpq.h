@@ -21,6 +21,12 @@ bool libpq_url_has_password(const struct libpq *libpq);
 MUST_USE int libpq_connect(struct libpq *libpq, struct error *err);
 void libpq_disconnect(struct libpq *libpq);
 
+/* The connection's setting, whether from the URL, a variable or a service file, or NULL. */
+MUST_USE char *libpq_setting(const struct libpq *libpq, const char *keyword);
+
+/* The host or the socket's directory that it is connected to, or NULL. */
+const char *libpq_host(const struct libpq *libpq);
+
 /* -1 if it is not connected. */
 int libpq_socket(const struct libpq *libpq);
 bool libpq_in_transaction(const struct libpq *libpq);

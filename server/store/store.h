@@ -134,6 +134,18 @@ MUST_USE int store_open_postgres(const struct store_address *address, struct sto
                                  struct error *err);
 bool store_is_shared(const struct store *store);
 
+/* What a store may open outside $WRIT_HOME when it connects again. Not all of it need exist. */
+struct store_needs {
+    struct strings named; /* files that its settings name */
+    struct strings paths; /* other files and directories */
+    struct strings socket_directories;
+    bool abstract_socket;
+};
+
+/* `user_home` may be NULL. */
+void store_list_needs(const struct store *store, const char *user_home, struct store_needs *out);
+void store_needs_done(struct store_needs *needs);
+
 /* Copies every row of a SQLite store into an empty database, or none, and adds to *rows. */
 MUST_USE int store_move(const char *path, const struct store_address *address, int64_t *rows,
                         struct error *err);
