@@ -34,7 +34,6 @@ class Api(PageTest):
 
     @step("curl")
     def check(self, example):
-        self.tell(self.shell, f"WRIT_HOME={self.writ_home} WRIT_TOKEN={self.mint('api')}")
         self.assertIn('"decision":"allow"', self.type(example))
 
 
