@@ -33,6 +33,7 @@ static int digit_value(char digit)
 bool base64url_decode(struct buf *out, struct span text)
 {
     size_t start = out->len;
+    char *byte = buf_extend(out, text.len * 3 / 4);
     size_t used = 0;
     uint32_t pending = 0;
     unsigned bits = 0;
@@ -41,7 +42,7 @@ bool base64url_decode(struct buf *out, struct span text)
         bits += 6;
         if (bits >= 8) {
             bits -= 8;
-            buf_add_char(out, (char)(pending >> bits));
+            *byte++ = (char)(pending >> bits);
             pending &= (1U << bits) - 1;
         }
     }

@@ -85,7 +85,7 @@ static int transcode(struct span raw, struct buf *out, struct error *err)
         raw = (struct span){raw.data + len, raw.len - len};
         if ((point == BYTE_ORDER_MARK && out->len == 0) || (point == '\n' && previous == '\r'))
             continue;
-        utf8_encode(out, point == '\r' ? '\n' : point);
+        utf8_append(out, point == '\r' ? '\n' : point);
     }
     return 0;
 }
@@ -142,7 +142,7 @@ static int read_line(struct line_reader *reader, enum encoding encoding, struct 
             return error_set(err, ERR_TOO_LARGE, "it exceeds %zu MiB", LINE_MAX_BYTES >> 20);
         reader->rest = (struct span){reader->rest.data + len, reader->rest.len - len};
         if (point != BYTE_ORDER_MARK || out->len > 0)
-            utf8_encode(out, point);
+            utf8_append(out, point);
         if (refill(reader, err) < 0)
             return -1;
     }

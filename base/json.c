@@ -55,7 +55,7 @@ json_t *json_bytes(const char *bytes)
             continue;
         }
         buf_add(&text, rest.data, plain);
-        utf8_encode(&text, BYTE_ESCAPE_BASE + (unsigned char)rest.data[plain]);
+        utf8_append(&text, BYTE_ESCAPE_BASE + (unsigned char)rest.data[plain]);
         rest = (struct span){rest.data + plain + 1, rest.len - plain - 1};
         plain = 0;
     }

@@ -33,7 +33,7 @@ size_t utf8_decode(struct span text, uint32_t *code_point)
     return len;
 }
 
-void utf8_encode(struct buf *out, uint32_t code_point)
+void utf8_append(struct buf *out, uint32_t code_point)
 {
     static const uint32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     unsigned more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;

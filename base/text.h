@@ -8,7 +8,7 @@
 
 /* The length of the valid UTF-8 character that starts `text`, or 0 if there is none. */
 size_t utf8_decode(struct span text, uint32_t *code_point);
-void utf8_encode(struct buf *out, uint32_t code_point);
+void utf8_append(struct buf *out, uint32_t code_point);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
+
 static struct span after(struct span span, size_t len)
 {
     return (struct span){span.data + len, span.len - len};
@@ -127,12 +129,14 @@ bool glob_is_literal(struct span pattern)
 
 char *glob_unescape(struct span pattern)
 {
-    struct buf literal = {0};
+    char *literal = xmalloc(pattern.len + 1);
+    size_t len = 0;
     for (size_t i = 0; i < pattern.len; i++) {
         i += pattern.data[i] == '\\' && i + 1 < pattern.len;
-        buf_add_char(&literal, pattern.data[i]);
+        literal[len++] = pattern.data[i];
     }
-    return buf_take(&literal);
+    literal[len] = '\0';
+    return literal;
 }
 
 char *glob_escape(const char *literal)

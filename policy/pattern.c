@@ -42,7 +42,8 @@ static int check_blanks(enum syntax syntax, struct span text, struct error *err)
 {
     for (size_t i = 0; i < text.len; i++) {
         uint32_t code_point = 0;
-        if (utf8_decode((struct span){text.data + i, text.len - i}, &code_point) > 1 &&
+        if ((unsigned char)text.data[i] >= 0x80 &&
+            utf8_decode((struct span){text.data + i, text.len - i}, &code_point) > 1 &&
             is_odd_blank(syntax, code_point))
             return error_set(err, ERR_USAGE,
                              "it holds U+%04X, a blank that is no plain space; retype it, or "
@@ -55,17 +56,17 @@ static int check_blanks(enum syntax syntax, struct span text, struct error *err)
 /* Copies `text` with each run of a byte in `repeatable` cut to one. True if one was cut. */
 static bool add_squeezed(struct buf *out, struct span text, const char *repeatable)
 {
-    size_t start = out->len;
+    size_t uncopied = 0;
     char previous = '\0';
-    for (size_t i = 0; i < text.len; i++) {
-        char byte = text.data[i];
-        size_t len = byte == '\\' ? 2 : 1;
-        if (byte != previous || !strchr(repeatable, byte))
-            buf_add(out, text.data + i, len);
-        previous = byte;
-        i += len - 1;
+    for (size_t i = 0; i < text.len; i += previous == '\\' ? 2 : 1) {
+        if (text.data[i] == previous && strchr(repeatable, previous)) {
+            buf_add(out, text.data + uncopied, i - uncopied);
+            uncopied = i + 1;
+        }
+        previous = text.data[i];
     }
-    return out->len - start < text.len;
+    buf_add(out, text.data + uncopied, text.len - uncopied);
+    return uncopied > 0;
 }
 
 static int add_segment(struct buf *out, struct span segment, struct error *err)

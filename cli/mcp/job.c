@@ -157,7 +157,7 @@ static void add_as_text(struct buf *out, struct span bytes)
     while (bytes.len > 0) {
         uint32_t point = 0;
         size_t len = utf8_decode(bytes, &point);
-        utf8_encode(out, len > 0 && point > 0 ? point : REPLACEMENT_CHARACTER);
+        utf8_append(out, len > 0 && point > 0 ? point : REPLACEMENT_CHARACTER);
         len += len == 0;
         bytes = (struct span){bytes.data + len, bytes.len - len};
     }

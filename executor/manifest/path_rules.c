@@ -237,12 +237,17 @@ bool cursor_names(const struct cursor *cursor, struct strings *names)
         return true;
     enum access now = cursor_access(cursor);
     enum access best = best_below(cursor);
+    struct span last = {"", 0};
     for (size_t i = 0; i < cursor->thread_count; i++) {
-        if (!matters(cursor, &cursor->threads[i], now, best))
-            continue;
+        /* On the way to the home or the worktree, nearly all rules name the same directory. */
         struct span segment = first_segment(&cursor->threads[i]);
+        if ((last.len > 0 && segment.len == last.len &&
+             memcmp(segment.data, last.data, last.len) == 0) ||
+            !matters(cursor, &cursor->threads[i], now, best))
+            continue;
         if (!glob_is_literal(segment))
             return false;
+        last = segment;
         strings_adopt(names, glob_unescape(segment));
     }
     strings_sort_unique(names);

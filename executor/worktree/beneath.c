@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -46,8 +48,14 @@ static int open_parent(int top, const char *path, bool create)
 
 static int open_last(int top, const char *path, int flags)
 {
-    CLEANUP(fd_close) int parent = open_parent(top, path, false);
     flags |= O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    struct open_how how = {.flags = (unsigned)flags,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, top, path, &how, sizeof(how));
+    /* A filter that does not know the call may give either. */
+    if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
+        return fd;
+    CLEANUP(fd_close) int parent = open_parent(top, path, false);
     return parent < 0 ? -1 : openat(parent, path_name(path), flags);
 }
 
