@@ -9,7 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "client/ask.h"
-#include "executor/worktree/checkout.h"
 #include "executor/worktree/repository.h"
 #include "tokens/token.h"
 
@@ -60,7 +59,8 @@ int caller_locate(struct caller *caller, const char *directory, struct error *er
     if (repo ? file_real_path(repo, &caller->repo, err) < 0
              : repository_find(directory, &caller->repo, err) < 0)
         return error_wrap(err, "the token's repository");
-    if (repository_worktree_at(caller->repo, directory, &caller->worktree, err) == 0)
+    if (checkouts_read(caller->repo, &caller->checkouts, err) == 0 &&
+        repository_checkout_at(&caller->checkouts, directory, &caller->worktree, err) == 0)
         return check_token_file(caller, err);
     if (err->code != ERR_NOT_FOUND)
         return -1;
@@ -130,5 +130,5 @@ void caller_done(struct caller *caller)
     claims_done(&caller->claims);
     string_free(&caller->directory);
     string_free(&caller->repo);
-    string_free(&caller->worktree);
+    checkouts_done(&caller->checkouts);
 }

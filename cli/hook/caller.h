@@ -3,6 +3,7 @@
 
 #include "cli/hook/agent.h"
 #include "cli/session.h"
+#include "executor/worktree/checkout.h"
 #include "tokens/claims.h"
 
 /* An agent runs the call when its hook is late. The least patient waits 60 s by default. */
@@ -20,7 +21,8 @@ struct caller {
     /* Set by caller_locate. */
     char *directory; /* absolute, as the agent spells it */
     char *repo;
-    char *worktree; /* the name of the one that holds the directory */
+    struct checkouts checkouts;
+    const struct checkout *worktree; /* the one of them that holds the directory */
 };
 
 /* Never falls back to admin.token, and starts no server. */

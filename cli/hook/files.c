@@ -17,7 +17,7 @@
 struct bounds {
     const struct caller *caller;
     struct grant *grant;
-    struct checkouts checkouts;
+    const struct checkouts *checkouts;
     const char *root;
     char *home;
     char *writ_home;
@@ -30,7 +30,6 @@ struct bounds {
 static void bounds_done(struct bounds *bounds)
 {
     grant_free(&bounds->grant);
-    checkouts_done(&bounds->checkouts);
     free(bounds->home);
     free(bounds->writ_home);
     free(bounds->siblings);
@@ -70,15 +69,12 @@ static int bounds_open(struct caller *caller, struct bounds *out, struct error *
     CLEANUP(json_free) json_t *reply = NULL;
     if (caller_request(caller, "/v1/grant", NULL, &reply, err) < 0 ||
         grant_from_json(json_object_get(reply, "grant"), &out->grant, err) < 0 ||
-        grant_require(out->grant, ACTION_WORKTREE, caller->worktree, NULL, err) < 0 ||
-        checkouts_read(caller->repo, &out->checkouts, err) < 0 ||
+        grant_require(out->grant, ACTION_WORKTREE, caller->worktree->name, NULL, err) < 0 ||
         home_of_writ_prepare(&out->writ_home, err) < 0)
         return -1;
-    const struct checkout *own = checkouts_find(&out->checkouts, caller->worktree);
-    if (!own)
-        return error_set(err, ERR_NOT_FOUND, "the worktree %s is gone", caller->worktree);
     out->caller = caller;
-    out->root = own->root;
+    out->checkouts = &caller->checkouts;
+    out->root = caller->worktree->root;
     out->siblings = xasprintf("%s" CHECKOUT_SUFFIX, caller->repo);
     if (out->grant->home)
         out->home = checkout_resolve("/", out->grant->home);
@@ -96,7 +92,7 @@ static void ignore_notice(void *context, const char *message)
 static int find_guarded(struct bounds *bounds, struct error *err)
 {
     struct worktree_options options = {.repo = bounds->caller->repo,
-                                       .name = bounds->caller->worktree,
+                                       .name = bounds->caller->worktree->name,
                                        .writ_home = bounds->writ_home,
                                        .backend = &backend_native,
                                        .notice = ignore_notice};
@@ -117,7 +113,7 @@ static bool is_same_file(const char *path, const char *other)
 
 static bool is_git_directory(const struct bounds *bounds, const char *path)
 {
-    const char *admin = bounds->checkouts.items[0].admin;
+    const char *admin = bounds->checkouts->items[0].admin;
     return (admin && path_below(admin, path) && !path_below(admin, bounds->root)) ||
            glob_path_matches(span_of("**/.git"), span_of(path + 1));
 }
@@ -126,8 +122,8 @@ static bool is_git_directory(const struct bounds *bounds, const char *path)
 static bool is_foreign(const struct bounds *bounds, const char *path)
 {
     size_t own_len = path_below(bounds->root, path) ? strlen(bounds->root) : 0;
-    for (size_t i = 0; i < bounds->checkouts.count; i++) {
-        const char *root = bounds->checkouts.items[i].root;
+    for (size_t i = 0; i < bounds->checkouts->count; i++) {
+        const char *root = bounds->checkouts->items[i].root;
         if (strlen(root) > own_len && path_below(root, path))
             return true;
     }
@@ -229,10 +225,10 @@ static int judge_search(struct bounds *bounds, const char *directory, const char
     CLEANUP(strings_done) struct strings reserved = {0};
     strings_add(&reserved, bounds->writ_home);
     strings_add(&reserved, bounds->siblings);
-    for (size_t i = 0; i < bounds->checkouts.count; i++)
-        strings_add(&reserved, bounds->checkouts.items[i].root);
-    if (bounds->checkouts.items[0].admin)
-        strings_add(&reserved, bounds->checkouts.items[0].admin);
+    for (size_t i = 0; i < bounds->checkouts->count; i++)
+        strings_add(&reserved, bounds->checkouts->items[i].root);
+    if (bounds->checkouts->items[0].admin)
+        strings_add(&reserved, bounds->checkouts->items[0].admin);
     char *token_file =
         bounds->caller->token_file ? realpath(bounds->caller->token_file, NULL) : NULL;
     if (token_file)

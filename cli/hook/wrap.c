@@ -32,7 +32,7 @@ int wrap_prefix(const struct caller *caller, const char *token_path, struct buf 
         add_word(out, " WRIT_CA_FILE=", ca_file);
     add_word(out, " ", program);
     add_word(out, " run --token-file=", token_path);
-    add_word(out, " --worktree=", caller->worktree);
+    add_word(out, " --worktree=", caller->worktree->name);
     /* If the command has a terminal, it is the model that types there. */
     buf_add_text(out, " --no-prompt -- bash -c ");
 

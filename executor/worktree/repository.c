@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/worktree/checkout.h"
 
 /* The main checkout of the repository that has the checkout `root`. */
 static int find_main(const char *root, const char *admin, char **repo, struct error *err)
@@ -62,28 +61,39 @@ int repository_find(const char *directory, char **repo, struct error *err)
     return 0;
 }
 
-int repository_worktree_at(const char *repo, const char *directory, char **name, struct error *err)
+int repository_checkout_at(const struct checkouts *all, const char *directory,
+                           const struct checkout **out, struct error *err)
 {
     CLEANUP(string_free) char *real = NULL;
-    CLEANUP(checkouts_done) struct checkouts all = {0};
-    if (file_real_path(directory, &real, err) < 0 || checkouts_read(repo, &all, err) < 0)
+    if (file_real_path(directory, &real, err) < 0)
         return -1;
 
     const struct checkout *innermost = NULL;
-    for (size_t i = 0; i < all.count; i++)
-        if (path_below(all.items[i].root, real) &&
-            (!innermost || strlen(all.items[i].root) > strlen(innermost->root)))
-            innermost = &all.items[i];
+    for (size_t i = 0; i < all->count; i++)
+        if (path_below(all->items[i].root, real) &&
+            (!innermost || strlen(all->items[i].root) > strlen(innermost->root)))
+            innermost = &all->items[i];
     if (!innermost)
         return error_set(err, ERR_NOT_FOUND, "%s is in no worktree of %s; name one with --worktree",
-                         real, repo);
-    const struct checkout *named = checkouts_find(&all, innermost->name);
+                         real, all->items[0].root);
+    const struct checkout *named = checkouts_find(all, innermost->name);
     if (named != innermost)
         return error_set(err, ERR_CONFLICT,
                          "the worktrees %s and %s are both called %s; move the second with `git "
                          "worktree move`",
                          innermost->root, named->root, innermost->name);
-    *name = xstrdup(innermost->name);
+    *out = innermost;
+    return 0;
+}
+
+int repository_worktree_at(const char *repo, const char *directory, char **name, struct error *err)
+{
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    const struct checkout *found = NULL;
+    if (checkouts_read(repo, &all, err) < 0 ||
+        repository_checkout_at(&all, directory, &found, err) < 0)
+        return -1;
+    *name = xstrdup(found->name);
     return 0;
 }
 
