@@ -97,6 +97,10 @@ static int on_message(struct front *front, struct error *err)
                           json_object_get(message.body, "approval"));
     } else if (message_is(&message, "answered")) {
         approval_conclude(&front->prompt, json_object_get(message.body, "approval"));
+    } else if (message_is(&message, "recording")) {
+        /* So that the caller's next command finds the run finished in the audit log. */
+        CLEANUP(fd_close) int reply = message_take_fd(&message, 0);
+        poll(&(struct pollfd){reply, POLLIN, 0}, 1, (int)message_number(&message, "timeout_ms"));
     } else if (message_is(&message, "notice")) {
         CLEANUP(string_free) char *text = json_to_bytes(json_object_get(message.body, "text"));
         terminal_release(&front->terminal);

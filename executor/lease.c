@@ -143,7 +143,7 @@ static void ask(struct lease *lease)
     CLEANUP(json_free) json_t *body = question(lease, wait);
     CLEANUP(string_free) char *path = route(lease, "lease");
     struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
-                                  .timeout_ms = (int)lease->length_ms + GRACE_MS};
+                                  .timeout_ms = lease_timeout_ms(lease)};
     struct error unreachable;
     if (client_send(lease->watcher, &call, &unreachable) == 0)
         lease->stage = LEASE_ASKING;
@@ -191,13 +191,30 @@ int lease_fd(const struct lease *lease)
     return lease->stage == LEASE_RESTING ? -1 : client_fd(lease->watcher);
 }
 
+int lease_timeout_ms(const struct lease *lease)
+{
+    return (int)lease->length_ms + GRACE_MS;
+}
+
 int lease_call(struct lease *lease, const char *verb, const json_t *body, json_t **out,
                struct error *err)
 {
     CLEANUP(string_free) char *path = route(lease, verb);
     struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
-                                  .timeout_ms = (int)lease->length_ms + GRACE_MS};
+                                  .timeout_ms = lease_timeout_ms(lease)};
     return client_call(lease->client, &call, out, err);
+}
+
+int lease_post(struct lease *lease, const char *verb, const json_t *body)
+{
+    if (client_destination(lease->client)->count > 1 ||
+        client_server(lease->client)->transport != TRANSPORT_UNIX)
+        return -1;
+    CLEANUP(string_free) char *path = route(lease, verb);
+    struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
+                                  .timeout_ms = lease_timeout_ms(lease)};
+    struct error ignored;
+    return client_send(lease->client, &call, &ignored) < 0 ? -1 : client_fd(lease->client);
 }
 
 int lease_connect_confined(struct lease *lease, const char *token, struct error *err)

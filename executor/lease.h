@@ -59,6 +59,16 @@ MUST_USE int lease_refresh(struct lease *lease, struct error *err);
 MUST_USE int lease_call(struct lease *lease, const char *verb, const json_t *body, json_t **out,
                         struct error *err);
 
+/*
+ * The same without waiting, where the reply needs only to be awaited: the one server is on this
+ * host, so no tunnel ends with this process and no other server can be tried. Gives the connection,
+ * borrowed, which is readable once the server is done; or -1 if nothing was sent.
+ */
+MUST_USE int lease_post(struct lease *lease, const char *verb, const json_t *body);
+
+/* How long the reply to either is waited for. */
+int lease_timeout_ms(const struct lease *lease);
+
 /* In a forked child: leaves the connections to the parent. */
 void lease_leave_connections(struct lease *lease);
 

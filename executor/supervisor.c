@@ -26,21 +26,43 @@ static void shorten(json_t *list)
         json_array_remove(list, json_array_size(list) - 1);
 }
 
-/* A server that misses this closes the run by itself, as lost. */
-static void tell_server(struct run *run)
+static json_t *describe_end(const struct run *run)
 {
-    if (!run->lease.secret)
-        return;
     json_t *summary = json_deep_copy(run->report);
     shorten(json_object_get(summary, "denials"));
     shorten(json_object_get(summary, "hosts"));
     shorten(json_object_get(json_object_get(summary, "publish"), "commits"));
     shorten(json_object_get(json_object_get(summary, "publish"), "paths"));
-    CLEANUP(json_free) json_t *body = json_pack("{s:o}", "report", summary);
+    json_t *body = json_pack("{s:o}", "report", summary);
     json_put(body, "decided", decided_in_report(run->report));
+    return body;
+}
+
+/* A server that misses this closes the run by itself, as lost. */
+static void tell_server(struct run *run)
+{
+    if (!run->lease.secret)
+        return;
+    CLEANUP(json_free) json_t *body = describe_end(run);
     struct error ignored;
     if (lease_call(&run->lease, "finish", body, NULL, &ignored) == 0)
         secret_free(&run->lease.secret);
+}
+
+/*
+ * The same, but the front waits for the reply, so that this process ends while the server syncs.
+ * A front inside a sandbox must never hold a connection to the server.
+ */
+static bool tell_server_and_leave(struct run *run)
+{
+    if (!run->lease.secret || run->outer || run->front < 0)
+        return false;
+    CLEANUP(json_free) json_t *body = describe_end(run);
+    int reply = lease_post(&run->lease, "finish", body);
+    return reply >= 0 &&
+           channel_send_fds(run->front, "recording",
+                            json_pack("{s:i}", "timeout_ms", lease_timeout_ms(&run->lease)), &reply,
+                            1);
 }
 
 static void sweep(struct run *run)
@@ -68,9 +90,11 @@ static void carry_out(struct run *run)
     sweep(run);
     if (run->sandbox)
         publisher_finish(run, may_publish);
+    bool told = tell_server_and_leave(run);
     /* Before the report, so that the caller's next command finds the worktree idle. */
     worktree_close(&run->worktree);
-    tell_server(run);
+    if (!told)
+        tell_server(run);
 }
 
 /* Leaves the caller's session, streams and descriptors behind, and keeps `front` at FRONT_FD. */

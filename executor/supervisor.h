@@ -3,7 +3,8 @@
  * `writ run`, its front, does not stop it from ending the command.
  *
  *   from the front: order [stdio], signal {number}
- *   to the front:   started [terminal], suspended, notice {text}, report {report}
+ *   to the front:   started [terminal], suspended, notice {text},
+ *                   recording {timeout_ms} [connection], report {report}
  */
 #pragma once
 
