@@ -41,6 +41,8 @@ int run_plan(struct run *run, struct plan *plan, struct error *err)
     struct plan_setting setting = run_setting(run);
     if (plan_make(run->lease.first_grant, &setting, plan, err) < 0)
         return -1;
+    if (run->spare)
+        spare_advance(run->spare, &plan->manifest, plan->ready_mounts);
     if ((run->backend->isolates && egress_open(run, &plan->manifest, err) < 0) ||
         secrets_open(run, &plan->manifest, err) < 0)
         return -1;

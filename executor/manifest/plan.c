@@ -106,6 +106,17 @@ static void adopt_worktree(struct plan *plan, const struct plan_setting *setting
     plan->shows_git = survey->found.mount_count > 0 && !cursor.read_denial;
 }
 
+/* Mount points inside the private home are made only under its lock. */
+static size_t count_ready(const struct manifest *manifest, const char *home)
+{
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        const char *relative = path_below(home, manifest->mounts[i].path);
+        if (relative && relative[0])
+            return i;
+    }
+    return manifest->mount_count;
+}
+
 static int add_files(const struct grant *grant, const struct plan_setting *setting,
                      struct plan *plan, struct error *err)
 {
@@ -126,6 +137,7 @@ static int add_files(const struct grant *grant, const struct plan_setting *setti
         return -1;
     listings_save(listings);
     adopt(plan, &host);
+    plan->ready_mounts = count_ready(&plan->manifest, setting->home);
     /* Worktrees that are made during the run must not appear in a granted directory. */
     if (setting->foreign->count > 0 && access_at(&plan->manifest, siblings) > ACCESS_NONE) {
         manifest_add(&plan->manifest, MOUNT_HIDE, siblings, NULL);

@@ -23,6 +23,7 @@ struct plan_setting {
 /* The zero value is safe to pass to plan_done. */
 struct plan {
     struct manifest manifest; /* all but git's mounts */
+    size_t ready_mounts;      /* so many of the first need nothing to be made on the host */
     struct path_rules rules;
     struct strings hidden;           /* what cannot be read in the worktree, relative to its root */
     struct strings writable;         /* the host's directories and files that are mounted so */

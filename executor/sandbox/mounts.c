@@ -202,12 +202,19 @@ int mounts_begin(struct mounts *mounts, int rules, struct error *err)
     return landlock_allow(rules, root, LANDLOCK_LIST, err);
 }
 
-int mounts_finish(struct mounts *mounts, const struct manifest *manifest, struct error *err)
+int mounts_add(struct mounts *mounts, const struct manifest *manifest, struct error *err)
 {
     mounts->manifest = manifest;
-    for (size_t i = 0; i < manifest->mount_count; i++)
-        if (apply(mounts, &manifest->mounts[i], err) < 0)
+    for (; mounts->applied < manifest->mount_count; mounts->applied++)
+        if (apply(mounts, &manifest->mounts[mounts->applied], err) < 0)
             return -1;
+    return 0;
+}
+
+int mounts_finish(struct mounts *mounts, const struct manifest *manifest, struct error *err)
+{
+    if (mounts_add(mounts, manifest, err) < 0)
+        return -1;
     for (size_t i = 0; i < manifest->mount_count; i++)
         if (seal(mounts, &manifest->mounts[i], err) < 0)
             return -1;

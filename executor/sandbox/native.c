@@ -26,9 +26,12 @@ static _Noreturn void become_init(const struct sandbox_spec *spec, const int std
     struct manifest manifest = {0};
     struct strings command = {0};
     struct sandbox_spec briefed = {.manifest = &manifest, .command = &command};
-    if (!spec && spare_await(INIT_CHANNEL_FD, &manifest, &command, &briefed.term, &err) < 0)
-        init_fail(&err);
-    spec = spec ? spec : &briefed;
+    while (!spec) {
+        if (spare_await(INIT_CHANNEL_FD, &manifest, &command, &briefed.term, &err) < 0 ||
+            (command.count == 0 && mounts_add(&mounts, &manifest, &err) < 0))
+            init_fail(&err);
+        spec = command.count > 0 ? &briefed : NULL;
+    }
 
     if (cgroups_join(&spec->manifest->cgroups, &err) < 0 ||
         mounts_finish(&mounts, spec->manifest, &err) < 0 || landlock_allow_streams(rules, &err) < 0)

@@ -33,7 +33,7 @@ struct spare *spare_start(const struct backend *backend, const int stdio[3])
     if (!backend->start_spare)
         return NULL;
     CLEANUP(spare_free) struct spare *spare = xcalloc(1, sizeof(*spare));
-    *spare = (struct spare){0, -1, open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)};
+    *spare = (struct spare){0, -1, open("/proc/self/mounts", O_RDONLY | O_CLOEXEC), {0}};
     CLEANUP(fd_close) int far_end = -1;
     struct error ignored;
     if (spare->host_mounts < 0 || channel_open(&spare->channel, &far_end, &ignored) < 0)
@@ -66,30 +66,52 @@ static void put_all(struct buf *texts, int tag, const struct strings *list)
         put(texts, tag, list->items[i]);
 }
 
+static void put_mounts(struct buf *texts, const struct manifest *manifest, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        put(texts, TAG_SOURCE, manifest->mounts[i].source);
+        put(texts, TAG_FIRST_KIND + (int)manifest->mounts[i].kind, manifest->mounts[i].path);
+    }
+}
+
+static bool hand_over(const struct spare *spare, const char *type, struct span texts,
+                      json_t *numbers)
+{
+    struct error ignored;
+    CLEANUP(json_free) json_t *body = numbers;
+    CLEANUP(fd_close) int file = memfd_create(type, MFD_CLOEXEC);
+    return file >= 0 && fd_write_all(file, texts, &ignored) == 0 && lseek(file, 0, SEEK_SET) == 0 &&
+           channel_send_fds(spare->channel, type, TAKE(body), &file, 1);
+}
+
+void spare_advance(struct spare *spare, const struct manifest *manifest, size_t count)
+{
+    put_mounts(&spare->advanced, manifest, count);
+    if (!hand_over(spare, "advance", buf_span(&spare->advanced), NULL))
+        buf_done(&spare->advanced);
+}
+
 bool spare_brief(const struct spare *spare, const struct sandbox_spec *spec)
 {
     const struct manifest *manifest = spec->manifest;
+    const struct span advanced = buf_span(&spare->advanced);
     CLEANUP(buf_wipe) struct buf texts = {0};
+    put_mounts(&texts, manifest, manifest->mount_count);
+    if (texts.len < advanced.len || memcmp(buf_text(&texts), advanced.data, advanced.len) != 0 ||
+        poll(&(struct pollfd){spare->host_mounts, POLLPRI, 0}, 1, 0) != 0)
+        return false;
+    buf_consume(&texts, advanced.len);
+
     put_all(&texts, TAG_ARGUMENT, spec->command);
     put_all(&texts, TAG_CGROUP, &manifest->cgroups);
     put_all(&texts, TAG_VARIABLE, &manifest->environment);
     if (manifest->directory)
         put(&texts, TAG_DIRECTORY, manifest->directory);
-    for (size_t i = 0; i < manifest->mount_count; i++) {
-        put(&texts, TAG_SOURCE, manifest->mounts[i].source);
-        put(&texts, TAG_FIRST_KIND + (int)manifest->mounts[i].kind, manifest->mounts[i].path);
-    }
-
-    struct error ignored;
-    CLEANUP(fd_close) int file = memfd_create("brief", MFD_CLOEXEC);
-    if (poll(&(struct pollfd){spare->host_mounts, POLLPRI, 0}, 1, 0) != 0 || file < 0 ||
-        fd_write_all(file, buf_span(&texts), &ignored) < 0 || lseek(file, 0, SEEK_SET) < 0)
-        return false;
     json_t *numbers =
         json_pack("{s:o, s:i, s:I, s:I}", "limits", limits_to_json(&manifest->limits), "egress",
                   manifest->egress, "freeze_ms", (json_int_t)spec->term.freeze_ms, "end_ms",
                   (json_int_t)spec->term.end_ms);
-    return channel_send_fds(spare->channel, "brief", numbers, &file, 1);
+    return hand_over(spare, "brief", buf_span(&texts), numbers);
 }
 
 static void take_texts(struct span texts, struct manifest *manifest, struct strings *command)
@@ -130,6 +152,8 @@ int spare_await(int channel, struct manifest *manifest, struct strings *command,
     if (fd_read_all(file, SIZE_MAX, &texts, err) < 0)
         return error_wrap(err, "the sandbox's brief");
     take_texts(buf_span(&texts), manifest, command);
+    if (message_is(&brief, "advance"))
+        return 0;
     manifest->egress = (enum egress_need)message_number(&brief, "egress");
     term->freeze_ms = message_number(&brief, "freeze_ms");
     term->end_ms = message_number(&brief, "end_ms");
@@ -145,5 +169,6 @@ void spare_free(struct spare **spare)
             continue;
     fd_close(&(*spare)->channel);
     fd_close(&(*spare)->host_mounts);
+    buf_done(&(*spare)->advanced);
     free(TAKE(*spare));
 }
