@@ -52,6 +52,17 @@ static int mint_successor(struct job *job, struct error *err)
     return store_put_setting(server->store, SETTING_ADMIN_TOKEN, record.claims.id, err);
 }
 
+int admin_token_end_if_overlong(struct server *server, const struct author *author,
+                                struct error *err)
+{
+    if (read_id(server, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    const struct entry *entry = table_find(&server->state.tokens_by_id, server->upkeep.admin_id);
+    if (!entry || entry_state(entry, author->now_s + ADMIN_TTL_S + ADMIN_TTL_S / 2) != TOKEN_LIVE)
+        return 0;
+    return change_revoke(server->store, author, entry, "the clock went back", err);
+}
+
 static bool file_is_current(const char *path, const struct entry *entry)
 {
     struct error ignored;
@@ -90,5 +101,9 @@ int admin_token_restore(struct server *server, struct error *err)
 {
     if (read_id(server, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
-    return admin_token_refresh(server, err);
+    if (admin_token_refresh(server, err) == 0)
+        return 0;
+    /* An ageing one will do until the disk has room for its successor. */
+    struct error ignored;
+    return server->upkeep.admin_id ? write_file(server, &ignored) : -1;
 }

@@ -19,12 +19,16 @@ int change_add_token(struct store *store, const struct author *author,
     return 0;
 }
 
+char *change_explain_revocation(const struct author *author, const char *reason)
+{
+    return reason && reason[0] ? xasprintf("by %s (%s)", author->actor, reason)
+                               : xasprintf("by %s", author->actor);
+}
+
 int change_revoke(struct store *store, const struct author *author, const struct entry *entry,
                   const char *reason, struct error *err)
 {
-    CLEANUP(string_free)
-    char *why = reason && reason[0] ? xasprintf("by %s (%s)", author->actor, reason)
-                                    : xasprintf("by %s", author->actor);
+    CLEANUP(string_free) char *why = change_explain_revocation(author, reason);
     if (store_revoke_token(store, entry->row.id, why, err) < 0)
         return -1;
     json_t *detail = json_object();

@@ -13,6 +13,9 @@ MUST_USE int change_add_token(struct store *store, const struct author *author,
 MUST_USE int change_revoke(struct store *store, const struct author *author,
                            const struct entry *entry, const char *reason, struct error *err);
 
+/* What a token's row says of its revocation. The caller owns it. */
+MUST_USE char *change_explain_revocation(const struct author *author, const char *reason);
+
 /* Stores an item, or removes it if `record` is NULL. The caller writes the audit record. */
 MUST_USE int change_item(struct store *store, const char *kind, const char *name,
                          const json_t *record, struct error *err);

@@ -169,6 +169,9 @@ void entry_update(struct entry *entry, struct token_row *row)
 {
     if (row->revision != entry->row.revision)
         forget_record(entry);
+    entry->is_unsaved = entry->is_unsaved && !row->revoked;
+    if (entry->is_unsaved)
+        row->revoked = TAKE(entry->row.revoked);
     token_row_done(&entry->row);
     entry->row = *row;
     *row = (struct token_row){0};

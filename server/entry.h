@@ -9,6 +9,7 @@ struct entry {
     struct entry *parent;
     struct record *_Atomic record; /* parsed on first use, which keeps a restart quick */
     _Atomic bool in_use;           /* since the last entry_close_if_idle */
+    bool is_unsaved;               /* the store lacks its `row.revoked` */
 };
 
 enum token_state { TOKEN_REVOKED, TOKEN_EXPIRED, TOKEN_LIVE };

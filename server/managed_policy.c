@@ -69,7 +69,7 @@ static int read_policy(const char *path, struct policy **out, struct error *err)
     return 0;
 }
 
-int managed_policy_load(struct server *server, struct error *err)
+int managed_policy_load(struct server *server, bool *changed, struct error *err)
 {
     CLEANUP(memory_done) struct memory known = {0};
     if (recall(server->store, &known, err) < 0)
@@ -87,7 +87,13 @@ int managed_policy_load(struct server *server, struct error *err)
     bool same = known.path && strcmp(known.path, server->managed_path) == 0 &&
                 strcmp(known.digest, digest) == 0;
     server->state.managed_revision = known.revision + !same;
-    return same ? 0 : writer_transact(server->writer, remember, server, err);
+    *changed = !same;
+    return 0;
+}
+
+int managed_policy_remember(struct server *server, struct error *err)
+{
+    return writer_transact(server->writer, remember, server, err);
 }
 
 int managed_policy_carry(struct store *from, struct store *to, struct error *err)

@@ -5,9 +5,10 @@
 
 /*
  * Reads the file that the options name, else the one that the store remembers, if any, into the
- * state. The store hears of a new path or text only once it has proved to be a usable policy.
+ * state. Sets *changed if it is a usable policy with a new path or text, which is to be remembered.
  */
-MUST_USE int managed_policy_load(struct server *server, struct error *err);
+MUST_USE int managed_policy_load(struct server *server, bool *changed, struct error *err);
+MUST_USE int managed_policy_remember(struct server *server, struct error *err);
 
 /* Makes another store remember what this one does, inside a transaction of that other. */
 MUST_USE int managed_policy_carry(struct store *from, struct store *to, struct error *err);

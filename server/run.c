@@ -85,15 +85,29 @@ static json_t *describe(const struct run *run)
     return object;
 }
 
-int run_store(struct store *store, const struct run *run, struct error *err)
+static char *record_of(const struct run *run, bool with_command)
 {
     CLEANUP(json_free) json_t *value = describe(run);
-    json_put(value, "command", json_from_strings(&run->command));
-    json_put(value, "shell", json_bytes(run->shell));
+    if (with_command) {
+        json_put(value, "command", json_from_strings(&run->command));
+        json_put(value, "shell", json_bytes(run->shell));
+    }
     json_put(value, "single_run", json_boolean(run->single_run));
-    CLEANUP(buf_done) struct buf text = {0};
+    struct buf text = {0};
     json_write(&text, value);
-    return store_add_run(store, run->id, buf_text(&text), err);
+    return buf_take(&text);
+}
+
+int run_store(struct store *store, const struct run *run, struct error *err)
+{
+    CLEANUP(string_free) char *record = record_of(run, true);
+    return store_add_run(store, run->id, record, err);
+}
+
+int run_end(struct store *store, const struct run *run, enum run_phase phase, struct error *err)
+{
+    CLEANUP(string_free) char *record = record_of(run, false);
+    return store_advance_run(store, run->id, phase, record, err);
 }
 
 json_t *run_to_json(const struct run *run)

@@ -39,6 +39,10 @@ MUST_USE int run_from_row(const struct run_row *row, struct run **out, struct er
 MUST_USE int run_fetch(struct store *store, const char *id, struct run **out, struct error *err);
 MUST_USE int run_store(struct store *store, const struct run *run, struct error *err);
 
+/* Stores it as lost or finished, without its command, which need no longer be judged. */
+MUST_USE int run_end(struct store *store, const struct run *run, enum run_phase phase,
+                     struct error *err);
+
 /* The run object of the API, without its state. Its command is redacted. */
 MUST_USE json_t *run_to_json(const struct run *run);
 

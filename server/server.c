@@ -16,6 +16,7 @@
 #include "server/broker/broker.h"
 #include "server/changes.h"
 #include "server/errands.h"
+#include "server/expiry.h"
 #include "server/learning/journal.h"
 #include "server/lock.h"
 #include "server/managed_policy.h"
@@ -40,6 +41,11 @@ static int install(struct job *job, struct error *err)
     CLEANUP(identity_done) struct identity rival = {0};
     if (identity_load(store, &rival, err) == 0)
         return 0; /* another server was first */
+    CLEANUP(string_free) char *earlier = NULL;
+    if (store_get_policy(store, 1, &earlier, err) == 0) {
+        error_format(err, ERR_SYSTEM, "the database is damaged: it has no issuer");
+        return store_blame(store, err);
+    }
     struct author author = author_system();
     CLEANUP(policy_free) struct policy *policy = policy_default();
     if (identity_create(store, err) < 0 ||
@@ -56,6 +62,22 @@ static int64_t others_take_proofs_until(const struct server *server, bool is_new
     return is_new ? 0 : clock_now_s() + PROOF_SKEW_S;
 }
 
+static int read_state(struct server *server, struct error *err)
+{
+    struct state *state = &server->state;
+    state->identity = &server->identity;
+    if (state_load(state, server->store, err) < 0)
+        return -1;
+    if (server->identity.key_number == 0)
+        return error_set(err, ERR_SYSTEM, "the database is damaged: it has no signing key");
+    /* In a larger store, a bad record is found when its token is used, and refuses that alone. */
+    for (size_t i = 0; store_is_small(server->store) && i < state->tokens.count; i++)
+        if (entry_open(state->tokens.items[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Writes nothing to an existing installation until all of it has been read. */
 static int load(struct server *server, struct error *err)
 {
     if (storage_open(server, err) < 0)
@@ -63,18 +85,21 @@ static int load(struct server *server, struct error *err)
     server->journal = journal_new(server->writer, server->store);
     bool is_new = identity_load(server->store, &server->identity, err) < 0;
     server->spent_proofs = spent_proofs_new(others_take_proofs_until(server, is_new));
-    if (is_new && (err->code != ERR_NOT_FOUND ||
-                   writer_transact(server->writer, install, server->store, err) < 0 ||
+    if (is_new && err->code != ERR_NOT_FOUND)
+        return store_blame(server->store, err);
+    if (is_new && (writer_transact(server->writer, install, server->store, err) < 0 ||
                    identity_load(server->store, &server->identity, err) < 0))
         return -1;
-    if (managed_policy_load(server, err) < 0)
+    bool managed_changed = false;
+    if (managed_policy_load(server, &managed_changed, err) < 0)
         return -1;
-    server->state.identity = &server->identity;
-    if (state_load(&server->state, server->store, err) < 0)
+    if (read_state(server, err) < 0)
+        return store_blame(server->store, err);
+    store_accept(server->store);
+    store_keep_mark(server->store);
+    if (managed_changed && managed_policy_remember(server, err) < 0)
         return -1;
-    if (server->identity.key_number == 0)
-        return error_set(err, ERR_SYSTEM, "the database is damaged: it has no signing key");
-    return 0;
+    return expiry_start(server, err);
 }
 
 static int open_tcp(struct server *server, struct error *err)

@@ -1,5 +1,6 @@
 #include "server/state.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +39,7 @@ void state_init(struct state *state)
         .runs_by_id = {.key_offset = offsetof(struct run, id)},
         .approvals.by_id = {.key_offset = offsetof(struct approval, id)},
         .items = json_object(),
+        .unsaved = json_array(),
         .current_until_ms = INT64_MAX,
         .next_expiry_s = INT64_MAX,
     };
@@ -60,6 +62,7 @@ void state_done(struct state *state)
     table_done(&state->tokens_by_digest);
     table_done(&state->runs_by_id);
     json_free(&state->items);
+    json_free(&state->unsaved);
     policy_free(&state->policy);
     policy_free(&state->managed);
     policy_free(&state->expected);
@@ -75,8 +78,8 @@ static void note_expiry(struct state *state, int64_t expires_s)
 static void add_token(struct state *state, struct token_row *row)
 {
     struct entry *parent = row->parent ? table_find(&state->tokens_by_id, row->parent) : NULL;
-    if (row->parent && !parent)
-        return; /* an ancestor has expired */
+    if (row->expires_s <= state->latest_s || (row->parent && !parent))
+        return; /* it or an ancestor has expired */
     struct entry *entry = xcalloc(1, sizeof(*entry));
     entry->parent = parent;
     entry_update(entry, row);
@@ -228,7 +231,10 @@ static struct store_follower follower_of(struct state *state)
 int state_load(struct state *state, struct store *store, struct error *err)
 {
     struct store_follower follower = follower_of(state);
-    return store_load(store, clock_now_s(), &follower, &state->place, err);
+    if (store_get_time(store, &state->saved_s, err) < 0)
+        return -1;
+    state_see_time(state, state->saved_s);
+    return store_load(store, state_see_time(state, clock_now_s()), &follower, &state->place, err);
 }
 
 int state_follow(struct state *state, struct store *store, struct error *err)
@@ -261,6 +267,7 @@ int state_reload(struct state *state, struct store *store, struct error *err)
     CLEANUP(state_done) struct state other;
     state_init(&other);
     other.identity = &identity;
+    other.latest_s = state->latest_s;
     other.managed = state->managed;
     other.managed_revision = state->managed_revision;
     int result = state_load(&other, store, err);
@@ -282,6 +289,38 @@ int state_require_current(const struct state *state, struct error *err)
     return error_set(err, ERR_UNREACHABLE,
                      "the server is out of touch with its database, so it decides nothing; try "
                      "again, or try another");
+}
+
+bool state_is_ahead(const struct state *state)
+{
+    int64_t latest_s = state->latest_s;
+    return state->has_unsaved || clock_now_s() < latest_s;
+}
+
+int64_t state_see_time(const struct state *state, int64_t now_s)
+{
+    _Atomic int64_t *latest_s = (_Atomic int64_t *)&state->latest_s;
+    for (int64_t seen_s = *latest_s;;) {
+        if (seen_s >= now_s)
+            return seen_s;
+        if (atomic_compare_exchange_weak(latest_s, &seen_s, now_s))
+            return now_s;
+    }
+}
+
+void state_go_back(struct state *state, int64_t now_s)
+{
+    /* Under the lock, so that no reader brings back a time that it read before. */
+    WRITING(state);
+    state->latest_s = state->saved_s = now_s;
+}
+
+void state_revoke_unsaved(struct state *state, struct entry *entry, const char *why)
+{
+    state->runs_affected = state->has_unsaved = true;
+    WRITING(state);
+    entry->row.revoked = xstrdup(why);
+    entry->is_unsaved = true;
 }
 
 /* Moves the expired entries of `list` to `expired`, if that is given. */
@@ -340,7 +379,8 @@ int state_live_token(const struct state *state, const char *id, int64_t now_s, s
     struct entry *entry = table_find(&state->tokens_by_id, id);
     if (!entry)
         return error_set(err, ERR_EXPIRED, "token %s has expired; ask for a new one", id);
-    if (entry_require_live(entry, now_s, err) < 0 || entry_open(entry, err) < 0)
+    if (entry_require_live(entry, state_see_time(state, now_s), err) < 0 ||
+        entry_open(entry, err) < 0)
         return -1;
     *out = entry;
     return 0;
@@ -349,7 +389,7 @@ int state_live_token(const struct state *state, const char *id, int64_t now_s, s
 enum token_state state_of_token(const struct state *state, const char *id, int64_t now_s)
 {
     const struct entry *entry = table_find(&state->tokens_by_id, id);
-    return entry ? entry_state(entry, now_s) : TOKEN_EXPIRED;
+    return entry ? entry_state(entry, state_see_time(state, now_s)) : TOKEN_EXPIRED;
 }
 
 json_t *state_items(const struct state *state, const char *kind)

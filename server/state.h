@@ -1,8 +1,9 @@
 /*
  * What decisions need, in memory: the policy, items, unexpired tokens, and open runs and approvals.
  *
- * It changes only by following the store's feed, so it never holds what was not committed. Only the
- * writer's thread changes it, and that thread reads it freely. Any other reads it under READING.
+ * It changes by following the store's feed, so it never allows what was not committed. It may know
+ * of a token's end before the store does: see expiry.h and unsaved.h. Only the writer's thread
+ * changes it, and that thread reads it freely. Any other reads it under READING.
  */
 #pragma once
 
@@ -30,7 +31,11 @@ struct state {
     pthread_rwlock_t lock;
     _Atomic int64_t current_until_ms; /* see cluster.h; needs no lock */
     struct identity *identity;        /* borrowed, to be given its keys; set before state_load */
-    int64_t reloads; /* after one, a version may stand for other contents than before */
+    int64_t reloads;          /* after one, a version may stand for other contents than before */
+    _Atomic int64_t latest_s; /* tokens are judged by this, while the clock is behind it */
+    int64_t saved_s;          /* the latest that the store knows of */
+    _Atomic bool has_unsaved; /* needs no lock */
+    json_t *unsaved;          /* revocations, for unsaved.c */
 
     /* state_reload replaces everything from here on. */
     struct policy *policy;
@@ -75,6 +80,18 @@ MUST_USE int state_reload(struct state *state, struct store *store, struct error
 /* Whether it is known to hold every change that any server has acknowledged. From any thread. */
 bool state_is_current(const struct state *state);
 MUST_USE int state_require_current(const struct state *state, struct error *err);
+
+/* Whether the store must hear of some token's end before it takes another change. */
+bool state_is_ahead(const struct state *state);
+
+/* Raises `latest_s` to `now_s`, and gives it. Readers may call it at the same time. */
+int64_t state_see_time(const struct state *state, int64_t now_s);
+
+/* Lowers it, once the store has `now_s` and has ended what had expired. */
+void state_go_back(struct state *state, int64_t now_s);
+
+/* Ends a token in memory alone. */
+void state_revoke_unsaved(struct state *state, struct entry *entry, const char *why);
 
 /* Frees the tokens that have expired. */
 void state_sweep(struct state *state, int64_t now_s);

@@ -6,7 +6,9 @@
 #include "server/backup/revocations.h"
 #include "server/broker/broker.h"
 #include "server/changes.h"
+#include "server/expiry.h"
 #include "server/learning/journal.h"
+#include "server/unsaved.h"
 
 #define ABANDONED_AFTER_LEASES 4
 #define LOST_AFTER_LEASES 8
@@ -45,7 +47,7 @@ static int close_silent_runs(struct job *job, struct error *err)
             change_revoke(server->store, &author, entry, "its run stopped answering", err) < 0)
             return -1;
         if (is_lost(server, run) &&
-            (store_advance_run(server->store, run->id, RUN_LOST, err) < 0 ||
+            (run_end(server->store, run, RUN_LOST, err) < 0 ||
              audit_write(server->store, &author, "run.lost", run->id, run_to_json(run), err) < 0))
             return -1;
     }
@@ -68,9 +70,9 @@ static int review_runs(struct server *server, int64_t absent_ms, struct error *e
 static void sweep_tokens(struct server *server, int64_t now_ms)
 {
     struct state *state = &server->state;
-    if (clock_now_s() < state->next_expiry_s || now_ms < server->upkeep.next_sweep_ms)
+    if (state->saved_s < state->next_expiry_s || now_ms < server->upkeep.next_sweep_ms)
         return;
-    state_sweep(state, clock_now_s());
+    state_sweep(state, state->saved_s);
     server->upkeep.next_sweep_ms =
         now_ms + SWEEP_MIN_INTERVAL_MS + (int64_t)(state->tokens.count / SWEEP_TOKENS_PER_MS);
 }
@@ -97,6 +99,8 @@ void upkeep_run(void *context)
     int64_t elapsed_ms = now_ms - upkeep->last_round_ms;
     bool round_is_due = elapsed_ms >= WRITER_TICK_MS;
     struct error err;
+    if (unsaved_save(server, &err) < 0 || expiry_review(server, &err) < 0)
+        log_failure(&upkeep->failures, &err);
     if ((round_is_due || admin_token_is_due(server)) && admin_token_refresh(server, &err) < 0)
         log_failure(&upkeep->failures, &err);
     if (revocations_save(server, &err) < 0)

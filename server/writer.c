@@ -85,10 +85,11 @@ static void fail_jobs(void *const *jobs, size_t count, const struct error *err)
 
 static void explain_failure(struct writer *writer, bool committing, struct error *err)
 {
-    if (err->code != ERR_UNREACHABLE)
+    if (err->code != ERR_UNREACHABLE || !writer->cluster)
         error_format(err, ERR_SYSTEM,
-                     "the server could not save the change, and nothing was changed: %s; check "
+                     "the server could not save the change, and nothing was changed%s: %s; check "
                      "its disk and try again",
+                     err->code == ERR_UNREACHABLE ? ", though a restart may yet find it made" : "",
                      err->message);
     else if (committing)
         error_format(err, ERR_UNREACHABLE, UNKNOWN_OUTCOME);
@@ -96,6 +97,16 @@ static void explain_failure(struct writer *writer, bool committing, struct error
         error_format(err, ERR_UNREACHABLE,
                      "the server cannot use its database, and nothing was changed; try another");
     log_failure(&writer->failures, err);
+}
+
+/* `cause` is NULL if each failure is the job's own. */
+static void tell_unsaved(void *const *jobs, size_t count, const struct error *cause)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = jobs[i];
+        if (job->unsaved && job->failed && job->err.code == ERR_SYSTEM)
+            job->unsaved(job, cause ? cause : &job->err);
+    }
 }
 
 /* Gives how many of the jobs it has dealt with. */
@@ -106,9 +117,11 @@ static size_t transact(struct writer *writer, void *const *jobs, size_t count)
     bool saved = ran && store_commit(writer->store, &err) == 0;
     if (!saved) {
         store_rollback(writer->store);
-        explain_failure(writer, ran, &err);
-        fail_jobs(jobs, count, &err);
+        struct error explained = err;
+        explain_failure(writer, ran, &explained);
+        fail_jobs(jobs, count, &explained);
     }
+    tell_unsaved(jobs, count, saved ? NULL : &err);
     if (writer->cluster) {
         if (cluster_end(writer->cluster, &err) < 0 && saved) {
             error_format(&err, ERR_UNREACHABLE, UNKNOWN_OUTCOME);
@@ -147,6 +160,8 @@ static void do_batch(struct writer *writer)
 {
     struct mail batch =
         backlog_next(&writer->backlog, writer->cluster ? SHARED_BATCH_MAX_JOBS : BATCH_MAX_JOBS);
+    if (batch.count > 0 && state_is_ahead(writer->state))
+        writer->chore.run(writer->chore.context);
     size_t count = batch.count > 0 ? transact(writer, batch.items, batch.count) : 0;
     writer->chore.run(writer->chore.context);
     for (size_t i = 0; i < count; i++) {

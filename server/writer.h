@@ -15,6 +15,8 @@ struct job {
     int (*run)(struct job *job, struct error *err);
     /* May be NULL. Writes what must be kept of a failure, which is in `err`. */
     int (*refused)(struct job *job, struct error *err);
+    /* May be NULL. Called if it has failed with ERR_SYSTEM, for that cause. It may reword `err`. */
+    void (*unsaved)(struct job *job, const struct error *cause);
     /* Called once the batch is durable and in every server's memory, or has failed. */
     void (*done)(struct job *job);
     void *context;
@@ -26,7 +28,10 @@ struct job {
     struct error err;
 };
 
-/* Runs on the writer's thread after each batch, before its jobs are done, and at each wake. */
+/*
+ * Runs on the writer's thread after each batch, before its jobs are done, and at each wake. While
+ * state_is_ahead, it runs before each batch too.
+ */
 struct writer_chore {
     void (*run)(void *context);
     void *context;

@@ -221,7 +221,7 @@ int access_identify(struct call *call, struct error *err)
 int access_authorize(struct call *call, struct error *err)
 {
     enum access access = call->route->access;
-    call->now_s = clock_now_s();
+    call->now_s = state_see_time(&call->server->state, clock_now_s());
     call->bearer = NULL;
     if (access == ACCESS_PUBLIC || access == ACCESS_LEASE)
         return 0;

@@ -48,7 +48,7 @@ static void submit(struct call *call)
 static bool poll_call(void *context, bool last)
 {
     struct call *call = context;
-    call->now_s = clock_now_s();
+    call->now_s = state_see_time(&call->server->state, clock_now_s());
     call->bearer = NULL;
     if (!call->reply && state_require_current(&call->server->state, &call->job.err) < 0)
         call->job.failed = true;

@@ -54,7 +54,10 @@ static int copy_store(const struct server *server, const struct scratch *scratch
 static int check_copy(const char *path, struct error *err)
 {
     CLEANUP(store_close) struct store *copy = NULL;
-    return store_open_sqlite(path, &copy, err) < 0 ? -1 : store_check(copy, err);
+    if (store_open_sqlite(path, &copy, err) < 0 || store_check(copy, err) < 0)
+        return -1;
+    store_accept(copy);
+    return 0;
 }
 
 /* After the copy, so that the file is there if the copy holds a secret. */

@@ -181,6 +181,7 @@ void call_free(struct call **call)
     json_decref(freeing->reply);
     buf_done(&freeing->reply_text);
     json_decref(freeing->problem);
+    json_decref(freeing->revocation);
     transfer_free(&freeing->transfer);
     subscriber_free(&freeing->subscriber);
     strings_done(&freeing->awaited_runs);

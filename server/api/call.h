@@ -48,6 +48,7 @@ struct call {
     struct waiter waiter;
     bool (*until)(struct call *call, bool last);
     struct strings awaited_runs;
+    json_t *revocation; /* for unsaved_hold, should it come to that */
 };
 
 /* Who may call a route. Zero is the strictest level, so a row that forgets .access is closed. */

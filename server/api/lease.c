@@ -118,7 +118,7 @@ int lease_finish(struct call *call, struct error *err)
     if (report_note(call->server, run, call->body, err) < 0)
         return -1;
     struct author author = {run->actor, run->token, call->now_s};
-    if (store_advance_run(store, run->id, RUN_FINISHED, err) < 0 ||
+    if (run_end(store, run, RUN_FINISHED, err) < 0 ||
         audit_write(store, &author, "run.finish", run->id, json_incref(call->body), err) < 0)
         return -1;
     const struct entry *entry = table_find(&call->server->state.tokens_by_id, run->token);

@@ -116,12 +116,20 @@ static int prepare_revocation(struct call *call, struct error *err)
                             : json_get_text(call->form, "token", REQUIRED, &call->credential, err);
 }
 
+/* A dead token may be one whose revocation the store still lacks. */
+static int require_saved(const struct call *call, struct error *err)
+{
+    if (call->server->state.has_unsaved)
+        return error_set(err, ERR_SYSTEM, "the server cannot save revocations; check its disk");
+    return 0;
+}
+
 /* A token that is forged or dead is as revoked as it can be, so that is a success. */
 static void refuse_revocation(struct call *call)
 {
     enum error_code code = call->job.err.code;
     if (has_client(call) || problem_status(code) != 401 || code == ERR_BAD_PROOF ||
-        code == ERR_NEEDS_NONCE) {
+        code == ERR_NEEDS_NONCE || require_saved(call, &call->job.err) < 0) {
         oauth_refuse(call, has_client(call));
         return;
     }
@@ -136,7 +144,7 @@ int oauth_revoke(struct call *call, struct error *err)
 {
     const struct entry *entry = find_named(call);
     if (!entry)
-        return 0;
+        return require_saved(call, err);
     if (!is_in_scope(call, entry)) {
         error_format(err, ERR_DENIED,
                      "a token revokes only itself and its descendants, unless it has admin:tokens");

@@ -9,6 +9,7 @@
 #include "server/api/runs.h"
 #include "server/api/tokens.h"
 #include "server/changes.h"
+#include "server/unsaved.h"
 
 #define REASON_MAX_BYTES 500
 #define COMMITS_MAX 10000
@@ -33,10 +34,31 @@ static bool run_is_below(const struct run *run, const struct strings *sorted_ids
     return strings_sorted_contain(sorted_ids, run->token);
 }
 
+static void hold_unsaved(struct job *job, const struct error *cause)
+{
+    const struct call *call = job->context;
+    struct author author = call_author(call);
+    unsaved_hold(call->server, &author, call->revocation);
+    if (call->server->state.has_unsaved)
+        error_format(&job->err, ERR_SYSTEM,
+                     "the server could not save the revocation: %s; the tokens and their runs are "
+                     "stopped, but a restart would undo that, so check its disk and repeat this",
+                     cause->message);
+}
+
 int revoke_all(struct call *call, const struct strings *ids, const char *reason, struct error *err)
 {
     const struct state *state = &call->server->state;
     struct author author = call_author(call);
+    /* Not for a mint that replaces, which is all or nothing. */
+    if (call->route->urgent) {
+        call->job.unsaved = hold_unsaved;
+        call->revocation =
+            json_pack("{s:o, s:o}", "tokens", json_from_strings(ids), "reason", json_bytes(reason));
+    }
+    /* They are dead in memory, and a repeat must not pass for saved because of that. */
+    if (unsaved_write(call->server, err) < 0)
+        return -1;
     for (size_t i = 0; i < ids->count; i++) {
         const struct entry *entry = table_find(&state->tokens_by_id, ids->items[i]);
         if (entry && entry_state(entry, call->now_s) == TOKEN_LIVE &&

@@ -108,7 +108,7 @@ int runs_kill(struct call *call, struct error *err)
                          scope ? " of this token or its descendants" : "");
 
     struct author author = call_author(call);
-    if (run->phase == RUN_OPEN && (store_advance_run(store, run->id, RUN_KILLED, err) < 0 ||
+    if (run->phase == RUN_OPEN && (store_advance_run(store, run->id, RUN_KILLED, NULL, err) < 0 ||
                                    audit_write(store, &author, "run.kill", run->id,
                                                json_pack("{s:s}", "token", run->token), err) < 0))
         return -1;

@@ -7,7 +7,6 @@
 #include "server/api/blocks.h"
 #include "server/changes.h"
 #include "server/managed_policy.h"
-#include "server/store/snapshot.h"
 
 int installation_open(const char *path, struct installation **out, struct error *err)
 {
@@ -18,6 +17,7 @@ int installation_open(const char *path, struct installation **out, struct error 
         identity_load(opened->store, &opened->identity, err) < 0 ||
         state_load(&opened->state, opened->store, err) < 0)
         return -1;
+    store_accept(opened->store);
     *out = TAKE(opened);
     return 0;
 }
@@ -192,9 +192,10 @@ static int reconcile_runs(const struct installation *backup, const struct instal
                           struct error *err)
 {
     for (size_t i = 0; i < backup->state.run_count; i++) {
-        const char *id = backup->state.runs[i]->id;
-        const struct run *later = old ? table_find(&old->state.runs_by_id, id) : NULL;
-        if (store_advance_run(backup->store, id, later ? later->phase : RUN_LOST, err) < 0)
+        const struct run *run = backup->state.runs[i];
+        const struct run *later = old ? table_find(&old->state.runs_by_id, run->id) : NULL;
+        if ((later ? store_advance_run(backup->store, run->id, later->phase, NULL, err)
+                   : run_end(backup->store, run, RUN_LOST, err)) < 0)
             return -1;
     }
     return 0;

@@ -17,6 +17,7 @@
 #include "server/backup/revocations.h"
 #include "server/backup/scratch.h"
 #include "server/storage.h"
+#include "server/store/mark.h"
 
 struct restoring {
     const struct server_options *options;
@@ -39,7 +40,8 @@ static void restoring_done(struct restoring *restoring)
 }
 
 /* The database is the first to go, so that no crash can leave it in place without its log. */
-static const char *const replaced_files[] = {HOME_DATABASE, HOME_DATABASE "-wal", HOME_SECRETS_KEY};
+static const char *const replaced_files[] = {HOME_DATABASE, HOME_DATABASE "-wal",
+                                             HOME_DATABASE MARK_SUFFIX, HOME_SECRETS_KEY};
 
 static int open_backup(struct restoring *restoring, struct error *err)
 {
@@ -168,14 +170,29 @@ static int swap(const struct restoring *restoring, struct error *err)
     return file_sync_parent(path, err);
 }
 
+/* Otherwise the next start would find no database, and make a new installation. */
+static bool put_back(const struct restoring *restoring)
+{
+    for (size_t i = COUNT(replaced_files); i-- > 0;) {
+        CLEANUP(string_free) char *from = path_join(restoring->shelf, replaced_files[i]);
+        CLEANUP(string_free) char *to = path_join(restoring->home, replaced_files[i]);
+        if (rename(from, to) < 0 && errno != ENOENT)
+            return false;
+        unlink(from); /* rename leaves both names of one file */
+    }
+    rmdir(restoring->shelf);
+    return true;
+}
+
 static int restore_paused(struct restoring *restoring, struct error *err)
 {
-    if (bring_up_to_date(restoring, err) < 0 || close_backup(restoring, err) < 0)
+    bool is_ready = bring_up_to_date(restoring, err) == 0 && close_backup(restoring, err) == 0;
+    if (is_ready && swap(restoring, err) == 0)
+        return 0;
+    if (restoring->shelf ? put_back(restoring) : !is_ready)
         return error_wrap(err, "nothing was restored");
-    if (swap(restoring, err) < 0)
-        return error_wrap(err, "the restore stopped halfway, with the earlier files in %s",
-                          restoring->shelf ? restoring->shelf : "place");
-    return 0;
+    return error_wrap(err, "the restore stopped halfway, with the earlier files in %s",
+                      restoring->shelf ? restoring->shelf : "place");
 }
 
 int restore(const struct server_options *options, json_t **outcome, struct error *err)

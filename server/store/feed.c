@@ -1,9 +1,16 @@
 /* The change feed. */
 #include <string.h>
 
+#include "server/store/mark.h"
 #include "server/store/sql.h"
 
 #define ITEMS "SELECT kind, name, record FROM items"
+
+/* Only damage leaves such a column NULL. */
+static int lacks_text(const char *table, struct error *err)
+{
+    return error_set(err, ERR_SYSTEM, "the database is damaged: one of its %s is blank", table);
+}
 
 static int deliver_tokens(struct query *query, const struct store_follower *follower,
                           struct error *err)
@@ -11,6 +18,8 @@ static int deliver_tokens(struct query *query, const struct store_follower *foll
     int found;
     while ((found = query_next(query, err)) > 0) {
         CLEANUP(token_row_done) struct token_row row = token_of(query);
+        if (!row.id || !row.actor || !row.record || !row.digest)
+            return lacks_text("tokens", err);
         if (follower->token(follower->context, &row, err) < 0)
             return -1;
     }
@@ -23,6 +32,8 @@ static int deliver_runs(struct query *query, const struct store_follower *follow
     int found;
     while ((found = query_next(query, err)) > 0) {
         CLEANUP(run_row_done) struct run_row row = run_of(query);
+        if (!row.id || !row.record)
+            return lacks_text("runs", err);
         if (follower->run(follower->context, &row, err) < 0)
             return -1;
     }
@@ -35,6 +46,8 @@ static int deliver_approvals(struct query *query, const struct store_follower *f
     int found;
     while ((found = query_next(query, err)) > 0) {
         CLEANUP(approval_row_done) struct approval_row row = approval_of(query);
+        if (!row.id || !row.record)
+            return lacks_text("approvals", err);
         if (follower->approval(follower->context, &row, err) < 0)
             return -1;
     }
@@ -47,6 +60,8 @@ static int deliver_items(struct query *query, const struct store_follower *follo
     int found;
     while ((found = query_next(query, err)) > 0) {
         struct item_row row = {query_text(query, 0), query_text(query, 1), query_text(query, 2)};
+        if (!row.kind || !row.name)
+            return lacks_text("items", err);
         if (follower->item(follower->context, &row, err) < 0)
             return -1;
     }
@@ -61,7 +76,8 @@ static int deliver_policy(struct store *store, const struct store_follower *foll
         return -1;
     CLEANUP(policy_row_done)
     struct policy_row row = {query_integer(&query, 0), query_copy(&query, 1)};
-    return follower->policy(follower->context, &row, err);
+    return row.document ? follower->policy(follower->context, &row, err)
+                        : lacks_text("policies", err);
 }
 
 /* Tokens and runs are most of the feed, so they come with it and cost no query of their own. */
@@ -170,8 +186,11 @@ static int follow_page(struct store *store, const struct store_follower *followe
 int store_follow(struct store *store, const struct store_follower *follower,
                  struct feed_place *place, struct error *err)
 {
+    int64_t before = store->followed;
     int count = PAGE_ROWS;
     while (count == PAGE_ROWS)
         count = follow_page(store, follower, place, err);
+    if (store->mark_fd >= 0 && store->followed != before)
+        mark_write(store->mark_fd, store->followed);
     return count < 0 ? -1 : 0;
 }

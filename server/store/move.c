@@ -89,6 +89,7 @@ int store_move(const char *path, const struct store_address *address, int64_t *r
     if (store_open_sqlite(path, &from, err) < 0 || postgres_open(address, &to, err) < 0 ||
         schema_begin_postgres(to, &empty, err) < 0)
         return -1;
+    store_accept(from);
     if (!empty)
         return error_set(err, ERR_CONFLICT,
                          "that database already holds an installation; name an empty one");

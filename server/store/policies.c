@@ -1,4 +1,7 @@
 /* Settings, and the versions of the policy. */
+#include <inttypes.h>
+
+#include "base/alloc.h"
 #include "server/store/sql.h"
 
 int store_get_setting(struct store *store, const char *name, char **out, struct error *err)
@@ -12,6 +15,18 @@ int store_put_setting(struct store *store, const char *name, const char *value, 
     return WRITE(store, err,
                  "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
                  TEXT(name), TEXT(value));
+}
+
+int store_get_time(struct store *store, int64_t *out_s, struct error *err)
+{
+    SELECT(query, store, "SELECT coalesce(max(value), '0') FROM settings WHERE name = 'time'");
+    return query_only_integer(&query, "time", out_s, err);
+}
+
+int store_put_time(struct store *store, int64_t now_s, struct error *err)
+{
+    CLEANUP(string_free) char *text = xasprintf("%" PRId64, now_s);
+    return store_put_setting(store, "time", text, err);
 }
 
 int store_add_policy(struct store *store, const struct version_row *row, const char *document,

@@ -21,10 +21,13 @@ int store_get_run(struct store *store, const char *id, struct run_row *out, stru
     return 0;
 }
 
-int store_advance_run(struct store *store, const char *id, enum run_phase phase, struct error *err)
+int store_advance_run(struct store *store, const char *id, enum run_phase phase, const char *record,
+                      struct error *err)
 {
-    return WRITE(store, err, "UPDATE runs SET phase = ?1 WHERE id = ?2 AND phase < ?1",
-                 INTEGER(phase), TEXT(id));
+    return WRITE(store, err,
+                 "UPDATE runs SET phase = ?1, record = coalesce(?3, record)"
+                 " WHERE id = ?2 AND phase < ?1",
+                 INTEGER(phase), TEXT(id), TEXT(record));
 }
 
 struct approval_row approval_of(const struct query *query)

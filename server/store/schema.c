@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "server/store/postgres.h"
 #include "server/store/sqlite.h"
@@ -100,26 +101,57 @@ static int inspect_sqlite(struct database *database, bool *empty, struct error *
     return *empty ? 0 : require_ours(application == APPLICATION_ID, version, err);
 }
 
-int schema_prepare_sqlite(struct database *database, struct error *err)
+static void add_schema_for_sqlite(struct buf *out)
 {
-    bool empty = false;
-    if (inspect_sqlite(database, &empty, err) < 0 || sqlite_accept(database, err) < 0)
-        return -1;
-    if (!empty)
-        return 0;
-    CLEANUP(buf_done) struct buf sql = {0};
-    buf_printf(&sql, "BEGIN IMMEDIATE; %s", tables);
+    buf_add_text(out, tables);
     for (size_t i = 0; i < 2 * COUNT(followed); i++) {
         const char *event = i % 2 ? "update" : "insert";
         const char *kind = followed[i / 2].kind;
-        buf_printf(&sql,
+        buf_printf(out,
                    "CREATE TRIGGER %s_%s AFTER %s ON %s"
                    "  BEGIN INSERT INTO feed (kind, subject) VALUES ('%s', new.%s); END;",
                    kind, event, event, followed[i / 2].table, kind, followed[i / 2].subject);
     }
+}
+
+/* Finds each table or trigger that `sql` makes. Without one, a change could miss the feed. */
+static int require_each(struct database *database, const char *sql, const char *statement,
+                        struct error *err)
+{
+    while ((sql = strstr(sql, statement))) {
+        sql += strlen(statement);
+        CLEANUP(string_free) char *name = xstrndup(sql, strcspn(sql, " "));
+        CLEANUP(query_done)
+        struct query query =
+            QUERY(database, "SELECT 1 FROM sqlite_schema WHERE name = ?", TEXT(name));
+        int found = query_next(&query, err);
+        if (found <= 0)
+            return found < 0 ? -1
+                             : error_set(err, ERR_SYSTEM, "it is damaged: %s is missing", name);
+    }
+    return 0;
+}
+
+int schema_prepare_sqlite(struct database *database, bool may_create, struct error *err)
+{
+    bool empty = false;
+    CLEANUP(buf_done) struct buf sql = {0};
+    buf_add_text(&sql, "BEGIN IMMEDIATE;");
+    add_schema_for_sqlite(&sql);
+    if (inspect_sqlite(database, &empty, err) < 0)
+        return -1;
+    if (!empty) {
+        if (require_each(database, buf_text(&sql), "CREATE TABLE ", err) < 0 ||
+            require_each(database, buf_text(&sql), "CREATE TRIGGER ", err) < 0)
+            return -1;
+        return sqlite_configure(database, err);
+    }
+    if (!may_create)
+        return error_set(err, ERR_SYSTEM, "it is damaged: it has been emptied");
     buf_printf(&sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT", APPLICATION_ID,
                VERSION);
-    return database_script(database, buf_text(&sql), err);
+    return sqlite_configure(database, err) < 0 ? -1
+                                               : database_script(database, buf_text(&sql), err);
 }
 
 /* PostgreSQL */

@@ -4,7 +4,7 @@
 #include "server/store/database.h"
 
 /* Each creates the tables if the database is empty. */
-MUST_USE int schema_prepare_sqlite(struct database *database, struct error *err);
+MUST_USE int schema_prepare_sqlite(struct database *database, bool may_create, struct error *err);
 MUST_USE int schema_prepare_postgres(struct database *database, struct error *err);
 
 /* The same in halves. If it was `empty`, call the second: rows added before it skip the feed. */

@@ -1,7 +1,6 @@
 #include "server/store/snapshot.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "server/store/sql.h"
@@ -47,14 +46,4 @@ void snapshot_end(struct snapshot **snapshot)
     sqlite_copy_end(&(*snapshot)->copy);
     database_close(&(*snapshot)->target);
     free(TAKE(*snapshot));
-}
-
-int store_check(struct store *store, struct error *err)
-{
-    SELECT(query, store, "PRAGMA quick_check(1)");
-    if (query_first(&query, "result of the check", err) < 0)
-        return -1;
-    if (strcmp(query_text(&query, 0), "ok") != 0)
-        return error_set(err, ERR_SYSTEM, "the database is damaged: %s", query_text(&query, 0));
-    return 0;
 }

@@ -13,6 +13,3 @@ MUST_USE int snapshot_begin(struct store *store, const char *path, struct snapsh
 MUST_USE int snapshot_step(struct snapshot *snapshot, struct error *err);
 
 void snapshot_end(struct snapshot **snapshot);
-
-/* Reads all of a SQLite store, and fails if its structure is damaged. */
-MUST_USE int store_check(struct store *store, struct error *err);

@@ -9,7 +9,14 @@ struct store {
     bool shared;
     int64_t followed; /* this process has read the feed up to here */
     int64_t trimmed;
+
+    /* For SQLite. */
+    char *path;
+    int mark_fd;
+    bool is_small;
 };
+
+MUST_USE struct store *store_new(void);
 
 #define SELECT(name, store, ...) \
     CLEANUP(query_done) struct query name = QUERY((store)->database, __VA_ARGS__)

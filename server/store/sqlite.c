@@ -140,13 +140,23 @@ int sqlite_open(const char *path, struct database **out, struct error *err)
     return 0;
 }
 
-int sqlite_accept(struct database *database, struct error *err)
+void sqlite_fold_log_on_close(struct database *database)
 {
     sqlite3_db_config(sqlite_of(database)->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+}
+
+bool sqlite_sync_has_failed(const struct database *database)
+{
+    return sqlite3_extended_errcode(sqlite_of(database)->handle) == SQLITE_IOERR_FSYNC;
+}
+
+int sqlite_configure(struct database *database, struct error *err)
+{
     return run_script(database,
                       "PRAGMA synchronous = FULL;"
                       "PRAGMA journal_mode = WAL;"
                       "PRAGMA journal_size_limit = 16777216;"
+                      "PRAGMA secure_delete = ON;"
                       "PRAGMA temp_store = MEMORY;",
                       err);
 }

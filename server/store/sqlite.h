@@ -3,11 +3,16 @@
 
 #include "server/store/database.h"
 
-/* Until sqlite_accept, neither reading nor closing changes the file. */
+/* Until sqlite_fold_log_on_close, neither reading nor closing changes the files. */
 MUST_USE int sqlite_open(const char *path, struct database **out, struct error *err);
 
 /* Turns on the write-ahead log, with a sync at each commit. */
-MUST_USE int sqlite_accept(struct database *database, struct error *err);
+MUST_USE int sqlite_configure(struct database *database, struct error *err);
+
+void sqlite_fold_log_on_close(struct database *database);
+
+/* Of the last call. A commit that fails so is in the log, where the next start may find it. */
+bool sqlite_sync_has_failed(const struct database *database);
 
 /* Of a query that has given a row. */
 int sqlite_column_count(const struct query *query);

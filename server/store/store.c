@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "server/store/postgres.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
@@ -12,24 +13,20 @@
 /* For other servers. One that falls further behind loads everything again. */
 #define FEED_KEPT_IF_SHARED 100000
 
-int store_open_sqlite(const char *path, struct store **out, struct error *err)
+struct store *store_new(void)
 {
-    CLEANUP(store_close) struct store *store = xcalloc(1, sizeof(*store));
-    if (sqlite_open(path, &store->database, err) < 0 ||
-        schema_prepare_sqlite(store->database, err) < 0)
-        return error_wrap(err, "cannot use %s (to start afresh, move it away or set WRIT_HOME)",
-                          path);
-    *out = TAKE(store);
-    return 0;
+    struct store *store = xcalloc(1, sizeof(*store));
+    store->mark_fd = -1;
+    return store;
 }
 
 int store_open_postgres(const struct store_address *address, struct store **out, struct error *err)
 {
-    CLEANUP(store_close) struct store *store = xcalloc(1, sizeof(*store));
+    CLEANUP(store_close) struct store *store = store_new();
     store->shared = true;
     if (postgres_open(address, &store->database, err) < 0 ||
         schema_prepare_postgres(store->database, err) < 0)
-        return error_wrap(err, "cannot use the store");
+        return store_blame(store, err);
     *out = TAKE(store);
     return 0;
 }
@@ -41,8 +38,11 @@ bool store_is_shared(const struct store *store)
 
 void store_close(struct store **store)
 {
-    if (*store)
-        database_close(&(*store)->database);
+    if (!*store)
+        return;
+    database_close(&(*store)->database);
+    fd_close(&(*store)->mark_fd);
+    free((*store)->path);
     free(TAKE(*store));
 }
 
@@ -59,7 +59,11 @@ int store_commit(struct store *store, struct error *err)
         if (WRITE(store, err, "DELETE FROM feed WHERE position < ?", INTEGER(oldest)) < 0)
             return -1;
     }
-    return database_commit(store->database, err);
+    if (database_commit(store->database, err) == 0)
+        return 0;
+    if (!store->shared && sqlite_sync_has_failed(store->database))
+        err->code = ERR_UNREACHABLE;
+    return -1;
 }
 
 void store_rollback(struct store *store)

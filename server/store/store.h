@@ -126,13 +126,28 @@ struct store_address {
 
 struct store;
 
-/* Creates the file if it is missing. Refuses a foreign or newer one, and leaves it as it is. */
+/* Creates the file if it is missing. Refuses a foreign, newer or damaged one, unchanged. */
 MUST_USE int store_open_sqlite(const char *path, struct store **out, struct error *err);
 
 /* The same for a store that other servers share: see peers.h. */
 MUST_USE int store_open_postgres(const struct store_address *address, struct store **out,
                                  struct error *err);
 bool store_is_shared(const struct store *store);
+
+/* Whether it is a SQLite store so small that opening it has checked all of its structure. */
+bool store_is_small(const struct store *store);
+
+/* Checks the structure of a SQLite store of any size. */
+MUST_USE int store_check(struct store *store, struct error *err);
+
+/* Rewords `err` as the reason why the store is refused. Gives -1. */
+int store_blame(const struct store *store, struct error *err);
+
+/* Says that its contents are sound. Until then, closing it changes no file. */
+void store_accept(struct store *store);
+
+/* From now on, notes how far it has come: see mark.h. */
+void store_keep_mark(struct store *store);
 
 /* What a store may open outside $WRIT_HOME when it connects again. Not all of it need exist. */
 struct store_needs {
@@ -152,7 +167,10 @@ MUST_USE int store_move(const char *path, const struct store_address *address, i
 
 void store_close(struct store **store);
 
-/* store_commit returns once the transaction is durable. After any failure, call store_rollback. */
+/*
+ * store_commit returns once the transaction is durable, and fails with ERR_UNREACHABLE if it may
+ * yet turn out to be. After any failure, call store_rollback.
+ */
 MUST_USE int store_begin(struct store *store, struct error *err);
 MUST_USE int store_commit(struct store *store, struct error *err);
 void store_rollback(struct store *store);
@@ -173,6 +191,10 @@ MUST_USE int store_get_setting(struct store *store, const char *name, char **out
                                struct error *err);
 MUST_USE int store_put_setting(struct store *store, const char *name, const char *value,
                                struct error *err);
+
+/* The time at which the store last heard of the clock, or 0: see expiry.h. */
+MUST_USE int store_get_time(struct store *store, int64_t *out_s, struct error *err);
+MUST_USE int store_put_time(struct store *store, int64_t now_s, struct error *err);
 
 /* Adds or replaces a small named record, or removes it if `record` is NULL. */
 MUST_USE int store_put_item(struct store *store, const char *kind, const char *name,
@@ -197,6 +219,9 @@ MUST_USE int store_list_tokens(struct store *store, const struct token_filter *f
 MUST_USE int store_amend_token(struct store *store, const struct token_row *row, struct error *err);
 MUST_USE int store_revoke_token(struct store *store, const char *id, const char *why,
                                 struct error *err);
+/* Brings forward to `now_s` each later expiry up to `through_s`. */
+MUST_USE int store_expire_tokens(struct store *store, int64_t now_s, int64_t through_s,
+                                 struct error *err);
 /* Each adds one to a token's count and gives the new total. */
 MUST_USE int store_count_run(struct store *store, const char *id, int64_t *total,
                              struct error *err);
@@ -217,9 +242,9 @@ MUST_USE int store_add_run(struct store *store, const char *id, const char *reco
                            struct error *err);
 MUST_USE int store_get_run(struct store *store, const char *id, struct run_row *out,
                            struct error *err);
-/* Does nothing to a run that is already as far. */
+/* Does nothing to a run that is already as far. A `record` of NULL keeps the one it has. */
 MUST_USE int store_advance_run(struct store *store, const char *id, enum run_phase phase,
-                               struct error *err);
+                               const char *record, struct error *err);
 
 /* Adds it, or replaces its state and record. */
 MUST_USE int store_put_approval(struct store *store, const char *id, enum approval_state state,

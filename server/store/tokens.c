@@ -62,8 +62,23 @@ int store_amend_token(struct store *store, const struct token_row *row, struct e
 
 int store_revoke_token(struct store *store, const char *id, const char *why, struct error *err)
 {
-    return WRITE(store, err, "UPDATE tokens SET revoked = ? WHERE id = ? AND revoked IS NULL",
-                 TEXT(why), TEXT(id));
+    /* A damaged index would find no row, and that must not pass for a revocation. */
+    SELECT(query, store,
+           "UPDATE tokens SET revoked = coalesce(revoked, ?) WHERE id = ? RETURNING number",
+           TEXT(why), TEXT(id));
+    int64_t number = 0;
+    if (query_only_integer(&query, "token", &number, err) == 0)
+        return 0;
+    return err->code == ERR_NOT_FOUND
+               ? error_set(err, ERR_SYSTEM, "the database is damaged: it has no token %s", id)
+               : -1;
+}
+
+int store_expire_tokens(struct store *store, int64_t now_s, int64_t through_s, struct error *err)
+{
+    return WRITE(store, err,
+                 "UPDATE tokens SET expires_at = ?1 WHERE expires_at > ?1 AND expires_at <= ?2",
+                 INTEGER(now_s), INTEGER(through_s));
 }
 
 #define COUNT_RUN "UPDATE tokens SET runs_used = runs_used + 1 WHERE id = ?"
