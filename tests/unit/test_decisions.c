@@ -293,6 +293,28 @@ TEST(wrong_grants_are_refused)
     }
 }
 
+TEST(no_wildcard_reaches_writs_own_variables)
+{
+    CLEANUP(family_free) struct family *family = family_new(NULL);
+    family_add(family, "web", (struct wish){.allow = "env:*"});
+    family_expect(family, "env:WRITER", EFFECT_ALLOW);
+    family_expect(family, "env:WRIT_TOKEN", EFFECT_DENY);
+}
+
+TEST(a_path_that_climbs_out_of_an_unknown_place_matches_nothing)
+{
+    struct error err;
+    CLEANUP(family_free) struct family *family = family_new(NULL);
+    family_add(family, "web", (struct wish){.allow = "read:**,commit:**"});
+    const struct chain *chain = &family->chain;
+    SUCCEEDS(chain_require(chain, family->policy, ACTION_READ, "a/../b", &err));
+    FAILS(chain_require(chain, family->policy, ACTION_READ, "a/../../b", &err), ERR_DENIED,
+          "climbs out");
+    FAILS(chain_require(chain, family->policy, ACTION_COMMIT, "../b", &err), ERR_DENIED,
+          "from the worktree's root");
+    FAILS(chain_require(chain, family->policy, ACTION_READ, "", &err), ERR_USAGE, "empty");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -310,6 +332,8 @@ int main(void)
         cmocka_unit_test(the_default_policy_guards_secrets_and_settings),
         cmocka_unit_test(a_refusal_is_two_harmless_lines),
         cmocka_unit_test(wrong_grants_are_refused),
+        cmocka_unit_test(no_wildcard_reaches_writs_own_variables),
+        cmocka_unit_test(a_path_that_climbs_out_of_an_unknown_place_matches_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

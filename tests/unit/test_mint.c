@@ -169,6 +169,7 @@ TEST(wrong_options_are_usage_errors)
         {{.deny = "read:@nothing"}, "unknown set"},
         {{.allow = "net:@toolchains"}, "in the set"},
         {{.own = "/etc"}, "relative"},
+        {{.only = "read"}, "not a right"},
         {{.own = "@toolchains"}, "a set"},
         {{.worktree = "../x"}, "worktree's name"},
         {{.worktree = "*"}, "worktree's name"},

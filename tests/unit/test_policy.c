@@ -1,4 +1,5 @@
 /* Reading a policy: its errors, its limits, and its way back to JSON. */
+#include "policy/sets.h"
 #include "tests/unit/family.h"
 
 #define ADMIN "{'effect':'allow','actor':'admin','action':'admin','resource':'*'}"
@@ -137,6 +138,43 @@ TEST(except_leaves_actors_out_of_one_rule)
     }
 }
 
+static void expect_too_large(json_t *owned, const char *words)
+{
+    struct error err;
+    struct policy *policy = NULL;
+    CLEANUP(json_free) json_t *document = owned;
+    FAILS(policy_from_json(document, &policy, &err), ERR_TOO_LARGE, words);
+}
+
+static json_t *numbered(size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_sprintf("n%zu", i));
+    return list;
+}
+
+TEST(a_policy_has_named_limits)
+{
+    struct error err;
+    struct policy *policy = NULL;
+    CLEANUP(string_free) char *huge = xcalloc(POLICY_MAX_BYTES + 1, 1);
+    FAILS(policy_parse((struct span){huge, POLICY_MAX_BYTES + 1}, &policy, &err), ERR_TOO_LARGE,
+          "32 MiB");
+
+    expect_too_large(json_pack("{s{so} s[{ss so ss ss}]}", "sets", "tools", numbered(1001), "rules",
+                               "effect", "deny", "actor", numbered(1000), "action", "tool",
+                               "resource", "@tools"),
+                     "1000000 patterns");
+
+    json_t *nested = json_pack("{s[]}", "s99");
+    for (int i = 98; i >= 99 - SETS_MAX_DEPTH - 1; i--) {
+        CLEANUP(string_free) char *name = xasprintf("s%d", i);
+        json_put(nested, name, json_pack("[o]", json_sprintf("@s%d", i + 1)));
+    }
+    expect_too_large(json_pack("{so s[]}", "sets", nested, "rules"), "nest more than 32");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +184,7 @@ int main(void)
         cmocka_unit_test(the_largest_policy_decides_and_mints),
         cmocka_unit_test(except_leaves_actors_out_of_one_rule),
         cmocka_unit_test(sets_that_double_at_each_level_stay_small),
+        cmocka_unit_test(a_policy_has_named_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

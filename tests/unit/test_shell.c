@@ -79,6 +79,9 @@ TEST(every_part_must_be_allowed)
         "{ make; echo \"$? ${x:-none} ${#x} ${x%.c} $'\"; } > log",
         "echo \"$(git rev-parse HEAD)\" `git describe` $(echo \"$(echo \")\")\")",
         "cat <(git show a) <(git show b)",
+        "case $1 in a) make\nesac",
+        "set -- a b; echo \"${list[0]}\" \"${list[@]}\"",
+        "make &> log 2> errors",
         "cat <<'EOF'\n$(rm -rf x)\nEOF",
         "cat <<-EOF | grep a\n\t\"$HOME\" \\$(curl x) '$(echo a)'\n\tEOF\necho next",
         "grep a <<< \"$x\"",
@@ -163,6 +166,13 @@ TEST(a_deny_sees_through_every_disguise)
         "noglob git push",
         "time { git push; }",
         "flock lock git push",
+        "flock lock -c 'git push'",
+        "flock --unknown lock true",
+        "watch --unknown true",
+        "bash --norc -c -- 'git push'",
+        "jobs -x git push",
+        "git filter-branch --tree-filter true",
+        "env A=$words true",
         "watch -n 1 git push",
         "eval 'git push'",
         "trap 'git push' EXIT",
@@ -285,6 +295,8 @@ TEST(what_shells_read_differently_is_not_understood)
 {
     static const char *const denied[] = {
         "echo &>/dev/null git push",
+        "echo &>a &>b",
+        "{ echo; } >",
         "echo $'\\' ; git push ; #'",
         "((git push))",
         "[[ a || git push ]]",
@@ -589,6 +601,19 @@ TEST(full_access_stays_under_the_policy)
     family_expect(family, "force:*", EFFECT_DENY);
 }
 
+TEST(past_a_limit_a_line_is_not_understood)
+{
+    CLEANUP(family_free) struct family *family = listing();
+    CLEANUP(string_free) char *many = repeated("make;", 1000);
+    CLEANUP(string_free) char *too_many = repeated("make;", 1100);
+    assert_int_equal(decide(family, many, false).effect, EFFECT_ALLOW);
+    assert_non_null(strstr(decide(family, too_many, false).reason, "this many commands"));
+
+    /* Each of these may fail, and so doubles the directories that the shell may be in. */
+    assert_int_equal(decide(family, "cd a; cd b; cd c; echo > f", false).effect, EFFECT_ALLOW);
+    assert_int_equal(decide(family, "cd a; cd b; cd c; cd d; echo > f", false).effect, EFFECT_DENY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -606,6 +631,7 @@ int main(void)
         cmocka_unit_test(a_marker_that_is_sought_again_and_again_is_short),
         cmocka_unit_test(any_text_gets_an_answer),
         cmocka_unit_test(full_access_stays_under_the_policy),
+        cmocka_unit_test(past_a_limit_a_line_is_not_understood),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

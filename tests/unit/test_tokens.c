@@ -1,7 +1,9 @@
 /* Keys, envelopes and claims: the published vectors, round trips and forgeries. */
 #include "base/base64url.h"
 #include "tests/unit/support.h"
+#include "tokens/cipher.h"
 #include "tokens/envelope.h"
+#include "tokens/proof.h"
 #include "tokens/secret.h"
 #include "tokens/token.h"
 
@@ -180,6 +182,10 @@ TEST(signed_but_wrong_claims_are_refused)
         "{'max_runs':-1}",
         "{'delegate_only':1}",
         "{'scope':'all'}",
+        "{'repo':1}",
+        "{'limits':{'disk':1}}",
+        "{'cnf':{'jkt':'short'}}",
+        "{'cnf':{'x5t#S256':'a'}}",
         "{'authorization_details':[{'type':'x','effect':'deny','action':'env','resource':['A']}]}",
         "{'authorization_details':[{'type':'writ','effect':'deny','action':'x','resource':['A']}]}",
         "{'authorization_details':[{'type':'writ','effect':'deny','action':'env','resource':[]}]}",
@@ -289,6 +295,75 @@ TEST(ids_are_hex_and_hashes_depend_on_the_key)
                 "bddd813c634239723171ef3fee98579b94964e3bb1cb3e427262c8c068d52319");
 }
 
+TEST(oversized_parts_are_refused)
+{
+    struct error err;
+    char *key_id = NULL;
+    CLEANUP(string_free) char *blanks = repeated(" ", 400);
+    CLEANUP(string_free) char *header = xasprintf(GOOD_HEADER "%s", blanks);
+    CLEANUP(string_free) char *token = forge(header, GOOD_CLAIMS);
+    FAILS(verify(token, NOW_S, &err), ERR_MALFORMED, "header exceeds 512");
+    FAILS(envelope_key_id(ENVELOPE_TOKEN, span_of(token), &key_id, &err), ERR_MALFORMED, "512");
+
+    CLEANUP(json_free) json_t *written = json_of(GOOD_CLAIMS);
+    CLEANUP(claims_done) struct claims claims = {0};
+    json_t *ancestors = json_object_get(written, "ancestors");
+    while (json_array_size(ancestors) < 16)
+        json_array_append_new(ancestors, json_string("a"));
+    SUCCEEDS(claims_from_json(written, &claims, &err));
+    json_array_append_new(ancestors, json_string("a"));
+    FAILS(claims_from_json(written, &claims, &err), ERR_MALFORMED, "more than 16 ancestors");
+
+    CLEANUP(keyring_free) struct keyring *keys = rfc_keyring();
+    CLEANUP(json_free) json_t *jwks = keyring_to_jwks(keys);
+    json_t *list = json_object_get(jwks, "keys");
+    while (json_array_size(list) <= KEYRING_MAX_KEYS)
+        json_array_append(list, json_array_get(list, 0));
+    FAILS(keyring_from_jwks(jwks, &keys, &err), ERR_USAGE, "more than 256 keys");
+}
+
+TEST(a_proof_is_for_one_request_at_one_time)
+{
+    static const struct {
+        const char *method, *url, *token;
+        int64_t now_s;
+        const char *fault;
+    } cases[] = {
+        {"GET", "https://EXAMPLE.com:443/a?b", "t", NOW_S - PROOF_SKEW_S, NULL},
+        {"GET", "https://example.com/a", "t", NOW_S + PROOF_SKEW_S, NULL},
+        {"PUT", "https://example.com/a", "t", NOW_S, "\"htm\""},
+        {"GET", "https://example.com/A", "t", NOW_S, "\"htu\""},
+        {"GET", "https://example.com/a", "u", NOW_S, "\"ath\""},
+        {"GET", "https://example.com/a", "t", NOW_S - PROOF_SKEW_S - 1, "\"iat\""},
+        {"GET", "https://example.com/a", "t", NOW_S + PROOF_SKEW_S + 1, "\"iat\""},
+    };
+    struct signing_key key = rfc_key();
+    struct proof_target made_for = {"GET", "https://example.com/a", span_of("t")};
+    CLEANUP(string_free) char *text = proof_sign(&key, &made_for, NULL, NOW_S);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct error err;
+        CLEANUP(proof_done) struct proof proof = {0};
+        struct proof_target target = {cases[i].method, cases[i].url, span_of(cases[i].token)};
+        int result = proof_verify(span_of(text), &target, cases[i].now_s, &proof, &err);
+        if (cases[i].fault)
+            FAILS(result, ERR_BAD_PROOF, cases[i].fault);
+        else
+            SUCCEEDS(result);
+    }
+}
+
+TEST(a_sealed_text_opens_only_as_it_was_sealed)
+{
+    struct cipher_key key = {{1}};
+    struct span context = span_of("here");
+    CLEANUP(string_free) char *sealed = cipher_seal(&key, context, span_of("secret"));
+    expect_text(cipher_open(&key, context, span_of(sealed)), "secret");
+    expect_text(cipher_open(&(struct cipher_key){{2}}, context, span_of(sealed)), NULL);
+    expect_text(cipher_open(&key, span_of("there"), span_of(sealed)), NULL);
+    for (size_t len = 0; sealed[len]; len++)
+        expect_text(cipher_open(&key, context, (struct span){sealed, len}), NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -302,6 +377,9 @@ int main(void)
         cmocka_unit_test(receipts_and_tokens_do_not_pass_as_each_other),
         cmocka_unit_test(key_sets_go_both_ways),
         cmocka_unit_test(ids_are_hex_and_hashes_depend_on_the_key),
+        cmocka_unit_test(oversized_parts_are_refused),
+        cmocka_unit_test(a_proof_is_for_one_request_at_one_time),
+        cmocka_unit_test(a_sealed_text_opens_only_as_it_was_sealed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
