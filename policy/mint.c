@@ -176,8 +176,6 @@ int mint_expand(const struct mint_bounds *bounds, const struct mint_options *opt
 int mint_extend(const struct mint_bounds *bounds, const struct rights *current,
                 const struct strings *allow, struct rights *out, struct error *err)
 {
-    if (allow->count == 0)
-        return error_set(err, ERR_USAGE, "name a right to grant, as in net:example.com");
     CLEANUP(rights_done) struct rights named = {0};
     if (rights_add_all(&named, EFFECT_ALLOW, allow, err) < 0)
         return -1;

@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 
 from agents_harness import SHELLS, AgentTest, patch
-from harness import write
+from harness import BIN, write
 
 
 class Shell(AgentTest):
@@ -184,6 +184,11 @@ class Files(AgentTest):
             self.assert_denied(self.write(place / ".git", cwd=str(place)), "git's own")
             self.assert_denied(self.read(place / ".env", cwd=str(place)), "environment files")
             self.assert_denied(self.read("README.md", cwd=str(place)), "another worktree")
+
+    def test_the_hooks_own_program_is_read_and_not_written(self):
+        self.give("--allow", "write:/**")
+        self.assert_allowed(self.read(BIN / "writ"))
+        self.assert_denied(self.write(BIN / "writ"), "hook's program")
 
     def test_what_git_on_the_host_obeys_is_not_written(self):
         self.give()

@@ -6,6 +6,7 @@ import unittest
 import urllib.parse
 
 from api_harness import ApiTest
+from clock import Clock
 
 
 class Search(ApiTest):
@@ -88,6 +89,20 @@ class Search(ApiTest):
 
 class Bounds(ApiTest):
     FLAGS = None
+
+    def test_new_records_are_signed_each_minute_unasked(self):
+        clock = Clock(self)
+        self.serve(env=clock.env)
+        self.token()
+        minted = self.audit("token.mint")[-1]["sequence"]
+
+        def signed_a_second_later():
+            clock.suspend(1)
+            return self.audit("audit.checkpoint")
+
+        signed = self.wait_until(signed_a_second_later, "the log is signed")[0]
+        self.assertEqual(signed["actor"], "system")
+        self.assertGreaterEqual(signed["detail"]["through"], minted)
 
     def test_a_flood_of_refusals_is_counted_and_hides_nobody_else(self):
         self.serve()

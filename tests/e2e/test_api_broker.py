@@ -193,6 +193,22 @@ class Requests(BrokerTest):
         self.assertEqual(reply.headers["X-Echo"], masked)
         self.assertNotRegex(str(reply.headers), f"{KEY}|Set-Cookie")
 
+    def test_a_key_with_unusual_characters_is_masked_across_pieces(self):
+        key, go_on = "pass!word$with%signs", queue.Queue()
+        self.put(key=key)
+
+        def in_two_pieces(it):
+            it.begin()
+            it.chunk(b"key: " + key[:-1].encode())
+            it.chunk(go_on.get(timeout=PATIENCE_S))
+            it.chunk(b"")
+
+        self.upstream.answer = in_two_pieces
+        reply = self.relay()
+        self.assertEqual(reply.read1(), b"key: ")
+        go_on.put(key[-1:].encode())
+        self.assertEqual(reply.read().decode(), "*" * len(key))
+
     def test_a_reply_in_an_encoding_is_refused(self):
         body = gzip.compress(KEY.encode())
         for header in (("Content-Encoding", "gzip"), ("content-encoding", "identity, odd"),

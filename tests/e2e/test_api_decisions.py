@@ -74,6 +74,8 @@ class AskedAgain(ApiTest):
     def test_it_follows_grants_the_policy_and_revocation(self):
         lead = self.lead()
         child, other = self.token("child", lead), self.token("other", lead)
+        self.assert_problem(self.post(f"/v1/tokens/{lead['id']}/grant", None, 400, allow=[]),
+                            "invalid_request", "must name a right")
         self.assert_answer(child, "deny")
         for token in lead, child:
             self.post(f"/v1/tokens/{token['id']}/grant", allow=["net:example.com"])

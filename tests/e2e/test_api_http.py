@@ -106,6 +106,22 @@ class Requests(ApiTest):
         self.assertEqual(self.send(f"Content-Length: {1 << 40}", body=b"")[0], 413)
         self.assertEqual(self.send("Content-Length: 2000000", "Expect: 100-continue")[0], 413)
 
+    def test_fields_are_limited(self):
+        worker = self.token()
+        asked = self.post("/v1/approvals", self.token(ask=["tool:*"]), action="tool", resource="a")
+        policy = self.get("/v1/policy")
+        for method, path, bearer, body, limit in [
+            ("POST", f"/v1/tokens/{worker['id']}/revoke", None, dict(reason="a" * 501), 500),
+            ("POST", f"/v1/approvals/{asked['approval']['id']}/deny", None,
+             dict(reason="a" * 1025), 1024),
+            ("PUT", "/v1/policy", None, dict(policy, note="a" * 1025), 1024),
+            ("POST", "/v1/runs", worker, dict(command=["true"], approvals=["a"] * 17), 16),
+        ]:
+            problem = self.api(method, path, (bearer or self.admin)["token"], body, None)
+            self.assert_problem(problem, "too_large", str(limit))
+        self.assert_live(worker)
+        self.assertEqual(self.get("/v1/policy"), policy)
+
     def test_only_an_admin_may_send_a_large_policy(self):
         policy = json.dumps(self.get("/v1/policy")).encode().ljust(3 << 20)
         for bearer, status in [(None, 413), (self.token()["token"], 413),

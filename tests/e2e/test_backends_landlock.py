@@ -62,6 +62,7 @@ class LandlockTest(Conformance, WritTest):
             umask 027; mkdir new; echo 1 > new/f; echo 2 > g; stat -c %a new g
             ln -s made dangling; echo 3 > dangling; cat made
             mv g new/; ln new/g src/h; mv src/h h; truncate -s 1 h; cat h; echo
+            echo 77 > h; python3 -c 'import os; os.truncate("h", 1)'; cat h; echo
             mkfifo pipe; echo 4 > pipe & cat pipe
             (echo 5 > /dev/stdout) > log; cat log
             touch -d @86400 log; chmod 604 log; cp -p log $TMPDIR; stat -c '%Y %a' $TMPDIR/log
@@ -71,7 +72,7 @@ class LandlockTest(Conformance, WritTest):
         token = self.worker("--deny", "read:vault")
         self.assertEqual(
             self.sh(token, "sh -s", input=script).stdout.split("\n")[:-1],
-            ["750", "640", "3", "2", "4", "5", "86400 604", "tool"]
+            ["750", "640", "3", "2", "7", "4", "5", "86400 604", "tool"]
             + [".:", ".env", ".git", ".vscode", "README.md", "src", "tool", "vault"]
             + ["", "vault:", " M tool"],
         )

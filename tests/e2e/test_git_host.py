@@ -95,6 +95,24 @@ class Host(GitTest):
         self.assertEqual(self.subjects(), [])
         self.assertEqual(self.kept(), ["Mine"])
 
+    def test_a_branch_that_the_host_has_since_checked_out_elsewhere_is_not_moved(self):
+        shell = self.begin()
+        self.git("switch", "-q", "--detach", cwd=self.tree)
+        self.git("switch", "-q", "writ/w")
+        self.say(shell, change("a", "Mine"))
+        self.assertIn(f"checked it out in {self.repo}", self.finish(shell, status=123).stderr)
+        self.assertEqual(self.subjects(), [])
+
+    def test_nothing_is_published_into_a_merge_on_the_host(self):
+        self.commit({"host": "1"}, "Host")
+        shell = self.begin()
+        self.git("merge", "-q", "--no-ff", "--no-commit", "main", cwd=self.tree)
+        self.say(shell, "git commit -q --allow-empty -m Mine")
+        self.assertIn("a merge or rebase is under way", self.finish(shell, status=123).stderr)
+        self.git("merge", "--abort", cwd=self.tree)
+        self.run_line("true")
+        self.assertEqual(self.subjects(), ["Mine"])
+
     def test_gc_on_the_host_spares_what_private_work_borrows(self):
         for branch in "built-on", "picked":
             self.git("switch", "-qc", branch, "main")

@@ -245,6 +245,16 @@ class ChangesTest(CallerTest):
             for handle in handles:
                 self.assertTrue(select.select([handle], [], [], PATIENCE_S)[0])
 
+    def test_no_connection_is_made_once_egress_has_died(self):
+        self.serve(7, echo)
+        run = self.caller(self.worker(f"net:{SITE}:7"))
+        self.assertEqual(self.call(run, f"{SITE} 7"), "echo")
+        os.kill(next(pid for pid in descendants(run.pid)
+                     if open(f"/proc/{pid}/comm").read() == "egress\n"), signal.SIGKILL)
+        self.assertIn("can make no more connections", self.read_line(run.stderr))
+        self.assertEqual(self.call(run, f"{SITE} 7"), "OSError")
+        self.finish(run)
+
     def test_a_run_that_uses_no_network_has_no_process_for_it(self):
         run = self.start(self.worker(HOST), "id > /dev/null; echo ready; read x")
         names = [open(f"/proc/{pid}/comm").read() for pid in descendants(run.pid)]

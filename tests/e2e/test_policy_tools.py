@@ -135,6 +135,9 @@ class Checking(PolicyTest):
         self.assertEqual(result["passed"], 1)
         self.assertEqual([(failure["resource"], failure["decision"])
                           for failure in result["failures"]], [("make && rm a", "deny")])
+        shown = self.writ("policy", "test", tests, "--policy", policy, status=1).stdout.splitlines()
+        self.assertEqual(shown[0], 'test 1: exec "make && rm a" for w: expected allow, got deny')
+        self.assertEqual(shown[-1], "1 passed, 1 failed.")
         self.assertIsNone(self.server_pid())
         self.assertEqual(self.writ_json("policy", "test", tests), {"passed": 2, "failures": []})
 

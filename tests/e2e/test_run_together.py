@@ -68,6 +68,14 @@ class NestingTest(WritTest):
         self.sh(lead, "writ run --as child --repo /usr -- true", status=126)
         self.sh(lead, "writ run --as child -- cat README.md")
 
+    def test_an_unsandboxed_lead_delegates_with_its_own_token(self):
+        line = "writ run --as child --worktree c -- pwd && writ whoami --json"
+        consent = {"WRIT_ALLOW_UNSANDBOXED": "1"}
+        output = self.sh(self.lead(), line, "--backend", "none", env=consent).stdout
+        directory, identity = output.split("\n", 1)
+        self.assertEqual(directory, str(self.worktree("c")))
+        self.assertEqual(json.loads(identity)["actor"], "lead")
+
     def test_revoking_the_lead_ends_both_levels(self):
         front = self.start(self.lead(), f"writ run --as child --worktree c -c '{WAIT}'")
         runs = self.api("GET", "/v1/runs", self.admin_token())["runs"]
