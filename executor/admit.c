@@ -82,6 +82,19 @@ static int find_repo_and_home(struct run *run, struct error *err)
     return 0;
 }
 
+static int find_current_worktree(struct run *run, struct error *err)
+{
+    const char *directory = run->order.directory;
+    if (directory && repository_worktree_at(run->repo, directory, &run->worktree_name, err) == 0)
+        return 0;
+    if (directory && err->code == ERR_DENIED)
+        return -1;
+    return error_set(err, ERR_USAGE,
+                     "the current directory is in no worktree of the token's repository, %s; "
+                     "change to one or pass --worktree NAME",
+                     run->repo);
+}
+
 /* The one named, else the token's only one, else the one that holds the current directory. */
 static int choose_worktree(struct run *run, struct error *err)
 {
@@ -90,12 +103,8 @@ static int choose_worktree(struct run *run, struct error *err)
         run->worktree_name = xstrdup(run->order.worktree);
     else if (rights_literals(&run->claims.rights, ACTION_WORKTREE, &named) && named.count == 1)
         run->worktree_name = xstrdup(named.items[0]);
-    else if (!run->order.directory ||
-             repository_worktree_at(run->repo, run->order.directory, &run->worktree_name, err) < 0)
-        return error_set(err, ERR_USAGE,
-                         "the current directory is in no worktree of the token's repository, %s; "
-                         "change to one or pass --worktree NAME",
-                         run->repo);
+    else if (find_current_worktree(run, err) < 0)
+        return -1;
     json_put(run->report, "worktree", json_bytes(run->worktree_name));
     return name_check_worktree(run->worktree_name, err);
 }

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/worktree/ownership.h"
 
 char *checkout_read_line(const char *directory, const char *name, const char *prefix)
 {
@@ -114,6 +115,8 @@ int checkouts_read(const char *repo, struct checkouts *out, struct error *err)
     CLEANUP(checkouts_done) struct checkouts all = {0};
     *APPEND(all.items, all.count) = (struct checkout){xstrdup("."), xstrdup(repo), common};
 
+    if (common && ownership_require(repo, common, err) < 0)
+        return -1;
     if (common && checkout_has(common, "commondir"))
         return error_set(err, ERR_USAGE, "%s is a linked worktree; name its main checkout", repo);
     if (common) {

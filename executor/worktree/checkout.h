@@ -1,4 +1,4 @@
-/* A repository's checkouts, as git records them on disk. Nothing here starts a process. */
+/* A repository's checkouts, as git records them on disk. */
 #pragma once
 
 #include "base/error.h"
@@ -20,6 +20,7 @@ struct checkouts {
     size_t count;
 };
 
+/* Refuses another user's repository (ownership.h). */
 MUST_USE int checkouts_read(const char *repo, struct checkouts *out, struct error *err);
 
 /* NULL if there is none. A worktree in REPO.worktrees wins over another of the same name. */

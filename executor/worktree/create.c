@@ -14,6 +14,7 @@
 #include "executor/worktree/base_branch.h"
 #include "executor/worktree/beneath.h"
 #include "executor/worktree/optional.h"
+#include "executor/worktree/ownership.h"
 #include "executor/worktree/private.h"
 #include "executor/worktree/runners.h"
 #include "executor/worktree/smudge.h"
@@ -44,7 +45,7 @@ static int make_root(const char *beside, const char *name, char **out, struct er
     CLEANUP(string_free) char *parent = NULL;
     if (mkdir(beside, 0777) < 0 && errno != EEXIST)
         return error_errno(err, "cannot create %s", beside);
-    if (file_real_path(beside, &parent, err) < 0)
+    if (ownership_require_unsquatted(beside, err) < 0 || file_real_path(beside, &parent, err) < 0)
         return -1;
     CLEANUP(string_free) char *root = path_join(parent, name);
     struct stat status;

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/worktree/ownership.h"
 
 /* The main checkout of the repository that has the checkout `root`. */
 static int find_main(const char *root, const char *admin, char **repo, struct error *err)
@@ -50,7 +51,7 @@ int repository_find(const char *directory, char **repo, struct error *err)
         if (checkout_admin(root, &admin, err) < 0)
             return -1;
         if (admin)
-            return find_main(root, admin, repo, err);
+            return ownership_require(root, admin, err) < 0 ? -1 : find_main(root, admin, repo, err);
         if (strcmp(root, "/") == 0)
             break;
         char *parent = path_parent(root);

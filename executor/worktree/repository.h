@@ -1,4 +1,4 @@
-/* Finding repositories and their worktrees. These read files and start no git process. */
+/* Finding repositories and their worktrees. Another user's are refused (ownership.h). */
 #pragma once
 
 #include "executor/worktree/checkout.h"

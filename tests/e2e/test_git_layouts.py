@@ -2,9 +2,10 @@
 import hashlib
 import os
 import shutil
+import unittest
 
 from git_harness import CurrentGit, GitTest, change
-from harness import write
+from harness import WritTest, write
 
 
 class Layouts(GitTest):
@@ -183,6 +184,36 @@ class Layouts(GitTest):
         self.assertIn("not a worktree", self.sh(self.token, "true", status=125).stderr)
         mine.unlink()
         self.assert_works()
+
+
+@unittest.skipUnless(os.geteuid() == 0, "only root can give a file to another user")
+class Ownership(WritTest):
+    AS_ROOT = True
+
+    def test_another_users_repository_needs_safe_directory(self):
+        token = self.mint("earlier")
+        below = self.repo / "src"
+        for path in self.repo, self.repo / ".git":
+            os.chown(path, 12345, 12345)
+            minted = self.writ("token", "mint", "x", cwd=below, status=1)
+            for result in minted, self.sh(token, "true", status=126):
+                self.assertIn(f"safe.directory {self.repo}", result.stderr)
+            self.writ("token", "mint", "x", cwd=below, env={"SUDO_UID": "12345"})
+            os.chown(path, 0, 0)
+        os.chown(self.repo / ".git", 12345, 12345)
+        self.git("config", "--global", "safe.directory", self.repo)
+        self.sh(self.mint("later", cwd=below), "true")
+
+    def test_no_worktree_is_made_in_a_directory_that_another_user_got_in_first(self):
+        token = self.mint("worker", "--worktree", "w")
+        beside = self.worktree("w").parent
+        beside.parent.chmod(0o1777)
+        beside.mkdir()
+        os.chown(beside, 12345, 12345)
+        self.assertIn("belongs to another user", self.sh(token, "true", status=126).stderr)
+        self.assertEqual(os.listdir(beside), [])
+        os.chown(beside, 0, 0)
+        self.sh(token, "true")
 
 
 class LayoutsOnCurrentGit(CurrentGit, Layouts):
