@@ -60,6 +60,17 @@ static int check_target(const json_t *payload, const struct proof_target *target
     return 0;
 }
 
+/* DPoP asks for neither claim, but a JWT that has one is held to it. */
+static int check_own_lifetime(const json_t *payload, int64_t now_s, struct error *err)
+{
+    const json_t *end = json_object_get(payload, "exp");
+    if ((end && json_number_value(end) <= (double)now_s) ||
+        json_number_value(json_object_get(payload, "nbf")) > (double)(now_s + PROOF_SKEW_S))
+        return error_set(err, ERR_BAD_PROOF,
+                         "its \"exp\" has passed or its \"nbf\" has not; check the clocks");
+    return 0;
+}
+
 static int read_proof(struct span text, const struct proof_target *target, int64_t now_s,
                       struct proof *out, struct error *err)
 {
@@ -69,7 +80,7 @@ static int read_proof(struct span text, const struct proof_target *target, int64
     if (envelope_open_with_key(ENVELOPE_PROOF, text, &out->key, &payload, err) < 0 ||
         json_get_text(payload, "jti", REQUIRED, &out->id, err) < 0 ||
         json_get_text(payload, "nonce", OPTIONAL, &out->nonce, err) < 0 ||
-        check_target(payload, target, err) < 0)
+        check_target(payload, target, err) < 0 || check_own_lifetime(payload, now_s, err) < 0)
         return -1;
     /* A time in a JWT may have a fraction. */
     double issued_s = json_number_value(json_object_get(payload, "iat"));

@@ -66,6 +66,15 @@ static bool has_type(const json_t *value, enum field_type type)
     }
 }
 
+/* In JSON Schema 30.0 is an integer, and some clients write every number so. */
+static void drop_zero_fraction(json_t *input, const char *name)
+{
+    const json_t *value = json_object_get(input, name);
+    double number = json_real_value(value);
+    if (json_is_real(value) && number >= 0 && number <= INT32_MAX && number == (int32_t)number)
+        json_put(input, name, json_integer((int32_t)number));
+}
+
 int mcp_tool_check(const struct mcp_tool *tool, json_t *input, struct error *err)
 {
     CLEANUP(strings_done) struct strings names = {0};
@@ -73,6 +82,7 @@ int mcp_tool_check(const struct mcp_tool *tool, json_t *input, struct error *err
         strings_add(&names, field->name);
         if (json_is_null(json_object_get(input, field->name)))
             json_object_del(input, field->name);
+        drop_zero_fraction(input, field->name);
         const json_t *value = json_object_get(input, field->name);
         if (value ? !has_type(value, field->type) : field->presence == REQUIRED)
             return error_set(err, ERR_USAGE, "%s needs \"%s\" to be %s", tool->name, field->name,

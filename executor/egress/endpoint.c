@@ -139,6 +139,15 @@ bool endpoint_equals(const struct endpoint *one, const struct endpoint *other)
     return one->port == other->port && IN6_ARE_ADDR_EQUAL(&one->address, &other->address);
 }
 
+bool endpoint_is_within(const struct endpoint *endpoint, const struct endpoint *first,
+                        unsigned bits)
+{
+    int family = endpoint_family(first);
+    bits += family == AF_INET ? IPV4_AT * 8 : 0;
+    return endpoint_family(endpoint) == family && bits <= ADDRESS_BITS &&
+           has_prefix(endpoint->address.s6_addr, first->address.s6_addr, bits);
+}
+
 bool endpoint_is_localhost(const struct endpoint *endpoint)
 {
     struct endpoint localhost = endpoint_localhost(endpoint_family(endpoint), endpoint->port);

@@ -12,6 +12,7 @@ struct endpoint {
     bool is_own; /* known to be one of the host's (dial.h) */
 };
 
+#define ADDRESS_BITS 128
 #define ADDRESSES_MAX 16
 
 /* Of one host, the preferred first. */
@@ -53,6 +54,10 @@ socklen_t endpoint_to_socket(const struct endpoint *endpoint, int family,
 
 int endpoint_family(const struct endpoint *endpoint);
 bool endpoint_equals(const struct endpoint *one, const struct endpoint *other);
+
+/* Whether it lies in the range `first`/`bits`, where `bits` counts in the family of `first`. */
+bool endpoint_is_within(const struct endpoint *endpoint, const struct endpoint *first,
+                        unsigned bits);
 
 /* One of the two addresses that "localhost" means. */
 bool endpoint_is_localhost(const struct endpoint *endpoint);

@@ -24,9 +24,33 @@ static const char *either_variable(const char *lower, const char *upper)
     return value && value[0] ? value : NULL;
 }
 
-static bool entry_covers(struct span entry, const char *resource)
+static bool parse_address(struct span text, struct endpoint *out)
 {
-    entry = span_trim(entry);
+    size_t bracket = text.len >= 2 && text.data[0] == '[' && text.data[text.len - 1] == ']';
+    CLEANUP(string_free) char *bare = xstrndup(text.data + bracket, text.len - 2 * bracket);
+    return endpoint_parse(bare, 0, out);
+}
+
+/* ADDRESS or ADDRESS/BITS. As with other tools, it covers no name that resolves into it. */
+static bool range_covers(struct span entry, const char *resource)
+{
+    struct span host;
+    struct span port;
+    host_split(span_of(resource), &host, &port);
+    struct endpoint wanted;
+    struct span start;
+    struct endpoint first;
+    if (!parse_address(host, &wanted) || !span_next(&entry, '/', &start) ||
+        !parse_address(start, &first))
+        return false;
+    int64_t bits = 0;
+    return entry.len == 0 ? endpoint_equals(&wanted, &first)
+                          : text_to_number(entry, ADDRESS_BITS, &bits) &&
+                                endpoint_is_within(&wanted, &first, (unsigned)bits);
+}
+
+static bool name_covers(struct span entry, const char *resource)
+{
     size_t dot = span_starts_with(entry, "*.") ? 2 : span_starts_with(entry, ".");
     CLEANUP(buf_done) struct buf pattern = {0};
     struct error ignored;
@@ -41,7 +65,7 @@ bool proxy_exempts(const char *list, const char *resource)
 {
     struct span rest = span_of(list);
     for (struct span entry; span_next(&rest, ',', &entry);)
-        if (entry_covers(entry, resource))
+        if (name_covers(span_trim(entry), resource) || range_covers(span_trim(entry), resource))
             return true;
     return false;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/name.h"
 #include "server/api/routes.h"
+#include "server/broker/header.h"
 #include "server/question.h"
 
 /* With one of these, some services act on another method or path than the request line's. */
@@ -71,10 +72,12 @@ static const char *decode_path(const char *uri, struct buf *out)
 
 static int read_resource(const struct call *call, char **out, struct error *err)
 {
-    for (size_t i = 0; i < COUNT(overrides); i++)
-        if (http_header(call->exchange, overrides[i]))
+    CLEANUP(strings_done) struct strings headers = {0};
+    http_headers(call->exchange, &headers);
+    for (size_t i = 0; i < headers.count; i += 2)
+        if (header_is_among(headers.items[i], overrides, COUNT(overrides)))
             return error_set(err, ERR_DENIED, "refused: the request has the header %s",
-                             overrides[i]);
+                             headers.items[i]);
     CLEANUP(buf_done) struct buf path = {0};
     const char *fault = decode_path(http_header(call->exchange, "X-Forwarded-Uri"), &path);
     if (fault)

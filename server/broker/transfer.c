@@ -156,6 +156,26 @@ static void ask_for_prompt_cut(struct transfer *transfer)
 #endif
 }
 
+#if CURL_AT_LEAST_VERSION(7, 80, 0)
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static int on_attempt(void *context, char *peer, char *local, int peer_port, int local_port)
+{
+    (void)peer, (void)local, (void)peer_port, (void)local_port;
+    struct transfer *transfer = context;
+    return ++transfer->attempts == 1 ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+}
+#endif
+
+/* If a reused connection dies with no reply, libcurl sends again what may have taken effect. */
+static void forbid_repeat(struct transfer *transfer)
+{
+#if CURL_AT_LEAST_VERSION(7, 80, 0)
+    (void)(SET(PREREQDATA, transfer) && SET(PREREQFUNCTION, on_attempt));
+#else
+    (void)transfer;
+#endif
+}
+
 static bool set_route(struct transfer *transfer, const char *url)
 {
     const char *authorities = setting_of("SSL_CERT_FILE");
@@ -213,6 +233,8 @@ int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, st
                                   .exchange = exchange};
     add_headers(transfer, plan);
     ask_for_prompt_cut(transfer);
+    if (strcmp(method, "POST") == 0 || strcmp(method, "PATCH") == 0)
+        forbid_repeat(transfer);
     if (!SET(HTTPHEADER, transfer->headers) || !set_route(transfer, plan->url) ||
         !set_request(transfer, method) || !set_reply(transfer))
         return error_set(err, ERR_SYSTEM, "libcurl refuses the request's options");
@@ -241,6 +263,15 @@ void transfer_cut(struct transfer *transfer, const struct error *why)
     stream_cut(&transfer->stream);
 }
 
+static const char *cause_of(const struct transfer *transfer, CURLcode result)
+{
+    if (transfer->encoded)
+        return "it encoded its reply, though asked not to";
+    if (transfer->attempts > 1)
+        return "it closed the connection, and may have acted on the request";
+    return transfer->failure[0] ? transfer->failure : libcurl->easy_strerror(result);
+}
+
 void transfer_conclude(struct transfer *transfer, CURLcode result)
 {
     if (result == CURLE_OK && transfer->stream) {
@@ -249,9 +280,7 @@ void transfer_conclude(struct transfer *transfer, CURLcode result)
         return;
     }
     CLEANUP(buf_wipe) struct buf cause = {0};
-    buf_add_text(&cause, transfer->encoded      ? "it encoded its reply, though asked not to"
-                         : transfer->failure[0] ? transfer->failure
-                                                : libcurl->easy_strerror(result));
+    buf_add_text(&cause, cause_of(transfer, result));
     size_t whole_words = mask_apply(&cause, span_of(transfer->key));
     if (cause.len >= CURL_ERROR_SIZE - 2) /* libcurl has cut it short, perhaps in mid-key */
         buf_truncate(&cause, whole_words);

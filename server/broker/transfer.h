@@ -13,6 +13,7 @@ struct transfer {
     CURL *curl;
     struct curl_slist *headers;
     struct buf body;
+    unsigned attempts; /* counted only for a request that must not be repeated */
     char failure[CURL_ERROR_SIZE];
 
     struct exchange *exchange;    /* until the reply begins */

@@ -94,6 +94,8 @@ class Mcp(AgentTest):
         self.serve()
         for input in ({}, {"command": 1}, {"command": "ls", "as": "admin"}):
             self.assertEqual(self.call("run", **input)["error"], "invalid_request")
+        self.assertEqual(self.call("wait", job=7.5)["error"], "invalid_request")
+        self.assertEqual(self.call("wait", job=7.0)["error"], "not_found")
         self.server.stdin.write("{\n\n[]\n" + "x" * (2 << 20) + "\n")
         self.send(id=1, method="resources/list")
         self.send(method="notifications/initialized")

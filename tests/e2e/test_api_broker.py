@@ -216,6 +216,16 @@ class Requests(BrokerTest):
             self.upstream.answer = lambda it: it.reply(body, 200, [header])
             self.refused("unreachable", "encoded its reply")
 
+    def test_only_an_idempotent_request_is_repeated_when_a_reused_connection_dies(self):
+        self.upstream.answer = lambda it: (
+            it.connection.shutdown(2) if it.path == "/v1/die" else it.reply())
+        for method, count in ("POST", 1), ("PATCH", 1), ("PUT", 2):
+            self.assertEqual(self.relay("/x", method, "body").read(), b"answer")
+            self.upstream.requests.clear()
+            reply = self.relay("/die", method, "body")
+            self.assertEqual((reply.status, len(self.upstream.requests)), (503, count), method)
+            self.assertEqual("may have acted" in json.load(reply)["detail"], count == 1)
+
     def test_an_upstream_that_fails(self):
         self.upstream.answer = lambda it: it.connection.shutdown(2)
         self.refused("unreachable", 'upstream of the secret "api"')

@@ -31,7 +31,9 @@ class Proofs(OAuthTest):
         self.assertEqual(payload_of(self.bound["token"])["cnf"], {"jkt": self.key.id})
         self.assertEqual(self.whoami()["dpop_jkt"], self.key.id)
         self.whoami(htu="HTTP://LocalHost:80/v1/whoami?a#b", iat=time.time())
+        self.whoami(nbf=time.time(), exp=time.time() + 300)
         for changes in (
+            dict(exp=time.time() - 5), dict(nbf=time.time() + 300),
             dict(htm="POST"), dict(htu="http://localhost/v1/grant"), dict(htu=None),
             dict(htu="http://example.com/v1/whoami"), dict(htu="https://localhost/v1/whoami"),
             dict(ath=None), dict(ath="x"), dict(jti=None), dict(iat=None), dict(iat=1e300),

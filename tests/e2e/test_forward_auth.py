@@ -140,6 +140,8 @@ class Route(OAuthTest):
         self.send("GET", "/v1/forward-auth/wiki%2Fa", whole, status=400)
         for uri in ("a", "/a%00", "/a%"):
             self.send("GET", "/v1/forward-auth/wiki", {**whole, "X-Forwarded-Uri": uri}, status=403)
+        for name in ("X-HTTP-Method-Override", "x_http_method_override", "X_Original-URL"):
+            self.send("GET", "/v1/forward-auth/wiki", {**whole, name: "PUT"}, status=403)
         for name in list(whole)[1:]:
             partial = {key: value for key, value in whole.items() if key != name}
             self.assert_problem(self.send("GET", "/v1/forward-auth/wiki", partial, status=400),

@@ -321,6 +321,18 @@ TEST(proxy_variables_are_read_as_other_tools_read_them)
     assert_true(proxy_exempts("*", "203.0.113.1:80"));
     assert_true(proxy_exempts("203.0.113.1", "203.0.113.1:80"));
     assert_false(proxy_exempts("ample.com,example.com:80,,.", NAME ":443"));
+    const char *ranges =
+        "10.0.0.0/8, 172.16.0.0/12,fd00::/8,2001:db8::1,192.0.2.0/33,192.0.2.0/x,/";
+    const char *const direct[] = {"10.9.8.7:5432", "172.31.0.1:80", "[fd12::1]:80",
+                                  "[2001:db8::1]:80"};
+    const char *const proxied[] = {"11.0.0.1:80", "172.32.0.1:80", "[2001:db8::2]:80",
+                                   "192.0.2.0:80"};
+    for (size_t i = 0; i < COUNT(direct); i++) {
+        assert_true(proxy_exempts(ranges, direct[i]));
+        assert_false(proxy_exempts(ranges, proxied[i]));
+    }
+    assert_false(proxy_exempts("0.0.0.0/0", NAME ":443"));
+    assert_false(proxy_exempts("::/0", "10.0.0.1:80"));
 
     struct error err;
     CLEANUP(proxy_done) struct proxy proxy = {0};
