@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -18,6 +19,9 @@
 #define TYPE_BIGINT 20
 #define TYPE_TEXT 25
 #define LOCK_NOT_AVAILABLE "55P03"
+
+/* libpq may leave the end of a large TLS record decrypted and unread, where poll cannot see it. */
+#define READ_AGAIN_MS 20
 
 /* clang-format off */
 #define FUNCTIONS(EACH) \
@@ -136,7 +140,12 @@ static int not_connected(struct libpq *libpq, struct error *err)
     CLEANUP(fd_close) int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     bool is_denied = path && fd < 0 && errno == EACCES && access(path, F_OK) == 0;
     broken(libpq, err);
-    return is_denied ? error_wrap(err, "cannot read %s (if it is new, restart writd)", path) : -1;
+    if (is_denied)
+        return error_wrap(err, "cannot read %s (if it is new, restart writd)", path);
+    if (strstr(err->message, strerror(EACCES)))
+        return error_wrap(err, "a file or a socket is out of reach (if its directory is new, "
+                               "restart writd)");
+    return -1;
 }
 
 int libpq_connect(struct libpq *libpq, struct error *err)
@@ -198,8 +207,9 @@ static int await(struct libpq *libpq, bool for_result, int64_t deadline_ms, stru
         if (!unsent && !(for_result && libpq->isBusy(libpq->connection)))
             return 0;
         struct pollfd wanted = {libpq_socket(libpq), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-        int ready = poll(&wanted, 1, clock_timeout_ms(deadline_ms));
-        if (ready == 0 || (ready < 0 && errno != EINTR))
+        int left_ms = clock_timeout_ms(deadline_ms);
+        int ready = poll(&wanted, 1, MIN(left_ms, READ_AGAIN_MS));
+        if ((ready == 0 && left_ms == 0) || (ready < 0 && errno != EINTR))
             return lose(libpq, "no answer came in time", err);
         if (!libpq->consumeInput(libpq->connection))
             return broken(libpq, err);

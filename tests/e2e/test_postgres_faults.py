@@ -2,10 +2,15 @@
 import contextlib
 import http.client
 import json
+import select
+import socket
+import ssl
 import threading
 
 import postgres
 from cluster_harness import ClusterTest
+from harness import accept_in_threads, write
+from remote_harness import Certificate
 
 
 class Crashes(ClusterTest):
@@ -144,3 +149,42 @@ class Outages(ClusterTest):
         self.assertEqual(connection.getresponse().status, 201)
         self.assertEqual(self.sql("SELECT count(*) FROM servers WHERE until_ms >"
                                   " extract(epoch FROM now() + '10s') * 1000"), "0")
+
+
+class Proxies(ClusterTest):
+    RECORD_BYTES = 16384  # the most that TLS allows, and twice what PostgreSQL 15 sends
+    READY = b"Z\0\0\0\5"
+
+    def carry(self, plain):
+        """As a pool that ends TLS may do, it ends each long reply with a full record."""
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as database:
+            plain.recv(8)
+            plain.sendall(b"S")
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with self.tls.wrap_socket(plain, server_side=True) as client:
+                database.connect(str(self.postgres.socket_path))
+                reply = b""
+                while data := (source := select.select([client, database], [], [])[0][0]).recv(
+                        self.RECORD_BYTES):
+                    if source is client:
+                        database.sendall(data)
+                    elif (reply := reply + data)[-6:-1] == self.READY:
+                        self.full_records += len(reply) > self.RECORD_BYTES
+                        client.sendall(reply[:-self.RECORD_BYTES])
+                        client.sendall(reply[-self.RECORD_BYTES:])
+                        reply = b""
+
+    def test_a_reply_that_ends_in_a_full_tls_record_is_read_to_its_end(self):
+        own = Certificate(hosts=["db.example.com"])
+        self.tls, self.full_records = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), 0
+        self.tls.load_cert_chain(write(self.scratch / "both.pem", own.pem + own.key_pem))
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        self.addCleanup(listener.shutdown, socket.SHUT_RDWR)
+        accept_in_threads(listener, self.carry, [])
+
+        a = self.node("a")
+        tokens = [a.token(deny=[f"exec:{letter * 500}" for letter in "abcd"]) for _ in range(10)]
+        b = self.node("b", max_lag="5s", url=f"postgresql://writ@127.0.0.1:"
+                      f"{listener.getsockname()[1]}/{self.database}?sslmode=require")
+        self.assertEqual(b.settled_verdict(tokens[-1]), "allow")
+        self.assertGreater(self.full_records, 0)
