@@ -105,6 +105,24 @@ static int allow_neighbours(struct dl_phdr_info *library, size_t size, void *rul
     return 0;
 }
 
+static void allow_parent_unless_home(struct ruleset *rules, const char *path, const char *home)
+{
+    CLEANUP(string_free) char *parent = path ? path_parent(path) : NULL;
+    CLEANUP(string_free) char *real = parent ? realpath(parent, NULL) : NULL;
+    if (real && !(home && path_below(real, home)))
+        allow(rules, real, READ);
+}
+
+/* It is often a file in the user's home, and is set for every program with no thought of this. */
+static void allow_authorities(struct ruleset *rules, const char *user_home)
+{
+    const char *path = setting_of("SSL_CERT_FILE");
+    CLEANUP(string_free) char *target = path ? realpath(path, NULL) : NULL;
+    allow(rules, path, READ);
+    allow_parent_unless_home(rules, path, user_home);
+    allow_parent_unless_home(rules, target, user_home);
+}
+
 static void allow_system(struct ruleset *rules)
 {
     for (size_t i = 0; i < COUNT(system_paths); i++)
@@ -112,7 +130,6 @@ static void allow_system(struct ruleset *rules)
     dl_iterate_phdr(allow_neighbours, rules);
     allow_search_path(rules, "LD_LIBRARY_PATH");
     allow(rules, "/etc/resolv.conf", READ); /* it may be a link to anywhere */
-    allow_renewed(rules, setting_of("SSL_CERT_FILE"));
     allow_search_path(rules, "SSL_CERT_DIR");
 }
 
@@ -151,6 +168,7 @@ int files_restrict(const struct server *server, struct error *err)
     allow_renewed(&rules, server->managed_path);
     allow_store(&rules, &needs);
     allow_system(&rules);
+    allow_authorities(&rules, server->user_home);
     if (sanitizer_is_linked())
         allow_sanitizer(&rules);
     if (rules.result < 0)

@@ -89,9 +89,12 @@ int ftruncate64(int fd, off64_t length)
     return ftruncate(fd, length);
 }
 
+/* A socket takes no room. */
 int rename(const char *old, const char *new)
 {
-    return change_fails() ? -1 : renameat(AT_FDCWD, old, AT_FDCWD, new);
+    struct stat status;
+    bool is_socket = lstat(old, &status) == 0 && S_ISSOCK(status.st_mode);
+    return !is_socket && change_fails() ? -1 : renameat(AT_FDCWD, old, AT_FDCWD, new);
 }
 
 /* Nothing here cuts the power, so a sync that succeeds need not keep a test waiting. */

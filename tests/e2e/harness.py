@@ -17,6 +17,7 @@ from pathlib import Path
 import openapi
 
 BIN = Path(os.environ["WRIT_TEST_BIN"])
+SANITIZED = b"__asan_init" in (BIN / "writd").read_bytes()
 # Only so that a hang fails; no test depends on speed.
 PATIENCE_S = int(os.environ.get("WRIT_TEST_PATIENCE", 60))
 
@@ -90,6 +91,7 @@ class WritTest(unittest.TestCase):
             "LANG": "C.UTF-8",
             "WRIT_CONTAINER_ENGINE": "absent",  # or `writ doctor` would start the host's
             "ASAN_OPTIONS": f"log_path={self.scratch}/sanitizer",
+            "TSAN_OPTIONS": f"log_path={self.scratch}/sanitizer",
             "UBSAN_OPTIONS": f"log_path={self.scratch}/sanitizer:print_stacktrace=1",
         }
         self.repo = self.make_repo(self.home / "project")

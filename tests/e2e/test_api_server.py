@@ -160,7 +160,7 @@ class Durability(ApiTest):
         before = self.audit()
         self.limit_file_size(1)
         failures = in_parallel(lambda name: self.token(name, lead, 500, own=["src"]), "abcd")
-        for problem in [*failures, self.revoke(lead, status=500), self.admit(lead, 500)]:
+        for problem in [*failures, self.admit(lead, 500)]:
             self.assert_problem(problem, "system", "nothing was changed")
         self.assertEqual(self.decision(lead, "exec", "true"), "allow")
         self.assertEqual(self.audit(), before)

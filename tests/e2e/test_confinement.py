@@ -12,12 +12,11 @@ from pathlib import Path
 
 import postgres
 from api_harness import ApiTest
-from harness import BIN, PATIENCE_S, write
+from harness import PATIENCE_S, SANITIZED, write
 from remote_harness import Certificate
 
 PROBE = Path(__file__).with_name("confinement_probe.c")
 ABI = ctypes.CDLL(None).syscall(444, 0, 0, 1)  # landlock_create_ruleset, asked for its version
-SANITIZED = b"__asan_init" in (BIN / "writd").read_bytes()
 
 FILES = {"read", "write", "list", "create"}
 SOCKETS = {"named-socket", "abstract-socket"}
