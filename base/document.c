@@ -247,7 +247,7 @@ static int parse_object(const struct buf *text, struct document *out, struct err
     struct span strict = buf_span(&out->text);
     if (span_trim(strict).len == 0)
         return error_set(err, ERR_USAGE, "it is empty; expected a JSON object");
-    if (json_parse(strict, &out->root, err) < 0)
+    if (json_check_bulk(strict, err) < 0 || json_parse(strict, &out->root, err) < 0)
         return -1;
     if (!json_is_object(out->root))
         return document_fault(strict, strcspn(strict.data, "["),

@@ -11,10 +11,36 @@
 #define BYTE_ESCAPE_BASE 0x10ff00U
 #define BYTE_ESCAPE_FIRST (BYTE_ESCAPE_BASE + 0x80)
 
+/* Or, short of memory, jansson would leave a member out in silence, and that might be a deny. */
+__attribute__((constructor)) static void abort_without_memory(void)
+{
+    json_set_alloc_funcs(xmalloc, free);
+}
+
 void json_free(json_t **value)
 {
     json_decref(*value);
     *value = NULL;
+}
+
+/* Parsed, "{}," takes 80 times its length. */
+int json_check_bulk(struct span text, struct error *err)
+{
+    size_t containers = 0;
+    size_t commas = 0;
+    bool quoted = false;
+    for (size_t i = 0; text.len > JSON_MAX_CONTAINERS && i < text.len; i++) {
+        char byte = text.data[i];
+        i += quoted && byte == '\\';
+        quoted ^= byte == '"';
+        containers += !quoted && (byte == '{' || byte == '[');
+        commas += !quoted && byte == ',';
+    }
+    if (containers > JSON_MAX_CONTAINERS || commas >= JSON_MAX_VALUES)
+        return error_set(err, ERR_TOO_LARGE,
+                         "the JSON has more than %d objects and lists, or %d values",
+                         JSON_MAX_CONTAINERS, JSON_MAX_VALUES);
+    return 0;
 }
 
 int json_parse(struct span text, json_t **out, struct error *err)

@@ -16,6 +16,13 @@
 
 void json_free(json_t **value);
 
+/* No policy within its own limits reaches these. */
+#define JSON_MAX_CONTAINERS 1000000
+#define JSON_MAX_VALUES 5000000
+
+/* Call it before parsing a user's text that may be many megabytes long. */
+MUST_USE int json_check_bulk(struct span text, struct error *err);
+
 /* Refuses duplicate keys, NULs and trailing bytes, with ERR_USAGE and the line and column. */
 MUST_USE int json_parse(struct span text, json_t **out, struct error *err);
 

@@ -80,6 +80,7 @@ int input_read(struct call *call, struct error *err)
     if (call->route->relays)
         return 0;
     if (http_query(call->exchange, add_parameter, call, err) < 0 ||
+        json_check_bulk(text, err) < 0 ||
         json_parse(text.len ? text : span_of("{}"), &call->body, err) < 0)
         return -1;
     return json_expect_keys(call->body, call->route->fields ? call->route->fields : LIST(NULL),
