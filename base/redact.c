@@ -103,7 +103,7 @@ static const char *hide_value(struct buf *out, const char *text)
     return hide(out, text, text[0] == '-' ? 0 : strspn(text, VALUE_BYTES));
 }
 
-/* At "://USER:PASSWORD@", if that is what follows. */
+/* At "://USER:PASSWORD@", if that is what follows. The user may be a token too. */
 static const char *hide_password(struct buf *out, const char *text)
 {
     size_t user_len = strlen("://") + strspn(text + strlen("://"), KEY_BYTES "%+");
@@ -113,17 +113,18 @@ static const char *hide_password(struct buf *out, const char *text)
     size_t len = strspn(password, KEY_BYTES "%+=~!^*,");
     if (password[len] != '@')
         return text;
-    buf_add(out, text, user_len + 1);
+    CLEANUP(string_free) char *user = xstrndup(text, user_len + 1);
+    redact_text(out, NULL, user);
     return hide(out, password, len);
 }
 
-/* The long lines of base64 after the head of a private key. */
+/* The long lines of base64 after the head of a private key. No word is left half hidden. */
 static const char *hide_pem(struct buf *out, const char *text)
 {
     for (size_t gap = 0, len = 0; (gap = strspn(text, "\r\n")) > 0 &&
                                   (len = strspn(text + gap, PEM_BYTES)) >= KEY_MIN_BYTES;) {
         buf_add(out, text, gap);
-        text = hide(out, text + gap, len);
+        text = hide(out, text + gap, len + run_length(text + gap + len, true));
     }
     return text;
 }

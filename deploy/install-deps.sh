@@ -4,7 +4,7 @@ set -eu
 
 usage() {
     echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test," >&2
-    echo "coverage, mutants or bench" >&2
+    echo "fuzz, coverage, mutants or bench" >&2
     exit 2
 }
 
@@ -13,16 +13,17 @@ packages_of() {
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
         libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
-        strace bubblewrap curl python3-jsonschema ;;
+        strace bubblewrap curl jq python3-jsonschema ;;
     # Apart, since they are large, and some start a server of their own when they are installed.
     services) echo nginx prometheus postgresql podman runc runsc "$(chromium_package)" ;;
     deb) echo dpkg-dev ;;
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck nodejs ;;
+    fuzz) echo clang libclang-rt-dev ;;
     coverage) echo clang llvm libclang-rt-dev ;;
     mutants) echo iproute2 ;;
-    bench) echo socat ripgrep wrk openssl python3 bubblewrap ;;
+    bench) echo socat ripgrep wrk time openssl python3 bubblewrap ;;
     *) usage ;;
     esac
 }

@@ -1,0 +1,45 @@
+# make fuzz   each target for FUZZ_SECONDS of processor time; `make fuzz F="shell base"` runs some
+
+FUZZ_SECONDS ?= 1
+FUZZ_CC ?= clang
+F ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+
+FUZZ := $(BUILD)/fuzz
+FUZZ_FLAGS ?= -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+fuzz_objects = $(2:%=$(FUZZ)/$(1)%.o)
+
+.PHONY: fuzz fuzz-build
+
+fuzz:
+	@deploy/install-deps.sh build fuzz
+	@$(MAKE) $(JOBS) fuzz-build
+	@$(PYTHON) -B tests/fuzz/run.py $(FUZZ) $(FUZZ_SECONDS) $(F)
+
+fuzz-build: $(F:%=$(FUZZ)/fuzz_%)
+
+$(FUZZ)/%.o: %.c
+	@echo "CC $<" && mkdir -p $(@D) && \
+		$(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
+
+$(FUZZ)/libwrit.a: $(patsubst %.c,$(FUZZ)/%.o,$(call sources,base policy tokens))
+# Where a parser's file also holds other work, the rest comes from the ordinary build.
+$(FUZZ)/rest_of_writ.a: $(call objects,cli executor client)
+$(FUZZ)/rest_of_writd.a: $(call objects,server)
+$(FUZZ)/%.a:
+	@mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $^
+
+$(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/,bytes dns endpoint greeting proxy)
+$(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
+	$(call fuzz_objects,cli/hook/,entries jsonc_edit jsonc_file needs tools wrap)
+$(FUZZ)/fuzz_sandbox: $(call fuzz_objects,executor/,order sandbox/channel) \
+	$(call fuzz_objects,executor/worktree/,beneath changes config index_reader refs)
+$(FUZZ)/fuzz_http: $(FUZZ)/rest_of_writd.a $(call fuzz_objects,client/,address reply) \
+	$(call fuzz_objects,server/,api/forward_auth api/oauth_wire broker/binding broker/mask)
+$(FUZZ)/fuzz_http: FUZZ_LIBS = $(SERVER_LIBS) \
+	-Wl,--wrap=http_header,--wrap=http_body,--wrap=http_add_header,--wrap=judge_for
+
+$(FUZZ)/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/tests/fuzz/fuzz.o $(FUZZ)/libwrit.a
+	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter %.o,$^) \
+		-Wl,--start-group $(filter %.a,$^) -Wl,--end-group $(CORE_LIBS) $(FUZZ_LIBS)
+
+-include $(patsubst %.c,$(FUZZ)/%.d,$(filter %.c,$(C_FILES)))

@@ -1,0 +1,132 @@
+/* Policy documents, grants, files of expectations, and the importers. */
+#include "policy/grant.h"
+#include "policy/import/import.h"
+#include "policy/tools/edit.h"
+#include "policy/tools/expectations.h"
+#include "policy/tools/lint.h"
+#include "tests/fuzz/fuzz.h"
+
+#define LINT_FEW_STEPS 20000
+
+static const struct anchors anchors = {"/home/me/repo", "/home/me"};
+
+/* The server on the policy and the executor on the grant come to one decision. */
+static void check_grant(const struct policy *policy, const struct input *input)
+{
+    struct error err;
+    CLEANUP(request_done) struct request request = {0};
+    if (request_parse(input->fields[1], input->fields[2], &anchors, &request, &err) < 0)
+        return;
+    struct right all = {EFFECT_ALLOW, request.action, request.application,
+                        action_syntax(request.action) == SYNTAX_PATH ? "/**" : "*"};
+    struct rights rights = {.items = &all, .count = 1};
+    struct chain chain = {.links = {{"id", "web", &rights}}, .count = 1, .home = anchors.home};
+    struct decision decision;
+    chain_decide(&chain, policy, &request, &decision);
+
+    CLEANUP(json_free) json_t *value = grant_to_json(&chain, policy);
+    CLEANUP(grant_free) struct grant *grant = NULL;
+    HOLDS(grant_from_json(value, &grant, &err) == 0);
+    bool is_in_grant = request.action >= ACTION_READ && request.action <= ACTION_SECRET;
+    HOLDS(!is_in_grant || grant_effect(grant, &request) == decision.effect);
+}
+
+/* Fields: a policy, an action and a resource. */
+static void fuzz_policy(const struct input *input)
+{
+    struct error err = {0};
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    if (!accepted(policy_parse(span_of(input->fields[0]), &policy, &err), &err))
+        return;
+    accepted(policy_check_admin(policy, &err), &err);
+    CLEANUP(json_free) json_t *findings = lint_policy(policy, LINT_FEW_STEPS);
+    HOLDS(json_is_array(json_object_get(findings, "findings")));
+    check_grant(policy, input);
+}
+
+/* What the store keeps of a policy reads back as the same policy. */
+static void fuzz_stored_policy(const struct input *input)
+{
+    struct error err = {0};
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    CLEANUP(policy_free) struct policy *again = NULL;
+    if (!accepted(policy_parse(span_of(input->fields[0]), &policy, &err), &err))
+        return;
+    HOLDS(policy_parse(policy_text(policy), &again, &err) == 0);
+    HOLDS(same_bytes(policy_text(policy), policy_text(again)));
+    CLEANUP(json_free) json_t *written = json_or_null(input->fields[0]);
+    CLEANUP(json_free) json_t *stored = policy_to_json(again);
+    CLEANUP(json_free) json_t *difference = edit_difference(written, stored);
+    HOLDS(json_array_size(difference) == 0);
+}
+
+static void fuzz_grant(const struct input *input)
+{
+    struct error err = {0};
+    CLEANUP(json_free) json_t *value = json_or_null(input->fields[0]);
+    CLEANUP(grant_free) struct grant *grant = NULL;
+    CLEANUP(request_done) struct request request = {0};
+    if (!accepted(grant_from_json(value, &grant, &err), &err) ||
+        request_parse(input->fields[1], input->fields[2], &anchors, &request, &err) < 0)
+        return;
+    struct decision decision;
+    grant_decide(grant, &request, &decision);
+    HOLDS(decision.effect == grant_effect(grant, &request) && decision.reason[0]);
+}
+
+static void fuzz_expectations(const struct input *input)
+{
+    static struct policy *policy;
+    policy = policy ? policy : policy_default();
+    struct error err = {0};
+    CLEANUP(json_free) json_t *document = json_or_null(input->fields[0]);
+    CLEANUP(json_free) json_t *result = NULL;
+    if (accepted(expectations_run(document, policy, &result, &err), &err))
+        HOLDS((size_t)json_integer_value(json_object_get(result, "passed")) +
+                  json_array_size(json_object_get(result, "failures")) >=
+              json_array_size(json_object_get(document, "tests")));
+}
+
+/* Whatever is imported can be applied. */
+static void check_import(int result, struct import *import, struct error *err)
+{
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    if (accepted(result, err))
+        HOLDS(policy_from_json(import->policy, &policy, err) == 0 &&
+              policy_check_admin(policy, err) == 0);
+    import_done(import);
+}
+
+static void import_json(const struct input *input,
+                        int (*importer)(const json_t *, struct import *, struct error *))
+{
+    struct error err = {0};
+    struct import import = {0};
+    CLEANUP(json_free) json_t *settings = json_or_null(input->fields[0]);
+    if (json_is_object(settings))
+        check_import(importer(settings, &import, &err), &import, &err);
+}
+
+static void fuzz_claude(const struct input *input)
+{
+    import_json(input, import_claude);
+}
+
+static void fuzz_sandbox_runtime(const struct input *input)
+{
+    import_json(input, import_srt);
+}
+
+static void fuzz_codex(const struct input *input)
+{
+    struct error err = {0};
+    struct import import = {0};
+    CLEANUP(json_free) json_t *utf8 = json_string(input->fields[0]);
+    if (utf8)
+        check_import(import_codex(input->fields[0], &import, &err), &import, &err);
+}
+
+const struct parser parsers[] = {
+    {'p', fuzz_policy}, {'k', fuzz_stored_policy},   {'g', fuzz_grant}, {'t', fuzz_expectations},
+    {'c', fuzz_claude}, {'s', fuzz_sandbox_runtime}, {'x', fuzz_codex}, {0},
+};
