@@ -36,7 +36,7 @@ $(FUZZ)/fuzz_sandbox: $(call fuzz_objects,executor/,order sandbox/channel) \
 $(FUZZ)/fuzz_http: $(FUZZ)/rest_of_writd.a $(call fuzz_objects,client/,address reply) \
 	$(call fuzz_objects,server/,api/forward_auth api/oauth_wire broker/binding broker/mask)
 $(FUZZ)/fuzz_http: FUZZ_LIBS = $(SERVER_LIBS) \
-	-Wl,--wrap=http_header,--wrap=http_body,--wrap=http_add_header,--wrap=judge_for
+	$(patsubst %,-Xlinker --wrap=%,http_header http_headers http_body http_add_header judge_for)
 
 $(FUZZ)/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/tests/fuzz/fuzz.o $(FUZZ)/libwrit.a
 	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $(filter %.o,$^) \

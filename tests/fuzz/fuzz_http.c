@@ -29,6 +29,15 @@ WRAPPER(const char *, http_header, (const struct exchange *exchange, const char 
     return NULL;
 }
 
+WRAPPER(void, http_headers, (const struct exchange *exchange, struct strings *out))
+{
+    (void)exchange;
+    for (size_t i = 0; i < headers.count; i++) {
+        strings_add_span(out, (struct span){headers.items[i], strcspn(headers.items[i], ":")});
+        strings_add(out, "");
+    }
+}
+
 WRAPPER(struct span, http_body, (const struct exchange *exchange))
 {
     return span_of(((const struct input *)exchange)->fields[1]);

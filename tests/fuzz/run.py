@@ -2,6 +2,7 @@
 
 Each goes on from BUILD/corpus/TARGET, and leaves its log and any finding in BUILD/findings.
 """
+import concurrent.futures
 import os
 import re
 import signal
@@ -65,4 +66,6 @@ def fuzz(build, seconds, target):
 
 if __name__ == "__main__":
     build, seconds, *targets = sys.argv[1:]
-    sys.exit(not all([fuzz(Path(build).resolve(), float(seconds), each) for each in targets]))
+    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = [pool.submit(fuzz, Path(build).resolve(), float(seconds), each) for each in targets]
+    sys.exit(not all(each.result() for each in results))
