@@ -5,6 +5,7 @@
 # make sanitize   the tests again under ASan and UBSan
 # make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
 # make bench      speed, as ratios; `make bench B=run` measures one group
+# docs/testing.md has the longer checks.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
@@ -36,6 +37,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
 .PHONY: all demo npm-packages programs test unit e2e sanitize sanitize-build lint format bench clean
+.PHONY: soak freeze
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -117,7 +119,7 @@ sanitize:
 	@$(MAKE) test $(SANITIZED)
 
 # The groups of benchmarks, each a script in tests/bench.
-B ?= run large hook revoke check mint growth egress backends remote cluster
+B ?= run large hook revoke check mint growth scale egress backends remote cluster
 
 $(BUILD)/tests/bench/empty_server: $(BUILD)/tests/bench/empty_server.o
 	@$(LINK) -o $@ $^ -lmicrohttpd
@@ -126,17 +128,27 @@ bench: all $(BUILD)/tests/bench/empty_server
 	@deploy/install-deps.sh bench
 	@for group in $(B); do echo "== $$group" && $(PYTHON) -B tests/bench/$$group.py $(BUILD) || exit; done
 
+soak: all
+	@$(PYTHON) -B tests/bench/soak.py $(BUILD)
+
+# Adds what test_compat needs of a new version to its folder, which has store.sh and use.sh.
+freeze: all
+	@out=$$(mktemp -d /var/tmp/writ-freeze-XXXXXX) && trap 'rm -rf $$out' EXIT && chmod 1777 $$out && \
+		WRIT_TEST_FREEZE_TO=$$out $(PYTHON) tests/e2e/run.py $(BUILD) compat_freeze && \
+		cp -n $$out/* tests/e2e/compat/$$($(BUILD)/writ --version | cut -d' ' -f2)
+
 # The analyzer's own budget for a function is 225000, which takes ten times as long.
 ANALYZER_NODES ?= 10000
 
 NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
 CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
 
-lint: npm-packages $(BUILD)/seccomp_filter.inc $(EMBEDDED)
+lint: npm-packages mutants-check $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \
 			-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
+	tests/layout.sh
 	flake8 docs tests
 	mypy --strict --cache-dir $(BUILD)/mypy docs/examples
 	shellcheck $(SCRIPTS)
@@ -152,6 +164,8 @@ clean:
 	rm -rf $(BUILD)
 
 include deploy/install.mk
+include tests/fuzz/fuzz.mk
 include tests/strength/strength.mk
+include tests/strength/tsan.mk
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(C_FILES)))
