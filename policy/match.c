@@ -73,6 +73,16 @@ const char *match_everything(enum action action)
     return action_syntax(action) == SYNTAX_PATH ? "/**" : "*";
 }
 
+/* A pattern that is read from text loses the spaces at its ends. */
+static char *keep_outer_spaces(char *pattern)
+{
+    if (pattern && pattern[0] == ' ')
+        pattern[0] = '?';
+    if (pattern && text_ends_with(pattern, " "))
+        pattern[strlen(pattern) - 1] = '?';
+    return pattern;
+}
+
 static char *path_pattern_for(const struct request *request)
 {
     const char *relative = request->paths[PATH_RELATIVE];
@@ -88,7 +98,7 @@ static char *path_pattern_for(const struct request *request)
 char *match_pattern_for(const struct request *request)
 {
     if (action_syntax(request->action) == SYNTAX_PATH)
-        return path_pattern_for(request);
+        return keep_outer_spaces(path_pattern_for(request));
     if (request->command.doubt || request->action == ACTION_FORCE)
         return xstrdup("*");
     const struct strings *spellings = &request->command.spellings;

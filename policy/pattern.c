@@ -114,6 +114,10 @@ static int add_path(struct buf *out, struct span text, struct error *err)
     }
     if (out->len == root_len)
         buf_add_text(out, "**");
+    /* Or "./ /etc" would be stored as " /etc", and read back as "/etc". */
+    if (span_trim(buf_span(out)).len < out->len)
+        return error_set(err, ERR_USAGE,
+                         "a path cannot start or end with a space; write ? in its place");
     return 0;
 }
 

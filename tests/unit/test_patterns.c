@@ -16,6 +16,7 @@ TEST(rights_get_a_normal_form)
         {"read:./@types", "read:\\@types"},
         {"read:a/\\**", "read:a/\\**"},
         {"read:@toolchains", "read:@toolchains"},
+        {"read:a / b/c", "read:a / b/c"},
         {" write : src ", "write:src"},
         {"exec:git   commit  **", "exec:git commit *"},
         {"exec:* *", "exec:*"},
@@ -46,6 +47,8 @@ TEST(wrong_rights_say_what_is_wrong)
         {"db.:x", "unknown action"},
         {"read: ", "empty"},
         {"read:src/**.c", "src/**/*.c"},
+        {"read:./ /etc", "start or end with a space"},
+        {"read:src /", "start or end with a space"},
         {"read:a/../b", "\"..\""},
         {"read:~bob/x", "only ~/"},
         {"read:a\\b", "backslash"},
@@ -259,6 +262,14 @@ TEST(escaping_round_trips)
     assert_false(glob_is_literal(span_of("a\\\\*")));
 }
 
+TEST(a_suggested_pattern_keeps_the_spaces_of_its_path)
+{
+    struct error err;
+    CLEANUP(request_done) struct request request = {0};
+    SUCCEEDS(request_make(ACTION_READ, " /etc ", NULL, &request, &err));
+    expect_text(match_pattern_for(&request), "?/etc?");
+}
+
 TEST(literals_are_listed)
 {
     struct error err;
@@ -284,6 +295,7 @@ int main(void)
         cmocka_unit_test(commands_hosts_and_names_match),
         cmocka_unit_test(many_stars_finish),
         cmocka_unit_test(escaping_round_trips),
+        cmocka_unit_test(a_suggested_pattern_keeps_the_spaces_of_its_path),
         cmocka_unit_test(literals_are_listed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
