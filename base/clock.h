@@ -25,6 +25,7 @@ void duration_format(struct buf *out, int64_t seconds);
 /* RFC 3339, in UTC. */
 void time_format(struct buf *out, int64_t unix_s);
 
-/* RFC 3339; a date, or a date and time, in the local zone; or a duration, which is that long ago.
+/*
+ * RFC 3339; a date, or a date and time, in the local zone; or a duration, which is that long ago.
  */
 MUST_USE int time_parse(const char *text, int64_t *out_s, struct error *err);

@@ -11,7 +11,8 @@
 MUST_USE int document_read_text(const char *path, size_t max_bytes, struct buf *out,
                                 struct error *err);
 
-/* The same for a file of any size, a line at a time. A failure of `visit` gets the line's number.
+/*
+ * The same for a file of any size, a line at a time. A failure of `visit` gets the line's number.
  */
 MUST_USE int document_read_lines(const char *path,
                                  int (*visit)(void *context, struct span line, struct error *err),

@@ -72,7 +72,8 @@ static void write_object(struct buf *out, json_t *object)
     buf_add_char(out, '}');
 }
 
-/* Ours, since jansson's takes several times as long, and the audit log's hashes fix the spelling.
+/*
+ * Ours, since jansson's takes several times as long, and the audit log's hashes fix the spelling.
  */
 void json_write(struct buf *out, const json_t *value)
 {

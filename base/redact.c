@@ -161,7 +161,8 @@ void redact_text(struct buf *out, const char *previous, const char *text)
 
 static json_t *redact_value(json_t *value, const json_t *previous, int depth);
 
-/* Most values hold no secret, so each of these three gives a new one only if it differs, else NULL.
+/*
+ * Most values hold no secret, so each of these three gives a new one only if it differs, else NULL.
  */
 static json_t *redact_array(json_t *array, int depth)
 {

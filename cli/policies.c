@@ -11,7 +11,8 @@
 #include "policy/condition.h"
 #include "policy/pattern.h"
 
-/* An attempt fails only because another's succeeded, so this many editors at once all get through.
+/*
+ * An attempt fails only because another's succeeded, so this many editors at once all get through.
  */
 #define MAX_ATTEMPTS 1000
 #define NOTE_MAX_BYTES 1000

@@ -1,4 +1,5 @@
-/* Where a server is: a Unix socket, plain TCP on loopback, or TLS anywhere. Nothing is looked up.
+/*
+ * Where a server is: a Unix socket, plain TCP on loopback, or TLS anywhere. Nothing is looked up.
  */
 #pragma once
 
@@ -21,7 +22,8 @@ struct address {
 /* Refuses, with ERR_USAGE, any URL to which a token would travel over a network in the clear. */
 MUST_USE int address_parse(const char *url, struct address *out, struct error *err);
 
-/* Appends the URLs of a list. A comma parts two only where a scheme follows, as paths may have one.
+/*
+ * Appends the URLs of a list. A comma parts two only where a scheme follows, as paths may have one.
  */
 void address_split_list(const char *list, struct strings *out);
 

@@ -11,7 +11,8 @@ struct client;
 struct client_request;
 struct connection;
 
-/* Gives the DPoP proof for a request that is about to go on the idle connection, if it needs one.
+/*
+ * Gives the DPoP proof for a request that is about to go on the idle connection, if it needs one.
  */
 typedef int client_prover(struct connection *connection, const struct client_request *request,
                           int64_t deadline_ms, char **out, struct error *err);

@@ -1,4 +1,5 @@
-/* One connection to one server, and the HTTP/1.1 exchanges on it. Times are by clock_steady_ms().
+/*
+ * One connection to one server, and the HTTP/1.1 exchanges on it. Times are by clock_steady_ms().
  */
 #pragma once
 

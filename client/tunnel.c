@@ -91,7 +91,8 @@ static void relay(struct tls *tls, int server)
     }
 }
 
-/* Away from the terminal's signals, the caller's descriptors, and variables such as SSLKEYLOGFILE.
+/*
+ * Away from the terminal's signals, the caller's descriptors, and variables such as SSLKEYLOGFILE.
  */
 static bool stand_apart(int near)
 {

@@ -22,6 +22,7 @@ MUST_USE int tunnel_start(const struct address *address, const char *authorities
 /* Call it once, when the near end is first readable. Sets errno as address_connect does. */
 MUST_USE int tunnel_confirm(int fd, struct error *err);
 
-/* Ends the process. In a forked child it only lets go. A tunnel also ends when its near end closes.
+/*
+ * Ends the process. In a forked child it only lets go. A tunnel also ends when its near end closes.
  */
 void tunnel_stop(struct tunnel *tunnel);

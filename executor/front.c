@@ -46,7 +46,8 @@ static void pass_signal(const struct front *front, int number)
     channel_send(front->channel, "signal", json_pack("{s:i}", "number", number));
 }
 
-/* Stops as the command has, so that the caller's shell gets its terminal back, and goes on with it.
+/*
+ * Stops as the command has, so that the caller's shell gets its terminal back, and goes on with it.
  */
 static void suspend(struct front *front, pid_t whom)
 {

@@ -1,4 +1,5 @@
-/* The side of a run that the caller sees: it passes signals, keys, output and a person's answers.
+/*
+ * The side of a run that the caller sees: it passes signals, keys, output and a person's answers.
  */
 #pragma once
 

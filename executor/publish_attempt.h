@@ -1,4 +1,5 @@
-/* One try at publishing, on a fresh decision. Each call gives a new "publish" object of a report.
+/*
+ * One try at publishing, on a fresh decision. Each call gives a new "publish" object of a report.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 
 #include "executor/run_state.h"
 
-/* Returns with the tree dead and the outcome in the report. True if its commits may be published.
+/*
+ * Returns with the tree dead and the outcome in the report. True if its commits may be published.
  */
 MUST_USE bool run_watch(struct run *run);

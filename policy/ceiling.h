@@ -1,4 +1,5 @@
-/* Holding new rights inside the layers above them. Denies play no part: they act at each decision.
+/*
+ * Holding new rights inside the layers above them. Denies play no part: they act at each decision.
  */
 #pragma once
 

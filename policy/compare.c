@@ -178,7 +178,8 @@ static enum finding search(const struct question *question, struct buf *example)
     return finding;
 }
 
-/* Nearly every right of a mint is its parent's, or lies under a rule that allows all of its kind.
+/*
+ * Nearly every right of a mint is its parent's, or lies under a rule that allows all of its kind.
  */
 static bool plainly_covers(enum action action, const char *outer, const char *inner)
 {

@@ -25,6 +25,7 @@ MUST_USE int pattern_check_choice(enum action action, const char *text, bool lit
 
 bool pattern_is_set(const char *pattern);
 
-/* Appends, once, the only resource that the pattern names. False if it is a set or has wildcards.
+/*
+ * Appends, once, the only resource that the pattern names. False if it is a set or has wildcards.
  */
 bool pattern_add_literal(const char *pattern, struct strings *out);

@@ -6,7 +6,8 @@
 #include "policy/sets.h"
 #include "policy/verdict.h"
 
-/* The rules that share one "actor": a name, a pattern or a set. A rule with "except" shares none.
+/*
+ * The rules that share one "actor": a name, a pattern or a set. A rule with "except" shares none.
  */
 struct audience {
     struct prefix_index rules;

@@ -3,7 +3,8 @@
 
 #include "server/mailbox.h"
 
-/* It starts as zero, and holds no memory when it is empty. Each list has struct job, oldest first.
+/*
+ * It starts as zero, and holds no memory when it is empty. Each list has struct job, oldest first.
  */
 struct backlog {
     struct mail urgent;

@@ -18,7 +18,8 @@ MUST_USE struct cluster *cluster_new(struct store *store, struct state *state, c
 /* Readable when there may be news, and -1 while the database is lost. */
 int cluster_socket(const struct cluster *cluster);
 
-/* Takes the news that has come. True if it calls for cluster_keep_up, or memory is due a reading.
+/*
+ * Takes the news that has come. True if it calls for cluster_keep_up, or memory is due a reading.
  */
 bool cluster_listen(struct cluster *cluster);
 

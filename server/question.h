@@ -44,7 +44,8 @@ struct judge {
 /* `entry` is open. */
 struct judge judge_for(const struct server *server, const struct entry *entry);
 
-/* Asks the policy alone, as if for a root token that names everything. Fills and borrows *claims.
+/*
+ * Asks the policy alone, as if for a root token that names everything. Fills and borrows *claims.
  */
 struct judge judge_for_actor(const struct server *server, const char *actor, struct claims *claims);
 

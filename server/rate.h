@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 
-/* `count` may come at once, and are earned back evenly over the period. A count of 0 is no limit.
+/*
+ * `count` may come at once, and are earned back evenly over the period. A count of 0 is no limit.
  */
 struct rate {
     int64_t count;

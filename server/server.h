@@ -56,7 +56,8 @@ struct server {
 MUST_USE int server_start(const struct server_options *options, struct confinement *confinement,
                           struct server **out, struct error *err);
 
-/* Call it every WRITER_TICK_MS. False if the home has been removed, so that the server must stop.
+/*
+ * Call it every WRITER_TICK_MS. False if the home has been removed, so that the server must stop.
  */
 bool server_tick(struct server *server);
 

@@ -96,7 +96,8 @@ void state_revoke_unsaved(struct state *state, struct entry *entry, const char *
 /* Frees the tokens that have expired. */
 void state_sweep(struct state *state, int64_t now_s);
 
-/* A parsed record is twice the size of its text. Each call looks at a part of them for idle ones.
+/*
+ * A parsed record is twice the size of its text. Each call looks at a part of them for idle ones.
  */
 void state_close_idle(struct state *state);
 
@@ -107,7 +108,8 @@ MUST_USE int state_live_token(const struct state *state, const char *id, int64_t
 /* A token that has left memory has expired. */
 enum token_state state_of_token(const struct state *state, const char *id, int64_t now_s);
 
-/* Borrows the records of one kind, by name. NULL, which jansson reads as empty, if there is none.
+/*
+ * Borrows the records of one kind, by name. NULL, which jansson reads as empty, if there is none.
  */
 json_t *state_items(const struct state *state, const char *kind);
 

@@ -24,7 +24,8 @@ MUST_USE char *ledger_sign(const struct signing_key *key, const struct ledger_ma
 MUST_USE int ledger_open(const struct keyring *keys, struct span checkpoint,
                          struct ledger_mark *mark, bool *pruned, struct error *err);
 
-/* Reads a whole log, in order. Set `keys`, and `expected` if there is one; all else starts as zero.
+/*
+ * Reads a whole log, in order. Set `keys`, and `expected` if there is one; all else starts as zero.
  */
 struct ledger_reader {
     const struct keyring *keys;

@@ -144,7 +144,8 @@ static int set_hooks(struct jsonc *settings, const struct agent *agent, const ch
     return 0;
 }
 
-/* The first rule that matches decides, so ours goes before all but the user's leading rejections.
+/*
+ * The first rule that matches decides, so ours goes before all but the user's leading rejections.
  */
 static int set_amp_rule(struct jsonc *settings, const char *program, struct error *err)
 {

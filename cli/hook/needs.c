@@ -78,7 +78,8 @@ int needs_add_path(struct needs *needs, enum need_kind kind, struct span path, s
     return needs_add(needs, kind, path, err);
 }
 
-/* Codex also takes an indented line for a header, so a line of context that looks like one counts.
+/*
+ * Codex also takes an indented line for a header, so a line of context that looks like one counts.
  */
 static int add_patch_line(struct needs *needs, struct span line, struct error *err)
 {

@@ -90,7 +90,8 @@ static const struct tool *find_tool(enum agent_kind agent, const char *name)
     return NULL;
 }
 
-/* *out stays NULL if no field is set. With two, the agent might obey the one that was not judged.
+/*
+ * *out stays NULL if no field is set. With two, the agent might obey the one that was not judged.
  */
 static int find_field(const json_t *input, const char *names, const json_t **out, struct error *err)
 {

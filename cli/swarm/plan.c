@@ -191,7 +191,8 @@ static int read_document(const struct document *file, struct swarm_plan *plan, j
         CLEANUP(string_free)
         char *name = actor[0] ? xasprintf("worker %zu (%.40s)", i + 1, actor)
                               : xasprintf("worker %zu", i + 1);
-        /* A task is read from a copy with the defaults filled in, which has no place in the file.
+        /*
+         * A task is read from a copy with the defaults filled in, which has no place in the file.
          */
         if (problem.place.container != entry)
             problem.place = (struct place_in_json){workers, i + 1};

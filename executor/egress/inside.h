@@ -1,4 +1,5 @@
-/* Sockets in a sandbox's network, made from outside. Each call gives a descriptor, or -1 and errno.
+/*
+ * Sockets in a sandbox's network, made from outside. Each call gives a descriptor, or -1 and errno.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The upstream HTTP proxy that this process's own variables name. No message quotes its password.
+/*
+ * The upstream HTTP proxy that this process's own variables name. No message quotes its password.
  */
 #pragma once
 

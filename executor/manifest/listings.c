@@ -34,7 +34,8 @@ struct version {
     int64_t changed_ns;
 };
 
-/* The file is a checksum, each sought name with a NUL, a NUL, and then these, each with its bytes.
+/*
+ * The file is a checksum, each sought name with a NUL, a NUL, and then these, each with its bytes.
  */
 struct head {
     struct version version;

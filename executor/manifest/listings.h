@@ -14,7 +14,8 @@ struct listings;
 /* From a worktree's state directory. A missing or damaged file is an empty one. */
 MUST_USE struct listings *listings_load(const char *state);
 
-/* Before each walk. Forgets everything if these rules look for a name that may have been left out.
+/*
+ * Before each walk. Forgets everything if these rules look for a name that may have been left out.
  */
 void listings_suit(struct listings *listings, const struct path_rules *rules);
 

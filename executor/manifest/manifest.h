@@ -40,7 +40,8 @@ struct manifest {
     enum egress_need egress;
     char *egress_right; /* one that makes it EGRESS_REQUIRED, for a refusal to name */
 
-    /* Small files with a path at the end of each line. A backend that cannot mount restates them.
+    /*
+     * Small files with a path at the end of each line. A backend that cannot mount restates them.
      */
     struct strings signposts;
     char *spool; /* on the host and out of every command's reach, for a backend's files; or NULL */

@@ -82,7 +82,8 @@ static enum access access_at(const struct manifest *manifest, const char *path)
 static void adopt_worktree(struct plan *plan, const struct plan_setting *setting,
                            const char *siblings, const struct survey *survey)
 {
-    /* Without these, a write beside the worktree could land in the private home and seem to work.
+    /*
+     * Without these, a write beside the worktree could land in the private home and seem to work.
      */
     if (strcmp(setting->root, setting->repo) != 0) {
         manifest_add(&plan->manifest, MOUNT_FRAME, setting->repo, NULL);

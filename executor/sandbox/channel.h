@@ -18,7 +18,8 @@ struct message {
 
 MUST_USE int channel_open(int *one_end, int *other_end, struct error *err);
 
-/* Sets the "type" of `body`, which may be NULL, and takes the reference. False if nobody listens.
+/*
+ * Sets the "type" of `body`, which may be NULL, and takes the reference. False if nobody listens.
  */
 bool channel_send_fds(int channel, const char *type, json_t *body, const int *fds, size_t fd_count);
 bool channel_send(int channel, const char *type, json_t *body);

@@ -72,7 +72,8 @@ static const char allowed[] =
 /* These get EPERM, for a message that says what is wrong. */
 static const char refused[] = "mount chroot setns bpf perf_event_open ";
 
-/* Init makes these calls after it has taken on the filter. A second one keeps them from commands.
+/*
+ * Init makes these calls after it has taken on the filter. A second one keeps them from commands.
  */
 static const char for_mounting[] =
     "fsopen fsconfig fsmount open_tree move_mount mount_setattr pivot_root umount2 ";

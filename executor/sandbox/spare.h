@@ -15,7 +15,8 @@ struct spare {
     struct buf advanced; /* the mounts that it has been given, as they were sent */
 };
 
-/* NULL if the backend cannot begin early, or fails to: sandbox_start then does all, and says why.
+/*
+ * NULL if the backend cannot begin early, or fails to: sandbox_start then does all, and says why.
  */
 MUST_USE struct spare *spare_start(const struct backend *backend, const int stdio[3]);
 

@@ -22,7 +22,8 @@ MUST_USE int commit_check(const struct worktree *worktree, const struct quaranti
                           const struct publish_authority *authority, struct faults *out,
                           struct error *err);
 
-/* Fills in a refusal's commits and paths, and appends the list of faults and the way to mend them.
+/*
+ * Fills in a refusal's commits and paths, and appends the list of faults and the way to mend them.
  */
 void faults_explain(const struct faults *faults, const char *tip, struct publish_result *result,
                     struct buf *message);

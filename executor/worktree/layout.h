@@ -3,6 +3,7 @@
 
 #include "executor/worktree/state.h"
 
-/* Fills in the layout's `foreign` and `guarded` from the cache, which it first brings up to date.
+/*
+ * Fills in the layout's `foreign` and `guarded` from the cache, which it first brings up to date.
  */
 MUST_USE int layout_update(struct worktree *worktree, struct error *err);

@@ -1,4 +1,5 @@
-/* Texts that may be NULL, such as the commit of an unborn branch or the branch of a detached HEAD.
+/*
+ * Texts that may be NULL, such as the commit of an unborn branch or the branch of a detached HEAD.
  */
 #pragma once
 

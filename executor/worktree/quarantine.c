@@ -13,7 +13,8 @@
 
 #define PACK_COUNT_OFFSET 8
 
-/* Not with --local: an object that the real repository holds by no ref could be pruned meanwhile.
+/*
+ * Not with --local: an object that the real repository holds by no ref could be pruned meanwhile.
  */
 static int make_pack(const struct worktree *worktree, struct quarantine *quarantine,
                      struct error *err)

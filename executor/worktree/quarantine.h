@@ -1,4 +1,5 @@
-/* A worker's new objects, held apart from the real repository until they have passed every check.
+/*
+ * A worker's new objects, held apart from the real repository until they have passed every check.
  */
 #pragma once
 

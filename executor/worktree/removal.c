@@ -51,7 +51,8 @@ static int check_nothing_lost(const struct worktree *worktree, const struct stan
         buf_text(&work));
 }
 
-/* Named for the commit, so that keeping never overwrites; a worker's names are not to be trusted.
+/*
+ * Named for the commit, so that keeping never overwrites; a worker's names are not to be trusted.
  */
 static void keep(const struct worktree *worktree, const char *place, const char *commit,
                  struct buf *commands, struct removal *removal)

@@ -45,7 +45,8 @@ static void add_relative_path(const struct foreign *rule, enum action action, co
     const char *name = path + (dotted ? 2 : 0);
     const char *after_name = name + strcspn(name, "/");
     bool bare = strcmp(after_name, "") == 0 || strcmp(after_name, "/") == 0;
-    /* ./name and name/... are anchored in some versions only, so each effect takes the safe side.
+    /*
+     * ./name and name/... are anchored in some versions only, so each effect takes the safe side.
      */
     bool floats = allows ? bare && !dotted : bare || strcmp(after_name, "/**") == 0;
     CLEANUP(string_free)

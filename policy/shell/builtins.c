@@ -1,4 +1,5 @@
-/* The shell's own commands: those that need no allow, and those that change what later ones mean.
+/*
+ * The shell's own commands: those that need no allow, and those that change what later ones mean.
  */
 #include <string.h>
 

@@ -102,7 +102,8 @@ static void examine_script_options(const struct invocation *call, struct phrase 
     }
 }
 
-/* One word is a script. Of several, a shell reads only the first, and the rest are its arguments.
+/*
+ * One word is a script. Of several, a shell reads only the first, and the rest are its arguments.
  */
 static void start_in_submodules(const struct invocation *call, struct phrase words)
 {

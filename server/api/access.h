@@ -19,7 +19,8 @@ bool access_is_likely(struct call *call);
 MUST_USE int access_name_token(const struct call *call, const char *text, char **id,
                                struct error *err);
 
-/* For a lease: fails unless the request proves the key to which the run's token is bound, if any.
+/*
+ * For a lease: fails unless the request proves the key to which the run's token is bound, if any.
  */
 MUST_USE int access_require_run_key(struct call *call, const struct run *run, struct error *err);
 

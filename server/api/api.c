@@ -198,7 +198,8 @@ static void dispatch(struct call *call)
     }
 }
 
-/* On a thread for large bodies, which are parsed with no lock held and no connection kept waiting
+/*
+ * On a thread for large bodies, which are parsed with no lock held and no connection kept waiting
  */
 
 static int read_large(struct job *job, struct error *err)

@@ -1,4 +1,5 @@
-/* The HTTP API. A request is routed, authorized, handled, perhaps held for a while, and answered.
+/*
+ * The HTTP API. A request is routed, authorized, handled, perhaps held for a while, and answered.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The whole answer to a question: the rules, and then whatever lifts an ask. Nothing lifts a deny.
+/*
+ * The whole answer to a question: the rules, and then whatever lifts an ask. Nothing lifts a deny.
  */
 #pragma once
 

@@ -58,7 +58,8 @@ int listener_open(const struct listen_address *address, const char *scheme, char
     CLEANUP(string_free) char *wanted = url_of(scheme, address);
     struct listen_address bound = *address;
     socklen_t len = sizeof(bound);
-    /* SO_REUSEADDR lets a restart bind at once. SO_REUSEPORT would let a stranger share the port.
+    /*
+     * SO_REUSEADDR lets a restart bind at once. SO_REUSEPORT would let a stranger share the port.
      */
     int on = 1;
     CLEANUP(fd_close) int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);

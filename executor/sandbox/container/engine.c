@@ -152,7 +152,8 @@ static void add_limits(const struct limits *limits, struct strings *out)
                                      limits->cpu_millis % LIMITS_MILLIS_A_CPU));
 }
 
-/* Podman takes the runtime before the verb. Docker has it, and its flags, in the daemon's settings.
+/*
+ * Podman takes the runtime before the verb. Docker has it, and its flags, in the daemon's settings.
  */
 static void add_verb(const struct engine *engine, const char *verb, bool has_limits,
                      struct strings *out)
