@@ -50,17 +50,31 @@ static void note(struct buf *record, char tag, const char *text)
     buf_add_char(record, '\0');
 }
 
+/* A long run sees many versions of the policy, and most of their rules are the same. */
+static void note_if_new(struct buf *record, const struct strings *noted, char tag, const char *text)
+{
+    CLEANUP(string_free) char *entry = xconcat(((char[]){tag, '\0'}), text);
+    if (!strings_sorted_contain(noted, entry))
+        note(record, tag, text);
+}
+
 static int save_from(struct guard *guard, size_t offset, const struct plan *plan, struct error *err)
 {
+    CLEANUP(strings_done) struct strings noted = {0};
+    struct span saved = {guard->record.data, offset};
+    for (struct span entry; span_next(&saved, '\0', &entry);)
+        strings_add_span(&noted, entry);
+    strings_sort_unique(&noted);
+
     for (size_t i = 0; i < plan->rules.count; i++) {
         const struct path_rule *rule = &plan->rules.items[i];
         /* Later, a link may be the command's own, and must not condemn what it points to. */
         if (offset > 0 && rule->hops > 0)
             continue;
         if (rule->role == ROLE_DENY_READ || rule->role == ROLE_DENY_WRITE)
-            note(&guard->record, TAG_DENY, rule->pattern);
+            note_if_new(&guard->record, &noted, TAG_DENY, rule->pattern);
         if (rule->role == ROLE_RESERVED)
-            note(&guard->record, TAG_RESERVED, rule->pattern);
+            note_if_new(&guard->record, &noted, TAG_RESERVED, rule->pattern);
     }
     struct span news = {guard->record.data + offset, guard->record.len - offset};
     return fd_write_all(guard->fd, news, err) < 0 ? error_wrap(err, "%s", guard->path) : 0;
@@ -197,8 +211,7 @@ int guard_recover(const char *state, struct guard_listener listener, struct erro
     for (size_t i = 0; i < runs.count; i++) {
         CLEANUP(guard_free) struct guard *guard = guard_new(state, runs.items[i]);
         guard->fd = open(guard->path, O_RDONLY | O_CLOEXEC);
-        /* A locked record is a live run's, an empty one is about to be, and an unlinked one is
-         * done. */
+        /* A locked record is a live run's, an empty one will be, and an unlinked one is done. */
         struct stat status;
         if (guard->fd < 0 || flock(guard->fd, LOCK_EX | LOCK_NB) < 0 ||
             fstat(guard->fd, &status) < 0 || status.st_size == 0 || status.st_nlink == 0)

@@ -173,6 +173,17 @@ class PolicyChangeTest(SupervisionTest):
         self.finish(front, input="\n")
         self.assertFalse((self.worktree("w") / "later").exists())
 
+    def test_its_record_of_denies_grows_only_by_what_is_new(self):
+        front, _ = self.launch(self.mint("worker"))
+        (record,) = self.writ_home.glob("worktrees/*/run-guards/*")
+        before = record.read_bytes()
+        for name in "first", "second":
+            self.deny("write", name)
+            self.wait_until(lambda: f"/{name}".encode() in record.read_bytes(), "it is noted")
+        self.assertEqual(record.read_bytes(),
+                         before + f"d{self.repo}/first\0d{self.repo}/second\0".encode())
+        self.finish(front, input="\n")
+
 
 class LostServerTest(SupervisionTest):
     def serve(self):
