@@ -184,8 +184,8 @@ int question_locate(const struct judge *judge, const struct question *question, 
     return make_request(question, &site, out, err);
 }
 
-int question_decide_part(const struct judge *judge, const struct question *question,
-                         const struct request *part, struct decision *out, struct error *err)
+static int decide_part(const struct judge *judge, const struct question *question,
+                       const struct request *part, struct decision *out, struct error *err)
 {
     const char *absolute = part->paths[PATH_ABSOLUTE];
     if (absolute && !question->sandboxed)
@@ -210,10 +210,10 @@ int question_decide(const struct judge *judge, const struct question *question,
     if (question_locate(judge, question, &request, err) < 0)
         return -1;
     if (request.part_count == 0)
-        return question_decide_part(judge, question, &request, out, err);
+        return decide_part(judge, question, &request, out, err);
     for (size_t i = 0; i < request.part_count; i++) {
         struct decision of_part;
-        if (question_decide_part(judge, question, &request.parts[i], &of_part, err) < 0)
+        if (decide_part(judge, question, &request.parts[i], &of_part, err) < 0)
             return -1;
         decision_add_part(out, &request, i, &of_part);
     }

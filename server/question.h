@@ -57,11 +57,6 @@ MUST_USE int question_request(const struct question *question, struct request *o
 MUST_USE int question_locate(const struct judge *judge, const struct question *question,
                              struct request *out, struct error *err);
 
-/* Decides one part of such a request. */
-MUST_USE int question_decide_part(const struct judge *judge, const struct question *question,
-                                  const struct request *part, struct decision *out,
-                                  struct error *err);
-
 /* Fails only if the question is malformed. */
 MUST_USE int question_decide(const struct judge *judge, const struct question *question,
                              struct decision *out, struct error *err);

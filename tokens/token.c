@@ -62,7 +62,7 @@ int token_verify_signature(const struct keyring *keys, struct span text, struct 
     return 0;
 }
 
-int token_check_lifetime(const struct claims *claims, int64_t now_s, struct error *err)
+static int check_lifetime(const struct claims *claims, int64_t now_s, struct error *err)
 {
     CLEANUP(buf_done) struct buf time = {0};
     if (now_s >= claims->expires_s) {
@@ -85,7 +85,7 @@ int token_verify(const struct keyring *keys, struct span text, int64_t now_s, st
 {
     CLEANUP(claims_done) struct claims claims = {0};
     if (token_verify_signature(keys, text, &claims, err) < 0 ||
-        token_check_lifetime(&claims, now_s, err) < 0)
+        check_lifetime(&claims, now_s, err) < 0)
         return -1;
     *out = claims;
     claims = (struct claims){0};

@@ -29,8 +29,5 @@ MUST_USE int token_verify(const struct keyring *keys, struct span text, int64_t 
 MUST_USE int token_verify_signature(const struct keyring *keys, struct span text,
                                     struct claims *out, struct error *err);
 
-/* The lifetime alone. Fails with ERR_EXPIRED. */
-MUST_USE int token_check_lifetime(const struct claims *claims, int64_t now_s, struct error *err);
-
 /* The claims with no check of signature or lifetime: for display, never for a decision. */
 MUST_USE int token_peek(struct span text, struct claims *out, struct error *err);

@@ -222,7 +222,7 @@ MUST_USE int store_revoke_token(struct store *store, const char *id, const char 
 /* Brings forward to `now_s` each later expiry up to `through_s`. */
 MUST_USE int store_expire_tokens(struct store *store, int64_t now_s, int64_t through_s,
                                  struct error *err);
-/* Each adds one to a token's count and gives the new total. */
+/* Each adds one to a token's count, and gives the new total unless that is NULL. */
 MUST_USE int store_count_run(struct store *store, const char *id, int64_t *total,
                              struct error *err);
 MUST_USE int store_count_child(struct store *store, const char *id, int64_t *total,
