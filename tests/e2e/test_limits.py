@@ -59,7 +59,7 @@ class Server(ApiTest):
         self.assertEqual(reply["decision"], "allow")
         self.refuses("1 MiB", "POST", "/v1/check", token, check.ljust(MIB + 1))
 
-    def test_policies(self):
+    def test_policies_past_their_limits(self):
         self.allow_more_memory(384 * MIB)
         rule = {"effect": "deny", "actor": "*", "action": "tool", "resource": "a"}
         names = [f"a{i}" for i in range(5000)]
