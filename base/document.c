@@ -187,11 +187,17 @@ static void add_blanks(struct buf *out, struct span text)
             buf_add_char(out, text.data[i] == '\n' ? '\n' : ' ');
 }
 
-/* The length of a space that came with text from a web page or a word processor, or 0. */
-static size_t odd_space_len(const char *at)
+size_t document_blank_len(const char *at)
 {
-    static const char *const spaces[] = {"\u00a0", "\u2009", "\u200b", "\u202f",
-                                         "\u3000", "\ufeff", "\f",     "\x1a"};
+    if (*at == '#' || text_starts_with(at, "//"))
+        return strcspn(at, "\n");
+    if (text_starts_with(at, "/*")) {
+        const char *end = strstr(at + 2, "*/");
+        return end ? (size_t)(end + 2 - at) : 0;
+    }
+    /* The odd ones come with text from a web page or a word processor. */
+    static const char *const spaces[] = {" ",      "\t",     "\n",     "\u00a0", "\u2009", "\u200b",
+                                         "\u202f", "\u3000", "\ufeff", "\f",     "\x1a"};
     for (size_t i = 0; i < COUNT(spaces); i++)
         if (*at == spaces[i][0] && text_starts_with(at, spaces[i]))
             return strlen(spaces[i]);
@@ -210,21 +216,13 @@ static int make_strict(const struct buf *text, struct buf *out, struct error *er
     size_t comma_at = 0; /* of a comma that follows a value, with nothing after it yet */
     for (const char *at = buf_text(text); *at;) {
         struct span piece = {at, *at == '"' ? string_len(at) : 1};
-        if (*at == '#' || text_starts_with(at, "//")) {
-            piece.len = strcspn(at, "\n");
+        size_t blank_len = document_blank_len(at);
+        if (blank_len > 0) {
+            piece.len = blank_len;
             add_blanks(out, piece);
         } else if (text_starts_with(at, "/*")) {
-            const char *end = strstr(at + 2, "*/");
-            if (!end)
-                return document_fault(buf_span(text), (size_t)(at - text->data),
-                                      "this comment has no */", err);
-            piece.len = (size_t)(end + 2 - at);
-            add_blanks(out, piece);
-        } else if (strchr(" \t\n", *at)) {
-            buf_add_char(out, *at);
-        } else if (odd_space_len(at) > 0) {
-            piece.len = odd_space_len(at);
-            add_blanks(out, piece);
+            return document_fault(buf_span(text), (size_t)(at - text->data),
+                                  "this comment has no */", err);
         } else if (is_wrong_quote(at)) {
             return document_fault(buf_span(text), (size_t)(at - text->data),
                                   "JSON needs straight double quotes (\") around text", err);

@@ -51,3 +51,6 @@ const char *document_name(const char *path);
 
 /* ERR_USAGE that gives the line and column of `offset` in `text`, and `cause`. Gives -1. */
 MUST_USE int document_fault(struct span text, size_t offset, const char *cause, struct error *err);
+
+/* The length of the comment or the blank that starts here, outside a string, or 0. */
+size_t document_blank_len(const char *at);

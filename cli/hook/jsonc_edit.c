@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/document.h"
 #include "base/text.h"
 #include "cli/hook/jsonc.h"
+#include "policy/name.h"
 
 /* Offsets in the text of a list's element or an object's member. */
 struct item {
@@ -25,22 +27,15 @@ struct place {
 
 static size_t skip_blanks(const char *text, size_t at)
 {
-    for (;;) {
-        at += strspn(text + at, " \t\n");
-        const char *end = text_starts_with(text + at, "/*") ? strstr(text + at + 2, "*/") : NULL;
-        if (end)
-            at = (size_t)(end + 2 - text);
-        else if (text_starts_with(text + at, "//"))
-            at += strcspn(text + at, "\n");
-        else
-            return at;
-    }
+    for (size_t len; (len = document_blank_len(text + at)) > 0;)
+        at += len;
+    return at;
 }
 
 static size_t skip_word(const char *text, size_t at)
 {
     if (text[at] != '"')
-        return at + (strchr("{[]},:", text[at]) ? 1 : strcspn(text + at, " \t\n,]}/"));
+        return at + (strchr("{[]},:", text[at]) ? 1 : strspn(text + at, NAME_ALNUM "+-."));
     for (at++; text[at] && text[at] != '"'; at++)
         at += text[at] == '\\';
     return at + (text[at] == '"');
@@ -164,7 +159,7 @@ static void insert_text(struct jsonc *file, const json_t *container, size_t inde
     size_t at = index == 0 ? place.opening + 1 : before.comma ? before.comma + 1 : before.end;
     /* A comment on the same line belongs to what is there. */
     size_t gap = strspn(text + at, " \t");
-    if (text_starts_with(text + at + gap, "//"))
+    if (text[at + gap] == '#' || text_starts_with(text + at + gap, "//"))
         at += strcspn(text + at, "\n");
 
     CLEANUP(buf_done) struct buf addition = {0};

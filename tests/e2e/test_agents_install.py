@@ -17,6 +17,7 @@ LAYOUTS = [
     "{}",
     '{"z":1.50,"a":"é"}',
     '\ufeff{\r\n\t"z": [1, {"hooks": null}], // mine\r\n\t"a": true // last\r\n}\r\n',
+    '# a { note\n{\n\u00a0 "a":\u00a01\f, # it\'s ] "so\n  "b": [2]\n}\n\x1a',
     '// top\n{\n    /* é */ "a": 1,\n    // end\n}\n',
     f'{{\n  "hooks": {{\n    "PreToolUse": [\n      {OTHER} // keep\n    ],\n'
     f'    "BeforeTool": [{OTHER},]\n  }},\n'
