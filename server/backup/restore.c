@@ -186,10 +186,14 @@ static bool put_back(const struct restoring *restoring)
 
 static int restore_paused(struct restoring *restoring, struct error *err)
 {
-    bool is_ready = bring_up_to_date(restoring, err) == 0 && close_backup(restoring, err) == 0;
-    if (is_ready && swap(restoring, err) == 0)
+    if (bring_up_to_date(restoring, err) < 0 || close_backup(restoring, err) < 0) {
+        if (restoring->shelf)
+            rmdir(restoring->shelf);
+        return error_wrap(err, "nothing was restored");
+    }
+    if (swap(restoring, err) == 0)
         return 0;
-    if (restoring->shelf ? put_back(restoring) : !is_ready)
+    if (restoring->shelf && put_back(restoring))
         return error_wrap(err, "nothing was restored");
     return error_wrap(err, "the restore stopped halfway, with the earlier files in %s",
                       restoring->shelf ? restoring->shelf : "place");

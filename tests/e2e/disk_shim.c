@@ -89,12 +89,11 @@ int ftruncate64(int fd, off64_t length)
     return ftruncate(fd, length);
 }
 
-/* A socket takes no room. */
+/* A full disk seldom stops one. */
 int rename(const char *old, const char *new)
 {
-    struct stat status;
-    bool is_socket = lstat(old, &status) == 0 && S_ISSOCK(status.st_mode);
-    return !is_socket && change_fails() ? -1 : renameat(AT_FDCWD, old, AT_FDCWD, new);
+    return plan && plan->error != ENOSPC && change_fails() ? -1
+                                                           : renameat(AT_FDCWD, old, AT_FDCWD, new);
 }
 
 /* Nothing here cuts the power, so a sync that succeeds need not keep a test waiting. */

@@ -228,11 +228,12 @@ class Revocations(DiskTest):
 
 class Files(DiskTest):
     def start_once(self):
-        """Gives the first line of its log, which is empty if it was killed."""
-        server = self.spawn("writd", env=self.disk.env)
-        line = server.stderr.readline()
-        if "is ready" in line:
-            server.terminate()
+        """Gives the last line of its start, which is empty if it was killed."""
+        server, line = self.spawn("writd", env=self.disk.env), ""
+        for line in server.stderr:
+            if "is ready" in line:
+                server.terminate()
+                break
         self.assertIn(self.finish(server, None).returncode, (-9, 0 if "is ready" in line else 1))
         return line
 
