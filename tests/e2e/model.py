@@ -86,7 +86,7 @@ class Layer:
     def can_pass_on(self, effect, action, resources):
         if effect == ALLOW:
             return resources <= self.allowed(action)
-        return resources <= self.allowed(action) | self.named(ASK, action)
+        return self.unlisted == ASK or resources <= self.allowed(action) | self.named(ASK, action)
 
 
 @dataclasses.dataclass(eq=False)
@@ -152,6 +152,7 @@ class Model:
     def causes_of_death(self, token):
         lineage = token.lineage if token else []
         return ({"revoked" for each in lineage if each.revoked or each.keys & self.revoked_keys} |
+                {"unknown_key" for each in lineage[:1] if each.keys & self.revoked_keys} |
                 {"expired" for each in lineage if self.now >= each.expires_at})
 
     def live(self):
@@ -191,11 +192,12 @@ class Model:
                      for each in self.approvals)
         return ALLOW if decision == ASK and lifted else decision
 
-    def is_admin(self, bearer):
-        return bearer is ADMIN or self.decide(bearer, "admin", "tokens") == ALLOW
+    def obstacles(self, bearer, *question):
+        decision = ALLOW if bearer is ADMIN else self.decide(bearer, *question)
+        return {ALLOW: set(), ASK: {"needs_approval"}, DENY: {"denied"}}[decision]
 
     def sees(self, bearer, token):
-        return bearer in token.lineage or self.is_admin(bearer)
+        return bearer in token.lineage or not self.obstacles(bearer, "admin", "tokens")
 
     def misfits(self, parent, actor, rights):
         """Why these rights cannot be named for a token of `actor` below `parent`."""
@@ -215,8 +217,7 @@ class Model:
         refuse(self.causes_of_death(bearer))
         ancestors = bearer.lineage if bearer else []
         codes = self.misfits(bearer, actor, rights)
-        if bearer and (decision := self.decide(bearer, "delegate", actor)) != ALLOW:
-            codes.add("needs_approval" if decision == ASK else "denied")
+        codes |= self.obstacles(bearer, "delegate", actor)
         if actor in self.blocked:
             codes.add("denied")
         if any(each.children_used == each.max_children for each in ancestors):
@@ -264,9 +265,7 @@ class Model:
 
     def revoke_actor(self, bearer, actor, block):
         refuse(self.causes_of_death(bearer))
-        known = any(each.actor == actor and self.sees(bearer, each) for each in self.tokens)
-        refuse(({"not_found"} if not known else set()) |
-               ({"denied"} if block and not self.is_admin(bearer) else set()))
+        refuse(self.obstacles(bearer, "admin", "tokens") if block else set())
         ended = self.live_of(actor, bearer)
         for token in ended:
             token.revoked = True

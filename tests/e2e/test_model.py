@@ -35,8 +35,9 @@ WIDEST = [(ALLOW, action, patterns[0]) for action, patterns in PATTERNS.items()]
 # What the test must come across, or it has gone blunt.
 EXPECTED = {
     "check": "allow ask deny expired revoked",
-    "mint": "done",
-    "delegate": "done denied",
+    "delegate": "done denied needs_approval",
+    "grant": "done denied not_found",
+    "answer changed by": "advance change_policy revoke grant approve",
 }
 
 
