@@ -12,6 +12,7 @@ struct http {
     struct http_handler handler;
     struct connections connections;
     const struct certificate *certificate; /* or NULL */
+    pthread_mutex_t listening;             /* held to add to these two lists */
     int *listener_fds;
     size_t listener_count;
     struct worker **workers;

@@ -57,6 +57,7 @@ struct http *http_new(const struct http_handler *handler, int64_t timeout_ms)
 {
     struct http *http = xcalloc(1, sizeof(*http));
     http->handler = *handler;
+    pthread_mutex_init(&http->listening, NULL);
     connections_init(&http->connections, timeout_ms);
     return http;
 }
@@ -106,7 +107,8 @@ static int add_worker(struct http *http, int fd, bool tls, struct error *err)
     return result;
 }
 
-int http_listen(struct http *http, int fd, const struct certificate *certificate, struct error *err)
+static int add_listener(struct http *http, int fd, const struct certificate *certificate,
+                        struct error *err)
 {
     *APPEND(http->listener_fds, http->listener_count) = fd;
     if (certificate)
@@ -117,6 +119,14 @@ int http_listen(struct http *http, int fd, const struct certificate *certificate
         if (add_worker(http, fd, certificate != NULL, err) < 0)
             return -1;
     return 0;
+}
+
+int http_listen(struct http *http, int fd, const struct certificate *certificate, struct error *err)
+{
+    pthread_mutex_lock(&http->listening);
+    int result = add_listener(http, fd, certificate, err);
+    pthread_mutex_unlock(&http->listening);
+    return result;
 }
 
 void http_reap(struct http *http)
@@ -147,6 +157,7 @@ void http_free(struct http **http)
     for (size_t i = 0; i < freeing->listener_count; i++)
         fd_close(&freeing->listener_fds[i]);
     connections_done(&freeing->connections);
+    pthread_mutex_destroy(&freeing->listening);
     free(freeing->workers);
     free(freeing->listener_fds);
     free(freeing);

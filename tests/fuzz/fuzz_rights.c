@@ -65,6 +65,14 @@ static bool is_example(enum action action, const struct strings *patterns, bool 
            any_matches(patterns, 1, &request) == shared;
 }
 
+/* An example may be text that is no valid name. That refuses a right which names nothing. */
+static bool is_void(enum action action, const char *resource)
+{
+    CLEANUP(request_done) struct request request = {0};
+    return action_syntax(action) != SYNTAX_PATH && action != ACTION_EXEC &&
+           !request_for(action, resource, &request);
+}
+
 /* Fields: an action, patterns on a line each, and a resource that might refute a proof. */
 static void check_comparison(const struct input *input, bool shared)
 {
@@ -90,7 +98,8 @@ static void check_comparison(const struct input *input, bool shared)
         shared ? compare_overlap(&comparison, items[0], items[1], &example)
                : compare_excess(&comparison, items[0], items + 1, patterns.count - 1, &example);
     if (finding == FINDING_EXAMPLE)
-        HOLDS(is_example(comparison.action, &patterns, shared, buf_text(&example)));
+        HOLDS(is_example(comparison.action, &patterns, shared, buf_text(&example)) ||
+              is_void(comparison.action, buf_text(&example)));
     else if (finding == FINDING_NONE && strlen(input->fields[2]) <= REQUEST_MAX_BYTES)
         HOLDS(!is_example(comparison.action, &patterns, shared, input->fields[2]));
 }
