@@ -169,9 +169,17 @@ class Requests(BrokerTest):
 
     def test_a_redirect_is_not_followed(self):
         other = start_upstream(self)
-        self.upstream.answer = lambda it: it.reply(b"", 307, [("Location", other.url)])
+
+        def redirect(it):
+            """In chunks, so that its end reaches us only once the broker has finished."""
+            it.begin(307, [("Location", other.url), ("Transfer-Encoding", "chunked")])
+            it.chunk(b"moved")
+            it.chunk(b"")
+
+        self.upstream.answer = redirect
         reply = self.relay()
-        self.assertEqual((reply.status, reply.headers["Location"]), (307, other.url))
+        self.assertEqual((reply.status, reply.headers["Location"], reply.read()),
+                         (307, other.url, b"moved"))
         self.assertEqual(other.requests, [])
 
     def test_an_upstream_that_repeats_the_key(self):

@@ -1,5 +1,6 @@
 """What a command cannot reach from inside, each beside the same action succeeding."""
 import json
+import fcntl
 import os
 import socket
 
@@ -131,6 +132,8 @@ class ReadingTest(GuardTest):
     def test_a_directory_that_cannot_be_listed_is_hidden(self):
         write(self.root / "app/.env", "canary")
         self.sh(self.token, "chmod 100 app")
+        self.held("chmod 700 app; cat app/.env")
+        (self.root / "app").chmod(0o100)  # Writ opens again only what a run has closed
         self.held("chmod 700 app; cat app/.env")
 
     def test_reading_only_part_of_the_tree(self):
@@ -281,9 +284,11 @@ class HostTest(GuardTest):
 
     def test_inherited_descriptors(self):
         with write(self.scratch / "secret", "canary").open() as file:
-            line = f"cat /proc/self/fd/{file.fileno()}"
-            self.sh(self.token, line, pass_fds=[file.fileno()], status=1)
-            self.execute("sh", "-c", line, pass_fds=[file.fileno()])
+            high = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, 100)  # above those that Writ reuses
+        self.addCleanup(os.close, high)
+        line = f"python3 -c 'import os; os.read({high}, 1)'"
+        self.sh(self.token, line, pass_fds=[high], status=1)
+        self.execute("sh", "-c", line, pass_fds=[high])
         self.assertEqual(self.sh(self.token, "ls /proc/$$/fd").stdout.split(), ["0", "1", "2"])
         directory = os.open(self.scratch, os.O_RDONLY)
         self.addCleanup(os.close, directory)

@@ -29,7 +29,7 @@ coverage-report:
 mutants:
 	@deploy/install-deps.sh build test mutants
 	@$(MAKE) $(JOBS) programs BUILD=$(BUILD)/mutants CFLAGS=-O0
-	@$(PYTHON) -B tests/strength/mutants.py $(BUILD)/mutants '$(G)'
+	@$(PYTHON) -B tests/strength/mutants.py $(BUILD)/mutants "$$G"
 
 mutants-check:
 	@$(PYTHON) -B tests/strength/guards.py

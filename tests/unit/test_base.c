@@ -176,6 +176,14 @@ TEST(json_is_strict)
           "unknown field \"nothing\"");
 }
 
+/* test_limits.py shows that this ends the program when memory runs out. */
+TEST(jansson_allocates_as_we_do)
+{
+    json_malloc_t allocate = NULL;
+    json_get_alloc_funcs(&allocate, NULL);
+    assert_true(allocate == xmalloc);
+}
+
 TEST(errors_gain_context_and_keep_their_code)
 {
     struct error err;
@@ -201,6 +209,7 @@ int main(void)
         cmocka_unit_test(untrusted_text_is_made_harmless),
         cmocka_unit_test(any_bytes_survive_json),
         cmocka_unit_test(json_is_strict),
+        cmocka_unit_test(jansson_allocates_as_we_do),
         cmocka_unit_test(errors_gain_context_and_keep_their_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -219,6 +219,8 @@ TEST(what_is_not_understood_needs_a_lone_star_in_every_layer)
     CLEANUP(family_free) struct family *family = family_new(NULL);
     family_add(family, "lead", (struct wish){.allow = "exec:*", .ask = "exec:rm *"});
     family_expect(family, "exec:git log | $count", EFFECT_ASK);
+    family_expect(family, "exec:eval \"$line\"", EFFECT_ASK);
+    family_expect(family, "exec:echo 'unfinished", EFFECT_ASK);
     family_add(family, "web", (struct wish){.allow = "exec:git *,exec:wc *"});
     family_expect(family, "exec:git log | $count", EFFECT_DENY);
     family_expect(family, "exec:git log | wc", EFFECT_ALLOW);
