@@ -112,7 +112,8 @@ void state_go_back(struct state *state, int64_t now_s)
 
 void state_revoke_unsaved(struct state *state, struct entry *entry, const char *why)
 {
-    state->runs_affected = state->has_unsaved = true;
+    state->runs_affected = true;
+    state->has_unsaved = true;
     WRITING(state);
     entry->row.revoked = xstrdup(why);
     entry->is_unsaved = true;
