@@ -59,7 +59,7 @@ static bool find_room(struct exchange *exchange, size_t len)
     if (exchange->bulk_bytes == 0)
         exchange->bulk_limit = http->handler.bulk_limit(http->handler.context, exchange);
     exchange->bulk_bytes += len;
-    return (http->bulk_bytes += len) <= exchange->bulk_limit;
+    return atomic_fetch_add(&http->bulk_bytes, len) + len <= exchange->bulk_limit;
 }
 
 static enum MHD_Result receive_body(struct exchange *exchange, const char *data, size_t len)
