@@ -51,7 +51,7 @@ struct item {
 struct listings {
     char *path;
     int64_t began_s;
-    struct strings sought; /* segments of patterns */
+    struct strings sought; /* segments of patterns, each once */
     struct buf bytes;
     struct item *items;
     size_t count;
@@ -97,6 +97,7 @@ struct listings *listings_load(const char *state)
     struct span rest = {file->data + CHECKSUM_BYTES, file->len - CHECKSUM_BYTES};
     for (struct span name; span_next(&rest, '\0', &name) && name.len > 0;)
         strings_add_span(&listings->sought, name);
+    strings_sort_unique(&listings->sought);
     for (size_t at = file->len - rest.len; file->len - at >= sizeof(struct head);) {
         struct item item = {.offset = at + sizeof(struct head)};
         memcpy(&item.head, file->data + at, sizeof(struct head));
@@ -109,27 +110,22 @@ struct listings *listings_load(const char *state)
     return listings;
 }
 
-static void seek(struct listings *listings, struct span segment)
-{
-    CLEANUP(string_free) char *name = span_dup(segment);
-    if (strings_contain(&listings->sought, name))
-        return;
-    strings_adopt(&listings->sought, TAKE(name));
-    listings->count = listings->loaded = 0;
-}
-
 void listings_suit(struct listings *listings, const struct path_rules *rules)
 {
+    size_t sought_before = listings->sought.count;
     for (size_t i = 0; i < rules->count; i++) {
         struct span rest = span_of(rules->items[i].pattern);
         bool floats = false;
         for (struct span segment; span_next(&rest, '/', &segment);) {
             bool anything = span_equals(segment, "**");
             if (floats && !anything && segment.len > 0)
-                seek(listings, segment);
+                strings_add_span(&listings->sought, segment);
             floats = anything;
         }
     }
+    strings_sort_unique(&listings->sought);
+    if (listings->sought.count != sought_before)
+        listings->count = listings->loaded = 0;
 }
 
 bool listings_recall(struct listings *listings, int parent, const char *name, struct buf *out)

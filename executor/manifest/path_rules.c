@@ -1,5 +1,6 @@
 #include "executor/manifest/path_rules.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,12 +14,13 @@
 
 bool path_rules_add(struct path_rules *rules, struct path_rule rule)
 {
-    for (size_t i = 0; i < rules->count; i++) {
-        const struct path_rule *known = &rules->items[i];
-        if (known->role == rule.role && known->layer == rule.layer &&
-            strcmp(known->pattern, rule.pattern) == 0)
-            return false;
-    }
+    CLEANUP(string_free)
+    char *key = xasprintf("%d %" PRIx64 " %s", (int)rule.role, rule.layer, rule.pattern);
+    if (json_object_get(rules->known, key))
+        return false;
+    if (!rules->known)
+        rules->known = json_object();
+    json_object_set_new_nocheck(rules->known, key, json_null());
     rule.pattern = xstrdup(rule.pattern);
     *APPEND(rules->items, rules->count) = rule;
     return true;
@@ -68,6 +70,7 @@ void path_rules_done(struct path_rules *rules)
     for (size_t i = 0; i < rules->count; i++)
         free(rules->items[i].pattern);
     free(rules->items);
+    json_decref(rules->known);
     *rules = (struct path_rules){0};
 }
 

@@ -30,6 +30,7 @@ struct path_rules {
     struct path_rule *items;
     size_t count;
     uint64_t layers;
+    json_t *known; /* a set, for a policy may have a hundred thousand rules */
 };
 
 /* Adds the rule unless it is there, and says whether it did. Invalidates cursors. */

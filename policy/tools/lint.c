@@ -135,18 +135,35 @@ static void search_book(struct linter *linter, bool managed, const char *actors,
     }
 }
 
-static void judge_for_actors(struct linter *linter, const char *actors,
+/* Says whether the pattern may decide, for these actors or for earlier ones. */
+static bool judge_for_actors(struct linter *linter, const char *actors,
                              const struct prefix_entry *entry)
 {
     struct standing *standing = &linter->standings[entry->value];
     if (standing->decides)
-        return;
+        return true;
     struct standing found = {.decides = true};
     search_book(linter, false, actors, entry, &found);
     if (policy_managed(linter->policy))
         search_book(linter, true, actors, entry, &found);
     if (found.decides || !standing->by || found.by->effect > standing->by->effect)
         *standing = found;
+    return found.decides;
+}
+
+static void judge_all(struct linter *linter)
+{
+    const struct rulebook *book = policy_rulebook(linter->policy);
+    /* For each audience, how many of its first patterns need no other look. */
+    size_t *settled = xcalloc(book->audience_count + 1, sizeof(size_t));
+    for (size_t i = 0; i < book->membership_count; i++) {
+        const struct membership *membership = &book->memberships[i];
+        const struct prefix_index *index = &book->audiences[membership->audience].rules;
+        size_t *done = &settled[membership->audience];
+        for (size_t j = *done; j < index->count; j++)
+            *done += judge_for_actors(linter, membership->actors, &index->entries[j]) && j == *done;
+    }
+    free(settled);
 }
 
 static void report(json_t *findings, const struct rule *rule, const char *kind, size_t by,
@@ -216,12 +233,7 @@ json_t *lint_policy(const struct policy *policy, size_t max_steps)
     const struct rulebook *book = policy_rulebook(policy);
     struct linter linter = {policy, xcalloc(book->rule_count + 1, sizeof(struct standing)),
                             max_steps, true};
-    for (size_t i = 0; i < book->membership_count; i++) {
-        const struct membership *membership = &book->memberships[i];
-        const struct prefix_index *index = &book->audiences[membership->audience].rules;
-        for (size_t j = 0; j < index->count; j++)
-            judge_for_actors(&linter, membership->actors, &index->entries[j]);
-    }
+    judge_all(&linter);
 
     json_t *findings = json_array();
     size_t number = 0;

@@ -106,11 +106,28 @@ TEST(many_double_stars_keep_few_threads)
     assert_int_equal(cursor_access(&cursor), ACCESS_NONE);
 }
 
+TEST(a_rule_is_kept_once_for_each_role_and_layer)
+{
+    char path[] = "/a", other[] = "/a\xff";
+    const struct path_rule different[] = {
+        {ROLE_ALLOW_READ, path, 1, 0},
+        {ROLE_ALLOW_READ, path, UINT64_C(1) << 63, 0},
+        {ROLE_ALLOW_WRITE, path, 1, 0},
+        {ROLE_ALLOW_READ, other, 1, 0},
+    };
+    CLEANUP(path_rules_done) struct path_rules rules = {0};
+    for (size_t i = 0; i < 2 * COUNT(different); i++)
+        assert_int_equal(path_rules_add(&rules, different[i % COUNT(different)]),
+                         i < COUNT(different));
+    assert_int_equal(rules.count, COUNT(different));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(walks_agree_with_decisions),
         cmocka_unit_test(many_double_stars_keep_few_threads),
+        cmocka_unit_test(a_rule_is_kept_once_for_each_role_and_layer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
