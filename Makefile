@@ -144,8 +144,8 @@ NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
 CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
 
 lint: npm-packages mutants-check $(BUILD)/seccomp_filter.inc $(EMBEDDED)
-	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-tidy && printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \
 			-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	tests/layout.sh
@@ -157,7 +157,7 @@ lint: npm-packages mutants-check $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	$(NPM_TOOL)tsc --project server/console
 
 format: npm-packages
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(NPM_TOOL)prettier --write $(CONSOLE_LAYOUT)
 
 clean:

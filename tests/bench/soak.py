@@ -106,8 +106,9 @@ def sample(writd):
     everything = list(processes_of(Path.home()))
     server = Path(f"/proc/{writd.process.pid}")
     run = [path for path in everything if path not in (server, Path("/proc/self").resolve())]
-    return Sample(anonymous_mb([server]), descriptors([server]), anonymous_mb(run), descriptors(run),
-                  len(everything), Path("/proc/self/mountinfo").read_text().count("\n"))
+    return Sample(anonymous_mb([server]), descriptors([server]), anonymous_mb(run),
+                  descriptors(run), len(everything),
+                  Path("/proc/self/mountinfo").read_text().count("\n"))
 
 
 def soak(work):

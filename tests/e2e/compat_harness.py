@@ -1,4 +1,4 @@
-"""What a release promises: its folder in compat/ has a stored home, a script and a list of names."""
+"""What a release promises: its folder in compat/ has a stored home, a script and its names."""
 import re
 from pathlib import Path
 

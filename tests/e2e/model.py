@@ -68,7 +68,8 @@ class Layer:
                 for resource in matched(action, pattern)}
 
     def allowed(self, action):
-        return self.named(ALLOW, action) | (self.named(ALLOW, "write") if action == "read" else set())
+        implied = self.named(ALLOW, "write") if action == "read" else set()
+        return self.named(ALLOW, action) | implied
 
     def lost_a_set(self, action):
         return any(effect != ALLOW and its_action == action and not members(pattern, self.sets)
@@ -173,11 +174,13 @@ class Model:
 
     def layers(self, token):
         return [layer for each in (token.lineage if token else []) for layer in
-                [Layer(each.rights, self.policy["sets"], each.unlisted), *self.ceilings(each.actor)]]
+                [Layer(each.rights, self.policy["sets"], each.unlisted),
+                 *self.ceilings(each.actor)]]
 
     def could_hand_down(self, token, action, resource):
         parts = resource.split(" && ") if action == "exec" else [resource]
-        return strictest(layer.decide(action, part) for layer in self.layers(token) for part in parts)
+        return strictest(layer.decide(action, part)
+                         for layer in self.layers(token) for part in parts)
 
     def decide(self, token, action, resource):
         """Before any approval."""

@@ -35,7 +35,8 @@ class Server(ApiTest):
         for words, fits, excess in [
             ("256", [f"tool:{i}" for i in range(251)], [f"tool:{i}" for i in range(60000)]),
             ("1024", ["tool:" + "a" * 1024], ["tool:" + "*a" * 400000]),
-            ("8192", [f"tool:{i:01000}" for i in range(5)], [f"tool:{i:01000}" for i in range(251)]),
+            ("8192", [f"tool:{i:01000}" for i in range(5)],
+             [f"tool:{i:01000}" for i in range(251)]),
         ]:
             self.token(preset="none", allow=fits)
             self.refuses(words, "POST", "/v1/tokens", self.admin,
@@ -55,7 +56,8 @@ class Server(ApiTest):
             self.refuses("256", "POST", "/v1/check", token, dict(action="exec", resource=line))
             self.refuses("256", "POST", "/v1/runs", token, dict(shell=line))
         check = b'{"action":"exec","resource":"true"}'
-        _, reply = self.exchange(self.connect(), "POST", "/v1/check", token["token"], check.ljust(MIB))
+        _, reply = self.exchange(self.connect(), "POST", "/v1/check", token["token"],
+                                 check.ljust(MIB))
         self.assertEqual(reply["decision"], "allow")
         self.refuses("1 MiB", "POST", "/v1/check", token, check.ljust(MIB + 1))
 

@@ -10,7 +10,7 @@ import shutil
 
 from api_harness import ApiTest
 from clock import Clock
-from harness import PATIENCE_S, UnixConnection, write
+from harness import PATIENCE_S, write
 from model import ACTORS, ADMIN, ALLOW, ASK, DENY, WORLD, Model, Refused, matched, members
 
 FIRST_SEED = int(os.environ.get("WRIT_TEST_SEED", "1"), 0)
@@ -318,7 +318,8 @@ class History:
             return
         token, question = self.dice.choice(asks)
         approver = self.dice.choice([ADMIN, token, *token.lineage[1:] * 2])
-        asked = self.call(token, "POST", "/v1/approvals", dict(zip(("action", "resource"), question)))
+        asked = self.call(token, "POST", "/v1/approvals",
+                          dict(zip(("action", "resource"), question)))
         name = f"a{len(self.log)}"
         self.ids[name] = asked["approval"]["id"]
         if done := self.both(lambda: self.model.approve(approver, token, question), approver,

@@ -67,5 +67,6 @@ def fuzz(build, seconds, target):
 if __name__ == "__main__":
     build, seconds, *targets = sys.argv[1:]
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = [pool.submit(fuzz, Path(build).resolve(), float(seconds), each) for each in targets]
+        results = [pool.submit(fuzz, Path(build).resolve(), float(seconds), each)
+                   for each in targets]
     sys.exit(not all(each.result() for each in results))
