@@ -109,17 +109,15 @@ TEST(many_double_stars_keep_few_threads)
 TEST(a_rule_is_kept_once_for_each_role_and_layer)
 {
     char path[] = "/a", other[] = "/a\xff";
-    const struct path_rule different[] = {
-        {ROLE_ALLOW_READ, path, 1, 0},
-        {ROLE_ALLOW_READ, path, UINT64_C(1) << 63, 0},
-        {ROLE_ALLOW_WRITE, path, 1, 0},
-        {ROLE_ALLOW_READ, other, 1, 0},
-    };
     CLEANUP(path_rules_done) struct path_rules rules = {0};
-    for (size_t i = 0; i < 2 * COUNT(different); i++)
-        assert_int_equal(path_rules_add(&rules, different[i % COUNT(different)]),
-                         i < COUNT(different));
-    assert_int_equal(rules.count, COUNT(different));
+    for (int round = 0; round < 2; round++) {
+        int added = path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, 1, 0});
+        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, 1ULL << 63, 0});
+        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_WRITE, path, 1, 0});
+        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, other, 1, 0});
+        assert_int_equal(added, round == 0 ? 4 : 0);
+        assert_int_equal(rules.count, 4);
+    }
 }
 
 int main(void)
