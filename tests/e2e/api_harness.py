@@ -44,7 +44,7 @@ class ApiTest(WritTest):
     def serve(self, *flags, **options):
         self.server = self.spawn("writd", *flags, stdout=subprocess.DEVNULL, **options)
         self.addCleanup(self.stop_server)
-        self.assertIn("is ready", self.read_line(self.server.stderr))
+        self.await_ready(self.server)
 
     def restart(self, signal_number=9):
         self.server.send_signal(signal_number)

@@ -103,8 +103,7 @@ class ClusterTest(ApiTest):
     # For a node
 
     def ready(self):
-        self.assertIn("is ready", line := self.read_line(self.server.stderr))
-        self.address = line.split()[-1]
+        self.address = self.await_ready(self.server).split()[-1]
         return self
 
     def is_well(self):

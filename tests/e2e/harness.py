@@ -145,6 +145,16 @@ class WritTest(unittest.TestCase):
             line += byte
         return line.decode().rstrip("\n")
 
+    def await_ready(self, server):
+        """Gives the line that says so. The server's first chores may be logged before it."""
+        lines = []
+        try:
+            while "is ready" not in (line := self.read_line(server.stderr)):
+                lines.append(line)
+        except AssertionError as silence:
+            raise AssertionError(f"the server did not start: {lines}") from silence
+        return line
+
     def listen(self, family, address):
         server = socket.socket(family)
         self.addCleanup(server.close)

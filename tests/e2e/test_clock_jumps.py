@@ -80,7 +80,7 @@ class Runs(WritTest):
     def test_a_run_lasts_as_long_as_its_token_by_the_servers_clock(self):
         clock = Clock(self)
         server = self.spawn("writd", "--lease", "3s", env=clock.env)
-        self.assertIn("is ready", self.read_line(server.stderr))
+        self.await_ready(server)
         short = self.start(self.mint("a", "--worktree", "a"), "echo ready; exec sleep 600")
         long = self.start(self.mint("b", "--worktree", "b", "--ttl", "9h"),
                           "echo ready; read line; git commit -q --allow-empty -m $line",

@@ -43,10 +43,10 @@ class ProbeTest(ApiTest):
 
     def setUp(self):
         super().setUp()
-        directory = tempfile.TemporaryDirectory(prefix="writ-", dir="/var/tmp")
-        self.addCleanup(directory.cleanup)
-        outside = Path(directory.name)
-        library = write(self.scratch / "lib/probe.so", "")
+        # Not in the scratch directory, where a sanitizer may write its reports.
+        elsewhere = self.enterContext(tempfile.TemporaryDirectory(prefix="writ-", dir="/var/tmp"))
+        outside = write(Path(elsewhere, "outside/canary"), "canary").parent
+        library = write(Path(elsewhere, "lib/probe.so"), "")
         self.execute("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, PROBE)
         for address in f"{outside}/socket", f"\0{outside}":
             self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)).bind(address)
@@ -57,7 +57,7 @@ class ProbeTest(ApiTest):
             "LD_PRELOAD": library,
             "ASAN_OPTIONS": self.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
             "PROBE_IN_HOME": self.writ_home / "probe",
-            "PROBE_CANARY": write(outside / "canary", "canary"),
+            "PROBE_CANARY": outside / "canary",
             "PROBE_DIRECTORY": outside,
             "PROBE_NEW": outside / "new",
             "PROBE_READABLE": write(library.with_name("readable"), ""),
@@ -97,7 +97,7 @@ class ProbeTest(ApiTest):
         token = self.token()
         self.server.send_signal(signal.SIGUSR1)
         self.assertIn("pausing", self.read_line(self.server.stderr))
-        self.assertIn("is ready", self.read_line(self.server.stderr))
+        self.await_ready(self.server)
         self.assert_each_thread_can(left_by(ABI), but_main=True)
         self.assert_live(token)
 
@@ -156,7 +156,7 @@ class StillWorksTest(ApiTest):
         self.assertEqual(self.decision(token, "exec", "make"), "allow")
         manage("make *")
         self.server.send_signal(signal.SIGUSR1)
-        self.await_log("is ready")
+        self.await_ready(self.server)
         self.assertEqual(self.decision(token, "exec", "make"), "deny")
 
     def test_a_service_manager_hears_by_either_kind_of_socket(self):

@@ -158,8 +158,7 @@ class Managed(PolicyTest):
         self.managed = self.save("managed.json", rules=allows + list(rules), **more)
         server = self.spawn("writd", "--managed-policy", self.managed)
         self.addCleanup(self.stop_server)
-        while "is ready" not in self.read_line(server.stderr):
-            pass
+        self.await_ready(server)
 
     def test_it_binds_old_tokens_mints_and_runs_and_no_policy_lifts_it(self):
         token = self.mint("worker")
