@@ -1,6 +1,7 @@
 #include "base/buf.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,19 +44,20 @@ char *span_dup(struct span span)
     return copy;
 }
 
-static void reserve(struct buf *buf, size_t extra)
+static void reserve(struct buf *buf, size_t extra, size_t most_spare)
 {
     if (buf->data && extra < buf->capacity - buf->len)
         return;
     size_t needed = buf->len + extra + 1;
     size_t grown = buf->capacity * (buf->capacity < SMALL_BYTES ? 4 : 2);
-    buf->capacity = needed > grown ? needed + 63 : grown;
+    size_t spare = needed > grown ? 63 : grown - needed;
+    buf->capacity = needed + (spare < most_spare ? spare : most_spare);
     buf->data = xreallocarray(buf->data, buf->capacity, 1);
 }
 
 char *buf_extend(struct buf *buf, size_t len)
 {
-    reserve(buf, len);
+    reserve(buf, len, SIZE_MAX);
     buf->len += len;
     buf->data[buf->len] = '\0';
     return buf->data + buf->len - len;
@@ -66,6 +68,12 @@ void buf_add(struct buf *buf, const void *data, size_t len)
     char *place = buf_extend(buf, len);
     if (len > 0)
         memcpy(place, data, len);
+}
+
+void buf_add_piece(struct buf *buf, struct span piece, size_t most_to_come)
+{
+    reserve(buf, piece.len, most_to_come);
+    buf_add(buf, piece.data, piece.len);
 }
 
 void buf_add_char(struct buf *buf, char byte)
@@ -82,7 +90,7 @@ void buf_printf(struct buf *buf, const char *format, ...)
 {
     /* The second round is only for a text that did not fit. */
     for (size_t room = strlen(format), len = 0;; room = len) {
-        reserve(buf, room);
+        reserve(buf, room, SIZE_MAX);
         va_list arguments;
         va_start(arguments, format);
         int result = vsnprintf(buf->data + buf->len, buf->capacity - buf->len, format, arguments);

@@ -48,6 +48,9 @@ struct buf {
 /* Makes it longer, and gives the new bytes for the caller to fill. */
 char *buf_extend(struct buf *buf, size_t len);
 
+/* For input that has a limit: takes no room for more than can still come. */
+void buf_add_piece(struct buf *buf, struct span piece, size_t most_to_come);
+
 void buf_add(struct buf *buf, const void *data, size_t len);
 void buf_add_char(struct buf *buf, char byte);
 void buf_add_text(struct buf *buf, const char *text);

@@ -64,7 +64,7 @@ int fd_read_all(int fd, size_t max_bytes, struct buf *out, struct error *err)
         total += (size_t)len;
         if (total > max_bytes)
             return error_set(err, ERR_TOO_LARGE, "larger than the limit of %zu bytes", max_bytes);
-        buf_add(out, chunk, (size_t)len);
+        buf_add_piece(out, (struct span){chunk, (size_t)len}, max_bytes - total);
     }
 }
 

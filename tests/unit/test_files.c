@@ -34,6 +34,16 @@ TEST(a_file_is_replaced_whole_and_read_within_a_limit)
     expect_text(strings_join(&names, ","), "f");
 }
 
+TEST(reading_takes_no_memory_beyond_the_limit)
+{
+    struct error err;
+    for (size_t limit = 100000; limit < 300000; limit += 10000) {
+        CLEANUP(buf_done) struct buf text = {0};
+        FAILS(file_read("/dev/zero", limit, &text, &err), ERR_TOO_LARGE, "limit");
+        assert_in_range(text.capacity, limit / 2, limit + 1);
+    }
+}
+
 TEST(removing_a_tree_follows_no_link)
 {
     struct error err;
@@ -82,6 +92,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_is_replaced_whole_and_read_within_a_limit),
+        cmocka_unit_test(reading_takes_no_memory_beyond_the_limit),
         cmocka_unit_test(removing_a_tree_follows_no_link),
         cmocka_unit_test(the_state_directory_is_found_and_made_private),
         cmocka_unit_test(a_socket_may_have_a_long_path),
