@@ -11,6 +11,7 @@ import os
 import pwd
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -58,6 +59,15 @@ def podman_groups_removed():
         for group in (group for parent in new for group in (parent / "conmon", parent)):
             with contextlib.suppress(OSError):
                 group.rmdir()
+
+
+def forget_callers_settings():
+    """A shell's `&` and nohup ignore signals that the tests send, and children inherit that."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    os.umask(0o022)
 
 
 def stage_and_run(build, names):
@@ -142,5 +152,6 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     if sys.argv[1] == "--staged":
+        forget_callers_settings()
         sys.exit(run_staged(sys.argv[2], sys.argv[3:]))
     sys.exit(stage_and_run(Path(sys.argv[1]), sys.argv[2:]))
