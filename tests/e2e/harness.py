@@ -1,5 +1,6 @@
 """A scratch home, repository and server for each test."""
 import contextlib
+import errno
 import http.client
 import json
 import os
@@ -43,6 +44,17 @@ def write(path, text, mode=None):
     return path
 
 
+def removes(directory):
+    """False if a process that is just ending has put something there meanwhile."""
+    try:
+        directory.cleanup()
+    except OSError as error:
+        if error.errno != errno.ENOTEMPTY:
+            raise
+        return False
+    return True
+
+
 def unread(line):
     """The line in a form that the gate cannot read, so that only the sandbox holds it."""
     return f'unread={shlex.quote(line)}; eval "$unread"'
@@ -80,7 +92,7 @@ class WritTest(unittest.TestCase):
     def setUp(self):
         # Not /tmp, which is private and writable in every sandbox.
         scratch = tempfile.TemporaryDirectory(prefix="writ-", dir="/var/tmp")
-        self.addCleanup(scratch.cleanup)
+        self.addCleanup(self.wait_until, lambda: removes(scratch), f"{scratch.name} is removed")
         self.scratch = Path(scratch.name).resolve()
         self.home = self.scratch / "home"
         self.writ_home = self.home / ".local/state/writ"

@@ -1,4 +1,5 @@
 """The `container` backend on Podman, with runc and with gVisor. No image comes from a registry."""
+import contextlib
 import json
 import os
 import shutil
@@ -21,6 +22,14 @@ int main(void) {
            fopen("README.md", "a") != NULL, fopen(".env", "r") != NULL);
 }
 """
+
+
+def some_command_names(path):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if bytes(path) in Path("/proc", pid, "cmdline").read_bytes():
+                return True
+    return False
 
 
 class PodmanTest(WritTest):
@@ -60,6 +69,8 @@ class PodmanTest(WritTest):
             and str(self.scratch) not in Path("/proc/self/mountinfo").read_text(),
             "each container is removed",
         )
+        # Podman's own clean-up comes later still, and would make its directories again.
+        self.wait_until(lambda: not some_command_names(self.scratch / "podman"), "Podman is done")
 
 
 class ContainerConformance(Conformance):
