@@ -42,7 +42,8 @@ class Swarm(GitTest):
         self.swarm(6, "--prune=now")
 
     def swarm(self, count, *gc_options):
-        # git waits a second for this lock, and a starved worker can hold it for longer.
+        # git waits a second at most for these locks, and a starved worker can hold one for longer.
+        self.git("config", "core.filesRefLockTimeout", "60000")
         self.git("config", "core.packedRefsTimeout", "60000")
         names = [f"w{number}" for number in range(count)]
         tokens = [self.mint(name, "--worktree", name, "--own", f"{name}/**") for name in names]
