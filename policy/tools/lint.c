@@ -135,20 +135,18 @@ static void search_book(struct linter *linter, bool managed, const char *actors,
     }
 }
 
-/* Says whether the pattern may decide, for these actors or for earlier ones. */
-static bool judge_for_actors(struct linter *linter, const char *actors,
+static void judge_for_actors(struct linter *linter, const char *actors,
                              const struct prefix_entry *entry)
 {
     struct standing *standing = &linter->standings[entry->value];
     if (standing->decides)
-        return true;
+        return;
     struct standing found = {.decides = true};
     search_book(linter, false, actors, entry, &found);
     if (policy_managed(linter->policy))
         search_book(linter, true, actors, entry, &found);
     if (found.decides || !standing->by || found.by->effect > standing->by->effect)
         *standing = found;
-    return found.decides;
 }
 
 static void judge_all(struct linter *linter)
@@ -161,7 +159,9 @@ static void judge_all(struct linter *linter)
         const struct prefix_index *index = &book->audiences[membership->audience].rules;
         size_t *done = &settled[membership->audience];
         for (size_t j = *done; j < index->count; j++)
-            *done += judge_for_actors(linter, membership->actors, &index->entries[j]) && j == *done;
+            judge_for_actors(linter, membership->actors, &index->entries[j]);
+        while (*done < index->count && linter->standings[index->entries[*done].value].decides)
+            ++*done;
     }
     free(settled);
 }
