@@ -157,15 +157,19 @@ class WritTest(unittest.TestCase):
             line += byte
         return line.decode().rstrip("\n")
 
-    def await_ready(self, server):
-        """Gives the line that says so. The server's first chores may be logged before it."""
+    def await_logged(self, server, text):
+        """Gives the next line of the server's log that has the text."""
         lines = []
         try:
-            while "is ready" not in (line := self.read_line(server.stderr)):
+            while text not in (line := self.read_line(server.stderr)):
                 lines.append(line)
         except AssertionError as silence:
-            raise AssertionError(f"the server did not start: {lines}") from silence
+            raise AssertionError(f"the server never said {text!r}: {lines}") from silence
         return line
+
+    def await_ready(self, server):
+        """Its first chores may be logged before that."""
+        return self.await_logged(server, "is ready")
 
     def listen(self, family, address):
         server = socket.socket(family)

@@ -87,10 +87,6 @@ class RemoteTest(NetTest):
             server.terminate()
             self.finish(server)
 
-    def await_log(self, text):
-        while text not in self.read_line(self.server.stderr):
-            pass
-
     def as_admin(self, *words, **options):
         return self.writ(*words, token=self.admin,
                          env={"WRIT_URL": f"unix:{self.server_home}/writd.sock"}, **options)

@@ -121,10 +121,6 @@ class ProbeTest(ApiTest):
 class StillWorksTest(ApiTest):
     FLAGS = None
 
-    def await_log(self, text):
-        while text not in self.read_line(self.server.stderr):
-            pass
-
     def test_a_certificate_is_renewed_by_moving_links_into_another_directory(self):
         def renew(number):
             certificate = Certificate(hosts=["writ.example.com"])
@@ -140,7 +136,7 @@ class StillWorksTest(ApiTest):
         self.serve("--listen", "127.0.0.1:0", "--tls-cert", link, "--tls-key", link)
         port = int(self.get("/v1/server")["listen"][0].rpartition(":")[2])
         renewed = renew(2)
-        self.await_log("now serving")
+        self.await_logged(self.server, "now serving")
         self.assertEqual(ssl.get_server_certificate(("127.0.0.1", port)), renewed)
 
     def test_a_replaced_managed_policy_is_read_after_a_pause(self):
@@ -220,5 +216,5 @@ class StillWorksTest(ApiTest):
         assert_it_writes()
         replace(default, "fourth")  # the rest of the home is out of reach
         change_password("fourth")
-        self.await_log(f"cannot read {default} (if it is new, restart writd)")
+        self.await_logged(self.server, f"cannot read {default} (if it is new, restart writd)")
         self.stop_server()

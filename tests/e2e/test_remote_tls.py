@@ -53,10 +53,10 @@ class Verifying(RemoteTest):
     def test_a_certificate_must_be_meant_for_a_server(self):
         known = x509.ExtendedKeyUsageOID
         self.issue(purposes=[known.CLIENT_AUTH, known.SERVER_AUTH])
-        self.await_log("now serving")
+        self.await_logged(self.server, "now serving")
         self.whoami()
         self.issue(purposes=[known.CLIENT_AUTH])
-        self.await_log("now serving")
+        self.await_logged(self.server, "now serving")
         self.assertIn("not meant for a server", self.whoami(3).stderr)
 
     def test_ca_files_as_people_save_them(self):
@@ -92,7 +92,7 @@ class Serving(RemoteTest):
     def test_a_new_certificate_is_taken_up_and_a_bad_one_is_not(self):
         earlier = self.connect()
         good = self.issue()
-        self.await_log("now serving")
+        self.await_logged(self.server, "now serving")
         self.assertEqual(self.serial(), good.serial)
         earlier.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
         self.assertIn(b"200 OK", earlier.recv())
@@ -106,11 +106,11 @@ class Serving(RemoteTest):
             (lambda: self.put(self.chain_file, ""), "no certificate"),
         ]:
             spoil()
-            self.await_log(cause)
+            self.await_logged(self.server, cause)
             self.assertEqual(self.serial(), good.serial)
         self.server.send_signal(signal.SIGHUP)
         good = self.issue()
-        self.await_log("now serving")
+        self.await_logged(self.server, "now serving")
         self.assertEqual(self.serial(), good.serial)
 
     def test_weak_ciphers_are_refused(self):
