@@ -40,6 +40,14 @@ static json_t *reason_of(const struct ruling *ruling)
     return json_bytes(buf_text(&text));
 }
 
+/* Each agent takes this in place of the call's whole input, so the other arguments must stay. */
+static json_t *rewritten(const struct ruling *ruling, const json_t *input)
+{
+    json_t *updated = json_deep_copy(input);
+    json_put(updated, "command", json_string(ruling->command));
+    return updated;
+}
+
 static int answer_claude(const struct ruling *ruling, const json_t *input)
 {
     if (ruling->abstains)
@@ -48,11 +56,8 @@ static int answer_claude(const struct ruling *ruling, const json_t *input)
     json_put(output, "hookEventName", json_string("PreToolUse"));
     json_put(output, "permissionDecision", json_string(effect_name(ruling->effect)));
     json_put(output, "permissionDecisionReason", reason_of(ruling));
-    if (ruling->command) {
-        json_t *updated = json_deep_copy(input);
-        json_put(updated, "command", json_string(ruling->command));
-        json_put(output, "updatedInput", updated);
-    }
+    if (ruling->command)
+        json_put(output, "updatedInput", rewritten(ruling, input));
     return print(json_pack("{so}", "hookSpecificOutput", output));
 }
 
@@ -64,13 +69,12 @@ static int answer_codex(const struct ruling *ruling, const json_t *input)
 
 static int answer_gemini(const struct ruling *ruling, const json_t *input)
 {
-    (void)input;
     json_t *output =
         json_pack("{ss so}", "decision", effect_name(ruling->effect), "reason", reason_of(ruling));
     if (ruling->command)
         json_put(output, "hookSpecificOutput",
-                 json_pack("{ss s{ss}}", "hookEventName", "BeforeTool", "tool_input", "command",
-                           ruling->command));
+                 json_pack("{ss so}", "hookEventName", "BeforeTool", "tool_input",
+                           rewritten(ruling, input)));
     return print(output);
 }
 

@@ -38,6 +38,10 @@ class Shell(AgentTest):
         input = {"command": "ls", "timeout": 5, "run_in_background": True}
         answer = json.loads(self.finish(self.start_hook("claude", "Bash", input)).stdout)
         self.assertEqual({**answer["hookSpecificOutput"]["updatedInput"], "command": "ls"}, input)
+        input = {"command": "ls", "dir_path": "src/api", "is_background": True}
+        hook = self.start_hook("gemini", "run_shell_command", input)
+        answer = json.loads(self.finish(hook).stdout)
+        self.assertEqual({**answer["hookSpecificOutput"]["tool_input"], "command": "ls"}, input)
 
     def test_any_quoting_survives(self):
         self.give()
