@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "executor/manifest/environment.h"
 #include "executor/manifest/survey.h"
+#include "policy/glob.h"
 
 #define TEAMS MANIFEST_RUNTIME "/teams"
 
@@ -31,6 +32,9 @@ static int make_rules(const struct grant *grant, const struct plan_setting *sett
             path_rules_add_path(rules, ROLE_RESERVED, setting->foreign->items[i]);
     for (size_t i = 0; i < setting->guarded->count; i++)
         path_rules_add_path(rules, ROLE_DENY_WRITE, setting->guarded->items[i]);
+    CLEANUP(string_free) char *root = glob_escape(setting->root);
+    CLEANUP(string_free) char *moved_aside = path_join(root, "**/" MOVED_ASIDE);
+    path_rules_add(rules, (struct path_rule){.role = ROLE_DENY_READ, .pattern = moved_aside});
     return path_rules_add_grant(rules, grant, setting->root, setting->home, err);
 }
 

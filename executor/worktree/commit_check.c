@@ -9,6 +9,7 @@
 #include "executor/worktree/changes.h"
 #include "executor/worktree/optional.h"
 #include "executor/worktree/refs.h"
+#include "policy/glob.h"
 
 #define SHOWN_FAULTS 10
 #define SHOWN_PATHS 50
@@ -92,6 +93,8 @@ static int judge_paths(struct check *check, struct error *err)
         const char *path = paths.items[i];
         if (is_obeyed(check->worktree, path)) {
             refs_add(&check->verdicts, path, "git on the host would run or obey it");
+        } else if (glob_path_matches(span_of("**/" MOVED_ASIDE), span_of(path))) {
+            refs_add(&check->verdicts, path, "it is a denied file that Writ 0.1.0 moved aside");
         } else if (check->authority->allow_path(check->authority->context, path, err) < 0) {
             if (err->code != ERR_DENIED)
                 return -1;

@@ -19,6 +19,14 @@ class Publish(GitTest):
         super().setUp()
         self.quietly("true")
 
+    def test_a_file_that_was_moved_aside_is_never_read_or_published(self):
+        aside = "src/writ-aside-0123456789abcdef-.env.denied"
+        write(self.tree / aside, "KEY=1\n")
+        self.run_line(f"! cat {aside} 2>&-; echo new > new; git add -A; git commit -qm All")
+        self.assertEqual(self.git("diff", "--name-only", "main", "writ/w"), "new")
+        plant = f"git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:new),{aside}"
+        self.assertIn("moved aside", self.refused(f"{plant}; git commit -qm Plant"))
+
     def test_a_refusal_names_the_fault_and_its_advice_works(self):
         token = self.owner("src/api/**")
         odd = "src/web/it's *.js"
