@@ -143,7 +143,7 @@ ANALYZER_NODES ?= 10000
 NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
 CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
 
-lint: npm-packages mutants-check $(BUILD)/seccomp_filter.inc $(EMBEDDED)
+lint: npm-packages $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy && printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \

@@ -26,7 +26,7 @@ coverage-add:
 coverage-report:
 	@$(PYTHON) -B tests/strength/coverage.py $(PROFILES) $(BUILD)/coverage/missed.txt $(COUNTED)
 
-mutants:
+mutants: mutants-check
 	@deploy/install-deps.sh build test mutants
 	@$(MAKE) $(JOBS) programs BUILD=$(BUILD)/mutants CFLAGS=-O0
 	@$(PYTHON) -B tests/strength/mutants.py $(BUILD)/mutants "$$G"
