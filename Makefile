@@ -25,11 +25,11 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 CORE_LIBS := -lsodium -ljansson
 SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -lseccomp -pthread
 
-FILTER_RULES := executor/sandbox/seccomp_rules.c
+FILTER_RULES := executor/backends/seccomp_rules.c
 sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c) $(1:%=%/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 
-FOLDERS := base policy tokens client executor server cli
+FOLDERS := base policy tokens client git executor server cli
 C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
 CONSOLE := server/console/web
 SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash' -o -name 'p*rm' -o -name postinst)
@@ -43,7 +43,7 @@ UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
 all: $(BUILD)/writ $(BUILD)/writd
 
-$(BUILD)/writ: $(call objects,cli executor client tokens policy base)
+$(BUILD)/writ: $(call objects,cli executor git client tokens policy base)
 	@echo "LD $@" && $(LINK) -o $@ $^ $(CORE_LIBS)
 
 $(BUILD)/writd: $(call objects,server tokens policy base)
@@ -59,7 +59,7 @@ $(BUILD)/seccomp_rules: $(FILTER_RULES:%.c=$(BUILD)/%.o)
 $(BUILD)/seccomp_filter.inc: $(BUILD)/seccomp_rules
 	@$< > $@
 
-$(BUILD)/executor/sandbox/seccomp.o: $(BUILD)/seccomp_filter.inc
+$(BUILD)/executor/backends/seccomp.o: $(BUILD)/seccomp_filter.inc
 
 # Files become string literals. The console's folder is listed so that a removal is noticed.
 EMBEDDED := $(BUILD)/console_files.inc $(BUILD)/openapi.inc
@@ -75,7 +75,7 @@ $(EMBEDDED):
 $(BUILD)/server/console/pages.o: $(BUILD)/console_files.inc
 $(BUILD)/server/api/openapi.o: $(BUILD)/openapi.inc
 
-$(BUILD)/libwrit.a: $(call objects,executor client tokens policy base)
+$(BUILD)/libwrit.a: $(call objects,executor git client tokens policy base)
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD)/libwrit.a

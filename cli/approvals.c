@@ -4,8 +4,8 @@
 #include "cli/credential.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "executor/approval_prompt.h"
-#include "executor/possession.h"
+#include "executor/frontend/approval_prompt.h"
+#include "executor/run/possession.h"
 
 int approvals_answer(struct session *session, const char *id, const char *verb, const char *scope,
                      const char *reason, json_t **out, struct error *err)

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/worktree/repository.h"
+#include "git/repo/repository.h"
 
 static void distrust_repository(const char *here, struct strings *out)
 {

@@ -1,7 +1,7 @@
 /* git in the current directory, for the verbs that only ask it something. */
 #pragma once
 
-#include "executor/worktree/git.h"
+#include "git/repo/git.h"
 
 /* Appends its output. It runs no hook, and no `git` that lies in the repository. */
 MUST_USE int local_git_run(const char *const arguments[], struct buf *output, struct error *err);

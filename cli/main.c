@@ -9,7 +9,7 @@
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/suggestion.h"
-#include "executor/sandbox/letter.h"
+#include "executor/backends/letter.h"
 
 const struct verb *const verbs[] = {
     &verb_run,

@@ -6,8 +6,8 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "executor/possession.h"
-#include "executor/worktree/repository.h"
+#include "executor/run/possession.h"
+#include "git/repo/repository.h"
 
 #define DEFAULT_TTL_MS 3600000
 #define PUBLISH_MARGIN_MS 60000

@@ -8,9 +8,9 @@
 #include "base/home.h"
 #include "base/text.h"
 #include "cli/lookup.h"
-#include "executor/guard.h"
-#include "executor/worktree/optional.h"
-#include "executor/worktree/repository.h"
+#include "executor/guard/sweep.h"
+#include "git/repo/optional.h"
+#include "git/repo/repository.h"
 
 const struct flag desk_flags[] = {
     {"--repo", FLAG_TEXT, "DIR", "default: the repository of the current directory"},

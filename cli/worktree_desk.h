@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/session.h"
-#include "executor/worktree/upkeep.h"
+#include "git/manage/upkeep.h"
 
 extern const struct flag desk_flags[];
 

@@ -16,15 +16,16 @@ never_uses() {
     forbid "$1" "#include \"($2)/" "may not use $2"
 }
 
-never_uses base 'policy|tokens|client|executor|server|cli'
-never_uses policy 'tokens|client|executor|server|cli'
-never_uses tokens 'client|executor|server|cli'
-never_uses client 'policy|tokens|executor|server|cli'
-never_uses server 'client|executor|cli'
+never_uses base 'policy|tokens|client|git|executor|server|cli'
+never_uses policy 'tokens|client|git|executor|server|cli'
+never_uses tokens 'client|git|executor|server|cli'
+never_uses client 'policy|tokens|git|executor|server|cli'
+never_uses server 'client|git|executor|cli'
+never_uses git 'client|server|cli|executor/(run|frontend|guard|egress)'
 never_uses executor 'server|cli'
 never_uses cli 'server'
-never_uses executor/sandbox 'executor/(worktree|egress)'
-never_uses executor/manifest 'executor/(sandbox|worktree|egress)'
+never_uses executor/backends 'git|executor/(run|frontend|egress)'
+never_uses executor/manifest 'executor/(backends|run|frontend|egress)'
 
 for pure in policy tokens; do
     forbid $pure '#include (<(unistd|fcntl|time)\.h>|"base/(file|home)\.h")|\b(clock_\w+|getenv)\(' \

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "client/ask.h"
-#include "executor/worktree/repository.h"
+#include "git/repo/repository.h"
 #include "tokens/token.h"
 
 int caller_become(struct caller *caller, char *token, struct error *err)

@@ -3,7 +3,7 @@
 
 #include "cli/hook/agent.h"
 #include "cli/session.h"
-#include "executor/worktree/checkout.h"
+#include "git/repo/checkout.h"
 #include "tokens/claims.h"
 
 /* An agent runs the call when its hook is late. The least patient waits 60 s by default. */

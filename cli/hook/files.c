@@ -10,8 +10,8 @@
 #include "base/path.h"
 #include "cli/hook/links.h"
 #include "cli/hook/search.h"
-#include "executor/worktree/checkout.h"
-#include "executor/worktree/worktree.h"
+#include "git/repo/checkout.h"
+#include "git/worktree.h"
 #include "policy/glob.h"
 
 struct bounds {

@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/manifest/survey.h"
+#include "executor/manifest/tree_walk.h"
 #include "policy/name.h"
 
 static bool has_ending(const char *name, struct span ending)

@@ -1,7 +1,7 @@
 /* Judging a search, which reads files that its call does not name. */
 #pragma once
 
-#include "executor/manifest/path_rules.h"
+#include "policy/decide/path_rules.h"
 
 /*
  * Fails with ERR_DENIED if a file below the real `directory` is unreadable and the glob `filter`

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "cli/worktree_changes.h"
-#include "executor/worktree/repository.h"
+#include "git/repo/repository.h"
 #include "policy/name.h"
 
 static int open_desk(struct caller *caller, const char *directory, struct desk *out,

@@ -7,7 +7,7 @@
 #include "cli/mint.h"
 #include "cli/output.h"
 #include "cli/wallet.h"
-#include "executor/run.h"
+#include "executor/run/run.h"
 #include "tokens/token.h"
 
 #define LIST_LIMIT "100"

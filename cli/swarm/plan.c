@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/mint.h"
 #include "cli/swarm/problems.h"
-#include "executor/sandbox/backend.h"
+#include "executor/backends/backend.h"
 #include "policy/name.h"
 
 #define PLAN_MAX_BYTES (16 << 20)

@@ -5,7 +5,7 @@
 #include "cli/lookup.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "executor/approval_prompt.h"
+#include "executor/frontend/approval_prompt.h"
 
 static const struct flag flags[] = {
     {"--standing", FLAG_SWITCH, NULL, "those given for a token or for always"},

@@ -9,7 +9,7 @@
 #include "cli/decider.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "executor/approval_prompt.h"
+#include "executor/frontend/approval_prompt.h"
 
 #define DECIDER_TIMEOUT_MS 30000
 #define RETRY_MS 250

@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/report_file.h"
 #include "cli/verb.h"
-#include "executor/run.h"
+#include "executor/run/run.h"
 
 #define ASK_TIMEOUT_MAX_MS (24L * 3600 * 1000)
 

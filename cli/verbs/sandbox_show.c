@@ -4,7 +4,7 @@
 #include "cli/session.h"
 #include "cli/table.h"
 #include "cli/verb.h"
-#include "executor/preview.h"
+#include "executor/run/preview.h"
 
 static const struct flag flags[] = {
     {"--worktree", FLAG_TEXT, "NAME", "where it would run; a missing one is created"},

@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "cli/show.h"
 #include "cli/verb.h"
-#include "executor/worktree/repository.h"
+#include "git/repo/repository.h"
 
 static const struct flag flags[] = {
     {"--actor", FLAG_TEXT, "NAME", "revoke this actor's live tokens, in place of ID"},

@@ -7,8 +7,8 @@
 #include "cli/session.h"
 #include "cli/table.h"
 #include "cli/verb.h"
-#include "executor/keys.h"
-#include "executor/worktree/repository.h"
+#include "executor/run/keys.h"
+#include "git/repo/repository.h"
 #include "tokens/envelope.h"
 
 #define COMMITS_PER_REQUEST 100

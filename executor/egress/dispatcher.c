@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/channel.h"
 #include "base/file.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/news.h"
@@ -18,8 +19,7 @@
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
 #include "executor/egress/resolver.h"
-#include "executor/run_state.h"
-#include "executor/sandbox/channel.h"
+#include "executor/run/run_state.h"
 
 struct connection {
     pid_t pid;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -15,8 +16,7 @@
 #include "executor/egress/host_files.h"
 #include "executor/egress/news.h"
 #include "executor/egress/resolver.h"
-#include "executor/run_state.h"
-#include "executor/sandbox/channel.h"
+#include "executor/run/run_state.h"
 
 #define DELIVERY_MS 5000
 #define ORDER_PATIENCE_US 250000

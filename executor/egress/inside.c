@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "executor/sandbox/namespaces.h"
+#include "executor/backends/namespaces.h"
 
 #define PAIR_PATIENCE_MS 10000
 

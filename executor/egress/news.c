@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "executor/run_state.h"
-#include "executor/sandbox/channel.h"
+#include "base/channel.h"
+#include "executor/run/run_state.h"
 
 /* The type of a message is the counter that it raises in the host's entry. */
 static void tell(int news, const char *type, const char *host, const char *text)

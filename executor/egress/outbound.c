@@ -16,7 +16,7 @@
 #include "executor/egress/proxy.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
-#include "executor/run_state.h"
+#include "executor/run/run_state.h"
 
 struct passage {
     struct outbound *outbound;

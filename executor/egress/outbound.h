@@ -1,9 +1,9 @@
 /* One connection from the command to the outside, served by a process of its own. */
 #pragma once
 
+#include "executor/backends/trap.h"
 #include "executor/egress/egress.h"
 #include "executor/egress/endpoint.h"
-#include "executor/sandbox/trap.h"
 
 /* Borrowed. */
 struct outbound {

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "executor/manifest/path_rules.h"
+#include "policy/decide/path_rules.h"
 
 struct listings;
 

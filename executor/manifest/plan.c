@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/manifest/environment.h"
-#include "executor/manifest/survey.h"
+#include "executor/manifest/tree_walk.h"
 #include "policy/glob.h"
 
 #define TEAMS MANIFEST_RUNTIME "/teams"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/manifest/manifest.h"
-#include "executor/manifest/path_rules.h"
+#include "policy/decide/path_rules.h"
 
 /* Borrowed. Paths are absolute and real. */
 struct plan_setting {

@@ -23,7 +23,7 @@ $(FUZZ)/%.o: %.c
 
 $(FUZZ)/libwrit.a: $(patsubst %.c,$(FUZZ)/%.o,$(call sources,base policy tokens))
 # Where a parser's file also holds other work, the rest comes from the ordinary build.
-$(FUZZ)/rest_of_writ.a: $(call objects,cli executor client)
+$(FUZZ)/rest_of_writ.a: $(call objects,cli executor git client)
 $(FUZZ)/rest_of_writd.a: $(call objects,server)
 $(FUZZ)/%.a:
 	@mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $^
@@ -31,8 +31,8 @@ $(FUZZ)/%.a:
 $(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/,bytes dns endpoint greeting proxy)
 $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
 	$(call fuzz_objects,cli/hook/,entries jsonc_edit jsonc_file needs tools wrap)
-$(FUZZ)/fuzz_sandbox: $(call fuzz_objects,executor/,order sandbox/channel) \
-	$(call fuzz_objects,executor/worktree/,beneath changes config index_reader refs)
+$(FUZZ)/fuzz_sandbox: $(call fuzz_objects,executor/run/,order) \
+	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)
 $(FUZZ)/fuzz_http: $(FUZZ)/rest_of_writd.a $(call fuzz_objects,client/,address reply) \
 	$(call fuzz_objects,server/,api/forward_auth api/oauth_wire broker/binding broker/mask)
 $(FUZZ)/fuzz_http: FUZZ_LIBS = $(SERVER_LIBS) \

@@ -2,15 +2,15 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "base/channel.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/order.h"
-#include "executor/sandbox/channel.h"
-#include "executor/worktree/changes.h"
-#include "executor/worktree/config.h"
-#include "executor/worktree/index_reader.h"
-#include "executor/worktree/refs.h"
+#include "executor/run/order.h"
+#include "git/repo/changes.h"
+#include "git/repo/config.h"
+#include "git/repo/index_reader.h"
+#include "git/repo/refs.h"
 #include "tests/fuzz/fuzz.h"
 
 /* More might not fit in a socket, and nobody reads until it is all sent. */

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/sandbox/bubblewrap/arguments.h"
+#include "executor/backends/bubblewrap/arguments.h"
 #include "tests/unit/support.h"
 
 TEST(a_source_behind_a_link_stops_the_run_and_a_missing_one_is_left_out)

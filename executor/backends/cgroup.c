@@ -1,0 +1,191 @@
+#include "executor/backends/cgroup.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define MOUNT "/sys/fs/cgroup"
+#define PREFIX "writ-run-"
+#define SETTING_MAX_BYTES 65536
+
+/* The kernel's default, which is left as it is. */
+#define CPU_PERIOD_US 100000
+
+/* An empty group of ours that is this old was left by a crash. */
+#define ABANDONED_S 600
+
+static bool set(const char *group, const char *name, int64_t value)
+{
+    CLEANUP(string_free) char *path = path_join(group, name);
+    CLEANUP(string_free) char *text = xasprintf("%" PRId64, value);
+    CLEANUP(fd_close) int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write(fd, text, strlen(text)) > 0;
+}
+
+/* The second setting keeps memory from spilling into swap, where the kernel counts that. */
+static bool bound_memory(const char *group, int64_t bytes)
+{
+    if (!set(group, "memory.max", bytes) && !set(group, "memory.limit_in_bytes", bytes))
+        return false;
+    if (!set(group, "memory.swap.max", 0))
+        set(group, "memory.memsw.limit_in_bytes", bytes);
+    return true;
+}
+
+/* Init is in the group too. */
+static bool bound_pids(const char *group, int64_t pids)
+{
+    return set(group, "pids.max", pids + 1);
+}
+
+static bool bound_cpu(const char *group, int64_t millis)
+{
+    int64_t quota_us = millis * (CPU_PERIOD_US / LIMITS_MILLIS_A_CPU);
+    return set(group, "cpu.max", quota_us) || set(group, "cpu.cfs_quota_us", quota_us);
+}
+
+static bool has_word(struct span list, char separator, const char *word)
+{
+    for (struct span item; span_next(&list, separator, &item);)
+        if (span_equals(span_trim(item), word))
+            return true;
+    return false;
+}
+
+/*
+ * The directory in which a group with this controller would be made. With v1 that is our own group.
+ * With v2 a group that holds processes cannot pass controllers on, so it is the one above ours.
+ */
+static char *find_parent(struct span membership, const char *controller)
+{
+    CLEANUP(string_free) char *unified = NULL;
+    for (struct span line, number, controllers; span_next(&membership, '\n', &line);) {
+        if (!span_next(&line, ':', &number) || !span_next(&line, ':', &controllers))
+            continue;
+        if (has_word(controllers, ',', controller))
+            return xasprintf(MOUNT "/%s%.*s", controller, (int)line.len, line.data);
+        if (controllers.len == 0 && !unified)
+            unified = span_dup(line);
+    }
+    CLEANUP(string_free) char *above = unified ? path_parent(unified) : NULL;
+    return above ? xasprintf(MOUNT "%s", above) : NULL;
+}
+
+static void remove_abandoned(const char *parent)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    if (directory_list(parent, &names, &ignored) < 0)
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        struct stat status;
+        CLEANUP(string_free) char *path = path_join(parent, names.items[i]);
+        if (text_starts_with(names.items[i], PREFIX) && stat(path, &status) == 0 &&
+            status.st_mtime < clock_now_s() - ABANDONED_S)
+            rmdir(path);
+    }
+}
+
+static bool make_group(const char *parent, const char *group, struct strings *groups)
+{
+    CLEANUP(string_free) char *members = path_join(parent, "cgroup.procs");
+    if (strings_contain(groups, group))
+        return true;
+    if (access(members, W_OK) < 0 || mkdir(group, 0755) < 0)
+        return false;
+    remove_abandoned(parent);
+    strings_add(groups, group);
+    return true;
+}
+
+bool cgroups_make(const char *run_id, const struct limits *limits, struct strings *out)
+{
+    const struct {
+        const char *name;
+        int64_t value;
+        bool (*bound)(const char *group, int64_t value);
+    } controllers[] = {
+        {"memory", limits->memory_bytes, bound_memory},
+        {"pids", limits->pids, bound_pids},
+        {"cpu", limits->cpu_millis, bound_cpu},
+    };
+    struct error ignored;
+    CLEANUP(buf_done) struct buf membership = {0};
+    bool made = file_read("/proc/self/cgroup", SETTING_MAX_BYTES, &membership, &ignored) == 0;
+    for (size_t i = 0; i < COUNT(controllers) && made; i++) {
+        if (controllers[i].value == 0)
+            continue;
+        CLEANUP(string_free) char *parent = find_parent(buf_span(&membership), controllers[i].name);
+        CLEANUP(string_free)
+        char *group = parent ? xasprintf("%s/" PREFIX "%s", parent, run_id) : NULL;
+        made = group && make_group(parent, group, out) &&
+               controllers[i].bound(group, controllers[i].value);
+    }
+    if (!made)
+        cgroups_remove(out);
+    return made;
+}
+
+void cgroups_add_to(struct manifest *manifest, const struct strings *groups)
+{
+    strings_add_all(&manifest->cgroups, groups);
+    bool is_writable = false;
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        const struct mount *mount = &manifest->mounts[i];
+        is_writable |= mount->kind == MOUNT_WRITE &&
+                       (path_below(mount->path, MOUNT) || path_below(MOUNT, mount->path));
+    }
+    if (is_writable && groups->count > 0)
+        manifest_add(manifest, MOUNT_FRAME, MOUNT, NULL);
+}
+
+int cgroups_join(const struct strings *groups, struct error *err)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        if (!set(groups->items[i], "cgroup.procs", 0))
+            return error_errno(err, "cannot join the control group %s", groups->items[i]);
+    return 0;
+}
+
+int cgroups_join_uncounted(const struct strings *groups, struct error *err)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        CLEANUP(string_free) char *path = path_join(groups->items[i], "pids.max");
+        CLEANUP(buf_done) struct buf text = {0};
+        int64_t pids = 0;
+        if (file_read(path, SETTING_MAX_BYTES, &text, err) == 0 &&
+            text_to_number(span_trim(buf_span(&text)), INT32_MAX, &pids))
+            set(groups->items[i], "pids.max", pids + 1);
+    }
+    return cgroups_join(groups, err);
+}
+
+bool cgroups_ran_out_of_memory(const struct strings *groups)
+{
+    static const char *const counters[] = {"memory.events", "memory.oom_control"};
+    CLEANUP(buf_done) struct buf text = {0};
+    for (size_t i = 0; i < groups->count * COUNT(counters); i++) {
+        struct error missing;
+        CLEANUP(string_free)
+        char *path = path_join(groups->items[i / COUNT(counters)], counters[i % COUNT(counters)]);
+        if (file_read(path, SETTING_MAX_BYTES, &text, &missing) == 0)
+            return strstr(buf_text(&text), "\noom_kill ") &&
+                   !has_word(buf_span(&text), '\n', "oom_kill 0");
+    }
+    return false;
+}
+
+void cgroups_remove(struct strings *groups)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        rmdir(groups->items[i]);
+    strings_done(groups);
+}

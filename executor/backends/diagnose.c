@@ -1,0 +1,119 @@
+/* What this host can enforce, found by trying. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "executor/backends/backend.h"
+#include "executor/backends/landlock.h"
+#include "executor/backends/namespaces.h"
+
+#define TRIAL_TIMEOUT_MS 30000
+#define TRIAL_SCRIPT \
+    "! (: <\"$0\") && ! (: >>/etc/passwd) && { (echo >\"$0\"); echo >\"${TMPDIR:-/tmp}/own\"; }"
+
+static void add_check(json_t *checks, const char *name, bool required, bool ok, const char *detail,
+                      const char *remedy)
+{
+    /* An error's later lines are its remedy, which has a field of its own here. */
+    struct span rest = span_of(detail);
+    struct span first_line = rest;
+    span_next(&rest, '\n', &first_line);
+    CLEANUP(string_free) char *cause = span_dup(first_line);
+    CLEANUP(string_free) char *advice = span_dup(rest.len ? span_trim(rest) : span_of(remedy));
+
+    json_t *check = json_pack("{s:s, s:b, s:b, s:o}", "name", name, "ok", ok, "required", required,
+                              "detail", json_bytes(cause));
+    if (!ok)
+        json_put(check, "remedy", json_bytes(advice));
+    json_array_append_new(checks, check);
+}
+
+static void check_namespaces(json_t *checks)
+{
+    struct error err;
+    pid_t pid = namespaces_fork(-1, &err);
+    if (pid == 0)
+        _exit(0);
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    add_check(checks, "namespaces", false, pid > 0,
+              pid > 0 ? "user, mount, pid, network and IPC, without root" : err.message,
+              namespaces_remedy());
+}
+
+static void check_landlock(json_t *checks)
+{
+    int abi = 0;
+    struct error err;
+    bool ok = landlock_probe(&abi, &err) == 0;
+    CLEANUP(string_free) char *version = xasprintf("ABI %d", abi);
+    add_check(checks, "landlock", false, ok, ok ? version : err.message, landlock_remedy);
+
+    bool sockets = abi >= LANDLOCK_ABI_SOCKETS;
+    add_check(checks, "named sockets", false, sockets,
+              sockets ? "the host's are out of reach, even in granted directories"
+                      : "a host socket in a directory granted outside the worktree can be reached",
+              "use Linux 7.1 or later, or deny read: on such sockets");
+}
+
+static void check_seccomp(json_t *checks)
+{
+    bool ok = prctl(PR_GET_SECCOMP) >= 0;
+    add_check(checks, "seccomp", false, ok,
+              ok ? "system calls are filtered" : "this kernel has no seccomp",
+              "use a kernel built with CONFIG_SECCOMP_FILTER");
+}
+
+/* Runs a shell that must write a temporary file of its own, and must not open one of the host's. */
+int backend_try(const struct backend *backend, struct error *err)
+{
+    char canary[] = "/tmp/writ-canary-XXXXXX";
+    CLEANUP(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    CLEANUP(fd_close) int file = mkostemp(canary, O_CLOEXEC);
+    if (null < 0 || file < 0)
+        return error_errno(err, "cannot create a canary file in /tmp");
+
+    CLEANUP(manifest_done) struct manifest manifest = {0};
+    manifest_add_system(&manifest);
+    char *words[] = {"/bin/sh", "-c", TRIAL_SCRIPT, canary, NULL};
+    struct strings command = {words, COUNT(words) - 1};
+    int status = 0;
+    int result = backend_call(backend, &manifest, &command, (int[]){null, null, null},
+                              TRIAL_TIMEOUT_MS, &status, err);
+    unlink(canary);
+    if (result == 0 && (status != 0 || lseek(file, 0, SEEK_END) != 0))
+        return error_set(err, ERR_UNSUPPORTED, "a trial command was not confined as it should be");
+    return result;
+}
+
+json_t *backend_diagnose(void)
+{
+    json_t *checks = json_array();
+    check_namespaces(checks);
+    check_landlock(checks);
+    check_seccomp(checks);
+
+    CLEANUP(string_free) char *usable = NULL;
+    for (const struct backend *const *backend = backends; *backend; backend++) {
+        if ((*backend)->preference == PREFER_NEVER)
+            continue;
+        struct error err;
+        bool ok = backend_try(*backend, &err) == 0;
+        CLEANUP(string_free) char *name = xasprintf("%s backend", (*backend)->name);
+        add_check(checks, name, false, ok,
+                  ok ? "a trial command ran, and could not reach a canary file" : err.message,
+                  "see the checks above");
+        if (ok && !usable && (*backend)->preference != PREFER_IF_ALONE)
+            usable = xasprintf("%s%s", (*backend)->name,
+                               (*backend)->preference == PREFER_IF_NAMED
+                                   ? ", only for tokens that name it in a `sandbox:` right"
+                                   : "");
+    }
+    add_check(checks, "sandbox", true, usable, usable ? usable : "no backend works here",
+              "mend one of the backends above");
+    return checks;
+}

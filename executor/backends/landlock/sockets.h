@@ -1,0 +1,11 @@
+/*
+ * The warden's part in sockets. The network is the host's, so TCP sockets are made here, tied to
+ * the loopback device, and every connection is made here too, to the sandbox's own listeners alone.
+ */
+#pragma once
+
+#include "executor/backends/landlock/call.h"
+
+int sockets_create(const struct call *call);
+int sockets_listen(const struct call *call);
+int sockets_connect(const struct call *call);

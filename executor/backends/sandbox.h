@@ -1,0 +1,71 @@
+/*
+ * A running sandbox, from outside. Its init process (init.h) starts the command and owns the whole
+ * process tree, which ends with the command, at its deadline, or when this handle's process dies.
+ */
+#pragma once
+
+#include "executor/backends/backend.h"
+
+/* Times are by clock_steady_ms(). */
+struct sandbox_term {
+    int64_t freeze_ms; /* the tree is stopped from then on, until a later term comes */
+    int64_t end_ms;    /* the tree is killed */
+};
+
+struct sandbox_spec {
+    const struct backend *backend;
+    const struct manifest *manifest;
+    const struct strings *command;
+    int stdio[3]; /* each that is a terminal is replaced by the sandbox's own */
+    int network;  /* another sandbox's network to join, or -1 */
+    struct sandbox_term term;
+    struct spare *spare; /* or NULL; if it still serves, its init is taken */
+};
+
+struct sandbox_usage {
+    int64_t user_ms;
+    int64_t system_ms;
+    int64_t max_rss_kb;
+};
+
+/* How the tree ended. */
+struct sandbox_end {
+    int status;    /* the command's, or 128 plus its signal */
+    bool signaled; /* by a signal */
+    bool overdue;  /* at term.end_ms */
+    struct sandbox_usage usage;
+};
+
+struct sandbox {
+    const struct backend *backend;
+    pid_t init;
+    int channel;  /* readable when sandbox_next has something */
+    int terminal; /* the master side of the sandbox's terminal, or -1 */
+    int network;  /* for sandbox_spec.network, or -1 */
+    int trap;     /* as from trap_set, or -1 */
+    bool ended;   /* no process of the tree is left */
+    struct sandbox_end end;
+};
+
+enum sandbox_event { SANDBOX_ENDED, SANDBOX_SUSPENDED, SANDBOX_FROZEN, SANDBOX_THAWED };
+
+/*
+ * Returns once the command has been executed. If it could not be, the error is ERR_NOT_FOUND or
+ * ERR_DENIED; any other code means that the sandbox could not be made.
+ */
+MUST_USE int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out,
+                           struct error *err);
+
+/* Waits for the next event. */
+enum sandbox_event sandbox_next(struct sandbox *sandbox);
+
+/* Signals the command's process group. */
+void sandbox_signal(struct sandbox *sandbox, int signal_number);
+
+void sandbox_extend(struct sandbox *sandbox, struct sandbox_term term);
+
+/* Returns with the whole tree dead. */
+void sandbox_kill(struct sandbox *sandbox);
+
+/* Kills what is left. */
+void sandbox_free(struct sandbox **sandbox);

@@ -1,0 +1,60 @@
+#include "executor/run/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/unix_socket.h"
+#include "executor/frontend/front.h"
+#include "executor/run/gateway.h"
+#include "executor/run/supervisor.h"
+
+/* Inside a sandbox, the supervisor is started outside by that sandbox's gateway. */
+static int reach_supervisor(int *channel, pid_t *child, struct error *err)
+{
+    const char *url = getenv("WRIT_URL");
+    if (url && strcmp(url, "unix:" GATEWAY_SERVER) == 0) {
+        *channel = unix_socket_connect(GATEWAY_EXECUTOR, err);
+        return *channel < 0 ? -1 : 0;
+    }
+    CLEANUP(fd_close) int far_end = -1;
+    if (channel_open(channel, &far_end, err) < 0)
+        return -1;
+    *child = supervisor_spawn(far_end, NULL, err);
+    return *child < 0 ? -1 : 0;
+}
+
+static int announce(const json_t *report)
+{
+    CLEANUP(string_free) char *message = json_to_bytes(json_object_get(report, "message"));
+    if (message)
+        text_print(stderr, "writ: %s\n", message);
+    return report_exit(report);
+}
+
+int run_execute(const struct run_options *options, json_t **report)
+{
+    CLEANUP(fd_close) int channel = -1;
+    pid_t child = 0;
+    struct error err;
+    if (reach_supervisor(&channel, &child, &err) < 0 || order_send(channel, options, &err) < 0)
+        return run_abandon(&err, report);
+    /* The terminal inside another run is its command's, and no person's. */
+    bool nested = child == 0 || getenv("WRIT_RUN");
+    if (front_serve(channel, nested ? NULL : options->approver, report, &err) < 0)
+        return run_abandon(&err, report);
+    if (child > 0 && !options->detach)
+        waitpid(child, NULL, 0);
+    return announce(*report);
+}
+
+int run_abandon(const struct error *cause, json_t **report)
+{
+    *report = report_new();
+    report_failure(*report, cause);
+    return announce(*report);
+}

@@ -1,0 +1,31 @@
+/*
+ * The only place where upkeep lets git see a worktree's files: a sandbox with no network, and a
+ * throwaway git directory made from the user's settings and the real index. No hook runs there.
+ */
+#pragma once
+
+#include "git/private/state.h"
+#include "git/repo/git.h"
+
+struct bench {
+    struct git git;
+    const struct worktree *worktree;
+    char *directory;
+};
+
+/*
+ * HEAD is at `commit`, or unborn for NULL. With MOUNT_WRITE every file is writable, so no program
+ * of the worktree's may run: merge drivers are off, and filters start outside it. Needs the lock.
+ */
+MUST_USE int bench_open(const struct worktree *worktree, enum mount_kind access, const char *commit,
+                        struct bench *out, struct error *err);
+
+/*
+ * A read-only bench whose HEAD is at `working`. If that is not `published`, it is a private commit:
+ * the private objects are in sight, and the index starts from it.
+ */
+MUST_USE int bench_open_working(const struct worktree *worktree, const char *published,
+                                const char *working, struct bench *out, struct error *err);
+
+/* Accepts the zero value. */
+void bench_done(struct bench *bench);

@@ -1,0 +1,206 @@
+#include "git/manage/carry.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "git/private/runners.h"
+#include "git/repo/beneath.h"
+#include "git/repo/history.h"
+#include "git/repo/optional.h"
+
+/* Paths with their new entries, to look up. */
+static void tabulate(const struct changes *changes, struct refs *out)
+{
+    for (size_t i = 0; i < changes->count; i++)
+        refs_add(out, changes->items[i].path, changes->items[i].new);
+    refs_sort(out);
+}
+
+/* The shortest start of `path` that is there and is no directory, else `path` if it is there. */
+static char *find_occupant(int root, const char *path, bool *is_file_itself)
+{
+    for (const char *end = path;; end++) {
+        end = strchrnul(end, '/');
+        CLEANUP(string_free) char *start = xstrndup(path, (size_t)(end - path));
+        struct stat status;
+        if (!beneath_stat(root, start, &status))
+            return NULL;
+        *is_file_itself = !*end && (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
+        if (!*end || !S_ISDIR(status.st_mode))
+            return TAKE(start);
+    }
+}
+
+/*
+ * Git would overwrite an ignored file without a word. Where the move adds a path, a file there goes
+ * to `files`, to be compared, and anything untracked above or below it is an obstacle.
+ */
+static int look_at_additions(const struct worktree *worktree, const struct carry *carry,
+                             struct buf *files, struct strings *obstacles, struct error *err)
+{
+    CLEANUP(fd_close) int root = open(worktree->layout.root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return error_errno(err, "cannot open %s", worktree->layout.root);
+    CLEANUP(strings_done) struct strings clashes = {0};
+    for (size_t i = 0; i < carry->moved.count; i++) {
+        const struct change *change = &carry->moved.items[i];
+        bool is_file = false;
+        CLEANUP(string_free)
+        char *occupant =
+            entry_is_absent(change->old) ? find_occupant(root, change->path, &is_file) : NULL;
+        if (occupant && is_file)
+            buf_add(files, occupant, strlen(occupant) + 1);
+        else if (occupant && !entry_is_gitlink(change->new))
+            strings_add(&clashes, occupant);
+    }
+    strings_sort_unique(&clashes);
+    for (size_t i = 0; i < clashes.count; i++) {
+        CLEANUP(buf_done) struct buf untracked = {0};
+        if (git_run(&carry->bench.git,
+                    GIT_ARGS("ls-files", "-z", "--others", "--", clashes.items[i]),
+                    (struct git_io){.output = &untracked}, err) < 0)
+            return -1;
+        struct span rest = buf_span(&untracked);
+        for (struct span path; span_next(&rest, '\0', &path);)
+            strings_add_span(obstacles, path);
+    }
+    return 0;
+}
+
+/* Makes `from`: the index, with each path that the move touches as it is on disk. */
+static int snapshot(const struct worktree *worktree, struct carry *carry, const struct refs *moved,
+                    struct strings *obstacles, struct error *err)
+{
+    const struct git *git = &carry->bench.git;
+    CLEANUP(changes_done) struct changes dirty = {0};
+    CLEANUP(buf_done) struct buf paths = {0};
+    /* Looking into a submodule would start a git that obeys the submodule's own settings. */
+    if (changes_read(git, GIT_ARGS("diff-files", CHANGES_OPTIONS, "--ignore-submodules=all"),
+                     span_of(""), &dirty, err) < 0)
+        return -1;
+    CLEANUP(buf_done) struct buf deleted = {0};
+    for (size_t i = 0; i < dirty.count; i++) {
+        const struct change *change = &dirty.items[i];
+        if (refs_get(moved, change->path))
+            buf_add(entry_is_absent(change->new) ? &deleted : &paths, change->path,
+                    strlen(change->path) + 1);
+    }
+    if ((deleted.len > 0 &&
+         git_run(git, GIT_ARGS("update-index", "--force-remove", "-z", "--stdin"),
+                 (struct git_io){.input = buf_span(&deleted)}, err) < 0) ||
+        look_at_additions(worktree, carry, &paths, obstacles, err) < 0 ||
+        git_run(git, GIT_ARGS("update-index", "--add", "--replace", "-z", "--stdin"),
+                (struct git_io){.input = buf_span(&paths)}, err) < 0)
+        return -1;
+    return git_ask(git, GIT_ARGS("write-tree"), &carry->from, err);
+}
+
+/* The move replaces its paths in both indexes, so what is staged there must be in a file too. */
+static int add_staged(const struct worktree *worktree, const struct carry *carry,
+                      struct changes *out, struct error *err)
+{
+    if (changes_staged(&carry->bench.git, carry->old, out, err) < 0)
+        return -1;
+    CLEANUP(head_done) struct head mine = {0};
+    int top = worktree->private_fd;
+    struct error ignored;
+    if (!carry->may_blend || !worktree->record.admin || !beneath_has(top, "index") ||
+        refs_read_head(top, top, &mine, &ignored) < 0 || !optional_equal(mine.commit, carry->old))
+        return 0;
+    CLEANUP(git_done) struct git helper = {0};
+    if (runner_helper(worktree, MOUNT_READ, &helper, err) < 0)
+        return -1;
+    return changes_staged(&helper, carry->old, out, err);
+}
+
+/* Appends the paths of `local` that the move touches, unless it or `spare` has the same entry. */
+static void add_overlap(const struct changes *local, const struct refs *moved,
+                        const struct refs *spare, struct strings *obstacles)
+{
+    for (size_t i = 0; i < local->count; i++) {
+        const struct change *change = &local->items[i];
+        const char *arriving = refs_get(moved, change->path);
+        if (arriving && !optional_equal(change->new, arriving) &&
+            !optional_equal(change->new, refs_get(spare, change->path)))
+            strings_add(obstacles, change->path);
+    }
+}
+
+/* A filter that fails halfway through the files would leave some of them deleted. */
+static int try_filters(const struct carry *carry, struct error *err)
+{
+    const struct git *git = &carry->bench.git;
+    CLEANUP(changes_done) struct changes written = {0};
+    CLEANUP(buf_done) struct buf files = {0};
+    if (changes_between(git, carry->from, carry->to, &written, err) < 0)
+        return -1;
+    for (size_t i = 0; i < written.count; i++) {
+        const struct change *change = &written.items[i];
+        if (span_starts_with(span_of(change->new), "100"))
+            buf_printf(&files, "%s %s%c", strchr(change->new, ' ') + 1, change->path, '\0');
+    }
+    return git_run(git, GIT_ARGS("cat-file", "--batch", "--filters", "-z"),
+                   (struct git_io){.input = buf_span(&files)}, err);
+}
+
+int carry_plan(const struct worktree *worktree, struct carry *carry, struct strings *obstacles,
+               struct error *err)
+{
+    const struct git *git = &carry->bench.git;
+    CLEANUP(refs_done) struct refs moved = {0};
+    if (bench_open(worktree, MOUNT_WRITE, carry->old, &carry->bench, err) < 0 ||
+        changes_between(git, carry->old, carry->new, &carry->moved, err) < 0)
+        return -1;
+    tabulate(&carry->moved, &moved);
+
+    CLEANUP(changes_done) struct changes staged = {0};
+    CLEANUP(changes_done) struct changes local = {0};
+    CLEANUP(refs_done) struct refs blended = {0};
+    if (add_staged(worktree, carry, &staged, err) < 0 ||
+        snapshot(worktree, carry, &moved, obstacles, err) < 0 ||
+        changes_between(git, carry->old, carry->from, &local, err) < 0)
+        return -1;
+    if (carry->may_blend)
+        tabulate(&local, &blended);
+    add_overlap(&staged, &moved, &blended, obstacles);
+    add_overlap(&local, &moved, &blended, obstacles);
+    if (history_merge_trees(git, carry->old, carry->from, carry->new, &carry->to, obstacles, err))
+        return -1;
+    strings_sort_unique(obstacles);
+    if (!carry->to || obstacles->count > 0)
+        return error_set(err, ERR_CONFLICT, "uncommitted work in %s is in the way",
+                         worktree->layout.root);
+
+    if (worktree->cache.settings.filters.count > 0 && try_filters(carry, err) < 0)
+        return error_wrap(err, "a filter does not work in the sandbox, so use git on the host");
+    return git_run(git, GIT_ARGS("read-tree", "--dry-run", "-m", "-u", carry->from, carry->to),
+                   (struct git_io){0}, err);
+}
+
+static int switch_trees(const struct carry *carry, const char *from, const char *to,
+                        struct error *err)
+{
+    return git_run(&carry->bench.git, GIT_ARGS("read-tree", "-m", "-u", from, to),
+                   (struct git_io){0}, err);
+}
+
+int carry_out(const struct carry *carry, struct error *err)
+{
+    return switch_trees(carry, carry->from, carry->to, err);
+}
+
+int carry_back(const struct carry *carry, struct error *err)
+{
+    return switch_trees(carry, carry->to, carry->from, err);
+}
+
+void carry_done(struct carry *carry)
+{
+    bench_done(&carry->bench);
+    changes_done(&carry->moved);
+    string_free(&carry->from);
+    string_free(&carry->to);
+}

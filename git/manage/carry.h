@@ -1,0 +1,32 @@
+/*
+ * Taking a checkout's files from one commit to another, around the uncommitted work in them.
+ * A file that is already as it should be is no obstacle, so an interrupted carry can be repeated.
+ */
+#pragma once
+
+#include "git/manage/bench.h"
+#include "git/repo/changes.h"
+
+struct carry {
+    /* Set by the caller. */
+    const char *old;
+    const char *new;
+    bool may_blend; /* merge into a file with uncommitted changes, where otherwise it is in the way
+                     */
+
+    struct bench bench;
+    struct changes moved; /* from `old` to `new` */
+    char *from;           /* trees on the bench: the files as they are, and as they will be */
+    char *to;
+};
+
+/* Changes no file. Unless carry_out is safe, gives ERR_CONFLICT and appends what is in the way. */
+MUST_USE int carry_plan(const struct worktree *worktree, struct carry *carry,
+                        struct strings *obstacles, struct error *err);
+
+MUST_USE int carry_out(const struct carry *carry, struct error *err);
+
+/* Undoes a carry_out that succeeded. */
+MUST_USE int carry_back(const struct carry *carry, struct error *err);
+
+void carry_done(struct carry *carry);

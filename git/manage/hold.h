@@ -1,0 +1,41 @@
+/* Opening a worktree to look after it, not to run in it. Nothing here creates one. */
+#pragma once
+
+#include "git/private/state.h"
+
+/*
+ * Appends the name of each checkout, and "NAME@ID" for each state in `writ_home` that a removed
+ * worktree of the repository has left behind.
+ */
+MUST_USE int hold_list(const struct worktree_options *options, struct strings *out,
+                       struct error *err);
+
+/* Takes any of those names. Free it with worktree_close. */
+MUST_USE int hold_open(const struct worktree_options *options, struct worktree **out,
+                       struct error *err);
+
+/* state_locked, with the settings up to date and an interrupted publish settled. */
+MUST_USE int hold_locked(struct worktree *worktree,
+                         int (*step)(struct worktree *worktree, void *argument, struct error *err),
+                         void *argument, struct error *err);
+
+enum hold_kind {
+    HOLD_MAIN,
+    HOLD_LINKED,
+    HOLD_MISSING, /* git knows it, but its directory is deleted or no longer leads to git */
+    HOLD_GONE,    /* only its state is left; `admin` and the root are the main checkout's */
+};
+
+enum hold_kind hold_kind(const struct worktree *worktree);
+
+/* Needs the lock, which keeps the answer false once it is. */
+bool hold_is_live(const struct worktree *worktree);
+
+/* Without the lock: gives a run that has just been ended a moment to let go. */
+MUST_USE int hold_await_idle(struct worktree *worktree, struct error *err);
+
+/* With the lock: ERR_CONFLICT if a run is live. */
+MUST_USE int hold_require_idle(const struct worktree *worktree, struct error *err);
+
+/* Is a merge, a rebase or the like under way in this git directory, real or private? */
+bool hold_is_busy(int git_directory);

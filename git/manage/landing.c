@@ -1,0 +1,171 @@
+#include "git/manage/landing.h"
+
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "git/manage/carry.h"
+#include "git/private/index.h"
+#include "git/private/runners.h"
+#include "git/repo/optional.h"
+
+int landing_begin(const struct worktree *worktree, struct git *git, struct rewrite *rewrite,
+                  struct error *err)
+{
+    CLEANUP(git_done) struct git host = {0};
+    if (runner_host(worktree, &host, err) < 0)
+        return -1;
+    /* A machine that only runs workers may have no name set. */
+    if (git_ask(&host, GIT_ARGS("var", "GIT_COMMITTER_IDENT"), &rewrite->identity, err) < 0)
+        rewrite->identity = xasprintf("Writ <writ@localhost> %lld +0000", (long long)clock_now_s());
+    return runner_quarantine(worktree, git, err);
+}
+
+static int import_commits(const struct git *git, const struct git *host, const char *source_commit,
+                          const struct landing *landing, struct error *err)
+{
+    if (landing->origins.count == 0)
+        return 0;
+    CLEANUP(string_free)
+    char *range = xasprintf("%s\n^%s\n^%s\n", landing->new, landing->old, source_commit);
+    CLEANUP(fd_close) int pack = git_temporary(git, err);
+    if (pack < 0 || git_run(git, GIT_ARGS("pack-objects", "--quiet", "--revs", "--stdout"),
+                            (struct git_io){.input = span_of(range), .output_fd = &pack}, err) < 0)
+        return -1;
+    return git_run(host, GIT_ARGS("unpack-objects", "-q"), (struct git_io){.input_fd = &pack}, err);
+}
+
+static int refuse(const struct landing *landing, const char *cause, const char *advice,
+                  struct error *err)
+{
+    CLEANUP(buf_done) struct buf paths = {0};
+    standing_name_some(&landing->conflicts, &paths);
+    return error_set(err, ERR_CONFLICT, "%s: %s\n  nothing was changed; %s", cause,
+                     paths.len ? buf_text(&paths) : "a renamed directory", advice);
+}
+
+/* A rebase detaches HEAD, and would write over the branch when it ends. */
+static int check_not_elsewhere(const struct worktree *worktree, const char *branch,
+                               struct error *err)
+{
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    if (checkouts_read(worktree->repo, &all, err) < 0)
+        return -1;
+    for (size_t i = 0; i < all.count; i++) {
+        const char *admin = all.items[i].admin;
+        CLEANUP(string_free) char *current = checkout_branch(admin);
+        CLEANUP(string_free)
+        char *merging = checkout_read_line(admin, "rebase-merge/head-name", "");
+        CLEANUP(string_free)
+        char *applying = checkout_read_line(admin, "rebase-apply/head-name", "");
+        if (optional_equal(merging, branch) || optional_equal(applying, branch) ||
+            (optional_equal(current, branch) && !optional_equal(admin, worktree->admin)))
+            return error_set(err, ERR_CONFLICT,
+                             "%s is being rebased or is checked out in %s; try again afterwards",
+                             refs_short_name(branch), all.items[i].root);
+    }
+    return 0;
+}
+
+static int swap(const struct git *host, const struct landing *landing, struct error *err)
+{
+    CLEANUP(string_free) char *reason = xasprintf("writ: take in %s", landing->source);
+    return git_run(
+        host, GIT_ARGS("update-ref", "-m", reason, landing->branch, landing->new, landing->old),
+        (struct git_io){0}, err);
+}
+
+/* The branch goes last: until it has moved, doing all of it again finishes the job. */
+static int move_checkout(const struct worktree *worktree, const struct git *host,
+                         const struct carry *carry, const struct landing *landing,
+                         struct error *err)
+{
+    if (carry_out(carry, err) < 0)
+        return error_wrap(err, "only some files were written; mend this and try again");
+    bool indexed = index_apply(worktree, host, &carry->moved, err) == 0;
+    if (indexed && swap(host, landing, err) == 0)
+        return 0;
+
+    struct error later;
+    CLEANUP(changes_done) struct changes back = {0};
+    if (carry_back(carry, &later) < 0 ||
+        (indexed && (changes_between(host, carry->new, carry->old, &back, &later) < 0 ||
+                     index_apply(worktree, host, &back, &later) < 0)))
+        state_notice(worktree, "the new files stay in %s, uncommitted: %s", worktree->layout.root,
+                     later.message);
+    return -1;
+}
+
+static int land_in_checkout(const struct worktree *worktree, const struct git *host,
+                            const struct landing_terms *terms, struct landing *landing,
+                            struct error *err)
+{
+    const char *root = worktree->layout.root;
+    if (hold_kind(worktree) == HOLD_MISSING)
+        return error_set(err, ERR_CONFLICT,
+                         "%s is checked out in %s, which is missing; see `git worktree repair`",
+                         refs_short_name(landing->branch), root);
+    if (hold_is_busy(worktree->admin_fd))
+        return error_set(err, ERR_CONFLICT, "a merge or rebase is under way in %s; finish it first",
+                         root);
+    if (hold_require_idle(worktree, err) < 0)
+        return -1;
+    CLEANUP(carry_done)
+    struct carry carry = {.old = landing->old, .new = landing->new, .may_blend = terms->may_blend};
+    if (carry_plan(worktree, &carry, &landing->conflicts, err) < 0)
+        return err->code == ERR_CONFLICT
+                   ? refuse(landing, err->message, "commit it or move it away, and try again", err)
+                   : -1;
+    if (terms->notary.confirm(terms->notary.context, landing, err) < 0)
+        return -1;
+
+    sigset_t interruptions;
+    sigset_t before;
+    sigemptyset(&interruptions);
+    sigaddset(&interruptions, SIGINT);
+    sigaddset(&interruptions, SIGTERM);
+    sigaddset(&interruptions, SIGHUP);
+    sigprocmask(SIG_BLOCK, &interruptions, &before);
+    int result = move_checkout(worktree, host, &carry, landing, err);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+int landing_finish(struct worktree *worktree, const struct git *git, struct rewrite *rewrite,
+                   const struct landing_terms *terms, struct landing *landing, struct error *err)
+{
+    if (!rewrite->tip) {
+        strings_add_all(&landing->conflicts, &rewrite->conflicts);
+        CLEANUP(string_free)
+        char *cause = xasprintf("%s and %s conflict in", refs_short_name(landing->branch),
+                                refs_short_name(landing->source));
+        return refuse(landing, cause, terms->conflict_advice, err);
+    }
+    optional_set(&landing->new, rewrite->tip);
+    landing->origins = rewrite->origins;
+    rewrite->origins = (struct refs){0};
+
+    CLEANUP(git_done) struct git host = {0};
+    if (check_not_elsewhere(worktree, landing->branch, err) < 0 ||
+        runner_host(worktree, &host, err) < 0 ||
+        import_commits(git, &host, terms->source_commit, landing, err) < 0 ||
+        runner_discard_quarantine(worktree, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *checked_out = checkout_branch(worktree->admin);
+    if (optional_equal(checked_out, landing->branch))
+        return land_in_checkout(worktree, &host, terms, landing, err);
+    if (terms->notary.confirm(terms->notary.context, landing, err) < 0)
+        return -1;
+    return swap(&host, landing, err);
+}
+
+void landing_done(struct landing *landing)
+{
+    string_free(&landing->branch);
+    string_free(&landing->source);
+    string_free(&landing->old);
+    string_free(&landing->new);
+    refs_done(&landing->origins);
+    strings_done(&landing->conflicts);
+}

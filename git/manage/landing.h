@@ -1,0 +1,24 @@
+/* What updating and merging share: making the commits, and moving a branch with its checkout. */
+#pragma once
+
+#include "git/manage/upkeep.h"
+#include "git/repo/history.h"
+
+/* Opens the git in which the new commits are made, and sets the rewrite's identity. */
+MUST_USE int landing_begin(const struct worktree *worktree, struct git *git,
+                           struct rewrite *rewrite, struct error *err);
+
+struct landing_terms {
+    const char *source_commit;
+    bool may_blend;              /* see carry.h */
+    const char *conflict_advice; /* for commits that conflict */
+    struct notary notary;
+};
+
+/*
+ * Moves the landing's branch from `old` to the rewrite's tip, with the files and the index if it is
+ * checked out in `worktree`, whose lock is held. On failure, the branch has not moved.
+ */
+MUST_USE int landing_finish(struct worktree *worktree, const struct git *git,
+                            struct rewrite *rewrite, const struct landing_terms *terms,
+                            struct landing *landing, struct error *err);

@@ -1,0 +1,190 @@
+/* Removing a worktree. Every commit is made safe before the first file goes. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "git/manage/upkeep.h"
+#include "git/private/runners.h"
+#include "git/repo/optional.h"
+
+struct request {
+    bool force;
+    struct removal *removal;
+};
+
+static int check_removable(const struct worktree *worktree, struct error *err)
+{
+    if (hold_kind(worktree) == HOLD_MAIN)
+        return error_set(err, ERR_CONFLICT, "it is the main checkout");
+    for (size_t i = 0; hold_kind(worktree) == HOLD_LINKED && i < worktree->checkouts.count; i++) {
+        const char *other = worktree->checkouts.items[i].root;
+        const char *below = path_below(worktree->layout.root, other);
+        if (below && below[0] && checkout_has(other, ".git"))
+            return error_set(err, ERR_CONFLICT, "the checkout %s lies inside it", other);
+    }
+    return hold_require_idle(worktree, err);
+}
+
+static int check_nothing_lost(const struct worktree *worktree, const struct standing *standing,
+                              struct error *err)
+{
+    CLEANUP(buf_done) struct buf work = {0};
+    standing_describe(standing, &work);
+    if (!standing->merged && standing->base.branch)
+        buf_printf(&work, "\n  unmerged: %" PRId64 " commit%s that %s lacks", standing->ahead,
+                   standing->ahead == 1 ? "" : "s", refs_short_name(standing->base.branch));
+    else if (!standing->merged)
+        buf_add_text(&work, "\n  unmerged: it has no base to compare with");
+    if (hold_kind(worktree) != HOLD_GONE && checkout_has(worktree->admin, "modules"))
+        buf_add_text(&work, "\n  submodules: their repositories, and any commit only they hold");
+    if (hold_kind(worktree) != HOLD_GONE && checkout_has(worktree->admin, "locked"))
+        buf_add_text(&work, "\n  locked: by `git worktree lock`");
+    if (work.len == 0)
+        return 0;
+    return error_set(
+        err, ERR_CONFLICT,
+        "work would be lost%s\n  --force deletes its files all the same, and keeps its "
+        "commits under refs/writ/kept/",
+        buf_text(&work));
+}
+
+/*
+ * Named for the commit, so that keeping never overwrites; a worker's names are not to be trusted.
+ */
+static void keep(const struct worktree *worktree, const char *place, const char *commit,
+                 struct buf *commands, struct removal *removal)
+{
+    CLEANUP(buf_done) struct buf name = {0};
+    buf_add_text(&name, "refs/writ/kept/");
+    for (const char *at = worktree->name; *at && *at != '@'; at++)
+        buf_add(&name, (unsigned char)*at <= ' ' || strchr(".~^:?*[\\\x7f", *at) ? "-" : at, 1);
+    buf_printf(&name, "-%.12s", commit);
+    for (size_t i = 0; i < removal->kept.count; i++)
+        if (strcmp(removal->kept.items[i].name, buf_text(&name)) == 0)
+            return;
+    buf_printf(commands, "update %s %s\n", buf_text(&name), commit);
+    refs_add(&removal->kept, buf_text(&name), place);
+}
+
+static int apply(const struct git *host, const struct buf *commands, struct error *err)
+{
+    return git_run(host, GIT_ARGS("update-ref", "--no-deref", "--stdin"),
+                   (struct git_io){.input = buf_span(commands)}, err);
+}
+
+static int keep_commits(const struct worktree *worktree, const struct git *host,
+                        struct removal *removal, struct error *err)
+{
+    const struct standing *standing = &removal->standing;
+    const struct refs *places = &standing->unpublished.places;
+    CLEANUP(buf_done) struct buf commands = {0};
+    for (size_t i = 0; i < places->count; i++) {
+        if (unpublished_import(worktree, host, places->items[i].value, err) < 0)
+            return error_set(err, ERR_CONFLICT,
+                             "the commits on %s cannot be kept: %s\n  to give them up, delete %s",
+                             places->items[i].name, err->message, worktree->private);
+        keep(worktree, places->items[i].name, places->items[i].value, &commands, removal);
+    }
+    if (!standing->merged && (removal->deleted_branch || !standing->head.branch))
+        keep(worktree, "unmerged", standing->head.commit, &commands, removal);
+    return commands.len > 0 ? apply(host, &commands, err) : 0;
+}
+
+static bool may_hold_pins(const char *path)
+{
+    return path_below(path, "refs/writ/keep") || path_below("refs/writ/keep", path);
+}
+
+static int delete_refs(const struct worktree *worktree, const struct git *host,
+                       const struct removal *removal, struct error *err)
+{
+    CLEANUP(refs_done) struct refs real = {0};
+    CLEANUP(buf_done) struct buf commands = {0};
+    CLEANUP(string_free) char *pins = path_join("refs/writ/keep", worktree->id);
+    if (refs_read(worktree->common_fd, may_hold_pins, &real, err) < 0)
+        return -1;
+    for (size_t i = 0; i < real.count; i++)
+        if (path_below(pins, real.items[i].name))
+            buf_printf(&commands, "delete %s\n", real.items[i].name);
+    if (removal->deleted_branch)
+        buf_printf(&commands, "delete %s %s\n", removal->deleted_branch,
+                   removal->standing.head.commit);
+    return apply(host, &commands, err);
+}
+
+/* Only a directory that leads back to this repository is known to be the worktree's. */
+static int delete_checkout(const struct worktree *worktree, struct error *err)
+{
+    const char *root = worktree->layout.root;
+    enum hold_kind kind = hold_kind(worktree);
+    if (kind == HOLD_GONE)
+        return 0;
+    if (kind == HOLD_LINKED && tree_remove(root, err) < 0)
+        return -1;
+    if (checkout_has(root, "."))
+        state_notice(worktree, "%s is left as it is, since it is no longer a checkout", root);
+    CLEANUP(fd_close) int lock = state_lock_repository(worktree->common, err);
+    return lock < 0 ? -1 : tree_remove(worktree->admin, err);
+}
+
+static int delete_state(struct worktree *worktree, struct removal *removal, struct error *err)
+{
+    const char *state = worktree->layout.state;
+    if (checkout_has(state, "aside")) {
+        CLEANUP(string_free) char *old = path_join(state, "aside");
+        CLEANUP(string_free) char *shelf = checkout_resolve(state, "../../aside");
+        removal->aside = path_join(shelf, worktree->id);
+        if (directory_make(shelf, err) < 0)
+            return -1;
+        if (rename(old, removal->aside) < 0)
+            return error_errno(err, "cannot move %s to %s", old, removal->aside);
+    }
+    worktree->cache_changed = false;
+    return tree_remove(state, err);
+}
+
+static int remove_locked(struct worktree *worktree, void *argument, struct error *err)
+{
+    const struct request *request = argument;
+    struct removal *removal = request->removal;
+    const struct standing *standing = &removal->standing;
+    if (check_removable(worktree, err) < 0)
+        return -1;
+    if (standing_survey(worktree, &removal->standing, err) < 0) {
+        if (!request->force || !standing->commits_known)
+            return -1;
+        state_notice(worktree, "%s", err->message);
+    }
+    if (!request->force && check_nothing_lost(worktree, standing, err) < 0)
+        return -1;
+
+    CLEANUP(string_free) char *ours = xasprintf(REFS_BRANCHES "writ/%s", worktree->name);
+    if (standing->head.commit && optional_equal(standing->head.branch, ours))
+        removal->deleted_branch = TAKE(ours);
+    CLEANUP(git_done) struct git host = {0};
+    if (runner_host(worktree, &host, err) < 0)
+        return -1;
+    manifest_set_variable(&host.manifest, "GIT_DIR", worktree->common);
+    if (keep_commits(worktree, &host, removal, err) < 0 || delete_checkout(worktree, err) < 0 ||
+        delete_refs(worktree, &host, removal, err) < 0)
+        return -1;
+    return delete_state(worktree, removal, err);
+}
+
+int upkeep_remove(struct worktree *worktree, bool force, struct removal *out, struct error *err)
+{
+    if (hold_await_idle(worktree, err) < 0)
+        return -1;
+    return hold_locked(worktree, remove_locked, &(struct request){force, out}, err);
+}
+
+void removal_done(struct removal *removal)
+{
+    standing_done(&removal->standing);
+    string_free(&removal->deleted_branch);
+    refs_done(&removal->kept);
+    string_free(&removal->aside);
+}

@@ -1,0 +1,19 @@
+/* Commits that only a worktree's private directory holds. Every call needs the lock. */
+#pragma once
+
+#include "git/private/state.h"
+#include "git/repo/git.h"
+#include "git/repo/refs.h"
+
+struct unpublished {
+    struct refs places; /* a private ref, "HEAD" or "stash-N", each with its commit */
+};
+
+MUST_USE int unpublished_find(const struct worktree *worktree, struct unpublished *out,
+                              struct error *err);
+
+/* Copies a private commit into the real repository, with the checks on objects of a publish. */
+MUST_USE int unpublished_import(const struct worktree *worktree, const struct git *host,
+                                const char *commit, struct error *err);
+
+void unpublished_done(struct unpublished *unpublished);

@@ -1,0 +1,59 @@
+/*
+ * What the host does with a worktree that hold_open gave (docs/git.md). Each call takes the
+ * locks itself. A refusal is ERR_CONFLICT, and has changed nothing. Each *out starts as the zero
+ * value, and must be freed whatever the result.
+ */
+#pragma once
+
+#include "git/manage/standing.h"
+
+MUST_USE int upkeep_survey(struct worktree *worktree, struct standing *out, struct error *err);
+
+enum diff_form { DIFF_PATCH, DIFF_BINARY_PATCH, DIFF_STAT };
+
+/* Appends the changes since the branch left its base; with `all`, up to the files as they are. */
+MUST_USE int upkeep_diff(struct worktree *worktree, enum diff_form form, bool all, struct buf *out,
+                         struct error *err);
+
+enum landing_kind { LANDING_NOTHING, LANDING_FAST_FORWARD, LANDING_REBASE, LANDING_MERGE };
+
+/* A move of a real branch. */
+struct landing {
+    enum landing_kind kind;
+    char *branch; /* full names: the one that moves, and the one whose commits it takes in */
+    char *source;
+    char *old;
+    char *new;
+    struct refs origins;      /* each new commit, with the one that it stands for as the value */
+    struct strings conflicts; /* the paths behind a refusal */
+};
+
+/* Has the last word: it is called when all checks have passed and nothing has changed yet. */
+struct notary {
+    int (*confirm)(void *context, const struct landing *landing, struct error *err);
+    void *context;
+};
+
+/* Brings the base's commits into the worktree's branch and files. */
+MUST_USE int upkeep_update(struct worktree *worktree, struct notary notary, struct landing *out,
+                           struct error *err);
+
+/* Brings the worktree's branch into its base. `options` are those that it was opened with. */
+MUST_USE int upkeep_merge(struct worktree *worktree, const struct worktree_options *options,
+                          bool published_only, struct notary notary, struct landing *out,
+                          struct error *err);
+
+void landing_done(struct landing *landing);
+
+struct removal {
+    struct standing standing; /* as it was */
+    char *deleted_branch;     /* or NULL */
+    struct refs kept;         /* new refs below refs/writ/kept/, each with where its commit was */
+    char *aside;              /* where the files that runs had moved aside are now, or NULL */
+};
+
+/* Even with `force` it refuses a live run and the main checkout, and loses no commit. */
+MUST_USE int upkeep_remove(struct worktree *worktree, bool force, struct removal *out,
+                           struct error *err);
+
+void removal_done(struct removal *removal);

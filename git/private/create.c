@@ -1,0 +1,229 @@
+#include "git/private/create.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "git/private/base_branch.h"
+#include "git/private/private.h"
+#include "git/private/runners.h"
+#include "git/private/smudge.h"
+#include "git/repo/beneath.h"
+#include "git/repo/optional.h"
+#include "git/repo/ownership.h"
+
+#define NAME_MAX_BYTES 100
+#define UNFINISHED "writ is creating this worktree"
+#define RENAME_ATTEMPTS 3
+
+/* It must serve as a directory and as part of a branch. */
+static int check_name(const char *name, struct error *err)
+{
+    bool valid = name[0] && !strchr(".-", name[0]) && strlen(name) <= NAME_MAX_BYTES &&
+                 !strstr(name, "..") && !text_ends_with(name, ".") &&
+                 !text_ends_with(name, ".lock");
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+        valid = valid && (isalnum(*at) || *at >= 0x80 || strchr("._-+", *at));
+    if (valid)
+        return 0;
+    return error_set(
+        err, ERR_USAGE,
+        "\"%s\" cannot name a new worktree; use up to %d letters, digits, dots, dashes "
+        "and underscores, as in a branch",
+        name, NAME_MAX_BYTES);
+}
+
+static int make_root(const char *beside, const char *name, char **out, struct error *err)
+{
+    CLEANUP(string_free) char *parent = NULL;
+    if (mkdir(beside, 0777) < 0 && errno != EEXIST)
+        return error_errno(err, "cannot create %s", beside);
+    if (ownership_require_unsquatted(beside, err) < 0 || file_real_path(beside, &parent, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *root = path_join(parent, name);
+    struct stat status;
+    if ((mkdir(root, 0777) < 0 && errno != EEXIST) || lstat(root, &status) < 0)
+        return error_errno(err, "cannot create %s", root);
+
+    /* An interrupted attempt may have left its .git file. */
+    CLEANUP(strings_done) struct strings names = {0};
+    if (S_ISDIR(status.st_mode) && directory_list(root, &names, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *leftover = checkout_read_line(root, ".git", "gitdir: ");
+    if (!S_ISDIR(status.st_mode) ||
+        names.count > (leftover && !checkout_has(leftover, ".") ? 1 : 0))
+        return error_set(err, ERR_CONFLICT,
+                         "%s exists and is not a worktree; move it away or choose another name",
+                         root);
+    *out = TAKE(root);
+    return 0;
+}
+
+static int write_line(const char *directory, const char *name, const char *first,
+                      const char *second, struct error *err)
+{
+    CLEANUP(fd_close) int top = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(string_free) char *line = xasprintf("%s%s\n", first, second);
+    return top < 0 ? error_errno(err, "cannot open %s", directory)
+                   : beneath_write(top, name, span_of(line), err);
+}
+
+/* See gitrepository-layout(5). */
+static int draft_admin(const char *common, const char *draft, const char *root, const char *branch,
+                       struct error *err)
+{
+    if (tree_remove(draft, err) < 0)
+        return -1;
+    if (mkdir(draft, 0777) < 0)
+        return error_errno(err, "cannot create %s", draft);
+    if (write_line(draft, "HEAD", "ref: ", branch, err) < 0 ||
+        write_line(draft, "commondir", "../..", "", err) < 0 ||
+        write_line(draft, "gitdir", root, "/.git", err) < 0 ||
+        write_line(draft, "locked", UNFINISHED, "", err) < 0 ||
+        base_branch_record(common, draft, err) < 0)
+        return -1;
+
+    /* As with git, a worktree of a sparse checkout is sparse in the same way. */
+    CLEANUP(fd_close) int top = open(draft, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (private_copy(common, "info/sparse-checkout", top, err) < 0)
+        return -1;
+    return private_copy(common, "config.worktree", top, err);
+}
+
+static int install_admin(const char *common, const char *root, const char *name, const char *branch,
+                         struct error *err)
+{
+    CLEANUP(string_free) char *draft = path_join(common, "writ-new-worktree");
+    CLEANUP(string_free) char *admins = path_join(common, "worktrees");
+    CLEANUP(string_free) char *admin = path_join(admins, name);
+    for (unsigned number = 1; checkout_has(admin, "."); number++) {
+        string_free(&admin);
+        admin = xasprintf("%s/%s%u", admins, name, number);
+    }
+    if (draft_admin(common, draft, root, branch, err) < 0 ||
+        write_line(root, ".git", "gitdir: ", admin, err) < 0)
+        return -1;
+    /* `git gc` removes worktrees/ whenever it is empty. */
+    for (int attempt = 0; attempt < RENAME_ATTEMPTS; attempt++)
+        if ((mkdir(admins, 0777) == 0 || errno == EEXIST) && rename(draft, admin) == 0)
+            return 0;
+    return error_errno(err, "cannot create %s", admin);
+}
+
+/* A worktree of ours whose directory was deleted is made again. */
+static int forget_deleted(const struct checkout *stale, const char *beside, struct error *err)
+{
+    CLEANUP(string_free) char *parent = checkout_resolve("/", beside);
+    if (!path_below(parent, stale->root) || checkout_has(stale->root, ".") ||
+        checkout_has(stale->admin, "locked") || checkout_has(stale->admin, "modules"))
+        return error_set(err, ERR_NOT_FOUND,
+                         "the worktree %s or its .git file is missing from %s; bring it back and "
+                         "run `git worktree "
+                         "repair`, or forget it with `git worktree prune`",
+                         stale->name, stale->root);
+    return tree_remove(stale->admin, err);
+}
+
+int create_register(const char *repo, const char *name, struct error *err)
+{
+    CLEANUP(string_free) char *common = NULL;
+    if (checkout_admin(repo, &common, err) < 0)
+        return -1;
+    if (!common)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "%s is not a git repository, so it has no worktree but \".\"; run `git "
+                         "init` there, or leave out --worktree",
+                         repo);
+    CLEANUP(fd_close) int lock = state_lock_repository(common, err);
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    if (lock < 0 || checkouts_read(repo, &all, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *beside = xasprintf("%s" CHECKOUT_SUFFIX, repo);
+    const struct checkout *found = checkouts_find(&all, name);
+    if (found && checkout_has(found->root, ".git"))
+        return 0;
+    if (check_name(name, err) < 0 || (found && forget_deleted(found, beside, err) < 0))
+        return -1;
+
+    CLEANUP(string_free) char *branch = xasprintf(REFS_BRANCHES "writ/%s", name);
+    const struct checkout *holder = checkouts_on_branch(&all, branch);
+    if (holder)
+        return error_set(err, ERR_CONFLICT,
+                         "the branch writ/%s is checked out in %s; use --worktree %s, or switch "
+                         "that one to another branch",
+                         name, holder->root, holder->name);
+    CLEANUP(string_free) char *root = NULL;
+    if (make_root(beside, name, &root, err) < 0)
+        return -1;
+    if (install_admin(common, root, name, branch, err) == 0)
+        return 0;
+    CLEANUP(string_free) char *entry = path_join(root, ".git");
+    unlink(entry);
+    rmdir(root);
+    return -1;
+}
+
+bool create_is_unfinished(const struct worktree *worktree)
+{
+    CLEANUP(string_free) char *reason = checkout_read_line(worktree->admin, "locked", "");
+    return optional_equal(reason, UNFINISHED);
+}
+
+static int fill(struct worktree *worktree, struct git *host, const char *commit, struct error *err)
+{
+    const char *root = worktree->layout.root;
+    manifest_set_variable(&host->manifest, "GIT_WORK_TREE", root);
+    optional_set(&host->manifest.directory, root);
+    if (git_run(host, GIT_ARGS("read-tree", "--reset", "-u", commit), (struct git_io){0}, err) < 0)
+        return -1;
+    return smudge_worktree(worktree, host, err);
+}
+
+int create_finish(struct worktree *worktree, struct error *err)
+{
+    CLEANUP(git_done) struct git host = {0};
+    CLEANUP(head_done) struct head own = {0};
+    CLEANUP(head_done) struct head start = {0};
+    if (runner_host(worktree, &host, err) < 0 ||
+        refs_read_head(worktree->admin_fd, worktree->common_fd, &own, err) < 0 ||
+        refs_read_head(worktree->common_fd, worktree->common_fd, &start, err) < 0)
+        return -1;
+
+    /* The main checkout's location must not come along with its other settings. */
+    bool was_unset = false;
+    CLEANUP(string_free) char *config = path_join(worktree->admin, "config.worktree");
+    if (beneath_has(worktree->admin_fd, "config.worktree") &&
+        (git_run(&host, GIT_ARGS("config", "--file", config, "core.worktree"),
+                 (struct git_io){.said_no = &was_unset}, err) < 0 ||
+         (!was_unset &&
+          git_run(&host, GIT_ARGS("config", "--file", config, "--unset-all", "core.worktree"),
+                  (struct git_io){0}, err) < 0)))
+        return -1;
+
+    /* The branch comes last, so that no failure leaves one behind. */
+    const char *commit = own.commit ? own.commit : start.commit;
+    if (commit && fill(worktree, &host, commit, err) < 0)
+        return -1;
+    if (commit && !own.commit &&
+        git_run(&host, GIT_ARGS("update-ref", "-m", "writ: create", "HEAD", commit, ""),
+                (struct git_io){0}, err) < 0)
+        return -1;
+    beneath_remove(worktree->admin_fd, "locked");
+    return 0;
+}
+
+void create_abandon(const struct worktree *worktree)
+{
+    struct error err;
+    CLEANUP(fd_close) int lock = state_lock_repository(worktree->common, &err);
+    if (lock < 0 || tree_remove(worktree->layout.root, &err) < 0 ||
+        tree_remove(worktree->admin, &err) < 0 || tree_remove(worktree->layout.state, &err) < 0)
+        state_notice(worktree, "cannot take back the unfinished worktree: %s", err.message);
+}

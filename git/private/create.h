@@ -1,0 +1,19 @@
+/*
+ * Making a linked worktree, in two steps so that many can be made at once. Unlike `git worktree
+ * add`, the first shows other git processes all of a worktree's records or none.
+ */
+#pragma once
+
+#include "git/private/state.h"
+
+/* Registers REPO.worktrees/NAME, empty and on writ/NAME, unless it is there by now. */
+MUST_USE int create_register(const char *repo, const char *name, struct error *err);
+
+/* Has it been registered but not yet filled? */
+bool create_is_unfinished(const struct worktree *worktree);
+
+/* Makes the branch and checks the files out. Needs the lock, and the settings up to date. */
+MUST_USE int create_finish(struct worktree *worktree, struct error *err);
+
+/* After a failure: takes back the registration and the files of an unfinished worktree. */
+void create_abandon(const struct worktree *worktree);

@@ -1,0 +1,23 @@
+/*
+ * Showing a worker what the user has staged on the host. Only what changed there since it was last
+ * shown is carried over, so the worker's own staging stays. Every call needs the worktree's lock,
+ * and leaves saving the record to its caller.
+ */
+#pragma once
+
+#include "git/private/state.h"
+#include "git/repo/changes.h"
+
+/* Has the real index changed since it was last shown? Call index_survey first. */
+bool staging_is_stale(const struct worktree *worktree);
+
+/*
+ * Records what is staged over `commit` now. Appends what is staged no longer to `undone`, and what
+ * is newly staged to `fresh`, each ready for index_apply.
+ */
+MUST_USE int staging_take(struct worktree *worktree, const char *commit, struct changes *undone,
+                          struct changes *fresh, struct error *err);
+
+/* Applies a published move to the real index, without counting that as the user's staging. */
+MUST_USE int staging_publish(struct worktree *worktree, const struct git *host, const char *old,
+                             const char *new, struct error *err);

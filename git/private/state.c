@@ -1,0 +1,201 @@
+#include "git/private/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "git/repo/optional.h"
+#include "git/repo/stamp.h"
+
+#define ID_FILE "writ-id"
+#define ID_BYTES 16
+
+static int open_directory(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? error_errno(err, "cannot open %s", path) : fd;
+}
+
+static int wait_for_lock(int fd, int kind, struct error *err)
+{
+    while (flock(fd, kind) < 0)
+        if (errno != EINTR)
+            return error_errno(err, "cannot lock the worktree");
+    return 0;
+}
+
+static int open_lock(const struct worktree *worktree, const char *name, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(worktree->layout.state, name);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return fd < 0 ? error_errno(err, "cannot open %s", path) : fd;
+}
+
+int state_lock_repository(const char *common, struct error *err)
+{
+    CLEANUP(fd_close) int fd = open_directory(common, err);
+    return fd < 0 || wait_for_lock(fd, LOCK_EX, err) < 0 ? -1 : TAKE_FD(fd);
+}
+
+static char *state_path(const char *writ_home, const char *id)
+{
+    return xasprintf("%s/worktrees/%s", writ_home, id);
+}
+
+static int make_state(struct worktree *worktree, const char *writ_home, struct error *err)
+{
+    worktree->layout.state = state_path(writ_home, worktree->id);
+    worktree->layout.home = path_join(worktree->layout.state, "home");
+    return directory_make(worktree->layout.home, err);
+}
+
+static char *plain_id(const char *root)
+{
+    struct stamp stamp;
+    stamp_start(&stamp);
+    stamp_add_text(&stamp, root);
+    return stamp_finish(&stamp);
+}
+
+bool state_has_plain_run(const char *writ_home, const char *root)
+{
+    CLEANUP(string_free) char *id = plain_id(root);
+    CLEANUP(string_free) char *state = state_path(writ_home, id);
+    CLEANUP(string_free) char *guards = path_join(state, WORKTREE_GUARDS);
+    CLEANUP(strings_done) struct strings runs = {0};
+    struct error ignored;
+    return directory_list(guards, &runs, &ignored) < 0 || runs.count > 0;
+}
+
+int state_open_plain(struct worktree *worktree, const char *writ_home, struct error *err)
+{
+    worktree->id = plain_id(worktree->layout.root);
+    return make_state(worktree, writ_home, err);
+}
+
+char *state_read_id(const char *admin)
+{
+    CLEANUP(string_free) char *id = checkout_read_line(admin, ID_FILE, "");
+    bool valid = id && strlen(id) == 2UL * ID_BYTES && !id[strspn(id, "0123456789abcdef")];
+    return valid ? TAKE(id) : NULL;
+}
+
+/* Sets the worktree's id and loads its record, unless it has no id of its own yet. */
+static int adopt_id(struct worktree *worktree, const char *writ_home, struct error *err)
+{
+    CLEANUP(string_free) char *id = state_read_id(worktree->admin);
+    if (!id)
+        return 0;
+    CLEANUP(string_free) char *state = state_path(writ_home, id);
+    if (record_load(state, &worktree->record, err) < 0)
+        return -1;
+
+    /* A repository that moved keeps its state; a copy of one must not share it. */
+    const char *owner = worktree->record.admin;
+    CLEANUP(string_free)
+    char *owner_id = owner && strcmp(owner, worktree->admin) != 0 ? state_read_id(owner) : NULL;
+    if (!optional_equal(owner_id, id))
+        worktree->id = TAKE(id);
+    return 0;
+}
+
+static int assign_id(struct worktree *worktree, const char *writ_home, struct error *err)
+{
+    CLEANUP(fd_close) int lock = state_lock_repository(worktree->common, err);
+    if (lock < 0 || adopt_id(worktree, writ_home, err) < 0)
+        return -1;
+    if (worktree->id)
+        return 0;
+    unsigned char random[ID_BYTES];
+    char id[2 * ID_BYTES + 1];
+    randombytes_buf(random, sizeof(random));
+    worktree->id = xstrdup(sodium_bin2hex(id, sizeof(id), random, sizeof(random)));
+    CLEANUP(string_free) char *path = path_join(worktree->admin, ID_FILE);
+    return file_replace(path, span_of(id), FILE_DURABLE, err);
+}
+
+int state_open(struct worktree *worktree, const char *writ_home, struct error *err)
+{
+    if ((!worktree->id && adopt_id(worktree, writ_home, err) < 0) ||
+        (!worktree->id && assign_id(worktree, writ_home, err) < 0) ||
+        make_state(worktree, writ_home, err) < 0)
+        return -1;
+    worktree->private = path_join(worktree->layout.state, "git");
+    /* A command cannot replace the directory, which is a mount, but it can change its mode. */
+    if (faccessat(AT_FDCWD, worktree->private, R_OK | W_OK | X_OK, 0) < 0 &&
+        chmod(worktree->private, 0700) < 0 && directory_make(worktree->private, err) < 0)
+        return -1;
+    const char *const paths[] = {worktree->common, worktree->admin, worktree->private,
+                                 worktree->layout.state};
+    int *const fds[] = {&worktree->common_fd, &worktree->admin_fd, &worktree->private_fd,
+                        &worktree->state_fd};
+    for (size_t i = 0; i < COUNT(fds); i++) {
+        *fds[i] = open_directory(paths[i], err);
+        if (*fds[i] < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int state_locked(struct worktree *worktree,
+                 int (*step)(struct worktree *worktree, void *argument, struct error *err),
+                 void *argument, struct error *err)
+{
+    const char *state = worktree->layout.state;
+    CLEANUP(fd_close) int lock = open_lock(worktree, "lock", err);
+    if (lock < 0 || wait_for_lock(lock, LOCK_EX, err) < 0 ||
+        record_load(state, &worktree->record, err) < 0)
+        return -1;
+    cache_load(state, &worktree->cache);
+    worktree->cache_changed = false;
+
+    worktree->lock = lock;
+    int result = step(worktree, argument, err);
+    worktree->lock = -1;
+    return result == 0 && worktree->cache_changed ? cache_save(state, &worktree->cache, err)
+                                                  : result;
+}
+
+int state_join(struct worktree *worktree, bool *alone, struct error *err)
+{
+    if (worktree->live < 0)
+        worktree->live = open_lock(worktree, "live", err);
+    if (worktree->live < 0)
+        return -1;
+    *alone = flock(worktree->live, LOCK_EX | LOCK_NB) == 0;
+    return wait_for_lock(worktree->live, LOCK_SH, err);
+}
+
+int state_write_mounted(const struct worktree *worktree, const char *name, const char *text,
+                        struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(worktree->layout.state, name);
+    CLEANUP(buf_done) struct buf old = {0};
+    if (file_read(path, strlen(text), &old, err) == 0 && span_equals(buf_span(&old), text))
+        return 0;
+    return file_replace(path, span_of(text), FILE_CACHED, err);
+}
+
+void state_remember(struct worktree *worktree, char **slot, const char *value)
+{
+    optional_set(slot, value);
+    worktree->cache_changed = true;
+}
+
+void state_notice(const struct worktree *worktree, const char *format, ...)
+{
+    char message[2 * ERROR_MAX_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    if (worktree->notice)
+        worktree->notice(worktree->context, message);
+}

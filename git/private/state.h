@@ -1,0 +1,74 @@
+/* The inside of `struct worktree`, its state directory and its locks. */
+#pragma once
+
+#include "git/private/record.h"
+#include "git/repo/checkout.h"
+#include "git/worktree.h"
+
+struct worktree {
+    struct worktree_layout layout;
+    const struct backend *backend;
+    void (*notice)(void *context, const char *message);
+    void *context;
+
+    struct checkouts checkouts; /* as they were at opening */
+    const char *repo;           /* these four point into `checkouts` */
+    const char *name;
+    const char *common; /* the real git directory that all worktrees share */
+    const char *admin;  /* this worktree's own; in a main checkout, the same */
+
+    char *id;
+    char *private; /* the private git directory */
+    int common_fd;
+    int admin_fd;
+    int private_fd;
+    int state_fd;
+    int lock; /* held, or -1 */
+    int live; /* held from entry to closing, or -1 */
+
+    /* Current only while the lock is held. */
+    struct record record;
+    struct cache cache;
+    bool cache_changed;
+};
+
+/* One that is not yet tied to a checkout. Free it with worktree_close. */
+MUST_USE struct worktree *worktree_new(const struct worktree_options *options);
+
+/* The id in an admin directory, or NULL. The caller owns it. */
+MUST_USE char *state_read_id(const char *admin);
+
+/* Names the state directory after a plain directory's path. */
+MUST_USE int state_open_plain(struct worktree *worktree, const char *writ_home, struct error *err);
+
+/* Is a run that took `root` for a plain directory live, or has it crashed? */
+bool state_has_plain_run(const char *writ_home, const char *root);
+
+/*
+ * Names it after a random id in the admin directory, so that a recreated worktree starts clean.
+ * An id that is set already stays.
+ */
+MUST_USE int state_open(struct worktree *worktree, const char *writ_home, struct error *err);
+
+/*
+ * Calls `step` with the worktree's lock held and `record` and `cache` loaded, and saves the cache
+ * afterwards. The lock is opened anew each time, so it excludes forked children too.
+ */
+MUST_USE int state_locked(struct worktree *worktree,
+                          int (*step)(struct worktree *worktree, void *argument, struct error *err),
+                          void *argument, struct error *err);
+
+/* With the lock held: counts this process as a live run, and says whether it is the only one. */
+MUST_USE int state_join(struct worktree *worktree, bool *alone, struct error *err);
+
+/* Waits for the lock under which a repository's worktrees are registered. Gives it, or -1. */
+MUST_USE int state_lock_repository(const char *common, struct error *err);
+
+/* Writes a file of the state directory only if it differs, since a run may be about to mount it. */
+MUST_USE int state_write_mounted(const struct worktree *worktree, const char *name,
+                                 const char *text, struct error *err);
+
+/* Sets a text of the cache, and marks the cache for saving. */
+void state_remember(struct worktree *worktree, char **slot, const char *value);
+
+PRINTF(2, 3) void state_notice(const struct worktree *worktree, const char *format, ...);

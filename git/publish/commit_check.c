@@ -1,0 +1,251 @@
+#include "git/publish/commit_check.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "git/repo/changes.h"
+#include "git/repo/optional.h"
+#include "git/repo/refs.h"
+#include "policy/glob.h"
+
+#define SHOWN_FAULTS 10
+#define SHOWN_PATHS 50
+
+struct check {
+    const struct worktree *worktree;
+    const struct git *git;
+    const struct proposal *proposal;
+    const struct publish_authority *authority;
+    char *expected; /* the old tip with what the new one has taken from the base; NULL if empty */
+    struct changes net;
+    struct changes history;
+    struct refs verdicts; /* each forbidden path, with the reason as its value */
+    struct faults *faults;
+};
+
+static void check_done(struct check *check)
+{
+    free(check->expected);
+    changes_done(&check->net);
+    changes_done(&check->history);
+    refs_done(&check->verdicts);
+}
+
+/* Where the histories have nothing in common, every difference from the old tip is the worker's. */
+static int find_expected(struct check *check, struct error *err)
+{
+    const struct proposal *move = check->proposal;
+    CLEANUP(string_free) char *fork = NULL;
+    CLEANUP(string_free) char *shared = NULL;
+    if ((move->base &&
+         git_ask(check->git, GIT_ARGS("merge-base", move->base, move->new), &fork, err) < 0) ||
+        (fork && move->old &&
+         git_ask(check->git, GIT_ARGS("merge-base", move->old, fork), &shared, err) < 0))
+        return -1;
+    bool takes_from_base = fork && (!move->old || (shared && strcmp(shared, fork) != 0));
+    check->faults->anchor = xstrdup_optional(takes_from_base ? fork : move->old);
+    if (!takes_from_base || !move->old || optional_equal(shared, move->old)) {
+        check->expected = xstrdup_optional(check->faults->anchor);
+        return 0;
+    }
+
+    /* A conflict leaves markers in the tree, so resolving it counts as a change. */
+    if (git_ask(check->git,
+                GIT_ARGS("merge-tree", "--write-tree", "--no-messages", move->old, fork),
+                &check->expected, err) < 0)
+        return -1;
+    if (!check->expected || !refs_is_object_id(span_of(check->expected)))
+        return error_set(err, ERR_SYSTEM, "git merge-tree gave no tree");
+    return 0;
+}
+
+static int read_history(struct check *check, const struct strings *commits, struct error *err)
+{
+    CLEANUP(buf_done) struct buf input = {0};
+    for (size_t i = 0; i < commits->count; i++)
+        buf_printf(&input, "%s\n", commits->items[i]);
+    return changes_read(check->git,
+                        GIT_ARGS("diff-tree", "--stdin", "-r", "-c", "--root", CHANGES_OPTIONS),
+                        buf_span(&input), &check->history, err);
+}
+
+static bool is_obeyed(const struct worktree *worktree, const char *path)
+{
+    const struct strings *obeyed = &worktree->cache.settings.obeyed;
+    for (size_t i = 0; i < obeyed->count; i++)
+        if (path_below(obeyed->items[i], path) || path_below(path, obeyed->items[i]))
+            return true;
+    return false;
+}
+
+static int judge_paths(struct check *check, struct error *err)
+{
+    CLEANUP(strings_done) struct strings paths = {0};
+    for (size_t i = 0; i < check->net.count; i++)
+        strings_add(&paths, check->net.items[i].path);
+    for (size_t i = 0; i < check->history.count; i++)
+        strings_add(&paths, check->history.items[i].path);
+    strings_sort_unique(&paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        if (is_obeyed(check->worktree, path)) {
+            refs_add(&check->verdicts, path, "git on the host would run or obey it");
+        } else if (glob_path_matches(span_of("**/" MOVED_ASIDE), span_of(path))) {
+            refs_add(&check->verdicts, path, "it is a denied file that Writ 0.1.0 moved aside");
+        } else if (check->authority->allow_path(check->authority->context, path, err) < 0) {
+            if (err->code != ERR_DENIED)
+                return -1;
+            refs_add(&check->verdicts, path, err->message);
+        }
+    }
+    return 0;
+}
+
+static void add_fault(struct faults *faults, const char *commit, const char *path,
+                      const char *reason)
+{
+    *APPEND(faults->items, faults->count) =
+        (struct fault){xstrdup_optional(commit), xstrdup(path), xstrdup(reason)};
+}
+
+/* The forbidden paths that a tree has, each with its entry as its value. */
+static int read_entries(const struct check *check, const char *tree, struct refs *out,
+                        struct error *err)
+{
+    CLEANUP(changes_done) struct changes all = {0};
+    if (changes_between(check->git, NULL, tree, &all, err) < 0)
+        return -1;
+    for (size_t i = 0; i < all.count; i++)
+        if (refs_get(&check->verdicts, all.items[i].path))
+            refs_add(out, all.items[i].path, all.items[i].new);
+    refs_sort(out);
+    return 0;
+}
+
+static bool agrees(const struct refs *entries, const struct change *change)
+{
+    return optional_equal(refs_get(entries, change->path),
+                          entry_is_absent(change->new) ? NULL : change->new);
+}
+
+/* A commit may repeat what was there already: a rebase does so with commits published before. */
+static int find_faults(struct check *check, struct error *err)
+{
+    CLEANUP(refs_done) struct refs expected = {0};
+    CLEANUP(refs_done) struct refs old = {0};
+    if (read_entries(check, check->expected, &expected, err) < 0 ||
+        read_entries(check, check->proposal->old, &old, err) < 0)
+        return -1;
+    CLEANUP(strings_done) struct strings blamed = {0};
+    for (size_t i = 0; i < check->history.count; i++) {
+        const struct change *change = &check->history.items[i];
+        const char *reason = refs_get(&check->verdicts, change->path);
+        if (reason && !agrees(&expected, change) && !agrees(&old, change)) {
+            add_fault(check->faults, change->commit, change->path, reason);
+            strings_add(&blamed, change->path);
+        }
+    }
+    strings_sort_unique(&blamed);
+    for (size_t i = 0; i < check->net.count; i++) {
+        const char *path = check->net.items[i].path;
+        const char *reason = refs_get(&check->verdicts, path);
+        if (reason && !strings_sorted_contain(&blamed, path))
+            add_fault(check->faults, NULL, path, reason);
+    }
+    return 0;
+}
+
+/* `git status` on the host enters a gitlink's directory and obeys the repository that it finds. */
+static int check_gitlinks(struct check *check, struct error *err)
+{
+    const struct proposal *move = check->proposal;
+    CLEANUP(changes_done) struct changes with_base = {0};
+    const struct changes *all = &check->net;
+    if (!optional_equal(check->expected, move->old)) {
+        if (changes_between(check->git, move->old, move->new, &with_base, err) < 0)
+            return -1;
+        all = &with_base;
+    }
+    for (size_t i = 0; i < all->count; i++) {
+        const struct change *change = &all->items[i];
+        if (!entry_is_gitlink(change->new) ||
+            strings_sorted_contain(&check->worktree->cache.gitlinks, change->path))
+            continue;
+        CLEANUP(string_free) char *entry = path_join(change->path, ".git");
+        if (checkout_has(check->worktree->layout.root, entry))
+            add_fault(
+                check->faults, NULL, change->path,
+                "it holds a repository made in the sandbox, which git on the host would obey");
+    }
+    return 0;
+}
+
+int commit_check(const struct worktree *worktree, const struct quarantine *quarantine,
+                 const struct proposal *proposal, const struct publish_authority *authority,
+                 struct faults *out, struct error *err)
+{
+    CLEANUP(check_done)
+    struct check check = {worktree, &quarantine->git, proposal, authority, .faults = out};
+    if (find_expected(&check, err) < 0 ||
+        changes_between(check.git, check.expected, proposal->new, &check.net, err) < 0 ||
+        read_history(&check, &quarantine->commits, err) < 0 || judge_paths(&check, err) < 0 ||
+        (check.verdicts.count > 0 && find_faults(&check, err) < 0))
+        return -1;
+    return check_gitlinks(&check, err);
+}
+
+static void explain_mending(const struct faults *faults, const struct strings *paths,
+                            struct buf *message)
+{
+    buf_add_text(message,
+                 "\n  the work is kept; to commit the rest, in a run in this worktree:\n    ");
+    if (faults->anchor)
+        buf_printf(message, "git reset --soft %.12s", faults->anchor);
+    else
+        buf_add_text(message, "git update-ref -d HEAD");
+    buf_add_text(message, " && git --literal-pathspecs reset -q --");
+    CLEANUP(buf_done) struct buf words = {0};
+    for (size_t i = 0; i < paths->count && i < SHOWN_PATHS; i++) {
+        buf_add_char(&words, ' ');
+        text_shell_quote(&words, paths->items[i]);
+    }
+    text_escape(message, buf_span(&words));
+    buf_printf(message, "%s && git commit", paths->count > SHOWN_PATHS ? " AND-THE-OTHERS" : "");
+}
+
+void faults_explain(const struct faults *faults, const char *tip, struct publish_result *result,
+                    struct buf *message)
+{
+    for (size_t i = 0; i < faults->count; i++) {
+        const struct fault *fault = &faults->items[i];
+        const char *commit = fault->commit ? fault->commit : tip;
+        strings_add(&result->commits, commit);
+        strings_add(&result->paths, fault->path);
+        if (i >= SHOWN_FAULTS)
+            continue;
+        buf_printf(message, "\n  %.12s changes ", commit);
+        text_escape(message, span_of(fault->path));
+        buf_add_text(message, "\n    ");
+        text_escape(message, span_of(fault->reason));
+    }
+    if (faults->count > SHOWN_FAULTS)
+        buf_printf(message, "\n  and %zu more, which --report lists", faults->count - SHOWN_FAULTS);
+    strings_sort_unique(&result->commits);
+    strings_sort_unique(&result->paths);
+    explain_mending(faults, &result->paths, message);
+}
+
+void faults_done(struct faults *faults)
+{
+    for (size_t i = 0; i < faults->count; i++) {
+        free(faults->items[i].commit);
+        free(faults->items[i].path);
+        free(faults->items[i].reason);
+    }
+    free(faults->items);
+    free(faults->anchor);
+    *faults = (struct faults){0};
+}

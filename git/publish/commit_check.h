@@ -1,0 +1,31 @@
+/* The commit: check: which of the paths that a move changes are the worker's doing, and allowed. */
+#pragma once
+
+#include "git/publish/publish.h"
+#include "git/publish/quarantine.h"
+
+struct fault {
+    char *commit; /* NULL if no single commit makes the change, as when one was dropped */
+    char *path;
+    char *reason;
+};
+
+struct faults {
+    struct fault *items;
+    size_t count;
+    char *anchor; /* a commit on which the work can be redone without them; NULL if unborn */
+};
+
+/* No faults means that the move may be published. */
+MUST_USE int commit_check(const struct worktree *worktree, const struct quarantine *quarantine,
+                          const struct proposal *proposal,
+                          const struct publish_authority *authority, struct faults *out,
+                          struct error *err);
+
+/*
+ * Fills in a refusal's commits and paths, and appends the list of faults and the way to mend them.
+ */
+void faults_explain(const struct faults *faults, const char *tip, struct publish_result *result,
+                    struct buf *message);
+
+void faults_done(struct faults *faults);

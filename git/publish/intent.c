@@ -1,0 +1,130 @@
+#include "git/publish/intent.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "git/private/gc.h"
+#include "git/private/pins.h"
+#include "git/private/runners.h"
+#include "git/private/staging.h"
+#include "git/repo/optional.h"
+#include "git/repo/refs.h"
+
+/* As in `git fetch`: a pack for each small publish would soon set off git's automatic gc. */
+#define MAX_LOOSE_OBJECTS 100
+
+#define PACK_ATTEMPTS 3
+
+/* The host may have committed on top since. If the commit never arrived, git fails. */
+static bool has_landed(const struct record *record, const struct git *host, const char *real)
+{
+    if (!real || optional_equal(real, record->intent_old))
+        return false;
+    struct error ignored;
+    return optional_equal(real, record->intent_new) ||
+           git_run(host, GIT_ARGS("merge-base", "--is-ancestor", record->intent_new, real),
+                   (struct git_io){0}, &ignored) == 0;
+}
+
+static int settle(struct worktree *worktree, const struct git *host, struct error *err)
+{
+    struct record *record = &worktree->record;
+    CLEANUP(string_free) char *real = NULL;
+    CLEANUP(string_free) char *checked_out = checkout_branch(worktree->admin);
+    if (refs_resolve(worktree->common_fd, record->branch, &real, err) < 0)
+        return -1;
+    if (optional_equal(real, record->intent_new) && optional_equal(checked_out, record->branch) &&
+        staging_publish(worktree, host, record->intent_old, real, err) < 0)
+        return error_wrap(err, "cannot update the index of %s", worktree->layout.root);
+    if (has_landed(record, host, real))
+        optional_set(&record->synced, record->intent_new);
+
+    if (record->intent_pack) {
+        CLEANUP(string_free)
+        char *keep =
+            xasprintf("%s/objects/pack/pack-%s.keep", worktree->common, record->intent_pack);
+        unlink(keep);
+    }
+    string_free(&record->intent_old);
+    string_free(&record->intent_new);
+    string_free(&record->intent_pack);
+    return record_save(worktree->layout.state, record, err);
+}
+
+int intent_settle(struct worktree *worktree, struct error *err)
+{
+    if (!worktree->record.intent_new)
+        return 0;
+    CLEANUP(git_done) struct git host = {0};
+    return runner_host(worktree, &host, err) < 0 ? -1 : settle(worktree, &host, err);
+}
+
+/* No gc touches a pack that is marked as kept, but one that prunes takes it while it is written. */
+static int store_pack(const struct git *host, const struct quarantine *quarantine,
+                      struct error *err)
+{
+    for (int attempt = 0; attempt < PACK_ATTEMPTS; attempt++)
+        if (git_run(host, GIT_ARGS("index-pack", "--stdin", "--keep=writ"),
+                    (struct git_io){.input_fd = &quarantine->pack}, err) == 0)
+            return 0;
+    return -1;
+}
+
+static int store_loose(const struct git *host, const struct quarantine *quarantine,
+                       struct error *err)
+{
+    return git_run(host, GIT_ARGS("unpack-objects", "-q"),
+                   (struct git_io){.input_fd = &quarantine->pack}, err);
+}
+
+static int move_branch(const struct worktree *worktree, const struct git *host,
+                       const struct proposal *proposal, struct error *err)
+{
+    const char *branch = worktree->record.branch;
+    CLEANUP(buf_done) struct buf commands = {0};
+    if (proposal->old)
+        buf_printf(&commands, "update %s %s %s\n", branch, proposal->new, proposal->old);
+    else
+        buf_printf(&commands, "create %s %s\n", branch, proposal->new);
+    pins_format_synced(&commands, worktree, proposal->new);
+    return git_run(host, GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin"),
+                   (struct git_io){.input = buf_span(&commands)}, err);
+}
+
+/* A gc can start at any moment, so whatever fails with loose objects is tried again with a pack. */
+static int swap(const struct worktree *worktree, const struct git *host,
+                const struct quarantine *quarantine, const struct proposal *proposal,
+                struct error *err)
+{
+    if (!quarantine->pack_name)
+        return move_branch(worktree, host, proposal, err);
+    if (quarantine->object_count <= MAX_LOOSE_OBJECTS && gc_activity(worktree) != GC_PRUNING &&
+        store_loose(host, quarantine, err) == 0 && move_branch(worktree, host, proposal, err) == 0)
+        return gc_activity(worktree) == GC_PRUNING ? store_pack(host, quarantine, err) : 0;
+    return store_pack(host, quarantine, err) < 0 ? -1 : move_branch(worktree, host, proposal, err);
+}
+
+int intent_carry_out(struct worktree *worktree, const struct quarantine *quarantine,
+                     const struct proposal *proposal, struct error *err)
+{
+    struct record *record = &worktree->record;
+    optional_set(&record->intent_old, proposal->old);
+    optional_set(&record->intent_new, proposal->new);
+    optional_set(&record->intent_pack, quarantine->pack_name);
+    CLEANUP(git_done) struct git host = {0};
+    if (runner_host(worktree, &host, err) < 0 ||
+        record_save(worktree->layout.state, record, err) < 0)
+        return -1;
+
+    int swapped = swap(worktree, &host, quarantine, proposal, err);
+    struct error later;
+    if (settle(worktree, &host, &later) < 0)
+        state_notice(worktree, "%s\n  the next run in this worktree will try again", later.message);
+    if (swapped == 0 || optional_equal(record->synced, proposal->new))
+        return 0;
+    CLEANUP(string_free) char *real = NULL;
+    if (refs_resolve(worktree->common_fd, record->branch, &real, &later) == 0 &&
+        !optional_equal(real, proposal->old))
+        err->code = ERR_CONFLICT;
+    return -1;
+}

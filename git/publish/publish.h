@@ -1,0 +1,53 @@
+/* Moving a worktree's private commits to its real branch, within a token's rights. */
+#pragma once
+
+#include "git/worktree.h"
+
+/* A branch move that has passed every check. */
+struct publish_move {
+    const char *branch;
+    const char *old_commit; /* NULL for an unborn branch */
+    const char *new_commit;
+    const struct strings *commits; /* those that the move adds, apart from the base's */
+};
+
+/* Each refusal is ERR_DENIED with a message that names the rule. Other errors are failures. */
+struct publish_authority {
+    int (*allow_branch)(void *context, const char *branch, struct error *err);
+    int (*allow_path)(void *context, const char *relative_path, struct error *err);
+    /* The last word, just before the intent is recorded and the ref moves. */
+    int (*confirm)(void *context, const struct publish_move *move, struct error *err);
+    void *context;
+};
+
+enum publish_status {
+    PUBLISH_REFUSED, /* the work stays in the private directory */
+    PUBLISH_NOTHING, /* the branch has no new commit */
+    PUBLISH_PRIVATE, /* nothing to publish, but HEAD is detached or on another branch */
+    PUBLISH_DONE,
+};
+
+struct publish_result {
+    enum publish_status status;
+    char *branch;
+    char *old_commit;
+    char *new_commit;
+    struct strings commits; /* published, or at fault */
+    struct strings paths;   /* at fault */
+    char *message;          /* for REFUSED and PRIVATE: why, and how to mend it */
+};
+
+/*
+ * Cheap, starts no process, and trusts nothing in the private directory. The tip of the private
+ * branch if it is not the one last published, else NULL. The caller owns it.
+ */
+MUST_USE char *worktree_unpublished_tip(struct worktree *worktree);
+
+/*
+ * Safe while the command runs, and if killed at any point. Starts no process, and calls none of
+ * `authority`, when there is nothing to publish. A refusal is a result, not an error.
+ */
+MUST_USE int worktree_publish(struct worktree *worktree, const struct publish_authority *authority,
+                              struct publish_result *out, struct error *err);
+
+void publish_result_done(struct publish_result *result);

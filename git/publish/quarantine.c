@@ -1,0 +1,122 @@
+#include "git/publish/quarantine.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "git/private/runners.h"
+#include "git/repo/optional.h"
+#include "git/repo/refs.h"
+
+#define PACK_COUNT_OFFSET 8
+
+/*
+ * Not with --local: an object that the real repository holds by no ref could be pruned meanwhile.
+ */
+static int make_pack(const struct worktree *worktree, struct quarantine *quarantine,
+                     struct error *err)
+{
+    CLEANUP(git_done) struct git helper = {0};
+    quarantine->pack = git_temporary(&quarantine->git, err);
+    if (quarantine->pack < 0 || runner_helper(worktree, MOUNT_READ, &helper, err) < 0)
+        return -1;
+    helper.timeout_s = quarantine->git.timeout_s;
+    return git_run(
+        &helper, GIT_ARGS("pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"),
+        (struct git_io){.input = buf_span(&quarantine->range), .output_fd = &quarantine->pack},
+        err);
+}
+
+static int take_pack(struct quarantine *quarantine, struct error *err)
+{
+    uint32_t count = 0;
+    if (pread(quarantine->pack, &count, sizeof(count), PACK_COUNT_OFFSET) > 0 && count == 0)
+        return 0;
+    quarantine->object_count = ntohl(count);
+    CLEANUP(string_free) char *limit = xasprintf("--max-input-size=%lld", QUARANTINE_MAX_BYTES);
+    CLEANUP(buf_done) struct buf output = {0};
+    if (git_run(&quarantine->git, GIT_ARGS("index-pack", "--stdin", "--strict", limit),
+                (struct git_io){.input_fd = &quarantine->pack, .output = &output}, err) < 0)
+        return -1;
+    struct span name = span_trim(buf_span(&output));
+    struct span label;
+    if (!span_next(&name, '\t', &label) || !refs_is_object_id(name))
+        return error_set(err, ERR_INTERNAL, "git index-pack did not name the pack");
+    quarantine->pack_name = span_dup(name);
+    return 0;
+}
+
+/* Walking the objects shows that none is missing. Only the commits are printed with no name. */
+static int list_commits(struct quarantine *quarantine, const char *tip, struct error *err)
+{
+    const struct git *git = &quarantine->git;
+    struct span range = buf_span(&quarantine->range);
+    CLEANUP(buf_done) struct buf output = {0};
+    if (git_run(git, GIT_ARGS("rev-list", "--topo-order", "--objects", "--stdin"),
+                (struct git_io){.input = range, .output = &output}, err) < 0)
+        return -1;
+    struct span rest = buf_span(&output);
+    for (struct span line; span_next(&rest, '\n', &line) && refs_is_object_id(line);)
+        strings_add_span(&quarantine->commits, line);
+    if (quarantine->commits.count > QUARANTINE_MAX_COMMITS)
+        return error_set(err, ERR_TOO_LARGE, "more than %d commits", QUARANTINE_MAX_COMMITS);
+    if (quarantine->commits.count > 0 && strcmp(quarantine->commits.items[0], tip) == 0)
+        return 0;
+
+    CLEANUP(string_free) char *type = NULL;
+    if (git_ask(git, GIT_ARGS("cat-file", "-t", tip), &type, err) < 0)
+        return -1;
+    return optional_equal(type, "commit") ? 0 : error_set(err, ERR_DENIED, "%s is no commit", tip);
+}
+
+/* Only git's words tell a disk that failed from objects that it will not take. */
+static bool blames_disk(const struct error *err)
+{
+    static const int numbers[] = {ENOSPC, EDQUOT, EIO, EROFS};
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (strstr(err->message, strerror(numbers[i])))
+            return true;
+    return strstr(err->message, "Out of diskspace") != NULL;
+}
+
+int quarantine_fill(const struct worktree *worktree, const struct proposal *proposal,
+                    struct quarantine *out, struct error *err)
+{
+    if (runner_quarantine(worktree, &out->git, err) < 0)
+        return -1;
+    buf_printf(&out->range, "%s\n", proposal->new);
+    if (proposal->old)
+        buf_printf(&out->range, "^%s\n", proposal->old);
+    if (proposal->base)
+        buf_printf(&out->range, "^%s\n", proposal->base);
+    if (make_pack(worktree, out, err) == 0 && take_pack(out, err) == 0 &&
+        list_commits(out, proposal->new, err) == 0)
+        return 0;
+    if (blames_disk(err))
+        return -1;
+    return error_set(err, ERR_DENIED, "its new objects are damaged, unsafe or too large: %s",
+                     err->message);
+}
+
+int quarantine_is_ancestor(const struct quarantine *quarantine, const char *ancestor,
+                           const char *commit, bool *out, struct error *err)
+{
+    bool said_no = false;
+    if (git_run(&quarantine->git, GIT_ARGS("merge-base", "--is-ancestor", ancestor, commit),
+                (struct git_io){.said_no = &said_no}, err) < 0)
+        return -1;
+    *out = !said_no;
+    return 0;
+}
+
+void quarantine_done(struct quarantine *quarantine)
+{
+    git_done(&quarantine->git);
+    fd_close(&quarantine->pack);
+    string_free(&quarantine->pack_name);
+    buf_done(&quarantine->range);
+    strings_done(&quarantine->commits);
+}

@@ -1,0 +1,271 @@
+#include "git/repo/git.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+
+#define GIT_TIMEOUT_S 600
+#define GIT_OUTPUT_MAX_BYTES (512 << 20)
+#define GIT_FILE_MAX_BYTES (64LL << 30)
+#define COMPLAINT_MAX_BYTES 1000
+
+static const struct {
+    const char *name;
+    const char *value;
+} variables[] =
+    {
+        {"LC_ALL", "C"},
+        {"GIT_OPTIONAL_LOCKS", "0"},
+        {"GIT_NO_REPLACE_OBJECTS", "1"},
+        {"GIT_NO_LAZY_FETCH", "1"},
+        {"GIT_TERMINAL_PROMPT", "0"},
+},
+  settings[] = {
+      {"core.hooksPath", "/dev/null"},
+      {"core.fsmonitor", "false"},
+      {"core.fsync", "committed,reference"},
+      {"core.fsyncMethod", "batch"},
+      {"core.filesRefLockTimeout", "5000"},
+      {"core.packedRefsTimeout", "5000"},
+      {"gc.auto", "0"},
+      {"maintenance.auto", "false"},
+      {"submodule.recurse", "false"},
+};
+
+/* Package stores whose programs load libraries from beyond their own prefix. */
+static const char *const stores[] = {"/nix/store", "/gnu/store", "/home/linuxbrew/.linuxbrew"};
+
+static bool is_below_any(const struct strings *directories, const char *path)
+{
+    for (size_t i = 0; i < directories->count; i++)
+        if (path_below(directories->items[i], path))
+            return true;
+    return false;
+}
+
+/* A worker could put its own `git` in a directory such as node_modules/.bin. */
+static char *trusted_search_path(const struct strings *distrusted)
+{
+    CLEANUP(strings_done) struct strings kept = {0};
+    const char *path = getenv("PATH");
+    struct span rest = span_of(path ? path : "/usr/local/bin:/usr/bin:/bin");
+    for (struct span entry; span_next(&rest, ':', &entry);) {
+        CLEANUP(string_free) char *given = span_dup(entry);
+        CLEANUP(string_free) char *real = given[0] == '/' ? realpath(given, NULL) : NULL;
+        if (real && !is_below_any(distrusted, given) && !is_below_any(distrusted, real))
+            strings_add(&kept, real);
+    }
+    return strings_join(&kept, ":");
+}
+
+static char *find_program(const char *search_path, const char *name)
+{
+    struct span rest = span_of(search_path);
+    for (struct span entry; span_next(&rest, ':', &entry);) {
+        CLEANUP(string_free) char *path = xasprintf("%.*s/%s", (int)entry.len, entry.data, name);
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+int git_init(struct git *git, const struct strings *distrusted, const char *spool,
+             struct error *err)
+{
+    CLEANUP(string_free) char *search_path = trusted_search_path(distrusted);
+    char *program = find_program(search_path, "git");
+    if (!program)
+        return error_set(err, ERR_UNSUPPORTED, "git is not on PATH; install git 2.38 or later");
+    *git = (struct git){
+        .program = program, .spool = xstrdup(spool), .lock = -1, .timeout_s = GIT_TIMEOUT_S};
+    git->manifest.directory = xstrdup("/");
+    manifest_set_variable(&git->manifest, "PATH", search_path);
+    for (size_t i = 0; i < COUNT(variables); i++)
+        manifest_set_variable(&git->manifest, variables[i].name, variables[i].value);
+    for (size_t i = 0; i < COUNT(settings); i++)
+        git_set(git, settings[i].name, settings[i].value);
+    return 0;
+}
+
+void git_set(struct git *git, const char *key, const char *value)
+{
+    unsigned number = git->setting_count++;
+    strings_adopt(&git->manifest.environment, xasprintf("GIT_CONFIG_KEY_%u=%s", number, key));
+    strings_adopt(&git->manifest.environment, xasprintf("GIT_CONFIG_VALUE_%u=%s", number, value));
+    CLEANUP(string_free) char *count = xasprintf("%u", git->setting_count);
+    manifest_set_variable(&git->manifest, "GIT_CONFIG_COUNT", count);
+}
+
+static void admit_directory(struct manifest *manifest, const char *path)
+{
+    for (size_t i = 0; i < manifest->mount_count; i++)
+        if (manifest->mounts[i].kind != MOUNT_SCRATCH && path_below(manifest->mounts[i].path, path))
+            return;
+    if (!manifest_copy_link(manifest, path))
+        manifest_add(manifest, MOUNT_READ, path, NULL);
+}
+
+/* Not the whole prefix, which for ~/bin/git would be the user's home. */
+static void admit_installation(struct manifest *manifest, const char *program)
+{
+    for (size_t i = 0; i < COUNT(stores); i++)
+        if (path_below(stores[i], program))
+            admit_directory(manifest, stores[i]);
+    CLEANUP(string_free) char *directory = path_parent(program);
+    CLEANUP(string_free) char *prefix = path_parent(directory);
+    admit_directory(manifest, directory);
+    for (const char *const *name = GIT_ARGS("lib", "lib64", "libexec"); *name; name++) {
+        CLEANUP(string_free) char *path = path_join(prefix, *name);
+        admit_directory(manifest, path);
+    }
+}
+
+void git_admit_program(struct git *git, const char *name)
+{
+    /* git_init put PATH first. */
+    CLEANUP(string_free)
+    char *found = find_program(git->manifest.environment.items[0] + strlen("PATH="), name);
+    CLEANUP(string_free) char *real = found ? realpath(found, NULL) : NULL;
+    if (real) {
+        admit_installation(&git->manifest, real);
+        admit_installation(&git->manifest, found);
+    }
+}
+
+void git_confine(struct git *git, const struct backend *backend)
+{
+    git->backend = backend;
+    git->manifest.spool = xstrdup(git->spool);
+    manifest_add_system(&git->manifest);
+    git_admit_program(git, "git");
+}
+
+int git_temporary(const struct git *git, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(git->spool, "spool-XXXXXX");
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "cannot create a file in %s", git->spool);
+    unlink(path);
+    return fd;
+}
+
+/* In a session of its own, git finishes its step and frees its locks whatever happens to us. */
+static void become_git(const struct git *git, const struct strings *command, const int stdio[3],
+                       rlim_t max_file_bytes)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGALRM, SIG_DFL);
+    alarm(git->timeout_s);
+    setsid();
+    /* This fails only where the limit is lower already. */
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_file_bytes, max_file_bytes});
+
+    int copies[3];
+    for (int i = 0; i < 3; i++)
+        copies[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3);
+    bool ready = git->lock < 0 || fcntl(git->lock, F_DUPFD, 3) >= 0;
+    for (int i = 0; i < 3; i++)
+        ready = ready && dup2(copies[i], i) == i;
+    if (ready && chdir(git->manifest.directory) == 0)
+        execve(git->program, command->items, git->manifest.environment.items);
+    dprintf(STDERR_FILENO, "cannot start %s: %m", git->program);
+    _exit(127);
+}
+
+static int call_on_host(const struct git *git, const struct strings *command, const int stdio[3],
+                        rlim_t max_file_bytes, int *status, struct error *err)
+{
+    pid_t child = fork();
+    if (child < 0)
+        return error_errno(err, "cannot start git");
+    if (child == 0)
+        become_git(git, command, stdio, max_file_bytes);
+    int ending;
+    while (waitpid(child, &ending, 0) < 0)
+        if (errno != EINTR)
+            return error_errno(err, "cannot wait for git");
+    *status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
+    return 0;
+}
+
+static int fail_with_complaint(const char *verb, int status, int complaints, struct error *err)
+{
+    char text[COMPLAINT_MAX_BYTES];
+    ssize_t len = pread(complaints, text, sizeof(text), 0);
+    struct span said = span_trim((struct span){text, len > 0 ? (size_t)len : 0});
+    if (status == 128 + SIGALRM || status == 128 + SIGXFSZ)
+        return error_set(err, ERR_TOO_LARGE, "git %s passed its limit of %s", verb,
+                         status == 128 + SIGALRM ? "time" : "output");
+    /* The disk that failed git may have had no room for its complaint either. */
+    if (len <= 0 && write(complaints, "\n", 1) < 0)
+        return error_errno(err, "git %s failed with status %d", verb, status);
+    return error_set(err, ERR_SYSTEM, "git %s failed with status %d: %.*s", verb, status,
+                     (int)said.len, said.data);
+}
+
+int git_run(const struct git *git, const char *const arguments[], struct git_io io,
+            struct error *err)
+{
+    CLEANUP(strings_done) struct strings command = {0};
+    strings_add(&command, git->program);
+    for (size_t i = 0; arguments[i]; i++)
+        strings_add(&command, arguments[i]);
+
+    CLEANUP(fd_close) int input = git_temporary(git, err);
+    CLEANUP(fd_close) int output = git_temporary(git, err);
+    CLEANUP(fd_close) int complaints = git_temporary(git, err);
+    if (input < 0 || output < 0 || complaints < 0 || fd_write_all(input, io.input, err) < 0)
+        return -1;
+    const int stdio[] = {io.input_fd ? *io.input_fd : input, io.output_fd ? *io.output_fd : output,
+                         complaints};
+    lseek(stdio[0], 0, SEEK_SET);
+
+    int status = 0;
+    rlim_t max_file_bytes = io.output ? GIT_OUTPUT_MAX_BYTES : GIT_FILE_MAX_BYTES;
+    if ((git->backend ? backend_call(git->backend, &git->manifest, &command, stdio,
+                                     git->timeout_s * 1000LL, &status, err)
+                      : call_on_host(git, &command, stdio, max_file_bytes, &status, err)) < 0)
+        return -1;
+    if (status != 0 && !(status == 1 && io.said_no))
+        return fail_with_complaint(arguments[0], status, complaints, err);
+    if (io.said_no)
+        *io.said_no = status == 1;
+    lseek(output, 0, SEEK_SET);
+    if (io.output && fd_read_all(output, GIT_OUTPUT_MAX_BYTES, io.output, err) < 0)
+        return error_wrap(err, "the output of git %s", arguments[0]);
+    return 0;
+}
+
+int git_ask(const struct git *git, const char *const arguments[], char **out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf output = {0};
+    bool said_no = false;
+    if (git_run(git, arguments, (struct git_io){.output = &output, .said_no = &said_no}, err) < 0)
+        return -1;
+    struct span rest = buf_span(&output);
+    struct span line;
+    *out = span_next(&rest, '\n', &line) ? span_dup(line) : NULL;
+    return 0;
+}
+
+void git_done(struct git *git)
+{
+    manifest_done(&git->manifest);
+    string_free(&git->program);
+    string_free(&git->spool);
+}

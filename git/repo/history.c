@@ -1,0 +1,251 @@
+#include "git/repo/history.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "git/repo/optional.h"
+
+#define NOBODY "Writ <> 0 +0000"
+
+/* git_ask, where the answer must be an object's id. */
+static int take_id(const struct git *git, const char *const arguments[], struct span input,
+                   char **out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf output = {0};
+    if (git_run(git, arguments, (struct git_io){.input = input, .output = &output}, err) < 0)
+        return -1;
+    struct span id = span_trim(buf_span(&output));
+    if (!refs_is_object_id(id))
+        return error_set(err, ERR_SYSTEM, "git %s named no object", arguments[0]);
+    *out = span_dup(id);
+    return 0;
+}
+
+static int tree_of(const struct git *git, const char *object, char **out, struct error *err)
+{
+    CLEANUP(string_free) char *name = xasprintf("%s^{tree}", object);
+    return take_id(git, GIT_ARGS("rev-parse", "--verify", name), span_of(""), out, err);
+}
+
+static int write_commit(const struct git *git, struct span text, char **out, struct error *err)
+{
+    return take_id(git, GIT_ARGS("hash-object", "-t", "commit", "-w", "--stdin"), text, out, err);
+}
+
+/* A throwaway commit. Before git 2.40 this is the only way to tell merge-tree the ancestor. */
+static int graft(const struct git *git, const char *tree, const char *parent, char **out,
+                 struct error *err)
+{
+    CLEANUP(string_free)
+    char *text =
+        xasprintf("tree %s\nparent %s\nauthor " NOBODY "\ncommitter " NOBODY "\n\n", tree, parent);
+    return write_commit(git, span_of(text), out, err);
+}
+
+static int merge_commits(const struct git *git, const char *ours, const char *theirs, char **tree,
+                         struct strings *conflicts, struct error *err)
+{
+    CLEANUP(buf_done) struct buf output = {0};
+    bool conflicted = false;
+    if (git_run(git,
+                GIT_ARGS("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours,
+                         theirs),
+                (struct git_io){.output = &output, .said_no = &conflicted}, err) < 0)
+        return -1;
+    struct span rest = buf_span(&output);
+    struct span id;
+    if (!span_next(&rest, '\0', &id) || !refs_is_object_id(id))
+        return error_set(err, ERR_SYSTEM, "git cannot merge %s and %s", ours, theirs);
+    for (struct span path; span_next(&rest, '\0', &path) && path.len > 0;)
+        strings_add_span(conflicts, path);
+    *tree = conflicted ? NULL : span_dup(id);
+    return 0;
+}
+
+int history_merge_trees(const struct git *git, const char *ancestor, const char *ours,
+                        const char *theirs, char **out, struct strings *conflicts,
+                        struct error *err)
+{
+    CLEANUP(string_free) char *our_tree = NULL;
+    CLEANUP(string_free) char *their_tree = NULL;
+    CLEANUP(string_free) char *left = NULL;
+    CLEANUP(string_free) char *right = NULL;
+    if (tree_of(git, ours, &our_tree, err) < 0 || tree_of(git, theirs, &their_tree, err) < 0 ||
+        graft(git, our_tree, ancestor, &left, err) < 0 ||
+        graft(git, their_tree, ancestor, &right, err) < 0)
+        return -1;
+    return merge_commits(git, left, right, out, conflicts, err);
+}
+
+int history_fork_point(const struct git *git, const char *base, const char *tip, char **out,
+                       struct error *err)
+{
+    if (git_ask(git, GIT_ARGS("merge-base", base, tip), out, err) < 0)
+        return -1;
+    return *out ? 0 : error_set(err, ERR_CONFLICT, "it has no history in common with its base");
+}
+
+int history_count(const struct git *git, const char *base, const char *tip, int64_t *ahead,
+                  int64_t *behind, struct error *err)
+{
+    CLEANUP(string_free) char *range = xasprintf("%s...%s", base, tip);
+    CLEANUP(string_free) char *line = NULL;
+    if (git_ask(git, GIT_ARGS("rev-list", "--left-right", "--count", range), &line, err) < 0)
+        return -1;
+    struct span right = span_of(line ? line : "");
+    struct span left;
+    if (!span_next(&right, '\t', &left) || !text_to_number(left, INT64_MAX, behind) ||
+        !text_to_number(right, INT64_MAX, ahead))
+        return error_set(err, ERR_SYSTEM, "git did not count the commits of %s", range);
+    return 0;
+}
+
+int history_has_merge(const struct git *git, const char *base, const char *tip, bool *out,
+                      struct error *err)
+{
+    CLEANUP(string_free) char *merge = NULL;
+    if (git_ask(git, GIT_ARGS("rev-list", "--merges", "-1", tip, "--not", base), &merge, err) < 0)
+        return -1;
+    *out = merge != NULL;
+    return 0;
+}
+
+/* Appends a line "COMMIT PARENT..." for each commit of `tip` whose patch `base` lacks. */
+static int list_novel(const struct git *git, const char *base, const char *tip, struct buf *out,
+                      struct error *err)
+{
+    CLEANUP(string_free) char *range = xasprintf("%s...%s", base, tip);
+    return git_run(git,
+                   GIT_ARGS("rev-list", "--reverse", "--topo-order", "--cherry-pick",
+                            "--right-only", "--parents", range),
+                   (struct git_io){.output = out}, err);
+}
+
+/* Either merging it would change nothing, or one of the base's commits is its whole patch. */
+static int is_squashed(const struct git *git, const char *base, const char *tip, const char *fork,
+                       bool *out, struct error *err)
+{
+    CLEANUP(string_free) char *before = NULL;
+    CLEANUP(string_free) char *after = NULL;
+    CLEANUP(string_free) char *now = NULL;
+    CLEANUP(string_free) char *merged = NULL;
+    CLEANUP(string_free) char *squash = NULL;
+    CLEANUP(strings_done) struct strings conflicts = {0};
+    CLEANUP(buf_done) struct buf novel = {0};
+    if (tree_of(git, fork, &before, err) < 0 || tree_of(git, tip, &after, err) < 0 ||
+        tree_of(git, base, &now, err) < 0 ||
+        merge_commits(git, base, tip, &merged, &conflicts, err) < 0 ||
+        graft(git, after, fork, &squash, err) < 0 || list_novel(git, base, squash, &novel, err) < 0)
+        return -1;
+    /* Commits that cancel out change nothing either, but nobody has merged them. */
+    *out = !optional_equal(before, after) &&
+           (optional_equal(merged, now) || (!merged && novel.len == 0));
+    return 0;
+}
+
+int history_is_absorbed(const struct git *git, const char *base, const char *tip, bool *out,
+                        struct error *err)
+{
+    CLEANUP(string_free) char *fork = NULL;
+    CLEANUP(buf_done) struct buf novel = {0};
+    *out = false;
+    if (history_fork_point(git, base, tip, &fork, err) < 0)
+        return err->code == ERR_CONFLICT ? 0 : -1;
+    if (list_novel(git, base, tip, &novel, err) < 0)
+        return -1;
+    *out = novel.len == 0;
+    return *out ? 0 : is_squashed(git, base, tip, fork, out, err);
+}
+
+static int advance(const struct git *git, const struct buf *text, const char *origin,
+                   struct rewrite *rewrite, struct error *err)
+{
+    string_free(&rewrite->tip);
+    if (write_commit(git, buf_span(text), &rewrite->tip, err) < 0)
+        return -1;
+    refs_add(&rewrite->origins, rewrite->tip, origin);
+    return 0;
+}
+
+int history_merge(const struct git *git, const char *ours, const char *theirs, const char *origin,
+                  const char *message, struct rewrite *rewrite, struct error *err)
+{
+    CLEANUP(string_free) char *tree = NULL;
+    if (merge_commits(git, ours, theirs, &tree, &rewrite->conflicts, err) < 0)
+        return -1;
+    if (!tree)
+        return 0;
+    CLEANUP(buf_done) struct buf text = {0};
+    buf_printf(&text, "tree %s\nparent %s\nparent %s\nauthor %s\ncommitter %s\n\n%s\n", tree, ours,
+               theirs, rewrite->identity, rewrite->identity, message);
+    return advance(git, &text, origin, rewrite, err);
+}
+
+/* Keeps the author, the encoding and the message. A signature would no longer hold. */
+static int copy_commit(const struct git *git, const char *commit, const char *tree,
+                       struct rewrite *rewrite, struct error *err)
+{
+    CLEANUP(buf_done) struct buf old = {0};
+    if (git_run(git, GIT_ARGS("cat-file", "commit", commit), (struct git_io){.output = &old}, err))
+        return -1;
+    CLEANUP(buf_done) struct buf text = {0};
+    buf_printf(&text, "tree %s\nparent %s\n", tree, rewrite->tip);
+    struct span rest = buf_span(&old);
+    for (struct span line; span_next(&rest, '\n', &line) && line.len > 0;) {
+        if (span_starts_with(line, "committer "))
+            buf_printf(&text, "committer %s\n", rewrite->identity);
+        else if (span_starts_with(line, "author ") || span_starts_with(line, "encoding "))
+            buf_printf(&text, "%.*s\n", (int)line.len, line.data);
+    }
+    buf_add_char(&text, '\n');
+    buf_add(&text, rest.data, rest.len);
+    return advance(git, &text, commit, rewrite, err);
+}
+
+static int replay(const struct git *git, const char *commit, const char *parent,
+                  struct rewrite *rewrite, struct error *err)
+{
+    CLEANUP(string_free) char *onto = NULL;
+    CLEANUP(string_free) char *ours = NULL;
+    CLEANUP(string_free) char *tree = NULL;
+    if (tree_of(git, rewrite->tip, &onto, err) < 0 || graft(git, onto, parent, &ours, err) < 0 ||
+        merge_commits(git, ours, commit, &tree, &rewrite->conflicts, err) < 0)
+        return -1;
+    if (!tree) {
+        string_free(&rewrite->tip);
+        return 0;
+    }
+    /* As with git, a commit that was empty from the start stays. */
+    bool had_changes = false;
+    if (optional_equal(tree, onto) && git_run(git, GIT_ARGS("diff-tree", "--quiet", parent, commit),
+                                              (struct git_io){.said_no = &had_changes}, err) < 0)
+        return -1;
+    return had_changes ? 0 : copy_commit(git, commit, tree, rewrite, err);
+}
+
+int history_rebase(const struct git *git, const char *base, const char *tip,
+                   struct rewrite *rewrite, struct error *err)
+{
+    CLEANUP(buf_done) struct buf novel = {0};
+    if (list_novel(git, base, tip, &novel, err) < 0)
+        return -1;
+    optional_set(&rewrite->tip, base);
+    struct span rest = buf_span(&novel);
+    for (struct span line, id;
+         rewrite->tip && span_next(&rest, '\n', &line) && span_next(&line, ' ', &id);) {
+        CLEANUP(string_free) char *commit = span_dup(id);
+        CLEANUP(string_free) char *parent = span_dup(line);
+        if (replay(git, commit, parent, rewrite, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void rewrite_done(struct rewrite *rewrite)
+{
+    string_free(&rewrite->identity);
+    string_free(&rewrite->tip);
+    refs_done(&rewrite->origins);
+    strings_done(&rewrite->conflicts);
+}

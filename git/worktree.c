@@ -1,0 +1,232 @@
+#include "git/worktree.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "git/private/base_branch.h"
+#include "git/private/create.h"
+#include "git/private/follow.h"
+#include "git/private/index.h"
+#include "git/private/layout.h"
+#include "git/private/mirror.h"
+#include "git/private/pins.h"
+#include "git/private/private.h"
+#include "git/private/settings.h"
+#include "git/publish/intent.h"
+
+#define IDENTITY_INSIDE MANIFEST_RUNTIME "/git/config"
+
+static const struct checkout *find_present(const struct checkouts *all, const char *name)
+{
+    const struct checkout *found = checkouts_find(all, name);
+    return found && (found == all->items || checkout_has(found->root, ".git")) ? found : NULL;
+}
+
+static int locate(struct worktree *worktree, const struct worktree_options *options,
+                  struct error *err)
+{
+    struct checkouts *all = &worktree->checkouts;
+    /* A .git that a command made could name any file as its ignore rules or its objects. */
+    bool stays_plain = state_has_plain_run(options->writ_home, options->repo);
+    if (stays_plain)
+        *APPEND(all->items, all->count) =
+            (struct checkout){xstrdup("."), xstrdup(options->repo), NULL};
+    else if (checkouts_read(options->repo, all, err) < 0)
+        return -1;
+    const struct checkout *found = find_present(all, options->name);
+    if (!found && stays_plain)
+        return error_set(err, ERR_CONFLICT,
+                         "%s was no repository when a run began there that is live or has crashed; "
+                         "let it end, or run once without --worktree",
+                         options->repo);
+    if (!found) {
+        checkouts_done(all);
+        if (create_register(options->repo, options->name, err) < 0 ||
+            checkouts_read(options->repo, all, err) < 0)
+            return -1;
+        found = find_present(all, options->name);
+    }
+    if (!found)
+        return error_set(err, ERR_NOT_FOUND, "the worktree %s vanished while it was being made",
+                         options->name);
+    worktree->repo = all->items[0].root;
+    worktree->common = all->items[0].admin;
+    worktree->name = found->name;
+    worktree->admin = found->admin;
+    worktree->layout.root = xstrdup(found->root);
+    worktree->layout.has_git = found->admin != NULL;
+    return 0;
+}
+
+static int open_locked(struct worktree *worktree, void *unused, struct error *err)
+{
+    (void)unused;
+    if (create_is_unfinished(worktree) &&
+        (settings_update(worktree, err) < 0 || create_finish(worktree, err) < 0)) {
+        create_abandon(worktree);
+        return error_wrap(err, "cannot create the worktree %s", worktree->name);
+    }
+    if (layout_update(worktree, err) < 0 ||
+        base_branch_record(worktree->common, worktree->admin, err) < 0)
+        return -1;
+    if (!worktree->record.intent_new)
+        return 0;
+    return intent_settle(worktree, err) < 0 ? -1 : layout_update(worktree, err);
+}
+
+/* A plain directory works without git, and with a git that does not work. */
+static int open_plain_locked(struct worktree *worktree, void *unused, struct error *err)
+{
+    (void)unused;
+    strings_adopt(&worktree->layout.guarded, path_join(worktree->layout.root, ".git"));
+    if (settings_update(worktree, err) < 0 && err->code != ERR_UNSUPPORTED)
+        state_notice(worktree, "git will not know your name: %s", err->message);
+    return 0;
+}
+
+struct worktree *worktree_new(const struct worktree_options *options)
+{
+    struct worktree *worktree = xcalloc(1, sizeof(*worktree));
+    worktree->backend = options->backend;
+    worktree->notice = options->notice;
+    worktree->context = options->context;
+    worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
+    worktree->lock = worktree->live = -1;
+    return worktree;
+}
+
+int worktree_open(const struct worktree_options *options, struct worktree **out, struct error *err)
+{
+    CLEANUP(worktree_close) struct worktree *worktree = worktree_new(options);
+    if (locate(worktree, options, err) < 0)
+        return -1;
+    bool has_git = worktree->layout.has_git;
+    if ((has_git ? state_open : state_open_plain)(worktree, options->writ_home, err) < 0 ||
+        state_locked(worktree, has_git ? open_locked : open_plain_locked, NULL, err) < 0)
+        return -1;
+    *out = TAKE(worktree);
+    return 0;
+}
+
+const struct worktree_layout *worktree_layout(const struct worktree *worktree)
+{
+    return &worktree->layout;
+}
+
+/* Live runs share one index, so what any of them cannot read stays marked. */
+static int record_hidden(struct worktree *worktree, const struct strings *hidden, bool alone,
+                         struct error *err)
+{
+    struct strings *recorded = &worktree->record.hidden;
+    CLEANUP(strings_done) struct strings wanted = {0};
+    strings_add_all(&wanted, hidden);
+    if (!alone)
+        strings_add_all(&wanted, recorded);
+    strings_sort_unique(&wanted);
+    bool same = wanted.count == recorded->count;
+    for (size_t i = 0; same && i < wanted.count; i++)
+        same = strcmp(wanted.items[i], recorded->items[i]) == 0;
+    if (same)
+        return 0;
+    strings_done(recorded);
+    strings_add_all(recorded, &wanted);
+    return record_save(worktree->layout.state, &worktree->record, err);
+}
+
+struct entry {
+    const struct strings *hidden;
+    struct manifest *manifest;
+};
+
+static int enter_locked(struct worktree *worktree, void *argument, struct error *err)
+{
+    const struct entry *entry = argument;
+    bool alone = false;
+    if (state_join(worktree, &alone, err) < 0)
+        return -1;
+    alone = alone || !worktree->record.admin;
+    if ((!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
+        intent_settle(worktree, err) < 0 ||
+        record_hidden(worktree, entry->hidden, alone, err) < 0 ||
+        private_install(worktree, alone, err) < 0)
+        return -1;
+    if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
+        return -1;
+    if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0)
+        return -1;
+    return private_mount(worktree, entry->manifest, err);
+}
+
+int worktree_enter(struct worktree *worktree, const struct strings *hidden,
+                   struct manifest *manifest, struct error *err)
+{
+    if (state_locked(worktree, enter_locked, &(struct entry){hidden, manifest}, err) == 0)
+        return 0;
+    fd_close(&worktree->live);
+    return error_wrap(err, "cannot prepare the private git directory %s", worktree->private);
+}
+
+void worktree_add_identity(const struct worktree *worktree, struct manifest *manifest)
+{
+    CLEANUP(string_free) char *source = path_join(worktree->layout.state, SETTINGS_IDENTITY);
+    manifest_add(manifest, MOUNT_READ, IDENTITY_INSIDE, source);
+    manifest_set_variable(manifest, "GIT_CONFIG_SYSTEM", IDENTITY_INSIDE);
+}
+
+bool worktree_needs_refresh(struct worktree *worktree)
+{
+    if (worktree->live < 0)
+        return false;
+    cache_load(worktree->layout.state, &worktree->cache);
+    return mirror_is_stale(worktree);
+}
+
+static int refresh_locked(struct worktree *worktree, void *unused, struct error *err)
+{
+    (void)unused;
+    return settings_update(worktree, err) < 0 ? -1 : mirror_update(worktree, err);
+}
+
+int worktree_refresh(struct worktree *worktree, struct error *err)
+{
+    return worktree->live < 0 ? 0 : state_locked(worktree, refresh_locked, NULL, err);
+}
+
+static int close_locked(struct worktree *worktree, void *unused, struct error *err)
+{
+    (void)unused;
+    if (!worktree->cache.settings.stamp && settings_update(worktree, err) < 0)
+        return -1;
+    pins_update(worktree);
+    return 0;
+}
+
+void worktree_close(struct worktree **worktree)
+{
+    struct worktree *closing = TAKE(*worktree);
+    if (!closing)
+        return;
+    struct error err;
+    if (closing->live >= 0 && state_locked(closing, close_locked, NULL, &err) < 0)
+        state_notice(closing, "%s", err.message);
+
+    fd_close(&closing->live);
+    fd_close(&closing->common_fd);
+    fd_close(&closing->admin_fd);
+    fd_close(&closing->private_fd);
+    fd_close(&closing->state_fd);
+    record_done(&closing->record);
+    cache_done(&closing->cache);
+    checkouts_done(&closing->checkouts);
+    strings_done(&closing->layout.foreign);
+    strings_done(&closing->layout.guarded);
+    free(closing->layout.root);
+    free(closing->layout.state);
+    free(closing->layout.home);
+    free(closing->private);
+    free(closing->id);
+    free(closing);
+}

@@ -1,0 +1,264 @@
+#include "policy/decide/path_rules.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/glob.h"
+
+#define MAX_LAYERS 64
+#define FIRST_CAPACITY 32
+
+bool path_rules_add(struct path_rules *rules, struct path_rule rule)
+{
+    CLEANUP(string_free)
+    char *key = xasprintf("%d %" PRIx64 " %s", (int)rule.role, rule.layer, rule.pattern);
+    if (json_object_get(rules->known, key))
+        return false;
+    if (!rules->known)
+        rules->known = json_object();
+    json_object_set_new_nocheck(rules->known, key, json_null());
+    rule.pattern = xstrdup(rule.pattern);
+    *APPEND(rules->items, rules->count) = rule;
+    return true;
+}
+
+void path_rules_add_path(struct path_rules *rules, enum path_role role, const char *path)
+{
+    CLEANUP(string_free) char *pattern = glob_escape(path);
+    path_rules_add(rules, (struct path_rule){.role = role, .pattern = pattern});
+}
+
+int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, const char *root,
+                         const char *home, struct error *err)
+{
+    if (grant->layer_count > MAX_LAYERS)
+        return error_set(err, ERR_TOO_LARGE, "the grant has more than %d layers", MAX_LAYERS);
+    CLEANUP(string_free) char *root_pattern = glob_escape(root);
+    CLEANUP(string_free) char *home_pattern = glob_escape(home);
+
+    for (size_t i = 0; i < grant->layer_count; i++) {
+        const struct layer *layer = &grant->layers[i];
+        uint64_t bit = UINT64_C(1) << i;
+        rules->layers |= bit;
+        for (const struct rule *rule = layer->rules; rule < layer->rules + layer->rule_count;
+             rule++) {
+            if (rule->action != ACTION_READ && rule->action != ACTION_WRITE)
+                continue;
+            const char *text = rule->pattern;
+            CLEANUP(string_free)
+            char *pattern = text[0] == '/'                 ? xstrdup(text)
+                            : text_starts_with(text, "~/") ? path_join(home_pattern, text + 2)
+                                                           : path_join(root_pattern, text);
+            bool reads = rule->action == ACTION_READ;
+            if (rule->effect == EFFECT_ALLOW)
+                path_rules_add(rules, (struct path_rule){reads ? ROLE_ALLOW_READ : ROLE_ALLOW_WRITE,
+                                                         pattern, bit, 0});
+            else
+                path_rules_add(rules, (struct path_rule){reads ? ROLE_DENY_READ : ROLE_DENY_WRITE,
+                                                         pattern, 0, 0});
+        }
+    }
+    return 0;
+}
+
+void path_rules_done(struct path_rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        free(rules->items[i].pattern);
+    free(rules->items);
+    json_decref(rules->known);
+    *rules = (struct path_rules){0};
+}
+
+static struct span first_segment(const struct thread *thread)
+{
+    return (struct span){thread->rest, thread->segment_len};
+}
+
+static bool is_anything(struct span segment)
+{
+    return segment.len == 2 && segment.data[0] == '*' && segment.data[1] == '*';
+}
+
+static const char *after(struct span segment)
+{
+    return segment.data + segment.len + (segment.data[segment.len] == '/');
+}
+
+static void complete(struct cursor *cursor, const struct path_rule *rule)
+{
+    switch (rule->role) {
+    case ROLE_DENY_READ:
+        cursor->read_denial = rule;
+        break;
+    case ROLE_DENY_WRITE:
+        cursor->write_denial = rule;
+        break;
+    case ROLE_RESERVED:
+        cursor->reserved = true;
+        break;
+    case ROLE_ALLOW_WRITE:
+        cursor->writing |= rule->layer;
+        cursor->reading |= rule->layer;
+        break;
+    case ROLE_ALLOW_READ:
+        cursor->reading |= rule->layer;
+        break;
+    case ROLE_BASELINE:
+        cursor->baseline = true;
+        break;
+    }
+}
+
+static void add_thread(struct cursor *cursor, const struct path_rule *rule, const char *rest,
+                       bool floating)
+{
+    if (rest[0] == '\0') {
+        complete(cursor, rule);
+        return;
+    }
+    /* A rule's threads lie together, so that each position is kept once. */
+    for (size_t i = cursor->thread_count; i-- > 0 && cursor->threads[i].rule == rule;) {
+        if (cursor->threads[i].rest == rest) {
+            cursor->threads[i].floating &= floating;
+            return;
+        }
+    }
+    struct span segment = {rest, (size_t)(strchrnul(rest, '/') - rest)};
+    bool anything = is_anything(segment);
+    if (!anything || after(segment)[0] != '\0') {
+        if (cursor->thread_count == cursor->capacity) {
+            cursor->capacity += cursor->capacity + FIRST_CAPACITY;
+            cursor->threads =
+                xreallocarray(cursor->threads, cursor->capacity, sizeof(struct thread));
+        }
+        cursor->threads[cursor->thread_count++] =
+            (struct thread){rule, rest, segment.len, floating};
+    }
+    if (anything)
+        add_thread(cursor, rule, after(segment), floating);
+}
+
+void cursor_step(const struct cursor *parent, const char *name, struct cursor *out)
+{
+    struct cursor earlier = *out;
+    *out = *parent;
+    out->threads = earlier.threads;
+    out->capacity = earlier.capacity;
+    out->thread_count = 0;
+
+    struct span entry = span_of(name);
+    for (size_t i = 0; i < parent->thread_count; i++) {
+        const struct thread *thread = &parent->threads[i];
+        struct span segment = first_segment(thread);
+        if (is_anything(segment))
+            add_thread(out, thread->rule, thread->rest, true);
+        else if (glob_segment_matches(segment, entry))
+            add_thread(out, thread->rule, after(segment), false);
+    }
+}
+
+void cursor_descend(struct cursor *cursor, const char *relative_path)
+{
+    struct span rest = span_of(relative_path);
+    for (struct span segment; span_next(&rest, '/', &segment);) {
+        CLEANUP(string_free) char *name = span_dup(segment);
+        CLEANUP(cursor_done) struct cursor parent = *cursor;
+        *cursor = (struct cursor){0};
+        cursor_step(&parent, name, cursor);
+    }
+}
+
+void cursor_start(const struct path_rules *rules, const char *path, struct cursor *out)
+{
+    *out = (struct cursor){.rules = rules};
+    for (size_t i = 0; i < rules->count; i++)
+        add_thread(out, &rules->items[i], rules->items[i].pattern + 1, false);
+    cursor_descend(out, path + 1);
+    out->reserved = false;
+}
+
+enum access cursor_access(const struct cursor *cursor)
+{
+    if (cursor->read_denial || cursor->reserved)
+        return ACCESS_NONE;
+    if (cursor->writing == cursor->rules->layers && !cursor->write_denial)
+        return ACCESS_WRITE;
+    return cursor->reading == cursor->rules->layers || cursor->baseline ? ACCESS_READ : ACCESS_NONE;
+}
+
+/* The most access that any path below could have. */
+static enum access best_below(const struct cursor *cursor)
+{
+    struct cursor hope = *cursor;
+    for (size_t i = 0; i < cursor->thread_count; i++)
+        if (!thread_denies(&cursor->threads[i]) && cursor->threads[i].rule->role != ROLE_RESERVED)
+            complete(&hope, cursor->threads[i].rule);
+    return cursor_access(&hope);
+}
+
+bool cursor_may_rise(const struct cursor *cursor)
+{
+    return best_below(cursor) > cursor_access(cursor);
+}
+
+bool thread_denies(const struct thread *thread)
+{
+    return thread->rule->role == ROLE_DENY_READ || thread->rule->role == ROLE_DENY_WRITE;
+}
+
+/* Whether the thread could change the access, which is `now` here and at most `best` below. */
+static bool matters(const struct cursor *cursor, const struct thread *thread, enum access now,
+                    enum access best)
+{
+    const struct path_rule *rule = thread->rule;
+    bool unread = now == ACCESS_NONE && best > now;
+    switch (rule->role) {
+    case ROLE_ALLOW_READ:
+        return unread && !(cursor->reading & rule->layer);
+    case ROLE_ALLOW_WRITE:
+        return (unread && !(cursor->reading & rule->layer)) ||
+               (best == ACCESS_WRITE && !(cursor->writing & rule->layer));
+    case ROLE_BASELINE:
+        return unread;
+    case ROLE_RESERVED:
+        return now > ACCESS_NONE;
+    default:
+        /* A deny is followed where nothing is visible too: its path may be a link to what is. */
+        return now >= (rule->role == ROLE_DENY_READ ? ACCESS_READ : ACCESS_WRITE) ||
+               (!thread->floating && glob_is_literal(first_segment(thread)));
+    }
+}
+
+bool cursor_names(const struct cursor *cursor, struct strings *names)
+{
+    if (cursor->read_denial || cursor->reserved)
+        return true;
+    enum access now = cursor_access(cursor);
+    enum access best = best_below(cursor);
+    struct span last = {"", 0};
+    for (size_t i = 0; i < cursor->thread_count; i++) {
+        /* On the way to the home or the worktree, nearly all rules name the same directory. */
+        struct span segment = first_segment(&cursor->threads[i]);
+        if ((last.len > 0 && segment.len == last.len &&
+             memcmp(segment.data, last.data, last.len) == 0) ||
+            !matters(cursor, &cursor->threads[i], now, best))
+            continue;
+        if (!glob_is_literal(segment))
+            return false;
+        last = segment;
+        strings_adopt(names, glob_unescape(segment));
+    }
+    strings_sort_unique(names);
+    return true;
+}
+
+void cursor_done(struct cursor *cursor)
+{
+    free(cursor->threads);
+    *cursor = (struct cursor){0};
+}
