@@ -32,6 +32,8 @@ struct request {
     char *paths[PATH_SPACES]; /* "src/a", "~/repo/src/a", "/home/me/repo/src/a"; each may be NULL */
     struct command command;   /* of a part */
     bool unplaced;            /* a redirect whose path only the running shell knows */
+    bool not_personal;        /* the file is known not to be a personal one */
+    bool not_obeyed;          /* the path is known to be spared by SET_OBEYED_FILES */
     const json_t *attributes; /* for `when`, or NULL; chain_decide lends the chain's */
 
     /* What a line comes down to: its simple commands and redirects. Each can be decided alone. */

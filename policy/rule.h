@@ -6,6 +6,10 @@
 #include "policy/action.h"
 #include "policy/condition.h"
 
+/* A deny of `write` on this set spares dependency folders and what lies in OBEYED_EXCEPTION. */
+#define SET_OBEYED_FILES "@obeyed-files"
+#define OBEYED_EXCEPTION "**/.claude/worktrees"
+
 /* One effect on one pattern. The strings belong to the token, policy or grant that it came from. */
 struct rule {
     enum effect effect;
@@ -15,6 +19,8 @@ struct rule {
 
     /* Or NULL. A rule gives only while this is true, and holds back unless it is false. */
     const struct condition *when;
+
+    bool personal; /* "files": "personal": it holds back only the user's own files */
 
     /* Its origin. */
     const char *set;    /* "@name" if the pattern is a member of one, else NULL */

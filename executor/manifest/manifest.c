@@ -19,7 +19,7 @@ void manifest_add(struct manifest *manifest, enum mount_kind kind, const char *p
                   const char *source)
 {
     *APPEND(manifest->mounts, manifest->mount_count) =
-        (struct mount){kind, xstrdup(path), xstrdup(source ? source : path)};
+        (struct mount){kind, xstrdup(path), xstrdup(source ? source : path), .guarded = false};
 }
 
 void manifest_set_variable(struct manifest *manifest, const char *name, const char *value)

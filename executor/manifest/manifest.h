@@ -26,6 +26,7 @@ struct mount {
     enum mount_kind kind;
     char *path;   /* inside; absolute and normal */
     char *source; /* on the host; absolute, with no link before its last segment */
+    bool guarded; /* Landlock gives no write in it, so that only the file guard can change it */
 };
 
 /* Whether connections are trapped (sandbox/trap.h), so that they can lead out of the sandbox. */

@@ -190,7 +190,7 @@ int binds_furnish(const struct binds *binds, const char *spool, struct strings *
 {
     const struct manifest *list = &binds->list;
     CLEANUP(string_free) char *root_path = path_join(spool, BINDS_ROOT);
-    const struct mount root = {MOUNT_READ, "/", root_path};
+    const struct mount root = {MOUNT_READ, "/", .source = root_path};
     if (make_blank(&root, spool, err) < 0)
         return -1;
     for (const struct mount *mount = list->mounts; mount < list->mounts + list->mount_count;
