@@ -75,6 +75,8 @@ static void say_rule(const struct verdict *verdict, struct decision *out)
     quote(out, "", rule->pattern, "");
     if (rule->set)
         quote(out, " (from ", rule->set, ")");
+    if (rule->personal)
+        say(out, " on personal files");
     if (rule->actors)
         quote(out, rule->effect == EFFECT_ASK ? " for " : " to ", rule->actors, "");
     if (rule->when)

@@ -34,6 +34,7 @@ static json_t *group_to_json(const struct rule *rule, json_t *patterns)
     if (rule->number > 0)
         json_put(group, "rule", json_integer((json_int_t)rule->number));
     put_text(group, "set", rule->set);
+    put_text(group, "files", rule->personal ? FILES_PERSONAL : NULL);
     put_text(group, "actor", rule->actors);
     put_text(group, "when", rule->when ? condition_text(rule->when) : NULL);
     put_text(group, "reason", rule->reason);
@@ -96,9 +97,10 @@ static int get_text(struct grant *grant, const json_t *object, const char *key,
 static int read_group(struct grant *grant, const json_t *group, struct layer *layer,
                       struct error *err)
 {
-    static const char *const known[] = {"effect", "action", "resource", "rule", "set",
-                                        "actor",  "reason", "when",     NULL};
+    static const char *const known[] = {"effect", "action", "resource", "rule",  "set",
+                                        "actor",  "reason", "when",     "files", NULL};
     const char *when = NULL;
+    const char *files = NULL;
     struct rule rule = {0};
     int64_t number = 0;
     CLEANUP(strings_done) struct strings patterns = {0};
@@ -111,12 +113,16 @@ static int read_group(struct grant *grant, const json_t *group, struct layer *la
         get_text(grant, group, "actor", OPTIONAL, &rule.actors, err) < 0 ||
         get_text(grant, group, "reason", OPTIONAL, &rule.reason, err) < 0 ||
         get_text(grant, group, "when", OPTIONAL, &when, err) < 0 ||
+        get_text(grant, group, "files", OPTIONAL, &files, err) < 0 ||
         (when && conditions_add(&grant->conditions, when, &rule.when, err) < 0))
         return -1;
     if (!executor_needs(&rule))
         return error_set(err, ERR_USAGE, "the executor does not enforce the action \"%s\"",
                          json_peek_text(group, "action"));
+    if (files && strcmp(files, FILES_PERSONAL) != 0)
+        return error_set(err, ERR_USAGE, "unknown kind of files \"%.100s\"", files);
 
+    rule.personal = files != NULL;
     rule.number = (size_t)number;
     for (size_t i = 0; i < patterns.count; i++) {
         char *normal = NULL;

@@ -167,6 +167,7 @@ static int read_rule(struct builder *builder, const json_t *value, struct error 
         conditions_add(&builder->policy->conditions, written.when, &builder->rule.when, err) < 0)
         return json_blame(err, value, "when");
     builder->rule.effect = written.effect;
+    builder->rule.personal = written.personal;
     builder->rule.reason = keep(builder, TAKE(written.reason));
     for (size_t i = 0; i < written.actions.count; i++)
         if (read_action(builder, written.actions.items[i], &written.resources, err) < 0)

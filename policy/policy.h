@@ -55,12 +55,17 @@ struct written_rule {
     char *reason;          /* or NULL */
     char *when;            /* or NULL */
     struct strings except; /* actors whom it leaves out; may be empty */
+    bool personal;         /* "files": "personal" */
 };
 
 /* Checks the form alone, not the names and patterns. *out always needs written_rule_done. */
 MUST_USE int written_rule_from_json(const json_t *value, struct written_rule *out,
                                     struct error *err);
 MUST_USE json_t *written_rule_to_json(const struct written_rule *rule);
+
+/* From "personal" or NULL. Only a deny or an ask of read and write may have it: ERR_USAGE. */
+MUST_USE int written_rule_set_files(struct written_rule *rule, const char *files,
+                                    struct error *err);
 
 /* Whether both have the same `when`, or neither has one. */
 bool written_rule_same_when(const struct written_rule *one, const struct written_rule *other);

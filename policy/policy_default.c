@@ -3,6 +3,7 @@
 
 #include "policy/name.h"
 #include "policy/policy.h"
+#include "policy/rule.h"
 
 /* Lists are words with a space between them. */
 static const struct default_rule {
@@ -11,12 +12,13 @@ static const struct default_rule {
     const char *actions;
     const char *resources;
     const char *reason;
+    const char *files;
 } default_rules[] = {
-    {"allow", ACTOR_ADMIN, "admin", "*", NULL},
+    {"allow", ACTOR_ADMIN, "admin", "*", NULL, NULL},
     {"allow", "*", "exec branch worktree net listen env team sandbox secret tool delegate force",
-     "*", NULL},
-    {"allow", "*", "read write", "** ~/** /**", NULL},
-    {"allow", "*", "commit", "**", NULL},
+     "*", NULL, NULL},
+    {"allow", "*", "read write", "** ~/** /**", NULL, NULL},
+    {"allow", "*", "commit", "**", NULL, NULL},
     {"deny", "*", "read",
      "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.config/gcloud ~/.kube ~/.docker/config.json "
      "~/.config/gh ~/.config/glab-cli ~/.git-credentials ~/.config/git/credentials ~/.netrc "
@@ -24,23 +26,22 @@ static const struct default_rule {
      "~/.pgpass ~/.vault-token ~/.terraform.d/credentials.tfrc.json ~/.password-store "
      "~/.local/share/keyrings ~/.claude/.credentials.json ~/.codex/auth.json "
      "~/.gemini/oauth_creds.json ~/.config/writ",
-     "a credential store"},
+     "a credential store", NULL},
     {"deny", "*", "read",
      "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh/ssh_host_*_key "
      "/etc/ssl/private /etc/writ/writd.env /etc/writ/tls",
-     "the host's own secrets"},
-    {"deny", "*", "read", "**/.env **/.env.local **/.env.*.local **/.env.production",
-     "environment files hold secrets"},
-    {"deny", "*", "branch", "main master", "work lands on a branch of its own and is then merged"},
-    {"deny", "*", "write",
-     ".claude .codex .gemini .cursor .amp .vscode .idea .zed .mcp.json .envrc .husky .githooks "
-     ".git/hooks",
-     "tools outside the sandbox run or obey these files"},
+     "the host's own secrets", NULL},
+    {"deny", "*", "read", SET_SECRET_FILES, "your own copies of these files hold secrets",
+     FILES_PERSONAL},
+    {"deny", "*", "branch", "main master", "work lands on a branch of its own and is then merged",
+     NULL},
+    {"deny", "*", "write", SET_OBEYED_FILES, "tools outside the sandbox run or obey these files",
+     NULL},
     {"deny", "*", "write",
      "~/.profile ~/.bashrc ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.zshenv ~/.zprofile "
      "~/.zshrc ~/.zlogin ~/.config/fish ~/.gitconfig ~/.config/git ~/.config/systemd "
      "~/.config/autostart ~/.claude ~/.claude.json ~/.codex ~/.gemini ~/.cursor",
-     "shells, git and agents outside the sandbox run or obey these files"},
+     "shells, git and agents outside the sandbox run or obey these files", NULL},
 };
 
 static json_t *word_or_list(const char *text)
@@ -57,10 +58,11 @@ struct policy *policy_default(void)
     json_t *rules = json_array();
     for (size_t i = 0; i < COUNT(default_rules); i++) {
         const struct default_rule *rule = &default_rules[i];
-        json_array_append_new(rules, json_pack("{ss ss so so ss*}", "effect", rule->effect, "actor",
-                                               rule->actor, "action", word_or_list(rule->actions),
-                                               "resource", word_or_list(rule->resources), "reason",
-                                               rule->reason));
+        json_array_append_new(rules,
+                              json_pack("{ss ss so so ss* ss*}", "effect", rule->effect, "actor",
+                                        rule->actor, "action", word_or_list(rule->actions),
+                                        "resource", word_or_list(rule->resources), "files",
+                                        rule->files, "reason", rule->reason));
     }
     CLEANUP(json_free) json_t *document = json_pack("{so}", "rules", rules);
     struct policy *policy = NULL;

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "policy/policy.h"
+#include "policy/rule.h"
 
 static int get_list(const json_t *value, const char *key, struct strings *out, struct error *err)
 {
@@ -24,16 +25,52 @@ static int get_effect(const json_t *value, enum effect *out, struct error *err)
     return effect_parse(text, out, err) < 0 ? json_blame(err, value, "effect") : 0;
 }
 
+static int check_files(const char *files, const struct written_rule *rule, struct error *err)
+{
+    if (strcmp(files, FILES_PERSONAL) != 0)
+        return error_set(err, ERR_USAGE,
+                         "\"files\" can only be \"" FILES_PERSONAL
+                         "\"; leave it out for all files");
+    if (rule->effect == EFFECT_ALLOW)
+        return error_set(err, ERR_USAGE, "\"files\" goes with a deny or an ask, not with an allow");
+    for (size_t i = 0; i < rule->actions.count; i++) {
+        enum action action;
+        if (action_parse(rule->actions.items[i], &action, err) < 0)
+            return -1;
+        if (!action_is_file_access(action))
+            return error_set(err, ERR_USAGE,
+                             "\"files\" goes with read and write; give %s a rule of its own",
+                             rule->actions.items[i]);
+    }
+    return 0;
+}
+
+int written_rule_set_files(struct written_rule *rule, const char *files, struct error *err)
+{
+    if (files && check_files(files, rule, err) < 0)
+        return -1;
+    rule->personal = files != NULL;
+    return 0;
+}
+
+static int get_files(const json_t *value, struct written_rule *rule, struct error *err)
+{
+    CLEANUP(string_free) char *files = NULL;
+    if (json_get_text(value, "files", OPTIONAL, &files, err) < 0)
+        return -1;
+    return written_rule_set_files(rule, files, err) < 0 ? json_blame(err, value, "files") : 0;
+}
+
 int written_rule_from_json(const json_t *value, struct written_rule *out, struct error *err)
 {
-    static const char *const known[] = {"effect", "actor", "action", "resource",
-                                        "reason", "when",  "except", NULL};
+    static const char *const known[] = {"effect", "actor",  "action", "resource", "reason",
+                                        "when",   "except", "files",  NULL};
     if (json_expect_keys(value, known, err) < 0 || get_effect(value, &out->effect, err) < 0 ||
         json_get_text(value, "reason", OPTIONAL, &out->reason, err) < 0 ||
         json_get_text(value, "when", OPTIONAL, &out->when, err) < 0 ||
         get_list(value, "actor", &out->actors, err) < 0 ||
         json_get_strings(value, "except", OPTIONAL, &out->except, err) < 0 ||
-        get_list(value, "action", &out->actions, err) < 0)
+        get_list(value, "action", &out->actions, err) < 0 || get_files(value, out, err) < 0)
         return -1;
     strings_trim(&out->except);
     strings_trim(&(struct strings){&out->when, out->when != NULL});
@@ -54,6 +91,8 @@ json_t *written_rule_to_json(const struct written_rule *rule)
         json_put(value, "except", one_or_list(&rule->except));
     json_put(value, "action", one_or_list(&rule->actions));
     json_put(value, "resource", one_or_list(&rule->resources));
+    if (rule->personal)
+        json_put(value, "files", json_bytes(FILES_PERSONAL));
     if (rule->when)
         json_put(value, "when", json_bytes(rule->when));
     if (rule->reason)

@@ -50,6 +50,16 @@ static const struct named_list sets[] = {
           "RUSTUP_TOOLCHAIN", "NVM_DIR", "NVM_BIN", "VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR",
           "MISE_DATA_DIR", "RBENV_ROOT", "RBENV_VERSION", "JAVA_HOME", "SDKMAN_DIR", "GOROOT",
           "DOTNET_ROOT", "HOMEBREW_PREFIX")},
+    /* Every run tries each of these on each name in its worktree, so the lists stay short. */
+    {"secret-files",
+     LIST("**/.env*", "**/*.env", "**/.dev.vars", "**/.npmrc", "**/.yarnrc.yml", "**/.pypirc",
+          "**/.netrc", "**/.git-credentials", "**/.pgpass", "**/id_rsa*", "**/id_dsa",
+          "**/id_ecdsa*", "**/id_ed25519*", "**/*.pem", "**/*.key", "**/*.p12", "**/*.pfx",
+          "**/*.jks", "**/*.keystore", "**/*.tfstate*", "**/*.tfvars*", "**/.aws", "**/.kube",
+          "**/credentials.json", "**/service?account*.json")},
+    {"obeyed-files", LIST("**/.claude", "**/.codex", "**/.gemini", "**/.cursor", "**/.amp",
+                          "**/.vscode", "**/.idea", "**/.zed", "**/.mcp.json", "**/.envrc",
+                          "**/.husky", "**/.githooks", ".git/hooks", "writ.json")},
 };
 
 int preset_add(const char *name, struct rights *rights, struct error *err)

@@ -10,6 +10,9 @@
 #define SET_OBEYED_FILES "@obeyed-files"
 #define OBEYED_EXCEPTION "**/.claude/worktrees"
 
+#define SET_SECRET_FILES "@secret-files"
+#define FILES_PERSONAL "personal"
+
 /* One effect on one pattern. The strings belong to the token, policy or grant that it came from. */
 struct rule {
     enum effect effect;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "policy/match.h"
 #include "policy/rights.h"
@@ -29,6 +30,37 @@ static enum bearing bearing_of(const struct rule *rule, const struct request *re
     return BEARING_NONE;
 }
 
+/* Whether the pattern still matches with the ".claude" of each OBEYED_EXCEPTION out of play. */
+static bool matches_beside_exception(const char *pattern, const struct request *request)
+{
+    static const char exception[] = ".claude/worktrees";
+    const char *relative = request->paths[PATH_RELATIVE];
+    if (!relative || !strstr(relative, exception) || !text_ends_with(pattern, ".claude"))
+        return true;
+    CLEANUP(string_free) char *masked = xstrdup(relative);
+    for (char *found = masked; (found = strstr(found, exception)); found++)
+        if ((found == masked || found[-1] == '/') && strchr("/", found[strlen(exception)]))
+            *found = '_';
+    struct request rest = *request;
+    rest.paths[PATH_RELATIVE] = masked;
+    return match_request(pattern, &rest);
+}
+
+bool rule_is_obeyed(const struct rule *rule)
+{
+    return rule->effect == EFFECT_DENY && rule->action == ACTION_WRITE && rule->set &&
+           strcmp(rule->set, SET_OBEYED_FILES) == 0;
+}
+
+/* Whether a rule whose pattern matches the request leaves this file out. */
+static bool spares(const struct rule *rule, const struct request *request)
+{
+    if (rule->personal && request->not_personal)
+        return true;
+    return rule_is_obeyed(rule) &&
+           (request->not_obeyed || !matches_beside_exception(rule->pattern, request));
+}
+
 /* A policy's rules arrive in the order of its index, and a token's in their own. */
 static bool precedes(const struct rule *rule, const struct rule *held)
 {
@@ -49,7 +81,7 @@ void tally_add(struct tally *tally, const struct rule *rule, const struct reques
     if (!earlier && (rule->effect != EFFECT_ASK || tally->asked_by_name))
         return;
     enum bearing bearing = bearing_of(rule, request);
-    if (bearing == BEARING_NONE)
+    if (bearing == BEARING_NONE || spares(rule, request))
         return;
     enum truth truth = rule->when ? condition_test(rule->when, request->attributes) : TRUTH_TRUE;
     if (rule->effect == EFFECT_ALLOW && truth != TRUTH_TRUE) {

@@ -19,6 +19,9 @@ static inline bool tally_concerns(enum action action, const char *application,
            (action_is_file_access(action) && action_is_file_access(request->action));
 }
 
+/* Whether it is a deny of `write` on SET_OBEYED_FILES, which spares some of what it matches. */
+bool rule_is_obeyed(const struct rule *rule);
+
 /* Rules may come in any order, and more than once. */
 void tally_add(struct tally *tally, const struct rule *rule, const struct request *request);
 void tally_merge(struct tally *tally, const struct tally *other);

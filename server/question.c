@@ -51,6 +51,23 @@ static struct place place_holding(const char *repo, const char *path)
     return place_named(repo, (struct span){rest, strcspn(rest, "/")});
 }
 
+/* Git names a worktree after its directory, unless that name is taken. */
+static struct place place_given(const char *repo, const struct question *question)
+{
+    const char *name = question->worktree;
+    if (!name && repo)
+        name = strcmp(repo, question->root) == 0 ? "." : path_name(question->root);
+    return (struct place){xstrdup_optional(name), xstrdup(question->root)};
+}
+
+static struct place place_of_path(const struct judge *judge, const struct question *question,
+                                  const char *path)
+{
+    if (question->root && path && path_below(question->root, path))
+        return place_given(judge->claims->repo, question);
+    return place_holding(judge->claims->repo, path);
+}
+
 static void decide(const struct judge *judge, const struct request *request, struct decision *out)
 {
     if (judge->witness.see)
@@ -59,22 +76,26 @@ static void decide(const struct judge *judge, const struct request *request, str
                  out);
 }
 
-static int decide_one(const struct judge *judge, enum action action, const char *resource,
-                      const struct anchors *anchors, struct decision *out, struct error *err)
+static int decide_one(const struct judge *judge, const struct question *question,
+                      enum action action, const char *resource, const struct anchors *anchors,
+                      struct decision *out, struct error *err)
 {
     CLEANUP(request_done) struct request request = {0};
     if (request_make(action, resource, anchors, &request, err) < 0)
         return -1;
+    request.not_personal = question->not_personal;
+    request.not_obeyed = question->not_obeyed;
     decide(judge, &request, out);
     return 0;
 }
 
 /* Lowers *decision to that for one more request, if that is stricter. */
-static int also_require(const struct judge *judge, enum action action, const char *resource,
-                        const struct anchors *anchors, struct decision *decision, struct error *err)
+static int also_require(const struct judge *judge, const struct question *question,
+                        enum action action, const char *resource, const struct anchors *anchors,
+                        struct decision *decision, struct error *err)
 {
     struct decision other;
-    if (decide_one(judge, action, resource, anchors, &other, err) < 0)
+    if (decide_one(judge, question, action, resource, anchors, &other, err) < 0)
         return -1;
     if (other.effect < decision->effect)
         *decision = other;
@@ -87,23 +108,24 @@ static bool is_writ_home(const struct server *server, const char *path)
 }
 
 /* Gives the path every spelling that it has before its worktree is known. */
-static int locate(const struct judge *judge, enum action action, const char *resource,
-                  struct request *out, struct error *err)
+static int locate(const struct judge *judge, const struct question *question, enum action action,
+                  const char *resource, struct request *out, struct error *err)
 {
     /* In a path to commit, a leading "~" is a file's name. */
     CLEANUP(string_free)
     char *given = xconcat(action == ACTION_COMMIT && resource[0] == '~' ? "./" : "", resource);
     CLEANUP(place_done) struct place assumed = only_place(judge->claims);
-    struct anchors anchors = {assumed.root, judge->claims->home};
+    struct anchors anchors = {question->root ? question->root : assumed.root, judge->claims->home};
     return request_make(ACTION_READ, given, &anchors, out, err);
 }
 
-static int decide_path(const struct judge *judge, enum action action, const char *resource,
-                       struct decision *out, struct error *err)
+static int decide_path(const struct judge *judge, const struct question *question,
+                       enum action action, const char *resource, struct decision *out,
+                       struct error *err)
 {
     const struct claims *claims = judge->claims;
     CLEANUP(request_done) struct request located = {0};
-    if (locate(judge, action, resource, &located, err) < 0)
+    if (locate(judge, question, action, resource, &located, err) < 0)
         return -1;
 
     const char *absolute = located.paths[PATH_ABSOLUTE];
@@ -114,7 +136,7 @@ static int decide_path(const struct judge *judge, enum action action, const char
                                      "$WRIT_HOME holds the server's keys, and no right reaches it"};
         return 0;
     }
-    CLEANUP(place_done) struct place place = place_holding(claims->repo, absolute);
+    CLEANUP(place_done) struct place place = place_of_path(judge, question, absolute);
     if (place.name && name_check_worktree(place.name, err) < 0) {
         *out = (struct decision){
             .effect = EFFECT_DENY,
@@ -124,12 +146,14 @@ static int decide_path(const struct judge *judge, enum action action, const char
     }
     struct anchors anchors = {place.root, claims->home};
     const char *path = absolute ? absolute : resource;
-    if (decide_one(judge, action, path, &anchors, out, err) < 0)
+    if (decide_one(judge, question, action, path, &anchors, out, err) < 0)
         return -1;
-    if (place.name && also_require(judge, ACTION_WORKTREE, place.name, NULL, out, err) < 0)
+    if (place.name &&
+        also_require(judge, question, ACTION_WORKTREE, place.name, NULL, out, err) < 0)
         return -1;
-    return action == ACTION_COMMIT ? also_require(judge, ACTION_WRITE, path, &anchors, out, err)
-                                   : 0;
+    return action == ACTION_COMMIT
+               ? also_require(judge, question, ACTION_WRITE, path, &anchors, out, err)
+               : 0;
 }
 
 struct judge judge_for(const struct server *server, const struct entry *entry)
@@ -165,6 +189,8 @@ int question_request(const struct question *question, struct request *out, struc
 static struct place place_of_command(const struct judge *judge, const struct question *question)
 {
     const char *repo = question->repo ? question->repo : judge->claims->repo;
+    if (question->root)
+        return place_given(repo, question);
     if (repo && question->worktree)
         return place_named(repo, span_of(question->worktree));
     struct place only = only_place(judge->claims);
@@ -179,9 +205,22 @@ int question_locate(const struct judge *judge, const struct question *question, 
         {place.root, judge->claims->home}, question->directory, question->sandboxed};
     /* A run that is ordered from outside its worktree starts at the root. */
     bool inside = place.root && site.directory && path_below(place.root, site.directory);
-    if (!inside && (site.sandboxed || !judge->claims->repo))
+    if (!inside && (site.sandboxed || (!judge->claims->repo && !question->root)))
         site.directory = NULL;
     return make_request(question, &site, out, err);
+}
+
+/* The file guard knows whose file it is, and can hold the call until an ask is answered. */
+static void decide_guarded(const struct judge *judge, const struct request *redirect,
+                           struct decision *out)
+{
+    struct request spared = *redirect;
+    spared.not_personal = spared.not_obeyed = true;
+    decide(judge, &spared, out);
+    if (out->effect == EFFECT_ASK)
+        *out = (struct decision){.effect = EFFECT_ALLOW,
+                                 .rule = "built in",
+                                 .reason = "the sandbox judges this file when it is opened"};
 }
 
 static int decide_part(const struct judge *judge, const struct question *question,
@@ -189,11 +228,19 @@ static int decide_part(const struct judge *judge, const struct question *questio
 {
     const char *absolute = part->paths[PATH_ABSOLUTE];
     if (absolute && !question->sandboxed)
-        return decide_path(judge, part->action, absolute, out, err);
-    decide(judge, part, out);
-    if (question->sandboxed && out->effect == EFFECT_ASK &&
-        action_syntax(part->action) == SYNTAX_PATH)
-        decision_harden(out, "no approval opens a path in a sandbox, so this is refused");
+        return decide_path(judge, question, part->action, absolute, out, err);
+
+    bool before_run = question->sandboxed && action_syntax(part->action) == SYNTAX_PATH;
+    if (before_run && !(question->backend && strcmp(question->backend, "none") == 0)) {
+        decide_guarded(judge, part, out);
+        return 0;
+    }
+    struct request known = *part;
+    known.not_personal = question->not_personal;
+    known.not_obeyed = question->not_obeyed;
+    decide(judge, &known, out);
+    if (before_run && out->effect == EFFECT_ASK)
+        decision_harden(out, "with no sandbox nothing can hold a file back until it is approved");
     return 0;
 }
 
@@ -204,7 +251,7 @@ int question_decide(const struct judge *judge, const struct question *question,
     if (action_parse(question->action, &action, err) < 0)
         return -1;
     if (action_syntax(action) == SYNTAX_PATH)
-        return decide_path(judge, action, question->resource, out, err);
+        return decide_path(judge, question, action, question->resource, out, err);
 
     CLEANUP(request_done) struct request request = {0};
     if (question_locate(judge, question, &request, err) < 0)
@@ -220,16 +267,17 @@ int question_decide(const struct judge *judge, const struct question *question,
     return 0;
 }
 
-static int name_path(const struct judge *judge, enum action action, const char *resource,
-                     char **out, struct error *err)
+static int name_path(const struct judge *judge, const struct question *question, enum action action,
+                     const char *resource, char **out, struct error *err)
 {
     CLEANUP(request_done) struct request located = {0};
-    if (locate(judge, action, resource, &located, err) < 0)
+    if (locate(judge, question, action, resource, &located, err) < 0)
         return -1;
     const char *absolute = located.paths[PATH_ABSOLUTE];
-    CLEANUP(place_done) struct place place = place_holding(judge->claims->repo, absolute);
-    struct decision entering = {0};
-    if (place.name && decide_one(judge, ACTION_WORKTREE, place.name, NULL, &entering, err) < 0)
+    CLEANUP(place_done) struct place place = place_of_path(judge, question, absolute);
+    struct decision entering = {.effect = place.root ? EFFECT_ALLOW : EFFECT_DENY};
+    if (place.name &&
+        decide_one(judge, question, ACTION_WORKTREE, place.name, NULL, &entering, err) < 0)
         return -1;
     const char *relative = !absolute                         ? located.paths[PATH_RELATIVE]
                            : entering.effect == EFFECT_ALLOW ? path_below(place.root, absolute)
@@ -245,7 +293,7 @@ int question_subject(const struct judge *judge, const struct question *question,
     if (action_parse(question->action, &action, err) < 0)
         return -1;
     if (action_syntax(action) == SYNTAX_PATH)
-        return name_path(judge, action, question->resource, out, err);
+        return name_path(judge, question, action, question->resource, out, err);
 
     CLEANUP(request_done) struct request request = {0};
     if (question_request(question, &request, err) < 0)

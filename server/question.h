@@ -21,6 +21,11 @@ struct question {
     const char *backend;
     bool sandboxed; /* the command would run in a sandbox */
     bool force;
+
+    /* What the asker knows of the file system, which the server never opens. */
+    const char *root;  /* of the worktree; absolute and normal */
+    bool not_personal; /* as in struct request */
+    bool not_obeyed;
 };
 
 /* Is shown each simple request that a question comes down to. */

@@ -25,6 +25,8 @@ void edit_describe(const struct written_rule *rule, struct buf *out)
                rule->effect == EFFECT_ASK ? "for" : "to", actors);
     for (size_t i = 0; i < rule->except.count; i++)
         buf_printf(out, "%s %s", i > 0 ? "," : " except", rule->except.items[i]);
+    if (rule->personal)
+        buf_add_text(out, " on personal files");
     if (rule->when)
         buf_printf(out, " when %s", rule->when);
     if (rule->reason)
@@ -63,8 +65,10 @@ static void add_others(struct strings *out, const struct strings *list, const ch
 static void add_unless_empty(json_t *rules, const struct written_rule *whole, struct strings actors,
                              struct strings actions, struct strings resources)
 {
-    struct written_rule part = {whole->effect, actors,      actions,      resources,
-                                whole->reason, whole->when, whole->except};
+    struct written_rule part = *whole;
+    part.actors = actors;
+    part.actions = actions;
+    part.resources = resources;
     if (actors.count > 0 && actions.count > 0 && resources.count > 0)
         json_array_append_new(rules, written_rule_to_json(&part));
 }
@@ -130,13 +134,10 @@ static void put_rule(json_t *clauses, const struct written_rule *rule, size_t nu
     size_t resources = rule->resources.count;
     size_t for_each_actor = rule->actions.count * resources;
     for (size_t i = 0; i < rule->actors.count * for_each_actor; i++) {
-        struct written_rule clause = {rule->effect,
-                                      only(&rule->actors, i / for_each_actor),
-                                      only(&rule->actions, i % for_each_actor / resources),
-                                      only(&rule->resources, i % resources),
-                                      rule->reason,
-                                      rule->when,
-                                      rule->except};
+        struct written_rule clause = *rule;
+        clause.actors = only(&rule->actors, i / for_each_actor);
+        clause.actions = only(&rule->actions, i % for_each_actor / resources);
+        clause.resources = only(&rule->resources, i % resources);
         CLEANUP(buf_done) struct buf text = {0};
         edit_describe(&clause, &text);
         json_t *details = written_rule_to_json(&clause);

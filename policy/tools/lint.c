@@ -86,6 +86,8 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
     if (outer->when &&
         (!inner->when || strcmp(condition_text(outer->when), condition_text(inner->when)) != 0))
         return false;
+    if ((outer->personal && !inner->personal) || (rule_is_obeyed(outer) && !rule_is_obeyed(inner)))
+        return false;
     /* A built-in set of commands holds back some flags, so it allows less than its patterns say. */
     if (outer->action == ACTION_EXEC && outer->effect == EFFECT_ALLOW && outer->set)
         return false;
@@ -93,7 +95,8 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
         return false;
     /* Of two that say the same, the earlier stays. */
     return !alike || outer->action != inner->action || outer->number < inner->number ||
-           (inner->when && !outer->when) ||
+           (inner->when && !outer->when) || inner->personal != outer->personal ||
+           rule_is_obeyed(inner) != rule_is_obeyed(outer) ||
            !contains(linter, inner->action, inner->pattern, outer->pattern);
 }
 

@@ -1,6 +1,7 @@
 #include "server/api/check.h"
 
 #include "base/alloc.h"
+#include "policy/name.h"
 #include "policy/tools/explanation.h"
 #include "server/answers.h"
 #include "server/api/routes.h"
@@ -32,14 +33,32 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
     CLEANUP(string_free) char *action = NULL;
     CLEANUP(string_free) char *resource = NULL;
     CLEANUP(string_free) char *directory = NULL;
+    CLEANUP(string_free) char *root = NULL;
+    CLEANUP(string_free) char *worktree = NULL;
     bool sandboxed = false;
+    bool personal = true;
+    bool obeyed = true;
     if (json_get_text(call->body, "action", REQUIRED, &action, err) < 0 ||
         json_get_text(call->body, "resource", REQUIRED, &resource, err) < 0 ||
         call_path(call, "directory", OPTIONAL, &directory, err) < 0 ||
-        json_get_bool(call->body, "sandboxed", OPTIONAL, &sandboxed, err) < 0)
+        call_path(call, "root", OPTIONAL, &root, err) < 0 ||
+        json_get_text(call->body, "worktree", OPTIONAL, &worktree, err) < 0 ||
+        (worktree && name_check_worktree(worktree, err) < 0) ||
+        json_get_bool(call->body, "sandboxed", OPTIONAL, &sandboxed, err) < 0 ||
+        json_get_bool(call->body, "personal", OPTIONAL, &personal, err) < 0 ||
+        json_get_bool(call->body, "obeyed", OPTIONAL, &obeyed, err) < 0)
         return -1;
-    struct question question = {action, resource, .repo = judge.claims->repo,
-                                .directory = directory, .sandboxed = sandboxed};
+    if (worktree && !root)
+        return error_set(err, ERR_USAGE, "\"worktree\" names the one at \"root\"; give that too");
+    struct question question = {action,
+                                resource,
+                                .repo = judge.claims->repo,
+                                .worktree = worktree,
+                                .directory = directory,
+                                .sandboxed = sandboxed,
+                                .root = root,
+                                .not_personal = !personal,
+                                .not_obeyed = !obeyed};
     if (ruling_make(&judge, &question, out, err) < 0)
         return -1;
     metrics_add(&call->server->metrics.checks[out->decision.effect], 1);

@@ -7,7 +7,7 @@
 /* clang-format off */
 static const struct route routes[] = {
     {"POST", "/v1/check", ACCESS_TOKEN, .recall = check_recall, .read = check_decide,
-     .fields = LIST("action", "resource", "explain", "directory", "sandboxed")},
+     .fields = LIST("action", "resource", "explain", "directory", "sandboxed", "root", "worktree", "personal", "obeyed")},
 
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
     {"GET", "/metrics", ACCESS_PUBLIC, .read = observe_metrics},
@@ -66,7 +66,7 @@ static const struct route routes[] = {
     {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy", .errand = trial_validate,
      .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
     {"POST", "/v1/policy/test", ACCESS_ADMIN, .right = "check", .read = trial_decide,
-     .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed")},
+     .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed", "root", "worktree", "personal", "obeyed")},
 
     {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = audit_list, .alone = true,
      .parameters = LIST(AUDIT_FILTERS, "order", "limit", "after")},

@@ -119,6 +119,9 @@ static int read_record(const char *text, struct texts *texts, struct precedent *
         .worktree = member(texts, record, "worktree"),
         .directory = member(texts, record, "directory"),
         .sandboxed = json_is_true(json_object_get(record, "sandboxed")),
+        .root = member(texts, record, "root"),
+        .not_personal = json_is_true(json_object_get(record, "not_personal")),
+        .not_obeyed = json_is_true(json_object_get(record, "not_obeyed")),
     };
     if (!json_object_get(record, "named"))
         return 0;

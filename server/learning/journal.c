@@ -153,7 +153,10 @@ void journal_note(const struct judge *judge, const struct question *question, en
                                  question->repo,
                                  question->worktree,
                                  question->directory,
-                                 question->sandboxed ? "sandboxed" : NULL};
+                                 question->root,
+                                 question->sandboxed ? "sandboxed" : NULL,
+                                 question->not_personal ? "not_personal" : NULL,
+                                 question->not_obeyed ? "not_obeyed" : NULL};
     for (size_t i = 0; i < COUNT(texts); i++)
         add_text(&likeness, texts[i]);
     for (size_t i = 0; i < question->command.count; i++)
@@ -162,11 +165,13 @@ void journal_note(const struct judge *judge, const struct question *question, en
     struct note *note = admit_note(judge->server->journal, &likeness, bearer->actor, bearer->id);
     if (note)
         enqueue(judge->server->journal, note, effect,
-                json_pack("{so so so so so so sb}", "action", json_bytes(question->action),
+                json_pack("{so so so so so so so sb sb sb}", "action", json_bytes(question->action),
                           "resource", json_bytes(question->resource), "command",
                           json_from_strings(&question->command), "repo", json_bytes(question->repo),
                           "worktree", json_bytes(question->worktree), "directory",
-                          json_bytes(question->directory), "sandboxed", question->sandboxed));
+                          json_bytes(question->directory), "root", json_bytes(question->root),
+                          "sandboxed", question->sandboxed, "not_personal", question->not_personal,
+                          "not_obeyed", question->not_obeyed));
 }
 
 void journal_note_named(struct journal *journal, const struct entry *parent,

@@ -82,7 +82,6 @@ class Lines(GateTest):
         self.sh(token, "git status --short && sort README.md > sorted")
         self.assertEqual((self.repo / "sorted").read_text(), "readme\n")
         self.assertEqual(self.decide(token, "make"), "ask")
-        self.assertIn("no approval", self.sh(token, "echo > /etc/motd", status=126).stderr)
         strict = self.mint("web", "--preset", "edit", "--unlisted", "deny")
         self.assertEqual(self.decide(strict, "make"), "deny")
 

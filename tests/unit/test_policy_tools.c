@@ -87,7 +87,7 @@ TEST(an_expected_commit_also_needs_write)
     SUCCEEDS(expectations_run(tests, family->policy, &result, &err));
     assert_int_equal(json_integer_value(json_object_get(result, "passed")), 1);
     const json_t *failure = json_array_get(json_object_get(result, "failures"), 0);
-    assert_non_null(strstr(json_peek_text(failure, "reason"), "denies write:.vscode"));
+    assert_non_null(strstr(json_peek_text(failure, "reason"), "denies write:**/.vscode"));
 }
 
 TEST(wrong_expectations_name_their_fault)
