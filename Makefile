@@ -10,6 +10,7 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 PYTHON ?= python3
+STRIP ?= strip
 MAKEFLAGS += --no-print-directory
 
 # Outside the tree, which the user that the tests run as may be unable to enter.
@@ -17,7 +18,8 @@ NPM_DIRECTORY ?= /var/tmp/writ-npm-$(shell id -u)
 export WRIT_TEST_NODE_MODULES ?= $(NPM_DIRECTORY)/node_modules
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wvla -Wformat=2 -Wmissing-prototypes $(WERROR)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote . -iquote $(BUILD) -isystem /usr/include/postgresql
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote . -iquote $(BUILD) -isystem /usr/include/postgresql \
+	-DJAIL_PROGRAM_FILE='"$(BUILD)/writ-jail.stripped"'
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
@@ -25,11 +27,11 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 CORE_LIBS := -lsodium -ljansson
 SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -lseccomp -pthread
 
-FILTER_RULES := executor/backends/seccomp_rules.c
+FILTER_RULES := jail/seccomp_rules.c
 sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c) $(1:%=%/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 
-FOLDERS := base policy tokens client git executor server cli
+FOLDERS := base policy tokens client jail git executor server cli
 C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
 CONSOLE := server/console/web
 SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash' -o -name 'p*rm' -o -name postinst)
@@ -43,7 +45,7 @@ UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
 all: $(BUILD)/writ $(BUILD)/writd
 
-$(BUILD)/writ: $(call objects,cli executor git client tokens policy base)
+$(BUILD)/writ: $(call objects,cli executor git jail/shared client tokens policy base)
 	@echo "LD $@" && $(LINK) -o $@ $^ $(CORE_LIBS)
 
 $(BUILD)/writd: $(call objects,server tokens policy base)
@@ -59,7 +61,26 @@ $(BUILD)/seccomp_rules: $(FILTER_RULES:%.c=$(BUILD)/%.o)
 $(BUILD)/seccomp_filter.inc: $(BUILD)/seccomp_rules
 	@$< > $@
 
-$(BUILD)/executor/backends/seccomp.o: $(BUILD)/seccomp_filter.inc
+# The jail is a static program, which `writ` holds. The sanitizers' libraries cannot be linked so,
+# and it is built apart from the rest: with only the checks of UBSan that need no library.
+JAIL_BASE := alloc buf clock error file landlock_abi path strings text unix_socket
+JAIL_OBJECTS := $(patsubst %.c,$(BUILD)/static/%.o,$(call sources,jail) $(JAIL_BASE:%=base/%.c))
+JAIL_CFLAGS = $(filter-out -fsanitize% -fno-sanitize%,$(CFLAGS)) -ffunction-sections -fdata-sections \
+	$(if $(findstring undefined,$(CFLAGS)),-fsanitize=undefined -fsanitize-undefined-trap-on-error)
+
+$(BUILD)/static/%.o: %.c
+	@echo "CC $< (jail)" && mkdir -p $(@D) && \
+		$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(JAIL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/writ-jail: $(JAIL_OBJECTS)
+	@echo "LD $@" && \
+		$(CC) $(JAIL_CFLAGS) -static-pie -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -o $@ $^
+
+$(BUILD)/writ-jail.stripped: $(BUILD)/writ-jail
+	@$(STRIP) -o $@ $<
+
+$(BUILD)/static/jail/seccomp.o: $(BUILD)/seccomp_filter.inc
+$(BUILD)/executor/backends/jail_program.o: $(BUILD)/writ-jail.stripped
 
 # Files become string literals. The console's folder is listed so that a removal is noticed.
 EMBEDDED := $(BUILD)/console_files.inc $(BUILD)/openapi.inc
@@ -75,7 +96,7 @@ $(EMBEDDED):
 $(BUILD)/server/console/pages.o: $(BUILD)/console_files.inc
 $(BUILD)/server/api/openapi.o: $(BUILD)/openapi.inc
 
-$(BUILD)/libwrit.a: $(call objects,executor git client tokens policy base)
+$(BUILD)/libwrit.a: $(call objects,executor git jail/shared client tokens policy base)
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD)/libwrit.a
@@ -168,4 +189,4 @@ include tests/fuzz/fuzz.mk
 include tests/strength/strength.mk
 include tests/strength/tsan.mk
 
--include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(C_FILES)))
+-include $(patsubst %.c,$(BUILD)/%.d,$(filter %.c,$(C_FILES))) $(JAIL_OBJECTS:.o=.d)

@@ -9,7 +9,6 @@
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/suggestion.h"
-#include "executor/backends/letter.h"
 
 const struct verb *const verbs[] = {
     &verb_run,
@@ -183,8 +182,6 @@ int main(int argc, char **argv)
 {
     if (argc < 1 || !occupy_closed_streams())
         return STATUS_USAGE;
-
-    letter_await(argv);
 
     struct error err;
     CLEANUP(buf_done) struct buf name = {0};

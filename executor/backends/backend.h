@@ -22,22 +22,31 @@ struct backend {
     const char *name;
     bool isolates;       /* false: the command sees the host, and so the real repository */
     bool applies_limits; /* itself, so it gets no control group from us */
-    bool has_egress;     /* it has a network namespace that we can enter, and our init in it */
+    bool has_egress;     /* it has a network namespace that we can enter, and the jail in it */
     bool in_place;       /* it cannot mount, so it shows the host's files where they are */
     int64_t slowness_ms; /* how much longer than usual it may take to end a tree */
     enum preference preference;
 
-    /* Starts a child that speaks init.h's messages on `channel`. Gives its pid, or -1. */
-    pid_t (*start)(const struct sandbox_spec *spec, int channel, struct error *err);
+    /*
+     * Starts a child, behind which is the jail, and sends the manifest. Gives its pid, or -1. The
+     * caller closes *channel in either case.
+     */
+    pid_t (*start)(const struct sandbox_spec *spec, int *channel, struct error *err);
 
-    /* May be NULL. The same, for a child that gets its spec later (spare.h). */
-    pid_t (*start_spare)(const int stdio[3], int channel);
+    /* May be NULL. Starts a jail that builds its own mounts, and sends it nothing (spare.h). */
+    pid_t (*start_spare)(int *channel, struct error *err);
 
     /* Appends what it would make of the manifest, as lines for a person. */
     int (*explain)(const struct manifest *manifest, struct buf *out, struct error *err);
 
     /* May be NULL. True if a quick look finds nothing that could keep it from working here. */
     bool (*looks_usable)(void);
+
+    /*
+     * NULL is no. True if the file guard can work here: the command can have a listener and
+     * Landlock, and a child of the supervisor may read its memory.
+     */
+    bool (*can_guard)(void);
 };
 
 extern const struct backend backend_native;

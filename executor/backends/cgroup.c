@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/shared/process.h"
 
 #define MOUNT "/sys/fs/cgroup"
 #define PREFIX "writ-run-"
@@ -147,14 +148,6 @@ void cgroups_add_to(struct manifest *manifest, const struct strings *groups)
         manifest_add(manifest, MOUNT_FRAME, MOUNT, NULL);
 }
 
-int cgroups_join(const struct strings *groups, struct error *err)
-{
-    for (size_t i = 0; i < groups->count; i++)
-        if (!set(groups->items[i], "cgroup.procs", 0))
-            return error_errno(err, "cannot join the control group %s", groups->items[i]);
-    return 0;
-}
-
 int cgroups_join_uncounted(const struct strings *groups, struct error *err)
 {
     for (size_t i = 0; i < groups->count; i++) {
@@ -165,7 +158,7 @@ int cgroups_join_uncounted(const struct strings *groups, struct error *err)
             text_to_number(span_trim(buf_span(&text)), INT32_MAX, &pids))
             set(groups->items[i], "pids.max", pids + 1);
     }
-    return cgroups_join(groups, err);
+    return process_join_cgroups(groups, err);
 }
 
 bool cgroups_ran_out_of_memory(const struct strings *groups)

@@ -12,10 +12,7 @@ bool cgroups_make(const char *run_id, const struct limits *limits, struct string
 /* Puts them in the manifest, out of the reach of a command that could raise or leave them. */
 void cgroups_add_to(struct manifest *manifest, const struct strings *groups);
 
-/* Moves the calling process into them. */
-MUST_USE int cgroups_join(const struct strings *groups, struct error *err);
-
-/* The same for a process of the backend's own beside init, which is not to cost the token one. */
+/* Moves a process of the backend's own into them, without costing the token one of its pids. */
 MUST_USE int cgroups_join_uncounted(const struct strings *groups, struct error *err);
 
 /* Whether the kernel has killed a process for passing the bound on memory. */

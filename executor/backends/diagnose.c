@@ -2,14 +2,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "executor/backends/backend.h"
-#include "executor/backends/landlock.h"
 #include "executor/backends/namespaces.h"
+#include "jail/shared/landlock.h"
 
 #define TRIAL_TIMEOUT_MS 30000
 #define TRIAL_SCRIPT \
@@ -35,13 +34,9 @@ static void add_check(json_t *checks, const char *name, bool required, bool ok, 
 static void check_namespaces(json_t *checks)
 {
     struct error err;
-    pid_t pid = namespaces_fork(-1, &err);
-    if (pid == 0)
-        _exit(0);
-    if (pid > 0)
-        waitpid(pid, NULL, 0);
-    add_check(checks, "namespaces", false, pid > 0,
-              pid > 0 ? "user, mount, pid, network and IPC, without root" : err.message,
+    bool ok = namespaces_try(&err) == 0;
+    add_check(checks, "namespaces", false, ok,
+              ok ? "user, mount, pid, network and IPC, without root" : err.message,
               namespaces_remedy());
 }
 

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/backends/mount_api.h"
+#include "jail/shared/mount_api.h"
 
 int mount_point_prepare(const char *directory, const char *place, const struct mount *mount,
                         struct error *err)

@@ -2,21 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/nsfs.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "jail/shared/message.h"
+#include "jail/shared/process.h"
 
 static bool setting_is(const char *path, const char *value)
 {
@@ -74,31 +74,35 @@ static int write_setting(const char *path, const char *text, struct error *err)
     return 0;
 }
 
-static int raise_loopback(struct error *err)
+/* An exec takes every capability from a user who is not root, but for the ambient ones. */
+static int keep_capabilities(struct error *err)
 {
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    CLEANUP(fd_close) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request) < 0)
-        return error_errno(err, "cannot set up the sandbox's loopback");
-    return 0;
+    static const unsigned needed[] = {CAP_SYS_ADMIN, CAP_NET_ADMIN, CAP_DAC_OVERRIDE,
+                                      CAP_DAC_READ_SEARCH, CAP_FOWNER};
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    bool kept = syscall(SYS_capget, &header, sets) == 0;
+    for (size_t i = 0; i < COUNT(needed); i++)
+        sets[CAP_TO_INDEX(needed[i])].inheritable |= 1U << needed[i] % 32;
+    kept = kept && syscall(SYS_capset, &header, sets) == 0;
+    for (size_t i = 0; i < COUNT(needed) && kept; i++)
+        kept = prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, needed[i], 0, 0) == 0;
+    return kept ? 0 : error_errno(err, "cannot keep capabilities in a user namespace");
 }
 
-static int settle(uid_t uid, gid_t gid, bool new_network, struct error *err)
+static int settle(uid_t uid, gid_t gid, struct error *err)
 {
-    /* These are the slow ones, so the child makes them while its parent goes on. */
-    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | (new_network ? CLONE_NEWNET : 0)) < 0)
-        return error_errno(err, "cannot create namespaces");
     CLEANUP(string_free) char *uid_map = xasprintf("%u %u 1", uid, uid);
     CLEANUP(string_free) char *gid_map = xasprintf("%u %u 1", gid, gid);
     if (write_setting("/proc/self/setgroups", "deny", err) < 0 ||
         write_setting("/proc/self/uid_map", uid_map, err) < 0 ||
         write_setting("/proc/self/gid_map", gid_map, err) < 0)
         return -1;
-    return new_network ? raise_loopback(err) : 0;
+    return keep_capabilities(err);
 }
 
 /* The child reports a failure on `channel`. */
-static pid_t clone_and_settle(unsigned long flags, bool new_network, int channel, struct error *err)
+static pid_t clone_and_settle(unsigned long flags, int channel, struct error *err)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();
@@ -108,18 +112,11 @@ static pid_t clone_and_settle(unsigned long flags, bool new_network, int channel
         error_format_errno(err, "cannot create namespaces");
         return namespaces_refused(err);
     }
-    if (pid == 0 && settle(uid, gid, new_network, err) < 0) {
-        namespaces_refused(err);
-        channel_send_error(channel, err);
+    if (pid == 0 && settle(uid, gid, err) < 0) {
+        jail_send_failure(channel, JAIL_STAGE_NAMESPACES, err);
         _exit(1);
     }
     return pid;
-}
-
-pid_t namespaces_fork_ahead(int channel)
-{
-    struct error err;
-    return clone_and_settle(0, true, channel, &err);
 }
 
 bool namespaces_enter_network(int network)
@@ -130,48 +127,73 @@ bool namespaces_enter_network(int network)
            setns(network, CLONE_NEWNET) == 0;
 }
 
-/* A go-between enters the network and makes the child, as its sibling. Returns in that child. */
-static void clone_within(int network, int channel)
+/*
+ * A go-between enters the network and makes the child, as its sibling. It writes the child's pid to
+ * `news`, or -1 and then the error. Returns in that child.
+ */
+static void clone_within(int network, int channel, int news)
 {
-    struct error err;
+    struct error err = {0};
     pid_t pid = -1;
     if (namespaces_enter_network(network)) {
-        pid = clone_and_settle(CLONE_PARENT, false, channel, &err);
+        pid = clone_and_settle(CLONE_PARENT, channel, &err);
     } else {
         error_format_errno(&err, "cannot join the other run's network");
         namespaces_refused(&err);
     }
     if (pid == 0)
         return;
+    bool told = write(news, &pid, sizeof(pid)) == sizeof(pid);
     if (pid < 0)
-        channel_send_error(channel, &err);
-    else
-        channel_send(channel, "child", json_pack("{s:i}", "pid", pid));
-    _exit(0);
+        jail_send_failure(news, JAIL_STAGE_OTHER, &err);
+    _exit(!told);
 }
 
-pid_t namespaces_fork(int network, struct error *err)
+pid_t namespaces_fork(int network, int channel, struct error *err)
+{
+    if (network < 0)
+        return clone_and_settle(0, channel, err);
+    CLEANUP(fd_close) int near_end = -1;
+    CLEANUP(fd_close) int far_end = -1;
+    if (jail_channel_open(&near_end, &far_end, err) < 0)
+        return -1;
+    pid_t go_between = fork();
+    if (go_between < 0)
+        return error_errno(err, "cannot start a process");
+    if (go_between == 0) {
+        clone_within(network, channel, far_end);
+        return 0;
+    }
+    fd_close(&far_end);
+    while (waitpid(go_between, NULL, 0) < 0 && errno == EINTR)
+        continue;
+
+    pid_t pid = -1;
+    if (read(near_end, &pid, sizeof(pid)) == sizeof(pid) && pid > 0)
+        return pid;
+    CLEANUP(jail_message_done) struct jail_message failure = {0};
+    return jail_receive(near_end, &failure, err) < 0 ? -1 : jail_unexpected(&failure, err);
+}
+
+int namespaces_try(struct error *err)
 {
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(&near_end, &far_end, err) < 0)
+    if (jail_channel_open(&near_end, &far_end, err) < 0)
         return -1;
-    pid_t pid = network < 0 ? clone_and_settle(0, true, far_end, err) : fork();
-    if (pid == 0 && network >= 0)
-        clone_within(network, far_end);
-    if (pid == 0)
-        return 0;
+    pid_t pid = clone_and_settle(0, far_end, err);
     if (pid < 0)
-        return network < 0 ? -1 : error_errno(err, "cannot start a process");
-    fd_close(&far_end);
-
-    for (char byte; recv(near_end, &byte, 1, MSG_PEEK) > 0;) {
-        CLEANUP(message_done) struct message message = {0};
-        int result = channel_receive(near_end, &message, err);
-        waitpid(pid, NULL, 0);
-        if (result < 0)
-            return -1;
-        pid = (pid_t)message_number(&message, "pid");
+        return -1;
+    if (pid == 0) {
+        if (process_unshare(true, err) < 0)
+            jail_send_failure(far_end, JAIL_STAGE_NAMESPACES, err);
+        else
+            jail_send_fds(far_end, JAIL_READY, NULL, 0);
+        _exit(0);
     }
-    return pid;
+    fd_close(&far_end);
+    CLEANUP(jail_message_done) struct jail_message ready = {0};
+    int result = jail_expect(near_end, JAIL_READY, &ready, err);
+    waitpid(pid, NULL, 0);
+    return result < 0 ? namespaces_refused(err) : 0;
 }

@@ -1,4 +1,4 @@
-/* User, mount, pid, network and IPC namespaces, without privilege. */
+/* The namespaces that the jail starts in, and what to tell a user whose host refuses them. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,19 +7,20 @@
 #include "base/error.h"
 
 /*
- * Like fork(), into new namespaces in which the child is pid 1, has the caller's uid and gid, and
- * holds every capability. The network is new, with only a loopback, unless `network` names another
- * sandbox's. A host that does not allow this gives ERR_UNSUPPORTED with the remedy.
+ * Like fork(), into new user and pid namespaces. The child is pid 1, has the caller's uid and gid,
+ * and keeps through an exec the capabilities that the jail needs. It is in another sandbox's
+ * `network`, unless that is -1. A host that does not allow this gives ERR_UNSUPPORTED with the
+ * remedy. A child that fails sends JAIL_FAILED on `channel`, and exits.
  */
-MUST_USE pid_t namespaces_fork(int network, struct error *err);
+MUST_USE pid_t namespaces_fork(int network, int channel, struct error *err);
 
-/* The same with a new network, without waiting: a child that fails says why on `channel`. */
-MUST_USE pid_t namespaces_fork_ahead(int channel);
+/* Makes every namespace of a sandbox, to see whether that works. */
+MUST_USE int namespaces_try(struct error *err);
 
 /* Cheap: whether any of the usual obstacles is there. */
 bool namespaces_in_doubt(void);
 
-/* Enters such a network, and the user namespace that owns it, for good. False sets errno. */
+/* Enters a sandbox's network, and the user namespace that owns it, for good. False sets errno. */
 MUST_USE bool namespaces_enter_network(int network);
 
 /* The likely reason why this host refuses namespaces, with what to do about it. */

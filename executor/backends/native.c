@@ -1,58 +1,35 @@
 /* The `native` backend: namespaces, then Landlock and seccomp. No root and no helper program. */
-#include "executor/backends/cgroup.h"
-#include "executor/backends/contained.h"
-#include "executor/backends/init.h"
-#include "executor/backends/landlock.h"
-#include "executor/backends/mounts.h"
+#include "base/file.h"
+#include "executor/backends/jail_input.h"
+#include "executor/backends/jail_program.h"
 #include "executor/backends/namespaces.h"
-#include "executor/backends/seccomp.h"
-#include "executor/backends/spare.h"
+#include "executor/backends/trap.h"
 
-static const struct init_steps steps = {.confine = contained_confine_rest,
-                                        .signal_all = contained_signal_all};
-
-/* Does first what needs no manifest. A spare has no `spec`, and then waits for one. */
-static _Noreturn void become_init(const struct sandbox_spec *spec, const int stdio[3], int channel)
+static pid_t start_jail(int network, int *channel, struct error *err)
 {
-    init_begin(stdio, channel);
-    int rules = -1;
-    int network = -1;
-    struct mounts mounts;
-    struct error err;
-    if (landlock_open(&rules, &err) < 0 || contained_begin(&network, &err) < 0 ||
-        mounts_begin(&mounts, rules, &err) < 0 || seccomp_begin(&err) < 0)
-        init_fail(&err);
-
-    struct manifest manifest = {0};
-    struct strings command = {0};
-    struct sandbox_spec briefed = {.manifest = &manifest, .command = &command};
-    while (!spec) {
-        if (spare_await(INIT_CHANNEL_FD, &manifest, &command, &briefed.term, &err) < 0 ||
-            (command.count == 0 && mounts_add(&mounts, &manifest, &err) < 0))
-            init_fail(&err);
-        spec = command.count > 0 ? &briefed : NULL;
-    }
-
-    if (cgroups_join(&spec->manifest->cgroups, &err) < 0 ||
-        mounts_finish(&mounts, spec->manifest, &err) < 0 || landlock_allow_streams(rules, &err) < 0)
-        init_fail(&err);
-    init_run(spec, &steps, rules, network);
-}
-
-static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
-{
-    pid_t pid = namespaces_fork(spec->network, err);
+    CLEANUP(fd_close) int far_end = -1;
+    if (jail_channel_open(channel, &far_end, err) < 0)
+        return -1;
+    pid_t pid = namespaces_fork(network, far_end, err);
     if (pid == 0)
-        become_init(spec, spec->stdio, channel);
+        jail_program_become(network < 0 ? "native" : "joined", far_end, -1);
     return pid;
 }
 
-static pid_t start_spare(const int stdio[3], int channel)
+static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
 {
-    pid_t pid = namespaces_fork_ahead(channel);
-    if (pid == 0)
-        become_init(NULL, stdio, channel);
-    return pid;
+    pid_t pid = start_jail(spec->network, channel, err);
+    if (pid < 0)
+        return -1;
+    CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(spec);
+    jail_input_add_mounts(spec->manifest, 0, spec->manifest->mount_count, &input);
+    jail_input_add_seals(spec->manifest, &input);
+    return jail_input_hand_over(pid, *channel, spec->stdio, &input, err);
+}
+
+static pid_t start_spare(int *channel, struct error *err)
+{
+    return start_jail(-1, channel, err);
 }
 
 static int explain(const struct manifest *manifest, struct buf *out, struct error *err)
@@ -76,6 +53,11 @@ static bool looks_usable(void)
     return !namespaces_in_doubt() && landlock_probe(&abi, &ignored) == 0;
 }
 
+static bool can_guard(void)
+{
+    return trap_can_guard(true);
+}
+
 const struct backend backend_native = {
     .name = "native",
     .isolates = true,
@@ -85,4 +67,5 @@ const struct backend backend_native = {
     .start_spare = start_spare,
     .explain = explain,
     .looks_usable = looks_usable,
+    .can_guard = can_guard,
 };

@@ -1,90 +1,25 @@
-/* The `none` backend: no confinement. Init still adopts orphans, so that the tree can be ended. */
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
+/* The `none` backend: no confinement. The jail only keeps the term, and ends the tree. */
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "executor/backends/init.h"
+#include "executor/backends/jail_input.h"
+#include "executor/backends/jail_program.h"
 
-struct process {
-    pid_t pid;
-    pid_t parent;
-};
-
-static int prepare(const struct manifest *manifest, int *rules, int *network, struct error *err)
-{
-    (void)manifest;
-    *rules = *network = -1;
-    return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_errno(err, "cannot adopt orphans") : 0;
-}
-
-static int confine(int rules, struct error *err)
-{
-    (void)rules;
-    (void)err;
-    return 0;
-}
-
-static bool read_process(const char *name, struct process *out)
-{
-    int64_t pid = 0;
-    int64_t parent = 0;
-    struct error ignored;
-    CLEANUP(buf_done) struct buf line = {0};
-    CLEANUP(string_free) char *path = xasprintf("/proc/%s/stat", name);
-    if (!text_to_number(span_of(name), INT32_MAX, &pid) ||
-        file_read(path, 4096, &line, &ignored) < 0)
-        return false;
-
-    /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
-    const char *name_end = strrchr(buf_text(&line), ')');
-    struct span rest = span_of(name_end ? name_end : "");
-    struct span field = {0};
-    for (int i = 0; i < 3; i++)
-        span_next(&rest, ' ', &field);
-    if (!text_to_number(field, INT32_MAX, &parent))
-        return false;
-    *out = (struct process){(pid_t)pid, (pid_t)parent};
-    return true;
-}
-
-static void signal_below(struct process *all, size_t count, pid_t parent, int signal_number)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (all[i].parent != parent)
-            continue;
-        all[i].parent = 0;
-        kill(all[i].pid, signal_number);
-        signal_below(all, count, all[i].pid, signal_number);
-    }
-}
-
-static void signal_all(int signal_number)
-{
-    struct error ignored;
-    CLEANUP(strings_done) struct strings names = {0};
-    if (directory_list("/proc", &names, &ignored) < 0)
-        return;
-    struct process *all = xcalloc(names.count, sizeof(*all));
-    size_t count = 0;
-    for (size_t i = 0; i < names.count; i++)
-        count += read_process(names.items[i], &all[count]);
-    signal_below(all, count, getpid(), signal_number);
-    free(all);
-}
-
-static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
+static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
 {
     if (spec->network >= 0)
         return error_set(err, ERR_USAGE, "the backend \"none\" cannot join another run's loopback");
+    CLEANUP(fd_close) int far_end = -1;
+    if (jail_channel_open(channel, &far_end, err) < 0)
+        return -1;
     pid_t pid = fork();
     if (pid == 0)
-        init_main(spec, &(struct init_steps){prepare, confine, signal_all}, channel);
-    return pid < 0 ? error_errno(err, "cannot start a process") : pid;
+        jail_program_become("none", far_end, -1);
+    if (pid < 0)
+        return error_errno(err, "cannot start a process");
+    fd_close(&far_end);
+    CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(spec);
+    return jail_input_hand_over(pid, *channel, spec->stdio, &input, err);
 }
 
 static int explain(const struct manifest *manifest, struct buf *out, struct error *err)

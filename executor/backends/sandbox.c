@@ -5,14 +5,15 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "executor/backends/mount_api.h"
+#include "executor/backends/namespaces.h"
 #include "executor/backends/spare.h"
+#include "jail/shared/mount_api.h"
 
 /* How long init gets to end the tree before it is killed itself. */
 #define INIT_PATIENCE_MS 1000
@@ -37,20 +38,41 @@ static void end_without_word(struct sandbox *sandbox)
     sandbox->end = (struct sandbox_end){.status = 128 + SIGKILL, .signaled = true};
 }
 
-static int await_start(struct sandbox *sandbox, struct error *err)
+static int add_advice(const struct sandbox_spec *spec, const struct jail_message *message,
+                      struct error *err)
 {
-    for (;;) {
-        CLEANUP(message_done) struct message message = {0};
-        if (channel_receive(sandbox->channel, &message, err) < 0)
-            return -1;
-        if (message_is(&message, "terminal"))
-            sandbox->terminal = message_take_fd(&message, 0);
-        if (message_is(&message, "started")) {
-            sandbox->network = message_take_fd(&message, 0);
-            sandbox->trap = message_take_fd(&message, 1);
-            return 0;
-        }
+    uint32_t stage = message->type == JAIL_FAILED ? message->failure.stage : JAIL_STAGE_OTHER;
+    if (stage == JAIL_STAGE_NAMESPACES)
+        return namespaces_refused(err);
+    if (stage == JAIL_STAGE_TRAP && spec->manifest->egress == EGRESS_REQUIRED)
+        return error_wrap(err, "cannot give the sandbox its `net:` rights");
+    if (stage == JAIL_STAGE_TRAP)
+        return error_wrap(err, "the backend \"%s\" cannot watch the command", spec->backend->name);
+    return -1;
+}
+
+static int await_start(const struct sandbox_spec *spec, struct sandbox *sandbox, struct error *err)
+{
+    /* Each of these comes at most once, and in the order of their numbers. */
+    for (uint32_t last = 0; last != JAIL_STARTED;) {
+        CLEANUP(jail_message_done) struct jail_message message = {0};
+        if (jail_receive(sandbox->channel, &message, err) < 0)
+            return add_advice(spec, &message, err);
+        if (message.type <= last || message.type < JAIL_TERMINAL || message.type > JAIL_STARTED)
+            return jail_unexpected(&message, err);
+        last = message.type;
+        if (last == JAIL_TERMINAL)
+            sandbox->terminal = jail_message_take_fd(&message, 0);
+        if (last != JAIL_BUILT)
+            continue;
+        sandbox->trap = jail_message_take_fd(&message, JAIL_BUILT_TRAP);
+        sandbox->root = jail_message_take_fd(&message, JAIL_BUILT_ROOT);
+        sandbox->mounts = jail_message_take_fd(&message, JAIL_BUILT_MOUNTS);
+        sandbox->network = jail_message_take_fd(&message, JAIL_BUILT_NETWORK);
+        if (sandbox->trap >= 0 && spec->on_trap)
+            spec->on_trap(spec->context, sandbox);
     }
+    return 0;
 }
 
 /* Either would lead out of the sandbox, to the host's files. */
@@ -71,22 +93,20 @@ static int start_init(const struct sandbox_spec *spec, struct sandbox *sandbox, 
         spec->spare->init = 0;
         return 0;
     }
-    CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(&sandbox->channel, &far_end, err) < 0)
-        return -1;
-    sandbox->init = spec->backend->start(spec, far_end, err);
+    sandbox->init = spec->backend->start(spec, &sandbox->channel, err);
     return sandbox->init < 0 ? -1 : 0;
 }
 
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
     CLEANUP(sandbox_free) struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
-    *sandbox = (struct sandbox){spec->backend, .channel = -1, .terminal = -1,
-                                .network = -1, .trap = -1,    .ended = true};
+    *sandbox = (struct sandbox){spec->backend, .channel = -1, .terminal = -1, .network = -1,
+                                .trap = -1,    .root = -1,    .mounts = -1,   .ended = true};
     if (require_streams(spec->stdio, err) < 0 || start_init(spec, sandbox, err) < 0)
         return -1;
-    if (await_start(sandbox, err) < 0) {
+    if (await_start(spec, sandbox, err) < 0) {
         /* The channel closes once the backend has cleared up. */
+        shutdown(sandbox->channel, SHUT_WR);
         poll(&(struct pollfd){sandbox->channel, POLLRDHUP, 0}, 1, CLEARING_PATIENCE_MS);
         end_without_word(sandbox);
         return -1;
@@ -98,47 +118,51 @@ int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct 
 
 enum sandbox_event sandbox_next(struct sandbox *sandbox)
 {
-    CLEANUP(message_done) struct message message = {0};
+    CLEANUP(jail_message_done) struct jail_message message = {0};
     struct error ignored;
-    if (channel_receive(sandbox->channel, &message, &ignored) < 0) {
+    switch (jail_receive(sandbox->channel, &message, &ignored) < 0 ? JAIL_FAILED : message.type) {
+    case JAIL_SUSPENDED:
+        return SANDBOX_SUSPENDED;
+    case JAIL_FROZEN:
+        return SANDBOX_FROZEN;
+    case JAIL_THAWED:
+        return SANDBOX_THAWED;
+    case JAIL_ENDED:
+        break;
+    default:
         end_without_word(sandbox);
         return SANDBOX_ENDED;
     }
-    if (message_is(&message, "suspended"))
-        return SANDBOX_SUSPENDED;
-    if (message_is(&message, "frozen"))
-        return SANDBOX_FROZEN;
-    if (message_is(&message, "thawed"))
-        return SANDBOX_THAWED;
 
-    int status = (int)message_number(&message, "status");
+    int status = message.end.status;
     sandbox->ended = true;
     sandbox->end = (struct sandbox_end){
         .status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
         .signaled = WIFSIGNALED(status),
-        .overdue = json_is_true(json_object_get(message.body, "overdue")),
-        .usage = {message_number(&message, "user_ms"), message_number(&message, "system_ms"),
-                  message_number(&message, "max_rss_kb")},
+        .overdue = message.end.overdue,
+        .usage = message.end.usage,
     };
     return SANDBOX_ENDED;
 }
 
 void sandbox_signal(struct sandbox *sandbox, int signal_number)
 {
-    channel_send(sandbox->channel, "signal", json_pack("{s:i}", "number", signal_number));
+    struct jail_message message = {.type = JAIL_SIGNAL};
+    message.signal_number = signal_number;
+    jail_send(sandbox->channel, &message);
 }
 
 void sandbox_extend(struct sandbox *sandbox, struct sandbox_term term)
 {
-    channel_send(sandbox->channel, "term",
-                 json_pack("{s:I, s:I}", "freeze_ms", (json_int_t)term.freeze_ms, "end_ms",
-                           (json_int_t)term.end_ms));
+    struct jail_message message = {.type = JAIL_TERM};
+    message.term = term;
+    jail_send(sandbox->channel, &message);
 }
 
 void sandbox_kill(struct sandbox *sandbox)
 {
     if (!sandbox->ended)
-        channel_send(sandbox->channel, "kill", NULL);
+        jail_send_fds(sandbox->channel, JAIL_KILL, NULL, 0);
     int64_t deadline_ms = clock_steady_ms() + INIT_PATIENCE_MS + sandbox->backend->slowness_ms;
     while (!sandbox->ended) {
         struct pollfd news = {.fd = sandbox->channel, .events = POLLIN};
@@ -154,6 +178,8 @@ void sandbox_free(struct sandbox **sandbox)
     if (!*sandbox)
         return;
     sandbox_kill(*sandbox);
+    fd_close(&(*sandbox)->root);
+    fd_close(&(*sandbox)->mounts);
     reap_init(*sandbox);
     fd_close(&(*sandbox)->channel);
     fd_close(&(*sandbox)->terminal);

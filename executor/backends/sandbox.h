@@ -1,16 +1,14 @@
 /*
- * A running sandbox, from outside. Its init process (init.h) starts the command and owns the whole
- * process tree, which ends with the command, at its deadline, or when this handle's process dies.
+ * A running sandbox, from outside. Its init process, the jail, starts the command and owns the
+ * whole process tree, which ends with the command, at its deadline, or when this handle's process
+ * dies.
  */
 #pragma once
 
 #include "executor/backends/backend.h"
+#include "jail/shared/message.h"
 
-/* Times are by clock_steady_ms(). */
-struct sandbox_term {
-    int64_t freeze_ms; /* the tree is stopped from then on, until a later term comes */
-    int64_t end_ms;    /* the tree is killed */
-};
+struct sandbox;
 
 struct sandbox_spec {
     const struct backend *backend;
@@ -20,12 +18,14 @@ struct sandbox_spec {
     int network;  /* another sandbox's network to join, or -1 */
     struct sandbox_term term;
     struct spare *spare; /* or NULL; if it still serves, its init is taken */
-};
 
-struct sandbox_usage {
-    int64_t user_ms;
-    int64_t system_ms;
-    int64_t max_rss_kb;
+    /*
+     * May be NULL. Called if the sandbox has a `trap`, as soon as its descriptors are set. The
+     * command's execve may be waiting there, and sandbox_start does not return until it is
+     * answered.
+     */
+    void (*on_trap)(void *context, struct sandbox *sandbox);
+    void *context;
 };
 
 /* How the tree ended. */
@@ -42,7 +42,9 @@ struct sandbox {
     int channel;  /* readable when sandbox_next has something */
     int terminal; /* the master side of the sandbox's terminal, or -1 */
     int network;  /* for sandbox_spec.network, or -1 */
-    int trap;     /* as from trap_set, or -1 */
+    int trap;     /* the listener of the manifest's trap_filter, or -1 */
+    int root;     /* O_PATH, of its root directory; -1 without a `trap` */
+    int mounts;   /* its mount namespace; -1 without a `trap` */
     bool ended;   /* no process of the tree is left */
     struct sandbox_end end;
 };

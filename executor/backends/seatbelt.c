@@ -74,7 +74,7 @@ static int explain(const struct manifest *manifest, struct buf *out, struct erro
     return 0;
 }
 
-static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
+static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
 {
     (void)spec;
     (void)channel;

@@ -1,18 +1,17 @@
 /*
  * A sandbox that is begun before its manifest is known, so that the kernel makes its namespaces
- * while the server admits the run, and its first mounts while git is prepared. Its init starts
- * nothing until it is briefed.
+ * while the server admits the run, and its first mounts while git is prepared. Its jail starts
+ * nothing until it has the whole manifest.
  */
 #pragma once
 
-#include "base/buf.h"
 #include "executor/backends/sandbox.h"
 
 struct spare {
     pid_t init;
     int channel;
-    int host_mounts;     /* stirs when one comes or goes */
-    struct buf advanced; /* the mounts that it has been given, as they were sent */
+    int host_mounts;          /* stirs when one comes or goes */
+    struct manifest advanced; /* the mounts that it has been given */
 };
 
 /*
@@ -36,10 +35,6 @@ void spare_advance(struct spare *spare, const struct manifest *manifest, size_t 
  * manifest no longer begins with what was advanced.
  */
 MUST_USE bool spare_brief(const struct spare *spare, const struct sandbox_spec *spec);
-
-/* In its init: waits for either, and adds what came. `command` stays empty until the brief. */
-MUST_USE int spare_await(int channel, struct manifest *manifest, struct strings *command,
-                         struct sandbox_term *term, struct error *err);
 
 /* Ends its init, unless that was taken. */
 void spare_free(struct spare **spare);

@@ -1,6 +1,8 @@
 #include "executor/backends/trap.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
@@ -11,10 +13,12 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "jail/shared/landlock.h"
 
 #define STATUS_MAX_BYTES 65536
 
@@ -44,27 +48,42 @@ static const struct sock_filter instructions[] = {
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
-int trap_install(const struct sock_fprog *program, struct error *err)
+void trap_add_egress_filter(struct buf *out)
 {
-    /* A signal must not restart a call that we have carried out already. */
-    unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV |
-                     SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    int trap = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
-                   ? -1
-                   : (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
-    if (trap >= 0)
-        return trap;
-    return error_set(err, ERR_UNSUPPORTED, "%s",
-                     errno == EBUSY ? "a container or another sandbox around this one already uses "
-                                      "seccomp notification, and the kernel allows one user"
-                                    : "this kernel lacks the seccomp notification of Linux 5.19");
+    buf_add(out, instructions, sizeof(instructions));
 }
 
-int trap_set(struct error *err)
+/* A filter around us may have the one listener that the kernel allows. Only a try can tell. */
+static bool can_listen(void)
 {
-    struct sock_fprog program = {COUNT(instructions), (struct sock_filter *)instructions};
-    int trap = trap_install(&program, err);
-    return trap < 0 ? error_wrap(err, "cannot give the sandbox its `net:` rights") : trap;
+    int mode = prctl(PR_GET_SECCOMP);
+    if (mode <= 0)
+        return mode == 0;
+    const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    struct error ignored;
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(process_set_trap((struct span){(const char *)&allow, sizeof(allow)}, &ignored) < 0);
+    int status = -1;
+    while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
+}
+
+/* Yama's setting: 2 lets only a holder of CAP_SYS_PTRACE read another process, and 3 nobody. */
+static int ptrace_scope(void)
+{
+    char digit = '0';
+    CLEANUP(fd_close) int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, &digit, 1) != 1 ? INT_MAX : digit - '0';
+}
+
+bool trap_can_guard(bool has_capability)
+{
+    int abi = 0;
+    struct error ignored;
+    return landlock_probe(&abi, &ignored) == 0 && ptrace_scope() < (has_capability ? 3 : 2) &&
+           can_listen();
 }
 
 bool trap_receive(int trap, struct trapped *out)

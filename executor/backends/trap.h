@@ -9,10 +9,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "jail/shared/process.h"
 
-/* For filters: where an argument's low half is, and the bits of a socket's type. */
-#define TRAP_LOW_WORD (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0)
+/* For filters: the bits of a socket's type. */
 #define TRAP_SOCKET_TYPE_MASK 0xf
 
 /* A call that waits for trap_answer or trap_release. */
@@ -24,12 +23,14 @@ struct trapped {
     size_t address_len; /* 0 unless the call is a connect() whose address could be read */
 };
 
-/* In init, for itself and all that it starts. Gives the descriptor that hears of calls, or -1. */
-MUST_USE int trap_set(struct error *err);
+/* Appends the filter that egress needs, as struct sock_filter. */
+void trap_add_egress_filter(struct buf *out);
 
-/* The same with another filter. */
-struct sock_fprog;
-MUST_USE int trap_install(const struct sock_fprog *program, struct error *err);
+/*
+ * For a backend's can_guard. `has_capability` says that we hold CAP_SYS_PTRACE over the command, as
+ * the owner of a user namespace does.
+ */
+bool trap_can_guard(bool has_capability);
 
 /* Call it when `trap` is readable. False if the caller has gone. */
 MUST_USE bool trap_receive(int trap, struct trapped *out);

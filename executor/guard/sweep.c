@@ -12,9 +12,9 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/backends/mount_api.h"
 #include "executor/manifest/tree_walk.h"
 #include "git/worktree.h"
+#include "jail/shared/mount_api.h"
 
 #define RECORD_MAX_BYTES (64 << 20)
 

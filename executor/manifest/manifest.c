@@ -22,6 +22,14 @@ void manifest_add(struct manifest *manifest, enum mount_kind kind, const char *p
         (struct mount){kind, xstrdup(path), xstrdup(source ? source : path), .guarded = false};
 }
 
+void manifest_add_like(struct manifest *manifest, const struct mount *model, const char *path,
+                       const char *source)
+{
+    bool guarded = model->guarded;
+    manifest_add(manifest, model->kind, path, source);
+    manifest->mounts[manifest->mount_count - 1].guarded = guarded;
+}
+
 void manifest_set_variable(struct manifest *manifest, const char *name, const char *value)
 {
     struct strings *environment = &manifest->environment;
@@ -103,5 +111,6 @@ void manifest_done(struct manifest *manifest)
     strings_done(&manifest->signposts);
     free(manifest->spool);
     free(manifest->egress_right);
+    buf_done(&manifest->trap_filter);
     *manifest = (struct manifest){0};
 }

@@ -26,10 +26,15 @@ struct mount {
     enum mount_kind kind;
     char *path;   /* inside; absolute and normal */
     char *source; /* on the host; absolute, with no link before its last segment */
-    bool guarded; /* Landlock gives no write in it, so that only the file guard can change it */
+
+    /*
+     * Landlock gives no write in it, so that only the file guard can change it. Landlock's rights
+     * reach down through mount points, so each writable mount above it must be guarded too.
+     */
+    bool guarded;
 };
 
-/* Whether connections are trapped (sandbox/trap.h), so that they can lead out of the sandbox. */
+/* Whether connections are trapped (backends/trap.h), so that they can lead out of the sandbox. */
 enum egress_need { EGRESS_NONE, EGRESS_WANTED, EGRESS_REQUIRED };
 
 /* The sandbox starts as an empty frame with a private /proc and /dev. The zero value is valid. */
@@ -43,6 +48,9 @@ struct manifest {
     enum egress_need egress;
     char *egress_right; /* one that makes it EGRESS_REQUIRED, for a refusal to name */
 
+    struct buf trap_filter; /* struct sock_filter, for the command's listener; empty for none */
+    bool trap_required;     /* else the command also starts if no listener can be had */
+
     /*
      * Small files with a path at the end of each line. A backend that cannot mount restates them.
      */
@@ -53,6 +61,10 @@ struct manifest {
 /* A NULL `source` is `path`. Missing mount points are made only in frames and private places. */
 void manifest_add(struct manifest *manifest, enum mount_kind kind, const char *path,
                   const char *source);
+
+/* The same with the kind of `model`, and guarded if that is. */
+void manifest_add_like(struct manifest *manifest, const struct mount *model, const char *path,
+                       const char *source);
 
 /* If the host's `path` is a symbolic link, adds one like it and says so. */
 bool manifest_copy_link(struct manifest *manifest, const char *path);

@@ -13,7 +13,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/backends/mount_api.h"
+#include "jail/shared/mount_api.h"
 
 /* Both sides are handled by descriptor: a running command may be changing either of them. */
 

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/backends/mount_api.h"
+#include "jail/shared/mount_api.h"
 
 /* The mount points, relative to the home and NUL-terminated. Live runs share a lock on it. */
 #define RECORD "run-mount-points"

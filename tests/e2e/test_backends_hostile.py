@@ -134,10 +134,11 @@ class LookoutTest(Trials, WritTest):
     BACKEND = "container"
 
     def test_a_file_that_cannot_be_watched_cannot_be_swapped_either(self):
-        """The engine is a stand-in that only starts init."""
+        """The engine is a stand-in that only starts the jail."""
         self.git("worktree", "add", "-q", "-b", "writ/w", self.worktree("w"))
         file = write(self.worktree("w") / ".mcp.json", "{}", 0)
-        init = f"exec unshare -Urpf writ --as-sandbox-init {self.writ_home}/tmp/*/socket"
+        spool = f"{self.writ_home}/tmp/*"
+        init = f"exec unshare -Urpf {spool}/writ-jail contained {spool}/socket"
         token = self.worker()
         for line, status in ((f"mv {file} {file}.old; mv {file}.old {file}", 125), ("", 0)):
             engine = write(self.scratch / "podman", f"#!/bin/sh\n{line}\n{init}\n", 0o755)

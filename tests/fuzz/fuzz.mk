@@ -23,7 +23,7 @@ $(FUZZ)/%.o: %.c
 
 $(FUZZ)/libwrit.a: $(patsubst %.c,$(FUZZ)/%.o,$(call sources,base policy tokens))
 # Where a parser's file also holds other work, the rest comes from the ordinary build.
-$(FUZZ)/rest_of_writ.a: $(call objects,cli executor git client)
+$(FUZZ)/rest_of_writ.a: $(call objects,cli executor git jail/shared client)
 $(FUZZ)/rest_of_writd.a: $(call objects,server)
 $(FUZZ)/%.a:
 	@mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $^

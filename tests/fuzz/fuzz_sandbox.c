@@ -31,7 +31,7 @@ int git_ask(const struct git *git, const char *const arguments[], char **out, st
     return error_set(err, ERR_UNSUPPORTED, "there is no git");
 }
 
-/* The frame of every letter and message. */
+/* The frame of every message. */
 static void fuzz_message(const struct input *input)
 {
     struct error err = {0};

@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/backends/letter.h"
-#include "executor/backends/mount_api.h"
 #include "executor/backends/mount_by_path.h"
+#include "jail/shared/mount_api.h"
 
-/* Pins are stacked here and then covered, as mounts.c explains. */
+/* Pins are stacked here and then covered, as jail/mounts.c explains. */
 #define PINS "/dev/shm"
 
 const struct mount *bubblewrap_private_outer(const struct manifest *manifest,
@@ -45,7 +45,7 @@ static int add_host_mount(const struct manifest *manifest, const struct mount *m
     if (S_ISLNK(status.st_mode))
         return mount_forgo_link(manifest, mount, "bubblewrap", err);
 
-    *file = letter_identity(&status);
+    *file = file_identity(&status);
     if (mount->kind == MOUNT_HIDE && S_ISDIR(status.st_mode))
         add_frame(manifest, mount, out, seals);
     else if (mount->kind == MOUNT_HIDE) /* a device cannot be opened through such a mount */

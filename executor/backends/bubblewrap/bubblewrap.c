@@ -2,23 +2,25 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "executor/backends/bubblewrap/arguments.h"
 #include "executor/backends/cgroup.h"
-#include "executor/backends/letter.h"
+#include "executor/backends/jail_input.h"
+#include "executor/backends/jail_program.h"
 #include "executor/backends/mount_by_path.h"
 #include "executor/backends/namespaces.h"
+#include "executor/backends/trap.h"
 
 #define COMPLAINT_MAX_BYTES 500
 
-/* bwrap's descriptors, after init's. */
-enum { PROGRAM_FD = LETTER_FD + 1, OPTIONS_FD };
+/* bwrap's descriptors, after the jail's. */
+enum { PROGRAM_FD = JAIL_CHANNEL_FD + 1, OPTIONS_FD };
 
 /* Not PATH, which may hold a directory that a command can write. */
 static const char *const programs[] = {"/usr/bin/bwrap", "/usr/local/bin/bwrap",
@@ -58,7 +60,7 @@ static int prepare_options(const struct manifest *manifest, struct strings *file
 }
 
 /* It gets none of the command's streams: it would mount a terminal among them into the sandbox. */
-static _Noreturn void become_bwrap(const char *program, int channel, int letter, int options,
+static _Noreturn void become_bwrap(const char *program, int channel, int jail, int options,
                                    int complaints)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -66,16 +68,15 @@ static _Noreturn void become_bwrap(const char *program, int channel, int letter,
         null,
         null,
         complaints,
-        [LETTER_CHANNEL_FD] = channel,
-        [LETTER_FD] = letter,
-        [PROGRAM_FD] = open("/proc/self/exe", O_PATH | O_CLOEXEC),
+        [JAIL_CHANNEL_FD] = channel,
+        [PROGRAM_FD] = jail,
         [OPTIONS_FD] = options,
     };
     char *argv[] = {"bwrap",
                     "--args",
                     xasprintf("%d", OPTIONS_FD),
                     xasprintf("/proc/self/fd/%d", PROGRAM_FD),
-                    LETTER_FLAG,
+                    "contained",
                     NULL};
     if (fds_arrange(fds, COUNT(fds)))
         execve(program, argv, (char *[]){NULL});
@@ -91,7 +92,7 @@ static int explain_failure(int complaints, struct error *err)
     return namespaces_in_doubt() ? namespaces_refused(err) : -1;
 }
 
-static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
+static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
 {
     const char *program = NULL;
     if (spec->network >= 0)
@@ -100,9 +101,9 @@ static pid_t start(const struct sandbox_spec *spec, int channel, struct error *e
         return -1;
     CLEANUP(strings_done) struct strings files = {0};
     CLEANUP(fd_close) int options = prepare_options(spec->manifest, &files, err);
-    CLEANUP(fd_close) int near_end = -1;
+    CLEANUP(fd_close) int jail = options < 0 ? -1 : jail_program_open(err);
     CLEANUP(fd_close) int far_end = -1;
-    if (options < 0 || channel_open(&near_end, &far_end, err) < 0)
+    if (jail < 0 || jail_channel_open(channel, &far_end, err) < 0)
         return -1;
 
     CLEANUP(fd_close) int complaints = memfd_create("complaints", MFD_CLOEXEC);
@@ -112,18 +113,21 @@ static pid_t start(const struct sandbox_spec *spec, int channel, struct error *e
         _exit(1);
     }
     if (pid == 0)
-        become_bwrap(program, channel, far_end, options, complaints);
+        become_bwrap(program, far_end, jail, options, complaints);
     if (pid < 0)
         return error_errno(err, "cannot start bwrap");
     fd_close(&far_end);
 
-    CLEANUP(message_done) struct message ready = {0};
-    if (channel_receive(near_end, &ready, err) < 0) {
+    CLEANUP(jail_message_done) struct jail_message ready = {0};
+    if (jail_expect(*channel, JAIL_READY, &ready, err) < 0) {
+        shutdown(*channel, SHUT_WR);
         waitpid(pid, NULL, 0);
-        return explain_failure(complaints, err);
+        return ready.type ? -1 : explain_failure(complaints, err);
     }
-    channel_send_fds(near_end, "spec", letter_write(spec, &files), spec->stdio, COUNT(spec->stdio));
-    return pid;
+    CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(spec);
+    jail_input_add_rules(spec->manifest, &files, &input);
+    strings_done(&input.cgroups); /* bwrap has joined them */
+    return jail_input_hand_over(pid, *channel, spec->stdio, &input, err);
 }
 
 static int explain(const struct manifest *manifest, struct buf *out, struct error *err)
@@ -143,6 +147,11 @@ static int explain(const struct manifest *manifest, struct buf *out, struct erro
     return 0;
 }
 
+static bool can_guard(void)
+{
+    return trap_can_guard(true);
+}
+
 const struct backend backend_bubblewrap = {
     .name = "bubblewrap",
     .isolates = true,
@@ -150,4 +159,5 @@ const struct backend backend_bubblewrap = {
     .preference = PREFER_IF_ALLOWED,
     .start = start,
     .explain = explain,
+    .can_guard = can_guard,
 };

@@ -1,23 +1,28 @@
 /* The `container` backend: Docker or Podman, with any image and any OCI runtime. */
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
-#include "executor/backends/container/minder.h"
+#include "executor/backends/container/container_monitor.h"
+#include "executor/backends/trap.h"
 
-/* The minder's own patience, and then the engine's for ending and for removing. */
+/* The monitor's own patience, and then the engine's for ending and for removing. */
 #define SLOWNESS_MS 30000
 
-static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
+static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
 {
     if (spec->network >= 0)
         return error_set(err, ERR_UNSUPPORTED, "the backend \"container\" cannot --join a run");
     CLEANUP(engine_done) struct engine engine = {0};
     CLEANUP(spool_done) struct spool spool = {.lock = -1};
-    if (engine_find(&engine, err) < 0 || spool_make(spec->manifest, &spool, err) < 0)
+    CLEANUP(fd_close) int far_end = -1;
+    if (engine_find(&engine, err) < 0 || jail_channel_open(channel, &far_end, err) < 0 ||
+        spool_make(spec->manifest, &spool, err) < 0)
         return -1;
     pid_t pid = fork();
     if (pid == 0)
-        minder_main(spec, &engine, &spool, channel);
+        container_monitor_main(spec, &engine, &spool, far_end);
     if (pid < 0) {
         error_format_errno(err, "cannot start a process");
         spool_remove(&spool);
@@ -46,6 +51,22 @@ static int explain(const struct manifest *manifest, struct buf *out, struct erro
     return 0;
 }
 
+/* Other runtimes, such as gVisor and Kata, may have a kernel of their own. */
+static bool shares_kernel(const char *runtime)
+{
+    return !runtime || strcmp(path_name(runtime), "runc") == 0 ||
+           strcmp(path_name(runtime), "crun") == 0;
+}
+
+/* Docker's containers belong to root, whose processes nobody else may read. */
+static bool can_guard(void)
+{
+    struct error ignored;
+    CLEANUP(engine_done) struct engine engine = {0};
+    return engine_find(&engine, &ignored) == 0 && shares_kernel(engine.runtime) &&
+           (engine.is_podman || geteuid() == 0) && trap_can_guard(true);
+}
+
 const struct backend backend_container = {
     .name = "container",
     .isolates = true,
@@ -55,4 +76,5 @@ const struct backend backend_container = {
     .preference = PREFER_IF_ALONE,
     .start = start,
     .explain = explain,
+    .can_guard = can_guard,
 };

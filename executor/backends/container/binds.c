@@ -1,17 +1,16 @@
 #include "executor/backends/container/binds.h"
 
 #include <errno.h>
-#include <link.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/backends/container/engine.h"
-#include "executor/backends/letter.h"
+#include "executor/backends/jail_program.h"
 #include "executor/backends/mount_by_path.h"
 
 #define INIT MANIFEST_RUNTIME "/init"
@@ -111,34 +110,14 @@ static int hide_engine_sockets(const struct planner *planner, struct error *err)
     return 0;
 }
 
-/* Our own loader and libraries go with us, so that init runs in any image. */
-static int add_library(struct dl_phdr_info *object, size_t size, void *context)
-{
-    (void)size;
-    struct binds *binds = context;
-    CLEANUP(string_free)
-    char *real = strchr(object->dlpi_name, '/') ? realpath(object->dlpi_name, NULL) : NULL;
-    if (!real)
-        return 0;
-    CLEANUP(string_free) char *path = path_join(INIT, path_name(object->dlpi_name));
-    manifest_add(&binds->list, MOUNT_READ, path, real);
-    if (object->dlpi_addr == getauxval(AT_BASE))
-        STRINGS_ADD(&binds->init, path, "--library-path", INIT);
-    return 0;
-}
-
-static int add_init(const struct planner *planner, struct error *err)
+static void add_jail(const struct planner *planner)
 {
     struct binds *binds = planner->binds;
-    CLEANUP(string_free) char *program = NULL;
+    CLEANUP(string_free) char *program = path_join(planner->spool, JAIL_PROGRAM_NAME);
     CLEANUP(string_free) char *socket = path_join(planner->spool, BINDS_SOCKET);
-    if (file_real_path("/proc/self/exe", &program, err) < 0)
-        return error_wrap(err, "cannot give the container its first process");
-    dl_iterate_phdr(add_library, binds);
-    manifest_add(&binds->list, MOUNT_READ, INIT "/writ", program);
+    manifest_add(&binds->list, MOUNT_READ, INIT "/" JAIL_PROGRAM_NAME, program);
     manifest_add(&binds->list, MOUNT_SHARED, INIT "/" BINDS_SOCKET, socket);
-    STRINGS_ADD(&binds->init, INIT "/writ", LETTER_FLAG, INIT "/" BINDS_SOCKET);
-    return 0;
+    STRINGS_ADD(&binds->init, INIT "/" JAIL_PROGRAM_NAME, "contained", INIT "/" BINDS_SOCKET);
 }
 
 static int require_plain_names(const struct manifest *list, struct error *err)
@@ -163,8 +142,7 @@ int binds_plan(const struct manifest *manifest, const char *spool, bool has_imag
     }
     /* An engine's own is small, and under gVisor a lock in it does not wake other processes. */
     manifest_add(&binds.list, MOUNT_SCRATCH, "/dev/shm", NULL);
-    if (add_init(&planner, err) < 0)
-        return -1;
+    add_jail(&planner);
     sort(&binds.list);
     if (hide_engine_sockets(&planner, err) < 0 || require_plain_names(&binds.list, err) < 0)
         return -1;
@@ -185,13 +163,22 @@ static int make_blank(const struct mount *mount, const char *spool, struct error
     return 0;
 }
 
+static int write_jail(const char *spool, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(spool, JAIL_PROGRAM_NAME);
+    CLEANUP(fd_close) int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+    if (file < 0 || fd_write_all(file, jail_program_bytes(), err) < 0 || fchmod(file, 0555) < 0)
+        return error_errno(err, "cannot give the container its first process in %s", path);
+    return 0;
+}
+
 int binds_furnish(const struct binds *binds, const char *spool, struct strings *followed,
                   struct error *err)
 {
     const struct manifest *list = &binds->list;
     CLEANUP(string_free) char *root_path = path_join(spool, BINDS_ROOT);
     const struct mount root = {MOUNT_READ, "/", .source = root_path};
-    if (make_blank(&root, spool, err) < 0)
+    if (make_blank(&root, spool, err) < 0 || write_jail(spool, err) < 0)
         return -1;
     for (const struct mount *mount = list->mounts; mount < list->mounts + list->mount_count;
          mount++) {

@@ -11,7 +11,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/backends/mount_api.h"
+#include "jail/shared/mount_api.h"
 
 #define CHANGED "%s changed while the sandbox was being made; try again"
 

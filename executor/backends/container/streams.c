@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "executor/backends/command.h"
-#include "executor/backends/mount_api.h"
+#include "jail/shared/mount_api.h"
+#include "jail/shared/process.h"
 
 static _Noreturn void copy(int from, int to)
 {
@@ -52,7 +52,7 @@ static int replace_with_pipe(int fd, pid_t *copier, struct error *err)
 int streams_replace(struct streams *streams, int *master, struct error *err)
 {
     CLEANUP(fd_close) int slave = -1;
-    if (command_open_terminal(master, &slave, err) < 0)
+    if (process_open_terminal(master, &slave, err) < 0)
         return -1;
     /* Two pipes into one place would lose the order of their lines. */
     bool is_merged = fds_are_same_file(STDOUT_FILENO, STDERR_FILENO);

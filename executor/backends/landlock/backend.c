@@ -1,23 +1,21 @@
 /*
  * The `landlock` backend, for hosts without user namespaces. Three Landlock domains lie one inside
- * the other: the warden's, init's and the command's. No signal leaves a domain, so the command
+ * the other: the warden's, the jail's and the command's. No signal leaves a domain, so the command
  * cannot harm the two above it, and either of them can end it all as in a pid namespace.
  */
-#include <errno.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/file.h"
-#include "executor/backends/contained.h"
-#include "executor/backends/init.h"
-#include "executor/backends/landlock.h"
+#include "executor/backends/jail_input.h"
+#include "executor/backends/jail_program.h"
 #include "executor/backends/landlock/filter.h"
 #include "executor/backends/landlock/rules.h"
 #include "executor/backends/landlock/warden.h"
 #include "executor/backends/spool.h"
+#include "executor/backends/trap.h"
+#include "jail/shared/landlock.h"
 
 static int require_scopes(int *abi, struct error *err)
 {
@@ -32,87 +30,38 @@ static int require_scopes(int *abi, struct error *err)
     return 0;
 }
 
-/* What follows relies on kill(-1) staying within the domain, so that is tried on the parent. */
-static int enter_domain(int rules, struct error *err)
-{
-    pid_t parent = getppid();
-    bool reached = kill(parent, 0) == 0;
-    if (landlock_enforce(rules, err) < 0)
-        return -1;
-    if (!reached || kill(parent, 0) == 0 || errno != EPERM)
-        return error_set(err, ERR_UNSUPPORTED, "Landlock does not hold signals back here");
-    return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_errno(err, "cannot adopt orphans") : 0;
-}
-
-static void signal_domain(int signal_number)
-{
-    kill(-1, signal_number);
-}
-
-static int prepare(const struct manifest *host, int *rules, int *network, struct error *err)
-{
-    *network = -1;
-    CLEANUP(fd_close) int own_rules = -1;
-    if (rules_for_init(&own_rules, err) < 0 || enter_domain(own_rules, err) < 0)
-        return -1;
-    return rules_for_command(host, rules, err);
-}
-
-static int confine(int rules, struct error *err)
-{
-    return rules_add_terminal(rules, err) < 0 ? -1 : contained_confine(rules, err);
-}
-
-static _Noreturn void become_init(const struct sandbox_spec *spec, const struct view *view,
-                                  int to_warden)
-{
-    struct error err;
-    int trap = filter_set(&err);
-    if (trap < 0) {
-        channel_send_error(to_warden, &err);
-        _exit(1);
-    }
-    channel_send_fds(to_warden, "trap", NULL, &trap, 1);
-    struct sandbox_spec own = {.manifest = &view->host,
-                               .command = spec->command,
-                               .stdio = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
-                               .term = spec->term};
-    init_main(&own, &(struct init_steps){prepare, confine, signal_domain}, SPOOL_CHANNEL_FD);
-}
-
 /* Inside the warden's domain. */
-static int keep_ward(const struct sandbox_spec *spec, const struct view *view, struct error *err)
+static int keep_ward(const struct view *view, struct error *err)
 {
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(&near_end, &far_end, err) < 0)
+    if (jail_channel_open(&near_end, &far_end, err) < 0)
         return -1;
     pid_t init = fork();
     if (init == 0)
-        become_init(spec, view, far_end);
+        jail_program_become("landlock", SPOOL_CHANNEL_FD, far_end);
     if (init < 0)
         return error_errno(err, "cannot start a process");
     fd_close(&far_end);
 
-    CLEANUP(message_done) struct message message = {0};
-    if (channel_receive(near_end, &message, err) < 0)
+    CLEANUP(jail_message_done) struct jail_message message = {0};
+    if (jail_expect(near_end, JAIL_BUILT, &message, err) < 0)
         return -1;
     for (int fd = 0; fd < SPOOL_CHANNEL_FD; fd++)
         close(fd);
-    CLEANUP(fd_close) int trap = message_take_fd(&message, 0);
+    CLEANUP(fd_close) int trap = jail_message_take_fd(&message, JAIL_BUILT_TRAP);
     warden_serve(view, trap, init);
     return 0;
 }
 
-static int confine_and_keep_ward(const struct sandbox_spec *spec, const struct view *view,
-                                 struct error *err)
+static int confine_and_keep_ward(const struct view *view, struct error *err)
 {
     CLEANUP(fd_close) int rules = -1;
     if (rules_for_warden(&view->host, view->spool, &rules, err) < 0 ||
-        contained_drop_capabilities(err) < 0 || enter_domain(rules, err) < 0)
+        process_drop_capabilities(err) < 0 || process_enter_domain(rules, err) < 0)
         return -1;
-    int result = keep_ward(spec, view, err);
-    signal_domain(SIGKILL);
+    int result = keep_ward(view, err);
+    kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) >= 0)
         continue;
     return result;
@@ -125,26 +74,38 @@ static _Noreturn void become_warden(const struct sandbox_spec *spec, const struc
     if (!spool_move_in(spool, "sandbox-warden", spec->stdio, channel))
         _exit(1);
     struct error err;
-    int result = confine_and_keep_ward(spec, view, &err);
+    int result = confine_and_keep_ward(view, &err);
     spool_remove(spool);
     if (result < 0)
-        channel_send_error(SPOOL_CHANNEL_FD, &err);
+        jail_send_failure(SPOOL_CHANNEL_FD, JAIL_STAGE_OTHER, &err);
     _exit(0);
 }
 
-static pid_t start_in(const struct sandbox_spec *spec, const struct spool *spool, int channel,
+static pid_t start_in(const struct sandbox_spec *spec, const struct spool *spool, int *channel,
                       struct error *err)
 {
     CLEANUP(view_done) struct view view = {0};
-    if (view_plan(spec->manifest, spool->path, &view, err) < 0 || view_furnish(&view, err) < 0)
+    CLEANUP(fd_close) int far_end = -1;
+    if (view_plan(spec->manifest, spool->path, &view, err) < 0 || view_furnish(&view, err) < 0 ||
+        jail_channel_open(channel, &far_end, err) < 0)
         return -1;
     pid_t pid = fork();
     if (pid == 0)
-        become_warden(spec, &view, spool, channel);
-    return pid < 0 ? error_errno(err, "cannot start a process") : pid;
+        become_warden(spec, &view, spool, far_end);
+    if (pid < 0)
+        return error_errno(err, "cannot start a process");
+    fd_close(&far_end);
+
+    struct sandbox_spec on_host = {
+        .manifest = &view.host, .command = spec->command, .term = spec->term};
+    CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(&on_host);
+    rules_for_command(&view.host, &input);
+    filter_add(&input.trap_filter);
+    input.trap_required = true;
+    return jail_input_hand_over(pid, *channel, spec->stdio, &input, err);
 }
 
-static pid_t start(const struct sandbox_spec *spec, int channel, struct error *err)
+static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
 {
     if (spec->network >= 0)
         return error_set(err, ERR_UNSUPPORTED, "the backend \"landlock\" cannot --join a run");
@@ -187,6 +148,12 @@ static bool looks_usable(void)
     return require_scopes(&abi, &ignored) == 0;
 }
 
+/* The warden is the command's ancestor, and has no capability. */
+static bool can_guard(void)
+{
+    return looks_usable() && trap_can_guard(false);
+}
+
 const struct backend backend_landlock = {
     .name = "landlock",
     .isolates = true,
@@ -195,4 +162,5 @@ const struct backend backend_landlock = {
     .start = start,
     .explain = explain,
     .looks_usable = looks_usable,
+    .can_guard = can_guard,
 };

@@ -82,7 +82,7 @@ static const struct row {
     {SYS_removexattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_lremovexattr, .action = FAIL(EOPNOTSUPP)},
     {SYS_fremovexattr, .action = FAIL(EOPNOTSUPP)},
-    {SYS_openat2, .action = HOLD}, /* for init alone */
+    {SYS_openat2, .action = FAIL(ENOSYS)},
 #ifdef SYS_utime
     {SYS_utime, .action = FAIL(ENOSYS)},
     {SYS_utimes, .action = FAIL(ENOSYS)},
@@ -162,7 +162,7 @@ static void add_row(struct program *program, const struct row *row)
     add_step(program, BPF_RET | BPF_K, row->action, 0);
 }
 
-int filter_set(struct error *err)
+void filter_add(struct buf *out)
 {
     struct program program = {0};
     for (size_t i = 0; files_call_number(i) >= 0; i++)
@@ -170,7 +170,6 @@ int filter_set(struct error *err)
     for (size_t i = 0; i < COUNT(rows); i++)
         add_row(&program, &rows[i]);
     add_step(&program, BPF_RET | BPF_K, ALLOW, 0);
-    int trap = trap_install(&(struct sock_fprog){(uint16_t)program.count, program.steps}, err);
+    buf_add(out, program.steps, program.count * sizeof(*program.steps));
     free(program.steps);
-    return trap < 0 ? error_wrap(err, "the backend \"landlock\" cannot watch the command") : trap;
 }

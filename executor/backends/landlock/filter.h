@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/buf.h"
 
-/* For this process and all that it starts. Gives the descriptor that hears of calls, or -1. */
-MUST_USE int filter_set(struct error *err);
+/* Appends it, as struct sock_filter. */
+void filter_add(struct buf *out);

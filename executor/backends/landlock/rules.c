@@ -1,11 +1,9 @@
 #include "executor/backends/landlock/rules.h"
 
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/backends/landlock.h"
+#include "executor/backends/jail_input.h"
 #include "executor/backends/landlock/view.h"
 #include "executor/backends/spool.h"
 
@@ -51,56 +49,45 @@ int rules_for_warden(const struct manifest *host, const char *spool, int *rules,
     return landlock_allow_path(*rules, "/dev/pts", LANDLOCK_DEVICE, err);
 }
 
-int rules_for_init(int *rules, struct error *err)
+static void allow(const char *path, enum landlock_access access, struct jail_manifest *out)
 {
-    if (landlock_open(rules, err) < 0)
-        return -1;
-    return landlock_allow_path(*rules, "/", LANDLOCK_SHARE, err);
+    jail_manifest_add(out, (struct step){STEP_ALLOW, access, .path = (char *)path});
 }
 
 /*
  * Gives `path` the access that holds for all below it, and the rest to its entries one by one.
  * `given` is what it has from the directories above.
  */
-static int allow_around_denies(const struct manifest *host, const struct mount *mount,
-                               const char *path, enum access given, int rules, struct error *err)
+static void allow_around_denies(const struct manifest *host, const struct mount *mount,
+                                const char *path, enum access given, struct jail_manifest *out)
 {
     enum access floor = view_floor(host, path);
-    if (floor == view_access(host, path))
-        return landlock_allow_path(rules, path, landlock_access_for(mount->kind), err);
-    if (floor > given && landlock_allow_path(rules, path, LANDLOCK_READ, err) < 0)
-        return -1;
+    if (floor == view_access(host, path) || (mount->guarded && floor == ACCESS_READ)) {
+        allow(path, landlock_access_in(mount), out);
+        return;
+    }
+    if (floor > given)
+        allow(path, LANDLOCK_READ, out);
 
     /* What gets no rule is still reached through the warden. */
     struct error ignored;
     CLEANUP(strings_done) struct strings names = {0};
     if (directory_list(path, &names, &ignored) < 0)
-        return 0;
+        return;
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *entry = path_join(path, names.items[i]);
-        if (manifest_find(host, host->mount_count, entry) == mount &&
-            allow_around_denies(host, mount, entry, floor, rules, err) < 0)
-            return -1;
+        if (manifest_find(host, host->mount_count, entry) == mount)
+            allow_around_denies(host, mount, entry, floor, out);
     }
-    return 0;
 }
 
-int rules_for_command(const struct manifest *host, int *rules, struct error *err)
+void rules_for_command(const struct manifest *host, struct jail_manifest *out)
 {
-    if (open_with_baseline(rules, err) < 0)
-        return -1;
+    for (size_t i = 0; i < COUNT(devices); i++)
+        allow(devices[i], LANDLOCK_DEVICE, out);
+    allow("/proc", LANDLOCK_READ, out);
     for (const struct mount *mount = host->mounts; mount < host->mounts + host->mount_count;
          mount++)
-        if (mount_is_bound(mount) &&
-            allow_around_denies(host, mount, mount->path, ACCESS_NONE, *rules, err) < 0)
-            return -1;
-    return 0;
-}
-
-int rules_add_terminal(int rules, struct error *err)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (isatty(fd))
-            return landlock_allow(rules, fd, LANDLOCK_DEVICE, err);
-    return 0;
+        if (mount_is_bound(mount))
+            allow_around_denies(host, mount, mount->path, ACCESS_NONE, out);
 }

@@ -12,8 +12,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/backends/mount_api.h"
 #include "executor/backends/spool.h"
+#include "jail/shared/mount_api.h"
 
 #define SIGNPOST_MAX_BYTES (1 << 20)
 
@@ -188,7 +188,7 @@ static void list_places(struct view *view, struct manifest *places)
     const struct mount *end = inside->mounts + inside->mount_count;
     for (const struct mount *mount = inside->mounts; mount < end; mount++) {
         if (mount_is_bound(mount) && !mount_is_moved(mount))
-            manifest_add(places, mount->kind, mount->path, NULL);
+            manifest_add_like(places, mount, mount->path, NULL);
         else if (mount->kind != MOUNT_PIN && mount->kind != MOUNT_LINK)
             close_off(view, mount, places);
     }
@@ -200,7 +200,7 @@ static void list_places(struct view *view, struct manifest *places)
         if (outer && outer->kind == MOUNT_READ && mount_is_moved(outer))
             close_off(view, mount, places);
         if (view_access(places, mount->source) < access_of(mount))
-            manifest_add(places, mount->kind, mount->source, NULL);
+            manifest_add_like(places, mount, mount->source, NULL);
     }
     for (size_t i = 0; i < COUNT(own_places); i++) {
         CLEANUP(string_free) char *path = path_join(view->spool, own_places[i].name);
@@ -235,7 +235,7 @@ int view_plan(const struct manifest *inside, const char *spool, struct view *out
                              "the backend \"landlock\" cannot enforce the deny of %s:%s on a file "
                              "system that ignores case",
                              mount->kind == MOUNT_READ ? "write" : "read", mount->path);
-        manifest_add(host, mount->kind, mount->path, NULL);
+        manifest_add_like(host, mount, mount->path, NULL);
     }
     view.floors = xcalloc(host->mount_count, sizeof(*view.floors));
     for (size_t i = 0; i < host->mount_count; i++)

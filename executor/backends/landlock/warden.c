@@ -69,8 +69,6 @@ static int judge_process(const struct call *call, uint64_t argument)
 
 static int handle(const struct call *call)
 {
-    if (call->thread == call->warden->init)
-        return CALL_TO_KERNEL;
     switch (call->number) {
     case SYS_socket:
         return sockets_create(call);

@@ -1,7 +1,7 @@
 /* A token's limits where no control group can be had. */
 #pragma once
 
-#include "policy/limits.h"
+#include "jail/shared/manifest.h"
 
 /* In the command's process, once it is confined. ERR_UNSUPPORTED names a limit that cannot hold. */
-MUST_USE int rlimits_impose(const struct limits *limits, struct error *err);
+MUST_USE int rlimits_impose(const struct jail_limits *limits, struct error *err);

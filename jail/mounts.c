@@ -1,4 +1,4 @@
-#include "executor/backends/mounts.h"
+#include "jail/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/backends/landlock.h"
-#include "executor/backends/mount_api.h"
-#include "executor/backends/namespaces.h"
+#include "jail/shared/landlock.h"
+#include "jail/shared/mount_api.h"
 
 /* The file that covers hidden ones. Its mode is 0, so it cannot be opened. */
 #define COVER "dev/.hidden"
@@ -80,28 +79,27 @@ static int place(const struct mounts *mounts, int detached, const char *path, bo
     return landlock_allow(mounts->rules, mount, access, err);
 }
 
-static int bind_source(const struct mounts *mounts, const struct mount *mount, struct error *err)
+static int bind_source(const struct mounts *mounts, const struct step *step, struct error *err)
 {
-    CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, mount->source);
+    CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, step->source);
     if (source < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", mount->source);
+        return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", step->source);
 
     /*
      * A directory is a mount point wherever it appears, and a mount point cannot be renamed. Each
      * pin is stacked out of sight and covered by the next, so it splits no tree in two.
      */
     uint64_t attributes = MOUNT_ATTR_NODEV;
-    if (mount->kind == MOUNT_PIN) {
+    if (step->kind == STEP_PIN) {
         CLEANUP(fd_close) int pin = mount_clone(source, attributes | MOUNT_ATTR_RDONLY);
         if (pin < 0 || mount_attach(pin, mounts->pins) < 0)
-            return error_errno(err, "cannot pin %s", mount->path);
+            return error_errno(err, "cannot pin %s", step->path);
         return 0;
     }
 
-    enum landlock_access access = landlock_access_for(mount->kind);
-    attributes |= access == LANDLOCK_READ ? MOUNT_ATTR_RDONLY : 0;
-    return place(mounts, mount_clone(source, attributes), mount->path,
-                 manifest_in_private_place(mounts->manifest, mount), access, err);
+    attributes |= step->read_only ? MOUNT_ATTR_RDONLY : 0;
+    return place(mounts, mount_clone(source, attributes), step->path, step->may_create,
+                 step->access, err);
 }
 
 static int hide(const struct mounts *mounts, const char *path, struct error *err)
@@ -117,46 +115,22 @@ static int hide(const struct mounts *mounts, const char *path, struct error *err
     return 0;
 }
 
-static int make_link(const struct mounts *mounts, const struct mount *mount, struct error *err)
+static int make_link(const struct mounts *mounts, const struct step *step, struct error *err)
 {
-    if (!manifest_in_private_place(mounts->manifest, mount))
-        return 0;
-    CLEANUP(string_free) char *directory = path_parent(mount->path);
+    CLEANUP(string_free) char *directory = path_parent(step->path);
     CLEANUP(fd_close) int parent = mount_point_make(mounts->root, directory, true);
     if (parent < 0 ||
-        (symlinkat(mount->source, parent, path_name(mount->path)) < 0 && errno != EEXIST))
-        return error_errno(err, "cannot create the link %s", mount->path);
+        (symlinkat(step->source, parent, path_name(step->path)) < 0 && errno != EEXIST))
+        return error_errno(err, "cannot create the link %s", step->path);
     return 0;
 }
 
-static int apply(const struct mounts *mounts, const struct mount *mount, struct error *err)
-{
-    switch (mount->kind) {
-    case MOUNT_HIDE:
-        return hide(mounts, mount->path, err);
-    case MOUNT_LINK:
-        return make_link(mounts, mount, err);
-    case MOUNT_FRAME:
-    case MOUNT_SCRATCH: {
-        bool frame = mount->kind == MOUNT_FRAME;
-        return place(mounts, new_tmpfs(frame ? "755" : "1777"), mount->path,
-                     manifest_in_private_place(mounts->manifest, mount),
-                     landlock_access_for(mount->kind), err);
-    }
-    default:
-        return bind_source(mounts, mount, err);
-    }
-}
-
 /* Frames stay writable until the mount points in them are made. */
-static int seal(const struct mounts *mounts, const struct mount *mount, struct error *err)
+static int seal(const struct mounts *mounts, const char *path, struct error *err)
 {
-    if ((mount->kind != MOUNT_FRAME && mount->kind != MOUNT_HIDE) ||
-        manifest_is_covered(mounts->manifest, mount))
-        return 0;
-    CLEANUP(fd_close) int frame = open_without_links(mounts->root, mount->path + 1);
+    CLEANUP(fd_close) int frame = open_without_links(mounts->root, path + 1);
     if (frame < 0 ? errno != ENOENT : mount_seal(frame) < 0)
-        return error_errno(err, "cannot make %s read-only", mount->path);
+        return error_errno(err, "cannot make %s read-only", path);
     return 0;
 }
 
@@ -166,7 +140,7 @@ static int add_proc_and_devices(const struct mounts *mounts, struct error *err)
     int proc =
         mount_new("proc", (const char *[]){NULL}, read_only | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     if (place(mounts, proc, "/proc", true, LANDLOCK_PROC, err) < 0)
-        return namespaces_refused(err);
+        return -1;
 
     for (size_t i = 0; i < COUNT(devices); i++) {
         CLEANUP(fd_close) int device = open_without_links(AT_FDCWD, devices[i]);
@@ -189,10 +163,8 @@ int mounts_begin(struct mounts *mounts, int rules, struct error *err)
     int root = new_tmpfs("755");
     *mounts = (struct mounts){.rules = rules, .root = root};
     if (root < 0 || syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-        mount_attach(root, host) < 0) {
-        error_format_errno(err, "cannot mount in a user namespace");
-        return namespaces_refused(err);
-    }
+        mount_attach(root, host) < 0)
+        return error_errno(err, "cannot mount in a user namespace");
     mounts->pins = mount_point_make(root, "/dev/shm", true);
     mounts->shared_memory = new_tmpfs("1777");
     if (mounts->pins < 0 || mounts->shared_memory < 0 || mknodat(root, COVER, S_IFREG, 0) < 0)
@@ -202,22 +174,29 @@ int mounts_begin(struct mounts *mounts, int rules, struct error *err)
     return landlock_allow(rules, root, LANDLOCK_LIST, err);
 }
 
-int mounts_add(struct mounts *mounts, const struct manifest *manifest, struct error *err)
+int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err)
 {
-    mounts->manifest = manifest;
-    for (; mounts->applied < manifest->mount_count; mounts->applied++)
-        if (apply(mounts, &manifest->mounts[mounts->applied], err) < 0)
-            return -1;
-    return 0;
+    switch (step->kind) {
+    case STEP_BIND:
+    case STEP_PIN:
+        return bind_source(mounts, step, err);
+    case STEP_FRAME:
+    case STEP_SCRATCH:
+        return place(mounts, new_tmpfs(step->kind == STEP_FRAME ? "755" : "1777"), step->path,
+                     step->may_create, step->access, err);
+    case STEP_HIDE:
+        return hide(mounts, step->path, err);
+    case STEP_LINK:
+        return make_link(mounts, step, err);
+    case STEP_SEAL:
+        return seal(mounts, step->path, err);
+    default:
+        return error_set(err, ERR_INTERNAL, "the step for %s is not a mount", step->path);
+    }
 }
 
-int mounts_finish(struct mounts *mounts, const struct manifest *manifest, struct error *err)
+int mounts_finish(struct mounts *mounts, struct error *err)
 {
-    if (mounts_add(mounts, manifest, err) < 0)
-        return -1;
-    for (size_t i = 0; i < manifest->mount_count; i++)
-        if (seal(mounts, &manifest->mounts[i], err) < 0)
-            return -1;
     /* This one covers the pins. */
     fd_close(&mounts->pins);
     if (place(mounts, TAKE_FD(mounts->shared_memory), "/dev/shm", true, LANDLOCK_WRITE, err) < 0)

@@ -1,11 +1,11 @@
-#include "executor/backends/landlock.h"
+#include "jail/shared/landlock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "executor/backends/mount_api.h"
+#include "jail/shared/mount_api.h"
 
 /* Before ABI 2 no file can move between directories, which breaks most tools. */
 #define OLDEST_ABI 2
@@ -22,21 +22,6 @@ static const uint64_t rights_for[] = {
     [LANDLOCK_SHARE] = FS_ALL,
     [LANDLOCK_PRUNE] = FS_REMOVE_DIR | FS_REMOVE_FILE,
 };
-
-enum landlock_access landlock_access_for(enum mount_kind kind)
-{
-    switch (kind) {
-    case MOUNT_READ:
-        return LANDLOCK_READ;
-    case MOUNT_WRITE:
-    case MOUNT_SCRATCH:
-        return LANDLOCK_WRITE;
-    case MOUNT_SHARED:
-        return LANDLOCK_SHARE;
-    default:
-        return LANDLOCK_LIST;
-    }
-}
 
 int landlock_probe(int *abi, struct error *err)
 {

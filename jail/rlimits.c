@@ -1,4 +1,4 @@
-#include "executor/backends/rlimits.h"
+#include "jail/rlimits.h"
 
 #include <errno.h>
 #include <linux/filter.h>
@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define MILLIS_A_CPU 1000
 
 static int lower(unsigned resource, int64_t value, const char *flag, struct error *err)
 {
@@ -58,7 +60,7 @@ static int bound_cpu(int64_t millis, struct error *err)
         return error_errno(err, "cannot enforce --cpu");
     unsigned count = (unsigned)CPU_COUNT(&usable);
     for (size_t cpu = 0, place = random % count; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &usable) && (int64_t)(place++ % count) * LIMITS_MILLIS_A_CPU < millis)
+        if (CPU_ISSET(cpu, &usable) && (int64_t)(place++ % count) * MILLIS_A_CPU < millis)
             CPU_SET(cpu, &kept);
 
     struct sock_filter steps[] = {
@@ -74,7 +76,7 @@ static int bound_cpu(int64_t millis, struct error *err)
     return 0;
 }
 
-int rlimits_impose(const struct limits *limits, struct error *err)
+int rlimits_impose(const struct jail_limits *limits, struct error *err)
 {
     if ((limits->pids && bound_pids(limits->pids, err) < 0) ||
         (limits->cpu_millis && bound_cpu(limits->cpu_millis, err) < 0))

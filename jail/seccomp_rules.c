@@ -22,7 +22,7 @@
 #include <sys/socket.h>
 
 #include "base/macros.h"
-#include "executor/backends/trap.h"
+#include "jail/shared/process.h"
 
 static const char allowed[] =
     /* files */

@@ -1,4 +1,4 @@
-#include "executor/backends/mount_api.h"
+#include "jail/shared/mount_api.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,6 +93,11 @@ bool fds_are_same_file(int one, int other)
     struct stat second;
     return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
+}
+
+char *file_identity(const struct stat *status)
+{
+    return xasprintf("%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
 }
 
 /* Clears away what an earlier run left. Whatever could hold somebody's work is only renamed. */

@@ -1,4 +1,4 @@
-#include "executor/backends/seccomp.h"
+#include "jail/seccomp.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/landlock_abi.h"
-#include "executor/manifest/manifest.h"
 
 enum landlock_access {
     LANDLOCK_LIST,
@@ -14,8 +13,6 @@ enum landlock_access {
     LANDLOCK_SHARE, /* write, and connect to sockets that listen outside the sandbox */
     LANDLOCK_PRUNE, /* remove files and empty directories */
 };
-
-enum landlock_access landlock_access_for(enum mount_kind kind);
 
 /* The kernel's ABI. One that is missing or too old is ERR_UNSUPPORTED. */
 MUST_USE int landlock_probe(int *abi, struct error *err);

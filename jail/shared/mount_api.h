@@ -30,6 +30,10 @@ bool mount_proc_may_be_writable(void);
 bool fd_is_directory(int fd);
 bool fds_are_same_file(int one, int other);
 
+/* A text that tells the file from every other on this kernel. */
+struct stat;
+MUST_USE char *file_identity(const struct stat *status);
+
 /* Makes the absolute `path` below `root` a link with this text. What is in the way is renamed. */
 MUST_USE int mount_link_make(int root, const char *path, const char *text);
 

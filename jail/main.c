@@ -1,0 +1,146 @@
+/*
+ * The jail builds one sandbox, and is then its first process. `writ` holds a copy, and runs it as
+ *
+ *   writ-jail MODE [SOCKET]
+ *
+ * It speaks shared/message.h on JAIL_CHANNEL_FD or, in a container, on a connection to SOCKET.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/unix_socket.h"
+#include "jail/init.h"
+#include "jail/shared/process.h"
+
+/* Leaves only the channel open above the streams, and the warden's where the mode has one. */
+static int take_channel(const char *mode, const char *socket, struct error *err)
+{
+    int channel = socket ? unix_socket_connect(socket, err) : JAIL_CHANNEL_FD;
+    if (channel < 0)
+        return error_set(err, ERR_SYSTEM, "%s; gVisor needs --host-uds=open", err->message);
+    if (dup2(channel, JAIL_CHANNEL_FD) < 0 || fcntl(JAIL_CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return error_errno(err, "the jail has no channel");
+    closefrom(strcmp(mode, "landlock") == 0 ? JAIL_WARDEN_FD + 1 : JAIL_CHANNEL_FD + 1);
+    return 0;
+}
+
+static int detach(struct error *err)
+{
+    sigset_t all;
+    sigfillset(&all);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    if ((getsid(0) != getpid() && setsid() < 0) || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0)
+        return error_errno(err, "cannot start the sandbox's first process");
+    prctl(PR_SET_NAME, "sandbox-init");
+    return 0;
+}
+
+static int receive_streams(struct error *err)
+{
+    CLEANUP(jail_message_done) struct jail_message streams = {0};
+    if (jail_expect(JAIL_CHANNEL_FD, JAIL_STREAMS, &streams, err) < 0)
+        return -1;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(streams.fds[fd], fd) < 0)
+            return error_errno(err, "cannot pass on descriptor %d", fd);
+    return 0;
+}
+
+/* Carries out the steps of each manifest that comes, until the one with the command. */
+static int receive_manifests(struct jail *jail, struct error *err)
+{
+    for (bool is_last = false; !is_last;) {
+        CLEANUP(jail_message_done) struct jail_message message = {0};
+        if (jail_receive(JAIL_CHANNEL_FD, &message, err) < 0)
+            return -1;
+        is_last = message.type == JAIL_MANIFEST;
+        if (!is_last && message.type != JAIL_ADVANCE)
+            return jail_unexpected(&message, err);
+
+        struct jail_manifest *manifest = &jail->manifest;
+        jail_manifest_done(manifest);
+        if (jail_manifest_read(message.fds[0], !jail->has_own_kernel, manifest, err) < 0 ||
+            process_join_cgroups(&manifest->cgroups, err) < 0)
+            return -1;
+        for (size_t i = 0; i < manifest->step_count; i++)
+            if (jail->mode->apply(jail, &manifest->steps[i], err) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+static char **find_variable(const struct strings *variables, const char *entry, size_t name_len)
+{
+    for (size_t i = 0; i < variables->count; i++)
+        if (strncmp(variables->items[i], entry, name_len + 1) == 0)
+            return &variables->items[i];
+    return NULL;
+}
+
+/* An image's variables lie under the run's, and its PATH comes first. Engines add their proxies. */
+static void add_image_variables(struct strings *variables)
+{
+    for (char **entry = environ; *entry; entry++) {
+        size_t len = strcspn(*entry, "=");
+        CLEANUP(string_free) char *name = xstrndup(*entry, len);
+        char **runs = find_variable(variables, *entry, len);
+        if (!(*entry)[len] || strcasestr(name, "_proxy"))
+            continue;
+        if (!runs) {
+            strings_add(variables, *entry);
+        } else if (strcmp(name, "PATH") == 0) {
+            CLEANUP(string_free) char *shorter = *runs;
+            *runs = xconcat(*entry, ":", shorter + len + 1);
+        }
+    }
+}
+
+static int build(struct jail *jail, struct error *err)
+{
+    const struct mode *mode = jail->mode;
+    struct jail_manifest *manifest = &jail->manifest;
+    if (detach(err) < 0 || mode->begin(jail, err) < 0 || receive_streams(err) < 0 ||
+        receive_manifests(jail, err) < 0)
+        return -1;
+    if (manifest->command.count == 0)
+        return error_set(err, ERR_INTERNAL, "the jail's manifest has no command");
+    if (manifest->landlock_required && jail->rules < 0)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "the file guard needs Landlock, which this sandbox lacks\n  %s",
+                         landlock_remedy);
+    if (manifest->has_image)
+        add_image_variables(&manifest->environment);
+    if (mode->finish && mode->finish(jail, err) < 0)
+        return -1;
+    return jail->rules < 0 ? 0 : landlock_allow_streams(jail->rules, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct jail jail = {
+        .mode = argc == 2 || argc == 3 ? mode_named(argv[1]) : NULL,
+        .rules = -1,
+        .root = -1,
+        .mount_namespace = -1,
+        .network = -1,
+        .warden = -1,
+    };
+    struct error err;
+    if (!jail.mode || take_channel(argv[1], argv[2], &err) < 0) {
+        text_print(stderr, "%s\n", jail.mode ? err.message : "the jail is for Writ's own use");
+        return 1;
+    }
+    if (build(&jail, &err) < 0 || init_run(&jail, &err) < 0) {
+        jail_send_failure(JAIL_CHANNEL_FD, jail.stage, &err);
+        return 1;
+    }
+    return 0;
+}
