@@ -49,6 +49,7 @@ void error_format(struct error *err, enum error_code code, const char *format, .
     compose(err, "", format, arguments);
     va_end(arguments);
     err->code = code;
+    err->grantable = false;
     err->place = (struct place_in_json){0};
 }
 
@@ -61,6 +62,7 @@ void error_format_errno(struct error *err, const char *format, ...)
     compose(err, strerror_r(number, scratch, sizeof(scratch)), format, arguments);
     va_end(arguments);
     err->code = ERR_SYSTEM;
+    err->grantable = false;
     err->place = (struct place_in_json){0};
     errno = number;
 }

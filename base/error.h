@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/macros.h"
@@ -43,6 +44,7 @@ struct place_in_json {
 
 struct error {
     enum error_code code;
+    bool grantable; /* a refusal that advises `writ token grant` */
     struct place_in_json place;
     char message[ERROR_MAX_BYTES];
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,20 @@ bool fds_arrange(int fds[], int count)
             return false;
     closefrom(count);
     return true;
+}
+
+void fds_close_except(const int *kept, size_t count)
+{
+    for (int from = STDERR_FILENO + 1;;) {
+        int next = INT_MAX;
+        for (size_t i = 0; i < count; i++)
+            next = kept[i] >= from && kept[i] < next ? kept[i] : next;
+        if (next > from)
+            close_range((unsigned)from, (unsigned)next - 1, 0);
+        if (next == INT_MAX)
+            return;
+        from = next + 1;
+    }
 }
 
 /* After a failed read or write: waits if the descriptor does not block, and says to try again. */

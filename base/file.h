@@ -14,6 +14,9 @@ void dir_close(DIR **directory);
 /* In a child: makes fds[N] descriptor N, to be inherited, and closes all others. Spoils `fds`. */
 MUST_USE bool fds_arrange(int fds[], int count);
 
+/* In a child: closes every descriptor above the standard three but those that are `kept`. */
+void fds_close_except(const int *kept, size_t count);
+
 /* Appends everything up to the end of input; more than `max_bytes` is ERR_TOO_LARGE. */
 MUST_USE int fd_read_all(int fd, size_t max_bytes, struct buf *out, struct error *err);
 MUST_USE int fd_write_all(int fd, struct span data, struct error *err);

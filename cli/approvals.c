@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "cli/verb.h"
 #include "executor/frontend/approval_prompt.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 
 int approvals_answer(struct session *session, const char *id, const char *verb, const char *scope,
                      const char *reason, json_t **out, struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/lookup.h"
-#include "executor/run/run.h"
+#include "executor/frontend/approval_front.h"
 
 /* Answers with admin.token, which it reads only when it is called. */
 extern const struct approver approver_admin;

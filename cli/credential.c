@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "cli/autostart.h"
 #include "client/login.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 #include "tokens/token.h"
 
 /* Room for the longest token in UTF-16, and for white space. */

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 #include "git/repo/repository.h"
 
 #define DEFAULT_TTL_MS 3600000

@@ -7,7 +7,7 @@
 #include "base/home.h"
 #include "cli/credential.h"
 #include "client/login.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 
 int session_open(const struct arguments *arguments, enum fallback fallback, struct session *out,
                  struct error *err)

@@ -1,6 +1,6 @@
 #include "client/ask.h"
 
-#include <poll.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,6 +8,12 @@
 #include "base/text.h"
 
 #define WITHDRAW_TIMEOUT_MS 2000
+
+/* While the server is away there is no connection to poll. */
+#define RETRY_MS 250
+
+/* A server that has not replied by then has stalled, and the next step gives up on the call. */
+#define OVERDUE_MS 30000
 
 static int send_body(struct ask *ask, const json_t *body, int timeout_ms, struct error *err)
 {
@@ -67,6 +73,12 @@ static int take_reply(struct ask *ask, const json_t *reply, struct error *err)
                      buf_text(&shown));
 }
 
+void ask_set_timeout(json_t *question, int64_t timeout_ms)
+{
+    if (timeout_ms > 0)
+        json_put(question, "ttl_seconds", json_integer((timeout_ms + 999) / 1000));
+}
+
 int ask_begin(struct ask *ask, const json_t *question, struct error *err)
 {
     CLEANUP(json_free) json_t *reply = NULL;
@@ -75,7 +87,7 @@ int ask_begin(struct ask *ask, const json_t *question, struct error *err)
     return take_reply(ask, reply, err);
 }
 
-int ask_step(struct ask *ask, struct error *err)
+static int step(struct ask *ask, struct error *err)
 {
     if (client_fd(ask->client) < 0)
         return wait_again(ask, err);
@@ -85,15 +97,26 @@ int ask_step(struct ask *ask, struct error *err)
     return take_reply(ask, reply, err);
 }
 
-int ask_wait(struct ask *ask, struct error *err)
+int ask_wait_unless(struct ask *ask, const struct pollfd *stops, size_t count, struct error *err)
 {
     while (ask->waiting) {
-        if (client_fd(ask->client) < 0)
-            poll(NULL, 0, ASK_RETRY_MS);
-        if (ask_step(ask, err) < 0)
+        struct pollfd sources[1 + ASK_MAX_STOPS] = {{client_fd(ask->client), POLLIN, 0}};
+        for (size_t i = 0; i < count; i++)
+            sources[1 + i] = stops[i];
+        int ready = poll(sources, 1 + count, sources[0].fd < 0 ? RETRY_MS : OVERDUE_MS);
+        if (ready < 0 && errno != EINTR)
+            return error_errno(err, "cannot wait for the approval");
+        if (ready > (sources[0].revents != 0))
+            return 0;
+        if (ready >= 0 && step(ask, err) < 0)
             return -1;
     }
     return 0;
+}
+
+int ask_wait(struct ask *ask, struct error *err)
+{
+    return ask_wait_unless(ask, NULL, 0, err);
 }
 
 void ask_done(struct ask *ask)

@@ -1,10 +1,11 @@
 /* One question put to the server, and the wait for its answer if somebody must approve it. */
 #pragma once
 
+#include <poll.h>
+
 #include "client/client.h"
 
-/* While the server is away there is no connection to poll: step again after this long. */
-#define ASK_RETRY_MS 250
+#define ASK_MAX_STOPS 2
 
 /* Set the first four, which are borrowed, and leave the rest zero. */
 struct ask {
@@ -18,6 +19,9 @@ struct ask {
     bool waiting;
 };
 
+/* Sets how long a question waits. 0 leaves that to the server. */
+void ask_set_timeout(json_t *question, int64_t timeout_ms);
+
 /*
  * `question` is {"action","resource",...} as in docs/api.md. On success the ask is either `allowed`
  * or `waiting`. A refusal fails with ERR_DENIED, or ERR_NEEDS_APPROVAL if nobody answered in time,
@@ -25,14 +29,12 @@ struct ask {
  */
 MUST_USE int ask_begin(struct ask *ask, const json_t *question, struct error *err);
 
-/*
- * For an ask that is `waiting`, with the same results. It does not block if client_fd() is
- * readable, or is -1 and ASK_RETRY_MS have passed.
- */
-MUST_USE int ask_step(struct ask *ask, struct error *err);
-
 /* Blocks until the ask is allowed, or fails. */
 MUST_USE int ask_wait(struct ask *ask, struct error *err);
+
+/* The same, but an event on one of the `stops` ends it too, and leaves the ask `waiting`. */
+MUST_USE int ask_wait_unless(struct ask *ask, const struct pollfd *stops, size_t count,
+                             struct error *err);
 
 /* Withdraws the ask if it is still waiting. */
 void ask_done(struct ask *ask);

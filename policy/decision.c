@@ -139,6 +139,7 @@ static void say_how_to_grant(const char *token, const struct request *request, s
     text_shell_quote(&word, right);
     say_format(out, "; ask its parent or an admin for: writ token grant %s %s", token,
                buf_text(&word));
+    out->grantable = true;
 }
 
 static bool is_nowhere(const struct request *request)
@@ -188,6 +189,7 @@ void verdict_describe(const struct verdict *verdict, const struct request *reque
 {
     out->effect = verdict->effect;
     out->reason[0] = '\0';
+    out->grantable = false;
     out->part = 0;
     name_rule(verdict, out);
     say(out, out->rule);
@@ -248,8 +250,10 @@ int decision_require(const struct decision *decision, const struct request *requ
     CLEANUP(buf_done) struct buf reason = {0};
     text_escape(&resource, (struct span){request->resource, len});
     text_escape(&reason, span_of(decision->reason));
-    return error_set(err, asks ? ERR_NEEDS_APPROVAL : ERR_DENIED, "%s: %s \"%s%s\"\n  %s",
-                     asks ? "needs approval" : "refused",
-                     action_name(request->action, request->application), buf_text(&resource),
-                     request->resource[len] ? "..." : "", buf_text(&reason));
+    error_format(err, asks ? ERR_NEEDS_APPROVAL : ERR_DENIED, "%s: %s \"%s%s\"\n  %s",
+                 asks ? "needs approval" : "refused",
+                 action_name(request->action, request->application), buf_text(&resource),
+                 request->resource[len] ? "..." : "", buf_text(&reason));
+    err->grantable = decision->grantable;
+    return -1;
 }

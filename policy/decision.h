@@ -8,6 +8,7 @@ struct decision {
     enum effect effect;
     char rule[96];     /* "rule 7 of policy version 12", "token 3f9c..." */
     char reason[1536]; /* what that rule says and, unless it allows, how to ask for more */
+    bool grantable;    /* the reason advises `writ token grant` */
     size_t part;       /* for a request with parts, the first of the strictest */
 };
 

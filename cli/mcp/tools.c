@@ -89,8 +89,8 @@ static int run(struct session *session, json_t *input, json_t **out, struct erro
         .worktree = json_string_value(json_object_get(input, "worktree")),
         .timeout_ms = output_number(input, "timeout_seconds") * 1000,
     };
-    int status = run_execute(&options, out);
-    json_put(*out, "exit", json_integer(status));
+    CLEANUP(run_result_done) struct run_result result = run_execute(&options, NULL);
+    *out = TAKE(result.report);
     return 0;
 }
 

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/table.h"
-#include "executor/run/run.h"
+#include "executor/protocol/outcome.h"
 
 #define TAIL_BYTES 512
 #define OTHER_LINES 4U /* the command line, the headings, the footer and the cursor's */

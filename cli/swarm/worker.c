@@ -13,7 +13,7 @@
 #include "cli/mint.h"
 #include "cli/process.h"
 #include "cli/swarm/problems.h"
-#include "executor/run/run.h"
+#include "executor/protocol/outcome.h"
 
 #define REPORT_MAX_BYTES (64 << 20)
 

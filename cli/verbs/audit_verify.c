@@ -6,7 +6,7 @@
 #include "cli/audit_reader.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "executor/run/keys.h"
+#include "executor/lease/keys.h"
 #include "tokens/ledger.h"
 
 #define SMALL_FILE_MAX_BYTES ((size_t)1 << 20)

@@ -10,7 +10,7 @@
 #include "cli/table.h"
 #include "cli/verb.h"
 #include "client/client.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 
 #define GIT_OLDEST "2.38"
 #define PROBE_TIMEOUT_MS 5000

@@ -10,7 +10,7 @@
 #include "cli/output.h"
 #include "cli/verb.h"
 #include "client/login.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 
 static const struct flag flags[] = {
     {"--ca-file", FLAG_TEXT, "FILE", "trust these authorities for it, in place of the system's"},

@@ -3,7 +3,7 @@
 #include "cli/verb.h"
 #include "client/client.h"
 #include "client/login.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 #include "tokens/token.h"
 
 static const struct flag flags[] = {

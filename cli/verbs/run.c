@@ -57,7 +57,7 @@ static int check_usage(const struct arguments *arguments, struct error *err)
     return 0;
 }
 
-static int execute(const struct arguments *arguments, const char *token, json_t **report)
+static struct run_result execute(const struct arguments *arguments, const char *token)
 {
     CLEANUP(strings_done) struct strings home_seeds = {0};
     arguments_list(arguments, "--home-seed", &home_seeds);
@@ -74,30 +74,14 @@ static int execute(const struct arguments *arguments, const char *token, json_t 
         .detach = arguments_have(arguments, "--detach"),
         .force = arguments_have(arguments, "--force") || arguments_have(arguments, "--yolo") ||
                  arguments_have(arguments, "--dangerously-skip-permissions"),
-        .no_ask = arguments_have(arguments, "--no-ask"),
-        .ask_timeout_ms = arguments_number(arguments, "--ask-timeout", 0),
-        .approver = arguments_have(arguments, "--no-prompt") ? NULL : &approver_admin,
+        .ask.never_wait = arguments_have(arguments, "--no-ask"),
+        .ask.timeout_ms = arguments_number(arguments, "--ask-timeout", 0),
     };
-    return run_execute(&options, report);
+    return run_execute(&options, arguments_have(arguments, "--no-prompt") ? NULL : &approver_admin);
 }
 
-/* A refusal's advice to grant the token more comes too late for one that lasts a single run. */
-static void correct_advice(const json_t *minted, const json_t *report)
-{
-    CLEANUP(string_free) char *advice = xconcat("writ token grant ", json_peek_text(minted, "id"));
-    size_t i;
-    const json_t *denial;
-    json_array_foreach (json_object_get(report, "denials"), i, denial)
-        if (strstr(json_peek_text(denial, "reason"), advice)) {
-            fputs("writ: that token ended with its run; in place of a grant, run again with "
-                  "--allow RIGHT\n",
-                  stderr);
-            return;
-        }
-}
-
-static int execute_as(const struct arguments *arguments, struct session *session, const char *actor,
-                      json_t **report)
+static struct run_result execute_as(const struct arguments *arguments, struct session *session,
+                                    const char *actor)
 {
     struct error err;
     CLEANUP(json_free) json_t *minted = NULL;
@@ -108,38 +92,41 @@ static int execute_as(const struct arguments *arguments, struct session *session
     if (mint_token(session, request, &minted, &err) < 0) {
         /* A path that another token owns is a refusal, not a failure to start. */
         err.code = err.code == ERR_CONFLICT ? ERR_DENIED : err.code;
-        return run_abandon(&err, report);
+        return run_abandon(&err);
     }
 
     /* The executor forks, and has no business with the parent's token or connection. */
     secret_free(&session->token);
     client_disconnect(session->client);
-    int status = execute(arguments, json_peek_text(minted, "token"), report);
-    if (!json_is_string(json_object_get(*report, "run")))
+    struct run_result result = execute(arguments, json_peek_text(minted, "token"));
+    if (!result.run)
         mint_withdraw(session, minted, "its run did not start");
-    correct_advice(minted, *report);
-    return status;
+    /* A refusal's advice to grant the token more comes too late for one that lasts a single run. */
+    if (result.grantable)
+        fputs("writ: that token ended with its run; in place of a grant, run again with "
+              "--allow RIGHT\n",
+              stderr);
+    return result;
 }
 
-static int authenticate_and_execute(const struct arguments *arguments, json_t **report)
+static struct run_result authenticate_and_execute(const struct arguments *arguments)
 {
     struct error err;
     const char *actor = arguments_text(arguments, "--as");
     CLEANUP(session_done) struct session session = {0};
     if (check_usage(arguments, &err) < 0 ||
         session_open(arguments, actor ? FALLBACK_ADMIN : FALLBACK_NONE, &session, &err) < 0)
-        return run_abandon(&err, report);
-    return actor ? execute_as(arguments, &session, actor, report)
-                 : execute(arguments, session.token, report);
+        return run_abandon(&err);
+    return actor ? execute_as(arguments, &session, actor) : execute(arguments, session.token);
 }
 
 /* Standard output is the command's, unless that was detached. */
-static void print_report(const struct arguments *arguments, const json_t *report)
+static void print_report(const struct arguments *arguments, const struct run_result *result)
 {
+    const json_t *report = result->report;
     if (arguments_have(arguments, "--detach")) {
-        if (!output_json(arguments, report) &&
-            strcmp(json_peek_text(report, "outcome"), "detached") == 0)
-            text_print(stdout, "%s\n", json_peek_text(report, "run"));
+        if (!output_json(arguments, report) && result->ending.outcome == OUTCOME_DETACHED)
+            text_print(stdout, "%s\n", result->run);
     } else if (arguments_have(arguments, "--json")) {
         CLEANUP(buf_done) struct buf line = {0};
         json_write_line(&line, report);
@@ -152,21 +139,21 @@ static void print_report(const struct arguments *arguments, const json_t *report
 static int run_and_report(const struct arguments *arguments, const struct error *fault)
 {
     struct error err;
-    CLEANUP(json_free) json_t *report = NULL;
     CLEANUP(report_file_close) struct report_file file = {.fd = -1};
     if (report_file_open(arguments_text(arguments, "--report"), &file, &err) < 0 && !fault)
         fault = &err;
-    int status = fault ? run_abandon(fault, &report) : authenticate_and_execute(arguments, &report);
+    CLEANUP(run_result_done)
+    struct run_result result = fault ? run_abandon(fault) : authenticate_and_execute(arguments);
 
-    bool written = report_file_write(&file, report, &err) == 0;
+    bool written = report_file_write(&file, result.report, &err) == 0;
     if (!written)
         output_failure(&err, false);
-    print_report(arguments, report);
+    print_report(arguments, &result);
     if (output_flush(&err) < 0) {
         output_failure(&err, false);
         written = false;
     }
-    return status == 0 && !written ? RUN_NOT_STARTED : status;
+    return result.status == 0 && !written ? RUN_NOT_STARTED : result.status;
 }
 
 static int run(const struct arguments *arguments, struct error *err)

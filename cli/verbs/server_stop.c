@@ -9,7 +9,7 @@
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/verb.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 
 #define EXIT_TIMEOUT_MS 30000
 

@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

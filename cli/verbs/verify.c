@@ -7,7 +7,7 @@
 #include "cli/session.h"
 #include "cli/table.h"
 #include "cli/verb.h"
-#include "executor/run/keys.h"
+#include "executor/lease/keys.h"
 #include "git/repo/repository.h"
 #include "tokens/envelope.h"
 

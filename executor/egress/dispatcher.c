@@ -15,11 +15,10 @@
 #include "base/file.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/news.h"
-#include "executor/egress/outbound.h"
+#include "executor/egress/ports.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
 #include "executor/egress/resolver.h"
-#include "executor/run/run_state.h"
 
 struct connection {
     pid_t pid;
@@ -30,6 +29,7 @@ struct connection {
 };
 
 struct dispatcher {
+    const struct dispatcher_setting *setting;
     struct outbound shared; /* what every child gets */
     struct grant *grant;
     int children; /* a signalfd */
@@ -40,20 +40,6 @@ struct dispatcher {
     struct connection connections[DISPATCHER_MAX_CONNECTIONS];
     size_t connection_count;
 };
-
-static void close_all_but(const int *kept, size_t count)
-{
-    for (int from = STDERR_FILENO + 1;;) {
-        int next = INT32_MAX;
-        for (size_t i = 0; i < count; i++)
-            next = kept[i] >= from && kept[i] < next ? kept[i] : next;
-        if (next > from)
-            close_range((unsigned)from, (unsigned)next - 1, 0);
-        if (next == INT32_MAX)
-            return;
-        from = next + 1;
-    }
-}
 
 /* Like fork(). The child keeps `client`, which may be -1, and what all children share. */
 static pid_t start_child(struct dispatcher *dispatcher, struct connection connection, int client)
@@ -69,7 +55,7 @@ static pid_t start_child(struct dispatcher *dispatcher, struct connection connec
             _exit(1);
         int kept[] = {shared->trap,   shared->network, shared->news,
                       shared->claims, shared->ending,  client};
-        close_all_but(kept, COUNT(kept));
+        fds_close_except(kept, COUNT(kept));
     } else {
         struct error why;
         error_format_errno(&why, "cannot serve one more connection; a run may have %d at once",
@@ -81,20 +67,20 @@ static pid_t start_child(struct dispatcher *dispatcher, struct connection connec
 }
 
 /* The sandbox's loopback is its own, but for doors and the ports that the grant names. */
-static bool leads_out(struct outbound *outbound, const struct resolver *resolver)
+static bool leads_out(const struct dispatcher *dispatcher, struct outbound *outbound)
 {
-    const struct egress *egress = outbound->run->egress;
+    const struct dispatcher_setting *setting = dispatcher->setting;
     if (!endpoint_from_socket(outbound->call.address, outbound->call.address_len,
                               &outbound->wanted) ||
         outbound->wanted.port == 0)
         return false;
     if (endpoint_class(&outbound->wanted) != ADDRESS_LOOPBACK) {
-        outbound->name = resolver_name_of(resolver, &outbound->wanted);
+        outbound->name = resolver_name_of(&dispatcher->resolver, &outbound->wanted);
         return true;
     }
-    for (size_t i = 0; i < egress->door_count; i++)
-        if (endpoint_equals(&egress->doors[i].address, &outbound->wanted))
-            outbound->door = &egress->doors[i];
+    for (size_t i = 0; i < setting->door_count; i++)
+        if (endpoint_equals(&setting->doors[i].address, &outbound->wanted))
+            outbound->door = &setting->doors[i];
     CLEANUP(string_free) char *spelling = reach_spelling(outbound->grant, &outbound->wanted);
     return outbound->door || spelling;
 }
@@ -104,7 +90,7 @@ static void on_call(struct dispatcher *dispatcher)
     struct outbound outbound = dispatcher->shared;
     if (!trap_receive(outbound.trap, &outbound.call))
         return;
-    if (!leads_out(&outbound, &dispatcher->resolver)) {
+    if (!leads_out(dispatcher, &outbound)) {
         trap_release(outbound.trap, outbound.call.id);
         return;
     }
@@ -258,8 +244,8 @@ static void take_turn(struct dispatcher *dispatcher)
 static int settle_in(struct dispatcher *dispatcher, struct error *err)
 {
     struct outbound *shared = &dispatcher->shared;
-    lease_leave_connections(&shared->run->lease);
-    close_all_but((int[]){shared->trap, shared->network, shared->news}, 3);
+    lease_leave_connections(shared->lease);
+    fds_close_except((int[]){shared->trap, shared->network, shared->news}, 3);
     prctl(PR_SET_NAME, "egress");
 
     sigset_t child;
@@ -277,17 +263,18 @@ static int settle_in(struct dispatcher *dispatcher, struct error *err)
     dispatcher->ending = ending[1];
 
     dispatcher->resolver.socket =
-        inside_socket(shared->network, AF_INET, SOCK_DGRAM, &shared->run->egress->resolver);
+        inside_socket(shared->network, AF_INET, SOCK_DGRAM, &dispatcher->setting->resolver);
     return dispatcher->resolver.socket < 0 ? error_errno(err, "cannot start the sandbox's resolver")
                                            : 0;
 }
 
-void dispatcher_main(struct run *run, int channel)
+void dispatcher_main(const struct dispatcher_setting *setting, int channel)
 {
     struct dispatcher *dispatcher = xcalloc(1, sizeof(*dispatcher));
     dispatcher->ending = -1;
-    dispatcher->shared = (struct outbound){run, run->lease.grant, run->sandbox->trap,
-                                           run->sandbox->network, .news = channel};
+    dispatcher->setting = setting;
+    dispatcher->shared = (struct outbound){setting->lease, setting->ask,     setting->lease->grant,
+                                           setting->trap,  setting->network, .news = channel};
     /* Without a resolver, the sandbox's own loopback still needs its calls let through. */
     struct error err;
     if (settle_in(dispatcher, &err) < 0)

@@ -7,9 +7,20 @@
  */
 #pragma once
 
-#include "executor/egress/egress.h"
+#include "executor/egress/outbound.h"
 
 #define DISPATCHER_MAX_CONNECTIONS 1024
 
-/* In a child of the supervisor, whose run has a sandbox. */
-_Noreturn void dispatcher_main(struct run *run, int channel);
+/* Borrowed. */
+struct dispatcher_setting {
+    struct lease *lease;
+    const struct ask_terms *ask;
+    int trap;
+    int network;
+    struct endpoint resolver;
+    const struct egress_door *doors;
+    size_t door_count;
+};
+
+/* In a child of the supervisor. */
+_Noreturn void dispatcher_main(const struct dispatcher_setting *setting, int channel);

@@ -1,59 +1,58 @@
 /*
  * A run's way out of its network namespace, as the supervisor holds it. No process exists for it
- * until the command first uses the network, or a port is published. The calls after egress_open do
- * nothing for a run that has no egress.
+ * until the command first uses the network, or a port is published. The calls after
+ * egress_add_door accept NULL, for a run that has no egress.
  */
 #pragma once
 
-#include "executor/egress/endpoint.h"
-#include "executor/egress/ports.h"
-#include "executor/manifest/manifest.h"
+#include "executor/egress/outbound.h"
+#include "executor/protocol/caller.h"
+#include "executor/protocol/report.h"
 
-struct run;
-
-/* An address on the sandbox's loopback that leads to a service of Writ's own. */
-struct egress_door {
-    struct endpoint address;
-
-    /* Gives a connected stream socket, or -1. It runs in a new process for each connection. */
-    int (*open)(struct run *run, struct error *err);
+/* Borrowed, for as long as the egress lasts. */
+struct egress_setting {
+    struct lease *lease;
+    const struct ask_terms *ask;
+    const struct caller *caller;
+    const struct backend *backend;
+    const char *writ_home;
+    const int *stdio; /* the command's three, or NULL if they will be Writ's own */
+    bool joins;       /* it shares another run's loopback */
 };
 
-struct egress {
-    struct endpoint resolver;
-    char *own_file; /* a resolv.conf that no other run shares, or NULL */
-    struct egress_door *doors;
-    size_t door_count;
-    struct ports ports;
-    pid_t dispatcher;
-    int channel;
-    size_t notices;
-};
+struct egress;
 
 /*
  * Adds to the manifest what names and certificates need. On a backend without egress, refuses a
- * token that has a `net` or `listen` right, and otherwise leaves run->egress NULL. On each, refuses
- * a standard stream that is a network socket.
+ * token that has a `net` or `listen` right, and otherwise leaves *out NULL. On each, refuses a
+ * standard stream that is a network socket. *out needs egress_free even after a failure.
  */
-MUST_USE int egress_open(struct run *run, struct manifest *manifest, struct error *err);
+MUST_USE int egress_open(const struct egress_setting *setting, struct manifest *manifest,
+                         struct egress **out, struct error *err);
 
-/* For a run that has egress, before its launch. The door is for this run's processes alone. */
-void egress_add_door(struct run *run, struct manifest *manifest, struct egress_door door);
+/* Before the launch. The door is for this run's processes alone. */
+void egress_add_door(struct egress *egress, struct manifest *manifest, struct egress_door door);
 
-/* Just before the launch: opens the ports, and tells the user and the report where they are. */
-MUST_USE int egress_publish(struct run *run, struct error *err);
+/* Just before the launch: opens the ports, and tells the user where they are. */
+MUST_USE int egress_publish(struct egress *egress, struct error *err);
+
+/* Just after the launch. It closes the sandbox's trap if it can no longer serve that. */
+void egress_attach(struct egress *egress, struct sandbox *sandbox);
 
 /* What to poll for egress_serve, or -1. Starts the dispatcher if a port waits for it. */
-int egress_fd(struct run *run);
-void egress_serve(struct run *run);
+int egress_fd(struct egress *egress);
+void egress_serve(struct egress *egress, struct denials *denials);
 
 /* After the grant has changed. */
-void egress_follow(struct run *run);
+void egress_follow(struct egress *egress);
 
 /*
  * Once the tree is dead. With `deliver`, what the command had sent gets a few seconds to leave,
  * unless the run is revoked meanwhile.
  */
-void egress_finish(struct run *run, bool deliver);
+void egress_finish(struct egress *egress, bool deliver, struct denials *denials);
+
+/* Borrowed, until the next call of any other function here. */
+struct traffic egress_traffic(const struct egress *egress);
 
 void egress_free(struct egress **egress);

@@ -1,28 +1,29 @@
 #include "executor/egress/news.h"
 
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/channel.h"
-#include "executor/run/run_state.h"
 
-/* The type of a message is the counter that it raises in the host's entry. */
-static void tell(int news, const char *type, const char *host, const char *text)
+static void tell(int news, enum host_event event, const char *host, const char *text,
+                 bool grantable)
 {
-    channel_send(news, type,
-                 json_pack("{s:o, s:o}", "host", json_bytes(host), "text", json_bytes(text)));
+    channel_send(news, "news",
+                 json_pack("{s:i, s:o, s:o, s:b}", "event", (int)event, "host", json_bytes(host),
+                           "text", json_bytes(text), "grantable", grantable));
 }
 
 void news_of_connection(int news, const char *host)
 {
-    tell(news, "connected", host, NULL);
+    tell(news, HOST_CONNECTED, host, NULL, false);
 }
 
 void news_of_failure(int news, const char *host, const struct error *why)
 {
     bool refused = why->code == ERR_DENIED || why->code == ERR_NEEDS_APPROVAL;
-    tell(news, refused ? "denied" : "failed_to_connect", host, why->message);
+    tell(news, refused ? HOST_DENIED : HOST_FAILED, host, why->message, why->grantable);
 }
 
 void news_offer_failure(int news, const char *host, const struct error *why)
@@ -37,44 +38,56 @@ void news_of_ask(int news, const char *host, const char *approval)
     char *text = xasprintf("net \"%s\" waits for approval\n  an ancestor or an admin can run: "
                            "writ approvals approve %s",
                            host, approval);
-    tell(news, "asked", host, text);
+    tell(news, HOST_ASKED, host, text, false);
 }
 
 /* NULL once the list is full. */
-static json_t *entry_for(json_t *hosts, const json_t *host)
+static struct host_use *entry_for(struct news_digest *digest, const char *host)
 {
-    for (size_t i = 0; i < json_array_size(hosts); i++)
-        if (json_equal(json_object_get(json_array_get(hosts, i), "host"), host))
-            return json_array_get(hosts, i);
-    if (json_array_size(hosts) == NEWS_MAX_HOSTS)
+    for (size_t i = 0; i < digest->host_count; i++)
+        if (strcmp(digest->hosts[i].host, host) == 0)
+            return &digest->hosts[i];
+    if (digest->host_count == NEWS_MAX_HOSTS)
         return NULL;
-    json_t *entry = json_pack("{s:O, s:i, s:i, s:i, s:i}", "host", host, "connected", 0, "denied",
-                              0, "asked", 0, "failed_to_connect", 0);
-    json_array_append_new(hosts, entry);
+    struct host_use *entry = APPEND(digest->hosts, digest->host_count);
+    entry->host = xstrdup(host);
     return entry;
 }
 
-bool news_take(int news, struct run *run, size_t *notices)
+bool news_take(int news, struct news_digest *digest, const struct caller *caller,
+               struct denials *denials)
 {
     CLEANUP(message_done) struct message message = {0};
+    CLEANUP(string_free) char *host = NULL;
+    int64_t event = 0;
     struct error ignored;
-    if (channel_receive(news, &message, &ignored) < 0)
+    if (channel_receive(news, &message, &ignored) < 0 ||
+        json_get_text(message.body, "host", REQUIRED, &host, &ignored) < 0 ||
+        json_get_integer(message.body, "event", REQUIRED, 0, HOST_EVENTS - 1, &event, &ignored) < 0)
         return false;
-    const json_t *host = json_object_get(message.body, "host");
-    json_t *counter = json_object_get(entry_for(json_object_get(run->report, "hosts"), host),
-                                      json_peek_text(message.body, "type"));
-    json_int_t before = json_integer_value(counter);
-    json_integer_set(counter, before + 1);
+    struct host_use *entry = entry_for(digest, host);
+    if (!entry)
+        return true;
+    bool first = entry->counts[event]++ == 0;
 
     /* Clients retry, so a host's first trouble is told and the rest counted. Each ask is new. */
     CLEANUP(string_free) char *text = json_to_bytes(json_object_get(message.body, "text"));
-    if (!counter || !text || (before > 0 && !message_is(&message, "asked")))
+    if (!text || (!first && event != HOST_ASKED))
         return true;
-    if (message_is(&message, "denied"))
-        report_denial(run->report, "net", json_peek_text(message.body, "host"), text);
-    if (++*notices <= NEWS_MAX_NOTICES)
-        run_notice(run, "%s", text);
-    if (*notices == NEWS_MAX_NOTICES)
-        run_notice(run, "further trouble with hosts is in the report alone");
+    if (event == HOST_DENIED)
+        denials_add(denials, "net", host, text,
+                    json_is_true(json_object_get(message.body, "grantable")));
+    if (++digest->notices <= NEWS_MAX_NOTICES)
+        caller_notice(caller, "%s", text);
+    if (digest->notices == NEWS_MAX_NOTICES)
+        caller_notice(caller, "further trouble with hosts is in the report alone");
     return true;
+}
+
+void news_digest_done(struct news_digest *digest)
+{
+    for (size_t i = 0; i < digest->host_count; i++)
+        free(digest->hosts[i].host);
+    free(digest->hosts);
+    *digest = (struct news_digest){0};
 }

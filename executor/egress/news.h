@@ -4,15 +4,11 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "base/error.h"
+#include "executor/protocol/caller.h"
+#include "executor/protocol/report.h"
 
 #define NEWS_MAX_HOSTS 1000 /* in a report */
 #define NEWS_MAX_NOTICES 50
-
-struct run;
 
 /* Each counts one attempt to reach `host`. ERR_DENIED and ERR_NEEDS_APPROVAL are refusals. */
 void news_of_connection(int news, const char *host);
@@ -24,5 +20,15 @@ void news_offer_failure(int news, const char *host, const struct error *why);
 /* An attempt waits for the approval with this id. */
 void news_of_ask(int news, const char *host, const char *approval);
 
+/* What the supervisor has heard so far. The zero value is nothing. */
+struct news_digest {
+    struct host_use *hosts;
+    size_t host_count;
+    size_t notices;
+};
+
 /* In the supervisor: takes one message. False once every sender has gone. */
-bool news_take(int news, struct run *run, size_t *notices);
+bool news_take(int news, struct news_digest *digest, const struct caller *caller,
+               struct denials *denials);
+
+void news_digest_done(struct news_digest *digest);

@@ -9,14 +9,12 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "client/ask.h"
 #include "executor/egress/dial.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/news.h"
 #include "executor/egress/proxy.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
-#include "executor/run/run_state.h"
 
 struct passage {
     struct outbound *outbound;
@@ -50,42 +48,27 @@ static int let_connect(struct passage *passage, struct error *err)
     return 0;
 }
 
-static int await_answer(const struct passage *passage, struct ask *ask, struct error *err)
+struct asked_host {
+    int news;
+    const char *resource;
+};
+
+static void tell_of_ask(void *context, json_t *approval)
 {
-    while (ask->waiting) {
-        int server = client_fd(ask->client);
-        struct pollfd sources[] = {
-            {passage->inside, 0, 0}, {passage->outbound->ending, POLLIN, 0}, {server, POLLIN, 0}};
-        poll(sources, COUNT(sources), server < 0 ? ASK_RETRY_MS : -1);
-        if (sources[0].revents || sources[1].revents)
-            return error_set(
-                err, ERR_NEEDS_APPROVAL,
-                "needs approval: net \"%s\"\n  the command gave up before anybody answered",
-                passage->resource);
-        if (ask_step(ask, err) < 0)
-            return -1;
-    }
-    return 0;
+    const struct asked_host *asked = context;
+    news_of_ask(asked->news, asked->resource, json_peek_text(approval, "id"));
 }
 
 static int get_approval(struct passage *passage, const char *resource, struct error *err)
 {
-    const struct lease *lease = &passage->outbound->run->lease;
-    const struct order *order = &passage->outbound->run->order;
-    CLEANUP(ask_done) struct ask ask = {lease->client, lease->secret, .run = lease->run};
-    CLEANUP(json_free)
-    json_t *question = json_pack("{s:s, s:s}", "action", "net", "resource", resource);
-    if (order->ask_timeout_ms > 0)
-        json_put(question, "ttl_seconds", json_integer((order->ask_timeout_ms + 999) / 1000));
-    if (let_connect(passage, err) < 0 || ask_begin(&ask, question, err) < 0)
+    const struct outbound *outbound = passage->outbound;
+    if (let_connect(passage, err) < 0)
         return -1;
-    if (ask.waiting && order->no_ask)
-        return error_set(err, ERR_NEEDS_APPROVAL,
-                         "needs approval: net \"%s\"\n  run without --no-ask to wait for one",
-                         resource);
-    if (ask.waiting)
-        news_of_ask(passage->outbound->news, resource, json_peek_text(ask.approval, "id"));
-    return await_answer(passage, &ask, err);
+    struct ask_waiter waiter = {tell_of_ask,
+                                &(struct asked_host){outbound->news, resource},
+                                {{passage->inside, 0, 0}, {outbound->ending, POLLIN, 0}}};
+    struct ask_question question = {.action = "net", .resource = resource};
+    return lease_ask(outbound->lease, outbound->ask, &question, &waiter, NULL, err);
 }
 
 static enum effect judge_address(const struct outbound *outbound, const struct endpoint *address,
@@ -170,7 +153,7 @@ static int open_way(struct passage *passage, struct error *err)
 {
     const struct outbound *outbound = passage->outbound;
     if (outbound->door)
-        return (passage->outside = outbound->door->open(outbound->run, err)) < 0 ? -1 : 0;
+        return (passage->outside = outbound->door->open(outbound->lease, err)) < 0 ? -1 : 0;
 
     enum effect effect = outbound->name ? reach_host(outbound->grant, passage->resource, err)
                                         : judge_address(outbound, &outbound->wanted, err);

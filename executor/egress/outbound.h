@@ -2,12 +2,21 @@
 #pragma once
 
 #include "executor/backends/trap.h"
-#include "executor/egress/egress.h"
 #include "executor/egress/endpoint.h"
+#include "executor/lease/lease_ask.h"
+
+/* An address on the sandbox's loopback that leads to a service of Writ's own. */
+struct egress_door {
+    struct endpoint address;
+
+    /* Gives a connected stream socket, or -1. It runs in a new process for each connection. */
+    int (*open)(struct lease *lease, struct error *err);
+};
 
 /* Borrowed. */
 struct outbound {
-    struct run *run;
+    struct lease *lease;
+    const struct ask_terms *ask;
     const struct grant *grant;
     int trap;
     int network;

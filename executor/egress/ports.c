@@ -56,15 +56,6 @@ void ports_prune(struct ports *ports, const struct grant *grant)
     ports->count = kept;
 }
 
-json_t *ports_to_json(const struct ports *ports)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < ports->count; i++)
-        json_array_append_new(list, json_pack("{s:i, s:i}", "port", ports->items[i].inside,
-                                              "host_port", ports->items[i].outside));
-    return list;
-}
-
 void ports_done(struct ports *ports)
 {
     while (ports->count > 0)

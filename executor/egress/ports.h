@@ -23,7 +23,4 @@ MUST_USE int ports_open(struct ports *ports, const struct grant *grant, struct e
 /* Closes those that the grant no longer allows. */
 void ports_prune(struct ports *ports, const struct grant *grant);
 
-/* For the report: a list of {"port", "host_port"}. */
-MUST_USE json_t *ports_to_json(const struct ports *ports);
-
 void ports_done(struct ports *ports);

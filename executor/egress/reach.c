@@ -93,6 +93,7 @@ enum effect reach_address(const struct grant *grant, const struct endpoint *endp
         "refused: net \"%s\"\n  a %s address must be named, with no wildcard, by the token "
         "and its ancestors; ask its parent or an admin for: writ token grant %s %snet:%s%s",
         plain, address_class_name(class), grant->layers[0].token, quote, plain, quote);
+    why->grantable = true;
     return EFFECT_DENY;
 }
 

@@ -3,8 +3,9 @@
  */
 #pragma once
 
-#include "executor/run/run.h"
+#include "executor/frontend/approval_front.h"
+#include "executor/protocol/report.h"
 
-/* Serves the supervisor at the other end of `channel` until its report, which the caller owns. */
-MUST_USE int front_serve(int channel, const struct approver *approver, json_t **report,
+/* Serves the supervisor at the other end of `channel` until its report. The caller owns *out. */
+MUST_USE int front_serve(int channel, const struct approver *approver, struct run_result *out,
                          struct error *err);

@@ -3,111 +3,19 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
-#include "base/home.h"
-#include "executor/run/approval.h"
-#include "executor/run/keys.h"
-#include "executor/run/possession.h"
+#include "client/ask.h"
 #include "git/repo/repository.h"
-#include "policy/name.h"
 
 /* A run has four needs, and an approval can lapse while a later one is awaited. */
 #define ASKS_MAX 8
 
-static int verify(struct run *run, struct error *err)
-{
-    if (client_open(possession_prove, &run->lease.client, err) < 0 ||
-        keys_verify_token(run->lease.client, run->order.token, &run->claims, err) < 0)
-        return -1;
-    json_put(run->report, "token", json_bytes(run->claims.id));
-    return 0;
-}
-
-static int choose_backend(struct run *run, struct error *err)
-{
-    if (!run->order.backend) {
-        CLEANUP(strings_done) struct strings named = {0};
-        bool wildcard = !rights_literals(&run->claims.rights, ACTION_SANDBOX, &named);
-        struct error why;
-        run->backend = backend_choose(&named, wildcard, &why);
-        if (why.message[0])
-            json_put(run->report, "backend_reason", json_bytes(why.message));
-    } else if (backend_find(run->order.backend, &run->backend, err) < 0) {
-        return -1;
-    }
-    json_put(run->report, "backend", json_string(run->backend->name));
-    return 0;
-}
-
-static bool differs(const char *claim, const char *outer)
-{
-    return claim && strcmp(claim, outer) != 0;
-}
-
-/* An order from inside a sandbox gets no more than that sandbox's own token could give. */
-static int stay_within_outer(struct run *run, struct error *err)
-{
-    const struct run *outer = run->outer;
-    const struct claims *claims = &run->claims;
-    if (strcmp(claims->id, outer->claims.id) != 0 &&
-        !strings_contain(&claims->ancestors, outer->claims.id))
-        return error_set(err, ERR_DENIED,
-                         "refused: inside a sandbox, a run needs that sandbox's token or one "
-                         "minted from it");
-    if (differs(claims->repo, outer->repo) || differs(claims->home, outer->home))
-        return error_set(err, ERR_DENIED,
-                         "refused: inside a sandbox, a run stays in that sandbox's repository and "
-                         "home");
-    if (!run->backend->isolates)
-        return error_set(err, ERR_DENIED, "refused: inside a sandbox, a run must be sandboxed too");
-    run->repo = xstrdup(outer->repo);
-    run->home = xstrdup(outer->home);
-    return 0;
-}
-
-static int find_repo_and_home(struct run *run, struct error *err)
-{
-    const struct claims *claims = &run->claims;
-    if (run->outer)
-        return stay_within_outer(run, err);
-    if (!claims->repo && !run->order.directory)
-        return error_set(err, ERR_USAGE, "the current directory no longer exists");
-    if (claims->repo ? file_real_path(claims->repo, &run->repo, err) < 0
-                     : repository_find(run->order.directory, &run->repo, err) < 0)
-        return error_wrap(err, "the token's repository");
-    if (!claims->home)
-        return home_of_user(&run->home, err);
-    if (file_real_path(claims->home, &run->home, err) < 0)
-        run->home = xstrdup(claims->home);
-    return 0;
-}
-
-static int find_current_worktree(struct run *run, struct error *err)
-{
-    const char *directory = run->order.directory;
-    if (directory && repository_worktree_at(run->repo, directory, &run->worktree_name, err) == 0)
-        return 0;
-    if (directory && err->code == ERR_DENIED)
-        return -1;
-    return error_set(err, ERR_USAGE,
-                     "the current directory is in no worktree of the token's repository, %s; "
-                     "change to one or pass --worktree NAME",
-                     run->repo);
-}
-
-/* The one named, else the token's only one, else the one that holds the current directory. */
-static int choose_worktree(struct run *run, struct error *err)
-{
-    CLEANUP(strings_done) struct strings named = {0};
-    if (run->order.worktree)
-        run->worktree_name = xstrdup(run->order.worktree);
-    else if (rights_literals(&run->claims.rights, ACTION_WORKTREE, &named) && named.count == 1)
-        run->worktree_name = xstrdup(named.items[0]);
-    else if (find_current_worktree(run, err) < 0)
-        return -1;
-    json_put(run->report, "worktree", json_bytes(run->worktree_name));
-    return name_check_worktree(run->worktree_name, err);
-}
+struct admission {
+    const struct order *order;
+    const struct caller *caller;
+    const struct verified *verified;
+    json_t *request; /* the body for POST /v1/runs */
+    struct admitted *out;
+};
 
 static void put_if_set(json_t *object, const char *key, const char *value)
 {
@@ -115,66 +23,125 @@ static void put_if_set(json_t *object, const char *key, const char *value)
         json_put(object, key, json_bytes(value));
 }
 
-static json_t *describe(const struct run *run)
+static json_t *describe(const struct order *order, const struct outer_run *outer,
+                        const struct verified *verified)
 {
-    const struct order *order = &run->order;
     json_t *request = json_object();
     if (!order->shell)
         json_put(request, "command", json_from_strings(&order->command));
     put_if_set(request, "shell", order->shell);
-    put_if_set(request, "repo", run->claims.repo ? run->claims.repo : run->repo);
-    put_if_set(request, "worktree", run->worktree_name);
+    put_if_set(request, "repo", verified->claims.repo ? verified->claims.repo : verified->repo);
+    put_if_set(request, "worktree", verified->worktree_name);
     put_if_set(request, "directory", order->directory);
-    put_if_set(request, "backend", run->backend->name);
+    put_if_set(request, "backend", verified->backend->name);
     put_if_set(request, "team", order->team);
     put_if_set(request, "join", order->join);
-    put_if_set(request, "parent_run", run->outer ? run->outer->lease.run : NULL);
+    put_if_set(request, "parent_run", outer ? outer->id : NULL);
     if (order->force)
         json_put(request, "force", json_true());
     return request;
 }
 
-static void start_spare(void *context)
+/* A command that is started from outside its worktree begins at the root. */
+static const char *starting_directory(const struct order *order, const struct verified *verified)
 {
-    /* A run that detaches gets other streams, and one that joins another network. */
-    struct run *run = context;
-    if (!run->spare && !run->order.detach && !run->order.join)
-        run->spare = spare_start(run->backend, run->order.stdio);
+    struct error outside;
+    CLEANUP(string_free) char *name = NULL;
+    bool inside = order->directory &&
+                  repository_worktree_at(verified->repo, order->directory, &name, &outside) == 0 &&
+                  strcmp(name, verified->worktree_name) == 0;
+    return inside ? order->directory : NULL;
 }
 
-static int ask_server(struct run *run, struct error *err)
+static json_t *question_for(const struct admission *admission, const char *action,
+                            const char *resource)
 {
-    CLEANUP(json_free) json_t *request = describe(run);
-    for (int asks = 0;
-         lease_admit(&run->lease, run->order.token, request, start_spare, run, err) < 0; asks++) {
-        const json_t *problem = client_problem(run->lease.client);
-        CLEANUP(string_free) char *action = json_to_bytes(json_object_get(problem, "action"));
-        CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(problem, "resource"));
-        if (!action || !resource)
-            return -1;
-        if (err->code != ERR_NEEDS_APPROVAL || run->order.no_ask || asks == ASKS_MAX ||
-            approval_obtain(run, request, action, resource, err) < 0) {
-            report_denial(run->report, action, resource, err->message);
-            return -1;
-        }
-    }
-    if (run->spare)
-        spare_move_aside(run->spare);
-    json_put(run->report, "run", json_string(run->lease.run));
+    static const char *const circumstances[] = {"repo", "worktree", "directory", "backend",
+                                                "force"};
+    const struct order *order = admission->order;
+    json_t *question = json_object();
+    json_put(question, "action", json_bytes(action));
+    if (strcmp(action, "exec") == 0 && !order->shell)
+        json_put(question, "command", json_from_strings(&order->command));
+    else
+        json_put(question, "resource", json_bytes(resource));
+    json_put(question, "sandboxed", json_true());
+    for (size_t i = 0; i < COUNT(circumstances); i++)
+        json_object_set(question, circumstances[i],
+                        json_object_get(admission->request, circumstances[i]));
+    ask_set_timeout(question, order->ask.timeout_ms);
+    return question;
+}
+
+static int await_answer(const struct caller *caller, struct ask *ask, struct error *err)
+{
+    CLEANUP(json_free) json_t *shown = json_incref(ask->approval);
+    caller_show_ask(caller, shown);
+    int result = ask_wait_unless(ask, &(struct pollfd){caller->front, POLLIN, 0}, 1, err);
+    caller_end_ask(caller, ask->approval ? ask->approval : shown);
+    if (result == 0 && ask->waiting)
+        return error_set(err, ERR_NEEDS_APPROVAL, "interrupted while waiting for approval");
+    return result;
+}
+
+/* On success the approval has been added to the request, which is to be sent again. */
+static int obtain_approval(const struct admission *admission, const char *action,
+                           const char *resource, struct error *err)
+{
+    const struct order *order = admission->order;
+    json_t *request = admission->request;
+    json_put(request, "directory", json_bytes(starting_directory(order, admission->verified)));
+    CLEANUP(json_free) json_t *question = question_for(admission, action, resource);
+    CLEANUP(ask_done)
+    struct ask ask = {.client = admission->verified->client, .bearer = order->token, .keep = true};
+    if (ask_begin(&ask, question, err) < 0)
+        return -1;
+    if (!ask.waiting)
+        return 0;
+    if (await_answer(admission->caller, &ask, err) < 0)
+        return -1;
+    if (!json_object_get(request, "approvals"))
+        json_put(request, "approvals", json_array());
+    json_array_append(json_object_get(request, "approvals"), json_object_get(ask.approval, "id"));
     return 0;
 }
 
-int run_resolve(struct run *run, struct error *err)
+static void start_spare(void *context)
 {
-    if (run->order.team && name_check_team(run->order.team, err) < 0)
-        return -1;
-    if (verify(run, err) < 0 || choose_backend(run, err) < 0 || find_repo_and_home(run, err) < 0 ||
-        choose_worktree(run, err) < 0)
-        return -1;
-    return home_of_writ_prepare(&run->writ_home, err);
+    /* A run that detaches gets other streams, and one that joins another network. */
+    const struct admission *admission = context;
+    const struct order *order = admission->order;
+    if (!admission->out->spare && !order->detach && !order->join)
+        admission->out->spare = spare_start(admission->verified->backend, order->stdio);
 }
 
-int run_admit(struct run *run, struct error *err)
+int run_admit(const struct order *order, const struct outer_run *outer, const struct caller *caller,
+              const struct verified *verified, struct admitted *out, struct error *err)
 {
-    return run_resolve(run, err) < 0 ? -1 : ask_server(run, err);
+    CLEANUP(json_free) json_t *request = describe(order, outer, verified);
+    struct admission admission = {order, caller, verified, request, out};
+    out->lease = lease_new(verified->client, order->token);
+    for (int asks = 0; lease_admit(out->lease, request, start_spare, &admission, err) < 0; asks++) {
+        const json_t *problem = client_problem(verified->client);
+        CLEANUP(string_free) char *action = json_to_bytes(json_object_get(problem, "action"));
+        CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(problem, "resource"));
+        err->grantable = json_is_true(json_object_get(problem, "grantable"));
+        if (!action || !resource)
+            return -1;
+        if (err->code != ERR_NEEDS_APPROVAL || order->ask.never_wait || asks == ASKS_MAX ||
+            obtain_approval(&admission, action, resource, err) < 0) {
+            denials_add(&out->denials, action, resource, err->message, err->grantable);
+            return -1;
+        }
+    }
+    if (out->spare)
+        spare_move_aside(out->spare);
+    return 0;
+}
+
+void admitted_done(struct admitted *admitted)
+{
+    spare_free(&admitted->spare);
+    lease_free(&admitted->lease);
+    denials_done(&admitted->denials);
 }

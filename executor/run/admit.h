@@ -1,9 +1,21 @@
-/* The first two stages of a run: verify the token here, and have the server admit the command. */
+/* Stage 2, admit: have the server accept the command, with an approval where it needs one. */
 #pragma once
 
-#include "executor/run/run_state.h"
+#include "executor/backends/spare.h"
+#include "executor/lease/lease.h"
+#include "executor/protocol/caller.h"
+#include "executor/protocol/denials.h"
+#include "executor/run/verify.h"
 
-/* The part before the server: the token, and the backend, repository and worktree for it. */
-MUST_USE int run_resolve(struct run *run, struct error *err);
+/* The zero value is empty. It needs admitted_done even after a failure. */
+struct admitted {
+    struct lease *lease;
+    struct spare *spare; /* a sandbox that was begun meanwhile, or NULL */
+    struct denials denials;
+};
 
-MUST_USE int run_admit(struct run *run, struct error *err);
+MUST_USE int run_admit(const struct order *order, const struct outer_run *outer,
+                       const struct caller *caller, const struct verified *verified,
+                       struct admitted *out, struct error *err);
+
+void admitted_done(struct admitted *admitted);

@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "executor/run/admit.h"
-#include "executor/run/launch.h"
+#include "executor/run/manifest.h"
 
 static const char *const kind_names[] = {
     [MOUNT_HIDE] = "hidden",   [MOUNT_READ] = "read",   [MOUNT_WRITE] = "write",
@@ -13,15 +12,15 @@ static const char *const kind_names[] = {
     [MOUNT_LINK] = "link",     [MOUNT_PIN] = "pinned",
 };
 
-static int fetch_grant(struct run *run, struct error *err)
+static int fetch_grant(struct lease *lease, const char *worktree, struct error *err)
 {
     CLEANUP(json_free) json_t *reply = NULL;
-    struct client_request call = {"GET", "/v1/grant", .bearer = run->order.token};
-    if (client_call(run->lease.client, &call, &reply, err) < 0 ||
-        grant_from_json(json_object_get(reply, "grant"), &run->lease.first_grant, err) < 0)
+    struct client_request call = {"GET", "/v1/grant", .bearer = lease->token};
+    if (client_call(lease->client, &call, &reply, err) < 0 ||
+        grant_from_json(json_object_get(reply, "grant"), &lease->first_grant, err) < 0)
         return -1;
-    run->lease.grant = run->lease.first_grant;
-    return grant_require(run->lease.grant, ACTION_WORKTREE, run->worktree_name, NULL, err);
+    lease->grant = lease->first_grant;
+    return grant_require(lease->grant, ACTION_WORKTREE, worktree, NULL, err);
 }
 
 /* The variables' values stay out, since they may be secrets. */
@@ -47,24 +46,30 @@ static json_t *describe(const struct manifest *manifest)
 
 int run_preview(const struct run_options *options, json_t **out, struct error *err)
 {
-    CLEANUP(run_done) struct run run = run_new(NULL, -1);
-    run.order.token = xstrdup(options->token);
-    run.order.worktree = xstrdup_optional(options->worktree);
-    run.order.backend = xstrdup_optional(options->backend);
-    run.order.team = xstrdup_optional(options->team);
-    run.order.directory = getcwd(NULL, 0);
+    CLEANUP(order_done) struct order order = ORDER_INIT;
+    order.token = xstrdup(options->token);
+    order.worktree = xstrdup_optional(options->worktree);
+    order.backend = xstrdup_optional(options->backend);
+    order.team = xstrdup_optional(options->team);
+    order.directory = getcwd(NULL, 0);
     for (char **entry = environ; *entry; entry++)
-        strings_add(&run.order.environment, *entry);
+        strings_add(&order.environment, *entry);
 
-    CLEANUP(plan_done) struct plan plan = {0};
-    CLEANUP(buf_done) struct buf explanation = {0};
-    if (run_resolve(&run, err) < 0 || fetch_grant(&run, err) < 0 ||
-        run_plan(&run, &plan, err) < 0 ||
-        run.backend->explain(&plan.manifest, &explanation, err) < 0)
+    CLEANUP(verified_done) struct verified verified = {0};
+    if (run_verify(&order, NULL, &verified, err) < 0)
         return -1;
-    *out = describe(&plan.manifest);
-    json_put(*out, "backend", json_string(run.backend->name));
-    json_put(*out, "worktree", json_bytes(run.worktree_name));
+    struct caller caller = {.front = -1};
+    CLEANUP(admitted_done)
+    struct admitted admitted = {.lease = lease_new(verified.client, order.token)};
+    CLEANUP(prepared_done) struct prepared prepared = PREPARED_INIT;
+    CLEANUP(buf_done) struct buf explanation = {0};
+    if (fetch_grant(admitted.lease, verified.worktree_name, err) < 0 ||
+        run_plan(&order, &caller, &verified, &admitted, &prepared, err) < 0 ||
+        verified.backend->explain(&prepared.plan.manifest, &explanation, err) < 0)
+        return -1;
+    *out = describe(&prepared.plan.manifest);
+    json_put(*out, "backend", json_string(verified.backend->name));
+    json_put(*out, "worktree", json_bytes(verified.worktree_name));
     json_put(*out, "explanation", json_bytes(buf_text(&explanation)));
     return 0;
 }

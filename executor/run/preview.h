@@ -1,7 +1,8 @@
 /* What a run would get, without starting one. A missing worktree is created. */
 #pragma once
 
-#include "executor/run/run.h"
+#include "base/json.h"
+#include "executor/protocol/order.h"
 
 /*
  * Gives {"backend", "worktree", "directory", "mounts": [{"kind", "path", "source"}], "variables",

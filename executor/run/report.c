@@ -1,89 +1,85 @@
 #include "executor/run/report.h"
 
-#include "executor/run/run.h"
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "executor/lease/decided.h"
 
-#define COMMANDS_OWN (-1)
+/* The audit log gets this many entries of each list in a report. */
+#define AUDITED_ENTRIES 20
 
-static const struct {
-    const char *name;
-    int exit;
-} outcomes[] = {
-    [OUTCOME_NOT_STARTED] = {"not_started", RUN_NOT_STARTED},
-    [OUTCOME_REFUSED] = {"refused", RUN_REFUSED},
-    [OUTCOME_NOT_FOUND] = {"not_found", RUN_NOT_FOUND},
-    [OUTCOME_EXITED] = {"exited", COMMANDS_OWN},
-    [OUTCOME_SIGNALED] = {"signaled", COMMANDS_OWN},
-    [OUTCOME_REVOKED] = {"revoked", RUN_STOPPED},
-    [OUTCOME_EXPIRED] = {"expired", RUN_STOPPED},
-    [OUTCOME_TIMED_OUT] = {"timed_out", RUN_STOPPED},
-    [OUTCOME_KILLED] = {"killed", RUN_STOPPED},
-    [OUTCOME_POLICY_CHANGED] = {"policy_changed", RUN_STOPPED},
-    [OUTCOME_ABANDONED] = {"abandoned", RUN_STOPPED},
-    [OUTCOME_DETACHED] = {"detached", 0},
-};
-
-json_t *report_new(void)
+static struct ending ending_of(const struct stage_results *results)
 {
-    return json_pack("{s:s, s:i, s:n, s:n, s:n, s:{s:s}, s:[], s:[], s:[], s:{s:i, s:i, s:i, s:i}}",
-                     "outcome", outcomes[OUTCOME_NOT_STARTED].name, "exit", RUN_NOT_STARTED,
-                     "command_exit", "message", "backend", "publish", "status", "nothing",
-                     "denials", "hosts", "ports", "usage", "wall_ms", 0, "user_ms", 0, "system_ms",
-                     0, "max_rss_kb", 0);
+    if (!results->launched->sandbox)
+        return results->launched->ending;
+    if (!results->supervised->command)
+        return (struct ending){OUTCOME_DETACHED, NULL};
+    return results->published->overtaken ? results->published->ending : results->supervised->ending;
 }
 
-void report_conclude(json_t *report, enum outcome outcome, const char *message)
+struct report run_report(const struct stage_results *results)
 {
-    json_int_t status = outcomes[outcome].exit;
-    if (status == COMMANDS_OWN)
-        status = json_integer_value(json_object_get(report, "command_exit"));
-    json_put(report, "outcome", json_string(outcomes[outcome].name));
-    json_put(report, "exit", json_integer(status));
-    json_put(report, "message", json_bytes(message));
+    const struct verified *verified = results->verified;
+    const struct lease *lease = results->admitted->lease;
+    struct report report = {
+        .ending = ending_of(results),
+        .command = results->supervised->command,
+        .wall_ms = results->supervised->wall_ms,
+        .run = lease && lease->grant ? lease->run : NULL,
+        .token = verified->claims.id,
+        .worktree = verified->worktree_name,
+        .backend = verified->backend ? verified->backend->name : NULL,
+        .backend_reason = verified->backend_reason,
+        .log = results->launched->log,
+        .limiter = results->prepared->limiter,
+        .limits = verified->claims.limits,
+        .traffic = egress_traffic(results->prepared->egress),
+        .publication = results->published->publication,
+        .commits_refused = results->published->commits_refused,
+    };
+    denials_add_all(&report.denials, &results->admitted->denials);
+    denials_add_all(&report.denials, &results->prepared->denials);
+    denials_add_all(&report.denials, &results->supervised->denials);
+    denials_add_all(&report.denials, &results->published->denials);
+    return report;
 }
 
-void report_failure(json_t *report, const struct error *cause)
+/* NULL if there is no run for the server to end. */
+static json_t *describe_end(const struct stage_results *results)
 {
-    switch (cause->code) {
-    case ERR_MALFORMED:
-    case ERR_BAD_SIGNATURE:
-    case ERR_UNKNOWN_KEY:
-    case ERR_EXPIRED:
-    case ERR_REVOKED:
-    case ERR_BAD_PROOF:
-    case ERR_DENIED:
-    case ERR_NEEDS_APPROVAL:
-    case ERR_OVER_BUDGET:
-        report_conclude(report, OUTCOME_REFUSED, cause->message);
-        break;
-    default:
-        report_conclude(report, OUTCOME_NOT_STARTED, cause->message);
+    const struct lease *lease = results->admitted->lease;
+    if (!lease || !lease->secret)
+        return NULL;
+    CLEANUP(report_done) struct report report = run_report(results);
+    return json_pack("{s:o, s:o}", "report", report_to_json(&report, AUDITED_ENTRIES), "decided",
+                     decided_in_report(&report));
+}
+
+void report_to_server(const struct stage_results *results)
+{
+    struct lease *lease = results->admitted->lease;
+    CLEANUP(json_free) json_t *body = describe_end(results);
+    struct error ignored;
+    if (body && lease_call(lease, "finish", body, NULL, &ignored) == 0)
+        secret_free(&lease->secret);
+}
+
+bool report_to_server_by_front(const struct stage_results *results, const struct caller *caller)
+{
+    struct lease *lease = results->admitted->lease;
+    CLEANUP(json_free) json_t *body = caller->front >= 0 ? describe_end(results) : NULL;
+    int reply = body ? lease_post(lease, "finish", body) : -1;
+    return reply >= 0 &&
+           channel_send_fds(caller->front, "recording",
+                            json_pack("{s:i}", "timeout_ms", lease_timeout_ms(lease)), &reply, 1);
+}
+
+void report_to_caller(const struct stage_results *results, const struct caller *caller)
+{
+    CLEANUP(report_done) struct report report = run_report(results);
+    if (caller->front >= 0) {
+        CLEANUP(run_result_done) struct run_result result = run_result_of(&report);
+        channel_send(caller->front, "report", run_result_to_json(&result));
+    } else if (report.ending.message) {
+        caller_notice(caller, "%s", report.ending.message);
     }
-}
-
-void report_command(json_t *report, const struct sandbox_end *end, int64_t wall_ms)
-{
-    json_put(report, "command_exit", json_integer(end->status));
-    json_t *usage = json_object_get(report, "usage");
-    json_put(usage, "wall_ms", json_integer(wall_ms));
-    json_put(usage, "user_ms", json_integer(end->usage.user_ms));
-    json_put(usage, "system_ms", json_integer(end->usage.system_ms));
-    json_put(usage, "max_rss_kb", json_integer(end->usage.max_rss_kb));
-}
-
-json_t *report_denial_new(const char *action, const char *resource, const char *reason)
-{
-    return json_pack("{s:o, s:o, s:o}", "action", json_bytes(action), "resource",
-                     json_bytes(resource), "reason", json_bytes(reason));
-}
-
-void report_denial(json_t *report, const char *action, const char *resource, const char *reason)
-{
-    json_array_append_new(json_object_get(report, "denials"),
-                          report_denial_new(action, resource, reason));
-}
-
-int report_exit(const json_t *report)
-{
-    const json_t *status = json_object_get(report, "exit");
-    return json_is_integer(status) ? (int)json_integer_value(status) : RUN_NOT_STARTED;
 }

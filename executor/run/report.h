@@ -1,36 +1,29 @@
-/* The report of a run, as docs/cli.md describes it, and the exit status that goes with it. */
+/* Stage 7, report: gather the other stages' results, and tell the server and the caller. */
 #pragma once
 
-#include "executor/backends/sandbox.h"
+#include "executor/run/publish.h"
 
-enum outcome {
-    OUTCOME_NOT_STARTED,
-    OUTCOME_REFUSED,
-    OUTCOME_NOT_FOUND,
-    OUTCOME_EXITED,
-    OUTCOME_SIGNALED,
-    OUTCOME_REVOKED,
-    OUTCOME_EXPIRED,
-    OUTCOME_TIMED_OUT,
-    OUTCOME_KILLED,
-    OUTCOME_POLICY_CHANGED,
-    OUTCOME_ABANDONED,
-    OUTCOME_DETACHED,
+/* A stage that has not run has its empty value. */
+struct stage_results {
+    const struct verified *verified;
+    const struct admitted *admitted;
+    const struct prepared *prepared;
+    const struct launched *launched;
+    const struct supervised *supervised;
+    const struct published *published;
 };
 
-/* Every field is there from the start, null or empty until it is known. */
-MUST_USE json_t *report_new(void);
+/* Borrows from the results. While the command is live, the outcome is "detached". */
+MUST_USE struct report run_report(const struct stage_results *results);
 
-/* Sets the outcome and its exit status. `message` is for the user, or NULL. */
-void report_conclude(json_t *report, enum outcome outcome, const char *message);
+/* Ends the run at the server, at most once. A server that misses this closes the run as lost. */
+void report_to_server(const struct stage_results *results);
 
-/* report_conclude for a command that never started. */
-void report_failure(json_t *report, const struct error *cause);
+/*
+ * The same, but the front waits for the reply, so that the supervisor ends while the server syncs.
+ * False if that cannot be done. A front inside a sandbox must never get such a connection.
+ */
+MUST_USE bool report_to_server_by_front(const struct stage_results *results,
+                                        const struct caller *caller);
 
-/* Sets the command's status and what it used. */
-void report_command(json_t *report, const struct sandbox_end *end, int64_t wall_ms);
-
-MUST_USE json_t *report_denial_new(const char *action, const char *resource, const char *reason);
-void report_denial(json_t *report, const char *action, const char *resource, const char *reason);
-
-int report_exit(const json_t *report);
+void report_to_caller(const struct stage_results *results, const struct caller *caller);

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/unix_socket.h"
 #include "executor/frontend/front.h"
-#include "executor/run/gateway.h"
+#include "executor/gateway/gateway.h"
 #include "executor/run/supervisor.h"
 
 /* Inside a sandbox, the supervisor is started outside by that sandbox's gateway. */
@@ -28,33 +28,32 @@ static int reach_supervisor(int *channel, pid_t *child, struct error *err)
     return *child < 0 ? -1 : 0;
 }
 
-static int announce(const json_t *report)
+static struct run_result announce(struct run_result result)
 {
-    CLEANUP(string_free) char *message = json_to_bytes(json_object_get(report, "message"));
-    if (message)
-        text_print(stderr, "writ: %s\n", message);
-    return report_exit(report);
+    if (result.ending.message)
+        text_print(stderr, "writ: %s\n", result.ending.message);
+    return result;
 }
 
-int run_execute(const struct run_options *options, json_t **report)
+struct run_result run_execute(const struct run_options *options, const struct approver *approver)
 {
     CLEANUP(fd_close) int channel = -1;
     pid_t child = 0;
     struct error err;
     if (reach_supervisor(&channel, &child, &err) < 0 || order_send(channel, options, &err) < 0)
-        return run_abandon(&err, report);
+        return run_abandon(&err);
     /* The terminal inside another run is its command's, and no person's. */
     bool nested = child == 0 || getenv("WRIT_RUN");
-    if (front_serve(channel, nested ? NULL : options->approver, report, &err) < 0)
-        return run_abandon(&err, report);
+    struct run_result result;
+    if (front_serve(channel, nested ? NULL : approver, &result, &err) < 0)
+        return run_abandon(&err);
     if (child > 0 && !options->detach)
         waitpid(child, NULL, 0);
-    return announce(*report);
+    return announce(result);
 }
 
-int run_abandon(const struct error *cause, json_t **report)
+struct run_result run_abandon(const struct error *cause)
 {
-    *report = report_new();
-    report_failure(*report, cause);
-    return announce(*report);
+    CLEANUP(ending_done) struct ending ending = ending_of_failure(cause);
+    return announce(run_result_of(&(struct report){.ending = ending}));
 }

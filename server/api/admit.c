@@ -50,6 +50,7 @@ static int require_rights(struct call *call, struct run *run, struct error *err)
         call->problem = json_object();
         json_put(call->problem, "action", json_bytes(action_name(refused.action, NULL)));
         json_put(call->problem, "resource", json_bytes(refused.resource));
+        json_put(call->problem, "grantable", json_boolean(err->grantable));
     }
     return -1;
 }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/run/order.h"
+#include "executor/protocol/order.h"
 #include "git/repo/changes.h"
 #include "git/repo/config.h"
 #include "git/repo/index_reader.h"

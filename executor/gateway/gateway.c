@@ -1,7 +1,8 @@
-#include "executor/run/gateway.h"
+#include "executor/gateway/gateway.h"
 
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,7 +13,6 @@
 #include "base/path.h"
 #include "base/unix_socket.h"
 #include "executor/manifest/environment.h"
-#include "executor/run/supervisor.h"
 
 #define PROGRAMS MANIFEST_RUNTIME "/bin"
 
@@ -22,6 +22,12 @@
 
 enum { TO_SERVER, TO_EXECUTOR, DOORS };
 
+struct gateway {
+    const struct caller *caller;
+    char *directory; /* of its sockets, on the host */
+    pid_t process;
+};
+
 static bool may_delegate(const struct grant *grant)
 {
     const struct layer *bearer = &grant->layers[0];
@@ -29,11 +35,6 @@ static bool may_delegate(const struct grant *grant)
         if (bearer->rules[i].action == ACTION_DELEGATE && bearer->rules[i].effect == EFFECT_ALLOW)
             return true;
     return false;
-}
-
-static char *sockets_directory(const struct run *run)
-{
-    return xasprintf("%s/gateways/%s", run->writ_home, run->lease.run);
 }
 
 static void copy_both_ways(int inside, int server)
@@ -55,29 +56,26 @@ static void copy_both_ways(int inside, int server)
     }
 }
 
-static pid_t relay_to_server(struct run *run, int inside)
+static pid_t relay_to_server(struct lease *lease, int inside)
 {
     pid_t pid = fork();
     if (pid != 0)
         return pid;
     struct error ignored;
-    int server = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0
-                     ? lease_connect_confined(&run->lease, run->order.token, &ignored)
-                     : -1;
+    int server =
+        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? lease_connect_confined(lease, &ignored) : -1;
     if (server >= 0)
         copy_both_ways(inside, server);
     _exit(0);
 }
 
-static _Noreturn void serve(struct run *run, const int listeners[DOORS], pid_t supervisor)
+static _Noreturn void serve(const struct gateway_setting *setting, const int listeners[DOORS],
+                            pid_t supervisor)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != supervisor)
         _exit(1);
-    lease_leave_connections(&run->lease);
-    order_close_streams(&run->order);
-    fd_close(&run->front);
-    if (run->spare)
-        fd_close(&run->spare->channel);
+    lease_leave_connections(setting->lease);
+    fds_close_except(listeners, DOORS);
 
     for (int connections = 0;;) {
         while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -90,16 +88,18 @@ static _Noreturn void serve(struct run *run, const int listeners[DOORS], pid_t s
             int caller =
                 callers[door].revents ? accept4(listeners[door], NULL, NULL, SOCK_CLOEXEC) : -1;
             struct error ignored;
-            if (caller >= 0 && (door == TO_SERVER ? relay_to_server(run, caller)
-                                                  : supervisor_spawn(caller, run, &ignored)) > 0)
+            if (caller >= 0 &&
+                (door == TO_SERVER ? relay_to_server(setting->lease, caller)
+                                   : setting->spawn(caller, &setting->run, &ignored)) > 0)
                 connections++;
         }
     }
 }
 
-static int open_doors(struct run *run, struct manifest *manifest, struct error *err)
+static int open_doors(const struct gateway_setting *setting, struct manifest *manifest,
+                      struct gateway *gateway, struct error *err)
 {
-    CLEANUP(string_free) char *directory = sockets_directory(run);
+    const char *directory = gateway->directory;
     CLEANUP(string_free) char *server = path_join(directory, path_name(GATEWAY_SERVER));
     CLEANUP(string_free) char *executor = path_join(directory, path_name(GATEWAY_EXECUTOR));
     if (directory_make(directory, err) < 0)
@@ -112,10 +112,10 @@ static int open_doors(struct run *run, struct manifest *manifest, struct error *
     manifest_add(manifest, MOUNT_SHARED, GATEWAY_EXECUTOR, executor);
 
     pid_t supervisor = getpid();
-    run->gateway = fork();
-    if (run->gateway == 0)
-        serve(run, (int[DOORS]){to_server, to_executor}, supervisor);
-    return run->gateway < 0 ? error_errno(err, "cannot start a process") : 0;
+    gateway->process = fork();
+    if (gateway->process == 0)
+        serve(setting, (int[DOORS]){to_server, to_executor}, supervisor);
+    return gateway->process < 0 ? error_errno(err, "cannot start a process") : 0;
 }
 
 static int add_program(struct manifest *manifest, struct error *err)
@@ -131,32 +131,41 @@ static int add_program(struct manifest *manifest, struct error *err)
     return 0;
 }
 
-int gateway_start(struct run *run, struct manifest *manifest, struct error *err)
+int gateway_start(const struct gateway_setting *setting, struct manifest *manifest,
+                  struct gateway **out, struct error *err)
 {
-    if (!may_delegate(run->lease.grant))
+    const struct lease *lease = setting->lease;
+    if (!may_delegate(lease->grant))
         return 0;
-    manifest_set_variable(manifest, "WRIT_TOKEN", run->order.token);
-    if (!run->backend->isolates) {
-        manifest_set_variable(manifest, "WRIT_URL", client_url(run->lease.client));
-        manifest_set_variable(manifest, "WRIT_HOME", run->writ_home);
+    manifest_set_variable(manifest, "WRIT_TOKEN", lease->token);
+    if (!setting->backend->isolates) {
+        manifest_set_variable(manifest, "WRIT_URL", client_url(lease->client));
+        manifest_set_variable(manifest, "WRIT_HOME", setting->writ_home);
         CLEANUP(string_free) char *ca_file = destination_ca_variable();
         if (ca_file)
             manifest_set_variable(manifest, "WRIT_CA_FILE", ca_file);
         return 0;
     }
     manifest_set_variable(manifest, "WRIT_URL", "unix:" GATEWAY_SERVER);
-    return add_program(manifest, err) < 0 ? -1 : open_doors(run, manifest, err);
+    if (add_program(manifest, err) < 0)
+        return -1;
+    *out = xcalloc(1, sizeof(**out));
+    (*out)->caller = setting->caller;
+    (*out)->directory = xasprintf("%s/gateways/%s", setting->writ_home, lease->run);
+    return open_doors(setting, manifest, *out, err);
 }
 
-void gateway_stop(struct run *run)
+void gateway_stop(struct gateway **gateway)
 {
-    if (run->gateway <= 0)
+    if (!*gateway)
         return;
-    kill(run->gateway, SIGKILL);
-    waitpid(run->gateway, NULL, 0);
-    run->gateway = 0;
-    CLEANUP(string_free) char *directory = sockets_directory(run);
+    if ((*gateway)->process > 0) {
+        kill((*gateway)->process, SIGKILL);
+        waitpid((*gateway)->process, NULL, 0);
+    }
     struct error err;
-    if (tree_remove(directory, &err) < 0)
-        run_notice(run, "warning: %s", err.message);
+    if (tree_remove((*gateway)->directory, &err) < 0)
+        caller_notice((*gateway)->caller, "warning: %s", err.message);
+    free((*gateway)->directory);
+    free(TAKE(*gateway));
 }

@@ -1,4 +1,4 @@
-#include "executor/run/decided.h"
+#include "executor/lease/decided.h"
 
 #include <string.h>
 
@@ -58,31 +58,26 @@ json_t *decided_paths(const struct strings *paths)
     return list;
 }
 
-static void add_within(json_t *list, size_t *bytes, const char *action, const json_t *resource,
+static void add_within(json_t *list, size_t *bytes, const char *action, const char *resource,
                        const char *decision)
 {
-    CLEANUP(string_free) char *text = json_to_bytes(resource);
-    *bytes += text ? strlen(text) : 0;
-    if (text && *bytes <= MAX_BYTES)
-        json_array_append_new(list, item(action, text, decision));
+    *bytes += strlen(resource);
+    if (*bytes <= MAX_BYTES)
+        json_array_append_new(list, item(action, resource, decision));
 }
 
-static bool counted(const json_t *host, const char *counter)
-{
-    return json_integer_value(json_object_get(host, counter)) > 0;
-}
-
-json_t *decided_in_report(const json_t *report)
+json_t *decided_in_report(const struct report *report)
 {
     json_t *list = json_array();
     size_t bytes = 0;
-    size_t i = 0;
-    const json_t *entry = NULL;
-    json_array_foreach (json_object_get(report, "hosts"), i, entry)
-        if (counted(entry, "connected") || counted(entry, "failed_to_connect"))
-            add_within(list, &bytes, "net", json_object_get(entry, "host"), "allow");
-    json_array_foreach (json_object_get(report, "denials"), i, entry)
-        add_within(list, &bytes, json_peek_text(entry, "action"),
-                   json_object_get(entry, "resource"), "deny");
+    for (size_t i = 0; i < report->traffic.host_count; i++) {
+        const struct host_use *use = &report->traffic.hosts[i];
+        if (use->counts[HOST_CONNECTED] > 0 || use->counts[HOST_FAILED] > 0)
+            add_within(list, &bytes, "net", use->host, "allow");
+    }
+    for (size_t i = 0; i < report->denials.count; i++) {
+        const struct denial *denial = &report->denials.items[i];
+        add_within(list, &bytes, denial->action, denial->resource, "deny");
+    }
     return list;
 }

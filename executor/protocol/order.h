@@ -4,7 +4,40 @@
  */
 #pragma once
 
-#include "executor/run/run.h"
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* How a run treats what needs approval. */
+struct ask_terms {
+    bool never_wait;    /* --no-ask */
+    int64_t timeout_ms; /* 0 is the server's default */
+};
+
+/* Everything is borrowed. Only `token`, and `command` or `shell`, must be set. */
+struct run_options {
+    const char *token;
+    struct strings command;
+    const char *shell; /* a line for sh -c */
+    const char *worktree;
+    const char *backend;
+    const char *team;
+    const char *join; /* the run whose loopback to share */
+    struct strings home_seeds;
+    int64_t timeout_ms;
+    bool detach; /* return once the command has started; its output goes to a log */
+    bool force;
+    struct ask_terms ask;
+};
+
+/* The run from whose sandbox an order comes. Borrowed. */
+struct outer_run {
+    const char *id;
+    const char *token_id;
+    const char *repo;
+    const char *home;
+};
 
 /* The fields are those of run_options, owned. */
 struct order {
@@ -19,8 +52,7 @@ struct order {
     int64_t timeout_ms;
     bool detach;
     bool force;
-    bool no_ask;
-    int64_t ask_timeout_ms;
+    struct ask_terms ask;
 
     char *directory; /* NULL if it has been removed */
     struct strings environment;

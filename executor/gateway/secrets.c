@@ -1,4 +1,4 @@
-#include "executor/run/secrets.h"
+#include "executor/gateway/secrets.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/egress/egress.h"
 #include "git/repo/beneath.h"
 #include "policy/name.h"
 
@@ -79,11 +78,6 @@ static const struct agent {
      NULL},
 };
 
-static int open_door(struct run *run, struct error *err)
-{
-    return lease_connect_confined(&run->lease, run->order.token, err);
-}
-
 /* "my-api" has MY_API_API_KEY and MY_API_BASE_URL. */
 static void add_variables(struct manifest *manifest, const char *secret, const char *token)
 {
@@ -98,52 +92,54 @@ static void add_variables(struct manifest *manifest, const char *secret, const c
 }
 
 /* Appends the patterns of the token's own `secret` rights. */
-static void list_rights(const struct run *run, struct strings *out)
+static void list_rights(const struct lease *lease, struct strings *out)
 {
-    const struct layer *bearer = &run->lease.first_grant->layers[0];
+    const struct layer *bearer = &lease->first_grant->layers[0];
     for (const struct rule *rule = bearer->rules; rule < bearer->rules + bearer->rule_count; rule++)
         if (rule->action == ACTION_SECRET && rule->effect != EFFECT_DENY)
             strings_add(out, rule->pattern);
 }
 
-int secrets_open(struct run *run, struct manifest *manifest, struct error *err)
+int secrets_open(const struct lease *lease, const struct backend *backend, struct egress *egress,
+                 struct manifest *manifest, struct error *err)
 {
     CLEANUP(strings_done) struct strings rights = {0};
-    list_rights(run, &rights);
+    list_rights(lease, &rights);
     if (rights.count == 0)
         return 0;
-    if (!run->egress)
+    if (!egress)
         return error_set(err, ERR_UNSUPPORTED,
                          "the backend \"%s\" cannot carry secret:%s; use --backend native, or a "
                          "token without that right",
-                         run->backend->name, rights.items[0]);
+                         backend->name, rights.items[0]);
     if (!manifest->egress_right)
         manifest->egress_right = xasprintf("secret:%s", rights.items[0]);
     struct error has_wildcard;
     for (size_t i = 0; i < rights.count; i++)
         if (name_check_secret(rights.items[i], &has_wildcard) == 0)
-            add_variables(manifest, rights.items[i], run->order.token);
-    manifest_set_variable(manifest, "WRIT_TOKEN", run->order.token);
+            add_variables(manifest, rights.items[i], lease->token);
+    manifest_set_variable(manifest, "WRIT_TOKEN", lease->token);
     manifest_set_variable(manifest, "WRIT_BROKER_URL", BROKER_URL);
-    egress_add_door(run, manifest,
-                    (struct egress_door){endpoint_localhost(AF_INET, DOOR_PORT), open_door});
+    egress_add_door(
+        egress, manifest,
+        (struct egress_door){endpoint_localhost(AF_INET, DOOR_PORT), lease_connect_confined});
     return 0;
 }
 
-int secrets_furnish(const struct run *run, struct manifest *manifest, struct error *err)
+int secrets_furnish(const struct lease *lease, const char *private_home, struct manifest *manifest,
+                    struct error *err)
 {
     CLEANUP(strings_done) struct strings rights = {0};
-    list_rights(run, &rights);
+    list_rights(lease, &rights);
     for (const struct agent *agent = agents; agent < agents + COUNT(agents); agent++) {
         if (!strings_contain(&rights, agent->secret))
             continue;
         for (size_t i = 0; i < COUNT(agent->variables) && agent->variables[i]; i++)
             manifest_set_variable(manifest, agent->variables[i], "1");
-        const char *path = worktree_layout(run->worktree)->home;
-        CLEANUP(fd_close) int home = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        CLEANUP(fd_close) int home = open(private_home, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if ((!beneath_has(home, agent->file) &&
              beneath_write(home, agent->file, span_of(agent->settings), err) < 0) ||
-            (agent->introduce && agent->introduce(home, run->order.token, err) < 0))
+            (agent->introduce && agent->introduce(home, lease->token, err) < 0))
             return error_wrap(err, "the private home");
     }
     return 0;

@@ -1,6 +1,7 @@
-#include "executor/run/lease.h"
+#include "executor/lease/lease.h"
 
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -78,13 +79,20 @@ static void take_news(struct lease *lease, const json_t *reply)
     end(lease, outcome, reason ? reason : state);
 }
 
-int lease_admit(struct lease *lease, const char *token, const json_t *request,
-                void (*meanwhile)(void *context), void *context, struct error *err)
+struct lease *lease_new(struct client *client, const char *token)
+{
+    struct lease *lease = xmalloc(sizeof(*lease));
+    *lease = (struct lease){.token = token, .client = client};
+    return lease;
+}
+
+int lease_admit(struct lease *lease, const json_t *request, void (*meanwhile)(void *context),
+                void *context, struct error *err)
 {
     CLEANUP(json_free) json_t *reply = NULL;
     struct client_request call = {"POST",
                                   "/v1/runs",
-                                  .bearer = token,
+                                  .bearer = lease->token,
                                   .body = request,
                                   .meanwhile = meanwhile,
                                   .context = context};
@@ -217,12 +225,12 @@ int lease_post(struct lease *lease, const char *verb, const json_t *body)
     return client_send(lease->client, &call, &ignored) < 0 ? -1 : client_fd(lease->client);
 }
 
-int lease_connect_confined(struct lease *lease, const char *token, struct error *err)
+int lease_connect_confined(struct lease *lease, struct error *err)
 {
     CLEANUP(json_free) json_t *body = json_object();
     CLEANUP(string_free) char *path = route(lease, "confine");
     struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
-                                  .run_token = token};
+                                  .run_token = lease->token};
     client_disconnect(lease->client);
     return client_call(lease->client, &call, NULL, err) < 0 ? -1 : client_fd(lease->client);
 }
@@ -244,13 +252,15 @@ void lease_leave_connections(struct lease *lease)
     lease->stage = LEASE_RESTING;
 }
 
-void lease_done(struct lease *lease)
+void lease_free(struct lease **lease)
 {
-    client_free(&lease->client);
-    client_free(&lease->watcher);
-    string_free(&lease->run);
-    secret_free(&lease->secret);
-    drop_grant(lease);
-    grant_free(&lease->first_grant);
-    string_free(&lease->reason);
+    if (!*lease)
+        return;
+    client_free(&(*lease)->watcher);
+    free((*lease)->run);
+    secret_free(&(*lease)->secret);
+    drop_grant(*lease);
+    grant_free(&(*lease)->first_grant);
+    free((*lease)->reason);
+    free(TAKE(*lease));
 }

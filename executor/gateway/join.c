@@ -1,4 +1,4 @@
-#include "executor/run/join.h"
+#include "executor/gateway/join.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "executor/run/possession.h"
+#include "executor/lease/possession.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "executor/run/keys.h"
+#include "executor/lease/keys.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "client/client.h"
-#include "executor/run/report.h"
+#include "executor/protocol/outcome.h"
 #include "policy/grant.h"
 
-/* The zero value is safe to pass to lease_done. Times are by clock_steady_ms(). */
+/* Times are by clock_steady_ms(). */
 struct lease {
-    struct client *client;  /* for calls that are answered at once */
+    const char *token;
+    struct client *client;  /* borrowed, for calls that are answered at once */
     struct client *watcher; /* holds the call that waits for news */
     char *run;
     char *secret;
@@ -29,11 +30,11 @@ struct lease {
     char *reason;
 };
 
-/*
- * `request` is the body for POST /v1/runs, and `meanwhile` runs while the server works on it. The
- * caller has set `client`.
- */
-MUST_USE int lease_admit(struct lease *lease, const char *token, const json_t *request,
+/* Borrows both. */
+MUST_USE struct lease *lease_new(struct client *client, const char *token);
+
+/* `request` is the body for POST /v1/runs, and `meanwhile` runs while the server works on it. */
+MUST_USE int lease_admit(struct lease *lease, const json_t *request,
                          void (*meanwhile)(void *context), void *context, struct error *err);
 
 /*
@@ -48,9 +49,9 @@ int lease_fd(const struct lease *lease);
 
 /*
  * In a child that then only relays bytes: gives a connection that the server itself holds to the
- * run's `token` and its descendants, or -1. If that is bound, this proves its key for them.
+ * run's token and its descendants, or -1. If that is bound, this proves its key for them.
  */
-MUST_USE int lease_connect_confined(struct lease *lease, const char *token, struct error *err);
+MUST_USE int lease_connect_confined(struct lease *lease, struct error *err);
 
 /* Asks now. A run that is over is ERR_REVOKED. */
 MUST_USE int lease_refresh(struct lease *lease, struct error *err);
@@ -72,4 +73,4 @@ int lease_timeout_ms(const struct lease *lease);
 /* In a forked child: leaves the connections to the parent. */
 void lease_leave_connections(struct lease *lease);
 
-void lease_done(struct lease *lease);
+void lease_free(struct lease **lease);

@@ -1,0 +1,37 @@
+/*
+ * Nesting. A command whose token may delegate gets that token, `writ`, and two sockets: one leads
+ * to the server, for that token's subtree alone, and one starts sibling sandboxes.
+ */
+#pragma once
+
+#include "executor/backends/backend.h"
+#include "executor/lease/lease.h"
+#include "executor/protocol/caller.h"
+#include "executor/protocol/order.h"
+
+#define GATEWAY_SERVER DESTINATION_GATEWAY
+#define GATEWAY_EXECUTOR MANIFEST_RUNTIME "/executor.sock"
+
+/*
+ * Starts a supervisor that serves the front at the other end of `front`. `outer` is the run from
+ * whose sandbox the order comes, or NULL. Gives its pid, or -1.
+ */
+typedef pid_t supervisor_spawner(int front, const struct outer_run *outer, struct error *err);
+
+/* Borrowed. */
+struct gateway_setting {
+    struct lease *lease;
+    const struct caller *caller;
+    const struct backend *backend;
+    const char *writ_home;
+    struct outer_run run; /* this one, as those that it starts see it */
+    supervisor_spawner *spawn;
+};
+
+struct gateway;
+
+/* Leaves *out NULL if the run needs no process. It needs gateway_stop even after a failure. */
+MUST_USE int gateway_start(const struct gateway_setting *setting, struct manifest *manifest,
+                           struct gateway **out, struct error *err);
+
+void gateway_stop(struct gateway **gateway);

@@ -1,0 +1,51 @@
+#include "executor/protocol/denials.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+void denials_add(struct denials *denials, const char *action, const char *resource,
+                 const char *reason, bool grantable)
+{
+    *APPEND(denials->items, denials->count) =
+        (struct denial){xstrdup(action), xstrdup(resource), xstrdup(reason), grantable};
+}
+
+void denials_add_all(struct denials *denials, const struct denials *others)
+{
+    for (size_t i = 0; i < others->count; i++) {
+        const struct denial *other = &others->items[i];
+        denials_add(denials, other->action, other->resource, other->reason, other->grantable);
+    }
+}
+
+bool denials_any_grantable(const struct denials *denials)
+{
+    for (size_t i = 0; i < denials->count; i++)
+        if (denials->items[i].grantable)
+            return true;
+    return false;
+}
+
+json_t *denials_to_json(const struct denials *denials, size_t most)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < denials->count && i < most; i++) {
+        const struct denial *denial = &denials->items[i];
+        json_array_append_new(
+            list, json_pack("{s:o, s:o, s:o}", "action", json_bytes(denial->action), "resource",
+                            json_bytes(denial->resource), "reason", json_bytes(denial->reason)));
+    }
+    return list;
+}
+
+void denials_done(struct denials *denials)
+{
+    for (size_t i = 0; i < denials->count; i++) {
+        free(denials->items[i].action);
+        free(denials->items[i].resource);
+        free(denials->items[i].reason);
+    }
+    free(denials->items);
+    *denials = (struct denials){0};
+}

@@ -1,0 +1,29 @@
+/* What a run was refused, in the order in which it happened. */
+#pragma once
+
+#include "base/json.h"
+
+struct denial {
+    char *action;
+    char *resource;
+    char *reason;
+    bool grantable; /* the reason advises `writ token grant` */
+};
+
+/* The zero value is empty. */
+struct denials {
+    struct denial *items;
+    size_t count;
+};
+
+/* Copies the texts. */
+void denials_add(struct denials *denials, const char *action, const char *resource,
+                 const char *reason, bool grantable);
+void denials_add_all(struct denials *denials, const struct denials *others);
+
+bool denials_any_grantable(const struct denials *denials);
+
+/* A list of the first `most`, each as {"action", "resource", "reason"}. */
+MUST_USE json_t *denials_to_json(const struct denials *denials, size_t most);
+
+void denials_done(struct denials *denials);

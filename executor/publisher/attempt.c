@@ -1,0 +1,154 @@
+#include "executor/publisher/attempt.h"
+
+#include "base/alloc.h"
+#include "executor/lease/decided.h"
+#include "git/publish/publish.h"
+
+/* The rights may change between the checks and the server's last word. */
+#define MAX_TRIES 3
+
+#define MAX_DENIALS 100
+
+struct judge {
+    const struct publish_setting *setting;
+    bool fresh;
+    struct denials *denials;
+    struct strings *allowed; /* paths */
+};
+
+static int require(struct judge *judge, enum action action, const char *resource, struct error *err)
+{
+    const struct publish_setting *setting = judge->setting;
+    if (!judge->fresh && lease_refresh(setting->lease, err) < 0)
+        return -1;
+    judge->fresh = true;
+
+    struct anchors anchors = {worktree_layout(setting->worktree)->root, setting->home};
+    CLEANUP(request_done) struct request request = {0};
+    if (request_make(action, resource, &anchors, &request, err) < 0)
+        return -1;
+    struct decision decision;
+    grant_decide(setting->lease->grant, &request, &decision);
+    if (decision.effect == EFFECT_ALLOW)
+        return 0;
+    error_format(err, ERR_DENIED, "%s", decision.reason);
+    err->grantable = decision.grantable;
+    return -1;
+}
+
+static int note_refusal(struct judge *judge, const char *action, const char *resource,
+                        const struct error *refusal)
+{
+    if (refusal->code == ERR_DENIED && judge->denials->count < MAX_DENIALS)
+        denials_add(judge->denials, action, resource, refusal->message, refusal->grantable);
+    return -1;
+}
+
+static int allow_branch(void *judge, const char *branch, struct error *err)
+{
+    return require(judge, ACTION_BRANCH, branch, err) < 0
+               ? note_refusal(judge, "branch", branch, err)
+               : 0;
+}
+
+static int allow_path(void *judge, const char *path, struct error *err)
+{
+    /* So that a file named "~" is not taken for the home. */
+    CLEANUP(string_free) char *spelled = xasprintf("./%s", path);
+    if (require(judge, ACTION_COMMIT, spelled, err) < 0)
+        return note_refusal(judge, "commit", path, err);
+    if (require(judge, ACTION_WRITE, spelled, err) < 0)
+        return note_refusal(judge, "write", path, err);
+    strings_add(((struct judge *)judge)->allowed, path);
+    return 0;
+}
+
+static json_t *describe_move(const struct publish_move *move)
+{
+    return json_pack("{s:o, s:o, s:o, s:o}", "branch", json_bytes(move->branch), "old",
+                     json_bytes(move->old_commit), "new", json_bytes(move->new_commit), "commits",
+                     json_from_strings(move->commits));
+}
+
+static int confirm(void *context, const struct publish_move *move, struct error *err)
+{
+    const struct judge *judge = context;
+    struct lease *lease = judge->setting->lease;
+    CLEANUP(json_free)
+    json_t *body = describe_move(move);
+    json_put(body, "version", json_integer(lease->version));
+    json_put(body, "decided", decided_paths(judge->allowed));
+    if (lease_call(lease, "publish", body, NULL, err) == 0)
+        return 0;
+    /* Learn whether that was because the run is over. */
+    struct error ending;
+    if (lease_refresh(lease, &ending) < 0 && lease->over)
+        *err = ending;
+    return -1;
+}
+
+/* Takes all that `result` holds. */
+static struct publication publication_of(struct publish_result *result)
+{
+    static const enum publication_status statuses[] = {
+        [PUBLISH_REFUSED] = PUBLICATION_REFUSED,
+        [PUBLISH_NOTHING] = PUBLICATION_NOTHING,
+        [PUBLISH_PRIVATE] = PUBLICATION_PRIVATE,
+        [PUBLISH_DONE] = PUBLICATION_DONE,
+    };
+    struct publication publication = {
+        .status = statuses[result->status],
+        .branch = result->branch,
+        .old_commit = result->old_commit,
+        .new_commit = result->new_commit,
+        .commits = result->commits,
+        .paths = result->paths,
+        .message = result->message,
+    };
+    *result = (struct publish_result){0};
+    return publication;
+}
+
+struct publication publish_attempt(const struct publish_setting *setting, struct denials *denials)
+{
+    for (int tries = 1;; tries++) {
+        CLEANUP(denials_done) struct denials refused = {0};
+        CLEANUP(strings_done) struct strings allowed = {0};
+        struct judge judge = {setting, false, &refused, &allowed};
+        struct publish_authority authority = {allow_branch, allow_path, confirm, &judge};
+        CLEANUP(publish_result_done) struct publish_result result = {0};
+        struct error err;
+        if (worktree_publish(setting->worktree, &authority, &result, &err) == 0) {
+            if (result.status == PUBLISH_REFUSED)
+                denials_add_all(denials, &refused);
+            return publication_of(&result);
+        }
+        if (setting->lease->over) {
+            CLEANUP(string_free) char *tip = worktree_unpublished_tip(setting->worktree);
+            return publish_attempt_withheld(tip);
+        }
+        if (err.code != ERR_STALE || tries == MAX_TRIES)
+            return publish_attempt_failed(&err);
+    }
+}
+
+struct publication publish_attempt_failed(const struct error *cause)
+{
+    return (struct publication){
+        .status = PUBLICATION_FAILED,
+        .code = cause->code,
+        .message = xasprintf(
+            "cannot publish: %s\n  the commits are kept, and the worktree's next run tries again",
+            cause->message),
+    };
+}
+
+struct publication publish_attempt_withheld(const char *tip)
+{
+    return (struct publication){
+        .status = PUBLICATION_KEPT,
+        .new_commit = xstrdup_optional(tip),
+        .message = xstrdup("its last commits are kept, not published; a later run in this worktree "
+                           "publishes them if its own rights allow"),
+    };
+}

@@ -1,0 +1,208 @@
+#include "executor/publisher/publisher.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "git/publish/publish.h"
+
+#define LOOK_EVERY_MS 400
+#define RETRY_MS 200
+
+struct publisher {
+    struct publish_setting setting;
+    struct caller *caller;
+    char *inherited_tip; /* unpublished before this run began */
+    char *tried_tip;
+    int64_t tried_version;
+    int64_t next_look_ms;
+    pid_t child;
+    int channel; /* from the child, if there is one */
+    char *last_notice;
+    struct publication published; /* the successes so far, as one */
+};
+
+static bool same(const char *one, const char *other)
+{
+    return one && other && strcmp(one, other) == 0;
+}
+
+static struct publication take(struct publication *publication)
+{
+    struct publication taken = *publication;
+    *publication = (struct publication){0};
+    return taken;
+}
+
+/* Folds a success into the earlier ones: from the first old commit to the last new one. */
+static void add_success(struct publisher *publisher, struct publication *attempt)
+{
+    struct publication *published = &publisher->published;
+    if (published->status == PUBLICATION_DONE) {
+        string_free(&published->new_commit);
+        published->new_commit = TAKE(attempt->new_commit);
+        strings_add_all(&published->commits, &attempt->commits);
+        return;
+    }
+    if (publisher->inherited_tip && strings_contain(&attempt->commits, publisher->inherited_tip))
+        caller_notice(publisher->caller,
+                      "also published the commits that an earlier run left, up to %.12s",
+                      publisher->inherited_tip);
+    *published = take(attempt);
+}
+
+static void tell_once(struct publisher *publisher, const char *message)
+{
+    if (!message || same(message, publisher->last_notice))
+        return;
+    caller_notice(publisher->caller, "%s", message);
+    string_free(&publisher->last_notice);
+    publisher->last_notice = xstrdup(message);
+}
+
+struct publisher *publisher_new(const struct publish_setting *setting, struct caller *caller)
+{
+    struct publisher *publisher = xmalloc(sizeof(*publisher));
+    *publisher = (struct publisher){
+        .setting = *setting,
+        .caller = caller,
+        .inherited_tip = worktree_unpublished_tip(setting->worktree),
+        .next_look_ms = clock_steady_ms() + LOOK_EVERY_MS,
+    };
+    return publisher;
+}
+
+static _Noreturn void work(const struct publisher *publisher, bool publish, int channel)
+{
+    /* Two processes must not write to one stream, so notices travel with the result. */
+    publisher->caller->front = channel;
+    const struct publish_setting *setting = &publisher->setting;
+    lease_leave_connections(setting->lease);
+    struct publication attempt = {0};
+    struct denials denials = {0}; /* the last attempt finds again those that still hold */
+    struct error err;
+    if (worktree_needs_refresh(setting->worktree) && worktree_refresh(setting->worktree, &err) < 0)
+        attempt = publish_attempt_failed(&err);
+    else if (publish)
+        attempt = publish_attempt(setting, &denials);
+    if (attempt.status == PUBLICATION_UNTRIED)
+        channel_send(channel, "refreshed", NULL);
+    else
+        channel_send(channel, "attempt", publication_to_json(&attempt, SIZE_MAX));
+    _exit(0);
+}
+
+int64_t publisher_tick(struct publisher *publisher)
+{
+    if (!publisher || publisher->child > 0)
+        return INT64_MAX;
+    if (clock_steady_ms() < publisher->next_look_ms)
+        return publisher->next_look_ms;
+    publisher->next_look_ms = clock_steady_ms() + LOOK_EVERY_MS;
+
+    /* A refusal stands until the commits or the rights change. */
+    struct worktree *worktree = publisher->setting.worktree;
+    int64_t version = publisher->setting.lease->version;
+    CLEANUP(string_free) char *tip = worktree_unpublished_tip(worktree);
+    bool publish = tip && !(same(tip, publisher->tried_tip) && publisher->tried_version == version);
+    CLEANUP(fd_close) int far_end = -1;
+    struct error err;
+    if (!(publish || worktree_needs_refresh(worktree)) ||
+        channel_open(&publisher->channel, &far_end, &err) < 0)
+        return publisher->next_look_ms;
+
+    publisher->child = fork();
+    if (publisher->child == 0)
+        work(publisher, publish, far_end);
+    if (publisher->child < 0) {
+        fd_close(&publisher->channel);
+    } else if (publish) {
+        string_free(&publisher->tried_tip);
+        publisher->tried_tip = TAKE(tip);
+        publisher->tried_version = version;
+    }
+    return publisher->next_look_ms;
+}
+
+int publisher_fd(const struct publisher *publisher)
+{
+    return publisher && publisher->child > 0 ? publisher->channel : -1;
+}
+
+void publisher_collect(struct publisher *publisher)
+{
+    CLEANUP(message_done) struct message message = {0};
+    struct error err;
+    bool heard = channel_receive(publisher->channel, &message, &err) == 0;
+    if (message_is(&message, "notice")) {
+        CLEANUP(string_free) char *text = json_to_bytes(json_object_get(message.body, "text"));
+        caller_notice(publisher->caller, "%s", text);
+        return;
+    }
+    fd_close(&publisher->channel);
+    waitpid(publisher->child, NULL, 0);
+    publisher->child = 0;
+    if (message_is(&message, "refreshed"))
+        return;
+
+    CLEANUP(publication_done) struct publication attempt = {0};
+    heard = heard && publication_from_json(message.body, &attempt, &err) == 0;
+    if (heard && attempt.status == PUBLICATION_DONE)
+        add_success(publisher, &attempt);
+    else if (heard && attempt.status == PUBLICATION_REFUSED)
+        tell_once(publisher, attempt.message);
+    else
+        string_free(&publisher->tried_tip);
+}
+
+/* Outlasts a restart of the server. */
+static struct publication attempt_patiently(const struct publisher *publisher,
+                                            struct denials *denials)
+{
+    for (int64_t deadline_ms = clock_steady_ms() + publisher->setting.lease->length_ms;;) {
+        struct publication attempt = publish_attempt(&publisher->setting, denials);
+        if (attempt.status != PUBLICATION_FAILED || attempt.code != ERR_UNREACHABLE ||
+            clock_steady_ms() >= deadline_ms || caller_interrupts(publisher->caller, RETRY_MS))
+            return attempt;
+        publication_done(&attempt);
+    }
+}
+
+bool publisher_finish(struct publisher *publisher, bool may_publish, struct publication *out,
+                      struct denials *denials)
+{
+    while (publisher->child > 0)
+        publisher_collect(publisher);
+
+    CLEANUP(string_free) char *tip = worktree_unpublished_tip(publisher->setting.worktree);
+    CLEANUP(publication_done) struct publication attempt = {0};
+    if (may_publish)
+        attempt = attempt_patiently(publisher, denials);
+    else if (tip)
+        attempt = publish_attempt_withheld(tip);
+    tell_once(publisher, attempt.message);
+    if (attempt.status == PUBLICATION_DONE)
+        add_success(publisher, &attempt);
+
+    bool left = publication_leaves_work(&attempt);
+    bool succeeded = publisher->published.status == PUBLICATION_DONE;
+    *out = take(left || !succeeded ? &attempt : &publisher->published);
+    /* Work that an earlier run left is tried again, but is no fault of this command's. */
+    return left && !same(tip, publisher->inherited_tip);
+}
+
+void publisher_free(struct publisher **publisher)
+{
+    if (!*publisher)
+        return;
+    free((*publisher)->inherited_tip);
+    free((*publisher)->tried_tip);
+    free((*publisher)->last_notice);
+    publication_done(&(*publisher)->published);
+    free(TAKE(*publisher));
+}

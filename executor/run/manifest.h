@@ -1,0 +1,59 @@
+/*
+ * Stage 3, manifest: turn the rights into a list of what the command may touch, and make on the
+ * host all that the list names.
+ */
+#pragma once
+
+#include "executor/egress/egress.h"
+#include "executor/gateway/gateway.h"
+#include "executor/guard/sweep.h"
+#include "executor/publisher/publisher.h"
+#include "executor/run/admit.h"
+
+/* It starts as PREPARED_INIT, and needs prepared_done even after a failure. */
+struct prepared {
+    struct worktree *worktree;
+    struct plan_setting setting; /* borrows from the worktree and the earlier stages */
+    struct plan plan;
+    enum limiter limiter;
+    struct strings cgroups;
+    int home_lock;
+    int join_listener;
+    int network; /* of the run that this one joins, or -1 */
+    struct denials denials;
+
+    /* Each is NULL for a run that has none. */
+    struct guard *guard;
+    struct egress *egress;
+    struct gateway *gateway;
+    struct publisher *publisher;
+};
+
+#define PREPARED_INIT                                       \
+    {                                                       \
+        .home_lock = -1, .join_listener = -1, .network = -1 \
+    }
+
+/* `spawn` starts the supervisors of the runs that the command asks for. */
+MUST_USE int run_manifest(const struct order *order, struct caller *caller,
+                          const struct verified *verified, const struct admitted *admitted,
+                          supervisor_spawner *spawn, struct prepared *out, struct error *err);
+
+/* Its first half, which is enough for a preview: opens the worktree, and plans with git's mounts.
+ */
+MUST_USE int run_plan(const struct order *order, struct caller *caller,
+                      const struct verified *verified, const struct admitted *admitted,
+                      struct prepared *out, struct error *err);
+
+/* After the grant has changed: fails if a path or variable in use is no longer allowed. */
+MUST_USE int prepared_follow_grant(const struct prepared *prepared, const struct lease *lease,
+                                   struct error *err);
+
+/* Once the command is dead: moves aside the denied paths that have appeared, and names each. */
+void prepared_sweep(const struct prepared *prepared, const struct caller *caller,
+                    struct denials *out);
+
+/* Once the command is dead: lets nobody join the run or start one from it any more. */
+void prepared_close_doors(struct prepared *prepared);
+
+void prepared_done(struct prepared *prepared);
