@@ -1,4 +1,4 @@
-# make            build/writ and build/writd
+# make            build/writ, build/writd and build/writ-jail
 # make install    into PREFIX, under DESTDIR; also uninstall, deb and test-install
 # make demo       an orchestrator and three workers in a scratch repository
 # make test       unit and end-to-end tests; `make e2e T=test_run` runs some
@@ -19,7 +19,7 @@ export WRIT_TEST_NODE_MODULES ?= $(NPM_DIRECTORY)/node_modules
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wvla -Wformat=2 -Wmissing-prototypes $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote . -iquote $(BUILD) -isystem /usr/include/postgresql \
-	-DJAIL_PROGRAM_FILE='"$(BUILD)/writ-jail.stripped"'
+	-DJAIL_PROGRAM_PATH='"$(BUILD)/writ-jail"'
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
@@ -72,15 +72,15 @@ $(BUILD)/static/%.o: %.c
 	@echo "CC $< (jail)" && mkdir -p $(@D) && \
 		$(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(JAIL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/writ-jail: $(JAIL_OBJECTS)
-	@echo "LD $@" && \
-		$(CC) $(JAIL_CFLAGS) -static-pie -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -o $@ $^
+$(BUILD)/writ-jail.debug: $(JAIL_OBJECTS)
+	@echo "LD $@" && $(CC) $(JAIL_CFLAGS) -static-pie $(LDFLAGS) \
+		-Wl,-z,relro,-z,now,--gc-sections,--build-id=sha1 -o $@ $^
 
-$(BUILD)/writ-jail.stripped: $(BUILD)/writ-jail
-	@$(STRIP) -o $@ $<
+$(BUILD)/writ-jail: $(BUILD)/writ-jail.debug
+	@$(STRIP) --remove-section=.comment -o $@ $<
 
 $(BUILD)/static/jail/seccomp.o: $(BUILD)/seccomp_filter.inc
-$(BUILD)/executor/backends/jail_program.o: $(BUILD)/writ-jail.stripped
+$(BUILD)/executor/backends/jail_program.o: $(BUILD)/writ-jail
 
 # Files become string literals. The console's folder is listed so that a removal is noticed.
 EMBEDDED := $(BUILD)/console_files.inc $(BUILD)/openapi.inc

@@ -33,6 +33,7 @@ put_unit() {
 
 lay_out() {
     put "$build/writ" bin/writ 755
+    put "$build/writ-jail" bin/writ-jail 755
     put "$build/writd" bin/writd 755
     deploy/manual.sh "$build" "$stage/share/man" "$prefix/share/doc/writ/docs"
     put deploy/completion/writ.bash share/bash-completion/completions/writ

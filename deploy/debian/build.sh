@@ -23,7 +23,7 @@ cd "$root"
 # Debian's own habits.
 rm usr/share/writ/installed-files usr/share/doc/writ/LICENSE
 mv usr/share/zsh/site-functions usr/share/zsh/vendor-completions
-strip --remove-section=.comment usr/bin/*
+strip --remove-section=.comment usr/bin/writ usr/bin/writd # the jail must stay as writ holds it
 cat >../changelog <<CHANGELOG
 writ ($version) unstable; urgency=medium
 
@@ -36,7 +36,7 @@ gzip -9n usr/share/man/*/* usr/share/doc/writ/changelog
 find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums
 
 cd "$work"
-dpkg-shlibdeps --warnings=0 "$root"/usr/bin/*
+dpkg-shlibdeps --warnings=0 "$root/usr/bin/writ" "$root/usr/bin/writd"
 dpkg-gencontrol -P"$root" -DMaintainer="$maintainer"
 package=$build/writ_${version}_$architecture.deb
 dpkg-deb --root-owner-group --build "$root" "$package" >/dev/null

@@ -7,12 +7,13 @@
 
 static pid_t start_jail(int network, int *channel, struct error *err)
 {
+    CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int far_end = -1;
-    if (jail_channel_open(channel, &far_end, err) < 0)
+    if (program < 0 || jail_channel_open(channel, &far_end, err) < 0)
         return -1;
     pid_t pid = namespaces_fork(network, far_end, err);
     if (pid == 0)
-        jail_program_become(network < 0 ? "native" : "joined", far_end, -1);
+        jail_program_become(program, network < 0 ? "native" : "joined", far_end, -1);
     return pid;
 }
 

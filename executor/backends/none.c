@@ -9,12 +9,13 @@ static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *
 {
     if (spec->network >= 0)
         return error_set(err, ERR_USAGE, "the backend \"none\" cannot join another run's loopback");
+    CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int far_end = -1;
-    if (jail_channel_open(channel, &far_end, err) < 0)
+    if (program < 0 || jail_channel_open(channel, &far_end, err) < 0)
         return -1;
     pid_t pid = fork();
     if (pid == 0)
-        jail_program_become("none", far_end, -1);
+        jail_program_become(program, "none", far_end, -1);
     if (pid < 0)
         return error_errno(err, "cannot start a process");
     fd_close(&far_end);

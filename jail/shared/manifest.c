@@ -156,7 +156,7 @@ int jail_manifest_parse(struct span bytes, struct jail_manifest *out, struct err
     if (reader.failed || reader.rest.len > 0)
         return error_set(err, ERR_INTERNAL, "the jail's manifest is malformed");
     *out = manifest;
-    manifest = (struct jail_manifest){0};
+    memset(&manifest, 0, sizeof(manifest));
     return 0;
 }
 

@@ -1,9 +1,10 @@
 """What a run does early or remembers, for speed, changes nothing that a command can see."""
 import os
 import select
+import shutil
 import time
 
-from harness import unread, write
+from harness import WritTest, unread, write
 from processes import children, descendants
 from test_approvals_cli import QueueTest
 from test_run_guards import GuardTest
@@ -81,3 +82,32 @@ class EarlySandbox(QueueTest):
                      "sh", "-c", mount)
         self.writ("approvals", "approve", ask)
         self.assertEqual(self.finish(run).stdout, "mounted\n")
+
+
+class InstalledJail(WritTest):
+    def jail_of(self, writ, token):
+        """Where the jail was executed from. Only the backend `none` lets a command see that."""
+        run = (writ, "run", "--backend", "none", "-c", "readlink /proc/$PPID/exe")
+        return self.execute(*run, token=token, env={"WRIT_ALLOW_UNSANDBOXED": "1"}).stdout.strip()
+
+    def test_a_jail_beside_writ_is_used_only_if_it_is_the_same_and_as_closed(self):
+        token = self.mint("worker", "--allow", "sandbox:none")
+        writ = shutil.copy(shutil.which("writ", path=self.env["PATH"]), self.scratch)
+        os.chmod(writ, 0o755)
+        in_memory = self.jail_of(writ, token)
+        self.assertIn("memfd:writ-jail", in_memory)
+
+        jail = self.scratch / "writ-jail"
+        self.execute(writ, "run", "--backend", "none", "-c", f"cp /proc/$PPID/exe {jail}",
+                     token=token, env={"WRIT_ALLOW_UNSANDBOXED": "1"})
+        for mode, expected in ((0o644, in_memory), (0o757, in_memory), (0o755, str(jail))):
+            jail.chmod(mode)
+            self.assertEqual(self.jail_of(writ, token), expected)
+        for backend in "native", "bubblewrap":
+            if backend == "native" or shutil.which("bwrap"):
+                self.execute(writ, "run", "--backend", backend, "true", token=token)
+
+        program = jail.read_bytes()
+        build_id = program.index(b"\3\0\0\0GNU\0") + 8
+        jail.write_bytes(program[:build_id] + bytes(20) + program[build_id + 20:])
+        self.assertEqual(self.jail_of(writ, token), in_memory)

@@ -31,7 +31,8 @@ $(FUZZ)/%.a:
 $(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/,bytes dns endpoint greeting proxy)
 $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
 	$(call fuzz_objects,cli/hook/,entries jsonc_edit jsonc_file needs tools wrap)
-$(FUZZ)/fuzz_sandbox: $(call fuzz_objects,executor/protocol/,order) \
+$(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
+	$(call fuzz_objects,executor/protocol/,order) \
 	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)
 $(FUZZ)/fuzz_http: $(FUZZ)/rest_of_writd.a $(call fuzz_objects,client/,address reply) \
 	$(call fuzz_objects,server/,api/forward_auth api/oauth_wire broker/binding broker/mask)

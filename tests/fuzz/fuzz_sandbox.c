@@ -1,6 +1,7 @@
 /* What the host reads back from a sandbox: messages, orders, and git's files and output. */
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/param.h>
 
 #include "base/channel.h"
 #include "base/file.h"
@@ -11,6 +12,7 @@
 #include "git/repo/config.h"
 #include "git/repo/index_reader.h"
 #include "git/repo/refs.h"
+#include "jail/shared/manifest.h"
 #include "tests/fuzz/fuzz.h"
 
 /* More might not fit in a socket, and nobody reads until it is all sent. */
@@ -40,6 +42,37 @@ static void fuzz_message(const struct input *input)
     CLEANUP(message_done) struct message message = {0};
     if (channel_receive_now(channel, &message, &err) == 0)
         HOLDS(message.body && message.fd_count == 0 && !message_is(&message, "failed"));
+}
+
+/* The input is the start of a message, and the rest of it is zeros. */
+static void fuzz_jail_message(const struct input *input)
+{
+    struct error err = {0};
+    char bytes[sizeof(struct jail_message)] = {0};
+    memcpy(bytes, input->bytes.data, MIN(input->bytes.len, sizeof(bytes)));
+    CLEANUP(fd_close) int peer = -1;
+    CLEANUP(fd_close) int channel = socket_holding((struct span){bytes, sizeof(bytes)}, &peer);
+    CLEANUP(jail_message_done) struct jail_message message = {0};
+    if (jail_receive(channel, &message, &err) == 0)
+        HOLDS(message.type >= JAIL_STREAMS && message.type <= JAIL_ENDED &&
+              message.type != JAIL_FAILED && message.present == 0 && message.fds[0] == -1);
+}
+
+/* The input overwrites the start of a valid manifest. What is accepted has only one spelling. */
+static void fuzz_jail_manifest(const struct input *input)
+{
+    struct error err = {0};
+    CLEANUP(buf_done) struct buf bytes = {0};
+    CLEANUP(buf_done) struct buf again = {0};
+    CLEANUP(jail_manifest_done) struct jail_manifest manifest = {0};
+    jail_manifest_format(&manifest, &bytes);
+    if (input->bytes.len > bytes.len)
+        buf_extend(&bytes, input->bytes.len - bytes.len);
+    memcpy(bytes.data, input->bytes.data, input->bytes.len);
+    if (jail_manifest_parse(buf_span(&bytes), &manifest, &err) < 0)
+        return;
+    jail_manifest_format(&manifest, &again);
+    HOLDS(again.len == bytes.len && memcmp(again.data, bytes.data, bytes.len) == 0);
 }
 
 static bool is_normal(const char *path)
@@ -157,6 +190,9 @@ static void fuzz_diff(const struct input *input)
 }
 
 const struct parser parsers[] = {
-    {'m', fuzz_message}, {'o', fuzz_order},  {'i', fuzz_index}, {'p', fuzz_packed_refs},
-    {'h', fuzz_head},    {'c', fuzz_config}, {'d', fuzz_diff},  {0},
+    {'m', fuzz_message},       {'o', fuzz_order},
+    {'i', fuzz_index},         {'p', fuzz_packed_refs},
+    {'h', fuzz_head},          {'c', fuzz_config},
+    {'d', fuzz_diff},          {'j', fuzz_jail_message},
+    {'f', fuzz_jail_manifest}, {0},
 };

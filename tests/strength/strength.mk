@@ -10,7 +10,7 @@ COVERED := BUILD=$(BUILD)/coverage CC=clang CFLAGS='-O1 -fcoverage-mapping -fpro
 	-fprofile-instr-generate=$(PROFILES)/%c%m.profraw -mllvm -runtime-counter-relocation \
 	-Wno-unused-command-line-argument'
 COUNTED := $(patsubst $(BUILD)/%,$(BUILD)/coverage/%, \
-	$(BUILD)/writ $(BUILD)/writ-jail $(BUILD)/writd $(BUILD)/seccomp_rules $(UNIT_TESTS))
+	$(BUILD)/writ $(BUILD)/writ-jail.debug $(BUILD)/writd $(BUILD)/seccomp_rules $(UNIT_TESTS))
 
 coverage:
 	@deploy/install-deps.sh build test coverage

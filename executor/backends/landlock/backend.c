@@ -33,16 +33,18 @@ static int require_scopes(int *abi, struct error *err)
 /* Inside the warden's domain. */
 static int keep_ward(const struct view *view, struct error *err)
 {
+    CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (jail_channel_open(&near_end, &far_end, err) < 0)
+    if (program < 0 || jail_channel_open(&near_end, &far_end, err) < 0)
         return -1;
     pid_t init = fork();
     if (init == 0)
-        jail_program_become("landlock", SPOOL_CHANNEL_FD, far_end);
+        jail_program_become(program, "landlock", SPOOL_CHANNEL_FD, far_end);
     if (init < 0)
         return error_errno(err, "cannot start a process");
     fd_close(&far_end);
+    fd_close(&program);
 
     CLEANUP(jail_message_done) struct jail_message message = {0};
     if (jail_expect(near_end, JAIL_BUILT, &message, err) < 0)
