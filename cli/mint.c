@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
+#include "cli/mint_warnings.h"
 #include "executor/lease/possession.h"
 #include "git/repo/repository.h"
 
@@ -162,9 +163,11 @@ int mint_token(struct session *session, json_t *request, json_t **out, struct er
     if (!session->is_fallback && session_get(session, "/v1/whoami", &parent, err) < 0)
         return -1;
     if (locate_repo(request, parent, err) < 0 || locate_home(request, parent, err) < 0 ||
-        bind_to_own_key(request, err) < 0)
+        bind_to_own_key(request, err) < 0 ||
+        session_post(session, "/v1/tokens", request, out, err) < 0)
         return -1;
-    return session_post(session, "/v1/tokens", request, out, err);
+    mint_warnings_show(request, *out);
+    return 0;
 }
 
 bool mint_withdraw(struct session *session, const json_t *minted, const char *reason)

@@ -17,7 +17,10 @@ void mint_request_set_ttl(json_t *request, int64_t ttl_ms);
 /* Unless the request has a lifetime: the default one, or longer if a run of `timeout_ms` needs. */
 void mint_request_cover(json_t *request, int64_t timeout_ms);
 
-/* Completes `request` with what only this side knows (home, repo, branch), and sends it. */
+/*
+ * Completes `request` with what only this side knows (home, repo, branch), sends it, and prints any
+ * warnings.
+ */
 MUST_USE int mint_token(struct session *session, json_t *request, json_t **out, struct error *err);
 
 /* Revokes a token that mint_token gave. If that fails, warns and gives false. */

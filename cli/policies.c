@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/verb.h"
+#include "git/repo/repository.h"
 #include "policy/condition.h"
 #include "policy/pattern.h"
+#include "policy/readings.h"
 
 /*
  * An attempt fails only because another's succeeded, so this many editors at once all get through.
@@ -33,7 +35,7 @@ int policies_fetch(struct session *session, int64_t version, struct loaded_polic
     char *path =
         version ? xasprintf("/v1/policy/versions/%" PRId64, version) : xstrdup("/v1/policy");
     if (session_get(session, path, &out->document.root, err) < 0 ||
-        policy_from_json(out->document.root, &out->policy, err) < 0)
+        policy_from_stored(out->document.root, &out->policy, err) < 0)
         return -1;
     policy_set_version(out->policy, output_number(out->document.root, "version"));
     return 0;
@@ -49,7 +51,7 @@ static int fetch_live(const struct arguments *arguments, struct loaded_policy *o
         return -1;
     if (session_get(&session, "/v1/policy/managed", &managed, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
-    return policy_from_json(managed, &out->managed, err);
+    return policy_from_stored(managed, &out->managed, err);
 }
 
 int policies_open(const struct arguments *arguments, const char *path, struct loaded_policy *out,
@@ -151,7 +153,11 @@ static int read_clause(const char *action, const char *text, struct written_rule
     CLEANUP(string_free) char *normal = NULL;
     if (action_parse(out->actions.items[0], &parsed, err) < 0)
         return -1;
-    if (pattern_normalize_or_set(parsed, out->resources.items[0], &normal, err) < 0)
+    /* What is only refused in a new rule is left to the server, so that an old one can go. */
+    const char *resource = out->resources.items[0];
+    CLEANUP(strings_done) struct strings readings = {0};
+    if (pattern_normalize_or_set(parsed, resource, &normal, err) < 0 &&
+        readings_add(parsed, out->actions.items[0], out->effect, resource, &readings, err) < 0)
         return error_wrap(err, "\"%.200s\"", text);
     return 0;
 }
@@ -172,6 +178,13 @@ int clauses_from_arguments(const struct arguments *arguments, struct clauses *ou
     if (when && conditions_add(&conditions, when, &parsed, err) < 0)
         return -1;
 
+    const char *directory = arguments_text(arguments, "--repo");
+    CLEANUP(string_free) char *repo = NULL;
+    if (directory && repository_find(directory, &repo, err) < 0) {
+        err->code = err->code == ERR_NOT_FOUND ? ERR_USAGE : err->code;
+        return error_wrap(err, "--repo");
+    }
+
     /* One resource only, lest the words of an unquoted command each become a rule. */
     bool apart = operands->count == 3 && !strchr(operands->items[1], ':');
     CLEANUP(strings_done) struct strings actors = {0};
@@ -186,6 +199,9 @@ int clauses_from_arguments(const struct arguments *arguments, struct clauses *ou
             clause->reason = xstrdup_optional(arguments_text(arguments, "--reason"));
             clause->when = when ? span_dup(span_trim(span_of(when))) : NULL;
             strings_add(&clause->actors, actors.items[j]);
+            clause->repos.only = repo != NULL;
+            if (repo)
+                strings_add(&clause->repos.paths, repo);
             if (read_clause(apart ? operands->items[1] : NULL, operands->items[i], clause, err) < 0)
                 return -1;
         }

@@ -50,7 +50,8 @@ struct clauses {
     size_t count;
 };
 
-/* From the operands EFFECT RIGHT... or EFFECT ACTION RESOURCE, --actor, --when and --reason. */
+/* From the operands EFFECT RIGHT... or EFFECT ACTION RESOURCE, --actor, --when, --repo and
+ * --reason. */
 MUST_USE int clauses_from_arguments(const struct arguments *arguments, struct clauses *out,
                                     struct error *err);
 void clauses_done(struct clauses *clauses);

@@ -22,6 +22,8 @@ struct ceiling ceiling_make(const struct policy *policy, const char *home)
 
 static bool gives_action(const struct rule *rule, const struct right *right)
 {
+    if (rule->repos)
+        return false; /* an ask that may be for another repository */
     return action_equals(rule->action, rule->application, right->action, right->application) ||
            (rule->action == ACTION_WRITE && rule->effect == EFFECT_ALLOW &&
             right->action == ACTION_READ);

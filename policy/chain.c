@@ -73,6 +73,7 @@ static void decide_part(const struct chain *chain, const struct policy *policy,
 {
     struct request request = *part;
     request.attributes = chain->attributes;
+    request.repo = chain->repo;
     if (chain->explanation)
         explain(chain, policy, &request);
     struct verdict verdict = judge(chain, policy, &request, NULL);

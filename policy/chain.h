@@ -19,6 +19,7 @@ struct chain {
     struct chain_link links[CHAIN_MAX_ANCESTORS + 1];
     size_t count;
     const char *home;                /* the bearer's `home` claim, or NULL */
+    const char *repo;                /* its `repo` claim, else the run's; NULL if it is unknown */
     const json_t *attributes;        /* for `when`, or NULL; never the bearer's own word */
     struct explanation *explanation; /* if set, chain_decide adds what each layer said */
 };

@@ -127,6 +127,9 @@ static void say_cause(const struct verdict *verdict, const struct request *reque
     }
     if (rule->when)
         say_unless_true(rule->when, request->attributes, out);
+    if (repos_test(rule->repos, request->repo) == TRUTH_UNKNOWN)
+        say_format(out, "; rule %zu depends on the repository, and this request names none",
+                   rule->number);
 }
 
 static void say_how_to_grant(const char *token, const struct request *request, struct decision *out)

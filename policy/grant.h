@@ -22,7 +22,7 @@ struct grant {
     struct strings storage;
 };
 
-/* A new JSON value, the same for the same rights and policy version. */
+/* A new JSON value, the same for the same rights, repository and policy version. */
 MUST_USE json_t *grant_to_json(const struct chain *chain, const struct policy *policy);
 
 /* Keeps no reference to `value`. A grant has at least one layer. Fails with ERR_USAGE. */

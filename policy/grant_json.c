@@ -70,7 +70,8 @@ static json_t *layer_to_json(const struct layer *layer)
 
 json_t *grant_to_json(const struct chain *chain, const struct policy *policy)
 {
-    CLEANUP(layers_done) struct layers layers = {.policy = policy, .wanted = executor_needs};
+    CLEANUP(layers_done)
+    struct layers layers = {.policy = policy, .wanted = executor_needs, .repo = chain->repo};
     layers_add_chain(&layers, chain, true);
     json_t *list = json_array();
     for (size_t i = 0; i < layers.count; i++)

@@ -38,6 +38,22 @@ void layers_add_link(struct layers *layers, const struct chain_link *link, bool 
     *APPEND(layers->items, layers->count) = layer;
 }
 
+/* Drops the rules of other repositories, and where the repository is unknown, allows that need it.
+ */
+static void settle_repos(struct layer *layer, const char *repo)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < layer->rule_count; i++) {
+        struct rule rule = layer->rules[i];
+        enum truth here = repos_test(rule.repos, repo);
+        if (here == TRUTH_TRUE)
+            rule.repos = NULL;
+        if (here == TRUTH_TRUE || (here == TRUTH_UNKNOWN && rule.effect != EFFECT_ALLOW))
+            layer->rules[kept++] = rule;
+    }
+    layer->rule_count = kept;
+}
+
 static void add_policy_layer(struct layers *layers, const struct policy *policy, const char *actor)
 {
     const struct rulebook *book = policy_rulebook(policy);
@@ -49,6 +65,7 @@ static void add_policy_layer(struct layers *layers, const struct policy *policy,
             return;
     }
     rulebook_fill(book, layers->wanted, &layer);
+    settle_repos(&layer, layers->repo);
     *APPEND(layers->items, layers->count) = layer;
 }
 

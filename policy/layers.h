@@ -8,6 +8,7 @@
 struct layers {
     const struct policy *policy;
     bool (*wanted)(const struct rule *rule); /* the rules to keep */
+    const char *repo;                        /* or NULL; a rule keeps its `repos` only then */
     struct layer *items;
     size_t count;
 };

@@ -85,6 +85,7 @@ static int read_options(const struct mint_options *options, struct wishes *wishe
 static struct ceiling ceiling_of(const struct mint_bounds *bounds)
 {
     struct ceiling ceiling = ceiling_make(bounds->policy, bounds->home);
+    ceiling.layers.repo = bounds->repo;
     if (bounds->parent)
         layers_add_chain(&ceiling.layers, bounds->parent, false);
     layers_add_policy(&ceiling.layers, bounds->actor);
@@ -96,10 +97,8 @@ static int add_named(struct ceiling *ceiling, const struct rights *named, struct
 {
     for (size_t i = 0; i < named->count; i++) {
         const struct right *right = &named->items[i];
-        const struct strings *members = NULL;
         if (pattern_is_set(right->pattern) &&
-            sets_get_patterns(policy_sets(ceiling->layers.policy), right->pattern, right->action,
-                              &members, err) < 0)
+            sets_check_use(policy_sets(ceiling->layers.policy), right, err) < 0)
             return -1;
         if (right->effect != EFFECT_DENY && ceiling_require(ceiling, right, err) < 0)
             return -1;
@@ -150,7 +149,9 @@ static int check_parent(const struct mint_bounds *bounds, struct error *err)
         return error_set(err, ERR_TOO_LARGE,
                          "delegation goes at most %d deep; mint from a token nearer the root",
                          CHAIN_MAX_ANCESTORS);
-    return chain_require(bounds->parent, bounds->policy, ACTION_DELEGATE, bounds->actor, err);
+    struct chain parent = *bounds->parent;
+    parent.repo = bounds->repo; /* a parent that has none delegates in its child's */
+    return chain_require(&parent, bounds->policy, ACTION_DELEGATE, bounds->actor, err);
 }
 
 int mint_expand(const struct mint_bounds *bounds, const struct mint_options *options,

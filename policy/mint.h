@@ -23,6 +23,7 @@ struct mint_bounds {
     const struct chain *parent; /* links[0] is the parent; NULL or empty for a root token */
     const char *actor;
     const char *home; /* the token's `home` claim, or NULL */
+    const char *repo; /* its `repo` claim, or NULL */
 };
 
 /*

@@ -9,6 +9,9 @@
 #include "policy/match.h"
 #include "policy/name.h"
 
+/* Ordinary characters in the normal form. Escaping them is for readings.h. */
+#define GROUPERS "{}[]"
+
 bool pattern_is_set(const char *pattern)
 {
     return pattern[0] == '@';
@@ -21,9 +24,9 @@ static int check_bytes(struct span text, struct error *err)
     for (size_t i = 0; i < text.len; i++) {
         if ((unsigned char)text.data[i] < ' ' || text.data[i] == '\x7f')
             return error_set(err, ERR_USAGE, "a pattern cannot hold a control character");
-        if (text.data[i] == '\\' && (++i == text.len || !strchr("*?\\~@", text.data[i])))
+        if (text.data[i] == '\\' && (++i == text.len || !strchr("*?\\~@" GROUPERS, text.data[i])))
             return error_set(err, ERR_USAGE,
-                             "a backslash goes only before * ? ~ @ or another backslash");
+                             "a backslash goes only before * ? ~ @ { } [ ] or another backslash");
     }
     return 0;
 }
@@ -134,6 +137,17 @@ static int add_normal(struct buf *out, enum syntax syntax, struct span text, str
     return 0;
 }
 
+static char *unescape_groupers(struct span text)
+{
+    struct buf plain = {0};
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.data[i] == '\\' && !strchr(GROUPERS, text.data[++i]))
+            buf_add_char(&plain, '\\');
+        buf_add_char(&plain, text.data[i]);
+    }
+    return buf_take(&plain);
+}
+
 static int check_size(size_t len, struct error *err)
 {
     if (len > GLOB_MAX_BYTES)
@@ -151,7 +165,10 @@ int pattern_normalize_syntax(enum syntax syntax, const char *text, char **out, s
         return error_set(err, ERR_USAGE, "a set cannot stand here; write \\@ for a real @");
 
     CLEANUP(buf_done) struct buf normal = {0};
-    if (add_normal(&normal, syntax, trimmed, err) < 0 || check_size(normal.len, err) < 0)
+    CLEANUP(string_free)
+    char *plain = memchr(trimmed.data, '\\', trimmed.len) ? unescape_groupers(trimmed) : NULL;
+    if (add_normal(&normal, syntax, plain ? span_of(plain) : trimmed, err) < 0 ||
+        check_size(normal.len, err) < 0)
         return -1;
     *out = span_dup(buf_span(&normal));
     return 0;

@@ -3,11 +3,13 @@
 
 #include "base/json.h"
 #include "policy/action.h"
+#include "policy/repos.h"
 
 #define POLICY_MAX_BYTES (32 << 20)
 #define POLICY_FILE_MAX_BYTES (128UL << 20) /* with its layout, comments and encoding */
 #define POLICY_MAX_RULES 100000
 #define POLICY_MAX_PATTERNS 1000000 /* with every list and set written out */
+#define POLICY_MAX_REMARKS 1000
 
 struct policy;
 
@@ -18,7 +20,17 @@ struct policy;
  */
 MUST_USE int policy_from_json(const json_t *document, struct policy **out, struct error *err);
 
-/* The same from text. */
+/*
+ * The same for a policy that was once accepted. A pattern that policy_from_json would now refuse
+ * is taken literally, as it was then, and lint reports it.
+ */
+MUST_USE int policy_from_stored(const json_t *document, struct policy **out, struct error *err);
+
+/* For an edit of `earlier`: what it already says counts as stored, and the rest as new. */
+MUST_USE int policy_from_edit(const json_t *document, struct span earlier, struct policy **out,
+                              struct error *err);
+
+/* policy_from_stored, from text. */
 MUST_USE int policy_parse(struct span text, struct policy **out, struct error *err);
 
 /* What the first start installs. */
@@ -38,6 +50,16 @@ int64_t policy_version(const struct policy *policy);
 void policy_set_managed(struct policy *policy, const struct policy *managed);
 const struct policy *policy_managed(const struct policy *policy);
 
+/* What is worth telling its author about a rule's pattern. */
+struct remark {
+    size_t rule;
+    bool refused; /* in a new policy it would be */
+    char *message;
+};
+
+/* The first POLICY_MAX_REMARKS, in the order of the rules. They live as long as the policy. */
+const struct remark *policy_remarks(const struct policy *policy, size_t *count);
+
 size_t policy_rule_count(const struct policy *policy);
 
 /* {"sets","rules"} as they were written, as compact JSON that lives as long as the policy. */
@@ -56,6 +78,7 @@ struct written_rule {
     char *when;            /* or NULL */
     struct strings except; /* actors whom it leaves out; may be empty */
     bool personal;         /* "files": "personal" */
+    struct repos repos;
 };
 
 /* Checks the form alone, not the names and patterns. *out always needs written_rule_done. */

@@ -63,14 +63,16 @@ static int get_files(const json_t *value, struct written_rule *rule, struct erro
 
 int written_rule_from_json(const json_t *value, struct written_rule *out, struct error *err)
 {
-    static const char *const known[] = {"effect", "actor",  "action", "resource", "reason",
-                                        "when",   "except", "files",  NULL};
+    static const char *const known[] = {"effect", "actor",       "action", "resource",
+                                        "reason", "when",        "except", "files",
+                                        "repo",   "except_repo", NULL};
     if (json_expect_keys(value, known, err) < 0 || get_effect(value, &out->effect, err) < 0 ||
         json_get_text(value, "reason", OPTIONAL, &out->reason, err) < 0 ||
         json_get_text(value, "when", OPTIONAL, &out->when, err) < 0 ||
         get_list(value, "actor", &out->actors, err) < 0 ||
         json_get_strings(value, "except", OPTIONAL, &out->except, err) < 0 ||
-        get_list(value, "action", &out->actions, err) < 0 || get_files(value, out, err) < 0)
+        get_list(value, "action", &out->actions, err) < 0 || get_files(value, out, err) < 0 ||
+        repos_from_json(value, &out->repos, err) < 0)
         return -1;
     strings_trim(&out->except);
     strings_trim(&(struct strings){&out->when, out->when != NULL});
@@ -93,6 +95,8 @@ json_t *written_rule_to_json(const struct written_rule *rule)
     json_put(value, "resource", one_or_list(&rule->resources));
     if (rule->personal)
         json_put(value, "files", json_bytes(FILES_PERSONAL));
+    if (rule->repos.paths.count > 0)
+        json_put(value, repos_key(&rule->repos), one_or_list(&rule->repos.paths));
     if (rule->when)
         json_put(value, "when", json_bytes(rule->when));
     if (rule->reason)
@@ -112,6 +116,7 @@ void written_rule_done(struct written_rule *rule)
     strings_done(&rule->except);
     strings_done(&rule->actions);
     strings_done(&rule->resources);
+    repos_done(&rule->repos);
     string_free(&rule->reason);
     string_free(&rule->when);
 }

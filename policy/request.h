@@ -35,6 +35,7 @@ struct request {
     bool not_personal;        /* the file is known not to be a personal one */
     bool not_obeyed;          /* the path is known to be spared by SET_OBEYED_FILES */
     const json_t *attributes; /* for `when`, or NULL; chain_decide lends the chain's */
+    const char *repo;         /* for a rule's `repos`, or NULL; lent likewise */
 
     /* What a line comes down to: its simple commands and redirects. Each can be decided alone. */
     struct request *parts;

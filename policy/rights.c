@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "policy/pattern.h"
+#include "policy/readings.h"
 
 #define DETAILS_TYPE "writ"
 
@@ -73,7 +74,8 @@ static int add_parts(struct rights *rights, enum effect effect, char *action, co
     return 0;
 }
 
-int rights_add(struct rights *rights, enum effect effect, const char *text, struct error *err)
+/* The caller owns *action, and *resource is inside `text`. */
+static int split(const char *text, char **action, const char **resource, struct error *err)
 {
     const char *colon = strchr(text, ':');
     if (!colon)
@@ -81,19 +83,50 @@ int rights_add(struct rights *rights, enum effect effect, const char *text, stru
                          "\"%.200s\" is not a right; write ACTION:RESOURCE, as in read:src/** or "
                          "'exec:git *'",
                          text);
-    CLEANUP(string_free)
-    char *action = span_dup(span_trim((struct span){text, (size_t)(colon - text)}));
-    if (add_parts(rights, effect, action, colon + 1, err) < 0)
+    *action = span_dup(span_trim((struct span){text, (size_t)(colon - text)}));
+    *resource = colon + 1;
+    return 0;
+}
+
+int rights_add(struct rights *rights, enum effect effect, const char *text, struct error *err)
+{
+    CLEANUP(string_free) char *action = NULL;
+    const char *resource = NULL;
+    if (split(text, &action, &resource, err) < 0)
+        return -1;
+    if (add_parts(rights, effect, action, resource, err) < 0)
         return error_wrap(err, "right \"%.200s\"", text);
+    return 0;
+}
+
+static int add_readings(struct rights *rights, enum effect effect, char *action,
+                        const char *resource, size_t *budget, struct error *err)
+{
+    if (pattern_is_set(span_trim(span_of(resource)).data))
+        return add_parts(rights, effect, action, resource, err);
+    enum action parsed;
+    CLEANUP(strings_done) struct strings readings = {0};
+    if (action_parse(action, &parsed, err) < 0 ||
+        readings_add_within(budget, parsed, action, effect, resource, &readings, err) < 0)
+        return -1;
+    for (size_t i = 0; i < readings.count; i++)
+        if (add_parts(rights, effect, action, readings.items[i], err) < 0)
+            return -1;
     return 0;
 }
 
 int rights_add_all(struct rights *rights, enum effect effect, const struct strings *texts,
                    struct error *err)
 {
-    for (size_t i = 0; i < texts->count; i++)
-        if (rights_add(rights, effect, texts->items[i], err) < 0)
+    size_t budget = READINGS_MAX;
+    for (size_t i = 0; i < texts->count; i++) {
+        CLEANUP(string_free) char *action = NULL;
+        const char *resource = NULL;
+        if (split(texts->items[i], &action, &resource, err) < 0)
             return -1;
+        if (add_readings(rights, effect, action, resource, &budget, err) < 0)
+            return error_wrap(err, "right \"%.200s\"", texts->items[i]);
+    }
     return 0;
 }
 

@@ -24,11 +24,11 @@ struct rights {
     bool delegate_only; /* the bearer may only delegate; its descendants are unaffected */
 };
 
-/* Parses untrusted "ACTION:RESOURCE" and adds it once. ERR_USAGE or ERR_TOO_LARGE. */
+/* Parses untrusted "ACTION:RESOURCE" and adds it once, literally. ERR_USAGE or ERR_TOO_LARGE. */
 MUST_USE int rights_add(struct rights *rights, enum effect effect, const char *text,
                         struct error *err);
 
-/* rights_add for each of `texts`. */
+/* For rights that a person has just written: adds each of their readings, as readings.h has it. */
 MUST_USE int rights_add_all(struct rights *rights, enum effect effect, const struct strings *texts,
                             struct error *err);
 

@@ -5,6 +5,7 @@
 
 #include "policy/action.h"
 #include "policy/condition.h"
+#include "policy/repos.h"
 
 /* A deny of `write` on this set spares dependency folders and what lies in OBEYED_EXCEPTION. */
 #define SET_OBEYED_FILES "@obeyed-files"
@@ -23,9 +24,13 @@ struct rule {
     /* Or NULL. A rule gives only while this is true, and holds back unless it is false. */
     const struct condition *when;
 
+    /* Or NULL. The same goes for this, which is settled before a rule enters a grant. */
+    const struct repos *repos;
+
     bool personal; /* "files": "personal": it holds back only the user's own files */
 
     /* Its origin. */
+    bool continues;     /* it was written as one pattern or set with the rule before it */
     const char *set;    /* "@name" if the pattern is a member of one, else NULL */
     size_t number;      /* of the policy's rule, from 1; 0 in a token */
     const char *actors; /* to whom the policy's rule speaks; NULL in a token */

@@ -9,6 +9,7 @@
 #include "policy/pattern.h"
 #include "policy/policy.h"
 #include "policy/preset.h"
+#include "policy/readings.h"
 
 enum progress { UNSEEN, OPEN, FLATTENED };
 
@@ -18,6 +19,7 @@ struct builder {
     const json_t *own;       /* those of them that the policy wrote, or NULL */
     enum progress *progress; /* for each set */
     size_t member_count;
+    size_t reading_count; /* beyond one for each member */
 };
 
 static int compare_sets(const void *left, const void *right)
@@ -58,6 +60,35 @@ static void read_patterns(struct set *set, enum syntax syntax)
     set->readable[syntax] = true;
 }
 
+/* A member that only an earlier release accepts keeps its literal reading. */
+static void read_readings(struct builder *builder, struct set *set, enum syntax syntax)
+{
+    struct strings *readings = &set->readings[syntax];
+    struct error unreadable;
+    for (size_t i = 0; i < set->members.count; i++) {
+        const char *member = set->members.items[i];
+        size_t before = readings->count;
+        set->cut_short |= builder->reading_count > POLICY_MAX_PATTERNS;
+        if (!set->cut_short && readings_add_syntax(syntax, member, readings, &unreadable) == 0) {
+            builder->reading_count += readings->count - before - 1;
+        } else if (set->readable[syntax]) {
+            builder->reading_count += READINGS_MAX;
+            strings_add(readings, set->patterns[syntax].items[i]);
+        } else {
+            strings_done(readings);
+            return;
+        }
+    }
+}
+
+static bool has_more_readings(const struct set *set)
+{
+    for (size_t i = 0; i < set->members.count; i++)
+        if (readings_may_differ(set->members.items[i]))
+            return true;
+    return false;
+}
+
 static int flatten(struct builder *builder, size_t index, size_t depth, struct error *err);
 
 static int add_member(struct builder *builder, struct set *set, const char *member, size_t depth,
@@ -68,7 +99,9 @@ static int add_member(struct builder *builder, struct set *set, const char *memb
         (sets_get(builder->sets, member, &inner, err) < 0 ||
          flatten(builder, (size_t)(inner - builder->sets->items), depth + 1, err) < 0))
         return -1;
-    builder->member_count += inner ? inner->members.count : 1;
+    /* A release's new built-in sets must not push a stored policy over the limit. */
+    if (json_object_get(builder->own, set->name + 1))
+        builder->member_count += inner ? inner->members.count : 1;
     if (builder->member_count > POLICY_MAX_PATTERNS)
         return error_set(err, ERR_TOO_LARGE, "the sets hold more than %d members in all",
                          POLICY_MAX_PATTERNS);
@@ -100,8 +133,12 @@ static int flatten(struct builder *builder, size_t index, size_t depth, struct e
         if (add_member(builder, set, written.items[i], depth, err) < 0)
             return json_blame_string(err, source, key, i);
     strings_sort_unique(&set->members);
-    for (enum syntax syntax = 0; syntax < SYNTAX_COUNT; syntax++)
+    bool more = has_more_readings(set);
+    for (enum syntax syntax = 0; syntax < SYNTAX_COUNT; syntax++) {
         read_patterns(set, syntax);
+        if (more)
+            read_readings(builder, set, syntax);
+    }
     builder->progress[index] = FLATTENED;
     return 0;
 }
@@ -111,7 +148,7 @@ int sets_from_json(const json_t *definitions, struct sets *out, struct error *er
     CLEANUP(json_free) json_t *all = preset_sets();
     if (definitions && json_object_update(all, (json_t *)definitions) < 0)
         abort();
-    if (json_object_size(all) > POLICY_MAX_RULES)
+    if (json_object_size(definitions) > POLICY_MAX_RULES)
         return error_set(err, ERR_TOO_LARGE, "a policy holds at most %d sets", POLICY_MAX_RULES);
 
     out->items = xcalloc(json_object_size(all), sizeof(*out->items));
@@ -124,7 +161,8 @@ int sets_from_json(const json_t *definitions, struct sets *out, struct error *er
     }
     qsort(out->items, out->count, sizeof(*out->items), compare_sets);
 
-    struct builder builder = {out, all, definitions, xcalloc(out->count, sizeof(enum progress)), 0};
+    struct builder builder = {out, all, definitions, xcalloc(out->count, sizeof(enum progress)),
+                              0,   0};
     size_t done = 0;
     while (done < out->count && flatten(&builder, done, 0, err) == 0)
         done++;
@@ -147,6 +185,25 @@ int sets_get_patterns(const struct sets *sets, const char *name, enum action act
     return 0;
 }
 
+int sets_check_use(const struct sets *sets, const struct right *right, struct error *err)
+{
+    const struct set *set = NULL;
+    if (sets_get(sets, right->pattern, &set, err) < 0)
+        return -1;
+    if (set->cut_short && right->effect != EFFECT_ALLOW)
+        return error_set(err, ERR_TOO_LARGE,
+                         "the sets' braces and brackets stand for more than %d patterns in all",
+                         POLICY_MAX_PATTERNS);
+    for (size_t i = 0; i < set->members.count; i++) {
+        CLEANUP(strings_done) struct strings readings = {0};
+        const char *member = set->members.items[i];
+        if (readings_add(right->action, right->application, right->effect, member, &readings, err) <
+            0)
+            return error_wrap(err, "\"%.200s\" in the set %s", member, set->name);
+    }
+    return 0;
+}
+
 struct resolved sets_resolve(const struct sets *sets, const struct right *right)
 {
     struct resolved resolved = {
@@ -162,7 +219,10 @@ struct resolved sets_resolve(const struct sets *sets, const struct right *right)
     resolved.rule.set = right->pattern;
     const struct set *set = find(sets, right->pattern);
     enum syntax syntax = action_syntax(right->action);
-    if (set && set->readable[syntax]) {
+    if (set && right->effect != EFFECT_ALLOW && set->readings[syntax].count > 0) {
+        resolved.members = set->readings[syntax].items;
+        resolved.count = set->readings[syntax].count;
+    } else if (set && set->readable[syntax]) {
         resolved.members = set->patterns[syntax].items;
         resolved.count = set->patterns[syntax].count;
     } else if (right->effect == EFFECT_ALLOW) {
@@ -188,8 +248,10 @@ void sets_done(struct sets *sets)
     for (size_t i = 0; i < sets->count; i++) {
         free(sets->items[i].name);
         strings_done(&sets->items[i].members);
-        for (size_t syntax = 0; syntax < SYNTAX_COUNT; syntax++)
+        for (size_t syntax = 0; syntax < SYNTAX_COUNT; syntax++) {
             strings_done(&sets->items[i].patterns[syntax]);
+            strings_done(&sets->items[i].readings[syntax]);
+        }
     }
     free(sets->items);
     *sets = (struct sets){0};

@@ -13,6 +13,9 @@ struct set {
     /* A set may hold anything, so each syntax has its own reading, if every member has one. */
     struct strings patterns[SYNTAX_COUNT];
     bool readable[SYNTAX_COUNT];
+    /* For a deny or an ask, with all that readings.h adds. Empty if `patterns` serves. */
+    struct strings readings[SYNTAX_COUNT];
+    bool cut_short; /* the policy had no room left for them */
 };
 
 struct sets {
@@ -30,6 +33,12 @@ MUST_USE int sets_get(const struct sets *sets, const char *name, const struct se
 /* The same, and also fails unless every member is a pattern for `action`. */
 MUST_USE int sets_get_patterns(const struct sets *sets, const char *name, enum action action,
                                const struct strings **out, struct error *err);
+
+/*
+ * Fails unless the set may stand in a new rule or right. If it may not and sets_get_patterns
+ * succeeds, it can stand in a stored one.
+ */
+MUST_USE int sets_check_use(const struct sets *sets, const struct right *right, struct error *err);
 
 /* A right as rules: one for each pattern, and otherwise like `rule`. Everything is borrowed. */
 struct resolved {

@@ -83,9 +83,13 @@ void tally_add(struct tally *tally, const struct rule *rule, const struct reques
     enum bearing bearing = bearing_of(rule, request);
     if (bearing == BEARING_NONE || spares(rule, request))
         return;
+    enum truth here = repos_test(rule->repos, request->repo);
+    if (here == TRUTH_FALSE)
+        return;
     enum truth truth = rule->when ? condition_test(rule->when, request->attributes) : TRUTH_TRUE;
+    truth = truth == TRUTH_TRUE ? here : truth;
     if (rule->effect == EFFECT_ALLOW && truth != TRUTH_TRUE) {
-        if (request->attributes && precedes(rule, &tally->unmet))
+        if ((request->attributes || !rule->when) && precedes(rule, &tally->unmet))
             tally->unmet = *rule;
         return;
     }

@@ -7,7 +7,7 @@
 /* The rules of one layer that bear on one request. The zero value has none. */
 struct tally {
     struct rule earliest[EFFECT_ALLOW + 1]; /* for each effect; its pattern is NULL if none */
-    struct rule unmet;  /* the earliest allow whose `when` the given attributes do not meet */
+    struct rule unmet;  /* the earliest allow that lacks only its `when`, or a known repository */
     bool asked_by_name; /* an ask names the request itself, so it needs no allow beside it */
 };
 

@@ -99,7 +99,8 @@ int entry_open(struct entry *entry, struct error *err)
 
 void entry_chain(const struct entry *entry, struct chain *out)
 {
-    *out = (struct chain){.home = entry ? entry->record->claims.home : NULL};
+    *out = (struct chain){.home = entry ? entry->record->claims.home : NULL,
+                          .repo = entry ? entry->record->claims.repo : NULL};
     for (; entry; entry = entry->parent) {
         if (out->count == COUNT(out->links))
             abort(); /* minting limits the depth, and to drop an ancestor would widen the token */

@@ -59,12 +59,27 @@ static int remember(struct job *job, struct error *err)
     return audit_write(server->store, &author, "policy.managed", NULL, TAKE(value), err);
 }
 
-static int read_policy(const char *path, struct policy **out, struct error *err)
+/* A file that has not changed since an earlier release accepted it counts as stored. */
+static int parse(const json_t *document, const char *known_digest, struct policy **out,
+                 struct error *err)
+{
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    if (policy_from_stored(document, &policy, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *digest = digest_of(policy);
+    if (!known_digest || strcmp(digest, known_digest) != 0)
+        return policy_from_json(document, out, err);
+    *out = TAKE(policy);
+    return 0;
+}
+
+static int read_policy(const char *path, const char *known_digest, struct policy **out,
+                       struct error *err)
 {
     CLEANUP(document_done) struct document document = {0};
     if (document_open(path, POLICY_FILE_MAX_BYTES, &document, err) < 0)
         return -1;
-    if (policy_from_json(document.root, out, err) < 0 || policy_check_admin(*out, err) < 0)
+    if (parse(document.root, known_digest, out, err) < 0 || policy_check_admin(*out, err) < 0)
         return document_blame(&document, err);
     return 0;
 }
@@ -79,7 +94,7 @@ int managed_policy_load(struct server *server, bool *changed, struct error *err)
         return 0;
     /* Links stay unresolved, since deployment tools replace a file by moving a link. */
     if (file_absolute_path(path, &server->managed_path, err) < 0 ||
-        read_policy(server->managed_path, &server->state.managed, err) < 0)
+        read_policy(server->managed_path, known.digest, &server->state.managed, err) < 0)
         return error_wrap(err, "cannot start without the managed policy (mend it, or name another "
                                "with writd --managed-policy FILE)");
 

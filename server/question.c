@@ -51,6 +51,11 @@ static struct place place_holding(const char *repo, const char *path)
     return place_named(repo, (struct span){rest, strcspn(rest, "/")});
 }
 
+static const char *repo_of(const struct judge *judge, const struct question *question)
+{
+    return judge->claims->repo ? judge->claims->repo : question->repo;
+}
+
 /* Git names a worktree after its directory, unless that name is taken. */
 static struct place place_given(const char *repo, const struct question *question)
 {
@@ -64,16 +69,18 @@ static struct place place_of_path(const struct judge *judge, const struct questi
                                   const char *path)
 {
     if (question->root && path && path_below(question->root, path))
-        return place_given(judge->claims->repo, question);
+        return place_given(repo_of(judge, question), question);
     return place_holding(judge->claims->repo, path);
 }
 
-static void decide(const struct judge *judge, const struct request *request, struct decision *out)
+static void decide(const struct judge *judge, const struct question *question,
+                   const struct request *request, struct decision *out)
 {
     if (judge->witness.see)
         judge->witness.see(judge->witness.context, request);
-    chain_decide(&judge->chain, judge->draft ? judge->draft : judge->server->state.policy, request,
-                 out);
+    struct chain chain = judge->chain;
+    chain.repo = repo_of(judge, question);
+    chain_decide(&chain, judge->draft ? judge->draft : judge->server->state.policy, request, out);
 }
 
 static int decide_one(const struct judge *judge, const struct question *question,
@@ -85,7 +92,7 @@ static int decide_one(const struct judge *judge, const struct question *question
         return -1;
     request.not_personal = question->not_personal;
     request.not_obeyed = question->not_obeyed;
-    decide(judge, &request, out);
+    decide(judge, question, &request, out);
     return 0;
 }
 
@@ -188,7 +195,7 @@ int question_request(const struct question *question, struct request *out, struc
 
 static struct place place_of_command(const struct judge *judge, const struct question *question)
 {
-    const char *repo = question->repo ? question->repo : judge->claims->repo;
+    const char *repo = repo_of(judge, question);
     if (question->root)
         return place_given(repo, question);
     if (repo && question->worktree)
@@ -211,12 +218,12 @@ int question_locate(const struct judge *judge, const struct question *question, 
 }
 
 /* The file guard knows whose file it is, and can hold the call until an ask is answered. */
-static void decide_guarded(const struct judge *judge, const struct request *redirect,
-                           struct decision *out)
+static void decide_guarded(const struct judge *judge, const struct question *question,
+                           const struct request *redirect, struct decision *out)
 {
     struct request spared = *redirect;
     spared.not_personal = spared.not_obeyed = true;
-    decide(judge, &spared, out);
+    decide(judge, question, &spared, out);
     if (out->effect == EFFECT_ASK)
         *out = (struct decision){.effect = EFFECT_ALLOW,
                                  .rule = "built in",
@@ -232,13 +239,13 @@ static int decide_part(const struct judge *judge, const struct question *questio
 
     bool before_run = question->sandboxed && action_syntax(part->action) == SYNTAX_PATH;
     if (before_run && !(question->backend && strcmp(question->backend, "none") == 0)) {
-        decide_guarded(judge, part, out);
+        decide_guarded(judge, question, part, out);
         return 0;
     }
     struct request known = *part;
     known.not_personal = question->not_personal;
     known.not_obeyed = question->not_obeyed;
-    decide(judge, &known, out);
+    decide(judge, question, &known, out);
     if (before_run && out->effect == EFFECT_ASK)
         decision_harden(out, "with no sandbox nothing can hold a file back until it is approved");
     return 0;

@@ -13,13 +13,14 @@
 #include "server/admin_token.h"
 #include "server/answers.h"
 #include "server/api/api.h"
+#include "server/audit/audit.h"
 #include "server/broker/broker.h"
-#include "server/changes.h"
 #include "server/errands.h"
 #include "server/expiry.h"
 #include "server/learning/journal.h"
 #include "server/lock.h"
 #include "server/managed_policy.h"
+#include "server/policy_defaults.h"
 #include "server/storage.h"
 #include "server/upkeep.h"
 
@@ -47,11 +48,10 @@ static int install(struct job *job, struct error *err)
         return store_blame(store, err);
     }
     struct author author = author_system();
-    CLEANUP(policy_free) struct policy *policy = policy_default();
     if (identity_create(store, err) < 0 ||
         audit_write(store, &author, "server.install", NULL, NULL, err) < 0)
         return -1;
-    return change_policy(store, &author, policy, 1, "the default policy", err);
+    return policy_defaults_install(store, &author, err);
 }
 
 /* The latest `iat` of a DPoP proof that an earlier process, or one beside this, may accept. */
@@ -97,7 +97,8 @@ static int load(struct server *server, struct error *err)
         return store_blame(server->store, err);
     store_accept(server->store);
     store_keep_mark(server->store);
-    if (managed_changed && managed_policy_remember(server, err) < 0)
+    if ((managed_changed && managed_policy_remember(server, err) < 0) ||
+        policy_defaults_upgrade(server, err) < 0)
         return -1;
     return expiry_start(server, err);
 }

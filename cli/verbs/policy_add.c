@@ -1,10 +1,16 @@
+#include "base/alloc.h"
+#include "cli/output.h"
 #include "cli/policies.h"
 #include "cli/verb.h"
+#include "policy/readings.h"
 #include "policy/tools/edit.h"
 
 static const struct flag flags[] = {
     {"--actor", FLAG_LIST, "NAME", "whom it binds: a name, a pattern or @set (default: *)"},
     {"--when", FLAG_TEXT, "CONDITION", "on attributes: 'resource.properties.owner == subject.id'"},
+    {"--repo", FLAG_TEXT, "DIR", "make it hold in this repository alone"},
+    {"--files", FLAG_TEXT, "personal",
+     "make a deny or ask on a path hold for your own files alone"},
     {"--reason", FLAG_TEXT, "TEXT", "shown with each decision that it makes"},
     {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed the policy since version N"},
     {0},
@@ -39,12 +45,29 @@ static int add(void *context, json_t *document, struct buf *note, struct error *
     return 0;
 }
 
+static void warn_of_literals(const struct clauses *clauses)
+{
+    for (size_t i = 0; i < clauses->count && clauses->items[i].effect == EFFECT_ALLOW; i++) {
+        const struct written_rule *clause = &clauses->items[i];
+        CLEANUP(string_free)
+        char *warning = readings_warn_literal(clause->actions.items[0], clause->resources.items[0]);
+        if (warning)
+            output_line(stderr, "writ: warning: %s", warning);
+    }
+}
+
 static int run(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(clauses_done) struct clauses clauses = {0};
     CLEANUP(session_done) struct session session = {0};
-    if (clauses_from_arguments(arguments, &clauses, err) < 0 ||
-        session_open(arguments, FALLBACK_ADMIN, &session, err) < 0)
+    if (clauses_from_arguments(arguments, &clauses, err) < 0)
+        return -1;
+    for (size_t i = 0; i < clauses.count; i++)
+        if (written_rule_set_files(&clauses.items[i], arguments_text(arguments, "--files"), err) <
+            0)
+            return -1;
+    warn_of_literals(&clauses);
+    if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0)
         return -1;
     return policies_change(&session, arguments, (struct policy_change){add, &clauses}, err);
 }

@@ -32,6 +32,12 @@ static int run(const struct arguments *arguments, struct error *err)
     if (!output_json(arguments, result))
         print(result);
 
+    const json_t *warnings = json_object_get(result, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const json_t *warning = json_array_get(warnings, i);
+        output_line(stderr, "writ: warning: rule %" PRId64 ": %s", output_number(warning, "rule"),
+                    json_peek_text(warning, "message"));
+    }
     struct error lockout;
     if (policy_check_admin(loaded.policy, &lockout) < 0)
         output_line(stderr, "writ: warning: %s", lockout.message);

@@ -6,6 +6,7 @@
 static const struct flag flags[] = {
     {"--actor", FLAG_LIST, "NAME", "the actor as the rule spells it (default: *)"},
     {"--when", FLAG_TEXT, "CONDITION", "the rule's condition, if it has one"},
+    {"--repo", FLAG_TEXT, "DIR", "remove it for this repository alone"},
     {"--if-version", FLAG_NUMBER, "N", "refuse if someone has changed the policy since version N"},
     {0},
 };
@@ -19,8 +20,8 @@ static int remove_clauses(void *context, json_t *document, struct buf *note, str
         if (!edit_remove(json_object_get(document, "rules"), &clauses->items[i]))
             return error_set(
                 err, ERR_NOT_FOUND,
-                "no rule says %s\n  spell the pattern, --actor and --when as `writ policy "
-                "show` does, or give the rule's number",
+                "no rule says %s\n  spell the pattern, --actor, --when and --repo as `writ "
+                "policy show` does, or give the rule's number",
                 buf_text(&text));
         buf_printf(note, "%sremoved %s", i > 0 ? "; " : "", buf_text(&text));
     }
@@ -85,9 +86,11 @@ static int run(const struct arguments *arguments, struct error *err)
 {
     int64_t number = 0;
     bool by_number = text_to_number(span_of(arguments->operands.items[0]), INT64_MAX, &number);
-    if (by_number && (arguments_have(arguments, "--actor") || arguments_have(arguments, "--when")))
-        return error_set(err, ERR_USAGE,
-                         "--actor and --when go with EFFECT RIGHT; a number is a whole rule");
+    if (by_number && (arguments_have(arguments, "--actor") || arguments_have(arguments, "--when") ||
+                      arguments_have(arguments, "--repo")))
+        return error_set(
+            err, ERR_USAGE,
+            "--actor, --when and --repo go with EFFECT RIGHT; a number is a whole rule");
 
     CLEANUP(clauses_done) struct clauses clauses = {0};
     CLEANUP(session_done) struct session session = {0};
@@ -109,7 +112,8 @@ const struct verb verb_policy_remove = {
         "Decisions and `policy lint` give rules' numbers. Changes that others make meanwhile\n"
         "are kept.\n",
     .examples = "writ policy remove 11\n"
-                "writ policy remove deny 'read:~/.npmrc'\n",
+                "writ policy remove deny 'read:~/.npmrc'\n"
+                "writ policy remove deny write:@obeyed-files --repo .\n",
     .syntax = {"NUMBER... | EFFECT RIGHT...", 1, OPERANDS_UNLIMITED, .flags = {flags}},
     .run = run,
 };

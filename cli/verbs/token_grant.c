@@ -1,4 +1,5 @@
 #include "cli/lookup.h"
+#include "cli/mint_warnings.h"
 #include "cli/show.h"
 #include "cli/verb.h"
 
@@ -12,6 +13,7 @@ static int run(const struct arguments *arguments, struct error *err)
     if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0 ||
         lookup_call(&session, COLLECTION_TOKENS, id, "grant", body, &reply, err) < 0)
         return -1;
+    mint_warnings_show(body, reply);
     show_signed_token(arguments, reply);
     return STATUS_DONE;
 }

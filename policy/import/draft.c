@@ -7,6 +7,7 @@
 #include "policy/name.h"
 #include "policy/pattern.h"
 #include "policy/policy.h"
+#include "policy/readings.h"
 
 #define FOR_RUNS "runs need this"
 
@@ -142,8 +143,12 @@ void foreign_inexact(const struct foreign *rule, enum action action, const char 
     }
     struct error malformed;
     CLEANUP(string_free) char *normal = NULL;
-    if (pattern_normalize(action, broader, &normal, &malformed) < 0)
+    CLEANUP(strings_done) struct strings readings = {0};
+    if (pattern_normalize(action, broader, &normal, &malformed) < 0 ||
+        readings_add(action, NULL, rule->effect, normal, &readings, &malformed) < 0) {
+        string_free(&normal);
         normal = xstrdup(match_everything(action));
+    }
     draft_add(rule->draft, rule->effect, action, normal, rule->reason);
     CLEANUP(string_free)
     char *message = xasprintf("%s; it is now %s %s:%s", why, effect_name(rule->effect),
@@ -155,7 +160,9 @@ void foreign_carry(const struct foreign *rule, enum action action, const char *p
 {
     struct error malformed;
     CLEANUP(string_free) char *normal = NULL;
-    if (pattern_normalize(action, pattern, &normal, &malformed) < 0)
+    CLEANUP(strings_done) struct strings readings = {0};
+    if (pattern_normalize(action, pattern, &normal, &malformed) < 0 ||
+        readings_add(action, NULL, rule->effect, normal, &readings, &malformed) < 0)
         foreign_inexact(rule, action, match_everything(action), malformed.message);
     else
         draft_add(rule->draft, rule->effect, action, normal, rule->reason);

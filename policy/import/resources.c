@@ -36,7 +36,7 @@ static void add_glob(struct cover *cover, struct span glob, bool allows)
         size_t class = class_len((struct span){glob.data + i, glob.len - i});
         char byte = glob.data[i];
         if (class > 0 || (byte == '?' && !allows)) {
-            cover->inexact = class > 0 ? "Writ has no character classes"
+            cover->inexact = class > 0 ? "an import carries no character classes"
                                        : "? is a character there and a byte here";
             buf_add_text(&cover->pattern, "?*");
             i += class > 0 ? class - 1 : 0;

@@ -119,7 +119,8 @@ static void add_remainder(const struct policy *policy, const char *actors, json_
     bool any = false;
     for (size_t i = 0; i < whole.actions.count; i++)
         any = any || is_narrowed(whole.actions.items[i]);
-    if (!any || whole.effect != EFFECT_ALLOW || whole.when || !take_out(policy, actors, &cut)) {
+    if (!any || whole.effect != EFFECT_ALLOW || whole.when || whole.repos.paths.count > 0 ||
+        !take_out(policy, actors, &cut)) {
         json_array_append(rules, value);
         return;
     }

@@ -27,6 +27,12 @@ void edit_describe(const struct written_rule *rule, struct buf *out)
         buf_printf(out, "%s %s", i > 0 ? "," : " except", rule->except.items[i]);
     if (rule->personal)
         buf_add_text(out, " on personal files");
+    for (size_t i = 0; i < rule->repos.paths.count; i++)
+        buf_printf(out, "%s %s",
+                   i > 0              ? ","
+                   : rule->repos.only ? " in"
+                                      : " outside",
+                   rule->repos.paths.items[i]);
     if (rule->when)
         buf_printf(out, " when %s", rule->when);
     if (rule->reason)
@@ -41,7 +47,7 @@ size_t edit_find(const json_t *rules, const json_t *rule)
     return 0;
 }
 
-/* One spelling for "src", "./src/" and the like. NULL if it is no pattern for the action. */
+/* One spelling for "src", "./src/" and the like. Else it is the text as it stands. */
 static char *spelling(const char *action_text, const char *resource)
 {
     struct error err;
@@ -49,7 +55,7 @@ static char *spelling(const char *action_text, const char *resource)
     char *normal = NULL;
     if (action_parse(action_text, &action, &err) < 0 ||
         pattern_normalize_or_set(action, resource, &normal, &err) < 0)
-        return NULL;
+        return xstrdup(resource);
     if (action_syntax(action) == SYNTAX_PATH && text_ends_with(normal, "/**"))
         normal[strlen(normal) - strlen("/**")] = '\0';
     return normal;
@@ -78,6 +84,9 @@ static bool add_remainder(json_t *rules, const struct written_rule *rule,
                           const struct written_rule *clause)
 {
     const char *action = clause->actions.items[0];
+    const char *repo = clause->repos.only ? clause->repos.paths.items[0] : NULL;
+    if (repo ? repos_test(&rule->repos, repo) == TRUTH_FALSE : rule->repos.only)
+        return false;
     if (rule->effect != clause->effect || !strings_contain(&rule->actions, action) ||
         !strings_contain(&rule->actors, clause->actors.items[0]) ||
         !written_rule_same_when(rule, clause))
@@ -85,12 +94,13 @@ static bool add_remainder(json_t *rules, const struct written_rule *rule,
 
     CLEANUP(string_free) char *unwanted = spelling(action, clause->resources.items[0]);
     CLEANUP(strings_done) struct strings resources = {0};
+    CLEANUP(strings_done) struct strings taken = {0};
     for (size_t i = 0; i < rule->resources.count; i++) {
         CLEANUP(string_free) char *resource = spelling(action, rule->resources.items[i]);
-        if (!unwanted || !resource || strcmp(resource, unwanted) != 0)
-            strings_add(&resources, rule->resources.items[i]);
+        strings_add(strcmp(resource, unwanted) == 0 ? &taken : &resources,
+                    rule->resources.items[i]);
     }
-    if (resources.count == rule->resources.count)
+    if (taken.count == 0)
         return false;
 
     CLEANUP(strings_done) struct strings actors = {0};
@@ -100,6 +110,13 @@ static bool add_remainder(json_t *rules, const struct written_rule *rule,
     add_unless_empty(rules, rule, actors, rule->actions, rule->resources);
     add_unless_empty(rules, rule, clause->actors, actions, rule->resources);
     add_unless_empty(rules, rule, clause->actors, clause->actions, resources);
+
+    struct written_rule elsewhere = *rule;
+    CLEANUP(repos_done) struct repos others = {0};
+    if (repo && repos_without(&rule->repos, repo, &others)) {
+        elsewhere.repos = others;
+        add_unless_empty(rules, &elsewhere, clause->actors, clause->actions, taken);
+    }
     return true;
 }
 

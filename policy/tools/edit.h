@@ -12,7 +12,8 @@ size_t edit_find(const json_t *rules, const json_t *rule);
 /*
  * Takes one effect, actor, action and resource out of every rule in the list that names them and
  * has the same `when`, and leaves the rest of those rules as it was. `clause` has one item in each
- * list. False if none does.
+ * list. If it names a repository, the right is taken out for that one alone; if not, rules with a
+ * "repo" stay. False if no rule names it.
  */
 bool edit_remove(json_t *rules, const struct written_rule *clause);
 

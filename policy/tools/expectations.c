@@ -10,6 +10,7 @@
 struct examiner {
     const struct policy *policy;
     const char *home;
+    const char *repo; /* for tests that name none */
     json_t *failures;
     json_int_t passed;
 };
@@ -21,12 +22,16 @@ struct expectation {
     struct strings resources;
     enum effect effect;
     json_t *attributes; /* borrowed, or NULL */
+    char *repo;
+    bool personal;
+    bool obeyed;
 };
 
 static void expectation_done(struct expectation *expectation)
 {
     string_free(&expectation->actor);
     string_free(&expectation->action);
+    string_free(&expectation->repo);
     strings_done(&expectation->resources);
 }
 
@@ -39,13 +44,29 @@ static int get_word(const json_t *value, const char *key, enum presence presence
     return 0;
 }
 
+static int get_path(const json_t *value, const char *key, char **out, struct error *err)
+{
+    CLEANUP(string_free) char *path = NULL;
+    if (get_word(value, key, OPTIONAL, &path, err) < 0)
+        return -1;
+    if (path && path[0] != '/') {
+        error_format(err, ERR_USAGE, "\"%s\" must be an absolute path", key);
+        return json_blame(err, value, key);
+    }
+    *out = path ? path_normalize(path) : NULL;
+    return 0;
+}
+
 static int read_expectation(const json_t *value, struct expectation *out, struct error *err)
 {
-    static const char *const known[] = {"actor",  "action",     "resource",
-                                        "expect", "attributes", NULL};
+    static const char *const known[] = {"actor", "action",   "resource", "expect", "attributes",
+                                        "repo",  "personal", "obeyed",   NULL};
     static const char *const entities[] = {"subject", "action", "resource", "context", NULL};
     CLEANUP(string_free) char *effect = NULL;
-    if (json_expect_keys(value, known, err) < 0 ||
+    out->personal = out->obeyed = true;
+    if (json_expect_keys(value, known, err) < 0 || get_path(value, "repo", &out->repo, err) < 0 ||
+        json_get_bool(value, "personal", OPTIONAL, &out->personal, err) < 0 ||
+        json_get_bool(value, "obeyed", OPTIONAL, &out->obeyed, err) < 0 ||
         get_word(value, "actor", OPTIONAL, &out->actor, err) < 0 ||
         get_word(value, "action", REQUIRED, &out->action, err) < 0 ||
         get_word(value, "expect", REQUIRED, &effect, err) < 0 ||
@@ -95,11 +116,14 @@ static int decide(const struct examiner *examiner, const struct expectation *exp
     struct chain chain = {{{.actor = expectation->actor}},
                           .count = 1,
                           .home = examiner->home,
+                          .repo = expectation->repo ? expectation->repo : examiner->repo,
                           .attributes = attributes};
     CLEANUP(request_done) struct request request = {0};
     if (request_parse(expectation->action, resource, &(struct anchors){.home = chain.home},
                       &request, err) < 0)
         return -1;
+    request.not_personal = !expectation->personal;
+    request.not_obeyed = !expectation->obeyed;
     chain_decide(&chain, examiner->policy, &request, out);
     if (request.action != ACTION_COMMIT)
         return 0;
@@ -148,25 +172,21 @@ static int run_test(struct examiner *examiner, const json_t *value, size_t numbe
 int expectations_run(const json_t *document, const struct policy *policy, json_t **out,
                      struct error *err)
 {
-    static const char *const known[] = {"home", "tests", NULL};
+    static const char *const known[] = {"home", "repo", "tests", NULL};
     CLEANUP(string_free) char *home = NULL;
+    CLEANUP(string_free) char *repo = NULL;
     json_t *tests = NULL;
-    if (json_expect_keys(document, known, err) < 0 ||
-        get_word(document, "home", OPTIONAL, &home, err) < 0 ||
+    if (json_expect_keys(document, known, err) < 0 || get_path(document, "home", &home, err) < 0 ||
+        get_path(document, "repo", &repo, err) < 0 ||
         json_get_member(document, "tests", REQUIRED, JSON_ARRAY, &tests, err) < 0)
         return -1;
-    if (home && home[0] != '/') {
-        error_format(err, ERR_USAGE, "\"home\" must be an absolute path");
-        return json_blame(err, document, "home");
-    }
     if (json_array_size(tests) == 0) {
         error_format(err, ERR_USAGE, "\"tests\" is empty, so it would pass under any policy");
         return json_blame(err, document, "tests");
     }
 
-    CLEANUP(string_free) char *normal_home = home ? path_normalize(home) : NULL;
     CLEANUP(json_free) json_t *failures = json_array();
-    struct examiner examiner = {.policy = policy, .home = normal_home, .failures = failures};
+    struct examiner examiner = {.policy = policy, .home = home, .repo = repo, .failures = failures};
     for (size_t i = 0; i < json_array_size(tests); i++) {
         if (run_test(&examiner, json_array_get(tests, i), i + 1, err) < 0) {
             json_place_item(err, tests, i);

@@ -10,6 +10,7 @@
 #include "policy/glob.h"
 #include "policy/match.h"
 #include "policy/pattern.h"
+#include "policy/readings.h"
 #include "policy/rulebook.h"
 #include "policy/tools/confine.h"
 
@@ -125,17 +126,19 @@ static char *pattern_for(const struct request *part)
     char *text = space ? xasprintf("%.*s *", (int)(space - exact), exact) : TAKE(exact);
     struct error ignored;
     CLEANUP(string_free) char *pattern = NULL;
-    if (pattern_normalize(part->action, text, &pattern, &ignored) < 0 ||
+    if (readings_check_prefix(part->action, part->application, text, &ignored) < 0 ||
+        pattern_normalize(part->action, text, &pattern, &ignored) < 0 ||
         !match_request(pattern, part))
         return NULL;
     return TAKE(pattern);
 }
 
-static struct decision decide_for(const char *actor, const struct policy *policy,
+static struct decision decide_for(struct learner learner, const struct policy *policy,
                                   const struct request *part)
 {
     struct decision decision;
-    chain_decide(&(struct chain){{{.actor = actor}}, .count = 1}, policy, part, &decision);
+    chain_decide(&(struct chain){{{.actor = learner.actor}}, .count = 1, .repo = learner.repo},
+                 policy, part, &decision);
     return decision;
 }
 
@@ -144,7 +147,7 @@ static bool widens(const struct lesson *lesson, struct learner learner, const st
                    const struct tally *tally)
 {
     const char *giver = tally->earliest[EFFECT_ALLOW].pattern;
-    if (!giver && !tally->earliest[EFFECT_ASK].pattern)
+    if (!giver && (!tally->earliest[EFFECT_ASK].pattern || tally->earliest[EFFECT_ASK].repos))
         return true;
     bool is_exact = !strchr(right->pattern, '*') || (giver && strcmp(giver, right->pattern) == 0);
     return !is_exact && !is_held(lesson, learner, *right);
@@ -153,24 +156,27 @@ static bool widens(const struct lesson *lesson, struct learner learner, const st
 void lesson_add_request(struct lesson *lesson, struct learner learner, const struct request *part,
                         enum evidence evidence)
 {
-    const char *actor = learner.actor;
     const char *action = action_name(part->action, part->application);
     const struct policy *managed = policy_managed(lesson->policy);
     struct tally_cache cache;
     struct tally tally = {0};
     cache.count = 0;
-    rulebook_tally(policy_rulebook(lesson->policy), actor, part, &cache, &tally);
+    struct request placed = *part;
+    placed.repo = learner.repo;
+    rulebook_tally(policy_rulebook(lesson->policy), learner.actor, &placed, &cache, &tally);
     if (tally.earliest[EFFECT_DENY].pattern ||
-        (managed && decide_for(actor, managed, part).effect == EFFECT_DENY)) {
+        (managed && decide_for(learner, managed, part).effect == EFFECT_DENY)) {
         CLEANUP(string_free)
         char *reason = xasprintf("%s stands in the way, and learning leaves that alone",
                                  tally.earliest[EFFECT_DENY].pattern
-                                     ? decide_for(actor, lesson->policy, part).rule
+                                     ? decide_for(learner, lesson->policy, part).rule
                                      : "the managed policy");
         leave_out(lesson, action, part->resource, reason);
         return;
     }
-    if (part->implied || (!confine_narrows(part->action) && tally.earliest[EFFECT_ALLOW].pattern))
+    /* An allow for some repositories stays as it is, and a learned one would hold in all. */
+    const struct rule *giver = &tally.earliest[EFFECT_ALLOW];
+    if (part->implied || (giver->pattern && (giver->repos || !confine_narrows(part->action))))
         return;
 
     CLEANUP(string_free) char *pattern = pattern_for(part);

@@ -28,6 +28,7 @@ MUST_USE struct lesson lesson_begin(const struct policy *policy, const char *act
 struct learner {
     const char *actor;
     const char *home; /* its token's, or NULL */
+    const char *repo; /* or NULL */
 };
 
 /* `part` has no parts of its own. */

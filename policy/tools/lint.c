@@ -88,6 +88,8 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
         return false;
     if ((outer->personal && !inner->personal) || (rule_is_obeyed(outer) && !rule_is_obeyed(inner)))
         return false;
+    if (!repos_contain(outer->repos, inner->repos))
+        return false;
     /* A built-in set of commands holds back some flags, so it allows less than its patterns say. */
     if (outer->action == ACTION_EXEC && outer->effect == EFFECT_ALLOW && outer->set)
         return false;
@@ -95,8 +97,8 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
         return false;
     /* Of two that say the same, the earlier stays. */
     return !alike || outer->action != inner->action || outer->number < inner->number ||
-           (inner->when && !outer->when) || inner->personal != outer->personal ||
-           rule_is_obeyed(inner) != rule_is_obeyed(outer) ||
+           (inner->when && !outer->when) || !repos_contain(inner->repos, outer->repos) ||
+           inner->personal != outer->personal || rule_is_obeyed(inner) != rule_is_obeyed(outer) ||
            !contains(linter, inner->action, inner->pattern, outer->pattern);
 }
 
@@ -206,7 +208,7 @@ static size_t report_resource(const struct linter *linter, size_t first, json_t 
     const struct rule *rule = &book->rules[first];
     const struct standing *weakest = &linter->standings[first];
     size_t next = first + 1;
-    for (; rule->set && next < book->rule_count && book->rules[next].set == rule->set; next++) {
+    for (; next < book->rule_count && book->rules[next].continues; next++) {
         const struct standing *standing = &linter->standings[next];
         if (weakest->by && (!standing->by || standing->by->effect > weakest->by->effect))
             weakest = standing;
@@ -231,6 +233,31 @@ static void report_empty_rules(json_t *findings, size_t after, size_t before)
                                         "it is unreachable: its sets of resources are empty"));
 }
 
+/* Keeps the findings in the order of the rules, and gives the warnings. */
+static json_t *report_remarks(const struct policy *policy, json_t *findings)
+{
+    json_t *warnings = json_array();
+    size_t count = 0;
+    const struct remark *remarks = policy_remarks(policy, &count);
+    for (size_t i = 0, place = 0; i < count; i++) {
+        json_int_t number = (json_int_t)remarks[i].rule;
+        json_t *item =
+            json_pack("{sI so}", "rule", number, "message", json_bytes(remarks[i].message));
+        if (!remarks[i].refused) {
+            json_array_append_new(warnings, item);
+            continue;
+        }
+        while (place < json_array_size(findings) &&
+               json_integer_value(json_object_get(json_array_get(findings, place), "rule")) <=
+                   number)
+            place++;
+        json_put(item, "kind", json_string("miswritten"));
+        json_put(item, "by", json_null());
+        json_array_insert_new(findings, place, item);
+    }
+    return warnings;
+}
+
 json_t *lint_policy(const struct policy *policy, size_t max_steps)
 {
     const struct rulebook *book = policy_rulebook(policy);
@@ -246,5 +273,7 @@ json_t *lint_policy(const struct policy *policy, size_t max_steps)
     }
     report_empty_rules(findings, number, policy_rule_count(policy) + 1);
     free(linter.standings);
-    return json_pack("{so sb}", "findings", findings, "complete", linter.complete);
+    json_t *warnings = report_remarks(policy, findings);
+    return json_pack("{so so sb}", "findings", findings, "warnings", warnings, "complete",
+                     linter.complete);
 }

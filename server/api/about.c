@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/version.h"
 #include "policy/grant.h"
 #include "server/api/routes.h"
@@ -29,9 +30,13 @@ int about_bearer(struct call *call, struct error *err)
 
 int about_grant(struct call *call, struct error *err)
 {
-    (void)err;
     struct chain chain;
     entry_chain(call->bearer, &chain);
+    CLEANUP(string_free) char *named = json_to_bytes(json_object_get(call->query, "repo"));
+    CLEANUP(string_free) char *repo = NULL;
+    if (call_settle_repo(chain.repo, named, &repo, err) < 0)
+        return -1;
+    chain.repo = repo;
     call_put(call, "grant", grant_to_json(&chain, call->server->state.policy));
     return 0;
 }

@@ -143,6 +143,7 @@ int admit_write(struct call *call, struct error *err)
     call_put(call, "lease_seconds", json_integer(server->options.lease_ms / 1000));
     call_put(call, "version", json_integer(state_version(&server->state, call->bearer)));
     call_put(call, "expires_at", json_integer(entry_expiry(call->bearer)));
+    chain.repo = run->repo;
     call_put(call, "grant", grant_to_json(&chain, policy));
     return 0;
 }

@@ -149,18 +149,26 @@ int call_path(const struct call *call, const char *key, enum presence presence, 
     return 0;
 }
 
+int call_settle_repo(const char *claimed, const char *named, char **out, struct error *err)
+{
+    if (named && (named[0] != '/' || strlen(named) >= PATH_MAX))
+        return error_set(err, ERR_USAGE, "\"repo\" must be an absolute path of under %d bytes",
+                         PATH_MAX);
+    CLEANUP(string_free) char *normal = named ? path_normalize(named) : NULL;
+    if (normal && claimed && strcmp(claimed, normal) != 0)
+        return error_set(err, ERR_DENIED,
+                         "the token is for the repository %s, not %s; mint one with --repo",
+                         claimed, normal);
+    *out = normal ? TAKE(normal) : xstrdup_optional(claimed);
+    return 0;
+}
+
 int call_repo(const struct call *call, char **out, struct error *err)
 {
-    const char *fixed = call->bearer->record->claims.repo;
     CLEANUP(string_free) char *named = NULL;
-    if (call_path(call, "repo", OPTIONAL, &named, err) < 0)
+    if (json_get_text(call->body, "repo", OPTIONAL, &named, err) < 0)
         return -1;
-    if (named && fixed && strcmp(fixed, named) != 0)
-        return error_set(err, ERR_DENIED,
-                         "the token is for the repository %s, not %s; mint one with --repo", fixed,
-                         named);
-    *out = named ? TAKE(named) : xstrdup_optional(fixed);
-    return 0;
+    return call_settle_repo(call->bearer->record->claims.repo, named, out, err);
 }
 
 void call_free(struct call **call)

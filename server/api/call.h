@@ -149,4 +149,8 @@ MUST_USE int call_path(const struct call *call, const char *key, enum presence p
 /* The field "repo", which must be the bearer's if it has one, and is by default. May give NULL. */
 MUST_USE int call_repo(const struct call *call, char **out, struct error *err);
 
+/* The same for any token's claim and an untrusted path. Either may be NULL. */
+MUST_USE int call_settle_repo(const char *claimed, const char *named, char **out,
+                              struct error *err);
+
 void call_free(struct call **call);

@@ -35,12 +35,16 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
     CLEANUP(string_free) char *directory = NULL;
     CLEANUP(string_free) char *root = NULL;
     CLEANUP(string_free) char *worktree = NULL;
+    CLEANUP(string_free) char *named_repo = NULL;
+    CLEANUP(string_free) char *repo = NULL;
     bool sandboxed = false;
     bool personal = true;
     bool obeyed = true;
     if (json_get_text(call->body, "action", REQUIRED, &action, err) < 0 ||
         json_get_text(call->body, "resource", REQUIRED, &resource, err) < 0 ||
         call_path(call, "directory", OPTIONAL, &directory, err) < 0 ||
+        json_get_text(call->body, "repo", OPTIONAL, &named_repo, err) < 0 ||
+        call_settle_repo(judge.claims->repo, named_repo, &repo, err) < 0 ||
         call_path(call, "root", OPTIONAL, &root, err) < 0 ||
         json_get_text(call->body, "worktree", OPTIONAL, &worktree, err) < 0 ||
         (worktree && name_check_worktree(worktree, err) < 0) ||
@@ -52,7 +56,7 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
         return error_set(err, ERR_USAGE, "\"worktree\" names the one at \"root\"; give that too");
     struct question question = {action,
                                 resource,
-                                .repo = judge.claims->repo,
+                                .repo = repo,
                                 .worktree = worktree,
                                 .directory = directory,
                                 .sandboxed = sandboxed,

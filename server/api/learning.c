@@ -85,8 +85,8 @@ static void learn_part(void *context, const struct request *part)
 static void learn(void *context, const struct precedent *precedent)
 {
     struct study *study = context;
-    study->learner =
-        (struct learner){find_pupil(precedent, study->lesson->actors), precedent->home};
+    study->learner = (struct learner){find_pupil(precedent, study->lesson->actors), precedent->home,
+                                      precedent->question.repo};
     if (!study->learner.actor || (study->used_only && precedent->effect == EFFECT_DENY))
         return;
     study->decisions++;
@@ -100,6 +100,7 @@ static void learn(void *context, const struct precedent *precedent)
     }
     struct judge judge = judge_for(study->server, precedent->entry);
     study->learner.home = judge.claims->home;
+    study->learner.repo = judge.claims->repo ? judge.claims->repo : precedent->question.repo;
     judge.draft = study->lesson->policy;
     judge.witness = (struct witness){learn_part, study};
     struct decision decision;
@@ -148,7 +149,8 @@ static struct decision decide_named(const struct precedent *precedent, const str
 {
     struct chain above;
     entry_chain(precedent->entry, &above);
-    struct mint_bounds bounds = {policy, &above, precedent->actor, precedent->home};
+    struct mint_bounds bounds = {policy, &above, precedent->actor, precedent->home,
+                                 precedent->question.repo};
     struct error why;
     if (mint_require_fit(&bounds, precedent->named, &why) == 0)
         return (struct decision){.effect = EFFECT_ALLOW};
@@ -227,8 +229,9 @@ int learning_replay(struct call *call, struct error *err)
     int64_t since_s = 0;
     CLEANUP(policy_free) struct policy *current = NULL;
     CLEANUP(policy_free) struct policy *draft = NULL;
-    if (take_since(call, &since_s, err) < 0 || policy_from_json(call->body, &draft, err) < 0 ||
-        policy_check_admin(draft, err) < 0 || copy_policy(call->server, &current, err) < 0)
+    if (take_since(call, &since_s, err) < 0 || copy_policy(call->server, &current, err) < 0 ||
+        policy_from_edit(call->body, policy_text(current), &draft, err) < 0 ||
+        policy_check_admin(draft, err) < 0)
         return -1;
     policy_set_version(draft, policy_version(current) + 1);
     policy_set_managed(draft, policy_managed(current));

@@ -15,7 +15,8 @@ static void put_end(struct call *call, enum standing standing, const char *reaso
     call_put(call, "reason", json_bytes(reason));
 }
 
-static void put_live(struct call *call, const struct entry *entry, int64_t version, bool changed)
+static void put_live(struct call *call, const struct run *run, const struct entry *entry,
+                     int64_t version, bool changed)
 {
     const struct server *server = call->server;
     struct error err;
@@ -31,6 +32,7 @@ static void put_live(struct call *call, const struct entry *entry, int64_t versi
         return;
     struct chain chain;
     entry_chain(entry, &chain);
+    chain.repo = run->repo;
     call_put(call, "grant", grant_to_json(&chain, server->state.policy));
     call_put(call, "token", json_bytes(token));
 }
@@ -54,7 +56,7 @@ static bool until_news(struct call *call, bool last)
     int64_t version = state_version(state, entry);
     bool changed = version != json_integer_value(json_object_get(call->body, "version"));
     if (changed || last)
-        put_live(call, entry, version, changed);
+        put_live(call, run, entry, version, changed);
     return changed || last;
 }
 

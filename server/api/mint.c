@@ -119,7 +119,8 @@ static int build_record(const struct call *call, const struct entry *parent, str
     }
     struct chain above;
     entry_chain(parent, &above);
-    struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home};
+    struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home,
+                                 claims->repo};
     int result = mint_expand(&bounds, &owned.options, &claims->rights, &claims->own, err);
     if (!call->job.rehearsal && (result == 0 || err->code == ERR_DENIED))
         journal_note_mint(call->server, parent, &bounds, &owned.options, result == 0);
@@ -182,6 +183,23 @@ static int require_unowned(const struct call *call, const struct claims *claims,
     return 0;
 }
 
+static int warn(struct call *call, const struct entry *parent, struct record *record,
+                struct error *err)
+{
+    CLEANUP(owned_options_done) struct owned_options owned = {0};
+    struct mint_options *options = &owned.options;
+    if (read_options(call->body, &owned, err) < 0)
+        return -1;
+    strings_add_all(&options->allow, &options->only);
+    for (size_t i = 0; i < options->own.count; i++)
+        strings_adopt(&options->allow, xconcat("commit:", options->own.items[i]));
+    struct entry minted = {.row = {.id = record->claims.id, .actor = record->claims.actor},
+                           .parent = (struct entry *)parent,
+                           .record = record};
+    tokens_warn(call, &minted, &options->allow);
+    return 0;
+}
+
 static int mint(struct call *call, struct error *err)
 {
     struct server *server = call->server;
@@ -203,7 +221,8 @@ static int mint(struct call *call, struct error *err)
 
     struct author author = call_author(call);
     if (change_add_token(server->store, &author, &server->identity.key, &record, parent,
-                         &call->reply, err) < 0)
+                         &call->reply, err) < 0 ||
+        warn(call, parent, &record, err) < 0)
         return -1;
     if (!replace)
         return 0;

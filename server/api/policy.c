@@ -44,6 +44,17 @@ static bool precondition_holds(const char *header, const char *etag)
     return false;
 }
 
+int admin_read_edit(struct server *server, const json_t *document, struct policy **out,
+                    struct error *err)
+{
+    CLEANUP(string_free) char *current = NULL;
+    {
+        READING(&server->state);
+        current = span_dup(policy_text(server->state.policy));
+    }
+    return policy_from_edit(document, span_of(current), out, err);
+}
+
 /* Leaves the note alone in the body. */
 int admin_read_policy(struct call *call, struct error *err)
 {
@@ -55,7 +66,7 @@ int admin_read_policy(struct call *call, struct error *err)
         return error_set(err, ERR_TOO_LARGE, "the note exceeds %d bytes", NOTE_MAX_BYTES);
     call->body = json_pack("{so}", "note", json_bytes(note));
     json_object_del(document, "note");
-    if (policy_from_json(document, &call->policy, err) < 0)
+    if (admin_read_edit(call->server, document, &call->policy, err) < 0)
         return -1;
     return policy_check_admin(call->policy, err);
 }

@@ -39,12 +39,13 @@ int trial_decide(struct call *call, struct error *err)
     return id ? decide_for_token(call, id, err) : decide_for_actor(call, actor, err);
 }
 
-static int read_draft(const char *text, struct policy **out, struct error *err)
+static int read_draft(struct server *server, const char *text, struct policy **out,
+                      struct error *err)
 {
     CLEANUP(document_done) struct document document = {0};
     if (document_parse("the policy", span_of(text), &document, err) < 0)
         return -1;
-    if (policy_from_json(document.root, out, err) < 0)
+    if (admin_read_edit(server, document.root, out, err) < 0)
         return document_blame(&document, err);
     return policy_check_admin(*out, err);
 }
@@ -56,7 +57,7 @@ int trial_validate(struct call *call, struct error *err)
         return -1;
     CLEANUP(policy_free) struct policy *policy = NULL;
     struct error fault;
-    if (read_draft(text, &policy, &fault) < 0) {
+    if (read_draft(call->server, text, &policy, &fault) < 0) {
         call_put(call, "valid", json_false());
         call_put(call, "message", json_bytes(fault.message));
         return 0;

@@ -166,10 +166,12 @@ int receipts_publish(struct call *call, struct error *err)
         return error_set(err, ERR_USAGE, "run %s has no repository to publish to", run->id);
 
     struct judge judge = judge_for(call->server, entry);
+    judge.chain.repo = run->repo;
     if (chain_require(&judge.chain, state->policy, ACTION_BRANCH, move.branch, err) < 0 ||
         report_note(call->server, run, call->body, err) < 0)
         return -1;
-    journal_note(&judge, &(struct question){"branch", .resource = move.branch}, EFFECT_ALLOW);
+    journal_note(&judge, &(struct question){"branch", .resource = move.branch, .repo = run->repo},
+                 EFFECT_ALLOW);
     move.repo = xstrdup(run->repo);
     CLEANUP(json_free) json_t *claims = claims_of(call, &move, run->id, entry);
     return issue(call, &move, entry, "run.publish", claims, err);

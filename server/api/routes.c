@@ -7,14 +7,15 @@
 /* clang-format off */
 static const struct route routes[] = {
     {"POST", "/v1/check", ACCESS_TOKEN, .recall = check_recall, .read = check_decide,
-     .fields = LIST("action", "resource", "explain", "directory", "sandboxed", "root", "worktree", "personal", "obeyed")},
+     .fields = LIST("action", "resource", "explain", "directory", "sandboxed",
+                    "repo", "root", "worktree", "personal", "obeyed")},
 
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
     {"GET", "/metrics", ACCESS_PUBLIC, .read = observe_metrics},
     {"GET", "/openapi.json", ACCESS_PUBLIC, .read = openapi_serve},
     {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},
     {"GET", "/v1/whoami", ACCESS_TOKEN, .read = about_bearer},
-    {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant},
+    {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant, .parameters = LIST("repo")},
     {"GET", "/v1/server", ACCESS_TOKEN, .write = about_server},
     {"POST", "/v1/server/backup", ACCESS_ADMIN_TOKEN, .errand = backup_make},
     {"POST", "/v1/server/stop", ACCESS_ADMIN_TOKEN, .read = about_stop, .urgent = true},
@@ -66,7 +67,8 @@ static const struct route routes[] = {
     {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy", .errand = trial_validate,
      .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
     {"POST", "/v1/policy/test", ACCESS_ADMIN, .right = "check", .read = trial_decide,
-     .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed", "root", "worktree", "personal", "obeyed")},
+     .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed",
+                    "repo", "root", "worktree", "personal", "obeyed")},
 
     {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = audit_list, .alone = true,
      .parameters = LIST(AUDIT_FILTERS, "order", "limit", "after")},

@@ -86,6 +86,9 @@ int check_decide(struct call *call, struct error *err);
 
 /* policy.c */
 int admin_get_policy(struct call *call, struct error *err);
+/* policy_from_edit of the live policy. It takes the state's read lock. */
+int admin_read_edit(struct server *server, const json_t *document, struct policy **out,
+                    struct error *err);
 int admin_read_policy(struct call *call, struct error *err);
 int admin_put_policy(struct call *call, struct error *err);
 int admin_list_policies(struct call *call, struct error *err);

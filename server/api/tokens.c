@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "policy/mint.h"
+#include "policy/mint_warnings.h"
 #include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/learning/journal.h"
@@ -198,6 +199,16 @@ int tokens_renew(struct call *call, struct error *err)
     return tokens_amend(call, entry, "token.renew", detail, err);
 }
 
+void tokens_warn(struct call *call, const struct entry *entry, const struct strings *allows)
+{
+    struct chain chain;
+    entry_chain(entry, &chain);
+    CLEANUP(strings_done) struct strings warnings = {0};
+    mint_warnings_add(&chain, call->server->state.policy, allows, &warnings);
+    if (warnings.count > 0)
+        call_put(call, "warnings", json_from_strings(&warnings));
+}
+
 int tokens_grant(struct call *call, struct error *err)
 {
     CLEANUP(strings_done) struct strings allow = {0};
@@ -211,7 +222,8 @@ int tokens_grant(struct call *call, struct error *err)
     struct claims *claims = &entry->record->claims;
     struct chain above;
     entry_chain(entry->parent, &above);
-    struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home};
+    struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home,
+                                 claims->repo};
     struct rights wider = {0};
     int result = mint_extend(&bounds, &claims->rights, &allow, &wider, err);
     if (result == 0 || err->code == ERR_DENIED)
@@ -221,5 +233,8 @@ int tokens_grant(struct call *call, struct error *err)
         return -1;
     rights_done(&claims->rights);
     claims->rights = wider;
-    return tokens_amend(call, entry, "token.grant", json_incref(call->body), err);
+    if (tokens_amend(call, entry, "token.grant", json_incref(call->body), err) < 0)
+        return -1;
+    tokens_warn(call, entry, &allow);
+    return 0;
 }

@@ -22,3 +22,6 @@ MUST_USE int tokens_amend(struct call *call, struct entry *entry, const char *ev
 enum budget { BUDGET_RUNS, BUDGET_CHILDREN };
 MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
                           struct error *err);
+
+/* Adds "warnings" to the reply, if any of the allows that the token was just given needs one. */
+void tokens_warn(struct call *call, const struct entry *entry, const struct strings *allows);

@@ -88,6 +88,9 @@ interface Rule {
   except?: string | string[];
   action: string | string[];
   resource: string | string[];
+  files?: "personal";
+  repo?: string | string[];
+  except_repo?: string | string[];
   when?: string;
   reason?: string;
 }
@@ -115,6 +118,7 @@ type Validation =
       policy: Policy;
       complete: boolean;
       findings: { rule: number; message: string }[];
+      warnings: { rule: number; message: string }[];
     };
 
 interface Replay {

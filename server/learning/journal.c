@@ -187,7 +187,7 @@ void journal_note_named(struct journal *journal, const struct entry *parent,
         struct likeness likeness;
         begin_likeness(&likeness, bounds->parent, bounds->home, effect);
         const char *const texts[] = {effect_name(right->effect), bounds->actor, action,
-                                     right->pattern};
+                                     right->pattern, bounds->repo};
         for (size_t j = 0; j < COUNT(texts); j++)
             add_text(&likeness, texts[j]);
 
@@ -195,9 +195,9 @@ void journal_note_named(struct journal *journal, const struct entry *parent,
             admit_note(journal, &likeness, bounds->actor, parent ? parent->row.id : NULL);
         if (note)
             enqueue(journal, note, effect,
-                    json_pack("{ss so so so}", "named", effect_name(right->effect), "action",
+                    json_pack("{ss so so so so}", "named", effect_name(right->effect), "action",
                               json_bytes(action), "resource", json_bytes(right->pattern), "home",
-                              json_bytes(bounds->home)));
+                              json_bytes(bounds->home), "repo", json_bytes(bounds->repo)));
     }
 }
 
@@ -214,7 +214,8 @@ void journal_note_mint(const struct server *server, const struct entry *parent,
     if (!parent)
         return;
     struct judge judge = judge_for(server, parent);
-    journal_note(&judge, &(struct question){"delegate", .resource = bounds->actor},
+    journal_note(&judge,
+                 &(struct question){"delegate", .resource = bounds->actor, .repo = bounds->repo},
                  given ? EFFECT_ALLOW : EFFECT_DENY);
 }
 

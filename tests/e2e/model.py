@@ -11,6 +11,7 @@ import re
 
 DENY, ASK, ALLOW = EFFECTS = ("deny", "ask", "allow")
 ACTORS = ("lead", "web", "worker-1", "worker-2")
+REPOS = ("/srv/a", "/srv/b")
 
 
 def words(parts, joint, longest):
@@ -31,6 +32,9 @@ WORLD = {
 
 @functools.cache
 def matched(action, pattern):
+    if braces := re.fullmatch(r"(.*)\{(.*)\}(.*)", pattern):  # only denies have them
+        return frozenset().union(*(matched(action, braces[1] + choice + braces[3])
+                                   for choice in braces[2].split(",")))
     if action in ("read", "write"):
         segments = ("(/[^/]+)*" if segment == "**" else "/" + wild(segment, "[^/]*")
                     for segment in f"{pattern}/**".split("/"))
@@ -61,6 +65,7 @@ class Layer:
     rights: list
     sets: dict
     unlisted: str = DENY
+    unsure: list = ()  # asks that may be for another repository: they hold back, and give nothing
 
     def named(self, effect, action):
         return {resource for right in self.rights if right[:2] == (effect, action)
@@ -82,6 +87,8 @@ class Layer:
                   ALLOW if resource in self.allowed(action) else self.unlisted)
         held_back = [each for each in (DENY, ASK)
                      if action == "write" and resource in self.named(each, "read")]
+        if self.unsure and Layer(self.unsure, self.sets, ALLOW).decide(action, resource) == ASK:
+            held_back.append(ASK)
         return strictest([effect, *held_back])
 
     def can_pass_on(self, effect, action, resources):
@@ -98,6 +105,7 @@ class Token:
     rights: list
     expires_at: int
     keys: set
+    repo: str = None
     unlisted: str = DENY
     delegate_only: bool = False
     max_children: int = None
@@ -161,32 +169,40 @@ class Model:
 
     # Decisions
 
-    def ceilings(self, actor):
+    def ceilings(self, actor, repo):
         def binds(rule, sets):
             def among(patterns):
                 return any(actor in matched("delegate", member)
                            for pattern in patterns for member in members(pattern, sets))
             return among([rule["actor"]]) and not among(rule.get("except", []))
 
-        return [Layer([(rule["effect"], rule["action"], rule["resource"])
-                       for rule in policy["rules"] if binds(rule, policy["sets"])], policy["sets"])
-                for policy in (self.policy, self.managed) if policy]
+        def layer(policy):
+            rights, unsure = [], []
+            for rule in (rule for rule in policy["rules"] if binds(rule, policy["sets"])):
+                right = rule["effect"], rule["action"], rule["resource"]
+                if not repo and ("repo" in rule or "except_repo" in rule):
+                    {DENY: rights, ASK: unsure, ALLOW: []}[rule["effect"]].append(right)
+                elif repo in rule.get("repo", [repo]) and repo not in rule.get("except_repo", []):
+                    rights.append(right)
+            return Layer(rights, policy["sets"], unsure=unsure)
 
-    def layers(self, token):
+        return [layer(policy) for policy in (self.policy, self.managed) if policy]
+
+    def layers(self, token, repo):
         return [layer for each in (token.lineage if token else []) for layer in
                 [Layer(each.rights, self.policy["sets"], each.unlisted),
-                 *self.ceilings(each.actor)]]
+                 *self.ceilings(each.actor, repo)]]
 
-    def could_hand_down(self, token, action, resource):
+    def could_hand_down(self, token, repo, action, resource):
         parts = resource.split(" && ") if action == "exec" else [resource]
         return strictest(layer.decide(action, part)
-                         for layer in self.layers(token) for part in parts)
+                         for layer in self.layers(token, repo) for part in parts)
 
-    def decide(self, token, action, resource):
+    def decide(self, token, action, resource, repo=None):
         """Before any approval."""
         if token.delegate_only and action != "delegate":
             return DENY
-        return self.could_hand_down(token, action, resource)
+        return self.could_hand_down(token, token.repo or repo, action, resource)
 
     def check(self, token, *question):
         refuse(self.causes_of_death(token))
@@ -202,9 +218,9 @@ class Model:
     def sees(self, bearer, token):
         return bearer in token.lineage or not self.obstacles(bearer, "admin", "tokens")
 
-    def misfits(self, parent, actor, rights):
+    def misfits(self, parent, actor, repo, rights):
         """Why these rights cannot be named for a token of `actor` below `parent`."""
-        codes, bounds = set(), self.layers(parent) + self.ceilings(actor)
+        codes, bounds = set(), self.layers(parent, repo) + self.ceilings(actor, repo)
         for effect, action, pattern in rights:
             resources = Layer([(ALLOW, action, pattern)], self.policy["sets"]).named(ALLOW, action)
             if not resources:
@@ -216,11 +232,11 @@ class Model:
 
     # Tokens
 
-    def mint(self, bearer, actor, rights, ttl_seconds, replace=False, **options):
+    def mint(self, bearer, actor, rights, ttl_seconds, repo, replace=False, **options):
         refuse(self.causes_of_death(bearer))
         ancestors = bearer.lineage if bearer else []
-        codes = self.misfits(bearer, actor, rights)
-        codes |= self.obstacles(bearer, "delegate", actor)
+        codes = self.misfits(bearer, actor, repo, rights)
+        codes |= self.obstacles(bearer, "delegate", actor, repo)
         if actor in self.blocked:
             codes.add("denied")
         if any(each.children_used == each.max_children for each in ancestors):
@@ -232,7 +248,7 @@ class Model:
         for each in ancestors:
             each.children_used += 1
         token = Token(f"t{len(self.tokens)}", actor, bearer, list(rights),
-                      self.expiry(bearer, ttl_seconds), {self.signing_key}, **options)
+                      self.expiry(bearer, ttl_seconds), {self.signing_key}, repo, **options)
         self.tokens.append(token)
         return token
 
@@ -245,7 +261,7 @@ class Model:
     def sign_again(self, bearer, token, rights):
         refuse(self.causes_of_death(bearer))
         refuse(set() if self.sees(bearer, token) else {"not_found"})
-        codes = self.misfits(token.parent, token.actor, rights)
+        codes = self.misfits(token.parent, token.actor, token.repo, rights)
         if bearer and token in bearer.lineage:
             codes.add("denied")
         if self.causes_of_death(token):
@@ -299,7 +315,8 @@ class Model:
     def stands(self, approval):
         if approval.approver is ADMIN:
             return approval.key not in self.revoked_keys
-        return self.could_hand_down(approval.approver, *approval.question) == ALLOW
+        repo = approval.token.repo
+        return self.could_hand_down(approval.approver, repo, *approval.question) == ALLOW
 
     def approve(self, approver, token, question):
         approval = Approval(token, question, approver, self.signing_key)

@@ -152,7 +152,7 @@ class Files(AgentTest):
         self.assert_allowed(self.read("../way-in"))
         for path in ("out/file", "out/../x", "dangling", "\U0010ff80/x", "../way-in", "no/../../x"):
             self.assert_denied(self.write(path), "refused: write")
-        self.assert_denied(self.read(".env"), "environment files")
+        self.assert_denied(self.read(".env"), "@secret-files")
         self.assert_denied(self.write("settings"), "run or obey")
         self.assert_denied(self.read("loop"), "loop of links")
 
@@ -186,7 +186,7 @@ class Files(AgentTest):
         for place in (self.worktree("api"), self.repo / "nested", self.home / "far"):
             self.assert_allowed(self.write(place / "README.md", cwd=str(place)))
             self.assert_denied(self.write(place / ".git", cwd=str(place)), "git's own")
-            self.assert_denied(self.read(place / ".env", cwd=str(place)), "environment files")
+            self.assert_denied(self.read(place / ".env", cwd=str(place)), "@secret-files")
             self.assert_denied(self.read("README.md", cwd=str(place)), "another worktree")
 
     def test_the_hooks_own_program_is_read_and_not_written(self):

@@ -179,6 +179,20 @@ class Policy(PageTest):
         self.sh(self.mint("api"), "make test")
         self.assertEqual(self.decision("write", "a", token=self.mint("review-1")), "deny")
 
+    @step('"files"')
+    def personal_files(self, example):
+        self.add_rules(json.loads(example.text))
+        for personal, decision in (True, "deny"), (False, "allow"):
+            reply = self.api("POST", "/v1/check", self.mint("api"),
+                             {"action": "read", "resource": "a.sqlite", "personal": personal})
+            self.assertEqual(reply["decision"], decision)
+
+    @step("@obeyed-files --repo")
+    def one_repository(self, example):
+        self.writ("policy", "rollback", "1")
+        self.type(example)
+        self.writ("check", "write", ".vscode/a", token=self.mint("api"))
+
     @step('"when"')
     def condition(self, example):
         self.add_rules(json.loads(example.text))

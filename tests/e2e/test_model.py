@@ -11,7 +11,7 @@ import shutil
 from api_harness import ApiTest
 from clock import Clock
 from harness import PATIENCE_S, write
-from model import ACTORS, ADMIN, ALLOW, ASK, DENY, WORLD, Model, Refused, matched, members
+from model import (ACTORS, ADMIN, ALLOW, ASK, DENY, REPOS, WORLD, Model, Refused, matched, members)
 
 FIRST_SEED = int(os.environ.get("WRIT_TEST_SEED", "1"), 0)
 SEEDS = int(os.environ.get("WRIT_TEST_MODEL_SEEDS", "3"))
@@ -30,6 +30,7 @@ PATTERNS = {
     "delegate": ["*", "worker-*", "worker-1", "web"],
     "admin": ["tokens"],
 }
+BRACED = {"write": "{src/api,**/*.c}", "tool": "{a,b}*", "exec": "{git push,make} *"}
 WIDEST = [(ALLOW, action, patterns[0]) for action, patterns in PATTERNS.items()]
 
 # What the test must come across, or it has gone blunt.
@@ -52,7 +53,12 @@ class Dice(random.Random):
     def right(self, effect=None):
         action = self.choice([*PATTERNS][:None if effect == ALLOW else -1])
         effect = effect or self.choice([ALLOW, ALLOW, ASK, ASK, DENY])
-        return effect, action, self.choice(PATTERNS[action])
+        braced = [BRACED[action]] if effect == DENY and action in BRACED else []
+        return effect, action, self.choice(PATTERNS[action] + braced)
+
+    def repos(self, probability):
+        key = self.choice(["repo", "except_repo"])
+        return {key: [self.choice(REPOS)]} if self.chance(probability) else {}
 
     def policy(self):
         sets = {"crew": self.sample(["lead", "web", "worker-*"], self.randint(1, 2))}
@@ -62,6 +68,7 @@ class Dice(random.Random):
         rules += [(self.choice(["*", "@crew", "worker-*", *ACTORS]), self.right())
                   for _ in range(self.randrange(8))]
         rules = [{"effect": effect, "actor": actor, "action": action, "resource": pattern,
+                  **self.repos(0.03 if effect == ALLOW else 0.3),
                   **({"except": [self.choice(["web", "@crew"])]} if self.chance(0.1) else {})}
                  for actor, (effect, action, pattern) in rules
                  if pattern != "@kit" or "kit" in sets]
@@ -184,7 +191,7 @@ class History:
             return self.some_token(), token
         return self.dice.choice([ADMIN, *token.lineage[1:] * 2]), token
 
-    def some_rights(self, parent, actor, count, effect=None):
+    def some_rights(self, parent, actor, repo, count, effect=None):
         """Mostly ones that fit, or few tokens would ever be minted."""
         rights = [self.dice.right(effect) for _ in range(count)]
         if effect is None:
@@ -192,7 +199,8 @@ class History:
             rights += [(ALLOW, "delegate", "*")] * self.dice.chance(0.6)
             rights += [WIDEST[-1]] * self.dice.chance(0.1)
         return [right for right in rights
-                if not self.model.misfits(parent, actor, [right]) or self.dice.chance(0.08)]
+                if not self.model.misfits(parent, actor, repo, [right])
+                or self.dice.chance(0.08)]
 
     def some_ttl(self):
         return self.dice.choice([1, 30, 100, 300, 1000, 3600, 3600])
@@ -216,10 +224,11 @@ class History:
 
     def mint(self, parent=ADMIN):
         dice, actor = self.dice, self.dice.choice(ACTORS)
-        rights = self.some_rights(parent, actor, dice.randrange(6))
+        repo = (parent and parent.repo) or dice.choice([None, *REPOS])
+        rights = self.some_rights(parent, actor, repo, dice.randrange(6))
         rare = dict(unlisted=ASK, delegate_only=True, max_children=dice.randint(1, 3), replace=True)
         options = {name: value for name, value in rare.items() if dice.chance(0.12)}
-        options["ttl_seconds"] = self.some_ttl()
+        options.update(ttl_seconds=self.some_ttl(), repo=repo)
         preset = dice.choice(["none", "none", "read-only", "workspace"])
         body = {"actor": actor, "preset": preset, **options,
                 **{effect: spelled(rights, effect) for effect in (ALLOW, ASK, DENY)}}
@@ -235,14 +244,15 @@ class History:
         """How a preset is cut down is the server's choice, so long as what is left fits."""
         actions = {"none": [], "read-only": ["exec", "read"],
                    "workspace": ["exec", "read", "write"]}[preset]
+        bounds = token.parent, token.actor, token.repo
         for right in ((effect, *each.split(":", 1)) for effect in (ALLOW, ASK)
                       for each in reply[effect]):
             if right[1] in WORLD and right not in token.rights:
                 self.test.assertIn(right[1], actions)
-                self.test.assertFalse(self.model.misfits(token.parent, token.actor, [right]), right)
+                self.test.assertFalse(self.model.misfits(*bounds, [right]), right)
                 token.rights.append(right)
         for right in ((ALLOW, action, PATTERNS[action][0]) for action in actions):
-            if not self.model.misfits(token.parent, token.actor, [right]):
+            if not self.model.misfits(*bounds, [right]):
                 self.test.assertIn(right, token.rights)
 
     def delegate(self):
@@ -251,7 +261,8 @@ class History:
 
     def grant(self):
         bearer, token = self.some_target()
-        rights = self.some_rights(token.parent, token.actor, 2, ALLOW) or [self.dice.right(ALLOW)]
+        rights = (self.some_rights(token.parent, token.actor, token.repo, 2, ALLOW)
+                  or [self.dice.right(ALLOW)])
         question = self.question_about(*rights[0][1:])
         self.compare_answer(token, question)
         if done := self.both(lambda: self.model.grant(bearer, token, rights), bearer,

@@ -20,7 +20,8 @@ static void check_grant(const struct policy *policy, const struct input *input)
     struct right all = {EFFECT_ALLOW, request.action, request.application,
                         action_syntax(request.action) == SYNTAX_PATH ? "/**" : "*"};
     struct rights rights = {.items = &all, .count = 1};
-    struct chain chain = {.links = {{"id", "web", &rights}}, .count = 1, .home = anchors.home};
+    struct chain chain = {
+        .links = {{"id", "web", &rights}}, .count = 1, .home = anchors.home, .repo = anchors.root};
     struct decision decision;
     chain_decide(&chain, policy, &request, &decision);
 

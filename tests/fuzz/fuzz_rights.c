@@ -16,11 +16,16 @@ static void fuzz_right(const struct input *input)
 {
     struct error err = {0};
     CLEANUP(rights_done) struct rights rights = {0};
+    CLEANUP(rights_done) struct rights readings = {0};
+    CLEANUP(strings_done) struct strings written = {0};
+    strings_add(&written, input->fields[0]);
+    bool is_new = accepted(rights_add_all(&readings, EFFECT_DENY, &written, &err), &err);
     if (!accepted(rights_add(&rights, EFFECT_DENY, input->fields[0], &err), &err))
         return;
+    HOLDS(!is_new || strcmp(readings.items[0].pattern, rights.items[0].pattern) == 0);
     CLEANUP(strings_done) struct strings texts = {0};
     rights_list(&rights, EFFECT_DENY, &texts);
-    HOLDS(rights_add_all(&rights, EFFECT_DENY, &texts, &err) == 0 && rights.count == 1);
+    HOLDS(rights_add(&rights, EFFECT_DENY, texts.items[0], &err) == 0 && rights.count == 1);
     CLEANUP(json_free) json_t *details = rights_to_json(&rights);
     HOLDS(rights_from_json(details, &rights, &err) == 0 && rights.count == 1);
 }

@@ -50,7 +50,8 @@ static void push(struct family *family, const char *actor, struct rights rights)
 
 int family_mint(struct family *family, const char *actor, struct wish wish, struct error *err)
 {
-    struct mint_bounds bounds = {family->policy, &family->chain, actor, family->chain.home};
+    struct mint_bounds bounds = {family->policy, &family->chain, actor, family->chain.home,
+                                 family->chain.repo};
     CLEANUP(options_done) struct mint_options options = options_of(wish);
     CLEANUP(strings_done) struct strings own = {0};
     struct rights rights = {0};

@@ -200,7 +200,7 @@ TEST(granting_keeps_the_same_bounds)
     struct error err;
     CLEANUP(family_free) struct family *family = family_new(NULL);
     family_add(family, "lead", (struct wish){.allow = "net:*.example.com"});
-    struct mint_bounds bounds = {family->policy, &family->chain, "web", FAMILY_HOME};
+    struct mint_bounds bounds = {family->policy, &family->chain, "web", FAMILY_HOME, NULL};
     CLEANUP(strings_done) struct strings inside = list_of("net:a.example.com");
     CLEANUP(strings_done) struct strings outside = list_of("net:example.org");
     CLEANUP(rights_done) struct rights current = {.unlisted_ask = true};

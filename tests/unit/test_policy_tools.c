@@ -41,6 +41,32 @@ TEST(lint_judges_a_set_by_all_its_members)
     }
 }
 
+TEST(lint_knows_which_files_and_repositories_a_rule_spares)
+{
+#define PAIR(first, second)                                                                     \
+    "{'rules':[" RULE("deny", "'*'", "read", "a", first) "," RULE("deny", "'*'", "read", "a/b", \
+                                                                  second) "]}"
+    static const char *const cases[][2] = {
+        {PAIR("", ",'repo':'/a'"), "read:a/b is redundant"},
+        {PAIR(",'repo':'/a'", ""), NULL},
+        {PAIR(",'repo':['/a','/b']", ",'repo':'/a/'"), "read:a/b is redundant"},
+        {PAIR(",'repo':'/a'", ",'except_repo':'/b'"), NULL},
+        {PAIR(",'except_repo':'/a'", ",'repo':'/b'"), "read:a/b is redundant"},
+        {PAIR(",'except_repo':'/a'", ",'repo':'/a'"), NULL},
+        {PAIR(",'except_repo':'/a'", ",'except_repo':['/a','/b']"), "read:a/b is redundant"},
+        {PAIR(",'except_repo':'/a'", ",'except_repo':'/b'"), NULL},
+        {PAIR("", ",'files':'personal'"), "read:a/b is redundant"},
+        {PAIR(",'files':'personal'", ""), NULL},
+        {"{'rules':[" RULE("deny", "'*'", "write", "@obeyed-files",
+                           "") "," RULE("deny", "'*'", "write", ".vscode", "") "]}",
+         NULL},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        CLEANUP(family_free) struct family *family = family_new(cases[i][0]);
+        expect_finding(family->policy, cases[i][1]);
+    }
+}
+
 TEST(the_managed_policy_is_named_by_lint_and_by_refusals)
 {
     CLEANUP(family_free)
@@ -130,6 +156,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lint_judges_a_set_by_all_its_members),
+        cmocka_unit_test(lint_knows_which_files_and_repositories_a_rule_spares),
         cmocka_unit_test(the_managed_policy_is_named_by_lint_and_by_refusals),
         cmocka_unit_test(a_rule_is_found_and_removed_in_any_spelling_and_keeps_its_exceptions),
         cmocka_unit_test(an_expected_commit_also_needs_write),

@@ -96,7 +96,7 @@ export function policyEditor(current) {
           "",
           "It is too large to compare every rule here. writ policy lint goes further.",
         ),
-      validation.findings
+      [...validation.findings, ...validation.warnings]
         .slice(0, SHOWN_FINDINGS)
         .map(({ rule, message }) => notice("ask", `Rule ${rule}: ${message}`)),
     ];

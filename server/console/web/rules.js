@@ -24,6 +24,9 @@ export function entryText(entry) {
           entry.rule.except ?? [],
           entry.rule.action,
           entry.rule.resource,
+          entry.rule.files ?? "",
+          entry.rule.repo ?? [],
+          entry.rule.except_repo ?? [],
           entry.rule.when ?? "",
           entry.rule.reason ?? "",
         ]
@@ -71,6 +74,9 @@ function entryRow(entry, whole) {
           words(entry.rule.action),
           [
             patterns(entry.rule.resource, whole),
+            entry.rule.files && h("small", "", "personal files only"),
+            entry.rule.repo && h("small", "", "only in ", words(entry.rule.repo)),
+            entry.rule.except_repo && h("small", "", "except in ", words(entry.rule.except_repo)),
             entry.rule.when && h("small", "", "when ", h("code", "", entry.rule.when)),
             entry.rule.reason && h("small", "", entry.rule.reason),
           ],
