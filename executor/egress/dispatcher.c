@@ -14,6 +14,7 @@
 #include "base/channel.h"
 #include "base/file.h"
 #include "executor/egress/inside.h"
+#include "executor/egress/listeners.h"
 #include "executor/egress/news.h"
 #include "executor/egress/ports.h"
 #include "executor/egress/reach.h"
@@ -35,6 +36,8 @@ struct dispatcher {
     int children; /* a signalfd */
     int claims;   /* the other ends of the pipes in `shared` */
     int ending;
+    int host_listeners; /* listeners.h; each is -1 until it is needed */
+    int own_listeners;
     struct resolver resolver;
     struct ports ports;
     struct connection connections[DISPATCHER_MAX_CONNECTIONS];
@@ -85,13 +88,41 @@ static bool leads_out(const struct dispatcher *dispatcher, struct outbound *outb
     return outbound->door || spelling;
 }
 
+/* Then the command most likely means the host's service, and is not waiting for its own. */
+static bool is_only_on_host(struct dispatcher *dispatcher, const struct endpoint *wanted)
+{
+    if (!endpoint_is_localhost(wanted) || wanted->port == 0)
+        return false;
+    if (dispatcher->host_listeners < 0)
+        dispatcher->host_listeners = listeners_open(-1);
+    if (!listeners_serve(dispatcher->host_listeners, wanted->port))
+        return false;
+    if (dispatcher->own_listeners < 0)
+        dispatcher->own_listeners = listeners_open(dispatcher->shared.network);
+    return dispatcher->own_listeners >= 0 &&
+           !listeners_serve(dispatcher->own_listeners, wanted->port);
+}
+
+static void keep_inside(struct dispatcher *dispatcher, const struct outbound *outbound)
+{
+    pid_t pid = is_only_on_host(dispatcher, &outbound->wanted)
+                    ? start_child(dispatcher, (struct connection){.call = outbound->call.id}, -1)
+                    : -1;
+    if (pid == 0) {
+        outbound_refuse(outbound);
+        _exit(0);
+    }
+    if (pid < 0)
+        trap_release(outbound->trap, outbound->call.id);
+}
+
 static void on_call(struct dispatcher *dispatcher)
 {
     struct outbound outbound = dispatcher->shared;
     if (!trap_receive(outbound.trap, &outbound.call))
         return;
     if (!leads_out(dispatcher, &outbound)) {
-        trap_release(outbound.trap, outbound.call.id);
+        keep_inside(dispatcher, &outbound);
         return;
     }
     char *host = outbound.name ? xasprintf("%s:%u", outbound.name, outbound.wanted.port) : NULL;
@@ -271,7 +302,7 @@ static int settle_in(struct dispatcher *dispatcher, struct error *err)
 void dispatcher_main(const struct dispatcher_setting *setting, int channel)
 {
     struct dispatcher *dispatcher = xcalloc(1, sizeof(*dispatcher));
-    dispatcher->ending = -1;
+    dispatcher->ending = dispatcher->host_listeners = dispatcher->own_listeners = -1;
     dispatcher->setting = setting;
     dispatcher->shared = (struct outbound){setting->lease, setting->ask,     setting->lease->grant,
                                            setting->trap,  setting->network, .news = channel};

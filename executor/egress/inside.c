@@ -14,9 +14,9 @@
 
 #define PAIR_PATIENCE_MS 10000
 
-static bool make_socket(int family, int type, const struct endpoint *local, int place)
+static bool make_socket(int family, int type, int protocol, const struct endpoint *local, int place)
 {
-    CLEANUP(fd_close) int made = socket(family, type | SOCK_CLOEXEC, 0);
+    CLEANUP(fd_close) int made = socket(family, type | SOCK_CLOEXEC, protocol);
     if (made < 0 || dup3(made, place, O_CLOEXEC) < 0)
         return false;
     if (!local)
@@ -28,19 +28,31 @@ static bool make_socket(int family, int type, const struct endpoint *local, int 
 }
 
 /* Nobody can come back from the sandbox's network, so a child goes, with our descriptor table. */
-int inside_socket(int network, int family, int type, const struct endpoint *local)
+static int make_inside(int network, int family, int type, int protocol,
+                       const struct endpoint *local)
 {
     CLEANUP(fd_close) int place = fcntl(network, F_DUPFD_CLOEXEC, 0);
     pid_t pid =
         place < 0 ? -1 : (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
     if (pid == 0)
-        _exit(namespaces_enter_network(network) && make_socket(family, type, local, place) ? 0
-                                                                                           : errno);
+        _exit(namespaces_enter_network(network) && make_socket(family, type, protocol, local, place)
+                  ? 0
+                  : errno);
     int status = 0;
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return -1;
     errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
     return status == 0 ? TAKE_FD(place) : -1;
+}
+
+int inside_socket(int network, int family, int type, const struct endpoint *local)
+{
+    return make_inside(network, family, type, 0, local);
+}
+
+int inside_netlink(int network, int protocol)
+{
+    return make_inside(network, AF_NETLINK, SOCK_DGRAM, protocol, NULL);
 }
 
 int inside_connect(int network, uint16_t port)

@@ -8,6 +8,8 @@
 /* `network` is the namespace. The socket is bound to `local` unless that is NULL, on any port. */
 MUST_USE int inside_socket(int network, int family, int type, const struct endpoint *local);
 
+MUST_USE int inside_netlink(int network, int protocol);
+
 /* A connection to the port on the sandbox's loopback, by either family. */
 MUST_USE int inside_connect(int network, uint16_t port);
 

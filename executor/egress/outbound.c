@@ -177,12 +177,17 @@ static int carry(struct passage *passage, struct error *err)
     return relay_run(passage->inside, passage->outside, outbound->ending, outbound->name, err);
 }
 
+static bool is_unconnected_tcp(int socket)
+{
+    struct tcp_info info = {0};
+    return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) == 0 &&
+           info.tcpi_state == TCP_CLOSE;
+}
+
 /* The kernel has the right answer for a datagram, a second connect() and a server inside. */
 static bool is_for_kernel(const struct outbound *outbound, int theirs)
 {
-    struct tcp_info info = {0};
-    if (getsockopt(theirs, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) < 0 ||
-        info.tcpi_state != TCP_CLOSE)
+    if (!is_unconnected_tcp(theirs))
         return true;
     return !outbound->door && endpoint_class(&outbound->wanted) == ADDRESS_LOOPBACK &&
            inside_serves(outbound->network, outbound->wanted.port);
@@ -209,4 +214,17 @@ void outbound_serve(struct outbound *outbound)
         trap_answer(outbound->trap, outbound->call.id,
                     err.code == ERR_DENIED ? EACCES : ECONNREFUSED);
     }
+}
+
+void outbound_refuse(const struct outbound *outbound)
+{
+    CLEANUP(fd_close) int theirs = trap_take_socket(outbound->trap, &outbound->call);
+    struct error why;
+    if (is_unconnected_tcp(theirs) &&
+        judge_address(outbound, &outbound->wanted, &why) == EFFECT_DENY) {
+        CLEANUP(string_free) char *resource = xasprintf("localhost:%u", outbound->wanted.port);
+        news_of_failure(outbound->news, resource, &why);
+    }
+    /* The sandbox's own server may be up by now, so the kernel still has the last word. */
+    trap_release(outbound->trap, outbound->call.id);
 }

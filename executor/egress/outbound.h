@@ -42,3 +42,6 @@ struct outbound_claim {
 
 /* Decides, asks if it must, connects and relays. It may leave a call that failed unanswered. */
 void outbound_serve(struct outbound *outbound);
+
+/* For a port of localhost that only the host serves and no right names: tells of the refusal. */
+void outbound_refuse(const struct outbound *outbound);

@@ -163,6 +163,44 @@ print(client.recv(6).decode())"""
         )
         self.assertEqual(self.sh(self.worker("net:localhost"), line).stdout, "inside\n")
 
+    def test_a_port_that_only_the_host_serves_is_named_once_with_its_remedy(self):
+        visits = []
+        self.serve(5432, lambda *given: (visits.append(1), echo(*given)), "127.0.0.1")
+        run = self.caller(self.worker())
+        for host in "localhost", "127.0.0.1", "localhost":
+            self.assertEqual(self.call(run, f"{host} 5432"), "ConnectionRefusedError")
+        self.assertEqual(visits, [])
+        remedy = f"writ token grant {self.token_id} net:localhost:5432"
+        self.writ(*remedy.split()[1:])
+        self.wait_until(lambda: self.call(run, "localhost 5432") == "echo", "the grant applies")
+        self.assertEqual(self.finish(run).stderr.count(remedy), 1)
+        (denial,) = self.report()["denials"]
+        self.assertEqual((denial["action"], denial["resource"]), ("net", "localhost:5432"))
+
+    def test_a_port_that_the_host_serves_on_every_address_is_named_too(self):
+        self.listen(socket.AF_INET, ("0.0.0.0", 6379))
+        self.listen(socket.AF_INET6, ("::", 6380))
+        self.listen(socket.AF_INET, (MACHINE, 6381))
+        run = self.caller(self.worker())
+        for port in 6379, 6380, 6381:
+            self.assertEqual(self.call(run, f"127.0.0.1 {port}"), "ConnectionRefusedError")
+        self.finish(run)
+        self.assertEqual(list(self.counts("denied")), ["localhost:6379", "localhost:6380"])
+
+    def test_the_sandboxes_own_use_of_its_loopback_is_quiet(self):
+        self.serve(5432, echo, "127.0.0.1")
+        self.serve(5433, echo, "127.0.0.1")
+        line = self.python(
+            """
+for _ in range(20):
+    assert socket.socket().connect_ex(("127.0.0.1", 3000))
+socket.socket(type=socket.SOCK_DGRAM).connect(("127.0.0.1", 5433))
+server = socket.create_server(("127.0.0.1", 5432))
+socket.create_connection(("localhost", 5432))"""
+        )
+        self.assertEqual(self.reported(self.worker(), line).stderr, "")
+        self.assertEqual((self.report()["denials"], self.report()["hosts"]), ([], []))
+
     def test_runs_that_share_a_loopback_keep_their_own_rights(self):
         self.serve(7, echo)
         lead = self.worker("net:*.example.com", "delegate:*")
