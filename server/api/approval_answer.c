@@ -4,11 +4,11 @@
 #include "base/alloc.h"
 #include "server/api/access.h"
 #include "server/api/routes.h"
+#include "server/api/tokens.h"
 #include "server/approval/lapse.h"
 #include "server/approval/ruling.h"
 #include "server/approval/sponsor.h"
 
-#define REASON_MAX_BYTES 1024
 #define STANDING_MAX 4096
 
 /* Whoever sees an approval may also deny or withdraw it, which gives nobody anything. */
@@ -47,14 +47,23 @@ static int find_sponsor(const struct call *call, const struct approval *approval
     return sponsor_find(&judge, &approval->question, call->bearer, out, err);
 }
 
-static json_t *present(const struct call *call, const struct approval *approval)
+static bool may_approve(const struct call *call, const struct approval *approval)
 {
     struct sponsor sponsor;
+    struct entry *asker = NULL;
     struct error refusal;
+    if (!approval->right)
+        return find_sponsor(call, approval, &sponsor, &refusal) == 0;
+    return state_live_token(&call->server->state, approval->token, call->now_s, &asker, &refusal) ==
+               0 &&
+           tokens_require_amendable(call, asker, &refusal) == 0;
+}
+
+static json_t *present(const struct call *call, const struct approval *approval)
+{
     json_t *object = approval_to_json(approval);
     json_put(object, "may_approve",
-             json_boolean(approval_awaits(approval, call->server) &&
-                          find_sponsor(call, approval, &sponsor, &refusal) == 0));
+             json_boolean(approval_awaits(approval, call->server) && may_approve(call, approval)));
     return object;
 }
 
@@ -164,8 +173,9 @@ static int read_reason(const struct call *call, char **out, struct error *err)
 {
     if (json_get_text(call->body, "reason", OPTIONAL, out, err) < 0)
         return -1;
-    if (*out && strlen(*out) > REASON_MAX_BYTES)
-        return error_set(err, ERR_TOO_LARGE, "\"reason\" exceeds %d bytes", REASON_MAX_BYTES);
+    if (*out && strlen(*out) > APPROVAL_REASON_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE, "\"reason\" exceeds %d bytes",
+                         APPROVAL_REASON_MAX_BYTES);
     return 0;
 }
 
@@ -193,27 +203,53 @@ int approvals_show(struct call *call, struct error *err)
     return 0;
 }
 
-int approvals_approve(struct call *call, struct error *err)
+static int allow_use(const struct call *call, struct approval **approval, const char *scope_name,
+                     const char *reason, struct error *err)
 {
-    CLEANUP(string_free) char *name = NULL;
-    CLEANUP(string_free) char *reason = NULL;
-    CLEANUP(approval_free) struct approval *approval = NULL;
     enum scope scope = SCOPE_ONCE;
     struct sponsor sponsor;
-    if (json_get_text(call->body, "scope", OPTIONAL, &name, err) < 0 ||
-        (name && approval_scope_parse(name, &scope, err) < 0) ||
-        read_reason(call, &reason, err) < 0 ||
-        fetch_open(call, APPROVAL_PENDING, &approval, err) < 0 ||
-        find_sponsor(call, approval, &sponsor, err) < 0 ||
+    if ((scope_name && approval_scope_parse(scope_name, &scope, err) < 0) ||
+        find_sponsor(call, *approval, &sponsor, err) < 0 ||
         (scope != SCOPE_ONCE && require_room(call, err) < 0))
         return -1;
-
     struct author author = call_author(call);
     json_t *answer = approval_answer_new(&author, reason);
     sponsor_put(answer, &sponsor);
-    json_t *members = json_pack("{s:s, s:o}", "scope", name ? name : "once", "answer", answer);
-    if (approval_advance(call->server->store, &author, &approval, APPROVAL_APPROVED, members, err) <
-        0)
+    json_t *members =
+        json_pack("{s:s, s:o}", "scope", scope_name ? scope_name : "once", "answer", answer);
+    return approval_advance(call->server->store, &author, approval, APPROVAL_APPROVED, members,
+                            err);
+}
+
+/* The right is the token's from now on, so the approval is used up at once. */
+static int grant_right(const struct call *call, struct approval **approval, const char *scope_name,
+                       const char *reason, struct error *err)
+{
+    if (scope_name && strcmp(scope_name, "token") != 0)
+        return error_set(err, ERR_USAGE,
+                         "approval %s asks for a right, which is granted for as long as its token "
+                         "lasts; leave out the scope",
+                         (*approval)->id);
+    if (tokens_grant_asked(call, (*approval)->token, (*approval)->right, (*approval)->id, err) < 0)
+        return -1;
+    struct store *store = call->server->store;
+    struct author author = call_author(call);
+    json_t *members =
+        json_pack("{s:s, s:o}", "scope", "token", "answer", approval_answer_new(&author, reason));
+    if (approval_advance(store, &author, approval, APPROVAL_APPROVED, members, err) < 0)
+        return -1;
+    return approval_advance(store, &author, approval, APPROVAL_USED, NULL, err);
+}
+
+int approvals_approve(struct call *call, struct error *err)
+{
+    CLEANUP(string_free) char *scope_name = NULL;
+    CLEANUP(string_free) char *reason = NULL;
+    CLEANUP(approval_free) struct approval *approval = NULL;
+    if (json_get_text(call->body, "scope", OPTIONAL, &scope_name, err) < 0 ||
+        read_reason(call, &reason, err) < 0 ||
+        fetch_open(call, APPROVAL_PENDING, &approval, err) < 0 ||
+        (approval->right ? grant_right : allow_use)(call, &approval, scope_name, reason, err) < 0)
         return -1;
     call->reply = present(call, approval);
     return 0;

@@ -9,6 +9,7 @@
 #include "server/api/routes.h"
 #include "server/api/runs.h"
 #include "server/approval/lapse.h"
+#include "server/approval/right_ask.h"
 #include "server/approval/ruling.h"
 
 #define TTL_DEFAULT_S 300
@@ -24,18 +25,19 @@ struct asker {
 
 static int find_asker(const struct call *call, struct asker *out, struct error *err)
 {
-    *out = (struct asker){.entry = call->bearer};
+    const struct entry *entry = call->bearer;
+    struct run *run = NULL;
     if (call->route->access == ACCESS_LEASE) {
-        struct run *run = table_find(&call->server->state.runs_by_id, call->id);
-        struct entry *entry = NULL;
+        struct entry *runs_token = NULL;
+        run = table_find(&call->server->state.runs_by_id, call->id);
         if (!run)
             return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->id);
-        if (runs_standing(call, run, &entry, err) != STANDING_LIVE)
+        if (runs_standing(call, run, &runs_token, err) != STANDING_LIVE)
             return -1;
-        *out = (struct asker){.entry = entry, .run = run};
+        entry = runs_token;
     }
-    out->judge = judge_for(call->server, out->entry);
-    out->author = (struct author){out->entry->row.actor, out->entry->row.id, call->now_s};
+    *out = (struct asker){
+        entry, run, judge_for(call->server, entry), {entry->row.actor, entry->row.id, call->now_s}};
     return 0;
 }
 
@@ -129,6 +131,8 @@ static json_t *describe(const struct asker *asker, const struct question *questi
     json_put(record, "backend", json_bytes(question->backend));
     json_put(record, "sandboxed", json_boolean(question->sandboxed));
     json_put(record, "force", json_boolean(question->force));
+    json_put(record, "right", json_null());
+    json_put(record, "justification", json_null());
     json_put(record, "rule", json_bytes(decision->rule));
     json_put(record, "reason", json_bytes(decision->reason));
     return record;
@@ -165,9 +169,65 @@ static int enqueue(struct call *call, const struct asker *asker, const json_t *d
                             err);
 }
 
+static bool has_member(const struct call *call, const char *key)
+{
+    const json_t *value = json_object_get(call->body, key);
+    return value && !json_is_null(value);
+}
+
+static json_t *describe_right(const struct asker *asker, const struct right *right,
+                              const char *justification, const struct decision *decision)
+{
+    const struct run *run = asker->run;
+    struct question question = {action_name(right->action, right->application), right->pattern,
+                                .repo = run ? run->repo : asker->judge.claims->repo,
+                                .worktree = run ? run->worktree : NULL};
+    CLEANUP(string_free) char *normal = xconcat(question.action, ":", question.resource);
+    json_t *record = describe(asker, &question, right->pattern, decision);
+    json_put(record, "right", json_bytes(normal));
+    json_put(record, "justification", json_bytes(justification));
+    return record;
+}
+
+/* Without `writing`, it replies only if the token has the right. */
+static int pose_right(struct call *call, const struct asker *asker, bool writing, struct error *err)
+{
+    CLEANUP(string_free) char *text = NULL;
+    CLEANUP(string_free) char *justification = NULL;
+    CLEANUP(rights_done) struct rights parsed = {0};
+    int64_t ttl_s = TTL_DEFAULT_S;
+    if (json_expect_keys(call->body, LIST("right", "justification", "ttl_seconds"), err) < 0 ||
+        json_get_text(call->body, "right", REQUIRED, &text, err) < 0 ||
+        json_get_text(call->body, "justification", OPTIONAL, &justification, err) < 0 ||
+        json_get_integer(call->body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &ttl_s, err) < 0 ||
+        rights_add(&parsed, EFFECT_ALLOW, text, err) < 0)
+        return -1;
+    if (justification && strlen(justification) > APPROVAL_REASON_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE, "the reason exceeds %d bytes",
+                         APPROVAL_REASON_MAX_BYTES);
+    struct decision decision;
+    if (right_ask_decide(call->server->state.policy, asker->entry,
+                         asker->run ? asker->run->repo : NULL, text, &decision, err) < 0)
+        return -1;
+
+    CLEANUP(approval_free) struct approval *queued = NULL;
+    if (decision.effect == EFFECT_ASK) {
+        if (!writing)
+            return 0;
+        CLEANUP(json_free)
+        json_t *record = describe_right(asker, &parsed.items[0], justification, &decision);
+        if (enqueue(call, asker, record, ttl_s, &queued, err) < 0)
+            return -1;
+    }
+    reply(call, &decision, queued);
+    return 0;
+}
+
 /* Without `writing`, it replies only if the ruling leaves nothing to record. */
 static int pose(struct call *call, const struct asker *asker, bool writing, struct error *err)
 {
+    if (has_member(call, "right") || has_member(call, "justification"))
+        return pose_right(call, asker, writing, err);
     CLEANUP(posed_done) struct posed posed = {0};
     struct ruling ruling;
     if (read_posed(call, asker, &posed, err) < 0 ||
@@ -199,8 +259,22 @@ static int pose(struct call *call, const struct asker *asker, bool writing, stru
 
 static bool is_follow_up(const struct call *call)
 {
-    const json_t *id = json_object_get(call->body, "approval");
-    return id && !json_is_null(id);
+    return has_member(call, "approval");
+}
+
+/* What the rules say by now to what was asked. */
+static int rule_again(const struct asker *asker, const struct approval *approval,
+                      struct ruling *out, struct error *err)
+{
+    if (!approval->right)
+        return ruling_make(&asker->judge, &approval->question, out, err);
+    *out = (struct ruling){0};
+    if (right_ask_decide(asker->judge.server->state.policy, asker->entry, approval->question.repo,
+                         approval->right, &out->decision, err) < 0)
+        out->decision =
+            (struct decision){EFFECT_DENY, "built in",
+                              .reason = "the right can no longer be granted; ask again to see why"};
+    return 0;
 }
 
 static bool is_askers(const struct approval *approval, const struct asker *asker)
@@ -223,7 +297,7 @@ static struct approval *find_unanswered(const struct call *call, const struct as
     struct ruling ruling;
     struct error refusal;
     if (approval->judged_version != version &&
-        (ruling_make(&asker->judge, &approval->question, &ruling, &refusal) < 0 ||
+        (rule_again(asker, approval, &ruling, &refusal) < 0 ||
          ruling.decision.effect != EFFECT_ASK))
         return NULL;
     approval->judged_version = version;
@@ -258,13 +332,14 @@ static void reply_closed(struct call *call, const struct approval *approval)
                                           [APPROVAL_EXPIRED] = "has expired",
                                           [APPROVAL_WITHDRAWN] = "was withdrawn"};
     const char *actor = json_peek_text(approval->answer, "actor");
-    bool named = approval->state != APPROVAL_USED && strcmp(actor, ACTOR_SYSTEM) != 0;
     CLEANUP(string_free) char *why = json_to_bytes(json_object_get(approval->answer, "reason"));
-    struct decision decision = {.effect = EFFECT_DENY};
+    bool granted = approval->right && approval->state == APPROVAL_USED;
+    bool named = (granted || approval->state != APPROVAL_USED) && strcmp(actor, ACTOR_SYSTEM) != 0;
+    struct decision decision = {.effect = granted ? EFFECT_ALLOW : EFFECT_DENY};
     snprintf(decision.rule, sizeof(decision.rule), "approval %s", approval->id);
     snprintf(decision.reason, sizeof(decision.reason), "approval %s %s%s%s%s%s", approval->id,
-             endings[approval->state], named ? " by " : "", named ? actor : "", why ? ": " : "",
-             why ? why : "");
+             granted ? "was granted" : endings[approval->state], named ? " by " : "",
+             named ? actor : "", why ? ": " : "", why ? why : "");
     reply(call, &decision, approval);
 }
 
@@ -274,7 +349,7 @@ static int conclude(struct call *call, const struct asker *asker, struct approva
 {
     struct store *store = call->server->store;
     struct ruling ruling;
-    if (ruling_make(&asker->judge, &(*approval)->question, &ruling, err) < 0)
+    if (rule_again(asker, *approval, &ruling, err) < 0)
         return -1;
     ruling_apply(&ruling, *approval, &asker->judge, &(*approval)->question);
     enum effect effect = ruling.decision.effect;

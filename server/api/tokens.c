@@ -150,38 +150,58 @@ int tokens_show(struct call *call, struct error *err)
 
 /* Renewing and granting */
 
-static int fetch_amendable(const struct call *call, struct entry **out, struct error *err)
+int tokens_require_amendable(const struct call *call, const struct entry *entry, struct error *err)
 {
-    if (tokens_fetch_visible(call, call->id, out, err) < 0)
-        return -1;
-    if ((*out)->record->admin)
+    const char *scope = call_scope(call);
+    if (scope && !entry_within(entry, scope))
+        return error_set(
+            err, ERR_DENIED,
+            "only an ancestor of token %s, or a token with admin:tokens, renews or widens it",
+            entry->row.id);
+    if (entry->record->admin)
         return error_set(err, ERR_DENIED, "only the server itself renews " HOME_ADMIN_TOKEN);
     /* The reply is a copy of the token, which would outlast the session and might have more. */
-    if (call->bearer->record->console || (*out)->record->console)
+    if (call->bearer->record->console || entry->record->console)
         return error_set(err, ERR_DENIED,
                          "a console session is neither renewed nor widened, and does that for no "
                          "token; use `writ console` or `writ token`");
-    if (entry_within(call->bearer, call->id))
+    if (entry_within(call->bearer, entry->row.id))
         return error_set(err, ERR_DENIED,
                          "a token cannot renew or widen itself or its ancestors; ask the one that "
                          "minted it, or an admin");
-    if (entry_require_live(*out, call->now_s, err) < 0)
+    if (entry_require_live(entry, call->now_s, err) < 0)
         return error_set(err, ERR_CONFLICT, "a dead token stays dead: %s", err->message);
-    return access_keep_bound(call, (*out)->record->claims.key_id, err);
+    return access_keep_bound(call, entry->record->claims.key_id, err);
+}
+
+static int fetch_amendable(const struct call *call, struct entry **out, struct error *err)
+{
+    return tokens_fetch_visible(call, call->id, out, err) < 0
+               ? -1
+               : tokens_require_amendable(call, *out, err);
+}
+
+/* Signs and stores the changed record. Takes the reference to `detail`. */
+static int store_amended(const struct call *call, struct entry *entry, const char *event,
+                         json_t *detail, char **token, struct error *err)
+{
+    struct store *store = call->server->store;
+    struct author author = call_author(call);
+    CLEANUP(token_row_done) struct token_row row = {0};
+    if (audit_write(store, &author, event, entry->row.id, detail, err) < 0 ||
+        record_seal(entry->record, &call->server->identity.key, token, &row, err) < 0 ||
+        store_amend_token(store, &row, err) < 0)
+        return -1;
+    entry->row.expires_s = row.expires_s;
+    return 0;
 }
 
 int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
                  struct error *err)
 {
-    struct store *store = call->server->store;
-    struct author author = call_author(call);
     CLEANUP(secret_free) char *token = NULL;
-    CLEANUP(token_row_done) struct token_row row = {0};
-    if (audit_write(store, &author, event, entry->row.id, detail, err) < 0 ||
-        record_seal(entry->record, &call->server->identity.key, &token, &row, err) < 0 ||
-        store_amend_token(store, &row, err) < 0)
+    if (store_amended(call, entry, event, detail, &token, err) < 0)
         return -1;
-    entry->row.expires_s = row.expires_s;
     tokens_reply(call, entry, token);
     return 0;
 }
@@ -209,6 +229,26 @@ void tokens_warn(struct call *call, const struct entry *entry, const struct stri
         call_put(call, "warnings", json_from_strings(&warnings));
 }
 
+static int widen(const struct call *call, struct entry *entry, const struct strings *allow,
+                 struct error *err)
+{
+    struct claims *claims = &entry->record->claims;
+    struct chain above;
+    entry_chain(entry->parent, &above);
+    struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home,
+                                 claims->repo};
+    struct rights wider = {0};
+    int result = mint_extend(&bounds, &claims->rights, allow, &wider, err);
+    if (result == 0 || err->code == ERR_DENIED)
+        journal_note_named(call->server->journal, entry->parent, &bounds,
+                           &(struct mint_options){.allow = *allow}, result == 0);
+    if (result < 0)
+        return -1;
+    rights_done(&claims->rights);
+    claims->rights = wider;
+    return 0;
+}
+
 int tokens_grant(struct call *call, struct error *err)
 {
     CLEANUP(strings_done) struct strings allow = {0};
@@ -218,23 +258,24 @@ int tokens_grant(struct call *call, struct error *err)
         return -1;
     if (allow.count == 0)
         return error_set(err, ERR_USAGE, "\"allow\" must name a right, such as net:example.com");
-
-    struct claims *claims = &entry->record->claims;
-    struct chain above;
-    entry_chain(entry->parent, &above);
-    struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home,
-                                 claims->repo};
-    struct rights wider = {0};
-    int result = mint_extend(&bounds, &claims->rights, &allow, &wider, err);
-    if (result == 0 || err->code == ERR_DENIED)
-        journal_note_named(call->server->journal, entry->parent, &bounds,
-                           &(struct mint_options){.allow = allow}, result == 0);
-    if (result < 0)
-        return -1;
-    rights_done(&claims->rights);
-    claims->rights = wider;
-    if (tokens_amend(call, entry, "token.grant", json_incref(call->body), err) < 0)
+    if (widen(call, entry, &allow, err) < 0 ||
+        tokens_amend(call, entry, "token.grant", json_incref(call->body), err) < 0)
         return -1;
     tokens_warn(call, entry, &allow);
     return 0;
+}
+
+int tokens_grant_asked(const struct call *call, const char *id, const char *right,
+                       const char *approval, struct error *err)
+{
+    CLEANUP(strings_done) struct strings allow = {0};
+    strings_add(&allow, right);
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (entry_fetch(call->server->store, id, &entry, err) < 0 ||
+        tokens_require_amendable(call, entry, err) < 0 || widen(call, entry, &allow, err) < 0)
+        return -1;
+    CLEANUP(secret_free) char *token = NULL;
+    json_t *detail =
+        json_pack("{s:o, s:s}", "allow", json_from_strings(&allow), "approval", approval);
+    return store_amended(call, entry, "token.grant", detail, &token, err);
 }

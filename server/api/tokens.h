@@ -18,6 +18,14 @@ void tokens_reply(struct call *call, const struct entry *entry, const char *toke
 MUST_USE int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
                           struct error *err);
 
+/* Whether the bearer may renew or widen the open entry. This one is for any thread. */
+MUST_USE int tokens_require_amendable(const struct call *call, const struct entry *entry,
+                                      struct error *err);
+
+/* Grants the token `id` the right that it asked for in `approval`. Makes no reply. */
+MUST_USE int tokens_grant_asked(const struct call *call, const char *id, const char *right,
+                                const char *approval, struct error *err);
+
 /* Counts a use against `entry` and each ancestor. ERR_OVER_BUDGET if one has none left. */
 enum budget { BUDGET_RUNS, BUDGET_CHILDREN };
 MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,

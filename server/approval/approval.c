@@ -69,6 +69,7 @@ static int read_record(struct approval *approval, struct error *err)
         json_get_bool(record, "sandboxed", REQUIRED, &question->sandboxed, err) < 0 ||
         json_get_bool(record, "force", REQUIRED, &question->force, err) < 0 ||
         read_text(approval, "subject", REQUIRED, &approval->subject, err) < 0 ||
+        read_text(approval, "right", OPTIONAL, &approval->right, err) < 0 ||
         json_get_integer(record, "expires_at", REQUIRED, 0, INT64_MAX / 2, &approval->expires_s,
                          err) < 0 ||
         read_text(approval, "scope", OPTIONAL, &scope, err) < 0 ||

@@ -4,6 +4,8 @@
 #include "server/audit/audit.h"
 #include "server/question.h"
 
+#define APPROVAL_REASON_MAX_BYTES 1024
+
 enum scope { SCOPE_ONCE, SCOPE_TOKEN, SCOPE_ALWAYS };
 
 struct approval {
@@ -21,6 +23,7 @@ struct approval {
     struct question question; /* whose strings belong to `storage` */
     struct strings storage;
     const char *subject; /* from question_subject */
+    const char *right;   /* if it asks for a grant (right_ask.h), and not for one use */
     int64_t expires_s;
 
     enum scope scope;

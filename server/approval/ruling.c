@@ -53,8 +53,9 @@ static bool covers(const struct approval *approval, const struct judge *judge,
                    const struct question *question, const char *subject)
 {
     const struct question *asked = &approval->question;
-    if (approval->state != APPROVAL_APPROVED || !same(asked->action, question->action) ||
-        !same(approval->subject, subject) || !same(asked->repo, question->repo))
+    if (approval->state != APPROVAL_APPROVED || approval->right ||
+        !same(asked->action, question->action) || !same(approval->subject, subject) ||
+        !same(asked->repo, question->repo))
         return false;
     if (approval->scope == SCOPE_ALWAYS)
         return covers_actor(approval, judge, question);

@@ -52,6 +52,8 @@ interface Approval {
   directory: string | null;
   backend: string | null;
   sandboxed: boolean;
+  right?: string | null;
+  justification?: string | null;
   reason: string;
   expires_at: number;
   scope: "once" | "token" | "always" | null;

@@ -348,3 +348,97 @@ class Force(ApprovalTest):
         self.assertEqual(self.lease(run)["state"], "live")
         self.add_rules(rule("deny", "*", "*", "force"))
         self.assertEqual(self.lease(run)["state"], "denied")
+
+
+class Rights(ApprovalTest):
+    """Asks for a right, which an approval grants."""
+
+    RIGHT = "net:files.example.com"
+
+    def want(self, token, right=RIGHT, status=200, **fields):
+        return self.post("/v1/approvals", token, status, right=right, **fields)
+
+    def wanted(self, token, right=RIGHT, **fields):
+        reply = self.want(token, right, **fields)
+        self.assertEqual(reply["decision"], "ask", reply)
+        return reply["approval"]["id"]
+
+    def reaches(self, token):
+        return self.decision(token, "net", "files.example.com")
+
+    def test_approving_grants_it_and_is_audited(self):
+        token = self.token()
+        ask = self.wanted(token, "net:FILES.example.com", justification="to fetch")
+        shown = self.get(f"/v1/approvals/{ask}")
+        self.assertEqual((shown["right"], shown["justification"], shown["may_approve"]),
+                         (self.RIGHT, "to fetch", True))
+        for scope in "once", "always":
+            self.answer(ask, scope=scope, status=400)
+        self.assertEqual(self.reaches(token), "deny")
+
+        self.assertEqual(self.answer(ask)["state"], "used")
+        self.restart()
+        self.assertEqual(self.outcome(token, ask)["decision"], "allow")
+        self.assertEqual(self.reaches(token), "allow")
+        self.assertEqual((self.listed(), self.listed("standing")), ([], []))
+        self.answer(ask, "withdraw", status=409)
+        (record,) = self.get("/v1/audit?kind=token.grant")["records"]
+        self.assertEqual((record["actor"], record["detail"]),
+                         ("admin", {"allow": [self.RIGHT], "approval": ask}))
+
+    def test_a_denial_grants_nothing(self):
+        token = self.token()
+        ask = self.wanted(token)
+        self.answer(ask, "deny")
+        self.answer(ask, status=409)
+        self.assertEqual(self.outcome(token, ask)["decision"], "deny")
+        self.assertEqual(self.reaches(token), "deny")
+
+    def test_only_who_may_grant_may_approve(self):
+        lead = self.token("lead", allow=["delegate:*", self.RIGHT])
+        child = self.token("child", by=lead, allow=["delegate:*"])
+        ask = self.wanted(child)
+        self.add_rules(rule("allow", "approver", "approvals", "admin"))
+        for other, status in [
+            (child, 403),
+            (self.token("grandchild", by=child), 404),
+            (self.token("sibling", by=lead, allow=[self.RIGHT]), 404),
+            (self.token("approver", allow=["admin:approvals"]), 403),
+        ]:
+            self.answer(ask, by=other, status=status)
+            if status == 403:
+                self.assertFalse(self.get(f"/v1/approvals/{ask}", other)["may_approve"])
+        self.assertEqual((self.state(ask), self.reaches(child)), ("pending", "deny"))
+        self.assertNotIn("eyJ", str(self.answer(ask, by=lead)))
+        self.assertEqual(self.reaches(child), "allow")
+
+    def test_what_is_held_or_cannot_be_granted_is_not_queued(self):
+        lead = self.token("lead", allow=["delegate:*", "net:*.example.com"],
+                          deny=["net:bad.example.com"])
+        child = self.token("child", by=lead, ask=["net:ask.example.com"], deny=["read:keys/**"])
+        for right in "write:src/**", "read:src/a.c", "exec:make *", "write:**":
+            reply = self.want(child, right)
+            self.assertEqual((reply["decision"], reply["approval"]), ("allow", None), right)
+        for right, cause in [
+            ("net:other.test", "can pass on"),
+            ("net:bad.example.com", "denies net:bad.example.com"),
+            ("net:bad.example.com:443", "denies net:bad.example.com"),
+            ("net:ask.example.com", "each use of it asks"),
+            ("write:keys/*.pub", "denies read:keys/**"),
+            ("write:.claude/settings.json", "policy version"),
+        ]:
+            self.assertIn(cause, self.want(child, right, status=403)["detail"])
+        self.want(child, "nonsense", status=400)
+        self.want(child, action="net", status=400)
+        self.want(child, justification="x" * 1025, status=413)
+        self.assertEqual(self.listed(), [])
+        self.wanted(child, "net:*.example.com")
+
+    def test_a_waiting_ask_follows_a_grant_and_the_policy(self):
+        token = self.token()
+        granted, barred = self.wanted(token), self.wanted(token, "net:bad.test")
+        self.post(f"/v1/tokens/{token['id']}/grant", allow=[self.RIGHT])
+        self.add_rules(rule("deny", "*", "bad.test", "net"))
+        self.assertEqual(self.outcome(token, granted)["decision"], "allow")
+        self.assertEqual(self.outcome(token, barred)["decision"], "deny")
+        self.assertEqual(self.listed(), [])

@@ -23,16 +23,22 @@ async function answer(approval, verb, body, success) {
 }
 
 /** @param {Approval} approval */
-function sandboxOf({ action, backend, sandboxed }) {
-  if (action !== "exec") return null;
+function sandboxOf({ action, backend, sandboxed, right }) {
+  if (action !== "exec" || right) return null;
   return backend === "none" || (!backend && !sandboxed)
     ? badge("deny", "none: it would run unconfined")
     : (backend ?? "yes");
 }
 
 /** @param {Approval} approval */
+function wishOf({ action, right }) {
+  if (right) return " asks to be granted a right";
+  return action === "exec" ? " asks to run" : [" asks for ", h("code", "", action)];
+}
+
+/** @param {Approval} approval */
 function askCard(approval) {
-  const { actor, action } = approval;
+  const { actor, right } = approval;
   const scope = select({ "aria-label": "How long an approval lasts" }, [
     ["once", "Once, as shown"],
     ["token", "While this token lasts"],
@@ -68,25 +74,26 @@ function askCard(approval) {
     h(
       "header",
       "spread",
-      h(
-        "h2",
-        "",
-        h("a", { href: href(`tokens/${approval.token}`) }, actor),
-        action === "exec" ? " asks to run" : [" asks for ", h("code", "", action)],
-      ),
+      h("h2", "", h("a", { href: href(`tokens/${approval.token}`) }, actor), wishOf(approval)),
       badge("ask", countdown(approval.expires_at), " left"),
     ),
-    h("pre", "command", approval.resource),
+    h("pre", "command", right ?? approval.resource),
     facts([
       ["Delegation", approval.lineage.length > 1 && approval.lineage.join(" › ")],
       ["Repository", path(approval.repo)],
       ["Worktree", path(approval.worktree)],
       ["Directory", path(approval.directory)],
       ["Sandbox", sandboxOf(approval)],
-      ["Because", withoutAdvice(approval.reason)],
+      ["Because", !right && withoutAdvice(approval.reason)],
+      ["It says", approval.justification],
     ]),
     !approval.may_approve &&
-      notice("ask", "You can deny this, but it is for someone else to approve."),
+      notice(
+        "ask",
+        right
+          ? `The console grants no rights. To grant this one: writ approvals approve ${approval.id}`
+          : "You can deny this, but it is for someone else to approve.",
+      ),
     h(
       "footer",
       "actions",
