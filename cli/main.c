@@ -8,7 +8,9 @@
 #include "base/version.h"
 #include "cli/help.h"
 #include "cli/output.h"
+#include "cli/own_run.h"
 #include "cli/suggestion.h"
+#include "client/enclosing_run.h"
 
 const struct verb *const verbs[] = {
     &verb_run,
@@ -23,6 +25,7 @@ const struct verb *const verbs[] = {
     &verb_verify,
     &verb_check,
     &verb_whoami,
+    &verb_ask,
     &verb_login,
     &verb_logout,
     &verb_token_mint,
@@ -132,6 +135,8 @@ static int run_verb(const struct verb *verb, const struct strings *words)
     }
     if (status < 0)
         error_format(&err, err.code, "%s\n  see: writ %s --help", err.message, verb->name);
+    else if (verb->host_only && enclosing_run_exists())
+        status = own_run_refuse("this verb works only on the host", &err);
     else
         status = verb->run(&arguments, &err);
     if (status >= 0)

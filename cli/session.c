@@ -6,8 +6,21 @@
 #include "base/document.h"
 #include "base/home.h"
 #include "cli/credential.h"
+#include "cli/own_run.h"
+#include "client/enclosing_run.h"
 #include "client/login.h"
 #include "executor/lease/possession.h"
+
+/* A run has no admin.token and starts no server, whatever its private home may hold. */
+static int require_way_out(struct client *client, bool has_token, struct error *err)
+{
+    bool has_server = setting_of("WRIT_URL") || (has_token && client_connect(client, err) == 0);
+    if (!has_server)
+        return own_run_refuse(
+            "this verb needs the server, which a run reaches only if its token may delegate", err);
+    return has_token ? 0
+                     : own_run_refuse("no token: pass --token-file FILE or set WRIT_TOKEN", err);
+}
 
 int session_open(const struct arguments *arguments, enum fallback fallback, struct session *out,
                  struct error *err)
@@ -16,6 +29,8 @@ int session_open(const struct arguments *arguments, enum fallback fallback, stru
         return -1;
     const char *file = arguments_text(arguments, "--token-file");
     const char *variable = getenv("WRIT_TOKEN");
+    if (enclosing_run_exists() && require_way_out(out->client, file || variable, err) < 0)
+        return -1;
     if (file) {
         out->source = document_name(file);
         return credential_from_file(file, &out->token, err);

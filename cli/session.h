@@ -4,7 +4,7 @@
 #include "cli/arguments.h"
 #include "client/client.h"
 
-/* What to do when neither --token-file nor $WRIT_TOKEN gives a credential. */
+/* What to do when neither --token-file nor $WRIT_TOKEN gives a credential, outside a run. */
 enum fallback {
     FALLBACK_NONE,
     FALLBACK_ADMIN,         /* use the login, else admin.token, and start the server if none runs */

@@ -18,6 +18,7 @@ struct verb {
     const char *details;  /* whole lines */
     const char *examples; /* whole lines */
     struct verb_syntax syntax;
+    bool host_only; /* it is about the host or its server, which a run cannot see */
 
     /* Gives the exit status, or -1 with an error. */
     int (*run)(const struct arguments *arguments, struct error *err);
@@ -37,6 +38,7 @@ extern const struct verb verb_approvals_deny;
 extern const struct verb verb_approvals_list;
 extern const struct verb verb_approvals_watch;
 extern const struct verb verb_approvals_withdraw;
+extern const struct verb verb_ask;
 extern const struct verb verb_audit;
 extern const struct verb verb_audit_checkpoint;
 extern const struct verb verb_audit_verify;

@@ -8,6 +8,7 @@
 #include "base/home.h"
 #include "base/text.h"
 #include "cli/lookup.h"
+#include "client/enclosing_run.h"
 #include "executor/guard/sweep.h"
 #include "git/repo/optional.h"
 #include "git/repo/repository.h"
@@ -35,7 +36,7 @@ static int authorize(struct session *session, enum desk_access access, struct er
 int desk_open(const struct arguments *arguments, enum desk_access access, struct desk *out,
               struct error *err)
 {
-    if (getenv("WRIT_RUN"))
+    if (enclosing_run_exists())
         return error_set(err, ERR_DENIED,
                          "worktrees are managed from the host, and this is inside a run\n  here, "
                          "git shows each as a branch: git log writ/NAME");

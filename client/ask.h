@@ -6,6 +6,7 @@
 #include "client/client.h"
 
 #define ASK_MAX_STOPS 2
+#define ASK_TIMEOUT_MAX_MS (24L * 3600 * 1000)
 
 /* Set the first four, which are borrowed, and leave the rest zero. */
 struct ask {
@@ -23,9 +24,9 @@ struct ask {
 void ask_set_timeout(json_t *question, int64_t timeout_ms);
 
 /*
- * `question` is {"action","resource",...} as in docs/api.md. On success the ask is either `allowed`
- * or `waiting`. A refusal fails with ERR_DENIED, or ERR_NEEDS_APPROVAL if nobody answered in time,
- * and a whole message.
+ * `question` is {"action","resource",...} or {"right",...}, as in docs/api.md. On success the ask
+ * is either `allowed` or `waiting`. A refusal fails with ERR_DENIED, or ERR_NEEDS_APPROVAL if
+ * nobody answered in time, and a whole message.
  */
 MUST_USE int ask_begin(struct ask *ask, const json_t *question, struct error *err);
 

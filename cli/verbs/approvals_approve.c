@@ -17,7 +17,8 @@ const struct verb verb_approvals_approve = {
     .summary = "Allow what a token has asked for",
     .details =
         "It is for an admin, or for an ancestor of the asker that is allowed the thing\n"
-        "outright. \"always\" holds for the actor in that repository, until it is withdrawn.\n",
+        "outright. \"always\" holds for the actor in that repository, until it is withdrawn.\n"
+        "An ask for a right takes no --scope: it is granted, as by `writ token grant`.\n",
     .examples = "writ approvals approve 3f9c\n"
                 "writ approvals approve 3f9c --scope always --token-file lead.jwt\n",
     .syntax = {"ID", 1, 1, .flags = {flags}},

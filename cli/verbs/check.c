@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/own_run.h"
 #include "cli/session.h"
 #include "cli/table.h"
 #include "cli/verb.h"
@@ -62,8 +63,10 @@ static int run(const struct arguments *arguments, struct error *err)
         return -1;
     if (directory)
         json_put(body, "directory", json_bytes(directory));
-    if (session_open(arguments, FALLBACK_NONE, &session, err) < 0 ||
-        session_post(&session, "/v1/check", body, &reply, err) < 0)
+    if (own_run_inquire(arguments, "check", body, &reply, err) < 0)
+        return -1;
+    if (!reply && (session_open(arguments, FALLBACK_NONE, &session, err) < 0 ||
+                   session_post(&session, "/v1/check", body, &reply, err) < 0))
         return -1;
 
     const char *decision = json_peek_text(reply, "decision");

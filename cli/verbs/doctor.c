@@ -129,5 +129,6 @@ const struct verb verb_doctor = {
     .summary = "Try what this host can enforce, and give the remedy where it cannot",
     .details = "It exits 1 if commands cannot run. It needs no token and starts no server.\n",
     .examples = "writ doctor\n",
+    .host_only = true,
     .run = run,
 };

@@ -83,5 +83,6 @@ const struct verb verb_login = {
     .examples = "writ login https://writ.example.com:8470\n"
                 "writ login https://writ.example.com:8470 --ca-file ca.pem --token-file me.jwt\n",
     .syntax = {"[URL]", 0, 1, .flags = {flags}},
+    .host_only = true,
     .run = run,
 };

@@ -56,5 +56,6 @@ const struct verb verb_logout = {
     .examples = "writ logout\n"
                 "writ logout --revoke\n",
     .syntax = {.flags = {flags}},
+    .host_only = true,
     .run = run,
 };

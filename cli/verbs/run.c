@@ -7,9 +7,8 @@
 #include "cli/output.h"
 #include "cli/report_file.h"
 #include "cli/verb.h"
+#include "client/ask.h"
 #include "executor/run/run.h"
-
-#define ASK_TIMEOUT_MAX_MS (24L * 3600 * 1000)
 
 static const struct flag flags[] = {
     {"-c", FLAG_TEXT, "LINE", "run a shell line, in place of COMMAND"},

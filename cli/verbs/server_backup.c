@@ -102,5 +102,6 @@ const struct verb verb_server_backup = {
                "encrypted: whoever can read it can sign tokens and open secrets.\n",
     .examples = "writ server backup ~/backups/writ-$(date +%F)\n",
     .syntax = {"PATH", 1, .max_operands = 1},
+    .host_only = true,
     .run = run,
 };

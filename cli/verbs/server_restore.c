@@ -115,5 +115,6 @@ const struct verb verb_server_restore = {
                "and starts again. If the old database is lost, every token ends.\n",
     .examples = "writ server restore ~/backups/writ-2026-03-01\n",
     .syntax = {"PATH", 1, 1, .flags = {flags}},
+    .host_only = true,
     .run = run,
 };

@@ -65,5 +65,6 @@ const struct verb verb_server_stop = {
     .summary = "Stop the server, and wait until it is gone",
     .details = "Tokens stay valid. Live runs freeze until a server is back.\n",
     .examples = "writ server stop\n",
+    .host_only = true,
     .run = run,
 };

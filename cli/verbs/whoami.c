@@ -1,17 +1,26 @@
 #include "cli/output.h"
+#include "cli/own_run.h"
 #include "cli/session.h"
 #include "cli/show.h"
 #include "cli/verb.h"
 
-static int run(const struct arguments *arguments, struct error *err)
+static int ask_server(const struct arguments *arguments, json_t **token, struct error *err)
 {
     CLEANUP(session_done) struct session session = {0};
-    CLEANUP(json_free) json_t *token = NULL;
     if (session_open(arguments, FALLBACK_ADMIN, &session, err) < 0 ||
-        session_get(&session, "/v1/whoami", &token, err) < 0)
+        session_get(&session, "/v1/whoami", token, err) < 0)
         return -1;
-    json_put(token, "credential", json_bytes(session.source));
-    json_put(token, "server", json_bytes(client_server(session.client)->url));
+    json_put(*token, "credential", json_bytes(session.source));
+    json_put(*token, "server", json_bytes(client_server(session.client)->url));
+    return 0;
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    CLEANUP(json_free) json_t *token = NULL;
+    if (own_run_inquire(arguments, "whoami", NULL, &token, err) < 0 ||
+        (!token && ask_server(arguments, &token, err) < 0))
+        return -1;
     if (output_json(arguments, token))
         return STATUS_DONE;
 
@@ -26,6 +35,7 @@ static int run(const struct arguments *arguments, struct error *err)
 const struct verb verb_whoami = {
     .name = "whoami",
     .summary = "Show the credential in use, and its rights",
+    .details = "Inside a run, that is the run's own token.\n",
     .examples = "writ whoami\n"
                 "writ whoami --token-file web.jwt --json\n",
     .run = run,

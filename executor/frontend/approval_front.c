@@ -77,8 +77,9 @@ void approval_conclude(struct front_asks *asks, const json_t *approval)
         prompt_close(&asks->prompt);
 
     /* Any other ending is told as a refusal. Nothing comes between a question and its answer. */
+    const char *state = json_peek_text(approval, "state");
     if (asks->prompt.stage == PROMPT_CLOSED &&
-        strcmp(json_peek_text(approval, "state"), "approved") == 0) {
+        (strcmp(state, "approved") == 0 || strcmp(state, "used") == 0)) {
         CLEANUP(buf_done) struct buf text = {0};
         approval_describe_outcome(&text, approval);
         text_print(stderr, "writ: %s", buf_text(&text));

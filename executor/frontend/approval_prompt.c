@@ -22,14 +22,24 @@
 
 #define LABEL "  %-11s"
 
-static const struct {
+struct choice {
     const char *word;
     struct prompt_answer answer;
-} choices[] = {
+};
+
+/* Each list ends in a zero. */
+static const struct choice choices_for_right[] = {
+    {"yes", {"approve", NULL}}, {"no", {"deny", NULL}}, {0}};
+static const struct choice choices_for_use[] = {
     {"once", {"approve", "once"}},   {"yes", {"approve", "once"}},
     {"token", {"approve", "token"}}, {"always", {"approve", "always"}},
-    {"no", {"deny", NULL}},
+    {"no", {"deny", NULL}},          {0},
 };
+
+static bool is_for_right(const json_t *approval)
+{
+    return json_is_string(json_object_get(approval, "right"));
+}
 
 static void add_member(struct buf *out, const json_t *object, const char *key)
 {
@@ -47,9 +57,9 @@ static void add_row(struct buf *out, const char *label, const json_t *approval, 
 }
 
 /* Each line has a bar before it, so that the text cannot pass for one of our own rows. */
-static void add_resource(struct buf *out, const json_t *approval)
+static void add_quoted(struct buf *out, const json_t *approval, const char *key)
 {
-    CLEANUP(string_free) char *text = json_to_bytes(json_object_get(approval, "resource"));
+    CLEANUP(string_free) char *text = json_to_bytes(json_object_get(approval, key));
     struct span whole = span_of(text ? text : "");
     size_t lines = 0;
     for (struct span rest = whole, line; span_next(&rest, '\n', &line); lines++) {
@@ -73,10 +83,18 @@ void approval_describe(struct buf *out, const json_t *approval)
 {
     add_heading(out, approval);
     add_member(out, approval, "actor");
+    if (is_for_right(approval)) {
+        buf_add_text(out, " asks to be granted a right\n");
+        add_quoted(out, approval, "right");
+        add_row(out, "it says", approval, "justification");
+        add_row(out, "repository", approval, "repo");
+        add_row(out, "worktree", approval, "worktree");
+        return;
+    }
     buf_add_text(out, " asks for ");
     add_member(out, approval, "action");
     buf_add_char(out, '\n');
-    add_resource(out, approval);
+    add_quoted(out, approval, "resource");
     add_row(out, "repository", approval, "repo");
     add_row(out, "worktree", approval, "worktree");
     add_row(out, "directory", approval, "directory");
@@ -91,7 +109,10 @@ void approval_describe(struct buf *out, const json_t *approval)
 void approval_describe_answer(struct buf *out, const json_t *approval)
 {
     const json_t *answer = json_object_get(approval, "answer");
-    add_member(out, approval, "state");
+    if (is_for_right(approval) && strcmp(json_peek_text(approval, "state"), "used") == 0)
+        buf_add_text(out, "granted");
+    else
+        add_member(out, approval, "state");
     if (strcmp(json_peek_text(approval, "state"), "approved") == 0) {
         buf_add_text(out, strcmp(json_peek_text(approval, "scope"), "token") ? " " : " for its ");
         add_member(out, approval, "scope");
@@ -150,14 +171,23 @@ static void show(struct prompt *prompt)
 
 static void put_question(struct prompt *prompt)
 {
-    text_print(stderr,
-               "  o  once, as shown\n"
-               "  t  for as long as this token lasts, in any worktree, directory or sandbox\n"
-               "  a  always, for every token of %s in this repository\n"
-               "  n  no\n",
-               json_peek_text(prompt->approval, "actor"));
+    CLEANUP(buf_done) struct buf question = {0};
+    if (is_for_right(prompt->approval)) {
+        /* Named again, since the asker's own words have come between. */
+        buf_add_text(&question, "Grant ");
+        add_member(&question, prompt->approval, "right");
+        buf_add_text(&question, " for as long as this token lasts? [y/N] ");
+    } else {
+        text_print(stderr,
+                   "  o  once, as shown\n"
+                   "  t  for as long as this token lasts, in any worktree, directory or sandbox\n"
+                   "  a  always, for every token of %s in this repository\n"
+                   "  n  no\n",
+                   json_peek_text(prompt->approval, "actor"));
+        buf_add_text(&question, "Allow it? [o/t/a/N] ");
+    }
     tcflush(prompt->terminal, TCIFLUSH);
-    fputs("Allow it? [o/t/a/N] ", stderr);
+    fputs(buf_text(&question), stderr);
     prompt->stage = PROMPT_ASKING;
 }
 
@@ -179,11 +209,11 @@ int prompt_watch(struct prompt *prompt, struct pollfd *source)
                                             : FOREGROUND_CHECK_MS;
 }
 
-static struct prompt_answer answer_named(struct span word)
+static struct prompt_answer answer_named(const struct choice *choices, struct span word)
 {
     if (word.len == 0)
         word = span_of("no");
-    for (size_t i = 0; i < COUNT(choices); i++)
+    for (size_t i = 0; choices[i].word; i++)
         if ((word.len == 1 || word.len == strlen(choices[i].word)) &&
             strncasecmp(word.data, choices[i].word, word.len) == 0)
             return choices[i].answer;
@@ -205,7 +235,9 @@ struct prompt_answer prompt_read(struct prompt *prompt, const struct pollfd *sou
         return none;
     if (len == 0)
         fputc('\n', stderr);
-    struct prompt_answer answer = answer_named(span_trim((struct span){line, (size_t)len}));
+    struct prompt_answer answer =
+        answer_named(is_for_right(prompt->approval) ? choices_for_right : choices_for_use,
+                     span_trim((struct span){line, (size_t)len}));
     /* What follows an answer is the command's, and what follows nonsense is more of it. */
     if (answer.verb)
         prompt->stage = PROMPT_HIDDEN;

@@ -20,7 +20,7 @@ struct prompt {
 
 struct prompt_answer {
     const char *verb;  /* "approve" or "deny"; NULL while there is no answer */
-    const char *scope; /* for "approve" */
+    const char *scope; /* for "approve", unless a right is asked for */
 };
 
 /* What is asked, whole, escaped and in lines. */

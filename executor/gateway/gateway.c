@@ -12,9 +12,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/unix_socket.h"
-#include "executor/manifest/environment.h"
-
-#define PROGRAMS MANIFEST_RUNTIME "/bin"
 
 /* Each connection has a process. Later callers wait for one to end. */
 #define MAX_CONNECTIONS 256
@@ -118,19 +115,6 @@ static int open_doors(const struct gateway_setting *setting, struct manifest *ma
     return gateway->process < 0 ? error_errno(err, "cannot start a process") : 0;
 }
 
-static int add_program(struct manifest *manifest, struct error *err)
-{
-    CLEANUP(string_free) char *program = NULL;
-    if (file_real_path("/proc/self/exe", &program, err) < 0)
-        return error_wrap(err, "cannot give the sandbox `writ`");
-    manifest_add(manifest, MOUNT_READ, PROGRAMS "/writ", program);
-    const char *callers = environment_get(&manifest->environment, "PATH");
-    CLEANUP(string_free)
-    char *path = xasprintf(PROGRAMS ":%s", callers ? callers : "/usr/bin:/bin");
-    manifest_set_variable(manifest, "PATH", path);
-    return 0;
-}
-
 int gateway_start(const struct gateway_setting *setting, struct manifest *manifest,
                   struct gateway **out, struct error *err)
 {
@@ -147,8 +131,6 @@ int gateway_start(const struct gateway_setting *setting, struct manifest *manife
         return 0;
     }
     manifest_set_variable(manifest, "WRIT_URL", "unix:" GATEWAY_SERVER);
-    if (add_program(manifest, err) < 0)
-        return -1;
     *out = xcalloc(1, sizeof(**out));
     (*out)->caller = setting->caller;
     (*out)->directory = xasprintf("%s/gateways/%s", setting->writ_home, lease->run);

@@ -1,5 +1,5 @@
 /*
- * Nesting. A command whose token may delegate gets that token, `writ`, and two sockets: one leads
+ * Nesting. A command whose token may delegate gets that token and two sockets: one leads
  * to the server, for that token's subtree alone, and one starts sibling sandboxes.
  */
 #pragma once

@@ -57,11 +57,13 @@ static _Noreturn void work(const struct asks *asks, const struct ask_question *q
     struct ask_waiter waiter = {tell_waiting, &channel, {{channel, POLLIN, 0}, {-1, 0, 0}}};
     json_t *approval = NULL;
     struct error why = {0};
-    bool allowed = lease_ask(asks->lease, asks->terms, question, &waiter, &approval, &why) == 0;
+    bool allowed = lease_ask(asks->lease, asks->terms, question, &waiter, &approval, &why) == 0 &&
+                   (!question->right || lease_refresh(asks->lease, &why) == 0);
     channel_send(channel, "settled",
-                 json_pack("{s:b, s:s, s:o, s:b, s:o?}", "allowed", allowed, "code",
+                 json_pack("{s:b, s:s, s:o, s:b, s:I, s:o?}", "allowed", allowed, "code",
                            error_code_name(why.code), "message", json_bytes(why.message),
-                           "grantable", why.grantable, "approval", approval));
+                           "grantable", why.grantable, "version", (json_int_t)asks->lease->version,
+                           "approval", approval));
     _exit(0);
 }
 
@@ -131,6 +133,7 @@ static void read_answer(const json_t *body, struct ask_answer *out)
     error_format(&out->why, error_code_named(json_peek_text(body, "code")), "%s",
                  message ? message : "");
     out->why.grantable = json_is_true(json_object_get(body, "grantable"));
+    out->version = json_integer_value(json_object_get(body, "version"));
     if (json_is_true(json_object_get(body, "allowed")))
         out->verdict = ASK_ALLOWED;
     else if (out->why.code == ERR_NEEDS_APPROVAL)
@@ -141,7 +144,7 @@ static void hear(struct asks *asks, struct open_ask *ask)
 {
     CLEANUP(message_done) struct message message = {0};
     struct ask_recipient recipient = ask->recipient;
-    struct ask_answer answer = {.tag = recipient.tag};
+    struct ask_answer answer = {.tag = recipient.tag, .waited = ask->shown != NULL};
     bool heard = channel_receive(ask->channel, &message, &answer.why) == 0;
     json_t *approval = json_object_get(message.body, "approval");
     if (message_is(&message, "waiting")) {

@@ -19,6 +19,8 @@ struct ask_answer {
     uint64_t tag;
     enum ask_verdict verdict;
     struct error why; /* unless it is allowed */
+    bool waited;      /* it was put before somebody */
+    int64_t version;  /* for a right that is allowed: of a grant that has it */
 };
 
 /* Who gets the answer, and the `tag` by which they know it. */

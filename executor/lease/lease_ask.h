@@ -7,9 +7,13 @@
 #include "executor/lease/lease.h"
 #include "executor/protocol/order.h"
 
+/* For one use of `action` on `resource`, or else for a `right` to be granted to the token. */
 struct ask_question {
     const char *action;
     const char *resource;
+    const char *right;
+    const char *justification; /* for a right, or NULL */
+    int64_t timeout_ms;        /* or 0; it cannot exceed the run's --ask-timeout */
 };
 
 struct ask_waiter {

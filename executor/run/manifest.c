@@ -166,6 +166,10 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
     if (verified->backend->isolates && furnish(order, lease, out, err) < 0)
         return -1;
 
+    struct inquiry_setting inquiry = {lease, verified->claims.id, verified->worktree_name,
+                                      &out->setting, out->egress != NULL};
+    if (inquiries_open(&inquiry, &plan->manifest, &out->inquiries, err) < 0)
+        return -1;
     struct gateway_setting gateway = {
         .lease = lease,
         .caller = caller,
@@ -205,6 +209,7 @@ void prepared_close_doors(struct prepared *prepared)
 {
     fd_close(&prepared->join_listener);
     fd_close(&prepared->network);
+    inquiries_close(&prepared->inquiries);
     gateway_stop(&prepared->gateway);
 }
 

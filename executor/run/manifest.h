@@ -6,6 +6,7 @@
 
 #include "executor/egress/egress.h"
 #include "executor/gateway/gateway.h"
+#include "executor/gateway/inquiries.h"
 #include "executor/guard/sweep.h"
 #include "executor/publisher/publisher.h"
 #include "executor/run/admit.h"
@@ -20,6 +21,7 @@ struct prepared {
     int home_lock;
     int join_listener;
     int network; /* of the run that this one joins, or -1 */
+    struct inquiries *inquiries;
     struct denials denials;
 
     /* Each is NULL for a run that has none. */
@@ -53,7 +55,7 @@ MUST_USE int prepared_follow_grant(const struct prepared *prepared, const struct
 void prepared_sweep(const struct prepared *prepared, const struct caller *caller,
                     struct denials *out);
 
-/* Once the command is dead: lets nobody join the run or start one from it any more. */
+/* Once the command is dead: lets nobody join the run, ask it or start one from it any more. */
 void prepared_close_doors(struct prepared *prepared);
 
 void prepared_done(struct prepared *prepared);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
+#include "client/enclosing_run.h"
 #include "executor/frontend/front.h"
 #include "executor/gateway/gateway.h"
 #include "executor/run/supervisor.h"
@@ -43,7 +44,7 @@ struct run_result run_execute(const struct run_options *options, const struct ap
     if (reach_supervisor(&channel, &child, &err) < 0 || order_send(channel, options, &err) < 0)
         return run_abandon(&err);
     /* The terminal inside another run is its command's, and no person's. */
-    bool nested = child == 0 || getenv("WRIT_RUN");
+    bool nested = child == 0 || enclosing_run_exists();
     struct run_result result;
     if (front_serve(channel, nested ? NULL : approver, &result, &err) < 0)
         return run_abandon(&err);

@@ -124,9 +124,10 @@ static void take_turn(struct watch *watch)
     follow_lease(watch);
     if (watch->stopped)
         return;
+    inquiries_follow(prepared->inquiries);
     wake_ms = earlier(wake_ms, earlier(warn_of_expiry(watch), publisher_tick(prepared->publisher)));
 
-    enum { SANDBOX, FRONT, PUBLISHER, JOINER, EGRESS, ASKS, LEASE };
+    enum { SANDBOX, FRONT, PUBLISHER, JOINER, EGRESS, ASKS, INQUIRIES, LEASE };
     struct pollfd sources[] = {
         [SANDBOX] = {watch->sandbox->channel, POLLIN, 0},
         [FRONT] = {watch->caller->front, POLLIN, 0},
@@ -134,6 +135,7 @@ static void take_turn(struct watch *watch)
         [JOINER] = {prepared->join_listener, POLLIN, 0},
         [EGRESS] = {egress_fd(prepared->egress), POLLIN, 0},
         [ASKS] = {asks_fd(watch->asks), POLLIN, 0},
+        [INQUIRIES] = {inquiries_fd(prepared->inquiries), POLLIN, 0},
         [LEASE] = {lease_fd(watch->lease), POLLIN, 0},
     };
     if (poll(sources, COUNT(sources), clock_timeout_ms(wake_ms)) <= 0)
@@ -148,6 +150,8 @@ static void take_turn(struct watch *watch)
         egress_serve(prepared->egress, &watch->out->denials);
     if (sources[ASKS].revents)
         asks_serve(watch->asks);
+    if (sources[INQUIRIES].revents)
+        inquiries_serve(prepared->inquiries, watch->asks);
     if (sources[JOINER].revents)
         join_serve(prepared->join_listener, watch->sandbox->network);
 }

@@ -190,6 +190,11 @@ class Conformance(Trials):
         line = "writ run --as child --worktree c -- pwd"
         self.assertEqual(self.sh(lead, line, "--worktree", "w").stdout, f"{self.worktree('c')}\n")
 
+    def test_13_writ(self):
+        """`writ` inside speaks for the run's own token"""
+        shown = self.sh(self.worker(), "writ check write README.md >&2 && writ whoami --json")
+        self.assertEqual(json.loads(shown.stdout)["actor"], "worker")
+
     def test_14_joining(self):
         """A run can join another's loopback"""
         token = self.worker()

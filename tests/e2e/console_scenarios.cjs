@@ -77,6 +77,15 @@ async function text({ page, url, dialog, see, press, visit, row }) {
   assert.equal(await refused.status, 126);
   await see("Nothing is waiting");
 
+  const asking = start(worker, `writ ask net:example.com --reason '${markup}'`);
+  await see("asks to be granted a right");
+  await see(markup);
+  await see("writ approvals approve");
+  assert.equal(await page.locator("img[src=x], b").count(), 0);
+  await press("Deny");
+  assert.equal(await asking.status, 1);
+  await see("Nothing is waiting");
+
   const run = start(worker, line);
   await page.getByLabel("How long").selectOption("token");
   await press("Approve");
@@ -84,9 +93,9 @@ async function text({ page, url, dialog, see, press, visit, row }) {
   await press("Withdraw");
   await page.getByText("Standing approvals").waitFor({ state: "hidden" });
   await visit("Audit log");
-  await see("1 run and 1 denial");
+  await see("2 runs and 2 denials");
   await isText();
-  await page.getByRole("button", { name: /run.admit/ }).click();
+  await page.getByRole("button", { name: /run.admit.*sleep/s }).click();
   await see("\\u{202e}", dialog);
   await press("Close", dialog);
   await finishOddly(url, worker);

@@ -108,3 +108,39 @@ class Prompt(TerminalTest):
             self.finish(run, status)
         self.type("\x03")
         self.expect_status(130)
+
+
+class PromptInMidRun(TerminalTest):
+    def question(self, right):
+        return re.escape(f"Grant {right} for as long as this token lasts? [y/N] ")
+
+    def test_each_ask_is_put_in_turn_and_the_command_gets_the_keys_back(self):
+        asks = "writ ask net:a.test; echo a=$?; writ ask net:b.test; echo b=$?"
+        self.type(f"writ run -c '{asks}; read line; echo got $line'\n")
+        self.expect(self.question("net:a.test"))
+        self.type("o\n")
+        self.expect(self.question("net:a.test"))
+        self.type("y\n")
+        self.expect("a=0")
+        self.expect(self.question("net:b.test"))
+        self.type("\n")
+        self.expect("b=1")
+        self.type("keys\n")
+        self.expect("got keys")
+        self.expect_status(0)
+
+    def test_the_command_cannot_write_over_the_question(self):
+        go = self.repo / "go"
+        noise = "until [ -e go ]; do sleep 0.01; done; echo NOI''SE; rm go"
+        self.type(f'writ run -c "writ ask net:a.test & writ ask net:b.test & {noise}; wait"\n')
+        self.expect(r"\[y/N\] ")
+        go.touch()
+        self.wait_until(lambda: not go.exists(), "the command has written")
+        self.wait_until(lambda: len(self.writ_json("approvals", "list")["approvals"]) == 2,
+                        "both wait")
+        self.type("nonsense\n")
+        self.assertNotIn("NOISE", self.expect(r"\[y/N\] "))
+        self.type("y\n")
+        self.expect(r"\[y/N\] ")
+        self.type("y\n")
+        self.expect_status(0)

@@ -129,7 +129,7 @@ class Everyday(GitTest):
                            ("filter.f.clean", "./run; cat"), ("filter.f.smudge", "./run; cat")):
             self.git("config", key, value)
         env = {"PATH": f"{self.tree}/bin:bin:{self.env['PATH']}", "GIT_DIR": "/nonexistent"}
-        self.run_line("PATH=${PATH#*:*:}; echo '* filter=f' > .gitattributes; git add -A; "
+        self.run_line("PATH=${PATH#*:*:*:}; echo '* filter=f' > .gitattributes; git add -A; "
                       f"git commit -qm Attributes; {change('README.md', 'Filtered')}", env=env)
         self.assertFalse(canary.exists())
         self.assertEqual(self.subjects(), ["Filtered", "Attributes"])

@@ -53,6 +53,13 @@ class Approvals(PageTest):
         os.write(ours, b"o\n")
         self.assertEqual(self.finish(run).stdout, "deploy is done\n")
 
+    @step("writ ask")
+    def ask(self, example):
+        run = self.spawn("writ", "run", "--as", "web", "-c", example.text)
+        asks = self.wait_until(lambda: self.writ_json("approvals", "list")["approvals"], "it asks")
+        self.writ("approvals", "approve", asks[0]["id"])
+        self.finish(run)
+
     @step("--decider")
     def watch(self, example):
         self.lead = self.save_token("lead", "--allow", "delegate:*")

@@ -1,0 +1,28 @@
+/*
+ * One question from a run's command about the run's own token, answered by a process outside the
+ * sandbox. The command never gets the token or a way to the server, and all that it sends is
+ * untrusted.
+ *
+ *   from the command:  whoami, check {action, resource, explain, directory, sandboxed},
+ *                      ask {right, justification, ttl_seconds}
+ *                      Each may name the `token` that it means, by its id.
+ *   to the command:    answer {reply}, other (that is another token), or an error
+ *   to the supervisor: accepted, and then perhaps ask {right, justification, timeout_ms}
+ *   from it:           granted {waited}, or an error
+ */
+#pragma once
+
+#include "executor/lease/lease.h"
+#include "executor/manifest/plan.h"
+
+/* Borrowed. */
+struct inquiry_setting {
+    struct lease *lease;
+    const char *token_id;
+    const char *worktree; /* its name */
+    const struct plan_setting *places;
+    bool has_egress;
+};
+
+/* In a child of the supervisor, which is at the other end of `supervisor`. Serves one caller. */
+void inquiry_serve(const struct inquiry_setting *setting, int listener, int supervisor);
