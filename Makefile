@@ -24,9 +24,9 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 
-# utf8proc is linked in where it can be, since each shared library adds to the start of every run.
-UTF8PROC := $(or $(wildcard $(shell $(CC) -print-file-name=libutf8proc.a)),-lutf8proc)
-CORE_LIBS := -lsodium -ljansson $(UTF8PROC)
+# Small libraries are linked in where they can be, since each shared one adds to the start of every run.
+static = $(or $(wildcard $(shell $(CC) -print-file-name=lib$(1).a)),-l$(1))
+CORE_LIBS := -lsodium -ljansson $(call static,utf8proc) $(call static,md)
 SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -lseccomp -pthread
 
 FILTER_RULES := jail/seccomp_rules.c

@@ -95,12 +95,26 @@ int fd_write_all(int fd, struct span data, struct error *err)
     return 0;
 }
 
-int fd_copy_all(int from, int to, struct error *err)
+int fd_copy(int from, int to)
 {
     ssize_t len = 1;
     while (len > 0)
-        len = sendfile(to, from, NULL, 1 << 30);
-    return len < 0 || fsync(to) < 0 ? error_errno(err, "cannot copy") : 0;
+        len = copy_file_range(from, NULL, to, NULL, 1 << 30, 0);
+    /* That call does not cross from one kind of file system to another. */
+    while (len != 0 && (len = sendfile(to, from, NULL, 1 << 30)) > 0)
+        continue;
+    return len < 0 ? -1 : 0;
+}
+
+const char *fd_path(int fd, char out[FD_PATH_BYTES])
+{
+    snprintf(out, FD_PATH_BYTES, "/proc/self/fd/%d", fd);
+    return out;
+}
+
+int fd_copy_all(int from, int to, struct error *err)
+{
+    return fd_copy(from, to) < 0 || fsync(to) < 0 ? error_errno(err, "cannot copy") : 0;
 }
 
 static int open_failure(const char *path, struct error *err)

@@ -21,6 +21,13 @@ void fds_close_except(const int *kept, size_t count);
 MUST_USE int fd_read_all(int fd, size_t max_bytes, struct buf *out, struct error *err);
 MUST_USE int fd_write_all(int fd, struct span data, struct error *err);
 
+/* Copies the rest of a file, sharing its blocks where the file system can. -1 sets errno. */
+MUST_USE int fd_copy(int from, int to);
+
+/* A path that leads to the very file at `fd`, in `out`. */
+#define FD_PATH_BYTES 32
+const char *fd_path(int fd, char out[FD_PATH_BYTES]);
+
 /* Copies the rest of a file, and syncs the copy. */
 MUST_USE int fd_copy_all(int from, int to, struct error *err);
 

@@ -21,6 +21,9 @@ enum {
     SCOPE_SIGNAL = 1 << 1,
 };
 
+/* The first ABI that judges the emptying of a file. */
+#define LANDLOCK_ABI_TRUNCATE 3
+
 /* The first ABI that keeps signals and abstract sockets within a sandbox. */
 #define LANDLOCK_ABI_SCOPES 6
 

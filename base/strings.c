@@ -93,3 +93,11 @@ void strings_done(struct strings *list)
     free(list->items);
     *list = (struct strings){0};
 }
+
+void strings_summarize(const struct strings *list, size_t most, struct buf *out)
+{
+    for (size_t i = 0; i < list->count && i < most; i++)
+        buf_printf(out, "%s%s", i > 0 ? ", " : "", list->items[i]);
+    if (list->count > most)
+        buf_printf(out, " and %zu more", list->count - most);
+}

@@ -37,3 +37,6 @@ bool strings_sorted_contain(const struct strings *list, const char *text);
 MUST_USE char *strings_join(const struct strings *list, const char *separator);
 
 void strings_done(struct strings *list);
+
+/* Appends "a, b and 3 more", with at most `most` named. */
+void strings_summarize(const struct strings *list, size_t most, struct buf *out);

@@ -11,7 +11,8 @@ usage() {
 packages_of() {
     case $1 in
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
-        libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev libutf8proc-dev "$(curl_package)" ;;
+        libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev libutf8proc-dev libmd-dev \
+        "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         strace bubblewrap curl jq python3-jsonschema ;;
     # Apart, since they are large, and some start a server of their own when they are installed.

@@ -34,6 +34,16 @@ static double quantity(const json_t *value, bool takes_unit)
     return takes_unit ? number * unit_bytes(unit + (unit[0] == ' ')) : unit[0] ? 0 : number;
 }
 
+int limits_parse_size(const char *text, int64_t *out, struct error *err)
+{
+    CLEANUP(json_free) json_t *value = json_bytes(text);
+    double bytes = quantity(value, true);
+    if (!(bytes >= 1 && bytes <= MEMORY_MAX_BYTES))
+        return error_set(err, ERR_USAGE, "expected a size such as 512M or 20G");
+    *out = (int64_t)bytes;
+    return 0;
+}
+
 static bool is_given(const json_t *value)
 {
     return value && !json_is_null(value);

@@ -15,6 +15,9 @@ struct limits {
 /* Reads the optional members "memory" (bytes, or "512M"), "pids" and "cpu" (processors). */
 MUST_USE int limits_from_json(const json_t *object, struct limits *out, struct error *err);
 
+/* A size such as "512M" or "2G", in powers of 1,024. */
+MUST_USE int limits_parse_size(const char *text, int64_t *out, struct error *err);
+
 /* An object with the members that are set. */
 MUST_USE json_t *limits_to_json(const struct limits *limits);
 

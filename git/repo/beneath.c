@@ -83,6 +83,12 @@ int beneath_read(int top, const char *path, size_t max_bytes, struct buf *out, s
     return fd_read_all(fd, max_bytes, out, err) < 0 ? error_wrap(err, "git's %s", path) : 0;
 }
 
+int beneath_read_path(const char *path, size_t max_bytes, struct buf *out, struct error *err)
+{
+    CLEANUP(fd_close) int top = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return beneath_read(top, path + 1, max_bytes, out, err);
+}
+
 bool beneath_stat(int top, const char *path, struct stat *out)
 {
     if (!strchr(path, '/'))

@@ -15,6 +15,10 @@ MUST_USE int beneath_open(int top, const char *path, struct error *err);
 MUST_USE int beneath_read(int top, const char *path, size_t max_bytes, struct buf *out,
                           struct error *err);
 
+/* The same for an absolute path with no link in it. */
+MUST_USE int beneath_read_path(const char *path, size_t max_bytes, struct buf *out,
+                               struct error *err);
+
 /* Like lstat(). False if there is nothing. */
 bool beneath_stat(int top, const char *path, struct stat *out);
 

@@ -7,6 +7,7 @@
 #define HEADER_BYTES 12
 #define STAT_BYTES 40
 #define MODE_OFFSET 24
+#define SIZE_OFFSET 36
 #define FLAG_EXTENDED 0x4000
 #define EXTENDED_SKIP_WORKTREE 0x4000
 
@@ -86,6 +87,8 @@ bool index_reader_next(struct index_reader *reader)
     reader->remaining--;
     reader->id = (struct span){entry + STAT_BYTES, reader->id_bytes};
     reader->mode = big_endian(entry + MODE_OFFSET, 4);
+    for (size_t i = 0; i < INDEX_STATUS_COUNT; i++)
+        reader->status[i] = big_endian(entry + (i == INDEX_SIZE ? SIZE_OFFSET : 4 * i), 4);
     reader->stage = flags >> 12 & 3;
     reader->skip_worktree = big_endian(extended, 2) & EXTENDED_SKIP_WORKTREE;
     return true;

@@ -7,11 +7,24 @@
 
 #define INDEX_MAX_BYTES (512 << 20)
 
+/* What git noted of a file, each cut to 32 bits. */
+enum {
+    INDEX_CHANGED_S,
+    INDEX_CHANGED_NS,
+    INDEX_MODIFIED_S,
+    INDEX_MODIFIED_NS,
+    INDEX_DEVICE,
+    INDEX_INODE,
+    INDEX_SIZE,
+    INDEX_STATUS_COUNT,
+};
+
 struct index_reader {
     /* The current entry. */
     struct buf path;
     struct span id;
     uint32_t mode;
+    uint32_t status[INDEX_STATUS_COUNT];
     unsigned stage;
     bool skip_worktree;
 

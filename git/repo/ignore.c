@@ -1,0 +1,163 @@
+#include "git/repo/ignore.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "git/repo/beneath.h"
+
+#define FILE_MAX_BYTES (1 << 20)
+
+/* See gitignore(5). */
+struct ignore_rule {
+    struct strings segments;
+    bool negated;
+    bool for_directories;
+    bool anchored;
+};
+
+struct ignore_level {
+    char *name; /* "" for the root */
+    bool ignored;
+    struct ignore_rule *rules;
+    size_t rule_count;
+};
+
+static void add_rule(struct ignore_level *level, struct span line)
+{
+    while (line.len > 0 && strchr(" \r", line.data[line.len - 1]) &&
+           (line.len == 1 || line.data[line.len - 2] != '\\'))
+        line.len--;
+    if (line.len == 0 || line.data[0] == '#')
+        return;
+    struct ignore_rule rule = {.negated = line.data[0] == '!',
+                               .for_directories = line.data[line.len - 1] == '/'};
+    line = (struct span){line.data + rule.negated, line.len - rule.negated - rule.for_directories};
+    rule.anchored = memchr(line.data, '/', line.len) != NULL;
+    for (struct span segment; span_next(&line, '/', &segment);)
+        if (segment.len > 0)
+            strings_add_span(&rule.segments, segment);
+    if (rule.segments.count > 0)
+        *APPEND(level->rules, level->rule_count) = rule;
+}
+
+static void add_rules(struct ignore_level *level, struct span text)
+{
+    if (span_starts_with(text, "\xef\xbb\xbf"))
+        text = (struct span){text.data + 3, text.len - 3};
+    for (struct span line; span_next(&text, '\n', &line);)
+        add_rule(level, line);
+}
+
+/* Only the last "**" is ever retried. A final one needs something below it. */
+static bool segments_match(char *const *pattern, char *const *names, size_t count)
+{
+    char *const *retry = NULL;
+    for (size_t at = 0, retry_at = 0;;) {
+        if (*pattern && strcmp(*pattern, "**") == 0) {
+            if (!pattern[1])
+                return at < count;
+            retry = ++pattern;
+            retry_at = at;
+        } else if (at == count) {
+            return !*pattern;
+        } else if (*pattern && fnmatch(*pattern, names[at], 0) == 0) {
+            pattern++;
+            at++;
+        } else if (retry) {
+            pattern = retry;
+            at = ++retry_at;
+        } else {
+            return false;
+        }
+    }
+}
+
+/* For the first `count` names, whose directories are the first `count` levels. */
+static bool is_ignored(const struct ignore *ignore, char *const *names, size_t count,
+                       bool is_directory)
+{
+    if (ignore->levels[count - 1].ignored)
+        return true;
+    for (size_t depth = count; depth-- > 0;) {
+        const struct ignore_level *level = &ignore->levels[depth];
+        for (size_t i = level->rule_count; i-- > 0;) {
+            const struct ignore_rule *rule = &level->rules[i];
+            size_t first = rule->anchored ? depth : count - 1;
+            if ((is_directory || !rule->for_directories) &&
+                segments_match(rule->segments.items, names + first, count - first))
+                return !rule->negated;
+        }
+    }
+    return false;
+}
+
+static void leave(struct ignore *ignore, size_t depth)
+{
+    while (ignore->depth > depth) {
+        struct ignore_level *level = &ignore->levels[--ignore->depth];
+        for (size_t i = 0; i < level->rule_count; i++)
+            strings_done(&level->rules[i].segments);
+        free(level->rules);
+        free(level->name);
+    }
+}
+
+/* Adds the level of the directory that the first `ignore->depth` names lead to. */
+static void enter(struct ignore *ignore, char *const *names)
+{
+    size_t count = ignore->depth;
+    struct ignore_level level = {xstrdup(count ? names[count - 1] : ""),
+                                 .ignored = count && is_ignored(ignore, names, count, true)};
+    struct error ignored;
+    CLEANUP(buf_done) struct buf text = {0};
+    for (size_t i = 0; count == 0 && i < ignore->outer.count; i++)
+        if (file_read(ignore->outer.items[i], FILE_MAX_BYTES, &text, &ignored) == 0)
+            buf_add_char(&text, '\n');
+    add_rules(&level, buf_span(&text));
+
+    CLEANUP(buf_done) struct buf path = {0};
+    buf_add_text(&path, ignore->root);
+    for (size_t i = 0; i <= count; i++)
+        buf_printf(&path, "/%s", i < count ? names[i] : IGNORE_FILE);
+    buf_truncate(&text, 0);
+    if (!level.ignored && beneath_read_path(path.data, FILE_MAX_BYTES, &text, &ignored) == 0)
+        add_rules(&level, buf_span(&text));
+
+    ignore->levels = xreallocarray(ignore->levels, count + 1, sizeof(level));
+    ignore->levels[ignore->depth++] = level;
+}
+
+bool ignore_matches(struct ignore *ignore, const char *relative, bool is_directory)
+{
+    CLEANUP(strings_done) struct strings names = {0};
+    struct span rest = span_of(relative);
+    for (struct span name; span_next(&rest, '/', &name);)
+        strings_add_span(&names, name);
+    if (names.count == 0)
+        return false;
+
+    size_t shared = ignore->depth > 0;
+    while (shared < ignore->depth && shared < names.count &&
+           strcmp(ignore->levels[shared].name, names.items[shared - 1]) == 0)
+        shared++;
+    if (shared < names.count)
+        leave(ignore, shared);
+    while (ignore->depth < names.count)
+        enter(ignore, names.items);
+    return is_ignored(ignore, names.items, names.count, is_directory);
+}
+
+void ignore_forget(struct ignore *ignore)
+{
+    leave(ignore, 0);
+}
+
+void ignore_done(struct ignore *ignore)
+{
+    ignore_forget(ignore);
+    free(TAKE(ignore->levels));
+    strings_done(&ignore->outer);
+}

@@ -1,0 +1,98 @@
+#include "git/repo/tracked.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "git/repo/beneath.h"
+
+static void load_part(int admin, const char *name, const char *object_format, struct tracked *out)
+{
+    struct error ignored;
+    struct stat index;
+    CLEANUP(buf_done) struct buf bytes = {0};
+    if (!beneath_stat(admin, name, &index) ||
+        beneath_read(admin, name, INDEX_MAX_BYTES, &bytes, &ignored) < 0)
+        return;
+
+    CLEANUP(index_reader_done)
+    struct index_reader entry = index_reader_start(buf_span(&bytes), object_format);
+    out->id_bytes = entry.id_bytes;
+    while (index_reader_next(&entry)) {
+        if (entry.stage != 0 || entry.path.len == 0)
+            continue;
+        struct tracked_file *file = APPEND(out->files, out->count);
+        file->path = out->paths.len;
+        buf_add(&out->paths, entry.path.data, entry.path.len + 1);
+        memcpy(file->id, entry.id.data, entry.id.len);
+        /* A file as new as the index may have changed again within the same tick. */
+        if (entry.status[INDEX_MODIFIED_S] < (uint32_t)index.st_mtime)
+            memcpy(file->status, entry.status, sizeof(file->status));
+    }
+}
+
+static int by_path(const void *one, const void *other, void *paths)
+{
+    return strcmp((char *)paths + ((const struct tracked_file *)one)->path,
+                  (char *)paths + ((const struct tracked_file *)other)->path);
+}
+
+void tracked_load(const char *admin, const char *object_format, struct tracked *out)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    CLEANUP(fd_close) int top = open(admin, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (top < 0 || directory_list(admin, &names, &ignored) < 0)
+        return;
+    load_part(top, "index", object_format, out);
+    size_t sorted = out->count;
+    for (size_t i = 0; i < names.count; i++)
+        if (text_starts_with(names.items[i], "sharedindex."))
+            load_part(top, names.items[i], object_format, out);
+    if (out->count > sorted)
+        qsort_r(out->files, out->count, sizeof(*out->files), by_path, out->paths.data);
+}
+
+const struct tracked_file *tracked_find(const struct tracked *tracked, const char *relative)
+{
+    for (size_t low = 0, high = tracked->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = strcmp(relative, tracked->paths.data + tracked->files[middle].path);
+        if (order == 0)
+            return &tracked->files[middle];
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return NULL;
+}
+
+struct span tracked_id(const struct tracked *tracked, const struct tracked_file *file)
+{
+    return (struct span){file->id, tracked->id_bytes};
+}
+
+bool tracked_looks_same(const struct tracked_file *file, const struct statx *status)
+{
+    /* Git leaves the device out too, since its number may change. */
+    const uint32_t now[INDEX_STATUS_COUNT] = {
+        [INDEX_CHANGED_S] = (uint32_t)status->stx_ctime.tv_sec,
+        [INDEX_CHANGED_NS] = status->stx_ctime.tv_nsec,
+        [INDEX_MODIFIED_S] = (uint32_t)status->stx_mtime.tv_sec,
+        [INDEX_MODIFIED_NS] = status->stx_mtime.tv_nsec,
+        [INDEX_DEVICE] = file->status[INDEX_DEVICE],
+        [INDEX_INODE] = (uint32_t)status->stx_ino,
+        [INDEX_SIZE] = (uint32_t)status->stx_size,
+    };
+    return memcmp(now, file->status, sizeof(now)) == 0;
+}
+
+void tracked_done(struct tracked *tracked)
+{
+    buf_done(&tracked->paths);
+    free(tracked->files);
+    *tracked = (struct tracked){0};
+}
