@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "cli/lookup.h"
 #include "client/enclosing_run.h"
-#include "executor/guard/sweep.h"
 #include "git/repo/optional.h"
 #include "git/repo/repository.h"
 
@@ -69,22 +68,10 @@ struct worktree_options desk_options(const struct desk *desk, const char *name)
                                      .notice = print_notice};
 }
 
-static void print_moved(void *unused, const char *path, const char *new_place)
-{
-    (void)unused;
-    text_print(stderr, "writ: a run that crashed had made the denied path %s; it is now %s\n", path,
-               new_place);
-}
-
 int desk_hold(const struct desk *desk, const char *name, struct worktree **out, struct error *err)
 {
     struct worktree_options options = desk_options(desk, name);
-    if (hold_open(&options, out, err) < 0)
-        return -1;
-    if (hold_kind(*out) != HOLD_LINKED)
-        return 0;
-    return guard_recover(worktree_layout(*out)->state, (struct guard_listener){print_moved, NULL},
-                         err);
+    return hold_open(&options, out, err);
 }
 
 static bool member_is(const json_t *object, const char *key, const char *value)

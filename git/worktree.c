@@ -15,6 +15,7 @@
 #include "git/private/pins.h"
 #include "git/private/private.h"
 #include "git/private/settings.h"
+#include "git/private/staging.h"
 #include "git/publish/intent.h"
 
 #define IDENTITY_INSIDE MANIFEST_RUNTIME "/git/config"
@@ -29,19 +30,9 @@ static int locate(struct worktree *worktree, const struct worktree_options *opti
                   struct error *err)
 {
     struct checkouts *all = &worktree->checkouts;
-    /* A .git that a command made could name any file as its ignore rules or its objects. */
-    bool stays_plain = state_has_plain_run(options->writ_home, options->repo);
-    if (stays_plain)
-        *APPEND(all->items, all->count) =
-            (struct checkout){xstrdup("."), xstrdup(options->repo), NULL};
-    else if (checkouts_read(options->repo, all, err) < 0)
+    if (checkouts_read(options->repo, all, err) < 0)
         return -1;
     const struct checkout *found = find_present(all, options->name);
-    if (!found && stays_plain)
-        return error_set(err, ERR_CONFLICT,
-                         "%s was no repository when a run began there that is live or has crashed; "
-                         "let it end, or run once without --worktree",
-                         options->repo);
     if (!found) {
         checkouts_done(all);
         if (create_register(options->repo, options->name, err) < 0 ||
@@ -52,7 +43,7 @@ static int locate(struct worktree *worktree, const struct worktree_options *opti
     if (!found)
         return error_set(err, ERR_NOT_FOUND, "the worktree %s vanished while it was being made",
                          options->name);
-    worktree->repo = all->items[0].root;
+    worktree->layout.repo = worktree->repo = all->items[0].root;
     worktree->common = all->items[0].admin;
     worktree->name = found->name;
     worktree->admin = found->admin;
@@ -81,7 +72,6 @@ static int open_locked(struct worktree *worktree, void *unused, struct error *er
 static int open_plain_locked(struct worktree *worktree, void *unused, struct error *err)
 {
     (void)unused;
-    strings_adopt(&worktree->layout.guarded, path_join(worktree->layout.root, ".git"));
     if (settings_update(worktree, err) < 0 && err->code != ERR_UNSUPPORTED)
         state_notice(worktree, "git will not know your name: %s", err->message);
     return 0;
@@ -116,28 +106,66 @@ const struct worktree_layout *worktree_layout(const struct worktree *worktree)
     return &worktree->layout;
 }
 
-/* Live runs share one index, so what any of them cannot read stays marked. */
-static int record_hidden(struct worktree *worktree, const struct strings *hidden, bool alone,
-                         struct error *err)
+const char *worktree_admin(const struct worktree *worktree)
 {
-    struct strings *recorded = &worktree->record.hidden;
-    CLEANUP(strings_done) struct strings wanted = {0};
-    strings_add_all(&wanted, hidden);
+    return worktree->admin;
+}
+
+const char *worktree_object_format(const struct worktree *worktree)
+{
+    const char *format = worktree->cache.settings.object_format;
+    return format ? format : "sha1";
+}
+
+void worktree_ignore_files(const struct worktree *worktree, struct strings *out)
+{
+    if (worktree->cache.settings.ignore_file)
+        strings_add(out, worktree->cache.settings.ignore_file);
+    if (worktree->common)
+        strings_adopt(out, path_join(worktree->common, "info/exclude"));
+}
+
+static int staged_locked(struct worktree *worktree, void *out, struct error *err)
+{
+    return settings_update(worktree, err) < 0 ? -1 : staging_list(worktree, out, err);
+}
+
+int worktree_staged(struct worktree *worktree, struct strings *out, struct error *err)
+{
+    return worktree->lock >= 0 ? staged_locked(worktree, out, err)
+                               : state_locked(worktree, staged_locked, out, err);
+}
+
+/* Live runs share one index, so what any of them lists stays. True if the list has changed. */
+static bool replace_list(struct strings *recorded, struct strings *wanted, bool alone)
+{
     if (!alone)
-        strings_add_all(&wanted, recorded);
-    strings_sort_unique(&wanted);
-    bool same = wanted.count == recorded->count;
-    for (size_t i = 0; same && i < wanted.count; i++)
-        same = strcmp(wanted.items[i], recorded->items[i]) == 0;
-    if (same)
-        return 0;
+        strings_add_all(wanted, recorded);
+    strings_sort_unique(wanted);
+    bool same = wanted->count == recorded->count;
+    for (size_t i = 0; same && i < wanted->count; i++)
+        same = strcmp(wanted->items[i], recorded->items[i]) == 0;
     strings_done(recorded);
-    strings_add_all(recorded, &wanted);
-    return record_save(worktree->layout.state, &worktree->record, err);
+    strings_add_all(recorded, wanted);
+    return !same;
+}
+
+static int record_view(struct worktree *worktree, const struct worktree_view *view, bool alone,
+                       struct error *err)
+{
+    struct record *record = &worktree->record;
+    CLEANUP(strings_done) struct strings hidden = {0};
+    CLEANUP(strings_done) struct strings layered = {0};
+    strings_add_all(&hidden, view->hidden);
+    strings_add_all(&hidden, view->frozen);
+    strings_add_all(&layered, view->layered);
+    bool changed = replace_list(&record->hidden, &hidden, alone);
+    changed |= replace_list(&record->layered, &layered, alone);
+    return changed ? record_save(worktree->layout.state, record, err) : 0;
 }
 
 struct entry {
-    const struct strings *hidden;
+    const struct worktree_view *view;
     struct manifest *manifest;
 };
 
@@ -149,24 +177,31 @@ static int enter_locked(struct worktree *worktree, void *argument, struct error 
         return -1;
     alone = alone || !worktree->record.admin;
     if ((!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
-        intent_settle(worktree, err) < 0 ||
-        record_hidden(worktree, entry->hidden, alone, err) < 0 ||
+        intent_settle(worktree, err) < 0 || record_view(worktree, entry->view, alone, err) < 0 ||
         private_install(worktree, alone, err) < 0)
         return -1;
     if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
         return -1;
-    if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0)
+    bool was_sparse = private_is_sparse(worktree);
+    if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
+        (private_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
         return -1;
     return private_mount(worktree, entry->manifest, err);
 }
 
-int worktree_enter(struct worktree *worktree, const struct strings *hidden,
+int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
                    struct manifest *manifest, struct error *err)
 {
-    if (state_locked(worktree, enter_locked, &(struct entry){hidden, manifest}, err) == 0)
+    if (state_locked(worktree, enter_locked, &(struct entry){view, manifest}, err) == 0)
         return 0;
     fd_close(&worktree->live);
     return error_wrap(err, "cannot prepare the private git directory %s", worktree->private);
+}
+
+void worktree_exclude(const struct worktree *worktree, const char *relative)
+{
+    if (worktree->private)
+        private_exclude(worktree, relative);
 }
 
 void worktree_add_identity(const struct worktree *worktree, struct manifest *manifest)

@@ -8,9 +8,6 @@
 
 #include "executor/backends/backend.h"
 
-/* In the state directory: an entry for each run whose denied paths are yet to be moved aside. */
-#define WORKTREE_GUARDS "run-guards"
-
 struct worktree;
 
 struct worktree_options {
@@ -26,6 +23,7 @@ struct worktree_options {
 
 /* All paths are absolute and real. */
 struct worktree_layout {
+    const char *repo;
     char *root;
     char *state;            /* a private directory that lasts as long as the worktree */
     char *home;             /* inside `state`: the private $HOME */
@@ -33,7 +31,7 @@ struct worktree_layout {
     struct strings foreign; /* the real git directories and all other worktrees; `root` may lie
                                below one of them, and one of them below `root` */
     struct strings guarded; /* paths in `root`, existing or not, whose contents git on the host
-                               would run or obey: an in-tree hooks path, a submodule's .git */
+                               would run or obey: an in-tree hooks path, an included config */
 };
 
 /* Finds the worktree, or creates it at REPO.worktrees/NAME on the branch writ/NAME. */
@@ -43,14 +41,35 @@ MUST_USE int worktree_open(const struct worktree_options *options, struct worktr
 /* Up to date after worktree_open and after each worktree_publish. */
 const struct worktree_layout *worktree_layout(const struct worktree *worktree);
 
+/* Its real git directory, or NULL. */
+const char *worktree_admin(const struct worktree *worktree);
+
+const char *worktree_object_format(const struct worktree *worktree);
+
+/* Appends the files of ignore rules that hold for the whole worktree, the weakest first. */
+void worktree_ignore_files(const struct worktree *worktree, struct strings *out);
+
+/* Appends the paths that the real index has otherwise than the real branch. Sorted. */
+MUST_USE int worktree_staged(struct worktree *worktree, struct strings *out, struct error *err);
+
+/* Files and directories, relative to the root, that git inside must leave alone. */
+struct worktree_view {
+    const struct strings *hidden;  /* cannot be read */
+    const struct strings *frozen;  /* cannot be changed */
+    const struct strings *layered; /* exist only inside */
+};
+
 /*
- * Brings the private git directory up to date and appends git's mounts to `manifest`. `hidden` has
- * the files and directories, relative to the root, that the command cannot read: git will not see
- * them as changed or new. Starts no process when nothing changed since the last run. Not called for
- * a plain directory, a token that is denied read:.git, or a backend that does not isolate.
+ * Brings the private git directory up to date and appends git's mounts to `manifest`. Git will see
+ * nothing in `view` as new, and will neither see nor make a change to what is hidden or frozen.
+ * Starts no process when nothing changed since the last run. Not called for a plain directory, a
+ * token that is denied read:.git, or a backend that does not isolate.
  */
-MUST_USE int worktree_enter(struct worktree *worktree, const struct strings *hidden,
+MUST_USE int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
                             struct manifest *manifest, struct error *err);
+
+/* Has git inside ignore one more path, at once. Takes no lock. */
+void worktree_exclude(const struct worktree *worktree, const char *relative);
 
 /*
  * Gives git the user's name and address in any repository that the command makes, at the system's

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "cli/hook/links.h"
 #include "cli/hook/search.h"
+#include "executor/workspace/origins.h"
 #include "git/repo/checkout.h"
 #include "git/worktree.h"
 #include "policy/glob.h"
@@ -17,24 +18,23 @@
 struct bounds {
     const struct caller *caller;
     struct grant *grant;
-    const struct checkouts *checkouts;
     const char *root;
     char *home;
     char *writ_home;
-    char *siblings;
-    struct path_rules rules;
-    struct strings guarded; /* known only if the call writes */
+    struct worktree *worktree;
+    struct origins *origins;
+    struct path_judge judge;
     struct needs *asks;
 };
 
 static void bounds_done(struct bounds *bounds)
 {
+    path_judge_done(&bounds->judge);
+    origins_free(&bounds->origins);
+    worktree_close(&bounds->worktree);
     grant_free(&bounds->grant);
     free(bounds->home);
     free(bounds->writ_home);
-    free(bounds->siblings);
-    path_rules_done(&bounds->rules);
-    strings_done(&bounds->guarded);
 }
 
 /* A deny on a link, such as a ~/.ssh that is kept elsewhere, goes on at its target. */
@@ -50,17 +50,42 @@ static void carry_deny(struct path_rules *rules, struct path_rule rule)
         return;
     CLEANUP(string_free) char *target = glob_escape(names.items[names.count - 1]);
     CLEANUP(string_free) char *pattern = xasprintf("%s%s", target, rule.pattern + len);
-    path_rules_add(rules, (struct path_rule){rule.role, pattern, 0, 1});
+    path_rules_add(rules, (struct path_rule){rule.role, pattern, 0, 1, .kind = rule.kind});
 }
 
-static int make_rules(struct bounds *bounds, struct error *err)
+static void ignore_notice(void *context, const char *message)
 {
-    struct path_rules *rules = &bounds->rules;
-    if (path_rules_add_grant(rules, bounds->grant, bounds->root, bounds->home, err) < 0)
+    (void)context;
+    (void)message;
+}
+
+static int open_judge(struct bounds *bounds, struct error *err)
+{
+    const struct caller *caller = bounds->caller;
+    struct worktree_options options = {.repo = caller->repo,
+                                       .name = caller->worktree->name,
+                                       .writ_home = bounds->writ_home,
+                                       .backend = &backend_native,
+                                       .notice = ignore_notice};
+    if (worktree_open(&options, &bounds->worktree, err) < 0)
         return -1;
-    for (size_t i = 0, count = rules->count; i < count; i++)
+    bounds->origins = origins_new(bounds->worktree, bounds->home, bounds->writ_home);
+    /* No sandbox stands behind a file tool, so it needs a right to the system's files too. */
+    bounds->origins->bounds.baseline = NULL;
+    if (path_judge_open(bounds->grant, &bounds->origins->bounds, &bounds->judge, err) < 0)
+        return -1;
+
+    const struct path_rules *rules = &bounds->judge.rules;
+    CLEANUP(path_rules_done) struct path_rules learnt = {0};
+    for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].role == ROLE_DENY_READ || rules->items[i].role == ROLE_DENY_WRITE)
-            carry_deny(rules, rules->items[i]);
+            carry_deny(&learnt, rules->items[i]);
+    CLEANUP(string_free)
+    char *token = caller->token_file ? realpath(caller->token_file, NULL) : NULL;
+    if (token)
+        path_rules_add_at(&learnt, token, "",
+                          (struct path_rule){ROLE_DENY_READ, .why = "it is the hook's token"});
+    path_judge_learn(&bounds->judge, &learnt);
     return 0;
 }
 
@@ -73,34 +98,12 @@ static int bounds_open(struct caller *caller, struct bounds *out, struct error *
         home_of_writ_prepare(&out->writ_home, err) < 0)
         return -1;
     out->caller = caller;
-    out->checkouts = &caller->checkouts;
     out->root = caller->worktree->root;
-    out->siblings = xasprintf("%s" CHECKOUT_SUFFIX, caller->repo);
     if (out->grant->home)
         out->home = checkout_resolve("/", out->grant->home);
     else if (home_of_user(&out->home, err) < 0)
         return -1;
-    return make_rules(out, err);
-}
-
-static void ignore_notice(void *context, const char *message)
-{
-    (void)context;
-    (void)message;
-}
-
-static int find_guarded(struct bounds *bounds, struct error *err)
-{
-    struct worktree_options options = {.repo = bounds->caller->repo,
-                                       .name = bounds->caller->worktree->name,
-                                       .writ_home = bounds->writ_home,
-                                       .backend = &backend_native,
-                                       .notice = ignore_notice};
-    CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    if (worktree_open(&options, &worktree, err) < 0)
-        return -1;
-    strings_add_all(&bounds->guarded, &worktree_layout(worktree)->guarded);
-    return 0;
+    return open_judge(out, err);
 }
 
 static bool is_same_file(const char *path, const char *other)
@@ -111,36 +114,15 @@ static bool is_same_file(const char *path, const char *other)
            one.st_ino == two.st_ino;
 }
 
-static bool is_git_directory(const struct bounds *bounds, const char *path)
-{
-    const char *admin = bounds->checkouts->items[0].admin;
-    return (admin && path_below(admin, path) && !path_below(admin, bounds->root)) ||
-           glob_path_matches(span_of("**/.git"), span_of(path + 1));
-}
-
-/* One worktree may lie inside another, and the innermost has the path. */
-static bool is_foreign(const struct bounds *bounds, const char *path)
-{
-    size_t own_len = path_below(bounds->root, path) ? strlen(bounds->root) : 0;
-    for (size_t i = 0; i < bounds->checkouts->count; i++) {
-        const char *root = bounds->checkouts->items[i].root;
-        if (strlen(root) > own_len && path_below(root, path))
-            return true;
-    }
-    return own_len == 0 && path_below(bounds->siblings, path);
-}
-
 static const char *why_reserved(const struct bounds *bounds, enum action action, const char *path)
 {
-    if (path_below(bounds->writ_home, path))
-        return "$WRIT_HOME holds the server's keys";
     if (is_same_file(path, bounds->caller->token_file))
         return "it is the hook's token";
     if (action == ACTION_WRITE && is_same_file(path, "/proc/self/exe"))
         return "it is the hook's program";
-    if (is_git_directory(bounds, path))
-        return "it is git's own, so use git in the shell";
-    return is_foreign(bounds, path) ? "it is in another worktree" : NULL;
+    return glob_path_matches(span_of("**/.git"), span_of(path + 1))
+               ? "it is git's own, so use git in the shell"
+               : NULL;
 }
 
 /* The server places a path by its name alone, which works for the worktrees that Writ makes. */
@@ -148,20 +130,16 @@ static bool server_can_place(const struct bounds *bounds)
 {
     const struct caller *caller = bounds->caller;
     return caller->claims.repo && strcmp(caller->claims.repo, caller->repo) == 0 &&
-           (strcmp(bounds->root, caller->repo) == 0 || path_below(bounds->siblings, bounds->root));
+           (strcmp(bounds->root, caller->repo) == 0 ||
+            path_below(bounds->origins->siblings, bounds->root));
 }
 
-static int require(const struct bounds *bounds, enum action action, const char *path,
-                   struct error *err)
+static int require(struct bounds *bounds, enum action action, const char *path, struct error *err)
 {
-    CLEANUP(request_done) struct request request = {0};
-    if (request_make(action, path, &(struct anchors){bounds->root, bounds->home}, &request, err) <
-        0)
-        return -1;
-    struct decision decision;
-    grant_decide(bounds->grant, &request, &decision);
-    if (decision.effect != EFFECT_ASK || !server_can_place(bounds))
-        return decision_require(&decision, &request, err);
+    if (path_judge_decide(&bounds->judge, action, path).effect != EFFECT_ASK ||
+        !server_can_place(bounds))
+        return path_judge_require(&bounds->judge, action, path, err);
+
     for (size_t i = 0; i < bounds->asks->count; i++)
         if (strcmp(bounds->asks->items[i].resource, path) == 0)
             return 0;
@@ -169,33 +147,22 @@ static int require(const struct bounds *bounds, enum action action, const char *
                      err);
 }
 
-static int judge_name(const struct bounds *bounds, enum action action, const char *name,
-                      bool is_real, struct error *err)
+static int judge_name(struct bounds *bounds, enum action action, const char *name, bool is_real,
+                      struct error *err)
 {
     const char *reserved = is_real ? why_reserved(bounds, action, name) : NULL;
     if (reserved)
         return error_set(err, ERR_DENIED, "refused: %s \"%s\"\n  %s; no right reaches it",
                          action_name(action, NULL), name, reserved);
 
-    for (size_t i = 0; i < bounds->guarded.count; i++)
-        if (path_below(bounds->guarded.items[i], name))
-            return error_set(err, ERR_DENIED,
-                             "refused: write \"%s\"\n  git on the host runs or obeys it", name);
-
-    CLEANUP(cursor_done) struct cursor cursor = {0};
-    cursor_start(&bounds->rules, name, &cursor);
-    const struct path_rule *denial = cursor.read_denial;
-    if (!denial && action == ACTION_WRITE)
-        denial = cursor.write_denial;
-    if (denial && denial->hops > 0)
-        return error_set(err, ERR_DENIED,
-                         "refused: %s \"%s\"\n  a path that is denied is a link to %s",
-                         action_name(action, NULL), name, denial->pattern);
-    return is_real || denial ? require(bounds, action, name, err) : 0;
+    const struct cursor *cursor = path_judge_look(&bounds->judge, name);
+    bool is_denied = cursor->read_denial ||
+                     (action == ACTION_WRITE && (cursor->write_denial || cursor_obeyed(cursor)));
+    return is_real || is_denied ? require(bounds, action, name, err) : 0;
 }
 
 /* Leaves the file's names in *names. */
-static int judge_way(const struct bounds *bounds, enum action action, const char *path,
+static int judge_way(struct bounds *bounds, enum action action, const char *path,
                      struct strings *names, struct error *err)
 {
     strings_done(names);
@@ -208,7 +175,7 @@ static int judge_way(const struct bounds *bounds, enum action action, const char
 }
 
 /* A tool that deletes or replaces a link changes the directory that the link is in. */
-static int judge_entry(const struct bounds *bounds, const char *path, struct error *err)
+static int judge_entry(struct bounds *bounds, const char *path, struct error *err)
 {
     CLEANUP(string_free) char *parent = path_parent(path);
     CLEANUP(string_free) char *real = checkout_resolve("/", parent);
@@ -217,26 +184,6 @@ static int judge_entry(const struct bounds *bounds, const char *path, struct err
     if (lstat(entry, &status) < 0 || !S_ISLNK(status.st_mode))
         return 0;
     return judge_name(bounds, ACTION_WRITE, entry, true, err);
-}
-
-static int judge_search(struct bounds *bounds, const char *directory, const char *filter,
-                        struct error *err)
-{
-    CLEANUP(strings_done) struct strings reserved = {0};
-    strings_add(&reserved, bounds->writ_home);
-    strings_add(&reserved, bounds->siblings);
-    for (size_t i = 0; i < bounds->checkouts->count; i++)
-        strings_add(&reserved, bounds->checkouts->items[i].root);
-    if (bounds->checkouts->items[0].admin)
-        strings_add(&reserved, bounds->checkouts->items[0].admin);
-    char *token_file =
-        bounds->caller->token_file ? realpath(bounds->caller->token_file, NULL) : NULL;
-    if (token_file)
-        strings_adopt(&reserved, token_file);
-
-    for (size_t i = 0; i < reserved.count; i++)
-        path_rules_add_path(&bounds->rules, ROLE_RESERVED, reserved.items[i]);
-    return search_judge(&bounds->rules, directory, filter, err);
 }
 
 static int judge_path(struct bounds *bounds, enum need_kind kind, const char *path,
@@ -251,15 +198,14 @@ static int judge_path(struct bounds *bounds, enum need_kind kind, const char *pa
     const char *real = names.items[names.count - 1];
     if (kind == NEED_READ || stat(real, &status) < 0 || !S_ISDIR(status.st_mode))
         return 0;
-    return judge_search(bounds, real, filter, err);
+    return search_judge(&bounds->judge, real, filter, err);
 }
 
 int files_judge(struct caller *caller, const struct needs *needs, struct needs *asks,
                 struct error *err)
 {
     CLEANUP(bounds_done) struct bounds bounds = {.asks = asks};
-    if (bounds_open(caller, &bounds, err) < 0 ||
-        (needs->items[0].kind == NEED_WRITE && find_guarded(&bounds, err) < 0))
+    if (bounds_open(caller, &bounds, err) < 0)
         return -1;
     for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
         CLEANUP(string_free)

@@ -43,20 +43,19 @@ static bool is_passed_over(const char *path, const char *filter)
     return filter && !S_ISDIR(status.st_mode) && filter_leaves_out(filter, path_name(path));
 }
 
-int search_judge(struct path_rules *rules, const char *directory, const char *filter,
+int search_judge(struct path_judge *judge, const char *directory, const char *filter,
                  struct error *err)
 {
-    CLEANUP(survey_done) struct survey survey = {0};
-    do {
-        survey_done(&survey);
-        survey_walk(&survey, rules, directory);
-    } while (survey_teach(&survey, rules));
-    for (size_t i = 0; i < survey.unreadable.count; i++)
-        if (!is_passed_over(survey.unreadable.items[i], filter))
+    CLEANUP(tree_walk_done) struct tree_walk walk = {0};
+    while (tree_walk_from(&walk, judge, directory))
+        tree_walk_done(&walk);
+
+    for (size_t i = 0; i < walk.unreadable.count; i++)
+        if (!is_passed_over(walk.unreadable.items[i], filter))
             return error_set(err, ERR_DENIED,
                              "refused: a search of %s could read %s, which the token may not\n"
                              "  search a narrower directory, give a glob such as *.c, or search "
                              "from the shell",
-                             directory, survey.unreadable.items[i]);
+                             directory, walk.unreadable.items[i]);
     return 0;
 }

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/backends/trap.h"
 
 /* What bwrap and the engines mount by themselves. */
 static const struct step own_mounts[] = {
@@ -60,10 +59,6 @@ struct jail_manifest jail_input_begin(const struct sandbox_spec *spec)
     for (size_t i = 0; i < manifest->mount_count; i++)
         out.landlock_required |= manifest->mounts[i].guarded;
 
-    if (out.trap_filter.len == 0 && manifest->egress != EGRESS_NONE) {
-        trap_add_egress_filter(&out.trap_filter);
-        out.trap_required = manifest->egress == EGRESS_REQUIRED;
-    }
     return out;
 }
 

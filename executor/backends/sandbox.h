@@ -8,6 +8,7 @@
 #include "executor/backends/backend.h"
 #include "jail/shared/message.h"
 
+struct overseer;
 struct sandbox;
 
 struct sandbox_spec {
@@ -26,6 +27,7 @@ struct sandbox_spec {
      */
     void (*on_trap)(void *context, struct sandbox *sandbox);
     void *context;
+    const struct overseer *overseer; /* for a backend with a warden of its own; or NULL */
 };
 
 /* How the tree ended. */

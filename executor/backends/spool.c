@@ -57,16 +57,21 @@ int spool_make(const struct manifest *manifest, struct spool *out, struct error 
     return 0;
 }
 
-bool spool_move_in(const struct spool *spool, const char *name, const int stdio[3], int channel)
+bool spool_move_in(const struct spool *spool, const char *name, const int stdio[3], int channel,
+                   int guard)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_NAME, name);
-    int fds[] = {stdio[0], stdio[1],
-                 stdio[2], [SPOOL_CHANNEL_FD] = channel, [SPOOL_LOCK_FD] = spool->lock};
-    return setsid() >= 0 && fds_arrange(fds, COUNT(fds));
+    int fds[] = {stdio[0],
+                 stdio[1],
+                 stdio[2],
+                 [SPOOL_CHANNEL_FD] = channel,
+                 [SPOOL_LOCK_FD] = spool->lock,
+                 [SPOOL_GUARD_FD] = guard};
+    return setsid() >= 0 && fds_arrange(fds, (int)COUNT(fds) - (guard < 0));
 }
 
 char *spool_alias(const char *path)

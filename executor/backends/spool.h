@@ -10,7 +10,7 @@
 #define SPOOL_EXAMPLE "/RUN"
 
 /* The owner's descriptors, after the command's streams. */
-enum { SPOOL_CHANNEL_FD = 3, SPOOL_LOCK_FD };
+enum { SPOOL_CHANNEL_FD = 3, SPOOL_LOCK_FD, SPOOL_GUARD_FD };
 
 struct spool {
     char *path; /* real */
@@ -22,10 +22,10 @@ MUST_USE int spool_make(const struct manifest *manifest, struct spool *out, stru
 
 /*
  * In a new process that is to own the directory: takes a name and a session of its own, blocks
- * every signal, and closes all descriptors but these.
+ * every signal, and closes all descriptors but these. `guard` may be -1.
  */
 MUST_USE bool spool_move_in(const struct spool *spool, const char *name, const int stdio[3],
-                            int channel);
+                            int channel, int guard);
 
 /* A very short path, also out of every command's reach, at which the owner may make a link. */
 MUST_USE char *spool_alias(const char *path);

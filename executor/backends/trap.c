@@ -22,37 +22,6 @@
 
 #define STATUS_MAX_BYTES 65536
 
-#define LOAD(field, skip) \
-    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field) + (skip))
-#define IF_EQUAL(value, skip_if_so, skip_if_not) \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, skip_if_so, skip_if_not)
-
-/*
- * A Unix socket is known by the length of its address, which spares most commands the trap. An
- * IP datagram socket is trapped as it is made, so that the resolver is there for its first query.
- * The sandbox's own filter refuses the calls of other architectures.
- */
-static const struct sock_filter instructions[] = {
-    LOAD(nr, 0),
-    IF_EQUAL(SYS_connect, 0, 2),
-    LOAD(args[2], TRAP_LOW_WORD),
-    IF_EQUAL(sizeof(struct sockaddr_un), 8, 7),
-    IF_EQUAL(SYS_socket, 0, 7),
-    LOAD(args[0], TRAP_LOW_WORD),
-    IF_EQUAL(AF_INET, 1, 0),
-    IF_EQUAL(AF_INET6, 0, 4),
-    LOAD(args[1], TRAP_LOW_WORD),
-    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TRAP_SOCKET_TYPE_MASK),
-    IF_EQUAL(SOCK_DGRAM, 0, 1),
-    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
-    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-};
-
-void trap_add_egress_filter(struct buf *out)
-{
-    buf_add(out, instructions, sizeof(instructions));
-}
-
 /* A filter around us may have the one listener that the kernel allows. Only a try can tell. */
 static bool can_listen(void)
 {
@@ -86,23 +55,20 @@ bool trap_can_guard(bool has_capability)
            can_listen();
 }
 
-bool trap_receive(int trap, struct trapped *out)
+struct trapped trap_describe(uint64_t id, pid_t thread, int number, const uint64_t arguments[])
 {
-    struct seccomp_notif notice = {0};
-    if (ioctl(trap, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-        return false;
-    *out = (struct trapped){notice.id, (pid_t)notice.pid, .socket = (int)notice.data.args[0]};
-    if (notice.data.nr != SYS_connect)
-        return true;
+    struct trapped out = {id, thread, .socket = (int)arguments[0]};
+    if (number != SYS_connect)
+        return out;
 
-    size_t len = (socklen_t)notice.data.args[2];
-    len = len < sizeof(out->address) ? len : sizeof(out->address);
-    struct iovec here = {out->address, len};
+    size_t len = (socklen_t)arguments[2];
+    len = len < sizeof(out.address) ? len : sizeof(out.address);
+    struct iovec here = {out.address, len};
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process. */
-    struct iovec there = {(void *)(uintptr_t)notice.data.args[1], len};
-    if (process_vm_readv(out->thread, &here, 1, &there, 1, 0) == (ssize_t)len)
-        out->address_len = len;
-    return true;
+    struct iovec there = {(void *)(uintptr_t)arguments[1], len};
+    if (process_vm_readv(thread, &here, 1, &there, 1, 0) == (ssize_t)len)
+        out.address_len = len;
+    return out;
 }
 
 static int open_process_of(pid_t thread)

@@ -1,8 +1,4 @@
-/*
- * The trap: a seccomp filter that holds the command's connect() calls until egress has seen them.
- * It opens the way out and guards nothing: a call that slips past it, or is changed after it was
- * read, meets a network with no route.
- */
+/* The trap: the listener of a seccomp filter, at which calls of the command wait for an answer. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,9 +6,6 @@
 #include <sys/types.h>
 
 #include "jail/shared/process.h"
-
-/* For filters: the bits of a socket's type. */
-#define TRAP_SOCKET_TYPE_MASK 0xf
 
 /* A call that waits for trap_answer or trap_release. */
 struct trapped {
@@ -23,17 +16,14 @@ struct trapped {
     size_t address_len; /* 0 unless the call is a connect() whose address could be read */
 };
 
-/* Appends the filter that egress needs, as struct sock_filter. */
-void trap_add_egress_filter(struct buf *out);
-
 /*
  * For a backend's can_guard. `has_capability` says that we hold CAP_SYS_PTRACE over the command, as
  * the owner of a user namespace does.
  */
 bool trap_can_guard(bool has_capability);
 
-/* Call it when `trap` is readable. False if the caller has gone. */
-MUST_USE bool trap_receive(int trap, struct trapped *out);
+/* For a connect() or a socket(). */
+struct trapped trap_describe(uint64_t id, pid_t thread, int number, const uint64_t arguments[]);
 
 /* A copy of the caller's socket, or -1 and errno. */
 MUST_USE int trap_take_socket(int trap, const struct trapped *call);

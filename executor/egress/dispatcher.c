@@ -119,7 +119,8 @@ static void keep_inside(struct dispatcher *dispatcher, const struct outbound *ou
 static void on_call(struct dispatcher *dispatcher)
 {
     struct outbound outbound = dispatcher->shared;
-    if (!trap_receive(outbound.trap, &outbound.call))
+    if (read(dispatcher->setting->calls, &outbound.call, sizeof(outbound.call)) !=
+        sizeof(outbound.call))
         return;
     if (!leads_out(dispatcher, &outbound)) {
         keep_inside(dispatcher, &outbound);
@@ -239,13 +240,13 @@ static void on_order(struct dispatcher *dispatcher)
 static void take_turn(struct dispatcher *dispatcher)
 {
     bool open = dispatcher->ending >= 0;
-    enum { ORDERS, CLAIMS, CHILDREN, RESOLVER, TRAP, PORTS };
+    enum { ORDERS, CLAIMS, CHILDREN, RESOLVER, CALLS, PORTS };
     struct pollfd sources[PORTS + PORTS_MAX] = {
         [ORDERS] = {dispatcher->shared.news, POLLIN, 0},
         [CLAIMS] = {dispatcher->claims, POLLIN, 0},
         [CHILDREN] = {dispatcher->children, POLLIN, 0},
         [RESOLVER] = {open ? dispatcher->resolver.socket : -1, POLLIN, 0},
-        [TRAP] = {open ? dispatcher->shared.trap : -1, POLLIN, 0},
+        [CALLS] = {open ? dispatcher->setting->calls : -1, POLLIN, 0},
     };
     size_t port_count = open ? dispatcher->ports.count : 0;
     for (size_t i = 0; i < port_count; i++)
@@ -263,10 +264,10 @@ static void take_turn(struct dispatcher *dispatcher)
         on_child(dispatcher);
     if (sources[RESOLVER].revents)
         resolver_serve(&dispatcher->resolver, dispatcher->shared.grant, dispatcher->shared.news);
-    if (sources[TRAP].revents & POLLIN)
-        on_call(dispatcher);
-    else if (sources[TRAP].revents & POLLHUP)
+    if (sources[CALLS].revents & POLLHUP)
         fd_close(&dispatcher->ending);
+    else if (sources[CALLS].revents)
+        on_call(dispatcher);
     for (size_t i = 0; i < port_count; i++)
         if (sources[PORTS + i].revents)
             on_visitor(dispatcher, &dispatcher->ports.items[i]);
@@ -276,7 +277,8 @@ static int settle_in(struct dispatcher *dispatcher, struct error *err)
 {
     struct outbound *shared = &dispatcher->shared;
     lease_leave_connections(shared->lease);
-    fds_close_except((int[]){shared->trap, shared->network, shared->news}, 3);
+    fds_close_except(
+        (int[]){shared->trap, shared->network, shared->news, dispatcher->setting->calls}, 4);
     prctl(PR_SET_NAME, "egress");
 
     sigset_t child;

@@ -16,6 +16,7 @@ struct dispatcher_setting {
     struct lease *lease;
     const struct ask_terms *ask;
     int trap;
+    int calls; /* a `struct trapped` comes here for each call that waits at the trap */
     int network;
     struct endpoint resolver;
     const struct egress_door *doors;

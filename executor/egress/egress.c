@@ -26,7 +26,8 @@
 
 struct egress {
     struct egress_setting setting;
-    struct sandbox *sandbox; /* from the launch on */
+    const struct sandbox *sandbox; /* from the launch on */
+    int calls;                     /* borrowed; -1 if none can be served */
     struct endpoint resolver;
     char *own_file; /* a resolv.conf that no other run shares, or NULL */
     struct egress_door *doors;
@@ -82,7 +83,7 @@ int egress_open(const struct egress_setting *setting, struct manifest *manifest,
     struct egress *egress = *out = xcalloc(1, sizeof(*egress));
     egress->setting = *setting;
     egress->resolver = endpoint_ipv4(resolver, RESOLVER_PORT);
-    egress->channel = -1;
+    egress->channel = egress->calls = -1;
     manifest->egress = right ? EGRESS_REQUIRED : EGRESS_WANTED;
     if (right)
         manifest->egress_right =
@@ -122,10 +123,12 @@ int egress_publish(struct egress *egress, struct error *err)
     return result;
 }
 
-void egress_attach(struct egress *egress, struct sandbox *sandbox)
+void egress_attach(struct egress *egress, const struct sandbox *sandbox, int calls)
 {
-    if (egress)
-        egress->sandbox = sandbox;
+    if (!egress)
+        return;
+    egress->sandbox = sandbox;
+    egress->calls = sandbox->trap < 0 ? -1 : calls;
 }
 
 static void stop_dispatcher(struct egress *egress)
@@ -137,13 +140,14 @@ static void stop_dispatcher(struct egress *egress)
     egress->dispatcher = 0;
 }
 
-/* With the trap closed, its calls fail instead of waiting for ever. */
+/* No call that was passed to us may wait for ever. */
 static void give_up(struct egress *egress, const char *cause)
 {
     stop_dispatcher(egress);
     fd_close(&egress->channel);
     ports_done(&egress->ports);
-    fd_close(&egress->sandbox->trap);
+    shutdown(egress->calls, SHUT_RDWR);
+    egress->calls = -1;
     caller_notice(egress->setting.caller, "warning: the command can make no more connections: %s",
                   cause);
 }
@@ -170,6 +174,7 @@ static void start_dispatcher(struct egress *egress)
         .lease = egress->setting.lease,
         .ask = egress->setting.ask,
         .trap = egress->sandbox->trap,
+        .calls = egress->calls,
         .network = egress->sandbox->network,
         .resolver = egress->resolver,
         .doors = egress->doors,
@@ -187,7 +192,7 @@ static void send_order(struct egress *egress, const char *type, json_t *body, co
 
 int egress_fd(struct egress *egress)
 {
-    if (!egress || egress->sandbox->trap < 0)
+    if (!egress || egress->calls < 0)
         return -1;
     if (egress->ports.count > 0 && egress->dispatcher == 0)
         start_dispatcher(egress);
@@ -198,7 +203,7 @@ int egress_fd(struct egress *egress)
                        &port->listener);
         fd_close(&port->listener);
     }
-    return egress->dispatcher > 0 ? egress->channel : egress->sandbox->trap;
+    return egress->dispatcher > 0 ? egress->channel : egress->calls;
 }
 
 static bool take_news(struct egress *egress, struct denials *denials)
@@ -208,21 +213,22 @@ static bool take_news(struct egress *egress, struct denials *denials)
 
 void egress_serve(struct egress *egress, struct denials *denials)
 {
-    struct pollfd trap = {egress->sandbox->trap, POLLIN, 0};
     if (egress->dispatcher > 0 && take_news(egress, denials))
         return;
-    poll(&trap, 1, 0);
-    if (trap.revents & POLLHUP)
-        fd_close(&egress->sandbox->trap); /* the last process of the sandbox has gone */
+
+    struct pollfd sources[] = {{egress->calls, POLLIN, 0}, {egress->sandbox->trap, 0, 0}};
+    poll(sources, COUNT(sources), 0);
+    if ((sources[0].revents | sources[1].revents) & POLLHUP)
+        egress->calls = -1; /* the guard or the last process of the sandbox has gone */
     else if (egress->dispatcher > 0)
         give_up(egress, "the process that relays them has ended");
-    else if (trap.revents & POLLIN)
+    else if (sources[0].revents & POLLIN)
         start_dispatcher(egress);
 }
 
 void egress_follow(struct egress *egress)
 {
-    if (!egress || egress->sandbox->trap < 0)
+    if (!egress || egress->calls < 0)
         return;
     ports_prune(&egress->ports, egress->setting.lease->grant);
     struct error err;

@@ -36,8 +36,8 @@ void egress_add_door(struct egress *egress, struct manifest *manifest, struct eg
 /* Just before the launch: opens the ports, and tells the user where they are. */
 MUST_USE int egress_publish(struct egress *egress, struct error *err);
 
-/* Just after the launch. It closes the sandbox's trap if it can no longer serve that. */
-void egress_attach(struct egress *egress, struct sandbox *sandbox);
+/* Just after the launch. The file guard sends a `struct trapped` to `calls` for each that waits. */
+void egress_attach(struct egress *egress, const struct sandbox *sandbox, int calls);
 
 /* What to poll for egress_serve, or -1. Starts the dispatcher if a port waits for it. */
 int egress_fd(struct egress *egress);

@@ -74,7 +74,8 @@ static int watch(const struct inquiries *inquiries, int operation, int fd, uint3
 int inquiries_open(const struct inquiry_setting *setting, struct manifest *manifest,
                    struct inquiries **out, struct error *err)
 {
-    CLEANUP(string_free) char *directory = path_join(setting->places->writ_home, "gateways");
+    CLEANUP(string_free)
+    char *directory = path_join(setting->places->bounds->writ_home, "gateways");
     struct inquiries *inquiries = *out = xmalloc(sizeof(*inquiries));
     *inquiries = (struct inquiries){*setting, xconcat(directory, "/", setting->lease->run, ".sock"),
                                     .listener = -1, .events = -1};

@@ -45,7 +45,7 @@ static int check_at_server(const struct inquiry *inquiry, json_t **out, struct e
     CLEANUP(json_free) json_t *body = json_object();
     for (size_t i = 0; i < COUNT(passed); i++)
         json_object_set(body, passed[i], json_object_get(inquiry->body, passed[i]));
-    json_put(body, "root", json_bytes(setting->places->root));
+    json_put(body, "root", json_bytes(setting->places->bounds->root));
     json_put(body, "worktree", json_bytes(setting->worktree));
     struct client_request call = {"POST", "/v1/check", .bearer = setting->lease->token,
                                   .body = body};
@@ -76,8 +76,9 @@ static bool applies_live(const struct inquiry_setting *setting, const struct rig
     case ACTION_LISTEN:
         return setting->has_egress;
     case ACTION_WRITE:
-        return right->pattern[0] != '@' && (match_space(right->pattern) == PATH_RELATIVE ||
-                                            path_below(setting->places->root, right->pattern));
+        return right->pattern[0] != '@' &&
+               (match_space(right->pattern) == PATH_RELATIVE ||
+                path_below(setting->places->bounds->root, right->pattern));
     default:
         return right->action == ACTION_COMMIT || right->action == ACTION_BRANCH;
     }

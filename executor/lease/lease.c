@@ -261,6 +261,7 @@ void lease_free(struct lease **lease)
     secret_free(&(*lease)->secret);
     drop_grant(*lease);
     grant_free(&(*lease)->first_grant);
+    strings_done(&(*lease)->approved);
     free((*lease)->reason);
     free(TAKE(*lease));
 }

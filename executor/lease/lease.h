@@ -1,6 +1,7 @@
 /* A run's standing with the server, from admission to finish. */
 #pragma once
 
+#include "base/strings.h"
 #include "client/client.h"
 #include "executor/protocol/outcome.h"
 #include "policy/grant.h"
@@ -18,6 +19,7 @@ struct lease {
     json_t *grant_json;        /* the same, as it came */
     struct grant *first_grant; /* from admission: the rights that the sandbox was made with */
     int64_t expires_s;
+    struct strings approved; /* paths whose asks to write were answered with a yes */
 
     int64_t length_ms;
     int64_t heard_ms; /* when the server last vouched for the run */

@@ -1,6 +1,6 @@
 /*
- * What earlier surveys saw in directories that have not changed since. A pattern that starts with
- * "**" sends a survey into every directory, and with this it takes one stat() for each.
+ * What earlier walks saw in directories that have not changed since. A pattern that starts with
+ * "**" sends a walk into every directory, and with this it takes one stat() for each.
  *
  * A listing is a series of entries, each a DT_ type in one byte, a name and a NUL. A kept one lacks
  * the plain files whose names no "**" leads to, so it serves only where every thread is floating.

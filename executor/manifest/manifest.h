@@ -8,8 +8,6 @@
 #define MANIFEST_RUNTIME "/run/writ"
 
 #define MANIFEST_MAX_MOUNTS 20000
-/* The name under which Writ 0.1.0 left a denied file in a worktree. It may hold a secret. */
-#define MOVED_ASIDE "writ-aside-*.denied"
 
 enum mount_kind {
     MOUNT_HIDE,    /* covers what is there: a file cannot be opened, a directory is empty */

@@ -1,56 +1,38 @@
 #include "executor/manifest/plan.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/manifest/environment.h"
+#include "executor/manifest/tool_configs.h"
 #include "executor/manifest/tree_walk.h"
 #include "policy/glob.h"
 
 #define TEAMS MANIFEST_RUNTIME "/teams"
 
-static int make_rules(const struct grant *grant, const struct plan_setting *setting,
-                      const char *siblings, struct path_rules *rules, struct error *err)
+static int check_root(const struct path_bounds *bounds, struct error *err)
 {
-    if (path_below(setting->writ_home, setting->root))
+    if (path_below(bounds->writ_home, bounds->root))
         return error_set(err, ERR_USAGE, "cannot run in %s, which holds Writ's own state",
-                         setting->root);
-    if (strcmp(setting->root, "/") == 0)
+                         bounds->root);
+    if (strcmp(bounds->root, "/") == 0)
         return error_set(err, ERR_USAGE,
                          "cannot use / as a worktree; run from a project's directory");
-
-    for (const char *const *path = manifest_system_directories; *path; path++)
-        path_rules_add_path(rules, ROLE_BASELINE, *path);
-    const char *reserved[] = {setting->writ_home, setting->root, setting->repo, siblings,
-                              MANIFEST_RUNTIME,   "/proc",       "/dev"};
-    for (size_t i = 0; i < COUNT(reserved); i++)
-        path_rules_add_path(rules, ROLE_RESERVED, reserved[i]);
-    for (size_t i = 0; i < setting->foreign->count; i++)
-        if (!path_below(siblings, setting->foreign->items[i]))
-            path_rules_add_path(rules, ROLE_RESERVED, setting->foreign->items[i]);
-    for (size_t i = 0; i < setting->guarded->count; i++)
-        path_rules_add_path(rules, ROLE_DENY_WRITE, setting->guarded->items[i]);
-    CLEANUP(string_free) char *root = glob_escape(setting->root);
-    CLEANUP(string_free) char *moved_aside = path_join(root, "**/" MOVED_ASIDE);
-    path_rules_add(rules, (struct path_rule){.role = ROLE_DENY_READ, .pattern = moved_aside});
-    return path_rules_add_grant(rules, grant, setting->root, setting->home, err);
+    return 0;
 }
 
 /* Walks the host and the worktree, again whenever a link has carried a deny somewhere new. */
-static int survey_both(struct path_rules *rules, const char *root, struct survey *host,
-                       struct survey *worktree, struct error *err)
+static int walk_both(struct path_judge *judge, struct tree_walk *host, struct tree_walk *worktree,
+                     struct error *err)
 {
-    for (;;) {
-        survey_walk(host, rules, "/");
-        if (!survey_teach(host, rules)) {
-            survey_walk(worktree, rules, root);
-            if (!survey_teach(worktree, rules))
-                break;
-        }
-        survey_done(host);
-        survey_done(worktree);
+    while (tree_walk_from(host, judge, "/") ||
+           tree_walk_from(worktree, judge, judge->bounds.root)) {
+        tree_walk_done(host);
+        tree_walk_done(worktree);
     }
     if (host->found.mount_count + worktree->found.mount_count > MANIFEST_MAX_MOUNTS)
         return error_set(err, ERR_TOO_LARGE,
@@ -60,16 +42,12 @@ static int survey_both(struct path_rules *rules, const char *root, struct survey
     return 0;
 }
 
-static void adopt(struct plan *plan, const struct survey *survey)
+static void adopt(struct plan *plan, const struct tree_walk *walk)
 {
-    for (size_t i = 0; i < survey->found.mount_count; i++) {
-        const struct mount *mount = &survey->found.mounts[i];
+    for (size_t i = 0; i < walk->found.mount_count; i++) {
+        const struct mount *mount = &walk->found.mounts[i];
         manifest_add(&plan->manifest, mount->kind, mount->path, mount->source);
-        if (mount->kind == MOUNT_WRITE)
-            strings_add(&plan->writable, mount->path);
     }
-    strings_add_all(&plan->denied, &survey->denied);
-    strings_add_all(&plan->denied, &survey->closed);
 }
 
 /* The access to the host's `path`. A private place gives none. */
@@ -83,32 +61,56 @@ static enum access access_at(const struct manifest *manifest, const char *path)
     return mount->kind == MOUNT_READ ? ACCESS_READ : ACCESS_NONE;
 }
 
-static void adopt_worktree(struct plan *plan, const struct plan_setting *setting,
-                           const char *siblings, const struct survey *survey)
+/* For git, which has its own ways with a `.git`. */
+static void list_relative(const char *root, const struct strings *paths, struct strings *out)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *relative = path_below(root, paths->items[i]);
+        if (relative[0] && !glob_path_matches(span_of("**/.git"), span_of(relative)))
+            strings_add(out, relative);
+    }
+    strings_sort_unique(out);
+}
+
+static void adopt_worktree(struct plan *plan, const struct path_bounds *bounds,
+                           const struct tree_walk *walk)
 {
     /*
      * Without these, a write beside the worktree could land in the private home and seem to work.
      */
-    if (strcmp(setting->root, setting->repo) != 0) {
-        manifest_add(&plan->manifest, MOUNT_FRAME, setting->repo, NULL);
-        if (path_below(siblings, setting->root))
-            manifest_add(&plan->manifest, MOUNT_FRAME, siblings, NULL);
+    if (strcmp(bounds->root, bounds->repo) != 0) {
+        manifest_add(&plan->manifest, MOUNT_FRAME, bounds->repo, NULL);
+        if (path_below(bounds->siblings, bounds->root))
+            manifest_add(&plan->manifest, MOUNT_FRAME, bounds->siblings, NULL);
     }
-    if (access_at(&survey->found, setting->root) == ACCESS_NONE)
-        manifest_add(&plan->manifest, MOUNT_FRAME, setting->root, NULL);
-    adopt(plan, survey);
+    if (access_at(&walk->found, bounds->root) == ACCESS_NONE)
+        manifest_add(&plan->manifest, MOUNT_FRAME, bounds->root, NULL);
+    adopt(plan, walk);
+    list_relative(bounds->root, &walk->unreadable, &plan->hidden);
+    list_relative(bounds->root, &walk->frozen, &plan->frozen);
 
-    for (size_t i = 0; i < survey->unreadable.count; i++) {
-        const char *relative = path_below(setting->root, survey->unreadable.items[i]);
-        if (relative[0] && strcmp(relative, ".git") != 0)
-            strings_add(&plan->hidden, relative);
+    CLEANUP(string_free) char *git = path_join(bounds->root, ".git");
+    plan->shows_git =
+        walk->found.mount_count > 0 && !path_judge_look(plan->judge, git)->read_denial;
+}
+
+static bool is_hosts_and_writable(const struct mount *mount)
+{
+    return mount->kind == MOUNT_WRITE && !mount_is_moved(mount);
+}
+
+/* A Landlock rule holds across the mounts below it, so a private place around one is guarded too.
+ */
+static void mark_guarded(struct manifest *manifest)
+{
+    struct mount *end = manifest->mounts + manifest->mount_count;
+    for (struct mount *mount = manifest->mounts; mount < end; mount++) {
+        mount->guarded = is_hosts_and_writable(mount);
+        if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_SCRATCH)
+            continue;
+        for (const struct mount *inner = mount + 1; inner < end && !mount->guarded; inner++)
+            mount->guarded = is_hosts_and_writable(inner) && path_below(mount->path, inner->path);
     }
-    strings_sort_unique(&plan->hidden);
-
-    CLEANUP(string_free) char *git = path_join(setting->root, ".git");
-    CLEANUP(cursor_done) struct cursor cursor = {0};
-    cursor_start(&plan->rules, git, &cursor);
-    plan->shows_git = survey->found.mount_count > 0 && !cursor.read_denial;
 }
 
 /* Mount points inside the private home are made only under its lock. */
@@ -122,33 +124,45 @@ static size_t count_ready(const struct manifest *manifest, const char *home)
     return manifest->mount_count;
 }
 
-static int add_files(const struct grant *grant, const struct plan_setting *setting,
-                     struct plan *plan, struct error *err)
+static int add_files(const struct plan_setting *setting, struct plan *plan, struct error *err)
 {
+    const struct path_bounds *bounds = setting->bounds;
     CLEANUP(strings_done) struct strings places = {0};
     strings_add(&places, "/tmp");
     manifest_add(&plan->manifest, MOUNT_SCRATCH, "/tmp", NULL);
-    if (strcmp(setting->home, "/") != 0) {
-        strings_add(&places, setting->home);
-        manifest_add(&plan->manifest, MOUNT_WRITE, setting->home, setting->private_home);
+    if (strcmp(bounds->home, "/") != 0) {
+        strings_add(&places, bounds->home);
+        manifest_add(&plan->manifest, MOUNT_WRITE, bounds->home, setting->private_home);
     }
 
-    CLEANUP(string_free) char *siblings = xasprintf("%s.worktrees", setting->repo);
+    CLEANUP(string_free) char *blank = path_join(setting->state, PLAN_BLANK);
     CLEANUP(listings_free) struct listings *listings = listings_load(setting->state);
-    CLEANUP(survey_done) struct survey host = {listings, .private_places = &places};
-    CLEANUP(survey_done) struct survey worktree = {listings, .lists_frames = true};
-    if (make_rules(grant, setting, siblings, &plan->rules, err) < 0 ||
-        survey_both(&plan->rules, setting->root, &host, &worktree, err) < 0)
+    CLEANUP(tree_walk_done)
+    struct tree_walk host = {listings, .private_places = &places, .may_ask = setting->guarded};
+    /* A name has other spellings where case is ignored, and only a mount holds for them all. */
+    CLEANUP(tree_walk_done)
+    struct tree_walk worktree = {listings, .blank = blank, .lists_frames = true,
+                                 .may_ask = setting->guarded,
+                                 .guarded = setting->guarded && !bounds->ignores_case};
+    if (check_root(bounds, err) < 0 || walk_both(plan->judge, &host, &worktree, err) < 0)
         return -1;
     listings_save(listings);
+
     adopt(plan, &host);
-    plan->ready_mounts = count_ready(&plan->manifest, setting->home);
+    tool_configs_hide(&plan->manifest);
+    plan->ready_mounts = count_ready(&plan->manifest, bounds->home);
     /* Worktrees that are made during the run must not appear in a granted directory. */
-    if (setting->foreign->count > 0 && access_at(&plan->manifest, siblings) > ACCESS_NONE) {
-        manifest_add(&plan->manifest, MOUNT_HIDE, siblings, NULL);
-        plan->missing_siblings = xstrdup(siblings);
+    if (bounds->foreign->count > 0 && access_at(&plan->manifest, bounds->siblings) > ACCESS_NONE) {
+        manifest_add(&plan->manifest, MOUNT_HIDE, bounds->siblings, NULL);
+        plan->missing_siblings = xstrdup(bounds->siblings);
     }
-    adopt_worktree(plan, setting, siblings, &worktree);
+    adopt_worktree(plan, bounds, &worktree);
+    if (setting->guarded) {
+        mark_guarded(&plan->manifest);
+        return 0;
+    }
+    strings_add_all(&plan->denied, &worktree.unreadable);
+    strings_add_all(&plan->denied, &worktree.frozen);
     strings_sort_unique(&plan->denied);
     return 0;
 }
@@ -170,7 +184,7 @@ static void add_teams(const struct grant *grant, const struct plan_setting *sett
             !(named && refusal.code == ERR_NEEDS_APPROVAL))
             continue;
         CLEANUP(string_free) char *inside = path_join(TEAMS, teams.items[i]);
-        char *outside = xasprintf("%s/teams/%s", setting->writ_home, teams.items[i]);
+        char *outside = xasprintf("%s/teams/%s", setting->bounds->writ_home, teams.items[i]);
         manifest_add(&plan->manifest, MOUNT_SHARED, inside, outside);
         strings_adopt(&plan->team_directories, outside);
         if (setting->team ? named : plan->team_directories.count == 1)
@@ -186,26 +200,28 @@ static void set_home(const struct plan_setting *setting, struct manifest *manife
     CLEANUP(string_free) char *real = spelled ? realpath(spelled, NULL) : NULL;
     CLEANUP(string_free) char *normal = path_normalize(spelled ? spelled : "");
     const struct mount *outer = manifest_find(manifest, manifest->mount_count, normal);
-    bool linked =
-        normal[0] == '/' && real && strcmp(real, setting->home) == 0 && strcmp(normal, real) != 0;
+    bool linked = normal[0] == '/' && real && strcmp(real, setting->bounds->home) == 0 &&
+                  strcmp(normal, real) != 0;
     if (linked && (!outer || outer->kind == MOUNT_SCRATCH))
         manifest_add(manifest, MOUNT_LINK, normal, real);
     else
         linked = false;
-    manifest_set_variable(manifest, "HOME", linked ? normal : setting->home);
+    manifest_set_variable(manifest, "HOME", linked ? normal : setting->bounds->home);
 }
 
 int plan_make(const struct grant *grant, const struct plan_setting *setting, struct plan *out,
               struct error *err)
 {
     CLEANUP(plan_done) struct plan plan = {0};
-    if (setting->isolated && add_files(grant, setting, &plan, err) < 0)
+    plan.judge = xcalloc(1, sizeof(*plan.judge));
+    if (path_judge_open(grant, setting->bounds, plan.judge, err) < 0 ||
+        (setting->isolated && add_files(setting, &plan, err) < 0))
         return -1;
 
     const char *directory = setting->directory;
-    bool inside = directory && path_below(setting->root, directory) &&
+    bool inside = directory && path_below(setting->bounds->root, directory) &&
                   (!setting->isolated || access_at(&plan.manifest, directory) > ACCESS_NONE);
-    plan.manifest.directory = xstrdup(inside ? directory : setting->root);
+    plan.manifest.directory = xstrdup(inside ? directory : setting->bounds->root);
     environment_pass(grant, setting->environment, &plan.manifest);
     manifest_set_variable(&plan.manifest, "PWD", plan.manifest.directory);
     set_home(setting, &plan.manifest);
@@ -238,13 +254,22 @@ int plan_keeps(const struct plan *before, const struct plan *after, struct error
     return 0;
 }
 
+int plan_make_blank(const char *path, struct error *err)
+{
+    if (mknod(path, S_IFREG | 0444, 0) < 0 && errno != EEXIST)
+        return error_errno(err, "cannot create %s", path);
+    return 0;
+}
+
 void plan_done(struct plan *plan)
 {
-    manifest_done(&plan->manifest);
-    path_rules_done(&plan->rules);
-    strings_done(&plan->hidden);
-    strings_done(&plan->writable);
     strings_done(&plan->denied);
+    manifest_done(&plan->manifest);
+    if (plan->judge)
+        path_judge_done(plan->judge);
+    free(TAKE(plan->judge));
+    strings_done(&plan->hidden);
+    strings_done(&plan->frozen);
     strings_done(&plan->team_directories);
     string_free(&plan->missing_siblings);
 }

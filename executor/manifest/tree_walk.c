@@ -28,6 +28,7 @@ struct node {
     unsigned char type; /* DT_DIR and so on */
     const struct cursor *cursor;
     enum access outer; /* what the enclosing mount gives it */
+    bool in_frozen;
     unsigned depth;
 };
 
@@ -89,25 +90,28 @@ static bool list_everything(const struct node *node, struct listings *listings, 
 /* Whether a plain file here has its directory's access, unless "**" leads to its name. */
 static bool is_uniform(const struct cursor *cursor)
 {
-    for (size_t i = 0; i < cursor->thread_count; i++)
-        if (!cursor->threads[i].floating)
-            return false;
-    return cursor_access(cursor) > ACCESS_NONE;
+    return cursor->floats && !cursor->personal_read && !cursor->personal_write &&
+           cursor_access(cursor) > ACCESS_NONE;
 }
 
 /* Opens the directory and lists what needs a look. False if that cannot be known. */
-static bool look_inside(const struct survey *survey, const struct node *node, bool everything,
+static bool look_inside(const struct tree_walk *walk, const struct node *node, bool everything,
                         int *fd, struct buf *listing)
 {
     CLEANUP(strings_done) struct strings names = {0};
     bool may_recall = !everything && is_uniform(node->cursor);
-    everything = everything || !cursor_names(node->cursor, &names);
+    /* A link among obeyed files makes its target obeyed. */
+    const struct path_rule *obeyed = node->cursor->obeyed;
+    everything = everything || (obeyed && !obeyed->why && cursor_access(node->cursor)) ||
+                 !cursor_names(node->cursor, &names);
+    if (walk->depth && node->depth >= walk->depth)
+        return true;
     if (!everything && names.count == 0)
         return true;
-    if (node->depth > SURVEY_MAX_DEPTH || strlen(node->path) + NAME_MAX >= PATH_MAX - 1)
+    if (node->depth > TREE_WALK_MAX_DEPTH || strlen(node->path) + NAME_MAX >= PATH_MAX - 1)
         return false;
     if (everything)
-        return list_everything(node, may_recall ? survey->listings : NULL, fd, listing);
+        return list_everything(node, may_recall ? walk->listings : NULL, fd, listing);
 
     *fd = open_node(node, O_PATH);
     if (*fd < 0)
@@ -139,39 +143,35 @@ static bool is_listening(const struct node *node)
            errno != ECONNREFUSED;
 }
 
-static bool holds_private_place(const struct survey *survey, const char *path)
+static bool holds_private_place(const struct tree_walk *walk, const char *path)
 {
-    for (size_t i = 0; survey->private_places && i < survey->private_places->count; i++)
-        if (path_below(path, survey->private_places->items[i]))
+    for (size_t i = 0; walk->private_places && i < walk->private_places->count; i++)
+        if (path_below(path, walk->private_places->items[i]))
             return true;
     return false;
 }
 
-/* A deny that is part-way through its pattern here, and not just anywhere. */
-static bool is_on_the_way_to_deny(const struct cursor *cursor)
-{
-    for (size_t i = 0; i < cursor->thread_count; i++)
-        if (thread_denies(&cursor->threads[i]) && !cursor->threads[i].floating)
-            return true;
-    return false;
-}
-
-static void carry(struct survey *survey, const struct path_rule *rule, const char *target,
+static void carry(struct tree_walk *walk, const struct path_rule *rule, const char *target,
                   const char *rest)
 {
     CLEANUP(string_free) char *pattern = path_join(target, rest);
-    if (rule->hops < MAX_LINK_HOPS)
-        path_rules_add(&survey->carried,
-                       (struct path_rule){rule->role, pattern, 0, rule->hops + 1});
+    if (rule && rule->hops < MAX_LINK_HOPS)
+        path_rules_add(&walk->carried, (struct path_rule){rule->role, pattern, 0, rule->hops + 1,
+                                                          rule->kind, .blanks = rule->blanks});
 }
 
 /* A deny holds under either spelling, so one that meets a link goes on at its target. */
-static void carry_denies(struct survey *survey, const struct node *node)
+static void carry_denies(struct tree_walk *walk, const struct node *node)
 {
     const struct cursor *cursor = node->cursor;
     char text[PATH_MAX] = {0};
-    if (!(cursor->read_denial || cursor->write_denial || is_on_the_way_to_deny(cursor)) ||
-        readlinkat(node->parent, node->name, text, sizeof(text) - 1) < 0)
+    const struct path_rule *denials[] = {cursor->read_denial,   cursor->write_denial,
+                                         cursor->personal_read, cursor->personal_write,
+                                         cursor->obeyed,        cursor->hooks};
+    bool is_denied = cursor_nears_deny(cursor);
+    for (size_t i = 0; i < COUNT(denials); i++)
+        is_denied |= denials[i] != NULL;
+    if (!is_denied || readlinkat(node->parent, node->name, text, sizeof(text) - 1) < 0)
         return;
 
     CLEANUP(string_free) char *directory = path_parent(node->path);
@@ -184,58 +184,78 @@ static void carry_denies(struct survey *survey, const struct node *node)
     CLEANUP(string_free) char *normal = path_normalize(real ? real : joined);
     CLEANUP(string_free) char *target = glob_escape(normal);
 
-    if (cursor->read_denial)
-        carry(survey, cursor->read_denial, target, "");
-    if (cursor->write_denial)
-        carry(survey, cursor->write_denial, target, "");
+    for (size_t i = 0; i < COUNT(denials); i++)
+        if (denials[i] != cursor->obeyed || !path_below(normal, node->path))
+            carry(walk, denials[i], target, "");
     for (size_t i = 0; i < cursor->thread_count; i++)
         if (thread_denies(&cursor->threads[i]) && !cursor->threads[i].floating)
-            carry(survey, cursor->threads[i].rule, target, cursor->threads[i].rest);
+            carry(walk, cursor->threads[i].rule, target, cursor->threads[i].rest);
+}
+
+static bool is_frozen(const struct cursor *cursor)
+{
+    return cursor_obeyed(cursor) || (cursor->write_denial && !cursor->write_denial->asks);
+}
+
+/* The access that the node's mount must give. */
+static enum access access_for(const struct tree_walk *walk, const struct cursor *cursor)
+{
+    enum access access = cursor_access(cursor);
+    if (access == ACCESS_NONE)
+        return ACCESS_NONE;
+    if (walk->guarded || (walk->may_ask && cursor->write_denial && !is_frozen(cursor)))
+        return ACCESS_WRITE;
+    return cursor_obeyed(cursor) ? ACCESS_READ : access;
 }
 
 /* Gives the node `access`. True if that takes away from what surrounds it. */
-static bool set_access(struct survey *survey, const struct node *node, enum access access,
-                       bool by_deny)
+static bool set_access(struct tree_walk *walk, const struct node *node, enum access access)
 {
     static const enum mount_kind kinds[] = {MOUNT_HIDE, MOUNT_READ, MOUNT_WRITE};
+    const struct cursor *cursor = node->cursor;
     if (access == ACCESS_NONE)
-        strings_add(&survey->unreadable, node->path);
+        strings_add(&walk->unreadable, node->path);
+    else if (is_frozen(cursor) && !node->in_frozen)
+        strings_add(&walk->frozen, node->path);
     if (access == node->outer || (access == ACCESS_NONE && is_closed_anyway(node)))
         return false;
-    manifest_add(&survey->found, kinds[access], node->path, NULL);
-    if (node->outer == ACCESS_WRITE && by_deny && !node->cursor->reserved)
-        strings_add(&survey->denied, node->path);
+
+    if (cursor->read_denial && cursor->read_denial->blanks && walk->blank && node->type == DT_REG)
+        manifest_add(&walk->found, MOUNT_READ, node->path, walk->blank);
+    else
+        manifest_add(&walk->found, kinds[access], node->path, NULL);
     return access < node->outer;
 }
 
-static bool visit_link(struct survey *survey, const struct node *node)
+static bool visit_link(struct tree_walk *walk, const struct node *node)
 {
-    carry_denies(survey, node);
-    enum access access = cursor_access(node->cursor);
+    carry_denies(walk, node);
+    enum access access = access_for(walk, node->cursor);
+
     /* A link opens nothing by itself: inside, it leads only to what is mounted at its target. */
     if (node->outer == ACCESS_NONE && (access > ACCESS_NONE || cursor_may_rise(node->cursor))) {
-        manifest_copy_link(&survey->found, node->path);
+        manifest_copy_link(&walk->found, node->path);
         return false;
     }
-    if (access == ACCESS_WRITE && is_on_the_way_to_deny(node->cursor))
+    if (access == ACCESS_WRITE && !walk->guarded && cursor_nears_deny(node->cursor))
         access = ACCESS_READ;
-    return access <= node->outer && set_access(survey, node, access, true);
+    return access <= node->outer && set_access(walk, node, access);
 }
 
 /* A socket is a host service, not a file: only a write allow that names it alone reaches it. */
-static bool visit_socket(struct survey *survey, const struct node *node, bool named)
+static bool visit_socket(struct tree_walk *walk, const struct node *node, bool named)
 {
     enum access access = cursor_access(node->cursor);
     if (access == ACCESS_WRITE && named)
-        manifest_add(&survey->found, MOUNT_SHARED, node->path, NULL);
+        manifest_add(&walk->found, MOUNT_SHARED, node->path, NULL);
     else if (node->outer > ACCESS_NONE && (access == ACCESS_NONE || is_listening(node)))
-        manifest_add(&survey->found, MOUNT_HIDE, node->path, NULL);
+        manifest_add(&walk->found, MOUNT_HIDE, node->path, NULL);
     return false;
 }
 
-static bool visit_directory(struct survey *survey, const struct node *node);
+static bool visit_directory(struct tree_walk *walk, const struct node *node);
 
-static bool visit_entries(struct survey *survey, const struct node *directory, int fd,
+static bool visit_entries(struct tree_walk *walk, const struct node *directory, int fd,
                           struct span listing, enum access mounted)
 {
     if (listing.len == 0)
@@ -252,69 +272,70 @@ static bool visit_entries(struct survey *survey, const struct node *directory, i
         buf_truncate(&path, prefix_len);
         buf_add_text(&path, name);
         cursor_step(directory->cursor, name, &cursor);
-        struct node node = {fd, name, path.data, type, &cursor, mounted, directory->depth + 1};
+        if (type == DT_DIR && walk->facts->hints_at_dependency(name) &&
+            walk->facts->in_dependency(walk->facts->context, path.data))
+            cursor_spare(&cursor);
+        cursor_settle(&cursor, walk->facts, path.data);
+        struct node node = {fd,
+                            name,
+                            path.data,
+                            type,
+                            &cursor,
+                            mounted,
+                            is_frozen(directory->cursor),
+                            directory->depth + 1};
         if (type == DT_DIR)
-            narrowed |= visit_directory(survey, &node);
+            narrowed |= visit_directory(walk, &node);
         else if (type == DT_LNK)
-            narrowed |= visit_link(survey, &node);
+            narrowed |= visit_link(walk, &node);
         else if (type == DT_SOCK)
-            narrowed |=
-                visit_socket(survey, &node, cursor_access(directory->cursor) < ACCESS_WRITE);
+            narrowed |= visit_socket(walk, &node, cursor_access(directory->cursor) < ACCESS_WRITE);
         else
-            narrowed |= set_access(survey, &node, cursor_access(&cursor), true);
+            narrowed |= set_access(walk, &node, access_for(walk, &cursor));
     }
     return narrowed;
 }
 
-static bool visit_directory(struct survey *survey, const struct node *node)
+static bool visit_directory(struct tree_walk *walk, const struct node *node)
 {
-    enum access access = cursor_access(node->cursor);
+    enum access access = access_for(walk, node->cursor);
     bool framed = access == ACCESS_NONE
                       ? cursor_may_rise(node->cursor)
                       : strcmp(node->path, "/") == 0 || strcmp(node->path, "/run") == 0 ||
                             (access == ACCESS_READ && node->outer == ACCESS_NONE &&
-                             holds_private_place(survey, node->path));
+                             holds_private_place(walk, node->path));
 
     CLEANUP(fd_close) int fd = -1;
     CLEANUP(buf_done) struct buf listing = {0};
-    bool everything = framed && (access > ACCESS_NONE || survey->lists_frames);
+    bool everything = framed && (access > ACCESS_NONE || walk->lists_frames);
     /* What cannot be looked into may hold something denied. */
-    if (!look_inside(survey, node, everything, &fd, &listing)) {
-        strings_add(&survey->closed, node->path);
-        return set_access(survey, node, ACCESS_NONE, is_on_the_way_to_deny(node->cursor));
-    }
+    if (!look_inside(walk, node, everything, &fd, &listing))
+        return set_access(walk, node, ACCESS_NONE);
 
-    bool narrowed = !framed && set_access(survey, node, access, true);
-    narrowed |= visit_entries(survey, node, fd, buf_span(&listing), framed ? ACCESS_NONE : access);
+    bool narrowed = !framed && set_access(walk, node, access);
+    narrowed |= visit_entries(walk, node, fd, buf_span(&listing), framed ? ACCESS_NONE : access);
 
     /* Renamed, a directory would take what is hidden in it out from under its rule. */
-    if (narrowed && node->outer == ACCESS_WRITE && access == ACCESS_WRITE)
-        manifest_add(&survey->found, MOUNT_PIN, node->path, NULL);
+    if (narrowed && node->outer == ACCESS_WRITE && access == ACCESS_WRITE && !walk->guarded)
+        manifest_add(&walk->found, MOUNT_PIN, node->path, NULL);
     return narrowed;
 }
 
-void survey_walk(struct survey *survey, const struct path_rules *rules, const char *path)
+bool tree_walk_from(struct tree_walk *walk, struct path_judge *judge, const char *path)
 {
     CLEANUP(cursor_done) struct cursor cursor = {0};
-    if (survey->listings)
-        listings_suit(survey->listings, rules);
-    cursor_start(rules, path, &cursor);
-    visit_directory(survey, &(struct node){AT_FDCWD, path, path, DT_DIR, &cursor, ACCESS_NONE, 0});
+    if (walk->listings)
+        listings_suit(walk->listings, &judge->rules);
+    walk->facts = &judge->bounds.facts;
+    cursor_copy(path_judge_look(judge, path), &cursor);
+    visit_directory(walk, &(struct node){AT_FDCWD, path, path, DT_DIR, &cursor, .depth = 0});
+    return path_judge_learn(judge, &walk->carried);
 }
 
-bool survey_teach(const struct survey *survey, struct path_rules *rules)
+void tree_walk_done(struct tree_walk *walk)
 {
-    bool news = false;
-    for (size_t i = 0; i < survey->carried.count; i++)
-        news |= path_rules_add(rules, survey->carried.items[i]);
-    return news;
-}
-
-void survey_done(struct survey *survey)
-{
-    manifest_done(&survey->found);
-    strings_done(&survey->unreadable);
-    strings_done(&survey->denied);
-    strings_done(&survey->closed);
-    path_rules_done(&survey->carried);
+    manifest_done(&walk->found);
+    strings_done(&walk->unreadable);
+    strings_done(&walk->frozen);
+    path_rules_done(&walk->carried);
 }

@@ -3,30 +3,36 @@
 
 #include "executor/manifest/listings.h"
 #include "executor/manifest/manifest.h"
-#include "policy/decide/path_rules.h"
+#include "policy/decide/path_judge.h"
 
 /* Each level holds a descriptor. A directory that is deeper counts as one that cannot be listed. */
-#define SURVEY_MAX_DEPTH 256
+#define TREE_WALK_MAX_DEPTH 256
 
-/* The zero value is ready. Each walk adds to the results. */
-struct survey {
+/* Set the first part, and leave the rest zero. Each walk adds to the results. */
+struct tree_walk {
     struct listings *listings; /* borrowed, or NULL */
     /* Places where the sandbox has a directory of its own, such as /tmp. One that is only readable
      * is not mounted whole, and nor are those above it: their entries are, one by one. Borrowed. */
     const struct strings *private_places;
+    const char *blank; /* an empty file, for rules that hide by one; borrowed, or NULL */
     bool lists_frames; /* look at all of a partly readable directory, so `unreadable` is whole */
+    bool may_ask;      /* the file guard can hold a write that asks, so its mount is writable */
+    bool guarded;      /* the same for all that can be read, since a grant may come */
+    unsigned depth;    /* if not 0, it only looks for links, and no deeper than this */
 
     struct manifest found;     /* its mounts alone, outermost first */
     struct strings unreadable; /* the topmost paths that exist and cannot be read */
-    struct strings denied;     /* the topmost paths that a deny takes out of a writable directory */
-    struct strings closed;     /* the directories that needed a look, and did not allow one */
+    struct strings frozen;     /* the topmost that can be read, and that a rule denies writing */
     struct path_rules carried; /* denies that met a link, restated at its target */
+
+    const struct path_facts *facts;
 };
 
-/* Walks from the directory `path`, which is real. Follows no link. */
-void survey_walk(struct survey *survey, const struct path_rules *rules, const char *path);
+/*
+ * Walks from the directory `path`, which is real, and follows no link. True if a link has carried a
+ * deny somewhere new: the judge has then learnt of it, and every walk must be done again.
+ */
+bool tree_walk_from(struct tree_walk *walk, struct path_judge *judge, const char *path);
 
-/* Adds the carried denies to `rules`. True if any is new, so that the walk must be repeated. */
-bool survey_teach(const struct survey *survey, struct path_rules *rules);
-
-void survey_done(struct survey *survey);
+/* Forgets the results. */
+void tree_walk_done(struct tree_walk *walk);

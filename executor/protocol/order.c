@@ -55,6 +55,7 @@ int order_send(int channel, const struct run_options *options, struct error *err
     json_put(body, "timeout_ms", json_integer(options->timeout_ms));
     json_put(body, "detach", json_boolean(options->detach));
     json_put(body, "force", json_boolean(options->force));
+    json_put(body, "trace", json_boolean(options->trace));
     json_put(body, "no_ask", json_boolean(options->ask.never_wait));
     json_put(body, "ask_timeout_ms", json_integer(options->ask.timeout_ms));
     json_put(body, "directory", json_bytes(directory));
@@ -96,6 +97,7 @@ int order_receive(int channel, struct order *out, struct error *err)
             0 ||
         json_get_bool(body, "detach", OPTIONAL, &out->detach, err) < 0 ||
         json_get_bool(body, "force", OPTIONAL, &out->force, err) < 0 ||
+        json_get_bool(body, "trace", OPTIONAL, &out->trace, err) < 0 ||
         json_get_bool(body, "no_ask", OPTIONAL, &out->ask.never_wait, err) < 0 ||
         json_get_integer(body, "ask_timeout_ms", OPTIONAL, 0, INT64_MAX / 2, &out->ask.timeout_ms,
                          err) < 0 ||

@@ -28,6 +28,7 @@ struct run_options {
     int64_t timeout_ms;
     bool detach; /* return once the command has started; its output goes to a log */
     bool force;
+    bool trace;
     struct ask_terms ask;
 };
 
@@ -52,6 +53,7 @@ struct order {
     int64_t timeout_ms;
     bool detach;
     bool force;
+    bool trace;
     struct ask_terms ask;
 
     char *directory; /* NULL if it has been removed */

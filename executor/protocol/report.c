@@ -1,6 +1,7 @@
 #include "executor/protocol/report.h"
 
 #include "base/alloc.h"
+#include <sys/param.h>
 
 #define STATUS_MAX 255
 
@@ -73,6 +74,10 @@ json_t *report_to_json(const struct report *report, size_t most)
     json_put(out, "backend", json_bytes(report->backend));
     json_put(out, "publish", publication_to_json(&report->publication, most));
     json_put(out, "denials", denials_to_json(&report->denials, most));
+    json_put(out, "file_guard", json_bytes(report->file_guard));
+    json_put(
+        out, "lost",
+        json_from_strings(&(struct strings){report->lost.items, MIN(report->lost.count, most)}));
     json_put(out, "hosts", hosts_to_json(&report->traffic, most));
     json_put(out, "ports", ports_to_json(&report->traffic));
     json_put(out, "usage", usage_to_json(report));

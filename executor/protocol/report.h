@@ -45,6 +45,8 @@ struct report {
     struct limits limits;
 
     struct denials denials;
+    const char *file_guard; /* "live" or "mounts" */
+    struct strings lost;    /* uncommitted work that it removed or reverted */
     struct traffic traffic;
     struct publication publication;
     bool commits_refused; /* its own commits were not published */

@@ -1,7 +1,9 @@
 #include "executor/publisher/attempt.h"
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "executor/lease/decided.h"
+#include "executor/workspace/origins.h"
 #include "git/publish/publish.h"
 
 /* The rights may change between the checks and the server's last word. */
@@ -14,7 +16,49 @@ struct judge {
     bool fresh;
     struct denials *denials;
     struct strings *allowed; /* paths */
+    struct origins *origins; /* NULL until `paths` is needed */
+    struct path_judge paths;
 };
+
+static int refuse(const struct decision *decision, struct error *err)
+{
+    error_format(err, ERR_DENIED, "%s", decision->reason);
+    err->grantable = decision->grantable;
+    return -1;
+}
+
+static void judge_done(struct judge *judge)
+{
+    path_judge_done(&judge->paths);
+    origins_free(&judge->origins);
+}
+
+/* After require(), which has made the grant fresh. A path that was approved for the run passes. */
+static int require_write(struct judge *judge, const char *relative, struct error *err)
+{
+    const struct publish_setting *setting = judge->setting;
+    if (!judge->origins) {
+        judge->origins = origins_new(setting->worktree, setting->home, setting->writ_home);
+        if (path_judge_open(setting->lease->grant, &judge->origins->bounds, &judge->paths, err) < 0)
+            return -1;
+        path_judge_inherit(&judge->paths, setting->first_judge);
+    }
+    CLEANUP(string_free) char *path = path_join(judge->origins->bounds.root, relative);
+    struct decision decision;
+    if (path_judge_decide(&judge->paths, ACTION_WRITE, path).effect == EFFECT_ALLOW)
+        return 0;
+    path_judge_explain(&judge->paths, ACTION_WRITE, path, &decision);
+    if (decision.effect == EFFECT_ASK &&
+        strings_contain(&setting->lease->approved, path_judge_spell(&judge->paths, path)))
+        return 0;
+    return refuse(&decision, err);
+}
+
+static bool may_write(void *judge, const char *relative)
+{
+    struct error ignored;
+    return require_write(judge, relative, &ignored) == 0;
+}
 
 static int require(struct judge *judge, enum action action, const char *resource, struct error *err)
 {
@@ -29,11 +73,7 @@ static int require(struct judge *judge, enum action action, const char *resource
         return -1;
     struct decision decision;
     grant_decide(setting->lease->grant, &request, &decision);
-    if (decision.effect == EFFECT_ALLOW)
-        return 0;
-    error_format(err, ERR_DENIED, "%s", decision.reason);
-    err->grantable = decision.grantable;
-    return -1;
+    return decision.effect == EFFECT_ALLOW ? 0 : refuse(&decision, err);
 }
 
 static int note_refusal(struct judge *judge, const char *action, const char *resource,
@@ -57,7 +97,7 @@ static int allow_path(void *judge, const char *path, struct error *err)
     CLEANUP(string_free) char *spelled = xasprintf("./%s", path);
     if (require(judge, ACTION_COMMIT, spelled, err) < 0)
         return note_refusal(judge, "commit", path, err);
-    if (require(judge, ACTION_WRITE, spelled, err) < 0)
+    if (require_write(judge, path, err) < 0)
         return note_refusal(judge, "write", path, err);
     strings_add(((struct judge *)judge)->allowed, path);
     return 0;
@@ -114,8 +154,8 @@ struct publication publish_attempt(const struct publish_setting *setting, struct
     for (int tries = 1;; tries++) {
         CLEANUP(denials_done) struct denials refused = {0};
         CLEANUP(strings_done) struct strings allowed = {0};
-        struct judge judge = {setting, false, &refused, &allowed};
-        struct publish_authority authority = {allow_branch, allow_path, confirm, &judge};
+        CLEANUP(judge_done) struct judge judge = {setting, false, &refused, .allowed = &allowed};
+        struct publish_authority authority = {allow_branch, allow_path, may_write, confirm, &judge};
         CLEANUP(publish_result_done) struct publish_result result = {0};
         struct error err;
         if (worktree_publish(setting->worktree, &authority, &result, &err) == 0) {

@@ -5,12 +5,15 @@
 #include "executor/protocol/denials.h"
 #include "executor/protocol/publication.h"
 #include "git/worktree.h"
+#include "policy/decide/path_judge.h"
 
 /* Borrowed. */
 struct publish_setting {
     struct worktree *worktree;
     struct lease *lease;
     const char *home;
+    const char *writ_home;
+    const struct path_judge *first_judge; /* the plan's, which knows where links lead */
 };
 
 /* A refusal adds its causes to `denials`. */

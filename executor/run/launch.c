@@ -61,6 +61,7 @@ static int start(const struct order *order, const struct backend *backend,
         .term = launched_term(out, admitted->lease),
         .spare = admitted->spare,
     };
+    file_guard_equip(prepared->guard, &spec);
     return sandbox_start(&spec, &out->sandbox, err);
 }
 

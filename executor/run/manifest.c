@@ -9,23 +9,9 @@
 #include "executor/backends/cgroup.h"
 #include "executor/gateway/join.h"
 #include "executor/gateway/secrets.h"
+#include "executor/guard/unwatched.h"
 #include "executor/workspace/home_seed.h"
 #include "executor/workspace/private_home.h"
-
-struct sweep_witness {
-    const struct caller *caller;
-    struct denials *denials;
-};
-
-static void on_moved(void *context, const char *path, const char *new_place)
-{
-    const struct sweep_witness *witness = context;
-    CLEANUP(string_free)
-    char *reason =
-        xasprintf("it appeared during a run that is denied it, and is now at %s", new_place);
-    denials_add(witness->denials, "write", path, reason, false);
-    caller_notice(witness->caller, "moved aside %s\n  %s", path, reason);
-}
 
 static void pass_notice(void *caller, const char *message)
 {
@@ -41,22 +27,47 @@ static int open_worktree(const struct order *order, struct caller *caller,
     if (worktree_open(&options, &out->worktree, err) < 0)
         return -1;
     const struct worktree_layout *layout = worktree_layout(out->worktree);
+    const struct backend *backend = verified->backend;
+    out->origins = origins_new(out->worktree, verified->home, verified->writ_home);
+    out->layer = (struct private_layer){layout->state, .root = layout->root};
     out->setting = (struct plan_setting){
-        .repo = verified->repo,
-        .root = layout->root,
-        .foreign = &layout->foreign,
-        .guarded = &layout->guarded,
-        .home = verified->home,
+        .bounds = &out->origins->bounds,
         .private_home = layout->home,
         .state = layout->state,
-        .writ_home = verified->writ_home,
         .directory = order->directory,
         .environment = &order->environment,
         .team = order->team,
-        .isolated = verified->backend->isolates,
+        .isolated = backend->isolates,
+        .guarded = backend->can_guard && backend->can_guard(),
     };
-    struct sweep_witness witness = {caller, &out->denials};
-    return guard_recover(layout->state, (struct guard_listener){on_moved, &witness}, err);
+    if (order->trace && !out->setting.guarded)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "--trace needs the file guard, which the backend \"%s\" cannot have here",
+                         backend->name);
+    return private_layer_hold(layout->state, &out->layer_lock, err);
+}
+
+/* Appends the paths that it mounts, relative to the root. */
+static int mount_layer(struct prepared *out, struct strings *layered, struct error *err)
+{
+    struct private_layer *layer = &out->layer;
+    struct plan *plan = &out->plan;
+    bool guarded = out->setting.guarded;
+    if (!guarded && unwatched_prepare_layer(plan->judge, layer, err) < 0)
+        return -1;
+
+    private_layer_read(layer);
+    for (const struct layered *item = layer->items; item < layer->items + layer->count; item++) {
+        const struct mount *outer =
+            manifest_find(&plan->manifest, plan->manifest.mount_count, item->path);
+        enum access access = cursor_access(path_judge_look(plan->judge, item->path));
+        if (!outer || !mount_is_bound(outer) || access < (guarded ? ACCESS_READ : ACCESS_WRITE))
+            continue;
+        if (private_layer_mount(layer, item, guarded, &plan->manifest, &plan->manifest, err) < 0)
+            return -1;
+        strings_add(layered, path_below(layer->root, item->path));
+    }
+    return 0;
 }
 
 static int open_network(const struct order *order, const struct caller *caller,
@@ -82,6 +93,9 @@ static int enter_git(struct caller *caller, const struct verified *verified, str
                      struct prepared *out, struct error *err)
 {
     struct plan *plan = &out->plan;
+    CLEANUP(strings_done) struct strings layered = {0};
+    if (!verified->backend->in_place && mount_layer(out, &layered, err) < 0)
+        return -1;
     worktree_add_identity(out->worktree, &plan->manifest);
     if (!worktree_layout(out->worktree)->has_git || !plan->shows_git)
         return 0;
@@ -91,10 +105,12 @@ static int enter_git(struct caller *caller, const struct verified *verified, str
             "the backend \"%s\" cannot enforce worktree:. since it cannot put a private "
             "git directory over the main checkout's; pass --worktree NAME",
             verified->backend->name);
-    if (worktree_enter(out->worktree, &plan->hidden, &plan->manifest, err) < 0)
+    struct worktree_view view = {&plan->hidden, &plan->frozen, &layered};
+    if (worktree_enter(out->worktree, &view, &plan->manifest, err) < 0)
         return -1;
-    out->publisher =
-        publisher_new(&(struct publish_setting){out->worktree, lease, verified->home}, caller);
+    out->publisher = publisher_new(&(struct publish_setting){out->worktree, lease, verified->home,
+                                                             verified->writ_home, plan->judge},
+                                   caller);
     return 0;
 }
 
@@ -128,7 +144,11 @@ static int furnish(const struct order *order, const struct lease *lease, struct 
             return -1;
     if (secrets_furnish(lease, setting->private_home, &plan->manifest, err) < 0)
         return -1;
-    return guard_begin(setting->state, lease->run, plan, &out->guard, err);
+    CLEANUP(string_free) char *blank = path_join(setting->state, PLAN_BLANK);
+    for (size_t i = 0; i < plan->manifest.mount_count; i++)
+        if (strcmp(plan->manifest.mounts[i].source, blank) == 0 && plan_make_blank(blank, err) < 0)
+            return -1;
+    return setting->guarded ? 0 : unwatched_keep_work(out->origins, lease->run, err);
 }
 
 static void add_limits(const struct verified *verified, const char *run_id, struct prepared *out)
@@ -178,31 +198,70 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
         .run = {lease->run, verified->claims.id, verified->repo, verified->home},
         .spawn = spawn,
     };
-    return gateway_start(&gateway, &plan->manifest, &out->gateway, err);
+    if (gateway_start(&gateway, &plan->manifest, &out->gateway, err) < 0)
+        return -1;
+
+    struct file_guard_setting guard = {out->origins,
+                                       plan,
+                                       lease,
+                                       caller,
+                                       verified->backend,
+                                       .judges = out->setting.guarded,
+                                       .traces = order->trace};
+    return file_guard_new(&guard, &out->guard, err);
+}
+
+/* On facts that are read anew, since the command has changed the files. */
+static int plan_again(const struct prepared *prepared, const struct grant *grant,
+                      struct origins *origins, struct plan *out, struct error *err)
+{
+    struct plan_setting setting = prepared->setting;
+    setting.bounds = &origins->bounds;
+    setting.guarded = false;
+    return plan_make(grant, &setting, out, err);
+}
+
+static struct origins *origins_anew(const struct prepared *prepared)
+{
+    const struct path_bounds *bounds = prepared->setting.bounds;
+    struct origins *origins = origins_new(prepared->worktree, bounds->home, bounds->writ_home);
+    origins_borrow_staged(origins, prepared->origins);
+    return origins;
 }
 
 int prepared_follow_grant(const struct prepared *prepared, const struct lease *lease,
                           struct error *err)
 {
-    /* Planned anew, since the command has changed the files that the first plan was made for. */
+    CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
     CLEANUP(plan_done) struct plan before = {0};
     CLEANUP(plan_done) struct plan after = {0};
-    if (plan_make(lease->first_grant, &prepared->setting, &before, err) < 0 ||
-        plan_make(lease->grant, &prepared->setting, &after, err) < 0)
+    if (plan_again(prepared, lease->first_grant, origins, &before, err) < 0 ||
+        plan_again(prepared, lease->grant, origins, &after, err) < 0)
         return -1;
-    if (plan_keeps(&before, &after, err) < 0)
-        return error_wrap(err, "the policy has changed");
-    return prepared->guard ? guard_update(prepared->guard, &after, err) : 0;
+    return plan_keeps(&before, &after, err) < 0 ? error_wrap(err, "the policy has changed") : 0;
 }
 
-void prepared_sweep(const struct prepared *prepared, const struct caller *caller,
-                    struct denials *out)
+void prepared_finish_files(const struct prepared *prepared, const struct lease *lease,
+                           const struct caller *caller, struct denials *out)
 {
-    struct sweep_witness witness = {caller, out};
+    file_guard_finish(prepared->guard, out);
+    if (!prepared->plan.judge || !prepared->setting.isolated || prepared->setting.guarded)
+        return;
+
     struct error err;
-    if (prepared->guard &&
-        guard_sweep(prepared->guard, (struct guard_listener){on_moved, &witness}, &err) < 0)
+    CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
+    CLEANUP(plan_done) struct plan after = {0};
+    if (plan_again(prepared, lease->first_grant, origins, &after, &err) < 0)
         caller_notice(caller, "warning: %s", err.message);
+    else
+        unwatched_report(&prepared->plan, &after, &prepared->layer, caller, out);
+}
+
+void prepared_leave_worktree(struct prepared *prepared)
+{
+    private_layer_release(prepared->layer.state, prepared->layer.root, &prepared->layer_lock);
+    worktree_close(&prepared->worktree);
+    file_guard_settle(prepared->guard);
 }
 
 void prepared_close_doors(struct prepared *prepared)
@@ -220,8 +279,9 @@ void prepared_done(struct prepared *prepared)
     prepared_close_doors(prepared);
     publisher_free(&prepared->publisher);
     fd_close(&prepared->home_lock);
-    guard_free(&prepared->guard);
+    prepared_leave_worktree(prepared);
+    file_guard_free(&prepared->guard);
     plan_done(&prepared->plan);
-    worktree_close(&prepared->worktree);
-    denials_done(&prepared->denials);
+    private_layer_done(&prepared->layer);
+    origins_free(&prepared->origins);
 }

@@ -7,33 +7,36 @@
 #include "executor/egress/egress.h"
 #include "executor/gateway/gateway.h"
 #include "executor/gateway/inquiries.h"
-#include "executor/guard/sweep.h"
+#include "executor/guard/file_guard.h"
 #include "executor/publisher/publisher.h"
 #include "executor/run/admit.h"
+#include "executor/workspace/private_layer.h"
 
 /* It starts as PREPARED_INIT, and needs prepared_done even after a failure. */
 struct prepared {
     struct worktree *worktree;
+    struct origins *origins;
     struct plan_setting setting; /* borrows from the worktree and the earlier stages */
     struct plan plan;
     enum limiter limiter;
     struct strings cgroups;
+    struct private_layer layer;
+    int layer_lock;
     int home_lock;
     int join_listener;
     int network; /* of the run that this one joins, or -1 */
     struct inquiries *inquiries;
-    struct denials denials;
 
     /* Each is NULL for a run that has none. */
-    struct guard *guard;
+    struct file_guard *guard;
     struct egress *egress;
     struct gateway *gateway;
     struct publisher *publisher;
 };
 
-#define PREPARED_INIT                                       \
-    {                                                       \
-        .home_lock = -1, .join_listener = -1, .network = -1 \
+#define PREPARED_INIT                                                         \
+    {                                                                         \
+        .layer_lock = -1, .home_lock = -1, .join_listener = -1, .network = -1 \
     }
 
 /* `spawn` starts the supervisors of the runs that the command asks for. */
@@ -51,9 +54,12 @@ MUST_USE int run_plan(const struct order *order, struct caller *caller,
 MUST_USE int prepared_follow_grant(const struct prepared *prepared, const struct lease *lease,
                                    struct error *err);
 
-/* Once the command is dead: moves aside the denied paths that have appeared, and names each. */
-void prepared_sweep(const struct prepared *prepared, const struct caller *caller,
-                    struct denials *out);
+/* Once the command is dead: adds the refusals that are still untold. */
+void prepared_finish_files(const struct prepared *prepared, const struct lease *lease,
+                           const struct caller *caller, struct denials *out);
+
+/* Before the report, so that the caller's next command finds the worktree idle and tidy. */
+void prepared_leave_worktree(struct prepared *prepared);
 
 /* Once the command is dead: lets nobody join the run, ask it or start one from it any more. */
 void prepared_close_doors(struct prepared *prepared);

@@ -12,6 +12,13 @@ static const char *const kind_names[] = {
     [MOUNT_LINK] = "link",     [MOUNT_PIN] = "pinned",
 };
 
+static const char *kind_of(const struct mount *mount)
+{
+    return mount->guarded && !mount_is_moved(mount) && mount->kind == MOUNT_WRITE
+               ? "guarded"
+               : kind_names[mount->kind];
+}
+
 static int fetch_grant(struct lease *lease, const char *worktree, struct error *err)
 {
     CLEANUP(json_free) json_t *reply = NULL;
@@ -31,7 +38,7 @@ static json_t *describe(const struct manifest *manifest)
         const struct mount *mount = &manifest->mounts[i];
         const char *source = strcmp(mount->path, mount->source) == 0 ? NULL : mount->source;
         json_array_append_new(mounts,
-                              json_pack("{s:s, s:o, s:o}", "kind", kind_names[mount->kind], "path",
+                              json_pack("{s:s, s:o, s:o}", "kind", kind_of(mount), "path",
                                         json_bytes(mount->path), "source", json_bytes(source)));
     }
     CLEANUP(strings_done) struct strings names = {0};

@@ -1,10 +1,65 @@
 #include "executor/run/publish.h"
 
-struct published run_publish(const struct caller *caller, const struct admitted *admitted,
-                             const struct prepared *prepared, const struct supervised *supervised)
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "executor/workspace/undo.h"
+
+#define MAX_NAMED 5
+
+static void add_lacked(const struct denials *denials, struct buf *out)
+{
+    for (const struct denial *denial = denials->items; denial < denials->items + denials->count;
+         denial++) {
+        CLEANUP(string_free) char *right = xconcat(denial->action, ":", denial->resource);
+        buf_add_text(out, denial->grantable ? "\n  --allow " : "\n  ");
+        text_shell_quote(out, right);
+        if (!denial->grantable)
+            buf_add_text(out, "  (denied; `writ check` says by what)");
+    }
+}
+
+static void tell_lacked_rights(const struct caller *caller, const struct denials *earlier,
+                               const struct denials *later)
+{
+    CLEANUP(buf_done) struct buf list = {0};
+    add_lacked(earlier, &list);
+    add_lacked(later, &list);
+    caller_notice(caller, "the command lacked %s%s", list.len ? "these rights:" : "no right",
+                  buf_text(&list));
+}
+
+static void tell_lost_work(const struct caller *caller, const struct path_bounds *bounds,
+                           const char *run, struct strings *out)
+{
+    CLEANUP(string_free) char *shelves = shelves_directory(bounds->writ_home, bounds->root);
+    CLEANUP(string_free) char *path = path_join(shelves, run);
+    CLEANUP(shelved_done) struct shelved shelved = {0};
+    if (shelved_read(path, &shelved))
+        undo_list_lost(&shelved, out);
+    if (out->count == 0)
+        return;
+
+    CLEANUP(buf_done) struct buf names = {0};
+    strings_summarize(out, MAX_NAMED, &names);
+    caller_notice(caller,
+                  "this run removed or reverted work that git does not have: %s\n"
+                  "  to put it back, run: writ undo %s",
+                  buf_text(&names), run);
+}
+
+struct published run_publish(const struct order *order, const struct caller *caller,
+                             const struct admitted *admitted, const struct prepared *prepared,
+                             const struct supervised *supervised)
 {
     struct published out = {0};
-    prepared_sweep(prepared, caller, &out.denials);
+    prepared_finish_files(prepared, admitted->lease, caller, &out.denials);
+    if (order->trace && prepared->guard)
+        tell_lacked_rights(caller, &supervised->denials, &out.denials);
+    if (supervised->command)
+        tell_lost_work(caller, prepared->setting.bounds, admitted->lease->run, &out.lost);
     if (!supervised->command || !prepared->publisher)
         return out;
 
@@ -21,5 +76,6 @@ void published_done(struct published *published)
 {
     publication_done(&published->publication);
     denials_done(&published->denials);
+    strings_done(&published->lost);
     ending_done(&published->ending);
 }

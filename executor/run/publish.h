@@ -7,13 +7,15 @@
 struct published {
     struct publication publication; /* of the whole run */
     struct denials denials;
+    struct strings lost;  /* uncommitted work that the command removed or reverted */
     bool commits_refused; /* this command's own commits are not published */
     bool overtaken;       /* the server ended the run meanwhile */
     struct ending ending; /* and then why */
 };
 
 /* For a run that Writ stopped, it only reports that the commits are kept. */
-MUST_USE struct published run_publish(const struct caller *caller, const struct admitted *admitted,
+MUST_USE struct published run_publish(const struct order *order, const struct caller *caller,
+                                      const struct admitted *admitted,
                                       const struct prepared *prepared,
                                       const struct supervised *supervised);
 

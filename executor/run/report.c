@@ -16,6 +16,12 @@ static struct ending ending_of(const struct stage_results *results)
     return results->published->overtaken ? results->published->ending : results->supervised->ending;
 }
 
+static const char *file_guard_mode(const struct stage_results *results)
+{
+    const struct plan_setting *setting = &results->prepared->setting;
+    return !setting->isolated ? NULL : setting->guarded ? "live" : "mounts";
+}
+
 struct report run_report(const struct stage_results *results)
 {
     const struct verified *verified = results->verified;
@@ -32,12 +38,13 @@ struct report run_report(const struct stage_results *results)
         .log = results->launched->log,
         .limiter = results->prepared->limiter,
         .limits = verified->claims.limits,
+        .file_guard = file_guard_mode(results),
+        .lost = results->published->lost,
         .traffic = egress_traffic(results->prepared->egress),
         .publication = results->published->publication,
         .commits_refused = results->published->commits_refused,
     };
     denials_add_all(&report.denials, &results->admitted->denials);
-    denials_add_all(&report.denials, &results->prepared->denials);
     denials_add_all(&report.denials, &results->supervised->denials);
     denials_add_all(&report.denials, &results->published->denials);
     return report;

@@ -44,8 +44,10 @@ static void follow_lease(struct watch *watch)
     const struct lease *lease = watch->lease;
     bool changed = lease->version != watch->version;
     struct error err;
-    if (!lease->over && changed)
+    if (!lease->over && changed) {
         egress_follow(watch->prepared->egress);
+        file_guard_follow(watch->prepared->guard);
+    }
     if (lease->over) {
         stop(watch, lease->outcome, lease->reason);
     } else if (changed && prepared_follow_grant(watch->prepared, lease, &err) < 0) {
@@ -122,17 +124,21 @@ static void take_turn(struct watch *watch)
     const struct prepared *prepared = watch->prepared;
     int64_t wake_ms = lease_keep(watch->lease);
     follow_lease(watch);
+    wake_ms = earlier(wake_ms, file_guard_tick(prepared->guard));
+    if (file_guard_has_failed(prepared->guard))
+        stop(watch, OUTCOME_ABANDONED, "the file guard has ended, or does not answer");
     if (watch->stopped)
         return;
     inquiries_follow(prepared->inquiries);
     wake_ms = earlier(wake_ms, earlier(warn_of_expiry(watch), publisher_tick(prepared->publisher)));
 
-    enum { SANDBOX, FRONT, PUBLISHER, JOINER, EGRESS, ASKS, INQUIRIES, LEASE };
+    enum { SANDBOX, FRONT, PUBLISHER, JOINER, GUARD, EGRESS, ASKS, INQUIRIES, LEASE };
     struct pollfd sources[] = {
         [SANDBOX] = {watch->sandbox->channel, POLLIN, 0},
         [FRONT] = {watch->caller->front, POLLIN, 0},
         [PUBLISHER] = {publisher_fd(prepared->publisher), POLLIN, 0},
         [JOINER] = {prepared->join_listener, POLLIN, 0},
+        [GUARD] = {file_guard_fd(prepared->guard), POLLIN, 0},
         [EGRESS] = {egress_fd(prepared->egress), POLLIN, 0},
         [ASKS] = {asks_fd(watch->asks), POLLIN, 0},
         [INQUIRIES] = {inquiries_fd(prepared->inquiries), POLLIN, 0},
@@ -146,6 +152,8 @@ static void take_turn(struct watch *watch)
         on_front(watch);
     if (sources[PUBLISHER].revents)
         publisher_collect(prepared->publisher);
+    if (sources[GUARD].revents)
+        file_guard_serve(prepared->guard, &watch->out->denials);
     if (sources[EGRESS].revents)
         egress_serve(prepared->egress, &watch->out->denials);
     if (sources[ASKS].revents)
@@ -193,7 +201,8 @@ struct supervised run_supervise(const struct order *order, const struct caller *
         .version = lease->version,
         .heard_ms = lease->heard_ms,
     };
-    egress_attach(prepared->egress, watch.sandbox);
+    file_guard_attach(prepared->guard, asks);
+    egress_attach(prepared->egress, watch.sandbox, file_guard_connections(prepared->guard));
     while (!watch.sandbox->ended)
         take_turn(&watch);
     conclude(&watch);

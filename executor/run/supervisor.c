@@ -53,11 +53,10 @@ static void carry_out(const struct outer_run *outer)
     /* Whoever stopped the run is waiting to hear that it is dead. */
     if (admitted.lease && admitted.lease->over)
         report_to_server(&results);
-    published = run_publish(&caller, &admitted, &prepared, &supervised);
+    published = run_publish(&order, &caller, &admitted, &prepared, &supervised);
 
     bool told = !outer && report_to_server_by_front(&results, &caller);
-    /* Before the report, so that the caller's next command finds the worktree idle. */
-    worktree_close(&prepared.worktree);
+    prepared_leave_worktree(&prepared);
     if (!told)
         report_to_server(&results);
     report_to_caller(&results, &caller);

@@ -52,10 +52,11 @@ static int copy_file(const char *source, const struct stat *status, int parent, 
 }
 
 /* `source` is an O_PATH descriptor. What may not be read, and what is no file, is left out. */
-static int copy(int source, const struct cursor *cursor, int parent, const char *name)
+static int copy(int source, struct path_judge *judge, const char *path, int parent,
+                const char *name)
 {
     struct stat status;
-    if (cursor_access(cursor) == ACCESS_NONE)
+    if (path_judge_decide(judge, ACTION_READ, path).effect != EFFECT_ALLOW)
         return 0;
     if (fstat(source, &status) < 0)
         return -1;
@@ -76,11 +77,10 @@ static int copy(int source, const struct cursor *cursor, int parent, const char 
     CLEANUP(fd_close) int directory = enter_directory(parent, name);
     if (directory < 0 || directory_list(self, &names, &ignored) < 0)
         return -1;
-    CLEANUP(cursor_done) struct cursor below = {0};
     for (size_t i = 0; i < names.count; i++) {
-        cursor_step(cursor, names.items[i], &below);
+        CLEANUP(string_free) char *below = path_join(path, names.items[i]);
         CLEANUP(fd_close) int entry = open_without_links(source, names.items[i]);
-        if (entry >= 0 && copy(entry, &below, directory, names.items[i]) < 0)
+        if (entry >= 0 && copy(entry, judge, below, directory, names.items[i]) < 0)
             return -1;
     }
     return 0;
@@ -105,7 +105,7 @@ static bool is_covered(const struct plan_setting *setting, const struct manifest
 static void show_copy(const struct plan_setting *setting, const char *relative,
                       struct manifest *manifest)
 {
-    CLEANUP(string_free) char *path = path_join(setting->home, relative);
+    CLEANUP(string_free) char *path = path_join(setting->bounds->home, relative);
     if (is_covered(setting, manifest, path)) {
         CLEANUP(string_free) char *source = path_join(setting->private_home, relative);
         manifest_add(manifest, MOUNT_WRITE, path, source);
@@ -126,16 +126,7 @@ static void show_copy(const struct plan_setting *setting, const char *relative,
 
 static bool holds_repository(const struct plan_setting *setting, const char *path)
 {
-    return path_below(path, setting->root) || path_below(path, setting->repo);
-}
-
-/* Seen from "/", so that Writ's state and other worktrees stay reserved, or from our own root. */
-static void cursor_at(const struct path_rules *rules, const char *root, const char *path,
-                      struct cursor *out)
-{
-    const char *start = path_below(root, path) ? root : "/";
-    cursor_start(rules, start, out);
-    cursor_descend(out, path_below(start, path));
+    return path_below(path, setting->bounds->root) || path_below(path, setting->bounds->repo);
 }
 
 int home_seed(const struct plan_setting *setting, const char *path, struct plan *plan,
@@ -144,17 +135,15 @@ int home_seed(const struct plan_setting *setting, const char *path, struct plan 
     /* The caller may be in a sandbox, so a refusal tells neither what exists nor where it leads. */
     CLEANUP(string_free) char *real = realpath(path, NULL);
     real = real ? real : xstrdup(path);
-    CLEANUP(cursor_done) struct cursor cursor = {0};
-    cursor_at(&plan->rules, setting->root, real, &cursor);
-    if (cursor_access(&cursor) == ACCESS_NONE)
+    if (path_judge_decide(plan->judge, ACTION_READ, real).effect != EFFECT_ALLOW)
         return error_set(
             err, ERR_DENIED,
             "refused: --home-seed %s\n  the token may not read it; see: writ check read %s", path,
             path);
 
-    const char *relative = path_below(setting->home, path);
-    relative = relative && !path_below(setting->root, path) ? relative : path_name(path);
-    CLEANUP(string_free) char *destination = path_join(setting->home, relative);
+    const char *relative = path_below(setting->bounds->home, path);
+    relative = relative && !path_below(setting->bounds->root, path) ? relative : path_name(path);
+    CLEANUP(string_free) char *destination = path_join(setting->bounds->home, relative);
     if (!relative[0] || holds_repository(setting, path) || holds_repository(setting, destination))
         return error_set(
             err, ERR_USAGE,
@@ -173,7 +162,8 @@ int home_seed(const struct plan_setting *setting, const char *path, struct plan 
     if (readlinkat(parent, path_name(relative), text, sizeof(text) - 1) > 0 &&
         strcmp(text, real) == 0)
         unlinkat(parent, path_name(relative), 0);
-    if (source < 0 || parent < 0 || copy(source, &cursor, parent, path_name(relative)) < 0)
+    if (source < 0 || parent < 0 ||
+        copy(source, plan->judge, real, parent, path_name(relative)) < 0)
         return error_errno(err, "--home-seed: cannot copy %s", path);
     show_copy(setting, relative, &plan->manifest);
     return 0;

@@ -65,7 +65,7 @@ int private_home_enter(const struct plan_setting *setting, const char *state,
 
     CLEANUP(strings_done) struct strings needed = {0};
     CLEANUP(buf_done) struct buf ours = {0};
-    list_mount_points(setting->home, manifest, &needed);
+    list_mount_points(setting->bounds->home, manifest, &needed);
     for (size_t i = 0; i < needed.count; i++)
         buf_add(&ours, needed.items[i], strlen(needed.items[i]) + 1);
 

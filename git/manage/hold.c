@@ -87,7 +87,7 @@ int hold_open(const struct worktree_options *options, struct worktree **out, str
         (!checkouts_find(all, options->name) && adopt_gone(worktree, options, err) < 0))
         return -1;
     const struct checkout *found = checkouts_find(all, options->name);
-    worktree->repo = all->items[0].root;
+    worktree->layout.repo = worktree->repo = all->items[0].root;
     worktree->common = all->items[0].admin;
     worktree->name = found->name;
     worktree->admin = found->admin;

@@ -35,8 +35,5 @@ int layout_update(struct worktree *worktree, struct error *err)
     strings_done(&layout->guarded);
     for (size_t i = 0; i < cache->settings.obeyed.count; i++)
         strings_adopt(&layout->guarded, path_join(layout->root, cache->settings.obeyed.items[i]));
-    for (size_t i = 0; i < cache->gitlinks.count; i++)
-        strings_adopt(&layout->guarded,
-                      xasprintf("%s/%s/.git", layout->root, cache->gitlinks.items[i]));
     return 0;
 }

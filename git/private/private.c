@@ -15,6 +15,8 @@
 #include "git/repo/stamp.h"
 
 #define COPY_MAX_BYTES (512 << 20)
+#define CONFIG_MAX_BYTES (1 << 20)
+#define EXCLUDE "info/exclude"
 #define GLOBAL_ATTRIBUTES "info/global-attributes"
 
 /* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
@@ -44,6 +46,33 @@ int private_copy(const char *directory, const char *name, int top, struct error 
     return private_copy_as(source, top, name, err);
 }
 
+bool private_is_sparse(const struct worktree *worktree)
+{
+    const struct record *record = &worktree->record;
+    return record->skipped.count > 0 || (worktree->cache.settings.sparse && record->hidden.count);
+}
+
+/*
+ * An installer such as Husky's makes hooks in the private layer and names them in the config. They
+ * only ever run inside, so the setting stays for as long as they do.
+ */
+static void keep_layered_hooks(const struct worktree *worktree, struct buf *config)
+{
+    struct error ignored;
+    CLEANUP(buf_done) struct buf old = {0};
+    if (beneath_read(worktree->private_fd, "config", CONFIG_MAX_BYTES, &old, &ignored) < 0)
+        return;
+    const char *key = strcasestr(buf_text(&old), "\thookspath = ");
+    const char *value = key ? strchr(key, '=') + 1 + strspn(strchr(key, '=') + 1, " \"") : "";
+    CLEANUP(string_free) char *path = xstrndup(value, strcspn(value, "\"\n"));
+    const struct strings *layered = &worktree->record.layered;
+    for (size_t i = 0; i < layered->count; i++)
+        if (path_below(layered->items[i], path)) {
+            config_format(config, "core.hookspath", path);
+            return;
+        }
+}
+
 static int write_config(const struct worktree *worktree, struct error *err)
 {
     const struct settings *settings = &worktree->cache.settings;
@@ -56,8 +85,10 @@ static int write_config(const struct worktree *worktree, struct error *err)
     config_format(&config, "gc.auto", "0");
     config_format(&config, "maintenance.auto", "false");
     buf_add_text(&config, settings->config);
+    keep_layered_hooks(worktree, &config);
     /* See write_sparse. A cone cannot leave out one file, and a hidden file has a cover. */
-    if (settings->sparse && worktree->record.hidden.count > 0) {
+    if (private_is_sparse(worktree)) {
+        config_format(&config, "core.sparsecheckout", "true");
         config_format(&config, "core.sparsecheckoutcone", "false");
         config_format(&config, "index.sparse", "false");
         config_format(&config, "sparse.expectfilesoutsideofpatterns", "true");
@@ -89,10 +120,27 @@ static int write_exclude(const struct worktree *worktree, struct error *err)
     }
     for (size_t i = 0; i < worktree->record.hidden.count; i++)
         add_literal_pattern(&rules, worktree->record.hidden.items[i]);
-    return beneath_write(worktree->private_fd, "info/exclude", buf_span(&rules), err);
+    for (size_t i = 0; i < worktree->record.layered.count; i++)
+        add_literal_pattern(&rules, worktree->record.layered.items[i]);
+    return beneath_write(worktree->private_fd, EXCLUDE, buf_span(&rules), err);
 }
 
-/* In a sparse checkout git sets each skip-worktree bit by the patterns, so they must agree. */
+void private_exclude(const struct worktree *worktree, const char *relative)
+{
+    struct error ignored;
+    CLEANUP(buf_done) struct buf rules = {0};
+    CLEANUP(fd_close) int top = open(worktree->private, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (beneath_read(top, EXCLUDE, COPY_MAX_BYTES, &rules, &ignored) < 0)
+        return;
+    buf_add_char(&rules, '\n');
+    add_literal_pattern(&rules, relative);
+    (void)!beneath_write(top, EXCLUDE, buf_span(&rules), &ignored);
+}
+
+/*
+ * Git changes only the index entry of a file that a sparse checkout leaves out, so a merge or a
+ * rebase gets past one that cannot be written.
+ */
 static int write_sparse(const struct worktree *worktree, struct error *err)
 {
     const char *name = "info/sparse-checkout";
@@ -100,6 +148,10 @@ static int write_sparse(const struct worktree *worktree, struct error *err)
     CLEANUP(buf_done) struct buf patterns = {0};
     if (read_optional(real, &patterns, err) < 0)
         return -1;
+    if (private_is_sparse(worktree) && !worktree->cache.settings.sparse) {
+        buf_truncate(&patterns, 0);
+        buf_add_text(&patterns, "/*");
+    }
     if (patterns.len == 0) {
         beneath_remove(worktree->private_fd, name);
         return 0;
@@ -149,6 +201,8 @@ static char *stamp_installed(const struct worktree *worktree)
     stamp_start(&stamp);
     stamp_add_text(&stamp, worktree->cache.settings.stamp);
     stamp_add_list(&stamp, &worktree->record.hidden);
+    stamp_add_list(&stamp, &worktree->record.layered);
+    stamp_add_text(&stamp, private_is_sparse(worktree) ? "sparse" : NULL);
     stamp_add_text(&stamp, beneath_has(worktree->private_fd, "refs") ? "refs" : NULL);
     for (size_t i = 0; i < COUNT(watched); i++)
         stamp_add_private(&stamp, worktree->private_fd, watched[i]);

@@ -11,6 +11,12 @@
  */
 MUST_USE int private_install(struct worktree *worktree, bool alone, struct error *err);
 
+/* Whether git inside is told of a sparse checkout, so that it passes over the hidden files. */
+bool private_is_sparse(const struct worktree *worktree);
+
+/* Adds a path to the ignore rules, until they are next written. */
+void private_exclude(const struct worktree *worktree, const char *relative);
+
 /* Removes the locks that a killed git left. Only when no other run is live. */
 MUST_USE int private_sweep_locks(const struct worktree *worktree, struct error *err);
 

@@ -34,6 +34,8 @@ static const struct field record_fields[] = {
     FIELD(record, staged),
     FIELD(record, hidden),
     FIELD(record, skipped),
+    FIELD(record, layered),
+    FIELD(record, frozen_at),
     {0},
 };
 
@@ -64,6 +66,8 @@ static const struct field cache_fields[] = {
     FIELD(cache, index_digest),
     FIELD(cache, gitlinks),
     FIELD(cache, hidden_stamp),
+    FIELD(cache, staged_stamp),
+    FIELD(cache, staged_paths),
     FIELD(cache, pins_stamp),
     FIELD(cache, pinned_work),
     {0},

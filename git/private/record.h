@@ -15,9 +15,13 @@ struct record {
     char *intent_new;
     char *intent_pack;
 
-    char *shown_index;      /* the digest of the real index when it was last shown inside */
-    struct strings staged;  /* what was staged in it then, as "OLD\tNEW\tPATH", sorted */
-    struct strings hidden;  /* sorted: what the runs since the last idle moment cannot read */
+    char *frozen_at; /* the commit that frozen files are still at; "" if it is the unborn one */
+
+    char *shown_index;     /* the digest of the real index when it was last shown inside */
+    struct strings staged; /* what was staged in it then, as "OLD\tNEW\tPATH", sorted */
+    struct strings
+        hidden; /* sorted: what the runs since the last idle moment cannot read or change */
+    struct strings layered; /* sorted: what exists only for them */
     struct strings skipped; /* sorted: the entries that we marked skip-worktree for that */
 };
 
@@ -49,6 +53,8 @@ struct cache {
     char *index_stamp;
     char *index_digest;
     struct strings gitlinks;
+    char *staged_stamp;
+    struct strings staged_paths;
     char *hidden_stamp;
     char *pins_stamp;
     char *pinned_work;

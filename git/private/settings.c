@@ -20,6 +20,8 @@
 #define MAX_OBJECT_STORES 64
 #define ALTERNATES_MAX_BYTES (1 << 20)
 #define MAX_READINGS 4
+/* A cache that was derived by other rules is of no use. */
+#define SETTINGS_REVISION "2"
 
 const char *const settings_variables[] = {"HOME", "XDG_CONFIG_HOME", NULL};
 
@@ -48,10 +50,18 @@ static int check_version(const struct git *git, struct error *err)
                      git->program, line ? line : "not git", OLDEST_MAJOR, OLDEST_MINOR);
 }
 
+/* From git 2.52 a path may be marked as one that need not exist. */
+static const char *without_optional_mark(const char *value)
+{
+    static const char mark[] = ":(optional)";
+    return value + (text_starts_with(value, mark) ? strlen(mark) : 0);
+}
+
 /* A path as git takes it from a setting. Links are kept. */
 static char *expand(const char *directory, const char *value)
 {
     const char *home = getenv("HOME");
+    value = without_optional_mark(value);
     CLEANUP(string_free)
     char *joined = home && text_starts_with(value, "~/") ? path_join(home, value + 2)
                    : value[0] == '/'                     ? xstrdup(value)
@@ -117,6 +127,12 @@ static int add_hooks(const struct worktree *worktree, const struct config *confi
     char *directory = chosen ? expand(root, chosen) : path_join(worktree->common, "hooks");
     const char *relative = path_below(root, directory);
     bool in_tree = chosen && relative && !path_below(".git", relative);
+    if (chosen && without_optional_mark(chosen) != chosen) {
+        /* An older git takes the mark for part of the name. */
+        CLEANUP(string_free) char *literal = path_join(root, chosen);
+        obey(worktree, literal, out);
+        chosen = without_optional_mark(chosen);
+    }
     if (in_tree) {
         config_format(allowed, "core.hookspath", chosen[0] == '~' ? directory : chosen);
     } else {
@@ -267,6 +283,7 @@ static char *stamp_sources(const struct worktree *worktree, struct stamp *stamp)
 {
     const struct strings *sources = &worktree->cache.settings.sources;
     stamp_start(stamp);
+    stamp_add_text(stamp, SETTINGS_REVISION);
     stamp_add_text(stamp, worktree->layout.root);
     stamp_add_text(stamp, worktree->admin);
     for (const char *const *name = settings_variables; *name; name++)

@@ -6,6 +6,7 @@
 #include "git/private/index.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
+#include "git/repo/refs.h"
 
 /* Splits a line of the record's `staged`. */
 static const char *staged_path(const char *line, struct span *old)
@@ -83,5 +84,29 @@ int staging_publish(struct worktree *worktree, const struct git *host, const cha
     forget_staged(&worktree->record, &changes);
     if (!was_stale)
         optional_set(&worktree->record.shown_index, worktree->cache.index_digest);
+    return 0;
+}
+
+int staging_list(struct worktree *worktree, struct strings *out, struct error *err)
+{
+    struct cache *cache = &worktree->cache;
+    CLEANUP(head_done) struct head head = {0};
+    if (index_survey(worktree, err) < 0 ||
+        refs_read_head(worktree->admin_fd, worktree->common_fd, &head, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *stamp = xconcat(cache->index_digest, head.commit);
+    if (!optional_equal(stamp, cache->staged_stamp)) {
+        CLEANUP(git_done) struct git host = {0};
+        CLEANUP(changes_done) struct changes staged = {0};
+        if (runner_host(worktree, &host, err) < 0 ||
+            changes_staged(&host, head.commit, &staged, err) < 0)
+            return -1;
+        strings_done(&cache->staged_paths);
+        for (size_t i = 0; i < staged.count; i++)
+            strings_add(&cache->staged_paths, staged.items[i].path);
+        strings_sort_unique(&cache->staged_paths);
+        state_remember(worktree, &cache->staged_stamp, stamp);
+    }
+    strings_add_all(out, &cache->staged_paths);
     return 0;
 }

@@ -21,3 +21,6 @@ MUST_USE int staging_take(struct worktree *worktree, const char *commit, struct 
 /* Applies a published move to the real index, without counting that as the user's staging. */
 MUST_USE int staging_publish(struct worktree *worktree, const struct git *host, const char *old,
                              const char *new, struct error *err);
+
+/* Appends the paths that are staged now, sorted. Starts git only if the index or HEAD has moved. */
+MUST_USE int staging_list(struct worktree *worktree, struct strings *out, struct error *err);

@@ -64,16 +64,6 @@ static char *plain_id(const char *root)
     return stamp_finish(&stamp);
 }
 
-bool state_has_plain_run(const char *writ_home, const char *root)
-{
-    CLEANUP(string_free) char *id = plain_id(root);
-    CLEANUP(string_free) char *state = state_path(writ_home, id);
-    CLEANUP(string_free) char *guards = path_join(state, WORKTREE_GUARDS);
-    CLEANUP(strings_done) struct strings runs = {0};
-    struct error ignored;
-    return directory_list(guards, &runs, &ignored) < 0 || runs.count > 0;
-}
-
 int state_open_plain(struct worktree *worktree, const char *writ_home, struct error *err)
 {
     worktree->id = plain_id(worktree->layout.root);

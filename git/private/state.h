@@ -41,9 +41,6 @@ MUST_USE char *state_read_id(const char *admin);
 /* Names the state directory after a plain directory's path. */
 MUST_USE int state_open_plain(struct worktree *worktree, const char *writ_home, struct error *err);
 
-/* Is a run that took `root` for a plain directory live, or has it crashed? */
-bool state_has_plain_run(const char *writ_home, const char *root);
-
 /*
  * Names it after a random id in the admin directory, so that a recreated worktree starts clean.
  * An id that is set already stays.

@@ -9,6 +9,7 @@
 #include "git/repo/changes.h"
 #include "git/repo/optional.h"
 #include "git/repo/refs.h"
+#include "policy/decide/path_judge.h"
 #include "policy/glob.h"
 
 #define SHOWN_FAULTS 10

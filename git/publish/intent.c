@@ -36,8 +36,11 @@ static int settle(struct worktree *worktree, const struct git *host, struct erro
     if (optional_equal(real, record->intent_new) && optional_equal(checked_out, record->branch) &&
         staging_publish(worktree, host, record->intent_old, real, err) < 0)
         return error_wrap(err, "cannot update the index of %s", worktree->layout.root);
-    if (has_landed(record, host, real))
+    if (has_landed(record, host, real)) {
         optional_set(&record->synced, record->intent_new);
+        if (!record->frozen_at)
+            record->frozen_at = xstrdup(record->intent_old ? record->intent_old : "");
+    }
 
     if (record->intent_pack) {
         CLEANUP(string_free)

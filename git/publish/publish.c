@@ -11,6 +11,7 @@
 #include "git/private/private.h"
 #include "git/private/runners.h"
 #include "git/publish/commit_check.h"
+#include "git/publish/frozen_files.h"
 #include "git/publish/intent.h"
 #include "git/publish/lfs.h"
 #include "git/repo/beneath.h"
@@ -177,6 +178,7 @@ static int publish_tip(struct worktree *worktree, const struct attempt *attempt,
             faults_explain(&faults, result->new_commit, result, &message);
         result->message = buf_take(&message);
     }
+    frozen_files_follow(worktree, attempt->authority);
     pins_update(worktree);
     return runner_discard_quarantine(worktree, err) < 0 ? -1 : layout_update(worktree, err);
 }
@@ -196,6 +198,7 @@ static int publish_locked(struct worktree *worktree, void *argument, struct erro
             state_notice(worktree, "%s", why_private);
         return publish_tip(worktree, attempt, err);
     }
+    frozen_files_follow(worktree, attempt->authority);
     result->status = why_private ? PUBLISH_PRIVATE : PUBLISH_NOTHING;
     result->message = TAKE(why_private);
     return 0;

@@ -15,6 +15,8 @@ struct publish_move {
 struct publish_authority {
     int (*allow_branch)(void *context, const char *branch, struct error *err);
     int (*allow_path)(void *context, const char *relative_path, struct error *err);
+    /* Whether the command could change the host's file. It decides nothing about publishing. */
+    bool (*may_write)(void *context, const char *relative_path);
     /* The last word, just before the intent is recorded and the ref moves. */
     int (*confirm)(void *context, const struct publish_move *move, struct error *err);
     void *context;

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "git/repo/ownership.h"
@@ -77,6 +78,12 @@ int repository_checkout_at(const struct checkouts *all, const char *directory,
     if (!innermost)
         return error_set(err, ERR_NOT_FOUND, "%s is in no worktree of %s; name one with --worktree",
                          real, all->items[0].root);
+    CLEANUP(string_free) char *home = NULL;
+    if (home_of_user(&home, err) == 0 && path_below(innermost->root, home))
+        return error_set(err, ERR_DENIED,
+                         "refused: the worktree would be %s, and so your whole home\n  change to "
+                         "a project's directory, or pass --worktree . if you mean that",
+                         innermost->root);
     const struct checkout *named = checkouts_find(all, innermost->name);
     if (named != innermost)
         return error_set(err, ERR_CONFLICT,

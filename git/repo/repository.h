@@ -7,7 +7,7 @@
 MUST_USE int repository_find(const char *directory, char **repo, struct error *err);
 
 /* The name of the worktree of `repo` that holds `directory`: "." for the main checkout or a plain
- * directory. ERR_NOT_FOUND if none does. */
+ * directory. ERR_NOT_FOUND if none does, and ERR_DENIED if that one holds the user's home. */
 MUST_USE int repository_worktree_at(const char *repo, const char *directory, char **name,
                                     struct error *err);
 

@@ -15,7 +15,8 @@
 bool path_rules_add(struct path_rules *rules, struct path_rule rule)
 {
     CLEANUP(string_free)
-    char *key = xasprintf("%d %" PRIx64 " %s", (int)rule.role, rule.layer, rule.pattern);
+    char *key = xasprintf("%d %d %d %" PRIx64 " %s", (int)rule.role, (int)rule.kind, rule.asks,
+                          rule.layer, rule.pattern);
     if (json_object_get(rules->known, key))
         return false;
     if (!rules->known)
@@ -26,10 +27,27 @@ bool path_rules_add(struct path_rules *rules, struct path_rule rule)
     return true;
 }
 
-void path_rules_add_path(struct path_rules *rules, enum path_role role, const char *path)
+void path_rules_add_at(struct path_rules *rules, const char *path, const char *below,
+                       struct path_rule rule)
 {
-    CLEANUP(string_free) char *pattern = glob_escape(path);
-    path_rules_add(rules, (struct path_rule){.role = role, .pattern = pattern});
+    CLEANUP(string_free) char *top = glob_escape(path);
+    CLEANUP(string_free) char *pattern = path_join(top, below);
+    rule.pattern = pattern;
+    path_rules_add(rules, rule);
+}
+
+static struct path_rule path_rule_of(const struct rule *rule, uint64_t layer)
+{
+    bool reads = rule->action == ACTION_READ;
+    if (rule->effect == EFFECT_ALLOW)
+        return (struct path_rule){reads ? ROLE_ALLOW_READ : ROLE_ALLOW_WRITE, .layer = layer};
+    bool obeyed = !reads && rule->effect == EFFECT_DENY && rule->set &&
+                  strcmp(rule->set, SET_OBEYED_FILES) == 0;
+    return (struct path_rule){reads ? ROLE_DENY_READ : ROLE_DENY_WRITE,
+                              .kind = rule->personal ? DENY_PERSONAL
+                                      : obeyed       ? DENY_OBEYED
+                                                     : DENY_EVERYTHING,
+                              .asks = rule->effect == EFFECT_ASK};
 }
 
 int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, const char *root,
@@ -53,15 +71,12 @@ int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, co
             char *pattern = text[0] == '/'                 ? xstrdup(text)
                             : text_starts_with(text, "~/") ? path_join(home_pattern, text + 2)
                                                            : path_join(root_pattern, text);
-            bool reads = rule->action == ACTION_READ;
-            if (rule->effect == EFFECT_ALLOW)
-                path_rules_add(rules, (struct path_rule){reads ? ROLE_ALLOW_READ : ROLE_ALLOW_WRITE,
-                                                         pattern, bit, 0});
-            else
-                path_rules_add(rules, (struct path_rule){reads ? ROLE_DENY_READ : ROLE_DENY_WRITE,
-                                                         pattern, 0, 0});
+            struct path_rule anchored = path_rule_of(rule, bit);
+            anchored.pattern = pattern;
+            path_rules_add(rules, anchored);
         }
     }
+    path_rules_add_at(rules, root, OBEYED_EXCEPTION, (struct path_rule){.role = ROLE_NOT_OBEYED});
     return 0;
 }
 
@@ -89,17 +104,34 @@ static const char *after(struct span segment)
     return segment.data + segment.len + (segment.data[segment.len] == '/');
 }
 
+static const struct path_rule **slot_for_deny(struct cursor *cursor, const struct path_rule *rule)
+{
+    bool reads = rule->role == ROLE_DENY_READ;
+    switch (rule->kind) {
+    case DENY_PERSONAL:
+        return reads ? &cursor->personal_read : &cursor->personal_write;
+    case DENY_OBEYED:
+        return &cursor->obeyed;
+    case DENY_HOOKS:
+        return &cursor->hooks;
+    default:
+        return reads ? &cursor->read_denial : &cursor->write_denial;
+    }
+}
+
 static void complete(struct cursor *cursor, const struct path_rule *rule)
 {
     switch (rule->role) {
     case ROLE_DENY_READ:
-        cursor->read_denial = rule;
-        break;
     case ROLE_DENY_WRITE:
-        cursor->write_denial = rule;
+        if (!rule->asks || !*slot_for_deny(cursor, rule))
+            *slot_for_deny(cursor, rule) = rule;
+        break;
+    case ROLE_NOT_OBEYED:
+        cursor->obeyed = NULL;
         break;
     case ROLE_RESERVED:
-        cursor->reserved = true;
+        cursor->reserved = rule;
         break;
     case ROLE_ALLOW_WRITE:
         cursor->writing |= rule->layer;
@@ -143,23 +175,52 @@ static void add_thread(struct cursor *cursor, const struct path_rule *rule, cons
         add_thread(cursor, rule, after(segment), floating);
 }
 
+/* Most names are told from a pattern by their first or last byte. */
+static bool matches(struct span segment, struct span name)
+{
+    char first = segment.data[0];
+    char last = segment.data[segment.len - 1];
+    return (first == name.data[0] || first == '*' || first == '?' || first == '\\') &&
+           (last == name.data[name.len - 1] || last == '*' || last == '?') &&
+           glob_segment_matches(segment, name);
+}
+
+static bool is_unmoved_by(const struct cursor *cursor, struct span name)
+{
+    if (!cursor->floats)
+        return false;
+    for (size_t i = 0; i < cursor->thread_count; i++) {
+        struct span segment = first_segment(&cursor->threads[i]);
+        if (!is_anything(segment) && matches(segment, name))
+            return false;
+    }
+    return true;
+}
+
 void cursor_step(const struct cursor *parent, const char *name, struct cursor *out)
 {
+    struct span entry = span_of(name);
+    if (is_unmoved_by(parent, entry)) {
+        cursor_copy(parent, out);
+        return;
+    }
     struct cursor earlier = *out;
     *out = *parent;
     out->threads = earlier.threads;
     out->capacity = earlier.capacity;
     out->thread_count = 0;
 
-    struct span entry = span_of(name);
     for (size_t i = 0; i < parent->thread_count; i++) {
         const struct thread *thread = &parent->threads[i];
         struct span segment = first_segment(thread);
         if (is_anything(segment))
             add_thread(out, thread->rule, thread->rest, true);
-        else if (glob_segment_matches(segment, entry))
+        else if (matches(segment, entry))
             add_thread(out, thread->rule, after(segment), false);
     }
+    out->floats = true;
+    for (size_t i = 0; i < out->thread_count; i++)
+        out->floats &= out->threads[i].floating;
 }
 
 void cursor_descend(struct cursor *cursor, const char *relative_path)
@@ -167,6 +228,8 @@ void cursor_descend(struct cursor *cursor, const char *relative_path)
     struct span rest = span_of(relative_path);
     for (struct span segment; span_next(&rest, '/', &segment);) {
         CLEANUP(string_free) char *name = span_dup(segment);
+        if (segment.len == 0 || is_unmoved_by(cursor, segment))
+            continue;
         CLEANUP(cursor_done) struct cursor parent = *cursor;
         *cursor = (struct cursor){0};
         cursor_step(&parent, name, cursor);
@@ -179,7 +242,57 @@ void cursor_start(const struct path_rules *rules, const char *path, struct curso
     for (size_t i = 0; i < rules->count; i++)
         add_thread(out, &rules->items[i], rules->items[i].pattern + 1, false);
     cursor_descend(out, path + 1);
-    out->reserved = false;
+    out->reserved = NULL;
+}
+
+void cursor_copy(const struct cursor *cursor, struct cursor *out)
+{
+    struct cursor earlier = *out;
+    if (earlier.capacity <= cursor->thread_count) {
+        earlier.capacity = cursor->thread_count + 1;
+        earlier.threads = xreallocarray(earlier.threads, earlier.capacity, sizeof(struct thread));
+    }
+    *out = *cursor;
+    out->threads = earlier.threads;
+    out->capacity = earlier.capacity;
+    if (cursor->thread_count > 0)
+        memcpy(out->threads, cursor->threads, cursor->thread_count * sizeof(struct thread));
+}
+
+void cursor_spare(struct cursor *cursor)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < cursor->thread_count; i++) {
+        const struct path_rule *rule = cursor->threads[i].rule;
+        if (rule->kind != DENY_PERSONAL && rule->kind != DENY_OBEYED &&
+            rule->role != ROLE_NOT_OBEYED)
+            cursor->threads[kept++] = cursor->threads[i];
+    }
+    cursor->thread_count = kept;
+    cursor->personal_read = cursor->personal_write = cursor->obeyed = NULL;
+}
+
+void cursor_settle(struct cursor *cursor, const struct path_facts *facts, const char *path)
+{
+    if (cursor->read_denial || cursor->reserved)
+        return;
+    if ((cursor->personal_read || cursor->personal_write || cursor->obeyed) &&
+        facts->in_dependency(facts->context, path))
+        cursor_spare(cursor);
+    if (!(cursor->personal_read || cursor->personal_write) ||
+        !facts->is_personal(facts->context, path))
+        return;
+    cursor->read_denial = cursor->personal_read;
+    if (!cursor->write_denial)
+        cursor->write_denial = cursor->personal_write;
+}
+
+bool cursor_nears_deny(const struct cursor *cursor)
+{
+    for (size_t i = 0; i < cursor->thread_count; i++)
+        if (thread_denies(&cursor->threads[i]) && !cursor->threads[i].floating)
+            return true;
+    return false;
 }
 
 enum access cursor_access(const struct cursor *cursor)
@@ -196,7 +309,7 @@ static enum access best_below(const struct cursor *cursor)
 {
     struct cursor hope = *cursor;
     for (size_t i = 0; i < cursor->thread_count; i++)
-        if (!thread_denies(&cursor->threads[i]) && cursor->threads[i].rule->role != ROLE_RESERVED)
+        if (cursor->threads[i].rule->layer || cursor->threads[i].rule->role == ROLE_BASELINE)
             complete(&hope, cursor->threads[i].rule);
     return cursor_access(&hope);
 }
@@ -227,9 +340,11 @@ static bool matters(const struct cursor *cursor, const struct thread *thread, en
         return unread;
     case ROLE_RESERVED:
         return now > ACCESS_NONE;
+    case ROLE_NOT_OBEYED:
+        return cursor->obeyed != NULL;
     default:
         /* A deny is followed where nothing is visible too: its path may be a link to what is. */
-        return now >= (rule->role == ROLE_DENY_READ ? ACCESS_READ : ACCESS_WRITE) ||
+        return now >= (rule->role == ROLE_DENY_READ || rule->asks ? ACCESS_READ : ACCESS_WRITE) ||
                (!thread->floating && glob_is_literal(first_segment(thread)));
     }
 }
@@ -240,6 +355,8 @@ bool cursor_names(const struct cursor *cursor, struct strings *names)
         return true;
     enum access now = cursor_access(cursor);
     enum access best = best_below(cursor);
+    if ((cursor->personal_read || cursor->personal_write) && best > ACCESS_NONE)
+        return false;
     struct span last = {"", 0};
     for (size_t i = 0; i < cursor->thread_count; i++) {
         /* On the way to the home or the worktree, nearly all rules name the same directory. */

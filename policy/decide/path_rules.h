@@ -15,7 +15,16 @@ enum path_role {
     ROLE_RESERVED, /* Writ's own: hidden from any walk that does not start at or below it */
     ROLE_ALLOW_READ,
     ROLE_ALLOW_WRITE,
-    ROLE_BASELINE, /* readable without an allow */
+    ROLE_BASELINE,   /* readable without an allow */
+    ROLE_NOT_OBEYED, /* ends what a DENY_OBEYED above it has begun */
+};
+
+/* What a deny holds back. */
+enum deny_kind {
+    DENY_EVERYTHING,
+    DENY_PERSONAL, /* only the user's own files */
+    DENY_OBEYED,   /* files that the host's tools obey, outside dependency folders */
+    DENY_HOOKS,    /* the same for the host's git, wherever they are */
 };
 
 struct path_rule {
@@ -23,6 +32,10 @@ struct path_rule {
     char *pattern;  /* absolute */
     uint64_t layer; /* an allow's, as one bit */
     unsigned hops;  /* the links through which a deny was carried here */
+    enum deny_kind kind;
+    const char *why; /* static text, for a rule of Writ's own; else NULL */
+    bool asks;       /* the grant only asks first */
+    bool blanks;     /* a file that it hides reads as empty, since git stops at one that fails */
 };
 
 /* With no layers, as in the zero value, whatever is not denied is writable. */
@@ -36,10 +49,11 @@ struct path_rules {
 /* Adds the rule unless it is there, and says whether it did. Invalidates cursors. */
 bool path_rules_add(struct path_rules *rules, struct path_rule rule);
 
-/* The same for one path, taken literally. */
-void path_rules_add_path(struct path_rules *rules, enum path_role role, const char *path);
+/* The same with the pattern `below`, which may be "", under the literal `path`. */
+void path_rules_add_at(struct path_rules *rules, const char *path, const char *below,
+                       struct path_rule rule);
 
-/* An ask counts as a deny, since nobody can approve a path in mid-run. */
+/* An ask counts as a deny here. path_judge.h tells the two apart. */
 MUST_USE int path_rules_add_grant(struct path_rules *rules, const struct grant *grant,
                                   const char *root, const char *home, struct error *err);
 
@@ -59,12 +73,18 @@ struct cursor {
     struct thread *threads;
     size_t thread_count;
     size_t capacity;
+    bool floats;      /* every thread does, so a name that none of them matches changes nothing */
     uint64_t reading; /* the layers that allow it */
     uint64_t writing;
     bool baseline;
-    bool reserved;
+    const struct path_rule *reserved;
     const struct path_rule *read_denial;
     const struct path_rule *write_denial;
+    /* These wait for cursor_settle, and cursor_access does not count them. */
+    const struct path_rule *personal_read;
+    const struct path_rule *personal_write;
+    const struct path_rule *obeyed;
+    const struct path_rule *hooks;
 };
 
 /* `path` is absolute and normal. */
@@ -74,6 +94,33 @@ void cursor_start(const struct path_rules *rules, const char *path, struct curso
 void cursor_step(const struct cursor *parent, const char *name, struct cursor *out);
 
 void cursor_descend(struct cursor *cursor, const char *relative_path);
+
+void cursor_copy(const struct cursor *cursor, struct cursor *out);
+
+/* What rules depend on and a name does not tell. Paths are absolute. */
+struct path_facts {
+    bool (*hints_at_dependency)(const char *name);          /* cheap */
+    bool (*in_dependency)(void *context, const char *path); /* or the folder itself */
+    bool (*is_personal)(void *context, const char *path);   /* false if it is missing */
+    void *context;
+};
+
+/* For a cursor in a dependency folder: drops the rules that spare those. */
+void cursor_spare(struct cursor *cursor);
+
+/*
+ * Applies the rules that depend on facts to the cursor's own `path`, and asks only for those that
+ * matter. After this, `obeyed` and `hooks` hold if they are set. A directory is never personal.
+ */
+void cursor_settle(struct cursor *cursor, const struct path_facts *facts, const char *path);
+
+static inline const struct path_rule *cursor_obeyed(const struct cursor *cursor)
+{
+    return cursor->hooks ? cursor->hooks : cursor->obeyed;
+}
+
+/* Whether a deny is part-way through its pattern here, and not just anywhere. */
+bool cursor_nears_deny(const struct cursor *cursor);
 
 enum access cursor_access(const struct cursor *cursor);
 

@@ -16,7 +16,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "executor/backends/jail_input.h"
-#include "executor/backends/trap.h"
+#include "executor/guard/calls/filter.h"
 #include "jail/shared/mount_api.h"
 #include "tests/unit/support.h"
 
@@ -37,7 +37,7 @@ static void format_example(struct buf *out)
     };
     jail_manifest_add(&manifest, (struct step){STEP_BIND, LANDLOCK_READ, true, false, "/a", "/b"});
     jail_manifest_add(&manifest, (struct step){STEP_SEAL, .path = "/c"});
-    trap_add_egress_filter(&manifest.trap_filter);
+    filter_build(&(struct filter_needs){.network = true}, &manifest.trap_filter);
     jail_manifest_format(&manifest, out);
 }
 

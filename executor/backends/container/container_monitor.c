@@ -259,7 +259,7 @@ static int run_container(struct monitor *monitor, struct error *err)
 void container_monitor_main(const struct sandbox_spec *spec, const struct engine *engine,
                             const struct spool *spool, int channel)
 {
-    if (!spool_move_in(spool, "sandbox-monitor", spec->stdio, channel))
+    if (!spool_move_in(spool, "sandbox-monitor", spec->stdio, channel, -1))
         _exit(1);
     struct monitor monitor = {spec,
                               engine,

@@ -31,7 +31,7 @@ static int require_scopes(int *abi, struct error *err)
 }
 
 /* Inside the warden's domain. */
-static int keep_ward(const struct view *view, struct error *err)
+static int keep_ward(const struct view *view, const struct overseer *overseer, struct error *err)
 {
     CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int near_end = -1;
@@ -52,17 +52,19 @@ static int keep_ward(const struct view *view, struct error *err)
     for (int fd = 0; fd < SPOOL_CHANNEL_FD; fd++)
         close(fd);
     CLEANUP(fd_close) int trap = jail_message_take_fd(&message, JAIL_BUILT_TRAP);
-    warden_serve(view, trap, init);
+    warden_serve(view, trap, init, overseer, overseer ? SPOOL_GUARD_FD : -1);
     return 0;
 }
 
-static int confine_and_keep_ward(const struct view *view, struct error *err)
+static int confine_and_keep_ward(const struct view *view, const struct overseer *overseer,
+                                 struct error *err)
 {
     CLEANUP(fd_close) int rules = -1;
     if (rules_for_warden(&view->host, view->spool, &rules, err) < 0 ||
+        (overseer && rules_for_overseer(overseer, rules, err) < 0) ||
         process_drop_capabilities(err) < 0 || process_enter_domain(rules, err) < 0)
         return -1;
-    int result = keep_ward(view, err);
+    int result = keep_ward(view, overseer, err);
     kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) >= 0)
         continue;
@@ -73,10 +75,11 @@ static int confine_and_keep_ward(const struct view *view, struct error *err)
 static _Noreturn void become_warden(const struct sandbox_spec *spec, const struct view *view,
                                     const struct spool *spool, int channel)
 {
-    if (!spool_move_in(spool, "sandbox-warden", spec->stdio, channel))
+    if (!spool_move_in(spool, "sandbox-warden", spec->stdio, channel,
+                       spec->overseer ? spec->overseer->channel : -1))
         _exit(1);
     struct error err;
-    int result = confine_and_keep_ward(view, &err);
+    int result = confine_and_keep_ward(view, spec->overseer, &err);
     spool_remove(spool);
     if (result < 0)
         jail_send_failure(SPOOL_CHANNEL_FD, JAIL_STAGE_OTHER, &err);
@@ -102,7 +105,7 @@ static pid_t start_in(const struct sandbox_spec *spec, const struct spool *spool
         .manifest = &view.host, .command = spec->command, .term = spec->term};
     CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(&on_host);
     rules_for_command(&view.host, &input);
-    filter_add(&input.trap_filter);
+    filter_add(spec->overseer && spec->overseer->hears_looks, &input.trap_filter);
     input.trap_required = true;
     return jail_input_hand_over(pid, *channel, spec->stdio, &input, err);
 }
@@ -136,7 +139,8 @@ static int explain(const struct manifest *manifest, struct buf *out, struct erro
         const char *path = view.host.mounts[i].path;
         enum access access = view_access(&view.host, path);
         buf_printf(out, "  %-5s  %s%s\n", accesses[access], path,
-                   view.floors[i] < access ? "  (through the warden)" : "");
+                   view.floors[i] < access || view.host.mounts[i].guarded ? "  (through the warden)"
+                                                                          : "");
     }
     buf_add_text(out, "The command has no capability, and a seccomp filter. It can connect only to "
                       "its own listeners.\n");

@@ -7,4 +7,4 @@
 #include "base/buf.h"
 
 /* Appends it, as struct sock_filter. */
-void filter_add(struct buf *out);
+void filter_add(bool hears_looks, struct buf *out);

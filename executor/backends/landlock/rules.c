@@ -6,6 +6,7 @@
 #include "executor/backends/jail_input.h"
 #include "executor/backends/landlock/view.h"
 #include "executor/backends/spool.h"
+#include <fcntl.h>
 
 /* Not /dev/pts, which holds the user's other terminals. */
 static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
@@ -47,6 +48,24 @@ int rules_for_warden(const struct manifest *host, const char *spool, int *rules,
         landlock_allow_path(*rules, spool, LANDLOCK_LIST, err) < 0)
         return -1;
     return landlock_allow_path(*rules, "/dev/pts", LANDLOCK_DEVICE, err);
+}
+
+static int allow_all(const struct strings *paths, enum landlock_access access, int rules,
+                     struct error *err)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        CLEANUP(fd_close) int fd = open(paths->items[i], O_PATH | O_CLOEXEC);
+        if (fd >= 0 && landlock_allow(rules, fd, access, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int rules_for_overseer(const struct overseer *overseer, int rules, struct error *err)
+{
+    return allow_all(&overseer->readable, LANDLOCK_READ, rules, err) < 0
+               ? -1
+               : allow_all(&overseer->writable, LANDLOCK_WRITE, rules, err);
 }
 
 static void allow(const char *path, enum landlock_access access, struct jail_manifest *out)

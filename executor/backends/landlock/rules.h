@@ -2,12 +2,16 @@
 #pragma once
 
 #include "base/error.h"
+#include "executor/guard/calls/scene.h"
 #include "executor/manifest/manifest.h"
 #include "jail/shared/manifest.h"
 
 /* The warden's: every allowed tree whole, with the denies in it left to the warden's judgement. */
 MUST_USE int rules_for_warden(const struct manifest *host, const char *spool, int *rules,
                               struct error *err);
+
+/* Adds to those what the overseer needs for itself. */
+MUST_USE int rules_for_overseer(const struct overseer *overseer, int rules, struct error *err);
 
 /*
  * The command's, as steps for the jail: only trees with no deny in them, so that no race with the

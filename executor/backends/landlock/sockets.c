@@ -15,8 +15,6 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/backends/landlock/spot.h"
-#include "executor/backends/trap.h"
 
 #define LOOPBACK "lo"
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
@@ -48,17 +46,16 @@ int sockets_create(const struct call *call)
         return EACCES;
     if (protocol != 0 && protocol != IPPROTO_TCP)
         return EPROTONOSUPPORT;
-    return call_give(call, make_socket(family, type & SOCK_NONBLOCK), type & SOCK_CLOEXEC);
+    return call_give(call, make_socket(family, type & SOCK_NONBLOCK), type & SOCK_CLOEXEC, false);
 }
 
-int sockets_listen(const struct call *call)
+int sockets_listen(struct warden *warden, const struct call *call)
 {
-    struct warden *warden = call->warden;
-    struct stat status;
     CLEANUP(spot_done) struct spot spot = SPOT_INIT;
-    if (spot_find(call, (int)call->arguments[0], "", SPOT_FILE, false, &spot) &&
-        fstat(spot.fd, &status) == 0 && S_ISSOCK(status.st_mode) && spot.real[0] != '/')
-        warden->listeners[warden->listener_count++ % WARDEN_MAX_LISTENERS] = status.st_ino;
+    struct spot_request request = {(int)call->arguments[0], .path = ""};
+    if (spot_find(&warden->scene.view, call, request, &spot) == 0 && spot.parent < 0 &&
+        S_ISSOCK(spot.status.stx_mode) && spot.status.stx_dev_major == 0)
+        warden->listeners[warden->listener_count++ % WARDEN_MAX_LISTENERS] = spot.status.stx_ino;
     return CALL_TO_KERNEL;
 }
 
@@ -134,17 +131,22 @@ static int judge_port(const struct warden *warden, union address *address)
 }
 
 /* Points the address at the very socket that was judged. An abstract one is Landlock's to judge. */
-static int judge_path(const struct call *call, union address *address, socklen_t *len,
-                      struct spot *spot)
+static int judge_path(const struct warden *warden, const struct call *call, union address *address,
+                      socklen_t *len, int *file)
 {
     const char *path = address->terminated + offsetof(struct sockaddr_un, sun_path);
     if (!path[0])
         return 0;
-    if (!spot_find(call, AT_FDCWD, path, SPOT_FILE, true, spot))
-        return errno;
-    if (!spot_allows(call, spot, ACCESS_WRITE))
+    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
+    struct spot_request request = {AT_FDCWD, path, .follows = true, .is_read = true};
+    int error = spot_find(&warden->scene.view, call, request, &spot);
+    if (error || !spot.exists)
+        return error ? error : ENOENT;
+    if (view_access(&warden->view->host, spot.path) < ACCESS_WRITE)
         return EACCES;
-    snprintf(address->local.sun_path, sizeof(address->local.sun_path), "%s", spot->self);
+
+    *file = spot_open(&spot);
+    fd_path(*file, address->local.sun_path);
     *len = sizeof(address->local);
     return 0;
 }
@@ -165,7 +167,7 @@ static int connect_anew(const struct call *call, const union address *address, s
     return 0;
 }
 
-int sockets_connect(const struct call *call)
+int sockets_connect(const struct warden *warden, const struct call *call)
 {
     union address address = {.terminated = {0}};
     socklen_t len = (socklen_t)call->arguments[2];
@@ -176,15 +178,14 @@ int sockets_connect(const struct call *call)
     if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
         return EAFNOSUPPORT;
 
-    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
+    CLEANUP(fd_close) int file = -1;
     int result = call_step_aside(call);
     if (result == 0)
-        result = family == AF_UNIX ? judge_path(call, &address, &len, &spot)
-                                   : judge_port(call->warden, &address);
+        result = family == AF_UNIX ? judge_path(warden, call, &address, &len, &file)
+                                   : judge_port(warden, &address);
     if (result != 0)
         return result;
-    struct trapped trapped = {call->id, call->thread, .socket = (int)call->arguments[0]};
-    CLEANUP(fd_close) int theirs = trap_take_socket(call->warden->trap, &trapped);
+    CLEANUP(fd_close) int theirs = call_take(call, (int)call->arguments[0]);
     return theirs < 0 ? connect_anew(call, &address, len)
                       : call_result(connect(theirs, &address.any, len));
 }

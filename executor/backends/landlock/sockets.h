@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "executor/backends/landlock/call.h"
+#include "executor/backends/landlock/warden.h"
 
 int sockets_create(const struct call *call);
-int sockets_listen(const struct call *call);
-int sockets_connect(const struct call *call);
+int sockets_listen(struct warden *warden, const struct call *call);
+int sockets_connect(const struct warden *warden, const struct call *call);

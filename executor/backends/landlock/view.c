@@ -200,7 +200,7 @@ static void list_places(struct view *view, struct manifest *places)
         if (outer && outer->kind == MOUNT_READ && mount_is_moved(outer))
             close_off(view, mount, places);
         if (view_access(places, mount->source) < access_of(mount))
-            manifest_add_like(places, mount, mount->source, NULL);
+            manifest_add(places, mount->kind, mount->source, NULL);
     }
     for (size_t i = 0; i < COUNT(own_places); i++) {
         CLEANUP(string_free) char *path = path_join(view->spool, own_places[i].name);

@@ -15,13 +15,10 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/backends/landlock/files.h"
+#include "base/path.h"
+#include "executor/backends/landlock/reads.h"
 #include "executor/backends/landlock/sockets.h"
-#include "executor/backends/trap.h"
-
-/* From Linux 6.6: the caller and the warden take turns on one processor, which is much faster. */
-#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define NOTIF_SYNC_WAKE_UP 1UL
+#include "executor/guard/calls/listener.h"
 
 static bool is_on_mount(const char *path, long mount)
 {
@@ -53,89 +50,94 @@ static int open_terminal(const struct call *call)
     /* Only now can the number not pass to another terminal. */
     if (fd < 0 || terminal_number(call) != index)
         return EIO;
-    return call_give(call, TAKE_FD(fd), flags & O_CLOEXEC);
+    return call_give(call, TAKE_FD(fd), flags & O_CLOEXEC, false);
 }
 
 /* The pid is in a register, where it cannot change. Our signals reach only our own domain. */
-static int judge_process(const struct call *call, uint64_t argument)
+static int judge_process(const struct warden *warden, uint64_t argument)
 {
     pid_t pid = (pid_t)argument;
     if (pid == 0)
         return CALL_TO_KERNEL;
-    if (pid < 0 || pid == getpid() || pid == call->warden->init)
+    if (pid < 0 || pid == getpid() || pid == warden->init)
         return EPERM;
     return kill(pid, 0) < 0 ? errno : CALL_TO_KERNEL;
 }
 
-static int handle(const struct call *call)
+static int on_other_call(void *warden, const struct call *call)
 {
     switch (call->number) {
     case SYS_socket:
         return sockets_create(call);
     case SYS_listen:
-        return sockets_listen(call);
+        return sockets_listen(warden, call);
     case SYS_connect:
-        return sockets_connect(call);
+        return sockets_connect(warden, call);
     case SYS_ioctl:
         return open_terminal(call);
     case SYS_setpriority:
     case SYS_ioprio_set:
-        return judge_process(call, call->arguments[1]);
+        return judge_process(warden, call->arguments[1]);
     case SYS_prlimit64:
     case SYS_sched_setaffinity:
     case SYS_sched_setparam:
     case SYS_sched_setscheduler:
     case SYS_sched_setattr:
-        return judge_process(call, call->arguments[0]);
+        return judge_process(warden, call->arguments[0]);
     default:
-        return files_handle(call);
+        return ENOSYS;
     }
 }
 
-static void answer_one(struct warden *warden)
+static int on_read(void *warden, const struct call *call, const struct operation *operation,
+                   const struct spot *spot, int error)
 {
-    struct seccomp_notif notice = {0};
-    if (ioctl(warden->trap, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-        return;
-    struct call call = {warden, notice.id, (pid_t)notice.pid, .number = notice.data.nr};
-    memcpy(call.arguments, notice.data.args, sizeof(call.arguments));
-    int result = handle(&call);
-    if (result == CALL_TO_KERNEL)
-        trap_release(warden->trap, call.id);
-    else if (result != CALL_ANSWERED)
-        trap_answer(warden->trap, call.id, result);
-    if (warden->is_helper)
-        _exit(0);
+    return reads_handle(warden, call, operation, spot, error);
 }
 
-/* False once init has ended. Until then it adopts the orphans, so any other child is a helper. */
-static bool reap(struct warden *warden, int signals)
+/* A read follows each place that the view has moved, and a change follows only shared memory. */
+static char *relocate(const void *context, const char *path, bool is_read)
 {
-    struct signalfd_siginfo info;
-    if (read(signals, &info, sizeof(info)) < 0)
-        return false;
-    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0; warden->helpers--)
-        if (pid == warden->init)
-            return false;
-    return true;
+    const struct view *view = context;
+    CLEANUP(string_free) char *normal = path_normalize(path);
+    if (!(is_read || path_below(VIEW_SHARED_MEMORY, normal)) ||
+        view_access(&view->host, normal) > ACCESS_NONE)
+        return NULL;
+    CLEANUP(string_free) char *located = view_locate(view, normal);
+    return strcmp(located, normal) != 0 ? TAKE(located) : NULL;
 }
 
-void warden_serve(const struct view *view, int trap, pid_t init)
+static enum place_kind kind_of(const struct view *view, size_t index)
 {
-    struct warden warden = {view, trap, .init = init};
-    sigset_t heard;
-    sigemptyset(&heard);
-    sigaddset(&heard, SIGCHLD);
-    CLEANUP(fd_close) int signals = signalfd(-1, &heard, SFD_CLOEXEC);
-    ioctl(trap, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    const struct mount *mount = &view->host.mounts[index];
+    if (!mount_is_bound(mount) || mount->kind == MOUNT_READ)
+        return PLACE_CLOSED;
+    return mount->guarded                       ? PLACE_HOST
+           : view->floors[index] < ACCESS_WRITE ? PLACE_PRIVATE
+                                                : PLACE_KERNEL;
+}
 
-    struct pollfd sources[] = {{signals, POLLIN, 0}, {trap, POLLIN, 0}};
-    while (signals >= 0 && (poll(sources, COUNT(sources), -1) >= 0 || errno == EINTR)) {
-        if (sources[0].revents && !reap(&warden, signals))
-            return;
-        if (sources[1].revents & POLLIN)
-            answer_one(&warden);
-        else if (sources[1].revents & POLLHUP)
-            sources[1].fd = -1;
+void warden_serve(const struct view *view, int trap, pid_t init, const struct overseer *overseer,
+                  int channel)
+{
+    CLEANUP(fd_close) int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct warden warden = {view, .init = init};
+    warden.scene = (struct scene){
+        .view = {root, relocate, view},
+        .places.in_place = true,
+        .mounts = -1,
+        .channel = channel,
+        .overseer = overseer,
+        .on_other_call = on_other_call,
+        .on_read = on_read,
+        .context = &warden,
+        .deputy = -1,
+    };
+    for (size_t i = 0; i < view->host.mount_count; i++) {
+        const struct mount *mount = &view->host.mounts[i];
+        places_add(&warden.scene.places, kind_of(view, i), mount->path,
+                   mount_is_bound(mount) ? mount->path : NULL);
     }
+    listener_serve(&warden.scene, trap, init);
+    places_done(&warden.scene.places);
 }

@@ -1,10 +1,24 @@
 /*
- * The warden is init's parent. It does for the command what Landlock cannot express, and refuses
- * what Landlock cannot see. It has no capability, and a Landlock domain of its own around init's.
+ * The warden is init's parent, and this backend's file guard. It does for the command what Landlock
+ * cannot express, and refuses what Landlock cannot see. It has no capability, and a Landlock domain
+ * of its own around init's.
  */
 #pragma once
 
 #include "executor/backends/landlock/view.h"
+#include "executor/guard/calls/scene.h"
 
-/* Answers calls until init has ended. SIGCHLD must be blocked. */
-void warden_serve(const struct view *view, int trap, pid_t init);
+/* The newest listening sockets that a command can connect to. */
+#define WARDEN_MAX_LISTENERS 1024
+
+struct warden {
+    const struct view *view;
+    pid_t init;
+    struct scene scene;
+    uint64_t listeners[WARDEN_MAX_LISTENERS]; /* inodes */
+    size_t listener_count;
+};
+
+/* Answers calls until init has ended. `overseer` may be NULL; `channel` is its, or -1. */
+void warden_serve(const struct view *view, int trap, pid_t init, const struct overseer *overseer,
+                  int channel);

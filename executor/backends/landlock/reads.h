@@ -1,0 +1,8 @@
+/* The warden opens what may be read beside a deny, where the command's own rules give nothing. */
+#pragma once
+
+#include "executor/backends/landlock/warden.h"
+
+/* `error` is what the look-up of `spot` gave. Gives a handler's result. */
+int reads_handle(const struct warden *warden, const struct call *call,
+                 const struct operation *operation, const struct spot *spot, int error);

@@ -1,0 +1,138 @@
+#include "executor/guard/authorship.h"
+
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/guard/layering.h"
+
+/* Whether a rule turns on who made the file, so that other runs must know at once. */
+static bool has_secret_name(struct guard *guard, const char *path)
+{
+    const struct cursor *cursor = path_judge_look(guard->judge, path);
+    return cursor->personal_read || cursor->personal_write;
+}
+
+/* Gives whether the name is a secret's. */
+static bool note(struct guard *guard, const char *path, const struct statx *file, bool by_run,
+                 bool safe)
+{
+    made_note(&guard->origins->made, file, by_run, safe);
+    bool is_secret = S_ISREG(file->stx_mode) && has_secret_name(guard, path);
+    if (is_secret)
+        made_share(&guard->origins->made, file);
+    return is_secret;
+}
+
+/* What a build writes is not watched: nobody edits it, and there is too much of it. */
+static void note_written(struct guard *guard, const char *path, const struct statx *file,
+                         bool by_run, bool safe, int fd)
+{
+    struct origins *origins = guard->origins;
+    bool is_secret = note(guard, path, file, by_run, safe);
+    if (S_ISREG(file->stx_mode) &&
+        (is_secret || !by_run ||
+         !(origins_in_dependency(origins, path) || origins_is_ignored(origins, path, false))))
+        watches_add_file(&guard->watches, path, file, fd);
+}
+
+/* A file that has lost its last name passes its inode on. */
+static void note_gone(struct guard *guard, const struct spot *spot)
+{
+    struct made *made = &guard->origins->made;
+    if (spot->exists && (spot->status.stx_nlink == 1 || S_ISDIR(spot->status.stx_mode)) &&
+        made_is_safe(made, &spot->status))
+        made_note(made, &spot->status, false, false);
+}
+
+/* What takes the place of the user's file, as an editor's draft does, is the user's. */
+static void note_moved(struct guard *guard, const struct spot *from, const struct spot *to,
+                       bool is_users)
+{
+    bool safe = made_is_safe(&guard->origins->made, &from->status);
+    if (safe || !is_users)
+        note_written(guard, to->path, &from->status, !is_users, safe, -1);
+    if (S_ISDIR(from->status.stx_mode))
+        layering_follow_move(guard, from->path, to->path);
+}
+
+static void note_created(struct guard *guard, const struct spot *spot, int fd)
+{
+    struct statx file;
+    if (statx(fd < 0 ? spot->parent : fd, fd < 0 ? spot->name : "",
+              AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, MADE_STATX, &file) == 0)
+        note_written(guard, spot->path, &file, true, true, fd);
+}
+
+void authorship_note(struct guard *guard, const struct file_change *change, int fd)
+{
+    const struct spot *spot = change->spot;
+    const struct spot *from = change->from;
+    struct made *made = &guard->origins->made;
+    if (strcmp(spot->name, IGNORE_FILE) == 0)
+        ignore_forget(&guard->origins->ignore);
+
+    switch (change->kind) {
+    case CHANGE_CREATE:
+        note_created(guard, spot, fd);
+        break;
+    case CHANGE_REOPEN:
+        note_written(guard, spot->path, &spot->status, made_by_run(made, &spot->status),
+                     made_is_safe(made, &spot->status), fd);
+        break;
+    case CHANGE_WRITE:
+        note_written(guard, spot->path, &spot->status, !change->is_users, true, fd);
+        break;
+    case CHANGE_ATTRIBUTES:
+        if (!change->is_users)
+            note(guard, spot->path, &spot->status, true, made_is_safe(made, &spot->status));
+        break;
+    case CHANGE_REMOVE:
+        note_gone(guard, spot);
+        break;
+    case CHANGE_LINK:
+        /* One that had no name may still be open, and its closing is nobody else's doing. */
+        if (from->parent < 0)
+            note(guard, spot->path, &from->status, true, true);
+        else
+            note_written(guard, spot->path, &from->status, !change->from_is_users, true, -1);
+        break;
+    case CHANGE_RENAME:
+        if (spot->exists && spot->status.stx_ino == from->status.stx_ino)
+            break;
+        note_gone(guard, spot);
+        note_moved(guard, from, spot,
+                   change->from_is_users || (change->is_users && !S_ISDIR(from->status.stx_mode)));
+        break;
+    case CHANGE_EXCHANGE:
+        note_moved(guard, from, spot, change->from_is_users || change->is_users);
+        note_moved(guard, spot, from, change->from_is_users || change->is_users);
+        break;
+    }
+}
+
+void authorship_vouch(struct guard *guard, const char *path, const struct statx *file)
+{
+    struct made *made = &guard->origins->made;
+    const struct path_facts *facts = &guard->origins->bounds.facts;
+    if (S_ISREG(file->stx_mode) && has_secret_name(guard, path) && !made_by_run(made, file) &&
+        !facts->is_personal(facts->context, path))
+        note(guard, path, file, true, false);
+}
+
+bool authorship_hear_close(struct guard *guard, struct watch *watch)
+{
+    if (watch->writers > 0) {
+        watch->writers--;
+        return false;
+    }
+    struct made *made = &guard->origins->made;
+    bool is_another_runs =
+        has_secret_name(guard, watch->path) && made_by_live_run(made, watch->file);
+    if (is_another_runs)
+        made_note(made, watch->file, true, false);
+    else
+        note(guard, watch->path, watch->file, false, false);
+    return !is_another_runs;
+}

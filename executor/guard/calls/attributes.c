@@ -1,0 +1,79 @@
+#include "executor/guard/calls/attributes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+static int set_xattr(const struct call *call, const struct operation *operation, const char *path)
+{
+    size_t size = operation->values[1];
+    errno = E2BIG;
+    if (size > XATTR_SIZE_MAX)
+        return -1;
+    CLEANUP(string_free) char *value = xmalloc(size + 1);
+    if (!call_read(call, operation->values[0], value, size) || !call_still_waits(call))
+        return -1;
+    return setxattr(path, operation->paths[1], value, size, (int)operation->values[2]);
+}
+
+static int apply(const struct call *call, const struct operation *operation, int file)
+{
+    char self[FD_PATH_BYTES];
+    const uint64_t *values = operation->values;
+    switch (operation->kind) {
+    case OPERATION_TRUNCATE:
+        return truncate(fd_path(file, self), (off_t)values[0]);
+    case OPERATION_CHMOD:
+        return chmod(fd_path(file, self), (mode_t)values[0]);
+    case OPERATION_CHOWN:
+        return fchownat(file, "", (uid_t)values[0], (gid_t)values[1], AT_EMPTY_PATH);
+    case OPERATION_TIMES:
+        return utimensat(file, "", values[0] ? operation->times : NULL, AT_EMPTY_PATH);
+    case OPERATION_SET_XATTR:
+        return set_xattr(call, operation, fd_path(file, self));
+    default:
+        return removexattr(fd_path(file, self), operation->paths[1]);
+    }
+}
+
+/* A deleted file, a pipe or a socket. Anything else with no name here is a stream of the caller's.
+ */
+static bool is_nobodys(const struct spot *spot)
+{
+    char self[FD_PATH_BYTES];
+    char first = '/';
+    return spot->status.stx_nlink == 0 ||
+           (readlink(fd_path(spot->file, self), &first, 1) > 0 && first != '/');
+}
+
+int attributes_handle(struct scene *scene, const struct call *call,
+                      const struct operation *operation)
+{
+    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
+    int result =
+        scene_find(scene, call, operation, 0, !(operation->flags & AT_SYMLINK_NOFOLLOW), &spot);
+    if (result != 0 || !spot.exists)
+        return result ? result : ENOENT;
+    if (spot.ends_in_slash && !S_ISDIR(spot.status.stx_mode))
+        return ENOTDIR;
+    if (operation->kind == OPERATION_CHMOD && S_ISLNK(spot.status.stx_mode))
+        return EOPNOTSUPP;
+
+    struct stat status;
+    CLEANUP(fd_close) int file = spot_open(&spot);
+    if (fstat(file, &status) < 0 || status.st_ino != spot.status.stx_ino)
+        return CALL_AGAIN;
+    if (spot.parent < 0)
+        return is_nobodys(&spot) ? call_result(apply(call, operation, file)) : EPERM;
+    if (spot_is_in_proc(&spot))
+        return EPERM;
+    bool loses = operation->kind == OPERATION_TRUNCATE && S_ISREG(status.st_mode);
+    struct file_change change = {loses ? CHANGE_WRITE : CHANGE_ATTRIBUTES, call, .spot = &spot};
+    result = scene_permit(scene, &change);
+    return result ? result : scene_conclude(scene, &change, apply(call, operation, file), -1);
+}

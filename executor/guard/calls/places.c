@@ -1,0 +1,128 @@
+#include "executor/guard/calls/places.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "jail/shared/mount_api.h"
+
+void places_add(struct places *places, enum place_kind kind, const char *path, const char *source)
+{
+    /* A mount's number can pass to the next one. */
+    for (size_t i = 0; kind == PLACE_LAYER && i < places->count; i++)
+        places->items[i].mount_id = 0;
+    *APPEND(places->items, places->count) =
+        (struct place){kind, xstrdup(path), .source = xstrdup_optional(source)};
+}
+
+static enum place_kind kind_of(const struct mount *mount, const char *layer)
+{
+    if (mount->kind == MOUNT_FRAME || mount->kind == MOUNT_READ)
+        return mount->kind == MOUNT_FRAME ? PLACE_HOLLOW : PLACE_CLOSED;
+    if (!mount->guarded)
+        return PLACE_KERNEL;
+    if (mount->kind == MOUNT_WRITE && !mount_is_moved(mount))
+        return PLACE_HOST;
+    return layer && path_below(layer, mount->source) ? PLACE_LAYER : PLACE_PRIVATE;
+}
+
+void places_add_mounts(struct places *places, const struct manifest *manifest, const char *layer)
+{
+    /* A cover is no place: the host can take it away, and the judge knows what it hid. */
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        const struct mount *mount = &manifest->mounts[i];
+        if (mount->kind != MOUNT_HIDE && mount->kind != MOUNT_PIN && mount->kind != MOUNT_LINK)
+            places_add(places, kind_of(mount, layer), mount->path,
+                       mount_is_bound(mount) ? mount->source : NULL);
+    }
+}
+
+struct place *places_at(struct places *places, const char *path)
+{
+    for (size_t i = places->count; i-- > 0;)
+        if (path_below(places->items[i].path, path))
+            return &places->items[i];
+    bool is_own = !places->in_place && (path_below("/dev", path) || path_below("/proc", path));
+    places->outside.kind = is_own ? PLACE_KERNEL : PLACE_HOLLOW;
+    return &places->outside;
+}
+
+static bool is_where_it_was_mounted(struct place *place, const struct spot_view *view)
+{
+    struct statx top;
+    struct statx source;
+    CLEANUP(fd_close) int fd = open_without_links(view->root, place->path + 1);
+    if (statx(fd, "", AT_EMPTY_PATH, SPOT_STATX, &top) < 0 ||
+        !(top.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+        return false;
+    if (place->source &&
+        (statx(AT_FDCWD, place->source, AT_SYMLINK_NOFOLLOW, SPOT_STATX, &source) < 0 ||
+         source.stx_ino != top.stx_ino || source.stx_dev_major != top.stx_dev_major ||
+         source.stx_dev_minor != top.stx_dev_minor))
+        return false;
+    place->mount_id = top.stx_mnt_id;
+    return true;
+}
+
+static void drop(struct places *places, struct place *place)
+{
+    free(place->path);
+    free(place->source);
+    places->count--;
+    memmove(place, place + 1, (size_t)(places->items + places->count - place) * sizeof(*place));
+}
+
+void places_find(struct places *places, const struct spot_view *view, struct spot *spot)
+{
+    struct place *place = spot->place = places_at(places, spot->path);
+    if (places->in_place || place->kind < PLACE_PRIVATE || spot->parent < 0)
+        return;
+    struct statx around = {0};
+    if (!spot->exists)
+        statx(spot->parent, "", AT_EMPTY_PATH, STATX_MNT_ID, &around);
+    uint64_t mount_id = spot->exists ? spot->status.stx_mnt_id : around.stx_mnt_id;
+    if (mount_id == place->mount_id && mount_id != 0)
+        return;
+
+    bool is_there = is_where_it_was_mounted(place, view);
+    if (is_there && (mount_id == place->mount_id || place->kind == PLACE_HOST))
+        return;
+    if (!is_there && place->kind == PLACE_LAYER) {
+        drop(places, place);
+        places_find(places, view, spot);
+        return;
+    }
+    places->outside.kind = PLACE_CLOSED;
+    spot->place = &places->outside;
+}
+
+bool places_pin(const struct places *places, const char *path)
+{
+    for (size_t i = 0; i < places->count; i++)
+        if (places->items[i].kind != PLACE_LAYER && path_below(path, places->items[i].path))
+            return true;
+    return false;
+}
+
+void places_move(struct places *places, const char *from, const char *to)
+{
+    for (size_t i = places->count; i-- > 0;) {
+        struct place *place = &places->items[i];
+        const char *below = place->kind == PLACE_LAYER ? path_below(from, place->path) : NULL;
+        if (below && to) {
+            CLEANUP(string_free) char *before = place->path;
+            place->path = path_join(to, below);
+        } else if (below) {
+            drop(places, place);
+        }
+    }
+}
+
+void places_done(struct places *places)
+{
+    while (places->count > 0)
+        drop(places, &places->items[places->count - 1]);
+    free(TAKE(places->items));
+}

@@ -1,0 +1,51 @@
+/* Whose files lie where in a sandbox, and so who may change them. */
+#pragma once
+
+#include "executor/guard/calls/spot.h"
+#include "executor/manifest/manifest.h"
+
+enum place_kind {
+    PLACE_HOLLOW,  /* a frame, which holds nothing but mounts */
+    PLACE_CLOSED,  /* read-only */
+    PLACE_KERNEL,  /* the command's own, where Landlock lets it write */
+    PLACE_PRIVATE, /* the command's own, where the guard must write for it */
+    PLACE_LAYER,   /* the worktree's private layer */
+    PLACE_HOST,    /* the user's files, at their real paths */
+};
+
+struct place {
+    enum place_kind kind;
+    char *path;
+    char *source;      /* what must be mounted at `path`, or NULL */
+    uint64_t mount_id; /* once that has been seen, or 0 */
+};
+
+/* A later place lies over an earlier one. The zero value has none. */
+struct places {
+    struct place *items;
+    size_t count;
+    struct place outside; /* for what is in none */
+    bool in_place;        /* nothing is mounted, so /dev and /proc are the host's */
+};
+
+void places_add(struct places *places, enum place_kind kind, const char *path, const char *source);
+
+/* Adds those of the mounts. Any whose source is below `layer`, if that is not NULL, is of it. */
+void places_add_mounts(struct places *places, const struct manifest *manifest, const char *layer);
+
+/* By its path alone. */
+struct place *places_at(struct places *places, const char *path);
+
+/*
+ * Sets the spot's place. Another run can rename a directory above a mount, and a spot that turns
+ * out to lie in another mount than its path says is closed.
+ */
+void places_find(struct places *places, const struct spot_view *view, struct spot *spot);
+
+/* Whether something is at or below the path that must keep its name. The private layer need not. */
+bool places_pin(const struct places *places, const char *path);
+
+/* Follows a rename in the private layer's places, or for a NULL `to` drops those at `from`. */
+void places_move(struct places *places, const char *from, const char *to);
+
+void places_done(struct places *places);

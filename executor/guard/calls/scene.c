@@ -1,0 +1,45 @@
+#include "executor/guard/calls/scene.h"
+
+#include <errno.h>
+
+int scene_find(struct scene *scene, const struct call *call, const struct operation *operation,
+               size_t index, bool follows, struct spot *out)
+{
+    struct spot_request request = {operation->directories[index], operation->paths[index], follows,
+                                   .resolve = operation->resolve};
+    int result = spot_find(&scene->view, call, request, out);
+    places_find(&scene->places, &scene->view, out);
+    /* The kernel can work below a directory whose path is too long to tell. */
+    return result == ENAMETOOLONG && operation->kind < OPERATION_TRUNCATE ? CALL_TO_KERNEL : result;
+}
+
+static bool is_commands_own(const struct spot *spot)
+{
+    return spot->place->kind == PLACE_KERNEL || spot->place->kind == PLACE_PRIVATE;
+}
+
+int scene_permit(struct scene *scene, struct file_change *change)
+{
+    if (is_commands_own(change->spot))
+        return 0;
+    if (scene->overseer)
+        return scene->overseer->before(scene->overseer->context, change);
+    return change->spot->place->kind <= PLACE_CLOSED ? EACCES : 0;
+}
+
+int scene_conclude(struct scene *scene, const struct file_change *change, long result, int fd)
+{
+    if (result < 0)
+        return errno;
+    if (scene->overseer && change->spot->place->kind == PLACE_HOST)
+        scene->overseer->after(scene->overseer->context, change, fd);
+    return 0;
+}
+
+mode_t scene_adopt_umask(const struct call *call)
+{
+    long found = call_read_fact(call, "status", "Umask", 8);
+    mode_t mask = found < 0 ? 077 : (mode_t)found;
+    umask(mask);
+    return mask;
+}

@@ -1,0 +1,275 @@
+#include "executor/guard/calls/spot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+/* As many as the kernel follows. */
+#define MAX_LINKS 40
+#define OWN_DESCRIPTORS "/proc/self/fd"
+
+/* The state of a walk, whose real path so far is the spot's. That is "" for the root. */
+struct walk {
+    const struct spot_view *view;
+    const struct call *call;
+    struct spot_request request;
+    struct spot *spot;
+    size_t len;
+    size_t floor; /* where ".." stops */
+    int directory;
+    unsigned links;
+};
+
+static int open_directory(const struct spot_view *view, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, view->root, path[0] ? path + 1 : ".", &how, sizeof(how));
+}
+
+/* Opens the directory of a spot whose path has no link before its last name. */
+static int settle(const struct spot_view *view, struct spot *spot)
+{
+    if (!spot->path[0])
+        memcpy(spot->path, "/", sizeof("/"));
+    char *slash = strrchr(spot->path, '/');
+    *slash = '\0';
+    spot->parent = open_directory(view, spot->path);
+    *slash = '/';
+    spot->name = slash[1] ? slash + 1 : ".";
+    if (spot->parent < 0)
+        return errno;
+    spot->exists =
+        statx(spot->parent, spot->name, AT_SYMLINK_NOFOLLOW, SPOT_STATX, &spot->status) == 0;
+    return spot->exists || errno == ENOENT ? 0 : errno;
+}
+
+static bool add_name(struct walk *walk, struct span name)
+{
+    if (walk->len + 1 + name.len >= PATH_MAX)
+        return false;
+    walk->spot->path[walk->len] = '/';
+    memcpy(walk->spot->path + walk->len + 1, name.data, name.len);
+    walk->spot->path[walk->len += 1 + name.len] = '\0';
+    return true;
+}
+
+static bool next_name(struct span *rest, struct span *name)
+{
+    while (span_next(rest, '/', name))
+        if (name->len > 0 && !span_equals(*name, "."))
+            return true;
+    return false;
+}
+
+/* Adds the names as they are. False at a "..", or if there is no room. */
+static bool add_plainly(struct walk *walk, struct span rest)
+{
+    for (struct span name; next_name(&rest, &name);)
+        if (span_equals(name, "..") || !add_name(walk, name))
+            return false;
+    return true;
+}
+
+static int go_back(struct walk *walk, size_t len)
+{
+    walk->spot->path[walk->len = len] = '\0';
+    fd_close(&walk->directory);
+    walk->directory = open_directory(walk->view, walk->spot->path);
+    return walk->directory < 0 ? errno : 0;
+}
+
+static int go_up(struct walk *walk)
+{
+    if (walk->len > walk->floor)
+        return go_back(walk, (size_t)(strrchr(walk->spot->path, '/') - walk->spot->path));
+    return walk->request.resolve & RESOLVE_BENEATH ? EXDEV : 0;
+}
+
+/* In the guard's eyes, "self" would be the guard. */
+static int go_down(struct walk *walk, const char *name, bool is_self)
+{
+    char thread[16];
+    snprintf(thread, sizeof(thread), "%d", walk->call->thread);
+    CLEANUP(fd_close) int above = walk->directory;
+    walk->directory = openat(is_self ? walk->call->proc : above, is_self ? thread : name,
+                             O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return walk->directory < 0 ? errno : 0;
+}
+
+static int walk_along(struct walk *walk, const char *text);
+
+static int follow(struct walk *walk, const char *name, const char *target, struct span rest)
+{
+    struct spot *spot = walk->spot;
+    uint64_t resolve = walk->request.resolve;
+    bool is_magic = text_starts_with(spot->path, "/proc/");
+    if (++walk->links > MAX_LINKS || resolve & RESOLVE_NO_SYMLINKS ||
+        (is_magic && resolve & (RESOLVE_NO_MAGICLINKS | RESOLVE_BENEATH | RESOLVE_IN_ROOT)))
+        return ELOOP;
+    if (is_magic && rest.len == 0 && spot->file < 0) {
+        spot->file = openat(walk->directory, name, O_PATH | O_CLOEXEC);
+        if (strcmp(spot->path, OWN_DESCRIPTORS) == 0)
+            spot->descriptor = (int)strtol(name, NULL, 10);
+    }
+    if (is_magic && target[0] != '/')
+        return ENOTDIR;
+    CLEANUP(string_free) char *text = xasprintf("%s/%.*s", target, (int)rest.len, rest.data);
+    return walk_along(walk, text);
+}
+
+static int walk_along(struct walk *walk, const char *text)
+{
+    int result = 0;
+    if (text[0] == '/')
+        result = walk->request.resolve & RESOLVE_BENEATH ? EXDEV : go_back(walk, walk->floor);
+    struct span rest = span_of(text);
+    for (struct span segment; result == 0 && next_name(&rest, &segment);) {
+        if (span_equals(segment, "..")) {
+            result = go_up(walk);
+            continue;
+        }
+        while (span_starts_with(rest, "/"))
+            rest = (struct span){rest.data + 1, rest.len - 1};
+        CLEANUP(string_free) char *name = span_dup(segment);
+        CLEANUP(string_free) char *target = xcalloc(PATH_MAX, 1);
+        bool is_self = strcmp(walk->spot->path, "/proc") == 0 &&
+                       (strcmp(name, "self") == 0 || strcmp(name, "thread-self") == 0);
+        if (!is_self && (rest.len > 0 || walk->request.follows) &&
+            readlinkat(walk->directory, name, target, PATH_MAX - 1) > 0)
+            return follow(walk, name, target, rest);
+        if (!add_name(walk, is_self ? span_of("self") : segment))
+            return ENAMETOOLONG;
+        if (rest.len > 0 && (result = go_down(walk, name, is_self)) != 0)
+            add_plainly(walk, rest);
+    }
+    return result;
+}
+
+/* The path of the caller's descriptor or directory. With `file`, also a descriptor of it. */
+static int read_start(const struct call *call, int directory, char out[PATH_MAX], int *file)
+{
+    char link[FD_PATH_BYTES];
+    snprintf(link, sizeof(link), directory == AT_FDCWD ? "%d/cwd" : "%d/fd/%d", call->thread,
+             directory);
+    CLEANUP(fd_close) int fd = file ? openat(call->proc, link, O_PATH | O_CLOEXEC) : -1;
+    ssize_t len = file ? -1 : readlinkat(call->proc, link, out, PATH_MAX);
+    /* Only the process itself may list the descriptors of one that is closed to debuggers. */
+    if (len < 0 && fd < 0 && errno == EACCES && directory != AT_FDCWD)
+        fd = call_take(call, directory);
+    if (fd >= 0)
+        len = readlink(fd_path(fd, link), out, PATH_MAX);
+    if (file)
+        *file = TAKE_FD(fd);
+    int result = len < 0           ? (errno == ENOENT ? EBADF : errno)
+                 : len == PATH_MAX ? ENAMETOOLONG
+                 : out[0] != '/'   ? ENOTDIR
+                                   : 0;
+    out[result != 0 || len == 1 ? 0 : len] = '\0';
+    return result;
+}
+
+static int resolve(struct walk *walk, const char *text)
+{
+    struct spot *spot = walk->spot;
+    struct spot_request request = walk->request;
+    bool is_rooted = request.resolve & (RESOLVE_BENEATH | RESOLVE_IN_ROOT);
+    spot->path[0] = '\0';
+    if (text[0] != '/' || is_rooted) {
+        int result =
+            read_start(walk->call, request.directory, spot->path, text[0] ? NULL : &spot->file);
+        if (result != 0)
+            return result;
+    }
+    size_t start = walk->len = strlen(spot->path);
+    walk->floor = is_rooted ? start : 0;
+
+    /* Nearly every path has no link and no "..", and takes two calls. */
+    if (!(is_rooted && text[0] == '/') && add_plainly(walk, span_of(text))) {
+        int result = settle(walk->view, spot);
+        if (!text[0] || (result != ELOOP &&
+                         !(request.follows && spot->exists && S_ISLNK(spot->status.stx_mode))))
+            return result;
+        fd_close(&spot->parent);
+    }
+    spot->exists = false;
+    int result = go_back(walk, start);
+    result = result ? result : walk_along(walk, text);
+    return result ? result : settle(walk->view, spot);
+}
+
+/* What a descriptor leads to may be deleted, a pipe, or a file of the host's with the same path. */
+static int hold_to_descriptor(struct spot *spot)
+{
+    struct statx file;
+    if (statx(spot->file, "", AT_EMPTY_PATH, SPOT_STATX, &file) < 0)
+        return errno;
+    if (spot->exists && spot->status.stx_ino == file.stx_ino &&
+        spot->status.stx_dev_major == file.stx_dev_major &&
+        spot->status.stx_dev_minor == file.stx_dev_minor)
+        return 0;
+    fd_close(&spot->parent);
+    spot->exists = true;
+    spot->status = file;
+    spot->name = spot->path;
+    spot->path[0] = '\0';
+    return 0;
+}
+
+int spot_find(const struct spot_view *view, const struct call *call, struct spot_request request,
+              struct spot *out)
+{
+    const char *path = request.path;
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(path, '/', end);
+    struct span last = {slash ? slash + 1 : path, end - (size_t)(slash ? slash + 1 - path : 0)};
+    out->ends_in_slash = path[end] == '/';
+    out->ends_in_dot = span_equals(last, ".") || span_equals(last, "..");
+
+    CLEANUP(string_free)
+    char *elsewhere = view->relocate && path[0] == '/' && !request.resolve
+                          ? view->relocate(view->context, path, request.is_read)
+                          : NULL;
+    out->moved = elsewhere != NULL;
+    struct walk walk = {view, call, request, out, .directory = -1};
+    int result = resolve(&walk, elsewhere ? elsewhere : path);
+    fd_close(&walk.directory);
+    return out->file >= 0 ? hold_to_descriptor(out) : result;
+}
+
+int spot_open(const struct spot *spot)
+{
+    return spot->file >= 0 ? fcntl(spot->file, F_DUPFD_CLOEXEC, 0)
+                           : openat(spot->parent, spot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool spot_is_in_proc(const struct spot *spot)
+{
+    if (spot->status.stx_dev_major != 0)
+        return false;
+    struct statfs system;
+    CLEANUP(fd_close) int file = spot_open(spot);
+    return fstatfs(file, &system) < 0 || system.f_type == PROC_SUPER_MAGIC;
+}
+
+void spot_done(struct spot *spot)
+{
+    fd_close(&spot->parent);
+    fd_close(&spot->file);
+    memset(spot, 0, offsetof(struct spot, path) + 1);
+    spot->parent = spot->file = spot->descriptor = -1;
+}

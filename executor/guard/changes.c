@@ -1,0 +1,162 @@
+#include "executor/guard/changes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "executor/guard/layering.h"
+#include "executor/guard/names_below.h"
+#include "executor/guard/permit.h"
+
+/* Tools probe the system's directories all the time, and would fail there outside too. */
+static bool could_change_outside(const char *path)
+{
+    CLEANUP(string_free) char *way = xstrdup(path);
+    while (faccessat(AT_FDCWD, way, W_OK, AT_EACCESS) < 0) {
+        if (errno != ENOENT || !way[1])
+            return false;
+        CLEANUP(string_free) char *below = way;
+        way = path_parent(below);
+    }
+    return true;
+}
+
+static int refuse_closed(struct guard *guard, const struct file_change *change)
+{
+    struct path_judge *judge = guard->judge;
+    const char *path = change->spot->path;
+    /* Git touches each borrowed object that it would have written, and writes it if it cannot. */
+    bool is_routine = !path[0] || path_below(MANIFEST_RUNTIME, path) ||
+                      (change->kind == CHANGE_ATTRIBUTES && path_judge_look(judge, path)->reserved);
+    if (!is_routine && could_change_outside(path)) {
+        bool is_denied = path_judge_decide(judge, ACTION_WRITE, path).effect == EFFECT_DENY;
+        voice_refuse(&guard->voice, judge, ACTION_WRITE, path,
+                     is_denied ? NULL
+                               : "this run began without that place; a right to it holds from "
+                                 "the next run",
+                     VOICE_ALOUD);
+    }
+    return guard->scene->places.in_place ? EACCES : EROFS;
+}
+
+static bool is_cover(const struct spot *spot)
+{
+    struct statx hosts;
+    return spot_is_mount(spot) &&
+           (!origins_stat(spot->path, &hosts) || hosts.stx_ino != spot->status.stx_ino ||
+            hosts.stx_dev_minor != spot->status.stx_dev_minor);
+}
+
+static int keep(struct guard *guard, const struct spot *spot, bool is_going, bool *is_users)
+{
+    if (!spot->exists || made_is_safe(&guard->origins->made, &spot->status)) {
+        *is_users = spot->exists && !made_by_run(&guard->origins->made, &spot->status);
+        return 0;
+    }
+    /* What is bound to fail loses nothing. */
+    *is_users = true;
+    if (faccessat(spot->parent, is_going ? "." : spot->name, W_OK, AT_EACCESS) < 0)
+        return errno;
+
+    struct error err;
+    if (keeper_keep(&guard->keeper, spot->path, &spot->status, is_going, is_users, &err) == 0)
+        return 0;
+    return permit_refuse(guard, spot->path, err.message);
+}
+
+static int keep_move(struct guard *guard, const struct spot *from, const struct spot *to,
+                     bool *is_users)
+{
+    struct error err;
+    if (keeper_keep_move(&guard->keeper, from->path, to->path, &from->status, is_users, &err) == 0)
+        return 0;
+    return permit_refuse(guard, from->path, err.message);
+}
+
+/* A swap is kept as two files that are overwritten, which only files can be. */
+static int keep_exchanged(struct guard *guard, struct file_change *change)
+{
+    if (S_ISDIR(change->spot->status.stx_mode) || S_ISDIR(change->from->status.stx_mode))
+        return made_is_safe(&guard->origins->made, &change->spot->status) &&
+                       made_is_safe(&guard->origins->made, &change->from->status)
+                   ? 0
+                   : EINVAL;
+    int result = keep(guard, change->spot, false, &change->is_users);
+    return result ? result : keep(guard, change->from, false, &change->from_is_users);
+}
+
+static int keep_what_is_lost(struct guard *guard, struct file_change *change)
+{
+    const struct spot *spot = change->spot;
+    const struct spot *from = change->from;
+    switch (change->kind) {
+    case CHANGE_WRITE:
+    case CHANGE_REMOVE:
+        return keep(guard, spot, change->kind == CHANGE_REMOVE, &change->is_users);
+    case CHANGE_ATTRIBUTES:
+        change->is_users = !made_by_run(&guard->origins->made, &spot->status);
+        return 0;
+    case CHANGE_LINK:
+        /* A later write through the new name would change the old one too. */
+        return from->parent < 0 ? 0 : keep(guard, from, false, &change->from_is_users);
+    case CHANGE_EXCHANGE:
+        return keep_exchanged(guard, change);
+    case CHANGE_RENAME: {
+        int result = keep(guard, spot, true, &change->is_users);
+        return result ? result : keep_move(guard, from, spot, &change->from_is_users);
+    }
+    default:
+        return 0;
+    }
+}
+
+/* EXDEV tells a program to copy, and then each of its steps is judged. */
+static int permit_source(struct guard *guard, const struct file_change *change)
+{
+    const struct spot *from = change->from;
+    if (from->place->kind == PLACE_LAYER)
+        return change->spot->place == from->place ||
+                       (!spot_is_mount(from) && change->spot->place->kind == PLACE_LAYER)
+                   ? 0
+                   : EXDEV;
+    if (change->kind == CHANGE_LINK)
+        return path_judge_decide(guard->judge, ACTION_WRITE, from->path).effect == EFFECT_ALLOW
+                   ? 0
+                   : EXDEV;
+    int result = permit_write(guard, change->call, from->path, NULL);
+    return result ? result : is_cover(from) ? EBUSY : 0;
+}
+
+static int permit_names_below(struct guard *guard, const struct file_change *change)
+{
+    if (change->text)
+        return names_below_permit_link(guard, change->spot->path, change->text);
+    if (!change->from || change->from->parent < 0)
+        return 0;
+    int result = names_below_permit_move(guard, change->call, change->from, change->spot->path);
+    if (result == 0 && change->kind == CHANGE_EXCHANGE)
+        result = names_below_permit_move(guard, change->call, change->spot, change->from->path);
+    return result;
+}
+
+int changes_permit(struct guard *guard, struct file_change *change)
+{
+    const struct spot *spot = change->spot;
+    if (spot->place->kind <= PLACE_CLOSED)
+        return refuse_closed(guard, change);
+
+    bool is_obeyed = false;
+    int result = change->from && change->from->parent >= 0 ? permit_source(guard, change) : 0;
+    result = result ? result : permit_write(guard, change->call, spot->path, &is_obeyed);
+    if (result != 0)
+        return result;
+    if (is_obeyed || spot->place->kind == PLACE_LAYER)
+        return layering_permit(guard, change);
+    if (is_cover(spot))
+        return permit_refuse(guard, spot->path, "it is hidden until the next run");
+
+    result = permit_names_below(guard, change);
+    return result ? result : keep_what_is_lost(guard, change);
+}

@@ -1,0 +1,26 @@
+/*
+ * What the file guard knows, in its own process. It starts as a copy of the supervisor's, so all
+ * that is borrowed lasts as long as the process does.
+ */
+#pragma once
+
+#include "executor/guard/calls/scene.h"
+#include "executor/guard/voice.h"
+#include "executor/guard/watches.h"
+#include "executor/workspace/keeper.h"
+#include "executor/workspace/private_layer.h"
+
+struct guard {
+    struct origins *origins;
+    const struct manifest *manifest;
+    struct path_judge *judge;
+    bool traces;
+
+    struct scene *scene;
+    struct voice voice;
+    struct keeper keeper;
+    struct private_layer layer;
+    struct watches watches;
+    struct grant *grant; /* the judge's, once the first has changed */
+    size_t busy_turns;
+};

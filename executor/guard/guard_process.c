@@ -1,0 +1,86 @@
+#include "executor/guard/guard_process.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "base/file.h"
+#include "executor/backends/trap.h"
+#include "executor/guard/calls/listener.h"
+#include "executor/guard/calls/privilege.h"
+#include "executor/workspace/private_layer.h"
+
+#define FIRST_PRUNING 256
+
+/* The calls that egress has been given, and may not have answered. */
+struct passed {
+    const struct guard_process *process;
+    uint64_t *ids;
+    size_t count;
+    size_t prune_at;
+};
+
+static void remember(struct passed *passed, const struct call *call)
+{
+    if (passed->count >= passed->prune_at) {
+        size_t waiting = 0;
+        for (size_t i = 0; i < passed->count; i++)
+            if (call_still_waits(&(struct call){call->trap, .id = passed->ids[i]}))
+                passed->ids[waiting++] = passed->ids[i];
+        passed->count = waiting;
+        passed->prune_at = 2 * waiting + FIRST_PRUNING;
+    }
+    *APPEND(passed->ids, passed->count) = call->id;
+}
+
+static int pass_to_egress(void *context, const struct call *call)
+{
+    struct passed *passed = context;
+    struct trapped trapped = trap_describe(call->id, call->thread, call->number, call->arguments);
+    if (send(passed->process->connections, &trapped, sizeof(trapped), MSG_NOSIGNAL) < 0)
+        /* Without egress, the kernel gives the command its own loopback and nothing else. */
+        return errno == EAGAIN ? EAGAIN : CALL_TO_KERNEL;
+    remember(passed, call);
+    return CALL_ANSWERED;
+}
+
+static void fail_passed(void *context)
+{
+    const struct passed *passed = context;
+    for (size_t i = 0; i < passed->count; i++)
+        trap_answer(passed->process->sandbox->trap, passed->ids[i], ENETUNREACH);
+}
+
+void guard_process_main(const struct guard_process *process)
+{
+    const struct sandbox *sandbox = process->sandbox;
+    int kept[] = {sandbox->trap, sandbox->root, sandbox->mounts, process->channel,
+                  process->connections};
+    fds_close_except(kept, COUNT(kept));
+    prctl(PR_SET_NAME, "file-guard");
+    if (!privilege_drop(true))
+        _exit(1);
+
+    setsockopt(process->connections, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
+               sizeof(struct timeval));
+    struct scene scene = {
+        .view.root = sandbox->root,
+        .mounts = sandbox->mounts,
+        .channel = process->channel,
+        .overseer = process->overseer,
+        .on_other_call = pass_to_egress,
+        .context = &(struct passed){.process = process},
+        .deputy = process->connections,
+        .on_hang_up = fail_passed,
+    };
+    CLEANUP(string_free) char *layer = private_layer_directory(process->state);
+    places_add_mounts(&scene.places, process->manifest, layer);
+    listener_serve(&scene, sandbox->trap, 0);
+    if (!process->overseer)
+        channel_send(process->channel, "done", NULL);
+    _exit(0);
+}

@@ -1,0 +1,17 @@
+/* The guard's own process, for the backends whose sandbox is made of mounts. */
+#pragma once
+
+#include "executor/backends/sandbox.h"
+
+/* Borrowed. */
+struct guard_process {
+    const struct sandbox *sandbox;
+    const struct manifest *manifest;
+    const char *state;               /* the worktree's state directory */
+    const struct overseer *overseer; /* NULL if no file is trapped */
+    int channel;                     /* to the supervisor, whose end closes when the run is over */
+    int connections;                 /* to egress, or -1 */
+};
+
+/* In a child of the supervisor. */
+_Noreturn void guard_process_main(const struct guard_process *process);

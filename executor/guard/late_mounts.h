@@ -1,0 +1,7 @@
+/* Mounts in a sandbox whose command is running. A child makes them, with the power to do so. */
+#pragma once
+
+#include "executor/guard/calls/scene.h"
+
+/* For the kinds that bind, hide or frame. Each lands on a file that exists. -1 sets errno. */
+MUST_USE int late_mounts_add(const struct scene *scene, const struct manifest *added);

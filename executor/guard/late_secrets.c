@@ -1,0 +1,158 @@
+#include "executor/guard/late_secrets.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/guard/authorship.h"
+#include "executor/guard/late_mounts.h"
+#include "executor/manifest/plan.h"
+#include "jail/shared/mount_api.h"
+
+/* Without a watch on every directory, looking takes at most a twentieth of the time. */
+#define ROUND_PAUSE_MS 1000
+#define PAUSE_FACTOR 20
+
+static void cover(struct guard *guard, const char *path, bool blanks)
+{
+    struct stat status;
+    CLEANUP(fd_close) int inside = open_without_links(guard->scene->view.root, path + 1);
+    CLEANUP(fd_close) int hosts = open_without_links(AT_FDCWD, path);
+    /* An empty file hides nothing, and the run that has just made it may not have said so yet. */
+    if (!fds_are_same_file(inside, hosts) || fstat(hosts, &status) < 0 ||
+        (S_ISREG(status.st_mode) && status.st_size == 0))
+        return;
+
+    struct error ignored;
+    CLEANUP(manifest_done) struct manifest added = {0};
+    CLEANUP(string_free) char *blank = path_join(guard->origins->state, PLAN_BLANK);
+    if (blanks && S_ISREG(status.st_mode) && plan_make_blank(blank, &ignored) == 0)
+        manifest_add(&added, MOUNT_READ, path, blank);
+    else
+        manifest_add(&added, MOUNT_HIDE, path, NULL);
+
+    /* The run ends with its guard, which is better than one that can read the file. */
+    if (late_mounts_add(guard->scene, &added) < 0 && errno != ENOENT) {
+        voice_notice(&guard->voice, "cannot hide %s: %s", path, strerror(errno));
+        _exit(1);
+    }
+    const char *relative = path_below(guard->origins->bounds.root, path);
+    if (relative)
+        worktree_exclude(guard->origins->worktree, relative);
+}
+
+/* A link is judged at its target, under its own name. */
+static void review_link(struct guard *guard, const char *path, bool whoever_made_it)
+{
+    const struct path_facts *facts = &guard->origins->bounds.facts;
+    struct statx link;
+    CLEANUP(string_free) char *target = realpath(path, NULL);
+    if (target && origins_stat(path, &link) && !made_by_run(&guard->origins->made, &link) &&
+        (whoever_made_it || facts->is_personal(facts->context, target)))
+        cover(guard, target, false);
+}
+
+static void review(struct guard *guard, const char *path, bool may_be_directory)
+{
+    const struct cursor *cursor = path_judge_look(guard->judge, path);
+    const struct path_rule *denial = cursor->read_denial;
+    if (denial || cursor->personal_read) {
+        struct statx file;
+        if (origins_stat(path, &file) && S_ISLNK(file.stx_mode))
+            review_link(guard, path, denial != NULL);
+        else if (denial)
+            cover(guard, path, denial->blanks);
+    }
+    if (!denial && may_be_directory && path_judge_denies_below(guard->judge, ACTION_READ, path))
+        strings_add(&guard->watches.unseen, path);
+}
+
+void late_secrets_begin(struct guard *guard)
+{
+    struct watches *watches = &guard->watches;
+    const struct manifest *manifest = guard->manifest;
+    strings_done(&watches->unseen);
+    watches->has_gaps = false;
+    watches->began_ms = clock_steady_ms();
+    /* Where nothing is mounted, each read is judged. */
+    for (size_t i = 0; i < manifest->mount_count && guard->scene->mounts >= 0; i++) {
+        const struct mount *mount = &manifest->mounts[i];
+        if (mount_is_bound(mount) && !mount_is_moved(mount) &&
+            path_judge_denies_below(guard->judge, ACTION_READ, mount->path))
+            strings_add(&watches->unseen, mount->path);
+    }
+}
+
+int late_secrets_timeout_ms(const struct guard *guard)
+{
+    const struct watches *watches = &guard->watches;
+    return watches->unseen.count > 0 ? 0
+           : watches->has_gaps       ? clock_timeout_ms(watches->next_round_ms)
+                                     : -1;
+}
+
+static void look_through(struct guard *guard, const char *path)
+{
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int place = open_without_links(AT_FDCWD, path);
+    CLEANUP(dir_close)
+    DIR *directory = fd_is_directory(place) ? opendir(fd_path(place, self)) : NULL;
+    if (!directory)
+        return;
+    watches_add_directory(&guard->watches, path);
+
+    CLEANUP(buf_done) struct buf below = {0};
+    buf_printf(&below, "%s/", path);
+    size_t prefix_len = below.len;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        buf_truncate(&below, prefix_len);
+        buf_add_text(&below, entry->d_name);
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            review(guard, below.data, entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+    }
+}
+
+void late_secrets_work(struct guard *guard)
+{
+    struct watches *watches = &guard->watches;
+    struct strings *unseen = &watches->unseen;
+    if (late_secrets_timeout_ms(guard) != 0)
+        return;
+    if (unseen->count == 0) {
+        late_secrets_begin(guard);
+        return;
+    }
+    CLEANUP(string_free) char *path = TAKE(unseen->items[unseen->count - 1]);
+    unseen->count--;
+    look_through(guard, path);
+    if (unseen->count == 0 && watches->began_ms) {
+        int64_t now_ms = clock_steady_ms();
+        watches->next_round_ms =
+            now_ms + ROUND_PAUSE_MS + PAUSE_FACTOR * (now_ms - watches->began_ms);
+        watches->began_ms = 0;
+    }
+}
+
+static void hear(void *context, struct watch *watch, const struct inotify_event *event)
+{
+    struct guard *guard = context;
+    if (!watch) {
+        late_secrets_begin(guard);
+    } else if (!watch->file) {
+        CLEANUP(string_free) char *path = path_join(watch->path, event->name);
+        review(guard, path, event->mask & IN_ISDIR);
+    } else if (authorship_hear_close(guard, watch) && guard->scene->mounts >= 0) {
+        review(guard, watch->path, false);
+    }
+}
+
+void late_secrets_hear(struct guard *guard)
+{
+    watches_read(&guard->watches, hear, guard);
+}

@@ -1,0 +1,19 @@
+/*
+ * Reads are not trapped, so a denied file is kept from the command by a cover. This covers one that
+ * appears, or is saved anew, while the command runs.
+ */
+#pragma once
+
+#include "executor/guard/guard.h"
+
+/* Begins to look through all that the command can see. */
+void late_secrets_begin(struct guard *guard);
+
+/* How long late_secrets_work can wait, or -1. */
+int late_secrets_timeout_ms(const struct guard *guard);
+
+/* Looks through one directory, if any is due. */
+void late_secrets_work(struct guard *guard);
+
+/* When the watches have events. */
+void late_secrets_hear(struct guard *guard);

@@ -1,0 +1,174 @@
+#include "executor/guard/layering.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/guard/late_mounts.h"
+#include "executor/guard/permit.h"
+#include "jail/shared/mount_api.h"
+
+static bool is_mounted_here(const struct guard *guard, const char *path)
+{
+    const struct places *places = &guard->scene->places;
+    for (size_t i = 0; i < places->count; i++)
+        if (places->items[i].kind == PLACE_LAYER && strcmp(places->items[i].path, path) == 0)
+            return true;
+    return false;
+}
+
+static int mount_item(struct guard *guard, const struct layered *item, struct error *err)
+{
+    CLEANUP(manifest_done) struct manifest added = {0};
+    if (private_layer_mount(&guard->layer, item, true, guard->manifest, &added, err) < 0)
+        return -1;
+    if (added.mount_count == 0)
+        return error_set(err, ERR_CONFLICT, "the host has a file of that name");
+    if (late_mounts_add(guard->scene, &added) < 0)
+        return error_errno(err, "cannot add it to the worktree's private layer");
+
+    CLEANUP(string_free) char *directory = private_layer_directory(guard->layer.state);
+    places_add_mounts(&guard->scene->places, &added, directory);
+    return 0;
+}
+
+/* Gives 0 or a handler's result. `mode` is that of the item at `top`, which is at or above `path`.
+ */
+static int add_item(struct guard *guard, const char *path, const char *top, mode_t mode)
+{
+    struct error err;
+    if (private_layer_add(&guard->layer, top, mode, &err) < 0)
+        return permit_refuse(guard, path, err.message);
+    const struct layered *item = private_layer_find(&guard->layer, top);
+    if (!item || mount_item(guard, item, &err) < 0)
+        return permit_refuse(guard, path, item ? err.message : NULL);
+
+    const char *relative = path_below(guard->layer.root, top);
+    worktree_exclude(guard->origins->worktree, relative);
+    if (strcmp(path_name(top), ".git") != 0 && !private_layer_copies(top))
+        voice_notice(&guard->voice,
+                     "%s is made in this worktree's private layer: runs see it, and the host's "
+                     "tools, which would obey it, do not",
+                     path_below(guard->layer.root, path));
+    return 0;
+}
+
+static int layer_over_directory(struct guard *guard, const char *path, const char *directory)
+{
+    struct statx status;
+    if (!origins_stat(directory, &status) || is_mounted_here(guard, directory))
+        return permit_refuse(guard, path, NULL);
+    int result = add_item(guard, path, directory, status.stx_mode);
+    return result ? result : CALL_AGAIN;
+}
+
+/* Tools write a file beside its place and rename it, which cannot cross into a mount. */
+static int replace_by_copy(struct guard *guard, const struct spot *from, const char *path)
+{
+    private_layer_read(&guard->layer);
+    const struct layered *item = private_layer_find(&guard->layer, path);
+    struct error err;
+    bool is_users = false;
+    if (!item)
+        return EXDEV;
+    if (keeper_keep(&guard->keeper, from->path, &from->status, true, &is_users, &err) < 0)
+        return permit_refuse(guard, from->path, err.message);
+
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int file = spot_open(from);
+    CLEANUP(fd_close) int source = open(fd_path(file, self), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (source < 0 || chmod(item->content, 0600) < 0)
+        return errno;
+    CLEANUP(fd_close) int target = open(item->content, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    if (target < 0 || fd_copy(source, target) < 0 ||
+        fchmod(target, from->status.stx_mode & 0777) < 0 ||
+        unlinkat(from->parent, from->name, 0) < 0)
+        return errno;
+    return CALL_DONE;
+}
+
+static bool moves_hosts_file(const struct file_change *change)
+{
+    return change->kind == CHANGE_RENAME && change->from->place->kind == PLACE_HOST &&
+           S_ISREG(change->from->status.stx_mode);
+}
+
+static int permit_in_layer(struct guard *guard, const struct file_change *change)
+{
+    const struct spot *spot = change->spot;
+    bool is_top = strcmp(spot->path, spot->place->path) == 0;
+    if (is_top && S_ISREG(spot->status.stx_mode) && moves_hosts_file(change))
+        return replace_by_copy(guard, change->from, spot->path);
+    if (change->from && change->from->parent >= 0 && change->from->place->kind != PLACE_LAYER)
+        return EXDEV;
+    if (!is_top || change->kind != CHANGE_REMOVE)
+        return 0;
+
+    int result = private_layer_remove(&guard->layer, spot->path);
+    if (result == 0)
+        places_move(&guard->scene->places, spot->path, NULL);
+    return result ? result : CALL_DONE;
+}
+
+static int make_top(struct guard *guard, const struct file_change *change)
+{
+    const char *path = change->spot->path;
+    if (change->from && !moves_hosts_file(change))
+        return EXDEV;
+    /* The host's git would stop at the mount point of a config file. */
+    if (!S_ISDIR(change->mode) &&
+        (!S_ISREG(change->mode) || path_judge_look(guard->judge, path)->hooks))
+        return permit_refuse(guard, path, NULL);
+
+    int result = add_item(guard, path, path, change->mode & ~scene_adopt_umask(change->call));
+    if (result != 0)
+        return result;
+    return change->from ? replace_by_copy(guard, change->from, path) : CALL_DONE;
+}
+
+/* Another run of the worktree has made it since this one began. */
+static const struct layered *find_unmounted(struct guard *guard, const char *path)
+{
+    private_layer_read(&guard->layer);
+    for (size_t i = 0; i < guard->layer.count; i++) {
+        const struct layered *item = &guard->layer.items[i];
+        if (path_below(item->path, path) && !is_mounted_here(guard, item->path))
+            return item;
+    }
+    return NULL;
+}
+
+int layering_permit(struct guard *guard, const struct file_change *change)
+{
+    const struct spot *spot = change->spot;
+    const char *path = spot->path;
+    if (spot->place->kind == PLACE_LAYER)
+        return permit_in_layer(guard, change);
+    const char *relative = path_below(guard->layer.root, path);
+    if (guard->scene->mounts < 0 || !relative || !relative[0])
+        return permit_refuse(guard, path, NULL);
+
+    struct error err;
+    const struct layered *item = find_unmounted(guard, path);
+    if (item && mount_item(guard, item, &err) == 0)
+        return CALL_AGAIN;
+
+    CLEANUP(string_free) char *parent = path_parent(path);
+    bool is_below_top = cursor_obeyed(path_judge_look(guard->judge, parent)) != NULL;
+    if (is_below_top && private_layer_copies(parent))
+        return layer_over_directory(guard, path, parent);
+    /* A repository that the host has is the user's, with all that is in it. */
+    if (spot->exists || strstr(path + strlen(guard->layer.root), "/.git/") ||
+        (is_below_top && strcmp(parent, guard->layer.root) == 0))
+        return permit_refuse(guard, path, NULL);
+    return is_below_top ? layer_over_directory(guard, path, parent) : make_top(guard, change);
+}
+
+void layering_follow_move(struct guard *guard, const char *from, const char *to)
+{
+    private_layer_move(&guard->layer, from, to);
+    places_move(&guard->scene->places, from, to);
+}

@@ -1,0 +1,11 @@
+/* Changes to files that the host's tools obey, which land in the worktree's private layer. */
+#pragma once
+
+#include "executor/guard/guard.h"
+
+/* For a change in the layer, or at such a path. Gives 0 to let it be made, or a handler's result.
+ */
+MUST_USE int layering_permit(struct guard *guard, const struct file_change *change);
+
+/* After the host's directory `from` was renamed. */
+void layering_follow_move(struct guard *guard, const char *from, const char *to);

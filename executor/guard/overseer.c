@@ -1,0 +1,132 @@
+#include "executor/guard/overseer.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "base/file.h"
+#include "executor/guard/authorship.h"
+#include "executor/guard/calls/listener.h"
+#include "executor/guard/changes.h"
+#include "executor/guard/late_secrets.h"
+#include "executor/guard/looks.h"
+
+/* A command that never pauses must not keep the directories from being looked through. */
+#define CALLS_BETWEEN_LOOKS 32
+
+enum { ORDERS, EVENTS };
+
+static void begin(void *context, struct scene *scene)
+{
+    struct guard *guard = context;
+    guard->scene = scene;
+    guard->voice.channel = scene->channel;
+    guard->origins->may_run_git = false;
+    watches_open(&guard->watches);
+    late_secrets_begin(guard);
+}
+
+static int before(void *guard, struct file_change *change)
+{
+    return changes_permit(guard, change);
+}
+
+static void after(void *guard, const struct file_change *change, int fd)
+{
+    authorship_note(guard, change, fd);
+}
+
+static int look(void *guard, const struct call *call, const struct operation *operation,
+                const struct spot *spot, int error)
+{
+    return looks_judge(guard, call, operation, spot, error);
+}
+
+static int wait_on(void *context, struct pollfd sources[OVERSEER_SOURCES])
+{
+    const struct guard *guard = context;
+    sources[ORDERS] = (struct pollfd){guard->voice.channel, POLLIN, 0};
+    sources[EVENTS] = (struct pollfd){guard->watches.fd, POLLIN, 0};
+    return late_secrets_timeout_ms(guard);
+}
+
+static int read_grant(int file, struct grant **out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    CLEANUP(json_free) json_t *value = NULL;
+    if (lseek(file, 0, SEEK_SET) < 0 || fd_read_all(file, SIZE_MAX, &text, err) < 0 ||
+        json_parse(buf_span(&text), &value, err) < 0)
+        return -1;
+    return grant_from_json(value, out, err);
+}
+
+static bool follow_grant(struct guard *guard, int file)
+{
+    struct error ignored;
+    CLEANUP(grant_free) struct grant *grant = NULL;
+    CLEANUP(path_judge_done) struct path_judge judge = {0};
+    if (read_grant(file, &grant, &ignored) < 0 ||
+        path_judge_open(grant, &guard->origins->bounds, &judge, &ignored) < 0)
+        return false;
+    path_judge_inherit(&judge, guard->judge);
+
+    path_judge_done(guard->judge);
+    *guard->judge = judge;
+    judge = (struct path_judge){0};
+    grant_free(&guard->grant);
+    guard->grant = TAKE(grant);
+    voice_forget_refusals(&guard->voice);
+    late_secrets_begin(guard);
+    return true;
+}
+
+static void resume(void *scene, const struct call *call)
+{
+    listener_handle(scene, call);
+}
+
+static bool take_order(struct guard *guard)
+{
+    struct error ignored;
+    CLEANUP(message_done) struct message message = {0};
+    if (channel_receive(guard->voice.channel, &message, &ignored) < 0)
+        return false;
+    if (message_is(&message, "grant"))
+        return message.fd_count == 1 && follow_grant(guard, message.fds[0]);
+    if (!message_is(&message, "answer"))
+        return false;
+    voice_hear_answer(&guard->voice, (size_t)message_number(&message, "tag"),
+                      (enum ask_verdict)message_number(&message, "verdict"), resume, guard->scene);
+    return true;
+}
+
+static bool attend(void *context, const struct pollfd sources[OVERSEER_SOURCES], bool is_idle)
+{
+    struct guard *guard = context;
+    if (sources[EVENTS].revents)
+        late_secrets_hear(guard);
+    if (sources[ORDERS].revents)
+        return take_order(guard);
+    if (is_idle || ++guard->busy_turns % CALLS_BETWEEN_LOOKS == 0)
+        late_secrets_work(guard);
+    return true;
+}
+
+static void end(void *context)
+{
+    struct guard *guard = context;
+    late_secrets_hear(guard);
+    bool saved = made_save(&guard->origins->made);
+    keeper_done(&guard->keeper);
+    channel_send(guard->voice.channel, "done", json_pack("{s:b}", "saved", saved));
+}
+
+struct overseer overseer_of(struct guard *guard, const char *run)
+{
+    const struct origins *origins = guard->origins;
+    guard->keeper = keeper_new(guard->origins, run);
+    guard->layer = (struct private_layer){origins->state, .root = origins->bounds.root};
+    return (struct overseer){begin, before, after, look, wait_on, attend, end, .context = guard};
+}

@@ -1,0 +1,21 @@
+#include "executor/guard/permit.h"
+
+#include <errno.h>
+
+int permit_write(struct guard *guard, const struct call *call, const char *path, bool *is_obeyed)
+{
+    struct path_verdict verdict = path_judge_decide(guard->judge, ACTION_WRITE, path);
+    if (verdict.effect == EFFECT_ASK)
+        return voice_ask(&guard->voice, guard->judge, ACTION_WRITE, path, call);
+    if (verdict.only_obeyed && is_obeyed)
+        *is_obeyed = true;
+    else if (verdict.effect != EFFECT_ALLOW)
+        return permit_refuse(guard, path, NULL);
+    return 0;
+}
+
+int permit_refuse(struct guard *guard, const char *path, const char *why)
+{
+    voice_refuse(&guard->voice, guard->judge, ACTION_WRITE, path, why, VOICE_ALOUD);
+    return EACCES;
+}

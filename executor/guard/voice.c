@@ -1,0 +1,127 @@
+#include "executor/guard/voice.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "base/path.h"
+
+#define MAX_HELD_CALLS 4096
+#define MAX_QUESTIONS 100000
+
+void voice_notice(struct voice *voice, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    CLEANUP(string_free) char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    channel_send(voice->channel, "notice", json_pack("{s:o}", "text", json_bytes(text)));
+}
+
+static char *key_of(enum action action, const char *path)
+{
+    return xconcat(action_name(action, NULL), ":", path);
+}
+
+static json_t *describe(const struct path_judge *judge, enum action action, const char *path)
+{
+    return json_pack("{s:s, s:o}", "action", action_name(action, NULL), "resource",
+                     json_bytes(path_judge_spell(judge, path)));
+}
+
+/* Python and git try these on their own, and do as well without. */
+static bool is_optional(const char *path)
+{
+    CLEANUP(string_free) char *directory = path_parent(path);
+    return strcmp(path_name(path), "__pycache__") == 0 ||
+           strcmp(path_name(directory), "__pycache__") == 0 ||
+           strcmp(path_name(path), "index.lock") == 0;
+}
+
+void voice_refuse(struct voice *voice, struct path_judge *judge, enum action action,
+                  const char *path, const char *why, enum voice_volume volume)
+{
+    CLEANUP(string_free) char *key = key_of(action, path);
+    if (json_object_size(voice->refused) >= VOICE_MAX_REFUSALS ||
+        json_object_get(voice->refused, key) || is_optional(path))
+        return;
+    if (!voice->refused)
+        voice->refused = json_object();
+    json_object_set_new_nocheck(voice->refused, key, json_null());
+
+    struct error err = {0};
+    if (why)
+        path_judge_refuse(judge, action, path, why, &err);
+    else if (path_judge_require(judge, action, path, &err) == 0)
+        return;
+    json_t *body = describe(judge, action, path);
+    json_put(body, "reason", json_bytes(err.message));
+    json_put(body, "grantable", json_boolean(err.grantable));
+    json_put(body, "quiet", json_boolean(volume == VOICE_REPORT_ONLY));
+    channel_send(voice->channel, "refused", body);
+}
+
+static size_t tag_of(struct voice *voice, const char *key)
+{
+    const json_t *known = json_object_get(voice->tags, key);
+    if (known)
+        return (size_t)json_integer_value(known);
+    if (!voice->tags)
+        voice->tags = json_object();
+    json_object_set_new_nocheck(voice->tags, key, json_integer((json_int_t)voice->asked_count));
+    *APPEND(voice->asked, voice->asked_count) = QUESTION_CLOSED;
+    return voice->asked_count - 1;
+}
+
+int voice_ask(struct voice *voice, struct path_judge *judge, enum action action, const char *path,
+              const struct call *call)
+{
+    CLEANUP(string_free) char *key = key_of(action, path);
+    if (voice->asked_count >= MAX_QUESTIONS && !json_object_get(voice->tags, key))
+        return EACCES;
+    size_t tag = tag_of(voice, key);
+    if (voice->asked[tag] >= QUESTION_ALLOWED)
+        return voice->asked[tag] == QUESTION_ALLOWED ? 0 : EACCES;
+    if (voice->held_count >= MAX_HELD_CALLS)
+        return EAGAIN;
+
+    *APPEND(voice->held, voice->held_count) = (struct held_call){*call, tag};
+    if (voice->asked[tag] == QUESTION_CLOSED) {
+        json_t *body = describe(judge, action, path);
+        json_put(body, "tag", json_integer((json_int_t)tag));
+        channel_send(voice->channel, "ask", body);
+    }
+    voice->asked[tag] = QUESTION_OPEN;
+    return CALL_ANSWERED;
+}
+
+void voice_hear_answer(struct voice *voice, size_t tag, enum ask_verdict verdict,
+                       void (*resume)(void *context, const struct call *call), void *context)
+{
+    if (tag >= voice->asked_count)
+        return;
+    voice->asked[tag] = verdict == ASK_ALLOWED ? QUESTION_ALLOWED : QUESTION_REFUSED;
+
+    /* A call that goes on may be held again, for another path. */
+    struct held_call *held = TAKE(voice->held);
+    size_t count = voice->held_count;
+    voice->held_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (held[i].tag == tag)
+            resume(context, &held[i].call);
+        else
+            *APPEND(voice->held, voice->held_count) = held[i];
+    }
+    free(held);
+    if (verdict == ASK_UNANSWERED)
+        voice->asked[tag] = QUESTION_CLOSED;
+}
+
+void voice_forget_refusals(struct voice *voice)
+{
+    for (size_t i = 0; i < voice->asked_count; i++)
+        if (voice->asked[i] == QUESTION_REFUSED)
+            voice->asked[i] = QUESTION_CLOSED;
+}

@@ -1,0 +1,43 @@
+/* The guard's inotify watches: on directories where a secret can appear, and on files it wrote. */
+#pragma once
+
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "base/strings.h"
+
+/* The kernel's allowance is shared with the user's editors. */
+#define WATCHES_MAX_DIRECTORIES 16384
+#define WATCHES_MAX_FILES 8192
+
+struct watch {
+    int number;
+    char *path;         /* as it was last seen */
+    struct statx *file; /* NULL for a directory */
+    size_t writers;     /* opens for writing that are this run's, and have not been closed */
+};
+
+struct watches {
+    int fd;              /* -1 if none can be had */
+    struct watch *items; /* by number */
+    size_t count;
+    size_t file_count;
+
+    struct strings unseen; /* directories that are still to be looked through */
+    bool has_gaps;         /* one could not be watched, so all are looked through now and then */
+    int64_t began_ms;      /* the present round of that, by clock_steady_ms() */
+    int64_t next_round_ms;
+};
+
+void watches_open(struct watches *out);
+
+void watches_add_directory(struct watches *watches, const char *path);
+
+/* `fd` is the file, if this run has just opened it for writing; else -1. */
+void watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd);
+
+/* Hands `hear` each event that has come. The watch is NULL if some have been lost. */
+void watches_read(struct watches *watches,
+                  void (*hear)(void *context, struct watch *watch,
+                               const struct inotify_event *event),
+                  void *context);

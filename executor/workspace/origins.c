@@ -1,0 +1,348 @@
+#include "executor/workspace/origins.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "git/repo/beneath.h"
+#include "git/repo/blob.h"
+#include "git/repo/checkout.h"
+#include "tokens/secret.h"
+
+#define EXPECTED_WITHIN_S 3
+
+/* A checkout's index. */
+struct indexed {
+    char *root;
+    struct tracked tracked;
+};
+
+/* A directory of one of these names is a dependency folder if the main checkout ignores it. */
+static const struct {
+    const char *name;
+    bool is_unmistakable; /* nobody keeps files of their own in one */
+} package_folders[] = {
+    {"node_modules", true}, {"site-packages", true}, {"bower_components", true},
+    {"vendor", false},      {"Pods", false},         {"deps", false},
+};
+
+/* Names that mark the directory which holds them. Each list ends in NULL. */
+static const char *const environment_marks[] = {"pyvenv.cfg", "conda-meta", NULL};
+static const char *const cache_marks[] = {"CACHEDIR.TAG", "CMakeCache.txt", NULL};
+
+bool origins_stat(const char *path, struct statx *out)
+{
+    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, MADE_STATX, out) == 0;
+}
+
+/* A mark that a run has made says nothing. */
+static bool is_marked(struct origins *origins, const char *directory, const char *const marks[])
+{
+    for (; *marks; marks++) {
+        struct statx status;
+        CLEANUP(string_free) char *path = path_join(directory, *marks);
+        if (origins_stat(path, &status) && !made_by_run(&origins->made, &status))
+            return true;
+    }
+    return false;
+}
+
+/* Gives the length of the first directory, from the root down to `path`, that passes; or 0. */
+static size_t find_above(struct origins *origins, const char *path, size_t passed,
+                         bool (*test)(struct origins *origins, const char *directory))
+{
+    CLEANUP(string_free) char *way = xstrdup(path);
+    for (size_t len = passed; path[len];) {
+        len = (size_t)(strchrnul(path + len + 1, '/') - path);
+        way[len] = '\0';
+        if (test(origins, way))
+            return len;
+        way[len] = path[len];
+    }
+    return 0;
+}
+
+static bool has_runs_ignore_file(struct origins *origins, const char *directory)
+{
+    struct statx status;
+    CLEANUP(string_free) char *parent = path_parent(directory);
+    CLEANUP(string_free) char *path = path_join(parent, IGNORE_FILE);
+    return origins_stat(path, &status) && made_by_run(&origins->made, &status);
+}
+
+static bool is_dependency_folder(struct origins *origins, const char *directory)
+{
+    const struct path_bounds *bounds = &origins->bounds;
+    for (size_t i = 0; i < COUNT(package_folders); i++) {
+        if (strcmp(path_name(directory), package_folders[i].name) != 0)
+            continue;
+        bool is_unmistakable = package_folders[i].is_unmistakable;
+        if (!worktree_layout(origins->worktree)->has_git)
+            return is_unmistakable;
+        return ignore_matches(&origins->main_ignore, path_below(bounds->root, directory), true) &&
+               (is_unmistakable || strcmp(bounds->root, bounds->repo) != 0 ||
+                !find_above(origins, directory, strlen(bounds->root), has_runs_ignore_file));
+    }
+    return is_marked(origins, directory, environment_marks);
+}
+
+static void remember(struct buf *place, const char *path, size_t len)
+{
+    buf_truncate(place, 0);
+    buf_add(place, path, len);
+}
+
+bool origins_in_dependency(struct origins *origins, const char *path)
+{
+    if (origins->dependency.len && path_below(origins->dependency.data, path))
+        return true;
+    if (!path_below(origins->bounds.root, path))
+        return false;
+    size_t passed = origins->ordinary.len && path_below(origins->ordinary.data, path)
+                        ? origins->ordinary.len
+                        : strlen(origins->bounds.root);
+    size_t len = find_above(origins, path, passed, is_dependency_folder);
+    if (len)
+        remember(&origins->dependency, path, len);
+    else if ((size_t)(path_name(path) - path) > passed)
+        remember(&origins->ordinary, path, (size_t)(path_name(path) - path) - 1);
+    return len > 0;
+}
+
+static bool is_cache(struct origins *origins, const char *directory)
+{
+    return strcmp(path_name(directory), "__pycache__") == 0 ||
+           is_marked(origins, directory, cache_marks);
+}
+
+bool origins_is_rebuilt(struct origins *origins, const char *path)
+{
+    const char *root = origins->bounds.root;
+    return origins_in_dependency(origins, path) ||
+           (origins_is_ignored(origins, path, false) &&
+            find_above(origins, path, strlen(root), is_cache));
+}
+
+bool origins_is_ignored(struct origins *origins, const char *path, bool is_directory)
+{
+    const char *relative = path_below(origins->bounds.root, path);
+    return relative && ignore_matches(&origins->ignore, relative, is_directory);
+}
+
+static const struct tracked *index_of(struct origins *origins, const char *root, const char *admin)
+{
+    for (size_t i = 0; i < origins->index_count; i++)
+        if (strcmp(origins->indexes[i].root, root) == 0)
+            return &origins->indexes[i].tracked;
+    struct indexed *added = APPEND(origins->indexes, origins->index_count);
+    added->root = xstrdup(root);
+    if (admin)
+        tracked_load(admin, worktree_object_format(origins->worktree), &added->tracked);
+    return &added->tracked;
+}
+
+struct listing {
+    const struct tracked *index;
+    const struct tracked_file *file; /* or NULL */
+    bool is_nested;
+};
+
+/* A file that the worktree does not list may be in a submodule or a clone. No run can make one. */
+static struct listing find_listing(struct origins *origins, const char *path)
+{
+    const char *root = origins->bounds.root;
+    const char *relative = path_below(root, path);
+    if (!relative)
+        return (struct listing){0};
+    struct listing found = {.index = index_of(origins, root, worktree_admin(origins->worktree))};
+    found.file = tracked_find(found.index, relative);
+
+    CLEANUP(string_free) char *above = xstrdup(path);
+    while (!found.file && strrchr(above, '/') > above + strlen(root)) {
+        *strrchr(above, '/') = '\0';
+        struct error ignored;
+        CLEANUP(string_free) char *admin = NULL;
+        if (checkout_has(above, ".git") && checkout_admin(above, &admin, &ignored) == 0 && admin) {
+            found = (struct listing){index_of(origins, above, admin), .is_nested = true};
+            found.file = tracked_find(found.index, path_below(above, path));
+        }
+    }
+    return found;
+}
+
+struct span origins_blob(struct origins *origins, const char *path)
+{
+    struct listing found = find_listing(origins, path);
+    return found.file ? tracked_id(found.index, found.file) : (struct span){0};
+}
+
+bool origins_git_has(struct origins *origins, const char *path, const struct statx *file)
+{
+    struct listing found = find_listing(origins, path);
+    return found.file && (tracked_looks_same(found.file, file) ||
+                          blob_is_at(path, tracked_id(found.index, found.file)));
+}
+
+/* The bytes are compared, since a file that a filter has decrypted looks unchanged to git. */
+static bool is_committed(struct origins *origins, const char *path)
+{
+    struct listing found = find_listing(origins, path);
+    if (!found.file || !blob_is_at(path, tracked_id(found.index, found.file)))
+        return false;
+    struct error ignored;
+    if (!found.is_nested && !origins->knows_staged && origins->may_run_git)
+        origins->knows_staged = worktree_staged(origins->worktree, &origins->staged, &ignored) == 0;
+    return found.is_nested ||
+           (origins->knows_staged &&
+            !strings_sorted_contain(&origins->staged, path_below(origins->bounds.root, path)));
+}
+
+static char *hash_of(struct span text)
+{
+    struct digest digest = secret_hash(NULL, text);
+    return digest_to_hex(&digest);
+}
+
+static char *expectation_path(const struct origins *origins, const char *path)
+{
+    CLEANUP(string_free) char *name = hash_of(span_of(path));
+    return xconcat(origins->state, "/expected/", name);
+}
+
+void origins_expect(const struct origins *origins, const char *path, const char *content)
+{
+    struct error lost_notes_are_safe;
+    CLEANUP(string_free) char *note = expectation_path(origins, path);
+    CLEANUP(string_free) char *directory = path_parent(note);
+    CLEANUP(string_free) char *hash = content ? hash_of(span_of(content)) : xstrdup("");
+    if (directory_make(directory, &lost_notes_are_safe) == 0)
+        (void)!file_replace(note, span_of(hash), FILE_CACHED, &lost_notes_are_safe);
+}
+
+static bool was_expected(const struct origins *origins, const char *path, const struct statx *file)
+{
+    struct stat note;
+    struct error ignored;
+    CLEANUP(string_free) char *note_path = expectation_path(origins, path);
+    if (stat(note_path, &note) < 0)
+        return false;
+    if (note.st_size == 0)
+        return file->stx_ctime.tv_sec >= note.st_mtime &&
+               file->stx_ctime.tv_sec <= note.st_mtime + EXPECTED_WITHIN_S;
+
+    CLEANUP(buf_done) struct buf expected = {0};
+    CLEANUP(buf_wipe) struct buf content = {0};
+    if (file_read(note_path, (size_t)note.st_size, &expected, &ignored) < 0 ||
+        beneath_read_path(path, BLOB_MAX_BYTES, &content, &ignored) < 0)
+        return false;
+    CLEANUP(string_free) char *hash = hash_of(buf_span(&content));
+    return strcmp(hash, buf_text(&expected)) == 0;
+}
+
+static bool is_the_systems(const char *path)
+{
+    for (const char *const *top = manifest_system_directories; *top; top++)
+        if (path_below(*top, path))
+            return true;
+    return false;
+}
+
+/* A link is judged at its target, and an empty file that nobody may open is a mount point. */
+static bool is_personal(void *context, const char *path)
+{
+    struct origins *origins = context;
+    struct statx file;
+    if (!origins_stat(path, &file))
+        return errno != ENOENT && errno != ENOTDIR;
+    if (S_ISDIR(file.stx_mode) || S_ISLNK(file.stx_mode) ||
+        (file.stx_mode == S_IFREG && file.stx_size == 0))
+        return false;
+    if (!path_below(origins->bounds.root, path) && is_the_systems(path))
+        return false;
+    return !made_by_run(&origins->made, &file) && !is_committed(origins, path) &&
+           !was_expected(origins, path, &file);
+}
+
+static bool in_dependency(void *origins, const char *path)
+{
+    return origins_in_dependency(origins, path);
+}
+
+static bool hints_at_dependency(const char *name)
+{
+    for (size_t i = 0; i < COUNT(package_folders); i++)
+        if (strcmp(name, package_folders[i].name) == 0)
+            return true;
+    return false;
+}
+
+static bool ignores_case(const char *root, bool has_git)
+{
+    CLEANUP(string_free) char *path = has_git ? path_join(root, ".git") : xstrdup(root);
+    CLEANUP(string_free) char *other = xstrdup(path);
+    for (char *letter = strrchr(other, '/'); *letter; letter++)
+        *letter ^= isalpha((unsigned char)*letter) ? 'a' ^ 'A' : 0;
+    struct stat one;
+    struct stat two;
+    return strcmp(path, other) != 0 && lstat(other, &two) == 0 && lstat(path, &one) == 0 &&
+           one.st_dev == two.st_dev && one.st_ino == two.st_ino;
+}
+
+struct origins *origins_new(struct worktree *worktree, const char *home, const char *writ_home)
+{
+    const struct worktree_layout *layout = worktree_layout(worktree);
+    struct origins *origins = xcalloc(1, sizeof(*origins));
+    origins->worktree = worktree;
+    origins->may_run_git = true;
+    origins->state = origins->made.state = layout->state;
+    origins->siblings = xconcat(layout->repo, CHECKOUT_SUFFIX);
+    origins->ignore.root = layout->root;
+    origins->main_ignore.root = layout->repo;
+    worktree_ignore_files(worktree, &origins->ignore.outer);
+    strings_add_all(&origins->main_ignore.outer, &origins->ignore.outer);
+    origins->bounds = (struct path_bounds){
+        .root = layout->root,
+        .repo = layout->repo,
+        .siblings = origins->siblings,
+        .home = home,
+        .writ_home = writ_home,
+        .foreign = &layout->foreign,
+        .hooks = &layout->guarded,
+        .baseline = manifest_system_directories,
+        .ignores_case = ignores_case(layout->root, layout->has_git),
+        .facts = {hints_at_dependency, in_dependency, is_personal, origins},
+    };
+    return origins;
+}
+
+void origins_borrow_staged(struct origins *origins, const struct origins *other)
+{
+    origins->may_run_git = false;
+    origins->knows_staged = other->knows_staged;
+    strings_add_all(&origins->staged, &other->staged);
+}
+
+void origins_free(struct origins **origins)
+{
+    struct origins *freed = TAKE(*origins);
+    if (!freed)
+        return;
+    for (size_t i = 0; i < freed->index_count; i++) {
+        free(freed->indexes[i].root);
+        tracked_done(&freed->indexes[i].tracked);
+    }
+    free(freed->indexes);
+    made_done(&freed->made);
+    ignore_done(&freed->ignore);
+    ignore_done(&freed->main_ignore);
+    strings_done(&freed->staged);
+    buf_done(&freed->dependency);
+    buf_done(&freed->ordinary);
+    free(freed->siblings);
+    free(freed);
+}

@@ -1,0 +1,62 @@
+/*
+ * Where a worktree's files came from: git, a package manager, a run, or the user. These are the
+ * facts that the path judge and undo ask for. Paths are the host's, absolute and real.
+ */
+#pragma once
+
+#include "executor/workspace/made.h"
+#include "git/repo/ignore.h"
+#include "git/repo/tracked.h"
+#include "git/worktree.h"
+#include "policy/decide/path_judge.h"
+
+/* Each part is read on first need. */
+struct origins {
+    struct path_bounds bounds; /* with these origins as its facts */
+    const char *state;
+    struct made made;
+
+    struct worktree *worktree; /* borrowed */
+    bool may_run_git;          /* otherwise what only git could tell counts as the user's */
+    char *siblings;
+    struct ignore ignore;      /* the worktree's rules */
+    struct ignore main_ignore; /* the main checkout's */
+    struct indexed *indexes;   /* of the worktree and the repositories in it */
+    size_t index_count;
+    struct strings staged;
+    bool knows_staged;
+    struct buf dependency; /* the last folder that was found to be one */
+    struct buf ordinary;   /* the last directory that was found to be in none */
+};
+
+/* `home` is the user's and `writ_home` is Writ's. Everything is borrowed. */
+MUST_USE struct origins *origins_new(struct worktree *worktree, const char *home,
+                                     const char *writ_home);
+
+/* For a caller that must not wait for git: takes what only git could tell from `other`. */
+void origins_borrow_staged(struct origins *origins, const struct origins *other);
+
+/* statx() with MADE_STATX, and no final link followed. */
+bool origins_stat(const char *path, struct statx *out);
+
+/* In a dependency folder, or one itself. */
+bool origins_in_dependency(struct origins *origins, const char *path);
+
+/* In a dependency folder, or in a cache or a build directory that a tool has marked as one. */
+bool origins_is_rebuilt(struct origins *origins, const char *path);
+
+bool origins_is_ignored(struct origins *origins, const char *path, bool is_directory);
+
+/* The blob that the real index has for the path. Empty if it has none. */
+struct span origins_blob(struct origins *origins, const char *path);
+
+/* Whether the file is as the real index has it, so that git could bring it back. */
+bool origins_git_has(struct origins *origins, const char *path, const struct statx *file);
+
+/*
+ * For a hook, whose tool writes the file after it has answered: the file will be a run's if it
+ * holds `content`, or for NULL if it changes within a few seconds.
+ */
+void origins_expect(const struct origins *origins, const char *path, const char *content);
+
+void origins_free(struct origins **origins);

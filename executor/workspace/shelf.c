@@ -1,0 +1,322 @@
+#include "executor/workspace/shelf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/path.h"
+#include "jail/shared/mount_api.h"
+#include "policy/limits.h"
+#include "tokens/secret.h"
+
+/* A record is three texts, each with a NUL: "KIND MODE NUMBER", the path, and the other. */
+#define JOURNAL "journal"
+#define JOURNAL_MAX_BYTES (1 << 30)
+#define USAGE "usage"
+#define BLOCK_BYTES 4096
+#define NS_A_DAY (INT64_C(86400) * 1000000000)
+
+struct shelf_usage {
+    _Atomic int64_t precious_bytes;
+    _Atomic int64_t spare_bytes;
+};
+
+char *shelves_directory(const char *writ_home, const char *root)
+{
+    struct digest digest = secret_hash(NULL, span_of(root));
+    CLEANUP(string_free) char *name = digest_to_hex(&digest);
+    return xasprintf("%s/kept/%.32s", writ_home, name);
+}
+
+/* NULL and errno on failure. */
+static struct shelf_usage *map_usage(const char *directory)
+{
+    CLEANUP(string_free) char *path = path_join(directory, USAGE);
+    CLEANUP(fd_close) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || (errno = posix_fallocate(fd, 0, sizeof(struct shelf_usage))) != 0)
+        return NULL;
+    void *usage = mmap(NULL, sizeof(struct shelf_usage), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return usage == MAP_FAILED ? NULL : usage;
+}
+
+static int64_t cost_of(const struct kept *record)
+{
+    bool has_file = record->kind == KEPT_PRECIOUS || record->kind == KEPT_SPARE;
+    return has_file ? (int64_t)record->number + BLOCK_BYTES : 0;
+}
+
+static _Atomic int64_t *account_of(struct shelf_usage *usage, const struct kept *record)
+{
+    return record->kind == KEPT_PRECIOUS ? &usage->precious_bytes : &usage->spare_bytes;
+}
+
+static int append(struct shelf *shelf, const struct kept *record, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    buf_printf(&text, "%c %o %" PRIu64 "%c%s%c%s%c", record->kind, record->mode, record->number, 0,
+               record->path, 0, record->other ? record->other : "", 0);
+    ssize_t len = pwrite(shelf->journal, text.data, text.len, shelf->size);
+    if (len != (ssize_t)text.len) {
+        errno = len < 0 ? errno : ENOSPC;
+        error_format_errno(err, "cannot write in %s", shelf->path);
+        (void)!ftruncate(shelf->journal, shelf->size);
+        return -1;
+    }
+    shelf->size += len;
+    shelf->count++;
+    return 0;
+}
+
+static int read_limit(int64_t *out, struct error *err)
+{
+    const char *text = setting_of("WRIT_UNDO_LIMIT");
+    *out = SHELF_PRECIOUS_BYTES;
+    return text && limits_parse_size(text, out, err) < 0 ? error_wrap(err, "WRIT_UNDO_LIMIT") : 0;
+}
+
+static int open_shelf(struct shelf *shelf, struct error *err)
+{
+    if (shelf->path)
+        return 0;
+    CLEANUP(string_free) char *all = shelves_directory(shelf->writ_home, shelf->root);
+    CLEANUP(string_free) char *path = path_join(all, shelf->name);
+    if (read_limit(&shelf->limit_bytes, err) < 0 || directory_make(path, err) < 0)
+        return -1;
+    shelf->directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    shelf->journal = openat(shelf->directory, JOURNAL, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    shelf->path = TAKE(path);
+    if (shelf->journal < 0 || flock(shelf->journal, LOCK_SH) < 0 ||
+        !(shelf->usage = map_usage(all)))
+        error_format_errno(err, "cannot write in %s", shelf->path);
+    else if (append(shelf, &(struct kept){KEPT_ORIGIN, .path = shelf->root, shelf->repo}, err) == 0)
+        return 0;
+    shelf_done(shelf);
+    return -1;
+}
+
+static bool has_room(struct shelf *shelf, const struct kept *record)
+{
+    bool is_precious = record->kind == KEPT_PRECIOUS;
+    int64_t room = (is_precious ? shelf->limit_bytes : SHELF_SPARE_BYTES) - cost_of(record);
+    if (*account_of(shelf->usage, record) > room && room >= 0 && !shelf->has_made_room) {
+        CLEANUP(string_free) char *all = path_parent(shelf->path);
+        shelves_purge(all, PURGE_SPARE);
+        shelf->has_made_room = true;
+    }
+    return *account_of(shelf->usage, record) <= room;
+}
+
+/* A link is the same file, so it serves only if the file has no other name to be changed by. */
+static int store(const struct shelf *shelf, const char *path, const struct statx *file,
+                 bool may_link, const char *name)
+{
+    CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, path);
+    char self[FD_PATH_BYTES];
+    if (source < 0)
+        return -1;
+    fd_path(source, self);
+    if (may_link && linkat(AT_FDCWD, self, shelf->directory, name, AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    if (S_ISLNK(file->stx_mode)) {
+        char text[PATH_MAX] = {0};
+        return readlinkat(source, "", text, sizeof(text) - 1) < 0
+                   ? -1
+                   : symlinkat(text, shelf->directory, name);
+    }
+    CLEANUP(fd_close) int from = open(self, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    CLEANUP(fd_close)
+    int to = from < 0
+                 ? -1
+                 : openat(shelf->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct timespec time = {file->stx_mtime.tv_sec, file->stx_mtime.tv_nsec};
+    return to < 0 || fd_copy(from, to) < 0 ? -1 : futimens(to, (struct timespec[]){time, time});
+}
+
+static int put(struct shelf *shelf, const struct kept *record, const struct statx *file,
+               bool is_going, struct error *err)
+{
+    if (open_shelf(shelf, err) < 0)
+        return -1;
+    if (!has_room(shelf, record))
+        return error_set(err, ERR_TOO_LARGE,
+                         "this worktree's kept files would pass %" PRId64 " MiB; drop them with "
+                         "`writ gc --kept`, or set WRIT_UNDO_LIMIT higher",
+                         shelf->limit_bytes >> 20);
+    char name[24];
+    snprintf(name, sizeof(name), "%zu", shelf->count);
+    bool may_link = is_going && (file->stx_nlink == 1 || record->kind == KEPT_SPARE);
+    if (store(shelf, record->path, file, may_link, name) < 0) {
+        error_format_errno(err, "cannot copy it to %s", shelf->path);
+    } else if (append(shelf, record, err) == 0) {
+        *account_of(shelf->usage, record) += cost_of(record);
+        return 0;
+    }
+    unlinkat(shelf->directory, name, 0);
+    return -1;
+}
+
+int shelf_put(struct shelf *shelf, struct kept record, const struct statx *file, bool is_going,
+              struct error *err)
+{
+    record.mode = file->stx_mode;
+    record.number = file->stx_size;
+    return put(shelf, &record, file, is_going, err) < 0 && record.kind == KEPT_PRECIOUS ? -1 : 0;
+}
+
+int shelf_note(struct shelf *shelf, struct kept record, struct error *err)
+{
+    return open_shelf(shelf, err) < 0 ? -1 : append(shelf, &record, err);
+}
+
+void shelf_done(struct shelf *shelf)
+{
+    if (!shelf->path)
+        return;
+    if (shelf->usage)
+        munmap(TAKE(shelf->usage), sizeof(struct shelf_usage));
+    fd_close(&shelf->directory);
+    fd_close(&shelf->journal);
+    string_free(&shelf->path);
+}
+
+bool shelved_read(const char *path, struct shelved *out)
+{
+    struct stat status;
+    struct error ignored;
+    CLEANUP(shelved_done) struct shelved shelved = {.path = xstrdup(path)};
+    CLEANUP(string_free) char *journal = path_join(path, JOURNAL);
+    if (stat(journal, &status) < 0 ||
+        file_read(journal, JOURNAL_MAX_BYTES, &shelved.journal, &ignored) < 0)
+        return false;
+    shelved.changed_ns = status.st_mtime * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+
+    struct span rest = buf_span(&shelved.journal);
+    const char *end = rest.data + rest.len;
+    for (struct span head, first, second;
+         span_next(&rest, '\0', &head) && head.len > 2 && span_next(&rest, '\0', &first) &&
+         span_next(&rest, '\0', &second) && second.data + second.len < end;) {
+        char *number = NULL;
+        unsigned mode = (unsigned)strtoul(head.data + 2, &number, 8);
+        *APPEND(shelved.records, shelved.count) =
+            (struct kept){(enum kept_kind)head.data[0], mode, strtoull(number, NULL, 10),
+                          first.data, second.data};
+    }
+    if (shelved.count == 0 || shelved.records[0].kind != KEPT_ORIGIN)
+        return false;
+    *out = shelved;
+    shelved = (struct shelved){0};
+    return true;
+}
+
+static int newest_first(const void *one, const void *other)
+{
+    int64_t first = ((const struct shelved *)one)->changed_ns;
+    int64_t second = ((const struct shelved *)other)->changed_ns;
+    return (first < second) - (first > second);
+}
+
+void shelves_read(const char *directory, struct shelves *out)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    if (directory_list(directory, &names, &ignored) < 0)
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        struct shelved shelved;
+        CLEANUP(string_free) char *path = path_join(directory, names.items[i]);
+        if (shelved_read(path, &shelved))
+            *APPEND(out->items, out->count) = shelved;
+    }
+    if (out->count > 1)
+        qsort(out->items, out->count, sizeof(*out->items), newest_first);
+}
+
+bool shelved_is_precious(const struct shelved *shelved)
+{
+    for (size_t i = 0; i < shelved->count; i++)
+        if (shelved->records[i].kind == KEPT_PRECIOUS || shelved->records[i].kind == KEPT_MOVE)
+            return true;
+    return false;
+}
+
+const char *shelved_spell(const struct shelved *shelved, const char *path)
+{
+    const char *relative = path_below(shelved->records[0].path, path);
+    return relative ? relative : path;
+}
+
+char *shelved_file(const struct shelved *shelved, const struct kept *record)
+{
+    return xasprintf("%s/%td", shelved->path, record - shelved->records);
+}
+
+static int64_t purge(const struct shelved *shelved, enum shelf_purge what,
+                     struct shelf_usage *usage)
+{
+    bool is_precious = shelved_is_precious(shelved);
+    int64_t age_days = (clock_now_ms() * 1000000 - shelved->changed_ns) / NS_A_DAY;
+    bool goes = what == PURGE_ALL || (what == PURGE_SPARE && !is_precious) ||
+                age_days >= (is_precious ? SHELF_DAYS : SHELF_SPARE_DAYS);
+    CLEANUP(string_free) char *journal = path_join(shelved->path, JOURNAL);
+    CLEANUP(fd_close) int lock = open(journal, O_RDONLY | O_CLOEXEC);
+    if ((!goes && what != PURGE_SPARE) || flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+
+    int64_t freed = 0;
+    for (const struct kept *record = shelved->records; record < shelved->records + shelved->count;
+         record++) {
+        CLEANUP(string_free) char *file = shelved_file(shelved, record);
+        if (cost_of(record) == 0 || !(goes || record->kind == KEPT_SPARE) || unlink(file) < 0)
+            continue;
+        *account_of(usage, record) -= cost_of(record);
+        freed += cost_of(record);
+    }
+    struct error left_for_next_time;
+    if (goes)
+        (void)!tree_remove(shelved->path, &left_for_next_time);
+    return freed;
+}
+
+int64_t shelves_purge(const char *directory, enum shelf_purge what)
+{
+    CLEANUP(shelves_done) struct shelves shelves = {0};
+    shelves_read(directory, &shelves);
+    struct shelf_usage *usage = map_usage(directory);
+    struct shelf_usage uncounted = {0};
+    int64_t freed = 0;
+    for (size_t i = 0; i < shelves.count; i++)
+        freed += purge(&shelves.items[i], what, usage ? usage : &uncounted);
+    /* Shelves that were removed by hand must not count for ever. */
+    if (usage && shelves.count == 0)
+        usage->precious_bytes = usage->spare_bytes = 0;
+    if (usage)
+        munmap(usage, sizeof(*usage));
+    return freed;
+}
+
+void shelved_done(struct shelved *shelved)
+{
+    free(shelved->path);
+    buf_done(&shelved->journal);
+    free(shelved->records);
+    *shelved = (struct shelved){0};
+}
+
+void shelves_done(struct shelves *shelves)
+{
+    for (size_t i = 0; i < shelves->count; i++)
+        shelved_done(&shelves->items[i]);
+    free(shelves->items);
+    *shelves = (struct shelves){0};
+}

@@ -1,0 +1,107 @@
+/*
+ * What is kept for `writ undo`. A shelf holds what one run, hook call, removal or undo took away,
+ * in $WRIT_HOME/kept/WORKTREE/NAME, where WORKTREE is a hash of the worktree's root. It has a
+ * journal, and for record N of that the file N. A record is written after its file and before the
+ * change, so being killed at any point loses nothing.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+#define SHELF_DAYS 14
+#define SHELF_SPARE_DAYS 3 /* for a shelf that holds nothing precious */
+
+/* For each worktree. WRIT_UNDO_LIMIT replaces the first. */
+#define SHELF_PRECIOUS_BYTES (INT64_C(10) << 30)
+#define SHELF_SPARE_BYTES (INT64_C(1) << 30)
+
+/* These are the letters of the journal. */
+enum kept_kind {
+    KEPT_ORIGIN = 'o',    /* the first record: `path` is the root, and `other` the repository */
+    KEPT_PRECIOUS = 'p',  /* a file that nothing else could bring back */
+    KEPT_SPARE = 's',     /* one that git or a tool could; it is kept if there is room */
+    KEPT_DIRECTORY = 'd', /* an empty one was removed */
+    KEPT_MOVE = 'm',      /* from `path` to `other` */
+    KEPT_SPARE_MOVE = 'n',
+};
+
+/* Paths are the host's, and borrowed. */
+struct kept {
+    enum kept_kind kind;
+    unsigned mode;
+    uint64_t number; /* a file's size, or the inode of what was moved */
+    const char *path;
+    const char *other; /* for a file: in hex, the blob that git has for its path; or "" */
+};
+
+/* Set the first four, which are borrowed, and leave the rest zero. Nothing is made until needed. */
+struct shelf {
+    const char *writ_home;
+    const char *root;
+    const char *repo;
+    const char *name;
+
+    char *path; /* set once it is open, as the rest is */
+    int directory;
+    int journal;
+    off_t size;
+    size_t count;
+    struct shelf_usage *usage; /* of the worktree's shelves, shared with other processes */
+    int64_t limit_bytes;
+    bool has_made_room;
+};
+
+/*
+ * Keeps the file or link at `record.path`. With `is_going` it is about to lose its name, and can be
+ * kept without a copy. Only a precious file that cannot be kept is a failure.
+ */
+MUST_USE int shelf_put(struct shelf *shelf, struct kept record, const struct statx *file,
+                       bool is_going, struct error *err);
+
+/* For a record that has no file. */
+MUST_USE int shelf_note(struct shelf *shelf, struct kept record, struct error *err);
+
+void shelf_done(struct shelf *shelf);
+
+/* A shelf as it is on disk. The zero value is empty. */
+struct shelved {
+    char *path;
+    int64_t changed_ns;
+    struct buf journal;
+    struct kept *records;
+    size_t count; /* at least 1 */
+};
+
+struct shelves {
+    struct shelved *items; /* the newest first */
+    size_t count;
+};
+
+/* The directory of a worktree's shelves. It may not exist. */
+MUST_USE char *shelves_directory(const char *writ_home, const char *root);
+
+/* False if there is no shelf at `path`. */
+MUST_USE bool shelved_read(const char *path, struct shelved *out);
+
+/* Appends those in such a directory. */
+void shelves_read(const char *directory, struct shelves *out);
+
+bool shelved_is_precious(const struct shelved *shelved);
+
+/* The path from the worktree's root, if it is there. */
+const char *shelved_spell(const struct shelved *shelved, const char *path);
+
+/* Where the file of a record is. A spare one may have gone. */
+MUST_USE char *shelved_file(const struct shelved *shelved, const struct kept *record);
+
+enum shelf_purge { PURGE_EXPIRED, PURGE_SPARE, PURGE_ALL };
+
+/* Removes such shelves or files, but not from one that is open. Gives the bytes that are freed. */
+int64_t shelves_purge(const char *directory, enum shelf_purge what);
+
+void shelved_done(struct shelved *shelved);
+void shelves_done(struct shelves *shelves);
