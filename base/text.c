@@ -145,3 +145,13 @@ void text_shell_quote(struct buf *out, const char *word)
     }
     buf_add_char(out, '\'');
 }
+
+char *text_size(int64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1024 && unit + 1 < COUNT(units); unit++)
+        amount /= 1024;
+    return xasprintf("%.*g %s", amount < 10 ? 2 : amount < 100 ? 3 : 4, amount, units[unit]);
+}

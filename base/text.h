@@ -16,6 +16,9 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Accepts decimal digits alone, up to `max`. */
 MUST_USE bool text_to_number(struct span text, int64_t max, int64_t *out);
 
+/* "512 B", "1.5 MiB". The caller owns it. */
+MUST_USE char *text_size(int64_t bytes);
+
 /* Appends `text` with each %XX as its byte. False for %00, or a % without two hex digits. */
 MUST_USE bool text_percent_decode(const char *text, struct buf *out);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sodium.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "jail/shared/mount_api.h"
 #include "policy/limits.h"
 #include "tokens/secret.h"
@@ -23,6 +25,7 @@
 /* A record is three texts, each with a NUL: "KIND MODE NUMBER", the path, and the other. */
 #define JOURNAL "journal"
 #define JOURNAL_MAX_BYTES (1 << 30)
+#define UNDONE "undone" /* it holds the number of records that were put back */
 #define USAGE "usage"
 #define BLOCK_BYTES 4096
 #define NS_A_DAY (INT64_C(86400) * 1000000000)
@@ -39,6 +42,17 @@ char *shelves_directory(const char *writ_home, const char *root)
     return xasprintf("%s/kept/%.32s", writ_home, name);
 }
 
+int shelves_list_directories(const char *writ_home, struct strings *out, struct error *err)
+{
+    CLEANUP(string_free) char *all = path_join(writ_home, "kept");
+    CLEANUP(strings_done) struct strings names = {0};
+    if (directory_list(all, &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++)
+        strings_adopt(out, path_join(all, names.items[i]));
+    return 0;
+}
+
 /* NULL and errno on failure. */
 static struct shelf_usage *map_usage(const char *directory)
 {
@@ -50,15 +64,78 @@ static struct shelf_usage *map_usage(const char *directory)
     return usage == MAP_FAILED ? NULL : usage;
 }
 
+bool kept_is_move(const struct kept *record)
+{
+    return record->kind == KEPT_MOVE || record->kind == KEPT_SPARE_MOVE;
+}
+
+bool kept_has_file(const struct kept *record)
+{
+    return record->kind == KEPT_PRECIOUS || record->kind == KEPT_SPARE;
+}
+
 static int64_t cost_of(const struct kept *record)
 {
-    bool has_file = record->kind == KEPT_PRECIOUS || record->kind == KEPT_SPARE;
-    return has_file ? (int64_t)record->number + BLOCK_BYTES : 0;
+    return kept_has_file(record) ? (int64_t)record->number + BLOCK_BYTES : 0;
 }
 
 static _Atomic int64_t *account_of(struct shelf_usage *usage, const struct kept *record)
 {
     return record->kind == KEPT_PRECIOUS ? &usage->precious_bytes : &usage->spare_bytes;
+}
+
+/* Removes the spare files, or with `whole` the shelf. False if it is open. */
+static bool purge(const struct shelved *shelved, bool whole)
+{
+    CLEANUP(string_free) char *journal = path_join(shelved->path, JOURNAL);
+    CLEANUP(fd_close) int lock = open(journal, O_RDONLY | O_CLOEXEC);
+    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return false;
+
+    CLEANUP(string_free) char *all = path_parent(shelved->path);
+    struct shelf_usage *usage = map_usage(all);
+    for (size_t i = 0; i < shelved->count; i++) {
+        const struct kept *record = &shelved->records[i];
+        CLEANUP(string_free) char *file = shelved_file(shelved, record);
+        if ((whole ? kept_has_file(record) : record->kind == KEPT_SPARE) && unlink(file) == 0 &&
+            usage)
+            *account_of(usage, record) -= cost_of(record);
+    }
+    if (usage)
+        munmap(usage, sizeof(*usage));
+    struct error left_for_next_time;
+    if (whole)
+        (void)!tree_remove(shelved->path, &left_for_next_time);
+    return true;
+}
+
+/*
+ * Drops expired shelves and, `for_spare`, older spare files. Then counts anew if no other shelf is
+ * open, so that shelves which were removed by hand do not count for ever.
+ */
+static void make_room(const struct shelf *shelf, bool for_spare)
+{
+    CLEANUP(string_free) char *all = path_parent(shelf->path);
+    CLEANUP(shelves_done) struct shelves shelves = {0};
+    struct shelf_usage counted = {0};
+    bool is_alone = true;
+    shelves_read(all, &shelves);
+    for (size_t i = 0; i < shelves.count; i++) {
+        const struct shelved *each = &shelves.items[i];
+        bool whole = shelved_is_expired(each) || (for_spare && !shelved_is_precious(each));
+        if (strcmp(each->path, shelf->path) != 0)
+            is_alone &= whole || for_spare ? purge(each, whole) : !shelved_is_open(each);
+        for (size_t j = 0; j < each->count; j++) {
+            struct stat status;
+            CLEANUP(string_free) char *file = shelved_file(each, &each->records[j]);
+            if (lstat(file, &status) == 0)
+                *account_of(&counted, &each->records[j]) += cost_of(&each->records[j]);
+        }
+    }
+    if (is_alone) {
+        shelf->usage->precious_bytes = counted.precious_bytes;
+        shelf->usage->spare_bytes = counted.spare_bytes;
+    }
 }
 
 static int append(struct shelf *shelf, const struct kept *record, struct error *err)
@@ -99,6 +176,8 @@ static int open_shelf(struct shelf *shelf, struct error *err)
     if (shelf->journal < 0 || flock(shelf->journal, LOCK_SH) < 0 ||
         !(shelf->usage = map_usage(all)))
         error_format_errno(err, "cannot write in %s", shelf->path);
+    else if (lseek(shelf->journal, 0, SEEK_END) != 0)
+        error_format(err, ERR_CONFLICT, "the shelf %s exists already", shelf->path);
     else if (append(shelf, &(struct kept){KEPT_ORIGIN, .path = shelf->root, shelf->repo}, err) == 0)
         return 0;
     shelf_done(shelf);
@@ -110,8 +189,7 @@ static bool has_room(struct shelf *shelf, const struct kept *record)
     bool is_precious = record->kind == KEPT_PRECIOUS;
     int64_t room = (is_precious ? shelf->limit_bytes : SHELF_SPARE_BYTES) - cost_of(record);
     if (*account_of(shelf->usage, record) > room && room >= 0 && !shelf->has_made_room) {
-        CLEANUP(string_free) char *all = path_parent(shelf->path);
-        shelves_purge(all, PURGE_SPARE);
+        make_room(shelf, !is_precious);
         shelf->has_made_room = true;
     }
     return *account_of(shelf->usage, record) <= room;
@@ -148,11 +226,13 @@ static int put(struct shelf *shelf, const struct kept *record, const struct stat
 {
     if (open_shelf(shelf, err) < 0)
         return -1;
-    if (!has_room(shelf, record))
+    if (!shelf->has_no_limit && !has_room(shelf, record)) {
+        CLEANUP(string_free) char *limit = text_size(shelf->limit_bytes);
         return error_set(err, ERR_TOO_LARGE,
-                         "this worktree's kept files would pass %" PRId64 " MiB; drop them with "
-                         "`writ gc --kept`, or set WRIT_UNDO_LIMIT higher",
-                         shelf->limit_bytes >> 20);
+                         "this worktree's kept files would pass %s; drop them with "
+                         "`writ gc --kept` there, or set WRIT_UNDO_LIMIT higher",
+                         limit);
+    }
     char name[24];
     snprintf(name, sizeof(name), "%zu", shelf->count);
     bool may_link = is_going && (file->stx_nlink == 1 || record->kind == KEPT_SPARE);
@@ -177,6 +257,20 @@ int shelf_put(struct shelf *shelf, struct kept record, const struct statx *file,
 int shelf_note(struct shelf *shelf, struct kept record, struct error *err)
 {
     return open_shelf(shelf, err) < 0 ? -1 : append(shelf, &record, err);
+}
+
+void shelf_discard(struct shelf *shelf)
+{
+    CLEANUP(shelved_done) struct shelved shelved = {0};
+    bool exists = shelf->path && shelved_read(shelf->path, &shelved);
+    shelf_done(shelf);
+    if (exists)
+        shelved_remove(&shelved);
+}
+
+char *shelf_name_new(const char *kind)
+{
+    return xasprintf("%s-%08x%04x", kind, randombytes_random(), randombytes_uniform(1 << 16));
 }
 
 void shelf_done(struct shelf *shelf)
@@ -261,48 +355,48 @@ char *shelved_file(const struct shelved *shelved, const struct kept *record)
     return xasprintf("%s/%td", shelved->path, record - shelved->records);
 }
 
-static int64_t purge(const struct shelved *shelved, enum shelf_purge what,
-                     struct shelf_usage *usage)
+bool shelved_is_open(const struct shelved *shelved)
 {
-    bool is_precious = shelved_is_precious(shelved);
-    int64_t age_days = (clock_now_ms() * 1000000 - shelved->changed_ns) / NS_A_DAY;
-    bool goes = what == PURGE_ALL || (what == PURGE_SPARE && !is_precious) ||
-                age_days >= (is_precious ? SHELF_DAYS : SHELF_SPARE_DAYS);
     CLEANUP(string_free) char *journal = path_join(shelved->path, JOURNAL);
     CLEANUP(fd_close) int lock = open(journal, O_RDONLY | O_CLOEXEC);
-    if ((!goes && what != PURGE_SPARE) || flock(lock, LOCK_EX | LOCK_NB) < 0)
-        return 0;
-
-    int64_t freed = 0;
-    for (const struct kept *record = shelved->records; record < shelved->records + shelved->count;
-         record++) {
-        CLEANUP(string_free) char *file = shelved_file(shelved, record);
-        if (cost_of(record) == 0 || !(goes || record->kind == KEPT_SPARE) || unlink(file) < 0)
-            continue;
-        *account_of(usage, record) -= cost_of(record);
-        freed += cost_of(record);
-    }
-    struct error left_for_next_time;
-    if (goes)
-        (void)!tree_remove(shelved->path, &left_for_next_time);
-    return freed;
+    return lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0;
 }
 
-int64_t shelves_purge(const char *directory, enum shelf_purge what)
+bool shelved_is_undone(const struct shelved *shelved)
 {
-    CLEANUP(shelves_done) struct shelves shelves = {0};
-    shelves_read(directory, &shelves);
-    struct shelf_usage *usage = map_usage(directory);
-    struct shelf_usage uncounted = {0};
-    int64_t freed = 0;
-    for (size_t i = 0; i < shelves.count; i++)
-        freed += purge(&shelves.items[i], what, usage ? usage : &uncounted);
-    /* Shelves that were removed by hand must not count for ever. */
-    if (usage && shelves.count == 0)
-        usage->precious_bytes = usage->spare_bytes = 0;
-    if (usage)
-        munmap(usage, sizeof(*usage));
-    return freed;
+    struct error ignored;
+    int64_t count = 0;
+    CLEANUP(buf_done) struct buf text = {0};
+    CLEANUP(string_free) char *path = path_join(shelved->path, UNDONE);
+    return file_read(path, BLOCK_BYTES, &text, &ignored) == 0 &&
+           text_to_number(buf_span(&text), INT64_MAX, &count) && (size_t)count == shelved->count;
+}
+
+void shelved_mark_undone(const struct shelved *shelved)
+{
+    struct error a_repeat_is_harmless;
+    CLEANUP(string_free) char *path = path_join(shelved->path, UNDONE);
+    CLEANUP(string_free) char *count = xasprintf("%zu", shelved->count);
+    (void)!file_replace(path, span_of(count), FILE_CACHED, &a_repeat_is_harmless);
+}
+
+bool shelved_is_expired(const struct shelved *shelved)
+{
+    int64_t age_days = (clock_now_ms() * 1000000 - shelved->changed_ns) / NS_A_DAY;
+    return age_days >= (shelved_is_precious(shelved) ? SHELF_DAYS : SHELF_SPARE_DAYS);
+}
+
+int64_t shelved_bytes(const struct shelved *shelved)
+{
+    int64_t bytes = 0;
+    for (size_t i = 0; i < shelved->count; i++)
+        bytes += kept_has_file(&shelved->records[i]) ? (int64_t)shelved->records[i].number : 0;
+    return bytes;
+}
+
+bool shelved_remove(const struct shelved *shelved)
+{
+    return purge(shelved, true);
 }
 
 void shelved_done(struct shelved *shelved)

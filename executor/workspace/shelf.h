@@ -38,12 +38,16 @@ struct kept {
     const char *other; /* for a file: in hex, the blob that git has for its path; or "" */
 };
 
-/* Set the first four, which are borrowed, and leave the rest zero. Nothing is made until needed. */
+bool kept_is_move(const struct kept *record);
+bool kept_has_file(const struct kept *record);
+
+/* Set the first five and leave the rest zero. Texts are borrowed. Nothing is made until needed. */
 struct shelf {
     const char *writ_home;
     const char *root;
     const char *repo;
-    const char *name;
+    const char *name;  /* one that no shelf of the worktree has */
+    bool has_no_limit; /* a full quota must not stand in the way of an undo */
 
     char *path; /* set once it is open, as the rest is */
     int directory;
@@ -65,7 +69,13 @@ MUST_USE int shelf_put(struct shelf *shelf, struct kept record, const struct sta
 /* For a record that has no file. */
 MUST_USE int shelf_note(struct shelf *shelf, struct kept record, struct error *err);
 
+/* Takes the shelf away again, when the change that it was for has been called off. */
+void shelf_discard(struct shelf *shelf);
+
 void shelf_done(struct shelf *shelf);
+
+/* A new name: "KIND-" and random letters. */
+MUST_USE char *shelf_name_new(const char *kind);
 
 /* A shelf as it is on disk. The zero value is empty. */
 struct shelved {
@@ -84,6 +94,10 @@ struct shelves {
 /* The directory of a worktree's shelves. It may not exist. */
 MUST_USE char *shelves_directory(const char *writ_home, const char *root);
 
+/* Appends that of each worktree that has one. */
+MUST_USE int shelves_list_directories(const char *writ_home, struct strings *out,
+                                      struct error *err);
+
 /* False if there is no shelf at `path`. */
 MUST_USE bool shelved_read(const char *path, struct shelved *out);
 
@@ -92,16 +106,27 @@ void shelves_read(const char *directory, struct shelves *out);
 
 bool shelved_is_precious(const struct shelved *shelved);
 
+/* Whether something may still add to it. */
+bool shelved_is_open(const struct shelved *shelved);
+
+/* Whether it has been put back since it last grew. */
+bool shelved_is_undone(const struct shelved *shelved);
+void shelved_mark_undone(const struct shelved *shelved);
+
+/* Whether it is past SHELF_DAYS or SHELF_SPARE_DAYS. */
+bool shelved_is_expired(const struct shelved *shelved);
+
+/* The size of the files that were put on it. */
+int64_t shelved_bytes(const struct shelved *shelved);
+
 /* The path from the worktree's root, if it is there. */
 const char *shelved_spell(const struct shelved *shelved, const char *path);
 
 /* Where the file of a record is. A spare one may have gone. */
 MUST_USE char *shelved_file(const struct shelved *shelved, const struct kept *record);
 
-enum shelf_purge { PURGE_EXPIRED, PURGE_SPARE, PURGE_ALL };
-
-/* Removes such shelves or files, but not from one that is open. Gives the bytes that are freed. */
-int64_t shelves_purge(const char *directory, enum shelf_purge what);
+/* Removes it and frees its share of the quota. False if it is open. */
+bool shelved_remove(const struct shelved *shelved);
 
 void shelved_done(struct shelved *shelved);
 void shelves_done(struct shelves *shelves);

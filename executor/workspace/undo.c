@@ -17,10 +17,10 @@
 
 struct undo {
     const struct shelved *shelved;
-    const char *to;
     struct shelf *shelf;
     struct undone *done;
-    json_t *touched; /* a set: each path that was put back, and the directories above it */
+    struct strings firsts; /* for each record, what its path was before the run moved anything */
+    json_t *settled;       /* a set: the files that have been put back */
 };
 
 static bool stat_at(int parent, const char *name, struct statx *out)
@@ -28,9 +28,56 @@ static bool stat_at(int parent, const char *name, struct statx *out)
     return statx(parent, name, AT_SYMLINK_NOFOLLOW, MADE_STATX, out) == 0;
 }
 
-/* Keeps and removes what is at `path`. With `only_keep`, a file stays for a rename to replace. */
-static int clear_away(struct undo *undo, int parent, const char *path, bool only_keep,
-                      struct error *err)
+/* `moved` maps the present path of each thing that was moved to its first. */
+static char *first_path(const json_t *moved, const char *path)
+{
+    CLEANUP(string_free) char *way = xstrdup(path);
+    for (char *end = way + strlen(way); end && end > way; end = strrchr(way, '/')) {
+        *end = '\0';
+        const char *first = json_string_value(json_object_get(moved, way));
+        if (first)
+            return xconcat(first, path + (end - way));
+    }
+    return xstrdup(path);
+}
+
+static void follow_move(json_t *moved, const struct kept *move, const char *first)
+{
+    CLEANUP(json_free) json_t *carried = json_object();
+    const char *path;
+    json_t *value;
+    void *next;
+    json_object_del(moved, move->path);
+    json_object_set_new_nocheck(moved, move->other, json_string_nocheck(first));
+    if (!S_ISDIR(move->mode))
+        return;
+    json_object_foreach_safe (moved, next, path, value) {
+        const char *below = path_below(move->path, path);
+        if (!below)
+            continue;
+        CLEANUP(string_free) char *now = path_join(move->other, below);
+        json_object_set_nocheck(carried, now, value);
+        json_object_del(moved, path);
+    }
+    json_object_update(moved, carried);
+}
+
+void undo_list_first_paths(const struct shelved *shelved, struct strings *out)
+{
+    CLEANUP(json_free) json_t *moved = json_object();
+    for (size_t i = 0; i < shelved->count; i++) {
+        const struct kept *record = &shelved->records[i];
+        char *first = first_path(moved, record->path);
+        strings_adopt(out, first);
+        if (kept_is_move(record))
+            follow_move(moved, record, first);
+        else
+            json_object_del(moved, record->path);
+    }
+}
+
+/* Keeps and removes what is at `path`. */
+static int clear_away(struct undo *undo, int parent, const char *path, struct error *err)
 {
     struct statx file;
     const char *name = path_name(path);
@@ -43,31 +90,35 @@ static int clear_away(struct undo *undo, int parent, const char *path, bool only
             return -1;
         for (size_t i = 0; i < names.count; i++) {
             CLEANUP(string_free) char *below = path_join(path, names.items[i]);
-            if (clear_away(undo, directory, below, false, err) < 0)
+            if (clear_away(undo, directory, below, err) < 0)
                 return -1;
         }
+        if (shelf_note(undo->shelf, (struct kept){KEPT_DIRECTORY, file.stx_mode, .path = path},
+                       err) < 0)
+            return -1;
     } else if (S_ISREG(file.stx_mode) || S_ISLNK(file.stx_mode)) {
-        if (shelf_put(undo->shelf, (struct kept){KEPT_PRECIOUS, .path = path}, &file, true, err) <
-            0)
+        struct kept record = {KEPT_PRECIOUS, .path = path};
+        if (shelf_put(undo->shelf, record, &file, true, err) < 0)
             return error_wrap(err, "cannot keep %s, which is in the way", path);
-        undo->done->replaced++;
-        if (only_keep)
-            return 0;
+        strings_add(&undo->done->replaced, path);
     }
     return unlinkat(parent, name, S_ISDIR(file.stx_mode) ? AT_REMOVEDIR : 0) < 0
                ? error_errno(err, "cannot remove %s", path)
                : 0;
 }
 
-/* Makes what is missing. Gives a descriptor, or -1. */
+/* Makes what is missing, but outside the root replaces nothing. Gives a descriptor, or -1. */
 static int open_directory(struct undo *undo, const char *path, struct error *err)
 {
     CLEANUP(fd_close) int fd = open_without_links(AT_FDCWD, path);
     if (fd_is_directory(fd))
         return TAKE_FD(fd);
     CLEANUP(string_free) char *above = path_parent(path);
+    if (strcmp(above, path) == 0)
+        return error_errno(err, "cannot open %s", path);
     CLEANUP(fd_close) int parent = open_directory(undo, above, err);
-    if (parent < 0 || clear_away(undo, parent, path, false, err) < 0)
+    if (parent < 0 ||
+        (path_below(undo->shelf->root, above) && clear_away(undo, parent, path, err) < 0))
         return -1;
     int made = mkdirat(parent, path_name(path), 0777) < 0
                    ? -1
@@ -104,27 +155,47 @@ static bool holds_the_same(const char *kept, const char *path, const struct kept
     return true;
 }
 
-/* The copy is new, so that a build notices the change. */
-static int make_copy(const char *kept, unsigned mode, int parent, const char *name)
+static int put_link(struct undo *undo, const char *kept, int parent, const char *path,
+                    struct error *err)
 {
     char text[PATH_MAX] = {0};
-    if (S_ISLNK(mode))
-        return readlink(kept, text, sizeof(text) - 1) < 0 ? -1 : symlinkat(text, parent, name);
+    if (readlink(kept, text, sizeof(text) - 1) < 0)
+        return error_errno(err, "cannot read %s", kept);
+    if (clear_away(undo, parent, path, err) < 0)
+        return -1;
+    return symlinkat(text, parent, path_name(path)) < 0 ? error_errno(err, "cannot link it") : 0;
+}
+
+/*
+ * The copy is new, so that a build notices the change. Where the file system allows, it has no
+ * name until it is whole, so that no half of a file is left and no secret gets a second name.
+ */
+static int put_file(struct undo *undo, const char *kept, unsigned mode, int parent,
+                    const char *path, struct error *err)
+{
+    char self[FD_PATH_BYTES];
+    const char *name = path_name(path);
     if (!(mode & S_IRUSR))
         chmod(kept, S_IRUSR);
     CLEANUP(fd_close) int from = open(kept, O_RDONLY | O_CLOEXEC);
-    CLEANUP(fd_close)
-    int to = from < 0 ? -1 : openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return to < 0 || fd_copy(from, to) < 0 ? -1 : fchmod(to, mode & 0777);
-}
-
-static void note_touched(struct undo *undo, const char *path)
-{
-    CLEANUP(string_free) char *way = xstrdup(path);
-    for (char *slash = way + strlen(way); slash > way; slash = strrchr(way, '/')) {
-        *slash = '\0';
-        json_object_set_new_nocheck(undo->touched, way, json_boolean(strcmp(way, path) == 0));
+    if (from < 0)
+        return error_errno(err, "cannot read %s", kept);
+    CLEANUP(fd_close) int to = openat(parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    bool is_nameless = to >= 0;
+    if (!is_nameless) {
+        if (clear_away(undo, parent, path, err) < 0)
+            return -1;
+        to = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     }
+    if (to < 0 || fd_copy(from, to) < 0 || fchmod(to, mode & 0777) < 0)
+        return error_errno(err, "cannot write it");
+    if (!is_nameless)
+        return 0;
+    if (clear_away(undo, parent, path, err) < 0)
+        return -1;
+    return linkat(AT_FDCWD, fd_path(to, self), parent, name, AT_SYMLINK_FOLLOW) < 0
+               ? error_errno(err, "cannot link it")
+               : 0;
 }
 
 static int restore_file(struct undo *undo, const struct kept *record, const char *path,
@@ -132,116 +203,117 @@ static int restore_file(struct undo *undo, const struct kept *record, const char
 {
     struct stat status;
     CLEANUP(string_free) char *kept = shelved_file(undo->shelved, record);
-    if (json_is_true(json_object_get(undo->touched, path)))
+    if (json_object_get(undo->settled, path))
         return 0;
     if (lstat(kept, &status) < 0) {
-        undo->done->missing++;
-        return record->kind == KEPT_SPARE ? 0 : error_errno(err, "%s, kept as %s", path, kept);
+        undo->done->missing += record->kind == KEPT_SPARE;
+        return record->kind == KEPT_SPARE ? 0 : error_errno(err, "cannot read %s", kept);
     }
-    note_touched(undo, path);
+    json_object_set_new_nocheck(undo->settled, path, json_true());
     if (holds_the_same(kept, path, record))
         return 0;
-
-    CLEANUP(string_free) char *draft = xasprintf(".writ-undo-%08x", randombytes_random());
     CLEANUP(fd_close) int parent = open_parent(undo, path, err);
-    if (parent < 0)
+    if (parent < 0 ||
+        (S_ISLNK(record->mode) ? put_link(undo, kept, parent, path, err)
+                               : put_file(undo, kept, record->mode, parent, path, err)) < 0)
         return -1;
-    int result = make_copy(kept, record->mode, parent, draft) < 0
-                     ? error_errno(err, "cannot put back %s", path)
-                     : clear_away(undo, parent, path, true, err);
-    if (result == 0 && renameat(parent, draft, parent, path_name(path)) < 0)
-        result = error_errno(err, "cannot put back %s", path);
-    if (result < 0)
-        unlinkat(parent, draft, 0);
-    else
-        strings_add(&undo->done->restored, path);
-    return result;
+    strings_add(&undo->done->restored, path);
+    return 0;
 }
 
+/* Whatever has its name stays, unless a file below it comes back. Its owner can always write. */
 static int restore_directory(struct undo *undo, const struct kept *record, const char *path,
                              struct error *err)
 {
     struct statx file;
-    bool existed = origins_stat(path, &file) && !json_object_get(undo->touched, path);
-    if (existed)
+    if (origins_stat(path, &file))
         return 0;
-    char self[FD_PATH_BYTES];
     CLEANUP(fd_close) int directory = open_directory(undo, path, err);
     if (directory < 0)
         return -1;
-    chmod(fd_path(directory, self), (record->mode & 0777) | S_IRWXU);
-    note_touched(undo, path);
+    char self[FD_PATH_BYTES];
+    if (chmod(fd_path(directory, self), (record->mode & 03777) | S_IRWXU) < 0)
+        return error_errno(err, "cannot set its mode");
+    undo->done->directories++;
     return 0;
 }
 
-/* Only what the run moved goes back, and only to a name that is free or holds the run's own file.
- */
-static int restore_move(struct undo *undo, const struct kept *record, struct error *err)
+/* Only the very thing that the run moved goes back. */
+static int restore_move(struct undo *undo, const struct kept *record, const char *first,
+                        struct error *err)
 {
     struct statx file;
     CLEANUP(string_free) char *above = path_parent(record->other);
     CLEANUP(fd_close) int from = open_without_links(AT_FDCWD, above);
-    if (!stat_at(from, path_name(record->other), &file) ||
-        (file.stx_ino != record->number && !json_object_get(undo->touched, record->other)))
+    if (!stat_at(from, path_name(record->other), &file) || file.stx_ino != record->number ||
+        ((file.stx_mode ^ record->mode) & S_IFMT))
         return 0;
-    CLEANUP(fd_close) int to = open_parent(undo, record->path, err);
-    if (to < 0 || clear_away(undo, to, record->path, false, err) < 0 ||
-        shelf_note(
-            undo->shelf,
-            (struct kept){KEPT_MOVE, file.stx_mode, file.stx_ino, record->other, record->path},
-            err) < 0)
-        return -1;
-    if (renameat(from, path_name(record->other), to, path_name(record->path)) < 0)
-        return error_errno(err, "cannot move %s back to %s", record->other, record->path);
-    strings_add(&undo->done->restored, record->path);
 
-    /* What was put back below the old name has gone with it. */
-    const char *path;
-    json_t *is_itself;
-    void *next;
-    json_object_foreach_safe(undo->touched, next, path,
-                             is_itself) if (path_below(record->other, path) ||
-                                            path_below(record->path, path))
-        json_object_del(undo->touched, path);
-    note_touched(undo, record->path);
-    json_object_set_new_nocheck(undo->touched, record->path, json_false());
+    /* A directory that is gone cannot carry it the rest of the way. */
+    CLEANUP(string_free) char *former = path_parent(record->path);
+    CLEANUP(fd_close) int carrier = open_without_links(AT_FDCWD, former);
+    const char *path = fd_is_directory(carrier) ? record->path : first;
+    if (path_below(path, record->other) || path_below(record->other, path))
+        return 0;
+    struct kept back = {KEPT_MOVE, file.stx_mode, file.stx_ino, record->other, path};
+    CLEANUP(fd_close) int to = open_parent(undo, path, err);
+    if (to < 0 || clear_away(undo, to, path, err) < 0 || shelf_note(undo->shelf, back, err) < 0)
+        return -1;
+    if (renameat(from, path_name(record->other), to, path_name(path)) < 0)
+        return error_errno(err, "cannot move %s", record->other);
+    strings_add(&undo->done->restored, first);
     return 0;
 }
 
-static int restore(struct undo *undo, const struct kept *record, struct error *err)
+/* Moves go back first, so that everything else can go straight to its first path. */
+enum pass { PASS_MOVES, PASS_DIRECTORIES, PASS_PRECIOUS, PASS_SPARE, PASS_COUNT };
+
+static enum pass pass_of(const struct kept *record)
 {
-    const char *relative = path_below(undo->shelved->records[0].path, record->path);
+    return kept_is_move(record)             ? PASS_MOVES
+           : record->kind == KEPT_DIRECTORY ? PASS_DIRECTORIES
+           : record->kind == KEPT_PRECIOUS  ? PASS_PRECIOUS
+           : record->kind == KEPT_SPARE     ? PASS_SPARE
+                                            : PASS_COUNT;
+}
+
+static int restore(struct undo *undo, size_t index, const char *to, struct error *err)
+{
+    const struct kept *record = &undo->shelved->records[index];
+    const char *first = undo->firsts.items[index];
+    const char *relative = path_below(undo->shelved->records[0].path, first);
     CLEANUP(string_free)
-    char *path = undo->to ? path_join(undo->to, relative ? relative : record->path + 1)
-                          : xstrdup(record->path);
-    switch (record->kind) {
-    case KEPT_PRECIOUS:
-    case KEPT_SPARE:
-        return restore_file(undo, record, path, err);
-    case KEPT_DIRECTORY:
-        return restore_directory(undo, record, path, err);
-    case KEPT_MOVE:
-    case KEPT_SPARE_MOVE:
-        return undo->to ? 0 : restore_move(undo, record, err);
-    default:
-        return 0;
-    }
+    char *path = to ? path_join(to, relative ? relative : first + 1) : xstrdup(first);
+    int result = 0;
+    if (kept_is_move(record) && to)
+        undo->done->left_moved++;
+    else if (kept_is_move(record))
+        result = restore_move(undo, record, path, err);
+    else if (record->kind == KEPT_DIRECTORY)
+        result = restore_directory(undo, record, path, err);
+    else
+        result = restore_file(undo, record, path, err);
+    return result < 0 ? error_wrap(err, "cannot put back %s", path) : 0;
 }
 
 int undo_restore(const struct shelved *shelved, const char *to, struct shelf *shelf,
                  struct undone *out, struct error *err)
 {
-    CLEANUP(json_free) json_t *touched = json_object();
-    struct undo undo = {shelved, to, shelf, out, touched};
+    CLEANUP(json_free) json_t *settled = json_object();
+    struct undo undo = {shelved, shelf, out, .settled = settled};
+    undo_list_first_paths(shelved, &undo.firsts);
 
     /* One that fails must not keep the others from coming back. */
-    int result = 0;
     struct error later;
-    for (size_t i = shelved->count; i-- > 0;)
-        if (restore(&undo, &shelved->records[i], result == 0 ? err : &later) < 0)
-            result = -1;
+    for (enum pass pass = 0; pass < PASS_COUNT; pass++)
+        for (size_t i = shelved->count; i-- > 0;)
+            if (pass_of(&shelved->records[i]) == pass &&
+                restore(&undo, i, to, out->failed == 0 ? err : &later) < 0)
+                out->failed++;
+    strings_done(&undo.firsts);
     strings_sort_unique(&out->restored);
-    return result;
+    strings_sort_unique(&out->replaced);
+    return out->failed ? -1 : 0;
 }
 
 static bool is_lost(const struct kept *record)
@@ -258,13 +330,16 @@ static bool is_lost(const struct kept *record)
 
 void undo_list_lost(const struct shelved *shelved, struct strings *out)
 {
+    CLEANUP(strings_done) struct strings firsts = {0};
+    undo_list_first_paths(shelved, &firsts);
     for (size_t i = 0; i < shelved->count; i++)
         if (shelved->records[i].kind == KEPT_PRECIOUS && is_lost(&shelved->records[i]))
-            strings_add(out, shelved_spell(shelved, shelved->records[i].path));
+            strings_add(out, shelved_spell(shelved, firsts.items[i]));
     strings_sort_unique(out);
 }
 
 void undone_done(struct undone *undone)
 {
     strings_done(&undone->restored);
+    strings_done(&undone->replaced);
 }
