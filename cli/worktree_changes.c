@@ -4,6 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cli/worktree_layer.h"
+#include "executor/workspace/salvage.h"
+#include "executor/workspace/shelf.h"
 
 static int issue_receipt(struct desk *desk, const struct landing *landing, const struct ref *made,
                          struct error *err)
@@ -57,7 +60,41 @@ void desk_put_landing(json_t *document, const struct landing *landing, const str
     }
 }
 
-static void print_removal(const char *name, const struct removal *removal)
+struct rescue {
+    const char *writ_home;
+    struct salvage salvage;
+};
+
+static int rescue_files(void *context, struct worktree *worktree, struct error *err)
+{
+    struct rescue *rescue = context;
+    if (hold_kind(worktree) == HOLD_LINKED &&
+        salvage_files(worktree, rescue->writ_home, &rescue->salvage, err) < 0)
+        return error_set(err, ERR_CONFLICT,
+                         "%s\n  nothing was removed; you can also move or delete that yourself",
+                         err->message);
+    return salvage_layer(worktree->layout.state, rescue->writ_home, &rescue->salvage, err);
+}
+
+static void rescue_done(struct rescue *rescue)
+{
+    salvage_done(&rescue->salvage);
+}
+
+/* A removal that fails halfway has kept these all the same. */
+static int explain_failure(const char *name, const struct salvage *salvage, struct error *err)
+{
+    if (salvage->shelf)
+        error_format(err, err->code, "%s\n  to put back its files, run: writ undo %s", err->message,
+                     salvage->shelf);
+    if (salvage->layer)
+        error_format(err, err->code, "%s\n  its private layer is now in %s", err->message,
+                     salvage->layer);
+    return error_wrap(err, "cannot remove %s", name);
+}
+
+static void print_removal(const char *name, const struct removal *removal,
+                          const struct salvage *salvage)
 {
     const struct standing *standing = &removal->standing;
     CLEANUP(buf_done) struct buf text = {0};
@@ -72,6 +109,11 @@ static void print_removal(const char *name, const struct removal *removal)
         buf_add_text(&text, "\n  deleted, uncommitted: ");
         standing_name_some(&standing->uncommitted, &text);
     }
+    if (salvage->files.count > 0) {
+        buf_printf(&text, "\n  kept for %d days: ", SHELF_DAYS);
+        standing_name_some(&salvage->files, &text);
+        buf_printf(&text, "\n    to get them, run: writ undo %s --to DIR", salvage->shelf);
+    }
     for (size_t i = 0; i < removal->kept.count; i++)
         buf_printf(&text, "\n  kept: %s (%s)", removal->kept.items[i].name,
                    refs_short_name(removal->kept.items[i].value));
@@ -85,11 +127,12 @@ int desk_remove(struct desk *desk, const char *name, bool force, bool quiet, jso
 {
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     CLEANUP(removal_done) struct removal removal = {0};
+    CLEANUP(rescue_done) struct rescue rescue = {.writ_home = desk->writ_home};
     if (desk_hold(desk, name, &worktree, err) < 0)
         return -1;
     if ((hold_kind(worktree) != HOLD_MAIN && desk_require_idle(desk, name, force, err) < 0) ||
-        upkeep_remove(worktree, force, &removal, err) < 0)
-        return error_wrap(err, "cannot remove %s", name);
+        upkeep_remove(worktree, force, (struct rescuer){rescue_files, &rescue}, &removal, err) < 0)
+        return explain_failure(name, &rescue.salvage, err);
 
     json_t *kept = json_array();
     for (size_t i = 0; i < removal.kept.count; i++)
@@ -101,7 +144,12 @@ int desk_remove(struct desk *desk, const char *name, bool force, bool quiet, jso
     json_put(document, "deleted_files", json_from_strings(&removal.standing.uncommitted));
     json_put(document, "kept", kept);
     json_put(document, "aside", json_bytes(removal.aside));
-    if (!quiet)
-        print_removal(name, &removal);
+    json_put(document, "kept_files", json_from_strings(&rescue.salvage.files));
+    json_put(document, "undo", json_bytes(rescue.salvage.shelf));
+    json_put(document, "private", desk_layer_json(rescue.salvage.layer));
+    if (!quiet) {
+        print_removal(name, &removal, &rescue.salvage);
+        desk_print_layer(json_object_get(document, "private"), "kept from its private layer: ");
+    }
     return 0;
 }

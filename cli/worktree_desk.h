@@ -23,7 +23,7 @@ MUST_USE int desk_open(const struct arguments *arguments, enum desk_access acces
 /* Borrows from the desk. Notices go to standard error. */
 struct worktree_options desk_options(const struct desk *desk, const char *name);
 
-/* hold_open, and then moves aside the denied paths that a crashed run has left. */
+/* hold_open, with the desk's options. */
 MUST_USE int desk_hold(const struct desk *desk, const char *name, struct worktree **out,
                        struct error *err);
 

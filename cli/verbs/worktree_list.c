@@ -1,12 +1,14 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/lookup.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/verb.h"
 #include "cli/worktree_desk.h"
+#include "cli/worktree_layer.h"
 
 static void put_standing(json_t *entry, const struct standing *standing)
 {
@@ -41,7 +43,12 @@ static json_t *describe(const struct desk *desk, const char *name)
     bool failed =
         hold_open(&options, &worktree, &err) < 0 || upkeep_survey(worktree, &standing, &err) < 0;
     enum hold_kind kind = worktree ? hold_kind(worktree) : HOLD_LINKED;
-    if (!failed && (kind == HOLD_MAIN || kind == HOLD_GONE) && !standing.live &&
+    const char *state = worktree ? worktree_layout(worktree)->state : NULL;
+    CLEANUP(json_free) json_t *layer = desk_layer_json(state);
+    CLEANUP(string_free)
+    char *aside = state && checkout_has(state, "aside") ? path_join(state, "aside") : NULL;
+    if (!failed && !aside && json_array_size(layer) == 0 &&
+        (kind == HOLD_MAIN || kind == HOLD_GONE) && !standing.live &&
         standing.unpublished.places.count == 0)
         return NULL;
 
@@ -49,6 +56,8 @@ static json_t *describe(const struct desk *desk, const char *name)
     json_t *entry = json_pack("{s:o, s:s, s:o}", "name", json_bytes(name), "state", states[kind],
                               "path", json_bytes(path));
     put_standing(entry, &standing);
+    json_put(entry, "private", TAKE(layer));
+    json_put(entry, "aside", json_bytes(aside));
     json_put(entry, "problem", json_bytes(failed ? err.message : NULL));
     return entry;
 }
@@ -117,11 +126,19 @@ static void print_remark(const json_t *entry)
     else if (strcmp(state, "missing") == 0)
         text_print(stdout, "\n%s is missing from %s\n  to forget it: writ worktree rm %s\n", name,
                    json_peek_text(entry, "path"), buf_text(&word));
-    else if (strcmp(state, "gone") == 0)
+    else if (strcmp(state, "gone") == 0 && json_array_size(json_object_get(entry, "unpublished")))
         text_print(stdout,
                    "\n%.*s was removed while it held unpublished commits\n  to get them back under "
                    "refs/writ/kept/: writ worktree rm --force %s\n",
                    (int)strcspn(name, "@"), name, buf_text(&word));
+
+    const json_t *layer = json_object_get(entry, "private");
+    if (json_array_size(layer) > 0)
+        text_print(stdout, "\n%s has a private layer, which only runs see:\n", name);
+    desk_print_layer(layer, "");
+    CLEANUP(string_free) char *aside = json_to_bytes(json_object_get(entry, "aside"));
+    if (aside)
+        text_print(stdout, "\n%s has files that were moved aside, in %s\n", name, aside);
 }
 
 static void print_all(const json_t *entries, const json_t *owners)

@@ -3,7 +3,7 @@
 #include "cli/worktree_changes.h"
 
 static const struct flag flags[] = {
-    {"--force", FLAG_SWITCH, NULL, "end its runs and delete its files; commits are still kept"},
+    {"--force", FLAG_SWITCH, NULL, "end its runs, and remove it whatever work it holds"},
     {0},
 };
 
@@ -24,7 +24,8 @@ const struct verb verb_worktree_rm = {
     .name = "worktree rm",
     .summary = "Remove a worktree, its writ/NAME branch and its state",
     .details = "Refuses while a run is live, or work is uncommitted, unpublished or unmerged.\n"
-               "With --force, such commits are kept under refs/writ/kept/.\n",
+               "With --force, such commits are kept under refs/writ/kept/.\n"
+               "Ignored and uncommitted files are kept for `writ undo`.\n",
     .examples = "writ worktree rm api\n"
                 "writ worktree rm api --force && git log --glob=refs/writ/kept\n",
     .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},

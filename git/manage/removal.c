@@ -1,4 +1,4 @@
-/* Removing a worktree. Every commit is made safe before the first file goes. */
+/* Removing a worktree. Commits and files are made safe before the first file goes. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +12,7 @@
 
 struct request {
     bool force;
+    struct rescuer rescuer;
     struct removal *removal;
 };
 
@@ -46,8 +47,8 @@ static int check_nothing_lost(const struct worktree *worktree, const struct stan
         return 0;
     return error_set(
         err, ERR_CONFLICT,
-        "work would be lost%s\n  --force deletes its files all the same, and keeps its "
-        "commits under refs/writ/kept/",
+        "work would be lost%s\n  --force removes it all the same, and keeps its files for "
+        "`writ undo` and its commits under refs/writ/kept/",
         buf_text(&work));
 }
 
@@ -168,17 +169,19 @@ static int remove_locked(struct worktree *worktree, void *argument, struct error
     if (runner_host(worktree, &host, err) < 0)
         return -1;
     manifest_set_variable(&host.manifest, "GIT_DIR", worktree->common);
-    if (keep_commits(worktree, &host, removal, err) < 0 || delete_checkout(worktree, err) < 0 ||
-        delete_refs(worktree, &host, removal, err) < 0)
+    if (keep_commits(worktree, &host, removal, err) < 0 ||
+        request->rescuer.rescue(request->rescuer.context, worktree, err) < 0 ||
+        delete_checkout(worktree, err) < 0 || delete_refs(worktree, &host, removal, err) < 0)
         return -1;
     return delete_state(worktree, removal, err);
 }
 
-int upkeep_remove(struct worktree *worktree, bool force, struct removal *out, struct error *err)
+int upkeep_remove(struct worktree *worktree, bool force, struct rescuer rescuer,
+                  struct removal *out, struct error *err)
 {
     if (hold_await_idle(worktree, err) < 0)
         return -1;
-    return hold_locked(worktree, remove_locked, &(struct request){force, out}, err);
+    return hold_locked(worktree, remove_locked, &(struct request){force, rescuer, out}, err);
 }
 
 void removal_done(struct removal *removal)

@@ -49,11 +49,17 @@ struct removal {
     struct standing standing; /* as it was */
     char *deleted_branch;     /* or NULL */
     struct refs kept;         /* new refs below refs/writ/kept/, each with where its commit was */
-    char *aside;              /* where the files that runs had moved aside are now, or NULL */
+    char *aside;              /* where the files that 0.1.0 moved aside are now, or NULL */
+};
+
+/* Keeps what is not in git. It is called with the lock, and its failure stops the removal. */
+struct rescuer {
+    int (*rescue)(void *context, struct worktree *worktree, struct error *err);
+    void *context;
 };
 
 /* Even with `force` it refuses a live run and the main checkout, and loses no commit. */
-MUST_USE int upkeep_remove(struct worktree *worktree, bool force, struct removal *out,
-                           struct error *err);
+MUST_USE int upkeep_remove(struct worktree *worktree, bool force, struct rescuer rescuer,
+                           struct removal *out, struct error *err);
 
 void removal_done(struct removal *removal);

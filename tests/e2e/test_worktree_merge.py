@@ -137,16 +137,13 @@ class Remove(WorktreeTest):
             self.verb("rm", "w")
             self.assert_gone()
 
-    def test_links_are_not_followed_and_files_set_aside_stay(self):
+    def test_links_are_not_followed(self):
         outside = write(self.home / "outside/file", "mine\n")
         self.commit({".gitignore": "link\nlocked\n"})
-        self.run_line(f"ln -s {outside.parent} link; mkdir -p locked/x; chmod 500 locked; "
-                      "echo key | tee .env")
-        aside = self.verb_json("rm", "w")["aside"]
+        self.run_line(f"ln -s {outside.parent} link; mkdir -p locked/x; chmod 500 locked")
+        self.assertEqual(self.verb_json("rm", "w")["kept_files"], ["link"])
         self.assert_gone()
         self.assertTrue(outside.exists())
-        self.assertEqual([path.read_text() for path in (self.scratch / aside).rglob(".env")],
-                         ["key\n"])
 
     def test_another_tools_worktree_keeps_its_branch(self):
         other = self.scratch / "other"

@@ -69,7 +69,7 @@ class Update(WorktreeTest):
         self.declined("update", "w")
         self.assertEqual(self.verb_json("update", "w", status=1)["conflicts"],
                          ["README.md", "local", "local-dir/x", "local-file", "src/api/api.c"])
-        self.quietly("git reset -q --hard; rm -r local*")
+        self.run_line("git reset -q --hard; rm -r local*")
         self.verb("update", "w")
         self.assert_clean()
 

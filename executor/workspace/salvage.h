@@ -1,0 +1,27 @@
+/* Keeping what a worktree holds outside git, just before the worktree is removed. */
+#pragma once
+
+#include "git/worktree.h"
+
+/* In $WRIT_HOME. Each directory there stands for a state directory, with only a private layer. */
+#define SALVAGED_LAYERS "layers"
+
+/* The zero value is empty. */
+struct salvage {
+    char *shelf;          /* its name, or NULL if there was no file to keep */
+    struct strings files; /* from the root */
+    char *layer;          /* in SALVAGED_LAYERS, or NULL if the private layer was empty */
+};
+
+/*
+ * Puts on a shelf each file that the branch does not have, whoever made it, apart from dependency
+ * folders and caches. After a failure there is no shelf. Needs the worktree's lock.
+ */
+MUST_USE int salvage_files(struct worktree *worktree, const char *writ_home, struct salvage *out,
+                           struct error *err);
+
+/* Moves the private layer out of `state`. No undo may put it where the host would obey it. */
+MUST_USE int salvage_layer(const char *state, const char *writ_home, struct salvage *out,
+                           struct error *err);
+
+void salvage_done(struct salvage *salvage);
