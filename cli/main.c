@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/version.h"
+#include "cli/gc/schedule.h"
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/own_run.h"
@@ -77,6 +78,7 @@ const struct verb *const verbs[] = {
     &verb_server_restore,
     &verb_sandbox_show,
     &verb_doctor,
+    &verb_gc,
     &verb_complete,
     NULL,
 };
@@ -140,6 +142,8 @@ static int run_verb(const struct verb *verb, const struct strings *words)
         status = own_run_refuse("this verb works only on the host", &err);
     else
         status = verb->run(&arguments, &err);
+    if (verb->leaves_files && status >= 0)
+        gc_start_if_due();
     if (status >= 0)
         return status;
     return verb->fail ? verb->fail(&arguments, &err)

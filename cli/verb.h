@@ -18,7 +18,8 @@ struct verb {
     const char *details;  /* whole lines */
     const char *examples; /* whole lines */
     struct verb_syntax syntax;
-    bool host_only; /* it is about the host or its server, which a run cannot see */
+    bool host_only;    /* it is about the host or its server, which a run cannot see */
+    bool leaves_files; /* so `writ gc` follows it when one is due */
 
     /* Gives the exit status, or -1 with an error. */
     int (*run)(const struct arguments *arguments, struct error *err);
@@ -46,6 +47,7 @@ extern const struct verb verb_check;
 extern const struct verb verb_console;
 extern const struct verb verb_complete;
 extern const struct verb verb_doctor;
+extern const struct verb verb_gc;
 extern const struct verb verb_hook_amp;
 extern const struct verb verb_hook_claude;
 extern const struct verb verb_hook_codex;

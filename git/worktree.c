@@ -52,9 +52,18 @@ static int locate(struct worktree *worktree, const struct worktree_options *opti
     return 0;
 }
 
+static void note_root(const struct worktree *worktree)
+{
+    struct error the_state_only_stays_longer;
+    if (!worktree->record.admin)
+        (void)!state_write_mounted(worktree, STATE_ROOT, worktree->layout.root,
+                                   &the_state_only_stays_longer);
+}
+
 static int open_locked(struct worktree *worktree, void *unused, struct error *err)
 {
     (void)unused;
+    note_root(worktree);
     if (create_is_unfinished(worktree) &&
         (settings_update(worktree, err) < 0 || create_finish(worktree, err) < 0)) {
         create_abandon(worktree);
@@ -72,6 +81,7 @@ static int open_locked(struct worktree *worktree, void *unused, struct error *er
 static int open_plain_locked(struct worktree *worktree, void *unused, struct error *err)
 {
     (void)unused;
+    note_root(worktree);
     if (settings_update(worktree, err) < 0 && err->code != ERR_UNSUPPORTED)
         state_notice(worktree, "git will not know your name: %s", err->message);
     return 0;

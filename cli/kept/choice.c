@@ -83,10 +83,8 @@ int choice_named(const struct arguments *arguments, const char *writ_home, const
             if (!text_starts_with(names.items[j], prefix) || !shelved_read(path, &shelved))
                 continue;
             strings_add(&matches, names.items[j]);
-            if (matches.count == 1) {
-                *out = shelved;
-                shelved = (struct shelved){0};
-            }
+            if (matches.count == 1)
+                *out = shelved_take(&shelved);
         }
     }
     if (matches.count == 1)
@@ -133,7 +131,6 @@ int choice_latest(const struct arguments *arguments, const char *writ_home, stru
                          "the latest run, %s, is still live\n  end it first, or undo all that it "
                          "has done so far: writ undo %s",
                          path_name(chosen->path), path_name(chosen->path));
-    *out = *chosen;
-    *chosen = (struct shelved){0};
+    *out = shelved_take(chosen);
     return 0;
 }

@@ -20,6 +20,7 @@
                    "and any failure is a denial.\n",                                            \
         .examples = "writ hook install " #agent " --token-file ~/agent.jwt\n"                   \
                     "writ hook " #agent " --token-file ~/agent.jwt < call.json\n",              \
+        .leaves_files = true,                                                                   \
         .run = run_##agent,                                                                     \
         .fail = fail_##agent,                                                                   \
     }

@@ -173,6 +173,7 @@ const struct verb verb_run = {
         "writ run --as api --worktree api --own 'src/api/**' -c 'make && git commit -am Fix'\n"
         "writ run --token-file web.jwt --timeout 10m -- npm test\n",
     .syntax = {"[--] COMMAND...", 0, OPERANDS_UNLIMITED, true, {flags, mint_flags}},
+    .leaves_files = true,
     .run = run,
     .fail = run_and_report,
 };

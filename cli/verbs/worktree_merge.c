@@ -65,5 +65,6 @@ const struct verb verb_worktree_merge = {
     .examples = "writ worktree merge api\n"
                 "writ verify main..writ/api && writ worktree merge api --rm\n",
     .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},
+    .leaves_files = true,
     .run = run,
 };

@@ -29,5 +29,6 @@ const struct verb verb_worktree_rm = {
     .examples = "writ worktree rm api\n"
                 "writ worktree rm api --force && git log --glob=refs/writ/kept\n",
     .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},
+    .leaves_files = true,
     .run = run,
 };

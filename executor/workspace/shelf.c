@@ -26,7 +26,6 @@
 #define JOURNAL "journal"
 #define JOURNAL_MAX_BYTES (1 << 30)
 #define UNDONE "undone" /* it holds the number of records that were put back */
-#define USAGE "usage"
 #define BLOCK_BYTES 4096
 #define NS_A_DAY (INT64_C(86400) * 1000000000)
 
@@ -39,12 +38,12 @@ char *shelves_directory(const char *writ_home, const char *root)
 {
     struct digest digest = secret_hash(NULL, span_of(root));
     CLEANUP(string_free) char *name = digest_to_hex(&digest);
-    return xasprintf("%s/kept/%.32s", writ_home, name);
+    return xasprintf("%s/" SHELVES "/%.32s", writ_home, name);
 }
 
 int shelves_list_directories(const char *writ_home, struct strings *out, struct error *err)
 {
-    CLEANUP(string_free) char *all = path_join(writ_home, "kept");
+    CLEANUP(string_free) char *all = path_join(writ_home, SHELVES);
     CLEANUP(strings_done) struct strings names = {0};
     if (directory_list(all, &names, err) < 0)
         return -1;
@@ -56,7 +55,7 @@ int shelves_list_directories(const char *writ_home, struct strings *out, struct 
 /* NULL and errno on failure. */
 static struct shelf_usage *map_usage(const char *directory)
 {
-    CLEANUP(string_free) char *path = path_join(directory, USAGE);
+    CLEANUP(string_free) char *path = path_join(directory, SHELVES_USAGE);
     CLEANUP(fd_close) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || (errno = posix_fallocate(fd, 0, sizeof(struct shelf_usage))) != 0)
         return NULL;
@@ -308,8 +307,7 @@ bool shelved_read(const char *path, struct shelved *out)
     }
     if (shelved.count == 0 || shelved.records[0].kind != KEPT_ORIGIN)
         return false;
-    *out = shelved;
-    shelved = (struct shelved){0};
+    *out = shelved_take(&shelved);
     return true;
 }
 
@@ -397,6 +395,23 @@ int64_t shelved_bytes(const struct shelved *shelved)
 bool shelved_remove(const struct shelved *shelved)
 {
     return purge(shelved, true);
+}
+
+void shelves_remove_empty(const char *directory)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    CLEANUP(string_free) char *usage = path_join(directory, SHELVES_USAGE);
+    if (directory_list(directory, &names, &ignored) == 0 && names.count == 1)
+        unlink(usage);
+    rmdir(directory);
+}
+
+struct shelved shelved_take(struct shelved *shelved)
+{
+    struct shelved taken = *shelved;
+    *shelved = (struct shelved){0};
+    return taken;
 }
 
 void shelved_done(struct shelved *shelved)

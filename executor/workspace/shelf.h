@@ -12,6 +12,9 @@
 #include "base/error.h"
 #include "base/strings.h"
 
+#define SHELVES "kept"        /* in $WRIT_HOME */
+#define SHELVES_USAGE "usage" /* beside a worktree's shelves: their share of the quota */
+
 #define SHELF_DAYS 14
 #define SHELF_SPARE_DAYS 3 /* for a shelf that holds nothing precious */
 
@@ -127,6 +130,12 @@ MUST_USE char *shelved_file(const struct shelved *shelved, const struct kept *re
 
 /* Removes it and frees its share of the quota. False if it is open. */
 bool shelved_remove(const struct shelved *shelved);
+
+/* Removes a worktree's directory of shelves, if it has none. */
+void shelves_remove_empty(const char *directory);
+
+/* Leaves it empty. */
+MUST_USE struct shelved shelved_take(struct shelved *shelved);
 
 void shelved_done(struct shelved *shelved);
 void shelves_done(struct shelves *shelves);

@@ -57,6 +57,15 @@ static int find_candidates(const struct worktree *worktree, struct refs *out, st
     return 0;
 }
 
+bool unpublished_may_exist(int state, int private, const char *synced)
+{
+    struct error ignored;
+    CLEANUP(refs_done) struct refs candidates = {0};
+    struct worktree remains = {
+        .state_fd = state, .private_fd = private, .record.synced = (char *)synced};
+    return find_candidates(&remains, &candidates, &ignored) < 0 || candidates.count > 0;
+}
+
 static int ask_lines(const struct git *git, const char *const arguments[], const struct buf *input,
                      struct strings *out, struct error *err)
 {

@@ -12,6 +12,9 @@ struct unpublished {
 MUST_USE int unpublished_find(const struct worktree *worktree, struct unpublished *out,
                               struct error *err);
 
+/* From the refs alone, for a state whose repository may be gone. It errs towards true. */
+bool unpublished_may_exist(int state, int private, const char *synced);
+
 /* Copies a private commit into the real repository, with the checks on objects of a publish. */
 MUST_USE int unpublished_import(const struct worktree *worktree, const struct git *host,
                                 const char *commit, struct error *err);

@@ -1,0 +1,109 @@
+/* What runs leave in $WRIT_HOME outside their worktrees' states. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/unix_socket.h"
+#include "cli/gc/gc.h"
+#include "executor/workspace/layer_listing.h"
+#include "executor/workspace/salvage.h"
+#include "executor/workspace/shelf.h"
+
+/* False if it stays. */
+static bool collect_shelf(struct gc *gc, const char *path, bool all)
+{
+    CLEANUP(shelved_done) struct shelved shelved = {0};
+    if (!shelved_read(path, &shelved)) {
+        /* Its maker or its remover was killed. */
+        bool is_old = gc_is_older(path, SHELF_DAYS);
+        if (is_old)
+            gc_remove(gc, "kept files", path);
+        return is_old;
+    }
+    if (!all && !shelved_is_expired(&shelved))
+        return false;
+    if (gc->dry_run ? shelved_is_open(&shelved) : !shelved_remove(&shelved)) {
+        gc_note_left(gc, path, "its run is live");
+        return false;
+    }
+    gc_remove(gc, "kept files", path);
+    return true;
+}
+
+void gc_shelves(struct gc *gc, const char *directory, bool all)
+{
+    bool is_unused = gc_is_older(directory, SHELF_DAYS);
+    CLEANUP(strings_done) struct strings paths = {0};
+    gc_list(gc, directory, NULL, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        if (strcmp(path_name(paths.items[i]), SHELVES_USAGE) != 0)
+            is_unused &= collect_shelf(gc, paths.items[i], all);
+    if (is_unused && !gc->dry_run)
+        shelves_remove_empty(directory);
+}
+
+/* Each run listens there for as long as it lasts. `name` starts with its id. */
+static bool may_be_live(const struct gc *gc, const char *name)
+{
+    struct error ignored;
+    CLEANUP(string_free)
+    char *path = xasprintf("%s/gateways/%.*s.sock", gc->writ_home, (int)strcspn(name, "."), name);
+    CLEANUP(fd_close) int fd = unix_socket_connect(path, &ignored);
+    return fd >= 0 || (errno != ECONNREFUSED && errno != ENOENT);
+}
+
+static void collect_of_runs(struct gc *gc, const char *directory, const char *kind, int days)
+{
+    CLEANUP(strings_done) struct strings paths = {0};
+    gc_list(gc, gc->writ_home, directory, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        if (gc_is_older(paths.items[i], days) && !may_be_live(gc, path_name(paths.items[i])))
+            gc_remove(gc, kind, paths.items[i]);
+}
+
+static void collect_swarm(struct gc *gc, const char *path)
+{
+    CLEANUP(strings_done) struct strings logs = {0};
+    bool is_old = gc_is_older(path, GC_LOG_DAYS);
+    if (is_old)
+        gc_list(gc, path, NULL, &logs);
+    for (size_t i = 0; i < logs.count; i++)
+        is_old &= gc_is_older(logs.items[i], GC_LOG_DAYS);
+    if (is_old)
+        gc_remove(gc, "log", path);
+}
+
+static void collect_layer(struct gc *gc, const char *path)
+{
+    if (!gc_is_older(path, SHELF_DAYS))
+        return;
+    if (layer_may_hold_repository(path))
+        gc_note_left(gc, path, "it holds a repository that was made in a removed worktree");
+    else
+        gc_remove(gc, "private layer", path);
+}
+
+static void collect_expired(struct gc *gc, const char *directory)
+{
+    gc_shelves(gc, directory, false);
+}
+
+static void collect_each(struct gc *gc, const char *directory,
+                         void (*collect)(struct gc *gc, const char *path))
+{
+    CLEANUP(strings_done) struct strings paths = {0};
+    gc_list(gc, gc->writ_home, directory, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        collect(gc, paths.items[i]);
+}
+
+void gc_files(struct gc *gc)
+{
+    collect_each(gc, SHELVES, collect_expired);
+    collect_each(gc, SALVAGED_LAYERS, collect_layer);
+    collect_each(gc, "swarms", collect_swarm);
+    collect_of_runs(gc, "logs", "log", GC_LOG_DAYS);
+    collect_of_runs(gc, "gateways", "socket", GC_SOCKET_DAYS);
+}

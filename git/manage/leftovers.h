@@ -1,0 +1,29 @@
+/* What removed worktrees leave behind: their states, and refs in their repositories. */
+#pragma once
+
+#include "git/worktree.h"
+
+enum whereabouts {
+    WHEREABOUTS_PRESENT,     /* or not known */
+    WHEREABOUTS_REMOVED,     /* its repository is there, and no longer has it */
+    WHEREABOUTS_UNREACHABLE, /* it may only have been moved or unmounted */
+};
+
+struct leftover {
+    enum whereabouts whereabouts;
+    char *repo; /* the main checkout, if it is known and there; else NULL */
+    bool may_hold_commits;
+};
+
+/* Reads a state directory, and starts no process. Whatever is in doubt is present. */
+void leftover_read(const char *state, struct leftover *out);
+
+void leftover_done(struct leftover *leftover);
+
+/*
+ * Appends the stale refs of `options->repo`, and unless `dry_run` deletes them. With an `id`, they
+ * are that state's pins. Otherwise they are the refs below refs/writ/kept/ whose commits the main
+ * checkout's branch has.
+ */
+MUST_USE int leftover_drop_refs(const struct worktree_options *options, const char *id,
+                                bool dry_run, struct strings *out, struct error *err);
