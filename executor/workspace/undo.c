@@ -12,6 +12,8 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "executor/workspace/origins.h"
+#include "executor/workspace/private_layer.h"
+#include "git/private/state.h"
 #include "git/repo/blob.h"
 #include "jail/shared/mount_api.h"
 
@@ -238,6 +240,17 @@ static int restore_directory(struct undo *undo, const struct kept *record, const
     return 0;
 }
 
+/* What the private layer has in a directory, such as a repository's .git, goes with it. */
+static void move_in_layer(const struct shelf *shelf, const char *from, const char *to)
+{
+    CLEANUP(string_free) char *state = state_find(shelf->writ_home, shelf->root);
+    CLEANUP(private_layer_done) struct private_layer layer = {state, .root = shelf->root};
+    if (!state || !path_below(shelf->root, to))
+        return;
+    private_layer_read(&layer);
+    private_layer_move(&layer, from, to);
+}
+
 /* Only the very thing that the run moved goes back. */
 static int restore_move(struct undo *undo, const struct kept *record, const char *first,
                         struct error *err)
@@ -261,6 +274,8 @@ static int restore_move(struct undo *undo, const struct kept *record, const char
         return -1;
     if (renameat(from, path_name(record->other), to, path_name(path)) < 0)
         return error_errno(err, "cannot move %s", record->other);
+    if (S_ISDIR(file.stx_mode))
+        move_in_layer(undo->shelf, record->other, path);
     strings_add(&undo->done->restored, first);
     return 0;
 }

@@ -77,6 +77,16 @@ char *state_read_id(const char *admin)
     return valid ? TAKE(id) : NULL;
 }
 
+char *state_find(const char *writ_home, const char *root)
+{
+    struct error ignored;
+    CLEANUP(string_free) char *admin = NULL;
+    if (checkout_admin(root, &admin, &ignored) < 0)
+        return NULL;
+    CLEANUP(string_free) char *id = admin ? state_read_id(admin) : plain_id(root);
+    return id ? state_path(writ_home, id) : NULL;
+}
+
 /* Sets the worktree's id and loads its record, unless it has no id of its own yet. */
 static int adopt_id(struct worktree *worktree, const char *writ_home, struct error *err)
 {

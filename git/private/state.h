@@ -5,6 +5,9 @@
 #include "git/repo/checkout.h"
 #include "git/worktree.h"
 
+/* In a state whose record names no git directory: the worktree's root, for `writ gc`. */
+#define STATE_ROOT "root"
+
 struct worktree {
     struct worktree_layout layout;
     const struct backend *backend;
@@ -37,6 +40,9 @@ MUST_USE struct worktree *worktree_new(const struct worktree_options *options);
 
 /* The id in an admin directory, or NULL. The caller owns it. */
 MUST_USE char *state_read_id(const char *admin);
+
+/* The state directory of the checkout or plain directory at `root`, or NULL. It makes none. */
+MUST_USE char *state_find(const char *writ_home, const char *root);
 
 /* Names the state directory after a plain directory's path. */
 MUST_USE int state_open_plain(struct worktree *worktree, const char *writ_home, struct error *err);

@@ -139,6 +139,17 @@ class Care(UndoTest):
         self.assert_comes_back("rm -r notes README.md; echo x > notes; mkdir -p README.md/a; "
                                "echo x > README.md/a/b")
 
+    def test_what_is_in_the_private_layer_never_reaches_the_host(self):
+        self.do("mkdir .vscode; echo x > .vscode/tasks.json; echo x > .envrc; git init -q notes")
+        self.do("rm -r .vscode notes/.git README.md; echo y > .envrc")
+        self.undo()
+        self.assertEqual(snapshot(self.tree), self.before)
+
+    def test_a_repository_that_was_made_inside_moves_back_with_its_directory(self):
+        self.do("git init -q notes; git -C notes commit -q --allow-empty -m Inner")
+        self.assert_comes_back("mv notes docs")
+        self.assertEqual(self.do("git -C notes log --format=%s").stdout, "Inner\n")
+
     def test_new_files_stay(self):
         self.do("rm README.md; echo new > new")
         self.undo()
