@@ -272,9 +272,15 @@ void cursor_spare(struct cursor *cursor)
     cursor->personal_read = cursor->personal_write = cursor->obeyed = NULL;
 }
 
+/* Either may be NULL. */
+static const struct path_rule *stricter(const struct path_rule *one, const struct path_rule *other)
+{
+    return !one || (other && one->asks && !other->asks) ? other : one;
+}
+
 void cursor_settle(struct cursor *cursor, const struct path_facts *facts, const char *path)
 {
-    if (cursor->read_denial || cursor->reserved)
+    if ((cursor->read_denial && !cursor->read_denial->asks) || cursor->reserved)
         return;
     if ((cursor->personal_read || cursor->personal_write || cursor->obeyed) &&
         facts->in_dependency(facts->context, path))
@@ -282,9 +288,8 @@ void cursor_settle(struct cursor *cursor, const struct path_facts *facts, const 
     if (!(cursor->personal_read || cursor->personal_write) ||
         !facts->is_personal(facts->context, path))
         return;
-    cursor->read_denial = cursor->personal_read;
-    if (!cursor->write_denial)
-        cursor->write_denial = cursor->personal_write;
+    cursor->read_denial = stricter(cursor->read_denial, cursor->personal_read);
+    cursor->write_denial = stricter(cursor->write_denial, cursor->personal_write);
 }
 
 bool cursor_nears_deny(const struct cursor *cursor)
