@@ -94,6 +94,22 @@ static bool is_uniform(const struct cursor *cursor)
            cursor_access(cursor) > ACCESS_NONE;
 }
 
+/* Like cursor_names, for the denies that name this directory and do not just float through it. */
+static bool anchored_names(const struct cursor *cursor, struct strings *names)
+{
+    for (size_t i = 0; i < cursor->thread_count; i++) {
+        const struct thread *thread = &cursor->threads[i];
+        struct span segment = {thread->rest, thread->segment_len};
+        if (thread->floating || !thread_denies(thread))
+            continue;
+        if (!glob_is_literal(segment))
+            return false;
+        strings_adopt(names, glob_unescape(segment));
+    }
+    strings_sort_unique(names);
+    return true;
+}
+
 /* Opens the directory and lists what needs a look. False if that cannot be known. */
 static bool look_inside(const struct tree_walk *walk, const struct node *node, bool everything,
                         int *fd, struct buf *listing)
@@ -102,10 +118,11 @@ static bool look_inside(const struct tree_walk *walk, const struct node *node, b
     bool may_recall = !everything && is_uniform(node->cursor);
     /* A link among obeyed files makes its target obeyed. */
     const struct path_rule *obeyed = node->cursor->obeyed;
-    everything = everything || (obeyed && !obeyed->why && cursor_access(node->cursor)) ||
-                 !cursor_names(node->cursor, &names);
     if (walk->depth && node->depth >= walk->depth)
-        return true;
+        everything = !anchored_names(node->cursor, &names);
+    else
+        everything = everything || (obeyed && !obeyed->why && cursor_access(node->cursor)) ||
+                     !cursor_names(node->cursor, &names);
     if (!everything && names.count == 0)
         return true;
     if (node->depth > TREE_WALK_MAX_DEPTH || strlen(node->path) + NAME_MAX >= PATH_MAX - 1)
@@ -269,6 +286,8 @@ static bool visit_entries(struct tree_walk *walk, const struct node *directory, 
     for (struct span entry; span_next(&listing, '\0', &entry);) {
         const char *name = entry.data + 1;
         unsigned char type = (unsigned char)entry.data[0];
+        if (walk->depth && type != DT_DIR && type != DT_LNK)
+            continue;
         buf_truncate(&path, prefix_len);
         buf_add_text(&path, name);
         cursor_step(directory->cursor, name, &cursor);

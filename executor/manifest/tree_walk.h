@@ -18,7 +18,8 @@ struct tree_walk {
     bool lists_frames; /* look at all of a partly readable directory, so `unreadable` is whole */
     bool may_ask;      /* the file guard can hold a write that asks, so its mount is writable */
     bool guarded;      /* the same for all that can be read, since a grant may come */
-    unsigned depth;    /* if not 0, it only looks for links, and no deeper than this */
+    /* If not 0, it only looks for links, and from this depth on it does not follow "**". */
+    unsigned depth;
 
     struct manifest found;     /* its mounts alone, outermost first */
     struct strings unreadable; /* the topmost paths that exist and cannot be read */
