@@ -161,6 +161,24 @@ static int read_limit(int64_t *out, struct error *err)
     return text && limits_parse_size(text, out, err) < 0 ? error_wrap(err, "WRIT_UNDO_LIMIT") : 0;
 }
 
+/* Goes on after the last whole record. A writer that was killed may have left more. */
+static int resume(struct shelf *shelf, struct error *err)
+{
+    CLEANUP(shelved_done) struct shelved earlier = {0};
+    if (lseek(shelf->journal, 0, SEEK_END) == 0)
+        return append(shelf, &(struct kept){KEPT_ORIGIN, .path = shelf->root, shelf->repo}, err);
+    if (!shelved_read(shelf->path, &earlier))
+        return error_set(err, ERR_SYSTEM, "cannot read the journal of %s", shelf->path);
+    const struct kept *last = &earlier.records[earlier.count - 1];
+    shelf->size = strchr(last->other, '\0') + 1 - earlier.journal.data;
+    shelf->count = earlier.count;
+    CLEANUP(string_free) char *unrecorded = shelved_file(&earlier, last + 1);
+    unlink(unrecorded);
+    return ftruncate(shelf->journal, shelf->size) < 0
+               ? error_errno(err, "cannot write in %s", shelf->path)
+               : 0;
+}
+
 static int open_shelf(struct shelf *shelf, struct error *err)
 {
     if (shelf->path)
@@ -175,9 +193,9 @@ static int open_shelf(struct shelf *shelf, struct error *err)
     if (shelf->journal < 0 || flock(shelf->journal, LOCK_SH) < 0 ||
         !(shelf->usage = map_usage(all)))
         error_format_errno(err, "cannot write in %s", shelf->path);
-    else if (lseek(shelf->journal, 0, SEEK_END) != 0)
+    else if (!shelf->may_resume && lseek(shelf->journal, 0, SEEK_END) != 0)
         error_format(err, ERR_CONFLICT, "the shelf %s exists already", shelf->path);
-    else if (append(shelf, &(struct kept){KEPT_ORIGIN, .path = shelf->root, shelf->repo}, err) == 0)
+    else if (resume(shelf, err) == 0)
         return 0;
     shelf_done(shelf);
     return -1;

@@ -1,5 +1,5 @@
 /*
- * What is kept for `writ undo`. A shelf holds what one run, hook call, removal or undo took away,
+ * What is kept for `writ undo`. A shelf holds what one run, agent, removal or undo took away,
  * in $WRIT_HOME/kept/WORKTREE/NAME, where WORKTREE is a hash of the worktree's root. It has a
  * journal, and for record N of that the file N. A record is written after its file and before the
  * change, so being killed at any point loses nothing.
@@ -44,13 +44,14 @@ struct kept {
 bool kept_is_move(const struct kept *record);
 bool kept_has_file(const struct kept *record);
 
-/* Set the first five and leave the rest zero. Texts are borrowed. Nothing is made until needed. */
+/* Set the first six and leave the rest zero. Texts are borrowed. Nothing is made until needed. */
 struct shelf {
     const char *writ_home;
     const char *root;
     const char *repo;
-    const char *name;  /* one that no shelf of the worktree has */
+    const char *name;  /* one that no shelf of the worktree has, unless `may_resume` */
     bool has_no_limit; /* a full quota must not stand in the way of an undo */
+    bool may_resume;   /* add to a shelf that exists; the caller keeps other writers away */
 
     char *path; /* set once it is open, as the rest is */
     int directory;
