@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "policy/name.h"
 #include "server/api/access.h"
 #include "server/api/routes.h"
@@ -56,6 +57,7 @@ struct posed {
     char *resource;
     char *repo;
     char *worktree;
+    char *root;
     char *directory;
     char *backend;
     int64_t ttl_s;
@@ -68,6 +70,7 @@ static void posed_done(struct posed *posed)
     string_free(&posed->resource);
     string_free(&posed->repo);
     string_free(&posed->worktree);
+    string_free(&posed->root);
     string_free(&posed->directory);
     string_free(&posed->backend);
 }
@@ -78,6 +81,8 @@ static int read_posed(const struct call *call, const struct asker *asker, struct
     const json_t *body = call->body;
     const struct run *run = asker->run;
     struct question *question = &out->question;
+    bool personal = true;
+    bool obeyed = true;
     out->ttl_s = TTL_DEFAULT_S;
     if (json_get_text(body, "action", REQUIRED, &out->action, err) < 0 ||
         json_get_text(body, "resource", OPTIONAL, &out->resource, err) < 0 ||
@@ -85,6 +90,9 @@ static int read_posed(const struct call *call, const struct asker *asker, struct
         (!run && call_repo(call, &out->repo, err) < 0) ||
         json_get_text(body, "worktree", OPTIONAL, &out->worktree, err) < 0 ||
         (out->worktree && name_check_worktree(out->worktree, err) < 0) ||
+        call_path(call, "root", OPTIONAL, &out->root, err) < 0 ||
+        json_get_bool(body, "personal", OPTIONAL, &personal, err) < 0 ||
+        json_get_bool(body, "obeyed", OPTIONAL, &obeyed, err) < 0 ||
         call_path(call, "directory", OPTIONAL, &out->directory, err) < 0 ||
         json_get_text(body, "backend", OPTIONAL, &out->backend, err) < 0 ||
         json_get_integer(body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &out->ttl_s, err) < 0 ||
@@ -98,12 +106,26 @@ static int read_posed(const struct call *call, const struct asker *asker, struct
     question->action = out->action;
     question->resource = out->resource;
     question->directory = out->directory;
+    question->root = out->root;
+    question->not_personal = !personal;
+    question->not_obeyed = !obeyed;
     question->repo = run ? run->repo : out->repo;
     question->worktree = run ? run->worktree : out->worktree;
     question->sandboxed = run || question->sandboxed;
     question->backend = run ? run->backend : out->backend;
     question->force = run ? run->force : question->force;
     return 0;
+}
+
+/* The asker chooses `root`, so a path is shown by the name under which an approval covers it. */
+static const char *shown_resource(const struct question *question, const char *subject)
+{
+    if (!question->resource)
+        return subject;
+    bool is_placed = question->root && strcmp(question->action, "exec") != 0 &&
+                     text_starts_with(subject, "./") &&
+                     strcmp(subject + strlen("./"), question->resource) != 0;
+    return is_placed ? subject : question->resource;
 }
 
 static json_t *describe(const struct asker *asker, const struct question *question,
@@ -121,12 +143,15 @@ static json_t *describe(const struct asker *asker, const struct question *questi
     json_put(record, "lineage", lineage);
     json_put(record, "run", json_bytes(asker->run ? asker->run->id : NULL));
     json_put(record, "action", json_bytes(question->action));
-    json_put(record, "resource", json_bytes(question->resource ? question->resource : subject));
+    json_put(record, "resource", json_bytes(shown_resource(question, subject)));
     json_put(record, "command",
              question->resource ? json_null() : json_from_strings(&question->command));
     json_put(record, "subject", json_bytes(subject));
     json_put(record, "repo", json_bytes(question->repo));
     json_put(record, "worktree", json_bytes(question->worktree));
+    json_put(record, "root", json_bytes(question->root));
+    json_put(record, "personal", json_boolean(!question->not_personal));
+    json_put(record, "obeyed", json_boolean(!question->not_obeyed));
     json_put(record, "directory", json_bytes(question->directory));
     json_put(record, "backend", json_bytes(question->backend));
     json_put(record, "sandboxed", json_boolean(question->sandboxed));

@@ -64,6 +64,7 @@ static int read_record(struct approval *approval, struct error *err)
         json_get_strings(record, "command", OPTIONAL, &question->command, err) < 0 ||
         read_text(approval, "repo", OPTIONAL, &question->repo, err) < 0 ||
         read_text(approval, "worktree", OPTIONAL, &question->worktree, err) < 0 ||
+        read_text(approval, "root", OPTIONAL, &question->root, err) < 0 ||
         read_text(approval, "directory", OPTIONAL, &question->directory, err) < 0 ||
         read_text(approval, "backend", OPTIONAL, &question->backend, err) < 0 ||
         json_get_bool(record, "sandboxed", REQUIRED, &question->sandboxed, err) < 0 ||
@@ -76,6 +77,8 @@ static int read_record(struct approval *approval, struct error *err)
         json_get_member(record, "answer", OPTIONAL, JSON_OBJECT, &answer, err) < 0)
         return -1;
     approval->answer = answer;
+    question->not_personal = json_is_false(json_object_get(record, "personal"));
+    question->not_obeyed = json_is_false(json_object_get(record, "obeyed"));
     return scope ? approval_scope_parse(scope, &approval->scope, err) : 0;
 }
 
