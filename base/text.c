@@ -155,3 +155,15 @@ char *text_size(int64_t bytes)
         amount /= 1024;
     return xasprintf("%.*g %s", amount < 10 ? 2 : amount < 100 ? 3 : 4, amount, units[unit]);
 }
+
+char *text_percent_encode(const char *text)
+{
+    struct buf escaped = {0};
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (*at < 0x80 && (isalnum(*at) || strchr("-._~", *at)))
+            buf_add_char(&escaped, (char)*at);
+        else
+            buf_printf(&escaped, "%%%02X", *at);
+    }
+    return buf_take(&escaped);
+}

@@ -30,3 +30,6 @@ PRINTF(2, 3) void text_print(FILE *stream, const char *format, ...);
 
 /* Appends `word` so that a POSIX shell reads it back as one word; quotes only when it must. */
 void text_shell_quote(struct buf *out, const char *word);
+
+/* `text` as one path segment or query value of a URL. The caller owns it. */
+MUST_USE char *text_percent_encode(const char *text);

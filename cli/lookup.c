@@ -1,6 +1,5 @@
 #include "cli/lookup.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -20,21 +19,9 @@ static const struct {
     [COLLECTION_KEYS] = {"/v1/keys", "writ key list"},
 };
 
-char *lookup_escape(const char *text)
-{
-    struct buf escaped = {0};
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (*at < 0x80 && (isalnum(*at) || strchr("-._~", *at)))
-            buf_add_char(&escaped, (char)*at);
-        else
-            buf_printf(&escaped, "%%%02X", *at);
-    }
-    return buf_take(&escaped);
-}
-
 static void add_parameter(struct buf *path, const char *name, const char *value)
 {
-    CLEANUP(string_free) char *escaped = value ? lookup_escape(value) : NULL;
+    CLEANUP(string_free) char *escaped = value ? text_percent_encode(value) : NULL;
     if (escaped)
         buf_printf(path, "&%s=%s", name, escaped);
 }
@@ -117,7 +104,7 @@ static int call_exact(struct session *session, enum collection collection, const
                       const char *action, const json_t *body, json_t **out, struct error *err)
 {
     CLEANUP(buf_done) struct buf path = {0};
-    CLEANUP(string_free) char *segment = lookup_escape(id);
+    CLEANUP(string_free) char *segment = text_percent_encode(id);
     buf_printf(&path, "%s/%s", collections[collection].route, segment);
     if (!action)
         return session_get(session, buf_text(&path), out, err);

@@ -5,9 +5,6 @@
 
 enum collection { COLLECTION_TOKENS, COLLECTION_RUNS, COLLECTION_APPROVALS, COLLECTION_KEYS };
 
-/* `text` as one path segment or query value. The caller owns it. */
-MUST_USE char *lookup_escape(const char *text);
-
 /* The list of token objects from every page. `actor` may be NULL. */
 MUST_USE int lookup_tokens(struct session *session, const char *actor, bool dead_too, json_t **out,
                            struct error *err);

@@ -52,13 +52,21 @@ static int check_token_file(const struct caller *caller, struct error *err)
                      spelled);
 }
 
+int caller_find_repo(struct caller *caller, const char *directory, struct error *err)
+{
+    if (!caller->claims.repo && repository_find(directory, &caller->repo, err) < 0)
+        return error_wrap(err, "the call's repository");
+    return 0;
+}
+
 int caller_locate(struct caller *caller, const char *directory, struct error *err)
 {
     const char *repo = caller->claims.repo;
     caller->directory = xstrdup(directory);
-    if (repo ? file_real_path(repo, &caller->repo, err) < 0
-             : repository_find(directory, &caller->repo, err) < 0)
+    if (repo && file_real_path(repo, &caller->repo, err) < 0)
         return error_wrap(err, "the token's repository");
+    if (caller_find_repo(caller, directory, err) < 0)
+        return -1;
     if (checkouts_read(caller->repo, &caller->checkouts, err) == 0 &&
         repository_checkout_at(&caller->checkouts, directory, &caller->worktree, err) == 0)
         return check_token_file(caller, err);
@@ -79,9 +87,15 @@ int caller_request(struct caller *caller, const char *path, const json_t *body, 
     return session_call(&caller->session, request, out, err);
 }
 
-static json_t *question_of(const struct caller *caller, const char *action, const char *resource)
+json_t *caller_question(const struct caller *caller, const char *action, const char *resource)
 {
     json_t *question = json_object();
+    if (!caller->claims.repo && caller->repo)
+        json_put(question, "repo", json_bytes(caller->repo));
+    if (caller->worktree) {
+        json_put(question, "root", json_bytes(caller->worktree->root));
+        json_put(question, "worktree", json_bytes(caller->worktree->name));
+    }
     json_put(question, "action", json_string(action));
     json_put(question, "resource", json_bytes(resource));
     CLEANUP(string_free)
@@ -93,10 +107,11 @@ static json_t *question_of(const struct caller *caller, const char *action, cons
     return question;
 }
 
-int caller_check(struct caller *caller, const char *action, const char *resource,
-                 struct ruling *ruling, struct error *err)
+int caller_check(struct caller *caller, const json_t *question, struct ruling *ruling,
+                 struct error *err)
 {
-    CLEANUP(json_free) json_t *question = question_of(caller, action, resource);
+    const char *action = json_peek_text(question, "action");
+    CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(question, "resource"));
     CLEANUP(json_free) json_t *reply = NULL;
     CLEANUP(string_free) char *reason = NULL;
     if (caller_request(caller, "/v1/check", question, &reply, err) < 0 ||
@@ -115,9 +130,8 @@ int caller_check(struct caller *caller, const char *action, const char *resource
     return 0;
 }
 
-int caller_ask(struct caller *caller, const char *action, const char *resource, struct error *err)
+int caller_ask(struct caller *caller, json_t *question, struct error *err)
 {
-    CLEANUP(json_free) json_t *question = question_of(caller, action, resource);
     json_put(question, "ttl_seconds", json_integer(CALLER_ASK_TIMEOUT_S));
     CLEANUP(ask_done)
     struct ask ask = {.client = caller->session.client, .bearer = caller->session.token};

@@ -15,8 +15,9 @@
 struct caller {
     const struct agent *agent;
     struct session session;
-    struct claims claims;   /* unverified until the server has taken the session's token */
-    const char *token_file; /* or NULL; borrowed */
+    struct claims claims;     /* unverified until the server has taken the session's token */
+    const char *token_file;   /* or NULL; borrowed */
+    const char *conversation; /* the agent's id of its session, or NULL; borrowed */
 
     /* Set by caller_locate. */
     char *directory; /* absolute, as the agent spells it */
@@ -31,6 +32,9 @@ MUST_USE int caller_open(const struct arguments *arguments, struct caller *out, 
 /* From here on the caller acts with `token`, which it takes. */
 MUST_USE int caller_become(struct caller *caller, char *token, struct error *err);
 
+/* For a call that needs no worktree: finds the repository if the token names none. */
+MUST_USE int caller_find_repo(struct caller *caller, const char *directory, struct error *err);
+
 /* Finds the repository and the worktree. `directory` is absolute. */
 MUST_USE int caller_locate(struct caller *caller, const char *directory, struct error *err);
 
@@ -38,12 +42,15 @@ MUST_USE int caller_locate(struct caller *caller, const char *directory, struct 
 MUST_USE int caller_request(struct caller *caller, const char *path, const json_t *body,
                             json_t **out, struct error *err);
 
+/* A new body for a check or an ask, with all that is known of where the call is made. */
+MUST_USE json_t *caller_question(const struct caller *caller, const char *action,
+                                 const char *resource);
+
 /* The server's decision, in *ruling. A denial fails with ERR_DENIED. Nobody is asked. */
-MUST_USE int caller_check(struct caller *caller, const char *action, const char *resource,
-                          struct ruling *ruling, struct error *err);
+MUST_USE int caller_check(struct caller *caller, const json_t *question, struct ruling *ruling,
+                          struct error *err);
 
 /* Succeeds if it is allowed, or is approved in the queue within the time that a hook has. */
-MUST_USE int caller_ask(struct caller *caller, const char *action, const char *resource,
-                        struct error *err);
+MUST_USE int caller_ask(struct caller *caller, json_t *question, struct error *err);
 
 void caller_done(struct caller *caller);

@@ -1,16 +1,26 @@
 /*
- * Judging an agent's own file tools. No sandbox stands behind them, so this does what its mounts
- * would: an allow needs the real file, a deny holds for any of its names, and some places are
- * beyond every right. It takes one request, however many paths there are.
+ * Judging an agent's own file tools. No sandbox stands behind them, so this asks the judge that a
+ * run has, and follows links itself. It takes one request, however many paths there are.
  */
 #pragma once
 
 #include "cli/hook/caller.h"
 #include "cli/hook/needs.h"
+#include "executor/paths/host_judge.h"
+
+/* The zero value is safe to pass to files_done. */
+struct files {
+    const struct caller *caller;
+    struct host_judge judge;
+    json_t *questions;      /* a list of what is left to the server, because a rule asks first */
+    struct strings written; /* the real paths that the call may change */
+};
 
 /*
  * For a located caller, and needs that are all paths of one kind. A denial fails with ERR_DENIED.
- * What is left for the server to decide, because a rule asks first, is appended to *asks.
+ * *out needs files_done even then.
  */
-MUST_USE int files_judge(struct caller *caller, const struct needs *needs, struct needs *asks,
+MUST_USE int files_judge(const struct caller *caller, const struct needs *needs, struct files *out,
                          struct error *err);
+
+void files_done(struct files *files);

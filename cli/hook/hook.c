@@ -86,6 +86,7 @@ static int rule(struct caller *caller, const json_t *event, struct ruling *out, 
     if (agent->kind == AGENT_CLAUDE && subagent && !json_is_null(subagent) &&
         subagent_enter(caller, event, err) < 0)
         return -1;
+    caller->conversation = agent_text(event, "session_id");
     if (judge_call(caller, tool, input, directory, out, err) < 0)
         return -1;
     /* An allow must not take Claude Code out of a mode in which it changes nothing. */

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "cli/hook/jsonc.h"
-#include "cli/hook/links.h"
+#include "executor/paths/links.h"
 
 #define JSONC_MAX_BYTES (4UL * 1024 * 1024)
 #define MARK "\xef\xbb\xbf"
@@ -18,8 +18,11 @@ int jsonc_open(const char *path, struct jsonc *out, struct error *err)
 {
     CLEANUP(strings_done) struct strings names = {0};
     CLEANUP(buf_done) struct buf raw = {0};
-    if (links_follow(path, &names, err) < 0)
+    if (links_follow(path, NULL, &names, err) < 0)
         return -1;
+    if (links_is_per_process(names.items[names.count - 1]))
+        return error_set(err, ERR_DENIED, "refused: %s leads into %s, which holds no settings",
+                         path, names.items[names.count - 1]);
     out->path = xstrdup(names.items[names.count - 1]);
     if (file_read(out->path, JSONC_MAX_BYTES, &raw, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;

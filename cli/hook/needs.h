@@ -26,6 +26,7 @@ struct needs {
     size_t count;
     const char *directory; /* where the call says that it runs, or NULL; borrowed */
     const char *filter;    /* the glob that narrows a search, or NULL; borrowed */
+    const char *content;   /* all that the file will hold, or NULL; borrowed */
     bool decodes;          /* the agent reads %2e in a path as a dot */
     bool guesses; /* for a relative path that is missing, the tool looks for one that ends so */
 };

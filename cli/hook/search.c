@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "executor/manifest/tree_walk.h"
+#include "executor/paths/path_answer.h"
 #include "policy/name.h"
 
 static bool has_ending(const char *name, struct span ending)
@@ -49,6 +50,9 @@ int search_judge(struct path_judge *judge, const char *directory, const char *fi
     CLEANUP(tree_walk_done) struct tree_walk walk = {0};
     while (tree_walk_from(&walk, judge, directory))
         tree_walk_done(&walk);
+    char *config = path_answer_hidden_config(judge, directory);
+    if (config)
+        strings_adopt(&walk.unreadable, config);
 
     for (size_t i = 0; i < walk.unreadable.count; i++)
         if (!is_passed_over(walk.unreadable.items[i], filter))

@@ -14,6 +14,7 @@ enum shape {
     SHAPE_READ,
     SHAPE_READ_MANY,
     SHAPE_WRITE,
+    SHAPE_WRITE_WHOLE, /* the file becomes the call's "content" */
     SHAPE_LOOSE_WRITE,
     SHAPE_LIST, /* sees names alone */
     SHAPE_SEARCH,
@@ -33,7 +34,8 @@ static const struct tool {
 } tools[] = {
     {AGENT_CLAUDE, SHAPE_SHELL, "Bash Monitor", "command", ""},
     {AGENT_CLAUDE, SHAPE_READ, "Read NotebookRead LSP", "file_path notebook_path filePath", ""},
-    {AGENT_CLAUDE, SHAPE_WRITE, "Write Edit MultiEdit NotebookEdit", "file_path notebook_path", ""},
+    {AGENT_CLAUDE, SHAPE_WRITE_WHOLE, "Write", "file_path notebook_path", ""},
+    {AGENT_CLAUDE, SHAPE_WRITE, "Edit MultiEdit NotebookEdit", "file_path notebook_path", ""},
     {AGENT_CLAUDE, SHAPE_LIST, "Glob", "path", "pattern"},
     {AGENT_CLAUDE, SHAPE_LIST, "LS", "path", ""},
     {AGENT_CLAUDE, SHAPE_SEARCH, "Grep", "path", "glob"},
@@ -56,7 +58,7 @@ static const struct tool {
     {AGENT_GEMINI, SHAPE_SHELL, "run_shell_command", "command", "dir_path directory"},
     {AGENT_GEMINI, SHAPE_READ, "read_file", "file_path absolute_path", ""},
     {AGENT_GEMINI, SHAPE_READ_MANY, "read_many_files", "include paths", ""},
-    {AGENT_GEMINI, SHAPE_WRITE, "write_file", "file_path", ""},
+    {AGENT_GEMINI, SHAPE_WRITE_WHOLE, "write_file", "file_path", ""},
     {AGENT_GEMINI, SHAPE_LOOSE_WRITE, "replace edit", "file_path", ""},
     {AGENT_GEMINI, SHAPE_LIST, "glob", "dir_path path", "pattern"},
     {AGENT_GEMINI, SHAPE_LIST, "list_directory", "dir_path path", ""},
@@ -71,7 +73,8 @@ static const struct tool {
 
     {AGENT_AMP, SHAPE_SHELL, "Bash", "cmd command", "cwd"},
     {AGENT_AMP, SHAPE_READ, "Read", "path", ""},
-    {AGENT_AMP, SHAPE_WRITE, "create_file edit_file undo_edit format_file", "path", ""},
+    {AGENT_AMP, SHAPE_WRITE_WHOLE, "create_file", "path", ""},
+    {AGENT_AMP, SHAPE_WRITE, "edit_file undo_edit format_file", "path", ""},
     {AGENT_AMP, SHAPE_LIST, "glob", "path", "filePattern"},
     {AGENT_AMP, SHAPE_LIST, "list_directory", "path", ""},
     {AGENT_AMP, SHAPE_SEARCH, "Grep", "path", "glob"},
@@ -256,6 +259,7 @@ int needs_of_call(enum agent_kind agent, const char *name, const json_t *input, 
     default:
         out->directory = detail;
         out->guesses = tool->shape == SHAPE_LOOSE_WRITE;
+        out->content = tool->shape == SHAPE_WRITE_WHOLE ? agent_text(input, "content") : NULL;
         if (!subject)
             return error_set(err, ERR_USAGE, "the call of %s lacks its %.*s", name,
                              (int)strcspn(tool->subject, " "), tool->subject);

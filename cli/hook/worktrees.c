@@ -25,9 +25,13 @@ static int open_desk(struct caller *caller, const char *directory, struct desk *
     return 0;
 }
 
-static int authorize(struct caller *caller, const char *name, struct error *err)
+static int authorize(struct caller *caller, const char *directory, const char *name,
+                     struct error *err)
 {
-    if (name_check_worktree(name, err) < 0 || caller_ask(caller, "worktree", name, err) < 0)
+    if (name_check_worktree(name, err) < 0 || caller_find_repo(caller, directory, err) < 0)
+        return -1;
+    CLEANUP(json_free) json_t *question = caller_question(caller, "worktree", name);
+    if (caller_ask(caller, question, err) < 0)
         return -1;
     /* git may take long, and here a hook that is late lets nothing through. */
     alarm(0);
@@ -41,7 +45,7 @@ int worktrees_create(struct caller *caller, const json_t *event, struct error *e
     if (!name || strcmp(name, ".") == 0)
         return error_set(err, ERR_USAGE, "the hook's input needs the name of a worktree");
     CLEANUP(desk_done) struct desk desk = {0};
-    if (authorize(caller, name, err) < 0 ||
+    if (authorize(caller, directory ? directory : ".", name, err) < 0 ||
         open_desk(caller, directory ? directory : ".", &desk, err) < 0)
         return -1;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
@@ -61,7 +65,8 @@ int worktrees_remove(struct caller *caller, const json_t *event, struct error *e
     CLEANUP(string_free) char *name = NULL;
     CLEANUP(json_free) json_t *outcome = json_object();
     if (open_desk(caller, path, &desk, err) < 0 ||
-        repository_worktree_at(desk.repo, path, &name, err) < 0 || authorize(caller, name, err) < 0)
+        repository_worktree_at(desk.repo, path, &name, err) < 0 ||
+        authorize(caller, desk.repo, name, err) < 0)
         return -1;
     return desk_remove(&desk, name, false, false, outcome, err);
 }

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "cli/lookup.h"
 #include "cli/mint.h"
 #include "cli/output.h"
+#include "cli/token_check.h"
 #include "cli/wallet.h"
 #include "executor/run/run.h"
 #include "tokens/token.h"
@@ -49,7 +51,7 @@ static int check(struct session *session, json_t *input, json_t **out, struct er
         return -1;
     if (strcmp(json_peek_text(input, "action"), "exec") == 0)
         json_put(input, "sandboxed", json_true());
-    return session_post(session, "/v1/check", input, out, err);
+    return token_check(session, input, out, err);
 }
 
 /* Moves the signed token out of a reply, and so out of the model's context. */
@@ -96,7 +98,7 @@ static int run(struct session *session, json_t *input, json_t **out, struct erro
 
 static int list_tokens(struct session *session, json_t *input, json_t **out, struct error *err)
 {
-    CLEANUP(string_free) char *after = lookup_escape(json_peek_text(input, "after"));
+    CLEANUP(string_free) char *after = text_percent_encode(json_peek_text(input, "after"));
     CLEANUP(string_free)
     char *path = xasprintf("/v1/tokens?limit=" LIST_LIMIT "%s%s", after[0] ? "&after=" : "", after);
     return session_get(session, path, out, err);
@@ -106,7 +108,7 @@ static int list_tokens(struct session *session, json_t *input, json_t **out, str
 static int act_on(struct session *session, json_t *input, const char *collection, const char *key,
                   const char *action, json_t **out, struct error *err)
 {
-    CLEANUP(string_free) char *id = lookup_escape(json_peek_text(input, key));
+    CLEANUP(string_free) char *id = text_percent_encode(json_peek_text(input, key));
     CLEANUP(string_free) char *path = xasprintf("/v1/%s/%s/%s", collection, id, action);
     json_object_del(input, key);
     return session_post(session, path, input, out, err);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/audit_line.h"
 #include "cli/audit_reader.h"
 #include "cli/lookup.h"
@@ -29,7 +30,7 @@ static const struct flag flags[] = {
 
 static void add_text(struct buf *query, const char *name, const char *text)
 {
-    CLEANUP(string_free) char *escaped = text ? lookup_escape(text) : NULL;
+    CLEANUP(string_free) char *escaped = text ? text_percent_encode(text) : NULL;
     if (escaped)
         buf_printf(query, "&%s=%s", name, escaped);
 }

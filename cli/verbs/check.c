@@ -7,6 +7,7 @@
 #include "cli/own_run.h"
 #include "cli/session.h"
 #include "cli/table.h"
+#include "cli/token_check.h"
 #include "cli/verb.h"
 
 static const struct flag flags[] = {
@@ -27,8 +28,9 @@ static void print_part(const json_t *part)
         const json_t *layer = json_array_get(layers, i);
         table_printf(&table, "  %s", json_peek_text(layer, "decision"));
         const char *kind = json_peek_text(layer, "layer");
-        table_printf(&table, "%s%s for %s", kind, strcmp(kind, "managed") == 0 ? " policy" : "",
-                     json_peek_text(layer, "actor"));
+        const char *actor = json_peek_text(layer, "actor");
+        table_printf(&table, "%s%s%s%s", kind, strcmp(kind, "managed") == 0 ? " policy" : "",
+                     actor[0] ? " for " : "", actor);
         table_add_member(&table, layer, "reason");
     }
     table_print(&table);
@@ -66,7 +68,7 @@ static int run(const struct arguments *arguments, struct error *err)
     if (own_run_inquire(arguments, "check", body, &reply, err) < 0)
         return -1;
     if (!reply && (session_open(arguments, FALLBACK_NONE, &session, err) < 0 ||
-                   session_post(&session, "/v1/check", body, &reply, err) < 0))
+                   token_check(&session, body, &reply, err) < 0))
         return -1;
 
     const char *decision = json_peek_text(reply, "decision");
@@ -80,8 +82,10 @@ static int run(const struct arguments *arguments, struct error *err)
 const struct verb verb_check = {
     .name = "check",
     .summary = "Ask whether a token may do something, and which rule says so",
-    .details = "It exits 0 for allow, 1 for deny and 4 for ask. A relative path is taken from the\n"
-               "worktree's root, wherever you are.\n",
+    .details =
+        "It exits 0 for allow, 1 for deny and 4 for ask. A relative path is taken from the\n"
+        "worktree's root, wherever you are. A read or a write is judged as a run would find\n"
+        "the host's file.\n",
     .examples = "writ check exec 'git push origin main' --token-file web.jwt\n"
                 "writ check --explain commit src/web/app.js --token-file web.jwt\n",
     .syntax = {"ACTION RESOURCE", 2, 2, .flags = {flags}},

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "client/ask.h"
+#include "executor/paths/path_check.h"
 #include "policy/match.h"
 
 /* For a caller to send its question, and to take the answer. */
@@ -38,33 +39,44 @@ static int answer_whoami(const struct inquiry *inquiry, json_t **out, struct err
 
 /* Checks */
 
-static int check_at_server(const struct inquiry *inquiry, json_t **out, struct error *err)
+/* The command has changed files since the launch, so the facts are read anew. */
+static int check_path(const struct inquiry_setting *setting, enum action action, json_t *question,
+                      json_t **out, struct error *err)
 {
-    static const char *const passed[] = {"action", "resource", "explain", "directory", "sandboxed"};
-    const struct inquiry_setting *setting = inquiry->setting;
-    CLEANUP(json_free) json_t *body = json_object();
-    for (size_t i = 0; i < COUNT(passed); i++)
-        json_object_set(body, passed[i], json_object_get(inquiry->body, passed[i]));
-    json_put(body, "root", json_bytes(setting->places->bounds->root));
-    json_put(body, "worktree", json_bytes(setting->worktree));
-    struct client_request call = {"POST", "/v1/check", .bearer = setting->lease->token,
-                                  .body = body};
-    return client_call(setting->lease->client, &call, out, err);
-}
-
-/* Every `writ check read PATH` and `writ check write PATH` of the run is answered here. */
-static int check_path(const struct inquiry *inquiry, json_t **out, struct error *err)
-{
-    return check_at_server(inquiry, out, err);
+    const struct origins *at_launch = setting->origins;
+    const struct lease *lease = setting->lease;
+    CLEANUP(origins_free)
+    struct origins *origins =
+        origins_new(at_launch->worktree, at_launch->bounds.home, at_launch->bounds.writ_home);
+    origins_borrow_staged(origins, at_launch);
+    CLEANUP(path_judge_done) struct path_judge judge = {0};
+    if (path_judge_open(lease->grant, &origins->bounds, &judge, err) < 0)
+        return -1;
+    struct path_check check = {lease->client,  lease->token,      &judge,
+                               origins->state, setting->worktree, .is_inside = true};
+    return path_check_answer(&check, action, question, out, err);
 }
 
 static int answer_check(const struct inquiry *inquiry, json_t **out, struct error *err)
 {
+    static const char *const passed[] = {"action", "resource", "explain", "directory", "sandboxed"};
+    const struct inquiry_setting *setting = inquiry->setting;
     enum action action;
     if (action_parse(json_peek_text(inquiry->body, "action"), &action, err) < 0)
         return -1;
-    return action_is_file_access(action) ? check_path(inquiry, out, err)
-                                         : check_at_server(inquiry, out, err);
+    CLEANUP(json_free) json_t *question = json_object();
+    for (size_t i = 0; i < COUNT(passed); i++)
+        json_object_set(question, passed[i], json_object_get(inquiry->body, passed[i]));
+    const struct path_bounds *bounds = setting->places->bounds;
+    json_put(question, "repo",
+             json_bytes(setting->claims->repo ? setting->claims->repo : bounds->repo));
+    json_put(question, "root", json_bytes(bounds->root));
+    json_put(question, "worktree", json_bytes(setting->worktree));
+    if (action_is_file_access(action))
+        return check_path(setting, action, question, out, err);
+    struct client_request call = {"POST", "/v1/check", .bearer = setting->lease->token,
+                                  .body = question};
+    return client_call(setting->lease->client, &call, out, err);
 }
 
 /* Asks */
@@ -76,7 +88,7 @@ static bool applies_live(const struct inquiry_setting *setting, const struct rig
     case ACTION_LISTEN:
         return setting->has_egress;
     case ACTION_WRITE:
-        return right->pattern[0] != '@' &&
+        return setting->places->guarded && right->pattern[0] != '@' &&
                (match_space(right->pattern) == PATH_RELATIVE ||
                 path_below(setting->places->bounds->root, right->pattern));
     default:
@@ -164,7 +176,7 @@ void inquiry_serve(const struct inquiry_setting *setting, int listener, int supe
 
     const char *meant = json_peek_text(message.body, "token");
     json_t *reply = NULL;
-    if (meant[0] && strcmp(meant, setting->token_id) != 0)
+    if (meant[0] && strcmp(meant, setting->claims->id) != 0)
         channel_send(caller, "other", NULL);
     else if (answer(&(struct inquiry){setting, caller, supervisor, message.body}, &message, &reply,
                     &err) < 0)

@@ -14,13 +14,16 @@
 
 #include "executor/lease/lease.h"
 #include "executor/manifest/plan.h"
+#include "executor/workspace/origins.h"
+#include "tokens/claims.h"
 
 /* Borrowed. */
 struct inquiry_setting {
     struct lease *lease;
-    const char *token_id;
+    const struct claims *claims;
     const char *worktree; /* its name */
     const struct plan_setting *places;
+    const struct origins *origins;
     bool has_egress;
 };
 

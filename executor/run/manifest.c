@@ -186,8 +186,8 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
     if (verified->backend->isolates && furnish(order, lease, out, err) < 0)
         return -1;
 
-    struct inquiry_setting inquiry = {lease, verified->claims.id, verified->worktree_name,
-                                      &out->setting, out->egress != NULL};
+    struct inquiry_setting inquiry = {lease,         &verified->claims, verified->worktree_name,
+                                      &out->setting, out->origins,      out->egress != NULL};
     if (inquiries_open(&inquiry, &plan->manifest, &out->inquiries, err) < 0)
         return -1;
     struct gateway_setting gateway = {

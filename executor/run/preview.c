@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "executor/paths/host_judge.h"
 #include "executor/run/manifest.h"
 
 static const char *const kind_names[] = {
@@ -19,15 +20,13 @@ static const char *kind_of(const struct mount *mount)
                : kind_names[mount->kind];
 }
 
-static int fetch_grant(struct lease *lease, const char *worktree, struct error *err)
+static int fetch_grant(struct lease *lease, const struct verified *verified, struct error *err)
 {
-    CLEANUP(json_free) json_t *reply = NULL;
-    struct client_request call = {"GET", "/v1/grant", .bearer = lease->token};
-    if (client_call(lease->client, &call, &reply, err) < 0 ||
-        grant_from_json(json_object_get(reply, "grant"), &lease->first_grant, err) < 0)
+    const char *repo = verified->claims.repo ? NULL : verified->repo;
+    if (host_judge_fetch_grant(lease->client, lease->token, repo, 0, &lease->first_grant, err) < 0)
         return -1;
     lease->grant = lease->first_grant;
-    return grant_require(lease->grant, ACTION_WORKTREE, worktree, NULL, err);
+    return grant_require(lease->grant, ACTION_WORKTREE, verified->worktree_name, NULL, err);
 }
 
 /* The variables' values stay out, since they may be secrets. */
@@ -70,7 +69,7 @@ int run_preview(const struct run_options *options, json_t **out, struct error *e
     struct admitted admitted = {.lease = lease_new(verified.client, order.token)};
     CLEANUP(prepared_done) struct prepared prepared = PREPARED_INIT;
     CLEANUP(buf_done) struct buf explanation = {0};
-    if (fetch_grant(admitted.lease, verified.worktree_name, err) < 0 ||
+    if (fetch_grant(admitted.lease, &verified, err) < 0 ||
         run_plan(&order, &caller, &verified, &admitted, &prepared, err) < 0 ||
         verified.backend->explain(&prepared.plan.manifest, &explanation, err) < 0)
         return -1;

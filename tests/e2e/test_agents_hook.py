@@ -137,11 +137,12 @@ class Files(AgentTest):
     def test_an_allow_needs_the_target_and_a_deny_holds_for_any_name(self):
         self.give()
         write(self.home / "outside/deep/file", "x")
+        write(self.repo / "mine", "KEY=1\n")
         for name, target in {
             "inner": "src/api",
             "out": self.home / "outside/deep",
             "dangling": self.home / "new",
-            ".env": "README.md",
+            ".env": "mine",
             "settings": ".claude/settings.json",
             "loop": "loop",
             "\U0010ff80": self.home / "outside",
@@ -152,7 +153,8 @@ class Files(AgentTest):
         self.assert_allowed(self.read("../way-in"))
         for path in ("out/file", "out/../x", "dangling", "\U0010ff80/x", "../way-in", "no/../../x"):
             self.assert_denied(self.write(path), "refused: write")
-        self.assert_denied(self.read(".env"), "@secret-files")
+        for name in ".env", "mine":
+            self.assert_denied(self.read(name), "is a link to")
         self.assert_denied(self.write("settings"), "run or obey")
         self.assert_denied(self.read("loop"), "loop of links")
 
@@ -180,12 +182,14 @@ class Files(AgentTest):
             ("nested/README.md", "another worktree"),
             ("../far/README.md", "another worktree"),
             ("/proc/self/environ", "/proc"),
+            (self.home / "other/.git/hooks/pre-push", "git's own"),
         ]:
             self.assert_denied(self.read(path), cause)
             self.assert_denied(self.write(path), cause)
         for place in (self.worktree("api"), self.repo / "nested", self.home / "far"):
             self.assert_allowed(self.write(place / "README.md", cwd=str(place)))
-            self.assert_denied(self.write(place / ".git", cwd=str(place)), "git's own")
+            self.assert_denied(self.write(place / ".git", cwd=str(place)), "git on the host")
+            write(place / ".env", "KEY=1\n")
             self.assert_denied(self.read(place / ".env", cwd=str(place)), "@secret-files")
             self.assert_denied(self.read("README.md", cwd=str(place)), "another worktree")
 

@@ -66,7 +66,9 @@ class Upgrade(CompatTest):
         record = self.api("GET", "/v1/audit?kind=policy.put", self.admin_token())["records"][-1]
         self.assertEqual((record["actor"], record["detail"]), ("system", {"version": 4}))
         self.writ("audit", "verify", "--checkpoint", self.home / "audit.checkpoint")
-        self.writ("check", "read", "id_rsa", "--token-file", self.home / "api.jwt", status=1)
+        token = (self.home / "api.jwt").read_text().strip()
+        reply = self.api("POST", "/v1/check", token, {"action": "read", "resource": "id_rsa"})
+        self.assertEqual(reply["decision"], "deny")
 
     def test_a_rollback_outlasts_restarts_and_restores(self):
         self.store(self.old)

@@ -1,23 +1,25 @@
-#include "cli/hook/links.h"
+#include "executor/paths/links.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/path.h"
 
 /* As many as the kernel follows. */
 #define MAX_LINKS 40
 
+bool links_is_per_process(const char *path)
+{
+    return path_below("/proc", path) || path_below("/dev", path);
+}
+
 /* Walks to the first link, and gives in *next the path with that link replaced; NULL at the end. */
-static int follow_first(const char *path, struct strings *names, char **next, struct error *err)
+static int follow_first(const char *path, const struct links_gate *gate, struct strings *names,
+                        char **next, struct error *err)
 {
     CLEANUP(string_free) char *real = xstrdup("/");
     struct span rest = span_of(path);
@@ -25,18 +27,21 @@ static int follow_first(const char *path, struct strings *names, char **next, st
         CLEANUP(string_free)
         char *joined = xasprintf("%s/%.*s", real, (int)segment.len, segment.data);
         CLEANUP(string_free) char *step = path_normalize(joined);
-        if (path_below("/proc", step) || path_below("/dev", step))
-            return error_set(err, ERR_DENIED, "refused: no file tool may reach into %s", step);
+        if (links_is_per_process(step)) {
+            strings_adopt(names, TAKE(step));
+            return 0;
+        }
 
         char target[PATH_MAX + 1] = {0};
-        if (readlink(step, target, PATH_MAX) >= 0) {
-            CLEANUP(string_free) char *name = xasprintf("%s/%.*s", step, (int)rest.len, rest.data);
-            strings_adopt(names, path_normalize(name));
+        bool looks = !gate || gate->may_look(gate->context, step);
+        if (looks && readlink(step, target, PATH_MAX) >= 0) {
+            strings_adopt(names, TAKE(step));
             *next = xasprintf("%s/%s/%.*s", target[0] == '/' ? "" : real, target, (int)rest.len,
                               rest.data);
             return 0;
         }
-        if (errno != EINVAL && errno != ENOENT && errno != ENOTDIR)
+        if (looks && errno != EINVAL && errno != ENOENT && errno != ENOTDIR &&
+            !(errno == EACCES && gate))
             return error_errno(err, "cannot tell where %.200s leads", step);
         free(real);
         real = TAKE(step);
@@ -45,7 +50,8 @@ static int follow_first(const char *path, struct strings *names, char **next, st
     return 0;
 }
 
-int links_follow(const char *path, struct strings *names, struct error *err)
+int links_follow(const char *path, const struct links_gate *gate, struct strings *names,
+                 struct error *err)
 {
     if (strlen(path) >= PATH_MAX)
         return error_set(err, ERR_TOO_LARGE, "a path exceeds %d bytes", PATH_MAX);
@@ -54,15 +60,8 @@ int links_follow(const char *path, struct strings *names, struct error *err)
         CLEANUP(string_free) char *current = TAKE(way);
         if (links > MAX_LINKS)
             return error_set(err, ERR_USAGE, "%s leads through a loop of links", path);
-        if (follow_first(current, names, &way, err) < 0)
+        if (follow_first(current, gate, names, &way, err) < 0)
             return -1;
     }
     return 0;
-}
-
-bool links_may_divert(const char *path)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    CLEANUP(fd_close) int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
-    return fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != EACCES;
 }

@@ -1,0 +1,11 @@
+/* Asking whether a token may do something, with what this machine knows of its repository. */
+#pragma once
+
+#include "cli/session.h"
+
+/*
+ * `question` is a body for POST /v1/check, which this changes. A read or a write is judged as a run
+ * would find the files. Where the repository is not at hand, the server judges the name alone.
+ */
+MUST_USE int token_check(struct session *session, json_t *question, json_t **out,
+                         struct error *err);
