@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "git/repo/beneath.h"
 
 #define FILE_MAX_BYTES (1 << 20)
@@ -25,22 +26,73 @@ struct ignore_level {
     size_t rule_count;
 };
 
+/* A space after a backslash stays. */
+static struct span trim_line(struct span line)
+{
+    size_t end = line.len - (line.len > 0 && line.data[line.len - 1] == '\r');
+    size_t kept = 0;
+    for (size_t at = 0; at < end; at++) {
+        if (line.data[at] == ' ')
+            continue;
+        at += line.data[at] == '\\' && at + 1 < end;
+        kept = at + 1;
+    }
+    return (struct span){line.data, kept};
+}
+
+/* The length of the character, escape or bracket at `at`; 0 if it is cut short. */
+static size_t element_length(const char *at)
+{
+    if (*at != '[')
+        return *at != '\\' ? 1 : at[1] ? 2 : 0;
+    const char *end = at + 1 + (at[1] == '!' || at[1] == '^');
+    for (const char *first = end; *end != ']' || end == first; end++) {
+        const char *close = text_starts_with(end, "[:") ? strchr(end + 2, ']') : NULL;
+        if (close && close[-1] == ':')
+            end = close;
+        else if (*end == '\\')
+            end++;
+        if (!*end)
+            return 0;
+    }
+    return (size_t)(end + 1 - at);
+}
+
+/* False if the pattern can match nothing. A slash in brackets parts no names. */
+static bool split_pattern(const char *pattern, struct strings *out)
+{
+    for (const char *start = pattern, *at = pattern;;) {
+        size_t len = *at ? element_length(at) : 1;
+        if (len == 0)
+            return false;
+        if (*at && at[len - 1] != '/') {
+            at += len;
+            continue;
+        }
+        struct span segment = {start, (size_t)(at - start)};
+        bool only_stars = segment.len > 1 && strspn(start, "*") == segment.len;
+        strings_add_span(out, only_stars ? span_of("**") : segment);
+        if (!*at || segment.len == 0)
+            return segment.len > 0;
+        start = at += len;
+    }
+}
+
 static void add_rule(struct ignore_level *level, struct span line)
 {
-    while (line.len > 0 && strchr(" \r", line.data[line.len - 1]) &&
-           (line.len == 1 || line.data[line.len - 2] != '\\'))
-        line.len--;
+    line = trim_line(line);
     if (line.len == 0 || line.data[0] == '#')
         return;
     struct ignore_rule rule = {.negated = line.data[0] == '!',
                                .for_directories = line.data[line.len - 1] == '/'};
-    line = (struct span){line.data + rule.negated, line.len - rule.negated - rule.for_directories};
-    rule.anchored = memchr(line.data, '/', line.len) != NULL;
-    for (struct span segment; span_next(&line, '/', &segment);)
-        if (segment.len > 0)
-            strings_add_span(&rule.segments, segment);
-    if (rule.segments.count > 0)
+    CLEANUP(string_free)
+    char *pattern =
+        xstrndup(line.data + rule.negated, line.len - rule.negated - rule.for_directories);
+    rule.anchored = strchr(pattern, '/') != NULL;
+    if (split_pattern(pattern + (pattern[0] == '/'), &rule.segments))
         *APPEND(level->rules, level->rule_count) = rule;
+    else
+        strings_done(&rule.segments);
 }
 
 static void add_rules(struct ignore_level *level, struct span text)

@@ -55,19 +55,31 @@ void tracked_load(const char *admin, const char *object_format, struct tracked *
         qsort_r(out->files, out->count, sizeof(*out->files), by_path, out->paths.data);
 }
 
-const struct tracked_file *tracked_find(const struct tracked *tracked, const char *relative)
+/* The first file that does not sort before `relative`, or NULL. */
+static const struct tracked_file *find_from(const struct tracked *tracked, const char *relative)
 {
-    for (size_t low = 0, high = tracked->count; low < high;) {
+    size_t low = 0;
+    for (size_t high = tracked->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        int order = strcmp(relative, tracked->paths.data + tracked->files[middle].path);
-        if (order == 0)
-            return &tracked->files[middle];
-        if (order < 0)
+        if (strcmp(relative, tracked->paths.data + tracked->files[middle].path) <= 0)
             high = middle;
         else
             low = middle + 1;
     }
-    return NULL;
+    return low < tracked->count ? &tracked->files[low] : NULL;
+}
+
+const struct tracked_file *tracked_find(const struct tracked *tracked, const char *relative)
+{
+    const struct tracked_file *file = find_from(tracked, relative);
+    return file && strcmp(tracked->paths.data + file->path, relative) == 0 ? file : NULL;
+}
+
+bool tracked_has_below(const struct tracked *tracked, const char *directory)
+{
+    CLEANUP(string_free) char *prefix = xconcat(directory, "/");
+    const struct tracked_file *file = find_from(tracked, prefix);
+    return file && text_starts_with(tracked->paths.data + file->path, prefix);
 }
 
 struct span tracked_id(const struct tracked *tracked, const struct tracked_file *file)

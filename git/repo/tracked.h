@@ -28,6 +28,8 @@ void tracked_load(const char *admin, const char *object_format, struct tracked *
 /* NULL if the path, which is relative to the checkout's root, is not listed. */
 const struct tracked_file *tracked_find(const struct tracked *tracked, const char *relative);
 
+bool tracked_has_below(const struct tracked *tracked, const char *directory);
+
 struct span tracked_id(const struct tracked *tracked, const struct tracked_file *file);
 
 /* True if git would take the file for unchanged without reading it. */

@@ -2,44 +2,13 @@
  * The path matcher against the one behind git's ignore files. Their rules coincide for an anchored
  * pattern with no brackets that does not end in "**": there too, a match covers what is below it.
  */
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include "base/file.h"
 #include "policy/glob.h"
+#include "tests/unit/git_program.h"
 #include "tests/unit/support.h"
 
 #define PATTERNS 200
 #define PATHS 200
-
-/* Runs git with the file "paths" as its input, and gives its lines of output, sorted. */
-static struct strings git(const char *arguments)
-{
-    CLEANUP(strings_done) struct strings argv = list_of(arguments);
-    char *environment[] = {"GIT_CONFIG_NOSYSTEM=1", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, 0, "paths", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, 1, "output", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    pid_t pid = 0;
-    int status = 0;
-    assert_int_equal(posix_spawnp(&pid, "git", &actions, NULL, argv.items, environment), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    assert_int_equal(waitpid(pid, &status, 0), pid);
-    assert_true(WIFEXITED(status) && WEXITSTATUS(status) <= 1);
-
-    struct error err;
-    CLEANUP(buf_done) struct buf output = {0};
-    SUCCEEDS(file_read("output", 1 << 20, &output, &err));
-    struct strings lines = {0};
-    struct span rest = buf_span(&output);
-    for (struct span line; span_next(&rest, '\n', &line);)
-        strings_add_span(&lines, line);
-    strings_sort_unique(&lines);
-    return lines;
-}
 
 static char *random_path(struct dice *dice)
 {
@@ -70,14 +39,14 @@ TEST(paths_match_as_in_git)
         strings_adopt(&paths, random_path(&dice));
     CLEANUP(string_free) char *lines = strings_join(&paths, "\n");
     SUCCEEDS(file_replace("paths", span_of(lines), FILE_CACHED, &err));
-    CLEANUP(strings_done) struct strings printed = git("git,init,-q,--template=");
-    assert_int_equal(printed.count, 0);
+    git_do("git,init,-q,--template=");
 
     size_t matches = 0;
     for (size_t round = 0; round < PATTERNS; round++) {
         CLEANUP(string_free) char *pattern = random_pattern(&dice);
         SUCCEEDS(file_replace(".gitignore", span_of(pattern), FILE_CACHED, &err));
-        CLEANUP(strings_done) struct strings ignored = git("git,check-ignore,--no-index,--stdin");
+        CLEANUP(strings_done)
+        struct strings ignored = git_lines("git,check-ignore,--no-index,--stdin");
         for (size_t i = 0; i < paths.count; i++)
             CHECK(glob_path_matches(span_of(pattern + 1), span_of(paths.items[i])) ==
                       strings_sorted_contain(&ignored, paths.items[i]),
