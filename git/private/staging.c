@@ -56,20 +56,36 @@ int staging_take(struct worktree *worktree, const char *commit, struct changes *
     return 0;
 }
 
-static void forget_staged(struct record *record, const struct changes *changes)
+static void forget_staged(struct record *record, const struct strings *paths)
 {
-    CLEANUP(strings_done) struct strings paths = {0};
-    for (size_t i = 0; i < changes->count; i++)
-        strings_add(&paths, changes->items[i].path);
-    strings_sort_unique(&paths);
     struct strings kept = {0};
     for (size_t i = 0; i < record->staged.count; i++) {
         struct span old;
-        if (!strings_sorted_contain(&paths, staged_path(record->staged.items[i], &old)))
+        if (!strings_sorted_contain(paths, staged_path(record->staged.items[i], &old)))
             strings_add(&kept, record->staged.items[i]);
     }
     strings_done(&record->staged);
     record->staged = kept;
+}
+
+/* What the cache's list of staged paths holds for. */
+static char *stamp_list(const struct cache *cache, const char *commit)
+{
+    return xconcat(cache->index_digest, commit ? commit : "");
+}
+
+/* The index has `commit`'s entry for each of `paths` now, so staging_list need not ask git. */
+static void carry_list(struct worktree *worktree, const struct strings *paths, const char *commit)
+{
+    struct cache *cache = &worktree->cache;
+    struct strings kept = {0};
+    for (size_t i = 0; i < cache->staged_paths.count; i++)
+        if (!strings_sorted_contain(paths, cache->staged_paths.items[i]))
+            strings_add(&kept, cache->staged_paths.items[i]);
+    strings_done(&cache->staged_paths);
+    cache->staged_paths = kept;
+    CLEANUP(string_free) char *stamp = stamp_list(cache, commit);
+    state_remember(worktree, &cache->staged_stamp, stamp);
 }
 
 int staging_publish(struct worktree *worktree, const struct git *host, const char *old,
@@ -79,9 +95,17 @@ int staging_publish(struct worktree *worktree, const struct git *host, const cha
     if (changes_between(host, old, new, &changes, err) < 0 || index_survey(worktree, err) < 0)
         return -1;
     bool was_stale = staging_is_stale(worktree);
+    CLEANUP(string_free) char *before = stamp_list(&worktree->cache, old);
     if (index_apply(worktree, host, &changes, err) < 0 || index_survey(worktree, err) < 0)
         return -1;
-    forget_staged(&worktree->record, &changes);
+
+    CLEANUP(strings_done) struct strings paths = {0};
+    for (size_t i = 0; i < changes.count; i++)
+        strings_add(&paths, changes.items[i].path);
+    strings_sort_unique(&paths);
+    forget_staged(&worktree->record, &paths);
+    if (optional_equal(before, worktree->cache.staged_stamp))
+        carry_list(worktree, &paths, new);
     if (!was_stale)
         optional_set(&worktree->record.shown_index, worktree->cache.index_digest);
     return 0;
@@ -94,7 +118,7 @@ int staging_list(struct worktree *worktree, struct strings *out, struct error *e
     if (index_survey(worktree, err) < 0 ||
         refs_read_head(worktree->admin_fd, worktree->common_fd, &head, err) < 0)
         return -1;
-    CLEANUP(string_free) char *stamp = xconcat(cache->index_digest, head.commit);
+    CLEANUP(string_free) char *stamp = stamp_list(cache, head.commit);
     if (!optional_equal(stamp, cache->staged_stamp)) {
         CLEANUP(git_done) struct git host = {0};
         CLEANUP(changes_done) struct changes staged = {0};

@@ -32,6 +32,10 @@ static const char *const allowed_keys[] = {
 static const char *const url_keys[] = {"remote.*.url", "remote.*.pushurl", "branch.*.remote",
                                        "submodule.*.url", "lfs.url"};
 
+/* Of any other key only the last value counts. */
+static const char *const list_keys[] = {"remote.*.url",   "remote.*.pushurl", "remote.*.fetch",
+                                        "branch.*.merge", "hook.*.event",     "submodule.active"};
+
 static const char *const known_extensions[] = {
     "extensions.objectformat",    "extensions.worktreeconfig", "extensions.relativeworktrees",
     "extensions.preciousobjects", "extensions.refstorage",     "extensions.noop*",
@@ -159,13 +163,20 @@ static char *without_credentials(const char *url)
     return xasprintf("%.*s%.*s", (int)(authority - url), url, (int)strcspn(kept, "?#"), kept);
 }
 
+/* All levels go into one file, where `git config KEY VALUE` would fail on a second value. */
+static bool is_overridden(const struct config *config, const struct config_entry *entry)
+{
+    return config_get(config, entry->key) != entry->value &&
+           !matches_any(list_keys, COUNT(list_keys), entry->key);
+}
+
 void config_format_allowed(struct buf *out, const struct config *config)
 {
     config_format_identity(out, config);
     for (size_t i = 0; i < config->count; i++) {
         const struct config_entry *entry = &config->entries[i];
         /* A URL can stand for a remote's name. */
-        if (strstr(entry->key, "://"))
+        if (strstr(entry->key, "://") || is_overridden(config, entry))
             continue;
         if (matches_any(url_keys, COUNT(url_keys), entry->key)) {
             CLEANUP(string_free) char *url = without_credentials(entry->value);
@@ -179,7 +190,8 @@ void config_format_allowed(struct buf *out, const struct config *config)
 void config_format_identity(struct buf *out, const struct config *config)
 {
     for (size_t i = 0; i < config->count; i++)
-        if (matches_any(identity_keys, COUNT(identity_keys), config->entries[i].key))
+        if (matches_any(identity_keys, COUNT(identity_keys), config->entries[i].key) &&
+            !is_overridden(config, &config->entries[i]))
             config_format(out, config->entries[i].key, config->entries[i].value);
 }
 
