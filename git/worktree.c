@@ -10,7 +10,9 @@
 #include "git/private/create.h"
 #include "git/private/follow.h"
 #include "git/private/index.h"
+#include "git/private/late_hidden.h"
 #include "git/private/layout.h"
+#include "git/private/left_out.h"
 #include "git/private/mirror.h"
 #include "git/private/pins.h"
 #include "git/private/private.h"
@@ -170,7 +172,7 @@ static int record_view(struct worktree *worktree, const struct worktree_view *vi
     strings_add_all(&hidden, view->frozen);
     strings_add_all(&layered, view->layered);
     bool changed = replace_list(&record->hidden, &hidden, alone);
-    changed |= replace_list(&record->layered, &layered, alone);
+    changed |= replace_list(&record->layered, &layered, true);
     return changed ? record_save(worktree->layout.state, record, err) : 0;
 }
 
@@ -192,9 +194,9 @@ static int enter_locked(struct worktree *worktree, void *argument, struct error 
         return -1;
     if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
         return -1;
-    bool was_sparse = private_is_sparse(worktree);
+    bool was_sparse = left_out_is_sparse(worktree);
     if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
-        (private_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
+        (left_out_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
         return -1;
     return private_mount(worktree, entry->manifest, err);
 }
@@ -211,7 +213,19 @@ int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
 void worktree_exclude(const struct worktree *worktree, const char *relative)
 {
     if (worktree->private)
-        private_exclude(worktree, relative);
+        left_out_add(worktree, relative);
+}
+
+void worktree_unexclude(const struct worktree *worktree, const char *relative)
+{
+    if (worktree->private)
+        left_out_drop(worktree, relative);
+}
+
+void worktree_hide_tracked(const struct worktree *worktree, const char *relative)
+{
+    if (worktree->private)
+        late_hidden_queue(worktree, relative);
 }
 
 void worktree_add_identity(const struct worktree *worktree, struct manifest *manifest)
@@ -226,13 +240,15 @@ bool worktree_needs_refresh(struct worktree *worktree)
     if (worktree->live < 0)
         return false;
     cache_load(worktree->layout.state, &worktree->cache);
-    return mirror_is_stale(worktree);
+    return mirror_is_stale(worktree) || late_hidden_is_waiting(worktree);
 }
 
 static int refresh_locked(struct worktree *worktree, void *unused, struct error *err)
 {
     (void)unused;
-    return settings_update(worktree, err) < 0 ? -1 : mirror_update(worktree, err);
+    if (settings_update(worktree, err) < 0 || late_hidden_apply(worktree, err) < 0)
+        return -1;
+    return mirror_update(worktree, err);
 }
 
 int worktree_refresh(struct worktree *worktree, struct error *err)

@@ -68,8 +68,15 @@ struct worktree_view {
 MUST_USE int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
                             struct manifest *manifest, struct error *err);
 
-/* Has git inside ignore one more path, at once. Takes no lock. */
+/*
+ * Has git inside ignore one more path, or ignore it no longer, at once. A `.git` stands for its
+ * repository. Neither waits for the worktree's lock.
+ */
 void worktree_exclude(const struct worktree *worktree, const char *relative);
+void worktree_unexclude(const struct worktree *worktree, const char *relative);
+
+/* Has git inside leave a tracked file alone, from the next refresh. Takes no lock. */
+void worktree_hide_tracked(const struct worktree *worktree, const char *relative);
 
 /*
  * Gives git the user's name and address in any repository that the command makes, at the system's
@@ -77,7 +84,7 @@ void worktree_exclude(const struct worktree *worktree, const char *relative);
  */
 void worktree_add_identity(const struct worktree *worktree, struct manifest *manifest);
 
-/* Cheap, and starts no process: has a real ref moved since the last entry or refresh? */
+/* Cheap, and starts no process: has a real ref moved, or is a tracked file to be hidden? */
 bool worktree_needs_refresh(struct worktree *worktree);
 
 /* Shows a live run the real refs as they are now, apart from its own branch. */

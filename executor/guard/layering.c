@@ -11,13 +11,14 @@
 #include "executor/guard/permit.h"
 #include "jail/shared/mount_api.h"
 
-static bool is_mounted_here(const struct guard *guard, const char *path)
+/* Where this run last knew the item to be mounted, or NULL. */
+static const char *mounted_at(const struct guard *guard, const struct layered *item)
 {
     const struct places *places = &guard->scene->places;
-    for (size_t i = 0; i < places->count; i++)
-        if (places->items[i].kind == PLACE_LAYER && strcmp(places->items[i].path, path) == 0)
-            return true;
-    return false;
+    for (const struct place *place = places->items; place < places->items + places->count; place++)
+        if (place->kind == PLACE_LAYER && strcmp(place->source, item->content) == 0)
+            return place->path;
+    return NULL;
 }
 
 static int mount_item(struct guard *guard, const struct layered *item, struct error *err)
@@ -35,6 +36,11 @@ static int mount_item(struct guard *guard, const struct layered *item, struct er
     return 0;
 }
 
+static bool is_git_entry(const char *path)
+{
+    return strcmp(path_name(path), ".git") == 0;
+}
+
 /* Gives 0 or a handler's result. `mode` is that of the item at `top`, which is at or above `path`.
  */
 static int add_item(struct guard *guard, const char *path, const char *top, mode_t mode)
@@ -46,9 +52,9 @@ static int add_item(struct guard *guard, const char *path, const char *top, mode
     if (!item || mount_item(guard, item, &err) < 0)
         return permit_refuse(guard, path, item ? err.message : NULL);
 
-    const char *relative = path_below(guard->layer.root, top);
-    worktree_exclude(guard->origins->worktree, relative);
-    if (strcmp(path_name(top), ".git") != 0 && !private_layer_copies(top))
+    private_layer_announce(&guard->layer);
+    worktree_exclude(guard->origins->worktree, path_below(guard->layer.root, top));
+    if (!is_git_entry(path) && !private_layer_copies(top))
         voice_notice(&guard->voice,
                      "%s is made in this worktree's private layer: runs see it, and the host's "
                      "tools, which would obey it, do not",
@@ -59,7 +65,8 @@ static int add_item(struct guard *guard, const char *path, const char *top, mode
 static int layer_over_directory(struct guard *guard, const char *path, const char *directory)
 {
     struct statx status;
-    if (!origins_stat(directory, &status) || is_mounted_here(guard, directory))
+    const struct layered *item = private_layer_find(&guard->layer, directory);
+    if (!origins_stat(directory, &status) || (item && mounted_at(guard, item)))
         return permit_refuse(guard, path, NULL);
     int result = add_item(guard, path, directory, status.stx_mode);
     return result ? result : CALL_AGAIN;
@@ -108,9 +115,11 @@ static int permit_in_layer(struct guard *guard, const struct file_change *change
         return 0;
 
     int result = private_layer_remove(&guard->layer, spot->path);
-    if (result == 0)
-        places_move(&guard->scene->places, spot->path, NULL);
-    return result ? result : CALL_DONE;
+    if (result != 0)
+        return result;
+    worktree_unexclude(guard->origins->worktree, path_below(guard->layer.root, spot->path));
+    places_move(&guard->scene->places, spot->path, NULL);
+    return CALL_DONE;
 }
 
 static int make_top(struct guard *guard, const struct file_change *change)
@@ -135,10 +144,24 @@ static const struct layered *find_unmounted(struct guard *guard, const char *pat
     private_layer_read(&guard->layer);
     for (size_t i = 0; i < guard->layer.count; i++) {
         const struct layered *item = &guard->layer.items[i];
-        if (path_below(item->path, path) && !is_mounted_here(guard, item->path))
+        if (path_below(item->path, path) && !mounted_at(guard, item))
             return item;
     }
     return NULL;
+}
+
+/*
+ * A submodule's files go into the layer with its `.git`. The host's git then sees one that is not
+ * set up; it would stop at a `.git` that is only a mount point, and could not set up its own.
+ */
+static bool starts_submodule(struct guard *guard, const struct file_change *change,
+                             const char *parent)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    return is_git_entry(change->spot->path) && strcmp(parent, guard->layer.root) != 0 &&
+           (!S_ISDIR(change->mode) || origins_blob(guard->origins, parent).len > 0) &&
+           directory_list(parent, &names, &ignored) == 0 && names.count == 0;
 }
 
 int layering_permit(struct guard *guard, const struct file_change *change)
@@ -164,11 +187,65 @@ int layering_permit(struct guard *guard, const struct file_change *change)
     if (spot->exists || strstr(path + strlen(guard->layer.root), "/.git/") ||
         (is_below_top && strcmp(parent, guard->layer.root) == 0))
         return permit_refuse(guard, path, NULL);
-    return is_below_top ? layer_over_directory(guard, path, parent) : make_top(guard, change);
+    return is_below_top || starts_submodule(guard, change, parent)
+               ? layer_over_directory(guard, path, parent)
+               : make_top(guard, change);
 }
 
 void layering_follow_move(struct guard *guard, const char *from, const char *to)
 {
-    private_layer_move(&guard->layer, from, to);
+    struct private_layer *layer = &guard->layer;
+    CLEANUP(strings_done) struct strings moved = {0};
+    private_layer_read(layer);
+    for (size_t i = 0; i < layer->count; i++)
+        if (path_below(from, layer->items[i].path))
+            strings_add(&moved, layer->items[i].path);
+    if (moved.count == 0)
+        return;
+    for (size_t i = 0; i < moved.count; i++) {
+        CLEANUP(string_free) char *path = path_join(to, path_below(from, moved.items[i]));
+        worktree_unexclude(guard->origins->worktree, path_below(layer->root, moved.items[i]));
+        if (path_below(layer->root, path))
+            worktree_exclude(guard->origins->worktree, path_below(layer->root, path));
+    }
+    private_layer_move(layer, from, to);
+    private_layer_announce(layer);
     places_move(&guard->scene->places, from, to);
+}
+
+static void catch_up(struct guard *guard)
+{
+    struct places *places = &guard->scene->places;
+    private_layer_read(&guard->layer);
+    for (size_t i = 0; i < guard->layer.count; i++) {
+        struct error ignored;
+        struct statx mount_point;
+        const struct layered *item = &guard->layer.items[i];
+        CLEANUP(string_free) char *before = xstrdup_optional(mounted_at(guard, item));
+        if (before)
+            places_move(places, before, item->path);
+        else if (places_at(places, item->path)->kind >= PLACE_LAYER &&
+                 origins_stat(item->path, &mount_point) &&
+                 cursor_access(path_judge_look(guard->judge, item->path)) >= ACCESS_READ)
+            (void)!mount_item(guard, item, &ignored);
+    }
+}
+
+void layering_begin(struct guard *guard)
+{
+    CLEANUP(string_free) char *directory = private_layer_directory(guard->layer.state);
+    if (guard->scene->mounts < 0)
+        return;
+    mkdir(directory, 0700);
+    watches_add_directory(&guard->watches, directory);
+    catch_up(guard);
+}
+
+bool layering_hear(struct guard *guard, const char *path)
+{
+    CLEANUP(string_free) char *directory = private_layer_directory(guard->layer.state);
+    const char *name = path_below(directory, path);
+    if (name && strcmp(name, PRIVATE_LAYER_NEWS) == 0)
+        catch_up(guard);
+    return name != NULL;
 }

@@ -9,3 +9,9 @@ MUST_USE int layering_permit(struct guard *guard, const struct file_change *chan
 
 /* After the host's directory `from` was renamed. */
 void layering_follow_move(struct guard *guard, const char *from, const char *to);
+
+/* From now on, mounts what the worktree's other runs add to the layer. */
+void layering_begin(struct guard *guard);
+
+/* For an event in a watched directory. False if the path is not in the layer's own directory. */
+bool layering_hear(struct guard *guard, const char *path);

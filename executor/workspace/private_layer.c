@@ -14,6 +14,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/repo/beneath.h"
+#include "git/repo/checkout.h"
 #include "git/repo/ignore.h"
 #include "jail/shared/mount_api.h"
 
@@ -248,10 +249,20 @@ int private_layer_remove(struct private_layer *layer, const char *path)
         return EBUSY;
     if (remove(item->content) < 0)
         return errno;
-    remove_mount_point(item);
+    /* The mount goes only with its mount point, even if that is an empty directory of the user's.
+     */
+    remove_mount_point(&(struct layered){item->path, .made_mount_point = true});
     forget(item);
     private_layer_read(layer);
     return 0;
+}
+
+void private_layer_announce(const struct private_layer *layer)
+{
+    CLEANUP(string_free) char *directory = private_layer_directory(layer->state);
+    CLEANUP(string_free) char *path = path_join(directory, PRIVATE_LAYER_NEWS);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    fd_close(&fd);
 }
 
 void private_layer_move(struct private_layer *layer, const char *from, const char *to)
@@ -283,7 +294,7 @@ static void return_borrowed(const struct layered *item)
     unlink(list);
 }
 
-/* Drops what the host has just the same, as after a merge brought it to both. */
+/* Drops each file that the host has too by now, as after a merge. No run would see it again. */
 static void drop_twins(const char *ours, const char *hosts)
 {
     struct error ignored;
@@ -291,11 +302,7 @@ static void drop_twins(const char *ours, const char *hosts)
     struct stat host;
     if (lstat(ours, &status) < 0 || lstat(hosts, &host) < 0)
         return;
-    CLEANUP(buf_done) struct buf one = {0};
-    CLEANUP(buf_done) struct buf other = {0};
-    if (beneath_read_path(ours, SMALL_FILE_BYTES, &one, &ignored) == 0 &&
-        beneath_read_path(hosts, SMALL_FILE_BYTES, &other, &ignored) == 0 && one.len == other.len &&
-        memcmp(buf_text(&one), buf_text(&other), one.len) == 0)
+    if (!S_ISDIR(status.st_mode) && !S_ISDIR(host.st_mode) && !is_mount_point_file(&host))
         unlink(ours);
 
     CLEANUP(strings_done) struct strings names = {0};
@@ -328,7 +335,8 @@ void private_layer_release(const char *state, const char *root, int *lock)
         struct layered *item = &layer.items[i];
         return_borrowed(item);
         remove_mount_point(item);
-        if (!private_layer_copies(item->path))
+        /* A submodule's files may hold work. */
+        if (!private_layer_copies(item->path) && !checkout_has(item->content, ".git"))
             drop_twins(item->content, item->path);
         rmdir(item->content);
         item->made_mount_point = false;

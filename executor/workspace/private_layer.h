@@ -13,6 +13,9 @@
 #include "base/error.h"
 #include "executor/manifest/manifest.h"
 
+/* The file in layer/ that is closed after writing when live runs have something new to mount. */
+#define PRIVATE_LAYER_NEWS "news"
+
 struct layered {
     char *path;    /* in the worktree; absolute */
     char *content; /* in the state directory */
@@ -57,6 +60,9 @@ MUST_USE int private_layer_mount(const struct private_layer *layer, const struct
 
 /* Removes a file or an empty directory, with its mount point. Gives 0 or an errno. */
 MUST_USE int private_layer_remove(struct private_layer *layer, const char *path);
+
+/* Tells the other live runs, once an item has its mount point or has moved. */
+void private_layer_announce(const struct private_layer *layer);
 
 /* After the directory `from` was renamed. */
 void private_layer_move(struct private_layer *layer, const char *from, const char *to);

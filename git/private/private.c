@@ -8,6 +8,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/private/hooks.h"
+#include "git/private/kept_config.h"
+#include "git/private/left_out.h"
 #include "git/private/settings.h"
 #include "git/repo/beneath.h"
 #include "git/repo/config.h"
@@ -15,14 +17,12 @@
 #include "git/repo/stamp.h"
 
 #define COPY_MAX_BYTES (512 << 20)
-#define CONFIG_MAX_BYTES (1 << 20)
-#define EXCLUDE "info/exclude"
 #define GLOBAL_ATTRIBUTES "info/global-attributes"
 
 /* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
 #define STORE MANIFEST_RUNTIME "/git/%zu"
 
-static int read_optional(const char *path, struct buf *out, struct error *err)
+int private_read_optional(const char *path, struct buf *out, struct error *err)
 {
     if (!path || file_read(path, COPY_MAX_BYTES, out, err) == 0)
         return 0;
@@ -32,7 +32,7 @@ static int read_optional(const char *path, struct buf *out, struct error *err)
 int private_copy_as(const char *source, int top, const char *name, struct error *err)
 {
     CLEANUP(buf_done) struct buf text = {0};
-    if (read_optional(source, &text, err) < 0)
+    if (private_read_optional(source, &text, err) < 0)
         return -1;
     if (text.len > 0)
         return beneath_write(top, name, buf_span(&text), err);
@@ -44,33 +44,6 @@ int private_copy(const char *directory, const char *name, int top, struct error 
 {
     CLEANUP(string_free) char *source = path_join(directory, name);
     return private_copy_as(source, top, name, err);
-}
-
-bool private_is_sparse(const struct worktree *worktree)
-{
-    const struct record *record = &worktree->record;
-    return record->skipped.count > 0 || (worktree->cache.settings.sparse && record->hidden.count);
-}
-
-/*
- * An installer such as Husky's makes hooks in the private layer and names them in the config. They
- * only ever run inside, so the setting stays for as long as they do.
- */
-static void keep_layered_hooks(const struct worktree *worktree, struct buf *config)
-{
-    struct error ignored;
-    CLEANUP(buf_done) struct buf old = {0};
-    if (beneath_read(worktree->private_fd, "config", CONFIG_MAX_BYTES, &old, &ignored) < 0)
-        return;
-    const char *key = strcasestr(buf_text(&old), "\thookspath = ");
-    const char *value = key ? strchr(key, '=') + 1 + strspn(strchr(key, '=') + 1, " \"") : "";
-    CLEANUP(string_free) char *path = xstrndup(value, strcspn(value, "\"\n"));
-    const struct strings *layered = &worktree->record.layered;
-    for (size_t i = 0; i < layered->count; i++)
-        if (path_below(layered->items[i], path)) {
-            config_format(config, "core.hookspath", path);
-            return;
-        }
 }
 
 static int write_config(const struct worktree *worktree, struct error *err)
@@ -85,82 +58,9 @@ static int write_config(const struct worktree *worktree, struct error *err)
     config_format(&config, "gc.auto", "0");
     config_format(&config, "maintenance.auto", "false");
     buf_add_text(&config, settings->config);
-    keep_layered_hooks(worktree, &config);
-    /* See write_sparse. A cone cannot leave out one file, and a hidden file has a cover. */
-    if (private_is_sparse(worktree)) {
-        config_format(&config, "core.sparsecheckout", "true");
-        config_format(&config, "core.sparsecheckoutcone", "false");
-        config_format(&config, "index.sparse", "false");
-        config_format(&config, "sparse.expectfilesoutsideofpatterns", "true");
-    }
+    kept_config_format(worktree, &config);
+    config_format(&config, "include.path", LEFT_OUT_CONFIG);
     return beneath_write(worktree->private_fd, "config", buf_span(&config), err);
-}
-
-/* A pattern cannot hold a line break, so `?` stands for one. */
-static void add_literal_pattern(struct buf *out, const char *path)
-{
-    buf_add_char(out, '/');
-    for (; *path; path++) {
-        if (strchr("\\*?[ ", *path))
-            buf_add_char(out, '\\');
-        buf_add(out, *path == '\n' || *path == '\r' ? "?" : path, 1);
-    }
-    buf_add_char(out, '\n');
-}
-
-static int write_exclude(const struct worktree *worktree, struct error *err)
-{
-    CLEANUP(string_free) char *local = path_join(worktree->common, "info/exclude");
-    const char *const sources[] = {worktree->cache.settings.ignore_file, local};
-    CLEANUP(buf_done) struct buf rules = {0};
-    for (size_t i = 0; i < COUNT(sources); i++) {
-        if (read_optional(sources[i], &rules, err) < 0)
-            return -1;
-        buf_add_char(&rules, '\n');
-    }
-    for (size_t i = 0; i < worktree->record.hidden.count; i++)
-        add_literal_pattern(&rules, worktree->record.hidden.items[i]);
-    for (size_t i = 0; i < worktree->record.layered.count; i++)
-        add_literal_pattern(&rules, worktree->record.layered.items[i]);
-    return beneath_write(worktree->private_fd, EXCLUDE, buf_span(&rules), err);
-}
-
-void private_exclude(const struct worktree *worktree, const char *relative)
-{
-    struct error ignored;
-    CLEANUP(buf_done) struct buf rules = {0};
-    CLEANUP(fd_close) int top = open(worktree->private, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (beneath_read(top, EXCLUDE, COPY_MAX_BYTES, &rules, &ignored) < 0)
-        return;
-    buf_add_char(&rules, '\n');
-    add_literal_pattern(&rules, relative);
-    (void)!beneath_write(top, EXCLUDE, buf_span(&rules), &ignored);
-}
-
-/*
- * Git changes only the index entry of a file that a sparse checkout leaves out, so a merge or a
- * rebase gets past one that cannot be written.
- */
-static int write_sparse(const struct worktree *worktree, struct error *err)
-{
-    const char *name = "info/sparse-checkout";
-    CLEANUP(string_free) char *real = path_join(worktree->admin, name);
-    CLEANUP(buf_done) struct buf patterns = {0};
-    if (read_optional(real, &patterns, err) < 0)
-        return -1;
-    if (private_is_sparse(worktree) && !worktree->cache.settings.sparse) {
-        buf_truncate(&patterns, 0);
-        buf_add_text(&patterns, "/*");
-    }
-    if (patterns.len == 0) {
-        beneath_remove(worktree->private_fd, name);
-        return 0;
-    }
-    for (size_t i = 0; i < worktree->record.hidden.count; i++) {
-        buf_add_text(&patterns, "\n!");
-        add_literal_pattern(&patterns, worktree->record.hidden.items[i]);
-    }
-    return beneath_write(worktree->private_fd, name, buf_span(&patterns), err);
 }
 
 static int write_covers(const struct worktree *worktree, struct error *err)
@@ -187,22 +87,21 @@ static int write_all(const struct worktree *worktree, struct error *err)
         beneath_write(top, PRIVATE_ALTERNATES, buf_span(&alternates), err) < 0 ||
         private_copy_as(settings->attributes_file, top, GLOBAL_ATTRIBUTES, err) < 0 ||
         private_copy(worktree->common, "info/attributes", top, err) < 0 ||
-        write_sparse(worktree, err) < 0 || write_covers(worktree, err) < 0 ||
-        write_config(worktree, err) < 0)
+        write_covers(worktree, err) < 0 || write_config(worktree, err) < 0)
         return -1;
-    return write_exclude(worktree, err);
+    return left_out_write(worktree, true, err);
 }
 
 static char *stamp_installed(const struct worktree *worktree)
 {
-    static const char *const watched[] = {"config", "commondir", "info/exclude",
-                                          "info/sparse-checkout", PRIVATE_ALTERNATES};
+    static const char *const watched[] = {"config",          "commondir",     LEFT_OUT_RULES,
+                                          LEFT_OUT_PATTERNS, LEFT_OUT_CONFIG, PRIVATE_ALTERNATES};
     struct stamp stamp;
     stamp_start(&stamp);
     stamp_add_text(&stamp, worktree->cache.settings.stamp);
     stamp_add_list(&stamp, &worktree->record.hidden);
     stamp_add_list(&stamp, &worktree->record.layered);
-    stamp_add_text(&stamp, private_is_sparse(worktree) ? "sparse" : NULL);
+    stamp_add_text(&stamp, left_out_is_sparse(worktree) ? "sparse" : NULL);
     stamp_add_text(&stamp, beneath_has(worktree->private_fd, "refs") ? "refs" : NULL);
     for (size_t i = 0; i < COUNT(watched); i++)
         stamp_add_private(&stamp, worktree->private_fd, watched[i]);
@@ -215,7 +114,7 @@ int private_install(struct worktree *worktree, bool alone, struct error *err)
     if (worktree->cache.settings.stamp && optional_equal(before, worktree->cache.installed_stamp))
         return 0;
     if (!alone)
-        return write_exclude(worktree, err);
+        return left_out_write(worktree, false, err);
     if (write_all(worktree, err) < 0)
         return -1;
     CLEANUP(string_free) char *after = stamp_installed(worktree);
@@ -264,15 +163,21 @@ void private_mount_objects(const struct worktree *worktree, struct manifest *man
     }
 }
 
-/* A submodule's name may have slashes, so its git directory can be at any depth. */
-static int cover_module_configs(const struct worktree *worktree, const char *directory,
-                                struct manifest *manifest, struct error *err)
+/*
+ * A submodule's name may have slashes, so its git directory can be at any depth. Each is mounted by
+ * itself, which leaves room for those that are set up inside.
+ */
+static int mount_modules(const struct worktree *worktree, const char *directory, bool is_mounted,
+                         struct manifest *manifest, struct error *err)
 {
     struct stat status;
     if (lstat(directory, &status) < 0 || !S_ISDIR(status.st_mode))
         return 0;
     CLEANUP(strings_done) struct strings names = {0};
     if (checkout_has(directory, "HEAD") && checkout_has(directory, "config")) {
+        if (!is_mounted)
+            manifest_add(manifest, MOUNT_READ, directory, NULL);
+        is_mounted = true;
         cover(worktree, manifest, directory, "config", "cover-config");
         strings_add(&names, "modules");
     } else if (directory_list(directory, &names, err) < 0) {
@@ -280,7 +185,7 @@ static int cover_module_configs(const struct worktree *worktree, const char *dir
     }
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *below = path_join(directory, names.items[i]);
-        if (cover_module_configs(worktree, below, manifest, err) < 0)
+        if (mount_modules(worktree, below, is_mounted, manifest, err) < 0)
             return -1;
     }
     return 0;
@@ -305,8 +210,5 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
         manifest_add(manifest, MOUNT_READ, lfs, settings->lfs_objects);
 
     CLEANUP(string_free) char *modules = path_join(worktree->admin, "modules");
-    if (!beneath_has(worktree->admin_fd, "modules"))
-        return 0;
-    manifest_add(manifest, MOUNT_READ, modules, NULL);
-    return cover_module_configs(worktree, modules, manifest, err);
+    return mount_modules(worktree, modules, false, manifest, err);
 }

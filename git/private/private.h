@@ -11,17 +11,14 @@
  */
 MUST_USE int private_install(struct worktree *worktree, bool alone, struct error *err);
 
-/* Whether git inside is told of a sparse checkout, so that it passes over the hidden files. */
-bool private_is_sparse(const struct worktree *worktree);
-
-/* Adds a path to the ignore rules, until they are next written. */
-void private_exclude(const struct worktree *worktree, const char *relative);
-
 /* Removes the locks that a killed git left. Only when no other run is live. */
 MUST_USE int private_sweep_locks(const struct worktree *worktree, struct error *err);
 
 /* Is a rebase or `git am` under way? */
 bool private_is_rebasing(const struct worktree *worktree);
+
+/* Appends a file of the user's, unless it is missing or `path` is NULL. */
+MUST_USE int private_read_optional(const char *path, struct buf *out, struct error *err);
 
 /* Copies a file of the user's to `name` beneath `top`; if it is missing or empty, removes that. */
 MUST_USE int private_copy_as(const char *source, int top, const char *name, struct error *err);

@@ -40,21 +40,14 @@ static const struct field record_fields[] = {
 };
 
 static const struct field settings_fields[] = {
-    FIELD(settings, sources),
-    FIELD(settings, stamp),
-    FIELD(settings, object_format),
-    FIELD(settings, config),
-    FIELD(settings, sparse),
-    FIELD(settings, ignore_file),
-    FIELD(settings, attributes_file),
-    FIELD(settings, hooks),
-    FIELD(settings, lfs_objects),
-    FIELD(settings, object_stores),
-    FIELD(settings, obeyed),
-    FIELD(settings, filters),
-    FIELD(settings, hook_names),
-    FIELD(settings, hooks_have_links),
-    {0},
+    FIELD(settings, sources),          FIELD(settings, stamp),
+    FIELD(settings, object_format),    FIELD(settings, config),
+    FIELD(settings, sparse),           FIELD(settings, ignore_file),
+    FIELD(settings, attributes_file),  FIELD(settings, hooks),
+    FIELD(settings, hooks_path),       FIELD(settings, lfs_objects),
+    FIELD(settings, object_stores),    FIELD(settings, obeyed),
+    FIELD(settings, filters),          FIELD(settings, hook_names),
+    FIELD(settings, hooks_have_links), {0},
 };
 
 static const struct field cache_fields[] = {

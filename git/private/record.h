@@ -17,10 +17,9 @@ struct record {
 
     char *frozen_at; /* the commit that frozen files are still at; "" if it is the unborn one */
 
-    char *shown_index;     /* the digest of the real index when it was last shown inside */
-    struct strings staged; /* what was staged in it then, as "OLD\tNEW\tPATH", sorted */
-    struct strings
-        hidden; /* sorted: what the runs since the last idle moment cannot read or change */
+    char *shown_index;      /* the digest of the real index when it was last shown inside */
+    struct strings staged;  /* what was staged in it then, as "OLD\tNEW\tPATH", sorted */
+    struct strings hidden;  /* sorted: what runs cannot read or change, since none was live */
     struct strings layered; /* sorted: what exists only for them */
     struct strings skipped; /* sorted: the entries that we marked skip-worktree for that */
 };
@@ -35,6 +34,7 @@ struct settings {
     char *ignore_file;            /* the global one, or NULL */
     char *attributes_file;        /* the global one, or NULL */
     char *hooks;                  /* the directory to show as hooks/, or NULL */
+    char *hooks_path;             /* core.hooksPath if it leads into the tree, or NULL */
     char *hooks_have_links;       /* not NULL if it holds a link */
     char *lfs_objects;            /* it may not exist */
     struct strings object_stores; /* the repository's own, then its alternates */

@@ -21,7 +21,7 @@
 #define ALTERNATES_MAX_BYTES (1 << 20)
 #define MAX_READINGS 4
 /* A cache that was derived by other rules is of no use. */
-#define SETTINGS_REVISION "2"
+#define SETTINGS_REVISION "3"
 
 const char *const settings_variables[] = {"HOME", "XDG_CONFIG_HOME", NULL};
 
@@ -119,7 +119,7 @@ static void add_repository_config(const struct worktree *worktree, const struct 
 }
 
 static int add_hooks(const struct worktree *worktree, const struct config *config,
-                     struct buf *allowed, struct settings *out, struct error *err)
+                     struct settings *out, struct error *err)
 {
     const char *root = worktree->layout.root;
     const char *chosen = config_get(config, "core.hookspath");
@@ -134,7 +134,7 @@ static int add_hooks(const struct worktree *worktree, const struct config *confi
         chosen = without_optional_mark(chosen);
     }
     if (in_tree) {
-        config_format(allowed, "core.hookspath", chosen[0] == '~' ? directory : chosen);
+        out->hooks_path = xstrdup(chosen[0] == '~' ? directory : chosen);
     } else {
         out->hooks = checkout_resolve("/", directory);
         strings_add(&out->sources, directory);
@@ -230,8 +230,7 @@ static int derive(const struct worktree *worktree, const struct config *config,
     strings_adopt(&out->sources, path_join(worktree->common, "info/attributes"));
     strings_adopt(&out->sources, path_join(worktree->admin, "info/sparse-checkout"));
 
-    if (add_hooks(worktree, config, &allowed, out, err) < 0 ||
-        add_object_stores(worktree, out, err) < 0)
+    if (add_hooks(worktree, config, out, err) < 0 || add_object_stores(worktree, out, err) < 0)
         return -1;
     out->config = buf_take(&allowed);
     strings_sort_unique(&out->sources);

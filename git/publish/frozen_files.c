@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/private/base_branch.h"
+#include "git/private/late_hidden.h"
 #include "git/private/runners.h"
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
@@ -81,8 +82,8 @@ static void remove_entry(int root, const char *relative)
     }
 }
 
-static int update(const struct worktree *worktree, const struct git *host,
-                  const struct change *change, struct error *err)
+static int update(struct worktree *worktree, const struct git *host, const struct change *change,
+                  struct error *err)
 {
     CLEANUP(string_free) char *path = path_join(worktree->layout.root, change->path);
     if (is_as(path, change->new) && strcmp(id_of(change->old), id_of(change->new)) != 0)
@@ -93,6 +94,12 @@ static int update(const struct worktree *worktree, const struct git *host,
     if (entry_is_absent(change->new)) {
         remove_entry(root, change->path);
         return 0;
+    }
+    /* Git inside wrote its own in the private layer, and will now see one that it may not write. */
+    if (entry_is_absent(change->old) && beneath_has(root, change->path)) {
+        late_hidden_queue(worktree, change->path);
+        if (late_hidden_apply(worktree, err) < 0)
+            return -1;
     }
     CLEANUP(buf_done) struct buf content = {0};
     if (git_run(host, GIT_ARGS("cat-file", "blob", id_of(change->new)),
