@@ -12,12 +12,24 @@
 #include "base/path.h"
 #include "executor/guard/authorship.h"
 #include "executor/guard/late_mounts.h"
+#include "executor/guard/layering.h"
 #include "executor/manifest/plan.h"
 #include "jail/shared/mount_api.h"
 
 /* Without a watch on every directory, looking takes at most a twentieth of the time. */
 #define ROUND_PAUSE_MS 1000
 #define PAUSE_FACTOR 20
+
+/* Git would stop at a file that it cannot read. */
+static void hide_from_git(struct guard *guard, const char *path)
+{
+    const char *relative = path_below(guard->origins->bounds.root, path);
+    if (!relative)
+        return;
+    worktree_exclude(guard->origins->worktree, relative);
+    if (origins_blob(guard->origins, path).len > 0)
+        worktree_hide_tracked(guard->origins->worktree, relative);
+}
 
 static void cover(struct guard *guard, const char *path, bool blanks)
 {
@@ -27,6 +39,11 @@ static void cover(struct guard *guard, const char *path, bool blanks)
     /* An empty file hides nothing, and the run that has just made it may not have said so yet. */
     if (!fds_are_same_file(inside, hosts) || fstat(hosts, &status) < 0 ||
         (S_ISREG(status.st_mode) && status.st_size == 0))
+        return;
+
+    if (!blanks)
+        hide_from_git(guard, path);
+    if (guard->scene->mounts < 0)
         return;
 
     struct error ignored;
@@ -42,9 +59,6 @@ static void cover(struct guard *guard, const char *path, bool blanks)
         voice_notice(&guard->voice, "cannot hide %s: %s", path, strerror(errno));
         _exit(1);
     }
-    const char *relative = path_below(guard->origins->bounds.root, path);
-    if (relative)
-        worktree_exclude(guard->origins->worktree, relative);
 }
 
 /* A link is judged at its target, under its own name. */
@@ -80,7 +94,9 @@ void late_secrets_begin(struct guard *guard)
     strings_done(&watches->unseen);
     watches->has_gaps = false;
     watches->began_ms = clock_steady_ms();
-    /* Where nothing is mounted, each read is judged. */
+    /* Where nothing is mounted, each read is judged, and only git needs to be told. */
+    if (guard->scene->mounts < 0 && worktree_admin(guard->origins->worktree))
+        strings_add(&watches->unseen, guard->origins->bounds.root);
     for (size_t i = 0; i < manifest->mount_count && guard->scene->mounts >= 0; i++) {
         const struct mount *mount = &manifest->mounts[i];
         if (mount_is_bound(mount) && !mount_is_moved(mount) &&
@@ -146,7 +162,8 @@ static void hear(void *context, struct watch *watch, const struct inotify_event 
         late_secrets_begin(guard);
     } else if (!watch->file) {
         CLEANUP(string_free) char *path = path_join(watch->path, event->name);
-        review(guard, path, event->mask & IN_ISDIR);
+        if (!layering_hear(guard, path))
+            review(guard, path, event->mask & IN_ISDIR);
     } else if (authorship_hear_close(guard, watch) && guard->scene->mounts >= 0) {
         review(guard, watch->path, false);
     }

@@ -11,6 +11,7 @@
 #include "executor/guard/calls/listener.h"
 #include "executor/guard/changes.h"
 #include "executor/guard/late_secrets.h"
+#include "executor/guard/layering.h"
 #include "executor/guard/looks.h"
 
 /* A command that never pauses must not keep the directories from being looked through. */
@@ -25,6 +26,7 @@ static void begin(void *context, struct scene *scene)
     guard->voice.channel = scene->channel;
     guard->origins->may_run_git = false;
     watches_open(&guard->watches);
+    layering_begin(guard);
     late_secrets_begin(guard);
 }
 
