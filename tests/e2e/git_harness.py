@@ -90,6 +90,12 @@ def change(path, text, message=None):
             f"git commit -qm {message or text}")
 
 
+def plant(path, text):
+    """A shell line that commits a file without writing it."""
+    return (f"git update-index --add --cacheinfo 100644,$(echo {text} | git hash-object -w --stdin)"
+            f",{path}; git commit -qm Planted")
+
+
 class CurrentGit:
     """Put before a GitTest class to run its tests on the git in $WRIT_TEST_CURRENT_GIT."""
 

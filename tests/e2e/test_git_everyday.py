@@ -1,5 +1,5 @@
 """Git inside the sandbox behaves as it does outside, and reaches nothing that it should not."""
-from git_harness import CurrentGit, GitTest, change
+from git_harness import CurrentGit, GitTest, change, plant
 from harness import write
 
 DAY = """
@@ -76,6 +76,11 @@ class Everyday(GitTest):
         write(self.home / "work.inc", '[user]\n\tname = "Zoë \\"Z\\" #1"\n')
         self.assertEqual(self.quietly("git config user.name"), 'Zoë "Z" #1')
 
+    def test_a_setting_that_the_user_has_at_two_levels_can_be_changed(self):
+        self.git("config", "user.name", "Local")
+        self.assertEqual(self.quietly("git config user.name; git config user.name Other; "
+                                      "git config user.name").split(), ["Local", "Other"])
+
     def test_a_repository_made_inside_knows_the_user(self):
         line = ("git init -q /tmp/x; cd /tmp/x; git commit -q --allow-empty -m x; "
                 "git log --format=%an; git config --global user.name Other; git config user.name")
@@ -90,12 +95,12 @@ class Everyday(GitTest):
         plain.mkdir()
         key = write(self.home / "key", "hunter2\n")
         token = self.mint("plain", cwd=plain)
-        plant = f"git init -q; git config core.excludesFile {key}"
-        shell = self.start(token, f"{plant}; echo ready; cat", cwd=plain)
+        planting = f"git init -q; git config core.excludesFile {key}"
+        shell = self.start(token, f"{planting}; echo ready; cat", cwd=plain)
         self.assertNotIn("hunter2", self.run_line("cat .git/info/exclude", token, cwd=plain))
         self.finish(shell)
         self.assertFalse((plain / ".git").exists())
-        self.execute("sh", "-c", plant, cwd=plain)
+        self.execute("sh", "-c", planting, cwd=plain)
         self.assertIn("hunter2", self.run_line("cat .git/info/exclude", token, cwd=plain))
 
     def test_the_real_refs_config_and_hooks_cannot_be_changed(self):
@@ -113,6 +118,7 @@ class Everyday(GitTest):
             self.assertEqual(effects(), [False] * 3)
             for line in "mv .git moved", "echo x > .git", "rm -r .git":
                 self.assertNotEqual(self.sh(token, line, status=None).returncode, 0, line)
+            self.sh(token, "rm -rf moved")  # mv copies what it cannot rename
             self.assert_clean(root)
             self.assertEqual(self.quietly("git status -s; git log --format=%s", token), "Start")
         self.execute("sh", "-c", attempts, cwd=self.tree)
@@ -158,7 +164,7 @@ class Everyday(GitTest):
         self.assertEqual(self.subjects(), ["A Outside InTree"])
         for path in "tools/message", "$(git rev-parse --git-path hooks)/pre-commit":
             self.assertNotEqual(self.sh(self.token, f"echo >> {path}", status=None).returncode, 0)
-        self.assertIn("obey", self.refused(change("tools/missing", "Planted")))
+        self.assertIn("obey", self.refused(plant("tools/missing", "planted")))
         self.assertFalse((self.tree / "tools/missing").exists())
 
     def test_no_git_starts_when_no_ref_changed(self):

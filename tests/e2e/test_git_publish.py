@@ -91,7 +91,7 @@ class Publish(GitTest):
         self.git("config", "include.path", "../shared.inc")
         for path in "tools/hooks/pre-commit", "tools", "shared.inc":
             self.assertIn("obey", self.refused(f"git reset -q main; {plant.format(path)}"))
-        nested = "git init -q sub; git -C sub commit -q --allow-empty -m x; git add sub 2>&1"
+        nested = "git init -q sub; git -C sub commit -q --allow-empty -m x; git add -f sub 2>&1"
         self.assertIn("obey", self.refused(f"git reset -q main; {nested}; git commit -qm Link"))
         self.run_line(f"rm -rf sub/.git; {plant.format('tools/other')}")
         self.assertEqual(self.subjects(), ["Planted", "Link"])
