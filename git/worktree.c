@@ -95,6 +95,7 @@ struct worktree *worktree_new(const struct worktree_options *options)
     worktree->backend = options->backend;
     worktree->notice = options->notice;
     worktree->context = options->context;
+    worktree->only_looks = options->only_looks;
     worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
     worktree->lock = worktree->live = -1;
     return worktree;

@@ -19,6 +19,8 @@ struct worktree_options {
     /* Tells the user something that is no failure, such as where their work was kept. */
     void (*notice)(void *context, const char *message);
     void *context;
+
+    bool only_looks; /* it will not be entered, so opening need not read the index */
 };
 
 /* All paths are absolute and real. */

@@ -48,7 +48,8 @@ int host_judge_open(const struct host_judge_setting *setting, struct host_judge 
         return -1;
 
     struct worktree_options options = {setting->repo, setting->is_future ? "." : setting->worktree,
-                                       out->writ_home, .backend = &backend_native};
+                                       out->writ_home, .backend = &backend_native,
+                                       .only_looks = true};
     if (worktree_open(&options, &out->worktree, err) < 0)
         return -1;
     out->origins = origins_new(out->worktree, out->home, out->writ_home);

@@ -23,7 +23,7 @@ static int open_worktree(const struct order *order, struct caller *caller,
 {
     struct worktree_options options = {verified->repo,      verified->worktree_name,
                                        verified->writ_home, backend_for_helpers(verified->backend),
-                                       pass_notice,         caller};
+                                       pass_notice,         .context = caller};
     if (worktree_open(&options, &out->worktree, err) < 0)
         return -1;
     const struct worktree_layout *layout = worktree_layout(out->worktree);

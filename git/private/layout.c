@@ -25,7 +25,8 @@ static void list_foreign(const struct worktree *worktree, struct strings *out)
 
 int layout_update(struct worktree *worktree, struct error *err)
 {
-    if (settings_update(worktree, err) < 0 || index_survey(worktree, err) < 0)
+    if (settings_update(worktree, err) < 0 ||
+        (!worktree->only_looks && index_survey(worktree, err) < 0))
         return -1;
     struct worktree_layout *layout = &worktree->layout;
     if (layout->foreign.count == 0)

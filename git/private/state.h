@@ -13,6 +13,7 @@ struct worktree {
     const struct backend *backend;
     void (*notice)(void *context, const char *message);
     void *context;
+    bool only_looks;
 
     struct checkouts checkouts; /* as they were at opening */
     const char *repo;           /* these four point into `checkouts` */
