@@ -97,6 +97,8 @@ static bool is_uniform(const struct cursor *cursor)
 /* Like cursor_names, for the denies that name this directory and do not just float through it. */
 static bool anchored_names(const struct cursor *cursor, struct strings *names)
 {
+    if (cursor->read_denial || cursor->reserved)
+        return true;
     for (size_t i = 0; i < cursor->thread_count; i++) {
         const struct thread *thread = &cursor->threads[i];
         struct span segment = {thread->rest, thread->segment_len};
@@ -270,6 +272,14 @@ static bool visit_socket(struct tree_walk *walk, const struct node *node, bool n
     return false;
 }
 
+/* For an entry of `directory`, in a walk that only looks for links. */
+static bool may_lead_to_link(const struct tree_walk *walk, const struct node *directory,
+                             const char *name, unsigned char type)
+{
+    return type == DT_LNK || (type == DT_DIR && (directory->depth + 1 < walk->depth ||
+                                                 cursor_expects(directory->cursor, name)));
+}
+
 static bool visit_directory(struct tree_walk *walk, const struct node *node);
 
 static bool visit_entries(struct tree_walk *walk, const struct node *directory, int fd,
@@ -286,7 +296,7 @@ static bool visit_entries(struct tree_walk *walk, const struct node *directory, 
     for (struct span entry; span_next(&listing, '\0', &entry);) {
         const char *name = entry.data + 1;
         unsigned char type = (unsigned char)entry.data[0];
-        if (walk->depth && type != DT_DIR && type != DT_LNK)
+        if (walk->depth && !may_lead_to_link(walk, directory, name, type))
             continue;
         buf_truncate(&path, prefix_len);
         buf_add_text(&path, name);

@@ -55,8 +55,7 @@ static void answer_name(struct path_judge *judge, enum action action, const char
             path_judge_decide(judge, action, path).only_obeyed && may_be_layered(judge, path);
 
     const struct cursor *cursor = path_judge_look(judge, path);
-    out->personal = (cursor->personal_read && cursor->personal_read == cursor->read_denial) ||
-                    (cursor->personal_write && cursor->personal_write == cursor->write_denial);
+    out->personal = cursor_is_personal(cursor);
     out->obeyed = cursor->obeyed != NULL;
     out->is_built_in = cursor->reserved || is_built_in(cursor->read_denial) ||
                        (action == ACTION_WRITE &&

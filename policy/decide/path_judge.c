@@ -184,8 +184,7 @@ static bool make_request(const struct path_judge *judge, const struct cursor *cu
     struct anchors anchors = {judge->bounds.root, judge->bounds.home};
     if (request_make(action, path_judge_spell(judge, path), &anchors, out, &too_long) < 0)
         return false;
-    out->not_personal = !(cursor->personal_read && cursor->personal_read == cursor->read_denial) &&
-                        !(cursor->personal_write && cursor->personal_write == cursor->write_denial);
+    out->not_personal = !cursor_is_personal(cursor);
     out->not_obeyed = !cursor->obeyed;
     return true;
 }

@@ -185,16 +185,24 @@ static bool matches(struct span segment, struct span name)
            glob_segment_matches(segment, name);
 }
 
-static bool is_unmoved_by(const struct cursor *cursor, struct span name)
+static bool expects(const struct cursor *cursor, struct span name)
 {
-    if (!cursor->floats)
-        return false;
     for (size_t i = 0; i < cursor->thread_count; i++) {
         struct span segment = first_segment(&cursor->threads[i]);
         if (!is_anything(segment) && matches(segment, name))
-            return false;
+            return true;
     }
-    return true;
+    return false;
+}
+
+bool cursor_expects(const struct cursor *cursor, const char *name)
+{
+    return expects(cursor, span_of(name));
+}
+
+static bool is_unmoved_by(const struct cursor *cursor, struct span name)
+{
+    return cursor->floats && !expects(cursor, name);
 }
 
 void cursor_step(const struct cursor *parent, const char *name, struct cursor *out)

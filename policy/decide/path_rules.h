@@ -93,6 +93,9 @@ void cursor_start(const struct path_rules *rules, const char *path, struct curso
 /* Reuses the memory of *out, which is zero or an earlier cursor other than `parent`. */
 void cursor_step(const struct cursor *parent, const char *name, struct cursor *out);
 
+/* Whether a rule matches the name here other than by "**". */
+bool cursor_expects(const struct cursor *cursor, const char *name);
+
 void cursor_descend(struct cursor *cursor, const char *relative_path);
 
 void cursor_copy(const struct cursor *cursor, struct cursor *out);
@@ -113,6 +116,13 @@ void cursor_spare(struct cursor *cursor);
  * matter. After this, `obeyed` and `hooks` hold if they are set. A directory is never personal.
  */
 void cursor_settle(struct cursor *cursor, const struct path_facts *facts, const char *path);
+
+/* For a settled cursor: whether a rule on personal files holds here. */
+static inline bool cursor_is_personal(const struct cursor *cursor)
+{
+    return (cursor->personal_read && cursor->personal_read == cursor->read_denial) ||
+           (cursor->personal_write && cursor->personal_write == cursor->write_denial);
+}
 
 static inline const struct path_rule *cursor_obeyed(const struct cursor *cursor)
 {
