@@ -223,7 +223,10 @@ static void pass_question(struct file_guard *guard, const struct message *messag
     struct ask_answer failure = {.tag = (uint64_t)message_number(message, "tag")};
     CLEANUP(string_free) char *key = xasprintf("%" PRIu64, failure.tag);
     CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(message->body, "resource"));
-    struct ask_question question = {json_peek_text(message->body, "action"), .resource = resource};
+    struct ask_question question = {
+        json_peek_text(message->body, "action"), .resource = resource,
+        .not_personal = json_is_true(json_object_get(message->body, "not_personal")),
+        .not_obeyed = json_is_true(json_object_get(message->body, "not_obeyed"))};
     if (asks_start(guard->asks, &question, (struct ask_recipient){on_answer, guard, failure.tag},
                    &failure.why) == 0) {
         json_object_set(guard->questions, key, message->body);

@@ -90,6 +90,9 @@ int voice_ask(struct voice *voice, struct path_judge *judge, enum action action,
     *APPEND(voice->held, voice->held_count) = (struct held_call){*call, tag};
     if (voice->asked[tag] == QUESTION_CLOSED) {
         json_t *body = describe(judge, action, path);
+        const struct cursor *cursor = path_judge_look(judge, path);
+        json_put(body, "not_personal", json_boolean(!cursor_is_personal(cursor)));
+        json_put(body, "not_obeyed", json_boolean(!cursor->obeyed));
         json_put(body, "tag", json_integer((json_int_t)tag));
         channel_send(voice->channel, "ask", body);
     }

@@ -29,6 +29,10 @@ static json_t *describe(const struct ask_question *question, const struct ask_te
                                                "justification", json_bytes(question->justification))
                                    : json_pack("{s:o, s:o}", "action", json_bytes(question->action),
                                                "resource", json_bytes(question->resource));
+    if (question->not_personal)
+        json_put(body, "personal", json_false());
+    if (question->not_obeyed)
+        json_put(body, "obeyed", json_false());
     bool shortens = question->timeout_ms > 0 &&
                     (terms->timeout_ms == 0 || question->timeout_ms < terms->timeout_ms);
     ask_set_timeout(body, shortens ? question->timeout_ms : terms->timeout_ms);

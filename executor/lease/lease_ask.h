@@ -14,6 +14,8 @@ struct ask_question {
     const char *right;
     const char *justification; /* for a right, or NULL */
     int64_t timeout_ms;        /* or 0; it cannot exceed the run's --ask-timeout */
+    bool not_personal;         /* for a file, as in struct request */
+    bool not_obeyed;
 };
 
 struct ask_waiter {

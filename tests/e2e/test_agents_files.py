@@ -89,6 +89,14 @@ class Asks(FileTest):
                              ("tests/.env", "far", str(far)))
             self.assertEqual(self.ruling("gemini", self.finish(process)).decision, decision)
 
+    def test_a_run_asks_about_a_tracked_fixture_too(self):
+        self.commit({"tests/.env": "A=1\n"})
+        self.give("--ask", "write:tests/**")
+        run = self.spawn("writ", "run", "-c", "echo A=2 >tests/.env", token=self.token)
+        self.assertFalse(self.settle("approve")["personal"])
+        self.finish(run)
+        self.assertEqual((self.repo / "tests/.env").read_text(), "A=2\n")
+
     def test_a_root_of_the_askers_choice_cannot_disguise_what_is_approved(self):
         self.give("--ask", "write:Makefile")
         question = {"action": "write", "resource": "/harmless/Makefile", "root": "/harmless"}
