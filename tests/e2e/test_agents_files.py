@@ -163,7 +163,7 @@ class Keeping(FileTest):
         self.assertEqual(self.kept(), [["first\n"], ["second\n"]])
 
         # An edit's content is unknown, so there the time tells.
-        (note,) = [each for each in self.writ_home.glob("worktrees/*/edits/*") if each.name != "lock"]
+        (note,) = self.writ_home.glob("worktrees/*/edits/[0-9a-f]*")
         earlier = json.loads(note.read_text())
         note.write_text(json.dumps({**earlier, "at": earlier["at"] - 60}))
         write(self.repo / "a", "third\n")

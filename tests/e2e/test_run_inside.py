@@ -165,6 +165,16 @@ class AskTest(WritTest):
         result = self.sh(self.token, "writ ask env:COLOUR; echo $COLOUR", env={"COLOUR": "red"})
         self.assertEqual(result.stdout, "already held: env:COLOUR\nred\n")
 
+    def test_a_write_applies_at_once_only_under_the_file_guard(self):
+        self.env["WRIT_ALLOW_UNSANDBOXED"] = "1"
+        for backend, is_live in ("native", True), ("none", False):
+            self.token = self.mint(backend, "--preset", "read-only", "--allow", "exec:*",
+                                   "--allow", f"sandbox:{backend}")
+            run, ask = self.asking("writ ask write:notes --json && touch notes",
+                                   "--backend", backend)
+            self.writ("approvals", "approve", ask)
+            self.assertEqual(json.loads(self.finish(run).stdout)["needs_new_run"], not is_live)
+
     def test_what_nobody_could_grant_is_refused_at_once(self):
         self.add_rules({"effect": "deny", "actor": "*", "action": "net", "resource": "bad.test"})
         result = self.sh(self.token, "writ ask net:bad.test", status=1)
