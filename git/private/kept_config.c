@@ -20,13 +20,19 @@ static char *value_of(const char *line, const char *key)
     return xstrndup(value, strcspn(value, "\""));
 }
 
-static bool is_layered(const struct worktree *worktree, const char *path)
+static bool is_below_any(const struct strings *tops, const char *path)
 {
-    const struct strings *layered = &worktree->record.layered;
-    for (size_t i = 0; i < layered->count; i++)
-        if (path_below(layered->items[i], path))
+    for (size_t i = 0; i < tops->count; i++)
+        if (path_below(tops->items[i], path))
             return true;
     return false;
+}
+
+/* We quote the user's value and git does not quote a plain path, which tells the two apart. */
+static bool names_installed_hooks(const struct record *record, const char *line, const char *path)
+{
+    return !strpbrk(line, "\"\\") &&
+           (is_below_any(&record->layered, path) || is_below_any(&record->hidden, path));
 }
 
 /* With the name marked active, git takes the address from .gitmodules. */
@@ -58,13 +64,14 @@ void kept_config_format(const struct worktree *worktree, struct buf *config)
         if (line[0] == '[') {
             string_free(&submodule);
             submodule = value_of(line, SUBMODULE);
-        } else if (hooks && !installed && is_layered(worktree, hooks)) {
+        } else if (hooks && !installed && names_installed_hooks(&worktree->record, line, hooks)) {
             installed = TAKE(hooks);
         } else if (submodule && active && strcmp(active, "true") == 0) {
             keep_submodule(worktree, submodule, config);
         }
     }
-    const char *hooks = installed ? installed : worktree->cache.settings.hooks_path;
-    if (hooks)
-        config_format(config, "core.hookspath", hooks);
+    if (installed)
+        buf_printf(config, "[core]\n\thookspath = %s\n", installed);
+    else if (worktree->cache.settings.hooks_path)
+        config_format(config, "core.hookspath", worktree->cache.settings.hooks_path);
 }

@@ -1,6 +1,7 @@
 """An installer in Husky's manner works inside, and changes nothing that the host's git obeys."""
 from git_harness import change
 from git_places import PlacedTest, variants
+from harness import write
 
 INSTALL = """set -e
 git config core.hooksPath .husky/_
@@ -62,6 +63,18 @@ class Installers(PlacedTest):
         self.quietly(change("a", "A"))
         self.assertEqual(self.subjects(f"main..{self.branch}"), ["A Newer"])
         self.assert_clean_on_both_sides()
+
+    def test_one_that_only_names_a_directory_of_tracked_hooks(self):
+        write(self.base / ".githooks/commit-msg", "", 0o755)
+        self.share({".githooks/commit-msg": '#!/bin/sh\necho Hooked >> "$1"\n'})
+        self.git("config", "core.hooksPath", ".githooks")
+        self.quietly(change("a", "A"))
+        self.git("config", "--unset", "core.hooksPath")
+        self.quietly(change("a", "B"))
+        self.quietly("git config core.hooksPath .githooks")
+        self.quietly("git config rerere.enabled true")
+        self.quietly(change("a", "C"))
+        self.assertEqual(self.subjects(f"main..{self.branch}"), ["C Hooked", "B", "A Hooked"])
 
     def test_a_project_that_had_no_hooks(self):
         self.share({"install.sh": INSTALL})

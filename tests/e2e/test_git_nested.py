@@ -74,9 +74,9 @@ class Nested(PlacedTest):
         self.say(shell, f"git {LOCAL} submodule -q update --init; git -C lib {self.monitor}")
         self.assert_not_obeyed("lib")
         self.finish(shell)
-        self.assertEqual(self.quietly("git status -s; cat lib/README.md; git -C lib log --format=%s;"
-                                      "git submodule status | cut -c1; git submodule -q update"),
-                         "readme\nStart\n ")
+        look = ("git status -s; cat lib/README.md; git -C lib log --format=%s; "
+                "git submodule status | cut -c1; git submodule -q update")
+        self.assertEqual(self.quietly(look), "readme\nStart\n ")
         self.run_line(change("a", "A"))
         self.assertEqual(self.own_paths(), ["a"])
         self.assert_not_obeyed("lib")
@@ -92,8 +92,8 @@ class Nested(PlacedTest):
         self.add_submodule()
         self.git(*LOCAL.split(), "submodule", "-q", "update", "--init", "old", cwd=self.tree)
         self.quietly(f"git {LOCAL} submodule -q update --init; git -C lib {self.monitor}")
-        self.assertEqual(self.quietly("git status -s; git submodule -q foreach git log --format=%s"),
-                         "Start\nStart")
+        look = "git status -s; git submodule -q foreach git log --format=%s"
+        self.assertEqual(self.quietly(look), "Start\nStart")
         self.assert_not_obeyed("lib")
 
     def test_the_users_clone_keeps_its_password_and_its_history(self):
