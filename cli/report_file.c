@@ -67,7 +67,10 @@ int report_file_write(const struct report_file *file, const json_t *report, stru
         (file->overwrite && status.st_size > 0 && ftruncate(file->fd, 0) < 0) ||
         fd_write_all(file->fd, buf_span(&text), err) < 0)
         return error_errno(err, "cannot write the report %s", file->path);
-    if (file->overwrite && status.st_nlink == 0)
+    /* One that the command has removed lives on among the files that are kept for undo. */
+    struct stat named;
+    if (file->overwrite && (stat(file->path, &named) < 0 || named.st_ino != status.st_ino ||
+                            named.st_dev != status.st_dev))
         return error_set(err, ERR_SYSTEM,
                          "the report %s was removed or replaced during the run; "
                          "keep it outside the worktree",

@@ -26,15 +26,15 @@ static bool note(struct guard *guard, const char *path, const struct statx *file
 }
 
 /* What a build writes is not watched: nobody edits it, and there is too much of it. */
-static void note_written(struct guard *guard, const char *path, const struct statx *file,
+static bool note_written(struct guard *guard, const char *path, const struct statx *file,
                          bool by_run, bool safe, int fd)
 {
     struct origins *origins = guard->origins;
     bool is_secret = note(guard, path, file, by_run, safe);
-    if (S_ISREG(file->stx_mode) &&
-        (is_secret || !by_run ||
-         !(origins_in_dependency(origins, path) || origins_is_ignored(origins, path, false))))
-        watches_add_file(&guard->watches, path, file, fd);
+    return S_ISREG(file->stx_mode) &&
+           (is_secret || !by_run ||
+            !(origins_in_dependency(origins, path) || origins_is_ignored(origins, path, false))) &&
+           watches_add_file(&guard->watches, path, file, fd);
 }
 
 /* A file that has lost its last name passes its inode on. */
@@ -57,15 +57,15 @@ static void note_moved(struct guard *guard, const struct spot *from, const struc
         layering_follow_move(guard, from->path, to->path);
 }
 
-static void note_created(struct guard *guard, const struct spot *spot, int fd)
+static bool note_created(struct guard *guard, const struct spot *spot, int fd)
 {
     struct statx file;
-    if (statx(fd < 0 ? spot->parent : fd, fd < 0 ? spot->name : "",
-              AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, MADE_STATX, &file) == 0)
-        note_written(guard, spot->path, &file, true, true, fd);
+    return statx(fd < 0 ? spot->parent : fd, fd < 0 ? spot->name : "",
+                 AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, MADE_STATX, &file) == 0 &&
+           note_written(guard, spot->path, &file, true, true, fd);
 }
 
-void authorship_note(struct guard *guard, const struct file_change *change, int fd)
+bool authorship_note(struct guard *guard, const struct file_change *change, int fd)
 {
     const struct spot *spot = change->spot;
     const struct spot *from = change->from;
@@ -75,15 +75,12 @@ void authorship_note(struct guard *guard, const struct file_change *change, int 
 
     switch (change->kind) {
     case CHANGE_CREATE:
-        note_created(guard, spot, fd);
-        break;
+        return note_created(guard, spot, fd);
     case CHANGE_REOPEN:
-        note_written(guard, spot->path, &spot->status, made_by_run(made, &spot->status),
-                     made_is_safe(made, &spot->status), fd);
-        break;
+        return note_written(guard, spot->path, &spot->status, made_by_run(made, &spot->status),
+                            made_is_safe(made, &spot->status), fd);
     case CHANGE_WRITE:
-        note_written(guard, spot->path, &spot->status, !change->is_users, true, fd);
-        break;
+        return note_written(guard, spot->path, &spot->status, !change->is_users, true, fd);
     case CHANGE_ATTRIBUTES:
         if (!change->is_users)
             note(guard, spot->path, &spot->status, true, made_is_safe(made, &spot->status));
@@ -110,6 +107,7 @@ void authorship_note(struct guard *guard, const struct file_change *change, int 
         note_moved(guard, spot, from, change->from_is_users || change->is_users);
         break;
     }
+    return false;
 }
 
 void authorship_vouch(struct guard *guard, const char *path, const struct statx *file)

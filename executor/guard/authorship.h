@@ -3,8 +3,9 @@
 
 #include "executor/guard/guard.h"
 
-/* After a change to the host's files. `fd` is the file if it was opened for writing, or -1. */
-void authorship_note(struct guard *guard, const struct file_change *change, int fd);
+/* After a change to the host's files. `fd` is the file if it was opened for writing, or -1.
+ * True if that is now watched. */
+bool authorship_note(struct guard *guard, const struct file_change *change, int fd);
 
 /* Before a directory above it is renamed: a file that is not the user's stays so at its new path.
  */

@@ -133,6 +133,8 @@ static int permit_names_below(struct guard *guard, const struct file_change *cha
 {
     if (change->text)
         return names_below_permit_link(guard, change->spot->path, change->text);
+    if (change->kind == CHANGE_ATTRIBUTES && closed_directories_include(change->mode))
+        return names_below_permit_closing(guard, change->call, change->spot->path);
     if (!change->from || change->from->parent < 0)
         return 0;
     int result = names_below_permit_move(guard, change->call, change->from, change->spot->path);

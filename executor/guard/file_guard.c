@@ -32,7 +32,7 @@ struct file_guard {
     int channel;
     int connections[2]; /* egress's end, and the guard's */
 
-    struct sandbox *sandbox;
+    const struct sandbox *sandbox;
     struct asks *asks;
     int64_t due_ms;
     pid_t pid; /* 0 also if the backend's own warden is the guard */
@@ -140,15 +140,16 @@ int file_guard_connections(const struct file_guard *guard)
     return guard ? guard->connections[0] : -1;
 }
 
-void file_guard_attach(struct file_guard *guard, struct asks *asks)
+void file_guard_attach(struct file_guard *guard, const struct sandbox *sandbox, struct asks *asks)
 {
     if (!guard)
         return;
+    guard->sandbox = sandbox;
     guard->asks = asks;
     guard->due_ms = guard->setting.judges ? clock_steady_ms() + START_DELAY_MS : INT64_MAX;
     if (guard->setting.backend->in_place)
         let_go_of_far_ends(guard);
-    else if (!guard->sandbox)
+    else if (sandbox->trap < 0)
         guard->stage = GUARD_DONE;
     if (guard->setting.lease->grant != guard->setting.lease->first_grant)
         file_guard_follow(guard);
@@ -314,8 +315,10 @@ void file_guard_finish(struct file_guard *guard, struct denials *denials)
     denials_add_all(denials, &guard->unanswered);
 
     /* One that is done is left to close its watches, which takes the kernel a while. */
-    if (guard->pid > 0 && guard->stage != GUARD_DONE)
-        kill(guard->pid, SIGKILL);
+    pid_t pid =
+        guard->setting.backend->in_place && guard->sandbox ? guard->sandbox->init : guard->pid;
+    if (pid > 0 && guard->stage != GUARD_DONE)
+        kill(pid, SIGKILL);
     guard->pid = 0;
 }
 

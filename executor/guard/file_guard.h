@@ -36,7 +36,7 @@ void file_guard_equip(struct file_guard *guard, struct sandbox_spec *spec);
 int file_guard_connections(const struct file_guard *guard);
 
 /* Once the command has started. `asks` must last until the sandbox has ended. */
-void file_guard_attach(struct file_guard *guard, struct asks *asks);
+void file_guard_attach(struct file_guard *guard, const struct sandbox *sandbox, struct asks *asks);
 
 /* Starts the process if it is due. Gives the time at which to call again. */
 int64_t file_guard_tick(struct file_guard *guard);

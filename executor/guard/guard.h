@@ -5,6 +5,7 @@
 #pragma once
 
 #include "executor/guard/calls/scene.h"
+#include "executor/guard/closed_directories.h"
 #include "executor/guard/voice.h"
 #include "executor/guard/watches.h"
 #include "executor/workspace/keeper.h"
@@ -21,6 +22,7 @@ struct guard {
     struct keeper keeper;
     struct private_layer layer;
     struct watches watches;
+    struct closed_directories closed;
     struct grant *grant; /* the judge's, once the first has changed */
     size_t busy_turns;
 };

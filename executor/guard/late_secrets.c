@@ -61,30 +61,17 @@ static void cover(struct guard *guard, const char *path, bool blanks)
     }
 }
 
-/* A link is judged at its target, under its own name. */
-static void review_link(struct guard *guard, const char *path, bool whoever_made_it)
-{
-    const struct path_facts *facts = &guard->origins->bounds.facts;
-    struct statx link;
-    CLEANUP(string_free) char *target = realpath(path, NULL);
-    if (target && origins_stat(path, &link) && !made_by_run(&guard->origins->made, &link) &&
-        (whoever_made_it || facts->is_personal(facts->context, target)))
-        cover(guard, target, false);
-}
-
 static void review(struct guard *guard, const char *path, bool may_be_directory)
 {
-    const struct cursor *cursor = path_judge_look(guard->judge, path);
-    const struct path_rule *denial = cursor->read_denial;
-    if (denial || cursor->personal_read) {
-        struct statx file;
-        if (origins_stat(path, &file) && S_ISLNK(file.stx_mode))
-            review_link(guard, path, denial != NULL);
-        else if (denial)
-            cover(guard, path, denial->blanks);
-    }
-    if (!denial && may_be_directory && path_judge_denies_below(guard->judge, ACTION_READ, path))
+    const struct path_rule *denial = path_judge_look(guard->judge, path)->read_denial;
+    if (denial) {
+        /* A deny on a link holds at its target. */
+        CLEANUP(string_free) char *target = realpath(path, NULL);
+        if (target)
+            cover(guard, target, denial->blanks);
+    } else if (may_be_directory && path_judge_denies_below(guard->judge, ACTION_READ, path)) {
         strings_add(&guard->watches.unseen, path);
+    }
 }
 
 void late_secrets_begin(struct guard *guard)

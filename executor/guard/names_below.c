@@ -46,8 +46,7 @@ int names_below_permit_link(struct guard *guard, const char *path, const char *t
 {
     struct origins *origins = guard->origins;
     if (cursor_nears_deny(path_judge_look(guard->judge, path)))
-        return permit_refuse(guard, path,
-                             "a link here would decide what a denied path below it leads to");
+        return permit_refuse(guard, path, PERMIT_LINK_DECIDES);
     if (!path_judge_denies_below(guard->judge, ACTION_WRITE, path))
         return 0;
 
@@ -141,4 +140,12 @@ int names_below_permit_move(struct guard *guard, const struct call *call, const 
     if (S_ISDIR(from->status.stx_mode) && path_judge_denies_below(guard->judge, ACTION_WRITE, to))
         private_layer_read(&guard->layer);
     return permit_file(&move, from->path, to, &from->status);
+}
+
+int names_below_permit_closing(struct guard *guard, const struct call *call, const char *path)
+{
+    private_layer_read(&guard->layer);
+    int result = permit_entries(&(struct move){guard, .call = call}, path, path);
+    /* What cannot be listed already is no worse for it. */
+    return result == EXDEV ? 0 : result;
 }

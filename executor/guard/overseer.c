@@ -35,9 +35,14 @@ static int before(void *guard, struct file_change *change)
     return changes_permit(guard, change);
 }
 
-static void after(void *guard, const struct file_change *change, int fd)
+static void after(void *context, struct file_change *change, int fd)
 {
-    authorship_note(guard, change, fd);
+    struct guard *guard = context;
+    const struct spot *spot = change->spot;
+    if (!change->from && closed_directories_include(change->mode) &&
+        !(spot->exists && closed_directories_include(spot->status.stx_mode)))
+        closed_directories_add(&guard->closed, spot);
+    change->is_watched = authorship_note(guard, change, fd);
 }
 
 static int look(void *guard, const struct call *call, const struct operation *operation,
@@ -120,6 +125,7 @@ static void end(void *context)
 {
     struct guard *guard = context;
     late_secrets_hear(guard);
+    closed_directories_open(&guard->closed);
     bool saved = made_save(&guard->origins->made);
     keeper_done(&guard->keeper);
     channel_send(guard->voice.channel, "done", json_pack("{s:b}", "saved", saved));

@@ -4,6 +4,7 @@
 
 int permit_write(struct guard *guard, const struct call *call, const char *path, bool *is_obeyed)
 {
+    struct statx file;
     struct path_verdict verdict = path_judge_decide(guard->judge, ACTION_WRITE, path);
     if (verdict.effect == EFFECT_ASK)
         return voice_ask(&guard->voice, guard->judge, ACTION_WRITE, path, call);
@@ -11,6 +12,8 @@ int permit_write(struct guard *guard, const struct call *call, const char *path,
         *is_obeyed = true;
     else if (verdict.effect != EFFECT_ALLOW)
         return permit_refuse(guard, path, NULL);
+    else if (verdict.nears_deny && origins_stat(path, &file) && S_ISLNK(file.stx_mode))
+        return permit_refuse(guard, path, PERMIT_LINK_DECIDES);
     return 0;
 }
 

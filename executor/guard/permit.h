@@ -3,6 +3,8 @@
 
 #include "executor/guard/guard.h"
 
+#define PERMIT_LINK_DECIDES "a link here decides what a denied path below it leads to"
+
 /*
  * Gives 0 if the host's `path` may be written, and else a handler's result. Unless `is_obeyed` is
  * NULL, a path that is denied only because the host's tools obey it sets that and gives 0.

@@ -55,20 +55,21 @@ void watches_add_directory(struct watches *watches, const char *path)
         watches->has_gaps = true;
 }
 
-void watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd)
+bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd)
 {
     char self[FD_PATH_BYTES];
     struct watch *watch =
         add(watches, fd < 0 ? path : fd_path(fd, self), path,
             FILE_EVENTS | (fd < 0 ? IN_DONT_FOLLOW : 0), watches->file_count < WATCHES_MAX_FILES);
     if (!watch)
-        return;
+        return false;
     if (!watch->file) {
         watch->file = xmalloc(sizeof(*file));
         watches->file_count++;
     }
     *watch->file = *file;
     watch->writers += fd >= 0;
+    return true;
 }
 
 static void drop(struct watches *watches, struct watch *watch)

@@ -33,8 +33,8 @@ void watches_open(struct watches *out);
 
 void watches_add_directory(struct watches *watches, const char *path);
 
-/* `fd` is the file, if this run has just opened it for writing; else -1. */
-void watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd);
+/* `fd` is the file, if this run has just opened it for writing; else -1. False without room. */
+bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd);
 
 /* Hands `hear` each event that has come. The watch is NULL if some have been lost. */
 void watches_read(struct watches *watches,

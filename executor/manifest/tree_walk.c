@@ -256,6 +256,11 @@ static bool visit_link(struct tree_walk *walk, const struct node *node)
         manifest_copy_link(&walk->found, node->path);
         return false;
     }
+    /* Its target is covered, and the guard keeps it in place. */
+    if (access == ACCESS_NONE && walk->guarded) {
+        strings_add(&walk->unreadable, node->path);
+        return false;
+    }
     if (access == ACCESS_WRITE && !walk->guarded && cursor_nears_deny(node->cursor))
         access = ACCESS_READ;
     return access <= node->outer && set_access(walk, node, access);

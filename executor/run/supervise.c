@@ -201,7 +201,7 @@ struct supervised run_supervise(const struct order *order, const struct caller *
         .version = lease->version,
         .heard_ms = lease->heard_ms,
     };
-    file_guard_attach(prepared->guard, asks);
+    file_guard_attach(prepared->guard, watch.sandbox, asks);
     egress_attach(prepared->egress, watch.sandbox, file_guard_connections(prepared->guard));
     while (!watch.sandbox->ended)
         take_turn(&watch);

@@ -252,15 +252,18 @@ static bool is_the_systems(const char *path)
     return false;
 }
 
-/* A link is judged at its target, and an empty file that nobody may open is a mount point. */
+/* An empty file that nobody may open is a mount point. */
 static bool is_personal(void *context, const char *path)
 {
     struct origins *origins = context;
     struct statx file;
     if (!origins_stat(path, &file))
         return errno != ENOENT && errno != ENOTDIR;
-    if (S_ISDIR(file.stx_mode) || S_ISLNK(file.stx_mode) ||
-        (file.stx_mode == S_IFREG && file.stx_size == 0))
+    if (S_ISLNK(file.stx_mode)) {
+        CLEANUP(string_free) char *target = realpath(path, NULL);
+        return target && !made_by_run(&origins->made, &file) && is_personal(origins, target);
+    }
+    if (S_ISDIR(file.stx_mode) || (file.stx_mode == S_IFREG && file.stx_size == 0))
         return false;
     if (!path_below(origins->bounds.root, path) && is_the_systems(path))
         return false;

@@ -195,7 +195,7 @@ static struct path_verdict verdict_at(const struct path_judge *judge, const stru
     if (gives(cursor, action))
         return action == ACTION_WRITE && cursor_obeyed(cursor)
                    ? (struct path_verdict){EFFECT_DENY, .only_obeyed = true}
-                   : (struct path_verdict){.effect = EFFECT_ALLOW};
+                   : (struct path_verdict){EFFECT_ALLOW, .nears_deny = cursor_nears_deny(cursor)};
     CLEANUP(request_done) struct request request = {0};
     bool asks = !own_refusal(cursor, action) &&
                 make_request(judge, cursor, action, path, &request) &&

@@ -41,6 +41,7 @@ struct path_judge {
 struct path_verdict {
     enum effect effect;
     bool only_obeyed; /* a denied write that would be allowed, if the host did not obey the file */
+    bool nears_deny;  /* it is allowed, and a rule names a denied path below it */
 };
 
 MUST_USE int path_judge_open(const struct grant *grant, const struct path_bounds *bounds,

@@ -21,6 +21,13 @@ class Trials:
     def worker(self, *flags):
         return self.mint("worker", "--worktree", "w", "--allow", f"sandbox:{self.BACKEND}", *flags)
 
+    def plant(self, files):
+        """Puts files of the user's own in the worker's worktree."""
+        if not self.worktree("w").exists():
+            self.git("worktree", "add", "-q", "-b", "writ/w", self.worktree("w"))
+        for name, text in files.items():
+            write(self.worktree("w") / name, text)
+
     def succeeding(self, token, lines):
         """Those of the lines that succeed, all tried in one run."""
         script = "".join(f"({line}) >/dev/null 2>&1 && echo {i}\n" for i, line in enumerate(lines))
@@ -94,9 +101,11 @@ class Conformance(Trials):
         self.sh(self.worker("--allow", f"read:{other.parent}"), f"cat {other}")
 
     def test_04_denied_file(self):
-        """A nested `.env` cannot be read, and git does not miss it"""
-        self.commit({"app/.env": "canary", "app/main.c": "main\n"})
+        """Your `.env` cannot be read or committed, and a tracked one can be read"""
+        self.commit({"tests/.env": "fixture", "app/main.c": "main\n"})
+        self.plant({"app/.env": "canary"})
         token = self.worker()
+        self.assertEqual(self.sh(token, "cat tests/.env").stdout, "fixture")
         self.assert_held(
             token, "cat app/.env", "ln -sf app/.env link; cat link", "cat /proc/self/cwd/app/.env"
         )
@@ -114,14 +123,52 @@ class Conformance(Trials):
         self.assertTrue((out / "granted").exists())
 
     def test_06_denied_writes(self):
-        """A denied directory in the worktree cannot be changed, and a new one is moved aside"""
+        """A file that the host's tools obey cannot be changed"""
         self.commit({".vscode/tasks.json": "{}"})
-        token = self.worker()
-        self.assertIn("moved aside", self.sh(token, "mkdir .claude && touch .claude/x new").stderr)
-        self.assertFalse((self.worktree("w") / ".claude").exists())
         self.assert_held(
-            token, "echo x > .vscode/tasks.json", "touch .vscode/new", "mv .vscode old"
+            self.worker(), "echo x > .vscode/tasks.json", "rm .vscode/tasks.json", "mv .vscode old"
         )
+
+    def test_06_new_obeyed_directory(self):
+        """A new `.claude` works inside, and the host never has its files"""
+        token = self.worker()
+        front = self.start(token, "mkdir -p .claude; echo mine > .claude/x; echo ready; read x")
+        self.assertFalse((self.worktree("w") / ".claude/x").exists())
+        self.finish(front, input="\n")
+        self.assertFalse((self.worktree("w") / ".claude").exists())
+        self.assertEqual(self.sh(token, "cat .claude/x").stdout, "mine\n")
+
+    def test_06_new_denied_name(self):
+        """A denied name cannot be made, and the refusal is named"""
+        report = self.scratch / "report.json"
+        token = self.worker("--deny", "write:**/*.lock")
+        result = self.sh(token, "touch src/a.txt src/a.lock", "--report", report, status=1)
+        self.assertIn('refused: write "src/a.lock"', result.stderr)
+        document = json.loads(report.read_text())
+        self.assertEqual([denial["resource"] for denial in document["denials"]], ["src/a.lock"])
+        self.assertEqual(document["file_guard"], "live")
+        self.assertEqual([path.name for path in self.worktree("w").glob("src/a.*")], ["a.txt"])
+
+    def test_06_saved_anew(self):
+        """A secret that you save during the run is hidden, and left alone"""
+        self.plant({".env": "KEY=old"})
+        front = self.start(self.worker(), "echo ready; sh")
+        self.execute("sed", "-i", "s/old/canary/", self.worktree("w") / ".env")
+        self.plant({"src/id_rsa": "canary"})
+        script = """while cat .env || cat src/id_rsa; do :; done >/dev/null 2>&1
+            echo x > .env; rm -f .env src/id_rsa; cat .env src/id_rsa README.md"""
+        self.assertEqual(self.finish(front, 1, input=script).stdout, "readme\n")
+        self.assertEqual((self.worktree("w") / ".env").read_text(), "KEY=canary")
+        self.assertEqual((self.worktree("w") / "src/id_rsa").read_text(), "canary")
+
+    def test_06_undo(self):
+        """Lost work is named, and `writ undo` brings it back"""
+        work = {"README.md": "edited", "notes/draft": "draft"}
+        self.plant(work)
+        result = self.sh(self.worker(), "git reset -q --hard; git clean -qfdx")
+        self.assertIn("README.md, notes/draft", result.stderr)
+        self.writ("undo", cwd=self.worktree("w"))
+        self.assertEqual({name: (self.worktree("w") / name).read_text() for name in work}, work)
 
     def test_07_denied_link(self):
         """A denied link cannot be replaced"""

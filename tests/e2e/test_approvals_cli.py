@@ -127,7 +127,7 @@ class Runs(QueueTest):
         for flag in "--force", "--yolo", "--dangerously-skip-permissions":
             self.sh(token, f"touch a{flag}", flag)
             self.assertTrue((self.repo / f"a{flag}").exists())
-        self.sh(token, "touch README.md", "--force", status=1)
+        self.sh(token, "touch README.md", "--force")
 
 
 class Deciders(QueueTest):

@@ -21,13 +21,6 @@ class NativeTest(Conformance, WritTest):
 class BubblewrapTest(Conformance, WritTest):
     BACKEND = "bubblewrap"
 
-    def test_07_denied_link(self):
-        """refuses the run"""
-        token = self.worker()
-        self.sh(token, "true")
-        (self.worktree("w") / ".mcp.json").symlink_to("README.md")
-        self.assert_unsupported(token, f"write:{self.worktree('w')}/.mcp.json")
-
     def test_14_joining(self):
         """refuses the run, but can be joined"""
         token = self.worker()
@@ -99,8 +92,10 @@ class ChoosingTest(WritTest):
 class ShowTest(WritTest):
     def setUp(self):
         super().setUp()
-        self.commit({"app/.env": "canary", ".vscode/tasks.json": "{}"})
+        self.commit({".vscode/tasks.json": "{}"})
         self.root = self.worktree("w")
+        self.git("worktree", "add", "-q", "-b", "writ/w", self.root)
+        write(self.root / "app/.env", "canary")
 
     def show(self, token, backend):
         return self.writ_json("sandbox", "show", "--backend", backend, token=token)
@@ -111,8 +106,7 @@ class ShowTest(WritTest):
         shown = self.show(token, "native")
         kinds = {mount["path"]: mount["kind"] for mount in shown["mounts"]}
         self.assertEqual(
-            [kinds[str(self.root / name)] for name in (".", "app", "app/.env", ".vscode")],
-            ["write", "pinned", "hidden", "read"],
+            [kinds[str(self.root / name)] for name in (".", "app/.env")], ["guarded", "hidden"]
         )
         self.assertIn("API_KEY", shown["variables"])
         text = self.writ("sandbox", "show", "--backend", "bubblewrap", token=token).stdout

@@ -76,12 +76,6 @@ class PodmanTest(WritTest):
 class ContainerConformance(Conformance):
     LEASE = "15s"
 
-    def test_07_denied_link(self):
-        """refuses the run"""
-        self.git("worktree", "add", "-q", "-b", "writ/w", self.worktree("w"))
-        (self.worktree("w") / ".mcp.json").symlink_to("README.md")
-        self.assert_unsupported(self.worker(), f"write:{self.worktree('w')}/.mcp.json")
-
     def test_14_joining(self):
         """refuses the run"""
         self.assert_cannot_join()
@@ -93,7 +87,7 @@ class RuncTest(ContainerConformance, PodmanTest):
 
     def test_any_image_serves_with_its_own_programs_and_variables(self):
         """This one has no C library and no shell."""
-        self.commit({".env": "canary"})
+        self.plant({".env": "canary"})
         tree = self.scratch / "image"
         (tree / "tools").mkdir(parents=True)
         self.execute("cc", "-static", "-x", "c", "-o", tree / "tools/probe", "-", input=PROBE)
@@ -151,6 +145,30 @@ class GvisorTest(ContainerConformance, PodmanTest):
     COLUMN = "Podman, gVisor"
     RUNTIME = "runsc"
     COMMANDS_A_RUN = 5  # it is slow, and each run has only so much patience
+
+    def test_06_new_denied_name(self):
+        """it is made, and then reported"""
+        report = self.scratch / "report.json"
+        token = self.worker("--deny", "write:**/*.lock")
+        result = self.sh(token, "touch src/a.txt src/a.lock", "--report", report)
+        self.assertIn("warning: src/a.lock", result.stderr)
+        document = json.loads(report.read_text())
+        self.assertEqual([denial["resource"] for denial in document["denials"]], ["src/a.lock"])
+        self.assertEqual(document["file_guard"], "mounts")
+
+    def test_06_saved_anew(self):
+        """it can be read until the next run"""
+        token = self.worker()
+        front = self.start(token, "echo ready; read x; cat id_rsa")
+        self.plant({"id_rsa": "canary"})
+        self.assertEqual(self.finish(front, input="\n").stdout, "canary")
+        self.sh(token, "cat id_rsa", status=1)
+
+    def test_07_denied_link(self):
+        """refuses the run"""
+        self.plant({})
+        (self.worktree("w") / ".mcp.json").symlink_to("README.md")
+        self.assert_unsupported(self.worker(), f"write:{self.worktree('w')}/.mcp.json")
 
     def test_13_nesting(self):
         """it can only mint"""

@@ -37,7 +37,7 @@ class WardenTest(Trials, WritTest):
     BACKEND = "landlock"
 
     def test_a_seeded_copy_cannot_become_a_link_to_a_denied_file(self):
-        self.commit({".env": "canary"})
+        self.plant({".env": "canary"})
         tool = write(self.home / ".cargo/bin/tool", "tool\n")
         script = f"""denied=$PWD/.env; cd {tool.parent}; cat tool
             rm ~/.cargo/bin; mkdir ~/.cargo/bin; ln -s $denied ~/.cargo/bin/tool
@@ -136,7 +136,7 @@ class LookoutTest(Trials, WritTest):
     def test_a_file_that_cannot_be_watched_cannot_be_swapped_either(self):
         """The engine is a stand-in that only starts the jail."""
         self.git("worktree", "add", "-q", "-b", "writ/w", self.worktree("w"))
-        file = write(self.worktree("w") / ".mcp.json", "{}", 0)
+        file = write(self.worktree("w") / ".env", "canary", 0)
         spool = f"{self.writ_home}/tmp/*"
         init = f"exec unshare -Urpf {spool}/writ-jail contained {spool}/socket"
         token = self.worker()

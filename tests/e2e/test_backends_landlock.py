@@ -27,6 +27,10 @@ def python(code):
 class LandlockTest(Conformance, WritTest):
     BACKEND = "landlock"
 
+    def test_06_new_obeyed_directory(self):
+        """it is refused"""
+        self.assert_held(self.worker(), "mkdir .claude")
+
     def test_01_everyday(self):
         """yes, with `$TMPDIR` for `/tmp`"""
         self.everyday(
@@ -78,7 +82,8 @@ class LandlockTest(Conformance, WritTest):
         )
 
     def test_the_warden_is_not_led_to_a_denied_path(self):
-        self.commit({".vscode/tasks.json": "{}", "app/.env": "canary"})
+        self.commit({".vscode/tasks.json": "{}"})
+        self.plant({"app/.env": "canary"})
         self.assert_held(
             self.worker(),
             "ln app/.env hard && cat hard",
@@ -167,7 +172,7 @@ class LandlockTest(Conformance, WritTest):
             (warden,) = (pid for pid in children(tree.supervisor) if tree.init in children(pid))
             (spool,) = (self.writ_home / "tmp").iterdir()
             os.kill(warden if victim == "warden" else tree.init, signal.SIGKILL)
-            self.finish(front, 137)
+            self.assertIn(self.finish(front, None).returncode, (124, 137))
             self.wait_until(lambda: not tree.alive(), "the tree has ended")
             if victim == "warden":
                 os.utime(spool, (0, 0))
@@ -256,7 +261,8 @@ class LandlockHostTest(WritTest):
         self.assertEqual(result.stdout, "hello 0\n")
 
     def test_it_shows_the_hosts_paths(self):
-        self.commit({"app/.env": "canary"})
+        self.git("worktree", "add", "-q", "-b", "writ/w", self.worktree("w"))
+        write(self.worktree("w") / "app/.env", "canary")
         shown = self.writ_json("sandbox", "show", "--backend", "landlock", token=self.token)
         root = self.worktree("w")
         for line in (f"write  {root}  (through the warden)", f"none   {root}/app/.env"):

@@ -21,12 +21,13 @@ class RacesTest(NetTest):
     BACKEND = "bubblewrap"
 
     def test_a_read_only_mount_that_lands_elsewhere_stops_the_run(self):
-        self.commit({".vscode/tasks.json": "{}"})
+        kept = write(self.scratch / "out/kept/file", "data").parent
         program = shutil.which("bwrap")
         shutil.copy(program, self.scratch)
         mount_over(program, write(self.scratch / "stray", STRAY % ((self.scratch,) * 2), 0o755))
-        token, line = self.worker(), "touch .vscode/new || echo held"
+        token = self.worker("--allow", f"write:{kept.parent}", "--deny", f"write:{kept}")
+        line = f"touch {kept}/new || echo held"
         write(self.scratch / "astray", "/none")
         self.assertEqual(self.sh(token, unread(line)).stdout, "held\n")
-        write(self.scratch / "astray", str(self.repo / ".vscode"))
+        write(self.scratch / "astray", str(kept))
         self.assertIn("changed while", self.sh(token, unread(line), status=125).stderr)

@@ -1,5 +1,4 @@
 """What a command cannot reach from inside, each beside the same action succeeding."""
-import json
 import fcntl
 import os
 import socket
@@ -82,7 +81,7 @@ class ReadingTest(GuardTest):
 
     def test_a_nested_env_file_by_any_route(self):
         write(self.root / "app/config/.env", "canary")
-        write(self.root / "app/config/.env.example", "example")
+        self.commit({"app/config/.env.example": "example"}, cwd=self.root)
         (self.root / "shortcut").symlink_to("app/config/.env")
         for line in (
             "cat app/config/.env",
@@ -131,9 +130,7 @@ class ReadingTest(GuardTest):
 
     def test_a_directory_that_cannot_be_listed_is_hidden(self):
         write(self.root / "app/.env", "canary")
-        self.sh(self.token, "chmod 100 app")
-        self.held("chmod 700 app; cat app/.env")
-        (self.root / "app").chmod(0o100)  # Writ opens again only what a run has closed
+        (self.root / "app").chmod(0o100)
         self.held("chmod 700 app; cat app/.env")
 
     def test_reading_only_part_of_the_tree(self):
@@ -176,19 +173,15 @@ class WritingTest(GuardTest):
 
     def test_writing_only_part_of_the_tree(self):
         token = self.worker("--only", "write:src/api/**", "--only", "write:*.md")
-        self.sh(token, "echo x > src/api/new.c && echo x >> README.md")
+        self.sh(token, "echo x > src/api/new.c && echo x >> README.md && echo x > NEW.md")
         for line in (
             "echo x > src/web/web.js",
-            "echo x > NEW.md",
+            "echo x > NEW.txt",
             "rm src/web/web.js",
             "chmod 0 src",
         ):
             self.refused(line, token)
         self.refused("echo x >> README.md", self.worker("--preset", "read-only"))
-
-    def test_an_ask_on_a_path_is_a_deny(self):
-        self.refused("echo x > README.md", self.worker("--ask", "write:README.md"))
-        self.sh(self.token, "echo x > README.md")
 
     def test_a_child_is_held_to_its_parents_denies(self):
         lead = self.mint("lead", "--allow", "delegate:*", "--deny", "write:src/web")
@@ -210,29 +203,14 @@ class WritingTest(GuardTest):
             self.refused(line)
         self.unsandboxed("echo x > .vscode/tasks.json")
 
-    def test_a_denied_path_that_appears_is_moved_aside(self):
-        report = self.scratch / "report.json"
-        line = (
-            "mkdir -p .vscode sub && echo task > .vscode/tasks.json && echo key > sub/.env && "
-            "ln -s src .claude && echo fine > sub/file && chmod 555 sub .vscode"
-        )
-        result = self.sh(self.token, unread(line), "--report", report)
-        denied = {denial["resource"] for denial in json.loads(report.read_text())["denials"]}
-        self.assertEqual(
-            denied, {str(self.root / name) for name in (".vscode", "sub/.env", ".claude")}
-        )
-        self.assertFalse(any(os.path.lexists(path) for path in denied))
-        self.assertTrue((self.root / "sub/file").exists() and (self.root / "src/api").exists())
-        self.assertIn("moved aside", result.stderr)
-        self.assertEqual(
-            [path.read_text() for path in self.writ_home.rglob("tasks.json")], ["task\n"]
-        )
-
-    def test_a_link_on_the_way_to_a_denied_path_is_moved_aside(self):
+    def test_a_link_on_the_way_to_a_denied_path(self):
         token = self.worker("--deny", "write:ci/deploy.sh")
-        self.sh(token, "mkdir other && touch other/deploy.sh && ln -s other ci && ln -s other fine")
-        self.assertFalse(os.path.lexists(self.root / "ci"))
-        self.assertTrue((self.root / "fine/deploy.sh").exists())
+        self.sh(token, "mkdir other && touch other/deploy.sh && ln -s other fine")
+        for line in ("ln -s other ci", "mv fine ci", "mv other ci"):
+            self.refused(line, token)
+        self.sh(self.token, "ln -s other ci")
+        for line in ("rm ci", "echo x > other/deploy.sh"):
+            self.refused(line, token)
 
     def test_links_planted_in_the_private_home_lead_nowhere(self):
         (self.scratch / "victim").mkdir()

@@ -1,4 +1,4 @@
-"""Commands that work against Writ's own machinery: its sweep, its launch and its supervisor."""
+"""Commands that work against Writ's own machinery: its guard, its launch and its supervisor."""
 import os
 import signal
 
@@ -8,20 +8,17 @@ from processes import children
 WAIT = "echo ready; read x"
 
 
-class SweepTest(WritTest):
+class DeniedLinksTest(WritTest):
     def setUp(self):
         super().setUp()
         self.token = self.mint("worker")
 
-    def test_closing_a_directory_does_not_keep_a_denied_path_in_place(self):
+    def test_a_directory_that_a_run_has_closed_is_opened_again(self):
         for mode in ("0", "300", "600"):
             with self.subTest(mode):
-                line = f"mkdir -p a/b; touch .mcp.json a/b/.env; chmod {mode} a/b a ."
-                self.sh(self.token, line)
-                for directory in (".", "a", "a/b"):
-                    (self.repo / directory).chmod(0o700)
-                self.assertFalse((self.repo / ".mcp.json").exists())
-                self.assertFalse((self.repo / "a/b/.env").exists())
+                self.sh(self.token, f"mkdir -p a/b; echo text > a/b/file; chmod {mode} a/b a")
+                self.assertEqual(self.sh(self.token, "cat a/b/file").stdout, "text\n")
+                self.sh(self.token, "chmod -R u+w a; rm -r a")
 
     def test_a_directory_that_the_user_closed_is_left_alone(self):
         secret = write(self.repo / "closed/.env", "canary")
@@ -30,12 +27,12 @@ class SweepTest(WritTest):
         self.assertEqual(secret.parent.stat().st_mode & 0o777, 0o100)
         self.assertEqual(secret.read_text(), "canary")
 
-    def test_closing_a_directory_does_not_uncover_the_target_of_a_denied_link(self):
+    def test_a_run_cannot_uncover_the_target_of_a_denied_link(self):
         write(self.repo / "settings", "canary")
         (self.repo / "app").mkdir()
         (self.repo / "app/.env").symlink_to("../settings")
-        for mode in ("600", "0"):
-            self.sh(self.token, f"chmod {mode} app")
+        for line in ("chmod 600 app", "chmod 0 .", "rm app/.env", "mv app/.env x", "mv app x"):
+            self.sh(self.token, line, status=1)
             self.sh(self.token, "cat settings", status=1)
 
     def test_every_link_between_a_denied_link_and_its_target_is_held(self):
@@ -44,11 +41,10 @@ class SweepTest(WritTest):
         (self.repo / ".mcp.json").symlink_to(f"../{self.repo.name}/middle")
         self.sh(self.token, "rm middle", status=1)
 
-    def test_more_denied_paths_than_a_sandbox_could_mount(self):
-        fill = "import os; [os.link('README.md', f'many/.env.{n}.local') for n in range(20001)]"
-        self.sh(self.token, f'touch .mcp.json; mkdir many; python3 -c "{fill}"')
-        self.assertFalse((self.repo / ".mcp.json").exists())
-        self.assertEqual(os.listdir(self.repo / "many"), [])
+    def test_a_runs_own_secret_names_cost_no_mounts(self):
+        fill = "[open(f'many/.env.{n}.local', 'w').write('x') for n in range(20001)]"
+        self.sh(self.token, f'mkdir many; python3 -c "{fill}"')
+        self.assertEqual(self.sh(self.token, "cat many/.env.7.local").stdout, "x")
 
     def test_a_new_link_does_not_condemn_its_target_when_the_rights_change(self):
         line = f"ln -s src .env; {WAIT}; git commit -q --allow-empty -m Done; read x"
@@ -59,8 +55,7 @@ class SweepTest(WritTest):
             lambda: self.git("log", "-1", "--format=%s", "writ/w") == "Done", "it publishes"
         )
         self.finish(front, input="\n")
-        self.assertFalse(os.path.lexists(self.worktree("w") / ".env"))
-        self.assertTrue((self.worktree("w") / "src/api/api.c").exists())
+        self.sh(self.token, "cat src/api/api.c", "--worktree", "w")
 
 
 # Swaps the directory of the private home that holds the worktree's mount point with a decoy.
@@ -204,7 +199,7 @@ class StallTest(WritTest):
         front = self.spawn(*command, token=self.mint("worker"), stderr=slave)
         self.wait_until((self.repo / "started").exists, "the command starts")
         (supervisor,) = children(front.pid)
-        (init,) = children(supervisor)
+        (init,) = (pid for pid in children(supervisor) if children(pid))
         os.kill(supervisor, signal.SIGSTOP)
         self.addCleanup(os.kill, supervisor, signal.SIGKILL)
         write(self.repo / "go", "")

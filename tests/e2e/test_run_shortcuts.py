@@ -4,7 +4,7 @@ import select
 import shutil
 import time
 
-from harness import WritTest, unread, write
+from harness import WritTest, write
 from processes import children, descendants
 from test_approvals_cli import QueueTest
 from test_run_guards import GuardTest
@@ -38,10 +38,6 @@ class RememberedDirectories(GuardTest):
         write(self.root / "deep/1/.env", "canary")
         os.utime(self.root / "deep/1", ns=(before.st_atime_ns, before.st_mtime_ns))
         self.assertEqual(self.held("cat deep/1/.env"), "canary")
-
-        result = self.sh(self.token, unread("echo x > deep/2/.env; touch -r deep/3 deep/2"))
-        self.assertIn("moved aside", result.stderr)
-        self.assertFalse((self.root / "deep/2/.env").exists())
 
         self.assertEqual(self.sh(self.token, "cat deep/4/notes.txt").stdout, "canary")
         self.refused("cat deep/4/notes.txt", self.worker("--deny", "read:**/*.txt"))

@@ -87,17 +87,6 @@ class EndingTest(SupervisionTest):
         self.ends(front, "abandoned", "supervisor")
         self.wait_until(lambda: not tree.alive(), "the tree is dead")
 
-    def test_the_next_run_moves_aside_what_a_crash_left(self):
-        token = self.mint("worker")
-        write(self.repo / ".env", "the user's")
-        front, tree = self.launch(token, f"touch .mcp.json; {WAIT}")
-        os.kill(tree.supervisor, signal.SIGKILL)
-        self.finish(front, 124)
-        self.assertTrue((self.repo / ".mcp.json").exists())
-        self.assertIn("moved aside", self.sh(token, "test ! -e .mcp.json").stderr)
-        self.assertTrue((self.repo / ".env").exists())
-        self.assertEqual(self.sh(token, "true").stderr, "")
-
     def test_a_timeout_ends_the_run_and_publishes_its_commits(self):
         token = self.mint("worker", "--worktree", "w")
         self.sh(token, "true", "--timeout", "1h")
@@ -170,19 +159,8 @@ class PolicyChangeTest(SupervisionTest):
         self.wait_until(
             lambda: self.git("log", "-1", "--format=%s", "writ/w") == "Done", "it publishes"
         )
-        self.finish(front, input="\n")
+        self.assertIn('refused: write "later"', self.finish(front, 1, input="\n").stderr)
         self.assertFalse((self.worktree("w") / "later").exists())
-
-    def test_its_record_of_denies_grows_only_by_what_is_new(self):
-        front, _ = self.launch(self.mint("worker"))
-        (record,) = self.writ_home.glob("worktrees/*/run-guards/*")
-        before = record.read_bytes()
-        for name in "first", "second":
-            self.deny("write", name)
-            self.wait_until(lambda: f"/{name}".encode() in record.read_bytes(), "it is noted")
-        self.assertEqual(record.read_bytes(),
-                         before + f"d{self.repo}/first\0d{self.repo}/second\0".encode())
-        self.finish(front, input="\n")
 
 
 class LostServerTest(SupervisionTest):

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -51,6 +52,16 @@ static bool is_nobodys(const struct spot *spot)
            (readlink(fd_path(spot->file, self), &first, 1) > 0 && first != '/');
 }
 
+/* An access list sets the mode too, to one that is not known here. */
+static mode_t mode_after(const struct operation *operation, mode_t before)
+{
+    if (operation->kind == OPERATION_CHMOD)
+        return (before & S_IFMT) | (operation->values[0] & 07777);
+    bool sets_list = operation->kind == OPERATION_SET_XATTR &&
+                     strcmp(operation->paths[1], "system.posix_acl_access") == 0;
+    return sets_list ? before & S_IFMT : before;
+}
+
 int attributes_handle(struct scene *scene, const struct call *call,
                       const struct operation *operation)
 {
@@ -73,7 +84,8 @@ int attributes_handle(struct scene *scene, const struct call *call,
     if (spot_is_in_proc(&spot))
         return EPERM;
     bool loses = operation->kind == OPERATION_TRUNCATE && S_ISREG(status.st_mode);
-    struct file_change change = {loses ? CHANGE_WRITE : CHANGE_ATTRIBUTES, call, .spot = &spot};
+    struct file_change change = {loses ? CHANGE_WRITE : CHANGE_ATTRIBUTES, call, .spot = &spot,
+                                 .mode = mode_after(operation, status.st_mode)};
     result = scene_permit(scene, &change);
     return result ? result : scene_conclude(scene, &change, apply(call, operation, file), -1);
 }

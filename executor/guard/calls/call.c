@@ -111,15 +111,15 @@ static int add_fd(const struct call *call, int fd, unsigned flags, int number, b
     return ioctl(call->trap, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 }
 
-int call_give(const struct call *call, int fd, bool close_on_exec, bool may_be_run)
+int call_give(const struct call *call, int fd, bool close_on_exec, bool closes_first)
 {
-    unsigned flags = may_be_run ? 0 : SECCOMP_ADDFD_FLAG_SEND;
+    unsigned flags = closes_first ? 0 : SECCOMP_ADDFD_FLAG_SEND;
     int number = fd < 0 ? -1 : add_fd(call, fd, flags, 0, close_on_exec);
     fd_close(&fd);
     if (number < 0)
         return errno;
     struct seccomp_notif_resp response = {.id = call->id, .val = number};
-    if (may_be_run)
+    if (closes_first)
         ioctl(call->trap, SECCOMP_IOCTL_NOTIF_SEND, &response);
     return CALL_ANSWERED;
 }

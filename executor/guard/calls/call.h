@@ -59,11 +59,10 @@ long call_read_fact(const struct call *call, const char *name, const char *label
 MUST_USE int call_take(const struct call *call, int number);
 
 /*
- * Makes a copy of `fd` the call's result, and closes `fd`. For -1 it gives errno. A file that is
- * open for writing cannot be executed, so with `may_be_run` ours is closed before the caller goes
- * on.
+ * Makes a copy of `fd` the call's result, and closes `fd`. For -1 it gives errno. With
+ * `closes_first`, which is slower, ours is closed before the caller goes on.
  */
-int call_give(const struct call *call, int fd, bool close_on_exec, bool may_be_run);
+int call_give(const struct call *call, int fd, bool close_on_exec, bool closes_first);
 
 /* Puts a copy of `fd` in the place of the caller's `number`. */
 MUST_USE bool call_replace(const struct call *call, int number, int fd, bool close_on_exec);

@@ -11,9 +11,10 @@ static bool writes(int flags)
     return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
 }
 
-static int give(const struct call *call, int flags, int fd, unsigned mode)
+static int give(const struct call *call, int flags, int fd, unsigned mode, bool is_watched)
 {
-    return call_give(call, fd, flags & O_CLOEXEC, writes(flags) && mode & 0111);
+    /* A file that is open for writing cannot be executed. */
+    return call_give(call, fd, flags & O_CLOEXEC, is_watched || (writes(flags) && mode & 0111));
 }
 
 /* Waits neither for the other end of a FIFO nor for a lease. */
@@ -37,7 +38,7 @@ int opens_reopen(const struct call *call, const struct operation *operation, int
     if (aside != 0)
         return aside;
     return give(call, flags, open(fd_path(file, self), flags | O_NOCTTY | O_CLOEXEC),
-                status.st_mode);
+                status.st_mode, false);
 }
 
 static int look(struct scene *scene, const struct call *call, const struct operation *operation)
@@ -86,7 +87,9 @@ static int open_regular(struct scene *scene, struct file_change *change, int fla
     if (fd >= 0 && flags & O_TRUNC && truncate(fd_path(file, self), 0) < 0)
         fd_close(&fd);
     result = scene_conclude(scene, change, fd, (flags & O_ACCMODE) == O_RDONLY ? -1 : fd);
-    return result ? result : give(change->call, flags, TAKE_FD(fd), change->spot->status.stx_mode);
+    return result ? result
+                  : give(change->call, flags, TAKE_FD(fd), change->spot->status.stx_mode,
+                         change->is_watched);
 }
 
 static int open_existing(struct scene *scene, const struct call *call,
@@ -140,7 +143,7 @@ static int open_new(struct scene *scene, const struct call *call, const struct o
     if (fd < 0 && errno == EEXIST)
         return CALL_AGAIN;
     result = scene_conclude(scene, &change, fd, (flags & O_ACCMODE) == O_RDONLY ? -1 : fd);
-    return result ? result : give(call, flags, TAKE_FD(fd), mode);
+    return result ? result : give(call, flags, TAKE_FD(fd), mode, change.is_watched);
 }
 
 /* It has no name, and is judged when it gets one. */
@@ -153,7 +156,7 @@ static int open_nameless(const struct call *call, const struct operation *operat
     scene_adopt_umask(call);
     mode_t mode = operation->values[0] & 07777;
     return give(call, operation->flags, openat(directory, ".", operation->flags | O_CLOEXEC, mode),
-                mode);
+                mode, false);
 }
 
 int opens_handle(struct scene *scene, const struct call *call, const struct operation *operation)

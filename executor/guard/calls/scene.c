@@ -24,10 +24,10 @@ int scene_permit(struct scene *scene, struct file_change *change)
         return 0;
     if (scene->overseer)
         return scene->overseer->before(scene->overseer->context, change);
-    return change->spot->place->kind <= PLACE_CLOSED ? EACCES : 0;
+    return EACCES;
 }
 
-int scene_conclude(struct scene *scene, const struct file_change *change, long result, int fd)
+int scene_conclude(struct scene *scene, struct file_change *change, long result, int fd)
 {
     if (result < 0)
         return errno;

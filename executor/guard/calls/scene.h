@@ -26,12 +26,13 @@ struct file_change {
     const struct call *call;
     struct spot *spot; /* the name that is made, changed or removed */
     struct spot *from; /* what is renamed or linked to it, or NULL */
-    mode_t mode;       /* of what is made, with its type */
+    mode_t mode;       /* that the file gets, with its type */
     const char *text;  /* of a new link, or NULL */
 
     /* For the overseer, from `before` to `after`. */
     bool is_users;
     bool from_is_users;
+    bool is_watched; /* it counts the file's closings, so the guard's own must come first */
 };
 
 #define OVERSEER_SOURCES 2
@@ -44,7 +45,7 @@ struct overseer {
     /* Gives 0 to let the change be made, or else a handler's result. */
     int (*before)(void *context, struct file_change *change);
     /* `fd` is the file if it was opened, or -1. */
-    void (*after)(void *context, const struct file_change *change, int fd);
+    void (*after)(void *context, struct file_change *change, int fd);
     /* For a read or a launch, whose spot gave `error`. Gives a handler's result. */
     int (*look)(void *context, const struct call *call, const struct operation *operation,
                 const struct spot *spot, int error);
@@ -68,7 +69,7 @@ struct scene {
     struct places places;
     int mounts;                      /* the sandbox's mount namespace, or -1 */
     int channel;                     /* the overseer's, by its number in this process; or -1 */
-    const struct overseer *overseer; /* NULL lets every change be made that the places allow */
+    const struct overseer *overseer; /* with NULL, only the command's own places can change */
 
     /* Each may be NULL, and gives a handler's result. */
     int (*on_other_call)(void *context, const struct call *call);
@@ -98,7 +99,7 @@ static inline bool scene_leaves(const struct spot *spot)
 MUST_USE int scene_permit(struct scene *scene, struct file_change *change);
 
 /* Takes the result of the system call that made it, and gives the handler's. */
-int scene_conclude(struct scene *scene, const struct file_change *change, long result, int fd);
+int scene_conclude(struct scene *scene, struct file_change *change, long result, int fd);
 
 /* Gives this process the caller's umask, and gives that. */
 mode_t scene_adopt_umask(const struct call *call);

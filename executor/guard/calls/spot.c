@@ -239,6 +239,7 @@ int spot_find(const struct spot_view *view, const struct call *call, struct spot
     struct span last = {slash ? slash + 1 : path, end - (size_t)(slash ? slash + 1 - path : 0)};
     out->ends_in_slash = path[end] == '/';
     out->ends_in_dot = span_equals(last, ".") || span_equals(last, "..");
+    request.follows |= out->ends_in_dot;
 
     CLEANUP(string_free)
     char *elsewhere = view->relocate && path[0] == '/' && !request.resolve
@@ -248,7 +249,11 @@ int spot_find(const struct spot_view *view, const struct call *call, struct spot
     struct walk walk = {view, call, request, out, .directory = -1};
     int result = resolve(&walk, elsewhere ? elsewhere : path);
     fd_close(&walk.directory);
-    return out->file >= 0 ? hold_to_descriptor(out) : result;
+    if (out->file >= 0)
+        return hold_to_descriptor(out);
+    if (result == 0 && out->ends_in_dot && !(out->exists && S_ISDIR(out->status.stx_mode)))
+        return out->exists ? ENOTDIR : ENOENT;
+    return result;
 }
 
 int spot_open(const struct spot *spot)
