@@ -16,7 +16,8 @@ packages_of() {
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         strace bubblewrap curl jq python3-jsonschema ;;
     # Apart, since they are large, and some start a server of their own when they are installed.
-    services) echo nginx prometheus postgresql podman runc runsc "$(chromium_package)" ;;
+    services) echo nginx prometheus postgresql podman runc runsc golang-go cargo \
+        "$(chromium_package)" ;;
     deb) echo dpkg-dev ;;
     install-test) echo fish mandoc systemd ;;
     npm) echo npm ;;

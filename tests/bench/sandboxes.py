@@ -2,18 +2,23 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import time
 from pathlib import Path
 
 import peers
-from bench import GIT, bearing, output
+from bench import GIT, bearing, output, show
 
 WRIT = "writ run -- true".split()
 BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true".split()
 
 # The kernel tears a sandbox down after its command has returned. The next must not pay for that.
 SETTLE_S = 0.02
+
+# Prints the microseconds that a line takes, the second time, and so without the run's start.
+STOPWATCH = ('eval "$1" >/dev/null; from=$EPOCHREALTIME; eval "$1" >/dev/null || exit;'
+             " echo $((${EPOCHREALTIME/./} - ${from/./}))")
 
 CODEX_SETTINGS = """
 sandbox_mode = "workspace-write"
@@ -47,6 +52,17 @@ def in_turns(rounds, commands, env, stdin=os.devnull):
             time.sleep(SETTLE_S)
             own.append(spawn_ms(command, env, stdin))
     return [own[1:] for own in samples]
+
+
+def measure_work(worker, name, line, rounds):
+    timed = ["bash", "-c", STOPWATCH, "bash", line]
+    turns = [[int(output(*prefix, *timed, env=worker)) / 1000
+              for prefix in ([], ["writ", "run", "--"])] for _ in range(rounds)]
+    outside, inside = zip(*turns)
+    show(f"{name}, outside", outside)
+    show("the same inside a run", inside, outside)
+    low, _, high = statistics.quantiles(within / without for without, within in turns)
+    print(f"half of the turns lie between {low:.2f}x and {high:.2f}x")
 
 
 def enter_worktree():
