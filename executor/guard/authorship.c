@@ -48,9 +48,9 @@ static void note_gone(struct guard *guard, const struct spot *spot)
 
 /* What takes the place of the user's file, as an editor's draft does, is the user's. */
 static void note_moved(struct guard *guard, const struct spot *from, const struct spot *to,
-                       bool is_users)
+                       bool is_users, bool was_kept)
 {
-    bool safe = made_is_safe(&guard->origins->made, &from->status);
+    bool safe = was_kept || made_is_safe(&guard->origins->made, &from->status);
     if (safe || !is_users)
         note_written(guard, to->path, &from->status, !is_users, safe, -1);
     if (S_ISDIR(from->status.stx_mode))
@@ -100,11 +100,12 @@ bool authorship_note(struct guard *guard, const struct file_change *change, int 
             break;
         note_gone(guard, spot);
         note_moved(guard, from, spot,
-                   change->from_is_users || (change->is_users && !S_ISDIR(from->status.stx_mode)));
+                   change->from_is_users || (change->is_users && !S_ISDIR(from->status.stx_mode)),
+                   false);
         break;
     case CHANGE_EXCHANGE:
-        note_moved(guard, from, spot, change->from_is_users || change->is_users);
-        note_moved(guard, spot, from, change->from_is_users || change->is_users);
+        note_moved(guard, from, spot, change->from_is_users || change->is_users, true);
+        note_moved(guard, spot, from, change->from_is_users || change->is_users, true);
         break;
     }
     return false;

@@ -79,7 +79,8 @@ static int keep_move(struct guard *guard, const struct spot *from, const struct 
 static int keep_exchanged(struct guard *guard, struct file_change *change)
 {
     if (S_ISDIR(change->spot->status.stx_mode) || S_ISDIR(change->from->status.stx_mode))
-        return made_is_safe(&guard->origins->made, &change->spot->status) &&
+        return !guard->keeper.has_moved &&
+                       made_is_safe(&guard->origins->made, &change->spot->status) &&
                        made_is_safe(&guard->origins->made, &change->from->status)
                    ? 0
                    : EINVAL;
@@ -104,6 +105,8 @@ static int keep_what_is_lost(struct guard *guard, struct file_change *change)
     case CHANGE_EXCHANGE:
         return keep_exchanged(guard, change);
     case CHANGE_RENAME: {
+        if (spot->exists && spot->status.stx_ino == from->status.stx_ino)
+            return 0;
         int result = keep(guard, spot, true, &change->is_users);
         return result ? result : keep_move(guard, from, spot, &change->from_is_users);
     }

@@ -20,6 +20,7 @@ struct guard {
     struct scene *scene;
     struct voice voice;
     struct keeper keeper;
+    struct shelf shelf_before; /* the present change */
     struct private_layer layer;
     struct watches watches;
     struct closed_directories closed;

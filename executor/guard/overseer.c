@@ -30,9 +30,20 @@ static void begin(void *context, struct scene *scene)
     late_secrets_begin(guard);
 }
 
-static int before(void *guard, struct file_change *change)
+static void failed(void *context)
 {
-    return changes_permit(guard, change);
+    struct guard *guard = context;
+    shelf_rewind(&guard->keeper.shelf, &guard->shelf_before);
+}
+
+static int before(void *context, struct file_change *change)
+{
+    struct guard *guard = context;
+    guard->shelf_before = guard->keeper.shelf;
+    int result = changes_permit(guard, change);
+    if (result != 0 && result != CALL_DONE)
+        failed(guard);
+    return result;
 }
 
 static void after(void *context, struct file_change *change, int fd)
@@ -136,5 +147,6 @@ struct overseer overseer_of(struct guard *guard, const char *run)
     const struct origins *origins = guard->origins;
     guard->keeper = keeper_new(guard->origins, run);
     guard->layer = (struct private_layer){origins->state, .root = origins->bounds.root};
-    return (struct overseer){begin, before, after, look, wait_on, attend, end, .context = guard};
+    return (struct overseer){begin,   before, after, failed,          look,
+                             wait_on, attend, end,   .context = guard};
 }

@@ -11,7 +11,8 @@ enum worth { WORTH_NOTHING, WORTH_SPARE, WORTH_PRECIOUS };
 struct keeper keeper_new(struct origins *origins, const char *name)
 {
     const struct path_bounds *bounds = &origins->bounds;
-    return (struct keeper){origins, {bounds->writ_home, bounds->root, bounds->repo, .name = name}};
+    return (struct keeper){origins,
+                           .shelf = {bounds->writ_home, bounds->root, bounds->repo, .name = name}};
 }
 
 static enum worth worth_of(struct origins *origins, const char *path, const struct statx *file,
@@ -74,9 +75,13 @@ int keeper_keep_move(struct keeper *keeper, const char *from, const char *to,
     enum worth worth = worth_of(keeper->origins, from, file, is_users);
     struct kept record = {worth == WORTH_PRECIOUS ? KEPT_MOVE : KEPT_SPARE_MOVE, file->stx_mode,
                           file->stx_ino, from, to};
-    if (worth == WORTH_NOTHING || shelf_note(&keeper->shelf, record, err) == 0)
+    keeper->has_moved |= worth == WORTH_PRECIOUS;
+    bool may_carry = keeper->has_moved && S_ISDIR(file->stx_mode);
+    if ((worth == WORTH_NOTHING && !may_carry) || shelf_note(&keeper->shelf, record, err) == 0)
         return 0;
-    return worth == WORTH_PRECIOUS ? error_wrap(err, "it cannot be noted for `writ undo`") : 0;
+    return worth == WORTH_PRECIOUS || may_carry
+               ? error_wrap(err, "it cannot be noted for `writ undo`")
+               : 0;
 }
 
 int keeper_keep_tree(struct keeper *keeper, const char *path, bool is_going,

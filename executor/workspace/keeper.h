@@ -8,6 +8,7 @@
 struct keeper {
     struct origins *origins; /* borrowed */
     struct shelf shelf;
+    bool has_moved; /* something precious, which may by now be in any directory */
 };
 
 /* `name`, which is borrowed, is the run's id or the like. */

@@ -257,6 +257,8 @@ static int put(struct shelf *shelf, const struct kept *record, const struct stat
         error_format_errno(err, "cannot copy it to %s", shelf->path);
     } else if (append(shelf, record, err) == 0) {
         *account_of(shelf->usage, record) += cost_of(record);
+        *(record->kind == KEPT_PRECIOUS ? &shelf->precious_bytes : &shelf->spare_bytes) +=
+            cost_of(record);
         return 0;
     }
     unlinkat(shelf->directory, name, 0);
@@ -288,6 +290,28 @@ void shelf_discard(struct shelf *shelf)
 char *shelf_name_new(const char *kind)
 {
     return xasprintf("%s-%08x%04x", kind, randombytes_random(), randombytes_uniform(1 << 16));
+}
+
+void shelf_rewind(struct shelf *shelf, const struct shelf *earlier)
+{
+    if (shelf->path && !earlier->path) {
+        shelf_discard(shelf);
+        shelf->size = 0;
+        shelf->count = 0;
+    }
+    if (!shelf->path || shelf->count == earlier->count ||
+        ftruncate(shelf->journal, earlier->size) < 0)
+        return;
+    for (; shelf->count > earlier->count; shelf->count--) {
+        char name[24];
+        snprintf(name, sizeof(name), "%zu", shelf->count - 1);
+        unlinkat(shelf->directory, name, 0);
+    }
+    shelf->usage->precious_bytes -= shelf->precious_bytes - earlier->precious_bytes;
+    shelf->usage->spare_bytes -= shelf->spare_bytes - earlier->spare_bytes;
+    shelf->precious_bytes = earlier->precious_bytes;
+    shelf->spare_bytes = earlier->spare_bytes;
+    shelf->size = earlier->size;
 }
 
 void shelf_done(struct shelf *shelf)

@@ -59,6 +59,8 @@ struct shelf {
     off_t size;
     size_t count;
     struct shelf_usage *usage; /* of the worktree's shelves, shared with other processes */
+    int64_t precious_bytes;    /* of this shelf's own */
+    int64_t spare_bytes;
     int64_t limit_bytes;
     bool has_made_room;
 };
@@ -72,6 +74,9 @@ MUST_USE int shelf_put(struct shelf *shelf, struct kept record, const struct sta
 
 /* For a record that has no file. */
 MUST_USE int shelf_note(struct shelf *shelf, struct kept record, struct error *err);
+
+/* For one change that has not come about: drops what was added since `earlier` was copied. */
+void shelf_rewind(struct shelf *shelf, const struct shelf *earlier);
 
 /* Takes the shelf away again, when the change that it was for has been called off. */
 void shelf_discard(struct shelf *shelf);

@@ -15,6 +15,7 @@ import threading
 LIBC = ctypes.CDLL(None, use_errno=True)
 AT_FDCWD = -100
 AT_SYMLINK_FOLLOW = 0x400
+RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
 SYS_OPENAT2 = 437
 RESOLVE = (0, 0x04, 0x08, 0x10)  # none, no links, beneath, in the root
 OPEN_FLAGS = (
@@ -26,6 +27,8 @@ OPEN_FLAGS = (
     os.O_RDONLY | os.O_TRUNC,
     os.O_RDONLY | os.O_CREAT,
 )
+
+RACES = sys.argv[3] == "race"
 
 dice = random.Random(sys.argv[1])
 
@@ -104,7 +107,10 @@ def call(name, *rest, paths=1):
 
 
 def rename_with_flags(path, other):
-    check(LIBC.renameat2(AT_FDCWD, path, AT_FDCWD, other, dice.choice((1, 2))))
+    flags = dice.choice((RENAME_NOREPLACE, RENAME_EXCHANGE))
+    # The guard does not swap the user's directories, as some file systems do not.
+    if RACES or not (os.path.isdir(path.value) or os.path.isdir(other.value)):
+        check(LIBC.renameat2(AT_FDCWD, path, AT_FDCWD, other, flags))
 
 
 OPERATIONS = (
@@ -119,8 +125,7 @@ OPERATIONS = (
 
 
 def main():
-    races = sys.argv[3] == "race"
-    names = [os.fsencode(name) for name in sys.argv[3 + races:]]
+    names = [os.fsencode(name) for name in sys.argv[3 + RACES:]]
     paths = [ctypes.create_string_buffer(256) for _ in range(2)]
 
     def rewrite():
@@ -129,7 +134,7 @@ def main():
             name = own_dice.choice(names) + b"\0"
             ctypes.memmove(own_dice.choice(paths), name, len(name))
 
-    if races:
+    if RACES:
         sys.setswitchinterval(1e-5)
         threading.Thread(target=rewrite, daemon=True).start()
     for _ in range(int(sys.argv[2])):

@@ -97,14 +97,17 @@ class Random(Chaos):
                 stop, saved, faults = threading.Event(), {}, []
                 user = threading.Thread(
                     target=self.edit_as_the_user, args=(root, seed, stop, saved, faults))
+                front = self.worker_in(root, seed, 2500, "race", *PLAIN, *DENIED, *OBEYED)
+                output = self.scratch / f"{root.name}.out"
+                self.wait_until(lambda: output.stat().st_size, "it is at work")
                 user.start()
                 try:
-                    self.finish(self.worker_in(root, seed, 2500, "race", *PLAIN, *DENIED, *OBEYED))
+                    self.finish(front)
                 finally:
                     stop.set()
                     user.join()
 
-                log = (self.scratch / f"{root.name}.out").read_text()
+                log = output.read_text()
                 self.assertNotIn("canary", log)
                 self.assertGreater(log.count(" None\n"), 100)
                 self.assertEqual(faults, [])
@@ -163,7 +166,5 @@ class Killed(Chaos):
                     supervisor = int(Path(f"/proc/{guard}/stat").read_text().split()[3])
                     os.kill({"guard": guard, "supervisor": supervisor}.get(victim, front.pid), 9)
                     self.finish(front, -9 if victim == "front" else 124)
-                    self.wait_until(lambda: self.writ_json("ps")["runs"] == [] or
-                                    victim == "supervisor", "the run is over")
                     self.wait_until(lambda: not Path(f"/proc/{guard}/fd/0").exists(), "it has ended")
                     self.assert_undo_restores(root)

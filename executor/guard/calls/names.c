@@ -62,10 +62,13 @@ static int remove_name(struct scene *scene, const struct call *call, int flags, 
         return is_directory ? EISDIR : ENOTDIR;
     struct file_change change = {CHANGE_REMOVE, call, .spot = spot};
     int result = scene_permit(scene, &change);
-    if (result != 0 || spot_is_mount(spot) ||
-        (scene->places.in_place && places_pin(&scene->places, spot->path)))
-        return result ? result : EBUSY;
-    return scene_conclude(scene, &change, unlinkat(spot->parent, spot->name, flags), -1);
+    if (result != 0)
+        return result;
+    bool stays =
+        spot_is_mount(spot) || (scene->places.in_place && places_pin(&scene->places, spot->path));
+    errno = EBUSY;
+    return scene_conclude(scene, &change, stays ? -1 : unlinkat(spot->parent, spot->name, flags),
+                          -1);
 }
 
 /* Where nothing is mounted, the kernel would let a file cross from one place to another. */
@@ -95,10 +98,13 @@ static int rename_to(struct scene *scene, struct file_change *change, unsigned f
 
     change->kind = flags & RENAME_EXCHANGE ? CHANGE_EXCHANGE : CHANGE_RENAME;
     int result = scene_permit(scene, change);
-    if (result != 0 || is_busy(scene, from) || is_busy(scene, to))
-        return result ? result : EBUSY;
-    return scene_conclude(scene, change,
-                          renameat2(from->parent, from->name, to->parent, to->name, flags), -1);
+    if (result != 0)
+        return result;
+    bool stays = is_busy(scene, from) || is_busy(scene, to);
+    errno = EBUSY;
+    return scene_conclude(
+        scene, change,
+        stays ? -1 : renameat2(from->parent, from->name, to->parent, to->name, flags), -1);
 }
 
 static int link_to(struct scene *scene, struct file_change *change)

@@ -101,6 +101,8 @@ static int open_existing(struct scene *scene, const struct call *call,
         return S_ISLNK(mode) ? ELOOP : EISDIR;
     if (flags & O_DIRECTORY || spot->ends_in_slash)
         return ENOTDIR;
+    if (S_ISSOCK(mode))
+        return ENXIO;
     if (!writes(flags))
         return look(scene, call, operation);
     int result = spot->file >= 0 ? open_own(scene, call, operation, spot) : CALL_TO_KERNEL;

@@ -29,11 +29,14 @@ int scene_permit(struct scene *scene, struct file_change *change)
 
 int scene_conclude(struct scene *scene, struct file_change *change, long result, int fd)
 {
-    if (result < 0)
-        return errno;
-    if (scene->overseer && change->spot->place->kind == PLACE_HOST)
-        scene->overseer->after(scene->overseer->context, change, fd);
-    return 0;
+    int error = call_result(result);
+    const struct overseer *overseer =
+        change->spot->place->kind == PLACE_HOST ? scene->overseer : NULL;
+    if (overseer && error)
+        overseer->failed(overseer->context);
+    else if (overseer)
+        overseer->after(overseer->context, change, fd);
+    return error;
 }
 
 mode_t scene_adopt_umask(const struct call *call)

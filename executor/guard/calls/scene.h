@@ -46,6 +46,8 @@ struct overseer {
     int (*before)(void *context, struct file_change *change);
     /* `fd` is the file if it was opened, or -1. */
     void (*after)(void *context, struct file_change *change, int fd);
+    /* In place of that, for a change that was let pass and has failed. */
+    void (*failed)(void *context);
     /* For a read or a launch, whose spot gave `error`. Gives a handler's result. */
     int (*look)(void *context, const struct call *call, const struct operation *operation,
                 const struct spot *spot, int error);
