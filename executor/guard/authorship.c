@@ -15,14 +15,19 @@ static bool has_secret_name(struct guard *guard, const char *path)
 }
 
 /* Gives whether the name is a secret's. */
-static bool note(struct guard *guard, const char *path, const struct statx *file, bool by_run,
-                 bool safe)
+static bool share_if_secret(struct guard *guard, const char *path, const struct statx *file)
 {
-    made_note(&guard->origins->made, file, by_run, safe);
     bool is_secret = S_ISREG(file->stx_mode) && has_secret_name(guard, path);
     if (is_secret)
         made_share(&guard->origins->made, file);
     return is_secret;
+}
+
+static void note(struct guard *guard, const char *path, const struct statx *file, bool by_run,
+                 bool safe)
+{
+    made_note(&guard->origins->made, file, by_run, safe);
+    share_if_secret(guard, path, file);
 }
 
 /* What a build writes is not watched: nobody edits it, and there is too much of it. */
@@ -30,11 +35,15 @@ static bool note_written(struct guard *guard, const char *path, const struct sta
                          bool by_run, bool safe, int fd)
 {
     struct origins *origins = guard->origins;
-    bool is_secret = note(guard, path, file, by_run, safe);
-    return S_ISREG(file->stx_mode) &&
-           (is_secret || !by_run ||
-            !(origins_in_dependency(origins, path) || origins_is_ignored(origins, path, false))) &&
-           watches_add_file(&guard->watches, path, file, fd);
+    bool was_watched = made_note(&origins->made, file, by_run, safe)->watched;
+    bool matters = share_if_secret(guard, path, file) || was_watched || !by_run;
+    if (!S_ISREG(file->stx_mode) ||
+        (!matters &&
+         (origins_in_dependency(origins, path) || origins_is_ignored(origins, path, false))) ||
+        !watches_add_file(&guard->watches, path, file, fd))
+        return false;
+    made_note(&origins->made, file, by_run, safe)->watched = true;
+    return true;
 }
 
 /* A file that has lost its last name passes its inode on. */

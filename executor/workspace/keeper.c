@@ -77,7 +77,9 @@ int keeper_keep_move(struct keeper *keeper, const char *from, const char *to,
                           file->stx_ino, from, to};
     keeper->has_moved |= worth == WORTH_PRECIOUS;
     bool may_carry = keeper->has_moved && S_ISDIR(file->stx_mode);
-    if ((worth == WORTH_NOTHING && !may_carry) || shelf_note(&keeper->shelf, record, err) == 0)
+    /* Elsewhere it may be worth keeping, and must not be taken for what had that name. */
+    bool is_traced = may_carry || !made_is_safe(&keeper->origins->made, file);
+    if (!is_traced || shelf_note(&keeper->shelf, record, err) == 0)
         return 0;
     return worth == WORTH_PRECIOUS || may_carry
                ? error_wrap(err, "it cannot be noted for `writ undo`")

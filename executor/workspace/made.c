@@ -128,7 +128,7 @@ bool made_by_live_run(struct made *made, const struct statx *file)
     return run > 0 && run != made->run;
 }
 
-void made_note(struct made *made, const struct statx *file, bool by_run, bool safe)
+struct made_file *made_note(struct made *made, const struct statx *file, bool by_run, bool safe)
 {
     struct made_note key = key_of(file);
     struct made_file *noted = find_or_add(made, &key);
@@ -137,6 +137,7 @@ void made_note(struct made *made, const struct statx *file, bool by_run, bool sa
     noted->ours = true;
     noted->unsaved = by_run || noted->stored;
     noted->safe = safe;
+    return noted;
 }
 
 /* A note that was cut short would shift all later ones. */

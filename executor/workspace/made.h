@@ -29,6 +29,7 @@ struct made_file {
     bool unsaved; /* the file on disk says otherwise */
     bool stored;  /* the file on disk has a note of it */
     bool safe;    /* this run made it or has kept it, so a change loses nothing */
+    bool watched; /* for the file guard */
 };
 
 /* Set `state`, and leave the rest zero. The notes are read on first need. */
@@ -53,7 +54,7 @@ bool made_is_safe(const struct made *made, const struct statx *file);
 bool made_by_live_run(struct made *made, const struct statx *file);
 
 /* Notes that this run is changing the file. With `by_run` false, it stays the user's. */
-void made_note(struct made *made, const struct statx *file, bool by_run, bool safe);
+struct made_file *made_note(struct made *made, const struct statx *file, bool by_run, bool safe);
 
 /* Lets other processes know of this run's note at once, and not only at its end. */
 void made_share(struct made *made, const struct statx *file);

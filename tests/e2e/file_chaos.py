@@ -53,7 +53,11 @@ def open_plainly(path, _):
 def open_with_how(path, _):
     flags = dice.choice(OPEN_FLAGS) | os.O_NONBLOCK
     how = struct.pack("QQQ", flags, 0o644 if flags & os.O_CREAT else 0, dice.choice(RESOLVE))
-    scribble(check(LIBC.syscall(SYS_OPENAT2, AT_FDCWD, path, how, ctypes.c_size_t(len(how)))))
+    # The kernel gives up if anybody on the machine renames something meanwhile.
+    while (fd := LIBC.syscall(SYS_OPENAT2, AT_FDCWD, path, how, ctypes.c_size_t(len(how)))) < 0:
+        if ctypes.get_errno() != errno.EAGAIN:
+            break
+    scribble(check(fd))
 
 
 def open_from_directory(path, other):

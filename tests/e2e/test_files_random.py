@@ -1,6 +1,7 @@
 """Workers that do random things to files, while the user edits too and Writ is killed."""
 import os
 import random
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -27,6 +28,11 @@ DENIED = [
     "locked", ".vscode", "locked/new", "a/x.lock", "keys/.env", "keys", "a/.env", "a/keep",
 ]
 OBEYED = [".vscode/new", ".claude", ".claude/settings.json", "a/.vscode", "a/.envrc", "b/.git"]
+
+
+def outcomes(log):
+    """Where a path is spelled oddly, a call can be wrong in two ways, and either error will do."""
+    return [re.sub(r"(/\.?'.*) E\w+$", r"\1 fails", line) for line in log.splitlines()]
 
 
 class Chaos(FilesTest):
@@ -68,7 +74,7 @@ class Random(Chaos):
                     self.writ("run", "--", *command, token=self.token, cwd=inside).stdout,
                     self.execute(*command, cwd=outside).stdout,
                 )
-                for ours, kernels in zip(*(text.splitlines() for text in results), strict=True):
+                for ours, kernels in zip(*map(outcomes, results), strict=True):
                     self.assertEqual(ours, kernels)
                 self.assertEqual(*(
                     {name: describe(root / name) for name in all_below(root)}

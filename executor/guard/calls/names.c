@@ -83,14 +83,14 @@ static int rename_to(struct scene *scene, struct file_change *change, unsigned f
 {
     const struct spot *from = change->from;
     const struct spot *to = change->spot;
+    if (from->ends_in_dot || to->ends_in_dot)
+        return !from->ends_in_dot && flags & RENAME_NOREPLACE ? EEXIST : EBUSY;
     if (!from->exists || (flags & RENAME_EXCHANGE && !to->exists))
         return ENOENT;
     if (flags & RENAME_NOREPLACE && to->exists)
         return EEXIST;
     if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return EINVAL;
-    if (from->ends_in_dot || to->ends_in_dot)
-        return EBUSY;
     if ((from->ends_in_slash || to->ends_in_slash) && !S_ISDIR(from->status.stx_mode))
         return ENOTDIR;
     if (lie_apart(from, to))
@@ -111,8 +111,8 @@ static int link_to(struct scene *scene, struct file_change *change)
 {
     const struct spot *from = change->from;
     const struct spot *to = change->spot;
-    if (!from->exists || to->exists || to->ends_in_slash)
-        return from->exists && to->exists ? EEXIST : ENOENT;
+    if (to->exists || to->ends_in_slash)
+        return to->exists ? EEXIST : ENOENT;
     if (S_ISDIR(from->status.stx_mode))
         return EPERM;
     /* Of the files with no name, the kernel links only one that was made with O_TMPFILE. */
@@ -145,6 +145,9 @@ static int handle_pair(struct scene *scene, const struct call *call,
     /* The second look-up may change the place that stands for what is in none. */
     struct place from_place = *from.place;
     from.place = &from_place;
+    if (result == 0 && links &&
+        (!from.exists || (from.ends_in_slash && !S_ISDIR(from.status.stx_mode))))
+        return from.exists ? ENOTDIR : ENOENT;
     result = result ? result : scene_find(scene, call, operation, 1, false, &to);
     if (result != 0 || scene->places.count != place_count)
         return result ? result : CALL_AGAIN;

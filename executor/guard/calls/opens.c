@@ -51,7 +51,8 @@ static int look(struct scene *scene, const struct call *call, const struct opera
 
     CLEANUP(spot_done) struct spot spot = SPOT_INIT;
     struct spot_request request = {operation->directories[0], operation->paths[0],
-                                   !(operation->flags & O_NOFOLLOW), true, operation->resolve};
+                                   !(operation->flags & O_NOFOLLOW), true,
+                                   .resolve = operation->resolve};
     int error = spot_find(&scene->view, call, request, &spot);
     error = error || spot.exists ? error : ENOENT;
     spot.place = places_at(&scene->places, spot.path);
@@ -129,8 +130,8 @@ static int open_new(struct scene *scene, const struct call *call, const struct o
 {
     int flags = operation->flags;
     mode_t mode = operation->values[0] & 07777;
-    if (!(flags & O_CREAT) || spot->ends_in_slash)
-        return flags & O_CREAT ? EISDIR : ENOENT;
+    if (!(flags & O_CREAT))
+        return ENOENT;
     struct file_change change = {CHANGE_CREATE, call, spot, .mode = S_IFREG | mode};
     int result = scene_permit(scene, &change);
     if (result == CALL_DONE) {
@@ -181,6 +182,8 @@ int opens_handle(struct scene *scene, const struct call *call, const struct oper
         return result;
     if ((flags & O_TMPFILE) == O_TMPFILE)
         return open_nameless(call, operation, &spot);
+    if (flags & O_CREAT && spot.ends_in_slash)
+        return EISDIR;
     if (spot.exists)
         return is_exclusive ? EEXIST : open_existing(scene, call, operation, &spot);
     return open_new(scene, call, operation, &spot);

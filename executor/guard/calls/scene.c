@@ -5,8 +5,10 @@
 int scene_find(struct scene *scene, const struct call *call, const struct operation *operation,
                size_t index, bool follows, struct spot *out)
 {
+    bool is_entry = operation->kind >= OPERATION_MKDIR && operation->kind <= OPERATION_LINK &&
+                    (operation->kind != OPERATION_LINK || index > 0);
     struct spot_request request = {operation->directories[index], operation->paths[index], follows,
-                                   .resolve = operation->resolve};
+                                   .is_entry = is_entry, .resolve = operation->resolve};
     int result = spot_find(&scene->view, call, request, out);
     places_find(&scene->places, &scene->view, out);
     /* The kernel can work below a directory whose path is too long to tell. */

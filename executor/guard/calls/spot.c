@@ -124,6 +124,7 @@ static int follow(struct walk *walk, const char *name, const char *target, struc
         if (strcmp(spot->path, OWN_DESCRIPTORS) == 0)
             spot->descriptor = (int)strtol(name, NULL, 10);
     }
+    spot->ends_in_slash |= rest.len == 0 && text_ends_with(target, "/");
     if (is_magic && target[0] != '/')
         return ENOTDIR;
     CLEANUP(string_free) char *text = xasprintf("%s/%.*s", target, (int)rest.len, rest.data);
@@ -239,7 +240,7 @@ int spot_find(const struct spot_view *view, const struct call *call, struct spot
     struct span last = {slash ? slash + 1 : path, end - (size_t)(slash ? slash + 1 - path : 0)};
     out->ends_in_slash = path[end] == '/';
     out->ends_in_dot = span_equals(last, ".") || span_equals(last, "..");
-    request.follows |= out->ends_in_dot;
+    request.follows |= out->ends_in_dot || (out->ends_in_slash && !request.is_entry);
 
     CLEANUP(string_free)
     char *elsewhere = view->relocate && path[0] == '/' && !request.resolve

@@ -42,6 +42,7 @@ struct spot_request {
     const char *path; /* an empty one is the directory itself */
     bool follows;     /* a link in the last place */
     bool is_read;
+    bool is_entry;    /* it is to be made, removed or renamed, so a final slash follows no link */
     uint64_t resolve; /* as for openat2 */
 };
 
