@@ -31,6 +31,23 @@ static void hide_from_git(struct guard *guard, const char *path)
         worktree_hide_tracked(guard->origins->worktree, relative);
 }
 
+static void mount_cover(struct guard *guard, const char *path, bool blanks)
+{
+    struct error ignored;
+    CLEANUP(manifest_done) struct manifest added = {0};
+    CLEANUP(string_free) char *blank = path_join(guard->origins->state, PLAN_BLANK);
+    if (blanks && plan_make_blank(blank, &ignored) == 0)
+        manifest_add(&added, MOUNT_READ, path, blank);
+    else
+        manifest_add(&added, MOUNT_HIDE, path, NULL);
+
+    /* The run ends with its guard, which is better than one that can read the file. */
+    if (late_mounts_add(guard->scene, &added) < 0 && errno != ENOENT) {
+        voice_notice(&guard->voice, "cannot hide %s: %s", path, strerror(errno));
+        _exit(1);
+    }
+}
+
 static void cover(struct guard *guard, const char *path, bool blanks)
 {
     struct stat status;
@@ -41,24 +58,10 @@ static void cover(struct guard *guard, const char *path, bool blanks)
         (S_ISREG(status.st_mode) && status.st_size == 0))
         return;
 
+    if (guard->scene->mounts >= 0)
+        mount_cover(guard, path, blanks && S_ISREG(status.st_mode));
     if (!blanks)
         hide_from_git(guard, path);
-    if (guard->scene->mounts < 0)
-        return;
-
-    struct error ignored;
-    CLEANUP(manifest_done) struct manifest added = {0};
-    CLEANUP(string_free) char *blank = path_join(guard->origins->state, PLAN_BLANK);
-    if (blanks && S_ISREG(status.st_mode) && plan_make_blank(blank, &ignored) == 0)
-        manifest_add(&added, MOUNT_READ, path, blank);
-    else
-        manifest_add(&added, MOUNT_HIDE, path, NULL);
-
-    /* The run ends with its guard, which is better than one that can read the file. */
-    if (late_mounts_add(guard->scene, &added) < 0 && errno != ENOENT) {
-        voice_notice(&guard->voice, "cannot hide %s: %s", path, strerror(errno));
-        _exit(1);
-    }
 }
 
 static void review(struct guard *guard, const char *path, bool may_be_directory)
