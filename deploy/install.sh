@@ -44,7 +44,7 @@ lay_out() {
     put deploy/systemd/sysusers.conf lib/sysusers.d/writ.conf
     put deploy/apparmor-writ share/writ/apparmor-writ
     put deploy/install-apparmor.sh share/writ/install-apparmor.sh 755
-    find README.md LICENSE docs -type f ! -name '*.pyc' | while read -r file; do
+    find README.md CHANGELOG.md LICENSE docs -type f ! -name '*.pyc' | while read -r file; do
         put "$file" "share/doc/writ/$file" "$([ -x "$file" ] && echo 755 || echo 644)"
     done
     : >"$stage/$list"

@@ -22,7 +22,7 @@ const struct verb verb_token_grant = {
     .name = "token grant",
     .summary = "Add rights to a live token, and print it signed anew",
     .details = "For an ancestor or an admin, within the parent's rights. Live runs follow, except\n"
-               "that a new path to read or write needs a new run.\n",
+               "that a path to read, or one outside the worktree, needs a new run.\n",
     .examples = "writ token grant 3f9a61 'commit:docs/**' --token-file lead.jwt > web.jwt\n",
     .syntax = {"ID RIGHT...", 2, .max_operands = OPERANDS_UNLIMITED},
     .run = run,
