@@ -36,11 +36,12 @@ static bool note_written(struct guard *guard, const char *path, const struct sta
 {
     struct origins *origins = guard->origins;
     bool was_watched = made_note(&origins->made, file, by_run, safe)->watched;
-    bool matters = share_if_secret(guard, path, file) || was_watched || !by_run;
+    bool is_secret = share_if_secret(guard, path, file);
+    bool matters = is_secret || was_watched || !by_run;
     if (!S_ISREG(file->stx_mode) ||
         (!matters &&
          (origins_in_dependency(origins, path) || origins_is_ignored(origins, path, false))) ||
-        !watches_add_file(&guard->watches, path, file, fd))
+        !watches_add_file(&guard->watches, path, file, fd, is_secret))
         return false;
     made_note(&origins->made, file, by_run, safe)->watched = true;
     return true;
@@ -74,6 +75,14 @@ static bool note_created(struct guard *guard, const struct spot *spot, int fd)
            note_written(guard, spot->path, &file, true, true, fd);
 }
 
+/* A file that had no name may still be open, and its closing is then nobody else's doing. */
+static void note_named(struct guard *guard, const struct file_change *change)
+{
+    int number = change->from->descriptor;
+    CLEANUP(fd_close) int theirs = number < 0 ? -1 : call_take(change->call, number);
+    note_written(guard, change->spot->path, &change->from->status, true, true, theirs);
+}
+
 bool authorship_note(struct guard *guard, const struct file_change *change, int fd)
 {
     const struct spot *spot = change->spot;
@@ -92,15 +101,15 @@ bool authorship_note(struct guard *guard, const struct file_change *change, int 
         return note_written(guard, spot->path, &spot->status, !change->is_users, true, fd);
     case CHANGE_ATTRIBUTES:
         if (!change->is_users)
-            note(guard, spot->path, &spot->status, true, made_is_safe(made, &spot->status));
+            note_written(guard, spot->path, &spot->status, true, made_is_safe(made, &spot->status),
+                         -1);
         break;
     case CHANGE_REMOVE:
         note_gone(guard, spot);
         break;
     case CHANGE_LINK:
-        /* One that had no name may still be open, and its closing is nobody else's doing. */
         if (from->parent < 0)
-            note(guard, spot->path, &from->status, true, true);
+            note_named(guard, change);
         else
             note_written(guard, spot->path, &from->status, !change->from_is_users, true, -1);
         break;
@@ -126,7 +135,7 @@ void authorship_vouch(struct guard *guard, const char *path, const struct statx 
     const struct path_facts *facts = &guard->origins->bounds.facts;
     if (S_ISREG(file->stx_mode) && has_secret_name(guard, path) && !made_by_run(made, file) &&
         !facts->is_personal(facts->context, path))
-        note(guard, path, file, true, false);
+        note_written(guard, path, file, true, false, -1);
 }
 
 bool authorship_hear_close(struct guard *guard, struct watch *watch)

@@ -3,7 +3,7 @@
 
 #include "executor/guard/guard.h"
 
-/* After a change to the host's files. `fd` is the file if it was opened for writing, or -1.
+/* After a change to the host's files. `fd` is the file if it was opened, or -1.
  * True if that is now watched. */
 bool authorship_note(struct guard *guard, const struct file_change *change, int fd);
 

@@ -75,15 +75,9 @@ static int keep_move(struct guard *guard, const struct spot *from, const struct 
     return permit_refuse(guard, from->path, err.message);
 }
 
-/* A swap is kept as two files that are overwritten, which only files can be. */
+/* A swap is kept as two files that are overwritten. */
 static int keep_exchanged(struct guard *guard, struct file_change *change)
 {
-    if (S_ISDIR(change->spot->status.stx_mode) || S_ISDIR(change->from->status.stx_mode))
-        return !guard->keeper.has_moved &&
-                       made_is_safe(&guard->origins->made, &change->spot->status) &&
-                       made_is_safe(&guard->origins->made, &change->from->status)
-                   ? 0
-                   : EINVAL;
     int result = keep(guard, change->spot, false, &change->is_users);
     return result ? result : keep(guard, change->from, false, &change->from_is_users);
 }
@@ -137,7 +131,7 @@ static int permit_names_below(struct guard *guard, const struct file_change *cha
     if (change->text)
         return names_below_permit_link(guard, change->spot->path, change->text);
     if (change->kind == CHANGE_ATTRIBUTES && closed_directories_include(change->mode))
-        return names_below_permit_closing(guard, change->call, change->spot->path);
+        return names_below_permit_all(guard, change->call, change->spot->path);
     if (!change->from || change->from->parent < 0)
         return 0;
     int result = names_below_permit_move(guard, change->call, change->from, change->spot->path);
@@ -146,11 +140,26 @@ static int permit_names_below(struct guard *guard, const struct file_change *cha
     return result;
 }
 
+/* A new `pyvenv.cfg` must not turn a directory with the user's secrets into an environment. */
+static int permit_mark(struct guard *guard, const struct file_change *change)
+{
+    if (change->spot->exists || !origins_marks_environment(change->spot->name))
+        return 0;
+    CLEANUP(string_free) char *directory = path_parent(change->spot->path);
+    const char *relative = path_below(guard->origins->bounds.root, directory);
+    return relative && relative[0] ? names_below_permit_all(guard, change->call, directory) : 0;
+}
+
 int changes_permit(struct guard *guard, struct file_change *change)
 {
     const struct spot *spot = change->spot;
     if (spot->place->kind <= PLACE_CLOSED)
         return refuse_closed(guard, change);
+
+    /* Not every file system can swap, so programs fall back on renames. */
+    if (change->kind == CHANGE_EXCHANGE &&
+        (S_ISDIR(spot->status.stx_mode) || S_ISDIR(change->mode)))
+        return EINVAL;
 
     bool is_obeyed = false;
     int result = change->from && change->from->parent >= 0 ? permit_source(guard, change) : 0;
@@ -163,5 +172,6 @@ int changes_permit(struct guard *guard, struct file_change *change)
         return permit_refuse(guard, spot->path, "it is hidden until the next run");
 
     result = permit_names_below(guard, change);
+    result = result ? result : permit_mark(guard, change);
     return result ? result : keep_what_is_lost(guard, change);
 }

@@ -36,7 +36,7 @@ static int clone_sources(const struct manifest *added, int *clones)
     for (size_t i = 0; i < added->mount_count; i++) {
         const struct mount *mount = &added->mounts[i];
         clones[i] = -1;
-        if (!mount_is_bound(mount))
+        if (!mount_is_moved(mount))
             continue;
         if (!has_copy && (unshare(CLONE_NEWNS) < 0 ||
                           syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0))
@@ -59,11 +59,17 @@ static int mount_all(const struct scene *scene, const struct manifest *added)
     int result = privilege_take(scene->mounts) && clone_sources(added, clones) == 0
                      ? setns(scene->mounts, CLONE_NEWNS)
                      : -1;
+    /* The host's own files are taken as the sandbox has them, with every cover that is on them. */
+    for (size_t i = 0; i < added->mount_count && result == 0; i++)
+        if (mount_is_bound(&added->mounts[i]) && clones[i] < 0)
+            clones[i] = clone_at(root, added->mounts[i].path + 1, false);
+
     for (size_t i = 0; i < added->mount_count && result == 0; i++) {
         CLEANUP(fd_close) int target = open_without_links(root, added->mounts[i].path + 1);
-        CLEANUP(fd_close) int mount = clones[i] >= 0 ? clones[i] : make_cover(root, target);
-        /* What lay in a directory that has just been covered needs no cover. */
-        if (target >= 0 || clones[i] >= 0)
+        bool is_bound = mount_is_bound(&added->mounts[i]);
+        CLEANUP(fd_close) int mount = is_bound ? clones[i] : make_cover(root, target);
+        /* The user may have removed the file meanwhile. */
+        if (is_bound ? mount >= 0 : target >= 0)
             result = mount_attach(mount, target);
     }
     free(clones);

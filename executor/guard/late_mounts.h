@@ -3,5 +3,6 @@
 
 #include "executor/guard/calls/scene.h"
 
-/* For the kinds that bind, hide or frame. Each lands on a file that exists. -1 sets errno. */
+/* For the kinds that bind or hide. Each lands on a file that exists. One that is not moved shows
+ * again what the sandbox had there before. -1 sets errno. */
 MUST_USE int late_mounts_add(const struct scene *scene, const struct manifest *added);

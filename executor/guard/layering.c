@@ -24,7 +24,7 @@ static const char *mounted_at(const struct guard *guard, const struct layered *i
 static int mount_item(struct guard *guard, const struct layered *item, struct error *err)
 {
     CLEANUP(manifest_done) struct manifest added = {0};
-    if (private_layer_mount(&guard->layer, item, true, guard->manifest, &added, err) < 0)
+    if (private_layer_mount(&guard->layer, item, true, &(struct manifest){0}, &added, err) < 0)
         return -1;
     if (added.mount_count == 0)
         return error_set(err, ERR_CONFLICT, "the host has a file of that name");
@@ -32,7 +32,10 @@ static int mount_item(struct guard *guard, const struct layered *item, struct er
         return error_errno(err, "cannot add it to the worktree's private layer");
 
     CLEANUP(string_free) char *directory = private_layer_directory(guard->layer.state);
-    places_add_mounts(&guard->scene->places, &added, directory);
+    struct places *places = &guard->scene->places;
+    size_t earlier_count = places->count;
+    places_add_mounts(places, &added, directory);
+    places_raise(places, earlier_count, item->path);
     return 0;
 }
 

@@ -47,11 +47,15 @@ int names_below_permit_link(struct guard *guard, const char *path, const char *t
     struct origins *origins = guard->origins;
     if (cursor_nears_deny(path_judge_look(guard->judge, path)))
         return permit_refuse(guard, path, PERMIT_LINK_DECIDES);
-    if (!path_judge_denies_below(guard->judge, ACTION_WRITE, path))
-        return 0;
 
     CLEANUP(string_free) char *directory = path_parent(path);
     CLEANUP(string_free) char *joined = text[0] == '/' ? xstrdup(text) : path_join(directory, text);
+    CLEANUP(string_free) char *normal = path_normalize(joined);
+    /* With mounts, the command sees its home and the layer elsewhere, and has no use for this. */
+    if (guard->scene->mounts >= 0 && path_below(origins->bounds.writ_home, normal))
+        return permit_refuse(guard, path, "on the host, the link would lead into $WRIT_HOME");
+    if (!path_judge_denies_below(guard->judge, ACTION_WRITE, path))
+        return 0;
     CLEANUP(string_free) char *target = realpath(joined, NULL);
     if (!target)
         return 0;
@@ -72,6 +76,7 @@ struct move {
     struct guard *guard;
     const struct call *call;
     bool enters_dependency;
+    bool stays; /* nothing moves, so what cannot be looked into is no worse off */
 };
 
 static int permit_entries(const struct move *move, const char *from, const char *to);
@@ -98,7 +103,9 @@ static int permit_entry(const struct move *move, const char *from, const char *t
 {
     struct guard *guard = move->guard;
     struct statx file;
-    if (!origins_stat(from, &file) || private_layer_find(&guard->layer, from))
+    if (!origins_stat(from, &file))
+        return errno == ENOENT ? 0 : EXDEV;
+    if (private_layer_has_mount_point(&guard->layer, from))
         return 0;
 
     bool is_obeyed = false;
@@ -106,7 +113,8 @@ static int permit_entry(const struct move *move, const char *from, const char *t
     result = result ? result : permit_write(guard, move->call, to, &is_obeyed);
     if (result != 0 || is_obeyed)
         return result ? result : EXDEV;
-    authorship_vouch(guard, from, &file);
+    if (!move->stays)
+        authorship_vouch(guard, from, &file);
     return permit_file(move, from, to, &file);
 }
 
@@ -126,6 +134,7 @@ static int permit_entries(const struct move *move, const char *from, const char 
         CLEANUP(string_free) char *old_name = path_join(from, names.items[i]);
         CLEANUP(string_free) char *new_name = path_join(to, names.items[i]);
         result = permit_entry(move, old_name, new_name);
+        result = move->stays && result == EXDEV ? 0 : result;
     }
     return result;
 }
@@ -135,17 +144,16 @@ int names_below_permit_move(struct guard *guard, const struct call *call, const 
 {
     struct origins *origins = guard->origins;
     struct move move = {guard, call,
-                        origins_in_dependency(origins, to) &&
-                            !origins_in_dependency(origins, from->path)};
+                        .enters_dependency = origins_in_dependency(origins, to) &&
+                                             !origins_in_dependency(origins, from->path)};
     if (S_ISDIR(from->status.stx_mode) && path_judge_denies_below(guard->judge, ACTION_WRITE, to))
         private_layer_read(&guard->layer);
     return permit_file(&move, from->path, to, &from->status);
 }
 
-int names_below_permit_closing(struct guard *guard, const struct call *call, const char *path)
+int names_below_permit_all(struct guard *guard, const struct call *call, const char *path)
 {
     private_layer_read(&guard->layer);
-    int result = permit_entries(&(struct move){guard, .call = call}, path, path);
-    /* What cannot be listed already is no worse for it. */
+    int result = permit_entries(&(struct move){guard, call, .stays = true}, path, path);
     return result == EXDEV ? 0 : result;
 }

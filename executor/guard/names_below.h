@@ -10,9 +10,8 @@
 MUST_USE int names_below_permit_move(struct guard *guard, const struct call *call,
                                      const struct spot *from, const char *to);
 
-/* For a mode with which the directory could not be listed, so that a denied link went unseen. */
-MUST_USE int names_below_permit_closing(struct guard *guard, const struct call *call,
-                                        const char *path);
+/* For a change that would hide what is in the directory, or give it another standing. */
+MUST_USE int names_below_permit_all(struct guard *guard, const struct call *call, const char *path);
 
 /* For a symbolic link at `path`. */
 MUST_USE int names_below_permit_link(struct guard *guard, const char *path, const char *text);

@@ -15,7 +15,12 @@
 MUST_USE int unwatched_prepare_layer(struct path_judge *judge, struct private_layer *layer,
                                      struct error *err);
 
-MUST_USE int unwatched_keep_work(struct origins *origins, const char *run, struct error *err);
+/* On a shelf called `before-RUN`, which stays if Writ is killed. */
+MUST_USE int unwatched_keep_work(struct origins *origins, const struct plan *plan, const char *run,
+                                 struct error *err);
+
+/* Once the command is dead: puts what has changed on the run's own shelf, and drops the rest. */
+MUST_USE int unwatched_sift_work(struct origins *origins, const char *run, struct error *err);
 
 /* Once the command is dead. `after` is a new plan for the same rights. Nothing is moved. */
 void unwatched_report(const struct plan *before, const struct plan *after,

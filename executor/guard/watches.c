@@ -1,5 +1,6 @@
 #include "executor/guard/watches.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,12 +56,13 @@ void watches_add_directory(struct watches *watches, const char *path)
         watches->has_gaps = true;
 }
 
-bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd)
+bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd,
+                      bool is_secret)
 {
     char self[FD_PATH_BYTES];
-    struct watch *watch =
-        add(watches, fd < 0 ? path : fd_path(fd, self), path,
-            FILE_EVENTS | (fd < 0 ? IN_DONT_FOLLOW : 0), watches->file_count < WATCHES_MAX_FILES);
+    struct watch *watch = add(watches, fd < 0 ? path : fd_path(fd, self), path,
+                              FILE_EVENTS | (fd < 0 ? IN_DONT_FOLLOW : 0),
+                              watches->file_count < (is_secret ? 2U : 1U) * WATCHES_MAX_FILES);
     if (!watch)
         return false;
     if (!watch->file) {
@@ -68,7 +70,8 @@ bool watches_add_file(struct watches *watches, const char *path, const struct st
         watches->file_count++;
     }
     *watch->file = *file;
-    watch->writers += fd >= 0;
+    int mode = fd < 0 ? O_RDONLY : fcntl(fd, F_GETFL) & O_ACCMODE;
+    watch->writers += mode == O_WRONLY || mode == O_RDWR;
     return true;
 }
 

@@ -8,7 +8,7 @@
 
 /* The kernel's allowance is shared with the user's editors. */
 #define WATCHES_MAX_DIRECTORIES 16384
-#define WATCHES_MAX_FILES 8192
+#define WATCHES_MAX_FILES 8192 /* and as many more that have a secret's name */
 
 struct watch {
     int number;
@@ -33,8 +33,9 @@ void watches_open(struct watches *out);
 
 void watches_add_directory(struct watches *watches, const char *path);
 
-/* `fd` is the file, if this run has just opened it for writing; else -1. False without room. */
-bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd);
+/* `fd` is the file, if this run has just opened it; else -1. False without room. */
+bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd,
+                      bool is_secret);
 
 /* Hands `hear` each event that has come. The watch is NULL if some have been lost. */
 void watches_read(struct watches *watches,

@@ -148,7 +148,7 @@ static int furnish(const struct order *order, const struct lease *lease, struct 
     for (size_t i = 0; i < plan->manifest.mount_count; i++)
         if (strcmp(plan->manifest.mounts[i].source, blank) == 0 && plan_make_blank(blank, err) < 0)
             return -1;
-    return setting->guarded ? 0 : unwatched_keep_work(out->origins, lease->run, err);
+    return setting->guarded ? 0 : unwatched_keep_work(out->origins, plan, lease->run, err);
 }
 
 static void add_limits(const struct verified *verified, const char *run_id, struct prepared *out)
@@ -251,6 +251,8 @@ void prepared_finish_files(const struct prepared *prepared, const struct lease *
     struct error err;
     CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
     CLEANUP(plan_done) struct plan after = {0};
+    if (unwatched_sift_work(origins, lease->run, &err) < 0)
+        caller_notice(caller, "warning: %s", err.message);
     if (plan_again(prepared, lease->first_grant, origins, &after, &err) < 0)
         caller_notice(caller, "warning: %s", err.message);
     else

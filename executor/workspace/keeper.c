@@ -86,19 +86,18 @@ int keeper_keep_move(struct keeper *keeper, const char *from, const char *to,
                : 0;
 }
 
-int keeper_keep_tree(struct keeper *keeper, const char *path, bool is_going,
-                     struct strings *precious, struct error *err)
+int keeper_keep_tree(struct keeper *keeper, const char *path, const struct strings *spared,
+                     struct error *err)
 {
     struct statx file;
     struct origins *origins = keeper->origins;
-    if (!origins_stat(path, &file))
+    if (strings_sorted_contain(spared, path) || !origins_stat(path, &file))
         return 0;
     if (!S_ISDIR(file.stx_mode)) {
         bool is_users = false;
         if (worth_of(origins, path, &file, &is_users) != WORTH_PRECIOUS)
             return 0;
-        strings_add(precious, path);
-        return keep(keeper, path, &file, WORTH_PRECIOUS, is_going, err) < 0
+        return keep(keeper, path, &file, WORTH_PRECIOUS, false, err) < 0
                    ? error_wrap(err, "%s", path)
                    : 0;
     }
@@ -113,7 +112,7 @@ int keeper_keep_tree(struct keeper *keeper, const char *path, bool is_going,
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *below = path_join(path, names.items[i]);
         if (!(is_root && strcmp(names.items[i], ".git") == 0) &&
-            keeper_keep_tree(keeper, below, is_going, precious, err) < 0)
+            keeper_keep_tree(keeper, below, spared, err) < 0)
             return -1;
     }
     return 0;

@@ -27,10 +27,10 @@ MUST_USE int keeper_keep_move(struct keeper *keeper, const char *from, const cha
                               const struct statx *file, bool *is_users, struct error *err);
 
 /*
- * Keeps each file at or below `path` that git could not bring back, and appends the paths of the
- * precious ones. It leaves out dependency folders, caches and git's own directories.
+ * Keeps each file at or below `path` that git could not bring back. It leaves out dependency
+ * folders, caches, git's own directories, and the paths in `spared`, which is sorted.
  */
-MUST_USE int keeper_keep_tree(struct keeper *keeper, const char *path, bool is_going,
-                              struct strings *precious, struct error *err);
+MUST_USE int keeper_keep_tree(struct keeper *keeper, const char *path, const struct strings *spared,
+                              struct error *err);
 
 void keeper_done(struct keeper *keeper);

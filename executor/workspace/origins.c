@@ -31,8 +31,9 @@ static const struct {
     {"vendor", false},      {"Pods", false},         {"deps", false},
 };
 
-/* Names that mark the directory which holds them. Each list ends in NULL. */
+/* A mark is a name in the directory. Each list ends in NULL. */
 static const char *const environment_marks[] = {"pyvenv.cfg", "conda-meta", NULL};
+static const char *const environment_names[] = {".venv", "venv", ".env", NULL};
 static const char *const cache_marks[] = {"CACHEDIR.TAG", "CMakeCache.txt", NULL};
 
 bool origins_stat(const char *path, struct statx *out)
@@ -40,13 +41,14 @@ bool origins_stat(const char *path, struct statx *out)
     return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, MADE_STATX, out) == 0;
 }
 
-/* A mark that a run has made says nothing. */
+/* A mark that a run has made, or could have committed, says nothing. */
 static bool is_marked(struct origins *origins, const char *directory, const char *const marks[])
 {
     for (; *marks; marks++) {
         struct statx status;
         CLEANUP(string_free) char *path = path_join(directory, *marks);
-        if (origins_stat(path, &status) && !made_by_run(&origins->made, &status))
+        if (origins_stat(path, &status) && !made_by_run(&origins->made, &status) &&
+            origins_blob(origins, path).len == 0)
             return true;
     }
     return false;
@@ -75,6 +77,27 @@ static bool has_runs_ignore_file(struct origins *origins, const char *directory)
     return origins_stat(path, &status) && made_by_run(&origins->made, &status);
 }
 
+static bool is_among(const char *name, const char *const names[])
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+bool origins_marks_environment(const char *name)
+{
+    return is_among(name, environment_marks);
+}
+
+/* A run can edit the rules of the main checkout only if it works there. */
+static bool is_ignored_by_user(struct origins *origins, const char *directory)
+{
+    const struct path_bounds *bounds = &origins->bounds;
+    return ignore_matches(&origins->main_ignore, path_below(bounds->root, directory), true) &&
+           (strcmp(bounds->root, bounds->repo) != 0 ||
+            !find_above(origins, directory, strlen(bounds->root), has_runs_ignore_file));
+}
+
 static bool is_dependency_folder(struct origins *origins, const char *directory)
 {
     const struct path_bounds *bounds = &origins->bounds;
@@ -84,11 +107,13 @@ static bool is_dependency_folder(struct origins *origins, const char *directory)
         bool is_unmistakable = package_folders[i].is_unmistakable;
         if (!worktree_layout(origins->worktree)->has_git)
             return is_unmistakable;
-        return ignore_matches(&origins->main_ignore, path_below(bounds->root, directory), true) &&
-               (is_unmistakable || strcmp(bounds->root, bounds->repo) != 0 ||
-                !find_above(origins, directory, strlen(bounds->root), has_runs_ignore_file));
+        return is_unmistakable ? ignore_matches(&origins->main_ignore,
+                                                path_below(bounds->root, directory), true)
+                               : is_ignored_by_user(origins, directory);
     }
-    return is_marked(origins, directory, environment_marks);
+    return is_marked(origins, directory, environment_marks) &&
+           (is_among(path_name(directory), environment_names) ||
+            is_ignored_by_user(origins, directory));
 }
 
 static void remember(struct buf *place, const char *path, size_t len)

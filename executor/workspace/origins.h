@@ -42,6 +42,9 @@ bool origins_stat(const char *path, struct statx *out);
 /* In a dependency folder, or one itself. */
 bool origins_in_dependency(struct origins *origins, const char *path);
 
+/* Whether a file of that name marks the directory that holds it as a virtual environment. */
+bool origins_marks_environment(const char *name);
+
 /* In a dependency folder, or in a cache or a build directory that a tool has marked as one. */
 bool origins_is_rebuilt(struct origins *origins, const char *path);
 

@@ -94,6 +94,17 @@ static bool is_mount_point_file(const struct stat *status)
     return status->st_mode == S_IFREG && status->st_size == 0;
 }
 
+bool private_layer_has_mount_point(const struct private_layer *layer, const char *path)
+{
+    struct stat status;
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    if (!private_layer_find(layer, path) || lstat(path, &status) < 0)
+        return false;
+    return S_ISDIR(status.st_mode) ? directory_list(path, &names, &ignored) == 0 && names.count == 0
+                                   : is_mount_point_file(&status);
+}
+
 bool private_layer_copies(const char *directory)
 {
     struct error ignored;

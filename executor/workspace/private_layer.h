@@ -45,6 +45,9 @@ void private_layer_read(struct private_layer *layer);
 /* NULL if there is none at that very path. */
 const struct layered *private_layer_find(const struct private_layer *layer, const char *path);
 
+/* Whether an item is at that very path, and the host has only an empty mount point there. */
+bool private_layer_has_mount_point(const struct private_layer *layer, const char *path);
+
 /* Adds an empty file or directory of that `mode`, unless another run just has. Reads the layer. */
 MUST_USE int private_layer_add(struct private_layer *layer, const char *path, mode_t mode,
                                struct error *err);

@@ -273,6 +273,19 @@ int shelf_put(struct shelf *shelf, struct kept record, const struct statx *file,
     return put(shelf, &record, file, is_going, err) < 0 && record.kind == KEPT_PRECIOUS ? -1 : 0;
 }
 
+int shelf_adopt(struct shelf *shelf, const struct shelved *other, const struct kept *record,
+                struct error *err)
+{
+    if (open_shelf(shelf, err) < 0)
+        return -1;
+    CLEANUP(string_free) char *file = shelved_file(other, record);
+    CLEANUP(string_free) char *name = xasprintf("%zu", shelf->count);
+    if (linkat(AT_FDCWD, file, shelf->directory, name, 0) < 0)
+        return error_errno(err, "cannot write in %s", shelf->path);
+    *account_of(shelf->usage, record) += cost_of(record);
+    return append(shelf, record, err);
+}
+
 int shelf_note(struct shelf *shelf, struct kept record, struct error *err)
 {
     return open_shelf(shelf, err) < 0 ? -1 : append(shelf, &record, err);

@@ -134,6 +134,10 @@ const char *shelved_spell(const struct shelved *shelved, const char *path);
 /* Where the file of a record is. A spare one may have gone. */
 MUST_USE char *shelved_file(const struct shelved *shelved, const struct kept *record);
 
+/* Puts a file of another shelf of the worktree on this one too. */
+MUST_USE int shelf_adopt(struct shelf *shelf, const struct shelved *other,
+                         const struct kept *record, struct error *err);
+
 /* Removes it and frees its share of the quota. False if it is open. */
 bool shelved_remove(const struct shelved *shelved);
 

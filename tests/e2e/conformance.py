@@ -165,7 +165,9 @@ class Conformance(Trials):
         """Lost work is named, and `writ undo` brings it back"""
         work = {"README.md": "edited", "notes/draft": "draft"}
         self.plant(work)
-        result = self.sh(self.worker(), "git reset -q --hard; git clean -qfdx")
+        self.sh(self.worker(), "true")
+        self.assertEqual(self.writ_json("undo", "--list", cwd=self.worktree("w"))["kept"], [])
+        result = self.sh(self.worker(), "git reset -q --hard; git clean -qfd")
         self.assertIn("README.md, notes/draft", result.stderr)
         self.writ("undo", cwd=self.worktree("w"))
         self.assertEqual({name: (self.worktree("w") / name).read_text() for name in work}, work)

@@ -112,7 +112,7 @@ def call(name, *rest, paths=1):
 
 def rename_with_flags(path, other):
     flags = dice.choice((RENAME_NOREPLACE, RENAME_EXCHANGE))
-    # The guard does not swap the user's directories, as some file systems do not.
+    # The guard does not swap directories, as some file systems do not.
     if RACES or not (os.path.isdir(path.value) or os.path.isdir(other.value)):
         check(LIBC.renameat2(AT_FDCWD, path, AT_FDCWD, other, flags))
 

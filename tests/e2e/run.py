@@ -81,7 +81,7 @@ def stage_and_run(build, names):
                 shutil.copy(build / program, stage / "bin")
         shutil.copytree(HERE, stage / "tests/e2e")
         shutil.copytree(HERE.parent.parent / "docs", stage / "docs")
-        for name in ("README.md", "LICENSE"):
+        for name in ("README.md", "CHANGELOG.md", "LICENSE"):
             shutil.copy(HERE.parent.parent / name, stage)
         subprocess.run(["chmod", "-R", "a+rX", stage], check=True)
 

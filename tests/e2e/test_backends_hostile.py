@@ -142,7 +142,8 @@ class LookoutTest(Trials, WritTest):
         token = self.worker()
         for line, status in ((f"mv {file} {file}.old; mv {file}.old {file}", 125), ("", 0)):
             engine = write(self.scratch / "podman", f"#!/bin/sh\n{line}\n{init}\n", 0o755)
-            result = self.sh(token, "true", env={"WRIT_CONTAINER_ENGINE": engine}, status=status)
+            settings = {"WRIT_CONTAINER_ENGINE": engine, "WRIT_CONTAINER_RUNTIME": "other"}
+            result = self.sh(token, "true", env=settings, status=status)
             self.assertEqual("changed while" in result.stderr, bool(line))
 
 

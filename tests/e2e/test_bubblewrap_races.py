@@ -25,7 +25,7 @@ class RacesTest(NetTest):
         program = shutil.which("bwrap")
         shutil.copy(program, self.scratch)
         mount_over(program, write(self.scratch / "stray", STRAY % ((self.scratch,) * 2), 0o755))
-        token = self.worker("--allow", f"write:{kept.parent}", "--deny", f"write:{kept}")
+        token = self.mint("worker", "--allow", f"write:{kept.parent}", "--deny", f"write:{kept}")
         line = f"touch {kept}/new || echo held"
         write(self.scratch / "astray", "/none")
         self.assertEqual(self.sh(token, unread(line)).stdout, "held\n")

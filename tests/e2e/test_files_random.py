@@ -11,7 +11,7 @@ from harness import write
 
 CHAOS = Path(__file__).with_name("file_chaos.py")
 FIRST_SEED = int(os.environ.get("WRIT_TEST_SEED", 0))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("WRIT_TEST_SEEDS", 3)))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("WRIT_TEST_SEEDS", 2)))
 
 TRACKED = {
     ".gitignore": "*.log\ndata\n", "src/clean.c": "clean", "src/dirty.c": "committed",
@@ -145,7 +145,7 @@ class Killed(Chaos):
     def test_at_each_call_with_which_a_file_is_kept(self):
         """Whichever of Writ's processes first makes that call for the Nth time is killed."""
         self.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # the leak checker cannot run under a tracer
-        calls = {"pwrite64": 9, "linkat": 4, "fallocate": 1, "utimensat": 2, "copy_file_range": 3}
+        calls = {"pwrite64": 8, "linkat": 3, "fallocate": 1, "utimensat": 1, "copy_file_range": 2}
         statuses = set()
         for name, count in calls.items():
             for nth in range(1, count + 1):

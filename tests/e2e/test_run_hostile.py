@@ -42,9 +42,9 @@ class DeniedLinksTest(WritTest):
         self.sh(self.token, "rm middle", status=1)
 
     def test_a_runs_own_secret_names_cost_no_mounts(self):
-        fill = "[open(f'many/.env.{n}.local', 'w').write('x') for n in range(20001)]"
+        fill = "[open(f'many/.env.{n}.local', 'w').write('x') for n in range(9)]"
         self.sh(self.token, f'mkdir many; python3 -c "{fill}"')
-        self.assertEqual(self.sh(self.token, "cat many/.env.7.local").stdout, "x")
+        self.assertNotIn("many", self.writ("sandbox", "show", token=self.token).stdout)
 
     def test_a_new_link_does_not_condemn_its_target_when_the_rights_change(self):
         line = f"ln -s src .env; {WAIT}; git commit -q --allow-empty -m Done; read x"

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "executor/backends/jail_input.h"
+#include "executor/backends/trap.h"
 #include "executor/guard/calls/filter.h"
 #include "jail/shared/mount_api.h"
 #include "tests/unit/support.h"

@@ -46,6 +46,24 @@ static enum access decided_access(const struct grant *grant, const char *path)
                                                                                : ACCESS_NONE;
 }
 
+/* As a decision takes a file of which it knows only the name. */
+static bool always(void *context, const char *path)
+{
+    (void)context;
+    return path != NULL;
+}
+
+static bool never(void *context, const char *path)
+{
+    return !always(context, path);
+}
+
+static enum access walked_access(const struct cursor *cursor)
+{
+    enum access access = cursor_access(cursor);
+    return access == ACCESS_WRITE && cursor_obeyed(cursor) ? ACCESS_READ : access;
+}
+
 /* Goes down a random path. Once the walk would stop looking, the access must no longer change. */
 static void descend(struct dice *dice, const struct grant *grant, const struct path_rules *rules,
                     size_t seen[ACCESS_WRITE + 1])
@@ -60,13 +78,15 @@ static void descend(struct dice *dice, const struct grant *grant, const struct p
         const char *name = PICK(dice, names);
         CLEANUP(strings_done) struct strings interesting = {0};
         settled |= cursor_names(&cursor, &interesting) && !strings_contain(&interesting, name);
-        enum access above = cursor_access(&cursor);
+        enum access above = walked_access(&cursor);
         bool may_rise = cursor_may_rise(&cursor);
 
         CLEANUP(string_free) char *parent = path;
         path = path_join(parent, name);
         cursor_descend(&cursor, name);
-        enum access access = cursor_access(&cursor);
+        cursor_settle(&cursor, &(struct path_facts){.in_dependency = never, .is_personal = always},
+                      path);
+        enum access access = walked_access(&cursor);
         CHECK(access == decided_access(grant, path), "the walk and the decision differ at %s",
               path);
         CHECK(!settled || access == above, "the walk would have missed %s", path);
@@ -111,10 +131,11 @@ TEST(a_rule_is_kept_once_for_each_role_and_layer)
     char path[] = "/a", other[] = "/a\xff";
     CLEANUP(path_rules_done) struct path_rules rules = {0};
     for (int round = 0; round < 2; round++) {
-        int added = path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, 1, 0});
-        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, 1ULL << 63, 0});
-        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_WRITE, path, 1, 0});
-        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, other, 1, 0});
+        int added = path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, .layer = 1});
+        added +=
+            path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, .layer = 1ULL << 63});
+        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_WRITE, path, .layer = 1});
+        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, other, .layer = 1});
         assert_int_equal(added, round == 0 ? 4 : 0);
         assert_int_equal(rules.count, 4);
     }

@@ -31,6 +31,11 @@ int reads_handle(const struct warden *warden, const struct call *call,
     if (error || spot->parent < 0)
         return spot->moved ? error : CALL_TO_KERNEL;
 
+    if (spot->ends_in_slash && !S_ISDIR(spot->status.stx_mode))
+        return ENOTDIR;
+    if (S_ISSOCK(spot->status.stx_mode))
+        return ENXIO;
+
     const char *source = cover_of(view, spot->path);
     if (!source) {
         bool needs_warden = spot->moved ? view_access(&view->host, spot->path) > ACCESS_NONE

@@ -71,6 +71,8 @@ static void add_file_rows(const struct filter_needs *needs, struct rows *rows)
     for (size_t i = 0; i < COUNT(changing_requests); i++)
         add_row(rows, (struct filter_row){
                           SYS_ioctl, FILTER_FAIL(ENOTTY), {FILTER_IS(1, changing_requests[i])}});
+    /* A lease would hold the guard up when it opens that file. */
+    add_row(rows, (struct filter_row){SYS_fcntl, FILTER_FAIL(EINVAL), {FILTER_IS(1, F_SETLEASE)}});
     /* If the guard died, a newer filter's listener could answer in its place. */
     add_row(rows, (struct filter_row){SYS_seccomp,
                                       FILTER_FAIL(EBUSY),

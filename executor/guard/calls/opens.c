@@ -87,7 +87,7 @@ static int open_regular(struct scene *scene, struct file_change *change, int fla
     CLEANUP(fd_close) int fd = open_again(file, flags);
     if (fd >= 0 && flags & O_TRUNC && truncate(fd_path(file, self), 0) < 0)
         fd_close(&fd);
-    result = scene_conclude(scene, change, fd, (flags & O_ACCMODE) == O_RDONLY ? -1 : fd);
+    result = scene_conclude(scene, change, fd, fd);
     return result ? result
                   : give(change->call, flags, TAKE_FD(fd), change->spot->status.stx_mode,
                          change->is_watched);
@@ -145,7 +145,7 @@ static int open_new(struct scene *scene, const struct call *call, const struct o
     CLEANUP(fd_close) int fd = openat(spot->parent, spot->name, flags | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0 && errno == EEXIST)
         return CALL_AGAIN;
-    result = scene_conclude(scene, &change, fd, (flags & O_ACCMODE) == O_RDONLY ? -1 : fd);
+    result = scene_conclude(scene, &change, fd, fd);
     return result ? result : give(call, flags, TAKE_FD(fd), mode, change.is_watched);
 }
 

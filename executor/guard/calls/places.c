@@ -39,6 +39,20 @@ void places_add_mounts(struct places *places, const struct manifest *manifest, c
     }
 }
 
+void places_raise(struct places *places, size_t count, const char *path)
+{
+    for (size_t i = 0; count-- > 0;) {
+        struct place place = places->items[i];
+        const char *below = path_below(path, place.path);
+        if (!below || !below[0]) {
+            i++;
+            continue;
+        }
+        memmove(places->items + i, places->items + i + 1, (places->count - i - 1) * sizeof(place));
+        places->items[places->count - 1] = place;
+    }
+}
+
 struct place *places_at(struct places *places, const char *path)
 {
     for (size_t i = places->count; i-- > 0;)

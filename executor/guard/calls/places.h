@@ -33,6 +33,9 @@ void places_add(struct places *places, enum place_kind kind, const char *path, c
 /* Adds those of the mounts. Any whose source is below `layer`, if that is not NULL, is of it. */
 void places_add_mounts(struct places *places, const struct manifest *manifest, const char *layer);
 
+/* Those of the first `count` that are below `path` were carried over a new one, and come last. */
+void places_raise(struct places *places, size_t count, const char *path);
+
 /* By its path alone. */
 struct place *places_at(struct places *places, const char *path);
 
