@@ -16,6 +16,11 @@ static bool always_denies(const struct rule *rule)
     return rule->effect == EFFECT_DENY && !rule->personal && !rule_is_obeyed(rule);
 }
 
+static bool denies_personal(const struct rule *rule)
+{
+    return rule->effect == EFFECT_DENY && rule->personal;
+}
+
 static bool holds_back(const struct rule *deny, const struct right *allow)
 {
     return !deny->repos &&
@@ -61,19 +66,21 @@ static char *describe(const struct right *allow, const struct layer *layer, cons
     struct decision decision;
     verdict_describe(&(struct verdict){EFFECT_DENY, CAUSE_RULE, *layer, *deny},
                      &(struct request){0}, &decision);
-    return xasprintf("allow %s:%.200s gives %s, since no allow lifts a deny: %s; %s",
+    return xasprintf("allow %s:%.200s gives %s%s, since no allow lifts a deny: %s; %s",
                      action_name(allow->action, allow->application), allow->pattern,
-                     deny->action == ACTION_WRITE ? "only reading" : "nothing", decision.reason,
+                     deny->action == ACTION_WRITE ? "only reading" : "nothing",
+                     deny->personal ? " for a personal file" : "", decision.reason,
                      layer->token     ? "it takes a token without that rule"
                      : layer->managed ? "only the server's operator can change that"
                                       : "an admin can lift it with `writ policy remove`");
 }
 
 static void warn_of_denials(const struct chain *chain, const struct policy *policy,
-                            const struct rights *allows, struct strings *out)
+                            const struct rights *allows, bool (*wanted)(const struct rule *),
+                            struct strings *out)
 {
     CLEANUP(layers_done)
-    struct layers layers = {.policy = policy, .wanted = always_denies, .repo = chain->repo};
+    struct layers layers = {.policy = policy, .wanted = wanted, .repo = chain->repo};
     layers_add_chain(&layers, chain, false);
     size_t budget = COMPARE_BUDGET;
     for (const struct right *allow = allows->items; allow < allows->items + allows->count;
@@ -102,5 +109,6 @@ void mint_warnings_add(const struct chain *chain, const struct policy *policy,
         if (warning)
             strings_adopt(out, warning);
     }
-    warn_of_denials(chain, policy, &rights, out);
+    warn_of_denials(chain, policy, &rights, always_denies, out);
+    warn_of_denials(chain, policy, &rights, denies_personal, out);
 }

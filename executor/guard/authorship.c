@@ -30,7 +30,7 @@ static void note(struct guard *guard, const char *path, const struct statx *file
     share_if_secret(guard, path, file);
 }
 
-/* What a build writes is not watched: nobody edits it, and there is too much of it. */
+/* Nobody edits a dependency, and a build writes too many ignored files to watch them all. */
 static bool note_written(struct guard *guard, const char *path, const struct statx *file,
                          bool by_run, bool safe, int fd)
 {
@@ -38,9 +38,9 @@ static bool note_written(struct guard *guard, const char *path, const struct sta
     bool was_watched = made_note(&origins->made, file, by_run, safe)->watched;
     bool is_secret = share_if_secret(guard, path, file);
     bool matters = is_secret || was_watched || !by_run;
-    if (!S_ISREG(file->stx_mode) ||
-        (!matters &&
-         (origins_in_dependency(origins, path) || origins_is_ignored(origins, path, false))) ||
+    if (!S_ISREG(file->stx_mode) || (!matters && origins_in_dependency(origins, path)) ||
+        (!matters && guard->watches.file_count >= WATCHES_MAX_IGNORED &&
+         origins_is_ignored(origins, path, false)) ||
         !watches_add_file(&guard->watches, path, file, fd, is_secret))
         return false;
     made_note(&origins->made, file, by_run, safe)->watched = true;
@@ -93,6 +93,8 @@ bool authorship_note(struct guard *guard, const struct file_change *change, int 
 
     switch (change->kind) {
     case CHANGE_CREATE:
+        if (S_ISDIR(change->mode))
+            private_layer_forget_below(&guard->layer, spot->path);
         return note_created(guard, spot, fd);
     case CHANGE_REOPEN:
         return note_written(guard, spot->path, &spot->status, made_by_run(made, &spot->status),

@@ -257,7 +257,7 @@ static void hear(struct file_guard *guard, struct denials *denials)
         note_refusal(guard, message.body, denials);
     } else if (message_is(&message, "notice")) {
         CLEANUP(string_free) char *text = json_to_bytes(json_object_get(message.body, "text"));
-        print(guard, text);
+        caller_notice(guard->setting.caller, "%s", text);
     } else if (message_is(&message, "ask") && guard->asks) {
         pass_question(guard, &message);
     } else if (message_is(&message, "done")) {

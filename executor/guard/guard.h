@@ -16,6 +16,7 @@ struct guard {
     const struct manifest *manifest;
     struct path_judge *judge;
     bool traces;
+    int64_t began_ms; /* as files are stamped, and before the command */
 
     struct scene *scene;
     struct voice voice;
@@ -26,4 +27,5 @@ struct guard {
     struct closed_directories closed;
     struct grant *grant; /* the judge's, once the first has changed */
     size_t busy_turns;
+    size_t layer_notices;
 };

@@ -11,6 +11,8 @@
 #include "executor/guard/permit.h"
 #include "jail/shared/mount_api.h"
 
+#define MAX_NOTICES 3
+
 /* Where this run last knew the item to be mounted, or NULL. */
 static const char *mounted_at(const struct guard *guard, const struct layered *item)
 {
@@ -39,6 +41,13 @@ static int mount_item(struct guard *guard, const struct layered *item, struct er
     return 0;
 }
 
+static bool is_in_ignored_place(struct guard *guard, const char *top)
+{
+    CLEANUP(string_free) char *parent = path_parent(top);
+    return strcmp(parent, guard->layer.root) != 0 &&
+           origins_is_ignored(guard->origins, parent, true);
+}
+
 static bool is_git_entry(const char *path)
 {
     return strcmp(path_name(path), ".git") == 0;
@@ -57,7 +66,16 @@ static int add_item(struct guard *guard, const char *path, const char *top, mode
 
     private_layer_announce(&guard->layer);
     worktree_exclude(guard->origins->worktree, path_below(guard->layer.root, top));
-    if (!is_git_entry(path) && !private_layer_copies(top))
+    if (is_in_ignored_place(guard, top) || private_layer_copies(top) ||
+        ++guard->layer_notices > MAX_NOTICES)
+        return 0;
+    if (is_git_entry(top))
+        voice_notice(
+            &guard->voice,
+            "%s is made in this worktree's private layer: runs see the repository, and the "
+            "host sees only its files. To commit those here, remove it",
+            path_below(guard->layer.root, top));
+    else if (!is_git_entry(path))
         voice_notice(&guard->voice,
                      "%s is made in this worktree's private layer: runs see it, and the host's "
                      "tools, which would obey it, do not",
@@ -106,23 +124,70 @@ static bool moves_hosts_file(const struct file_change *change)
            S_ISREG(change->from->status.stx_mode);
 }
 
-static int permit_in_layer(struct guard *guard, const struct file_change *change)
+/*
+ * The layer has the only copy of what an earlier run put there, so that is kept if there is room.
+ * An undo puts it back in the layer. True if the file is such a one.
+ */
+static bool keep_earlier(struct guard *guard, const struct spot *spot, bool is_going)
 {
-    const struct spot *spot = change->spot;
-    bool is_top = strcmp(spot->path, spot->place->path) == 0;
-    if (is_top && S_ISREG(spot->status.stx_mode) && moves_hosts_file(change))
-        return replace_by_copy(guard, change->from, spot->path);
-    if (change->from && change->from->parent >= 0 && change->from->place->kind != PLACE_LAYER)
-        return EXDEV;
-    if (!is_top || change->kind != CHANGE_REMOVE)
-        return 0;
+    const struct statx *file = &spot->status;
+    struct made *made = &guard->origins->made;
+    struct statx_timestamp born = file->stx_mask & STATX_BTIME ? file->stx_btime : file->stx_ctime;
+    if (!spot->exists || made_is_safe(made, file) ||
+        born.tv_sec * 1000 + born.tv_nsec / 1000000 >= guard->began_ms ||
+        is_in_ignored_place(guard, spot->place->path))
+        return false;
+
+    struct error without_room;
+    const char *below = path_below(spot->place->path, spot->path);
+    CLEANUP(string_free)
+    char *content = below[0] ? path_join(spot->place->source, below) : xstrdup(spot->place->source);
+    struct kept record = {S_ISDIR(file->stx_mode) ? KEPT_DIRECTORY : KEPT_SPARE, file->stx_mode,
+                          .path = content};
+    if (S_ISDIR(file->stx_mode))
+        (void)!shelf_note(&guard->keeper.shelf, record, &without_room);
+    else if (S_ISREG(file->stx_mode) || S_ISLNK(file->stx_mode))
+        (void)!shelf_put(&guard->keeper.shelf, record, file, is_going, &without_room);
+    if (!is_going)
+        made_note(made, file, false, true);
+    return true;
+}
+
+static int remove_top(struct guard *guard, const struct spot *spot)
+{
+    struct statx status;
+    struct error without_room;
+    private_layer_read(&guard->layer);
+    const struct layered *item = private_layer_find(&guard->layer, spot->path);
+    CLEANUP(string_free) char *label = item ? private_layer_label(item) : NULL;
+    if (label && keep_earlier(guard, spot, true) && origins_stat(label, &status))
+        (void)!shelf_put(&guard->keeper.shelf, (struct kept){KEPT_PRECIOUS, .path = label}, &status,
+                         true, &without_room);
 
     int result = private_layer_remove(&guard->layer, spot->path);
     if (result != 0)
         return result;
-    worktree_unexclude(guard->origins->worktree, path_below(guard->layer.root, spot->path));
+    const char *relative = path_below(guard->layer.root, spot->path);
+    worktree_unexclude(guard->origins->worktree, relative);
     places_move(&guard->scene->places, spot->path, NULL);
     return CALL_DONE;
+}
+
+static int permit_in_layer(struct guard *guard, const struct file_change *change)
+{
+    const struct spot *spot = change->spot;
+    bool is_top = strcmp(spot->path, spot->place->path) == 0;
+    bool replaces_top = is_top && S_ISREG(spot->status.stx_mode) && moves_hosts_file(change);
+    if (!replaces_top && change->from && change->from->parent >= 0 &&
+        change->from->place->kind != PLACE_LAYER)
+        return EXDEV;
+    if (is_top && change->kind == CHANGE_REMOVE)
+        return remove_top(guard, spot);
+
+    if (change->kind != CHANGE_ATTRIBUTES)
+        keep_earlier(guard, spot,
+                     !is_top && (change->kind == CHANGE_REMOVE || change->kind == CHANGE_RENAME));
+    return replaces_top ? replace_by_copy(guard, change->from, spot->path) : 0;
 }
 
 static int make_top(struct guard *guard, const struct file_change *change)
@@ -200,6 +265,7 @@ void layering_follow_move(struct guard *guard, const char *from, const char *to)
     struct private_layer *layer = &guard->layer;
     CLEANUP(strings_done) struct strings moved = {0};
     private_layer_read(layer);
+    private_layer_forget_below(layer, to);
     for (size_t i = 0; i < layer->count; i++)
         if (path_below(from, layer->items[i].path))
             strings_add(&moved, layer->items[i].path);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -67,7 +68,8 @@ static int wait_on(void *context, struct pollfd sources[OVERSEER_SOURCES])
     const struct guard *guard = context;
     sources[ORDERS] = (struct pollfd){guard->voice.channel, POLLIN, 0};
     sources[EVENTS] = (struct pollfd){guard->watches.fd, POLLIN, 0};
-    return late_secrets_timeout_ms(guard);
+    int timeout_ms = late_secrets_timeout_ms(guard);
+    return guard->voice.held_count > 0 && timeout_ms != 0 ? VOICE_HEED_MS : timeout_ms;
 }
 
 static int read_grant(int file, struct grant **out, struct error *err)
@@ -127,6 +129,7 @@ static bool attend(void *context, const struct pollfd sources[OVERSEER_SOURCES],
         late_secrets_hear(guard);
     if (sources[ORDERS].revents)
         return take_order(guard);
+    voice_heed_signals(&guard->voice);
     if (is_idle || ++guard->busy_turns % CALLS_BETWEEN_LOOKS == 0)
         late_secrets_work(guard);
     return true;
@@ -142,9 +145,18 @@ static void end(void *context)
     channel_send(guard->voice.channel, "done", json_pack("{s:b}", "saved", saved));
 }
 
+/* The clock that stamps files lags a little. */
+static int64_t clock_file_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 struct overseer overseer_of(struct guard *guard, const char *run)
 {
     const struct origins *origins = guard->origins;
+    guard->began_ms = clock_file_ms();
     guard->keeper = keeper_new(guard->origins, run);
     guard->layer = (struct private_layer){origins->state, .root = origins->bounds.root};
     return (struct overseer){begin,   before, after, failed,          look,

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/channel.h"
+#include "base/clock.h"
 #include "base/path.h"
 
 #define MAX_HELD_CALLS 4096
@@ -120,6 +121,16 @@ void voice_hear_answer(struct voice *voice, size_t tag, enum ask_verdict verdict
     free(held);
     if (verdict == ASK_UNANSWERED)
         voice->asked[tag] = QUESTION_CLOSED;
+}
+
+void voice_heed_signals(struct voice *voice)
+{
+    if (voice->held_count == 0 || clock_steady_ms() - voice->heeded_ms < VOICE_HEED_MS)
+        return;
+    for (size_t i = voice->held_count; i-- > 0;)
+        if (call_yield_to_signal(&voice->held[i].call))
+            voice->held[i] = voice->held[--voice->held_count];
+    voice->heeded_ms = clock_steady_ms();
 }
 
 void voice_forget_refusals(struct voice *voice)

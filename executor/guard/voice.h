@@ -14,6 +14,7 @@
 
 /* A run reports so many refusals. Later ones fail just the same. */
 #define VOICE_MAX_REFUSALS 100
+#define VOICE_HEED_MS 100
 
 struct held_call {
     struct call call;
@@ -35,6 +36,7 @@ struct voice {
     size_t asked_count;
     struct held_call *held;
     size_t held_count;
+    int64_t heeded_ms; /* by clock_steady_ms() */
 };
 
 PRINTF(2, 3) void voice_notice(struct voice *voice, const char *format, ...);
@@ -52,6 +54,9 @@ MUST_USE int voice_ask(struct voice *voice, struct path_judge *judge, enum actio
 /* Takes an answer, and hands `resume` each call that waited for it. */
 void voice_hear_answer(struct voice *voice, size_t tag, enum ask_verdict verdict,
                        void (*resume)(void *context, const struct call *call), void *context);
+
+/* While calls are held, call this now and then: it lets go of those that a signal waits for. */
+void voice_heed_signals(struct voice *voice);
 
 /* After the grant has changed: what was refused may be asked for again. */
 void voice_forget_refusals(struct voice *voice);

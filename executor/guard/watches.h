@@ -8,6 +8,7 @@
 
 /* The kernel's allowance is shared with the user's editors. */
 #define WATCHES_MAX_DIRECTORIES 16384
+#define WATCHES_MAX_IGNORED 1024
 #define WATCHES_MAX_FILES 8192 /* and as many more that have a secret's name */
 
 struct watch {

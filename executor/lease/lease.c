@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/version.h"
 
 #define RETRY_MS 200
 #define PATIENCE_MIN_MS 1000
@@ -107,6 +108,7 @@ int lease_admit(struct lease *lease, const json_t *request, void (*meanwhile)(vo
     /* It becomes part of file names. */
     if (!lease->run[0] || lease->run[strspn(lease->run, "0123456789abcdef")] != '\0')
         return error_set(err, ERR_INTERNAL, "the server's run id is not hexadecimal");
+    lease->server_is_older = strverscmp(json_peek_text(reply, "server_version"), WRIT_VERSION) < 0;
     lease->length_ms = length_s * 1000;
     lease->heard_ms = clock_steady_ms();
     lease->watcher = client_clone(lease->client);

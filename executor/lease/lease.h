@@ -13,6 +13,7 @@ struct lease {
     struct client *watcher; /* holds the call that waits for news */
     char *run;
     char *secret;
+    bool server_is_older; /* than this program */
 
     int64_t version; /* changes with `grant` or `expires_s` */
     struct grant *grant;

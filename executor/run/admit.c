@@ -134,6 +134,10 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
             return -1;
         }
     }
+    if (out->lease->server_is_older)
+        caller_notice(
+            caller, "warning: the server is older than this `writ`, and so are its default rules\n"
+                    "  restart it; for one that starts on demand, run: writ server stop");
     if (out->spare)
         spare_move_aside(out->spare);
     return 0;

@@ -22,13 +22,17 @@ struct indexed {
     struct tracked tracked;
 };
 
-/* A directory of one of these names is a dependency folder if the main checkout ignores it. */
+/*
+ * A directory of one of these names is a dependency folder if the main checkout ignores it. Where
+ * people use the name for files of their own, its package manager's file must lie beside it too.
+ */
 static const struct {
     const char *name;
-    bool is_unmistakable; /* nobody keeps files of their own in one */
+    const char *manifests[5]; /* ends in NULL */
 } package_folders[] = {
-    {"node_modules", true}, {"site-packages", true}, {"bower_components", true},
-    {"vendor", false},      {"Pods", false},         {"deps", false},
+    {"node_modules", {NULL}},     {"site-packages", {NULL}},
+    {"bower_components", {NULL}}, {"vendor", {"go.mod", "composer.json", "Gemfile", "Cargo.toml"}},
+    {"Pods", {"Podfile"}},        {"deps", {"mix.exs", "rebar.config"}},
 };
 
 /* A mark is a name in the directory. Each list ends in NULL. */
@@ -98,18 +102,35 @@ static bool is_ignored_by_user(struct origins *origins, const char *directory)
             !find_above(origins, directory, strlen(bounds->root), has_runs_ignore_file));
 }
 
+static bool has_manifest(struct origins *origins, const char *directory, const char *const names[])
+{
+    CLEANUP(string_free)
+    char *in_main = path_join(origins->bounds.repo, path_below(origins->bounds.root, directory));
+    CLEANUP(string_free) char *parent = path_parent(in_main);
+    for (; *names; names++) {
+        struct statx status;
+        CLEANUP(string_free) char *path = path_join(parent, *names);
+        if (origins_stat(path, &status) &&
+            (!made_by_run(&origins->made, &status) || origins_blob(origins, path).len > 0))
+            return true;
+    }
+    return false;
+}
+
 static bool is_dependency_folder(struct origins *origins, const char *directory)
 {
     const struct path_bounds *bounds = &origins->bounds;
     for (size_t i = 0; i < COUNT(package_folders); i++) {
         if (strcmp(path_name(directory), package_folders[i].name) != 0)
             continue;
-        bool is_unmistakable = package_folders[i].is_unmistakable;
+        const char *const *manifests = package_folders[i].manifests;
+        bool is_unmistakable = !manifests[0];
         if (!worktree_layout(origins->worktree)->has_git)
             return is_unmistakable;
         return is_unmistakable ? ignore_matches(&origins->main_ignore,
                                                 path_below(bounds->root, directory), true)
-                               : is_ignored_by_user(origins, directory);
+                               : has_manifest(origins, directory, manifests) &&
+                                     is_ignored_by_user(origins, directory);
     }
     return is_marked(origins, directory, environment_marks) &&
            (is_among(path_name(directory), environment_names) ||
@@ -277,7 +298,7 @@ static bool is_the_systems(const char *path)
     return false;
 }
 
-/* An empty file that nobody may open is a mount point. */
+/* A socket is the mount point of a file in the private layer. */
 static bool is_personal(void *context, const char *path)
 {
     struct origins *origins = context;
@@ -288,7 +309,7 @@ static bool is_personal(void *context, const char *path)
         CLEANUP(string_free) char *target = realpath(path, NULL);
         return target && !made_by_run(&origins->made, &file) && is_personal(origins, target);
     }
-    if (S_ISDIR(file.stx_mode) || (file.stx_mode == S_IFREG && file.stx_size == 0))
+    if (S_ISDIR(file.stx_mode) || S_ISSOCK(file.stx_mode))
         return false;
     if (!path_below(origins->bounds.root, path) && is_the_systems(path))
         return false;

@@ -25,6 +25,10 @@
 /* The names in a directory's content that only stand for the host's, each with a NUL. */
 #define BORROWED ".borrowed"
 
+/* Of a file's mount point on the host. Git passes over a socket, and would stop at a closed file.
+ */
+#define MOUNT_POINT_MODE S_IFSOCK
+
 #define SMALL_FILE_BYTES (1 << 20)
 #define MAX_ITEMS 1000
 
@@ -72,14 +76,14 @@ static int write_label(const struct private_layer *layer, const struct layered *
     CLEANUP(string_free)
     char *text = xasprintf("%c%s", item->made_mount_point ? OUR_MOUNT_POINT : USERS_DIRECTORY,
                            path_below(layer->root, item->path));
-    CLEANUP(string_free) char *label = xconcat(item->content, LABEL);
+    CLEANUP(string_free) char *label = private_layer_label(item);
     CLEANUP(string_free) char *draft = xasprintf("%s.%08x", label, randombytes_random());
     return symlink(text, draft) < 0 ? -1 : rename(draft, label);
 }
 
 static void forget(const struct layered *item)
 {
-    CLEANUP(string_free) char *label = xconcat(item->content, LABEL);
+    CLEANUP(string_free) char *label = private_layer_label(item);
     unlink(label);
 }
 
@@ -91,7 +95,8 @@ static int open_parent(const char *path)
 
 static bool is_mount_point_file(const struct stat *status)
 {
-    return status->st_mode == S_IFREG && status->st_size == 0;
+    return status->st_mode == MOUNT_POINT_MODE ||
+           (status->st_mode == S_IFREG && status->st_size == 0);
 }
 
 bool private_layer_has_mount_point(const struct private_layer *layer, const char *path)
@@ -169,15 +174,15 @@ static int make_mount_point(const struct private_layer *layer, const struct laye
     struct stat status;
     const char *name = path_name(item->path);
     CLEANUP(fd_close) int parent = open_parent(item->path);
-    if (!fd_is_directory(parent)) {
-        forget(item);
+    /* Its directory may come back, as from a stash. */
+    if (!fd_is_directory(parent))
         return 0;
-    }
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
         return is_directory ? S_ISDIR(status.st_mode) : is_mount_point_file(&status);
     if ((!item->made_mount_point &&
          write_label(layer, &(struct layered){item->path, item->content, true}) < 0) ||
-        ((is_directory ? mkdirat(parent, name, 0777) : mknodat(parent, name, S_IFREG, 0)) < 0 &&
+        ((is_directory ? mkdirat(parent, name, 0777) : mknodat(parent, name, MOUNT_POINT_MODE, 0)) <
+             0 &&
          errno != EEXIST))
         return error_errno(err, "cannot create the mount point %s", item->path);
     return 1;
@@ -274,6 +279,34 @@ void private_layer_announce(const struct private_layer *layer)
     CLEANUP(string_free) char *path = path_join(directory, PRIVATE_LAYER_NEWS);
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     fd_close(&fd);
+}
+
+void private_layer_forget_below(struct private_layer *layer, const char *directory)
+{
+    bool changed = false;
+    for (const struct layered *item = layer->items; item < layer->items + layer->count; item++) {
+        struct stat status;
+        if (path_below(directory, item->path) && lstat(item->path, &status) < 0) {
+            forget(item);
+            changed = true;
+        }
+    }
+    if (changed)
+        private_layer_read(layer);
+}
+
+char *private_layer_label(const struct layered *item)
+{
+    return xconcat(item->content, LABEL);
+}
+
+char *private_layer_path_of_label(const char *path, const char *copy)
+{
+    char text[PATH_MAX] = {0};
+    CLEANUP(string_free) char *directory = path_parent(path);
+    bool is_label = text_ends_with(path, LABEL) && strcmp(path_name(directory), "layer") == 0 &&
+                    readlink(copy, text, sizeof(text) - 1) > 1;
+    return is_label ? xstrdup(text + 1) : NULL;
 }
 
 void private_layer_move(struct private_layer *layer, const char *from, const char *to)

@@ -67,6 +67,16 @@ MUST_USE int private_layer_remove(struct private_layer *layer, const char *path)
 /* Tells the other live runs, once an item has its mount point or has moved. */
 void private_layer_announce(const struct private_layer *layer);
 
+/* For a directory that a run has just made: items that an earlier one of its name had are not its.
+ */
+void private_layer_forget_below(struct private_layer *layer, const char *directory);
+
+/* The path of the link that says where the item belongs. */
+MUST_USE char *private_layer_label(const struct layered *item);
+
+/* If `path` is a label's, the path from the root that its `copy` names; else NULL. */
+MUST_USE char *private_layer_path_of_label(const char *path, const char *copy);
+
 /* After the directory `from` was renamed. */
 void private_layer_move(struct private_layer *layer, const char *from, const char *to);
 

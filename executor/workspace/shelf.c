@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -26,6 +27,7 @@
 #define JOURNAL "journal"
 #define JOURNAL_MAX_BYTES (1 << 30)
 #define UNDONE "undone" /* it holds the number of records that were put back */
+#define LARGE_BYTES (1 << 20)
 #define BLOCK_BYTES 4096
 #define NS_A_DAY (INT64_C(86400) * 1000000000)
 
@@ -201,6 +203,31 @@ static int open_shelf(struct shelf *shelf, struct error *err)
     return -1;
 }
 
+/* A database that every run writes would fill any quota. Its oldest and newest copies stay. */
+static void drop_middle_versions(const struct shelf *shelf, const char *path)
+{
+    CLEANUP(string_free) char *all = path_parent(shelf->path);
+    CLEANUP(shelves_done) struct shelves shelves = {0};
+    CLEANUP(strings_done) struct strings copies = {0};
+    shelves_read(all, &shelves);
+    for (const struct shelved *each = shelves.items; each < shelves.items + shelves.count; each++)
+        for (size_t i = each->count; i-- > 0;) {
+            CLEANUP(string_free)
+            char *copy =
+                each->records[i].kind == KEPT_PRECIOUS && strcmp(each->records[i].path, path) == 0
+                    ? shelved_file(each, &each->records[i])
+                    : NULL;
+            if (copy && access(copy, F_OK) == 0)
+                strings_add(&copies, copy);
+        }
+    /* The older half, since the latest runs are the likeliest to be undone. */
+    for (size_t i = MAX(copies.count / 2, 1); i + 1 < copies.count; i++) {
+        struct stat status;
+        if (lstat(copies.items[i], &status) == 0 && unlink(copies.items[i]) == 0)
+            shelf->usage->precious_bytes -= status.st_size + BLOCK_BYTES;
+    }
+}
+
 static bool has_room(struct shelf *shelf, const struct kept *record)
 {
     bool is_precious = record->kind == KEPT_PRECIOUS;
@@ -209,6 +236,8 @@ static bool has_room(struct shelf *shelf, const struct kept *record)
         make_room(shelf, !is_precious);
         shelf->has_made_room = true;
     }
+    if (is_precious && *account_of(shelf->usage, record) > room && record->number >= LARGE_BYTES)
+        drop_middle_versions(shelf, record->path);
     return *account_of(shelf->usage, record) <= room;
 }
 

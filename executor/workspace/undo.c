@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -16,6 +18,8 @@
 #include "git/private/state.h"
 #include "git/repo/blob.h"
 #include "jail/shared/mount_api.h"
+
+#define MOVES_FOLLOWED 1000
 
 struct undo {
     const struct shelved *shelved;
@@ -209,7 +213,11 @@ static int restore_file(struct undo *undo, const struct kept *record, const char
         return 0;
     if (lstat(kept, &status) < 0) {
         undo->done->missing += record->kind == KEPT_SPARE;
-        return record->kind == KEPT_SPARE ? 0 : error_errno(err, "cannot read %s", kept);
+        return record->kind == KEPT_SPARE ? 0
+               : errno == ENOENT
+                   ? error_set(err, ERR_NOT_FOUND,
+                               "this version gave way to a later one when the quota was full")
+                   : error_errno(err, "cannot read %s", kept);
     }
     json_object_set_new_nocheck(undo->settled, path, json_true());
     if (holds_the_same(kept, path, record))
@@ -331,25 +339,61 @@ int undo_restore(const struct shelved *shelved, const char *to, struct shelf *sh
     return out->failed ? -1 : 0;
 }
 
-static bool is_lost(const struct kept *record)
+/* Whether there is a file at `path`, and it is neither emptied nor as git has it. */
+static bool stands_at(const char *path, const struct kept *record)
 {
     struct statx file;
     unsigned char id[OBJECT_ID_MAX_BYTES];
     size_t len = 0;
-    if (!origins_stat(record->path, &file))
-        return true;
-    return sodium_hex2bin(id, sizeof(id), record->other, strlen(record->other), NULL, &len, NULL) ==
-               0 &&
-           len > 0 && blob_is_at(record->path, (struct span){(char *)id, len});
+    if (!origins_stat(path, &file) || (file.stx_size == 0 && record->number > 0))
+        return false;
+    return sodium_hex2bin(id, sizeof(id), record->other, strlen(record->other), NULL, &len, NULL) !=
+               0 ||
+           len == 0 || !blob_is_at(path, (struct span){(char *)id, len});
+}
+
+/* Where the moves from the index `first` on have taken the path. */
+static char *last_path(const struct kept *const *moves, size_t first, size_t count,
+                       const char *path)
+{
+    char *now = xstrdup(path);
+    for (size_t i = first; i < count; i++) {
+        const char *below = path_below(moves[i]->path, now);
+        CLEANUP(string_free) char *before = below ? now : NULL;
+        if (below)
+            now = below[0] ? path_join(moves[i]->other, below) : xstrdup(moves[i]->other);
+    }
+    return now;
+}
+
+static void add_lost(const struct shelved *shelved, const struct kept *record, const char *first,
+                     struct strings *out)
+{
+    CLEANUP(string_free) char *kept = shelved_file(shelved, record);
+    CLEANUP(string_free) char *layered = private_layer_path_of_label(record->path, kept);
+    strings_add(out, layered ? layered : shelved_spell(shelved, first));
 }
 
 void undo_list_lost(const struct shelved *shelved, struct strings *out)
 {
     CLEANUP(strings_done) struct strings firsts = {0};
+    const struct kept **later_moves = xcalloc(shelved->count, sizeof(const struct kept *));
+    size_t next = shelved->count;
     undo_list_first_paths(shelved, &firsts);
-    for (size_t i = 0; i < shelved->count; i++)
-        if (shelved->records[i].kind == KEPT_PRECIOUS && is_lost(&shelved->records[i]))
-            strings_add(out, shelved_spell(shelved, firsts.items[i]));
+    for (size_t i = shelved->count; i-- > 0;) {
+        const struct kept *record = &shelved->records[i];
+        if (kept_is_move(record))
+            later_moves[--next] = record;
+        if (record->kind != KEPT_PRECIOUS || stands_at(firsts.items[i], record))
+            continue;
+        /* The search is bounded, and errs towards telling. */
+        CLEANUP(string_free)
+        char *last =
+            last_path(later_moves, next, MIN(shelved->count, next + MOVES_FOLLOWED), record->path);
+        if (!stands_at(last, record))
+            add_lost(shelved, record, firsts.items[i], out);
+    }
+    free(later_moves);
     strings_sort_unique(out);
 }
 

@@ -149,6 +149,18 @@ static int follow_branch(struct worktree *worktree, const struct head *mine,
     return point_head(worktree, real->branch, real->commit, err);
 }
 
+/* A reset can leave the real index as it was, and must still drop what a worker has staged. */
+static bool was_reset(const struct worktree *worktree)
+{
+    struct stat reset;
+    struct stat index;
+    if (!beneath_stat(worktree->admin_fd, "ORIG_HEAD", &reset) ||
+        !beneath_stat(worktree->private_fd, "index", &index))
+        return false;
+    return reset.st_mtime != index.st_ctime ? reset.st_mtime > index.st_ctime
+                                            : reset.st_mtim.tv_nsec > index.st_ctim.tv_nsec;
+}
+
 /* Gives 1 if the record has changed. */
 static int catch_up(struct worktree *worktree, const struct head *real, struct error *err)
 {
@@ -158,6 +170,9 @@ static int catch_up(struct worktree *worktree, const struct head *real, struct e
         return -1;
     bool moved = !optional_equal(real->branch, record->branch) ||
                  !optional_equal(real->commit, record->synced);
+    if (!moved && optional_equal(mine.branch, real->branch) &&
+        optional_equal(mine.commit, real->commit) && was_reset(worktree) && !is_busy(worktree))
+        return seed(worktree, real, err) < 0 ? -1 : 1;
     if ((!moved && !staging_is_stale(worktree)) || is_busy(worktree))
         return !optional_equal(record->admin, worktree->admin);
     pins_update(worktree);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/version.h"
 #include "policy/grant.h"
 #include "policy/name.h"
 #include "server/api/access.h"
@@ -140,6 +141,7 @@ int admit_write(struct call *call, struct error *err)
     call->status = 201;
     call_put(call, "id", json_bytes(run->id));
     call_put(call, "lease", json_bytes(lease));
+    call_put(call, "server_version", json_string(WRIT_VERSION));
     call_put(call, "lease_seconds", json_integer(server->options.lease_ms / 1000));
     call_put(call, "version", json_integer(state_version(&server->state, call->bearer)));
     call_put(call, "expires_at", json_integer(entry_expiry(call->bearer)));

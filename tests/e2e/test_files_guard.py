@@ -1,6 +1,7 @@
 """The file guard: refusals, asks, live grants, traces, and a guard that dies or stalls."""
 import os
 import signal
+from pathlib import Path
 
 from files_harness import FilesTest, OnBubblewrap, OnLandlock
 from harness import unread, write
@@ -52,6 +53,16 @@ class Guard(FilesTest):
         result = self.sh(token, "rm src/api/api.c", "--no-ask", status=1)
         self.assertIn("needs approval", result.stderr)
         self.assertEqual(self.text("src/api/api.c"), "api\n")
+
+    def test_a_signal_reaches_a_call_that_waits(self):
+        token = self.worker("--ask", "write:README.md")
+        for target in ("README.md", "pipe"):
+            opens = f"print('ready', flush=True); open('{target}', 'w')"
+            front = self.start(token, f'mkfifo -m 600 pipe 2>/dev/null; exec python3 -c "{opens}"')
+            (python,) = Tree(self, front).pids
+            self.wait_until(lambda: "seccomp" in Path(f"/proc/{python}/wchan").read_text(), "it waits")
+            front.send_signal(signal.SIGINT)
+            self.assertIn("KeyboardInterrupt", self.finish(front, 130).stderr)
 
     def test_an_ask_on_a_read(self):
         token = self.worker("--ask", "read:src/web/web.js")
@@ -114,15 +125,17 @@ class Guard(FilesTest):
         self.assertEqual(self.text("README.md"), "readme\n")
 
     def test_what_the_user_saves_during_a_run_is_kept_before_the_run_overwrites_it(self):
-        line = unread("echo one > notes; echo one > README.md; echo ready; read x; "
-                      "echo two > notes; echo two > README.md")
+        self.commit({".gitignore": "ignored\n"})
+        names = ("notes", "ignored", "README.md")
+        each = f"for f in {' '.join(names)}; do %s; done"
+        line = unread(f"{each % 'echo one > $f'}; echo ready; read x; {each % 'echo two > $f'}")
         for save in ("echo mine >> %s", "sed -i s/one/mine/ %s"):
             with self.subTest(save):
                 front = self.start(self.worker(), line)
-                self.execute("sh", "-c", f"{save % 'notes'}; {save % 'README.md'}", cwd=self.root)
+                self.execute("sh", "-c", each % (save % "$f"), cwd=self.root)
                 self.finish(front, input="\n")
                 self.writ("undo", cwd=self.root)
-                for name in ("notes", "README.md"):
+                for name in names:
                     self.assertIn("mine", self.text(name))
 
     def test_a_directory_is_judged_with_all_that_is_below_it(self):

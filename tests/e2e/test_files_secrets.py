@@ -32,6 +32,17 @@ class Secrets(FilesTest):
         self.sh(token, "mv tests checks && cat checks/.env && rm -r node_modules .env")
         self.assert_readable(token, ["checks/.env"], ())
 
+    def test_a_folder_is_a_dependency_only_beside_its_tools_file(self):
+        self.commit({".gitignore": "deps\n", "app/mix.exs": "", "backend/app.py": ""})
+        self.plant({"deps/mine/.env": "canary", "app/deps/p/.env": "text",
+                    "backend/pyvenv.cfg": "", "backend/.env": "canary"})
+        self.assert_readable(self.worker(), ["app/deps/p/.env"], ("deps/mine/.env", "backend/.env"))
+
+    def test_an_allow_of_a_secret_says_what_it_lacks(self):
+        warning = self.writ("token", "mint", "worker", "--allow", "read:.env").stderr
+        self.assertIn("gives nothing for a personal file", warning)
+        self.assertEqual(self.writ("token", "mint", "worker", "--allow", "read:src").stderr, "")
+
     def test_a_workers_own_stays_its_own_until_the_user_changes_it(self):
         self.commit({".env.example": "KEY=\n"})
         token = self.worker()

@@ -36,7 +36,8 @@ class Nested(PlacedTest):
                             "an older run sees the repository")
             self.say(second, f"cd {directory}; {change('a', 'Second')}")
             self.assert_not_obeyed(directory)
-        self.assertEqual(self.finish(first).stderr + self.finish(second).stderr, "")
+        said = self.finish(first).stderr + self.finish(second).stderr
+        self.assertEqual(["private layer" in line for line in said.splitlines()], [True, True])
         self.assertEqual(self.quietly("git -C made log --format=%s").split(), ["Second", "First"])
         self.assert_not_obeyed("made")
         self.assertEqual(list(self.tree.glob("*/**/.git")), [])
@@ -47,7 +48,7 @@ class Nested(PlacedTest):
     def test_a_clone_can_be_moved_removed_and_made_again(self):
         self.require_private_layer()
         clone = f"git clone -q {self.library} one"
-        self.quietly(f"{clone}; rm -rf one; {clone}; mv one two; {clone}; git -C two fsck")
+        self.run_line(f"{clone}; rm -rf one; {clone}; mv one two; {clone}; git -C two fsck")
         self.assertEqual(self.quietly("mv two three; git -C three rev-parse --git-dir"), ".git")
         self.run_line(f"rm -rf one/.git; git init -q one; git clean -qffdx; {clone}; rm -rf one")
         self.assert_clean_on_both_sides()

@@ -16,7 +16,9 @@
 #include "base/file.h"
 #include "executor/backends/trap.h"
 
-#define FACTS_MAX_BYTES 2048
+#define FACTS_MAX_BYTES 4096
+/* ERESTARTSYS, which no header of a program has. */
+#define KERNELS_RESTART 512
 #define MAX_HELPERS 256
 #define HELPER_LOOK_US 100000
 
@@ -75,14 +77,39 @@ int call_read_text(const struct call *call, uint64_t address, char out[PATH_MAX]
     return ENAMETOOLONG;
 }
 
-char *call_read_facts(const struct call *call, const char *name)
+static void read_facts(const struct call *call, const char *name, char text[FACTS_MAX_BYTES])
 {
     char path[64];
-    char text[FACTS_MAX_BYTES];
     snprintf(path, sizeof(path), "%d/%s", call->thread, name);
     CLEANUP(fd_close) int fd = openat(call->proc, path, O_RDONLY | O_CLOEXEC);
-    ssize_t len = read(fd, text, sizeof(text));
-    return xstrndup(text, len < 0 ? 0 : (size_t)len);
+    ssize_t len = read(fd, text, FACTS_MAX_BYTES - 1);
+    text[len < 0 ? 0 : len] = '\0';
+}
+
+char *call_read_facts(const struct call *call, const char *name)
+{
+    char text[FACTS_MAX_BYTES];
+    read_facts(call, name, text);
+    return xstrdup(text);
+}
+
+static unsigned long long signals_in(const char *status, const char *line_start)
+{
+    const char *found = strstr(status, line_start);
+    return found ? strtoull(found + strlen(line_start), NULL, 16) : 0;
+}
+
+/* It allocates nothing, since a helper calls it from a signal handler. */
+bool call_yield_to_signal(const struct call *call)
+{
+    char status[FACTS_MAX_BYTES];
+    read_facts(call, "status", status);
+    unsigned long long pending = signals_in(status, "\nSigPnd:") | signals_in(status, "\nShdPnd:");
+    /* In a process of one thread the signal is surely this one's, and the kernel can restart. */
+    if (pending & ~signals_in(status, "\nSigBlk:") & signals_in(status, "\nSigCgt:"))
+        trap_answer(call->trap, call->id,
+                    strstr(status, "\nThreads:\t1\n") ? KERNELS_RESTART : EINTR);
+    return !call_still_waits(call);
 }
 
 long call_find_fact(const char *facts, const char *label, int base)
@@ -136,7 +163,7 @@ static void leave_if_abandoned(int signal_number)
 {
     (void)signal_number;
     int saved = errno;
-    if (!call_still_waits(&awaited))
+    if (call_yield_to_signal(&awaited))
         _exit(0);
     errno = saved;
 }

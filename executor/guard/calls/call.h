@@ -38,6 +38,12 @@ MUST_USE bool call_receive(struct call *call);
 /* While it does, its thread's number has not passed to another. */
 bool call_still_waits(const struct call *call);
 
+/*
+ * For a call that waits for long: if the caller has a signal to handle, ends the call as any other
+ * that sleeps, so that it is made again or fails with EINTR. True if it no longer waits.
+ */
+bool call_yield_to_signal(const struct call *call);
+
 /* Takes a handler's result. */
 void call_finish(const struct call *call, int result);
 

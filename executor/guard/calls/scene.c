@@ -32,11 +32,11 @@ int scene_permit(struct scene *scene, struct file_change *change)
 int scene_conclude(struct scene *scene, struct file_change *change, long result, int fd)
 {
     int error = call_result(result);
-    const struct overseer *overseer =
-        change->spot->place->kind == PLACE_HOST ? scene->overseer : NULL;
-    if (overseer && error)
+    const struct overseer *overseer = scene->overseer;
+    enum place_kind place = change->spot->place->kind;
+    if (overseer && error && place >= PLACE_LAYER)
         overseer->failed(overseer->context);
-    else if (overseer)
+    else if (overseer && place == PLACE_HOST)
         overseer->after(overseer->context, change, fd);
     return error;
 }
