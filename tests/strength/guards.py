@@ -55,12 +55,13 @@ def index():
         for group, name in re.findall(r"^class (\w+)|^    def test_(\w+)", path.read_text(), re.M):
             if group:
                 prefix = f"{path.stem}.{group}"
+                places[prefix].append(Test(None, prefix))
             places[group or name].append(Test(None, prefix if group else f"{prefix}.test_{name}"))
     return places
 
 
 def find_test(guard):
-    name, _, method = guard.test.partition(".")
+    name, method = guard.test.rsplit(".", 1) if "." in guard.test else (guard.test, None)
     found = index()[name]
     if len(found) != 1:
         raise Outdated(f"the tests define {name} {len(found)} times")
