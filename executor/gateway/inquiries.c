@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -18,6 +20,7 @@
 #include "client/enclosing_run.h"
 #include "executor/manifest/environment.h"
 
+#define SOCKETS "%s/gateways/"
 #define PROGRAMS MANIFEST_RUNTIME "/bin"
 
 /* Later callers wait for one to end. It leaves room beside all the asks that a token may have. */
@@ -71,16 +74,41 @@ static int watch(const struct inquiries *inquiries, int operation, int fd, uint3
     return epoll_ctl(inquiries->events, operation, fd, &(struct epoll_event){events, {.u64 = tag}});
 }
 
-int inquiries_open(const struct inquiry_setting *setting, struct manifest *manifest,
-                   struct inquiries **out, struct error *err)
+static int listen_at(const char *path, struct error *err)
 {
+    CLEANUP(string_free) char *directory = path_parent(path);
+    return directory_make(directory, err) < 0 ? -1 : unix_socket_listen(path, err);
+}
+
+void early_socket_open(const char *writ_home, struct early_socket *out)
+{
+    struct error ignored;
     CLEANUP(string_free)
-    char *directory = path_join(setting->places->bounds->writ_home, "gateways");
+    char *path = xasprintf(SOCKETS "early-%08x.sock", writ_home, randombytes_random());
+    if ((out->listener = listen_at(path, &ignored)) >= 0)
+        out->path = TAKE(path);
+}
+
+void early_socket_done(struct early_socket *socket)
+{
+    if (!socket->path)
+        return;
+    unlink(socket->path);
+    fd_close(&socket->listener);
+    string_free(&socket->path);
+}
+
+int inquiries_open(const struct inquiry_setting *setting, const struct early_socket *early,
+                   struct manifest *manifest, struct inquiries **out, struct error *err)
+{
     struct inquiries *inquiries = *out = xmalloc(sizeof(*inquiries));
-    *inquiries = (struct inquiries){*setting, xconcat(directory, "/", setting->lease->run, ".sock"),
-                                    .listener = -1, .events = -1};
-    if (directory_make(directory, err) < 0 ||
-        (inquiries->listener = unix_socket_listen(inquiries->path, err)) < 0)
+    *inquiries = (struct inquiries){
+        *setting,
+        xasprintf(SOCKETS "%s.sock", setting->places->bounds->writ_home, setting->lease->run),
+        .listener = -1, .events = -1};
+    if (early->path && rename(early->path, inquiries->path) == 0)
+        inquiries->listener = fcntl(early->listener, F_DUPFD_CLOEXEC, 0);
+    else if ((inquiries->listener = listen_at(inquiries->path, err)) < 0)
         return -1;
     if (fcntl(inquiries->listener, F_SETFL, O_NONBLOCK) < 0 ||
         (inquiries->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||

@@ -10,9 +10,19 @@
 
 struct inquiries;
 
+/* A socket that is made while the server admits the run, since making a file can take long. */
+struct early_socket {
+    char *path; /* NULL for none, as in the zero value */
+    int listener;
+};
+
+/* After a failure there is none, and inquiries_open says why. */
+void early_socket_open(const char *writ_home, struct early_socket *out);
+void early_socket_done(struct early_socket *socket);
+
 /* Adds both to the manifest. *out needs inquiries_close even after a failure. */
-MUST_USE int inquiries_open(const struct inquiry_setting *setting, struct manifest *manifest,
-                            struct inquiries **out, struct error *err);
+MUST_USE int inquiries_open(const struct inquiry_setting *setting, const struct early_socket *early,
+                            struct manifest *manifest, struct inquiries **out, struct error *err);
 
 /* One descriptor for all of them. When it is readable, inquiries_serve does not wait. */
 int inquiries_fd(const struct inquiries *inquiries);

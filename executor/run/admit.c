@@ -106,13 +106,15 @@ static int obtain_approval(const struct admission *admission, const char *action
     return 0;
 }
 
-static void start_spare(void *context)
+static void begin_early(void *context)
 {
     /* A run that detaches gets other streams, and one that joins another network. */
     const struct admission *admission = context;
     const struct order *order = admission->order;
     if (!admission->out->spare && !order->detach && !order->join)
         admission->out->spare = spare_start(admission->verified->backend, order->stdio);
+    if (!admission->out->socket.path)
+        early_socket_open(admission->verified->writ_home, &admission->out->socket);
 }
 
 int run_admit(const struct order *order, const struct outer_run *outer, const struct caller *caller,
@@ -121,7 +123,7 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
     CLEANUP(json_free) json_t *request = describe(order, outer, verified);
     struct admission admission = {order, caller, verified, request, out};
     out->lease = lease_new(verified->client, order->token);
-    for (int asks = 0; lease_admit(out->lease, request, start_spare, &admission, err) < 0; asks++) {
+    for (int asks = 0; lease_admit(out->lease, request, begin_early, &admission, err) < 0; asks++) {
         const json_t *problem = client_problem(verified->client);
         CLEANUP(string_free) char *action = json_to_bytes(json_object_get(problem, "action"));
         CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(problem, "resource"));
@@ -146,6 +148,7 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
 void admitted_done(struct admitted *admitted)
 {
     spare_free(&admitted->spare);
+    early_socket_done(&admitted->socket);
     lease_free(&admitted->lease);
     denials_done(&admitted->denials);
 }

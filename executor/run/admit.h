@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/backends/spare.h"
+#include "executor/gateway/inquiries.h"
 #include "executor/lease/lease.h"
 #include "executor/protocol/caller.h"
 #include "executor/protocol/denials.h"
@@ -11,6 +12,7 @@
 struct admitted {
     struct lease *lease;
     struct spare *spare; /* a sandbox that was begun meanwhile, or NULL */
+    struct early_socket socket;
     struct denials denials;
 };
 

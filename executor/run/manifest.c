@@ -188,7 +188,7 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
 
     struct inquiry_setting inquiry = {lease,         &verified->claims, verified->worktree_name,
                                       &out->setting, out->origins,      out->egress != NULL};
-    if (inquiries_open(&inquiry, &plan->manifest, &out->inquiries, err) < 0)
+    if (inquiries_open(&inquiry, &admitted->socket, &plan->manifest, &out->inquiries, err) < 0)
         return -1;
     struct gateway_setting gateway = {
         .lease = lease,

@@ -43,6 +43,7 @@ static void carry_out(const struct outer_run *outer)
     else
         launched = run_launch(&order, &caller, &verified, &admitted, &prepared);
     spare_free(&admitted.spare);
+    early_socket_done(&admitted.socket);
 
     if (launched.sandbox && order.detach)
         detach(&results, &caller);

@@ -16,6 +16,8 @@
 #include "executor/guard/calls/operation.h"
 #include "jail/shared/process.h"
 
+#define LIST_ROWS 12
+
 /*
  * This opens the way out and guards nothing: a call that slips past meets a network with no route.
  * A Unix socket is known by the length of its address, which spares most commands the trap. An IP
@@ -110,7 +112,40 @@ static void emit_tests(const struct filter_row *row, size_t done, struct buf *ou
     buf_add(out, rest.data, rest.len);
 }
 
-/* The kernel tries the program on every call's number as it installs it, so this is a search. */
+static bool is_plain_hold(const struct filter_row *row)
+{
+    return row->action == FILTER_HOLD && !row->tests[0].mask;
+}
+
+/* Tries each number in turn. The plain holds come last and share an answer, to keep it short. */
+static void emit_list(const struct filter_row *rows, size_t count, struct buf *out)
+{
+    int plain[LIST_ROWS];
+    size_t plain_count = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        CLEANUP(buf_done) struct buf tests = {0};
+        for (; end < count && rows[end].number == rows[first].number; end++)
+            emit_tests(&rows[end], 0, &tests);
+        if (is_plain_hold(&rows[first])) {
+            plain[plain_count++] = rows[first].number;
+            continue;
+        }
+        if (rows[end - 1].tests[0].mask)
+            emit(&tests, BPF_RET | BPF_K, FILTER_ALLOW, 0, 0);
+        emit(out, BPF_JMP | BPF_JEQ | BPF_K, (size_t)rows[first].number, 0, steps_in(&tests));
+        buf_add(out, tests.data, tests.len);
+    }
+    for (size_t i = 0; i < plain_count; i++)
+        emit(out, BPF_JMP | BPF_JEQ | BPF_K, (size_t)plain[i], plain_count - i, 0);
+    emit(out, BPF_RET | BPF_K, FILTER_ALLOW, 0, 0);
+    if (plain_count > 0)
+        emit(out, BPF_RET | BPF_K, FILTER_HOLD, 0, 0);
+}
+
+/*
+ * As it installs the program, the kernel compiles it and tries it on every call's number. That is
+ * part of each run's start, so it is a search among short lists.
+ */
 static void emit_search(const struct filter_row *rows, size_t count, struct buf *out)
 {
     CLEANUP(buf_done) struct buf lower = {0};
@@ -119,14 +154,11 @@ static void emit_search(const struct filter_row *rows, size_t count, struct buf 
         half--;
     while (half < count && rows[half].number == rows[0].number)
         half++;
-    if (half == count) {
-        for (size_t i = 0; i < count; i++)
-            emit_tests(&rows[i], 0, &lower);
-        emit(out, BPF_JMP | BPF_JEQ | BPF_K, (size_t)rows[0].number, 0, steps_in(&lower));
-        buf_add(out, lower.data, lower.len);
-        emit(out, BPF_RET | BPF_K, FILTER_ALLOW, 0, 0);
+    if (half == count || count <= LIST_ROWS) {
+        emit_list(rows, count, out);
         return;
     }
+
     emit_search(rows, half, &lower);
     bool is_far = steps_in(&lower) > UINT8_MAX;
     emit(out, BPF_JMP | BPF_JGE | BPF_K, (size_t)rows[half].number, is_far ? 0 : steps_in(&lower),
