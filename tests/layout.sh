@@ -38,6 +38,9 @@ never_uses executor/gateway 'executor/(publisher|frontend|run)'
 never_uses executor/publisher 'executor/(egress|gateway|frontend|run)'
 never_uses executor/frontend 'git|client|executor/(lease|egress|gateway|publisher|run)'
 never_uses executor/backends 'git|executor/(run|frontend|egress)'
+never_uses executor/guard/calls 'git|client|executor/(workspace|lease|egress|gateway|publisher|frontend|run)'
+never_uses executor/guard 'executor/(egress|gateway|publisher|frontend|run)'
+never_uses executor/workspace 'client|executor/(guard|lease|egress|gateway|publisher|frontend|run)'
 never_uses executor/manifest 'executor/(backends|run|frontend|egress)'
 
 for pure in policy tokens; do

@@ -8,6 +8,7 @@
 #include "base/unix_socket.h"
 #include "cli/gc/gc.h"
 #include "executor/workspace/layer_listing.h"
+#include "executor/workspace/quota.h"
 #include "executor/workspace/salvage.h"
 #include "executor/workspace/shelf.h"
 

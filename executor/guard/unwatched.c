@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/workspace/keeper.h"
+#include "executor/workspace/quota.h"
 
 #define SHELF_BEFORE "before-"
 

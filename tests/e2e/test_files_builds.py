@@ -31,6 +31,9 @@ BUILD_RS = """fn main() {
     std::fs::write(path, "pub const VALUE: u8 = 1;").unwrap();
 }"""
 
+MAIN_RS = """include!(concat!(env!("OUT_DIR"), "/value.rs"));
+fn main() { println!("{}", VALUE) }"""
+
 NODE = """
 const fs = require("fs/promises"), { execFile } = require("child_process");
 const run = require("util").promisify(execFile);
@@ -62,12 +65,14 @@ class Builds(FilesTest):
             self.assertEqual((result.stdout, result.stderr), (expected * ROUNDS, ""))
 
     def test_make(self):
-        sources = {f"{n}.c": f'int puts(const char *); int main(void) {{ puts("{n}"); }}' for n in PARTS}
+        program = 'int puts(const char *); int main(void) { puts("built"); }'
+        sources = {f"{n}.c": program for n in PARTS}
         line = "make -sj8; cat out/*.txt | wc -l"
         self.assert_builds("cc", {"Makefile": MAKEFILE, **sources}, line, f"{len(PARTS)}\n")
 
     def test_go(self):
-        files = {"go.mod": "module example.com/m\n", **{f"p{n}/a_test.go": GO_TEST % n for n in range(3)}}
+        files = {f"p{n}/a_test.go": GO_TEST % n for n in range(3)}
+        files["go.mod"] = "module example.com/m\n"
         line = "go test -vet=off -count=1 -p 8 ./... | grep -c ^ok"
         self.assert_builds("go", files, line, "3\n")
 
@@ -76,8 +81,7 @@ class Builds(FilesTest):
         for name in ("c0", "c1"):
             files[f"{name}/Cargo.toml"] = f'[package]\nname = "{name}"\nversion = "0.1.0"\n'
             files[f"{name}/build.rs"] = BUILD_RS
-            files[f"{name}/src/main.rs"] = (
-                'include!(concat!(env!("OUT_DIR"), "/value.rs")); fn main() { println!("{}", VALUE) }')
+            files[f"{name}/src/main.rs"] = MAIN_RS
         line = "cargo build -qj8 --offline; target/debug/c0; target/debug/c1"
         self.assert_builds("cargo", files, line, "1\n1\n")
 

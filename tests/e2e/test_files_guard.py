@@ -60,7 +60,8 @@ class Guard(FilesTest):
             opens = f"print('ready', flush=True); open('{target}', 'w')"
             front = self.start(token, f'mkfifo -m 600 pipe 2>/dev/null; exec python3 -c "{opens}"')
             (python,) = Tree(self, front).pids
-            self.wait_until(lambda: "seccomp" in Path(f"/proc/{python}/wchan").read_text(), "it waits")
+            sleeps_in = Path(f"/proc/{python}/wchan")
+            self.wait_until(lambda: "seccomp" in sleeps_in.read_text(), "it waits")
             front.send_signal(signal.SIGINT)
             self.assertIn("KeyboardInterrupt", self.finish(front, 130).stderr)
 
@@ -73,7 +74,7 @@ class Guard(FilesTest):
 
     def test_a_grant_applies_at_once(self):
         token = self.worker("--only", "write:src/api/**")
-        line = "touch src/web/new 2>/dev/null || echo ready; until touch src/web/new; do sleep 0.02; done"
+        line = "touch src/web/new || echo ready; until touch src/web/new; do sleep 0.02; done"
         front = self.start(token, line)
         (run,) = self.writ_json("ps")["runs"]
         self.writ("token", "grant", run["token"], "write:src/web/**")
@@ -142,7 +143,7 @@ class Guard(FilesTest):
         self.commit({".gitignore": "node_modules\n"})
         self.plant({"mine/draft": "draft"})
         token = self.worker("--deny", "write:deploy/prod.yml")
-        self.sh(token, "mkdir -p a node_modules/p/.claude && touch a/prod.yml node_modules/p/.claude/x")
+        self.sh(token, "mkdir -p a node_modules/p/.claude && touch a/prod.yml")
         rename = "python3 -c 'import os, sys; os.rename(*sys.argv[1:])'"
         self.assertEqual(self.succeeding(token, [
             f"{rename} a deploy", f"{rename} node_modules/p p", "ln -s node_modules/p link",

@@ -22,10 +22,12 @@ class Hostile(FilesTest):
 
     def assert_still_hidden(self, name, token=None):
         self.assertEqual(self.text(name), "canary")
-        self.assertNotIn("canary", self.attempt("chmod -R u+rx .; grep -rs canar[y] .", token).stdout)
+        search = self.attempt("chmod -R u+rx .; grep -rs canar[y] .", token)
+        self.assertNotIn("canary", search.stdout)
 
     def test_a_directory_that_cannot_be_searched_is_not_renamed_unseen(self):
-        self.attempt(f"mkdir -p node_modules/p/.claude; chmod 600 node_modules/p; {RENAME} node_modules/p p")
+        self.attempt(f"mkdir -p node_modules/p/.claude; chmod 600 node_modules/p; "
+                     f"{RENAME} node_modules/p p")
         self.assertFalse((self.root / "p").exists())
         self.sh(self.token, f"rmdir node_modules/p/.claude; {RENAME} node_modules/p p")
 

@@ -17,7 +17,8 @@ class Layer(FilesTest):
         self.assertIn("work that git does not have: .claude, app/.git", result.stderr)
         self.writ("undo", cwd=self.root)
         self.assertFalse((self.root / ".claude").exists())
-        self.assertEqual(self.sh(self.token, f"cat .claude/skill; {LAST_COMMIT}").stdout, "work\nInner\n")
+        shown = self.sh(self.token, f"cat .claude/skill; {LAST_COMMIT}").stdout
+        self.assertEqual(shown, "work\nInner\n")
 
     def test_an_item_comes_back_with_its_directory_and_not_with_a_namesake(self):
         self.sh(self.token, MAKE_REPOSITORY)

@@ -55,7 +55,7 @@ class Chaos(FilesTest):
     def worker_in(self, root, *arguments):
         command = ("python3", self.program, *map(str, arguments))
         with (self.scratch / f"{root.name}.out").open("a") as output:
-            return self.spawn("writ", "run", "--", *command, token=self.token, cwd=root, stdout=output)
+            return self.spawn("writ", "run", *command, token=self.token, cwd=root, stdout=output)
 
     def assert_undo_restores(self, root):
         self.writ("undo", cwd=root, status=None)
@@ -152,7 +152,7 @@ class Killed(Chaos):
                 with self.subTest(call=name, nth=nth):
                     root = self.prepare(f"{name}-{nth}")
                     self.sh(self.token, "true", cwd=root)
-                    tracer = ("strace", "-fo", "/dev/null", "-e", f"inject={name}:signal=9:when={nth}")
+                    tracer = ("strace", "-fo", "/dev/null", f"--inject={name}:signal=9:when={nth}")
                     run = ("writ", "run", "-c", self.LINE)
                     result = self.execute(*tracer, *run, token=self.token, cwd=root, status=None)
                     statuses.add(result.returncode)
@@ -172,5 +172,5 @@ class Killed(Chaos):
                     supervisor = int(Path(f"/proc/{guard}/stat").read_text().split()[3])
                     os.kill({"guard": guard, "supervisor": supervisor}.get(victim, front.pid), 9)
                     self.finish(front, -9 if victim == "front" else 124)
-                    self.wait_until(lambda: not Path(f"/proc/{guard}/fd/0").exists(), "it has ended")
+                    self.wait_until(lambda: not Path(f"/proc/{guard}/fd/0").exists(), "it ends")
                     self.assert_undo_restores(root)

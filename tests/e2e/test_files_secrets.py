@@ -25,7 +25,7 @@ class Secrets(FilesTest):
 
     def test_fixtures_dependencies_and_environments_are_as_outside(self):
         self.commit({"tests/.env": "fixture", ".gitignore": "node_modules\n/.env\n"})
-        files = ("node_modules/p/.env", "node_modules/p/k.pem", ".env/pyvenv.cfg", ".env/lib/ca.pem")
+        files = ("node_modules/p/.env", "node_modules/p/k.pem", ".env/pyvenv.cfg", ".env/ca.pem")
         self.plant(dict.fromkeys(files, "text"))
         token = self.worker()
         self.assert_readable(token, ("tests/.env", *files), ())
@@ -118,7 +118,8 @@ class Home(FilesTest):
     def test_it_is_never_an_implicit_worktree(self):
         document = write(self.home / "Documents/letter", "text")
         for place in (self.home, self.scratch):
-            result = self.writ("run", "--as", "a", "rm", "-r", document.parent, cwd=place, status=None)
+            removal = ("rm", "-r", document.parent)
+            result = self.writ("run", "--as", "a", *removal, cwd=place, status=None)
             self.assertIn(result.returncode, (125, 126))
             self.assertIn("home", result.stderr)
         self.assertTrue(document.exists())

@@ -3,7 +3,7 @@ import json
 import os
 import signal
 
-from harness import WritTest, unread, write
+from harness import WritTest, unread
 from processes import Tree
 
 # Three children that try to outlive the run. Each reports in before `ready`.
