@@ -63,6 +63,16 @@ static void check_seccomp(json_t *checks)
               "use a kernel built with CONFIG_SECCOMP_FILTER");
 }
 
+static void check_file_guard(json_t *checks)
+{
+    bool ok = backend_native.can_guard();
+    add_check(checks, "file guard", false, ok,
+              ok ? "each change to a file is judged as it happens"
+                 : "a run can create denied files, which are only reported afterwards",
+              "it needs Landlock, kernel.yama.ptrace_scope below 3, and no seccomp listener in a "
+              "container or sandbox around Writ");
+}
+
 /* Runs a shell that must write a temporary file of its own, and must not open one of the host's. */
 int backend_try(const struct backend *backend, struct error *err)
 {
@@ -91,6 +101,7 @@ json_t *backend_diagnose(void)
     check_namespaces(checks);
     check_landlock(checks);
     check_seccomp(checks);
+    check_file_guard(checks);
 
     CLEANUP(string_free) char *usable = NULL;
     for (const struct backend *const *backend = backends; *backend; backend++) {

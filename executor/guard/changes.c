@@ -82,31 +82,30 @@ static int keep_exchanged(struct guard *guard, struct file_change *change)
     return result ? result : keep(guard, change->from, false, &change->from_is_users);
 }
 
+static int keep_for_pair(struct guard *guard, struct file_change *change)
+{
+    const struct spot *to = change->spot;
+    const struct spot *from = change->from;
+    if (change->kind == CHANGE_EXCHANGE)
+        return keep_exchanged(guard, change);
+    /* A later write through the new name would change the old one too. */
+    if (change->kind == CHANGE_LINK)
+        return from->parent < 0 ? 0 : keep(guard, from, false, &change->from_is_users);
+    if (to->exists && to->status.stx_ino == from->status.stx_ino)
+        return 0;
+    int result = keep(guard, to, true, &change->is_users);
+    return result ? result : keep_move(guard, from, to, &change->from_is_users);
+}
+
 static int keep_what_is_lost(struct guard *guard, struct file_change *change)
 {
-    const struct spot *spot = change->spot;
-    const struct spot *from = change->from;
-    switch (change->kind) {
-    case CHANGE_WRITE:
-    case CHANGE_REMOVE:
-        return keep(guard, spot, change->kind == CHANGE_REMOVE, &change->is_users);
-    case CHANGE_ATTRIBUTES:
-        change->is_users = !made_by_run(&guard->origins->made, &spot->status);
-        return 0;
-    case CHANGE_LINK:
-        /* A later write through the new name would change the old one too. */
-        return from->parent < 0 ? 0 : keep(guard, from, false, &change->from_is_users);
-    case CHANGE_EXCHANGE:
-        return keep_exchanged(guard, change);
-    case CHANGE_RENAME: {
-        if (spot->exists && spot->status.stx_ino == from->status.stx_ino)
-            return 0;
-        int result = keep(guard, spot, true, &change->is_users);
-        return result ? result : keep_move(guard, from, spot, &change->from_is_users);
-    }
-    default:
-        return 0;
-    }
+    if (change->from)
+        return keep_for_pair(guard, change);
+    if (change->kind == CHANGE_WRITE || change->kind == CHANGE_REMOVE)
+        return keep(guard, change->spot, change->kind == CHANGE_REMOVE, &change->is_users);
+    if (change->kind == CHANGE_ATTRIBUTES)
+        change->is_users = !made_by_run(&guard->origins->made, &change->spot->status);
+    return 0;
 }
 
 /* EXDEV tells a program to copy, and then each of its steps is judged. */

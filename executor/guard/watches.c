@@ -62,7 +62,7 @@ bool watches_add_file(struct watches *watches, const char *path, const struct st
     char self[FD_PATH_BYTES];
     struct watch *watch = add(watches, fd < 0 ? path : fd_path(fd, self), path,
                               FILE_EVENTS | (fd < 0 ? IN_DONT_FOLLOW : 0),
-                              watches->file_count < (is_secret ? 2U : 1U) * WATCHES_MAX_FILES);
+                              watches->file_count / (is_secret ? 2 : 1) < WATCHES_MAX_FILES);
     if (!watch)
         return false;
     if (!watch->file) {

@@ -175,8 +175,9 @@ static void carry(struct tree_walk *walk, const struct path_rule *rule, const ch
 {
     CLEANUP(string_free) char *pattern = path_join(target, rest);
     if (rule && rule->hops < MAX_LINK_HOPS)
-        path_rules_add(&walk->carried, (struct path_rule){rule->role, pattern, 0, rule->hops + 1,
-                                                          rule->kind, .blanks = rule->blanks});
+        path_rules_add(&walk->carried,
+                       (struct path_rule){rule->role, .pattern = pattern, 0, rule->hops + 1,
+                                          rule->kind, .blanks = rule->blanks});
 }
 
 /* A deny holds under either spelling, so one that meets a link goes on at its target. */

@@ -359,9 +359,11 @@ static char *last_path(const struct kept *const *moves, size_t first, size_t cou
     char *now = xstrdup(path);
     for (size_t i = first; i < count; i++) {
         const char *below = path_below(moves[i]->path, now);
-        CLEANUP(string_free) char *before = below ? now : NULL;
-        if (below)
-            now = below[0] ? path_join(moves[i]->other, below) : xstrdup(moves[i]->other);
+        if (!below)
+            continue;
+        char *moved = below[0] ? path_join(moves[i]->other, below) : xstrdup(moves[i]->other);
+        free(now);
+        now = moved;
     }
     return now;
 }

@@ -12,11 +12,12 @@
 
 /* What holds anywhere in a worktree, whatever the policy says. */
 static const struct path_rule built_in[] = {
-    {ROLE_DENY_WRITE, "**/.git", .kind = DENY_OBEYED, .why = OBEYED_BY_GIT},
-    {ROLE_DENY_READ, "**/.git/config", .kind = DENY_PERSONAL, REPOSITORY_SETTINGS, .blanks = true},
-    {ROLE_DENY_READ, "**/.git/modules/**/config", .kind = DENY_PERSONAL, REPOSITORY_SETTINGS,
+    {ROLE_DENY_WRITE, .pattern = "**/.git", .kind = DENY_OBEYED, .why = OBEYED_BY_GIT},
+    {ROLE_DENY_READ, .pattern = "**/.git/config", .kind = DENY_PERSONAL, REPOSITORY_SETTINGS,
      .blanks = true},
-    {ROLE_DENY_READ, "**/" MOVED_ASIDE, .kind = DENY_PERSONAL,
+    {ROLE_DENY_READ, .pattern = "**/.git/modules/**/config", .kind = DENY_PERSONAL,
+     REPOSITORY_SETTINGS, .blanks = true},
+    {ROLE_DENY_READ, .pattern = "**/" MOVED_ASIDE, .kind = DENY_PERSONAL,
      .why = "it is a denied file that Writ 0.1.0 moved aside"},
 };
 

@@ -87,6 +87,7 @@ class ChoosingTest(WritTest):
         for name in ("native backend", "bubblewrap backend", "landlock backend"):
             self.assertTrue(checks[name]["ok"], checks[name])
             self.assertIn("canary", checks[name]["detail"])
+        self.assertTrue(checks["file guard"]["ok"])
 
 
 class ShowTest(WritTest):

@@ -131,11 +131,14 @@ TEST(a_rule_is_kept_once_for_each_role_and_layer)
     char path[] = "/a", other[] = "/a\xff";
     CLEANUP(path_rules_done) struct path_rules rules = {0};
     for (int round = 0; round < 2; round++) {
-        int added = path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, .layer = 1});
-        added +=
-            path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, path, .layer = 1ULL << 63});
-        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_WRITE, path, .layer = 1});
-        added += path_rules_add(&rules, (struct path_rule){ROLE_ALLOW_READ, other, .layer = 1});
+        int added = path_rules_add(
+            &rules, (struct path_rule){ROLE_ALLOW_READ, .pattern = path, .layer = 1});
+        added += path_rules_add(
+            &rules, (struct path_rule){ROLE_ALLOW_READ, .pattern = path, .layer = 1ULL << 63});
+        added += path_rules_add(&rules,
+                                (struct path_rule){ROLE_ALLOW_WRITE, .pattern = path, .layer = 1});
+        added += path_rules_add(&rules,
+                                (struct path_rule){ROLE_ALLOW_READ, .pattern = other, .layer = 1});
         assert_int_equal(added, round == 0 ? 4 : 0);
         assert_int_equal(rules.count, 4);
     }

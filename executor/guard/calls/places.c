@@ -126,8 +126,9 @@ void places_move(struct places *places, const char *from, const char *to)
         struct place *place = &places->items[i];
         const char *below = place->kind == PLACE_LAYER ? path_below(from, place->path) : NULL;
         if (below && to) {
-            CLEANUP(string_free) char *before = place->path;
-            place->path = path_join(to, below);
+            char *moved = below[0] ? path_join(to, below) : xstrdup(to);
+            free(place->path);
+            place->path = moved;
         } else if (below) {
             drop(places, place);
         }
