@@ -27,6 +27,7 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 # Small libraries are linked in where they can be, since each shared one adds to the start of every run.
 static = $(or $(wildcard $(shell $(CC) -print-file-name=lib$(1).a)),-l$(1))
 CORE_LIBS := -lsodium -ljansson $(call static,utf8proc) $(call static,md)
+WRIT_LIBS ?= $(foreach name,sodium jansson utf8proc md,$(call static,$(name)))
 SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -lseccomp -pthread
 
 FILTER_RULES := jail/seccomp_rules.c
@@ -48,7 +49,7 @@ UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 all: $(BUILD)/writ $(BUILD)/writd
 
 $(BUILD)/writ: $(call objects,cli executor git jail/shared client tokens policy base)
-	@echo "LD $@" && $(LINK) -o $@ $^ $(CORE_LIBS)
+	@echo "LD $@" && $(LINK) -o $@ $^ $(WRIT_LIBS)
 
 $(BUILD)/writd: $(call objects,server tokens policy base)
 	@echo "LD $@" && $(LINK) -o $@ $^ $(CORE_LIBS) $(SERVER_LIBS)

@@ -18,6 +18,15 @@
 #include "jail/shared/message.h"
 #include "jail/shared/process.h"
 
+#define CHILD_STACK_BYTES (128 << 10)
+
+/* The sanitizer would take what the child leaves on the stack and the heap for faults of ours. */
+#ifdef __SANITIZE_ADDRESS__
+#define SHARED_MEMORY 0
+#else
+#define SHARED_MEMORY (CLONE_VM | CLONE_VFORK)
+#endif
+
 static bool setting_is(const char *path, const char *value)
 {
     struct error ignored;
@@ -101,22 +110,35 @@ static int settle(uid_t uid, gid_t gid, struct error *err)
     return keep_capabilities(err);
 }
 
-/* The child reports a failure on `channel`. */
-static pid_t clone_and_settle(unsigned long flags, int channel, struct error *err)
+struct newcomer {
+    const struct namespaces_child *child;
+    uid_t uid;
+    gid_t gid;
+};
+
+static int settle_and_become(void *context)
 {
-    uid_t uid = geteuid();
-    gid_t gid = getegid();
-    flags |= CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD;
-    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
-    if (pid < 0) {
-        error_format_errno(err, "cannot create namespaces");
-        return namespaces_refused(err);
-    }
-    if (pid == 0 && settle(uid, gid, err) < 0) {
-        jail_send_failure(channel, JAIL_STAGE_NAMESPACES, err);
-        _exit(1);
-    }
-    return pid;
+    const struct newcomer *newcomer = context;
+    const struct namespaces_child *child = newcomer->child;
+    struct error err;
+    if (settle(newcomer->uid, newcomer->gid, &err) < 0)
+        jail_send_failure(child->channel, JAIL_STAGE_NAMESPACES, &err);
+    else
+        child->become(child);
+    _exit(1);
+}
+
+/* Until its exec the child runs in our memory, while we wait. That spares both of us a copy. */
+static pid_t clone_and_settle(int flags, const struct namespaces_child *child, struct error *err)
+{
+    _Alignas(16) char stack[CHILD_STACK_BYTES];
+    struct newcomer newcomer = {child, geteuid(), getegid()};
+    pid_t pid = clone(settle_and_become, stack + sizeof(stack),
+                      flags | SHARED_MEMORY | CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, &newcomer);
+    if (pid >= 0)
+        return pid;
+    error_format_errno(err, "cannot create namespaces");
+    return namespaces_refused(err);
 }
 
 bool namespaces_enter_network(int network)
@@ -129,30 +151,28 @@ bool namespaces_enter_network(int network)
 
 /*
  * A go-between enters the network and makes the child, as its sibling. It writes the child's pid to
- * `news`, or -1 and then the error. Returns in that child.
+ * `news`, or -1 and then the error.
  */
-static void clone_within(int network, int channel, int news)
+static _Noreturn void clone_within(int network, const struct namespaces_child *child, int news)
 {
     struct error err = {0};
     pid_t pid = -1;
     if (namespaces_enter_network(network)) {
-        pid = clone_and_settle(CLONE_PARENT, channel, &err);
+        pid = clone_and_settle(CLONE_PARENT, child, &err);
     } else {
         error_format_errno(&err, "cannot join the other run's network");
         namespaces_refused(&err);
     }
-    if (pid == 0)
-        return;
     bool told = write(news, &pid, sizeof(pid)) == sizeof(pid);
     if (pid < 0)
         jail_send_failure(news, JAIL_STAGE_OTHER, &err);
     _exit(!told);
 }
 
-pid_t namespaces_fork(int network, int channel, struct error *err)
+pid_t namespaces_spawn(int network, const struct namespaces_child *child, struct error *err)
 {
     if (network < 0)
-        return clone_and_settle(0, channel, err);
+        return clone_and_settle(0, child, err);
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
     if (jail_channel_open(&near_end, &far_end, err) < 0)
@@ -160,10 +180,8 @@ pid_t namespaces_fork(int network, int channel, struct error *err)
     pid_t go_between = fork();
     if (go_between < 0)
         return error_errno(err, "cannot start a process");
-    if (go_between == 0) {
-        clone_within(network, channel, far_end);
-        return 0;
-    }
+    if (go_between == 0)
+        clone_within(network, child, far_end);
     fd_close(&far_end);
     while (waitpid(go_between, NULL, 0) < 0 && errno == EINTR)
         continue;
@@ -175,22 +193,25 @@ pid_t namespaces_fork(int network, int channel, struct error *err)
     return jail_receive(near_end, &failure, err) < 0 ? -1 : jail_unexpected(&failure, err);
 }
 
+static void make_the_rest(const struct namespaces_child *child)
+{
+    struct error err;
+    if (process_unshare(true, &err) < 0)
+        jail_send_failure(child->channel, JAIL_STAGE_NAMESPACES, &err);
+    else
+        jail_send_fds(child->channel, JAIL_READY, NULL, 0);
+}
+
 int namespaces_try(struct error *err)
 {
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
     if (jail_channel_open(&near_end, &far_end, err) < 0)
         return -1;
-    pid_t pid = clone_and_settle(0, far_end, err);
+    pid_t pid =
+        clone_and_settle(0, &(struct namespaces_child){make_the_rest, .channel = far_end}, err);
     if (pid < 0)
         return -1;
-    if (pid == 0) {
-        if (process_unshare(true, err) < 0)
-            jail_send_failure(far_end, JAIL_STAGE_NAMESPACES, err);
-        else
-            jail_send_fds(far_end, JAIL_READY, NULL, 0);
-        _exit(0);
-    }
     fd_close(&far_end);
     CLEANUP(jail_message_done) struct jail_message ready = {0};
     int result = jail_expect(near_end, JAIL_READY, &ready, err);

@@ -6,13 +6,23 @@
 
 #include "base/error.h"
 
+struct namespaces_child {
+    /* It may run in the caller's memory, and must soon execute a program or return, which ends it.
+     */
+    void (*become)(const struct namespaces_child *child);
+    int channel;
+    int program;
+    const char *mode;
+};
+
 /*
- * Like fork(), into new user and pid namespaces. The child is pid 1, has the caller's uid and gid,
+ * Starts a child in new user and pid namespaces. The child is pid 1, has the caller's uid and gid,
  * and keeps through an exec the capabilities that the jail needs. It is in another sandbox's
  * `network`, unless that is -1. A host that does not allow this gives ERR_UNSUPPORTED with the
- * remedy. A child that fails sends JAIL_FAILED on `channel`, and exits.
+ * remedy. A child that fails sends JAIL_FAILED on its channel, and exits.
  */
-MUST_USE pid_t namespaces_fork(int network, int channel, struct error *err);
+MUST_USE pid_t namespaces_spawn(int network, const struct namespaces_child *child,
+                                struct error *err);
 
 /* Makes every namespace of a sandbox, to see whether that works. */
 MUST_USE int namespaces_try(struct error *err);

@@ -5,16 +5,20 @@
 #include "executor/backends/namespaces.h"
 #include "executor/backends/trap.h"
 
+static void become_jail(const struct namespaces_child *child)
+{
+    jail_program_become(child->program, child->mode, child->channel, -1);
+}
+
 static pid_t start_jail(int network, int *channel, struct error *err)
 {
     CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int far_end = -1;
     if (program < 0 || jail_channel_open(channel, &far_end, err) < 0)
         return -1;
-    pid_t pid = namespaces_fork(network, far_end, err);
-    if (pid == 0)
-        jail_program_become(program, network < 0 ? "native" : "joined", far_end, -1);
-    return pid;
+    struct namespaces_child child = {become_jail, far_end, program,
+                                     network < 0 ? "native" : "joined"};
+    return namespaces_spawn(network, &child, err);
 }
 
 static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)

@@ -110,8 +110,7 @@ static bool has_manifest(struct origins *origins, const char *directory, const c
     for (; *names; names++) {
         struct statx status;
         CLEANUP(string_free) char *path = path_join(parent, *names);
-        if (origins_stat(path, &status) &&
-            (!made_by_run(&origins->made, &status) || origins_blob(origins, path).len > 0))
+        if (origins_stat(path, &status) && !made_by_run(&origins->made, &status))
             return true;
     }
     return false;

@@ -114,8 +114,18 @@ class SecretsOnLandlock(OnLandlock, Secrets):
     pass
 
 
-class Home(FilesTest):
-    def test_it_is_never_an_implicit_worktree(self):
+class WithoutLinkedWorktree(FilesTest):
+    def test_a_committed_package_file_of_a_runs_opens_no_folder(self):
+        self.commit({".gitignore": "deps\n"})
+        self.git("switch", "-qc", "writ/here")
+        write(self.repo / "deps/.env", "canary")
+        token = self.mint("worker")
+        self.sh(token, "touch mix.exs && git add mix.exs && git commit -qm Claim")
+        self.sh(token, "cat deps/.env", status=1)
+        write(self.repo / "mix.exs", "the user's")
+        self.sh(token, "cat deps/.env")
+
+    def test_the_home_is_never_an_implicit_worktree(self):
         document = write(self.home / "Documents/letter", "text")
         for place in (self.home, self.scratch):
             removal = ("rm", "-r", document.parent)
