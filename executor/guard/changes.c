@@ -139,14 +139,15 @@ static int permit_names_below(struct guard *guard, const struct file_change *cha
     return result;
 }
 
-/* A new `pyvenv.cfg` must not turn a directory with the user's secrets into an environment. */
+/* A new `pyvenv.cfg` must not turn a directory with the user's secrets into a dependency. */
 static int permit_mark(struct guard *guard, const struct file_change *change)
 {
-    if (change->spot->exists || !origins_marks_environment(change->spot->name))
+    if (change->spot->exists && !change->from)
         return 0;
-    CLEANUP(string_free) char *directory = path_parent(change->spot->path);
-    const char *relative = path_below(guard->origins->bounds.root, directory);
-    return relative && relative[0] ? names_below_permit_all(guard, change->call, directory) : 0;
+    CLEANUP(string_free) char *directory = origins_marked_by(guard->origins, change->spot->path);
+    return directory && !origins_in_dependency(guard->origins, directory)
+               ? names_below_permit_all(guard, change->call, directory)
+               : 0;
 }
 
 int changes_permit(struct guard *guard, struct file_change *change)
@@ -163,6 +164,7 @@ int changes_permit(struct guard *guard, struct file_change *change)
     bool is_obeyed = false;
     int result = change->from && change->from->parent >= 0 ? permit_source(guard, change) : 0;
     result = result ? result : permit_write(guard, change->call, spot->path, &is_obeyed);
+    result = result ? result : permit_mark(guard, change);
     if (result != 0)
         return result;
     if (is_obeyed || spot->place->kind == PLACE_LAYER)
@@ -171,6 +173,5 @@ int changes_permit(struct guard *guard, struct file_change *change)
         return permit_refuse(guard, spot->path, "it is hidden until the next run");
 
     result = permit_names_below(guard, change);
-    result = result ? result : permit_mark(guard, change);
     return result ? result : keep_what_is_lost(guard, change);
 }

@@ -83,12 +83,26 @@ static int add_item(struct guard *guard, const char *path, const char *top, mode
     return 0;
 }
 
+static bool holds_unreadable(struct guard *guard, const char *directory)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    bool holds = directory_list(directory, &names, &ignored) < 0;
+    for (size_t i = 0; i < names.count && !holds; i++) {
+        CLEANUP(string_free) char *path = path_join(directory, names.items[i]);
+        holds = path_judge_decide(guard->judge, ACTION_READ, path).effect != EFFECT_ALLOW;
+    }
+    return holds;
+}
+
 static int layer_over_directory(struct guard *guard, const char *path, const char *directory)
 {
     struct statx status;
     const struct layered *item = private_layer_find(&guard->layer, directory);
     if (!origins_stat(directory, &status) || (item && mounted_at(guard, item)))
         return permit_refuse(guard, path, NULL);
+    if (private_layer_copies(directory) && holds_unreadable(guard, directory))
+        return permit_refuse(guard, path, "its directory holds a file that may not be read");
     int result = add_item(guard, path, directory, status.stx_mode);
     return result ? result : CALL_AGAIN;
 }

@@ -139,6 +139,21 @@ static int permit_entries(const struct move *move, const char *from, const char 
     return result;
 }
 
+/* `writ undo` would move it back with what a run has put into it where that was allowed. */
+static bool could_return_with_denied_name(const struct move *move, const struct spot *from,
+                                          const char *to)
+{
+    struct guard *guard = move->guard;
+    struct origins *origins = guard->origins;
+    if (!S_ISDIR(from->status.stx_mode) || origins_in_dependency(origins, from->path) ||
+        (made_is_safe(&origins->made, &from->status) && !guard->keeper.has_moved))
+        return false;
+    return move->enters_dependency ||
+           (origins_in_package_folder(origins, to) &&
+            !origins_in_package_folder(origins, from->path)) ||
+           cursor_nears_deny(path_judge_look(guard->judge, from->path));
+}
+
 int names_below_permit_move(struct guard *guard, const struct call *call, const struct spot *from,
                             const char *to)
 {
@@ -148,7 +163,8 @@ int names_below_permit_move(struct guard *guard, const struct call *call, const 
                                              !origins_in_dependency(origins, from->path)};
     if (S_ISDIR(from->status.stx_mode) && path_judge_denies_below(guard->judge, ACTION_WRITE, to))
         private_layer_read(&guard->layer);
-    return permit_file(&move, from->path, to, &from->status);
+    int result = permit_file(&move, from->path, to, &from->status);
+    return result == 0 && could_return_with_denied_name(&move, from, to) ? EXDEV : result;
 }
 
 int names_below_permit_all(struct guard *guard, const struct call *call, const char *path)

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
 #include "git/repo/checkout.h"
@@ -37,7 +38,7 @@ static const struct {
 
 /* A mark is a name in the directory. Each list ends in NULL. */
 static const char *const environment_marks[] = {"pyvenv.cfg", "conda-meta", NULL};
-static const char *const environment_names[] = {".venv", "venv", ".env", NULL};
+static const char *const environment_names[] = {".venv", "venv", ".env", ".conda", NULL};
 static const char *const cache_marks[] = {"CACHEDIR.TAG", "CMakeCache.txt", NULL};
 
 bool origins_stat(const char *path, struct statx *out)
@@ -88,9 +89,40 @@ static bool is_among(const char *name, const char *const names[])
     return *names != NULL;
 }
 
-bool origins_marks_environment(const char *name)
+static bool is_named_as_environment(const char *directory)
 {
-    return is_among(name, environment_marks);
+    static const char pixi[] = "/.pixi/envs/";
+    const char *name = path_name(directory);
+    return is_among(name, environment_names) || ((size_t)(name - directory) >= strlen(pixi) &&
+                                                 text_starts_with(name - strlen(pixi), pixi));
+}
+
+char *origins_marked_by(struct origins *origins, const char *path)
+{
+    const struct path_bounds *bounds = &origins->bounds;
+    const char *name = path_name(path);
+    CLEANUP(string_free) char *parent = path_parent(path);
+    if (!path_below(bounds->root, parent))
+        return NULL;
+    if (is_among(name, environment_marks) && is_named_as_environment(parent))
+        return strcmp(parent, bounds->root) != 0 ? TAKE(parent) : NULL;
+    /* A file that the project tracks says nothing new, and git makes it anew in a checkout. */
+    for (size_t i = 0; i < COUNT(package_folders); i++)
+        if (is_among(name, package_folders[i].manifests) &&
+            strcmp(bounds->root, bounds->repo) == 0 && origins_blob(origins, path).len == 0)
+            return path_join(parent, package_folders[i].name);
+    return NULL;
+}
+
+bool origins_in_package_folder(const struct origins *origins, const char *path)
+{
+    const char *relative = path_below(origins->bounds.root, path);
+    struct span rest = span_of(relative ? relative : "");
+    for (struct span name; span_next(&rest, '/', &name);)
+        for (size_t i = 0; i < COUNT(package_folders); i++)
+            if (!package_folders[i].manifests[0] && span_equals(name, package_folders[i].name))
+                return true;
+    return false;
 }
 
 /* A run can edit the rules of the main checkout only if it works there. */
@@ -131,9 +163,7 @@ static bool is_dependency_folder(struct origins *origins, const char *directory)
                                : has_manifest(origins, directory, manifests) &&
                                      is_ignored_by_user(origins, directory);
     }
-    return is_marked(origins, directory, environment_marks) &&
-           (is_among(path_name(directory), environment_names) ||
-            is_ignored_by_user(origins, directory));
+    return is_named_as_environment(directory) && is_marked(origins, directory, environment_marks);
 }
 
 static void remember(struct buf *place, const char *path, size_t len)

@@ -42,8 +42,11 @@ bool origins_stat(const char *path, struct statx *out);
 /* In a dependency folder, or one itself. */
 bool origins_in_dependency(struct origins *origins, const char *path);
 
-/* Whether a file of that name marks the directory that holds it as a virtual environment. */
-bool origins_marks_environment(const char *name);
+/* By its name alone: in a folder like `node_modules`, which an ignore rule can make one. */
+bool origins_in_package_folder(const struct origins *origins, const char *path);
+
+/* The directory that a file at `path`, such as `pyvenv.cfg`, could make a dependency; or NULL. */
+MUST_USE char *origins_marked_by(struct origins *origins, const char *path);
 
 /* In a dependency folder, or in a cache or a build directory that a tool has marked as one. */
 bool origins_is_rebuilt(struct origins *origins, const char *path);

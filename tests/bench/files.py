@@ -53,6 +53,9 @@ def fill_npm_cache(cache):
             command, env=peers.CALLER, stdout=subprocess.DEVNULL).returncode != 0:
         print("npm ci: skipped, as its packages cannot be installed")
         return False
+    # The cache is keyed by the registry's address, which a run's clean environment lacks.
+    registry = output("npm", "config", "get", "registry", env=peers.CALLER)
+    Path("npm-settings").write_text(f"registry={registry}\n")
     print(f"npm ci installs {sum(1 for _ in Path('node_modules').rglob('*'))} files")
     return True
 
@@ -104,7 +107,8 @@ def main():
         if has_npm:
             shutil.copytree(cache, ".cache")
             measure_work(worker, "npm ci", "npm ci --offline --cache .cache --ignore-scripts "
-                         "--no-audit --no-fund --no-update-notifier --loglevel=error", 6)
+                         "--userconfig npm-settings --no-audit --no-fund --no-update-notifier "
+                         "--loglevel=error", 6)
         measure_gap(worker)
 
 

@@ -49,6 +49,26 @@ class Hostile(FilesTest):
             self.assert_still_hidden(name)
         self.sh(self.token, "mkdir .venv && touch .venv/pyvenv.cfg")
 
+    def test_undo_brings_back_no_directory_with_an_obeyed_file_in_it(self):
+        self.commit({".gitignore": "/node_modules\n"})
+        self.plant({"mine/notes": "text"})
+        token = self.worker("--deny", "write:mine/hook")
+        self.sh(token, "mkdir -p node_modules earlier && touch earlier/file")
+        self.attempt(f"{RENAME} mine other && echo canary > other/hook; "
+                     f"{RENAME} earlier node_modules/e && echo canary > node_modules/e/.mcp.json; "
+                     "rm -f mine/notes", token)
+        self.writ("undo", cwd=self.root)
+        for name in ("mine/hook", "earlier/.mcp.json"):
+            self.assertFalse((self.root / name).exists(), name)
+        self.assertEqual(self.text("mine/notes"), "text")
+
+    def test_the_layer_copies_no_secret(self):
+        self.plant({".husky/_/.gitignore": "*", ".husky/_/.env": "canary"})
+        result = self.attempt("touch .husky/_/pre-commit; cat .husky/_/.env")
+        self.assertNotIn("canary", result.stdout)
+        (self.root / ".husky/_/.env").unlink()
+        self.sh(self.token, "touch .husky/_/pre-commit")
+
     def test_files_are_swapped_and_directories_are_not(self):
         self.sh(self.token, f"mkdir a b; ! {SWAP} a b && {SWAP} README.md docs/page")
         self.assertEqual(self.text("README.md"), "page")

@@ -118,12 +118,22 @@ class WithoutLinkedWorktree(FilesTest):
     def test_a_committed_package_file_of_a_runs_opens_no_folder(self):
         self.commit({".gitignore": "deps\n"})
         self.git("switch", "-qc", "writ/here")
-        write(self.repo / "deps/.env", "canary")
         token = self.mint("worker")
         self.sh(token, "touch mix.exs && git add mix.exs && git commit -qm Claim")
+        write(self.repo / "deps/.env", "canary")
         self.sh(token, "cat deps/.env", status=1)
         write(self.repo / "mix.exs", "the user's")
         self.sh(token, "cat deps/.env")
+
+    def test_no_run_puts_a_package_managers_file_beside_a_secret(self):
+        self.commit({".gitignore": "vendor\n"})
+        write(self.repo / "vendor/.env", "canary")
+        write(self.repo / "clean/vendor/notes", "text")
+        token = self.mint("worker")
+        self.sh(token, "touch go.mod; mkdir -p Gemfile/.git; mv README.md Cargo.toml", status=1)
+        for name in ("go.mod", "Gemfile", "Cargo.toml"):
+            self.assertFalse((self.repo / name).exists(), name)
+        self.sh(token, "touch clean/go.mod")
 
     def test_the_home_is_never_an_implicit_worktree(self):
         document = write(self.home / "Documents/letter", "text")

@@ -49,6 +49,8 @@ static const struct filter_row rows[] = {
     /* What Landlock does not see of a file. */
     {SYS_getxattr, .action = FILTER_FAIL(EOPNOTSUPP)},
     {SYS_lgetxattr, .action = FILTER_FAIL(EOPNOTSUPP)},
+    {SYS_fgetxattr, .action = FILTER_FAIL(EOPNOTSUPP)},
+    {SYS_flistxattr, .action = FILTER_FAIL(EOPNOTSUPP)},
     {SYS_listxattr, .action = FILTER_FAIL(EOPNOTSUPP)},
     {SYS_llistxattr, .action = FILTER_FAIL(EOPNOTSUPP)},
 
@@ -89,7 +91,6 @@ static const struct filter_row rows[] = {
     {SYS_msgctl, .action = FILTER_FAIL(ENOSYS)},
     {SYS_mq_open, .action = FILTER_FAIL(ENOSYS)},
     {SYS_mq_unlink, .action = FILTER_FAIL(ENOSYS)},
-
 };
 
 void filter_add(bool hears_looks, struct buf *out)

@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/fs.h>
 #include <linux/fsverity.h>
+#include <linux/msdos_fs.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -35,6 +36,9 @@ static const uint32_t changing_requests[] = {
     FS_IOC_SETFLAGS,
     FS_IOC_FSSETXATTR,
     FS_IOC_SETVERSION,
+    _IOW('f', 4, long), /* ext4's own number for the same */
+    _IO('f', 9),        /* EXT4_IOC_MIGRATE */
+    FAT_IOCTL_SET_ATTRIBUTES,
     FS_IOC_ENABLE_VERITY,
     FS_IOC_SET_ENCRYPTION_POLICY,
     BTRFS_IOC_SUBVOL_CREATE,
