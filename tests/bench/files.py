@@ -47,7 +47,7 @@ for line in sys.stdin:
 def fill_npm_cache(cache):
     """Writes package.json and its lock file here. False if the packages cannot be had."""
     command = ["npm", "install", "--cache", cache, "--ignore-scripts", "--no-audit", "--no-fund",
-               "--loglevel=error", *PACKAGES]
+               "--omit-lockfile-registry-resolved=false", "--loglevel=error", *PACKAGES]
     Path("package.json").write_text("{}")
     if not shutil.which("npm") or subprocess.run(
             command, env=peers.CALLER, stdout=subprocess.DEVNULL).returncode != 0:
