@@ -108,7 +108,7 @@ def main():
             shutil.copytree(cache, ".cache")
             measure_work(worker, "npm ci", "npm ci --offline --cache .cache --ignore-scripts "
                          "--userconfig npm-settings --no-audit --no-fund --no-update-notifier "
-                         "--loglevel=error", 6)
+                         "--logs-max=0 --loglevel=error", 6)
         measure_gap(worker)
 
 
