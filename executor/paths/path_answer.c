@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/manifest/tool_configs.h"
+#include "git/repo/checkout.h"
 
 /* A run hides these after its walk, in each directory that it mounts read-only. */
 char *path_answer_hidden_config(struct path_judge *judge, const char *path)
@@ -31,13 +32,12 @@ char *path_answer_hidden_config(struct path_judge *judge, const char *path)
     return NULL;
 }
 
-/* An empty file that nobody may open is the mount point of what a live run has in the layer. */
 static bool may_be_layered(const struct path_judge *judge, const char *path)
 {
     const char *relative = path_below(judge->bounds.root, path);
     struct stat status;
     return relative && !strstr(path + strlen(judge->bounds.root), "/.git/") &&
-           (lstat(path, &status) < 0 || (status.st_mode == S_IFREG && status.st_size == 0));
+           (lstat(path, &status) < 0 || checkout_is_mount_point(&status));
 }
 
 static bool is_built_in(const struct path_rule *rule)

@@ -25,10 +25,6 @@
 /* The names in a directory's content that only stand for the host's, each with a NUL. */
 #define BORROWED ".borrowed"
 
-/* Of a file's mount point on the host. Git passes over a socket, and would stop at a closed file.
- */
-#define MOUNT_POINT_MODE S_IFSOCK
-
 #define SMALL_FILE_BYTES (1 << 20)
 #define MAX_ITEMS 1000
 
@@ -93,12 +89,6 @@ static int open_parent(const char *path)
     return open_without_links(AT_FDCWD, parent);
 }
 
-static bool is_mount_point_file(const struct stat *status)
-{
-    return status->st_mode == MOUNT_POINT_MODE ||
-           (status->st_mode == S_IFREG && status->st_size == 0);
-}
-
 bool private_layer_has_mount_point(const struct private_layer *layer, const char *path)
 {
     struct stat status;
@@ -107,7 +97,7 @@ bool private_layer_has_mount_point(const struct private_layer *layer, const char
     if (!private_layer_find(layer, path) || lstat(path, &status) < 0)
         return false;
     return S_ISDIR(status.st_mode) ? directory_list(path, &names, &ignored) == 0 && names.count == 0
-                                   : is_mount_point_file(&status);
+                                   : checkout_is_mount_point(&status);
 }
 
 bool private_layer_copies(const char *directory)
@@ -178,11 +168,11 @@ static int make_mount_point(const struct private_layer *layer, const struct laye
     if (!fd_is_directory(parent))
         return 0;
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        return is_directory ? S_ISDIR(status.st_mode) : is_mount_point_file(&status);
+        return is_directory ? S_ISDIR(status.st_mode) : checkout_is_mount_point(&status);
     if ((!item->made_mount_point &&
          write_label(layer, &(struct layered){item->path, item->content, true}) < 0) ||
-        ((is_directory ? mkdirat(parent, name, 0777) : mknodat(parent, name, MOUNT_POINT_MODE, 0)) <
-             0 &&
+        ((is_directory ? mkdirat(parent, name, 0777)
+                       : mknodat(parent, name, CHECKOUT_MOUNT_POINT_MODE, 0)) < 0 &&
          errno != EEXIST))
         return error_errno(err, "cannot create the mount point %s", item->path);
     return 1;
@@ -253,7 +243,7 @@ static void remove_mount_point(const struct layered *item)
     const char *name = path_name(item->path);
     CLEANUP(fd_close) int parent = open_parent(item->path);
     if (item->made_mount_point && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (S_ISDIR(status.st_mode) || is_mount_point_file(&status)))
+        (S_ISDIR(status.st_mode) || checkout_is_mount_point(&status)))
         unlinkat(parent, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
 }
 
@@ -332,7 +322,7 @@ static void return_borrowed(const struct layered *item)
     for (struct span name; span_next(&rest, '\0', &name);) {
         struct stat status;
         if (beneath_stat(content, name.data, &status) &&
-            (!S_ISREG(status.st_mode) || is_mount_point_file(&status)))
+            (!S_ISREG(status.st_mode) || checkout_is_mount_point(&status)))
             unlinkat(content, name.data, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
     }
     unlink(list);
@@ -346,7 +336,7 @@ static void drop_twins(const char *ours, const char *hosts)
     struct stat host;
     if (lstat(ours, &status) < 0 || lstat(hosts, &host) < 0)
         return;
-    if (!S_ISDIR(status.st_mode) && !S_ISDIR(host.st_mode) && !is_mount_point_file(&host))
+    if (!S_ISDIR(status.st_mode) && !S_ISDIR(host.st_mode) && !checkout_is_mount_point(&host))
         unlink(ours);
 
     CLEANUP(strings_done) struct strings names = {0};

@@ -15,6 +15,7 @@
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
 #include "git/repo/changes.h"
+#include "git/repo/checkout.h"
 #include "git/repo/optional.h"
 #include "git/repo/tracked.h"
 #include "jail/shared/mount_api.h"
@@ -24,7 +25,6 @@ static const char *id_of(const char *entry)
     return strchr(entry, ' ') + 1;
 }
 
-/* The empty file that nobody may open is a mount point of the private layer. */
 static bool is_as(const char *path, const char *entry)
 {
     struct stat status;
@@ -32,7 +32,7 @@ static bool is_as(const char *path, const char *entry)
     if (file < 0 || fstat(file, &status) < 0)
         return errno == ENOENT && entry_is_absent(entry);
     if (entry_is_absent(entry))
-        return status.st_mode == S_IFREG && status.st_size == 0;
+        return checkout_is_mount_point(&status);
     unsigned char id[OBJECT_ID_MAX_BYTES];
     size_t len = 0;
     return sodium_hex2bin(id, sizeof(id), id_of(entry), strlen(id_of(entry)), NULL, &len, NULL) ==

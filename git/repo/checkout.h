@@ -1,6 +1,8 @@
 /* A repository's checkouts, as git records them on disk. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "base/strings.h"
 
@@ -45,3 +47,15 @@ MUST_USE char *checkout_resolve(const char *directory, const char *path);
 
 /* Is there anything, a dangling link included, by that name? */
 bool checkout_has(const char *directory, const char *name);
+
+/*
+ * Of what stands on the host for a file of the private layer. Git passes over a socket, and would
+ * stop at a closed file.
+ */
+#define CHECKOUT_MOUNT_POINT_MODE S_IFSOCK
+
+static inline bool checkout_is_mount_point(const struct stat *status)
+{
+    return status->st_mode == CHECKOUT_MOUNT_POINT_MODE ||
+           (status->st_mode == S_IFREG && status->st_size == 0);
+}

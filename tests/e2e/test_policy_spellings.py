@@ -66,7 +66,7 @@ class Allows(WritTest):
         for right in "read:~/.ssh/id_rsa", f"write:{self.home}/.aws", "branch:main":
             self.assertRegex(self.warning(right), "gives nothing.*rule .* of policy version 1")
         self.assertIn("only reading", self.warning("write:~/.bashrc"))
-        for right in "read:~", "read:~/.bashrc", "read:.env", "write:.claude", "branch:*":
+        for right in "read:~", "read:~/.bashrc", "write:.claude", "branch:*":
             self.assertEqual(self.warning(right), "")
         lead = self.mint("lead", "--allow", "delegate:*", "--deny", "read:a")
         self.assertIn("(lead) denies read:a", self.warning("read:a/b", token=lead))

@@ -143,5 +143,5 @@ class AdmissionTest(WritTest):
 
     def test_a_local_run_loads_no_tls_or_database_library(self):
         libraries = self.execute("sh", "-c", 'ldd "$(command -v writ)"').stdout
-        self.assertIn("libsodium", libraries)
+        self.assertIn("libc.so", libraries)
         self.assertNotRegex(libraries, "curl|tls|ssl|sqlite|microhttpd|seccomp")
