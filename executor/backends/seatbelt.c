@@ -74,6 +74,7 @@ static int explain(const struct manifest *manifest, struct buf *out, struct erro
     return 0;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is every backend's */
 static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
 {
     (void)spec;

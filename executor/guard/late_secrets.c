@@ -57,6 +57,8 @@ static void cover(struct guard *guard, const char *path, bool blanks)
     if (!fds_are_same_file(inside, hosts) || fstat(hosts, &status) < 0 ||
         (S_ISREG(status.st_mode) && status.st_size == 0))
         return;
+    if (!path_below(guard->origins->bounds.root, path) && plan_needs_no_cover(AT_FDCWD, path))
+        return;
 
     if (guard->scene->mounts >= 0)
         mount_cover(guard, path, blanks && S_ISREG(status.st_mode));

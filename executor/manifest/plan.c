@@ -1,9 +1,11 @@
 #include "executor/manifest/plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/path.h"
@@ -272,4 +274,11 @@ void plan_done(struct plan *plan)
     strings_done(&plan->frozen);
     strings_done(&plan->team_directories);
     string_free(&plan->missing_siblings);
+}
+
+bool plan_needs_no_cover(int parent, const char *name)
+{
+    struct stat status;
+    return fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid != geteuid() &&
+           faccessat(parent, name, R_OK, 0) < 0 && faccessat(parent, name, X_OK, 0) < 0;
 }

@@ -48,3 +48,6 @@ MUST_USE int plan_keeps(const struct plan *before, const struct plan *after, str
 MUST_USE int plan_make_blank(const char *path, struct error *err);
 
 void plan_done(struct plan *plan);
+
+/* Whether the user could not open the file even by changing its mode. */
+bool plan_needs_no_cover(int parent, const char *name);

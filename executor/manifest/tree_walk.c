@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/manifest/plan.h"
 #include "policy/glob.h"
 
 /* As many as the kernel follows. */
@@ -141,14 +142,10 @@ static bool look_inside(const struct tree_walk *walk, const struct node *node, b
     return true;
 }
 
-/* Whether the user could not open it even by changing its mode, so that it needs no cover. */
 static bool is_closed_anyway(const struct node *node)
 {
-    struct stat status;
     return node->outer == ACCESS_READ && node->type != DT_LNK &&
-           fstatat(node->parent, node->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           status.st_uid != geteuid() && faccessat(node->parent, node->name, R_OK, 0) < 0 &&
-           faccessat(node->parent, node->name, X_OK, 0) < 0;
+           plan_needs_no_cover(node->parent, node->name);
 }
 
 /* A connection of the wrong type tells a socket in use from a stale one, and disturbs neither. */
