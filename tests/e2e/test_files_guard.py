@@ -147,7 +147,8 @@ class Guard(FilesTest):
         rename = "python3 -c 'import os, sys; os.rename(*sys.argv[1:])'"
         self.assertEqual(self.succeeding(token, [
             f"{rename} a deploy", f"{rename} node_modules/p p", "ln -s node_modules/p link",
-            f"{rename} mine node_modules/mine", f"{rename} a b", "ln -s b fine",
+            f"{rename} mine node_modules/mine", f"{rename} mine/draft node_modules/draft",
+            f"{rename} a b", "ln -s b fine",
         ]), [f"{rename} a b", "ln -s b fine"])
 
     def test_a_fifo_and_a_socket_in_the_worktree(self):

@@ -71,7 +71,8 @@ class FileWalls(FilesTest):
     def test_the_old_names_below_a_renamed_directory_are_judged(self):
         self.plant({"deploy/prod.yml": "mine"})
         line = f"{RENAME} deploy free"
-        self.sh(self.worker("--deny", "write:deploy/prod.yml"), line, status=1)
+        refused = self.sh(self.worker("--deny", "write:deploy/prod.yml"), line, status=1)
+        self.assertIn('refused: write "deploy/prod.yml"', refused.stderr)
         self.sh(self.worker(), line)
 
     def test_a_directory_with_a_denied_file_is_not_closed(self):
