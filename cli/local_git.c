@@ -21,10 +21,11 @@ static void distrust_repository(const char *here, struct strings *out)
     strings_adopt(out, xasprintf("%s.worktrees", repo));
 }
 
-int local_git_run(const char *const arguments[], struct buf *output, struct error *err)
+int local_git_run(const char *directory, const char *const arguments[], struct buf *output,
+                  struct error *err)
 {
     CLEANUP(string_free) char *here = NULL;
-    if (file_real_path(".", &here, err) < 0)
+    if (file_real_path(directory, &here, err) < 0)
         return -1;
     CLEANUP(strings_done) struct strings distrusted = {0};
     CLEANUP(git_done) struct git git = {0};

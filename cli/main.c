@@ -19,6 +19,7 @@ const struct verb *const verbs[] = {
     &verb_ps,
     &verb_kill,
     &verb_undo,
+    &verb_worktree_add,
     &verb_worktree_list,
     &verb_worktree_diff,
     &verb_worktree_update,

@@ -95,6 +95,7 @@ extern const struct verb verb_token_unblock;
 extern const struct verb verb_undo;
 extern const struct verb verb_verify;
 extern const struct verb verb_whoami;
+extern const struct verb verb_worktree_add;
 extern const struct verb verb_worktree_diff;
 extern const struct verb verb_worktree_list;
 extern const struct verb verb_worktree_merge;

@@ -35,22 +35,16 @@ static int locate(struct worktree *worktree, const struct worktree_options *opti
     if (checkouts_read(options->repo, all, err) < 0)
         return -1;
     const struct checkout *found = find_present(all, options->name);
-    if (!found) {
+    if (!found || options->from) {
         checkouts_done(all);
-        if (create_register(options->repo, options->name, err) < 0 ||
-            checkouts_read(options->repo, all, err) < 0)
+        if (create_register(options, err) < 0 || checkouts_read(options->repo, all, err) < 0)
             return -1;
         found = find_present(all, options->name);
     }
     if (!found)
         return error_set(err, ERR_NOT_FOUND, "the worktree %s vanished while it was being made",
                          options->name);
-    worktree->layout.repo = worktree->repo = all->items[0].root;
-    worktree->common = all->items[0].admin;
-    worktree->name = found->name;
-    worktree->admin = found->admin;
-    worktree->layout.root = xstrdup(found->root);
-    worktree->layout.has_git = found->admin != NULL;
+    worktree_tie(worktree, found);
     return 0;
 }
 
@@ -72,7 +66,7 @@ static int open_locked(struct worktree *worktree, void *unused, struct error *er
         return error_wrap(err, "cannot create the worktree %s", worktree->name);
     }
     if (layout_update(worktree, err) < 0 ||
-        base_branch_record(worktree->common, worktree->admin, err) < 0)
+        base_branch_record(worktree->common, worktree->admin, NULL, err) < 0)
         return -1;
     if (!worktree->record.intent_new)
         return 0;
@@ -99,6 +93,19 @@ struct worktree *worktree_new(const struct worktree_options *options)
     worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
     worktree->lock = worktree->live = -1;
     return worktree;
+}
+
+void worktree_tie(struct worktree *worktree, const struct checkout *checkout)
+{
+    const struct checkouts *all = &worktree->checkouts;
+    const struct checkout *main_checkout = checkouts_main(all);
+    worktree->layout.repo = worktree->repo = all->items[0].root;
+    worktree->layout.main = main_checkout ? main_checkout->root : NULL;
+    worktree->common = all->items[0].admin;
+    worktree->name = checkout->name;
+    worktree->admin = checkout->admin;
+    worktree->layout.root = xstrdup(checkout->root);
+    worktree->layout.has_git = checkout->admin != NULL;
 }
 
 int worktree_open(const struct worktree_options *options, struct worktree **out, struct error *err)

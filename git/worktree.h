@@ -11,7 +11,7 @@
 struct worktree;
 
 struct worktree_options {
-    const char *repo;      /* a real path: the main checkout or a plain directory */
+    const char *repo;      /* a real path: the main checkout, a bare clone or a plain directory */
     const char *name;      /* "." or a linked worktree's name */
     const char *writ_home; /* a real path */
     const struct backend *backend;
@@ -20,12 +20,19 @@ struct worktree_options {
     void (*notice)(void *context, const char *message);
     void *context;
 
+    /*
+     * Where a new worktree starts: a commit id, or a full branch name, which also becomes its base.
+     * ERR_CONFLICT if the worktree or its branch exists. NULL for the main checkout's HEAD.
+     */
+    const char *from;
+
     bool only_looks; /* it will not be entered, so opening need not read the index */
 };
 
 /* All paths are absolute and real. */
 struct worktree_layout {
     const char *repo;
+    const char *main; /* `repo`; for a bare clone, the root of checkouts_main, or NULL */
     char *root;
     char *state;            /* a private directory that lasts as long as the worktree */
     char *home;             /* inside `state`: the private $HOME */

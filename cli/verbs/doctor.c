@@ -30,7 +30,7 @@ static void check_git(json_t *checks)
     static const char remedy[] = "to work in repositories, install git " GIT_OLDEST " or later";
     struct error err;
     CLEANUP(buf_done) struct buf output = {0};
-    if (local_git_run(GIT_ARGS("version"), &output, &err) < 0) {
+    if (local_git_run(".", GIT_ARGS("version"), &output, &err) < 0) {
         add_check(checks, "git", false, err.message, remedy);
         return;
     }

@@ -35,7 +35,8 @@ static void verifier_done(struct verifier *verifier)
 static int list_commits(const char *range, json_t *commits, struct error *err)
 {
     CLEANUP(buf_done) struct buf output = {0};
-    if (local_git_run(GIT_ARGS("rev-list", "--no-commit-header", "--format=%H %s",
+    if (local_git_run(".",
+                      GIT_ARGS("rev-list", "--no-commit-header", "--format=%H %s",
                                "--end-of-options", range, "--"),
                       &output, err) < 0)
         return error_set(err, ERR_USAGE, "cannot list \"%s\": %s", range, err->message);

@@ -86,13 +86,7 @@ int hold_open(const struct worktree_options *options, struct worktree **out, str
     if (read_checkouts(options->repo, all, err) < 0 ||
         (!checkouts_find(all, options->name) && adopt_gone(worktree, options, err) < 0))
         return -1;
-    const struct checkout *found = checkouts_find(all, options->name);
-    worktree->layout.repo = worktree->repo = all->items[0].root;
-    worktree->common = all->items[0].admin;
-    worktree->name = found->name;
-    worktree->admin = found->admin;
-    worktree->layout.root = xstrdup(found->root);
-    worktree->layout.has_git = true;
+    worktree_tie(worktree, checkouts_find(all, options->name));
     if (state_open(worktree, options->writ_home, err) < 0)
         return -1;
     *out = TAKE(worktree);

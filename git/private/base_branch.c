@@ -9,11 +9,11 @@
 
 #define BASE_FILE "writ-base"
 
-int base_branch_record(const char *common, const char *admin, struct error *err)
+int base_branch_record(const char *common, const char *admin, const char *chosen, struct error *err)
 {
     if (strcmp(common, admin) == 0 || checkout_has(admin, BASE_FILE))
         return 0;
-    CLEANUP(string_free) char *branch = checkout_branch(common);
+    CLEANUP(string_free) char *branch = chosen ? xstrdup(chosen) : checkout_branch(common);
     CLEANUP(string_free) char *line = xasprintf("%s\n", branch ? branch : "");
     CLEANUP(string_free) char *path = path_join(admin, BASE_FILE);
     return file_replace(path, span_of(line), FILE_CACHED, err);

@@ -4,8 +4,10 @@
 #include "git/private/state.h"
 #include "git/repo/refs.h"
 
-/* Notes the main checkout's branch as the base of a linked worktree, unless it has one. */
-MUST_USE int base_branch_record(const char *common, const char *admin, struct error *err);
+/* Notes `chosen`, or for NULL the main checkout's branch, as the base of a linked worktree that has
+ * none. */
+MUST_USE int base_branch_record(const char *common, const char *admin, const char *chosen,
+                                struct error *err);
 
 /*
  * The recorded base, else main, else master: the first that exists and is not the record's branch.

@@ -21,6 +21,7 @@
 
 #define NAME_MAX_BYTES 100
 #define UNFINISHED "writ is creating this worktree"
+#define START_FILE "writ-start"
 #define RENAME_ATTEMPTS 3
 
 /* It must serve as a directory and as part of a branch. */
@@ -77,8 +78,9 @@ static int write_line(const char *directory, const char *name, const char *first
 
 /* See gitrepository-layout(5). */
 static int draft_admin(const char *common, const char *draft, const char *root, const char *branch,
-                       struct error *err)
+                       const char *from, struct error *err)
 {
+    const char *base = from && text_starts_with(from, REFS_BRANCHES) ? from : NULL;
     if (tree_remove(draft, err) < 0)
         return -1;
     if (mkdir(draft, 0777) < 0)
@@ -87,7 +89,8 @@ static int draft_admin(const char *common, const char *draft, const char *root, 
         write_line(draft, "commondir", "../..", "", err) < 0 ||
         write_line(draft, "gitdir", root, "/.git", err) < 0 ||
         write_line(draft, "locked", UNFINISHED, "", err) < 0 ||
-        base_branch_record(common, draft, err) < 0)
+        (from && write_line(draft, START_FILE, from, "", err) < 0) ||
+        base_branch_record(common, draft, base, err) < 0)
         return -1;
 
     /* As with git, a worktree of a sparse checkout is sparse in the same way. */
@@ -98,7 +101,7 @@ static int draft_admin(const char *common, const char *draft, const char *root, 
 }
 
 static int install_admin(const char *common, const char *root, const char *name, const char *branch,
-                         struct error *err)
+                         const char *from, struct error *err)
 {
     CLEANUP(string_free) char *draft = path_join(common, "writ-new-worktree");
     CLEANUP(string_free) char *admins = path_join(common, "worktrees");
@@ -107,7 +110,7 @@ static int install_admin(const char *common, const char *root, const char *name,
         string_free(&admin);
         admin = xasprintf("%s/%s%u", admins, name, number);
     }
-    if (draft_admin(common, draft, root, branch, err) < 0 ||
+    if (draft_admin(common, draft, root, branch, from, err) < 0 ||
         write_line(root, ".git", "gitdir: ", admin, err) < 0)
         return -1;
     /* `git gc` removes worktrees/ whenever it is empty. */
@@ -131,8 +134,24 @@ static int forget_deleted(const struct checkout *stale, const char *beside, stru
     return tree_remove(stale->admin, err);
 }
 
-int create_register(const char *repo, const char *name, struct error *err)
+static int require_new_branch(const char *common, const char *branch, struct error *err)
 {
+    CLEANUP(fd_close) int top = open(common, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(string_free) char *commit = NULL;
+    if (refs_resolve(top, branch, &commit, err) < 0)
+        return -1;
+    if (!commit)
+        return 0;
+    return error_set(err, ERR_CONFLICT,
+                     "the branch %s exists, so --from can have no effect\n  leave it out to go on "
+                     "with that branch, or choose another name",
+                     refs_short_name(branch));
+}
+
+int create_register(const struct worktree_options *options, struct error *err)
+{
+    const char *repo = options->repo;
+    const char *name = options->name;
     CLEANUP(string_free) char *common = NULL;
     if (checkout_admin(repo, &common, err) < 0)
         return -1;
@@ -148,11 +167,17 @@ int create_register(const char *repo, const char *name, struct error *err)
     CLEANUP(string_free) char *beside = xasprintf("%s" CHECKOUT_SUFFIX, repo);
     const struct checkout *found = checkouts_find(&all, name);
     if (found && checkout_has(found->root, ".git"))
-        return 0;
-    if (check_name(name, err) < 0 || (found && forget_deleted(found, beside, err) < 0))
+        return !options->from ? 0
+                              : error_set(err, ERR_CONFLICT,
+                                          "the worktree %s exists, so --from can have no effect\n  "
+                                          "leave it out, or choose another name",
+                                          name);
+    CLEANUP(string_free) char *branch = xasprintf(REFS_BRANCHES "writ/%s", name);
+    if (check_name(name, err) < 0 ||
+        (options->from && require_new_branch(common, branch, err) < 0) ||
+        (found && forget_deleted(found, beside, err) < 0))
         return -1;
 
-    CLEANUP(string_free) char *branch = xasprintf(REFS_BRANCHES "writ/%s", name);
     const struct checkout *holder = checkouts_on_branch(&all, branch);
     if (holder)
         return error_set(err, ERR_CONFLICT,
@@ -162,7 +187,7 @@ int create_register(const char *repo, const char *name, struct error *err)
     CLEANUP(string_free) char *root = NULL;
     if (make_root(beside, name, &root, err) < 0)
         return -1;
-    if (install_admin(common, root, name, branch, err) == 0)
+    if (install_admin(common, root, name, branch, options->from, err) == 0)
         return 0;
     CLEANUP(string_free) char *entry = path_join(root, ".git");
     unlink(entry);
@@ -186,6 +211,18 @@ static int fill(struct worktree *worktree, struct git *host, const char *commit,
     return smudge_worktree(worktree, host, err);
 }
 
+static int find_start(const struct worktree *worktree, struct head *out, struct error *err)
+{
+    CLEANUP(string_free) char *from = checkout_read_line(worktree->admin, START_FILE, "");
+    if (!from)
+        return refs_read_head(worktree->common_fd, worktree->common_fd, out, err);
+    if (refs_is_object_id(span_of(from)))
+        out->commit = xstrdup(from);
+    else if (refs_resolve(worktree->common_fd, from, &out->commit, err) < 0)
+        return -1;
+    return out->commit ? 0 : error_set(err, ERR_NOT_FOUND, "its start, %s, is gone", from);
+}
+
 int create_finish(struct worktree *worktree, struct error *err)
 {
     CLEANUP(git_done) struct git host = {0};
@@ -193,7 +230,7 @@ int create_finish(struct worktree *worktree, struct error *err)
     CLEANUP(head_done) struct head start = {0};
     if (runner_host(worktree, &host, err) < 0 ||
         refs_read_head(worktree->admin_fd, worktree->common_fd, &own, err) < 0 ||
-        refs_read_head(worktree->common_fd, worktree->common_fd, &start, err) < 0)
+        find_start(worktree, &start, err) < 0)
         return -1;
 
     /* The main checkout's location must not come along with its other settings. */
@@ -216,6 +253,7 @@ int create_finish(struct worktree *worktree, struct error *err)
                 (struct git_io){0}, err) < 0)
         return -1;
     beneath_remove(worktree->admin_fd, "locked");
+    beneath_remove(worktree->admin_fd, START_FILE);
     return 0;
 }
 

@@ -7,7 +7,7 @@
 #include "git/private/state.h"
 
 /* Registers REPO.worktrees/NAME, empty and on writ/NAME, unless it is there by now. */
-MUST_USE int create_register(const char *repo, const char *name, struct error *err);
+MUST_USE int create_register(const struct worktree_options *options, struct error *err);
 
 /* Has it been registered but not yet filled? */
 bool create_is_unfinished(const struct worktree *worktree);

@@ -39,6 +39,9 @@ struct worktree {
 /* One that is not yet tied to a checkout. Free it with worktree_close. */
 MUST_USE struct worktree *worktree_new(const struct worktree_options *options);
 
+/* `checkout` is one of the worktree's `checkouts`. */
+void worktree_tie(struct worktree *worktree, const struct checkout *checkout);
+
 /* The id in an admin directory, or NULL. The caller owns it. */
 MUST_USE char *state_read_id(const char *admin);
 

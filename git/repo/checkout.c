@@ -150,12 +150,21 @@ const struct checkout *checkouts_find(const struct checkouts *all, const char *n
 
 const struct checkout *checkouts_on_branch(const struct checkouts *all, const char *branch)
 {
-    for (size_t i = 0; i < all->count; i++) {
+    for (size_t i = all->is_bare ? 1 : 0; i < all->count; i++) {
         CLEANUP(string_free) char *current = checkout_branch(all->items[i].admin);
         if (current && strcmp(current, branch) == 0)
             return &all->items[i];
     }
     return NULL;
+}
+
+const struct checkout *checkouts_main(const struct checkouts *all)
+{
+    if (!all->is_bare)
+        return &all->items[0];
+    CLEANUP(string_free) char *branch = checkout_branch(all->items[0].admin);
+    const struct checkout *found = branch ? checkouts_on_branch(all, branch) : NULL;
+    return found && checkout_has(found->root, ".git") ? found : NULL;
 }
 
 void checkouts_done(struct checkouts *all)

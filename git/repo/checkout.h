@@ -20,6 +20,7 @@ struct checkout {
 struct checkouts {
     struct checkout *items;
     size_t count;
+    bool is_bare; /* the first has no files, and nothing runs there */
 };
 
 /* Refuses another user's repository (ownership.h). */
@@ -30,6 +31,12 @@ const struct checkout *checkouts_find(const struct checkouts *all, const char *n
 
 /* The checkout whose HEAD names the full ref `branch`, or NULL. */
 const struct checkout *checkouts_on_branch(const struct checkouts *all, const char *branch);
+
+/*
+ * Where dependency folders, ignore rules and writ.json come from: the main checkout. In a bare
+ * clone it is the worktree that has the branch of the clone's HEAD, and NULL if none has.
+ */
+const struct checkout *checkouts_main(const struct checkouts *all);
 
 void checkouts_done(struct checkouts *all);
 
