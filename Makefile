@@ -34,7 +34,7 @@ FILTER_RULES := jail/seccomp_rules.c
 sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c) $(1:%=%/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 
-FOLDERS := base policy tokens client jail git executor server cli
+FOLDERS := base policy project tokens client jail git executor server cli
 C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
 CONSOLE := server/console/web
 SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash' -o -name 'p*rm' -o -name postinst)
@@ -48,7 +48,7 @@ UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
 all: $(BUILD)/writ $(BUILD)/writd
 
-$(BUILD)/writ: $(call objects,cli executor git jail/shared client tokens policy base)
+$(BUILD)/writ: $(call objects,cli executor git jail/shared client tokens project policy base)
 	@echo "LD $@" && $(LINK) -o $@ $^ $(WRIT_LIBS)
 
 $(BUILD)/writd: $(call objects,server tokens policy base)
@@ -99,7 +99,7 @@ $(EMBEDDED):
 $(BUILD)/server/console/pages.o: $(BUILD)/console_files.inc
 $(BUILD)/server/api/openapi.o: $(BUILD)/openapi.inc
 
-$(BUILD)/libwrit.a: $(call objects,executor git jail/shared client tokens policy base)
+$(BUILD)/libwrit.a: $(call objects,executor git jail/shared client tokens project policy base)
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD)/libwrit.a

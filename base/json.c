@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/json_plain.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 
 #define BYTE_ESCAPE_BASE 0x10ff00U
@@ -256,10 +257,16 @@ int json_expect_keys(const json_t *value, const char *const known[], struct erro
         if (known[i])
             continue;
         CLEANUP(buf_done) struct buf names = {0};
-        for (i = 0; known[i]; i++)
+        struct suggestion suggestion = {.typed = key};
+        for (i = 0; known[i]; i++) {
             buf_printf(&names, "%s%s", i ? ", " : "", known[i]);
-        error_format(err, ERR_USAGE, "unknown field \"%.100s\"; the fields are: %s", key,
-                     i ? buf_text(&names) : "none");
+            suggestion_consider(&suggestion, known[i]);
+        }
+        CLEANUP(buf_done) struct buf near = {0};
+        if (suggestion.nearest)
+            buf_printf(&near, " (did you mean \"%s\"?)", suggestion.nearest);
+        error_format(err, ERR_USAGE, "unknown field \"%.100s\"%s; the fields are: %s", key,
+                     buf_text(&near), i ? buf_text(&names) : "none");
         return json_blame(err, value, key);
     }
     return 0;

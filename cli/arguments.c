@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/suggestion.h"
 #include "base/text.h"
-#include "cli/suggestion.h"
 
 const struct flag common_flags[] = {
     {"--token-file", FLAG_TEXT, "FILE", "the credential, in place of $WRIT_TOKEN"},

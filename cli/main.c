@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/suggestion.h"
 #include "base/version.h"
 #include "cli/gc/schedule.h"
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/own_run.h"
-#include "cli/suggestion.h"
 #include "client/enclosing_run.h"
 
 const struct verb *const verbs[] = {

@@ -16,17 +16,18 @@ never_uses() {
     forbid "$1" "#include \"($2)/" "may not use $2"
 }
 
-never_uses base 'policy|tokens|client|jail|git|executor|server|cli'
-never_uses policy 'tokens|client|jail|git|executor|server|cli'
-never_uses tokens 'client|jail|git|executor|server|cli'
-never_uses client 'policy|tokens|jail|git|executor|server|cli'
-never_uses jail 'policy|tokens|client|git|executor|server|cli'
+never_uses base 'project|policy|tokens|client|jail|git|executor|server|cli'
+never_uses policy 'project|tokens|client|jail|git|executor|server|cli'
+never_uses project 'tokens|client|jail|git|executor|server|cli'
+never_uses tokens 'project|client|jail|git|executor|server|cli'
+never_uses client 'project|policy|tokens|jail|git|executor|server|cli'
+never_uses jail 'project|policy|tokens|client|git|executor|server|cli'
 forbid jail '#include (<(jansson|sodium)\.h>|"base/(json|channel|document|home|redact)\w*\.h")' \
     'has only the C library, and the parts of base/ that need no more'
 for outside in git executor cli; do
     forbid $outside '#include "jail/[^/]*"' 'may use only jail/shared/ of the jail'
 done
-never_uses server 'client|jail|git|executor|cli'
+never_uses server 'project|client|jail|git|executor|cli'
 never_uses git 'client|server|cli|executor/(run|frontend|guard|egress)'
 never_uses executor 'server|cli'
 never_uses cli 'server'

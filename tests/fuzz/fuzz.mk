@@ -21,7 +21,7 @@ $(FUZZ)/%.o: %.c
 	@echo "CC $<" && mkdir -p $(@D) && \
 		$(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
-$(FUZZ)/libwrit.a: $(patsubst %.c,$(FUZZ)/%.o,$(call sources,base policy tokens))
+$(FUZZ)/libwrit.a: $(patsubst %.c,$(FUZZ)/%.o,$(call sources,base policy project tokens))
 # Where a parser's file also holds other work, the rest comes from the ordinary build.
 $(FUZZ)/rest_of_writ.a: $(call objects,cli executor git jail/shared client)
 $(FUZZ)/rest_of_writd.a: $(call objects,server)
