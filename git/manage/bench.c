@@ -79,6 +79,7 @@ int bench_open(const struct worktree *worktree, enum mount_kind access, const ch
 
     struct manifest *manifest = &git->manifest;
     optional_set(&manifest->directory, root);
+    manifest_set_variable(manifest, "GIT_DIR", private_inside(worktree));
     manifest_set_variable(manifest, "GIT_WORK_TREE", root);
     manifest_set_variable(manifest, "HOME", "/tmp");
     manifest_set_variable(manifest, "GIT_CONFIG_GLOBAL", "/dev/null");

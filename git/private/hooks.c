@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "git/private/private.h"
 
 char *hooks_link_target(const char *directory, const char *name)
 {
@@ -44,7 +45,7 @@ static void mount_one(const struct worktree *worktree, const char *inside, const
 int hooks_mount(const struct worktree *worktree, struct manifest *manifest, struct error *err)
 {
     const struct settings *settings = &worktree->cache.settings;
-    CLEANUP(string_free) char *inside = path_join(worktree->admin, "hooks");
+    CLEANUP(string_free) char *inside = path_join(private_inside(worktree), "hooks");
     if (!settings->hooks)
         return 0;
     if (!settings->hooks_have_links) {

@@ -13,6 +13,7 @@
 #include "git/private/settings.h"
 #include "git/repo/beneath.h"
 #include "git/repo/config.h"
+#include "git/repo/modules.h"
 #include "git/repo/optional.h"
 #include "git/repo/stamp.h"
 
@@ -21,6 +22,13 @@
 
 /* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
 #define STORE MANIFEST_RUNTIME "/git/%zu"
+
+#define LINKED_INSIDE MANIFEST_RUNTIME "/git/dir"
+
+const char *private_inside(const struct worktree *worktree)
+{
+    return strcmp(worktree->admin, worktree->common) == 0 ? worktree->admin : LINKED_INSIDE;
+}
 
 int private_read_optional(const char *path, struct buf *out, struct error *err)
 {
@@ -49,7 +57,7 @@ int private_copy(const char *directory, const char *name, int top, struct error 
 static int write_config(const struct worktree *worktree, struct error *err)
 {
     const struct settings *settings = &worktree->cache.settings;
-    CLEANUP(string_free) char *attributes = path_join(worktree->admin, GLOBAL_ATTRIBUTES);
+    CLEANUP(string_free) char *attributes = path_join(private_inside(worktree), GLOBAL_ATTRIBUTES);
     CLEANUP(buf_done) struct buf config = {0};
     buf_add_text(&config, "# Writ rewrites this file before each run.\n");
     settings_format_core(&config, settings);
@@ -65,7 +73,7 @@ static int write_config(const struct worktree *worktree, struct error *err)
 
 static int write_covers(const struct worktree *worktree, struct error *err)
 {
-    CLEANUP(string_free) char *gitfile = xasprintf("gitdir: %s\n", worktree->admin);
+    CLEANUP(string_free) char *gitfile = xasprintf("gitdir: %s\n", private_inside(worktree));
     CLEANUP(buf_done) struct buf config = {0};
     settings_format_core(&config, &worktree->cache.settings);
     if (state_write_mounted(worktree, "cover-gitfile", gitfile, err) < 0 ||
@@ -87,7 +95,7 @@ static int write_all(const struct worktree *worktree, struct error *err)
         beneath_write(top, PRIVATE_ALTERNATES, buf_span(&alternates), err) < 0 ||
         private_copy_as(settings->attributes_file, top, GLOBAL_ATTRIBUTES, err) < 0 ||
         private_copy(worktree->common, "info/attributes", top, err) < 0 ||
-        write_covers(worktree, err) < 0 || write_config(worktree, err) < 0)
+        write_config(worktree, err) < 0)
         return -1;
     return left_out_write(worktree, true, err);
 }
@@ -99,6 +107,7 @@ static char *stamp_installed(const struct worktree *worktree)
     struct stamp stamp;
     stamp_start(&stamp);
     stamp_add_text(&stamp, worktree->cache.settings.stamp);
+    stamp_add_text(&stamp, private_inside(worktree));
     stamp_add_list(&stamp, &worktree->record.hidden);
     stamp_add_list(&stamp, &worktree->record.layered);
     stamp_add_text(&stamp, left_out_is_sparse(worktree) ? "sparse" : NULL);
@@ -113,6 +122,8 @@ int private_install(struct worktree *worktree, bool alone, struct error *err)
     CLEANUP(string_free) char *before = stamp_installed(worktree);
     if (worktree->cache.settings.stamp && optional_equal(before, worktree->cache.installed_stamp))
         return 0;
+    if (write_covers(worktree, err) < 0)
+        return -1;
     if (!alone)
         return left_out_write(worktree, false, err);
     if (write_all(worktree, err) < 0)
@@ -163,30 +174,30 @@ void private_mount_objects(const struct worktree *worktree, struct manifest *man
     }
 }
 
-/*
- * A submodule's name may have slashes, so its git directory can be at any depth. Each is mounted by
- * itself, which leaves room for those that are set up inside.
- */
-static int mount_modules(const struct worktree *worktree, const char *directory, bool is_mounted,
-                         struct manifest *manifest, struct error *err)
+/* Each is mounted by itself, which leaves room for those that are set up inside. */
+static int mount_modules(const struct worktree *worktree, struct manifest *manifest,
+                         struct error *err)
 {
-    struct stat status;
-    if (lstat(directory, &status) < 0 || !S_ISDIR(status.st_mode))
-        return 0;
-    CLEANUP(strings_done) struct strings names = {0};
-    if (checkout_has(directory, "HEAD") && checkout_has(directory, "config")) {
-        if (!is_mounted)
-            manifest_add(manifest, MOUNT_READ, directory, NULL);
-        is_mounted = true;
-        cover(worktree, manifest, directory, "config", "cover-config");
-        strings_add(&names, "modules");
-    } else if (directory_list(directory, &names, err) < 0) {
+    CLEANUP(modules_done) struct modules all = {0};
+    if (modules_read(worktree->admin, worktree->layout.root, &all, err) < 0)
         return -1;
-    }
-    for (size_t i = 0; i < names.count; i++) {
-        CLEANUP(string_free) char *below = path_join(directory, names.items[i]);
-        if (mount_modules(worktree, below, is_mounted, manifest, err) < 0)
+    for (size_t i = 0; i < all.count; i++) {
+        const struct module *module = &all.items[i];
+        CLEANUP(string_free) char *inside = path_join(private_inside(worktree), module->place);
+        manifest_add(manifest, MOUNT_READ, inside, module->admin);
+        cover(worktree, manifest, inside, "config", "cover-config");
+        if (!module->root || strcmp(inside, module->admin) == 0)
+            continue;
+        CLEANUP(string_free) char *entry = path_join(module->root, ".git");
+        const struct mount *outer = manifest_find(manifest, manifest->mount_count, entry);
+        if (!outer || !mount_is_bound(outer) || mount_is_moved(outer))
+            continue;
+        CLEANUP(string_free) char *name = xasprintf("cover-gitfile-%zu", i);
+        CLEANUP(string_free) char *gitfile = xasprintf("gitdir: %s\n", inside);
+        if (state_write_mounted(worktree, name, gitfile, err) < 0)
             return -1;
+        cover(worktree, manifest, module->root, ".git", name);
+        strings_add(&manifest->signposts, entry);
     }
     return 0;
 }
@@ -195,9 +206,10 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
 {
     const struct settings *settings = &worktree->cache.settings;
     CLEANUP(string_free) char *entry = path_join(worktree->layout.root, ".git");
-    manifest_add(manifest, MOUNT_WRITE, worktree->admin, worktree->private);
-    strings_adopt(&manifest->signposts, path_join(worktree->admin, PRIVATE_ALTERNATES));
-    if (strcmp(entry, worktree->admin) != 0) {
+    const char *inside = private_inside(worktree);
+    manifest_add(manifest, MOUNT_WRITE, inside, worktree->private);
+    strings_adopt(&manifest->signposts, path_join(inside, PRIVATE_ALTERNATES));
+    if (strcmp(entry, inside) != 0) {
         cover(worktree, manifest, worktree->layout.root, ".git", "cover-gitfile");
         strings_add(&manifest->signposts, entry);
     }
@@ -209,6 +221,5 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
     if (checkout_has(settings->lfs_objects, "."))
         manifest_add(manifest, MOUNT_READ, lfs, settings->lfs_objects);
 
-    CLEANUP(string_free) char *modules = path_join(worktree->admin, "modules");
-    return mount_modules(worktree, modules, false, manifest, err);
+    return mount_modules(worktree, manifest, err);
 }

@@ -6,6 +6,12 @@
 #define PRIVATE_ALTERNATES "objects/info/alternates"
 
 /*
+ * Where runs see the private git directory. A main checkout's lies over the real one. A linked
+ * worktree's is among Writ's own mounts, so that nothing is below the main checkout's path.
+ */
+const char *private_inside(const struct worktree *worktree);
+
+/*
  * Writes the config, the ignore rules and the alternates, unless they are as they should be.
  * If other runs are live, their config is left alone.
  */

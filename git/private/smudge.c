@@ -43,6 +43,7 @@ static int run_filters(struct worktree *worktree, struct span paths, struct erro
     if (worktree->backend->isolates) {
         git_confine(&git, worktree->backend);
         git_admit_program(&git, "git-lfs");
+        manifest_set_variable(&git.manifest, "GIT_DIR", private_inside(worktree));
         manifest_set_variable(&git.manifest, "HOME", "/tmp");
         manifest_add(&git.manifest, MOUNT_WRITE, root, NULL);
         if (private_install(worktree, true, err) < 0 || index_seed(worktree, err) < 0 ||

@@ -97,6 +97,19 @@ class Nested(PlacedTest):
         self.assertEqual(self.quietly(look), "Start\nStart")
         self.assert_not_obeyed("lib")
 
+    def test_no_git_directory_is_mounted_in_the_main_checkout(self):
+        if self.IN_MAIN_CHECKOUT:
+            self.skipTest("a run there has its private git directory at .git")
+        self.add_submodule()
+        self.git(*LOCAL.split(), "submodule", "-q", "update", "--init", cwd=self.tree)
+        places = self.quietly("git rev-parse --absolute-git-dir --git-path hooks; "
+                              "git -C lib rev-parse --absolute-git-dir; git status -s").split()
+        self.assertEqual(len(places), 3)
+        if self.BACKEND != "landlock":
+            self.assertEqual(places, ["/run/writ/git/dir" + rest
+                                      for rest in ("", "/hooks", "/modules/lib")])
+            self.assertNotIn(f" {self.repo}/", self.quietly("cut -d' ' -f1,5 /proc/self/mountinfo"))
+
     def test_the_users_clone_keeps_its_password_and_its_history(self):
         clone = self.tree / "theirs"
         self.git("clone", "-q", self.library, clone)

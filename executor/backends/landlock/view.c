@@ -283,18 +283,23 @@ static bool read_signpost(const char *path, struct buf *out)
  * Git reads as many bytes of a `.git` file as stat() gave, and that call is not trapped. So the
  * text names a short link, and is filled up with line ends.
  */
-static int fit_signpost(const struct view *view, const char *path, struct buf *text,
-                        struct error *err)
+static int fit_signpost(const struct view *view, size_t index, struct buf *text, struct error *err)
 {
+    const char *path = view->inside->signposts.items[index];
     size_t lead = strcspn(buf_text(text), "/");
     CLEANUP(string_free) char *target = span_dup(span_trim(span_of(buf_text(text) + lead)));
     CLEANUP(string_free) char *alias = spool_alias(view->spool);
     CLEANUP(string_free) char *alias_inside = view_locate(view, alias);
+    CLEANUP(string_free) char *links = view_locate(view, MANIFEST_RUNTIME);
+    CLEANUP(string_free) char *link = xasprintf("%s/%zu", links, index);
     struct stat status;
-    if (lstat(path, &status) < 0 || symlink(target, alias) < 0 || symlink(target, alias_inside) < 0)
+    /* The first signpost makes the alias. In a shared directory, another's file must not pass. */
+    bool has_alias = lstat(alias_inside, &status) == 0;
+    if (lstat(path, &status) < 0 || symlink(target, link) < 0 ||
+        (!has_alias && (symlink(links, alias) < 0 || symlink(links, alias_inside) < 0)))
         return error_errno(err, "cannot create %s to stand in for %s", alias, path);
     buf_truncate(text, lead);
-    buf_add_text(text, alias);
+    buf_printf(text, "%s/%zu", alias, index);
     if ((size_t)status.st_size < text->len || status.st_size > SIGNPOST_MAX_BYTES)
         return error_set(err, ERR_UNSUPPORTED, "%s is not as git wrote it", path);
     while (text->len < (size_t)status.st_size)
@@ -322,7 +327,7 @@ static int restate_signpost(struct view *view, size_t index, struct error *err)
     CLEANUP(string_free) char *copy = xasprintf("%s/run/signpost-%zu", view->spool, index);
     const struct mount *mount = manifest_find(view->inside, view->inside->mount_count, path);
     bool is_cover = mount && strcmp(mount->path, path) == 0;
-    if (is_cover && fit_signpost(view, path, &restated, err) < 0)
+    if (is_cover && fit_signpost(view, index, &restated, err) < 0)
         return -1;
     manifest_add(&view->covers, MOUNT_READ, is_cover ? path : source, copy);
     return file_replace(copy, buf_span(&restated), FILE_CACHED, err);
