@@ -24,6 +24,7 @@ struct guard {
     struct shelf shelf_before; /* the present change */
     struct private_layer layer;
     struct watches watches;
+    struct manifest covers; /* of new secrets, about to be mounted */
     struct closed_directories closed;
     struct grant *grant; /* the judge's, once the first has changed */
     size_t busy_turns;

@@ -48,6 +48,7 @@ static int clone_sources(const struct manifest *added, int *clones)
     return 0;
 }
 
+/* Gives 0 or an errno. */
 static int mount_all(const struct scene *scene, const struct manifest *added)
 {
     struct rlimit files;
@@ -56,31 +57,34 @@ static int mount_all(const struct scene *scene, const struct manifest *added)
 
     int root = scene->view.root;
     int *clones = xcalloc(added->mount_count, sizeof(*clones));
-    int result = privilege_take(scene->mounts) && clone_sources(added, clones) == 0
-                     ? setns(scene->mounts, CLONE_NEWNS)
-                     : -1;
+    if (!privilege_take(scene->mounts) || clone_sources(added, clones) < 0 ||
+        setns(scene->mounts, CLONE_NEWNS) < 0) {
+        free(clones);
+        return errno;
+    }
     /* The host's own files are taken as the sandbox has them, with every cover that is on them. */
-    for (size_t i = 0; i < added->mount_count && result == 0; i++)
+    for (size_t i = 0; i < added->mount_count; i++)
         if (mount_is_bound(&added->mounts[i]) && clones[i] < 0)
             clones[i] = clone_at(root, added->mounts[i].path + 1, false);
 
-    for (size_t i = 0; i < added->mount_count && result == 0; i++) {
+    int failure = 0;
+    /* The user may have removed a file meanwhile, which must not cost the others their covers. */
+    for (size_t i = 0; i < added->mount_count && (failure == 0 || failure == ENOENT); i++) {
         CLEANUP(fd_close) int target = open_without_links(root, added->mounts[i].path + 1);
         bool is_bound = mount_is_bound(&added->mounts[i]);
         CLEANUP(fd_close) int mount = is_bound ? clones[i] : make_cover(root, target);
-        /* The user may have removed the file meanwhile. */
-        if (is_bound ? mount >= 0 : target >= 0)
-            result = mount_attach(mount, target);
+        if ((is_bound ? mount >= 0 : target >= 0) && mount_attach(mount, target) < 0)
+            failure = target < 0 ? ENOENT : errno;
     }
     free(clones);
-    return result;
+    return failure;
 }
 
 int late_mounts_add(const struct scene *scene, const struct manifest *added)
 {
     pid_t child = fork();
     if (child == 0)
-        _exit(call_result(mount_all(scene, added)));
+        _exit(mount_all(scene, added));
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) < 0)
         return -1;

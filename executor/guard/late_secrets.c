@@ -31,21 +31,29 @@ static void hide_from_git(struct guard *guard, const char *path)
         worktree_hide_tracked(guard->origins->worktree, relative);
 }
 
-static void mount_cover(struct guard *guard, const char *path, bool blanks)
+static void add_cover(struct guard *guard, const char *path, bool blanks)
 {
     struct error ignored;
-    CLEANUP(manifest_done) struct manifest added = {0};
+    struct manifest *covers = &guard->covers;
     CLEANUP(string_free) char *blank = path_join(guard->origins->state, PLAN_BLANK);
+    if (manifest_find(covers, covers->mount_count, path))
+        return;
     if (blanks && plan_make_blank(blank, &ignored) == 0)
-        manifest_add(&added, MOUNT_READ, path, blank);
+        manifest_add(covers, MOUNT_READ, path, blank);
     else
-        manifest_add(&added, MOUNT_HIDE, path, NULL);
+        manifest_add(covers, MOUNT_HIDE, path, NULL);
+}
 
+/* All at once: with a process for each, quick saves would leave no time for the command's calls. */
+static void mount_covers(struct guard *guard)
+{
+    struct manifest *covers = &guard->covers;
     /* The run ends with its guard, which is better than one that can read the file. */
-    if (late_mounts_add(guard->scene, &added) < 0 && errno != ENOENT) {
-        voice_notice(&guard->voice, "cannot hide %s: %s", path, strerror(errno));
+    if (covers->mount_count > 0 && late_mounts_add(guard->scene, covers) < 0 && errno != ENOENT) {
+        voice_notice(&guard->voice, "cannot hide %s: %s", covers->mounts[0].path, strerror(errno));
         _exit(1);
     }
+    manifest_done(covers);
 }
 
 static void cover(struct guard *guard, const char *path, bool blanks)
@@ -61,7 +69,7 @@ static void cover(struct guard *guard, const char *path, bool blanks)
         return;
 
     if (guard->scene->mounts >= 0)
-        mount_cover(guard, path, blanks && S_ISREG(status.st_mode));
+        add_cover(guard, path, blanks && S_ISREG(status.st_mode));
     if (!blanks)
         hide_from_git(guard, path);
 }
@@ -139,6 +147,7 @@ void late_secrets_work(struct guard *guard)
     CLEANUP(string_free) char *path = TAKE(unseen->items[unseen->count - 1]);
     unseen->count--;
     look_through(guard, path);
+    mount_covers(guard);
     if (unseen->count == 0 && watches->began_ms) {
         int64_t now_ms = clock_steady_ms();
         watches->next_round_ms =
@@ -164,4 +173,5 @@ static void hear(void *context, struct watch *watch, const struct inotify_event 
 void late_secrets_hear(struct guard *guard)
 {
     watches_read(&guard->watches, hear, guard);
+    mount_covers(guard);
 }

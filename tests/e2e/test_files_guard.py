@@ -125,6 +125,24 @@ class Guard(FilesTest):
         self.finish(front, 124)
         self.assertEqual(self.text("README.md"), "readme\n")
 
+    def test_secrets_that_come_in_a_burst_are_covered_in_one_step(self):
+        self.commit({"keys/plain": "plain\n"})
+        front = self.start(self.worker(), "echo ready; read x; touch a; cat keys/* 2>&-; read x")
+        guard = self.guard_of(front)
+
+        def fact(index):
+            return Path(f"/proc/{guard}/stat").read_text().split()[index]
+
+        self.wait_until(lambda: fact(2) == "S", "it has looked around")
+        os.kill(guard, signal.SIGSTOP)
+        for number in range(300):
+            write(self.root / f"keys/{number}.pem", "canary")
+        os.kill(guard, signal.SIGCONT)
+        print(file=front.stdin, flush=True)
+        self.assertEqual(self.read_line(front.stdout), "plain")
+        self.assertLess(int(fact(10)), 3000, "page faults of its children, dozens for each")
+        self.finish(front, input="\n")
+
     def test_what_the_user_saves_during_a_run_is_kept_before_the_run_overwrites_it(self):
         self.commit({".gitignore": "ignored\n"})
         names = ("notes", "ignored", "README.md")
