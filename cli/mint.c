@@ -7,6 +7,7 @@
 #include "base/home.h"
 #include "base/text.h"
 #include "cli/mint_warnings.h"
+#include "cli/repo_rights.h"
 #include "executor/lease/possession.h"
 #include "git/repo/repository.h"
 
@@ -157,13 +158,26 @@ static int bind_to_own_key(json_t *request, struct error *err)
     return 0;
 }
 
+static int add_project(struct session *session, json_t *request, struct error *err)
+{
+    CLEANUP(string_free) char *repo = json_to_bytes(json_object_get(request, "repo"));
+    CLEANUP(project_done) struct project project = {0};
+    if (repo && repo_rights_load(repo, &project, err) < 0)
+        return -1;
+    project_put_rights(&project, request);
+    if (project.withholds && !session->told_of_trust)
+        text_print(stderr, "writ: %s\n", project_trust_notice(&project));
+    session->told_of_trust |= project.withholds;
+    return 0;
+}
+
 int mint_token(struct session *session, json_t *request, json_t **out, struct error *err)
 {
     CLEANUP(json_free) json_t *parent = NULL;
     if (!session->is_fallback && session_get(session, "/v1/whoami", &parent, err) < 0)
         return -1;
     if (locate_repo(request, parent, err) < 0 || locate_home(request, parent, err) < 0 ||
-        bind_to_own_key(request, err) < 0 ||
+        add_project(session, request, err) < 0 || bind_to_own_key(request, err) < 0 ||
         session_post(session, "/v1/tokens", request, out, err) < 0)
         return -1;
     mint_warnings_show(request, *out);

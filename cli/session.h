@@ -15,6 +15,7 @@ struct session {
     struct client *client;
     char *token;
     const char *source; /* where the token came from, for people */
+    bool told_of_trust; /* the user has heard, or will, that writ.json waits for trust */
     bool is_fallback;   /* it is admin.token */
 };
 

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/repo_rights.h"
 #include "client/enclosing_run.h"
 #include "executor/paths/host_judge.h"
 #include "executor/paths/links.h"
@@ -19,6 +20,7 @@
 struct whereabouts {
     struct claims claims;
     char *repo;
+    struct project project;
     struct checkouts checkouts;
     const struct checkout *current; /* the one that holds the current directory, or NULL */
 };
@@ -27,6 +29,7 @@ static void whereabouts_done(struct whereabouts *where)
 {
     claims_done(&where->claims);
     string_free(&where->repo);
+    project_done(&where->project);
     checkouts_done(&where->checkouts);
 }
 
@@ -45,7 +48,7 @@ static int find_whereabouts(const char *token, struct whereabouts *out, struct e
         return -1;
     if (repository_checkout_at(&out->checkouts, ".", &out->current, &elsewhere) == 0 || claimed)
         out->repo = TAKE(repo);
-    return 0;
+    return out->repo ? repo_rights_load(out->repo, &out->project, err) : 0;
 }
 
 /* The name of the innermost worktree that holds the real `path`, or would hold it; or NULL. */
@@ -106,9 +109,14 @@ static int check_path(struct session *session, const struct whereabouts *where, 
         return session_post(session, "/v1/check", question, out, err);
     }
 
-    struct host_judge_setting setting = {session->client,     session->token, &where->claims,
-                                         where->repo,         name,           .is_future = !exists,
-                                         .has_baseline = true};
+    struct host_judge_setting setting = {session->client,
+                                         session->token,
+                                         &where->claims,
+                                         where->repo,
+                                         name,
+                                         .is_future = !exists,
+                                         .has_baseline = true,
+                                         .project = &where->project};
     CLEANUP(host_judge_done) struct host_judge judge = {0};
     if (host_judge_open(&setting, &judge, err) < 0)
         return -1;
@@ -126,6 +134,7 @@ int token_check(struct session *session, json_t *question, json_t **out, struct 
         return -1;
     if (where.repo && !where.claims.repo)
         json_put(question, "repo", json_bytes(where.repo));
+    project_put_rights(&where.project, question);
     return where.repo && action_syntax(action) == SYNTAX_PATH
                ? check_path(session, &where, action, question, out, err)
                : session_post(session, "/v1/check", question, out, err);

@@ -92,6 +92,7 @@ extern const struct verb verb_token_renew;
 extern const struct verb verb_token_revoke;
 extern const struct verb verb_token_show;
 extern const struct verb verb_token_unblock;
+extern const struct verb verb_trust;
 extern const struct verb verb_undo;
 extern const struct verb verb_verify;
 extern const struct verb verb_whoami;

@@ -4,16 +4,18 @@
 #include "policy/rulebook.h"
 #include "policy/tools/explanation.h"
 
-static void tally_rights(const struct rights *rights, const struct sets *sets,
+static void tally_rights(const struct rights *rights, bool of_project, const struct sets *sets,
                          const struct request *request, struct tally *tally)
 {
     for (size_t i = 0; i < rights->count; i++) {
         const struct right *right = &rights->items[i];
         bool allowed_already =
             right->effect == EFFECT_ALLOW && tally->earliest[EFFECT_ALLOW].pattern;
-        if (allowed_already || !tally_concerns(right->action, right->application, request))
+        if (allowed_already || (of_project && right->effect != EFFECT_DENY) ||
+            !tally_concerns(right->action, right->application, request))
             continue;
         struct resolved resolved = sets_resolve(sets, right);
+        resolved.rule.of_project = of_project;
         for (size_t j = 0; j < resolved.count; j++) {
             struct rule rule = resolved_rule(&resolved, j);
             tally_add(tally, &rule, request);
@@ -39,7 +41,9 @@ static struct verdict judge(const struct chain *chain, const struct policy *poli
             continue;
         struct layer layer = layer_of_link(&chain->links[i], i == 0);
         struct tally tally = {0};
-        tally_rights(chain->links[i].rights, policy_sets(policy), request, &tally);
+        if (i == 0 && chain->project)
+            tally_rights(chain->project, true, policy_sets(policy), request, &tally);
+        tally_rights(chain->links[i].rights, false, policy_sets(policy), request, &tally);
         add_layer(&verdict, &layer, &tally, request, layers);
     }
 

@@ -20,6 +20,7 @@ struct chain {
     size_t count;
     const char *home;                /* the bearer's `home` claim, or NULL */
     const char *repo;                /* its `repo` claim, else the run's; NULL if it is unknown */
+    const struct rights *project;    /* of the repository's writ.json, or NULL; its denies apply */
     const json_t *attributes;        /* for `when`, or NULL; never the bearer's own word */
     struct explanation *explanation; /* if set, chain_decide adds what each layer said */
 };

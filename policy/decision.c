@@ -50,6 +50,8 @@ static void name_rule(const struct verdict *verdict, struct decision *out)
     if (verdict->cause == CAUSE_NO_LAYER || verdict->cause == CAUSE_RESERVED_VARIABLE ||
         verdict->cause == CAUSE_IMPLIED)
         snprintf(out->rule, sizeof(out->rule), "a built-in rule");
+    else if (verdict->rule.of_project)
+        snprintf(out->rule, sizeof(out->rule), "the repository's writ.json");
     else if (layer->token)
         strncat(stpcpy(out->rule, unlisted ? "no right of token " : "token "), layer->token,
                 TOKEN_ID_MAX_BYTES);
@@ -106,7 +108,7 @@ static void say_unless_true(const struct condition *when, const json_t *attribut
 static void say_cause(const struct verdict *verdict, const struct request *request,
                       struct decision *out)
 {
-    if (verdict->layer.token)
+    if (verdict->layer.token && !verdict->rule.of_project)
         quote(out, " (", verdict->layer.actor, ")");
     if (verdict->cause == CAUSE_RULE) {
         say_rule(verdict, out);
@@ -177,6 +179,8 @@ static void say_way_forward(const struct verdict *verdict, const struct request 
         say(out, "; a path that climbs out with .. matches no rule, so ask with its absolute path");
     else if (verdict->cause == CAUSE_DELEGATE_ONLY)
         say(out, "; mint a child with `writ token mint` and use that");
+    else if (verdict->rule.of_project)
+        say(out, "; only a change to that file in the main checkout lifts this");
     else if (verdict->layer.managed)
         say(out, "; only the server's operator can change that (writ policy show --managed)");
     else if (!verdict->layer.token)

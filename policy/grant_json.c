@@ -24,7 +24,8 @@ static void put_text(json_t *object, const char *key, const char *text)
 static bool same_group(const struct rule *left, const struct rule *right)
 {
     return left->effect == right->effect && left->action == right->action &&
-           left->number == right->number && left->set == right->set;
+           left->number == right->number && left->set == right->set &&
+           left->of_project == right->of_project;
 }
 
 static json_t *group_to_json(const struct rule *rule, json_t *patterns)
@@ -33,6 +34,8 @@ static json_t *group_to_json(const struct rule *rule, json_t *patterns)
                               action_name(rule->action, NULL), "resource", patterns);
     if (rule->number > 0)
         json_put(group, "rule", json_integer((json_int_t)rule->number));
+    if (rule->of_project)
+        json_put(group, "project", json_true());
     put_text(group, "set", rule->set);
     put_text(group, "files", rule->personal ? FILES_PERSONAL : NULL);
     put_text(group, "actor", rule->actors);
@@ -98,8 +101,8 @@ static int get_text(struct grant *grant, const json_t *object, const char *key,
 static int read_group(struct grant *grant, const json_t *group, struct layer *layer,
                       struct error *err)
 {
-    static const char *const known[] = {"effect", "action", "resource", "rule",  "set",
-                                        "actor",  "reason", "when",     "files", NULL};
+    static const char *const known[] = {"effect", "action", "resource", "rule",    "set", "actor",
+                                        "reason", "when",   "files",    "project", NULL};
     const char *when = NULL;
     const char *files = NULL;
     struct rule rule = {0};
@@ -110,6 +113,7 @@ static int read_group(struct grant *grant, const json_t *group, struct layer *la
         action_parse(json_peek_text(group, "action"), &rule.action, err) < 0 ||
         json_get_strings(group, "resource", REQUIRED, &patterns, err) < 0 ||
         json_get_integer(group, "rule", OPTIONAL, 1, POLICY_MAX_RULES, &number, err) < 0 ||
+        json_get_bool(group, "project", OPTIONAL, &rule.of_project, err) < 0 ||
         get_text(grant, group, "set", OPTIONAL, &rule.set, err) < 0 ||
         get_text(grant, group, "actor", OPTIONAL, &rule.actors, err) < 0 ||
         get_text(grant, group, "reason", OPTIONAL, &rule.reason, err) < 0 ||

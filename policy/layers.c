@@ -24,18 +24,33 @@ struct layer layer_of_policy(const struct policy *policy, bool managed, const ch
     };
 }
 
-void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer)
+static void add_rights(const struct layers *layers, const struct rights *rights, bool of_project,
+                       struct layer *layer)
+{
+    for (size_t i = 0; i < rights->count; i++) {
+        struct resolved right = sets_resolve(policy_sets(layers->policy), &rights->items[i]);
+        if (!layers->wanted(&right.rule) || (of_project && right.rule.effect != EFFECT_DENY) ||
+            (layer->delegate_only && right.rule.action != ACTION_DELEGATE))
+            continue;
+        right.rule.of_project = of_project;
+        for (size_t j = 0; j < right.count; j++)
+            *APPEND(layer->rules, layer->rule_count) = resolved_rule(&right, j);
+    }
+}
+
+static void add_link(struct layers *layers, const struct chain_link *link, bool bearer,
+                     const struct rights *project)
 {
     struct layer layer = layer_of_link(link, bearer);
-    for (size_t i = 0; i < link->rights->count; i++) {
-        struct resolved right = sets_resolve(policy_sets(layers->policy), &link->rights->items[i]);
-        if (!layers->wanted(&right.rule) ||
-            (layer.delegate_only && right.rule.action != ACTION_DELEGATE))
-            continue;
-        for (size_t j = 0; j < right.count; j++)
-            *APPEND(layer.rules, layer.rule_count) = resolved_rule(&right, j);
-    }
+    if (project)
+        add_rights(layers, project, true, &layer);
+    add_rights(layers, link->rights, false, &layer);
     *APPEND(layers->items, layers->count) = layer;
+}
+
+void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer)
+{
+    add_link(layers, link, bearer, NULL);
 }
 
 /* Drops the rules of other repositories, and where the repository is unknown, allows that need it.
@@ -78,7 +93,7 @@ void layers_add_policy(struct layers *layers, const char *actor)
 void layers_add_chain(struct layers *layers, const struct chain *chain, bool bearer)
 {
     for (size_t i = 0; i < chain->count; i++)
-        layers_add_link(layers, &chain->links[i], bearer && i == 0);
+        add_link(layers, &chain->links[i], bearer && i == 0, i == 0 ? chain->project : NULL);
     for (size_t i = 0; i < chain->count; i++)
         layers_add_policy(layers, chain->links[i].actor);
 }

@@ -65,6 +65,18 @@ static int wish_worktree(const struct mint_options *options, struct wishes *wish
     return add_allow(publishes ? &wishes->only : &wishes->preset, "branch", branch, err);
 }
 
+/* After the worktree, since a default `branch` right does not make a preset one that publishes. */
+static void wish_defaults(const struct mint_options *options, struct wishes *wishes)
+{
+    for (size_t i = 0; options->project && i < options->project->count; i++) {
+        const struct right *right = &options->project->items[i];
+        if (right->effect == EFFECT_DENY)
+            rights_put(&wishes->named, right);
+        else if (preset_takes_default(options->preset, right->action))
+            rights_put(&wishes->preset, right);
+    }
+}
+
 static int read_options(const struct mint_options *options, struct wishes *wishes,
                         struct error *err)
 {
@@ -79,7 +91,10 @@ static int read_options(const struct mint_options *options, struct wishes *wishe
     for (size_t i = 0; i < wishes->own.count; i++)
         if (add_allow(&wishes->only, "commit", wishes->own.items[i], err) < 0)
             return -1;
-    return wish_worktree(options, wishes, err);
+    if (wish_worktree(options, wishes, err) < 0)
+        return -1;
+    wish_defaults(options, wishes);
+    return 0;
 }
 
 static struct ceiling ceiling_of(const struct mint_bounds *bounds)
@@ -141,7 +156,38 @@ static int add_preset(const struct mint_bounds *bounds, struct ceiling *ceiling,
     return 0;
 }
 
-static int check_parent(const struct mint_bounds *bounds, struct error *err)
+/* Sets count as overlapping. */
+static bool holds_back_allow(struct ceiling *ceiling, const struct right *ask,
+                             const struct rights *rights)
+{
+    struct comparison comparison = {ask->action, ceiling->home, &ceiling->budget};
+    for (const struct right *own = rights->items; own < rights->items + rights->count; own++) {
+        CLEANUP(buf_done) struct buf example = {0};
+        bool related =
+            action_equals(ask->action, ask->application, own->action, own->application) ||
+            (action_is_file_access(ask->action) && action_is_file_access(own->action));
+        if (own->effect == EFFECT_ALLOW && related &&
+            (pattern_is_set(ask->pattern) || pattern_is_set(own->pattern) ||
+             compare_overlap(&comparison, ask->pattern, own->pattern, &example) != FINDING_NONE))
+            return true;
+    }
+    return false;
+}
+
+/* An ask also restricts, and that must outlast --only and any cutting. The layers above still bind.
+ */
+static int keep_default_asks(const struct rights *project, struct ceiling *ceiling,
+                             struct rights *minted, struct error *err)
+{
+    for (size_t i = 0; project && i < project->count; i++)
+        if (project->items[i].effect == EFFECT_ASK &&
+            holds_back_allow(ceiling, &project->items[i], minted))
+            rights_put(minted, &project->items[i]);
+    return rights_check_count(minted->count, err);
+}
+
+static int check_parent(const struct mint_bounds *bounds, const struct rights *project,
+                        struct error *err)
 {
     if (!bounds->parent || bounds->parent->count == 0)
         return 0;
@@ -151,6 +197,7 @@ static int check_parent(const struct mint_bounds *bounds, struct error *err)
                          CHAIN_MAX_ANCESTORS);
     struct chain parent = *bounds->parent;
     parent.repo = bounds->repo; /* a parent that has none delegates in its child's */
+    parent.project = project;
     return chain_require(&parent, bounds->policy, ACTION_DELEGATE, bounds->actor, err);
 }
 
@@ -160,14 +207,16 @@ int mint_expand(const struct mint_bounds *bounds, const struct mint_options *opt
     CLEANUP(wishes_done) struct wishes wishes = {0};
     CLEANUP(rights_done) struct rights minted = {.delegate_only = options->delegate_only};
     if (name_check_actor(bounds->actor, err) < 0 || read_options(options, &wishes, err) < 0 ||
-        rights_set_unlisted(&minted, options->unlisted, err) < 0 || check_parent(bounds, err) < 0)
+        rights_set_unlisted(&minted, options->unlisted, err) < 0 ||
+        check_parent(bounds, options->project, err) < 0)
         return -1;
     minted.unlisted_ask |= !options->unlisted && wishes.preset.unlisted_ask;
 
     CLEANUP(ceiling_done) struct ceiling ceiling = ceiling_of(bounds);
     if (add_preset(bounds, &ceiling, &wishes, &minted, err) < 0 ||
         add_named(&ceiling, &wishes.only, &minted, err) < 0 ||
-        add_named(&ceiling, &wishes.named, &minted, err) < 0)
+        add_named(&ceiling, &wishes.named, &minted, err) < 0 ||
+        keep_default_asks(options->project, &ceiling, &minted, err) < 0)
         return -1;
     rights_copy(rights, &minted);
     strings_add_all(own, &wishes.own);

@@ -15,6 +15,7 @@ struct mint_options {
     const char *branch;   /* goes with `worktree`; NULL is writ/WORKTREE */
     const char *unlisted; /* "ask", "deny" or NULL */
     bool delegate_only;
+    const struct rights *project; /* of the repository's writ.json, or NULL */
 };
 
 /* Whom the rights are for, and what stands above them. */

@@ -80,6 +80,13 @@ int preset_add(const char *name, struct rights *rights, struct error *err)
                      buf_text(&names));
 }
 
+bool preset_takes_default(const char *name, enum action action)
+{
+    if (name && strcmp(name, "read-only") == 0)
+        return action != ACTION_WRITE && action != ACTION_COMMIT && action != ACTION_BRANCH;
+    return !name || strcmp(name, "none") != 0;
+}
+
 json_t *preset_sets(void)
 {
     json_t *definitions = json_object();

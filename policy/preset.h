@@ -9,3 +9,6 @@ MUST_USE int preset_add(const char *name, struct rights *rights, struct error *e
 
 /* A new object like a policy's "sets". A policy's set of the same name replaces one of these. */
 MUST_USE json_t *preset_sets(void);
+
+/* Whether a token of this preset takes what a repository's writ.json allows for the action. */
+bool preset_takes_default(const char *name, enum action action);

@@ -31,6 +31,7 @@ struct rule {
 
     /* Its origin. */
     bool continues;     /* it was written as one pattern or set with the rule before it */
+    bool of_project;    /* a deny of the repository's writ.json, in the bearer's layer */
     const char *set;    /* "@name" if the pattern is a member of one, else NULL */
     size_t number;      /* of the policy's rule, from 1; 0 in a token */
     const char *actors; /* to whom the policy's rule speaks; NULL in a token */

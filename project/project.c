@@ -54,6 +54,26 @@ int project_load(const char *checkout, const char *writ_home, struct project *ou
     return 0;
 }
 
+const char *project_trust_notice(const struct project *project)
+{
+    if (!project->withholds)
+        return NULL;
+    return project->trust == PROJECT_CHANGED ? PROJECT_FILE
+               " has changed since it was trusted, so only its denies apply; "
+               "review it with: writ trust"
+                                             : PROJECT_FILE
+               " is not trusted, so only its denies apply; review it with: writ trust";
+}
+
+void project_put_rights(const struct project *project, json_t *request)
+{
+    if (project->allow.count + project->ask.count + project->deny.count > 0)
+        json_put(request, "project",
+                 json_pack("{s:o, s:o, s:o}", "allow", json_from_strings(&project->allow), "ask",
+                           json_from_strings(&project->ask), "deny",
+                           json_from_strings(&project->deny)));
+}
+
 void project_done(struct project *project)
 {
     string_free(&project->setup.command);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/strings.h"
+#include "base/json.h"
 
 #define PROJECT_FILE "writ.json"
 #define PROJECT_MAX_BYTES 65536
@@ -57,6 +56,12 @@ MUST_USE int project_parse(const char *name, struct span text, struct project *o
 
 /* Whether anything in it waits for trust. */
 bool project_needs_trust(const struct project *project);
+
+/* A line for the user if something waits for trust, with what to do. Else NULL. */
+const char *project_trust_notice(const struct project *project);
+
+/* Sets the field "project" of a request to the server, unless there are no rights to tell of. */
+void project_put_rights(const struct project *project, json_t *request);
 
 /* Whether `share` or `inputs` names a relative path or a folder above it. Never one in a .git. */
 bool project_paths_match(const struct strings *patterns, const char *path);

@@ -42,7 +42,10 @@ int run_from_row(const struct run_row *row, struct run **out, struct error *err)
 {
     CLEANUP(json_free) json_t *value = NULL;
     CLEANUP(run_free) struct run *run = xcalloc(1, sizeof(*run));
+    json_t *project = NULL;
     if (json_parse(span_of(row->record), &value, err) < 0 || read_request(value, run, err) < 0 ||
+        json_get_member(value, "project", OPTIONAL, JSON_ARRAY, &project, err) < 0 ||
+        (project && rights_from_json(project, &run->project, err) < 0) ||
         json_get_text(value, "token", REQUIRED, &run->token, err) < 0 ||
         json_get_strings(value, "ancestors", REQUIRED, &run->ancestors, err) < 0 ||
         json_get_text(value, "actor", REQUIRED, &run->actor, err) < 0 ||
@@ -92,6 +95,8 @@ static char *record_of(const struct run *run, bool with_command)
         json_put(value, "command", json_from_strings(&run->command));
         json_put(value, "shell", json_bytes(run->shell));
     }
+    if (with_command && run->project.count > 0)
+        json_put(value, "project", rights_to_json(&run->project));
     json_put(value, "single_run", json_boolean(run->single_run));
     struct buf text = {0};
     json_write(&text, value);
@@ -151,6 +156,7 @@ void run_free(struct run **run)
     free(freeing->team);
     free(freeing->parent_run);
     free(freeing->directory);
+    rights_done(&freeing->project);
     json_decref(freeing->approved);
     free(freeing);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "policy/rights.h"
 #include "server/store/store.h"
 
 struct run {
@@ -23,6 +24,7 @@ struct run {
     char *parent_run;
     char *directory;
 
+    struct rights project; /* of the repository's writ.json, as it was at admission */
     bool force;
     json_t *approved; /* for each action whose ask was lifted, how */
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/repo_rights.h"
 #include "client/ask.h"
 #include "git/repo/repository.h"
 #include "tokens/token.h"
@@ -56,7 +57,8 @@ int caller_find_repo(struct caller *caller, const char *directory, struct error 
 {
     if (!caller->claims.repo && repository_find(directory, &caller->repo, err) < 0)
         return error_wrap(err, "the call's repository");
-    return 0;
+    return repo_rights_load(caller->repo ? caller->repo : caller->claims.repo, &caller->project,
+                            err);
 }
 
 int caller_locate(struct caller *caller, const char *directory, struct error *err)
@@ -96,6 +98,7 @@ json_t *caller_question(const struct caller *caller, const char *action, const c
         json_put(question, "root", json_bytes(caller->worktree->root));
         json_put(question, "worktree", json_bytes(caller->worktree->name));
     }
+    project_put_rights(&caller->project, question);
     json_put(question, "action", json_string(action));
     json_put(question, "resource", json_bytes(resource));
     CLEANUP(string_free)
@@ -144,5 +147,6 @@ void caller_done(struct caller *caller)
     claims_done(&caller->claims);
     string_free(&caller->directory);
     string_free(&caller->repo);
+    project_done(&caller->project);
     checkouts_done(&caller->checkouts);
 }

@@ -4,6 +4,7 @@
 #include "cli/hook/agent.h"
 #include "cli/session.h"
 #include "git/repo/checkout.h"
+#include "project/project.h"
 #include "tokens/claims.h"
 
 /* An agent runs the call when its hook is late. The least patient waits 60 s by default. */
@@ -22,6 +23,7 @@ struct caller {
     /* Set by caller_locate. */
     char *directory; /* absolute, as the agent spells it */
     char *repo;
+    struct project project;
     struct checkouts checkouts;
     const struct checkout *worktree; /* the one of them that holds the directory */
 };
@@ -32,7 +34,7 @@ MUST_USE int caller_open(const struct arguments *arguments, struct caller *out, 
 /* From here on the caller acts with `token`, which it takes. */
 MUST_USE int caller_become(struct caller *caller, char *token, struct error *err);
 
-/* For a call that needs no worktree: finds the repository if the token names none. */
+/* For a call that needs no worktree: finds the repository if the token names none, and its file. */
 MUST_USE int caller_find_repo(struct caller *caller, const char *directory, struct error *err);
 
 /* Finds the repository and the worktree. `directory` is absolute. */

@@ -17,9 +17,10 @@
 static int open_judge(struct files *files, struct error *err)
 {
     const struct caller *caller = files->caller;
-    struct host_judge_setting setting = {
-        caller->session.client, caller->session.token, &caller->claims,   caller->repo,
-        caller->worktree->name, CALLER_TIMEOUT_MS,     .must_enter = true};
+    struct host_judge_setting setting = {caller->session.client, caller->session.token,
+                                         &caller->claims,        caller->repo,
+                                         caller->worktree->name, CALLER_TIMEOUT_MS,
+                                         .must_enter = true,     .project = &caller->project};
     if (host_judge_open(&setting, &files->judge, err) < 0)
         return -1;
 

@@ -90,6 +90,7 @@ static struct run_result execute_as(const struct arguments *arguments, struct se
     json_put(request, "single_run", json_true());
     mint_request_cover(request, arguments_number(arguments, "--timeout", 0) +
                                     arguments_number(arguments, "--ask-timeout", 0));
+    session->told_of_trust = true; /* by the run */
     if (mint_token(session, request, &minted, &err) < 0) {
         /* A path that another token owns is a refusal, not a failure to start. */
         err.code = err.code == ERR_CONFLICT ? ERR_DENIED : err.code;

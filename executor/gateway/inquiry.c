@@ -72,6 +72,7 @@ static int answer_check(const struct inquiry *inquiry, json_t **out, struct erro
              json_bytes(setting->claims->repo ? setting->claims->repo : bounds->repo));
     json_put(question, "root", json_bytes(bounds->root));
     json_put(question, "worktree", json_bytes(setting->worktree));
+    project_put_rights(setting->project, question);
     if (action_is_file_access(action))
         return check_path(setting, action, question, out, err);
     struct client_request call = {"POST", "/v1/check", .bearer = setting->lease->token,

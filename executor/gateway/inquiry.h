@@ -15,6 +15,7 @@
 #include "executor/lease/lease.h"
 #include "executor/manifest/plan.h"
 #include "executor/workspace/origins.h"
+#include "project/project.h"
 #include "tokens/claims.h"
 
 /* Borrowed. */
@@ -25,6 +26,7 @@ struct inquiry_setting {
     const struct plan_setting *places;
     const struct origins *origins;
     bool has_egress;
+    const struct project *project;
 };
 
 /* In a child of the supervisor, which is at the other end of `supervisor`. Serves one caller. */

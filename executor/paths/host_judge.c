@@ -6,14 +6,28 @@
 #include "base/text.h"
 #include "git/repo/checkout.h"
 
-int host_judge_fetch_grant(struct client *client, const char *token, const char *repo,
-                           int timeout_ms, struct grant **out, struct error *err)
+static void add_parameter(struct buf *path, const char *name, const char *value)
 {
-    CLEANUP(string_free) char *escaped = repo ? text_percent_encode(repo) : NULL;
-    CLEANUP(string_free)
-    char *path = repo ? xconcat("/v1/grant?repo=", escaped) : xstrdup("/v1/grant");
+    CLEANUP(string_free) char *escaped = value ? text_percent_encode(value) : NULL;
+    if (escaped)
+        buf_printf(path, "%c%s=%s", strchr(path->data, '?') ? '&' : '?', name, escaped);
+}
+
+int host_judge_fetch_grant(struct client *client, const char *token, const char *repo,
+                           const struct project *project, int timeout_ms, struct grant **out,
+                           struct error *err)
+{
+    CLEANUP(buf_done) struct buf path = {0};
+    CLEANUP(buf_done) struct buf rights = {0};
+    CLEANUP(json_free) json_t *fields = json_object();
+    project_put_rights(&(struct project){.deny = project->deny}, fields);
+    if (project->deny.count > 0)
+        json_write(&rights, json_object_get(fields, "project"));
+    buf_add_text(&path, "/v1/grant");
+    add_parameter(&path, "repo", repo);
+    add_parameter(&path, "project", rights.data);
     CLEANUP(json_free) json_t *reply = NULL;
-    struct client_request call = {"GET", path, .bearer = token, .timeout_ms = timeout_ms};
+    struct client_request call = {"GET", path.data, .bearer = token, .timeout_ms = timeout_ms};
     if (client_call(client, &call, &reply, err) < 0)
         return -1;
     return grant_from_json(json_object_get(reply, "grant"), out, err);
@@ -36,8 +50,8 @@ int host_judge_open(const struct host_judge_setting *setting, struct host_judge 
                     struct error *err)
 {
     if (host_judge_fetch_grant(setting->client, setting->token,
-                               setting->claims->repo ? NULL : setting->repo, setting->timeout_ms,
-                               &out->grant, err) < 0 ||
+                               setting->claims->repo ? NULL : setting->repo, setting->project,
+                               setting->timeout_ms, &out->grant, err) < 0 ||
         (setting->must_enter &&
          grant_require(out->grant, ACTION_WORKTREE, setting->worktree, NULL, err) < 0) ||
         home_of_writ_prepare(&out->writ_home, err) < 0)

@@ -3,6 +3,7 @@
 
 #include "client/client.h"
 #include "executor/workspace/origins.h"
+#include "project/project.h"
 #include "tokens/claims.h"
 
 /* Borrowed. */
@@ -15,7 +16,8 @@ struct host_judge_setting {
     int timeout_ms;       /* for the server; 0 for the default */
     bool is_future;       /* the worktree does not exist, and is not to be made */
     bool has_baseline;    /* the system's directories are readable, as in a sandbox */
-    bool must_enter;      /* fail unless the token has the worktree */
+    const struct project *project;
+    bool must_enter; /* fail unless the token has the worktree */
 };
 
 /* The zero value is safe to pass to host_judge_done. It must not move once it is open. */
@@ -33,7 +35,8 @@ struct host_judge {
 
 /* The token's grant. `repo` is for a token that has none, and else NULL. */
 MUST_USE int host_judge_fetch_grant(struct client *client, const char *token, const char *repo,
-                                    int timeout_ms, struct grant **out, struct error *err);
+                                    const struct project *project, int timeout_ms,
+                                    struct grant **out, struct error *err);
 
 /* Touches no file until the server has taken the token. */
 MUST_USE int host_judge_open(const struct host_judge_setting *setting, struct host_judge *out,

@@ -39,6 +39,7 @@ static json_t *describe(const struct order *order, const struct outer_run *outer
     put_if_set(request, "parent_run", outer ? outer->id : NULL);
     if (order->force)
         json_put(request, "force", json_true());
+    project_put_rights(&verified->project, request);
     return request;
 }
 
@@ -122,6 +123,8 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
 {
     CLEANUP(json_free) json_t *request = describe(order, outer, verified);
     struct admission admission = {order, caller, verified, request, out};
+    if (verified->project.withholds)
+        caller_notice(caller, "%s", project_trust_notice(&verified->project));
     out->lease = lease_new(verified->client, order->token);
     for (int asks = 0; lease_admit(out->lease, request, begin_early, &admission, err) < 0; asks++) {
         const json_t *problem = client_problem(verified->client);

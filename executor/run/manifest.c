@@ -114,6 +114,15 @@ static int enter_git(struct caller *caller, const struct verified *verified, str
     return 0;
 }
 
+static void add_project_variables(const struct project *project, struct manifest *manifest)
+{
+    for (size_t i = 0; i < project->env.count; i++) {
+        const char *entry = project->env.items[i];
+        CLEANUP(string_free) char *name = xstrndup(entry, strcspn(entry, "="));
+        manifest_set_variable(manifest, name, entry + strlen(name) + 1);
+    }
+}
+
 int run_plan(const struct order *order, struct caller *caller, const struct verified *verified,
              const struct admitted *admitted, struct prepared *out, struct error *err)
 {
@@ -121,6 +130,7 @@ int run_plan(const struct order *order, struct caller *caller, const struct veri
     if (open_worktree(order, caller, verified, out, err) < 0 ||
         plan_make(lease->first_grant, &out->setting, &out->plan, err) < 0)
         return -1;
+    add_project_variables(&verified->project, &out->plan.manifest);
     if (admitted->spare)
         spare_advance(admitted->spare, &out->plan.manifest, out->plan.ready_mounts);
     if (open_network(order, caller, verified, lease, out, err) < 0)
@@ -186,8 +196,9 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
     if (verified->backend->isolates && furnish(order, lease, out, err) < 0)
         return -1;
 
-    struct inquiry_setting inquiry = {lease,         &verified->claims, verified->worktree_name,
-                                      &out->setting, out->origins,      out->egress != NULL};
+    struct inquiry_setting inquiry = {
+        lease,        &verified->claims,   verified->worktree_name, &out->setting,
+        out->origins, out->egress != NULL, &verified->project};
     if (inquiries_open(&inquiry, &admitted->socket, &plan->manifest, &out->inquiries, err) < 0)
         return -1;
     struct gateway_setting gateway = {

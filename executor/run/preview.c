@@ -23,7 +23,8 @@ static const char *kind_of(const struct mount *mount)
 static int fetch_grant(struct lease *lease, const struct verified *verified, struct error *err)
 {
     const char *repo = verified->claims.repo ? NULL : verified->repo;
-    if (host_judge_fetch_grant(lease->client, lease->token, repo, 0, &lease->first_grant, err) < 0)
+    if (host_judge_fetch_grant(lease->client, lease->token, repo, &verified->project, 0,
+                               &lease->first_grant, err) < 0)
         return -1;
     lease->grant = lease->first_grant;
     return grant_require(lease->grant, ACTION_WORKTREE, verified->worktree_name, NULL, err);

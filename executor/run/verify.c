@@ -7,6 +7,7 @@
 #include "base/home.h"
 #include "executor/lease/keys.h"
 #include "executor/lease/possession.h"
+#include "executor/workspace/project_file.h"
 #include "git/repo/repository.h"
 #include "policy/name.h"
 
@@ -100,7 +101,8 @@ int run_verify(const struct order *order, const struct outer_run *outer, struct 
         keys_verify_token(out->client, order->token, &out->claims, err) < 0 ||
         choose_backend(order, out, err) < 0 ||
         (outer ? stay_within_outer(outer, out, err) : find_repo_and_home(order, out, err)) < 0 ||
-        choose_worktree(order, out, err) < 0)
+        choose_worktree(order, out, err) < 0 ||
+        project_file_load(out->repo, &out->project, err) < 0)
         return -1;
     return home_of_writ_prepare(&out->writ_home, err);
 }
@@ -114,4 +116,5 @@ void verified_done(struct verified *verified)
     string_free(&verified->home);
     string_free(&verified->worktree_name);
     string_free(&verified->writ_home);
+    project_done(&verified->project);
 }

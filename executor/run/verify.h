@@ -4,6 +4,7 @@
 #include "client/client.h"
 #include "executor/backends/backend.h"
 #include "executor/protocol/order.h"
+#include "project/project.h"
 #include "tokens/claims.h"
 
 /* After a failure it has what was settled until then, for the report. The zero value is empty. */
@@ -16,6 +17,7 @@ struct verified {
     char *home;
     char *worktree_name;
     char *writ_home;
+    struct project project;
 };
 
 /* `outer` is the run from whose sandbox the order comes, or NULL. */

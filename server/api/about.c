@@ -34,8 +34,11 @@ int about_grant(struct call *call, struct error *err)
     entry_chain(call->bearer, &chain);
     CLEANUP(string_free) char *named = json_to_bytes(json_object_get(call->query, "repo"));
     CLEANUP(string_free) char *repo = NULL;
-    if (call_settle_repo(chain.repo, named, &repo, err) < 0)
+    CLEANUP(rights_done) struct rights project = {0};
+    if (call_settle_repo(chain.repo, named, &repo, err) < 0 ||
+        call_project(call, &project, err) < 0)
         return -1;
+    chain.project = &project;
     chain.repo = repo;
     call_put(call, "grant", grant_to_json(&chain, call->server->state.policy));
     return 0;

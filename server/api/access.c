@@ -159,7 +159,7 @@ static int check_possession(struct call *call, const struct credential *credenti
                          "the token is bound to no key; send \"Authorization: Bearer TOKEN\"");
     bool offered = credential->carrier != AS_BEARER && http_header(call->exchange, "DPoP");
     /* The executor proved its run's key when it confined the connection. */
-    if (!offered && (!key_id || same_key(key_id, key_of(call, http_label(call->exchange)))))
+    if (!offered && (!key_id || same_key(key_id, key_of(call, call->confined_token))))
         return 0;
     return verify_proof(call, credential, key_id, err);
 }
@@ -229,7 +229,7 @@ int access_authorize(struct call *call, struct error *err)
     struct entry *bearer = NULL;
     if (state_live_token(&call->server->state, call->token, call->now_s, &bearer, err) < 0)
         return -1;
-    const char *confined_to = http_label(call->exchange);
+    const char *confined_to = call->confined_token;
     if (confined_to && !entry_within(bearer, confined_to))
         return error_set(err, ERR_DENIED,
                          "a connection from inside a sandbox takes only the run's token (%s) and "

@@ -22,7 +22,7 @@ static int read_run(const struct call *call, struct run **out, struct error *err
     string_free(&run->directory);
     if (name_check_worktree(run->worktree, err) < 0 ||
         (run->team && name_check_team(run->team, err) < 0) ||
-        call_repo(call, &run->repo, err) < 0 ||
+        call_repo(call, &run->repo, err) < 0 || call_project(call, &run->project, err) < 0 ||
         call_path(call, "directory", OPTIONAL, &run->directory, err) < 0)
         return -1;
     const struct record *record = call->bearer->record;
@@ -43,6 +43,7 @@ static int require_rights(struct call *call, struct run *run, struct error *err)
     if (offered.count > OFFERED_MAX)
         return error_set(err, ERR_TOO_LARGE, "\"approvals\" has more than %d ids", OFFERED_MAX);
     struct judge judge = judge_for(call->server, call->bearer);
+    judge.chain.project = &run->project;
     struct author author = call_author(call);
     CLEANUP(request_done) struct request refused = {0};
     if (admission_decide(&judge, &author, run, &offered, &refused, err) == 0)
@@ -146,6 +147,7 @@ int admit_write(struct call *call, struct error *err)
     call_put(call, "version", json_integer(state_version(&server->state, call->bearer)));
     call_put(call, "expires_at", json_integer(entry_expiry(call->bearer)));
     chain.repo = run->repo;
+    chain.project = &run->project;
     call_put(call, "grant", grant_to_json(&chain, policy));
     return 0;
 }

@@ -39,6 +39,7 @@ static int find_asker(const struct call *call, struct asker *out, struct error *
     }
     *out = (struct asker){
         entry, run, judge_for(call->server, entry), {entry->row.actor, entry->row.id, call->now_s}};
+    out->judge.chain.project = run ? &run->project : NULL;
     return 0;
 }
 
@@ -232,7 +233,8 @@ static int pose_right(struct call *call, const struct asker *asker, bool writing
                          APPROVAL_REASON_MAX_BYTES);
     struct decision decision;
     if (right_ask_decide(call->server->state.policy, asker->entry,
-                         asker->run ? asker->run->repo : NULL, text, &decision, err) < 0)
+                         asker->run ? asker->run->repo : NULL, asker->judge.chain.project, text,
+                         &decision, err) < 0)
         return -1;
 
     CLEANUP(approval_free) struct approval *queued = NULL;
@@ -255,8 +257,11 @@ static int pose(struct call *call, const struct asker *asker, bool writing, stru
         return pose_right(call, asker, writing, err);
     CLEANUP(posed_done) struct posed posed = {0};
     struct ruling ruling;
-    if (read_posed(call, asker, &posed, err) < 0 ||
-        ruling_make(&asker->judge, &posed.question, &ruling, err) < 0)
+    CLEANUP(rights_done) struct rights project = {0};
+    struct judge judge = asker->judge;
+    judge.chain.project = asker->run ? judge.chain.project : &project;
+    if (read_posed(call, asker, &posed, err) < 0 || call_project(call, &project, err) < 0 ||
+        ruling_make(&judge, &posed.question, &ruling, err) < 0)
         return -1;
     bool asks = ruling.decision.effect == EFFECT_ASK;
     if (!asks && !ruling.forced && !ruling.approval) {
@@ -295,7 +300,7 @@ static int rule_again(const struct asker *asker, const struct approval *approval
         return ruling_make(&asker->judge, &approval->question, out, err);
     *out = (struct ruling){0};
     if (right_ask_decide(asker->judge.server->state.policy, asker->entry, approval->question.repo,
-                         approval->right, &out->decision, err) < 0)
+                         asker->judge.chain.project, approval->right, &out->decision, err) < 0)
         out->decision =
             (struct decision){EFFECT_DENY, "built in",
                               .reason = "the right can no longer be granted; ask again to see why"};

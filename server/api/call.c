@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/pattern.h"
+#include "policy/rulebook.h"
 #include "server/api/routes.h"
 #include "server/broker/transfer.h"
 
@@ -21,6 +23,11 @@ struct call *call_new(struct server *server, struct exchange *exchange)
     call->server = server;
     call->exchange = exchange;
     call->route = route_find(http_method(exchange), http_path(exchange), &call->id);
+    const char *label = http_label(exchange);
+    if (label) {
+        call->confined_run = xstrndup(label, strcspn(label, " "));
+        call->confined_token = xstrdup(label + strlen(call->confined_run) + 1);
+    }
     return call;
 }
 
@@ -171,6 +178,50 @@ int call_repo(const struct call *call, char **out, struct error *err)
     return call_settle_repo(call->bearer->record->claims.repo, named, out, err);
 }
 
+static int read_project(const struct call *call, const json_t *lists, struct rights *out,
+                        struct error *err)
+{
+    if (json_expect_keys(lists, LIST("allow", "ask", "deny"), err) < 0)
+        return -1;
+    for (enum effect effect = EFFECT_DENY; effect <= EFFECT_ALLOW; effect++) {
+        CLEANUP(strings_done) struct strings texts = {0};
+        if (json_get_strings(lists, effect_name(effect), OPTIONAL, &texts, err) < 0 ||
+            rights_add_all(out, effect, &texts, err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < out->count; i++)
+        if (pattern_is_set(out->items[i].pattern) &&
+            sets_check_use(policy_sets(call->server->state.policy), &out->items[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+int call_project(const struct call *call, struct rights *out, struct error *err)
+{
+    if (call->confined_run) {
+        const struct run *run = table_find(&call->server->state.runs_by_id, call->confined_run);
+        if (!run)
+            return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->confined_run);
+        rights_copy(out, &run->project);
+        return 0;
+    }
+    const char *parameter = json_string_value(json_object_get(call->query, "project"));
+    CLEANUP(json_free) json_t *parsed = NULL;
+    json_t *lists = NULL;
+    if (json_get_member(call->body, "project", OPTIONAL, JSON_OBJECT, &lists, err) < 0 ||
+        (parameter && json_parse(span_of(parameter), &parsed, err) < 0))
+        return -1;
+    if ((lists || parsed) && read_project(call, lists ? lists : parsed, out, err) < 0)
+        return error_wrap(err, "the rights of the repository's writ.json");
+    return 0;
+}
+
+void call_confine(struct call *call, const struct run *run)
+{
+    CLEANUP(string_free) char *label = xconcat(run->id, " ", run->token);
+    http_set_label(call->exchange, label);
+}
+
 void call_free(struct call **call)
 {
     struct call *freeing = TAKE(*call);
@@ -183,6 +234,8 @@ void call_free(struct call **call)
     secret_free(&freeing->credential);
     free(freeing->guarded_url);
     proof_done(&freeing->proof);
+    free(freeing->confined_run);
+    free(freeing->confined_token);
     free(freeing->token);
     free(freeing->actor);
     policy_free(&freeing->policy);

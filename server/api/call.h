@@ -23,6 +23,10 @@ struct call {
     const char *guarded_method; /* of another request, for which a DPoP proof was made */
     char *guarded_url;
 
+    /* The run from whose sandbox the connection comes, and that run's token. Else NULL. */
+    char *confined_run;
+    char *confined_token;
+
     /* Whom the credential was issued to, dead or alive. NULL without a token. */
     char *token;
     char *actor;
@@ -152,5 +156,14 @@ MUST_USE int call_repo(const struct call *call, char **out, struct error *err);
 /* The same for any token's claim and an untrusted path. Either may be NULL. */
 MUST_USE int call_settle_repo(const char *claimed, const char *named, char **out,
                               struct error *err);
+
+/*
+ * Adds the rights of the repository's writ.json: those of the run that the connection is confined
+ * to, else those in the field or parameter "project". The server never opens the file.
+ */
+MUST_USE int call_project(const struct call *call, struct rights *out, struct error *err);
+
+/* Holds the connection's later requests to this run. */
+void call_confine(struct call *call, const struct run *run);
 
 void call_free(struct call **call);

@@ -37,6 +37,7 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
     CLEANUP(string_free) char *worktree = NULL;
     CLEANUP(string_free) char *named_repo = NULL;
     CLEANUP(string_free) char *repo = NULL;
+    CLEANUP(rights_done) struct rights project = {0};
     bool sandboxed = false;
     bool personal = true;
     bool obeyed = true;
@@ -45,6 +46,7 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
         call_path(call, "directory", OPTIONAL, &directory, err) < 0 ||
         json_get_text(call->body, "repo", OPTIONAL, &named_repo, err) < 0 ||
         call_settle_repo(judge.claims->repo, named_repo, &repo, err) < 0 ||
+        call_project(call, &project, err) < 0 ||
         call_path(call, "root", OPTIONAL, &root, err) < 0 ||
         json_get_text(call->body, "worktree", OPTIONAL, &worktree, err) < 0 ||
         (worktree && name_check_worktree(worktree, err) < 0) ||
@@ -63,6 +65,7 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
                                 .root = root,
                                 .not_personal = !personal,
                                 .not_obeyed = !obeyed};
+    judge.chain.project = &project;
     if (ruling_make(&judge, &question, out, err) < 0)
         return -1;
     metrics_add(&call->server->metrics.checks[out->decision.effect], 1);
@@ -86,7 +89,7 @@ bool check_recall(struct call *call)
 {
     struct asking asking = asking_of(call);
     enum effect effect = EFFECT_DENY;
-    if (http_raw_query(call->exchange)[0] ||
+    if (http_raw_query(call->exchange)[0] || call->confined_run ||
         !answers_recall(call->server->answers, &asking, &effect, &call->reply_text))
         return false;
     metrics_add(&call->server->metrics.checks[effect], 1);
@@ -98,8 +101,8 @@ int check_decide(struct call *call, struct error *err)
     struct ruling ruling;
     if (rule_on(call, judge_for(call->server, call->bearer), &ruling, err) < 0)
         return -1;
-    /* Approvals come and go with no change to the token or the policy. */
-    if (ruling.decision.effect == EFFECT_ASK || ruling.approval)
+    /* Approvals and runs come and go with no change to the token or the policy. */
+    if (ruling.decision.effect == EFFECT_ASK || ruling.approval || call->confined_run)
         return 0;
     json_write(&call->reply_text, call->reply);
     json_free(&call->reply);

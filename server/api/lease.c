@@ -33,6 +33,7 @@ static void put_live(struct call *call, const struct run *run, const struct entr
     struct chain chain;
     entry_chain(entry, &chain);
     chain.repo = run->repo;
+    chain.project = &run->project;
     call_put(call, "grant", grant_to_json(&chain, server->state.policy));
     call_put(call, "token", json_bytes(token));
 }
@@ -102,7 +103,7 @@ int lease_confine(struct call *call, struct error *err)
         return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->id);
     if (access_require_run_key(call, run, err) < 0)
         return -1;
-    http_set_label(call->exchange, run->token);
+    call_confine(call, run);
     return 0;
 }
 

@@ -103,8 +103,10 @@ static int build_record(const struct call *call, const struct entry *parent, str
     const json_t *body = call->body;
     struct claims *claims = &record->claims;
     CLEANUP(owned_options_done) struct owned_options owned = {0};
-    if (read_options(body, &owned, err) < 0 || read_places(call, parent, claims, err) < 0 ||
-        read_binding(call, parent, claims, err) < 0 ||
+    CLEANUP(rights_done) struct rights project = {0};
+    owned.options.project = &project;
+    if (read_options(body, &owned, err) < 0 || call_project(call, &project, err) < 0 ||
+        read_places(call, parent, claims, err) < 0 || read_binding(call, parent, claims, err) < 0 ||
         tokens_read_expiry(call, parent, &claims->expires_s, err) < 0 ||
         json_get_integer(body, "max_runs", OPTIONAL, 0, BUDGET_MAX, &claims->max_runs, err) < 0 ||
         json_get_integer(body, "max_children", OPTIONAL, 0, BUDGET_MAX, &claims->max_children,

@@ -167,6 +167,7 @@ int receipts_publish(struct call *call, struct error *err)
 
     struct judge judge = judge_for(call->server, entry);
     judge.chain.repo = run->repo;
+    judge.chain.project = &run->project;
     if (chain_require(&judge.chain, state->policy, ACTION_BRANCH, move.branch, err) < 0 ||
         report_note(call->server, run, call->body, err) < 0)
         return -1;

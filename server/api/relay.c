@@ -33,9 +33,10 @@ static void hand_to_broker(struct call *call)
 
 int relay_judge(struct call *call, struct error *err)
 {
-    if (name_check_secret(call->id, err) < 0)
+    CLEANUP(rights_done) struct rights project = {0};
+    if (name_check_secret(call->id, err) < 0 || call_project(call, &project, err) < 0)
         return -1;
-    return broker_require(call->server, call->token, call->id, err);
+    return broker_require(call->server, call->token, call->id, &project, err);
 }
 
 int relay_begin(struct call *call, struct error *err)

@@ -33,6 +33,7 @@ enum standing runs_standing(const struct call *call, struct run *run, struct ent
         return STANDING_LIVE;
 
     struct judge judge = judge_for(call->server, *entry);
+    judge.chain.project = &run->project;
     if (admission_review(&judge, run, why) < 0)
         return STANDING_DENIED;
     run->allowed_version = version;

@@ -77,7 +77,8 @@ static int require_useful(const struct policy *policy, const struct chain *chain
 }
 
 int right_ask_decide(const struct policy *policy, const struct entry *asker, const char *repo,
-                     const char *right, struct decision *out, struct error *err)
+                     const struct rights *project, const char *right, struct decision *out,
+                     struct error *err)
 {
     CLEANUP(rights_done) struct rights wanted = {0};
     if (rights_add(&wanted, EFFECT_ALLOW, right, err) < 0)
@@ -103,6 +104,7 @@ int right_ask_decide(const struct policy *policy, const struct entry *asker, con
             return -1;
         own.links[0].rights = &wider;
     }
+    own.project = project;
     own.repo = own.repo ? own.repo : repo;
     if (require_useful(policy, &own, &wanted.items[0], err) < 0)
         return -1;

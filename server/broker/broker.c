@@ -35,13 +35,14 @@ struct broker {
 };
 
 int broker_require(const struct server *server, const char *id, const char *secret,
-                   struct error *err)
+                   const struct rights *project, struct error *err)
 {
     struct entry *entry = NULL;
     if (state_require_current(&server->state, err) < 0 ||
         state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
         return -1;
     struct judge judge = judge_for(server, entry);
+    judge.chain.project = project;
     struct question question = {"secret", secret, .repo = judge.claims->repo};
     struct ruling ruling;
     CLEANUP(request_done) struct request request = {0};
@@ -63,7 +64,7 @@ static int require_standing(struct broker *broker, struct transfer *transfer, st
     if (transfer_is_abandoned(transfer))
         return error_set(err, ERR_USAGE, "the client closed its side of the connection");
     READING(&broker->server->state);
-    return broker_require(broker->server, transfer->token, transfer->secret, err);
+    return broker_require(broker->server, transfer->token, transfer->secret, NULL, err);
 }
 
 static int require_room(const struct broker *broker, const char *token, struct error *err)

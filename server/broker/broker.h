@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "policy/rights.h"
 
 struct broker;
 struct server;
@@ -24,6 +25,7 @@ void broker_hurry(struct broker *broker);
 
 void broker_free(struct broker **broker);
 
-/* Under the read lock: fails unless the secret exists and the live token `id` may use it. */
+/* Under the read lock: fails unless the secret exists and the live token `id` may use it. `project`
+ * is as in struct chain. */
 MUST_USE int broker_require(const struct server *server, const char *id, const char *secret,
-                            struct error *err);
+                            const struct rights *project, struct error *err);

@@ -1,0 +1,31 @@
+#include "executor/workspace/project_file.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "git/repo/checkout.h"
+
+int project_file_checkout(const char *repo, char **out, struct error *err)
+{
+    CLEANUP(string_free) char *real = NULL;
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    if (file_real_path(repo, &real, err) < 0 || checkouts_read(real, &all, err) < 0)
+        return -1;
+    const struct checkout *found = checkouts_main(&all);
+    if (!found)
+        return error_set(err, ERR_NOT_FOUND,
+                         "no worktree of %s has its default branch, so there is no place for "
+                         "a " PROJECT_FILE,
+                         real);
+    *out = xstrdup(found->root);
+    return 0;
+}
+
+int project_file_load(const char *repo, struct project *out, struct error *err)
+{
+    CLEANUP(string_free) char *checkout = NULL;
+    CLEANUP(string_free) char *writ_home = NULL;
+    if (project_file_checkout(repo, &checkout, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    return home_of_writ(&writ_home, err) < 0 ? -1 : project_load(checkout, writ_home, out, err);
+}
