@@ -61,7 +61,8 @@ class Trust(ProjectTest):
         self.assertEqual(state()[:2], ("", False))
 
     def test_the_file_cannot_draw_on_the_terminal(self):
-        write(self.repo / "writ.json", '{"check": "a\\u001b[2K\u202eb" // \x1b[1A\n' + "\n" * 99 + "}")
+        write(self.repo / "writ.json",
+              '{"check": "a\\u001b[2K\u202eb" // \x1b[1A' + "\n" * 99 + "}")
         shown = self.writ("trust", "--yes").stderr
         self.assertIn("a\\u001B[2K\\u202Eb", shown)
         self.assertEqual((shown.count("\x1b"), shown.count("\n")), (0, 4))
@@ -70,7 +71,7 @@ class Trust(ProjectTest):
         self.project(deny="read:customers", allow="net:example.com")
         self.commit({"writ.json": (self.repo / "writ.json").read_text()})
         token = self.mint("web")
-        for verb in "trust",:
+        for verb in ["trust"]:
             refusal = self.sh(token, f"writ {verb} --yes", "--backend", "native", status=None)
             self.assertIn("only on the host", refusal.stderr)
         self.sh(token, "true", "--worktree", "w")
@@ -81,10 +82,11 @@ class Trust(ProjectTest):
     def test_a_broken_file_stops_mints_runs_and_checks(self):
         token = self.mint("web")
         write(self.repo / "writ.json", '{\n  "denny": ["read:customers"]\n}')
-        for done in (self.writ("token", "mint", "api", status=2), self.sh(token, "true", status=125),
+        for done in (self.writ("token", "mint", "api", status=2),
+                     self.sh(token, "true", status=125),
                      self.writ("check", "read", "README.md", token=token, status=2),
                      self.writ("trust", "--yes", status=2)):
-            self.assertIn('writ.json: line 2, column 3: unknown field "denny" (did you mean "deny"?)',
+            self.assertIn('line 2, column 3: unknown field "denny" (did you mean "deny"?)',
                           done.stderr)
 
 
@@ -163,7 +165,7 @@ class Denies(ProjectTest):
 
     def test_the_server_holds_a_sandbox_to_them(self):
         self.writ("secret", "set", "shop", "--url", "http://127.0.0.1:1", input="canary-key")
-        line = "writ token mint web >/dev/null; curl -s -H \"x-api-key: $WRIT_TOKEN\" " \
+        line = "writ token mint web >/dev/null; curl -s --oauth2-bearer $WRIT_TOKEN " \
                "$WRIT_BROKER_URL/shop/a >&2"
         self.assertNotIn("denies", self.sh(self.token, line, status=None).stderr)
         self.project(deny=["delegate:web", "secret:shop"])

@@ -24,9 +24,11 @@ void family_set_policy(struct family *family, const char *policy)
 static struct mint_options options_of(struct wish wish)
 {
     return (struct mint_options){
-        wish.preset,        list_of(wish.allow), list_of(wish.only), list_of(wish.ask),
-        list_of(wish.deny), list_of(wish.own),   wish.worktree,      wish.branch,
-        wish.unlisted,      wish.delegate_only,
+        wish.preset,        list_of(wish.allow),
+        list_of(wish.only), list_of(wish.ask),
+        list_of(wish.deny), list_of(wish.own),
+        wish.worktree,      wish.branch,
+        wish.unlisted,      .delegate_only = wish.delegate_only,
     };
 }
 
