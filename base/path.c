@@ -58,3 +58,13 @@ const char *path_below(const char *directory, const char *path)
         return rest;
     return *rest == '/' ? rest + 1 : NULL;
 }
+
+char *path_relative(const char *directory, const char *path)
+{
+    const char *below = path_below(directory, path);
+    if (below)
+        return xstrdup(below);
+    CLEANUP(string_free) char *parent = path_parent(directory);
+    CLEANUP(string_free) char *rest = path_relative(parent, path);
+    return xconcat("../", rest);
+}

@@ -18,3 +18,6 @@ const char *path_name(const char *path);
 
 /* For normal paths: what follows `directory` in `path`, "" if they are equal, else NULL. */
 const char *path_below(const char *directory, const char *path);
+
+/* The way from `directory` to another `path`, both absolute and normal. */
+MUST_USE char *path_relative(const char *directory, const char *path);

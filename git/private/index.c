@@ -15,7 +15,6 @@
 #include "git/repo/optional.h"
 #include "git/repo/stamp.h"
 
-#define MODE_GITLINK 0160000
 #define LOCK_PATIENCE_MS 2000
 
 static int read_index(int top, const char *name, struct buf *out, struct error *err)
@@ -52,7 +51,7 @@ static int survey_part(struct worktree *worktree, const char *name, struct stamp
         stamp_add_text(digest, buf_text(&entry.path));
         stamp_add(digest, entry.id);
         stamp_add(digest, (struct span){(const char *)facts, sizeof(facts)});
-        if (entry.mode == MODE_GITLINK && entry.path.len > 0)
+        if (entry.mode == INDEX_MODE_GITLINK && entry.path.len > 0)
             strings_add(&worktree->cache.gitlinks, buf_text(&entry.path));
     }
     return 0;

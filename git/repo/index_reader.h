@@ -6,6 +6,7 @@
 #include "base/buf.h"
 
 #define INDEX_MAX_BYTES (512 << 20)
+#define INDEX_MODE_GITLINK 0160000
 
 /* What git noted of a file, each cut to 32 bits. */
 enum {

@@ -26,6 +26,7 @@ static void load_part(int admin, const char *name, const char *object_format, st
         struct tracked_file *file = APPEND(out->files, out->count);
         file->path = out->paths.len;
         buf_add(&out->paths, entry.path.data, entry.path.len + 1);
+        file->is_gitlink = entry.mode == INDEX_MODE_GITLINK;
         memcpy(file->id, entry.id.data, entry.id.len);
         /* A file as new as the index may have changed again within the same tick. */
         if (entry.status[INDEX_MODIFIED_S] < (uint32_t)index.st_mtime)

@@ -10,6 +10,7 @@
 struct tracked_file {
     size_t path; /* where it starts in `paths` */
     char id[OBJECT_ID_MAX_BYTES];
+    bool is_gitlink;
     uint32_t
         status[INDEX_STATUS_COUNT]; /* as git noted it, or zeros if git itself would doubt that */
 };
