@@ -40,8 +40,7 @@ int consent_ask(const struct arguments *arguments, const char *question, struct 
         return 0;
     if (!isatty(STDIN_FILENO))
         return error_set(err, ERR_DENIED,
-                         "nothing was changed, since there is no terminal to ask at; answer with "
-                         "--yes");
+                         "not trusted, since there is no terminal to ask at; answer with --yes");
     /* What was typed before the question does not answer it. */
     tcflush(STDIN_FILENO, TCIFLUSH);
     text_print(stderr, "%s [y/N] ", question);
@@ -50,5 +49,5 @@ int consent_ask(const struct arguments *arguments, const char *question, struct 
     char *answer = span_dup(span_trim(span_of(fgets(line, sizeof(line), stdin) ? line : "")));
     if (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0)
         return 0;
-    return error_set(err, ERR_DENIED, "nothing was changed");
+    return error_set(err, ERR_DENIED, "not trusted; `writ trust` asks again");
 }

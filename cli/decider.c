@@ -1,21 +1,13 @@
 #include "cli/decider.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "cli/process.h"
 
-#define OUTPUT_MAX_BYTES 65536
 #define REASON_MAX_BYTES 1000
 
 /* A file and not a pipe, so that a decider that does not read cannot hold us up. */
@@ -31,64 +23,19 @@ static int make_input(const json_t *approval, int *out, struct error *err)
     return lseek(*out, 0, SEEK_SET) < 0 ? error_errno(err, "cannot prepare its input") : 0;
 }
 
-/* Returns once the process has ended and all that it wrote has been read. */
-static int collect(pid_t pid, int output, int64_t deadline_ms, struct buf *out, struct error *err)
-{
-    CLEANUP(fd_close) int process = pidfd_open(pid, 0);
-    if (process < 0)
-        return error_errno(err, "cannot watch it");
-    struct pollfd sources[] = {{process, POLLIN, 0}, {output, POLLIN, 0}};
-    while (out->len <= OUTPUT_MAX_BYTES) {
-        int ready = poll(sources, COUNT(sources), clock_timeout_ms(deadline_ms));
-        if (ready < 0 && errno != EINTR)
-            return error_errno(err, "cannot wait for it");
-        if (ready == 0)
-            return error_set(err, ERR_SYSTEM, "it did not answer in time");
-        if (ready > 0 && !sources[1].revents)
-            return 0;
-        char chunk[4096];
-        ssize_t len = ready > 0 ? read(output, chunk, sizeof(chunk)) : -1;
-        if (len > 0)
-            buf_add(out, chunk, (size_t)len);
-        else if (len == 0)
-            sources[1].fd = -1;
-    }
-    return error_set(err, ERR_TOO_LARGE, "it printed more than %d bytes", OUTPUT_MAX_BYTES);
-}
-
 static int run_decider(const struct decider *decider, const json_t *approval, struct buf *out,
                        struct error *err)
 {
     CLEANUP(fd_close) int input = -1;
-    int ends[2];
     if (make_input(approval, &input, err) < 0)
         return -1;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot make a pipe");
-    CLEANUP(fd_close) int output = ends[0];
     CLEANUP(string_free) char *id = xasprintf("WRIT_APPROVAL=%s", json_peek_text(approval, "id"));
     struct process_options options = {.program = decider->words.items[0],
                                       .words = decider->words.items,
                                       .variable = id,
                                       .log_fd = STDERR_FILENO,
-                                      .input_fd = input,
-                                      .output_fd = ends[1]};
-    pid_t pid = 0;
-    int result = process_start(&options, &pid, err);
-    close(ends[1]);
-    if (result < 0)
-        return -1;
-
-    result = collect(pid, output, clock_steady_ms() + decider->timeout_ms, out, err);
-    kill(-pid, SIGKILL);
-    int status = 0;
-    if (waitpid(pid, &status, 0) < 0)
-        return error_errno(err, "cannot learn how it ended");
-    if (result == 0 && WIFSIGNALED(status))
-        return error_set(err, ERR_SYSTEM, "it was ended by signal %d", WTERMSIG(status));
-    if (result == 0 && status != 0)
-        return error_set(err, ERR_SYSTEM, "it exited with status %d", WEXITSTATUS(status));
-    return result;
+                                      .input_fd = input};
+    return process_capture(options, decider->timeout_ms, out, err);
 }
 
 static int read_answer(struct span text, struct decider_answer *out, struct error *err)

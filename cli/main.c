@@ -25,6 +25,7 @@ const struct verb *const verbs[] = {
     &verb_worktree_update,
     &verb_worktree_merge,
     &verb_worktree_rm,
+    &verb_init,
     &verb_trust,
     &verb_verify,
     &verb_check,

@@ -2,12 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
+
+#define OUTPUT_MAX_BYTES 65536
 
 static void make_environment(const char *variable, struct strings *out)
 {
@@ -57,4 +64,55 @@ int process_start(const struct process_options *options, pid_t *out, struct erro
     errno = posix_spawnp(out, options->program, &actions, &attributes, options->words,
                          environment.items);
     return errno ? error_errno(err, "cannot start %s", options->program) : 0;
+}
+
+/* Returns once the process has ended and all that it wrote has been read. */
+static int collect(pid_t pid, int output, int64_t deadline_ms, struct buf *out, struct error *err)
+{
+    CLEANUP(fd_close) int process = pidfd_open(pid, 0);
+    if (process < 0)
+        return error_errno(err, "cannot watch it");
+    struct pollfd sources[] = {{process, POLLIN, 0}, {output, POLLIN, 0}};
+    while (out->len <= OUTPUT_MAX_BYTES) {
+        int ready = poll(sources, COUNT(sources), clock_timeout_ms(deadline_ms));
+        if (ready < 0 && errno != EINTR)
+            return error_errno(err, "cannot wait for it");
+        if (ready == 0)
+            return error_set(err, ERR_SYSTEM, "it did not answer in time");
+        if (ready > 0 && !sources[1].revents)
+            return 0;
+        char chunk[4096];
+        ssize_t len = ready > 0 ? read(output, chunk, sizeof(chunk)) : -1;
+        if (len > 0)
+            buf_add(out, chunk, (size_t)len);
+        else if (len == 0)
+            sources[1].fd = -1;
+    }
+    return error_set(err, ERR_TOO_LARGE, "it printed more than %d bytes", OUTPUT_MAX_BYTES);
+}
+
+int process_capture(struct process_options options, int64_t timeout_ms, struct buf *out,
+                    struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot make a pipe");
+    CLEANUP(fd_close) int output = ends[0];
+    options.output_fd = ends[1];
+    pid_t pid = 0;
+    int result = process_start(&options, &pid, err);
+    close(ends[1]);
+    if (result < 0)
+        return -1;
+
+    result = collect(pid, output, clock_steady_ms() + timeout_ms, out, err);
+    kill(-pid, SIGKILL);
+    int status = 0;
+    if (waitpid(pid, &status, 0) < 0)
+        return error_errno(err, "cannot learn how it ended");
+    if (result == 0 && WIFSIGNALED(status))
+        return error_set(err, ERR_SYSTEM, "it was ended by signal %d", WTERMSIG(status));
+    if (result == 0 && status != 0)
+        return error_set(err, ERR_SYSTEM, "it exited with status %d", WEXITSTATUS(status));
+    return result;
 }

@@ -1,6 +1,7 @@
-/* Starting our own programs in the background. */
+/* Starting programs apart from our terminal. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -21,3 +22,7 @@ struct process_options {
  * the caller's, and the caller's environment without its WRIT_TOKEN.
  */
 MUST_USE int process_start(const struct process_options *options, pid_t *out, struct error *err);
+
+/* Runs it to its end, and appends its output. Fails unless it exits with 0 in time. */
+MUST_USE int process_capture(struct process_options options, int64_t timeout_ms, struct buf *out,
+                             struct error *err);

@@ -54,6 +54,7 @@ extern const struct verb verb_hook_codex;
 extern const struct verb verb_hook_gemini;
 extern const struct verb verb_hook_install;
 extern const struct verb verb_hook_uninstall;
+extern const struct verb verb_init;
 extern const struct verb verb_key_list;
 extern const struct verb verb_key_revoke;
 extern const struct verb verb_key_rotate;

@@ -71,7 +71,7 @@ class Trust(ProjectTest):
         self.project(deny="read:customers", allow="net:example.com")
         self.commit({"writ.json": (self.repo / "writ.json").read_text()})
         token = self.mint("web")
-        for verb in ["trust"]:
+        for verb in "trust", "init":
             refusal = self.sh(token, f"writ {verb} --yes", "--backend", "native", status=None)
             self.assertIn("only on the host", refusal.stderr)
         self.sh(token, "true", "--worktree", "w")
