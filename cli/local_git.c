@@ -1,11 +1,9 @@
 #include "cli/local_git.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "git/repo/repository.h"
 
 static void distrust_repository(const char *here, struct strings *out)
@@ -14,11 +12,9 @@ static void distrust_repository(const char *here, struct strings *out)
     CLEANUP(string_free) char *repo = NULL;
     if (repository_find(here, &repo, &ignored) < 0)
         return;
-    CLEANUP(string_free) char *marker = path_join(repo, ".git");
-    if (access(marker, F_OK) < 0)
-        return;
-    strings_add(out, repo);
-    strings_adopt(out, xasprintf("%s.worktrees", repo));
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    if (checkouts_read(repo, &all, &ignored) == 0 && all.items[0].admin)
+        checkouts_roots(&all, out);
 }
 
 int local_git_run(const char *directory, const char *const arguments[], struct buf *output,
@@ -36,8 +32,6 @@ int local_git_run(const char *directory, const char *const arguments[], struct b
     free(git.manifest.directory);
     git.manifest.directory = TAKE(here);
     /* For the user's safe.directory. */
-    for (const char *const *name = GIT_ARGS("HOME", "XDG_CONFIG_HOME"); *name; name++)
-        if (getenv(*name))
-            manifest_set_variable(&git.manifest, *name, getenv(*name));
+    git_use_user_config(&git);
     return git_run(&git, arguments, (struct git_io){.output = output}, err);
 }

@@ -55,7 +55,7 @@ static int find_whereabouts(const char *token, struct whereabouts *out, struct e
 static char *worktree_holding(const struct whereabouts *where, const char *path)
 {
     const struct checkout *found = NULL;
-    for (size_t i = 0; i < where->checkouts.count; i++) {
+    for (size_t i = where->checkouts.is_bare ? 1 : 0; i < where->checkouts.count; i++) {
         const struct checkout *each = &where->checkouts.items[i];
         if (path_below(each->root, path) && (!found || path_below(found->root, each->root)))
             found = each;
@@ -86,7 +86,9 @@ static char *choose_worktree(const struct whereabouts *where, const char *path)
     CLEANUP(strings_done) struct strings named = {0};
     if (rights_literals(&where->claims.rights, ACTION_WORKTREE, &named) && named.count == 1)
         return xstrdup(named.items[0]);
-    return xstrdup(where->current ? where->current->name : ".");
+    const struct checkout *usual =
+        where->current ? where->current : checkouts_main(&where->checkouts);
+    return xstrdup(usual ? usual->name : ".");
 }
 
 static int check_path(struct session *session, const struct whereabouts *where, enum action action,

@@ -32,7 +32,7 @@ static int locate(struct worktree *worktree, const struct worktree_options *opti
                   struct error *err)
 {
     struct checkouts *all = &worktree->checkouts;
-    if (checkouts_read(options->repo, all, err) < 0)
+    if (state_read_checkouts(options, all, err) < 0)
         return -1;
     const struct checkout *found = find_present(all, options->name);
     if (!found || options->from) {
@@ -45,7 +45,12 @@ static int locate(struct worktree *worktree, const struct worktree_options *opti
         return error_set(err, ERR_NOT_FOUND, "the worktree %s vanished while it was being made",
                          options->name);
     worktree_tie(worktree, found);
-    return 0;
+    if (worktree_is_bare(worktree) && !options->only_looks)
+        return error_set(err, ERR_USAGE,
+                         "%s is a bare clone, so it has no worktree \".\"; change to one of its "
+                         "worktrees, or pass --worktree NAME",
+                         options->repo);
+    return checkout_require_apart(all, found, err);
 }
 
 static void note_root(const struct worktree *worktree)
@@ -66,7 +71,7 @@ static int open_locked(struct worktree *worktree, void *unused, struct error *er
         return error_wrap(err, "cannot create the worktree %s", worktree->name);
     }
     if (layout_update(worktree, err) < 0 ||
-        base_branch_record(worktree->common, worktree->admin, NULL, err) < 0)
+        base_branch_record(&worktree->checkouts, worktree->admin, NULL, err) < 0)
         return -1;
     if (!worktree->record.intent_new)
         return 0;
@@ -106,6 +111,11 @@ void worktree_tie(struct worktree *worktree, const struct checkout *checkout)
     worktree->admin = checkout->admin;
     worktree->layout.root = xstrdup(checkout->root);
     worktree->layout.has_git = checkout->admin != NULL;
+}
+
+bool worktree_is_bare(const struct worktree *worktree)
+{
+    return worktree->checkouts.is_bare && strcmp(worktree->admin, worktree->common) == 0;
 }
 
 int worktree_open(const struct worktree_options *options, struct worktree **out, struct error *err)

@@ -21,6 +21,7 @@ static const char *const baseline[] = {
     "LINES",
     "NO_COLOR",
     "FORCE_COLOR",
+    "EMAIL",
     "GIT_AUTHOR_NAME",
     "GIT_AUTHOR_EMAIL",
     "GIT_COMMITTER_NAME",

@@ -67,10 +67,8 @@ int bench_open(const struct worktree *worktree, enum mount_kind access, const ch
 {
     const char *root = worktree->layout.root;
     struct git *git = &out->git;
-    if (runner_user(worktree, git, err) < 0)
+    if (runner_files(worktree, access, git, err) < 0)
         return -1;
-    git_confine(git, worktree->backend);
-    git_admit_program(git, "git-lfs");
     const struct strings *hooks = &worktree->cache.settings.hook_names;
     for (size_t i = 0; i < hooks->count; i++) {
         CLEANUP(string_free) char *key = xasprintf("hook.%s.enabled", hooks->items[i]);
@@ -78,15 +76,9 @@ int bench_open(const struct worktree *worktree, enum mount_kind access, const ch
     }
 
     struct manifest *manifest = &git->manifest;
-    optional_set(&manifest->directory, root);
-    manifest_set_variable(manifest, "GIT_DIR", private_inside(worktree));
-    manifest_set_variable(manifest, "GIT_WORK_TREE", root);
-    manifest_set_variable(manifest, "HOME", "/tmp");
     manifest_set_variable(manifest, "GIT_CONFIG_GLOBAL", "/dev/null");
     manifest_set_variable(manifest, "GIT_CONFIG_NOSYSTEM", "1");
     manifest_set_variable(manifest, "GIT_LITERAL_PATHSPECS", "1");
-    manifest_set_variable(manifest, "GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1");
-    manifest_add(manifest, access, root, NULL);
     CLEANUP(string_free) char *writ_home = checkout_resolve(worktree->layout.state, "../..");
     if (path_below(root, writ_home))
         manifest_add(manifest, MOUNT_HIDE, writ_home, NULL);

@@ -17,12 +17,14 @@
 
 #define IDLE_PATIENCE_MS 3000
 
-static int read_checkouts(const char *repo, struct checkouts *all, struct error *err)
+static int read_checkouts(const struct worktree_options *options, struct checkouts *all,
+                          struct error *err)
 {
-    if (checkouts_read(repo, all, err) < 0)
+    if (state_read_checkouts(options, all, err) < 0)
         return -1;
     if (!all->items[0].admin)
-        return error_set(err, ERR_USAGE, "%s is not a git repository; name one with --repo", repo);
+        return error_set(err, ERR_USAGE, "%s is not a git repository; name one with --repo",
+                         options->repo);
     return 0;
 }
 
@@ -52,7 +54,7 @@ static int list_gone(const struct checkouts *all, const char *writ_home, struct 
 int hold_list(const struct worktree_options *options, struct strings *out, struct error *err)
 {
     CLEANUP(checkouts_done) struct checkouts all = {0};
-    if (read_checkouts(options->repo, &all, err) < 0)
+    if (read_checkouts(options, &all, err) < 0)
         return -1;
     for (size_t i = 0; i < all.count; i++)
         if (!strings_contain(out, all.items[i].name))
@@ -83,7 +85,7 @@ int hold_open(const struct worktree_options *options, struct worktree **out, str
 {
     CLEANUP(worktree_close) struct worktree *worktree = worktree_new(options);
     struct checkouts *all = &worktree->checkouts;
-    if (read_checkouts(options->repo, all, err) < 0 ||
+    if (read_checkouts(options, all, err) < 0 ||
         (!checkouts_find(all, options->name) && adopt_gone(worktree, options, err) < 0))
         return -1;
     worktree_tie(worktree, checkouts_find(all, options->name));

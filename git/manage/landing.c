@@ -9,6 +9,7 @@
 #include "git/private/index.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 int landing_begin(const struct worktree *worktree, struct git *git, struct rewrite *rewrite,
                   struct error *err)
@@ -54,7 +55,8 @@ static int check_not_elsewhere(const struct worktree *worktree, const char *bran
         return -1;
     for (size_t i = 0; i < all.count; i++) {
         const char *admin = all.items[i].admin;
-        CLEANUP(string_free) char *current = checkout_branch(admin);
+        CLEANUP(string_free)
+        char *current = i == 0 && all.is_bare ? NULL : checkout_branch(&all, admin);
         CLEANUP(string_free)
         char *merging = checkout_read_line(admin, "rebase-merge/head-name", "");
         CLEANUP(string_free)
@@ -106,7 +108,10 @@ static int land_in_checkout(const struct worktree *worktree, const struct git *h
         return error_set(err, ERR_CONFLICT,
                          "%s is checked out in %s, which is missing; see `git worktree repair`",
                          refs_short_name(landing->branch), root);
-    if (hold_is_busy(worktree->admin_fd))
+    CLEANUP(fd_close) int refs = real_refs_open(&worktree->checkouts, worktree->admin, err);
+    if (refs < 0)
+        return -1;
+    if (hold_is_busy(worktree->admin_fd) || hold_is_busy(refs))
         return error_set(err, ERR_CONFLICT, "a merge or rebase is under way in %s; finish it first",
                          root);
     if (hold_require_idle(worktree, err) < 0)
@@ -152,8 +157,11 @@ int landing_finish(struct worktree *worktree, const struct git *git, struct rewr
         import_commits(git, &host, terms->source_commit, landing, err) < 0 ||
         runner_discard_quarantine(worktree, err) < 0)
         return -1;
-    CLEANUP(string_free) char *checked_out = checkout_branch(worktree->admin);
-    if (optional_equal(checked_out, landing->branch))
+    CLEANUP(head_done) struct head head = {0};
+    if (!worktree_is_bare(worktree) &&
+        real_refs_head(&worktree->checkouts, worktree->admin, &head, err) < 0)
+        return -1;
+    if (optional_equal(head.branch, landing->branch))
         return land_in_checkout(worktree, &host, terms, landing, err);
     if (terms->notary.confirm(terms->notary.context, landing, err) < 0)
         return -1;

@@ -12,6 +12,8 @@
 #include "git/manage/unpublished.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
+#include "git/repo/repository.h"
 
 #define PATH_MAX_BYTES 4096
 
@@ -37,9 +39,7 @@ static char *find_repo(const char *admin)
         strcmp(path_name(admin), ".git") != 0 && strcmp(path_name(above), "worktrees") == 0
             ? path_parent(above)
             : xstrdup(admin);
-    return strcmp(path_name(common), ".git") == 0 && checkout_has(common, "HEAD")
-               ? path_parent(common)
-               : NULL;
+    return repository_of_common(common);
 }
 
 static bool may_hold_commits(const char *state, const struct record *record)
@@ -69,10 +69,11 @@ void leftover_read(const char *state, struct leftover *out)
     /* A new clone may stand where a repository was that has only moved. */
     CLEANUP(string_free)
     char *pins = out->repo ? xconcat("refs/writ/keep/", path_name(state), "/synced") : NULL;
-    CLEANUP(string_free) char *common = out->repo ? path_join(out->repo, ".git") : NULL;
-    CLEANUP(fd_close) int top = common ? open(common, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    CLEANUP(checkouts_done) struct checkouts all = {0};
     CLEANUP(string_free) char *pinned = NULL;
-    bool knows_it = top >= 0 && refs_resolve(top, pins, &pinned, &ignored) == 0 && pinned;
+    bool knows_it = out->repo && checkouts_read(out->repo, &all, &ignored) == 0 &&
+                    all.items[0].admin && real_refs_resolve(&all, pins, &pinned, &ignored) == 0 &&
+                    pinned;
     out->whereabouts = knows_it ? WHEREABOUTS_REMOVED : WHEREABOUTS_UNREACHABLE;
     out->may_hold_commits = may_hold_commits(state, &record);
 }
@@ -92,11 +93,11 @@ struct request {
 static int drop_locked(struct worktree *worktree, void *argument, struct error *err)
 {
     const struct request *request = argument;
-    CLEANUP(string_free) char *branch = checkout_branch(worktree->common);
+    CLEANUP(string_free) char *branch = checkout_branch(&worktree->checkouts, worktree->common);
     CLEANUP(string_free) char *tip = NULL;
     CLEANUP(git_done) struct git host = {0};
     CLEANUP(buf_done) struct buf commands = {0};
-    if ((branch && refs_resolve(worktree->common_fd, branch, &tip, err) < 0) ||
+    if ((branch && real_refs_resolve(&worktree->checkouts, branch, &tip, err) < 0) ||
         runner_host(worktree, &host, err) < 0)
         return -1;
     for (size_t i = 0; i < request->candidates->count; i++) {
@@ -125,13 +126,14 @@ static bool may_hold_ours(const char *path)
 int leftover_drop_refs(const struct worktree_options *options, const char *id, bool dry_run,
                        struct strings *out, struct error *err)
 {
-    CLEANUP(string_free) char *common = path_join(options->repo, ".git");
     CLEANUP(string_free)
     char *prefix = id ? path_join("refs/writ/keep", id) : xstrdup("refs/writ/kept");
-    CLEANUP(fd_close) int top = open(common, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(checkouts_done) struct checkouts checkouts = {0};
+    struct error no_repository;
     CLEANUP(refs_done) struct refs all = {0};
     CLEANUP(refs_done) struct refs candidates = {0};
-    if (top >= 0 && refs_read(top, may_hold_ours, &all, err) < 0)
+    if (checkouts_read(options->repo, &checkouts, &no_repository) == 0 &&
+        checkouts.items[0].admin && real_refs_read(&checkouts, may_hold_ours, &all, err) < 0)
         return -1;
     for (size_t i = 0; i < all.count; i++)
         if (path_below(prefix, all.items[i].name) && refs_is_object_id(span_of(all.items[i].value)))

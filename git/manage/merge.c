@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "git/manage/landing.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 struct request {
     const char *name;
@@ -33,7 +34,7 @@ static int merge_locked(struct worktree *target, void *argument, struct error *e
 {
     const struct request *request = argument;
     struct landing *landing = request->landing;
-    if (refs_resolve(target->common_fd, landing->branch, &landing->old, err) < 0)
+    if (real_refs_resolve(&target->checkouts, landing->branch, &landing->old, err) < 0)
         return -1;
     if (!landing->old)
         return error_set(err, ERR_CONFLICT, "its base was deleted meanwhile");

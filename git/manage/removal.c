@@ -9,6 +9,7 @@
 #include "git/manage/upkeep.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 struct request {
     bool force;
@@ -105,7 +106,7 @@ static int delete_refs(const struct worktree *worktree, const struct git *host,
     CLEANUP(refs_done) struct refs real = {0};
     CLEANUP(buf_done) struct buf commands = {0};
     CLEANUP(string_free) char *pins = path_join("refs/writ/keep", worktree->id);
-    if (refs_read(worktree->common_fd, may_hold_pins, &real, err) < 0)
+    if (real_refs_read(&worktree->checkouts, may_hold_pins, &real, err) < 0)
         return -1;
     for (size_t i = 0; i < real.count; i++)
         if (path_below(pins, real.items[i].name))

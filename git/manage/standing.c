@@ -11,6 +11,7 @@
 #include "git/repo/changes.h"
 #include "git/repo/history.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 #define NAMES_MAX_BYTES 500
 
@@ -30,7 +31,7 @@ static int find_base(const struct worktree *worktree, struct head *out, struct e
         return -1;
     if (out->branch)
         return 0;
-    return refs_read_head(worktree->common_fd, worktree->common_fd, out, err);
+    return real_refs_head(&worktree->checkouts, worktree->common, out, err);
 }
 
 int standing_locate(const struct worktree *worktree, struct standing *out, struct error *err)
@@ -40,7 +41,7 @@ int standing_locate(const struct worktree *worktree, struct standing *out, struc
     if (kind == HOLD_GONE)
         return 0;
     CLEANUP(head_done) struct head mine = {0};
-    if (refs_read_head(worktree->admin_fd, worktree->common_fd, &out->head, err) < 0 ||
+    if (real_refs_head(&worktree->checkouts, worktree->admin, &out->head, err) < 0 ||
         (kind != HOLD_MAIN && find_base(worktree, &out->base, err) < 0) ||
         read_private_head(worktree, &mine, err) < 0)
         return -1;

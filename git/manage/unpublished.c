@@ -8,6 +8,7 @@
 #include "git/publish/lfs.h"
 #include "git/publish/quarantine.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 /* Pins hold what private work borrows, not the work, and are removed with their worktree. */
 static bool is_lasting(const char *name)
@@ -84,7 +85,7 @@ static int list_private(const struct worktree *worktree, const struct git *helpe
 {
     CLEANUP(refs_done) struct refs real = {0};
     CLEANUP(buf_done) struct buf revisions = {0};
-    if (refs_read(worktree->common_fd, is_lasting, &real, err) < 0)
+    if (real_refs_read(&worktree->checkouts, is_lasting, &real, err) < 0)
         return -1;
     if (worktree->record.synced)
         refs_add(&real, "HEAD", worktree->record.synced);

@@ -6,7 +6,7 @@
 
 /* Notes `chosen`, or for NULL the main checkout's branch, as the base of a linked worktree that has
  * none. */
-MUST_USE int base_branch_record(const char *common, const char *admin, const char *chosen,
+MUST_USE int base_branch_record(const struct checkouts *all, const char *admin, const char *chosen,
                                 struct error *err);
 
 /*

@@ -18,6 +18,7 @@
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
 #include "git/repo/ownership.h"
+#include "git/repo/real_refs.h"
 
 #define NAME_MAX_BYTES 100
 #define UNFINISHED "writ is creating this worktree"
@@ -77,20 +78,22 @@ static int write_line(const char *directory, const char *name, const char *first
 }
 
 /* See gitrepository-layout(5). */
-static int draft_admin(const char *common, const char *draft, const char *root, const char *branch,
-                       const char *from, struct error *err)
+static int draft_admin(const struct checkouts *all, const char *draft, const char *root,
+                       const char *branch, const char *from, struct error *err)
 {
+    const char *common = all->items[0].admin;
     const char *base = from && text_starts_with(from, REFS_BRANCHES) ? from : NULL;
     if (tree_remove(draft, err) < 0)
         return -1;
     if (mkdir(draft, 0777) < 0)
         return error_errno(err, "cannot create %s", draft);
-    if (write_line(draft, "HEAD", "ref: ", branch, err) < 0 ||
+    if (write_line(draft, "commondir", "..", "", err) < 0 ||
+        real_refs_start(all, draft, branch, err) < 0 ||
         write_line(draft, "commondir", "../..", "", err) < 0 ||
         write_line(draft, "gitdir", root, "/.git", err) < 0 ||
         write_line(draft, "locked", UNFINISHED, "", err) < 0 ||
         (from && write_line(draft, START_FILE, from, "", err) < 0) ||
-        base_branch_record(common, draft, base, err) < 0)
+        base_branch_record(all, draft, base, err) < 0)
         return -1;
 
     /* As with git, a worktree of a sparse checkout is sparse in the same way. */
@@ -100,9 +103,10 @@ static int draft_admin(const char *common, const char *draft, const char *root, 
     return private_copy(common, "config.worktree", top, err);
 }
 
-static int install_admin(const char *common, const char *root, const char *name, const char *branch,
-                         const char *from, struct error *err)
+static int install_admin(const struct checkouts *all, const char *root, const char *name,
+                         const char *branch, const char *from, struct error *err)
 {
+    const char *common = all->items[0].admin;
     CLEANUP(string_free) char *draft = path_join(common, "writ-new-worktree");
     CLEANUP(string_free) char *admins = path_join(common, "worktrees");
     CLEANUP(string_free) char *admin = path_join(admins, name);
@@ -110,7 +114,7 @@ static int install_admin(const char *common, const char *root, const char *name,
         string_free(&admin);
         admin = xasprintf("%s/%s%u", admins, name, number);
     }
-    if (draft_admin(common, draft, root, branch, from, err) < 0 ||
+    if (draft_admin(all, draft, root, branch, from, err) < 0 ||
         write_line(root, ".git", "gitdir: ", admin, err) < 0)
         return -1;
     /* `git gc` removes worktrees/ whenever it is empty. */
@@ -134,11 +138,10 @@ static int forget_deleted(const struct checkout *stale, const char *beside, stru
     return tree_remove(stale->admin, err);
 }
 
-static int require_new_branch(const char *common, const char *branch, struct error *err)
+static int require_new_branch(const struct checkouts *all, const char *branch, struct error *err)
 {
-    CLEANUP(fd_close) int top = open(common, O_PATH | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(string_free) char *commit = NULL;
-    if (refs_resolve(top, branch, &commit, err) < 0)
+    if (real_refs_resolve(all, branch, &commit, err) < 0)
         return -1;
     if (!commit)
         return 0;
@@ -153,7 +156,7 @@ int create_register(const struct worktree_options *options, struct error *err)
     const char *repo = options->repo;
     const char *name = options->name;
     CLEANUP(string_free) char *common = NULL;
-    if (checkout_admin(repo, &common, err) < 0)
+    if (checkout_common(repo, &common, err) < 0)
         return -1;
     if (!common)
         return error_set(err, ERR_UNSUPPORTED,
@@ -173,8 +176,7 @@ int create_register(const struct worktree_options *options, struct error *err)
                                           "leave it out, or choose another name",
                                           name);
     CLEANUP(string_free) char *branch = xasprintf(REFS_BRANCHES "writ/%s", name);
-    if (check_name(name, err) < 0 ||
-        (options->from && require_new_branch(common, branch, err) < 0) ||
+    if (check_name(name, err) < 0 || (options->from && require_new_branch(&all, branch, err) < 0) ||
         (found && forget_deleted(found, beside, err) < 0))
         return -1;
 
@@ -187,7 +189,7 @@ int create_register(const struct worktree_options *options, struct error *err)
     CLEANUP(string_free) char *root = NULL;
     if (make_root(beside, name, &root, err) < 0)
         return -1;
-    if (install_admin(common, root, name, branch, options->from, err) == 0)
+    if (install_admin(&all, root, name, branch, options->from, err) == 0)
         return 0;
     CLEANUP(string_free) char *entry = path_join(root, ".git");
     unlink(entry);
@@ -215,12 +217,25 @@ static int find_start(const struct worktree *worktree, struct head *out, struct 
 {
     CLEANUP(string_free) char *from = checkout_read_line(worktree->admin, START_FILE, "");
     if (!from)
-        return refs_read_head(worktree->common_fd, worktree->common_fd, out, err);
+        return real_refs_head(&worktree->checkouts, worktree->common, out, err);
     if (refs_is_object_id(span_of(from)))
         out->commit = xstrdup(from);
-    else if (refs_resolve(worktree->common_fd, from, &out->commit, err) < 0)
+    else if (real_refs_resolve(&worktree->checkouts, from, &out->commit, err) < 0)
         return -1;
     return out->commit ? 0 : error_set(err, ERR_NOT_FOUND, "its start, %s, is gone", from);
+}
+
+static int unset_own(const struct worktree *worktree, const struct git *host, const char *key,
+                     struct error *err)
+{
+    bool was_unset = false;
+    CLEANUP(string_free) char *config = path_join(worktree->admin, "config.worktree");
+    if (git_run(host, GIT_ARGS("config", "--file", config, key),
+                (struct git_io){.said_no = &was_unset}, err) < 0)
+        return -1;
+    return was_unset ? 0
+                     : git_run(host, GIT_ARGS("config", "--file", config, "--unset-all", key),
+                               (struct git_io){0}, err);
 }
 
 int create_finish(struct worktree *worktree, struct error *err)
@@ -229,19 +244,14 @@ int create_finish(struct worktree *worktree, struct error *err)
     CLEANUP(head_done) struct head own = {0};
     CLEANUP(head_done) struct head start = {0};
     if (runner_host(worktree, &host, err) < 0 ||
-        refs_read_head(worktree->admin_fd, worktree->common_fd, &own, err) < 0 ||
+        real_refs_head(&worktree->checkouts, worktree->admin, &own, err) < 0 ||
         find_start(worktree, &start, err) < 0)
         return -1;
 
-    /* The main checkout's location must not come along with its other settings. */
-    bool was_unset = false;
-    CLEANUP(string_free) char *config = path_join(worktree->admin, "config.worktree");
+    /* The main checkout's location, or lack of one, must not come along with its settings. */
     if (beneath_has(worktree->admin_fd, "config.worktree") &&
-        (git_run(&host, GIT_ARGS("config", "--file", config, "core.worktree"),
-                 (struct git_io){.said_no = &was_unset}, err) < 0 ||
-         (!was_unset &&
-          git_run(&host, GIT_ARGS("config", "--file", config, "--unset-all", "core.worktree"),
-                  (struct git_io){0}, err) < 0)))
+        (unset_own(worktree, &host, "core.worktree", err) < 0 ||
+         unset_own(worktree, &host, "core.bare", err) < 0))
         return -1;
 
     /* The branch comes last, so that no failure leaves one behind. */

@@ -1,6 +1,7 @@
 #include "git/private/follow.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "git/private/index.h"
 #include "git/private/mirror.h"
 #include "git/private/pins.h"
@@ -9,6 +10,7 @@
 #include "git/private/staging.h"
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 static int point_head(const struct worktree *worktree, const char *branch, const char *commit,
                       struct error *err)
@@ -28,7 +30,7 @@ static int move_branches(const struct worktree *worktree, const struct head *rea
     if (real->branch)
         refs_add(&wanted, real->branch, real->commit ? real->commit : "");
     if (record->branch) {
-        if (refs_resolve(worktree->common_fd, record->branch, &left_at, err) < 0)
+        if (real_refs_resolve(&worktree->checkouts, record->branch, &left_at, err) < 0)
             return -1;
         refs_add(&wanted, record->branch, left_at ? left_at : "");
         refs_add(&expected, record->branch, record->synced ? record->synced : "");
@@ -154,7 +156,9 @@ static bool was_reset(const struct worktree *worktree)
 {
     struct stat reset;
     struct stat index;
-    if (!beneath_stat(worktree->admin_fd, "ORIG_HEAD", &reset) ||
+    struct error ignored;
+    CLEANUP(fd_close) int real = real_refs_open(&worktree->checkouts, worktree->admin, &ignored);
+    if (real < 0 || !beneath_stat(real, "ORIG_HEAD", &reset) ||
         !beneath_stat(worktree->private_fd, "index", &index))
         return false;
     return reset.st_mtime != index.st_ctime ? reset.st_mtime > index.st_ctime
@@ -186,7 +190,7 @@ int follow_host(struct worktree *worktree, struct error *err)
     struct record *record = &worktree->record;
     CLEANUP(head_done) struct head real = {0};
     if (index_survey(worktree, err) < 0 ||
-        refs_read_head(worktree->admin_fd, worktree->common_fd, &real, err) < 0)
+        real_refs_head(&worktree->checkouts, worktree->admin, &real, err) < 0)
         return -1;
     int changed =
         record->admin ? catch_up(worktree, &real, err) : (seed(worktree, &real, err) < 0 ? -1 : 1);

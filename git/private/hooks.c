@@ -22,10 +22,12 @@ char *hooks_link_target(const char *directory, const char *name)
 
 const char *hooks_place_in_tree(const struct worktree *worktree, const char *path)
 {
-    const char *relative = path_below(worktree->layout.root, path);
-    if (!relative)
-        relative = path_below(worktree->repo, path);
-    return relative && relative[0] && !path_below(".git", relative) ? relative : NULL;
+    const char *root =
+        path_below(worktree->layout.root, path) ? worktree->layout.root : worktree->layout.main;
+    const char *relative = root ? path_below(root, path) : NULL;
+    if (!relative || (path_below(root, worktree->common) && path_below(worktree->common, path)))
+        return NULL;
+    return relative[0] && !path_below(".git", relative) ? relative : NULL;
 }
 
 static void mount_one(const struct worktree *worktree, const char *inside, const char *name,

@@ -13,6 +13,7 @@
 #include "git/private/private.h"
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 #include "git/repo/stamp.h"
 
 #define PACKED_LOCK "packed-refs.lock"
@@ -37,6 +38,7 @@ static char *stamp_refs(const struct worktree *worktree, struct stamp *stamp)
     for (size_t i = 0; i < directories->count; i++)
         stamp_add_file(stamp, worktree->common_fd, directories->items[i]);
     stamp_add_file(stamp, worktree->common_fd, "packed-refs");
+    stamp_add_file(stamp, worktree->common_fd, REFTABLE_LIST);
     stamp_add_file(stamp, worktree->common_fd, "shallow");
 
     /* A branch that was held back catches up once the worker leaves it. */
@@ -183,7 +185,7 @@ static int show_refs(const struct worktree *worktree, struct error *err)
     CLEANUP(refs_done) struct refs real = {0};
     CLEANUP(refs_done) struct refs shown = {0};
     CLEANUP(head_done) struct head head = {0};
-    if (refs_read(worktree->common_fd, is_shared, &real, err) < 0 ||
+    if (real_refs_read(&worktree->checkouts, is_shared, &real, err) < 0 ||
         refs_read_packed(worktree->state_fd, MIRROR_SHOWN, &shown, err) < 0 ||
         (refs_read_head(worktree->private_fd, worktree->private_fd, &head, err) < 0 &&
          err->code != ERR_NOT_FOUND))

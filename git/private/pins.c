@@ -9,6 +9,7 @@
 #include "git/private/runners.h"
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 #include "git/repo/stamp.h"
 
 #define KEEP "refs/writ/keep/"
@@ -64,7 +65,7 @@ static int find_pinned(const struct worktree *worktree, const char *prefix, stru
                        struct error *err)
 {
     CLEANUP(refs_done) struct refs real = {0};
-    if (refs_read(worktree->common_fd, everywhere, &real, err) < 0)
+    if (real_refs_read(&worktree->checkouts, everywhere, &real, err) < 0)
         return -1;
     for (size_t i = 0; i < real.count; i++) {
         const struct ref *ref = &real.items[i];

@@ -19,8 +19,7 @@
 static int start(const struct worktree *worktree, struct git *out, struct error *err)
 {
     CLEANUP(strings_done) struct strings distrusted = {0};
-    for (size_t i = 0; i < worktree->checkouts.count; i++)
-        strings_add(&distrusted, worktree->checkouts.items[i].root);
+    checkouts_roots(&worktree->checkouts, &distrusted);
     if (git_init(out, &distrusted, worktree->layout.state, err) < 0)
         return -1;
     out->lock = worktree->lock;
@@ -46,12 +45,25 @@ int runner_user(const struct worktree *worktree, struct git *out, struct error *
 {
     if (start(worktree, out, err) < 0)
         return -1;
-    for (const char *const *name = settings_variables; *name; name++)
-        if (getenv(*name))
-            manifest_set_variable(&out->manifest, *name, getenv(*name));
+    git_use_user_config(out);
     manifest_set_variable(&out->manifest, "GIT_DIR",
                           worktree->admin ? worktree->admin : "/dev/null");
     return work_nowhere(worktree, out, err);
+}
+
+int runner_files(const struct worktree *worktree, enum mount_kind access, struct git *out,
+                 struct error *err)
+{
+    if (start(worktree, out, err) < 0)
+        return -1;
+    git_confine(out, worktree->backend);
+    git_admit_program(out, "git-lfs");
+    work_in(out, worktree->layout.root);
+    manifest_set_variable(&out->manifest, "GIT_DIR", private_inside(worktree));
+    manifest_set_variable(&out->manifest, "HOME", "/tmp");
+    manifest_set_variable(&out->manifest, "GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1");
+    manifest_add(&out->manifest, access, worktree->layout.root, NULL);
+    return 0;
 }
 
 static void set_each(struct git *git, const char *section, const struct strings *names,

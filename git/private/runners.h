@@ -1,6 +1,6 @@
 /*
- * The three places where we run git, each with the worktree's lock held. None of them sees the
- * worktree's files, and none takes settings from the private directory. Free each with git_done.
+ * The places where we run git, each with the worktree's lock held. Only runner_files sees the
+ * worktree's files, or takes settings from a private directory. Free each with git_done.
  */
 #pragma once
 
@@ -22,6 +22,11 @@ MUST_USE int runner_quarantine(const struct worktree *worktree, struct git *out,
 /* In a sandbox, on the private objects and index. `access` is MOUNT_READ or MOUNT_WRITE. */
 MUST_USE int runner_helper(const struct worktree *worktree, enum mount_kind access, struct git *out,
                            struct error *err);
+
+/* In a sandbox, on the worktree's files. The caller mounts a private directory that no run has
+ * used. */
+MUST_USE int runner_files(const struct worktree *worktree, enum mount_kind access, struct git *out,
+                          struct error *err);
 
 /* Frees the space that the quarantine takes. */
 MUST_USE int runner_discard_quarantine(const struct worktree *worktree, struct error *err);

@@ -9,10 +9,12 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/manifest/environment.h"
 #include "git/private/hooks.h"
 #include "git/private/runners.h"
 #include "git/repo/config.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 #include "git/repo/stamp.h"
 
 #define OLDEST_MAJOR 2
@@ -21,9 +23,7 @@
 #define ALTERNATES_MAX_BYTES (1 << 20)
 #define MAX_READINGS 4
 /* A cache that was derived by other rules is of no use. */
-#define SETTINGS_REVISION "3"
-
-const char *const settings_variables[] = {"HOME", "XDG_CONFIG_HOME", NULL};
+#define SETTINGS_REVISION "4"
 
 void settings_format_core(struct buf *out, const struct settings *settings)
 {
@@ -69,11 +69,19 @@ static char *expand(const char *directory, const char *value)
     return path_normalize(joined);
 }
 
+/* As our git gets it. NULL if it is empty. */
+static char *user_variable(const char *name)
+{
+    CLEANUP(strings_done) struct strings all = {0};
+    git_user_variables(&all);
+    const char *value = environment_get(&all, name);
+    return value && value[0] ? xstrdup(value) : NULL;
+}
+
 static char *user_file(const char *name)
 {
-    const char *base = getenv("XDG_CONFIG_HOME");
-    CLEANUP(string_free)
-    char *path = xasprintf("%s/git/%s", base && base[0] == '/' ? base : "~/.config", name);
+    CLEANUP(string_free) char *base = user_variable("XDG_CONFIG_HOME");
+    CLEANUP(string_free) char *path = xasprintf("%s/git/%s", base ? base : "~/.config", name);
     return expand("/", path);
 }
 
@@ -92,14 +100,20 @@ static void add_config_files(const struct config *config, struct settings *out)
 {
     strings_adopt(&out->sources, expand("/", "~/.gitconfig"));
     strings_adopt(&out->sources, user_file("config"));
+    for (const char *const *name = GIT_ARGS("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"); *name;
+         name++) {
+        CLEANUP(string_free) char *path = user_variable(*name);
+        /* A device's times may change at any moment. */
+        if (path && strcmp(path, "/dev/null") != 0)
+            strings_adopt(&out->sources, path_normalize(path));
+    }
 
     for (size_t i = 0; i < config->count; i++) {
         const struct config_entry *entry = &config->entries[i];
-        if (!entry->file)
-            continue;
-        strings_adopt(&out->sources, checkout_resolve("/", entry->file));
+        if (entry->file)
+            strings_adopt(&out->sources, checkout_resolve("/", entry->file));
         if (fnmatch("include*.path", entry->key, 0) == 0) {
-            CLEANUP(string_free) char *directory = path_parent(entry->file);
+            CLEANUP(string_free) char *directory = path_parent(entry->file ? entry->file : "/");
             strings_adopt(&out->sources, expand(directory, entry->value));
         }
     }
@@ -115,7 +129,10 @@ static void add_repository_config(const struct worktree *worktree, const struct 
         obey(worktree, out->sources.items[i], out);
     for (size_t i = 0; i < config->count; i++)
         if (text_starts_with(config->entries[i].key, "includeif.onbranch:"))
-            strings_adopt(&out->sources, path_join(worktree->admin, "HEAD"));
+            strings_adopt(&out->sources,
+                          path_join(worktree->admin, real_refs_are_tables(&worktree->checkouts)
+                                                         ? REFTABLE_LIST
+                                                         : "HEAD"));
 }
 
 static int add_hooks(const struct worktree *worktree, const struct config *config,
@@ -275,6 +292,11 @@ static int read_settings(const struct worktree *worktree, const struct git *git,
         return 0;
     if (config_check_layout(&config, err) < 0 || check_refs_are_files(worktree, err) < 0)
         return error_wrap(err, "cannot use %s", worktree->repo);
+    if (config_is_true(&config, "core.bare") && !worktree->checkouts.is_bare)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "core.bare is set for %s in a way that Writ does not read; set it with "
+                         "`git config core.bare true`",
+                         worktree->repo);
     return derive(worktree, &config, out, err);
 }
 
@@ -285,8 +307,10 @@ static char *stamp_sources(const struct worktree *worktree, struct stamp *stamp)
     stamp_add_text(stamp, SETTINGS_REVISION);
     stamp_add_text(stamp, worktree->layout.root);
     stamp_add_text(stamp, worktree->admin);
-    for (const char *const *name = settings_variables; *name; name++)
-        stamp_add_text(stamp, getenv(*name));
+    stamp_add_text(stamp, worktree->layout.main);
+    CLEANUP(strings_done) struct strings variables = {0};
+    git_user_variables(&variables);
+    stamp_add_list(stamp, &variables);
     for (size_t i = 0; i < sources->count; i++)
         stamp_add_file(stamp, AT_FDCWD, sources->items[i]);
     return stamp_finish(stamp);
@@ -303,6 +327,9 @@ int settings_update(struct worktree *worktree, struct error *err)
     if (runner_user(worktree, &git, err) < 0 ||
         (worktree->layout.has_git && check_version(&git, err) < 0))
         return -1;
+
+    CLEANUP(string_free) char *without_ours = xasprintf("%u", git.user_setting_count);
+    manifest_set_variable(&git.manifest, "GIT_CONFIG_COUNT", without_ours);
 
     /* Only reading tells which files are read, so read until they stood still meanwhile. */
     worktree->cache_changed = true;

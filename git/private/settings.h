@@ -6,9 +6,6 @@
 /* In the state directory: a config file with the user's name and address. */
 #define SETTINGS_IDENTITY "identity"
 
-/* The caller's variables that say where the configuration is. The list ends in NULL. */
-extern const char *const settings_variables[];
-
 /*
  * Brings the cache's settings up to date; starts git only if one of their sources has changed.
  * A layout that we cannot support is ERR_UNSUPPORTED.

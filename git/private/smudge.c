@@ -35,18 +35,15 @@ static int run_filters(struct worktree *worktree, struct span paths, struct erro
 {
     const char *root = worktree->layout.root;
     CLEANUP(git_done) struct git git = {0};
-    if (runner_user(worktree, &git, err) < 0)
-        return -1;
-    manifest_set_variable(&git.manifest, "GIT_WORK_TREE", root);
-    manifest_set_variable(&git.manifest, "GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1");
-    optional_set(&git.manifest.directory, root);
-    if (worktree->backend->isolates) {
-        git_confine(&git, worktree->backend);
-        git_admit_program(&git, "git-lfs");
-        manifest_set_variable(&git.manifest, "GIT_DIR", private_inside(worktree));
-        manifest_set_variable(&git.manifest, "HOME", "/tmp");
-        manifest_add(&git.manifest, MOUNT_WRITE, root, NULL);
-        if (private_install(worktree, true, err) < 0 || index_seed(worktree, err) < 0 ||
+    if (!worktree->backend->isolates) {
+        if (runner_user(worktree, &git, err) < 0)
+            return -1;
+        manifest_set_variable(&git.manifest, "GIT_WORK_TREE", root);
+        manifest_set_variable(&git.manifest, "GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1");
+        optional_set(&git.manifest.directory, root);
+    } else {
+        if (runner_files(worktree, MOUNT_WRITE, &git, err) < 0 ||
+            private_install(worktree, true, err) < 0 || index_seed(worktree, err) < 0 ||
             mirror_write(worktree, "HEAD", "ref: refs/heads/none", err) < 0 ||
             private_mount(worktree, &git.manifest, err) < 0)
             return -1;

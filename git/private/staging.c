@@ -6,6 +6,7 @@
 #include "git/private/index.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 #include "git/repo/refs.h"
 
 /* Splits a line of the record's `staged`. */
@@ -116,7 +117,7 @@ int staging_list(struct worktree *worktree, struct strings *out, struct error *e
     struct cache *cache = &worktree->cache;
     CLEANUP(head_done) struct head head = {0};
     if (index_survey(worktree, err) < 0 ||
-        refs_read_head(worktree->admin_fd, worktree->common_fd, &head, err) < 0)
+        real_refs_head(&worktree->checkouts, worktree->admin, &head, err) < 0)
         return -1;
     CLEANUP(string_free) char *stamp = stamp_list(cache, head.commit);
     if (!optional_equal(stamp, cache->staged_stamp)) {

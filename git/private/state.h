@@ -42,6 +42,13 @@ MUST_USE struct worktree *worktree_new(const struct worktree_options *options);
 /* `checkout` is one of the worktree's `checkouts`. */
 void worktree_tie(struct worktree *worktree, const struct checkout *checkout);
 
+/* Is it a bare clone itself, and so without files? */
+bool worktree_is_bare(const struct worktree *worktree);
+
+/* checkouts_read, but refuses a bare clone that a run could have made. */
+MUST_USE int state_read_checkouts(const struct worktree_options *options, struct checkouts *out,
+                                  struct error *err);
+
 /* The id in an admin directory, or NULL. The caller owns it. */
 MUST_USE char *state_read_id(const char *admin);
 

@@ -164,7 +164,7 @@ void frozen_files_follow(struct worktree *worktree, const struct publish_authori
     if (!record->frozen_at)
         return;
     struct error err;
-    CLEANUP(string_free) char *checked_out = checkout_branch(worktree->admin);
+    CLEANUP(string_free) char *checked_out = checkout_branch(&worktree->checkouts, worktree->admin);
     if (record->synced && optional_equal(checked_out, record->branch) &&
         follow(worktree, authority, &err) < 0)
         state_notice(worktree, "cannot update the files that git inside may not: %s", err.message);

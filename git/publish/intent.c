@@ -8,6 +8,7 @@
 #include "git/private/runners.h"
 #include "git/private/staging.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 #include "git/repo/refs.h"
 
 /* As in `git fetch`: a pack for each small publish would soon set off git's automatic gc. */
@@ -30,8 +31,8 @@ static int settle(struct worktree *worktree, const struct git *host, struct erro
 {
     struct record *record = &worktree->record;
     CLEANUP(string_free) char *real = NULL;
-    CLEANUP(string_free) char *checked_out = checkout_branch(worktree->admin);
-    if (refs_resolve(worktree->common_fd, record->branch, &real, err) < 0)
+    CLEANUP(string_free) char *checked_out = checkout_branch(&worktree->checkouts, worktree->admin);
+    if (real_refs_resolve(&worktree->checkouts, record->branch, &real, err) < 0)
         return -1;
     if (optional_equal(real, record->intent_new) && optional_equal(checked_out, record->branch) &&
         staging_publish(worktree, host, record->intent_old, real, err) < 0)
@@ -126,7 +127,7 @@ int intent_carry_out(struct worktree *worktree, const struct quarantine *quarant
     if (swapped == 0 || optional_equal(record->synced, proposal->new))
         return 0;
     CLEANUP(string_free) char *real = NULL;
-    if (refs_resolve(worktree->common_fd, record->branch, &real, &later) == 0 &&
+    if (real_refs_resolve(&worktree->checkouts, record->branch, &real, &later) == 0 &&
         !optional_equal(real, proposal->old))
         err->code = ERR_CONFLICT;
     return -1;

@@ -16,6 +16,7 @@
 #include "git/publish/lfs.h"
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 /* Where a worker finds the commit that the host has moved its branch to. */
 #define HOST_TIP "refs/writ/host"
@@ -79,7 +80,7 @@ static char *explain_private(const struct worktree *worktree)
 static int refuse_moved(const struct worktree *worktree, struct error *err)
 {
     CLEANUP(string_free) char *real = NULL;
-    if (refs_resolve(worktree->common_fd, worktree->record.branch, &real, err) < 0 ||
+    if (real_refs_resolve(&worktree->checkouts, worktree->record.branch, &real, err) < 0 ||
         (real && mirror_write(worktree, HOST_TIP, real, err) < 0))
         return -1;
     return error_set(
@@ -112,7 +113,7 @@ static int check_host_move(const struct worktree *worktree, const struct quarant
 /* Moving the branch must not pull it from under somebody on the host. */
 static int check_host_idle(const struct worktree *worktree, struct error *err)
 {
-    CLEANUP(string_free) char *checked_out = checkout_branch(worktree->admin);
+    CLEANUP(string_free) char *checked_out = checkout_branch(&worktree->checkouts, worktree->admin);
     CLEANUP(checkouts_done) struct checkouts all = {0};
     if (!optional_equal(checked_out, worktree->record.branch)) {
         if (checkouts_read(worktree->repo, &all, err) < 0)
@@ -140,7 +141,8 @@ static int check_and_move(struct worktree *worktree, const struct attempt *attem
     CLEANUP(head_done) struct head base = {0};
     if (authority->allow_branch(authority->context, result->branch, err) < 0 ||
         check_host_idle(worktree, err) < 0 || base_branch_find(worktree, &base, err) < 0 ||
-        refs_resolve(worktree->common_fd, worktree->record.branch, &result->old_commit, err) < 0)
+        real_refs_resolve(&worktree->checkouts, worktree->record.branch, &result->old_commit, err) <
+            0)
         return -1;
 
     const struct proposal proposal = {result->old_commit, result->new_commit, base.commit};

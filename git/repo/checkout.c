@@ -11,7 +11,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/repo/beneath.h"
 #include "git/repo/ownership.h"
+#include "git/repo/real_refs.h"
+
+#define CONFIG_MAX_BYTES (16 << 20)
 
 char *checkout_read_line(const char *directory, const char *name, const char *prefix)
 {
@@ -41,15 +45,40 @@ bool checkout_has(const char *directory, const char *name)
     return lstat(path, &status) == 0;
 }
 
-char *checkout_branch(const char *admin)
+char *checkout_branch(const struct checkouts *all, const char *admin)
 {
-    return checkout_read_line(admin, "HEAD", "ref: ");
+    if (!real_refs_are_tables(all))
+        return checkout_read_line(admin, "HEAD", "ref: ");
+    struct error ignored;
+    char path[FD_PATH_BYTES];
+    CLEANUP(fd_close) int refs = real_refs_open(all, admin, &ignored);
+    return refs < 0 ? NULL : checkout_read_line(fd_path(refs, path), "HEAD", "ref: ");
 }
 
-static bool is_bare(const char *directory)
+/* Git writes this setting itself, so a look at the lines saves a process in every run. */
+static bool says_bare(const char *common, const char *name)
 {
-    return checkout_has(directory, "HEAD") && checkout_has(directory, "objects") &&
-           checkout_has(directory, "refs") && strcmp(path_name(directory), ".git") != 0;
+    struct error ignored;
+    CLEANUP(string_free) char *path = path_join(common, name);
+    CLEANUP(buf_wipe) struct buf text = {0};
+    if (beneath_read_path(path, CONFIG_MAX_BYTES, &text, &ignored) < 0)
+        return false;
+    bool in_core = false;
+    bool is_bare = false;
+    struct span rest = buf_span(&text);
+    for (struct span line, key; span_next(&rest, '\n', &line);) {
+        line = span_trim(line);
+        if (span_starts_with(line, "["))
+            in_core = span_starts_with(line, "[core]");
+        else if (in_core && span_next(&line, '=', &key) && span_equals(span_trim(key), "bare"))
+            is_bare = span_starts_with(span_trim(line), "true");
+    }
+    return is_bare;
+}
+
+static bool is_bare(const char *common)
+{
+    return says_bare(common, "config") || says_bare(common, "config.worktree");
 }
 
 int checkout_admin(const char *root, char **out, struct error *err)
@@ -57,11 +86,6 @@ int checkout_admin(const char *root, char **out, struct error *err)
     CLEANUP(string_free) char *entry = path_join(root, ".git");
     struct stat status;
     if (lstat(entry, &status) < 0) {
-        if (is_bare(root))
-            return error_set(err, ERR_UNSUPPORTED,
-                             "%s is a bare repository, which Writ does not support; use a clone "
-                             "that has a main checkout",
-                             root);
         *out = NULL;
         return 0;
     }
@@ -83,6 +107,35 @@ int checkout_admin(const char *root, char **out, struct error *err)
                          "worktree repair` in it",
                          entry);
     *out = TAKE(admin);
+    return 0;
+}
+
+int checkout_common(const char *root, char **out, struct error *err)
+{
+    if (checkout_admin(root, out, err) < 0)
+        return -1;
+    if (*out || !checkout_has(root, "HEAD") || !checkout_has(root, "objects") ||
+        !checkout_has(root, "refs") || strcmp(path_name(root), ".git") == 0)
+        return 0;
+    if (!is_bare(root))
+        return error_set(err, ERR_UNSUPPORTED,
+                         "%s is a git directory, and no bare clone; change to its checkout", root);
+    *out = xstrdup(root);
+    return 0;
+}
+
+int checkout_require_apart(const struct checkouts *all, const struct checkout *checkout,
+                           struct error *err)
+{
+    static const char *const places[] = {"worktrees", "hooks", "info",    "objects", "refs",
+                                         "reftable",  "logs",  "modules", "lfs"};
+    const char *relative = checkout->admin ? path_below(all->items[0].admin, checkout->root) : NULL;
+    for (size_t i = 0; relative && i < COUNT(places); i++)
+        if (path_below(places[i], relative))
+            return error_set(err, ERR_UNSUPPORTED,
+                             "the worktree %s is among git's own files, which no run may write; "
+                             "add one elsewhere",
+                             checkout->root);
     return 0;
 }
 
@@ -110,7 +163,7 @@ static void add_linked(struct checkouts *all, const char *ours, const char *admi
 int checkouts_read(const char *repo, struct checkouts *out, struct error *err)
 {
     char *common = NULL;
-    if (checkout_admin(repo, &common, err) < 0)
+    if (checkout_common(repo, &common, err) < 0)
         return -1;
     CLEANUP(checkouts_done) struct checkouts all = {0};
     *APPEND(all.items, all.count) = (struct checkout){xstrdup("."), xstrdup(repo), common};
@@ -120,6 +173,7 @@ int checkouts_read(const char *repo, struct checkouts *out, struct error *err)
     if (common && checkout_has(common, "commondir"))
         return error_set(err, ERR_USAGE, "%s is a linked worktree; name its main checkout", repo);
     if (common) {
+        all.is_bare = is_bare(common);
         CLEANUP(string_free) char *admins = path_join(common, "worktrees");
         CLEANUP(strings_done) struct strings ids = {0};
         if (directory_list(admins, &ids, err) < 0)
@@ -151,7 +205,7 @@ const struct checkout *checkouts_find(const struct checkouts *all, const char *n
 const struct checkout *checkouts_on_branch(const struct checkouts *all, const char *branch)
 {
     for (size_t i = all->is_bare ? 1 : 0; i < all->count; i++) {
-        CLEANUP(string_free) char *current = checkout_branch(all->items[i].admin);
+        CLEANUP(string_free) char *current = checkout_branch(all, all->items[i].admin);
         if (current && strcmp(current, branch) == 0)
             return &all->items[i];
     }
@@ -162,9 +216,15 @@ const struct checkout *checkouts_main(const struct checkouts *all)
 {
     if (!all->is_bare)
         return &all->items[0];
-    CLEANUP(string_free) char *branch = checkout_branch(all->items[0].admin);
+    CLEANUP(string_free) char *branch = checkout_branch(all, all->items[0].admin);
     const struct checkout *found = branch ? checkouts_on_branch(all, branch) : NULL;
     return found && checkout_has(found->root, ".git") ? found : NULL;
+}
+
+void checkouts_roots(const struct checkouts *all, struct strings *out)
+{
+    for (size_t i = 0; i < all->count; i++)
+        strings_add(out, all->items[i].root);
 }
 
 void checkouts_done(struct checkouts *all)

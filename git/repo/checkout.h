@@ -38,13 +38,23 @@ const struct checkout *checkouts_on_branch(const struct checkouts *all, const ch
  */
 const struct checkout *checkouts_main(const struct checkouts *all);
 
+/* Appends the root of each. */
+void checkouts_roots(const struct checkouts *all, struct strings *out);
+
 void checkouts_done(struct checkouts *all);
 
-/* The git directory that `root`/.git is or names, else NULL. ERR_UNSUPPORTED if `root` is bare. */
+/* The git directory that `root`/.git is or names, else NULL. */
 MUST_USE int checkout_admin(const char *root, char **out, struct error *err);
 
+/* The same, or `root` if that is a bare clone. ERR_UNSUPPORTED for any other git directory. */
+MUST_USE int checkout_common(const char *root, char **out, struct error *err);
+
+/* Refuses a linked worktree whose files git would take for its own. */
+MUST_USE int checkout_require_apart(const struct checkouts *all, const struct checkout *checkout,
+                                    struct error *err);
+
 /* The full ref that HEAD names in a real git directory, or NULL. The caller owns it. */
-MUST_USE char *checkout_branch(const char *admin);
+MUST_USE char *checkout_branch(const struct checkouts *all, const char *admin);
 
 /* The line in a small file of git's, without `prefix`; NULL if there is no such line. */
 MUST_USE char *checkout_read_line(const char *directory, const char *name, const char *prefix);

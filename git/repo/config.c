@@ -54,8 +54,6 @@ void config_parse(struct config *config)
     struct span rest = buf_span(&config->listing);
     for (struct span origin, entry;
          span_next(&rest, '\0', &origin) && span_next(&rest, '\0', &entry);) {
-        if (span_starts_with(origin, "command line:"))
-            continue;
         char *newline = memchr(entry.data, '\n', entry.len);
         if (newline)
             *newline = '\0';
@@ -100,15 +98,9 @@ void config_subsections(const struct config *config, const char *section, struct
 int config_check_layout(const struct config *config, struct error *err)
 {
     const char *storage = config_get(config, "extensions.refstorage");
-    if (storage && strcmp(storage, "files") != 0)
+    if (storage && strcmp(storage, "files") != 0 && strcmp(storage, "reftable") != 0)
         return error_set(err, ERR_UNSUPPORTED,
-                         "its refs are stored as %s, which Writ does not support; convert them "
-                         "with `git refs migrate --ref-format=files`",
-                         storage);
-    if (config_is_true(config, "core.bare"))
-        return error_set(err, ERR_UNSUPPORTED,
-                         "it is a bare repository, which Writ does not support; use a clone that "
-                         "has a main checkout");
+                         "its refs are stored as %s, which Writ does not support", storage);
     for (size_t i = 0; i < config->count; i++) {
         const char *key = config->entries[i].key;
         if (strcmp(key, "extensions.partialclone") == 0 ||

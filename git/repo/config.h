@@ -17,7 +17,7 @@ struct config {
     size_t count;
 };
 
-/* Fills in the entries, leaving out our own overrides. */
+/* Fills in the entries. */
 void config_parse(struct config *config);
 
 /* The last value, or NULL. Keys are in lower case, apart from a subsection. */

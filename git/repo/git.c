@@ -14,10 +14,12 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define GIT_TIMEOUT_S 600
 #define GIT_OUTPUT_MAX_BYTES (512 << 20)
 #define GIT_FILE_MAX_BYTES (64LL << 30)
+#define USER_SETTINGS_MAX 1000
 #define COMPLAINT_MAX_BYTES 1000
 
 static const struct {
@@ -32,15 +34,11 @@ static const struct {
         {"GIT_TERMINAL_PROMPT", "0"},
 },
   settings[] = {
-      {"core.hooksPath", "/dev/null"},
-      {"core.fsmonitor", "false"},
-      {"core.fsync", "committed,reference"},
-      {"core.fsyncMethod", "batch"},
-      {"core.filesRefLockTimeout", "5000"},
-      {"core.packedRefsTimeout", "5000"},
-      {"gc.auto", "0"},
-      {"maintenance.auto", "false"},
-      {"submodule.recurse", "false"},
+      {"core.hooksPath", "/dev/null"},       {"core.fsmonitor", "false"},
+      {"core.fsync", "committed,reference"}, {"core.fsyncMethod", "batch"},
+      {"core.filesRefLockTimeout", "5000"},  {"core.packedRefsTimeout", "5000"},
+      {"reftable.lockTimeout", "5000"},      {"gc.auto", "0"},
+      {"maintenance.auto", "false"},         {"submodule.recurse", "false"},
 };
 
 /* Package stores whose programs load libraries from beyond their own prefix. */
@@ -81,6 +79,12 @@ static char *find_program(const char *search_path, const char *name)
     return NULL;
 }
 
+static void set_own(struct git *git)
+{
+    for (size_t i = 0; i < COUNT(settings); i++)
+        git_set(git, settings[i].name, settings[i].value);
+}
+
 int git_init(struct git *git, const struct strings *distrusted, const char *spool,
              struct error *err)
 {
@@ -94,18 +98,68 @@ int git_init(struct git *git, const struct strings *distrusted, const char *spoo
     manifest_set_variable(&git->manifest, "PATH", search_path);
     for (size_t i = 0; i < COUNT(variables); i++)
         manifest_set_variable(&git->manifest, variables[i].name, variables[i].value);
-    for (size_t i = 0; i < COUNT(settings); i++)
-        git_set(git, settings[i].name, settings[i].value);
+    set_own(git);
     return 0;
 }
 
 void git_set(struct git *git, const char *key, const char *value)
 {
     unsigned number = git->setting_count++;
-    strings_adopt(&git->manifest.environment, xasprintf("GIT_CONFIG_KEY_%u=%s", number, key));
-    strings_adopt(&git->manifest.environment, xasprintf("GIT_CONFIG_VALUE_%u=%s", number, value));
+    CLEANUP(string_free) char *key_name = xasprintf("GIT_CONFIG_KEY_%u", number);
+    CLEANUP(string_free) char *value_name = xasprintf("GIT_CONFIG_VALUE_%u", number);
+    manifest_set_variable(&git->manifest, key_name, key);
+    manifest_set_variable(&git->manifest, value_name, value);
     CLEANUP(string_free) char *count = xasprintf("%u", git->setting_count);
     manifest_set_variable(&git->manifest, "GIT_CONFIG_COUNT", count);
+}
+
+static unsigned count_user_settings(void)
+{
+    const char *text = getenv("GIT_CONFIG_COUNT");
+    int64_t count = 0;
+    return text && text_to_number(span_of(text), USER_SETTINGS_MAX, &count) ? (unsigned)count : 0;
+}
+
+static void add_variable(struct strings *out, const char *name, bool is_path)
+{
+    struct error ignored;
+    CLEANUP(string_free) char *absolute = NULL;
+    const char *value = getenv(name);
+    /* Our git works in another directory. */
+    if (value && value[0] && value[0] != '/' && is_path &&
+        file_absolute_path(value, &absolute, &ignored) == 0)
+        value = absolute;
+    if (value)
+        strings_adopt(out, xconcat(name, "=", value));
+}
+
+void git_user_variables(struct strings *out)
+{
+    add_variable(out, "HOME", false);
+    add_variable(out, "XDG_CONFIG_HOME", true);
+    add_variable(out, "GIT_CONFIG_GLOBAL", true);
+    add_variable(out, "GIT_CONFIG_SYSTEM", true);
+    add_variable(out, "GIT_CONFIG_NOSYSTEM", false);
+    for (unsigned i = 0; i < count_user_settings(); i++) {
+        CLEANUP(string_free) char *key = xasprintf("GIT_CONFIG_KEY_%u", i);
+        CLEANUP(string_free) char *value = xasprintf("GIT_CONFIG_VALUE_%u", i);
+        add_variable(out, key, false);
+        add_variable(out, value, false);
+    }
+}
+
+void git_use_user_config(struct git *git)
+{
+    CLEANUP(strings_done) struct strings all = {0};
+    git_user_variables(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        char *equals = strchr(all.items[i], '=');
+        *equals = '\0';
+        manifest_set_variable(&git->manifest, all.items[i], equals + 1);
+    }
+    /* The last setting wins, so ours go after the user's. */
+    git->setting_count = git->user_setting_count = count_user_settings();
+    set_own(git);
 }
 
 static void admit_directory(struct manifest *manifest, const char *path)

@@ -14,6 +14,7 @@ struct git {
     int lock;    /* git inherits it, so it stays held if we die first; or -1 */
     unsigned timeout_s;
     unsigned setting_count;
+    unsigned user_setting_count; /* the first so many are from the caller's variables */
 };
 
 /* The zero value gives no input, drops the output and demands success. */
@@ -31,6 +32,12 @@ struct git_io {
  */
 MUST_USE int git_init(struct git *git, const struct strings *distrusted, const char *spool,
                       struct error *err);
+
+/* Appends, as NAME=VALUE, our own variables that say where git's configuration is, or add to it. */
+void git_user_variables(struct strings *out);
+
+/* Passes those on. Only for a git that stays on the host, and before any git_set. */
+void git_use_user_config(struct git *git);
 
 /* Overrides a setting, like `git -c`. */
 void git_set(struct git *git, const char *key, const char *value);

@@ -26,9 +26,9 @@ static bool git_takes(const char *root, const char *admin)
     strings_add(&distrusted, root);
     if (git_init(&git, &distrusted, "/tmp", &ignored) < 0)
         return false;
-    for (const char *const *name = GIT_ARGS("HOME", "XDG_CONFIG_HOME", "SUDO_UID"); *name; name++)
-        if (getenv(*name))
-            manifest_set_variable(&git.manifest, *name, getenv(*name));
+    git_use_user_config(&git);
+    if (getenv("SUDO_UID"))
+        manifest_set_variable(&git.manifest, "SUDO_UID", getenv("SUDO_UID"));
     CLEANUP(string_free) char *real = checkout_resolve("/", admin);
     CLEANUP(string_free) char *found = NULL;
     return git_ask(&git, GIT_ARGS("-C", root, "rev-parse", "--absolute-git-dir"), &found,
@@ -39,7 +39,8 @@ static bool git_takes(const char *root, const char *admin)
 int ownership_require(const char *root, const char *admin, struct error *err)
 {
     CLEANUP(string_free) char *entry = path_join(root, ".git");
-    bool owned = is_own(root) && is_own(entry) && (optional_equal(admin, entry) || is_own(admin));
+    bool owned = is_own(root) && is_own(admin) &&
+                 (optional_equal(admin, root) || optional_equal(admin, entry) || is_own(entry));
     if (owned || git_takes(root, admin))
         return 0;
     CLEANUP(buf_done) struct buf quoted = {0};

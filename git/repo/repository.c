@@ -8,19 +8,37 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/repo/optional.h"
 #include "git/repo/ownership.h"
+#include "git/repo/refs.h"
+
+static bool has_common(const char *root, const char *common)
+{
+    struct error ignored;
+    CLEANUP(string_free) char *found = NULL;
+    return checkout_common(root, &found, &ignored) == 0 && optional_equal(found, common);
+}
+
+char *repository_of_common(const char *common)
+{
+    CLEANUP(string_free) char *parent = path_parent(common);
+    if (has_common(parent, common))
+        return TAKE(parent);
+    return has_common(common, common) ? xstrdup(common) : NULL;
+}
 
 /* The main checkout of the repository that has the checkout `root`. */
 static int find_main(const char *root, const char *admin, char **repo, struct error *err)
 {
     CLEANUP(string_free) char *pointer = checkout_read_line(admin, "commondir", "");
-    if (!pointer) {
+    if (!pointer && strcmp(root, admin) != 0) {
         *repo = xstrdup(root);
         return 0;
     }
-    CLEANUP(string_free) char *common = checkout_resolve(admin, pointer);
-    if (strcmp(path_name(common), ".git") == 0) {
-        *repo = path_parent(common);
+    CLEANUP(string_free) char *common = checkout_resolve(admin, pointer ? pointer : ".");
+    CLEANUP(string_free) char *known = repository_of_common(common);
+    if (known) {
+        *repo = TAKE(known);
         return 0;
     }
 
@@ -33,10 +51,10 @@ static int find_main(const char *root, const char *admin, char **repo, struct er
             return -1;
     }
     if (!guess_admin || strcmp(guess_admin, common) != 0)
-        return error_set(err, ERR_UNSUPPORTED,
-                         "%s is a worktree of the bare or separate repository %s; Writ needs a "
-                         "main checkout, so name one with --repo or use a clone that has one",
-                         root, common);
+        return error_set(
+            err, ERR_UNSUPPORTED,
+            "%s is a worktree of the separate git directory %s; name its main checkout with --repo",
+            root, common);
     *repo = TAKE(guess);
     return 0;
 }
@@ -49,7 +67,7 @@ int repository_find(const char *directory, char **repo, struct error *err)
     CLEANUP(string_free) char *root = xstrdup(start);
     for (;;) {
         CLEANUP(string_free) char *admin = NULL;
-        if (checkout_admin(root, &admin, err) < 0)
+        if (checkout_common(root, &admin, err) < 0)
             return -1;
         if (admin)
             return ownership_require(root, admin, err) < 0 ? -1 : find_main(root, admin, repo, err);
@@ -71,7 +89,7 @@ int repository_checkout_at(const struct checkouts *all, const char *directory,
         return -1;
 
     const struct checkout *innermost = NULL;
-    for (size_t i = 0; i < all->count; i++)
+    for (size_t i = all->is_bare ? 1 : 0; i < all->count; i++)
         if (path_below(all->items[i].root, real) &&
             (!innermost || strlen(all->items[i].root) > strlen(innermost->root)))
             innermost = &all->items[i];
@@ -114,5 +132,7 @@ char *repository_worktree_branch(const char *repo, const char *name)
     const struct checkout *checkout = checkouts_find(&all, name);
     if (!checkout || checkout == &all.items[0])
         return NULL;
-    return checkout_read_line(checkout->admin, "HEAD", "ref: refs/heads/");
+    CLEANUP(string_free) char *branch = checkout_branch(&all, checkout->admin);
+    return branch && text_starts_with(branch, REFS_BRANCHES) ? xstrdup(refs_short_name(branch))
+                                                             : NULL;
 }

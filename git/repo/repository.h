@@ -3,7 +3,11 @@
 
 #include "git/repo/checkout.h"
 
-/* The real path of the main checkout whose worktree holds `directory`, else of `directory`. */
+/* The checkout that the shared git directory `common` lies in, else that bare clone, else NULL. */
+MUST_USE char *repository_of_common(const char *common);
+
+/* The real path of the main checkout or bare clone whose worktree holds `directory`, else of
+ * `directory`. */
 MUST_USE int repository_find(const char *directory, char **repo, struct error *err);
 
 /* The name of the worktree of `repo` that holds `directory`: "." for the main checkout or a plain

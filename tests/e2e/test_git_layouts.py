@@ -149,17 +149,10 @@ class Layouts(GitTest):
             "git update-ref HEAD $(git commit-tree -p HEAD -m Bad $(git write-tree))"))
 
     def test_unsupported_layouts_are_named(self):
-        self.git("config", "uploadpack.allowFilter", "true")
-        self.assert_unsupported(self.clone("--filter=blob:none", name="partial"), "partial clone")
-        bare = self.clone("--bare", name="bare.git")
-        self.assert_unsupported(bare, "bare repository")
-        self.git("worktree", "add", "-q", self.home / "of-bare", cwd=bare)
-        self.assert_unsupported(self.home / "of-bare", "bare")
         old = self.wrap_git('[ "$1" = version ] && echo git version 2.37.9 && exit')
         self.assert_unsupported(self.repo, "2.38 or later", env=old)
-        if self.execute("git", "init", "--ref-format=reftable", self.home / "table",
-                        status=None).returncode == 0:
-            self.assert_unsupported(self.home / "table", "reftable")
+        self.git("config", "extensions.unheardOf", "true")
+        self.assert_unsupported(self.repo, "extensions.unheardof")
 
     def test_a_run_that_is_revoked_during_creation_is_stopped(self):
         gate = self.scratch / "gate"

@@ -1,0 +1,146 @@
+"""Bare clones, partial clones and reftable, each through all of a worktree's life."""
+from agents_harness import AgentTest
+from git_harness import CurrentGit, change
+from harness import write
+from worktree_harness import WorktreeTest
+
+
+class CloneTest(WorktreeTest, AgentTest):
+    """`self.main` is the checkout that has main, and `self.origin` is what was cloned."""
+
+    def clone(self, path, *options):
+        self.origin = self.repo
+        self.git("clone", "-q", *options, f"file://{self.origin}", path)
+        return path
+
+    def use(self, repo, main=None):
+        self.repo, self.main = repo, main or repo
+        self.tree = self.worktree("w")
+        self.token = self.mint("worker", "--worktree", "w", cwd=self.main)
+
+    def advance(self, files):
+        self.commit(files, cwd=self.main)
+
+    def assert_starts_no_git(self):
+        log = self.scratch / "started"
+        env = self.wrap_git(f'echo "$@" >> {log}')
+        self.quietly("true")
+        self.quietly("true", env=env)
+        self.assertEqual(log.read_text() if log.exists() else "", "")
+
+    def assert_whole_life(self):
+        hooks = self.git("rev-parse", "--path-format=absolute", "--git-path", "hooks")
+        write(self.home / hooks / "pre-commit", "#!/bin/sh\necho hooked\n", 0o755)
+        self.assertEqual(self.run_line(f"exec 2>&1; git status -s; {change('hooks/a', 'One')}"),
+                         "hooked")
+        self.assertEqual(self.subjects(), ["One"])
+        self.assert_clean()
+        self.assert_starts_no_git()
+        self.give("--worktree", "w")
+        for path, decision in ((self.tree / "new", "allow"), (self.main / "new", "deny"),
+                               (f"{hooks}/post-commit", "deny")):
+            self.assertEqual(self.hook("claude", "Write", {"file_path": str(path), "content": ""},
+                                       cwd=str(self.tree)).decision, decision, path)
+        self.token = self.mint("worker", "--worktree", "w", cwd=self.tree)
+
+        self.advance({"src/api/api.c": "second\n"})
+        self.run_line(f"git rebase -q main; {change('config', 'Two')}")
+        self.advance({"src/api/api.c": "third\n"})
+        entry = self.listed()["w"]
+        self.assertEqual([entry[key] for key in ("base", "ahead", "behind", "problem")],
+                         ["main", 2, 1, None])
+        self.assertIn("+Two", self.verb("diff", "w", "--all").stdout)
+        self.assertEqual(self.verb_json("update", "w")["result"], "rebased")
+        self.assertEqual(self.quietly("git status -s; cat src/api/api.c"), "third")
+        self.writ("verify", "main..writ/w")
+        self.advance({"README.md": "fourth\n"})
+        self.assertEqual(self.verb_json("merge", "w", "--rm")["result"], "merged")
+        self.assertEqual((self.main / "config").read_text(), "Two\n")
+        self.assert_clean(self.main)
+        self.assertEqual(self.git("for-each-ref", "refs/writ", "refs/heads/writ"), "")
+        self.assert_sound()
+
+
+class Bare(CloneTest):
+    def use_bare(self, repo, main):
+        self.git("worktree", "add", "-q", main, "main", cwd=repo)
+        self.use(repo, main)
+
+    def test_with_worktrees_beside_it(self):
+        self.use_bare(self.clone(self.home / "app.git", "--bare"), self.home / "trunk")
+        self.assert_whole_life()
+
+    def test_with_worktrees_inside_it(self):
+        self.use_bare(self.clone(self.home / "app.git", "--bare"), self.home / "app.git/main")
+        self.assert_whole_life()
+        self.git("remote", "add", "secret", "https://hunter2@example.com/")
+        self.git("worktree", "add", "-qb", "topic", "topic")
+        token = self.mint("inside", "--worktree", "topic", "--allow", f"write:{self.home}/**")
+        self.assertEqual(self.run_line(f"{change('a', 'In')}; grep -rs hunter2 .. || :; "
+                                       "! touch ../hooks/post-commit", token), "")
+        self.assertEqual(self.subjects("main..topic"), ["In"])
+        self.git("worktree", "add", "-qb", "odd", "info/odd")
+        self.assertIn("among git's own files",
+                      self.sh(self.mint("odd", "--worktree", "odd"), "true", status=125).stderr)
+
+    def test_behind_a_git_file(self):
+        write(self.clone(self.home / "app/.bare", "--bare").parent / ".git", "gitdir: ./.bare\n")
+        self.use_bare(self.home / "app", self.home / "app/main")
+        self.git("config", "extensions.worktreeConfig", "true")
+        self.git("config", "--unset", "core.bare")
+        self.git("config", "--worktree", "core.bare", "true")
+        self.assert_whole_life()
+        self.assertIn("is a bare clone",
+                      self.sh(self.mint("x"), "true", "--worktree", ".", status=125).stderr)
+
+    def test_with_no_worktree_yet(self):
+        self.use(self.clone(self.home / "app.git", "--bare"))
+        self.quietly(change("a", "One"))
+        self.verb("merge", "w", "--rm")
+        self.assertEqual(self.subjects("main"), ["One", "Start"])
+        self.assertFalse((self.repo / "a").exists())
+
+    def test_a_bare_clone_that_a_run_could_have_made_is_refused(self):
+        self.quietly("git init -q --bare planted.git; git push -q planted.git main")
+        planted = self.tree / "planted.git"
+        for verb in ["add", "x"], ["list"]:
+            self.assertIn("could have made it", self.verb(*verb, cwd=planted, status=1).stderr)
+        self.git("worktree", "add", "-q", self.home / "mine", "main", cwd=planted)
+        self.verb("add", "x", cwd=planted)
+
+
+class Reftable(CurrentGit, CloneTest):
+    def test_a_whole_life(self):
+        self.use(self.clone(self.home / "app", "--ref-format=reftable"))
+        self.assert_whole_life()
+
+    def test_bare(self):
+        repo = self.clone(self.home / "app.git", "--bare", "--ref-format=reftable")
+        self.git("worktree", "add", "-q", self.home / "trunk", "main", cwd=repo)
+        self.use(repo, self.home / "trunk")
+        self.assert_whole_life()
+
+    def test_runs_follow_the_host(self):
+        self.use(self.clone(self.home / "app", "--ref-format=reftable"))
+        shell = self.begin()
+        self.git("tag", "later")
+        self.wait_until(lambda: self.say(shell, "git tag") == "later", "the tag is inside")
+        self.assertEqual(self.say(shell, "git symbolic-ref refs/remotes/origin/HEAD"),
+                         "refs/remotes/origin/main")
+        self.say(shell, "echo staged > a; git add a")
+        self.finish(shell)
+        self.git("reset", "-q", cwd=self.tree, env={"GIT_COMMITTER_DATE": "@4000000000 +0000"})
+        self.assertEqual(self.quietly("git status -s"), "?? a")
+        self.git("switch", "-qc", "writ/other", cwd=self.tree)
+        self.assertEqual(self.quietly("git branch --show-current"), "writ/other")
+        self.git("switch", "-q", "--detach", cwd=self.tree)
+        self.assertEqual(self.run_line("git branch --show-current"), "")
+        self.quietly(change("b", "Here"), self.main_checkout_token())
+        self.assertEqual(self.subjects("main..writ/here"), ["Here"])
+
+    def test_a_revert_under_way_stops_a_merge(self):
+        self.use(self.clone(self.home / "app", "--ref-format=reftable"))
+        self.quietly(change("a", "One"))
+        self.advance({"b": "b\n"})
+        self.git("revert", "--no-commit", "HEAD")
+        self.assertIn("under way", self.declined("merge", "w"))
