@@ -56,10 +56,7 @@ static int become_command(struct jail *jail, int terminal, struct error *err)
     const char *program = manifest->command.items[0];
     execvp(program, manifest->command.items);
     if (errno == ENOENT || errno == ENOTDIR)
-        return error_set(err, ERR_NOT_FOUND,
-                         "%s: command not found; if it lies outside the worktree and the system "
-                         "directories, the token needs --allow read:DIRECTORY",
-                         program);
+        return error_set(err, ERR_NOT_FOUND, "%s: command not found", program);
     error_format_errno(err, "cannot execute %s", program);
     err->code = ERR_DENIED;
     return -1;

@@ -152,8 +152,11 @@ static void add_checks(struct filter *filter)
     };
     add_check(filter, SCMP_SYS(ioctl), request, COUNT(request));
 
-    /* Every other namespace needs a capability, which only a new user namespace would bring. */
-    const struct step flags[] = {load_argument(0), jump(BPF_JSET, CLONE_NEWUSER, UNKNOWN, ALLOWED)};
+    /*
+     * Every other namespace needs a capability, which only a new user namespace would bring. EPERM
+     * is what programs with a sandbox of their own expect of a host that forbids them.
+     */
+    const struct step flags[] = {load_argument(0), jump(BPF_JSET, CLONE_NEWUSER, REFUSED, ALLOWED)};
     add_check(filter, SCMP_SYS(clone), flags, COUNT(flags));
     add_check(filter, SCMP_SYS(unshare), flags, COUNT(flags));
 

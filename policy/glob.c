@@ -149,3 +149,15 @@ char *glob_escape(const char *literal)
     }
     return buf_take(&pattern);
 }
+
+char *glob_escape_fully(const char *literal)
+{
+    CLEANUP(string_free) char *pattern = glob_escape(literal);
+    struct buf out = {0};
+    for (const char *byte = pattern; *byte; byte++) {
+        if (*byte == '{' || *byte == '[')
+            buf_add_char(&out, '\\');
+        buf_add_char(&out, *byte);
+    }
+    return buf_take(&out);
+}

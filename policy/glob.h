@@ -33,3 +33,6 @@ MUST_USE char *glob_unescape(struct span pattern);
 
 /* The pattern that stands for exactly this path or name. The caller owns it. */
 MUST_USE char *glob_escape(const char *literal);
+
+/* The same with braces and brackets escaped too: for a right that a user will type, or glob(3). */
+MUST_USE char *glob_escape_fully(const char *literal);

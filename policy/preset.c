@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "base/path.h"
+#include "policy/glob.h"
+#include "policy/rule.h"
 #include "policy/shell/safe.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -43,13 +46,17 @@ static const struct named_list sets[] = {
           "~/.rustup", "~/.cargo/bin", "~/.nvm", "~/.volta", "~/.local/share/fnm", "~/.bun/bin",
           "~/.deno/bin", "~/.asdf", "~/.tool-versions", "~/.local/share/mise", "~/.rbenv",
           "~/.sdkman", "~/go/bin", "~/.ghcup", "~/.nix-profile", "/nix/store", "~/.linuxbrew",
-          "/home/linuxbrew/.linuxbrew", "~/.npm-global", "~/.local/share/claude")},
+          "/home/linuxbrew/.linuxbrew", "~/.npm-global", "~/.local/share/claude",
+          TOOLCHAINS_FOUND)},
     /* Not CARGO_HOME or GOPATH: they name caches, which must stay private and writable. */
     {"toolchain-variables",
      LIST("PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "RUSTUP_HOME",
           "RUSTUP_TOOLCHAIN", "NVM_DIR", "NVM_BIN", "VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR",
           "MISE_DATA_DIR", "RBENV_ROOT", "RBENV_VERSION", "JAVA_HOME", "SDKMAN_DIR", "GOROOT",
-          "DOTNET_ROOT", "HOMEBREW_PREFIX")},
+          "DOTNET_ROOT", "HOMEBREW_PREFIX", "CONDA_DEFAULT_ENV", "CONDA_EXE", "CONDA_PYTHON_EXE",
+          "MAMBA_EXE", "MAMBA_ROOT_PREFIX", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "ANDROID_HOME",
+          "GOTOOLCHAIN", "GOENV_ROOT", "GOENV_VERSION", "NODENV_ROOT", "NODENV_VERSION", "FNM_DIR",
+          "ASDF_*_VERSION", "MISE_*_VERSION", "CC", "CXX", "FC")},
     /* Every run tries each of these on each name in its worktree, so the lists stay short. */
     {"secret-files",
      LIST("**/.env*", "**/*.env", "**/.dev.vars", "**/.npmrc", "**/.yarnrc.yml", "**/.pypirc",
@@ -85,6 +92,17 @@ bool preset_takes_default(const char *name, enum action action)
     if (name && strcmp(name, "read-only") == 0)
         return action != ACTION_WRITE && action != ACTION_COMMIT && action != ACTION_BRANCH;
     return !name || strcmp(name, "none") != 0;
+}
+
+bool preset_is_secret_name(const char *name)
+{
+    const struct named_list *set = sets;
+    while (strcmp(set->name, &SET_SECRET_FILES[1]) != 0)
+        set++;
+    for (const char *const *member = set->items; *member; member++)
+        if (glob_segment_matches(span_of(path_name(*member)), span_of(name)))
+            return true;
+    return false;
 }
 
 json_t *preset_sets(void)

@@ -12,3 +12,6 @@ MUST_USE json_t *preset_sets(void);
 
 /* Whether a token of this preset takes what a repository's writ.json allows for the action. */
 bool preset_takes_default(const char *name, enum action action);
+
+/* Whether the built-in @secret-files has this file name. */
+bool preset_is_secret_name(const char *name);

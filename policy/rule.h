@@ -11,6 +11,10 @@
 #define SET_OBEYED_FILES "@obeyed-files"
 #define OBEYED_EXCEPTION "**/.claude/worktrees"
 
+/* In this set, the member TOOLCHAINS_FOUND stands for what the executor finds from its PATH. */
+#define SET_TOOLCHAINS "@toolchains"
+#define TOOLCHAINS_FOUND "~/$PATH"
+
 #define SET_SECRET_FILES "@secret-files"
 #define FILES_PERSONAL "personal"
 

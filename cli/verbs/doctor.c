@@ -11,9 +11,11 @@
 #include "cli/verb.h"
 #include "client/client.h"
 #include "executor/lease/possession.h"
+#include "executor/paths/toolchain_survey.h"
 
 #define GIT_OLDEST "2.38"
 #define PROBE_TIMEOUT_MS 5000
+#define MAX_NAMED 8
 
 /* A check with a remedy has failed. */
 static void add_check(json_t *checks, const char *name, bool required, const char *detail,
@@ -81,6 +83,26 @@ static void check_server(json_t *checks)
     add_check(checks, "server", !is_local, detail, answers ? NULL : remedy);
 }
 
+static void check_toolchains(json_t *checks)
+{
+    struct error err;
+    CLEANUP(toolchain_survey_done) struct toolchain_survey survey = {0};
+    if (toolchain_survey_take(&survey, &err) < 0) {
+        add_check(checks, "toolchains", false, err.message, "mend that setting");
+        return;
+    }
+    CLEANUP(buf_done) struct buf found = {0};
+    buf_add_text(&found,
+                 survey.found.paths.count ? "from PATH, runs see " : "PATH has only the system's");
+    strings_summarize(&survey.found.paths, MAX_NAMED, &found);
+    add_check(checks, "toolchains", false, buf_text(&found), NULL);
+    for (size_t i = 0; i < survey.hidden.count; i++) {
+        CLEANUP(string_free) char *what = hidden_group_describe(&survey.hidden.groups[i]);
+        CLEANUP(string_free) char *remedy = hidden_group_remedy(&survey.hidden.groups[i]);
+        add_check(checks, "hidden program", false, what, remedy);
+    }
+}
+
 static bool blocks_commands(const json_t *check)
 {
     return !json_is_true(json_object_get(check, "ok")) &&
@@ -109,6 +131,7 @@ static int run(const struct arguments *arguments, struct error *err)
     check_git(checks);
     check_home(checks);
     check_server(checks);
+    check_toolchains(checks);
 
     bool ok = true;
     CLEANUP(table_done) struct table table = {.columns = 3};

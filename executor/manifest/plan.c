@@ -151,7 +151,7 @@ static int add_files(const struct plan_setting *setting, struct plan *plan, stru
     listings_save(listings);
 
     adopt(plan, &host);
-    tool_configs_hide(&plan->manifest);
+    tool_configs_hide(&plan->manifest, bounds->toolchains, setting->state);
     plan->ready_mounts = count_ready(&plan->manifest, bounds->home);
     /* Worktrees that are made during the run must not appear in a granted directory. */
     if (bounds->foreign->count > 0 && access_at(&plan->manifest, bounds->siblings) > ACCESS_NONE) {

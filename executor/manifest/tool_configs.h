@@ -2,6 +2,18 @@
 #pragma once
 
 #include "executor/manifest/manifest.h"
+#include "policy/decide/path_rules.h"
 
-/* Hides those that the manifest shows and that hold a credential. The others are needed inside. */
-void tool_configs_hide(struct manifest *manifest);
+/*
+ * Appends a cover for each that the manifest shows and that holds a credential. The others are
+ * needed inside. `toolchains` may be NULL. Where a tool stops at a file that it cannot open, the
+ * cover is an empty one of its kind, in the directory `state`.
+ */
+void tool_configs_hide(struct manifest *manifest, const struct toolchains *toolchains,
+                       const char *state);
+
+/* Makes those files, as far as the manifest needs them. */
+MUST_USE int tool_configs_furnish(const struct manifest *manifest, const char *state,
+                                  struct error *err);
+
+bool tool_configs_holds_credential(const char *path);

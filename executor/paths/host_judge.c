@@ -4,6 +4,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/paths/toolchains.h"
 #include "git/repo/checkout.h"
 
 static void add_parameter(struct buf *path, const char *name, const char *value)
@@ -67,6 +68,7 @@ int host_judge_open(const struct host_judge_setting *setting, struct host_judge 
     if (worktree_open(&options, &out->worktree, err) < 0)
         return -1;
     out->origins = origins_new(out->worktree, out->home, out->writ_home);
+    toolchains_find(out->origins, &out->toolchains);
     if (setting->is_future)
         move_to_future(out, setting->worktree);
     if (!setting->has_baseline)
@@ -78,6 +80,7 @@ void host_judge_done(struct host_judge *judge)
 {
     path_judge_done(&judge->paths);
     origins_free(&judge->origins);
+    toolchains_done(&judge->toolchains);
     worktree_close(&judge->worktree);
     grant_free(&judge->grant);
     string_free(&judge->home);

@@ -25,6 +25,7 @@ struct host_judge {
     struct path_judge paths;
     struct origins *origins;
 
+    struct toolchains toolchains;
     struct grant *grant;
     struct worktree *worktree;
     char *home;

@@ -25,9 +25,10 @@ char *path_answer_hidden_config(struct path_judge *judge, const char *path)
             (path[len] || (lstat(above, &status) == 0 && S_ISDIR(status.st_mode))))
             manifest_add(&mounts, MOUNT_READ, above, NULL);
     }
-    tool_configs_hide(&mounts);
-    for (size_t i = 0; i < mounts.mount_count; i++)
-        if (mounts.mounts[i].kind == MOUNT_HIDE && path_below(path, mounts.mounts[i].path))
+    size_t shown = mounts.mount_count;
+    tool_configs_hide(&mounts, judge->bounds.toolchains, "/");
+    for (size_t i = shown; i < mounts.mount_count; i++)
+        if (path_below(path, mounts.mounts[i].path) || path_below(mounts.mounts[i].path, path))
             return xstrdup(mounts.mounts[i].path);
     return NULL;
 }
@@ -79,7 +80,7 @@ void path_answer_find(struct path_judge *judge, enum action action, const struct
     if (out->decision.effect == EFFECT_DENY)
         return;
     CLEANUP(string_free) char *hidden = path_answer_hidden_config(judge, real);
-    if (hidden && strcmp(hidden, real) == 0)
+    if (hidden && path_below(hidden, real))
         *out = (struct path_answer){
             {EFFECT_DENY, "a built-in rule",
              .reason = "it is a tool's configuration with a credential in it, which no run sees"},

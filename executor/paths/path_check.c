@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/paths/installations.h"
 #include "executor/paths/link_denies.h"
 #include "executor/paths/links.h"
 #include "executor/paths/path_answer.h"
@@ -95,9 +96,10 @@ int path_check_answer(const struct path_check *check, enum action action, json_t
     const struct cursor *cursor = path_judge_look(judge, answer.path);
     bool is_reserved = cursor->reserved != NULL;
     bool is_unseen = check->is_inside && (is_reserved || !is_granted(cursor));
-    /* The server does not know of the baseline. */
-    bool is_free = cursor->baseline && answer.decision.effect == EFFECT_ALLOW &&
-                   !path_below(judge->bounds.root, answer.path);
+    /* The server knows neither the baseline nor the toolchains. */
+    bool is_free =
+        (cursor->baseline || installations_cover(&judge->bounds.toolchains->paths, answer.path)) &&
+        answer.decision.effect == EFFECT_ALLOW && !path_below(judge->bounds.root, answer.path);
     if (is_unseen)
         answer.personal = answer.obeyed = false;
     path_answer_describe(&answer, judge, question);

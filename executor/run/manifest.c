@@ -10,6 +10,8 @@
 #include "executor/gateway/join.h"
 #include "executor/gateway/secrets.h"
 #include "executor/guard/unwatched.h"
+#include "executor/manifest/tool_configs.h"
+#include "executor/paths/toolchains.h"
 #include "executor/workspace/home_seed.h"
 #include "executor/workspace/private_home.h"
 
@@ -29,6 +31,7 @@ static int open_worktree(const struct order *order, struct caller *caller,
     const struct worktree_layout *layout = worktree_layout(out->worktree);
     const struct backend *backend = verified->backend;
     out->origins = origins_new(out->worktree, verified->home, verified->writ_home);
+    toolchains_find(out->origins, &out->toolchains);
     out->layer = (struct private_layer){layout->state, .root = layout->root};
     out->setting = (struct plan_setting){
         .bounds = &out->origins->bounds,
@@ -130,6 +133,7 @@ int run_plan(const struct order *order, struct caller *caller, const struct veri
     if (open_worktree(order, caller, verified, out, err) < 0 ||
         plan_make(lease->first_grant, &out->setting, &out->plan, err) < 0)
         return -1;
+    toolchains_straighten_path(&out->plan.manifest);
     add_project_variables(&verified->project, &out->plan.manifest);
     if (admitted->spare)
         spare_advance(admitted->spare, &out->plan.manifest, out->plan.ready_mounts);
@@ -152,7 +156,8 @@ static int furnish(const struct order *order, const struct lease *lease, struct 
     for (size_t i = 0; i < order->home_seeds.count; i++)
         if (home_seed(setting, order->home_seeds.items[i], plan, err) < 0)
             return -1;
-    if (secrets_furnish(lease, setting->private_home, &plan->manifest, err) < 0)
+    if (secrets_furnish(lease, setting->private_home, &plan->manifest, err) < 0 ||
+        tool_configs_furnish(&plan->manifest, setting->state, err) < 0)
         return -1;
     CLEANUP(string_free) char *blank = path_join(setting->state, PLAN_BLANK);
     for (size_t i = 0; i < plan->manifest.mount_count; i++)
@@ -297,4 +302,5 @@ void prepared_done(struct prepared *prepared)
     plan_done(&prepared->plan);
     private_layer_done(&prepared->layer);
     origins_free(&prepared->origins);
+    toolchains_done(&prepared->toolchains);
 }

@@ -16,6 +16,7 @@
 struct prepared {
     struct worktree *worktree;
     struct origins *origins;
+    struct toolchains toolchains;
     struct plan_setting setting; /* borrows from the worktree and the earlier stages */
     struct plan plan;
     enum limiter limiter;

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/channel.h"
 #include "base/file.h"
+#include "executor/run/advice.h"
 #include "executor/run/report.h"
 
 #define FRONT_FD 3
@@ -45,6 +46,11 @@ static void carry_out(const struct outer_run *outer)
     spare_free(&admitted.spare);
     early_socket_done(&admitted.socket);
 
+    const struct advice advice = {&order, &caller, &prepared, outer != NULL};
+    if (launched.sandbox)
+        advice_on_start(&advice);
+    else if (launched.ending.outcome == OUTCOME_NOT_FOUND)
+        advice_on_not_found(&advice, &launched.ending);
     if (launched.sandbox && order.detach)
         detach(&results, &caller);
     if (launched.sandbox)
@@ -54,6 +60,8 @@ static void carry_out(const struct outer_run *outer)
     /* Whoever stopped the run is waiting to hear that it is dead. */
     if (admitted.lease && admitted.lease->over)
         report_to_server(&results);
+    if (supervised.command && supervised.may_publish)
+        advice_on_end(&advice, supervised.command->status);
     published = run_publish(&order, &caller, &admitted, &prepared, &supervised);
 
     bool told = !outer && report_to_server_by_front(&results, &caller);

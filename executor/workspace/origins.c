@@ -400,6 +400,7 @@ struct origins *origins_new(struct worktree *worktree, const char *home, const c
 
 void origins_borrow_staged(struct origins *origins, const struct origins *other)
 {
+    origins->bounds.toolchains = other->bounds.toolchains;
     origins->may_run_git = false;
     origins->knows_staged = other->knows_staged;
     strings_add_all(&origins->staged, &other->staged);

@@ -57,7 +57,8 @@ int path_judge_open(const struct grant *grant, const struct path_bounds *bounds,
 {
     *out = (struct path_judge){.bounds = *bounds, .grant = grant};
     add_own_rules(bounds, &out->rules);
-    return path_rules_add_grant(&out->rules, grant, bounds->root, bounds->home, err);
+    return path_rules_add_grant(&out->rules, grant, bounds->root, bounds->home, bounds->toolchains,
+                                err);
 }
 
 static void forget_cursors(struct path_judge *judge)
@@ -237,8 +238,10 @@ void path_judge_explain(struct path_judge *judge, enum action action, const char
     if (out->effect != effect || !out->reason[0]) {
         *out = (struct decision){effect, .rule = "a built-in rule"};
         snprintf(out->reason, sizeof(out->reason), "%s",
-                 effect == EFFECT_ALLOW ? "every sandbox may read the system's directories"
-                                        : "another spelling of this path is denied");
+                 effect != EFFECT_ALLOW ? "another spelling of this path is denied"
+                 : cursor->baseline     ? "every sandbox may read the system's directories"
+                                        : "it is in " SET_TOOLCHAINS
+                                      ", as part of what is on PATH or active");
     }
 }
 

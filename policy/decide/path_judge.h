@@ -17,10 +17,11 @@ struct path_bounds {
     const char *siblings; /* where Writ makes the repository's worktrees */
     const char *home;
     const char *writ_home;
-    const struct strings *foreign; /* real git directories and other worktrees */
-    const struct strings *hooks;   /* what the host's git runs or obeys in the worktree */
-    const char *const *baseline;   /* readable without an allow; ends in NULL, or is NULL */
-    bool ignores_case;             /* the worktree's file system */
+    const struct strings *foreign;       /* real git directories and other worktrees */
+    const struct strings *hooks;         /* what the host's git runs or obeys in the worktree */
+    const char *const *baseline;         /* readable without an allow; ends in NULL, or is NULL */
+    const struct toolchains *toolchains; /* or NULL */
+    bool ignores_case;                   /* the worktree's file system */
     struct path_facts facts;
 };
 

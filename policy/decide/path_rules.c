@@ -50,8 +50,20 @@ static struct path_rule path_rule_of(const struct rule *rule, uint64_t layer)
                               .asks = rule->effect == EFFECT_ASK};
 }
 
+/* An allow gives only reading. The grant cannot ask about these paths, so an ask hides them. */
+static void add_toolchains(struct path_rules *rules, const struct toolchains *toolchains,
+                           struct path_rule rule)
+{
+    if (rule.role == ROLE_ALLOW_WRITE)
+        rule.role = ROLE_ALLOW_READ;
+    if (rule.role != ROLE_ALLOW_READ)
+        rule = (struct path_rule){rule.role, .why = "a rule holds back " SET_TOOLCHAINS};
+    for (size_t i = 0; toolchains && i < toolchains->paths.count; i++)
+        path_rules_add_at(rules, toolchains->paths.items[i], "", rule);
+}
+
 int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, const char *root,
-                         const char *home, struct error *err)
+                         const char *home, const struct toolchains *toolchains, struct error *err)
 {
     if (grant->layer_count > MAX_LAYERS)
         return error_set(err, ERR_TOO_LARGE, "the grant has more than %d layers", MAX_LAYERS);
@@ -67,6 +79,8 @@ int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, co
             if (rule->action != ACTION_READ && rule->action != ACTION_WRITE)
                 continue;
             const char *text = rule->pattern;
+            if (strcmp(text, TOOLCHAINS_FOUND) == 0)
+                add_toolchains(rules, toolchains, path_rule_of(rule, bit));
             CLEANUP(string_free)
             char *pattern = text[0] == '/'                 ? xstrdup(text)
                             : text_starts_with(text, "~/") ? path_join(home_pattern, text + 2)

@@ -53,9 +53,18 @@ bool path_rules_add(struct path_rules *rules, struct path_rule rule);
 void path_rules_add_at(struct path_rules *rules, const char *path, const char *below,
                        struct path_rule rule);
 
-/* An ask counts as a deny here. path_judge.h tells the two apart. */
+/* The installations that are on PATH or active. Paths are absolute, and real up to their last name.
+ */
+struct toolchains {
+    struct strings paths; /* what TOOLCHAINS_FOUND stands for */
+    struct strings tops;  /* where an installation may keep credentials */
+    struct strings bare;  /* among `paths`: a Python's `lib`, which is shown without its packages */
+};
+
+/* An ask counts as a deny here. path_judge.h tells the two apart. `toolchains` may be NULL. */
 MUST_USE int path_rules_add_grant(struct path_rules *rules, const struct grant *grant,
-                                  const char *root, const char *home, struct error *err);
+                                  const char *root, const char *home,
+                                  const struct toolchains *toolchains, struct error *err);
 
 void path_rules_done(struct path_rules *rules);
 

@@ -17,8 +17,6 @@ UNKNOWN_CALLS = [
     ("io_uring_setup", 0, 0),
     ("keyctl", INVALID),
     ("clone3", 0, 0),
-    ("clone", CLONE_NEWUSER | CLONE_SIGHAND),
-    ("unshare", CLONE_NEWUSER | 1),
     ("socket", socket.AF_NETLINK, INVALID, socket.NETLINK_CRYPTO),
     ("socket", socket.AF_VSOCK, INVALID, 0),
     ("socketpair", socket.AF_TIPC, INVALID, 0, 0),
@@ -26,6 +24,8 @@ UNKNOWN_CALLS = [
     ("ioctl", -1, termios.TIOCLINUX),
 ]
 REFUSED_CALLS = [
+    ("clone", CLONE_NEWUSER | CLONE_SIGHAND),
+    ("unshare", CLONE_NEWUSER | 1),
     ("mount", 0, 0, 0, 0, 0),
     ("chroot", 0),
     ("setns", -1, 0),
