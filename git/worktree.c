@@ -14,6 +14,7 @@
 #include "git/private/layout.h"
 #include "git/private/left_out.h"
 #include "git/private/mirror.h"
+#include "git/private/partial.h"
 #include "git/private/pins.h"
 #include "git/private/private.h"
 #include "git/private/settings.h"
@@ -212,6 +213,7 @@ static int enter_locked(struct worktree *worktree, void *argument, struct error 
         return -1;
     if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
         return -1;
+    partial_follow_base(worktree);
     bool was_sparse = left_out_is_sparse(worktree);
     if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
         (left_out_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
@@ -266,6 +268,7 @@ static int refresh_locked(struct worktree *worktree, void *unused, struct error 
     (void)unused;
     if (settings_update(worktree, err) < 0 || late_hidden_apply(worktree, err) < 0)
         return -1;
+    partial_follow_base(worktree);
     return mirror_update(worktree, err);
 }
 

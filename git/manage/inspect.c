@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "git/manage/bench.h"
 #include "git/manage/upkeep.h"
+#include "git/private/partial.h"
 #include "git/private/runners.h"
 #include "git/repo/history.h"
 #include "git/repo/optional.h"
@@ -67,6 +68,8 @@ static int diff_locked(struct worktree *worktree, void *argument, struct error *
         return -1;
     if (request->all && hold_kind(worktree) != HOLD_LINKED)
         return error_set(err, ERR_CONFLICT, "its files are missing from %s", worktree->layout.root);
+    if (partial_fetch_between(worktree, standing.base.commit, standing.head.commit, err) < 0)
+        state_notice(worktree, "%s", err->message);
     if (request->all)
         return diff_files(worktree, &standing, request, err);
     CLEANUP(git_done) struct git git = {0};

@@ -1,6 +1,7 @@
 /* Bringing a worktree's published commits into its base. */
 #include "base/alloc.h"
 #include "git/manage/landing.h"
+#include "git/private/partial.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 
@@ -46,6 +47,8 @@ static int merge_locked(struct worktree *target, void *argument, struct error *e
         return -1;
     if (optional_equal(fork, request->tip))
         return 0;
+    if (partial_fetch_between(target, landing->old, request->tip, err) < 0)
+        return -1;
 
     const char *base = refs_short_name(landing->branch);
     CLEANUP(string_free)

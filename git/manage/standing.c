@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "git/manage/bench.h"
 #include "git/private/base_branch.h"
+#include "git/private/partial.h"
 #include "git/private/runners.h"
 #include "git/repo/beneath.h"
 #include "git/repo/changes.h"
@@ -67,6 +68,10 @@ static int compare_with_base(const struct worktree *worktree, struct standing *o
     out->merged = out->ahead == 0;
     if (out->merged || out->behind == 0)
         return 0;
+    if (partial_fetch_between(worktree, base, tip, err) < 0) {
+        state_notice(worktree, "%s counts as unmerged: %s", worktree->name, err->message);
+        return 0;
+    }
     return history_is_absorbed(&git, base, tip, &out->merged, err);
 }
 

@@ -1,6 +1,7 @@
 /* Bringing the base into a worktree. The private directory follows at the next run's entry. */
 #include "base/alloc.h"
 #include "git/manage/landing.h"
+#include "git/private/partial.h"
 #include "git/repo/optional.h"
 
 struct request {
@@ -93,6 +94,7 @@ static int update_locked(struct worktree *worktree, void *argument, struct error
     if (standing.behind == 0)
         return 0;
     if (check_published(worktree, &standing, err) < 0 ||
+        partial_fetch_between(worktree, base, landing->old, err) < 0 ||
         rebase(&git, &standing, &rewrite, landing, err) < 0)
         return -1;
     CLEANUP(string_free)

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/private/base_branch.h"
+#include "git/private/partial.h"
 #include "git/private/private.h"
 #include "git/private/runners.h"
 #include "git/private/smudge.h"
@@ -208,6 +209,7 @@ static int fill(struct worktree *worktree, struct git *host, const char *commit,
     const char *root = worktree->layout.root;
     manifest_set_variable(&host->manifest, "GIT_WORK_TREE", root);
     optional_set(&host->manifest.directory, root);
+    partial_allow_fetch(worktree, host);
     if (git_run(host, GIT_ARGS("read-tree", "--reset", "-u", commit), (struct git_io){0}, err) < 0)
         return -1;
     return smudge_worktree(worktree, host, err);

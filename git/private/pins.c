@@ -97,7 +97,7 @@ static int list_needed(const struct worktree *worktree, const struct strings *ti
     if (runner_helper(worktree, MOUNT_READ, &helper, err) < 0 ||
         git_run(&helper,
                 GIT_ARGS("rev-list", "--ignore-missing", "--objects", "--no-object-names",
-                         "--boundary", "--stdin"),
+                         "--missing=allow-any", "--boundary", "--stdin"),
                 (struct git_io){.input = buf_span(&revisions), .output = &listing}, err) < 0)
         return -1;
     struct span rest = buf_span(&listing);
@@ -111,12 +111,13 @@ static int list_needed(const struct worktree *worktree, const struct strings *ti
 }
 
 /* Those that the real repository has are the borrowed ones. */
-static int format_borrowed(const struct worktree *worktree, const struct git *host,
-                           const char *prefix, struct span needed, struct strings *pinned,
-                           struct buf *commands, struct error *err)
+static int format_borrowed(const struct worktree *worktree, const char *prefix, struct span needed,
+                           struct strings *pinned, struct buf *commands, struct error *err)
 {
     CLEANUP(buf_done) struct buf answers = {0};
-    if (git_run(host, GIT_ARGS("cat-file", "--batch-check=%(objectname)"),
+    CLEANUP(git_done) struct git git = {0};
+    if (runner_objects(worktree, &git, err) < 0 ||
+        git_run(&git, GIT_ARGS("cat-file", "--batch-check=%(objectname)"),
                 (struct git_io){.input = needed, .output = &answers}, err) < 0)
         return -1;
     struct span rest = buf_span(&answers);
@@ -150,8 +151,7 @@ static int pin(const struct worktree *worktree, const struct strings *tips,
         for (size_t i = 0; i < pinned.count; i++)
             buf_printf(&commands, "delete %s%s\n", prefix, pinned.items[i]);
     else if (list_needed(worktree, tips, shown, &pinned, &needed, err) < 0 ||
-             format_borrowed(worktree, &host, prefix, buf_span(&needed), &pinned, &commands, err) <
-                 0)
+             format_borrowed(worktree, prefix, buf_span(&needed), &pinned, &commands, err) < 0)
         return -1;
     if (commands.len == 0)
         return 0;

@@ -40,6 +40,7 @@ struct settings {
     struct strings object_stores; /* the repository's own, then its alternates */
     struct strings obeyed;        /* relative to the root: hooks and included config files */
     struct strings filters;       /* the names of those configured */
+    struct strings promisors;     /* the remotes that a partial clone fetches from */
     struct strings hook_names;    /* the same for hooks that are defined in config */
 };
 
@@ -58,6 +59,7 @@ struct cache {
     char *hidden_stamp;
     char *pins_stamp;
     char *pinned_work;
+    char *fetched_base;
 };
 
 /* Each replaces *out. A missing record, and a missing or damaged cache, is the zero value. */

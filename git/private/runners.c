@@ -125,15 +125,28 @@ int runner_discard_quarantine(const struct worktree *worktree, struct error *err
     return tree_remove(path, err);
 }
 
-int runner_quarantine(const struct worktree *worktree, struct git *out, struct error *err)
+static int start_borrower(const struct worktree *worktree, const char *name, struct git *out,
+                          struct error *err)
 {
-    CLEANUP(string_free) char *path = path_join(worktree->layout.state, "quarantine");
+    CLEANUP(string_free) char *path = path_join(worktree->layout.state, name);
     CLEANUP(string_free) char *objects = path_join(worktree->common, "objects\n");
-    if (tree_remove(path, err) < 0 || make_blank(worktree, path, span_of(objects), err) < 0 ||
+    if (make_blank(worktree, path, span_of(objects), err) < 0 ||
         start_unconfigured(worktree, out, err) < 0)
         return -1;
     manifest_set_variable(&out->manifest, "GIT_DIR", path);
     return work_nowhere(worktree, out, err);
+}
+
+int runner_quarantine(const struct worktree *worktree, struct git *out, struct error *err)
+{
+    return runner_discard_quarantine(worktree, err) < 0
+               ? -1
+               : start_borrower(worktree, "quarantine", out, err);
+}
+
+int runner_objects(const struct worktree *worktree, struct git *out, struct error *err)
+{
+    return start_borrower(worktree, "lookup", out, err);
 }
 
 int runner_helper(const struct worktree *worktree, enum mount_kind access, struct git *out,

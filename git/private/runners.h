@@ -19,6 +19,10 @@ MUST_USE int runner_host(const struct worktree *worktree, struct git *out, struc
  */
 MUST_USE int runner_quarantine(const struct worktree *worktree, struct git *out, struct error *err);
 
+/* The like, only for reading real objects. To it, one that a partial clone lacks is just missing.
+ */
+MUST_USE int runner_objects(const struct worktree *worktree, struct git *out, struct error *err);
+
 /* In a sandbox, on the private objects and index. `access` is MOUNT_READ or MOUNT_WRITE. */
 MUST_USE int runner_helper(const struct worktree *worktree, enum mount_kind access, struct git *out,
                            struct error *err);

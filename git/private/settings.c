@@ -235,6 +235,7 @@ static int derive(const struct worktree *worktree, const struct config *config,
     out->lfs_objects = checkout_resolve(lfs_storage, "objects");
     out->sparse = config_is_true(config, "core.sparsecheckout") ? xstrdup("true") : NULL;
     config_subsections(config, "filter", &out->filters);
+    config_promisors(config, &out->promisors);
     config_subsections(config, "hook", &out->hook_names);
 
     CLEANUP(buf_done) struct buf allowed = {0};

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "git/private/partial.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
 #include "git/repo/refs.h"
@@ -30,7 +31,8 @@ static int make_pack(const struct worktree *worktree, struct quarantine *quarant
         err);
 }
 
-static int take_pack(struct quarantine *quarantine, struct error *err)
+static int take_pack(const struct worktree *worktree, struct quarantine *quarantine,
+                     struct error *err)
 {
     uint32_t count = 0;
     if (pread(quarantine->pack, &count, sizeof(count), PACK_COUNT_OFFSET) > 0 && count == 0)
@@ -38,7 +40,9 @@ static int take_pack(struct quarantine *quarantine, struct error *err)
     quarantine->object_count = ntohl(count);
     CLEANUP(string_free) char *limit = xasprintf("--max-input-size=%lld", QUARANTINE_MAX_BYTES);
     CLEANUP(buf_done) struct buf output = {0};
-    if (git_run(&quarantine->git, GIT_ARGS("index-pack", "--stdin", "--strict", limit),
+    /* In a partial clone a new tree may name an old file that was never fetched. */
+    const char *checks = partial_is_clone(worktree) ? "--fsck-objects" : "--strict";
+    if (git_run(&quarantine->git, GIT_ARGS("index-pack", "--stdin", checks, limit),
                 (struct git_io){.input_fd = &quarantine->pack, .output = &output}, err) < 0)
         return -1;
     struct span name = span_trim(buf_span(&output));
@@ -92,7 +96,9 @@ int quarantine_fill(const struct worktree *worktree, const struct proposal *prop
         buf_printf(&out->range, "^%s\n", proposal->old);
     if (proposal->base)
         buf_printf(&out->range, "^%s\n", proposal->base);
-    if (make_pack(worktree, out, err) == 0 && take_pack(out, err) == 0 &&
+    if (partial_fetch_range(worktree, buf_span(&out->range), err) < 0)
+        return error_set(err, ERR_DENIED, "its history is incomplete: %s", err->message);
+    if (make_pack(worktree, out, err) == 0 && take_pack(worktree, out, err) == 0 &&
         list_commits(out, proposal->new, err) == 0)
         return 0;
     if (blames_disk(err))

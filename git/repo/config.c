@@ -23,7 +23,7 @@ static const char *const allowed_keys[] = {
     "merge.*.driver", "merge.*.name", "merge.*.recursive", "merge.conflictstyle", "merge.ff",
     "diff.algorithm", "diff.renames", "pull.rebase", "pull.ff", "push.default",
     "rebase.autosquash", "rebase.autostash", "rerere.enabled", "commit.cleanup",
-    "remote.*.fetch", "branch.*.merge", "branch.*.rebase",
+    "remote.*.fetch", "remote.*.partialclonefilter", "branch.*.merge", "branch.*.rebase",
     "submodule.active", "submodule.*.active", "submodule.*.ignore",
 };
 /* clang-format on */
@@ -39,6 +39,7 @@ static const char *const list_keys[] = {"remote.*.url",   "remote.*.pushurl", "r
 static const char *const known_extensions[] = {
     "extensions.objectformat",    "extensions.worktreeconfig", "extensions.relativeworktrees",
     "extensions.preciousobjects", "extensions.refstorage",     "extensions.noop*",
+    "extensions.partialclone",
 };
 
 static bool matches_any(const char *const patterns[], size_t count, const char *key)
@@ -95,6 +96,18 @@ void config_subsections(const struct config *config, const char *section, struct
     strings_sort_unique(out);
 }
 
+void config_promisors(const struct config *config, struct strings *out)
+{
+    const char *first = config_get(config, "extensions.partialclone");
+    CLEANUP(strings_done) struct strings remotes = {0};
+    config_subsections(config, "remote", &remotes);
+    for (size_t i = 0; i < remotes.count; i++) {
+        CLEANUP(string_free) char *key = xconcat("remote.", remotes.items[i], ".promisor");
+        if (config_is_true(config, key) || (first && strcmp(first, remotes.items[i]) == 0))
+            strings_add(out, remotes.items[i]);
+    }
+}
+
 int config_check_layout(const struct config *config, struct error *err)
 {
     const char *storage = config_get(config, "extensions.refstorage");
@@ -103,11 +116,6 @@ int config_check_layout(const struct config *config, struct error *err)
                          "its refs are stored as %s, which Writ does not support", storage);
     for (size_t i = 0; i < config->count; i++) {
         const char *key = config->entries[i].key;
-        if (strcmp(key, "extensions.partialclone") == 0 ||
-            (fnmatch("remote.*.promisor", key, 0) == 0 && config_is_true(config, key)))
-            return error_set(err, ERR_UNSUPPORTED,
-                             "it is a partial clone, which Writ does not support; clone without "
-                             "--filter (--depth and sparse checkouts work)");
         if (text_starts_with(key, "extensions.") &&
             !matches_any(known_extensions, COUNT(known_extensions), key))
             return error_set(err, ERR_UNSUPPORTED, "it uses %s, which Writ does not support", key);
@@ -165,6 +173,13 @@ static bool is_overridden(const struct config *config, const struct config_entry
 void config_format_allowed(struct buf *out, const struct config *config)
 {
     config_format_identity(out, config);
+    CLEANUP(strings_done) struct strings promisors = {0};
+    config_promisors(config, &promisors);
+    for (size_t i = 0; i < promisors.count; i++) {
+        CLEANUP(string_free) char *key = xconcat("remote.", promisors.items[i], ".promisor");
+        if (!strstr(key, "://"))
+            config_format(out, key, "true");
+    }
     for (size_t i = 0; i < config->count; i++) {
         const struct config_entry *entry = &config->entries[i];
         /* A URL can stand for a remote's name. */

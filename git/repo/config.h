@@ -27,6 +27,9 @@ bool config_is_true(const struct config *config, const char *key);
 /* Appends the names NAME of the sections [`section` "NAME"], sorted. */
 void config_subsections(const struct config *config, const char *section, struct strings *out);
 
+/* Appends the remotes from which a partial clone fetches. */
+void config_promisors(const struct config *config, struct strings *out);
+
 /* ERR_UNSUPPORTED, naming the layout, unless we can work with a repository so configured. */
 MUST_USE int config_check_layout(const struct config *config, struct error *err);
 

@@ -47,8 +47,8 @@ class CloneTest(WorktreeTest, AgentTest):
         self.run_line(f"git rebase -q main; {change('config', 'Two')}")
         self.advance({"src/api/api.c": "third\n"})
         entry = self.listed()["w"]
-        self.assertEqual([entry[key] for key in ("base", "ahead", "behind", "problem")],
-                         ["main", 2, 1, None])
+        self.assertEqual([entry[key] for key in ("base", "ahead", "merged", "problem")],
+                         ["main", 2, False, None])
         self.assertIn("+Two", self.verb("diff", "w", "--all").stdout)
         self.assertEqual(self.verb_json("update", "w")["result"], "rebased")
         self.assertEqual(self.quietly("git status -s; cat src/api/api.c"), "third")
@@ -144,3 +144,83 @@ class Reftable(CurrentGit, CloneTest):
         self.advance({"b": "b\n"})
         self.git("revert", "--no-commit", "HEAD")
         self.assertIn("under way", self.declined("merge", "w"))
+
+
+class Partial(CloneTest):
+    def use_partial(self, kind, *options):
+        """The remote is reached only by a command that needs one of the user's variables."""
+        self.git("config", "uploadpack.allowFilter", "true")
+        self.commit({"src/web/web.js": "newer\n"})
+        self.use(self.clone(self.home / "app", f"--filter={kind}", *options))
+        self.git("config", "remote.origin.uploadpack", '[ "$ONLINE" ] && git upload-pack')
+        self.env["ONLINE"] = "yes"
+
+    def advance(self, files):
+        """Leaves the clone without the tree and files of a commit in between."""
+        self.git("pull", "-q", self.repo, "main", cwd=self.origin)
+        self.commit({name: f"before {text}" for name, text in files.items()}, cwd=self.origin)
+        self.commit(files, cwd=self.origin)
+        self.git("pull", "-q")
+
+    def missing(self):
+        return self.git("rev-list", "--objects", "--missing=print", "--all").count("?")
+
+    def test_without_blobs(self):
+        self.use_partial("blob:none")
+        self.assert_whole_life()
+        self.assertGreater(self.missing(), 0)
+
+    def test_without_trees(self):
+        self.use_partial("tree:0")
+        self.assert_whole_life()
+        self.assertGreater(self.missing(), 0)
+
+    def test_a_new_worktree_fetches_its_files_and_git_inside_says_what_is_absent(self):
+        self.use_partial("tree:0", "--no-checkout")
+        offline = {"ONLINE": ""}
+        self.assertIn("promisor remote", self.verb("add", "w", env=offline, status=1).stderr)
+        self.assertEqual(self.quietly("cat src/web/web.js"), "newer")
+        self.assertIn("promisor remote", self.sh(self.token, "git log -p", status=128).stderr)
+        self.quietly(change("a", "One"), env=offline)
+        self.assertEqual(self.subjects(), ["One"])
+
+    def test_a_sparse_worktree_fetches_nothing_outside_its_patterns(self):
+        self.use_partial("blob:none", "--no-checkout")
+        self.git("sparse-checkout", "set", "--no-cone", "/src/api/")
+        self.git("checkout", "-q", "main")
+        before = self.missing()
+        self.quietly(change("src/api/api.c", "One"))
+        self.verb("merge", "w", "--rm")
+        self.assertEqual((self.subjects("main")[0], self.missing()), ("One", before))
+
+    def test_history_that_a_worker_merges_is_fetched_from_the_hosts_remote_alone(self):
+        self.use_partial("tree:0")
+        self.git("switch", "-qc", "topic", cwd=self.origin)
+        for text in "first\n", "second\n":
+            self.commit({"topic/file": text}, cwd=self.origin)
+        self.git("fetch", "-q")
+        self.git("show", "origin/topic:topic/file")
+        self.verb("add", "w")
+        ran = self.scratch / "ran"
+        self.assertIn("partial clone lacks", self.refused(
+            f"git config remote.origin.uploadpack 'touch {ran}; git upload-pack'; "
+            "git reset -q --hard origin/topic", env={"ONLINE": ""}))
+        self.run_line("true")
+        self.assertEqual(len(self.subjects()), 2)
+        self.assertFalse(ran.exists())
+        self.assertIn("history is incomplete", self.refused(
+            f"tree=$(printf '100644 blob {'1' * 40}\\tnowhere\\n' | git mktree --missing); "
+            "git update-ref HEAD $(git commit-tree -p HEAD -m Hole $tree)"))
+
+    def test_without_the_remote_an_update_changes_nothing_and_removal_works(self):
+        self.use_partial("blob:none")
+        self.quietly(change("a", "One"))
+        self.advance({"b": "b\n"})
+        self.env["ONLINE"] = ""
+        self.assertIn("partial clone lacks", self.declined("update", "w"))
+        self.assertIn("unable to merge main", self.sh(self.token, "true").stderr)
+        self.verb("rm", "w", "--force")
+
+
+class PartialOnCurrentGit(CurrentGit, Partial):
+    pass
