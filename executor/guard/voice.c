@@ -8,6 +8,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define MAX_HELD_CALLS 4096
 #define MAX_QUESTIONS 100000
@@ -32,12 +33,13 @@ static json_t *describe(const struct path_judge *judge, enum action action, cons
                      json_bytes(path_judge_spell(judge, path)));
 }
 
-/* Python and git try these on their own, and do as well without. */
+/* Python, conda and git try these on their own, and do as well without. */
 static bool is_optional(const char *path)
 {
     CLEANUP(string_free) char *directory = path_parent(path);
     return strcmp(path_name(path), "__pycache__") == 0 ||
            strcmp(path_name(directory), "__pycache__") == 0 ||
+           text_ends_with(path, "/conda-meta/history") ||
            strcmp(path_name(path), "index.lock") == 0;
 }
 

@@ -118,7 +118,7 @@ static const struct {
     {"conf", {"conf/net.properties", sets_secret, EMPTY}},
     {"init.d", {"init.d/*", names_credential, EMPTY}},
     {".git", {".git/config", url_has_password, EMPTY}},
-    {"versions", {"versions/{*/pip.conf,*/etc/npmrc,node/*/etc/npmrc}", names_credential, EMPTY}},
+    {"versions", {"versions/node/*/etc/npmrc", names_credential, EMPTY}},
     {"installs", {"installs/*/*/{pip.conf,etc/npmrc}", names_credential, EMPTY}},
     {"installs", {"installs/maven/*/{,*/}conf/settings.xml", names_credential, EMPTY_SETTINGS}},
     {"candidates", {"candidates/maven/*/conf/settings.xml", names_credential, EMPTY_SETTINGS}},

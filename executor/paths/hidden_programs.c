@@ -87,11 +87,6 @@ static char *read_interpreter(const char *script, const struct strings *entries)
     return find_program(entries, &(size_t){0}, name);
 }
 
-static bool is_the_distributions(const char *path)
-{
-    return installations_is_system(path) && !text_starts_with(path, "/usr/local/");
-}
-
 /* A way that a run could have laid is not followed, so no worker words the advice. */
 static void find_lack(struct path_judge *judge, const struct strings *entries, const char *program,
                       unsigned depth, struct lack *lack)
@@ -118,7 +113,7 @@ static void find_lack(struct path_judge *judge, const struct strings *entries, c
             add_right(judge, needed.paths.items[i], lack);
 
     CLEANUP(string_free)
-    char *interpreter = depth < MAX_INTERPRETERS && !is_the_distributions(real)
+    char *interpreter = depth < MAX_INTERPRETERS && !installations_is_distributed(real)
                             ? read_interpreter(real, entries)
                             : NULL;
     if (interpreter)
@@ -218,7 +213,8 @@ static void list_suspects(const struct hidden_programs *hidden, const char *entr
         return;
     CLEANUP(dir_close) DIR *directory = opendir(real);
     for (const struct dirent *each; directory && (each = readdir(directory));)
-        if (each->d_type != DT_DIR && (each->d_type != DT_REG || !is_the_distributions(real)))
+        if (each->d_type != DT_DIR &&
+            (each->d_type != DT_REG || !installations_is_distributed(real)))
             strings_add(names, each->d_name);
 }
 

@@ -16,6 +16,7 @@
 
 /* Each becomes a mount. What is left out is reported like any hidden program. */
 #define MAX_PATHS 256
+#define MAX_NESTING 2
 
 static const char *const prefix_parts[] = {"bin",     "sbin",    "lib",   "lib64",
                                            "libexec", "include", "share", NULL};
@@ -80,6 +81,11 @@ bool installations_is_system(const char *path)
     return false;
 }
 
+bool installations_is_distributed(const char *path)
+{
+    return installations_is_system(path) && !path_below("/usr/local", path);
+}
+
 bool installations_is_too_broad(const struct path_bounds *bounds, const char *directory)
 {
     static const char *const shared[] = {"tmp",    ".local",  ".local/share", ".local/state",
@@ -129,20 +135,29 @@ static void add_parts(const struct installations *search, const char *top, const
         strings_add(&search->found->tops, top);
 }
 
-/* A conda installation has its environments inside it, each with settings of its own. */
+/* Conda and version managers have installations inside, each with settings of its own. */
+static void add_tops(struct strings *tops, const char *top, unsigned depth)
+{
+    strings_add(tops, top);
+    for (const char *const *name = LIST("envs", "versions"); *name && depth < MAX_NESTING; name++) {
+        struct error none;
+        CLEANUP(string_free) char *folder = path_join(top, *name);
+        CLEANUP(strings_done) struct strings names = {0};
+        if (access(folder, F_OK) < 0 || directory_list(folder, &names, &none) < 0)
+            continue;
+        for (size_t i = 0; i < names.count; i++) {
+            CLEANUP(string_free) char *inner = path_join(folder, names.items[i]);
+            if (!strings_contain(tops, inner))
+                add_tops(tops, inner, depth + 1);
+        }
+    }
+}
+
 static void add_whole(const struct installations *search, const char *top)
 {
-    if (strings_contain(&search->found->tops, top))
-        return;
     installations_add_path(search, top);
-    strings_add(&search->found->tops, top);
-
-    struct error none;
-    CLEANUP(string_free) char *inner = path_join(top, "envs");
-    CLEANUP(strings_done) struct strings names = {0};
-    (void)!directory_list(inner, &names, &none);
-    for (size_t i = 0; i < names.count; i++)
-        strings_adopt(&search->found->tops, path_join(inner, names.items[i]));
+    if (!strings_contain(&search->found->tops, top))
+        add_tops(&search->found->tops, top, 0);
 }
 
 static bool add_marked(const struct installations *search, const char *top)

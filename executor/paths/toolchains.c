@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "executor/manifest/environment.h"
+#include "executor/manifest/tool_configs.h"
 #include "executor/paths/installations.h"
 #include "executor/paths/links.h"
 #include "git/private/state.h"
@@ -21,7 +21,8 @@
 #define MAX_LINKS 128
 #define MAX_LONE_PROGRAMS 64
 
-#define VENV_SETTINGS_MAX_BYTES 65536
+#define MAX_HOPS 8
+#define SETTINGS_MAX_BYTES 65536
 
 /* Each names an installation. */
 static const char *const variables[] = {
@@ -36,6 +37,12 @@ static const char *const program_variables[] = {"CONDA_EXE", "MAMBA_EXE"};
 /* /usr/bin is too large to look through for each run. These often lead out of it. */
 static const char *const alternatives[] = {"java", "mvn",     "gradle", "node",
                                            "go",   "python3", "dotnet", "google-chrome"};
+
+/* A version manager looks for these in every directory above the current one. */
+static const char *const selections[] = {
+    ".python-version", ".tool-versions", ".node-version",
+    ".nvmrc",          ".ruby-version",  ".go-version",
+    ".java-version",   "rust-toolchain", "rust-toolchain.toml"};
 
 void toolchains_search_path(struct strings *out)
 {
@@ -55,10 +62,27 @@ static const char *end_of(const struct strings *way)
     return way->items[way->count - 1];
 }
 
+/* By the last name alone, which takes a tenth of the calls that following the whole way does. */
+static bool stays_in_system(const char *path, unsigned hops)
+{
+    char text[PATH_MAX];
+    if (!installations_is_system(path) || hops == MAX_HOPS)
+        return false;
+    ssize_t len = readlink(path, text, sizeof(text) - 1);
+    if (len < 0)
+        return true;
+    text[len] = '\0';
+    CLEANUP(string_free)
+    char *joined = text[0] == '/' ? xstrdup(text) : xconcat(path, "/../", text);
+    CLEANUP(string_free) char *next = path_normalize(joined);
+    return stays_in_system(next, hops + 1);
+}
+
 static void add_program(const struct installations *search, const char *path)
 {
     CLEANUP(strings_done) struct strings way = {0};
-    if (!installations_is_program(path) || !installations_follow(search->bounds, path, &way))
+    if (stays_in_system(path, 0) || !installations_is_program(path) ||
+        !installations_follow(search->bounds, path, &way))
         return;
     installations_add_program(search, end_of(&way));
     installations_add_links(search, &way);
@@ -70,7 +94,7 @@ static char *read_base(const char *environment)
     struct error none;
     CLEANUP(string_free) char *path = path_join(environment, "pyvenv.cfg");
     CLEANUP(buf_done) struct buf text = {0};
-    if (file_read(path, VENV_SETTINGS_MAX_BYTES, &text, &none) < 0)
+    if (file_read(path, SETTINGS_MAX_BYTES, &text, &none) < 0)
         return NULL;
     struct span rest = buf_span(&text);
     for (struct span line, key; span_next(&rest, '\n', &line);)
@@ -140,13 +164,13 @@ static void add_directory(const struct installations *search, const char *path)
 static void add_entry(const struct installations *search, const char *entry)
 {
     CLEANUP(strings_done) struct strings way = {0};
-    if (!installations_follow(search->bounds, entry, &way))
+    if ((installations_is_distributed(entry) && stays_in_system(entry, 0)) ||
+        !installations_follow(search->bounds, entry, &way))
         return;
     const char *directory = end_of(&way);
     if (installations_is_too_broad(search->bounds, directory))
         return;
-    if (!installations_add_around(search, directory) &&
-        (!installations_is_system(directory) || text_starts_with(directory, "/usr/local/")))
+    if (!installations_add_around(search, directory) && !installations_is_distributed(directory))
         add_directory(search, directory);
     installations_add_links(search, &way);
 }
@@ -158,6 +182,36 @@ static void add_named(const struct installations *search, const char *value)
         return;
     installations_add_named(search, end_of(&way));
     installations_add_links(search, &way);
+}
+
+/* Mise's settings can set variables too. */
+static bool selects_versions(const char *path)
+{
+    struct error unread;
+    CLEANUP(buf_wipe) struct buf text = {0};
+    return file_read(path, SETTINGS_MAX_BYTES, &text, &unread) == 0 &&
+           !strstr(buf_text(&text), "env]") && !strstr(buf_text(&text), "env.") &&
+           !tool_configs_holds_credential(path);
+}
+
+static void add_selection(const struct installations *search, const char *directory,
+                          const char *name)
+{
+    CLEANUP(string_free) char *path = path_join(directory, name);
+    CLEANUP(strings_done) struct strings way = {0};
+    if (!installations_follow(search->bounds, path, &way) || !selects_versions(end_of(&way)))
+        return;
+    installations_add_path(search, end_of(&way));
+    installations_add_links(search, &way);
+}
+
+static void add_selections(const struct installations *search)
+{
+    CLEANUP(string_free) char *above = path_parent(search->bounds->root);
+    for (; above[0]; *strrchr(above, '/') = '\0')
+        for (size_t i = 0; i < COUNT(selections) && path_below(search->bounds->home, above); i++)
+            add_selection(search, above, selections[i]);
+    add_selection(search, search->bounds->home, ".config/mise/config.toml");
 }
 
 void toolchains_find_on_path(const struct path_bounds *bounds, struct toolchains *out)
@@ -179,6 +233,8 @@ void toolchains_find_on_path(const struct path_bounds *bounds, struct toolchains
         CLEANUP(string_free) char *program = path_join("/usr/bin", alternatives[i]);
         add_program(&search, program);
     }
+    if (out->paths.count > 0)
+        add_selections(&search);
     /* The list grows meanwhile, and its texts stay where they are. */
     for (size_t i = 0; i < out->tops.count; i++)
         add_interpreter(&search, out->tops.items[i]);

@@ -10,6 +10,7 @@
 
 #define MAX_COMMANDS 32
 #define MAX_GROUPS 3
+#define TRY_TRACE "if it runs outside, `writ run --trace` names the rights that it lacks"
 
 /* Programs that make a sandbox of their own, which takes a new user namespace. */
 static const struct {
@@ -103,6 +104,13 @@ void advice_on_start(const struct advice *advice)
     tell(advice, &hidden, "warning: ");
 }
 
+/* A name is looked for in PATH. Where a path leads, only a trace can tell. */
+static bool may_trace(const struct advice *advice, const char *command)
+{
+    return strchr(command, '/') && advice->prepared->setting.guarded && !advice->order->trace &&
+           !advice->is_nested;
+}
+
 void advice_on_not_found(const struct advice *advice, struct ending *ending)
 {
     if (!advice->prepared->setting.isolated || advice->order->shell)
@@ -111,12 +119,10 @@ void advice_on_not_found(const struct advice *advice, struct ending *ending)
     struct hidden_programs hidden = {.judge = advice->prepared->plan.judge};
     check_commands(advice, &(struct strings){advice->order->command.items, 1}, &hidden);
     CLEANUP(string_free) char *cause = hidden.count > 0 ? describe(hidden.groups) : NULL;
-    if (!cause && (!strchr(advice->order->command.items[0], '/') || advice->order->trace))
+    if (!cause && !may_trace(advice, advice->order->command.items[0]))
         return;
     CLEANUP(string_free) char *bare = ending->message;
-    ending->message = xconcat(
-        bare, "; ",
-        cause ? cause : "if it or its interpreter is there outside, --trace names the right");
+    ending->message = xconcat(bare, "; ", cause ? cause : TRY_TRACE);
 }
 
 static bool has_word(const struct order *order, const char *word)
@@ -159,4 +165,10 @@ void advice_on_end(const struct advice *advice, int status)
     if (guesses)
         hidden_programs_check_all(&hidden);
     tell(advice, &hidden, guesses ? "a command was not found, perhaps because " : "");
+    for (size_t i = 0; guesses && hidden.count == 0 && i < commands.count; i++) {
+        if (may_trace(advice, commands.items[i])) {
+            caller_notice(advice->caller, "a command was not found; " TRY_TRACE);
+            return;
+        }
+    }
 }

@@ -88,7 +88,8 @@ class Found(ToolchainTest):
         plain = write(base / "etc/conda/activate.d/cc.sh", "export CC=/tokenizers/cc\n")
         self.env["SHOP"] = CANARY
 
-        line = f'python3; conda; echo "$CONDA_DEFAULT_ENV$SHOP"; cat {plain} {base}/conda-meta/state'
+        state = base / "conda-meta/state"
+        line = f'python3; conda; echo "$CONDA_DEFAULT_ENV$SHOP"; cat {plain} {state}'
         for backend in "native", "bubblewrap", "landlock":
             flags = "--backend", backend, "--allow", f"sandbox:{backend}"
             result = self.run_as(*flags, "-c", line)
@@ -171,6 +172,20 @@ class Found(ToolchainTest):
         result = self.run_as("-c", "; ".join(names))
         self.assertEqual((result.stdout.split(), result.stderr), (list(names), ""))
         self.assert_no_canary(tools)
+
+    def test_a_version_manager_chooses_as_it_does_outside(self):
+        manager = self.scratch / "pyenv"
+        write(manager / "shims/python3", '#!/bin/sh\ncat ../../.python-version\n', 0o755)
+        write(manager / "versions/conda/conda-meta/state", CANARY)
+        write(self.home / ".python-version", "conda\n")
+        self.put_on_path(manager / "shims")
+        self.assertEqual(self.run_as("python3").stdout, "conda\n")
+        self.assert_no_canary(manager)
+
+        settings = write(self.home / ".config/mise/config.toml", '[tools]\nnode = "22"\n')
+        self.assertTrue(self.shows(settings))
+        write(settings, f'[tools]\nnode = "22"\n[env]\nSHOP = "{CANARY}"\n')
+        self.assertFalse(self.shows(settings))
 
     def test_only_programs_are_shown_of_a_project_the_home_and_other_folders(self):
         other = self.make_repo(self.home / "other")
@@ -289,6 +304,13 @@ class Hidden(ToolchainTest):
         tool = environment(top / "env", python(top / "python")) / "bin/python3"
         for command in (str(tool),), ("-c", shlex.quote(str(tool))):
             self.assert_mended(command, "standard\n")
+
+    def test_a_path_that_only_the_shell_knows_is_left_to_a_trace(self):
+        program(self.home / "apps/tool", "ran")
+        line = "-c", '"$HOME/apps/tool"'
+        self.assertIn("--trace", self.run_as(*line, status=127).stderr)
+        flags = self.flags_in(self.run_as("--trace", *line, status=127).stderr)
+        self.assertEqual(self.run_as(*flags, *line).stdout, "ran\n")
 
     def test_a_hidden_interpreter_and_doctor(self):
         write(self.home / "shell/lib/name", "ran\n")
