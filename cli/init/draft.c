@@ -33,7 +33,10 @@
 
 enum family { NODE, PYTHON, GO, RUST, NATIVE, FAMILIES };
 
-/* Of each family, the first that fits is taken. */
+/*
+ * Of each family, the first that fits is taken. A lock file is the only input where there is one:
+ * a worker edits the manifest first, and setup would fail before it could update the lock.
+ */
 struct tool {
     enum family family;
     const char *name;
@@ -48,31 +51,31 @@ struct tool {
     const char *share;
 };
 
-#define NPM(lock, line)                                                        \
-    {                                                                          \
-        NODE, "npm", lock, NULL, line, "npm test", LIST(lock, "package.json"), \
-            LIST("\"resolved\":"), ASK_NPM, .variable = "npm_config_registry"  \
+#define NPM(lock, line)                                                                        \
+    {                                                                                          \
+        NODE, "npm", lock, NULL, line, "npm test", LIST(lock), LIST("\"resolved\":"), ASK_NPM, \
+            .variable = "npm_config_registry"                                                  \
     }
-#define YARN(words, line, setting)                                                              \
-    {                                                                                           \
-        NODE, "yarn", "yarn.lock", words, line, "yarn test", LIST("yarn.lock", "package.json"), \
-            LIST("resolved \"", "resolution:"), ASK_YARN, .variable = setting                   \
+#define YARN(words, line, setting)                                              \
+    {                                                                           \
+        NODE, "yarn", "yarn.lock", words, line, "yarn test", LIST("yarn.lock"), \
+            LIST("resolved \"", "resolution:"), ASK_YARN, .variable = setting   \
     }
 #define PIP(file, words, what)                                                             \
     {                                                                                      \
         PYTHON, "pip", file, words, VENV what, ".venv/bin/python -m pytest", PYTHON_FILES, \
             PIP_MARKERS, ASK_PIP, .variable = "PIP_INDEX_URL"                              \
     }
-#define CARGO(file, line)                                                                \
-    {                                                                                    \
-        RUST, "Cargo", file, NULL, line, "cargo test", LIST("Cargo.lock", "Cargo.toml"), \
-            LIST("\"sparse+", "\"git+"), ASK_CARGO, .share = "target"                    \
+#define CARGO(file, line)                                                                       \
+    {                                                                                           \
+        RUST, "Cargo", file, NULL, line, "cargo test", LIST(file), LIST("\"sparse+", "\"git+"), \
+            ASK_CARGO, .share = "target"                                                        \
     }
 
 /* clang-format off */
 static const struct tool tools[] = {
     {NODE, "pnpm", "pnpm-lock.yaml", NULL, "pnpm install --frozen-lockfile", "pnpm test",
-     LIST("pnpm-lock.yaml", "pnpm-workspace.yaml", "package.json"), LIST("tarball:"),
+     LIST("pnpm-lock.yaml"), LIST("tarball:"),
      "pnpm config get registry || " ASK_NPM, .variable = "npm_config_registry"},
     YARN("__metadata:", "yarn install --immutable", "YARN_NPM_REGISTRY_SERVER"),
     YARN(NULL, "yarn install --frozen-lockfile", "YARN_REGISTRY"),
@@ -81,14 +84,15 @@ static const struct tool tools[] = {
     NPM("package.json", "npm install --no-package-lock"),
 
     {PYTHON, "uv", "uv.lock", NULL, "uv sync --frozen", "uv run --no-sync pytest",
-     LIST("uv.lock", "pyproject.toml"), .markers = LIST("url = ", "registry = ", "git = ")},
+     LIST("uv.lock"), .markers = LIST("url = ", "registry = ", "git = ")},
     PIP("requirements-dev.txt", NULL, "-r requirements-dev.txt"),
     PIP("requirements.txt", NULL, "-r requirements.txt"),
     PIP("pyproject.toml", "[project]", "-e ."),
     PIP("pyproject.toml", "[build-system]", "-e ."),
     PIP("setup.py", NULL, "-e ."),
 
-    {GO, "Go", "go.mod", NULL, "go mod download && go list -deps -test -export ./... >/dev/null",
+    {GO, "Go", "go.mod", NULL,
+     "go mod download && go list -e -deps -test -export ./... >/dev/null",
      "go test ./...", LIST("go.mod", "go.sum"), NULL, "go env GOPROXY", .variable = "GOPROXY"},
 
     CARGO("Cargo.lock", "cargo fetch --locked"),

@@ -46,8 +46,8 @@ class Init(ProjectTest):
              venv + "-r requirements.txt -e . pytest",
              ".venv/bin/python -m pytest", ["a.", ""]),
             ({"go.mod": "", "Makefile": "test:"},
-             "go mod download && go list -deps -test -export ./... >/dev/null", "go test ./...",
-             [""]),
+             "go mod download && go list -e -deps -test -export ./... >/dev/null",
+             "go test ./...", [""]),
             ({"CMakeLists.txt": "", "Makefile": ""}, None,
              "cmake -B build && cmake --build build && ctest --test-dir build", []),
             ({"Makefile": "all:\ncheck: all\n"}, None, "make check", []),
@@ -65,7 +65,7 @@ class Init(ProjectTest):
         files = {"Cargo.toml": "", "Cargo.lock": ""}
         project, warnings = self.written(files)
         self.assertEqual(project, {
-            "setup": {"command": "cargo fetch --locked", "inputs": ["Cargo.lock", "Cargo.toml"]},
+            "setup": {"command": "cargo fetch --locked", "inputs": ["Cargo.lock"]},
             "check": "cargo test", "share": ["target"]})
         self.assertIn("found no host for Cargo", warnings[0])
         write(self.home / ".cargo/registry/index/my-index.example.com-0a1b/config.json",
