@@ -187,7 +187,8 @@ class LandlockTest(Conformance, WritTest):
     def test_a_program_that_it_may_not_read_does_not_shadow_the_systems(self):
         tools = write(self.scratch / "tools/uname", "#!/bin/sh\necho other\n", 0o755).parent
         self.env["PATH"] = f"{tools}:{self.env['PATH']}"
-        self.assertEqual(self.sh(self.worker(), "uname").stdout, "Linux\n")
+        narrow = self.worker("--only", "read:**")
+        self.assertEqual(self.sh(narrow, "uname").stdout, "Linux\n")
         granted = self.worker("--allow", f"read:{tools}")
         self.assertEqual(self.sh(granted, "uname").stdout, "other\n")
 
