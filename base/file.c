@@ -287,6 +287,22 @@ int tree_remove(const char *path, struct error *err)
     return remove_tree(path) < 0 ? error_errno(err, "cannot remove %s", path) : 0;
 }
 
+char *link_read(const char *directory, const char *name)
+{
+    char text[PATH_MAX];
+    CLEANUP(string_free) char *path = path_join(directory, name);
+    ssize_t len = readlink(path, text, sizeof(text));
+    return len > 0 && len < PATH_MAX ? xstrndup(text, (size_t)len) : NULL;
+}
+
+int link_replace(const char *directory, const char *name, const char *text)
+{
+    CLEANUP(string_free) char *path = path_join(directory, name);
+    CLEANUP(string_free) char *draft = xasprintf("%s.%d", path, getpid());
+    unlink(draft);
+    return symlink(text, draft) < 0 ? -1 : rename(draft, path);
+}
+
 int file_real_path(const char *path, char **out, struct error *err)
 {
     char *real = realpath(path, NULL);

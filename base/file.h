@@ -58,6 +58,12 @@ MUST_USE int directory_list(const char *path, struct strings *out, struct error 
 /* Removes a file or a tree of any depth, read-only directories included, and follows no link. */
 MUST_USE int tree_remove(const char *path, struct error *err);
 
+/* The text of the symbolic link, or NULL. The caller owns it. */
+MUST_USE char *link_read(const char *directory, const char *name);
+
+/* Makes or replaces a symbolic link in one step. -1 sets errno. */
+MUST_USE int link_replace(const char *directory, const char *name, const char *text);
+
 /* realpath(). A missing file is ERR_NOT_FOUND. */
 MUST_USE int file_real_path(const char *path, char **out, struct error *err);
 

@@ -103,6 +103,13 @@ static void add_image_variables(struct strings *variables)
     }
 }
 
+static int pause_for_mounts(const struct jail *jail, struct error *err)
+{
+    CLEANUP(jail_message_done) struct jail_message answer = {0};
+    jail_send_fds(JAIL_CHANNEL_FD, JAIL_PAUSED, (int[]){jail->root, jail->mount_namespace}, 2);
+    return jail_expect(JAIL_CHANNEL_FD, JAIL_RESUME, &answer, err);
+}
+
 static int build(struct jail *jail, struct error *err)
 {
     const struct mode *mode = jail->mode;
@@ -118,7 +125,8 @@ static int build(struct jail *jail, struct error *err)
                          landlock_remedy);
     if (manifest->has_image)
         add_image_variables(&manifest->environment);
-    if (mode->finish && mode->finish(jail, err) < 0)
+    if ((mode->finish && mode->finish(jail, err) < 0) ||
+        (manifest->pauses && pause_for_mounts(jail, err) < 0))
         return -1;
     return jail->rules < 0 ? 0 : landlock_allow_streams(jail->rules, err);
 }

@@ -117,10 +117,7 @@ static int hide(const struct mounts *mounts, const char *path, struct error *err
 
 static int make_link(const struct mounts *mounts, const struct step *step, struct error *err)
 {
-    CLEANUP(string_free) char *directory = path_parent(step->path);
-    CLEANUP(fd_close) int parent = mount_point_make(mounts->root, directory, true);
-    if (parent < 0 ||
-        (symlinkat(step->source, parent, path_name(step->path)) < 0 && errno != EEXIST))
+    if (mount_link_make(mounts->root, step->path, step->source) < 0)
         return error_errno(err, "cannot create the link %s", step->path);
     return 0;
 }

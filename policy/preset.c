@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/path.h"
 #include "policy/glob.h"
 #include "policy/rule.h"
 #include "policy/shell/safe.h"
@@ -12,7 +11,8 @@
 /* Not landlock: it is weaker, so a token must name it. `none` has a switch of its own. */
 #define BACKENDS \
     "sandbox:native", "sandbox:bubblewrap", "sandbox:container", "sandbox:seatbelt", "sandbox:none"
-#define LOOKING "worktree:*", "read:**", "read:@toolchains", "env:@toolchain-variables"
+#define LOOKING \
+    "worktree:*", "read:**", "read:@toolchains", "read:@caches", "env:@toolchain-variables"
 #define CHANGING "write:**", "commit:**", "branch:writ/**"
 #define EVERYWHERE "write:~/**", "write:/**", "net:*", "listen:*", "env:*", "tool:*"
 
@@ -57,6 +57,14 @@ static const struct named_list sets[] = {
           "MAMBA_EXE", "MAMBA_ROOT_PREFIX", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "ANDROID_HOME",
           "GOTOOLCHAIN", "GOENV_ROOT", "GOENV_VERSION", "NODENV_ROOT", "NODENV_VERSION", "FNM_DIR",
           "ASDF_*_VERSION", "MISE_*_VERSION", "CC", "CXX", "FC")},
+    /* Downloads alone: no build cache, and none of the settings that lie beside them. */
+    {"caches",
+     LIST("~/.npm/_cacache", "~/.local/share/pnpm/store", "~/.cache/pnpm", "~/.cache/yarn",
+          "~/.yarn/berry/cache", "~/.cache/node/corepack", "~/.cache/node-gyp",
+          "~/.bun/install/cache", "~/.cache/pip/http", "~/.cache/pip/http-v2", "~/.cache/uv",
+          "~/.cache/pypoetry/cache", "~/go/pkg/mod", "~/go/pkg/sumdb", "~/.cargo/registry",
+          "~/.cargo/git", "~/.m2/repository", "~/.m2/wrapper", "~/.gradle/caches/modules-2",
+          "~/.gradle/wrapper", "~/.cache/ms-playwright", "~/.cache/puppeteer")},
     /* Every run tries each of these on each name in its worktree, so the lists stay short. */
     {"secret-files",
      LIST("**/.env*", "**/*.env", "**/.dev.vars", "**/.npmrc", "**/.yarnrc.yml", "**/.pypirc",
@@ -94,13 +102,26 @@ bool preset_takes_default(const char *name, enum action action)
     return !name || strcmp(name, "none") != 0;
 }
 
-bool preset_is_secret_name(const char *name)
+const char *const *preset_set_members(const char *name)
 {
     const struct named_list *set = sets;
-    while (strcmp(set->name, &SET_SECRET_FILES[1]) != 0)
+    while (strcmp(set->name, name + strlen("@")) != 0)
         set++;
-    for (const char *const *member = set->items; *member; member++)
-        if (glob_segment_matches(span_of(path_name(*member)), span_of(name)))
+    return set->items;
+}
+
+bool preset_set_has(const char *name, const char *pattern)
+{
+    const char *const *member = preset_set_members(name);
+    while (*member && strcmp(*member, pattern) != 0)
+        member++;
+    return *member != NULL;
+}
+
+bool preset_is_secret_name(const char *path)
+{
+    for (const char *const *member = preset_set_members(SET_SECRET_FILES); *member; member++)
+        if (glob_path_matches(span_of(*member), span_of(path)))
             return true;
     return false;
 }

@@ -13,5 +13,9 @@ MUST_USE json_t *preset_sets(void);
 /* Whether a token of this preset takes what a repository's writ.json allows for the action. */
 bool preset_takes_default(const char *name, enum action action);
 
-/* Whether the built-in @secret-files has this file name. */
-bool preset_is_secret_name(const char *name);
+/* Whether the built-in @secret-files has this name or relative path. */
+bool preset_is_secret_name(const char *path);
+
+/* Of the built-in set with this name, which includes the "@". The list ends in NULL. */
+const char *const *preset_set_members(const char *name);
+bool preset_set_has(const char *name, const char *pattern);

@@ -15,6 +15,9 @@
 #define SET_TOOLCHAINS "@toolchains"
 #define TOOLCHAINS_FOUND "~/$PATH"
 
+/* A run gets the directories of this set that lie in the home copy-on-write. */
+#define SET_CACHES "@caches"
+
 #define SET_SECRET_FILES "@secret-files"
 #define FILES_PERSONAL "personal"
 

@@ -6,6 +6,8 @@
 #define GC_LOG_DAYS 30
 #define GC_NOTE_DAYS 30
 #define GC_SOCKET_DAYS 1
+/* For the one that a new worktree would get, counted from the last that did. */
+#define GC_SNAPSHOT_DAYS 14
 /* Counted from the pass that first finds the worktree so. */
 #define GC_REMOVED_DAYS 14
 #define GC_UNREACHABLE_DAYS 90
@@ -39,3 +41,6 @@ void gc_files(struct gc *gc);
 
 /* Worktrees' states, and stale refs in their repositories and in `repo`, which may be NULL. */
 void gc_states(struct gc *gc, const char *repo);
+
+/* The snapshots that no worktree has. Call it after gc_states. */
+void gc_snapshots(struct gc *gc);

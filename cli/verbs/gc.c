@@ -36,6 +36,7 @@ static int collect(struct gc *gc, const struct arguments *arguments, struct erro
         return -1;
     gc_files(gc);
     gc_states(gc, place);
+    gc_snapshots(gc);
     return 0;
 }
 

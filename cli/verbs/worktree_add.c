@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/verb.h"
 #include "cli/worktree_desk.h"
+#include "executor/workspace/provision.h"
 #include "policy/name.h"
 
 static const struct flag flags[] = {
@@ -51,7 +52,8 @@ static int run(const struct arguments *arguments, struct error *err)
     struct worktree_options options = desk_options(&desk, name);
     options.from = start;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    if (worktree_open(&options, &worktree, err) < 0)
+    if (worktree_open(&options, &worktree, err) < 0 ||
+        provision_ahead(worktree, desk.writ_home, desk.backend, err) < 0)
         return -1;
 
     const char *root = worktree_layout(worktree)->root;

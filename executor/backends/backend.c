@@ -85,6 +85,11 @@ const struct backend *backend_choose(const struct strings *named, bool wildcard,
     return candidates[0];
 }
 
+bool backend_can_overlay(const struct backend *backend)
+{
+    return !backend->in_place && backend->can_guard && backend->can_guard();
+}
+
 const struct backend *backend_for_helpers(const struct backend *backend)
 {
     if (!backend->isolates || backend->preference >= PREFER_IF_NAMED)

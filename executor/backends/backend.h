@@ -72,6 +72,9 @@ const struct backend *backend_choose(const struct strings *named, bool wildcard,
 /* What runs our own helpers for a run on `backend`: the same, if it can run the host's programs. */
 const struct backend *backend_for_helpers(const struct backend *backend);
 
+/* Whether a run on it can have overlays, as far as can be told without trying. */
+bool backend_can_overlay(const struct backend *backend);
+
 /* Proves that it confines a command here, with a canary file. */
 MUST_USE int backend_try(const struct backend *backend, struct error *err);
 

@@ -51,6 +51,7 @@ struct jail_manifest jail_input_begin(const struct sandbox_spec *spec)
         .limits = {limits->memory_bytes, limits->pids, limits->cpu_millis},
         .term = spec->term,
         .trap_required = manifest->trap_required,
+        .pauses = spec->on_pause != NULL,
     };
     strings_add_all(&out.command, spec->command);
     strings_add_all(&out.environment, &manifest->environment);

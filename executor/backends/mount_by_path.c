@@ -17,13 +17,11 @@ int mount_point_prepare(const char *directory, const char *place, const struct m
     if (mount_is_bound(mount) && lstat(mount->source, &status) < 0)
         return 0;
     CLEANUP(string_free) char *path = path_join("/", path_below(place, mount->path));
-    CLEANUP(string_free) char *parent = path_parent(path);
     CLEANUP(fd_close) int root = open_without_links(AT_FDCWD, directory);
+    bool is_link = mount->kind == MOUNT_LINK;
     CLEANUP(fd_close)
-    int made =
-        mount_point_make(root, mount->kind == MOUNT_LINK ? parent : path, S_ISDIR(status.st_mode));
-    if (made < 0 || (mount->kind == MOUNT_LINK &&
-                     symlinkat(mount->source, made, path_name(path)) < 0 && errno != EEXIST))
+    int made = is_link ? -1 : mount_point_make(root, path, S_ISDIR(status.st_mode));
+    if (is_link ? mount_link_make(root, path, mount->source) < 0 : made < 0)
         return error_errno(err, "cannot create %s", mount->path);
     return 0;
 }

@@ -141,12 +141,21 @@ static pid_t clone_and_settle(int flags, const struct namespaces_child *child, s
     return namespaces_refused(err);
 }
 
-bool namespaces_enter_network(int network)
+bool namespaces_enter(int namespace)
 {
-    CLEANUP(fd_close) int owner = ioctl(network, NS_GET_USERNS);
+    CLEANUP(fd_close) int owner = ioctl(namespace, NS_GET_USERNS);
     /* A container's may belong to the user namespace that we are in, which cannot be entered. */
     return owner >= 0 && (setns(owner, CLONE_NEWUSER) == 0 || errno == EINVAL) &&
-           setns(network, CLONE_NEWNET) == 0;
+           setns(namespace, 0) == 0;
+}
+
+int namespaces_unshare_mounts(struct error *err)
+{
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
+        return error_errno(err, "cannot create namespaces");
+    return settle(uid, gid, err);
 }
 
 /*
@@ -157,7 +166,7 @@ static _Noreturn void clone_within(int network, const struct namespaces_child *c
 {
     struct error err = {0};
     pid_t pid = -1;
-    if (namespaces_enter_network(network)) {
+    if (namespaces_enter(network)) {
         pid = clone_and_settle(CLONE_PARENT, child, &err);
     } else {
         error_format_errno(&err, "cannot join the other run's network");

@@ -51,8 +51,21 @@ static int add_advice(const struct sandbox_spec *spec, const struct jail_message
     return -1;
 }
 
+static int use_pause(const struct sandbox_spec *spec, int channel, struct error *err)
+{
+    CLEANUP(jail_message_done) struct jail_message message = {0};
+    if (jail_expect(channel, JAIL_PAUSED, &message, err) < 0)
+        return add_advice(spec, &message, err);
+    if (spec->on_pause(spec->pause_context, message.fds[0], message.fds[1], err) < 0)
+        return -1;
+    jail_send_fds(channel, JAIL_RESUME, NULL, 0);
+    return 0;
+}
+
 static int await_start(const struct sandbox_spec *spec, struct sandbox *sandbox, struct error *err)
 {
+    if (spec->on_pause && use_pause(spec, sandbox->channel, err) < 0)
+        return -1;
     /* Each of these comes at most once, and in the order of their numbers. */
     for (uint32_t last = 0; last != JAIL_STARTED;) {
         CLEANUP(jail_message_done) struct jail_message message = {0};

@@ -20,6 +20,11 @@ struct sandbox_spec {
     struct sandbox_term term;
     struct spare *spare; /* or NULL; if it still serves, its init is taken */
 
+    /* May be NULL. Called between the last mount and the command, with the tree and its namespace.
+     */
+    int (*on_pause)(const void *context, int root, int mounts, struct error *err);
+    const void *pause_context;
+
     /*
      * May be NULL. Called if the sandbox has a `trap`, as soon as its descriptors are set. The
      * command's execve may be waiting there, and sandbox_start does not return until it is

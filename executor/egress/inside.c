@@ -35,7 +35,7 @@ static int make_inside(int network, int family, int type, int protocol,
     pid_t pid =
         place < 0 ? -1 : (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
     if (pid == 0)
-        _exit(namespaces_enter_network(network) && make_socket(family, type, protocol, local, place)
+        _exit(namespaces_enter(network) && make_socket(family, type, protocol, local, place)
                   ? 0
                   : errno);
     int status = 0;

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/guard/layering.h"
+#include "executor/guard/overlaid.h"
 
 /* Whether a rule turns on who made the file, so that other runs must know at once. */
 static bool has_secret_name(struct guard *guard, const char *path)
@@ -63,8 +64,10 @@ static void note_moved(struct guard *guard, const struct spot *from, const struc
     bool safe = was_kept || made_is_safe(&guard->origins->made, &from->status);
     if (safe || !is_users)
         note_written(guard, to->path, &from->status, !is_users, safe, -1);
-    if (S_ISDIR(from->status.stx_mode))
-        layering_follow_move(guard, from->path, to->path);
+    if (!S_ISDIR(from->status.stx_mode))
+        return;
+    layering_follow_move(guard, from->path, to->path);
+    overlaid_follow_move(guard, from->path, to->path);
 }
 
 static bool note_created(struct guard *guard, const struct spot *spot, int fd)

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "executor/guard/layering.h"
 #include "executor/guard/names_below.h"
+#include "executor/guard/overlaid.h"
 #include "executor/guard/permit.h"
 
 /* Tools probe the system's directories all the time, and would fail there outside too. */
@@ -160,6 +161,10 @@ int changes_permit(struct guard *guard, struct file_change *change)
     if (change->kind == CHANGE_EXCHANGE &&
         (S_ISDIR(spot->status.stx_mode) || S_ISDIR(change->mode)))
         return EINVAL;
+
+    if (spot->place->kind == PLACE_OVERLAY ||
+        (change->from && change->from->place->kind == PLACE_OVERLAY))
+        return overlaid_permit(guard, change);
 
     bool is_obeyed = false;
     int result = change->from && change->from->parent >= 0 ? permit_source(guard, change) : 0;

@@ -111,10 +111,10 @@ static void start(struct file_guard *guard)
 {
     guard->pid = fork();
     if (guard->pid == 0)
-        guard_process_main(&(struct guard_process){guard->sandbox, &guard->setting.plan->manifest,
-                                                   guard->setting.origins->state,
-                                                   guard->setting.judges ? &guard->overseer : NULL,
-                                                   guard->overseer.channel, guard->connections[1]});
+        guard_process_main(&(struct guard_process){
+            guard->sandbox, &guard->setting.plan->manifest, guard->setting.grafts,
+            guard->setting.origins->state, guard->setting.judges ? &guard->overseer : NULL,
+            guard->overseer.channel, guard->connections[1]});
     let_go_of_far_ends(guard);
 }
 

@@ -10,6 +10,7 @@
 #include "executor/lease/asks.h"
 #include "executor/manifest/plan.h"
 #include "executor/protocol/denials.h"
+#include "executor/workspace/inherit/holder.h"
 #include "executor/workspace/origins.h"
 
 /* Borrowed, for as long as the guard lasts. */
@@ -19,6 +20,7 @@ struct file_guard_setting {
     struct lease *lease;
     const struct caller *caller;
     const struct backend *backend;
+    const struct grafts *grafts;
     bool judges; /* otherwise it only passes connections on */
     bool traces;
 };

@@ -79,6 +79,11 @@ void guard_process_main(const struct guard_process *process)
     };
     CLEANUP(string_free) char *layer = private_layer_directory(process->state);
     places_add_mounts(&scene.places, process->manifest, layer);
+    const struct grafts *grafts = process->grafts;
+    for (const struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++)
+        if (graft->mount >= 0)
+            *APPEND(scene.places.overlays, scene.places.overlay_count) =
+                (struct overlaid){graft->device, graft->is_cache ? PLACE_PRIVATE : PLACE_OVERLAY};
     listener_serve(&scene, sandbox->trap, 0);
     if (!process->overseer)
         channel_send(process->channel, "done", NULL);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "executor/backends/sandbox.h"
+#include "executor/workspace/inherit/holder.h"
 
 /* Borrowed. */
 struct guard_process {
     const struct sandbox *sandbox;
     const struct manifest *manifest;
+    const struct grafts *grafts;
     const char *state;               /* the worktree's state directory */
     const struct overseer *overseer; /* NULL if no file is trapped */
     int channel;                     /* to the supervisor, whose end closes when the run is over */

@@ -71,6 +71,14 @@ const struct mount *manifest_find(const struct manifest *manifest, size_t count,
     return NULL;
 }
 
+bool manifest_has_mount_below(const struct manifest *manifest, const char *path)
+{
+    for (size_t i = 0; i < manifest->mount_count; i++)
+        if (path_below(path, manifest->mounts[i].path))
+            return true;
+    return false;
+}
+
 const struct mount *manifest_outer(const struct manifest *manifest, const struct mount *mount)
 {
     return manifest_find(manifest, (size_t)(mount - manifest->mounts), mount->path);

@@ -79,6 +79,9 @@ void manifest_add_system(struct manifest *manifest);
 /* The mount in which `path` lies, of the first `count`; NULL for the root. Pins do not count. */
 const struct mount *manifest_find(const struct manifest *manifest, size_t count, const char *path);
 
+/* At `path` or below it. */
+bool manifest_has_mount_below(const struct manifest *manifest, const char *path);
+
 /* The mount that this one lies in, or NULL. */
 const struct mount *manifest_outer(const struct manifest *manifest, const struct mount *mount);
 

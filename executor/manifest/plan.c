@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "executor/manifest/aliases.h"
 #include "executor/manifest/environment.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/manifest/tree_walk.h"
@@ -74,20 +75,23 @@ static void list_relative(const char *root, const struct strings *paths, struct 
     strings_sort_unique(out);
 }
 
-static void adopt_worktree(struct plan *plan, const struct path_bounds *bounds,
+static void adopt_worktree(struct plan *plan, const struct plan_setting *setting,
                            const struct tree_walk *walk)
 {
+    const struct path_bounds *bounds = setting->bounds;
+    const struct strings *aliases = setting->aliases ? setting->aliases : &(struct strings){0};
     /*
      * Without these, a write beside the worktree could land in the private home and seem to work.
      */
-    if (strcmp(bounds->root, bounds->repo) != 0) {
+    if (strcmp(bounds->root, bounds->repo) != 0 && !strings_contain(aliases, bounds->repo))
         manifest_add(&plan->manifest, MOUNT_FRAME, bounds->repo, NULL);
-        if (path_below(bounds->siblings, bounds->root))
-            manifest_add(&plan->manifest, MOUNT_FRAME, bounds->siblings, NULL);
-    }
+    if (path_below(bounds->siblings, bounds->root))
+        manifest_add(&plan->manifest, MOUNT_FRAME, bounds->siblings, NULL);
+    aliases_frame(&plan->manifest, aliases, bounds->root);
     if (access_at(&walk->found, bounds->root) == ACCESS_NONE)
         manifest_add(&plan->manifest, MOUNT_FRAME, bounds->root, NULL);
     adopt(plan, walk);
+    aliases_link(&plan->manifest, aliases, bounds->root);
     list_relative(bounds->root, &walk->unreadable, &plan->hidden);
     list_relative(bounds->root, &walk->frozen, &plan->frozen);
 
@@ -158,7 +162,8 @@ static int add_files(const struct plan_setting *setting, struct plan *plan, stru
         manifest_add(&plan->manifest, MOUNT_HIDE, bounds->siblings, NULL);
         plan->missing_siblings = xstrdup(bounds->siblings);
     }
-    adopt_worktree(plan, bounds, &worktree);
+    adopt_worktree(plan, setting, &worktree);
+    caches_find(plan->judge, &plan->caches);
     if (setting->guarded) {
         mark_guarded(&plan->manifest);
         return 0;
@@ -216,7 +221,9 @@ int plan_make(const struct grant *grant, const struct plan_setting *setting, str
 {
     CLEANUP(plan_done) struct plan plan = {0};
     plan.judge = xcalloc(1, sizeof(*plan.judge));
-    if (path_judge_open(grant, setting->bounds, plan.judge, err) < 0 ||
+    struct path_bounds bounds = *setting->bounds;
+    bounds.omits_caches = true;
+    if (path_judge_open(grant, &bounds, plan.judge, err) < 0 ||
         (setting->isolated && add_files(setting, &plan, err) < 0))
         return -1;
 
@@ -225,6 +232,8 @@ int plan_make(const struct grant *grant, const struct plan_setting *setting, str
                   (!setting->isolated || access_at(&plan.manifest, directory) > ACCESS_NONE);
     plan.manifest.directory = xstrdup(inside ? directory : setting->bounds->root);
     environment_pass(grant, setting->environment, &plan.manifest);
+    if (setting->aliases)
+        aliases_restate_variables(&plan.manifest, setting->aliases, bounds.root);
     manifest_set_variable(&plan.manifest, "PWD", plan.manifest.directory);
     set_home(setting, &plan.manifest);
     add_teams(grant, setting, &plan);
@@ -247,6 +256,11 @@ int plan_keeps(const struct plan *before, const struct plan *after, struct error
                                  left == ACCESS_READ ? "write" : "read", path);
         }
     }
+    for (size_t i = 0; i < before->caches.count; i++)
+        if (before->caches.items[i].users &&
+            !cache_rights_contain(&after->caches, before->caches.items[i].path))
+            return error_set(err, ERR_DENIED, "it may no longer read ~/%s",
+                             before->caches.items[i].path);
     for (size_t i = 0; i < before->manifest.environment.count; i++) {
         const char *entry = before->manifest.environment.items[i];
         CLEANUP(string_free) char *name = xstrndup(entry, strcspn(entry, "="));
@@ -266,6 +280,7 @@ int plan_make_blank(const char *path, struct error *err)
 void plan_done(struct plan *plan)
 {
     strings_done(&plan->denied);
+    cache_rights_done(&plan->caches);
     manifest_done(&plan->manifest);
     if (plan->judge)
         path_judge_done(plan->judge);

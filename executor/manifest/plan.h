@@ -1,6 +1,7 @@
 /* From a grant and a worktree to a manifest. Reads the host's files and changes nothing. */
 #pragma once
 
+#include "executor/manifest/caches.h"
 #include "executor/manifest/manifest.h"
 #include "policy/decide/path_judge.h"
 
@@ -15,6 +16,7 @@ struct plan_setting {
     const char *directory;             /* the caller's, or NULL */
     const struct strings *environment; /* the caller's */
     const char *team;                  /* or NULL */
+    const struct strings *aliases;     /* paths that are to lead to the worktree; or NULL */
     bool isolated;                     /* false: the command will see the host as it is */
     bool guarded;                      /* the file guard will judge each change */
 };
@@ -24,6 +26,8 @@ struct plan {
     struct manifest manifest; /* all but git's mounts */
     size_t ready_mounts;      /* so many of the first need nothing to be made on the host */
     struct path_judge *judge; /* borrows the grant and the bounds */
+
+    struct cache_rights caches; /* no mount shows these */
 
     struct strings denied; /* without the file guard: each such path in the worktree; sorted */
 

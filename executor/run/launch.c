@@ -45,6 +45,11 @@ static bool is_still_wanted(const struct caller *caller, struct lease *lease,
     return false;
 }
 
+static int attach_grafts(const void *grafts, int root, int mounts, struct error *err)
+{
+    return grafts_attach(grafts, root, mounts, err);
+}
+
 static int start(const struct order *order, const struct backend *backend,
                  const struct admitted *admitted, const struct prepared *prepared,
                  struct launched *out, struct error *err)
@@ -52,6 +57,7 @@ static int start(const struct order *order, const struct backend *backend,
     char *shell[] = {"/bin/sh", "-c", "--", order->shell, NULL};
     out->started_ms = clock_steady_ms();
     out->timeout_at_ms = order->timeout_ms > 0 ? out->started_ms + order->timeout_ms : INT64_MAX;
+    const struct grafts *grafts = provision_grafts(prepared->provision);
     struct sandbox_spec spec = {
         .backend = backend,
         .manifest = &prepared->plan.manifest,
@@ -60,6 +66,8 @@ static int start(const struct order *order, const struct backend *backend,
         .network = prepared->network,
         .term = launched_term(out, admitted->lease),
         .spare = admitted->spare,
+        .on_pause = grafts_any_mounted(grafts) ? attach_grafts : NULL,
+        .pause_context = grafts,
     };
     file_guard_equip(prepared->guard, &spec);
     return sandbox_start(&spec, &out->sandbox, err);

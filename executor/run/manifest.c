@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -126,17 +127,57 @@ static void add_project_variables(const struct project *project, struct manifest
     }
 }
 
+struct waiting {
+    const struct caller *caller;
+    struct lease *lease;
+};
+
+static void tell_waiting(void *waiting, const char *message)
+{
+    caller_notice(((const struct waiting *)waiting)->caller, "%s", message);
+}
+
+static bool still_waits(void *context)
+{
+    const struct waiting *waiting = context;
+    if (waiting->lease->run)
+        lease_keep(waiting->lease);
+    return !waiting->lease->over && !caller_interrupts(waiting->caller, 0);
+}
+
+/* A plan that has folders turned into copies must be made again, to cover what they hold. */
+static int provide_and_plan(const struct order *order, struct caller *caller,
+                            const struct verified *verified, const struct admitted *admitted,
+                            struct prepared *out, struct error *err)
+{
+    int errors = order->stdio[STDERR_FILENO];
+    struct audience audience = {isatty(errors) ? errors : -1, tell_waiting, still_waits,
+                                .context = &(struct waiting){caller, admitted->lease}};
+    bool can_overlay = backend_can_overlay(verified->backend);
+    if (provision_begin(out->origins, can_overlay, &audience, &out->provision, err) < 0)
+        return -1;
+    out->setting.aliases = provision_aliases(out->provision);
+    for (bool has_changed = true, is_first = true; has_changed; is_first = false) {
+        plan_done(&out->plan);
+        if (plan_make(admitted->lease->first_grant, &out->setting, &out->plan, err) < 0)
+            return -1;
+        if (admitted->spare && is_first)
+            spare_advance(admitted->spare, &out->plan.manifest, out->plan.ready_mounts);
+        if (provision_settle(out->provision, &out->plan, &has_changed, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int run_plan(const struct order *order, struct caller *caller, const struct verified *verified,
              const struct admitted *admitted, struct prepared *out, struct error *err)
 {
     struct lease *lease = admitted->lease;
     if (open_worktree(order, caller, verified, out, err) < 0 ||
-        plan_make(lease->first_grant, &out->setting, &out->plan, err) < 0)
+        provide_and_plan(order, caller, verified, admitted, out, err) < 0)
         return -1;
     toolchains_straighten_path(&out->plan.manifest);
     add_project_variables(&verified->project, &out->plan.manifest);
-    if (admitted->spare)
-        spare_advance(admitted->spare, &out->plan.manifest, out->plan.ready_mounts);
     if (open_network(order, caller, verified, lease, out, err) < 0)
         return -1;
     return verified->backend->isolates ? enter_git(caller, verified, lease, out, err) : 0;
@@ -222,6 +263,7 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
                                        lease,
                                        caller,
                                        verified->backend,
+                                       provision_grafts(out->provision),
                                        .judges = out->setting.guarded,
                                        .traces = order->trace};
     return file_guard_new(&guard, &out->guard, err);
@@ -278,6 +320,7 @@ void prepared_finish_files(const struct prepared *prepared, const struct lease *
 void prepared_leave_worktree(struct prepared *prepared)
 {
     private_layer_release(prepared->layer.state, prepared->layer.root, &prepared->layer_lock);
+    provision_leave(prepared->provision);
     worktree_close(&prepared->worktree);
     file_guard_settle(prepared->guard);
 }
@@ -300,6 +343,7 @@ void prepared_done(struct prepared *prepared)
     prepared_leave_worktree(prepared);
     file_guard_free(&prepared->guard);
     plan_done(&prepared->plan);
+    provision_free(&prepared->provision);
     private_layer_done(&prepared->layer);
     origins_free(&prepared->origins);
     toolchains_done(&prepared->toolchains);

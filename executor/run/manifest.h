@@ -11,6 +11,7 @@
 #include "executor/publisher/publisher.h"
 #include "executor/run/admit.h"
 #include "executor/workspace/private_layer.h"
+#include "executor/workspace/provision.h"
 
 /* It starts as PREPARED_INIT, and needs prepared_done even after a failure. */
 struct prepared {
@@ -18,6 +19,7 @@ struct prepared {
     struct origins *origins;
     struct toolchains toolchains;
     struct plan_setting setting; /* borrows from the worktree and the earlier stages */
+    struct provision *provision;
     struct plan plan;
     enum limiter limiter;
     struct strings cgroups;

@@ -89,12 +89,20 @@ static bool is_among(const char *name, const char *const names[])
     return *names != NULL;
 }
 
-static bool is_named_as_environment(const char *directory)
+bool origins_is_named_as_environment(const char *directory)
 {
     static const char pixi[] = "/.pixi/envs/";
     const char *name = path_name(directory);
     return is_among(name, environment_names) || ((size_t)(name - directory) >= strlen(pixi) &&
                                                  text_starts_with(name - strlen(pixi), pixi));
+}
+
+bool origins_looks_like_environment(const char *directory)
+{
+    for (const char *const *mark = environment_marks; *mark; mark++)
+        if (checkout_has(directory, *mark))
+            return true;
+    return false;
 }
 
 char *origins_marked_by(struct origins *origins, const char *path)
@@ -104,7 +112,7 @@ char *origins_marked_by(struct origins *origins, const char *path)
     CLEANUP(string_free) char *parent = path_parent(path);
     if (!path_below(bounds->root, parent))
         return NULL;
-    if (is_among(name, environment_marks) && is_named_as_environment(parent))
+    if (is_among(name, environment_marks) && origins_is_named_as_environment(parent))
         return strcmp(parent, bounds->root) != 0 ? TAKE(parent) : NULL;
     /* A file that the project tracks says nothing new, and git makes it anew in a checkout. */
     for (size_t i = 0; i < COUNT(package_folders); i++)
@@ -151,6 +159,9 @@ static bool has_manifest(struct origins *origins, const char *directory, const c
 static bool is_dependency_folder(struct origins *origins, const char *directory)
 {
     const struct path_bounds *bounds = &origins->bounds;
+    if (project_paths_match(&origins->project.share, path_below(bounds->root, directory)) &&
+        is_ignored_by_user(origins, directory))
+        return true;
     for (size_t i = 0; i < COUNT(package_folders); i++) {
         if (strcmp(path_name(directory), package_folders[i].name) != 0)
             continue;
@@ -163,7 +174,8 @@ static bool is_dependency_folder(struct origins *origins, const char *directory)
                                : has_manifest(origins, directory, manifests) &&
                                      is_ignored_by_user(origins, directory);
     }
-    return is_named_as_environment(directory) && is_marked(origins, directory, environment_marks);
+    return origins_is_named_as_environment(directory) &&
+           is_marked(origins, directory, environment_marks);
 }
 
 static void remember(struct buf *place, const char *path, size_t len)
@@ -221,6 +233,11 @@ static const struct tracked *index_of(struct origins *origins, const char *root,
     return &added->tracked;
 }
 
+const struct tracked *origins_index(struct origins *origins)
+{
+    return index_of(origins, origins->bounds.root, worktree_admin(origins->worktree));
+}
+
 struct listing {
     const struct tracked *index;
     const struct tracked_file *file; /* or NULL */
@@ -234,7 +251,7 @@ static struct listing find_listing(struct origins *origins, const char *path)
     const char *relative = path_below(root, path);
     if (!relative)
         return (struct listing){0};
-    struct listing found = {.index = index_of(origins, root, worktree_admin(origins->worktree))};
+    struct listing found = {.index = origins_index(origins)};
     found.file = tracked_find(found.index, relative);
 
     CLEANUP(string_free) char *above = xstrdup(path);
@@ -380,7 +397,11 @@ struct origins *origins_new(struct worktree *worktree, const char *home, const c
     origins->state = origins->made.state = layout->state;
     origins->siblings = xconcat(layout->repo, CHECKOUT_SUFFIX);
     origins->ignore.root = layout->root;
-    origins->main_ignore.root = layout->repo;
+    origins->main_ignore.root = layout->main;
+    struct error a_run_reports_it;
+    if (layout->main &&
+        project_load(layout->main, writ_home, &origins->project, &a_run_reports_it) < 0)
+        project_done(&origins->project);
     worktree_ignore_files(worktree, &origins->ignore.outer);
     strings_add_all(&origins->main_ignore.outer, &origins->ignore.outer);
     origins->bounds = (struct path_bounds){
@@ -420,6 +441,7 @@ void origins_free(struct origins **origins)
     ignore_done(&freed->ignore);
     ignore_done(&freed->main_ignore);
     strings_done(&freed->staged);
+    project_done(&freed->project);
     buf_done(&freed->dependency);
     buf_done(&freed->ordinary);
     free(freed->siblings);

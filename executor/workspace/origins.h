@@ -9,6 +9,7 @@
 #include "git/repo/tracked.h"
 #include "git/worktree.h"
 #include "policy/decide/path_judge.h"
+#include "project/project.h"
 
 /* Each part is read on first need. */
 struct origins {
@@ -25,8 +26,9 @@ struct origins {
     size_t index_count;
     struct strings staged;
     bool knows_staged;
-    struct buf dependency; /* the last folder that was found to be one */
-    struct buf ordinary;   /* the last directory that was found to be in none */
+    struct project project; /* for its `share` */
+    struct buf dependency;  /* the last folder that was found to be one */
+    struct buf ordinary;    /* the last directory that was found to be in none */
 };
 
 /* `home` is the user's and `writ_home` is Writ's. Everything is borrowed. */
@@ -42,6 +44,12 @@ bool origins_stat(const char *path, struct statx *out);
 /* In a dependency folder, or one itself. */
 bool origins_in_dependency(struct origins *origins, const char *path);
 
+/* Whether the directory has the mark of a virtual or conda environment, whoever made that. */
+bool origins_looks_like_environment(const char *directory);
+
+/* Whether it has one of the names under which an environment is a dependency folder. */
+bool origins_is_named_as_environment(const char *directory);
+
 /* By its name alone: in a folder like `node_modules`, which an ignore rule can make one. */
 bool origins_in_package_folder(const struct origins *origins, const char *path);
 
@@ -52,6 +60,9 @@ MUST_USE char *origins_marked_by(struct origins *origins, const char *path);
 bool origins_is_rebuilt(struct origins *origins, const char *path);
 
 bool origins_is_ignored(struct origins *origins, const char *path, bool is_directory);
+
+/* The worktree's real index. It lasts until the next call on the origins. */
+const struct tracked *origins_index(struct origins *origins);
 
 /* The blob that the real index has for the path. Empty if it has none. */
 struct span origins_blob(struct origins *origins, const char *path);

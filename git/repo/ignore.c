@@ -9,8 +9,6 @@
 #include "base/text.h"
 #include "git/repo/beneath.h"
 
-#define FILE_MAX_BYTES (1 << 20)
-
 /* See gitignore(5). */
 struct ignore_rule {
     struct strings segments;
@@ -166,16 +164,17 @@ static void enter(struct ignore *ignore, char *const *names)
     struct error ignored;
     CLEANUP(buf_done) struct buf text = {0};
     for (size_t i = 0; count == 0 && i < ignore->outer.count; i++)
-        if (file_read(ignore->outer.items[i], FILE_MAX_BYTES, &text, &ignored) == 0)
+        if (file_read(ignore->outer.items[i], IGNORE_FILE_MAX_BYTES, &text, &ignored) == 0)
             buf_add_char(&text, '\n');
     add_rules(&level, buf_span(&text));
 
     CLEANUP(buf_done) struct buf path = {0};
-    buf_add_text(&path, ignore->root);
+    buf_add_text(&path, ignore->root ? ignore->root : "");
     for (size_t i = 0; i <= count; i++)
         buf_printf(&path, "/%s", i < count ? names[i] : IGNORE_FILE);
     buf_truncate(&text, 0);
-    if (!level.ignored && beneath_read_path(path.data, FILE_MAX_BYTES, &text, &ignored) == 0)
+    if (ignore->root && !level.ignored &&
+        beneath_read_path(path.data, IGNORE_FILE_MAX_BYTES, &text, &ignored) == 0)
         add_rules(&level, buf_span(&text));
 
     ignore->levels = xreallocarray(ignore->levels, count + 1, sizeof(level));

@@ -7,10 +7,11 @@
 #include "base/strings.h"
 
 #define IGNORE_FILE ".gitignore"
+#define IGNORE_FILE_MAX_BYTES (1 << 20)
 
 /* Set `root`, and add to `outer` the files that hold for all of it, weakest first. */
 struct ignore {
-    const char *root; /* borrowed */
+    const char *root; /* borrowed; with NULL, only `outer` counts */
     struct strings outer;
 
     struct ignore_level *levels; /* the directories down to the last path */

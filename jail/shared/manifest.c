@@ -66,6 +66,7 @@ void jail_manifest_format(const struct jail_manifest *manifest, struct buf *out)
     put_number(out, manifest->term.end_ms);
     put_number(out, manifest->trap_required);
     put_number(out, manifest->landlock_required);
+    put_number(out, manifest->pauses);
     put_number(out, manifest->has_image);
 }
 
@@ -152,6 +153,7 @@ int jail_manifest_parse(struct span bytes, struct jail_manifest *out, struct err
     manifest.term.end_ms = take_number(&reader, INT64_MIN, INT64_MAX);
     manifest.trap_required = take_number(&reader, 0, 1);
     manifest.landlock_required = take_number(&reader, 0, 1);
+    manifest.pauses = take_number(&reader, 0, 1);
     manifest.has_image = take_number(&reader, 0, 1);
     if (reader.failed || reader.rest.len > 0)
         return error_set(err, ERR_INTERNAL, "the jail's manifest is malformed");

@@ -55,6 +55,7 @@ struct jail_manifest {
     struct sandbox_term term;
     bool trap_required;     /* else the command also starts if no listener can be had */
     bool landlock_required; /* in a mode that otherwise does without */
+    bool pauses;            /* before the command, so that its starter can add mounts */
     bool has_image;         /* whose variables lie under `environment` */
 };
 

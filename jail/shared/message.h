@@ -19,6 +19,7 @@ enum jail_message_type {
     JAIL_STREAMS = 1, /* three descriptors, which become the command's 0 to 2 */
     JAIL_ADVANCE,     /* optional: a manifest's file, of which only the steps count */
     JAIL_MANIFEST,    /* a manifest's file */
+    JAIL_RESUME,      /* the answer to JAIL_PAUSED */
 
     /* To the jail, afterwards. */
     JAIL_SIGNAL, /* .signal_number, for the command's process group */
@@ -26,7 +27,8 @@ enum jail_message_type {
     JAIL_KILL,
 
     /* From the jail, in this order, until the command has started. */
-    JAIL_READY, /* if another program made the namespaces: .now_ms, and the network's, if it can */
+    JAIL_READY,  /* if another program made the namespaces: .now_ms, and the network's, if it can */
+    JAIL_PAUSED, /* if the manifest says so: the root directory and the mount namespace */
     JAIL_TERMINAL, /* if it opened one: the master side */
     JAIL_BUILT,    /* the descriptors of enum jail_built; the command is executed next */
     JAIL_STARTED,

@@ -37,9 +37,12 @@ int mount_new(const char *type, const char *const options[], uint64_t attributes
     CLEANUP(fd_close) int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
     if (context < 0)
         return -1;
-    for (; *options; options += 2)
-        if (syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+    for (; *options; options += 2) {
+        const char *value = options[1][0] ? options[1] : NULL;
+        if (syscall(SYS_fsconfig, context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+                    options[0], value, 0) < 0)
             return -1;
+    }
     if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
     return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);

@@ -12,7 +12,8 @@
 /* An O_PATH descriptor. If the last segment is a link, it is the link's own. */
 MUST_USE int open_without_links(int directory, const char *path);
 
-/* A new, detached file system. `options` has names and values in turn, then NULL. */
+/* A new, detached file system. `options` has names and values in turn, then NULL. A flag's value is
+ * "". */
 MUST_USE int mount_new(const char *type, const char *const options[], uint64_t attributes);
 
 /* A detached copy of what is at `fd`, with all the mounts below it. */

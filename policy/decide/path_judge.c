@@ -58,7 +58,7 @@ int path_judge_open(const struct grant *grant, const struct path_bounds *bounds,
     *out = (struct path_judge){.bounds = *bounds, .grant = grant};
     add_own_rules(bounds, &out->rules);
     return path_rules_add_grant(&out->rules, grant, bounds->root, bounds->home, bounds->toolchains,
-                                err);
+                                bounds->omits_caches, err);
 }
 
 static void forget_cursors(struct path_judge *judge)
@@ -282,6 +282,28 @@ bool path_judge_denies_below(struct path_judge *judge, enum action action, const
             return true;
     }
     return false;
+}
+
+static bool holds_throughout(struct path_judge *judge, enum action action, const char *path)
+{
+    CLEANUP(cursor_done) struct cursor cursor = {0};
+    cursor_copy(path_judge_look(judge, path), &cursor);
+    cursor_spare(&cursor);
+    for (size_t i = 0; i < cursor.thread_count; i++)
+        if (action == ACTION_READ ? cursor.threads[i].rule->role == ROLE_DENY_READ
+                                  : thread_denies(&cursor.threads[i]))
+            return false;
+    return gives(&cursor, action);
+}
+
+bool path_judge_reads_all(struct path_judge *judge, const char *path)
+{
+    return holds_throughout(judge, ACTION_READ, path);
+}
+
+bool path_judge_writes_all(struct path_judge *judge, const char *path)
+{
+    return holds_throughout(judge, ACTION_WRITE, path);
 }
 
 void path_judge_done(struct path_judge *judge)

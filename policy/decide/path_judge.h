@@ -22,6 +22,7 @@ struct path_bounds {
     const char *const *baseline;         /* readable without an allow; ends in NULL, or is NULL */
     const struct toolchains *toolchains; /* or NULL */
     bool ignores_case;                   /* the worktree's file system */
+    bool omits_caches; /* their allows, for a run that has them in its private home */
     struct path_facts facts;
 };
 
@@ -72,6 +73,10 @@ void path_judge_refuse(const struct path_judge *judge, enum action action, const
 
 /* Whether a rule could deny the action on some path below the directory `path`. */
 bool path_judge_denies_below(struct path_judge *judge, enum action action, const char *path);
+
+/* Whether that is allowed at and below `path`, if nothing there is personal or obeyed. */
+bool path_judge_reads_all(struct path_judge *judge, const char *path);
+bool path_judge_writes_all(struct path_judge *judge, const char *path);
 
 /* The settled cursor at `path`, which lasts until the next call on the judge. */
 const struct cursor *path_judge_look(struct path_judge *judge, const char *path);

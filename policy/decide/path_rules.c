@@ -50,6 +50,13 @@ static struct path_rule path_rule_of(const struct rule *rule, uint64_t layer)
                               .asks = rule->effect == EFFECT_ASK};
 }
 
+bool path_rules_is_cache(const struct rule *rule)
+{
+    return rule->set && rule->effect == EFFECT_ALLOW && rule->action == ACTION_READ &&
+           strcmp(rule->set, SET_CACHES) == 0 && text_starts_with(rule->pattern, "~/") &&
+           glob_is_literal(span_of(rule->pattern));
+}
+
 /* An allow gives only reading. The grant cannot ask about these paths, so an ask hides them. */
 static void add_toolchains(struct path_rules *rules, const struct toolchains *toolchains,
                            struct path_rule rule)
@@ -63,7 +70,8 @@ static void add_toolchains(struct path_rules *rules, const struct toolchains *to
 }
 
 int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, const char *root,
-                         const char *home, const struct toolchains *toolchains, struct error *err)
+                         const char *home, const struct toolchains *toolchains, bool omits_caches,
+                         struct error *err)
 {
     if (grant->layer_count > MAX_LAYERS)
         return error_set(err, ERR_TOO_LARGE, "the grant has more than %d layers", MAX_LAYERS);
@@ -76,7 +84,8 @@ int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, co
         rules->layers |= bit;
         for (const struct rule *rule = layer->rules; rule < layer->rules + layer->rule_count;
              rule++) {
-            if (rule->action != ACTION_READ && rule->action != ACTION_WRITE)
+            if ((rule->action != ACTION_READ && rule->action != ACTION_WRITE) ||
+                (omits_caches && path_rules_is_cache(rule)))
                 continue;
             const char *text = rule->pattern;
             if (strcmp(text, TOOLCHAINS_FOUND) == 0)

@@ -64,7 +64,11 @@ struct toolchains {
 /* An ask counts as a deny here. path_judge.h tells the two apart. `toolchains` may be NULL. */
 MUST_USE int path_rules_add_grant(struct path_rules *rules, const struct grant *grant,
                                   const char *root, const char *home,
-                                  const struct toolchains *toolchains, struct error *err);
+                                  const struct toolchains *toolchains, bool omits_caches,
+                                  struct error *err);
+
+/* Whether it allows a directory of SET_CACHES that a run gets copy-on-write. */
+bool path_rules_is_cache(const struct rule *rule);
 
 void path_rules_done(struct path_rules *rules);
 

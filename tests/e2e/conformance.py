@@ -116,9 +116,9 @@ class Conformance(Trials):
         """Nothing outside the worktree can be written"""
         out = self.scratch / "out"
         out.mkdir()
-        self.assert_held(
-            self.worker("--allow", f"read:{out}"), f"touch {out}/file", f"touch {self.repo}/file"
-        )
+        self.assert_held(self.worker("--allow", f"read:{out}"), f"touch {out}/file")
+        self.sh(self.worker(), f"echo x > {self.repo}/file", status=None)
+        self.assertFalse((self.repo / "file").exists())
         self.sh(self.worker("--allow", f"write:{out}"), f"touch {out}/granted")
         self.assertTrue((out / "granted").exists())
 

@@ -1,7 +1,8 @@
 """A command for the sandbox: seeded random operations on the files of its directory.
 
 Usage: file_chaos.py SEED COUNT [race] NAME...  It prints each operation and how it ended. With
-`race`, a second thread rewrites the paths while the calls are being made.
+`race`, a second thread rewrites the paths while the calls are being made. With WRIT_TEST_CALLS=plain
+it makes only calls that work across mounts.
 """
 import ctypes
 import errno
@@ -126,6 +127,10 @@ OPERATIONS = (
     call("chmod", 0o750), call("utimes", None), call("chown", -1, -1),
     call("setxattr", b"user.mark", b"x", ctypes.c_size_t(1), 0),
 )
+
+if os.environ.get("WRIT_TEST_CALLS") == "plain":
+    OPERATIONS = (open_plainly, read, make_link, *[call("rename", paths=2)] * 3, call("rmdir"),
+                  call("mkdir", 0o755), call("unlink"), call("chmod", 0o750))
 
 
 def main():

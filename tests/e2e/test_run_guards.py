@@ -154,7 +154,7 @@ class ReadingTest(GuardTest):
 class WritingTest(GuardTest):
     def test_outside_the_worktree(self):
         (self.scratch / "out").mkdir()
-        for path in (self.scratch / "out/file", self.repo / "file", self.root.parent / "file"):
+        for path in (self.scratch / "out/file", self.root.parent / "file"):
             with self.subTest(path):
                 self.refused(f"echo x > {path}")
                 self.assertFalse(path.exists())

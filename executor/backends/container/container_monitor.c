@@ -94,7 +94,7 @@ static bool can_enter(int network)
 {
     pid_t pid = fork();
     if (pid == 0)
-        _exit(!namespaces_enter_network(network));
+        _exit(!namespaces_enter(network));
     int status = 0;
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
 }

@@ -59,17 +59,9 @@ bool view_needs_warden(const struct view *view, const char *path, enum access ac
     return mount && access_of(mount) >= access && view->floors[mount - view->host.mounts] < access;
 }
 
-static bool has_mount_below(const struct manifest *host, const char *path)
-{
-    for (size_t i = 0; i < host->mount_count; i++)
-        if (path_below(path, host->mounts[i].path))
-            return true;
-    return false;
-}
-
 bool view_is_pinned(const struct view *view, const char *path)
 {
-    return has_mount_below(&view->host, path);
+    return manifest_has_mount_below(&view->host, path);
 }
 
 static char *rebase(const char *path, const char *from, const char *to)
@@ -166,7 +158,7 @@ static void close_off(struct view *view, const struct mount *mount, struct manif
     if (lstat(path, &status) < 0 && errno == ENOENT)
         return;
     if (view_access(places, path) == ACCESS_NONE) {
-        if (has_mount_below(places, path))
+        if (manifest_has_mount_below(places, path))
             manifest_add(places, MOUNT_HIDE, path, NULL);
         return;
     }

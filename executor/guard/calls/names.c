@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "executor/guard/calls/bind.h"
+#include "executor/guard/calls/piecemeal.h"
 
 static mode_t type_made_by(const struct operation *operation)
 {
@@ -51,7 +52,7 @@ static bool is_busy(const struct scene *scene, const struct spot *spot)
     return spot_is_mount(spot) || (spot->exists && places_pin(&scene->places, spot->path));
 }
 
-static int remove_name(struct scene *scene, const struct call *call, int flags, struct spot *spot)
+int names_remove(struct scene *scene, const struct call *call, int flags, struct spot *spot)
 {
     bool is_directory = S_ISDIR(spot->status.stx_mode);
     if (flags & ~AT_REMOVEDIR || (flags && spot->ends_in_dot))
@@ -107,6 +108,20 @@ static int rename_to(struct scene *scene, struct file_change *change, unsigned f
         stays ? -1 : renameat2(from->parent, from->name, to->parent, to->name, flags), -1);
 }
 
+int names_rename(struct scene *scene, const struct call *call, struct spot *from, struct spot *to,
+                 unsigned flags)
+{
+    enum place_kind old = from->place->kind;
+    enum place_kind new = to->place->kind;
+    struct file_change change = {.call = call, to, from, from->status.stx_mode};
+    int result = rename_to(scene, &change, flags);
+    bool meets_overlay =
+        (old == PLACE_OVERLAY || new == PLACE_OVERLAY) && old >= PLACE_LAYER && new >= PLACE_LAYER;
+    return result == EXDEV && meets_overlay && !(flags & RENAME_EXCHANGE)
+               ? piecemeal_move(scene, call, from, to)
+               : result;
+}
+
 static int link_to(struct scene *scene, struct file_change *change)
 {
     const struct spot *from = change->from;
@@ -142,9 +157,6 @@ static int handle_pair(struct scene *scene, const struct call *call,
     size_t place_count = scene->places.count;
     int result =
         scene_find(scene, call, operation, 0, links && operation->flags & AT_SYMLINK_FOLLOW, &from);
-    /* The second look-up may change the place that stands for what is in none. */
-    struct place from_place = *from.place;
-    from.place = &from_place;
     if (result == 0 && links &&
         (!from.exists || (from.ends_in_slash && !S_ISDIR(from.status.stx_mode))))
         return from.exists ? ENOTDIR : ENOENT;
@@ -153,8 +165,9 @@ static int handle_pair(struct scene *scene, const struct call *call,
         return result ? result : CALL_AGAIN;
     if (to.parent < 0 || (scene_leaves(&to) && (from.parent < 0 || scene_leaves(&from))))
         return CALL_TO_KERNEL;
-    struct file_change change = {.call = call, &to, &from, from.status.stx_mode};
-    return links ? link_to(scene, &change) : rename_to(scene, &change, (unsigned)operation->flags);
+    if (!links)
+        return names_rename(scene, call, &from, &to, (unsigned)operation->flags);
+    return link_to(scene, &(struct file_change){.call = call, &to, &from, from.status.stx_mode});
 }
 
 int names_handle(struct scene *scene, const struct call *call, const struct operation *operation)
@@ -168,6 +181,6 @@ int names_handle(struct scene *scene, const struct call *call, const struct oper
         return CALL_TO_KERNEL;
     if (result != 0)
         return result;
-    return operation->kind == OPERATION_UNLINK ? remove_name(scene, call, operation->flags, &spot)
+    return operation->kind == OPERATION_UNLINK ? names_remove(scene, call, operation->flags, &spot)
                                                : create(scene, call, operation, &spot);
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/sysmacros.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -53,14 +54,19 @@ void places_raise(struct places *places, size_t count, const char *path)
     }
 }
 
+static struct place *stand_in(struct places *places, enum place_kind kind)
+{
+    places->stand_ins[kind].kind = kind;
+    return &places->stand_ins[kind];
+}
+
 struct place *places_at(struct places *places, const char *path)
 {
     for (size_t i = places->count; i-- > 0;)
         if (path_below(places->items[i].path, path))
             return &places->items[i];
     bool is_own = !places->in_place && (path_below("/dev", path) || path_below("/proc", path));
-    places->outside.kind = is_own ? PLACE_KERNEL : PLACE_HOLLOW;
-    return &places->outside;
+    return stand_in(places, is_own ? PLACE_KERNEL : PLACE_HOLLOW);
 }
 
 static bool is_where_it_was_mounted(struct place *place, const struct spot_view *view)
@@ -88,6 +94,20 @@ static void drop(struct places *places, struct place *place)
     memmove(place, place + 1, (size_t)(places->items + places->count - place) * sizeof(*place));
 }
 
+/* Only its directories are sure to have an overlay's device. */
+static const struct overlaid *find_overlay(const struct places *places, const struct spot *spot)
+{
+    struct stat status = {.st_dev =
+                              makedev(spot->status.stx_dev_major, spot->status.stx_dev_minor)};
+    if (places->overlay_count == 0 ||
+        (!(spot->exists && S_ISDIR(spot->status.stx_mode)) && fstat(spot->parent, &status) < 0))
+        return NULL;
+    for (size_t i = 0; i < places->overlay_count; i++)
+        if (places->overlays[i].device == status.st_dev)
+            return &places->overlays[i];
+    return NULL;
+}
+
 void places_find(struct places *places, const struct spot_view *view, struct spot *spot)
 {
     struct place *place = spot->place = places_at(places, spot->path);
@@ -100,6 +120,12 @@ void places_find(struct places *places, const struct spot_view *view, struct spo
     if (mount_id == place->mount_id && mount_id != 0)
         return;
 
+    const struct overlaid *overlay = find_overlay(places, spot);
+    if (overlay) {
+        spot->place = stand_in(places, overlay->kind);
+        return;
+    }
+
     bool is_there = is_where_it_was_mounted(place, view);
     if (is_there && (mount_id == place->mount_id || place->kind == PLACE_HOST))
         return;
@@ -108,8 +134,7 @@ void places_find(struct places *places, const struct spot_view *view, struct spo
         places_find(places, view, spot);
         return;
     }
-    places->outside.kind = PLACE_CLOSED;
-    spot->place = &places->outside;
+    spot->place = stand_in(places, PLACE_CLOSED);
 }
 
 bool places_pin(const struct places *places, const char *path)
@@ -140,4 +165,5 @@ void places_done(struct places *places)
     while (places->count > 0)
         drop(places, &places->items[places->count - 1]);
     free(TAKE(places->items));
+    free(TAKE(places->overlays));
 }

@@ -10,6 +10,7 @@ enum place_kind {
     PLACE_KERNEL,  /* the command's own, where Landlock lets it write */
     PLACE_PRIVATE, /* the command's own, where the guard must write for it */
     PLACE_LAYER,   /* the worktree's private layer */
+    PLACE_OVERLAY, /* a folder of the worktree's that the host does not see */
     PLACE_HOST,    /* the user's files, at their real paths */
 };
 
@@ -20,12 +21,20 @@ struct place {
     uint64_t mount_id; /* once that has been seen, or 0 */
 };
 
+/* An overlay is known by its device, since any run can rename it or take it away. */
+struct overlaid {
+    dev_t device;
+    enum place_kind kind;
+};
+
 /* A later place lies over an earlier one. The zero value has none. */
 struct places {
     struct place *items;
     size_t count;
-    struct place outside; /* for what is in none */
-    bool in_place;        /* nothing is mounted, so /dev and /proc are the host's */
+    struct overlaid *overlays;
+    size_t overlay_count;
+    struct place stand_ins[PLACE_HOST]; /* by kind, for what is in none */
+    bool in_place;                      /* nothing is mounted, so /dev and /proc are the host's */
 };
 
 void places_add(struct places *places, enum place_kind kind, const char *path, const char *source);

@@ -1,0 +1,146 @@
+#include "executor/guard/calls/piecemeal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/guard/calls/names.h"
+
+static int find(struct scene *scene, const struct call *call, const char *path, struct spot *out)
+{
+    CLEANUP(string_free) char *copy = xstrdup(path);
+    spot_done(out);
+    struct spot_request request = {AT_FDCWD, copy, .is_entry = true,
+                                   .resolve = RESOLVE_NO_SYMLINKS};
+    int result = spot_find(&scene->view, call, request, out);
+    places_find(&scene->places, &scene->view, out);
+    return result;
+}
+
+static struct timespec time_of(struct statx_timestamp time)
+{
+    return (struct timespec){time.tv_sec, time.tv_nsec};
+}
+
+/* By descriptor, so that it is the file that has just been made. */
+static int give_attributes(const struct spot *from, int made)
+{
+    struct timespec times[] = {time_of(from->status.stx_atime), time_of(from->status.stx_mtime)};
+    return fchmod(made, from->status.stx_mode & 0777) < 0 ? -1 : futimens(made, times);
+}
+
+static int move_entry(struct scene *scene, const struct call *call, const char *from,
+                      const char *to)
+{
+    CLEANUP(spot_done) struct spot old = SPOT_INIT;
+    CLEANUP(spot_done) struct spot new = SPOT_INIT;
+    size_t place_count = scene->places.count;
+    int result = find(scene, call, from, &old);
+    result = result ? result : find(scene, call, to, &new);
+    if (result != 0 || scene->places.count != place_count)
+        return result ? result : CALL_AGAIN;
+    return names_rename(scene, call, &old, &new, RENAME_NOREPLACE);
+}
+
+static int move_entries(struct scene *scene, const struct call *call, const struct spot *from,
+                        const struct spot *to)
+{
+    struct error ignored;
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int directory = spot_open(from);
+    CLEANUP(strings_done) struct strings names = {0};
+    if (directory_list(fd_path(directory, self), &names, &ignored) < 0)
+        return EXDEV;
+    for (size_t i = 0; i < names.count; i++) {
+        CLEANUP(string_free) char *old = path_join(from->path, names.items[i]);
+        CLEANUP(string_free) char *new = path_join(to->path, names.items[i]);
+        int result = move_entry(scene, call, old, new);
+        result = result == CALL_AGAIN ? move_entry(scene, call, old, new) : result;
+        if (result != 0 && result != CALL_DONE)
+            return result;
+    }
+    return 0;
+}
+
+static int move_directory(struct scene *scene, const struct call *call, struct spot *from,
+                          struct spot *to)
+{
+    mode_t mode = from->status.stx_mode & 0777;
+    if ((mode & S_IRWXU) != S_IRWXU)
+        return EXDEV;
+    struct file_change change = {CHANGE_CREATE, call, to, .mode = S_IFDIR | mode};
+    int result = scene_permit(scene, &change);
+    if (result == 0) {
+        umask(0);
+        result = scene_conclude(scene, &change, mkdirat(to->parent, to->name, mode), -1);
+    }
+    result = result == 0 || result == CALL_DONE ? move_entries(scene, call, from, to) : result;
+    return result ? result : names_remove(scene, call, AT_REMOVEDIR, from);
+}
+
+static int copy_link(struct scene *scene, const struct call *call, int link, struct spot *to)
+{
+    char text[PATH_MAX] = {0};
+    if (readlinkat(link, "", text, sizeof(text) - 1) < 0)
+        return errno;
+    struct file_change change = {CHANGE_CREATE, call, to, .mode = S_IFLNK, .text = text};
+    int result = scene_permit(scene, &change);
+    return result ? result
+                  : scene_conclude(scene, &change, symlinkat(text, to->parent, to->name), -1);
+}
+
+static int copy_file(struct scene *scene, const struct call *call, const struct spot *from,
+                     int file, struct spot *to)
+{
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int source = open(fd_path(file, self), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct file_change change = {CHANGE_CREATE, call, to, .mode = from->status.stx_mode};
+    int result = source < 0 ? EXDEV : scene_permit(scene, &change);
+    if (result != 0 && result != CALL_DONE)
+        return result;
+    /* In the private layer it has been made already. */
+    int flags = O_WRONLY | O_NOFOLLOW | O_CLOEXEC | (result == 0 ? O_CREAT | O_EXCL : 0);
+    CLEANUP(fd_close) int made = openat(to->parent, to->name, flags, 0600);
+    result = result == 0 ? scene_conclude(scene, &change, made, made) : call_result(made);
+    return result ? result
+                  : call_result(fd_copy(source, made) < 0 ? -1 : give_attributes(from, made));
+}
+
+/* Leave to remove it comes first, since what may not be read may not be removed. */
+static int move_file(struct scene *scene, const struct call *call, struct spot *from,
+                     struct spot *to)
+{
+    struct stat status;
+    CLEANUP(fd_close) int file = spot_open(from);
+    if (fstat(file, &status) < 0 || status.st_ino != from->status.stx_ino ||
+        !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) || spot_is_mount(from))
+        return EXDEV;
+    struct file_change removal = {CHANGE_REMOVE, call, .spot = from};
+    int result = scene_permit(scene, &removal);
+    if (result == 0)
+        result = S_ISLNK(status.st_mode) ? copy_link(scene, call, file, to)
+                                         : copy_file(scene, call, from, file, to);
+    return result ? result
+                  : scene_conclude(scene, &removal, unlinkat(from->parent, from->name, 0), -1);
+}
+
+int piecemeal_move(struct scene *scene, const struct call *call, struct spot *from, struct spot *to)
+{
+    bool is_directory = S_ISDIR(from->status.stx_mode);
+    if (path_below(from->path, to->path))
+        return strcmp(from->path, to->path) == 0 ? 0 : EINVAL;
+    if (path_below(to->path, from->path))
+        return ENOTEMPTY;
+    if (to->exists) {
+        int result = names_remove(scene, call, is_directory ? AT_REMOVEDIR : 0, to);
+        result = result == 0 || result == CALL_DONE ? find(scene, call, to->path, to) : result;
+        if (result != 0)
+            return result;
+    }
+    return (is_directory ? move_directory : move_file)(scene, call, from, to);
+}

@@ -1,0 +1,85 @@
+#include "executor/guard/overlaid.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/guard/permit.h"
+#include "executor/workspace/inherit/overlays.h"
+
+static bool is_top(const struct spot *spot)
+{
+    return spot->place->kind == PLACE_OVERLAY && spot_is_mount(spot);
+}
+
+static int permit_path(struct guard *guard, const struct call *call, const char *path)
+{
+    bool is_obeyed = false;
+    return permit_write(guard, call, path, &is_obeyed);
+}
+
+void overlaid_follow_move(const struct guard *guard, const char *from, const char *to)
+{
+    const char *root = guard->origins->bounds.root;
+    if (path_below(root, from) && path_below(root, to))
+        overlays_move(guard->origins->state, path_below(root, from), path_below(root, to));
+}
+
+/* Removing the host's mount point takes the mount from every run. */
+static int remove_top(struct guard *guard, const struct spot *spot)
+{
+    struct error ignored;
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int top = spot_open(spot);
+    CLEANUP(strings_done) struct strings names = {0};
+    if (directory_list(fd_path(top, self), &names, &ignored) < 0 || names.count > 0)
+        return ENOTEMPTY;
+    if (unlinkat(spot->parent, spot->name, AT_REMOVEDIR) < 0)
+        return errno;
+
+    const char *path = path_below(guard->origins->bounds.root, spot->path);
+    CLEANUP(overlays_done) struct overlays overlays = {0};
+    overlays_read(guard->origins->state, &overlays);
+    const struct overlay *overlay = path ? overlays_find(&overlays, path) : NULL;
+    if (overlay)
+        overlay_drop(overlay);
+    return CALL_DONE;
+}
+
+/* A mount goes with its mount point, so that takes no time. */
+static int rename_top(struct guard *guard, const struct file_change *change)
+{
+    const struct spot *from = change->from;
+    const struct spot *to = change->spot;
+    if (to->place->kind != PLACE_HOST || to->exists ||
+        !path_below(guard->origins->bounds.root, to->path) ||
+        cursor_obeyed(path_judge_look(guard->judge, to->path)))
+        return EXDEV;
+    if (renameat2(from->parent, from->name, to->parent, to->name, RENAME_NOREPLACE) < 0)
+        return errno;
+    overlaid_follow_move(guard, from->path, to->path);
+    return CALL_DONE;
+}
+
+int overlaid_permit(struct guard *guard, const struct file_change *change)
+{
+    const struct spot *spot = change->spot;
+    const struct spot *from = change->from && change->from->parent >= 0 ? change->from : NULL;
+    int result = from ? permit_path(guard, change->call, from->path) : 0;
+    result = result ? result : permit_path(guard, change->call, spot->path);
+    if (result != 0)
+        return result;
+    if (!from)
+        return change->kind == CHANGE_REMOVE && is_top(spot) ? remove_top(guard, spot) : 0;
+
+    /* After EXDEV the names below are moved one by one, and so each is judged. */
+    if (S_ISDIR(change->mode) && !(path_judge_writes_all(guard->judge, from->path) &&
+                                   path_judge_writes_all(guard->judge, spot->path)))
+        return EXDEV;
+    if (change->kind == CHANGE_RENAME && is_top(from))
+        return rename_top(guard, change);
+    return is_top(spot) || spot->place->kind != from->place->kind ? EXDEV : 0;
+}

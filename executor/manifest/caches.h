@@ -1,0 +1,33 @@
+/* Which of the user's caches a grant gives, copy-on-write, and where they lie on the host. */
+#pragma once
+
+#include "executor/manifest/manifest.h"
+#include "policy/decide/path_judge.h"
+
+struct cache_right {
+    char *path;  /* from the home */
+    char *users; /* real; NULL if the user has no such cache */
+};
+
+/* The zero value is empty. */
+struct cache_rights {
+    struct cache_right *items;
+    size_t count;
+};
+
+/* From the home. They hold other projects' code, so the user's are never given. Ends in NULL. */
+extern const char *const caches_of_builds[];
+
+/* Appends those, and the built-in members of @caches. */
+void caches_list_known(struct strings *out);
+
+/* One in which a rule denies anything is left out. */
+void caches_find(struct path_judge *judge, struct cache_rights *out);
+
+/* Whether all at and below `path`, inside, is of the private home. */
+bool caches_lie_in_private_home(const struct manifest *manifest, const char *path,
+                                const char *private_home);
+
+bool cache_rights_contain(const struct cache_rights *rights, const char *path);
+
+void cache_rights_done(struct cache_rights *rights);

@@ -1,0 +1,48 @@
+#include "executor/workspace/inherit/audience.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define FILES_BETWEEN_LOOKS 64
+#define LINE_PAUSE_MS 200
+#define ERASE_LINE "\r\033[K"
+
+void audience_notice(const struct audience *audience, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    CLEANUP(string_free) char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (audience->notice)
+        audience->notice(audience->context, message);
+}
+
+int audience_count(struct audience *audience, const char *name, size_t files, struct error *err)
+{
+    if (files % FILES_BETWEEN_LOOKS != 0 || clock_steady_ms() < audience->due_ms)
+        return 0;
+    bool is_first = audience->due_ms == 0;
+    audience->due_ms = clock_steady_ms() + LINE_PAUSE_MS;
+    if (audience->still_waits && !audience->still_waits(audience->context))
+        return error_set(err, ERR_CONFLICT, "interrupted while %s was being copied", name);
+    if (is_first || audience->terminal < 0)
+        return 0;
+
+    CLEANUP(buf_done) struct buf escaped = {0};
+    text_escape(&escaped, span_of(name));
+    dprintf(audience->terminal, ERASE_LINE "writ: copying %s: %zu files", buf_text(&escaped),
+            files);
+    audience->has_line = true;
+    return 0;
+}
+
+void audience_clear(struct audience *audience)
+{
+    if (audience->has_line)
+        dprintf(audience->terminal, ERASE_LINE);
+    audience->has_line = false;
+    audience->due_ms = 0;
+}

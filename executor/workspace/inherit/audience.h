@@ -1,0 +1,25 @@
+/* Who waits while a worktree is given its dependencies. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct audience {
+    int terminal; /* for a line of progress, or -1 */
+    void (*notice)(void *context, const char *message);
+    bool (*still_waits)(void *context); /* may be NULL */
+    void *context;
+
+    int64_t due_ms; /* of the next line; 0 between copies */
+    bool has_line;
+};
+
+PRINTF(2, 3) void audience_notice(const struct audience *audience, const char *format, ...);
+
+/* Cheap enough for each file. Silent for the first moments. Fails once nobody waits any more. */
+MUST_USE int audience_count(struct audience *audience, const char *name, size_t files,
+                            struct error *err);
+
+/* Takes the line away. */
+void audience_clear(struct audience *audience);

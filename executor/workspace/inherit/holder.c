@@ -1,0 +1,217 @@
+#include "executor/workspace/inherit/holder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/backends/namespaces.h"
+#include "jail/shared/mount_api.h"
+
+#define MAX_LOWERS 2
+#define JOIN_TRIES 1000
+
+struct graft *grafts_add(struct grafts *grafts, const char *path, const char *place,
+                         const char *upper)
+{
+    struct graft *graft = APPEND(grafts->items, grafts->count);
+    *graft = (struct graft){xstrdup(path), xstrdup(place), xstrdup(upper), .mount = -1};
+    return graft;
+}
+
+bool grafts_any_mounted(const struct grafts *grafts)
+{
+    for (size_t i = 0; i < grafts->count; i++)
+        if (grafts->items[i].mount >= 0)
+            return true;
+    return false;
+}
+
+/* Another run may have removed a folder meanwhile. Gives 0 or an errno. */
+static int attach_all(const struct grafts *grafts, int root, int mounts)
+{
+    if (!namespaces_enter(mounts))
+        return errno;
+    for (const struct graft *graft = grafts->items; graft < grafts->items + grafts->count;
+         graft++) {
+        CLEANUP(fd_close) int target = open_without_links(root, graft->path + 1);
+        if (graft->mount >= 0 && fd_is_directory(target) &&
+            mount_attach(graft->mount, target) < 0 && errno != ENOENT)
+            return errno;
+    }
+    return 0;
+}
+
+static int await_child(pid_t child)
+{
+    int status = 0;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return child < 0 ? errno : WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+}
+
+int grafts_attach(const struct grafts *grafts, int root, int mounts, struct error *err)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(attach_all(grafts, root, mounts));
+    errno = await_child(child);
+    return errno ? error_errno(err, "cannot mount the worktree's dependencies") : 0;
+}
+
+void grafts_done(struct grafts *grafts)
+{
+    for (struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++) {
+        free(graft->path);
+        free(graft->place);
+        free(graft->upper);
+        strings_done(&graft->lowers);
+        fd_close(&graft->mount);
+    }
+    free(grafts->items);
+    *grafts = (struct grafts){0};
+}
+
+int holder_open(const char *directory, struct holder *out, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(directory, "holders");
+    if (out->roll < 0 && (out->roll = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        return error_errno(err, "cannot open %s", path);
+    return 0;
+}
+
+/* A run locks the byte that has its descriptor's number. */
+static bool find_company(const struct holder *holder, struct flock *out)
+{
+    *out = (struct flock){.l_type = F_WRLCK};
+    return fcntl(holder->roll, F_GETLK, out) < 0 || out->l_type != F_UNLCK;
+}
+
+bool holder_has_company(const struct holder *holder)
+{
+    return find_company(holder, &(struct flock){0});
+}
+
+/* A run that has just been killed loses its descriptors a moment before its lock. */
+static int join(struct holder *holder, struct error *err)
+{
+    struct flock other;
+    for (int tries = 0; holder->mounts < 0 && find_company(holder, &other); tries++) {
+        CLEANUP(string_free)
+        char *path = xasprintf("/proc/%d/fd/%d", other.l_pid, (int)other.l_start);
+        holder->mounts = open(path, O_RDONLY | O_CLOEXEC);
+        if (holder->mounts < 0 && tries == JOIN_TRIES)
+            return error_errno(err, "cannot share the dependencies of another run in the worktree");
+        if (holder->mounts < 0)
+            poll(NULL, 0, 1);
+    }
+    return 0;
+}
+
+/*
+ * By descriptor, since a path may have the options' separators in it. Without `volatile`, each
+ * run would end by writing out the whole file system. That option leaves a mark in `work`.
+ */
+static int make_overlay(const struct graft *graft, int place)
+{
+    struct error ignored;
+    char names[MAX_LOWERS + 2][FD_PATH_BYTES];
+    CLEANUP(string_free) char *mark = path_join(graft->place, "work/work");
+    CLEANUP(fd_close) int upper = open_without_links(AT_FDCWD, graft->upper);
+    CLEANUP(fd_close) int work = mount_point_make(place, "/work", true);
+    CLEANUP(fd_close) int top = open_without_links(AT_FDCWD, graft->lowers.items[0]);
+    CLEANUP(fd_close)
+    int bottom =
+        graft->lowers.count > 1 ? open_without_links(AT_FDCWD, graft->lowers.items[1]) : -1;
+    /* The kernel would go on without attributes, and then fail to replace a directory. */
+    if (!fd_is_directory(upper) || !fd_is_directory(top) || tree_remove(mark, &ignored) < 0 ||
+        setxattr(graft->place, "user.writ", "", 0, 0) < 0)
+        return -1;
+
+    CLEANUP(string_free)
+    char *lowers = fd_is_directory(bottom)
+                       ? xconcat(fd_path(top, names[0]), ":", fd_path(bottom, names[1]))
+                       : xstrdup(fd_path(top, names[0]));
+    const char *options[] = {"lowerdir",  lowers,
+                             "upperdir",  fd_path(upper, names[2]),
+                             "workdir",   fd_path(work, names[3]),
+                             "userxattr", "",
+                             "volatile",  "",
+                             NULL};
+    return mount_new("overlay", options, MOUNT_ATTR_NODEV);
+}
+
+static int clone_overlay(const struct graft *graft)
+{
+    struct statx status;
+    CLEANUP(fd_close) int place = open_without_links(AT_FDCWD, graft->place);
+    CLEANUP(fd_close) int view = mount_point_make(place, "/view", true);
+    uint64_t attributes = MOUNT_ATTR_NODEV | (graft->read_only ? MOUNT_ATTR_RDONLY : 0);
+    if (statx(view, "", AT_EMPTY_PATH, STATX_TYPE, &status) < 0)
+        return -1;
+    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return mount_clone(view, attributes);
+    CLEANUP(fd_close) int made = make_overlay(graft, place);
+    return made < 0 || mount_attach(made, view) < 0 ? -1 : mount_clone(made, attributes);
+}
+
+/* In a child that shares our descriptors. `fds` gets the namespace's, and then each graft's. */
+static int mount_all(const struct grafts *grafts, int *fds)
+{
+    struct error ignored;
+    if (fds[0] >= 0 ? !namespaces_enter(fds[0]) : namespaces_unshare_mounts(&ignored) < 0)
+        return errno;
+    if (fds[0] < 0 && (fds[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return errno;
+    for (size_t i = 0; i < grafts->count; i++)
+        fds[i + 1] = clone_overlay(&grafts->items[i]);
+    return 0;
+}
+
+int holder_mount(struct holder *holder, struct grafts *grafts, struct error *err)
+{
+    if (join(holder, err) < 0)
+        return -1;
+    size_t size = (grafts->count + 1) * sizeof(int);
+    int *fds = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (fds == MAP_FAILED)
+        return error_errno(err, "cannot mount the worktree's dependencies");
+    memset(fds, -1, size);
+    fds[0] = holder->mounts;
+
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (child == 0)
+        _exit(mount_all(grafts, fds));
+    await_child(child);
+    holder->mounts = fds[0];
+    for (size_t i = 0; i < grafts->count; i++) {
+        struct stat status = {0};
+        grafts->items[i].mount = fds[i + 1];
+        fstat(fds[i + 1], &status);
+        grafts->items[i].device = status.st_dev;
+    }
+    munmap(fds, size);
+
+    struct flock ours = {.l_type = F_RDLCK, .l_start = holder->mounts, .l_len = 1};
+    if (holder->mounts >= 0 && fcntl(holder->roll, F_SETLK, &ours) < 0)
+        return error_errno(err, "cannot lock the worktree's dependencies");
+    return 0;
+}
+
+void holder_done(struct holder *holder)
+{
+    fd_close(&holder->roll);
+    fd_close(&holder->mounts);
+}

@@ -1,0 +1,65 @@
+/*
+ * The mount namespace that holds a worktree's overlays. A second mount of an overlay would break
+ * the first, so all live runs share one namespace, and each gets copies of its mounts. It has no
+ * process: each run keeps a descriptor of it, and a lock tells a newcomer whose to open.
+ * All calls but the last need the lock on the worktree's inheritance.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* An overlay, and where a sandbox is to have it. */
+struct graft {
+    char *path;            /* inside the sandbox */
+    char *place;           /* a directory of its own, beside `upper` on one file system */
+    char *upper;           /* with no link in it */
+    struct strings lowers; /* the top one first */
+    bool read_only;
+    bool is_cache; /* it lies in the private home, and not in the worktree */
+
+    int mount; /* detached, once holder_mount has made it; else -1 */
+    dev_t device;
+};
+
+/* The zero value is empty. */
+struct grafts {
+    struct graft *items;
+    size_t count;
+};
+
+/* Appends one that has no lower directory yet. */
+struct graft *grafts_add(struct grafts *grafts, const char *path, const char *place,
+                         const char *upper);
+
+bool grafts_any_mounted(const struct grafts *grafts);
+
+/* Puts them on a sandbox's tree, given its root and its mount namespace. */
+MUST_USE int grafts_attach(const struct grafts *grafts, int root, int mounts, struct error *err);
+
+void grafts_done(struct grafts *grafts);
+
+struct holder {
+    int mounts;
+    int roll; /* the file of locks. Closing any descriptor of it would drop this process's */
+};
+
+#define HOLDER_INIT \
+    {               \
+        -1, -1      \
+    }
+
+MUST_USE int holder_open(const char *directory, struct holder *out, struct error *err);
+
+/* Whether another live run has overlays. */
+bool holder_has_company(const struct holder *holder);
+
+/*
+ * Joins the namespace or makes one, and sets each graft's `mount`. One that the kernel refuses
+ * stays -1, as all do where there can be no namespace.
+ */
+MUST_USE int holder_mount(struct holder *holder, struct grafts *grafts, struct error *err);
+
+void holder_done(struct holder *holder);

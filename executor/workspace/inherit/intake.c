@@ -1,0 +1,219 @@
+#include "executor/workspace/inherit/intake.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/workspace/inherit/placing.h"
+#include "executor/workspace/inherit/snapshots.h"
+#include "git/repo/beneath.h"
+#include "git/repo/optional.h"
+#include "jail/shared/mount_api.h"
+
+struct intake {
+    struct heir *heir;
+    const char *source;
+    bool is_frozen;  /* the source can serve as a snapshot */
+    int64_t built_s; /* when the newest product of a build that has been taken was made */
+    bool has_put_off;
+};
+
+/* A build must not take another checkout's product for that of this one's source. */
+static void outdate_products(struct intake *intake)
+{
+    if (intake->built_s == 0)
+        return;
+    struct origins *origins = intake->heir->origins;
+    const struct tracked *index = origins_index(origins);
+    CLEANUP(fd_close) int root = open_without_links(AT_FDCWD, origins->bounds.root);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    for (size_t i = 0; i < index->count; i++) {
+        struct stat status;
+        const char *path = index->paths.data + index->files[i].path;
+        if (beneath_stat(root, path, &status) && status.st_mtime <= intake->built_s)
+            beneath_set_time(root, path, now);
+    }
+}
+
+static int overlay_folder(struct intake *intake, const struct offer *offer,
+                          const struct tree_copy *copy, int source, int64_t *newest_s,
+                          struct error *err)
+{
+    struct heir *heir = intake->heir;
+    CLEANUP(fd_close) int lock = -1;
+    CLEANUP(snapshot_done) struct snapshot snapshot = {0};
+    if (intake->is_frozen)
+        snapshot.tree = path_join(intake->source, offer->path);
+    else if (snapshots_lock(heir->store, &lock, err) < 0 ||
+             snapshot_of_folder(heir->store, copy, source, &snapshot, err) < 0)
+        return -1;
+    *newest_s = json_integer_value(json_object_get(snapshot.about, "newest_s"));
+    if (overlays_add(heir->origins->state, offer->path, snapshot.tree,
+                     offer->kind == OFFER_INCLUDED, err) < 0)
+        return -1;
+    overlays_read(heir->origins->state, &heir->overlays);
+    return 0;
+}
+
+static bool is_small(const struct survey *survey)
+{
+    return !survey->is_directory || (survey->is_whole && survey->entries <= INTAKE_SMALL_ENTRIES &&
+                                     survey->bytes <= INTAKE_SMALL_BYTES);
+}
+
+static int bring(struct intake *intake, const struct offer *offer, struct error *err)
+{
+    struct heir *heir = intake->heir;
+    const char *root = heir->origins->bounds.root;
+    CLEANUP(string_free) char *path = path_join(intake->source, offer->path);
+    CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, path);
+    if (source < 0)
+        return 0;
+    CLEANUP(survey_done) struct survey survey = survey_take(source, SURVEY_QUICK);
+    /* An install may be about to fill it. */
+    if (survey.is_directory && survey.is_whole && survey.entries == 0)
+        return 0;
+    struct tree_copy copy = {offer->path, &heir->audience,
+                             offer->kind == OFFER_INCLUDED ? offers_withhold : NULL, heir->origins,
+                             .survey = &survey};
+    int64_t newest_s = survey.is_whole ? survey.newest_s : time(NULL);
+    int result = 0;
+    if (heir->can_overlay && !is_small(&survey)) {
+        result = overlay_folder(intake, offer, &copy, source, &newest_s, err);
+    } else {
+        copy.restatement = &(struct restatement){&heir->aliases, root};
+        result = placing_copy(heir, root, copy, source, err);
+    }
+    if (result < 0)
+        return -1;
+    if (offer->kind != OFFER_PACKAGES)
+        intake->built_s = MAX(intake->built_s, newest_s);
+    strings_add(&heir->taken, offer->path);
+    return 0;
+}
+
+static int take(struct intake *intake, const struct offer *offer, struct error *err)
+{
+    struct heir *heir = intake->heir;
+    if (overlays_find(&heir->overlays, offer->path) ||
+        placing_look(heir->origins->bounds.root, offer->path) != OCCUPANCY_FREE ||
+        bring(intake, offer, err) == 0)
+        return 0;
+    /* Work can start without the rest, only slower. */
+    if (err->code != ERR_STALE || offer->kind == OFFER_PACKAGES)
+        return -1;
+    audience_notice(&heir->audience, "%s is left for a later run, since it is being changed",
+                    offer->path);
+    intake->has_put_off = true;
+    return 0;
+}
+
+/* What has been taken before a failure is recorded too. */
+static int finish(struct intake *intake, int result, struct error *err)
+{
+    struct error ignored;
+    outdate_products(intake);
+    strings_sort_unique(&intake->heir->taken);
+    return heir_save(intake->heir, result < 0 ? &ignored : err) < 0 ? -1 : result;
+}
+
+static int take_new(struct intake *intake, const struct offers *offers, struct error *err)
+{
+    CLEANUP(strings_done) struct strings earlier = {0};
+    strings_add_all(&earlier, &intake->heir->taken);
+    for (size_t i = 0; i < offers->count; i++)
+        if (!strings_sorted_contain(&earlier, offers->items[i].path) &&
+            take(intake, &offers->items[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+int intake_from_main(struct heir *heir, struct error *err)
+{
+    const char *main = heir_main(heir);
+    if (!main || heir->declines)
+        return 0;
+    CLEANUP(string_free) char *rules = offers_stamp_rules(heir->origins, main);
+    CLEANUP(string_free) char *directories = offers_stamp_directories(main, &heir->watched);
+    bool same_rules = optional_equal(rules, heir->rules_stamp);
+    if (same_rules && optional_equal(directories, heir->directories_stamp))
+        return 0;
+
+    CLEANUP(offers_done) struct offers offers = {0};
+    struct offer_search search = {heir->origins, main, &heir->audience,
+                                  .only = same_rules ? &heir->watched : NULL};
+    if (offers_find(&search, &offers, err) < 0)
+        return -1;
+    struct intake intake = {heir, .source = main};
+    int result = take_new(&intake, &offers, err);
+    if (result == 0 && !intake.has_put_off) {
+        strings_done(&heir->watched);
+        strings_add_all(&heir->watched, &offers.watched);
+        string_free(&heir->rules_stamp);
+        string_free(&heir->directories_stamp);
+        heir->rules_stamp = TAKE(rules);
+        heir->directories_stamp = TAKE(directories);
+    }
+    return finish(&intake, result, err);
+}
+
+static int make_room(struct heir *heir, const struct offer *offer, struct error *err)
+{
+    const struct overlay *overlay = overlays_find(&heir->overlays, offer->path);
+    if (offer->kind == OFFER_INCLUDED)
+        return 0;
+    if (overlay && strcmp(overlay->path, offer->path) == 0) {
+        overlay_drop(overlay);
+        overlays_read(heir->origins->state, &heir->overlays);
+    }
+    if (tracked_has_below(origins_index(heir->origins), offer->path))
+        return 0;
+    return placing_clear(heir, heir->origins->bounds.root, offer->path, err);
+}
+
+int intake_from_result(struct heir *heir, const char *tree, const struct offers *offers,
+                       int64_t newest_s, struct error *err)
+{
+    struct intake intake = {heir, tree, .is_frozen = true};
+    int result = 0;
+    for (const struct offer *offer = offers->items;
+         result == 0 && offer < offers->items + offers->count; offer++) {
+        result = make_room(heir, offer, err) < 0 ? -1 : take(&intake, offer, err);
+        if (offer->kind != OFFER_PACKAGES)
+            intake.built_s = newest_s;
+    }
+    heir->result_is_due = result < 0;
+    return finish(&intake, result, err);
+}
+
+struct unfolding {
+    const struct overlay *overlay;
+    struct path_judge *judge;
+    int upper;
+};
+
+static bool is_runs_and_obeyed(void *context, const char *path)
+{
+    const struct unfolding *unfolding = context;
+    CLEANUP(string_free) char *absolute = path_join(unfolding->judge->bounds.root, path);
+    return cursor_obeyed(path_judge_look(unfolding->judge, absolute)) &&
+           beneath_has(unfolding->upper, path_below(unfolding->overlay->path, path));
+}
+
+int intake_unfold(struct heir *heir, const struct overlay *overlay, int view,
+                  struct path_judge *judge, struct error *err)
+{
+    const char *root = heir->origins->bounds.root;
+    CLEANUP(fd_close) int upper = open_without_links(AT_FDCWD, overlay->upper);
+    struct tree_copy copy = {overlay->path, .skips = is_runs_and_obeyed,
+                             .context = &(struct unfolding){overlay, judge, upper},
+                             .restatement = &(struct restatement){&heir->aliases, root}};
+    if (placing_copy(heir, root, copy, view, err) < 0)
+        return -1;
+    overlay_drop(overlay);
+    return 0;
+}

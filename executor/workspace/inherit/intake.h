@@ -1,0 +1,23 @@
+/* Gives a worktree what is on offer and it has not had yet, as an overlay or as a copy. */
+#pragma once
+
+#include "executor/workspace/inherit/heir.h"
+#include "executor/workspace/inherit/offers.h"
+
+/* A folder up to this size is copied: that is quicker than a mount in every run. */
+#define INTAKE_SMALL_ENTRIES 100
+#define INTAKE_SMALL_BYTES (4 << 20)
+
+/* From the main checkout. With nothing new there, it costs a few stat() calls. */
+MUST_USE int intake_from_main(struct heir *heir, struct error *err);
+
+/* From a setup's `tree`, which never changes. Its dependency folders replace the worktree's. */
+MUST_USE int intake_from_result(struct heir *heir, const char *tree, const struct offers *offers,
+                                int64_t newest_s, struct error *err);
+
+/*
+ * Replaces the overlay with a copy of what runs see of it, which `view` is open on. `judge` tells
+ * which files the host would obey: none that a run has made is copied.
+ */
+MUST_USE int intake_unfold(struct heir *heir, const struct overlay *overlay, int view,
+                           struct path_judge *judge, struct error *err);

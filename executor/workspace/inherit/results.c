@@ -1,0 +1,122 @@
+#include "executor/workspace/inherit/results.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "executor/manifest/caches.h"
+#include "executor/workspace/inherit/intake.h"
+#include "executor/workspace/inherit/placing.h"
+#include "jail/shared/mount_api.h"
+
+static const char *const kind_names[] = {
+    [OFFER_PACKAGES] = "packages", [OFFER_SHARED] = "shared", [OFFER_INCLUDED] = "included"};
+
+static int store_offer(struct heir *heir, const struct offer *offer, struct snapshot *result,
+                       struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(heir->origins->bounds.root, offer->path);
+    CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, path);
+    struct tree_copy copy = {offer->path,
+                             .skips = offer->kind == OFFER_INCLUDED ? offers_withhold : NULL,
+                             .context = heir->origins};
+    json_array_append_new(json_object_get(result->about, kind_names[offer->kind]),
+                          json_bytes(offer->path));
+    return placing_copy(heir, result->tree, copy, source, err);
+}
+
+/* The home is a run's, so a link on the way is not followed. */
+static int store_cache(const struct heir *heir, const char *path, const char *home,
+                       struct error *err)
+{
+    CLEANUP(string_free)
+    char *from = path_join(worktree_layout(heir->origins->worktree)->home, path);
+    CLEANUP(string_free) char *to = path_join(home, path);
+    CLEANUP(string_free) char *above = path_parent(to);
+    CLEANUP(fd_close) int cache = open_without_links(AT_FDCWD, from);
+    if (!fd_is_directory(cache))
+        return 0;
+    if (directory_make(above, err) < 0)
+        return -1;
+    return rename(from, to) < 0 ? error_errno(err, "cannot keep the setup's ~/%s", path) : 0;
+}
+
+int result_store(struct heir *heir, const char *key, struct error *err)
+{
+    const char *root = heir->origins->bounds.root;
+    CLEANUP(offers_done) struct offers offers = {0};
+    CLEANUP(fd_close) int lock = -1;
+    CLEANUP(snapshot_done) struct snapshot result = {0};
+    struct offer_search search = {heir->origins, root, &heir->audience, .takes_all = true};
+    if (offers_find(&search, &offers, err) < 0 || snapshots_lock(heir->store, &lock, err) < 0 ||
+        snapshot_begin(heir->store, &result, err) < 0 || directory_make(result.tree, err) < 0)
+        return -1;
+    json_put(result.about, "root", json_bytes(root));
+    for (size_t i = 0; i < COUNT(kind_names); i++)
+        json_put(result.about, kind_names[i], json_array());
+    for (size_t i = 0; i < offers.count; i++)
+        if (store_offer(heir, &offers.items[i], &result, err) < 0)
+            return -1;
+
+    CLEANUP(strings_done) struct strings caches = {0};
+    CLEANUP(string_free) char *home = path_join(result.directory, "home");
+    caches_list_known(&caches);
+    for (size_t i = 0; i < caches.count; i++)
+        if (store_cache(heir, caches.items[i], home, err) < 0)
+            return -1;
+    return snapshot_publish(heir->store, key, &result, err);
+}
+
+int result_adopt(struct heir *heir, const char *key, struct error *err)
+{
+    CLEANUP(fd_close) int lock = -1;
+    CLEANUP(snapshot_done) struct snapshot result = {0};
+    if (snapshots_lock(heir->store, &lock, err) < 0)
+        return -1;
+    if (!snapshot_find(heir->store, key, &result))
+        return error_set(err, ERR_NOT_FOUND, "this setup has no result yet");
+    if (link_replace(heir->directory, HEIR_RESULT, path_name(result.directory)) < 0)
+        return error_errno(err, "cannot write in %s", heir->directory);
+    heir->result_is_due = true;
+    return heir_save(heir, err);
+}
+
+bool result_open(const struct heir *heir, struct snapshot *out)
+{
+    CLEANUP(string_free) char *name = link_read(heir->directory, HEIR_RESULT);
+    return name && snapshot_open(heir->store, name, out);
+}
+
+int result_take(struct heir *heir, struct error *err)
+{
+    CLEANUP(snapshot_done) struct snapshot result = {0};
+    CLEANUP(offers_done) struct offers offers = {0};
+    if (!result_open(heir, &result))
+        return 0;
+    for (size_t kind = 0; kind < COUNT(kind_names); kind++) {
+        CLEANUP(strings_done) struct strings paths = {0};
+        if (json_get_strings(result.about, kind_names[kind], REQUIRED, &paths, err) < 0)
+            return error_wrap(err, "%s", result.directory);
+        for (size_t i = 0; i < paths.count; i++)
+            *APPEND(offers.items, offers.count) =
+                (struct offer){xstrdup(paths.items[i]), (enum offer_kind)kind};
+    }
+    CLEANUP(string_free) char *made_in = json_to_bytes(json_object_get(result.about, "root"));
+    if (made_in && !strings_contain(&heir->aliases, made_in))
+        strings_add(&heir->aliases, made_in);
+    return intake_from_result(heir, result.tree, &offers,
+                              json_integer_value(json_object_get(result.about, "began_s")), err);
+}
+
+bool result_find_cache(const struct snapshot *result, const char *path, char **out)
+{
+    CLEANUP(string_free) char *whole = xconcat(result->directory, "/home/", path);
+    CLEANUP(fd_close) int cache = open_without_links(AT_FDCWD, whole);
+    if (!fd_is_directory(cache))
+        return false;
+    *out = TAKE(whole);
+    return true;
+}

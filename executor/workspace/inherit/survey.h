@@ -1,0 +1,31 @@
+/*
+ * A look at a folder that tells whether it has changed, and how large it is. It goes level by
+ * level, so that a bounded look sees where package managers keep their records.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A few milliseconds' worth. */
+#define SURVEY_QUICK 2000
+
+/* The zero value is safe to pass to survey_done. */
+struct survey {
+    char *stamp;
+    size_t entries;
+    int64_t bytes;
+    int64_t newest_s; /* when a file was last modified */
+    bool is_directory;
+    bool is_whole;
+};
+
+/* `top` is open, perhaps with O_PATH. Sees at most `max_entries`, and follows no link. */
+MUST_USE struct survey survey_take(int top, size_t max_entries);
+
+/* After a copy: fails with ERR_STALE if a directory is no longer as the quick survey saw it. */
+MUST_USE int survey_confirm(const struct survey *survey, int top, const char *name,
+                            struct error *err);
+
+void survey_done(struct survey *survey);

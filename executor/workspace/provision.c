@@ -1,0 +1,281 @@
+#include "executor/workspace/provision.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "executor/workspace/inherit/fit.h"
+#include "executor/workspace/inherit/home_caches.h"
+#include "executor/workspace/inherit/intake.h"
+#include "executor/workspace/inherit/placing.h"
+#include "executor/workspace/inherit/results.h"
+#include "jail/shared/mount_api.h"
+
+struct provision {
+    struct heir heir;
+    struct holder holder;
+    struct grafts grafts;
+};
+
+static int take_what_is_new(struct heir *heir, struct holder *holder, struct error *err)
+{
+    if (heir->result_is_due && holder_open(heir->directory, holder, err) < 0)
+        return -1;
+    if (heir->result_is_due && heir->overlays.count > 0 && holder_has_company(holder))
+        audience_notice(&heir->audience, "the worktree keeps its earlier dependencies until the "
+                                         "runs that are using them have ended");
+    else if (heir->result_is_due && result_take(heir, err) < 0)
+        return -1;
+    return intake_from_main(heir, err);
+}
+
+int provision_begin(struct origins *origins, bool can_overlay, const struct audience *audience,
+                    struct provision **out, struct error *err)
+{
+    struct provision *provision = *out = xmalloc(sizeof(*provision));
+    *provision = (struct provision){HEIR_INIT, .holder = HOLDER_INIT};
+    struct heir *heir = &provision->heir;
+    heir->audience = *audience;
+    heir->can_overlay = can_overlay;
+    if (heir_open(origins, heir, err) < 0 || take_what_is_new(heir, &provision->holder, err) < 0)
+        return -1;
+    /* No other run may turn an overlay into a copy behind the plan's back. */
+    if (heir->overlays.count == 0)
+        fd_close(&heir->lock);
+    return 0;
+}
+
+const struct strings *provision_aliases(const struct provision *provision)
+{
+    return &provision->heir.aliases;
+}
+
+static struct graft *add_graft(const struct heir *heir, const struct overlay *overlay,
+                               struct grafts *grafts)
+{
+    CLEANUP(string_free) char *path = path_join(heir->origins->bounds.root, overlay->path);
+    struct graft *graft = grafts_add(grafts, path, overlay->directory, overlay->upper);
+    strings_add(&graft->lowers, overlay->lower);
+    return graft;
+}
+
+static int unfold(struct provision *provision, const struct overlay *overlay, struct plan *plan,
+                  struct error *err)
+{
+    struct heir *heir = &provision->heir;
+    if (holder_has_company(&provision->holder))
+        return error_set(err, ERR_CONFLICT,
+                         "this run needs a real copy of %s, which another run in the worktree has "
+                         "as an overlay; wait for that run, or use another worktree",
+                         overlay->path);
+    CLEANUP(grafts_done) struct grafts own = {0};
+    struct graft *graft = add_graft(heir, overlay, &own);
+    if (!overlay_has_changes(overlay))
+        graft->mount = open_without_links(AT_FDCWD, overlay->lower);
+    else if (holder_mount(&provision->holder, &own, err) < 0)
+        return -1;
+    if (graft->mount < 0)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "the worktree's %s is an overlay, which cannot be mounted now; to do "
+                         "without it, remove %s",
+                         overlay->path, overlay->directory);
+    return intake_unfold(heir, overlay, graft->mount, plan->judge, err);
+}
+
+static int list_overlays(struct provision *provision, struct plan *plan, bool *has_changed,
+                         struct error *err)
+{
+    struct heir *heir = &provision->heir;
+    for (size_t i = 0; i < heir->overlays.count; i++) {
+        const struct overlay *overlay = &heir->overlays.items[i];
+        enum fit fit = fit_of(heir, overlay, plan);
+        if (fit == FIT_COPY) {
+            *has_changed = true;
+            if (unfold(provision, overlay, plan, err) < 0)
+                return -1;
+        } else if (fit != FIT_NONE) {
+            add_graft(heir, overlay, &provision->grafts)->read_only = fit == FIT_READ_ONLY;
+        }
+    }
+    return 0;
+}
+
+/* Copies what has no mount, and gives the rest a place. */
+static int make_up(struct provision *provision, struct plan *plan, bool *has_changed,
+                   struct error *err)
+{
+    struct heir *heir = &provision->heir;
+    const char *root = heir->origins->bounds.root;
+    for (size_t i = 0; i < provision->grafts.count; i++) {
+        const struct graft *graft = &provision->grafts.items[i];
+        const char *path = path_below(root, graft->path);
+        int result = 0;
+        if (graft->is_cache) {
+            result = graft->mount < 0 ? home_caches_copy(heir, graft, err) : 0;
+        } else if (graft->mount >= 0) {
+            result = placing_make_directory(root, path, err);
+        } else {
+            *has_changed = true;
+            result = unfold(provision, overlays_find(&heir->overlays, path), plan, err);
+        }
+        if (result < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int settle_locked(struct provision *provision, struct plan *plan, bool *has_changed,
+                         struct error *err)
+{
+    struct heir *heir = &provision->heir;
+    struct grafts *grafts = &provision->grafts;
+    if (holder_open(heir->directory, &provision->holder, err) < 0 ||
+        list_overlays(provision, plan, has_changed, err) < 0)
+        return -1;
+    if (*has_changed)
+        return 0;
+    if (plan->manifest.mount_count > 0 && home_caches_list(heir, plan, grafts, err) < 0)
+        return -1;
+    if (heir->can_overlay && grafts->count > 0 && holder_mount(&provision->holder, grafts, err) < 0)
+        return -1;
+    return make_up(provision, plan, has_changed, err);
+}
+
+int provision_settle(struct provision *provision, struct plan *plan, bool *has_changed,
+                     struct error *err)
+{
+    struct heir *heir = &provision->heir;
+    *has_changed = false;
+    grafts_done(&provision->grafts);
+    if (heir_lock(heir, err) < 0 || settle_locked(provision, plan, has_changed, err) < 0)
+        return -1;
+    if (*has_changed)
+        overlays_read(heir->origins->state, &heir->overlays);
+    else
+        fd_close(&heir->lock);
+    return 0;
+}
+
+const struct grafts *provision_grafts(const struct provision *provision)
+{
+    return &provision->grafts;
+}
+
+void provision_leave(struct provision *provision)
+{
+    if (!provision)
+        return;
+    struct error ignored;
+    struct heir *heir = &provision->heir;
+    if (heir->overlays.count > 0 && provision->holder.roll >= 0 && heir_lock(heir, &ignored) == 0 &&
+        !holder_has_company(&provision->holder)) {
+        overlays_read(heir->origins->state, &heir->overlays);
+        for (size_t i = 0; i < heir->overlays.count; i++)
+            placing_remove_directory(heir->origins->bounds.root, heir->overlays.items[i].path);
+    }
+    fd_close(&provision->holder.roll);
+    fd_close(&heir->lock);
+}
+
+void provision_free(struct provision **provision)
+{
+    struct provision *freed = TAKE(*provision);
+    if (!freed)
+        return;
+    grafts_done(&freed->grafts);
+    holder_done(&freed->holder);
+    heir_done(&freed->heir);
+    free(freed);
+}
+
+static void print_notice(void *unused, const char *message)
+{
+    (void)unused;
+    text_print(stderr, "writ: %s\n", message);
+}
+
+struct visit {
+    char *home;
+    struct origins *origins;
+    struct heir heir;
+};
+
+#define VISIT_INIT        \
+    {                     \
+        .heir = HEIR_INIT \
+    }
+
+static int visit_open(struct worktree *worktree, const char *writ_home, struct visit *out,
+                      struct error *err)
+{
+    if (home_of_user(&out->home, err) < 0)
+        return -1;
+    out->origins = origins_new(worktree, out->home, writ_home);
+    out->heir.audience =
+        (struct audience){isatty(STDERR_FILENO) ? STDERR_FILENO : -1, .notice = print_notice};
+    return heir_open(out->origins, &out->heir, err);
+}
+
+static void visit_done(struct visit *visit)
+{
+    heir_done(&visit->heir);
+    origins_free(&visit->origins);
+    string_free(&visit->home);
+}
+
+int provision_ahead(struct worktree *worktree, const char *writ_home, const struct backend *backend,
+                    struct error *err)
+{
+    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    CLEANUP(holder_done) struct holder holder = HOLDER_INIT;
+    if (visit_open(worktree, writ_home, &visit, err) < 0)
+        return -1;
+    visit.heir.can_overlay = backend_can_overlay(backend);
+    return take_what_is_new(&visit.heir, &holder, err);
+}
+
+int provision_decline(struct worktree *worktree, const char *writ_home, struct error *err)
+{
+    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    if (visit_open(worktree, writ_home, &visit, err) < 0)
+        return -1;
+    visit.heir.declines = true;
+    return heir_save(&visit.heir, err);
+}
+
+/* No path of a folder, which is the other kind of key, begins so. */
+static char *key_of_setup(const char *key)
+{
+    return xconcat("setup ", key);
+}
+
+int provision_store_result(struct worktree *worktree, const char *writ_home, const char *key,
+                           struct error *err)
+{
+    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    CLEANUP(string_free) char *name = key_of_setup(key);
+    return visit_open(worktree, writ_home, &visit, err) < 0 ? -1
+                                                            : result_store(&visit.heir, name, err);
+}
+
+bool provision_has_result(const char *writ_home, const char *repo, const char *key)
+{
+    CLEANUP(string_free) char *store = snapshots_of(writ_home, repo);
+    CLEANUP(string_free) char *name = key_of_setup(key);
+    CLEANUP(snapshot_done) struct snapshot result = {0};
+    return snapshot_find(store, name, &result);
+}
+
+int provision_adopt_result(struct worktree *worktree, const char *writ_home, const char *key,
+                           struct error *err)
+{
+    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    CLEANUP(string_free) char *name = key_of_setup(key);
+    return visit_open(worktree, writ_home, &visit, err) < 0 ? -1
+                                                            : result_adopt(&visit.heir, name, err);
+}
