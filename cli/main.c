@@ -82,6 +82,7 @@ const struct verb *const verbs[] = {
     &verb_sandbox_show,
     &verb_doctor,
     &verb_gc,
+    &verb_filter,
     &verb_complete,
     NULL,
 };

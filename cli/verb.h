@@ -47,6 +47,7 @@ extern const struct verb verb_check;
 extern const struct verb verb_console;
 extern const struct verb verb_complete;
 extern const struct verb verb_doctor;
+extern const struct verb verb_filter;
 extern const struct verb verb_gc;
 extern const struct verb verb_hook_amp;
 extern const struct verb verb_hook_claude;

@@ -6,6 +6,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "git/keyed/ledger.h"
+#include "git/keyed/service.h"
 #include "git/private/base_branch.h"
 #include "git/private/create.h"
 #include "git/private/follow.h"
@@ -230,6 +232,17 @@ int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
     return error_wrap(err, "cannot prepare the private git directory %s", worktree->private);
 }
 
+int worktree_serve_filters(struct worktree *worktree, const struct worktree_reader *reader,
+                           struct manifest *manifest, struct error *err)
+{
+    return keyed_service_start(worktree, reader, manifest, &worktree->filter, err);
+}
+
+bool worktree_has_decrypted(const struct worktree *worktree, const char *relative)
+{
+    return ledger_has(worktree, LEDGER_DECRYPTED, relative, NULL, NULL);
+}
+
 void worktree_exclude(const struct worktree *worktree, const char *relative)
 {
     if (worktree->private)
@@ -295,6 +308,7 @@ void worktree_close(struct worktree **worktree)
     if (closing->live >= 0 && state_locked(closing, close_locked, NULL, &err) < 0)
         state_notice(closing, "%s", err.message);
 
+    keyed_service_stop(&closing->filter);
     fd_close(&closing->live);
     fd_close(&closing->common_fd);
     fd_close(&closing->admin_fd);

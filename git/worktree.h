@@ -61,6 +61,20 @@ void worktree_ignore_files(const struct worktree *worktree, struct strings *out)
 /* Appends the paths that the real index has otherwise than the real branch. Sorted. */
 MUST_USE int worktree_staged(struct worktree *worktree, struct strings *out, struct error *err);
 
+/* Whom a filter that needs a key decrypts files for. It is asked in a child process. */
+struct worktree_reader {
+    const char *token;                                     /* its id */
+    bool (*may_read)(void *context, const char *relative); /* if the file were personal */
+    void *context;
+};
+
+/* After worktree_enter: lets git inside use such filters, if the repository has any. */
+MUST_USE int worktree_serve_filters(struct worktree *worktree, const struct worktree_reader *reader,
+                                    struct manifest *manifest, struct error *err);
+
+/* Has such a filter given a run this file, or taken it from one? */
+bool worktree_has_decrypted(const struct worktree *worktree, const char *relative);
+
 /* Files and directories, relative to the root, that git inside must leave alone. */
 struct worktree_view {
     const struct strings *hidden;  /* cannot be read */

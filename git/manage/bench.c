@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/keyed/service.h"
 #include "git/private/index.h"
 #include "git/private/mirror.h"
 #include "git/private/private.h"
@@ -85,7 +86,8 @@ int bench_open(const struct worktree *worktree, enum mount_kind access, const ch
 
     out->worktree = worktree;
     out->directory = path_join(worktree->layout.state, "bench");
-    if (furnish(worktree, out->directory, commit, manifest, err) < 0)
+    if (furnish(worktree, out->directory, commit, manifest, err) < 0 ||
+        keyed_service_start(worktree, NULL, manifest, &out->filter, err) < 0)
         return -1;
     return access == MOUNT_WRITE ? disarm_programs(git, err) : 0;
 }
@@ -110,6 +112,7 @@ void bench_done(struct bench *bench)
     struct error err;
     if (bench->directory && tree_remove(bench->directory, &err) < 0)
         state_notice(bench->worktree, "%s", err.message);
+    keyed_service_stop(&bench->filter);
     string_free(&bench->directory);
     git_done(&bench->git);
 }

@@ -11,6 +11,7 @@ struct bench {
     struct git git;
     const struct worktree *worktree;
     char *directory;
+    struct keyed_service *filter;
 };
 
 /*

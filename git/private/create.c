@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/keyed/filter.h"
 #include "git/private/base_branch.h"
 #include "git/private/partial.h"
 #include "git/private/private.h"
@@ -254,6 +255,9 @@ int create_finish(struct worktree *worktree, struct error *err)
     if (beneath_has(worktree->admin_fd, "config.worktree") &&
         (unset_own(worktree, &host, "core.worktree", err) < 0 ||
          unset_own(worktree, &host, "core.bare", err) < 0))
+        return -1;
+
+    if (keyed_share_key(worktree, err) < 0)
         return -1;
 
     /* The branch comes last, so that no failure leaves one behind. */

@@ -118,7 +118,7 @@ static int fetch(const struct fetcher *fetcher, const struct buf *ids, struct er
 static void add_blob(struct buf *ids, const char *entry)
 {
     if (!entry_is_absent(entry) && !entry_is_gitlink(entry))
-        buf_printf(ids, "%s\n", strchr(entry, ' ') + 1);
+        buf_printf(ids, "%s\n", entry_id(entry));
 }
 
 /* The trees of the commits that only one side has, and both versions of each file they change. */

@@ -56,6 +56,9 @@ static const struct field settings_fields[] = {
     FIELD(settings, hook_names),
     FIELD(settings, hooks_have_links),
     FIELD(settings, promisors),
+    FIELD(settings, keyed),
+    FIELD(settings, keyed_clean),
+    FIELD(settings, keyed_smudge),
     {0},
 };
 

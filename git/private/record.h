@@ -41,7 +41,10 @@ struct settings {
     struct strings obeyed;        /* relative to the root: hooks and included config files */
     struct strings filters;       /* the names of those configured */
     struct strings promisors;     /* the remotes that a partial clone fetches from */
-    struct strings hook_names;    /* the same for hooks that are defined in config */
+    struct strings keyed; /* the filters that need a key; the next two have their commands */
+    struct strings keyed_clean;
+    struct strings keyed_smudge;
+    struct strings hook_names; /* the same for hooks that are defined in config */
 };
 
 /* Whatever can be worked out again. Each stamp stands for the inputs of one step of entry. */

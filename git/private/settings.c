@@ -10,12 +10,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "executor/manifest/environment.h"
+#include "git/keyed/service.h"
 #include "git/private/hooks.h"
 #include "git/private/runners.h"
 #include "git/repo/config.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 #include "git/repo/stamp.h"
+#include "policy/name.h"
 
 #define OLDEST_MAJOR 2
 #define OLDEST_MINOR 38
@@ -23,7 +25,7 @@
 #define ALTERNATES_MAX_BYTES (1 << 20)
 #define MAX_READINGS 4
 /* A cache that was derived by other rules is of no use. */
-#define SETTINGS_REVISION "4"
+#define SETTINGS_REVISION "5"
 
 void settings_format_core(struct buf *out, const struct settings *settings)
 {
@@ -225,6 +227,29 @@ static char *global_file(const struct worktree *worktree, const struct config *c
     return TAKE(path);
 }
 
+static int add_keyed_filters(const struct config *config, struct buf *allowed, struct settings *out,
+                             struct error *err)
+{
+    for (size_t i = 0; i < out->filters.count; i++) {
+        const char *name = out->filters.items[i];
+        if (!config_filter_is_keyed(config, name))
+            continue;
+        CLEANUP(string_free) char *clean = xconcat("filter.", name, ".clean");
+        CLEANUP(string_free) char *smudge = xconcat("filter.", name, ".smudge");
+        if (!config_get(config, clean) || !config_get(config, smudge) ||
+            name[strspn(name, NAME_ALNUM "-_")])
+            return error_set(err, ERR_UNSUPPORTED,
+                             "the filter \"%s\" has a key, so Writ needs both %s and %s, and a "
+                             "name of letters, digits, dashes and underscores",
+                             name, clean, smudge);
+        strings_add(&out->keyed, name);
+        strings_add(&out->keyed_clean, config_get(config, clean));
+        strings_add(&out->keyed_smudge, config_get(config, smudge));
+        keyed_format_config(allowed, name);
+    }
+    return 0;
+}
+
 static int derive(const struct worktree *worktree, const struct config *config,
                   struct settings *out, struct error *err)
 {
@@ -248,7 +273,8 @@ static int derive(const struct worktree *worktree, const struct config *config,
     strings_adopt(&out->sources, path_join(worktree->common, "info/attributes"));
     strings_adopt(&out->sources, path_join(worktree->admin, "info/sparse-checkout"));
 
-    if (add_hooks(worktree, config, out, err) < 0 || add_object_stores(worktree, out, err) < 0)
+    if (add_keyed_filters(config, &allowed, out, err) < 0 ||
+        add_hooks(worktree, config, out, err) < 0 || add_object_stores(worktree, out, err) < 0)
         return -1;
     out->config = buf_take(&allowed);
     strings_sort_unique(&out->sources);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "git/keyed/service.h"
 #include "git/private/index.h"
 #include "git/private/mirror.h"
 #include "git/private/private.h"
@@ -35,6 +36,7 @@ static int run_filters(struct worktree *worktree, struct span paths, struct erro
 {
     const char *root = worktree->layout.root;
     CLEANUP(git_done) struct git git = {0};
+    CLEANUP(keyed_service_stop) struct keyed_service *filter = NULL;
     if (!worktree->backend->isolates) {
         if (runner_user(worktree, &git, err) < 0)
             return -1;
@@ -45,7 +47,8 @@ static int run_filters(struct worktree *worktree, struct span paths, struct erro
         if (runner_files(worktree, MOUNT_WRITE, &git, err) < 0 ||
             private_install(worktree, true, err) < 0 || index_seed(worktree, err) < 0 ||
             mirror_write(worktree, "HEAD", "ref: refs/heads/none", err) < 0 ||
-            private_mount(worktree, &git.manifest, err) < 0)
+            private_mount(worktree, &git.manifest, err) < 0 ||
+            keyed_service_start(worktree, NULL, &git.manifest, &filter, err) < 0)
             return -1;
     }
     return git_run(&git, GIT_ARGS("checkout-index", "--force", "-z", "--stdin"),

@@ -22,7 +22,8 @@ struct worktree {
     const char *admin;  /* this worktree's own; in a main checkout, the same */
 
     char *id;
-    char *private; /* the private git directory */
+    char *private;                /* the private git directory */
+    struct keyed_service *filter; /* from entry to closing, or NULL */
     int common_fd;
     int admin_fd;
     int private_fd;

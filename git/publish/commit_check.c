@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/keyed/leak_check.h"
 #include "git/repo/changes.h"
 #include "git/repo/optional.h"
 #include "git/repo/refs.h"
@@ -94,6 +95,8 @@ static int judge_paths(struct check *check, struct error *err)
         const char *path = paths.items[i];
         if (is_obeyed(check->worktree, path)) {
             refs_add(&check->verdicts, path, "git on the host would run or obey it");
+        } else if (leak_check_path(check->worktree, path)) {
+            refs_add(&check->verdicts, path, leak_check_path(check->worktree, path));
         } else if (glob_path_matches(span_of("**/" MOVED_ASIDE), span_of(path))) {
             refs_add(&check->verdicts, path, "it is a denied file that Writ 0.1.0 moved aside");
         } else if (check->authority->allow_path(check->authority->context, path, err) < 0) {
@@ -105,8 +108,7 @@ static int judge_paths(struct check *check, struct error *err)
     return 0;
 }
 
-static void add_fault(struct faults *faults, const char *commit, const char *path,
-                      const char *reason)
+void faults_add(struct faults *faults, const char *commit, const char *path, const char *reason)
 {
     *APPEND(faults->items, faults->count) =
         (struct fault){xstrdup_optional(commit), xstrdup(path), xstrdup(reason)};
@@ -145,7 +147,7 @@ static int find_faults(struct check *check, struct error *err)
         const struct change *change = &check->history.items[i];
         const char *reason = refs_get(&check->verdicts, change->path);
         if (reason && !agrees(&expected, change) && !agrees(&old, change)) {
-            add_fault(check->faults, change->commit, change->path, reason);
+            faults_add(check->faults, change->commit, change->path, reason);
             strings_add(&blamed, change->path);
         }
     }
@@ -154,7 +156,7 @@ static int find_faults(struct check *check, struct error *err)
         const char *path = check->net.items[i].path;
         const char *reason = refs_get(&check->verdicts, path);
         if (reason && !strings_sorted_contain(&blamed, path))
-            add_fault(check->faults, NULL, path, reason);
+            faults_add(check->faults, NULL, path, reason);
     }
     return 0;
 }
@@ -177,7 +179,7 @@ static int check_gitlinks(struct check *check, struct error *err)
             continue;
         CLEANUP(string_free) char *entry = path_join(change->path, ".git");
         if (checkout_has(check->worktree->layout.root, entry))
-            add_fault(
+            faults_add(
                 check->faults, NULL, change->path,
                 "it holds a repository made in the sandbox, which git on the host would obey");
     }
@@ -194,6 +196,8 @@ int commit_check(const struct worktree *worktree, const struct quarantine *quara
         changes_between(check.git, check.expected, proposal->new, &check.net, err) < 0 ||
         read_history(&check, &quarantine->commits, err) < 0 || judge_paths(&check, err) < 0 ||
         (check.verdicts.count > 0 && find_faults(&check, err) < 0))
+        return -1;
+    if (leak_check(worktree, check.git, proposal, &check.history, out, err) < 0)
         return -1;
     return check_gitlinks(&check, err);
 }

@@ -28,4 +28,7 @@ MUST_USE int commit_check(const struct worktree *worktree, const struct quaranti
 void faults_explain(const struct faults *faults, const char *tip, struct publish_result *result,
                     struct buf *message);
 
+/* A NULL `commit` stands for the move as a whole. */
+void faults_add(struct faults *faults, const char *commit, const char *path, const char *reason);
+
 void faults_done(struct faults *faults);

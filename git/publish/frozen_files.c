@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/keyed/filter.h"
 #include "git/private/base_branch.h"
 #include "git/private/late_hidden.h"
 #include "git/private/runners.h"
@@ -20,11 +21,6 @@
 #include "git/repo/tracked.h"
 #include "jail/shared/mount_api.h"
 
-static const char *id_of(const char *entry)
-{
-    return strchr(entry, ' ') + 1;
-}
-
 static bool is_as(const char *path, const char *entry)
 {
     struct stat status;
@@ -35,8 +31,8 @@ static bool is_as(const char *path, const char *entry)
         return checkout_is_mount_point(&status);
     unsigned char id[OBJECT_ID_MAX_BYTES];
     size_t len = 0;
-    return sodium_hex2bin(id, sizeof(id), id_of(entry), strlen(id_of(entry)), NULL, &len, NULL) ==
-               0 &&
+    return sodium_hex2bin(id, sizeof(id), entry_id(entry), strlen(entry_id(entry)), NULL, &len,
+                          NULL) == 0 &&
            blob_is_at(path, (struct span){(char *)id, len});
 }
 
@@ -82,11 +78,12 @@ static void remove_entry(int root, const char *relative)
     }
 }
 
+/* With no `given` content, it is the new entry's blob. */
 static int update(struct worktree *worktree, const struct git *host, const struct change *change,
-                  struct error *err)
+                  const struct buf *given, struct error *err)
 {
     CLEANUP(string_free) char *path = path_join(worktree->layout.root, change->path);
-    if (is_as(path, change->new) && strcmp(id_of(change->old), id_of(change->new)) != 0)
+    if (is_as(path, change->new) && strcmp(entry_id(change->old), entry_id(change->new)) != 0)
         return 0;
     if (!is_as(path, change->old))
         return error_set(err, ERR_CONFLICT, "you have changed it");
@@ -102,10 +99,51 @@ static int update(struct worktree *worktree, const struct git *host, const struc
             return -1;
     }
     CLEANUP(buf_done) struct buf content = {0};
-    if (git_run(host, GIT_ARGS("cat-file", "blob", id_of(change->new)),
-                (struct git_io){.output = &content}, err) < 0)
+    if (!given && git_run(host, GIT_ARGS("cat-file", "blob", entry_id(change->new)),
+                          (struct git_io){.output = &content}, err) < 0)
         return -1;
-    return write_entry(root, change, buf_span(&content), err);
+    return write_entry(root, change, buf_span(given ? given : &content), err);
+}
+
+static int decrypt_entry(const struct worktree *worktree, const char *filter, const char *path,
+                         const char *entry, struct buf *content, char **plain_entry,
+                         struct error *err)
+{
+    CLEANUP(string_free) char *id = NULL;
+    buf_wipe(content);
+    if (keyed_decrypt_blob(worktree, filter, path, entry_id(entry), content, err) < 0 ||
+        keyed_identify(worktree, buf_span(content), &id, err) < 0)
+        return -1;
+    *plain_entry = xasprintf("%.*s%s", (int)(entry_id(entry) - entry), entry, id);
+    return 0;
+}
+
+/* Only a file that is there already has a cover in the live runs that may not read it. */
+static int update_any(struct worktree *worktree, const struct git *host,
+                      const struct change *change, struct error *err)
+{
+    CLEANUP(strings_done) struct strings paths = {0};
+    CLEANUP(refs_done) struct refs encrypted = {0};
+    strings_add(&paths, change->path);
+    if (keyed_any(worktree) &&
+        (keyed_select(worktree, worktree->record.synced, &paths, &encrypted, err) < 0))
+        return -1;
+    const char *filter = refs_get(&encrypted, change->path);
+    if (!filter)
+        return update(worktree, host, change, NULL, err);
+    if (!text_starts_with(change->old, "100"))
+        return error_set(err, ERR_CONFLICT, "it is encrypted and new, so check it out on the host");
+    bool stays = text_starts_with(change->new, "100");
+    CLEANUP(buf_wipe) struct buf content = {0};
+    CLEANUP(string_free) char *old = NULL;
+    CLEANUP(string_free) char *new = NULL;
+    if (decrypt_entry(worktree, filter, change->path, change->old, &content, &old, err) < 0 ||
+        (stays &&
+         decrypt_entry(worktree, filter, change->path, change->new, &content, &new, err) < 0))
+        return -1;
+    const struct change plain = {
+        .path = change->path, .old = old, .new = stays ? new : change->new};
+    return update(worktree, host, &plain, stays ? &content : NULL, err);
 }
 
 /* Appends the paths at which the branch differs from as much of its base as it holds. Sorted. */
@@ -151,7 +189,8 @@ static int follow(struct worktree *worktree, const struct publish_authority *aut
         if (!knows_own && list_own_changes(worktree, &host, &own, err) < 0)
             return -1;
         knows_own = true;
-        if (!strings_sorted_contain(&own, change->path) && update(worktree, &host, change, err) < 0)
+        if (!strings_sorted_contain(&own, change->path) &&
+            update_any(worktree, &host, change, err) < 0)
             state_notice(worktree, "the base's change to %s is not in the worktree's file: %s",
                          change->path, err->message);
     }

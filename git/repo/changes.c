@@ -5,6 +5,11 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+const char *entry_id(const char *entry)
+{
+    return strchr(entry, ' ') + 1;
+}
+
 bool entry_is_absent(const char *entry)
 {
     return text_starts_with(entry, "000000 ");

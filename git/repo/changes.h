@@ -34,5 +34,6 @@ MUST_USE int changes_staged(const struct git *git, const char *commit, struct ch
 
 void changes_done(struct changes *changes);
 
+const char *entry_id(const char *entry);
 bool entry_is_absent(const char *entry);
 bool entry_is_gitlink(const char *entry);

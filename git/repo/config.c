@@ -96,6 +96,13 @@ void config_subsections(const struct config *config, const char *section, struct
     strings_sort_unique(out);
 }
 
+bool config_filter_is_keyed(const struct config *config, const char *filter)
+{
+    CLEANUP(string_free) char *mark = xconcat("filter.", filter, ".keyed");
+    return strcmp(filter, "git-crypt") == 0 || text_starts_with(filter, "git-crypt-") ||
+           config_is_true(config, mark);
+}
+
 void config_promisors(const struct config *config, struct strings *out)
 {
     const char *first = config_get(config, "extensions.partialclone");
@@ -170,6 +177,16 @@ static bool is_overridden(const struct config *config, const struct config_entry
            !matches_any(list_keys, COUNT(list_keys), entry->key);
 }
 
+/* Its commands may hold the key. */
+static bool is_of_keyed_filter(const struct config *config, const char *key)
+{
+    if (fnmatch("filter.*.*", key, 0) != 0)
+        return false;
+    const char *name = key + strlen("filter.");
+    CLEANUP(string_free) char *filter = xstrndup(name, (size_t)(strrchr(name, '.') - name));
+    return config_filter_is_keyed(config, filter);
+}
+
 void config_format_allowed(struct buf *out, const struct config *config)
 {
     config_format_identity(out, config);
@@ -183,7 +200,8 @@ void config_format_allowed(struct buf *out, const struct config *config)
     for (size_t i = 0; i < config->count; i++) {
         const struct config_entry *entry = &config->entries[i];
         /* A URL can stand for a remote's name. */
-        if (strstr(entry->key, "://") || is_overridden(config, entry))
+        if (strstr(entry->key, "://") || is_overridden(config, entry) ||
+            is_of_keyed_filter(config, entry->key))
             continue;
         if (matches_any(url_keys, COUNT(url_keys), entry->key)) {
             CLEANUP(string_free) char *url = without_credentials(entry->value);

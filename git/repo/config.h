@@ -27,6 +27,9 @@ bool config_is_true(const struct config *config, const char *key);
 /* Appends the names NAME of the sections [`section` "NAME"], sorted. */
 void config_subsections(const struct config *config, const char *section, struct strings *out);
 
+/* Is it git-crypt's, or marked as one that needs a key? */
+bool config_filter_is_keyed(const struct config *config, const char *filter);
+
 /* Appends the remotes from which a partial clone fetches. */
 void config_promisors(const struct config *config, struct strings *out);
 

@@ -1,0 +1,40 @@
+/*
+ * Filters that need a key, such as git-crypt's (docs/git.md). The key and the filter stay on the
+ * host. Which files are encrypted is read from real commits, never from a worker's attributes.
+ */
+#pragma once
+
+#include "git/private/state.h"
+#include "git/repo/git.h"
+#include "git/repo/refs.h"
+
+#define KEYED_MAX_BYTES (256 << 20)
+
+enum keyed_direction { KEYED_ENCRYPT, KEYED_DECRYPT };
+
+bool keyed_any(const struct worktree *worktree);
+
+/* Runs the filter on the host. It judges nothing. */
+MUST_USE int keyed_convert(const struct worktree *worktree, const char *filter,
+                           enum keyed_direction direction, const char *path, struct span input,
+                           struct buf *out, struct error *err);
+
+/* The same for a real blob, which it decrypts. */
+MUST_USE int keyed_decrypt_blob(const struct worktree *worktree, const char *filter,
+                                const char *path, const char *id, struct buf *out,
+                                struct error *err);
+
+/* The id that a blob with this content has. */
+MUST_USE int keyed_identify(const struct worktree *worktree, struct span content, char **out,
+                            struct error *err);
+
+/* Adds those of `paths` that the real `commit`, if any, encrypts, each with its filter. Sorts. */
+MUST_USE int keyed_select(const struct worktree *worktree, const char *commit,
+                          const struct strings *paths, struct refs *out, struct error *err);
+
+/* Has the real repository had this blob at this very path, in its index or in a commit? */
+MUST_USE int keyed_is_in_history(const struct worktree *worktree, const char *path, const char *id,
+                                 bool *out, struct error *err);
+
+/* So that git on the host finds git-crypt's key in a new worktree too. */
+MUST_USE int keyed_share_key(const struct worktree *worktree, struct error *err);
