@@ -27,6 +27,7 @@ const struct verb *const verbs[] = {
     &verb_worktree_rm,
     &verb_init,
     &verb_trust,
+    &verb_setup,
     &verb_verify,
     &verb_check,
     &verb_whoami,

@@ -162,6 +162,9 @@ static int add_project(struct session *session, json_t *request, struct error *e
 {
     CLEANUP(string_free) char *repo = json_to_bytes(json_object_get(request, "repo"));
     CLEANUP(project_done) struct project project = {0};
+    /* The token of its setup has rights of its own. */
+    if (json_object_get(request, "project"))
+        return 0;
     if (repo && repo_rights_load(repo, &project, err) < 0)
         return -1;
     project_put_rights(&project, request);

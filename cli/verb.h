@@ -84,6 +84,7 @@ extern const struct verb verb_server_backup;
 extern const struct verb verb_server_info;
 extern const struct verb verb_server_restore;
 extern const struct verb verb_server_stop;
+extern const struct verb verb_setup;
 extern const struct verb verb_swarm;
 extern const struct verb verb_token_blocks;
 extern const struct verb verb_token_grant;

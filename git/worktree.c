@@ -123,6 +123,10 @@ bool worktree_is_bare(const struct worktree *worktree)
 
 int worktree_open(const struct worktree_options *options, struct worktree **out, struct error *err)
 {
+    if (!options->is_for_setup && strcasecmp(options->name, WORKTREE_OF_SETUP) == 0)
+        return error_set(err, ERR_DENIED,
+                         "refused: the worktree " WORKTREE_OF_SETUP
+                         " is Writ's own; choose another name");
     CLEANUP(worktree_close) struct worktree *worktree = worktree_new(options);
     if (locate(worktree, options, err) < 0)
         return -1;

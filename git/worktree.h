@@ -10,6 +10,9 @@
 
 struct worktree;
 
+/* Where the shared setup of writ.json runs. Every worker gets what is made there. */
+#define WORKTREE_OF_SETUP "writ-setup"
+
 struct worktree_options {
     const char *repo;      /* a real path: the main checkout, a bare clone or a plain directory */
     const char *name;      /* "." or a linked worktree's name */
@@ -26,7 +29,8 @@ struct worktree_options {
      */
     const char *from;
 
-    bool only_looks; /* it will not be entered, so opening need not read the index */
+    bool only_looks;   /* it will not be entered, so opening need not read the index */
+    bool is_for_setup; /* nothing else may open WORKTREE_OF_SETUP */
 };
 
 /* All paths are absolute and real. */

@@ -22,6 +22,7 @@ static const struct flag flags[] = {
     {"--home-seed", FLAG_LIST, "PATH", "copy a file or folder into the private home"},
     {"--detach", FLAG_SWITCH, NULL, "print the run's id and leave it running"},
     {"--trace", FLAG_SWITCH, NULL, "watch reads too, and list the rights that the command lacked"},
+    {"--no-setup", FLAG_SWITCH, NULL, "leave out the setup of writ.json"},
     {"--ask-timeout", FLAG_DURATION, "TIME", "how long to wait for an approval; default: 5m"},
     {"--no-ask", FLAG_SWITCH, NULL, "refuse at once what would need approval"},
     {"--no-prompt", FLAG_SWITCH, NULL, "wait in the queue for approval, even at a terminal"},
@@ -75,6 +76,7 @@ static struct run_result execute(const struct arguments *arguments, const char *
         .force = arguments_have(arguments, "--force") || arguments_have(arguments, "--yolo") ||
                  arguments_have(arguments, "--dangerously-skip-permissions"),
         .trace = arguments_have(arguments, "--trace"),
+        .no_setup = arguments_have(arguments, "--no-setup"),
         .ask.never_wait = arguments_have(arguments, "--no-ask"),
         .ask.timeout_ms = arguments_number(arguments, "--ask-timeout", 0),
     };

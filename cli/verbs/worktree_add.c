@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/local_git.h"
 #include "cli/output.h"
+#include "cli/setup/setup.h"
 #include "cli/verb.h"
 #include "cli/worktree_desk.h"
 #include "executor/workspace/provision.h"
@@ -52,7 +53,10 @@ static int run(const struct arguments *arguments, struct error *err)
     struct worktree_options options = desk_options(&desk, name);
     options.from = start;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
+    enum setup_result setup = SETUP_NONE;
     if (worktree_open(&options, &worktree, err) < 0 ||
+        setup_ensure(&desk, name, worktree, &(struct setup_terms){.shared_only = true}, &setup,
+                     err) < 0 ||
         provision_ahead(worktree, desk.writ_home, desk.backend, err) < 0)
         return -1;
 

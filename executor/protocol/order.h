@@ -29,6 +29,8 @@ struct run_options {
     bool detach; /* return once the command has started; its output goes to a log */
     bool force;
     bool trace;
+    bool no_setup; /* leave out the setup of writ.json */
+    bool is_setup; /* this run is that setup, and starts at the root. No flag sets it */
     struct ask_terms ask;
 };
 
@@ -54,6 +56,8 @@ struct order {
     bool detach;
     bool force;
     bool trace;
+    bool no_setup;
+    bool is_setup;
     struct ask_terms ask;
 
     char *directory; /* NULL if it has been removed */

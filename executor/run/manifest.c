@@ -13,6 +13,7 @@
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/paths/toolchains.h"
+#include "executor/run/setup.h"
 #include "executor/workspace/home_seed.h"
 #include "executor/workspace/private_home.h"
 
@@ -22,12 +23,15 @@ static void pass_notice(void *caller, const char *message)
 }
 
 static int open_worktree(const struct order *order, struct caller *caller,
-                         const struct verified *verified, struct prepared *out, struct error *err)
+                         const struct verified *verified, struct lease *lease, struct prepared *out,
+                         struct error *err)
 {
     struct worktree_options options = {verified->repo,      verified->worktree_name,
                                        verified->writ_home, backend_for_helpers(verified->backend),
                                        pass_notice,         .context = caller};
-    if (worktree_open(&options, &out->worktree, err) < 0)
+    options.is_for_setup = order->is_setup;
+    if (worktree_open(&options, &out->worktree, err) < 0 ||
+        run_setup(order, caller, verified, lease, out->worktree, err) < 0)
         return -1;
     const struct worktree_layout *layout = worktree_layout(out->worktree);
     const struct backend *backend = verified->backend;
@@ -173,7 +177,7 @@ int run_plan(const struct order *order, struct caller *caller, const struct veri
              const struct admitted *admitted, struct prepared *out, struct error *err)
 {
     struct lease *lease = admitted->lease;
-    if (open_worktree(order, caller, verified, out, err) < 0 ||
+    if (open_worktree(order, caller, verified, lease, out, err) < 0 ||
         provide_and_plan(order, caller, verified, admitted, out, err) < 0)
         return -1;
     toolchains_straighten_path(&out->plan.manifest);

@@ -63,6 +63,7 @@ int run_preview(const struct run_options *options, json_t **out, struct error *e
     order.worktree = xstrdup_optional(options->worktree);
     order.backend = xstrdup_optional(options->backend);
     order.team = xstrdup_optional(options->team);
+    order.no_setup = true;
     order.directory = getcwd(NULL, 0);
     for (char **entry = environ; *entry; entry++)
         strings_add(&order.environment, *entry);

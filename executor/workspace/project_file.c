@@ -9,7 +9,13 @@ int project_file_checkout(const char *repo, char **out, struct error *err)
 {
     CLEANUP(string_free) char *real = NULL;
     CLEANUP(checkouts_done) struct checkouts all = {0};
-    if (file_real_path(repo, &real, err) < 0 || checkouts_read(real, &all, err) < 0)
+    if (file_real_path(repo, &real, err) < 0)
+        return -1;
+    if (!checkout_is_bare_clone(real)) {
+        *out = TAKE(real);
+        return 0;
+    }
+    if (checkouts_read(real, &all, err) < 0)
         return -1;
     const struct checkout *found = checkouts_main(&all);
     if (!found)

@@ -124,6 +124,13 @@ int checkout_common(const char *root, char **out, struct error *err)
     return 0;
 }
 
+bool checkout_is_bare_clone(const char *repo)
+{
+    struct error refused_later;
+    CLEANUP(string_free) char *common = NULL;
+    return checkout_common(repo, &common, &refused_later) == 0 && common && is_bare(common);
+}
+
 int checkout_require_apart(const struct checkouts *all, const struct checkout *checkout,
                            struct error *err)
 {

@@ -49,6 +49,9 @@ MUST_USE int checkout_admin(const char *root, char **out, struct error *err);
 /* The same, or `root` if that is a bare clone. ERR_UNSUPPORTED for any other git directory. */
 MUST_USE int checkout_common(const char *root, char **out, struct error *err);
 
+/* What checkouts_read would say of it, without a look at its worktrees. */
+bool checkout_is_bare_clone(const char *repo);
+
 /* Refuses a linked worktree whose files git would take for its own. */
 MUST_USE int checkout_require_apart(const struct checkouts *all, const struct checkout *checkout,
                                     struct error *err);

@@ -238,6 +238,14 @@ class Policy(PageTest):
         self.type(example)
 
 
+class Project(PageTest):
+    PAGE = "project"
+
+    @step('"setup"')
+    def file(self, example):
+        write(self.repo / "writ.json", example.text)
+
+
 class Remote(PageTest):
     PAGE = "remote"
 

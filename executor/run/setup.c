@@ -1,0 +1,156 @@
+#include "executor/run/setup.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "executor/workspace/setup_state.h"
+#include "git/repo/optional.h"
+
+#define TIDY_UP_MS 1000
+#define SAID_MAX_BYTES 65536
+#define PREFIX "writ: "
+#define WAY_AROUND "\n  to run without setup, add --no-setup"
+
+/* In its own worktree a worker decides what setup does, so it must be able to do as much itself. */
+static bool may_cause_own(const struct verified *verified, const struct lease *lease)
+{
+    struct error refusal;
+    CLEANUP(json_free) json_t *reply = NULL;
+    CLEANUP(json_free)
+    json_t *question =
+        json_pack("{s:s, s:o, s:o, s:b}", "action", "exec", "resource",
+                  json_bytes(verified->project.setup.command), "repo",
+                  json_bytes(verified->claims.repo ? NULL : verified->repo), "sandboxed", true);
+    struct client_request call = {"POST", "/v1/check", .bearer = lease->token, .body = question};
+    return grant_require(lease->grant, ACTION_WRITE, ".", NULL, &refusal) == 0 &&
+           client_call(lease->client, &call, &reply, &refusal) == 0 &&
+           strcmp(json_peek_text(reply, "decision"), "allow") == 0;
+}
+
+/* The policy's rules for every actor, and those of writ.json, bind the setup's token anyway. */
+static void add_restrictions(const struct grant *grant, const struct limits *limits,
+                             struct strings *words)
+{
+    for (const struct layer *layer = grant->layers; layer < grant->layers + grant->layer_count;
+         layer++) {
+        for (const struct rule *rule = layer->rules; rule < layer->rules + layer->rule_count;
+             rule++) {
+            bool is_own = layer->token ? !rule->of_project : !optional_equal(rule->actors, "*");
+            bool is_of_use = action_is_file_access(rule->action) || rule->action == ACTION_NET ||
+                             rule->action == ACTION_LISTEN || rule->action == ACTION_ENV ||
+                             rule->action == ACTION_SECRET;
+            if (rule->effect == EFFECT_ALLOW || !is_own || !is_of_use)
+                continue;
+            CLEANUP(string_free)
+            char *flag = xconcat("--deny=", action_name(rule->action, NULL), ":",
+                                 rule->set && !layer->managed ? rule->set : rule->pattern);
+            if (!strings_contain(words, flag))
+                strings_add(words, flag);
+        }
+    }
+    if (limits->memory_bytes)
+        strings_adopt(words, xasprintf("--memory=%" PRId64, limits->memory_bytes));
+    if (limits->pids)
+        strings_adopt(words, xasprintf("--pids=%" PRId64, limits->pids));
+    if (limits->cpu_millis)
+        strings_adopt(words,
+                      xasprintf("--cpu=%.3f", (double)limits->cpu_millis / LIMITS_MILLIS_A_CPU));
+}
+
+static pid_t spawn(char *const words[], int messages)
+{
+    pid_t supervisor = getpid();
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int fds[] = {null, null, messages};
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == supervisor &&
+        unsetenv("WRIT_TOKEN") == 0 && fds_arrange(fds, COUNT(fds)))
+        execv("/proc/self/exe", words);
+    _exit(1);
+}
+
+/* Keeps the lease meanwhile. False if the run was ended first. */
+static bool await(int process, const struct caller *caller, struct lease *lease)
+{
+    struct pollfd sources[] = {{process, POLLIN, 0}, {caller->front, POLLIN, 0}, {-1, POLLIN, 0}};
+    while (!sources[0].revents) {
+        int64_t due_ms = lease_keep(lease);
+        if (lease->over || sources[1].revents)
+            return false;
+        sources[2].fd = lease_fd(lease);
+        poll(sources, COUNT(sources), clock_timeout_ms(due_ms));
+    }
+    return true;
+}
+
+static int delegate(const struct strings *words, const struct caller *caller, struct lease *lease,
+                    struct error *err)
+{
+    CLEANUP(fd_close) int messages = memfd_create("setup", MFD_CLOEXEC);
+    pid_t pid = messages < 0 ? -1 : spawn(words->items, messages);
+    CLEANUP(fd_close) int process = pid < 0 ? -1 : pidfd_open(pid, 0);
+    if (process < 0)
+        return error_errno(err, "cannot start setup");
+    bool has_ended = await(process, caller, lease);
+    if (!has_ended &&
+        (kill(pid, SIGTERM) < 0 || poll(&(struct pollfd){process, POLLIN, 0}, 1, TIDY_UP_MS) <= 0))
+        kill(pid, SIGKILL);
+    int status = -1;
+    waitpid(pid, &status, 0);
+    if (!has_ended)
+        return 0;
+
+    CLEANUP(buf_done) struct buf said = {0};
+    if (lseek(messages, 0, SEEK_SET) < 0 || fd_read_all(messages, SAID_MAX_BYTES, &said, err) < 0)
+        return error_errno(err, "cannot learn how setup ended");
+    CLEANUP(string_free) char *whole = span_dup(span_trim(buf_span(&said)));
+    const char *text = whole + (text_starts_with(whole, PREFIX) ? strlen(PREFIX) : 0);
+    if (status != 0)
+        return error_set(err, ERR_SYSTEM, "%s" WAY_AROUND, text[0] ? text : "setup was killed");
+    if (text[0])
+        caller_notice(caller, "%s", text);
+    return 0;
+}
+
+int run_setup(const struct order *order, const struct caller *caller,
+              const struct verified *verified, struct lease *lease, struct worktree *worktree,
+              struct error *err)
+{
+    const struct project *project = &verified->project;
+    const char *name = verified->worktree_name;
+    CLEANUP(string_free) char *key = NULL;
+    enum setup_standing standing = SETUP_DONE;
+    if (!order->no_setup && setup_applies(project, worktree) &&
+        setup_settle(project, worktree, verified->writ_home, &key, &standing, err) < 0)
+        return error_set(err, err->code, "%s" WAY_AROUND, err->message);
+    if (standing == SETUP_DONE)
+        return 0;
+
+    bool may_own = may_cause_own(verified, lease);
+    if (standing == SETUP_UNSHARED && !may_own) {
+        caller_notice(caller, SETUP_SKIPPED, name);
+        return 0;
+    }
+    CLEANUP(strings_done) struct strings words = {0};
+    STRINGS_ADD(&words, "writ", "setup", name, "--repo", verified->repo);
+    if (may_own)
+        add_restrictions(lease->grant, &verified->claims.limits, &words);
+    else
+        strings_add(&words, "--shared-only");
+    caller_notice(caller, "waiting for setup: %s", project->setup.command);
+    return delegate(&words, caller, lease, err);
+}
