@@ -15,6 +15,7 @@
 #include "git/repo/real_refs.h"
 
 #define LOCK_FILE "setup.lock"
+#define CLAIM_FILE "setup.claim"
 
 struct job {
     struct desk *desk;
@@ -96,18 +97,34 @@ static int remove_scratch(const struct desk *desk, struct error *err)
     return upkeep_remove(scratch, true, (struct rescuer){.rescue = keep_nothing}, &removal, err);
 }
 
+/* An earlier holder of the lock may have been killed, and left the worktree or only its branch. */
+static int open_scratch(const struct desk *desk, const char *commit, struct worktree **out,
+                        struct error *err)
+{
+    struct worktree_options leftover = desk_options(desk, WORKTREE_OF_SETUP);
+    leftover.is_for_setup = true;
+    struct worktree_options fresh = leftover;
+    fresh.from = commit;
+    if (remove_scratch(desk, err) < 0)
+        return -1;
+    if (worktree_open(&fresh, out, err) == 0)
+        return 0;
+    if (err->code != ERR_CONFLICT || worktree_open(&leftover, out, err) < 0)
+        return -1;
+    worktree_close(out);
+    return remove_scratch(desk, err) < 0 ? -1 : worktree_open(&fresh, out, err);
+}
+
 /* Runs nothing, and stores nothing, unless the base has the worktree's inputs. */
 static int run_in_scratch(const struct job *job, const struct base *base, struct error *err)
 {
     const struct desk *desk = job->desk;
-    struct worktree_options options = desk_options(desk, WORKTREE_OF_SETUP);
-    options.from = base->commit;
-    options.is_for_setup = true;
     CLEANUP(worktree_close) struct worktree *scratch = NULL;
     CLEANUP(string_free) char *key = NULL;
     CLEANUP(strings_done) struct strings unmatched = {0};
-    if (worktree_open(&options, &scratch, err) < 0 ||
-        setup_key(&job->project, scratch, &key, &unmatched, err) < 0)
+    if (open_scratch(desk, base->commit, &scratch, err) < 0)
+        return error_wrap(err, "the worktree " WORKTREE_OF_SETUP);
+    if (setup_key(&job->project, scratch, &key, &unmatched, err) < 0)
         return -1;
     if (strcmp(key, job->key) != 0)
         return 0;
@@ -152,6 +169,23 @@ static int lock_repository(const struct desk *desk, const char *key, int *lock, 
     return 0;
 }
 
+/* The first setup makes sure that no worktree of the user's has the name, since ours is removed. */
+static int claim_scratch(const struct desk *desk, struct error *err)
+{
+    CLEANUP(string_free) char *store = snapshots_of(desk->writ_home, desk->repo);
+    CLEANUP(string_free) char *claim = path_join(store, CLAIM_FILE);
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    if (checkout_has(store, CLAIM_FILE))
+        return 0;
+    if (checkouts_read(desk->repo, &all, err) < 0)
+        return -1;
+    if (checkouts_find(&all, WORKTREE_OF_SETUP))
+        return error_set(err, ERR_CONFLICT,
+                         "setup needs the name " WORKTREE_OF_SETUP ", which a worktree has; keep "
+                         "its work, and run: writ worktree rm " WORKTREE_OF_SETUP);
+    return file_replace(claim, span_of(""), FILE_DURABLE, err);
+}
+
 static int make_shared(const struct job *job, const struct base *base, struct error *err)
 {
     const struct desk *desk = job->desk;
@@ -160,9 +194,8 @@ static int make_shared(const struct job *job, const struct base *base, struct er
         return -1;
     if (!job->terms->again && provision_has_result(desk->writ_home, desk->repo, base->key))
         return 0;
-    /* An earlier holder of the lock may have been killed. */
-    if (remove_scratch(desk, err) < 0)
-        return error_wrap(err, "the worktree " WORKTREE_OF_SETUP);
+    if (claim_scratch(desk, err) < 0)
+        return -1;
     int result = run_in_scratch(job, base, err);
     if (result < 0)
         note_failure(lock, base->key, err);

@@ -74,8 +74,7 @@ class Shared(SetupTest):
         self.assertEqual((later.stdout, later.stderr), ("one\n", ""))
         self.assertEqual((self.work("a").stdout, self.runs()), ("mine\n", ["writ-setup"]))
         self.assert_no_scratch()
-        self.assertIn("setup", {event["actor"] for event in
-                                self.writ_json("audit", "--kind", "run.admit")["events"]})
+        self.assertIn("install.sh", self.writ("audit", "--actor", "setup", "--json").stdout)
 
     def test_it_runs_once_for_each_content_and_never_in_the_main_checkout(self):
         self.writ("run", "--as", "a", "true")
@@ -102,7 +101,14 @@ class Shared(SetupTest):
         self.assertEqual(self.work("a", "echo ran", "--no-setup").stdout, "ran\n")
         self.assert_no_scratch()
         (self.shared / "fail").unlink()
+        self.git("branch", "writ/writ-setup")  # as a crash can leave it
         self.assertEqual((self.work("a").stdout, len(self.runs())), ("one\n", 2))
+
+    def test_your_own_worktree_of_that_name_is_not_removed(self):
+        self.git("worktree", "add", "-q", str(self.worktree("writ-setup")))
+        work = write(self.worktree("writ-setup") / "notes", "mine")
+        self.assertIn("writ worktree rm writ-setup", self.work("a", status=125).stderr)
+        self.assertEqual(work.read_text(), "mine")
 
     def test_a_killed_holder_blocks_nobody(self):
         self.close_gate()
