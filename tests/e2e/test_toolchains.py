@@ -210,6 +210,20 @@ class Found(ToolchainTest):
                          "ran\n" * 8)
         self.assert_no_canary(self.scratch)
 
+    def test_a_package_in_opt_that_the_system_links_to(self):
+        opt, local = self.scratch / "opt", self.scratch / "local"
+        write(opt / "vendor/data/name", "ran\n")
+        write(opt / "vendor/.env", CANARY)
+        write(opt / "unrelated/notes", CANARY)
+        reader(opt / "vendor/bin/tool", "data/name")
+        link(local / "tool", "/opt/vendor/bin/tool")
+        token = self.mint("worker", "--worktree", "w")
+        line = f"tool; grep -rs {CANARY} /opt; true"
+        script = (f"mount --bind {opt} /opt && mount --bind {local} /usr/local/bin && "
+                  f"PATH=/usr/local/bin:$PATH writ run -c {shlex.quote(line)}")
+        self.assertEqual(self.execute("unshare", "-Urm", "sh", "-c", script, token=token).stdout,
+                         "ran\n")
+
     def test_odd_entries(self):
         temporary = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/tmp")))
         program(temporary / "bin/passing", "temporary")
