@@ -231,6 +231,16 @@ void tool_configs_hide(struct manifest *manifest, const struct toolchains *toolc
         hide_in_installation(&covering, toolchains->tops.items[i]);
 }
 
+/* Under a lock, since a run that is mounting the file would lose it to a second one. */
+static int make_stand_in(const char *state, const char *path, const char *text, struct error *err)
+{
+    CLEANUP(string_free) char *lock_path = path_join(state, "stand-in.lock");
+    CLEANUP(fd_close) int lock = -1;
+    if (file_lock(lock_path, &lock, err) < 0)
+        return -1;
+    return access(path, F_OK) == 0 ? 0 : file_replace(path, span_of(text), FILE_CACHED, err);
+}
+
 int tool_configs_furnish(const struct manifest *manifest, const char *state, struct error *err)
 {
     for (size_t i = 0; i < manifest->mount_count; i++) {
@@ -238,7 +248,7 @@ int tool_configs_furnish(const struct manifest *manifest, const char *state, str
         const char *name = path_below(state, source);
         for (size_t j = EMPTY; name && j < COUNT(stand_ins); j++)
             if (strcmp(name, stand_ins[j].name) == 0 && access(source, F_OK) < 0 &&
-                file_replace(source, span_of(stand_ins[j].text), FILE_CACHED, err) < 0)
+                make_stand_in(state, source, stand_ins[j].text, err) < 0)
                 return -1;
     }
     return 0;

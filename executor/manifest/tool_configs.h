@@ -12,7 +12,8 @@
 void tool_configs_hide(struct manifest *manifest, const struct toolchains *toolchains,
                        const char *state);
 
-/* Makes those files, as far as the manifest needs them. */
+/* Makes those files. Call it before a backend gets any mount, since one with no source is skipped.
+ */
 MUST_USE int tool_configs_furnish(const struct manifest *manifest, const char *state,
                                   struct error *err);
 

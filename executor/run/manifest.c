@@ -165,6 +165,8 @@ static int provide_and_plan(const struct order *order, struct caller *caller,
         plan_done(&out->plan);
         if (plan_make(admitted->lease->first_grant, &out->setting, &out->plan, err) < 0)
             return -1;
+        if (tool_configs_furnish(&out->plan.manifest, out->setting.state, err) < 0)
+            return -1;
         if (admitted->spare && is_first)
             spare_advance(admitted->spare, &out->plan.manifest, out->plan.ready_mounts);
         if (provision_settle(out->provision, &out->plan, &has_changed, err) < 0)
@@ -201,8 +203,7 @@ static int furnish(const struct order *order, const struct lease *lease, struct 
     for (size_t i = 0; i < order->home_seeds.count; i++)
         if (home_seed(setting, order->home_seeds.items[i], plan, err) < 0)
             return -1;
-    if (secrets_furnish(lease, setting->private_home, &plan->manifest, err) < 0 ||
-        tool_configs_furnish(&plan->manifest, setting->state, err) < 0)
+    if (secrets_furnish(lease, setting->private_home, &plan->manifest, err) < 0)
         return -1;
     CLEANUP(string_free) char *blank = path_join(setting->state, PLAN_BLANK);
     for (size_t i = 0; i < plan->manifest.mount_count; i++)

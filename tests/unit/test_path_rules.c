@@ -103,7 +103,7 @@ TEST(walks_agree_with_decisions)
         struct error err;
         CLEANUP(grant_free) struct grant *grant = random_grant(&dice);
         CLEANUP(path_rules_done) struct path_rules rules = {0};
-        SUCCEEDS(path_rules_add_grant(&rules, grant, FAMILY_ROOT, FAMILY_HOME, NULL, &err));
+        SUCCEEDS(path_rules_add_grant(&rules, grant, FAMILY_ROOT, FAMILY_HOME, NULL, false, &err));
         for (int i = 0; i < PATHS_A_ROUND; i++)
             descend(&dice, grant, &rules, seen);
     }
