@@ -97,6 +97,14 @@ static int open_network(const struct order *order, const struct caller *caller,
     return secrets_open(lease, verified->backend, out->egress, manifest, err);
 }
 
+static bool may_read_personal(void *judge, const char *relative)
+{
+    CLEANUP(string_free)
+    char *path = path_join(((struct path_judge *)judge)->bounds.root, relative);
+    const struct cursor *cursor = path_judge_look(judge, path);
+    return cursor_access(cursor) >= ACCESS_READ && !cursor->personal_read;
+}
+
 static int enter_git(struct caller *caller, const struct verified *verified, struct lease *lease,
                      struct prepared *out, struct error *err)
 {
@@ -114,7 +122,9 @@ static int enter_git(struct caller *caller, const struct verified *verified, str
             "git directory over the main checkout's; pass --worktree NAME",
             verified->backend->name);
     struct worktree_view view = {&plan->hidden, &plan->frozen, &layered};
-    if (worktree_enter(out->worktree, &view, &plan->manifest, err) < 0)
+    struct worktree_reader reader = {verified->claims.id, may_read_personal, plan->judge};
+    if (worktree_enter(out->worktree, &view, &plan->manifest, err) < 0 ||
+        worktree_serve_filters(out->worktree, &reader, &plan->manifest, err) < 0)
         return -1;
     out->publisher = publisher_new(&(struct publish_setting){out->worktree, lease, verified->home,
                                                              verified->writ_home, plan->judge},

@@ -359,8 +359,10 @@ static bool is_personal(void *context, const char *path)
         return false;
     if (!path_below(origins->bounds.root, path) && is_the_systems(path))
         return false;
-    return !made_by_run(&origins->made, &file) && !is_committed(origins, path) &&
-           !was_expected(origins, path, &file);
+    const char *relative = path_below(origins->bounds.root, path);
+    return (!made_by_run(&origins->made, &file) && !is_committed(origins, path) &&
+            !was_expected(origins, path, &file)) ||
+           (relative && worktree_has_decrypted(origins->worktree, relative));
 }
 
 static bool in_dependency(void *origins, const char *path)
