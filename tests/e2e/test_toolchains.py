@@ -195,6 +195,8 @@ class Found(ToolchainTest):
             program(top / f"bin/tool{number}", "ran")
             write(top / "share/notes", CANARY)
             write(top / "lib/code", "" if top.name == ".local" else CANARY)
+        write(self.scratch / "shared/.local/share/notes", CANARY)
+        self.env["GRADLE_HOME"] = str(self.scratch / "shared/.local")
         program(self.home / "scripts/tool5", "ran")
         program(self.home / "mixed/bin/tool6", "ran")
         link(self.home / "bin/tool7", program(other / "tool7", "ran"))
