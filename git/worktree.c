@@ -21,6 +21,7 @@
 #include "git/private/private.h"
 #include "git/private/settings.h"
 #include "git/private/staging.h"
+#include "git/private/submodule_setup.h"
 #include "git/publish/intent.h"
 
 #define IDENTITY_INSIDE MANIFEST_RUNTIME "/git/config"
@@ -68,17 +69,21 @@ static int open_locked(struct worktree *worktree, void *unused, struct error *er
 {
     (void)unused;
     note_root(worktree);
-    if (create_is_unfinished(worktree) &&
-        (settings_update(worktree, err) < 0 || create_finish(worktree, err) < 0)) {
+    bool is_new = create_is_unfinished(worktree);
+    if (is_new && (settings_update(worktree, err) < 0 || create_finish(worktree, err) < 0)) {
         create_abandon(worktree);
         return error_wrap(err, "cannot create the worktree %s", worktree->name);
     }
     if (layout_update(worktree, err) < 0 ||
         base_branch_record(&worktree->checkouts, worktree->admin, NULL, err) < 0)
         return -1;
-    if (!worktree->record.intent_new)
-        return 0;
-    return intent_settle(worktree, err) < 0 ? -1 : layout_update(worktree, err);
+    bool has_intent = worktree->record.intent_new != NULL;
+    if (intent_settle(worktree, err) < 0 || submodules_list(worktree, err) < 0 ||
+        ((is_new || !worktree->only_looks) && !state_is_live(worktree) &&
+         submodules_set_up(worktree, err) < 0) ||
+        submodules_survey(worktree, err) < 0)
+        return -1;
+    return has_intent || worktree->modules.count > 0 ? layout_update(worktree, err) : 0;
 }
 
 /* A plain directory works without git, and with a git that does not work. */
@@ -173,6 +178,11 @@ int worktree_staged(struct worktree *worktree, struct strings *out, struct error
                                : state_locked(worktree, staged_locked, out, err);
 }
 
+bool worktree_has_submodule(const struct worktree *worktree, const char *directory)
+{
+    return modules_at(&worktree->modules, directory) != NULL;
+}
+
 /* Live runs share one index, so what any of them lists stays. True if the list has changed. */
 static bool replace_list(struct strings *recorded, struct strings *wanted, bool alone)
 {
@@ -196,9 +206,29 @@ static int record_view(struct worktree *worktree, const struct worktree_view *vi
     strings_add_all(&hidden, view->hidden);
     strings_add_all(&hidden, view->frozen);
     strings_add_all(&layered, view->layered);
+    submodules_list_dropped(worktree->top ? worktree->top : worktree, worktree, &layered);
     bool changed = replace_list(&record->hidden, &hidden, alone);
     changed |= replace_list(&record->layered, &layered, true);
     return changed ? record_save(worktree->layout.state, record, err) : 0;
+}
+
+int worktree_furnish(struct worktree *worktree, const struct worktree_view *view, bool alone,
+                     struct manifest *manifest, struct error *err)
+{
+    alone = alone || !worktree->record.admin;
+    if ((!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
+        intent_settle(worktree, err) < 0 || record_view(worktree, view, alone, err) < 0 ||
+        private_install(worktree, alone, err) < 0)
+        return -1;
+    if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
+        return -1;
+    if (!worktree->top)
+        partial_follow_base(worktree);
+    bool was_sparse = left_out_is_sparse(worktree);
+    if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
+        (left_out_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
+        return -1;
+    return private_mount(worktree, manifest, err);
 }
 
 struct entry {
@@ -210,21 +240,10 @@ static int enter_locked(struct worktree *worktree, void *argument, struct error 
 {
     const struct entry *entry = argument;
     bool alone = false;
-    if (state_join(worktree, &alone, err) < 0)
+    if (state_join(worktree, &alone, err) < 0 ||
+        worktree_furnish(worktree, entry->view, alone, entry->manifest, err) < 0)
         return -1;
-    alone = alone || !worktree->record.admin;
-    if ((!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
-        intent_settle(worktree, err) < 0 || record_view(worktree, entry->view, alone, err) < 0 ||
-        private_install(worktree, alone, err) < 0)
-        return -1;
-    if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
-        return -1;
-    partial_follow_base(worktree);
-    bool was_sparse = left_out_is_sparse(worktree);
-    if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
-        (left_out_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
-        return -1;
-    return private_mount(worktree, entry->manifest, err);
+    return submodules_enter(worktree, entry->view, alone, entry->manifest, err);
 }
 
 int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
@@ -300,7 +319,7 @@ static int close_locked(struct worktree *worktree, void *unused, struct error *e
     if (!worktree->cache.settings.stamp && settings_update(worktree, err) < 0)
         return -1;
     pins_update(worktree);
-    return 0;
+    return submodules_follow_worker(worktree, err);
 }
 
 void worktree_close(struct worktree **worktree)
@@ -321,6 +340,8 @@ void worktree_close(struct worktree **worktree)
     record_done(&closing->record);
     cache_done(&closing->cache);
     checkouts_done(&closing->checkouts);
+    modules_done(&closing->modules);
+    strings_done(&closing->obeyed_in_modules);
     strings_done(&closing->layout.foreign);
     strings_done(&closing->layout.guarded);
     free(closing->layout.root);

@@ -10,6 +10,7 @@
 #include "cli/gc/gc.h"
 #include "executor/workspace/layer_listing.h"
 #include "executor/workspace/private_layer.h"
+#include "executor/workspace/salvage.h"
 #include "executor/workspace/shelf.h"
 #include "git/manage/leftovers.h"
 #include "git/repo/checkout.h"
@@ -78,7 +79,9 @@ static const char *reason_to_keep(const char *state, const struct leftover *left
     CLEANUP(string_free) char *layer = private_layer_directory(state);
     if (leftover->may_hold_commits)
         return "its worktree is gone, but it may hold unpublished commits; see: writ worktree list";
-    if (layer_may_hold_repository(layer))
+    CLEANUP(strings_done) struct strings submodules = {0};
+    salvage_find_submodules(state, &submodules);
+    if (layer_may_hold_repository(layer) || submodules.count > 0)
         return "its worktree is gone, but its private layer holds a repository";
     return checkout_has(state, "aside") ? "its worktree is gone, but it has files in aside/" : NULL;
 }

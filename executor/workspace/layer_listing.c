@@ -56,6 +56,14 @@ void layer_listing_read(const char *state, struct layer_listing *out)
             add(out, item->path + 1, item->content);
         add_repositories(item->path + 1, item->content, out);
     }
+    struct error none;
+    CLEANUP(string_free) char *shelter = path_join(state, LAYER_SUBMODULES);
+    CLEANUP(strings_done) struct strings numbers = {0};
+    (void)!directory_list(shelter, &numbers, &none);
+    for (size_t i = 0; i < numbers.count; i++) {
+        CLEANUP(string_free) char *modules = path_join(shelter, numbers.items[i]);
+        add_repositories(".git/modules", modules, out);
+    }
 }
 
 bool layer_may_hold_repository(const char *location)

@@ -5,6 +5,9 @@
 
 #include "base/buf.h"
 
+/* Beside a salvaged layer: a numbered directory for each `modules` that went with it. */
+#define LAYER_SUBMODULES "submodules"
+
 struct layer_entry {
     char *path;     /* from the worktree's root */
     char *location; /* on the host */

@@ -7,9 +7,11 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "executor/workspace/layer_listing.h"
 #include "executor/workspace/origins.h"
 #include "executor/workspace/private_layer.h"
 #include "executor/workspace/shelf.h"
+#include "git/manage/submodule_work.h"
 
 struct walk {
     struct origins *origins;
@@ -61,7 +63,8 @@ static int keep_tree(struct walk *walk, const char *path, bool is_nested, struct
         return shelf_note(&walk->shelf, (struct kept){KEPT_DIRECTORY, file.stx_mode, .path = path},
                           err);
     strings_sort_unique(&names);
-    bool is_root = strcmp(path, walk->shelf.root) == 0;
+    bool is_root = strcmp(path, walk->shelf.root) == 0 ||
+                   worktree_has_submodule(walk->origins->worktree, path);
     is_nested |= !is_root && strings_sorted_contain(&names, ".git");
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *below = path_join(path, names.items[i]);
@@ -93,7 +96,8 @@ int salvage_files(struct worktree *worktree, const char *writ_home, struct salva
         origins_new(worktree, home, writ_home), origins_new(worktree, home, writ_home),
         .shelf = {writ_home, layout->root, layout->repo, .name = name}, .kept = &out->files};
     walk.trusting->made.state = "/dev/null"; /* no notes, so no file is known as a run's */
-    walk.knows_staged = worktree_staged(worktree, &walk.staged, err) == 0;
+    walk.knows_staged = worktree_staged(worktree, &walk.staged, err) == 0 &&
+                        submodules_list_staged(worktree, &walk.staged, err) == 0;
     if (keep_tree(&walk, layout->root, false, err) < 0) {
         shelf_discard(&walk.shelf);
         strings_done(&out->files);
@@ -103,22 +107,50 @@ int salvage_files(struct worktree *worktree, const char *writ_home, struct salva
     return 0;
 }
 
+static void add_if_repositories(const char *state, struct strings *out)
+{
+    CLEANUP(string_free) char *modules = path_join(state, "git/modules");
+    if (layer_may_hold_repository(modules))
+        strings_adopt(out, TAKE(modules));
+}
+
+void salvage_find_submodules(const char *state, struct strings *out)
+{
+    struct error none;
+    CLEANUP(string_free) char *states = path_join(state, SUBMODULE_STATES);
+    CLEANUP(strings_done) struct strings ids = {0};
+    add_if_repositories(state, out);
+    (void)!directory_list(states, &ids, &none);
+    for (size_t i = 0; i < ids.count; i++) {
+        CLEANUP(string_free) char *submodule = path_join(states, ids.items[i]);
+        add_if_repositories(submodule, out);
+    }
+}
+
 int salvage_layer(const char *state, const char *writ_home, struct salvage *out, struct error *err)
 {
     CLEANUP(string_free) char *from = private_layer_directory(state);
     CLEANUP(strings_done) struct strings names = {0};
+    CLEANUP(strings_done) struct strings submodules = {0};
+    salvage_find_submodules(state, &submodules);
     if (directory_list(from, &names, err) < 0)
         return -1;
-    if (names.count == 0)
+    if (names.count == 0 && submodules.count == 0)
         return 0;
     CLEANUP(string_free) char *name = shelf_name_new("rm");
     CLEANUP(string_free) char *place = xconcat(writ_home, "/" SALVAGED_LAYERS "/", name);
     CLEANUP(string_free) char *to = private_layer_directory(place);
-    if (directory_make(place, err) < 0)
+    CLEANUP(string_free) char *shelter = path_join(place, LAYER_SUBMODULES);
+    if (directory_make(submodules.count > 0 ? shelter : place, err) < 0)
         return -1;
-    if (rename(from, to) < 0)
+    if (names.count > 0 && rename(from, to) < 0)
         return error_errno(err, "cannot move the private layer %s to %s", from, to);
     out->layer = TAKE(place);
+    for (size_t i = 0; i < submodules.count; i++) {
+        CLEANUP(string_free) char *kept = xasprintf("%s/%zu", shelter, i + 1);
+        if (rename(submodules.items[i], kept) < 0)
+            return error_errno(err, "cannot move %s to %s", submodules.items[i], kept);
+    }
     return 0;
 }
 

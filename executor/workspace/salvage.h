@@ -20,7 +20,10 @@ struct salvage {
 MUST_USE int salvage_files(struct worktree *worktree, const char *writ_home, struct salvage *out,
                            struct error *err);
 
-/* Moves the private layer out of `state`. No undo may put it where the host would obey it. */
+/* Appends the directories in `state` with the repositories of submodules that runs have set up. */
+void salvage_find_submodules(const char *state, struct strings *out);
+
+/* Moves those and the private layer out of `state`. No undo may put them where the host obeys. */
 MUST_USE int salvage_layer(const char *state, const char *writ_home, struct salvage *out,
                            struct error *err);
 

@@ -63,6 +63,15 @@ static int disarm_programs(struct git *git, struct error *err)
     return 0;
 }
 
+/* Each has a bench of its own. Git would stop at a `.git` that leads nowhere. */
+static void hide_submodules(const struct worktree *worktree, struct manifest *manifest)
+{
+    const struct modules *all = worktree->top ? &worktree->top->modules : &worktree->modules;
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].root && modules_around(all, all->items[i].root) == worktree->module)
+            manifest_add(manifest, MOUNT_HIDE, all->items[i].root, NULL);
+}
+
 int bench_open(const struct worktree *worktree, enum mount_kind access, const char *commit,
                struct bench *out, struct error *err)
 {
@@ -89,7 +98,10 @@ int bench_open(const struct worktree *worktree, enum mount_kind access, const ch
     if (furnish(worktree, out->directory, commit, manifest, err) < 0 ||
         keyed_service_start(worktree, NULL, manifest, &out->filter, err) < 0)
         return -1;
-    return access == MOUNT_WRITE ? disarm_programs(git, err) : 0;
+    if (access == MOUNT_WRITE)
+        return disarm_programs(git, err);
+    hide_submodules(worktree, manifest);
+    return 0;
 }
 
 int bench_open_working(const struct worktree *worktree, const char *published, const char *working,

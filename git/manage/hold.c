@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <time.h>
 
 #include "base/alloc.h"
@@ -10,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "git/private/settings.h"
+#include "git/private/submodules.h"
 #include "git/publish/intent.h"
 #include "git/repo/beneath.h"
 #include "git/repo/git.h"
@@ -97,6 +97,8 @@ int hold_open(const struct worktree_options *options, struct worktree **out, str
 
 enum hold_kind hold_kind(const struct worktree *worktree)
 {
+    if (worktree->top)
+        return worktree->module->root ? hold_kind(worktree->top) : HOLD_MISSING;
     if (strcmp(worktree->admin, worktree->common) == 0)
         return strcmp(worktree->name, ".") == 0 ? HOLD_MAIN : HOLD_GONE;
     CLEANUP(string_free) char *admin = NULL;
@@ -114,7 +116,7 @@ struct task {
 static int prepare_and_step(struct worktree *worktree, void *argument, struct error *err)
 {
     const struct task *task = argument;
-    if (settings_update(worktree, err) < 0 ||
+    if (settings_update(worktree, err) < 0 || submodules_list(worktree, err) < 0 ||
         (hold_kind(worktree) != HOLD_GONE && intent_settle(worktree, err) < 0))
         return -1;
     return task->step(worktree, task->argument, err);
@@ -127,15 +129,9 @@ int hold_locked(struct worktree *worktree,
     return state_locked(worktree, prepare_and_step, &(struct task){step, argument}, err);
 }
 
-bool hold_is_live(const struct worktree *worktree)
-{
-    CLEANUP(fd_close) int live = openat(worktree->state_fd, "live", O_RDWR | O_CLOEXEC);
-    return live >= 0 && flock(live, LOCK_EX | LOCK_NB) < 0;
-}
-
 int hold_require_idle(const struct worktree *worktree, struct error *err)
 {
-    if (!hold_is_live(worktree))
+    if (!state_is_live(worktree))
         return 0;
     return error_set(err, ERR_CONFLICT,
                      "a run is live in %s\n  wait for it, or end it: writ ps, then writ kill RUN",

@@ -28,9 +28,6 @@ enum hold_kind {
 
 enum hold_kind hold_kind(const struct worktree *worktree);
 
-/* Needs the lock, which keeps the answer false once it is. */
-bool hold_is_live(const struct worktree *worktree);
-
 /* Without the lock: gives a run that has just been ended a moment to let go. */
 MUST_USE int hold_await_idle(struct worktree *worktree, struct error *err);
 

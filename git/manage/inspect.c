@@ -1,6 +1,7 @@
 /* The upkeep that changes nothing. */
 #include "base/alloc.h"
 #include "git/manage/bench.h"
+#include "git/manage/submodule_work.h"
 #include "git/manage/upkeep.h"
 #include "git/private/partial.h"
 #include "git/private/runners.h"
@@ -37,13 +38,26 @@ static int diff_from_fork(const struct git *git, const char *base, const char *t
                    (struct git_io){.output = request->out}, err);
 }
 
+static int tell_submodule_work(const struct worktree *worktree, struct error *err)
+{
+    CLEANUP(standing_done) struct standing below = {0};
+    CLEANUP(buf_done) struct buf work = {0};
+    if (submodules_add_work(worktree, &below, err) < 0)
+        return -1;
+    standing_describe(&below, &work);
+    if (work.len > 0)
+        state_notice(worktree, "the work in its submodules is left out%s", buf_text(&work));
+    return 0;
+}
+
 static int diff_files(const struct worktree *worktree, const struct standing *standing,
                       const struct request *request, struct error *err)
 {
     CLEANUP(bench_done) struct bench bench = {0};
     CLEANUP(string_free) char *tree = NULL;
     bool incomplete = false;
-    if (bench_open_working(worktree, standing->head.commit, standing->working, &bench, err) < 0 ||
+    if (tell_submodule_work(worktree, err) < 0 ||
+        bench_open_working(worktree, standing->head.commit, standing->working, &bench, err) < 0 ||
         git_run(&bench.git, GIT_ARGS("add", "--all", "--ignore-errors"),
                 (struct git_io){.said_no = &incomplete}, err) < 0 ||
         git_ask(&bench.git, GIT_ARGS("write-tree"), &tree, err) < 0)

@@ -6,8 +6,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "git/manage/carry.h"
+#include "git/manage/submodule_moves.h"
 #include "git/private/index.h"
 #include "git/private/runners.h"
+#include "git/private/submodule_setup.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 
@@ -99,7 +101,32 @@ static int move_checkout(const struct worktree *worktree, const struct git *host
     return -1;
 }
 
-static int land_in_checkout(const struct worktree *worktree, const struct git *host,
+int landing_move_checkout(const struct worktree *worktree, const struct git *host,
+                          const struct landing_terms *terms, struct landing *landing,
+                          struct error *err)
+{
+    CLEANUP(carry_done)
+    struct carry carry = {.old = landing->old, .new = landing->new, .may_blend = terms->may_blend};
+    if (carry_plan(worktree, &carry, &landing->conflicts, err) < 0)
+        return err->code == ERR_CONFLICT
+                   ? refuse(landing, err->message, "commit it or move it away, and try again", err)
+                   : -1;
+    if (terms->notary.confirm && terms->notary.confirm(terms->notary.context, landing, err) < 0)
+        return -1;
+
+    sigset_t interruptions;
+    sigset_t before;
+    sigemptyset(&interruptions);
+    sigaddset(&interruptions, SIGINT);
+    sigaddset(&interruptions, SIGTERM);
+    sigaddset(&interruptions, SIGHUP);
+    sigprocmask(SIG_BLOCK, &interruptions, &before);
+    int result = move_checkout(worktree, host, &carry, landing, err);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+static int land_in_checkout(struct worktree *worktree, const struct git *host,
                             const struct landing_terms *terms, struct landing *landing,
                             struct error *err)
 {
@@ -116,25 +143,17 @@ static int land_in_checkout(const struct worktree *worktree, const struct git *h
                          root);
     if (hold_require_idle(worktree, err) < 0)
         return -1;
-    CLEANUP(carry_done)
-    struct carry carry = {.old = landing->old, .new = landing->new, .may_blend = terms->may_blend};
-    if (carry_plan(worktree, &carry, &landing->conflicts, err) < 0)
-        return err->code == ERR_CONFLICT
-                   ? refuse(landing, err->message, "commit it or move it away, and try again", err)
-                   : -1;
-    if (terms->notary.confirm(terms->notary.context, landing, err) < 0)
+    if (optional_equal(root, worktree->layout.main)) {
+        if (landing_move_checkout(worktree, host, terms, landing, err) < 0)
+            return -1;
+        submodules_tell_behind(worktree, host, landing->old, landing->new);
+        return 0;
+    }
+    if (submodules_follow_worker(worktree, err) < 0 ||
+        submodules_move_around(worktree, worktree, host, terms, landing, err) < 0)
         return -1;
-
-    sigset_t interruptions;
-    sigset_t before;
-    sigemptyset(&interruptions);
-    sigaddset(&interruptions, SIGINT);
-    sigaddset(&interruptions, SIGTERM);
-    sigaddset(&interruptions, SIGHUP);
-    sigprocmask(SIG_BLOCK, &interruptions, &before);
-    int result = move_checkout(worktree, host, &carry, landing, err);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return result;
+    submodules_catch_up(worktree);
+    return 0;
 }
 
 int landing_finish(struct worktree *worktree, const struct git *git, struct rewrite *rewrite,

@@ -22,3 +22,8 @@ struct landing_terms {
 MUST_USE int landing_finish(struct worktree *worktree, const struct git *git,
                             struct rewrite *rewrite, const struct landing_terms *terms,
                             struct landing *landing, struct error *err);
+
+/* The last part of that: the files, the index and the branch. The terms may have no notary. */
+MUST_USE int landing_move_checkout(const struct worktree *worktree, const struct git *host,
+                                   const struct landing_terms *terms, struct landing *landing,
+                                   struct error *err);

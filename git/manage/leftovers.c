@@ -11,6 +11,7 @@
 #include "git/manage/hold.h"
 #include "git/manage/unpublished.h"
 #include "git/private/runners.h"
+#include "git/private/submodules.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 #include "git/repo/repository.h"
@@ -42,13 +43,24 @@ static char *find_repo(const char *admin)
     return repository_of_common(common);
 }
 
-static bool may_hold_commits(const char *state, const struct record *record)
+bool leftover_may_hold_commits(const char *state)
 {
+    struct error unknown;
+    CLEANUP(record_done) struct record record = {0};
     CLEANUP(fd_close) int top = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(fd_close) int private = openat(top, "git", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (private < 0)
         return errno != ENOENT;
-    return record->intent_new || unpublished_may_exist(top, private, record->synced);
+    CLEANUP(string_free) char *states = path_join(state, SUBMODULE_STATES);
+    CLEANUP(strings_done) struct strings ids = {0};
+    if (record_load(state, &record, &unknown) < 0 || directory_list(states, &ids, &unknown) < 0)
+        return true;
+    for (size_t i = 0; i < ids.count; i++) {
+        CLEANUP(string_free) char *submodule = path_join(states, ids.items[i]);
+        if (leftover_may_hold_commits(submodule))
+            return true;
+    }
+    return record.intent_new || unpublished_may_exist(top, private, record.synced);
 }
 
 void leftover_read(const char *state, struct leftover *out)
@@ -75,7 +87,7 @@ void leftover_read(const char *state, struct leftover *out)
                     all.items[0].admin && real_refs_resolve(&all, pins, &pinned, &ignored) == 0 &&
                     pinned;
     out->whereabouts = knows_it ? WHEREABOUTS_REMOVED : WHEREABOUTS_UNREACHABLE;
-    out->may_hold_commits = may_hold_commits(state, &record);
+    out->may_hold_commits = leftover_may_hold_commits(state);
 }
 
 void leftover_done(struct leftover *leftover)

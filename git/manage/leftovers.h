@@ -18,6 +18,9 @@ struct leftover {
 /* Reads a state directory, and starts no process. Whatever is in doubt is present. */
 void leftover_read(const char *state, struct leftover *out);
 
+/* Its submodules count too. It errs towards true. */
+bool leftover_may_hold_commits(const char *state);
+
 void leftover_done(struct leftover *leftover);
 
 /*

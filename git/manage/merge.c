@@ -1,6 +1,7 @@
 /* Bringing a worktree's published commits into its base. */
 #include "base/alloc.h"
 #include "git/manage/landing.h"
+#include "git/manage/submodule_links.h"
 #include "git/private/partial.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
@@ -15,6 +16,14 @@ struct request {
 static int locate_locked(struct worktree *worktree, void *out, struct error *err)
 {
     return standing_locate(worktree, out, err);
+}
+
+static int check_links_locked(struct worktree *worktree, void *argument, struct error *err)
+{
+    const struct standing *standing = argument;
+    if (partial_fetch_between(worktree, standing->base.commit, standing->head.commit, err) < 0)
+        return -1;
+    return submodules_check_links(worktree, standing->base.commit, standing->head.commit, err);
 }
 
 static int check_all_published(const struct standing *standing, const char *name, struct error *err)
@@ -73,6 +82,7 @@ int upkeep_merge(struct worktree *worktree, const struct worktree_options *optio
     if ((published_only ? hold_locked(worktree, locate_locked, &standing, err)
                         : upkeep_survey(worktree, &standing, err)) < 0 ||
         standing_require_base(&standing, err) < 0 ||
+        hold_locked(worktree, check_links_locked, &standing, err) < 0 ||
         check_all_published(&standing, worktree->name, err) < 0)
         return -1;
     optional_set(&out->branch, standing.base.branch);

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "git/manage/submodule_work.h"
 #include "git/manage/upkeep.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
@@ -40,8 +41,6 @@ static int check_nothing_lost(const struct worktree *worktree, const struct stan
                    standing->ahead == 1 ? "" : "s", refs_short_name(standing->base.branch));
     else if (!standing->merged)
         buf_add_text(&work, "\n  unmerged: it has no base to compare with");
-    if (hold_kind(worktree) != HOLD_GONE && checkout_has(worktree->admin, "modules"))
-        buf_add_text(&work, "\n  submodules: their repositories, and any commit only they hold");
     if (hold_kind(worktree) != HOLD_GONE && checkout_has(worktree->admin, "locked"))
         buf_add_text(&work, "\n  locked: by `git worktree lock`");
     if (work.len == 0)
@@ -53,22 +52,15 @@ static int check_nothing_lost(const struct worktree *worktree, const struct stan
         buf_text(&work));
 }
 
-/*
- * Named for the commit, so that keeping never overwrites; a worker's names are not to be trusted.
- */
 static void keep(const struct worktree *worktree, const char *place, const char *commit,
                  struct buf *commands, struct removal *removal)
 {
-    CLEANUP(buf_done) struct buf name = {0};
-    buf_add_text(&name, "refs/writ/kept/");
-    for (const char *at = worktree->name; *at && *at != '@'; at++)
-        buf_add(&name, (unsigned char)*at <= ' ' || strchr(".~^:?*[\\\x7f", *at) ? "-" : at, 1);
-    buf_printf(&name, "-%.12s", commit);
+    CLEANUP(string_free) char *name = unpublished_kept_name(worktree, commit);
     for (size_t i = 0; i < removal->kept.count; i++)
-        if (strcmp(removal->kept.items[i].name, buf_text(&name)) == 0)
+        if (strcmp(removal->kept.items[i].name, name) == 0)
             return;
-    buf_printf(commands, "update %s %s\n", buf_text(&name), commit);
-    refs_add(&removal->kept, buf_text(&name), place);
+    buf_printf(commands, "update %s %s\n", name, commit);
+    refs_add(&removal->kept, name, place);
 }
 
 static int apply(const struct git *host, const struct buf *commands, struct error *err)
@@ -83,13 +75,16 @@ static int keep_commits(const struct worktree *worktree, const struct git *host,
     const struct standing *standing = &removal->standing;
     const struct refs *places = &standing->unpublished.places;
     CLEANUP(buf_done) struct buf commands = {0};
-    for (size_t i = 0; i < places->count; i++) {
+    for (size_t i = 0; i < standing->unpublished.own_count; i++) {
         if (unpublished_import(worktree, host, places->items[i].value, err) < 0)
             return error_set(err, ERR_CONFLICT,
                              "the commits on %s cannot be kept: %s\n  to give them up, delete %s",
                              places->items[i].name, err->message, worktree->private);
         keep(worktree, places->items[i].name, places->items[i].value, &commands, removal);
     }
+    if (places->count > standing->unpublished.own_count &&
+        submodules_keep_work(worktree, &removal->kept, err) < 0)
+        return -1;
     if (!standing->merged && (removal->deleted_branch || !standing->head.branch))
         keep(worktree, "unmerged", standing->head.commit, &commands, removal);
     return commands.len > 0 ? apply(host, &commands, err) : 0;

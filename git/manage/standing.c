@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "git/manage/bench.h"
+#include "git/manage/submodule_work.h"
 #include "git/private/base_branch.h"
 #include "git/private/partial.h"
 #include "git/private/runners.h"
@@ -38,12 +39,12 @@ static int find_base(const struct worktree *worktree, struct head *out, struct e
 int standing_locate(const struct worktree *worktree, struct standing *out, struct error *err)
 {
     enum hold_kind kind = hold_kind(worktree);
-    out->live = hold_is_live(worktree);
+    out->live = state_is_live(worktree);
     if (kind == HOLD_GONE)
         return 0;
     CLEANUP(head_done) struct head mine = {0};
     if (real_refs_head(&worktree->checkouts, worktree->admin, &out->head, err) < 0 ||
-        (kind != HOLD_MAIN && find_base(worktree, &out->base, err) < 0) ||
+        (kind != HOLD_MAIN && !worktree->top && find_base(worktree, &out->base, err) < 0) ||
         read_private_head(worktree, &mine, err) < 0)
         return -1;
     if (!out->base.branch || optional_equal(out->base.branch, out->head.branch))
@@ -121,7 +122,9 @@ int standing_survey(const struct worktree *worktree, struct standing *out, struc
     if (standing_locate(worktree, out, err) < 0 || compare_with_base(worktree, out, err) < 0 ||
         unpublished_find(worktree, &out->unpublished, err) < 0)
         return -1;
-    out->commits_known = true;
+    out->commits_known = worktree->top != NULL;
+    if (!worktree->top && submodules_add_work(worktree, out, err) < 0)
+        return -1;
     if (hold_kind(worktree) == HOLD_LINKED &&
         (add_changed_files(worktree, out, err) < 0 || add_staged_inside(worktree, out, err) < 0))
         return -1;

@@ -1,5 +1,7 @@
 #include "git/manage/unpublished.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/path.h"
 #include "git/private/mirror.h"
@@ -22,11 +24,10 @@ static bool may_be_work(const char *name)
     return !path_below("refs/remotes", name);
 }
 
-/* The newest has a ref of its own. */
-static void add_stashes(const struct worktree *worktree, struct refs *places)
+void unpublished_add_stashes(int git_directory, struct refs *places)
 {
     CLEANUP(strings_done) struct strings stashes = {0};
-    pins_list_stashes(worktree, &stashes);
+    pins_list_stashes(git_directory, &stashes);
     for (size_t age = 1; age < stashes.count; age++) {
         CLEANUP(string_free) char *name = xasprintf("stash-%zu", age);
         refs_add(places, name, stashes.items[stashes.count - 1 - age]);
@@ -47,7 +48,7 @@ static int find_candidates(const struct worktree *worktree, struct refs *out, st
     refs_sort(&shown);
     if (!head.branch && head.commit)
         refs_add(&private, "HEAD", head.commit);
-    add_stashes(worktree, &private);
+    unpublished_add_stashes(top, &private);
     for (size_t i = 0; i < private.count; i++) {
         const struct ref *ref = &private.items[i];
         if (may_be_work(ref->name) && refs_is_object_id(span_of(ref->value)) &&
@@ -124,6 +125,7 @@ int unpublished_find(const struct worktree *worktree, struct unpublished *out, s
     for (size_t i = 0; i < tips.count && i < candidates.count; i++)
         if (strings_sorted_contain(&commits, tips.items[i]))
             refs_add(&out->places, candidates.items[i].name, tips.items[i]);
+    out->own_count = out->places.count;
     return 0;
 }
 
@@ -139,6 +141,16 @@ int unpublished_import(const struct worktree *worktree, const struct git *host, 
         return 0;
     return git_run(host, GIT_ARGS("index-pack", "--stdin"),
                    (struct git_io){.input_fd = &quarantine.pack}, err);
+}
+
+char *unpublished_kept_name(const struct worktree *worktree, const char *commit)
+{
+    struct buf name = {0};
+    buf_add_text(&name, "refs/writ/kept/");
+    for (const char *at = worktree->name; *at && *at != '@'; at++)
+        buf_add(&name, (unsigned char)*at <= ' ' || strchr(".~^:?*[\\\x7f", *at) ? "-" : at, 1);
+    buf_printf(&name, "-%.12s", commit);
+    return buf_take(&name);
 }
 
 void unpublished_done(struct unpublished *unpublished)

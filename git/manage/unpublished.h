@@ -7,6 +7,7 @@
 
 struct unpublished {
     struct refs places; /* a private ref, "HEAD" or "stash-N", each with its commit */
+    size_t own_count;   /* any further places are those of submodule_work.h */
 };
 
 MUST_USE int unpublished_find(const struct worktree *worktree, struct unpublished *out,
@@ -18,5 +19,11 @@ bool unpublished_may_exist(int state, int private, const char *synced);
 /* Copies a private commit into the real repository, with the checks on objects of a publish. */
 MUST_USE int unpublished_import(const struct worktree *worktree, const struct git *host,
                                 const char *commit, struct error *err);
+
+/* Appends each stash but the newest, which has a ref of its own. */
+void unpublished_add_stashes(int git_directory, struct refs *places);
+
+/* Named for the commit, so that keeping never overwrites; a worker's names are not trusted. */
+MUST_USE char *unpublished_kept_name(const struct worktree *worktree, const char *commit);
 
 void unpublished_done(struct unpublished *unpublished);

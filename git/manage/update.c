@@ -1,6 +1,7 @@
 /* Bringing the base into a worktree. The private directory follows at the next run's entry. */
 #include "base/alloc.h"
 #include "git/manage/landing.h"
+#include "git/manage/submodule_moves.h"
 #include "git/private/partial.h"
 #include "git/repo/optional.h"
 
@@ -91,8 +92,12 @@ static int update_locked(struct worktree *worktree, void *argument, struct error
         history_fork_point(&git, base, landing->old, &fork, err) < 0 ||
         history_count(&git, base, landing->old, &standing.ahead, &standing.behind, err) < 0)
         return -1;
-    if (standing.behind == 0)
+    if (standing.behind == 0) {
+        if (hold_kind(worktree) == HOLD_LINKED &&
+            !optional_equal(worktree->layout.root, worktree->layout.main))
+            submodules_catch_up(worktree);
         return 0;
+    }
     if (check_published(worktree, &standing, err) < 0 ||
         partial_fetch_between(worktree, base, landing->old, err) < 0 ||
         rebase(&git, &standing, &rewrite, landing, err) < 0)

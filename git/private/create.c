@@ -131,7 +131,7 @@ static int forget_deleted(const struct checkout *stale, const char *beside, stru
 {
     CLEANUP(string_free) char *parent = checkout_resolve("/", beside);
     if (!path_below(parent, stale->root) || checkout_has(stale->root, ".") ||
-        checkout_has(stale->admin, "locked") || checkout_has(stale->admin, "modules"))
+        checkout_has(stale->admin, "locked") || modules_hold_objects(stale->admin))
         return error_set(err, ERR_NOT_FOUND,
                          "the worktree %s or its .git file is missing from %s; bring it back and "
                          "run `git worktree "
@@ -205,12 +205,13 @@ bool create_is_unfinished(const struct worktree *worktree)
     return optional_equal(reason, UNFINISHED);
 }
 
-static int fill(struct worktree *worktree, struct git *host, const char *commit, struct error *err)
+int create_fill(struct worktree *worktree, struct git *host, const char *commit, struct error *err)
 {
     const char *root = worktree->layout.root;
     manifest_set_variable(&host->manifest, "GIT_WORK_TREE", root);
     optional_set(&host->manifest.directory, root);
-    partial_allow_fetch(worktree, host);
+    if (!worktree->top)
+        partial_allow_fetch(worktree, host);
     if (git_run(host, GIT_ARGS("read-tree", "--reset", "-u", commit), (struct git_io){0}, err) < 0)
         return -1;
     return smudge_worktree(worktree, host, err);
@@ -262,7 +263,7 @@ int create_finish(struct worktree *worktree, struct error *err)
 
     /* The branch comes last, so that no failure leaves one behind. */
     const char *commit = own.commit ? own.commit : start.commit;
-    if (commit && fill(worktree, &host, commit, err) < 0)
+    if (commit && create_fill(worktree, &host, commit, err) < 0)
         return -1;
     if (commit && !own.commit &&
         git_run(&host, GIT_ARGS("update-ref", "-m", "writ: create", "HEAD", commit, ""),

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "git/private/state.h"
+#include "git/repo/git.h"
 
 /* Registers REPO.worktrees/NAME, empty and on writ/NAME, unless it is there by now. */
 MUST_USE int create_register(const struct worktree_options *options, struct error *err);
@@ -17,3 +18,7 @@ MUST_USE int create_finish(struct worktree *worktree, struct error *err);
 
 /* After a failure: takes back the registration and the files of an unfinished worktree. */
 void create_abandon(const struct worktree *worktree);
+
+/* Writes the index and the files of an empty checkout. `host` is from runner_host. */
+MUST_USE int create_fill(struct worktree *worktree, struct git *host, const char *commit,
+                         struct error *err);

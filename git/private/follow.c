@@ -44,7 +44,7 @@ static int move_branches(const struct worktree *worktree, const struct head *rea
 
 static int adopt_branch(struct worktree *worktree, const struct head *real, struct error *err)
 {
-    if (real->commit) {
+    if (real->commit && !worktree->top) {
         CLEANUP(git_done) struct git host = {0};
         CLEANUP(buf_done) struct buf command = {0};
         pins_format_synced(&command, worktree, real->commit);

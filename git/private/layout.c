@@ -36,5 +36,6 @@ int layout_update(struct worktree *worktree, struct error *err)
     strings_done(&layout->guarded);
     for (size_t i = 0; i < cache->settings.obeyed.count; i++)
         strings_adopt(&layout->guarded, path_join(layout->root, cache->settings.obeyed.items[i]));
+    strings_add_all(&layout->guarded, &worktree->obeyed_in_modules);
     return 0;
 }

@@ -28,11 +28,11 @@ static bool everywhere(const char *path)
 }
 
 /* A stash below the top one has no ref, only a line "OLD NEW ..." in this log. */
-void pins_list_stashes(const struct worktree *worktree, struct strings *tips)
+void pins_list_stashes(int git_directory, struct strings *tips)
 {
     CLEANUP(buf_done) struct buf log = {0};
     struct error ignored;
-    if (beneath_read(worktree->private_fd, "logs/refs/stash", STASH_LOG_MAX_BYTES, &log, &ignored))
+    if (beneath_read(git_directory, "logs/refs/stash", STASH_LOG_MAX_BYTES, &log, &ignored))
         return;
     struct span rest = buf_span(&log);
     for (struct span line, old, new; span_next(&rest, '\n', &line);)
@@ -56,7 +56,7 @@ static int find_work(const struct worktree *worktree, const struct refs *shown, 
             !optional_equal(ref->value, worktree->record.synced))
             strings_add(tips, ref->value);
     }
-    pins_list_stashes(worktree, tips);
+    pins_list_stashes(worktree->private_fd, tips);
     strings_sort_unique(tips);
     return 0;
 }
@@ -213,7 +213,7 @@ static int update(struct worktree *worktree, struct error *err)
 void pins_update(struct worktree *worktree)
 {
     struct error err;
-    if (update(worktree, &err) < 0)
+    if (!worktree->top && update(worktree, &err) < 0)
         state_notice(worktree, "unpublished work is not protected from `git gc` on the host: %s",
                      err.message);
 }

@@ -16,4 +16,4 @@ void pins_format_synced(struct buf *out, const struct worktree *worktree, const 
 void pins_update(struct worktree *worktree);
 
 /* Appends the commit of each private stash, oldest first. */
-void pins_list_stashes(const struct worktree *worktree, struct strings *tips);
+void pins_list_stashes(int git_directory, struct strings *tips);

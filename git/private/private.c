@@ -13,21 +13,26 @@
 #include "git/private/settings.h"
 #include "git/repo/beneath.h"
 #include "git/repo/config.h"
-#include "git/repo/modules.h"
 #include "git/repo/optional.h"
 #include "git/repo/stamp.h"
 
 #define COPY_MAX_BYTES (512 << 20)
 #define GLOBAL_ATTRIBUTES "info/global-attributes"
 
-/* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
-#define STORE MANIFEST_RUNTIME "/git/%zu"
-
 #define LINKED_INSIDE MANIFEST_RUNTIME "/git/dir"
 
 const char *private_inside(const struct worktree *worktree)
 {
+    if (worktree->inside)
+        return worktree->inside;
     return strcmp(worktree->admin, worktree->common) == 0 ? worktree->admin : LINKED_INSIDE;
+}
+
+/* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
+static char *store_inside(const struct worktree *worktree, size_t index, const char *name)
+{
+    return xasprintf(MANIFEST_RUNTIME "/git/%s%zu/%s", worktree->top ? worktree->id : "", index,
+                     name);
 }
 
 int private_read_optional(const char *path, struct buf *out, struct error *err)
@@ -74,10 +79,7 @@ static int write_config(const struct worktree *worktree, struct error *err)
 static int write_covers(const struct worktree *worktree, struct error *err)
 {
     CLEANUP(string_free) char *gitfile = xasprintf("gitdir: %s\n", private_inside(worktree));
-    CLEANUP(buf_done) struct buf config = {0};
-    settings_format_core(&config, &worktree->cache.settings);
-    if (state_write_mounted(worktree, "cover-gitfile", gitfile, err) < 0 ||
-        state_write_mounted(worktree, "cover-config", buf_text(&config), err) < 0)
+    if (state_write_mounted(worktree, "cover-gitfile", gitfile, err) < 0)
         return -1;
     return state_write_mounted(worktree, "cover-alternates", "", err);
 }
@@ -87,8 +89,10 @@ static int write_all(const struct worktree *worktree, struct error *err)
     const struct settings *settings = &worktree->cache.settings;
     int top = worktree->private_fd;
     CLEANUP(buf_done) struct buf alternates = {0};
-    for (size_t i = 0; i < settings->object_stores.count; i++)
-        buf_printf(&alternates, STORE "/objects\n", i);
+    for (size_t i = 0; i < settings->object_stores.count; i++) {
+        CLEANUP(string_free) char *line = store_inside(worktree, i, "objects\n");
+        buf_add_text(&alternates, line);
+    }
     beneath_remove(top, "commondir");
     if (beneath_make_directory(top, "refs/heads", err) < 0 ||
         beneath_make_directory(top, "objects/pack", err) < 0 ||
@@ -167,39 +171,11 @@ void private_mount_objects(const struct worktree *worktree, struct manifest *man
 {
     const struct strings *stores = &worktree->cache.settings.object_stores;
     for (size_t i = 0; i < stores->count; i++) {
-        CLEANUP(string_free) char *path = xasprintf(STORE "/objects", i);
+        CLEANUP(string_free) char *path = store_inside(worktree, i, "objects");
         manifest_add(manifest, MOUNT_READ, path, stores->items[i]);
         if (checkout_has(stores->items[i], "info/alternates"))
             cover(worktree, manifest, path, "info/alternates", "cover-alternates");
     }
-}
-
-/* Each is mounted by itself, which leaves room for those that are set up inside. */
-static int mount_modules(const struct worktree *worktree, struct manifest *manifest,
-                         struct error *err)
-{
-    CLEANUP(modules_done) struct modules all = {0};
-    if (modules_read(worktree->admin, worktree->layout.root, &all, err) < 0)
-        return -1;
-    for (size_t i = 0; i < all.count; i++) {
-        const struct module *module = &all.items[i];
-        CLEANUP(string_free) char *inside = path_join(private_inside(worktree), module->place);
-        manifest_add(manifest, MOUNT_READ, inside, module->admin);
-        cover(worktree, manifest, inside, "config", "cover-config");
-        if (!module->root || strcmp(inside, module->admin) == 0)
-            continue;
-        CLEANUP(string_free) char *entry = path_join(module->root, ".git");
-        const struct mount *outer = manifest_find(manifest, manifest->mount_count, entry);
-        if (!outer || !mount_is_bound(outer) || mount_is_moved(outer))
-            continue;
-        CLEANUP(string_free) char *name = xasprintf("cover-gitfile-%zu", i);
-        CLEANUP(string_free) char *gitfile = xasprintf("gitdir: %s\n", inside);
-        if (state_write_mounted(worktree, name, gitfile, err) < 0)
-            return -1;
-        cover(worktree, manifest, module->root, ".git", name);
-        strings_add(&manifest->signposts, entry);
-    }
-    return 0;
 }
 
 int private_mount(const struct worktree *worktree, struct manifest *manifest, struct error *err)
@@ -217,9 +193,14 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
     if (hooks_mount(worktree, manifest, err) < 0)
         return -1;
     private_mount_objects(worktree, manifest);
-    CLEANUP(string_free) char *lfs = xasprintf(STORE "/lfs/objects", (size_t)0);
-    if (checkout_has(settings->lfs_objects, "."))
-        manifest_add(manifest, MOUNT_READ, lfs, settings->lfs_objects);
-
-    return mount_modules(worktree, manifest, err);
+    for (size_t i = 0; i < settings->object_stores.count; i++) {
+        CLEANUP(string_free) char *lfs = store_inside(worktree, i, "lfs/objects");
+        CLEANUP(string_free)
+        char *source = i == 0
+                           ? xstrdup(settings->lfs_objects)
+                           : checkout_resolve(settings->object_stores.items[i], "../lfs/objects");
+        if (checkout_has(source, "."))
+            manifest_add(manifest, MOUNT_READ, lfs, source);
+    }
+    return 0;
 }

@@ -7,7 +7,8 @@
 
 /*
  * Where runs see the private git directory. A main checkout's lies over the real one. A linked
- * worktree's is among Writ's own mounts, so that nothing is below the main checkout's path.
+ * worktree's is among Writ's own mounts, so that nothing is below the main checkout's path. A
+ * submodule's lies in the worktree's, where git would put it.
  */
 const char *private_inside(const struct worktree *worktree);
 

@@ -63,13 +63,11 @@ static const struct field settings_fields[] = {
 };
 
 static const struct field cache_fields[] = {
-    FIELD(cache, installed_stamp), FIELD(cache, shallow_stamp),
-    FIELD(cache, ref_directories), FIELD(cache, refs_stamp),
-    FIELD(cache, index_stamp),     FIELD(cache, index_digest),
-    FIELD(cache, gitlinks),        FIELD(cache, hidden_stamp),
-    FIELD(cache, staged_stamp),    FIELD(cache, staged_paths),
-    FIELD(cache, pins_stamp),      FIELD(cache, pinned_work),
-    FIELD(cache, fetched_base),    {0},
+    FIELD(cache, installed_stamp), FIELD(cache, shallow_stamp),  FIELD(cache, ref_directories),
+    FIELD(cache, refs_stamp),      FIELD(cache, index_stamp),    FIELD(cache, index_digest),
+    FIELD(cache, gitlinks),        FIELD(cache, hidden_stamp),   FIELD(cache, staged_stamp),
+    FIELD(cache, staged_paths),    FIELD(cache, pins_stamp),     FIELD(cache, pinned_work),
+    FIELD(cache, fetched_base),    FIELD(cache, followed_stamp), {0},
 };
 
 static int fields_read(const struct field *field, const json_t *object, void *value,

@@ -63,6 +63,7 @@ struct cache {
     char *pins_stamp;
     char *pinned_work;
     char *fetched_base;
+    char *followed_stamp; /* in a submodule: a move of the real HEAD that could not be made */
 };
 
 /* Each replaces *out. A missing record, and a missing or damaged cache, is the zero value. */

@@ -170,3 +170,15 @@ int runner_helper(const struct worktree *worktree, enum mount_kind access, struc
     manifest_set_variable(manifest, "GIT_OBJECT_DIRECTORY", HELPER_PRIVATE "/objects");
     return 0;
 }
+
+int runner_private(const struct worktree *worktree, const char *place, struct git *out,
+                   struct error *err)
+{
+    CLEANUP(string_free) char *directory = path_join(HELPER_PRIVATE, place);
+    CLEANUP(string_free) char *objects = path_join(directory, "objects");
+    if (runner_helper(worktree, MOUNT_READ, out, err) < 0)
+        return -1;
+    manifest_set_variable(&out->manifest, "GIT_DIR", directory);
+    manifest_set_variable(&out->manifest, "GIT_OBJECT_DIRECTORY", objects);
+    return 0;
+}

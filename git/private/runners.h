@@ -32,5 +32,12 @@ MUST_USE int runner_helper(const struct worktree *worktree, enum mount_kind acce
 MUST_USE int runner_files(const struct worktree *worktree, enum mount_kind access, struct git *out,
                           struct error *err);
 
+/*
+ * The same, read-only, in the git directory at `place` in the private one. This alone takes a
+ * worker's refs and settings, so its answers are the worker's word.
+ */
+MUST_USE int runner_private(const struct worktree *worktree, const char *place, struct git *out,
+                            struct error *err);
+
 /* Frees the space that the quarantine takes. */
 MUST_USE int runner_discard_quarantine(const struct worktree *worktree, struct error *err);

@@ -206,6 +206,12 @@ int state_join(struct worktree *worktree, bool *alone, struct error *err)
     return wait_for_lock(worktree->live, LOCK_SH, err);
 }
 
+bool state_is_live(const struct worktree *worktree)
+{
+    CLEANUP(fd_close) int live = openat(worktree->state_fd, "live", O_RDWR | O_CLOEXEC);
+    return live >= 0 && flock(live, LOCK_EX | LOCK_NB) < 0;
+}
+
 int state_write_mounted(const struct worktree *worktree, const char *name, const char *text,
                         struct error *err)
 {

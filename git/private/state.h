@@ -3,6 +3,7 @@
 
 #include "git/private/record.h"
 #include "git/repo/checkout.h"
+#include "git/repo/modules.h"
 #include "git/worktree.h"
 
 /* In a state whose record names no git directory: the worktree's root, for `writ gc`. */
@@ -20,6 +21,15 @@ struct worktree {
     const char *name;
     const char *common; /* the real git directory that all worktrees share */
     const char *admin;  /* this worktree's own; in a main checkout, the same */
+
+    /* Only in the outermost worktree (submodules.h). */
+    struct modules modules;
+    struct strings obeyed_in_modules; /* absolute, as in the layout's `guarded` */
+
+    /* Only in a submodule, and borrowed. */
+    const struct worktree *top;
+    const struct module *module;
+    const char *inside; /* see private_inside */
 
     char *id;
     char *private;                /* the private git directory */
@@ -50,6 +60,10 @@ bool worktree_is_bare(const struct worktree *worktree);
 MUST_USE int state_read_checkouts(const struct worktree_options *options, struct checkouts *out,
                                   struct error *err);
 
+/* With the lock: worktree_enter for one private git directory, a submodule's too. */
+MUST_USE int worktree_furnish(struct worktree *worktree, const struct worktree_view *view,
+                              bool alone, struct manifest *manifest, struct error *err);
+
 /* The id in an admin directory, or NULL. The caller owns it. */
 MUST_USE char *state_read_id(const char *admin);
 
@@ -75,6 +89,9 @@ MUST_USE int state_locked(struct worktree *worktree,
 
 /* With the lock held: counts this process as a live run, and says whether it is the only one. */
 MUST_USE int state_join(struct worktree *worktree, bool *alone, struct error *err);
+
+/* Needs the lock, which keeps the answer false once it is. */
+bool state_is_live(const struct worktree *worktree);
 
 /* Waits for the lock under which a repository's worktrees are registered. Gives it, or -1. */
 MUST_USE int state_lock_repository(const char *common, struct error *err);

@@ -21,6 +21,8 @@ struct checkouts {
     struct checkout *items;
     size_t count;
     bool is_bare; /* the first has no files, and nothing runs there */
+
+    const char *refs_copy; /* if not NULL, holds `writ-refs` (real_refs.h); borrowed */
 };
 
 /* Refuses another user's repository (ownership.h). */

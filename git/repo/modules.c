@@ -9,16 +9,17 @@
 #include "base/text.h"
 #include "git/repo/beneath.h"
 #include "git/repo/checkout.h"
+#include "git/repo/optional.h"
 
 #define SMALL_FILE_BYTES (1 << 20)
 #define WORK_TREE "\n\tworktree = "
 #define GITFILE "gitdir: "
 
 /* core.worktree, as git writes it. NULL if it is not set. */
-static char *read_work_tree(const char *admin)
+static char *read_work_tree(const char *admin, const char *name)
 {
     struct error ignored;
-    CLEANUP(string_free) char *path = path_join(admin, "config");
+    CLEANUP(string_free) char *path = path_join(admin, name);
     CLEANUP(buf_done) struct buf config = {0};
     if (file_read(path, SMALL_FILE_BYTES, &config, &ignored) < 0)
         return NULL;
@@ -52,37 +53,87 @@ static bool leads_to(const char *directory, const char *admin)
     return strcmp(target, admin) == 0;
 }
 
+void modules_add(struct modules *all, const char *place, const char *admin, const char *root)
+{
+    *APPEND(all->items, all->count) =
+        (struct module){xstrdup(place), xstrdup(admin), xstrdup_optional(root)};
+}
+
 /* A submodule's name may have slashes, so its git directory can be at any depth. */
-static int search(const char *top, const char *root, const char *place, struct modules *out,
+static int search(const char *directory, const char *root, const char *place, struct modules *out,
                   struct error *err)
 {
     struct stat status;
-    CLEANUP(string_free) char *directory = path_join(top, place);
     if (lstat(directory, &status) < 0 || !S_ISDIR(status.st_mode))
         return 0;
     CLEANUP(strings_done) struct strings names = {0};
     if (checkout_has(directory, "HEAD") && checkout_has(directory, "config")) {
-        CLEANUP(string_free) char *files = read_work_tree(directory);
+        CLEANUP(string_free) char *files = read_work_tree(directory, "config");
+        if (!files)
+            files = read_work_tree(directory, "config.worktree");
         const char *below = files ? path_below(root, files) : NULL;
-        bool is_there = below && below[0] && leads_to(files, directory);
-        *APPEND(out->items, out->count) =
-            (struct module){xstrdup(place), xstrdup(directory), is_there ? TAKE(files) : NULL};
+        modules_add(out, place, directory,
+                    below && below[0] && leads_to(files, directory) ? files : NULL);
         strings_add(&names, "modules");
     } else if (directory_list(directory, &names, err) < 0) {
         return -1;
     }
     strings_sort_unique(&names);
     for (size_t i = 0; i < names.count; i++) {
-        CLEANUP(string_free) char *below = path_join(place, names.items[i]);
-        if (search(top, root, below, out, err) < 0)
+        CLEANUP(string_free) char *below = path_join(directory, names.items[i]);
+        CLEANUP(string_free) char *place_below = path_join(place, names.items[i]);
+        if (search(below, root, place_below, out, err) < 0)
             return -1;
     }
     return 0;
 }
 
-int modules_read(const char *admin, const char *root, struct modules *out, struct error *err)
+int modules_read(const char *admin, const char *root, const char *prefix, struct modules *out,
+                 struct error *err)
 {
-    return search(admin, root, "modules", out, err);
+    CLEANUP(string_free) char *directory = path_join(admin, "modules");
+    return search(directory, root, prefix, out, err);
+}
+
+const struct module *modules_find(const struct modules *all, const char *place)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (strcmp(all->items[i].place, place) == 0)
+            return &all->items[i];
+    return NULL;
+}
+
+const struct module *modules_at(const struct modules *all, const char *root)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (optional_equal(all->items[i].root, root))
+            return &all->items[i];
+    return NULL;
+}
+
+const struct module *modules_around(const struct modules *all, const char *path)
+{
+    for (size_t i = all->count; i-- > 0;) {
+        const char *below = all->items[i].root ? path_below(all->items[i].root, path) : NULL;
+        if (below && below[0])
+            return &all->items[i];
+    }
+    return NULL;
+}
+
+bool modules_hold_objects(const char *admin)
+{
+    struct error unknown;
+    CLEANUP(modules_done) struct modules all = {0};
+    if (modules_read(admin, "/", "modules", &all, &unknown) < 0)
+        return true;
+    for (size_t i = 0; i < all.count; i++) {
+        CLEANUP(string_free) char *objects = path_join(all.items[i].admin, "objects");
+        CLEANUP(strings_done) struct strings names = {0};
+        if (directory_list(objects, &names, &unknown) < 0 || names.count > 1)
+            return true;
+    }
+    return false;
 }
 
 void modules_done(struct modules *all)

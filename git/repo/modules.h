@@ -5,9 +5,9 @@
 
 /* Paths are absolute and real. */
 struct module {
-    char *place; /* its git directory, from the checkout's: "modules/a" or "modules/a/modules/b" */
-    char *admin; /* the same, in full */
-    char *root;  /* its files, whose `.git` names `admin`; NULL if they are not checked out */
+    char *place; /* where git would keep it: "modules/a", or "modules/a/modules/b" for one in it */
+    char *admin; /* its git directory */
+    char *root;  /* its files, whose `.git` leads to `admin`; NULL if they are not checked out */
 };
 
 /* A submodule comes before those that are nested in it. */
@@ -16,8 +16,21 @@ struct modules {
     size_t count;
 };
 
-/* Appends those of the checkout at `root`, whose real git directory is `admin`. */
-MUST_USE int modules_read(const char *admin, const char *root, struct modules *out,
-                          struct error *err);
+void modules_add(struct modules *all, const char *place, const char *admin, const char *root);
+
+/*
+ * Appends those of the checkout at `root`, whose real git directory is `admin`. Their places start
+ * with `prefix` in place of "modules".
+ */
+MUST_USE int modules_read(const char *admin, const char *root, const char *prefix,
+                          struct modules *out, struct error *err);
+
+/* Each gives NULL if there is none: by its place, by its root, and the innermost above `path`. */
+const struct module *modules_find(const struct modules *all, const char *place);
+const struct module *modules_at(const struct modules *all, const char *root);
+const struct module *modules_around(const struct modules *all, const char *path);
+
+/* Has any submodule of that git directory an object that it does not just borrow? */
+bool modules_hold_objects(const char *admin);
 
 void modules_done(struct modules *all);

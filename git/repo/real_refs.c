@@ -128,8 +128,9 @@ int real_refs_open(const struct checkouts *all, const char *admin, struct error 
 {
     if (!real_refs_are_tables(all))
         return open_directory(admin, err);
-    CLEANUP(string_free) char *path = path_join(admin, COPY);
-    CLEANUP(fd_close) int top = open_directory(admin, err);
+    const char *holder = all->refs_copy ? all->refs_copy : admin;
+    CLEANUP(string_free) char *path = path_join(holder, COPY);
+    CLEANUP(fd_close) int top = open_directory(holder, err);
     if (top < 0 || beneath_make_directory(top, COPY, err) < 0)
         return -1;
     CLEANUP(fd_close) int copy = open_directory(path, err);

@@ -24,6 +24,7 @@ class Nested(PlacedTest):
     def add_submodule(self):
         self.git(*LOCAL.split(), "submodule", "-q", "add", self.library, "lib", cwd=self.base)
         self.share({"a": "1"})
+        self.git("submodule", "-q", "deinit", "-f", "--all", cwd=self.base)
 
     def test_a_repository_made_inside_works_there_and_is_not_obeyed(self):
         self.require_private_layer()

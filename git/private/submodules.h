@@ -1,0 +1,62 @@
+/*
+ * A worktree's submodules. Each is looked after as a worktree of its own, with a private git
+ * directory in front of its real one, but it publishes nothing and pins nothing. Every call needs
+ * the lock of the outermost worktree, `top`.
+ */
+#pragma once
+
+#include "git/private/state.h"
+#include "git/repo/git.h"
+
+/* In a state directory: holds the states of its submodules. */
+#define SUBMODULE_STATES "worktrees"
+
+/* Brings the top's `modules` up to date. */
+MUST_USE int submodules_list(struct worktree *top, struct error *err);
+
+/*
+ * Appends the main checkout's submodules, which are the user's own repositories. Gives none if
+ * there is no main checkout.
+ */
+MUST_USE int submodules_list_sources(const struct worktree *top, struct modules *out,
+                                     struct error *err);
+
+/* The state directory that `module` has or would have. */
+MUST_USE char *submodule_state(const struct worktree *top, const struct module *module);
+
+/*
+ * Calls `step` on the submodule, with its settings up to date. Its `name` is its path from the
+ * top's root, or git's name for it if it has no files.
+ */
+MUST_USE int submodule_visit(const struct worktree *top, const struct module *module,
+                             int (*step)(struct worktree *submodule, void *argument,
+                                         struct error *err),
+                             void *argument, struct error *err);
+
+/* The commit that the real index around `directory` records for it, or NULL. */
+MUST_USE char *submodule_recorded(const struct worktree *top, const char *directory);
+
+/* A git on the host in one of the sources, with no hooks and no files. */
+MUST_USE int submodule_runner(const struct worktree *top, const struct module *source,
+                              struct git *out, struct error *err);
+
+/* Does the repository of this git have the commit? */
+bool submodule_has_commit(const struct git *git, const char *commit);
+
+/* Appends the places of those that runs have set up in this worktree's private git directory. */
+MUST_USE int submodules_list_made(const struct worktree *worktree, struct strings *out,
+                                  struct error *err);
+
+/* Fills in the top's `obeyed_in_modules`. */
+MUST_USE int submodules_survey(struct worktree *top, struct error *err);
+
+/*
+ * Appends the `.git` of each submodule directly in `holder` that its index no longer lists, from
+ * its root. No run can remove one, so git inside has to ignore it.
+ */
+void submodules_list_dropped(const struct worktree *top, const struct worktree *holder,
+                             struct strings *out);
+
+/* As worktree_enter, for each submodule whose `.git` the manifest shows. */
+MUST_USE int submodules_enter(const struct worktree *top, const struct worktree_view *view,
+                              bool alone, struct manifest *manifest, struct error *err);
