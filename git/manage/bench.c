@@ -86,8 +86,6 @@ int bench_open(const struct worktree *worktree, enum mount_kind access, const ch
     }
 
     struct manifest *manifest = &git->manifest;
-    manifest_set_variable(manifest, "GIT_CONFIG_GLOBAL", "/dev/null");
-    manifest_set_variable(manifest, "GIT_CONFIG_NOSYSTEM", "1");
     manifest_set_variable(manifest, "GIT_LITERAL_PATHSPECS", "1");
     CLEANUP(string_free) char *writ_home = checkout_resolve(worktree->layout.state, "../..");
     if (path_below(root, writ_home))

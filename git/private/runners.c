@@ -61,6 +61,8 @@ int runner_files(const struct worktree *worktree, enum mount_kind access, struct
     work_in(out, worktree->layout.root);
     manifest_set_variable(&out->manifest, "GIT_DIR", private_inside(worktree));
     manifest_set_variable(&out->manifest, "HOME", "/tmp");
+    manifest_set_variable(&out->manifest, "GIT_CONFIG_GLOBAL", "/dev/null");
+    manifest_set_variable(&out->manifest, "GIT_CONFIG_NOSYSTEM", "1");
     manifest_set_variable(&out->manifest, "GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1");
     manifest_add(&out->manifest, access, worktree->layout.root, NULL);
     return 0;

@@ -114,12 +114,6 @@ class Reftable(CurrentGit, CloneTest):
         self.use(self.clone(self.home / "app", "--ref-format=reftable"))
         self.assert_whole_life()
 
-    def test_bare(self):
-        repo = self.clone(self.home / "app.git", "--bare", "--ref-format=reftable")
-        self.git("worktree", "add", "-q", self.home / "trunk", "main", cwd=repo)
-        self.use(repo, self.home / "trunk")
-        self.assert_whole_life()
-
     def test_runs_follow_the_host(self):
         self.use(self.clone(self.home / "app", "--ref-format=reftable"))
         shell = self.begin()
@@ -146,7 +140,7 @@ class Reftable(CurrentGit, CloneTest):
         self.assertIn("under way", self.declined("merge", "w"))
 
 
-class Partial(CloneTest):
+class PartialTest(CloneTest):
     def use_partial(self, kind, *options):
         """The remote is reached only by a command that needs one of the user's variables."""
         self.git("config", "uploadpack.allowFilter", "true")
@@ -160,11 +154,13 @@ class Partial(CloneTest):
         self.git("pull", "-q", self.repo, "main", cwd=self.origin)
         self.commit({name: f"before {text}" for name, text in files.items()}, cwd=self.origin)
         self.commit(files, cwd=self.origin)
-        self.git("pull", "-q")
+        self.git("pull", "-q", "origin", "main", cwd=self.main)
 
     def missing(self):
         return self.git("rev-list", "--objects", "--missing=print", "--all").count("?")
 
+
+class Partial(PartialTest):
     def test_without_blobs(self):
         self.use_partial("blob:none")
         self.assert_whole_life()
@@ -222,5 +218,9 @@ class Partial(CloneTest):
         self.verb("rm", "w", "--force")
 
 
-class PartialOnCurrentGit(CurrentGit, Partial):
-    pass
+class AllAtOnce(CurrentGit, PartialTest):
+    def test_a_bare_partial_clone_with_reftable(self):
+        self.use_partial("tree:0", "--bare", "--ref-format=reftable")
+        self.main = self.home / "trunk"
+        self.git("worktree", "add", "-q", self.main, "main")
+        self.assert_whole_life()
