@@ -178,9 +178,10 @@ int worktree_staged(struct worktree *worktree, struct strings *out, struct error
                                : state_locked(worktree, staged_locked, out, err);
 }
 
-bool worktree_has_submodule(const struct worktree *worktree, const char *directory)
+const char *worktree_submodule_admin(const struct worktree *worktree, const char *directory)
 {
-    return modules_at(&worktree->modules, directory) != NULL;
+    const struct module *module = modules_at(&worktree->modules, directory);
+    return module ? module->admin : NULL;
 }
 
 /* Live runs share one index, so what any of them lists stays. True if the list has changed. */

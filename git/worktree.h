@@ -79,8 +79,8 @@ MUST_USE int worktree_serve_filters(struct worktree *worktree, const struct work
 /* Has such a filter given a run this file, or taken it from one? */
 bool worktree_has_decrypted(const struct worktree *worktree, const char *relative);
 
-/* Is `directory` the root of a submodule whose repository lies in the real git directory? */
-bool worktree_has_submodule(const struct worktree *worktree, const char *directory);
+/* The real git directory of the submodule that was at `directory` at opening, or NULL. */
+const char *worktree_submodule_admin(const struct worktree *worktree, const char *directory);
 
 /* Files and directories, relative to the root, that git inside must leave alone. */
 struct worktree_view {

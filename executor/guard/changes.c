@@ -10,6 +10,7 @@
 #include "executor/guard/names_below.h"
 #include "executor/guard/overlaid.h"
 #include "executor/guard/permit.h"
+#include "executor/guard/submodule_entry.h"
 
 /* Tools probe the system's directories all the time, and would fail there outside too. */
 static bool could_change_outside(const char *path)
@@ -156,6 +157,8 @@ int changes_permit(struct guard *guard, struct file_change *change)
     const struct spot *spot = change->spot;
     if (spot->place->kind <= PLACE_CLOSED)
         return refuse_closed(guard, change);
+    if (spot->place->kind <= PLACE_PRIVATE)
+        return submodule_entry_remove(guard, change);
 
     /* Not every file system can swap, so programs fall back on renames. */
     if (change->kind == CHANGE_EXCHANGE &&

@@ -258,8 +258,10 @@ static struct listing find_listing(struct origins *origins, const char *path)
     while (!found.file && strrchr(above, '/') > above + strlen(root)) {
         *strrchr(above, '/') = '\0';
         struct error ignored;
-        CLEANUP(string_free) char *admin = NULL;
-        if (checkout_has(above, ".git") && checkout_admin(above, &admin, &ignored) == 0 && admin) {
+        CLEANUP(string_free)
+        char *admin = xstrdup_optional(worktree_submodule_admin(origins->worktree, above));
+        if (admin || (checkout_has(above, ".git") && checkout_admin(above, &admin, &ignored) == 0 &&
+                      admin)) {
             found = (struct listing){index_of(origins, above, admin), .is_nested = true};
             found.file = tracked_find(found.index, path_below(above, path));
         }

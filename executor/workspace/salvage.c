@@ -64,7 +64,7 @@ static int keep_tree(struct walk *walk, const char *path, bool is_nested, struct
                           err);
     strings_sort_unique(&names);
     bool is_root = strcmp(path, walk->shelf.root) == 0 ||
-                   worktree_has_submodule(walk->origins->worktree, path);
+                   worktree_submodule_admin(walk->origins->worktree, path);
     is_nested |= !is_root && strings_sorted_contain(&names, ".git");
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *below = path_join(path, names.items[i]);

@@ -81,13 +81,15 @@ static int refuse_absent(struct worktree *top, const struct module *source, cons
 {
     CLEANUP(string_free) char *directory = path_join(top->layout.root, path);
     const struct module *module = modules_at(&top->modules, directory);
+    if (!module && source)
+        module = modules_find(&top->modules, source->place);
     const struct module *holder = modules_around(&top->modules, directory);
     struct offer offer = {.commit = commit};
     if (module && submodule_visit(top, module, offer_commit, &offer, err) < 0)
         return -1;
     CLEANUP(string_free) char *ref = offer.ref;
     if (ref && source)
-        return explain_fetch(source, directory, ref, err);
+        return explain_fetch(source, module->root ? directory : module->admin, ref, err);
     if (ref)
         return error_set(err, ERR_CONFLICT,
                          "only this worktree has it\n  it is %s in %s; push it from there, and "

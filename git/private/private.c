@@ -112,6 +112,7 @@ static char *stamp_installed(const struct worktree *worktree)
     stamp_start(&stamp);
     stamp_add_text(&stamp, worktree->cache.settings.stamp);
     stamp_add_text(&stamp, private_inside(worktree));
+    stamp_add_private(&stamp, worktree->state_fd, "cover-gitfile");
     stamp_add_list(&stamp, &worktree->record.hidden);
     stamp_add_list(&stamp, &worktree->record.layered);
     stamp_add_text(&stamp, left_out_is_sparse(worktree) ? "sparse" : NULL);
@@ -159,22 +160,16 @@ bool private_is_rebasing(const struct worktree *worktree)
            beneath_has(worktree->private_fd, "rebase-apply");
 }
 
-static void cover(const struct worktree *worktree, struct manifest *manifest, const char *directory,
-                  const char *name, const char *cover_name)
-{
-    CLEANUP(string_free) char *path = path_join(directory, name);
-    CLEANUP(string_free) char *source = path_join(worktree->layout.state, cover_name);
-    manifest_add(manifest, MOUNT_READ, path, source);
-}
-
 void private_mount_objects(const struct worktree *worktree, struct manifest *manifest)
 {
     const struct strings *stores = &worktree->cache.settings.object_stores;
     for (size_t i = 0; i < stores->count; i++) {
         CLEANUP(string_free) char *path = store_inside(worktree, i, "objects");
         manifest_add(manifest, MOUNT_READ, path, stores->items[i]);
+        CLEANUP(string_free) char *list = path_join(path, "info/alternates");
+        CLEANUP(string_free) char *cover = path_join(worktree->layout.state, "cover-alternates");
         if (checkout_has(stores->items[i], "info/alternates"))
-            cover(worktree, manifest, path, "info/alternates", "cover-alternates");
+            manifest_add(manifest, MOUNT_READ, list, cover);
     }
 }
 
@@ -185,8 +180,12 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
     const char *inside = private_inside(worktree);
     manifest_add(manifest, MOUNT_WRITE, inside, worktree->private);
     strings_adopt(&manifest->signposts, path_join(inside, PRIVATE_ALTERNATES));
-    if (strcmp(entry, inside) != 0) {
-        cover(worktree, manifest, worktree->layout.root, ".git", "cover-gitfile");
+    if (strcmp(entry, inside) != 0 && (!worktree->module || worktree->module->root)) {
+        /* `git reset --hard --recurse-submodules` writes a submodule's again. */
+        const struct mount model = {worktree->module ? MOUNT_WRITE : MOUNT_READ,
+                                    .guarded = worktree->module != NULL};
+        CLEANUP(string_free) char *source = path_join(worktree->layout.state, "cover-gitfile");
+        manifest_add_like(manifest, &model, entry, source);
         strings_add(&manifest->signposts, entry);
     }
 

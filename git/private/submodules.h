@@ -57,6 +57,6 @@ MUST_USE int submodules_survey(struct worktree *top, struct error *err);
 void submodules_list_dropped(const struct worktree *top, const struct worktree *holder,
                              struct strings *out);
 
-/* As worktree_enter, for each submodule whose `.git` the manifest shows. */
+/* As worktree_enter, for each submodule but those whose `.git` the manifest hides. */
 MUST_USE int submodules_enter(const struct worktree *top, const struct worktree_view *view,
                               bool alone, struct manifest *manifest, struct error *err);

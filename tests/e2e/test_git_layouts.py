@@ -112,7 +112,8 @@ class Layouts(GitTest):
         token = self.main_checkout_token()
         self.assertEqual(self.quietly("git status -s; git -C lib log --format=%s; "
                                       "grep -rs hunter2 .git || :", token), "Start")
-        self.assertNotEqual(self.sh(token, "echo x > lib/.git", status=None).returncode, 0)
+        self.sh(token, "echo x > lib/.git", status=None)
+        self.assertEqual((self.repo / "lib/.git").read_text(), "gitdir: ../.git/modules/lib\n")
 
     def test_filters(self):
         self.git("config", "filter.rot.clean", "tr a-z n-za-m")

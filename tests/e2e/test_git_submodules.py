@@ -67,8 +67,7 @@ class Everywhere(SubmoduleTest):
         monitor = f"config core.fsmonitor 'test -d {self.writ_home} && touch {canary}; false'"
         self.quietly(f"{IN_LIB}; git checkout -q main; {change('a', 'Mine')}; git {monitor}; "
                      f"cd inner; {change('b', 'Deep')}; git {monitor}")
-        self.assertNotEqual(self.sh(self.token, f"{IN_LIB}; echo x > .git", status=None).returncode,
-                            0)
+        self.sh(self.token, f"{IN_LIB}; echo gitdir: elsewhere > .git", status=None)
         self.assertEqual(self.quietly(f"{IN_LIB}; git log --format=%s -2; git -C inner log -1 "
                                       "--format=%s").split(), ["Mine", "Three", "Deep"])
         self.assertEqual(self.git("status", "-s", cwd=self.tree).strip().lower(), f'm "{LIB}"')
@@ -111,6 +110,28 @@ class InRuns(SubmoduleTest):
         self.assertEqual(self.users_files(), before)
         self.assertEqual([place["ref"] for place in self.listed()["."]["unpublished"]],
                          [f"{LIB}:HEAD"])
+
+    def test_they_can_be_reset_removed_and_set_up_again(self):
+        self.run_line(f"rm '{LIB}/version'; git reset -q --hard --recurse-submodules")
+        self.assert_settled("2")
+        narrow = self.mint("narrow", "--worktree", "w", "--only", "write:src/**")
+        for token, tree in (narrow, self.tree), (self.main_checkout_token(), self.repo):
+            self.sh(token, f"rm '{LIB}/.git'", status=1)
+            self.assertTrue((tree / LIB / ".git").exists())
+        older = self.begin()
+        self.quietly("rm -rf deps")
+        self.say(older, f"mkdir -p '{LIB}'; echo gitdir: elsewhere > '{LIB}/.git'")
+        self.assert_clean()
+        self.say(older, f"rm '{LIB}/.git'")
+        self.finish(older)
+        self.run_line("git submodule -q update --init --recursive")
+        self.assert_settled("2")
+
+    def test_a_worker_drops_one(self):
+        self.quietly(f"git rm -q '{LIB}'; git commit -qm Dropped")
+        self.assert_clean()
+        self.verb("merge", "w", "--rm")
+        self.assertEqual(self.git("ls-files", "deps"), "")
 
     def test_rights_hold_in_them(self):
         self.git("config", "core.hooksPath", "hooks", cwd=self.users)

@@ -129,7 +129,10 @@ void places_find(struct places *places, const struct spot_view *view, struct spo
     bool is_there = is_where_it_was_mounted(place, view);
     if (is_there && (mount_id == place->mount_id || place->kind == PLACE_HOST))
         return;
-    if (!is_there && place->kind == PLACE_LAYER) {
+    /* The cover of a submodule's `.git` goes with the host's file. */
+    bool may_go = place->kind == PLACE_LAYER ||
+                  (place->kind == PLACE_PRIVATE && strcmp(path_name(place->path), ".git") == 0);
+    if (!is_there && may_go) {
         drop(places, place);
         places_find(places, view, spot);
         return;

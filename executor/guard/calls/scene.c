@@ -22,7 +22,8 @@ static bool is_commands_own(const struct spot *spot)
 
 int scene_permit(struct scene *scene, struct file_change *change)
 {
-    if (is_commands_own(change->spot))
+    bool removes_mount = change->kind == CHANGE_REMOVE && spot_is_mount(change->spot);
+    if (is_commands_own(change->spot) && !(removes_mount && scene->overseer))
         return 0;
     if (scene->overseer)
         return scene->overseer->before(scene->overseer->context, change);
