@@ -13,7 +13,7 @@
 
 /* Writ gives a run these itself, and relies on them. */
 static const char *const own_variables[] = {
-    RESERVED_VARIABLES "*", "HOME", "PATH", "PWD", "TMPDIR", "TMPPREFIX", "GIT_CONFIG_SYSTEM",
+    (RESERVED_VARIABLES "*"), "HOME", "PATH", "PWD", "TMPDIR", "TMPPREFIX", "GIT_CONFIG_SYSTEM",
 };
 
 static bool passes_through_git(const char *path)

@@ -59,7 +59,7 @@ struct tool {
 #define YARN(words, line, setting)                                              \
     {                                                                           \
         NODE, "yarn", "yarn.lock", words, line, "yarn test", LIST("yarn.lock"), \
-            LIST("resolved \"", "resolution:"), ASK_YARN, .variable = setting   \
+            LIST("resolved \"", "resolution:"), ASK_YARN, .variable = (setting) \
     }
 #define PIP(file, words, what)                                                             \
     {                                                                                      \

@@ -137,6 +137,13 @@ static int run_in_scratch(const struct job *job, const struct base *base, struct
     return provision_store_result(scratch, desk->writ_home, base->key, err);
 }
 
+/* Not among the repository's snapshots, where `writ gc` would remove a lock that is held. */
+static char *directory_of(const struct desk *desk)
+{
+    CLEANUP(string_free) char *store = snapshots_of(desk->writ_home, desk->repo);
+    return xconcat(desk->writ_home, "/setups/", path_name(store));
+}
+
 /* The lock's file has the last failure, so that those who waited for that run do not repeat it. */
 static void note_failure(int lock, const char *key, const struct error *failure)
 {
@@ -157,10 +164,10 @@ static char *read_note(const char *path)
 /* Each failure names a log of its own, so no two notes are alike. */
 static int lock_repository(const struct desk *desk, const char *key, int *lock, struct error *err)
 {
-    CLEANUP(string_free) char *store = snapshots_of(desk->writ_home, desk->repo);
-    CLEANUP(string_free) char *path = path_join(store, LOCK_FILE);
+    CLEANUP(string_free) char *directory = directory_of(desk);
+    CLEANUP(string_free) char *path = path_join(directory, LOCK_FILE);
     CLEANUP(string_free) char *before = read_note(path);
-    if (directory_make(store, err) < 0 || file_lock(path, lock, err) < 0)
+    if (directory_make(directory, err) < 0 || file_lock(path, lock, err) < 0)
         return -1;
     CLEANUP(string_free) char *after = read_note(path);
     CLEANUP(string_free) char *heading = xconcat(key, "\n");
@@ -172,10 +179,10 @@ static int lock_repository(const struct desk *desk, const char *key, int *lock, 
 /* The first setup makes sure that no worktree of the user's has the name, since ours is removed. */
 static int claim_scratch(const struct desk *desk, struct error *err)
 {
-    CLEANUP(string_free) char *store = snapshots_of(desk->writ_home, desk->repo);
-    CLEANUP(string_free) char *claim = path_join(store, CLAIM_FILE);
+    CLEANUP(string_free) char *directory = directory_of(desk);
+    CLEANUP(string_free) char *claim = path_join(directory, CLAIM_FILE);
     CLEANUP(checkouts_done) struct checkouts all = {0};
-    if (checkout_has(store, CLAIM_FILE))
+    if (checkout_has(directory, CLAIM_FILE))
         return 0;
     if (checkouts_read(desk->repo, &all, err) < 0)
         return -1;

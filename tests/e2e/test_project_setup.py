@@ -58,7 +58,9 @@ class SetupTest(ProjectTest):
 class Shared(SetupTest):
     def test_workers_wait_for_one_run_which_none_can_touch(self):
         self.close_gate()
-        workers = [self.start_waiting(name) for name in "ab"]
+        workers = [self.start_waiting("a")]
+        self.assertEqual(self.writ("gc").stdout.count("setup"), 0)
+        workers.append(self.start_waiting("b"))
         intruder = self.mint("intruder")
         self.assertIn("is Writ's own", self.sh(intruder, "true", "--worktree", "writ-setup",
                                                "--no-setup", status=126).stderr)
