@@ -11,6 +11,7 @@
 #include "executor/paths/link_denies.h"
 #include "executor/paths/links.h"
 #include "executor/paths/path_answer.h"
+#include "executor/workspace/inherit/placing.h"
 #include "policy/glob.h"
 
 /* No sandbox stands behind a file tool, so it needs a right to the system's files too. */
@@ -83,6 +84,21 @@ static int refuse(const struct files *files, enum action action, const struct pa
                          : "");
 }
 
+static int require_on_host(const struct files *files, const char *path, struct error *err)
+{
+    const struct origins *origins = files->judge.origins;
+    const char *relative = path_below(origins->bounds.root, path);
+    CLEANUP(overlays_done) struct overlays overlays = {0};
+    overlays_read(origins->state, &overlays);
+    const struct overlay *overlay = relative ? overlays_find(&overlays, relative) : NULL;
+    if (!overlay || placing_look(origins->bounds.root, overlay->path) == OCCUPANCY_TAKEN)
+        return 0;
+    return error_set(err, ERR_DENIED,
+                     "%s exists only inside the sandbox, so this tool cannot see %s\n"
+                     "  use a shell command, such as cat, grep or sed",
+                     overlay->path, relative);
+}
+
 static int judge_names(struct files *files, enum action action, const struct strings *names,
                        struct error *err)
 {
@@ -95,6 +111,8 @@ static int judge_names(struct files *files, enum action action, const struct str
     path_answer_find(&files->judge.paths, action, names, &answer);
     if (answer.decision.effect == EFFECT_DENY)
         return refuse(files, action, &answer, err);
+    if (require_on_host(files, real, err) < 0)
+        return -1;
     if (answer.decision.effect == EFFECT_ASK)
         add_question(files, action, &answer);
     if (action == ACTION_WRITE)

@@ -13,9 +13,10 @@
 #include "policy/glob.h"
 #include "policy/preset.h"
 
-/* An install makes these among the project's own files, and nothing imports without them. */
-static const char *const installed_names[] = {"*.egg-info", "_version.py", "*.cpython-*.so",
-                                              "*.abi3.so", ".pnp.*"};
+/* Installs and version managers put these among the project's own files, and need them. */
+static const char *const installed_names[] = {"*.egg-info",    "_version.py", "*.cpython-*.so",
+                                              "*.abi3.so",     ".pnp.*",      ".python-version",
+                                              ".tool-versions"};
 static const char *const installed_folders[] = {".yarn/cache", ".yarn/unplugged",
                                                 ".yarn/install-state.gz"};
 static const char *const manifest_names[] = {"package.json",  "pyproject.toml", "requirements.txt",
