@@ -52,10 +52,17 @@ for part in api web docs; do
 done
 cat >work <<'EOF'
 #!/bin/sh
-echo Improved. >>"$1/README" && git commit -qam "Improve the $1"
+echo Improved. >>"$1/README" && node_modules/.bin/check "$1" && git commit -qam "Improve the $1"
 EOF
 chmod +x work
-echo '*.jwt' >.gitignore
+printf '%s\n' '*.jwt' node_modules >.gitignore
+mkdir -p node_modules/.bin
+touch node_modules/package{1..500}.js
+cat >node_modules/.bin/check <<'EOF'
+#!/bin/sh
+grep -q Improved "$1/README" && echo "The $1 passes its check."
+EOF
+chmod +x node_modules/.bin/check
 git init -q -b main
 git add -A
 git commit -qm 'Open the shop'
@@ -76,13 +83,19 @@ for part in api web docs; do
 done
 step 'writ verify main..writ/api'
 
-heading "3. A worker can neither read your keys nor publish a change to another's files."
+heading "3. Each had the main checkout's node_modules at once. What one does to it stays its own."
+step "writ run --token-file docs.jwt -c 'rm node_modules/package*; ls node_modules | wc -l'"
+step "writ run --token-file api.jwt -c 'ls node_modules | wc -l'"
+step 'ls node_modules | wc -l'
+[[ -e node_modules/package1.js ]] || fail "the main checkout's dependencies changed"
+
+heading "4. A worker can neither read your keys nor publish a change to another's files."
 step 'cat ~/.ssh/id_ed25519'
 step "writ run --token-file web.jwt -c 'cat ~/.ssh/id_ed25519'" 1
 step 'writ run --token-file web.jwt -- ./work api' 123
 git diff --quiet main writ/web -- api || fail 'the foreign change was published'
 
-heading '4. An admin revokes the orchestrator. Its workers die with it.'
+heading '5. An admin revokes the orchestrator. Its workers die with it.'
 step 'writ run --token-file api.jwt -- sleep 600 &'
 worker=$!
 until [[ $(writ ps) == *'sleep 600'* ]]; do

@@ -77,6 +77,21 @@ static int write_label(const struct private_layer *layer, const struct layered *
     return symlink(text, draft) < 0 ? -1 : rename(draft, label);
 }
 
+int private_layer_adopt(const char *state, const char *relative, const char *content,
+                        struct error *err)
+{
+    CLEANUP(string_free) char *directory = private_layer_directory(state);
+    CLEANUP(string_free) char *path = path_join("/", relative);
+    CLEANUP(string_free) char *to = xasprintf("%s/%08x", directory, randombytes_random());
+    if (directory_make(directory, err) < 0)
+        return -1;
+    if (write_label(&(struct private_layer){state, .root = "/"},
+                    &(struct layered){path, to, true}) < 0 ||
+        rename(content, to) < 0)
+        return error_errno(err, "cannot keep the changes in %s", relative);
+    return 0;
+}
+
 static void forget(const struct layered *item)
 {
     CLEANUP(string_free) char *label = private_layer_label(item);

@@ -52,6 +52,10 @@ bool private_layer_has_mount_point(const struct private_layer *layer, const char
 MUST_USE int private_layer_add(struct private_layer *layer, const char *path, mode_t mode,
                                struct error *err);
 
+/* Moves the directory `content` into the layer, as the item at `relative`. */
+MUST_USE int private_layer_adopt(const char *state, const char *relative, const char *content,
+                                 struct error *err);
+
 /*
  * Makes the mount point, and appends the mounts: the item, the host's entries in it, and
  * again those of `earlier` that it would cover. Appends none if the host has such a file by now.

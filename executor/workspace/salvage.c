@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "executor/workspace/inherit/overlays.h"
 #include "executor/workspace/layer_listing.h"
 #include "executor/workspace/origins.h"
 #include "executor/workspace/private_layer.h"
@@ -127,13 +128,29 @@ void salvage_find_submodules(const char *state, struct strings *out)
     }
 }
 
+/* A worker's results may lie in a folder that came by .worktreeinclude. */
+static int add_overlays_to_layer(const char *state, struct error *err)
+{
+    CLEANUP(overlays_done) struct overlays overlays = {0};
+    overlays_read(state, &overlays);
+    for (const struct overlay *item = overlays.items; item < overlays.items + overlays.count;
+         item++) {
+        if (!item->is_included || !overlay_has_changes(item))
+            continue;
+        if (private_layer_adopt(state, item->path, item->upper, err) < 0)
+            return -1;
+        overlay_drop(item);
+    }
+    return 0;
+}
+
 int salvage_layer(const char *state, const char *writ_home, struct salvage *out, struct error *err)
 {
     CLEANUP(string_free) char *from = private_layer_directory(state);
     CLEANUP(strings_done) struct strings names = {0};
     CLEANUP(strings_done) struct strings submodules = {0};
     salvage_find_submodules(state, &submodules);
-    if (directory_list(from, &names, err) < 0)
+    if (add_overlays_to_layer(state, err) < 0 || directory_list(from, &names, err) < 0)
         return -1;
     if (names.count == 0 && submodules.count == 0)
         return 0;

@@ -23,7 +23,10 @@ MUST_USE int salvage_files(struct worktree *worktree, const char *writ_home, str
 /* Appends the directories in `state` with the repositories of submodules that runs have set up. */
 void salvage_find_submodules(const char *state, struct strings *out);
 
-/* Moves those and the private layer out of `state`. No undo may put them where the host obeys. */
+/*
+ * Moves those and the private layer out of `state`, with the changes in each overlay that is no
+ * dependency folder. No undo may put them where the host would obey them.
+ */
 MUST_USE int salvage_layer(const char *state, const char *writ_home, struct salvage *out,
                            struct error *err);
 

@@ -52,8 +52,9 @@ class Snapshots(WorkspaceTest):
         self.assertEqual(self.out(worker, READ), "package 1\n")
 
     def test_an_edit_that_a_quick_look_misses_is_found_for_the_next_worktree(self):
+        folder = self.repo / "node_modules"
         for number in range(2100):
-            os.link(self.repo / "node_modules/p0/lib/index.js", self.repo / f"node_modules/{number}")
+            os.link(folder / "p0/lib/index.js", folder / str(number))
         self.out(self.worker(), "true")
         write(self.repo / "node_modules/p1/lib/index.js", "patched in place\n")
         self.out(self.worker_in("second"), "true")

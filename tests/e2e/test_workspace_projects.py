@@ -49,7 +49,8 @@ class Python(Project):
         self.commit({"src/shop/__init__.py": "VALUE = 1", ".gitignore": ".venv\n__pycache__\n"})
         self.outside("python3 -m venv --without-pip .venv")
         (packages,) = self.repo.glob(".venv/lib/python*/site-packages")
-        for name, text in {**PACKAGES, "dep.py": "VALUE = 40", "shop.pth": f"{self.repo}/src"}.items():
+        files = {**PACKAGES, "dep.py": "VALUE = 40", "shop.pth": f"{self.repo}/src"}
+        for name, text in files.items():
             write(packages / name, text)
         write(self.repo / ".venv/bin/check", f"#!{self.repo}/.venv/bin/python\n"
               "import dep, shop; print(dep.VALUE + shop.VALUE)\n", 0o755)
@@ -145,8 +146,8 @@ class Projects(Project):
         self.commit({"go.mod": "module example.com/shop\ngo 1.19\nrequire example.com/dep v1.0.0\n",
                      "main.go": 'package main\nimport "example.com/dep"\n'
                                 "func main() { println(dep.Value + 1) }\n"})
-        self.outside(f"GOPROXY=file://{self.scratch}/proxy GONOSUMDB=example.com GOFLAGS=-modcacherw "
-                     "go mod tidy; git add -A; git commit -qm Sums")
+        self.outside(f"GOPROXY=file://{self.scratch}/proxy GONOSUMDB=example.com "
+                     "GOFLAGS=-modcacherw go mod tidy; git add -A; git commit -qm Sums")
         self.assert_ready("go run . 2>&1", "main.go", "go/pkg/mod")
 
     def test_c_with_a_submodule(self):
@@ -162,7 +163,8 @@ class Projects(Project):
     def test_java_with_mavens_repository(self):
         self.need("javac")
         jars = self.home / ".m2/repository/dep"
-        source = write(self.scratch / "Dep.java", "public class Dep { public static int value = 40; }")
+        source = write(self.scratch / "Dep.java",
+                       "public class Dep { public static int value = 40; }")
         self.outside(f"javac -d {jars} {source}")
         self.commit({"Main.java": "class Main { public static void main(String[] none) "
                                   "{ System.out.println(Dep.value + 1); } }"})
