@@ -13,6 +13,7 @@
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
 #include "git/repo/checkout.h"
+#include "git/repo/optional.h"
 #include "tokens/secret.h"
 
 #define EXPECTED_WITHIN_S 3
@@ -105,6 +106,11 @@ bool origins_looks_like_environment(const char *directory)
     return false;
 }
 
+static bool is_in_main(const struct origins *origins)
+{
+    return optional_equal(origins->bounds.root, origins->main_ignore.root);
+}
+
 char *origins_marked_by(struct origins *origins, const char *path)
 {
     const struct path_bounds *bounds = &origins->bounds;
@@ -116,8 +122,8 @@ char *origins_marked_by(struct origins *origins, const char *path)
         return strcmp(parent, bounds->root) != 0 ? TAKE(parent) : NULL;
     /* A file that the project tracks says nothing new, and git makes it anew in a checkout. */
     for (size_t i = 0; i < COUNT(package_folders); i++)
-        if (is_among(name, package_folders[i].manifests) &&
-            strcmp(bounds->root, bounds->repo) == 0 && origins_blob(origins, path).len == 0)
+        if (is_among(name, package_folders[i].manifests) && is_in_main(origins) &&
+            origins_blob(origins, path).len == 0)
             return path_join(parent, package_folders[i].name);
     return NULL;
 }
@@ -138,14 +144,17 @@ static bool is_ignored_by_user(struct origins *origins, const char *directory)
 {
     const struct path_bounds *bounds = &origins->bounds;
     return ignore_matches(&origins->main_ignore, path_below(bounds->root, directory), true) &&
-           (strcmp(bounds->root, bounds->repo) != 0 ||
+           (!is_in_main(origins) ||
             !find_above(origins, directory, strlen(bounds->root), has_runs_ignore_file));
 }
 
 static bool has_manifest(struct origins *origins, const char *directory, const char *const names[])
 {
+    if (!origins->main_ignore.root)
+        return false;
     CLEANUP(string_free)
-    char *in_main = path_join(origins->bounds.repo, path_below(origins->bounds.root, directory));
+    char *in_main =
+        path_join(origins->main_ignore.root, path_below(origins->bounds.root, directory));
     CLEANUP(string_free) char *parent = path_parent(in_main);
     for (; *names; names++) {
         struct statx status;

@@ -9,18 +9,13 @@
 #include "git/keyed/filter.h"
 #include "git/keyed/ledger.h"
 #include "git/repo/optional.h"
+#include "git/repo/real_refs.h"
 
 const char *leak_check_path(const struct worktree *worktree, const char *path)
 {
     return keyed_any(worktree) && strcasecmp(path_name(path), ".gitattributes") == 0
                ? "it says which files are encrypted, so only you can change it, on the host"
                : NULL;
-}
-
-/* Git filters no link. */
-static bool is_file(const struct change *change)
-{
-    return text_starts_with(change->new, "100");
 }
 
 static void add_paths(const struct changes *changes, struct strings *out)
@@ -34,7 +29,8 @@ static int survey(const struct worktree *worktree, const struct changes *files,
                   const struct refs *encrypted, struct strings *public, struct error *err)
 {
     for (const struct change *file = files->items; file < files->items + files->count; file++) {
-        const char *filter = is_file(file) ? refs_get(encrypted, file->path) : NULL;
+        const char *filter =
+            text_starts_with(file->new, "100") ? refs_get(encrypted, file->path) : NULL;
         const char *id = entry_id(file->new);
         CLEANUP(buf_wipe) struct buf plaintext = {0};
         if (!filter)
@@ -76,7 +72,10 @@ int leak_check(const struct worktree *worktree, const struct git *git,
     CLEANUP(changes_done) struct changes files = {0};
     CLEANUP(strings_done) struct strings paths = {0};
     CLEANUP(strings_done) struct strings commits = {0};
-    const char *const trusted[] = {proposal->old, faults->anchor, proposal->base};
+    CLEANUP(head_done) struct head main_head = {0};
+    if (real_refs_head(&worktree->checkouts, worktree->common, &main_head, err) < 0)
+        return -1;
+    const char *const trusted[] = {proposal->old, faults->anchor, proposal->base, main_head.commit};
     for (size_t i = 0; i < COUNT(trusted); i++)
         if (trusted[i] && !strings_contain(&commits, trusted[i]))
             strings_add(&commits, trusted[i]);
@@ -86,7 +85,7 @@ int leak_check(const struct worktree *worktree, const struct git *git,
     add_paths(changes, &paths);
     strings_sort_unique(&paths);
 
-    /* A path that the base has begun to encrypt would be decrypted after the next update. */
+    /* What only a later commit encrypts would be decrypted there, or after the next update. */
     CLEANUP(refs_done) struct refs encrypted = {0};
     CLEANUP(strings_done) struct strings public = {0};
     for (size_t i = 0; i < commits.count; i++)
@@ -97,7 +96,8 @@ int leak_check(const struct worktree *worktree, const struct git *git,
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
         const char *reason = NULL;
-        if (is_file(change) &&
+        /* A link or a submodule with a blob's id would put that in the path's history too. */
+        if (!entry_is_absent(change->new) &&
             judge(worktree, change, refs_get(&encrypted, change->path), &public, &reason, err) < 0)
             return -1;
         if (reason)

@@ -93,6 +93,12 @@ class Bare(CloneTest):
         self.assertIn("is a bare clone",
                       self.sh(self.mint("x"), "true", "--worktree", ".", status=125).stderr)
 
+    def test_dependency_folders_come_from_the_default_branchs_worktree(self):
+        self.use_bare(self.clone(self.home / "app.git", "--bare"), self.home / "trunk")
+        self.advance({".gitignore": "vendor\n", "go.mod": "module app\n"})
+        write(self.main / "vendor/library/.env", "fixture\n")
+        self.assertEqual(self.run_line("cat vendor/library/.env"), "fixture")
+
     def test_with_no_worktree_yet(self):
         self.use(self.clone(self.home / "app.git", "--bare"))
         self.quietly(change("a", "One"))

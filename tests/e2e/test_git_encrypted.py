@@ -100,6 +100,7 @@ class Guards(EncryptedTest):
             (change("src/.gitattributes", "none"), "says which files are encrypted"),
             (f"cp a.sec plain; git add plain; {commit}", "copy of an encrypted file"),
             (f"{hidden},c.sec; {commit}", "must be encrypted"),
+            (f"{hidden.replace('100644', '160000')},c.sec; {commit}", "must be encrypted"),
             (f"{hidden},plain; {commit}", "copy of an encrypted file"),
         ]:
             self.assertIn(reason, self.refused(line), line)
