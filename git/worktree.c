@@ -21,6 +21,7 @@
 #include "git/private/private.h"
 #include "git/private/settings.h"
 #include "git/private/staging.h"
+#include "git/private/submodule_head.h"
 #include "git/private/submodule_setup.h"
 #include "git/publish/intent.h"
 

@@ -9,7 +9,7 @@
 #include "git/manage/submodule_moves.h"
 #include "git/private/index.h"
 #include "git/private/runners.h"
-#include "git/private/submodule_setup.h"
+#include "git/private/submodule_head.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 

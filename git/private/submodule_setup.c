@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -14,22 +15,13 @@
 #include "git/private/private.h"
 #include "git/private/runners.h"
 #include "git/private/settings.h"
-#include "git/private/staging.h"
 #include "git/repo/beneath.h"
 #include "git/repo/config.h"
-#include "git/repo/optional.h"
-#include "git/repo/real_refs.h"
-#include "git/repo/stamp.h"
+#include "git/repo/refs.h"
 #include "jail/shared/mount_api.h"
 
 /* In a submodule's git directory, until its files are complete. */
 #define UNFINISHED "writ-unfinished"
-
-static bool is_linked(const struct worktree *top)
-{
-    const struct checkout *main_checkout = checkouts_main(&top->checkouts);
-    return main_checkout && strcmp(main_checkout->admin, top->admin) != 0;
-}
 
 /* The source's tags and remotes replace ours, and its branches do not. */
 static int copy_refs(const struct worktree *top, const struct module *source, int admin,
@@ -92,21 +84,57 @@ static int write_way(int top, const char *name, const char *prefix, const char *
     return beneath_write(top, name, span_of(line), err);
 }
 
-/* Git takes a repository's format and its work tree from this file alone, not from an include. */
+static bool describes_layout(const char *key)
+{
+    for (const char *const *pattern = GIT_ARGS("core.worktree", "core.repositoryformatversion",
+                                               "extensions.*", "include.*", "includeif.*");
+         *pattern; pattern++)
+        if (fnmatch(*pattern, key, 0) == 0)
+            return true;
+    return false;
+}
+
+/* A copy, since with an include `git remote set-url` would add an address beside the source's. */
 static int write_config(const struct worktree *top, const struct module *source,
                         const struct module *module, int admin, struct error *err)
 {
-    CLEANUP(buf_done) struct buf config = {0};
+    CLEANUP(git_done) struct git users = {0};
+    CLEANUP(config_done) struct config theirs = {0};
+    if (submodule_runner(top, source, &users, err) < 0)
+        return -1;
     for (const char *const *name = GIT_ARGS("config", "config.worktree"); *name; name++) {
         CLEANUP(string_free) char *path = path_join(source->admin, *name);
-        CLEANUP(string_free) char *way = path_relative(module->admin, path);
-        if (checkout_has(source->admin, *name))
-            config_format(&config, "include.path", way);
+        if (checkout_has(source->admin, *name) &&
+            git_run(
+                &users,
+                GIT_ARGS("config", "--file", path, "--includes", "--list", "--show-origin", "-z"),
+                (struct git_io){.output = &theirs.listing}, err) < 0)
+            return -1;
     }
+    config_parse(&theirs);
+    CLEANUP(buf_done) struct buf config = {0};
     CLEANUP(string_free) char *files = path_relative(module->admin, module->root);
     settings_format_core(&config, &top->cache.settings);
     config_format(&config, "core.worktree", files);
+    for (size_t i = 0; i < theirs.count; i++)
+        if (!describes_layout(theirs.entries[i].key))
+            config_format(&config, theirs.entries[i].key, theirs.entries[i].value);
     return beneath_write(admin, "config", buf_span(&config), err);
+}
+
+/* The config of the submodule around it may have been copied before this one was set up. */
+static int activate(const struct worktree *top, const struct module *module, struct error *err)
+{
+    const struct module *holder = modules_around(&top->modules, module->root);
+    const char *place = holder ? path_below(holder->place, module->place) : NULL;
+    const char *name = place ? path_below("modules", place) : NULL;
+    if (!name)
+        return 0;
+    CLEANUP(git_done) struct git git = {0};
+    CLEANUP(string_free) char *key = xconcat("submodule.", name, ".active");
+    if (submodule_runner(top, holder, &git, err) < 0)
+        return -1;
+    return git_run(&git, GIT_ARGS("config", key, "true"), (struct git_io){0}, err);
 }
 
 /* HEAD is written last, since it makes the directory count as a submodule's. */
@@ -226,7 +254,7 @@ static int set_up(struct worktree *top, const struct module *source, struct erro
         return 0;
     }
     if (tree_remove(state, err) < 0 || make_admin(top, source, &module, commit, err) < 0 ||
-        submodule_check_out(top, &module, err) < 0) {
+        activate(top, &module, err) < 0 || submodule_check_out(top, &module, err) < 0) {
         state_notice(top, "cannot check out %s: %s", path, err->message);
         if (was_empty && take_back(&module, err) < 0)
             return -1;
@@ -237,95 +265,11 @@ static int set_up(struct worktree *top, const struct module *source, struct erro
 int submodules_set_up(struct worktree *top, struct error *err)
 {
     CLEANUP(modules_done) struct modules sources = {0};
-    if (is_linked(top) &&
+    if (submodules_are_copies(top) &&
         (index_survey(top, err) < 0 || submodules_list_sources(top, &sources, err) < 0))
         return -1;
     for (size_t i = 0; i < sources.count; i++)
         if (sources.items[i].root && set_up(top, &sources.items[i], err) < 0)
-            return -1;
-    return 0;
-}
-
-/* `git status` on the host would enter such a directory, and obey what a run has left there. */
-static bool links_to_stranger(const struct worktree *submodule, const struct changes *changes)
-{
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
-        CLEANUP(string_free) char *entry = path_join(change->path, ".git");
-        if (entry_is_gitlink(change->new) && !entry_is_gitlink(change->old) &&
-            checkout_has(submodule->layout.root, entry))
-            return true;
-    }
-    return false;
-}
-
-static int move_head(struct worktree *submodule, const struct module *source, const char *old,
-                     const char *new, struct error *err)
-{
-    CLEANUP(git_done) struct git users = {0};
-    CLEANUP(git_done) struct git host = {0};
-    CLEANUP(changes_done) struct changes changes = {0};
-    if (submodule_runner(submodule->top, source, &users, err) < 0 ||
-        runner_host(submodule, &host, err) < 0)
-        return -1;
-    if (!submodule_has_commit(&users, new) || !submodule_has_commit(&host, new))
-        return 0;
-    if (changes_between(&host, old, new, &changes, err) < 0)
-        return -1;
-    if (links_to_stranger(submodule, &changes))
-        return 0;
-    if (submodule_refresh(submodule, source, err) < 0 ||
-        staging_publish(submodule, &host, old, new, err) < 0 ||
-        git_run(&host, GIT_ARGS("update-ref", "-m", "writ: follow", "HEAD", new, old),
-                (struct git_io){0}, err) < 0)
-        return -1;
-    optional_set(&submodule->record.synced, new);
-    return record_save(submodule->layout.state, &submodule->record, err);
-}
-
-static int follow_worker(struct worktree *submodule, void *sources, struct error *err)
-{
-    const struct module *source = modules_find(sources, submodule->module->place);
-    struct error damaged;
-    CLEANUP(head_done) struct head real = {0};
-    CLEANUP(head_done) struct head mine = {0};
-    int private = submodule->private_fd;
-    if (!source || refs_read_head(private, private, &mine, &damaged) < 0 || !mine.commit ||
-        real_refs_head(&submodule->checkouts, submodule->admin, &real, &damaged) < 0 ||
-        real.branch || optional_equal(mine.commit, real.commit) ||
-        !optional_equal(real.commit, submodule->record.synced))
-        return 0;
-    CLEANUP(string_free) char *recorded = submodule_recorded(submodule->top, submodule->repo);
-    if (!optional_equal(recorded, mine.commit))
-        return 0;
-
-    /* A commit that the main checkout lacks is looked for again only after a fetch there. */
-    CLEANUP(string_free) char *fetched = path_join(source->admin, "FETCH_HEAD");
-    struct stamp stamp;
-    stamp_start(&stamp);
-    stamp_add_text(&stamp, real.commit);
-    stamp_add_text(&stamp, recorded);
-    stamp_add_file(&stamp, AT_FDCWD, fetched);
-    CLEANUP(string_free) char *current = stamp_finish(&stamp);
-    if (optional_equal(current, submodule->cache.followed_stamp))
-        return 0;
-    if (move_head(submodule, source, real.commit, recorded, err) < 0)
-        return -1;
-    bool moved = optional_equal(submodule->record.synced, recorded);
-    state_remember(submodule, &submodule->cache.followed_stamp, moved ? NULL : current);
-    return 0;
-}
-
-int submodules_follow_worker(const struct worktree *top, struct error *err)
-{
-    CLEANUP(modules_done) struct modules sources = {0};
-    if (top->modules.count == 0 || !is_linked(top))
-        return 0;
-    if (submodules_list_sources(top, &sources, err) < 0)
-        return -1;
-    for (size_t i = 0; i < top->modules.count; i++)
-        if (top->modules.items[i].root &&
-            submodule_visit(top, &top->modules.items[i], follow_worker, &sources, err) < 0)
             return -1;
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * Giving a linked worktree the main checkout's submodules. Each gets a real git directory where git
- * would put it, which borrows the objects and the config of the main checkout's and never writes
- * them. Nothing is taken from `.gitmodules`. Every call needs the lock, and no run may be live.
+ * would put it, which borrows the objects of the main checkout's, and has copies of its refs and
+ * config. Nothing is taken from `.gitmodules`. Every call needs the lock, and no run may be live.
  */
 #pragma once
 
@@ -24,9 +24,3 @@ MUST_USE int submodule_refresh(const struct worktree *submodule, const struct mo
 /* Says that the main checkout lacks the commit, what follows from that, and how to get it. */
 void submodule_tell_absent(const struct worktree *top, const char *directory, const char *commit,
                            const char *outcome);
-
-/*
- * Where a worker has checked out the commit that the branch records, and the main checkout has that
- * commit, moves the real HEAD and index to it. Runs may be live.
- */
-MUST_USE int submodules_follow_worker(const struct worktree *top, struct error *err);

@@ -59,6 +59,11 @@ int submodules_list_sources(const struct worktree *top, struct modules *out, str
     return modules_read(main_checkout->admin, main_checkout->root, "modules", out, err);
 }
 
+bool submodules_are_copies(const struct worktree *top)
+{
+    return top->layout.main && strcmp(top->layout.main, top->layout.root) != 0;
+}
+
 static char *id_of(const struct module *module)
 {
     struct stamp stamp;

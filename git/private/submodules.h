@@ -21,6 +21,9 @@ MUST_USE int submodules_list(struct worktree *top, struct error *err);
 MUST_USE int submodules_list_sources(const struct worktree *top, struct modules *out,
                                      struct error *err);
 
+/* Is it a linked worktree, other than the one that a bare clone has for a main checkout? */
+bool submodules_are_copies(const struct worktree *top);
+
 /* The state directory that `module` has or would have. */
 MUST_USE char *submodule_state(const struct worktree *top, const struct module *module);
 

@@ -127,6 +127,17 @@ class InRuns(SubmoduleTest):
         self.run_line("git submodule -q update --init --recursive")
         self.assert_settled("2")
 
+    def test_on_the_host_each_is_a_repository_of_its_own(self):
+        self.git("submodule", "-q", "deinit", "inner", cwd=self.users)
+        self.assertEqual(self.quietly(f"ls -A '{INNER}'"), "")
+        self.git("submodule", "-q", "update", "--init", cwd=self.users)
+        before = self.users_files()
+        self.assertRegex(self.quietly(f"{IN_LIB}; git submodule status"), "^ [0-9a-f]+ inner")
+        self.git("remote", "set-url", "origin", "https://example.com/fork", cwd=self.lib)
+        self.assertEqual(self.git("remote", "get-url", "--all", "origin", cwd=self.lib),
+                         "https://example.com/fork")
+        self.assertEqual(self.users_files(), before)
+
     def test_a_worker_drops_one(self):
         self.quietly(f"git rm -q '{LIB}'; git commit -qm Dropped")
         self.assert_clean()
