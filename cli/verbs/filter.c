@@ -53,6 +53,6 @@ const struct verb verb_filter = {
     .details = "Git calls this in place of a filter that needs a key, such as git-crypt's.\n"
                "It reads standard input and writes standard output.\n",
     .examples = "git cat-file blob HEAD:notes.key | writ filter smudge git-crypt notes.key\n",
-    .syntax = {"clean|smudge FILTER PATH", 3, 3},
+    .syntax = {"clean|smudge FILTER PATH", 3, .max_operands = 3},
     .run = run,
 };

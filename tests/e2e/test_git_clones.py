@@ -213,6 +213,9 @@ class Partial(PartialTest):
         self.assertIn("history is incomplete", self.refused(
             f"tree=$(printf '100644 blob {'1' * 40}\\tnowhere\\n' | git mktree --missing); "
             "git update-ref HEAD $(git commit-tree -p HEAD -m Hole $tree)"))
+        self.assertIn("unsafe", self.refused(
+            "tree=$(printf '040000 tree %s\\t.git\\n' $(git rev-parse main:src) | git mktree); "
+            "git update-ref HEAD $(git commit-tree -p main -m Unsafe $tree)"))
 
     def test_without_the_remote_an_update_changes_nothing_and_removal_works(self):
         self.use_partial("blob:none")
