@@ -8,7 +8,7 @@
 #include "git/private/state.h"
 #include "git/repo/git.h"
 
-/* In a state directory: holds the states of its submodules. */
+/* In a state directory: holds its submodules' states, as state_open lays them out in a home. */
 #define SUBMODULE_STATES "worktrees"
 
 /* Brings the top's `modules` up to date. */

@@ -130,7 +130,10 @@ class InRuns(SubmoduleTest):
     def test_on_the_host_each_is_a_repository_of_its_own(self):
         self.git("submodule", "-q", "deinit", "inner", cwd=self.users)
         self.assertEqual(self.quietly(f"ls -A '{INNER}'"), "")
+        blind = self.begin(self.mint("blind", "--worktree", "w", "--deny", "read:.git"))
         self.git("submodule", "-q", "update", "--init", cwd=self.users)
+        self.assertEqual(self.quietly(f"ls -A '{INNER}'"), "")
+        self.finish(blind)
         before = self.users_files()
         self.assertRegex(self.quietly(f"{IN_LIB}; git submodule status"), "^ [0-9a-f]+ inner")
         self.git("remote", "set-url", "origin", "https://example.com/fork", cwd=self.lib)
@@ -290,5 +293,6 @@ class InVerbs(SubmoduleTest):
                       f"(cd extra; {change('b', 'Mine')}); git commit -qam Link", token)
         self.assertIn("only the worker has it", self.declined("merge", "w"))
         commit = self.git("rev-parse", "writ/w:extra")
-        self.assertIn("the repository .git/modules/extra is at", self.verb("rm", "w", "--force").stdout)
+        said = self.verb("rm", "w", "--force").stdout
+        self.assertIn("the repository .git/modules/extra is at", said)
         self.assertEqual(len(list(self.writ_home.rglob(commit[2:]))), 1)
