@@ -55,6 +55,20 @@ static void fail_passed(void *context)
         trap_answer(passed->process->sandbox->trap, passed->ids[i], ENETUNREACH);
 }
 
+static void add_overlays(struct places *places, const struct grafts *grafts)
+{
+    for (const struct graft *graft = grafts->items; graft < grafts->items + grafts->count;
+         graft++) {
+        if (graft->mount < 0)
+            continue;
+        *APPEND(places->overlays, places->overlay_count) =
+            (struct overlaid){graft->device, graft->is_cache ? PLACE_CACHE : PLACE_OVERLAY};
+        /* The home around it may be left to the kernel. */
+        if (graft->is_cache)
+            places_add(places, PLACE_CACHE, graft->path, NULL);
+    }
+}
+
 void guard_process_main(const struct guard_process *process)
 {
     const struct sandbox *sandbox = process->sandbox;
@@ -79,11 +93,7 @@ void guard_process_main(const struct guard_process *process)
     };
     CLEANUP(string_free) char *layer = private_layer_directory(process->state);
     places_add_mounts(&scene.places, process->manifest, layer);
-    const struct grafts *grafts = process->grafts;
-    for (const struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++)
-        if (graft->mount >= 0)
-            *APPEND(scene.places.overlays, scene.places.overlay_count) =
-                (struct overlaid){graft->device, graft->is_cache ? PLACE_PRIVATE : PLACE_OVERLAY};
+    add_overlays(&scene.places, process->grafts);
     listener_serve(&scene, sandbox->trap, 0);
     if (!process->overseer)
         channel_send(process->channel, "done", NULL);

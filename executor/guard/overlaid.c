@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/guard/permit.h"
-#include "executor/workspace/inherit/overlays.h"
+#include "executor/workspace/inherit/placing.h"
+#include "git/repo/checkout.h"
 
 static bool is_top(const struct spot *spot)
 {
@@ -21,21 +23,36 @@ static int permit_path(struct guard *guard, const struct call *call, const char 
     return permit_write(guard, call, path, &is_obeyed);
 }
 
+/* An overlay that this run has not, or may not change whole, stays under the rules for its path. */
 void overlaid_follow_move(const struct guard *guard, const char *from, const char *to)
 {
     const char *root = guard->origins->bounds.root;
-    if (path_below(root, from) && path_below(root, to))
-        overlays_move(guard->origins->state, path_below(root, from), path_below(root, to));
+    CLEANUP(overlays_done) struct overlays overlays = {0};
+    if (guard->scene->places.overlay_count > 0 && path_below(root, to))
+        overlays_read(guard->origins->state, &overlays);
+    for (size_t i = 0; i < overlays.count; i++) {
+        CLEANUP(string_free) char *old = path_join(root, overlays.items[i].path);
+        const char *below = path_below(from, old);
+        CLEANUP(string_free) char *new = below &&below[0] ? path_join(to, below) : xstrdup(to);
+        if (below && checkout_has(new, ".") && path_judge_writes_all(guard->judge, old))
+            overlay_move(&overlays.items[i], path_below(root, new));
+    }
+}
+
+/* What the host has put under the mount would go with it, unjudged. */
+static bool has_bare_mount_point(const struct guard *guard, const struct spot *spot)
+{
+    const char *root = guard->origins->bounds.root;
+    const char *path = path_below(root, spot->path);
+    if (path)
+        placing_sweep(root, path);
+    return path && placing_look(root, path) == OCCUPANCY_FREE;
 }
 
 /* Removing the host's mount point takes the mount from every run. */
 static int remove_top(struct guard *guard, const struct spot *spot)
 {
-    struct error ignored;
-    char self[FD_PATH_BYTES];
-    CLEANUP(fd_close) int top = spot_open(spot);
-    CLEANUP(strings_done) struct strings names = {0};
-    if (directory_list(fd_path(top, self), &names, &ignored) < 0 || names.count > 0)
+    if (!spot_is_empty(spot) || !has_bare_mount_point(guard, spot))
         return ENOTEMPTY;
     if (unlinkat(spot->parent, spot->name, AT_REMOVEDIR) < 0)
         return errno;
@@ -43,7 +60,7 @@ static int remove_top(struct guard *guard, const struct spot *spot)
     const char *path = path_below(guard->origins->bounds.root, spot->path);
     CLEANUP(overlays_done) struct overlays overlays = {0};
     overlays_read(guard->origins->state, &overlays);
-    const struct overlay *overlay = path ? overlays_find(&overlays, path) : NULL;
+    const struct overlay *overlay = overlays_find(&overlays, path);
     if (overlay)
         overlay_drop(overlay);
     return CALL_DONE;
@@ -54,6 +71,8 @@ static int rename_top(struct guard *guard, const struct file_change *change)
 {
     const struct spot *from = change->from;
     const struct spot *to = change->spot;
+    if (!has_bare_mount_point(guard, from))
+        return EBUSY;
     if (to->place->kind != PLACE_HOST || to->exists ||
         !path_below(guard->origins->bounds.root, to->path) ||
         cursor_obeyed(path_judge_look(guard->judge, to->path)))

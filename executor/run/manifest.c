@@ -311,7 +311,10 @@ int prepared_follow_grant(const struct prepared *prepared, const struct lease *l
     if (plan_again(prepared, lease->first_grant, origins, &before, err) < 0 ||
         plan_again(prepared, lease->grant, origins, &after, err) < 0)
         return -1;
-    return plan_keeps(&before, &after, err) < 0 ? error_wrap(err, "the policy has changed") : 0;
+    if (plan_keeps(&before, &after, err) < 0 ||
+        provision_keeps(prepared->provision, after.judge, err) < 0)
+        return error_wrap(err, "the policy has changed");
+    return 0;
 }
 
 void prepared_finish_files(const struct prepared *prepared, const struct lease *lease,

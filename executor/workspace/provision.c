@@ -14,21 +14,23 @@
 #include "executor/workspace/inherit/intake.h"
 #include "executor/workspace/inherit/placing.h"
 #include "executor/workspace/inherit/results.h"
+#include "executor/workspace/inherit/roll.h"
 #include "jail/shared/mount_api.h"
 
 struct provision {
     struct heir heir;
-    struct holder holder;
+    int holder;
     struct grafts grafts;
 };
 
-static int take_what_is_new(struct heir *heir, struct holder *holder, struct error *err)
+static int take_what_is_new(struct heir *heir, struct error *err)
 {
-    if (heir->result_is_due && holder_open(heir->directory, holder, err) < 0)
+    bool is_alone = !roll_has_company(heir->roll);
+    if (is_alone && placing_tidy(heir, err) < 0)
         return -1;
-    if (heir->result_is_due && heir->overlays.count > 0 && holder_has_company(holder))
+    if (heir->result_is_due && !is_alone)
         audience_notice(&heir->audience, "the worktree keeps its earlier dependencies until the "
-                                         "runs that are using them have ended");
+                                         "runs in it have ended");
     else if (heir->result_is_due && result_take(heir, err) < 0)
         return -1;
     return intake_from_main(heir, err);
@@ -38,11 +40,12 @@ int provision_begin(struct origins *origins, bool can_overlay, const struct audi
                     struct provision **out, struct error *err)
 {
     struct provision *provision = *out = xmalloc(sizeof(*provision));
-    *provision = (struct provision){HEIR_INIT, .holder = HOLDER_INIT};
+    *provision = (struct provision){HEIR_INIT, .holder = -1};
     struct heir *heir = &provision->heir;
     heir->audience = *audience;
     heir->can_overlay = can_overlay;
-    if (heir_open(origins, heir, err) < 0 || take_what_is_new(heir, &provision->holder, err) < 0)
+    if (heir_open(origins, heir, err) < 0 || take_what_is_new(heir, err) < 0 ||
+        roll_enlist(heir->roll, err) < 0)
         return -1;
     /* No other run may turn an overlay into a copy behind the plan's back. */
     if (heir->overlays.count == 0)
@@ -68,16 +71,16 @@ static int unfold(struct provision *provision, const struct overlay *overlay, st
                   struct error *err)
 {
     struct heir *heir = &provision->heir;
-    if (holder_has_company(&provision->holder))
+    if (roll_has_company(heir->roll))
         return error_set(err, ERR_CONFLICT,
-                         "this run needs a real copy of %s, which another run in the worktree has "
-                         "as an overlay; wait for that run, or use another worktree",
+                         "this run needs a copy of %s in place of its overlay, and another run is "
+                         "live in the worktree; wait for that, or use another worktree",
                          overlay->path);
     CLEANUP(grafts_done) struct grafts own = {0};
     struct graft *graft = add_graft(heir, overlay, &own);
     if (!overlay_has_changes(overlay))
         graft->mount = open_without_links(AT_FDCWD, overlay->lower);
-    else if (holder_mount(&provision->holder, &own, err) < 0)
+    else if (holder_mount(heir->roll, &provision->holder, &own, err) < 0)
         return -1;
     if (graft->mount < 0)
         return error_set(err, ERR_UNSUPPORTED,
@@ -94,6 +97,8 @@ static int list_overlays(struct provision *provision, struct plan *plan, bool *h
     for (size_t i = 0; i < heir->overlays.count; i++) {
         const struct overlay *overlay = &heir->overlays.items[i];
         enum fit fit = fit_of(heir, overlay, plan);
+        if (fit != FIT_NONE)
+            placing_sweep(heir->origins->bounds.root, overlay->path);
         if (fit == FIT_COPY) {
             *has_changed = true;
             if (unfold(provision, overlay, plan, err) < 0)
@@ -134,14 +139,14 @@ static int settle_locked(struct provision *provision, struct plan *plan, bool *h
 {
     struct heir *heir = &provision->heir;
     struct grafts *grafts = &provision->grafts;
-    if (holder_open(heir->directory, &provision->holder, err) < 0 ||
-        list_overlays(provision, plan, has_changed, err) < 0)
+    if (list_overlays(provision, plan, has_changed, err) < 0)
         return -1;
     if (*has_changed)
         return 0;
     if (plan->manifest.mount_count > 0 && home_caches_list(heir, plan, grafts, err) < 0)
         return -1;
-    if (heir->can_overlay && grafts->count > 0 && holder_mount(&provision->holder, grafts, err) < 0)
+    if (heir->can_overlay && grafts->count > 0 &&
+        holder_mount(heir->roll, &provision->holder, grafts, err) < 0)
         return -1;
     return make_up(provision, plan, has_changed, err);
 }
@@ -154,10 +159,11 @@ int provision_settle(struct provision *provision, struct plan *plan, bool *has_c
     grafts_done(&provision->grafts);
     if (heir_lock(heir, err) < 0 || settle_locked(provision, plan, has_changed, err) < 0)
         return -1;
-    if (*has_changed)
+    if (*has_changed) {
         overlays_read(heir->origins->state, &heir->overlays);
-    else
-        fd_close(&heir->lock);
+        return 0;
+    }
+    fd_close(&heir->lock);
     return 0;
 }
 
@@ -166,19 +172,34 @@ const struct grafts *provision_grafts(const struct provision *provision)
     return &provision->grafts;
 }
 
+int provision_keeps(const struct provision *provision, struct path_judge *judge, struct error *err)
+{
+    const struct grafts *grafts = &provision->grafts;
+    CLEANUP(overlays_done) struct overlays now = {0};
+    overlays_read(provision->heir.origins->state, &now);
+    for (const struct overlay *overlay = now.items; overlay < now.items + now.count; overlay++) {
+        CLEANUP(string_free) char *path = path_join(judge->bounds.root, overlay->path);
+        for (size_t i = 0; i < grafts->count; i++)
+            if (strcmp(grafts->items[i].place, overlay->directory) == 0 &&
+                !fit_reads_all(judge, overlay))
+                return error_set(err, ERR_DENIED, "it may no longer read all of %s", path);
+    }
+    return 0;
+}
+
 void provision_leave(struct provision *provision)
 {
     if (!provision)
         return;
     struct error ignored;
     struct heir *heir = &provision->heir;
-    if (heir->overlays.count > 0 && provision->holder.roll >= 0 && heir_lock(heir, &ignored) == 0 &&
-        !holder_has_company(&provision->holder)) {
+    heir->audience = (struct audience){.terminal = -1};
+    if (heir->roll >= 0 && heir_lock(heir, &ignored) == 0 && !roll_has_company(heir->roll)) {
         overlays_read(heir->origins->state, &heir->overlays);
         for (size_t i = 0; i < heir->overlays.count; i++)
             placing_remove_directory(heir->origins->bounds.root, heir->overlays.items[i].path);
     }
-    fd_close(&provision->holder.roll);
+    fd_close(&heir->roll);
     fd_close(&heir->lock);
 }
 
@@ -188,8 +209,8 @@ void provision_free(struct provision **provision)
     if (!freed)
         return;
     grafts_done(&freed->grafts);
-    holder_done(&freed->holder);
     heir_done(&freed->heir);
+    fd_close(&freed->holder);
     free(freed);
 }
 
@@ -232,11 +253,10 @@ int provision_ahead(struct worktree *worktree, const char *writ_home, const stru
                     struct error *err)
 {
     CLEANUP(visit_done) struct visit visit = VISIT_INIT;
-    CLEANUP(holder_done) struct holder holder = HOLDER_INIT;
     if (visit_open(worktree, writ_home, &visit, err) < 0)
         return -1;
     visit.heir.can_overlay = backend_can_overlay(backend);
-    return take_what_is_new(&visit.heir, &holder, err);
+    return take_what_is_new(&visit.heir, err);
 }
 
 int provision_decline(struct worktree *worktree, const char *writ_home, struct error *err)

@@ -35,6 +35,10 @@ MUST_USE int provision_settle(struct provision *provision, struct plan *plan, bo
 /* After that: what to put on the sandbox's tree. */
 const struct grafts *provision_grafts(const struct provision *provision);
 
+/* Fails with ERR_DENIED if the judge of a new grant would hide something in a mounted overlay. */
+MUST_USE int provision_keeps(const struct provision *provision, struct path_judge *judge,
+                             struct error *err);
+
 /* The last run takes the mount points away. Accepts NULL. */
 void provision_leave(struct provision *provision);
 

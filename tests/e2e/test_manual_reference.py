@@ -246,6 +246,22 @@ class Project(PageTest):
         write(self.repo / "writ.json", example.text)
 
 
+class Workspaces(PageTest):
+    PAGE = "workspaces"
+    FILES = {".gitignore": "node_modules\n", ".npmrc": "offline=true\naudit=false\n",
+             "package.json": json.dumps({"scripts": {"test": "check"},
+                                         "dependencies": {"check": "file:check"}}),
+             "check/package.json": json.dumps({"name": "check", "bin": "check.sh"}),
+             "check/check.sh": "#!/bin/sh\n"}
+
+    def setUp(self):
+        super().setUp()
+        if not shutil.which("npm"):
+            self.skipTest("npm is not installed")
+        self.execute("sh", "-ec", "chmod +x check/*.sh; npm install --package-lock-only; "
+                                  "git add -A; git commit -qm Lock")
+
+
 class Remote(PageTest):
     PAGE = "remote"
 

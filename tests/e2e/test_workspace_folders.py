@@ -1,6 +1,8 @@
 """Dependency folders in a new worktree: copy-on-write, and like plain directories."""
+import fcntl
 import os
 import shutil
+import signal
 from pathlib import Path
 
 from files_harness import OnBubblewrap, OnLandlock
@@ -8,6 +10,7 @@ from harness import write
 from workspace_harness import WorkspaceTest, contents
 
 READ = "cat node_modules/p1/lib/index.js"
+RENAME = "python3 -c \"import os; os.rename('%s', '%s')\""
 
 
 class AnyBackend(WorkspaceTest):
@@ -82,6 +85,24 @@ class Snapshots(WorkspaceTest):
         self.install("web/node_modules")
         self.assertEqual(self.out(worker, f"cd web; {READ}"), "package 1\n")
 
+    def test_a_package_that_comes_with_a_merge_gets_its_folder(self):
+        worker = self.worker()
+        self.out(worker, "true")
+        self.commit({"packages/new/package.json": "{}"})
+        self.install("packages/new/node_modules")
+        self.out(worker, "git merge -q main")
+        self.assertEqual(self.out(worker, f"cd packages/new; {READ}"), "package 1\n")
+
+    def test_a_wait_for_another_runs_copy_can_be_interrupted(self):
+        self.out(self.worker_in("first"), "true")
+        with (self.snapshots()[0].parent / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            front = self.spawn("writ", "run", "true", token=self.worker())
+            self.wait_until((self.root / "README.md").exists, "it has begun")
+            front.send_signal(signal.SIGINT)
+            self.assertIn("interrupted", self.finish(front, None).stderr)
+        self.assertEqual(self.out(self.worker(), READ), "package 1\n")
+
     def test_the_worktrees_own_folder_is_left_alone(self):
         self.git("worktree", "add", "-q", "-b", "writ/w", self.root)
         write(self.root / "node_modules/own", "own")
@@ -93,6 +114,7 @@ class Snapshots(WorkspaceTest):
         self.assertFalse((self.root / "node_modules").exists())
         write(self.root / "node_modules/.cache/x", "x")
         self.assertEqual(self.out(worker, READ), "package 1\n")
+        self.assertFalse((self.root / "node_modules").exists())
         write(self.root / "node_modules/own", "own")
         self.assertEqual(self.out(worker, "ls node_modules"), "own\n")
 
@@ -139,6 +161,13 @@ class LikeADirectory(WorkspaceTest):
         self.assertEqual(self.out(worker, f"ls node_modules; cat old/p2/lib/*; cd app; {READ}"),
                          "package 2\npackage 1\n")
 
+    def test_a_rename_takes_closed_directories_along_or_changes_nothing(self):
+        (self.repo / "node_modules/p1/lib").chmod(0o555)
+        line = (f"{RENAME % ('node_modules/p1', 'node_modules/q')}; stat -c %a node_modules/q/lib; "
+                f"mkfifo pipe; ! {RENAME % ('pipe', 'node_modules/q/lib/index.js')} && "
+                "cat node_modules/q/lib/index.js; ! test -e node_modules/p1")
+        self.assertEqual(self.out(self.worker(), line), "555\npackage 1\n")
+
     def test_git_clean_removes_it(self):
         self.assertEqual(self.out(self.worker(), "git clean -fdxq; ! test -e node_modules"), "")
 
@@ -167,7 +196,7 @@ class LikeADirectory(WorkspaceTest):
         first = self.start(worker, "cd node_modules; echo mine > p1/lib/index.js; rm -r p2; "
                                    "echo ready; read x", "--backend", "native")
         refusal = self.sh(worker, READ, "--backend", "landlock", status=125)
-        self.assertIn("another run in the worktree has as an overlay", refusal.stderr)
+        self.assertIn("another run is live in the worktree", refusal.stderr)
         self.finish(first, input="\n")
         line = f"{READ}; ! test -e node_modules/p2"
         self.assertEqual(self.sh(worker, line, "--backend", "landlock").stdout, "mine\n")
@@ -194,6 +223,33 @@ class Rights(WorkspaceTest):
         self.assertEqual(self.out(strict, f"{READ} node_modules/own/lib/*"), "package 1\nx\n")
         self.out(self.worker(), "echo x > node_modules/p1/lib/index.js; mv node_modules/own own")
 
+    def test_a_deny_that_comes_during_a_run_ends_it(self):
+        front = self.start(self.worker(), "echo ready; read x")
+        self.add_rules({"effect": "deny", "actor": "*", "action": "read", "resource": "**/p1"})
+        self.wait_until(lambda: front.poll() is not None, "it is ended")
+        self.assertIn("may no longer read all of", self.finish(front, 124).stderr)
+
+    def test_renaming_its_parent_takes_no_denied_folder_from_under_its_rule(self):
+        self.commit({"web/package.json": "{}"})
+        self.install("web/node_modules")
+        strict = self.worker("--deny", "read:web/node_modules")
+        self.out(strict, "rm -r web; mkdir web; mv web app")
+        self.assertEqual(self.out(strict, "ls app"), "")
+
+    def test_what_the_host_has_under_it_does_not_move_with_it(self):
+        front = self.start(self.worker(), "echo ready; read x; mv node_modules tools")
+        write(self.root / "node_modules/.claude/settings.json", "{}")
+        self.finish(front, 1, input="\n")
+        self.assertFalse((self.root / "tools").exists())
+
+    def test_nothing_is_copied_in_while_a_run_is_live(self):
+        front = self.start(self.worker("--deny", "read:*.local"), "echo ready; read x")
+        write(self.repo / ".worktreeinclude", "a.local")
+        write(self.repo / "a.local", "canary")
+        self.assertIn("a.local comes once", self.sh(self.worker(), "! test -e a.local").stderr)
+        self.finish(front, input="\n")
+        self.assertEqual(self.out(self.worker(), "cat a.local"), "canary")
+
     def test_a_token_that_only_reads_changes_nothing(self):
         reader = self.worker("--preset", "read-only")
         self.assertEqual(self.out(reader, f"! touch node_modules/a && {READ}"), "package 1\n")
@@ -201,15 +257,15 @@ class Rights(WorkspaceTest):
     def test_what_leaves_it_is_judged(self):
         worker = self.worker()
         self.out(worker, "mkdir -p node_modules/x/.claude; echo x > node_modules/x/.claude/s.json")
-        self.out(worker, "python3 -c \"import os; os.rename('node_modules/x', 'x')\"")
+        self.out(worker, RENAME % ("node_modules/x", "x"))
         self.assertEqual(self.out(worker, "cat x/.claude/s.json"), "x\n")
         self.assertEqual(os.listdir(self.root / "x"), [])
 
     def test_the_users_files_that_enter_it_are_kept_or_stay(self):
         worker = self.worker()
         self.plant({"notes": "mine", ".env": "canary"})
-        rename = "python3 -c \"import os; os.rename('%s', 'node_modules/%s')\""
-        self.out(worker, f"! {rename % ('.env', 'e')} && {rename % ('notes', 'n')}")
+        self.out(worker, f"! {RENAME % ('.env', 'node_modules/e')}")
+        self.out(worker, RENAME % ("notes", "node_modules/n"))
         self.assertEqual(self.out(worker, "cat node_modules/n; ! test -e node_modules/e"), "mine")
         self.writ("undo", cwd=self.root)
         self.assertEqual((self.text("notes"), self.text(".env")), ("mine", "canary"))

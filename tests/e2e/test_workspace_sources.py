@@ -109,6 +109,18 @@ class Shared(WorkspaceTest):
         self.assertIn("src is not shared, since git does not ignore it", result.stderr)
 
 
+class SetupResult(WorkspaceTest):
+    def test_a_new_environment_replaces_the_old_one(self):
+        command = "mkdir -p .venv; touch .venv/pyvenv.cfg; cp README.md .venv/version"
+        write(self.repo / "writ.json",
+              json.dumps({"setup": {"command": command, "inputs": ["README.md"]}}))
+        self.writ("trust", "--yes")
+        self.assertEqual(self.out(self.worker(), "cat .venv/version"), "readme\n")
+        self.commit({"README.md": "newer\n"})
+        self.writ("worktree", "update", "w")
+        self.assertEqual(self.out(self.worker(), "cat .venv/version"), "newer\n")
+
+
 class Caches(WorkspaceTest):
     READ = "cat ~/.npm/_cacache/entry"
 
@@ -147,6 +159,12 @@ class CacheRights(WorkspaceTest):
                       ("--deny", "read:@caches")):
             self.assertEqual(self.out(self.worker(*flags), f"! {self.READ}"), "")
         self.assertEqual(self.out(self.worker(), self.READ), "download\n")
+
+    def test_a_worker_can_rearrange_and_clear_its_view(self):
+        write(self.home / ".npm/_cacache/folder/entry", "inner\n")
+        rename = "python3 -c \"import os; os.rename('folder', 'moved')\""
+        line = f"cd ~/.npm/_cacache; {rename}; cat moved/*; cd; rm -r .npm/_cacache; ! {self.READ}"
+        self.assertEqual(self.out(self.worker(), f"set -e; {line}"), "inner\n")
 
     def test_a_cache_that_was_moved_is_found(self):
         shutil.move(self.home / ".npm", self.scratch / "linked")

@@ -10,8 +10,8 @@ TEST(the_presets)
 {
     static const char *const cases[][4] = {
         /* preset, exec, read, write */
-        {NULL, "*", "**,@toolchains", "**"},
-        {"read-only", "*", "**,@toolchains", ""},
+        {NULL, "*", "**,@toolchains,@caches", "**"},
+        {"read-only", "*", "**,@toolchains,@caches", ""},
         {"none", "", "", ""},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -61,6 +61,9 @@ int names_remove(struct scene *scene, const struct call *call, int flags, struct
         return ENOENT;
     if (is_directory ? !flags : flags || spot->ends_in_slash)
         return is_directory ? EISDIR : ENOTDIR;
+    /* A cache stays, for whatever fills it next. */
+    if (spot->place->kind == PLACE_CACHE && spot_is_mount(spot))
+        return spot_is_empty(spot) ? 0 : ENOTEMPTY;
     struct file_change change = {CHANGE_REMOVE, call, .spot = spot};
     int result = scene_permit(scene, &change);
     if (result != 0)
@@ -115,8 +118,9 @@ int names_rename(struct scene *scene, const struct call *call, struct spot *from
     enum place_kind new = to->place->kind;
     struct file_change change = {.call = call, to, from, from->status.stx_mode};
     int result = rename_to(scene, &change, flags);
-    bool meets_overlay =
-        (old == PLACE_OVERLAY || new == PLACE_OVERLAY) && old >= PLACE_LAYER && new >= PLACE_LAYER;
+    bool meets_overlay = ((old == PLACE_OVERLAY || new == PLACE_OVERLAY) && old >= PLACE_LAYER &&
+                          new >= PLACE_LAYER) ||
+                         (old == PLACE_CACHE && new == PLACE_CACHE);
     return result == EXDEV && meets_overlay && !(flags & RENAME_EXCHANGE)
                ? piecemeal_move(scene, call, from, to)
                : result;

@@ -10,6 +10,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/guard/calls/names.h"
+#include "jail/shared/mount_api.h"
+
+#define MAX_DEPTH 100
 
 static int find(struct scene *scene, const struct call *call, const char *path, struct spot *out)
 {
@@ -44,17 +47,17 @@ static int move_entry(struct scene *scene, const struct call *call, const char *
     result = result ? result : find(scene, call, to, &new);
     if (result != 0 || scene->places.count != place_count)
         return result ? result : CALL_AGAIN;
+    /* The kernel gives no directory a new parent that may not be written. */
+    if (old.exists && S_ISDIR(old.status.stx_mode) && !(old.status.stx_mode & S_IWUSR))
+        return piecemeal_move(scene, call, &old, &new);
     return names_rename(scene, call, &old, &new, RENAME_NOREPLACE);
 }
 
 static int move_entries(struct scene *scene, const struct call *call, const struct spot *from,
                         const struct spot *to)
 {
-    struct error ignored;
-    char self[FD_PATH_BYTES];
-    CLEANUP(fd_close) int directory = spot_open(from);
     CLEANUP(strings_done) struct strings names = {0};
-    if (directory_list(fd_path(directory, self), &names, &ignored) < 0)
+    if (!spot_list(from, &names))
         return EXDEV;
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *old = path_join(from->path, names.items[i]);
@@ -67,19 +70,35 @@ static int move_entries(struct scene *scene, const struct call *call, const stru
     return 0;
 }
 
+/* Renaming a directory takes no right to those below it, but emptying them does. */
+static int set_mode(struct scene *scene, const struct call *call, struct spot *spot, mode_t mode)
+{
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int directory = spot_open(spot);
+    struct file_change change = {CHANGE_ATTRIBUTES, call, spot, .mode = S_IFDIR | mode};
+    int result = fd_is_directory(directory) ? scene_permit(scene, &change) : ENOTDIR;
+    return result ? result
+                  : scene_conclude(scene, &change, chmod(fd_path(directory, self), mode), -1);
+}
+
 static int move_directory(struct scene *scene, const struct call *call, struct spot *from,
                           struct spot *to)
 {
     mode_t mode = from->status.stx_mode & 0777;
-    if ((mode & S_IRWXU) != S_IRWXU)
-        return EXDEV;
-    struct file_change change = {CHANGE_CREATE, call, to, .mode = S_IFDIR | mode};
+    mode_t open_mode = mode | S_IRWXU;
+    struct file_change change = {CHANGE_CREATE, call, to, .mode = S_IFDIR | open_mode};
     int result = scene_permit(scene, &change);
     if (result == 0) {
         umask(0);
-        result = scene_conclude(scene, &change, mkdirat(to->parent, to->name, mode), -1);
+        result = scene_conclude(scene, &change, mkdirat(to->parent, to->name, open_mode), -1);
     }
-    result = result == 0 || result == CALL_DONE ? move_entries(scene, call, from, to) : result;
+    result = result == CALL_DONE ? 0 : result;
+    result = result || mode == open_mode ? result : set_mode(scene, call, from, open_mode);
+    result = result ? result : move_entries(scene, call, from, to);
+    if (result == 0 && mode != open_mode && find(scene, call, to->path, to) == 0)
+        result = set_mode(scene, call, to, mode);
+    /* The entries' look-ups may have moved the places. */
+    result = result ? result : find(scene, call, from->path, from);
     return result ? result : names_remove(scene, call, AT_REMOVEDIR, from);
 }
 
@@ -129,6 +148,24 @@ static int move_file(struct scene *scene, const struct call *call, struct spot *
                   : scene_conclude(scene, &removal, unlinkat(from->parent, from->name, 0), -1);
 }
 
+/* Looked at first, so that a move that cannot be finished is not begun. */
+static bool can_be_copied(int parent, const char *name, unsigned depth)
+{
+    struct error ignored;
+    struct stat status;
+    char self[FD_PATH_BYTES];
+    CLEANUP(strings_done) struct strings names = {0};
+    CLEANUP(fd_close) int file = open_without_links(parent, name);
+    if (fstat(file, &status) < 0 || depth > MAX_DEPTH)
+        return false;
+    if (!S_ISDIR(status.st_mode))
+        return S_ISLNK(status.st_mode) || (S_ISREG(status.st_mode) && status.st_mode & S_IRUSR);
+    bool can = directory_list(fd_path(file, self), &names, &ignored) == 0;
+    for (size_t i = 0; i < names.count && can; i++)
+        can = can_be_copied(file, names.items[i], depth + 1);
+    return can;
+}
+
 int piecemeal_move(struct scene *scene, const struct call *call, struct spot *from, struct spot *to)
 {
     bool is_directory = S_ISDIR(from->status.stx_mode);
@@ -136,6 +173,8 @@ int piecemeal_move(struct scene *scene, const struct call *call, struct spot *fr
         return strcmp(from->path, to->path) == 0 ? 0 : EINVAL;
     if (path_below(to->path, from->path))
         return ENOTEMPTY;
+    if (!can_be_copied(from->parent, from->name, 0))
+        return EXDEV;
     if (to->exists) {
         int result = names_remove(scene, call, is_directory ? AT_REMOVEDIR : 0, to);
         result = result == 0 || result == CALL_DONE ? find(scene, call, to->path, to) : result;

@@ -9,6 +9,7 @@ enum place_kind {
     PLACE_CLOSED,  /* read-only */
     PLACE_KERNEL,  /* the command's own, where Landlock lets it write */
     PLACE_PRIVATE, /* the command's own, where the guard must write for it */
+    PLACE_CACHE,   /* the same, and an overlay */
     PLACE_LAYER,   /* the worktree's private layer */
     PLACE_OVERLAY, /* a folder of the worktree's that the host does not see */
     PLACE_HOST,    /* the user's files, at their real paths */

@@ -17,7 +17,7 @@ int scene_find(struct scene *scene, const struct call *call, const struct operat
 
 static bool is_commands_own(const struct spot *spot)
 {
-    return spot->place->kind == PLACE_KERNEL || spot->place->kind == PLACE_PRIVATE;
+    return spot->place->kind >= PLACE_KERNEL && spot->place->kind <= PLACE_CACHE;
 }
 
 int scene_permit(struct scene *scene, struct file_change *change)

@@ -263,6 +263,20 @@ int spot_open(const struct spot *spot)
                            : openat(spot->parent, spot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
+bool spot_list(const struct spot *spot, struct strings *out)
+{
+    struct error ignored;
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int directory = spot_open(spot);
+    return directory >= 0 && directory_list(fd_path(directory, self), out, &ignored) == 0;
+}
+
+bool spot_is_empty(const struct spot *spot)
+{
+    CLEANUP(strings_done) struct strings names = {0};
+    return spot_list(spot, &names) && names.count == 0;
+}
+
 bool spot_is_in_proc(const struct spot *spot)
 {
     if (spot->status.stx_dev_major != 0)

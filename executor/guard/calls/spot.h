@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 
+#include "base/strings.h"
 #include "executor/guard/calls/call.h"
 
 #define SPOT_STATX (STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID)
@@ -52,6 +53,11 @@ MUST_USE int spot_find(const struct spot_view *view, const struct call *call,
 
 /* An O_PATH descriptor of a file that exists, or -1 and errno. */
 MUST_USE int spot_open(const struct spot *spot);
+
+/* Appends the names in a directory. False if it cannot be listed. */
+MUST_USE bool spot_list(const struct spot *spot, struct strings *out);
+
+bool spot_is_empty(const struct spot *spot);
 
 /* Wherever a /proc is mounted, it would show the guard what it keeps from the command. */
 bool spot_is_in_proc(const struct spot *spot);

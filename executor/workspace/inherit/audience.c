@@ -1,12 +1,18 @@
 #include "executor/workspace/inherit/audience.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define FILES_BETWEEN_LOOKS 64
+#define LOCK_PAUSE_MS 2
 #define LINE_PAUSE_MS 200
 #define ERASE_LINE "\r\033[K"
 
@@ -36,6 +42,20 @@ int audience_count(struct audience *audience, const char *name, size_t files, st
     dprintf(audience->terminal, ERASE_LINE "writ: copying %s: %zu files", buf_text(&escaped),
             files);
     audience->has_line = true;
+    return 0;
+}
+
+int audience_lock(const struct audience *audience, const char *path, int *lock, struct error *err)
+{
+    CLEANUP(fd_close) int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    while (file < 0 || flock(file, LOCK_EX | (audience->still_waits ? LOCK_NB : 0)) < 0) {
+        if (errno != EWOULDBLOCK || !audience->still_waits)
+            return error_errno(err, "cannot lock %s", path);
+        if (!audience->still_waits(audience->context))
+            return error_set(err, ERR_CONFLICT, "interrupted while another run was copying");
+        poll(NULL, 0, LOCK_PAUSE_MS);
+    }
+    *lock = TAKE_FD(file);
     return 0;
 }
 

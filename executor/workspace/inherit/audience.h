@@ -21,5 +21,9 @@ PRINTF(2, 3) void audience_notice(const struct audience *audience, const char *f
 MUST_USE int audience_count(struct audience *audience, const char *name, size_t files,
                             struct error *err);
 
+/* file_lock, for as long as anybody waits. */
+MUST_USE int audience_lock(const struct audience *audience, const char *path, int *lock,
+                           struct error *err);
+
 /* Takes the line away. */
 void audience_clear(struct audience *audience);

@@ -18,6 +18,13 @@ static bool denies_further_secrets(const struct grant *grant)
     return false;
 }
 
+bool fit_reads_all(struct path_judge *judge, const struct overlay *overlay)
+{
+    CLEANUP(string_free) char *path = path_join(judge->bounds.root, overlay->path);
+    return path_judge_reads_all(judge, path) &&
+           !(overlay->is_included && denies_further_secrets(judge->grant));
+}
+
 static bool has_place(const char *root, const struct overlay *overlay)
 {
     CLEANUP(string_free) char *parent = path_parent(overlay->path);
@@ -39,8 +46,7 @@ enum fit fit_of(const struct heir *heir, const struct overlay *overlay, struct p
 
     const struct mount *outer = manifest_find(manifest, manifest->mount_count, path);
     if (!heir->can_overlay || is_obeyed || !outer || !mount_is_bound(outer) ||
-        !path_judge_reads_all(plan->judge, path) ||
-        (overlay->is_included && denies_further_secrets(plan->judge->grant)))
+        !fit_reads_all(plan->judge, overlay))
         return FIT_COPY;
     return outer->kind == MOUNT_WRITE ? FIT_WRITABLE : FIT_READ_ONLY;
 }

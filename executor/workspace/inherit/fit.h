@@ -12,3 +12,5 @@ enum fit {
 };
 
 enum fit fit_of(const struct heir *heir, const struct overlay *overlay, struct plan *plan);
+
+bool fit_reads_all(struct path_judge *judge, const struct overlay *overlay);

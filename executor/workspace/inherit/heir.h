@@ -16,21 +16,23 @@ struct heir {
     char *directory; /* INHERIT_DIRECTORY of the state */
     char *store;     /* the repository's snapshots */
     int lock;
+    int roll;
     struct overlays overlays;
 
     /* The record. */
     struct strings taken;   /* sorted. None comes twice, so what a worker removes stays away */
     struct strings aliases; /* of the root: the checkouts that its dependencies were made in */
     struct strings watched;
+    char *index_stamp; /* of the index that `watched` comes from */
     char *rules_stamp;
     char *directories_stamp;
     bool declines; /* it takes nothing of the main checkout's */
     bool result_is_due;
 };
 
-#define HEIR_INIT  \
-    {              \
-        .lock = -1 \
+#define HEIR_INIT              \
+    {                          \
+        .lock = -1, .roll = -1 \
     }
 
 /* Waits for the lock, and reads the record and the overlays. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
-#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,10 +17,10 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/backends/namespaces.h"
+#include "executor/workspace/inherit/roll.h"
 #include "jail/shared/mount_api.h"
 
 #define MAX_LOWERS 2
-#define JOIN_TRIES 1000
 
 struct graft *grafts_add(struct grafts *grafts, const char *path, const char *place,
                          const char *upper)
@@ -84,42 +83,6 @@ void grafts_done(struct grafts *grafts)
     *grafts = (struct grafts){0};
 }
 
-int holder_open(const char *directory, struct holder *out, struct error *err)
-{
-    CLEANUP(string_free) char *path = path_join(directory, "holders");
-    if (out->roll < 0 && (out->roll = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
-        return error_errno(err, "cannot open %s", path);
-    return 0;
-}
-
-/* A run locks the byte that has its descriptor's number. */
-static bool find_company(const struct holder *holder, struct flock *out)
-{
-    *out = (struct flock){.l_type = F_WRLCK};
-    return fcntl(holder->roll, F_GETLK, out) < 0 || out->l_type != F_UNLCK;
-}
-
-bool holder_has_company(const struct holder *holder)
-{
-    return find_company(holder, &(struct flock){0});
-}
-
-/* A run that has just been killed loses its descriptors a moment before its lock. */
-static int join(struct holder *holder, struct error *err)
-{
-    struct flock other;
-    for (int tries = 0; holder->mounts < 0 && find_company(holder, &other); tries++) {
-        CLEANUP(string_free)
-        char *path = xasprintf("/proc/%d/fd/%d", other.l_pid, (int)other.l_start);
-        holder->mounts = open(path, O_RDONLY | O_CLOEXEC);
-        if (holder->mounts < 0 && tries == JOIN_TRIES)
-            return error_errno(err, "cannot share the dependencies of another run in the worktree");
-        if (holder->mounts < 0)
-            poll(NULL, 0, 1);
-    }
-    return 0;
-}
-
 /*
  * By descriptor, since a path may have the options' separators in it. Without `volatile`, each
  * run would end by writing out the whole file system. That option leaves a mark in `work`.
@@ -180,22 +143,22 @@ static int mount_all(const struct grafts *grafts, int *fds)
     return 0;
 }
 
-int holder_mount(struct holder *holder, struct grafts *grafts, struct error *err)
+int holder_mount(int roll, int *holder, struct grafts *grafts, struct error *err)
 {
-    if (join(holder, err) < 0)
+    if (roll_borrow(roll, holder, err) < 0)
         return -1;
     size_t size = (grafts->count + 1) * sizeof(int);
     int *fds = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (fds == MAP_FAILED)
         return error_errno(err, "cannot mount the worktree's dependencies");
     memset(fds, -1, size);
-    fds[0] = holder->mounts;
+    fds[0] = *holder;
 
     pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
     if (child == 0)
         _exit(mount_all(grafts, fds));
     await_child(child);
-    holder->mounts = fds[0];
+    *holder = fds[0];
     for (size_t i = 0; i < grafts->count; i++) {
         struct stat status = {0};
         grafts->items[i].mount = fds[i + 1];
@@ -204,14 +167,5 @@ int holder_mount(struct holder *holder, struct grafts *grafts, struct error *err
     }
     munmap(fds, size);
 
-    struct flock ours = {.l_type = F_RDLCK, .l_start = holder->mounts, .l_len = 1};
-    if (holder->mounts >= 0 && fcntl(holder->roll, F_SETLK, &ours) < 0)
-        return error_errno(err, "cannot lock the worktree's dependencies");
-    return 0;
-}
-
-void holder_done(struct holder *holder)
-{
-    fd_close(&holder->roll);
-    fd_close(&holder->mounts);
+    return *holder < 0 ? 0 : roll_share(roll, *holder, err);
 }

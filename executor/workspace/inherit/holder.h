@@ -1,8 +1,7 @@
 /*
  * The mount namespace that holds a worktree's overlays. A second mount of an overlay would break
  * the first, so all live runs share one namespace, and each gets copies of its mounts. It has no
- * process: each run keeps a descriptor of it, and a lock tells a newcomer whose to open.
- * All calls but the last need the lock on the worktree's inheritance.
+ * process: each run keeps a descriptor of it, and a newcomer opens one of those.
  */
 #pragma once
 
@@ -41,25 +40,9 @@ MUST_USE int grafts_attach(const struct grafts *grafts, int root, int mounts, st
 
 void grafts_done(struct grafts *grafts);
 
-struct holder {
-    int mounts;
-    int roll; /* the file of locks. Closing any descriptor of it would drop this process's */
-};
-
-#define HOLDER_INIT \
-    {               \
-        -1, -1      \
-    }
-
-MUST_USE int holder_open(const char *directory, struct holder *out, struct error *err);
-
-/* Whether another live run has overlays. */
-bool holder_has_company(const struct holder *holder);
-
 /*
- * Joins the namespace or makes one, and sets each graft's `mount`. One that the kernel refuses
- * stays -1, as all do where there can be no namespace.
+ * Sets each graft's `mount`. One that the kernel refuses stays -1, as all do where there can be no
+ * namespace. *holder is the namespace, or -1 to join or make one; the run keeps it open until it
+ * has left the `roll`. Needs the lock on the worktree's inheritance.
  */
-MUST_USE int holder_mount(struct holder *holder, struct grafts *grafts, struct error *err);
-
-void holder_done(struct holder *holder);
+MUST_USE int holder_mount(int roll, int *holder, struct grafts *grafts, struct error *err);

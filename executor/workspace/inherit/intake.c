@@ -8,9 +8,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/workspace/inherit/placing.h"
+#include "executor/workspace/inherit/roll.h"
 #include "executor/workspace/inherit/snapshots.h"
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
+#include "git/repo/stamp.h"
 #include "jail/shared/mount_api.h"
 
 struct intake {
@@ -48,7 +50,7 @@ static int overlay_folder(struct intake *intake, const struct offer *offer,
     CLEANUP(snapshot_done) struct snapshot snapshot = {0};
     if (intake->is_frozen)
         snapshot.tree = path_join(intake->source, offer->path);
-    else if (snapshots_lock(heir->store, &lock, err) < 0 ||
+    else if (snapshots_lock(heir->store, &heir->audience, &lock, err) < 0 ||
              snapshot_of_folder(heir->store, copy, source, &snapshot, err) < 0)
         return -1;
     *newest_s = json_integer_value(json_object_get(snapshot.about, "newest_s"));
@@ -84,7 +86,14 @@ static int bring(struct intake *intake, const struct offer *offer, struct error 
     int result = 0;
     if (heir->can_overlay && !is_small(&survey)) {
         result = overlay_folder(intake, offer, &copy, source, &newest_s, err);
+    } else if (roll_has_company(heir->roll)) {
+        /* That run has no cover for what its token may not read there. */
+        audience_notice(&heir->audience, "%s comes once no other run is live in the worktree",
+                        offer->path);
+        intake->has_put_off = true;
+        return 0;
     } else {
+        placing_sweep(root, offer->path);
         copy.restatement = &(struct restatement){&heir->aliases, root};
         result = placing_copy(heir, root, copy, source, err);
     }
@@ -100,7 +109,7 @@ static int take(struct intake *intake, const struct offer *offer, struct error *
 {
     struct heir *heir = intake->heir;
     if (overlays_find(&heir->overlays, offer->path) ||
-        placing_look(heir->origins->bounds.root, offer->path) != OCCUPANCY_FREE ||
+        placing_look(heir->origins->bounds.root, offer->path) == OCCUPANCY_TAKEN ||
         bring(intake, offer, err) == 0)
         return 0;
     /* Work can start without the rest, only slower. */
@@ -132,16 +141,34 @@ static int take_new(struct intake *intake, const struct offers *offers, struct e
     return 0;
 }
 
+/* The worktree's index tells where it has packages. True if that had to be read again. */
+static bool watch_packages(struct heir *heir)
+{
+    struct stamp stamp;
+    CLEANUP(string_free) char *index = path_join(worktree_admin(heir->origins->worktree), "index");
+    stamp_start(&stamp);
+    stamp_add_file(&stamp, AT_FDCWD, index);
+    CLEANUP(string_free) char *now = stamp_finish(&stamp);
+    if (optional_equal(now, heir->index_stamp))
+        return false;
+    string_free(&heir->index_stamp);
+    heir->index_stamp = TAKE(now);
+    strings_done(&heir->watched);
+    offers_list_places(origins_index(heir->origins), &heir->watched);
+    return true;
+}
+
 int intake_from_main(struct heir *heir, struct error *err)
 {
     const char *main = heir_main(heir);
     if (!main || heir->declines)
         return 0;
+    bool watches_more = watch_packages(heir);
     CLEANUP(string_free) char *rules = offers_stamp_rules(heir->origins, main);
     CLEANUP(string_free) char *directories = offers_stamp_directories(main, &heir->watched);
     bool same_rules = optional_equal(rules, heir->rules_stamp);
     if (same_rules && optional_equal(directories, heir->directories_stamp))
-        return 0;
+        return watches_more ? heir_save(heir, err) : 0;
 
     CLEANUP(offers_done) struct offers offers = {0};
     struct offer_search search = {heir->origins, main, &heir->audience,
@@ -151,8 +178,6 @@ int intake_from_main(struct heir *heir, struct error *err)
     struct intake intake = {heir, .source = main};
     int result = take_new(&intake, &offers, err);
     if (result == 0 && !intake.has_put_off) {
-        strings_done(&heir->watched);
-        strings_add_all(&heir->watched, &offers.watched);
         string_free(&heir->rules_stamp);
         string_free(&heir->directories_stamp);
         heir->rules_stamp = TAKE(rules);

@@ -66,8 +66,7 @@ static void add(struct walk *walk, const char *path, enum offer_kind kind)
 static bool add_environment(struct walk *walk, const char *path)
 {
     CLEANUP(string_free) char *absolute = path_join(walk->search->checkout, path);
-    CLEANUP(string_free) char *in_worktree = path_join(walk->search->origins->bounds.root, path);
-    if (!origins_looks_like_environment(absolute) || origins_looks_like_environment(in_worktree))
+    if (!origins_looks_like_environment(absolute))
         return false;
     add(walk, path, origins_is_named_as_environment(absolute) ? OFFER_PACKAGES : OFFER_INCLUDED);
     return true;
@@ -154,8 +153,6 @@ static void visit_directory(struct walk *walk, const char *path)
         const char *name = entry->d_name;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, ".git") == 0)
             continue;
-        if (matches_any(manifest_names, COUNT(manifest_names), name))
-            strings_add(&walk->out->watched, path);
         CLEANUP(string_free)
         char *below = strcmp(path, ".") ? path_join(path, name) : xstrdup(name);
         visit(walk, below, entry->d_type);
@@ -188,13 +185,24 @@ int offers_find(const struct offer_search *search, struct offers *out, struct er
     if (find_include_file(search->checkout, &walk.include, err) < 0)
         return -1;
     strings_add_all(&walk.ignore.outer, &search->origins->ignore.outer);
-    strings_add(&out->watched, ".");
     for (size_t i = 0; i < (search->only ? search->only->count : 1); i++)
         visit_directory(&walk, search->only ? search->only->items[i] : ".");
-    strings_sort_unique(&out->watched);
     ignore_done(&walk.ignore);
     ignore_done(&walk.include);
     return 0;
+}
+
+void offers_list_places(const struct tracked *index, struct strings *out)
+{
+    strings_add(out, ".");
+    for (size_t i = 0; i < index->count; i++) {
+        const char *path = index->paths.data + index->files[i].path;
+        const char *name = path_name(path);
+        for (size_t j = 0; j < COUNT(manifest_names); j++)
+            if (strcmp(name, manifest_names[j]) == 0)
+                strings_adopt(out, path_parent(path));
+    }
+    strings_sort_unique(out);
 }
 
 char *offers_stamp_rules(struct origins *origins, const char *checkout)
@@ -225,6 +233,5 @@ void offers_done(struct offers *offers)
     for (size_t i = 0; i < offers->count; i++)
         free(offers->items[i].path);
     free(offers->items);
-    strings_done(&offers->watched);
     *offers = (struct offers){0};
 }

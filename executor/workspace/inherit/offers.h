@@ -21,7 +21,6 @@ struct offer {
 struct offers {
     struct offer *items;
     size_t count;
-    struct strings watched; /* directories in which a dependency folder may yet appear */
 };
 
 /* Borrowed. */
@@ -34,6 +33,9 @@ struct offer_search {
 };
 
 MUST_USE int offers_find(const struct offer_search *search, struct offers *out, struct error *err);
+
+/* Appends the directories in which a dependency folder may yet appear. */
+void offers_list_places(const struct tracked *index, struct strings *out);
 
 /* Of what decides the offers, apart from the checkout's directories. */
 MUST_USE char *offers_stamp_rules(struct origins *origins, const char *checkout);

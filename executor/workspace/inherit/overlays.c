@@ -67,17 +67,9 @@ const struct overlay *overlays_find(const struct overlays *overlays, const char 
     return NULL;
 }
 
-void overlays_move(const char *state, const char *from, const char *to)
+void overlay_move(const struct overlay *overlay, const char *path)
 {
-    CLEANUP(overlays_done) struct overlays overlays = {0};
-    overlays_read(state, &overlays);
-    for (size_t i = 0; i < overlays.count; i++) {
-        const char *below = path_below(from, overlays.items[i].path);
-        if (!below)
-            continue;
-        CLEANUP(string_free) char *path = below[0] ? path_join(to, below) : xstrdup(to);
-        (void)!link_replace(overlays.items[i].directory, "at", path);
-    }
+    (void)!link_replace(overlay->directory, "at", path);
 }
 
 bool overlay_has_changes(const struct overlay *overlay)

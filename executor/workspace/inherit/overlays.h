@@ -35,8 +35,8 @@ MUST_USE int overlays_add(const char *state, const char *path, const char *lower
 /* The one at or above the path, or NULL. */
 const struct overlay *overlays_find(const struct overlays *overlays, const char *path);
 
-/* After a rename: follows it for each overlay at or below `from`. */
-void overlays_move(const char *state, const char *from, const char *to);
+/* After its mount point was renamed. */
+void overlay_move(const struct overlay *overlay, const char *path);
 
 bool overlay_has_changes(const struct overlay *overlay);
 

@@ -25,7 +25,7 @@ enum occupancy placing_look(const char *top, const char *path)
     enum occupancy found = directory ? OCCUPANCY_FREE : OCCUPANCY_TAKEN;
     for (const struct dirent *entry; found != OCCUPANCY_TAKEN && (entry = readdir(directory));)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            found = entry->d_name[0] == '.' ? OCCUPANCY_LITTER : OCCUPANCY_TAKEN;
+            found = survey_is_scratch(entry->d_name) ? OCCUPANCY_LITTER : OCCUPANCY_TAKEN;
     return found;
 }
 
@@ -61,6 +61,28 @@ void placing_remove_directory(const char *top, const char *path)
 {
     CLEANUP(fd_close) int parent = open_parent(top, path, false);
     unlinkat(parent, path_name(path), AT_REMOVEDIR);
+}
+
+void placing_sweep(const char *top, const char *path)
+{
+    if (placing_look(top, path) != OCCUPANCY_LITTER)
+        return;
+    struct error it_is_then_in_the_way;
+    char self[FD_PATH_BYTES];
+    CLEANUP(fd_close) int directory = open_directory(top, path, false);
+    CLEANUP(strings_done) struct strings names = {0};
+    (void)!directory_list(fd_path(directory, self), &names, &it_is_then_in_the_way);
+    for (size_t i = 0; i < names.count; i++) {
+        CLEANUP(string_free) char *litter = path_join(self, names.items[i]);
+        if (survey_is_scratch(names.items[i]))
+            (void)!tree_remove(litter, &it_is_then_in_the_way);
+    }
+}
+
+int placing_tidy(const struct heir *heir, struct error *err)
+{
+    CLEANUP(string_free) char *path = path_join(heir->origins->bounds.root, DRAFTS_NEARBY);
+    return heir_main(heir) ? tree_remove(path, err) : 0;
 }
 
 static bool share_a_mount(const char *one, const char *other)

@@ -6,7 +6,7 @@
 
 enum occupancy {
     OCCUPANCY_FREE,   /* nothing, or an empty directory */
-    OCCUPANCY_LITTER, /* a directory in which the host's tools have left only hidden files */
+    OCCUPANCY_LITTER, /* a directory in which the host's tools have left only caches */
     OCCUPANCY_TAKEN,  /* anything else, also a link or a file on the way */
 };
 
@@ -18,6 +18,12 @@ MUST_USE int placing_make_directory(const char *top, const char *path, struct er
 
 /* Removes the directory if it is empty. */
 void placing_remove_directory(const char *top, const char *path);
+
+/* Empties a directory that holds only litter. */
+void placing_sweep(const char *top, const char *path);
+
+/* Removes what a copy into the worktree that was cut short has left there. */
+MUST_USE int placing_tidy(const struct heir *heir, struct error *err);
 
 /* Takes away whatever is there. */
 MUST_USE int placing_clear(const struct heir *heir, const char *top, const char *path,

@@ -51,7 +51,8 @@ int result_store(struct heir *heir, const char *key, struct error *err)
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(snapshot_done) struct snapshot result = {0};
     struct offer_search search = {heir->origins, root, &heir->audience, .takes_all = true};
-    if (offers_find(&search, &offers, err) < 0 || snapshots_lock(heir->store, &lock, err) < 0 ||
+    if (offers_find(&search, &offers, err) < 0 ||
+        snapshots_lock(heir->store, &heir->audience, &lock, err) < 0 ||
         snapshot_begin(heir->store, &result, err) < 0 || directory_make(result.tree, err) < 0)
         return -1;
     json_put(result.about, "root", json_bytes(root));
@@ -74,7 +75,7 @@ int result_adopt(struct heir *heir, const char *key, struct error *err)
 {
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(snapshot_done) struct snapshot result = {0};
-    if (snapshots_lock(heir->store, &lock, err) < 0)
+    if (snapshots_lock(heir->store, &heir->audience, &lock, err) < 0)
         return -1;
     if (!snapshot_find(heir->store, key, &result))
         return error_set(err, ERR_NOT_FOUND, "this setup has no result yet");

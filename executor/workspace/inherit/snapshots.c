@@ -33,10 +33,10 @@ char *snapshots_of(const char *writ_home, const char *repo)
     return xconcat(writ_home, "/" SNAPSHOTS_DIRECTORY "/", name);
 }
 
-int snapshots_lock(const char *store, int *lock, struct error *err)
+int snapshots_lock(const char *store, const struct audience *audience, int *lock, struct error *err)
 {
     CLEANUP(string_free) char *path = path_join(store, SNAPSHOTS_LOCK);
-    return directory_make(store, err) < 0 ? -1 : file_lock(path, lock, err);
+    return directory_make(store, err) < 0 ? -1 : audience_lock(audience, path, lock, err);
 }
 
 static char *read_boot_id(void)

@@ -22,7 +22,8 @@ struct snapshot {
 MUST_USE char *snapshots_of(const char *writ_home, const char *repo);
 
 /* Whoever makes a snapshot, takes one into use or removes one holds this. */
-MUST_USE int snapshots_lock(const char *store, int *lock, struct error *err);
+MUST_USE int snapshots_lock(const char *store, const struct audience *audience, int *lock,
+                            struct error *err);
 
 /* False if there is none under that key, or none that is sure to have survived a crash. */
 bool snapshot_find(const char *store, const char *key, struct snapshot *out);

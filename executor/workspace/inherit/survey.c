@@ -11,8 +11,8 @@
 #include "jail/shared/mount_api.h"
 
 /* Running a project's tests changes these, and that is no reason for a new snapshot. */
-static const char *const scratch_names[] = {".cache", ".vite", ".vite-temp", ".vitest",
-                                            "__pycache__"};
+static const char *const scratch_names[] = {".cache",  ".vite",       ".vite-temp",
+                                            ".vitest", "__pycache__", ".DS_Store"};
 
 struct look {
     struct survey survey;
@@ -33,7 +33,7 @@ static void add_status(struct look *look, const struct stat *status)
     look->survey.newest_s = MAX(look->survey.newest_s, status->st_mtime);
 }
 
-static bool is_scratch(const char *name)
+bool survey_is_scratch(const char *name)
 {
     for (size_t i = 0; i < COUNT(scratch_names); i++)
         if (strcmp(name, scratch_names[i]) == 0)
@@ -44,7 +44,7 @@ static bool is_scratch(const char *name)
 static void add_entry(struct look *look, int directory, const char *path, const char *name)
 {
     struct stat status;
-    if (is_scratch(name)) {
+    if (survey_is_scratch(name)) {
         look->survey.is_whole = false;
     } else if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
         look->survey.entries++;

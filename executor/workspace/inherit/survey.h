@@ -28,4 +28,7 @@ MUST_USE struct survey survey_take(int top, size_t max_entries);
 MUST_USE int survey_confirm(const struct survey *survey, int top, const char *name,
                             struct error *err);
 
+/* Whether tools leave something of this name in a dependency folder, and can make it again. */
+bool survey_is_scratch(const char *name);
+
 void survey_done(struct survey *survey);
