@@ -26,6 +26,8 @@ struct provision {
 static int take_what_is_new(struct heir *heir, struct error *err)
 {
     bool is_alone = !roll_has_company(heir->roll);
+    if (is_alone)
+        intake_forget_lost(heir);
     if (is_alone && placing_tidy(heir, err) < 0)
         return -1;
     if (heir->result_is_due && !is_alone)

@@ -78,6 +78,11 @@ class Snapshots(WorkspaceTest):
         (snapshot / "unwritten").symlink_to("an earlier boot")
         self.assertEqual(self.out(self.worker_in("second"), READ), "package 1\n")
 
+    def test_a_worktree_whose_snapshot_was_deleted_gets_a_new_one(self):
+        self.out(self.worker(), "touch node_modules/new")
+        shutil.rmtree(self.writ_home / "shared")
+        self.assertEqual(self.out(self.worker(), READ), "package 1\n")
+
     def test_a_later_install_reaches_a_worktree_that_has_none(self):
         self.commit({"web/package.json": "{}"})
         worker = self.worker()

@@ -197,10 +197,10 @@ class Progress(OnLandlock, WorkspaceTest):
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)
         slow = ("strace", "-fo", "/dev/null", "--seccomp-bpf", "-e", "trace=copy_file_range",
-                "--inject=copy_file_range:delay_enter=2000")
+                "--inject=copy_file_range:delay_enter=20000")
         self.execute(*slow, "writ", "run", "--backend", "none", "true", stderr=theirs,
                      token=self.worker(), env={"WRIT_ALLOW_UNSANDBOXED": "1"})
-        self.assertIn(b"\r\033[Kwrit: copying node_modules: 64 files\r\033[K", os.read(ours, 4096))
+        self.assertRegex(os.read(ours, 4096), rb"writ: copying node_modules: \d+ files\r\033\[K")
 
 
 class Hook(AgentTest, WorkspaceTest):

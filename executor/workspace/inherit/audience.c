@@ -7,13 +7,10 @@
 #include <sys/file.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
-#define FILES_BETWEEN_LOOKS 64
 #define LOCK_PAUSE_MS 2
-#define LINE_PAUSE_MS 200
 #define ERASE_LINE "\r\033[K"
 
 void audience_notice(const struct audience *audience, const char *format, ...)
@@ -28,13 +25,9 @@ void audience_notice(const struct audience *audience, const char *format, ...)
 
 int audience_count(struct audience *audience, const char *name, size_t files, struct error *err)
 {
-    if (files % FILES_BETWEEN_LOOKS != 0 || clock_steady_ms() < audience->due_ms)
-        return 0;
-    bool is_first = audience->due_ms == 0;
-    audience->due_ms = clock_steady_ms() + LINE_PAUSE_MS;
     if (audience->still_waits && !audience->still_waits(audience->context))
         return error_set(err, ERR_CONFLICT, "interrupted while %s was being copied", name);
-    if (is_first || audience->terminal < 0)
+    if (audience->terminal < 0)
         return 0;
 
     CLEANUP(buf_done) struct buf escaped = {0};
@@ -64,5 +57,4 @@ void audience_clear(struct audience *audience)
     if (audience->has_line)
         dprintf(audience->terminal, ERASE_LINE);
     audience->has_line = false;
-    audience->due_ms = 0;
 }

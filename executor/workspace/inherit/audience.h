@@ -1,8 +1,6 @@
 /* Who waits while a worktree is given its dependencies. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
 
 struct audience {
@@ -11,13 +9,12 @@ struct audience {
     bool (*still_waits)(void *context); /* may be NULL */
     void *context;
 
-    int64_t due_ms; /* of the next line; 0 between copies */
     bool has_line;
 };
 
 PRINTF(2, 3) void audience_notice(const struct audience *audience, const char *format, ...);
 
-/* Cheap enough for each file. Silent for the first moments. Fails once nobody waits any more. */
+/* Shows how far a copy is. Fails once nobody waits any more. */
 MUST_USE int audience_count(struct audience *audience, const char *name, size_t files,
                             struct error *err);
 

@@ -1,8 +1,10 @@
 #include "executor/workspace/inherit/intake.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -139,6 +141,27 @@ static int take_new(struct intake *intake, const struct offers *offers, struct e
             take(intake, &offers->items[i], err) < 0)
             return -1;
     return 0;
+}
+
+void intake_forget_lost(struct heir *heir)
+{
+    for (size_t i = heir->overlays.count; i-- > 0;) {
+        const struct overlay *overlay = &heir->overlays.items[i];
+        if (access(overlay->lower, F_OK) == 0 || errno != ENOENT ||
+            (overlay->is_included && overlay_has_changes(overlay)))
+            continue;
+        audience_notice(&heir->audience, "%s starts anew, since its snapshot has been deleted",
+                        overlay->path);
+        CLEANUP(strings_done) struct strings earlier = heir->taken;
+        heir->taken = (struct strings){0};
+        for (size_t j = 0; j < earlier.count; j++)
+            if (strcmp(earlier.items[j], overlay->path) != 0)
+                strings_add(&heir->taken, earlier.items[j]);
+        string_free(&heir->rules_stamp);
+        overlay_drop(overlay);
+    }
+    if (!heir->rules_stamp)
+        overlays_read(heir->origins->state, &heir->overlays);
 }
 
 /* The worktree's index tells where it has packages. True if that had to be read again. */

@@ -8,6 +8,9 @@
 #define INTAKE_SMALL_ENTRIES 100
 #define INTAKE_SMALL_BYTES (4 << 20)
 
+/* Drops each overlay whose snapshot somebody has deleted, so that its folder is taken again. */
+void intake_forget_lost(struct heir *heir);
+
 /* From the main checkout. With nothing new there, it costs a few stat() calls. */
 MUST_USE int intake_from_main(struct heir *heir, struct error *err);
 

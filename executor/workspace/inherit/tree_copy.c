@@ -3,40 +3,63 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "executor/workspace/inherit/crew.h"
 
 #define SOURCE_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
-struct job {
+#define PROGRESS_PAUSE_MS 200
+
+/* What the threads share. */
+struct whole {
     const struct tree_copy *copy;
-    struct buf path; /* of the present entry */
     struct timespec began;
-    size_t files;
-    unsigned depth;
-    struct error *err;
+    struct crew crew;
+    atomic_size_t files;
+    atomic_bool has_failed;
+    struct error *err; /* of whoever failed first */
 };
 
-static int fail(const struct job *job)
+/* One directory, or the top, as one thread copies it. */
+struct job {
+    struct whole *whole;
+    struct buf path; /* of the present entry */
+    unsigned depth;
+    DIR *from;
+    int to;
+    struct stat status;
+    struct error err;
+};
+
+static void give_up(struct whole *whole, const struct error *cause)
 {
-    return error_errno(job->err, "cannot copy %s", job->path.data);
+    if (!atomic_exchange(&whole->has_failed, true))
+        *whole->err = *cause;
+}
+
+static int fail(struct job *job)
+{
+    return error_errno(&job->err, "cannot copy %s", job->path.data);
 }
 
 /* A time in the future would pass a build's product off as newer than every edit. */
-static int set_times(const struct job *job, int fd, const struct stat *status)
+static int set_times(struct job *job, int fd, const struct stat *status)
 {
-    bool is_ahead = status->st_mtime > job->began.tv_sec;
-    return futimens(fd,
-                    (struct timespec[]){status->st_atim, is_ahead ? job->began : status->st_mtim});
+    bool is_ahead = status->st_mtime > job->whole->began.tv_sec;
+    return futimens(
+        fd, (struct timespec[]){status->st_atim, is_ahead ? job->whole->began : status->st_mtim});
 }
 
-static bool link_earlier(const struct job *job, const struct stat *status, int to, const char *name)
+static bool link_earlier(struct job *job, const struct stat *status, int to, const char *name)
 {
-    const struct tree_copy *copy = job->copy;
+    const struct tree_copy *copy = job->whole->copy;
     if (!copy->earlier || status->st_ctime >= copy->earlier_began_s)
         return false;
     struct stat same;
@@ -47,27 +70,26 @@ static bool link_earlier(const struct job *job, const struct stat *status, int t
            linkat(AT_FDCWD, path, to, name, 0) == 0;
 }
 
-static int copy_content(const struct job *job, int source, const struct stat *status, int made)
+static int copy_content(struct job *job, int source, const struct stat *status, int made)
 {
-    const struct restatement *restatement = job->copy->restatement;
+    const struct restatement *restatement = job->whole->copy->restatement;
     if (!restatement || status->st_size > RESTATE_MAX_BYTES || !restate_applies(job->path.data))
         return status->st_size > 0 && fd_copy(source, made) < 0 ? fail(job) : 0;
 
     CLEANUP(buf_done) struct buf text = {0};
     CLEANUP(buf_done) struct buf restated = {0};
-    if (fd_read_all(source, RESTATE_MAX_BYTES, &text, job->err) < 0)
-        return error_wrap(job->err, "%s", job->path.data);
+    if (fd_read_all(source, RESTATE_MAX_BYTES, &text, &job->err) < 0)
+        return error_wrap(&job->err, "%s", job->path.data);
     restate(restatement, buf_span(&text), &restated);
-    if (fd_write_all(made, buf_span(&restated), job->err) < 0)
-        return error_wrap(job->err, "%s", job->path.data);
+    if (fd_write_all(made, buf_span(&restated), &job->err) < 0)
+        return error_wrap(&job->err, "%s", job->path.data);
     return 0;
 }
 
 static int copy_file(struct job *job, int source, const struct stat *status, int to,
                      const char *name)
 {
-    if (audience_count(job->copy->audience, job->copy->name, job->files++, job->err) < 0)
-        return -1;
+    job->whole->files++;
     if (link_earlier(job, status, to, name))
         return 0;
     CLEANUP(fd_close)
@@ -79,26 +101,34 @@ static int copy_file(struct job *job, int source, const struct stat *status, int
     return set_times(job, made, status) < 0 ? fail(job) : 0;
 }
 
-static int copy_link(const struct job *job, int from, const char *from_name, int to,
-                     const char *name)
+static int copy_link(struct job *job, int from, const char *from_name, int to, const char *name)
 {
     char text[PATH_MAX] = {0};
     if (readlinkat(from, from_name, text, sizeof(text) - 1) < 0)
         return errno == ENOENT ? 0 : fail(job);
     CLEANUP(buf_done) struct buf restated = {0};
-    if (job->copy->restatement)
-        restate(job->copy->restatement, span_of(text), &restated);
+    if (job->whole->copy->restatement)
+        restate(job->whole->copy->restatement, span_of(text), &restated);
     return symlinkat(restated.len ? restated.data : text, to, name) < 0 ? fail(job) : 0;
 }
 
 static int copy_open(struct job *job, int *source, int to, const char *name);
 
+static bool is_skipped(struct job *job)
+{
+    const struct tree_copy *copy = job->whole->copy;
+    if (!copy->skips)
+        return false;
+    pthread_mutex_lock(&job->whole->crew.lock);
+    bool skips = copy->skips(copy->context, job->path.data);
+    pthread_mutex_unlock(&job->whole->crew.lock);
+    return skips;
+}
+
 static int copy_entry(struct job *job, int from, const struct dirent *entry, int to)
 {
-    const struct tree_copy *copy = job->copy;
     bool may_be_file = entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN;
-    if ((!may_be_file && entry->d_type != DT_DIR && entry->d_type != DT_LNK) ||
-        (copy->skips && copy->skips(copy->context, job->path.data)))
+    if ((!may_be_file && entry->d_type != DT_DIR && entry->d_type != DT_LNK) || is_skipped(job))
         return 0;
     CLEANUP(fd_close) int source = openat(from, entry->d_name, SOURCE_FLAGS | O_NOFOLLOW);
     if (source >= 0)
@@ -108,12 +138,12 @@ static int copy_entry(struct job *job, int from, const struct dirent *entry, int
     return errno == ENOENT || errno == EACCES || errno == ENXIO ? 0 : fail(job);
 }
 
-static int copy_entries(struct job *job, DIR *from, int to)
+static int copy_entries(struct job *job)
 {
     size_t prefix_len = job->path.len;
-    for (;;) {
+    while (!job->whole->has_failed) {
         errno = 0;
-        const struct dirent *entry = readdir(from);
+        const struct dirent *entry = readdir(job->from);
         buf_truncate(&job->path, prefix_len);
         if (!entry)
             return errno ? fail(job) : 0;
@@ -121,33 +151,59 @@ static int copy_entries(struct job *job, DIR *from, int to)
             continue;
         buf_add_char(&job->path, '/');
         buf_add_text(&job->path, entry->d_name);
-        if (copy_entry(job, dirfd(from), entry, to) < 0)
+        if (copy_entry(job, dirfd(job->from), entry, job->to) < 0)
             return -1;
     }
+    return 0;
+}
+
+static int fill_directory(struct job *job)
+{
+    if (copy_entries(job) < 0)
+        return -1;
+    /* The top stays writable, or it could not be moved into place. */
+    mode_t mode = job->status.st_mode & 0777;
+    bool closes = (mode & S_IRWXU) != S_IRWXU && job->depth > 1;
+    return set_times(job, job->to, &job->status) < 0 || (closes && fchmod(job->to, mode) < 0)
+               ? fail(job)
+               : 0;
+}
+
+static void job_free(struct job **job)
+{
+    if (!*job)
+        return;
+    dir_close(&(*job)->from);
+    fd_close(&(*job)->to);
+    buf_done(&(*job)->path);
+    free(TAKE(*job));
+}
+
+static void work(void *item)
+{
+    CLEANUP(job_free) struct job *job = item;
+    if (fill_directory(job) < 0)
+        give_up(job->whole, &job->err);
 }
 
 static int copy_directory(struct job *job, int *source, const struct stat *status, int to,
                           const char *name)
 {
     if (job->depth >= TREE_COPY_MAX_DEPTH)
-        return error_set(job->err, ERR_TOO_LARGE, "%s is more than %d directories deep",
-                         job->copy->name, TREE_COPY_MAX_DEPTH);
-    mode_t mode = status->st_mode & 0777;
-    CLEANUP(dir_close) DIR *from = fdopendir(*source);
-    *source = from ? -1 : *source;
-    if (!from || mkdirat(to, name, mode | S_IRWXU) < 0)
+        return error_set(&job->err, ERR_TOO_LARGE, "%s is more than %d directories deep",
+                         job->whole->copy->name, TREE_COPY_MAX_DEPTH);
+    CLEANUP(job_free) struct job *below = xcalloc(1, sizeof(*below));
+    *below = (struct job){job->whole, .depth = job->depth + 1, fdopendir(*source), -1,
+                          .status = *status};
+    *source = below->from ? -1 : *source;
+    buf_add_text(&below->path, job->path.data);
+    if (!below->from || mkdirat(to, name, (status->st_mode & 0777) | S_IRWXU) < 0 ||
+        (below->to = openat(to, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
         return fail(job);
-    CLEANUP(fd_close) int made = openat(to, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (made < 0)
-        return fail(job);
-
-    job->depth++;
-    if (copy_entries(job, from, made) < 0)
-        return -1;
-    job->depth--;
-    /* The top stays writable, or it could not be moved into place. */
-    bool closes = (mode & S_IRWXU) != S_IRWXU && job->depth > 0;
-    return set_times(job, made, status) < 0 || (closes && fchmod(made, mode) < 0) ? fail(job) : 0;
+    struct job *handed = TAKE(below);
+    if (!crew_offer(&job->whole->crew, handed))
+        work(handed);
+    return 0;
 }
 
 static int copy_open(struct job *job, int *source, int to, const char *name)
@@ -174,14 +230,22 @@ static int copy_top(struct job *job, int source, const char *to)
 
 int tree_copy(const struct tree_copy *copy, int source, const char *to, struct error *err)
 {
-    struct job job = {copy, .err = err};
-    clock_gettime(CLOCK_REALTIME, &job.began);
-    buf_add_text(&job.path, copy->name);
+    struct whole whole = {copy, .err = err};
+    struct job top = {.whole = &whole};
+    clock_gettime(CLOCK_REALTIME, &whole.began);
+    crew_open(&whole.crew, work);
+    buf_add_text(&top.path, copy->name);
     mode_t mask = umask(0);
-    int result = copy_top(&job, source, to);
+    if (copy_top(&top, source, to) < 0)
+        give_up(&whole, &top.err);
+    while (!crew_await(&whole.crew, PROGRESS_PAUSE_MS))
+        if (audience_count(copy->audience, copy->name, whole.files, &top.err) < 0)
+            give_up(&whole, &top.err);
+    crew_close(&whole.crew);
     umask(mask);
     audience_clear(copy->audience);
-    buf_done(&job.path);
-    return result == 0 && copy->survey ? survey_confirm(copy->survey, source, copy->name, err)
-                                       : result;
+    buf_done(&top.path);
+    if (whole.has_failed)
+        return -1;
+    return copy->survey ? survey_confirm(copy->survey, source, copy->name, err) : 0;
 }

@@ -18,7 +18,7 @@ struct tree_copy {
     const char *name; /* of the whole, and the start of each entry's path */
     struct audience *audience;
 
-    bool (*skips)(void *context, const char *path);
+    bool (*skips)(void *context, const char *path); /* in any thread, and one at a time */
     void *context;
     const struct restatement *restatement;
     const struct survey *survey; /* a quick one, which must still hold afterwards */
