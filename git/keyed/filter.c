@@ -5,19 +5,28 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "git/private/base_branch.h"
 #include "git/private/partial.h"
 #include "git/private/runners.h"
+#include "git/repo/beneath.h"
 #include "git/repo/changes.h"
+#include "git/repo/config.h"
 #include "git/repo/optional.h"
 
 #define GIT_CRYPT_KEYS "git-crypt"
+#define ATTRIBUTES_MAX_BYTES (1 << 20)
 
 bool keyed_any(const struct worktree *worktree)
 {
     return worktree->cache.settings.keyed.count > 0;
+}
+
+bool keyed_has(const struct worktree *worktree, const char *filter)
+{
+    return strings_contain(&worktree->cache.settings.keyed, filter);
 }
 
 /* git-crypt keeps its keys in the git directory of the checkout that was unlocked. */
@@ -29,6 +38,26 @@ static const char *key_holder(const struct worktree *worktree)
         if (checkout_has(worktree->checkouts.items[i].admin, GIT_CRYPT_KEYS "/keys"))
             return worktree->checkouts.items[i].admin;
     return worktree->admin;
+}
+
+bool keyed_any_locked_or_not(const struct worktree *worktree)
+{
+    struct error none;
+    const char *checkout = worktree->layout.main ? worktree->layout.main : worktree->layout.root;
+    CLEANUP(string_free) char *path = path_join(checkout, ".gitattributes");
+    CLEANUP(buf_done) struct buf attributes = {0};
+    return keyed_any(worktree) || checkout_has(key_holder(worktree), GIT_CRYPT_KEYS) ||
+           (beneath_read_path(path, ATTRIBUTES_MAX_BYTES, &attributes, &none) == 0 &&
+            strstr(buf_text(&attributes), "filter=git-crypt"));
+}
+
+bool keyed_holds_key(const struct worktree *worktree)
+{
+    CLEANUP(strings_done) struct strings keys = {0};
+    CLEANUP(string_free) char *path = path_join(worktree->admin, GIT_CRYPT_KEYS "/keys");
+    struct error unknown;
+    return beneath_has(worktree->admin_fd, GIT_CRYPT_KEYS "/keys") &&
+           (directory_list(path, &keys, &unknown) < 0 || keys.count > 0);
 }
 
 int keyed_share_key(const struct worktree *worktree, struct error *err)
@@ -138,7 +167,7 @@ int keyed_select(const struct worktree *worktree, const char *commit, const stru
     for (struct span path, attribute, value; span_next(&rest, '\0', &path) &&
                                              span_next(&rest, '\0', &attribute) &&
                                              span_next(&rest, '\0', &value);)
-        if (strings_contain(&worktree->cache.settings.keyed, value.data))
+        if (keyed_has(worktree, value.data) || config_filter_is_git_crypt(value.data))
             refs_add(out, path.data, value.data);
     refs_sort(out);
     return failed ? -1 : 0;

@@ -1,6 +1,6 @@
 /*
- * Filters that need a key, such as git-crypt's (docs/git.md). The key and the filter stay on the
- * host. Which files are encrypted is read from real commits, never from a worker's attributes.
+ * Filters that need a key, such as git-crypt's (docs/layouts.md). The key and the filter stay on
+ * the host. Which files are encrypted is read from real commits, never from a worker's attributes.
  */
 #pragma once
 
@@ -12,7 +12,15 @@
 
 enum keyed_direction { KEYED_ENCRYPT, KEYED_DECRYPT };
 
+/* Can the host run any such filter, or this one? */
 bool keyed_any(const struct worktree *worktree);
+bool keyed_has(const struct worktree *worktree, const char *filter);
+
+/* Locked, git-crypt has no settings, and git would commit its files as they are. */
+bool keyed_any_locked_or_not(const struct worktree *worktree);
+
+/* Does its real git directory hold git-crypt's key, and not just a link to it? */
+bool keyed_holds_key(const struct worktree *worktree);
 
 /* Runs the filter on the host. It judges nothing. */
 MUST_USE int keyed_convert(const struct worktree *worktree, const char *filter,
@@ -28,7 +36,10 @@ MUST_USE int keyed_decrypt_blob(const struct worktree *worktree, const char *fil
 MUST_USE int keyed_identify(const struct worktree *worktree, struct span content, char **out,
                             struct error *err);
 
-/* Adds those of `paths` that the real `commit`, if any, encrypts, each with its filter. Sorts. */
+/*
+ * Adds those of `paths` that the real `commit`, if any, encrypts, each with its filter, which may
+ * be locked. Sorts.
+ */
 MUST_USE int keyed_select(const struct worktree *worktree, const char *commit,
                           const struct strings *paths, struct refs *out, struct error *err);
 

@@ -13,7 +13,7 @@
 
 const char *leak_check_path(const struct worktree *worktree, const char *path)
 {
-    return keyed_any(worktree) && strcasecmp(path_name(path), ".gitattributes") == 0
+    return strcasecmp(path_name(path), ".gitattributes") == 0 && keyed_any_locked_or_not(worktree)
                ? "it says which files are encrypted, so only you can change it, on the host"
                : NULL;
 }
@@ -35,7 +35,8 @@ static int survey(const struct worktree *worktree, const struct changes *files,
         CLEANUP(buf_wipe) struct buf plaintext = {0};
         if (!filter)
             strings_add(public, id);
-        else if (!ledger_has(worktree, LEDGER_CIPHERTEXT, NULL, id, NULL) &&
+        else if (keyed_has(worktree, filter) &&
+                 !ledger_has(worktree, LEDGER_CIPHERTEXT, NULL, id, NULL) &&
                  (keyed_decrypt_blob(worktree, filter, file->path, id, &plaintext, err) < 0 ||
                   ledger_note_forms(worktree, buf_span(&plaintext), id, err) < 0))
             return error_wrap(err, "cannot decrypt %s to look for copies of it", file->path);
@@ -44,22 +45,26 @@ static int survey(const struct worktree *worktree, const struct changes *files,
     return 0;
 }
 
-static int judge(const struct worktree *worktree, const struct change *change, bool is_encrypted,
+static int judge(const struct worktree *worktree, const struct change *change, const char *filter,
                  const struct strings *public, const char **reason, struct error *err)
 {
     const char *id = entry_id(change->new);
-    if (!is_encrypted) {
+    if (!filter) {
         if (!strings_sorted_contain(public, id) &&
             (ledger_has(worktree, LEDGER_PLAINTEXT, NULL, id, NULL) ||
              ledger_has(worktree, LEDGER_CIPHERTEXT, NULL, id, NULL)))
             *reason = "it is a copy of an encrypted file, at a path that is not encrypted";
         return 0;
     }
-    bool known = ledger_has(worktree, LEDGER_ENCRYPTED, change->path, id, NULL);
+    CLEANUP(string_free) char *product = ledger_product(filter, id);
+    bool known = ledger_has(worktree, LEDGER_ENCRYPTED, change->path, product, NULL);
     if (!known && keyed_is_in_history(worktree, change->path, id, &known, err) < 0)
         return -1;
     if (!known)
-        *reason = "it must be encrypted, and the filter did not make this content for it";
+        *reason =
+            keyed_has(worktree, filter)
+                ? "it must be encrypted, and the filter did not make this content for it"
+                : "it must be encrypted, and the host has no key; run `git-crypt unlock` there";
     return 0;
 }
 
@@ -67,7 +72,7 @@ int leak_check(const struct worktree *worktree, const struct git *git,
                const struct proposal *proposal, const struct changes *changes,
                struct faults *faults, struct error *err)
 {
-    if (!keyed_any(worktree) || changes->count == 0)
+    if (changes->count == 0 || !keyed_any_locked_or_not(worktree))
         return 0;
     CLEANUP(changes_done) struct changes files = {0};
     CLEANUP(strings_done) struct strings paths = {0};

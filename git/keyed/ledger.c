@@ -19,6 +19,11 @@ static char *place_of(const struct worktree *worktree, enum ledger_fact fact, co
     return xasprintf("%s/keyed/%d-%s", worktree->layout.state, (int)fact, name);
 }
 
+char *ledger_product(const char *filter, const char *id)
+{
+    return xconcat(filter, " ", id);
+}
+
 int ledger_note(const struct worktree *worktree, enum ledger_fact fact, const char *path,
                 const char *id, const char *token, struct error *err)
 {

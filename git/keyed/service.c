@@ -72,17 +72,39 @@ static int remember(const struct request *request, struct span plaintext, const 
     return ledger_note_forms(request->worktree, plaintext, stored_id, err);
 }
 
-static int encrypt_file(const struct request *request, struct buf *out, struct error *err)
+/*
+ * The token may decrypt what is noted here, so that must give what it sent and no more. Some
+ * filters pass on what is encrypted already, which could be any file's blob.
+ */
+static int note_product(struct request *request, struct span stored, const char *id,
+                        struct error *err)
+{
+    const struct worktree *worktree = request->worktree;
+    const char *token = request->reader->token;
+    CLEANUP(string_free) char *product = ledger_product(request->filter, id);
+    CLEANUP(buf_wipe) struct buf back = {0};
+    if (ledger_has(worktree, LEDGER_ENCRYPTED, request->path, product, token))
+        return 0;
+    if (keyed_convert(worktree, request->filter, KEYED_DECRYPT, request->path, stored, &back, err) <
+        0)
+        return -1;
+    if (back.len == request->content.len &&
+        (back.len == 0 || sodium_memcmp(back.data, request->content.data, back.len) == 0))
+        return ledger_note(worktree, LEDGER_ENCRYPTED, request->path, product, token, err);
+    request->message = "cannot be published: its filter does not give this content back";
+    return 0;
+}
+
+static int encrypt_file(struct request *request, struct buf *out, struct error *err)
 {
     const struct worktree *worktree = request->worktree;
     CLEANUP(string_free) char *id = NULL;
     if (keyed_convert(worktree, request->filter, KEYED_ENCRYPT, request->path, request->content,
                       out, err) < 0 ||
         keyed_identify(worktree, buf_span(out), &id, err) < 0 ||
-        (request->reader && ledger_note(worktree, LEDGER_ENCRYPTED, request->path, id,
-                                        request->reader->token, err) < 0))
+        (request->reader && note_product(request, buf_span(out), id, err) < 0))
         return -1;
-    return remember(request, request->content, id, err);
+    return request->message ? 0 : remember(request, request->content, id, err);
 }
 
 static int is_encrypted_path(const struct request *request, bool *out, struct error *err)
@@ -107,11 +129,12 @@ static int is_encrypted_path(const struct request *request, bool *out, struct er
 static int may_decrypt(const struct request *request, const char *id, bool *out, struct error *err)
 {
     const struct worktree *worktree = request->worktree;
+    CLEANUP(string_free) char *product = ledger_product(request->filter, id);
     *out = !request->reader ||
-           ledger_has(worktree, LEDGER_ENCRYPTED, request->path, id, request->reader->token);
+           ledger_has(worktree, LEDGER_ENCRYPTED, request->path, product, request->reader->token);
     if (*out || !may_read(request))
         return 0;
-    *out = ledger_has(worktree, LEDGER_ENCRYPTED, request->path, id, NULL);
+    *out = ledger_has(worktree, LEDGER_ENCRYPTED, request->path, product, NULL);
     bool is_encrypted = false;
     if (!*out && is_encrypted_path(request, &is_encrypted, err) < 0)
         return -1;

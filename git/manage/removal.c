@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "git/keyed/filter.h"
 #include "git/manage/submodule_work.h"
 #include "git/manage/upkeep.h"
 #include "git/private/runners.h"
@@ -41,6 +42,8 @@ static int check_nothing_lost(const struct worktree *worktree, const struct stan
                    standing->ahead == 1 ? "" : "s", refs_short_name(standing->base.branch));
     else if (!standing->merged)
         buf_add_text(&work, "\n  unmerged: it has no base to compare with");
+    if (hold_kind(worktree) != HOLD_GONE && keyed_holds_key(worktree))
+        buf_add_text(&work, "\n  key: git-crypt's, which is not kept; see `git-crypt export-key`");
     if (hold_kind(worktree) != HOLD_GONE && checkout_has(worktree->admin, "locked"))
         buf_add_text(&work, "\n  locked: by `git worktree lock`");
     if (work.len == 0)

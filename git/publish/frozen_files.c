@@ -129,7 +129,7 @@ static int update_any(struct worktree *worktree, const struct git *host,
         (keyed_select(worktree, worktree->record.synced, &paths, &encrypted, err) < 0))
         return -1;
     const char *filter = refs_get(&encrypted, change->path);
-    if (!filter)
+    if (!filter || !keyed_has(worktree, filter))
         return update(worktree, host, change, NULL, err);
     if (!text_starts_with(change->old, "100"))
         return error_set(err, ERR_CONFLICT, "it is encrypted and new, so check it out on the host");

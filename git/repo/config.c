@@ -96,11 +96,15 @@ void config_subsections(const struct config *config, const char *section, struct
     strings_sort_unique(out);
 }
 
+bool config_filter_is_git_crypt(const char *filter)
+{
+    return strcmp(filter, "git-crypt") == 0 || text_starts_with(filter, "git-crypt-");
+}
+
 bool config_filter_is_keyed(const struct config *config, const char *filter)
 {
     CLEANUP(string_free) char *mark = xconcat("filter.", filter, ".keyed");
-    return strcmp(filter, "git-crypt") == 0 || text_starts_with(filter, "git-crypt-") ||
-           config_is_true(config, mark);
+    return config_filter_is_git_crypt(filter) || config_is_true(config, mark);
 }
 
 void config_promisors(const struct config *config, struct strings *out)
@@ -157,7 +161,7 @@ void config_format(struct buf *out, const char *key, const char *value)
 }
 
 /* Tokens travel as the password, as the user's name and in the query. ssh needs the name. */
-static char *without_credentials(const char *url)
+char *config_without_credentials(const char *url)
 {
     const char *scheme_end = strstr(url, "://");
     if (!scheme_end)
@@ -204,7 +208,7 @@ void config_format_allowed(struct buf *out, const struct config *config)
             is_of_keyed_filter(config, entry->key))
             continue;
         if (matches_any(url_keys, COUNT(url_keys), entry->key)) {
-            CLEANUP(string_free) char *url = without_credentials(entry->value);
+            CLEANUP(string_free) char *url = config_without_credentials(entry->value);
             config_format(out, entry->key, url);
         } else if (matches_any(allowed_keys, COUNT(allowed_keys), entry->key)) {
             config_format(out, entry->key, entry->value);

@@ -45,4 +45,9 @@ void config_format_allowed(struct buf *out, const struct config *config);
 /* Appends only who the user is, and what they call a first branch. */
 void config_format_identity(struct buf *out, const struct config *config);
 
+/* The URL without what could be a secret. Other text stays as it is. */
+MUST_USE char *config_without_credentials(const char *url);
+
+bool config_filter_is_git_crypt(const char *filter);
+
 void config_done(struct config *config);

@@ -124,3 +124,38 @@ class Guards(EncryptedTest):
             f"{change('src/api/api.c', 'more')}; {change('$(touch x).c', 'odd')}; git config -l"))
         self.assertEqual(self.git("show", "writ/w:src/api/api.c"), "cynva\nzber")
         self.assertEqual(list(self.writ_home.rglob("x")), [])
+
+    def test_a_blob_that_a_filter_passes_on_or_forges_is_not_decrypted(self):
+        for name, clean, smudge in [
+            ("hex", 'x=$(cat); case $x in HEX*) echo $x;; *) echo HEX$(echo $x | base64);; esac',
+             "cut -c4- | base64 -d"),
+            ("same", "cat", "cat"),
+        ]:
+            for key, value in ("clean", clean), ("smudge", smudge), ("keyed", "true"):
+                self.git("config", f"filter.{name}.{key}", value)
+        self.commit({".gitattributes": "*.hex filter=hex\n.env filter=hex\n", ".env": "hunter2\n\n",
+                     "a.sec": "plain\n"})
+        self.assertEqual(self.quietly(f"{change('a.hex', 'Mine')}; git cat-file --filters @:a.hex"),
+                         "Mine")
+        for name in "hex", "same":
+            self.assertRegex(self.run_line(f"git cat-file blob @:.env | writ filter clean {name} "
+                                           "a.hex | writ filter smudge hex a.hex"), "^HEX")
+
+    def test_nothing_is_published_in_the_clear_while_the_repository_is_locked(self):
+        self.quietly("true")
+        self.execute("git-crypt", "lock")
+        self.quietly(change("plain", "Fine"))
+        (self.repo / ".gitattributes").rename(self.home / "attributes")
+        self.assertIn("git-crypt unlock", self.refused(change("a.sec", "More")))
+        self.run_line("git reset -q HEAD~")
+        (self.home / "attributes").rename(self.repo / ".gitattributes")
+        shutil.rmtree(self.repo / ".git/git-crypt")
+        (self.repo / ".git/worktrees/w/git-crypt").unlink()
+        self.assertIn("git-crypt unlock", self.refused(change("b.sec", "Never")))
+
+    def test_removal_does_not_lose_the_key(self):
+        self.quietly("true")
+        link = self.repo / ".git/worktrees/w/git-crypt"
+        link.unlink()
+        (self.repo / ".git/git-crypt").rename(link)
+        self.assertIn("git-crypt export-key", self.declined("rm", "w"))
