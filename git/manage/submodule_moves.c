@@ -1,5 +1,6 @@
 #include "git/manage/submodule_moves.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "git/repo/beneath.h"
 #include "git/repo/changes.h"
 #include "git/repo/optional.h"
+#include "jail/shared/mount_api.h"
 
 /* Only files that git has are deleted, so ignored ones stay. */
 static int clear_files(struct worktree *submodule, void *sources, struct error *err)
@@ -62,7 +64,6 @@ static int take_away(struct worktree *top, const char *directory, struct modules
         struct module *module = &top->modules.items[i];
         if (!module->root || !path_below(directory, module->root))
             continue;
-        CLEANUP(string_free) char *entry = path_join(module->root, ".git");
         CLEANUP(string_free) char *state = submodule_state(top, module);
         CLEANUP(modules_done) struct modules nested = {0};
         if (modules_read(module->admin, "/", module->place, &nested, err) < 0)
@@ -72,8 +73,11 @@ static int take_away(struct worktree *top, const char *directory, struct modules
         if (submodule_visit(top, module, clear_files, &sources, err) < 0)
             return -1;
         modules_add(taken, module->place, module->admin, module->root);
+        CLEANUP(fd_close) int files = open_without_links(AT_FDCWD, module->root);
         string_free(&module->root);
-        if (tree_remove(entry, err) < 0 || tree_remove(state, err) < 0)
+        if (unlinkat(files, ".git", 0) < 0)
+            return error_errno(err, "cannot remove its .git");
+        if (tree_remove(state, err) < 0)
             return -1;
     }
     return 0;

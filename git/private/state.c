@@ -87,25 +87,12 @@ char *state_find(const char *writ_home, const char *root)
     return id ? state_path(writ_home, id) : NULL;
 }
 
-/* No run can make a `.git`, so only the user can have added a worktree. */
-static bool has_own_worktree(const struct checkouts *all)
-{
-    for (size_t i = 1; i < all->count; i++) {
-        struct error ignored;
-        CLEANUP(string_free) char *admin = NULL;
-        if (checkout_admin(all->items[i].root, &admin, &ignored) == 0 &&
-            optional_equal(admin, all->items[i].admin))
-            return true;
-    }
-    return false;
-}
-
 int state_read_checkouts(const struct worktree_options *options, struct checkouts *out,
                          struct error *err)
 {
     if (checkouts_read(options->repo, out, err) < 0)
         return -1;
-    if (!optional_equal(out->items[0].admin, options->repo) || has_own_worktree(out))
+    if (!optional_equal(out->items[0].admin, options->repo) || checkouts_have_worktree(out))
         return 0;
     CLEANUP(string_free) char *above = xstrdup(options->repo);
     for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {

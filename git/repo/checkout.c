@@ -12,10 +12,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/repo/beneath.h"
+#include "git/repo/optional.h"
 #include "git/repo/ownership.h"
 #include "git/repo/real_refs.h"
 
 #define CONFIG_MAX_BYTES (16 << 20)
+
+/* In the git directory of the worktree that last had a bare clone's default branch. */
+#define MAIN_MARK "writ-main"
 
 char *checkout_read_line(const char *directory, const char *name, const char *prefix)
 {
@@ -219,12 +223,57 @@ const struct checkout *checkouts_on_branch(const struct checkouts *all, const ch
     return NULL;
 }
 
+bool checkouts_have_worktree(const struct checkouts *all)
+{
+    for (size_t i = 1; i < all->count; i++) {
+        struct error ignored;
+        CLEANUP(string_free) char *admin = NULL;
+        if (checkout_admin(all->items[i].root, &admin, &ignored) == 0 &&
+            optional_equal(admin, all->items[i].admin))
+            return true;
+    }
+    return false;
+}
+
+static const struct checkout *find_marked(const struct checkouts *all)
+{
+    for (size_t i = 1; i < all->count; i++)
+        if (checkout_has(all->items[i].admin, MAIN_MARK))
+            return &all->items[i];
+    return NULL;
+}
+
+/* One that Writ made is a worker's again when it leaves the branch. */
+static void move_mark(const struct checkouts *all, const struct checkout *holder)
+{
+    if (checkout_has(holder->admin, MAIN_MARK))
+        return;
+    CLEANUP(string_free) char *beside = xconcat(all->items[0].root, CHECKOUT_SUFFIX);
+    CLEANUP(string_free) char *ours = checkout_resolve("/", beside);
+    if (path_below(ours, holder->root))
+        return;
+    for (size_t i = 1; i < all->count; i++) {
+        CLEANUP(string_free) char *mark = path_join(all->items[i].admin, MAIN_MARK);
+        if (&all->items[i] == holder)
+            mknod(mark, S_IFREG | 0644, 0);
+        else
+            unlink(mark);
+    }
+}
+
 const struct checkout *checkouts_main(const struct checkouts *all)
 {
     if (!all->is_bare)
         return &all->items[0];
+    /* To read its branches may take a git, which would obey its config. */
+    if (!checkouts_have_worktree(all))
+        return NULL;
     CLEANUP(string_free) char *branch = checkout_branch(all, all->items[0].admin);
     const struct checkout *found = branch ? checkouts_on_branch(all, branch) : NULL;
+    if (found)
+        move_mark(all, found);
+    else
+        found = find_marked(all);
     return found && checkout_has(found->root, ".git") ? found : NULL;
 }
 

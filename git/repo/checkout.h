@@ -36,9 +36,13 @@ const struct checkout *checkouts_on_branch(const struct checkouts *all, const ch
 
 /*
  * Where dependency folders, ignore rules and writ.json come from: the main checkout. In a bare
- * clone it is the worktree that has the branch of the clone's HEAD, and NULL if none has.
+ * clone it is the worktree that has the branch of the clone's HEAD, else the one that was last
+ * seen with it, else NULL.
  */
 const struct checkout *checkouts_main(const struct checkouts *all);
+
+/* Does a linked worktree's `.git` lead back here? No run can make one, so a user has added it. */
+bool checkouts_have_worktree(const struct checkouts *all);
 
 /* Appends the root of each. */
 void checkouts_roots(const struct checkouts *all, struct strings *out);

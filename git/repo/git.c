@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/repo/config.h"
 
 #define GIT_TIMEOUT_S 600
 #define GIT_OUTPUT_MAX_BYTES (512 << 20)
@@ -257,6 +258,20 @@ static int call_on_host(const struct git *git, const struct strings *command, co
     return 0;
 }
 
+/* A worker may be shown it, and git quotes a remote's address with its user and its query. */
+static void add_complaint(struct buf *out, struct span said)
+{
+    CLEANUP(string_free) char *text = span_dup(said);
+    for (const char *at = text; *at;) {
+        size_t len = strcspn(at, " '\n");
+        len += len == 0;
+        CLEANUP(string_free) char *word = xstrndup(at, len);
+        CLEANUP(string_free) char *shown = config_without_credentials(word);
+        buf_add_text(out, shown);
+        at += len;
+    }
+}
+
 static int fail_with_complaint(const char *verb, int status, int complaints, struct error *err)
 {
     char text[COMPLAINT_MAX_BYTES];
@@ -268,8 +283,10 @@ static int fail_with_complaint(const char *verb, int status, int complaints, str
     /* The disk that failed git may have had no room for its complaint either. */
     if (len <= 0 && write(complaints, "\n", 1) < 0)
         return error_errno(err, "git %s failed with status %d", verb, status);
-    return error_set(err, ERR_SYSTEM, "git %s failed with status %d: %.*s", verb, status,
-                     (int)said.len, said.data);
+    CLEANUP(buf_done) struct buf complaint = {0};
+    add_complaint(&complaint, said);
+    return error_set(err, ERR_SYSTEM, "git %s failed with status %d: %s", verb, status,
+                     buf_text(&complaint));
 }
 
 int git_run(const struct git *git, const char *const arguments[], struct git_io io,

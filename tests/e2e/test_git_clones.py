@@ -99,6 +99,16 @@ class Bare(CloneTest):
         write(self.main / "vendor/library/.env", "fixture\n")
         self.assertEqual(self.run_line("cat vendor/library/.env"), "fixture")
 
+    def test_the_main_checkout_stays_so_while_it_is_off_the_default_branch(self):
+        self.use_bare(self.clone(self.home / "app.git", "--bare"), self.home / "trunk")
+        write(self.main / "writ.json", '{"deny": "read:README.md"}')
+        self.git("switch", "-q", "--detach", cwd=self.main)
+        self.assertEqual(self.run_line("cat README.md || :"), "")
+        self.git("worktree", "add", "-q", self.home / "next", "main")
+        self.assertNotEqual(self.run_line("cat README.md"), "")
+        self.git("switch", "-q", "--detach", cwd=self.home / "next")
+        self.assertNotEqual(self.run_line("cat README.md"), "")
+
     def test_with_no_worktree_yet(self):
         self.use(self.clone(self.home / "app.git", "--bare"))
         self.quietly(change("a", "One"))
@@ -111,6 +121,12 @@ class Bare(CloneTest):
         planted = self.tree / "planted.git"
         for verb in ["add", "x"], ["list"]:
             self.assertIn("could have made it", self.verb(*verb, cwd=planted, status=1).stderr)
+        canary = self.scratch / "canary"
+        self.quietly("cd planted.git; mkdir reftable writ-refs; touch reftable/tables.list; "
+                     f"ln -s {canary} writ-refs/lock")
+        self.writ("token", "mint", "x", cwd=planted, status=None)
+        self.assertFalse(canary.exists())
+        self.run_line("rm -r planted.git/reftable")
         self.git("worktree", "add", "-q", self.home / "mine", "main", cwd=planted)
         self.verb("add", "x", cwd=planted)
 
@@ -225,6 +241,14 @@ class Partial(PartialTest):
         self.assertIn("partial clone lacks", self.declined("update", "w"))
         self.assertIn("unable to merge main", self.sh(self.token, "true").stderr)
         self.verb("rm", "w", "--force")
+
+    def test_a_failed_fetch_shows_no_credentials(self):
+        self.use_partial("blob:none")
+        self.quietly("true")
+        self.advance({"b": "b\n"})
+        self.git("config", "remote.origin.uploadpack",
+                 "echo \"no 'https://hunter2@example.com/x?key=hunter2': gone\" >&2; false")
+        self.assertIn("no 'https://example.com/x': gone", self.sh(self.token, "true").stderr)
 
 
 class AllAtOnce(CurrentGit, PartialTest):
