@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/init/hosts.h"
+#include "executor/workspace/warm_up.h"
 #include "git/repo/beneath.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -92,7 +93,7 @@ static const struct tool tools[] = {
     PIP("setup.py", NULL, "-e ."),
 
     {GO, "Go", "go.mod", NULL,
-     "go mod download && go list -e -deps -test -export ./... >/dev/null",
+     "go mod download && " WARM_UP_MODULE("go"),
      "go test ./...", LIST("go.mod", "go.sum"), NULL, "go env GOPROXY", .variable = "GOPROXY"},
 
     CARGO("Cargo.lock", "cargo fetch --locked"),

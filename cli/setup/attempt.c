@@ -90,7 +90,7 @@ static void add_tail(int log, struct buf *out)
 }
 
 int attempt_run(struct desk *desk, const struct project *project, const char *worktree,
-                const json_t *restrictions, struct error *err)
+                const json_t *restrictions, int64_t timeout_ms, struct error *err)
 {
     CLEANUP(json_free) json_t *minted = NULL;
     CLEANUP(string_free) char *logs = path_join(desk->writ_home, "logs");
@@ -103,6 +103,7 @@ int attempt_run(struct desk *desk, const struct project *project, const char *wo
     struct run_options options = {.token = json_peek_text(minted, "token"),
                                   .shell = project->setup.command,
                                   .worktree = worktree,
+                                  .timeout_ms = timeout_ms,
                                   .no_setup = true,
                                   .is_setup = true,
                                   .ask.never_wait = true};

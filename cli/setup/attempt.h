@@ -5,8 +5,8 @@
 #include "project/project.h"
 
 /*
- * `restrictions` are more mint fields, or NULL. Fails with ERR_SYSTEM if the command did, and with
- * ERR_REVOKED if it was stopped.
+ * `restrictions` are more mint fields, or NULL. A timeout of 0 is none. Fails with ERR_SYSTEM if
+ * the command did, and with ERR_REVOKED if it was stopped.
  */
 MUST_USE int attempt_run(struct desk *desk, const struct project *project, const char *worktree,
-                         const json_t *restrictions, struct error *err);
+                         const json_t *restrictions, int64_t timeout_ms, struct error *err);

@@ -11,6 +11,7 @@
 #include "executor/workspace/project_file.h"
 #include "executor/workspace/provision.h"
 #include "executor/workspace/setup_state.h"
+#include "executor/workspace/warm_up.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 
@@ -23,7 +24,8 @@ struct job {
     struct worktree *worktree;
     const struct setup_terms *terms;
     struct project project;
-    char *key; /* of the worktree's inputs */
+    char *key;       /* of the worktree's inputs */
+    bool is_warm_up; /* the command and the key are those of the built-in setup */
 };
 
 static void job_done(struct job *job)
@@ -36,8 +38,10 @@ static int attempt(const struct job *job, const char *worktree, const json_t *re
                    struct error *err)
 {
     if (isatty(STDERR_FILENO))
-        text_print(stderr, "writ: running setup: %s\n", job->project.setup.command);
-    return attempt_run(job->desk, &job->project, worktree, restrictions, err);
+        text_print(stderr, "writ: running setup: %s\n",
+                   job->is_warm_up ? WARM_UP_TITLE : job->project.setup.command);
+    int64_t timeout_ms = job->is_warm_up ? WARM_UP_MAX_S * 1000 : 0;
+    return attempt_run(job->desk, &job->project, worktree, restrictions, timeout_ms, err);
 }
 
 /* The shared run */
@@ -74,7 +78,7 @@ static int find_base(const struct job *job, struct base *out, struct error *err)
         real_refs_head(&job->worktree->checkouts, main_checkout->admin, &main_head, err) < 0)
         return -1;
     const char *branch = standing.base.branch;
-    bool is_main = !branch || optional_equal(branch, main_head.branch);
+    bool is_main = job->is_warm_up || !branch || optional_equal(branch, main_head.branch);
     out->commit = xstrdup_optional(is_main ? main_head.commit : standing.base.commit);
     out->key = is_main ? xstrdup(job->key) : xconcat(job->key, " ", branch);
     return 0;
@@ -115,6 +119,19 @@ static int open_scratch(const struct desk *desk, const char *commit, struct work
     return remove_scratch(desk, err) < 0 ? -1 : worktree_open(&fresh, out, err);
 }
 
+/* Even a failure leaves a result, so that nobody waits for it again. */
+static int warm_scratch(const struct job *job, struct worktree *scratch, struct error *err)
+{
+    if (provision_decline(scratch, job->desk->writ_home, err) < 0)
+        return -1;
+    if (attempt(job, WORKTREE_OF_SETUP, NULL, err) < 0) {
+        if (err->code == ERR_REVOKED)
+            return -1;
+        text_print(stderr, "writ: warning: " WARM_UP_FAILED "\n", err->message, job->name);
+    }
+    return provision_store_result(scratch, job->desk->writ_home, job->key, err);
+}
+
 /* Runs nothing, and stores nothing, unless the base has the worktree's inputs. */
 static int run_in_scratch(const struct job *job, const struct base *base, struct error *err)
 {
@@ -124,6 +141,8 @@ static int run_in_scratch(const struct job *job, const struct base *base, struct
     CLEANUP(strings_done) struct strings unmatched = {0};
     if (open_scratch(desk, base->commit, &scratch, err) < 0)
         return error_wrap(err, "the worktree " WORKTREE_OF_SETUP);
+    if (job->is_warm_up)
+        return warm_scratch(job, scratch, err);
     if (setup_key(&job->project, scratch, &key, &unmatched, err) < 0)
         return -1;
     if (strcmp(key, job->key) != 0)
@@ -225,6 +244,25 @@ static int take_shared(const struct job *job, enum setup_standing *standing, str
     return setup_record(job->worktree, job->key, *standing, err);
 }
 
+static enum setup_result warm(struct job *job)
+{
+    struct error err;
+    const char *writ_home = job->desk->writ_home;
+    CLEANUP(warm_up_done) struct warm_up warm_up = {0};
+    CLEANUP(base_done) struct base base = {0};
+    if (!warm_up_find(&job->project, job->worktree, &warm_up))
+        return SETUP_NONE;
+    if (!job->terms->again && warm_up_take(&warm_up, job->worktree, writ_home))
+        return SETUP_UP_TO_DATE;
+    job->is_warm_up = true;
+    job->project.setup.command = xstrdup(warm_up.command);
+    job->key = xstrdup(warm_up.key);
+    if (find_base(job, &base, &err) < 0 || (base.commit && make_shared(job, &base, &err) < 0))
+        text_print(stderr, "writ: warning: " WARM_UP_FAILED "\n", err.message, job->name);
+    warm_up_note_wait(job->worktree);
+    return warm_up_take(&warm_up, job->worktree, writ_home) ? SETUP_SHARED : SETUP_LEFT_OUT;
+}
+
 /* The worktree's own run */
 
 /* The key is taken again afterwards, since setup may write its own inputs. */
@@ -247,8 +285,10 @@ int setup_ensure(struct desk *desk, const char *name, struct worktree *worktree,
         return -1;
     if (job.project.withholds)
         text_print(stderr, "writ: %s\n", project_trust_notice(&job.project));
-    if (!setup_applies(&job.project, worktree))
+    if (!setup_applies(&job.project, worktree)) {
+        *out = warm(&job);
         return 0;
+    }
 
     CLEANUP(string_free) char *path = path_join(worktree_layout(worktree)->state, LOCK_FILE);
     CLEANUP(fd_close) int lock = -1;

@@ -40,7 +40,7 @@ static int run(const struct arguments *arguments, struct error *err)
     if (result == SETUP_NONE)
         return error_set(err, ERR_USAGE,
                          "there is nothing to set up: that takes a linked worktree, and a trusted "
-                         "writ.json with \"setup\"");
+                         "writ.json with \"setup\" or a go.mod");
 
     CLEANUP(json_free)
     json_t *document =

@@ -16,6 +16,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "executor/workspace/setup_state.h"
+#include "executor/workspace/warm_up.h"
 #include "git/repo/optional.h"
 
 #define TIDY_UP_MS 1000
@@ -120,10 +121,42 @@ static int delegate(const struct strings *words, const struct caller *caller, st
     CLEANUP(string_free) char *whole = span_dup(span_trim(buf_span(&said)));
     const char *text = whole + (text_starts_with(whole, PREFIX) ? strlen(PREFIX) : 0);
     if (status != 0)
-        return error_set(err, ERR_SYSTEM, "%s" WAY_AROUND, text[0] ? text : "setup was killed");
+        return error_set(err, ERR_SYSTEM, "%s", text[0] ? text : "setup was killed");
     if (text[0])
         caller_notice(caller, "%s", text);
     return 0;
+}
+
+/* A token that is about to expire would lose its run to the wait. */
+static bool gains_by_warm_up(const struct order *order, const struct verified *verified,
+                             const struct lease *lease)
+{
+    struct error refusal;
+    bool compiles = order->shell && warm_up_serves(order->shell);
+    for (size_t i = 0; i < order->command.count; i++)
+        compiles |= warm_up_serves(order->command.items[i]);
+    return compiles && verified->backend->isolates &&
+           verified->claims.expires_s - clock_now_s() > (int64_t)2 * WARM_UP_MAX_S &&
+           grant_require(lease->grant, ACTION_READ, ".", NULL, &refusal) == 0;
+}
+
+static void warm(const struct order *order, const struct caller *caller,
+                 const struct verified *verified, struct lease *lease, struct worktree *worktree)
+{
+    struct error err;
+    const char *name = verified->worktree_name;
+    CLEANUP(warm_up_done) struct warm_up warm_up = {0};
+    if (!warm_up_find(&verified->project, worktree, &warm_up) ||
+        warm_up_take(&warm_up, worktree, verified->writ_home) || !warm_up_is_due(worktree) ||
+        !gains_by_warm_up(order, verified, lease))
+        return;
+    CLEANUP(strings_done) struct strings words = {0};
+    STRINGS_ADD(&words, "writ", "setup", name, "--repo", verified->repo, "--shared-only");
+    caller_notice(caller, "waiting for setup: " WARM_UP_TITLE);
+    if (delegate(&words, caller, lease, &err) == 0)
+        return;
+    caller_notice(caller, "warning: " WARM_UP_FAILED, err.message, name);
+    warm_up_note_wait(worktree);
 }
 
 int run_setup(const struct order *order, const struct caller *caller,
@@ -134,7 +167,10 @@ int run_setup(const struct order *order, const struct caller *caller,
     const char *name = verified->worktree_name;
     CLEANUP(string_free) char *key = NULL;
     enum setup_standing standing = SETUP_DONE;
-    if (!order->no_setup && setup_applies(project, worktree) &&
+    if (order->no_setup)
+        return 0;
+    warm(order, caller, verified, lease, worktree);
+    if (setup_applies(project, worktree) &&
         setup_settle(project, worktree, verified->writ_home, &key, &standing, err) < 0)
         return error_set(err, err->code, "%s" WAY_AROUND, err->message);
     if (standing == SETUP_DONE)
@@ -152,5 +188,7 @@ int run_setup(const struct order *order, const struct caller *caller,
     else
         strings_add(&words, "--shared-only");
     caller_notice(caller, "waiting for setup: %s", project->setup.command);
-    return delegate(&words, caller, lease, err);
+    if (delegate(&words, caller, lease, err) < 0)
+        return error_set(err, err->code, "%s" WAY_AROUND, err->message);
+    return 0;
 }

@@ -46,7 +46,8 @@ class Init(ProjectTest):
              venv + "-r requirements.txt -e . pytest",
              ".venv/bin/python -m pytest", ["a.", ""]),
             ({"go.mod": "", "Makefile": "test:"},
-             "go mod download && go list -e -deps -test -export ./... >/dev/null",
+             "go mod download && { go list -e -deps -test -export ./... && "
+             "{ go test -count=1 -exec '/bin/sh -c :' ./... || :; }; } >/dev/null",
              "go test ./...", [""]),
             ({"CMakeLists.txt": "", "Makefile": ""}, None,
              "cmake -B build && cmake --build build && ctest --test-dir build", []),

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "executor/manifest/caches.h"
 #include "executor/workspace/inherit/intake.h"
 #include "executor/workspace/inherit/placing.h"
@@ -51,11 +52,13 @@ int result_store(struct heir *heir, const char *key, struct error *err)
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(snapshot_done) struct snapshot result = {0};
     struct offer_search search = {heir->origins, root, &heir->audience, .takes_all = true};
-    if (offers_find(&search, &offers, err) < 0 ||
+    bool is_whole = !text_ends_with(key, RESULT_BUILD_CACHES_ONLY);
+    if ((is_whole && offers_find(&search, &offers, err) < 0) ||
         snapshots_lock(heir->store, &heir->audience, &lock, err) < 0 ||
         snapshot_begin(heir->store, &result, err) < 0 || directory_make(result.tree, err) < 0)
         return -1;
     json_put(result.about, "root", json_bytes(root));
+    json_put(result.about, "build_caches_only", json_boolean(!is_whole));
     for (size_t i = 0; i < COUNT(kind_names); i++)
         json_put(result.about, kind_names[i], json_array());
     for (size_t i = 0; i < offers.count; i++)
@@ -64,11 +67,19 @@ int result_store(struct heir *heir, const char *key, struct error *err)
 
     CLEANUP(strings_done) struct strings caches = {0};
     CLEANUP(string_free) char *home = path_join(result.directory, "home");
-    caches_list_known(&caches);
+    if (is_whole)
+        caches_list_known(&caches);
+    else
+        strings_add_each(&caches, caches_of_builds);
     for (size_t i = 0; i < caches.count; i++)
         if (store_cache(heir, caches.items[i], home, err) < 0)
             return -1;
     return snapshot_publish(heir->store, key, &result, err);
+}
+
+static bool has_files(const struct snapshot *result)
+{
+    return !json_is_true(json_object_get(result->about, "build_caches_only"));
 }
 
 int result_adopt(struct heir *heir, const char *key, struct error *err)
@@ -79,9 +90,12 @@ int result_adopt(struct heir *heir, const char *key, struct error *err)
         return -1;
     if (!snapshot_find(heir->store, key, &result))
         return error_set(err, ERR_NOT_FOUND, "this setup has no result yet");
+    CLEANUP(snapshot_done) struct snapshot earlier = {0};
+    if (!has_files(&result) && result_open(heir, &earlier) && has_files(&earlier))
+        return 0;
     if (link_replace(heir->directory, HEIR_RESULT, path_name(result.directory)) < 0)
         return error_errno(err, "cannot write in %s", heir->directory);
-    heir->result_is_due = true;
+    heir->result_is_due = has_files(&result);
     return heir_save(heir, err);
 }
 

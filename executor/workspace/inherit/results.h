@@ -7,6 +7,12 @@
 #include "executor/workspace/inherit/heir.h"
 #include "executor/workspace/inherit/snapshots.h"
 
+/*
+ * The ending of a key whose result has only the build caches. It takes the place of no folder, and
+ * of no other kind of result. No branch's name ends so.
+ */
+#define RESULT_BUILD_CACHES_ONLY ":build-caches"
+
 MUST_USE int result_store(struct heir *heir, const char *key, struct error *err);
 
 /* Fails with ERR_NOT_FOUND if the key has no result. Otherwise that is now due. */
