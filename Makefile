@@ -2,6 +2,7 @@
 # make install    into PREFIX, under DESTDIR; also uninstall, deb and test-install
 # make demo       an orchestrator and three workers in a scratch repository
 # make test       unit and end-to-end tests; `make e2e T=test_run` runs some
+# make test-long  the slow ones: containers, PostgreSQL, the browser, real builds and a swarm
 # make sanitize   the tests again under ASan and UBSan
 # make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
 # make bench      speed, as ratios; `make bench B=run` measures one group
@@ -41,8 +42,8 @@ SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash'
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
-.PHONY: all demo npm-packages programs test unit e2e sanitize sanitize-build lint format bench clean
-.PHONY: soak freeze
+.PHONY: all demo npm-packages programs test test-long unit e2e sanitize sanitize-build lint format bench clean
+.PHONY: test-programs soak freeze
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -121,11 +122,19 @@ npm-packages:
 
 programs: all $(UNIT_TESTS)
 
-test:
+LONG_TESTS := test_backends_container test_postgres_suite test_console_browser test_git_swarm \
+	test_files_builds test_workspace_projects
+
+test-programs:
 	@deploy/install-deps.sh build test
 	@$(MAKE) $(JOBS) npm-packages programs
+
+test: test-programs
 	@$(MAKE) unit
-	@$(MAKE) e2e
+	@$(MAKE) e2e T='$(filter-out $(LONG_TESTS),$(basename $(notdir $(wildcard tests/e2e/test_*.py))))'
+
+test-long: test-programs
+	@$(MAKE) e2e T='$(LONG_TESTS)'
 
 unit: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done
@@ -140,7 +149,9 @@ sanitize-build:
 	@$(MAKE) $(JOBS) programs $(SANITIZED)
 
 sanitize:
-	@$(MAKE) test $(SANITIZED)
+	@$(MAKE) test-programs $(SANITIZED)
+	@$(MAKE) unit $(SANITIZED)
+	@$(MAKE) e2e $(SANITIZED)
 
 # The groups of benchmarks, each a script in tests/bench.
 B ?= run large files workspace hook revoke crowd check mint growth scale egress backends remote cluster

@@ -41,6 +41,9 @@ void origins_borrow_staged(struct origins *origins, const struct origins *other)
 /* statx() with MADE_STATX, and no final link followed. */
 bool origins_stat(const char *path, struct statx *out);
 
+/* Cheap: whether package managers use this name. */
+bool origins_hints_at_dependency(const char *name);
+
 /* In a dependency folder, or one itself. */
 bool origins_in_dependency(struct origins *origins, const char *path);
 

@@ -15,6 +15,7 @@
 #include "executor/workspace/inherit/placing.h"
 #include "executor/workspace/inherit/results.h"
 #include "executor/workspace/inherit/roll.h"
+#include "git/repo/checkout.h"
 #include "jail/shared/mount_api.h"
 
 struct provision {
@@ -92,6 +93,14 @@ static int unfold(struct provision *provision, const struct overlay *overlay, st
     return intake_unfold(heir, overlay, graft->mount, plan->judge, err);
 }
 
+/* A folder that no live run has, and none has changed, is only late. */
+static bool must_wait(const struct heir *heir, const struct overlay *overlay)
+{
+    return !overlay_has_changes(overlay) &&
+           !checkout_has(heir->origins->bounds.root, overlay->path) &&
+           intake_must_wait(heir, overlay->path);
+}
+
 static int list_overlays(struct provision *provision, struct plan *plan, bool *has_changed,
                          struct error *err)
 {
@@ -99,6 +108,8 @@ static int list_overlays(struct provision *provision, struct plan *plan, bool *h
     for (size_t i = 0; i < heir->overlays.count; i++) {
         const struct overlay *overlay = &heir->overlays.items[i];
         enum fit fit = fit_of(heir, overlay, plan);
+        if (fit == FIT_COPY && must_wait(heir, overlay))
+            continue;
         if (fit != FIT_NONE)
             placing_sweep(heir->origins->bounds.root, overlay->path);
         if (fit == FIT_COPY) {

@@ -290,3 +290,14 @@ class Conformance(Trials):
     def test_17_terminal(self):
         """The command has a terminal, and Ctrl-C reaches it"""
         self.assertEqual(self.at_a_terminal("test -t 0 && echo own > /dev/tty"), ["own"])
+
+    def test_18_dependencies(self):
+        """A new worktree has the main checkout's dependencies, and its changes stay its own"""
+        self.commit({".gitignore": "node_modules\n"})
+        for number in range(200):
+            write(self.repo / f"node_modules/{number}", "main\n")
+        token = self.worker()
+        self.sh(token, "echo mine >> node_modules/1; rm node_modules/2")
+        line = f"cat {self.repo}/node_modules/1; ! test -e node_modules/2"
+        self.assertEqual(self.sh(token, line).stdout, "main\nmine\n")
+        self.assertEqual((self.repo / "node_modules/1").read_text(), "main\n")

@@ -1,8 +1,8 @@
 """A command for the sandbox: seeded random operations on the files of its directory.
 
 Usage: file_chaos.py SEED COUNT [race] NAME...  It prints each operation and how it ended. With
-`race`, a second thread rewrites the paths while the calls are being made. With WRIT_TEST_CALLS=plain
-it makes only calls that work across mounts.
+`race`, a second thread rewrites the paths while the calls are being made. With
+WRIT_TEST_CALLS=plain it makes only calls that work across mounts.
 """
 import ctypes
 import errno

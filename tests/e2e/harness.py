@@ -27,6 +27,11 @@ KILLED_IN_LEAK_CHECK = re.compile(
     r"^==\d+==(Unable to get registers from thread|Running thread \d+ was not suspended).*$", re.M
 )
 
+# What `npm test` runs in the README's example: an edit for one worker, and a wait for the other.
+README_CHECK = """#!/bin/sh
+case $PWD in */api) echo paging >> src/api/api.c;; *) %s; sleep 600;; esac
+"""
+
 GITCONFIG = """\
 [user]
 \tname = Test

@@ -8,7 +8,7 @@ import shutil
 import socket
 from pathlib import Path
 
-from harness import BIN, PATIENCE_S, WritTest, write
+from harness import BIN, PATIENCE_S, README_CHECK, WritTest, write
 
 GOODS = Path(os.environ["WRIT_TEST_GOODS"])
 BUILD_PATIENCE_S = 900
@@ -28,8 +28,9 @@ class Installed(WritTest):
         example = next(block for block in re.findall(r"```sh\n(.*?)```", readme, re.DOTALL)
                        if "writ run --as api" in block)
         *start, stop = example.strip().splitlines()
-        self.commit({"Makefile": "test:\n\techo paging >> src/api/api.c\n",
-                     "package.json": json.dumps({"scripts": {"test": "echo ready; sleep 600"}})})
+        self.commit({".gitignore": "node_modules\n",
+                     "package.json": json.dumps({"scripts": {"test": "check"}})})
+        write(self.repo / "node_modules/.bin/check", README_CHECK % "echo ready", 0o755)
         shell = self.spawn("sh", "-es")
         print(*start, sep="\n", file=shell.stdin, flush=True)
         while self.read_line(shell.stdout) != "ready":

@@ -3,7 +3,7 @@ import json
 import shutil
 
 from agents_harness import CODEX, NODE_MODULES
-from harness import write
+from harness import README_CHECK, write
 from manual_harness import PageTest, step
 from test_run_secrets import CLAUDE, answer_claude, answer_codex
 from upstream import KEY
@@ -13,7 +13,12 @@ class Readme(PageTest):
     PAGE = "README"
     NOT_RUN = {"make demo": "test_cli_examples runs the demo, and installed.FromAClone installs"}
     FILES = {**PageTest.FILES,
-             "package.json": json.dumps({"scripts": {"test": "touch ready; sleep 600"}})}
+             ".gitignore": "*.jwt\nnode_modules\n",
+             "package.json": json.dumps({"scripts": {"test": "check"}})}
+
+    def setUp(self):
+        super().setUp()
+        write(self.repo / "node_modules/.bin/check", README_CHECK % "touch ready", 0o755)
 
     @step("writ token revoke")
     def revoke(self, example):

@@ -3,6 +3,7 @@ import fcntl
 import os
 import shutil
 import signal
+import unittest
 from pathlib import Path
 
 from files_harness import OnBubblewrap, OnLandlock
@@ -25,7 +26,7 @@ class AnyBackend(WorkspaceTest):
                          "package 1\nlib\n")
         self.assertEqual(contents(self.repo), before)
         self.assertEqual(self.out(worker, "git status --short"), "")
-        self.assertEqual(self.is_copy(), self.BACKEND == "landlock")
+        self.assertEqual(self.is_copy(), self.BACKEND == "landlock" or hasattr(self, "AS_ROOT"))
 
     def test_a_folder_that_was_removed_stays_away(self):
         worker = self.worker()
@@ -41,6 +42,19 @@ class AnyOnBubblewrap(OnBubblewrap, AnyBackend):
 
 class AnyOnLandlock(OnLandlock, AnyBackend):
     pass
+
+
+@unittest.skipUnless(os.geteuid() == 0, "only root can mount a file system")
+class StateWithoutOverlays(AnyBackend):
+    """Ramfs has no attributes, and is not the worktree's file system."""
+    AS_ROOT = True
+
+    def setUp(self):
+        super().setUp()
+        self.writ_home.mkdir(parents=True)
+        self.execute("mount", "-t", "ramfs", "-o", "mode=700", "none", self.writ_home)
+        self.addCleanup(self.execute, "umount", "--lazy", self.writ_home)
+        self.addCleanup(self.stop_server)
 
 
 class Snapshots(WorkspaceTest):
@@ -82,6 +96,11 @@ class Snapshots(WorkspaceTest):
         self.out(self.worker(), "touch node_modules/new")
         shutil.rmtree(self.writ_home / "shared")
         self.assertEqual(self.out(self.worker(), READ), "package 1\n")
+
+    def test_the_user_can_remove_writs_state(self):
+        self.out(self.worker(), "true")
+        self.stop_server()
+        self.execute("rm", "-r", self.writ_home / "worktrees", input="")
 
     def test_a_later_install_reaches_a_worktree_that_has_none(self):
         self.commit({"web/package.json": "{}"})
@@ -254,6 +273,15 @@ class Rights(WorkspaceTest):
         self.assertIn("a.local comes once", self.sh(self.worker(), "! test -e a.local").stderr)
         self.finish(front, input="\n")
         self.assertEqual(self.out(self.worker(), "cat a.local"), "canary")
+
+    def test_a_run_that_needs_a_copy_of_a_late_folder_starts_without_it(self):
+        (self.repo / "node_modules").rename(self.scratch / "later")
+        strict = self.worker("--deny", "read:**/p3")
+        front = self.start(strict, "echo ready; read x")
+        (self.scratch / "later").rename(self.repo / "node_modules")
+        self.assertIn("node_modules comes once", self.sh(strict, f"! {READ}").stderr)
+        self.finish(front, input="\n")
+        self.assertEqual(self.out(strict, READ), "package 1\n")
 
     def test_a_token_that_only_reads_changes_nothing(self):
         reader = self.worker("--preset", "read-only")

@@ -84,14 +84,25 @@ void grafts_done(struct grafts *grafts)
 }
 
 /*
+ * A `volatile` overlay leaves a mark that stops the next mount, in a directory that nobody may
+ * open. That would stop the user's `rm -r` too.
+ */
+static void remove_mark(const struct graft *graft)
+{
+    struct error the_mount_fails;
+    CLEANUP(string_free) char *closed = path_join(graft->place, "work/work");
+    CLEANUP(string_free) char *mark = path_join(closed, "incompat");
+    if (chmod(closed, 0700) == 0)
+        (void)!tree_remove(mark, &the_mount_fails);
+}
+
+/*
  * By descriptor, since a path may have the options' separators in it. Without `volatile`, each
- * run would end by writing out the whole file system. That option leaves a mark in `work`.
+ * run would end by writing out the whole file system.
  */
 static int make_overlay(const struct graft *graft, int place)
 {
-    struct error ignored;
     char names[MAX_LOWERS + 2][FD_PATH_BYTES];
-    CLEANUP(string_free) char *mark = path_join(graft->place, "work/work");
     CLEANUP(fd_close) int upper = open_without_links(AT_FDCWD, graft->upper);
     CLEANUP(fd_close) int work = mount_point_make(place, "/work", true);
     CLEANUP(fd_close) int top = open_without_links(AT_FDCWD, graft->lowers.items[0]);
@@ -99,7 +110,7 @@ static int make_overlay(const struct graft *graft, int place)
     int bottom =
         graft->lowers.count > 1 ? open_without_links(AT_FDCWD, graft->lowers.items[1]) : -1;
     /* The kernel would go on without attributes, and then fail to replace a directory. */
-    if (!fd_is_directory(upper) || !fd_is_directory(top) || tree_remove(mark, &ignored) < 0 ||
+    if (!fd_is_directory(upper) || !fd_is_directory(top) ||
         setxattr(graft->place, "user.writ", "", 0, 0) < 0)
         return -1;
 
@@ -113,7 +124,10 @@ static int make_overlay(const struct graft *graft, int place)
                              "userxattr", "",
                              "volatile",  "",
                              NULL};
-    return mount_new("overlay", options, MOUNT_ATTR_NODEV);
+    remove_mark(graft);
+    int made = mount_new("overlay", options, MOUNT_ATTR_NODEV);
+    remove_mark(graft);
+    return made;
 }
 
 static int clone_overlay(const struct graft *graft)

@@ -63,6 +63,14 @@ static int overlay_folder(struct intake *intake, const struct offer *offer,
     return 0;
 }
 
+bool intake_must_wait(const struct heir *heir, const char *path)
+{
+    if (!roll_has_company(heir->roll))
+        return false;
+    audience_notice(&heir->audience, "%s comes once no other run is live in the worktree", path);
+    return true;
+}
+
 static bool is_small(const struct survey *survey)
 {
     return !survey->is_directory || (survey->is_whole && survey->entries <= INTAKE_SMALL_ENTRIES &&
@@ -88,10 +96,7 @@ static int bring(struct intake *intake, const struct offer *offer, struct error 
     int result = 0;
     if (heir->can_overlay && !is_small(&survey)) {
         result = overlay_folder(intake, offer, &copy, source, &newest_s, err);
-    } else if (roll_has_company(heir->roll)) {
-        /* That run has no cover for what its token may not read there. */
-        audience_notice(&heir->audience, "%s comes once no other run is live in the worktree",
-                        offer->path);
+    } else if (intake_must_wait(heir, offer->path)) {
         intake->has_put_off = true;
         return 0;
     } else {

@@ -8,6 +8,9 @@
 #define INTAKE_SMALL_ENTRIES 100
 #define INTAKE_SMALL_BYTES (4 << 20)
 
+/* For a copy, which a live run would have no covers for. If there is one, says so. */
+bool intake_must_wait(const struct heir *heir, const char *path);
+
 /* Drops each overlay whose snapshot somebody has deleted, so that its folder is taken again. */
 void intake_forget_lost(struct heir *heir);
 
