@@ -260,7 +260,7 @@ int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
 int worktree_serve_filters(struct worktree *worktree, const struct worktree_reader *reader,
                            struct manifest *manifest, struct error *err)
 {
-    return keyed_service_start(worktree, reader, manifest, &worktree->filter, err);
+    return keyed_service_start(worktree, reader, NULL, manifest, &worktree->filter, err);
 }
 
 bool worktree_has_decrypted(const struct worktree *worktree, const char *relative)

@@ -33,6 +33,7 @@ struct keyed_service {
 struct request {
     const struct worktree *worktree;
     const struct worktree_reader *reader;
+    const char *arriving;
     const char *filter;
     const char *path;
     struct span content;
@@ -80,7 +81,7 @@ static int note_product(struct request *request, struct span stored, const char 
                         struct error *err)
 {
     const struct worktree *worktree = request->worktree;
-    const char *token = request->reader->token;
+    const char *token = request->reader ? request->reader->token : NULL;
     CLEANUP(string_free) char *product = ledger_product(request->filter, id);
     CLEANUP(buf_wipe) struct buf back = {0};
     if (ledger_has(worktree, LEDGER_ENCRYPTED, request->path, product, token))
@@ -102,7 +103,7 @@ static int encrypt_file(struct request *request, struct buf *out, struct error *
     if (keyed_convert(worktree, request->filter, KEYED_ENCRYPT, request->path, request->content,
                       out, err) < 0 ||
         keyed_identify(worktree, buf_span(out), &id, err) < 0 ||
-        (request->reader && note_product(request, buf_span(out), id, err) < 0))
+        note_product(request, buf_span(out), id, err) < 0)
         return -1;
     return request->message ? 0 : remember(request, request->content, id, err);
 }
@@ -116,6 +117,7 @@ static int is_encrypted_path(const struct request *request, bool *out, struct er
     CLEANUP(refs_done) struct refs encrypted = {0};
     strings_add(&paths, request->path);
     if (real_refs_head(&worktree->checkouts, worktree->admin, &head, err) < 0 ||
+        keyed_select(worktree, request->arriving, &paths, &encrypted, err) < 0 ||
         keyed_select(worktree, head.commit, &paths, &encrypted, err) < 0 ||
         (encrypted.count == 0 &&
          (base_branch_find(worktree, &base, err) < 0 ||
@@ -130,8 +132,10 @@ static int may_decrypt(const struct request *request, const char *id, bool *out,
 {
     const struct worktree *worktree = request->worktree;
     CLEANUP(string_free) char *product = ledger_product(request->filter, id);
-    *out = !request->reader ||
-           ledger_has(worktree, LEDGER_ENCRYPTED, request->path, product, request->reader->token);
+    /* Writ's own git obeys the attributes among the files too, so it is believed until a run. */
+    *out = request->reader ? ledger_has(worktree, LEDGER_ENCRYPTED, request->path, product,
+                                        request->reader->token)
+                           : !worktree->record.admin;
     if (*out || !may_read(request))
         return 0;
     *out = ledger_has(worktree, LEDGER_ENCRYPTED, request->path, product, NULL);
@@ -212,7 +216,7 @@ static void serve_one(struct request request, int caller)
 }
 
 static _Noreturn void serve(struct worktree worktree, const struct worktree_reader *reader,
-                            int listener, pid_t owner)
+                            const char *arriving, int listener, pid_t owner)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != owner)
         _exit(1);
@@ -224,14 +228,15 @@ static _Noreturn void serve(struct worktree worktree, const struct worktree_read
     for (;;) {
         CLEANUP(fd_close) int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (caller >= 0)
-            serve_one((struct request){&worktree, .reader = reader}, caller);
+            serve_one((struct request){&worktree, reader, .arriving = arriving}, caller);
         else if (errno != EINTR && errno != ECONNABORTED)
             _exit(1);
     }
 }
 
 int keyed_service_start(const struct worktree *worktree, const struct worktree_reader *reader,
-                        struct manifest *manifest, struct keyed_service **out, struct error *err)
+                        const char *arriving, struct manifest *manifest, struct keyed_service **out,
+                        struct error *err)
 {
     if (!keyed_any(worktree))
         return 0;
@@ -249,7 +254,7 @@ int keyed_service_start(const struct worktree *worktree, const struct worktree_r
     manifest_set_variable(manifest, KEYED_SOCKET_VARIABLE, KEYED_SOCKET);
     service->process = fork();
     if (service->process == 0)
-        serve(*worktree, reader, listener, service->owner);
+        serve(*worktree, reader, arriving, listener, service->owner);
     return service->process < 0 ? error_errno(err, "cannot start a process") : 0;
 }
 

@@ -20,10 +20,12 @@ void keyed_format_config(struct buf *out, const char *filter);
 
 /*
  * Starts it and adds its mounts, if the repository has such a filter. A NULL `reader` is the user,
- * who may decrypt anything. *out needs keyed_service_stop even after a failure.
+ * who may read every file. `arriving` is a real commit that is being checked out, or NULL.
+ * *out needs keyed_service_stop even after a failure.
  */
 MUST_USE int keyed_service_start(const struct worktree *worktree,
-                                 const struct worktree_reader *reader, struct manifest *manifest,
-                                 struct keyed_service **out, struct error *err);
+                                 const struct worktree_reader *reader, const char *arriving,
+                                 struct manifest *manifest, struct keyed_service **out,
+                                 struct error *err);
 
 void keyed_service_stop(struct keyed_service **service);

@@ -94,7 +94,7 @@ int bench_open(const struct worktree *worktree, enum mount_kind access, const ch
     out->worktree = worktree;
     out->directory = path_join(worktree->layout.state, "bench");
     if (furnish(worktree, out->directory, commit, manifest, err) < 0 ||
-        keyed_service_start(worktree, NULL, manifest, &out->filter, err) < 0)
+        keyed_service_start(worktree, NULL, out->arriving, manifest, &out->filter, err) < 0)
         return -1;
     if (access == MOUNT_WRITE)
         return disarm_programs(git, err);

@@ -11,6 +11,7 @@ struct bench {
     struct git git;
     const struct worktree *worktree;
     char *directory;
+    const char *arriving; /* set before it opens: a real commit whose files it will write */
     struct keyed_service *filter;
 };
 

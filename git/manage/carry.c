@@ -151,6 +151,7 @@ int carry_plan(const struct worktree *worktree, struct carry *carry, struct stri
 {
     const struct git *git = &carry->bench.git;
     CLEANUP(refs_done) struct refs moved = {0};
+    carry->bench.arriving = carry->new;
     if (bench_open(worktree, MOUNT_WRITE, carry->old, &carry->bench, err) < 0 ||
         changes_between(git, carry->old, carry->new, &carry->moved, err) < 0)
         return -1;

@@ -48,7 +48,7 @@ static int run_filters(struct worktree *worktree, struct span paths, struct erro
             private_install(worktree, true, err) < 0 || index_seed(worktree, err) < 0 ||
             mirror_write(worktree, "HEAD", "ref: refs/heads/none", err) < 0 ||
             private_mount(worktree, &git.manifest, err) < 0 ||
-            keyed_service_start(worktree, NULL, &git.manifest, &filter, err) < 0)
+            keyed_service_start(worktree, NULL, NULL, &git.manifest, &filter, err) < 0)
             return -1;
     }
     return git_run(&git, GIT_ARGS("checkout-index", "--force", "-z", "--stdin"),

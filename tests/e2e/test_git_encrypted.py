@@ -159,3 +159,25 @@ class Guards(EncryptedTest):
         link.unlink()
         (self.repo / ".git/git-crypt").rename(link)
         self.assertIn("git-crypt export-key", self.declined("rm", "w"))
+
+    def test_an_update_decrypts_no_blob_that_a_worker_has_put_at_another_path(self):
+        self.commit({"b.sec": "beta\n"})
+        self.run_line("echo own >> a.sec; git cat-file blob @:.env > b.sec; "
+                      "echo 'a.sec filter=git-crypt' > .gitattributes; cd src/api; "
+                      "echo api.c filter=git-crypt > .gitattributes; git cat-file blob @:.env | "
+                      "writ filter smudge git-crypt src/api/api.c > api.c")
+        for name in "src/api/api.c", "a.sec", "b.sec":
+            (self.repo / name).chmod(0o755)
+        self.git("commit", "-qam", "Modes")
+        self.verb("update", "w")
+        for name in "src/api/api.c", "b.sec":
+            self.assertIn(b"GITCRYPT", (self.tree / name).read_bytes())
+        self.assertEqual((self.tree / "a.sec").read_text(), "alpha\nown\n")
+
+    def test_a_merge_decrypts_what_only_its_branch_encrypts(self):
+        self.quietly("true")
+        self.run_line("true", self.mint("here"))
+        self.commit({".gitattributes": ATTRIBUTES + "new filter=git-crypt\n", "new": "mine\n"},
+                    cwd=self.tree)
+        self.verb("merge", "w")
+        self.assertEqual((self.repo / "new").read_text(), "mine\n")
