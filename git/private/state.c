@@ -193,10 +193,19 @@ int state_join(struct worktree *worktree, bool *alone, struct error *err)
     return wait_for_lock(worktree->live, LOCK_SH, err);
 }
 
+int state_keep_runs_out(const struct worktree *worktree)
+{
+    CLEANUP(fd_close) int lock = open(worktree->layout.state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return flock(lock, LOCK_EX | LOCK_NB) < 0 ? -1 : TAKE_FD(lock);
+}
+
 bool state_is_live(const struct worktree *worktree)
 {
     CLEANUP(fd_close) int live = openat(worktree->state_fd, "live", O_RDWR | O_CLOEXEC);
-    return live >= 0 && flock(live, LOCK_EX | LOCK_NB) < 0;
+    if (live >= 0 && flock(live, LOCK_EX | LOCK_NB) < 0)
+        return true;
+    CLEANUP(fd_close) int no_runs = state_keep_runs_out(worktree);
+    return no_runs < 0;
 }
 
 int state_write_mounted(const struct worktree *worktree, const char *name, const char *text,

@@ -90,7 +90,13 @@ MUST_USE int state_locked(struct worktree *worktree,
 /* With the lock held: counts this process as a live run, and says whether it is the only one. */
 MUST_USE int state_join(struct worktree *worktree, bool *alone, struct error *err);
 
-/* Needs the lock, which keeps the answer false once it is. */
+/*
+ * A run that may not read `.git` does not join, but every run shares a lock on the state directory.
+ * Gives that lock, or -1 if a run has it.
+ */
+MUST_USE int state_keep_runs_out(const struct worktree *worktree);
+
+/* Needs the lock, which keeps new runs from joining. */
 bool state_is_live(const struct worktree *worktree);
 
 /* Waits for the lock under which a repository's worktrees are registered. Gives it, or -1. */

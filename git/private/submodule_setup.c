@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -58,6 +57,7 @@ static int copy_refs(const struct worktree *top, const struct module *source, in
     refs_sort(&all);
     CLEANUP(buf_done) struct buf text = {0};
     refs_format(&text, &all);
+    modules_link_objects(source->admin, admin);
     if (private_copy(source->admin, "shallow", admin, err) < 0)
         return -1;
     return beneath_write(admin, "packed-refs", buf_span(&text), err);
@@ -221,16 +221,6 @@ void submodule_tell_absent(const struct worktree *top, const char *directory, co
                  path, outcome, commit, top->layout.main, path);
 }
 
-/*
- * Git on the host is about to write among the worker's files. A run that may not read `.git` does
- * not count as live, but every run shares a lock on the state directory. Gives that lock, or -1.
- */
-static int keep_runs_out(const struct worktree *top)
-{
-    CLEANUP(fd_close) int lock = open(top->layout.state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return flock(lock, LOCK_EX | LOCK_NB) < 0 ? -1 : TAKE_FD(lock);
-}
-
 static int set_up(struct worktree *top, const struct module *source, struct error *err)
 {
     const char *path = path_below(top->layout.main, source->root);
@@ -243,7 +233,8 @@ static int set_up(struct worktree *top, const struct module *source, struct erro
         return 0;
     if (!checkout_has(root, ".") || is_set_up_inside(top, &module))
         return 0;
-    CLEANUP(fd_close) int no_runs = keep_runs_out(top);
+    /* Git on the host is about to write among the worker's files. */
+    CLEANUP(fd_close) int no_runs = state_keep_runs_out(top);
     CLEANUP(fd_close) int files = open_without_links(AT_FDCWD, root);
     bool was_empty = is_empty(root);
     if (no_runs < 0 || !fd_is_directory(files) || !(was_empty || is_begun))

@@ -1,7 +1,11 @@
 #include "git/repo/modules.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -9,6 +13,7 @@
 #include "base/text.h"
 #include "git/repo/beneath.h"
 #include "git/repo/checkout.h"
+#include "git/repo/git.h"
 #include "git/repo/optional.h"
 
 #define SMALL_FILE_BYTES (1 << 20)
@@ -121,6 +126,41 @@ const struct module *modules_around(const struct modules *all, const char *path)
     return NULL;
 }
 
+static bool may_hold_objects(const char *path)
+{
+    return !path_below("objects/info", path);
+}
+
+static int list_objects(int admin, struct strings *out, struct error *err)
+{
+    CLEANUP(strings_done) struct strings files = {0};
+    if (beneath_walk(admin, "objects", may_hold_objects, &files, NULL, err) < 0)
+        return -1;
+    for (size_t i = 0; i < files.count; i++)
+        for (const char *const *pattern =
+                 GIT_ARGS("objects/[0-9a-f]?/[0-9a-f]*", "objects/pack/*.pack",
+                          "objects/pack/*.idx", "objects/pack/*.promisor");
+             *pattern; pattern++)
+            if (fnmatch(*pattern, files.items[i], FNM_PATHNAME | FNM_PERIOD) == 0)
+                strings_add(out, files.items[i]);
+    return 0;
+}
+
+void modules_link_objects(const char *source, int admin)
+{
+    struct error only_borrowed;
+    CLEANUP(fd_close) int from = open(source, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(strings_done) struct strings files = {0};
+    (void)!list_objects(from, &files, &only_borrowed);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *name = files.items[i];
+        CLEANUP(string_free) char *directory = path_parent(name);
+        if (linkat(from, name, admin, name, 0) < 0 && errno == ENOENT &&
+            beneath_make_directory(admin, directory, &only_borrowed) == 0)
+            (void)!linkat(from, name, admin, name, 0);
+    }
+}
+
 bool modules_hold_objects(const char *admin)
 {
     struct error unknown;
@@ -128,10 +168,14 @@ bool modules_hold_objects(const char *admin)
     if (modules_read(admin, "/", "modules", &all, &unknown) < 0)
         return true;
     for (size_t i = 0; i < all.count; i++) {
-        CLEANUP(string_free) char *objects = path_join(all.items[i].admin, "objects");
-        CLEANUP(strings_done) struct strings names = {0};
-        if (directory_list(objects, &names, &unknown) < 0 || names.count > 1)
+        CLEANUP(fd_close) int top = open(all.items[i].admin, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        CLEANUP(strings_done) struct strings files = {0};
+        struct stat status;
+        if (top < 0 || list_objects(top, &files, &unknown) < 0)
             return true;
+        for (size_t j = 0; j < files.count; j++)
+            if (!beneath_stat(top, files.items[j], &status) || status.st_nlink == 1)
+                return true;
     }
     return false;
 }

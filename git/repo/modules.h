@@ -33,4 +33,10 @@ const struct module *modules_around(const struct modules *all, const char *path)
 /* Has any submodule of that git directory an object that it does not just borrow? */
 bool modules_hold_objects(const char *admin);
 
+/*
+ * Gives `admin` a hard link to each file of objects in the git directory `source`, so that `git gc`
+ * there takes none away. What cannot be linked stays borrowed.
+ */
+void modules_link_objects(const char *source, int admin);
+
 void modules_done(struct modules *all);
