@@ -5,12 +5,15 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "executor/backends/namespaces.h"
 #include "executor/backends/spare.h"
 #include "jail/shared/mount_api.h"
@@ -98,6 +101,27 @@ static int require_streams(const int stdio[3], struct error *err)
     return 0;
 }
 
+/*
+ * Backends skip a mount whose source is gone, which for a stand-in would show what it covers. Other
+ * writable ones are the private layer's, whose files a live run may remove.
+ */
+static int require_covers(const struct manifest *manifest, struct error *err)
+{
+    for (size_t i = 0; i < manifest->mount_count; i++) {
+        const struct mount *mount = &manifest->mounts[i];
+        struct stat status;
+        if (!mount_is_moved(mount) ||
+            (mount->kind != MOUNT_READ && strcmp(path_name(mount->path), ".git") != 0) ||
+            lstat(mount->source, &status) == 0)
+            continue;
+        const struct mount *outer = manifest_outer(manifest, mount);
+        if (outer && mount_is_bound(outer))
+            return error_set(err, ERR_SYSTEM, "cannot cover %s, since %s is missing; try again",
+                             mount->path, mount->source);
+    }
+    return 0;
+}
+
 static int start_init(const struct sandbox_spec *spec, struct sandbox *sandbox, struct error *err)
 {
     if (spec->spare && spare_brief(spec->spare, spec)) {
@@ -115,7 +139,8 @@ int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct 
     CLEANUP(sandbox_free) struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
     *sandbox = (struct sandbox){spec->backend, .channel = -1, .terminal = -1, .network = -1,
                                 .trap = -1,    .root = -1,    .mounts = -1,   .ended = true};
-    if (require_streams(spec->stdio, err) < 0 || start_init(spec, sandbox, err) < 0)
+    if (require_streams(spec->stdio, err) < 0 || require_covers(spec->manifest, err) < 0 ||
+        start_init(spec, sandbox, err) < 0)
         return -1;
     if (await_start(spec, sandbox, err) < 0) {
         /* The channel closes once the backend has cleared up. */

@@ -37,7 +37,7 @@ enum egress_need { EGRESS_NONE, EGRESS_WANTED, EGRESS_REQUIRED };
 
 /* The sandbox starts as an empty frame with a private /proc and /dev. The zero value is valid. */
 struct manifest {
-    struct mount *mounts; /* applied in order; one whose source has vanished is skipped */
+    struct mount *mounts; /* in order; one whose source is gone is skipped, unless it is a cover */
     size_t mount_count;
     char *directory;            /* where the command starts */
     struct strings environment; /* NAME=VALUE */

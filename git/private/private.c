@@ -113,6 +113,7 @@ static char *stamp_installed(const struct worktree *worktree)
     stamp_add_text(&stamp, worktree->cache.settings.stamp);
     stamp_add_text(&stamp, private_inside(worktree));
     stamp_add_private(&stamp, worktree->state_fd, "cover-gitfile");
+    stamp_add_private(&stamp, worktree->state_fd, "cover-alternates");
     stamp_add_list(&stamp, &worktree->record.hidden);
     stamp_add_list(&stamp, &worktree->record.layered);
     stamp_add_text(&stamp, left_out_is_sparse(worktree) ? "sparse" : NULL);

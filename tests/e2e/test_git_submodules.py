@@ -133,6 +133,7 @@ class InRuns(SubmoduleTest):
         blind = self.begin(self.mint("blind", "--worktree", "w", "--deny", "read:.git"))
         self.git("submodule", "-q", "update", "--init", cwd=self.users)
         self.assertEqual(self.quietly(f"ls -A '{INNER}'"), "")
+        self.assertTrue(self.listed()["w"]["live"])
         self.finish(blind)
         before = self.users_files()
         self.assertRegex(self.quietly(f"{IN_LIB}; git submodule status"), "^ [0-9a-f]+ inner")
@@ -140,6 +141,18 @@ class InRuns(SubmoduleTest):
         self.assertEqual(self.git("remote", "get-url", "--all", "origin", cwd=self.lib),
                          "https://example.com/fork")
         self.assertEqual(self.users_files(), before)
+
+    def test_gc_in_the_main_checkouts_copy_takes_nothing_away(self):
+        self.commit({"version": "4\n"}, "Four", cwd=self.users)
+        self.record("HEAD")
+        self.quietly(f"{IN_LIB}; {change('a', 'Mine')}")
+        four = self.git("rev-parse", "HEAD", cwd=self.users)
+        self.git("checkout", "-q", "v2", cwd=self.users)
+        self.git("reflog", "expire", "--expire=now", "--all", cwd=self.users)
+        self.git("gc", "-q", "--prune=now", cwd=self.users)
+        self.execute("git", "cat-file", "-e", four, cwd=self.users, status=1)
+        self.assertEqual(self.quietly(f"{IN_LIB}; git show HEAD~:version"), "4")
+        self.assert_sound(cwd=self.lib)
 
     def test_a_worker_drops_one(self):
         self.quietly(f"git rm -q '{LIB}'; git commit -qm Dropped")
@@ -188,6 +201,13 @@ class InRuns(SubmoduleTest):
         self.git("submodule", "-q", "add", "./theirs", "theirs")
         self.quietly(f"rm deps; mkdir -p '{LIB}'")
         self.assertEqual(self.quietly(f"cat theirs/README.md '{LIB}/version'"), "readme\n2")
+
+
+class Covers(WorktreeTest):
+    def test_a_run_whose_cover_is_gone_does_not_start(self):
+        env = self.wrap_git(f"rm -f {self.writ_home}/worktrees/*/cover-gitfile")
+        self.assertIn("cannot cover", self.sh(self.token, "true", env=env, status=125).stderr)
+        self.assertEqual(self.quietly("cat .git"), "gitdir: /run/writ/git/dir")
 
 
 class InVerbs(SubmoduleTest):
