@@ -16,8 +16,11 @@ void strings_add(struct strings *list, const char *text);
 void strings_add_span(struct strings *list, struct span text);
 void strings_add_all(struct strings *list, const struct strings *others);
 
+/* An array of the texts that ends in NULL. */
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Adds each of the texts. */
-#define STRINGS_ADD(list, ...) strings_add_each(list, (const char *const[]){__VA_ARGS__, NULL})
+#define STRINGS_ADD(list, ...) strings_add_each(list, LIST(__VA_ARGS__))
 void strings_add_each(struct strings *list, const char *const texts[]);
 
 /* Takes ownership of `text`. */

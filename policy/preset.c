@@ -6,8 +6,6 @@
 #include "policy/rule.h"
 #include "policy/shell/safe.h"
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Not landlock: it is weaker, so a token must name it. `none` has a switch of its own. */
 #define BACKENDS \
     "sandbox:native", "sandbox:bubblewrap", "sandbox:container", "sandbox:seatbelt", "sandbox:none"

@@ -33,7 +33,7 @@ bool project_paths_match(const struct strings *patterns, const char *path)
     return false;
 }
 
-static int add_path(const char *text, struct strings *out, struct error *err)
+int project_add_path(const char *text, struct strings *out, struct error *err)
 {
     CLEANUP(string_free) char *pattern = NULL;
     CLEANUP(string_free) char *enclosed = xconcat("/", text, "/");
@@ -64,7 +64,7 @@ static int get_paths(const json_t *object, const char *key, struct strings *out,
     if (json_get_strings(object, key, OPTIONAL, &written, err) < 0)
         return -1;
     for (size_t i = 0; i < written.count; i++) {
-        if (add_path(written.items[i], out, err) < 0) {
+        if (project_add_path(written.items[i], out, err) < 0) {
             error_format_context(err, "\"%.200s\"", written.items[i]);
             return json_blame_string(err, object, key, i);
         }

@@ -63,6 +63,9 @@ const char *project_trust_notice(const struct project *project);
 /* Sets the field "project" of a request to the server, unless there are no rights to tell of. */
 void project_put_rights(const struct project *project, json_t *request);
 
+/* Checks a path as `share` and `inputs` take it, and adds its normal form. */
+MUST_USE int project_add_path(const char *text, struct strings *out, struct error *err);
+
 /* Whether `share` or `inputs` names a relative path or a folder above it. Never one in a .git. */
 bool project_paths_match(const struct strings *patterns, const char *path);
 

@@ -9,8 +9,9 @@
 #include "cli/init/hosts.h"
 #include "executor/workspace/warm_up.h"
 #include "git/repo/beneath.h"
+#include "git/repo/repository.h"
+#include "project/project.h"
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define LOCK_MAX_BYTES ((size_t)64 << 20)
 
 #define ASK_NPM "npm config get registry"
@@ -108,8 +109,8 @@ static const struct tool tools[] = {
 /* clang-format on */
 
 struct draft {
-    const char *checkout;
     int root;
+    struct strings checkouts; /* all of the repository's */
     struct strings commands;
     struct strings checks;
     struct strings allow;
@@ -122,6 +123,7 @@ struct draft {
 static void draft_done(struct draft *draft)
 {
     fd_close(&draft->root);
+    strings_done(&draft->checkouts);
     strings_done(&draft->commands);
     strings_done(&draft->checks);
     strings_done(&draft->allow);
@@ -151,13 +153,36 @@ static bool holds(const struct draft *draft, const char *name, const char *words
     return text && (!words || strstr(text, words));
 }
 
-static bool has_test_script(const struct draft *draft)
+/* Its root stays NULL if there is none that can be read. */
+static void read_package(const struct draft *draft, struct document *out)
 {
     struct error invalid;
     CLEANUP(string_free) char *text = text_of(draft, "package.json");
+    (void)!(text && document_parse("package.json", span_of(text), out, &invalid));
+}
+
+/* pnpm and Yarn copy a `file:` dependency, so an edit to it outdates the result. npm links it. */
+static void add_copied_packages(struct draft *draft)
+{
     CLEANUP(document_done) struct document package = {0};
-    if (!text || document_parse("package.json", span_of(text), &package, &invalid) < 0)
-        return false;
+    read_package(draft, &package);
+    for (const char *const *list = LIST("dependencies", "devDependencies"); *list; list++) {
+        json_t *packages = json_object_get(package.root, *list);
+        const char *name = NULL;
+        json_t *unused = NULL;
+        json_object_foreach (packages, name, unused) {
+            struct error not_ours;
+            const char *source = json_peek_text(packages, name);
+            if (text_starts_with(source, "file:") && draft->inputs.count < PROJECT_MAX_PATHS / 2)
+                (void)!project_add_path(source + strlen("file:"), &draft->inputs, &not_ours);
+        }
+    }
+}
+
+static bool has_test_script(const struct draft *draft)
+{
+    CLEANUP(document_done) struct document package = {0};
+    read_package(draft, &package);
     const char *script = json_peek_text(json_object_get(package.root, "scripts"), "test");
     return script[0] && !strstr(script, "no test specified");
 }
@@ -202,9 +227,11 @@ static void add_setup(struct draft *draft, const struct tool *tool)
         if (text && tool->markers)
             hosts_from_lines(span_of(text), tool->markers, &rights);
     }
+    if (tool->family == NODE && strcmp(tool->name, "npm") != 0)
+        add_copied_packages(draft);
     CLEANUP(string_free)
     char *setting =
-        tool->question ? hosts_from_tool(draft->checkout, tool->question, &rights) : NULL;
+        tool->question ? hosts_from_tool(&draft->checkouts, tool->question, &rights) : NULL;
     if (setting && tool->variable) {
         json_put(draft->env, tool->variable, json_bytes(setting));
         strings_adopt(draft->notes, xasprintf("%s is your own setting for %s; see that it holds no "
@@ -254,10 +281,15 @@ static json_t *to_json(struct draft *draft)
 int draft_make(const char *checkout, json_t **out, struct strings *notes, struct error *err)
 {
     CLEANUP(draft_done)
-    struct draft draft = {checkout, open(checkout, O_PATH | O_DIRECTORY | O_CLOEXEC),
-                          .env = json_object(), .notes = notes};
+    struct draft draft = {open(checkout, O_PATH | O_DIRECTORY | O_CLOEXEC), .env = json_object(),
+                          .notes = notes};
     if (draft.root < 0)
         return error_errno(err, "cannot open %s", checkout);
+    CLEANUP(string_free) char *repo = NULL;
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    if (repository_find(checkout, &repo, err) < 0 || checkouts_read(repo, &all, err) < 0)
+        return -1;
+    checkouts_roots(&all, &draft.checkouts);
     bool taken[FAMILIES] = {false};
     for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
         if (taken[tool->family] || !holds(&draft, tool->file, tool->words))

@@ -5,11 +5,10 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/home.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "cli/process.h"
-#include "git/repo/checkout.h"
+#include "executor/paths/installations.h"
+#include "executor/paths/toolchains.h"
 #include "policy/host.h"
 
 #define QUESTION_TIMEOUT_MS 15000
@@ -65,15 +64,14 @@ void hosts_from_lines(struct span text, const char *const markers[], struct stri
 }
 
 /* An active environment or node_modules/.bin would let the repository supply the tool. */
-static char *path_outside(const char *repo)
+static char *path_outside(const struct strings *checkouts)
 {
-    CLEANUP(string_free) char *siblings = xconcat(repo, CHECKOUT_SUFFIX);
     CLEANUP(strings_done) struct strings kept = {0};
-    struct span rest = span_of(setting_of("PATH") ? setting_of("PATH") : "");
-    for (struct span entry; span_next(&rest, ':', &entry);) {
-        CLEANUP(string_free) char *spelled = span_dup(entry);
-        CLEANUP(string_free) char *real = spelled[0] == '/' ? realpath(spelled, NULL) : NULL;
-        if (real && !path_below(repo, real) && !path_below(siblings, real) && !strchr(real, ':'))
+    CLEANUP(strings_done) struct strings entries = {0};
+    toolchains_search_path(&entries);
+    for (size_t i = 0; i < entries.count; i++) {
+        CLEANUP(string_free) char *real = realpath(entries.items[i], NULL);
+        if (real && !installations_cover(checkouts, real) && !strchr(real, ':'))
             strings_add(&kept, real);
     }
     STRINGS_ADD(&kept, "/usr/bin", "/bin");
@@ -81,22 +79,38 @@ static char *path_outside(const char *repo)
     return xconcat("PATH=", joined);
 }
 
-/* From the root directory, where no project's settings are found. Empty if it fails. */
-static char *ask(const char *repo, const char *question, bool with_settings)
+/*
+ * From the root directory, where no project's settings are found. Empty if it fails. With a `home`,
+ * which is HOME=DIRECTORY, the user's settings are not found either.
+ */
+static char *ask(const struct strings *checkouts, const char *question, const char *home)
 {
     struct error unanswered;
-    CLEANUP(string_free) char *path = path_outside(repo);
+    CLEANUP(string_free) char *path = path_outside(checkouts);
     CLEANUP(fd_close) int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     CLEANUP(strings_done) struct strings words = {0};
     strings_add(&words, "env");
-    if (!with_settings)
-        STRINGS_ADD(&words, "-i", "HOME=/dev/null");
+    if (home)
+        STRINGS_ADD(&words, "-i", home);
     STRINGS_ADD(&words, path, OFFLINE, "/bin/sh", "-c", question);
     struct process_options options = {"/usr/bin/env", words.items, path, "/", .log_fd = null};
     struct buf answer = {0};
     if (process_capture(options, QUESTION_TIMEOUT_MS, &answer, &unanswered) < 0)
         buf_done(&answer);
     return buf_take(&answer);
+}
+
+/* Yarn stops at a home that is no directory. */
+static char *ask_as_new_user(const struct strings *checkouts, const char *question)
+{
+    struct error it_is_small;
+    char home[] = "HOME=/tmp/writ-init-XXXXXX";
+    char *directory = mkdtemp(home + strlen("HOME="));
+    if (!directory)
+        return NULL;
+    char *answer = ask(checkouts, question, home);
+    (void)!tree_remove(directory, &it_is_small);
+    return answer;
 }
 
 /* Keeps what stands between the URLs, as in Go's "URL,direct". NULL if there is no URL. */
@@ -114,12 +128,12 @@ static char *first_line_without_credentials(const char *answer)
     return clean.len > 0 && !strchr(clean.data, '@') ? xconcat(clean.data, rest) : NULL;
 }
 
-char *hosts_from_tool(const char *repo, const char *question, struct strings *rights)
+char *hosts_from_tool(const struct strings *checkouts, const char *question, struct strings *rights)
 {
-    CLEANUP(string_free) char *answer = ask(repo, question, true);
+    CLEANUP(string_free) char *answer = ask(checkouts, question, NULL);
     add_hosts(answer, rights);
     CLEANUP(string_free) char *yours = first_line_without_credentials(answer);
-    CLEANUP(string_free) char *plain = yours ? ask(repo, question, false) : NULL;
+    CLEANUP(string_free) char *plain = yours ? ask_as_new_user(checkouts, question) : NULL;
     CLEANUP(string_free) char *usual = plain ? first_line_without_credentials(plain) : NULL;
     return usual && strcmp(yours, usual) == 0 ? NULL : TAKE(yours);
 }

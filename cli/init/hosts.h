@@ -10,8 +10,9 @@
 void hosts_from_lines(struct span text, const char *const markers[], struct strings *rights);
 
 /*
- * Runs the shell line `question`, which prints URLs, and adds rights for them. Nothing in `repo`
- * can decide what runs. If the first line depends on settings that a sandbox does not have, gives
- * it without credentials; the caller owns that. Otherwise gives NULL.
+ * Runs the shell line `question`, which prints URLs, and adds rights for them. Nothing in these
+ * directories can decide what runs. If the first line depends on settings that a sandbox does not
+ * have, gives it without credentials; the caller owns that. Otherwise gives NULL.
  */
-MUST_USE char *hosts_from_tool(const char *repo, const char *question, struct strings *rights);
+MUST_USE char *hosts_from_tool(const struct strings *checkouts, const char *question,
+                               struct strings *rights);

@@ -40,21 +40,26 @@ static bool url_has_password(const char *text)
     return false;
 }
 
+static bool has_credential_word(const char *text)
+{
+    const char *const *word = LIST("_auth", "password", "passphrase", "token", "secret",
+                                   "authorization", "apikey", "api_key");
+    while (*word && !strcasestr(text, *word))
+        word++;
+    return *word != NULL;
+}
+
+/* Maven's own settings have examples in XML's comments. Any other may hold a real value. */
 static bool names_credential(const char *text)
 {
-    static const char *const words[] = {"_auth",  "password",      "passphrase", "token",
-                                        "secret", "authorization", "apikey",     "api_key"};
-    bool in_comment = false;
-    struct span rest = span_of(text);
+    CLEANUP(secret_free) char *copy = xstrdup(text);
+    for (char *start = copy, *end; (start = strstr(start, "<!--")) && (end = strstr(start, "-->"));)
+        memset(start, ' ', (size_t)(end - start));
+    struct span rest = span_of(copy);
     for (struct span piece; span_next(&rest, '\n', &piece);) {
         CLEANUP(secret_free) char *line = span_dup(span_trim(piece));
-        in_comment |= text_starts_with(line, "<!--");
-        bool counts = !in_comment && line[0] != '#' && line[0] != ';';
-        in_comment &= !strstr(line, "-->");
-        bool names_one = false;
-        for (size_t i = 0; i < COUNT(words) && counts; i++)
-            names_one |= strcasestr(line, words[i]) != NULL;
-        if (names_one || (counts && url_has_password(line)))
+        bool is_prose = (line[0] == '#' || line[0] == ';') && !strchr(line, '=');
+        if (url_has_password(line) || (!is_prose && has_credential_word(line)))
             return true;
     }
     return false;
@@ -132,18 +137,21 @@ static const struct config at_top[] = {
     {"uv.toml", names_credential, EMPTY},
     {"gradle.properties", names_credential, EMPTY},
     {"go.env", url_has_password, EMPTY},
+    {"settings.xml", names_credential, EMPTY_SETTINGS}, /* M2_HOME is often set to ~/.m2 */
+    {"settings-security.xml", NULL, CLOSED},
+    {"corefx", NULL, CLOSED}, /* the keys of the user's certificates, in ~/.dotnet */
     {"credentials*", NULL, EMPTY},
     {"vars", NULL, EMPTY}, /* rbenv's */
 };
 
-/* One that is too large to read counts as secret. */
+/* One that is too large to read, or has a NUL as UTF-16 does, counts as secret. */
 static bool passes(const char *path, bool (*is_secret)(const char *text))
 {
     struct error err;
     CLEANUP(buf_wipe) struct buf text = {0};
     if (is_secret && file_read(path, CONFIG_MAX_BYTES, &text, &err) < 0)
         return err.code != ERR_TOO_LARGE;
-    return is_secret && !is_secret(buf_text(&text));
+    return is_secret && strlen(buf_text(&text)) == text.len && !is_secret(buf_text(&text));
 }
 
 bool tool_configs_holds_credential(const char *path)

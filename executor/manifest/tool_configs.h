@@ -12,8 +12,7 @@
 void tool_configs_hide(struct manifest *manifest, const struct toolchains *toolchains,
                        const char *state);
 
-/* Makes those files. Call it before a backend gets any mount, since one with no source is skipped.
- */
+/* Makes those files. Call it before a backend gets any mount, or the run fails for lack of one. */
 MUST_USE int tool_configs_furnish(const struct manifest *manifest, const char *state,
                                   struct error *err);
 

@@ -12,8 +12,6 @@
 #include "git/repo/checkout.h"
 #include "policy/glob.h"
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Each becomes a mount. What is left out is reported like any hidden program. */
 #define MAX_PATHS 256
 #define MAX_NESTING 2
@@ -236,6 +234,18 @@ bool installations_is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
+/* The directory in a node_modules that the program belongs to, or NULL. */
+static char *package_of(const char *program)
+{
+    const char *name = NULL;
+    for (const char *at = program; (at = strstr(at, "/node_modules/")); at++)
+        name = at + strlen("/node_modules/");
+    const char *end = name && name[0] != '.' ? strchr(name, '/') : NULL;
+    if (end && name[0] == '@')
+        end = strchr(end + 1, '/');
+    return end ? xstrndup(program, (size_t)(end - program)) : NULL;
+}
+
 /* A package that was installed globally needs the packages beside it. */
 static void add_packages(const struct installations *search, const char *program)
 {
@@ -254,6 +264,9 @@ void installations_add_program(const struct installations *search, const char *p
     CLEANUP(string_free) char *directory = path_parent(program);
     installations_add_around(search, directory);
     add_packages(search, program);
+    CLEANUP(string_free) char *package = package_of(program);
+    if (package)
+        add_whole(search, package);
     installations_add_path(search, program);
 }
 

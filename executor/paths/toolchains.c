@@ -89,10 +89,9 @@ static void add_program(const struct installations *search, const char *path)
 }
 
 /* The directory of the interpreter that a virtual environment was made from, or NULL. */
-static char *read_base(const char *environment)
+static char *read_base(const char *path)
 {
     struct error none;
-    CLEANUP(string_free) char *path = path_join(environment, "pyvenv.cfg");
     CLEANUP(buf_done) struct buf text = {0};
     if (file_read(path, SETTINGS_MAX_BYTES, &text, &none) < 0)
         return NULL;
@@ -105,10 +104,12 @@ static char *read_base(const char *environment)
 
 static void add_interpreter(const struct installations *search, const char *top)
 {
-    if (!checkout_has(top, "pyvenv.cfg"))
+    CLEANUP(string_free) char *settings = path_join(top, "pyvenv.cfg");
+    CLEANUP(strings_done) struct strings way = {0};
+    if (!installations_follow(search->bounds, settings, &way))
         return;
     CLEANUP(string_free) char *linked = path_join(top, "bin/python");
-    CLEANUP(string_free) char *base = read_base(top);
+    CLEANUP(string_free) char *base = read_base(settings);
     CLEANUP(string_free) char *copied = base ? path_join(base, "python3") : NULL;
     add_program(search, linked);
     if (copied)

@@ -6,8 +6,6 @@
 #include "server/audit/audit.h"
 #include "server/server.h"
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 struct call {
     struct server *server;
     struct exchange *exchange;

@@ -16,7 +16,8 @@ class Init(ProjectTest):
         self.tools = self.scratch / "tools"
         self.env["PATH"] = f"{self.tools}:{self.env['PATH']}"
         for name in "npm", "pnpm", "yarn", "go", "python3":
-            write(self.tools / name, "#!/bin/sh\necho ${MIRROR:-https://example.com/}\n", 0o755)
+            write(self.tools / name,
+                  "#!/bin/sh\ntest -d ~ && echo ${MIRROR:-https://example.com/}\n", 0o755)
 
     def written(self, files, **options):
         """What it writes for a new repository with these files."""
@@ -62,6 +63,11 @@ class Init(ProjectTest):
                     (command, check, [f"net:{host}example.com:443" for host in hosts]))
                 self.assertEqual((project.get("env"), warnings), (None, []))
 
+    def test_a_package_that_is_copied_from_the_checkout_is_an_input(self):
+        package = json.dumps({"dependencies": {"a": "file:./libs/a", "b": "file:../b", "c": "1"}})
+        project, _ = self.written({"package.json": package, "pnpm-lock.yaml": ""})
+        self.assertEqual(project["setup"]["inputs"], ["pnpm-lock.yaml", "libs/a"])
+
     def test_cargo_names_its_hosts_only_once_it_has_been_used(self):
         files = {"Cargo.toml": "", "Cargo.lock": ""}
         project, warnings = self.written(files)
@@ -87,7 +93,9 @@ class Init(ProjectTest):
         self.commit(PACKAGE)
         own = write(self.repo / "bin/npm", "#!/bin/sh\necho https://own.example.com\n", 0o755)
         write(self.tools / "npm", "#!/bin/sh\ncat package.json || echo http://example.com\n")
-        self.env["PATH"] = f"bin:{own.parent}:{self.env['PATH']}"
+        self.git("worktree", "add", "-q", str(self.home / "topic"))
+        other = write(self.home / "topic/bin/npm", own.read_text(), 0o755)
+        self.env["PATH"] = f"bin:{own.parent}:{other.parent}:{self.env['PATH']}"
         reply = self.writ_json("init", "--yes")
         self.assertEqual(reply["project"]["setup"]["allow"], ["net:example.com:80"])
 

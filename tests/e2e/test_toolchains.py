@@ -173,6 +173,29 @@ class Found(ToolchainTest):
         self.assertEqual((result.stdout.split(), result.stderr), (list(names), ""))
         self.assert_no_canary(tools)
 
+    def test_credentials_in_comments_other_encodings_and_tools_homes(self):
+        top = self.home / "sdk"
+        self.env["M2_HOME"] = str(top)
+        write(top / "settings.xml", f"<!-- ours --><password>{CANARY}</password>\n")
+        write(top / "etc/npmrc", f"#//example.com/:_authToken={CANARY}\n")
+        write(top / "corefx/cryptography/x509stores/my/a", CANARY)
+        wide = write(top / "pip.conf", "")
+        wide.write_text(f"password = {CANARY}", "utf-16")
+        plain = write(top / "conf/settings.xml", "<!--\n<password>x</password>\n--><settings/>")
+        self.assert_no_canary(top)
+        self.assertEqual((self.shows(wide), self.run_as("cat", str(plain)).stdout),
+                         (False, plain.read_text()))
+
+    def test_a_program_of_another_projects_node_modules_brings_only_its_package(self):
+        modules = self.make_repo(self.home / "other") / "node_modules"
+        write(modules / "@a/tool/dist/code", "ran\n")
+        for name in "@a/tool/.npmrc", "@a/private/code":
+            write(modules / name, CANARY)
+        tool = reader(modules / "@a/tool/bin/tool.js", "dist/code")
+        self.put_on_path(link(modules / ".bin/tool", tool).parent)
+        self.assertEqual(self.run_as("tool").stdout, "ran\n")
+        self.assert_no_canary(modules)
+
     def test_a_version_manager_chooses_as_it_does_outside(self):
         manager = self.scratch / "pyenv"
         write(manager / "shims/python3", '#!/bin/sh\ncat ../../.python-version\n', 0o755)
@@ -268,6 +291,15 @@ class Found(ToolchainTest):
         self.assertFalse(self.shows(target / "conda-meta/history"))
         self.put_on_path(link(self.home / "env", target) / "bin")
         self.assertTrue(self.shows(target / "conda-meta/history"))
+
+    def test_nor_do_the_settings_of_an_environment_that_a_version_manager_links_to(self):
+        interpreter = program(self.home / "private/bin/python3")
+        self.run_as("-c", f"mkdir env; echo home = {interpreter.parent} > env/pyvenv.cfg")
+        self.put_on_path(program(self.home / "manager/shims/tool").parent)
+        link(self.home / "manager/versions/shop", self.worktree("w") / "env")
+        self.assertFalse(self.shows(interpreter))
+        write(self.home / "manager/versions/own/pyvenv.cfg", f"home = {interpreter.parent}\n")
+        self.assertTrue(self.shows(interpreter))
 
     def test_the_main_checkouts_environment_brings_a_bare_interpreter(self):
         top = self.home / "pythons/3.99"
