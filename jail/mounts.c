@@ -82,8 +82,9 @@ static int place(const struct mounts *mounts, int detached, const char *path, bo
 static int bind_source(const struct mounts *mounts, const struct step *step, struct error *err)
 {
     CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, step->source);
+    bool is_cover = step->read_only && !step->may_create && strcmp(step->path, step->source) != 0;
     if (source < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", step->source);
+        return errno == ENOENT && !is_cover ? 0 : error_errno(err, "cannot open %s", step->source);
 
     /*
      * A directory is a mount point wherever it appears, and a mount point cannot be renamed. Each

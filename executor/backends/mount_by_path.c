@@ -26,6 +26,14 @@ int mount_point_prepare(const char *directory, const char *place, const struct m
     return 0;
 }
 
+int mount_forgo_source(const struct manifest *manifest, const struct mount *mount,
+                       struct error *err)
+{
+    bool is_cover = mount->kind == MOUNT_READ && mount_is_moved(mount) &&
+                    !manifest_in_private_place(manifest, mount);
+    return errno == ENOENT && !is_cover ? 0 : error_errno(err, "cannot open %s", mount->source);
+}
+
 int mount_forgo_link(const struct manifest *manifest, const struct mount *mount,
                      const char *backend, struct error *err)
 {

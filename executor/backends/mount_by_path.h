@@ -11,6 +11,11 @@
 MUST_USE int mount_point_prepare(const char *directory, const char *place,
                                  const struct mount *mount, struct error *err);
 
+/* For a source that could not be opened, by errno. One that is gone is left out, if it is no cover.
+ */
+MUST_USE int mount_forgo_source(const struct manifest *manifest, const struct mount *mount,
+                                struct error *err);
+
 /* For a mount on a link, which cannot be made: ERR_UNSUPPORTED if a deny depends on it. */
 MUST_USE int mount_forgo_link(const struct manifest *manifest, const struct mount *mount,
                               const char *backend, struct error *err);

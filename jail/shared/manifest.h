@@ -12,7 +12,7 @@
 
 enum step_kind {
     /* In a tree that the jail builds. The first three also give `access` to what they mount. */
-    STEP_BIND,    /* mounts the host's `source` at `path`, unless it has vanished */
+    STEP_BIND,    /* mounts the host's `source` at `path`; only a cover must not vanish */
     STEP_FRAME,   /* mounts an empty directory, for a STEP_SEAL to close */
     STEP_SCRATCH, /* mounts an empty directory that anybody can write */
     STEP_HIDE,    /* covers the host's `path` */

@@ -33,10 +33,22 @@ TEST(a_source_behind_a_link_stops_the_run_and_a_missing_one_is_left_out)
     SUCCEEDS(tree_remove(scratch, &err));
 }
 
+TEST(a_cover_that_is_missing_stops_the_run)
+{
+    CLEANUP(manifest_done) struct manifest manifest = {0};
+    manifest_add(&manifest, MOUNT_READ, "/etc", NULL);
+    manifest_add(&manifest, MOUNT_READ, "/etc/passwd", "/etc/no such cover");
+    CLEANUP(strings_done) struct strings options = {0};
+    CLEANUP(strings_done) struct strings files = {0};
+    struct error err;
+    FAILS(bubblewrap_arguments(&manifest, &options, &files, &err), ERR_SYSTEM, "cannot open");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_source_behind_a_link_stops_the_run_and_a_missing_one_is_left_out),
+        cmocka_unit_test(a_cover_that_is_missing_stops_the_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

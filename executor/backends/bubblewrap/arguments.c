@@ -41,7 +41,7 @@ static int add_host_mount(const struct manifest *manifest, const struct mount *m
     struct stat status;
     CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, mount->source);
     if (source < 0 || fstat(source, &status) < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", mount->source);
+        return mount_forgo_source(manifest, mount, err);
     if (S_ISLNK(status.st_mode))
         return mount_forgo_link(manifest, mount, "bubblewrap", err);
 

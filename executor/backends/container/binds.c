@@ -58,7 +58,7 @@ static int add_mount(const struct planner *planner, const struct mount *mount, s
     } else if (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_LINK) {
         manifest_add(list, mount->kind, mount->path, mount->source);
     } else if (lstat(mount->source, &status) < 0) {
-        return errno == ENOENT ? 0 : error_errno(err, "cannot inspect %s", mount->source);
+        return mount_forgo_source(manifest, mount, err);
     } else if (S_ISLNK(status.st_mode)) {
         return mount_forgo_link(manifest, mount, "container", err);
     } else if (mount->kind == MOUNT_HIDE) {
