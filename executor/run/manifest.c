@@ -244,7 +244,8 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
     struct lease *lease = admitted->lease;
     struct plan *plan = &out->plan;
     lease_keep(lease);
-    if (join_listen(lease->run, &out->join_listener, err) < 0 ||
+    /* On the loopback of a setup, a worker could serve what all others then get. */
+    if ((!order->is_setup && join_listen(lease->run, &out->join_listener, err) < 0) ||
         (order->join && join_fetch(order->join, &out->network, err) < 0) ||
         run_plan(order, caller, verified, admitted, out, err) < 0)
         return -1;

@@ -18,6 +18,7 @@
 #include "executor/workspace/setup_state.h"
 #include "executor/workspace/warm_up.h"
 #include "git/repo/optional.h"
+#include "policy/preset.h"
 
 #define TIDY_UP_MS 1000
 #define SAID_MAX_BYTES 65536
@@ -38,6 +39,16 @@ static bool may_cause_own(const struct verified *verified, const struct lease *l
     return grant_require(lease->grant, ACTION_WRITE, ".", NULL, &refusal) == 0 &&
            client_call(lease->client, &call, &reply, &refusal) == 0 &&
            strcmp(json_peek_text(reply, "decision"), "allow") == 0;
+}
+
+/* They hold other projects' packages, and the setup's preset has them. */
+static bool reads_caches(const struct grant *grant)
+{
+    struct error refusal;
+    const char *const *cache = preset_set_members(SET_CACHES);
+    while (*cache && grant_require(grant, ACTION_READ, *cache, NULL, &refusal) == 0)
+        cache++;
+    return !*cache;
 }
 
 /* The policy's rules for every actor, and those of writ.json, bind the setup's token anyway. */
@@ -61,6 +72,8 @@ static void add_restrictions(const struct grant *grant, const struct limits *lim
                 strings_add(words, flag);
         }
     }
+    if (!reads_caches(grant))
+        strings_add(words, "--deny=read:" SET_CACHES);
     if (limits->memory_bytes)
         strings_adopt(words, xasprintf("--memory=%" PRId64, limits->memory_bytes));
     if (limits->pids)

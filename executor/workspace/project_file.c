@@ -27,11 +27,32 @@ int project_file_checkout(const char *repo, char **out, struct error *err)
     return 0;
 }
 
+/* Or the denies would lapse while the user rebases, or has another branch, in the stand-in. */
+static int gather_denies(const char *repo, const char *writ_home, struct project *out,
+                         struct error *err)
+{
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    if (checkouts_read(repo, &all, err) < 0)
+        return -1;
+    for (size_t i = 1; i < all.count; i++) {
+        CLEANUP(project_done) struct project one = {0};
+        if (project_load(all.items[i].root, writ_home, &one, err) < 0)
+            return -1;
+        strings_add_all(&out->deny, &one.deny);
+    }
+    strings_sort_unique(&out->deny);
+    return 0;
+}
+
 int project_file_load(const char *repo, struct project *out, struct error *err)
 {
     CLEANUP(string_free) char *checkout = NULL;
     CLEANUP(string_free) char *writ_home = NULL;
-    if (project_file_checkout(repo, &checkout, err) < 0)
-        return err->code == ERR_NOT_FOUND ? 0 : -1;
-    return home_of_writ(&writ_home, err) < 0 ? -1 : project_load(checkout, writ_home, out, err);
+    if (home_of_writ(&writ_home, err) < 0)
+        return -1;
+    if (project_file_checkout(repo, &checkout, err) == 0)
+        return project_load(checkout, writ_home, out, err);
+    if (err->code != ERR_NOT_FOUND)
+        return -1;
+    return checkout_is_bare_clone(repo) ? gather_denies(repo, writ_home, out, err) : 0;
 }

@@ -149,6 +149,16 @@ class Denies(ProjectTest):
         self.assertIn("no grant can give",
                       self.sh(self.token, "writ ask 'exec:curl -s'", status=1).stderr)
 
+    def test_a_bare_clone_keeps_them_while_no_worktree_has_its_default_branch(self):
+        bare, trunk = self.home / "app.git", self.home / "trunk"
+        self.git("clone", "-q", "--bare", str(self.repo), str(bare))
+        self.git("worktree", "add", "-q", str(trunk), "main", cwd=bare)
+        self.git("switch", "-q", "--detach", cwd=trunk)
+        run = "run", "--as", "a", "--worktree", "a", "cat", "customers/list.csv"
+        self.assertEqual(self.writ(*run, cwd=trunk).stdout, "canary\n")
+        write(trunk / "writ.json", '{"deny": "read:customers"}')
+        self.assertEqual(self.writ(*run, cwd=trunk, status=1).stdout, "")
+
     def test_a_hook_obeys_them(self):
         def decisions():
             calls = [("Read", {"file_path": str(self.repo / "customers/list.csv")}),

@@ -64,6 +64,8 @@ class Shared(SetupTest):
         intruder = self.mint("intruder")
         self.assertIn("is Writ's own", self.sh(intruder, "true", "--worktree", "writ-setup",
                                                "--no-setup", status=126).stderr)
+        setup, = (run["id"] for run in self.writ_json("ps")["runs"] if run["actor"] == "setup")
+        self.assertIn("cannot join", self.sh(intruder, "true", "--join", setup, status=None).stderr)
         event = {"hook_event_name": "PreToolUse", "cwd": str(self.worktree("writ-setup")),
                  "tool_name": "Write", "tool_input": {"file_path": "install.sh", "content": ""}}
         reply = self.writ("hook", "claude", token=intruder, input=json.dumps(event), status=None)
@@ -165,6 +167,14 @@ class Own(SetupTest):
             self.assertIn("an admin can run: writ setup a", done.stderr)
         self.assertEqual(self.writ_json("setup", "a")["result"], "own")
         self.assertEqual(self.work("a", SHOW, "--preset", "read-only").stdout, "two\n")
+
+    def test_it_has_no_caches_that_the_worker_lacks(self):
+        write(self.home / ".npm/_cacache/private", "canary\n")
+        write(self.worktree("a") / "install.sh",
+              "cat ~/.npm/_cacache/private > node_modules/a/version; true")
+        self.assertEqual(self.work("a", SHOW, "--only", "read:**").stdout, "")
+        write(self.worktree("a") / "deps.lock", "three\n")
+        self.assertEqual(self.work("a").stdout, "canary\n")
 
     def test_it_keeps_the_workers_denies_and_publishes_nothing(self):
         write(self.worktree("a") / "install.sh",
