@@ -16,7 +16,7 @@ coverage:
 	@deploy/install-deps.sh build test coverage
 	@rm -rf $(PROFILES) && mkdir -m 1777 $(PROFILES)
 	@rm -f $(BUILD)/coverage/seccomp_filter.inc
-	@status=0; $(MAKE) test $(COVERED) || status=$$?; $(MAKE) coverage-report && exit $$status
+	@status=0; $(MAKE) -k test test-long $(COVERED) || status=$$?; $(MAKE) coverage-report && exit $$status
 
 coverage-add:
 	@$(MAKE) $(JOBS) programs $(COVERED)
