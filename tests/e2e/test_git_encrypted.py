@@ -138,8 +138,8 @@ class Guards(EncryptedTest):
         self.assertEqual(self.quietly(f"{change('a.hex', 'Mine')}; git cat-file --filters @:a.hex"),
                          "Mine")
         for name in "hex", "same":
-            self.assertRegex(self.run_line(f"git cat-file blob @:.env | writ filter clean {name} "
-                                           "a.hex | writ filter smudge hex a.hex"), "^HEX")
+            line = f"writ filter clean {name} {name}.hex | writ filter smudge hex {name}.hex"
+            self.assertRegex(self.run_line(f"git cat-file blob @:.env | {line}"), "^HEX")
 
     def test_nothing_is_published_in_the_clear_while_the_repository_is_locked(self):
         self.quietly("true")
