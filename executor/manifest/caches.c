@@ -71,6 +71,11 @@ static bool is_free_of_denies(struct path_judge *judge, const char *path)
            !path_judge_denies_below(judge, ACTION_READ, path);
 }
 
+bool caches_may_read(struct path_judge *judge, const char *inside)
+{
+    return is_granted(judge, inside) && is_free_of_denies(judge, inside);
+}
+
 void caches_find(struct path_judge *judge, struct cache_rights *out)
 {
     const struct path_bounds *bounds = &judge->bounds;
@@ -90,7 +95,7 @@ void caches_find(struct path_judge *judge, struct cache_rights *out)
         if (users && (path_below(users, bounds->home) || path_below(bounds->root, users) ||
                       !is_free_of_denies(judge, users)))
             continue;
-        if (!users || (is_granted(judge, inside) && is_free_of_denies(judge, inside)))
+        if (!users || caches_may_read(judge, inside))
             *APPEND(out->items, out->count) =
                 (struct cache_right){xstrdup(paths.items[i]), TAKE(users)};
     }

@@ -21,7 +21,10 @@ extern const char *const caches_of_builds[];
 /* Appends those, and the built-in members of @caches. */
 void caches_list_known(struct strings *out);
 
-/* One in which a rule denies anything is left out. */
+/* Whether the grant allows all of the cache at this absolute path. */
+bool caches_may_read(struct path_judge *judge, const char *inside);
+
+/* To save time, those that the user lacks are listed without that test. */
 void caches_find(struct path_judge *judge, struct cache_rights *out);
 
 /* Whether all at and below `path`, inside, is of the private home. */

@@ -58,6 +58,7 @@ int setup_key(const struct project *project, const struct worktree *worktree, ch
     stamp_add_text(&stamp, project->setup.command);
     stamp_add_list(&stamp, &project->share);
     stamp_add_list(&stamp, &project->env);
+    stamp_add_list(&stamp, &project->deny);
     stamp_add_list(&stamp, &inputs);
     size_t room = INPUTS_MAX_BYTES;
     for (size_t i = 0; i < inputs.count; i++) {

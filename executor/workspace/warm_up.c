@@ -53,6 +53,7 @@ static char *make_key(const struct project *project, const char *main, const cha
     stamp_start(&stamp);
     stamp_add_file(&stamp, AT_FDCWD, go);
     stamp_add_list(&stamp, &project->env);
+    stamp_add_list(&stamp, &project->deny);
     for (size_t i = 0; i < COUNT(inputs); i++) {
         struct error counts_as_empty;
         CLEANUP(buf_done) struct buf content = {0};

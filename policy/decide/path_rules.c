@@ -47,7 +47,7 @@ static struct path_rule path_rule_of(const struct rule *rule, uint64_t layer)
                               .kind = rule->personal ? DENY_PERSONAL
                                       : obeyed       ? DENY_OBEYED
                                                      : DENY_EVERYTHING,
-                              .asks = rule->effect == EFFECT_ASK};
+                              .asks = rule->effect == EFFECT_ASK, .of_project = rule->of_project};
 }
 
 bool path_rules_is_cache(const struct rule *rule)

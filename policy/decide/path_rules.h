@@ -29,11 +29,12 @@ enum deny_kind {
 
 struct path_rule {
     enum path_role role;
-    bool asks;      /* the grant only asks first */
-    bool blanks;    /* a file that it hides reads as empty, since git stops at one that fails */
-    char *pattern;  /* absolute */
-    uint64_t layer; /* an allow's, as one bit */
-    unsigned hops;  /* the links through which a deny was carried here */
+    bool asks;       /* the grant only asks first */
+    bool blanks;     /* a file that it hides reads as empty, since git stops at one that fails */
+    bool of_project; /* it comes from the repository's writ.json */
+    char *pattern;   /* absolute */
+    uint64_t layer;  /* an allow's, as one bit */
+    unsigned hops;   /* the links through which a deny was carried here */
     enum deny_kind kind;
     const char *why; /* static text, for a rule of Writ's own; else NULL */
 };

@@ -120,6 +120,18 @@ class SetupResult(WorkspaceTest):
         self.writ("worktree", "update", "w")
         self.assertEqual(self.out(self.worker(), "cat .venv/version"), "newer\n")
 
+    def test_its_caches_go_only_to_tokens_that_may_read_what_it_has_read(self):
+        self.writ("worktree", "add", "w")
+        caches = "~/.cache/go-build ~/.npm/_cacache"
+        command = f"for c in {caches}; do mkdir -p $c; basename $c > $c/entry; done"
+        write(self.repo / "writ.json", json.dumps(
+            {"setup": {"command": command, "inputs": ["README.md"]}, "deny": ["read:customers"]}))
+        self.writ("trust", "--yes")
+        line = f"for c in {caches}; do cat $c/entry; done; true"
+        self.assertEqual(self.out(self.worker(), line), "go-build\n_cacache\n")
+        self.assertEqual(self.out(self.worker("--deny", "read:src/web"), line), "_cacache\n")
+        self.assertEqual(self.out(self.worker("--deny", "read:@caches"), line), "go-build\n")
+
 
 class Caches(WorkspaceTest):
     READ = "cat ~/.npm/_cacache/entry"

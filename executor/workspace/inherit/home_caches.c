@@ -59,20 +59,35 @@ static int add(struct heir *heir, const struct snapshot *result, const char *pat
     return directory_make(place, err);
 }
 
+/* A build cache holds the source in another form. The denies of writ.json have bound setup too. */
+static bool reads_what_setup_has(struct path_judge *judge)
+{
+    const struct cursor *root = path_judge_look(judge, judge->bounds.root);
+    for (size_t i = 0; i < root->thread_count; i++) {
+        const struct path_rule *rule = root->threads[i].rule;
+        if (rule->role == ROLE_DENY_READ && rule->kind != DENY_PERSONAL && !rule->of_project)
+            return false;
+    }
+    return cursor_access(root) > ACCESS_NONE;
+}
+
 int home_caches_list(struct heir *heir, struct plan *plan, struct grafts *out, struct error *err)
 {
     CLEANUP(snapshot_done) struct snapshot result = {0};
     bool has_result = result_open(heir, &result);
     /* A new home has no note of npm's last look for an update, which would be refused aloud. */
-    if (checkout_has(heir->origins->bounds.root, "package.json"))
+    if (checkout_has(heir->origins->bounds.root, "package.json")) {
         manifest_set_variable(&plan->manifest, "npm_config_update_notifier", "false");
+        manifest_set_variable(&plan->manifest, "pnpm_config_update_notifier", "false");
+    }
     for (size_t i = 0; i < plan->caches.count; i++) {
         const struct cache_right *cache = &plan->caches.items[i];
-        if (add(heir, &result, cache->path, cache->users, plan, out, err) < 0)
+        CLEANUP(string_free) char *inside = path_join(heir->origins->bounds.home, cache->path);
+        bool is_given = cache->users || (has_result && caches_may_read(plan->judge, inside));
+        if (is_given && add(heir, &result, cache->path, cache->users, plan, out, err) < 0)
             return -1;
     }
-    /* A build cache holds the repository's source in another form. */
-    if (!has_result || !path_judge_reads_all(plan->judge, heir->origins->bounds.root))
+    if (!has_result || !reads_what_setup_has(plan->judge))
         return 0;
     for (const char *const *path = caches_of_builds; *path; path++)
         if (add(heir, &result, *path, NULL, plan, out, err) < 0)
