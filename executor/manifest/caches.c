@@ -1,6 +1,7 @@
 #include "executor/manifest/caches.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/path.h"
@@ -38,18 +39,22 @@ void caches_list_known(struct strings *out)
 }
 
 /* By this process's own variables: those of a nested run's caller are a worker's. */
-static char *locate(const char *home, const char *path)
+static char *spell(const char *home, const char *path)
 {
     for (size_t i = 0; i < COUNT(moves); i++) {
         const char *below = path_below(moves[i].usual, path);
         const char *moved = below ? getenv(moves[i].variable) : NULL;
-        if (moved && moved[0] == '/') {
-            CLEANUP(string_free) char *whole = path_join(moved, below);
-            return realpath(whole, NULL);
-        }
+        if (moved && moved[0] == '/')
+            return path_join(moved, below);
     }
-    CLEANUP(string_free) char *whole = path_join(home, path);
-    return realpath(whole, NULL);
+    return path_join(home, path);
+}
+
+/* Most are missing, and realpath() would take a call for each name to find that out. */
+static char *locate(const char *home, const char *path)
+{
+    CLEANUP(string_free) char *spelled = spell(home, path);
+    return access(spelled, F_OK) == 0 ? realpath(spelled, NULL) : NULL;
 }
 
 static bool is_granted(const struct path_judge *judge, const char *path)

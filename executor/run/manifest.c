@@ -167,7 +167,7 @@ static int provide_and_plan(const struct order *order, struct caller *caller,
     int errors = order->stdio[STDERR_FILENO];
     struct audience audience = {isatty(errors) ? errors : -1, tell_waiting, still_waits,
                                 .context = &(struct waiting){caller, admitted->lease}};
-    bool can_overlay = backend_can_overlay(verified->backend);
+    bool can_overlay = out->setting.guarded && !verified->backend->in_place;
     if (provision_begin(out->origins, can_overlay, &audience, &out->provision, err) < 0)
         return -1;
     out->setting.aliases = provision_aliases(out->provision);
