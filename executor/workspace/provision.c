@@ -12,6 +12,7 @@
 #include "executor/workspace/inherit/fit.h"
 #include "executor/workspace/inherit/home_caches.h"
 #include "executor/workspace/inherit/intake.h"
+#include "executor/workspace/inherit/node_settings.h"
 #include "executor/workspace/inherit/placing.h"
 #include "executor/workspace/inherit/results.h"
 #include "executor/workspace/inherit/roll.h"
@@ -161,7 +162,9 @@ static int settle_locked(struct provision *provision, struct plan *plan, bool *h
     if (heir->can_overlay && grafts->count > 0 &&
         holder_mount(heir->roll, &provision->holder, grafts, err) < 0)
         return -1;
-    return make_up(provision, plan, has_changed, err);
+    if (make_up(provision, plan, has_changed, err) < 0)
+        return -1;
+    return plan->manifest.mount_count > 0 ? node_settings_add(heir, &plan->manifest, err) : 0;
 }
 
 int provision_settle(struct provision *provision, struct plan *plan, bool *has_changed,

@@ -14,6 +14,7 @@ from sandboxes import BUBBLEWRAP, WRIT, commit_all, in_turns
 SIZES = (6000, 60000)
 CACHES = (".npm/_cacache", "go/pkg/mod", ".cargo/registry")
 ROUNDS = 5
+SUITE_SIZES = (5, 40)
 SUITE_ROUNDS = 15
 
 # Each test loads a large package, as tests of real projects do.
@@ -80,13 +81,17 @@ def measure_ready(repo, count):
         print(f"{'':44} disk {size:9,} KB {size / statistics.median(columns[0][1]):21.4f}x")
 
 
-def measure_suite():
+def measure_suite(count):
     """Whole runs, each with overlays that have just been mounted, against the main checkout."""
-    worker = bearing(output("writ", "token", "mint", "tester", "--worktree", "tester"))
+    for number in range(count):
+        Path(f"{number}.test.js").write_text(JEST_TEST % number)
+    commit_all()
+    name = next(names)
+    worker = bearing(output("writ", "token", "mint", name, "--worktree", name))
     turns = [(time_ms("sh", "-c", SUITE), time_ms("writ", "run", "-c", SUITE, env=worker))
              for _ in range(1 + SUITE_ROUNDS)]
     outside, inside = zip(*turns[1:])
-    show("a Jest suite in the main checkout", outside)
+    show(f"Jest on {count} files in the main checkout", outside)
     show("the same as a run in a worktree", inside, outside)
 
 
@@ -104,8 +109,6 @@ def main():
     with project() as repo:
         Path(".gitignore").write_text("node_modules\n")
         Path("jest.config.js").write_text("module.exports = {transform: {}}")
-        for number in range(5):
-            Path(f"{number}.test.js").write_text(JEST_TEST % number)
         has_npm = fill_npm_cache(Path.home() / "npm-cache")
         commit_all()
         peers.go_offline()
@@ -118,8 +121,8 @@ def main():
         output("cp", "-a", "../packages/.", "node_modules")
         measure_ready(repo, SIZES[1])
         measure_start()
-        if has_npm:
-            measure_suite()
+        for count in SUITE_SIZES if has_npm else ():
+            measure_suite(count)
 
 
 if __name__ == "__main__":

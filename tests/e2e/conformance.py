@@ -293,7 +293,7 @@ class Conformance(Trials):
 
     def test_18_dependencies(self):
         """A new worktree has the main checkout's dependencies, and its changes stay its own"""
-        self.commit({".gitignore": "node_modules\n"})
+        self.commit({".gitignore": "node_modules\n", "package.json": "{}"})
         for number in range(200):
             write(self.repo / f"node_modules/{number}", "main\n")
         token = self.worker()

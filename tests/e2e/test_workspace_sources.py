@@ -178,6 +178,14 @@ class CacheRights(WorkspaceTest):
         line = f"cd ~/.npm/_cacache; {rename}; cat moved/*; cd; rm -r .npm/_cacache; ! {self.READ}"
         self.assertEqual(self.out(self.worker(), f"set -e; {line}"), "inner\n")
 
+    def test_what_jest_has_compiled_lasts_for_one_worktree(self):
+        self.commit({"package.json": "{}"})
+        cache = "/tmp/jest_$(node -p 'process.getuid().toString(36)')"
+        self.out(self.worker(), f"echo compiled > {cache}/a; touch /tmp/other")
+        line = f"cat {cache}/a; ! test -e /tmp/other"
+        self.assertEqual(self.out(self.worker(), line), "compiled\n")
+        self.assertEqual(self.out(self.worker_in("other"), line), "")
+
     def test_a_cache_that_was_moved_is_found(self):
         shutil.move(self.home / ".npm", self.scratch / "linked")
         (self.home / ".npm").symlink_to(self.scratch / "linked")

@@ -75,11 +75,6 @@ int home_caches_list(struct heir *heir, struct plan *plan, struct grafts *out, s
 {
     CLEANUP(snapshot_done) struct snapshot result = {0};
     bool has_result = result_open(heir, &result);
-    /* A new home has no note of npm's last look for an update, which would be refused aloud. */
-    if (checkout_has(heir->origins->bounds.root, "package.json")) {
-        manifest_set_variable(&plan->manifest, "npm_config_update_notifier", "false");
-        manifest_set_variable(&plan->manifest, "pnpm_config_update_notifier", "false");
-    }
     for (size_t i = 0; i < plan->caches.count; i++) {
         const struct cache_right *cache = &plan->caches.items[i];
         CLEANUP(string_free) char *inside = path_join(heir->origins->bounds.home, cache->path);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdint.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -119,6 +120,12 @@ int snapshot_publish(const char *store, const char *key, const struct snapshot *
 /* A quick look misses an edit deep in a large folder. This finds it, for the next worktree. */
 static void audit(const struct snapshot *snapshot, int source)
 {
+    /* One serves all the workers that start together, and lets them start first. */
+    CLEANUP(fd_close) int turn = open(snapshot->directory, O_RDONLY | O_CLOEXEC);
+    if (flock(turn, LOCK_EX | LOCK_NB) < 0)
+        return;
+    sleep(1);
+    fd_close(&turn);
     CLEANUP(survey_done) struct survey whole = survey_take(source, SIZE_MAX);
     if (strcmp(whole.stamp, json_peek_text(snapshot->about, "whole")) != 0)
         (void)!link_replace(snapshot->directory, "stale", ".");
