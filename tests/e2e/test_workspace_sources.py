@@ -50,6 +50,8 @@ class Included(WorkspaceTest):
     def test_a_file_in_another_encoding_is_named(self):
         (self.repo / ".worktreeinclude").write_text("data\n", encoding="utf-16")
         self.assertIn("save it as UTF-8", self.sh(self.worker(), "true", status=125).stderr)
+        write(self.repo / ".worktreeinclude", "data\rbuild\r")
+        self.assertIn("CR alone", self.sh(self.worker(), "true", status=125).stderr)
 
     def include_large_folder(self):
         write(self.repo / ".worktreeinclude", "data\n")

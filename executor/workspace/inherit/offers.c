@@ -173,6 +173,8 @@ static int find_include_file(const char *checkout, struct ignore *out, struct er
         return -1;
     if (memchr(buf_text(&text), '\0', text.len))
         return error_set(err, ERR_USAGE, "%s has a NUL byte, as in UTF-16; save it as UTF-8", path);
+    if (strchr(buf_text(&text), '\r') && !strchr(buf_text(&text), '\n'))
+        return error_set(err, ERR_USAGE, "%s ends its lines with CR alone; save it with LF", path);
     strings_add(&out->outer, path);
     return 0;
 }
