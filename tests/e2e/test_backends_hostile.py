@@ -121,7 +121,8 @@ class WardenTest(Trials, WritTest):
         )
         self.assertIn(f"none   {denied}\n", self.execute(*show, "landlock", token=token).stdout)
         result = self.execute(*show, "container", token=token, status=None)
-        self.assertIn(f"cannot inspect {denied}", result.stdout + result.stderr)
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn(f"{denied}: Permission denied", result.stderr)
 
     def test_a_tree_of_any_depth_in_its_tmp_is_removed(self):
         deep = python('[(os.mkdir("d"), os.chdir("d")) for _ in range(300)]')

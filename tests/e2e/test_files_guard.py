@@ -107,7 +107,8 @@ class Guard(FilesTest):
     def test_a_guard_that_dies_ends_the_run(self):
         front = self.start(self.worker(), "echo ready; read x; echo late > README.md")
         os.kill(self.guard_of(front), signal.SIGKILL)
-        self.assertIn(self.finish(front, None, input="\n").returncode, (124, 137))
+        self.wait_until(lambda: front.poll() is not None, "the run ends while the command waits")
+        self.assertIn(self.finish(front, None).returncode, (124, 137))
         self.assertEqual(self.text("README.md"), "readme\n")
 
     def test_a_guard_that_stalls_changes_nothing_and_delays_no_revocation(self):
