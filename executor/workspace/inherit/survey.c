@@ -15,10 +15,10 @@ static const char *const scratch_names[] = {".cache",  ".vite",       ".vite-tem
                                             ".vitest", "__pycache__", ".DS_Store"};
 
 struct look {
-    struct survey survey;
     struct stamp stamp;
-    struct strings queue;
     size_t max_entries;
+    struct strings queue;
+    struct survey survey;
 };
 
 /* Not the change time, which moves whenever another project links to a file of pnpm's store. */
