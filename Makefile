@@ -35,7 +35,7 @@ FILTER_RULES := jail/seccomp_rules.c
 sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c) $(1:%=%/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 
-FOLDERS := base policy project tokens client jail git executor server cli
+FOLDERS := base policy project tokens client jail git executor agents server cli
 C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
 CONSOLE := server/console/web
 SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash' -o -name 'p*rm' -o -name postinst)
@@ -49,7 +49,7 @@ UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
 all: $(BUILD)/writ $(BUILD)/writd
 
-$(BUILD)/writ: $(call objects,cli executor git jail/shared client tokens project policy base)
+$(BUILD)/writ: $(call objects,cli agents executor git jail/shared client tokens project policy base)
 	@echo "LD $@" && $(LINK) -o $@ $^ $(WRIT_LIBS)
 
 $(BUILD)/writd: $(call objects,server tokens policy base)

@@ -16,20 +16,21 @@ never_uses() {
     forbid "$1" "#include \"($2)/" "may not use $2"
 }
 
-never_uses base 'project|policy|tokens|client|jail|git|executor|server|cli'
-never_uses policy 'project|tokens|client|jail|git|executor|server|cli'
-never_uses project 'tokens|client|jail|git|executor|server|cli'
-never_uses tokens 'project|client|jail|git|executor|server|cli'
-never_uses client 'project|policy|tokens|jail|git|executor|server|cli'
-never_uses jail 'project|policy|tokens|client|git|executor|server|cli'
+never_uses base 'project|policy|tokens|client|jail|git|executor|server|agents|cli'
+never_uses policy 'project|tokens|client|jail|git|executor|server|agents|cli'
+never_uses project 'tokens|client|jail|git|executor|server|agents|cli'
+never_uses tokens 'project|client|jail|git|executor|server|agents|cli'
+never_uses client 'project|policy|tokens|jail|git|executor|server|agents|cli'
+never_uses jail 'project|policy|tokens|client|git|executor|server|agents|cli'
 forbid jail '#include (<(jansson|sodium)\.h>|"base/(json|channel|document|home|redact)\w*\.h")' \
     'has only the C library, and the parts of base/ that need no more'
 for outside in git executor cli; do
     forbid $outside '#include "jail/[^/]*"' 'may use only jail/shared/ of the jail'
 done
-never_uses server 'project|client|jail|git|executor|cli'
-never_uses git 'client|server|cli|executor/(run|frontend|guard|egress)'
-never_uses executor 'server|cli'
+never_uses server 'project|client|jail|git|executor|agents|cli'
+never_uses git 'client|server|agents|cli|executor/(run|frontend|guard|egress)'
+never_uses executor 'server|agents|cli'
+never_uses agents 'project|tokens|client|jail|git|executor|server|cli'
 never_uses cli 'server'
 never_uses executor/protocol 'git|client|executor/(lease|egress|gateway|publisher|frontend|run)'
 never_uses executor/lease 'git|executor/(egress|gateway|publisher|frontend|run)'

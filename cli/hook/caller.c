@@ -105,7 +105,7 @@ json_t *caller_question(const struct caller *caller, const char *action, const c
     char *directory = strcmp(action, "exec") == 0 ? realpath(caller->directory, NULL) : NULL;
     if (directory) {
         json_put(question, "directory", json_bytes(directory));
-        json_put(question, "sandboxed", json_boolean(caller->agent->rewrites));
+        json_put(question, "sandboxed", json_boolean(caller->agent->hook.rewrites));
     }
     return question;
 }

@@ -1,7 +1,7 @@
 /* Who made a tool call, and where. */
 #pragma once
 
-#include "cli/hook/agent.h"
+#include "agents/agent.h"
 #include "cli/session.h"
 #include "git/repo/checkout.h"
 #include "project/project.h"

@@ -79,11 +79,11 @@ static json_t *make_group(const struct agent *agent, const char *event, const ch
 {
     /* Denies also if the program is missing or is killed outright. */
     CLEANUP(string_free)
-    char *line = strcmp(event, agent->event) == 0
-                     ? xasprintf("%s" OR_DENY "%d; }", command, AGENT_DENIAL_STATUS)
+    char *line = strcmp(event, agent->hook.event) == 0
+                     ? xasprintf("%s" OR_DENY "%d; }", command, RULING_DENIAL_STATUS)
                      : xstrdup(command);
     return json_pack("{s[{ss ss si}]}", "hooks", "type", "command", "command", line, "timeout",
-                     TOOL_TIMEOUT_S * (agent->kind == AGENT_GEMINI ? 1000 : 1));
+                     TOOL_TIMEOUT_S * agent->hook.timeout_units_per_s);
 }
 
 static int set_event(struct jsonc *settings, const struct agent *agent, json_t *hooks,
@@ -135,8 +135,8 @@ static int set_hooks(struct jsonc *settings, const struct agent *agent, const ch
     if (find_container(settings, settings->root, "hooks", JSON_OBJECT, command, &hooks, err) < 0)
         return -1;
     bool had_any = json_object_size(hooks) > 0;
-    if (set_event(settings, agent, hooks, agent->event, command, err) < 0 ||
-        (agent->kind == AGENT_CLAUDE &&
+    if (set_event(settings, agent, hooks, agent->hook.event, command, err) < 0 ||
+        (agent->hook.leaves_worktrees &&
          set_claude_events(settings, agent, hooks, command, err) < 0))
         return -1;
     if (had_any && json_object_size(hooks) == 0)
@@ -177,6 +177,6 @@ static int set_amp_rule(struct jsonc *settings, const char *program, struct erro
 int entries_set(struct jsonc *settings, const struct agent *agent, const char *command,
                 struct error *err)
 {
-    return agent->kind == AGENT_AMP ? set_amp_rule(settings, command, err)
-                                    : set_hooks(settings, agent, command, err);
+    return agent->hook.tool_variable ? set_amp_rule(settings, command, err)
+                                     : set_hooks(settings, agent, command, err);
 }

@@ -1,7 +1,7 @@
 /* What Writ's hook looks like in each agent's settings. */
 #pragma once
 
-#include "cli/hook/agent.h"
+#include "agents/agent.h"
 #include "cli/hook/jsonc.h"
 
 #define ENTRIES_AMP_SCRIPT "writ-hook"

@@ -78,7 +78,7 @@ static int refuse(const struct files *files, enum action action, const struct pa
     struct error refusal;
     (void)!decision_require(&answer->decision, &request, &refusal);
     return error_set(err, ERR_DENIED, "%s%s", refusal.message,
-                     answer->is_layered && files->caller->agent->rewrites
+                     answer->is_layered && files->caller->agent->hook.rewrites
                          ? "\n  a shell command can make it inside the sandbox, in a private layer "
                            "that the host does not see"
                          : "");

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "agents/needs.h"
 #include "cli/hook/caller.h"
-#include "cli/hook/needs.h"
 #include "executor/paths/host_judge.h"
 
 /* The zero value is safe to pass to files_done. */

@@ -23,7 +23,7 @@ static void deny_on_signal(int number)
     ssize_t written = number == SIGALRM ? write(STDERR_FILENO, late, sizeof(late) - 1)
                                         : write(STDERR_FILENO, stopped, sizeof(stopped) - 1);
     (void)written;
-    _exit(AGENT_DENIAL_STATUS);
+    _exit(RULING_DENIAL_STATUS);
 }
 
 static void fail_closed(void)
@@ -48,9 +48,9 @@ static int read_event(const struct agent *agent, json_t **out, struct error *err
     if (fd_read_all(STDIN_FILENO, EVENT_MAX_BYTES, &text, err) < 0 ||
         json_parse(buf_span(&text), out, err) < 0)
         return error_wrap(err, "the hook's input");
-    if (agent->kind == AGENT_AMP)
+    if (agent->hook.tool_variable)
         *out = json_pack("{so so}", "tool_input", *out, "tool_name",
-                         json_bytes(getenv("AGENT_TOOL_NAME")));
+                         json_bytes(getenv(agent->hook.tool_variable)));
     return 0;
 }
 
@@ -68,9 +68,9 @@ static int rule(struct caller *caller, const json_t *event, struct ruling *out, 
 {
     const struct agent *agent = caller->agent;
     const char *name = agent_text(event, "hook_event_name");
-    if (name && strcmp(name, agent->event) != 0)
+    if (name && strcmp(name, agent->hook.event) != 0)
         return error_set(err, ERR_USAGE, "`writ hook %s` serves %s, not %s", agent->name,
-                         agent->event, name);
+                         agent->hook.event, name);
 
     const json_t *input = json_object_get(event, "tool_input");
     const char *given = agent_text(event, "cwd");
@@ -83,7 +83,7 @@ static int rule(struct caller *caller, const json_t *event, struct ruling *out, 
         return error_set(err, ERR_DENIED, "refused: Writ cannot judge a call on another machine");
 
     const json_t *subagent = json_object_get(event, "agent_id");
-    if (agent->kind == AGENT_CLAUDE && subagent && !json_is_null(subagent) &&
+    if (agent->hook.names_subagents && subagent && !json_is_null(subagent) &&
         subagent_enter(caller, event, err) < 0)
         return -1;
     caller->conversation = agent_text(event, "session_id");
@@ -108,7 +108,7 @@ static const struct notice {
 /* Claude Code's events other than a tool call. */
 static const struct notice *notice_of(const struct agent *agent, const json_t *event)
 {
-    for (size_t i = 0; agent->kind == AGENT_CLAUDE && i < COUNT(notices); i++)
+    for (size_t i = 0; agent->hook.names_subagents && i < COUNT(notices); i++)
         if (strcmp(json_peek_text(event, "hook_event_name"), notices[i].event) == 0)
             return &notices[i];
     return NULL;
@@ -120,7 +120,7 @@ static int finish(int status)
     if (output_flush(&err) == 0)
         return status;
     output_failure(&err, false);
-    return AGENT_DENIAL_STATUS;
+    return RULING_DENIAL_STATUS;
 }
 
 int hook_serve(const char *agent, const struct arguments *arguments, const struct error *fault)
@@ -129,7 +129,7 @@ int hook_serve(const char *agent, const struct arguments *arguments, const struc
     struct error err;
     CLEANUP(caller_done) struct caller caller = {0};
     CLEANUP(json_free) json_t *event = NULL;
-    if (agent_find(agent, &caller.agent, &err) < 0)
+    if (agent_find(agent, agent_has_hook, &caller.agent, &err) < 0)
         return output_failure(&err, false);
     bool ready = read_event(caller.agent, &event, &err) == 0 && !fault &&
                  caller_open(arguments, &caller, &err) == 0;
@@ -149,5 +149,5 @@ int hook_serve(const char *agent, const struct arguments *arguments, const struc
         ruling_done(&ruling);
         ruling = (struct ruling){EFFECT_DENY, .reason = xstrdup(cause->message)};
     }
-    return finish(caller.agent->answer(&ruling, json_object_get(event, "tool_input")));
+    return finish(caller.agent->hook.answer(&ruling, json_object_get(event, "tool_input")));
 }

@@ -7,7 +7,6 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/credential.h"
@@ -19,44 +18,15 @@ const struct flag install_flags[] = {
     {0},
 };
 
-static const struct habitat {
-    const char *variable; /* names the directory, if it is set */
-    const char *directory;
-    const char *file;
-    const char *advice;
-} habitats[] = {
-    [AGENT_CLAUDE] = {"CLAUDE_CONFIG_DIR", ".claude", "settings.json",
-                      "Turn Claude Code's own sandbox off: `writ run` cannot start inside it."},
-    [AGENT_CODEX] = {"CODEX_HOME", ".codex", "hooks.json",
-                     "Codex skips the hook until you trust it with /hooks. Once you have, start "
-                     "Codex with\n--sandbox danger-full-access: `writ run` cannot start inside its "
-                     "own sandbox."},
-    [AGENT_GEMINI] = {"GEMINI_CLI_HOME", ".gemini", "settings.json",
-                      "Turn Gemini CLI's own sandbox off: `writ run` cannot start inside it."},
-    [AGENT_AMP] = {"XDG_CONFIG_HOME", ".config", "amp/settings.json",
-                   "Amp lets no hook rewrite a command, so its commands are judged but not "
-                   "sandboxed."},
-};
-
-static int find_settings(const struct arguments *arguments, enum agent_kind kind, char **out,
+static int find_settings(const struct arguments *arguments, const struct agent *agent, char **out,
                          struct error *err)
 {
     if (arguments_have(arguments, "--settings"))
         return file_absolute_path(arguments_text(arguments, "--settings"), out, err);
-    const struct habitat *habitat = &habitats[kind];
-    const char *moved = getenv(habitat->variable);
     CLEANUP(string_free) char *home = NULL;
-    if (!moved || moved[0] != '/') {
-        if (home_of_user(&home, err) < 0)
-            return -1;
-        moved = NULL;
-    }
-    /* Gemini's variable stands for the home, and the others for the directory in it. */
-    CLEANUP(string_free)
-    char *directory = moved && kind != AGENT_GEMINI
-                          ? xstrdup(moved)
-                          : path_join(moved ? moved : home, habitat->directory);
-    *out = path_join(directory, habitat->file);
+    if (agent_find_home(agent, &home, err) < 0)
+        return -1;
+    *out = path_join(home, agent->hook.settings);
     return 0;
 }
 
@@ -108,7 +78,7 @@ static void tell(const struct arguments *arguments, const struct agent *agent, c
     }
     text_print(stdout, "%s %s. To undo: writ hook uninstall %s\n%s\n",
                changed ? "Added the hook to" : "The hook is already in", path, agent->name,
-               habitats[agent->kind].advice);
+               agent->hook.advice);
     if (!arguments_have(arguments, "--token-file"))
         puts("Start the tool with WRIT_TOKEN set: without a token, every call is denied.");
 }
@@ -119,8 +89,8 @@ static int edit(const struct arguments *arguments, bool install, struct error *e
     CLEANUP(string_free) char *path = NULL;
     CLEANUP(buf_done) struct buf command = {0};
     CLEANUP(jsonc_done) struct jsonc settings = {0};
-    if (agent_find(arguments->operands.items[0], &agent, err) < 0 ||
-        find_settings(arguments, agent->kind, &path, err) < 0 ||
+    if (agent_find(arguments->operands.items[0], agent_has_hook, &agent, err) < 0 ||
+        find_settings(arguments, agent, &path, err) < 0 ||
         (install && make_command(arguments, agent, &command, err) < 0) ||
         jsonc_open(path, &settings, err) < 0)
         return -1;
@@ -128,7 +98,7 @@ static int edit(const struct arguments *arguments, bool install, struct error *e
     CLEANUP(string_free) char *directory = path_parent(path);
     CLEANUP(string_free) char *script = path_join(directory, ENTRIES_AMP_SCRIPT);
     CLEANUP(string_free) char *before = xstrdup(buf_text(&settings.text));
-    bool is_amp = agent->kind == AGENT_AMP;
+    bool is_amp = agent->hook.tool_variable;
     const char *wanted = is_amp ? script : buf_text(&command);
     if (entries_set(&settings, agent, install ? wanted : NULL, err) < 0)
         return error_wrap(err, "%s", path);

@@ -14,7 +14,7 @@ static int decide_all(struct caller *caller, const json_t *questions, struct rul
     for (size_t i = 0; i < json_array_size(questions); i++)
         if (caller_check(caller, json_array_get(questions, i), ruling, err) < 0)
             return -1;
-    if (ruling->effect == EFFECT_ALLOW || caller->agent->prompts)
+    if (ruling->effect == EFFECT_ALLOW || caller->agent->hook.prompts)
         return 0;
     for (size_t i = 0; i < json_array_size(questions); i++)
         if (caller_ask(caller, json_array_get(questions, i), err) < 0)
@@ -76,15 +76,15 @@ static int judge_command(struct caller *caller, const struct needs *needs, const
     CLEANUP(string_free) char *place = path_normalize(given[0] == '/' ? given : joined);
     if (caller_locate(caller, place, err) < 0)
         return -1;
-    return caller->agent->rewrites ? rewrite(caller, needs->items[0].resource, ruling, err)
-                                   : decide_needs(caller, needs, ruling, err);
+    return caller->agent->hook.rewrites ? rewrite(caller, needs->items[0].resource, ruling, err)
+                                        : decide_needs(caller, needs, ruling, err);
 }
 
 int judge_call(struct caller *caller, const char *tool, const json_t *input, const char *directory,
                struct ruling *out, struct error *err)
 {
     CLEANUP(needs_done) struct needs needs = {0};
-    if (needs_of_call(caller->agent->kind, tool, input, &needs, err) < 0)
+    if (tools_read_call(caller->agent, tool, input, &needs, err) < 0)
         return -1;
     *out = (struct ruling){EFFECT_ALLOW, .abstains = needs.count == 0, xstrdup("allowed")};
     if (needs.count == 0)

@@ -11,19 +11,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/wallet.h"
-#include "policy/name.h"
 #include "tokens/token.h"
 
 #define LONGEST_TTL_S (366L * 24 * 60 * 60) /* the server cuts it to the parent's */
-
-char *subagent_actor(const char *type)
-{
-    char *actor = xasprintf("claude-%.100s", type && type[0] ? type : "general-purpose");
-    for (char *at = actor; *at; at++)
-        if (!strchr(NAME_ALNUM "_.-:", *at))
-            *at = '_';
-    return actor;
-}
 
 /* Holds the lock of the wallet, since one sub-agent's calls may come at the same time. */
 static int find_file(const struct caller *caller, const json_t *event, char **path, int *lock,
@@ -86,7 +76,8 @@ int subagent_enter(struct caller *caller, const json_t *event, struct error *err
         (wallet_get(path, &token, err) < 0 && err->code != ERR_NOT_FOUND))
         return -1;
     if (!token || wallet_has_expired(token)) {
-        CLEANUP(string_free) char *actor = subagent_actor(agent_text(event, "agent_type"));
+        CLEANUP(string_free)
+        char *actor = tools_subagent_actor(caller->agent, agent_text(event, "agent_type"));
         secret_free(&token);
         if (mint(caller, actor, &token, err) < 0 || wallet_put(path, token, err) < 0)
             return error_wrap(err, "this sub-agent has no token");

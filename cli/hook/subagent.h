@@ -3,9 +3,6 @@
 
 #include "cli/hook/caller.h"
 
-/* The actor for a type of sub-agent, which may be NULL. */
-MUST_USE char *subagent_actor(const char *type);
-
 /* Makes the caller act with the sub-agent's token, which is minted on first use. */
 MUST_USE int subagent_enter(struct caller *caller, const json_t *event, struct error *err);
 

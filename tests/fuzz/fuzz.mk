@@ -23,14 +23,15 @@ $(FUZZ)/%.o: %.c
 
 $(FUZZ)/libwrit.a: $(patsubst %.c,$(FUZZ)/%.o,$(call sources,base policy project tokens))
 # Where a parser's file also holds other work, the rest comes from the ordinary build.
-$(FUZZ)/rest_of_writ.a: $(call objects,cli executor git jail/shared client)
+$(FUZZ)/rest_of_writ.a: $(call objects,cli agents executor git jail/shared client)
 $(FUZZ)/rest_of_writd.a: $(call objects,server)
 $(FUZZ)/%.a:
 	@mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $^
 
 $(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/,bytes dns endpoint greeting proxy)
 $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
-	$(call fuzz_objects,cli/hook/,entries jsonc_edit jsonc_file needs tools wrap)
+	$(call fuzz_objects,cli/hook/,entries jsonc_edit jsonc_file wrap) \
+	$(call fuzz_objects,agents/,needs tools)
 $(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
 	$(call fuzz_objects,executor/protocol/,order) \
 	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)

@@ -1,8 +1,8 @@
 /* Agents' tool calls, and the edits that `writ hook install` makes to their settings. */
+#include "agents/needs.h"
 #include "base/document.h"
 #include "base/file.h"
 #include "cli/hook/entries.h"
-#include "cli/hook/needs.h"
 #include "cli/hook/wrap.h"
 #include "policy/name.h"
 #include "policy/request.h"
@@ -27,10 +27,11 @@ static void check_need(const struct need *need)
 static void fuzz_call(const struct input *input)
 {
     CLEANUP(json_free) json_t *arguments = json_or_null(input->fields[1]);
-    for (enum agent_kind agent = 0; json_is_object(arguments) && agent <= AGENT_AMP; agent++) {
+    for (const struct agent *const *agent = agents; json_is_object(arguments) && *agent; agent++) {
         struct error err = {0};
         CLEANUP(needs_done) struct needs needs = {0};
-        if (!accepted(needs_of_call(agent, input->fields[0], arguments, &needs, &err), &err))
+        if (!agent_has_hook(*agent) ||
+            !accepted(tools_read_call(*agent, input->fields[0], arguments, &needs, &err), &err))
             continue;
         for (size_t i = 0; i < needs.count; i++)
             check_need(&needs.items[i]);
@@ -82,7 +83,8 @@ static void edit_settings(const char *name, const char *command, struct span tex
     CLEANUP(string_free) char *path = NULL;
     CLEANUP(jsonc_done) struct jsonc settings = {0};
     put_file("settings", text);
-    HOLDS(agent_find(name, &agent, &err) == 0 && file_real_path("settings", &path, &err) == 0);
+    HOLDS(agent_find(name, agent_has_hook, &agent, &err) == 0 &&
+          file_real_path("settings", &path, &err) == 0);
     if (!accepted(jsonc_open(path, &settings, &err), &err) || !edited(&settings, agent, command))
         return;
     CLEANUP(string_free) char *installed = xstrdup(buf_text(&settings.text));

@@ -1,7 +1,7 @@
 /* What a tool call would do, whichever agent made it. No I/O. */
 #pragma once
 
-#include "cli/hook/agent.h"
+#include "base/json.h"
 
 #define NEEDS_MAX 4096
 
@@ -30,10 +30,6 @@ struct needs {
     bool decodes;          /* the agent reads %2e in a path as a dot */
     bool guesses; /* for a relative path that is missing, the tool looks for one that ends so */
 };
-
-/* A call that could be read in two ways is an error. *out needs needs_done even then. */
-MUST_USE int needs_of_call(enum agent_kind agent, const char *tool, const json_t *input,
-                           struct needs *out, struct error *err);
 
 MUST_USE int needs_add(struct needs *needs, enum need_kind kind, struct span resource,
                        struct error *err);

@@ -1,92 +1,33 @@
-/* Each agent's tools, and where a call of each says what it would touch. */
+#include "agents/tools.h"
+
 #include <string.h>
 
+#include "agents/agent.h"
 #include "base/alloc.h"
-#include "cli/hook/needs.h"
-#include "cli/hook/subagent.h"
+#include "policy/name.h"
 
 #define WILDCARDS "*?[]{}()!\\"
 #define GLOB_JOINTS "/{,}[]\\"
 
-enum shape {
-    SHAPE_BOOKKEEPING,
-    SHAPE_SHELL,
-    SHAPE_READ,
-    SHAPE_READ_MANY,
-    SHAPE_WRITE,
-    SHAPE_WRITE_WHOLE, /* the file becomes the call's "content" */
-    SHAPE_LOOSE_WRITE,
-    SHAPE_LIST, /* sees names alone */
-    SHAPE_SEARCH,
-    SHAPE_PATCH,
-    SHAPE_URL,
-    SHAPE_URLS, /* a sentence under the field's first name, and one URL under any other */
-    SHAPE_SUBAGENT,
-};
-
-/* Each text is words with a space between them. Of a field's names, the first is the current. */
-static const struct tool {
-    enum agent_kind agent;
-    enum shape shape;
-    const char *names;
-    const char *subject; /* the field that has the command, path or URL */
-    const char *detail;  /* a command's directory, or a listing's or a search's glob */
-} tools[] = {
-    {AGENT_CLAUDE, SHAPE_SHELL, "Bash Monitor", "command", ""},
-    {AGENT_CLAUDE, SHAPE_READ, "Read NotebookRead LSP", "file_path notebook_path filePath", ""},
-    {AGENT_CLAUDE, SHAPE_WRITE_WHOLE, "Write", "file_path notebook_path", ""},
-    {AGENT_CLAUDE, SHAPE_WRITE, "Edit MultiEdit NotebookEdit", "file_path notebook_path", ""},
-    {AGENT_CLAUDE, SHAPE_LIST, "Glob", "path", "pattern"},
-    {AGENT_CLAUDE, SHAPE_LIST, "LS", "path", ""},
-    {AGENT_CLAUDE, SHAPE_SEARCH, "Grep", "path", "glob"},
-    {AGENT_CLAUDE, SHAPE_URL, "WebFetch", "url", ""},
-    {AGENT_CLAUDE, SHAPE_SUBAGENT, "Agent Task", "subagent_type", ""},
-    {AGENT_CLAUDE, SHAPE_BOOKKEEPING,
-     "TodoWrite TodoRead TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop BashOutput "
-     "KillShell KillBash AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree "
-     "ToolSearch StructuredOutput CronList",
-     "", ""},
-
-    {AGENT_CODEX, SHAPE_SHELL, "Bash", "command", "workdir"},
-    {AGENT_CODEX, SHAPE_PATCH, "apply_patch", "command", ""},
-    {AGENT_CODEX, SHAPE_READ, "view_image", "path", ""},
-    {AGENT_CODEX, SHAPE_BOOKKEEPING,
-     "update_plan request_user_input tool_search write_stdin list_agent_models spawn_agent "
-     "send_input resume_agent wait_agent close_agent",
-     "", ""},
-
-    {AGENT_GEMINI, SHAPE_SHELL, "run_shell_command", "command", "dir_path directory"},
-    {AGENT_GEMINI, SHAPE_READ, "read_file", "file_path absolute_path", ""},
-    {AGENT_GEMINI, SHAPE_READ_MANY, "read_many_files", "include paths", ""},
-    {AGENT_GEMINI, SHAPE_WRITE_WHOLE, "write_file", "file_path", ""},
-    {AGENT_GEMINI, SHAPE_LOOSE_WRITE, "replace edit", "file_path", ""},
-    {AGENT_GEMINI, SHAPE_LIST, "glob", "dir_path path", "pattern"},
-    {AGENT_GEMINI, SHAPE_LIST, "list_directory", "dir_path path", ""},
-    {AGENT_GEMINI, SHAPE_SEARCH, "grep_search search_file_content", "dir_path path",
-     "include_pattern include"},
-    {AGENT_GEMINI, SHAPE_URLS, "web_fetch", "prompt url", ""},
-    {AGENT_GEMINI, SHAPE_BOOKKEEPING,
-     "write_todos ask_user enter_plan_mode exit_plan_mode complete_task update_topic "
-     "get_internal_docs tracker_create_task tracker_update_task tracker_get_task "
-     "tracker_list_tasks tracker_add_dependency tracker_visualize",
-     "", ""},
-
-    {AGENT_AMP, SHAPE_SHELL, "Bash", "cmd command", "cwd"},
-    {AGENT_AMP, SHAPE_READ, "Read", "path", ""},
-    {AGENT_AMP, SHAPE_WRITE_WHOLE, "create_file", "path", ""},
-    {AGENT_AMP, SHAPE_WRITE, "edit_file undo_edit format_file", "path", ""},
-    {AGENT_AMP, SHAPE_LIST, "glob", "path", "filePattern"},
-    {AGENT_AMP, SHAPE_LIST, "list_directory", "path", ""},
-    {AGENT_AMP, SHAPE_SEARCH, "Grep", "path", "glob"},
-    {AGENT_AMP, SHAPE_URL, "read_web_page", "url", ""},
-    {AGENT_AMP, SHAPE_BOOKKEEPING, "todo_read todo_write mermaid Task", "", ""},
-};
-
-static const struct tool *find_tool(enum agent_kind agent, const char *name)
+const char *agent_text(const json_t *object, const char *key)
 {
-    for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
+    return json_string_value(json_object_get(object, key));
+}
+
+char *tools_subagent_actor(const struct agent *agent, const char *type)
+{
+    char *actor = xasprintf("%s-%.100s", agent->name, type && type[0] ? type : "general-purpose");
+    for (char *at = actor; *at; at++)
+        if (!strchr(NAME_ALNUM "_.-:", *at))
+            *at = '_';
+    return actor;
+}
+
+static const struct tool *find_tool(const struct agent *agent, const char *name)
+{
+    for (const struct tool *tool = agent->hook.tools; tool->names; tool++) {
         struct span rest = span_of(tool->names);
-        for (struct span word; tool->agent == agent && span_next(&rest, ' ', &word);)
+        for (struct span word; span_next(&rest, ' ', &word);)
             if (span_equals(word, name))
                 return tool;
     }
@@ -208,9 +149,10 @@ static int add_walk(const struct tool *tool, const json_t *input, const char *di
     return current_text(input, tool->subject) ? 0 : add(".", glob, needs, err);
 }
 
-static int add_subagent(const char *type, struct needs *needs, struct error *err)
+static int add_subagent(const struct agent *agent, const char *type, struct needs *needs,
+                        struct error *err)
 {
-    CLEANUP(string_free) char *actor = subagent_actor(type);
+    CLEANUP(string_free) char *actor = tools_subagent_actor(agent, type);
     return needs_add(needs, NEED_DELEGATE, span_of(actor), err);
 }
 
@@ -233,13 +175,13 @@ static int add_subject(enum shape shape, const char *subject, struct needs *need
     }
 }
 
-int needs_of_call(enum agent_kind agent, const char *name, const json_t *input, struct needs *out,
-                  struct error *err)
+int tools_read_call(const struct agent *agent, const char *name, const json_t *input,
+                    struct needs *out, struct error *err)
 {
     const struct tool *tool = find_tool(agent, name);
     if (!tool)
         return needs_add(out, NEED_TOOL, span_of(name), err);
-    out->decodes = agent == AGENT_GEMINI;
+    out->decodes = agent->hook.decodes;
     if (tool->shape == SHAPE_READ_MANY)
         return add_files(tool, input, out, err);
 
@@ -252,7 +194,7 @@ int needs_of_call(enum agent_kind agent, const char *name, const json_t *input, 
     case SHAPE_BOOKKEEPING:
         return 0;
     case SHAPE_SUBAGENT:
-        return add_subagent(subject, out, err);
+        return add_subagent(agent, subject, out, err);
     case SHAPE_LIST:
     case SHAPE_SEARCH:
         return add_walk(tool, input, subject, detail, out, err);

@@ -1,5 +1,5 @@
 /* Finding paths and hosts in the text of a call. */
-#include "cli/hook/needs.h"
+#include "agents/needs.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,0 +1,7 @@
+#include "agents/agent.h"
+
+const struct agent agent_opencode = {
+    .name = "opencode",
+    .title = "opencode",
+    .home = {"XDG_CONFIG_HOME", "opencode", ".config/opencode"},
+};
