@@ -1,31 +1,19 @@
 """The real Codex CLI, driven by a scripted model."""
-import json
-import sys
-import unittest
-from pathlib import Path
-
-from agents_harness import CODEX, AgentTest, patch
+from agents_harness import AgentTest
 from harness import write
+from real_agents import RealAgentTest
+from scripted_model import Shell, Write
 
 
-def command(line, **arguments):
-    arguments = json.dumps({"cmd": line, "yield_time_ms": 30000, **arguments})
-    return {"type": "function_call", "name": "exec_command", "arguments": arguments}
+class Codex(RealAgentTest, AgentTest):
+    AGENT = "codex"
 
-
-def add_file(path):
-    text = patch(f"*** Add File: {path}", "+new")
-    return {"type": "custom_tool_call", "name": "apply_patch", "input": text}
-
-
-@unittest.skipUnless(CODEX.exists(), "Codex is not installed; `make test` installs it")
-class Codex(AgentTest):
-    def start_codex(self, *calls):
+    def start_codex(self, *steps):
+        self.configure_outside()
         self.writ("hook", "install", "codex", "--token-file", self.token_file)
-        script = write(self.scratch / "calls.json", json.dumps(calls))
-        model = Path(__file__).with_name("scripted_model.py")
-        with script.open() as stdin:
-            return self.spawn(sys.executable, model, CODEX, stdin=stdin)
+        self.script = self.model.script(*steps)
+        return self.start_outside(self.script, "--dangerously-bypass-hook-trust",
+                                  "--sandbox", "danger-full-access")
 
     def test_allowed_calls_are_sandboxed_and_denied_ones_get_our_reason(self):
         self.give("--ask", "exec:touch approved", "--ask", "write:Makefile")
@@ -33,16 +21,17 @@ class Codex(AgentTest):
         self.add_rules({**rule, "reason": "nothing is deleted here"})
         write(self.home / "canary", "secret\n")
         process = self.start_codex(
-            command('echo "run=$WRIT_RUN" | tee made; cat ~/canary', workdir="src/api"),
-            command("ls && rm README.md"),
-            add_file("src/new.c"),
-            add_file(".envrc"),
-            command("touch approved", tty=True),
-            add_file("Makefile"),
+            Shell('echo "run=$WRIT_RUN" | tee made; cat ~/canary', dict(workdir="src/api")),
+            Shell("ls && rm README.md"),
+            Write("src/new.c", "new"),
+            Write(".envrc", "new"),
+            Shell("touch approved", dict(tty=True)),
+            Write("Makefile", "new"),
         )
         self.assertIn("touch approved", self.settle("approve")["resource"])
         self.assertIn("Makefile", self.settle("deny")["resource"])
-        ran, removal, _, forbidden, _, declined = json.loads(self.finish(process).stdout)
+        self.finish(process)
+        ran, removal, _, forbidden, _, declined = self.script.results
 
         self.assertRegex((self.repo / "src/api/made").read_text(), r"run=\w+")
         self.assertIn("canary: No such file", ran)
@@ -57,6 +46,6 @@ class Codex(AgentTest):
     def test_nothing_runs_without_the_server(self):
         self.give()
         self.stop_server()
-        (result,) = json.loads(self.finish(self.start_codex(command("touch made"))).stdout)
-        self.assertIn("writ: no server", result)
+        self.finish(self.start_codex(Shell("touch made")))
+        self.assertIn("writ: no server", self.script.results[0])
         self.assertFalse((self.repo / "made").exists())

@@ -2,10 +2,10 @@
 import json
 import shutil
 
-from agents_harness import CODEX, NODE_MODULES
 from harness import README_CHECK, write
 from manual_harness import PageTest, step
-from test_run_secrets import CLAUDE, answer_claude, answer_codex
+from real_agents import NODE_MODULES, PROGRAMS
+from scripted_model import FAREWELL, Model, Shell
 from upstream import KEY
 
 
@@ -88,17 +88,17 @@ class Workers(PageTest):
     PAGE = "workers"
 
     def setUp(self):
-        if not CLAUDE or not CODEX.exists():
-            self.skipTest("Claude Code or Codex is not installed; `make test` installs them")
+        if not all(PROGRAMS.values()):
+            self.skipTest("the agents are not installed; `make test` installs them")
         super().setUp()
         modules, programs = self.home / ".local/lib/node_modules", self.home / ".local/bin"
         for folder in modules, programs:
             folder.mkdir(parents=True)
         self.lend(NODE_MODULES, modules)
-        for program in CLAUDE, CODEX:
-            (programs / program.name).symlink_to(modules / program.relative_to(NODE_MODULES))
+        for agent, program in PROGRAMS.items():
+            (programs / agent).symlink_to(modules / program.relative_to(NODE_MODULES))
         self.env["PATH"] += f":{programs}"
-        self.model = self.serve_apis()
+        self.apis = self.serve_apis()
 
     @step("writ check")
     def check(self, example):
@@ -118,15 +118,16 @@ class Workers(PageTest):
 
     @step("claude -p")
     def claude(self, example):
-        self.model.answer = answer_claude
-        self.assertIn("done", self.type(example))
+        model = Model(self, "claude", self.apis)
+        model.script(Shell("git commit -q --allow-empty -m Work"), prompt="Fix the failing test")
+        self.assertIn(FAREWELL, self.type(example))
         self.assert_published("fix", "Work")
 
     @step("codex exec")
     def codex(self, example):
-        self.model.answer = answer_codex
-        self.assertIn("done", self.type(example))
-        self.assertEqual(self.model.requests[-1].headers["Authorization"], f"Bearer {KEY}")
+        model = Model(self, "codex", self.apis)
+        self.assertIn(FAREWELL, self.type(example))
+        self.assertEqual(model.credentials, {("authorization", f"Bearer {KEY}")})
 
     @step("writ hook install")
     def hook(self, example):

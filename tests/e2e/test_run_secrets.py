@@ -4,18 +4,14 @@ import os
 import select
 import socket
 import termios
-import unittest
 
-from agents_harness import CODEX, NODE_MODULES
 from harness import PATIENCE_S
 from net_harness import SITE, NetTest, make_certificate
-from scripted_model import FAREWELL
-from test_agents_codex import command
+from real_agents import NODE_MODULES, RealAgentTest
+from scripted_model import FAREWELL, Shell
 from upstream import KEY, start_upstream
 
-CLAUDE = next(NODE_MODULES.glob("@anthropic-ai/claude-code-linux-*/claude"), None)
 FETCH = 'curl -sS -H "Authorization: Bearer $MY_API_API_KEY" $MY_API_BASE_URL/x'
-WORK = "env > seen; git add seen; git commit -qm Work; echo worked$((1+1))"
 
 
 class Secrets(NetTest):
@@ -104,53 +100,6 @@ class Secrets(NetTest):
         self.assertFalse(select.select([master], [], [], 0)[0])
         self.assertEqual(len(self.writ_json("secret", "list")["secrets"]), 1)
 
-
-def send_events(handler, events):
-    text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-    handler.reply(text.encode(), headers=[("Content-Type", "text/event-stream")])
-
-
-def answer_codex(handler):
-    if not handler.path.endswith("/responses") or handler.command != "POST":
-        return handler.reply(b"{}", 404)
-    worked = b"_call_output" in handler.body
-    item = FAREWELL if worked else {**command(WORK), "call_id": "call"}
-    send_events(handler, [{"type": "response.output_item.done", "item": item},
-                          {"type": "response.completed", "response": {"id": "response"}}])
-
-
-def answer_claude(handler):
-    if not handler.path.startswith("/v1/messages?"):
-        return handler.reply(b"{}", 404)
-    worked = b'"tool_result"' in handler.body
-    block = dict(type="text", text="") if worked else dict(type="tool_use", id="call", name="Bash")
-    delta = dict(type="text_delta", text="done") if worked else dict(
-        type="input_json_delta", partial_json=json.dumps({"command": WORK}))
-    usage = dict(input_tokens=1, output_tokens=1)
-    message = dict(id=f"m{worked}", role="assistant", model="script", content=[], usage=usage)
-    send_events(handler, [
-        dict(type="message_start", message=message),
-        dict(type="content_block_start", index=0, content_block=block),
-        dict(type="content_block_delta", index=0, delta=delta),
-        dict(type="content_block_stop", index=0),
-        dict(type="message_delta", usage=usage,
-             delta=dict(stop_reason="end_turn" if worked else "tool_use")),
-        dict(type="message_stop"),
-    ])
-
-
-class WholeAgents(NetTest):
-    def assert_works(self, preset, secret, answer, header, *command):
-        upstream = start_upstream(self, answer)
-        self.writ("secret", "set", secret, "--url", upstream.url, input=KEY)
-        result = self.writ("run", "--as", "agent", "--preset", preset, "--worktree", "w",
-                           "--allow", f"read:{NODE_MODULES}", "--", *command)
-        self.assertEqual(result.stdout.strip(), "done", result.stderr)
-        self.assertIn(KEY, upstream.requests[-1].headers[header])
-        self.assertIn(b"worked2", upstream.requests[-1].body)
-        self.assertNotIn(KEY, self.git("show", "writ/w:seen"))
-        self.assertNotIn("writ: ", result.stderr.replace("writ: published", ""))
-
     def test_claude_code_is_told_of_each_token_so_that_it_does_not_ask_at_a_terminal(self):
         first, second = (self.worker("secret:anthropic") for _ in range(2))
         self.sh(first, "sed -i 's/^{/{\"theme\": \"dark\", /' ~/.claude.json")
@@ -162,12 +111,23 @@ class WholeAgents(NetTest):
         self.sh(first, "echo broken > ~/.claude.json")
         self.assertEqual(self.sh(second, "cat ~/.claude.json").stdout, "broken\n")
 
-    @unittest.skipUnless(CLAUDE, "Claude Code is not installed; `make test` installs it")
-    def test_claude_code(self):
-        self.assert_works("claude", "anthropic", answer_claude, "x-api-key",
-                          CLAUDE, "-p", "Go", "--dangerously-skip-permissions")
 
-    @unittest.skipUnless(CODEX.exists(), "Codex is not installed; `make test` installs it")
-    def test_codex(self):
-        self.assert_works("codex", "openai", answer_codex, "Authorization",
-                          CODEX, "exec", "--model", "gpt-5.5", "Go")
+class WholeAgents:
+    def test_works_under_its_preset(self):
+        self.store_key()
+        script = self.model.script(Shell("env > seen; git add seen; git commit -qm Work"))
+        result = self.writ("run", "--as", "agent", "--preset", self.AGENT, "--worktree", "w",
+                           "--allow", f"read:{NODE_MODULES}", "--",
+                           self.AGENT, *self.task(script, *self.FLAGS))
+        self.assertEqual(result.stdout.strip(), FAREWELL, result.stderr)
+        self.assertTrue(self.model.heard(KEY))
+        self.assertNotIn(KEY, self.git("show", "writ/w:seen"))
+        self.assertNotIn("writ: ", result.stderr.replace("writ: published", ""))
+
+
+class WholeClaude(WholeAgents, RealAgentTest):
+    AGENT, FLAGS = "claude", ["--dangerously-skip-permissions"]
+
+
+class WholeCodex(WholeAgents, RealAgentTest):
+    AGENT, FLAGS = "codex", []
