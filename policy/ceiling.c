@@ -148,11 +148,12 @@ static void take_pieces(struct ceiling *ceiling, const struct right *right,
         if (!gives_action(rule, right))
             continue;
         enum effect effect = rule->effect < right->effect ? rule->effect : right->effect;
-        /* A token's sets are the policy's, so it cannot name one of the managed policy. */
-        if (rule->set != set && !layer->managed) {
+        /* A token's sets are the policy's, so it cannot name one of the managed policy's own. */
+        if (rule->set != set) {
             set = rule->set;
             struct right whole = with_pattern(right, effect, set);
-            set_taken = set && take_piece(ceiling, right, layer, &whole, out);
+            set_taken = set && (!layer->managed || rule_asks_unlisted(rule)) &&
+                        take_piece(ceiling, right, layer, &whole, out);
         }
         struct right piece =
             with_pattern(right, effect, rule->pattern + (relative && match_floats(rule->pattern)));

@@ -73,6 +73,7 @@ static const struct named_list sets[] = {
     {"obeyed-files", LIST("**/.claude", "**/.codex", "**/.gemini", "**/.cursor", "**/.amp",
                           "**/.vscode", "**/.idea", "**/.zed", "**/.mcp.json", "**/.envrc",
                           "**/.husky", "**/.githooks", ".git/hooks", "writ.json")},
+    {"unlisted", LIST("*")},
 };
 
 int preset_add(const char *name, struct rights *rights, struct error *err)

@@ -18,6 +18,9 @@
 /* A run gets the directories of this set that lie in the home copy-on-write. */
 #define SET_CACHES "@caches"
 
+/* An ask on this set yields to every allow of its layer: it asks where the layer would deny. */
+#define SET_UNLISTED "@unlisted"
+
 #define SET_SECRET_FILES "@secret-files"
 #define FILES_PERSONAL "personal"
 

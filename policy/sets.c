@@ -46,12 +46,20 @@ int sets_get(const struct sets *sets, const char *name, const struct set **out, 
     return 0;
 }
 
+static bool is_unlisted(const struct set *set)
+{
+    return strcmp(set->name, SET_UNLISTED) == 0 && set->members.count == 1 &&
+           strcmp(set->members.items[0], "*") == 0;
+}
+
 static void read_patterns(struct set *set, enum syntax syntax)
 {
     struct error unreadable;
+    bool is_worktree = syntax == SYNTAX_PATH && is_unlisted(set);
     for (size_t i = 0; i < set->members.count; i++) {
         char *pattern = NULL;
-        if (pattern_normalize_syntax(syntax, set->members.items[i], &pattern, &unreadable) < 0) {
+        const char *member = is_worktree ? "**" : set->members.items[i];
+        if (pattern_normalize_syntax(syntax, member, &pattern, &unreadable) < 0) {
             strings_done(&set->patterns[syntax]);
             return;
         }
@@ -190,6 +198,10 @@ int sets_check_use(const struct sets *sets, const struct right *right, struct er
     const struct set *set = NULL;
     if (sets_get(sets, right->pattern, &set, err) < 0)
         return -1;
+    if (is_unlisted(set) && right->effect != EFFECT_ASK)
+        return error_set(err, ERR_USAGE,
+                         "only an ask can name " SET_UNLISTED "; what no rule allows is denied "
+                         "already, and * allows everything");
     if (set->cut_short && right->effect != EFFECT_ALLOW)
         return error_set(err, ERR_TOO_LARGE,
                          "the sets' braces and brackets stand for more than %d patterns in all",

@@ -52,6 +52,13 @@ bool rule_is_obeyed(const struct rule *rule)
            strcmp(rule->set, SET_OBEYED_FILES) == 0;
 }
 
+bool rule_asks_unlisted(const struct rule *rule)
+{
+    /* A policy may have a set of its own by that name. */
+    return rule->effect == EFFECT_ASK && rule->set && strcmp(rule->set, SET_UNLISTED) == 0 &&
+           !rule->pattern[strspn(rule->pattern, "*")];
+}
+
 /* Whether a rule whose pattern matches the request leaves this file out. */
 static bool spares(const struct rule *rule, const struct request *request)
 {
@@ -73,10 +80,24 @@ static bool precedes(const struct rule *rule, const struct rule *held)
     return strcmp(rule->pattern, held->pattern) < 0;
 }
 
+/* Like an allow, it counts only where its condition and its repository are known to hold. */
+static void tally_rest(struct tally *tally, const struct rule *rule, const struct request *request)
+{
+    if (rule->action == request->action && precedes(rule, &tally->rest) &&
+        match_request(rule->pattern, request) && !spares(rule, request) &&
+        repos_test(rule->repos, request->repo) == TRUTH_TRUE &&
+        (!rule->when || condition_test(rule->when, request->attributes) == TRUTH_TRUE))
+        tally->rest = *rule;
+}
+
 void tally_add(struct tally *tally, const struct rule *rule, const struct request *request)
 {
     if (!tally_concerns(rule->action, rule->application, request))
         return;
+    if (rule_asks_unlisted(rule)) {
+        tally_rest(tally, rule, request);
+        return;
+    }
     bool earlier = precedes(rule, &tally->earliest[rule->effect]);
     if (!earlier && (rule->effect != EFFECT_ASK || tally->asked_by_name))
         return;
@@ -106,12 +127,15 @@ void tally_merge(struct tally *tally, const struct tally *other)
             tally->earliest[i] = other->earliest[i];
     if (precedes(&other->unmet, &tally->unmet))
         tally->unmet = other->unmet;
+    if (precedes(&other->rest, &tally->rest))
+        tally->rest = other->rest;
     tally->asked_by_name |= other->asked_by_name;
 }
 
 struct answer {
     enum effect effect;
     enum cause cause;
+    const struct rule *rule; /* if it is not the earliest with that effect */
 };
 
 static struct answer judge(const struct layer *layer, const struct tally *tally,
@@ -119,19 +143,22 @@ static struct answer judge(const struct layer *layer, const struct tally *tally,
 {
     bool allowed = tally->earliest[EFFECT_ALLOW].pattern;
     if (request->action == ACTION_ENV && text_starts_with(request->resource, RESERVED_VARIABLES))
-        return (struct answer){EFFECT_DENY, CAUSE_RESERVED_VARIABLE};
+        return (struct answer){EFFECT_DENY, CAUSE_RESERVED_VARIABLE, NULL};
     if (layer->delegate_only && request->action != ACTION_DELEGATE)
-        return (struct answer){EFFECT_DENY, CAUSE_DELEGATE_ONLY};
+        return (struct answer){EFFECT_DENY, CAUSE_DELEGATE_ONLY, NULL};
     if (tally->earliest[EFFECT_DENY].pattern)
-        return (struct answer){EFFECT_DENY, CAUSE_RULE};
+        return (struct answer){EFFECT_DENY, CAUSE_RULE, NULL};
     if (tally->earliest[EFFECT_ASK].pattern &&
         (allowed || tally->asked_by_name || request->implied))
-        return (struct answer){EFFECT_ASK, CAUSE_RULE};
+        return (struct answer){EFFECT_ASK, CAUSE_RULE, NULL};
     if (request->implied)
-        return (struct answer){EFFECT_ALLOW, CAUSE_IMPLIED};
+        return (struct answer){EFFECT_ALLOW, CAUSE_IMPLIED, NULL};
     if (allowed)
-        return (struct answer){EFFECT_ALLOW, CAUSE_RULE};
-    return (struct answer){layer->unlisted_ask ? EFFECT_ASK : EFFECT_DENY, CAUSE_UNLISTED};
+        return (struct answer){EFFECT_ALLOW, CAUSE_RULE, NULL};
+    if (tally->rest.pattern)
+        return (struct answer){EFFECT_ASK, CAUSE_RULE, &tally->rest};
+    return (struct answer){layer->unlisted_ask ? EFFECT_ASK : EFFECT_DENY, CAUSE_UNLISTED,
+                           &tally->unmet};
 }
 
 /* Among equal refusals, the one to name is the hardest to lift. An allow names the bearer. */
@@ -147,7 +174,6 @@ void verdict_add(struct verdict *verdict, const struct layer *layer, const struc
     bool weightier = answer.effect == verdict->effect && answer.effect != EFFECT_ALLOW &&
                      weight(answer.cause, layer) > weight(verdict->cause, &verdict->layer);
     if (verdict->cause == CAUSE_NO_LAYER || answer.effect < verdict->effect || weightier)
-        *verdict = (struct verdict){
-            answer.effect, answer.cause, *layer,
-            answer.cause == CAUSE_UNLISTED ? tally->unmet : tally->earliest[answer.effect]};
+        *verdict = (struct verdict){answer.effect, answer.cause, *layer,
+                                    answer.rule ? *answer.rule : tally->earliest[answer.effect]};
 }

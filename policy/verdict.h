@@ -8,6 +8,7 @@
 struct tally {
     struct rule earliest[EFFECT_ALLOW + 1]; /* for each effect; its pattern is NULL if none */
     struct rule unmet;  /* the earliest allow that lacks only its `when`, or a known repository */
+    struct rule rest;   /* the earliest ask on SET_UNLISTED */
     bool asked_by_name; /* an ask names the request itself, so it needs no allow beside it */
 };
 
@@ -21,6 +22,9 @@ static inline bool tally_concerns(enum action action, const char *application,
 
 /* Whether it is a deny of `write` on SET_OBEYED_FILES, which spares some of what it matches. */
 bool rule_is_obeyed(const struct rule *rule);
+
+/* Whether it is an ask on SET_UNLISTED, which holds back nothing that its layer allows. */
+bool rule_asks_unlisted(const struct rule *rule);
 
 /* Rules may come in any order, and more than once. */
 void tally_add(struct tally *tally, const struct rule *rule, const struct request *request);

@@ -19,6 +19,7 @@
 #include "executor/workspace/warm_up.h"
 #include "git/repo/optional.h"
 #include "policy/preset.h"
+#include "policy/verdict.h"
 
 #define TIDY_UP_MS 1000
 #define SAID_MAX_BYTES 65536
@@ -63,7 +64,7 @@ static void add_restrictions(const struct grant *grant, const struct limits *lim
             bool is_of_use = action_is_file_access(rule->action) || rule->action == ACTION_NET ||
                              rule->action == ACTION_LISTEN || rule->action == ACTION_ENV ||
                              rule->action == ACTION_SECRET;
-            if (rule->effect == EFFECT_ALLOW || !is_own || !is_of_use)
+            if (rule->effect == EFFECT_ALLOW || rule_asks_unlisted(rule) || !is_own || !is_of_use)
                 continue;
             CLEANUP(string_free)
             char *flag = xconcat("--deny=", action_name(rule->action, NULL), ":",

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
+#include "policy/verdict.h"
 
 #define MAX_LAYERS 64
 #define FIRST_CAPACITY 32
@@ -85,7 +86,7 @@ int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, co
         for (const struct rule *rule = layer->rules; rule < layer->rules + layer->rule_count;
              rule++) {
             if ((rule->action != ACTION_READ && rule->action != ACTION_WRITE) ||
-                (omits_caches && path_rules_is_cache(rule)))
+                rule_asks_unlisted(rule) || (omits_caches && path_rules_is_cache(rule)))
                 continue;
             const char *text = rule->pattern;
             if (strcmp(text, TOOLCHAINS_FOUND) == 0)

@@ -62,10 +62,17 @@ static bool is_boundless(enum action action, const char *pattern)
     return pattern[0] == '*' && (!pattern[1] || action == ACTION_EXEC);
 }
 
+/* An ask on the unlisted does not count, since a learned allow would lift it. */
+static bool gives_for_good(const struct rule *rule)
+{
+    return rule->effect != EFFECT_DENY && !rule->when && !rule_asks_unlisted(rule);
+}
+
 static bool fits(const struct policy *policy, struct learner learner, const struct right *right)
 {
     struct error ignored;
     CLEANUP(ceiling_done) struct ceiling ceiling = ceiling_make(policy, learner.home);
+    ceiling.layers.wanted = gives_for_good;
     layers_add_policy(&ceiling.layers, learner.actor);
     return ceiling_require(&ceiling, right, &ignored) == 0;
 }

@@ -88,7 +88,7 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
         return false;
     if ((outer->personal && !inner->personal) || (rule_is_obeyed(outer) && !rule_is_obeyed(inner)))
         return false;
-    if (!repos_contain(outer->repos, inner->repos))
+    if (!repos_contain(outer->repos, inner->repos) || rule_asks_unlisted(outer))
         return false;
     /* A built-in set of commands holds back some flags, so it allows less than its patterns say. */
     if (outer->action == ACTION_EXEC && outer->effect == EFFECT_ALLOW && outer->set)

@@ -43,6 +43,27 @@ TEST(the_strictest_rule_wins_and_is_named)
     assert_non_null(strstr(decision.reason, "writ token grant worker-1 branch:b"));
 }
 
+TEST(an_ask_on_the_unlisted_yields_to_allows_and_denies)
+{
+    CLEANUP(family_free)
+    struct family *family = family_new(
+        "{'rules':[{'effect':'allow','actor':'*','action':'exec','resource':'git *'},"
+        "{'effect':'allow','actor':'*','action':'write','resource':'src'},"
+        "{'effect':'deny','actor':'*','action':'exec','resource':'rm *'},"
+        "{'effect':'ask','actor':'*','action':['exec','write'],'resource':'@unlisted'},"
+        "{'effect':'ask','actor':'*','action':'tool','resource':'@unlisted','repo':'/other'}]}");
+    struct error err;
+    SUCCEEDS(family_mint(family, "lead", (struct wish){.preset = "full-access"}, &err));
+    static const struct outcome cases[] = {
+        {"exec:git log", EFFECT_ALLOW}, {"exec:git log && make", EFFECT_ASK},
+        {"exec:rm a", EFFECT_DENY},     {"write:src/a", EFFECT_ALLOW},
+        {"write:lib/a", EFFECT_ASK},    {"write:/opt/a", EFFECT_DENY},
+        {"read:lib/a", EFFECT_DENY},    {"tool:Skill", EFFECT_DENY}};
+    expect_all(family, cases, COUNT(cases));
+    FAILS(family_mint(family, "web", (struct wish){.deny = "exec:@unlisted"}, &err), ERR_USAGE,
+          "only an ask");
+}
+
 TEST(every_ancestor_and_its_policy_bind)
 {
     CLEANUP(family_free)
@@ -334,6 +355,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_strictest_rule_wins_and_is_named),
+        cmocka_unit_test(an_ask_on_the_unlisted_yields_to_allows_and_denies),
         cmocka_unit_test(every_ancestor_and_its_policy_bind),
         cmocka_unit_test(no_token_is_a_denial),
         cmocka_unit_test(reading_and_writing_bear_on_each_other),
