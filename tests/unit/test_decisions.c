@@ -53,6 +53,8 @@ TEST(an_ask_on_the_unlisted_yields_to_allows_and_denies)
         "{'effect':'ask','actor':'*','action':['exec','write'],'resource':'@unlisted'},"
         "{'effect':'ask','actor':'*','action':'tool','resource':'@unlisted','repo':'/other'}]}");
     struct error err;
+    FAILS(family_mint(family, "web", (struct wish){.deny = "exec:@unlisted"}, &err), ERR_USAGE,
+          "only an ask");
     SUCCEEDS(family_mint(family, "lead", (struct wish){.preset = "full-access"}, &err));
     static const struct outcome cases[] = {
         {"exec:git log", EFFECT_ALLOW}, {"exec:git log && make", EFFECT_ASK},
@@ -60,8 +62,6 @@ TEST(an_ask_on_the_unlisted_yields_to_allows_and_denies)
         {"write:lib/a", EFFECT_ASK},    {"write:/opt/a", EFFECT_DENY},
         {"read:lib/a", EFFECT_DENY},    {"tool:Skill", EFFECT_DENY}};
     expect_all(family, cases, COUNT(cases));
-    FAILS(family_mint(family, "web", (struct wish){.deny = "exec:@unlisted"}, &err), ERR_USAGE,
-          "only an ask");
 }
 
 TEST(every_ancestor_and_its_policy_bind)
