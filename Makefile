@@ -100,7 +100,7 @@ $(EMBEDDED):
 $(BUILD)/server/console/pages.o: $(BUILD)/console_files.inc
 $(BUILD)/server/api/openapi.o: $(BUILD)/openapi.inc
 
-$(BUILD)/libwrit.a: $(call objects,executor git jail/shared client tokens project policy base)
+$(BUILD)/libwrit.a: $(call objects,agents executor git jail/shared client tokens project policy base)
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(BUILD)/libwrit.a

@@ -1,6 +1,7 @@
 /* All that Writ knows of an agent program. Each has one entry, in a file of its name. */
 #pragma once
 
+#include "agents/launch.h"
 #include "agents/ruling.h"
 #include "agents/tools.h"
 
@@ -36,6 +37,7 @@ struct agent {
     const char *title; /* as its makers write it */
     struct agent_home home;
     struct agent_hook hook;
+    const struct agent_launch *launch; /* NULL if `writ agent` cannot start it */
 };
 
 extern const struct agent agent_amp;

@@ -22,6 +22,7 @@ const struct agent agent_claude = {
     .name = "claude",
     .title = "Claude Code",
     .home = {"CLAUDE_CONFIG_DIR", NULL, ".claude"},
+    .launch = &launch_claude,
     .hook =
         {
             .event = "PreToolUse",

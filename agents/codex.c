@@ -22,6 +22,7 @@ const struct agent agent_codex = {
     .name = "codex",
     .title = "Codex",
     .home = {"CODEX_HOME", NULL, ".codex"},
+    .launch = &launch_codex,
     .hook =
         {
             .event = "PreToolUse",

@@ -33,6 +33,7 @@ const struct agent agent_gemini = {
     .name = "gemini",
     .title = "Gemini CLI",
     .home = {"GEMINI_CLI_HOME", ".gemini", ".gemini"},
+    .launch = &launch_gemini,
     .hook =
         {
             .event = "BeforeTool",

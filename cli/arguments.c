@@ -125,6 +125,7 @@ static int parse_word(struct parser *parser, bool after_fault, struct error *err
 
     if (parser->flags_ended || word[0] != '-' || word[1] == '\0') {
         strings_add(&parser->out->operands, word);
+        parser->out->passed_on += parser->flags_ended && !parser->syntax->takes_command;
         /* This may be an unknown flag's value. Without a sign of that, the rest is a command's. */
         bool flags_follow = after_fault && (strings_contain(parser->words, "--") ||
                                             strings_contain(parser->words, "-c"));

@@ -45,6 +45,7 @@ struct arguments {
     struct argument *given;
     size_t count;
     struct strings operands;
+    size_t passed_on; /* how many of them follow "--" */
 };
 
 /*

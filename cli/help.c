@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+#define HELP_COLUMNS 75
+
 static const char overview[] =
     "Writ gives each agent a small, short-lived set of rights, and holds it to them.\n"
     "A token gives an actor, which is any name, rights such as 'write:src/**' or net:example.com.\n"
@@ -12,6 +14,7 @@ static const char overview[] =
 
 static const char first_steps[] =
     "\nExamples:\n"
+    "  writ agent claude api\n"
     "  writ run --as api --worktree api --own 'src/api/**' -c 'make && git commit -am Paging'\n"
     "  writ token mint lead --allow 'delegate:*' --ttl 2h > lead.jwt\n"
     "  writ token revoke --actor lead\n";
@@ -39,7 +42,11 @@ static void print_flags(const struct flag *table, const struct flag *overridden_
             continue;
         CLEANUP(string_free)
         char *usage = xasprintf("%s %s", flag->name, flag->placeholder ? flag->placeholder : "");
-        printf("  %-22s %s\n", usage, flag->help);
+        const char *help = flag->help;
+        const char *cut = strlen(help) > HELP_COLUMNS ? memrchr(help, ' ', HELP_COLUMNS) : NULL;
+        printf("  %-22s %.*s\n", usage, cut ? (int)(cut - help) : HELP_COLUMNS, help);
+        if (cut)
+            printf("  %-22s%s\n", "", cut);
     }
 }
 

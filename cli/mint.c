@@ -16,7 +16,8 @@
 
 const struct flag mint_flags[] = {
     {"--preset", FLAG_TEXT, "NAME",
-     "workspace (default), read-only, edit, full-access, claude, codex or none"},
+     "workspace (default), read-only, edit, full-access, claude, codex, gemini, "
+     "opencode or none"},
     {"--allow", FLAG_LIST, "RIGHT", "add a right, such as net:example.com or 'delegate:*'"},
     {"--ask", FLAG_LIST, "RIGHT", "require approval for a right"},
     {"--deny", FLAG_LIST, "RIGHT", "take a right away"},

@@ -28,6 +28,8 @@ static const struct preset presets[] = {
     {"full-access", LIST("exec:*", LOOKING, CHANGING, EVERYWHERE, BACKENDS), false},
     {"claude", LIST("exec:*", LOOKING, CHANGING, "secret:anthropic", BACKENDS), false},
     {"codex", LIST("exec:*", LOOKING, CHANGING, "secret:openai", BACKENDS), false},
+    {"gemini", LIST("exec:*", LOOKING, CHANGING, "secret:gemini", BACKENDS), false},
+    {"opencode", LIST("exec:*", LOOKING, CHANGING, "secret:anthropic", BACKENDS), false},
     {"none", LIST(BACKENDS), false},
 };
 

@@ -29,7 +29,7 @@ for outside in git executor cli; do
 done
 never_uses server 'project|client|jail|git|executor|agents|cli'
 never_uses git 'client|server|agents|cli|executor/(run|frontend|guard|egress)'
-never_uses executor 'server|agents|cli'
+never_uses executor 'server|cli'
 never_uses agents 'project|tokens|client|jail|git|executor|server|cli'
 never_uses cli 'server'
 never_uses executor/protocol 'git|client|executor/(lease|egress|gateway|publisher|frontend|run)'

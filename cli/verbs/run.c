@@ -1,14 +1,8 @@
-#include <string.h>
+#include <stdio.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
-#include "cli/approvals.h"
 #include "cli/mint.h"
-#include "cli/output.h"
-#include "cli/report_file.h"
+#include "cli/running.h"
 #include "cli/verb.h"
-#include "client/ask.h"
-#include "executor/run/run.h"
 
 static const struct flag flags[] = {
     {"-c", FLAG_TEXT, "LINE", "run a shell line, in place of COMMAND"},
@@ -41,46 +35,25 @@ static int check_usage(const struct arguments *arguments, struct error *err)
     if (!has_line && arguments->operands.count == 0)
         return error_set(err, ERR_USAGE, "expected a command: writ run -- COMMAND, or -c LINE");
 
-    if (arguments_number(arguments, "--ask-timeout", 0) > ASK_TIMEOUT_MAX_MS)
-        return error_set(err, ERR_USAGE, "--ask-timeout may be at most 1d");
-
-    const char *token_file = arguments_text(arguments, "--token-file");
-    if (token_file && strcmp(token_file, "-") == 0)
-        return error_set(err, ERR_USAGE,
-                         "standard input is the command's; pass the token in a file or WRIT_TOKEN");
-
     for (size_t i = 0; i < arguments->count && !arguments_have(arguments, "--as"); i++) {
         const struct flag *flag = arguments->given[i].flag;
         if (flag == flag_find(mint_flags, span_of(flag->name)))
             return error_set(err, ERR_USAGE, "%s describes a new token, so it needs --as ACTOR",
                              flag->name);
     }
-    return 0;
+    return running_check_flags(arguments, err);
 }
 
-static struct run_result execute(const struct arguments *arguments, const char *token)
+static struct run_result execute(const struct arguments *arguments, struct session *parent,
+                                 const char *token)
 {
     CLEANUP(strings_done) struct strings home_seeds = {0};
     arguments_list(arguments, "--home-seed", &home_seeds);
-    struct run_options options = {
-        .token = token,
-        .command = arguments->operands,
-        .shell = arguments_text(arguments, "-c"),
-        .worktree = arguments_text(arguments, "--worktree"),
-        .backend = arguments_text(arguments, "--backend"),
-        .team = arguments_text(arguments, "--team"),
-        .join = arguments_text(arguments, "--join"),
-        .home_seeds = home_seeds,
-        .timeout_ms = arguments_number(arguments, "--timeout", 0),
-        .detach = arguments_have(arguments, "--detach"),
-        .force = arguments_have(arguments, "--force") || arguments_have(arguments, "--yolo") ||
-                 arguments_have(arguments, "--dangerously-skip-permissions"),
-        .trace = arguments_have(arguments, "--trace"),
-        .no_setup = arguments_have(arguments, "--no-setup"),
-        .ask.never_wait = arguments_have(arguments, "--no-ask"),
-        .ask.timeout_ms = arguments_number(arguments, "--ask-timeout", 0),
-    };
-    return run_execute(&options, arguments_have(arguments, "--no-prompt") ? NULL : &approver_admin);
+    struct run_options options = running_options(arguments, token);
+    options.command = arguments->operands;
+    options.shell = arguments_text(arguments, "-c");
+    options.home_seeds = home_seeds;
+    return running_execute(arguments, parent, &options);
 }
 
 static struct run_result execute_as(const struct arguments *arguments, struct session *session,
@@ -89,20 +62,12 @@ static struct run_result execute_as(const struct arguments *arguments, struct se
     struct error err;
     CLEANUP(json_free) json_t *minted = NULL;
     CLEANUP(json_free) json_t *request = mint_request_from_flags(arguments, actor);
-    json_put(request, "single_run", json_true());
     mint_request_cover(request, arguments_number(arguments, "--timeout", 0) +
                                     arguments_number(arguments, "--ask-timeout", 0));
-    session->told_of_trust = true; /* by the run */
-    if (mint_token(session, request, &minted, &err) < 0) {
-        /* A path that another token owns is a refusal, not a failure to start. */
-        err.code = err.code == ERR_CONFLICT ? ERR_DENIED : err.code;
+    if (running_mint(session, request, &minted, &err) < 0)
         return run_abandon(&err);
-    }
 
-    /* The executor forks, and has no business with the parent's token or connection. */
-    secret_free(&session->token);
-    client_disconnect(session->client);
-    struct run_result result = execute(arguments, json_peek_text(minted, "token"));
+    struct run_result result = execute(arguments, session, json_peek_text(minted, "token"));
     if (!result.run)
         mint_withdraw(session, minted, "its run did not start");
     /* A refusal's advice to grant the token more comes too late for one that lasts a single run. */
@@ -121,43 +86,12 @@ static struct run_result authenticate_and_execute(const struct arguments *argume
     if (check_usage(arguments, &err) < 0 ||
         session_open(arguments, actor ? FALLBACK_ADMIN : FALLBACK_NONE, &session, &err) < 0)
         return run_abandon(&err);
-    return actor ? execute_as(arguments, &session, actor) : execute(arguments, session.token);
+    return actor ? execute_as(arguments, &session, actor) : execute(arguments, NULL, session.token);
 }
 
-/* Standard output is the command's, unless that was detached. */
-static void print_report(const struct arguments *arguments, const struct run_result *result)
-{
-    const json_t *report = result->report;
-    if (arguments_have(arguments, "--detach")) {
-        if (!output_json(arguments, report) && result->ending.outcome == OUTCOME_DETACHED)
-            text_print(stdout, "%s\n", result->run);
-    } else if (arguments_have(arguments, "--json")) {
-        CLEANUP(buf_done) struct buf line = {0};
-        json_write_line(&line, report);
-        /* The command's own last line may lack its end. */
-        fprintf(stderr, "\n%s", buf_text(&line));
-    }
-}
-
-/* `fault` is what was wrong with the command line, or NULL. */
 static int run_and_report(const struct arguments *arguments, const struct error *fault)
 {
-    struct error err;
-    CLEANUP(report_file_close) struct report_file file = {.fd = -1};
-    if (report_file_open(arguments_text(arguments, "--report"), &file, &err) < 0 && !fault)
-        fault = &err;
-    CLEANUP(run_result_done)
-    struct run_result result = fault ? run_abandon(fault) : authenticate_and_execute(arguments);
-
-    bool written = report_file_write(&file, result.report, &err) == 0;
-    if (!written)
-        output_failure(&err, false);
-    print_report(arguments, &result);
-    if (output_flush(&err) < 0) {
-        output_failure(&err, false);
-        written = false;
-    }
-    return result.status == 0 && !written ? RUN_NOT_STARTED : result.status;
+    return running_report(arguments, fault, authenticate_and_execute);
 }
 
 static int run(const struct arguments *arguments, struct error *err)

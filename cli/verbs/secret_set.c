@@ -98,7 +98,8 @@ const struct verb verb_secret_set = {
     .name = "secret set",
     .summary = "Store an API key that commands can use and never see",
     .details = "The key is read from standard input, or asked for at a terminal. The names\n"
-               "anthropic and openai need no flags. It replaces the whole of an earlier secret.\n",
+               "anthropic, openai, gemini and AGENT-subscription need no flags. It replaces the\n"
+               "whole of an earlier secret.\n",
     .examples =
         "writ secret set anthropic\n"
         "writ secret set search --url https://api.example.com/v2 --header x-api-key < key\n",

@@ -6,6 +6,10 @@
 
 #include "executor/egress/egress.h"
 
+/* Below 1024, where the command can serve nothing of its own. */
+#define SECRETS_PORT 470
+#define SECRETS_BROKER_URL "http://127.0.0.1:470/v1/broker"
+
 /* `egress` is NULL if the run has none. Does nothing for a token with no `secret` right. */
 MUST_USE int secrets_open(const struct lease *lease, const struct backend *backend,
                           struct egress *egress, struct manifest *manifest, struct error *err);

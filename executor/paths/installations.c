@@ -257,6 +257,16 @@ static void add_packages(const struct installations *search, const char *program
     installations_add_path(search, packages);
 }
 
+/* Many keep their machine code in a second package, such as NAME-linux-x64. */
+static void add_binaries(const struct installations *search, const char *package)
+{
+    for (const char *const *ending = LIST("-linux-x64", "-linux-arm64"); *ending; ending++) {
+        CLEANUP(string_free) char *path = xconcat(package, *ending);
+        if (access(path, F_OK) == 0)
+            installations_add_path(search, path);
+    }
+}
+
 void installations_add_program(const struct installations *search, const char *program)
 {
     if (installations_has(search, program))
@@ -265,8 +275,10 @@ void installations_add_program(const struct installations *search, const char *p
     installations_add_around(search, directory);
     add_packages(search, program);
     CLEANUP(string_free) char *package = package_of(program);
-    if (package)
+    if (package) {
         add_whole(search, package);
+        add_binaries(search, package);
+    }
     installations_add_path(search, program);
 }
 

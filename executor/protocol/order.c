@@ -58,6 +58,7 @@ int order_send(int channel, const struct run_options *options, struct error *err
     json_put(body, "trace", json_boolean(options->trace));
     json_put(body, "no_setup", json_boolean(options->no_setup));
     json_put(body, "is_setup", json_boolean(options->is_setup));
+    json_put(body, "moves_home", json_boolean(options->moves_home));
     json_put(body, "no_ask", json_boolean(options->ask.never_wait));
     json_put(body, "ask_timeout_ms", json_integer(options->ask.timeout_ms));
     json_put(body, "directory", json_bytes(directory));
@@ -102,6 +103,7 @@ int order_receive(int channel, struct order *out, struct error *err)
         json_get_bool(body, "trace", OPTIONAL, &out->trace, err) < 0 ||
         json_get_bool(body, "no_setup", OPTIONAL, &out->no_setup, err) < 0 ||
         json_get_bool(body, "is_setup", OPTIONAL, &out->is_setup, err) < 0 ||
+        json_get_bool(body, "moves_home", OPTIONAL, &out->moves_home, err) < 0 ||
         json_get_bool(body, "no_ask", OPTIONAL, &out->ask.never_wait, err) < 0 ||
         json_get_integer(body, "ask_timeout_ms", OPTIONAL, 0, INT64_MAX / 2, &out->ask.timeout_ms,
                          err) < 0 ||

@@ -29,8 +29,9 @@ struct run_options {
     bool detach; /* return once the command has started; its output goes to a log */
     bool force;
     bool trace;
-    bool no_setup; /* leave out the setup of writ.json */
-    bool is_setup; /* this run is that setup, and starts at the root. No flag sets it */
+    bool no_setup;   /* leave out the setup of writ.json */
+    bool is_setup;   /* this run is that setup, and starts at the root. No flag sets it */
+    bool moves_home; /* $HOME leads to the private home by a path that no right can cover */
     struct ask_terms ask;
 };
 
@@ -58,6 +59,7 @@ struct order {
     bool trace;
     bool no_setup;
     bool is_setup;
+    bool moves_home;
     struct ask_terms ask;
 
     char *directory; /* NULL if it has been removed */

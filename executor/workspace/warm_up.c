@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "agents/agent.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -29,8 +30,8 @@
 static const char *const inputs[] = {"go.mod",      "go.sum",      "go.work",
                                      "go.work.sum", ".go-version", ".tool-versions"};
 
-static const char *const compilers[] = {"go",        "make",          "just",   "task", "mage",
-                                        "gotestsum", "golangci-lint", "claude", "codex"};
+static const char *const compilers[] = {"go",   "make",      "just",         "task",
+                                        "mage", "gotestsum", "golangci-lint"};
 
 /* Never one that the repository supplies. */
 static char *find_go(const struct worktree_layout *layout)
@@ -113,13 +114,23 @@ void warm_up_note_wait(const struct worktree *worktree)
     record(worktree, "");
 }
 
+static bool may_compile(struct span program)
+{
+    for (size_t i = 0; i < COUNT(compilers); i++)
+        if (span_equals(program, compilers[i]))
+            return true;
+    for (const struct agent *const *agent = agents; *agent; agent++)
+        if (span_equals(program, (*agent)->name))
+            return true;
+    return false;
+}
+
 bool warm_up_serves(const char *text)
 {
     for (size_t len; *(text += strspn(text, WORD_ENDS)); text += len) {
         len = strcspn(text, WORD_ENDS);
-        for (size_t i = 0; i < COUNT(compilers) && text[len] != '/'; i++)
-            if (span_equals((struct span){text, len}, compilers[i]))
-                return true;
+        if (text[len] != '/' && may_compile((struct span){text, len}))
+            return true;
     }
     return false;
 }

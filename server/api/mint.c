@@ -10,6 +10,7 @@
 #include "server/api/revoke.h"
 #include "server/api/routes.h"
 #include "server/api/tokens.h"
+#include "server/broker/vault.h"
 #include "server/changes.h"
 #include "server/copy.h"
 #include "server/learning/journal.h"
@@ -185,6 +186,25 @@ static int require_unowned(const struct call *call, const struct claims *claims,
     return 0;
 }
 
+/* An agent would only report a failure of its model. */
+static void warn_of_missing_secrets(struct call *call, const struct rights *rights)
+{
+    CLEANUP(strings_done) struct strings names = {0};
+    rights_literals(rights, ACTION_SECRET, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (json_object_get(state_items(&call->server->state, ITEM_SECRET), name))
+            continue;
+        CLEANUP(string_free)
+        char *warning = xasprintf("allow secret:%s gives nothing, since no such key is stored; an "
+                                  "admin can run: writ secret set %s",
+                                  name, name);
+        if (!json_object_get(call->reply, "warnings"))
+            call_put(call, "warnings", json_array());
+        json_array_append_new(json_object_get(call->reply, "warnings"), json_bytes(warning));
+    }
+}
+
 static int warn(struct call *call, const struct entry *parent, struct record *record,
                 struct error *err)
 {
@@ -199,6 +219,7 @@ static int warn(struct call *call, const struct entry *parent, struct record *re
                            .parent = (struct entry *)parent,
                            .record = record};
     tokens_warn(call, &minted, &options->allow);
+    warn_of_missing_secrets(call, &record->claims.rights);
     return 0;
 }
 

@@ -20,7 +20,8 @@ struct span relay_credential(const struct call *call)
 {
     const json_t *item = json_object_get(state_items(&call->server->state, ITEM_SECRET), call->id);
     /* For a missing secret too, the caller should hear what is really wrong. */
-    struct span own = last_word(call, item ? json_peek_text(item, "header") : "x-api-key");
+    struct span own =
+        last_word(call, item ? json_peek_text(item, "header") : binding_likely_header(call->id));
     struct span usual = last_word(call, "Authorization");
     /* A client may fill in both, one of them with a stand-in. A token is the longer. */
     return own.len > usual.len ? own : usual;

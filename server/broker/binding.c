@@ -13,14 +13,32 @@
 #define URL_MAX_BYTES 1024
 #define WORD_MAX_BYTES 64
 
-static const struct {
+static const struct provider {
     const char *name;
     const char *url;
     const char *header;
 } providers[] = {
     {"anthropic", "https://api.anthropic.com", "x-api-key"},
     {"openai", "https://api.openai.com/v1", "Authorization"},
+    {"gemini", "https://generativelanguage.googleapis.com", "x-goog-api-key"},
+    {"claude-subscription", "https://api.anthropic.com", "Authorization"},
+    {"codex-subscription", "https://chatgpt.com/backend-api/codex", "Authorization"},
+    {"gemini-subscription", "https://cloudcode-pa.googleapis.com", "Authorization"},
 };
+
+static const struct provider *provider_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT(providers); i++)
+        if (strcmp(name, providers[i].name) == 0)
+            return &providers[i];
+    return NULL;
+}
+
+const char *binding_likely_header(const char *name)
+{
+    const struct provider *provider = provider_named(name);
+    return provider ? provider->header : "x-api-key";
+}
 
 static void url_free(CURLU **url)
 {
@@ -88,20 +106,16 @@ int binding_read(const char *name, const json_t *object, struct binding *out, st
         json_get_text(object, "header", OPTIONAL, &out->header, err) < 0 ||
         json_get_text(object, "scheme", OPTIONAL, &out->scheme, err) < 0)
         return -1;
-    const char *usual_header = "Authorization";
-    for (size_t i = 0; i < COUNT(providers); i++) {
-        if (strcmp(name, providers[i].name) != 0)
-            continue;
-        usual_header = providers[i].header;
-        out->url = out->url ? out->url : xstrdup(providers[i].url);
-    }
+    const struct provider *provider = provider_named(name);
+    if (provider && !out->url)
+        out->url = xstrdup(provider->url);
     if (!out->url)
         return error_set(err, ERR_USAGE,
                          "the secret \"%s\" needs a \"url\" (--url): the one place where its key "
                          "may be sent",
                          name);
     if (!out->header)
-        out->header = xstrdup(usual_header);
+        out->header = xstrdup(provider ? provider->header : "Authorization");
     if (!out->scheme)
         out->scheme = xstrdup(strcasecmp(out->header, "Authorization") == 0 ? "Bearer" : "");
     if (!out->header[0] || !is_word(out->header) || header_is_local(out->header))

@@ -13,6 +13,9 @@ struct binding {
 MUST_USE int binding_read(const char *name, const json_t *object, struct binding *out,
                           struct error *err);
 
+/* Where else than in Authorization a client may send the key of a secret that is not stored. */
+const char *binding_likely_header(const char *name);
+
 MUST_USE json_t *binding_to_json(const struct binding *binding);
 
 /* The URL for a client's `path` and `query`, as they were sent. Refuses one that could climb. */

@@ -29,7 +29,7 @@ class Usage(WritTest):
 
     def test_the_help_names_every_preset(self):
         refusal = self.writ("token", "mint", "a", "--preset", "x", status=2).stderr
-        (line,) = re.findall(r"^  --preset.*", self.writ("token", "mint", "--help").stdout, re.M)
+        (line,) = re.findall(r"  --preset.*\n.*", self.writ("token", "mint", "--help").stdout)
         for preset in refusal.split("are: ")[1].strip().split(", "):
             self.assertIn(preset, line)
 

@@ -7,7 +7,7 @@ import termios
 
 from harness import PATIENCE_S
 from net_harness import SITE, NetTest, make_certificate
-from real_agents import NODE_MODULES, RealAgentTest
+from real_agents import NODE_MODULES, SECRETS, RealAgentTest
 from scripted_model import FAREWELL, Shell
 from upstream import KEY, start_upstream
 
@@ -99,6 +99,17 @@ class Secrets(NetTest):
             self.assertEqual(termios.tcgetattr(slave), modes)
         self.assertFalse(select.select([master], [], [], 0)[0])
         self.assertEqual(len(self.writ_json("secret", "list")["secrets"]), 1)
+
+    def test_a_preset_whose_key_is_not_stored_says_so_before_the_command_starts(self):
+        for agent, secret in SECRETS.items():
+            run = "run", "--as", "a", "--preset", agent, "-c", "echo started >&2"
+            self.assertRegex(self.writ(*run).stderr,
+                             f"^writ: .*no such key is stored.* writ secret set {secret}\nstarted")
+            self.writ("secret", "set", secret, input=KEY)
+            self.assertEqual(self.writ(*run).stderr, "started\n")
+            self.writ("secret", "rm", secret)
+        line = 'curl -sS -H "x-goog-api-key: $GEMINI_API_KEY" $GOOGLE_GEMINI_BASE_URL/v1beta'
+        self.assertIn("writ secret set gemini", self.sh(self.worker("secret:gemini"), line).stdout)
 
     def test_claude_code_is_told_of_each_token_so_that_it_does_not_ask_at_a_terminal(self):
         first, second = (self.worker("secret:anthropic") for _ in range(2))

@@ -165,7 +165,8 @@ TEST(wrong_options_are_usage_errors)
         struct wish wish;
         const char *words;
     } cases[] = {
-        {{.preset = "all"}, "workspace, read-only, edit, full-access, claude, codex, none"},
+        {{.preset = "all"},
+         "workspace, read-only, edit, full-access, claude, codex, gemini, opencode, none"},
         {{.deny = "read:@nothing"}, "unknown set"},
         {{.allow = "net:@toolchains"}, "in the set"},
         {{.own = "/etc"}, "relative"},
