@@ -34,6 +34,17 @@ void consent_show(const char *path, struct span text)
     text_print(stderr, "%s:\n%s", path, buf_text(&shown));
 }
 
+bool consent_is_given(const char *question)
+{
+    /* What was typed before the question does not answer it. */
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    text_print(stderr, "%s [y/N] ", question);
+    char line[64] = "";
+    CLEANUP(string_free)
+    char *answer = span_dup(span_trim(span_of(fgets(line, sizeof(line), stdin) ? line : "")));
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
 int consent_ask(const struct arguments *arguments, const char *question, struct error *err)
 {
     if (arguments_have(arguments, "--yes"))
@@ -41,13 +52,7 @@ int consent_ask(const struct arguments *arguments, const char *question, struct 
     if (!isatty(STDIN_FILENO))
         return error_set(err, ERR_DENIED,
                          "not trusted, since there is no terminal to ask at; answer with --yes");
-    /* What was typed before the question does not answer it. */
-    tcflush(STDIN_FILENO, TCIFLUSH);
-    text_print(stderr, "%s [y/N] ", question);
-    char line[64] = "";
-    CLEANUP(string_free)
-    char *answer = span_dup(span_trim(span_of(fgets(line, sizeof(line), stdin) ? line : "")));
-    if (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0)
+    if (consent_is_given(question))
         return 0;
     return error_set(err, ERR_DENIED, "not trusted; `writ trust` asks again");
 }

@@ -14,6 +14,7 @@
 #include "client/enclosing_run.h"
 
 const struct verb *const verbs[] = {
+    &verb_agent,
     &verb_run,
     &verb_swarm,
     &verb_ps,

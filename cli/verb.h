@@ -34,6 +34,7 @@ extern const struct verb *const verbs[];
 /* NULL if there is none. */
 const struct verb *verb_named(const char *name);
 
+extern const struct verb verb_agent;
 extern const struct verb verb_approvals_approve;
 extern const struct verb verb_approvals_deny;
 extern const struct verb verb_approvals_list;
