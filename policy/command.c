@@ -7,10 +7,17 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "policy/glob.h"
-#include "policy/shell/syntax.h"
+#include "policy/shell/option_match.h"
 
-/* In `marked`, it replaces the space after a word that may come any number of times. */
+/* In `marked`, it replaces the space after a word that may come any number of times.
+ * Two of them follow a word that may be left out. */
 #define REPEATS FIRST_MARK
+
+/* In `operands`, it stands for the program. */
+#define PROGRAM "_"
+
+/* With more keys, trying each rule once is the cheaper way. */
+#define MAX_KEYS 16
 
 static void add_keeping_apart(struct buf *out, const char *word)
 {
@@ -40,8 +47,9 @@ void command_set_words(struct command *command, const struct word *words, size_t
         if (!text[0])
             continue;
         buf_add_text(&plain, plain.len > 0 ? " " : "");
-        /* Before the program, a hole is an assigned value or an option's. */
-        bool known = word_is_literal(&words[i]) || i + 1 == programs;
+        /* Among several, a word with a hole in its name is a value, or is left to a doubt. */
+        bool known = word_is_literal(&words[i]) ||
+                     (i + 1 == programs && (i == 0 || !strpbrk(path_name(text), HOLES)));
         if (i < programs && known)
             *APPEND(command->starts, command->start_count) = plain.len;
         if (i < programs && path_name(text) != text && !strpbrk(path_name(text), HOLES))
@@ -54,6 +62,36 @@ void command_set_words(struct command *command, const struct word *words, size_t
     command->plain = buf_take(&plain);
     if (strpbrk(command->plain, HOLES))
         command->marked = buf_take(&marked);
+}
+
+void command_set_options(struct command *command, const struct word *words, size_t count,
+                         size_t program)
+{
+    struct call_options read = {0};
+    options_read(path_name(words[program].text), words + program + 1, count - program - 1, &read);
+    if (read.option_count == 0) {
+        options_done(&read);
+        return;
+    }
+    command->options = xmalloc(sizeof(read));
+    *command->options = read;
+    for (size_t i = 0; i <= program; i++)
+        if (words[i].text[0])
+            command->program_end += (command->program_end > 0) + strlen(words[i].text);
+
+    struct buf operands = {0};
+    buf_add_text(&operands, PROGRAM " ");
+    for (const struct operand *operand = read.operands;
+         operand < read.operands + read.operand_count; operand++) {
+        /* An expansion after an option is taken for its value, as in `kubectl -n "$x" get`. */
+        if (!operand->text[0] || (operand->optional && strpbrk(operand->text, HOLES)))
+            continue;
+        add_keeping_apart(&operands, operand->text);
+        buf_add_char(&operands, operand->repeats || operand->optional ? REPEATS : ' ');
+        if (operand->optional)
+            buf_add_char(&operands, REPEATS);
+    }
+    command->operands = buf_take(&operands);
 }
 
 struct span command_bare_pattern(struct span pattern)
@@ -134,14 +172,21 @@ static uint64_t machine_step(const struct machine *machine, uint64_t states, cha
     return (states & machine->expects[(unsigned char)byte]) << 1 | (states & machine->stars);
 }
 
+/* Words that are kept apart, and the ascending offsets in them at which a pattern may start. */
+struct marked {
+    const char *text;
+    const size_t *starts;
+    size_t start_count;
+};
+
 /* From the states before the space that leads to a word, to those after the word. */
-static uint64_t machine_read(const struct machine *machine, const struct command *command,
+static uint64_t machine_read(const struct machine *machine, const struct marked *marked,
                              uint64_t states, struct span word, size_t *next_start)
 {
-    size_t offset = (size_t)(word.data - command->marked);
+    size_t offset = (size_t)(word.data - marked->text);
     states = machine_step(machine, states, ' ', false);
     for (size_t i = 0; i < word.len; i++) {
-        if (*next_start < command->start_count && command->starts[*next_start] <= offset + i) {
+        if (*next_start < marked->start_count && marked->starts[*next_start] <= offset + i) {
             states |= 1;
             ++*next_start;
         }
@@ -150,25 +195,27 @@ static uint64_t machine_read(const struct machine *machine, const struct command
     return states;
 }
 
-static bool may_become(const struct command *command, const char *pattern)
+static bool may_become(const struct marked *marked, const char *pattern)
 {
     struct machine machine = {0};
     machine_build(pattern, &machine);
     uint64_t states = 0;
     size_t next_start = 0;
-    for (const char *next = command->marked; *next;) {
+    for (const char *next = marked->text; *next;) {
         struct span word = {next, strcspn(next, (char[]){' ', REPEATS, '\0'})};
-        bool repeats = next[word.len] == REPEATS;
-        bool may_vanish = repeats || strspn(next, (char[]){HOLE_WORDS, '\0'}) == word.len;
+        bool optional = next[word.len] == REPEATS && next[word.len + 1] == REPEATS;
+        bool repeats = next[word.len] == REPEATS && !optional;
+        bool may_vanish =
+            repeats || optional || strspn(next, (char[]){HOLE_WORDS, '\0'}) == word.len;
         uint64_t before = may_vanish ? states : 0;
-        states = before | machine_read(&machine, command, states, word, &next_start);
+        states = before | machine_read(&machine, marked, states, word, &next_start);
         while (repeats && states != before) {
             before = states;
-            states |= machine_read(&machine, command, states, word, &next_start);
+            states |= machine_read(&machine, marked, states, word, &next_start);
         }
-        if (states == 0 && next_start == command->start_count)
+        if (states == 0 && next_start == marked->start_count)
             return false;
-        next += word.len + 1;
+        next += word.len + 1 + optional;
     }
     return states & machine.accepting;
 }
@@ -184,19 +231,90 @@ static bool may_start_alike(const struct command *command, const char *pattern)
     return pattern[0] == '*' || pattern[0] == '\\';
 }
 
+static bool operands_match(const struct command *command, const char *pattern)
+{
+    const size_t start = 0;
+    if (strpbrk(command->operands, (char[]){HOLE_TEXT, HOLE_WORDS, REPEATS, '\0'}))
+        return may_become(&(struct marked){command->operands, &start, 1}, pattern);
+    CLEANUP(string_free) char *text = xstrndup(command->operands, strlen(command->operands) - 1);
+    return matches_from(pattern, text, &start, 1);
+}
+
+/* The pattern must name the program as the command does, with or without what stands before it. */
+static bool matches_by_options(const struct command *command, const char *pattern)
+{
+    for (size_t i = 0; i < command->start_count; i++) {
+        size_t len = command->program_end - command->starts[i];
+        if (strncmp(pattern, command->plain + command->starts[i], len) != 0 || pattern[len] != ' ')
+            continue;
+        CLEANUP(buf_done) struct buf operands = {0};
+        buf_add_text(&operands, PROGRAM);
+        if (option_match(command->options, pattern + len + 1, &operands) &&
+            operands_match(command, operands.data))
+            return true;
+    }
+    return false;
+}
+
 bool command_may_launch(const struct command *command, const char *pattern)
 {
+    for (size_t i = 0; i < command->mention_count; i++)
+        if (command_may_launch(&command->mentions[i], pattern))
+            return true;
     if (command->doubt)
+        return !command->bounded;
+    if (command->options && matches_by_options(command, pattern))
         return true;
+    const struct marked marked = {command->marked, command->starts, command->start_count};
     if (command->marked)
-        return may_start_alike(command, pattern) && may_become(command, pattern);
+        return may_start_alike(command, pattern) && may_become(&marked, pattern);
     return matches_from(pattern, command->plain, command->starts, command->start_count);
 }
 
-bool command_is_indexable(const struct command *command)
+struct span command_pattern_key(struct span head)
 {
-    return !command->doubt && !command->marked && command->spellings.count <= 1 &&
-           command->start_count > 0;
+    for (size_t i = 0; i + 1 < head.len; i++)
+        if (head.data[i] == ' ' && strchr("-+:", head.data[i + 1]))
+            return (struct span){head.data, i};
+    return head;
+}
+
+/* With the optional operands whose bits are set in `kept`. */
+static void add_operands(struct buf *key, const struct call_options *options, size_t kept)
+{
+    for (size_t i = 0; i < options->operand_count && key->len <= GLOB_MAX_BYTES; i++) {
+        const struct operand *operand = &options->operands[i];
+        if (operand->text[0] && (!operand->optional || kept % 2)) {
+            buf_add_char(key, ' ');
+            buf_add_text(key, operand->text);
+        }
+        kept >>= operand->optional;
+    }
+}
+
+bool command_each_key(const struct command *command, void (*see)(void *context, const char *key),
+                      void *context)
+{
+    const struct call_options *options = command->options;
+    size_t readings = 1;
+    for (size_t i = 0; options && i < options->operand_count && readings <= MAX_KEYS; i++)
+        readings <<= options->operands[i].optional;
+    if (command->doubt || command->marked || command->spellings.count > 1 ||
+        command->start_count == 0 || command->start_count * readings > MAX_KEYS)
+        return false;
+
+    CLEANUP(buf_done) struct buf key = {0};
+    for (size_t i = 0; i < command->start_count; i++) {
+        const char *program = command->plain + command->starts[i];
+        see(context, program);
+        for (size_t kept = 0; options && kept < readings; kept++) {
+            buf_truncate(&key, 0);
+            buf_add(&key, program, command->program_end - command->starts[i]);
+            add_operands(&key, options, kept);
+            see(context, key.data);
+        }
+    }
+    return true;
 }
 
 void command_done(struct command *command)
@@ -205,5 +323,12 @@ void command_done(struct command *command)
     free(command->plain);
     free(command->starts);
     free(command->marked);
+    if (command->options)
+        options_done(command->options);
+    free(command->options);
+    free(command->operands);
+    for (size_t i = 0; i < command->mention_count; i++)
+        command_done(&command->mentions[i]);
+    free(command->mentions);
     *command = (struct command){0};
 }

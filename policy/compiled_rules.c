@@ -6,6 +6,7 @@
 #include "policy/name.h"
 #include "policy/pattern.h"
 #include "policy/readings.h"
+#include "policy/shell/futile.h"
 
 struct builder {
     struct compiled_rules *out;
@@ -140,12 +141,14 @@ static bool tolerate(struct builder *builder, const struct error *refusal)
     return builder->stored;
 }
 
-static void warn_if_literal(struct builder *builder, const char *resource)
+static void warn_if_futile(struct builder *builder, const char *resource)
 {
     const struct rule *rule = &builder->rule;
     if (rule->effect == EFFECT_ALLOW)
         remark(builder, false,
                readings_warn_literal(action_name(rule->action, rule->application), resource));
+    if (rule->action == ACTION_EXEC)
+        remark(builder, false, futile_warning(rule->effect, resource));
 }
 
 /* They have a limit of their own, so that a policy that fitted without them still loads. */
@@ -185,7 +188,7 @@ static int read_set(struct builder *builder, const char *resource, struct error 
     for (size_t i = 0; i < resolved.count; i++)
         add_pattern(builder, resolved.members[i], i > 0);
     for (size_t i = 0; i < set->members.count; i++)
-        warn_if_literal(builder, set->members.items[i]);
+        warn_if_futile(builder, set->members.items[i]);
     return 0;
 }
 
@@ -210,7 +213,7 @@ static int read_pattern(struct builder *builder, const char *resource, struct er
     }
     for (size_t i = 0; i < readings.count; i++)
         add_pattern(builder, keep(builder, TAKE(readings.items[i])), i > 0);
-    warn_if_literal(builder, resource);
+    warn_if_futile(builder, resource);
     return 0;
 }
 

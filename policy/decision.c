@@ -153,14 +153,25 @@ static bool is_nowhere(const struct request *request)
            !request->paths[PATH_HOME] && !request->paths[PATH_ABSOLUTE];
 }
 
+static void say_doubt(const struct verdict *verdict, const struct request *request,
+                      struct decision *out)
+{
+    const struct command *command = &request->command;
+    bool by_rule = verdict->cause == CAUSE_RULE;
+    say_format(out, "; the line holds %s, so %s", command->doubt,
+               !by_rule           ? "only exec:* allows it"
+               : command->bounded ? "a command that it only quotes could run too"
+                                  : "any exec rule could apply");
+    say(out, request->implied ? "; run it in a sandbox (writ run)" : "; write it more plainly");
+}
+
 static void say_way_forward(const struct verdict *verdict, const struct request *request,
                             struct decision *out)
 {
-    if (request->command.doubt && verdict->cause != CAUSE_DELEGATE_ONLY) {
-        say_format(out,
-                   "; the line holds %s, so any exec rule could apply and only exec:* allows "
-                   "it; write it more plainly",
-                   request->command.doubt);
+    bool holds_all = verdict->cause == CAUSE_DELEGATE_ONLY ||
+                     (verdict->cause == CAUSE_RULE && strcmp(verdict->rule.pattern, "*") == 0);
+    if (request->command.doubt && !holds_all) {
+        say_doubt(verdict, request, out);
         return;
     }
     if (request->unplaced) {
@@ -228,13 +239,22 @@ void decision_harden(struct decision *decision, const char *why)
     say_format(decision, "; %s", why);
 }
 
+/* A part that needed its allow, or the very command that a doubt only mentions. */
+static bool tells_more(const struct decision *whole, const struct request *line,
+                       const struct decision *of_part)
+{
+    const struct request *named = &line->parts[whole->part];
+    if (whole->effect == EFFECT_ALLOW)
+        return named->implied;
+    return named->command.bounded && of_part->effect == whole->effect && !of_part->grantable &&
+           strcmp(of_part->rule, whole->rule) == 0;
+}
+
 void decision_add_part(struct decision *whole, const struct request *line, size_t index,
                        const struct decision *of_part)
 {
     const struct request *part = &line->parts[index];
-    bool tells_more =
-        index > 0 && whole->effect == EFFECT_ALLOW && line->parts[whole->part].implied;
-    if (index > 0 && of_part->effect >= whole->effect && !tells_more)
+    if (index > 0 && of_part->effect >= whole->effect && !tells_more(whole, line, of_part))
         return;
     *whole = *of_part;
     whole->part = index;

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "policy/compare.h"
 #include "policy/layers.h"
 #include "policy/readings.h"
 #include "policy/rulebook.h"
+#include "policy/shell/futile.h"
 
 /* A rule for personal or obeyed files, or for a repository that may be another, spares something.
  */
@@ -95,9 +97,25 @@ static void warn_of_denials(const struct chain *chain, const struct policy *poli
     }
 }
 
-void mint_warnings_add(const struct chain *chain, const struct policy *policy,
-                       const struct strings *allows, struct strings *out)
+static void warn_of_futile(enum effect effect, const struct strings *rights, struct strings *out)
 {
+    for (size_t i = 0; i < rights->count; i++) {
+        const char *right = rights->items[i];
+        char *warning = text_starts_with(right, "exec:")
+                            ? futile_warning(effect, right + strlen("exec:"))
+                            : NULL;
+        if (warning)
+            strings_adopt(out, warning);
+    }
+}
+
+void mint_warnings_add(const struct chain *chain, const struct policy *policy,
+                       const struct mint_options *named, struct strings *out)
+{
+    const struct strings *allows = &named->allow;
+    warn_of_futile(EFFECT_ALLOW, allows, out);
+    warn_of_futile(EFFECT_ASK, &named->ask, out);
+    warn_of_futile(EFFECT_DENY, &named->deny, out);
     struct error malformed;
     CLEANUP(rights_done) struct rights rights = {0};
     if (allows->count == 0 || rights_add_all(&rights, EFFECT_ALLOW, allows, &malformed) < 0)

@@ -162,7 +162,10 @@ static void add_redirect(struct request *request, const struct line_file *file,
         part.resource = xstrdup(file->path);
         part.unplaced = true;
     }
-    if (site->sandboxed && is_left_to_sandbox(&part))
+    /* A sandbox's devices need no allow, and no guard would hold them to a deny. */
+    const char *absolute = part.paths[PATH_ABSOLUTE];
+    part.implied = site->sandboxed && is_left_to_sandbox(&part);
+    if (part.implied && !(absolute && path_below("/dev", absolute)))
         request_done(&part);
     else
         *APPEND(request->parts, request->part_count) = part;
@@ -186,6 +189,12 @@ static struct request request_of(char *shown, struct line *line, const struct si
     return request;
 }
 
+static struct line_start start_of(const struct site *site)
+{
+    return (struct line_start){site->directory, site->anchors.home,
+                               site->sandboxed && !site->unconfined};
+}
+
 static int check_command(bool empty, size_t len, struct error *err)
 {
     if (empty)
@@ -203,7 +212,8 @@ int request_from_line(const char *line, const struct site *site, struct request 
     if (check_command(span_trim(span_of(line)).len == 0, strlen(line), err) < 0)
         return -1;
     CLEANUP(line_done) struct line found = {0};
-    line_from_text(line, &(struct line_start){site->directory, site->anchors.home}, &found);
+    const struct line_start start = start_of(site);
+    line_from_text(line, &start, &found);
     *out = request_of(xstrdup(line), &found, site);
     return 0;
 }
@@ -222,7 +232,8 @@ int request_from_argv(const struct strings *argv, const struct site *site, struc
         text_shell_quote(&shown, argv->items[i]);
     }
     CLEANUP(line_done) struct line found = {0};
-    line_from_argv(argv, &(struct line_start){site->directory, site->anchors.home}, &found);
+    const struct line_start start = start_of(site);
+    line_from_argv(argv, &start, &found);
     *out = request_of(buf_take(&shown), &found, site);
     return 0;
 }

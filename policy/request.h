@@ -19,6 +19,7 @@ struct site {
     struct anchors anchors;
     const char *directory; /* absolute; NULL for the worktree's root */
     bool sandboxed;        /* redirects that only a sandbox can judge are left to it */
+    bool unconfined;       /* though `sandboxed`, its backend is one that holds nothing */
 };
 
 enum path_space { PATH_RELATIVE, PATH_HOME, PATH_ABSOLUTE };

@@ -6,9 +6,6 @@
 #include "policy/glob.h"
 #include "policy/match.h"
 
-/* With more places where a program may be named, trying each rule once is the cheaper way. */
-#define MAX_INDEXED_STARTS 16
-
 /* Reads and writes bear on each other, so they share a scope. Scopes may collide harmlessly. */
 static uint32_t scope_of(enum action action, const char *application)
 {
@@ -40,8 +37,11 @@ size_t rulebook_add_audience(struct rulebook *book, char *const *actor_patterns,
 void rulebook_address(struct rulebook *book, size_t rule, size_t audience)
 {
     const struct rule *added = &book->rules[rule];
+    struct span key = match_head(added->pattern);
+    if (added->action == ACTION_EXEC && added->effect != EFFECT_ALLOW)
+        key = command_pattern_key(key);
     prefix_index_add(&book->audiences[audience].rules, scope_of(added->action, added->application),
-                     match_head(added->pattern), rule);
+                     key, rule);
 }
 
 void rulebook_except(struct rulebook *book, size_t audience, const char *actor_pattern)
@@ -84,33 +84,39 @@ static bool next_audience(const struct rulebook *book, struct span actor,
     return false;
 }
 
-static void tally_spelling(const struct rulebook *book, const struct prefix_index *index,
-                           const char *spelling, const struct request *request, struct tally *tally)
+struct search {
+    const struct rulebook *book;
+    const struct prefix_index *index;
+    const struct request *request;
+    struct tally *tally;
+};
+
+static void tally_spelling(void *context, const char *spelling)
 {
+    const struct search *search = context;
+    const struct request *request = search->request;
     uint32_t scope = scope_of(request->action, request->application);
-    const struct prefix_entry *entry = prefix_index_find(index, scope, span_of(spelling));
+    const struct prefix_entry *entry = prefix_index_find(search->index, scope, span_of(spelling));
     for (; entry; entry = entry->next)
-        tally_add(tally, &book->rules[entry->value], request);
+        tally_add(search->tally, &search->book->rules[entry->value], request);
 }
 
 static void tally_audience(const struct rulebook *book, const struct prefix_index *index,
                            const struct request *request, struct tally *tally)
 {
-    const struct command *command = &request->command;
-    if (request->action == ACTION_EXEC &&
-        (!command_is_indexable(command) || command->start_count > MAX_INDEXED_STARTS)) {
+    struct search search = {book, index, request, tally};
+    if (request->action == ACTION_EXEC) {
+        if (command_each_key(&request->command, tally_spelling, &search))
+            return;
         for (size_t i = 0; i < index->count; i++)
             if (index->entries[i].scope == ACTION_EXEC)
                 tally_add(tally, &book->rules[index->entries[i].value], request);
-    } else if (request->action == ACTION_EXEC) {
-        for (size_t i = 0; i < command->start_count; i++)
-            tally_spelling(book, index, command->plain + command->starts[i], request, tally);
     } else if (action_syntax(request->action) == SYNTAX_PATH) {
         for (size_t i = 0; i < PATH_SPACES; i++)
             if (request->paths[i])
-                tally_spelling(book, index, request->paths[i], request, tally);
+                tally_spelling(&search, request->paths[i]);
     } else {
-        tally_spelling(book, index, request->resource, request, tally);
+        tally_spelling(&search, request->resource);
     }
 }
 

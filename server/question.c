@@ -204,12 +204,19 @@ static struct place place_of_command(const struct judge *judge, const struct que
     return only.root ? only : place_holding(repo, question->directory);
 }
 
+static bool is_unconfined(const struct question *question)
+{
+    return question->backend && strcmp(question->backend, "none") == 0;
+}
+
 int question_locate(const struct judge *judge, const struct question *question, struct request *out,
                     struct error *err)
 {
     CLEANUP(place_done) struct place place = place_of_command(judge, question);
-    struct site site = {
-        {place.root, judge->claims->home}, question->directory, question->sandboxed};
+    struct site site = {{place.root, judge->claims->home},
+                        question->directory,
+                        question->sandboxed,
+                        is_unconfined(question)};
     /* A run that is ordered from outside its worktree starts at the root. */
     bool inside = place.root && site.directory && path_below(place.root, site.directory);
     if (!inside && (site.sandboxed || (!judge->claims->repo && !question->root)))
@@ -238,7 +245,7 @@ static int decide_part(const struct judge *judge, const struct question *questio
         return decide_path(judge, question, part->action, absolute, out, err);
 
     bool before_run = question->sandboxed && action_syntax(part->action) == SYNTAX_PATH;
-    if (before_run && !(question->backend && strcmp(question->backend, "none") == 0)) {
+    if (before_run && !is_unconfined(question)) {
         decide_guarded(judge, question, part, out);
         return 0;
     }

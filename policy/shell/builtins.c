@@ -10,20 +10,24 @@
 
 #define EVALUATES "an argument that the shell evaluates, which can run a command"
 
+#define CHANGES_MEANING "a builtin that changes what commands mean, such as alias or shopt"
+
 /* Reserved words are here because in this place they are not what they seem. */
+static const char run_anything[] =
+    " autoload coproc disable emulate enable fc foreach function functions r repeat sched select "
+    "setopt unsetopt zle zmodload if then elif else fi for while until do done case esac ";
+
+/* They assign or set something, and run at most what the line spells out. */
 static const char unreadable[] =
-    " . source alias autoload bind compgen complete coproc disable emulate enable fc float foreach "
-    "function functions getln getopts hash integer let mapfile print r readarray repeat sched "
-    "select "
-    "setopt shopt unsetopt vared zformat zle zmodload zparseopts zregexparse zstyle "
-    "if then elif else fi for while until do done case esac ";
+    " alias bind compgen complete float getln getopts hash integer let mapfile print readarray "
+    "shopt vared zformat zparseopts zregexparse zstyle ";
 
 static void require_number(const struct invocation *call, const struct word *word)
 {
     if (word->variable)
         strings_add(&call->walk->evaluated, word->variable);
     else if (!word_is_number(word) && word->text[strspn(word->text, "0123456789.-")])
-        walk_doubt(call->walk, EVALUATES);
+        walk_doubt_mildly(call->walk, EVALUATES);
 }
 
 static void examine_free(struct invocation *call)
@@ -42,10 +46,12 @@ static void examine_counted(struct invocation *call)
 /* "wait -p" assigns, and "jobs -x" runs its arguments. */
 static void examine_jobs(struct invocation *call)
 {
-    if (call->rest.count > 1 && word_may_start(&call->rest.words[1], "-") &&
-        (call->rest.count > 2 || !call->rest.words[1].variable) &&
-        (call->rest.count > 2 || !word_listed(" -l -n -p ", call->rest.words[1].text)))
+    if (strcmp(call->name, "jobs") == 0 && strchr(phrase_text(call->rest, 1), 'x'))
         walk_doubt(call->walk, EVALUATES);
+    else if (call->rest.count > 1 && word_may_start(&call->rest.words[1], "-") &&
+             (call->rest.count > 2 || !call->rest.words[1].variable) &&
+             (call->rest.count > 2 || !word_listed(" -l -n -p ", call->rest.words[1].text)))
+        walk_doubt_mildly(call->walk, EVALUATES);
     else if (call->rest.count == 2 &&
              (call->rest.words[1].variable || !word_is_single(&call->rest.words[1])))
         require_number(call, &call->rest.words[1]);
@@ -91,7 +97,7 @@ static void examine_test(struct invocation *call)
     }
     /* What follows an open "[[" was read as commands, but bash reads it as more of the test. */
     if (keyword && strcmp(call->rest.words[call->rest.count - 1].source, "]]") != 0)
-        walk_doubt(call->walk, "a [[...]] that shells read differently; use two tests");
+        walk_doubt_mildly(call->walk, "a [[...]] that shells read differently; use two tests");
     call->implied = true;
 }
 
@@ -145,11 +151,11 @@ static void examine_printf(struct invocation *call)
     bool has_arguments = first + 1 < call->rest.count;
     if (!word_is_single(format) || text_starts_with(format->text, "-v") ||
         (has_arguments && !word_is_literal(format)))
-        walk_doubt(call->walk, EVALUATES);
+        walk_doubt_mildly(call->walk, EVALUATES);
 
     CLEANUP(buf_done) struct buf kinds = {0};
     if (escapes_percent(format->text) || !read_conversions(format->text, &kinds))
-        walk_doubt(call->walk, EVALUATES);
+        walk_doubt_mildly(call->walk, EVALUATES);
     if (kinds.len == 0 || !strchr(kinds.data, 'd'))
         return;
     bool in_step = true;
@@ -175,8 +181,9 @@ static void examine_set(struct invocation *call)
         if (letters > 0 && strcmp(option + letters, "o") == 0 &&
             word_listed(" errexit nounset pipefail xtrace ", phrase_text(call->rest, i + 1)))
             i++;
-        else if (letters == 0 || option[letters])
-            walk_doubt(call->walk, "an option that changes how the shell reads commands");
+        else if (letters == 0 || option[letters]) /* after "set -k", "git A=1 push" is a push */
+            walk_note_doubt(call->walk, strchr(option, 'k') ? REACH_ANYTHING : REACH_MENTIONS,
+                            "an option that changes how the shell reads commands");
     }
 }
 
@@ -188,7 +195,7 @@ static bool assign(const struct invocation *call, const struct word *word, bool 
         bool kept_whole =
             word->name_len > 0 && strcmp(call->whole.words[0].source, call->name) == 0;
         if (!kept_whole && !word_is_single(word))
-            walk_doubt(call->walk, EVALUATES);
+            walk_doubt_mildly(call->walk, EVALUATES);
         return variable_assign(call, word, exported);
     }
     CLEANUP(string_free) char *text = xasprintf("%s=%c", word->text, HOLE_TEXT);
@@ -212,7 +219,7 @@ static void examine_read(struct invocation *call)
     static const struct wrapper options = {"read", " -r -s ", " -d ", .operands = 0};
     size_t end = wrapper_options_end(&options, call->rest);
     if (end == 0)
-        walk_doubt(call->walk, EVALUATES);
+        walk_doubt_mildly(call->walk, EVALUATES);
     call->implied = true;
     for (size_t i = end; end > 0 && i < call->rest.count; i++)
         call->implied &= assign(call, &call->rest.words[i], false);
@@ -221,12 +228,34 @@ static void examine_read(struct invocation *call)
                    text_starts_with(call->whole.words[0].text, "IFS=");
 }
 
-/* A virtual environment's script is a program like any other. It only sets variables. */
-static bool activates(const struct invocation *call)
+/* What an alias stands for may run with any arguments. */
+static void examine_alias(struct invocation *call)
 {
-    return word_listed(" . source ", call->name) && call->rest.count == 2 &&
-           word_is_literal(&call->rest.words[1]) &&
-           text_ends_with(call->rest.words[1].text, "/bin/activate");
+    for (size_t i = 1; i < call->rest.count; i++) {
+        const char *sign = strchr(phrase_text(call->rest, i), '=');
+        if (sign) {
+            CLEANUP(string_free) char *script = xconcat(sign + 1, " \"$@\"");
+            walk_later(call, script);
+        } else if (word_may_start(&call->rest.words[i], "-")) {
+            walk_doubt(call->walk, CHANGES_MEANING);
+        }
+    }
+}
+
+/* With a path, it gives a program another name. */
+static void examine_hash(struct invocation *call)
+{
+    for (size_t i = 1; i < call->rest.count; i++)
+        if (strpbrk(phrase_text(call->rest, i), "/" HOLES))
+            walk_doubt(call->walk, CHANGES_MEANING);
+}
+
+/* The value of -C is a script. */
+static void examine_callback(struct invocation *call)
+{
+    for (size_t i = 1; i < call->rest.count; i++)
+        if (phrase_text(call->rest, i)[0] == '-' && strchr(phrase_text(call->rest, i), 'C'))
+            walk_doubt(call->walk, CHANGES_MEANING);
 }
 
 static const struct builtin {
@@ -242,14 +271,22 @@ static const struct builtin {
     {" set ", examine_set},
     {" declare export local readonly typeset unset ", examine_declaration},
     {" read ", examine_read},
+    {" alias ", examine_alias},
+    {" hash ", examine_hash},
+    {" compgen mapfile readarray ", examine_callback},
 };
+
+bool builtin_is_unreadable(const char *name)
+{
+    return word_listed(unreadable, name) || word_listed(run_anything, name);
+}
 
 void builtin_examine(struct invocation *call)
 {
-    if ((word_listed(unreadable, call->name) && !activates(call)) ||
-        (call->name[0] && strchr("{!", call->name[0])))
-        walk_doubt(call->walk,
-                   "a builtin that changes what commands mean, such as source or alias");
+    if (word_listed(run_anything, call->name) || (call->name[0] && strchr("{!", call->name[0])))
+        walk_doubt(call->walk, CHANGES_MEANING);
+    else if (word_listed(unreadable, call->name))
+        walk_doubt_mildly(call->walk, CHANGES_MEANING);
     for (size_t i = 0; i < COUNT(builtins); i++)
         if (word_listed(builtins[i].names, call->name))
             builtins[i].examine(call);

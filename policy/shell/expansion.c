@@ -27,15 +27,21 @@ static bool is_one_of(char byte, const char *bytes)
 
 static bool read_backquotes(struct reader *reader, struct sketch *sketch)
 {
-    size_t len = strcspn(reader->next, "`\\");
-    if (reader->next[len] != '`')
-        return reader_doubt(reader, "backquotes that are not closed or hold a backslash");
-    CLEANUP(string_free) char *script = xstrndup(reader->next, len);
+    CLEANUP(buf_done) struct buf text = {0};
+    for (; !reader_take(reader, "`"); reader->next++) {
+        if (!*reader->next)
+            return reader_doubt(reader, "backquotes that are not closed");
+        if (*reader->next == '\\') {
+            reader_doubt_mildly(reader, "backquotes that hold a backslash");
+            reader->next += is_one_of(reader->next[1], sketch->quoted ? "$`\\\"" : "$`\\");
+        }
+        buf_add_char(&text, *reader->next);
+    }
+    const char *script = buf_text(&text);
     /* When it looks for braces, bash takes an inner quote for the end of the outer. */
     if (sketch->quoted && strchr(script, '"') && strpbrk(script, "{'"))
-        return reader_doubt(reader, "quotes inside quoted backquotes; write $(...)");
+        reader_doubt_mildly(reader, "quotes inside quoted backquotes; write $(...)");
     CLEANUP(reader_done) struct reader inner = reader_inside(reader, script);
-    reader->next += len + 1;
     return read_subshell(&inner, sketch->owner, "") && add_hole(sketch, false);
 }
 
@@ -48,24 +54,41 @@ static bool read_substitution(struct reader *reader, struct sketch *sketch)
     return add_hole(sketch, false);
 }
 
+bool read_any_arithmetic(struct reader *reader, struct node *owner, size_t open)
+{
+    CLEANUP(sketch_done) struct sketch text = {.owner = owner, .quoted = true};
+    while (open > 0 || !reader_take(reader, "))")) {
+        char byte = *reader->next;
+        if (!byte || (byte == ')' && open == 0))
+            return reader_doubt(reader, "((...)), which shells read differently");
+        open = open + (byte == '(') - (byte == ')');
+        if (!read_piece(reader, &text))
+            return false;
+    }
+    return reader_doubt_mildly(reader, "arithmetic on text that could hold a command");
+}
+
 /* A variable's value is evaluated in turn, and a subscript in it can run commands. */
 static bool read_arithmetic(struct reader *reader, struct sketch *sketch)
 {
     for (size_t open = 0; open > 0 || !reader_take(reader, "))");) {
+        const char *piece = reader->next;
         bool braced = reader_take(reader, "${");
         bool expanded = braced || reader_take(reader, "$");
         char byte = *reader->next;
         size_t len = reader_name_length(reader->next);
         if (len > 0)
             strings_add_span(&reader->tree->numbers, (struct span){reader->next, len});
-        else if (!is_one_of(byte, expanded ? "?#$" : DIGITS " \t+-*/%<>=!&|^~?:,()") ||
-                 (byte == ')' && open == 0))
-            return reader_doubt(reader, "arithmetic on text that could hold a command");
-        open = open + (byte == '(') - (byte == ')');
-        reader->next += len > 0 ? len : 1;
+        bool plain =
+            len > 0 || (is_one_of(byte, expanded ? "?#$" : DIGITS " \t+-*/%<>=!&|^~?:,()") &&
+                        (byte != ')' || open > 0));
+        reader->next += len > 0 ? len : plain;
         /* Side by side, two values would spell the name of a third variable. */
-        if ((braced && !reader_take(reader, "}")) || (len > 0 && *reader->next == '$'))
-            return reader_doubt(reader, "arithmetic on text that could hold a command");
+        if (!plain || (braced && !reader_take(reader, "}")) || (len > 0 && *reader->next == '$')) {
+            reader->next = piece;
+            return read_any_arithmetic(reader, sketch->owner, open) && add_number(sketch);
+        }
+        open = open + (byte == '(') - (byte == ')');
     }
     return add_number(sketch);
 }
@@ -85,13 +108,15 @@ static bool read_operand(struct reader *reader, struct sketch *sketch, bool *spl
     bool has_quotes = false;
     while (!reader_take(reader, "}")) {
         has_quotes |= *reader->next == '"';
+        if (!*reader->next)
+            return reader_doubt(reader, "a ${...} that is not closed");
         if (strchr(sketch->quoted ? "{'" : "{()", *reader->next))
-            return reader_doubt(reader, "a ${...} that shells read differently");
+            reader_doubt_mildly(reader, "a ${...} that shells read differently");
         if (!read_piece(reader, &operand))
             return false;
     }
     if (sketch->quoted && is_read_again(buf_text(&operand.text), has_quotes))
-        return reader_doubt(reader, "a ${...} that shells read differently");
+        reader_doubt_mildly(reader, "a ${...} that shells read differently");
     *splits |= strchr(buf_text(&operand.text), HOLE_WORDS) != NULL;
     return true;
 }
@@ -115,6 +140,13 @@ static void skip_subscript(struct reader *reader, bool *splits)
     }
 }
 
+static bool read_any_braces(struct reader *reader, struct sketch *sketch)
+{
+    bool splits = true;
+    return reader_doubt_mildly(reader, "a ${...} that can run its value") &&
+           read_operand(reader, sketch, &splits) && add_hole(sketch, splits);
+}
+
 static bool read_braces(struct reader *reader, struct sketch *sketch)
 {
     bool counts = reader->next[0] == '#' && reader_name_length(reader->next + 1) > 0;
@@ -122,7 +154,7 @@ static bool read_braces(struct reader *reader, struct sketch *sketch)
     struct span name = {reader->next, strspn(reader->next, NAME_ALNUM "_")};
     name.len += name.len == 0 && is_one_of(*name.data, "@*?#$");
     if (name.len == 0)
-        return reader_doubt(reader, "a ${...} that can run its value");
+        return read_any_braces(reader, sketch);
     bool splits = *name.data == '@';
     reader->next += name.len;
     skip_subscript(reader, &splits);
@@ -132,7 +164,7 @@ static bool read_braces(struct reader *reader, struct sketch *sketch)
     bool colon = reader_take(reader, ":");
     bool slices = colon && reader->next[strspn(reader->next, DIGITS " :-")] == '}';
     if (!slices && !is_one_of(*reader->next, colon ? "-=?+" : "-=?+#%/^,"))
-        return reader_doubt(reader, "a ${...} that can run its value");
+        return read_any_braces(reader, sketch);
     if (*reader->next == '=')
         note_assignment(sketch->owner, name);
     return read_operand(reader, sketch, &splits) && add_hole(sketch, splits);
@@ -143,8 +175,10 @@ static bool read_escaped_text(struct reader *reader, struct sketch *sketch)
 {
     for (; !reader_take(reader, "'"); reader->next++) {
         reader->next += *reader->next == '\\';
-        if (!*reader->next || *reader->next == '\'')
-            return reader_doubt(reader, "a $'...' that shells read differently");
+        if (!*reader->next)
+            return reader_doubt(reader, "a quote that is not closed");
+        if (*reader->next == '\'')
+            reader_doubt_mildly(reader, "a $'...' that shells read differently");
     }
     sketch_add(sketch, HOLE_TEXT);
     return true;
@@ -160,12 +194,12 @@ static bool read_parameter(struct reader *reader, struct sketch *sketch, size_t 
     if (*reader->next == '[' || text_starts_with(reader->next, "\\\n") ||
         (first == '#' && is_one_of(*reader->next, NAME_ALNUM "_")) ||
         (first == '$' && is_one_of(*reader->next, "({")))
-        return reader_doubt(reader, "a $name that shells read differently; write ${name}");
+        reader_doubt_mildly(reader, "a $name that shells read differently; write ${name}");
     if (strchr(DIGITS, first))
         reader->next += strspn(reader->next, DIGITS);
     while (reader->next[0] == ':' && is_one_of(reader->next[1], "aAcefFghlPqQrsStuwW")) {
         if (is_one_of(reader->next[1], "fFgsSwW"))
-            return reader_doubt(reader, "a $name that shells read differently; write ${name}");
+            reader_doubt_mildly(reader, "a $name that shells read differently; write ${name}");
         reader->next += 2;
     }
     return strchr(NUMERIC_PARAMETERS, first) ? add_number(sketch) : add_hole(sketch, splits);
@@ -185,9 +219,11 @@ static bool read_dollar(struct reader *reader, struct sketch *sketch)
     size_t len = reader_name_length(reader->next);
     if (len > 0 || is_one_of(*reader->next, DIGITS NUMERIC_PARAMETERS "@*-"))
         return read_parameter(reader, sketch, len > 0 ? len : 1);
-    if (is_one_of(*reader->next, sketch->quoted ? "[=~^+" : "[=~^+\"") ||
-        text_starts_with(reader->next, "\\\n"))
+    if (text_starts_with(reader->next, "\\\n"))
         return reader_doubt(reader, "a $ that shells read differently");
+    if (is_one_of(*reader->next, sketch->quoted ? "[=~^+" : "[=~^+\""))
+        return reader_doubt_mildly(reader, "a $ that shells read differently") &&
+               add_hole(sketch, false);
     sketch_add(sketch, '$');
     return true;
 }

@@ -48,17 +48,30 @@ static bool is_inert_setting(const char *setting)
                        setting);
 }
 
+/* Only an alias gives a subcommand another name. */
+static enum reach reach_of_options(const struct invocation *call)
+{
+    for (size_t i = 1; i < call->rest.count; i++)
+        if (strcasestr(phrase_text(call->rest, i), "alias."))
+            return REACH_ANYTHING;
+    return REACH_MENTIONS;
+}
+
 /* Whether allows may look past the options too. */
 static bool check_options(const struct invocation *call, size_t end)
 {
     bool harmless = true;
+    bool inert = true;
     for (size_t i = 1; i < end; i++) {
         const char *option = call->rest.words[i].text;
-        if (text_starts_with(option, "-c") && !is_inert_setting(phrase_text(call->rest, i + 1)))
-            walk_doubt(call->walk, "git -c with a setting that could name a command");
+        inert &=
+            !text_starts_with(option, "-c") || is_inert_setting(phrase_text(call->rest, i + 1));
         harmless &= word_listed(" -C -P --no-pager --no-optional-locks ", option);
         i += word_listed(global_options.valued, option);
     }
+    if (!inert)
+        walk_note_doubt(call->walk, reach_of_options(call),
+                        "git -c with a setting that could name a command");
     return harmless;
 }
 
@@ -116,6 +129,15 @@ static void start_in_submodules(const struct invocation *call, struct phrase wor
         invocation_start(call, words, false);
 }
 
+static void examine_alias(const struct invocation *call, const char *value)
+{
+    walk_doubt_mildly(call->walk, "a new alias for git");
+    bool is_script = value[0] == '!';
+    CLEANUP(string_free)
+    char *script = xconcat(is_script ? "" : "git ", value + is_script, " \"$@\"");
+    walk_later(call, script);
+}
+
 static void examine_subcommand(struct invocation *call, struct phrase words)
 {
     const char *name = phrase_text(words, 0);
@@ -132,7 +154,7 @@ static void examine_subcommand(struct invocation *call, struct phrase words)
         const struct word *word = &words.words[i];
         if (strcmp(name, "config") == 0 && i + 1 < words.count &&
             (strncasecmp(word->text, "alias.", 6) == 0 || !word_is_literal(word)))
-            walk_doubt(call->walk, "a new alias for git");
+            examine_alias(call, phrase_text(words, i + 1));
         if (strcmp(name, "submodule") != 0 || !word_may_be(word, "foreach"))
             continue;
         while (phrase_text(words, i + 1)[0] == '-')
@@ -148,8 +170,8 @@ void git_examine(struct invocation *call)
     size_t end = dashed ? 0 : wrapper_options_end(&global_options, call->rest);
     if (!dashed && end == 0) {
         if (call->rest.count > 2 || !word_is_literal(&call->rest.words[1]))
-            walk_doubt(call->walk,
-                       "git with these options, or an expansion, before its subcommand");
+            walk_note_doubt(call->walk, reach_of_options(call),
+                            "git with these options, or an expansion, before its subcommand");
         return;
     }
     bool harmless = check_options(call, end) && !dashed && call->name == call->rest.words[0].text;

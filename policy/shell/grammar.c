@@ -63,6 +63,13 @@ static bool read_loop_body(struct reader *reader, struct node *node)
 static bool read_for(struct reader *reader, struct node *node)
 {
     reader_skip_blanks(reader);
+    if (reader_take(reader, "((")) {
+        if (!read_any_arithmetic(reader, node, 0))
+            return false;
+        reader_skip_blanks(reader);
+        reader_take(reader, ";");
+        return read_loop_body(reader, node);
+    }
     struct span name = {reader->next, reader_name_length(reader->next)};
     reader->next += name.len;
     if (name.len == 0 || !strchr(WORD_ENDS, *reader->next) || !skip_lines(reader))
@@ -70,11 +77,15 @@ static bool read_for(struct reader *reader, struct node *node)
 
     bool listed = take_keyword(reader, "in");
     bool numeric = listed;
+    node->variable = span_dup(name);
+    if (!listed)
+        strings_add(&node->values, (char[]){HOLE_TEXT, '\0'});
     for (reader_skip_blanks(reader); listed && reader_at_word(reader); reader_skip_blanks(reader)) {
         CLEANUP(word_done) struct word value = {0};
         if (!read_word(reader, node, &value))
             return false;
         numeric &= word_is_number(&value) || !value.source[strspn(value.source, DIGITS "{.}")];
+        strings_adopt(&node->values, TAKE(value.text));
     }
     *APPEND(node->assignments.items, node->assignments.count) = (struct word){
         .text = xasprintf("%.*s=%c", (int)name.len, name.data, HOLE_TEXT),
@@ -113,6 +124,17 @@ static bool read_function_body(struct reader *reader, struct node *node)
     return read_command(reader, node);
 }
 
+/* "function NAME" and "NAME ()", with any word for a name. */
+static bool read_other_function(struct reader *reader, struct node *node)
+{
+    if (reader_take(reader, "(")) {
+        reader_skip_blanks(reader);
+        if (!reader_take(reader, ")"))
+            return reader_doubt(reader, UNEXPECTED);
+    }
+    return reader_doubt_mildly(reader, UNEXPECTED) && read_function_body(reader, node);
+}
+
 /* In "[[ a && -f b ]]", a shell that has no "[[" would find no program called "-f" either. */
 static bool take_test_operator(struct reader *reader, const struct words *words)
 {
@@ -120,13 +142,36 @@ static bool take_test_operator(struct reader *reader, const struct words *words)
         strcmp(words->items[words->count - 1].source, "]]") == 0)
         return false;
     const char *next = reader->next;
-    if (!text_starts_with(next, "&& ") && !text_starts_with(next, "|| "))
-        return false;
-    next += text_starts_with(next + 3, "! ") ? 5 : 3;
-    if (next[0] != '-' || !next[1] || !strchr(NAME_ALNUM, next[1]) || next[2] != ' ')
-        return false;
-    reader->next = next;
-    return true;
+    if (text_starts_with(next, "&& ") || text_starts_with(next, "|| ")) {
+        next += text_starts_with(next + 3, "! ") ? 5 : 3;
+        if (next[0] == '-' && next[1] && strchr(NAME_ALNUM, next[1]) && next[2] == ' ') {
+            reader->next = next;
+            return true;
+        }
+    }
+    size_t len = strspn(reader->next, "&|()");
+    reader->next += len + (len > 0 && reader->next[len] == '\n' && reader->heredoc_count == 0);
+    return len > 0 &&
+           reader_doubt_mildly(reader, "a [[...]] that shells read differently; use two tests");
+}
+
+static bool read_array(struct reader *reader, struct node *node, struct word *assignment)
+{
+    free(assignment->text);
+    assignment->text =
+        xasprintf("%.*s=%c", (int)assignment->name_len, assignment->source, HOLE_TEXT);
+    assignment->numeric = false;
+    while (skip_lines(reader) && !reader_take(reader, ")"))
+        if (!skip_word(reader, node))
+            return false;
+    return !reader->tree->doubt && reader_doubt_mildly(reader, "an array");
+}
+
+/* As in "name[key]=value". With a blank in the key, the word would end too soon. */
+static bool assigns_element(const struct word *word)
+{
+    const char *key = word->source + reader_name_length(word->source);
+    return key > word->source && *key == '[' && (strstr(key, "]=") || strstr(key, "]+="));
 }
 
 static bool read_command_word(struct reader *reader, struct node *node)
@@ -138,8 +183,10 @@ static bool read_command_word(struct reader *reader, struct node *node)
     if (strcmp(word.source, "}") == 0 || (word.source[0] == '{' && reader_at_redirect(reader)))
         return reader_doubt(reader, UNEXPECTED);
     bool assigns = word.name_len > 0 && node->words.count == 0;
-    if (word.name_len > 0 && *reader->next == '(')
-        return reader_doubt(reader, "an array");
+    if (node->words.count == 0 && assigns_element(&word))
+        return reader_doubt_mildly(reader, "an array");
+    if (word.name_len > 0 && reader_take(reader, "(") && !read_array(reader, node, &word))
+        return false;
     struct words *list = assigns ? &node->assignments : &node->words;
     *APPEND(list->items, list->count) = word;
     word = (struct word){0};
@@ -165,13 +212,32 @@ static bool read_simple_command(struct reader *reader, struct node *node)
         reader_name_length(start) == strlen(node->words.items[0].source) &&
         reader_take(reader, "()"))
         return read_function_body(reader, node);
+    if (node->words.count == 1 && node->assignments.count == 0 && *reader->next == '(')
+        return read_other_function(reader, node);
     return reader->next > start || reader_doubt(reader, UNEXPECTED);
+}
+
+/* Before a simple command, `time` is a wrapper like any other. */
+static void take_time(struct reader *reader)
+{
+    const char *start = reader->next;
+    if (!take_keyword(reader, "time"))
+        return;
+    reader_skip_blanks(reader);
+    if (*reader->next == '(' || at_keyword(reader, "{") || at_keyword(reader, "for") ||
+        at_keyword(reader, "while"))
+        reader_doubt_mildly(reader, UNEXPECTED);
+    else
+        reader->next = start;
 }
 
 static bool read_construct(struct reader *reader, struct node *node)
 {
-    if (text_starts_with(reader->next, "(("))
-        return reader_doubt(reader, "((...)), which shells read differently");
+    take_time(reader);
+    if (reader_take(reader, "(("))
+        return read_any_arithmetic(reader, node, 0);
+    if (take_keyword(reader, "function"))
+        return skip_word(reader, node) && read_other_function(reader, node);
     if (reader_take(reader, "(")) {
         node->kind = NODE_SUBSHELL;
         return read_list(reader, node) &&

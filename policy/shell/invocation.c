@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/name.h"
+#include "policy/shell/option_tables.h"
 #include "policy/shell/safe.h"
 #include "policy/shell/walk.h"
 
@@ -28,6 +29,8 @@ char *phrase_show(struct phrase phrase)
     struct buf shown = {0};
     for (size_t i = 0; i < phrase.count; i++)
         buf_printf(&shown, "%s%s", i > 0 ? " " : "", phrase.words[i].source);
+    for (char *hole = shown.data; hole && (hole = strpbrk(hole, HOLES));)
+        *hole = '*';
     return buf_take(&shown);
 }
 
@@ -59,6 +62,7 @@ static void add_view(struct walk *walk, struct phrase phrase)
     size_t index = add_command(walk, phrase);
     struct command *command = &walk->line->commands[index].command;
     command_set_words(command, phrase.words, phrase.count, 1);
+    command_set_options(command, phrase.words, phrase.count, 0);
 }
 
 void invocation_respell(const struct invocation *call, struct phrase words, bool allows)
@@ -109,19 +113,38 @@ static bool names_a_program(const struct word *word)
            (name_len == 0 || word->source[name_len] != '[');
 }
 
+static bool is_worth_a_look(const char *name)
+{
+    return (launcher_is_known(name) && !word_listed(" . source ", name)) || wrapper_named(name) ||
+           option_table_named(name, NULL);
+}
+
+/* Whether it is likelier to be a program than an option's value, a number or a directory. */
+static bool looks_like_program(const struct word *word)
+{
+    bool after_option = word[-1].text[0] == '-' && !strchr(word[-1].text, '=');
+    return names_a_program(word) && word->name_len == 0 &&
+           (text_starts_with(word->text, "./") ||
+            (!after_option && !strchr("-/0123456789", word->text[0])));
+}
+
 /* The wrapper's options are not known, so any word may be the program. */
 static void guess_programs(const struct invocation *call)
 {
+    bool expanded = false;
+    bool named = false;
     for (size_t i = 1; i < call->rest.count && walk_spend(call->walk, 0); i++) {
         const struct word *word = &call->rest.words[i];
-        const char *name = path_name(word->text);
+        named |= looks_like_program(word);
         if (!names_a_program(word))
-            walk_doubt(call->walk, "an expansion where a wrapper may look for its program");
+            expanded = true;
         else if (word->name_len > 0)
             variable_assign(call, word, true);
-        else if (!call->guessed && (launcher_is_known(name) || wrapper_named(name)))
+        else if (!call->guessed && is_worth_a_look(path_name(word->text)))
             invocation_start(call, phrase_from(call->rest, i), true);
     }
+    if (expanded)
+        walk_note_doubt(call->walk, named ? REACH_MENTIONS : REACH_ANYTHING, WRAPPED_EXPANSION);
 }
 
 /* Leaves call->rest at the real program, or empty. False if any later word may be the program. */
@@ -132,12 +155,12 @@ static bool find_program(struct invocation *call)
         if (call->plain && call->rest.words != call->whole.words)
             command_add_spelling(command_of(call), call->rest.words, call->rest.count);
         call->name = path_name(program->text);
-        if (!names_a_program(program))
-            walk_doubt(call->walk, "a program that is named by an expansion");
         if (wrappers > MAX_WRAPPERS || !afford(call->walk, call->rest)) {
             walk_doubt(call->walk, "nesting this deep");
             return true;
         }
+        if (!names_a_program(program))
+            return true;
         struct span directory = {program->text, (size_t)(call->name - program->text)};
         call->plain &= directory.len == 0 || span_equals(directory, "/bin/") ||
                        span_equals(directory, "/usr/bin/");
@@ -153,8 +176,11 @@ static bool find_program(struct invocation *call)
 static void examine_program(struct invocation *call)
 {
     command_of(call)->barred = safe_barred_pattern(call->rest.words, call->rest.count);
+    command_set_options(command_of(call), call->whole.words, call->whole.count,
+                        call->whole.count - call->rest.count);
     if (call->walk->home)
         spell_out_home(call);
+    values_fill_options(call);
     if (launcher_is_known(call->name))
         launcher_examine(call);
     else if (call->name == call->rest.words[0].text)
@@ -180,10 +206,13 @@ void invocation_examine(struct invocation call, size_t assignment_count)
 
     bool certain = find_program(&call);
     size_t program = (size_t)(call.rest.words - call.whole.words);
+    bool unnamed = call.rest.count > 0 && !names_a_program(call.rest.words);
     command_set_words(command_of(&call), call.whole.words, call.whole.count,
-                      certain ? program + 1 : call.whole.count);
+                      certain ? program + !unnamed : call.whole.count);
     if (!certain)
         guess_programs(&call);
+    else if (unnamed)
+        values_find_program(&call);
     else if (call.rest.count > 0)
         examine_program(&call);
     walk->line->commands[call.index].implied = call.guessed || (call.implied && call.plain);

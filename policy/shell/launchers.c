@@ -12,17 +12,60 @@ static struct phrase one_word(struct phrase phrase, size_t index)
     return (struct phrase){&phrase.words[index], 1};
 }
 
+/* Whether the word is the output of one tool that prints a shell's settings, and nothing else. */
+static bool prints_environment(const struct word *word)
+{
+    static const char tools[] =
+        " asdf brew conda dbus-launch dircolors direnv fnm goenv jenv luarocks mamba micromamba "
+        "minikube mise nodenv opam pdm pixi poetry pyenv rbenv ssh-agent ";
+    const char *command = word->source + (word->source[0] == '"');
+    if (!text_starts_with(command, "$(") && !text_starts_with(command, "<("))
+        return false;
+    command += strlen("$(");
+    const char *end = command + strcspn(command, ";|&`()\n");
+    CLEANUP(string_free) char *program = xstrndup(command, strcspn(command, " )"));
+    return word_listed(" ) )\" ", end) && word_listed(tools, path_name(program));
+}
+
 /* A script's file is the sandbox's business, but a stream carries text from the line itself. */
+static enum reach reach_of_script_file(const struct word *file)
+{
+    const char *name = path_name(file->text);
+    if (prints_environment(file))
+        return REACH_MENTIONS;
+    bool in_system = strstr(file->text, "dev/") || strstr(file->text, "proc/");
+    if ((in_system && !strchr(name, '.')) || word_listed(" stdin stdout stderr ", name) ||
+        !name[strspn(name, "0123456789")])
+        return REACH_ANYTHING;
+    return strpbrk(name, HOLES) ? REACH_MENTIONS : REACH_NOTHING;
+}
+
 static void check_script_file(const struct invocation *call, size_t index)
 {
-    const char *file = phrase_text(call->rest, index);
-    const char *name = path_name(file);
-    if (index >= call->rest.count)
+    if (index < call->rest.count) {
+        const struct word *file = &call->rest.words[index];
+        walk_note_doubt(call->walk, reach_of_script_file(file), SCRIPT_FROM_STREAM);
+        if (!word_is_single(file))
+            walk_doubt_mildly(call->walk, SCRIPT_FROM_STREAM);
+    } else if (call->input) {
+        walk_doubt_mildly(call->walk, SCRIPT_FROM_STREAM);
+        walk_later(call, call->input);
+    } else {
         call->walk->runs_input = true;
-    else if (!word_is_single(&call->rest.words[index]) || strpbrk(name, HOLES) ||
-             strstr(file, "dev/") || strstr(file, "proc/") ||
-             word_listed(" stdin stdout stderr ", name) || !name[strspn(name, "0123456789")])
-        walk_doubt(call->walk, SCRIPT_FROM_STREAM);
+    }
+}
+
+/* A virtual environment's script is known to set only variables. */
+static void examine_source(struct invocation *call)
+{
+    const char *file = phrase_text(call->rest, 1);
+    if (call->rest.count == 2 && !strpbrk(file, HOLES) && text_ends_with(file, "/bin/activate"))
+        return;
+    walk_note_doubt(call->walk, REACH_FILE, "a file that is sourced");
+    walk_note_doubt(call->walk,
+                    strchr("-", file[0]) ? REACH_ANYTHING
+                                         : reach_of_script_file(&call->rest.words[1]),
+                    SCRIPT_FROM_STREAM);
 }
 
 static void examine_shell(struct invocation *call)
@@ -39,9 +82,13 @@ static void examine_shell(struct invocation *call)
         bool named =
             strcmp(option + letters, "o") == 0 &&
             word_listed(" errexit nounset pipefail xtrace ", phrase_text(call->rest, next));
+        bool takes_name = option[1] != '-' && strpbrk(option, "oO");
+        /* With -s it reads its input, and with -k "git A=1 push" is a push. */
+        bool is_tame = option[1] && !option[1 + strspn(option + 1, "abcefhilmnoptuvxBCEHOPT")];
         if (!option[1] || (option[letters] && !named))
-            walk_doubt(call->walk, "a shell with these options");
-        next += named;
+            walk_note_doubt(call->walk, is_tame ? REACH_MENTIONS : REACH_ANYTHING,
+                            "a shell with these options");
+        next += takes_name;
         has_script |= strchr(option, 'c') != NULL;
         call->plain &= !strchr(option, 'i');
     }
@@ -59,7 +106,10 @@ static void examine_eval(struct invocation *call)
 {
     if (phrase_text(call->rest, 1)[0] == '-')
         walk_doubt(call->walk, "eval with an option");
-    walk_script(call, phrase_from(call->rest, 1), true);
+    if (call->rest.count == 2 && prints_environment(&call->rest.words[1]))
+        walk_doubt_mildly(call->walk, BUILT_SCRIPT);
+    else
+        walk_script(call, phrase_from(call->rest, 1), true);
 }
 
 static void examine_trap(struct invocation *call)
@@ -124,18 +174,39 @@ static void start_filled(const struct invocation *call, struct phrase words, con
     free(filled);
 }
 
+/* The index of its program, if its other options are grouped, or hold an expansion. Else 0. */
+static size_t guess_xargs_program(struct phrase words)
+{
+    size_t index = 1;
+    for (const char *option; *(option = phrase_text(words, index)) == '-'; index++) {
+        const char *letter = option + 1 + strspn(option + 1, "0oprtx");
+        if (*letter && !strchr("ILPadins", *letter))
+            return 0;
+        if ((*letter == 'i' && option[2]) || (*letter == 'I' && letter != option + 1))
+            return 0;
+        index += *letter && *letter != 'i' && !letter[1];
+    }
+    return index;
+}
+
 static void examine_xargs(struct invocation *call)
 {
     static const struct wrapper xargs = {
         "xargs", " -0 -r -t -x -0r -r0 --null --no-run-if-empty --verbose ",
         " -I -L -P -a -d -n -s --delimiter --max-args --max-procs ", .operands = 0};
     size_t end = wrapper_options_end(&xargs, call->rest);
+    if (end == 0) {
+        walk_doubt_mildly(call->walk, "xargs with these options");
+        end = guess_xargs_program(call->rest);
+    }
     const char *marker = NULL;
     bool batches = false;
     for (size_t i = 1; i < end; i++) {
         const char *option = call->rest.words[i].text;
         if (text_starts_with(option, "-I"))
             marker = option[2] ? option + 2 : phrase_text(call->rest, i + 1);
+        if (strcmp(option, "-i") == 0)
+            marker = "{}";
         batches |= text_starts_with(option, "-L") || text_starts_with(option, "-n") ||
                    text_starts_with(option, "--max-args");
         i += word_listed(xargs.valued, option);
@@ -184,7 +255,7 @@ static void examine_find(struct invocation *call)
         if (word_is_literal(word))
             start_found(call, i + 1);
         else if (!word_is_single(word) || !strchr("-", phrase_text(call->rest, i + 1)[0]))
-            walk_doubt(call->walk, "an expansion that find could take for -exec");
+            walk_doubt_mildly(call->walk, "an expansion that find could take for -exec");
     }
 }
 
@@ -198,6 +269,7 @@ static const struct launcher {
     void (*examine)(struct invocation *call);
 } launchers[] = {
     {" ash bash csh dash fish ksh mksh rbash sh tcsh zsh ", examine_shell},
+    {" . source ", examine_source},
     {" eval ", examine_eval},
     {" trap ", examine_trap},
     {" watch ", examine_watch},
@@ -219,6 +291,11 @@ static const struct launcher *launcher_named(const char *name)
 bool launcher_is_known(const char *name)
 {
     return launcher_named(name);
+}
+
+bool launcher_is_unreadable(const char *name)
+{
+    return launcher_named(name) && launcher_named(name)->examine == examine_unreadable;
 }
 
 void launcher_examine(struct invocation *call)

@@ -17,10 +17,22 @@
 static void walk_node(struct walk *walk, const struct node *node, const struct strings *here,
                       struct strings *there);
 
-void walk_doubt(struct walk *walk, const char *doubt)
+void walk_note_doubt(struct walk *walk, enum reach reach, const char *doubt)
 {
-    if (!walk->doubt)
+    if (reach > walk->reach) {
+        walk->reach = reach;
         walk->doubt = doubt;
+    }
+}
+
+void walk_done(struct walk *walk)
+{
+    buf_done(&walk->text);
+    strings_done(&walk->evaluated);
+    strings_done(&walk->numeric);
+    strings_done(&walk->textual);
+    strings_done(&walk->values);
+    strings_done(&walk->run_variables);
 }
 
 bool walk_spend(struct walk *walk, size_t bytes)
@@ -100,9 +112,12 @@ static void walk_command(struct walk *walk, const struct node *node, const struc
     struct word *words = xcalloc(count, sizeof(*words));
     for (size_t i = 0; i < count; i++)
         words[i] = i < assigned ? node->assignments.items[i] : node->words.items[i - assigned];
-    invocation_examine(
-        (struct invocation){.walk = walk, .whole = {words, count}, .here = here, .there = there},
-        assigned);
+    invocation_examine((struct invocation){.walk = walk,
+                                           .whole = {words, count},
+                                           .here = here,
+                                           .there = there,
+                                           .input = node->input_count == 1 ? node->input : NULL},
+                       assigned);
     free(words);
 }
 
@@ -129,6 +144,9 @@ static void walk_node(struct walk *walk, const struct node *node, const struct s
     for (size_t i = 0; i < node->redirect_count && walk_spend(walk, 0); i++)
         add_redirect(walk, &node->redirects[i], here);
 
+    for (size_t i = 0; i < node->values.count; i++)
+        value_note(walk, node->variable, node->values.items[i]);
+
     bool in_loop = walk->in_loop;
     walk->in_loop = node->kind == NODE_LOOP || (in_loop && node->kind != NODE_SUBSHELL);
     walk->defers |= node->kind == NODE_FUNCTION;
@@ -143,6 +161,16 @@ static void walk_node(struct walk *walk, const struct node *node, const struct s
     }
 }
 
+static void keep_text(struct walk *walk, const char *text, const struct syntax_tree *tree)
+{
+    for (const struct span *body = tree->bodies; body < tree->bodies + tree->body_count; body++) {
+        buf_add(&walk->text, text, (size_t)(body->data - text));
+        text = body->data + body->len;
+    }
+    buf_add_text(&walk->text, text);
+    buf_add_text(&walk->text, " \n");
+}
+
 static void walk_text(struct walk *walk, const char *text, const struct strings *here,
                       struct strings *there)
 {
@@ -153,32 +181,51 @@ static void walk_text(struct walk *walk, const char *text, const struct strings 
         walk_doubt(walk, tree.doubt);
         return;
     }
+    if (tree.mild_doubt)
+        walk_doubt_mildly(walk, tree.mild_doubt);
+    keep_text(walk, text, &tree);
     walk->feeds_input |= tree.feeds_input;
     walk->diverts_output |= tree.diverts_output;
     strings_add_all(&walk->evaluated, &tree.numbers);
     walk_children(walk, tree.root.children[0], here, there);
 }
 
-void walk_script(const struct invocation *call, struct phrase words, bool in_place)
+static void walk_inner(const struct invocation *call, const char *script, bool in_place)
 {
     struct walk *walk = call->walk;
-    CLEANUP(buf_done) struct buf script = {0};
-    for (size_t i = 0; i < words.count; i++)
-        buf_printf(&script, "%s ", words.words[i].text);
-    buf_truncate(&script, script.len - (words.count > 0));
-    if (strpbrk(buf_text(&script), HOLES)) {
-        walk_doubt(walk, "a script that is built by an expansion");
-        return;
-    }
     CLEANUP(strings_done) struct strings anywhere = {0};
     CLEANUP(strings_done) struct strings there = {0};
     strings_add(&anywhere, ANY_DIRECTORY);
     bool in_loop = walk->in_loop;
     walk->in_loop &= in_place;
-    walk_text(walk, buf_text(&script), call->plain ? call->here : &anywhere, &there);
+    walk_text(walk, script, call->plain ? call->here : &anywhere, &there);
     walk->in_loop = in_loop;
     if (in_place && call->there)
         strings_add_all(call->there, &there);
+}
+
+/* A hole is read as one inside a word. Where it names a program, it may be any script. */
+void walk_script(const struct invocation *call, struct phrase words, bool in_place)
+{
+    CLEANUP(buf_done) struct buf script = {0};
+    for (size_t i = 0; i < words.count; i++)
+        buf_printf(&script, "%s ", words.words[i].text);
+    buf_truncate(&script, script.len - (words.count > 0));
+    if (strpbrk(buf_text(&script), HOLES))
+        walk_doubt_mildly(call->walk, BUILT_SCRIPT);
+    CLEANUP(strings_done) struct strings scripts = {0};
+    if (words.count != 1 || !values_of(call->walk, words.words, &scripts))
+        strings_adopt(&scripts, buf_take(&script));
+    for (size_t i = 0; i < scripts.count; i++)
+        walk_inner(call, scripts.items[i], in_place);
+}
+
+void walk_later(const struct invocation *call, const char *script)
+{
+    struct invocation later = *call;
+    later.plain = false;
+    CLEANUP(string_free) char *text = xstrdup(script);
+    walk_script(&later, (struct phrase){&(struct word){.text = text}, 1}, false);
 }
 
 static void check_arithmetic(struct walk *walk)
@@ -190,11 +237,29 @@ static void check_arithmetic(struct walk *walk)
         bool numeric = word_listed(" RANDOM SECONDS ", name) ||
                        (strings_sorted_contain(&walk->numeric, name) && !variable_is_special(name));
         if (!numeric || strings_sorted_contain(&walk->textual, name))
-            walk_doubt(walk, "arithmetic on a variable that could hold a command");
+            walk_doubt_mildly(walk, "arithmetic on a variable that could hold a command");
     }
 }
 
-static void walk_finish(struct walk *walk, const char *shown)
+/* It goes first, since no right for another part could lift its refusal. */
+static void add_doubt(struct walk *walk, const char *shown, bool confined)
+{
+    struct line *line = walk->line;
+    struct line_command whole = {.shown = xstrdup(shown),
+                                 .implied = walk->reach == REACH_FILE,
+                                 .command.doubt = walk->doubt};
+    whole.command.bounded =
+        confined && (walk->reach == REACH_FILE ||
+                     (walk->reach == REACH_MENTIONS &&
+                      mentions_find(buf_text(&walk->text), walk->home, &whole.command)));
+    APPEND(line->commands, line->command_count);
+    memmove(line->commands + 1, line->commands,
+            (line->command_count - 1) * sizeof(*line->commands));
+    line->commands[0] = whole;
+    walk->last_written++;
+}
+
+static void walk_finish(struct walk *walk, const char *shown, bool confined)
 {
     struct line *line = walk->line;
     check_arithmetic(walk);
@@ -208,38 +273,31 @@ static void walk_finish(struct walk *walk, const char *shown)
         if (line->files[i].relative && (walk->lost || (walk->moves && walk->defers)))
             line->files[i].known = false;
 
-    if (walk->doubt || line->command_count == 0) {
-        /* It goes first, since no right for another part could lift its refusal. */
-        APPEND(line->commands, line->command_count);
-        memmove(line->commands + 1, line->commands,
-                (line->command_count - 1) * sizeof(*line->commands));
-        line->commands[0] = (struct line_command){
-            .shown = xstrdup(shown), .command.doubt = walk->doubt ? walk->doubt : "no command"};
-    }
+    if (line->command_count == 0)
+        walk_doubt_mildly(walk, "no command");
+    if (walk->doubt)
+        add_doubt(walk, shown, confined);
     /* What is free beside a command that needs a right does not make a right needless. */
     bool needs_allow = false;
     for (size_t i = 0; i < line->command_count; i++)
         needs_allow |= !line->commands[i].implied;
     if (!needs_allow)
         line->commands[walk->last_written].implied = false;
-    strings_done(&walk->evaluated);
-    strings_done(&walk->numeric);
-    strings_done(&walk->textual);
 }
 
 void line_from_text(const char *text, const struct line_start *start, struct line *out)
 {
-    struct walk walk = {.line = out, .home = start->home};
+    CLEANUP(walk_done) struct walk walk = {.line = out, .home = start->home};
     CLEANUP(strings_done) struct strings here = {0};
     CLEANUP(strings_done) struct strings there = {0};
     strings_add(&here, start->directory ? start->directory : ".");
     walk_text(&walk, text, &here, &there);
-    walk_finish(&walk, text);
+    walk_finish(&walk, text, start->confined);
 }
 
 void line_from_argv(const struct strings *argv, const struct line_start *start, struct line *out)
 {
-    struct walk walk = {.line = out, .home = start->home};
+    CLEANUP(walk_done) struct walk walk = {.line = out, .home = start->home};
     CLEANUP(strings_done) struct strings here = {0};
     CLEANUP(words_done) struct words words = {0};
     strings_add(&here, start->directory ? start->directory : ".");
@@ -248,7 +306,14 @@ void line_from_argv(const struct strings *argv, const struct line_start *start, 
     struct phrase whole = {words.items, words.count};
     invocation_examine((struct invocation){.walk = &walk, .whole = whole, .here = &here}, 0);
     CLEANUP(string_free) char *shown = phrase_show(whole);
-    walk_finish(&walk, shown);
+    if (walk.doubt && walk.text.len == 0)
+        buf_printf(&walk.text, "%s \n", shown);
+    walk_finish(&walk, shown, start->confined);
+}
+
+bool line_never_understands(const char *program)
+{
+    return builtin_is_unreadable(program) || launcher_is_unreadable(program);
 }
 
 void line_done(struct line *line)

@@ -25,10 +25,11 @@ struct line {
     size_t file_count;
 };
 
-/* Where a line starts. Each is absolute, or NULL if it is not known. */
+/* Where a line starts. Each path is absolute, or NULL if it is not known. */
 struct line_start {
     const char *directory;
     const char *home;
+    bool confined; /* a sandbox holds whatever the line's text does not show */
 };
 
 /* What cannot be understood becomes a command with a doubt. *out must be zero. */
@@ -36,5 +37,8 @@ void line_from_text(const char *text, const struct line_start *start, struct lin
 
 /* The same for a program and its arguments, which no shell reads. `argv` is not empty. */
 void line_from_argv(const struct strings *argv, const struct line_start *start, struct line *out);
+
+/* Whether no command that starts with this program is ever understood. */
+bool line_never_understands(const char *program);
 
 void line_done(struct line *line);

@@ -12,6 +12,13 @@ bool reader_doubt(struct reader *reader, const char *doubt)
     return false;
 }
 
+bool reader_doubt_mildly(struct reader *reader, const char *doubt)
+{
+    if (!reader->tree->mild_doubt)
+        reader->tree->mild_doubt = doubt;
+    return true;
+}
+
 bool reader_take(struct reader *reader, const char *text)
 {
     size_t len = strlen(text);

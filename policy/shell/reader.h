@@ -12,6 +12,7 @@ struct heredoc {
     char *delimiter;
     bool expands;
     bool strips_tabs;
+    bool is_input; /* of the command, and not another descriptor */
     struct node *owner;
 };
 
@@ -36,6 +37,9 @@ struct sketch {
 
 /* Notes the first doubt. Always false. */
 bool reader_doubt(struct reader *reader, const char *doubt);
+
+/* The same for what bash's reading is known of, so that reading can go on. Always true. */
+bool reader_doubt_mildly(struct reader *reader, const char *doubt);
 
 /* Steps over `text` if it comes next. */
 bool reader_take(struct reader *reader, const char *text);
@@ -71,6 +75,9 @@ MUST_USE bool read_piece(struct reader *reader, struct sketch *sketch);
 
 /* expansion.c: what starts with "$" or a backquote. */
 MUST_USE bool read_expansion(struct reader *reader, struct sketch *sketch);
+
+/* expansion.c: any arithmetic, with a mild doubt, from inside `open` parentheses to its "))". */
+MUST_USE bool read_any_arithmetic(struct reader *reader, struct node *owner, size_t open);
 
 /* redirect.c */
 bool reader_at_redirect(const struct reader *reader);

@@ -1,4 +1,5 @@
 /* Redirects and here-documents. */
+#include <stdint.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -12,7 +13,7 @@ bool reader_at_redirect(const struct reader *reader)
            text_starts_with(reader->next, "&>");
 }
 
-static bool read_delimiter(struct reader *reader, struct node *owner)
+static bool read_delimiter(struct reader *reader, struct node *owner, bool is_input)
 {
     bool strips_tabs = reader_take(reader, "-");
     CLEANUP(word_done) struct word word = {0};
@@ -22,17 +23,20 @@ static bool read_delimiter(struct reader *reader, struct node *owner)
     if (!word_is_literal(&word) || !word.text[0] || strlen(word.text) > SYNTAX_MAX_MARKER_BYTES ||
         strpbrk(word.source, "$`\t\n"))
         return reader_doubt(reader, "this end marker of a here-document");
-    *APPEND(reader->heredocs, reader->heredoc_count) =
-        (struct heredoc){TAKE(word.text), !strpbrk(word.source, "'\"\\"), strips_tabs, owner};
+    *APPEND(reader->heredocs, reader->heredoc_count) = (struct heredoc){
+        TAKE(word.text), !strpbrk(word.source, "'\"\\"), strips_tabs, is_input, owner};
     return true;
 }
 
-static bool read_descriptor(struct reader *reader, bool output)
+static bool read_descriptor(struct reader *reader, struct node *owner, bool output)
 {
     reader_skip_blanks(reader);
     const char *next = reader->next;
-    if (!*next || !strchr(DIGITS "-", *next) || !strchr(WORD_ENDS, next[1]))
-        return reader_doubt(reader, "a >& or <& that names no descriptor");
+    if (!*next || !strchr(DIGITS "-", *next) || !strchr(WORD_ENDS, next[1])) {
+        CLEANUP(word_done) struct word target = {0};
+        return reader_doubt_mildly(reader, "a >& or <& that names no descriptor") &&
+               read_word(reader, owner, &target);
+    }
     reader->tree->diverts_output |= output && !strchr("12-", *next);
     reader->next++;
     return true;
@@ -70,13 +74,14 @@ bool read_redirect(struct reader *reader, struct node *owner)
         return read_both_streams(reader, owner);
     size_t digits = strspn(reader->next, DIGITS);
     if (digits > 1)
-        return reader_doubt(reader, "a descriptor above 9");
+        reader_doubt_mildly(reader, "a descriptor above 9");
     /* Otherwise /dev/stdout could open for writing what was only allowed to be read. */
     bool to_output = digits == 1 && strchr("12", *reader->next);
     reader->next += digits;
     if (to_output && *reader->next == '<')
         return reader_doubt(reader, "input on an output stream");
     reader->tree->feeds_input |= *reader->next == '<';
+    owner->input_count += *reader->next == '<';
 
     if (reader_take(reader, "<<<")) {
         CLEANUP(word_done) struct word text = {0};
@@ -84,11 +89,11 @@ bool read_redirect(struct reader *reader, struct node *owner)
         return read_word(reader, owner, &text);
     }
     if (reader_take(reader, "<<"))
-        return read_delimiter(reader, owner);
+        return read_delimiter(reader, owner, digits == 0);
     if (reader_take(reader, "<&"))
-        return read_descriptor(reader, false);
+        return read_descriptor(reader, owner, false);
     if (reader_take(reader, ">&"))
-        return read_descriptor(reader, digits == 0 || to_output);
+        return read_descriptor(reader, owner, digits == 0 || to_output);
     if (reader_take(reader, ">>") || reader_take(reader, ">|") || reader_take(reader, "<>"))
         return read_target(reader, owner, true);
     return read_target(reader, owner, *reader->next++ == '>');
@@ -102,9 +107,8 @@ static bool is_rewritten(const struct heredoc *heredoc, const char *piece, size_
 }
 
 static bool expand_body(const struct reader *reader, const struct heredoc *heredoc,
-                        struct span body)
+                        const char *text)
 {
-    CLEANUP(string_free) char *text = span_dup(body);
     CLEANUP(reader_done) struct reader inner = reader_inside(reader, text);
     CLEANUP(sketch_done) struct sketch sketch = {.owner = heredoc->owner, .quoted = true};
     inner.outer_heredoc_waits = false;
@@ -129,6 +133,20 @@ static bool ends_in_some_shell(const struct reader *reader, struct span marker, 
            memchr(line.data, ')', line.len);
 }
 
+static bool take_body(struct reader *reader, const struct heredoc *heredoc, struct span body)
+{
+    /* A reader of backquotes or of another body has a copy of its text. */
+    struct syntax_tree *tree = reader->tree;
+    if ((uintptr_t)body.data - (uintptr_t)tree->line.data <= tree->line.len)
+        *APPEND(tree->bodies, tree->body_count) = body;
+    CLEANUP(string_free) char *text = span_dup(body);
+    if (heredoc->expands && strpbrk(text, "$`\\"))
+        return expand_body(reader, heredoc, text);
+    if (heredoc->is_input && !heredoc->owner->input)
+        heredoc->owner->input = TAKE(text);
+    return true;
+}
+
 static bool read_body(struct reader *reader, const struct heredoc *heredoc)
 {
     struct span marker = span_of(heredoc->delimiter);
@@ -141,10 +159,11 @@ static bool read_body(struct reader *reader, const struct heredoc *heredoc)
         if (ends_in_some_shell(reader, marker, line, continued))
             return reader_doubt(reader, "a here-document that shells end at different lines");
         if (line.len == marker.len && memcmp(line.data, marker.data, line.len) == 0)
-            return !heredoc->expands || expand_body(reader, heredoc, body);
+            return take_body(reader, heredoc, body);
         continued = heredoc->expands && line.len > 0 && line.data[line.len - 1] == '\\';
     }
-    return reader_doubt(reader, "a here-document with no end");
+    return reader_doubt_mildly(reader, "a here-document with no end") &&
+           take_body(reader, heredoc, span_of(start));
 }
 
 bool read_heredoc_bodies(struct reader *reader)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/shell/sed.h"
 
 /* With commas between them. No option makes one of these write or run anything unjudged. */
 static const char always_safe[] =
@@ -14,7 +15,6 @@ static const char always_safe[] =
     "git branch,git branch -a,git branch -r,git branch -v,git branch -vv,"
     "git branch --show-current,git remote,git remote -v,git tag,git stash list,git worktree list";
 
-static bool sed_does_more_than_print(const struct word *words, size_t count);
 static bool uniq_has_output(const struct word *words, size_t count);
 
 #define GIT_DIFF_OPTIONS "--output --ext-diff --textconv"
@@ -29,7 +29,7 @@ static const struct guarded {
     {"file *", "CzZ", "--compile --uncompress-noreport", NULL},
     {"find *", "", "-delete -fls -fprint -fprint0 -fprintf", NULL},
     {"rg *", "z", "--pre --hostname-bin --search-zip", NULL},
-    {"sed -n *", "efis", "--expression --file --in-place", sed_does_more_than_print},
+    {"sed -n *", "", "", sed_does_more_than_print},
     {"sort *", "oT", "--output --compress-program --temporary-directory", NULL},
     {"tree *", "oR", "", NULL},
     {"uniq *", "", "", uniq_has_output},
@@ -41,11 +41,6 @@ static const struct guarded {
     {"git shortlog *", "", GIT_DIFF_OPTIONS, NULL},
     {"git show *", "", GIT_DIFF_OPTIONS, NULL},
 };
-
-static bool sed_does_more_than_print(const struct word *words, size_t count)
-{
-    return count < 3 || words[2].text[strspn(words[2].text, "0123456789,$;p")];
-}
 
 static bool uniq_has_output(const struct word *words, size_t count)
 {

@@ -10,6 +10,7 @@
 bool syntax_parse(const char *line, struct syntax_tree *out)
 {
     CLEANUP(reader_done) struct reader reader = {.next = line, .tree = out};
+    out->line = span_of(line);
     /* bash marks quoted text with these, and does not always tell them from its own marks. */
     if (strpbrk(line, "\x01\x7f"))
         return reader_doubt(&reader, "a control character that bash reads differently");
@@ -25,6 +26,9 @@ static void node_done(struct node *node)
     for (size_t i = 0; i < node->redirect_count; i++)
         word_done(&node->redirects[i].target);
     free(node->children);
+    free(node->input);
+    free(node->variable);
+    strings_done(&node->values);
     free(node->redirects);
     words_done(&node->assignments);
     words_done(&node->words);
@@ -34,6 +38,7 @@ void syntax_tree_done(struct syntax_tree *tree)
 {
     node_done(&tree->root);
     strings_done(&tree->numbers);
+    free(tree->bodies);
     *tree = (struct syntax_tree){0};
 }
 

@@ -1,6 +1,7 @@
 /*
  * A shell line as a tree. The grammar is what dash, bash and zsh read alike, with a few extensions
- * that are harmless where they are unknown. Anything else is refused. No I/O; linear time.
+ * that are harmless where they are unknown. Most of bash's other syntax is read with a mild doubt,
+ * and the rest is refused. No I/O; linear time.
  */
 #pragma once
 
@@ -57,6 +58,10 @@ struct node {
     struct words words;
     struct redirect *redirects;
     size_t redirect_count;
+    size_t input_count;    /* of its redirects of any input */
+    char *input;           /* the text of a here-document on standard input that expands nothing */
+    char *variable;        /* of a `for` */
+    struct strings values; /* that the `for` gives it */
 };
 
 /* The zero value is empty. */
@@ -67,9 +72,13 @@ struct syntax_tree {
     bool feeds_input;       /* it has a pipe or redirects some input */
     bool diverts_output;    /* it copies a descriptor that may be open only for reading */
     const char *doubt;      /* what could not be read; static text */
+    const char *mild_doubt; /* what was read as bash reads it, or may evaluate a value */
+    struct span line;
+    struct span *bodies; /* of the here-documents in `line`, in order */
+    size_t body_count;
 };
 
-/* False if the line is not understood. Either way the caller passes *out to syntax_tree_done. */
+/* False if the line cannot be read. Either way the caller passes *out to syntax_tree_done. */
 MUST_USE bool syntax_parse(const char *line, struct syntax_tree *out);
 void syntax_tree_done(struct syntax_tree *tree);
 

@@ -6,6 +6,8 @@
 #include "policy/name.h"
 #include "policy/shell/walk.h"
 
+#define RUNS_VALUE "a variable whose value a shell or git may run"
+
 /* Lists of names, in which a "*" at either end stands for any text. */
 
 /* They choose a language, colours or verbosity, and never a program or a file. */
@@ -72,26 +74,27 @@ bool variable_assign(const struct invocation *call, const struct word *assignmen
     bool appends = text_starts_with(assignment->text + len, "+=");
     /* dash has no "+=", and would run a word with a slash as a program. */
     if (assignment->text[len + appends] != '=' || (appends && strchr(assignment->text, '/'))) {
-        walk_doubt(walk, "an assignment to something other than a plain name");
+        walk_doubt_mildly(walk, "an assignment to something other than a plain name");
         return false;
     }
     CLEANUP(string_free) char *name = xstrndup(assignment->text, len);
-    struct word value = {.text = assignment->text + len + appends + 1};
-    bool numeric = assignment->numeric || !value.text[strspn(value.text, "0123456789")];
-    numeric &= assignment->numeric || value.text[0];
+    const char *value = assignment->text + len + appends + 1;
+    bool numeric = assignment->numeric || !value[strspn(value, "0123456789")];
+    numeric &= assignment->numeric || value[0];
     strings_add(numeric ? &walk->numeric : &walk->textual, name);
+    value_note(walk, name, appends ? (char[]){HOLE_WORDS, '\0'} : value);
     walk->lost |= word_listed(" HOME CDPATH cdpath PWD ", name);
 
-    if (is_among(unreadable, name) || (is_among(integers, name) && !numeric) ||
-        (appends && is_among(commands, name)))
-        walk_doubt(walk, "a variable whose value a shell or git may run");
+    if (strcmp(name, "ARGV0") == 0 || (appends && is_among(commands, name)) ||
+        (text_starts_with(name, "GIT_CONFIG_") && strcasestr(value, "alias.")))
+        walk_doubt(walk, RUNS_VALUE);
+    else if (is_among(unreadable, name) || (is_among(integers, name) && !numeric))
+        walk_doubt_mildly(walk, RUNS_VALUE);
     if (is_among(commands, name)) {
-        if (!value.text[0] || word_listed(" cat true : ", value.text))
+        if (!value[0] || word_listed(" cat true : ", value))
             return true;
         walk->feeds_input = true; /* as a pager is fed */
-        struct invocation later = *call;
-        later.plain = false;
-        walk_script(&later, (struct phrase){&value, 1}, false);
+        walk_later(call, value);
     }
     return is_among(harmless, name) || (!exported && !variable_is_special(name));
 }

@@ -8,14 +8,27 @@
 #define ANY_DIRECTORY ""
 
 #define SCRIPT_FROM_STREAM "a shell that reads its script from a stream or an expansion"
+#define BUILT_SCRIPT "a script that is built by an expansion"
+#define WRAPPED_EXPANSION "an expansion where a wrapper may look for its program"
+#define UNNAMED_PROGRAM "a program that is named by an expansion"
+
+/* How far what is not understood in a line could reach, if a sandbox holds the rest. */
+enum reach {
+    REACH_NOTHING,
+    REACH_FILE,     /* it sources a file, which is as opaque as any script's */
+    REACH_MENTIONS, /* the commands that its text spells out, wherever they stand */
+    REACH_ANYTHING,
+};
 
 /* One for the whole line, with the scripts inside it. */
 struct walk {
     struct line *line;
     const char *home;
-    size_t depth;        /* of scripts and of commands that other commands start */
-    size_t spent;        /* bytes of work, against a limit */
-    const char *doubt;   /* the first */
+    size_t depth;      /* of scripts and of commands that other commands start */
+    size_t spent;      /* bytes of work, against a limit */
+    const char *doubt; /* the first of those that reach furthest */
+    enum reach reach;
+    struct buf text;     /* its scripts, without their here-documents */
     size_t last_written; /* the last command that is not another spelling of one */
     bool feeds_input;
     bool runs_input; /* a shell in it reads commands from its input */
@@ -26,6 +39,8 @@ struct walk {
     struct strings evaluated;
     struct strings numeric;
     struct strings textual;
+    struct strings values;        /* NAME=VALUE, with holes */
+    struct strings run_variables; /* those whose values were taken for commands */
 
     bool in_loop;
     bool moves;  /* it changes directory somewhere */
@@ -47,6 +62,7 @@ struct invocation {
     const char *name;           /* of that program, without its path */
     const struct strings *here; /* the directories that it may start in */
     struct strings *there;      /* those that it leaves the shell in, if it moves; may be NULL */
+    const char *input;          /* the here-document that it reads, if that is all text; or NULL */
     bool plain;                 /* all that stands before the program is harmless */
     bool implied;
     bool guessed; /* it may be no command at all, but a wrapper's argument */
@@ -54,13 +70,28 @@ struct invocation {
 };
 
 /* line.c */
-void walk_doubt(struct walk *walk, const char *doubt);
+void walk_note_doubt(struct walk *walk, enum reach reach, const char *doubt);
+
+static inline void walk_doubt(struct walk *walk, const char *doubt)
+{
+    walk_note_doubt(walk, REACH_ANYTHING, doubt);
+}
+
+static inline void walk_doubt_mildly(struct walk *walk, const char *doubt)
+{
+    walk_note_doubt(walk, REACH_MENTIONS, doubt);
+}
+
+void walk_done(struct walk *walk);
 
 /* Counts `bytes` of work. False, with a doubt, once there has been too much. */
 MUST_USE bool walk_spend(struct walk *walk, size_t bytes);
 
 /* A script that `call` runs, made of these words. With `in_place`, in the shell's own process. */
 void walk_script(const struct invocation *call, struct phrase words, bool in_place);
+
+/* The same for one text, which runs later or elsewhere. */
+void walk_later(const struct invocation *call, const char *script);
 
 /* Notes that the shell changes to `target`, or to anywhere if that is NULL. */
 void walk_move(const struct invocation *call, const struct word *target);
@@ -107,7 +138,11 @@ size_t wrapper_options_end(const struct wrapper *wrapper, struct phrase words);
 bool launcher_is_known(const char *name);
 void launcher_examine(struct invocation *call);
 
+/* Whether it builds commands of its own, whatever its arguments are. */
+bool launcher_is_unreadable(const char *name);
+
 /* builtins.c */
+bool builtin_is_unreadable(const char *name);
 void builtin_examine(struct invocation *call);
 
 /* variables.c: notes NAME=VALUE. True if it changes nothing of what a program would do. */
@@ -115,6 +150,21 @@ bool variable_assign(const struct invocation *call, const struct word *assignmen
 
 /* Whether a shell sets or obeys it, or programs do once it is in their environment. */
 bool variable_is_special(const char *name);
+
+/* values.c */
+void value_note(struct walk *walk, const char *name, const char *value);
+
+/* What the line has given the variable that is the whole word. False if that is not known. */
+MUST_USE bool values_of(struct walk *walk, const struct word *word, struct strings *out);
+
+/* Examines what `call` may be, where an expansion names its program. */
+void values_find_program(const struct invocation *call);
+
+/* Shows asks and denies the options that the line has put into the variables of `call`. */
+void values_fill_options(const struct invocation *call);
+
+/* mentions.c: sets out->mentions. `text` ends in a newline. False if there are too many. */
+MUST_USE bool mentions_find(const char *text, const char *home, struct command *out);
 
 /* git.c */
 void git_examine(struct invocation *call);

@@ -9,8 +9,10 @@
 static bool read_escape(struct reader *reader, struct sketch *sketch)
 {
     char escaped = reader->next[1];
-    if (!escaped || (escaped == '\n' && !sketch->quoted))
+    if (!escaped)
         return reader_doubt(reader, "a line that is continued inside a word");
+    if (escaped == '\n' && !sketch->quoted)
+        reader_doubt_mildly(reader, "a line that is continued inside a word");
     if (sketch->quoted && !strchr("$`\"\\\n", escaped))
         sketch_add(sketch, '\\');
     if (escaped != '\n')

@@ -98,7 +98,7 @@ bool wrapper_skip(const struct wrapper *wrapper, struct invocation *call)
     for (; wrapper->assigns && strchr(phrase_text(call->rest, end), '='); end++) {
         const struct word *assignment = &call->rest.words[end];
         if (!word_is_single(assignment))
-            walk_doubt(call->walk, "an expansion where a wrapper may look for its program");
+            walk_doubt_mildly(call->walk, WRAPPED_EXPANSION);
         /* Where `time` is a program, it would take a word with a slash for a program's path. */
         call->plain &= variable_assign(call, assignment, true) &&
                        (strcmp(wrapper->name, "env") == 0 || !strchr(assignment->text, '/'));

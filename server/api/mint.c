@@ -218,7 +218,7 @@ static int warn(struct call *call, const struct entry *parent, struct record *re
     struct entry minted = {.row = {.id = record->claims.id, .actor = record->claims.actor},
                            .parent = (struct entry *)parent,
                            .record = record};
-    tokens_warn(call, &minted, &options->allow);
+    tokens_warn(call, &minted, options);
     warn_of_missing_secrets(call, &record->claims.rights);
     return 0;
 }

@@ -219,12 +219,12 @@ int tokens_renew(struct call *call, struct error *err)
     return tokens_amend(call, entry, "token.renew", detail, err);
 }
 
-void tokens_warn(struct call *call, const struct entry *entry, const struct strings *allows)
+void tokens_warn(struct call *call, const struct entry *entry, const struct mint_options *named)
 {
     struct chain chain;
     entry_chain(entry, &chain);
     CLEANUP(strings_done) struct strings warnings = {0};
-    mint_warnings_add(&chain, call->server->state.policy, allows, &warnings);
+    mint_warnings_add(&chain, call->server->state.policy, named, &warnings);
     if (warnings.count > 0)
         call_put(call, "warnings", json_from_strings(&warnings));
 }
@@ -261,7 +261,7 @@ int tokens_grant(struct call *call, struct error *err)
     if (widen(call, entry, &allow, err) < 0 ||
         tokens_amend(call, entry, "token.grant", json_incref(call->body), err) < 0)
         return -1;
-    tokens_warn(call, entry, &allow);
+    tokens_warn(call, entry, &(struct mint_options){.allow = allow});
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* What the handlers of tokens share. For the writer's thread. */
 #pragma once
 
+#include "policy/mint.h"
 #include "server/api/call.h"
 
 /* As entry_fetch. A token outside the bearer's scope is ERR_NOT_FOUND, like a missing one. */
@@ -31,5 +32,5 @@ enum budget { BUDGET_RUNS, BUDGET_CHILDREN };
 MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
                           struct error *err);
 
-/* Adds "warnings" to the reply, if any of the allows that the token was just given needs one. */
-void tokens_warn(struct call *call, const struct entry *entry, const struct strings *allows);
+/* Adds "warnings" to the reply, if any of the rights that the token was just given needs one. */
+void tokens_warn(struct call *call, const struct entry *entry, const struct mint_options *named);

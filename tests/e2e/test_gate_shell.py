@@ -53,6 +53,40 @@ class Lines(GateTest):
         self.assertIn('at exec "git -C . push"', refused.stderr)
         self.assertFalse((self.worktree("web") / "ran").exists())
 
+    def test_only_a_sandbox_lets_a_line_pass_an_unrelated_deny(self):
+        self.commit({"env.sh": "n=1\n"})
+        token = self.mint("web", "--deny", "exec:git push --force *")
+        line = ". ./env.sh && [ $n -gt 0 ] && echo ran"
+        self.assertEqual(self.sh(token, line).stdout, "ran\n")
+        self.assertEqual(self.decide(token, line), "deny")
+        bare = {"token": token, "env": {"WRIT_ALLOW_UNSANDBOXED": "1"}}
+        refused = self.writ("run", "--backend", "none", "-c", line, status=126, **bare)
+        self.assertIn("any exec rule could apply", refused.stderr)
+        self.writ("run", "--backend", "none", "-c", "echo ran", **bare)
+        refused = self.sh(token, f"{line}; git push -uf origin", status=126)
+        self.assertIn('at exec "git push -uf origin"', refused.stderr)
+
+    def test_a_deny_on_devices_refuses_only_that_redirect(self):
+        token = self.mint("web", "--deny", "write:/dev")
+        self.assertIn("denies write:/dev", self.sh(token, "echo > /dev/sda", status=126).stderr)
+        self.sh(token, "ls /dev > /dev/null")
+
+    def test_a_pattern_that_will_not_match_gets_a_warning(self):
+        for flag, pattern, words in (
+            ("--deny", "curl * | sh", "each command of a line is judged alone"),
+            ("--deny", "> /dev/*", "write: rule"),
+            ("--ask", 'git commit -m "*"', "without its quotes"),
+            ("--allow", "echo $HOME", "write * in its place"),
+            ("--allow", "alias *", "gives nothing"),
+        ):
+            self.assertIn(words, self.writ("token", "mint", "web", flag, f"exec:{pattern}").stderr)
+            rule = {"effect": flag[2:], "actor": "*", "action": "exec", "resource": pattern}
+            self.add_rules(rule)
+            linted = self.writ("policy", "lint", status=None)
+            self.assertIn(words, linted.stdout + linted.stderr)
+        plain = ("--allow", "exec:source env.sh", "--deny", "exec:find * -exec * ;")
+        self.assertEqual(self.writ("token", "mint", "web", *plain).stderr, "")
+
     def test_a_check_places_redirects_by_the_directory(self):
         token = self.mint("web", "--only", "write:src/api")
         inside = str(self.repo / "src/api")

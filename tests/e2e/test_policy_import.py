@@ -153,7 +153,7 @@ class Files(ImportTest):
 @unittest.skipUnless(CODEX.exists(), "Codex is not installed; `make test` installs it")
 class AgainstCodex(ImportTest):
     PROGRAMS = ["cargo", "npm"]
-    PLAIN = ["add", "run", "-f"]
+    PLAIN = ["add", "run", "f"]  # no option, since Codex does not see through their order
     ODD = ["*", "a b", "", "a*", "?", "[a]", "\\", "$x", "é"]
 
     def oracle(self, command):
