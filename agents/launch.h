@@ -53,6 +53,8 @@ struct agent_launch {
     const char *const *instructions; /* it reads the first that exists, and by default the last */
     const char *const *brought;      /* patterns of further files and folders of the user's */
 
+    const char *const *fixtures; /* pairs of a file that it needs and its text; or NULL */
+
     /* Its settings, by their name's ending in JSON or TOML. Inside they have the first name. */
     const char *const *settings;
     const char *const *withheld; /* those, as a.b.c, that have no use inside */
@@ -71,8 +73,11 @@ struct agent_launch {
     void (*adapt)(const struct agent_link *link, json_t *settings);
     void (*introduce)(const struct agent_link *link, json_t *state);
 
-    /* Appends its arguments, among them those that the user has `given`. */
-    void (*spell)(const struct strings *given, bool resumes, struct strings *out);
+    /*
+     * Appends its arguments, among them those that the user has `given`. `resumed` is NULL, or the
+     * name of the newest file of `conversations`, which is untrusted.
+     */
+    void (*spell)(const struct strings *given, const char *resumed, struct strings *out);
 };
 
 extern const struct agent_launch launch_claude;

@@ -74,14 +74,15 @@ static void introduce(const struct agent_link *link, json_t *state)
 }
 
 /* As flags, since a project's settings come before the user's. */
-static void spell(const struct strings *given, bool resumes, struct strings *out)
+static void spell(const struct strings *given, const char *resumed, struct strings *out)
 {
     if (!launch_has_flag(given, LIST("--settings")))
         strings_add(out, "--settings={\"sandbox\":{\"enabled\":false}}");
     if (!launch_has_flag(given, LIST("--permission-mode", "--dangerously-skip-permissions")))
         strings_add(out, "--dangerously-skip-permissions");
-    if (resumes)
-        strings_add(out, "--continue");
+    /* At a terminal, --continue would not find a conversation that -p has had. */
+    if (resumed)
+        strings_adopt(out, xasprintf("--resume=%.*s", (int)strcspn(resumed, "."), resumed));
     strings_add_all(out, given);
 }
 

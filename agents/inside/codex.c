@@ -39,20 +39,23 @@ static void adapt(const struct agent_link *link, json_t *settings)
     json_put(settings, "approval_policy", json_string("never"));
     /* The system's profile would take `writ` and the toolchains out of PATH. */
     json_put(settings, "allow_login_shell", json_false());
+    settings_set(settings, "tui.show_tooltips", json_false()); /* which it fetches */
     trust(link->root, settings);
     trust(link->repo, settings);
 }
 
-static void spell(const struct strings *given, bool resumes, struct strings *out)
+static void spell(const struct strings *given, const char *resumed, struct strings *out)
 {
     /* As a flag too, since a project's settings come before the user's. */
     strings_add_each(out, LIST("-c", "sandbox_mode=danger-full-access"));
     bool is_one_task = given->count > 0 && strcmp(given->items[0], "exec") == 0;
     if (is_one_task)
         strings_add(out, "exec");
-    if (resumes)
+    else if (!launch_has_flag(given, LIST("--no-daemon")))
+        strings_add(out, "--no-daemon"); /* or it warns that the flag above rules one out */
+    if (resumed)
         strings_add_each(out, LIST("resume", "--last"));
-    if (resumes && !is_one_task)
+    if (resumed && !is_one_task)
         strings_add(out, "--include-non-interactive");
     for (size_t i = is_one_task; i < given->count; i++)
         strings_add(out, given->items[i]);

@@ -48,11 +48,11 @@ static void adapt(const struct agent_link *link, json_t *settings)
     keep_instructions(settings);
 }
 
-static void spell(const struct strings *given, bool resumes, struct strings *out)
+static void spell(const struct strings *given, const char *resumed, struct strings *out)
 {
     if (!launch_has_flag(given, LIST("--approval-mode", "--yolo", "-y")))
         strings_add(out, "--approval-mode=yolo");
-    if (resumes)
+    if (resumed)
         strings_add(out, "--resume=latest");
     strings_add_all(out, given);
 }

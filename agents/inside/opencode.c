@@ -52,7 +52,7 @@ static void adapt(const struct agent_link *link, json_t *settings)
             json_object_del(settings, *key);
 }
 
-static void spell(const struct strings *given, bool resumes, struct strings *out)
+static void spell(const struct strings *given, const char *resumed, struct strings *out)
 {
     bool is_one_task = given->count > 0 && strcmp(given->items[0], "run") == 0;
     if (is_one_task)
@@ -60,7 +60,7 @@ static void spell(const struct strings *given, bool resumes, struct strings *out
     /* Its other verbs refuse the flag. */
     if (is_one_task || given->count == 0 || given->items[0][0] == '-')
         strings_add(out, "--auto");
-    if (resumes)
+    if (resumed)
         strings_add(out, "--continue");
     for (size_t i = is_one_task; i < given->count; i++)
         strings_add(out, given->items[i]);
@@ -80,9 +80,13 @@ const struct agent_launch launch_opencode = {
     .instructions = LIST("AGENTS.md"),
     .brought = LIST("*.md", "tui.json", "agent", "agents", "command", "commands", "skill", "skills",
                     "themes", "~/.agents/skills"),
+    /* Or it would fetch a library for plugins at each start. */
+    .fixtures =
+        LIST("node_modules/.keep", "", "package-lock.json",
+             "{\"packages\": {\"\": {\"dependencies\": {\"@opencode-ai/plugin\": \"*\"}}}}\n"),
     .settings = LIST("opencode.json", "opencode.jsonc", "config.json"),
     .withheld = LIST("provider", "plugin", "share", "enterprise", "disabled_providers"),
-    .conversations = ".local/share/opencode/storage/session_diff/*",
+    .conversations = ".local/share/opencode/opencode*.db",
     .connect = connect,
     .adapt = adapt,
     .spell = spell,

@@ -251,6 +251,17 @@ static int bring_state(struct bringer *bringer, struct error *err)
     return agent_home_introduce(bringer->home, agent, bringer->given->link, members, err);
 }
 
+static int write_fixtures(struct bringer *bringer, struct error *err)
+{
+    const struct agent *agent = bringer->given->agent;
+    for (const char *const *pair = agent->launch->fixtures; pair && *pair; pair += 2) {
+        CLEANUP(string_free) char *path = agent_home_path(agent, pair[0]);
+        if (write_copy(bringer, path, span_of(pair[1]), 0, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* Compares with the record of the last start, which no run can reach, and replaces that. */
 static int settle(struct bringer *bringer, struct error *err)
 {
@@ -296,7 +307,7 @@ int belongings_bring(const struct belongings *belongings, struct error *err)
     for (const char *const *pattern = belongings->agent->launch->brought; *pattern; pattern++)
         if (bring_matches(&bringer, *pattern, err) < 0)
             return -1;
-    return settle(&bringer, err);
+    return write_fixtures(&bringer, err) < 0 ? -1 : settle(&bringer, err);
 }
 
 static bool shows(struct path_judge *judge, const char *relative)

@@ -1,9 +1,10 @@
+#include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/home.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/agent/belongings.h"
@@ -21,6 +22,7 @@
 #include "executor/gateway/secrets.h"
 #include "executor/paths/host_judge.h"
 #include "git/repo/repository.h"
+#include "jail/shared/mount_api.h"
 #include "policy/glob.h"
 #include "policy/name.h"
 #include "tokens/token.h"
@@ -134,12 +136,28 @@ static int mint(struct start *start, struct error *err)
     return running_mint(&start->desk.session, request, &start->minted, err);
 }
 
-static bool has_conversation(const struct agent *agent, const char *home)
+/* The name of the newest one's file, or NULL. */
+static char *find_conversation(const struct agent *agent, const char *home)
 {
     CLEANUP(string_free) char *top = glob_escape_fully(home);
     CLEANUP(string_free) char *pattern = path_join(top, agent->launch->conversations);
     CLEANUP(globfree) glob_t found = {0};
-    return glob(pattern, GLOB_NOSORT, NULL, &found) == 0;
+    glob(pattern, 0, NULL, &found);
+    const char *newest = NULL;
+    double newest_s = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        /* Not through a link, by which a run could learn the names of the host's files. */
+        struct stat status;
+        CLEANUP(fd_close) int file = open_without_links(AT_FDCWD, found.gl_pathv[i]);
+        if (file < 0 || fstat(file, &status) < 0)
+            continue;
+        double saved_s = (double)status.st_mtime + (double)status.st_mtim.tv_nsec / 1e9;
+        if (saved_s >= newest_s) {
+            newest = path_name(found.gl_pathv[i]);
+            newest_s = saved_s;
+        }
+    }
+    return xstrdup_optional(newest);
 }
 
 static void announce(const struct start *start, bool resumes)
@@ -189,9 +207,10 @@ static int prepare(struct start *start, struct error *err)
 
     bool would_resume = arguments_have(start->arguments, "--resume") ||
                         (start->given.count == 0 && !arguments_have(start->arguments, "--new"));
-    bool resumes = would_resume && has_conversation(start->agent, layout->home);
-    start->agent->launch->spell(&start->given, resumes, &start->command);
-    announce(start, resumes);
+    CLEANUP(string_free)
+    char *resumed = would_resume ? find_conversation(start->agent, layout->home) : NULL;
+    start->agent->launch->spell(&start->given, resumed, &start->command);
+    announce(start, resumed != NULL);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 /* Nothing tells a running job that it was brought to the foreground, or that a pager has left. */
@@ -12,6 +13,9 @@
 
 /* More than a terminal buffers, so that a command that never stops writing cannot hold us here. */
 #define DRAIN_MAX_CHUNKS 32
+
+/* Long enough that a program does not take two changes of size for none. */
+#define NARROW_MS 300
 
 enum { MASTER, KEYBOARD };
 
@@ -59,12 +63,37 @@ static bool take_keyboard(struct terminal *terminal)
     return true;
 }
 
+static void switch_modes(struct terminal *terminal, bool leaves)
+{
+    if (terminal->has_left_modes == leaves || !is_foreground())
+        return;
+    terminal->has_left_modes = leaves;
+    struct error gone;
+    CLEANUP(buf_done) struct buf sequences = {0};
+    if (leaves)
+        screen_modes_leave(&terminal->modes, &sequences);
+    else
+        screen_modes_enter(&terminal->modes, &sequences);
+    (void)!fd_write_all(terminal->screen, buf_span(&sequences), &gone);
+    if (!leaves && screen_modes_are_drawing(&terminal->modes)) {
+        terminal->narrow_until_ms = clock_steady_ms() + NARROW_MS;
+        terminal_resize(terminal);
+    }
+}
+
 int terminal_watch(struct terminal *terminal, struct pollfd sources[TERMINAL_SOURCES])
 {
+    switch_modes(terminal, false);
+    if (terminal->narrow_until_ms && terminal->narrow_until_ms <= clock_steady_ms()) {
+        terminal->narrow_until_ms = 0;
+        terminal_resize(terminal);
+    }
     bool ours = terminal->master >= 0 && take_keyboard(terminal);
     bool backlog = terminal->typed.len > 0;
     sources[MASTER] = (struct pollfd){terminal->master, backlog ? POLLIN | POLLOUT : POLLIN, 0};
     sources[KEYBOARD] = (struct pollfd){ours && !backlog ? STDIN_FILENO : -1, POLLIN, 0};
+    if (terminal->narrow_until_ms)
+        return clock_timeout_ms(terminal->narrow_until_ms);
     return terminal->has_keyboard && !terminal->raw ? LOOK_AGAIN_MS : -1;
 }
 
@@ -75,8 +104,13 @@ static bool show(struct terminal *terminal)
     ssize_t len = read(terminal->master, bytes, sizeof(bytes));
     if (len < 0 && errno != EAGAIN && errno != EINTR)
         fd_close(&terminal->master);
+    if (len <= 0)
+        return false;
     struct error gone;
-    return len > 0 && fd_write_all(terminal->screen, (struct span){bytes, (size_t)len}, &gone) == 0;
+    struct span output = {bytes, (size_t)len};
+    switch_modes(terminal, false);
+    screen_modes_follow(&terminal->modes, output);
+    return fd_write_all(terminal->screen, output, &gone) == 0;
 }
 
 static void read_keys(struct terminal *terminal, short events)
@@ -106,14 +140,18 @@ void terminal_relay(struct terminal *terminal, const struct pollfd sources[TERMI
 void terminal_resize(const struct terminal *terminal)
 {
     struct winsize size;
-    if (terminal->master >= 0 && ioctl(terminal->screen, TIOCGWINSZ, &size) == 0)
-        ioctl(terminal->master, TIOCSWINSZ, &size);
+    if (terminal->master < 0 || ioctl(terminal->screen, TIOCGWINSZ, &size) < 0)
+        return;
+    if (terminal->narrow_until_ms && size.ws_col > 1)
+        size.ws_col--;
+    ioctl(terminal->master, TIOCSWINSZ, &size);
 }
 
 void terminal_release(struct terminal *terminal)
 {
     for (int i = 0; i < DRAIN_MAX_CHUNKS && terminal->master >= 0 && show(terminal); i++)
         continue;
+    switch_modes(terminal, true);
     if (terminal->raw && is_foreground())
         tcsetattr(STDIN_FILENO, TCSADRAIN, &terminal->saved);
     terminal->raw = false;

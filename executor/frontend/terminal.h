@@ -5,9 +5,11 @@
 #pragma once
 
 #include <poll.h>
+#include <stdint.h>
 #include <termios.h>
 
 #include "base/buf.h"
+#include "executor/frontend/screen_modes.h"
 
 struct terminal {
     int master; /* -1 if the command has no terminal, and then every call does nothing */
@@ -16,6 +18,10 @@ struct terminal {
     bool raw;
     struct termios saved;
     struct buf typed; /* not yet taken by the sandbox */
+    struct screen_modes modes;
+    bool has_left_modes; /* for lines of Writ's own */
+    int64_t
+        narrow_until_ms; /* or 0: the command is told of a narrower screen, so that it redraws */
 };
 
 #define TERMINAL_SOURCES 2
