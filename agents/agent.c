@@ -26,7 +26,7 @@ int agent_find(const char *name, bool (*suitable)(const struct agent *agent),
 
 bool agent_has_hook(const struct agent *agent)
 {
-    return agent->hook.event;
+    return agent->hook;
 }
 
 int agent_find_home(const struct agent *agent, char **out, struct error *err)

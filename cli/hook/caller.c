@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agents/hook/command_line.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -79,6 +80,24 @@ int caller_locate(struct caller *caller, const char *directory, struct error *er
                      directory, caller->repo);
 }
 
+const char *caller_project(const struct caller *caller)
+{
+    /* Gemini CLI sets it too. */
+    const char *given = getenv("CLAUDE_PROJECT_DIR");
+    return given && given[0] == '/' ? given : caller->worktree->root;
+}
+
+const struct settings_stack *caller_settings(struct caller *caller)
+{
+    struct settings_place place = {caller_project(caller), caller->repo};
+    if (!caller->has_settings) {
+        settings_stack_read(caller->agent, &place, &caller->settings);
+        command_line_add_settings(caller->agent, place.project, &caller->settings);
+    }
+    caller->has_settings = true;
+    return &caller->settings;
+}
+
 int caller_request(struct caller *caller, const char *path, const json_t *body, json_t **out,
                    struct error *err)
 {
@@ -103,10 +122,8 @@ json_t *caller_question(const struct caller *caller, const char *action, const c
     json_put(question, "resource", json_bytes(resource));
     CLEANUP(string_free)
     char *directory = strcmp(action, "exec") == 0 ? realpath(caller->directory, NULL) : NULL;
-    if (directory) {
+    if (directory)
         json_put(question, "directory", json_bytes(directory));
-        json_put(question, "sandboxed", json_boolean(caller->agent->hook.rewrites));
-    }
     return question;
 }
 
@@ -149,4 +166,5 @@ void caller_done(struct caller *caller)
     string_free(&caller->repo);
     project_done(&caller->project);
     checkouts_done(&caller->checkouts);
+    settings_stack_done(&caller->settings);
 }

@@ -1,7 +1,7 @@
 /* Who made a tool call, and where. */
 #pragma once
 
-#include "agents/agent.h"
+#include "agents/hook/settings_stack.h"
 #include "cli/session.h"
 #include "git/repo/checkout.h"
 #include "project/project.h"
@@ -19,6 +19,7 @@ struct caller {
     struct claims claims;     /* unverified until the server has taken the session's token */
     const char *token_file;   /* or NULL; borrowed */
     const char *conversation; /* the agent's id of its session, or NULL; borrowed */
+    const char *transcript;   /* the file in which it keeps that, or NULL; borrowed */
 
     /* Set by caller_locate. */
     char *directory; /* absolute, as the agent spells it */
@@ -26,6 +27,9 @@ struct caller {
     struct project project;
     struct checkouts checkouts;
     const struct checkout *worktree; /* the one of them that holds the directory */
+
+    struct settings_stack settings; /* read by caller_settings */
+    bool has_settings;
 };
 
 /* Never falls back to admin.token, and starts no server. */
@@ -39,6 +43,10 @@ MUST_USE int caller_find_repo(struct caller *caller, const char *directory, stru
 
 /* Finds the repository and the worktree. `directory` is absolute. */
 MUST_USE int caller_locate(struct caller *caller, const char *directory, struct error *err);
+
+/* For a located caller: the directory that the agent was started in, and its settings there. */
+const char *caller_project(const struct caller *caller);
+const struct settings_stack *caller_settings(struct caller *caller);
 
 /* A POST, or a GET if `body` is NULL. */
 MUST_USE int caller_request(struct caller *caller, const char *path, const json_t *body,

@@ -7,6 +7,8 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "cli/hook/instructions.h"
+#include "cli/hook/own_files.h"
 #include "cli/hook/search.h"
 #include "executor/paths/link_denies.h"
 #include "executor/paths/links.h"
@@ -17,6 +19,8 @@
 /* No sandbox stands behind a file tool, so it needs a right to the system's files too. */
 static int open_judge(struct files *files, struct error *err)
 {
+    if (files->is_open)
+        return 0;
     const struct caller *caller = files->caller;
     struct host_judge_setting setting = {caller->session.client, caller->session.token,
                                          &caller->claims,        caller->repo,
@@ -33,6 +37,7 @@ static int open_judge(struct files *files, struct error *err)
         path_rules_add_at(&own, token, "",
                           (struct path_rule){ROLE_DENY_READ, .why = "it is the hook's token"});
     path_judge_learn(&files->judge.paths, &own);
+    files->is_open = true;
     return 0;
 }
 
@@ -78,7 +83,7 @@ static int refuse(const struct files *files, enum action action, const struct pa
     struct error refusal;
     (void)!decision_require(&answer->decision, &request, &refusal);
     return error_set(err, ERR_DENIED, "%s%s", refusal.message,
-                     answer->is_layered && files->caller->agent->hook.rewrites
+                     answer->is_layered && files->caller->agent->hook->rewriting != REWRITING_NEVER
                          ? "\n  a shell command can make it inside the sandbox, in a private layer "
                            "that the host does not see"
                          : "");
@@ -107,6 +112,8 @@ static int judge_names(struct files *files, enum action action, const struct str
     if (reserved)
         return error_set(err, ERR_DENIED, "refused: %s \"%s\"\n  %s; no right reaches it",
                          action_name(action, NULL), real, reserved);
+    if (own_files_admit(files->caller, action, real))
+        return 0;
     struct path_answer answer;
     path_answer_find(&files->judge.paths, action, names, &answer);
     if (answer.decision.effect == EFFECT_DENY)
@@ -133,51 +140,87 @@ static int judge_entry(struct files *files, const char *path, struct error *err)
     return judge_names(files, ACTION_WRITE, &entry, err);
 }
 
-static int judge_path(struct files *files, enum need_kind kind, const char *path,
-                      const char *filter, struct error *err)
+static int judge_path(struct files *files, const struct needs *needs, enum need_kind kind,
+                      const char *path, struct error *err)
 {
     CLEANUP(strings_done) struct strings names = {0};
     if (links_follow(path, NULL, &names, err) < 0)
         return -1;
-    if (kind == NEED_WRITE)
-        return judge_names(files, ACTION_WRITE, &names, err) < 0 ? -1
-                                                                 : judge_entry(files, path, err);
-
-    link_denies_find_near(&files->judge.paths, &names);
-    if (judge_names(files, ACTION_READ, &names, err) < 0)
-        return -1;
-    struct stat status;
     const char *real = names.items[names.count - 1];
-    if (kind == NEED_READ || stat(real, &status) < 0 || !S_ISDIR(status.st_mode))
-        return 0;
-    return search_judge(&files->judge.paths, real, filter, err);
+    bool writes = kind == NEED_WRITE;
+    if (!writes)
+        link_denies_find_near(&files->judge.paths, &names);
+    if (judge_names(files, writes ? ACTION_WRITE : ACTION_READ, &names, err) < 0 ||
+        (writes && judge_entry(files, path, err) < 0) ||
+        instructions_check(files, real, writes ? needs : NULL, err) < 0)
+        return -1;
+    /* The agent also looks in the directories that lead to a link. */
+    if (names.count > 1 && instructions_check(files, path, NULL, err) < 0)
+        return -1;
+
+    struct stat status;
+    if (kind == NEED_SEARCH && stat(real, &status) == 0 && S_ISDIR(status.st_mode))
+        search_find_unreadable(&files->judge.paths, real, needs->filter, &files->left_out);
+    return 0;
 }
 
-int files_judge(const struct caller *caller, const struct needs *needs, struct files *out,
-                struct error *err)
+/* Nothing but root could make it a file's path. */
+static bool starts_nowhere(const char *path)
 {
-    *out = (struct files){caller, .questions = json_array()};
-    if (open_judge(out, err) < 0)
-        return -1;
-    /* A link anywhere can make its target a file that the host obeys, so a write pays for a walk.
-     */
-    if (needs->items[0].kind == NEED_WRITE)
-        link_denies_find_all(&out->judge.paths, out->judge.origins->state);
+    CLEANUP(string_free) char *top = xstrndup(path, 1 + strcspn(path + 1, "/"));
+    return access(top, F_OK) < 0 && access("/", W_OK) < 0;
+}
 
+static int judge_need(struct files *files, const struct needs *needs, const struct need *need,
+                      struct error *err)
+{
+    CLEANUP(string_free)
+    char *path = need->resource[0] == '/' ? xstrdup(need->resource)
+                                          : path_join(files->caller->directory, need->resource);
+    /* Some tools apply ".." to the text, and some leave it to the kernel. */
+    CLEANUP(string_free) char *normal = path_normalize(path);
+    if (needs->may_name_no_file && starts_nowhere(normal))
+        return 0;
+    if (needs->guesses && need->resource[0] != '/' && access(normal, F_OK) < 0)
+        return error_set(err, ERR_USAGE, "there is no %s; give the path in full, from /", normal);
+    if (judge_path(files, needs, need->kind, normal, err) < 0)
+        return -1;
+    return strstr(path, "..") ? judge_path(files, needs, need->kind, path, err) : 0;
+}
+
+struct files files_new(const struct caller *caller)
+{
+    return (struct files){caller, .questions = json_array()};
+}
+
+int files_judge(struct files *files, const struct needs *needs, struct error *err)
+{
+    bool has_walked = false;
     for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
-        CLEANUP(string_free)
-        char *path = need->resource[0] == '/' ? xstrdup(need->resource)
-                                              : path_join(caller->directory, need->resource);
-        /* Some tools apply ".." to the text, and some leave it to the kernel. */
-        CLEANUP(string_free) char *normal = path_normalize(path);
-        if (needs->guesses && need->resource[0] != '/' && access(normal, F_OK) < 0)
-            return error_set(err, ERR_USAGE, "there is no %s; give the path in full, from /",
-                             normal);
-        if (judge_path(out, need->kind, normal, needs->filter, err) < 0 ||
-            (strstr(path, "..") && judge_path(out, need->kind, path, needs->filter, err) < 0))
+        if (!need_is_path(need))
+            continue;
+        if (open_judge(files, err) < 0)
+            return -1;
+        /* A link anywhere can make its target an obeyed file, so a write pays for a walk. */
+        if (need->kind == NEED_WRITE && !has_walked)
+            link_denies_find_all(&files->judge.paths, files->judge.origins->state);
+        has_walked |= need->kind == NEED_WRITE;
+        if (judge_need(files, needs, need, err) < 0)
             return -1;
     }
-    strings_sort_unique(&out->written);
+    strings_sort_unique(&files->written);
+    return 0;
+}
+
+int files_may_read(struct files *files, const struct strings *names, bool *out, struct error *err)
+{
+    if (open_judge(files, err) < 0)
+        return -1;
+    struct path_answer answer;
+    link_denies_find_near(&files->judge.paths, names);
+    path_answer_find(&files->judge.paths, ACTION_READ, names, &answer);
+    *out = answer.decision.effect == EFFECT_ALLOW &&
+           !why_reserved(files, ACTION_READ, names->items[names->count - 1]);
     return 0;
 }
 
@@ -186,4 +229,5 @@ void files_done(struct files *files)
     host_judge_done(&files->judge);
     json_free(&files->questions);
     strings_done(&files->written);
+    strings_done(&files->left_out);
 }

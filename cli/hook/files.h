@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agents/needs.h"
+#include "agents/hook/needs.h"
 #include "cli/hook/caller.h"
 #include "executor/paths/host_judge.h"
 
@@ -12,15 +12,20 @@
 struct files {
     const struct caller *caller;
     struct host_judge judge;
-    json_t *questions;      /* a list of what is left to the server, because a rule asks first */
-    struct strings written; /* the real paths that the call may change */
+    json_t *questions;       /* a list of what is left to the server, because a rule asks first */
+    struct strings written;  /* the real paths that the call may change */
+    struct strings left_out; /* the unreadable paths that a search would meet */
+    bool is_open;            /* the judge */
 };
 
-/*
- * For a located caller, and needs that are all paths of one kind. A denial fails with ERR_DENIED.
- * *out needs files_done even then.
- */
-MUST_USE int files_judge(const struct caller *caller, const struct needs *needs, struct files *out,
-                         struct error *err);
+/* For a located caller. The server is asked only once there is something to judge. */
+struct files files_new(const struct caller *caller);
+
+/* Judges those of the needs that are paths. A denial fails with ERR_DENIED. */
+MUST_USE int files_judge(struct files *files, const struct needs *needs, struct error *err);
+
+/* `names` are from links_follow. A rule that asks first counts as a no. */
+MUST_USE int files_may_read(struct files *files, const struct strings *names, bool *out,
+                            struct error *err);
 
 void files_done(struct files *files);

@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/hook/judge.h"
+#include "cli/hook/notices.h"
+#include "cli/hook/other_hooks.h"
 #include "cli/hook/subagent.h"
-#include "cli/hook/worktrees.h"
 #include "cli/output.h"
-#include "cli/verb.h"
 
 #define EVENT_MAX_BYTES (16UL * 1024 * 1024)
 
@@ -48,9 +48,9 @@ static int read_event(const struct agent *agent, json_t **out, struct error *err
     if (fd_read_all(STDIN_FILENO, EVENT_MAX_BYTES, &text, err) < 0 ||
         json_parse(buf_span(&text), out, err) < 0)
         return error_wrap(err, "the hook's input");
-    if (agent->hook.tool_variable)
+    if (agent->hook->tool_variable)
         *out = json_pack("{so so}", "tool_input", *out, "tool_name",
-                         json_bytes(getenv(agent->hook.tool_variable)));
+                         json_bytes(getenv(agent->hook->tool_variable)));
     return 0;
 }
 
@@ -68,9 +68,9 @@ static int rule(struct caller *caller, const json_t *event, struct ruling *out, 
 {
     const struct agent *agent = caller->agent;
     const char *name = agent_text(event, "hook_event_name");
-    if (name && strcmp(name, agent->hook.event) != 0)
+    if (name && strcmp(name, agent->hook->event) != 0)
         return error_set(err, ERR_USAGE, "`writ hook %s` serves %s, not %s", agent->name,
-                         agent->hook.event, name);
+                         agent->hook->event, name);
 
     const json_t *input = json_object_get(event, "tool_input");
     const char *given = agent_text(event, "cwd");
@@ -83,35 +83,20 @@ static int rule(struct caller *caller, const json_t *event, struct ruling *out, 
         return error_set(err, ERR_DENIED, "refused: Writ cannot judge a call on another machine");
 
     const json_t *subagent = json_object_get(event, "agent_id");
-    if (agent->hook.names_subagents && subagent && !json_is_null(subagent) &&
+    if (agent->hook->names_subagents && subagent && !json_is_null(subagent) &&
         subagent_enter(caller, event, err) < 0)
         return -1;
     caller->conversation = agent_text(event, "session_id");
+    caller->transcript = agent_text(event, "transcript_path");
     if (judge_call(caller, tool, input, directory, out, err) < 0)
         return -1;
     /* An allow must not take Claude Code out of a mode in which it changes nothing. */
-    out->abstains |= out->effect == EFFECT_ALLOW && !out->command &&
+    out->abstains |= out->effect == EFFECT_ALLOW && !out->value &&
                      strcmp(json_peek_text(event, "permission_mode"), "plan") == 0;
+    /* An allow would hold for another hook's rewrite too. Codex takes no rewrite without one. */
+    if (out->value && agent->hook->rewriting == REWRITING_LAST_WINS && !other_hooks_outlast(caller))
+        out->abstains = out->effect == EFFECT_ALLOW && agent->hook->prompts;
     return 0;
-}
-
-static const struct notice {
-    const char *event;
-    int (*handle)(struct caller *caller, const json_t *event, struct error *err);
-} notices[] = {
-    {"SubagentStart", subagent_enter},
-    {"SubagentStop", subagent_stop},
-    {"WorktreeCreate", worktrees_create},
-    {"WorktreeRemove", worktrees_remove},
-};
-
-/* Claude Code's events other than a tool call. */
-static const struct notice *notice_of(const struct agent *agent, const json_t *event)
-{
-    for (size_t i = 0; agent->hook.names_subagents && i < COUNT(notices); i++)
-        if (strcmp(json_peek_text(event, "hook_event_name"), notices[i].event) == 0)
-            return &notices[i];
-    return NULL;
 }
 
 static int finish(int status)
@@ -135,19 +120,14 @@ int hook_serve(const char *agent, const struct arguments *arguments, const struc
                  caller_open(arguments, &caller, &err) == 0;
     const struct error *cause = fault ? fault : &err;
 
-    const struct notice *notice = notice_of(caller.agent, event);
-    if (notice && ready && notice->handle(&caller, event, &err) == 0)
-        return finish(STATUS_DONE);
-    if (notice) {
-        /* Not the status of a denial, which would keep a sub-agent from stopping. */
-        output_failure(cause, false);
-        return STATUS_REFUSED;
-    }
+    const struct notice *notice = notices_find(caller.agent, event);
+    if (notice)
+        return finish(notices_serve(&caller, notice, event, ready ? NULL : cause));
 
     CLEANUP(ruling_done) struct ruling ruling = {0};
     if (!ready || rule(&caller, event, &ruling, &err) < 0) {
         ruling_done(&ruling);
         ruling = (struct ruling){EFFECT_DENY, .reason = xstrdup(cause->message)};
     }
-    return finish(caller.agent->hook.answer(&ruling, json_object_get(event, "tool_input")));
+    return finish(caller.agent->hook->answer(&ruling, json_object_get(event, "tool_input")));
 }

@@ -4,8 +4,14 @@
 #include "base/path.h"
 #include "cli/hook/edits.h"
 #include "cli/hook/files.h"
+#include "cli/hook/install/entries.h"
+#include "cli/hook/instructions.h"
+#include "cli/hook/own_rules.h"
+#include "cli/hook/search.h"
 #include "cli/hook/wrap.h"
 #include "cli/wallet.h"
+
+#define MAX_LEFT_OUT 200 /* names, of one search */
 
 /* A question goes to the user through the agent if it can, and else to the queue. */
 static int decide_all(struct caller *caller, const json_t *questions, struct ruling *ruling,
@@ -14,7 +20,7 @@ static int decide_all(struct caller *caller, const json_t *questions, struct rul
     for (size_t i = 0; i < json_array_size(questions); i++)
         if (caller_check(caller, json_array_get(questions, i), ruling, err) < 0)
             return -1;
-    if (ruling->effect == EFFECT_ALLOW || caller->agent->hook.prompts)
+    if (ruling->effect == EFFECT_ALLOW || caller->agent->hook->prompts)
         return 0;
     for (size_t i = 0; i < json_array_size(questions); i++)
         if (caller_ask(caller, json_array_get(questions, i), err) < 0)
@@ -23,7 +29,7 @@ static int decide_all(struct caller *caller, const json_t *questions, struct rul
     return 0;
 }
 
-/* For needs that are no paths. */
+/* For needs that are no paths. No sandbox stands behind a command that comes here. */
 static int decide_needs(struct caller *caller, const struct needs *needs, struct ruling *ruling,
                         struct error *err)
 {
@@ -32,21 +38,64 @@ static int decide_needs(struct caller *caller, const struct needs *needs, struct
                                           [NEED_TOOL] = "tool",
                                           [NEED_DELEGATE] = "delegate"};
     CLEANUP(json_free) json_t *questions = json_array();
-    for (size_t i = 0; i < needs->count; i++)
-        json_array_append_new(questions, caller_question(caller, actions[needs->items[i].kind],
-                                                         needs->items[i].resource));
-    return decide_all(caller, questions, ruling, err);
+    for (const struct need *need = needs->items; need < needs->items + needs->count; need++)
+        if (!need_is_path(need))
+            json_array_append_new(questions,
+                                  caller_question(caller, actions[need->kind], need->resource));
+    if (decide_all(caller, questions, ruling, err) == 0)
+        return 0;
+    CLEANUP(string_free) char *cause = xstrdup(err->message);
+    return needs->is_unknown && err->code == ERR_DENIED
+               ? error_set(err, ERR_DENIED, "%s\n  Writ does not know what this tool does", cause)
+               : -1;
+}
+
+static int narrow_search(const struct caller *caller, const struct needs *needs,
+                         const struct strings *left_out, struct ruling *ruling, struct error *err)
+{
+    CLEANUP(strings_done) struct strings names = {0};
+    search_name_globs(left_out, &names);
+    if (needs->filter_field.len && caller->agent->hook->exclude && names.count <= MAX_LEFT_OUT)
+        ruling->value = caller->agent->hook->exclude(needs->filter, &names);
+    if (!ruling->value)
+        return error_set(err, ERR_DENIED,
+                         "refused: the search could read %s, which the token may not\n"
+                         "  search a narrower directory, give a glob such as *.c, or search from "
+                         "the shell",
+                         left_out->items[0]);
+    CLEANUP(string_free) char *listed = strings_join(&names, ", ");
+    ruling->field = span_dup(needs->filter_field);
+    ruling->note = xasprintf("The search left out everything named %s, since the token may not "
+                             "read some of it.",
+                             listed);
+    return 0;
 }
 
 /* The hook does not hear the answer to an agent's own prompt, so it keeps the files before that. */
 static int judge_files(struct caller *caller, const struct needs *needs, struct ruling *ruling,
                        struct error *err)
 {
-    CLEANUP(files_done) struct files files = {0};
-    if (files_judge(caller, needs, &files, err) < 0 ||
+    CLEANUP(files_done) struct files files = files_new(caller);
+    if (((needs->prompt || needs->skill) && instructions_check_call(&files, needs, err) < 0) ||
+        files_judge(&files, needs, err) < 0 ||
+        (files.left_out.count && narrow_search(caller, needs, &files.left_out, ruling, err) < 0) ||
         decide_all(caller, files.questions, ruling, err) < 0)
         return -1;
     return edits_prepare(caller, &files.judge, &files.written, needs->content, err);
+}
+
+/* A skill's inline commands come to the hook as an event of their own, if it is installed there. */
+static int require_skill_notice(struct caller *caller, struct error *err)
+{
+    const struct notice *notice = caller->agent->hook->notices;
+    while (notice->kind != NOTICE_SKILL_COMMAND)
+        notice++;
+    if (entries_find(caller->agent, caller_settings(caller), notice->event, NULL))
+        return 0;
+    return error_set(err, ERR_DENIED,
+                     "refused: a skill's inline commands would run outside the sandbox, since the "
+                     "hook is not installed for %s\n  run `writ hook install %s` again",
+                     notice->event, caller->agent->name);
 }
 
 static int rewrite(struct caller *caller, const char *line, struct ruling *ruling,
@@ -59,13 +108,15 @@ static int rewrite(struct caller *caller, const char *line, struct ruling *rulin
         return -1;
     CLEANUP(string_free) char *command = wrap_undo(buf_text(&prefix), line);
     CLEANUP(json_free) json_t *question = caller_question(caller, "exec", command);
+    json_put(question, "sandboxed", json_true());
     if (caller_check(caller, question, ruling, err) < 0 ||
         wallet_put(token_path, caller->session.token, err) < 0)
         return -1;
     /* `writ run` does the asking. A yes to the agent's prompt would not reach it. */
     ruling->effect = EFFECT_ALLOW;
-    ruling->command = wrap_command(buf_text(&prefix), command);
-    return 0;
+    ruling->field = xstrdup("command");
+    ruling->value = wrap_command(buf_text(&prefix), command);
+    return own_rules_apply(caller, command, ruling, err);
 }
 
 static int judge_command(struct caller *caller, const struct needs *needs, const char *directory,
@@ -76,8 +127,9 @@ static int judge_command(struct caller *caller, const struct needs *needs, const
     CLEANUP(string_free) char *place = path_normalize(given[0] == '/' ? given : joined);
     if (caller_locate(caller, place, err) < 0)
         return -1;
-    return caller->agent->hook.rewrites ? rewrite(caller, needs->items[0].resource, ruling, err)
-                                        : decide_needs(caller, needs, ruling, err);
+    return caller->agent->hook->rewriting != REWRITING_NEVER
+               ? rewrite(caller, needs->items[0].resource, ruling, err)
+               : decide_needs(caller, needs, ruling, err);
 }
 
 int judge_call(struct caller *caller, const char *tool, const json_t *input, const char *directory,
@@ -89,18 +141,15 @@ int judge_call(struct caller *caller, const char *tool, const json_t *input, con
     *out = (struct ruling){EFFECT_ALLOW, .abstains = needs.count == 0, xstrdup("allowed")};
     if (needs.count == 0)
         return 0;
-
-    switch (needs.items[0].kind) {
-    case NEED_EXEC:
+    if (needs.is_shell)
         return judge_command(caller, &needs, directory, out, err);
-    case NEED_READ:
-    case NEED_WRITE:
-    case NEED_SEARCH:
-        return caller_locate(caller, directory, err) < 0 ? -1
-                                                         : judge_files(caller, &needs, out, err);
-    default:
-        return caller_find_repo(caller, directory, err) < 0
-                   ? -1
-                   : decide_needs(caller, &needs, out, err);
-    }
+
+    bool has_place = needs.prompt || needs.skill;
+    for (size_t i = 0; i < needs.count; i++)
+        has_place |= need_is_path(&needs.items[i]) || needs.items[i].kind == NEED_EXEC;
+    if ((has_place ? caller_locate : caller_find_repo)(caller, directory, err) < 0 ||
+        decide_needs(caller, &needs, out, err) < 0 ||
+        (needs.skill && require_skill_notice(caller, err) < 0))
+        return -1;
+    return has_place ? judge_files(caller, &needs, out, err) : 0;
 }

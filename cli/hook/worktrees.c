@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "cli/worktree_changes.h"
+#include "git/repo/real_refs.h"
 #include "git/repo/repository.h"
 #include "policy/name.h"
 
@@ -38,18 +39,54 @@ static int authorize(struct caller *caller, const char *directory, const char *n
     return 0;
 }
 
+/* A name such as feature/x is one directory here. No name of Claude Code's has a plus. */
+static char *name_of(const char *given)
+{
+    char *name = xstrdup(given);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '+';
+    return name;
+}
+
+/* A new worktree goes on from the one that the agent is in, and is merged back into its branch. */
+static int find_start(const char *repo, const char *directory, const char *name, char **out,
+                      struct error *err)
+{
+    struct error elsewhere;
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    const struct checkout *here = NULL;
+    if (checkouts_read(repo, &all, err) < 0)
+        return -1;
+    if (checkouts_find(&all, name) ||
+        repository_checkout_at(&all, directory, &here, &elsewhere) < 0 || here == &all.items[0])
+        return 0;
+    CLEANUP(string_free) char *branch = xconcat(REFS_BRANCHES "writ/", name);
+    CLEANUP(string_free) char *earlier = NULL;
+    CLEANUP(head_done) struct head head = {0};
+    if (real_refs_resolve(&all, branch, &earlier, err) < 0 ||
+        real_refs_head(&all, here->admin, &head, err) < 0)
+        return -1;
+    if (!earlier && head.commit)
+        *out = xstrdup(head.branch ? head.branch : head.commit);
+    return 0;
+}
+
 int worktrees_create(struct caller *caller, const json_t *event, struct error *err)
 {
-    const char *name = agent_text(event, "name");
-    const char *directory = agent_text(event, "cwd");
-    if (!name || strcmp(name, ".") == 0)
+    const char *given = agent_text(event, "name");
+    const char *directory = agent_text(event, "cwd") ? agent_text(event, "cwd") : ".";
+    if (!given || strcmp(given, ".") == 0)
         return error_set(err, ERR_USAGE, "the hook's input needs the name of a worktree");
+    CLEANUP(string_free) char *name = name_of(given);
+    CLEANUP(string_free) char *start = NULL;
     CLEANUP(desk_done) struct desk desk = {0};
-    if (authorize(caller, directory ? directory : ".", name, err) < 0 ||
-        open_desk(caller, directory ? directory : ".", &desk, err) < 0)
+    if (authorize(caller, directory, name, err) < 0 ||
+        open_desk(caller, directory, &desk, err) < 0 ||
+        find_start(desk.repo, directory, name, &start, err) < 0)
         return -1;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     struct worktree_options options = desk_options(&desk, name);
+    options.from = start;
     if (worktree_open(&options, &worktree, err) < 0)
         return -1;
     puts(worktree_layout(worktree)->root);

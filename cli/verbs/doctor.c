@@ -5,6 +5,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/hook/install/health.h"
 #include "cli/local_git.h"
 #include "cli/output.h"
 #include "cli/table.h"
@@ -103,10 +104,42 @@ static void check_toolchains(json_t *checks)
     }
 }
 
+/* Not required, since commands run without a hook too. */
+static void check_hook(json_t *checks, const struct agent *agent)
+{
+    CLEANUP(health_done) struct health health = {0};
+    health_examine(agent, &health);
+    if (!health.is_installed)
+        return;
+    CLEANUP(string_free) char *name = xconcat("hook ", agent->name);
+    if (health.problems.count == 0)
+        add_check(checks, name, false, "active in this directory", NULL);
+    for (size_t i = 0; i < health.problems.count; i++) {
+        const char *problem = health.problems.items[i];
+        const char *remedy = strchrnul(problem, '\n');
+        CLEANUP(string_free)
+        char *detail = xasprintf("does NOT work here: %.*s", (int)(remedy - problem), problem);
+        add_check(checks, name, false, detail, remedy + strspn(remedy, "\n "));
+    }
+    if (health.cautions.count)
+        json_put(json_array_get(checks, json_array_size(checks) - 1), "cautions",
+                 json_from_strings(&health.cautions));
+}
+
 static bool blocks_commands(const json_t *check)
 {
     return !json_is_true(json_object_get(check, "ok")) &&
            json_is_true(json_object_get(check, "required"));
+}
+
+static void add_lines(struct table *table, const char *text)
+{
+    struct span rest = span_of(text);
+    for (struct span line; span_next(&rest, '\n', &line);) {
+        table_add(table, " ");
+        table_add(table, " ");
+        table_printf(table, "  %.*s", (int)line.len, line.data);
+    }
 }
 
 static void add_rows(struct table *table, const json_t *check)
@@ -116,12 +149,10 @@ static void add_rows(struct table *table, const json_t *check)
     table_add_member(table, check, "name");
     table_add_member(table, check, "detail");
 
-    struct span remedy = span_of(json_peek_text(check, "remedy"));
-    for (struct span line; span_next(&remedy, '\n', &line);) {
-        table_add(table, " ");
-        table_add(table, " ");
-        table_printf(table, "  %.*s", (int)line.len, line.data);
-    }
+    add_lines(table, json_peek_text(check, "remedy"));
+    const json_t *cautions = json_object_get(check, "cautions");
+    for (size_t i = 0; i < json_array_size(cautions); i++)
+        add_lines(table, json_string_value(json_array_get(cautions, i)));
 }
 
 static int run(const struct arguments *arguments, struct error *err)
@@ -132,6 +163,9 @@ static int run(const struct arguments *arguments, struct error *err)
     check_home(checks);
     check_server(checks);
     check_toolchains(checks);
+    for (const struct agent *const *agent = agents; *agent; agent++)
+        if (agent_has_hook(*agent))
+            check_hook(checks, *agent);
 
     bool ok = true;
     CLEANUP(table_done) struct table table = {.columns = 3};

@@ -1,4 +1,4 @@
-#include "cli/hook/install.h"
+#include "cli/hook/install/install.h"
 #include "cli/verb.h"
 
 const struct verb verb_hook_uninstall = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import WritTest, write
 
-Ruling = namedtuple("Ruling", "decision reason command")
+Ruling = namedtuple("Ruling", "decision reason command input", defaults=[{}])
 SHELLS = {"claude": "Bash", "codex": "Bash", "gemini": "run_shell_command", "amp": "Bash"}
 NODE_MODULES = Path(os.environ.get("WRIT_TEST_NODE_MODULES", "/nonexistent"))
 CODEX = NODE_MODULES / ".bin/codex"
@@ -53,15 +53,15 @@ class AgentTest(WritTest):
         answer = json.loads(result.stdout)
         output = answer.get("hookSpecificOutput", {})
         if agent == "gemini":
-            self.assertIn(answer["decision"], ("allow", "deny"))
-            command = output.get("tool_input", {}).get("command")
-            return Ruling(answer["decision"], answer["reason"], command)
+            input = output.get("tool_input", {})
+            return Ruling(answer["decision"], answer["reason"], input.get("command"), input)
         self.assertEqual(output["hookEventName"], "PreToolUse")
-        decision = output["permissionDecision"]
-        command = output.get("updatedInput", {}).get("command")
+        decision = output.get("permissionDecision", "abstain")
+        input = output.get("updatedInput", {})
+        command = input.get("command")
         if agent == "codex":
             self.assertEqual(decision, "allow" if command else "deny")
-        return Ruling(decision, output["permissionDecisionReason"], command)
+        return Ruling(decision, output.get("permissionDecisionReason"), command, input)
 
     def hook(self, agent, tool, input, **fields):
         return self.ruling(agent, self.finish(self.start_hook(agent, tool, input, **fields), None))
@@ -69,6 +69,11 @@ class AgentTest(WritTest):
     def shell(self, agent, line, **fields):
         key = "cmd" if agent == "amp" else "command"
         return self.hook(agent, SHELLS[agent], {key: line}, **fields)
+
+    def notify(self, agent, kind, status=0, **fields):
+        """Sends an event other than a tool call."""
+        event = {"hook_event_name": kind, "session_id": "s", "cwd": str(self.repo), **fields}
+        return self.writ("hook", agent, token=self.token, input=json.dumps(event), status=status)
 
     def assert_allowed(self, ruling):
         self.assertEqual(ruling.decision, "allow", ruling.reason)

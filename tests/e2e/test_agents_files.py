@@ -1,6 +1,7 @@
 """A hook's file tools: whose files they reach, where they ask, and what is kept before a write."""
 import json
 import os
+import re
 
 from agents_harness import AgentTest, patch
 from harness import write
@@ -71,7 +72,7 @@ class Origins(FileTest):
         self.assert_allowed(self.hook("claude", "Grep", search))
         write(path, "//r.test/:_authToken=x\n")
         self.assert_denied(self.read(path), "credential")
-        self.assert_denied(self.hook("claude", "Grep", search), "npmrc")
+        self.assertEqual(self.hook("claude", "Grep", search).input["glob"], "!npmrc")
 
 
 class Asks(FileTest):
@@ -206,3 +207,91 @@ class Keeping(FileTest):
         self.env["WRIT_UNDO_LIMIT"] = "8M"
         self.assert_allowed(self.put("large", "small"))
         self.assertEqual(os.path.getsize(self.repo / "large"), 5)
+
+
+class Instructions(FileTest):
+    def setUp(self):
+        super().setUp()
+        self.give("--allow", "tool:*")
+        write(self.repo / ".env", "KEY=1\n")
+
+    def test_no_call_makes_the_agent_import_a_denied_file(self):
+        write(self.repo / "src/more notes.md", "See @../.env\n")
+        write(self.home / "diary.txt", "dear diary\n")
+        write(self.home / ".claude/mine.md", "be brief\n")
+        self.commit({".env.example": "KEY=\n"})
+        fine = "@../../README.md @../../.env.example @~/.claude/mine.md a@b.test @/lib @CLAUDE.md"
+        self.assert_allowed(self.put("src/api/CLAUDE.md", fine))
+        self.assert_allowed(self.read("src/api/api.c"))
+        for text in ("@../../.env", "**@../../.env**", f"@{self.repo}/.env#top", "@~/diary.txt",
+                     "@../../.e<!-- a -->n\\v", "@../more\\ notes.md", "\0 @../../.env\u00a0x"):
+            with self.subTest(text):
+                if "\0" not in text:
+                    self.assert_denied(self.put("src/api/CLAUDE.md", text), "imports it")
+                write(self.repo / "src/api/CLAUDE.md", text)
+                self.assert_denied(self.read("src/api/api.c"), "would load")
+        self.assert_denied(self.put("src/api/deep/new.c", ""), "would load")
+        self.assert_allowed(self.read("src/web/web.js"))
+        self.assert_allowed(self.put("src/api/CLAUDE.md", "@../../.exx"))
+        edit = {"file_path": "src/api/CLAUDE.md", "old_string": "xx", "new_string": "nv"}
+        self.assert_denied(self.hook("claude", "Edit", edit), "would load")
+        write(self.repo / "src/web/GEMINI.md", "@../../.env")
+        self.assert_denied(self.hook("gemini", "list_directory", {"dir_path": "src/web"}), "load")
+
+    def test_no_prompt_goes_out_with_a_denied_file(self):
+        for agent, event, name in [("claude", "UserPromptSubmit", "CLAUDE.local.md"),
+                                   ("codex", "UserPromptSubmit", "AGENTS.override.md"),
+                                   ("gemini", "BeforeAgent", "GEMINI.md")]:
+            (self.repo / name).symlink_to("README.md")
+            self.assertEqual(self.notify(agent, event).stdout, "")
+            (self.repo / name).unlink()
+            (self.repo / name).symlink_to(".env")
+            self.assertIn("is a link to", self.notify(agent, event, status=2).stderr)
+            self.notify(agent, event, cwd=str(self.scratch))
+
+    def test_skills_and_scheduled_prompts(self):
+        self.commit({".claude/skills/ship/SKILL.md": "Follow @steps.md", "steps.md": "Ship\n"})
+        self.assert_denied(self.hook("claude", "Skill", {"skill": "ship"}), "hook install claude")
+        self.writ("hook", "install", "claude")
+        self.assert_allowed(self.hook("claude", "Skill", {"skill": "ship"}))
+        write(self.repo / "steps.md", "@.env")
+        self.assert_denied(self.hook("claude", "Skill", {"skill": "ship"}), "would load")
+        self.assert_allowed(self.hook("claude", "CronCreate", {"prompt": "Read @README.md"}))
+        self.assert_denied(self.hook("claude", "CronCreate", {"prompt": "Read @.env"}), "load")
+
+
+class OwnFiles(FileTest):
+    def test_an_agents_output_and_notes_are_open_for_this_project_alone(self):
+        self.give()
+        own = re.sub(r"[^a-zA-Z0-9]", "-", str(self.repo))
+        self.env["TMPDIR"] = str(self.scratch)
+        projects, tasks = self.home / ".claude/projects", self.scratch / f"claude-{os.getuid()}"
+        for name, decision in (own, "allow"), (own + "-other", "deny"):
+            for path in (projects / name / "s/tool-results/a.txt",
+                         tasks / name / "s/tasks/a.output"):
+                self.assertEqual(self.read(write(path, "output")).decision, decision, path)
+                self.assert_denied(self.put(path, "forged"), "refused")
+            self.assertEqual(self.put(projects / name / "memory/a.md", "x").decision, decision)
+        self.assert_denied(self.read(write(projects / own / "s.jsonl", "talk")), "refused")
+        link = projects / own / "s/tool-results/link"
+        link.symlink_to(write(self.repo / ".env", "KEY=1\n"))
+        self.assert_denied(self.read(link), "@secret-files")
+        self.assert_denied(self.put(projects / own / "memory/a.md", f"@{self.repo}/.env"), "load")
+
+        gemini = self.home / ".gemini/tmp"
+        session = {"transcript_path": str(gemini / "project/chats/s.jsonl")}
+        for name, decision in ("project", "allow"), ("other", "deny"):
+            for tool, path in ("read_file", "tool-outputs/s/a.txt"), ("write_file", "s/plans/a.md"):
+                input = {"file_path": str(gemini / name / path)}
+                self.assertEqual(self.hook("gemini", tool, input, **session).decision, decision)
+
+    def test_a_plan_is_the_projects_that_made_it(self):
+        self.give("--any-repo")
+        plans = self.home / ".claude/plans"
+        self.assert_denied(self.read(write(plans / "earlier.md", "theirs")), "refused")
+        self.assert_denied(self.put(plans / "earlier.md", "mine"), "refused")
+        for text in "first", "second":
+            self.assert_allowed(self.put(plans / "new.md", text))
+        self.assert_allowed(self.read(plans / "new.md"))
+        other = self.make_repo(self.home / "other")
+        self.assert_denied(self.read(plans / "new.md", cwd=str(other)), "refused")

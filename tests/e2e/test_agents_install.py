@@ -147,3 +147,86 @@ class Install(AgentTest):
         self.writ("hook", "uninstall", "gemini")
         self.assertEqual((path.read_text(), os.listdir(path.parent)), ("{}", [path.name]))
         self.assertFalse((self.home / ".codex").exists() or (self.home / ".gemini").exists())
+
+
+class Health(AgentTest):
+    def setUp(self):
+        super().setUp()
+        self.give()
+
+    def install(self, tool, *flags, **options):
+        return self.writ_json("hook", "install", tool, "--token-file", self.token_file, *flags,
+                              **options)
+
+    def assert_problem(self, outcome, cause):
+        self.assertFalse(outcome["active"])
+        self.assertIn(cause, "".join(outcome["problems"]))
+
+    def doctor(self, **options):
+        checks = self.writ_json("doctor", **options)["checks"]
+        return [check for check in checks if check["name"].startswith("hook ")]
+
+    def test_it_names_what_keeps_claude_codes_hook_from_working(self):
+        outcome = self.install("claude")
+        self.assertEqual((outcome["active"], outcome["problems"]), (True, []))
+        self.assertIn("--bare", outcome["cautions"][-1])
+        local = self.repo / ".claude/settings.local.json"
+        for settings, cause in [
+            ({"disableAllHooks": True}, "disableAllHooks"),
+            ({"sandbox": {"enabled": True}}, "sandbox.enabled"),
+            ({"env": {"CLAUDE_CODE_SIMPLE": "1"}}, "CLAUDE_CODE_SIMPLE"),
+        ]:
+            write(local, json.dumps(settings))
+            self.assert_problem(self.install("claude"), cause)
+        other = {"hooks": [{"type": "command", "command": "speed-up"}]}
+        write(local, json.dumps({"disableAllHooks": False, "allowManagedHooksOnly": True,
+                                 "hooks": {"PreToolUse": [other]}}))
+        outcome = self.install("claude")
+        self.assertTrue(outcome["active"])
+        self.assertIn("speed-up", outcome["cautions"][0])
+        self.assert_problem(self.install("claude", cwd=self.scratch), "token's repository")
+        self.assert_problem(self.writ_json("hook", "install", "claude"), "no token")
+        self.writ("token", "revoke", "--actor", "agent")
+        self.assert_problem(self.install("claude"), "revoked")
+        write(self.home / FILES["claude"], "// mine\n{}")
+        self.assert_problem(self.install("claude"), "cannot read")
+
+    def test_a_projects_hook_is_missed_in_its_worktrees(self):
+        self.assertEqual(self.doctor(), [])
+        self.writ("worktree", "add", "api")
+        self.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+        self.assert_problem(self.install("gemini", "--settings", "mine.json"), "none of the files")
+        outcome = self.install("gemini", "--settings", ".gemini/settings.json")
+        self.assertTrue(outcome["active"])
+        self.assertIn("such as a worktree", outcome["cautions"][0])
+        self.install("claude", "--settings", ".claude/settings.local.json")
+        claude, gemini = self.doctor(cwd=self.worktree("api"))
+        self.assertEqual((claude["ok"], gemini["ok"]), (True, False))
+        self.assertIn("does not read when started here", gemini["detail"])
+
+    def test_gemini_needs_trust_and_obeys_the_systems_settings(self):
+        self.assert_problem(self.install("gemini"), "does not trust")
+        folders = self.home / ".gemini/trustedFolders.json"
+        write(folders, json.dumps({str(self.repo / "src"): "TRUST_PARENT",
+                                   str(self.repo / "src/web"): "DO_NOT_TRUST"}))
+        self.assertTrue(self.install("gemini")["active"])
+        self.assert_problem(self.install("gemini", cwd=self.repo / "src/web"), "does not trust")
+        (group,) = json.loads((self.home / FILES["gemini"]).read_text())["hooks"]["BeforeTool"]
+        for config in {"enabled": False}, {"disabled": [group["hooks"][0]["command"]]}:
+            system = write(self.scratch / "system.json", json.dumps({"hooksConfig": config}))
+            outcome = self.install("gemini", env={"GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(system)})
+            self.assert_problem(outcome, "system.json")
+
+    def test_doctor_finds_an_entry_that_has_gone_stale(self):
+        self.assertTrue(self.install("amp")["active"])
+        self.install("claude")
+        path = self.home / FILES["claude"]
+        for old, new, cause in [
+            ("PreSkillShellCommand", "Stop", "not installed for all"),
+            (str(BIN), "/gone", "missing"),
+            ('"hooks": [', '"matcher": "Bash", "hooks": [', "not every call"),
+        ]:
+            before = json.dumps(json.loads(path.read_text()))
+            write(path, before.replace(old, new))
+            self.assertIn(cause, self.doctor()[0]["detail"])
+            write(path, before)

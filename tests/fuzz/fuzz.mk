@@ -30,8 +30,8 @@ $(FUZZ)/%.a:
 
 $(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/,bytes dns endpoint greeting proxy)
 $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
-	$(call fuzz_objects,cli/hook/,entries jsonc_edit jsonc_file wrap) \
-	$(call fuzz_objects,agents/,needs tools)
+	$(call fuzz_objects,cli/hook/,install/entries install/jsonc_edit install/jsonc_file wrap) \
+	$(call fuzz_objects,agents/hook/,file_mentions needs tools unknown)
 $(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
 	$(call fuzz_objects,executor/protocol/,order) \
 	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)

@@ -1,8 +1,8 @@
 /* Agents' tool calls, and the edits that `writ hook install` makes to their settings. */
-#include "agents/needs.h"
+#include "agents/hook/file_mentions.h"
 #include "base/document.h"
 #include "base/file.h"
-#include "cli/hook/entries.h"
+#include "cli/hook/install/entries.h"
 #include "cli/hook/wrap.h"
 #include "policy/name.h"
 #include "policy/request.h"
@@ -49,6 +49,16 @@ static void fuzz_patch(const struct input *input)
     HOLDS(same_text(needs.items[needs.count - 1].resource, "last"));
     for (size_t i = 0; i < needs.count; i++)
         check_need(&needs.items[i]);
+}
+
+/* Nothing before it hides a mention. */
+static void fuzz_mentions(const struct input *input)
+{
+    struct error err = {0};
+    CLEANUP(string_free) char *text = xconcat(input->fields[0], "\n@last");
+    CLEANUP(strings_done) struct strings mentions = {0};
+    if (accepted(file_mentions_find(span_of(text), &mentions, &err), &err))
+        HOLDS(strings_contain(&mentions, "last"));
 }
 
 static void fuzz_wrapping(const struct input *input)
@@ -104,7 +114,11 @@ static void fuzz_amp_settings(const struct input *input)
 }
 
 const struct parser parsers[] = {
-    {'c', fuzz_call},         {'p', fuzz_patch},
-    {'w', fuzz_wrapping},     {'g', fuzz_gemini_settings},
-    {'a', fuzz_amp_settings}, {0},
+    {'c', fuzz_call},
+    {'p', fuzz_patch},
+    {'w', fuzz_wrapping},
+    {'g', fuzz_gemini_settings},
+    {'a', fuzz_amp_settings},
+    {'m', fuzz_mentions},
+    {0},
 };

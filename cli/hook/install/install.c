@@ -1,4 +1,4 @@
-#include "cli/hook/install.h"
+#include "cli/hook/install/install.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +10,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/credential.h"
-#include "cli/hook/entries.h"
+#include "cli/hook/install/entries.h"
+#include "cli/hook/install/health.h"
 #include "cli/output.h"
 
 const struct flag install_flags[] = {
@@ -23,11 +24,7 @@ static int find_settings(const struct arguments *arguments, const struct agent *
 {
     if (arguments_have(arguments, "--settings"))
         return file_absolute_path(arguments_text(arguments, "--settings"), out, err);
-    CLEANUP(string_free) char *home = NULL;
-    if (agent_find_home(agent, &home, err) < 0)
-        return -1;
-    *out = path_join(home, agent->hook.settings);
-    return 0;
+    return settings_find_users(agent, out, err);
 }
 
 static int make_command(const struct arguments *arguments, const struct agent *agent,
@@ -64,23 +61,48 @@ static int write_script(const char *path, const char *command, struct error *err
     return chmod(path, S_IRWXU) < 0 ? error_errno(err, "cannot make %s executable", path) : 0;
 }
 
+static void print_list(const struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct span rest = span_of(list->items[i]);
+        const char *indent = "- ";
+        for (struct span line; span_next(&rest, '\n', &line); indent = "  ") {
+            line = span_trim(line);
+            text_print(stdout, "%s%.*s\n", indent, (int)line.len, line.data);
+        }
+    }
+}
+
 static void tell(const struct arguments *arguments, const struct agent *agent, const char *path,
                  bool installed, bool changed)
 {
+    CLEANUP(health_done) struct health health = {0};
     CLEANUP(json_free)
     json_t *outcome = json_pack("{ss so sb sb}", "tool", agent->name, "settings", json_bytes(path),
                                 "installed", installed, "changed", changed);
+    if (installed) {
+        health_examine(agent, &health);
+        json_put(outcome, "active", json_boolean(health.problems.count == 0));
+        json_put(outcome, "problems", json_from_strings(&health.problems));
+        json_put(outcome, "cautions", json_from_strings(&health.cautions));
+    }
     if (output_json(arguments, outcome))
         return;
     if (!installed) {
         text_print(stdout, "%s %s.\n", changed ? "Removed the hook from" : "No hook was in", path);
         return;
     }
-    text_print(stdout, "%s %s. To undo: writ hook uninstall %s\n%s\n",
+    text_print(stdout, "%s %s. To undo: writ hook uninstall %s%s\n",
                changed ? "Added the hook to" : "The hook is already in", path, agent->name,
-               agent->hook.advice);
-    if (!arguments_have(arguments, "--token-file"))
-        puts("Start the tool with WRIT_TOKEN set: without a token, every call is denied.");
+               arguments_have(arguments, "--settings") ? " --settings FILE" : "");
+    text_print(stdout,
+               health.problems.count ? "It does NOT work yet in %s:\n" : "It is active in %s.\n",
+               health.directory);
+    print_list(&health.problems);
+    if (health.cautions.count)
+        puts("Bear in mind:");
+    print_list(&health.cautions);
+    puts("`writ doctor` checks this again, in any directory.");
 }
 
 static int edit(const struct arguments *arguments, bool install, struct error *err)
@@ -98,7 +120,7 @@ static int edit(const struct arguments *arguments, bool install, struct error *e
     CLEANUP(string_free) char *directory = path_parent(path);
     CLEANUP(string_free) char *script = path_join(directory, ENTRIES_AMP_SCRIPT);
     CLEANUP(string_free) char *before = xstrdup(buf_text(&settings.text));
-    bool is_amp = agent->hook.tool_variable;
+    bool is_amp = agent->hook->tool_variable;
     const char *wanted = is_amp ? script : buf_text(&command);
     if (entries_set(&settings, agent, install ? wanted : NULL, err) < 0)
         return error_wrap(err, "%s", path);

@@ -1,12 +1,14 @@
-#include "agents/tools.h"
+#include "agents/hook/tools.h"
 
 #include <string.h>
 
 #include "agents/agent.h"
+#include "agents/hook/unknown.h"
 #include "base/alloc.h"
 #include "policy/name.h"
 
 #define WILDCARDS "*?[]{}()!\\"
+#define SUBAGENT_ID_DIGITS 16
 #define GLOB_JOINTS "/{,}[]\\"
 
 const char *agent_text(const json_t *object, const char *key)
@@ -23,15 +25,21 @@ char *tools_subagent_actor(const struct agent *agent, const char *type)
     return actor;
 }
 
+static bool has_word(const char *words, const char *wanted)
+{
+    struct span rest = span_of(words);
+    for (struct span word; span_next(&rest, ' ', &word);)
+        if (span_equals(word, wanted))
+            return true;
+    return false;
+}
+
 static const struct tool *find_tool(const struct agent *agent, const char *name)
 {
-    for (const struct tool *tool = agent->hook.tools; tool->names; tool++) {
-        struct span rest = span_of(tool->names);
-        for (struct span word; span_next(&rest, ' ', &word);)
-            if (span_equals(word, name))
-                return tool;
-    }
-    return NULL;
+    const struct tool *tool = agent->hook->tools;
+    while (tool->names && !has_word(tool->names, name))
+        tool++;
+    return tool->names ? tool : NULL;
 }
 
 /*
@@ -144,16 +152,45 @@ static int add_walk(const struct tool *tool, const json_t *input, const char *di
     int (*add)(const char *, const char *, struct needs *, struct error *) =
         tool->shape == SHAPE_LIST ? add_listing : add_search;
     needs->filter = current_text(input, tool->detail);
+    if (tool->shape == SHAPE_SEARCH && (!glob || needs->filter))
+        needs->filter_field = (struct span){tool->detail, strcspn(tool->detail, " ")};
     if (directory && add(directory, glob, needs, err) < 0)
         return -1;
     return current_text(input, tool->subject) ? 0 : add(".", glob, needs, err);
 }
 
-static int add_subagent(const struct agent *agent, const char *type, struct needs *needs,
-                        struct error *err)
+static int add_subagent(const struct agent *agent, const struct tool *tool, const json_t *input,
+                        const char *type, struct needs *needs, struct error *err)
 {
+    if (strcmp(json_peek_text(input, "isolation"), "remote") == 0)
+        return error_set(err, ERR_DENIED,
+                         "refused: Writ cannot judge a sub-agent on another machine");
+    if (type && has_word(tool->detail, type))
+        return 0;
     CLEANUP(string_free) char *actor = tools_subagent_actor(agent, type);
     return needs_add(needs, NEED_DELEGATE, span_of(actor), err);
+}
+
+/* Any other name may be that of another session, which has other rights or no hook at all. */
+static bool is_in_this_session(const char *recipient)
+{
+    return strcmp(recipient, "main") == 0 ||
+           (recipient[0] == 'a' && strlen(recipient + 1) == SUBAGENT_ID_DIGITS &&
+            strspn(recipient + 1, "0123456789abcdef") == SUBAGENT_ID_DIGITS);
+}
+
+static int add_named(const struct tool *tool, const char *name, const char *subject,
+                     struct needs *needs, struct error *err)
+{
+    if (tool->shape == SHAPE_MESSAGE && subject && is_in_this_session(subject))
+        return 0;
+    if (needs_add(needs, NEED_TOOL, span_of(name), err) < 0)
+        return -1;
+    if (tool->shape == SHAPE_SKILL)
+        needs->skill = subject ? subject : "";
+    return tool->shape == SHAPE_NAMED && subject
+               ? needs_add_path(needs, NEED_READ, span_of(subject), err)
+               : 0;
 }
 
 static int add_subject(enum shape shape, const char *subject, struct needs *needs,
@@ -180,26 +217,34 @@ int tools_read_call(const struct agent *agent, const char *name, const json_t *i
 {
     const struct tool *tool = find_tool(agent, name);
     if (!tool)
-        return needs_add(out, NEED_TOOL, span_of(name), err);
-    out->decodes = agent->hook.decodes;
+        return unknown_add_needs(name, input, agent->hook->rewriting != REWRITING_NEVER, out, err);
+    out->decodes = agent->hook->decodes;
     if (tool->shape == SHAPE_READ_MANY)
         return add_files(tool, input, out, err);
 
     const char *subject = NULL;
     const char *detail = NULL;
     if (find_text(input, tool->subject, &subject, err) < 0 ||
-        find_text(input, tool->detail, &detail, err) < 0)
+        (tool->shape != SHAPE_SUBAGENT && find_text(input, tool->detail, &detail, err) < 0))
         return -1;
     switch (tool->shape) {
     case SHAPE_BOOKKEEPING:
         return 0;
     case SHAPE_SUBAGENT:
-        return add_subagent(agent, subject, out, err);
+        return add_subagent(agent, tool, input, subject, out, err);
+    case SHAPE_MESSAGE:
+    case SHAPE_SKILL:
+    case SHAPE_NAMED:
+        out->prompt = detail;
+        return add_named(tool, name, subject, out, err);
     case SHAPE_LIST:
     case SHAPE_SEARCH:
         return add_walk(tool, input, subject, detail, out, err);
     default:
         out->directory = detail;
+        out->is_shell = tool->shape == SHAPE_SHELL;
+        out->old_text = agent_text(input, "old_string");
+        out->new_text = agent_text(input, "new_string");
         out->guesses = tool->shape == SHAPE_LOOSE_WRITE;
         out->content = tool->shape == SHAPE_WRITE_WHOLE ? agent_text(input, "content") : NULL;
         if (!subject)

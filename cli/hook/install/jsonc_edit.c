@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/document.h"
 #include "base/text.h"
-#include "cli/hook/jsonc.h"
+#include "cli/hook/install/jsonc.h"
 #include "policy/name.h"
 
 /* Offsets in the text of a list's element or an object's member. */

@@ -1,5 +1,5 @@
 /* Finding paths and hosts in the text of a call. */
-#include "agents/needs.h"
+#include "agents/hook/needs.h"
 
 #include <ctype.h>
 #include <stdlib.h>

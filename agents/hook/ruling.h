@@ -12,7 +12,9 @@ struct ruling {
     enum effect effect;
     bool abstains; /* an allow that leaves the agent's own prompts in place */
     char *reason;
-    char *command; /* to run in place of the call's, or NULL */
+    char *field; /* an argument to change, or NULL */
+    char *value; /* its new text */
+    char *note;  /* for the model, or NULL */
 };
 
 void ruling_done(struct ruling *ruling);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 
 #define NEEDS_MAX 4096
+#define NEEDS_PATH_MAX_BYTES 4096
 
 enum need_kind {
     NEED_EXEC,
@@ -24,12 +25,28 @@ struct need {
 struct needs {
     struct need *items;
     size_t count;
-    const char *directory; /* where the call says that it runs, or NULL; borrowed */
-    const char *filter;    /* the glob that narrows a search, or NULL; borrowed */
-    const char *content;   /* all that the file will hold, or NULL; borrowed */
-    bool decodes;          /* the agent reads %2e in a path as a dot */
+    bool is_shell;   /* the one need is a line for the agent's own shell */
+    bool is_unknown; /* the tool is the agent's own, and in no table */
+
+    /* Each is borrowed, and may be NULL. */
+    const char *directory; /* where the call says that it runs */
+    const char *filter;    /* the glob that narrows a search */
+    const char *content;   /* all that the file will hold */
+    const char *old_text;  /* what an edit replaces */
+    const char *new_text;  /* and with what */
+    const char *prompt;    /* text that the agent will take as the user's */
+    const char *skill;     /* the name of one that it will load */
+
+    struct span filter_field; /* the argument that could narrow a search further; may be empty */
+    bool decodes;             /* the agent reads %2e in a path as a dot */
     bool guesses; /* for a relative path that is missing, the tool looks for one that ends so */
+    bool may_name_no_file; /* a path may be a URL's, as /v1/users is */
 };
+
+static inline bool need_is_path(const struct need *need)
+{
+    return need->kind == NEED_READ || need->kind == NEED_WRITE || need->kind == NEED_SEARCH;
+}
 
 MUST_USE int needs_add(struct needs *needs, enum need_kind kind, struct span resource,
                        struct error *err);

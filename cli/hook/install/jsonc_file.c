@@ -8,7 +8,7 @@
 #include "base/document.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "cli/hook/jsonc.h"
+#include "cli/hook/install/jsonc.h"
 #include "executor/paths/links.h"
 
 #define JSONC_MAX_BYTES (4UL * 1024 * 1024)

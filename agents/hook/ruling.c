@@ -1,4 +1,4 @@
-#include "agents/ruling.h"
+#include "agents/hook/ruling.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -6,7 +6,9 @@
 void ruling_done(struct ruling *ruling)
 {
     string_free(&ruling->reason);
-    string_free(&ruling->command);
+    string_free(&ruling->field);
+    string_free(&ruling->value);
+    string_free(&ruling->note);
 }
 
 json_t *ruling_reason(const struct ruling *ruling)
@@ -23,7 +25,7 @@ json_t *ruling_reason(const struct ruling *ruling)
 json_t *ruling_input(const struct ruling *ruling, const json_t *input)
 {
     json_t *updated = json_deep_copy(input);
-    json_put(updated, "command", json_string(ruling->command));
+    json_put(updated, ruling->field, json_string(ruling->value));
     return updated;
 }
 
@@ -38,13 +40,17 @@ int ruling_print(json_t *document)
 
 int ruling_print_pre_tool_use(const struct ruling *ruling, const json_t *input)
 {
-    if (ruling->abstains)
+    if (ruling->abstains && !ruling->value)
         return 0;
     json_t *output = json_object();
     json_put(output, "hookEventName", json_string("PreToolUse"));
-    json_put(output, "permissionDecision", json_string(effect_name(ruling->effect)));
-    json_put(output, "permissionDecisionReason", ruling_reason(ruling));
-    if (ruling->command)
+    if (!ruling->abstains) {
+        json_put(output, "permissionDecision", json_string(effect_name(ruling->effect)));
+        json_put(output, "permissionDecisionReason", ruling_reason(ruling));
+    }
+    if (ruling->note)
+        json_put(output, "additionalContext", json_bytes(ruling->note));
+    if (ruling->value)
         json_put(output, "updatedInput", ruling_input(ruling, input));
     return ruling_print(json_pack("{so}", "hookSpecificOutput", output));
 }

@@ -1,7 +1,7 @@
 /* An agent's tools, and where a call of each says what it would touch. */
 #pragma once
 
-#include "agents/needs.h"
+#include "agents/hook/needs.h"
 
 struct agent;
 
@@ -17,8 +17,12 @@ enum shape {
     SHAPE_SEARCH,
     SHAPE_PATCH,
     SHAPE_URL,
-    SHAPE_URLS, /* a sentence under the field's first name, and one URL under any other */
-    SHAPE_SUBAGENT,
+    SHAPE_URLS,     /* a sentence under the field's first name, and one URL under any other */
+    SHAPE_SUBAGENT, /* `detail` has the types that need no right */
+    SHAPE_MESSAGE,  /* to a sub-agent, or to another session */
+    SHAPE_SKILL,
+    SHAPE_NAMED, /* needs tool:NAME; it may read the file in `subject`, and send `detail` as a
+                    prompt */
 };
 
 /*

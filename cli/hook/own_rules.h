@@ -1,0 +1,14 @@
+/*
+ * The agent's own rules on commands. It would apply them to the rewritten line, which they do not
+ * match, so the hook applies them to the real one.
+ */
+#pragma once
+
+#include "cli/hook/caller.h"
+
+/*
+ * For a located caller. A deny fails with ERR_DENIED, as does a file of rules that cannot be read.
+ * An ask turns the ruling into one.
+ */
+MUST_USE int own_rules_apply(struct caller *caller, const char *line, struct ruling *ruling,
+                             struct error *err);
