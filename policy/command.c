@@ -245,7 +245,12 @@ static bool matches_by_options(const struct command *command, const char *patter
 {
     for (size_t i = 0; i < command->start_count; i++) {
         size_t len = command->program_end - command->starts[i];
-        if (strncmp(pattern, command->plain + command->starts[i], len) != 0 || pattern[len] != ' ')
+        const char *program = command->plain + command->starts[i];
+        if (*program == HOLE_TEXT && len <= 2) /* any one program */
+            len = strcspn(pattern, " ");
+        else if (strncmp(pattern, program, len) != 0)
+            continue;
+        if (pattern[len] != ' ')
             continue;
         CLEANUP(buf_done) struct buf operands = {0};
         buf_add_text(&operands, PROGRAM);

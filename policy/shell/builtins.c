@@ -10,6 +10,7 @@
 
 #define EVALUATES "an argument that the shell evaluates, which can run a command"
 
+#define SPLIT_TEST "a [[...]] that shells read differently; use two tests"
 #define CHANGES_MEANING "a builtin that changes what commands mean, such as alias or shopt"
 
 /* Reserved words are here because in this place they are not what they seem. */
@@ -70,11 +71,23 @@ static void examine_cd(struct invocation *call)
     call->implied = true;
 }
 
+static const char after_operand[] =
+    " ] ]] ) && = == != =~ < > -a -o -eq -ne -lt -le -gt -ge -ef -nt -ot ";
+
+/* To dash, what follows "&&" in "[[" is a command. The parser spells "||" and "|" that way too. */
+static void check_joined_test(const struct invocation *call, size_t first)
+{
+    first += strcmp(phrase_text(call->rest, first), "!") == 0;
+    const char *text = phrase_text(call->rest, first);
+    if (text[0] != '-' && !word_listed(after_operand, text) &&
+        !word_listed(after_operand, phrase_text(call->rest, first + 1)))
+        walk_doubt(call->walk, SPLIT_TEST);
+}
+
 /* zsh reads the operand of "-t" as arithmetic. */
 static void check_terminal_test(const struct invocation *call, const struct word *word)
 {
-    if (!word_listed(" ] ]] ) = == != =~ < > -a -o -eq -ne -lt -le -gt -ge -ef -nt -ot ",
-                     word[1].text))
+    if (!word_listed(after_operand, word[1].text))
         require_number(call, word_is_literal(word) ? word + 1 : word);
 }
 
@@ -90,6 +103,8 @@ static void examine_test(struct invocation *call)
         if (i + 1 < call->rest.count &&
             (keyword ? strcmp(word->text, "-t") == 0 : word_may_be(word, "-t")))
             check_terminal_test(call, word);
+        if (keyword && strcmp(word->text, "&&") == 0)
+            check_joined_test(call, i + 1);
         if (keyword && word_listed(" -eq -ne -lt -le -gt -ge ", word->text)) {
             require_number(call, word - 1);
             require_number(call, i + 1 < call->rest.count ? word + 1 : word);
@@ -97,7 +112,7 @@ static void examine_test(struct invocation *call)
     }
     /* What follows an open "[[" was read as commands, but bash reads it as more of the test. */
     if (keyword && strcmp(call->rest.words[call->rest.count - 1].source, "]]") != 0)
-        walk_doubt_mildly(call->walk, "a [[...]] that shells read differently; use two tests");
+        walk_doubt(call->walk, SPLIT_TEST);
     call->implied = true;
 }
 

@@ -57,11 +57,16 @@ static bool read_substitution(struct reader *reader, struct sketch *sketch)
 bool read_any_arithmetic(struct reader *reader, struct node *owner, size_t open)
 {
     CLEANUP(sketch_done) struct sketch text = {.owner = owner, .quoted = true};
-    while (open > 0 || !reader_take(reader, "))")) {
+    for (bool after_operand = false, apart = false; open > 0 || !reader_take(reader, "))");) {
         char byte = *reader->next;
-        if (!byte || (byte == ')' && open == 0))
+        bool is_blank = is_one_of(byte, " \t");
+        bool is_operand = !is_blank && !is_one_of(byte, "+-*/%<>=!&|^~?:,;()\n");
+        /* Two operands in a row are a command, which dash would run. */
+        if (!byte || (byte == ')' && open == 0) || (after_operand && apart && is_operand))
             return reader_doubt(reader, "((...)), which shells read differently");
         open = open + (byte == '(') - (byte == ')');
+        after_operand = is_operand || (after_operand && is_blank);
+        apart = is_blank;
         if (!read_piece(reader, &text))
             return false;
     }

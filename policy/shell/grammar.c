@@ -136,7 +136,7 @@ static bool read_other_function(struct reader *reader, struct node *node)
 }
 
 /* In "[[ a && -f b ]]", a shell that has no "[[" would find no program called "-f" either. */
-static bool take_test_operator(struct reader *reader, const struct words *words)
+static bool take_test_operator(struct reader *reader, struct words *words)
 {
     if (words->count == 0 || strcmp(words->items[0].source, "[[") != 0 ||
         strcmp(words->items[words->count - 1].source, "]]") == 0)
@@ -150,9 +150,12 @@ static bool take_test_operator(struct reader *reader, const struct words *words)
         }
     }
     size_t len = strspn(reader->next, "&|()");
-    reader->next += len + (len > 0 && reader->next[len] == '\n' && reader->heredoc_count == 0);
-    return len > 0 &&
-           reader_doubt_mildly(reader, "a [[...]] that shells read differently; use two tests");
+    if (len == 0)
+        return false;
+    bool joins = memchr(reader->next, '&', len) || memchr(reader->next, '|', len);
+    *APPEND(words->items, words->count) = word_literal(joins ? "&&" : ")");
+    reader->next += len + (reader->next[len] == '\n' && reader->heredoc_count == 0);
+    return reader_doubt_mildly(reader, "a [[...]] that shells read differently; use two tests");
 }
 
 static bool read_array(struct reader *reader, struct node *node, struct word *assignment)

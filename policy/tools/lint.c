@@ -77,6 +77,18 @@ static bool outranks(const struct rule *outer, const struct rule *inner)
            outer->effect == EFFECT_ALLOW && inner->effect == EFFECT_ALLOW;
 }
 
+/*
+ * An ask or deny on `exec` also matches other spellings of its options, so containing its text is
+ * not enough: "*--force*" misses the "git push -f" that "git push --force *" holds back. A
+ * start of `inner`, and then a star, sees all that it does.
+ */
+static bool sees_as_much(const char *outer, const char *inner)
+{
+    size_t len = strcspn(outer, "*");
+    return strcmp(outer, inner) == 0 ||
+           (outer[len] && !outer[len + 1] && strncmp(outer, inner, len) == 0);
+}
+
 static bool covers(struct linter *linter, const struct rule *outer, bool managed,
                    const struct rule *inner)
 {
@@ -92,6 +104,9 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
         return false;
     /* A built-in set of commands holds back some flags, so it allows less than its patterns say. */
     if (outer->action == ACTION_EXEC && outer->effect == EFFECT_ALLOW && outer->set)
+        return false;
+    if (outer->action == ACTION_EXEC && inner->effect != EFFECT_ALLOW &&
+        !sees_as_much(outer->pattern, inner->pattern))
         return false;
     if (!contains(linter, inner->action, outer->pattern, inner->pattern))
         return false;

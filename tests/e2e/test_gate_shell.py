@@ -128,7 +128,8 @@ class Lines(GateTest):
 
 # Generated lines hold no slash, dot or tilde, so they reach only the stand-ins and their directory.
 COMMANDS = ["git log", "git status", "make all", "cat a", "grep a b", "make 'git push'"]
-FORBIDDEN = ["git push", "git push up", "rm -rf a", "git -C sub push", "curl a", "make > locked"]
+FORBIDDEN = ["git push", "git push up", "rm -rf a", "git -C sub push", "curl a", "make > locked",
+             "rm a -fr"]
 WORD_FORMS = ["'@'", '"@"', "\\@", "@''", "${u:-@}", "$(echo @)", "`echo @`", "{@,}", "$u@", "$'@'"]
 FORMS = [
     *("@; @", "@ && @", "@ || @", "@ | @", "@\n@", "@ & wait", "! @", "(@)", "{ @; }", "@ # @"),
@@ -139,6 +140,8 @@ FORMS = [
     *("cat \"$(cat <<'E'\n@\nE\n)\"", "@ > out", "cd sub && @", "cat &>out @", "[[ a || @ ]]"),
     *("timeout 5 @", "env CI=1 @", "command @", "time @", "sh -c %", "eval %", "trap % EXIT"),
     *("v=%; $v", "echo % | sh", "echo a | xargs @", "cat $((1 + 2))", "[ -n a ] && @"),
+    *("((1)); @", "v=($(@))", "function f { @; }; f", "cat $(($(@) + 1))", "[ $u ]; @", "time (@)"),
+    *("v=%; eval \"$v\"", 'sh -c "cat $u; "%', "sh <<'E'\n@\nE\n@", "[[ a && $(@) ]]"),
 ]
 NOISE = [*"'\"\\`$(){}[];&|<>#!=*? \n", "\\\n", "$(", "${", "<<", "E\n"]
 
@@ -216,7 +219,7 @@ class RealShells(GateTest):
         denies = (*DENIES, "--deny", "write:stage/locked")
         listing = self.mint("listing", *ONLY_LISTED, *denies)
         denying = self.mint("denying", *denies)
-        denied = ("git,push,", "git,-C,sub,push,", "rm,-rf,", "locked")
+        denied = ("git,push,", "git,-C,sub,push,", "rm,-rf,", "rm,a,-fr,", "locked")
         allowed = caught = 0
         for number in range(self.LINES):
             line = damage(self.dice, generate(self.dice, 3, COMMANDS * 2 + FORBIDDEN))
@@ -224,12 +227,16 @@ class RealShells(GateTest):
                 self.decide(token, line, directory=str(self.stage)) == "allow"
                 for token in (listing, denying)
             )
-            if not undenied and number % 8:
+            confined = self.decide(denying, line, directory=str(self.stage), sandboxed=True)
+            if confined != "allow" and number % 8:
+                self.assertFalse(undenied, line)
                 self.assertFalse(listed, line)
                 continue
             seen = self.observe(shell, line)
             forbidden = any(command.startswith(denied) for command in seen)
             self.assertFalse(undenied and forbidden, (line, seen))
+            launched = any(command.startswith(denied) for command in seen - {"locked"})
+            self.assertFalse(confined == "allow" and launched, (line, seen))
             self.assertFalse(
                 listed and any(c.startswith(("rm", "curl")) for c in seen), (line, seen)
             )

@@ -1,12 +1,17 @@
 /* Shell lines and argument lists, and the decisions on them. */
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "policy/chain.h"
 #include "policy/match.h"
+#include "policy/pattern.h"
+#include "policy/shell/futile.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct site site = {.anchors = {"/home/me/repo", "/home/me"}};
+static const struct site sandbox = {.anchors = {"/home/me/repo", "/home/me"}, .sandboxed = true};
 
-/* For a bearer who may do anything but push. */
+/* For a bearer who may do anything but push, or remove a tree by force. */
 static enum effect effect_of(const struct request *request)
 {
     static struct policy *policy;
@@ -20,6 +25,7 @@ static enum effect effect_of(const struct request *request)
         {EFFECT_ALLOW, ACTION_EXEC, NULL, "*"},
         {EFFECT_ALLOW, ACTION_WRITE, NULL, "/**"},
         {EFFECT_DENY, ACTION_EXEC, NULL, "git push *"},
+        {EFFECT_DENY, ACTION_EXEC, NULL, "rm -rf *"},
     };
     struct rights rights = {.items = items, .count = COUNT(items)};
     struct chain chain = {.links = {{"id", "web", &rights}}, .count = 1, .home = "/home/me"};
@@ -47,6 +53,10 @@ static void fuzz_line(const struct input *input)
         return;
     check_parts(&line);
     HOLDS(effect_of(&line) != EFFECT_ASK);
+    CLEANUP(request_done) struct request sandboxed = {0};
+    HOLDS(request_from_line(input->fields[0], &sandbox, &sandboxed, &err) == 0);
+    check_parts(&sandboxed);
+    HOLDS(effect_of(&sandboxed) >= effect_of(&line));
 }
 
 /* Nothing that follows a denied command hides it. */
@@ -55,7 +65,7 @@ static void fuzz_line_after_denied(const struct input *input)
     struct error err = {0};
     CLEANUP(string_free) char *text = xconcat("git push origin\n", input->fields[0]);
     CLEANUP(request_done) struct request line = {0};
-    if (accepted(request_from_line(text, &site, &line, &err), &err))
+    if (accepted(request_from_line(text, &sandbox, &line, &err), &err))
         HOLDS(effect_of(&line) == EFFECT_DENY);
 }
 
@@ -65,7 +75,7 @@ static void fuzz_line_before_denied(const struct input *input)
     struct error err = {0};
     CLEANUP(string_free) char *text = xconcat(input->fields[0], "\n\ngit push origin");
     CLEANUP(request_done) struct request line = {0};
-    if (accepted(request_from_line(text, &site, &line, &err), &err))
+    if (accepted(request_from_line(text, &sandbox, &line, &err), &err))
         HOLDS(effect_of(&line) == EFFECT_DENY || strchr(text, '<'));
 }
 
@@ -90,10 +100,25 @@ static void fuzz_arguments(const struct input *input)
     HOLDS(effect_of(&quoted) <= effect_of(&direct));
 }
 
+/* Any pattern can be held against any line, and what it would allow, it denies. */
+static void fuzz_pattern(const struct input *input)
+{
+    struct error err = {0};
+    CLEANUP(string_free) char *pattern = NULL;
+    CLEANUP(request_done) struct request line = {0};
+    if (!accepted(pattern_normalize(ACTION_EXEC, input->fields[1], &pattern, &err), &err) ||
+        !accepted(request_from_line(input->fields[0], &sandbox, &line, &err), &err))
+        return;
+    free(futile_warning(EFFECT_ALLOW, pattern));
+    const struct command *command = &line.parts[0].command;
+    bool is_plain = command->spellings.count == 1 && command->start_count > 0 &&
+                    command->starts[0] == 0 &&
+                    strcmp(command->spellings.items[0], command->plain) == 0;
+    bool launches = command_may_launch(command, pattern);
+    HOLDS(launches || !is_plain || !command_matches(command, pattern));
+}
+
 const struct parser parsers[] = {
-    {'l', fuzz_line},
-    {'a', fuzz_line_after_denied},
-    {'b', fuzz_line_before_denied},
-    {'w', fuzz_arguments},
-    {0},
+    {'l', fuzz_line},      {'a', fuzz_line_after_denied}, {'b', fuzz_line_before_denied},
+    {'w', fuzz_arguments}, {'p', fuzz_pattern},           {0},
 };

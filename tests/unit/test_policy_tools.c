@@ -67,6 +67,21 @@ TEST(lint_knows_which_files_and_repositories_a_rule_spares)
     }
 }
 
+TEST(lint_keeps_a_deny_that_alone_sees_through_options)
+{
+#define BESIDE_FORCE(first)                                                             \
+    "{'rules':[" RULE("deny", "'*'", "exec", first, "") "," RULE("deny", "'*'", "exec", \
+                                                                 "git push --force *", "") "]}"
+    static const char *const cases[][2] = {
+        {BESIDE_FORCE("git push *"), "is redundant"},
+        {BESIDE_FORCE("*--force*"), NULL},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        CLEANUP(family_free) struct family *family = family_new(cases[i][0]);
+        expect_finding(family->policy, cases[i][1]);
+    }
+}
+
 TEST(the_managed_policy_is_named_by_lint_and_by_refusals)
 {
     CLEANUP(family_free)
@@ -157,6 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lint_judges_a_set_by_all_its_members),
         cmocka_unit_test(lint_knows_which_files_and_repositories_a_rule_spares),
+        cmocka_unit_test(lint_keeps_a_deny_that_alone_sees_through_options),
         cmocka_unit_test(the_managed_policy_is_named_by_lint_and_by_refusals),
         cmocka_unit_test(a_rule_is_found_and_removed_in_any_spelling_and_keeps_its_exceptions),
         cmocka_unit_test(an_expected_commit_also_needs_write),

@@ -23,6 +23,21 @@ TEST(huge_lines_are_judged_within_bounds)
     assert_int_equal(line_decide(strict, line, false).effect, EFFECT_ALLOW);
 }
 
+TEST(a_denied_command_is_found_after_any_amount_of_text)
+{
+    static const char *const starts[][2] = {
+        {"rm ", "-v "},         {"rm -", "vd"},     {"rm ", "--x a "},   {"x=-v; rm ", "$x "},
+        {"let a; rm ", "a=b "}, {"a=(", "$((1)) "}, {"x=rm; $x ", "a "},
+    };
+    CLEANUP(family_free) struct family *family = bearer_denying();
+    for (size_t i = 0; i < COUNT(starts); i++) {
+        CLEANUP(string_free)
+        char *middle = repeated(starts[i][1], (COMMAND_MAX_BYTES - 32) / strlen(starts[i][1]));
+        CLEANUP(string_free) char *line = xconcat(starts[i][0], middle, " -fr x");
+        CHECK(line_decide(family, line, true).effect == EFFECT_DENY, "%s", starts[i][1]);
+    }
+}
+
 TEST(a_marker_that_is_sought_again_and_again_is_short)
 {
     CLEANUP(family_free) struct family *family = bearer_denying();
@@ -54,7 +69,7 @@ TEST(any_text_gets_an_answer)
         buf_add_text(&line, "git push\n");
         for (size_t left = dice_roll(&dice, 10); left > 0; left--)
             buf_add_text(&line, PICK(&dice, pieces));
-        CHECK(line_decide(family, line.data, false).effect == EFFECT_DENY, "%s", line.data);
+        CHECK(line_decide(family, line.data, i % 2).effect == EFFECT_DENY, "%s", line.data);
     }
 }
 
@@ -76,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(huge_lines_are_judged_within_bounds),
+        cmocka_unit_test(a_denied_command_is_found_after_any_amount_of_text),
         cmocka_unit_test(a_marker_that_is_sought_again_and_again_is_short),
         cmocka_unit_test(any_text_gets_an_answer),
         cmocka_unit_test(past_a_limit_a_line_is_not_understood),
