@@ -1,211 +1,446 @@
 #include "base/redact.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/path.h"
+#include "base/redact_signs.h"
 #include "base/text.h"
 
-#define ALNUM "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define KEY_BYTES ALNUM "_-."
-#define VALUE_BYTES KEY_BYTES "+/=~@:%!#^*,"
-#define PEM_BYTES ALNUM "+/="
-#define KEY_MIN_BYTES 20
+/* These always stay. Nothing after one of the operators goes, unless it is announced anew. */
+#define OPERATORS "\r\n;&|<>()`"
+#define QUOTES "'\""
+#define SYNTAX OPERATORS QUOTES " \t$\\{}"
 
-/* What is deeper could make the records around it unreadable to a parser with a limit. */
-#define MAX_DEPTH 16
+/* A pattern that is made from a command has a star for each space inside a word. */
+#define BLANKS " *"
 
-/* A larger number may be rounded, when it is written, to one that cannot be read back. */
-#define MAX_REAL 1e308
+#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
+#define LETTERS SMALL_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+#define PEM_BYTES LETTERS DIGITS "+/="
 
-/* How many bytes at `text` are KEY_BYTES, or are not. strspn would build a table for each word. */
-static size_t run_length(const char *text, bool of_key_bytes)
+#define LOOK_AHEAD_BYTES 256 /* at text that may stay, so that the cost is linear */
+#define RANDOM_MIN_BYTES 12
+
+struct redactor {
+    struct buf *out;
+    const char *start;
+    const char *next;     /* all before it has been written */
+    struct span previous; /* the last word */
+    bool has_options;
+
+    /* The command that is being read, and what has been opened since its name. */
+    const struct secret_client *client;
+    char quote;
+    size_t depth;
+};
+
+static bool is_one_of(char byte, const char *bytes)
+{
+    return byte && strchr(bytes, byte);
+}
+
+static bool is_word_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '.';
+}
+
+/* How many bytes at `text` are of a word, or are not. strspn would build a table for each word. */
+static size_t run_length(const char *text, bool of_word)
 {
     size_t len = 0;
-    while (text[len] && of_key_bytes == (isalnum((unsigned char)text[len]) || text[len] == '_' ||
-                                         text[len] == '-' || text[len] == '.'))
+    while (text[len] && of_word == is_word_byte(text[len]))
         len++;
     return len;
 }
 
-static bool has_key_shape(struct span word)
+/* What parts two words of one command. */
+static size_t blank_length(const char *text)
 {
-    static const char *const prefixes[] = {
-        "eyJ",  "sk-",  "sk_live_", "sk_test_",    "rk_live_", "ghp_",  "gho_",  "ghu_",
-        "ghs_", "ghr_", "hf_",      "github_pat_", "glpat-",   "xox",   "xapp-", "AKIA",
-        "ASIA", "AIza", "npm_",     "pypi-",       "hvs.",     "ya29.",
-    };
-    /* Names like sk-learn-migration-notes have neither a digit nor a capital. */
-    bool looks_random = false;
-    for (size_t i = 0; word.len >= KEY_MIN_BYTES && i < word.len && !looks_random; i++)
-        looks_random = isdigit((unsigned char)word.data[i]) || isupper((unsigned char)word.data[i]);
-    for (size_t i = 0; looks_random && i < COUNT(prefixes); i++)
-        if (span_starts_with(word, prefixes[i]))
-            return true;
-    return false;
+    size_t len = 0;
+    while (is_one_of(text[len], " \t") || text_starts_with(text + len, "\\\n"))
+        len += text[len] == '\\' ? 2 : 1;
+    return len;
 }
 
-/* A JWT that ends a word, as it does after "%20", "\n" or "-t". NULL if there is none. */
-static const char *find_jwt(struct span word)
+static bool is_word(struct span word, const char *text)
 {
-    const char *head = memmem(word.data, word.len, "eyJ", strlen("eyJ"));
-    size_t len = head ? (size_t)(word.data + word.len - head) : 0;
-    return len >= KEY_MIN_BYTES && memmem(head, len, ".eyJ", strlen(".eyJ")) ? head : NULL;
+    return word.len == strlen(text) && strncasecmp(word.data, text, word.len) == 0;
 }
 
-static bool ends_in(struct span word, const char *ending)
+/* Finds the end of the client's command. A mistake here costs only which options are known. */
+static void follow_syntax(struct redactor *redactor, const char *byte)
 {
-    size_t len = strlen(ending);
-    return word.len >= len && strncasecmp(word.data + word.len - len, ending, len) == 0;
+    bool escaped = byte > redactor->start && byte[-1] == '\\' && redactor->quote != '\'';
+    if (escaped || (redactor->quote && *byte != redactor->quote))
+        return;
+    if (redactor->quote)
+        redactor->quote = '\0';
+    else if (is_one_of(*byte, QUOTES))
+        redactor->quote = *byte;
+    else if (*byte == '(')
+        redactor->depth++;
+    else if (*byte == ')' && redactor->depth > 0)
+        redactor->depth--;
+    else if (is_one_of(*byte, ";&|\n)") && redactor->depth == 0 && byte[-1] != '>')
+        redactor->client = NULL;
 }
 
-static bool names_a_secret(struct span name)
+static void keep(struct redactor *redactor, size_t len)
 {
-    static const char *const endings[] = {
-        "password", "passwd", "passphrase", "secret",     "token",      "apikey",     "api_key",
-        "api-key",  "_pass",  "access_key", "access-key", "secret_key", "secret-key", "private_key",
-    };
-    for (size_t i = 0; i < COUNT(endings); i++)
-        if (ends_in(name, endings[i]))
-            return true;
-    return false;
+    for (size_t i = 0; i < len && redactor->client; i++)
+        follow_syntax(redactor, redactor->next + i);
+    buf_add(redactor->out, redactor->next, len);
+    redactor->next += len;
 }
 
-/* How far it is from the end of `word` to a secret that it announces, or 0 if there is none. */
-static size_t gap_to_value(struct span word)
-{
-    const char *after = word.data + word.len;
-    size_t gap = 0;
-    if (after[0] == ' ' && (span_equals(word, "Bearer") || span_equals(word, "Basic")))
-        gap = 1;
-    else if (text_starts_with(after, ": token ") && ends_in(word, "Authorization"))
-        gap = strlen(": token ");
-    else if (after[0] == '=' || (after[0] == ' ' && word.data[0] == '-'))
-        gap = names_a_secret(word);
-    else if (after[0] == ':' && memchr(word.data, '-', word.len) && names_a_secret(word))
-        gap = 1 + (after[1] == ' '); /* a header */
-    else if (after[0] == '"' && after[1] == ':' && names_a_secret(word))
-        gap = 2 + (after[2] == ' '); /* JSON */
-    return gap + (gap > 0 && (after[gap] == '"' || after[gap] == '\''));
-}
-
-/* Hides `len` bytes at `text`, and gives what follows them. */
-static const char *hide(struct buf *out, const char *text, size_t len)
+static void hide(struct redactor *redactor, size_t len)
 {
     if (len > 0)
-        buf_add_text(out, REDACTED);
-    return text + len;
+        buf_add_text(redactor->out, REDACTED);
+    redactor->next += len;
 }
 
-static const char *hide_value(struct buf *out, const char *text)
+/* Keeps the quote that opens a value, however it is escaped, and gives it. */
+static char keep_quote(struct redactor *redactor)
 {
-    return hide(out, text, text[0] == '-' ? 0 : strspn(text, VALUE_BYTES));
+    const char *next = redactor->next;
+    size_t len = text_starts_with(next, "'\\''") ? strlen("'\\'") : strspn(next, "\\");
+    len += text_starts_with(next, "$'");
+    if (!is_one_of(next[len], QUOTES))
+        return '\0';
+    keep(redactor, len + 1);
+    return next[len];
 }
 
-/* At "://USER:PASSWORD@", if that is what follows. The user may be a token too. */
-static const char *hide_password(struct buf *out, const char *text)
+/* The length of a value up to `closer`, if no operator or other quote comes first. Else 0. */
+static size_t quoted_length(const char *text, char closer)
 {
-    size_t user_len = strlen("://") + strspn(text + strlen("://"), KEY_BYTES "%+");
-    if (text[user_len] != ':')
-        return text;
-    const char *password = text + user_len + 1;
-    size_t len = strspn(password, KEY_BYTES "%+=~!^*,");
-    if (password[len] != '@')
-        return text;
-    CLEANUP(string_free) char *user = xstrndup(text, user_len + 1);
-    redact_text(out, NULL, user);
-    return hide(out, password, len);
+    size_t len = 0;
+    while (len < LOOK_AHEAD_BYTES && text[len] && !strchr(OPERATORS QUOTES, text[len]))
+        len++;
+    bool closes = len > 0 && text[len] == closer && text[0] != ' ' && text[len - 1] != ' ';
+    return closes && (!closer || !is_word_byte(text[len + 1])) ? len : 0;
+}
+
+/* Hides the stretches between the syntax. With `expands`, the names of variables stay. */
+static void hide_pieces(struct redactor *redactor, size_t len, bool expands)
+{
+    const char *end = redactor->next + len;
+    while (redactor->next < end) {
+        const char *next = redactor->next;
+        size_t piece = 0;
+        while (next + piece < end && !strchr(SYNTAX, next[piece]))
+            piece++;
+        hide(redactor, piece);
+        if (piece > 0)
+            continue;
+        size_t name = expands && *next == '$' ? 1 + (next[1] == '{') : 0;
+        while (name > 0 && next + name < end &&
+               (isalnum((unsigned char)next[name]) || next[name] == '_'))
+            name++;
+        keep(redactor, name > 1 ? name : 1);
+    }
+}
+
+/* The syntax inside a word such as a'b', a{b} or a\!b, if more of it follows. "\n" ends a word. */
+static size_t joint_length(const char *text)
+{
+    if (text[0] == '\\' && is_one_of(text[1], "!#*?"))
+        return 1;
+    size_t len = text_starts_with(text, "\\$") ? strlen("\\$") : strspn(text, QUOTES "{}\\");
+    return len > 0 && text[len - 1] != '\\' && isalnum((unsigned char)text[len]) ? len : 0;
+}
+
+/* `quote` opened the value. With `is_whole`, the text is one argument, and the value ends it. */
+static void hide_value(struct redactor *redactor, char quote, bool is_whole)
+{
+    const char *next = redactor->next;
+    if ((*next == '*' && strchr(SYNTAX, next[1])) || (*next == '$' && quote != '\'') ||
+        text_starts_with(next, "./") || text_starts_with(next, "~/"))
+        return;
+    size_t len = strcspn(next, SYNTAX);
+    size_t quoted = quote || is_whole ? quoted_length(next, quote) : 0;
+    hide_pieces(redactor, quoted > len ? quoted : len, quote == '"');
+    for (size_t joint; redactor->next > next && (joint = joint_length(redactor->next)) > 0;) {
+        keep(redactor, joint);
+        hide(redactor, strcspn(redactor->next, SYNTAX));
+    }
+}
+
+/* With an empty password, the user is a key. */
+static void hide_login(struct redactor *redactor, char quote, bool is_whole)
+{
+    const char *next = redactor->next;
+    size_t user = 0;
+    while (user < LOOK_AHEAD_BYTES && !strchr(":%, \t" OPERATORS QUOTES, next[user]))
+        user++;
+    const char *colon = next + user + (quote && next[user] == quote);
+    if (!is_one_of(*colon, ":%,"))
+        return;
+    size_t quotes = strspn(colon + 1, QUOTES "\\");
+    bool is_empty = strchr(" \t\n;|)", colon[1 + quotes]) != NULL;
+    if (is_empty || sign_find_key((struct span){next, user}))
+        hide_pieces(redactor, user, true);
+    keep(redactor, (size_t)(colon + 1 + quotes - redactor->next));
+    if (is_one_of(colon[quotes], QUOTES))
+        quote = colon[quotes];
+    hide_value(redactor, quote, is_whole);
+}
+
+/* A word that is no NAME=VALUE ends them, and so no command is taken for one. */
+static void hide_cookies(struct redactor *redactor)
+{
+    for (size_t gap = 0;; gap = 1 + strspn(redactor->next + 1, BLANKS)) {
+        size_t name = run_length(redactor->next + gap, true);
+        if (name == 0 || redactor->next[gap + name] != '=' ||
+            sign_find_key((struct span){redactor->next + gap, name}))
+            return;
+        keep(redactor, gap + name + 1);
+        char quote = keep_quote(redactor);
+        hide_value(redactor, quote, false);
+        if (quote)
+            keep_quote(redactor);
+        if (*redactor->next != ';')
+            return;
+    }
+}
+
+static void hide_kind(struct redactor *redactor, enum value_kind kind, bool is_whole)
+{
+    char quote = '\0';
+    if (!is_whole)
+        quote = keep_quote(redactor);
+    if (kind == VALUE_LOGIN)
+        hide_login(redactor, quote, is_whole);
+    else if (kind == VALUE_COOKIES)
+        hide_cookies(redactor);
+    else
+        hide_value(redactor, quote, is_whole);
+}
+
+/* At "://". A user with no password is a token, unless it is short and the scheme has logins. */
+static void hide_in_url(struct redactor *redactor, struct span scheme)
+{
+    size_t webhook = sign_webhook_length(redactor->next);
+    keep(redactor, webhook > 0 ? webhook : strlen("://"));
+    const char *next = redactor->next;
+    if (webhook > 0) {
+        hide_value(redactor, '\0', false);
+        return;
+    }
+    const char *sign = memrchr(next, '@', strcspn(next, "/?#\\ \t" OPERATORS QUOTES));
+    if (!sign)
+        return;
+    size_t len = (size_t)(sign - next);
+    const char *colon = memchr(next, ':', len);
+    size_t user = colon ? (size_t)(colon - next) : len;
+    bool is_alone = user + 1 >= len || text_starts_with(colon, ":x-oauth-basic@");
+    bool is_web = memmem(scheme.data, scheme.len, "http", strlen("http"));
+    if (sign_find_key((struct span){next, user}) ||
+        (is_alone && (is_web || user >= KEY_MIN_BYTES) && !memchr(next, '$', user)))
+        hide_pieces(redactor, user, true);
+    else if (colon)
+        keep(redactor, user);
+    if (colon) {
+        keep(redactor, 1);
+        hide_pieces(redactor, len - user - 1, true);
+    }
 }
 
 /* The long lines of base64 after the head of a private key. No word is left half hidden. */
-static const char *hide_pem(struct buf *out, const char *text)
+static void hide_pem(struct redactor *redactor)
 {
-    for (size_t gap = 0, len = 0; (gap = strspn(text, "\r\n")) > 0 &&
-                                  (len = strspn(text + gap, PEM_BYTES)) >= KEY_MIN_BYTES;) {
-        buf_add(out, text, gap);
-        text = hide(out, text + gap, len + run_length(text + gap + len, true));
+    for (;;) {
+        const char *next = redactor->next;
+        size_t gap = text_starts_with(next, "\\n") ? strlen("\\n") : strspn(next, "\r\n");
+        size_t len = gap > 0 ? strspn(next + gap, PEM_BYTES) : 0;
+        if (len < KEY_MIN_BYTES)
+            return;
+        keep(redactor, gap);
+        hide(redactor, len + run_length(next + gap + len, true));
     }
-    return text;
 }
 
-/* Appends the word at `text` and the secret that it may announce. Gives what follows. */
-static const char *redact_word(struct buf *out, const char *text)
+/* After "Authorization:", a short word of letters with another after it is the scheme. */
+static void hide_credentials(struct redactor *redactor)
 {
-    struct span word = {text, run_length(text, true)};
-    const char *key = has_key_shape(word) ? text : find_jwt(word);
-    if (key) {
-        buf_add(out, text, (size_t)(key - text));
-        return hide(out, key, word.len - (size_t)(key - text));
+    char quote = keep_quote(redactor);
+    size_t scheme = strspn(redactor->next, LETTERS);
+    if (scheme > 0 && scheme < RANDOM_MIN_BYTES && redactor->next[scheme] == ' ')
+        keep(redactor, scheme + 1);
+    hide_value(redactor, quote, false);
+}
+
+/* The length of the ":" or "=" that follows a name, with its blanks and a closing quote; or 0. */
+static size_t gap_after_name(const char *after)
+{
+    size_t quote = text_starts_with(after, "\\\"") ? strlen("\\\"") : is_one_of(*after, QUOTES);
+    size_t len = quote + (after[quote] == ' ');
+    if (!is_one_of(after[len], ":="))
+        return 0;
+    /* After a plain NAME=, a blank ends the value. */
+    return len + 1 + ((len > 0 || after[len] == ':') && is_one_of(after[len + 1], BLANKS));
+}
+
+/* "secret:api" is a right, and "the token: it has expired" is prose. */
+static bool is_member(const struct redactor *redactor, struct span name, size_t gap)
+{
+    const char *after = redactor->next;
+    if (*after == '=' || is_one_of(after[gap], QUOTES "\\"))
+        return true;
+    if (*after != ':')
+        return is_one_of(*after, QUOTES "\\") && isdigit((unsigned char)after[gap]);
+    if (memchr(name.data, '-', name.len))
+        return true;
+    const char *before = name.data;
+    while (before > redactor->start && before[-1] == ' ')
+        before--;
+    return gap > 1 && before > redactor->start && before[-1] == '\n';
+}
+
+static bool looks_random(const char *value)
+{
+    value += strspn(value, QUOTES "\\");
+    size_t len = 0;
+    bool has_digit = false;
+    for (; len < LOOK_AHEAD_BYTES && !strchr(SYNTAX, value[len]); len++)
+        has_digit |= isdigit((unsigned char)value[len]) != 0;
+    return has_digit && len >= RANDOM_MIN_BYTES && *value != '/';
+}
+
+/* With the value `gap` bytes on. */
+static void hide_if_named(struct redactor *redactor, struct span name, size_t gap, bool is_whole)
+{
+    enum name_sign sign = sign_of_name(name);
+    if (sign == NAME_SECRET || (sign == NAME_DOUBTFUL && looks_random(redactor->next + gap))) {
+        keep(redactor, gap);
+        hide_kind(redactor, VALUE_SECRET, is_whole);
     }
-    size_t gap = gap_to_value(word);
-    buf_add(out, text, word.len + gap);
-    text += word.len + gap;
-    if (gap > 0)
-        return hide_value(out, text);
-    if (text_starts_with(text, "://"))
-        return hide_password(out, text);
-    return span_equals(word, "KEY-----") ? hide_pem(out, text) : text;
+}
+
+static void hide_after_name(struct redactor *redactor, struct span name, size_t gap)
+{
+    bool is_header = *redactor->next != '=' || is_word(name, "cookie");
+    if (is_header && (is_word(name, "authorization") || is_word(name, "proxy-authorization"))) {
+        keep(redactor, gap);
+        hide_credentials(redactor);
+    } else if (is_header && (is_word(name, "cookie") || is_word(name, "set-cookie"))) {
+        keep(redactor, gap);
+        const char *value = redactor->next;
+        bool is_bare = value[run_length(value, true)] != '=' && !is_one_of(*value, QUOTES "\\");
+        hide_kind(redactor, is_bare && looks_random(value) ? VALUE_SECRET : VALUE_COOKIES, false);
+    } else if (is_member(redactor, name, gap)) {
+        hide_if_named(redactor, name, gap, false);
+    }
+}
+
+/* As in "Bearer X", "--token X", "config set api_key X" and SQL's "PASSWORD 'X'". */
+static void hide_after_space(struct redactor *redactor, struct span word)
+{
+    size_t gap = blank_length(redactor->next);
+    const char *value = redactor->next + gap;
+    char first = *value;
+    size_t small = strspn(value, SMALL_LETTERS);
+    bool is_prose = small > 0 && small < RANDOM_MIN_BYTES && strchr(SYNTAX ",", value[small]);
+    bool is_scheme = !is_prose && (span_equals(word, "Bearer") || span_equals(word, "Basic"));
+    bool is_sql = is_word(word, "password") ||
+                  (is_word(word, "by") && is_word(redactor->previous, "identified"));
+    bool is_setting = span_equals(redactor->previous, "set") ||
+                      (word.data > redactor->start && word.data[-1] == ':' && word.data[0] == '_');
+    if (is_scheme || (is_sql && first == '\'')) {
+        keep(redactor, gap);
+        hide_kind(redactor, VALUE_SECRET, false);
+    } else if ((word.data[0] == '-' || is_setting) && first != '-') {
+        hide_if_named(redactor, word, gap, false);
+    }
+}
+
+/* False if the word at `next` is no option of the client that takes a secret. */
+static bool redact_option(struct redactor *redactor, struct span word)
+{
+    size_t len = 0;
+    enum value_kind kind = sign_of_option(redactor->client, word, &len);
+    size_t gap = blank_length(word.data + len);
+    if (kind == VALUE_PLAIN || (gap > 0 && (kind == VALUE_JOINED || word.data[len + gap] == '-')))
+        return false;
+    keep(redactor, len + gap + (word.data[len] == '='));
+    hide_kind(redactor, kind, false);
+    /* In "sshpass -p X ssh -p 22", the second is a port. */
+    if (word.data[len - 1] == 'p')
+        redactor->client = NULL;
+    return true;
+}
+
+/* Writes the word at `next`, and the secret that it may announce. */
+static void redact_word(struct redactor *redactor, struct span word)
+{
+    if (redactor->client && word.data[0] == '-' && redact_option(redactor, word))
+        return;
+    const char *key = sign_find_key(word);
+    keep(redactor, key ? (size_t)(key - word.data) : word.len);
+    const char *after = word.data + word.len;
+    size_t gap = gap_after_name(after);
+    bool ends_in_blank = blank_length(after) > 0;
+    if (key)
+        hide(redactor, (size_t)(after - key));
+    else if (text_starts_with(after, "://"))
+        hide_in_url(redactor, word);
+    else if (gap > 0)
+        hide_after_name(redactor, word, gap);
+    else if (ends_in_blank)
+        hide_after_space(redactor, word);
+    else if (span_equals(word, "KEY-----"))
+        hide_pem(redactor);
+
+    const struct secret_client *client =
+        redactor->has_options && ends_in_blank ? sign_client_named(word) : NULL;
+    if (client) {
+        redactor->client = client;
+        redactor->quote = '\0';
+        redactor->depth = 0;
+    }
+}
+
+/* The argument is the value of the option before it, if that takes one. */
+static void hide_argument(struct redactor *redactor, const struct secret_client *client,
+                          struct span option)
+{
+    size_t len = 0;
+    enum value_kind kind = client ? sign_of_option(client, option, &len) : VALUE_PLAIN;
+    if (kind != VALUE_PLAIN && kind != VALUE_JOINED && len == option.len)
+        hide_kind(redactor, kind, true);
+    else
+        hide_if_named(redactor, option, 0, true);
+}
+
+void redact_argument(struct buf *out, struct argument_trail *trail, const char *text)
+{
+    struct redactor redactor = {out, text, text, .has_options = strchr(text, '-') != NULL};
+    const char *previous = trail->previous ? trail->previous : "";
+    if (text[0] == '-')
+        redactor.client = trail->client;
+    else if (previous[0] == '-')
+        hide_argument(&redactor, trail->client, span_of(previous));
+    else if (trail->after_set)
+        hide_if_named(&redactor, span_of(previous), 0, true);
+    while (*redactor.next) {
+        keep(&redactor, run_length(redactor.next, false));
+        struct span word = {redactor.next, run_length(redactor.next, true)};
+        if (word.len > 0)
+            redact_word(&redactor, word);
+        redactor.previous = word;
+    }
+    const struct secret_client *named =
+        trail->is_list ? sign_client_named(span_of(path_name(text))) : NULL;
+    if (named || (strcmp(previous, "-p") == 0 && text[0] != '-'))
+        trail->client = named;
+    trail->after_set = strcmp(previous, "set") == 0;
+    trail->previous = text;
 }
 
 void redact_text(struct buf *out, const char *previous, const char *text)
 {
-    if (previous && previous[0] == '-' && names_a_secret(span_of(previous)))
-        text = hide_value(out, text);
-    while (*text) {
-        size_t between = run_length(text, false);
-        buf_add(out, text, between);
-        text = text[between] ? redact_word(out, text + between) : text + between;
-    }
-}
-
-static json_t *redact_value(json_t *value, const json_t *previous, int depth);
-
-/*
- * Most values hold no secret, so each of these three gives a new one only if it differs, else NULL.
- */
-static json_t *redact_array(json_t *array, int depth)
-{
-    json_t *copy = NULL;
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        json_t *item =
-            redact_value(json_array_get(array, i), i ? json_array_get(array, i - 1) : NULL, depth);
-        if (item)
-            json_array_set_new(copy = copy ? copy : json_copy(array), i, item);
-    }
-    return copy;
-}
-
-static json_t *redact_object(json_t *object, int depth)
-{
-    json_t *copy = NULL;
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach (object, key, member) {
-        json_t *redacted = redact_value(member, NULL, depth);
-        if (redacted)
-            json_put(copy = copy ? copy : json_copy(object), key, redacted);
-    }
-    return copy;
-}
-
-static json_t *redact_value(json_t *value, const json_t *previous, int depth)
-{
-    if (json_is_string(value)) {
-        CLEANUP(buf_done) struct buf text = {0};
-        redact_text(&text, json_string_value(previous), json_string_value(value));
-        bool differs = strcmp(buf_text(&text), json_string_value(value)) != 0;
-        return differs ? json_string_nocheck(buf_text(&text)) : NULL; /* only ASCII has changed */
-    }
-    if (!json_is_array(value) && !json_is_object(value))
-        return fabs(json_real_value(value)) > MAX_REAL ? json_string(REDACTED) : NULL;
-    if (depth == MAX_DEPTH)
-        return json_string(REDACTED);
-    return json_is_array(value) ? redact_array(value, depth + 1) : redact_object(value, depth + 1);
-}
-
-json_t *redact_json(json_t *value)
-{
-    json_t *redacted = redact_value(value, NULL, 0);
-    return redacted ? redacted : json_incref(value);
+    redact_argument(out, &(struct argument_trail){.previous = previous}, text);
 }

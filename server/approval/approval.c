@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/redact.h"
 
 static const struct {
     const char *name;
@@ -125,8 +126,12 @@ int approval_advance(struct store *store, const struct author *author, struct ap
     CLEANUP(json_free) json_t *record = json_deep_copy((*approval)->record);
     if (members)
         json_object_update_new(record, members);
+    /* A command is judged and compared whole, but only while its approval can still be used. */
+    bool is_spent = state > APPROVAL_APPROVED &&
+                    strcmp(json_peek_text(record, "action"), "exec") == 0 && !(*approval)->right;
+    CLEANUP(json_free) json_t *kept = is_spent ? redact_json(record) : json_incref(record);
     CLEANUP(buf_done) struct buf text = {0};
-    json_write(&text, record);
+    json_write(&text, kept);
 
     struct approval *advanced = NULL;
     if (store_put_approval(store, (*approval)->id, state, buf_text(&text), err) < 0 ||

@@ -43,6 +43,23 @@ class ApprovalTest(ApiTest):
 
 
 class Queue(ApprovalTest):
+    def test_a_secret_is_kept_only_while_its_approval_can_be_used(self):
+        token = self.token(**ASKS)
+        line = "SHOP_KEY=hunter2 deploy prod && curl -u bob:hunter2 https://hunter2@example.com"
+        used, denied = self.ask(token, line), self.ask(token, line)
+        self.assertEqual(self.get(f"/v1/approvals/{used}")["resource"], line)
+        self.assertIn(line, self.writ("approvals", "list").stdout)
+        self.answer(used)
+        self.answer(denied, "deny")
+        self.assertEqual(self.outcome(token, used)["decision"], "allow")
+        for ask in used, denied:
+            stored = self.get(f"/v1/approvals/{ask}")
+            self.assertEqual(stored["resource"], line.replace("hunter2", "[redacted]"))
+            self.assertNotIn("hunter2", str(stored))
+        log = self.writ("audit", "--json").stdout
+        self.assertIn("curl -u bob:[redacted]", log)
+        self.assertNotIn("hunter2", log)
+
     def test_only_an_ask_is_queued(self):
         token = self.token(deny=["exec:rm *"], **ASKS)
         for line, decision in ("ls", "allow"), ("rm x", "deny"):
