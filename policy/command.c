@@ -81,8 +81,8 @@ void command_set_options(struct command *command, const struct word *words, size
 
     struct buf operands = {0};
     buf_add_text(&operands, PROGRAM " ");
-    for (const struct operand *operand = read.operands;
-         operand < read.operands + read.operand_count; operand++) {
+    for (size_t i = 0; i < read.operand_count; i++) {
+        const struct operand *operand = &read.operands[i];
         /* An expansion after an option is taken for its value, as in `kubectl -n "$x" get`. */
         if (!operand->text[0] || (operand->optional && strpbrk(operand->text, HOLES)))
             continue;

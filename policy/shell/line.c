@@ -163,7 +163,8 @@ static void walk_node(struct walk *walk, const struct node *node, const struct s
 
 static void keep_text(struct walk *walk, const char *text, const struct syntax_tree *tree)
 {
-    for (const struct span *body = tree->bodies; body < tree->bodies + tree->body_count; body++) {
+    for (size_t i = 0; i < tree->body_count; i++) {
+        const struct span *body = &tree->bodies[i];
         buf_add(&walk->text, text, (size_t)(body->data - text));
         text = body->data + body->len;
     }
