@@ -50,6 +50,7 @@ class Queue(ApprovalTest):
         self.assertEqual(self.get(f"/v1/approvals/{used}")["resource"], line)
         self.assertIn(line, self.writ("approvals", "list").stdout)
         self.answer(used)
+        self.assertEqual(self.get(f"/v1/approvals/{used}")["resource"], line)
         self.answer(denied, "deny")
         self.assertEqual(self.outcome(token, used)["decision"], "allow")
         for ask in used, denied:
