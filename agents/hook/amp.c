@@ -13,9 +13,10 @@ static const struct tool tools[] = {
     {SHAPE_LIST, "list_directory", "path", ""},
     {SHAPE_SEARCH, "Grep", "path", "glob"},
     {SHAPE_URL, "read_web_page", "url", ""},
+    {SHAPE_SUBAGENT, "Task", "", "*"},
     {SHAPE_BOOKKEEPING,
-     "todo_read todo_write mermaid Task shell_command_status shell_command_kill get_current_time",
-     "", ""},
+     "todo_read todo_write mermaid shell_command_status shell_command_kill get_current_time", "",
+     ""},
     {0},
 };
 

@@ -11,13 +11,16 @@ static const struct tool tools[] = {
      "tool_search write_stdin list_agent_models list_mcp_resources list_mcp_resource_templates "
      "create_goal get_goal update_goal clocksleep clockcurr_time",
      "", ""},
-    /* A sub-agent's calls come to the hook like its parent's. */
     {SHAPE_BOOKKEEPING,
-     "spawn_agent send_input resume_agent wait_agent close_agent multi_agent_v1send_input "
-     "multi_agent_v1resume_agent multi_agent_v1wait_agent multi_agent_v1close_agent "
-     "collaborationspawn_agent collaborationwait_agent collaborationsend_message "
-     "collaborationfollowup_task collaborationinterrupt_agent collaborationlist_agents",
+     "wait_agent close_agent multi_agent_v1wait_agent multi_agent_v1close_agent "
+     "collaborationwait_agent collaborationinterrupt_agent collaborationlist_agents",
      "", ""},
+    /* A sub-agent's calls come to the hook like its parent's. A message can wake one. */
+    {SHAPE_SUBAGENT,
+     "spawn_agent send_input resume_agent multi_agent_v1spawn_agent multi_agent_v1send_input "
+     "multi_agent_v1resume_agent collaborationspawn_agent collaborationsend_message "
+     "collaborationfollowup_task",
+     "", "*"},
     {0},
 };
 

@@ -25,8 +25,9 @@ struct need {
 struct needs {
     struct need *items;
     size_t count;
-    bool is_shell;   /* the one need is a line for the agent's own shell */
-    bool is_unknown; /* the tool is the agent's own, and in no table */
+    bool is_shell;     /* the one need is a line for the agent's own shell */
+    bool is_unknown;   /* the tool is the agent's own, and in no table */
+    bool starts_agent; /* which may load the instruction files anew */
 
     /* Each is borrowed, and may be NULL. */
     const char *directory; /* where the call says that it runs */
@@ -42,6 +43,12 @@ struct needs {
     bool guesses; /* for a relative path that is missing, the tool looks for one that ends so */
     bool may_name_no_file; /* a path may be a URL's, as /v1/users is */
 };
+
+/* Whether the call makes the agent load files that it does not name. */
+static inline bool needs_load_files(const struct needs *needs)
+{
+    return needs->prompt || needs->skill || needs->starts_agent;
+}
 
 static inline bool need_is_path(const struct need *need)
 {

@@ -165,7 +165,8 @@ static int add_subagent(const struct agent *agent, const struct tool *tool, cons
     if (strcmp(json_peek_text(input, "isolation"), "remote") == 0)
         return error_set(err, ERR_DENIED,
                          "refused: Writ cannot judge a sub-agent on another machine");
-    if (type && has_word(tool->detail, type))
+    needs->starts_agent = true;
+    if (has_word(tool->detail, "*") || (type && has_word(tool->detail, type)))
         return 0;
     CLEANUP(string_free) char *actor = tools_subagent_actor(agent, type);
     return needs_add(needs, NEED_DELEGATE, span_of(actor), err);

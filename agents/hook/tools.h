@@ -18,7 +18,7 @@ enum shape {
     SHAPE_PATCH,
     SHAPE_URL,
     SHAPE_URLS,     /* a sentence under the field's first name, and one URL under any other */
-    SHAPE_SUBAGENT, /* `detail` has the types that need no right */
+    SHAPE_SUBAGENT, /* `detail` has the types that need no right, or "*" */
     SHAPE_MESSAGE,  /* to a sub-agent, or to another session */
     SHAPE_SKILL,
     SHAPE_NAMED, /* needs tool:NAME; it may read the file in `subject`, and send `detail` as a

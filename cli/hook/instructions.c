@@ -193,9 +193,17 @@ int instructions_check(struct files *files, const char *path, const struct needs
     return 0;
 }
 
+int instructions_check_here(struct files *files, struct error *err)
+{
+    CLEANUP(string_free) char *real = checkout_resolve("/", files->caller->directory);
+    return instructions_check(files, real, NULL, err);
+}
+
 int instructions_check_call(struct files *files, const struct needs *needs, struct error *err)
 {
     const struct caller *caller = files->caller;
+    if (needs->starts_agent)
+        return instructions_check_here(files, err);
     CLEANUP(trail_done) struct trail trail = {files, "", .call = needs};
     CLEANUP(strings_done) struct strings here = {0};
     strings_add(&here, caller->directory);

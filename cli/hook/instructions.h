@@ -14,6 +14,9 @@
 MUST_USE int instructions_check(struct files *files, const char *path, const struct needs *write,
                                 struct error *err);
 
-/* For a prompt that the call sends, or a skill that it loads. */
+/* The same for the caller's directory. */
+MUST_USE int instructions_check_here(struct files *files, struct error *err);
+
+/* For a prompt that the call sends, a skill that it loads or a sub-agent that it starts. */
 MUST_USE int instructions_check_call(struct files *files, const struct needs *needs,
                                      struct error *err);

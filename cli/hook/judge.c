@@ -76,7 +76,7 @@ static int judge_files(struct caller *caller, const struct needs *needs, struct 
                        struct error *err)
 {
     CLEANUP(files_done) struct files files = files_new(caller);
-    if (((needs->prompt || needs->skill) && instructions_check_call(&files, needs, err) < 0) ||
+    if ((needs_load_files(needs) && instructions_check_call(&files, needs, err) < 0) ||
         files_judge(&files, needs, err) < 0 ||
         (files.left_out.count && narrow_search(caller, needs, &files.left_out, ruling, err) < 0) ||
         decide_all(caller, files.questions, ruling, err) < 0)
@@ -139,12 +139,12 @@ int judge_call(struct caller *caller, const char *tool, const json_t *input, con
     if (tools_read_call(caller->agent, tool, input, &needs, err) < 0)
         return -1;
     *out = (struct ruling){EFFECT_ALLOW, .abstains = needs.count == 0, xstrdup("allowed")};
-    if (needs.count == 0)
+    if (needs.count == 0 && !needs.starts_agent)
         return 0;
     if (needs.is_shell)
         return judge_command(caller, &needs, directory, out, err);
 
-    bool has_place = needs.prompt || needs.skill;
+    bool has_place = needs_load_files(&needs);
     for (size_t i = 0; i < needs.count; i++)
         has_place |= need_is_path(&needs.items[i]) || needs.items[i].kind == NEED_EXEC;
     if ((has_place ? caller_locate : caller_find_repo)(caller, directory, err) < 0 ||

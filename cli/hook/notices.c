@@ -1,7 +1,5 @@
 #include "cli/hook/notices.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "cli/hook/instructions.h"
 #include "cli/hook/subagent.h"
@@ -20,11 +18,11 @@ const struct notice *notices_find(const struct agent *agent, const json_t *event
 /* Outside the token's repository no worker has written anything, and every call is refused. */
 static int check_prompt(struct caller *caller, const json_t *event, struct error *err)
 {
-    CLEANUP(string_free) char *directory = realpath(json_peek_text(event, "cwd"), NULL);
-    if (!directory || caller_locate(caller, directory, err) < 0)
-        return 0;
+    CLEANUP(string_free) char *directory = checkout_resolve("/", json_peek_text(event, "cwd"));
+    if (caller_locate(caller, directory, err) < 0)
+        return err->code == ERR_DENIED || err->code == ERR_NOT_FOUND ? 0 : -1;
     CLEANUP(files_done) struct files files = files_new(caller);
-    return instructions_check(&files, directory, NULL, err);
+    return instructions_check_here(&files, err);
 }
 
 /* No hook may rewrite it. The model reads this where the command's output would be. */
@@ -44,18 +42,17 @@ int notices_serve(struct caller *caller, const struct notice *notice, const json
     static const struct {
         int (*handle)(struct caller *caller, const json_t *event, struct error *err);
         int on_failure;
-        int on_fault;
     } handlers[] = {
-        [NOTICE_PROMPT] = {check_prompt, RULING_DENIAL_STATUS, STATUS_REFUSED},
-        [NOTICE_SKILL_COMMAND] = {pass_to_model, RULING_DENIAL_STATUS, RULING_DENIAL_STATUS},
-        [NOTICE_SUBAGENT_START] = {subagent_enter, STATUS_REFUSED, STATUS_REFUSED},
-        [NOTICE_SUBAGENT_STOP] = {subagent_stop, STATUS_REFUSED, STATUS_REFUSED},
-        [NOTICE_WORKTREE_CREATE] = {worktrees_create, STATUS_REFUSED, STATUS_REFUSED},
-        [NOTICE_WORKTREE_REMOVE] = {worktrees_remove, STATUS_REFUSED, STATUS_REFUSED},
+        [NOTICE_PROMPT] = {check_prompt, RULING_DENIAL_STATUS},
+        [NOTICE_SKILL_COMMAND] = {pass_to_model, RULING_DENIAL_STATUS},
+        [NOTICE_SUBAGENT_START] = {subagent_enter, STATUS_REFUSED},
+        [NOTICE_SUBAGENT_STOP] = {subagent_stop, STATUS_REFUSED},
+        [NOTICE_WORKTREE_CREATE] = {worktrees_create, STATUS_REFUSED},
+        [NOTICE_WORKTREE_REMOVE] = {worktrees_remove, STATUS_REFUSED},
     };
     struct error err;
     if (!fault && handlers[notice->kind].handle(caller, event, &err) == 0)
         return STATUS_DONE;
     output_failure(fault ? fault : &err, false);
-    return fault ? handlers[notice->kind].on_fault : handlers[notice->kind].on_failure;
+    return handlers[notice->kind].on_failure;
 }

@@ -248,6 +248,15 @@ class Instructions(FileTest):
             (self.repo / name).symlink_to(".env")
             self.assertIn("is a link to", self.notify(agent, event, status=2).stderr)
             self.notify(agent, event, cwd=str(self.scratch))
+        self.assert_denied(self.hook("codex", "collaborationspawn_agent", {}), "is a link to")
+        (self.repo / "AGENTS.override.md").unlink()
+        self.assert_allowed(self.hook("codex", "collaborationspawn_agent", {}))
+
+    def test_no_prompt_goes_out_unchecked(self):
+        write(self.repo / "writ.json", "{")
+        self.assertIn("writ.json", self.notify("claude", "UserPromptSubmit", status=2).stderr)
+        self.token = None
+        self.assertIn("token", self.notify("claude", "UserPromptSubmit", status=2).stderr)
 
     def test_skills_and_scheduled_prompts(self):
         self.commit({".claude/skills/ship/SKILL.md": "Follow @steps.md", "steps.md": "Ship\n"})

@@ -210,6 +210,10 @@ class Codex(Hooked):
         self.assertIn(f"{self.work}/src/api", place)
         self.assert_no_prompt_with_a_link_to_a_secret("AGENTS.md")
 
+    def test_a_sub_agent_loads_no_link_to_a_secret(self):
+        spawn = Call("spawn_agent", {"task_name": "helper", "message": "Help"}, "collaboration")
+        self.assertIn("would load", self.follow(Shell("ln -s .env AGENTS.md"), spawn)[1])
+
     def test_an_older_model_waits_for_approvals_and_does_nothing_without_the_server(self):
         def command(line):
             return Call("exec_command", {"cmd": line, "yield_time_ms": 30000, "tty": True})
