@@ -73,10 +73,10 @@ static bool file_is_current(const char *path, const struct entry *entry)
     return strcmp(digest, entry->row.digest) == 0;
 }
 
-static int write_file(struct server *server, struct error *err)
+static int write_file(struct server *server, const char *id, struct error *err)
 {
     struct entry *entry = NULL;
-    if (state_live_token(&server->state, server->upkeep.admin_id, clock_now_s(), &entry, err) < 0)
+    if (state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
         return -1;
     CLEANUP(string_free) char *path = path_join(server->home, HOME_ADMIN_TOKEN);
     if (file_is_current(path, entry) || !lock_is_held(server->lock_fd))
@@ -88,22 +88,54 @@ static int write_file(struct server *server, struct error *err)
     return file_replace(path, span_of(line), FILE_CACHED, err);
 }
 
+static int renew(struct server *server, struct error *err)
+{
+    if (writer_transact(server->writer, mint_successor, server, err) < 0 ||
+        read_id(server, err) < 0)
+        return error_wrap(err, "cannot renew " HOME_ADMIN_TOKEN);
+    return 0;
+}
+
+/* It stays out of the file until every server knows it, since its reader may call any of them. */
+struct successor {
+    struct job job;
+    char *id;
+};
+
+static void hand_out(struct job *job)
+{
+    struct successor *successor = (struct successor *)job;
+    struct server *server = job->context;
+    struct error err;
+    if (!job->failed && write_file(server, successor->id, &err) < 0)
+        log_failure(&server->upkeep.failures, &err);
+    server->upkeep.successors_held--;
+    free(successor->id);
+    free(successor);
+}
+
 int admin_token_refresh(struct server *server, struct error *err)
 {
-    if (admin_token_is_due(server) &&
-        (writer_transact(server->writer, mint_successor, server, err) < 0 ||
-         read_id(server, err) < 0))
-        return error_wrap(err, "cannot renew " HOME_ADMIN_TOKEN);
-    return write_file(server, err);
+    struct upkeep *upkeep = &server->upkeep;
+    if (!admin_token_is_due(server))
+        return upkeep->successors_held > 0 ? 0 : write_file(server, upkeep->admin_id, err);
+    if (renew(server, err) < 0)
+        return -1;
+    struct successor *successor = xcalloc(1, sizeof(*successor));
+    *successor =
+        (struct successor){{.done = hand_out, .context = server}, xstrdup(upkeep->admin_id)};
+    upkeep->successors_held++;
+    writer_hold(server->writer, &successor->job);
+    return 0;
 }
 
 int admin_token_restore(struct server *server, struct error *err)
 {
     if (read_id(server, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
-    if (admin_token_refresh(server, err) == 0)
-        return 0;
+    if (!admin_token_is_due(server) || renew(server, err) == 0)
+        return write_file(server, server->upkeep.admin_id, err);
     /* An ageing one will do until the disk has room for its successor. */
     struct error ignored;
-    return server->upkeep.admin_id ? write_file(server, &ignored) : -1;
+    return server->upkeep.admin_id ? write_file(server, server->upkeep.admin_id, &ignored) : -1;
 }

@@ -7,7 +7,10 @@
 /* Whether the token is dead, past half of its life, or of a retired key. Cheap. */
 bool admin_token_is_due(const struct server *server);
 
-/* Mints a successor if one is due, and rewrites the file if it holds anything else. */
+/*
+ * For the chore. Mints a successor if one is due, which goes to the file once every server knows
+ * it. Otherwise rewrites the file if it holds anything else.
+ */
 MUST_USE int admin_token_refresh(struct server *server, struct error *err);
 
 /* The same at the start, taking up the token of the last server if it is still good. */

@@ -15,7 +15,8 @@
 
 /* For the writer's thread alone. */
 struct upkeep {
-    char *admin_id; /* of the token that belongs in admin.token */
+    char *admin_id;         /* of the token that belongs in admin.token */
+    size_t successors_held; /* tokens that wait to go there */
     int64_t last_round_ms;
     int64_t next_sweep_ms;
     struct log_topic failures;

@@ -135,6 +135,11 @@ static size_t transact(struct writer *writer, void *const *jobs, size_t count)
     return count;
 }
 
+void writer_hold(struct writer *writer, struct job *job)
+{
+    *APPEND(writer->held, writer->held_count) = (struct held){job, writer->state->place.position};
+}
+
 static void release_jobs(struct writer *writer)
 {
     size_t at = 0;
@@ -168,8 +173,7 @@ static void do_batch(struct writer *writer)
         struct job *job = batch.items[i];
         if (job->urgent)
             writer->urgent_count--;
-        *APPEND(writer->held, writer->held_count) =
-            (struct held){job, writer->state->place.position};
+        writer_hold(writer, job);
     }
     backlog_drop(&writer->backlog, count);
     release_jobs(writer);

@@ -56,5 +56,11 @@ void writer_wake(struct writer *writer);
 MUST_USE int writer_transact(struct writer *writer, int (*run)(struct job *job, struct error *err),
                              void *context, struct error *err);
 
+/*
+ * For the chore: calls the job's `done` once all that is committed is in every server's memory, or
+ * the database is lost. That is before the jobs of the batch are done.
+ */
+void writer_hold(struct writer *writer, struct job *job);
+
 /* Finishes the jobs that were submitted. */
 void writer_free(struct writer **writer);

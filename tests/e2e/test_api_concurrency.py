@@ -99,6 +99,7 @@ class Load:
 
     def follow(self, number):
         with self.fetch("/v1/events") as events:
+            self.test.assertEqual(events.status, 200)
             minted = self.test.token(f"announced-{number}")["id"].encode()
             self.test.assertTrue(any(minted in line for line in events))
 

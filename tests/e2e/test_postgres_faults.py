@@ -82,6 +82,18 @@ class Outages(ClusterTest):
         self.assertEqual([b.settled_verdict(doomed), b.settled_verdict(spared)],
                          ["revoked", "allow"])
 
+    def test_a_new_admin_token_reaches_the_file_only_when_every_server_knows_it(self):
+        b, link = self.linked_node("b")
+        old = self.a.admin_token()
+        link.stall()
+        rotated = self.background.submit(self.a.post, "/v1/keys/rotate", status=201)
+        self.wait_until(lambda: int(self.sql("SELECT count(*) FROM tokens")) == 2, "one is minted")
+        self.assertEqual(self.a.admin_token(), old)
+        link.mend()
+        rotated.result()
+        self.assertNotEqual(self.a.admin_token(), old)
+        b.get("/v1/server", self.a.admin)
+
     def test_a_server_that_hangs_with_the_lock_is_cut_off(self):
         b, link = self.linked_node("b", max_lag="1s")
         link.stall_after = b"SAVEPOINT"
