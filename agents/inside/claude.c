@@ -24,8 +24,38 @@ static void connect(const struct agent_link *link, struct strings *out)
     strings_add(out, "ANTHROPIC_API_KEY=");
 }
 
+/*
+ * It makes no worktree from a checkout whose git directory does not point back, as the private one
+ * does not, and then accepts none in .claude/worktrees. With core.worktree it would, but git in a
+ * copy of the tree would then change the original. So these hooks do the work.
+ */
+#define READ_MEMBER "member() { sed -n 's/.*\"'$1'\": *\"\\([^\"]*\\)\".*/\\1/p'; }\n"
+
+static const char make_worktree[] =
+    READ_MEMBER "name=$(member name); tree=$(git rev-parse --show-toplevel)/.claude/trees/$name\n"
+                "git branch \"worktree-$name\" 2>/dev/null\n"
+                "[ -e \"$tree/.git\" ] || git worktree add -q \"$tree\" \"worktree-$name\" >&2 &&\n"
+                "printf '%s\\n' \"$tree\"";
+static const char remove_worktree[] = READ_MEMBER "git worktree remove \"$(member worktree_path)\"";
+
+static json_t *hook_of(const char *command)
+{
+    return json_pack("[{s:[{s:s, s:s}]}]", "hooks", "type", "command", "command", command);
+}
+
+static void add_worktree_hooks(json_t *settings)
+{
+    const json_t *own = settings_get(settings, "hooks.WorktreeCreate");
+    for (size_t i = 0; i < json_array_size(own); i++)
+        if (json_array_size(json_object_get(json_array_get(own, i), "hooks")) > 0)
+            return;
+    settings_set(settings, "hooks.WorktreeCreate", hook_of(make_worktree));
+    settings_set(settings, "hooks.WorktreeRemove", hook_of(remove_worktree));
+}
+
 static void adapt(const struct agent_link *link, json_t *settings)
 {
+    add_worktree_hooks(settings);
     if (!link->root)
         return;
     json_put(settings, "skipDangerousModePermissionPrompt", json_true());
