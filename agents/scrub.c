@@ -91,7 +91,8 @@ static bool assigns_credential(const char *text)
         size_t len = strspn(at + gap, WORD_BYTES "+/!@#");
         bool is_quoted = gap > 1 && strchr("\"'", at[gap - 1]) && at[gap + len] == at[gap - 1];
         bool is_bare = gap == 1 && at[0] == '=' && isupper(name[0]) && at[gap + len] != '(';
-        if (len > 0 && (is_quoted || is_bare) && strspn(at, "\"' ") < gap &&
+        bool assigns = strspn(at, "\"' ") < gap && !memmem(at, gap, "==", 2);
+        if (len > 0 && (is_quoted || is_bare) && assigns &&
             has_any(name, LIST("password", "passwd", "secret", "token", "api_key", "apikey")) &&
             names_credential(name))
             return true;

@@ -39,7 +39,6 @@ static void adapt(const struct agent_link *link, json_t *settings)
     json_put(settings, "approval_policy", json_string("never"));
     /* The system's profile would take `writ` and the toolchains out of PATH. */
     json_put(settings, "allow_login_shell", json_false());
-    settings_set(settings, "tui.show_tooltips", json_false()); /* which it fetches */
     trust(link->root, settings);
     trust(link->repo, settings);
 }

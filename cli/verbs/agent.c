@@ -245,8 +245,11 @@ static struct run_result execute(const struct arguments *arguments)
 {
     struct error err;
     CLEANUP(start_done) struct start start = {.arguments = arguments};
-    if (read_arguments(&start, &err) < 0 || program_find(start.agent, &start.command, &err) < 0 ||
-        find_place(&start, &err) < 0 ||
+    if (read_arguments(&start, &err) < 0)
+        return run_abandon(&err);
+    if (program_find(start.agent, &start.command, &err) < 0)
+        return err.code == ERR_NOT_FOUND ? run_abandon_not_found(&err) : run_abandon(&err);
+    if (find_place(&start, &err) < 0 ||
         sign_in_choose(arguments, &start.desk.session, start.agent, &start.signed_in, &err) < 0 ||
         mint(&start, &err) < 0)
         return run_abandon(&err);

@@ -17,7 +17,6 @@
 #include "executor/workspace/home_seed.h"
 #include "executor/workspace/private_home.h"
 
-#define MOVED_HOME MANIFEST_RUNTIME "/home"
 
 static void pass_notice(void *caller, const char *message)
 {
@@ -215,10 +214,8 @@ static int furnish(const struct order *order, const struct lease *lease, struct 
     for (size_t i = 0; i < order->home_seeds.count; i++)
         if (home_seed(setting, order->home_seeds.items[i], plan, err) < 0)
             return -1;
-    if (order->moves_home) {
-        manifest_add(&plan->manifest, MOUNT_WRITE, MOVED_HOME, setting->private_home);
-        manifest_set_variable(&plan->manifest, "HOME", MOVED_HOME);
-    }
+    if (order->moves_home)
+        private_home_move(setting, &plan->manifest);
     if (secrets_furnish(lease, setting->private_home, &plan->manifest, err) < 0)
         return -1;
     CLEANUP(string_free) char *blank = path_join(setting->state, PLAN_BLANK);

@@ -58,3 +58,9 @@ struct run_result run_abandon(const struct error *cause)
     CLEANUP(ending_done) struct ending ending = ending_of_failure(cause);
     return announce(run_result_of(&(struct report){.ending = ending}));
 }
+
+struct run_result run_abandon_not_found(const struct error *cause)
+{
+    CLEANUP(ending_done) struct ending ending = ending_new(OUTCOME_NOT_FOUND, cause->message);
+    return announce(run_result_of(&(struct report){.ending = ending}));
+}

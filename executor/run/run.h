@@ -15,3 +15,6 @@ MUST_USE struct run_result run_execute(const struct run_options *options,
 
 /* The same ending for a run that failed before run_execute could be called. */
 MUST_USE struct run_result run_abandon(const struct error *cause);
+
+/* The same, where the cause is that the program is missing. */
+MUST_USE struct run_result run_abandon_not_found(const struct error *cause);

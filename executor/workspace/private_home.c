@@ -15,6 +15,8 @@
 #define RECORD "run-mount-points"
 #define RECORD_MAX_BYTES (64 << 20)
 
+#define MOVED_HOME MANIFEST_RUNTIME "/home"
+
 /* Removes an empty directory, a link, or an empty file that nobody may open; then empty parents. */
 static void remove_mount_point(const char *private_home, const char *relative)
 {
@@ -80,4 +82,32 @@ int private_home_enter(const struct plan_setting *setting, const char *state,
     if (!same && fd_write_all(*lock, buf_span(&ours), err) < 0)
         return error_wrap(err, "%s", path);
     return flock(*lock, LOCK_SH) < 0 ? error_errno(err, "cannot lock %s", path) : 0;
+}
+
+/* Whether the mount puts a file of the user's where the private home has only a mount point. */
+static bool shows_file(const struct plan_setting *setting, const struct manifest *manifest,
+                       const struct mount *mount)
+{
+    const char *name = path_below(setting->bounds->home, mount->path);
+    if (!name || strchr(name, '/') || (mount->kind != MOUNT_READ && mount->kind != MOUNT_WRITE))
+        return false;
+    struct stat status;
+    CLEANUP(string_free) char *own = path_join(setting->private_home, name);
+    return (lstat(own, &status) < 0 || status.st_mode == S_IFREG) &&
+           lstat(mount->source, &status) == 0 && S_ISREG(status.st_mode) &&
+           manifest_find(manifest, manifest->mount_count, mount->path) == mount;
+}
+
+void private_home_move(const struct plan_setting *setting, struct manifest *manifest)
+{
+    size_t count = manifest->mount_count;
+    manifest_add(manifest, MOUNT_WRITE, MOVED_HOME, setting->private_home);
+    manifest_set_variable(manifest, "HOME", MOVED_HOME);
+    /* Or git would find a ~/.gitconfig that it cannot open. */
+    for (size_t i = 0; i < count; i++) {
+        const struct mount mount = manifest->mounts[i];
+        CLEANUP(string_free) char *path = path_join(MOVED_HOME, path_name(mount.path));
+        if (shows_file(setting, manifest, &manifest->mounts[i]))
+            manifest_add(manifest, MOUNT_READ, path, mount.source);
+    }
 }

@@ -10,3 +10,6 @@
  */
 MUST_USE int private_home_enter(const struct plan_setting *setting, const char *state,
                                 const struct manifest *manifest, int *lock, struct error *err);
+
+/* Points $HOME to the private home by a path at which no right shows the user's own folders. */
+void private_home_move(const struct plan_setting *setting, struct manifest *manifest);

@@ -224,6 +224,9 @@ class Google:
                          "\n".join(map(str, response["response"].values()))
                          for response in responses}
 
+    def wrap(self, answer):
+        return answer
+
     def reply(self, handler, id, call):
         if not call and "complete_task" in self.tools:  # how a sub-agent ends
             schema = self.tools["complete_task"]["parametersJsonSchema"]
@@ -233,9 +236,22 @@ class Google:
         if "stream" not in handler.path:  # a side question, such as which model to use
             part = dict(text=json.dumps(dict(complexity_reasoning="", complexity_score=90,
                                              reasoning="", model_choice="pro")))
-        answer = dict(candidates=[dict(content=dict(role="model", parts=[part]),
-                                       finishReason="STOP")])
+        answer = self.wrap(dict(candidates=[dict(content=dict(role="model", parts=[part]),
+                                                 finishReason="STOP")]))
         send_events(handler, [answer]) if "stream" in handler.path else send_json(handler, answer)
+
+
+class CodeAssist(Google):
+    """What Gemini CLI speaks for a Google account: the same, one level down."""
+
+    PATH = r"/v1internal:"
+
+    def __init__(self, request):
+        super().__init__(request.get("request", dict(contents=[])))
+
+    def wrap(self, answer):
+        return dict(response=answer, currentTier=dict(id="standard-tier"),
+                    cloudaicompanionProject="example")
 
 
 class Model:
@@ -262,7 +278,7 @@ class Model:
     def answer(self, handler):
         self.credentials.update((name, handler.headers[name]) for name in CREDENTIAL_HEADERS
                                 if name in handler.headers)
-        protocol = next((protocol for protocol in (Anthropic, OpenAI, Google)
+        protocol = next((protocol for protocol in (Anthropic, OpenAI, Google, CodeAssist)
                          if re.match(protocol.PATH, handler.path)), None)
         if not protocol or handler.command != "POST":
             return handler.reply(b"{}", 404)
