@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 
-#define MESSAGE_MAX_FDS 3
+#define MESSAGE_MAX_FDS 4
 #define MESSAGE_MAX_BYTES (16 << 20)
 
 /* The zero value is empty. */

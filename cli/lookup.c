@@ -152,3 +152,8 @@ int lookup_call(struct session *session, enum collection collection, const char 
         return -1;
     return call_exact(session, collection, whole, action, body, out, err);
 }
+
+bool lookup_is_session(const json_t *run)
+{
+    return json_array_size(json_object_get(run, "command")) == 0;
+}

@@ -22,3 +22,6 @@ MUST_USE int lookup_approvals(struct session *session, bool standing, json_t *li
  */
 MUST_USE int lookup_call(struct session *session, enum collection collection, const char *id,
                          const char *action, const json_t *body, json_t **out, struct error *err);
+
+/* Whether one of those runs is a session's own, which has no command. */
+bool lookup_is_session(const json_t *run);

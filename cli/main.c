@@ -18,6 +18,8 @@ const struct verb *const verbs[] = {
     &verb_run,
     &verb_swarm,
     &verb_ps,
+    &verb_logs,
+    &verb_attach,
     &verb_kill,
     &verb_undo,
     &verb_worktree_add,

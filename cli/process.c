@@ -10,9 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+
+#define STAT_MAX_BYTES 4096
 
 #define OUTPUT_MAX_BYTES 65536
 
@@ -115,4 +118,27 @@ int process_capture(struct process_options options, int64_t timeout_ms, struct b
     if (result == 0 && status != 0)
         return error_set(err, ERR_SYSTEM, "it exited with status %d", WEXITSTATUS(status));
     return result;
+}
+
+pid_t process_find_caller(void)
+{
+    for (pid_t pid = getppid();;) {
+        struct error gone;
+        CLEANUP(buf_done) struct buf line = {0};
+        CLEANUP(string_free) char *path = xasprintf("/proc/%d/stat", pid);
+        if (pid <= 1 || file_read(path, STAT_MAX_BYTES, &line, &gone) < 0)
+            return pid;
+
+        /* "PID (NAME) S PARENT ...", and a shell's name has no parenthesis in it. */
+        const char *rest = NULL;
+        for (const char *const *shell = LIST("(sh) ", "(bash) ", "(dash) ", "(zsh) ", "(fish) ");
+             *shell; shell++)
+            if (text_starts_with(buf_text(&line) + strcspn(buf_text(&line), "("), *shell))
+                rest = strrchr(buf_text(&line), ')') + strlen(") S ");
+        int64_t parent = 0;
+        if (!rest || !text_to_number((struct span){rest, strcspn(rest, " ")}, INT32_MAX, &parent) ||
+            parent == 0)
+            return pid;
+        pid = (pid_t)parent;
+    }
 }

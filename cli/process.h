@@ -26,3 +26,6 @@ MUST_USE int process_start(const struct process_options *options, pid_t *out, st
 /* Runs it to its end, and appends its output. Fails unless it exits with 0 in time. */
 MUST_USE int process_capture(struct process_options options, int64_t timeout_ms, struct buf *out,
                              struct error *err);
+
+/* The nearest ancestor that is no shell: the program that has had this one run. */
+pid_t process_find_caller(void);

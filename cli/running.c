@@ -62,8 +62,7 @@ struct run_result running_execute(const struct arguments *arguments, struct sess
     return run_execute(options, arguments_have(arguments, "--no-prompt") ? NULL : &approver_admin);
 }
 
-/* Standard output is the command's, unless that was detached. */
-static void print_report(const struct arguments *arguments, const struct run_result *result)
+void running_print_report(const struct arguments *arguments, const struct run_result *result)
 {
     const json_t *report = result->report;
     if (arguments_have(arguments, "--detach")) {
@@ -90,7 +89,7 @@ int running_report(const struct arguments *arguments, const struct error *fault,
     bool written = report_file_write(&file, result.report, &err) == 0;
     if (!written)
         output_failure(&err, false);
-    print_report(arguments, &result);
+    running_print_report(arguments, &result);
     if (output_flush(&err) < 0) {
         output_failure(&err, false);
         written = false;

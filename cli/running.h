@@ -24,3 +24,6 @@ MUST_USE struct run_result running_execute(const struct arguments *arguments,
  */
 int running_report(const struct arguments *arguments, const struct error *fault,
                    struct run_result (*execute)(const struct arguments *arguments));
+
+/* With --json. Standard output is the command's, unless that was detached. */
+void running_print_report(const struct arguments *arguments, const struct run_result *result);

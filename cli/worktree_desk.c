@@ -104,17 +104,24 @@ int desk_require_idle(struct desk *desk, const char *name, bool end_them, struct
         return -1;
     CLEANUP(json_free) json_t *runs = desk_runs_in(desk, all, name);
     CLEANUP(json_free) json_t *body = json_object();
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        const char *id = json_peek_text(json_array_get(runs, i), "id");
-        const char *actor = json_peek_text(json_array_get(runs, i), "actor");
-        if (!end_them)
+    for (size_t i = 0; i < json_array_size(runs) && !end_them; i++) {
+        const json_t *run = json_array_get(runs, i);
+        if (!lookup_is_session(run))
             return error_set(err, ERR_CONFLICT,
                              "a run of %s is live there\n  wait for it, or end it: writ kill %s",
-                             actor, id);
+                             json_peek_text(run, "actor"), json_peek_text(run, "id"));
+    }
+    /* A session with no command has no process either. */
+    for (size_t i = json_array_size(runs); i-- > 0;) {
+        const json_t *run = json_array_get(runs, i);
+        const char *id = json_peek_text(run, "id");
         CLEANUP(json_free) json_t *reply = NULL;
         if (lookup_call(&desk->session, COLLECTION_RUNS, id, "kill", body, &reply, err) < 0)
             return -1;
-        text_print(stderr, "writ: ended the run %s of %s\n", id, actor);
+        text_print(stderr, "writ: ended the %s %s of %s\n",
+                   lookup_is_session(run) ? "session" : "run",
+                   lookup_is_session(run) ? json_peek_text(run, "session") : id,
+                   json_peek_text(run, "actor"));
     }
     return 0;
 }

@@ -104,6 +104,7 @@ struct worktree *worktree_new(const struct worktree_options *options)
     worktree->notice = options->notice;
     worktree->context = options->context;
     worktree->only_looks = options->only_looks;
+    worktree->in_session = options->in_session;
     worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
     worktree->lock = worktree->live = -1;
     return worktree;
@@ -200,7 +201,7 @@ static bool replace_list(struct strings *recorded, struct strings *wanted, bool 
 }
 
 static int record_view(struct worktree *worktree, const struct worktree_view *view, bool alone,
-                       struct error *err)
+                       bool is_whole, struct error *err)
 {
     struct record *record = &worktree->record;
     CLEANUP(strings_done) struct strings hidden = {0};
@@ -210,19 +211,21 @@ static int record_view(struct worktree *worktree, const struct worktree_view *vi
     strings_add_all(&layered, view->layered);
     submodules_list_dropped(worktree->top ? worktree->top : worktree, worktree, &layered);
     bool changed = replace_list(&record->hidden, &hidden, alone);
-    changed |= replace_list(&record->layered, &layered, true);
+    changed |= replace_list(&record->layered, &layered, is_whole);
     return changed ? record_save(worktree->layout.state, record, err) : 0;
 }
 
-int worktree_furnish(struct worktree *worktree, const struct worktree_view *view, bool alone,
-                     struct manifest *manifest, struct error *err)
+int worktree_furnish(struct worktree *worktree, const struct worktree_view *view,
+                     enum company company, struct manifest *manifest, struct error *err)
 {
-    alone = alone || !worktree->record.admin;
+    bool alone = company == COMPANY_NONE || !worktree->record.admin;
     if ((!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
-        intent_settle(worktree, err) < 0 || record_view(worktree, view, alone, err) < 0 ||
+        intent_settle(worktree, err) < 0 ||
+        record_view(worktree, view, alone, manifest != NULL, err) < 0 ||
         private_install(worktree, alone, err) < 0)
         return -1;
-    if (alone && (private_sweep_locks(worktree, err) < 0 || follow_host(worktree, err) < 0))
+    if ((alone && private_sweep_locks(worktree, err) < 0) ||
+        ((alone || company == COMPANY_SESSIONS) && follow_host(worktree, err) < 0))
         return -1;
     if (!worktree->top)
         partial_follow_base(worktree);
@@ -230,7 +233,7 @@ int worktree_furnish(struct worktree *worktree, const struct worktree_view *view
     if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
         (left_out_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
         return -1;
-    return private_mount(worktree, manifest, err);
+    return manifest ? private_mount(worktree, manifest, err) : 0;
 }
 
 struct entry {
@@ -241,11 +244,11 @@ struct entry {
 static int enter_locked(struct worktree *worktree, void *argument, struct error *err)
 {
     const struct entry *entry = argument;
-    bool alone = false;
-    if (state_join(worktree, &alone, err) < 0 ||
-        worktree_furnish(worktree, entry->view, alone, entry->manifest, err) < 0)
+    enum company company = COMPANY_RUNS;
+    if (state_join(worktree, &company, err) < 0 ||
+        worktree_furnish(worktree, entry->view, company, entry->manifest, err) < 0)
         return -1;
-    return submodules_enter(worktree, entry->view, alone, entry->manifest, err);
+    return submodules_enter(worktree, entry->view, company, entry->manifest, err);
 }
 
 int worktree_enter(struct worktree *worktree, const struct worktree_view *view,

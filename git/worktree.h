@@ -30,6 +30,7 @@ struct worktree_options {
     const char *from;
 
     bool only_looks;   /* it will not be entered, so opening need not read the index */
+    bool in_session;   /* for a session, or one of its commands */
     bool is_for_setup; /* nothing else may open WORKTREE_OF_SETUP */
 };
 
@@ -93,7 +94,8 @@ struct worktree_view {
  * Brings the private git directory up to date and appends git's mounts to `manifest`. Git will see
  * nothing in `view` as new, and will neither see nor make a change to what is hidden or frozen.
  * Starts no process when nothing changed since the last run. Not called for a plain directory, a
- * token that is denied read:.git, or a backend that does not isolate.
+ * token that is denied read:.git, or a backend that does not isolate. For a session's command the
+ * mounts are there already, so `manifest` is NULL, and the view is empty.
  */
 MUST_USE int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
                             struct manifest *manifest, struct error *err);

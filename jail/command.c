@@ -1,13 +1,18 @@
 #include "jail/command.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "jail/rlimits.h"
 #include "jail/shared/process.h"
+
+/* execvp needs more for each word, if it has to hand a script to the shell. */
+#define STACK_BYTES 65536
 
 /* Our copy of the listener is closed at once, so that a held call fails if its receiver dies. */
 static int set_trap_and_report(struct jail *jail, struct error *err)
@@ -31,13 +36,21 @@ static int set_trap_and_report(struct jail *jail, struct error *err)
     return 0;
 }
 
+int command_confine(struct jail *jail, struct error *err)
+{
+    if ((jail->mode->confine && jail->mode->confine(jail, err) < 0) ||
+        rlimits_impose(&jail->manifest.limits, err) < 0)
+        return -1;
+    return set_trap_and_report(jail, err);
+}
+
 /* Returns only on failure. */
-static int become_command(struct jail *jail, int terminal, struct error *err)
+static int become_command(struct jail *jail, struct error *err)
 {
     const struct jail_manifest *manifest = &jail->manifest;
-    if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
+    if (setpgid(0, 0) < 0 || (jail->terminal >= 0 && tcsetpgrp(jail->terminal, getpid()) < 0))
         return error_errno(err, "cannot give the command a process group");
-    if (jail->mode->confine && jail->mode->confine(jail, terminal, err) < 0)
+    if (!jail->in_session && command_confine(jail, err) < 0)
         return -1;
     const char *directory = manifest->directory ? manifest->directory : "/";
     if (chdir(directory) < 0)
@@ -47,9 +60,6 @@ static int become_command(struct jail *jail, int terminal, struct error *err)
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
-
-    if (rlimits_impose(&manifest->limits, err) < 0 || set_trap_and_report(jail, err) < 0)
-        return -1;
 
     char *no_variables[] = {NULL};
     environ = manifest->environment.count ? manifest->environment.items : no_variables;
@@ -62,24 +72,34 @@ static int become_command(struct jail *jail, int terminal, struct error *err)
     return -1;
 }
 
-int command_start(struct jail *jail, int terminal, pid_t *out, struct error *err)
+struct attempt {
+    struct jail *jail;
+    struct error *err;
+    bool failed;
+};
+
+static int try_command(void *argument)
+{
+    struct attempt *attempt = argument;
+    attempt->failed = become_command(attempt->jail, attempt->err) < 0;
+    return 1;
+}
+
+int command_start(struct jail *jail, pid_t *out, struct error *err)
 {
     /*
      * Until its exec the child runs in our memory, while we wait. That spares a copy which the exec
      * would throw away, and lets it leave the reason for a failure in *err.
      */
-    volatile bool failed = false;
-    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    pid_t pid = vfork();
-    if (pid == 0) {
-        become_command(jail, terminal, err);
-        failed = true;
-        _exit(1);
-    }
-    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    struct attempt attempt = {jail, err, false};
+    size_t stack_bytes = STACK_BYTES + 2 * sizeof(char *) * jail->manifest.command.count;
+    CLEANUP(string_free) char *stack = xmalloc(stack_bytes);
+    pid_t pid =
+        clone(try_command, stack + stack_bytes,
+              CLONE_VM | CLONE_VFORK | SIGCHLD | (jail->in_session ? CLONE_FS : 0), &attempt);
     if (pid < 0)
         return error_errno(err, "cannot start a process");
-    if (failed)
+    if (attempt.failed)
         return -1;
     *out = pid;
     return 0;

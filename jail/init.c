@@ -10,8 +10,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "jail/command.h"
-#include "jail/shared/process.h"
 
 /* A frozen tree is stopped again this often, in case a timer has woken one of its processes. */
 #define FREEZE_REPEAT_MS 100
@@ -19,36 +17,21 @@
 /* poll() does not count the time that the machine sleeps, so no wait is longer than this. */
 #define LONGEST_WAIT_MS 1000
 
-struct init {
-    const struct mode *mode;
-    struct sandbox_term term;
-    int signals;
-    int terminal; /* or -1 */
-    pid_t command;
-    int status; /* as from waitpid */
-    bool frozen;
-    bool overdue;
-    bool done;
-};
-
-static int start(struct init *init, struct jail *jail, struct error *err)
+int init_begin(struct jail *jail, struct init *out, struct error *err)
 {
     sigset_t heard;
     sigemptyset(&heard);
     sigaddset(&heard, SIGCHLD);
-    sigaddset(&heard, SIGTERM);
-    init->signals = signalfd(-1, &heard, SFD_CLOEXEC);
-    if (init->signals < 0)
-        return error_errno(err, "cannot watch for signals");
+    /* In a session that would come from a command, as by `pkill -f`, and not from our parent. */
+    if (!jail->in_session)
+        sigaddset(&heard, SIGTERM);
+    *out =
+        (struct init){jail, signalfd(-1, &heard, SFD_CLOEXEC), .launcher = -1, .status = SIGKILL};
+    return out->signals < 0 ? error_errno(err, "cannot watch for signals") : 0;
+}
 
-    CLEANUP(fd_close) int master = -1;
-    if (process_open_terminal(&master, &init->terminal, err) < 0)
-        return -1;
-    if (master >= 0)
-        jail_send_fds(JAIL_CHANNEL_FD, JAIL_TERMINAL, &master, 1);
-    if (command_start(jail, init->terminal, &init->command, err) < 0)
-        return -1;
-
+void init_tell_started(struct jail *jail)
+{
     /*
      * So that the other end of a pipe sees it close when the command closes it. The supervisor
      * still has its copies, so this is never the last close, which a socket can make wait.
@@ -61,7 +44,6 @@ static int start(struct init *init, struct jail *jail, struct error *err)
     fd_close(&jail->mount_namespace);
     fd_close(&jail->network);
     fd_close(&jail->warden);
-    return 0;
 }
 
 static void on_signal(struct init *init)
@@ -71,16 +53,19 @@ static void on_signal(struct init *init)
         init->done = true;
 
     int status = 0;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (pid != init->command)
             continue;
         if (!WIFSTOPPED(status)) {
             init->status = status;
-            init->done = true;
-        } else if (!init->frozen && init->terminal >= 0) {
+            init->done = init->exited = true;
+        } else if (!init->frozen && init->jail->terminal >= 0) {
             jail_offer(JAIL_CHANNEL_FD, JAIL_SUSPENDED);
         }
     }
+    init->is_childless = pid < 0;
+    init->done |= init->is_childless;
 }
 
 static void pass_signal(struct init *init, int number)
@@ -98,37 +83,40 @@ static void on_message(struct init *init)
     struct error ignored;
     bool received = jail_receive(JAIL_CHANNEL_FD, &message, &ignored) == 0;
     if (received && message.type == JAIL_TERM)
-        init->term = message.term;
-    else if (received && message.type == JAIL_SIGNAL)
+        init->jail->manifest.term = message.term;
+    else if (received && message.type == JAIL_SIGNAL && init->command > 0)
         pass_signal(init, message.signal_number);
     else
-        init->done = true;
+        init->done =
+            !received || message.type != JAIL_ENTER || !jail_send(init->launcher, &message);
 }
 
 /* Acts on the term, and gives the time at which to look again. */
 static int64_t keep_term(struct init *init)
 {
+    const struct sandbox_term *term = &init->jail->manifest.term;
     int64_t now_ms = clock_steady_ms();
-    if (now_ms >= init->term.end_ms) {
+    if (now_ms >= term->end_ms) {
         init->overdue = init->done = true;
         return now_ms;
     }
 
-    bool lapsed = now_ms >= init->term.freeze_ms;
+    bool lapsed = now_ms >= term->freeze_ms;
     if (lapsed || init->frozen)
-        init->mode->signal_all(lapsed ? SIGSTOP : SIGCONT);
+        init->jail->mode->signal_all(lapsed ? SIGSTOP : SIGCONT);
     if (lapsed != init->frozen)
         jail_offer(JAIL_CHANNEL_FD, lapsed ? JAIL_FROZEN : JAIL_THAWED);
     init->frozen = lapsed;
 
-    int64_t next_ms = lapsed ? now_ms + FREEZE_REPEAT_MS : init->term.freeze_ms;
+    int64_t next_ms = lapsed ? now_ms + FREEZE_REPEAT_MS : term->freeze_ms;
     if (next_ms > now_ms + LONGEST_WAIT_MS)
         next_ms = now_ms + LONGEST_WAIT_MS;
-    return next_ms < init->term.end_ms ? next_ms : init->term.end_ms;
+    return next_ms < term->end_ms ? next_ms : term->end_ms;
 }
 
-static void watch(struct init *init)
+void init_watch(struct init *init)
 {
+    init->done = init->exited = false;
     while (!init->done) {
         struct pollfd sources[] = {{init->signals, POLLIN, 0}, {JAIL_CHANNEL_FD, POLLIN, 0}};
         if (poll(sources, COUNT(sources), clock_timeout_ms(keep_term(init))) < 0 && errno != EINTR)
@@ -145,15 +133,17 @@ static int64_t to_ms(struct timeval time)
     return (int64_t)time.tv_sec * 1000 + time.tv_usec / 1000;
 }
 
-static void end_tree(struct init *init)
+void init_end_tree(const struct init *init)
 {
     for (pid_t pid = waitpid(-1, NULL, WNOHANG | __WALL); pid >= 0;) {
         if (pid == 0)
-            init->mode->signal_all(SIGKILL);
+            init->jail->mode->signal_all(SIGKILL);
         pid = waitpid(-1, NULL, (pid == 0 ? 0 : WNOHANG) | __WALL);
     }
-    fd_close(&init->terminal);
+}
 
+struct jail_message init_describe_end(const struct init *init)
+{
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);
     struct jail_message ended = {.type = JAIL_ENDED};
@@ -161,15 +151,5 @@ static void end_tree(struct init *init)
     ended.end.overdue = init->overdue;
     ended.end.usage =
         (struct sandbox_usage){to_ms(usage.ru_utime), to_ms(usage.ru_stime), usage.ru_maxrss};
-    jail_send(JAIL_CHANNEL_FD, &ended);
-}
-
-int init_run(struct jail *jail, struct error *err)
-{
-    struct init init = {jail->mode, jail->manifest.term, .terminal = -1, .status = SIGKILL};
-    if (start(&init, jail, err) < 0)
-        return -1;
-    watch(&init);
-    end_tree(&init);
-    return 0;
+    return ended;
 }

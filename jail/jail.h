@@ -14,9 +14,17 @@ struct jail {
     int root;
     int mount_namespace;
     int network;
+    int terminal;        /* the command's side of it */
     int warden;          /* gets JAIL_BUILT in the supervisor's place */
+    bool in_session;     /* it is confined already, and looks after one of a session's commands */
     bool has_own_kernel; /* as under gVisor, out of which no descriptor can be sent */
 };
+
+#define JAIL_INIT                                                                      \
+    {                                                                                  \
+        .rules = -1, .root = -1, .mount_namespace = -1, .network = -1, .terminal = -1, \
+        .warden = -1                                                                   \
+    }
 
 /* After a failure of any of these, the process must exit. */
 struct mode {
@@ -32,7 +40,7 @@ struct mode {
     int (*finish)(struct jail *jail, struct error *err);
 
     /* In the command's process: gives up everything else for good. NULL confines nothing. */
-    int (*confine)(const struct jail *jail, int terminal, struct error *err);
+    int (*confine)(const struct jail *jail, struct error *err);
 
     /* Signals every other process of the sandbox. */
     void (*signal_all)(int signal_number);

@@ -16,8 +16,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
+#include "jail/command.h"
 #include "jail/init.h"
+#include "jail/session.h"
 #include "jail/shared/process.h"
+#include "jail/variables.h"
 
 /* Leaves only the channel open above the streams, and the warden's where the mode has one. */
 static int take_channel(const char *mode, const char *socket, struct error *err)
@@ -77,32 +80,6 @@ static int receive_manifests(struct jail *jail, struct error *err)
     return 0;
 }
 
-static char **find_variable(const struct strings *variables, const char *entry, size_t name_len)
-{
-    for (size_t i = 0; i < variables->count; i++)
-        if (strncmp(variables->items[i], entry, name_len + 1) == 0)
-            return &variables->items[i];
-    return NULL;
-}
-
-/* An image's variables lie under the run's, and its PATH comes first. Engines add their proxies. */
-static void add_image_variables(struct strings *variables)
-{
-    for (char **entry = environ; *entry; entry++) {
-        size_t len = strcspn(*entry, "=");
-        CLEANUP(string_free) char *name = xstrndup(*entry, len);
-        char **runs = find_variable(variables, *entry, len);
-        if (!(*entry)[len] || strcasestr(name, "_proxy"))
-            continue;
-        if (!runs) {
-            strings_add(variables, *entry);
-        } else if (strcmp(name, "PATH") == 0) {
-            CLEANUP(string_free) char *shorter = *runs;
-            *runs = xconcat(*entry, ":", shorter + len + 1);
-        }
-    }
-}
-
 static int pause_for_mounts(const struct jail *jail, struct error *err)
 {
     CLEANUP(jail_message_done) struct jail_message answer = {0};
@@ -117,38 +94,57 @@ static int build(struct jail *jail, struct error *err)
     if (detach(err) < 0 || mode->begin(jail, err) < 0 || receive_streams(err) < 0 ||
         receive_manifests(jail, err) < 0)
         return -1;
-    if (manifest->command.count == 0)
-        return error_set(err, ERR_INTERNAL, "the jail's manifest has no command");
+    if (manifest->command.count == 0 && jail->has_own_kernel)
+        return error_set(err, ERR_UNSUPPORTED, "a runtime such as gVisor cannot hold a session");
     if (manifest->landlock_required && jail->rules < 0)
         return error_set(err, ERR_UNSUPPORTED,
                          "the file guard needs Landlock, which this sandbox lacks\n  %s",
                          landlock_remedy);
     if (manifest->has_image)
-        add_image_variables(&manifest->environment);
+        variables_add_image(&manifest->environment);
     if ((mode->finish && mode->finish(jail, err) < 0) ||
         (manifest->pauses && pause_for_mounts(jail, err) < 0))
         return -1;
     return jail->rules < 0 ? 0 : landlock_allow_streams(jail->rules, err);
 }
 
+static int open_terminal(struct jail *jail, struct error *err)
+{
+    CLEANUP(fd_close) int master = -1;
+    if (process_open_terminal(&master, &jail->terminal, err) < 0)
+        return -1;
+    if (master >= 0)
+        jail_send_fds(JAIL_CHANNEL_FD, JAIL_TERMINAL, &master, 1);
+    return 0;
+}
+
+static int start(struct jail *jail, struct init *init, struct error *err)
+{
+    if (jail->manifest.command.count == 0)
+        return session_start(jail, &init->command, &init->launcher, err);
+    return open_terminal(jail, err) < 0 ? -1 : command_start(jail, &init->command, err);
+}
+
 int main(int argc, char **argv)
 {
-    struct jail jail = {
-        .mode = argc == 2 || argc == 3 ? mode_named(argv[1]) : NULL,
-        .rules = -1,
-        .root = -1,
-        .mount_namespace = -1,
-        .network = -1,
-        .warden = -1,
-    };
+    struct jail jail = JAIL_INIT;
+    jail.mode = argc == 2 || argc == 3 ? mode_named(argv[1]) : NULL;
     struct error err;
     if (!jail.mode || take_channel(argv[1], argv[2], &err) < 0) {
         text_print(stderr, "%s\n", jail.mode ? err.message : "the jail is for Writ's own use");
         return 1;
     }
-    if (build(&jail, &err) < 0 || init_run(&jail, &err) < 0) {
+    struct init init;
+    if (build(&jail, &err) < 0 || init_begin(&jail, &init, &err) < 0 ||
+        start(&jail, &init, &err) < 0) {
         jail_send_failure(JAIL_CHANNEL_FD, jail.stage, &err);
         return 1;
     }
+    init_tell_started(&jail);
+    init_watch(&init);
+    init_end_tree(&init);
+    fd_close(&jail.terminal);
+    struct jail_message ended = init_describe_end(&init);
+    jail_send(JAIL_CHANNEL_FD, &ended);
     return 0;
 }

@@ -49,18 +49,17 @@ static int open_root(struct jail *jail, struct error *err)
 }
 
 /* For a mode that has called seccomp_begin already. */
-static int confine_rest(const struct jail *jail, int terminal, struct error *err)
+static int confine_rest(const struct jail *jail, struct error *err)
 {
-    (void)terminal;
     if (process_drop_capabilities(err) < 0 ||
         (jail->rules >= 0 && landlock_enforce(jail->rules, err) < 0))
         return -1;
     return seccomp_complete(err);
 }
 
-static int confine(const struct jail *jail, int terminal, struct error *err)
+static int confine(const struct jail *jail, struct error *err)
 {
-    return confine_rest(jail, terminal, err) < 0 ? -1 : seccomp_begin(err);
+    return confine_rest(jail, err) < 0 ? -1 : seccomp_begin(err);
 }
 
 /* "native" and "joined": we start in new user and pid namespaces, and make the rest. */
@@ -170,11 +169,12 @@ static int apply_landlock(struct jail *jail, const struct step *step, struct err
 }
 
 /* No step allows /dev/pts, which holds the user's other terminals. */
-static int confine_on_host(const struct jail *jail, int terminal, struct error *err)
+static int confine_on_host(const struct jail *jail, struct error *err)
 {
-    if (terminal >= 0 && landlock_allow(jail->rules, terminal, LANDLOCK_DEVICE, err) < 0)
+    if (jail->terminal >= 0 &&
+        landlock_allow(jail->rules, jail->terminal, LANDLOCK_DEVICE, err) < 0)
         return -1;
-    return confine(jail, terminal, err);
+    return confine(jail, err);
 }
 
 /* "none": we only adopt orphans, so that the tree can be ended. */

@@ -59,6 +59,11 @@ int name_check_team(const char *name, struct error *err)
     return check_segment("team", name, err);
 }
 
+int name_check_session(const char *name, struct error *err)
+{
+    return check_segment("session", name, err);
+}
+
 int name_check_secret(const char *name, struct error *err)
 {
     if (name[0] < 'a' || name[0] > 'z' || strlen(name) > SECRET_MAX_BYTES ||

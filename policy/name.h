@@ -19,6 +19,7 @@ MUST_USE int name_check_worktree(const char *name, struct error *err);
 
 /* Safe as one path segment and as an argument. */
 MUST_USE int name_check_team(const char *name, struct error *err);
+MUST_USE int name_check_session(const char *name, struct error *err);
 
 /* Safe in a URL, and the start of a variable's name. The message does not repeat it. */
 MUST_USE int name_check_secret(const char *name, struct error *err);

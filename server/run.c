@@ -17,6 +17,7 @@ static int read_request(const json_t *value, struct run *run, struct error *err)
         json_get_text(value, "team", OPTIONAL, &run->team, err) < 0 ||
         json_get_text(value, "parent_run", OPTIONAL, &run->parent_run, err) < 0 ||
         json_get_text(value, "directory", OPTIONAL, &run->directory, err) < 0 ||
+        json_get_text(value, "session", OPTIONAL, &run->session, err) < 0 ||
         json_get_bool(value, "force", OPTIONAL, &run->force, err) < 0)
         return -1;
     if (!run->worktree)
@@ -31,7 +32,7 @@ int run_from_request(const json_t *request, struct run **out, struct error *err)
     CLEANUP(run_free) struct run *run = xcalloc(1, sizeof(*run));
     if (read_request(request, run, err) < 0)
         return -1;
-    if ((run->command.count > 0) == (run->shell != NULL))
+    if ((run->command.count > 0) == (run->shell != NULL) && !run_is_session(run))
         return error_set(err, ERR_USAGE, "give \"command\" or \"shell\", and not both");
     run->approved = json_object();
     *out = TAKE(run);
@@ -83,6 +84,7 @@ static json_t *describe(const struct run *run)
     json_put(object, "started_at", json_integer(run->started_s));
     json_put(object, "parent_run", json_bytes(run->parent_run));
     json_put(object, "directory", json_bytes(run->directory));
+    json_put(object, "session", json_bytes(run->session));
     json_put(object, "force", json_boolean(run->force));
     json_put(object, "approved", json_deep_copy(run->approved));
     return object;
@@ -129,6 +131,11 @@ json_t *run_to_json(const struct run *run)
     return object;
 }
 
+bool run_is_session(const struct run *run)
+{
+    return run->session && !run->shell && run->command.count == 0;
+}
+
 bool run_within(const struct run *run, const char *id)
 {
     return strcmp(run->token, id) == 0 || strings_contain(&run->ancestors, id);
@@ -156,6 +163,7 @@ void run_free(struct run **run)
     free(freeing->team);
     free(freeing->parent_run);
     free(freeing->directory);
+    free(freeing->session);
     rights_done(&freeing->project);
     json_decref(freeing->approved);
     free(freeing);

@@ -14,8 +14,8 @@ struct run {
     int64_t started_s;
     bool single_run;
 
-    /* What was asked for. The last five may be NULL. */
-    struct strings command; /* empty when there is a shell line */
+    /* What was asked for. The last six may be NULL. */
+    struct strings command; /* empty when there is a shell line, and in a session's own run */
     char *worktree;
     char *backend;
     char *shell;
@@ -23,6 +23,7 @@ struct run {
     char *team;
     char *parent_run;
     char *directory;
+    char *session;
 
     struct rights project; /* of the repository's writ.json, as it was at admission */
     bool force;
@@ -47,6 +48,9 @@ MUST_USE int run_end(struct store *store, const struct run *run, enum run_phase 
 
 /* The run object of the API, without its state. Its command is redacted. */
 MUST_USE json_t *run_to_json(const struct run *run);
+
+/* Whether it is the run of a session's sandbox, and not that of a command. */
+bool run_is_session(const struct run *run);
 
 /* Whether its token is `id` or a descendant of that. */
 bool run_within(const struct run *run, const char *id);

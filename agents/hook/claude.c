@@ -7,7 +7,8 @@
 #include "policy/name.h"
 
 static const struct tool tools[] = {
-    {SHAPE_SHELL, "Bash Monitor", "command", ""},
+    {SHAPE_SHELL, "Bash", "command", ""},
+    {SHAPE_BACKGROUND_SHELL, "Monitor", "command", ""},
     {SHAPE_READ, "Read NotebookRead LSP", "file_path notebook_path filePath", ""},
     {SHAPE_WRITE_WHOLE, "Write", "file_path notebook_path", ""},
     {SHAPE_WRITE, "Edit MultiEdit NotebookEdit", "file_path notebook_path", ""},
@@ -107,6 +108,7 @@ const struct hook_protocol hook_claude = {
     .rewriting = REWRITING_LAST_WINS,
     .prompts = true,
     .names_subagents = true,
+    .keeps_cd_unless = "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR",
     .pid_variable = "CLAUDE_PID",
     .answer = ruling_print_pre_tool_use,
     .exclude = exclude,

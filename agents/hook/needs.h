@@ -25,7 +25,8 @@ struct need {
 struct needs {
     struct need *items;
     size_t count;
-    bool is_shell;     /* the one need is a line for the agent's own shell */
+    bool is_shell; /* the one need is a line for the agent's own shell */
+    bool in_background;
     bool is_unknown;   /* the tool is the agent's own, and in no table */
     bool starts_agent; /* which may load the instruction files anew */
 

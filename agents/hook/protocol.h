@@ -76,6 +76,8 @@ struct hook_protocol {
 
     /* The hook is a rule that starts a program, with the tool's input alone and its name here. */
     const char *tool_variable;
+    /* A `cd` of its main agent lasts unless this variable is set; NULL if none ever does. */
+    const char *keeps_cd_unless;
     /* Has the agent's process id, in a hook and not in an MCP server; or NULL. */
     const char *pid_variable;
 

@@ -199,6 +199,7 @@ static int add_subject(enum shape shape, const char *subject, struct needs *need
 {
     switch (shape) {
     case SHAPE_SHELL:
+    case SHAPE_BACKGROUND_SHELL:
         return needs_add(needs, NEED_EXEC, span_of(subject), err);
     case SHAPE_READ:
         return needs_add_path(needs, NEED_READ, span_of(subject), err);
@@ -243,7 +244,9 @@ int tools_read_call(const struct agent *agent, const char *name, const json_t *i
         return add_walk(tool, input, subject, detail, out, err);
     default:
         out->directory = detail;
-        out->is_shell = tool->shape == SHAPE_SHELL;
+        out->is_shell = tool->shape == SHAPE_SHELL || tool->shape == SHAPE_BACKGROUND_SHELL;
+        out->in_background = tool->shape == SHAPE_BACKGROUND_SHELL ||
+                             json_is_true(json_object_get(input, "run_in_background"));
         out->old_text = agent_text(input, "old_string");
         out->new_text = agent_text(input, "new_string");
         out->guesses = tool->shape == SHAPE_LOOSE_WRITE;

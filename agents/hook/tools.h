@@ -8,6 +8,7 @@ struct agent;
 enum shape {
     SHAPE_BOOKKEEPING,
     SHAPE_SHELL,
+    SHAPE_BACKGROUND_SHELL,
     SHAPE_READ,
     SHAPE_READ_MANY,
     SHAPE_WRITE,

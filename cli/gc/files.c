@@ -7,6 +7,8 @@
 #include "base/path.h"
 #include "base/unix_socket.h"
 #include "cli/gc/gc.h"
+#include "executor/protocol/run_log.h"
+#include "executor/session/place.h"
 #include "executor/workspace/layer_listing.h"
 #include "executor/workspace/quota.h"
 #include "executor/workspace/salvage.h"
@@ -45,14 +47,27 @@ void gc_shelves(struct gc *gc, const char *directory, bool all)
         shelves_remove_empty(directory);
 }
 
-/* Each run listens there for as long as it lasts. `name` starts with its id. */
-static bool may_be_live(const struct gc *gc, const char *name)
+static bool may_listen(const char *path)
 {
     struct error ignored;
-    CLEANUP(string_free)
-    char *path = xasprintf("%s/gateways/%.*s.sock", gc->writ_home, (int)strcspn(name, "."), name);
     CLEANUP(fd_close) int fd = unix_socket_connect(path, &ignored);
     return fd >= 0 || (errno != ECONNREFUSED && errno != ENOENT);
+}
+
+/* Each run listens at one of these for as long as it lasts. `name` starts with its id. */
+static bool may_be_live(const struct gc *gc, const char *name)
+{
+    CLEANUP(string_free) char *run = xstrndup(name, strcspn(name, "."));
+    CLEANUP(string_free) char *gateway = xconcat(gc->writ_home, "/gateways/", run, ".sock");
+    CLEANUP(string_free) char *log = run_log_path(gc->writ_home, run, RUN_LOG_SOCKET);
+    return may_listen(gateway) || may_listen(log);
+}
+
+static void collect_session(struct gc *gc, const char *path)
+{
+    CLEANUP(string_free) char *socket = path_join(path, SESSION_SOCKET);
+    if (gc_is_older(path, GC_LOG_DAYS) && !may_listen(socket))
+        gc_remove(gc, "session", path);
 }
 
 static void collect_of_runs(struct gc *gc, const char *directory, const char *kind, int days)
@@ -105,6 +120,7 @@ void gc_files(struct gc *gc)
     collect_each(gc, SHELVES, collect_expired);
     collect_each(gc, SALVAGED_LAYERS, collect_layer);
     collect_each(gc, "swarms", collect_swarm);
-    collect_of_runs(gc, "logs", "log", GC_LOG_DAYS);
+    collect_each(gc, SESSIONS, collect_session);
+    collect_of_runs(gc, RUN_LOGS, "log", GC_LOG_DAYS);
     collect_of_runs(gc, "gateways", "socket", GC_SOCKET_DAYS);
 }

@@ -20,6 +20,7 @@ struct caller {
     const char *token_file;   /* or NULL; borrowed */
     const char *conversation; /* the agent's id of its session, or NULL; borrowed */
     const char *transcript;   /* the file in which it keeps that, or NULL; borrowed */
+    bool is_subagent;
 
     /* Set by caller_locate. */
     char *directory; /* absolute, as the agent spells it */

@@ -83,7 +83,8 @@ static int rule(struct caller *caller, const json_t *event, struct ruling *out, 
         return error_set(err, ERR_DENIED, "refused: Writ cannot judge a call on another machine");
 
     const json_t *subagent = json_object_get(event, "agent_id");
-    if (agent->hook->names_subagents && subagent && !json_is_null(subagent) &&
+    caller->is_subagent = subagent && !json_is_null(subagent);
+    if (agent->hook->names_subagents && caller->is_subagent &&
         subagent_enter(caller, event, err) < 0)
         return -1;
     caller->conversation = agent_text(event, "session_id");

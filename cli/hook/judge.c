@@ -98,17 +98,20 @@ static int require_skill_notice(struct caller *caller, struct error *err)
                      notice->event, caller->agent->name);
 }
 
-static int rewrite(struct caller *caller, const char *line, struct ruling *ruling,
+static int rewrite(struct caller *caller, const struct needs *needs, struct ruling *ruling,
                    struct error *err)
 {
     CLEANUP(string_free) char *token_path = NULL;
+    CLEANUP(string_free) char *kept_directory = NULL;
     CLEANUP(buf_done) struct buf prefix = {0};
     if (wallet_path(caller->claims.id, &token_path, err) < 0 ||
-        wrap_prefix(caller, token_path, &prefix, err) < 0)
+        wrap_prefix(caller, token_path, needs->in_background, &prefix, &kept_directory, err) < 0)
         return -1;
-    CLEANUP(string_free) char *command = wrap_undo(buf_text(&prefix), line);
+    CLEANUP(string_free) char *command = wrap_undo(buf_text(&prefix), needs->items[0].resource);
     CLEANUP(json_free) json_t *question = caller_question(caller, "exec", command);
     json_put(question, "sandboxed", json_true());
+    if (kept_directory)
+        json_put(question, "directory", json_bytes(kept_directory));
     if (caller_check(caller, question, ruling, err) < 0 ||
         wallet_put(token_path, caller->session.token, err) < 0)
         return -1;
@@ -128,7 +131,7 @@ static int judge_command(struct caller *caller, const struct needs *needs, const
     if (caller_locate(caller, place, err) < 0)
         return -1;
     return caller->agent->hook->rewriting != REWRITING_NEVER
-               ? rewrite(caller, needs->items[0].resource, ruling, err)
+               ? rewrite(caller, needs, ruling, err)
                : decide_needs(caller, needs, ruling, err);
 }
 

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/text.h"
+#include "executor/session/place.h"
 
 #define QUOTED_QUOTE "'\\''"
 
@@ -16,8 +17,38 @@ static void add_word(struct buf *out, const char *before, const char *word)
     text_shell_quote(out, word);
 }
 
-int wrap_prefix(const struct caller *caller, const char *token_path, struct buf *out,
-                struct error *err)
+/* A conversation that is resumed starts in the project's directory again, so the process counts. */
+static char *name_session(const struct caller *caller)
+{
+    const char *variable = caller->agent->hook->pid_variable;
+    const char *process = variable ? setting_of(variable) : NULL;
+    CLEANUP(string_free)
+    char *place = xconcat(caller->worktree->name, "\n", process ? process : "", "\n",
+                          caller->conversation ? caller->conversation : "");
+    return session_name_in(caller->agent->name, place);
+}
+
+/* A model that expects each command to start afresh would run the next in the wrong place. */
+static bool keeps_cd(const struct caller *caller)
+{
+    const char *variable = caller->agent->hook->keeps_cd_unless;
+    return variable && !setting_of(variable) && !caller->is_subagent;
+}
+
+static void add_session(const struct caller *caller, const char *home, bool in_background,
+                        struct buf *out, char **kept_directory)
+{
+    CLEANUP(string_free) char *name = name_session(caller);
+    buf_printf(out, " --session=%s --end-with-caller", name);
+    if (!keeps_cd(caller))
+        return;
+    buf_add_text(out, in_background ? " --follow-cd" : " --keep-cd");
+    CLEANUP(string_free) char *place = session_place(home, caller->claims.id, name, NULL);
+    *kept_directory = session_kept_directory(place, caller->directory);
+}
+
+int wrap_prefix(const struct caller *caller, const char *token_path, bool in_background,
+                struct buf *out, char **kept_directory, struct error *err)
 {
     CLEANUP(string_free) char *program = NULL;
     CLEANUP(string_free) char *home = NULL;
@@ -33,6 +64,7 @@ int wrap_prefix(const struct caller *caller, const char *token_path, struct buf 
     add_word(out, " ", program);
     add_word(out, " run --token-file=", token_path);
     add_word(out, " --worktree=", caller->worktree->name);
+    add_session(caller, home, in_background, out, kept_directory);
     /* If the command has a terminal, it is the model that types there. */
     buf_add_text(out, " --no-prompt -- bash -c ");
 

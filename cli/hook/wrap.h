@@ -3,9 +3,12 @@
 
 #include "cli/hook/caller.h"
 
-/* All of it but the command. It names the token's place in the wallet, and never the token. */
-MUST_USE int wrap_prefix(const struct caller *caller, const char *token_path, struct buf *out,
-                         struct error *err);
+/*
+ * All of it but the command. It names the token's place in the wallet, and never the token.
+ * *kept_directory is where an earlier `cd` makes the command start, or NULL.
+ */
+MUST_USE int wrap_prefix(const struct caller *caller, const char *token_path, bool in_background,
+                         struct buf *out, char **kept_directory, struct error *err);
 
 MUST_USE char *wrap_command(const char *prefix, const char *command);
 

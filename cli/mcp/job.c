@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -120,6 +121,22 @@ static void read_output(struct job *job)
     job->omitted += excess;
 }
 
+/* A server that the command has left behind would fail at its next line, were the pipe closed. */
+static void keep_draining(int output)
+{
+    pid_t child = output < 0 || poll(&(struct pollfd){output, 0, 0}, 1, 0) > 0 ? -1 : fork();
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    if (child != 0)
+        return;
+    char block[PIPE_BYTES];
+    if (fork() == 0 && fcntl(output, F_SETFL, 0) == 0 && dup2(output, 0) == 0 &&
+        close_range(1, ~0U, 0) == 0)
+        while (read(0, block, sizeof(block)) > 0)
+            continue;
+    _exit(0);
+}
+
 static void reap(struct job *job)
 {
     waitpid(job->pid, NULL, 0);
@@ -140,6 +157,7 @@ void job_collect(struct job *job)
     int left = job->output_fd < 0 ? 0 : fcntl(job->output_fd, F_GETPIPE_SZ);
     for (; left > 0; left -= PIPE_BYTES)
         read_output(job);
+    keep_draining(job->output_fd);
     reap(job);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/mcp/tools.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -85,10 +86,16 @@ static int run(struct session *session, json_t *input, json_t **out, struct erro
     client_disconnect(session->client);
     CLEANUP(string_free) char *script = xstrdup(json_peek_text(input, "command"));
     char *words[] = {"bash", "-c", script, NULL};
+    CLEANUP(string_free) char *name = xasprintf("mcp-%d", getppid());
+    const json_t *patience = json_object_get(input, "wait_seconds");
     struct run_options options = {
         .token = session->token,
         .command = {words, COUNT(words) - 1},
         .worktree = json_string_value(json_object_get(input, "worktree")),
+        .session = name,
+        .session_per_worktree = true,
+        .owner = getppid(),
+        .cd = json_is_integer(patience) && json_integer_value(patience) == 0 ? CD_FOLLOW : CD_KEEP,
         .timeout_ms = output_number(input, "timeout_seconds") * 1000,
     };
     CLEANUP(run_result_done) struct run_result result = run_execute(&options, NULL);
@@ -185,8 +192,9 @@ const struct mcp_tool mcp_tools[] = {
             {"max_children", FIELD_NUMBER, OPTIONAL, "Tokens that it and its descendants may mint"}),
      delegate, .kind = TOOL_PLAIN},
     {"run",
-     "Run a bash line in a sandboxed git worktree, and publish its commits. If it has not ended "
-     "in time, or is waiting for approval, you get a job number for wait and stop. "
+     "Run a bash line in a sandboxed git worktree, and publish its commits. The directory, "
+     "/tmp and background processes last from call to call, for each token and worktree. "
+     "If it has not ended in time, or is waiting for approval, you get a job number for wait and stop. "
      "Set wait_seconds to 0 to start several at once.",
      FIELDS({"command", FIELD_TEXT, REQUIRED, "The line"},
             AS_CHILD,

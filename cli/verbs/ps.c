@@ -21,7 +21,11 @@ static void add_row(struct table *table, const char *actor, const json_t *run)
         table_add_duration(table, clock_now_s() - output_number(run, "started_at"));
     else
         table_add(table, NULL);
-    table_add_member(table, run, "command");
+    CLEANUP(string_free) char *session = xconcat("(session ", json_peek_text(run, "session"), ")");
+    if (run && lookup_is_session(run))
+        table_add(table, session);
+    else
+        table_add_member(table, run, "command");
 }
 
 /* A node is {"actor", "runs": [RUN], "children": {TOKEN_ID: NODE}}. */

@@ -1,12 +1,18 @@
 #include <stdio.h>
 
 #include "cli/mint.h"
+#include "cli/process.h"
 #include "cli/running.h"
 #include "cli/verb.h"
 
 static const struct flag flags[] = {
     {"-c", FLAG_TEXT, "LINE", "run a shell line, in place of COMMAND"},
     {"--worktree", FLAG_TEXT, "NAME", "where to run; a missing one is created"},
+    {"--session", FLAG_TEXT, "NAME", "run in a sandbox that stays up for the next command"},
+    {"--keep-cd", FLAG_SWITCH, NULL, "in a session, let the line's `cd` last"},
+    {"--follow-cd", FLAG_SWITCH, NULL, "in a session, start where --keep-cd left off"},
+    {"--end-with-caller", FLAG_SWITCH, NULL,
+     "end a new session with the program that started this shell"},
     {"--timeout", FLAG_DURATION, "TIME", "stop the command after this long"},
     {"--report", FLAG_TEXT, "FILE", "write a JSON report, whatever happens"},
     {"--backend", FLAG_TEXT, "NAME",
@@ -15,6 +21,7 @@ static const struct flag flags[] = {
     {"--join", FLAG_TEXT, "RUN", "share the loopback of a live run"},
     {"--home-seed", FLAG_LIST, "PATH", "copy a file or folder into the private home"},
     {"--detach", FLAG_SWITCH, NULL, "print the run's id and leave it running"},
+    {"--tty", FLAG_SWITCH, NULL, "give a detached command a terminal, for `writ attach`"},
     {"--trace", FLAG_SWITCH, NULL, "watch reads too, and list the rights that the command lacked"},
     {"--no-setup", FLAG_SWITCH, NULL, "leave out the setup of writ.json"},
     {"--ask-timeout", FLAG_DURATION, "TIME", "how long to wait for an approval; default: 5m"},
@@ -27,6 +34,16 @@ static const struct flag flags[] = {
     {0},
 };
 
+static const struct {
+    const char *flag;
+    const char *needs;
+} companions[] = {
+    {"--keep-cd", "--session"},
+    {"--follow-cd", "--session"},
+    {"--end-with-caller", "--session"},
+    {"--tty", "--detach"},
+};
+
 static int check_usage(const struct arguments *arguments, struct error *err)
 {
     bool has_line = arguments_have(arguments, "-c");
@@ -34,6 +51,18 @@ static int check_usage(const struct arguments *arguments, struct error *err)
         return error_set(err, ERR_USAGE, "give -c LINE or a command, not both; quote the line");
     if (!has_line && arguments->operands.count == 0)
         return error_set(err, ERR_USAGE, "expected a command: writ run -- COMMAND, or -c LINE");
+
+    for (size_t i = 0; i < COUNT(companions); i++)
+        if (arguments_have(arguments, companions[i].flag) &&
+            !arguments_have(arguments, companions[i].needs))
+            return error_set(err, ERR_USAGE, "%s has no effect without %s", companions[i].flag,
+                             companions[i].needs);
+    if (arguments_have(arguments, "--keep-cd") && arguments_have(arguments, "--follow-cd"))
+        return error_set(err, ERR_USAGE, "give --keep-cd or --follow-cd, not both");
+    if (arguments_have(arguments, "--session") && arguments_have(arguments, "--as"))
+        return error_set(err, ERR_USAGE,
+                         "a token from --as ends with its run, so it can have no --session; mint "
+                         "one with `writ token mint`");
 
     for (size_t i = 0; i < arguments->count && !arguments_have(arguments, "--as"); i++) {
         const struct flag *flag = arguments->given[i].flag;
@@ -53,6 +82,12 @@ static struct run_result execute(const struct arguments *arguments, struct sessi
     options.command = arguments->operands;
     options.shell = arguments_text(arguments, "-c");
     options.home_seeds = home_seeds;
+    options.tty = arguments_have(arguments, "--tty");
+    options.session = arguments_text(arguments, "--session");
+    options.owner = arguments_have(arguments, "--end-with-caller") ? process_find_caller() : 0;
+    options.cd = arguments_have(arguments, "--keep-cd")     ? CD_KEEP
+                 : arguments_have(arguments, "--follow-cd") ? CD_FOLLOW
+                                                            : CD_CALLERS;
     return running_execute(arguments, parent, &options);
 }
 
@@ -108,7 +143,8 @@ const struct verb verb_run = {
         "stopped; 125, it could not start; 126, it was refused; 127, it was not found.\n",
     .examples =
         "writ run --as api --worktree api --own 'src/api/**' -c 'make && git commit -am Fix'\n"
-        "writ run --token-file web.jwt --timeout 10m -- npm test\n",
+        "writ run --token-file web.jwt --timeout 10m -- npm test\n"
+        "writ run --token-file web.jwt --session dev -c 'npm start > /tmp/log 2>&1 &'\n",
     .syntax = {"[--] COMMAND...", 0, OPERANDS_UNLIMITED, true, {flags, mint_flags}},
     .leaves_files = true,
     .run = run,

@@ -6,21 +6,27 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "executor/backends/jail_input.h"
 #include "executor/backends/namespaces.h"
 #include "executor/backends/spare.h"
 #include "jail/shared/mount_api.h"
+#include "jail/shared/process.h"
 
 /* How long init gets to end the tree before it is killed itself. */
 #define INIT_PATIENCE_MS 1000
 #define CLEARING_PATIENCE_MS 10000
+#define ENTRY_PATIENCE_S 10
 
 /* With namespaces, the kernel reports init's death only after that of every process inside. */
 static void reap_init(struct sandbox *sandbox)
@@ -38,7 +44,7 @@ static void end_without_word(struct sandbox *sandbox)
         kill(sandbox->init, SIGKILL);
     reap_init(sandbox);
     sandbox->ended = true;
-    sandbox->end = (struct sandbox_end){.status = 128 + SIGKILL, .signaled = true};
+    sandbox->end = (struct sandbox_end){.status = 128 + SIGKILL, .signaled = true, .unheard = true};
 }
 
 static int add_advice(const struct sandbox_spec *spec, const struct jail_message *message,
@@ -134,11 +140,17 @@ static int start_init(const struct sandbox_spec *spec, struct sandbox *sandbox, 
     return sandbox->init < 0 ? -1 : 0;
 }
 
+static struct sandbox *sandbox_new(const struct backend *backend)
+{
+    struct sandbox *sandbox = xmalloc(sizeof(*sandbox));
+    *sandbox = (struct sandbox){backend,    .channel = -1, .terminal = -1, .network = -1,
+                                .trap = -1, .root = -1,    .mounts = -1,   .ended = true};
+    return sandbox;
+}
+
 int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
-    CLEANUP(sandbox_free) struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
-    *sandbox = (struct sandbox){spec->backend, .channel = -1, .terminal = -1, .network = -1,
-                                .trap = -1,    .root = -1,    .mounts = -1,   .ended = true};
+    CLEANUP(sandbox_free) struct sandbox *sandbox = sandbox_new(spec->backend);
     if (require_streams(spec->stdio, err) < 0 || require_covers(spec->manifest, err) < 0 ||
         start_init(spec, sandbox, err) < 0)
         return -1;
@@ -154,11 +166,63 @@ int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct 
     return 0;
 }
 
+void sandbox_admit(struct sandbox *session, int far_end)
+{
+    jail_send_fds(session->channel, JAIL_ENTER, &far_end, 1);
+}
+
+/* The session's other commands must never hold the caller's terminal, so only a gap goes in. */
+static int send_streams(const int stdio[3], struct sandbox *sandbox, struct error *err)
+{
+    int fds[3];
+    for (size_t i = 0; i < COUNT(fds); i++)
+        fds[i] = isatty(stdio[i]) ? -1 : stdio[i];
+    jail_send_fds(sandbox->channel, JAIL_STREAMS, fds, COUNT(fds));
+    if (fds[0] >= 0 && fds[1] >= 0 && fds[2] >= 0)
+        return 0;
+
+    CLEANUP(jail_message_done) struct jail_message message = {0};
+    if (jail_expect(sandbox->channel, JAIL_TERMINAL, &message, err) < 0)
+        return -1;
+    if (ioctl(message.fds[0], TIOCGPTN, &(unsigned){0}) < 0)
+        return jail_unexpected(&message, err);
+    sandbox->terminal = jail_message_take_fd(&message, 0);
+    return process_imitate_terminal(sandbox->terminal, stdio, err);
+}
+
+int sandbox_enter(const struct sandbox_spec *spec, int *channel, struct sandbox **out,
+                  struct error *err)
+{
+    CLEANUP(sandbox_free) struct sandbox *sandbox = sandbox_new(spec->backend);
+    CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(spec);
+    CLEANUP(jail_message_done) struct jail_message started = {0};
+    sandbox->channel = TAKE_FD(*channel);
+    struct timeval patience = {.tv_sec = ENTRY_PATIENCE_S};
+    setsockopt(sandbox->channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    if (require_streams(spec->stdio, err) < 0 || send_streams(spec->stdio, sandbox, err) < 0 ||
+        jail_input_send(sandbox->channel, NULL, JAIL_MANIFEST, &input, err) < 0)
+        return -1;
+    /* A command can stop or kill its monitor at once, so only a failure shows that none runs. */
+    int64_t deadline_ms = MIN(clock_steady_ms() + ENTRY_PATIENCE_S * 1000, spec->term.end_ms);
+    if (poll(&(struct pollfd){sandbox->channel, POLLIN, 0}, 1, clock_timeout_ms(deadline_ms)) > 0 &&
+        jail_expect(sandbox->channel, JAIL_STARTED, &started, err) < 0 &&
+        started.type == JAIL_FAILED)
+        return -1;
+    /* From here on a message is awaited only once it has begun to come. */
+    if (fcntl(sandbox->channel, F_SETFL, O_NONBLOCK) < 0)
+        return error_errno(err, "cannot watch the command");
+    sandbox->ended = false;
+    *out = TAKE(sandbox);
+    return 0;
+}
+
 enum sandbox_event sandbox_next(struct sandbox *sandbox)
 {
     CLEANUP(jail_message_done) struct jail_message message = {0};
     struct error ignored;
     switch (jail_receive(sandbox->channel, &message, &ignored) < 0 ? JAIL_FAILED : message.type) {
+    case JAIL_STARTED:
+        return SANDBOX_STARTED;
     case JAIL_SUSPENDED:
         return SANDBOX_SUSPENDED;
     case JAIL_FROZEN:
@@ -179,7 +243,9 @@ enum sandbox_event sandbox_next(struct sandbox *sandbox)
         .signaled = WIFSIGNALED(status),
         .overdue = message.end.overdue,
         .usage = message.end.usage,
+        .left_processes = message.end.left_processes,
     };
+    memcpy(sandbox->end.directory, message.end.directory, JAIL_DIRECTORY_BYTES - 1);
     return SANDBOX_ENDED;
 }
 
@@ -199,12 +265,12 @@ void sandbox_extend(struct sandbox *sandbox, struct sandbox_term term)
 
 void sandbox_kill(struct sandbox *sandbox)
 {
-    if (!sandbox->ended)
+    if (!sandbox->ended || sandbox->end.left_processes)
         jail_send_fds(sandbox->channel, JAIL_KILL, NULL, 0);
     int64_t deadline_ms = clock_steady_ms() + INIT_PATIENCE_MS + sandbox->backend->slowness_ms;
-    while (!sandbox->ended) {
+    while (!sandbox->ended || sandbox->end.left_processes) {
         struct pollfd news = {.fd = sandbox->channel, .events = POLLIN};
-        if (poll(&news, 1, clock_timeout_ms(deadline_ms)) > 0)
+        if (clock_steady_ms() < deadline_ms && poll(&news, 1, clock_timeout_ms(deadline_ms)) > 0)
             sandbox_next(sandbox);
         else
             end_without_word(sandbox);

@@ -14,9 +14,9 @@ struct sandbox;
 struct sandbox_spec {
     const struct backend *backend;
     const struct manifest *manifest;
-    const struct strings *command;
-    int stdio[3]; /* each that is a terminal is replaced by the sandbox's own */
-    int network;  /* another sandbox's network to join, or -1 */
+    const struct strings *command; /* empty for a session, which sandbox_enter gives commands */
+    int stdio[3];                  /* each that is a terminal is replaced by the sandbox's own */
+    int network;                   /* another sandbox's network to join, or -1 */
     struct sandbox_term term;
     struct spare *spare; /* or NULL; if it still serves, its init is taken */
 
@@ -40,7 +40,12 @@ struct sandbox_end {
     int status;    /* the command's, or 128 plus its signal */
     bool signaled; /* by a signal */
     bool overdue;  /* at term.end_ms */
+    bool unheard;  /* its first process did not say so */
     struct sandbox_usage usage;
+
+    /* Only for a session's command. */
+    bool left_processes;                  /* until a second SANDBOX_ENDED */
+    char directory[JAIL_DIRECTORY_BYTES]; /* its last, or empty */
 };
 
 struct sandbox {
@@ -56,13 +61,30 @@ struct sandbox {
     struct sandbox_end end;
 };
 
-enum sandbox_event { SANDBOX_ENDED, SANDBOX_SUSPENDED, SANDBOX_FROZEN, SANDBOX_THAWED };
+enum sandbox_event {
+    SANDBOX_ENDED,
+    SANDBOX_STARTED, /* if sandbox_enter has not waited for that */
+    SANDBOX_SUSPENDED,
+    SANDBOX_FROZEN,
+    SANDBOX_THAWED,
+};
 
 /*
  * Returns once the command has been executed. If it could not be, the error is ERR_NOT_FOUND or
  * ERR_DENIED; any other code means that the sandbox could not be made.
  */
 MUST_USE int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out,
+                           struct error *err);
+
+/* Has a session's sandbox take one more command, on the far end of a jail_channel_open. */
+void sandbox_admit(struct sandbox *session, int far_end);
+
+/*
+ * The same as sandbox_start for that command, on the near end, which it takes. Of the manifest,
+ * only the directory and the changes to the session's variables count. Its tree is the command's
+ * own.
+ */
+MUST_USE int sandbox_enter(const struct sandbox_spec *spec, int *channel, struct sandbox **out,
                            struct error *err);
 
 /* Waits for the next event. */

@@ -50,8 +50,7 @@ static const struct rule *first_network_right(const struct grant *grant)
     return NULL;
 }
 
-/* A socket stays in the network where it was made, and whoever holds it can connect it anew. */
-static int require_no_network_stream(const int *stdio, struct error *err)
+int egress_require_no_network_stream(const int *stdio, struct error *err)
 {
     for (int i = 0; stdio && i <= STDERR_FILENO; i++) {
         int family = AF_UNIX;
@@ -68,7 +67,7 @@ static int require_no_network_stream(const int *stdio, struct error *err)
 int egress_open(const struct egress_setting *setting, struct manifest *manifest,
                 struct egress **out, struct error *err)
 {
-    if (require_no_network_stream(setting->stdio, err) < 0)
+    if (egress_require_no_network_stream(setting->stdio, err) < 0)
         return -1;
     const struct rule *right = first_network_right(setting->lease->grant);
     if (right && !setting->backend->has_egress)
@@ -277,6 +276,20 @@ struct traffic egress_traffic(const struct egress *egress)
         return (struct traffic){0};
     return (struct traffic){egress->digest.hosts, egress->digest.host_count, egress->published,
                             egress->published_count};
+}
+
+void egress_catch_up(struct egress *egress, struct denials *denials)
+{
+    for (int i = 0; egress && egress->dispatcher > 0 && i < NEWS_MAX_HOSTS &&
+                    poll(&(struct pollfd){egress->channel, POLLIN, 0}, 1, 0) > 0;
+         i++)
+        egress_serve(egress, denials);
+}
+
+void egress_forget_traffic(struct egress *egress)
+{
+    if (egress)
+        news_digest_done(&egress->digest);
 }
 
 void egress_free(struct egress **egress)

@@ -55,4 +55,12 @@ void egress_finish(struct egress *egress, bool deliver, struct denials *denials)
 /* Borrowed, until the next call of any other function here. */
 struct traffic egress_traffic(const struct egress *egress);
 
+/* In a session: takes the news that is waiting, for egress_traffic; and then starts counting anew.
+ */
+void egress_catch_up(struct egress *egress, struct denials *denials);
+void egress_forget_traffic(struct egress *egress);
+
+/* A socket stays in the network where it was made, and whoever holds it can connect it anew. */
+MUST_USE int egress_require_no_network_stream(const int *stdio, struct error *err);
+
 void egress_free(struct egress **egress);

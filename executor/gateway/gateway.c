@@ -73,6 +73,8 @@ static _Noreturn void serve(const struct gateway_setting *setting, const int lis
         _exit(1);
     lease_leave_connections(setting->lease);
     fds_close_except(listeners, DOORS);
+    struct outer_run run = setting->run;
+    run.gateway = getpid();
 
     for (int connections = 0;;) {
         while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -85,9 +87,8 @@ static _Noreturn void serve(const struct gateway_setting *setting, const int lis
             int caller =
                 callers[door].revents ? accept4(listeners[door], NULL, NULL, SOCK_CLOEXEC) : -1;
             struct error ignored;
-            if (caller >= 0 &&
-                (door == TO_SERVER ? relay_to_server(setting->lease, caller)
-                                   : setting->spawn(caller, &setting->run, &ignored)) > 0)
+            if (caller >= 0 && (door == TO_SERVER ? relay_to_server(setting->lease, caller)
+                                                  : setting->spawn(caller, &run, &ignored)) > 0)
                 connections++;
         }
     }

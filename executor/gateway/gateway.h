@@ -12,12 +12,6 @@
 #define GATEWAY_SERVER DESTINATION_GATEWAY
 #define GATEWAY_EXECUTOR MANIFEST_RUNTIME "/executor.sock"
 
-/*
- * Starts a supervisor that serves the front at the other end of `front`. `outer` is the run from
- * whose sandbox the order comes, or NULL. Gives its pid, or -1.
- */
-typedef pid_t supervisor_spawner(int front, const struct outer_run *outer, struct error *err);
-
 /* Borrowed. */
 struct gateway_setting {
     struct lease *lease;

@@ -21,19 +21,12 @@
 #include "executor/manifest/environment.h"
 
 #define SOCKETS "%s/gateways/"
-#define PROGRAMS MANIFEST_RUNTIME "/bin"
 
 /* Later callers wait for one to end. It leaves room beside all the asks that a token may have. */
 #define MAX_CHILDREN 32
 
 /* The tag of the listener among the events. Those below it are places in `children`. */
 #define LISTENER MAX_CHILDREN
-
-/*
- * Servers with different managed policies count versions differently. Whatever the lease says this
- * long after a grant has that grant.
- */
-#define SURELY_HEARD_MS 1000
 
 struct child {
     pid_t pid; /* 0 for a free place */
@@ -62,10 +55,8 @@ static void add_program(struct manifest *manifest)
     struct error replaced;
     if (file_real_path("/proc/self/exe", &program, &replaced) < 0)
         return;
-    manifest_add(manifest, MOUNT_READ, PROGRAMS "/writ", program);
-    const char *callers = environment_get(&manifest->environment, "PATH");
-    CLEANUP(string_free) char *path = xconcat(PROGRAMS ":", callers ? callers : "/usr/bin:/bin");
-    manifest_set_variable(manifest, "PATH", path);
+    manifest_add(manifest, MOUNT_READ, MANIFEST_PROGRAMS "/writ", program);
+    environment_add_own_programs(manifest);
 }
 
 static int watch(const struct inquiries *inquiries, int operation, int fd, uint32_t events,
@@ -127,7 +118,7 @@ int inquiries_open(const struct inquiry_setting *setting, const struct early_soc
 
 int inquiries_fd(const struct inquiries *inquiries)
 {
-    return inquiries->events;
+    return inquiries ? inquiries->events : -1;
 }
 
 /* NULL while there is none, or a child has yet to take the caller that it was started for. */
@@ -250,11 +241,10 @@ void inquiries_serve(struct inquiries *inquiries, struct asks *asks)
 
 void inquiries_follow(struct inquiries *inquiries)
 {
-    const struct lease *lease = inquiries->setting.lease;
-    for (size_t i = 0; i < MAX_CHILDREN; i++) {
+    for (size_t i = 0; inquiries && i < MAX_CHILDREN; i++) {
+        const struct lease *lease = inquiries->setting.lease;
         struct child *child = &inquiries->children[i];
-        if (!child->granted || (lease->version < child->version &&
-                                lease->heard_ms < child->granted_ms + SURELY_HEARD_MS))
+        if (!child->granted || !lease_has_reached(lease, child->version, child->granted_ms))
             continue;
         child->granted = false;
         channel_send(child->channel, "granted", json_pack("{s:b}", "waited", child->waited));

@@ -158,3 +158,25 @@ bool authorship_hear_close(struct guard *guard, struct watch *watch)
         note(guard, watch->path, watch->file, false, false);
     return !is_another_runs;
 }
+
+bool authorship_start_over(struct guard *guard)
+{
+    struct made *made = &guard->origins->made;
+    struct watches *watches = &guard->watches;
+    watches_drop_closed_files(watches);
+    CLEANUP(buf_done) struct buf by_run = {0};
+    for (size_t i = 0; watches->file_count > 0 && i < watches->count; i++)
+        buf_add_char(&by_run,
+                     (char)(watches->items[i].file && made_by_run(made, watches->items[i].file)));
+
+    bool saved = made_save(made);
+    made_done(made);
+    for (size_t i = 0; i < by_run.len; i++) {
+        const struct watch *watch = &watches->items[i];
+        if (!watch->file)
+            continue;
+        made_note(made, watch->file, by_run.data[i], false)->watched = true;
+        share_if_secret(guard, watch->path, watch->file);
+    }
+    return saved;
+}

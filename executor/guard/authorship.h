@@ -14,3 +14,9 @@ void authorship_vouch(struct guard *guard, const char *path, const struct statx 
 /* For a watched file that was open for writing and has been closed. True if it is now the user's.
  */
 bool authorship_hear_close(struct guard *guard, struct watch *watch);
+
+/*
+ * Between a session's commands: saves the notes, and goes on as a new run would, but with the files
+ * that are still open for writing. True if it had any notes.
+ */
+bool authorship_start_over(struct guard *guard);

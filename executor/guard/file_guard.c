@@ -41,6 +41,7 @@ struct file_guard {
     json_t *questions; /* the open ones, by tag */
     struct denials unanswered;
     size_t printed;
+    struct guard_rounds rounds;
     struct timespec saved_at;
 };
 
@@ -260,6 +261,16 @@ static void hear(struct file_guard *guard, struct denials *denials)
         caller_notice(guard->setting.caller, "%s", text);
     } else if (message_is(&message, "ask") && guard->asks) {
         pass_question(guard, &message);
+    } else if (message_is(&message, "round")) {
+        struct guard_rounds *rounds = &guard->rounds;
+        rounds->done++;
+        if (json_is_true(json_object_get(message.body, "saved")))
+            rounds->last_saved = rounds->done;
+        if (!rounds->needless)
+            rounds->needless = json_to_bytes(json_object_get(message.body, "needless"));
+        denials_add_all(denials, &guard->unanswered);
+        denials_done(&guard->unanswered);
+        guard->printed = 0;
     } else if (message_is(&message, "done")) {
         guard->stage = GUARD_DONE;
         if (json_is_true(json_object_get(message.body, "saved")))
@@ -278,19 +289,45 @@ void file_guard_serve(struct file_guard *guard, struct denials *denials)
         guard->stage = GUARD_DONE; /* the last process of the sandbox has gone */
 }
 
-void file_guard_follow(struct file_guard *guard)
+static bool is_judging(const struct file_guard *guard)
 {
-    if (!guard || !guard->setting.judges || guard->stage > GUARD_LIVE)
-        return;
-    /* In a file, so that the order is short however large the policy is. */
+    return guard && guard->setting.judges && guard->stage <= GUARD_LIVE;
+}
+
+/* In a file, so that the order is short however large the policy is. */
+static void send_long_order(struct file_guard *guard, const char *type, const json_t *body)
+{
     struct error ignored;
     CLEANUP(buf_done) struct buf text = {0};
-    CLEANUP(fd_close) int file = memfd_create("grant", MFD_CLOEXEC);
-    json_write(&text, guard->setting.lease->grant_json);
+    CLEANUP(fd_close) int file = memfd_create(type, MFD_CLOEXEC);
+    json_write(&text, body);
     if (file < 0 || fd_write_all(file, buf_span(&text), &ignored) < 0)
         guard->stage = GUARD_FAILED;
     else
-        send_order(guard, "grant", NULL, &file);
+        send_order(guard, type, NULL, &file);
+}
+
+void file_guard_follow(struct file_guard *guard)
+{
+    if (is_judging(guard))
+        send_long_order(guard, "grant", guard->setting.lease->grant_json);
+}
+
+int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *staged)
+{
+    if (!guard || !guard->setting.judges)
+        return 0;
+    CLEANUP(json_free) json_t *order = json_pack("{s:s, s:O*}", "shelf", shelf, "staged", staged);
+    if (guard->stage == GUARD_WAITING)
+        start(guard);
+    if (is_judging(guard))
+        send_long_order(guard, "round", order);
+    return ++guard->rounds.ordered;
+}
+
+struct guard_rounds file_guard_rounds(const struct file_guard *guard)
+{
+    return guard ? guard->rounds : (struct guard_rounds){0};
 }
 
 bool file_guard_has_failed(const struct file_guard *guard)
@@ -341,5 +378,6 @@ void file_guard_free(struct file_guard **guard)
     strings_done(&freed->overseer.writable);
     json_free(&freed->questions);
     denials_done(&freed->unanswered);
+    free(freed->rounds.needless);
     free(freed);
 }

@@ -51,6 +51,22 @@ void file_guard_serve(struct file_guard *guard, struct denials *denials);
 /* After the grant has changed. */
 void file_guard_follow(struct file_guard *guard);
 
+/* How far the guard has come with a session's rounds. */
+struct guard_rounds {
+    int64_t ordered;
+    int64_t done;
+    int64_t last_saved; /* the last in which it saved notes */
+    char *needless;     /* a file that is covered, and no longer a secret; or NULL */
+};
+
+/*
+ * As a session's command starts or ends: has the guard cover new secrets, save its notes, and keep
+ * files on this shelf from now on. At a start, `staged` is worktree_staged's list or a JSON null;
+ * at an end, NULL. Gives the round's number, which is 0 if there is nothing to wait for.
+ */
+int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *staged);
+struct guard_rounds file_guard_rounds(const struct file_guard *guard);
+
 /* Whether it has died or missed an order, so that the run must end. */
 bool file_guard_has_failed(const struct file_guard *guard);
 

@@ -25,7 +25,9 @@ struct guard {
     struct private_layer layer;
     struct watches watches;
     struct manifest covers; /* of new secrets, about to be mounted */
+    struct strings covered; /* the paths of those that have been */
     struct closed_directories closed;
+    char *shelf_name;    /* in a session: of the present round */
     struct grant *grant; /* the judge's, once the first has changed */
     size_t busy_turns;
     size_t layer_notices;

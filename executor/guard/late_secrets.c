@@ -20,6 +20,9 @@
 #define ROUND_PAUSE_MS 1000
 #define PAUSE_FACTOR 20
 
+/* Far more than the kernel queues. */
+#define CATCH_UP_MAX_READS 256
+
 /* Git would stop at a file that it cannot read. */
 static void hide_from_git(struct guard *guard, const char *path)
 {
@@ -70,6 +73,8 @@ static void cover(struct guard *guard, const char *path, bool blanks)
 
     if (guard->scene->mounts >= 0)
         add_cover(guard, path, blanks && S_ISREG(status.st_mode));
+    if (guard->shelf_name && !strings_contain(&guard->covered, path))
+        strings_add(&guard->covered, path);
     if (!blanks)
         hide_from_git(guard, path);
 }
@@ -170,8 +175,43 @@ static void hear(void *context, struct watch *watch, const struct inotify_event 
     }
 }
 
-void late_secrets_hear(struct guard *guard)
+bool late_secrets_hear(struct guard *guard)
 {
-    watches_read(&guard->watches, hear, guard);
+    bool heard = watches_read(&guard->watches, hear, guard);
     mount_covers(guard);
+    return heard;
+}
+
+void late_secrets_catch_up(struct guard *guard)
+{
+    /* A program on the host that never stops writing must not hold us here. */
+    for (int i = 0; i < CATCH_UP_MAX_READS && late_secrets_hear(guard); i++)
+        continue;
+    if (guard->watches.has_gaps)
+        late_secrets_begin(guard);
+    while (guard->watches.unseen.count > 0)
+        late_secrets_work(guard);
+}
+
+static bool is_covered_for_nothing(struct guard *guard, const char *path)
+{
+    struct stat status;
+    CLEANUP(fd_close) int inside = open_without_links(guard->scene->view.root, path + 1);
+    CLEANUP(fd_close) int hosts = open_without_links(AT_FDCWD, path);
+    return fstat(hosts, &status) == 0 && S_ISREG(status.st_mode) &&
+           !fds_are_same_file(inside, hosts) && origins_blob(guard->origins, path).len > 0 &&
+           !path_judge_look(guard->judge, path)->read_denial;
+}
+
+const char *late_secrets_find_needless_cover(struct guard *guard)
+{
+    const struct manifest *manifest = guard->manifest;
+    for (size_t i = 0; i < manifest->mount_count; i++)
+        if (manifest->mounts[i].kind == MOUNT_HIDE &&
+            is_covered_for_nothing(guard, manifest->mounts[i].path))
+            return manifest->mounts[i].path;
+    for (size_t i = 0; i < guard->covered.count; i++)
+        if (is_covered_for_nothing(guard, guard->covered.items[i]))
+            return guard->covered.items[i];
+    return NULL;
 }

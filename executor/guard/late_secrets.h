@@ -15,5 +15,11 @@ int late_secrets_timeout_ms(const struct guard *guard);
 /* Looks through one directory, if any is due. */
 void late_secrets_work(struct guard *guard);
 
-/* When the watches have events. */
-void late_secrets_hear(struct guard *guard);
+/* When the watches have events. False if they had none. */
+bool late_secrets_hear(struct guard *guard);
+
+/* Returns with each secret covered that was there at the call. */
+void late_secrets_catch_up(struct guard *guard);
+
+/* In a session: a covered file that git now has as it is, and so is no secret. Or NULL. */
+const char *late_secrets_find_needless_cover(struct guard *guard);

@@ -72,22 +72,56 @@ static int wait_on(void *context, struct pollfd sources[OVERSEER_SOURCES])
     return guard->voice.held_count > 0 && timeout_ms != 0 ? VOICE_HEED_MS : timeout_ms;
 }
 
-static int read_grant(int file, struct grant **out, struct error *err)
+static int read_order(int file, json_t **out, struct error *err)
 {
     CLEANUP(buf_done) struct buf text = {0};
-    CLEANUP(json_free) json_t *value = NULL;
-    if (lseek(file, 0, SEEK_SET) < 0 || fd_read_all(file, SIZE_MAX, &text, err) < 0 ||
-        json_parse(buf_span(&text), &value, err) < 0)
+    if (lseek(file, 0, SEEK_SET) < 0 || fd_read_all(file, SIZE_MAX, &text, err) < 0)
         return -1;
-    return grant_from_json(value, out, err);
+    return json_parse(buf_span(&text), out, err);
 }
 
-static bool follow_grant(struct guard *guard, int file)
+/* The clock that stamps files lags a little. */
+static int64_t clock_file_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* As a session's command starts or ends: what a new run would begin with, and an old one end with.
+ */
+static bool start_round(struct guard *guard, const json_t *order)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings staged = {0};
+    const json_t *list = json_object_get(order, "staged");
+    if (json_get_strings(order, "staged", OPTIONAL, &staged, &ignored) < 0)
+        return false;
+    bool is_renewed = list && origins_renew(guard->origins, json_is_array(list) ? &staged : NULL);
+    late_secrets_catch_up(guard);
+    closed_directories_open(&guard->closed);
+    bool saved = authorship_start_over(guard);
+
+    keeper_done(&guard->keeper);
+    free(guard->shelf_name);
+    guard->shelf_name = xstrdup(json_peek_text(order, "shelf"));
+    guard->keeper = keeper_new(guard->origins, guard->shelf_name);
+    guard->keeper.shelf.may_resume = true;
+    guard->began_ms = clock_file_ms();
+    guard->layer_notices = 0;
+    voice_forget_refusals(&guard->voice);
+
+    const char *needless = is_renewed ? late_secrets_find_needless_cover(guard) : NULL;
+    return channel_send(guard->voice.channel, "round",
+                        json_pack("{s:b, s:o}", "saved", saved, "needless", json_bytes(needless)));
+}
+
+static bool follow_grant(struct guard *guard, const json_t *order)
 {
     struct error ignored;
     CLEANUP(grant_free) struct grant *grant = NULL;
     CLEANUP(path_judge_done) struct path_judge judge = {0};
-    if (read_grant(file, &grant, &ignored) < 0 ||
+    if (grant_from_json(order, &grant, &ignored) < 0 ||
         path_judge_open(grant, &guard->origins->bounds, &judge, &ignored) < 0)
         return false;
     path_judge_inherit(&judge, guard->judge);
@@ -113,8 +147,11 @@ static bool take_order(struct guard *guard)
     CLEANUP(message_done) struct message message = {0};
     if (channel_receive(guard->voice.channel, &message, &ignored) < 0)
         return false;
-    if (message_is(&message, "grant"))
-        return message.fd_count == 1 && follow_grant(guard, message.fds[0]);
+    CLEANUP(json_free) json_t *order = NULL;
+    if (message.fd_count == 1 && read_order(message.fds[0], &order, &ignored) < 0)
+        return false;
+    if (order)
+        return (message_is(&message, "grant") ? follow_grant : start_round)(guard, order);
     if (!message_is(&message, "answer"))
         return false;
     voice_hear_answer(&guard->voice, (size_t)message_number(&message, "tag"),
@@ -143,14 +180,6 @@ static void end(void *context)
     bool saved = made_save(&guard->origins->made);
     keeper_done(&guard->keeper);
     channel_send(guard->voice.channel, "done", json_pack("{s:b}", "saved", saved));
-}
-
-/* The clock that stamps files lags a little. */
-static int64_t clock_file_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 struct overseer overseer_of(struct guard *guard, const char *run)

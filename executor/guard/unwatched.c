@@ -14,6 +14,12 @@
 static const char *const directories[] = {".claude", ".codex", ".gemini", ".cursor", ".amp",
                                           ".vscode", ".idea",  ".zed",    ".husky",  ".githooks"};
 
+void unwatched_list_directories(const char *root, struct strings *out)
+{
+    for (size_t i = 0; i < COUNT(directories); i++)
+        strings_adopt(out, path_join(root, directories[i]));
+}
+
 int unwatched_prepare_layer(struct path_judge *judge, struct private_layer *layer,
                             struct error *err)
 {

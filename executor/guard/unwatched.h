@@ -11,6 +11,9 @@
 #include "executor/workspace/origins.h"
 #include "executor/workspace/private_layer.h"
 
+/* Appends those usual directories, whether or not they exist. */
+void unwatched_list_directories(const char *root, struct strings *out);
+
 /* Before the layer is mounted. */
 MUST_USE int unwatched_prepare_layer(struct path_judge *judge, struct private_layer *layer,
                                      struct error *err);

@@ -137,6 +137,7 @@ void voice_heed_signals(struct voice *voice)
 
 void voice_forget_refusals(struct voice *voice)
 {
+    json_free(&voice->refused);
     for (size_t i = 0; i < voice->asked_count; i++)
         if (voice->asked[i] == QUESTION_REFUSED)
             voice->asked[i] = QUESTION_CLOSED;

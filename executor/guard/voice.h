@@ -1,9 +1,9 @@
 /*
  * What the guard says to the supervisor, and the calls that wait for an answer.
  *
- *   to the guard:   grant [file], answer {tag, verdict}, finish
+ *   to the guard:   grant [file], round [file], answer {tag, verdict}, finish
  *   from the guard: refused {action, resource, reason, grantable, quiet}, notice {text},
- *                   ask {tag, action, resource}, done {saved}
+ *                   ask {tag, action, resource}, round {saved, needless}, done {saved}
  */
 #pragma once
 
@@ -58,5 +58,6 @@ void voice_hear_answer(struct voice *voice, size_t tag, enum ask_verdict verdict
 /* While calls are held, call this now and then: it lets go of those that a signal waits for. */
 void voice_heed_signals(struct voice *voice);
 
-/* After the grant has changed: what was refused may be asked for again. */
+/* After the grant has changed, and for each of a session's commands: what was refused is new again.
+ */
 void voice_forget_refusals(struct voice *voice);

@@ -84,7 +84,23 @@ static void drop(struct watches *watches, struct watch *watch)
     memmove(watch, watch + 1, (size_t)(watches->items + watches->count - watch) * sizeof(*watch));
 }
 
-void watches_read(struct watches *watches,
+void watches_drop_closed_files(struct watches *watches)
+{
+    size_t kept = 0;
+    for (struct watch *watch = watches->items; watch < watches->items + watches->count; watch++) {
+        if (!watch->file || watch->writers > 0) {
+            watches->items[kept++] = *watch;
+            continue;
+        }
+        inotify_rm_watch(watches->fd, watch->number);
+        watches->file_count--;
+        free(watch->path);
+        free(watch->file);
+    }
+    watches->count = kept;
+}
+
+bool watches_read(struct watches *watches,
                   void (*hear)(void *context, struct watch *watch,
                                const struct inotify_event *event),
                   void *context)
@@ -103,4 +119,5 @@ void watches_read(struct watches *watches,
         else if (watch ? !(event->mask & IN_OPEN) : event->mask & IN_Q_OVERFLOW)
             hear(context, watch, event);
     }
+    return len > 0;
 }

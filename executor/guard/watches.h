@@ -38,8 +38,11 @@ void watches_add_directory(struct watches *watches, const char *path);
 bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd,
                       bool is_secret);
 
-/* Hands `hear` each event that has come. The watch is NULL if some have been lost. */
-void watches_read(struct watches *watches,
+/* Stops watching the files that this run no longer has open. */
+void watches_drop_closed_files(struct watches *watches);
+
+/* Hands `hear` some events, with a NULL watch for those that were lost. False if there are none. */
+bool watches_read(struct watches *watches,
                   void (*hear)(void *context, struct watch *watch,
                                const struct inotify_event *event),
                   void *context);

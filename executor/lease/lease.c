@@ -11,6 +11,7 @@
 
 #define RETRY_MS 200
 #define PATIENCE_MIN_MS 1000
+#define SURELY_HEARD_MS 1000
 
 /* A call may take a whole lease, and this much more. */
 #define GRACE_MS 2000
@@ -194,6 +195,25 @@ int64_t lease_keep(struct lease *lease)
     if (!lease->over && (stirred || due))
         ask(lease);
     return lease->due_ms;
+}
+
+bool lease_await(struct lease *lease, int fd, int unless, int timeout_ms)
+{
+    int64_t end_ms = timeout_ms < 0 ? INT64_MAX : clock_steady_ms() + timeout_ms;
+    struct pollfd sources[] = {{fd, POLLIN, 0}, {unless, POLLIN, 0}, {-1, POLLIN, 0}};
+    while (!sources[0].revents && clock_steady_ms() < end_ms) {
+        int64_t due_ms = lease_keep(lease);
+        if (lease->over || sources[1].revents)
+            return false;
+        sources[2].fd = lease_fd(lease);
+        poll(sources, COUNT(sources), clock_timeout_ms(MIN(due_ms, end_ms)));
+    }
+    return true;
+}
+
+bool lease_has_reached(const struct lease *lease, int64_t version, int64_t since_ms)
+{
+    return lease->version >= version || lease->heard_ms >= since_ms + SURELY_HEARD_MS;
 }
 
 int lease_fd(const struct lease *lease)

@@ -47,6 +47,18 @@ MUST_USE int lease_admit(struct lease *lease, const json_t *request,
  */
 int64_t lease_keep(struct lease *lease);
 
+/*
+ * Keeps the lease until `fd` is readable or `timeout_ms` has passed, either of which may be -1.
+ * False if the run is over first, or `unless` is readable.
+ */
+bool lease_await(struct lease *lease, int fd, int unless, int timeout_ms);
+
+/*
+ * Whether it has heard of the grant that the server called `version` at `since_ms`. Servers with
+ * different managed policies count versions differently, so a later word from one counts too.
+ */
+bool lease_has_reached(const struct lease *lease, int64_t version, int64_t since_ms);
+
 /* Or -1. */
 int lease_fd(const struct lease *lease);
 

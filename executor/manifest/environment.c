@@ -81,3 +81,11 @@ void environment_pass(const struct grant *grant, const struct strings *callers,
             manifest_set_variable(manifest, name, entry + len + 1);
     }
 }
+
+void environment_add_own_programs(struct manifest *manifest)
+{
+    const char *callers = environment_get(&manifest->environment, "PATH");
+    CLEANUP(string_free)
+    char *path = xconcat(MANIFEST_PROGRAMS ":", callers ? callers : "/usr/bin:/bin");
+    manifest_set_variable(manifest, "PATH", path);
+}

@@ -13,3 +13,6 @@ void environment_pass(const struct grant *grant, const struct strings *callers,
 
 /* Whether a rule asks for or denies a variable that needs no allow. */
 bool environment_holds_back(const struct grant *grant, const char *name);
+
+/* Puts MANIFEST_PROGRAMS first in PATH. */
+void environment_add_own_programs(struct manifest *manifest);

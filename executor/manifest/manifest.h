@@ -6,6 +6,7 @@
 
 /* Writ's own mounts inside a sandbox are all below this. */
 #define MANIFEST_RUNTIME "/run/writ"
+#define MANIFEST_PROGRAMS MANIFEST_RUNTIME "/bin"
 
 #define MANIFEST_MAX_MOUNTS 20000
 

@@ -171,6 +171,11 @@ static int add_files(const struct plan_setting *setting, struct plan *plan, stru
     strings_add_all(&plan->denied, &worktree.unreadable);
     strings_add_all(&plan->denied, &worktree.frozen);
     strings_sort_unique(&plan->denied);
+    strings_add_all(&plan->covered, &plan->denied);
+    for (size_t i = 0; i < host.found.mount_count; i++)
+        if (host.found.mounts[i].kind == MOUNT_HIDE)
+            strings_add(&plan->covered, host.found.mounts[i].path);
+    strings_sort_unique(&plan->covered);
     return 0;
 }
 
@@ -216,6 +221,14 @@ static void set_home(const struct plan_setting *setting, struct manifest *manife
     manifest_set_variable(manifest, "HOME", linked ? normal : setting->bounds->home);
 }
 
+const char *plan_start(const struct plan *plan, const struct plan_setting *setting,
+                       const char *directory)
+{
+    bool inside = directory && path_below(setting->bounds->root, directory) &&
+                  (!setting->isolated || access_at(&plan->manifest, directory) > ACCESS_NONE);
+    return inside ? directory : setting->bounds->root;
+}
+
 int plan_make(const struct grant *grant, const struct plan_setting *setting, struct plan *out,
               struct error *err)
 {
@@ -227,10 +240,7 @@ int plan_make(const struct grant *grant, const struct plan_setting *setting, str
         (setting->isolated && add_files(setting, &plan, err) < 0))
         return -1;
 
-    const char *directory = setting->directory;
-    bool inside = directory && path_below(setting->bounds->root, directory) &&
-                  (!setting->isolated || access_at(&plan.manifest, directory) > ACCESS_NONE);
-    plan.manifest.directory = xstrdup(inside ? directory : setting->bounds->root);
+    plan.manifest.directory = xstrdup(plan_start(&plan, setting, setting->directory));
     environment_pass(grant, setting->environment, &plan.manifest);
     if (setting->aliases)
         aliases_restate_variables(&plan.manifest, setting->aliases, bounds.root);
@@ -270,6 +280,23 @@ int plan_keeps(const struct plan *before, const struct plan *after, struct error
     return 0;
 }
 
+const char *plan_find_gain(const struct plan *before, const struct plan *after)
+{
+    const struct manifest *both[] = {&before->manifest, &after->manifest};
+    for (size_t side = 0; side < COUNT(both); side++) {
+        for (size_t i = 0; i < both[side]->mount_count; i++) {
+            const char *path = both[side]->mounts[i].path;
+            if (access_at(&before->manifest, path) < access_at(&after->manifest, path))
+                return path;
+        }
+    }
+    for (size_t i = 0; i < after->caches.count; i++)
+        if (after->caches.items[i].users &&
+            !cache_rights_contain(&before->caches, after->caches.items[i].path))
+            return after->caches.items[i].path;
+    return NULL;
+}
+
 int plan_make_blank(const char *path, struct error *err)
 {
     if (mknod(path, S_IFREG | 0444, 0) < 0 && errno != EEXIST)
@@ -280,6 +307,7 @@ int plan_make_blank(const char *path, struct error *err)
 void plan_done(struct plan *plan)
 {
     strings_done(&plan->denied);
+    strings_done(&plan->covered);
     cache_rights_done(&plan->caches);
     manifest_done(&plan->manifest);
     if (plan->judge)

@@ -29,7 +29,8 @@ struct plan {
 
     struct cache_rights caches; /* no mount shows these */
 
-    struct strings denied; /* without the file guard: each such path in the worktree; sorted */
+    struct strings denied;  /* without the file guard: each such path in the worktree; sorted */
+    struct strings covered; /* the same, with those that cannot be read outside it */
 
     /* In the worktree, and relative to its root. */
     struct strings hidden; /* what cannot be read */
@@ -48,6 +49,13 @@ MUST_USE int plan_make(const struct grant *grant, const struct plan_setting *set
  * may have been made for the file guard.
  */
 MUST_USE int plan_keeps(const struct plan *before, const struct plan *after, struct error *err);
+
+/* A path that the mounts of `after` give more access to, borrowed from either; or NULL. */
+const char *plan_find_gain(const struct plan *before, const struct plan *after);
+
+/* Where a command starts whose caller is in `directory`, which may be NULL. Borrowed. */
+const char *plan_start(const struct plan *plan, const struct plan_setting *setting,
+                       const char *directory);
 
 MUST_USE int plan_make_blank(const char *path, struct error *err);
 

@@ -39,6 +39,26 @@ json_t *denials_to_json(const struct denials *denials, size_t most)
     return list;
 }
 
+json_t *denials_pack(const struct denials *denials)
+{
+    json_t *list = denials_to_json(denials, denials->count);
+    for (size_t i = 0; i < denials->count; i++)
+        json_put(json_array_get(list, i), "grantable", json_boolean(denials->items[i].grantable));
+    return list;
+}
+
+void denials_unpack(const json_t *list, struct denials *out)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        *APPEND(out->items, out->count) =
+            (struct denial){xstrdup(json_peek_text(item, "action")),
+                            json_to_bytes(json_object_get(item, "resource")),
+                            json_to_bytes(json_object_get(item, "reason")),
+                            json_is_true(json_object_get(item, "grantable"))};
+    }
+}
+
 void denials_done(struct denials *denials)
 {
     for (size_t i = 0; i < denials->count; i++) {

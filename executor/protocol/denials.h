@@ -26,4 +26,8 @@ bool denials_any_grantable(const struct denials *denials);
 /* A list of the first `most`, each as {"action", "resource", "reason"}. */
 MUST_USE json_t *denials_to_json(const struct denials *denials, size_t most);
 
+/* All of them, whole, for another process of the run; and appending what that gave. */
+MUST_USE json_t *denials_pack(const struct denials *denials);
+void denials_unpack(const json_t *list, struct denials *out);
+
 void denials_done(struct denials *denials);

@@ -19,6 +19,7 @@ static const struct {
     [OUTCOME_KILLED] = {"killed", RUN_STOPPED},
     [OUTCOME_POLICY_CHANGED] = {"policy_changed", RUN_STOPPED},
     [OUTCOME_ABANDONED] = {"abandoned", RUN_STOPPED},
+    [OUTCOME_CLOSED] = {"closed", 0},
     [OUTCOME_DETACHED] = {"detached", 0},
 };
 
@@ -57,7 +58,7 @@ struct ending ending_of_failure(const struct error *cause)
 
 struct ending ending_of_stop(enum outcome outcome, const char *reason)
 {
-    return (struct ending){outcome, xconcat("stopped: ", reason)};
+    return (struct ending){outcome, xconcat(ENDING_STOPPED, reason)};
 }
 
 void ending_done(struct ending *ending)

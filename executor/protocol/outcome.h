@@ -23,6 +23,7 @@ enum outcome {
     OUTCOME_KILLED,
     OUTCOME_POLICY_CHANGED,
     OUTCOME_ABANDONED,
+    OUTCOME_CLOSED, /* a session that was idle, or made way for a new one */
     OUTCOME_DETACHED,
 };
 
@@ -42,7 +43,8 @@ MUST_USE struct ending ending_new(enum outcome outcome, const char *message);
 /* For a command that never started. */
 MUST_USE struct ending ending_of_failure(const struct error *cause);
 
-/* For a run that Writ stopped. */
+/* For a run that Writ stopped. Its message begins so. */
+#define ENDING_STOPPED "stopped: "
 MUST_USE struct ending ending_of_stop(enum outcome outcome, const char *reason);
 
 void ending_done(struct ending *ending);

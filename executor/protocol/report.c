@@ -12,33 +12,6 @@ int report_exit(const struct report *report)
     return status == 0 && report->commits_refused ? RUN_COMMITS_REFUSED : status;
 }
 
-static json_t *hosts_to_json(const struct traffic *traffic, size_t most)
-{
-    static const char *const counters[HOST_EVENTS] = {
-        [HOST_CONNECTED] = "connected",
-        [HOST_DENIED] = "denied",
-        [HOST_ASKED] = "asked",
-        [HOST_FAILED] = "failed_to_connect",
-    };
-    json_t *list = json_array();
-    for (size_t i = 0; i < traffic->host_count && i < most; i++) {
-        json_t *entry = json_pack("{s:o}", "host", json_bytes(traffic->hosts[i].host));
-        for (size_t event = 0; event < HOST_EVENTS; event++)
-            json_put(entry, counters[event], json_integer(traffic->hosts[i].counts[event]));
-        json_array_append_new(list, entry);
-    }
-    return list;
-}
-
-static json_t *ports_to_json(const struct traffic *traffic)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < traffic->port_count; i++)
-        json_array_append_new(list, json_pack("{s:i, s:i}", "port", traffic->ports[i].inside,
-                                              "host_port", traffic->ports[i].outside));
-    return list;
-}
-
 static json_t *usage_to_json(const struct report *report)
 {
     struct sandbox_usage usage =
@@ -78,8 +51,7 @@ json_t *report_to_json(const struct report *report, size_t most)
     json_put(
         out, "lost",
         json_from_strings(&(struct strings){report->lost.items, MIN(report->lost.count, most)}));
-    json_put(out, "hosts", hosts_to_json(&report->traffic, most));
-    json_put(out, "ports", ports_to_json(&report->traffic));
+    traffic_put(&report->traffic, most, out);
     json_put(out, "usage", usage_to_json(report));
     put_if_set(out, "token", report->token);
     put_if_set(out, "backend_reason", report->backend_reason);
@@ -88,6 +60,11 @@ json_t *report_to_json(const struct report *report, size_t most)
     if (report->limiter != LIMITER_NONE)
         json_put(out, "limits", enforced_limits_to_json(report));
     put_if_set(out, "log", report->log);
+    put_if_set(out, "session", report->session);
+    put_if_set(out, "session_run", report->session_run);
+    put_if_set(out, "directory", report->directory);
+    if (report->session_run && report->command)
+        json_put(out, "left_processes", json_boolean(report->command->left_processes));
     return out;
 }
 
@@ -103,16 +80,18 @@ struct run_result run_result_of(const struct report *report)
         .ending = ending_new(report->ending.outcome, report->ending.message),
         .run = xstrdup_optional(report->run),
         .grantable = denials_any_grantable(&report->denials),
+        .goes_on = report->ending.outcome == OUTCOME_DETACHED ||
+                   (report->command && report->command->left_processes),
         .report = report_to_json(report, SIZE_MAX),
     };
 }
 
 json_t *run_result_to_json(const struct run_result *result)
 {
-    return json_pack("{s:i, s:i, s:o, s:o, s:b, s:O}", "status", result->status, "outcome",
+    return json_pack("{s:i, s:i, s:o, s:o, s:b, s:b, s:O}", "status", result->status, "outcome",
                      (int)result->ending.outcome, "message", json_bytes(result->ending.message),
-                     "run", json_bytes(result->run), "grantable", result->grantable, "report",
-                     result->report);
+                     "run", json_bytes(result->run), "grantable", result->grantable, "goes_on",
+                     result->goes_on, "report", result->report);
 }
 
 int run_result_from_json(const json_t *body, struct run_result *out, struct error *err)
@@ -126,13 +105,13 @@ int run_result_from_json(const json_t *body, struct run_result *out, struct erro
         json_get_text(body, "message", OPTIONAL, &result.ending.message, err) < 0 ||
         json_get_text(body, "run", OPTIONAL, &result.run, err) < 0 ||
         json_get_bool(body, "grantable", REQUIRED, &result.grantable, err) < 0 ||
+        json_get_bool(body, "goes_on", REQUIRED, &result.goes_on, err) < 0 ||
         json_get_member(body, "report", REQUIRED, JSON_OBJECT, &report, err) < 0)
         return error_wrap(err, "the supervisor's report");
-    *out = (struct run_result){(int)status,
-                               {(enum outcome)outcome, TAKE(result.ending.message)},
-                               TAKE(result.run),
-                               result.grantable,
-                               json_incref(report)};
+    *out =
+        (struct run_result){(int)status,      {(enum outcome)outcome, TAKE(result.ending.message)},
+                            TAKE(result.run), result.grantable,
+                            result.goes_on,   json_incref(report)};
     return 0;
 }
 

@@ -5,27 +5,7 @@
 #include "executor/protocol/denials.h"
 #include "executor/protocol/outcome.h"
 #include "executor/protocol/publication.h"
-
-/* What can become of an attempt to reach a host. */
-enum host_event { HOST_CONNECTED, HOST_DENIED, HOST_ASKED, HOST_FAILED, HOST_EVENTS };
-
-struct host_use {
-    char *host;
-    int64_t counts[HOST_EVENTS];
-};
-
-struct port_use {
-    uint16_t inside;
-    uint16_t outside;
-};
-
-/* A run's use of the network. The zero value is none. */
-struct traffic {
-    struct host_use *hosts;
-    size_t host_count;
-    struct port_use *ports;
-    size_t port_count;
-};
+#include "executor/protocol/traffic.h"
 
 enum limiter { LIMITER_NONE, LIMITER_CGROUP, LIMITER_RLIMIT, LIMITER_BACKEND };
 
@@ -41,6 +21,9 @@ struct report {
     const char *backend;
     const char *backend_reason;
     const char *log;
+    const char *session;
+    const char *session_run;
+    const char *directory; /* where a line with --keep-cd ended */
     enum limiter limiter;
     struct limits limits;
 
@@ -66,6 +49,7 @@ struct run_result {
     struct ending ending;
     char *run;      /* NULL unless it was admitted */
     bool grantable; /* a denial advises `writ token grant` */
+    bool goes_on;   /* its supervisor stays: it has detached, or left processes in its session */
     json_t *report;
 };
 

@@ -129,6 +129,15 @@ int64_t publisher_tick(struct publisher *publisher)
     return publisher->next_look_ms;
 }
 
+void publisher_skip(struct publisher *publisher)
+{
+    if (!publisher)
+        return;
+    string_free(&publisher->tried_tip);
+    publisher->tried_tip = worktree_unpublished_tip(publisher->setting.worktree);
+    publisher->tried_version = publisher->setting.lease->version;
+}
+
 int publisher_fd(const struct publisher *publisher)
 {
     return publisher && publisher->child > 0 ? publisher->channel : -1;

@@ -16,6 +16,9 @@ MUST_USE struct publisher *publisher_new(const struct publish_setting *setting,
 /* Starts a child if there is work for one. Gives the time at which to call again. Accepts NULL. */
 int64_t publisher_tick(struct publisher *publisher);
 
+/* Leaves alone the commits that are there now, which a session's command has dealt with. */
+void publisher_skip(struct publisher *publisher);
+
 /* Readable when publisher_collect will not wait, or -1. Accepts NULL. */
 int publisher_fd(const struct publisher *publisher);
 void publisher_collect(struct publisher *publisher);

@@ -27,12 +27,15 @@ static json_t *describe(const struct order *order, const struct outer_run *outer
                         const struct verified *verified)
 {
     json_t *request = json_object();
-    if (!order->shell)
+    if (order->command.count > 0)
         json_put(request, "command", json_from_strings(&order->command));
     put_if_set(request, "shell", order->shell);
     put_if_set(request, "repo", verified->claims.repo ? verified->claims.repo : verified->repo);
     put_if_set(request, "worktree", verified->worktree_name);
-    put_if_set(request, "directory", order->directory);
+    put_if_set(request, "directory",
+               order->kept_directory ? order->kept_directory : order->directory);
+    put_if_set(request, "session", order->session);
+    put_if_set(request, "opened_by", order->opened_by);
     put_if_set(request, "backend", verified->backend->name);
     put_if_set(request, "team", order->team);
     put_if_set(request, "join", order->join);
@@ -46,6 +49,8 @@ static json_t *describe(const struct order *order, const struct outer_run *outer
 /* A command that is started from outside its worktree begins at the root. */
 static const char *starting_directory(const struct order *order, const struct verified *verified)
 {
+    if (order->kept_directory)
+        return order->kept_directory;
     struct error outside;
     CLEANUP(string_free) char *name = NULL;
     bool inside = order->directory &&
@@ -109,9 +114,11 @@ static int obtain_approval(const struct admission *admission, const char *action
 
 static void begin_early(void *context)
 {
-    /* A run that detaches gets other streams, and one that joins another network. */
+    /* A run that detaches and a session get other streams, and one that joins another network. */
     const struct admission *admission = context;
     const struct order *order = admission->order;
+    if (order->session)
+        return;
     if (!admission->out->spare && !order->detach && !order->join)
         admission->out->spare = spare_start(admission->verified->backend, order->stdio);
     if (!admission->out->socket.path)
@@ -123,7 +130,7 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
 {
     CLEANUP(json_free) json_t *request = describe(order, outer, verified);
     struct admission admission = {order, caller, verified, request, out};
-    if (verified->project.withholds)
+    if (verified->project.withholds && !order->opened_by)
         caller_notice(caller, "%s", project_trust_notice(&verified->project));
     out->lease = lease_new(verified->client, order->token);
     for (int asks = 0; lease_admit(out->lease, request, begin_early, &admission, err) < 0; asks++) {
@@ -139,7 +146,7 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
             return -1;
         }
     }
-    if (out->lease->server_is_older)
+    if (out->lease->server_is_older && !order->opened_by)
         caller_notice(
             caller, "warning: the server is older than this `writ`, and so are its default rules\n"
                     "  restart it; for one that starts on demand, run: writ server stop");

@@ -7,24 +7,13 @@
 #include "base/alloc.h"
 #include "base/channel.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/path.h"
 
-/* A detached command reads nothing, and shares a log with its supervisor. */
-static int redirect_to_log(struct order *order, const char *writ_home, const char *run_id,
-                           char **log, struct error *err)
+static int redirect_to_nothing(struct order *order, struct error *err)
 {
-    CLEANUP(string_free) char *path = xasprintf("%s/logs/%s.log", writ_home, run_id);
-    CLEANUP(string_free) char *directory = path_parent(path);
-    if (directory_make(directory, err) < 0)
-        return -1;
-    int *stdio = order->stdio;
     order_close_streams(order);
-    if ((stdio[0] = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0 ||
-        (stdio[1] = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
-        (stdio[2] = fcntl(stdio[1], F_DUPFD_CLOEXEC, 0)) < 0 || dup2(stdio[1], STDERR_FILENO) < 0)
-        return error_errno(err, "cannot create %s", path);
-    *log = TAKE(path);
+    for (size_t i = 0; i < COUNT(order->stdio); i++)
+        if ((order->stdio[i] = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0)
+            return error_errno(err, "cannot open /dev/null");
     return 0;
 }
 
@@ -50,25 +39,41 @@ static int attach_grafts(const void *grafts, int root, int mounts, struct error 
     return grafts_attach(grafts, root, mounts, err);
 }
 
+/* A shell that has a trap to run does not become its last command, which might change directory. */
+static void spell_command(const struct order *order, struct strings *out)
+{
+    if (order->shell)
+        STRINGS_ADD(out, "/bin/sh", "-c", "--", order->shell);
+    strings_add_all(out, &order->command);
+    if (order->cd != CD_KEEP)
+        return;
+    CLEANUP(string_free) char *line = out->items[out->count - 1];
+    out->items[out->count - 1] = xconcat("trap : EXIT; ", line);
+}
+
 static int start(const struct order *order, const struct backend *backend,
                  const struct admitted *admitted, const struct prepared *prepared,
                  struct launched *out, struct error *err)
 {
-    char *shell[] = {"/bin/sh", "-c", "--", order->shell, NULL};
+    CLEANUP(strings_done) struct strings command = {0};
+    spell_command(order, &command);
     out->started_ms = clock_steady_ms();
     out->timeout_at_ms = order->timeout_ms > 0 ? out->started_ms + order->timeout_ms : INT64_MAX;
-    const struct grafts *grafts = provision_grafts(prepared->provision);
     struct sandbox_spec spec = {
         .backend = backend,
         .manifest = &prepared->plan.manifest,
-        .command = order->shell ? &(struct strings){shell, COUNT(shell) - 1} : &order->command,
+        .command = &command,
         .stdio = {order->stdio[0], order->stdio[1], order->stdio[2]},
         .network = prepared->network,
         .term = launched_term(out, admitted->lease),
         .spare = admitted->spare,
-        .on_pause = grafts_any_mounted(grafts) ? attach_grafts : NULL,
-        .pause_context = grafts,
     };
+    if (prepared->session_client)
+        return sandbox_enter(&spec, &prepared->session_client->jail, &out->sandbox, err);
+
+    const struct grafts *grafts = provision_grafts(prepared->provision);
+    spec.on_pause = grafts_any_mounted(grafts) ? attach_grafts : NULL;
+    spec.pause_context = grafts;
     file_guard_equip(prepared->guard, &spec);
     return sandbox_start(&spec, &out->sandbox, err);
 }
@@ -90,14 +95,14 @@ struct launched run_launch(struct order *order, const struct caller *caller,
     struct launched out = {0};
     struct lease *lease = admitted->lease;
     struct error err;
-    if (order->detach &&
-        redirect_to_log(order, verified->writ_home, lease->run, &out.log, &err) < 0) {
+    if ((order->detach && detached_open(order, verified, lease->run, &out.detached, &err) < 0) ||
+        (order->opened_by && redirect_to_nothing(order, &err) < 0)) {
         out.ending = ending_of_failure(&err);
         return out;
     }
     if (!is_still_wanted(caller, lease, prepared, &out.ending))
         return out;
-    if (!verified->backend->isolates)
+    if (!verified->backend->isolates && !order->opened_by)
         caller_notice(caller, "warning: no sandbox; the command can do anything that you can");
     if (egress_publish(prepared->egress, &err) < 0 ||
         start(order, verified->backend, admitted, prepared, &out, &err) < 0) {
@@ -106,6 +111,7 @@ struct launched run_launch(struct order *order, const struct caller *caller,
         return out;
     }
     hand_over(order, caller, out.sandbox);
+    detached_attach(out.detached, out.sandbox);
     return out;
 }
 
@@ -120,5 +126,5 @@ void launched_done(struct launched *launched)
 {
     sandbox_free(&launched->sandbox);
     ending_done(&launched->ending);
-    string_free(&launched->log);
+    detached_free(&launched->detached);
 }

@@ -1,14 +1,15 @@
 /* Stage 4, launch: have the backend build the sandbox from the manifest, and start the command. */
 #pragma once
 
+#include "executor/run/detached.h"
 #include "executor/run/manifest.h"
 
 struct launched {
-    struct sandbox *sandbox; /* NULL if the command did not start */
-    struct ending ending;    /* and then why */
-    int64_t started_ms;      /* by clock_steady_ms() */
-    int64_t timeout_at_ms;   /* when --timeout passes, or INT64_MAX */
-    char *log;               /* of a run that detaches, or NULL */
+    struct sandbox *sandbox;   /* NULL if the command did not start */
+    struct ending ending;      /* and then why */
+    int64_t started_ms;        /* by clock_steady_ms() */
+    int64_t timeout_at_ms;     /* when --timeout passes, or INT64_MAX */
+    struct detached *detached; /* or NULL */
 };
 
 /* Hands the order's streams to the command, and closes them here. */

@@ -23,16 +23,18 @@ static void pass_notice(void *caller, const char *message)
     caller_notice(caller, "%s", message);
 }
 
-static int open_worktree(const struct order *order, struct caller *caller,
-                         const struct verified *verified, struct lease *lease, struct prepared *out,
-                         struct error *err)
+int run_open_worktree(const struct order *order, struct caller *caller,
+                      const struct verified *verified, struct lease *lease, struct prepared *out,
+                      struct error *err)
 {
     struct worktree_options options = {verified->repo,      verified->worktree_name,
                                        verified->writ_home, backend_for_helpers(verified->backend),
                                        pass_notice,         .context = caller};
     options.is_for_setup = order->is_setup;
+    options.in_session = order->session != NULL;
     if (worktree_open(&options, &out->worktree, err) < 0 ||
-        run_setup(order, caller, verified, lease, out->worktree, err) < 0)
+        (!order_enters_session(order) &&
+         run_setup(order, caller, verified, lease, out->worktree, err) < 0))
         return -1;
     const struct worktree_layout *layout = worktree_layout(out->worktree);
     const struct backend *backend = verified->backend;
@@ -90,7 +92,7 @@ static int open_network(const struct order *order, const struct caller *caller,
         .caller = caller,
         .backend = verified->backend,
         .writ_home = verified->writ_home,
-        .stdio = order->detach ? NULL : order->stdio,
+        .stdio = order->detach || order->session ? NULL : order->stdio,
         .joins = order->join != NULL,
     };
     if (verified->backend->isolates && egress_open(&setting, manifest, &out->egress, err) < 0)
@@ -104,6 +106,14 @@ static bool may_read_personal(void *judge, const char *relative)
     char *path = path_join(((struct path_judge *)judge)->bounds.root, relative);
     const struct cursor *cursor = path_judge_look(judge, path);
     return cursor_access(cursor) >= ACCESS_READ && !cursor->personal_read;
+}
+
+void prepared_add_publisher(struct caller *caller, const struct verified *verified,
+                            struct lease *lease, struct prepared *out)
+{
+    out->publisher = publisher_new(&(struct publish_setting){out->worktree, lease, verified->home,
+                                                             verified->writ_home, out->plan.judge},
+                                   caller);
 }
 
 static int enter_git(struct caller *caller, const struct verified *verified, struct lease *lease,
@@ -127,9 +137,7 @@ static int enter_git(struct caller *caller, const struct verified *verified, str
     if (worktree_enter(out->worktree, &view, &plan->manifest, err) < 0 ||
         worktree_serve_filters(out->worktree, &reader, &plan->manifest, err) < 0)
         return -1;
-    out->publisher = publisher_new(&(struct publish_setting){out->worktree, lease, verified->home,
-                                                             verified->writ_home, plan->judge},
-                                   caller);
+    prepared_add_publisher(caller, verified, lease, out);
     return 0;
 }
 
@@ -190,7 +198,7 @@ int run_plan(const struct order *order, struct caller *caller, const struct veri
              const struct admitted *admitted, struct prepared *out, struct error *err)
 {
     struct lease *lease = admitted->lease;
-    if (open_worktree(order, caller, verified, lease, out, err) < 0 ||
+    if (run_open_worktree(order, caller, verified, lease, out, err) < 0 ||
         provide_and_plan(order, caller, verified, admitted, out, err) < 0)
         return -1;
     toolchains_straighten_path(&out->plan.manifest);
@@ -222,7 +230,9 @@ static int furnish(const struct order *order, const struct lease *lease, struct 
     for (size_t i = 0; i < plan->manifest.mount_count; i++)
         if (strcmp(plan->manifest.mounts[i].source, blank) == 0 && plan_make_blank(blank, err) < 0)
             return -1;
-    return setting->guarded ? 0 : unwatched_keep_work(out->origins, plan, lease->run, err);
+    return setting->guarded || order->session
+               ? 0
+               : unwatched_keep_work(out->origins, plan, lease->run, err);
 }
 
 static void add_limits(const struct verified *verified, const char *run_id, struct prepared *out)
@@ -253,6 +263,8 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
         run_plan(order, caller, verified, admitted, out, err) < 0)
         return -1;
     manifest_set_variable(&plan->manifest, "WRIT_RUN", lease->run);
+    if (order->session)
+        manifest_set_variable(&plan->manifest, "WRIT_SESSION", order->session);
     plan->manifest.spool = path_join(verified->writ_home, "tmp");
     add_limits(verified, lease->run, out);
     for (size_t i = 0; i < plan->team_directories.count; i++)
@@ -309,6 +321,9 @@ static struct origins *origins_anew(const struct prepared *prepared)
 int prepared_follow_grant(const struct prepared *prepared, const struct lease *lease,
                           struct error *err)
 {
+    /* The session does so itself. */
+    if (prepared->session_client)
+        return 0;
     CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
     CLEANUP(plan_done) struct plan before = {0};
     CLEANUP(plan_done) struct plan after = {0};
@@ -321,10 +336,31 @@ int prepared_follow_grant(const struct prepared *prepared, const struct lease *l
     return 0;
 }
 
+char *prepared_find_gain(const struct prepared *prepared, const struct lease *lease)
+{
+    struct error err;
+    CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
+    CLEANUP(plan_done) struct plan before = {0};
+    CLEANUP(plan_done) struct plan after = {0};
+    struct plan_setting setting = prepared->setting;
+    setting.bounds = &origins->bounds;
+    if (plan_make(lease->first_grant, &setting, &before, &err) < 0 ||
+        plan_make(lease->grant, &setting, &after, &err) < 0)
+        return xstrdup(err.message);
+    const char *path = plan_find_gain(&before, &after);
+    return path ? xconcat("the token has a new right to ", path) : NULL;
+}
+
 void prepared_finish_files(const struct prepared *prepared, const struct lease *lease,
                            const struct caller *caller, struct denials *out)
 {
+    struct session_client *session = prepared->session_client;
     file_guard_finish(prepared->guard, out);
+    session_client_leave(session);
+    if (session)
+        denials_add_all(out, &session->denials);
+    if (prepared->session_server || (session && !session->entered))
+        return;
     if (!prepared->plan.judge || !prepared->setting.isolated || prepared->setting.guarded)
         return;
 
@@ -345,6 +381,8 @@ void prepared_leave_worktree(struct prepared *prepared)
     provision_leave(prepared->provision);
     worktree_close(&prepared->worktree);
     file_guard_settle(prepared->guard);
+    if (prepared->session_client && prepared->session_client->saved_at.tv_sec)
+        made_await_tick(prepared->session_client->saved_at);
 }
 
 void prepared_close_doors(struct prepared *prepared)
@@ -369,4 +407,7 @@ void prepared_done(struct prepared *prepared)
     private_layer_done(&prepared->layer);
     origins_free(&prepared->origins);
     toolchains_done(&prepared->toolchains);
+    session_client_free(&prepared->session_client);
+    session_server_free(&prepared->session_server);
+    string_free(&prepared->session_place);
 }

@@ -10,6 +10,8 @@
 #include "executor/guard/file_guard.h"
 #include "executor/publisher/publisher.h"
 #include "executor/run/admit.h"
+#include "executor/session/client.h"
+#include "executor/session/server.h"
 #include "executor/workspace/private_layer.h"
 #include "executor/workspace/provision.h"
 
@@ -35,6 +37,9 @@ struct prepared {
     struct egress *egress;
     struct gateway *gateway;
     struct publisher *publisher;
+    struct session_server *session_server;
+    struct session_client *session_client;
+    char *session_place;
 };
 
 #define PREPARED_INIT                                                         \
@@ -52,6 +57,16 @@ MUST_USE int run_manifest(const struct order *order, struct caller *caller,
 MUST_USE int run_plan(const struct order *order, struct caller *caller,
                       const struct verified *verified, const struct admitted *admitted,
                       struct prepared *out, struct error *err);
+
+/* Two parts of it that a session's command needs too. The second comes after worktree_enter. */
+MUST_USE int run_open_worktree(const struct order *order, struct caller *caller,
+                               const struct verified *verified, struct lease *lease,
+                               struct prepared *out, struct error *err);
+void prepared_add_publisher(struct caller *caller, const struct verified *verified,
+                            struct lease *lease, struct prepared *out);
+
+/* In words: what the present grant allows that only other mounts could give. Or NULL. */
+MUST_USE char *prepared_find_gain(const struct prepared *prepared, const struct lease *lease);
 
 /* After the grant has changed: fails if a path or variable in use is no longer allowed. */
 MUST_USE int prepared_follow_grant(const struct prepared *prepared, const struct lease *lease,

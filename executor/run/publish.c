@@ -56,7 +56,7 @@ struct published run_publish(const struct order *order, const struct caller *cal
 {
     struct published out = {0};
     prepared_finish_files(prepared, admitted->lease, caller, &out.denials);
-    if (order->trace && prepared->guard)
+    if (order->trace && !order->opened_by && (prepared->guard || prepared->session_client))
         tell_lacked_rights(caller, &supervised->denials, &out.denials);
     if (supervised->command)
         tell_lost_work(caller, prepared->setting.bounds, admitted->lease->run, &out.lost);

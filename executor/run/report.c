@@ -35,7 +35,7 @@ struct report run_report(const struct stage_results *results)
         .worktree = verified->worktree_name,
         .backend = verified->backend ? verified->backend->name : NULL,
         .backend_reason = verified->backend_reason,
-        .log = results->launched->log,
+        .log = detached_log(results->launched->detached),
         .limiter = results->prepared->limiter,
         .limits = verified->claims.limits,
         .file_guard = file_guard_mode(results),
@@ -44,6 +44,14 @@ struct report run_report(const struct stage_results *results)
         .publication = results->published->publication,
         .commits_refused = results->published->commits_refused,
     };
+    const struct session_client *session = results->prepared->session_client;
+    report.session = results->order->session;
+    if (session && session->entered) {
+        report.session_run = json_peek_text(session->entered, "run");
+        report.traffic = session->traffic;
+    }
+    if (results->order->cd == CD_KEEP && report.command && report.command->directory[0] == '/')
+        report.directory = report.command->directory;
     denials_add_all(&report.denials, &results->admitted->denials);
     denials_add_all(&report.denials, &results->supervised->denials);
     denials_add_all(&report.denials, &results->published->denials);
@@ -83,10 +91,11 @@ bool report_to_server_by_front(const struct stage_results *results, const struct
 void report_to_caller(const struct stage_results *results, const struct caller *caller)
 {
     CLEANUP(report_done) struct report report = run_report(results);
-    if (caller->front >= 0) {
-        CLEANUP(run_result_done) struct run_result result = run_result_of(&report);
+    CLEANUP(run_result_done) struct run_result result = run_result_of(&report);
+    if (caller->front >= 0)
         channel_send(caller->front, "report", run_result_to_json(&result));
-    } else if (report.ending.message) {
+    else if (report.ending.message)
         caller_notice(caller, "%s", report.ending.message);
-    }
+    if (report.ending.outcome != OUTCOME_DETACHED)
+        detached_finish(results->launched->detached, &result);
 }

@@ -5,6 +5,7 @@
 
 /* A stage that has not run has its empty value. */
 struct stage_results {
+    const struct order *order;
     const struct verified *verified;
     const struct admitted *admitted;
     const struct prepared *prepared;

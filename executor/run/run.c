@@ -14,11 +14,16 @@
 #include "executor/gateway/gateway.h"
 #include "executor/run/supervisor.h"
 
+static bool has_gateway(void)
+{
+    const char *url = getenv("WRIT_URL");
+    return url && strcmp(url, "unix:" GATEWAY_SERVER) == 0;
+}
+
 /* Inside a sandbox, the supervisor is started outside by that sandbox's gateway. */
 static int reach_supervisor(int *channel, pid_t *child, struct error *err)
 {
-    const char *url = getenv("WRIT_URL");
-    if (url && strcmp(url, "unix:" GATEWAY_SERVER) == 0) {
+    if (has_gateway()) {
         *channel = unix_socket_connect(GATEWAY_EXECUTOR, err);
         return *channel < 0 ? -1 : 0;
     }
@@ -48,9 +53,22 @@ struct run_result run_execute(const struct run_options *options, const struct ap
     struct run_result result;
     if (front_serve(channel, nested ? NULL : approver, &result, &err) < 0)
         return run_abandon(&err);
-    if (child > 0 && !options->detach)
+    if (child > 0 && !result.goes_on)
         waitpid(child, NULL, 0);
     return announce(result);
+}
+
+int run_reach_log(const char *id, struct run_log *out, struct error *err)
+{
+    if (!has_gateway() && run_log_open(id, NULL, out, err) == 0)
+        return 0;
+    if (!has_gateway())
+        return enclosing_run_exists()
+                   ? error_set(err, ERR_UNSUPPORTED,
+                               "inside a run, only a token that may delegate can reach other runs")
+                   : -1;
+    CLEANUP(fd_close) int channel = unix_socket_connect(GATEWAY_EXECUTOR, err);
+    return channel < 0 ? -1 : run_log_fetch(channel, id, out, err);
 }
 
 struct run_result run_abandon(const struct error *cause)

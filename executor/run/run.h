@@ -4,6 +4,7 @@
 #include "executor/frontend/approval_front.h"
 #include "executor/protocol/order.h"
 #include "executor/protocol/report.h"
+#include "executor/protocol/run_log.h"
 
 /*
  * Runs the command on this process's standard streams and terminal, passing signals on. Failures
@@ -12,6 +13,9 @@
  */
 MUST_USE struct run_result run_execute(const struct run_options *options,
                                        const struct approver *approver);
+
+/* run_log_open for the user or, inside a sandbox, for its token. *out needs run_log_done. */
+MUST_USE int run_reach_log(const char *id, struct run_log *out, struct error *err);
 
 /* The same ending for a run that failed before run_execute could be called. */
 MUST_USE struct run_result run_abandon(const struct error *cause);

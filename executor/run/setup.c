@@ -98,20 +98,6 @@ static pid_t spawn(char *const words[], int messages)
     _exit(1);
 }
 
-/* Keeps the lease meanwhile. False if the run was ended first. */
-static bool await(int process, const struct caller *caller, struct lease *lease)
-{
-    struct pollfd sources[] = {{process, POLLIN, 0}, {caller->front, POLLIN, 0}, {-1, POLLIN, 0}};
-    while (!sources[0].revents) {
-        int64_t due_ms = lease_keep(lease);
-        if (lease->over || sources[1].revents)
-            return false;
-        sources[2].fd = lease_fd(lease);
-        poll(sources, COUNT(sources), clock_timeout_ms(due_ms));
-    }
-    return true;
-}
-
 static int delegate(const struct strings *words, const struct caller *caller, struct lease *lease,
                     struct error *err)
 {
@@ -120,7 +106,7 @@ static int delegate(const struct strings *words, const struct caller *caller, st
     CLEANUP(fd_close) int process = pid < 0 ? -1 : pidfd_open(pid, 0);
     if (process < 0)
         return error_errno(err, "cannot start setup");
-    bool has_ended = await(process, caller, lease);
+    bool has_ended = lease_await(lease, process, caller->front, -1);
     if (!has_ended &&
         (kill(pid, SIGTERM) < 0 || poll(&(struct pollfd){process, POLLIN, 0}, 1, TIDY_UP_MS) <= 0))
         kill(pid, SIGKILL);

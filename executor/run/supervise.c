@@ -14,6 +14,9 @@
 /* The warning comes when a tenth of the token's life is left, and at most this early. */
 #define EXPIRY_WARNING_MS 300000
 
+/* In a session, a command can stop the process that keeps its term. */
+#define TERM_PATIENCE_MS 1000
+
 struct watch {
     const struct caller *caller;
     const struct claims *claims;
@@ -63,7 +66,7 @@ static void follow_lease(struct watch *watch)
 static int64_t warn_of_expiry(struct watch *watch)
 {
     int64_t expires_s = watch->lease->expires_s;
-    if (watch->warned_for_s == expires_s)
+    if (watch->warned_for_s == expires_s || watch->prepared->session_server)
         return INT64_MAX;
     int64_t ahead_ms = MIN((expires_s - watch->claims->issued_s) * 100, EXPIRY_WARNING_MS);
     int64_t left_ms = expires_s * 1000 - clock_now_ms();
@@ -85,7 +88,11 @@ static void on_sandbox(const struct watch *watch)
     const struct caller *caller = watch->caller;
     switch (sandbox_next(watch->sandbox)) {
     case SANDBOX_SUSPENDED:
-        channel_offer(caller->front, "suspended", NULL);
+        /* No shell is there to bring it back. */
+        if (watch->launched->detached)
+            sandbox_signal(watch->sandbox, SIGCONT);
+        else
+            channel_offer(caller->front, "suspended", NULL);
         break;
     case SANDBOX_FROZEN:
         caller_notice(caller, "the server does not answer; the command is frozen until it does");
@@ -93,9 +100,17 @@ static void on_sandbox(const struct watch *watch)
     case SANDBOX_THAWED:
         caller_notice(caller, "the server is back; the command goes on");
         break;
+    case SANDBOX_STARTED:
     case SANDBOX_ENDED:
         break;
     }
+}
+
+/* Nothing in it can then pass a signal on. */
+static bool is_frozen_session(const struct watch *watch)
+{
+    return watch->prepared->session_client &&
+           clock_steady_ms() >= launched_term(watch->launched, watch->lease).freeze_ms;
 }
 
 static void on_front(struct watch *watch)
@@ -110,6 +125,9 @@ static void on_front(struct watch *watch)
 
     if (!heard)
         stop(watch, OUTCOME_ABANDONED, "`writ run` was killed");
+    else if (is_frozen_session(watch) &&
+             (number == SIGINT || number == SIGTERM || number == SIGHUP))
+        stop(watch, OUTCOME_ABANDONED, "interrupted while the server did not answer");
     else if (number > 0 && number < NSIG)
         sandbox_signal(watch->sandbox, (int)number);
 }
@@ -117,6 +135,30 @@ static void on_front(struct watch *watch)
 static int64_t earlier(int64_t one_ms, int64_t other_ms)
 {
     return one_ms < other_ms ? one_ms : other_ms;
+}
+
+static void stop_as_overdue(struct watch *watch)
+{
+    if (clock_steady_ms() >= watch->launched->timeout_at_ms)
+        stop(watch, OUTCOME_TIMED_OUT, "the command ran past its --timeout");
+    else
+        stop(watch, OUTCOME_EXPIRED, "the token has expired");
+}
+
+/* Gives the time at which to call again. */
+static int64_t tend_session(struct watch *watch)
+{
+    struct session_server *server = watch->prepared->session_server;
+    int64_t wake_ms = session_server_tick(server, &watch->out->denials);
+    const struct ending *wish = session_server_wish(server);
+    if (wish)
+        stop(watch, wish->outcome, wish->message);
+    if (!watch->prepared->session_client)
+        return wake_ms;
+    int64_t overdue_ms = launched_term(watch->launched, watch->lease).end_ms + TERM_PATIENCE_MS;
+    if (clock_steady_ms() >= overdue_ms)
+        stop_as_overdue(watch);
+    return overdue_ms;
 }
 
 static void take_turn(struct watch *watch)
@@ -127,12 +169,29 @@ static void take_turn(struct watch *watch)
     wake_ms = earlier(wake_ms, file_guard_tick(prepared->guard));
     if (file_guard_has_failed(prepared->guard))
         stop(watch, OUTCOME_ABANDONED, "the file guard has ended, or does not answer");
+    if (!watch->stopped)
+        wake_ms = earlier(wake_ms, tend_session(watch));
     if (watch->stopped)
         return;
     inquiries_follow(prepared->inquiries);
-    wake_ms = earlier(wake_ms, earlier(warn_of_expiry(watch), publisher_tick(prepared->publisher)));
+    wake_ms = earlier(wake_ms, warn_of_expiry(watch));
+    if (!session_server_is_busy(prepared->session_server))
+        wake_ms = earlier(wake_ms, publisher_tick(prepared->publisher));
 
-    enum { SANDBOX, FRONT, PUBLISHER, JOINER, GUARD, EGRESS, ASKS, INQUIRIES, LEASE };
+    enum {
+        SANDBOX,
+        FRONT,
+        PUBLISHER,
+        JOINER,
+        GUARD,
+        EGRESS,
+        ASKS,
+        INQUIRIES,
+        COMMANDS,
+        SESSION,
+        ATTACHED,
+        LEASE
+    };
     struct pollfd sources[] = {
         [SANDBOX] = {watch->sandbox->channel, POLLIN, 0},
         [FRONT] = {watch->caller->front, POLLIN, 0},
@@ -142,6 +201,9 @@ static void take_turn(struct watch *watch)
         [EGRESS] = {egress_fd(prepared->egress), POLLIN, 0},
         [ASKS] = {asks_fd(watch->asks), POLLIN, 0},
         [INQUIRIES] = {inquiries_fd(prepared->inquiries), POLLIN, 0},
+        [COMMANDS] = {session_server_fd(prepared->session_server), POLLIN, 0},
+        [SESSION] = {session_client_fd(prepared->session_client), POLLIN, 0},
+        [ATTACHED] = {detached_fd(watch->launched->detached), POLLIN, 0},
         [LEASE] = {lease_fd(watch->lease), POLLIN, 0},
     };
     if (poll(sources, COUNT(sources), clock_timeout_ms(wake_ms)) <= 0)
@@ -160,18 +222,39 @@ static void take_turn(struct watch *watch)
         asks_serve(watch->asks);
     if (sources[INQUIRIES].revents)
         inquiries_serve(prepared->inquiries, watch->asks);
+    if (sources[COMMANDS].revents)
+        session_server_serve(prepared->session_server);
+    if (sources[SESSION].revents)
+        session_client_serve(prepared->session_client);
+    if (sources[ATTACHED].revents)
+        detached_serve(watch->launched->detached);
     if (sources[JOINER].revents)
         join_serve(prepared->join_listener, watch->sandbox->network);
+}
+
+/* Without word of its end, the command is dead only once its session is. */
+static void stop_with_session(struct watch *watch, struct session_client *session)
+{
+    session_client_abort(session);
+    struct ending over = session->over;
+    CLEANUP(string_free)
+    char *reason =
+        xconcat("its session has ended: ", over.message ? over.message : "it does not answer");
+    stop(watch,
+         !over.message                                    ? OUTCOME_ABANDONED
+         : outcome_status(over.outcome, 0) == RUN_STOPPED ? over.outcome
+                                                          : OUTCOME_KILLED,
+         reason);
 }
 
 static void conclude(struct watch *watch)
 {
     const struct sandbox_end *end = &watch->sandbox->end;
     struct supervised *out = watch->out;
-    if (end->overdue && clock_steady_ms() >= watch->launched->timeout_at_ms)
-        stop(watch, OUTCOME_TIMED_OUT, "the command ran past its --timeout");
-    else if (end->overdue)
-        stop(watch, OUTCOME_EXPIRED, "the token has expired");
+    if (end->overdue)
+        stop_as_overdue(watch);
+    if (end->unheard && watch->prepared->session_client)
+        stop_with_session(watch, watch->prepared->session_client);
     if (!watch->stopped)
         out->ending = ending_new(end->signaled ? OUTCOME_SIGNALED : OUTCOME_EXITED,
                                  cgroups_ran_out_of_memory(&watch->prepared->cgroups)
@@ -205,9 +288,36 @@ struct supervised run_supervise(const struct order *order, const struct caller *
     egress_attach(prepared->egress, watch.sandbox, file_guard_connections(prepared->guard));
     while (!watch.sandbox->ended)
         take_turn(&watch);
+    detached_drain(launched->detached);
     conclude(&watch);
+    session_server_close(prepared->session_server, &out.ending);
     egress_finish(prepared->egress, out.ending.outcome == OUTCOME_EXITED, &out.denials);
     return out;
+}
+
+void run_linger(const struct admitted *admitted, const struct prepared *prepared,
+                const struct launched *launched)
+{
+    struct lease *lease = admitted->lease;
+    struct sandbox *sandbox = launched->sandbox;
+    const struct launched untimed = {.timeout_at_ms = INT64_MAX};
+    struct sandbox_end commands = sandbox->end;
+    session_client_linger(prepared->session_client);
+    while (sandbox->end.left_processes) {
+        int64_t wake_ms = lease_keep(lease);
+        sandbox_extend(sandbox, launched_term(&untimed, lease));
+        struct pollfd sources[] = {{sandbox->channel, POLLIN, 0}, {lease_fd(lease), POLLIN, 0}};
+        if (lease->over)
+            sandbox_kill(sandbox);
+        else if (poll(sources, COUNT(sources), clock_timeout_ms(wake_ms)) > 0 && sources[0].revents)
+            sandbox_next(sandbox);
+    }
+    if (sandbox->end.unheard)
+        session_client_abort(prepared->session_client);
+    else
+        commands.usage = sandbox->end.usage;
+    commands.left_processes = false;
+    sandbox->end = commands;
 }
 
 void supervised_done(struct supervised *supervised)

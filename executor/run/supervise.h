@@ -21,4 +21,11 @@ MUST_USE struct supervised run_supervise(const struct order *order, const struct
                                          const struct prepared *prepared,
                                          const struct launched *launched);
 
+/*
+ * For a session's command that has left processes behind, once its caller has the report: the run
+ * lasts as long as they do, and they end as it would have.
+ */
+void run_linger(const struct admitted *admitted, const struct prepared *prepared,
+                const struct launched *launched);
+
 void supervised_done(struct supervised *supervised);

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "executor/run/advice.h"
 #include "executor/run/report.h"
+#include "executor/run/session.h"
 
 #define FRONT_FD 3
 
@@ -22,7 +23,36 @@ static void detach(const struct stage_results *results, struct caller *caller)
     channel_hurry(false);
 }
 
-static void carry_out(const struct outer_run *outer)
+static int prepare(const struct order *order, const struct outer_run *outer, struct caller *caller,
+                   const struct verified *verified, const struct admitted *admitted,
+                   struct prepared *out, struct error *err)
+{
+    if (order_enters_session(order))
+        return run_session_enter(order, outer, caller, verified, admitted, supervisor_spawn, out,
+                                 err);
+    if (run_manifest(order, caller, verified, admitted, supervisor_spawn, out, err) < 0)
+        return -1;
+    return order->session ? run_session_open(order, outer, verified, admitted, out, err) : 0;
+}
+
+static void finish(const struct stage_results *results, const struct outer_run *outer,
+                   struct caller *caller, struct prepared *prepared)
+{
+    const struct sandbox_end *end = results->supervised->command;
+    bool lingers = end && end->left_processes;
+    bool told = !outer && !lingers && report_to_server_by_front(results, caller);
+    prepared_leave_worktree(prepared);
+    if (!told && !lingers)
+        report_to_server(results);
+    report_to_caller(results, caller);
+    if (!lingers)
+        return;
+    caller_leave(caller);
+    run_linger(results->admitted, prepared, results->launched);
+    report_to_server(results);
+}
+
+static void carry_out(struct message *request, const struct outer_run *outer)
 {
     CLEANUP(caller_leave) struct caller caller = {FRONT_FD};
     CLEANUP(order_done) struct order order = ORDER_INIT;
@@ -32,14 +62,14 @@ static void carry_out(const struct outer_run *outer)
     CLEANUP(launched_done) struct launched launched = {0};
     CLEANUP(supervised_done) struct supervised supervised = {0};
     CLEANUP(published_done) struct published published = {0};
-    const struct stage_results results = {&verified, &admitted,   &prepared,
+    const struct stage_results results = {&order,    &verified,   &admitted, &prepared,
                                           &launched, &supervised, &published};
 
     struct error err;
-    if (order_receive(caller.front, &order, &err) < 0 ||
-        run_verify(&order, outer, &verified, &err) < 0 ||
+    if (order_read(request, &order, &err) < 0 || run_verify(&order, outer, &verified, &err) < 0 ||
+        run_session_recall(&order, outer, &verified, &err) < 0 ||
         run_admit(&order, outer, &caller, &verified, &admitted, &err) < 0 ||
-        run_manifest(&order, &caller, &verified, &admitted, supervisor_spawn, &prepared, &err) < 0)
+        prepare(&order, outer, &caller, &verified, &admitted, &prepared, &err) < 0)
         launched.ending = ending_of_failure(&err);
     else
         launched = run_launch(&order, &caller, &verified, &admitted, &prepared);
@@ -47,28 +77,40 @@ static void carry_out(const struct outer_run *outer)
     early_socket_done(&admitted.socket);
 
     const struct advice advice = {&order, &caller, &prepared, outer != NULL};
-    if (launched.sandbox)
+    bool has_command = !order.opened_by;
+    if (launched.sandbox && has_command)
         advice_on_start(&advice);
-    else if (launched.ending.outcome == OUTCOME_NOT_FOUND)
+    else if (launched.ending.outcome == OUTCOME_NOT_FOUND && has_command)
         advice_on_not_found(&advice, &launched.ending);
-    if (launched.sandbox && order.detach)
+    if (launched.sandbox && (order.detach || !has_command))
         detach(&results, &caller);
-    if (launched.sandbox)
+    if (launched.sandbox) {
+        session_server_attach(prepared.session_server, launched.sandbox, &caller);
         supervised = run_supervise(&order, &caller, &verified, &admitted, &prepared, &launched);
+    }
     prepared_close_doors(&prepared);
+    run_session_remember(&order, &caller, &prepared, &launched);
 
     /* Whoever stopped the run is waiting to hear that it is dead. */
-    if (admitted.lease && admitted.lease->over)
+    if (admitted.lease && admitted.lease->over &&
+        !(supervised.command && supervised.command->left_processes))
         report_to_server(&results);
-    if (supervised.command && supervised.may_publish)
+    if (supervised.command && supervised.may_publish && has_command)
         advice_on_end(&advice, supervised.command->status);
     published = run_publish(&order, &caller, &admitted, &prepared, &supervised);
+    finish(&results, outer, &caller, &prepared);
+}
 
-    bool told = !outer && report_to_server_by_front(&results, &caller);
-    prepared_leave_worktree(&prepared);
-    if (!told)
-        report_to_server(&results);
-    report_to_caller(&results, &caller);
+static void serve(const struct outer_run *outer)
+{
+    struct error err;
+    CLEANUP(message_done) struct message request = {0};
+    if (channel_receive(FRONT_FD, &request, &err) < 0)
+        channel_send_error(FRONT_FD, &err);
+    else if (message_is(&request, "log") && outer)
+        run_log_serve(FRONT_FD, request.body, outer->token_id);
+    else
+        carry_out(&request, outer);
 }
 
 /* Leaves the caller's session, streams and descriptors behind, and keeps `front` at FRONT_FD. */
@@ -95,6 +137,6 @@ pid_t supervisor_spawn(int front, const struct outer_run *outer, struct error *e
         return pid < 0 ? error_errno(err, "cannot start a process") : pid;
     if (!stand_apart(front))
         _exit(1);
-    carry_out(outer);
+    serve(outer);
     exit(0);
 }

@@ -92,7 +92,8 @@ static int choose_worktree(const struct order *order, struct verified *out, stru
 int run_verify(const struct order *order, const struct outer_run *outer, struct verified *out,
                struct error *err)
 {
-    if (order->team && name_check_team(order->team, err) < 0)
+    if ((order->team && name_check_team(order->team, err) < 0) ||
+        (order->session && name_check_session(order->session, err) < 0))
         return -1;
     if (outer && order->trace)
         return error_set(err, ERR_DENIED,

@@ -13,6 +13,8 @@
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
 #include "git/repo/checkout.h"
+#include "git/repo/optional.h"
+#include "git/repo/stamp.h"
 #include "tokens/secret.h"
 
 #define EXPECTED_WITHIN_S 3
@@ -236,15 +238,51 @@ void origins_borrow_staged(struct origins *origins, const struct origins *other)
     strings_add_all(&origins->staged, &other->staged);
 }
 
+static void forget_indexes(struct origins *origins, const char *spared_root)
+{
+    for (size_t i = origins->index_count; i-- > 0;) {
+        struct indexed *index = &origins->indexes[i];
+        if (optional_equal(index->root, spared_root))
+            continue;
+        free(index->root);
+        tracked_done(&index->tracked);
+        *index = origins->indexes[--origins->index_count];
+    }
+}
+
+bool origins_renew(struct origins *origins, struct strings *staged)
+{
+    strings_done(&origins->staged);
+    origins->knows_staged = staged != NULL;
+    if (staged) {
+        origins->staged = *staged;
+        *staged = (struct strings){0};
+    }
+    struct stamp stamp;
+    const char *admin = worktree_admin(origins->worktree);
+    CLEANUP(string_free) char *index = path_join(admin ? admin : origins->state, "index");
+    stamp_start(&stamp);
+    stamp_add_file(&stamp, AT_FDCWD, index);
+    stamp_add_list(&stamp, &origins->staged);
+    CLEANUP(string_free) char *before = origins->index_stamp;
+    origins->index_stamp = stamp_finish(&stamp);
+
+    bool is_same = optional_equal(before, origins->index_stamp);
+    forget_indexes(origins, is_same ? origins->bounds.root : NULL);
+    ignore_forget(&origins->ignore);
+    ignore_forget(&origins->main_ignore);
+    buf_done(&origins->dependency);
+    buf_done(&origins->ordinary);
+    return before && !is_same;
+}
+
 void origins_free(struct origins **origins)
 {
     struct origins *freed = TAKE(*origins);
     if (!freed)
         return;
-    for (size_t i = 0; i < freed->index_count; i++) {
-        free(freed->indexes[i].root);
-        tracked_done(&freed->indexes[i].tracked);
-    }
+    forget_indexes(freed, NULL);
+    free(freed->index_stamp);
     free(freed->indexes);
     made_done(&freed->made);
     ignore_done(&freed->ignore);

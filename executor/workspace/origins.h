@@ -26,6 +26,7 @@ struct origins {
     size_t index_count;
     struct strings staged;
     bool knows_staged;
+    char *index_stamp;      /* at the last origins_renew */
     struct project project; /* for its `share` */
     struct buf dependency;  /* the last folder that was found to be one */
     struct buf ordinary;    /* the last directory that was found to be in none */
@@ -37,6 +38,12 @@ MUST_USE struct origins *origins_new(struct worktree *worktree, const char *home
 
 /* For a caller that must not wait for git: takes what only git could tell from `other`. */
 void origins_borrow_staged(struct origins *origins, const struct origins *other);
+
+/*
+ * Forgets what it has read of git's files, and takes over `staged`, which is NULL if that is not
+ * known. True if the real index or that list has changed since the last call.
+ */
+bool origins_renew(struct origins *origins, struct strings *staged);
 
 /* statx() with MADE_STATX, and no final link followed. */
 bool origins_stat(const char *path, struct statx *out);

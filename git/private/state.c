@@ -183,13 +183,21 @@ int state_locked(struct worktree *worktree,
                                                   : result;
 }
 
-int state_join(struct worktree *worktree, bool *alone, struct error *err)
+int state_join(struct worktree *worktree, enum company *out, struct error *err)
 {
     if (worktree->live < 0)
         worktree->live = open_lock(worktree, "live", err);
     if (worktree->live < 0)
         return -1;
-    *alone = flock(worktree->live, LOCK_EX | LOCK_NB) == 0;
+    /* These are apart from flock()'s, and also end with the descriptor. */
+    struct flock other = {.l_type = F_WRLCK};
+    if (fcntl(worktree->live, F_OFD_GETLK, &other) < 0 ||
+        (!worktree->in_session &&
+         fcntl(worktree->live, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0))
+        return error_errno(err, "cannot lock %s", worktree->layout.state);
+    *out = flock(worktree->live, LOCK_EX | LOCK_NB) == 0 ? COMPANY_NONE
+           : other.l_type == F_UNLCK                     ? COMPANY_SESSIONS
+                                                         : COMPANY_RUNS;
     return wait_for_lock(worktree->live, LOCK_SH, err);
 }
 

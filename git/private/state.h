@@ -15,6 +15,7 @@ struct worktree {
     void (*notice)(void *context, const char *message);
     void *context;
     bool only_looks;
+    bool in_session;
 
     struct checkouts checkouts; /* as they were at opening */
     const char *repo;           /* these four point into `checkouts` */
@@ -60,9 +61,16 @@ bool worktree_is_bare(const struct worktree *worktree);
 MUST_USE int state_read_checkouts(const struct worktree_options *options, struct checkouts *out,
                                   struct error *err);
 
+/* Who else is live in a worktree. */
+enum company {
+    COMPANY_NONE,
+    COMPANY_SESSIONS, /* which see the host's commits and branch from one command to the next */
+    COMPANY_RUNS,     /* under which HEAD and the index must stay as they are */
+};
+
 /* With the lock: worktree_enter for one private git directory, a submodule's too. */
 MUST_USE int worktree_furnish(struct worktree *worktree, const struct worktree_view *view,
-                              bool alone, struct manifest *manifest, struct error *err);
+                              enum company company, struct manifest *manifest, struct error *err);
 
 /* The id in an admin directory, or NULL. The caller owns it. */
 MUST_USE char *state_read_id(const char *admin);
@@ -87,8 +95,8 @@ MUST_USE int state_locked(struct worktree *worktree,
                           int (*step)(struct worktree *worktree, void *argument, struct error *err),
                           void *argument, struct error *err);
 
-/* With the lock held: counts this process as a live run, and says whether it is the only one. */
-MUST_USE int state_join(struct worktree *worktree, bool *alone, struct error *err);
+/* With the lock held: counts this process as a live run. */
+MUST_USE int state_join(struct worktree *worktree, enum company *out, struct error *err);
 
 /*
  * A run that may not read `.git` does not join, but every run shares a lock on the state directory.

@@ -207,7 +207,7 @@ void submodules_list_dropped(const struct worktree *top, const struct worktree *
 
 struct entry {
     const struct worktree_view *view;
-    bool alone;
+    enum company company;
     struct manifest *manifest;
 };
 
@@ -232,7 +232,7 @@ static int enter(struct worktree *submodule, void *argument, struct error *err)
     if (index_survey(submodule, err) < 0)
         return -1;
     return worktree_furnish(submodule, &(struct worktree_view){&hidden, &frozen, &layered},
-                            entry->alone, entry->manifest, err);
+                            entry->company, entry->manifest, err);
 }
 
 static bool is_shown(const struct manifest *manifest, const struct module *module)
@@ -242,13 +242,13 @@ static bool is_shown(const struct manifest *manifest, const struct module *modul
     return mount && mount_is_bound(mount) && !mount_is_moved(mount);
 }
 
-int submodules_enter(const struct worktree *top, const struct worktree_view *view, bool alone,
-                     struct manifest *manifest, struct error *err)
+int submodules_enter(const struct worktree *top, const struct worktree_view *view,
+                     enum company company, struct manifest *manifest, struct error *err)
 {
     for (size_t i = 0; i < top->modules.count; i++) {
         const struct module *module = &top->modules.items[i];
-        if ((!module->root || is_shown(manifest, module)) &&
-            submodule_visit(top, module, enter, &(struct entry){view, alone, manifest}, err) < 0)
+        if ((!module->root || !manifest || is_shown(manifest, module)) &&
+            submodule_visit(top, module, enter, &(struct entry){view, company, manifest}, err) < 0)
             return -1;
     }
     return 0;

@@ -62,4 +62,4 @@ void submodules_list_dropped(const struct worktree *top, const struct worktree *
 
 /* As worktree_enter, for each submodule but those whose `.git` the manifest hides. */
 MUST_USE int submodules_enter(const struct worktree *top, const struct worktree_view *view,
-                              bool alone, struct manifest *manifest, struct error *err);
+                              enum company company, struct manifest *manifest, struct error *err);

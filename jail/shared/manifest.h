@@ -46,7 +46,7 @@ struct jail_limits {
 struct jail_manifest {
     struct step *steps;
     size_t step_count;
-    struct strings command;
+    struct strings command;     /* empty for a session, whose commands come later */
     struct strings environment; /* NAME=VALUE */
     struct strings cgroups;     /* directories of control groups to join */
     char *directory;            /* where the command starts; NULL for "/" */

@@ -13,6 +13,7 @@
 enum { JAIL_CHANNEL_FD = 3, JAIL_WARDEN_FD };
 
 #define JAIL_MAX_FDS 4
+#define JAIL_DIRECTORY_BYTES 2000
 
 enum jail_message_type {
     /* To the jail, in this order, before the command starts. */
@@ -25,6 +26,7 @@ enum jail_message_type {
     JAIL_SIGNAL, /* .signal_number, for the command's process group */
     JAIL_TERM,   /* .term */
     JAIL_KILL,
+    JAIL_ENTER, /* in a session: a new channel, on which one command is started (jail/session.h) */
 
     /* From the jail, in this order, until the command has started. */
     JAIL_READY,  /* if another program made the namespaces: .now_ms, and the network's, if it can */
@@ -38,7 +40,7 @@ enum jail_message_type {
     JAIL_SUSPENDED,
     JAIL_FROZEN,
     JAIL_THAWED,
-    JAIL_ENDED, /* .end */
+    JAIL_ENDED, /* .end; with .left_processes, once more when those have ended */
 };
 
 enum jail_built { JAIL_BUILT_TRAP, JAIL_BUILT_ROOT, JAIL_BUILT_MOUNTS, JAIL_BUILT_NETWORK };
@@ -76,6 +78,10 @@ struct jail_message {
             int32_t status; /* as from waitpid */
             uint32_t overdue;
             struct sandbox_usage usage;
+
+            /* Only for a session's command. */
+            uint32_t left_processes;
+            char directory[JAIL_DIRECTORY_BYTES]; /* its last, or empty */
         } end;
     };
 };

@@ -87,29 +87,39 @@ int process_enter_domain(int rules, struct error *err)
     return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_errno(err, "cannot adopt orphans") : 0;
 }
 
-int process_open_terminal(int *master, int *slave, struct error *err)
+int process_make_terminal(int *master, int *slave, struct error *err)
 {
-    int model = 0;
-    while (model <= STDERR_FILENO && !isatty(model))
-        model++;
-    if (model > STDERR_FILENO)
-        return 0;
+    *master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (*master < 0 || unlockpt(*master) < 0 ||
+        (*slave = ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
+        ioctl(*slave, TIOCSCTTY, 0) < 0)
+        return error_errno(err, "cannot open a terminal in the sandbox");
+    return 0;
+}
 
+int process_imitate_terminal(int terminal, const int stdio[3], struct error *err)
+{
+    int model = isatty(stdio[0]) ? stdio[0] : isatty(stdio[1]) ? stdio[1] : stdio[2];
     struct termios modes;
     struct winsize size;
     if (tcgetattr(model, &modes) < 0 || ioctl(model, TIOCGWINSZ, &size) < 0)
         return error_errno(err, "cannot read the terminal's settings");
     /* In a pipeline the caller's terminal stays in line mode, and has echoed already. */
-    if (!isatty(STDOUT_FILENO))
+    if (!isatty(stdio[STDOUT_FILENO]))
         modes.c_lflag &= ~(tcflag_t)ECHO;
+    if (tcsetattr(terminal, TCSANOW, &modes) < 0 || ioctl(terminal, TIOCSWINSZ, &size) < 0)
+        return error_errno(err, "cannot set up the sandbox's terminal");
+    return 0;
+}
 
-    *master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (*master < 0 || unlockpt(*master) < 0 ||
-        (*slave = ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
-        tcsetattr(*slave, TCSANOW, &modes) < 0 || ioctl(*slave, TIOCSWINSZ, &size) < 0 ||
-        ioctl(*slave, TIOCSCTTY, 0) < 0)
-        return error_errno(err, "cannot open a terminal in the sandbox");
-    for (int fd = model; fd <= STDERR_FILENO; fd++)
+int process_open_terminal(int *master, int *slave, struct error *err)
+{
+    if (!isatty(0) && !isatty(1) && !isatty(2))
+        return 0;
+    if (process_make_terminal(master, slave, err) < 0 ||
+        process_imitate_terminal(*slave, (int[]){0, 1, 2}, err) < 0)
+        return -1;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (isatty(fd) && dup2(*slave, fd) < 0)
             return error_errno(err, "cannot attach the sandbox's terminal");
     return 0;

@@ -29,6 +29,12 @@ MUST_USE int process_set_trap(struct span filter, struct error *err);
  */
 MUST_USE int process_enter_domain(int rules, struct error *err);
 
+/* Opens a new terminal, and makes it the one that controls this process's session. */
+MUST_USE int process_make_terminal(int *master, int *slave, struct error *err);
+
+/* Gives `terminal` the modes and size of the first of `stdio` that is a terminal. */
+MUST_USE int process_imitate_terminal(int terminal, const int stdio[3], struct error *err);
+
 /*
  * If any of 0 to 2 is a terminal, opens a new one like it, makes that the session's, and puts it in
  * their place: the command never holds the caller's terminal. Otherwise it does nothing.

@@ -12,6 +12,7 @@
 #include "server/approval/admission.h"
 
 #define OFFERED_MAX 16
+#define SESSIONS_MAX 64
 
 static int read_run(const struct call *call, struct run **out, struct error *err)
 {
@@ -22,6 +23,7 @@ static int read_run(const struct call *call, struct run **out, struct error *err
     string_free(&run->directory);
     if (name_check_worktree(run->worktree, err) < 0 ||
         (run->team && name_check_team(run->team, err) < 0) ||
+        (run->session && name_check_session(run->session, err) < 0) ||
         call_repo(call, &run->repo, err) < 0 || call_project(call, &run->project, err) < 0 ||
         call_path(call, "directory", OPTIONAL, &run->directory, err) < 0)
         return -1;
@@ -99,6 +101,47 @@ static int require_parent_run(const struct call *call, const struct run *run, st
     return 0;
 }
 
+static bool same(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+/*
+ * A session is opened for a command that has been admitted to it. So it spends no budget, and what
+ * was approved for that command is not asked again.
+ */
+static int require_opener(struct call *call, struct run *run, struct error *err)
+{
+    CLEANUP(string_free) char *id = NULL;
+    const struct run *opener = NULL;
+    if (json_get_text(call->body, "opened_by", REQUIRED, &id, err) < 0 ||
+        find_live_run(call, id, &opener, err) < 0)
+        return -1;
+    if (run_is_session(opener) || !same(opener->token, run->token) ||
+        !same(opener->session, run->session) || !same(opener->repo, run->repo) ||
+        !same(opener->worktree, run->worktree) || !same(opener->backend, run->backend) ||
+        !same(opener->team, run->team) || opener->force != run->force)
+        return error_set(err, ERR_DENIED,
+                         "\"opened_by\" must be a command of this token, admitted to this session "
+                         "in the same place");
+    json_object_update(run->approved, opener->approved);
+    json_object_del(run->approved, "exec");
+
+    const struct state *state = &call->server->state;
+    size_t open = 0;
+    for (size_t i = 0; i < state->run_count; i++)
+        open += run_is_session(state->runs[i]) && same(state->runs[i]->token, run->token);
+    if (open >= SESSIONS_MAX)
+        return error_set(
+            err, ERR_OVER_BUDGET,
+            "a token may have %d sessions at once; end one: writ ps, then writ kill RUN",
+            SESSIONS_MAX);
+
+    struct judge judge = judge_for(call->server, call->bearer);
+    judge.chain.project = &run->project;
+    return admission_review(&judge, run, err);
+}
+
 /* Once its run has ended such a token is dead, so only open runs need be looked at. */
 static int require_first_run(const struct call *call, struct error *err)
 {
@@ -127,10 +170,11 @@ int admit_write(struct call *call, struct error *err)
     struct author author = call_author(call);
 
     CLEANUP(run_free) struct run *run = NULL;
-    if (read_run(call, &run, err) < 0 || require_rights(call, run, err) < 0 ||
+    if (read_run(call, &run, err) < 0 ||
+        (run_is_session(run) ? require_opener : require_rights)(call, run, err) < 0 ||
         require_join(call, run, err) < 0 || require_parent_run(call, run, err) < 0 ||
         (run->single_run && require_first_run(call, err) < 0) ||
-        tokens_spend(server->store, call->bearer, BUDGET_RUNS, err) < 0 ||
+        (!run_is_session(run) && tokens_spend(server->store, call->bearer, BUDGET_RUNS, err) < 0) ||
         run_store(server->store, run, err) < 0)
         return -1;
     json_t *detail = run_to_json(run);

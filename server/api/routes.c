@@ -79,7 +79,7 @@ static const struct route routes[] = {
     {"POST", "/v1/runs", ACCESS_TOKEN, .read = admit_prepare, .write = admit_write,
      .refusal = "run.refused",
      .fields = LIST("command", "shell", "repo", "worktree", "backend", "team", "join",
-                    "parent_run", "directory", "force", "approvals", "project")},
+                    "parent_run", "session", "opened_by", "directory", "force", "approvals", "project")},
     {"GET", "/v1/runs", ACCESS_TOKEN, .read = runs_list},
     {"POST", "/v1/runs/*/kill", ACCESS_TOKEN, .write = runs_kill, .alone = true, .urgent = true},
     {"POST", "/v1/runs/*/lease", ACCESS_LEASE, .read = lease_renew, .write = lease_explain_end,

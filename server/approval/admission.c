@@ -13,11 +13,13 @@ struct needs {
 
 static struct needs needs_of(const struct run *run)
 {
-    struct needs needs = {{{"exec", run->shell, .command = run->command},
-                           {"worktree", .resource = run->worktree},
-                           {"sandbox", .resource = run->backend},
-                           {"team", .resource = run->team}},
-                          run->team ? NEEDS_MAX : NEEDS_MAX - 1};
+    struct needs needs = {0};
+    if (!run_is_session(run))
+        needs.items[needs.count++] = (struct question){"exec", run->shell, .command = run->command};
+    needs.items[needs.count++] = (struct question){"worktree", .resource = run->worktree};
+    needs.items[needs.count++] = (struct question){"sandbox", .resource = run->backend};
+    if (run->team)
+        needs.items[needs.count++] = (struct question){"team", .resource = run->team};
     for (struct question *need = needs.items; need < needs.items + needs.count; need++) {
         need->repo = run->repo;
         need->worktree = run->worktree;

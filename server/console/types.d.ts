@@ -35,6 +35,7 @@ interface Run {
   backend: string;
   team: string | null;
   command: string[];
+  session: string | null;
   started_at: number;
   state: string;
 }

@@ -301,3 +301,12 @@ class Conformance(Trials):
         line = f"cat {self.repo}/node_modules/1; ! test -e node_modules/2"
         self.assertEqual(self.sh(token, line).stdout, "main\nmine\n")
         self.assertEqual((self.repo / "node_modules/1").read_text(), "main\n")
+
+    def test_19_session(self):
+        """A session keeps its scratch files and processes"""
+        token = self.worker()
+        line = "cd ${TMPDIR:-/tmp}; mkfifo in; (read x < in; echo $x > in) > /dev/null 2>&1 &"
+        self.sh(token, line, "--session", "dev")
+        result = self.sh(token, "cd ${TMPDIR:-/tmp}; echo kept > in; cat in", "--session", "dev")
+        self.assertEqual(result.stdout, "kept\n")
+        self.writ("token", "revoke", "--actor", "worker")

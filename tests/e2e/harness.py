@@ -62,7 +62,7 @@ def removes(directory):
 
 def unread(line):
     """The line in a form that the gate cannot read, so that only the sandbox holds it."""
-    return f'unread={shlex.quote(line)}; eval "$unread"'
+    return f'eval "$(printf %s {shlex.quote(line)})"'
 
 
 class UnixConnection(http.client.HTTPConnection):
@@ -114,6 +114,7 @@ class WritTest(unittest.TestCase):
         self.repo = self.make_repo(self.home / "project")
         self.addCleanup(self.assert_no_sanitizer_report)
         self.addCleanup(self.stop_server)
+        self.addCleanup(self.end_sessions)
 
     def assert_no_sanitizer_report(self):
         logs = (path.read_text() for path in self.scratch.glob("sanitizer.*"))
@@ -260,6 +261,13 @@ class WritTest(unittest.TestCase):
             ended = select.select([handle], [], [], PATIENCE_S)[0]
             os.close(handle)
             self.assertTrue(ended, "the server did not stop")
+
+    def end_sessions(self):
+        """They would outlast the test, as they do their commands."""
+        if (self.writ_home / "sessions").exists() and self.server_pid():
+            for run in self.api("GET", "/v1/runs", self.admin_token())["runs"]:
+                if not run["command"]:
+                    self.api("POST", f"/v1/runs/{run['id']}/kill", self.admin_token(), {})
 
     def add_rules(self, *rules):
         policy = self.api("GET", "/v1/policy", self.admin_token())

@@ -44,7 +44,7 @@ async function orchestrate(client) {
   const { job } = await call("run", { command: "echo up; sleep 600", token_id, wait_seconds: 0 });
   while ((await call("wait", { job, wait_seconds: 0 })).output === "");
   const revocation = await call("revoke", { token_id, reason: "done" });
-  assert.equal(revocation.runs_ended.length, 1);
+  assert.equal(revocation.runs_ended.length, 2); // the command and its session
   assert.equal((await call("wait", { job }, true)).outcome, "revoked");
   assert.equal((await call("list_tokens", {})).tokens.length, 1);
 }

@@ -1,4 +1,5 @@
 """Finding the processes below one that a test started."""
+import contextlib
 import os
 import select
 from pathlib import Path
@@ -22,6 +23,17 @@ def children(pid):
 
 def descendants(pid):
     return [found for child in children(pid) for found in [child, *descendants(child)]]
+
+
+def pids_with(command):
+    """The processes whose words are exactly those of `command`."""
+    wanted = "".join(f"{word}\0" for word in command.split()).encode()
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{name}/cmdline").read_bytes() == wanted:
+                found.append(int(name))
+    return found
 
 
 class Tree:

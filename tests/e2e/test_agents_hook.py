@@ -33,6 +33,34 @@ class Shell(AgentTest):
             result = self.execute("sh", "-c", ruling.command, cwd=place, env=elsewhere, status=1)
             self.assertEqual(result.stdout, f"{place}\ninside\n")
 
+    def call(self, agent, line, extra={}, **fields):
+        """Runs the rewritten line as an agent would, and gives its output."""
+        ruling = self.hook(agent, SHELLS[agent], {"command": line, **extra}, **fields)
+        self.assert_allowed(ruling)
+        return self.execute("bash", "-c", ruling.command).stdout
+
+    def test_scratch_files_and_servers_last_for_one_conversation(self):
+        self.give()
+        for agent in ("claude", "codex", "gemini"):
+            with self.subTest(agent):
+                self.call(agent, f"echo {agent} >> /tmp/mark; cd /tmp; "
+                                 "python3 -m http.server -b 127.0.0.1 3000 > log 2>&1 &")
+                fetch = "until curl -s http://127.0.0.1:3000/mark; do sleep 0.05; done"
+                self.assertEqual(self.call(agent, fetch), f"{agent}\n")
+                self.call(agent, "test ! -e /tmp/mark", session_id="another")
+
+    def test_a_cd_lasts_where_the_agents_own_would(self):
+        self.give("--only", "write:src/api/**", "--allow", "delegate:*")
+        inner, root = f"{self.repo}/src/api\n", f"{self.repo}\n"
+        for agent, expected in (("claude", inner), ("codex", root), ("gemini", root)):
+            self.call(agent, "cd src/api")
+            self.assertEqual(self.call(agent, "pwd"), expected)
+        self.assertEqual(self.call("claude", "pwd; cd /", {"run_in_background": True}), inner)
+        self.call("claude", "pwd > here")
+        self.assertEqual((self.repo / "src/api/here").read_text(), inner)
+        self.call("claude", "cd src", agent_id="helper")
+        self.assertEqual(self.call("claude", "pwd", agent_id="helper"), root)
+
     def test_other_fields_survive(self):
         self.give()
         input = {"command": "ls", "timeout": 5, "run_in_background": True}

@@ -23,7 +23,8 @@ class Mcp(AgentTest):
         return reply["result"]["structuredContent"]
 
     def runs(self):
-        return self.api("GET", "/v1/runs", self.admin_token())["runs"]
+        runs = self.api("GET", "/v1/runs", self.admin_token())["runs"]
+        return [run for run in runs if run["command"]]
 
     def begin_endless(self, id, **input):
         self.begin(id, "run", command="trap '' TERM; touch up; sleep 600", **input)
@@ -78,6 +79,20 @@ class Mcp(AgentTest):
         self.begin_endless(3)
         self.server.kill()
         self.wait_until(lambda: not self.runs(), "the run has ended with the server")
+
+    def test_the_directory_and_a_server_last_from_call_to_call(self):
+        self.give()
+        self.serve()
+        self.call("run", command="cd src/api; python3 -m http.server --bind 127.0.0.1 3000 &")
+        fetch = "until curl -s http://127.0.0.1:3000/api.c; do sleep 0.05; done; pwd"
+        for _ in range(2):
+            output = self.call("run", command=fetch)["output"]
+            self.assertEqual(output, f"api\n{self.repo}/src/api\n")
+        self.assertEqual(self.call("run", command="pwd", worktree="other")["output"],
+                         f"{self.worktree('other')}\n")
+        self.finish(self.server)
+        self.wait_until(lambda: not self.api("GET", "/v1/runs", self.admin_token())["runs"],
+                        "the sessions have ended with the server")
 
     def test_output_is_bounded_text_and_the_command_cannot_read_the_protocol(self):
         self.give()

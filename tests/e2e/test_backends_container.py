@@ -184,6 +184,11 @@ class GvisorTest(ContainerConformance, PodmanTest):
         """Ctrl-C does, but it sees plain streams"""
         self.assertEqual(self.at_a_terminal("test -t 0 || echo plain"), ["plain"])
 
+    def test_19_session(self):
+        """refuses the run"""
+        result = self.sh(self.worker(), "true", "--session", "dev", status=125)
+        self.assertIn("cannot hold a session", result.stderr)
+
     def test_pids_cannot_be_counted(self):
         self.assert_unsupported(self.worker("--pids", "500"), "--pids")
 

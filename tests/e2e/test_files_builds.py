@@ -57,7 +57,7 @@ class Builds(FilesTest):
         token = self.mint("worker")
         script = f"set -e; for round in $(seq {ROUNDS}); do rm -rf out target; {line}; done"
         fronts = [
-            self.spawn("writ", "run", "--worktree", name, "-c", script, token=token)
+            self.spawn("writ", "run", "--no-setup", f"--worktree={name}", "-c", script, token=token)
             for name in ("one", "two")
         ]
         for front in fronts:

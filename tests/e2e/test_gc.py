@@ -212,6 +212,6 @@ class Runs(GcTest):
         self.age(1)
         self.assertEqual(self.collect(), ["socket"])
         self.age(29)
-        self.assertEqual(self.collect(), ["log", "log"])
+        self.assertEqual(self.collect(), ["log"] * 3)  # with the record of its end
         self.assertEqual([Path(run["log"]).exists() for run in (ended, live)], [False, True])
         self.assertEqual([path.stem for path in gateways.iterdir()], [live["run"]])

@@ -73,7 +73,7 @@ class Approvals(PageTest):
 
 class Architecture(PageTest):
     PAGE = "architecture"
-    NOT_RUN = {"writ run          the front": "it is a diagram"}
+    NOT_RUN = dict.fromkeys(["writ run          the front", "supervisor of"], "it is a diagram")
 
 
 class Audit(PageTest):
@@ -288,6 +288,18 @@ class Server(PageTest):
         server = self.start_writd(example)
         self.writ("server", "stop")
         self.finish(server)
+
+
+class Sessions(PageTest):
+    PAGE = "sessions"
+
+    @step("curl")
+    def fetch(self, example):
+        self.assertIn("README.md", self.type(example))
+
+    @step("writ logs")
+    def logs(self, example):
+        self.assertEqual(self.type(example), "testing\npassed\n")
 
 
 class Standards(PageTest):

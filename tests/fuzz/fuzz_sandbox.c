@@ -92,7 +92,9 @@ static void fuzz_order(const struct input *input)
     HOLDS(channel_open(&ours, &theirs, &err) == 0);
     HOLDS(channel_send_fds(theirs, "order", TAKE(body), (const int[]){0, 0, 0}, 3));
     CLEANUP(order_done) struct order order = ORDER_INIT;
-    if (!accepted(order_receive(ours, &order, &err), &err))
+    CLEANUP(message_done) struct message message = {0};
+    if (!accepted(channel_receive(ours, &message, &err), &err) ||
+        !accepted(order_read(&message, &order, &err), &err))
         return;
     HOLDS(order.token && (!order.directory || is_normal(order.directory)));
     for (size_t i = 0; i < order.home_seeds.count; i++)

@@ -80,7 +80,7 @@ export function describe(record) {
       return {
         tone: event === "run.lost" ? "ask" : "accent",
         words: "",
-        code: commandOf(member(detail, "command")),
+        code: commandOf(member(detail, "command")) || `(session ${text("session")})`,
       };
     case "run.finish":
       return describeFinish(record);

@@ -6,7 +6,7 @@ import { isWithin, liveTokens, model, watch } from "./model.js";
 import { paced } from "./pace.js";
 import { session } from "./session.js";
 import { refresh } from "./sync.js";
-import { commandLine, count, figure, shortId } from "./text.js";
+import { commandOfRun, count, figure, shortId } from "./text.js";
 import { toast } from "./toast.js";
 import { failure, field, input, listing, notice, select } from "./widgets.js";
 
@@ -15,7 +15,7 @@ const NAMED = 12;
 /** @param {Run} run */
 const runLine = (run) => [
   h("strong", "", run.actor),
-  h("code", "clip", commandLine(run.command).slice(0, 200)),
+  h("code", "clip", commandOfRun(run).slice(0, 200)),
 ];
 
 /** @param {Set<string>} roots */

@@ -6,7 +6,7 @@ import { model, watch } from "./model.js";
 import { paced } from "./pace.js";
 import { confirmRevoke } from "./revoke.js";
 import { href } from "./router.js";
-import { commandLine, figure, shortId } from "./text.js";
+import { commandOfRun, figure, shortId } from "./text.js";
 import { countdown, stopwatch, timestamp } from "./time.js";
 import { badge, button, chip, facts, failure, iconButton } from "./widgets.js";
 
@@ -63,7 +63,7 @@ function rights(token, effect) {
 
 /** @param {Run} run */
 function runCard(run) {
-  const command = () => h("pre", "command", commandLine(run.command));
+  const command = () => h("pre", "command", commandOfRun(run));
   const stop = () =>
     openDialog(
       "Stop this command?",

@@ -4,7 +4,7 @@ import { fill, fillKeyed, h } from "./dom.js";
 import { isOperator, liveTokens, model, watch } from "./model.js";
 import { confirmRevoke, confirmRevokeMany } from "./revoke.js";
 import { go, href } from "./router.js";
-import { commandLine, figure } from "./text.js";
+import { commandOfRun, figure } from "./text.js";
 import { tokenPanel } from "./token_panel.js";
 import { treeRows } from "./tree.js";
 import { treeView } from "./tree_view.js";
@@ -41,7 +41,7 @@ function mentions(token, words) {
     [token.actor, token.id, token.repo, ...token.allow].join("\n").toLowerCase();
   searched.set(token, own);
   const commands = (model.runsByToken.get(token.id) ?? []).map((run) =>
-    commandLine(run.command).toLowerCase(),
+    commandOfRun(run).toLowerCase(),
   );
   return words.every((word) => own.includes(word) || commands.some((line) => line.includes(word)));
 }

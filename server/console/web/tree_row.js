@@ -3,7 +3,7 @@ import { h, styled } from "./dom.js";
 import { icon } from "./icons.js";
 import { isOperator, model } from "./model.js";
 import { session } from "./session.js";
-import { commandLine, figure, shortId } from "./text.js";
+import { commandOfRun, figure, shortId } from "./text.js";
 import { countdown, now } from "./time.js";
 import { badge, meter } from "./widgets.js";
 
@@ -32,7 +32,7 @@ function activity(token) {
   if (run)
     return [
       h("span", run.state === "live" ? "dot allow pulse" : "dot ask"),
-      h("code", "clip", commandLine(run.command).slice(0, SHOWN_CHARACTERS)),
+      h("code", "clip", commandOfRun(run).slice(0, SHOWN_CHARACTERS)),
       others.length > 0 && h("span", "", `+${others.length}`),
     ];
   const ask = askOf(token);

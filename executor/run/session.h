@@ -1,0 +1,29 @@
+/*
+ * Where the stages differ in a session. Its own run goes through them with no command, and serves
+ * those that come. A command's run has no sandbox to plan, and enters the session's.
+ */
+#pragma once
+
+#include "executor/run/launch.h"
+
+/* After the verify stage: settles the session's name, and where a command with --keep-cd starts. */
+MUST_USE int run_session_recall(struct order *order, const struct outer_run *outer,
+                                const struct verified *verified, struct error *err);
+
+/* After the manifest stage of a session's own run. */
+MUST_USE int run_session_open(const struct order *order, const struct outer_run *outer,
+                              const struct verified *verified, const struct admitted *admitted,
+                              struct prepared *prepared, struct error *err);
+
+/*
+ * In place of that stage, for a command. Also returns 0 if the run is ended meanwhile, which the
+ * launch stage then finds.
+ */
+MUST_USE int run_session_enter(const struct order *order, const struct outer_run *outer,
+                               struct caller *caller, const struct verified *verified,
+                               const struct admitted *admitted, supervisor_spawner *spawn,
+                               struct prepared *out, struct error *err);
+
+/* Once a command with --keep-cd has ended, or has failed to start. */
+void run_session_remember(const struct order *order, const struct caller *caller,
+                          const struct prepared *prepared, const struct launched *launched);

@@ -1,0 +1,237 @@
+#include "executor/session/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/unix_socket.h"
+#include "executor/protocol/report.h"
+#include "executor/session/place.h"
+#include "jail/shared/message.h"
+
+/* Commands that need different sandboxes can each end the one that the other has just started. */
+#define MAX_TRIES 5
+#define LOCK_RETRY_MS 5
+#define LEAVE_PATIENCE_MS 5000
+
+enum attempt { ATTEMPT_FAILED = -1, ATTEMPT_DONE, ATTEMPT_INTERRUPTED, ATTEMPT_AGAIN };
+
+static bool await(const struct session_client *client, int fd, int timeout_ms)
+{
+    return lease_await(client->setting.lease, fd, client->setting.caller->front, timeout_ms);
+}
+
+/* False if it is none of the things that a supervisor tells its caller. */
+static bool pass_to_caller(const struct caller *caller, const struct message *message)
+{
+    json_t *approval = json_object_get(message->body, "approval");
+    CLEANUP(string_free) char *text = json_to_bytes(json_object_get(message->body, "text"));
+    if (message_is(message, "notice"))
+        caller_notice(caller, "%s", text);
+    else if (message_is(message, "asking"))
+        caller_show_ask(caller, approval);
+    else if (message_is(message, "answered"))
+        caller_end_ask(caller, approval);
+    else
+        return false;
+    return true;
+}
+
+/* We are the new supervisor's front, until it detaches. */
+static enum attempt start_session(const struct session_client *client, struct error *err)
+{
+    const struct session_client_setting *setting = &client->setting;
+    CLEANUP(fd_close) int channel = -1;
+    CLEANUP(fd_close) int far_end = -1;
+    if (channel_open(&channel, &far_end, err) < 0 ||
+        setting->spawn(far_end, setting->outer, err) < 0)
+        return ATTEMPT_FAILED;
+    fd_close(&far_end);
+    if (order_send_for_session(channel, setting->subject.order, setting->lease->run, err) < 0)
+        return ATTEMPT_FAILED;
+    while (await(client, channel, -1)) {
+        CLEANUP(message_done) struct message message = {0};
+        CLEANUP(run_result_done) struct run_result result = {0};
+        if (channel_receive(channel, &message, err) < 0)
+            return ATTEMPT_FAILED;
+        if (pass_to_caller(setting->caller, &message) || !message_is(&message, "report"))
+            continue;
+        if (run_result_from_json(message.body, &result, err) < 0)
+            return ATTEMPT_FAILED;
+        if (result.ending.outcome == OUTCOME_DETACHED)
+            return ATTEMPT_DONE;
+        return error_set(
+            err, result.ending.outcome == OUTCOME_REFUSED ? ERR_DENIED : ERR_SYSTEM, "%s",
+            result.ending.message ? result.ending.message : "the session did not start");
+    }
+    return ATTEMPT_INTERRUPTED;
+}
+
+static bool connect_to_session(struct session_client *client)
+{
+    struct error not_up;
+    CLEANUP(string_free) char *path = path_join(client->setting.place, SESSION_SOCKET);
+    client->channel = unix_socket_connect(path, &not_up);
+    return client->channel >= 0;
+}
+
+static enum attempt reach_session(struct session_client *client, struct error *err)
+{
+    const struct session_client_setting *setting = &client->setting;
+    if (connect_to_session(client))
+        return ATTEMPT_DONE;
+    if (directory_make(setting->place, err) < 0)
+        return ATTEMPT_FAILED;
+    CLEANUP(fd_close) int lock = open(setting->place, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (flock(lock, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return error_errno(err, "cannot lock %s", setting->place);
+        if (!await(client, -1, LOCK_RETRY_MS))
+            return ATTEMPT_INTERRUPTED;
+    }
+    if (connect_to_session(client))
+        return ATTEMPT_DONE;
+
+    CLEANUP(string_free) char *reason = session_take_end(setting->place);
+    if (reason)
+        caller_notice(setting->caller,
+                      "the session %s starts anew, without its earlier /tmp and processes: %s",
+                      setting->subject.order->session, reason);
+    enum attempt attempt = start_session(client, err);
+    return attempt == ATTEMPT_DONE && !connect_to_session(client) ? ATTEMPT_AGAIN : attempt;
+}
+
+static void take_report(struct session_client *client, const json_t *body)
+{
+    client->has_left = true;
+    denials_unpack(json_object_get(body, "denials"), &client->denials);
+    client->traffic = traffic_from_json(body);
+    if (json_is_true(json_object_get(body, "saved")))
+        clock_gettime(CLOCK_REALTIME, &client->saved_at);
+}
+
+/* Closes the channel if it has ended. */
+static int hear(struct session_client *client, struct error *err)
+{
+    CLEANUP(message_done) struct message message = {0};
+    if (channel_receive(client->channel, &message, err) < 0) {
+        fd_close(&client->channel);
+        return -1;
+    }
+    struct strings *approved = &client->setting.lease->approved;
+    if (message_is(&message, "entered")) {
+        client->entered = json_incref(message.body);
+    } else if (message_is(&message, "left")) {
+        take_report(client, message.body);
+    } else if (message_is(&message, "over")) {
+        client->over = (struct ending){(enum outcome)message_number(&message, "outcome"),
+                                       json_to_bytes(json_object_get(message.body, "message"))};
+    } else if (message_is(&message, "approved")) {
+        strings_done(approved);
+        return json_get_strings(message.body, "paths", REQUIRED, approved, err);
+    } else {
+        pass_to_caller(client->setting.caller, &message);
+    }
+    return 0;
+}
+
+static enum attempt try_entering(struct session_client *client, json_t *request, struct error *err)
+{
+    fd_close(&client->jail);
+    ending_done(&client->over);
+    CLEANUP(fd_close) int far_end = -1;
+    enum attempt attempt = reach_session(client, err);
+    if (attempt != ATTEMPT_DONE)
+        return attempt;
+    if (jail_channel_open(&client->jail, &far_end, err) < 0)
+        return ATTEMPT_FAILED;
+    /* Only now, since starting a session can make mount points. */
+    json_put(request, "needs", session_needs(&client->setting.subject));
+    channel_send_fds(client->channel, "enter", json_incref(request), &far_end, 1);
+    while (!client->entered) {
+        if (!await(client, client->channel, -1))
+            return ATTEMPT_INTERRUPTED;
+        /* A session that is ending hangs up once it has let go of the worktree. */
+        if (hear(client, err) < 0)
+            return err->code == ERR_SYSTEM ? ATTEMPT_AGAIN : ATTEMPT_FAILED;
+    }
+    return ATTEMPT_DONE;
+}
+
+int session_client_enter(const struct session_client_setting *setting, json_t *request,
+                         struct session_client **out, struct error *err)
+{
+    struct session_client *client = *out = xmalloc(sizeof(*client));
+    *client = (struct session_client){*setting, .channel = -1, .jail = -1};
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        enum attempt attempt = try_entering(client, request, err);
+        if (attempt != ATTEMPT_AGAIN)
+            return attempt == ATTEMPT_FAILED ? -1 : 0;
+    }
+    return error_set(err, ERR_SYSTEM, "the session %s ends each time that it is started%s%s",
+                     setting->subject.order->session, client->over.message ? ": " : "",
+                     client->over.message ? client->over.message : "");
+}
+
+int session_client_fd(const struct session_client *client)
+{
+    return client ? client->channel : -1;
+}
+
+void session_client_serve(struct session_client *client)
+{
+    struct error gone;
+    if (hear(client, &gone) < 0 && !client->over.message)
+        client->over = ending_new(OUTCOME_ABANDONED, "its supervisor was killed");
+}
+
+static void say_and_await(struct session_client *client, const char *type, const bool *answered)
+{
+    int64_t deadline_ms = clock_steady_ms() + LEAVE_PATIENCE_MS;
+    channel_send(client->channel, type, NULL);
+    while (client->channel >= 0 && !*answered && !client->over.message &&
+           poll(&(struct pollfd){client->channel, POLLIN, 0}, 1, clock_timeout_ms(deadline_ms)) > 0)
+        session_client_serve(client);
+}
+
+void session_client_leave(struct session_client *client)
+{
+    if (!client || !client->entered || client->has_left)
+        return;
+    say_and_await(client, "leave", &client->has_left);
+    client->has_left = true;
+}
+
+void session_client_linger(const struct session_client *client)
+{
+    if (client)
+        channel_send(client->channel, "linger", NULL);
+}
+
+void session_client_abort(struct session_client *client)
+{
+    if (client)
+        say_and_await(client, "abort", &(bool){false});
+}
+
+void session_client_free(struct session_client **client)
+{
+    struct session_client *freed = TAKE(*client);
+    if (!freed)
+        return;
+    fd_close(&freed->channel);
+    fd_close(&freed->jail);
+    json_free(&freed->entered);
+    denials_done(&freed->denials);
+    traffic_done(&freed->traffic);
+    ending_done(&freed->over);
+    free(freed);
+}

@@ -1,0 +1,56 @@
+/* A session, as the supervisor of one of its commands reaches it. server.h has the messages. */
+#pragma once
+
+#include "executor/lease/lease.h"
+#include "executor/protocol/caller.h"
+#include "executor/protocol/denials.h"
+#include "executor/protocol/order.h"
+#include "executor/protocol/traffic.h"
+#include "executor/session/needs.h"
+
+/* Borrowed. */
+struct session_client_setting {
+    const char *place;
+    struct session_subject subject;
+    struct lease *lease;
+    const struct caller *caller;
+    const struct outer_run *outer;
+    supervisor_spawner *spawn;
+};
+
+struct session_client {
+    struct session_client_setting setting;
+    int channel;
+    int jail;        /* for sandbox_enter */
+    json_t *entered; /* the session's reply; NULL if the run was ended first */
+    bool has_left;
+    struct denials denials;
+    struct traffic traffic;
+    struct timespec saved_at; /* zero unless the guard has saved notes of this command's files */
+    struct ending over;       /* if it has a message, the session has ended */
+};
+
+/*
+ * Enters the session, and starts it first if it is not up or cannot give what the command needs. It
+ * keeps the lease meanwhile. *out needs session_client_free even after a failure.
+ */
+MUST_USE int session_client_enter(const struct session_client_setting *setting, json_t *request,
+                                  struct session_client **out, struct error *err);
+
+/* The rest accept NULL. */
+
+/* What to poll for session_client_serve, or -1. */
+int session_client_fd(const struct session_client *client);
+void session_client_serve(struct session_client *client);
+
+/* Once the command has ended: has the guard save its notes, and fetches the rest of the report. */
+void session_client_leave(struct session_client *client);
+
+/* Once it has published: the session does so from now on, for the processes that are left. */
+void session_client_linger(const struct session_client *client);
+
+/* If it is not known that the command's processes are dead: ends the session, and waits for that.
+ */
+void session_client_abort(struct session_client *client);
+
+void session_client_free(struct session_client **client);

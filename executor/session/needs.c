@@ -1,0 +1,185 @@
+#include "executor/session/needs.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "executor/guard/unwatched.h"
+#include "git/repo/stamp.h"
+#include "jail/shared/mount_api.h"
+
+static json_t *describe_terms(const struct session_subject *subject)
+{
+    const struct order *order = subject->order;
+    const struct path_bounds *bounds = subject->setting->bounds;
+    json_t *terms = json_object();
+    json_put(terms, "repository", json_bytes(bounds->repo));
+    json_put(terms, "home", json_bytes(bounds->home));
+    json_put(terms, "--worktree", json_bytes(subject->worktree));
+    json_put(terms, "--backend", json_bytes(subject->backend));
+    json_put(terms, "--team", json_bytes(order->team));
+    json_put(terms, "--join", json_bytes(order->join));
+    json_put(terms, "--home-seed", json_from_strings(&order->home_seeds));
+    json_put(terms, "--force", json_boolean(order->force));
+    json_put(terms, "--trace", json_boolean(order->trace));
+    json_put(terms, "--no-ask", json_boolean(order->ask.never_wait));
+    json_put(terms, "--ask-timeout", json_integer(order->ask.timeout_ms));
+    return terms;
+}
+
+static void stamp_project(const struct session_subject *subject, struct stamp *stamp)
+{
+    const struct project *project = subject->project;
+    const struct strings *lists[] = {&project->share, &project->env, &project->allow, &project->ask,
+                                     &project->deny};
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        stamp_add_list(stamp, lists[i]);
+        stamp_add_text(stamp, NULL);
+    }
+}
+
+/* These become sockets, mounts and variables at the launch. */
+static void stamp_fixed_rights(const struct session_subject *subject, struct stamp *stamp)
+{
+    const struct layer *bearer = &subject->plan->judge->grant->layers[0];
+    CLEANUP(strings_done) struct strings rights = {0};
+    for (const struct rule *rule = bearer->rules; rule < bearer->rules + bearer->rule_count; rule++)
+        if (rule->effect != EFFECT_DENY &&
+            (rule->action == ACTION_SECRET || rule->action == ACTION_TEAM ||
+             rule->action == ACTION_DELEGATE))
+            strings_adopt(&rights, xconcat(action_name(rule->action, NULL), ":", rule->pattern));
+    strings_sort_unique(&rights);
+    stamp_add_list(stamp, &rights);
+}
+
+static void stamp_git_places(const struct session_subject *subject, struct stamp *stamp)
+{
+    const struct path_bounds *bounds = subject->setting->bounds;
+    CLEANUP(strings_done) struct strings paths = {0};
+    strings_add_all(&paths, bounds->hooks);
+    /* The directory in which Writ makes worktrees is hidden as a whole. */
+    for (size_t i = 0; i < bounds->foreign->count; i++)
+        if (!path_below(bounds->siblings, bounds->foreign->items[i]))
+            strings_add(&paths, bounds->foreign->items[i]);
+    strings_sort_unique(&paths);
+    stamp_add_list(stamp, &paths);
+}
+
+/* With no guard, a cover goes with the file that it lies on. */
+static void stamp_covers(const struct session_subject *subject, struct stamp *stamp)
+{
+    CLEANUP(strings_done) struct strings paths = {0};
+    strings_add_all(&paths, &subject->plan->covered);
+    if (subject->setting->isolated && !subject->setting->guarded)
+        unwatched_list_directories(subject->setting->bounds->root, &paths);
+    strings_sort_unique(&paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct stat status = {0};
+        lstat(paths.items[i], &status);
+        CLEANUP(string_free) char *identity = file_identity(&status);
+        stamp_add_text(stamp, paths.items[i]);
+        stamp_add_text(stamp, identity);
+    }
+}
+
+static const struct {
+    const char *change;
+    void (*stamp)(const struct session_subject *subject, struct stamp *stamp);
+} foundations[] = {
+    {PROJECT_FILE " has changed", stamp_project},
+    {"the token has a new secret, team or right to delegate", stamp_fixed_rights},
+    {"the repository's worktrees or hooks have moved", stamp_git_places},
+    {"the files that must be covered have changed", stamp_covers},
+};
+
+json_t *session_needs(const struct session_subject *subject)
+{
+    json_t *stamps = json_array();
+    for (size_t i = 0; i < COUNT(foundations); i++) {
+        struct stamp stamp;
+        stamp_start(&stamp);
+        foundations[i].stamp(subject, &stamp);
+        CLEANUP(string_free) char *text = stamp_finish(&stamp);
+        json_array_append_new(stamps, json_string(text));
+    }
+    json_t *toolchains = json_array();
+    const struct strings *paths = &subject->setting->bounds->toolchains->paths;
+    for (size_t i = 0; subject->setting->isolated && i < paths->count; i++)
+        if (cursor_access(path_judge_look(subject->plan->judge, paths->items[i])) >= ACCESS_READ)
+            json_array_append_new(toolchains, json_bytes(paths->items[i]));
+    return json_pack("{s:o, s:o, s:o}", "terms", describe_terms(subject), "stamps", stamps,
+                     "toolchains", toolchains);
+}
+
+int session_require_terms(const json_t *session, const json_t *command, const char *name,
+                          struct error *err)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_object_get(session, "terms"), key, value) {
+        if (json_equal(value, json_object_get(json_object_get(command, "terms"), key)))
+            continue;
+        CLEANUP(string_free) char *text = json_to_bytes(value);
+        return error_set(err, ERR_USAGE,
+                         "the session %s was started with another %s%s%s, which holds for all its "
+                         "commands; give the same, or name another session",
+                         name, key, text ? ", " : "", text ? text : "");
+    }
+    return 0;
+}
+
+char *session_find_lack(const json_t *session, const json_t *command)
+{
+    for (size_t i = 0; i < COUNT(foundations); i++)
+        if (!json_equal(json_array_get(json_object_get(session, "stamps"), i),
+                        json_array_get(json_object_get(command, "stamps"), i)))
+            return xstrdup(foundations[i].change);
+
+    struct error ignored;
+    CLEANUP(strings_done) struct strings shown = {0};
+    CLEANUP(strings_done) struct strings wanted = {0};
+    if (json_get_strings(session, "toolchains", REQUIRED, &shown, &ignored) < 0 ||
+        json_get_strings(command, "toolchains", REQUIRED, &wanted, &ignored) < 0)
+        return xstrdup("its toolchains are not known");
+    strings_sort_unique(&shown);
+    for (size_t i = 0; i < wanted.count; i++)
+        if (!strings_sorted_contain(&shown, wanted.items[i]))
+            return xconcat("PATH now leads to ", wanted.items[i]);
+    return NULL;
+}
+
+json_t *session_pack_links(const struct path_judge *judge)
+{
+    json_t *links = json_array();
+    for (size_t i = 0; i < judge->rules.count; i++) {
+        const struct path_rule *rule = &judge->rules.items[i];
+        if (rule->hops > 0)
+            json_array_append_new(links,
+                                  json_pack("[o, i, b, b, b, i, i, s?]", json_bytes(rule->pattern),
+                                            rule->role, rule->asks, rule->blanks, rule->of_project,
+                                            rule->hops, rule->kind, rule->why));
+    }
+    return links;
+}
+
+void session_learn_links(struct path_judge *judge, const json_t *links)
+{
+    CLEANUP(path_rules_done) struct path_rules carried = {0};
+    for (size_t i = 0; i < json_array_size(links); i++) {
+        const json_t *link = json_array_get(links, i);
+        CLEANUP(string_free) char *pattern = json_to_bytes(json_array_get(link, 0));
+        path_rules_add(&carried,
+                       (struct path_rule){
+                           .pattern = pattern,
+                           .role = (enum path_role)json_integer_value(json_array_get(link, 1)),
+                           .asks = json_is_true(json_array_get(link, 2)),
+                           .blanks = json_is_true(json_array_get(link, 3)),
+                           .of_project = json_is_true(json_array_get(link, 4)),
+                           .hops = (unsigned)json_integer_value(json_array_get(link, 5)),
+                           .kind = (enum deny_kind)json_integer_value(json_array_get(link, 6)),
+                           .why = json_string_value(json_array_get(link, 7)),
+                       });
+    }
+    path_judge_learn(judge, &carried);
+}

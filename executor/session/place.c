@@ -1,0 +1,80 @@
+#include "executor/session/place.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/version.h"
+#include "git/repo/stamp.h"
+
+#define ENDED "ended"
+#define DIRECTORY "directory"
+#define NOTE_MAX_BYTES 16384
+
+char *session_place(const char *writ_home, const char *token_id, const char *name,
+                    const char *outer_run)
+{
+    struct stamp stamp;
+    stamp_start(&stamp);
+    /* Another version may speak otherwise. */
+    for (const char *const *part = LIST(WRIT_VERSION, token_id, name, outer_run); *part; part++)
+        stamp_add_text(&stamp, *part);
+    CLEANUP(string_free) char *key = stamp_finish(&stamp);
+    return xconcat(writ_home, "/" SESSIONS "/", key);
+}
+
+char *session_name_in(const char *start, const char *place)
+{
+    struct stamp stamp;
+    stamp_start(&stamp);
+    stamp_add_text(&stamp, place);
+    CLEANUP(string_free) char *key = stamp_finish(&stamp);
+    return xasprintf("%s-%.12s", start, key);
+}
+
+static void write_note(const char *place, const char *name, struct span text)
+{
+    struct error ignored;
+    CLEANUP(string_free) char *path = path_join(place, name);
+    if (text.len == 0 || file_replace(path, text, FILE_CACHED, &ignored) < 0)
+        unlink(path);
+}
+
+static bool read_note(const char *place, const char *name, struct buf *out)
+{
+    struct error missing;
+    CLEANUP(string_free) char *path = path_join(place, name);
+    return file_read(path, NOTE_MAX_BYTES, out, &missing) == 0 && out->len > 0;
+}
+
+void session_note_end(const char *place, const char *reason)
+{
+    write_note(place, ENDED, span_of(reason));
+}
+
+char *session_take_end(const char *place)
+{
+    CLEANUP(buf_done) struct buf reason = {0};
+    if (!read_note(place, ENDED, &reason))
+        return NULL;
+    write_note(place, ENDED, span_of(""));
+    return buf_take(&reason);
+}
+
+void session_keep_directory(const char *place, const char *callers, const char *kept)
+{
+    CLEANUP(buf_done) struct buf note = {0};
+    if (kept)
+        buf_printf(&note, "%s%c%s", callers ? callers : "", '\0', kept);
+    write_note(place, DIRECTORY, buf_span(&note));
+}
+
+char *session_kept_directory(const char *place, const char *callers)
+{
+    CLEANUP(buf_done) struct buf note = {0};
+    if (!read_note(place, DIRECTORY, &note) || strcmp(note.data, callers ? callers : "") != 0)
+        return NULL;
+    size_t at = strlen(note.data) + 1;
+    return at < note.len && note.data[at] == '/' ? xstrdup(note.data + at) : NULL;
+}
