@@ -6,6 +6,7 @@
 #include "base/document.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define TRUST_MAX_BYTES (4 << 20)
 
@@ -64,14 +65,33 @@ static int answer(const struct ruling *ruling, const json_t *input)
     return ruling_print(output);
 }
 
-/* It takes one glob. Without the system's ripgrep, a glob that excludes would select nothing. */
+/* It takes the first in PATH, and only if that is the system's. */
+static bool uses_ripgrep(void)
+{
+    struct span rest = span_of(setting_of("PATH") ? setting_of("PATH") : "");
+    for (struct span entry; span_next(&rest, ':', &entry);) {
+        CLEANUP(string_free) char *path = xasprintf("%.*s/rg", (int)entry.len, entry.data);
+        CLEANUP(string_free) char *real = access(path, X_OK) == 0 ? realpath(path, NULL) : NULL;
+        if (real)
+            return path_below("/usr/bin", real) || path_below("/usr/local/bin", real) ||
+                   path_below("/bin", real);
+    }
+    return false;
+}
+
+/* It takes one glob of ripgrep's, or else one pathspec of git's. Each selects nothing as the other.
+ */
 static char *exclude(const char *glob, const struct strings *names)
 {
-    bool selects_all = !glob || strcmp(glob, "*") == 0 || strcmp(glob, "**/*") == 0;
-    if (!selects_all || (access("/usr/bin/rg", X_OK) < 0 && access("/usr/local/bin/rg", X_OK) < 0))
+    if (glob && strcmp(glob, "*") != 0 && strcmp(glob, "**/*") != 0)
         return NULL;
     CLEANUP(string_free) char *choices = strings_join(names, ",");
-    return xasprintf("!{%s}", choices);
+    if (uses_ripgrep())
+        return xasprintf("!{%s}", choices);
+    for (size_t i = 1; i < names->count; i++)
+        if (!text_starts_with(names->items[i], names->items[0]))
+            return NULL;
+    return xasprintf(":!*%s*", names->items[0]);
 }
 
 /* The longest of the listed paths that holds the directory decides. */

@@ -84,7 +84,7 @@ struct hook_protocol {
     /* Prints the ruling and gives the exit status. `input` is the call's, or NULL in a denial. */
     int (*answer)(const struct ruling *ruling, const json_t *input);
 
-    /* The glob that selects what `glob` (or NULL) does but for these names; NULL if none can. */
+    /* The glob that selects what `glob` (or NULL) does but for these sorted names, or NULL. */
     char *(*exclude)(const char *glob, const struct strings *names);
 
     /* Later files override earlier ones. The hook goes into the first of the user's. */

@@ -63,11 +63,10 @@ static int narrow_search(const struct caller *caller, const struct needs *needs,
                          "  search a narrower directory, give a glob such as *.c, or search from "
                          "the shell",
                          left_out->items[0]);
-    CLEANUP(string_free) char *listed = strings_join(&names, ", ");
     ruling->field = span_dup(needs->filter_field);
-    ruling->note = xasprintf("The search left out everything named %s, since the token may not "
-                             "read some of it.",
-                             listed);
+    ruling->note = xasprintf("The search was narrowed to \"%s\", which leaves out the files that "
+                             "the token may not read.",
+                             ruling->value);
     return 0;
 }
 

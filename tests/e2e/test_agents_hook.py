@@ -333,8 +333,8 @@ class Files(AgentTest):
         for input in older:
             self.assert_allowed(self.hook("gemini", "grep_search", input))
         write(self.repo / "src/web/.env", "KEY=1\n")
-        self.assertEqual(self.hook("gemini", "grep_search", older[0]).input["include_pattern"],
-                         "!{.env}")
+        self.assertIn(self.hook("gemini", "grep_search", older[0]).input["include_pattern"],
+                      ("!{.env}", ":!*.env*"))
         self.assert_denied(self.hook("gemini", "grep_search", older[1]), "src/web/.env")
         for input in ({"dir_path": "src/api"}, {"include_pattern": "*.c"}):
             self.assert_allowed(self.hook("gemini", "grep_search", input))

@@ -261,6 +261,13 @@ class Gemini(Hooked):
         self.give()
         self.assert_known(self.model.tools)
 
+    def test_a_search_without_the_systems_ripgrep(self):
+        write(self.program.parent / "rg", "#!/bin/sh\n").chmod(0o755)
+        self.env["PATH"] = f"{self.program.parent}:{self.env['PATH']}"
+        write(self.work / "src/uses.c", "getenv(KEY)\n")
+        write(self.work / "src/.env.local", f"KEY={SECRET}\n")
+        self.assertIn("getenv(KEY)", self.follow(Call("grep_search", {"pattern": "KEY"}))[0])
+
     def test_beside_a_rewriter_with_a_directory_a_search_and_an_import(self):
         write(self.work / "src/uses.c", "getenv(KEY)\n")
         place, found, _, long, _, read = self.assert_sandboxed_beside_a_rewriter(
