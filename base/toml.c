@@ -16,7 +16,20 @@ struct reader {
     const char *text;
     const char *at;
     struct error *err;
+    json_t *places; /* or NULL */
 };
+
+static char *place_name(struct place_in_json place)
+{
+    return xasprintf("%p %zu", place.container, place.member);
+}
+
+static void note_place(const struct reader *reader, struct place_in_json place, const char *at)
+{
+    CLEANUP(string_free) char *name = reader->places ? place_name(place) : NULL;
+    if (name)
+        json_put(reader->places, name, json_integer(at - reader->text));
+}
 
 static int fault(const struct reader *reader, const char *cause)
 {
@@ -205,6 +218,7 @@ static int read_member(struct reader *reader, int depth, json_t *table)
 {
     CLEANUP(strings_done) struct strings key = {0};
     CLEANUP(json_free) json_t *value = NULL;
+    const char *start = reader->at;
     if (read_key(reader, depth, &key) < 0 || enter(reader, &key, key.count - 1, &table) < 0)
         return -1;
     const char *name = key.items[key.count - 1];
@@ -214,12 +228,14 @@ static int read_member(struct reader *reader, int depth, json_t *table)
         return fault(reader, "expected \"=\"");
     if (read_value(reader, depth + (int)key.count, &value) < 0)
         return -1;
+    note_place(reader, (struct place_in_json){table, json_object_size(table) + 1}, start);
     return json_object_set(table, name, value) < 0 ? fault(reader, "a key is not UTF-8") : 0;
 }
 
 /* After the first bracket. *table starts as the root. */
 static int read_heading(struct reader *reader, json_t **table)
 {
+    const char *start = reader->at - 1;
     bool is_list = take(reader, "[");
     CLEANUP(strings_done) struct strings key = {0};
     if (read_key(reader, 0, &key) < 0 || enter(reader, &key, key.count - is_list, table) < 0)
@@ -234,12 +250,13 @@ static int read_heading(struct reader *reader, json_t **table)
     json_t *list = json_object_get(*table, name);
     if (json_array_append_new(list, *table = json_object()) < 0)
         return fault(reader, "this key has a value already, and is no list");
+    note_place(reader, (struct place_in_json){*table, 0}, start);
     return 0;
 }
 
-int toml_parse(const char *text, json_t **out, struct error *err)
+int toml_parse_placed(const char *text, json_t *places, json_t **out, struct error *err)
 {
-    struct reader reader = {text, text, err};
+    struct reader reader = {text, text, err, places};
     CLEANUP(json_free) json_t *root = json_object();
     for (json_t *table = root; skip_blanks(&reader), *reader.at;) {
         bool is_heading = take(&reader, "[");
@@ -252,4 +269,18 @@ int toml_parse(const char *text, json_t **out, struct error *err)
     }
     *out = TAKE(root);
     return 0;
+}
+
+int toml_parse(const char *text, json_t **out, struct error *err)
+{
+    return toml_parse_placed(text, NULL, out, err);
+}
+
+int toml_blame(const char *text, const json_t *places, struct error *err)
+{
+    CLEANUP(string_free) char *name = place_name(err->place);
+    const json_t *offset = json_object_get(places, name);
+    return offset ? document_fault(span_of(text), (size_t)json_integer_value(offset), err->message,
+                                   err)
+                  : -1;
 }

@@ -8,3 +8,9 @@
  * is set twice is refused, though a table may be opened twice. Errors name the line and column.
  */
 MUST_USE int toml_parse(const char *text, json_t **out, struct error *err);
+
+/* The same, and notes in the object `places` where each key and each [[table]] stands. */
+MUST_USE int toml_parse_placed(const char *text, json_t *places, json_t **out, struct error *err);
+
+/* Puts the line and column before an error that has such a place (see json_blame). Gives -1. */
+int toml_blame(const char *text, const json_t *places, struct error *err);

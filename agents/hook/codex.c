@@ -61,6 +61,5 @@ const struct hook_protocol hook_codex = {
     .advice = "Start Codex with --sandbox danger-full-access: `writ run` cannot start inside its "
               "own sandbox.",
     .rules = rules,
-    .import_rules = import_codex,
     .instructions = LIST("AGENTS.md", "AGENTS.override.md"),
 };

@@ -3,7 +3,6 @@
 
 #include "agents/hook/ruling.h"
 #include "agents/hook/tools.h"
-#include "policy/import/import.h"
 
 /* What an agent tells a hook of, apart from tool calls. */
 enum notice_kind {
@@ -103,7 +102,6 @@ struct hook_protocol {
 
     /* Its own rules on commands, or NULL if they are in its settings, as Claude Code has them. */
     const struct scoped_files *rules;
-    int (*import_rules)(const char *text, struct import *out, struct error *err);
 
     const char *const *instructions; /* globs that it loads from each directory that it works in */
     const char *const *skills;       /* where a project has a skill, with "*" for its name */

@@ -42,6 +42,13 @@ static const struct tool *find_tool(const struct agent *agent, const char *name)
     return tool->names ? tool : NULL;
 }
 
+bool tools_is_judged_by_name(const struct agent *agent, const char *name)
+{
+    const struct tool *tool = find_tool(agent, name);
+    return !tool || tool->shape == SHAPE_MESSAGE || tool->shape == SHAPE_SKILL ||
+           tool->shape == SHAPE_NAMED;
+}
+
 /*
  * *out stays NULL if no field is set. With two, the agent might obey the one that was not judged.
  */

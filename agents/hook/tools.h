@@ -41,6 +41,9 @@ struct tool {
 MUST_USE int tools_read_call(const struct agent *agent, const char *name, const json_t *input,
                              struct needs *out, struct error *err);
 
+/* Whether a call of this tool can need a `tool` right of its name. */
+bool tools_is_judged_by_name(const struct agent *agent, const char *name);
+
 /* The actor for a type of sub-agent, which may be NULL. */
 MUST_USE char *tools_subagent_actor(const struct agent *agent, const char *type);
 

@@ -116,10 +116,14 @@ static bool is_a_default(const json_t *rule)
     return false;
 }
 
-static int apply_import(struct call *call, const struct import *import, const char *source,
-                        struct error *err)
+static int apply_import(struct call *call, const char *text, const char *source, struct error *err)
 {
-    const json_t *rules = json_object_get(import->policy, "rules");
+    CLEANUP(import_done) struct import import = {0};
+    struct import_request request = {call->caller->agent->name, &(struct import_file){source, text},
+                                     1, NULL};
+    if (import_settings(&request, &import, err) < 0)
+        return error_wrap(err, "cannot apply the agent's own rules");
+    const json_t *rules = json_object_get(import.policy, "rules");
     if (read_line(call, err) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(rules); i++) {
@@ -187,20 +191,17 @@ static int apply_settings(struct call *call, const struct settings_file *file, s
     CLEANUP(json_free)
     json_t *chosen = json_pack("{s{sO sO ss}}", "permissions", "deny", denies, "ask", asks,
                                "defaultMode", "bypassPermissions");
-    CLEANUP(import_done) struct import import = {0};
-    return import_claude(chosen, &import, err) < 0 ? error_wrap(err, "%s", file->path)
-                                                   : apply_import(call, &import, file->path, err);
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write(&text, chosen);
+    return apply_import(call, buf_text(&text), file->path, err);
 }
 
 static int apply_file(struct call *call, const char *path, struct error *err)
 {
     CLEANUP(buf_done) struct buf text = {0};
-    CLEANUP(import_done) struct import import = {0};
     if (document_read_text(path, IMPORT_MAX_BYTES, &text, err) < 0)
         return -1;
-    if (call->caller->agent->hook->import_rules(buf_text(&text), &import, err) < 0)
-        return error_wrap(err, "cannot apply the agent's own rules in %s", path);
-    return apply_import(call, &import, path, err);
+    return apply_import(call, buf_text(&text), path, err);
 }
 
 int own_rules_apply(struct caller *caller, const char *line, struct ruling *ruling,

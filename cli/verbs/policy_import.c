@@ -1,54 +1,64 @@
+#include <stdlib.h>
 #include <string.h>
 
+#include "agents/agent.h"
+#include "base/alloc.h"
 #include "base/document.h"
 #include "cli/output.h"
 #include "cli/verb.h"
 #include "policy/import/import.h"
 
 static const struct flag flags[] = {
-    {"--from", FLAG_TEXT, "TOOL", "claude (settings.json), codex (.rules) or srt (its settings)"},
+    {"--from", FLAG_TEXT, "claude|codex|gemini|opencode|srt", "whose files they are"},
     {0},
 };
 
-static int read_settings(const char *path,
-                         int (*import)(const json_t *, struct import *, struct error *),
-                         struct import *out, struct error *err)
+static bool is_judged_otherwise(const char *name, const char *tool)
 {
-    CLEANUP(document_done) struct document document = {0};
-    if (document_open(path, IMPORT_MAX_BYTES, &document, err) < 0)
-        return -1;
-    return import(document.root, out, err) < 0 ? document_blame(&document, err) : 0;
+    struct error unknown;
+    const struct agent *agent = NULL;
+    return agent_find(name, agent_has_hook, &agent, &unknown) == 0 &&
+           !tools_is_judged_by_name(agent, tool);
 }
 
-static int read_file(const char *tool, const char *path, struct import *out, struct error *err)
+static int import_paths(const char *tool, const struct strings *paths, struct import *out,
+                        struct error *err)
 {
-    if (strcmp(tool, "claude") == 0)
-        return read_settings(path, import_claude, out, err);
-    if (strcmp(tool, "srt") == 0)
-        return read_settings(path, import_srt, out, err);
-    if (strcmp(tool, "codex") != 0)
-        return error_set(err, ERR_USAGE, "say whose file it is: --from claude, codex or srt");
-
-    CLEANUP(buf_done) struct buf text = {0};
-    if (document_read_text(path, IMPORT_MAX_BYTES, &text, err) < 0)
+    CLEANUP(strings_done) struct strings texts = {0};
+    struct import_file files[IMPORT_MAX_FILES];
+    if (import_check_tool(tool, paths->count, err) < 0)
         return -1;
-    return import_codex(buf_text(&text), out, err) < 0 ? error_wrap(err, "%s", document_name(path))
-                                                       : 0;
+    for (size_t i = 0; i < paths->count; i++) {
+        CLEANUP(buf_done) struct buf text = {0};
+        if (document_read_text(paths->items[i], IMPORT_MAX_BYTES, &text, err) < 0)
+            return -1;
+        strings_adopt(&texts, buf_take(&text));
+        files[i] = (struct import_file){document_name(paths->items[i]), texts.items[i]};
+    }
+    return import_settings(&(struct import_request){tool, files, paths->count, is_judged_otherwise},
+                           out, err);
+}
+
+/* Entries in a row that have one message share it. */
+static void print_report(const json_t *report)
+{
+    for (size_t i = 0; i < json_array_size(report); i++) {
+        const json_t *entry = json_array_get(report, i);
+        const char *message = json_peek_text(entry, "message");
+        output_line(stderr, "writ: %s: %s", json_peek_text(entry, "outcome"),
+                    json_peek_text(entry, "rule"));
+        if (strcmp(message, json_peek_text(json_array_get(report, i + 1), "message")) != 0)
+            output_line(stderr, "  %s", message);
+    }
 }
 
 static int run(const struct arguments *arguments, struct error *err)
 {
     const char *tool = arguments_text(arguments, "--from");
     CLEANUP(import_done) struct import import = {0};
-    if (read_file(tool ? tool : "", arguments->operands.items[0], &import, err) < 0)
+    if (import_paths(tool ? tool : "", &arguments->operands, &import, err) < 0)
         return -1;
-
-    for (size_t i = 0; i < json_array_size(import.report); i++) {
-        const json_t *entry = json_array_get(import.report, i);
-        output_line(stderr, "writ: %s: %s", json_peek_text(entry, "outcome"),
-                    json_peek_text(entry, "rule"));
-        output_line(stderr, "  %s", json_peek_text(entry, "message"));
-    }
+    print_report(import.report);
     CLEANUP(json_free)
     json_t *both = json_pack("{sO sO}", "policy", import.policy, "report", import.report);
     if (!output_json(arguments, both))
@@ -60,10 +70,10 @@ const struct verb verb_policy_import = {
     .name = "policy import",
     .summary = "Print another tool's settings as a policy",
     .details =
-        "It applies nothing, and never allows more than the file did. Each rule that it had\n"
-        "to drop or broaden is reported on standard error.\n",
+        "It applies nothing. Each rule that it had to drop or broaden, and each key that it did\n"
+        "not use, is reported on standard error.\n",
     .examples = "writ policy import --from claude .claude/settings.json > policy.json\n"
                 "writ policy diff policy.json && writ policy apply policy.json\n",
-    .syntax = {"--from TOOL FILE", 1, 1, .flags = {flags}},
+    .syntax = {"--from TOOL FILE...", 1, OPERANDS_UNLIMITED, .flags = {flags}},
     .run = run,
 };

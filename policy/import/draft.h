@@ -1,51 +1,46 @@
-/* A policy while an importer writes it. Every rule speaks to all actors. */
+/* A policy and its report, while an importer writes them. */
 #pragma once
 
 #include "policy/action.h"
 #include "policy/import/import.h"
 
-struct draft {
-    json_t
-        *rules; /* by effect, action and reason; each has its resources as the keys of an object */
-    json_t *report;
-};
+enum outcome { OUTCOME_DROPPED, OUTCOME_BROADENED, OUTCOME_NOTE };
 
-/* One rule of the other tool. */
-struct foreign {
-    struct draft *draft;
-    const char *text; /* as the report names it */
-    enum effect effect;
-    const char *reason; /* or NULL */
+struct draft {
+    const struct import_request *request;
+    json_t *rules;      /* by audience, effect, action and reason; resources are an object's keys */
+    json_t *report;     /* by outcome, subject and cause */
+    json_t *read_only;  /* the members of @safe, as keys */
+    const char *origin; /* what the report puts before a subject, or NULL */
+    const char *actor;  /* to whom new rules speak; NULL for all but `except` */
+    struct strings except;
 };
 
 /* Starts with what every run needs, and of which no other tool's settings speak. */
-struct draft draft_new(void);
+struct draft draft_new(const struct import_request *request);
 
-/* Adds a pattern or set that is known to be well formed. */
+/* What is reported from here on is of this file, or of no one file if it is NULL. */
+void draft_enter(struct draft *draft, const struct import_file *file);
+
+/* Adds a pattern or set that is known to be well formed. `reason` may be NULL. */
 void draft_add(struct draft *draft, enum effect effect, enum action action, const char *pattern,
                const char *reason);
-bool draft_allows_some(const struct draft *draft, enum action action);
-void draft_note(struct draft *draft, const char *subject, const char *message);
 
-/* Asks about all of the action if no rule allows any of it, and otherwise says why it cannot. */
-void draft_ask_otherwise(struct draft *draft, enum action action, const char *subject);
+/* Allows a pattern of @safe, without the options that write. */
+void draft_add_read_only(struct draft *draft, const char *pattern);
+
+/* Says what becomes of all that no rule names; for files, in the worktree. */
+void draft_otherwise(struct draft *draft, enum effect effect, enum action action,
+                     const char *reason);
+
+/* The same words are reported once, and a NULL subject not at all. */
+void draft_report(struct draft *draft, enum outcome outcome, const char *subject,
+                  const char *message);
+
+/* Reports an ask or deny as broadened to `right`, or to that as well. */
+void draft_report_broadened(struct draft *draft, const char *subject, const char *why,
+                            const char *right);
 
 /* Adds the default policy's denies. */
 MUST_USE int draft_finish(const struct draft *draft, struct import *out, struct error *err);
 void draft_done(struct draft *draft);
-
-/* Carries the rule over as `pattern`. If that is malformed, the rule is inexact over everything. */
-void foreign_carry(const struct foreign *rule, enum action action, const char *pattern);
-
-/* Drops an allow, and carries an ask or deny over as `broader`, which must cover it. */
-void foreign_inexact(const struct foreign *rule, enum action action, const char *broader,
-                     const char *why);
-
-/* For a rule whose loss allows nothing more. */
-void foreign_drop(const struct foreign *rule, const char *why);
-
-/* Carries over a glob with the wildcards of .gitignore, below `anchor`: "", "/", "~/" or more. */
-void foreign_path(const struct foreign *rule, enum action action, const char *anchor,
-                  const char *glob);
-
-void foreign_host(const struct foreign *rule, const char *host);

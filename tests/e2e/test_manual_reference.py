@@ -232,8 +232,13 @@ class Policy(PageTest):
         self.sh(token, "make test; git commit -am Work")
         self.assertEqual(self.decision("sandbox", "none", token=token), "deny")
 
+
+class Importing(PageTest):
+    PAGE = "importing"
+
     @step("writ policy import")
     def import_settings(self, example):
+        write(self.home / ".claude/settings.json", '{"permissions": {"deny": ["Bash(rm *)"]}}')
         write(self.repo / ".claude/settings.json", '{"permissions": {"allow": ["Bash(make *)"]}}')
         self.type(example)
 

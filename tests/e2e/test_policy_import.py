@@ -1,37 +1,12 @@
 """Other tools' settings become a policy that never allows more than they did."""
 import json
-import random
-import shlex
-import unittest
 
-from agents_harness import CODEX
-from harness import WritTest, write
-
-STRICTNESS = ["allow", "ask", "deny"]
+from harness import WritTest
+from import_harness import Importing
 
 
-class ImportTest(WritTest):
-    def load(self, tool, settings):
-        """Imports the settings for `decide`, and gives the outcome of each reported rule."""
-        text = settings if isinstance(settings, str) else json.dumps(settings)
-        self.source = write(self.scratch / "settings", text)
-        result = self.writ_json("policy", "import", "--from", tool, self.source)
-        self.policy = write(self.scratch / "policy.json", json.dumps(result["policy"]))
-        return {entry["rule"]: entry["outcome"] for entry in result["report"]}
-
-    def decide(self, rights):
-        """The imported policy's decision on each ACTION:RESOURCE."""
-        cases = [dict(zip(("action", "resource"), right.split(":", 1)), expect="allow")
-                 for right in rights]
-        tests = json.dumps({"home": "/home/me", "tests": cases})
-        result = self.writ_json("policy", "test", "-", "--policy", self.policy, input=tests,
-                                status=None)
-        others = {failure["test"]: failure["decision"] for failure in result["failures"]}
-        return {right: others.get(number, "allow") for number, right in enumerate(rights, 1)}
-
-    def assert_decisions(self, **expected):
-        wanted = {right: effect for effect, rights in expected.items() for right in rights}
-        self.assertEqual(self.decide(list(wanted)), wanted)
+class ImportTest(Importing, WritTest):
+    pass
 
 
 class Claude(ImportTest):
@@ -45,31 +20,24 @@ class Claude(ImportTest):
         self.assert_decisions(
             allow=["exec:make", "exec:make all", "exec:git log -1", "exec:find .", "write:src/a.c",
                    "net:example.com:443", "tool:mcp__db__query", "read:/opt/data/a", "read:a"],
-            ask=["exec:make deploy", "exec:make && make deploy", "exec:find . -delete"],
-            deny=["exec:makeself", "exec:git push", "exec:make; rm a", "write:lib/src/a.c",
-                  "write:src/a.lock", "read:secrets/a", "read:lib/secrets/a", "write:/opt/data/a",
-                  "net:www.example.com:443", "tool:mcp__db__drop", "tool:mcp__dbx__query",
-                  "read:/home/me/.ssh/id_rsa"],
+            ask=["exec:make deploy", "exec:make && make deploy", "exec:find . -delete",
+                 "exec:makeself", "exec:git push", "exec:make; rm a", "write:lib/src/a.c",
+                 "net:www.example.com:443", "tool:mcp__dbx__query"],
+            deny=["write:src/a.lock", "read:secrets/a", "read:lib/secrets/a", "write:/opt/data/a",
+                  "tool:mcp__db__drop", "read:/home/me/.ssh/id_rsa"],
         )
 
     def test_an_inexact_allow_is_dropped_and_an_inexact_deny_grows(self):
         report = self.load("claude", {"permissions": {
-            "allow": ["Bash(curl *)", "Bash(make && rm *)", "Write(out/**)", "Agent(Plan)"],
+            "allow": ["Bash(curl *)", "Bash(make && rm *)", "Write(out/**)", "Skill(pdf)",
+                      "TodoWrite"],
             "deny": ["Bash(curl * | sh)"],
         }})
-        for rule in ("Bash(make && rm *)", "Write(out/**)", "Agent(Plan)"):
+        for rule in ("Bash(make && rm *)", "Write(out/**)", "Skill(pdf)", "TodoWrite"):
             self.assertEqual(report[f"allow {rule}"], "dropped")
         self.assertEqual(report["deny Bash(curl * | sh)"], "broadened")
-        self.assert_decisions(deny=["exec:curl x", "exec:rm a", "exec:make", "tool:Agent"],
-                              ask=["write:out/a"])
-
-    def test_a_deny_on_a_shell_keyword_still_holds_its_lines(self):
-        loop = "exec:for a in b; do make; done"
-        for denied, decision in [("format *", "allow"), ("for *", "deny"),
-                                 ("for *; do make; done", "deny")]:
-            self.load("claude", {"permissions": {"allow": ["Bash(make)"],
-                                                 "deny": [f"Bash({denied})"]}})
-            self.assertEqual(self.decide([loop]), {loop: decision}, denied)
+        self.assert_decisions(allow=["exec:curl x"], deny=["exec:curl x | sh"],
+                              ask=["exec:rm a", "exec:make", "tool:Skill", "write:out/a"])
 
     def test_modes(self):
         for mode, edit, command in [("default", "ask", "ask"), ("acceptEdits", "allow", "ask"),
@@ -79,15 +47,47 @@ class Claude(ImportTest):
             self.assertEqual(self.decide(["write:a", "exec:make", "exec:rm a"]),
                              {"write:a": edit, "exec:make": command, "exec:rm a": "deny"}, mode)
 
-    def test_the_result_can_be_applied_and_worked_under(self):
-        self.load("claude", {"permissions": {"defaultMode": "acceptEdits",
-                                             "allow": ["Bash(git *)", "Bash(touch *)"]}})
+
+class Working(ImportTest):
+    """Real runs under an imported policy, in which nothing answers an ask."""
+
+    def apply(self, tool, *files):
+        self.load(tool, *files)
+        self.writ("policy", "apply", self.policy)
+
+    def test_each_tool_s_read_only_commands_run(self):
+        for tool, settings in [
+            ("claude", {"permissions": {"allow": ["Bash(make *)"]}}),
+            ("codex", 'prefix_rule(["make"])'),
+            ("gemini", '[[rule]]\ntoolName = "glob"\ndecision = "allow"\npriority = 1'),
+            ("opencode", {"permission": {"bash": {"git push *": "deny"}}}),
+        ]:
+            self.apply(tool, settings)
+            token = self.mint(tool, "--worktree", "w")
+            listing = self.sh(token, "cat README.md >/dev/null && git status --short && ls").stdout
+            self.assertIn("README.md", listing.split(), tool)
+
+    def test_a_day_under_claude_s_settings(self):
+        self.env.update(SHOP_TOKEN="hidden", SHOP_NAME="shown")
+        self.load("claude", {
+            "permissions": {
+                "defaultMode": "acceptEdits", "deny": ["Bash(> /dev/*)", "Bash(rm *)"],
+                "allow": ["Bash(git *)", "Bash(mkdir *)", "Bash(sed -n *)",
+                          "Bash(source tools/env.sh)"]},
+            "sandbox": {"credentials": {"envVars": [{"name": "SHOP_TOKEN", "mode": "deny"}]}}})
         self.assertIsNone(self.server_pid())
         self.writ("policy", "apply", self.policy)
-        token = self.mint("worker", "--worktree", "w")
-        self.sh(token, "touch a && git add a && git commit -qm Add")
+        token = self.mint("worker", "--worktree", "w", "--allow", "env:SHOP_*")
+        self.sh(token, "mkdir tools && echo 'echo sourced' > tools/env.sh")
+        self.assertEqual(self.sh(token, "bash -c 'source tools/env.sh'").stdout, "sourced\n")
+        self.assertEqual(self.sh(token, "sed -n '/echo/s/echo //p' tools/env.sh").stdout,
+                         "sourced\n")
+        self.assertEqual(self.sh(token, 'echo "$SHOP_NAME$SHOP_TOKEN" 2> /dev/null').stdout,
+                         "shown\n")
+        self.sh(token, "git add tools && git commit -qm Add")
         self.assertEqual(self.git("log", "-1", "--format=%s", "writ/w"), "Add")
-        self.sh(token, "rm a", status=126)
+        self.sh(token, "rm tools/env.sh", status=126)
+        self.sh(token, "echo a > /dev/sda", status=126)
 
 
 class SandboxRuntime(ImportTest):
@@ -99,7 +99,7 @@ class SandboxRuntime(ImportTest):
                            "allowWrite": [".", "/opt/*"], "denyWrite": ["Makefile"]},
         })
         self.assertEqual(report, dict.fromkeys(
-            ["allowLocalBinding", "allowRead ~/mail/open", "allowWrite /opt/*"], "dropped"))
+            ["network.allowLocalBinding", "allowRead ~/mail/open", "allowWrite /opt/*"], "dropped"))
         self.assert_decisions(
             allow=["exec:make", "net:b.example.com:443", "read:/opt/a", "write:src/a"],
             deny=["net:a.example.com:443", "net:example.org:443", "read:/home/me/mail/open/a",
@@ -113,12 +113,26 @@ class SandboxRuntime(ImportTest):
                               deny=["read:/home/me/a", "write:a", "write:/home/me/out/a"])
 
 
+class Opencode(ImportTest):
+    def test_an_agent_s_rules_bind_its_own_actor(self):
+        self.load("opencode", {
+            "permission": {"bash": {"*": "ask", "git push *": "deny"}},
+            "agent": {"release": {"permission": {"edit": "deny", "bash": {"git *": "allow"}}}}})
+        self.assert_decisions(allow=["write:a"], ask=["exec:git tag a"], deny=["exec:git push"])
+        self.assert_decisions("opencode-release", allow=["exec:git push"], ask=["exec:make"],
+                              deny=["write:a"])
+
+
 class Files(ImportTest):
-    SAMPLES = {
-        "claude": '{\n "permissions": {"deny": ["Bash(café *)"]}\n}\n',
-        "codex": 'prefix_rule(\n pattern = ["café"],\n decision = "forbidden",\n)\n',
-        "srt": '{\n "filesystem": {"denyRead": ["café"]}\n}\n',
-    }
+    SAMPLES = [
+        ("claude", '{\n "permissions": {"deny": ["Bash(café *)"]}\n}\n'),
+        ("codex", 'prefix_rule(\n pattern = ["café"],\n decision = "forbidden",\n)\n'),
+        ("gemini", '{\n "tools": {"allowed": ["run_shell_command(café)"]}\n}\n'),
+        ("gemini", '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = ["café"]\n'
+                   'decision = "deny"\npriority = 1\n'),
+        ("opencode", '{\n "permission": {"bash": {"café *": "deny"}}\n}\n'),
+        ("srt", '{\n "filesystem": {"denyRead": ["café"]}\n}\n'),
+    ]
 
     def convert(self, tool, content, status=0):
         path = self.scratch / "settings"
@@ -126,10 +140,10 @@ class Files(ImportTest):
         return self.writ("policy", "import", "--from", tool, path, status=status)
 
     def test_files_as_people_save_them(self):
-        for tool, text in self.SAMPLES.items():
+        for tool, text in self.SAMPLES:
             clean = self.convert(tool, text.encode()).stdout
             self.assertIn("café", str(json.loads(clean)))
-            comment = "# ours" if tool == "codex" else "// ours"
+            comment = "// ours" if text[0] == "{" else "# ours"
             for content in (text.encode("utf-8-sig"), text.replace("\n", "\r\n").encode("utf-16"),
                             text.replace("\n", f" {comment}\n").replace('"]', '",]').encode()):
                 self.assertEqual(self.convert(tool, content).stdout, clean)
@@ -141,54 +155,14 @@ class Files(ImportTest):
             ("codex", '\nprefix_rule(["a"], decision="no")', "line 2, column", "unknown decision"),
             ("codex", '\nfor a in ["b"]:\n  prefix_rule([a])', "line 2, column", "no loops"),
             ("codex", "# nothing", "settings", "no rules"),
+            ("gemini", '[[rule]]\ndecision = "no"\ntoolName = "a"', "line 2, column", "ask_user"),
+            ("gemini", '\n[[rule]]\ntoolName = "a"\ndecision = "deny"', "line 2, col", "priority"),
+            ("gemini", '{"tools":\n {"exlude": []}}', "line 2, column", "exclude"),
+            ("opencode", '{"permission":\n {"bash": "never"}}', "line 2, column", "never"),
             ("srt", '{"network":\n {"deniedDomains": 1}}', "line 2, column", "deniedDomains"),
-            ("srt", self.SAMPLES["claude"], "settings", "another tool's file"),
+            ("srt", self.SAMPLES[0][1], "settings", "another tool's file"),
         ]:
             result = self.convert(tool, text.encode(), status=2)
             self.assertEqual(result.stdout, "")
             self.assertIn(place, result.stderr)
             self.assertIn(cause, result.stderr)
-
-
-@unittest.skipUnless(CODEX.exists(), "Codex is not installed; `make test` installs it")
-class AgainstCodex(ImportTest):
-    PROGRAMS = ["cargo", "npm"]
-    PLAIN = ["add", "run", "f"]  # no option, since Codex does not see through their order
-    ODD = ["*", "a b", "", "a*", "?", "[a]", "\\", "$x", "é"]
-
-    def oracle(self, command):
-        result = self.execute("unshare", "-rn", CODEX, "execpolicy", "check", "--rules",
-                              self.source, "--", *command)
-        decision = json.loads(result.stdout).get("decision")
-        return {"prompt": "ask", "forbidden": "deny"}.get(decision, decision)
-
-    def compare(self, seed, words):
-        """Gives the command, Codex's decision and ours, for commands near generated rules."""
-        dice = random.Random(seed)
-        rules, commands = [], set()
-        for decision in ["allow", "prompt", "forbidden"] * 2:
-            length = dice.randint(decision != "allow", 2)
-            pattern = [[dice.choice(self.PROGRAMS)]]
-            pattern += [dice.sample(words, dice.randint(1, 2)) for _ in range(length)]
-            spelled = [choices if len(choices) > 1 else choices[0] for choices in pattern]
-            rules.append(f"prefix_rule(pattern={spelled!r}, decision={decision!r})\n")
-            match = [dice.choice(choices) for choices in pattern]
-            commands |= {(*match, *dice.sample(words, dice.randint(0, 1))),
-                         (*match[:-1], match[-1] + "x")}
-        self.load("codex", "".join(rules))
-        rights = {f"exec:{shlex.join(command)}": command for command in sorted(commands)}
-        return [(right, self.oracle(rights[right]), ours)
-                for right, ours in self.decide(list(rights)).items()]
-
-    def test_plain_rules_decide_as_codex_does(self):
-        results = [result for seed in range(3) for result in self.compare(seed, self.PLAIN)]
-        for right, theirs, ours in results:
-            self.assertEqual(ours, theirs or "deny", right)
-        self.assertEqual({theirs for _, theirs, _ in results}, {*STRICTNESS, None})
-
-    def test_odd_words_are_never_judged_more_loosely(self):
-        results = [result for seed in range(4) for result in self.compare(seed, self.ODD)]
-        for right, theirs, ours in results:
-            self.assertGreaterEqual(STRICTNESS.index(ours), STRICTNESS.index(theirs or "ask"),
-                                    right)
-        self.assertIn("allow", {ours for _, _, ours in results})

@@ -88,46 +88,54 @@ static void fuzz_expectations(const struct input *input)
               json_array_size(json_object_get(document, "tests")));
 }
 
-/* Whatever is imported can be applied. */
-static void check_import(int result, struct import *import, struct error *err)
+/* Each field is a file. Whatever is imported can be applied. */
+static void check_import(const char *tool, const struct input *input)
 {
-    CLEANUP(policy_free) struct policy *policy = NULL;
-    if (accepted(result, err))
-        HOLDS(policy_from_json(import->policy, &policy, err) == 0 &&
-              policy_check_admin(policy, err) == 0);
-    import_done(import);
-}
-
-static void import_json(const struct input *input,
-                        int (*importer)(const json_t *, struct import *, struct error *))
-{
+    struct import_file files[COUNT(input->fields)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT(input->fields); i++) {
+        CLEANUP(json_free) json_t *utf8 = json_string(input->fields[i]);
+        if (utf8 && input->fields[i][0])
+            files[count++] = (struct import_file){"file", input->fields[i]};
+    }
     struct error err = {0};
-    struct import import = {0};
-    CLEANUP(json_free) json_t *settings = json_or_null(input->fields[0]);
-    if (json_is_object(settings))
-        check_import(importer(settings, &import, &err), &import, &err);
+    CLEANUP(import_done) struct import import = {0};
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    struct import_request request = {tool, files, count, NULL};
+    if (accepted(import_settings(&request, &import, &err), &err))
+        HOLDS(policy_from_json(import.policy, &policy, &err) == 0 &&
+              policy_check_admin(policy, &err) == 0);
 }
 
 static void fuzz_claude(const struct input *input)
 {
-    import_json(input, import_claude);
-}
-
-static void fuzz_sandbox_runtime(const struct input *input)
-{
-    import_json(input, import_srt);
+    check_import("claude", input);
 }
 
 static void fuzz_codex(const struct input *input)
 {
-    struct error err = {0};
-    struct import import = {0};
-    CLEANUP(json_free) json_t *utf8 = json_string(input->fields[0]);
-    if (utf8)
-        check_import(import_codex(input->fields[0], &import, &err), &import, &err);
+    check_import("codex", input);
+}
+
+static void fuzz_gemini(const struct input *input)
+{
+    check_import("gemini", input);
+}
+
+static void fuzz_opencode(const struct input *input)
+{
+    check_import("opencode", input);
+}
+
+static void fuzz_srt(const struct input *input)
+{
+    check_import("srt", input);
 }
 
 const struct parser parsers[] = {
-    {'p', fuzz_policy}, {'k', fuzz_stored_policy},   {'g', fuzz_grant}, {'t', fuzz_expectations},
-    {'c', fuzz_claude}, {'s', fuzz_sandbox_runtime}, {'x', fuzz_codex}, {0},
+    {'p', fuzz_policy},   {'k', fuzz_stored_policy},
+    {'g', fuzz_grant},    {'t', fuzz_expectations},
+    {'c', fuzz_claude},   {'s', fuzz_srt},
+    {'x', fuzz_codex},    {'m', fuzz_gemini},
+    {'o', fuzz_opencode}, {0},
 };

@@ -1,4 +1,4 @@
-#include "policy/import/starlark.h"
+#include "policy/import/syntax/starlark.h"
 
 #include <string.h>
 

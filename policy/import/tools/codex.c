@@ -4,8 +4,10 @@
 #include "base/alloc.h"
 #include "base/document.h"
 #include "policy/glob.h"
-#include "policy/import/draft.h"
-#include "policy/import/starlark.h"
+#include "policy/import/commands.h"
+#include "policy/import/resources.h"
+#include "policy/import/syntax/starlark.h"
+#include "policy/import/tools/readers.h"
 
 #define MAX_PREFIXES 1024 /* of one rule, with its alternatives written out */
 #define MAX_PREFIX_BYTES (GLOB_MAX_BYTES - sizeof(" *"))
@@ -52,11 +54,12 @@ static int read_alternatives(json_t *element, struct strings *out, struct error 
     return 0;
 }
 
-/* How much of the word a pattern can spell. */
-static size_t plain_len(const char *word)
+/* How much of the word a pattern can spell. An ask or deny sees a space in a word as any other. */
+static size_t plain_len(const char *word, enum effect effect)
 {
+    unsigned char least = effect == EFFECT_ALLOW ? '!' : ' ';
     size_t len = 0;
-    while ((unsigned char)word[len] > ' ' && word[len] != '\x7f' && len < GLOB_MAX_BYTES / 4)
+    while ((unsigned char)word[len] >= least && word[len] != '\x7f' && len < GLOB_MAX_BYTES / 4)
         len++;
     return len;
 }
@@ -71,11 +74,13 @@ static void add_inexact(const struct foreign *rule, const char *start, const cha
 static void extend(const struct foreign *rule, const char *prefix, const char *word,
                    struct strings *out)
 {
-    CLEANUP(string_free) char *plain = xstrndup(word, plain_len(word));
+    CLEANUP(string_free) char *plain = xstrndup(word, plain_len(word, rule->effect));
     CLEANUP(string_free) char *escaped = glob_escape(plain);
     CLEANUP(string_free) char *longer = xasprintf("%s%s", prefix, escaped);
     if (strlen(longer) > MAX_PREFIX_BYTES)
         add_inexact(rule, prefix, "it is too long for a pattern");
+    else if (!word[0] && rule->effect != EFFECT_ALLOW && prefix[0])
+        strings_add(out, prefix);
     else if (!word[0] || word[strlen(plain)])
         add_inexact(rule, longer, "a pattern cannot name a word that is empty, long or has spaces");
     else if (!prefix[0] && strchr(word, '=') && rule->effect == EFFECT_ALLOW)
@@ -103,7 +108,7 @@ static int add_prefixes(const struct foreign *rule, const json_t *pattern, struc
     }
     for (size_t i = 0; i < prefixes.count; i++) {
         CLEANUP(string_free) char *command = xasprintf("%s*", prefixes.items[i]);
-        foreign_carry(rule, ACTION_EXEC, command);
+        foreign_command(rule, command);
     }
     return 0;
 }
@@ -135,6 +140,12 @@ static int add_prefix_rule(struct foreign rule, const json_t *call, struct error
     }
     rule.text = buf_text(&text);
     rule.reason = reason;
+    if (json_object_get(arguments, "match") || json_object_get(arguments, "not_match"))
+        draft_report(rule.draft, OUTCOME_DROPPED, "match, not_match",
+                     "they are examples; `writ policy test` checks such cases");
+    if (rule.effect == EFFECT_ALLOW)
+        draft_report(rule.draft, OUTCOME_NOTE, "allow",
+                     "in Codex it lifts the sandbox, and here it never does");
     return add_prefixes(&rule, pattern, err);
 }
 
@@ -184,32 +195,43 @@ static int add_call(struct draft *draft, const json_t *call, struct error *err)
     return 0;
 }
 
-int import_codex(const char *text, struct import *out, struct error *err)
+static int add_file(struct draft *draft, const char *text, struct error *err)
 {
-    static const char workspace[] = "as in Codex's workspace-write sandbox";
     CLEANUP(json_free) json_t *calls = NULL;
     if (starlark_calls(text, &calls, err) < 0)
         return -1;
     if (json_array_size(calls) == 0)
         return error_set(err, ERR_USAGE,
                          "it has no rules; expected calls such as prefix_rule(...)");
-    CLEANUP(draft_done) struct draft draft = draft_new();
-    draft_add(&draft, EFFECT_ALLOW, ACTION_READ, "/**", workspace);
-    draft_add(&draft, EFFECT_ALLOW, ACTION_WRITE, "**", workspace);
-    draft_add(&draft, EFFECT_ALLOW, ACTION_TOOL, "*", "rule files do not judge tools");
-
     size_t index = 0;
     json_t *call = NULL;
     json_array_foreach (calls, index, call) {
-        if (add_call(&draft, call, err) == 0)
+        if (add_call(draft, call, err) == 0)
             continue;
         error_format_context(err, "%.100s", json_peek_text(call, "name"));
         return document_fault(span_of(text),
                               (size_t)json_integer_value(json_object_get(call, "offset")),
                               err->message, err);
     }
-    if (draft_allows_some(&draft, ACTION_EXEC))
-        draft_note(&draft, "allow", "in Codex it lifts the sandbox, and here it never does");
-    draft_ask_otherwise(&draft, ACTION_EXEC, "other commands");
-    return draft_finish(&draft, out, err);
+    return 0;
+}
+
+int codex_read(struct draft *draft, struct source *files, size_t count, struct error *err)
+{
+    static const char workspace[] = "as in Codex's workspace-write sandbox";
+    draft_add(draft, EFFECT_ALLOW, ACTION_READ, "/**", workspace);
+    draft_add(draft, EFFECT_ALLOW, ACTION_WRITE, "**", workspace);
+    draft_add(draft, EFFECT_ALLOW, ACTION_TOOL, "*", "rule files do not judge tools");
+    foreign_read_only(&(struct foreign){.draft = draft}, COMMON_READ_ONLY ",rg *");
+    for (struct source *file = files; file < files + count; file++) {
+        draft_enter(draft, file->given);
+        if (add_file(draft, file->given->text, err) < 0)
+            return source_blame(file, err);
+    }
+    draft_otherwise(draft, EFFECT_ASK, ACTION_EXEC, NULL);
+    draft_enter(draft, NULL);
+    draft_report(draft, OUTCOME_NOTE, "other commands",
+                 "rule files do not say whether Codex asks about them, so they ask; `writ policy "
+                 "add allow 'exec:*'` lets them run in the sandbox");
+    return 0;
 }
