@@ -2,7 +2,7 @@
 # make install    into PREFIX, under DESTDIR; also uninstall, deb and test-install
 # make demo       an orchestrator and three workers in a scratch repository
 # make test       unit and end-to-end tests; `make e2e T=test_run` runs some
-# make test-long  the slow ones: containers, PostgreSQL, the browser, real builds and a swarm
+# make test-long  the slow ones: containers, PostgreSQL, the browser, real builds and agents
 # make sanitize   the tests again under ASan and UBSan
 # make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
 # make bench      speed, as ratios; `make bench B=run` measures one group

@@ -162,10 +162,14 @@ static char *find_conversation(const struct agent *agent, const char *home)
 
 static void announce(const struct start *start, bool resumes)
 {
-    const struct sign_in *sign_in = launch_sign_in(start->agent->launch, &start->signed_in.secrets);
+    CLEANUP(strings_done) struct strings titles = {0};
+    for (const struct sign_in *const *each = start->agent->launch->sign_ins; *each; each++)
+        if (strings_contain(&start->signed_in.secrets, (*each)->secret))
+            strings_add(&titles, (*each)->title);
+    CLEANUP(string_free) char *sign_ins = strings_join(&titles, " and ");
     output_line(stderr, "writ: %s %s in %s, as %s, with %s", start->agent->title,
                 resumes ? "resumes" : "starts", start->root, json_peek_text(start->minted, "actor"),
-                sign_in->title);
+                sign_ins);
     if (arguments_have(start->arguments, "--ttl") && !arguments_have(start->arguments, "--timeout"))
         output_line(stderr, "writ: the token is renewed while the agent runs; to bound that, add "
                             "--timeout");

@@ -66,7 +66,10 @@ class Starting(StandIns):
             (top / "bin/codex").symlink_to(script)
         self.assertEqual(self.agent("codex").stdout, "node v22.1.0\ncodex v22.1.0\n")
         write(self.home / ".opencode/bin/opencode", STAND_IN, 0o755)
-        self.assertIn("started", self.agent("opencode").stdout)
+        self.writ("secret", "set", "gemini", input=KEY)
+        result = self.agent("opencode")
+        self.assertIn("started", result.stdout)
+        self.assertIn("with an OpenAI API key and a Gemini API key\n", result.stderr)
 
     def test_the_worktree_the_conversation_and_the_ending(self):
         self.writ("secret", "set", "anthropic", input=KEY)

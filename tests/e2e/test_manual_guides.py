@@ -4,8 +4,6 @@ import shutil
 
 from harness import README_CHECK, write
 from manual_harness import PageTest, step
-from real_agents import NODE_MODULES, PROGRAMS
-from scripted_model import FAREWELL, Model, Shell
 from upstream import KEY
 
 
@@ -19,6 +17,13 @@ class Readme(PageTest):
     def setUp(self):
         super().setUp()
         write(self.repo / "node_modules/.bin/check", README_CHECK % "touch ready", 0o755)
+
+    @step("writ agent")
+    def agent(self, example):
+        """test_agent_days has the real ones, and the first use at a terminal."""
+        write(self.home / ".local/bin/claude", "#!/bin/sh\ngit commit --allow-empty -m Fix", 0o755)
+        self.writ("secret", "set", "anthropic", input=KEY)
+        self.assertIn("writ worktree merge fix", self.type(example))
 
     @step("writ token revoke")
     def revoke(self, example):
@@ -87,19 +92,6 @@ class Orchestrators(PageTest):
 class Workers(PageTest):
     PAGE = "workers"
 
-    def setUp(self):
-        if not all(PROGRAMS.values()):
-            self.skipTest("the agents are not installed; `make test` installs them")
-        super().setUp()
-        modules, programs = self.home / ".local/lib/node_modules", self.home / ".local/bin"
-        for folder in modules, programs:
-            folder.mkdir(parents=True)
-        self.lend(NODE_MODULES, modules)
-        for agent, program in PROGRAMS.items():
-            (programs / agent).symlink_to(modules / program.relative_to(NODE_MODULES))
-        self.env["PATH"] += f":{programs}"
-        self.apis = self.serve_apis()
-
     @step("writ check")
     def check(self, example):
         self.type(example)
@@ -111,23 +103,6 @@ class Workers(PageTest):
     def hand_in(self, example):
         self.type(example)
         self.assert_published("api", "Add paging")
-
-    @step("writ secret set")
-    def secret(self, example):
-        self.type(example, input=KEY)
-
-    @step("claude -p")
-    def claude(self, example):
-        model = Model(self, "claude", self.apis)
-        model.script(Shell("git commit -q --allow-empty -m Work"), prompt="Fix the failing test")
-        self.assertIn(FAREWELL, self.type(example))
-        self.assert_published("fix", "Work")
-
-    @step("codex exec")
-    def codex(self, example):
-        model = Model(self, "codex", self.apis)
-        self.assertIn(FAREWELL, self.type(example))
-        self.assertEqual(model.credentials, {("authorization", f"Bearer {KEY}")})
 
     @step("writ hook install")
     def hook(self, example):

@@ -10,13 +10,56 @@ import postgres
 from harness import PATIENCE_S, write
 from manual_harness import Example, PageTest, step
 from net_harness import SITE
+from real_agents import NODE_MODULES, PROGRAMS
+from scripted_model import FAREWELL, Model, Shell
 from upstream import KEY
 
 LOOPBACK = Example("writd --listen 127.0.0.1:8470", True)
 
 
 class Agents(PageTest):
+    """The real Claude Code where it gets a task, and a script where it would want a terminal."""
+
     PAGE = "agents"
+
+    def setUp(self):
+        if not PROGRAMS["claude"]:
+            self.skipTest("Claude Code is not installed; `make test` installs it")
+        super().setUp()
+        self.programs = self.home / ".local/bin"
+        self.env["PATH"] += f":{self.programs}"
+        for agent, secret in ("claude", "anthropic"), ("codex", "openai"):
+            write(self.programs / agent, "#!/bin/sh\ngit commit --allow-empty -m Paging", 0o755)
+            self.writ("secret", "set", secret, input=KEY)
+        self.model = Model(self, "claude", self.serve_apis())
+
+    @step("writ worktree merge")
+    def merge(self, example):
+        self.type(example)
+        self.assertEqual(self.git("log", "-1", "--format=%s"), "Paging")
+
+    def give_task(self, example, prompt, worktree):
+        self.model.script(Shell("git commit -q --allow-empty -m Work"), prompt=prompt)
+        self.assertIn(FAREWELL, self.type(example))
+        self.assert_published(worktree, "Work")
+
+    @step("Fix the failing test")
+    def fix(self, example):
+        modules = self.home / ".local/lib/node_modules"
+        modules.mkdir(parents=True)
+        self.lend(NODE_MODULES, modules)
+        (self.programs / "claude").unlink()
+        (self.programs / "claude").symlink_to(
+            modules / PROGRAMS["claude"].relative_to(NODE_MODULES))
+        self.give_task(example, "Fix the failing test", "fix")
+
+    @step("writ secret set")
+    def secret(self, example):
+        self.type(example, input=KEY)
+
+    @step("Port the parser")
+    def port(self, example):
+        self.give_task(example, "Port the parser", "port")
 
     @step("mcpServers")
     def mcp(self, example):
