@@ -1,26 +1,8 @@
 """The console in Chromium. Each test plays a scenario of console_scenarios.cjs."""
-import shutil
-import unittest
-from pathlib import Path
-
-from agents_harness import NODE_MODULES
-from harness import PATIENCE_S, WritTest
-
-CHROMIUM = shutil.which("chromium")
+from console_harness import BrowserTest
 
 
-@unittest.skipUnless(
-    CHROMIUM and (NODE_MODULES / "playwright-core").exists(),
-    "Chromium or playwright-core is not installed",
-)
-class Browser(WritTest):
-    def play(self, scenario):
-        script = Path(__file__).with_name("console_scenarios.cjs")
-        env = {"NODE_PATH": str(NODE_MODULES), "CHROMIUM": CHROMIUM, "TMPDIR": str(self.scratch)}
-        browser = self.spawn("node", script, scenario, env=env)
-        _, complaint = browser.communicate(timeout=4 * PATIENCE_S)
-        self.assertEqual(browser.returncode, 0, complaint)
-
+class Browser(BrowserTest):
     def test_an_admin_watches_a_worker_approves_it_and_revokes_its_parent(self):
         self.play("supervise")
 

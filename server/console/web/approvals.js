@@ -8,12 +8,19 @@ import { refresh } from "./sync.js";
 import { count, figure, withoutAdvice } from "./text.js";
 import { countdown, timestamp } from "./time.js";
 import { report } from "./toast.js";
-import { badge, button, empty, facts, failure, heading, input, notice, select } from "./widgets.js";
+import {
+  badge,
+  rowButton,
+  empty,
+  facts,
+  failure,
+  heading,
+  input,
+  notice,
+  select,
+} from "./widgets.js";
 
 const SHOWN = 50;
-
-/** After the list has moved, a click may have been meant for the request that was there before. */
-const SETTLE_MS = 600;
 
 /** @param {Approval} approval @param {string} verb @param {object} body @param {string} success */
 async function answer(approval, verb, body, success) {
@@ -50,10 +57,9 @@ function askCard(approval) {
     "aria-label": "Reason",
   });
   const why = () => ({ reason: reason.value || null });
-  const approve = button(
+  const approve = rowButton(
     "Approve",
     () =>
-      approve.ariaDisabled !== "true" &&
       answer(
         approval,
         "approve",
@@ -62,7 +68,7 @@ function askCard(approval) {
       ),
     "primary",
   );
-  const deny = button(
+  const deny = rowButton(
     "Deny",
     () => answer(approval, "deny", why(), `Denied the request of ${actor}.`),
     "danger",
@@ -129,7 +135,7 @@ const standingRow = (approval) =>
           timestamp(approval.answer.at),
         ),
     ),
-    button("Withdraw", () => answer(approval, "withdraw", {}, "Withdrew the approval.")),
+    rowButton("Withdraw", () => answer(approval, "withdraw", {}, "Withdrew the approval.")),
   );
 
 /** @param {AbortSignal} signal */
@@ -158,23 +164,6 @@ function standingSection(signal) {
   return element;
 }
 
-/** @param {HTMLElement} cards gives a function to call after each drawing */
-function settler(cards) {
-  /** @type {Element[]} */
-  let before = [];
-  let timer = 0;
-  const hold = (/** @type {boolean} */ held) =>
-    cards.querySelectorAll(".primary").forEach((approve) => (approve.ariaDisabled = String(held)));
-  return () => {
-    const moved = before.some((card, index) => cards.children[index] !== card);
-    before = [...cards.children];
-    if (!moved) return;
-    hold(true);
-    clearTimeout(timer);
-    timer = setTimeout(hold, SETTLE_MS, false);
-  };
-}
-
 /** @param {Route} _route @param {AbortSignal} signal @returns {View} */
 export function approvalsScreen(_route, signal) {
   const summary = h("span");
@@ -190,7 +179,6 @@ export function approvalsScreen(_route, signal) {
       "writ run --as demo --ask 'exec:date' --no-prompt -- date",
     ),
   );
-  const settle = settler(cards);
   watch("model", signal, () => {
     const { pending, loaded } = model;
     fill(
@@ -206,7 +194,6 @@ export function approvalsScreen(_route, signal) {
     );
     none.hidden = !loaded || pending.length > 0;
     fillKeyed(cards, pending.slice(0, SHOWN), askCard);
-    settle();
   });
   return {
     element: h(

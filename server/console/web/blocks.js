@@ -4,7 +4,7 @@ import { fillKeyed, h } from "./dom.js";
 import { announce, watch } from "./model.js";
 import { paced } from "./pace.js";
 import { report } from "./toast.js";
-import { badge, button } from "./widgets.js";
+import { badge, rowButton } from "./widgets.js";
 
 /** @param {Block} block */
 function blockRow({ actor, reason }) {
@@ -21,7 +21,7 @@ function blockRow({ actor, reason }) {
     badge("deny", "blocked"),
     h("strong", "clip", actor),
     h("small", "clip", reason),
-    button("Lift", lift, "quiet"),
+    rowButton("Lift", lift, "quiet"),
   );
 }
 

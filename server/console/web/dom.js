@@ -72,6 +72,14 @@ export function styled(element, properties) {
   return element;
 }
 
+/** @param {Element} heir gets the focus if that was lost; it is no control, so no key acts on it */
+function keepFocus(heir) {
+  if (document.activeElement !== document.body || !(heir instanceof HTMLElement)) return;
+  if (heir.tabIndex < 0) heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
+  if (document.activeElement !== heir && heir.parentElement) keepFocus(heir.parentElement);
+}
+
 /** @type {WeakMap<Element, Map<string, Element>>} */
 const drawn = new WeakMap();
 
@@ -87,6 +95,7 @@ const drawn = new WeakMap();
 export function fillKeyed(parent, items, draw, keyOf = JSON.stringify) {
   const before = drawn.get(parent) ?? new Map();
   const after = new Map(items.map((item) => [keyOf(item), before.get(keyOf(item)) ?? draw(item)]));
+  const focused = [...before.values()].findIndex((each) => each.contains(document.activeElement));
   for (const [key, element] of before) if (!after.has(key)) element.remove();
   let next = parent.firstElementChild;
   for (const element of after.values()) {
@@ -94,4 +103,5 @@ export function fillKeyed(parent, items, draw, keyOf = JSON.stringify) {
     else parent.insertBefore(element, next);
   }
   drawn.set(parent, after);
+  if (focused >= 0) keepFocus(parent.children[focused] ?? parent.lastElementChild ?? parent);
 }

@@ -1,4 +1,5 @@
 // Signs in, and shows the console or the way to get in.
+import { guardAim } from "./aim.js";
 import { fill, h } from "./dom.js";
 import { age } from "./model.js";
 import { signIn } from "./session.js";
@@ -43,4 +44,5 @@ async function start() {
 // A new link that is opened in this tab changes only the fragment.
 addEventListener("hashchange", () => location.hash.startsWith("#code=") && location.reload());
 applyTheme();
+guardAim();
 start().catch((error) => fill(document.body, door(failure(error))));

@@ -1,9 +1,11 @@
 // The small parts that screens are made of.
-import { h, styled } from "./dom.js";
+import { hold, isHeld } from "./aim.js";
+import { fill, h, styled } from "./dom.js";
 import { icon } from "./icons.js";
 import { figure } from "./text.js";
 
 const LISTED = 6;
+const LISTED_AT_A_CLICK = 500;
 
 /**
  * @param {Tone} tone
@@ -18,13 +20,34 @@ export const chip = (text) => h("code", "chip", text);
 export const meter = (fraction, tone) =>
   styled(h("span", `meter ${tone}`), { fraction: Math.min(Math.max(fraction, 0), 1).toFixed(2) });
 
+/** @typedef {"" | "primary" | "danger" | "quiet"} ButtonKind */
+
 /**
  * @param {Child} label
- * @param {() => unknown} click
- * @param {"" | "primary" | "danger" | "quiet"} kind
+ * @param {() => unknown} act if it gives a promise, the button takes no click until that settles
+ * @param {ButtonKind} kind
  */
-export const button = (label, click, kind = "") =>
-  h("button", { type: "button", class: `button ${kind}`, click }, label);
+export function button(label, act, kind = "") {
+  /** @type {HTMLButtonElement} */
+  const element = h("button", { type: "button", class: `button ${kind}`, click }, label);
+  function click() {
+    const outcome = !isHeld(element) && act();
+    if (outcome instanceof Promise) hold(element, outcome);
+  }
+  return element;
+}
+
+/**
+ * For a row of a list that changes by itself. It takes no click just after it has appeared or moved.
+ * @param {Child} label
+ * @param {() => unknown} act
+ * @param {ButtonKind} kind
+ */
+export function rowButton(label, act, kind = "") {
+  const element = button(label, act, kind);
+  element.classList.add("aimed");
+  return element;
+}
 
 /**
  * @param {import("./icons.js").IconName} name
@@ -78,18 +101,32 @@ export const facts = (rows) =>
   );
 
 /**
- * The first few of `total` items, a line each.
+ * The first few items, a line each, and a button for the rest.
  * @template Item
  * @param {Item[]} items
  * @param {(item: Item) => Child} draw
+ * @param {number} total counts also those that the server did not send
+ * @param {{ shown?: number }} memory keeps the list open, if it is passed to each drawing of it
  */
-export const listing = (items, draw, total = items.length) =>
-  h(
-    "ul",
-    "listing",
-    items.slice(0, LISTED).map((item) => h("li", "", draw(item))),
-    total > LISTED && h("li", "", h("small", "", `and ${figure(total - LISTED)} more`)),
-  );
+export function listing(items, draw, total = items.length, memory = {}) {
+  const element = h("ul", { class: "listing", tabindex: -1 });
+  function show() {
+    const shown = items.slice(0, memory.shown ?? LISTED);
+    const rest = `and ${figure(total - shown.length)} more`;
+    const opener = h("button", { type: "button", class: "chip", click: open }, rest);
+    return fill(
+      element,
+      shown.map((item) => h("li", "", draw(item))),
+      total > shown.length &&
+        h("li", "", shown.length < items.length ? opener : h("small", "", `${rest}, not listed`)),
+    );
+  }
+  function open() {
+    memory.shown = (memory.shown ?? 0) + LISTED_AT_A_CLICK;
+    show().focus({ preventScroll: true });
+  }
+  return show();
+}
 
 /** @param {string} title @param {Child} summary @param {Child[]} actions */
 export const heading = (title, summary, ...actions) =>
