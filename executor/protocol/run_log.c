@@ -17,12 +17,12 @@ char *run_log_path(const char *writ_home, const char *run, const char *ending)
     return xconcat(writ_home, "/" RUN_LOGS "/", run, ending);
 }
 
-int run_log_record(const char *writ_home, const char *run, const struct strings *tokens,
-                   bool has_terminal, const struct run_result *result, struct error *err)
+int run_log_record(const char *writ_home, const char *run, json_t *facts,
+                   const struct run_result *result, struct error *err)
 {
-    CLEANUP(json_free)
-    json_t *record = json_pack("{s:o, s:b, s:o*}", "tokens", json_from_strings(tokens), "terminal",
-                               has_terminal, "result", result ? run_result_to_json(result) : NULL);
+    CLEANUP(json_free) json_t *record = json_copy(facts);
+    if (result)
+        json_put(record, "result", run_result_to_json(result));
     CLEANUP(buf_done) struct buf text = {0};
     CLEANUP(string_free) char *path = run_log_path(writ_home, run, RECORD);
     json_write(&text, record);
@@ -44,16 +44,25 @@ static json_t *read_record(const char *writ_home, const char *run)
     return record;
 }
 
-static bool is_within(const char *writ_home, const char *run, const char *token_id)
+static bool has_place(const json_t *record, const char *key, const char *place)
+{
+    CLEANUP(string_free) char *recorded = json_to_bytes(json_object_get(record, key));
+    return recorded && strcmp(recorded, place) == 0;
+}
+
+/* Whoever reaches a run can type in it, and so do all that it can. */
+static bool is_within(const char *writ_home, const char *run, const struct outer_run *outer)
 {
     struct error ignored;
     CLEANUP(json_free) json_t *record = read_record(writ_home, run);
     CLEANUP(strings_done) struct strings tokens = {0};
     return json_get_strings(record, "tokens", REQUIRED, &tokens, &ignored) == 0 &&
-           strings_contain(&tokens, token_id);
+           strings_contain(&tokens, outer->token_id) &&
+           json_is_true(json_object_get(record, "sandboxed")) &&
+           has_place(record, "repo", outer->repo) && has_place(record, "home", outer->home);
 }
 
-static int find(const char *writ_home, const char *id, const char *token_id, char **out,
+static int find(const char *writ_home, const char *id, const struct outer_run *outer, char **out,
                 struct error *err)
 {
     CLEANUP(string_free) char *directory = path_join(writ_home, RUN_LOGS);
@@ -64,7 +73,7 @@ static int find(const char *writ_home, const char *id, const char *token_id, cha
     for (size_t i = 0; i < names.count && id[0]; i++) {
         CLEANUP(string_free) char *run = xstrndup(names.items[i], strcspn(names.items[i], "."));
         if (text_starts_with(run, id) && strcmp(names.items[i] + strlen(run), RUN_LOG) == 0 &&
-            (!token_id || is_within(writ_home, run, token_id)))
+            (!outer || is_within(writ_home, run, outer)))
             strings_add(&found, run);
     }
     if (found.count > 1)
@@ -75,16 +84,17 @@ static int find(const char *writ_home, const char *id, const char *token_id, cha
             err, ERR_NOT_FOUND,
             "there is no log of a run \"%.100s\"%s\n  only a run that was started on this "
             "machine with --detach has one",
-            id, token_id ? " of this token or its descendants" : "");
+            id, outer ? " of this token or its descendants, in a sandbox in this repository" : "");
     *out = xstrdup(found.items[0]);
     return 0;
 }
 
-int run_log_open(const char *id, const char *token_id, struct run_log *out, struct error *err)
+int run_log_open(const char *id, const struct outer_run *outer, struct run_log *out,
+                 struct error *err)
 {
     CLEANUP(string_free) char *writ_home = NULL;
     CLEANUP(string_free) char *run = NULL;
-    if (home_of_writ(&writ_home, err) < 0 || find(writ_home, id, token_id, &run, err) < 0)
+    if (home_of_writ(&writ_home, err) < 0 || find(writ_home, id, outer, &run, err) < 0)
         return -1;
     CLEANUP(string_free) char *path = run_log_path(writ_home, run, RUN_LOG);
     CLEANUP(string_free) char *socket = run_log_path(writ_home, run, RUN_LOG_SOCKET);
@@ -110,11 +120,11 @@ int run_log_fetch(int channel, const char *id, struct run_log *out, struct error
     return 0;
 }
 
-void run_log_serve(int channel, const json_t *request, const char *token_id)
+void run_log_serve(int channel, const json_t *request, const struct outer_run *outer)
 {
     struct error err;
     CLEANUP(run_log_done) struct run_log log = RUN_LOG_INIT;
-    if (run_log_open(json_peek_text(request, "run"), token_id, &log, &err) < 0)
+    if (run_log_open(json_peek_text(request, "run"), outer, &log, &err) < 0)
         channel_send_error(channel, &err);
     else
         channel_send_fds(channel, "log", TAKE(log.record), (int[]){log.file, log.socket},

@@ -31,7 +31,7 @@ enum { LISTENER = MAX_ATTACHED, TERMINAL };
 struct detached {
     const char *writ_home;
     const char *run;
-    struct strings tokens;
+    json_t *facts; /* for its record */
     char *path;
     int log;
     int model; /* a terminal that the sandbox's own is made after, or -1 */
@@ -77,13 +77,16 @@ int detached_open(struct order *order, const struct verified *verified, const ch
         .listener = -1,      .events = -1};
     for (size_t i = 0; i < MAX_ATTACHED; i++)
         detached->attached[i] = -1;
-    strings_add(&detached->tokens, verified->claims.id);
-    strings_add_all(&detached->tokens, &verified->claims.ancestors);
+    json_t *tokens = json_from_strings(&verified->claims.ancestors);
+    json_array_insert_new(tokens, 0, json_bytes(verified->claims.id));
+    detached->facts = json_pack("{s:o, s:o, s:o, s:b, s:b}", "tokens", tokens, "repo",
+                                json_bytes(verified->repo), "home", json_bytes(verified->home),
+                                "sandboxed", verified->backend->isolates, "terminal", order->tty);
 
     CLEANUP(string_free) char *directory = path_parent(detached->path);
     CLEANUP(string_free) char *socket = run_log_path(verified->writ_home, run, RUN_LOG_SOCKET);
     if (directory_make(directory, err) < 0 ||
-        run_log_record(verified->writ_home, run, &detached->tokens, order->tty, NULL, err) < 0 ||
+        run_log_record(verified->writ_home, run, detached->facts, NULL, err) < 0 ||
         (detached->listener = unix_socket_listen(socket, err)) < 0)
         return -1;
     if ((detached->log = open(detached->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)) <
@@ -221,8 +224,8 @@ void detached_finish(struct detached *detached, const struct run_result *result)
     if (!detached || detached->listener < 0)
         return;
     struct error is_told_as_lost;
-    (void)!run_log_record(detached->writ_home, detached->run, &detached->tokens,
-                          detached->has_terminal, result, &is_told_as_lost);
+    (void)!run_log_record(detached->writ_home, detached->run, detached->facts, result,
+                          &is_told_as_lost);
     CLEANUP(string_free)
     char *socket = run_log_path(detached->writ_home, detached->run, RUN_LOG_SOCKET);
     unlink(socket);
@@ -247,7 +250,7 @@ void detached_free(struct detached **detached)
     fd_close(&freed->events);
     fd_close(&freed->model);
     fd_close(&freed->log);
-    strings_done(&freed->tokens);
+    json_free(&freed->facts);
     buf_done(&freed->typed);
     free(freed->path);
     free(freed);

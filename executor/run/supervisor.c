@@ -108,7 +108,7 @@ static void serve(const struct outer_run *outer)
     if (channel_receive(FRONT_FD, &request, &err) < 0)
         channel_send_error(FRONT_FD, &err);
     else if (message_is(&request, "log") && outer)
-        run_log_serve(FRONT_FD, request.body, outer->token_id);
+        run_log_serve(FRONT_FD, request.body, outer);
     else
         carry_out(&request, outer);
 }

@@ -75,6 +75,15 @@ class Detached(WritTest):
         self.assertNotIn("canary", result.stdout)
         self.assertIn("delegate", result.stderr)
 
+    def test_inside_a_run_none_is_reached_that_could_not_be_started_there(self):
+        self.env["WRIT_ALLOW_UNSANDBOXED"] = "1"
+        self.token = self.mint("lead", "--allow", "delegate:*", "--allow", "sandbox:*")
+        for backend, status, shown in (("native", 0, "canary\n"), ("none", 1, "")):
+            run = self.detach("echo canary", "--backend", backend)
+            result = self.sh(self.token, f"writ logs --follow {run}", "--worktree", "lead",
+                             status=status)
+            self.assertEqual(result.stdout, shown)
+
 
 class AtATerminal(TerminalTest):
     def test_attach_passes_keys_and_sizes_and_can_leave_and_return(self):
