@@ -1,5 +1,6 @@
 #include "git/worktree.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,7 +105,7 @@ struct worktree *worktree_new(const struct worktree_options *options)
     worktree->notice = options->notice;
     worktree->context = options->context;
     worktree->only_looks = options->only_looks;
-    worktree->in_session = options->in_session;
+    worktree->user = options->user;
     worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
     worktree->lock = worktree->live = -1;
     return worktree;
@@ -201,7 +202,7 @@ static bool replace_list(struct strings *recorded, struct strings *wanted, bool 
 }
 
 static int record_view(struct worktree *worktree, const struct worktree_view *view, bool alone,
-                       bool is_whole, struct error *err)
+                       struct error *err)
 {
     struct record *record = &worktree->record;
     CLEANUP(strings_done) struct strings hidden = {0};
@@ -211,7 +212,7 @@ static int record_view(struct worktree *worktree, const struct worktree_view *vi
     strings_add_all(&layered, view->layered);
     submodules_list_dropped(worktree->top ? worktree->top : worktree, worktree, &layered);
     bool changed = replace_list(&record->hidden, &hidden, alone);
-    changed |= replace_list(&record->layered, &layered, is_whole);
+    changed |= replace_list(&record->layered, &layered, true);
     return changed ? record_save(worktree->layout.state, record, err) : 0;
 }
 
@@ -220,12 +221,11 @@ int worktree_furnish(struct worktree *worktree, const struct worktree_view *view
 {
     bool alone = company == COMPANY_NONE || !worktree->record.admin;
     if ((!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
-        intent_settle(worktree, err) < 0 ||
-        record_view(worktree, view, alone, manifest != NULL, err) < 0 ||
+        intent_settle(worktree, err) < 0 || record_view(worktree, view, alone, err) < 0 ||
         private_install(worktree, alone, err) < 0)
         return -1;
     if ((alone && private_sweep_locks(worktree, err) < 0) ||
-        ((alone || company == COMPANY_SESSIONS) && follow_host(worktree, err) < 0))
+        ((alone || company == COMPANY_COMMANDS) && follow_host(worktree, err) < 0))
         return -1;
     if (!worktree->top)
         partial_follow_base(worktree);
@@ -233,7 +233,7 @@ int worktree_furnish(struct worktree *worktree, const struct worktree_view *view
     if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
         (left_out_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
         return -1;
-    return manifest ? private_mount(worktree, manifest, err) : 0;
+    return private_mount(worktree, manifest, err);
 }
 
 struct entry {
@@ -258,6 +258,11 @@ int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
         return 0;
     fd_close(&worktree->live);
     return error_wrap(err, "cannot prepare the private git directory %s", worktree->private);
+}
+
+int worktree_stay(const struct worktree *worktree)
+{
+    return fcntl(worktree->live, F_DUPFD_CLOEXEC, 0);
 }
 
 int worktree_serve_filters(struct worktree *worktree, const struct worktree_reader *reader,

@@ -13,6 +13,9 @@ struct worktree;
 /* Where the shared setup of writ.json runs. Every worker gets what is made there. */
 #define WORKTREE_OF_SETUP "writ-setup"
 
+/* A session has no process but those of its commands. */
+enum worktree_user { USER_RUN, USER_COMMAND, USER_SESSION };
+
 struct worktree_options {
     const char *repo;      /* a real path: the main checkout, a bare clone or a plain directory */
     const char *name;      /* "." or a linked worktree's name */
@@ -29,8 +32,8 @@ struct worktree_options {
      */
     const char *from;
 
-    bool only_looks;   /* it will not be entered, so opening need not read the index */
-    bool in_session;   /* for a session, or one of its commands */
+    bool only_looks; /* it will not be entered, so opening need not read the index */
+    enum worktree_user user;
     bool is_for_setup; /* nothing else may open WORKTREE_OF_SETUP */
 };
 
@@ -94,11 +97,13 @@ struct worktree_view {
  * Brings the private git directory up to date and appends git's mounts to `manifest`. Git will see
  * nothing in `view` as new, and will neither see nor make a change to what is hidden or frozen.
  * Starts no process when nothing changed since the last run. Not called for a plain directory, a
- * token that is denied read:.git, or a backend that does not isolate. For a session's command the
- * mounts are there already, so `manifest` is NULL, and the view is empty.
+ * token that is denied read:.git, or a backend that does not isolate.
  */
 MUST_USE int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
                             struct manifest *manifest, struct error *err);
+
+/* Gives a descriptor with which the run counts as live after worktree_close, or -1. */
+MUST_USE int worktree_stay(const struct worktree *worktree);
 
 /*
  * Has git inside ignore one more path, or ignore it no longer, at once. A `.git` stands for its

@@ -60,6 +60,8 @@ static void on_signal(struct init *init)
         if (!WIFSTOPPED(status)) {
             init->status = status;
             init->done = init->exited = true;
+        } else if (!init->frozen && init->launcher >= 0) {
+            kill(pid, SIGCONT); /* or no later command would start */
         } else if (!init->frozen && init->jail->terminal >= 0) {
             jail_offer(JAIL_CHANNEL_FD, JAIL_SUSPENDED);
         }

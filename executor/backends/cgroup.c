@@ -161,7 +161,7 @@ int cgroups_join_uncounted(const struct strings *groups, struct error *err)
     return process_join_cgroups(groups, err);
 }
 
-bool cgroups_ran_out_of_memory(const struct strings *groups)
+int64_t cgroups_count_memory_kills(const struct strings *groups)
 {
     static const char *const counters[] = {"memory.events", "memory.oom_control"};
     CLEANUP(buf_done) struct buf text = {0};
@@ -169,11 +169,12 @@ bool cgroups_ran_out_of_memory(const struct strings *groups)
         struct error missing;
         CLEANUP(string_free)
         char *path = path_join(groups->items[i / COUNT(counters)], counters[i % COUNT(counters)]);
-        if (file_read(path, SETTING_MAX_BYTES, &text, &missing) == 0)
-            return strstr(buf_text(&text), "\noom_kill ") &&
-                   !has_word(buf_span(&text), '\n', "oom_kill 0");
+        if (file_read(path, SETTING_MAX_BYTES, &text, &missing) < 0)
+            continue;
+        const char *line = strstr(buf_text(&text), "\noom_kill ");
+        return line ? strtoll(line + strlen("\noom_kill "), NULL, 10) : 0;
     }
-    return false;
+    return 0;
 }
 
 void cgroups_remove(struct strings *groups)

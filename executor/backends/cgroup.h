@@ -15,8 +15,9 @@ void cgroups_add_to(struct manifest *manifest, const struct strings *groups);
 /* Moves a process of the backend's own into them, without costing the token one of its pids. */
 MUST_USE int cgroups_join_uncounted(const struct strings *groups, struct error *err);
 
-/* Whether the kernel has killed a process for passing the bound on memory. */
-bool cgroups_ran_out_of_memory(const struct strings *groups);
+/* How many processes the kernel has killed for passing the bound on memory. */
+int64_t cgroups_count_memory_kills(const struct strings *groups);
+#define CGROUP_MEMORY_KILL "a process was killed for passing the token's --memory"
 
 /* Once they are empty. */
 void cgroups_remove(struct strings *groups);

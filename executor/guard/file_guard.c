@@ -220,6 +220,13 @@ static void on_answer(void *context, const struct ask_answer *answer)
     json_object_del(guard->questions, key);
 }
 
+static void withdraw_question(struct file_guard *guard, uint64_t tag)
+{
+    CLEANUP(string_free) char *key = xasprintf("%" PRIu64, tag);
+    asks_cancel(guard->asks, guard, tag);
+    json_object_del(guard->questions, key);
+}
+
 static void pass_question(struct file_guard *guard, const struct message *message)
 {
     struct ask_answer failure = {.tag = (uint64_t)message_number(message, "tag")};
@@ -261,6 +268,8 @@ static void hear(struct file_guard *guard, struct denials *denials)
         caller_notice(guard->setting.caller, "%s", text);
     } else if (message_is(&message, "ask") && guard->asks) {
         pass_question(guard, &message);
+    } else if (message_is(&message, "withdrawn") && guard->asks) {
+        withdraw_question(guard, (uint64_t)message_number(&message, "tag"));
     } else if (message_is(&message, "round")) {
         struct guard_rounds *rounds = &guard->rounds;
         rounds->done++;
@@ -313,11 +322,11 @@ void file_guard_follow(struct file_guard *guard)
         send_long_order(guard, "grant", guard->setting.lease->grant_json);
 }
 
-int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *staged)
+int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *found)
 {
     if (!guard || !guard->setting.judges)
         return 0;
-    CLEANUP(json_free) json_t *order = json_pack("{s:s, s:O*}", "shelf", shelf, "staged", staged);
+    CLEANUP(json_free) json_t *order = json_pack("{s:s, s:O*}", "shelf", shelf, "start", found);
     if (guard->stage == GUARD_WAITING)
         start(guard);
     if (is_judging(guard))

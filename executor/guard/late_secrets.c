@@ -193,6 +193,22 @@ void late_secrets_catch_up(struct guard *guard)
         late_secrets_work(guard);
 }
 
+bool late_secrets_is_unlistable(const char *path)
+{
+    CLEANUP(fd_close) int place = open_without_links(AT_FDCWD, path);
+    return fd_is_directory(place) && faccessat(AT_FDCWD, path, R_OK | X_OK, AT_EACCESS) < 0;
+}
+
+void late_secrets_cover(struct guard *guard, const struct strings *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (late_secrets_is_unlistable(paths->items[i]))
+            cover(guard, paths->items[i], false);
+        else
+            review(guard, paths->items[i], false);
+    mount_covers(guard);
+}
+
 static bool is_covered_for_nothing(struct guard *guard, const char *path)
 {
     struct stat status;

@@ -21,5 +21,11 @@ bool late_secrets_hear(struct guard *guard);
 /* Returns with each secret covered that was there at the call. */
 void late_secrets_catch_up(struct guard *guard);
 
+/* Covers what a plan has found to hide. No event tells of one that git or a link has made so. */
+void late_secrets_cover(struct guard *guard, const struct strings *paths);
+
+/* Such a directory may hold anything. */
+bool late_secrets_is_unlistable(const char *path);
+
 /* In a session: a covered file that git now has as it is, and so is no secret. Or NULL. */
 const char *late_secrets_find_needless_cover(struct guard *guard);

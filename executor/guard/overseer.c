@@ -13,6 +13,7 @@
 #include "executor/guard/changes.h"
 #include "executor/guard/late_secrets.h"
 #include "executor/guard/layering.h"
+#include "executor/guard/links.h"
 #include "executor/guard/looks.h"
 
 /* A command that never pauses must not keep the directories from being looked through. */
@@ -94,12 +95,17 @@ static bool start_round(struct guard *guard, const json_t *order)
 {
     struct error ignored;
     CLEANUP(strings_done) struct strings staged = {0};
-    const json_t *list = json_object_get(order, "staged");
-    if (json_get_strings(order, "staged", OPTIONAL, &staged, &ignored) < 0)
+    CLEANUP(strings_done) struct strings hidden = {0};
+    const json_t *start = json_object_get(order, "start");
+    if (start && (json_get_strings(start, "staged", OPTIONAL, &staged, &ignored) < 0 ||
+                  json_get_strings(start, "hidden", REQUIRED, &hidden, &ignored) < 0))
         return false;
-    bool is_renewed = list && origins_renew(guard->origins, json_is_array(list) ? &staged : NULL);
+    bool knows_staged = json_is_array(json_object_get(start, "staged"));
+    bool is_renewed = start && origins_renew(guard->origins, knows_staged ? &staged : NULL);
+    links_learn(guard->judge, json_object_get(start, "links"));
     late_secrets_catch_up(guard);
     closed_directories_open(&guard->closed);
+    late_secrets_cover(guard, &hidden);
     bool saved = authorship_start_over(guard);
 
     keeper_done(&guard->keeper);
@@ -110,6 +116,9 @@ static bool start_round(struct guard *guard, const json_t *order)
     guard->began_ms = clock_file_ms();
     guard->layer_notices = 0;
     voice_forget_refusals(&guard->voice);
+    voice_withdraw_deserted(&guard->voice);
+    if (start)
+        voice_forget_approvals(&guard->voice);
 
     const char *needless = is_renewed ? late_secrets_find_needless_cover(guard) : NULL;
     return channel_send(guard->voice.channel, "round",

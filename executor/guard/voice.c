@@ -135,10 +135,43 @@ void voice_heed_signals(struct voice *voice)
     voice->heeded_ms = clock_steady_ms();
 }
 
+static void forget(struct voice *voice, enum question_state answer)
+{
+    for (size_t i = 0; i < voice->asked_count; i++)
+        if (voice->asked[i] == answer)
+            voice->asked[i] = QUESTION_CLOSED;
+}
+
 void voice_forget_refusals(struct voice *voice)
 {
     json_free(&voice->refused);
-    for (size_t i = 0; i < voice->asked_count; i++)
-        if (voice->asked[i] == QUESTION_REFUSED)
-            voice->asked[i] = QUESTION_CLOSED;
+    forget(voice, QUESTION_REFUSED);
+}
+
+void voice_forget_approvals(struct voice *voice)
+{
+    forget(voice, QUESTION_ALLOWED);
+}
+
+static bool is_awaited(const struct voice *voice, size_t tag)
+{
+    for (size_t i = 0; i < voice->held_count; i++)
+        if (voice->held[i].tag == tag && call_still_waits(&voice->held[i].call))
+            return true;
+    return false;
+}
+
+void voice_withdraw_deserted(struct voice *voice)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe (voice->tags, next, key, value) {
+        size_t tag = (size_t)json_integer_value(value);
+        if (voice->asked[tag] != QUESTION_OPEN || is_awaited(voice, tag))
+            continue;
+        channel_send(voice->channel, "withdrawn", json_pack("{s:O}", "tag", value));
+        /* An answer may be on its way, and must not serve the next who asks. */
+        json_object_del(voice->tags, key);
+    }
 }

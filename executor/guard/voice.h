@@ -3,7 +3,8 @@
  *
  *   to the guard:   grant [file], round [file], answer {tag, verdict}, finish
  *   from the guard: refused {action, resource, reason, grantable, quiet}, notice {text},
- *                   ask {tag, action, resource}, round {saved, needless}, done {saved}
+ *                   ask {tag, action, resource}, withdrawn {tag}, round {saved, needless}, done
+ * {saved}
  */
 #pragma once
 
@@ -58,6 +59,11 @@ void voice_hear_answer(struct voice *voice, size_t tag, enum ask_verdict verdict
 /* While calls are held, call this now and then: it lets go of those that a signal waits for. */
 void voice_heed_signals(struct voice *voice);
 
-/* After the grant has changed, and for each of a session's commands: what was refused is new again.
- */
+/* After the grant has changed, and in a session's rounds: what was refused is new again. */
 void voice_forget_refusals(struct voice *voice);
+
+/* Before a session's command: what was approved for an earlier one must be asked again. */
+void voice_forget_approvals(struct voice *voice);
+
+/* In a session's rounds: withdraws each ask for which no call waits any more. */
+void voice_withdraw_deserted(struct voice *voice);

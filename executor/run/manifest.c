@@ -8,15 +8,15 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/backends/cgroup.h"
-#include "executor/gateway/join.h"
 #include "executor/gateway/secrets.h"
 #include "executor/guard/unwatched.h"
+#include "executor/manifest/environment.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/paths/toolchains.h"
+#include "executor/protocol/join.h"
 #include "executor/run/setup.h"
 #include "executor/workspace/home_seed.h"
 #include "executor/workspace/private_home.h"
-
 
 static void pass_notice(void *caller, const char *message)
 {
@@ -31,7 +31,7 @@ int run_open_worktree(const struct order *order, struct caller *caller,
                                        verified->writ_home, backend_for_helpers(verified->backend),
                                        pass_notice,         .context = caller};
     options.is_for_setup = order->is_setup;
-    options.in_session = order->session != NULL;
+    options.user = order->opened_by ? USER_SESSION : order->session ? USER_COMMAND : USER_RUN;
     if (worktree_open(&options, &out->worktree, err) < 0 ||
         (!order_enters_session(order) &&
          run_setup(order, caller, verified, lease, out->worktree, err) < 0))
@@ -58,8 +58,9 @@ int run_open_worktree(const struct order *order, struct caller *caller,
     return private_layer_hold(layout->state, &out->layer_lock, err);
 }
 
-/* Appends the paths that it mounts, relative to the root. */
-static int mount_layer(struct prepared *out, struct strings *layered, struct error *err)
+/* Appends the paths that it mounts in `into`, relative to the root. */
+static int mount_layer(struct prepared *out, struct manifest *into, struct strings *layered,
+                       struct error *err)
 {
     struct private_layer *layer = &out->layer;
     struct plan *plan = &out->plan;
@@ -74,7 +75,7 @@ static int mount_layer(struct prepared *out, struct strings *layered, struct err
         enum access access = cursor_access(path_judge_look(plan->judge, item->path));
         if (!outer || !mount_is_bound(outer) || access < (guarded ? ACCESS_READ : ACCESS_WRITE))
             continue;
-        if (private_layer_mount(layer, item, guarded, &plan->manifest, &plan->manifest, err) < 0)
+        if (private_layer_mount(layer, item, guarded, &plan->manifest, into, err) < 0)
             return -1;
         strings_add(layered, path_below(layer->root, item->path));
     }
@@ -108,20 +109,12 @@ static bool may_read_personal(void *judge, const char *relative)
     return cursor_access(cursor) >= ACCESS_READ && !cursor->personal_read;
 }
 
-void prepared_add_publisher(struct caller *caller, const struct verified *verified,
-                            struct lease *lease, struct prepared *out)
-{
-    out->publisher = publisher_new(&(struct publish_setting){out->worktree, lease, verified->home,
-                                                             verified->writ_home, out->plan.judge},
-                                   caller);
-}
-
 static int enter_git(struct caller *caller, const struct verified *verified, struct lease *lease,
-                     struct prepared *out, struct error *err)
+                     struct manifest *layer_mounts, struct prepared *out, struct error *err)
 {
     struct plan *plan = &out->plan;
     CLEANUP(strings_done) struct strings layered = {0};
-    if (!verified->backend->in_place && mount_layer(out, &layered, err) < 0)
+    if (!verified->backend->in_place && mount_layer(out, layer_mounts, &layered, err) < 0)
         return -1;
     worktree_add_identity(out->worktree, &plan->manifest);
     if (!worktree_layout(out->worktree)->has_git || !plan->shows_git)
@@ -133,11 +126,11 @@ static int enter_git(struct caller *caller, const struct verified *verified, str
             "git directory over the main checkout's; pass --worktree NAME",
             verified->backend->name);
     struct worktree_view view = {&plan->hidden, &plan->frozen, &layered};
-    struct worktree_reader reader = {verified->claims.id, may_read_personal, plan->judge};
-    if (worktree_enter(out->worktree, &view, &plan->manifest, err) < 0 ||
-        worktree_serve_filters(out->worktree, &reader, &plan->manifest, err) < 0)
+    if (worktree_enter(out->worktree, &view, &plan->manifest, err) < 0)
         return -1;
-    prepared_add_publisher(caller, verified, lease, out);
+    out->publisher = publisher_new(&(struct publish_setting){out->worktree, lease, verified->home,
+                                                             verified->writ_home, plan->judge},
+                                   caller);
     return 0;
 }
 
@@ -205,7 +198,23 @@ int run_plan(const struct order *order, struct caller *caller, const struct veri
     add_project_variables(&verified->project, &out->plan.manifest);
     if (open_network(order, caller, verified, lease, out, err) < 0)
         return -1;
-    return verified->backend->isolates ? enter_git(caller, verified, lease, out, err) : 0;
+    struct manifest *manifest = &out->plan.manifest;
+    if (verified->backend->isolates && enter_git(caller, verified, lease, manifest, out, err) < 0)
+        return -1;
+    struct worktree_reader reader = {verified->claims.id, may_read_personal, out->plan.judge};
+    return out->publisher ? worktree_serve_filters(out->worktree, &reader, manifest, err) : 0;
+}
+
+int run_plan_command(struct caller *caller, const struct verified *verified, struct lease *lease,
+                     struct prepared *out, struct error *err)
+{
+    /* The session's guard mounts these as they come. */
+    CLEANUP(manifest_done) struct manifest layer_mounts = {0};
+    publisher_free(&out->publisher);
+    plan_done(&out->plan);
+    if (plan_make(lease->first_grant, &out->setting, &out->plan, err) < 0)
+        return -1;
+    return out->setting.isolated ? enter_git(caller, verified, lease, &layer_mounts, out, err) : 0;
 }
 
 /* Makes on the host what the manifest's private places need. */
@@ -318,12 +327,22 @@ static struct origins *origins_anew(const struct prepared *prepared)
     return origins;
 }
 
+static int keep_variables(const struct prepared *prepared, const struct lease *lease,
+                          struct error *err)
+{
+    CLEANUP(plan_done) struct plan before = {0};
+    CLEANUP(plan_done) struct plan after = {0};
+    environment_pass(lease->first_grant, prepared->setting.environment, &before.manifest);
+    environment_pass(lease->grant, prepared->setting.environment, &after.manifest);
+    return plan_keeps(&before, &after, err) < 0 ? error_wrap(err, "the policy has changed") : 0;
+}
+
 int prepared_follow_grant(const struct prepared *prepared, const struct lease *lease,
                           struct error *err)
 {
-    /* The session does so itself. */
+    /* The session sees to the paths, and knows only its first caller's variables. */
     if (prepared->session_client)
-        return 0;
+        return keep_variables(prepared, lease, err);
     CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
     CLEANUP(plan_done) struct plan before = {0};
     CLEANUP(plan_done) struct plan after = {0};

@@ -58,12 +58,12 @@ MUST_USE int run_plan(const struct order *order, struct caller *caller,
                       const struct verified *verified, const struct admitted *admitted,
                       struct prepared *out, struct error *err);
 
-/* Two parts of it that a session's command needs too. The second comes after worktree_enter. */
+/* What a session's command does of it: opens the worktree, and plans each time that it enters. */
 MUST_USE int run_open_worktree(const struct order *order, struct caller *caller,
                                const struct verified *verified, struct lease *lease,
                                struct prepared *out, struct error *err);
-void prepared_add_publisher(struct caller *caller, const struct verified *verified,
-                            struct lease *lease, struct prepared *out);
+MUST_USE int run_plan_command(struct caller *caller, const struct verified *verified,
+                              struct lease *lease, struct prepared *out, struct error *err);
 
 /* In words: what the present grant allows that only other mounts could give. Or NULL. */
 MUST_USE char *prepared_find_gain(const struct prepared *prepared, const struct lease *lease);

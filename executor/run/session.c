@@ -1,8 +1,9 @@
 #include "executor/run/session.h"
 
 #include "base/alloc.h"
+#include "executor/guard/links.h"
 #include "executor/guard/unwatched.h"
-#include "executor/session/needs.h"
+#include "executor/session/mounts.h"
 #include "executor/session/place.h"
 
 static char *place_of(const struct order *order, const struct outer_run *outer,
@@ -54,10 +55,12 @@ static struct session_subject subject_of(const struct order *order, const struct
 {
     return (struct session_subject){order,
                                     verified->worktree_name,
-                                    verified->backend->name,
+                                    verified->backend,
                                     &verified->project,
                                     &prepared->setting,
-                                    &prepared->plan};
+                                    &prepared->plan,
+                                    prepared->provision ? provision_grafts(prepared->provision)
+                                                        : NULL};
 }
 
 static char *find_gain(const void *prepared, const struct lease *lease)
@@ -82,23 +85,14 @@ int run_session_open(const struct order *order, const struct outer_run *outer,
         .guard = prepared->guard,
         .egress = prepared->egress,
         .publisher = prepared->publisher,
+        .cgroups = &prepared->cgroups,
         .needs = session_needs(&subject),
-        .facts = json_pack("{s:s, s:b, s:i, s:o}", "run", admitted->lease->run, "has_git",
-                           prepared->publisher != NULL, "limiter", (int)prepared->limiter, "links",
-                           session_pack_links(prepared->plan.judge)),
+        .facts =
+            json_pack("{s:s, s:i}", "run", admitted->lease->run, "limiter", (int)prepared->limiter),
         .find_gain = find_gain,
         .context = prepared,
     };
     return session_server_open(&setting, &prepared->session_server, err);
-}
-
-/* The guard has seen to all else. With none, the files must be looked through for each command. */
-static int judge_paths(const struct lease *lease, struct prepared *out, struct error *err)
-{
-    if (out->setting.isolated && !out->setting.guarded)
-        return plan_make(lease->first_grant, &out->setting, &out->plan, err);
-    out->plan.judge = xcalloc(1, sizeof(*out->plan.judge));
-    return path_judge_open(lease->first_grant, out->setting.bounds, out->plan.judge, err);
 }
 
 static json_t *list_staged(const struct prepared *prepared)
@@ -111,8 +105,29 @@ static json_t *list_staged(const struct prepared *prepared)
                : json_null();
 }
 
-static int take_place(const struct order *order, struct caller *caller,
-                      const struct verified *verified, struct lease *lease, struct prepared *out,
+struct entrant {
+    const struct order *order;
+    struct caller *caller;
+    const struct verified *verified;
+    struct lease *lease;
+    struct prepared *prepared;
+};
+
+static int complete_request(void *context, json_t *request, struct error *err)
+{
+    const struct entrant *entrant = context;
+    struct prepared *prepared = entrant->prepared;
+    if (run_plan_command(entrant->caller, entrant->verified, entrant->lease, prepared, err) < 0)
+        return -1;
+    struct session_subject subject = subject_of(entrant->order, entrant->verified, prepared);
+    json_put(request, "needs", session_needs(&subject));
+    json_put(request, "start",
+             json_pack("{s:o, s:o, s:o}", "staged", list_staged(prepared), "hidden",
+                       session_list_hidden(&subject), "links", links_pack(prepared->plan.judge)));
+    return 0;
+}
+
+static int take_place(const struct order *order, const struct lease *lease, struct prepared *out,
                       struct error *err)
 {
     const json_t *entered = out->session_client->entered;
@@ -126,20 +141,9 @@ static int take_place(const struct order *order, struct caller *caller,
     manifest_set_variable(changes, "PWD", changes->directory);
     manifest_set_variable(changes, "WRIT_RUN", lease->run);
     out->limiter = (enum limiter)json_integer_value(json_object_get(entered, "limiter"));
-    session_learn_links(out->plan.judge, json_object_get(entered, "links"));
-
-    if (out->setting.isolated && !out->setting.guarded) {
-        private_layer_read(&out->layer);
-        if (unwatched_keep_work(out->origins, &out->plan, lease->run, err) < 0)
-            return -1;
-    }
-    if (!json_is_true(json_object_get(entered, "has_git")))
-        return 0;
-    const struct strings none = {0};
-    if (worktree_enter(out->worktree, &(struct worktree_view){&none, &none, &none}, NULL, err) < 0)
-        return -1;
-    prepared_add_publisher(caller, verified, lease, out);
-    return 0;
+    return out->setting.isolated && !out->setting.guarded
+               ? unwatched_keep_work(out->origins, &out->plan, lease->run, err)
+               : 0;
 }
 
 int run_session_enter(const struct order *order, const struct outer_run *outer,
@@ -151,19 +155,19 @@ int run_session_enter(const struct order *order, const struct outer_run *outer,
     lease_keep(lease);
     if ((verified->backend->isolates &&
          egress_require_no_network_stream(order->detach ? NULL : order->stdio, err) < 0) ||
-        run_open_worktree(order, caller, verified, lease, out, err) < 0 ||
-        judge_paths(lease, out, err) < 0)
+        run_open_worktree(order, caller, verified, lease, out, err) < 0)
         return -1;
 
     CLEANUP(json_free)
-    json_t *request = json_pack("{s:s, s:I, s:o, s:o, s:o, s:o}", "run", lease->run, "version",
-                                (json_int_t)lease->version, "staged", list_staged(out), "token",
-                                json_bytes(order->token), "directory", json_bytes(order->directory),
-                                "environment", json_from_strings(&order->environment));
+    json_t *request = json_pack("{s:s, s:I, s:o, s:o, s:o}", "run", lease->run, "version",
+                                (json_int_t)lease->version, "token", json_bytes(order->token),
+                                "directory", json_bytes(order->directory), "environment",
+                                json_from_strings(&order->environment));
     out->session_place = place_of(order, outer, verified);
+    struct entrant entrant = {order, caller, verified, lease, out};
     struct session_client_setting setting = {
-        out->session_place, subject_of(order, verified, out), lease, caller, outer, spawn};
+        out->session_place, order, lease, caller, outer, spawn, complete_request, &entrant};
     if (session_client_enter(&setting, request, &out->session_client, err) < 0)
         return -1;
-    return out->session_client->entered ? take_place(order, caller, verified, lease, out, err) : 0;
+    return out->session_client->entered ? take_place(order, lease, out, err) : 0;
 }

@@ -1,6 +1,6 @@
 /*
  * Where the stages differ in a session. Its own run goes through them with no command, and serves
- * those that come. A command's run has no sandbox to plan, and enters the session's.
+ * those that come. A command's run enters the session's sandbox, if that fits its own plan.
  */
 #pragma once
 

@@ -8,8 +8,8 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "executor/backends/cgroup.h"
-#include "executor/gateway/join.h"
 #include "executor/lease/asks.h"
+#include "executor/protocol/join.h"
 
 /* The warning comes when a tenth of the token's life is left, and at most this early. */
 #define EXPIRY_WARNING_MS 300000
@@ -256,10 +256,9 @@ static void conclude(struct watch *watch)
     if (end->unheard && watch->prepared->session_client)
         stop_with_session(watch, watch->prepared->session_client);
     if (!watch->stopped)
-        out->ending = ending_new(end->signaled ? OUTCOME_SIGNALED : OUTCOME_EXITED,
-                                 cgroups_ran_out_of_memory(&watch->prepared->cgroups)
-                                     ? "a process was killed for passing the token's --memory"
-                                     : NULL);
+        out->ending = ending_new(
+            end->signaled ? OUTCOME_SIGNALED : OUTCOME_EXITED,
+            cgroups_count_memory_kills(&watch->prepared->cgroups) > 0 ? CGROUP_MEMORY_KILL : NULL);
     out->command = end;
     out->wall_ms = clock_steady_ms() - watch->launched->started_ms;
     out->may_publish = !watch->stopped || out->ending.outcome == OUTCOME_TIMED_OUT;
@@ -302,12 +301,13 @@ void run_linger(const struct admitted *admitted, const struct prepared *prepared
     struct sandbox *sandbox = launched->sandbox;
     const struct launched untimed = {.timeout_at_ms = INT64_MAX};
     struct sandbox_end commands = sandbox->end;
-    session_client_linger(prepared->session_client);
     while (sandbox->end.left_processes) {
         int64_t wake_ms = lease_keep(lease);
         sandbox_extend(sandbox, launched_term(&untimed, lease));
         struct pollfd sources[] = {{sandbox->channel, POLLIN, 0}, {lease_fd(lease), POLLIN, 0}};
-        if (lease->over)
+        struct error lost;
+        if (lease->over || (lease->grant != lease->first_grant &&
+                            prepared_follow_grant(prepared, lease, &lost) < 0))
             sandbox_kill(sandbox);
         else if (poll(sources, COUNT(sources), clock_timeout_ms(wake_ms)) > 0 && sources[0].revents)
             sandbox_next(sandbox);

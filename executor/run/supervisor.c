@@ -41,6 +41,10 @@ static void finish(const struct stage_results *results, const struct outer_run *
     const struct sandbox_end *end = results->supervised->command;
     bool lingers = end && end->left_processes;
     bool told = !outer && !lingers && report_to_server_by_front(results, caller);
+    if (end)
+        session_client_linger(prepared->session_client,
+                              publication_leaves_work(&results->published->publication));
+    CLEANUP(fd_close) int presence = lingers ? worktree_stay(prepared->worktree) : -1;
     prepared_leave_worktree(prepared);
     if (!told && !lingers)
         report_to_server(results);
@@ -49,6 +53,7 @@ static void finish(const struct stage_results *results, const struct outer_run *
         return;
     caller_leave(caller);
     run_linger(results->admitted, prepared, results->launched);
+    fd_close(&presence);
     report_to_server(results);
 }
 

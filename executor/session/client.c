@@ -55,7 +55,7 @@ static enum attempt start_session(const struct session_client *client, struct er
         setting->spawn(far_end, setting->outer, err) < 0)
         return ATTEMPT_FAILED;
     fd_close(&far_end);
-    if (order_send_for_session(channel, setting->subject.order, setting->lease->run, err) < 0)
+    if (order_send_for_session(channel, setting->order, setting->lease->run, err) < 0)
         return ATTEMPT_FAILED;
     while (await(client, channel, -1)) {
         CLEANUP(message_done) struct message message = {0};
@@ -104,7 +104,7 @@ static enum attempt reach_session(struct session_client *client, struct error *e
     if (reason)
         caller_notice(setting->caller,
                       "the session %s starts anew, without its earlier /tmp and processes: %s",
-                      setting->subject.order->session, reason);
+                      setting->order->session, reason);
     enum attempt attempt = start_session(client, err);
     return attempt == ATTEMPT_DONE && !connect_to_session(client) ? ATTEMPT_AGAIN : attempt;
 }
@@ -135,8 +135,7 @@ static int hear(struct session_client *client, struct error *err)
         client->over = (struct ending){(enum outcome)message_number(&message, "outcome"),
                                        json_to_bytes(json_object_get(message.body, "message"))};
     } else if (message_is(&message, "approved")) {
-        strings_done(approved);
-        return json_get_strings(message.body, "paths", REQUIRED, approved, err);
+        strings_adopt(approved, json_to_bytes(json_object_get(message.body, "path")));
     } else {
         pass_to_caller(client->setting.caller, &message);
     }
@@ -151,10 +150,9 @@ static enum attempt try_entering(struct session_client *client, json_t *request,
     enum attempt attempt = reach_session(client, err);
     if (attempt != ATTEMPT_DONE)
         return attempt;
-    if (jail_channel_open(&client->jail, &far_end, err) < 0)
+    if (jail_channel_open(&client->jail, &far_end, err) < 0 ||
+        client->setting.complete(client->setting.context, request, err) < 0)
         return ATTEMPT_FAILED;
-    /* Only now, since starting a session can make mount points. */
-    json_put(request, "needs", session_needs(&client->setting.subject));
     channel_send_fds(client->channel, "enter", json_incref(request), &far_end, 1);
     while (!client->entered) {
         if (!await(client, client->channel, -1))
@@ -177,7 +175,7 @@ int session_client_enter(const struct session_client_setting *setting, json_t *r
             return attempt == ATTEMPT_FAILED ? -1 : 0;
     }
     return error_set(err, ERR_SYSTEM, "the session %s ends each time that it is started%s%s",
-                     setting->subject.order->session, client->over.message ? ": " : "",
+                     setting->order->session, client->over.message ? ": " : "",
                      client->over.message ? client->over.message : "");
 }
 
@@ -210,10 +208,10 @@ void session_client_leave(struct session_client *client)
     client->has_left = true;
 }
 
-void session_client_linger(const struct session_client *client)
+void session_client_linger(const struct session_client *client, bool has_left_work)
 {
     if (client)
-        channel_send(client->channel, "linger", NULL);
+        channel_send(client->channel, "linger", json_pack("{s:b}", "left_work", has_left_work));
 }
 
 void session_client_abort(struct session_client *client)

@@ -6,16 +6,19 @@
 #include "executor/protocol/denials.h"
 #include "executor/protocol/order.h"
 #include "executor/protocol/traffic.h"
-#include "executor/session/needs.h"
 
 /* Borrowed. */
 struct session_client_setting {
     const char *place;
-    struct session_subject subject;
+    const struct order *order;
     struct lease *lease;
     const struct caller *caller;
     const struct outer_run *outer;
     supervisor_spawner *spawn;
+
+    /* Adds "needs" and "start" once the session is up, since starting it can make mount points. */
+    int (*complete)(void *context, json_t *request, struct error *err);
+    void *context;
 };
 
 struct session_client {
@@ -46,8 +49,11 @@ void session_client_serve(struct session_client *client);
 /* Once the command has ended: has the guard save its notes, and fetches the rest of the report. */
 void session_client_leave(struct session_client *client);
 
-/* Once it has published: the session does so from now on, for the processes that are left. */
-void session_client_linger(const struct session_client *client);
+/*
+ * Once it has published: the session does so from now on, for the processes that are left. It does
+ * not try again what `has_left_work`, which was refused or withheld.
+ */
+void session_client_linger(const struct session_client *client, bool has_left_work);
 
 /* If it is not known that the command's processes are dead: ends the session, and waits for that.
  */

@@ -1,13 +1,10 @@
 #include "executor/session/needs.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/guard/unwatched.h"
-#include "git/repo/stamp.h"
-#include "jail/shared/mount_api.h"
+#include "executor/manifest/environment.h"
+#include "executor/session/mounts.h"
 
 static json_t *describe_terms(const struct session_subject *subject)
 {
@@ -17,7 +14,7 @@ static json_t *describe_terms(const struct session_subject *subject)
     json_put(terms, "repository", json_bytes(bounds->repo));
     json_put(terms, "home", json_bytes(bounds->home));
     json_put(terms, "--worktree", json_bytes(subject->worktree));
-    json_put(terms, "--backend", json_bytes(subject->backend));
+    json_put(terms, "--backend", json_bytes(subject->backend->name));
     json_put(terms, "--team", json_bytes(order->team));
     json_put(terms, "--join", json_bytes(order->join));
     json_put(terms, "--home-seed", json_from_strings(&order->home_seeds));
@@ -75,12 +72,16 @@ static void stamp_covers(const struct session_subject *subject, struct stamp *st
         unwatched_list_directories(subject->setting->bounds->root, &paths);
     strings_sort_unique(&paths);
     for (size_t i = 0; i < paths.count; i++) {
-        struct stat status = {0};
-        lstat(paths.items[i], &status);
-        CLEANUP(string_free) char *identity = file_identity(&status);
         stamp_add_text(stamp, paths.items[i]);
-        stamp_add_text(stamp, identity);
+        session_stamp_file(stamp, paths.items[i], true);
     }
+}
+
+/* A backend that cannot mount rewrites it, and only at the launch. */
+static void stamp_search_path(const struct session_subject *subject, struct stamp *stamp)
+{
+    if (subject->backend->in_place)
+        stamp_add_text(stamp, environment_get(&subject->order->environment, "PATH"));
 }
 
 static const struct {
@@ -91,6 +92,7 @@ static const struct {
     {"the token has a new secret, team or right to delegate", stamp_fixed_rights},
     {"the repository's worktrees or hooks have moved", stamp_git_places},
     {"the files that must be covered have changed", stamp_covers},
+    {"PATH has changed", stamp_search_path},
 };
 
 json_t *session_needs(const struct session_subject *subject)
@@ -103,13 +105,8 @@ json_t *session_needs(const struct session_subject *subject)
         CLEANUP(string_free) char *text = stamp_finish(&stamp);
         json_array_append_new(stamps, json_string(text));
     }
-    json_t *toolchains = json_array();
-    const struct strings *paths = &subject->setting->bounds->toolchains->paths;
-    for (size_t i = 0; subject->setting->isolated && i < paths->count; i++)
-        if (cursor_access(path_judge_look(subject->plan->judge, paths->items[i])) >= ACCESS_READ)
-            json_array_append_new(toolchains, json_bytes(paths->items[i]));
     return json_pack("{s:o, s:o, s:o}", "terms", describe_terms(subject), "stamps", stamps,
-                     "toolchains", toolchains);
+                     "mounts", session_list_mounts(subject));
 }
 
 int session_require_terms(const json_t *session, const json_t *command, const char *name,
@@ -136,50 +133,8 @@ char *session_find_lack(const json_t *session, const json_t *command)
                         json_array_get(json_object_get(command, "stamps"), i)))
             return xstrdup(foundations[i].change);
 
-    struct error ignored;
-    CLEANUP(strings_done) struct strings shown = {0};
-    CLEANUP(strings_done) struct strings wanted = {0};
-    if (json_get_strings(session, "toolchains", REQUIRED, &shown, &ignored) < 0 ||
-        json_get_strings(command, "toolchains", REQUIRED, &wanted, &ignored) < 0)
-        return xstrdup("its toolchains are not known");
-    strings_sort_unique(&shown);
-    for (size_t i = 0; i < wanted.count; i++)
-        if (!strings_sorted_contain(&shown, wanted.items[i]))
-            return xconcat("PATH now leads to ", wanted.items[i]);
-    return NULL;
-}
-
-json_t *session_pack_links(const struct path_judge *judge)
-{
-    json_t *links = json_array();
-    for (size_t i = 0; i < judge->rules.count; i++) {
-        const struct path_rule *rule = &judge->rules.items[i];
-        if (rule->hops > 0)
-            json_array_append_new(links,
-                                  json_pack("[o, i, b, b, b, i, i, s?]", json_bytes(rule->pattern),
-                                            rule->role, rule->asks, rule->blanks, rule->of_project,
-                                            rule->hops, rule->kind, rule->why));
-    }
-    return links;
-}
-
-void session_learn_links(struct path_judge *judge, const json_t *links)
-{
-    CLEANUP(path_rules_done) struct path_rules carried = {0};
-    for (size_t i = 0; i < json_array_size(links); i++) {
-        const json_t *link = json_array_get(links, i);
-        CLEANUP(string_free) char *pattern = json_to_bytes(json_array_get(link, 0));
-        path_rules_add(&carried,
-                       (struct path_rule){
-                           .pattern = pattern,
-                           .role = (enum path_role)json_integer_value(json_array_get(link, 1)),
-                           .asks = json_is_true(json_array_get(link, 2)),
-                           .blanks = json_is_true(json_array_get(link, 3)),
-                           .of_project = json_is_true(json_array_get(link, 4)),
-                           .hops = (unsigned)json_integer_value(json_array_get(link, 5)),
-                           .kind = (enum deny_kind)json_integer_value(json_array_get(link, 6)),
-                           .why = json_string_value(json_array_get(link, 7)),
-                       });
-    }
-    path_judge_learn(judge, &carried);
+    CLEANUP(string_free)
+    char *path = session_find_missing_mount(json_object_get(session, "mounts"),
+                                            json_object_get(command, "mounts"));
+    return path ? xconcat(path, " is new to it, or has been replaced") : NULL;
 }

@@ -2,18 +2,21 @@
 #pragma once
 
 #include "base/json.h"
+#include "executor/backends/backend.h"
 #include "executor/manifest/plan.h"
 #include "executor/protocol/order.h"
+#include "executor/workspace/inherit/holder.h"
 #include "project/project.h"
 
 /* Borrowed. */
 struct session_subject {
     const struct order *order;
     const char *worktree;
-    const char *backend;
+    const struct backend *backend;
     const struct project *project;
     const struct plan_setting *setting;
-    const struct plan *plan; /* with only its judge, if the file guard does the rest */
+    const struct plan *plan;
+    const struct grafts *grafts; /* NULL for a command */
 };
 
 /* The same call describes a session and each of its commands. */
@@ -25,9 +28,3 @@ MUST_USE int session_require_terms(const json_t *session, const json_t *command,
 
 /* Why the command needs a new sandbox, or NULL. */
 MUST_USE char *session_find_lack(const json_t *session, const json_t *command);
-
-/* The rules of the denies that links have carried, which a command's own judge cannot know. */
-MUST_USE json_t *session_pack_links(const struct path_judge *judge);
-
-/* The judge borrows from `links`. */
-void session_learn_links(struct path_judge *judge, const json_t *links);

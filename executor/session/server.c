@@ -17,6 +17,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
+#include "executor/backends/cgroup.h"
+#include "executor/guard/links.h"
+#include "executor/protocol/join.h"
 #include "executor/session/needs.h"
 #include "executor/session/place.h"
 #include "executor/session/variables.h"
@@ -26,8 +29,8 @@
 #define MAX_UNTOLD 20
 #define PATIENCE_US 250000
 
-/* The tags among the events. Those below them are places in `commands`. */
-enum { LISTENER = MAX_COMMANDS, NOTICES, OWNER, OUTER };
+/* The tags among the events. Those below JOINERS, and from it on, are places in `commands`. */
+enum { LISTENER = MAX_COMMANDS, NOTICES, OWNER, OUTER, JOINERS };
 
 struct member {
     enum {
@@ -41,11 +44,11 @@ struct member {
         COMMAND_LINGERING, /* with the processes that it has left behind */
     } stage;
     int channel;
+    int join_listener; /* under its run's id, or -1 */
     struct message request;
     int64_t since_ms;
     int64_t round;
     int64_t first_round;
-    size_t approved_count; /* that it has been told of */
 };
 
 struct session_server {
@@ -60,7 +63,9 @@ struct session_server {
     json_t *untold;
 
     struct member commands[MAX_COMMANDS];
-    size_t count; /* up to the last place that has been used */
+    size_t count;          /* up to the last place that has been used */
+    size_t approved_count; /* that the commands have been told of */
+    int64_t memory_kills;  /* the same */
     int64_t idle_ms;
     int64_t idle_since_ms;
     int64_t checked_version; /* the last grant that was found to need no new mount */
@@ -142,12 +147,12 @@ static const struct member *find_newest(const struct session_server *server)
 }
 
 /* What is changed from now on is kept for the newest command, or with none for the session. */
-static int64_t start_round(const struct session_server *server, json_t *staged)
+static int64_t start_round(const struct session_server *server, json_t *start)
 {
     const struct member *newest = find_newest(server);
     const char *shelf =
         newest ? json_peek_text(newest->request.body, "run") : server->setting.lease->run;
-    return file_guard_start_round(server->setting.guard, shelf, staged);
+    return file_guard_start_round(server->setting.guard, shelf, start);
 }
 
 static void begin_leaving(struct session_server *server, struct member *command)
@@ -163,7 +168,9 @@ static void drop(struct session_server *server, struct member *command)
     if (command->stage == COMMAND_LEFT)
         publisher_skip(server->setting.publisher);
     epoll_ctl(server->events, EPOLL_CTL_DEL, command->channel, NULL);
+    epoll_ctl(server->events, EPOLL_CTL_DEL, command->join_listener, NULL);
     fd_close(&command->channel);
+    fd_close(&command->join_listener);
     message_done(&command->request);
     command->stage = COMMAND_NONE;
     server->idle_since_ms = clock_steady_ms();
@@ -186,7 +193,7 @@ static void accept_command(struct session_server *server)
         channel_send_error(channel, &full);
     } else if (channel >= 0 && watch(server, channel, index)) {
         server->commands[index] =
-            (struct member){COMMAND_CONNECTED, TAKE_FD(channel), .since_ms = 0};
+            (struct member){COMMAND_CONNECTED, TAKE_FD(channel), .join_listener = -1};
         server->count = MAX(server->count, index + 1);
     }
 }
@@ -205,7 +212,8 @@ static void hear_command(struct session_server *server, struct member *command)
     } else if (message_is(&message, "leave") && command->stage == COMMAND_LIVE) {
         begin_leaving(server, command);
     } else if (message_is(&message, "linger") && command->stage == COMMAND_LEFT) {
-        publisher_skip(server->setting.publisher);
+        if (json_is_true(json_object_get(message.body, "left_work")))
+            publisher_skip(server->setting.publisher);
         command->stage = COMMAND_LINGERING;
     } else if (heard && message_is(&message, "abort")) {
         wish_end(server, OUTCOME_ABANDONED,
@@ -257,6 +265,9 @@ void session_server_serve(struct session_server *server)
         wish_end(server, OUTCOME_CLOSED, "the program that started it has ended");
     else if (event.data.u64 == OUTER)
         wish_end(server, OUTCOME_CLOSED, "the run that started it has ended");
+    else if (event.data.u64 >= JOINERS)
+        join_serve(server->commands[event.data.u64 - JOINERS].join_listener,
+                   server->sandbox->network);
     else
         hear_command(server, &server->commands[event.data.u64]);
 }
@@ -264,11 +275,11 @@ void session_server_serve(struct session_server *server)
 static char *find_lack(struct session_server *server, const json_t *needs)
 {
     const struct session_server_setting *setting = &server->setting;
-    char *lack = session_find_lack(setting->needs, needs);
-    if (!lack && server->checked_version != setting->lease->version)
-        lack = setting->find_gain(setting->context, setting->lease);
+    char *gain = server->checked_version == setting->lease->version
+                     ? NULL
+                     : setting->find_gain(setting->context, setting->lease);
     server->checked_version = setting->lease->version;
-    return lack;
+    return gain ? gain : session_find_lack(setting->needs, needs);
 }
 
 static void begin_entering(struct session_server *server, struct member *command)
@@ -290,7 +301,12 @@ static void begin_entering(struct session_server *server, struct member *command
     command->first_round =
         MAX(newest ? newest->first_round : 0, file_guard_rounds(server->setting.guard).ordered) + 1;
     command->stage = COMMAND_ENTERING;
-    command->round = start_round(server, json_object_get(request, "staged"));
+    json_t *start = json_object_get(request, "start");
+    command->round = start_round(server, start);
+    links_learn(server->setting.plan->judge, json_object_get(start, "links"));
+    /* What was approved is not this command's to commit, nor the session's on its behalf. */
+    strings_done(&server->setting.lease->approved);
+    server->approved_count = 0;
     for (size_t i = 0; i < json_array_size(server->untold); i++)
         offer(command, json_array_get(server->untold, i));
     json_array_clear(server->untold);
@@ -325,6 +341,9 @@ static void let_in(struct session_server *server, struct member *command)
                              setting->lease->grant, &callers, &changes);
     renew_token(setting, json_peek_text(request, "token"), &changes);
 
+    if (join_listen(json_peek_text(request, "run"), &command->join_listener, &err) < 0 ||
+        !watch(server, command->join_listener, JOINERS + (uint64_t)(command - server->commands)))
+        fd_close(&command->join_listener);
     sandbox_admit(server->sandbox, command->request.fds[0]);
     fd_close(&command->request.fds[0]);
     json_t *reply = json_copy(setting->facts);
@@ -339,6 +358,10 @@ static void let_out(struct session_server *server, struct member *command, struc
 {
     const struct session_server_setting *setting = &server->setting;
     egress_catch_up(setting->egress, denials);
+    int64_t memory_kills = cgroups_count_memory_kills(setting->cgroups);
+    if (memory_kills > server->memory_kills)
+        caller_notice(server->caller, CGROUP_MEMORY_KILL);
+    server->memory_kills = memory_kills;
     pass_notices(server);
     json_t *reply = json_pack("{s:o, s:b}", "denials", denials_pack(denials), "saved",
                               file_guard_rounds(setting->guard).last_saved > command->first_round);
@@ -354,7 +377,9 @@ static void let_out(struct session_server *server, struct member *command, struc
 static void advance(struct session_server *server, struct member *command, struct denials *denials)
 {
     const struct lease *lease = server->setting.lease;
+    /* After the server's absence the sandbox is frozen, and its run may have been ended. */
     if (command->stage == COMMAND_QUEUED &&
+        clock_steady_ms() < lease->heard_ms + lease->length_ms &&
         lease_has_reached(lease, message_number(&command->request, "version"), command->since_ms))
         begin_entering(server, command);
 
@@ -367,19 +392,26 @@ static void advance(struct session_server *server, struct member *command, struc
     if (command->stage == COMMAND_ENTERING && rounds.done >= command->round &&
         !server->wish.message)
         let_in(server, command);
-    if (hears(command) && command->approved_count < lease->approved.count) {
-        channel_offer(command->channel, "approved",
-                      json_pack("{s:o}", "paths", json_from_strings(&lease->approved)));
-        command->approved_count = lease->approved.count;
-    }
     if (command->stage == COMMAND_LEAVING && rounds.done >= command->round)
         let_out(server, command, denials);
+}
+
+static void tell_approvals(struct session_server *server)
+{
+    const struct strings *approved = &server->setting.lease->approved;
+    for (; server->approved_count < approved->count; server->approved_count++)
+        for (size_t i = 0; i < server->count; i++)
+            if (hears(&server->commands[i]))
+                channel_offer(server->commands[i].channel, "approved",
+                              json_pack("{s:o}", "path",
+                                        json_bytes(approved->items[server->approved_count])));
 }
 
 int64_t session_server_tick(struct session_server *server, struct denials *denials)
 {
     if (!server)
         return INT64_MAX;
+    tell_approvals(server);
     for (size_t i = 0; i < server->count && !server->wish.message; i++)
         advance(server, &server->commands[i], denials);
     while (server->count > 0 && server->commands[server->count - 1].stage == COMMAND_NONE)
@@ -445,6 +477,7 @@ void session_server_free(struct session_server **server)
             continue;
         shutdown(command->channel, SHUT_RDWR);
         fd_close(&command->channel);
+        fd_close(&command->join_listener);
         message_done(&command->request);
     }
     fd_close(&freed->events);

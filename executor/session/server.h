@@ -2,10 +2,10 @@
  * A session, as the supervisor of its own run serves it. That run has the sandbox, the file guard
  * and egress. Each command is a run of its own, whose supervisor connects here (client.h).
  *
- *   from a command: enter {run, version, needs, staged, token, directory, environment} [channel],
- *                   leave, linger, abort
- *   to a command:   entered {run, directory, variables, links, approved, ...facts},
- *                   left {denials, hosts, ports, saved}, approved {paths}, over {outcome, message},
+ *   from a command: enter {run, version, needs, start, token, directory, environment} [channel],
+ *                   leave, linger {left_work}, abort
+ *   to a command:   entered {run, directory, variables, ...facts},
+ *                   left {denials, hosts, ports, saved}, approved {path}, over {outcome, message},
  *                   failed, and the notices of caller.h
  *
  * A command stays connected while it has processes. The guard and egress cannot tell whose call
@@ -30,6 +30,7 @@ struct session_server_setting {
     struct file_guard *guard;
     struct egress *egress;
     struct publisher *publisher;
+    const struct strings *cgroups;
     json_t *needs;
     json_t *facts; /* for each command */
 

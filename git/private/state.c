@@ -189,15 +189,17 @@ int state_join(struct worktree *worktree, enum company *out, struct error *err)
         worktree->live = open_lock(worktree, "live", err);
     if (worktree->live < 0)
         return -1;
-    /* These are apart from flock()'s, and also end with the descriptor. */
-    struct flock other = {.l_type = F_WRLCK};
-    if (fcntl(worktree->live, F_OFD_GETLK, &other) < 0 ||
-        (!worktree->in_session &&
-         fcntl(worktree->live, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0))
+    /* Each kind of user locks a byte. That is apart from flock(), and also ends with the file. */
+    struct flock runs = {F_WRLCK, SEEK_SET, USER_RUN, .l_len = 1};
+    struct flock commands = {F_WRLCK, SEEK_SET, USER_COMMAND, .l_len = 1};
+    struct flock own = {F_RDLCK, SEEK_SET, worktree->user, .l_len = 1};
+    if (fcntl(worktree->live, F_OFD_GETLK, &runs) < 0 ||
+        fcntl(worktree->live, F_OFD_GETLK, &commands) < 0 ||
+        fcntl(worktree->live, F_OFD_SETLK, &own) < 0)
         return error_errno(err, "cannot lock %s", worktree->layout.state);
-    *out = flock(worktree->live, LOCK_EX | LOCK_NB) == 0 ? COMPANY_NONE
-           : other.l_type == F_UNLCK                     ? COMPANY_SESSIONS
-                                                         : COMPANY_RUNS;
+    *out = runs.l_type != F_UNLCK       ? COMPANY_RUNS
+           : commands.l_type != F_UNLCK ? COMPANY_COMMANDS
+                                        : COMPANY_NONE;
     return wait_for_lock(worktree->live, LOCK_SH, err);
 }
 

@@ -15,7 +15,7 @@ struct worktree {
     void (*notice)(void *context, const char *message);
     void *context;
     bool only_looks;
-    bool in_session;
+    enum worktree_user user;
 
     struct checkouts checkouts; /* as they were at opening */
     const char *repo;           /* these four point into `checkouts` */
@@ -63,8 +63,8 @@ MUST_USE int state_read_checkouts(const struct worktree_options *options, struct
 
 /* Who else is live in a worktree. */
 enum company {
-    COMPANY_NONE,
-    COMPANY_SESSIONS, /* which see the host's commits and branch from one command to the next */
+    COMPANY_NONE,     /* or only sessions that are idle */
+    COMPANY_COMMANDS, /* of sessions, which follow the host's branch even beside a dev server */
     COMPANY_RUNS,     /* under which HEAD and the index must stay as they are */
 };
 

@@ -247,7 +247,7 @@ int submodules_enter(const struct worktree *top, const struct worktree_view *vie
 {
     for (size_t i = 0; i < top->modules.count; i++) {
         const struct module *module = &top->modules.items[i];
-        if ((!module->root || !manifest || is_shown(manifest, module)) &&
+        if ((!module->root || is_shown(manifest, module)) &&
             submodule_visit(top, module, enter, &(struct entry){view, company, manifest}, err) < 0)
             return -1;
     }

@@ -101,6 +101,28 @@ class Lasting(SessionTest):
         result = self.within("cat deep/er/.env deep/er/notes", status=None)
         self.assertEqual(result.stdout, "notes")
 
+    def test_a_link_that_the_user_adds_between_commands_protects_its_target(self):
+        self.plant({"config/live": "canary", "config/editor/tasks.json": "{}"})
+        self.within("cat config/live; echo [] > config/editor/tasks.json")
+        self.plant({"config/live": "canary"})
+        (self.root / ".env").symlink_to("config/live")
+        (self.root / ".vscode").symlink_to("config/editor")
+        self.within("true")
+        write(self.root / "config/draft", "canary").rename(self.root / "config/live")
+        result = self.within("cat config/live; echo x > config/editor/tasks.json", status=2)
+        self.assertEqual((result.stdout, self.text("config/editor/tasks.json")), ("", "[]\n"))
+
+    def test_a_granted_path_is_the_one_that_the_host_has_now(self):
+        notes, out = write(self.scratch / "notes", "old"), self.scratch / "out"
+        self.token = self.worker("--allow", f"write:{notes}", "--allow", f"write:{out}")
+        self.mark()
+        write(self.scratch / "draft", "new").rename(notes)
+        self.assert_restarts(notes, f"echo er >> {notes}")
+        self.assertEqual(notes.read_text(), "newer\n")
+        out.mkdir()
+        self.within(f"touch {out}/file")
+        self.assertTrue((out / "file").exists())
+
     def test_revoking_returns_with_everything_dead(self):
         self.leave_process()
         front = self.begin()
@@ -115,7 +137,15 @@ class LastingOnBubblewrap(OnBubblewrap, Lasting):
 
 
 class LastingOnLandlock(OnLandlock, Lasting):
-    pass
+    def test_a_new_secret_restarts_it_since_only_landlock_holds_against_a_race(self):
+        self.mark()
+        self.plant({"src/.env": "canary"})
+        self.assert_restarts("src/.env")
+
+    def test_another_path_still_starts_with_writ(self):
+        found = [self.within("command -v writ", env={"PATH": self.env["PATH"] + more}).stdout
+                 for more in ("", ":/nowhere")]
+        self.assertEqual([path.endswith("/run/bin/writ\n") for path in found], [True, True])
 
 
 class Commands(SessionTest):
@@ -193,6 +223,55 @@ class Commands(SessionTest):
         self.assertEqual((self.repo / "README.md").read_text(), "w\n")
         self.assertTrue(self.is_marked())
 
+    def test_git_is_made_ready_for_each_command_unless_another_has_a_process(self):
+        lock = '"$(git rev-parse --git-dir)/index.lock"'
+        run = self.leave_process()
+        self.within(f"touch {lock}")
+        self.within(f"test -e {lock}")
+        self.writ("kill", run)
+        self.git("remote", "add", "upstream", "https://example.com/shop.git")
+        result = self.within("git commit -q --allow-empty -m Free && git remote")
+        self.assertEqual(result.stdout, "upstream\n")
+        self.within(f"touch {lock}")
+        self.sh(self.token, f"test ! -e {lock}")
+
+    def test_what_the_private_layer_has_stays_out_of_git(self):
+        self.mark()
+        self.within("mkdir .vscode && echo {} > .vscode/tasks.json && git init -q vendored")
+        self.plant({".env": "canary"})
+        result = self.within("cat .vscode/tasks.json; git status --porcelain")
+        self.assertEqual((result.stdout, self.is_marked()), ("{}\n", True))
+
+    def test_a_socket_that_one_command_serves_in_the_worktree_reaches_the_next(self):
+        opens = "import socket as s; one = s.socket(s.AF_UNIX); one"
+        front = self.begin(f'python3 -uc "{opens}.bind(\'db\'); one.listen(); '
+                           'print(\'ready\'); input()"')
+        self.within(f'python3 -c "{opens}.connect(\'db\')"')
+        self.finish(front, input="\n")
+
+    def test_a_run_can_join_a_command(self):
+        self.within(f"{SERVER} > /tmp/log 2>&1 &")
+        self.assertEqual(self.sh(self.token, FETCH, "--join", self.last()["run"]).stdout,
+                         "readme\n")
+
+    def test_streams_that_are_files_can_be_opened_again(self):
+        log = self.scratch / "log"
+        with open(log, "a") as output:
+            self.within("true")
+            self.within("echo one >> /dev/stdout; echo two >> /dev/stderr", stdout=output,
+                        stderr=output)
+        self.assertEqual(log.read_text(), "one\ntwo\n")
+
+    def test_a_directory_of_any_name_can_be_kept(self):
+        for name in ("two\\nlines", "\\377"):
+            self.within(f'mkdir "$(printf "{name}")"; cd "$(printf "{name}")"', "--keep-cd")
+            self.within("touch here; cd ..", "--keep-cd")
+        self.assertEqual(len(list(self.root.glob("*/here"))), 2)
+
+    def test_a_command_that_stops_the_launcher_does_not_hold_up_the_next(self):
+        self.within("read x x x launcher x < /proc/$PPID/stat; kill -STOP $launcher")
+        self.assertEqual(self.within("echo next").stdout, "next\n")
+
     def test_what_is_left_running_still_publishes(self):
         line = "read x < /tmp/go; echo late > README.md; git commit -qam Late"
         self.within(f"mkfifo /tmp/go; ({line}; {self.nap}) >/dev/null 2>&1 &")
@@ -232,6 +311,36 @@ class Commands(SessionTest):
         self.assertEqual(self.sh(lead, line, "--worktree", "lead").stdout, "kept\n")
         self.wait_until(lambda: not self.live(), "the session has ended")
         self.assertEqual(self.naps(), [])
+
+
+class Approvals(SessionTest):
+    RIGHTS = ("--ask", "write:README.md", "--ask", "read:src/web/web.js")
+
+    def waiting(self):
+        return [ask["id"] for ask in self.writ_json("approvals", "list")["approvals"]]
+
+    def asking(self, line):
+        front = self.spawn("writ", "run", "--session=dev", "-c", line, token=self.token)
+        self.assertIn("approval", self.read_line(front.stderr))
+        return front, self.waiting()[0]
+
+    def test_once_is_for_one_command(self):
+        for line in ("cat src/web/web.js", "echo more >> README.md && git commit -qam More"):
+            for verdict, status in (("approve", 0), ("deny", None)):
+                front, ask = self.asking(line)
+                self.writ("approvals", verdict, ask)
+                self.assertEqual(self.finish(front, status).returncode == 0, status == 0)
+        blob = "$(echo unasked | git hash-object -w --stdin)"
+        self.within(f"git update-index --cacheinfo 100644,{blob},README.md; git commit -qm Unasked",
+                    status=123)
+        self.assertEqual(self.git("show", "writ/w:README.md"), "readme\nmore")
+
+    def test_an_ask_is_withdrawn_with_its_command(self):
+        for _ in range(2):
+            front, _ = self.asking("echo more >> README.md")
+            front.terminate()
+            self.finish(front, 143)
+            self.wait_until(lambda: not self.waiting(), "it is withdrawn")
 
 
 class Ending(SessionTest):
@@ -292,6 +401,33 @@ class Ending(SessionTest):
                        {"effect": "deny", "actor": "*", "action": "write", "resource": "README.md"})
         self.assertEqual(self.within("sh -s", input=f"cat {data}; echo y > README.md",
                                      status=2).stdout, "")
+
+    def test_a_variable_that_is_taken_away_ends_the_commands_that_have_it(self):
+        self.token = self.worker("--allow", "env:KEY")
+        self.mark()
+        self.leave_process(env={"KEY": "canary"})
+        front = self.start(self.token, WAIT, "--session=dev", env={"KEY": "canary"})
+        self.add_rules({"effect": "deny", "actor": "*", "action": "env", "resource": "KEY"})
+        self.assertIn("the variable KEY", self.read_line(front.stderr))
+        self.finish(front, 124)
+        self.wait_until(lambda: not self.naps(), "the process is dead")
+        self.assertEqual(self.within("echo $KEY", env={"KEY": "canary"}).stdout, "\n")
+        self.assertTrue(self.is_marked())
+
+    def test_a_worktree_that_git_has_removed_is_made_anew(self):
+        self.mark()
+        self.git("worktree", "remove", self.root)
+        self.assert_restarts("", "echo new > README.md; git commit -qam New")
+        self.assertEqual(self.git("show", "writ/w:README.md"), "new")
+
+    def test_it_outlasts_a_restart_of_the_server(self):
+        self.mark()
+        self.leave_process()
+        self.stop_server()
+        self.writ("ps")
+        self.assertTrue(self.is_marked())
+        self.writ("token", "revoke", "--actor", "worker")
+        self.wait_until(lambda: not self.naps(), "the process is dead")
 
     def test_an_idle_one_does_not_keep_its_worktree(self):
         self.within("true")

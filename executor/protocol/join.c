@@ -1,4 +1,4 @@
-#include "executor/gateway/join.h"
+#include "executor/protocol/join.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
