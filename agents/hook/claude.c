@@ -59,7 +59,7 @@ static const struct hook_switch switches[] = {
     {"disableAllHooks", "no hook runs", .when = true},
     {"allowManagedHooksOnly", "only the hooks of managed settings run", .when = true,
      .only_in_system = true, .spares_system = true},
-    {"strictPluginOnlyCustomization", "your own hooks do not run", .when = true,
+    {"strictPluginOnlyCustomization", "your own hooks do not run", "hooks", .when = true,
      .only_in_system = true, .spares_system = true},
     {"sandbox.enabled", "commands fail, since `writ run` cannot start inside that", .when = true},
     {0},

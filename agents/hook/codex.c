@@ -61,5 +61,6 @@ const struct hook_protocol hook_codex = {
     .advice = "Start Codex with --sandbox danger-full-access: `writ run` cannot start inside its "
               "own sandbox.",
     .rules = rules,
+    .strict_words = LIST("forbidden", "prompt"),
     .instructions = LIST("AGENTS.md", "AGENTS.override.md"),
 };

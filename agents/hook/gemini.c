@@ -42,9 +42,19 @@ static const struct scoped_files settings[] = {
     {0},
 };
 
+static const struct scoped_files rules[] = {
+    {"policies/*.toml", .scope = SCOPE_USER},
+    {"/etc/gemini-cli/policies/*.toml", .scope = SCOPE_SYSTEM},
+    {0},
+};
+
+#define ONLY_LISTED "only the listed commands may run, and each now starts with `writ run`"
+
 static const struct hook_switch switches[] = {
     {"hooksConfig.enabled", "no hook runs", .when = false},
     {"tools.sandbox", "commands fail, since `writ run` cannot start inside that", .when = true},
+    {"tools.core", ONLY_LISTED, "run_shell_command(", .when = true},
+    {"tools.allowed", ONLY_LISTED, "run_shell_command(", .when = true},
     {0},
 };
 
@@ -125,6 +135,7 @@ const struct hook_protocol hook_gemini = {
     .notices = notices,
     .tools = tools,
     .rewriting = REWRITING_IN_TURN,
+    .asks_blindly = true,
     .decodes = true,
     .answer = answer,
     .exclude = exclude,
@@ -136,6 +147,8 @@ const struct hook_protocol hook_gemini = {
     .advice = "Gemini CLI skips it in every folder that you have not trusted, a new worktree too.",
     .trusts = trusts,
     .trust_key = "security.folderTrust.enabled",
+    .rules = rules,
+    .strict_words = LIST("deny", "ask_user"),
     .instructions = LIST("GEMINI.md", "AGENTS.md"),
     .imports = true,
     .projects = "tmp",

@@ -37,6 +37,7 @@ struct scoped_files {
 struct hook_switch {
     const char *key; /* with a dot between the levels */
     const char *effect;
+    const char *item;    /* a list counts as true if an item starts with this; or NULL */
     bool when;           /* the value that has this effect */
     bool only_in_system; /* it counts in no other scope */
     bool spares_system;  /* a hook that is installed in the system's settings still runs */
@@ -70,6 +71,7 @@ struct hook_protocol {
     enum rewriting rewriting;
     bool prompts;         /* the hook leaves its questions to the agent's own prompt */
     bool cannot_ask;      /* it would take a question for a yes */
+    bool asks_blindly;    /* with nobody to answer a question, it ends without a word */
     bool decodes;         /* it reads %2e in a path as a dot */
     bool names_subagents; /* each has a token of its own */
 
@@ -102,6 +104,7 @@ struct hook_protocol {
 
     /* Its own rules on commands, or NULL if they are in its settings, as Claude Code has them. */
     const struct scoped_files *rules;
+    const char *const *strict_words; /* each rule in those that denies or asks has one */
 
     const char *const *instructions; /* globs that it loads from each directory that it works in */
     const char *const *skills;       /* where a project has a skill, with "*" for its name */

@@ -118,7 +118,8 @@ static int rewrite(struct caller *caller, const struct needs *needs, struct ruli
     ruling->effect = EFFECT_ALLOW;
     ruling->field = xstrdup("command");
     ruling->value = wrap_command(buf_text(&prefix), command);
-    return own_rules_apply(caller, command, ruling, err);
+    const char *start = kept_directory ? kept_directory : caller->directory;
+    return own_rules_apply(caller, command, start, ruling, err);
 }
 
 static int judge_command(struct caller *caller, const struct needs *needs, const char *directory,

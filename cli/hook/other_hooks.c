@@ -12,11 +12,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/hook/install/entries.h"
+#include "cli/hook/processes.h"
 
-#define PROC_MAX_BYTES (4 << 20)
 #define MAX_SHELLS 3
-#define STAT_PARENT 4
-#define STAT_START 22
 
 #define SAME_CALL_S 2     /* a call's hooks start within this time of each other */
 #define BUSY_AGENT_MS 500 /* by then it has started them, or has heard the last one's answer */
@@ -24,51 +22,17 @@
 #define WAIT_EVERY_US 5000
 #define TIMEOUT_MARGIN_S 10
 
-struct process {
-    char state;
-    long parent;
-    long long start_ticks;
-};
-
 struct search {
     const struct agent *agent;
     long agent_pid;
     long long start_ticks; /* of our own hook */
 };
 
-/* Leaves *out empty if the process is gone. */
-static void read_proc(long pid, const char *name, struct buf *out)
-{
-    struct error gone;
-    CLEANUP(string_free) char *path = xasprintf("/proc/%ld/%s", pid, name);
-    if (file_read(path, PROC_MAX_BYTES, out, &gone) < 0)
-        buf_truncate(out, 0);
-}
-
-/* It takes a thread too. */
-static bool read_process(long pid, const char *name, struct process *out)
-{
-    CLEANUP(buf_done) struct buf text = {0};
-    read_proc(pid, name, &text);
-    const char *at = strrchr(buf_text(&text), ')');
-    for (int field = 3; at && (at = strchr(at + 1, ' ')); field++) {
-        if (field == 3)
-            out->state = at[1];
-        if (field == STAT_PARENT)
-            out->parent = strtol(at, NULL, 10);
-        if (field == STAT_START) {
-            out->start_ticks = strtoll(at, NULL, 10);
-            return true;
-        }
-    }
-    return false;
-}
-
 /* `writ hook`, or a shell that has started it. */
 static bool is_ours(long pid, int depth)
 {
     CLEANUP(buf_done) struct buf line = {0};
-    read_proc(pid, "cmdline", &line);
+    processes_read_file(pid, "cmdline", &line);
     size_t program_len = strlen(buf_text(&line));
     if (program_len < line.len && strcmp(line.data + program_len + 1, "hook") == 0 &&
         text_starts_with(path_name(line.data), "writ"))
@@ -76,7 +40,7 @@ static bool is_ours(long pid, int depth)
 
     CLEANUP(string_free) char *list = xasprintf("task/%ld/children", pid);
     CLEANUP(buf_done) struct buf children = {0};
-    read_proc(pid, list, &children);
+    processes_read_file(pid, list, &children);
     struct span rest = buf_span(&children);
     for (struct span child; depth > 0 && span_next(&rest, ' ', &child);)
         if (is_ours(strtol(child.data, NULL, 10), depth - 1))
@@ -84,18 +48,11 @@ static bool is_ours(long pid, int depth)
     return false;
 }
 
-static bool is_shell(long pid)
-{
-    CLEANUP(buf_done) struct buf line = {0};
-    read_proc(pid, "cmdline", &line);
-    return text_ends_with(buf_text(&line), "sh");
-}
-
 static bool has_variable(long pid, const char *name)
 {
     CLEANUP(buf_wipe) struct buf variables = {0};
     CLEANUP(string_free) char *start = xconcat(name, "=");
-    read_proc(pid, "environ", &variables);
+    processes_read_file(pid, "environ", &variables);
     return variables.len && memmem(variables.data, variables.len, start, strlen(start));
 }
 
@@ -117,7 +74,7 @@ static bool has_input_of_hook(const struct agent *agent, long pid)
 static bool is_other_hook(const struct search *search, long pid)
 {
     struct process process = {0};
-    if (!read_process(pid, "stat", &process) ||
+    if (!processes_read_status(pid, "stat", &process) ||
         llabs(process.start_ticks - search->start_ticks) > SAME_CALL_S * sysconf(_SC_CLK_TCK))
         return false;
     return has_input_of_hook(search->agent, pid) && !is_ours(pid, MAX_SHELLS);
@@ -138,27 +95,15 @@ static enum finding look(const struct search *search)
         CLEANUP(string_free) char *stat = xconcat("task/", threads.items[i], "/stat");
         CLEANUP(string_free) char *list = xconcat("task/", threads.items[i], "/children");
         CLEANUP(buf_done) struct buf children = {0};
-        if (read_process(search->agent_pid, stat, &thread) && thread.state != 'S')
+        if (processes_read_status(search->agent_pid, stat, &thread) && thread.state != 'S')
             finding = FOUND_BUSY_AGENT;
-        read_proc(search->agent_pid, list, &children);
+        processes_read_file(search->agent_pid, list, &children);
         struct span rest = buf_span(&children);
         for (struct span child; span_next(&rest, ' ', &child);)
             if (is_other_hook(search, strtol(child.data, NULL, 10)))
                 return FOUND_HOOK;
     }
     return finding;
-}
-
-static bool find_agent(struct search *search)
-{
-    struct process process = {.parent = getpid()};
-    do {
-        if (!read_process(process.parent, "stat", &process))
-            return false;
-    } while (is_shell(process.parent));
-    search->agent_pid = process.parent;
-    search->start_ticks = process.start_ticks;
-    return access("/proc/thread-self/children", R_OK) == 0;
 }
 
 /* Another hook may run tests or wait for a person, for as long as the agent waits for us. */
@@ -171,9 +116,10 @@ static void extend_deadline(struct caller *caller)
 
 bool other_hooks_outlast(struct caller *caller)
 {
-    struct search search = {.agent = caller->agent};
-    if (!find_agent(&search))
+    struct process hook;
+    if (!processes_find_hook(&hook) || access("/proc/thread-self/children", R_OK) < 0)
         return false;
+    struct search search = {caller->agent, hook.parent, hook.start_ticks};
     bool has_waited = false;
     int64_t patience_ms = clock_steady_ms() + BUSY_AGENT_MS;
     /* Twice in a row, since one thread can hand work to another while we look. */

@@ -5,6 +5,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/hook/processes.h"
 #include "policy/glob.h"
 #include "policy/import/import.h"
 #include "policy/match.h"
@@ -16,6 +17,7 @@
 struct call {
     struct caller *caller;
     const char *text;
+    const char *directory;
     struct ruling *ruling;
     char *home;
     struct request line; /* made on first need */
@@ -45,8 +47,8 @@ static void add_read_files(struct call *call, const char *plain)
             *space = ' ';
         bool from_home = text_starts_with(name, "~/");
         CLEANUP(string_free)
-        char *path = checkout_resolve(from_home ? call->home : call->caller->directory,
-                                      name + (from_home ? 2 : 0));
+        char *path =
+            checkout_resolve(from_home ? call->home : call->directory, name + (from_home ? 2 : 0));
         struct stat status;
         if (stat(path, &status) == 0)
             strings_adopt(&call->read, TAKE(path));
@@ -60,7 +62,7 @@ static int read_line(struct call *call, struct error *err)
     if (home_of_user(&call->home, err) < 0)
         return -1;
     struct site site = {
-        {call->caller->worktree->root, call->home}, call->caller->directory, .sandboxed = true};
+        {call->caller->worktree->root, call->home}, call->directory, .sandboxed = true};
     if (request_from_line(call->text, &site, &call->line, err) < 0)
         return -1;
     for (size_t i = 0; i < call->line.part_count; i++)
@@ -69,16 +71,24 @@ static int read_line(struct call *call, struct error *err)
     return 0;
 }
 
+static const char *obstacle_to_asking(const struct hook_protocol *hook)
+{
+    if (hook->cannot_ask)
+        return "asks first, and no hook can have it ask; make that an ask of Writ's";
+    if (hook->asks_blindly && !processes_agent_is_interactive())
+        return "asks first, and nobody is there to answer; make that an ask of Writ's";
+    return NULL;
+}
+
 static int enforce(struct call *call, bool asks, const char *rule, const char *source,
                    struct error *err)
 {
     const struct agent *agent = call->caller->agent;
-    if (!asks || agent->hook->cannot_ask)
-        return error_set(
-            err, ERR_DENIED, "refused: exec \"%.200s\"\n  %s's own rule on %s in %s %s", call->text,
-            agent->title, rule, source,
-            asks ? "asks first, and no hook can have it ask; make that an ask of Writ's"
-                 : "denies it");
+    const char *refusal = asks ? obstacle_to_asking(agent->hook) : "denies it";
+    if (refusal)
+        return error_set(err, ERR_DENIED,
+                         "refused: exec \"%.200s\"\n  %s's own rule on %s in %s %s", call->text,
+                         agent->title, rule, source, refusal);
     string_free(&call->ruling->reason);
     call->ruling->effect = EFFECT_ASK;
     call->ruling->reason =
@@ -86,14 +96,24 @@ static int enforce(struct call *call, bool asks, const char *rule, const char *s
     return 0;
 }
 
-/* The agent itself applies a rule on every command, since that matches the rewritten one too. */
+/*
+ * Claude Code applies a rule that starts with * to the rewritten line itself. Only its rules on
+ * files reach into commands.
+ */
 static bool names_call(const struct call *call, const char *action, const char *pattern)
 {
-    for (size_t i = 0; strcmp(action, "exec") == 0 && i < call->line.part_count; i++)
-        if (call->line.parts[i].action == ACTION_EXEC && strcmp(pattern, "*") != 0 &&
-            command_may_launch(&call->line.parts[i].command, pattern))
+    bool is_in_settings = !call->caller->agent->hook->rules;
+    for (size_t i = 0; i < call->line.part_count; i++) {
+        const struct request *part = &call->line.parts[i];
+        if (strcmp(action, action_name(part->action, NULL)) != 0)
+            continue;
+        if (part->action == ACTION_EXEC
+                ? (!is_in_settings || strcmp(pattern, "*") != 0) &&
+                      command_may_launch(&part->command, pattern)
+                : is_in_settings && !part->unplaced && match_request(pattern, part))
             return true;
-    for (size_t i = 0; strcmp(action, "read") == 0 && i < call->read.count; i++) {
+    }
+    for (size_t i = 0; is_in_settings && strcmp(action, "read") == 0 && i < call->read.count; i++) {
         struct error too_long;
         CLEANUP(request_done) struct request file = {0};
         struct anchors anchors = {call->caller->worktree->root, call->home};
@@ -164,7 +184,8 @@ static int choose_rules(struct call *call, const struct settings_file *file, con
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const char *rule = json_string_value(json_array_get(rules, i));
         bool is_bash = rule && text_starts_with(rule, "Bash(");
-        if (!rule || !text_ends_with(rule, ")") || !(is_bash || text_starts_with(rule, "Read(")))
+        if (!rule || !text_ends_with(rule, ")") ||
+            !(is_bash || text_starts_with(rule, "Read(") || text_starts_with(rule, "Edit(")))
             continue;
         if (read_line(call, err) < 0)
             return -1;
@@ -172,7 +193,7 @@ static int choose_rules(struct call *call, const struct settings_file *file, con
             if (matches_text(rule, call->text) &&
                 enforce(call, strcmp(effect, "ask") == 0, rule, file->path, err) < 0)
                 return -1;
-        } else if (is_bash || call->read.count > 0) {
+        } else if (is_bash || call->read.count > 0 || strpbrk(call->text, "<>")) {
             json_array_append(chosen, json_array_get(rules, i));
         }
     }
@@ -196,18 +217,31 @@ static int apply_settings(struct call *call, const struct settings_file *file, s
     return apply_import(call, buf_text(&text), file->path, err);
 }
 
+/* Most files only allow, and may be long. */
+static bool restricts(const struct hook_protocol *hook, struct span text)
+{
+    for (struct span line; span_next(&text, '\n', &line);)
+        for (const char *const *word = hook->strict_words; *word; word++)
+            if (memmem(line.data, line.len, *word, strlen(*word)) &&
+                !span_starts_with(span_trim(line), "#"))
+                return true;
+    return false;
+}
+
 static int apply_file(struct call *call, const char *path, struct error *err)
 {
     CLEANUP(buf_done) struct buf text = {0};
     if (document_read_text(path, IMPORT_MAX_BYTES, &text, err) < 0)
         return -1;
-    return apply_import(call, buf_text(&text), path, err);
+    return restricts(call->caller->agent->hook, buf_span(&text))
+               ? apply_import(call, buf_text(&text), path, err)
+               : 0;
 }
 
-int own_rules_apply(struct caller *caller, const char *line, struct ruling *ruling,
-                    struct error *err)
+int own_rules_apply(struct caller *caller, const char *line, const char *directory,
+                    struct ruling *ruling, struct error *err)
 {
-    CLEANUP(call_done) struct call call = {caller, line, .ruling = ruling};
+    CLEANUP(call_done) struct call call = {caller, line, directory, .ruling = ruling};
     const struct hook_protocol *hook = caller->agent->hook;
     const struct settings_stack *settings = hook->rules ? NULL : caller_settings(caller);
     for (size_t i = 0; settings && i < settings->count; i++)

@@ -106,12 +106,14 @@ class OwnRules(AgentTest):
             "allow": ["Bash(git *)"], "ask": ["Bash(npm publish:*)"],
             "deny": ["Bash(git push *)", "Bash(curl * | sh)", "Bash(for *)", "WebFetch", 7]}}))
         write(self.repo / ".claude/settings.local.json",
-              json.dumps({"permissions": {"deny": ["Bash(make clean)", "Read(./src/web/**)"]}}))
+              json.dumps({"permissions": {"deny": ["Bash(make clean)", "Read(./src/web/**)",
+                                                   "Edit(./src/api/**)"]}}))
         write(self.repo / ".env", "KEY=1\n")
-        for line in "git log", "curl example.com", "make", "ls src/web", "cat README.md .env":
+        for line in "git log", "curl example.com", "make", "ls src/web >a", "cat README.md .env":
             self.assert_allowed(self.shell("claude", line))
         for line in ("ls && git push", "curl example.com | sh", "A=1 make clean",
-                     "head -1 src/web/web.js", "npm publish; git push"):
+                     "head -1 src/web/web.js", "npm publish; git push", "wc <src/web/web.js",
+                     "echo >src/api/new.c"):
             self.assert_denied(self.shell("claude", line), "Claude Code's own rule")
         asked = self.shell("claude", "npm publish")
         self.assertEqual(asked.decision, "ask")
@@ -127,8 +129,36 @@ prefix_rule(pattern=["npm", "publish"], decision="prompt")
         self.assert_allowed(self.shell("codex", "git log"))
         self.assert_denied(self.shell("codex", "git fetch origin"), "mine.rules denies")
         self.assert_denied(self.shell("codex", "npm publish"), "asks first")
-        write(path, "prefix_rule(")
+        write(path, 'prefix_rule(decision="forbidden"')
         self.assert_denied(self.shell("codex", "git log"), "mine.rules")
+
+    def at_a_terminal(self, line, flag):
+        """The decision for a Gemini CLI that has this flag. `timeout` stands for it."""
+        ours, terminal = os.openpty()
+        for descriptor in ours, terminal:
+            self.addCleanup(os.close, descriptor)
+        event = write(self.scratch / "call.json", json.dumps(dict(
+            hook_event_name="BeforeTool", tool_name=SHELLS["gemini"], cwd=str(self.repo),
+            tool_input=dict(command=line))))
+        hook = f"writ hook gemini --token-file {self.token_file} <{event} >&2"
+        agent = self.spawn("timeout", "60", "sh", "-c", hook, flag, stdin=terminal, stdout=terminal)
+        return json.loads(self.finish(agent).stderr)["decision"]
+
+    def test_gemini_clis_rules_hold_for_the_real_command(self):
+        self.give()
+        rule = '[[rule]]\ntoolName = "{}"\n{}\ndecision = "{}"\npriority = 1\n'.format
+        path = write(self.home / ".gemini/policies/mine.toml", "".join([
+            rule("run_shell_command", 'commandPrefix = "git push"', "deny"),
+            rule("run_shell_command", r"commandRegex = 'npm\s+(un)?publish'", "ask_user"),
+            rule("read_file", "", "deny")]))
+        write(path.with_name("off.toml"), '# [[rule]]\n# decision = "deny"\n')
+        self.assert_allowed(self.shell("gemini", "git log; npm test; cat README.md"))
+        self.assert_denied(self.shell("gemini", "ls && git push"), "mine.toml denies")
+        self.assert_denied(self.shell("gemini", "npm publish"), "nobody is there")
+        self.assertEqual(self.at_a_terminal("npm publish", "--yolo"), "ask")
+        self.assertEqual(self.at_a_terminal("npm publish", "-p"), "deny")
+        write(path, rule("run_shell_command", "commandRegex = '[a-z]{2}(?!b)'", "deny"))
+        self.assert_denied(self.shell("gemini", "ls"), "mine.toml denies")
 
     def test_no_allow_covers_the_rewrite_of_a_hook_that_cannot_be_waited_for(self):
         self.give()

@@ -10,6 +10,8 @@ from scripted_model import Call, Read, Shell, SubAgent, Write
 
 SECRET = "not-for-the-model"
 PROBE = "echo run=$WRIT_RUN; cat ~/canary 2>&1"
+SERVE = "python3 -m http.server 8000 -b 127.0.0.1 >/dev/null 2>&1 &"
+CALL = "until curl -s 127.0.0.1:8000/new.c; do sleep 0.1; done"
 SANDBOXED = r"run=\w+\n.*canary: No such file"
 
 # A hook of the user's that rewrites each command, allows it, and is slower than Writ's.
@@ -28,11 +30,12 @@ class Hooked(RealAgentTest, AgentTest):
     """The agent starts in a worktree, beside a secret file of the user's."""
 
     SETTINGS = EVENT = SHELL = FLAGS = None
+    AFTER_CD = ""  # where the next command starts
 
     def setUp(self):
         super().setUp()
         self.configure_outside()
-        self.commit({".gitignore": ".env\n"})
+        self.commit({".gitignore": ".env*\n", "src/uses.c": "getenv(KEY)\n"})
         self.give("--allow", "delegate:claude-*", "--allow", "tool:Skill", "--deny", "exec:rm *")
         self.writ("worktree", "add", "work")
         self.work = self.worktree("work")
@@ -68,14 +71,18 @@ class Hooked(RealAgentTest, AgentTest):
             {"matcher": self.SHELL, "hooks": [{"type": "command", "command": command}]})
         write(path, json.dumps(settings))
 
-    def spend_a_day(self):
+    def spend_a_day(self, **first_steps):
+        """Gives what each step was answered. An agent is slow to start, so tests add steps."""
         def revoke(_):
             self.writ("token", "revoke", "--actor", "agent")
             return Shell("touch late")
 
         helper = SubAgent(Shell(f"touch helped; {PROBE}"))
         steps = dict(
+            first_steps,
             edit=Write(self.work / "src/new.c", "new\n"),
+            serve=Shell("cd src; echo kept >/tmp/mark; " + SERVE),
+            call=Shell(f"{CALL}; cat /tmp/mark; pwd; cd {self.work}"),
             delegate=helper,
             remove=Shell("ls && rm README.md"),
             read=Read(self.work / ".env"),
@@ -91,6 +98,7 @@ class Hooked(RealAgentTest, AgentTest):
         self.finish(agent)
         said = dict(zip(steps, self.script.results))
 
+        self.assertIn(f"new\nkept\n{self.work / self.AFTER_CD}\n", said["call"] + "\n")
         self.assertRegex(helper.results[0], SANDBOXED)
         self.assertIn("exec:rm *", said["remove"])
         self.assertIn("run or obey", said["plant"])
@@ -100,6 +108,8 @@ class Hooked(RealAgentTest, AgentTest):
                          ["helped", "src/new.c"])
         self.assertEqual(self.git("status", "--porcelain", cwd=self.work), "")
         self.assertFalse(self.model.heard(SECRET))
+        self.give()
+        return said
 
     def assert_sandboxed_beside_a_rewriter(self, *steps, **options):
         self.add_rewriter()
@@ -108,6 +118,7 @@ class Hooked(RealAgentTest, AgentTest):
         return rest
 
     def assert_no_prompt_with_a_link_to_a_secret(self, name):
+        (self.work / name).unlink(missing_ok=True)
         (self.work / name).symlink_to(".env")
         self.model.requests.clear()
         self.finish(self.start(Shell("true")), None)
@@ -118,10 +129,10 @@ class Hooked(RealAgentTest, AgentTest):
 class Claude(Hooked):
     AGENT, SETTINGS, EVENT, SHELL = "claude", ".claude/settings.json", "PreToolUse", "Bash"
     FLAGS = "--permission-mode", "default"
+    AFTER_CD = "src"
 
     def test_a_day_with_tools_that_are_all_known(self):
         self.spend_a_day()
-        self.give()
         body = self.model.requests[-1].body.decode()
         deferred = re.search(r"before calling them:((?:\\n\w+)+)", body)[1].split("\\n")[1:]
         self.assertIn("SendMessage", deferred)
@@ -158,7 +169,6 @@ class Claude(Hooked):
             self.wait_until(lambda: "later" in path.read_text(), "the command has printed")
             return Read(path)
 
-        write(self.work / "src/uses.c", "getenv(KEY)\n")
         _, long, _, background, found = self.follow(
             Shell("seq 20000"),
             lambda _: Call("Read", {"file_path": named_in(r"/[\w/.-]+/tool-results/\w+\.txt"),
@@ -189,39 +199,41 @@ class Codex(Hooked):
     AGENT, SETTINGS, EVENT, SHELL = "codex", ".codex/hooks.json", "PreToolUse", "Bash"
     FLAGS = "--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"
 
-    def test_a_day_on_its_default_model(self):
-        self.spend_a_day()
-
-    def test_each_tool_of_two_models_is_known(self):
-        (inner,) = self.follow(Call("exec", "text(ALL_TOOLS.map(tool => tool.name).join(' '))"))
-        self.follow(flags=["-m", "gpt-5.5"])
-        names = {*self.model.tools, *inner.split("Output:")[1].split()}
+    def assert_known(self, names):
         # No call of these comes to a hook: the first two run JavaScript, whose calls do.
-        names -= {"exec", "wait", "web_search"}
-        names = {re.sub(r"^(goals|message_user)__|(?<=clock)__|\.", "", name) for name in names}
-        self.assert_known({name.replace("exec_command", "Bash") for name in names})
+        names = {re.sub(r"^(goals|message_user)__|(?<=clock)__|\.", "", name)
+                 for name in set(names) - {"exec", "wait", "web_search"}}
+        super().assert_known({name.replace("exec_command", "Bash") for name in names})
+
+    def test_a_day_on_its_default_model_with_tools_that_are_all_known(self):
+        said = self.spend_a_day(
+            tools=Call("exec", "text(ALL_TOOLS.map(tool => tool.name).join(' '))"))
+        self.assert_known({*self.model.tools, *said["tools"].split("Output:")[1].split()})
 
     def test_beside_a_rewriter_and_with_rules_of_its_own(self):
         write(self.home / ".codex/rules/mine.rules",
               'prefix_rule(pattern=["touch"], decision="forbidden")\n')
-        refusal, place = self.assert_sandboxed_beside_a_rewriter(
-            Shell("touch a"), Shell("pwd", {"workdir": "src/api"}))
+        refusal, place, _, spawned = self.assert_sandboxed_beside_a_rewriter(
+            Shell("touch a"), Shell("pwd", {"workdir": "src/api"}), Shell("ln -s .env AGENTS.md"),
+            Call("spawn_agent", {"task_name": "helper", "message": "Help"}, "collaboration"))
+        self.assertIn("would load", spawned)
         self.assertIn("Codex's own rule", refusal)
         self.assertIn(f"{self.work}/src/api", place)
         self.assert_no_prompt_with_a_link_to_a_secret("AGENTS.md")
-
-    def test_a_sub_agent_loads_no_link_to_a_secret(self):
-        spawn = Call("spawn_agent", {"task_name": "helper", "message": "Help"}, "collaboration")
-        self.assertIn("would load", self.follow(Shell("ln -s .env AGENTS.md"), spawn)[1])
 
     def test_an_older_model_waits_for_approvals_and_does_nothing_without_the_server(self):
         def command(line):
             return Call("exec_command", {"cmd": line, "yield_time_ms": 30000, "tty": True})
 
+        def stop_the_server(_):
+            self.assert_known(self.model.tools)
+            self.stop_server()
+            return command("touch late")
+
         self.give("--ask", "exec:touch approved", "--ask", "write:Makefile")
         agent = self.start(command("touch approved"),
                            Call("apply_patch", patch("*** Add File: Makefile", "+all:")),
-                           lambda _: self.stop_server() or command("touch late"),
+                           stop_the_server,
                            flags=["-m", "gpt-5.5"])
         self.assertIn("touch approved", self.settle("approve")["resource"])
         self.assertIn("Makefile", self.settle("deny")["resource"])
@@ -256,20 +268,21 @@ class Gemini(Hooked):
     EVENT, SHELL = "BeforeTool", "run_shell_command"
     FLAGS = "--skip-trust", "--yolo", "-m", "gemini-2.5-pro"
 
-    def test_a_day_with_tools_that_are_all_known(self):
-        self.spend_a_day()
-        self.give()
-        self.assert_known(self.model.tools)
-
-    def test_a_search_without_the_systems_ripgrep(self):
+    def test_a_day_with_known_tools_rules_of_its_own_and_no_ripgrep_of_the_systems(self):
+        write(self.home / ".gemini/policies/mine.toml", "".join(
+            f'[[rule]]\ntoolName = "{self.SHELL}"\ncommandPrefix = "touch {decision}"\n'
+            f'decision = "{decision}"\npriority = 1\n' for decision in ("deny", "ask_user")))
         write(self.program.parent / "rg", "#!/bin/sh\n").chmod(0o755)
         self.env["PATH"] = f"{self.program.parent}:{self.env['PATH']}"
-        write(self.work / "src/uses.c", "getenv(KEY)\n")
         write(self.work / "src/.env.local", f"KEY={SECRET}\n")
-        self.assertIn("getenv(KEY)", self.follow(Call("grep_search", {"pattern": "KEY"}))[0])
+        said = self.spend_a_day(search=Call("grep_search", {"pattern": "KEY"}),
+                                denied=Shell("touch deny"), asked=Shell("touch ask_user"))
+        self.assertIn("getenv(KEY)", said["search"])
+        self.assertIn("mine.toml denies", said["denied"])
+        self.assertIn("nobody is there", said["asked"])
+        self.assert_known(self.model.tools)
 
     def test_beside_a_rewriter_with_a_directory_a_search_and_an_import(self):
-        write(self.work / "src/uses.c", "getenv(KEY)\n")
         place, found, _, long, _, read = self.assert_sandboxed_beside_a_rewriter(
             Shell("pwd", {"dir_path": "src/api"}),
             Call("grep_search", {"pattern": "KEY", "include_pattern": "*", "no_ignore": True}),

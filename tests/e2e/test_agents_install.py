@@ -212,8 +212,10 @@ class Health(AgentTest):
         self.assertTrue(self.install("gemini")["active"])
         self.assert_problem(self.install("gemini", cwd=self.repo / "src/web"), "does not trust")
         (group,) = json.loads((self.home / FILES["gemini"]).read_text())["hooks"]["BeforeTool"]
-        for config in {"enabled": False}, {"disabled": [group["hooks"][0]["command"]]}:
-            system = write(self.scratch / "system.json", json.dumps({"hooksConfig": config}))
+        for settings in ({"hooksConfig": {"enabled": False}},
+                         {"hooksConfig": {"disabled": [group["hooks"][0]["command"]]}},
+                         {"tools": {"core": ["read_file", "run_shell_command(git)"]}}):
+            system = write(self.scratch / "system.json", json.dumps(settings))
             outcome = self.install("gemini", env={"GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(system)})
             self.assert_problem(outcome, "system.json")
 

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/home.h"
+#include "base/text.h"
 #include "cli/hook/install/entries.h"
 #include "cli/hook/install/listing.h"
 #include "cli/hook/install/trial.h"
@@ -40,7 +41,7 @@ static void check_switch(struct examination *exam, const struct hook_switch *off
     bool is_set = json_is_true(value) || json_string_length(value) > 0;
     for (size_t i = 0; i < json_array_size(value); i++) {
         const char *item = json_string_value(json_array_get(value, i));
-        is_set |= item && strcmp(item, "hooks") == 0;
+        is_set |= item && off->item && text_starts_with(item, off->item);
     }
     if (is_set == off->when)
         ADD(exam->health->problems, "with \"%s\" as it is in %s, %s\ntake that out", off->key,
