@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-static const struct entry *first_revoked(const struct entry *entry)
+const struct entry *entry_first_revoked(const struct entry *entry)
 {
     while (entry && !entry->row.revoked)
         entry = entry->parent;
@@ -25,7 +25,7 @@ int64_t entry_expiry(const struct entry *entry)
 
 enum token_state entry_state(const struct entry *entry, int64_t now_s)
 {
-    if (first_revoked(entry))
+    if (entry_first_revoked(entry))
         return TOKEN_REVOKED;
     return now_s < entry_expiry(entry) ? TOKEN_LIVE : TOKEN_EXPIRED;
 }
@@ -33,7 +33,7 @@ enum token_state entry_state(const struct entry *entry, int64_t now_s)
 int entry_require_live(const struct entry *entry, int64_t now_s, struct error *err)
 {
     const struct token_row *row = &entry->row;
-    const struct entry *revoked = first_revoked(entry);
+    const struct entry *revoked = entry_first_revoked(entry);
     if (revoked == entry)
         return error_set(err, ERR_REVOKED, "token %s (%s) was revoked %s; ask for a new one",
                          row->id, row->actor, row->revoked);

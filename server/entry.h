@@ -16,6 +16,9 @@ enum token_state { TOKEN_REVOKED, TOKEN_EXPIRED, TOKEN_LIVE };
 
 enum token_state entry_state(const struct entry *entry, int64_t now_s);
 
+/* The entry or its nearest ancestor that was itself revoked, or NULL. */
+const struct entry *entry_first_revoked(const struct entry *entry);
+
 /* The earliest expiry in its chain. */
 int64_t entry_expiry(const struct entry *entry);
 

@@ -56,7 +56,7 @@ static bool may_approve(const struct call *call, const struct approval *approval
         return find_sponsor(call, approval, &sponsor, &refusal) == 0;
     return state_live_token(&call->server->state, approval->token, call->now_s, &asker, &refusal) ==
                0 &&
-           tokens_require_amendable(call, asker, &refusal) == 0;
+           tokens_require_grantor(call, asker, approval->right, &refusal) == 0;
 }
 
 static json_t *present(const struct call *call, const struct approval *approval)

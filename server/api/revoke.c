@@ -113,6 +113,16 @@ static int put_commits(struct call *call, const struct strings *ids, struct erro
     return 0;
 }
 
+int revoke_list_commits(struct call *call, struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
+        return -1;
+    CLEANUP(strings_done) struct strings ids = {0};
+    strings_add(&ids, entry->row.id);
+    return put_commits(call, &ids, err);
+}
+
 int revoke_read_reason(const struct call *call, char **out, struct error *err)
 {
     if (json_get_text(call->body, "reason", OPTIONAL, out, err) < 0)
@@ -180,6 +190,17 @@ static void find_running(const struct state *state, struct group group, struct s
     strings_sort_unique(out);
 }
 
+/* From the console, "all" leaves its user and the admin signed in, in each of their browsers. */
+static bool keeps_signed_in(const struct call *call, const struct entry *entry, struct group group)
+{
+    const struct entry *session = call->bearer;
+    if (!session->record->console || group.team || group.repo)
+        return false;
+    return entry_within(session, entry->row.id) ||
+           (entry->record->console &&
+            (entry->parent == session->parent || entry->parent->record->admin));
+}
+
 /* Appends the topmost members, but never the caller or admin.token. */
 static int find_group(const struct call *call, struct group group, struct strings *out,
                       struct error *err)
@@ -200,8 +221,9 @@ static int find_group(const struct call *call, struct group group, struct string
         }
         if (entry_open(entry, err) < 0)
             return -1;
-        if (entry->record->admin || (!names_group(&entry->record->claims, group) &&
-                                     !strings_sorted_contain(&running, entry->row.id)))
+        if (entry->record->admin || keeps_signed_in(call, entry, group) ||
+            (!names_group(&entry->record->claims, group) &&
+             !strings_sorted_contain(&running, entry->row.id)))
             continue;
         json_put(taken, entry->row.id, json_true());
         strings_add(out, entry->row.id);

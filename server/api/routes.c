@@ -32,6 +32,7 @@ static const struct route routes[] = {
      .alone = true, .urgent = true,
      .fields = LIST("actor", "team", "repo", "all", "reason", "block", "dry_run")},
     {"GET", "/v1/tokens/*", ACCESS_TOKEN, .write = tokens_show},
+    {"GET", "/v1/tokens/*/commits", ACCESS_TOKEN, .write = revoke_list_commits, .alone = true},
     {"POST", "/v1/tokens/*/revoke", ACCESS_TOKEN, .write = revoke_by_id, .alone = true,
      .fields = LIST("reason", "block"), .urgent = true},
     {"POST", "/v1/tokens/*/renew", ACCESS_TOKEN, .write = tokens_renew, .alone = true,

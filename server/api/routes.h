@@ -37,6 +37,7 @@ int tokens_grant(struct call *call, struct error *err);
 
 /* revoke.c */
 int revoke_by_id(struct call *call, struct error *err);
+int revoke_list_commits(struct call *call, struct error *err);
 int revoke_prepare(struct call *call, struct error *err);
 int revoke_by_choice(struct call *call, struct error *err);
 

@@ -145,12 +145,18 @@ int tokens_show(struct call *call, struct error *err)
     if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
         return -1;
     call->reply = entry_to_json(entry, call->now_s);
+    const struct entry *revoked = entry_first_revoked(entry);
+    if (revoked)
+        call_put(call, "revocation",
+                 json_pack("{s:s, s:o, s:o}", "token", revoked->row.id, "actor",
+                           json_bytes(revoked->row.actor), "how",
+                           json_bytes(revoked->row.revoked)));
     return 0;
 }
 
 /* Renewing and granting */
 
-int tokens_require_amendable(const struct call *call, const struct entry *entry, struct error *err)
+static int require_above(const struct call *call, const struct entry *entry, struct error *err)
 {
     const char *scope = call_scope(call);
     if (scope && !entry_within(entry, scope))
@@ -160,11 +166,9 @@ int tokens_require_amendable(const struct call *call, const struct entry *entry,
             entry->row.id);
     if (entry->record->admin)
         return error_set(err, ERR_DENIED, "only the server itself renews " HOME_ADMIN_TOKEN);
-    /* The reply is a copy of the token, which would outlast the session and might have more. */
-    if (call->bearer->record->console || entry->record->console)
+    if (entry->record->console)
         return error_set(err, ERR_DENIED,
-                         "a console session is neither renewed nor widened, and does that for no "
-                         "token; use `writ console` or `writ token`");
+                         "a console session is neither renewed nor widened; use `writ console`");
     if (entry_within(call->bearer, entry->row.id))
         return error_set(err, ERR_DENIED,
                          "a token cannot renew or widen itself or its ancestors; ask the one that "
@@ -174,11 +178,27 @@ int tokens_require_amendable(const struct call *call, const struct entry *entry,
     return access_keep_bound(call, entry->record->claims.key_id, err);
 }
 
+int tokens_require_grantor(const struct call *call, const struct entry *entry, const char *right,
+                           struct error *err)
+{
+    CLEANUP(rights_done) struct rights wanted = {0};
+    if (require_above(call, entry, err) < 0 || rights_add(&wanted, EFFECT_ALLOW, right, err) < 0)
+        return -1;
+    /* Or a stolen session and any agent's token would make an admin that outlasts the session. */
+    if (call->bearer->record->console && wanted.items[0].action == ACTION_ADMIN)
+        return error_set(err, ERR_DENIED,
+                         "a console session grants no admin right; use `writ approvals approve`");
+    return 0;
+}
+
 static int fetch_amendable(const struct call *call, struct entry **out, struct error *err)
 {
-    return tokens_fetch_visible(call, call->id, out, err) < 0
-               ? -1
-               : tokens_require_amendable(call, *out, err);
+    /* The reply is a copy of the token, which would outlast the session and might have more. */
+    if (call->bearer->record->console)
+        return error_set(err, ERR_DENIED,
+                         "a console session renews no token, and widens one only as it has asked; "
+                         "use `writ token`");
+    return tokens_fetch_visible(call, call->id, out, err) < 0 ? -1 : require_above(call, *out, err);
 }
 
 /* Signs and stores the changed record. Takes the reference to `detail`. */
@@ -272,7 +292,7 @@ int tokens_grant_asked(const struct call *call, const char *id, const char *righ
     strings_add(&allow, right);
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
     if (entry_fetch(call->server->store, id, &entry, err) < 0 ||
-        tokens_require_amendable(call, entry, err) < 0 || widen(call, entry, &allow, err) < 0)
+        tokens_require_grantor(call, entry, right, err) < 0 || widen(call, entry, &allow, err) < 0)
         return -1;
     CLEANUP(secret_free) char *token = NULL;
     json_t *detail =

@@ -19,9 +19,9 @@ void tokens_reply(struct call *call, const struct entry *entry, const char *toke
 MUST_USE int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
                           struct error *err);
 
-/* Whether the bearer may renew or widen the open entry. This one is for any thread. */
-MUST_USE int tokens_require_amendable(const struct call *call, const struct entry *entry,
-                                      struct error *err);
+/* Whether the bearer may grant the open entry a right that it has asked for. For any thread. */
+MUST_USE int tokens_require_grantor(const struct call *call, const struct entry *entry,
+                                    const char *right, struct error *err);
 
 /* Grants the token `id` the right that it asked for in `approval`. Makes no reply. */
 MUST_USE int tokens_grant_asked(const struct call *call, const char *id, const char *right,

@@ -6,7 +6,7 @@ import socket
 import sqlite3
 from urllib.parse import urlsplit
 
-from api_harness import ApiTest, in_parallel
+from api_harness import ApiTest, commit_id, in_parallel
 from harness import PATIENCE_S
 from oauth_harness import Key
 from remote_harness import URL, RemoteTest
@@ -101,6 +101,62 @@ class Sessions(ConsoleTest):
         self.assert_dead(session, "expired")
         self.assertEqual(self.decision(worker, "exec", "make"), "allow")
         self.post("/v1/console/sign-out", worker, 400)
+
+    def test_a_session_grants_an_asked_right_but_no_admin_right(self):
+        self.add_rules({"effect": "allow", "actor": "web", "action": "admin", "resource": "keys"})
+        session, web = self.sign_in(self.link()), self.token("web")
+        host, keys = (self.post("/v1/approvals", web, right=right)["approval"]["id"]
+                      for right in ("net:example.com", "admin:keys"))
+        waiting = self.get("/v1/approvals", session)["approvals"]
+        self.assertEqual([ask["may_approve"] for ask in waiting], [True, False])
+        self.assertEqual(self.post(f"/v1/approvals/{host}/approve", session)["token"], web["id"])
+        self.assertEqual(self.decision(web, "net", "example.com:443"), "allow")
+        refusal = self.post(f"/v1/approvals/{keys}/approve", session, 403)
+        self.assert_problem(refusal, "denied", "no admin right")
+        self.post(f"/v1/approvals/{keys}/approve")
+
+    def test_a_session_without_admin_tokens_grants_no_right(self):
+        self.add_rules({"effect": "allow", "actor": "ann", "action": "admin", "resource": "*"})
+        session = self.sign_in(self.link(self.token("ann", allow=["admin:approvals"])))
+        asked = self.post("/v1/approvals", self.token(), right="net:example.com")["approval"]
+        self.post(f"/v1/approvals/{asked['id']}/approve", session, 403)
+        self.post(f"/v1/approvals/{asked['id']}/deny", session)
+
+    def test_revoking_everyone_from_the_console_leaves_its_user_and_the_admin_signed_in(self):
+        self.add_rules({"effect": "allow", "actor": ["ann", "bob"], "action": "admin",
+                        "resource": "*"})
+        ann, bob = (self.token(name, allow=["admin:tokens", "delegate:*"])
+                    for name in ("ann", "bob"))
+        hers, her_other, his, admins = (self.sign_in(self.link(by)) for by in (ann, ann, bob, None))
+        worker = self.token("web", ann)
+        self.post("/v1/tokens/revoke", hers, all=True)
+        self.assert_live(ann, hers, her_other, admins)
+        for token in bob, his, worker:
+            self.assert_dead(token, "revoked")
+        self.post("/v1/tokens/revoke", all=True)
+        self.assert_dead(admins, "revoked")
+
+
+class Panel(ConsoleTest):
+    def test_a_token_says_which_revocation_ended_it(self):
+        lead = self.lead()
+        path = f"/v1/tokens/{self.token('web', lead)['id']}"
+        self.assertNotIn("revocation", self.get(path))
+        self.post(f"/v1/tokens/{lead['id']}/revoke", reason="done")
+        self.assertEqual(self.get(path)["revocation"],
+                         {"token": lead["id"], "actor": "lead", "how": "by admin (done)"})
+
+    def test_commits_are_listed_for_a_subtree_and_to_nobody_outside_it(self):
+        lead, stranger = self.lead(), self.token("stranger")
+        web = self.token("web", lead, worktree="web")
+        run, commit = self.admit(web, worktree="web"), commit_id(1)
+        self.as_run(run, "publish", 201, version=run["version"], branch="writ/web", new=commit,
+                    commits=[commit])
+        for token in web, lead:
+            (listed,) = self.get(f"/v1/tokens/{token['id']}/commits", lead)["commits"]
+            self.assertEqual((listed["commit"], listed["actor"]), (commit, "web"))
+        self.assertEqual(self.get(f"/v1/tokens/{stranger['id']}/commits"), {"commits": []})
+        self.get(f"/v1/tokens/{web['id']}/commits", stranger, 404)
 
 
 class Port(ConsoleTest):
