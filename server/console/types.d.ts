@@ -24,6 +24,7 @@ interface Token {
   children_used: number;
   limits: { memory?: number; pids?: number; cpu?: number };
   dpop_jkt: string | null;
+  revocation?: { token: string; actor: string; how: string };
 }
 
 interface Run {
@@ -64,14 +65,26 @@ interface Approval {
 
 interface Block {
   actor: string;
+  by: string;
   reason: string | null;
 }
 
-interface Revocation {
+interface Commit {
+  commit: string;
+  branch: string;
+  actor: string;
+}
+
+interface Published {
+  commits: Commit[];
+  more_commits?: boolean;
+}
+
+interface Revocation extends Published {
   revoked: string[];
+  blocked?: Block;
   runs_ended: string[];
   runs_unanswered: Run[];
-  commits: { commit: string; branch: string; actor: string }[];
 }
 
 interface AuditRecord {
@@ -152,6 +165,8 @@ interface Decision {
 // The console's own.
 
 type Child = Node | string | number | false | null | undefined | Child[];
+/** What a part of a screen shows, and how to draw it; or none. */
+type Part = [unknown, () => Element] | false;
 type Tone = Effect | "accent" | "plain";
 type Query = Record<string, string | number | null | undefined>;
 

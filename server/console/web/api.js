@@ -3,7 +3,9 @@ import { pause } from "./pace.js";
 import { setClock } from "./time.js";
 
 const STORED_TOKEN = "writ.session";
+const STORED_PLACE = "writ.place";
 const PAGE = 1000;
+const DEADLINE_MS = 15000;
 
 export class Problem extends Error {
   /**
@@ -21,13 +23,24 @@ let leaving = false;
 
 export const hasToken = () => sessionStorage.getItem(STORED_TOKEN) !== null;
 
-/** @param {string} token lasts as long as the tab */
-export const keepToken = (token) => sessionStorage.setItem(STORED_TOKEN, token);
+/** @param {string} token lasts as long as the tab. The one before it is signed out. */
+export async function replaceToken(token) {
+  const earlier = sessionStorage.getItem(STORED_TOKEN);
+  sessionStorage.setItem(STORED_TOKEN, token);
+  if (earlier) await send("POST", "console/sign-out", {}, { Authorization: `Bearer ${earlier}` });
+}
+
+/** @param {string} hash is where the next sign-in in this tab goes on, if it is a screen's */
+export const keepPlace = (hash) =>
+  hash.startsWith("#/") && sessionStorage.setItem(STORED_PLACE, hash);
+
+export const lastPlace = () => sessionStorage.getItem(STORED_PLACE) ?? "#/";
 
 /** @param {"expired" | "revoked" | "left"} why is shown by a new page, which holds nothing of this one */
 function endSession(why) {
   if (!hasToken()) return;
   sessionStorage.removeItem(STORED_TOKEN);
+  keepPlace(leaving ? "#/" : location.hash);
   history.replaceState(null, "", `#ended=${leaving ? "left" : why}`);
   location.reload();
 }
@@ -45,6 +58,41 @@ export function withQuery(path, query) {
 }
 
 /**
+ * Gives a response that has arrived whole, and in time.
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ * @param {Record<string, string>} [headers]
+ */
+async function send(method, path, body, headers) {
+  const token = sessionStorage.getItem(STORED_TOKEN);
+  const overdue = new AbortController();
+  const timer = setTimeout(() => overdue.abort(), DEADLINE_MS);
+  try {
+    const response = await fetch(`../v1/${path}`, {
+      method,
+      body: JSON.stringify(body),
+      headers: {
+        ...(body && { "Content-Type": "application/json" }),
+        ...(token && { Authorization: `Bearer ${token}` }),
+        ...headers,
+      },
+      cache: "no-store",
+      credentials: "omit",
+      redirect: "error",
+      signal: overdue.signal,
+    });
+    await response.clone().arrayBuffer();
+    return response;
+  } catch {
+    const doubt = method === "GET" ? "" : " If it got the request, it may still carry it out.";
+    throw new Problem("unreachable", `The server does not answer.${doubt}`);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/**
  * Gives a 2xx response, or throws a Problem. It waits out a rate limit.
  * @param {string} method
  * @param {string} path below /v1/
@@ -53,20 +101,7 @@ export function withQuery(path, query) {
  * @returns {Promise<Response>}
  */
 export async function request(method, path, body, headers) {
-  const token = sessionStorage.getItem(STORED_TOKEN);
-  const response = await fetch(`../v1/${path}`, {
-    method,
-    body: JSON.stringify(body),
-    headers: {
-      ...(body && { "Content-Type": "application/json" }),
-      ...(token && { Authorization: `Bearer ${token}` }),
-      ...headers,
-    },
-    credentials: "omit",
-    redirect: "error",
-  }).catch(() => {
-    throw new Problem("unreachable", "The server does not answer.");
-  });
+  const response = await send(method, path, body, headers);
   setClock(response.headers.get("Date"));
   if (response.ok) return response;
   if (response.status === 429) {

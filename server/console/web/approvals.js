@@ -1,115 +1,23 @@
 // The Approvals screen: what waits for an answer, and the answers that still stand.
-import { list, post } from "./api.js";
+import { list } from "./api.js";
+import { answer, askCard } from "./ask_card.js";
 import { fill, fillKeyed, h } from "./dom.js";
-import { announce, model, watch } from "./model.js";
+import { model, watch } from "./model.js";
 import { paced } from "./pace.js";
 import { href } from "./router.js";
-import { refresh } from "./sync.js";
-import { count, figure, withoutAdvice } from "./text.js";
-import { countdown, timestamp } from "./time.js";
-import { report } from "./toast.js";
-import {
-  badge,
-  rowButton,
-  empty,
-  facts,
-  failure,
-  heading,
-  input,
-  notice,
-  select,
-} from "./widgets.js";
+import { count, figure, shortId } from "./text.js";
+import { timestamp } from "./time.js";
+import { empty, failure, heading, rowButton } from "./widgets.js";
 
 const SHOWN = 50;
 
-/** @param {Approval} approval @param {string} verb @param {object} body @param {string} success */
-async function answer(approval, verb, body, success) {
-  await report(post(`approvals/${approval.id}/${verb}`, body), success);
-  announce("approval");
-  refresh();
-}
-
 /** @param {Approval} approval */
-function sandboxOf({ action, backend, sandboxed, right }) {
-  if (action !== "exec" || right) return null;
-  return backend === "none" || (!backend && !sandboxed)
-    ? badge("deny", "none: it would run unconfined")
-    : (backend ?? "yes");
-}
-
-/** @param {Approval} approval */
-function wishOf({ action, right }) {
-  if (right) return " asks to be granted a right";
-  return action === "exec" ? " asks to run" : [" asks for ", h("code", "", action)];
-}
-
-/** @param {Approval} approval */
-function askCard(approval) {
-  const { actor, right } = approval;
-  const scope = select({ "aria-label": "How long an approval lasts" }, [
-    ["once", "Once, as shown"],
-    ["token", "While this token lasts"],
-    ["always", "Always, for this actor and repository"],
-  ]);
-  const reason = input({
-    maxlength: 1000,
-    placeholder: "Reason (optional)",
-    "aria-label": "Reason",
-  });
-  const why = () => ({ reason: reason.value || null });
-  const approve = rowButton(
-    "Approve",
-    () =>
-      answer(
-        approval,
-        "approve",
-        { scope: scope.value, ...why() },
-        `Approved the request of ${actor}.`,
-      ),
-    "primary",
-  );
-  const deny = rowButton(
-    "Deny",
-    () => answer(approval, "deny", why(), `Denied the request of ${actor}.`),
-    "danger",
-  );
-  const path = (/** @type {string | null} */ text) => text && h("code", "", text);
-  return h(
-    "article",
-    "card request",
-    h(
-      "header",
-      "spread",
-      h("h2", "", h("a", { href: href(`tokens/${approval.token}`) }, actor), wishOf(approval)),
-      badge("ask", countdown(approval.expires_at), " left"),
-    ),
-    h("pre", "command", right ?? approval.resource),
-    facts([
-      ["Delegation", approval.lineage.length > 1 && approval.lineage.join(" › ")],
-      ["Repository", path(approval.repo)],
-      ["Worktree", path(approval.worktree)],
-      ["Directory", path(approval.directory)],
-      ["Sandbox", sandboxOf(approval)],
-      ["Because", !right && withoutAdvice(approval.reason)],
-      ["It says", approval.justification],
-    ]),
-    !approval.may_approve &&
-      notice(
-        "ask",
-        right
-          ? `The console grants no rights. To grant this one: writ approvals approve ${approval.id}`
-          : "You can deny this, but it is for someone else to approve.",
-      ),
-    h(
-      "footer",
-      "actions",
-      reason,
-      approval.may_approve && scope,
-      deny,
-      approval.may_approve && approve,
-    ),
-  );
-}
+const reachOf = ({ scope, token, repo }) => [
+  scope === "always"
+    ? "Always"
+    : ["While token ", h("a", { href: href(`tokens/${token}`) }, shortId(token)), " lasts"],
+  repo ? [", in ", h("code", "", repo)] : ", with no repository",
+];
 
 /** @param {Approval} approval */
 const standingRow = (approval) =>
@@ -130,7 +38,7 @@ const standingRow = (approval) =>
         h(
           "small",
           "",
-          approval.scope === "always" ? "Always" : "While its token lasts",
+          reachOf(approval),
           ` · approved by ${approval.answer.actor} at `,
           timestamp(approval.answer.at),
         ),
@@ -158,6 +66,7 @@ function standingSection(signal) {
       element.hidden = standing.length === 0;
     } catch (error) {
       fill(problem, failure(error));
+      element.hidden = false;
     }
   }
   watch("approval", signal, paced(load, 300));

@@ -1,26 +1,25 @@
 // The actors that may not be given a token.
-import { get, request } from "./api.js";
+import { request } from "./api.js";
 import { fillKeyed, h } from "./dom.js";
-import { announce, watch } from "./model.js";
-import { paced } from "./pace.js";
+import { model, watch } from "./model.js";
+import { refresh } from "./sync.js";
 import { report } from "./toast.js";
 import { badge, rowButton } from "./widgets.js";
 
 /** @param {Block} block */
-function blockRow({ actor, reason }) {
+export function blockRow({ actor, by, reason }) {
   async function lift() {
     await report(
       request("DELETE", `blocks/${encodeURIComponent(actor)}`),
       `${actor} can be given tokens again.`,
     );
-    announce("block");
+    refresh();
   }
   return h(
     "li",
     "",
     badge("deny", "blocked"),
-    h("strong", "clip", actor),
-    h("small", "clip", reason),
+    h("div", "", h("strong", "", actor), " ", h("small", "", `by ${by}`, reason && ` (${reason})`)),
     rowButton("Lift", lift, "quiet"),
   );
 }
@@ -28,16 +27,6 @@ function blockRow({ actor, reason }) {
 /** @param {AbortSignal} signal */
 export function blocksCard(signal) {
   const element = h("ul", { class: "card blocks", "aria-label": "Blocked actors" });
-  async function load() {
-    /** @type {{ blocks: Block[] }} */
-    const { blocks } = await get("blocks");
-    fillKeyed(element, blocks, blockRow);
-  }
-  // The shell says so if the server is away.
-  watch(
-    "block",
-    signal,
-    paced(() => load().catch(() => {}), 200),
-  );
+  watch("model", signal, () => fillKeyed(element, model.blocks, blockRow));
   return element;
 }

@@ -1,5 +1,7 @@
-// Modal dialogs.
+// Modal dialogs. One belongs to the address at which it was opened, and closes with that.
+import { hold, isHeld } from "./aim.js";
 import { fill, h } from "./dom.js";
+import { report } from "./toast.js";
 import { button, failure } from "./widgets.js";
 
 /**
@@ -17,17 +19,29 @@ export function openDialog(title, body, choice) {
     choice?.label,
   );
 
-  /** @param {SubmitEvent} event */
-  async function submit(event) {
-    event.preventDefault();
-    confirm.disabled = true;
+  async function act() {
+    fill(problem);
+    fill(dismiss, "Close"); // which takes nothing back
     try {
       await choice?.act();
       dialog.close();
     } catch (error) {
-      fill(problem, failure(error));
-      confirm.disabled = false;
+      fill(dismiss, "Cancel");
+      if (dialog.open) fill(problem, failure(error));
+      else report(Promise.reject(error));
     }
+  }
+
+  /** @param {SubmitEvent} event */
+  function submit(event) {
+    event.preventDefault();
+    if (!isHeld(confirm)) hold(confirm, act());
+  }
+
+  function closed() {
+    open.abort();
+    dialog.remove();
+    if (document.activeElement === document.body) document.querySelector("main")?.focus();
   }
 
   const dismiss = button(choice ? "Cancel" : "Close", () => dialog.close());
@@ -38,8 +52,8 @@ export function openDialog(title, body, choice) {
     h("div", "stack", body, problem),
     h("footer", "actions", dismiss, choice && confirm),
   );
-  const dialog = h("dialog", { "aria-label": title, close: () => open.abort() }, form);
-  open.signal.addEventListener("abort", () => dialog.remove());
+  const dialog = h("dialog", { "aria-label": title, close: closed }, form);
+  addEventListener("hashchange", () => dialog.close(), { signal: open.signal, capture: true });
   document.body.appendChild(dialog).showModal();
   return open.signal;
 }

@@ -105,3 +105,16 @@ export function fillKeyed(parent, items, draw, keyOf = JSON.stringify) {
   drawn.set(parent, after);
   if (focused >= 0) keepFocus(parent.children[focused] ?? parent.lastElementChild ?? parent);
 }
+
+/**
+ * The same for parts of different kinds. Each is drawn again only if its first half has changed.
+ * @param {Element} parent
+ * @param {Part[]} parts
+ */
+export const fillParts = (parent, parts) =>
+  fillKeyed(
+    parent,
+    parts.filter((part) => part !== false),
+    ([, draw]) => draw(),
+    ([key]) => JSON.stringify(key),
+  );

@@ -1,5 +1,6 @@
 // Signs in, and shows the console or the way to get in.
 import { guardAim } from "./aim.js";
+import { keepPlace } from "./api.js";
 import { fill, h } from "./dom.js";
 import { age } from "./model.js";
 import { signIn } from "./session.js";
@@ -42,7 +43,12 @@ async function start() {
 }
 
 // A new link that is opened in this tab changes only the fragment.
-addEventListener("hashchange", () => location.hash.startsWith("#code=") && location.reload());
+addEventListener("hashchange", (event) => {
+  if (!location.hash.startsWith("#code=")) return;
+  event.stopImmediatePropagation();
+  keepPlace(new URL(event.oldURL).hash);
+  location.reload();
+});
 applyTheme();
 guardAim();
 start().catch((error) => fill(document.body, door(failure(error))));

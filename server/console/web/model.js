@@ -1,4 +1,4 @@
-// What is alive on the server: tokens, runs and approvals. sync.js keeps it current.
+// What is alive on the server: tokens, runs, approvals and blocks. sync.js keeps it current.
 import { now } from "./time.js";
 
 /** How long a token that has ended stays in view. */
@@ -7,6 +7,10 @@ const LINGER_S = 20;
 export const model = {
   loaded: false,
   connected: true,
+  /** When the server last answered. */
+  heardAt: now(),
+  /** What the server says, if it answers but refuses. */
+  trouble: "",
   /** @type {Map<string, Token>} parents come before their children */
   tokens: new Map(),
   /** @type {Run[]} */
@@ -15,11 +19,13 @@ export const model = {
   runsByToken: new Map(),
   /** @type {Approval[]} */
   pending: [],
+  /** @type {Block[]} */
+  blocks: [],
 };
 
 const news = new EventTarget();
 
-/** @typedef {"model" | "audit" | "approval" | "policy" | "block"} Topic */
+/** @typedef {"model" | "audit" | "approval" | "policy" | "publish"} Topic */
 
 /** @param {Topic} topic */
 export const announce = (topic) => news.dispatchEvent(new Event(topic));

@@ -1,85 +1,109 @@
-// Revoking, after showing what will stop.
+// Revoking tokens and stopping runs: what will stop, and then what did.
 import { post } from "./api.js";
 import { openDialog } from "./dialog.js";
-import { fillKeyed, h } from "./dom.js";
+import { fillKeyed, fillParts, h } from "./dom.js";
 import { isWithin, liveTokens, model, watch } from "./model.js";
 import { paced } from "./pace.js";
+import { commandOfRun, countRuns, isCommand, runLabel } from "./runs.js";
 import { session } from "./session.js";
 import { refresh } from "./sync.js";
-import { commandOfRun, count, figure, shortId } from "./text.js";
+import { count, shortId } from "./text.js";
 import { toast } from "./toast.js";
 import { failure, field, input, listing, notice, select } from "./widgets.js";
 
-const NAMED = 12;
+/** @param {Token} token */
+const tokenLine = ({ actor, id }) => [h("strong", "", actor), h("code", "id", shortId(id))];
 
 /** @param {Run} run */
-const runLine = (run) => [
-  h("strong", "", run.actor),
-  h("code", "clip", commandOfRun(run).slice(0, 200)),
+const runLine = (run) => [h("strong", "", run.actor), runLabel(run)];
+
+/** @param {Commit} commit */
+export const commitLine = ({ commit, branch, actor }) => [
+  h("code", { title: commit }, shortId(commit)),
+  h("strong", "", actor),
+  h("code", "clip", branch),
 ];
 
-/** @param {Set<string>} roots */
-function impactOf(roots) {
-  const tokens = liveTokens().filter((token) => isWithin(token, token.id, roots));
-  return {
-    actors: tokens.map((token) => token.actor),
-    runs: model.runs.filter((run) => isWithin(run, run.token, roots)),
-    asks: model.pending.filter((approval) => isWithin(approval, approval.token, roots)).length,
-    mine: isWithin(session, session.id, roots),
-    current: model.loaded && model.connected,
-  };
-}
+/** Shows what would end with some tokens. A list that was opened stays open as they change. */
+function impactView() {
+  const element = h("div", "stack");
+  const opened = { tokens: {}, runs: {} };
 
-/** @param {ReturnType<typeof impactOf>} impact */
-function drawImpact({ actors, runs, asks, mine, current }) {
-  const names = [...new Set(actors)];
-  return h(
-    "div",
-    "stack",
+  /** @param {Token[]} tokens @param {Run[]} runs @param {number} asks */
+  const lists = (tokens, runs, asks) =>
     h(
       "div",
       "impact",
-      h("h3", "", `${count(actors.length, "token")} will end`),
-      names.length > 0 &&
-        h(
-          "p",
-          "",
-          names.slice(0, NAMED).join(", "),
-          names.length > NAMED && ` and ${figure(names.length - NAMED)} more`,
-        ),
-      h("h3", "", `${count(runs.length, "running command")} will be killed`),
-      runs.length > 0 && listing(runs, runLine),
+      h("h3", "", `${count(tokens.length, "token")} will end`),
+      listing(tokens, tokenLine, tokens.length, opened.tokens),
+      runs.length > 0 && [
+        h("h3", "", `${countRuns(runs)} will be stopped`),
+        listing(runs, runLine, runs.length, opened.runs),
+      ],
       asks > 0 && h("h3", "", `${count(asks, "waiting request")} will be withdrawn`),
-    ),
-    !current && notice("ask", "The console is not up to date, so there may be more."),
-    mine && notice("ask", "Your own session is among them, so you will be signed out."),
-  );
+    );
+
+  /** @param {string[]} ids @param {Child} otherwise is shown if there are none */
+  function show(ids, otherwise) {
+    const roots = new Set(ids);
+    const tokens = liveTokens().filter((token) => isWithin(token, token.id, roots));
+    const runs = model.runs.filter((run) => isWithin(run, run.token, roots));
+    const asks = model.pending.filter((ask) => isWithin(ask, ask.token, roots)).length;
+    fillParts(element, [
+      ids.length > 0
+        ? [[tokens.map(({ id }) => id), runs, asks], () => lists(tokens, runs, asks)]
+        : [String(otherwise), () => h("div", "impact", otherwise)],
+      !(model.loaded && model.connected) && [
+        "stale",
+        () => notice("ask", "The console is not up to date, so there may be more."),
+      ],
+      isWithin(session, session.id, roots) && [
+        "mine",
+        () => notice("ask", "Your own session is among them, so you will be signed out."),
+      ],
+    ]);
+  }
+  return { element, show };
 }
 
-/** @param {Revocation} outcome */
-function tell({ runs_ended: ended, runs_unanswered: unanswered, commits }) {
-  const summary = `Revoked, and stopped ${count(ended.length, "command")}.`;
+/** @param {Run[]} runs */
+const unansweredPart = (runs) =>
+  runs.length > 0 && [
+    notice(
+      "ask",
+      `${countRuns(runs)} did not answer, and may not have stopped yet. `,
+      "A run that cannot reach the server is frozen when its lease ends.",
+    ),
+    listing(runs, runLine),
+  ];
+
+/** @param {string} path @param {object} body */
+async function revoke(path, body) {
+  const { runs } = model;
+  /** @type {Revocation} */
+  const outcome = await post(path, body);
+  const { revoked, blocked, commits, runs_unanswered: unanswered } = outcome;
   refresh();
+  if (revoked.length === 0 && !blocked) throw new Error("Nothing was revoked.");
+  const ended = new Set(outcome.runs_ended);
+  const known = runs.filter(({ id }) => ended.has(id));
+  const stopped =
+    ended.size > 0 ? `, and stopped ${countRuns(known, ended.size - known.length)}` : "";
+  const summary = [
+    revoked.length > 0 ? `Revoked${stopped}.` : "There was no live token to revoke.",
+    blocked && ` ${blocked.actor} is blocked.`,
+  ];
   if (unanswered.length === 0 && commits.length === 0) {
     toast(summary);
     return;
   }
+  const published = `${outcome.more_commits ? "Over " : ""}${count(commits.length, "commit")}`;
   openDialog("Revoked", [
     h("p", "", summary),
-    unanswered.length > 0 && [
-      notice(
-        "ask",
-        `${count(unanswered.length, "run")} did not answer. A run that cannot reach the server is frozen when its lease ends.`,
-      ),
-      listing(unanswered, runLine),
-    ],
+    unansweredPart(unanswered),
     commits.length > 0 && [
-      h("h3", "", `${count(commits.length, "commit")} had been published, and will stay`),
-      listing(commits, ({ commit, branch, actor }) => [
-        h("code", "", shortId(commit)),
-        h("strong", "", actor),
-        h("code", "clip", branch),
-      ]),
+      h("h3", "", `${published} had been published, and will stay`),
+      listing(commits, commitLine),
     ],
   ]);
 }
@@ -88,68 +112,118 @@ const reasonInput = () =>
   input({ maxlength: 500, placeholder: "The agents and the audit log will see it" });
 
 /** @param {Token} token */
-export function confirmRevoke(token) {
-  const impact = h("div");
+export function confirmRevoke({ id, actor }) {
+  const impact = impactView();
   const reason = reasonInput();
   const advice = h("p", "", "This cannot be undone. Unpublished work is kept in its worktree.");
-  const act = async () =>
-    tell(await post(`tokens/${token.id}/revoke`, { reason: reason.value || null }));
+  const isLive = () => !model.loaded || model.tokens.get(id)?.state === "live";
+  async function act() {
+    if (!isLive()) throw new Error("Nothing was revoked.");
+    await revoke(`tokens/${id}/revoke`, { reason: reason.value || null });
+  }
+  reason.autofocus = true;
   const open = openDialog(
-    `Revoke ${token.actor}?`,
-    [impact, advice, field("Reason (optional)", reason)],
+    `Revoke ${actor}?`,
+    [impact.element, advice, field("Reason (optional)", reason)],
     { label: "Revoke", danger: true, act },
   );
-  watch("model", open, () => fillKeyed(impact, [impactOf(new Set([token.id]))], drawImpact));
+  watch("model", open, () => impact.show(isLive() ? [id] : [], "This token has ended."));
+}
+
+/**
+ * Keeps a dialog showing whom the server would take, so that the two cannot disagree.
+ * @param {() => object | null} selector null while there is nothing to ask
+ */
+function rehearsal(selector) {
+  const impact = impactView();
+  async function rehearse() {
+    const asked = selector();
+    try {
+      /** @type {Pick<Revocation, "revoked"> | null} */
+      const reply = asked && (await post("tokens/revoke", { ...asked, dry_run: true }));
+      if (JSON.stringify(asked) !== JSON.stringify(selector())) return;
+      impact.show(reply?.revoked ?? [], reply ? "No live token matches." : "Enter a name.");
+    } catch (error) {
+      fillKeyed(impact.element, [error], failure, String);
+    }
+  }
+  return { element: impact.element, update: paced(rehearse, 200) };
 }
 
 export function confirmRevokeMany() {
-  const preview = paced(rehearse, 200);
-  const impact = h("div");
-  const kind = select({ change: preview }, [
+  const kind = select({ change: changed }, [
     ["actor", "One actor"],
     ["team", "One team"],
     ["repo", "One repository"],
-    ["all", "Everyone but the admin"],
+    [
+      "all",
+      session.actor === "admin" ? "Everyone but the admin" : "Everyone but you and the admin",
+    ],
   ]);
-  const name = input({ required: true, input: preview });
+  const name = input({ required: true, input: changed });
   const nameField = field("Name or path", name);
   const block = h("input", { type: "checkbox" });
   const blockField = h("label", "check", block, "Also block this actor from getting a new token");
   const reason = reasonInput();
   const selector = () => ({ [kind.value]: kind.value === "all" || name.value.trim() });
+  const preview = rehearsal(() => (Object.values(selector())[0] ? selector() : null));
 
-  /** The server says whom it would take, so that the two cannot disagree. */
-  async function rehearse() {
+  function changed() {
     nameField.hidden = name.disabled = kind.value === "all";
     blockField.hidden = kind.value !== "actor";
-    try {
-      /** @type {Pick<Revocation, "revoked">} */
-      const { revoked } = Object.values(selector())[0]
-        ? await post("tokens/revoke", { ...selector(), dry_run: true })
-        : { revoked: [] };
-      fillKeyed(impact, [impactOf(new Set(revoked))], drawImpact);
-    } catch (error) {
-      fillKeyed(impact, [error], failure, String);
-    }
+    preview.update();
   }
 
-  const act = async () =>
-    tell(
-      await post("tokens/revoke", {
-        ...selector(),
-        reason: reason.value || null,
-        block: kind.value === "actor" && block.checked,
-      }),
-    );
+  const act = () =>
+    revoke("tokens/revoke", {
+      ...selector(),
+      reason: reason.value || null,
+      block: kind.value === "actor" && block.checked,
+    });
   const open = openDialog(
     "Revoke many tokens",
     [
       h("div", "pair", field("Tokens of", kind), nameField),
-      impact,
+      preview.element,
       field("Reason (optional)", reason),
       blockField,
     ],
     { label: "Revoke", danger: true, act },
   );
-  watch("model", open, preview);
+  watch("model", open, preview.update);
+}
+
+/** @param {string} actor */
+export function confirmBlock(actor) {
+  const preview = rehearsal(() => ({ actor }));
+  const reason = reasonInput();
+  const advice = "Each of its tokens is revoked, and it gets no new one until the block is lifted.";
+  const act = () => revoke("tokens/revoke", { actor, block: true, reason: reason.value || null });
+  const open = openDialog(
+    `Block ${actor}?`,
+    [preview.element, h("p", "", advice), field("Reason (optional)", reason)],
+    { label: "Block", danger: true, act },
+  );
+  watch("model", open, preview.update);
+}
+
+/** @param {Run} run */
+export function confirmStop(run) {
+  const noun = isCommand(run) ? "command" : "session";
+  async function act() {
+    /** @type {Pick<Revocation, "runs_unanswered">} */
+    const { runs_unanswered: unanswered } = await post(`runs/${run.id}/kill`);
+    refresh();
+    if (unanswered.length > 0) openDialog("No answer", unansweredPart(unanswered));
+    else toast(`The ${noun} has ended.`);
+  }
+  const advice = [
+    !isCommand(run) && "Its processes and its /tmp go with it. ",
+    `${run.actor} keeps its token.`,
+  ];
+  openDialog(`Stop this ${noun}?`, [h("pre", "command", commandOfRun(run)), h("p", "", advice)], {
+    label: "Stop",
+    danger: true,
+    act,
+  });
 }

@@ -2,7 +2,7 @@
 import { signOut } from "./api.js";
 import { approvalsScreen } from "./approvals.js";
 import { auditScreen } from "./audit.js";
-import { fill, h } from "./dom.js";
+import { fill, fillKeyed, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { model, watch } from "./model.js";
 import { policyScreen } from "./policy.js";
@@ -11,10 +11,10 @@ import { may, session } from "./session.js";
 import { testerScreen } from "./tester.js";
 import { figure } from "./text.js";
 import { switchTheme } from "./theme.js";
-import { countdown } from "./time.js";
+import { countdown, moment } from "./time.js";
 import { report, toasts } from "./toast.js";
 import { tokensScreen } from "./tokens.js";
-import { empty, heading, iconButton, notice } from "./widgets.js";
+import { empty, heading, iconButton, lines, notice } from "./widgets.js";
 
 /** @type {{ name: import("./icons.js").IconName, title: string, area: string, build: (route: Route, signal: AbortSignal) => View }[]} */
 const SCREENS = [
@@ -76,6 +76,18 @@ function shortcut(event) {
   event.preventDefault();
 }
 
+const offlineNotice = () =>
+  notice(
+    "deny",
+    model.trouble
+      ? ["What you see is out of date. The server says: ", lines(model.trouble)]
+      : [
+          `The server does not answer, so what you see is as of ${moment(model.heardAt)}. If it has stopped, run `,
+          h("code", "", "writ console"),
+          " again.",
+        ],
+  );
+
 const account = () =>
   h(
     "footer",
@@ -102,16 +114,7 @@ export function shell() {
     ),
   );
   const status = h("span", "status");
-  const offline = h(
-    "div",
-    { class: "offline", role: "alert" },
-    notice(
-      "deny",
-      "The server does not answer, so what you see may be out of date. If it has stopped, run ",
-      h("code", "", "writ console"),
-      " again.",
-    ),
-  );
+  const offline = h("div", { class: "offline", role: "alert" });
   const main = h("main", { tabindex: -1 });
   const show = stage(main);
 
@@ -126,7 +129,10 @@ export function shell() {
       model.connected ? "Live" : "Offline",
     );
     offline.hidden = model.connected;
-    document.title = `${asks ? `(${asks}) ` : ""}${screen.title} · Writ`;
+    fillKeyed(offline, model.connected ? [] : [model.trouble], offlineNotice);
+    main.classList.toggle("stale", !model.connected);
+    const news = model.connected ? asks : "Offline";
+    document.title = `${news ? `(${news}) ` : ""}${screen.title} · Writ`;
   }
 
   addEventListener("keydown", shortcut);

@@ -1,12 +1,16 @@
-// Keeps the model current. An event only says what is out of date; the facts are fetched.
+// Keeps the model current. An audit record only says what is out of date; the facts are fetched.
+// The log is polled: a stream would hold one of the six connections that a browser's tabs share.
 import { Problem, get, list } from "./api.js";
-import { openEvents } from "./events.js";
 import { announce, isWithin, markRevoked, model, setRuns } from "./model.js";
 import { paced, pause } from "./pace.js";
 import { may } from "./session.js";
+import { now } from "./time.js";
 
-const RETRY_MS = 2000;
-const POLL_MS = 5000;
+const LISTEN_MS = 500;
+const RETRY_MS = 1000;
+const REFRESH_MS = 5000;
+const MAX_SILENCE_MS = 4000;
+const MAX_RECORDS = 1000;
 const MAX_SINGLE_FETCHES = 30;
 
 const nothing = () => ({
@@ -51,24 +55,37 @@ async function fetchTokens(what) {
   for (const token of fresh) model.tokens.set(token.id, token);
 }
 
+/** Counted from the question and not from the last answer, since a hidden tab's timers are slowed. */
+let unansweredSince = Infinity;
+
+const isSilent = () => performance.now() - unansweredSince > MAX_SILENCE_MS;
+
+/** @param {unknown} [error] */
+function disconnect(error) {
+  if (error && !(error instanceof Problem)) reportError(error);
+  model.connected = false;
+  model.trouble = error instanceof Problem && error.code !== "unreachable" ? error.message : "";
+  announce("model");
+}
+
 async function fetchStale() {
   const what = stale;
   stale = nothing();
   try {
-    /** @type {[{ runs: Run[] }, Approval[], void]} */
-    const [{ runs }, pending] = await Promise.all([
+    /** @type {[{ runs: Run[] }, Approval[], Block[], void]} */
+    const [{ runs }, pending, blocks] = await Promise.all([
       get("runs"),
       list("approvals"),
+      may("tokens") ? get("blocks").then((reply) => reply.blocks) : [],
       fetchTokens(what),
     ]);
     setRuns(runs);
-    Object.assign(model, { pending, loaded: true, connected: true });
+    Object.assign(model, { pending, blocks, loaded: true, connected: !isSilent() });
+    announce("model");
   } catch (error) {
-    if (!(error instanceof Problem)) reportError(error);
     stale.everything = true;
-    model.connected = false;
+    disconnect(error);
   }
-  announce("model");
 }
 
 export const refresh = paced(fetchStale, 200);
@@ -89,35 +106,56 @@ function note({ event, subject, token }) {
   if (event.startsWith("key.")) stale.everything = true;
   if (event.startsWith("approval.")) announce("approval");
   if (event.startsWith("policy.")) announce("policy");
-  if (event.startsWith("actor.")) announce("block");
+  if (event === "run.publish" || event === "receipt.replace") announce("publish");
   announce("audit");
   refresh();
 }
 
 function refreshEverything() {
   stale.everything = true;
-  for (const topic of /** @type {const} */ (["audit", "approval", "policy", "block"]))
+  for (const topic of /** @type {const} */ (["audit", "approval", "policy", "publish"]))
     announce(topic);
   refresh();
 }
 
-async function followEvents() {
+/**
+ * Notes what has happened since a record, and gives the last one's number.
+ * @param {number | null} after null if something may have been missed
+ */
+async function catchUp(after) {
+  /** @type {import("./feed.js").Page} */
+  const { records, next, last } = await get(
+    "audit",
+    after === null ? { order: "newest", limit: 1 } : { after, limit: MAX_RECORDS },
+  );
+  if (after === null || next || last < after) refreshEverything();
+  else records.forEach(note);
+  return last;
+}
+
+async function listen() {
+  /** @type {number | null} */
+  let position = null;
   for (;;) {
+    unansweredSince = Math.min(unansweredSince, performance.now());
     try {
-      const events = await openEvents();
-      refreshEverything();
-      for await (const record of events) note(record);
-      refresh();
-    } catch {
-      refreshEverything();
+      if (may("audit")) position = await catchUp(position);
+      else await get("whoami");
+      model.heardAt = now();
+      unansweredSince = Infinity;
+      if (!model.connected) refreshEverything();
+    } catch (error) {
+      position = null;
+      disconnect(error);
     }
-    await pause(RETRY_MS);
+    await pause(model.connected ? LISTEN_MS : RETRY_MS);
   }
 }
 
-/** Events need admin:audit, and a run that falls silent makes none. So there is a poll as well. */
+/** The log needs admin:audit, and a run that falls silent makes no record. So all is refreshed too. */
 export function startSync() {
-  setInterval(may("audit") ? refresh : refreshEverything, POLL_MS);
-  if (may("audit")) followEvents();
-  else refreshEverything();
+  setInterval(may("audit") ? refresh : refreshEverything, REFRESH_MS);
+  setInterval(() => model.connected && isSilent() && disconnect(), RETRY_MS);
+  if (!may("audit")) refreshEverything();
+  listen();
 }

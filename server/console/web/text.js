@@ -49,7 +49,3 @@ export const count = (number, noun) => `${figure(number)} ${noun}${number === 1 
 
 /** @param {string} id */
 export const shortId = (id) => id.slice(0, 8);
-
-/** @param {Run} run a session's own has no command */
-export const commandOfRun = (run) =>
-  run.command.length > 0 ? commandLine(run.command) : `(session ${run.session})`;

@@ -1,128 +1,77 @@
 // All about one token, alive or dead.
-import { get, post } from "./api.js";
-import { openDialog } from "./dialog.js";
-import { fillKeyed, h } from "./dom.js";
-import { model, watch } from "./model.js";
+import { get } from "./api.js";
+import { blockRow } from "./blocks.js";
+import { fill, fillParts, h } from "./dom.js";
+import { isOperator, model, watch } from "./model.js";
 import { paced } from "./pace.js";
-import { confirmRevoke } from "./revoke.js";
+import { confirmBlock, confirmRevoke } from "./revoke.js";
+import { rightsOf } from "./rights.js";
 import { href } from "./router.js";
-import { commandOfRun, figure, shortId } from "./text.js";
-import { countdown, stopwatch, timestamp } from "./time.js";
-import { badge, button, chip, facts, failure, iconButton } from "./widgets.js";
+import { published, running, waiting } from "./token_activity.js";
+import { ending, rights, summary } from "./token_facts.js";
+import { badge, button, failure, iconButton } from "./widgets.js";
 
-/** @param {string} title @param {Child[]} children */
-const section = (title, ...children) => h("section", "", h("h3", "", title), children);
+const TONES = /** @type {const} */ ({ live: "allow", revoked: "deny", expired: "plain" });
 
-/** @param {number} used @param {number | null} most */
-const spending = (used, most) =>
-  most === null ? `${figure(used)}, no limit` : `${figure(used)} of ${figure(most)}`;
-
-/** @param {string} id */
-const tokenLink = (id) =>
-  h("a", { href: href(`tokens/${id}`) }, model.tokens.get(id)?.actor ?? shortId(id));
-
-/** @param {Token} token */
-function summary(token) {
-  const { memory, pids, cpu } = token.limits;
-  const limits = [
-    memory && `${figure(Math.round(memory / 2 ** 20))} MiB`,
-    pids && `${figure(pids)} tasks`,
-    cpu && `${cpu} CPU`,
+/** @param {Token} token @param {Block | undefined} block @returns {Part[]} */
+function actions(token, block) {
+  const { id, actor } = token;
+  const live = token.state === "live";
+  /** @param {string} label @param {string} address @returns {Part} */
+  const link = (label, address) => [label, () => h("a", { class: "button", href: address }, label)];
+  return [
+    link("Audit log", href("audit", { subtree: id })),
+    live && link("Test", href("tester", { who: id })),
+    !block &&
+      !isOperator(token) && ["block", () => button("Block…", () => confirmBlock(actor), "danger")],
+    live && ["revoke", () => button("Revoke…", () => confirmRevoke(token), "danger")],
   ];
-  return facts([
-    ["Id", h("code", "", token.id)],
-    [
-      "Below",
-      token.parent && token.ancestors.map((id, index) => [index > 0 && " › ", tokenLink(id)]),
-    ],
-    ["Issued", timestamp(token.issued_at)],
-    ["Time left", token.state === "live" && countdown(token.expires_at)],
-    ["Expired", token.state === "expired" && timestamp(token.expires_at)],
-    ["Repository", token.repo && h("code", "", token.repo)],
-    ["Owns", token.own.length > 0 && h("span", "chips", token.own.map(chip))],
-    ["Runs", spending(token.runs_used, token.max_runs)],
-    ["Children", spending(token.children_used, token.max_children)],
-    ["Limits", limits.filter(Boolean).join(", ")],
-    ["Bound to key", token.dpop_jkt && h("code", "", token.dpop_jkt)],
-  ]);
 }
 
-/** @param {Token} token @param {Effect} effect */
-function rights(token, effect) {
-  /** @type {Map<string, string[]>} */
-  const byAction = new Map();
-  for (const right of token[effect]) {
-    const [action, ...resource] = right.split(":");
-    byAction.set(action, [...(byAction.get(action) ?? []), resource.join(":")]);
+/**
+ * Gives the parts of the panel, and keeps them current.
+ * @param {string} id
+ * @param {() => void} close
+ * @param {AbortSignal} signal
+ */
+function contents(id, close, signal) {
+  const title = h("div", "title");
+  const body = h("div", { class: "body", tabindex: 0 });
+  const footer = h("footer", "actions");
+  let token = model.tokens.get(id);
+
+  /** @param {Token} shown */
+  function draw(shown) {
+    const { actor, state, revocation } = shown;
+    const block = model.blocks.find((each) => each.actor === actor);
+    fill(title, h("h2", "", actor), badge(TONES[state], state));
+    fillParts(body, [
+      state !== "live" && [[state, revocation], () => ending(shown)],
+      block !== undefined && [block, () => h("ul", "card blocks", blockRow(block))],
+      ["waiting", () => waiting(id, signal)],
+      ["running", () => running(id, signal)],
+      ["published", () => published(id, signal)],
+      [[shown, model.loaded], () => summary(shown)],
+      [rightsOf(shown), () => rights(shown)],
+    ]);
+    fillParts(footer, actions(shown, block));
   }
-  const rows = facts(
-    [...byAction].map(([action, resources]) => [action, h("span", "chips", resources.map(chip))]),
-  );
-  return byAction.size > 0 && h("div", "grant", badge(effect, effect), rows);
+
+  async function load() {
+    try {
+      token = /** @type {Token} */ (await get(`tokens/${id}`));
+      if (!signal.aborted) draw(token);
+    } catch (error) {
+      // What was drawn stays, under the notice that the console is out of date.
+      if (!token) fillParts(body, [[String(error), () => failure(error)]]);
+    }
+  }
+
+  fill(title, h("h2", "", "Token"));
+  if (token) draw(token);
+  watch("model", signal, paced(load, 100));
+  return [h("header", "", title, iconButton("close", "Close", close)), body, footer];
 }
-
-/** @param {Run} run */
-function runCard(run) {
-  const command = () => h("pre", "command", commandOfRun(run));
-  const stop = () =>
-    openDialog(
-      "Stop this command?",
-      [command(), h("p", "", `${run.actor} keeps its token, and can run another.`)],
-      { label: "Stop", danger: true, act: () => post(`runs/${run.id}/kill`) },
-    );
-  const where = h(
-    "small",
-    "",
-    stopwatch(run.started_at),
-    ` · ${run.backend} · worktree ${run.worktree}`,
-  );
-  return h(
-    "div",
-    "run",
-    command(),
-    h(
-      "div",
-      "spread",
-      where,
-      run.state !== "live" && badge("ask", run.state),
-      button("Stop…", stop, "quiet"),
-    ),
-  );
-}
-
-/** @param {Token} token @param {Run[]} runs */
-const body = (token, runs) =>
-  h(
-    "div",
-    { class: "body", tabindex: 0 },
-    runs.length > 0 && section("Running", runs.map(runCard)),
-    section("Token", summary(token)),
-    section(
-      "Rights",
-      rights(token, "allow"),
-      rights(token, "ask"),
-      rights(token, "deny"),
-      h(
-        "small",
-        "",
-        token.delegate_only && "It may only delegate these. ",
-        token.unlisted === "ask" ? "Anything else asks first." : "Anything else is denied.",
-        " Its ancestors and the policy may narrow them.",
-      ),
-    ),
-  );
-
-/** @param {Token} token */
-const footer = (token) =>
-  h(
-    "footer",
-    "actions",
-    h("a", { class: "button", href: href("audit", { subtree: token.id }) }, "Audit log"),
-    token.state === "live" && [
-      h("a", { class: "button", href: href("tester", { who: token.id }) }, "Test"),
-      button("Revoke…", () => confirmRevoke(token), "danger"),
-    ],
-  );
 
 /** @param {() => void} close @param {AbortSignal} signal */
 export function tokenPanel(close, signal) {
@@ -133,63 +82,18 @@ export function tokenPanel(close, signal) {
     hidden: true,
   });
   let shownId = "";
-
-  /** @param {Child[]} title */
-  const header = (...title) => h("header", "", title, iconButton("close", "Close", close));
-
-  /** @param {[unknown, () => Element][]} parts each is drawn again only if its first half has changed */
-  const draw = (parts) =>
-    fillKeyed(
-      element,
-      parts,
-      ([, make]) => make(),
-      ([key]) => JSON.stringify(key),
-    );
-
-  /** @param {Token} token */
-  function drawToken(token) {
-    const runs = model.runsByToken.get(token.id) ?? [];
-    const tone = /** @type {const} */ ({ live: "allow", revoked: "deny", expired: "plain" })[
-      token.state
-    ];
-    draw([
-      [
-        ["header", token.id, token.state],
-        () => header(h("h2", "clip", token.actor), badge(tone, token.state)),
-      ],
-      [[token, runs, model.loaded], () => body(token, runs)],
-      [["footer", token.id, token.state], () => footer(token)],
-    ]);
-  }
-
-  const load = paced(async () => {
-    const id = shownId;
-    if (!id) return;
-    try {
-      /** @type {Token} */
-      const token = await get(`tokens/${id}`);
-      if (id === shownId) drawToken(token);
-    } catch (error) {
-      if (id === shownId)
-        draw([
-          ["failed", () => header(h("h2", "", "Token"))],
-          [String(error), () => h("div", "body", failure(error))],
-        ]);
-    }
-  }, 100);
-
-  watch("model", signal, load);
+  let life = new AbortController();
+  signal.addEventListener("abort", () => life.abort());
   return {
     element,
     /** @param {string} id or "" for none */
     show(id) {
-      const known = model.tokens.get(id);
+      if (id === shownId) return;
       shownId = id;
+      life.abort();
+      life = new AbortController();
       element.hidden = !id;
-      if (known) drawToken(known);
-      else draw([]);
-      element.focus();
-      load();
+      fill(element, id && contents(id, close, life.signal)).focus();
     },
   };
 }

@@ -3,8 +3,11 @@ import { blocksCard } from "./blocks.js";
 import { fill, fillKeyed, h } from "./dom.js";
 import { isOperator, liveTokens, model, watch } from "./model.js";
 import { confirmRevoke, confirmRevokeMany } from "./revoke.js";
-import { go, href } from "./router.js";
-import { commandOfRun, figure } from "./text.js";
+import { rightsOf } from "./rights.js";
+import { go, href, remember } from "./router.js";
+import { commandOfRun, isCommand } from "./runs.js";
+import { may } from "./session.js";
+import { figure } from "./text.js";
 import { tokenPanel } from "./token_panel.js";
 import { treeRows } from "./tree.js";
 import { treeView } from "./tree_view.js";
@@ -13,32 +16,50 @@ import { button, empty, heading, searchBox, searchInput } from "./widgets.js";
 /** With more tokens than this, the tree starts folded. */
 const FOLD_ABOVE = 200;
 
-/** @type {{ label: string, tone: Tone, total(): number, matches(token: Token): boolean }[]} */
+/** @type {{ name: string, label: string, tone: Tone, total(): string, matches(token: Token): boolean }[]} */
 const FILTERS = [
-  { label: "Live tokens", tone: "accent", total: () => liveTokens().length, matches: () => true },
   {
-    label: "Running",
-    tone: "allow",
-    total: () => model.runs.length,
-    matches: (token) => model.runsByToken.has(token.id),
+    name: "",
+    label: "Live tokens",
+    tone: "accent",
+    total: () => figure(liveTokens().length),
+    matches: () => true,
   },
   {
+    name: "running",
+    label: "Running",
+    tone: "allow",
+    total: () => figure(model.runs.filter(isCommand).length),
+    matches: (token) => model.runsByToken.get(token.id)?.some(isCommand) ?? false,
+  },
+  {
+    name: "waiting",
     label: "Waiting",
     tone: "ask",
-    total: () => model.pending.length,
+    total: () => (may("approvals") ? figure(model.pending.length) : "unknown"),
     matches: (token) => model.pending.some((approval) => approval.token === token.id),
   },
 ];
 
+/** @type {Map<string, boolean>} what the user has folded or unfolded, which outlasts the screen */
+const unfolded = new Map();
+
 /** @type {WeakMap<Token, string>} */
 const searched = new WeakMap();
 
-/** @param {Token} token @param {string[]} words in lower case */
+/**
+ * An ancestor's actor and id count too, so that an orchestrator is found with its workers.
+ * @param {Token} token
+ * @param {string[]} words in lower case
+ */
 function mentions(token, words) {
   if (words.length === 0) return true;
+  const names = () => token.ancestors.flatMap((id) => [id, model.tokens.get(id)?.actor]);
   const own =
     searched.get(token) ??
-    [token.actor, token.id, token.repo, ...token.allow].join("\n").toLowerCase();
+    [token.actor, token.id, ...names(), token.repo, ...rightsOf(token).allow]
+      .join("\n")
+      .toLowerCase();
   searched.set(token, own);
   const commands = (model.runsByToken.get(token.id) ?? []).map((run) =>
     commandOfRun(run).toLowerCase(),
@@ -84,8 +105,7 @@ const keyHelp = () =>
 
 /** @param {Route} route @param {AbortSignal} signal @returns {View} */
 export function tokensScreen(route, signal) {
-  /** @type {Map<string, boolean>} what the user has folded or unfolded */
-  const unfolded = new Map();
+  let shownId = "";
   let filter = FILTERS[0];
   /** @type {boolean | undefined} */
   let startsUnfolded;
@@ -101,10 +121,12 @@ export function tokensScreen(route, signal) {
     ),
   );
   const hint = h("div", "hint");
-  const close = () => go(href("tokens"));
+  const address = (/** @type {string} */ id) =>
+    href(id ? `tokens/${id}` : "tokens", { search: search.value, only: filter.name });
+  const close = () => shownId && go(address(""));
   const panel = tokenPanel(close, signal);
   const tree = treeView(
-    { open: (token) => go(href(`tokens/${token.id}`)), toggle, revoke: confirmRevoke },
+    { open: (token) => go(address(token.id)), toggle, revoke: confirmRevoke },
     signal,
   );
 
@@ -119,6 +141,7 @@ export function tokensScreen(route, signal) {
     filter = chosen;
     unfolded.clear();
     tree.element.scrollTop = 0;
+    remember(address(shownId));
     draw();
   }
 
@@ -131,7 +154,7 @@ export function tokensScreen(route, signal) {
       (token) => unfolded.get(token.id) ?? (filtered || Boolean(startsUnfolded)),
     );
     FILTERS.forEach((each, index) => {
-      fill(totals[index], figure(each.total()), !model.loaded && "…");
+      fill(totals[index], each.total(), !model.loaded && "…");
       tiles[index].ariaPressed = String(each === filter);
     });
     tree.show(rows);
@@ -139,29 +162,33 @@ export function tokensScreen(route, signal) {
   }
 
   /** @param {Route} newer */
-  function follow({ path: [id = ""] }) {
+  function follow({ path: [id = ""], query }) {
     const wasInPanel = panel.element.contains(document.activeElement);
+    // A link to a token says nothing of the filter.
+    if (!id || query.size > 0) {
+      search.value = query.get("search") ?? "";
+      filter = FILTERS.find(({ name }) => name === query.get("only")) ?? FILTERS[0];
+    }
+    shownId = id;
+    remember(address(id));
     for (const ancestor of model.tokens.get(id)?.ancestors ?? []) unfolded.set(ancestor, true);
     draw();
     panel.show(id);
     tree.select(id);
-    if (!id && wasInPanel) tree.element.focus();
+    if (!id && wasInPanel) (tree.element.hidden ? search : tree.element).focus();
   }
 
   const columns = h(
     "div",
     { class: "row columns", "aria-hidden": true },
     h("div", "who", "Actor"),
-    h("div", "rights", "Rights"),
+    h("div", "rights", "Rights, which the policy may narrow"),
     h("div", "budget", "Budget"),
     h("div", "", "Time left"),
   );
   const element = h(
     "div",
-    {
-      class: "screen tokens",
-      keydown: (/** @type {KeyboardEvent} */ event) => event.key === "Escape" && close(),
-    },
+    "screen tokens",
     heading(
       "Tokens",
       "Who holds which rights, and what they are running.",
@@ -183,6 +210,11 @@ export function tokensScreen(route, signal) {
       ),
       panel.element,
     ),
+  );
+  addEventListener(
+    "keydown",
+    ({ key }) => key === "Escape" && !document.querySelector("dialog[open]") && close(),
+    { signal },
   );
   watch("model", signal, draw);
   follow(route);

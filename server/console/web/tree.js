@@ -1,5 +1,6 @@
 // The delegation tree as a flat list of the rows that are in view.
 import { isOperator, model } from "./model.js";
+import { isCommand } from "./runs.js";
 
 /** @param {(token: Token) => boolean} matches keeps the token and its ancestors */
 function group(matches) {
@@ -15,7 +16,8 @@ function group(matches) {
     own.children.reverse();
     parent.children.push(token);
     parent.below += own.below + 1;
-    parent.runsBelow += own.runsBelow + (model.runsByToken.get(token.id)?.length ?? 0);
+    parent.runsBelow +=
+      own.runsBelow + (model.runsByToken.get(token.id)?.filter(isCommand).length ?? 0);
   }
   return nodes;
 }

@@ -2,13 +2,16 @@
 import { h, styled } from "./dom.js";
 import { icon } from "./icons.js";
 import { isOperator, model } from "./model.js";
+import { rightsOf } from "./rights.js";
+import { isCommand, runBadge, runLabel } from "./runs.js";
 import { session } from "./session.js";
-import { commandOfRun, figure, shortId } from "./text.js";
+import { figure, shortId } from "./text.js";
 import { countdown, now } from "./time.js";
 import { badge, meter } from "./widgets.js";
 
 const RIGHTS_CHARACTERS = 58;
 const SHOWN_CHARACTERS = 200;
+const TAIL_CHARACTERS = 12;
 const ENDING_SOON_S = 300;
 
 /** Rights of these actions tell tokens apart, the most telling first. */
@@ -28,38 +31,63 @@ const endsSoon = (token) => token.expires_at - now() < ENDING_SOON_S;
 
 /** @param {Token} token */
 function activity(token) {
-  const [run, ...others] = runsOf(token);
-  if (run)
-    return [
-      h("span", run.state === "live" ? "dot allow pulse" : "dot ask"),
-      h("code", "clip", commandOfRun(run).slice(0, SHOWN_CHARACTERS)),
-      others.length > 0 && h("span", "", `+${others.length}`),
-    ];
   const ask = askOf(token);
   if (ask)
-    return [h("span", "dot ask pulse"), h("code", "clip", ask.resource.slice(0, SHOWN_CHARACTERS))];
-  if (token.state !== "live") return "Ended";
+    return [
+      badge("ask", "waiting"),
+      h("code", "clip", (ask.right ?? ask.resource).slice(0, SHOWN_CHARACTERS)),
+    ];
+  const runs = runsOf(token);
+  const [run = runs.at(0), ...others] = runs.filter(isCommand);
+  if (run)
+    return [
+      runBadge(run) || h("span", isCommand(run) ? "dot allow pulse" : "dot plain"),
+      runLabel(run),
+      others.length > 0 && h("span", "", `+${others.length}`),
+    ];
+  if (token.state !== "live")
+    return badge(token.state === "revoked" ? "deny" : "plain", token.state);
   if (token.console) return token.id === session.id ? "This session" : "Console session";
   return isOperator(token) ? "Mints root tokens" : "Idle";
 }
 
-/** @param {Token} token gives as many of its telling rights as there is room for */
+/** @param {Token} token gives as many of its denies, asks and telling allows as there is room for */
 function rights(token) {
-  const telling = TELLING.flatMap((action) =>
-    token.allow.filter((right) => right.startsWith(`${action}:`) && !right.includes(":@")),
-  );
+  const { allow, ask, deny } = rightsOf(token);
+  const among = (/** @type {string[]} */ list) =>
+    TELLING.flatMap((action) =>
+      list.filter((right) => right.startsWith(`${action}:`) && !right.includes(":@")),
+    );
+  const telling = [
+    ...among(deny).map((right) => ["deny", `deny ${right}`]),
+    ...among(ask).map((right) => ["ask", `ask ${right}`]),
+    ...among(allow).map((right) => ["", right]),
+  ];
   let room = RIGHTS_CHARACTERS;
-  const shown = telling.filter((right, index) => (room -= right.length + 2) >= 0 || index === 0);
-  const others = token.allow.length - shown.length;
+  const shown = telling.filter(([, text], index) => (room -= text.length + 2) >= 0 || index === 0);
+  const others = allow.length + ask.length + deny.length - shown.length;
   return [
     h(
       "span",
       "chips",
-      shown.map((right) => h("code", "chip clip", right)),
+      shown.map(([tone, text]) => h("code", `chip clip ${tone}`, text)),
     ),
     others > 0 && h("small", "", `+${others}`),
   ];
 }
+
+/** @param {string} actor is cut in the middle if it must be, since a swarm's names start alike */
+const actorName = (actor) =>
+  h(
+    "strong",
+    { title: actor },
+    actor.length > TAIL_CHARACTERS
+      ? [
+          h("span", "clip", actor.slice(0, -TAIL_CHARACTERS)),
+          h("span", "", actor.slice(-TAIL_CHARACTERS)),
+        ]
+      : h("span", "clip", actor),
+  );
 
 /** @param {Token} token gives whichever budget is nearer to its end */
 function budget(token) {
@@ -94,15 +122,14 @@ export const rowKey = (row) =>
 /** @param {TreeRow} row */
 export function treeRow({ token, depth, position, siblings, expanded, below, runsBelow }) {
   const live = token.state === "live";
-  const name = h(
+  const name = h("div", "name", actorName(token.actor), h("code", "id", shortId(token.id)));
+  const status = h(
     "div",
-    "name",
-    h("strong", "clip", token.actor),
+    "activity",
     h("code", "id", shortId(token.id)),
-    !live && badge(token.state === "revoked" ? "deny" : "plain", token.state),
-    askOf(token) && badge("ask", "waiting"),
     expanded === false &&
       badge("plain", `${figure(below)} below`, runsBelow > 0 && `, ${figure(runsBelow)} running`),
+    activity(token),
   );
   const attributes = {
     id: `row-${token.id}`,
@@ -119,7 +146,7 @@ export function treeRow({ token, depth, position, siblings, expanded, below, run
     "who",
     h("span", "guides"),
     h("span", "twist", expanded !== undefined && icon("chevron")),
-    h("div", "words", name, h("div", "activity", activity(token))),
+    h("div", "words", name, status),
   );
   return h(
     "div",

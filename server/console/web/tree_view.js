@@ -14,7 +14,9 @@ export function treeView(actions, signal) {
   /** @type {TreeRow[]} */
   let rows = [];
   let activeId = "";
+  let activeIndex = 0;
   let selectedId = "";
+  let revealed = true;
   const sheet = styled(h("div", { class: "sheet", role: "none" }), { row: `${ROW_PX}px` });
   const element = h(
     "div",
@@ -52,11 +54,19 @@ export function treeView(actions, signal) {
     const index = Math.min(Math.max(wanted, 0), rows.length - 1);
     const top = index * ROW_PX;
     activeId = rows[index]?.token.id ?? "";
+    activeIndex = index;
     element.scrollTop = Math.min(
       top,
       Math.max(element.scrollTop, top + ROW_PX - element.clientHeight),
     );
     draw();
+  }
+
+  /** The selected row may come later than its address, as after a reload. */
+  function reveal() {
+    if (revealed || indexOf(selectedId) < 0 || element.clientHeight === 0) return draw();
+    revealed = true;
+    return moveTo(indexOf(selectedId));
   }
 
   function focus() {
@@ -69,13 +79,14 @@ export function treeView(actions, signal) {
     const row = rows[indexOf(target.closest(".row")?.getAttribute("data-id") ?? null)];
     if (!row) return;
     activeId = row.token.id;
+    activeIndex = rows.indexOf(row);
     if (target.closest(".twist") && row.expanded !== undefined) actions.toggle(row);
     else actions.open(row.token);
   }
 
   /** @param {KeyboardEvent} event */
   function keydown(event) {
-    const index = Math.max(indexOf(activeId), 0);
+    const index = indexOf(activeId);
     const row = rows[index];
     /** @type {Record<string, (() => unknown) | undefined>} */
     const keys = {
@@ -90,14 +101,18 @@ export function treeView(actions, signal) {
       ArrowLeft: () =>
         row.expanded ? actions.toggle(row) : row.depth > 0 && moveTo(indexOf(row.token.parent)),
       Enter: () => actions.open(row.token),
-      Delete: () => actions.revoke(row.token),
+      Delete: () => row.token.state === "live" && actions.revoke(row.token),
     };
-    if (!row || !keys[event.key] || event.altKey) return;
+    if (!keys[event.key] || event.altKey) return;
     event.preventDefault();
-    keys[event.key]?.();
+    // The row that was aimed at has gone, so the key only shows where the next one would act.
+    if (row) keys[event.key]?.();
+    else moveTo(activeIndex);
   }
 
-  addEventListener("resize", draw, { signal });
+  const sizes = new ResizeObserver(reveal);
+  sizes.observe(element);
+  signal.addEventListener("abort", () => sizes.disconnect());
   return {
     element,
     /** @param {TreeRow[]} newer */
@@ -105,13 +120,15 @@ export function treeView(actions, signal) {
       rows = newer;
       element.hidden = rows.length === 0;
       styled(sheet, { rows: rows.length });
-      draw();
+      reveal();
     },
     /** @param {string} id or "" for none */
     select(id) {
+      // The row of a panel that closes is where the keys go on from.
+      activeId = id || selectedId || activeId;
       selectedId = id;
-      if (indexOf(id) >= 0) moveTo(indexOf(id));
-      else draw();
+      revealed = false;
+      reveal();
     },
   };
 }

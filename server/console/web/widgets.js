@@ -128,6 +128,10 @@ export function listing(items, draw, total = items.length, memory = {}) {
   return show();
 }
 
+/** @param {string} title @param {Child[]} children */
+export const section = (title, ...children) =>
+  h("section", { "aria-label": title }, h("h3", "", title), children);
+
 /** @param {string} title @param {Child} summary @param {Child[]} actions */
 export const heading = (title, summary, ...actions) =>
   h(
