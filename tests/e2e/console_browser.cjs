@@ -1,36 +1,53 @@
-// What the console's scenarios share: a signed-in page in Chromium, and `writ` beside it.
+// What the console's scenarios share: a signed-in page in a browser, and `writ` beside it.
 const assert = require("node:assert/strict");
 const { execFileSync, spawn } = require("node:child_process");
 const { once } = require("node:events");
-const { chromium } = require("playwright-core");
+const { chromium, firefox } = require("playwright-core");
 
-const PATIENCE_MS = 45000;
-const OFF_THE_NETWORK = [
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-gpu",
-  "--disable-quic",
-  "--disable-sync",
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-];
+const { BROWSER_PATH, PATIENCE_S, SCREENSHOTS } = process.env;
 
 const as = (token) => ({ env: { ...process.env, ...(token && { WRIT_TOKEN: token }) } });
 const writ = (words, token) => execFileSync("writ", words, as(token)).toString().trim();
 const link = (token) => JSON.parse(writ(["console", "--json"], token)).url;
+const mint = (actor, flags = [], parent = undefined) =>
+  writ(["token", "mint", actor, ...flags], parent);
 
 /** Starts a shell line in the sandbox. `ready` is its first output, and `status` its end. */
-function start(token, line) {
-  const child = spawn("writ", ["run", "--no-prompt", "-c", line], as(token));
+function start(token, line, flags = []) {
+  const child = spawn("writ", ["run", "--no-prompt", ...flags, "-c", line], as(token));
   process.on("exit", () => child.kill());
   return { ready: once(child.stdout, "data"), status: once(child, "close").then(([code]) => code) };
 }
 
+/** Firefox has no such switches as Chromium, so its tests have a network namespace. */
+const launch = (host) =>
+  BROWSER_PATH.includes("firefox")
+    ? firefox.launch({ executablePath: BROWSER_PATH, channel: "moz-firefox" })
+    : chromium.launch({
+        executablePath: BROWSER_PATH,
+        args: [
+          "--disable-background-networking",
+          "--disable-component-update",
+          "--disable-gpu",
+          "--disable-quic",
+          "--disable-sync",
+          `--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE ${host}`,
+        ],
+      });
+
+let pictures = 0;
+
 function helpers(page) {
   const dialog = page.getByRole("dialog");
+  async function see(text, within = page) {
+    await within.getByText(text).first().waitFor();
+    const name = `${process.argv[2]}-${String(++pictures).padStart(2, "0")}.png`;
+    if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name}` });
+  }
   return {
     page,
     dialog,
-    see: (text, within = page) => within.getByText(text).first().waitFor(),
+    see,
     press: (name, within = page) => within.getByRole("button", { name, exact: true }).click(),
     visit: (name) => page.getByRole("navigation").getByRole("link", { name }).click(),
     row: (actor) =>
@@ -38,33 +55,42 @@ function helpers(page) {
   };
 }
 
-/** Fails too if the page throws, breaks its content security policy or asks another origin. */
+/** Fails too if a page throws, lacks a file, breaks its content security policy or asks another origin. */
 async function inBrowser(scenario) {
-  const browser = await chromium.launch({
-    executablePath: process.env.CHROMIUM,
-    args: OFF_THE_NETWORK,
-  });
-  const page = await browser.newPage({ reducedMotion: "reduce" });
   const url = link();
+  const { hostname, origin, protocol } = new URL(url);
+  const browser = await launch(hostname);
+  // The tests' authority is in no browser's store.
+  const context = await browser.newContext({ ignoreHTTPSErrors: protocol === "https:" });
+  context.setDefaultTimeout(750 * PATIENCE_S);
   const faults = [];
-  page.setDefaultTimeout(PATIENCE_MS);
-  page.on("pageerror", (error) => faults.push(error.stack));
-  page.on("console", (line) => /Content Security/.test(line.text()) && faults.push(line.text()));
-  page.on(
-    "request",
-    (request) =>
-      new URL(request.url()).origin === new URL(url).origin || faults.push(request.url()),
-  );
+
+  async function openTab(address) {
+    const page = await context.newPage();
+    page.on("pageerror", (error) => faults.push(error.stack));
+    page.on("console", (line) => /Content.Security/.test(line.text()) && faults.push(line.text()));
+    page.on(
+      "request",
+      (asked) => new URL(asked.url()).origin === origin || faults.push(asked.url()),
+    );
+    page.on(
+      "response",
+      (reply) => reply.ok() || /\/v1\//.test(reply.url()) || faults.push(reply.url()),
+    );
+    await page.goto(address);
+    return helpers(page);
+  }
+
+  const first = await openTab(url);
   try {
-    await page.goto(url);
-    await scenario({ ...helpers(page), url });
+    await scenario({ ...first, url, openTab });
     assert.deepEqual(faults, []);
   } catch (error) {
-    console.error(error, faults, await page.locator("body").innerText());
+    console.error(error, faults, await first.page.locator("body").innerText());
     process.exitCode = 1;
   }
   await browser.close();
   process.exit();
 }
 
-module.exports = { inBrowser, link, start, writ };
+module.exports = { inBrowser, link, mint, start, writ };

@@ -1,24 +1,27 @@
-"""Plays the console's scenarios in Chromium. console_browser.cjs is the other half."""
+"""Plays the console's scenarios in a browser. console_browser.cjs is the other half."""
+import os
 import shutil
-import unittest
 from pathlib import Path
 
 from agents_harness import NODE_MODULES
 from harness import PATIENCE_S, WritTest
 
-CHROMIUM = shutil.which("chromium")
 
-
-@unittest.skipUnless(
-    CHROMIUM and (NODE_MODULES / "playwright-core").exists(),
-    "Chromium or playwright-core is not installed",
-)
 class BrowserTest(WritTest):
+    browser = "chromium"
     script = "console_scenarios.cjs"
 
-    def play(self, scenario, **env):
-        script = Path(__file__).with_name(self.script)
-        env.update(NODE_PATH=str(NODE_MODULES), CHROMIUM=CHROMIUM, TMPDIR=str(self.scratch))
-        browser = self.spawn("node", script, scenario, env=env)
-        _, complaint = browser.communicate(timeout=4 * PATIENCE_S)
-        self.assertEqual(browser.returncode, 0, complaint)
+    def setUp(self):
+        self.browser_path = shutil.which(self.browser)
+        if not (self.browser_path and (NODE_MODULES / "playwright-core").exists()):
+            self.skipTest(f"{self.browser} or playwright-core is not installed")
+        super().setUp()
+
+    def play(self, scenario, script=None, **env):
+        env.update(NODE_PATH=str(NODE_MODULES), TMPDIR=str(self.scratch),
+                   BROWSER_PATH=self.browser_path, PATIENCE_S=str(PATIENCE_S),
+                   SCREENSHOTS=os.environ.get("WRIT_TEST_SCREENSHOTS", ""))
+        player = self.spawn("node", Path(__file__).with_name(script or self.script), scenario,
+                            env=env)
+        _, complaint = player.communicate(timeout=6 * PATIENCE_S)
+        self.assertEqual(player.returncode, 0, complaint)

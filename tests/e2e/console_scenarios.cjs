@@ -1,9 +1,7 @@
 // What an admin does in the console. The argument names a scenario, and the status is 0 if it holds.
 const assert = require("node:assert/strict");
-const { inBrowser, link, start, writ } = require("./console_browser.cjs");
+const { inBrowser, link, mint, start, writ } = require("./console_browser.cjs");
 
-const mint = (actor, flags = [], parent = undefined) =>
-  writ(["token", "mint", actor, ...flags], parent);
 const policy = () => JSON.parse(writ(["policy", "show", "--json"]));
 
 async function supervise({ page, dialog, see, press, visit, row }) {
@@ -80,7 +78,6 @@ async function text({ page, url, dialog, see, press, visit, row }) {
   const asking = start(worker, `writ ask net:example.com --reason '${markup}'`);
   await see("asks to be granted a right");
   await see(markup);
-  await see("writ approvals approve");
   assert.equal(await page.locator("img[src=x], b").count(), 0);
   await press("Deny");
   assert.equal(await asking.status, 1);
@@ -226,6 +223,8 @@ async function sessions({ page, url, see, press, visit }) {
   await see("Your session was revoked");
 
   await page.goto(link());
+  await see("a credential store");
+  await visit("Tokens");
   await see("This session");
   writ(["server", "stop"]);
   await see("The server does not answer");

@@ -1,7 +1,6 @@
 """A team's server with TLS, and a laptop, in a network namespace with an /etc of its own."""
 import datetime
 import ipaddress
-import shutil
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -44,11 +43,12 @@ class Certificate:
 class RemoteTest(NetTest):
     """`self.admin` is the server's admin token. The laptop has no server and trusts nobody."""
 
+    ETC = ("passwd", "group", "ld.so.cache")  # what it has of the host's
+
     def setUp(self):
         super().setUp()
         self.etc = self.scratch / "etc"
-        for name in ("passwd", "group", "ld.so.cache"):
-            shutil.copy(f"/etc/{name}", self.etc)
+        self.execute("cp", "-RH", *self.ETC, self.etc, cwd="/etc")
         self.system_trust = write(self.etc / "ssl/certs/ca-certificates.crt", Certificate().pem)
         mount_over("/etc", self.etc)
 
