@@ -7,33 +7,54 @@
 #include "cli/worktree_layer.h"
 #include "executor/workspace/salvage.h"
 #include "executor/workspace/shelf.h"
+#include "git/repo/history.h"
 
-static int issue_receipt(struct desk *desk, const struct landing *landing, const struct ref *made,
-                         struct error *err)
+#define COMMITS_PER_LOOKUP 100
+
+static int all_have_receipts(struct desk *desk, const json_t *commits, bool *out, struct error *err)
 {
-    CLEANUP(json_free)
-    json_t *question =
-        json_pack("{s:[s], s:o}", "commits", made->value, "repo", json_bytes(desk->repo));
-    CLEANUP(json_free) json_t *answer = NULL;
-    if (session_post(&desk->session, "/v1/receipts/lookup", question, &answer, err) < 0)
+    *out = true;
+    for (size_t at = 0; at < json_array_size(commits) && *out;) {
+        json_t *some = json_array();
+        while (at < json_array_size(commits) && json_array_size(some) < COMMITS_PER_LOOKUP)
+            json_array_append(some, json_array_get(commits, at++));
+        CLEANUP(json_free)
+        json_t *question = json_pack("{s:o, s:o}", "commits", some, "repo", json_bytes(desk->repo));
+        CLEANUP(json_free) json_t *answer = NULL;
+        if (session_post(&desk->session, "/v1/receipts/lookup", question, &answer, err) < 0)
+            return -1;
+        *out = json_object_size(json_object_get(answer, "receipts")) == json_array_size(some);
+    }
+    return 0;
+}
+
+/* A merge replaces nothing, and so always gets one: it hides no parent from `writ verify`. */
+static int issue_receipt(struct desk *desk, const struct landing *landing, const char *made,
+                         json_t *replaces, struct error *err)
+{
+    bool is_earned = false;
+    if (all_have_receipts(desk, replaces, &is_earned, err) < 0)
         return -1;
-    bool had_one = json_object_get(json_object_get(answer, "receipts"), made->value) != NULL;
-    /* A merge adds nothing of its own, and hides no parent from `writ verify`. */
-    if (!had_one && landing->kind != LANDING_MERGE)
-        return 0;
     CLEANUP(json_free)
     json_t *body =
-        json_pack("{s:o, s:o, s:s, s:s, s:[s], s:[s*]}", "repo", json_bytes(desk->repo), "branch",
+        json_pack("{s:o, s:o, s:s, s:s, s:[s], s:O}", "repo", json_bytes(desk->repo), "branch",
                   json_bytes(refs_short_name(landing->branch)), "old", landing->old, "new",
-                  landing->new, "commits", made->name, "replaces", had_one ? made->value : NULL);
-    return session_post(&desk->session, "/v1/receipts", body, NULL, err);
+                  landing->new, "commits", made, "replaces", replaces);
+    return is_earned ? session_post(&desk->session, "/v1/receipts", body, NULL, err) : 0;
 }
 
 static int issue_receipts(void *desk, const struct landing *landing, struct error *err)
 {
-    for (size_t i = 0; i < landing->origins.count; i++)
-        if (issue_receipt(desk, landing, &landing->origins.items[i], err) < 0)
+    const struct ref *end = landing->origins.items + landing->origins.count;
+    for (const struct ref *origin = landing->origins.items; origin < end;) {
+        const char *made = origin->name;
+        CLEANUP(json_free) json_t *replaces = json_array();
+        for (; origin < end && strcmp(origin->name, made) == 0; origin++)
+            if (strcmp(origin->value, ORIGIN_NONE) != 0)
+                json_array_append_new(replaces, json_string(origin->value));
+        if (issue_receipt(desk, landing, made, replaces, err) < 0)
             return error_wrap(err, "no receipt was issued, so nothing was changed");
+    }
     return 0;
 }
 
@@ -47,7 +68,8 @@ void desk_put_landing(json_t *document, const struct landing *landing, const str
     static const char *const results[] = {[LANDING_NOTHING] = "up_to_date",
                                           [LANDING_FAST_FORWARD] = "fast_forward",
                                           [LANDING_REBASE] = "rebased",
-                                          [LANDING_MERGE] = "merged"};
+                                          [LANDING_MERGE] = "merged",
+                                          [LANDING_SQUASH] = "squashed"};
     json_put(document, "result", json_string(failure ? "refused" : results[landing->kind]));
     json_put(document, "branch", desk_branch_json(landing->branch));
     json_put(document, "from", desk_branch_json(landing->source));

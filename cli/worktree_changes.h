@@ -3,7 +3,7 @@
 
 #include "cli/worktree_desk.h"
 
-/* Gets a receipt for a merge commit, and for each rebased commit whose original has one. */
+/* Gets a receipt for a merge commit, and for each other new commit whose originals all have one. */
 struct notary desk_notary(struct desk *desk);
 
 /* Adds a landing's members to `document`. `failure` is NULL if it succeeded. */

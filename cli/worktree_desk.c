@@ -74,6 +74,23 @@ int desk_hold(const struct desk *desk, const char *name, struct worktree **out, 
     return hold_open(&options, out, err);
 }
 
+int desk_list_workers(const struct desk *desk, struct strings *out, struct error *err)
+{
+    struct worktree_options options = desk_options(desk, NULL);
+    CLEANUP(strings_done) struct strings names = {0};
+    if (hold_list(&options, &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        struct error told_later;
+        CLEANUP(worktree_close) struct worktree *worktree = NULL;
+        if (!worktree_is_writs(names.items[i]) &&
+            (desk_hold(desk, names.items[i], &worktree, &told_later) < 0 ||
+             (hold_kind(worktree) == HOLD_LINKED && checkout_has(worktree->private, "HEAD"))))
+            strings_add(out, names.items[i]);
+    }
+    return 0;
+}
+
 static bool member_is(const json_t *object, const char *key, const char *value)
 {
     CLEANUP(string_free) char *member = json_to_bytes(json_object_get(object, key));

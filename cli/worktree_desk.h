@@ -27,6 +27,12 @@ struct worktree_options desk_options(const struct desk *desk, const char *name);
 MUST_USE int desk_hold(const struct desk *desk, const char *name, struct worktree **out,
                        struct error *err);
 
+/*
+ * Appends the worktrees that a run has worked in, and any that cannot be opened. The user's own
+ * are changed only when they are named.
+ */
+MUST_USE int desk_list_workers(const struct desk *desk, struct strings *out, struct error *err);
+
 /* Is this token or run of the desk's repository? */
 bool desk_is_of_repo(const struct desk *desk, const json_t *object);
 

@@ -14,7 +14,8 @@ packages_of() {
         libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev libutf8proc-dev libmd-dev \
         "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
-        git-crypt strace bubblewrap curl jq ripgrep python3-jsonschema python3-venv ;;
+        git-crypt strace bubblewrap curl jq ripgrep python3-jsonschema python3-venv \
+        gnupg openssh-client ;;
     # Apart, since they are large, and some start a server of their own when they are installed.
     services) echo nginx prometheus postgresql podman runc runsc golang-go cargo \
         default-jdk-headless "$(chromium_package)" ;;

@@ -129,12 +129,17 @@ bool worktree_is_bare(const struct worktree *worktree)
     return worktree->checkouts.is_bare && strcmp(worktree->admin, worktree->common) == 0;
 }
 
+bool worktree_is_writs(const char *name)
+{
+    return strcasecmp(name, WORKTREE_OF_SETUP) == 0 || strcasecmp(name, WORKTREE_OF_MERGE) == 0;
+}
+
 int worktree_open(const struct worktree_options *options, struct worktree **out, struct error *err)
 {
-    if (!options->is_for_setup && strcasecmp(options->name, WORKTREE_OF_SETUP) == 0)
+    if (!options->is_for_writ && worktree_is_writs(options->name))
         return error_set(err, ERR_DENIED,
-                         "refused: the worktree " WORKTREE_OF_SETUP
-                         " is Writ's own; choose another name");
+                         "refused: the worktree %s is Writ's own; choose another name",
+                         options->name);
     CLEANUP(worktree_close) struct worktree *worktree = worktree_new(options);
     if (locate(worktree, options, err) < 0)
         return -1;

@@ -13,6 +13,12 @@ struct worktree;
 /* Where the shared setup of writ.json runs. Every worker gets what is made there. */
 #define WORKTREE_OF_SETUP "writ-setup"
 
+/* Where a merge is checked before it lands. */
+#define WORKTREE_OF_MERGE "writ-merge"
+
+/* Whether it is one of those two. */
+bool worktree_is_writs(const char *name);
+
 /* A session has no process but those of its commands. */
 enum worktree_user { USER_RUN, USER_COMMAND, USER_SESSION };
 
@@ -34,7 +40,7 @@ struct worktree_options {
 
     bool only_looks; /* it will not be entered, so opening need not read the index */
     enum worktree_user user;
-    bool is_for_setup; /* nothing else may open WORKTREE_OF_SETUP */
+    bool is_for_writ; /* nothing else may open one of Writ's own */
 };
 
 /* All paths are absolute and real. */

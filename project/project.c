@@ -49,7 +49,9 @@ int project_load(const char *checkout, const char *writ_home, struct project *ou
         all = (struct project){0};
         return 0;
     }
-    *out = (struct project){.trust = all.trust, .withholds = project_needs_trust(&all)};
+    *out = (struct project){.trust = all.trust,
+                            .withholds = project_needs_trust(&all),
+                            .withholds_check = all.check != NULL};
     strings_add_all(&out->deny, &all.deny);
     return 0;
 }

@@ -30,6 +30,7 @@ struct project_setup {
 struct project {
     enum project_trust trust;
     bool withholds; /* it has more than denies, and that is left out for lack of trust */
+    bool withholds_check;
     struct project_setup setup;
     char *check; /* a shell line, or NULL */
     struct strings share;

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/setup/attempt.h"
-#include "executor/workspace/inherit/snapshots.h"
+#include "cli/own_job.h"
+#include "cli/scratch.h"
 #include "executor/workspace/project_file.h"
 #include "executor/workspace/provision.h"
 #include "executor/workspace/setup_state.h"
@@ -16,7 +16,6 @@
 #include "git/repo/real_refs.h"
 
 #define LOCK_FILE "setup.lock"
-#define CLAIM_FILE "setup.claim"
 
 struct job {
     struct desk *desk;
@@ -40,8 +39,16 @@ static int attempt(const struct job *job, const char *worktree, const json_t *re
     if (isatty(STDERR_FILENO))
         text_print(stderr, "writ: running setup: %s\n",
                    job->is_warm_up ? WARM_UP_TITLE : job->project.setup.command);
-    int64_t timeout_ms = job->is_warm_up ? WARM_UP_MAX_S * 1000 : 0;
-    return attempt_run(job->desk, &job->project, worktree, restrictions, timeout_ms, err);
+    /* Its rights go in as a repository's defaults, so that they are cut and not refused. */
+    CLEANUP(json_free) json_t *fields = restrictions ? json_deep_copy(restrictions) : json_object();
+    json_put(fields, "project",
+             json_pack("{s:o}", "allow", json_from_strings(&job->project.setup.allow)));
+    const char *line = job->project.setup.command;
+    CLEANUP(string_free) char *title = xasprintf("setup (%.200s)", line);
+    CLEANUP(string_free) char *log = NULL;
+    struct own_job own = {
+        "setup", title, line, worktree, fields, job->is_warm_up ? WARM_UP_MAX_S * 1000 : 0, true};
+    return own_job_run(job->desk, &own, &log, err);
 }
 
 /* The shared run */
@@ -84,41 +91,6 @@ static int find_base(const struct job *job, struct base *out, struct error *err)
     return 0;
 }
 
-static int keep_nothing(void *unused, struct worktree *worktree, struct error *err)
-{
-    (void)unused;
-    (void)worktree;
-    (void)err;
-    return 0;
-}
-
-static int remove_scratch(const struct desk *desk, struct error *err)
-{
-    CLEANUP(worktree_close) struct worktree *scratch = NULL;
-    CLEANUP(removal_done) struct removal removal = {0};
-    if (desk_hold(desk, WORKTREE_OF_SETUP, &scratch, err) < 0)
-        return err->code == ERR_NOT_FOUND ? 0 : -1;
-    return upkeep_remove(scratch, true, (struct rescuer){.rescue = keep_nothing}, &removal, err);
-}
-
-/* An earlier holder of the lock may have been killed, and left the worktree or only its branch. */
-static int open_scratch(const struct desk *desk, const char *commit, struct worktree **out,
-                        struct error *err)
-{
-    struct worktree_options leftover = desk_options(desk, WORKTREE_OF_SETUP);
-    leftover.is_for_setup = true;
-    struct worktree_options fresh = leftover;
-    fresh.from = commit;
-    if (remove_scratch(desk, err) < 0)
-        return -1;
-    if (worktree_open(&fresh, out, err) == 0)
-        return 0;
-    if (err->code != ERR_CONFLICT || worktree_open(&leftover, out, err) < 0)
-        return -1;
-    worktree_close(out);
-    return remove_scratch(desk, err) < 0 ? -1 : worktree_open(&fresh, out, err);
-}
-
 /* Even a failure leaves a result, so that nobody waits for it again. */
 static int warm_scratch(const struct job *job, struct worktree *scratch, struct error *err)
 {
@@ -139,7 +111,7 @@ static int run_in_scratch(const struct job *job, const struct base *base, struct
     CLEANUP(worktree_close) struct worktree *scratch = NULL;
     CLEANUP(string_free) char *key = NULL;
     CLEANUP(strings_done) struct strings unmatched = {0};
-    if (open_scratch(desk, base->commit, &scratch, err) < 0)
+    if (scratch_open(desk, WORKTREE_OF_SETUP, base->commit, &scratch, err) < 0)
         return error_wrap(err, "the worktree " WORKTREE_OF_SETUP);
     if (job->is_warm_up)
         return warm_scratch(job, scratch, err);
@@ -154,13 +126,6 @@ static int run_in_scratch(const struct job *job, const struct base *base, struct
         attempt(job, WORKTREE_OF_SETUP, NULL, err) < 0)
         return -1;
     return provision_store_result(scratch, desk->writ_home, base->key, err);
-}
-
-/* Not among the repository's snapshots, where `writ gc` would remove a lock that is held. */
-static char *directory_of(const struct desk *desk)
-{
-    CLEANUP(string_free) char *store = snapshots_of(desk->writ_home, desk->repo);
-    return xconcat(desk->writ_home, "/setups/", path_name(store));
 }
 
 /* The lock's file has the last failure, so that those who waited for that run do not repeat it. */
@@ -183,33 +148,17 @@ static char *read_note(const char *path)
 /* Each failure names a log of its own, so no two notes are alike. */
 static int lock_repository(const struct desk *desk, const char *key, int *lock, struct error *err)
 {
-    CLEANUP(string_free) char *directory = directory_of(desk);
-    CLEANUP(string_free) char *path = path_join(directory, LOCK_FILE);
+    CLEANUP(string_free) char *path = NULL;
+    if (scratch_lock_path(desk, WORKTREE_OF_SETUP, &path, err) < 0)
+        return -1;
     CLEANUP(string_free) char *before = read_note(path);
-    if (directory_make(directory, err) < 0 || file_lock(path, lock, err) < 0)
+    if (file_lock(path, lock, err) < 0)
         return -1;
     CLEANUP(string_free) char *after = read_note(path);
     CLEANUP(string_free) char *heading = xconcat(key, "\n");
     if (strcmp(before, after) != 0 && text_starts_with(after, heading))
         return error_set(err, ERR_SYSTEM, "%s", after + strlen(heading));
     return 0;
-}
-
-/* The first setup makes sure that no worktree of the user's has the name, since ours is removed. */
-static int claim_scratch(const struct desk *desk, struct error *err)
-{
-    CLEANUP(string_free) char *directory = directory_of(desk);
-    CLEANUP(string_free) char *claim = path_join(directory, CLAIM_FILE);
-    CLEANUP(checkouts_done) struct checkouts all = {0};
-    if (checkout_has(directory, CLAIM_FILE))
-        return 0;
-    if (checkouts_read(desk->repo, &all, err) < 0)
-        return -1;
-    if (checkouts_find(&all, WORKTREE_OF_SETUP))
-        return error_set(err, ERR_CONFLICT,
-                         "setup needs the name " WORKTREE_OF_SETUP ", which a worktree has; keep "
-                         "its work, and run: writ worktree rm " WORKTREE_OF_SETUP);
-    return file_replace(claim, span_of(""), FILE_DURABLE, err);
 }
 
 static int make_shared(const struct job *job, const struct base *base, struct error *err)
@@ -220,15 +169,10 @@ static int make_shared(const struct job *job, const struct base *base, struct er
         return -1;
     if (!job->terms->again && provision_has_result(desk->writ_home, desk->repo, base->key))
         return 0;
-    if (claim_scratch(desk, err) < 0)
-        return -1;
     int result = run_in_scratch(job, base, err);
     if (result < 0)
         note_failure(lock, base->key, err);
-    struct error leftover;
-    if (remove_scratch(desk, &leftover) < 0)
-        text_print(stderr, "writ: warning: the worktree %s stays: %s\n", WORKTREE_OF_SETUP,
-                   leftover.message);
+    scratch_remove(desk, WORKTREE_OF_SETUP);
     return result;
 }
 

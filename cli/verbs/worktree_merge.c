@@ -1,70 +1,77 @@
-#include "base/text.h"
+#include "cli/merge/queue.h"
+#include "cli/mint.h"
 #include "cli/output.h"
 #include "cli/verb.h"
-#include "cli/worktree_changes.h"
 
 static const struct flag flags[] = {
+    {"--all", FLAG_SWITCH, NULL, "every worktree that a run has worked in"},
+    {"--check", FLAG_TEXT, "LINE", "what must pass on each result; default: writ.json's check"},
+    {"--no-check", FLAG_SWITCH, NULL, "run neither a check nor git's hooks"},
+    {"--allow", FLAG_LIST, "RIGHT", "give the check and the hooks one more right"},
+    {"--timeout", FLAG_DURATION, "TIME", "fail a check that takes longer; default: 1h"},
+    {"--squash", FLAG_SWITCH, NULL, "land each branch as one commit"},
     {"--published", FLAG_SWITCH, NULL, "merge even if other work is uncommitted or unpublished"},
-    {"--rm", FLAG_SWITCH, NULL, "remove the worktree afterwards"},
+    {"--rm", FLAG_SWITCH, NULL, "remove each worktree that has landed"},
     {0},
 };
 
-static void print_landing(const struct landing *landing)
+static int check_flags(const struct arguments *arguments, struct error *err)
 {
-    const char *base = refs_short_name(landing->branch);
-    const char *branch = refs_short_name(landing->source);
-    if (landing->kind == LANDING_NOTHING)
-        text_print(stdout, "%s already has all of %s.\n", base, branch);
-    else
-        text_print(stdout, "Merged %s into %s (%s, %.12s).\n", branch, base,
-                   landing->kind == LANDING_MERGE ? "merge commit" : "fast-forward", landing->new);
-    fflush(stdout);
-}
-
-static int merge(struct desk *desk, const struct arguments *arguments, struct landing *landing,
-                 struct error *err)
-{
-    const char *name = arguments->operands.items[0];
-    struct worktree_options options = desk_options(desk, name);
-    CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    if (desk_hold(desk, name, &worktree, err) < 0)
-        return -1;
-    if ((arguments_have(arguments, "--rm") && desk_require_idle(desk, name, false, err) < 0) ||
-        upkeep_merge(worktree, &options, arguments_have(arguments, "--published"),
-                     desk_notary(desk), landing, err) < 0)
-        return error_wrap(err, "cannot merge %s", name);
+    const char *check = arguments_text(arguments, "--check");
+    if (arguments_have(arguments, "--all") == (arguments->operands.count > 0))
+        return error_set(
+            err, ERR_USAGE,
+            "give either worktrees' names or --all\n  see: writ worktree merge --help");
+    if (check && span_trim(span_of(check)).len == 0)
+        return error_set(err, ERR_USAGE, "--check is empty; to run none, use --no-check");
+    for (const char *const *flag = LIST("--check", "--allow", "--timeout"); *flag; flag++)
+        if (arguments_have(arguments, "--no-check") && arguments_have(arguments, *flag))
+            return error_set(err, ERR_USAGE, "%s has no effect with --no-check", *flag);
     return 0;
 }
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    const char *name = arguments->operands.items[0];
-    bool json = arguments_have(arguments, "--json");
+    bool all = arguments_have(arguments, "--all");
     CLEANUP(desk_done) struct desk desk = {0};
-    CLEANUP(landing_done) struct landing landing = {0};
-    if (desk_open(arguments, DESK_CHANGE, &desk, err) < 0)
+    CLEANUP(strings_done) struct strings names = {0};
+    strings_add_all(&names, &arguments->operands);
+    if (check_flags(arguments, err) < 0 || desk_open(arguments, DESK_CHANGE, &desk, err) < 0 ||
+        (all && desk_list_workers(&desk, &names, err) < 0))
         return -1;
-    CLEANUP(json_free)
-    json_t *document = json_pack("{s:o, s:b}", "name", json_bytes(name), "removed", false);
-    int result = merge(&desk, arguments, &landing, err);
-    desk_put_landing(document, &landing, result < 0 ? err : NULL);
-    if (result == 0 && !json)
-        print_landing(&landing);
-    if (result == 0 && arguments_have(arguments, "--rm") &&
-        (result = desk_remove(&desk, name, false, json, document, err)) < 0)
-        json_put(document, "message", json_bytes(err->message));
-    output_json(arguments, document);
-    return result < 0 ? output_failure(err, false) : STATUS_DONE;
+
+    CLEANUP(json_free) json_t *fields = mint_request_from_flags(arguments, "");
+    struct queue_terms terms = {.check = arguments_text(arguments, "--check"),
+                                .no_check = arguments_have(arguments, "--no-check"),
+                                .timeout_ms = arguments_number(arguments, "--timeout", 0),
+                                .fields = fields,
+                                .squash = arguments_have(arguments, "--squash"),
+                                .published_only = arguments_have(arguments, "--published"),
+                                .removes = arguments_have(arguments, "--rm"),
+                                .needs_idle = all,
+                                .quiet = arguments_have(arguments, "--json")};
+    json_t *outcomes = json_array();
+    CLEANUP(json_free) json_t *document = json_pack("{s:o}", "worktrees", outcomes);
+    int status = queue_merge(&desk, &names, &terms, outcomes, err);
+    bool is_list = all || names.count > 1;
+    if (status < 0 || output_json(arguments, is_list ? document : json_array_get(outcomes, 0)))
+        return status;
+    if (names.count == 0)
+        puts("No worktree to merge.");
+    else if (is_list)
+        queue_print_summary(outcomes);
+    return status;
 }
 
 const struct verb verb_worktree_merge = {
     .name = "worktree merge",
-    .summary = "Merge a worktree's branch into its base",
-    .details = "Fast-forwards if it can, and otherwise makes a merge commit. A conflict, or\n"
-               "uncommitted work in the way where the base is checked out, changes nothing.\n",
-    .examples = "writ worktree merge api\n"
-                "writ verify main..writ/api && writ worktree merge api --rm\n",
-    .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},
+    .summary = "Merge worktrees' branches into their base, each only if it passes",
+    .details = "Each branch is merged with the base as it then is, and the check and git's hooks\n"
+               "run on that result in a sandbox. A failure, a conflict, or uncommitted work in\n"
+               "the way changes nothing, and does not stop the others.\n",
+    .examples = "writ worktree merge --all --rm\n"
+                "writ worktree merge api web --check 'make test' --squash\n",
+    .syntax = {"[NAME...]", 0, OPERANDS_UNLIMITED, .flags = {flags, desk_flags}},
     .leaves_files = true,
     .run = run,
 };

@@ -25,12 +25,6 @@ static void print_landing(const char *name, const struct landing *landing)
     fflush(stdout);
 }
 
-/* The user's own worktrees are rebased only when they are named. */
-static bool is_a_workers(const struct worktree *worktree)
-{
-    return hold_kind(worktree) == HOLD_LINKED && checkout_has(worktree->private, "HEAD");
-}
-
 /* Appends the worktree's result to `results`, and gives an exit status. */
 static int update(struct desk *desk, const struct arguments *arguments, const char *name,
                   json_t *results)
@@ -38,11 +32,9 @@ static int update(struct desk *desk, const struct arguments *arguments, const ch
     struct error err;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     CLEANUP(landing_done) struct landing landing = {0};
-    bool failed = desk_hold(desk, name, &worktree, &err) < 0;
-    if (!failed && arguments_have(arguments, "--all") && !is_a_workers(worktree))
-        return STATUS_DONE;
-    failed = failed || desk_require_idle(desk, name, false, &err) < 0 ||
-             upkeep_update(worktree, desk_notary(desk), &landing, &err) < 0;
+    bool failed = desk_hold(desk, name, &worktree, &err) < 0 ||
+                  desk_require_idle(desk, name, false, &err) < 0 ||
+                  upkeep_update(worktree, desk_notary(desk), &landing, &err) < 0;
     if (failed)
         error_format_context(&err, "cannot update %s", name);
     else if (!arguments_have(arguments, "--json"))
@@ -65,9 +57,8 @@ static int run(const struct arguments *arguments, struct error *err)
     CLEANUP(strings_done) struct strings names = {0};
     if (desk_open(arguments, DESK_CHANGE, &desk, err) < 0)
         return -1;
-    struct worktree_options options = desk_options(&desk, NULL);
     strings_add_all(&names, &arguments->operands);
-    if (all && hold_list(&options, &names, err) < 0)
+    if (all && desk_list_workers(&desk, &names, err) < 0)
         return -1;
 
     int status = STATUS_DONE;

@@ -21,6 +21,7 @@ struct front {
     int channel;
     int signals;
     bool started;
+    bool interrupted;
     struct terminal terminal;
     struct front_asks asks;
     struct run_result result; /* its report is NULL until the end */
@@ -73,6 +74,7 @@ static void on_signal(struct front *front)
         return;
     int number = (int)info.ssi_signo;
     bool ends = number != SIGWINCH && number != SIGTSTP;
+    front->interrupted |= ends && number != SIGUSR1 && number != SIGUSR2;
     if (number == SIGWINCH && front->terminal.master >= 0)
         terminal_resize(&front->terminal);
     else if (front->started || ends)
@@ -166,5 +168,6 @@ int front_serve(int channel, const struct approver *approver, struct run_result 
         return -1;
     struct report lost = {.ending = {OUTCOME_ABANDONED, "stopped: its supervisor was killed"}};
     *out = result < 0 ? run_result_of(&lost) : front.result;
+    out->interrupted = front.interrupted;
     return 0;
 }

@@ -51,7 +51,7 @@ static json_t *describe(const struct run_options *options, const char *directory
     json_put(body, "force", json_boolean(options->force));
     json_put(body, "trace", json_boolean(options->trace));
     json_put(body, "no_setup", json_boolean(options->no_setup));
-    json_put(body, "is_setup", json_boolean(options->is_setup));
+    json_put(body, "is_writs", json_boolean(options->is_writs));
     json_put(body, "moves_home", json_boolean(options->moves_home));
     json_put(body, "no_ask", json_boolean(options->ask.never_wait));
     json_put(body, "ask_timeout_ms", json_integer(options->ask.timeout_ms));
@@ -71,7 +71,7 @@ static int send_order(int channel, json_t *body, const int stdio[3], int owner, 
 
 int order_send(int channel, const struct run_options *options, struct error *err)
 {
-    CLEANUP(string_free) char *directory = options->is_setup ? NULL : getcwd(NULL, 0);
+    CLEANUP(string_free) char *directory = options->is_writs ? NULL : getcwd(NULL, 0);
     CLEANUP(strings_done) struct strings seeds = {0};
     for (size_t i = 0; i < options->home_seeds.count; i++) {
         char *seed = NULL;
@@ -168,7 +168,7 @@ int order_read(struct message *message, struct order *out, struct error *err)
         json_get_bool(body, "force", OPTIONAL, &out->force, err) < 0 ||
         json_get_bool(body, "trace", OPTIONAL, &out->trace, err) < 0 ||
         json_get_bool(body, "no_setup", OPTIONAL, &out->no_setup, err) < 0 ||
-        json_get_bool(body, "is_setup", OPTIONAL, &out->is_setup, err) < 0 ||
+        json_get_bool(body, "is_writs", OPTIONAL, &out->is_writs, err) < 0 ||
         json_get_bool(body, "moves_home", OPTIONAL, &out->moves_home, err) < 0 ||
         json_get_bool(body, "no_ask", OPTIONAL, &out->ask.never_wait, err) < 0 ||
         json_get_integer(body, "ask_timeout_ms", OPTIONAL, 0, INT64_MAX / 2, &out->ask.timeout_ms,

@@ -41,8 +41,8 @@ struct run_options {
     bool tty;    /* and it has a terminal */
     bool force;
     bool trace;
-    bool no_setup;   /* leave out the setup of writ.json */
-    bool is_setup;   /* this run is that setup, and starts at the root. No flag sets it */
+    bool no_setup; /* leave out the setup of writ.json */
+    bool is_writs; /* that setup, or the check of a merge. It starts at the root. No flag sets it */
     bool moves_home; /* $HOME leads to the private home by a path that no right can cover */
     struct ask_terms ask;
 };
@@ -82,7 +82,7 @@ struct order {
     bool force;
     bool trace;
     bool no_setup;
-    bool is_setup;
+    bool is_writs;
     bool moves_home;
     struct ask_terms ask;
 

@@ -111,7 +111,7 @@ int run_result_from_json(const json_t *body, struct run_result *out, struct erro
     *out =
         (struct run_result){(int)status,      {(enum outcome)outcome, TAKE(result.ending.message)},
                             TAKE(result.run), result.grantable,
-                            result.goes_on,   json_incref(report)};
+                            result.goes_on,   .report = json_incref(report)};
     return 0;
 }
 

@@ -51,6 +51,7 @@ struct run_result {
     bool grantable; /* a denial advises `writ token grant` */
     bool goes_on;   /* its supervisor stays: it has detached, or left processes in its session */
     json_t *report;
+    bool interrupted; /* the front was sent a signal that asks it to end */
 };
 
 MUST_USE struct run_result run_result_of(const struct report *report);

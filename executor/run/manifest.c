@@ -30,7 +30,7 @@ int run_open_worktree(const struct order *order, struct caller *caller,
     struct worktree_options options = {verified->repo,      verified->worktree_name,
                                        verified->writ_home, backend_for_helpers(verified->backend),
                                        pass_notice,         .context = caller};
-    options.is_for_setup = order->is_setup;
+    options.is_for_writ = order->is_writs;
     options.user = order->opened_by ? USER_SESSION : order->session ? USER_COMMAND : USER_RUN;
     if (worktree_open(&options, &out->worktree, err) < 0 ||
         (!order_enters_session(order) &&
@@ -267,7 +267,7 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
     struct plan *plan = &out->plan;
     lease_keep(lease);
     /* On the loopback of a setup, a worker could serve what all others then get. */
-    if ((!order->is_setup && join_listen(lease->run, &out->join_listener, err) < 0) ||
+    if ((!order->is_writs && join_listen(lease->run, &out->join_listener, err) < 0) ||
         (order->join && join_fetch(order->join, &out->network, err) < 0) ||
         run_plan(order, caller, verified, admitted, out, err) < 0)
         return -1;

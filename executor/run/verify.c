@@ -98,7 +98,7 @@ int run_verify(const struct order *order, const struct outer_run *outer, struct 
     if (outer && order->trace)
         return error_set(err, ERR_DENIED,
                          "refused: inside a sandbox, --trace would tell which files the host has");
-    if (outer && order->is_setup)
+    if (outer && order->is_writs)
         return error_set(err, ERR_DENIED, "refused: inside a sandbox, no run is the setup");
     if (client_open(possession_prove, &out->client, err) < 0 ||
         keys_verify_token(out->client, order->token, &out->claims, err) < 0 ||

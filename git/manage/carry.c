@@ -11,14 +11,6 @@
 #include "git/repo/history.h"
 #include "git/repo/optional.h"
 
-/* Paths with their new entries, to look up. */
-static void tabulate(const struct changes *changes, struct refs *out)
-{
-    for (size_t i = 0; i < changes->count; i++)
-        refs_add(out, changes->items[i].path, changes->items[i].new);
-    refs_sort(out);
-}
-
 /* The shortest start of `path` that is there and is no directory, else `path` if it is there. */
 static char *find_occupant(int root, const char *path, bool *is_file_itself)
 {
@@ -70,11 +62,12 @@ static int look_at_additions(const struct worktree *worktree, const struct carry
     return 0;
 }
 
-/* Makes `from`: the index, with each path that the move touches as it is on disk. */
-static int snapshot(const struct worktree *worktree, struct carry *carry, const struct refs *moved,
-                    struct strings *obstacles, struct error *err)
+int carry_snapshot(struct carry *carry, struct strings *obstacles, struct error *err)
 {
     const struct git *git = &carry->bench.git;
+    CLEANUP(refs_done) struct refs moved = {0};
+    changes_tabulate(&carry->moved, &moved);
+    string_free(&carry->from);
     CLEANUP(changes_done) struct changes dirty = {0};
     CLEANUP(buf_done) struct buf paths = {0};
     /* Looking into a submodule would start a git that obeys the submodule's own settings. */
@@ -84,14 +77,14 @@ static int snapshot(const struct worktree *worktree, struct carry *carry, const 
     CLEANUP(buf_done) struct buf deleted = {0};
     for (size_t i = 0; i < dirty.count; i++) {
         const struct change *change = &dirty.items[i];
-        if (refs_get(moved, change->path))
+        if (refs_get(&moved, change->path))
             buf_add(entry_is_absent(change->new) ? &deleted : &paths, change->path,
                     strlen(change->path) + 1);
     }
     if ((deleted.len > 0 &&
          git_run(git, GIT_ARGS("update-index", "--force-remove", "-z", "--stdin"),
                  (struct git_io){.input = buf_span(&deleted)}, err) < 0) ||
-        look_at_additions(worktree, carry, &paths, obstacles, err) < 0 ||
+        look_at_additions(carry->bench.worktree, carry, &paths, obstacles, err) < 0 ||
         git_run(git, GIT_ARGS("update-index", "--add", "--replace", "-z", "--stdin"),
                 (struct git_io){.input = buf_span(&paths)}, err) < 0)
         return -1;
@@ -155,17 +148,19 @@ int carry_plan(const struct worktree *worktree, struct carry *carry, struct stri
     if (bench_open(worktree, MOUNT_WRITE, carry->old, &carry->bench, err) < 0 ||
         changes_between(git, carry->old, carry->new, &carry->moved, err) < 0)
         return -1;
-    tabulate(&carry->moved, &moved);
+    changes_tabulate(&carry->moved, &moved);
 
     CLEANUP(changes_done) struct changes staged = {0};
     CLEANUP(changes_done) struct changes local = {0};
     CLEANUP(refs_done) struct refs blended = {0};
     if (add_staged(worktree, carry, &staged, err) < 0 ||
-        snapshot(worktree, carry, &moved, obstacles, err) < 0 ||
+        carry_snapshot(carry, obstacles, err) < 0 ||
         changes_between(git, carry->old, carry->from, &local, err) < 0)
         return -1;
+    for (size_t i = 0; i < local.count; i++)
+        carry->meets_local |= refs_get(&moved, local.items[i].path) != NULL;
     if (carry->may_blend)
-        tabulate(&local, &blended);
+        changes_tabulate(&local, &blended);
     add_overlap(&staged, &moved, &blended, obstacles);
     add_overlap(&local, &moved, &blended, obstacles);
     if (history_merge_trees(git, carry->old, carry->from, carry->new, &carry->to, obstacles, err))
@@ -181,21 +176,10 @@ int carry_plan(const struct worktree *worktree, struct carry *carry, struct stri
                    (struct git_io){0}, err);
 }
 
-static int switch_trees(const struct carry *carry, const char *from, const char *to,
-                        struct error *err)
-{
-    return git_run(&carry->bench.git, GIT_ARGS("read-tree", "-m", "-u", from, to),
-                   (struct git_io){0}, err);
-}
-
 int carry_out(const struct carry *carry, struct error *err)
 {
-    return switch_trees(carry, carry->from, carry->to, err);
-}
-
-int carry_back(const struct carry *carry, struct error *err)
-{
-    return switch_trees(carry, carry->to, carry->from, err);
+    return git_run(&carry->bench.git, GIT_ARGS("read-tree", "-m", "-u", carry->from, carry->to),
+                   (struct git_io){0}, err);
 }
 
 void carry_done(struct carry *carry)

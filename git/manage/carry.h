@@ -1,6 +1,6 @@
 /*
  * Taking a checkout's files from one commit to another, around the uncommitted work in them.
- * A file that is already as it should be is no obstacle, so an interrupted carry can be repeated.
+ * A file that is already as it should be is no obstacle.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct carry {
     struct changes moved; /* from `old` to `new` */
     char *from;           /* trees on the bench: the files as they are, and as they will be */
     char *to;
+    bool meets_local; /* a path of `moved` has uncommitted changes */
 };
 
 /* Changes no file. Unless carry_out is safe, gives ERR_CONFLICT and appends what is in the way. */
@@ -26,7 +27,7 @@ MUST_USE int carry_plan(const struct worktree *worktree, struct carry *carry,
 
 MUST_USE int carry_out(const struct carry *carry, struct error *err);
 
-/* Undoes a carry_out that succeeded. */
-MUST_USE int carry_back(const struct carry *carry, struct error *err);
+/* A part of carry_plan. Makes `from`: the index, with each path of `moved` as it is on disk. */
+MUST_USE int carry_snapshot(struct carry *carry, struct strings *obstacles, struct error *err);
 
 void carry_done(struct carry *carry);

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "git/manage/carry.h"
+#include "git/manage/rollback.h"
 #include "git/manage/submodule_moves.h"
 #include "git/private/index.h"
 #include "git/private/runners.h"
@@ -13,30 +13,28 @@
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 
+static int finish_rollback(const struct worktree *worktree, const struct git *host,
+                           struct error *err)
+{
+    CLEANUP(head_done) struct head head = {0};
+    if (!rollback_is_due(worktree))
+        return 0;
+    if (hold_require_idle(worktree, err) < 0 ||
+        real_refs_head(&worktree->checkouts, worktree->admin, &head, err) < 0)
+        return -1;
+    return rollback_run(worktree, host, head.commit, err);
+}
+
 int landing_begin(const struct worktree *worktree, struct git *git, struct rewrite *rewrite,
                   struct error *err)
 {
     CLEANUP(git_done) struct git host = {0};
-    if (runner_host(worktree, &host, err) < 0)
+    if (runner_host(worktree, &host, err) < 0 || finish_rollback(worktree, &host, err) < 0)
         return -1;
     /* A machine that only runs workers may have no name set. */
     if (git_ask(&host, GIT_ARGS("var", "GIT_COMMITTER_IDENT"), &rewrite->identity, err) < 0)
         rewrite->identity = xasprintf("Writ <writ@localhost> %lld +0000", (long long)clock_now_s());
     return runner_quarantine(worktree, git, err);
-}
-
-static int import_commits(const struct git *git, const struct git *host, const char *source_commit,
-                          const struct landing *landing, struct error *err)
-{
-    if (landing->origins.count == 0)
-        return 0;
-    CLEANUP(string_free)
-    char *range = xasprintf("%s\n^%s\n^%s\n", landing->new, landing->old, source_commit);
-    CLEANUP(fd_close) int pack = git_temporary(git, err);
-    if (pack < 0 || git_run(git, GIT_ARGS("pack-objects", "--quiet", "--revs", "--stdout"),
-                            (struct git_io){.input = span_of(range), .output_fd = &pack}, err) < 0)
-        return -1;
-    return git_run(host, GIT_ARGS("unpack-objects", "-q"), (struct git_io){.input_fd = &pack}, err);
 }
 
 static int refuse(const struct landing *landing, const char *cause, const char *advice,
@@ -80,24 +78,24 @@ static int swap(const struct git *host, const struct landing *landing, struct er
         (struct git_io){0}, err);
 }
 
-/* The branch goes last: until it has moved, doing all of it again finishes the job. */
+/* The branch goes last: until it has moved, all can be taken back. */
 static int move_checkout(const struct worktree *worktree, const struct git *host,
-                         const struct carry *carry, const struct landing *landing,
-                         struct error *err)
+                         struct carry *carry, const struct landing *landing, struct error *err)
 {
-    if (carry_out(carry, err) < 0)
-        return error_wrap(err, "only some files were written; mend this and try again");
-    bool indexed = index_apply(worktree, host, &carry->moved, err) == 0;
-    if (indexed && swap(host, landing, err) == 0)
+    if (rollback_note(carry, err) < 0)
+        return -1;
+    if (carry_out(carry, err) == 0 && index_apply(worktree, host, &carry->moved, err) == 0 &&
+        swap(host, landing, err) == 0) {
+        rollback_forget(worktree);
         return 0;
-
+    }
     struct error later;
-    CLEANUP(changes_done) struct changes back = {0};
-    if (carry_back(carry, &later) < 0 ||
-        (indexed && (changes_between(host, carry->new, carry->old, &back, &later) < 0 ||
-                     index_apply(worktree, host, &back, &later) < 0)))
-        state_notice(worktree, "the new files stay in %s, uncommitted: %s", worktree->layout.root,
-                     later.message);
+    carry_done(carry);
+    if (finish_rollback(worktree, host, &later) < 0)
+        return error_set(err, err->code,
+                         "%s\n  only some files in %s were written; mend this and try again, which "
+                         "puts them back first",
+                         err->message, worktree->layout.root);
     return -1;
 }
 
@@ -107,6 +105,8 @@ int landing_move_checkout(const struct worktree *worktree, const struct git *hos
 {
     CLEANUP(carry_done)
     struct carry carry = {.old = landing->old, .new = landing->new, .may_blend = terms->may_blend};
+    if (finish_rollback(worktree, host, err) < 0)
+        return -1;
     if (carry_plan(worktree, &carry, &landing->conflicts, err) < 0)
         return err->code == ERR_CONFLICT
                    ? refuse(landing, err->message, "commit it or move it away, and try again", err)
@@ -156,8 +156,9 @@ static int land_in_checkout(struct worktree *worktree, const struct git *host,
     return 0;
 }
 
-int landing_finish(struct worktree *worktree, const struct git *git, struct rewrite *rewrite,
-                   const struct landing_terms *terms, struct landing *landing, struct error *err)
+int landing_import(const struct worktree *worktree, const struct git *git,
+                   const struct rewrite *rewrite, const struct landing_terms *terms,
+                   struct landing *landing, struct error *err)
 {
     if (!rewrite->tip) {
         strings_add_all(&landing->conflicts, &rewrite->conflicts);
@@ -166,15 +167,31 @@ int landing_finish(struct worktree *worktree, const struct git *git, struct rewr
                                 refs_short_name(landing->source));
         return refuse(landing, cause, terms->conflict_advice, err);
     }
+    if (rewrite->origins.count == 0)
+        return runner_discard_quarantine(worktree, err);
+    CLEANUP(string_free)
+    char *range = xasprintf("%s\n^%s\n^%s\n", rewrite->tip, landing->old, terms->source_commit);
+    CLEANUP(git_done) struct git host = {0};
+    CLEANUP(fd_close) int pack = git_temporary(git, err);
+    if (pack < 0 || runner_host(worktree, &host, err) < 0 ||
+        git_run(git, GIT_ARGS("pack-objects", "--quiet", "--revs", "--stdout"),
+                (struct git_io){.input = span_of(range), .output_fd = &pack}, err) < 0 ||
+        git_run(&host, GIT_ARGS("unpack-objects", "-q"), (struct git_io){.input_fd = &pack}, err) <
+            0)
+        return -1;
+    return runner_discard_quarantine(worktree, err);
+}
+
+int landing_finish(struct worktree *worktree, struct rewrite *rewrite,
+                   const struct landing_terms *terms, struct landing *landing, struct error *err)
+{
     optional_set(&landing->new, rewrite->tip);
     landing->origins = rewrite->origins;
     rewrite->origins = (struct refs){0};
 
     CLEANUP(git_done) struct git host = {0};
     if (check_not_elsewhere(worktree, landing->branch, err) < 0 ||
-        runner_host(worktree, &host, err) < 0 ||
-        import_commits(git, &host, terms->source_commit, landing, err) < 0 ||
-        runner_discard_quarantine(worktree, err) < 0)
+        runner_host(worktree, &host, err) < 0)
         return -1;
     CLEANUP(head_done) struct head head = {0};
     if (!worktree_is_bare(worktree) &&

@@ -1,17 +1,36 @@
 /* Bringing a worktree's published commits into its base. */
 #include "base/alloc.h"
+#include "git/manage/commit_hooks.h"
 #include "git/manage/landing.h"
 #include "git/manage/submodule_links.h"
 #include "git/private/partial.h"
+#include "git/private/runners.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
+#include "git/repo/signing.h"
+
+#define MAX_EXAMINATIONS 10
 
 struct request {
     const char *name;
     const char *tip;
-    struct notary notary;
+    const struct merge_terms *terms;
     struct landing *landing;
+    struct candidate candidate; /* to examine next, if it has a commit */
+    char *tree;                 /* of that, and then the one that has passed */
 };
+
+static void candidate_done(struct candidate *candidate)
+{
+    string_free(&candidate->commit);
+    string_free(&candidate->hooked_checkout);
+}
+
+static void request_done(struct request *request)
+{
+    candidate_done(&request->candidate);
+    string_free(&request->tree);
+}
 
 static int locate_locked(struct worktree *worktree, void *out, struct error *err)
 {
@@ -39,48 +58,120 @@ static int check_all_published(const struct standing *standing, const char *name
         buf_text(&work), name);
 }
 
+/* Takes the rewrite from the branch's tip to the base's next. With nothing to add, it stays. */
+static int combine(const struct git *git, bool squash, struct rewrite *rewrite,
+                   struct landing *landing, struct error *err)
+{
+    const char *base = landing->old;
+    CLEANUP(string_free) char *tip = xstrdup(rewrite->tip);
+    CLEANUP(string_free) char *fork = NULL;
+    CLEANUP(string_free)
+    char *message = xasprintf("Merge branch '%s' into %s", refs_short_name(landing->source),
+                              refs_short_name(landing->branch));
+    if (history_fork_point(git, base, tip, &fork, err) < 0)
+        return -1;
+    if (optional_equal(fork, tip))
+        return 0;
+    landing->kind = squash                       ? LANDING_SQUASH
+                    : optional_equal(fork, base) ? LANDING_FAST_FORWARD
+                                                 : LANDING_MERGE;
+    if (landing->kind == LANDING_FAST_FORWARD)
+        return 0;
+    if ((squash ? history_squash(git, base, tip, rewrite, err)
+                : history_merge(git, base, tip, message, rewrite, err)) < 0)
+        return -1;
+
+    /* A branch that was squashed into the base is none of its ancestors. */
+    bool is_absorbed = false;
+    if ((squash || !rewrite->tip) && history_is_absorbed(git, base, tip, &is_absorbed, err) < 0)
+        return -1;
+    landing->kind = is_absorbed ? LANDING_NOTHING : landing->kind;
+    return 0;
+}
+
+/* Gives the request a candidate, unless the commit needs no examination or its tree has passed. */
+static int propose(const struct worktree *target, const struct git *host, const char *commit,
+                   struct request *request, struct error *err)
+{
+    const struct examiner *examiner = &request->terms->examiner;
+    bool has_hooks = commit_hooks_exist(target);
+    CLEANUP(string_free) char *tree = NULL;
+    if (!examiner->examine || (!examiner->has_check && !has_hooks))
+        return 0;
+    if (history_tree_of(host, commit, &tree, err) < 0)
+        return -1;
+    if (!optional_equal(tree, request->tree))
+        request->candidate = (struct candidate){request->landing, xstrdup(commit),
+                                                has_hooks ? xstrdup(target->layout.root) : NULL};
+    optional_set(&request->tree, tree);
+    return 0;
+}
+
 /* The base is read under the lock of its checkout, so merges that come together take turns. */
 static int merge_locked(struct worktree *target, void *argument, struct error *err)
 {
-    const struct request *request = argument;
+    struct request *request = argument;
     struct landing *landing = request->landing;
+    landing->kind = LANDING_NOTHING;
+    string_free(&landing->old);
     if (real_refs_resolve(&target->checkouts, landing->branch, &landing->old, err) < 0)
         return -1;
     if (!landing->old)
         return error_set(err, ERR_CONFLICT, "its base was deleted meanwhile");
-    CLEANUP(git_done) struct git git = {0};
-    CLEANUP(rewrite_done) struct rewrite rewrite = {0};
-    CLEANUP(string_free) char *fork = NULL;
-    if (landing_begin(target, &git, &rewrite, err) < 0 ||
-        history_fork_point(&git, landing->old, request->tip, &fork, err) < 0)
-        return -1;
-    if (optional_equal(fork, request->tip))
-        return 0;
-    if (partial_fetch_between(target, landing->old, request->tip, err) < 0)
-        return -1;
 
-    const char *base = refs_short_name(landing->branch);
-    CLEANUP(string_free)
-    char *message = xasprintf("Merge branch '%s' into %s", refs_short_name(landing->source), base);
-    landing->kind = optional_equal(fork, landing->old) ? LANDING_FAST_FORWARD : LANDING_MERGE;
-    if (landing->kind == LANDING_FAST_FORWARD)
-        optional_set(&rewrite.tip, request->tip);
-    else if (history_merge(&git, landing->old, request->tip, request->tip, message, &rewrite, err))
+    bool signs = false;
+    CLEANUP(git_done) struct git git = {0};
+    CLEANUP(git_done) struct git host = {0};
+    CLEANUP(rewrite_done) struct rewrite rewrite = {.tip = xstrdup(request->tip)};
+    if (landing_begin(target, &git, &rewrite, err) < 0 || runner_host(target, &host, err) < 0 ||
+        partial_fetch_between(target, landing->old, request->tip, err) < 0 ||
+        signing_is_wanted(&host, &signs, err) < 0 ||
+        (signs && signing_find_copies(&host, landing->old, &rewrite, err) < 0) ||
+        combine(&git, request->terms->squash, &rewrite, landing, err) < 0)
         return -1;
+    if (landing->kind == LANDING_NOTHING)
+        return 0;
+
     CLEANUP(string_free)
     char *advice = xasprintf("try `writ worktree update %s`, or have the worker resolve it: git "
                              "merge %s",
-                             request->name, base);
-    const struct landing_terms terms = {request->tip, false, advice, request->notary};
-    return landing_finish(target, &git, &rewrite, &terms, landing, err);
+                             request->name, refs_short_name(landing->branch));
+    const struct landing_terms terms = {request->tip, false, advice, request->terms->notary};
+    if (landing_import(target, &git, &rewrite, &terms, landing, err) < 0 ||
+        propose(target, &host, rewrite.tip, request, err) < 0)
+        return -1;
+    if (request->candidate.commit)
+        return 0;
+
+    /* Only now, so that no sandbox ever sees a signature on what has not passed. */
+    if (signs && signing_sign(&host, landing->old, &rewrite, err) < 0)
+        return -1;
+    landing->is_signed = signs;
+    return landing_finish(target, &rewrite, &terms, landing, err);
+}
+
+static int try_merging(const struct worktree_options *options, struct request *request,
+                       struct error *err)
+{
+    CLEANUP(checkouts_done) struct checkouts all = {0};
+    CLEANUP(worktree_close) struct worktree *target = NULL;
+    if (checkouts_read(options->repo, &all, err) < 0)
+        return -1;
+    const struct checkout *holder = checkouts_on_branch(&all, request->landing->branch);
+    struct worktree_options target_options = *options;
+    target_options.name = holder ? holder->name : ".";
+    candidate_done(&request->candidate);
+    return hold_open(&target_options, &target, err) < 0
+               ? -1
+               : hold_locked(target, merge_locked, request, err);
 }
 
 int upkeep_merge(struct worktree *worktree, const struct worktree_options *options,
-                 bool published_only, struct notary notary, struct landing *out, struct error *err)
+                 const struct merge_terms *terms, struct landing *out, struct error *err)
 {
     CLEANUP(standing_done) struct standing standing = {0};
-    if ((published_only ? hold_locked(worktree, locate_locked, &standing, err)
-                        : upkeep_survey(worktree, &standing, err)) < 0 ||
+    if ((terms->published_only ? hold_locked(worktree, locate_locked, &standing, err)
+                               : upkeep_survey(worktree, &standing, err)) < 0 ||
         standing_require_base(&standing, err) < 0 ||
         hold_locked(worktree, check_links_locked, &standing, err) < 0 ||
         check_all_published(&standing, worktree->name, err) < 0)
@@ -88,12 +179,17 @@ int upkeep_merge(struct worktree *worktree, const struct worktree_options *optio
     optional_set(&out->branch, standing.base.branch);
     optional_set(&out->source, standing.head.branch ? standing.head.branch : standing.head.commit);
 
-    const struct checkout *holder = checkouts_on_branch(&worktree->checkouts, out->branch);
-    struct worktree_options target_options = *options;
-    target_options.name = holder ? holder->name : ".";
-    CLEANUP(worktree_close) struct worktree *target = NULL;
-    if (hold_open(&target_options, &target, err) < 0)
-        return -1;
-    struct request request = {worktree->name, standing.head.commit, notary, out};
-    return hold_locked(target, merge_locked, &request, err);
+    /* No lock is held during an examination, so the merge is made again afterwards. */
+    CLEANUP(request_done)
+    struct request request = {worktree->name, standing.head.commit, terms, .landing = out};
+    for (int examined = 0; try_merging(options, &request, err) == 0; examined++) {
+        if (!request.candidate.commit)
+            return 0;
+        if (examined == MAX_EXAMINATIONS)
+            return error_set(err, ERR_CONFLICT, "%s has moved during each of %d checks; try again",
+                             refs_short_name(out->branch), MAX_EXAMINATIONS);
+        if (terms->examiner.examine(terms->examiner.context, &request.candidate, err) < 0)
+            return -1;
+    }
+    return -1;
 }

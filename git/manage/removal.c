@@ -146,6 +146,27 @@ static int delete_state(struct worktree *worktree, struct removal *removal, stru
     return tree_remove(state, err);
 }
 
+static int begin_deleting(const struct worktree *worktree, struct removal *removal,
+                          struct git *host, struct error *err)
+{
+    const struct head *head = &removal->standing.head;
+    CLEANUP(string_free) char *ours = xasprintf(REFS_BRANCHES "writ/%s", worktree->name);
+    if (head->commit && optional_equal(head->branch, ours))
+        removal->deleted_branch = TAKE(ours);
+    if (runner_host(worktree, host, err) < 0)
+        return -1;
+    manifest_set_variable(&host->manifest, "GIT_DIR", worktree->common);
+    return 0;
+}
+
+static int delete_all(struct worktree *worktree, const struct git *host, struct removal *removal,
+                      struct error *err)
+{
+    if (delete_checkout(worktree, err) < 0 || delete_refs(worktree, host, removal, err) < 0)
+        return -1;
+    return delete_state(worktree, removal, err);
+}
+
 static int remove_locked(struct worktree *worktree, void *argument, struct error *err)
 {
     const struct request *request = argument;
@@ -161,18 +182,30 @@ static int remove_locked(struct worktree *worktree, void *argument, struct error
     if (!request->force && check_nothing_lost(worktree, standing, err) < 0)
         return -1;
 
-    CLEANUP(string_free) char *ours = xasprintf(REFS_BRANCHES "writ/%s", worktree->name);
-    if (standing->head.commit && optional_equal(standing->head.branch, ours))
-        removal->deleted_branch = TAKE(ours);
     CLEANUP(git_done) struct git host = {0};
-    if (runner_host(worktree, &host, err) < 0)
+    if (begin_deleting(worktree, removal, &host, err) < 0 ||
+        keep_commits(worktree, &host, removal, err) < 0 ||
+        request->rescuer.rescue(request->rescuer.context, worktree, err) < 0)
         return -1;
-    manifest_set_variable(&host.manifest, "GIT_DIR", worktree->common);
-    if (keep_commits(worktree, &host, removal, err) < 0 ||
-        request->rescuer.rescue(request->rescuer.context, worktree, err) < 0 ||
-        delete_checkout(worktree, err) < 0 || delete_refs(worktree, &host, removal, err) < 0)
+    return delete_all(worktree, &host, removal, err);
+}
+
+static int discard_locked(struct worktree *worktree, void *unused, struct error *err)
+{
+    (void)unused;
+    CLEANUP(removal_done) struct removal removal = {0};
+    CLEANUP(git_done) struct git host = {0};
+    if (check_removable(worktree, err) < 0 ||
+        standing_locate(worktree, &removal.standing, err) < 0 ||
+        begin_deleting(worktree, &removal, &host, err) < 0)
         return -1;
-    return delete_state(worktree, removal, err);
+    return delete_all(worktree, &host, &removal, err);
+}
+
+int upkeep_discard(struct worktree *worktree, struct error *err)
+{
+    return hold_await_idle(worktree, err) < 0 ? -1
+                                              : hold_locked(worktree, discard_locked, NULL, err);
 }
 
 int upkeep_remove(struct worktree *worktree, bool force, struct rescuer rescuer,

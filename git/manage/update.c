@@ -57,7 +57,7 @@ static int rebase(const struct git *git, const struct standing *standing, struct
         CLEANUP(string_free)
         char *message = xasprintf("Merge branch '%s' into %s", refs_short_name(landing->source),
                                   refs_short_name(landing->branch));
-        return history_merge(git, tip, base, tip, message, rewrite, err);
+        return history_merge(git, tip, base, message, rewrite, err);
     }
     landing->kind = standing->ahead > 0 ? LANDING_REBASE : LANDING_FAST_FORWARD;
     bool absorbed = false;
@@ -106,7 +106,9 @@ static int update_locked(struct worktree *worktree, void *argument, struct error
     char *advice =
         xasprintf("have the worker resolve it: git merge %s", refs_short_name(landing->source));
     const struct landing_terms terms = {base, true, advice, request->notary};
-    return landing_finish(worktree, &git, &rewrite, &terms, landing, err);
+    if (landing_import(worktree, &git, &rewrite, &terms, landing, err) < 0)
+        return -1;
+    return landing_finish(worktree, &rewrite, &terms, landing, err);
 }
 
 int upkeep_update(struct worktree *worktree, struct notary notary, struct landing *out,

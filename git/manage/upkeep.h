@@ -15,16 +15,23 @@ enum diff_form { DIFF_PATCH, DIFF_BINARY_PATCH, DIFF_STAT };
 MUST_USE int upkeep_diff(struct worktree *worktree, enum diff_form form, bool all, struct buf *out,
                          struct error *err);
 
-enum landing_kind { LANDING_NOTHING, LANDING_FAST_FORWARD, LANDING_REBASE, LANDING_MERGE };
+enum landing_kind {
+    LANDING_NOTHING,
+    LANDING_FAST_FORWARD,
+    LANDING_REBASE,
+    LANDING_MERGE,
+    LANDING_SQUASH
+};
 
 /* A move of a real branch. */
 struct landing {
     enum landing_kind kind;
+    bool is_signed;
     char *branch; /* full names: the one that moves, and the one whose commits it takes in */
     char *source;
     char *old;
     char *new;
-    struct refs origins;      /* each new commit, with the one that it stands for as the value */
+    struct refs origins;      /* as in struct rewrite */
     struct strings conflicts; /* the paths behind a refusal */
 };
 
@@ -38,10 +45,32 @@ struct notary {
 MUST_USE int upkeep_update(struct worktree *worktree, struct notary notary, struct landing *out,
                            struct error *err);
 
+/* What the base would become. */
+struct candidate {
+    const struct landing *landing; /* without `new` and `origins` */
+    char *commit;                  /* no ref holds it */
+    char *hooked_checkout;         /* where the base is, if hooks guard a commit there; else NULL */
+};
+
+/* Is called with no lock held. The base moves only to the tree of a candidate that it has passed.
+ */
+struct examiner {
+    int (*examine)(void *context, const struct candidate *candidate,
+                   struct error *err); /* or NULL */
+    void *context;
+    bool has_check; /* otherwise it is called only for hooks */
+};
+
+struct merge_terms {
+    bool published_only;
+    bool squash;
+    struct notary notary;
+    struct examiner examiner;
+};
+
 /* Brings the worktree's branch into its base. `options` are those that it was opened with. */
 MUST_USE int upkeep_merge(struct worktree *worktree, const struct worktree_options *options,
-                          bool published_only, struct notary notary, struct landing *out,
-                          struct error *err);
+                          const struct merge_terms *terms, struct landing *out, struct error *err);
 
 void landing_done(struct landing *landing);
 
@@ -61,5 +90,8 @@ struct rescuer {
 /* Even with `force` it refuses a live run and the main checkout, and loses no commit. */
 MUST_USE int upkeep_remove(struct worktree *worktree, bool force, struct rescuer rescuer,
                            struct removal *out, struct error *err);
+
+/* Removes a worktree of Writ's own, and keeps nothing of it. */
+MUST_USE int upkeep_discard(struct worktree *worktree, struct error *err);
 
 void removal_done(struct removal *removal);

@@ -100,6 +100,13 @@ int changes_staged(const struct git *git, const char *commit, struct changes *ou
                         (struct span){0}, out, err);
 }
 
+void changes_tabulate(const struct changes *changes, struct refs *out)
+{
+    for (size_t i = 0; i < changes->count; i++)
+        refs_add(out, changes->items[i].path, changes->items[i].new);
+    refs_sort(out);
+}
+
 void changes_done(struct changes *changes)
 {
     for (size_t i = 0; i < changes->count; i++) {

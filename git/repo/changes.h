@@ -2,6 +2,7 @@
 #pragma once
 
 #include "git/repo/git.h"
+#include "git/repo/refs.h"
 
 #define CHANGES_MAX_COUNT 2000000
 
@@ -31,6 +32,9 @@ MUST_USE int changes_between(const struct git *git, const char *from, const char
 /* The same between a commit, or NULL, and the index. */
 MUST_USE int changes_staged(const struct git *git, const char *commit, struct changes *out,
                             struct error *err);
+
+/* Appends each path with its new entry, and sorts them. */
+void changes_tabulate(const struct changes *changes, struct refs *out);
 
 void changes_done(struct changes *changes);
 

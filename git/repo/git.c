@@ -226,7 +226,8 @@ static void become_git(const struct git *git, const struct strings *command, con
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGALRM, SIG_DFL);
     alarm(git->timeout_s);
-    setsid();
+    if (!git->may_prompt)
+        setsid();
     /* This fails only where the limit is lower already. */
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_file_bytes, max_file_bytes});
 
@@ -289,6 +290,12 @@ static int fail_with_complaint(const char *verb, int status, int complaints, str
                      buf_text(&complaint));
 }
 
+static int open_discard(struct error *err)
+{
+    int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? error_errno(err, "cannot open /dev/null") : fd;
+}
+
 int git_run(const struct git *git, const char *const arguments[], struct git_io io,
             struct error *err)
 {
@@ -298,7 +305,7 @@ int git_run(const struct git *git, const char *const arguments[], struct git_io 
         strings_add(&command, arguments[i]);
 
     CLEANUP(fd_close) int input = git_temporary(git, err);
-    CLEANUP(fd_close) int output = git_temporary(git, err);
+    CLEANUP(fd_close) int output = io.output ? git_temporary(git, err) : open_discard(err);
     CLEANUP(fd_close) int complaints = git_temporary(git, err);
     if (input < 0 || output < 0 || complaints < 0 || fd_write_all(input, io.input, err) < 0)
         return -1;

@@ -10,8 +10,9 @@ struct git {
     struct manifest manifest;      /* on the host, only the directory and the environment count */
     const struct backend *backend; /* NULL for the host */
     char *program;
-    char *spool; /* a directory for temporary files */
-    int lock;    /* git inherits it, so it stays held if we die first; or -1 */
+    char *spool;     /* a directory for temporary files */
+    int lock;        /* git inherits it, so it stays held if we die first; or -1 */
+    bool may_prompt; /* on the host, it keeps our terminal */
     unsigned timeout_s;
     unsigned setting_count;
     unsigned user_setting_count; /* the first so many are from the caller's variables */

@@ -22,7 +22,7 @@ static int take_id(const struct git *git, const char *const arguments[], struct 
     return 0;
 }
 
-static int tree_of(const struct git *git, const char *object, char **out, struct error *err)
+int history_tree_of(const struct git *git, const char *object, char **out, struct error *err)
 {
     CLEANUP(string_free) char *name = xasprintf("%s^{tree}", object);
     return take_id(git, GIT_ARGS("rev-parse", "--verify", name), span_of(""), out, err);
@@ -71,7 +71,8 @@ int history_merge_trees(const struct git *git, const char *ancestor, const char 
     CLEANUP(string_free) char *their_tree = NULL;
     CLEANUP(string_free) char *left = NULL;
     CLEANUP(string_free) char *right = NULL;
-    if (tree_of(git, ours, &our_tree, err) < 0 || tree_of(git, theirs, &their_tree, err) < 0 ||
+    if (history_tree_of(git, ours, &our_tree, err) < 0 ||
+        history_tree_of(git, theirs, &their_tree, err) < 0 ||
         graft(git, our_tree, ancestor, &left, err) < 0 ||
         graft(git, their_tree, ancestor, &right, err) < 0)
         return -1;
@@ -133,8 +134,8 @@ static int is_squashed(const struct git *git, const char *base, const char *tip,
     CLEANUP(string_free) char *squash = NULL;
     CLEANUP(strings_done) struct strings conflicts = {0};
     CLEANUP(buf_done) struct buf novel = {0};
-    if (tree_of(git, fork, &before, err) < 0 || tree_of(git, tip, &after, err) < 0 ||
-        tree_of(git, base, &now, err) < 0 ||
+    if (history_tree_of(git, fork, &before, err) < 0 ||
+        history_tree_of(git, tip, &after, err) < 0 || history_tree_of(git, base, &now, err) < 0 ||
         merge_commits(git, base, tip, &merged, &conflicts, err) < 0 ||
         graft(git, after, fork, &squash, err) < 0 || list_novel(git, base, squash, &novel, err) < 0)
         return -1;
@@ -158,28 +159,97 @@ int history_is_absorbed(const struct git *git, const char *base, const char *tip
     return *out ? 0 : is_squashed(git, base, tip, fork, out, err);
 }
 
-static int advance(const struct git *git, const struct buf *text, const char *origin,
-                   struct rewrite *rewrite, struct error *err)
+static int advance(const struct git *git, const struct buf *text, struct rewrite *rewrite,
+                   struct error *err)
 {
     string_free(&rewrite->tip);
-    if (write_commit(git, buf_span(text), &rewrite->tip, err) < 0)
-        return -1;
-    refs_add(&rewrite->origins, rewrite->tip, origin);
-    return 0;
+    return write_commit(git, buf_span(text), &rewrite->tip, err);
 }
 
-int history_merge(const struct git *git, const char *ours, const char *theirs, const char *origin,
-                  const char *message, struct rewrite *rewrite, struct error *err)
+int history_merge(const struct git *git, const char *ours, const char *theirs, const char *message,
+                  struct rewrite *rewrite, struct error *err)
 {
     CLEANUP(string_free) char *tree = NULL;
     if (merge_commits(git, ours, theirs, &tree, &rewrite->conflicts, err) < 0)
         return -1;
-    if (!tree)
+    if (!tree) {
+        string_free(&rewrite->tip);
         return 0;
+    }
     CLEANUP(buf_done) struct buf text = {0};
     buf_printf(&text, "tree %s\nparent %s\nparent %s\nauthor %s\ncommitter %s\n\n%s\n", tree, ours,
                theirs, rewrite->identity, rewrite->identity, message);
-    return advance(git, &text, origin, rewrite, err);
+    if (advance(git, &text, rewrite, err) < 0)
+        return -1;
+    refs_add(&rewrite->origins, rewrite->tip, ORIGIN_NONE);
+    return 0;
+}
+
+static int print_range(const struct git *git, const char *format, const char *tip, const char *base,
+                       struct buf *out, struct error *err)
+{
+    return git_run(git,
+                   GIT_ARGS("rev-list", "--reverse", "--topo-order", "--no-commit-header",
+                            "--date=raw", format, tip, "--not", base),
+                   (struct git_io){.output = out}, err);
+}
+
+/*
+ * Appends the first commit's author, and then the messages. It passes over merges, and over what an
+ * earlier squash has told of, unless that is all.
+ */
+static int describe_squash(const struct git *git, const char *base, const char *tip,
+                           const struct rewrite *rewrite, struct buf *out, struct error *err)
+{
+    CLEANUP(buf_done) struct buf told = {0};
+    CLEANUP(buf_done) struct buf listing = {0};
+    if (print_range(git, "--format=%B", base, tip, &told, err) < 0 ||
+        print_range(git, "--format=%x00%P%n%an <%ae> %ad%n%B", tip, base, &listing, err) < 0)
+        return -1;
+    struct span rest = buf_span(&listing);
+    bool has_author = false;
+    for (struct span message, parents, author; span_next(&rest, '\0', &message);) {
+        if (!span_next(&message, '\n', &parents) || !span_next(&message, '\n', &author))
+            continue;
+        CLEANUP(string_free) char *text = span_dup(span_trim(message));
+        CLEANUP(string_free) char *lines = xconcat("\n", text, "\n");
+        bool is_told =
+            text_starts_with(buf_text(&told), lines + 1) || strstr(buf_text(&told), lines);
+        if ((memchr(parents.data, ' ', parents.len) || is_told) && (has_author || rest.len > 0))
+            continue;
+        if (!has_author)
+            buf_printf(out, "author %.*s\ncommitter %s\n", (int)author.len, author.data,
+                       rewrite->identity);
+        has_author = true;
+        buf_add_text(out, lines);
+    }
+    return 0;
+}
+
+int history_squash(const struct git *git, const char *base, const char *tip,
+                   struct rewrite *rewrite, struct error *err)
+{
+    CLEANUP(string_free) char *tree = NULL;
+    CLEANUP(buf_done) struct buf text = {0};
+    CLEANUP(buf_done) struct buf commits = {0};
+    CLEANUP(refs_done) struct refs earlier = rewrite->origins;
+    rewrite->origins = (struct refs){0};
+    string_free(&rewrite->tip);
+    if (merge_commits(git, base, tip, &tree, &rewrite->conflicts, err) < 0)
+        return -1;
+    if (!tree)
+        return 0;
+    buf_printf(&text, "tree %s\nparent %s\n", tree, base);
+    if (describe_squash(git, base, tip, rewrite, &text, err) < 0 ||
+        print_range(git, "--format=%H", tip, base, &commits, err) < 0 ||
+        advance(git, &text, rewrite, err) < 0)
+        return -1;
+    struct span rest = buf_span(&commits);
+    for (struct span id; span_next(&rest, '\n', &id) && id.len > 0;) {
+        CLEANUP(string_free) char *commit = span_dup(id);
+        rewrite_inherit(rewrite, rewrite->tip, commit, &earlier);
+    }
+    return 0;
 }
 
 /* Keeps the author, the encoding and the message. A signature would no longer hold. */
@@ -200,7 +270,10 @@ static int copy_commit(const struct git *git, const char *commit, const char *tr
     }
     buf_add_char(&text, '\n');
     buf_add(&text, rest.data, rest.len);
-    return advance(git, &text, commit, rewrite, err);
+    if (advance(git, &text, rewrite, err) < 0)
+        return -1;
+    refs_add(&rewrite->origins, rewrite->tip, commit);
+    return 0;
 }
 
 static int replay(const struct git *git, const char *commit, const char *parent,
@@ -209,7 +282,8 @@ static int replay(const struct git *git, const char *commit, const char *parent,
     CLEANUP(string_free) char *onto = NULL;
     CLEANUP(string_free) char *ours = NULL;
     CLEANUP(string_free) char *tree = NULL;
-    if (tree_of(git, rewrite->tip, &onto, err) < 0 || graft(git, onto, parent, &ours, err) < 0 ||
+    if (history_tree_of(git, rewrite->tip, &onto, err) < 0 ||
+        graft(git, onto, parent, &ours, err) < 0 ||
         merge_commits(git, ours, commit, &tree, &rewrite->conflicts, err) < 0)
         return -1;
     if (!tree) {
@@ -240,6 +314,17 @@ int history_rebase(const struct git *git, const char *base, const char *tip,
             return -1;
     }
     return 0;
+}
+
+void rewrite_inherit(struct rewrite *rewrite, const char *made, const char *replaced,
+                     const struct refs *earlier)
+{
+    size_t before = rewrite->origins.count;
+    for (size_t i = 0; i < earlier->count; i++)
+        if (strcmp(earlier->items[i].name, replaced) == 0)
+            refs_add(&rewrite->origins, made, earlier->items[i].value);
+    if (rewrite->origins.count == before)
+        refs_add(&rewrite->origins, made, replaced);
 }
 
 void rewrite_done(struct rewrite *rewrite)

@@ -7,6 +7,9 @@
 #include "git/repo/git.h"
 #include "git/repo/refs.h"
 
+MUST_USE int history_tree_of(const struct git *git, const char *object, char **out,
+                             struct error *err);
+
 /* ERR_CONFLICT if the two have no history in common. */
 MUST_USE int history_fork_point(const struct git *git, const char *base, const char *tip,
                                 char **out, struct error *err);
@@ -24,18 +27,24 @@ MUST_USE int history_merge_trees(const struct git *git, const char *ancestor, co
                                  const char *theirs, char **out, struct strings *conflicts,
                                  struct error *err);
 
+/* The origin of a merge, which adds nothing of its own. */
+#define ORIGIN_NONE ""
+
 /* New commits, and the branch's new tip. */
 struct rewrite {
     char *identity;      /* the committer, with the time; the caller sets it */
     char *tip;           /* NULL after a conflict */
-    struct refs origins; /* each new commit, with the one that it stands for as the value */
+    struct refs origins; /* unsorted: a new commit, once for each value that it stands for */
     struct strings conflicts;
 };
 
-/* Makes a commit that merges `theirs` into `ours`, and stands for `origin`. */
+/* Makes a commit that merges `theirs` into `ours`. */
 MUST_USE int history_merge(const struct git *git, const char *ours, const char *theirs,
-                           const char *origin, const char *message, struct rewrite *rewrite,
-                           struct error *err);
+                           const char *message, struct rewrite *rewrite, struct error *err);
+
+/* Makes one commit on `base` with all that such a merge would bring. */
+MUST_USE int history_squash(const struct git *git, const char *base, const char *tip,
+                            struct rewrite *rewrite, struct error *err);
 
 /* Replays commits, none of them a merge, onto `base`. Drops those whose changes it has. */
 MUST_USE int history_rebase(const struct git *git, const char *base, const char *tip,
@@ -44,5 +53,9 @@ MUST_USE int history_rebase(const struct git *git, const char *base, const char 
 /* Is any commit that only `tip` has a merge? */
 MUST_USE int history_has_merge(const struct git *git, const char *base, const char *tip, bool *out,
                                struct error *err);
+
+/* Has `made` stand for `replaced`, or for what that stands for in `earlier`. */
+void rewrite_inherit(struct rewrite *rewrite, const char *made, const char *replaced,
+                     const struct refs *earlier);
 
 void rewrite_done(struct rewrite *rewrite);

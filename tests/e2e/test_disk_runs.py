@@ -81,3 +81,15 @@ class FullFileSystem(WritTest):
         self.stop_server(9)
         self.writ("audit", "verify")
         self.assertIn("revoked", self.sh(token, "true", status=126).stderr)
+
+    def test_a_merge_that_fills_the_disk_is_finished_by_the_next(self):
+        """The file is small in git, and too large for what is left of the disk."""
+        token = self.mint("worker", "--worktree", "w")
+        self.sh(token, "yes | head -c 2M > big; echo a > a; git add .; git commit -qm Big")
+        self.execute("sh", "-c", "echo x > draft; cat /dev/zero > ~/rest; truncate -s -1M ~/rest")
+        self.assertRegex(self.writ("worktree", "merge", "w", status=1).stderr, "No space left")
+        self.assertEqual(self.git("log", "--format=%s"), "Start")
+        self.execute("rm", self.home / "rest")
+        self.writ("worktree", "merge", "w")
+        self.execute("cmp", "big", self.worktree("w") / "big")
+        self.assertEqual(self.git("status", "-s"), "?? draft")

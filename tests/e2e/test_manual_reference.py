@@ -193,6 +193,18 @@ class Git(PageTest):
         self.start(api, "echo ready; sleep 600")
 
 
+class Merging(PageTest):
+    PAGE = "merging"
+    FILES = {"Makefile": "test:\n\t@[ `cat *.port | wc -l` = 1 ] || "
+                         "! echo two services claim port 80\n"}
+
+    def setUp(self):
+        super().setUp()
+        for name in "api", "web":
+            self.writ("run", "--as", name, "--worktree", name, "-c",
+                      f"echo 80 > {name}.port; make test && git add . && git commit -m Serve")
+
+
 class Network(PageTest):
     PAGE = "network"
     FILES = {"package.json": json.dumps({"scripts": {

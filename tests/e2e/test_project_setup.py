@@ -100,7 +100,7 @@ class Shared(SetupTest):
         write(self.shared / "fail", "")
         failed = self.work("a", "echo ran", status=125)
         self.assertEqual(failed.stdout, "")
-        self.assertRegex(failed.stderr, r"setup failed with status 3: .*\n(  \| \d+\n){14}"
+        self.assertRegex(failed.stderr, r"setup \(.*\) failed with status 3\n(  \| \d+\n){14}"
                                         r"  \| no such package\n  its log is ")
         self.assertEqual(self.work("a", "echo ran", "--no-setup").stdout, "ran\n")
         self.assert_no_scratch()

@@ -1,6 +1,7 @@
-#include "cli/setup/attempt.h"
+#include "cli/own_job.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -11,32 +12,27 @@
 #include "cli/mint.h"
 #include "executor/run/run.h"
 
-#define ACTOR "setup"
-#define SIGNALED_STATUS 128
 #define TAIL_MAX_BYTES 1200
 #define TAIL_MAX_LINES 15
 
-/* Its rights go in as a repository's defaults, so that they are cut and not refused. */
-static int mint(struct desk *desk, const struct project *project, const char *worktree,
-                const json_t *restrictions, json_t **out, struct error *err)
+static int mint(struct desk *desk, const struct own_job *job, json_t **out, struct error *err)
 {
-    CLEANUP(json_free)
-    json_t *request = restrictions ? json_deep_copy(restrictions) : json_object();
+    CLEANUP(json_free) json_t *request = job->fields ? json_deep_copy(job->fields) : json_object();
     CLEANUP(strings_done) struct strings denies = {0};
     if (json_get_strings(request, "deny", OPTIONAL, &denies, err) < 0)
         return -1;
     /* Or it would publish what the worker has committed, and was not allowed to. */
     STRINGS_ADD(&denies, "commit:**", "branch:**");
-    CLEANUP(string_free) char *only = xconcat("worktree:", worktree);
-    json_put(request, "actor", json_string(ACTOR));
+    CLEANUP(string_free) char *only = xconcat("worktree:", job->worktree);
+    json_put(request, "actor", json_string(job->actor));
     json_put(request, "repo", json_bytes(desk->repo));
     json_put(request, "only", json_bytes(only));
     json_put(request, "deny", json_from_strings(&denies));
     json_put(request, "single_run", json_true());
-    json_put(request, "project",
-             json_pack("{s:o}", "allow", json_from_strings(&project->setup.allow)));
-    return mint_token(&desk->session, request, out, err) < 0 ? error_wrap(err, "the token of setup")
-                                                             : 0;
+    mint_request_cover(request, job->timeout_ms);
+    if (mint_token(&desk->session, request, out, err) < 0)
+        return error_wrap(err, "the token of %s", job->title);
+    return 0;
 }
 
 /* Exchanges the standard streams with these, so a second call puts them back. */
@@ -57,13 +53,16 @@ static int run_into(int log, const struct run_options *options, struct run_resul
 {
     int streams[] = {open("/dev/null", O_RDONLY | O_CLOEXEC), fcntl(log, F_DUPFD_CLOEXEC, 0),
                      fcntl(log, F_DUPFD_CLOEXEC, 0)};
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
     bool exchanged = exchange_streams(streams);
     if (exchanged)
         *out = run_execute(options, NULL);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
     exchanged = exchanged && exchange_streams(streams);
     for (size_t i = 0; i < COUNT(streams); i++)
         fd_close(&streams[i]);
-    return exchanged ? 0 : error_errno(err, "cannot send the output of setup to its log");
+    return exchanged ? 0 : error_errno(err, "cannot send output to a log");
 }
 
 /* Indented, and escaped already so that a line cannot grow past its room later. */
@@ -89,41 +88,38 @@ static void add_tail(int log, struct buf *out)
         buf_add_text(out, lines.items[i]);
 }
 
-int attempt_run(struct desk *desk, const struct project *project, const char *worktree,
-                const json_t *restrictions, int64_t timeout_ms, struct error *err)
+int own_job_run(struct desk *desk, const struct own_job *job, char **log, struct error *err)
 {
     CLEANUP(json_free) json_t *minted = NULL;
-    CLEANUP(string_free) char *logs = path_join(desk->writ_home, "logs");
-    if (directory_make(logs, err) < 0 ||
-        mint(desk, project, worktree, restrictions, &minted, err) < 0)
+    CLEANUP(string_free) char *logs = path_join(desk->writ_home, RUN_LOGS);
+    if (directory_make(logs, err) < 0 || mint(desk, job, &minted, err) < 0)
         return -1;
-    CLEANUP(string_free)
-    char *path = xasprintf("%s/setup-%s.log", logs, json_peek_text(minted, "id"));
-    CLEANUP(fd_close) int log = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    string_free(log);
+    *log = xconcat(logs, "/", job->actor, "-", json_peek_text(minted, "id"), RUN_LOG);
+    CLEANUP(fd_close) int file = open(*log, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     struct run_options options = {.token = json_peek_text(minted, "token"),
-                                  .shell = project->setup.command,
-                                  .worktree = worktree,
-                                  .timeout_ms = timeout_ms,
-                                  .no_setup = true,
-                                  .is_setup = true,
+                                  .shell = job->line,
+                                  .worktree = job->worktree,
+                                  .timeout_ms = job->timeout_ms,
+                                  .no_setup = job->no_setup,
+                                  .is_writs = true,
                                   .ask.never_wait = true};
     CLEANUP(run_result_done) struct run_result result = {0};
     client_disconnect(desk->session.client);
-    int started = log < 0 ? error_errno(err, "cannot create %s", path)
-                          : run_into(log, &options, &result, err);
+    int started = file < 0 ? error_errno(err, "cannot create %s", *log)
+                           : run_into(file, &options, &result, err);
     if (!result.run)
         mint_withdraw(&desk->session, minted, "its run did not start");
     if (started < 0)
         return -1;
 
-    enum outcome outcome = result.ending.outcome;
     json_int_t status = json_integer_value(json_object_get(result.report, "command_exit"));
-    if (outcome == OUTCOME_EXITED && status == 0)
+    if (result.interrupted)
+        return error_set(err, ERR_REVOKED, "%s was interrupted", job->title);
+    if (result.ending.outcome == OUTCOME_EXITED && status == 0)
         return 0;
     CLEANUP(buf_done) struct buf tail = {0};
-    add_tail(log, &tail);
-    bool was_stopped = result.status > SIGNALED_STATUS || outcome == OUTCOME_ABANDONED;
-    return error_set(err, was_stopped ? ERR_REVOKED : ERR_SYSTEM,
-                     "setup failed with status %d: %.200s%s\n  its log is %s", result.status,
-                     project->setup.command, buf_text(&tail), path);
+    add_tail(file, &tail);
+    return error_set(err, ERR_SYSTEM, "%s failed with status %d%s\n  its log is %s", job->title,
+                     status ? (int)status : result.status, buf_text(&tail), *log);
 }
