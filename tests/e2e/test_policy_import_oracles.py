@@ -6,6 +6,7 @@ import collections
 import json
 import os
 import random
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -25,7 +26,7 @@ WRITING = ["find src -name none -delete", "git branch -D none", "sort -o out REA
            "git diff --output=out", "sed -n -i p README.md", "uniq README.md out"]
 SAMPLES = {"[ *": "[ -f README.md ]", "cd *": "cd .", "date +*": "date +%s", "sleep *": "sleep 0",
            "sed -n *": "sed -n 2p README.md", "jq *": "jq . README.md", "seq *": "seq 2",
-           "uname *": "uname -a", "tr *": "echo a | tr a b", "grep *": "grep a README.md",
+           "uname *": "uname -a", "tr *": "tr a b", "grep *": "grep a README.md",
            "rg *": "rg a README.md"}
 
 
@@ -43,10 +44,16 @@ def wildcard(dice):
 def lines(dice, count):
     forms = ["{a}"] * 6 + ["{a} && {b}", "{a} | {b}", '{a} "add" run']
     chosen = {dice.choice(forms).format(a=words(dice, 2), b=words(dice, 1)) for _ in range(count)}
-    return sorted(chosen | {line.replace('"', "") for line in chosen})
+    return sorted(chosen.union(*map(commands_of, chosen)))
+
+
+def commands_of(line):
+    return re.split(r" && | \| ", line.replace('"', ""))
 
 
 class OracleTest(Importing, RealAgentTest):
+    WILDCARDS_SPAN_COMMANDS = False
+
     def setUp(self):
         super().setUp()
         self.pairs = collections.Counter()
@@ -55,8 +62,11 @@ class OracleTest(Importing, RealAgentTest):
         """`theirs` has the tool's decision on each right."""
         for right, ours in self.decide(list(theirs), actor).items():
             self.pairs[theirs[right], ours] += 1
-            # Writ judges words, so quotes that change none do not make another command.
-            least = min(STRICTNESS.index(theirs[same]) for same in (right, right.replace('"', "")))
+            least = STRICTNESS.index(theirs[right])
+            # Writ judges the words of each command, however a line quotes or joins them.
+            alone = [theirs.get(f"exec:{part}") for part in commands_of(right[len("exec:"):])]
+            if all(alone) and (len(alone) == 1 or self.WILDCARDS_SPAN_COMMANDS):
+                least = min(least, max(map(STRICTNESS.index, alone)))
             self.assertGreaterEqual(STRICTNESS.index(ours), least,
                                     f"{right}: {ours} here, {theirs[right]} there\n{settings}")
 
@@ -144,18 +154,17 @@ class Codex(OracleTest):
 
 class Gemini(OracleTest):
     AGENT = "gemini"
+    WILDCARDS_SPAN_COMMANDS = True
     EXPRESSIONS = [r"{a}", r"{a}\b", r"{a} .*{w}", r'{a}"', r"({a}|{b})\s+({w}|run)", r"^{a}",
                    r"{a}( {w})?$", r"{a} [a-z]+", r"{a} (?!{w})", r'[^"]*\b{w}\b', r"{a} -[fx]"]
-    CALLS = {
-        "read:src/a.c": ("read_file", {"file_path": "src/a.c"}),
-        "read:keys/a": ("read_file", {"file_path": "keys/a"}),
-        "write:src/a.c": ("write_file", {"file_path": "src/a.c", "content": ""}),
-        "write:keys/a": ("replace", {"file_path": "keys/a"}),
-        "net:example.com:443": ("web_fetch", {"prompt": "https://example.com"}),
-        "tool:google_web_search": ("google_web_search", {"query": "a"}),
-        "tool:mcp_db_query": ("mcp_db_query", {}),
-        "tool:mcp_db_drop": ("mcp_db_drop", {}),
-    }
+    CALLS = [
+        *((f"{action}:{path}", tool, {"file_path": path}) for path in ("src/a.c", "keys/a")
+          for action, tool in [("read", "read_file"), ("write", "write_file"),
+                               ("write", "replace")]),
+        ("net:example.com:443", "web_fetch", {"prompt": "https://example.com"}),
+        *((f"tool:{tool}", tool, {})
+          for tool in ("google_web_search", "mcp_db_query", "mcp_db_drop")),
+    ]
 
     def rule(self, dice):
         expression = dice.choice(self.EXPRESSIONS).format(
@@ -186,27 +195,40 @@ class Gemini(OracleTest):
              "mcpServers": {"db": {"trust": True}}},
             {"mcp": {dice.choice(["allowed", "excluded"]): ["db"]}}])
 
-    def test_settings_and_policy_files(self):
-        cases = []
-        for seed in range(25 * ROUNDS):
-            dice = random.Random(seed)
-            policy = "".join(self.rule(dice) for _ in range(dice.randint(1, 7)))
-            calls = {**self.CALLS, **{
-                f"exec:{line}": ("run_shell_command", {"command": line})
-                for line in lines(dice, 25) + READING + WRITING[:-1] + ["rm -rf a", "ln -s a b"]}}
-            cases.append({
-                "settings": self.settings(dice), "text": policy, "rights": list(calls),
-                "policy": str(write(self.scratch / f"{seed}.toml", policy)),
-                "calls": [{"name": name, "args": args} for name, args in calls.values()]})
+    def case(self, name, settings, policy, commands):
+        calls = self.CALLS + [(f"exec:{line}", "run_shell_command", {"command": line})
+                              for line in commands]
+        return {"settings": settings, "text": policy,
+                "policy": str(write(self.scratch / f"{name}.toml", policy)),
+                "calls": [dict(zip(("right", "name", "args"), call)) for call in calls]}
+
+    def oracle(self, cases):
+        """For each case, the decision on each right by the most lenient tool that has it."""
         answers = self.scratch / "answers.json"
         self.execute(shutil.which("node"), Path(__file__).with_name("gemini_policy.mjs"),
                      PROGRAMS["gemini"].parent,
                      write(self.scratch / "cases.json", json.dumps(cases)), answers)
         for case, decisions in zip(cases, json.loads(answers.read_text()), strict=True):
+            theirs = {}
+            for call, decision in zip(case["calls"], decisions):
+                theirs[call["right"]] = min(theirs.get(call["right"], "deny"),
+                                            decision.removesuffix("_user"), key=STRICTNESS.index)
+            yield theirs
+
+    def test_settings_and_policy_files(self):
+        self.load("gemini", {})
+        reading = self.read_only_commands()
+        others = WRITING[:-1] + ["rm -rf a", "ln -s a b"]
+        idle = '[[rule]]\ntoolName = "other"\ndecision = "deny"\npriority = 1\n'
+        cases = [self.case("plain", {}, idle, reading)]
+        for seed in range(25 * ROUNDS):
+            dice = random.Random(seed)
+            policy = "".join(self.rule(dice) for _ in range(dice.randint(1, 7)))
+            cases.append(self.case(seed, self.settings(dice), policy,
+                                   lines(dice, 25) + READING + others))
+        for case, theirs in zip(cases, self.oracle(cases), strict=True):
             self.load("gemini", case["settings"], case["text"])
-            self.compare(f"{case['settings']}\n{case['text']}", {
-                right: decision.removesuffix("_user")
-                for right, decision in zip(case["rights"], decisions)})
+            self.compare(f"{case['settings']}\n{case['text']}", theirs)
         self.assert_mostly_equal()
 
 

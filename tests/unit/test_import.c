@@ -261,6 +261,7 @@ TEST(geminis_highest_rule_wins_or_the_stricter_one)
         {"{'general':{'defaultApprovalMode':'auto_edit'}}\f" PREFIX("cc", "allow",
                                                                     1) "modes = ['autoEdit']",
          "allow write:a,allow exec:cc", NULL},
+        {"{'general':{'defaultApprovalMode':'yolo'}}", "ask exec:cc", "only from its command line"},
         {"{'general':{'defaultApprovalMode':'plan'}}", "deny write:a,deny exec:ls,allow read:a",
          NULL},
         {"{'tools':{'allowed':['run_shell_command(cc)']}}", "allow exec:cc a,deny exec:ls",

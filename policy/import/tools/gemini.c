@@ -445,6 +445,12 @@ static int read_switches(struct reader *reader, struct source *file, struct erro
         source_object(file, file->root, "security", &security, err) < 0 ||
         source_bool(file, security, "disableAlwaysAllow", &reader->forgets_approvals, err) < 0)
         return -1;
+    if (strcmp(json_peek_text(general, "defaultApprovalMode"), "yolo") == 0) {
+        source_skip(file, general, "defaultApprovalMode",
+                    "Gemini CLI takes yolo only from its command line");
+        reader->mode = MODE_DEFAULT;
+        return 0;
+    }
     return source_choice(file, general, "defaultApprovalMode", OPTIONAL, modes_in_settings,
                          &reader->mode, err);
 }
