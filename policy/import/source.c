@@ -4,13 +4,16 @@
 
 #include "base/alloc.h"
 #include "base/suggestion.h"
+#include "base/text.h"
 #include "base/toml.h"
 
-static bool starts_as_json(const char *text)
+/* Standard input has no name to go by. */
+static bool is_json(const struct import_file *file)
 {
+    const char *text = file->text;
     for (size_t len; (len = document_blank_len(text)) > 0;)
         text += len;
-    return *text == '{';
+    return *text == '{' || text_ends_with(file->name, ".json");
 }
 
 int source_parse(const struct import_file *given, enum source_format format, struct source *out,
@@ -20,7 +23,7 @@ int source_parse(const struct import_file *given, enum source_format format, str
     out->marks = json_object();
     if (format == SOURCE_TEXT)
         return 0;
-    if (format == SOURCE_JSON || starts_as_json(given->text)) {
+    if (format == SOURCE_JSON || is_json(given)) {
         if (document_parse(given->name, span_of(given->text), &out->json, err) < 0)
             return -1;
         out->root = out->json.root;

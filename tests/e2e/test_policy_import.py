@@ -134,8 +134,8 @@ class Files(ImportTest):
         ("srt", '{\n "filesystem": {"denyRead": ["café"]}\n}\n'),
     ]
 
-    def convert(self, tool, content, status=0):
-        path = self.scratch / "settings"
+    def convert(self, tool, content, status=0, name="settings"):
+        path = self.scratch / name
         path.write_bytes(content)
         return self.writ("policy", "import", "--from", tool, path, status=status)
 
@@ -159,6 +159,7 @@ class Files(ImportTest):
             ("gemini", '\n[[rule]]\ntoolName = "a"\ndecision = "deny"', "line 2, col", "priority"),
             ("gemini", '{"tools":\n {"exlude": []}}', "line 2, column", "exclude"),
             ("opencode", '{"permission":\n {"bash": "never"}}', "line 2, column", "never"),
+            ("opencode", '{"permission":\n "\\u0000"}', "line 2, column", "cannot hold \\u0000"),
             ("srt", '{"network":\n {"deniedDomains": 1}}', "line 2, column", "deniedDomains"),
             ("srt", self.SAMPLES[0][1], "settings", "another tool's file"),
         ]:
@@ -166,3 +167,5 @@ class Files(ImportTest):
             self.assertEqual(result.stdout, "")
             self.assertIn(place, result.stderr)
             self.assertIn(cause, result.stderr)
+        for text, cause in (b"", "it is empty"), (b"```json\n{}\n```", "invalid JSON at line 1"):
+            self.assertIn(cause, self.convert("gemini", text, 2, "settings.json").stderr)
