@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -112,15 +113,41 @@ void time_format(struct buf *out, int64_t unix_s)
     buf_add(out, text, strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &parts));
 }
 
+/* In capitals, and without the fraction of a second, as strptime needs it. */
+static void simplify_time(struct buf *out, const char *text)
+{
+    for (const char *at = text; *at; at++) {
+        bool after_seconds = at - text >= 6 && at[-3] == ':' && at[-6] == ':';
+        if (after_seconds && strchr(".,", *at) && isdigit((unsigned char)at[1]))
+            at += strspn(at + 1, "0123456789");
+        else
+            buf_add_char(out, (char)toupper((unsigned char)*at));
+    }
+}
+
+/* The library would take the 31st of February for a day in March. */
+static bool is_in_calendar(const struct tm *parts)
+{
+    struct tm day = {.tm_year = parts->tm_year, .tm_mon = parts->tm_mon, .tm_mday = parts->tm_mday};
+    timegm(&day);
+    return day.tm_mday == parts->tm_mday;
+}
+
 int time_parse(const char *text, int64_t *out_s, struct error *err)
 {
-    static const char *const formats[] = {"%FT%T%z", "%F %T%z", "%FT%T", "%F %T",
-                                          "%FT%R",   "%F %R",   "%F"};
-    for (size_t i = 0; i < COUNT(formats); i++) {
+    static const char *const formats[] = {"%FT%T%z", "%F %T%z", "%FT%R%z", "%F %R%z", "%FT%T",
+                                          "%F %T",   "%FT%R",   "%F %R",   "%F"};
+    CLEANUP(buf_done) struct buf simple = {0};
+    simplify_time(&simple, text);
+    /* strptime would take 01-12-26 for a day in the year 1. */
+    for (size_t i = 0; strspn(text, "0123456789") == strlen("2026") && i < COUNT(formats); i++) {
         struct tm parts = {.tm_isdst = -1};
-        const char *end = strptime(text, formats[i], &parts);
+        const char *end = strptime(buf_text(&simple), formats[i], &parts);
         if (!end || *end)
             continue;
+        if (!is_in_calendar(&parts))
+            return error_set(err, ERR_USAGE, "\"%.100s\" is not a time: that month has no day %d",
+                             text, parts.tm_mday);
         long offset_s = parts.tm_gmtoff;
         *out_s = text_ends_with(formats[i], "%z") ? timegm(&parts) - offset_s : mktime(&parts);
         return 0;

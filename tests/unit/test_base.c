@@ -78,6 +78,28 @@ TEST(paths_normalize)
     assert_null(path_below("/a", "/ab"));
 }
 
+TEST(a_time_is_read_as_programs_write_it_and_must_exist)
+{
+    static const char *const same[] = {
+        "2026-12-01T09:30:00Z",   "2026-12-01T09:30:00.000Z",
+        "2026-12-01t09:30:00z",   "2026-12-01 10:30:00.123456+01:00",
+        "2026-12-01T04:30-05:00", "2026-12-01T09:30:00,999999999+00:00",
+    };
+    static const char *const wrong[] = {
+        "2026-02-31", "2026-02-29",           "2026-04-31T09:30:00Z", "2026-13-01",
+        "01-12-26",   "2026-12-01T09:30:00.", "2026-12-01T25:00",     "2026-12-01.5",
+    };
+    struct error err;
+    int64_t unix_s = 0;
+    for (size_t i = 0; i < COUNT(same); i++) {
+        SUCCEEDS(time_parse(same[i], &unix_s, &err));
+        assert_int_equal(unix_s, 1796117400);
+    }
+    SUCCEEDS(time_parse("2028-02-29", &unix_s, &err));
+    for (size_t i = 0; i < COUNT(wrong); i++)
+        FAILS(time_parse(wrong[i], &unix_s, &err), ERR_USAGE, "is not a time");
+}
+
 TEST(durations_go_both_ways)
 {
     static const struct {
@@ -205,6 +227,7 @@ int main(void)
         cmocka_unit_test(lists_sort_and_end_in_null),
         cmocka_unit_test(paths_normalize),
         cmocka_unit_test(durations_go_both_ways),
+        cmocka_unit_test(a_time_is_read_as_programs_write_it_and_must_exist),
         cmocka_unit_test(numbers_stop_at_their_maximum),
         cmocka_unit_test(untrusted_text_is_made_harmless),
         cmocka_unit_test(any_bytes_survive_json),
