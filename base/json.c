@@ -129,6 +129,23 @@ void json_put(json_t *object, const char *key, json_t *value)
         abort();
 }
 
+void json_put_omitted(json_t *object, const char *key, size_t total)
+{
+    size_t kept = json_array_size(json_object_get(object, key));
+    if (kept >= total)
+        return;
+    CLEANUP(string_free) char *name = xasprintf("%s_omitted", key);
+    json_put(object, name, json_integer((json_int_t)(total - kept)));
+}
+
+size_t json_list_total(const json_t *object, const char *key)
+{
+    CLEANUP(string_free) char *name = xasprintf("%s_omitted", key);
+    json_int_t omitted = json_integer_value(json_object_get(object, name));
+    return json_array_size(json_object_get(object, key)) +
+           (omitted > 0 && omitted <= INT32_MAX ? (size_t)omitted : 0);
+}
+
 /* NULL for a member that is missing or null. */
 static json_t *member(const json_t *object, const char *key)
 {

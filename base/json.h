@@ -43,6 +43,12 @@ MUST_USE char *json_to_bytes(const json_t *value);
 /* Sets a member and takes the reference to `value`. */
 void json_put(json_t *object, const char *key, json_t *value);
 
+/* If the list at `key` has fewer than `total` items, sets KEY_omitted to how many it lacks. */
+void json_put_omitted(json_t *object, const char *key, size_t total);
+
+/* How many items the list at `key` had before it was cut. */
+size_t json_list_total(const json_t *object, const char *key);
+
 /*
  * Each notes where an error lies, unless it has a place already, and gives -1. document_blame turns
  * that into a line and column. The getters do this themselves.

@@ -16,6 +16,7 @@ static const char *const shown[] = {"actor",  "worktree", "command", "action",  
                                     "url",    "version",  "through", "refusals", "reason"};
 static const char *const shown_of_mint[] = {"actor", "parent", "own"};
 static const char *const shown_of_report[] = {"outcome", "exit", "hosts", "denials"};
+static const char *const shown_of_refused[] = {"paths"};
 
 static void add_value(struct buf *out, const json_t *value, bool is_command)
 {
@@ -43,9 +44,14 @@ static void add_members(struct buf *out, const json_t *record, const json_t *obj
         const json_t *member = json_object_get(object, keys[i]);
         CLEANUP(buf_done) struct buf value = {0};
         add_value(&value, member, strcmp(keys[i], "command") == 0);
-        if (value.len > 0 && !json_equal(member, json_object_get(record, keys[i])))
-            buf_printf(out, "  %s: %.*s%s", keys[i], VALUE_MAX_BYTES, buf_text(&value),
-                       value.len > VALUE_MAX_BYTES ? "..." : "");
+        if (value.len == 0 || json_equal(member, json_object_get(record, keys[i])))
+            continue;
+        size_t total = json_list_total(object, keys[i]);
+        bool is_cut = value.len > VALUE_MAX_BYTES || total > json_array_size(member);
+        buf_printf(out, "  %s: %.*s%s", keys[i], VALUE_MAX_BYTES, buf_text(&value),
+                   is_cut ? "..." : "");
+        if (is_cut && total > 1 && strcmp(keys[i], "command") != 0)
+            buf_printf(out, " (%zu in all)", total);
     }
 }
 
@@ -62,6 +68,11 @@ void audit_line_print(const json_t *record)
         add_members(&summary, record, detail, shown, COUNT(shown));
     add_members(&summary, record, json_object_get(detail, "report"), shown_of_report,
                 COUNT(shown_of_report));
+    const json_t *publish = json_object_get(json_object_get(detail, "report"), "publish");
+    if (strcmp(json_peek_text(publish, "status"), "refused") == 0) {
+        buf_add_text(&summary, "  commits refused");
+        add_members(&summary, record, publish, shown_of_refused, COUNT(shown_of_refused));
+    }
     output_line(stdout, "%6" PRId64 "  %s  %-12s %-16s %-8.8s%s", output_number(record, "sequence"),
                 buf_text(&when), json_peek_text(record, "actor"), event,
                 json_peek_text(record, "subject"), buf_text(&summary));

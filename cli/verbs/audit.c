@@ -17,12 +17,13 @@
 #define FOLLOW_EVERY_MS 200
 
 static const struct flag flags[] = {
-    {"--actor", FLAG_TEXT, "NAME", "what this actor did, or what was done to its tokens"},
+    {"--actor", FLAG_TEXT, "NAME",
+     "what this actor did, or what was done to its tokens; * is any text"},
     {"--subtree", FLAG_TEXT, "ID", "the same for a token and its descendants"},
-    {"--kind", FLAG_LIST, "EVENT", "an event such as run.refused, or a group such as run"},
+    {"--kind", FLAG_LIST, "EVENT", "an event such as run.admit, a group such as run, or refused"},
     {"--since", FLAG_TEXT, "TIME", "as 2h (ago), 2026-12-01 or 2026-12-01T09:30:00Z"},
     {"--until", FLAG_TEXT, "TIME", "likewise"},
-    {"--search", FLAG_TEXT, "TEXT", "records that hold this text"},
+    {"--search", FLAG_TEXT, "TEXT", "records that hold this text, as in 'git push'; * is any text"},
     {"--limit", FLAG_NUMBER, "N", "only the newest N (50; all with --json or --since)"},
     {"--follow", FLAG_SWITCH, NULL, "go on with each new record"},
     {0},
@@ -152,7 +153,7 @@ const struct verb verb_audit = {
     .details = "Records come oldest first. --json prints each on a line of its own.\n"
                "See also: writ audit verify, writ audit checkpoint.\n",
     .examples = "writ audit --actor web --since 2h\n"
-                "writ audit --kind run.refused --follow\n"
+                "writ audit --kind refused --follow\n"
                 "writ audit --json > audit.jsonl\n",
     .syntax = {.flags = {flags}},
     .run = run,

@@ -36,6 +36,14 @@ static void put_if_set(json_t *object, const char *key, const char *value)
         json_put(object, key, json_bytes(value));
 }
 
+static json_t *publish_to_json(const struct publication *publication, size_t most)
+{
+    json_t *out = publication_to_json(publication, most);
+    json_put_omitted(out, "commits", publication->commits.count);
+    json_put_omitted(out, "paths", publication->paths.count);
+    return out;
+}
+
 json_t *report_to_json(const struct report *report, size_t most)
 {
     json_t *out = json_object();
@@ -45,8 +53,9 @@ json_t *report_to_json(const struct report *report, size_t most)
              report->command ? json_integer(report->command->status) : json_null());
     json_put(out, "message", json_bytes(report->ending.message));
     json_put(out, "backend", json_bytes(report->backend));
-    json_put(out, "publish", publication_to_json(&report->publication, most));
+    json_put(out, "publish", publish_to_json(&report->publication, most));
     json_put(out, "denials", denials_to_json(&report->denials, most));
+    json_put_omitted(out, "denials", report->denials.count);
     json_put(out, "file_guard", json_bytes(report->file_guard));
     json_put(
         out, "lost",

@@ -13,27 +13,19 @@ static char *parameter(const struct call *call, const char *name)
     return json_to_bytes(json_object_get(call->query, name));
 }
 
-/* The stored detail is JSON, so the text is spelled as it would be there. */
-static char *spell_as_json(const json_t *string)
-{
-    CLEANUP(buf_done) struct buf text = {0};
-    CLEANUP(json_free) json_t *list = json_pack("[O]", string);
-    json_write(&text, list);
-    return xstrndup(text.data + strlen("[\""), text.len - strlen("[\"\"]"));
-}
-
 static int read_filter(const struct call *call, struct audit_filter *out, struct error *err)
 {
-    const json_t *text = json_object_get(call->query, "search");
+    const char *text = json_peek_text(call->query, "search");
     out->actor = parameter(call, "actor");
     out->subtree = parameter(call, "subtree");
-    out->text = text ? spell_as_json(text) : NULL;
     struct span rest = span_of(json_peek_text(call->query, "kind"));
     for (struct span kind; span_next(&rest, ',', &kind);)
         strings_add_span(&out->kinds, span_trim(kind));
-    if (json_string_length(text) > TEXT_MAX_BYTES || out->kinds.count > KINDS_MAX)
+    if (strlen(text) > TEXT_MAX_BYTES || (out->actor && strlen(out->actor) > TEXT_MAX_BYTES) ||
+        out->kinds.count > KINDS_MAX)
         return error_set(err, ERR_TOO_LARGE, "a search has up to %d bytes and %d kinds",
                          TEXT_MAX_BYTES, KINDS_MAX);
+    out->text = text[0] ? phrase_new(text) : NULL;
     if (call_number(call, "since", &out->since_s, err) < 0)
         return -1;
     return call_number(call, "until", &out->until_s, err);

@@ -68,7 +68,8 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
     judge.chain.project = &project;
     if (ruling_make(&judge, &question, out, err) < 0)
         return -1;
-    metrics_add(&call->server->metrics.checks[out->decision.effect], 1);
+    if (!judge.trial)
+        metrics_add(&call->server->metrics.checks[out->decision.effect], 1);
     call_put_decision(call, &out->decision);
     return explain(call, judge, &question, err);
 }

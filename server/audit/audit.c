@@ -1,6 +1,7 @@
 #include "server/audit/audit.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/redact.h"
@@ -11,7 +12,8 @@
 #define MAX_KEY_BYTES 64
 #define MAX_MEMBER_BYTES 4096
 #define MAX_SUBJECT_BYTES 200
-#define MAX_DEPTH 2
+#define MAX_DEPTH 3
+#define SHORT_WORD_BYTES 80 /* such as a commit's id, of which a part would mislead */
 
 struct author author_system(void)
 {
@@ -19,8 +21,44 @@ struct author author_system(void)
 }
 
 static json_t *abridge_object(json_t *object, int depth);
+static json_t *abridge_member(json_t *value, int depth);
 
-/* A long value becomes the start of its JSON text. An object near the top keeps its short parts. */
+static json_t *start_of(struct buf *text, size_t bytes)
+{
+    buf_truncate(text, bytes);
+    buf_add_text(text, "...");
+    return json_bytes(buf_text(text));
+}
+
+/* Keeps the first few objects, or else the words that fit and the start of a long one. */
+static json_t *abridge_list(json_t *list)
+{
+    json_t *abridged = json_array();
+    if (json_is_object(json_array_get(list, 0))) {
+        for (size_t i = 0; i < json_array_size(list) && i < MAX_MEMBERS; i++)
+            json_array_append_new(abridged, abridge_member(json_array_get(list, i), MAX_DEPTH));
+        return abridged;
+    }
+    size_t room = MAX_MEMBER_BYTES;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_t *item = json_array_get(list, i);
+        CLEANUP(buf_done) struct buf text = {0};
+        json_write(&text, item);
+        if (text.len < room) {
+            json_array_append(abridged, item);
+            room -= text.len + strlen(",");
+            continue;
+        }
+        if (text.len > SHORT_WORD_BYTES) {
+            buf_consume(&text, json_is_string(item) ? strlen("\"") : 0);
+            json_array_append_new(abridged, start_of(&text, MIN(room, text.len)));
+        }
+        break;
+    }
+    return abridged;
+}
+
+/* A long value becomes the start of its JSON text. Near the top, it keeps its shape. */
 static json_t *abridge_member(json_t *value, int depth)
 {
     CLEANUP(buf_done) struct buf text = {0};
@@ -29,9 +67,9 @@ static json_t *abridge_member(json_t *value, int depth)
         return json_incref(value);
     if (json_is_object(value) && depth < MAX_DEPTH)
         return abridge_object(value, depth + 1);
-    buf_truncate(&text, MAX_MEMBER_BYTES);
-    buf_add_text(&text, "...");
-    return json_bytes(buf_text(&text));
+    if (json_is_array(value) && depth < MAX_DEPTH)
+        return abridge_list(value);
+    return start_of(&text, MAX_MEMBER_BYTES);
 }
 
 static json_t *abridge_object(json_t *object, int depth)
@@ -42,6 +80,10 @@ static json_t *abridge_object(json_t *object, int depth)
     json_object_foreach (object, key, value) {
         if (json_object_size(abridged) < MAX_MEMBERS && strlen(key) <= MAX_KEY_BYTES)
             json_put(abridged, key, abridge_member(value, depth));
+    }
+    json_object_foreach (object, key, value) {
+        if (json_is_array(json_object_get(abridged, key)))
+            json_put_omitted(abridged, key, json_list_total(object, key));
     }
     return abridged;
 }

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "policy/glob.h"
 
 /* A revocation waits behind a search, so one looks at only so much. */
 #define STRETCH_MAX_RECORDS 2000
@@ -29,33 +30,60 @@ static bool has_id(const char *lineage, const char *id)
     return false;
 }
 
-static bool has_kind(const struct strings *kinds, const char *event)
+/* The executor judges files, hosts and commits itself, and tells of them when the run ends. */
+static bool reports_refusal(const char *text)
 {
-    struct span group = {event, strcspn(event, ".")};
-    for (size_t i = 0; i < kinds->count; i++)
-        if (span_equals(group, kinds->items[i]) || equals(event, kinds->items[i]))
-            return true;
-    return kinds->count == 0;
+    struct error ignored;
+    CLEANUP(json_free) json_t *detail = NULL;
+    /* Most runs are ruled out without parsing. */
+    if ((strstr(text, "\"denials\":[]") && !strstr(text, "\"refused\"")) ||
+        json_parse(span_of(text), &detail, &ignored) < 0)
+        return false;
+    const json_t *report = json_object_get(detail, "report");
+    const json_t *denials = json_object_get(report, "denials");
+    return json_array_size(denials) > 0 || json_is_string(denials) ||
+           equals(json_peek_text(report, "outcome"), "refused") ||
+           equals(json_peek_text(json_object_get(report, "publish"), "status"), "refused");
 }
 
-static bool has_text(const struct audit_row *row, const char *text)
+static bool is_refusal(const struct audit_row *row)
 {
-    const char *parts[] = {row->actor, row->token, row->event, row->subject, row->detail};
-    for (size_t i = 0; i < COUNT(parts); i++)
-        if (parts[i] && strcasestr(parts[i], text))
+    return text_ends_with(row->event, ".refused") || equals(row->event, "approval.deny") ||
+           equals(row->event, "audit.flood") ||
+           (equals(row->event, "run.finish") && reports_refusal(row->detail));
+}
+
+static bool has_kind(const struct strings *kinds, const struct audit_row *row)
+{
+    struct span group = {row->event, strcspn(row->event, ".")};
+    for (size_t i = 0; i < kinds->count; i++)
+        if (span_equals(group, kinds->items[i]) || equals(row->event, kinds->items[i]))
             return true;
-    return false;
+    return kinds->count == 0 || (strings_contain(kinds, AUDIT_KIND_REFUSED) && is_refusal(row));
+}
+
+static bool is_actor(const char *actor, const char *pattern)
+{
+    return actor && glob_text_matches(span_of(pattern), span_of(actor));
+}
+
+static bool has_text(const struct audit_row *row, const struct phrase *phrase)
+{
+    const char *parts[] = {row->actor, row->token, row->event, row->subject};
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (parts[i] && phrase_in_text(phrase, parts[i]))
+            return true;
+    return phrase_in_json(phrase, row->detail);
 }
 
 static bool matches(const struct audit_filter *filter, const struct audit_row *row)
 {
     return row->at_s >= filter->since_s && (!filter->until_s || row->at_s <= filter->until_s) &&
-           has_kind(&filter->kinds, row->event) &&
-           (!filter->actor || equals(row->actor, filter->actor) ||
-            equals(row->concerned_actor, filter->actor)) &&
+           (!filter->actor || is_actor(row->actor, filter->actor) ||
+            is_actor(row->concerned_actor, filter->actor)) &&
            (!filter->subtree || has_id(row->own_lineage, filter->subtree) ||
             has_id(row->concerned_lineage, filter->subtree)) &&
-           (!filter->text || has_text(row, filter->text));
+           has_kind(&filter->kinds, row) && (!filter->text || has_text(row, filter->text));
 }
 
 static bool look_at(void *context, const struct audit_row *row)
@@ -113,6 +141,6 @@ void audit_filter_done(struct audit_filter *filter)
 {
     string_free(&filter->actor);
     string_free(&filter->subtree);
-    string_free(&filter->text);
+    phrase_free(&filter->text);
     strings_done(&filter->kinds);
 }

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "server/audit/audit.h"
+#include "server/audit/phrase.h"
+
+/* A kind that stands for every record that tells of something refused. */
+#define AUDIT_KIND_REFUSED "refused"
 
 /* The zero value matches every record. */
 struct audit_filter {
-    char *actor;          /* who acted, or whose token it concerns */
+    char *actor;          /* who acted, or whose token it concerns; "*" is any text */
     char *subtree;        /* the same for a token and its descendants */
-    char *text;           /* anywhere in the record, in either case, as JSON spells it */
-    struct strings kinds; /* events, or their parts before the dot */
+    struct phrase *text;  /* anywhere in the record */
+    struct strings kinds; /* events, or their parts before the dot, or AUDIT_KIND_REFUSED */
     int64_t since_s;
     int64_t until_s; /* 0 is for ever */
 };

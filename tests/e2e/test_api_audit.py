@@ -53,6 +53,40 @@ class Search(ApiTest):
         self.assertIn("oldest or newest", self.get("/v1/audit?order=up", status=400)["detail"])
         self.get("/v1/audit", web, 403)
 
+    def test_text_is_found_as_people_read_and_type_it(self):
+        one = self.token("worker-1", ask=["net:example.com"])
+        self.admit(one, command=["git", "push", "origin", "main"])
+        self.admit(one, command=["git", "commit", "-m", "it's C:\\done"])
+        self.admit(self.token("worker-2"), command=["git", "push", "x" * 5000, "last"])
+        self.admit(self.token("other"), command=["git", "log", "push"])
+        self.post("/v1/approvals", one, action="net", resource="example.com:443")
+        for search, actors in {
+            "git push": ["worker-1", "worker-2"],
+            "GIT * main": ["worker-1"],
+            "git commit -m 'it'\\''s C:\\done'": ["worker-1"],
+            'commit -m "it\'s': ["worker-1"],
+            "worker-*": ["worker-1", "worker-1", "worker-2"],
+            "main*native": [],
+        }.items():
+            found = self.events(kind="run", search=search)
+            self.assertEqual([actor for actor, _ in found], actors, search)
+        self.assertEqual(self.events(search="net:example.com:443"), [("worker-1", "approval.ask")])
+        self.assertEqual(len(self.events(actor="worker-*", kind="token,run")), 5)
+        self.assertEqual(self.events(actor="worker-"), [])
+
+    def test_refusals_are_found_wherever_they_were_made_and_keep_their_number(self):
+        denials = [{"action": "net", "resource": f"h{n}", "reason": "x" * 300} for n in range(40)]
+        for actor, report in {
+            "fine": {"denials": [], "message": "refused"},
+            "many": {"denials": denials, "denials_omitted": 5},
+            "commit": {"denials": [], "publish": {"status": "refused", "message": "x" * 5000}},
+        }.items():
+            self.as_run(self.admit(self.token(actor)), "finish", report=report)
+        self.admit(self.token("run", deny=["exec:rm *"]), 403, command=["rm", "x"])
+        many, *_ = found = self.find(kind="refused")
+        self.assertEqual([record["actor"] for record in found], ["many", "commit", "run"])
+        self.assertEqual(many["detail"]["report"], {"denials": denials[:32], "denials_omitted": 13})
+
     def test_a_search_reads_a_long_log_in_stretches(self):
         worker = self.token()
         for _ in range(600):

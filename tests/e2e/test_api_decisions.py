@@ -186,4 +186,5 @@ class Audit(ApiTest):
         self.as_run(run, "finish", report={"denials": ["é" * 100] * 1000, "outcome": "exited"})
         report = self.audit("run.finish")[0]["detail"]["report"]
         self.assertEqual(report["outcome"], "exited")
-        self.assertLess(len(report["denials"]), 5000)
+        self.assertLess(len("".join(report["denials"]).encode()), 5000)
+        self.assertEqual(len(report["denials"]) + report["denials_omitted"], 1000)

@@ -38,6 +38,16 @@ class Reading(AuditTest):
             r"^ +\d+ .*web +run.finish .*exit: 0 .*denials: a.example.com\n$",
         )
 
+    def test_refused_commits_are_refusals_with_their_number(self):
+        token = self.mint("worker-1", "--worktree", "w", "--deny", "commit:gen/**")
+        self.sh(token, "true")
+        self.sh(token, "mkdir gen; for n in $(seq 25); do echo > gen/$n; done; git add gen;"
+                "git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))", status=123)
+        self.assertRegex(
+            self.writ("audit", "--kind", "refused", "--actor", "worker-*").stdout,
+            r"^.*run.finish .*denials: gen/1, .*\(25 in all\) +commits refused.*\n$",
+        )
+
     def test_filters_and_times(self):
         lead = self.writ_json("token", "mint", "lead", "--allow", "delegate:*")
         self.mint("verify", token=lead["token"])
@@ -47,6 +57,8 @@ class Reading(AuditTest):
         self.assertEqual(self.export("--limit", "2"), self.export()[-2:])
         self.assertEqual(self.export("--until", "1h") + self.export("--since", "2999-01-01"), [])
         self.assertEqual(self.export("--since", "2001-02-03T04:05:06+07:00"), self.export())
+        self.assertEqual(self.export("--since", "2001-02-03T04:05:06.000Z"), self.export())
+        self.assertIn("no day 31", self.writ("audit", "--until", "2026-02-31", status=2).stderr)
         self.assertIn("No record matches", self.writ("audit", "--kind", "denied").stderr)
         self.assertEqual(self.writ("audit", "--kind", "token").stderr, "")
         self.assertIn("not a time", self.writ("audit", "--since", "1700000000", status=2).stderr)
