@@ -124,7 +124,7 @@ programs: all $(UNIT_TESTS)
 
 LONG_TESTS := test_backends_container test_postgres_suite test_console_browser test_git_swarm \
 	test_files_builds test_workspace_projects test_agents_hooked test_agent_days \
-	test_policy_import_oracles test_console_tokens
+	test_policy_import_oracles test_console_tokens test_console_browser_policy
 
 test-programs:
 	@deploy/install-deps.sh build test

@@ -182,6 +182,11 @@ interface View {
   follow?(route: Route): void;
 }
 
+/** A tab of the Policy screen. Without `follow`, each new route builds it anew. */
+interface PolicyTab extends View {
+  update(policy: LivePolicy): void;
+}
+
 interface TreeRow {
   token: Token;
   depth: number;

@@ -142,8 +142,8 @@ async function editPolicy({ page, dialog, see, press, visit }) {
   await see("the policy has changed", dialog);
   await press("Cancel", dialog);
   await see("someone has since applied version 2");
+  await press("Merge with version 2");
   await press("Review and apply…");
-  await see("example.com", dialog);
   await see("would change", dialog);
   await press("Apply", dialog);
   await see("What version 3 changed");

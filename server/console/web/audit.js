@@ -4,6 +4,7 @@ import { fill, fillKeyed, h } from "./dom.js";
 import { auditFeed } from "./feed.js";
 import { model, watch } from "./model.js";
 import { paced } from "./pace.js";
+import { holdsToken, replaceTokensWithIds } from "./pasted.js";
 import { recordRow } from "./record_view.js";
 import { href, remember } from "./router.js";
 import { shortId } from "./text.js";
@@ -27,7 +28,7 @@ const TIMELINE_RECORDS = 1000;
 const KINDS = [
   ["", "All events"],
   ["run", "Runs"],
-  ["run.refused,token.refused,secret.refused,approval.refused,approval.deny", "Refusals"],
+  ["refused", "Refusals"],
   ["token", "Tokens"],
   ["approval", "Approvals"],
   ["policy", "Policy"],
@@ -44,24 +45,48 @@ const PERIODS = [
 function recordList(filter, signal) {
   const rows = h("ol", "records");
   const news = h("div");
-  const older = button("Look further back", () => feed.older(), "quiet");
+  const older = button("Look further back", lookBack, "quiet");
+  const element = h("section", { class: "card log", "aria-busy": true }, news, rows, older);
   older.hidden = true;
+  let shownBefore = -1;
+
+  function lookBack() {
+    shownBefore = rows.childElementCount;
+    feed.older();
+  }
 
   /** @param {import("./feed.js").Page} page */
   function show({ records, next }) {
     const advice = next
       ? "That is, among the recent ones."
       : "Try fewer words, or a longer period.";
-    older.hidden = !next;
+    element.ariaBusy = null;
     fillKeyed(rows, records, recordRow, (record) => String(record.sequence));
+    // The focus goes on to the records that were asked for, since the button may go.
+    if (shownBefore >= 0 && (records.length > shownBefore || !next)) {
+      const first = rows.children[shownBefore] ?? rows.lastElementChild;
+      if (document.activeElement === older) first?.querySelector("button")?.focus();
+      shownBefore = -1;
+    }
+    older.hidden = !next;
     fill(news, records.length === 0 && empty("search", "No record matches", advice));
   }
 
-  const feed = auditFeed(
-    { filter, size: PAGE, show, fail: (error) => fill(news, failure(error)) },
-    signal,
-  );
-  return { element: h("section", "card log", news, rows, older), restart: feed.restart };
+  /** @param {unknown} error */
+  function fail(error) {
+    if (element.ariaBusy) show({ records: [], next: null, last: 0 });
+    fill(news, failure(error));
+  }
+
+  const feed = auditFeed({ filter, size: PAGE, show, fail }, signal);
+  return {
+    element,
+    /** Until the answer comes, the records are those of the earlier filter, and are dimmed. */
+    restart() {
+      element.ariaBusy = "true";
+      feed.restart();
+    },
+  };
 }
 
 /** @param {() => Query} listed @param {AbortSignal} signal */
@@ -90,19 +115,25 @@ function liveTimeline(listed, signal) {
   return { element, restart: feed.restart };
 }
 
+/** @param {HTMLInputElement} box gives its text, in which no token is left to go into a URL */
+function wordsIn(box) {
+  replaceTokensWithIds(box);
+  return holdsToken(box.value) ? "[redacted]" : box.value.trim();
+}
+
 /** @param {Route} route @param {AbortSignal} signal @returns {View} */
 export function auditScreen({ query }, signal) {
   const subtree = query.get("subtree");
   const search = searchInput("Search commands, paths and reasons", changed);
-  const actor = input({ placeholder: "Any actor", "aria-label": "Actor", input: changed });
+  const actor = input({ placeholder: "Actor, or worker-*", "aria-label": "Actor", input: changed });
   const kind = select({ "aria-label": "Kind of event", change: changed }, KINDS, query.get("kind"));
   const period = select({ "aria-label": "Period", change: changed }, PERIODS, query.get("period"));
   search.value = query.get("search") ?? "";
   actor.value = query.get("actor") ?? "";
 
   const chosen = () => ({
-    search: search.value.trim(),
-    actor: actor.value.trim(),
+    search: wordsIn(search),
+    actor: wordsIn(actor),
     kind: kind.value,
     subtree,
   });
@@ -110,16 +141,23 @@ export function auditScreen({ query }, signal) {
   const log = recordList(filter, signal);
   const chart = liveTimeline(filter, signal);
 
+  const everyone = h("a", {}, "Show everyone");
+  function address() {
+    everyone.href = href("audit", { ...chosen(), period: period.value, subtree: null });
+    return href("audit", { ...chosen(), period: period.value });
+  }
+
   function changed() {
-    remember(href("audit", { ...chosen(), period: period.value }));
+    remember(address());
     log.restart();
     chart.restart();
   }
 
+  address();
   const summary = subtree
     ? [
         `Only ${model.tokens.get(subtree)?.actor ?? `token ${shortId(subtree)}`} and the tokens below it. `,
-        h("a", { href: href("audit") }, "Show everyone"),
+        everyone,
       ]
     : "Every change, run and refusal, newest first.";
   return {

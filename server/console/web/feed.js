@@ -38,13 +38,17 @@ export function auditFeed({ filter, size, show, fail }, signal) {
   let held = null;
   let pages = 1;
   let generation = 0;
+  let failed = false;
 
   /** @param {Page} page @returns {Promise<Page | null>} null if too much has happened since */
   async function withNewer(page) {
-    /** @type {Page} */
-    const newer = await get("audit", { ...filter(), limit: size, after: page.last });
+    const query = filter();
+    /** @type {Page & { first: number }} */
+    const newer = await get("audit", { ...query, limit: size, after: page.last });
     if (newer.next) return null;
-    const all = [...newer.records.reverse(), ...page.records];
+    const all = [...newer.records.reverse(), ...page.records].filter(
+      ({ at, sequence }) => at >= Number(query.since ?? 0) && sequence >= newer.first,
+    );
     const records = all.slice(0, pages * size);
     const next = records.length < all.length ? records[records.length - 1].sequence : page.next;
     return { records, next, last: newer.last };
@@ -60,16 +64,19 @@ export function auditFeed({ filter, size, show, fail }, signal) {
       if (wantsOlder && page.next && isWanted()) {
         const older = await fetchBack(filter(), size, page.next, isWanted);
         Object.assign(page, { records: [...page.records, ...older.records], next: older.next });
-        pages++;
-        wantsOlder = false;
+        if (isWanted()) [pages, wantsOlder] = [pages + 1, false];
       }
+      failed = false;
       if (isWanted()) show((held = page));
     } catch (error) {
+      failed = true;
       if (isWanted()) fail(error);
     }
   }, 300);
 
   watch("audit", signal, update);
+  // A period moves on without any record, and a request that failed is tried again.
+  watch("model", signal, () => (failed || filter().since) && update());
   return {
     /** For when the filter has changed. */
     restart() {

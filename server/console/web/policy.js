@@ -1,33 +1,47 @@
-// The Policy screen: its tabs, and the rules as they stand.
+// The Policy screen: its tabs, and the rules as they stand. A tab outlasts a new version, and so
+// does what is being typed in it.
 import { Problem, get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { watch } from "./model.js";
 import { paced } from "./pace.js";
+import { entriesOf } from "./policy_compare.js";
+import { loadDraft } from "./policy_draft.js";
 import { policyEditor } from "./policy_editor.js";
 import { policyHistory } from "./policy_history.js";
-import { href } from "./router.js";
-import { entriesOf, entryText, rulesTable } from "./rules.js";
+import { href, remember } from "./router.js";
+import { entryWords, rulesTable } from "./rules.js";
 import { count } from "./text.js";
-import { empty, failure, heading, searchBox, searchInput } from "./widgets.js";
+import { badge, empty, failure, heading, searchBox, searchInput } from "./widgets.js";
 
-/** @returns {Promise<Policy | null>} */
-async function fetchManaged() {
+const PRECEDENCE = "Deny beats ask, ask beats allow, and no match is deny.";
+
+async function managedRules() {
   /** @type {{ managed_policy: string | null }} */
   const server = await get("server");
-  return server.managed_policy ? get("policy/managed") : null;
+  if (!server.managed_policy) return null;
+  /** @type {Policy} */
+  const managed = await get("policy/managed");
+  return [
+    h("h2", "", "Managed policy"),
+    h("p", "", "A further ceiling, which only its file on the server can change."),
+    h("section", "card", rulesTable(entriesOf(managed), false)),
+  ];
 }
 
-/** @param {LivePolicy} policy */
-async function rulesTab(policy) {
-  const managed = await fetchManaged();
+/** @param {LivePolicy} policy @param {Route} route @returns {PolicyTab} */
+function rulesTab(policy, route) {
   const results = h("div");
-  const search = searchInput("Filter the rules", draw);
-  const entries = entriesOf(policy);
+  const managed = h("div", "stack");
+  const search = searchInput("Filter the rules", () => {
+    remember(href("policy/rules", { filter: search.value }));
+    draw();
+  });
+  /** @type {{ entry: import("./policy_compare.js").Entry, words: string }[]} */
+  let entries = [];
+
   function draw() {
     const wanted = search.value.trim().toLowerCase();
-    const found = wanted
-      ? entries.filter((entry) => entryText(entry).toLowerCase().includes(wanted))
-      : entries;
+    const found = entries.filter(({ words }) => words.includes(wanted)).map(({ entry }) => entry);
     fill(
       results,
       found.length > 0
@@ -39,18 +53,23 @@ async function rulesTab(policy) {
           ]),
     );
   }
-  draw();
-  return [
-    h("section", "card", h("div", "toolbar", searchBox(search)), results),
-    managed && [
-      h("h2", "", "Managed policy"),
-      h("p", "", "A further ceiling, which only its file on the server can change."),
-      h("section", "card", rulesTable(entriesOf(managed), false)),
-    ],
-  ];
+
+  /** @param {LivePolicy} latest */
+  function update(latest) {
+    entries = entriesOf(latest).map((entry) => ({ entry, words: entryWords(entry) }));
+    draw();
+  }
+
+  search.value = route.query.get("filter") ?? "";
+  update(policy);
+  managedRules()
+    .catch(failure)
+    .then((drawn) => fill(managed, drawn));
+  const rules = h("section", "card", h("div", "toolbar", searchBox(search)), results);
+  return { element: h("div", "stack", rules, managed), update };
 }
 
-/** @type {{ name: string, title: string, build: (policy: LivePolicy, route: Route) => Child | Promise<Child> }[]} */
+/** @type {{ name: string, title: string, build: (policy: LivePolicy, route: Route, signal: AbortSignal) => PolicyTab }[]} */
 const TABS = [
   { name: "rules", title: "Rules", build: rulesTab },
   { name: "edit", title: "Edit", build: policyEditor },
@@ -59,39 +78,56 @@ const TABS = [
 
 /** @param {Route} route @param {AbortSignal} signal @returns {View} */
 export function policyScreen(route, signal) {
-  const tab = TABS.find(({ name }) => name === route.path[0]) ?? TABS[0];
-  const summary = h("span", "", "Deny beats ask, ask beats allow, and no match is deny.");
-  const body = h("div", "stack");
-  let shownVersion = 0;
+  const summary = h("span", "", PRECEDENCE);
+  const problem = h("div");
+  const body = h("div");
+  const drafted = badge("ask", "draft");
+  const links = TABS.map(({ name, title }) =>
+    h("a", { href: href(`policy/${name}`) }, title, name === "edit" && [" ", drafted]),
+  );
+  /** @type {LivePolicy | undefined} */
+  let policy;
+  /** @type {{ name: string, tab: PolicyTab, life: AbortController } | undefined} */
+  let shown;
+
+  /** @param {Route} next */
+  function follow(next) {
+    route = next;
+    const chosen = TABS.find(({ name }) => name === route.path[0]) ?? TABS[0];
+    links.forEach((link, index) => (link.ariaCurrent = TABS[index] === chosen ? "page" : null));
+    drafted.hidden = chosen.name === "edit" || !loadDraft();
+    if (shown?.name === chosen.name && shown.tab.follow) shown.tab.follow(route);
+    else if (policy) {
+      shown?.life.abort();
+      const life = new AbortController();
+      const tab = chosen.build(policy, route, AbortSignal.any([signal, life.signal]));
+      shown = { name: chosen.name, tab, life };
+      fill(body, tab.element);
+      if (document.activeElement === document.body) links[TABS.indexOf(chosen)].focus();
+    }
+  }
 
   async function load() {
     try {
       /** @type {LivePolicy} */
-      const policy = await get("policy");
-      if (policy.version === shownVersion) return;
-      fill(
-        summary,
-        `Version ${policy.version}, with ${count(policy.rules.length, "rule")}. Deny beats ask, ask beats allow, and no match is deny.`,
-      );
-      fill(body, await tab.build(policy, route));
-      shownVersion = policy.version;
+      const latest = await get("policy");
+      fill(problem);
+      if (signal.aborted || latest.version === policy?.version) return;
+      policy = latest;
+      const rules = count(policy.rules.length, "rule");
+      fill(summary, `Version ${policy.version}, with ${rules}. ${PRECEDENCE}`);
+      if (shown) shown.tab.update(policy);
+      else follow(route);
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
-      if (!shownVersion) fill(body, failure(error));
+      fill(problem, failure(error));
     }
   }
 
-  watch("policy", signal, paced(load, 300));
-  const tabs = h(
-    "nav",
-    { class: "tabs", "aria-label": "Policy" },
-    TABS.map((each) =>
-      h(
-        "a",
-        { href: href(`policy/${each.name}`), "aria-current": each === tab ? "page" : null },
-        each.title,
-      ),
-    ),
-  );
-  return { element: h("div", "screen", heading("Policy", summary), tabs, body) };
+  const reload = paced(load, 300);
+  follow(route);
+  watch("policy", signal, reload);
+  watch("model", signal, () => problem.hasChildNodes() && reload());
+  const tabs = h("nav", { class: "tabs", "aria-label": "Policy" }, links);
+  return { element: h("div", "screen", heading("Policy", summary), tabs, problem, body), follow };
 }

@@ -1,12 +1,13 @@
-// The policy's versions, and what each one changed.
+// The policy's versions, and how any two differ.
 import { get } from "./api.js";
-import { h } from "./dom.js";
+import { fill, fillKeyed, h } from "./dom.js";
+import { differences } from "./policy_compare.js";
 import { confirmPolicy } from "./policy_review.js";
-import { href } from "./router.js";
-import { changesTable, differences } from "./rules.js";
+import { href, remember } from "./router.js";
+import { changesTable } from "./rules.js";
 import { timestamp } from "./time.js";
 import { report } from "./toast.js";
-import { badge, button } from "./widgets.js";
+import { badge, button, failure, input } from "./widgets.js";
 
 const PAGE = 50;
 
@@ -14,12 +15,12 @@ const PAGE = 50;
 const fetchVersion = async (version) =>
   version > 0 ? get(`policy/versions/${version}`) : { rules: [] };
 
-/** @param {number} newest @param {number} chosen */
-async function versionList(newest, chosen) {
+function versionList() {
   const rows = h("ol");
-  const older = button("Show older versions", () => report(load()), "quiet");
-  /** @type {number | null} */
-  let after = null;
+  const older = button("Show older versions", () => report(showOlder()), "quiet");
+  /** @type {Map<number, PolicyVersion>} */
+  const known = new Map();
+  let [newest, chosen] = [0, 0];
 
   /** @param {PolicyVersion} entry */
   const row = ({ version, at, actor, note }) =>
@@ -28,7 +29,7 @@ async function versionList(newest, chosen) {
       "",
       h(
         "a",
-        { href: href(`policy/history/${version}`), "aria-current": version === chosen },
+        { href: href(`policy/history/${version}`), "data-version": version },
         h(
           "span",
           "spread",
@@ -40,36 +41,108 @@ async function versionList(newest, chosen) {
       ),
     );
 
-  async function load() {
-    /** @type {{ versions: PolicyVersion[], next: number | null }} */
-    const page = await get("policy/versions", { limit: PAGE, after });
-    rows.append(...page.versions.map(row));
-    after = page.next;
-    older.hidden = !after;
+  /** Those from the newest down to the first that has not been fetched. */
+  function listed() {
+    const entries = [];
+    for (let entry = known.get(newest); entry; entry = known.get(entry.version - 1))
+      entries.push(entry);
+    return entries;
   }
 
-  await load();
-  return h("section", "card versions", rows, older);
+  function draw() {
+    const entries = listed();
+    fillKeyed(rows, entries, row, ({ version }) => `${version} ${version === newest}`);
+    for (const link of rows.querySelectorAll("a"))
+      link.ariaCurrent = String(Number(link.dataset.version) === chosen);
+    older.hidden = entries.length === newest;
+  }
+
+  /** @param {number} after */
+  async function load(after) {
+    /** @type {{ versions: PolicyVersion[] }} */
+    const { versions } = await get("policy/versions", { limit: PAGE, after });
+    for (const entry of versions) known.set(entry.version, entry);
+  }
+
+  async function showOlder() {
+    const shown = listed().length;
+    await load(newest - shown + 1);
+    draw();
+    rows.querySelectorAll("a")[shown]?.focus();
+  }
+
+  older.hidden = true;
+  return {
+    element: h("section", "card versions", rows, older),
+    /** @param {number} inForce @param {number} version */
+    async show(inForce, version) {
+      [newest, chosen] = [inForce, version];
+      if (!known.has(newest)) await load(newest + 1);
+      draw();
+    },
+  };
 }
 
-/** @param {LivePolicy} current @param {Route} route */
-export async function policyHistory(current, route) {
-  const chosen = Number(route.path[1]) || current.version;
-  const [versions, before, after] = await Promise.all([
-    versionList(current.version, chosen),
-    fetchVersion(chosen - 1),
-    fetchVersion(chosen),
-  ]);
-  const restore =
-    chosen !== current.version &&
-    button("Restore this version…", () =>
-      confirmPolicy(current, after, `Restore version ${chosen}`),
-    );
-  const changes = h(
-    "section",
-    "card",
-    h("header", "toolbar spread", h("h2", "", `What version ${chosen} changed`), restore),
-    changesTable(differences(before, after)),
-  );
-  return h("div", "history", versions, changes);
+/** @param {LivePolicy} current @param {Route} route @returns {PolicyTab} */
+export function policyHistory(current, route) {
+  const versions = versionList();
+  const title = h("h2");
+  const changes = h("div");
+  const other = input({ type: "number", min: 1, input: compare });
+  const restore = button("Restore this version…", () => report(confirmRestore()));
+  const chosen = () => Number(route.path[1]) || current.version;
+  let generation = 0;
+
+  async function confirmRestore() {
+    const version = chosen();
+    confirmPolicy(current, await fetchVersion(version), { note: `Restore version ${version}` });
+  }
+
+  async function draw() {
+    const mine = ++generation;
+    const to = chosen();
+    const from = other.value ? Number(other.value) : to - 1;
+    other.max = String(current.version);
+    other.placeholder = to > 1 ? String(to - 1) : "";
+    restore.hidden = to >= current.version;
+    fill(title, from === to - 1 ? `What version ${to} changed` : `From version ${from} to ${to}`);
+    fill(changes);
+    const drawn = other.validity.valid
+      ? await Promise.all([fetchVersion(from), fetchVersion(to)]).then(
+          ([before, after]) => changesTable(differences(before, after)),
+          failure,
+        )
+      : failure(`The versions are 1 to ${current.version}.`);
+    if (mine === generation) fill(changes, drawn);
+  }
+
+  function compare() {
+    route = { ...route, path: ["history", String(chosen())] };
+    remember(href(`policy/history/${chosen()}`, { from: other.value }));
+    draw();
+  }
+
+  function show() {
+    report(versions.show(current.version, chosen()));
+    draw();
+  }
+
+  /** @param {Route} next */
+  function follow(next) {
+    route = next;
+    other.value = route.query.get("from") ?? "";
+    show();
+  }
+
+  follow(route);
+  const compared = h("label", "check", "Compare with version", other);
+  const header = h("header", "toolbar spread", title, h("div", "actions", compared, restore));
+  return {
+    element: h("div", "history", versions.element, h("section", "card", header, changes)),
+    follow,
+    update(policy) {
+      current = policy;
+      show();
+    },
+  };
 }

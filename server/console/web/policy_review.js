@@ -1,10 +1,11 @@
 // Applying a policy, after showing how it differs and which recent decisions it would change.
-import { post, request } from "./api.js";
+import { Problem, post, request } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { announce } from "./model.js";
+import { differences } from "./policy_compare.js";
 import { go, href } from "./router.js";
-import { changesTable, differences } from "./rules.js";
+import { changesTable } from "./rules.js";
 import { may } from "./session.js";
 import { count, figure } from "./text.js";
 import { toast } from "./toast.js";
@@ -16,7 +17,7 @@ const changeLine = ({ kind, actor, action, resource, before, after }) => [
   "→",
   badge(after, after),
   h("strong", "", actor),
-  h("code", "clip", `${action}:${resource}`),
+  h("code", "", `${action}:${resource}`),
   kind !== "request" && h("small", "", kind === "mint" ? "minting" : "needs a new token"),
 ];
 
@@ -33,7 +34,7 @@ const drawReplay = ({ changes, changed, decisions }) => [
 
 /** @param {Policy} wanted */
 function replayed({ sets, rules }) {
-  const element = h("div", "impact", h("small", "", "Replaying recent decisions…"));
+  const element = h("div", "impact whole", h("small", "", "Replaying recent decisions…"));
   /** @type {Promise<Replay>} */
   const replay = post("policy/replay", { sets, rules });
   replay.then(drawReplay, failure).then((outcome) => fill(element, outcome));
@@ -43,18 +44,25 @@ function replayed({ sets, rules }) {
 /**
  * @param {LivePolicy} current
  * @param {Policy} wanted
- * @param {string} suggestedNote
- * @param {() => void} [applied]
+ * @param {{ note: string, noted?(note: string): void, applied?(): void }} origin
  */
-export function confirmPolicy(current, wanted, suggestedNote, applied) {
+export function confirmPolicy(current, wanted, { note: suggested, noted, applied }) {
   const note = input({
-    value: suggestedNote,
+    value: suggested,
+    input: () => noted?.(note.value),
     maxlength: 500,
     placeholder: "What changed, and why",
   });
   async function act() {
     const body = { sets: wanted.sets, rules: wanted.rules, note: note.value || null };
-    const reply = await request("PUT", "policy", body, { "If-Match": `"${current.version}"` });
+    const unchanged = { "If-Match": `"${current.version}"` };
+    const reply = await request("PUT", "policy", body, unchanged).catch((error) => {
+      if (!(error instanceof Problem && error.code === "stale")) throw error;
+      announce("policy");
+      throw new Error(
+        `Nothing was applied, since the policy has changed after version ${current.version}. Cancel, and review it again.`,
+      );
+    });
     applied?.();
     toast(`Version ${(await reply.json()).version} is in force.`);
     announce("policy");

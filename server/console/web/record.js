@@ -17,16 +17,55 @@ export const member = (value, ...path) =>
 const textOf = (value) =>
   typeof value === "string" || typeof value === "number" ? String(value) : "";
 
-/** @param {unknown} value a list of words, or the start of one that was abridged */
-const commandOf = (value) =>
-  Array.isArray(value) ? commandLine(value.map(textOf)) : textOf(value);
+/**
+ * The log keeps the start of a long list, and says how many items it left out.
+ * @param {unknown} owner
+ * @param {string} name
+ */
+export function listIn(owner, name) {
+  const value = member(owner, name);
+  /** @type {unknown[]} */
+  const items = Array.isArray(value) ? value : value ? [value] : [];
+  return { items, total: items.length + (Number(textOf(member(owner, `${name}_omitted`))) || 0) };
+}
+
+/** @param {unknown} owner @param {string} name of a list of words */
+function commandOf(owner, name) {
+  const { items, total } = listIn(owner, name);
+  const line = textOf(member(owner, name)) || commandLine(items.map(textOf));
+  return total > items.length ? `${line} …` : line;
+}
+
+/**
+ * What a run was refused. A commit may be refused for a path that no rule denies.
+ * @param {AuditRecord} record
+ */
+export function refusedIn({ detail }) {
+  const denials = listIn(member(detail, "report"), "denials");
+  const publish = member(detail, "report", "publish");
+  const isRefused = member(publish, "status") === "refused";
+  const paths = listIn(isRefused && publish, "paths");
+  const items = denials.items.map((denial) => ({
+    action: textOf(member(denial, "action")),
+    resource: textOf(member(denial, "resource")),
+    reason: textOf(member(denial, "reason") ?? denial),
+  }));
+  const named = new Set(items.map(({ resource }) => resource));
+  const reason = textOf(member(publish, "message"));
+  for (const resource of paths.items.map(textOf))
+    if (!named.has(resource)) items.push({ action: "commit", resource, reason: "" });
+  if (isRefused && items.length === 0)
+    items.push({ action: "branch", resource: textOf(member(publish, "branch")), reason });
+  return { items, total: Math.max(items.length, denials.total, paths.total) };
+}
 
 /** @param {AuditRecord} record gives how many denials it tells of */
-export function denialsIn({ event, detail }) {
+export function denialsIn(record) {
+  const { event, detail } = record;
   if (event === "approval.deny") return 1;
   if (event.endsWith(".refused")) return Number(member(detail, "code") !== "needs_approval");
-  const denials = member(detail, "report", "denials");
-  return Array.isArray(denials) ? denials.length : Number(Boolean(denials));
+  if (event !== "audit.flood") return refusedIn(record).total;
+  return Object.values(member(detail, "refusals") ?? {}).reduce((sum, each) => sum + each, 0);
 }
 
 /** @typedef {{ tone: Tone, words: string, code?: string }} Description */
@@ -37,16 +76,20 @@ function describeFinish(record) {
   const outcome = textOf(member(report, "outcome")).replaceAll("_", " ");
   const status = textOf(member(report, "exit"));
   const ms = Number(textOf(member(report, "usage", "wall_ms")));
-  const denials = denialsIn(record);
+  const { items, total: denials } = refusedIn(record);
   const words = [
     outcome === "exited" ? `exited with ${status}` : outcome,
     ms > 0 && ` after ${ms < 1000 ? `${ms} ms` : duration(ms / 1000)}`,
     denials > 0 && `, with ${count(denials, "denial")}`,
+    member(report, "publish", "status") === "refused" && ", and its commits were refused",
   ];
   return {
     tone: denials > 0 ? "deny" : status === "0" ? "allow" : "plain",
     words: words.filter(Boolean).join(""),
-    code: textOf(member(report, "denials", "0", "resource")),
+    code: items
+      .filter(({ action }) => action)
+      .map(({ action, resource }) => `${action}:${resource}`)
+      .join(", "),
   };
 }
 
@@ -80,12 +123,18 @@ export function describe(record) {
       return {
         tone: event === "run.lost" ? "ask" : "accent",
         words: "",
-        code: commandOf(member(detail, "command")) || `(session ${text("session")})`,
+        code: commandOf(detail, "command") || `(session ${text("session")})`,
       };
     case "run.finish":
       return describeFinish(record);
     case "run.publish":
-      return { tone: "allow", words: `${shortId(text("new"))} on`, code: text("branch") };
+      return {
+        tone: "allow",
+        words: `${count(listIn(detail, "commits").total, "commit")}, up to ${shortId(text("new"))}, on`,
+        code: text("branch"),
+      };
+    case "audit.flood":
+      return { tone: "deny", words: `${count(denialsIn(record), "more refusal")}, only counted` };
     case "token.mint":
       return {
         tone: "plain",
@@ -94,7 +143,7 @@ export function describe(record) {
     case "token.revoke":
       return { tone: "deny", words: `the token of ${text("actor")}${because}` };
     case "token.grant":
-      return { tone: "plain", words: "", code: commandOf(member(detail, "allow")) };
+      return { tone: "plain", words: "", code: commandOf(detail, "allow") };
     case "actor.block":
       return { tone: "deny", words: `${subject}${because}` };
     case "audit.checkpoint":

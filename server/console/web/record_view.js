@@ -1,12 +1,32 @@
 // An audit record as a line, and in full.
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { describe } from "./record.js";
+import { describe, listIn, refusedIn } from "./record.js";
 import { href } from "./router.js";
+import { count, withoutAdvice } from "./text.js";
 import { timestamp } from "./time.js";
-import { badge, facts } from "./widgets.js";
+import { badge, facts, lines, listing } from "./widgets.js";
 
 const SHOWN_CHARACTERS = 300;
+
+/** @param {ReturnType<typeof refusedIn>["items"][number]} denial */
+const denialLine = ({ action, resource, reason }) =>
+  h(
+    "div",
+    "",
+    action && h("code", "", `${action}:${resource}`),
+    h("small", "", lines(withoutAdvice(reason).replace(/^refused: .*\n */, ""))),
+  );
+
+/**
+ * @template Item
+ * @param {string} noun
+ * @param {{ items: Item[], total: number }} list
+ * @param {(item: Item) => Child} draw
+ */
+const section = (noun, { items, total }, draw) =>
+  total > 0 &&
+  h("div", "impact whole", h("h3", "", count(total, noun)), listing(items, draw, total));
 
 /** @param {AuditRecord} record */
 export function openRecord(record) {
@@ -29,6 +49,8 @@ export function openRecord(record) {
         subject && (event.startsWith("token.") ? tokenLink(subject) : h("code", "", subject)),
       ],
     ]),
+    section("denial", refusedIn(record), denialLine),
+    section("commit", listIn(record.detail, "commits"), (id) => h("code", "", String(id))),
     h(
       "pre",
       "command",

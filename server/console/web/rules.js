@@ -1,4 +1,4 @@
-// Rules and sets as a table, and how two policies differ.
+// Rules and sets as a table.
 import { fill, h } from "./dom.js";
 import { count, figure } from "./text.js";
 import { badge, button, chip } from "./widgets.js";
@@ -6,54 +6,24 @@ import { badge, button, chip } from "./widgets.js";
 const PAGE = 200;
 const SHOWN_PATTERNS = 12;
 
-/** @typedef {{ mark: string, change?: "added" | "removed" } & ({ rule: Rule } | { set: string, members: string | string[] })} Entry */
+/** @typedef {import("./policy_compare.js").Entry} Entry */
 
-/** @param {Policy} policy @returns {Entry[]} */
-export const entriesOf = ({ sets, rules }) => [
-  ...rules.map((rule, index) => ({ mark: String(index + 1), rule })),
-  ...Object.entries(sets ?? {}).map(([set, members]) => ({ mark: "", set, members })),
-];
-
-/** @param {Entry} entry */
-export function entryText(entry) {
-  const parts =
-    "rule" in entry
-      ? [
-          entry.rule.effect,
-          entry.rule.actor,
-          entry.rule.except ?? [],
-          entry.rule.action,
-          entry.rule.resource,
-          entry.rule.files ?? "",
-          entry.rule.repo ?? [],
-          entry.rule.except_repo ?? [],
-          entry.rule.when ?? "",
-          entry.rule.reason ?? "",
-        ]
-      : [`@${entry.set}`, entry.members];
-  return JSON.stringify(parts.map((part) => [part].flat()));
-}
-
-/** Order decides nothing, so it is no difference. @param {Policy} before @param {Policy} after */
-export function differences(before, after) {
-  /** @param {Policy} own @param {Policy} other @param {"added" | "removed"} change @returns {Entry[]} */
-  function only(own, other, change) {
-    const shared = new Set(entriesOf(other).map(entryText));
-    return entriesOf(own)
-      .filter((entry) => !shared.has(entryText(entry)))
-      .map((entry) => ({ ...entry, change, mark: change === "added" ? "+" : "−" }));
-  }
-  return [...only(before, after, "removed"), ...only(after, before, "added")];
+/** @param {Entry} entry gives all that a filter looks at, also as ACTION:RESOURCE */
+export function entryWords(entry) {
+  if (!("rule" in entry)) return [`@${entry.set}`, entry.members].flat().join("\n").toLowerCase();
+  const { action, resource } = entry.rule;
+  const rights = [action].flat().flatMap((verb) => [resource].flat().map((on) => `${verb}:${on}`));
+  return [...Object.values(entry.rule), rights].flat().join("\n").toLowerCase();
 }
 
 /** @param {string | string[]} value @param {boolean} whole */
 function patterns(value, whole) {
   const all = [value].flat();
-  const element = h("span", "chips");
+  const element = h("span", { class: "chips", tabindex: -1 });
   if (whole || all.length <= SHOWN_PATTERNS + 1) return fill(element, all.map(chip));
   const more = h(
     "button",
-    { type: "button", class: "chip", click: () => fill(element, all.map(chip)) },
+    { type: "button", class: "chip", click: () => fill(element, all.map(chip)).focus() },
     `${figure(all.length - SHOWN_PATTERNS)} more`,
   );
   return fill(element, all.slice(0, SHOWN_PATTERNS).map(chip), more);
@@ -84,7 +54,7 @@ function entryRow(entry, whole) {
       : [badge("plain", "set"), words(`@${entry.set}`), "", patterns(entry.members, whole)];
   return h(
     "tr",
-    entry.change ?? "",
+    { class: entry.change, tabindex: -1 },
     h("td", "", entry.mark),
     cells.map((cell) => h("td", "", cell)),
   );
@@ -93,12 +63,14 @@ function entryRow(entry, whole) {
 /** @param {Entry[]} entries @param {boolean} whole hides no pattern behind a button */
 export function rulesTable(entries, whole) {
   const body = h("tbody");
-  const more = button("", showMore, "quiet");
+  const more = button("", () => showMore()?.focus(), "quiet");
+  /** Gives the first of the new rows. */
   function showMore() {
     const shown = body.childElementCount + PAGE;
     body.append(...entries.slice(shown - PAGE, shown).map((entry) => entryRow(entry, whole)));
     fill(more, `Show more: ${count(entries.length - shown, "rule")} to go`).hidden =
       shown >= entries.length;
+    return body.rows.item(shown - PAGE);
   }
   showMore();
   const head = h(
@@ -115,4 +87,6 @@ export function rulesTable(entries, whole) {
 
 /** @param {Entry[]} changes */
 export const changesTable = (changes) =>
-  changes.length > 0 ? rulesTable(changes, true) : h("p", "empty", "No rule or set differs.");
+  changes.length > 0
+    ? rulesTable(changes, true)
+    : h("p", "empty", "They have the same rules and sets.");

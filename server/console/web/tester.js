@@ -3,12 +3,15 @@ import { post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { liveTokens, model, watch } from "./model.js";
+import { paced } from "./pace.js";
+import { replaceTokensWithIds, withoutTokens } from "./pasted.js";
 import { href, remember } from "./router.js";
-import { count, withoutAdvice } from "./text.js";
-import { badge, empty, failure, field, heading, input, lines } from "./widgets.js";
+import { may } from "./session.js";
+import { subjectInWords, subjectNamed } from "./tester_subject.js";
+import { count, shortId, withoutAdvice } from "./text.js";
+import { badge, empty, failure, field, heading, input, lines, listing } from "./widgets.js";
 
 const SUGGESTIONS = 40;
-const TOKEN_ID = /^[0-9a-f]{24}$/;
 const VERDICTS = { allow: "Allowed", ask: "Needs approval", deny: "Denied" };
 const LAYERS = new Map([
   ["token", "Token of"],
@@ -64,23 +67,103 @@ const partCard = ({ action, resource, decision, layers }) =>
     ),
   );
 
-/** @param {Decision} outcome @param {boolean} forToken */
-const explanation = ({ decision, reason, parts, parts_omitted: omitted }, forToken) => [
-  h(
+/** @typedef {{ who: string, action: string, resource: string, repo: string }} Question */
+
+/** @param {Question} question */
+const addressOf = (question) => href("tester", withoutTokens(question));
+
+/** @param {string} actor */
+const tokensOf = (actor) => liveTokens().filter((token) => token.actor === actor);
+
+/** @param {string} actor @param {Question} question */
+function actorCaveat(actor, question) {
+  const tokens = tokensOf(actor);
+  const link = (/** @type {Token} */ { id }) =>
+    h("a", { href: addressOf({ ...question, who: id }) }, `Ask for its token ${shortId(id)}`);
+  return h(
     "div",
-    { class: `verdict ${decision}`, role: "status" },
-    icon(decision),
-    h("div", "", h("h2", "", VERDICTS[decision]), h("p", "", lines(withoutAdvice(reason)))),
-  ),
-  !forToken &&
+    "",
     h(
       "small",
       "",
       "That is the policy's answer for this actor. Its token and its ancestors may allow less.",
+      tokens.length === 0 && may("tokens") && " No live token has this actor.",
     ),
+    listing(tokens, link),
+  );
+}
+
+/** @param {Decision} outcome @param {import("./tester_subject.js").Subject} subject @param {Question} question */
+const explanation = ({ decision, reason, parts, parts_omitted: omitted }, subject, question) => [
+  h(
+    "div",
+    { class: `verdict ${decision}`, role: "status" },
+    icon(decision),
+    h(
+      "div",
+      "",
+      h("h2", "", VERDICTS[decision]),
+      h("p", "", h("strong", "", `For ${subjectInWords(subject)}`)),
+      h("p", "", lines(withoutAdvice(reason))),
+    ),
+  ),
+  subject.actor && actorCaveat(subject.actor, question),
   parts.map(partCard),
   omitted > 0 && h("small", "", `${count(omitted, "more part")} not shown.`),
 ];
+
+/** @param {Question} question @returns {Promise<Child>} */
+async function answer(question) {
+  const { who, action, resource } = question;
+  const subject = subjectNamed(who);
+  const repo = question.repo || null;
+  /** @type {Decision} */
+  const outcome = await post("policy/test", { ...subject, action, resource, repo, explain: true });
+  return explanation(outcome, subject, question);
+}
+
+const invitation = () =>
+  h(
+    "div",
+    "card",
+    empty(
+      "tester",
+      "Ask before an agent does",
+      "Name an actor to ask the policy alone, or a token to ask its whole chain. Nothing is run or recorded.",
+    ),
+  );
+
+/**
+ * Shows the answer to the latest question, and asks again whenever anything may have changed it.
+ * @param {AbortSignal} signal
+ */
+function liveAnswer(signal) {
+  const element = h("div", "stack", invitation());
+  /** @type {Question | null} */
+  let asked = null;
+  /** @type {string | null} an answer that stays the same keeps its focus and selection */
+  let shown = null;
+
+  const update = paced(async () => {
+    const question = asked;
+    if (!question || (!model.loaded && model.connected)) return;
+    const drawn = h("div", "", await answer(question).catch(failure));
+    if (question !== asked || drawn.textContent === shown) return;
+    shown = drawn.textContent;
+    fill(element, [...drawn.childNodes]);
+  }, 200);
+
+  watch("model", signal, update);
+  return {
+    element,
+    /** @param {Question | null} question */
+    ask(question) {
+      [asked, shown] = [question, null];
+      fill(element, question ? h("small", "", "Asking…") : invitation());
+      update();
+    },
+  };
+}
 
 /** @param {string} typed */
 function suggestions(typed) {
@@ -108,22 +191,11 @@ export function testerScreen({ query }, signal) {
   });
   const action = input({ list: "actions", placeholder: "exec", input: hint });
   const resource = input({ class: "mono", required: true });
-  const result = h(
-    "div",
-    "stack",
-    h(
-      "div",
-      "card",
-      empty(
-        "tester",
-        "Ask before an agent does",
-        "Name an actor to ask the policy alone, or a token to ask its whole chain. Nothing is run or recorded.",
-      ),
-    ),
-  );
-  let generation = 0;
+  const repo = input({ class: "mono" });
+  const result = liveAnswer(signal);
 
   function suggest() {
+    replaceTokensWithIds(who);
     fill(tokens, suggestions(who.value.trim()));
     hint();
   }
@@ -132,44 +204,39 @@ export function testerScreen({ query }, signal) {
     const token = model.tokens.get(who.value.trim());
     fill(whose, token ? `Token of ${token.actor}` : "Actor or token id");
     resource.placeholder = EXAMPLES.get(action.value || "exec") ?? "";
+    repo.placeholder = token?.repo ?? "The token's own, or none";
   }
 
-  async function test() {
-    const mine = ++generation;
-    const name = who.value.trim();
-    const question = { action: action.value.trim() || "exec", resource: resource.value };
-    remember(href("tester", { who: name, ...question }));
-    const forToken = TOKEN_ID.test(name);
-    /** @type {Promise<Decision>} */
-    const asked = post("policy/test", {
-      [forToken ? "token" : "actor"]: name,
-      ...question,
-      explain: true,
-    });
-    const answer = await asked.then((outcome) => explanation(outcome, forToken), failure);
-    if (mine === generation) fill(result, answer);
+  /** @param {boolean} isAsked an answer is never left under another question */
+  function settle(isAsked) {
+    const question = {
+      who: who.value.trim(),
+      action: action.value.trim(),
+      resource: resource.value,
+      repo: repo.value.trim(),
+    };
+    remember(addressOf(question));
+    result.ask(isAsked ? { ...question, action: question.action || "exec" } : null);
   }
 
   /** @param {SubmitEvent} event */
   function submit(event) {
     event.preventDefault();
-    test();
+    settle(true);
   }
 
-  for (const [name, box] of Object.entries({ who, action, resource }))
+  for (const [name, box] of Object.entries({ who, action, resource, repo }))
     box.value = query.get(name) ?? "";
+  replaceTokensWithIds(who);
   watch("model", signal, hint);
-  watch(
-    "policy",
-    signal,
-    () => (generation > 0 || query.has("resource")) && who.value && resource.value && test(),
-  );
+  settle(Boolean(who.value && resource.value));
   const form = h(
     "form",
-    { class: "card question", submit },
+    { class: "card question", submit, input: () => settle(false) },
     field(whose, who),
     field("Action", action),
     field("Resource", resource),
+    field("Repository, for rules that name one", repo),
     h("button", "button primary", "Test"),
     tokens,
     actions,
@@ -183,7 +250,7 @@ export function testerScreen({ query }, signal) {
         "The decision that a request would get now, and the rule behind it.",
       ),
       form,
-      result,
+      result.element,
     ),
   };
 }

@@ -11,8 +11,7 @@ const TICKS = 4;
 const SHORTEST_SPAN_S = 20;
 
 /** The events that it draws. */
-export const TIMELINE_KINDS =
-  "run.admit,run.finish,run.lost,run.refused,token.refused,secret.refused,approval.refused,approval.deny";
+export const TIMELINE_KINDS = "run.admit,run.finish,run.lost,refused";
 
 /** @typedef {{ actor: string, kind: "done" | "running" | "denial", from: number, to: number, record: AuditRecord }} Mark */
 
