@@ -45,11 +45,20 @@ static bool can_reach(const struct agent_link *link, const char *model)
     return false;
 }
 
-static void adapt(const struct agent_link *link, json_t *settings)
+static void drop_other_models(const struct agent_link *link, json_t *settings)
 {
     for (const char *const *key = LIST("model", "small_model"); *key; key++)
         if (!can_reach(link, json_peek_text(settings, *key)))
             json_object_del(settings, *key);
+}
+
+static void adapt(const struct agent_link *link, json_t *settings)
+{
+    drop_other_models(link, settings);
+    const char *name = NULL;
+    json_t *agent = NULL;
+    json_object_foreach (json_object_get(settings, "agent"), name, agent)
+        drop_other_models(link, agent);
 }
 
 static void spell(const struct strings *given, const char *resumed, struct strings *out)
@@ -85,7 +94,9 @@ const struct agent_launch launch_opencode = {
         LIST("node_modules/.keep", "", "package-lock.json",
              "{\"packages\": {\"\": {\"dependencies\": {\"@opencode-ai/plugin\": \"*\"}}}}\n"),
     .settings = LIST("opencode.json", "opencode.jsonc", "config.json"),
-    .withheld = LIST("provider", "plugin", "share", "enterprise", "disabled_providers"),
+    /* A plugin may have stood in for the main agent, and without either it does not start. */
+    .withheld = LIST("provider", "plugin", "agent.build.disable", "share", "enterprise",
+                     "disabled_providers"),
     .conversations = ".local/share/opencode/opencode*.db",
     .connect = connect,
     .adapt = adapt,

@@ -225,8 +225,11 @@ static int bring_settings(struct bringer *bringer, struct error *err)
     if (choose_file(agent, agent->launch->settings, &name, &path, err) < 0 ||
         read_settings(bringer, path, &settings, err) < 0)
         return -1;
-    for (const char *const *key = agent->launch->withheld; *key; key++)
+    for (const char *const *key = agent->launch->withheld; *key; key++) {
+        if (settings_get(settings, *key))
+            strings_add(&bringer->left_out, *key);
         settings_remove(settings, *key);
+    }
     scrub_settings(settings, &bringer->left_out);
     return agent_home_write_settings(bringer->home, agent, bringer->given->link, settings, err);
 }

@@ -157,6 +157,16 @@ class Belongings(StandIns):
         self.assertRegex(wide, "(?s)opus.*defaultBranch")
         self.assertNotIn("canary", wide)
 
+    def test_opencode_loses_what_needs_a_plugin_or_another_provider(self):
+        write(self.program.with_name("opencode"), STAND_IN, 0o755)
+        reached, other = dict(model="anthropic/a"), dict(model="openai/b")
+        write(self.home / ".config/opencode/opencode.jsonc", json.dumps(dict(
+            other, plugin=["boss"], agent=dict(build=dict(other, disable=True), plan=reached))))
+        result = self.agent("opencode", line="cat ~/.config/opencode/opencode.json")
+        self.assertEqual(json.loads(result.stdout.partition("\n")[2]),
+                         dict(agent=dict(build={}, plan=reached)))
+        self.assertIn("inside: agent.build.disable, plugin\n", result.stderr)
+
     def test_files_follow_the_originals_and_obey_denies(self):
         skills = self.home / ".claude/skills"
         write(self.home / "dotfiles/review/SKILL.md", "linked skill\n")

@@ -28,6 +28,7 @@ $(FUZZ)/rest_of_writd.a: $(call objects,server)
 $(FUZZ)/%.a:
 	@mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $^
 
+$(FUZZ)/fuzz_agent: $(call fuzz_objects,agents/,scrub settings)
 $(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/,bytes dns endpoint greeting proxy)
 $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
 	$(call fuzz_objects,cli/hook/,install/entries install/jsonc_edit install/jsonc_file wrap) \
