@@ -21,7 +21,7 @@ int agent_find(const char *name, bool (*suitable)(const struct agent *agent),
         strings_add(&names, (*agent)->name);
     }
     CLEANUP(string_free) char *expected = strings_join(&names, ", ");
-    return error_set(err, ERR_USAGE, "unknown tool \"%s\"; expected one of %s", name, expected);
+    return error_set(err, ERR_USAGE, "unknown agent \"%s\"; expected one of %s", name, expected);
 }
 
 bool agent_has_hook(const struct agent *agent)

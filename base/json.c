@@ -59,11 +59,10 @@ int json_parse(struct span text, json_t **out, struct error *err)
     json_error_t problem;
     value = json_loadb(text.len ? text.data : "", text.len, JSON_REJECT_DUPLICATES, &problem);
     if (!value)
-        return error_set(err, ERR_USAGE, "invalid JSON at line %d, column %d: %s", problem.line,
-                         problem.column,
-                         json_error_code(&problem) == json_error_null_character
-                             ? "text cannot hold \\u0000"
-                             : problem.text);
+        return error_set(
+            err, ERR_USAGE, "invalid JSON at line %d, column %d: %s", problem.line, problem.column,
+            json_error_code(&problem) == json_error_null_character ? "text cannot hold \\u0000"
+                                                                   : problem.text);
     *out = value;
     return 0;
 }

@@ -62,6 +62,8 @@ static const struct flag *refuse_flag(const struct verb_syntax *syntax, struct s
         for (const struct flag *flag = tables[i]; flag && flag->name; flag++)
             suggestion_consider(&suggestion, flag->name);
     suggestion_format(&suggestion, "flag", err);
+    if (syntax->operands && strstr(syntax->operands, "[-- "))
+        error_format(err, err->code, "%s\n  to pass it on, put \"--\" before it", err->message);
     return suggestion.nearest ? known_flag(syntax, span_of(suggestion.nearest)) : NULL;
 }
 

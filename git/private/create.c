@@ -162,8 +162,8 @@ int create_register(const struct worktree_options *options, struct error *err)
         return -1;
     if (!common)
         return error_set(err, ERR_UNSUPPORTED,
-                         "%s is not a git repository, so it has no worktree but \".\"; run `git "
-                         "init` there, or leave out --worktree",
+                         "%s is not a git repository, so it has no worktree but \".\"; go to "
+                         "one, run `git init` there, or name \".\" as the worktree",
                          repo);
     CLEANUP(fd_close) int lock = state_lock_repository(common, err);
     CLEANUP(checkouts_done) struct checkouts all = {0};

@@ -29,7 +29,7 @@ class Starting(StandIns):
     def test_mistakes_name_the_cause_and_make_nothing(self):
         for words, cause in [
             ("clod", "claude, codex, gemini, opencode\n"),
-            ("claude api -p hi", "unknown flag"),
+            ("claude api -p hi", 'unknown flag "-p"\n.*put "--" before it'),
             ("claude api hi", 'follow "--"'),
             ("-- claude", 'follow "--"'),
             ("claude api --worktree web", "leave out --worktree"),
@@ -39,6 +39,11 @@ class Starting(StandIns):
             ("claude", "none is stored.*\n.*writ secret set anthropic"),
         ]:
             self.assertRegex(self.agent(*words.split(), status=125).stderr, cause)
+        plain = write(self.scratch / "plain/notes", "").parent
+        env = dict(ANTHROPIC_API_KEY=KEY)
+        self.assertIn('or name "." as the worktree',
+                      self.agent("claude", "--yes", env=env, cwd=plain, status=125).stderr)
+        self.assertIn("notes", self.agent("claude", ".", cwd=plain, line="ls").stdout)
         self.program.unlink()
         self.assertIn("npm install -g @anthropic-ai/claude-code",
                       self.agent("claude", status=127).stderr)
