@@ -42,6 +42,19 @@ class Admission(ApiTest):
         self.as_run(host, "finish")
         self.admit(lead, 404, join=host["id"])
 
+    def test_a_session_is_opened_only_for_a_command_of_its_own(self):
+        token = self.token()
+        command = self.admit(token, session="dev")
+        fields = dict(command=[], session="dev", opened_by=command["id"])
+        self.admit(self.token(), 403, **fields)
+        session = self.admit(token, **fields)
+        for other in (dict(session="other"), dict(worktree="web"), dict(backend="none"),
+                      dict(team="red"), dict(force=True), dict(opened_by=session["id"])):
+            with self.subTest(other):
+                self.admit(token, 403, **{**fields, **other})
+        self.as_run(command, "finish")
+        self.admit(token, 404, **fields)
+
     def test_parent_run_and_who_sees_which_run(self):
         lead = self.lead()
         child = self.token(by=lead)
