@@ -1,6 +1,5 @@
 #include "git/worktree.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,7 +106,7 @@ struct worktree *worktree_new(const struct worktree_options *options)
     worktree->only_looks = options->only_looks;
     worktree->user = options->user;
     worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
-    worktree->lock = worktree->live = -1;
+    worktree->lock = worktree->live = worktree->users = -1;
     return worktree;
 }
 
@@ -265,9 +264,9 @@ int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
     return error_wrap(err, "cannot prepare the private git directory %s", worktree->private);
 }
 
-int worktree_stay(const struct worktree *worktree)
+int worktree_sign_in(struct worktree *worktree, struct error *err)
 {
-    return fcntl(worktree->live, F_DUPFD_CLOEXEC, 0);
+    return state_sign_in(worktree, err);
 }
 
 int worktree_serve_filters(struct worktree *worktree, const struct worktree_reader *reader,
@@ -328,7 +327,7 @@ int worktree_refresh(struct worktree *worktree, struct error *err)
     return worktree->live < 0 ? 0 : state_locked(worktree, refresh_locked, NULL, err);
 }
 
-static int close_locked(struct worktree *worktree, void *unused, struct error *err)
+static int settle_locked(struct worktree *worktree, void *unused, struct error *err)
 {
     (void)unused;
     if (!worktree->cache.settings.stamp && settings_update(worktree, err) < 0)
@@ -337,17 +336,22 @@ static int close_locked(struct worktree *worktree, void *unused, struct error *e
     return submodules_follow_worker(worktree, err);
 }
 
+void worktree_settle(struct worktree *worktree)
+{
+    struct error err;
+    if (worktree->live >= 0 && state_locked(worktree, settle_locked, NULL, &err) < 0)
+        state_notice(worktree, "%s", err.message);
+}
+
 void worktree_close(struct worktree **worktree)
 {
     struct worktree *closing = TAKE(*worktree);
     if (!closing)
         return;
-    struct error err;
-    if (closing->live >= 0 && state_locked(closing, close_locked, NULL, &err) < 0)
-        state_notice(closing, "%s", err.message);
-
+    worktree_settle(closing);
     keyed_service_stop(&closing->filter);
     fd_close(&closing->live);
+    fd_close(&closing->users);
     fd_close(&closing->common_fd);
     fd_close(&closing->admin_fd);
     fd_close(&closing->private_fd);

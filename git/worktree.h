@@ -108,9 +108,6 @@ struct worktree_view {
 MUST_USE int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
                             struct manifest *manifest, struct error *err);
 
-/* Gives a descriptor with which the run counts as live after worktree_close, or -1. */
-MUST_USE int worktree_stay(const struct worktree *worktree);
-
 /*
  * Has git inside ignore one more path, or ignore it no longer, at once. A `.git` stands for its
  * repository. Neither waits for the worktree's lock.
@@ -133,5 +130,11 @@ bool worktree_needs_refresh(struct worktree *worktree);
 /* Shows a live run the real refs as they are now, apart from its own branch. */
 MUST_USE int worktree_refresh(struct worktree *worktree, struct error *err);
 
-/* Releases the hold. Keeps everything on disk. */
+/* Until it is closed, others can tell which kind of user has it. */
+MUST_USE int worktree_sign_in(struct worktree *worktree, struct error *err);
+
+/* After a command: shields private work from the host's gc, and follows its submodules. */
+void worktree_settle(struct worktree *worktree);
+
+/* Does that, and releases the hold. Keeps everything on disk. */
 void worktree_close(struct worktree **worktree);

@@ -167,6 +167,14 @@ static int add_authority(struct manifest *manifest, const char *name, const char
     return 0;
 }
 
+bool host_files_names_authority(const char *variable)
+{
+    for (size_t i = 0; i < COUNT(authority_variables); i++)
+        if (strcmp(variable, authority_variables[i]) == 0)
+            return true;
+    return false;
+}
+
 int host_files_add_authorities(struct manifest *manifest, const struct grant *grant,
                                const char *directory, struct error *err)
 {

@@ -17,6 +17,8 @@ MUST_USE int host_files_add_resolver(struct manifest *manifest, const char *dire
 MUST_USE int host_files_add_hosts(struct manifest *manifest, const char *directory,
                                   struct error *err);
 
+bool host_files_names_authority(const char *variable);
+
 /* Passes on the certificate authorities that this process's own variables name. */
 MUST_USE int host_files_add_authorities(struct manifest *manifest, const struct grant *grant,
                                         const char *directory, struct error *err);

@@ -185,15 +185,6 @@ static void print(struct file_guard *guard, const char *text)
                       "further refusals are in the report and the audit log");
 }
 
-static bool has_denial(const struct denials *denials, const char *action, const char *resource)
-{
-    for (size_t i = 0; i < denials->count; i++)
-        if (strcmp(denials->items[i].action, action) == 0 &&
-            strcmp(denials->items[i].resource, resource) == 0)
-            return true;
-    return false;
-}
-
 static void settle_question(struct file_guard *guard, const json_t *question,
                             const struct ask_answer *answer)
 {
@@ -202,7 +193,7 @@ static void settle_question(struct file_guard *guard, const json_t *question,
     if (answer->verdict == ASK_ALLOWED && strcmp(action, "write") == 0) {
         strings_add(&guard->setting.lease->approved, resource);
     } else if (answer->verdict != ASK_ALLOWED && guard->unanswered.count < VOICE_MAX_REFUSALS &&
-               !has_denial(&guard->unanswered, action, resource)) {
+               !denials_contain(&guard->unanswered, action, resource)) {
         denials_add(&guard->unanswered, action, resource, answer->why.message,
                     answer->why.grantable);
         print(guard, answer->why.message);
@@ -322,11 +313,11 @@ void file_guard_follow(struct file_guard *guard)
         send_long_order(guard, "grant", guard->setting.lease->grant_json);
 }
 
-int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *found)
+int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *of_plan)
 {
     if (!guard || !guard->setting.judges)
         return 0;
-    CLEANUP(json_free) json_t *order = json_pack("{s:s, s:O*}", "shelf", shelf, "start", found);
+    CLEANUP(json_free) json_t *order = json_pack("{s:s, s:O*}", "shelf", shelf, "start", of_plan);
     if (guard->stage == GUARD_WAITING)
         start(guard);
     if (is_judging(guard))

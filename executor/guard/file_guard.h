@@ -61,10 +61,11 @@ struct guard_rounds {
 
 /*
  * As a session's command starts or ends: has the guard cover new secrets, save its notes, and keep
- * files on this shelf from now on. `start` is NULL at an end, and else what the command's plan has
- * found: {staged, hidden, links}. Gives the round's number, or 0 if there is nothing to wait for.
+ * files on this shelf from now on. `of_plan` is NULL at an end, and else what the command's plan
+ * has found: {staged, hidden, links}. Gives the round's number, or 0 if there is nothing to wait
+ * for.
  */
-int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *start);
+int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *of_plan);
 struct guard_rounds file_guard_rounds(const struct file_guard *guard);
 
 /* Whether it has died or missed an order, so that the run must end. */

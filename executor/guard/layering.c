@@ -324,6 +324,14 @@ void layering_begin(struct guard *guard)
     catch_up(guard);
 }
 
+void layering_renew(struct guard *guard)
+{
+    if (guard->scene->mounts < 0)
+        return;
+    places_drop_fallen_layers(&guard->scene->places, &guard->scene->view);
+    catch_up(guard);
+}
+
 bool layering_hear(struct guard *guard, const char *path)
 {
     CLEANUP(string_free) char *directory = private_layer_directory(guard->layer.state);

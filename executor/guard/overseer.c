@@ -104,6 +104,8 @@ static bool start_round(struct guard *guard, const json_t *order)
     bool is_renewed = start && origins_renew(guard->origins, knows_staged ? &staged : NULL);
     links_learn(guard->judge, json_object_get(start, "links"));
     late_secrets_catch_up(guard);
+    if (start)
+        layering_renew(guard);
     closed_directories_open(&guard->closed);
     late_secrets_cover(guard, &hidden);
     bool saved = authorship_start_over(guard);

@@ -86,9 +86,10 @@ void unwatched_report(const struct plan *before, const struct plan *after,
                                  "cannot watch files; look at it before any tool obeys it";
     for (size_t i = 0; i < after->denied.count; i++) {
         const char *path = after->denied.items[i];
-        if (strings_sorted_contain(&before->denied, path) || private_layer_find(layer, path))
-            continue;
         const char *relative = path_below(layer->root, path);
+        if (strings_sorted_contain(&before->denied, path) || private_layer_find(layer, path) ||
+            denials_contain(denials, "write", relative))
+            continue;
         denials_add(denials, "write", relative, reason, false);
         caller_notice(caller, "warning: %s\n  %s", relative, reason);
     }

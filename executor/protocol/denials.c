@@ -1,6 +1,7 @@
 #include "executor/protocol/denials.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -17,6 +18,15 @@ void denials_add_all(struct denials *denials, const struct denials *others)
         const struct denial *other = &others->items[i];
         denials_add(denials, other->action, other->resource, other->reason, other->grantable);
     }
+}
+
+bool denials_contain(const struct denials *denials, const char *action, const char *resource)
+{
+    for (size_t i = 0; i < denials->count; i++)
+        if (strcmp(denials->items[i].action, action) == 0 &&
+            strcmp(denials->items[i].resource, resource) == 0)
+            return true;
+    return false;
 }
 
 bool denials_any_grantable(const struct denials *denials)

@@ -21,6 +21,7 @@ void denials_add(struct denials *denials, const char *action, const char *resour
                  const char *reason, bool grantable);
 void denials_add_all(struct denials *denials, const struct denials *others);
 
+bool denials_contain(const struct denials *denials, const char *action, const char *resource);
 bool denials_any_grantable(const struct denials *denials);
 
 /* A list of the first `most`, each as {"action", "resource", "reason"}. */

@@ -21,6 +21,7 @@ struct publisher {
     char *tried_tip;
     int64_t tried_version;
     int64_t next_look_ms;
+    int64_t looks_left;
     pid_t child;
     int channel; /* from the child, if there is one */
     char *last_notice;
@@ -73,6 +74,7 @@ struct publisher *publisher_new(const struct publish_setting *setting, struct ca
         .caller = caller,
         .inherited_tip = worktree_unpublished_tip(setting->worktree),
         .next_look_ms = clock_steady_ms() + LOOK_EVERY_MS,
+        .looks_left = INT64_MAX,
     };
     return publisher;
 }
@@ -99,11 +101,12 @@ static _Noreturn void work(const struct publisher *publisher, bool publish, int 
 
 int64_t publisher_tick(struct publisher *publisher)
 {
-    if (!publisher || publisher->child > 0)
+    if (!publisher || publisher->child > 0 || publisher->looks_left == 0)
         return INT64_MAX;
     if (clock_steady_ms() < publisher->next_look_ms)
         return publisher->next_look_ms;
     publisher->next_look_ms = clock_steady_ms() + LOOK_EVERY_MS;
+    publisher->looks_left--;
 
     /* A refusal stands until the commits or the rights change. */
     struct worktree *worktree = publisher->setting.worktree;
@@ -127,6 +130,14 @@ int64_t publisher_tick(struct publisher *publisher)
         publisher->tried_version = version;
     }
     return publisher->next_look_ms;
+}
+
+void publisher_limit_looks(struct publisher *publisher, int64_t count)
+{
+    if (!publisher)
+        return;
+    publisher->looks_left = count;
+    publisher->next_look_ms = 0;
 }
 
 void publisher_skip(struct publisher *publisher)

@@ -16,6 +16,9 @@ MUST_USE struct publisher *publisher_new(const struct publish_setting *setting,
 /* Starts a child if there is work for one. Gives the time at which to call again. Accepts NULL. */
 int64_t publisher_tick(struct publisher *publisher);
 
+/* publisher_tick looks for work at once, and only this often in all. Accepts NULL. */
+void publisher_limit_looks(struct publisher *publisher, int64_t count);
+
 /* Leaves alone the commits that are there now, which a session's command has dealt with. */
 void publisher_skip(struct publisher *publisher);
 

@@ -18,6 +18,9 @@
 #include "executor/workspace/home_seed.h"
 #include "executor/workspace/private_home.h"
 
+/* Before the run's id: for what is changed while processes outlast their command. */
+#define SHELF_OF_LINGERING "after-"
+
 static void pass_notice(void *caller, const char *message)
 {
     caller_notice(caller, "%s", message);
@@ -55,6 +58,8 @@ int run_open_worktree(const struct order *order, struct caller *caller,
         return error_set(err, ERR_UNSUPPORTED,
                          "--trace needs the file guard, which the backend \"%s\" cannot have here",
                          backend->name);
+    if (worktree_sign_in(out->worktree, err) < 0)
+        return -1;
     return private_layer_hold(layout->state, &out->layer_lock, err);
 }
 
@@ -370,6 +375,25 @@ char *prepared_find_gain(const struct prepared *prepared, const struct lease *le
     return path ? xconcat("the token has a new right to ", path) : NULL;
 }
 
+static bool is_unwatched(const struct prepared *prepared)
+{
+    return prepared->plan.judge && prepared->setting.isolated && !prepared->setting.guarded;
+}
+
+static void finish_unwatched(const struct prepared *prepared, const struct lease *lease,
+                             const char *shelf, const struct caller *caller, struct denials *out)
+{
+    struct error err;
+    CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
+    CLEANUP(plan_done) struct plan after = {0};
+    if (unwatched_sift_work(origins, shelf, &err) < 0)
+        caller_notice(caller, "warning: %s", err.message);
+    if (plan_again(prepared, lease->first_grant, origins, &after, &err) < 0)
+        caller_notice(caller, "warning: %s", err.message);
+    else
+        unwatched_report(&prepared->plan, &after, &prepared->layer, caller, out);
+}
+
 void prepared_finish_files(const struct prepared *prepared, const struct lease *lease,
                            const struct caller *caller, struct denials *out)
 {
@@ -378,20 +402,42 @@ void prepared_finish_files(const struct prepared *prepared, const struct lease *
     session_client_leave(session);
     if (session)
         denials_add_all(out, &session->denials);
-    if (prepared->session_server || (session && !session->entered))
-        return;
-    if (!prepared->plan.judge || !prepared->setting.isolated || prepared->setting.guarded)
-        return;
+    if (!prepared->session_server && (!session || session->entered) && is_unwatched(prepared))
+        finish_unwatched(prepared, lease, lease->run, caller, out);
+}
 
+void prepared_begin_lingering(const struct prepared *prepared, const struct lease *lease,
+                              const struct caller *caller)
+{
+    if (!is_unwatched(prepared))
+        return;
     struct error err;
     CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
-    CLEANUP(plan_done) struct plan after = {0};
-    if (unwatched_sift_work(origins, lease->run, &err) < 0)
-        caller_notice(caller, "warning: %s", err.message);
-    if (plan_again(prepared, lease->first_grant, origins, &after, &err) < 0)
-        caller_notice(caller, "warning: %s", err.message);
-    else
-        unwatched_report(&prepared->plan, &after, &prepared->layer, caller, out);
+    CLEANUP(string_free) char *shelf = xconcat(SHELF_OF_LINGERING, lease->run);
+    if (unwatched_keep_work(origins, &prepared->plan, shelf, &err) < 0)
+        caller_notice(caller, "warning: what its processes remove from now on is not kept: %s",
+                      err.message);
+}
+
+void prepared_finish_lingering(const struct prepared *prepared, const struct lease *lease,
+                               const struct caller *caller, struct denials *out)
+{
+    CLEANUP(string_free) char *shelf = xconcat(SHELF_OF_LINGERING, lease->run);
+    if (is_unwatched(prepared))
+        finish_unwatched(prepared, lease, shelf, caller, out);
+}
+
+static void await_saved_notes(const struct prepared *prepared)
+{
+    file_guard_settle(prepared->guard);
+    if (prepared->session_client && prepared->session_client->saved_at.tv_sec)
+        made_await_tick(prepared->session_client->saved_at);
+}
+
+void prepared_settle_worktree(const struct prepared *prepared)
+{
+    worktree_settle(prepared->worktree);
+    await_saved_notes(prepared);
 }
 
 void prepared_leave_worktree(struct prepared *prepared)
@@ -399,9 +445,7 @@ void prepared_leave_worktree(struct prepared *prepared)
     private_layer_release(prepared->layer.state, prepared->layer.root, &prepared->layer_lock);
     provision_leave(prepared->provision);
     worktree_close(&prepared->worktree);
-    file_guard_settle(prepared->guard);
-    if (prepared->session_client && prepared->session_client->saved_at.tv_sec)
-        made_await_tick(prepared->session_client->saved_at);
+    await_saved_notes(prepared);
 }
 
 void prepared_close_doors(struct prepared *prepared)

@@ -76,6 +76,15 @@ MUST_USE int prepared_follow_grant(const struct prepared *prepared, const struct
 void prepared_finish_files(const struct prepared *prepared, const struct lease *lease,
                            const struct caller *caller, struct denials *out);
 
+/* For a command that leaves processes: before prepared_finish_files, and once they are dead. */
+void prepared_begin_lingering(const struct prepared *prepared, const struct lease *lease,
+                              const struct caller *caller);
+void prepared_finish_lingering(const struct prepared *prepared, const struct lease *lease,
+                               const struct caller *caller, struct denials *out);
+
+/* Before such a command's report. It stays in the worktree. */
+void prepared_settle_worktree(const struct prepared *prepared);
+
 /* Before the report, so that the caller's next command finds the worktree idle and tidy. */
 void prepared_leave_worktree(struct prepared *prepared);
 

@@ -51,7 +51,8 @@ void run_session_remember(const struct order *order, const struct caller *caller
 }
 
 static struct session_subject subject_of(const struct order *order, const struct verified *verified,
-                                         const struct prepared *prepared)
+                                         const struct prepared *prepared,
+                                         const struct strings *dependencies)
 {
     return (struct session_subject){order,
                                     verified->worktree_name,
@@ -60,7 +61,8 @@ static struct session_subject subject_of(const struct order *order, const struct
                                     &prepared->setting,
                                     &prepared->plan,
                                     prepared->provision ? provision_grafts(prepared->provision)
-                                                        : NULL};
+                                                        : NULL,
+                                    dependencies};
 }
 
 static char *find_gain(const void *prepared, const struct lease *lease)
@@ -73,7 +75,9 @@ int run_session_open(const struct order *order, const struct outer_run *outer,
                      struct prepared *prepared, struct error *err)
 {
     prepared->session_place = place_of(order, outer, verified);
-    struct session_subject subject = subject_of(order, verified, prepared);
+    CLEANUP(strings_done) struct strings dependencies = {0};
+    provision_describe(prepared->provision, &dependencies);
+    struct session_subject subject = subject_of(order, verified, prepared, &dependencies);
     struct session_server_setting setting = {
         .name = order->session,
         .owner = order->owner,
@@ -117,9 +121,12 @@ static int complete_request(void *context, json_t *request, struct error *err)
 {
     const struct entrant *entrant = context;
     struct prepared *prepared = entrant->prepared;
-    if (run_plan_command(entrant->caller, entrant->verified, entrant->lease, prepared, err) < 0)
+    CLEANUP(strings_done) struct strings dependencies = {0};
+    if (provision_foresee(prepared->origins, &dependencies, err) < 0 ||
+        run_plan_command(entrant->caller, entrant->verified, entrant->lease, prepared, err) < 0)
         return -1;
-    struct session_subject subject = subject_of(entrant->order, entrant->verified, prepared);
+    struct session_subject subject =
+        subject_of(entrant->order, entrant->verified, prepared, &dependencies);
     json_put(request, "needs", session_needs(&subject));
     json_put(request, "start",
              json_pack("{s:o, s:o, s:o}", "staged", list_staged(prepared), "hidden",

@@ -36,24 +36,26 @@ static int prepare(const struct order *order, const struct outer_run *outer, str
 }
 
 static void finish(const struct stage_results *results, const struct outer_run *outer,
-                   struct caller *caller, struct prepared *prepared)
+                   const struct caller *caller, struct prepared *prepared)
 {
-    const struct sandbox_end *end = results->supervised->command;
-    bool lingers = end && end->left_processes;
-    bool told = !outer && !lingers && report_to_server_by_front(results, caller);
-    if (end)
-        session_client_linger(prepared->session_client,
-                              publication_leaves_work(&results->published->publication));
-    CLEANUP(fd_close) int presence = lingers ? worktree_stay(prepared->worktree) : -1;
+    bool told = !outer && report_to_server_by_front(results, caller);
     prepared_leave_worktree(prepared);
-    if (!told && !lingers)
+    if (!told)
         report_to_server(results);
     report_to_caller(results, caller);
-    if (!lingers)
-        return;
+}
+
+/* A session's command has left processes, so its run goes on without the caller. */
+static void linger(const struct stage_results *results, struct caller *caller,
+                   struct prepared *prepared, struct denials *denials)
+{
+    session_client_linger(prepared->session_client);
+    prepared_settle_worktree(prepared);
+    report_to_caller(results, caller);
     caller_leave(caller);
     run_linger(results->admitted, prepared, results->launched);
-    fd_close(&presence);
+    prepared_finish_lingering(prepared, results->admitted->lease, caller, denials);
+    prepared_leave_worktree(prepared);
     report_to_server(results);
 }
 
@@ -97,13 +99,20 @@ static void carry_out(struct message *request, const struct outer_run *outer)
     run_session_remember(&order, &caller, &prepared, &launched);
 
     /* Whoever stopped the run is waiting to hear that it is dead. */
-    if (admitted.lease && admitted.lease->over &&
-        !(supervised.command && supervised.command->left_processes))
+    bool lingers = supervised.command && supervised.command->left_processes;
+    if (admitted.lease && admitted.lease->over && !lingers)
         report_to_server(&results);
+    if (lingers)
+        prepared_begin_lingering(&prepared, admitted.lease, &caller);
     if (supervised.command && supervised.may_publish && has_command)
         advice_on_end(&advice, supervised.command->status);
     published = run_publish(&order, &caller, &admitted, &prepared, &supervised);
-    finish(&results, outer, &caller, &prepared);
+    if (publication_leaves_work(&published.publication))
+        session_client_skip(prepared.session_client);
+    if (lingers)
+        linger(&results, &caller, &prepared, &published.denials);
+    else
+        finish(&results, outer, &caller, &prepared);
 }
 
 static void serve(const struct outer_run *outer)

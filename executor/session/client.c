@@ -113,6 +113,7 @@ static void take_report(struct session_client *client, const json_t *body)
 {
     client->has_left = true;
     denials_unpack(json_object_get(body, "denials"), &client->denials);
+    traffic_done(&client->traffic);
     client->traffic = traffic_from_json(body);
     if (json_is_true(json_object_get(body, "saved")))
         clock_gettime(CLOCK_REALTIME, &client->saved_at);
@@ -129,6 +130,7 @@ static int hear(struct session_client *client, struct error *err)
     struct strings *approved = &client->setting.lease->approved;
     if (message_is(&message, "entered")) {
         client->entered = json_incref(message.body);
+        client->traffic = traffic_from_json(message.body);
     } else if (message_is(&message, "left")) {
         take_report(client, message.body);
     } else if (message_is(&message, "over")) {
@@ -208,10 +210,16 @@ void session_client_leave(struct session_client *client)
     client->has_left = true;
 }
 
-void session_client_linger(const struct session_client *client, bool has_left_work)
+void session_client_skip(const struct session_client *client)
 {
     if (client)
-        channel_send(client->channel, "linger", json_pack("{s:b}", "left_work", has_left_work));
+        channel_send(client->channel, "skip", NULL);
+}
+
+void session_client_linger(const struct session_client *client)
+{
+    if (client)
+        channel_send(client->channel, "linger", NULL);
 }
 
 void session_client_abort(struct session_client *client)

@@ -49,11 +49,11 @@ void session_client_serve(struct session_client *client);
 /* Once the command has ended: has the guard save its notes, and fetches the rest of the report. */
 void session_client_leave(struct session_client *client);
 
-/*
- * Once it has published: the session does so from now on, for the processes that are left. It does
- * not try again what `has_left_work`, which was refused or withheld.
- */
-void session_client_linger(const struct session_client *client, bool has_left_work);
+/* Once its commits were refused or withheld: the session is not to try them again. */
+void session_client_skip(const struct session_client *client);
+
+/* Once it has published: the session does so from now on, for the processes that are left. */
+void session_client_linger(const struct session_client *client);
 
 /* If it is not known that the command's processes are dead: ends the session, and waits for that.
  */

@@ -6,8 +6,6 @@
 #include "base/path.h"
 #include "executor/guard/late_secrets.h"
 
-#define STAMP_DIGITS 16
-
 void session_stamp_file(struct stamp *stamp, const char *path, bool is_covered)
 {
     struct statx file = {0};
@@ -60,7 +58,8 @@ static json_t *describe(const struct session_subject *subject, const struct moun
     if (mount_is_moved(mount))
         session_stamp_file(&stamp, mount->source, false);
     CLEANUP(string_free) char *digest = stamp_finish(&stamp);
-    CLEANUP(string_free) char *entry = xasprintf("%.*s%s", STAMP_DIGITS, digest, mount->path);
+    CLEANUP(string_free)
+    char *entry = xasprintf("%.*s%s", SESSION_STAMP_DIGITS, digest, mount->path);
     return json_bytes(entry);
 }
 
@@ -89,18 +88,4 @@ json_t *session_list_hidden(const struct session_subject *subject)
         if (find_maker(subject, &manifest->mounts[i]) == MADE_BY_GUARD)
             json_array_append_new(list, json_bytes(manifest->mounts[i].path));
     return list;
-}
-
-char *session_find_missing_mount(const json_t *session, const json_t *command)
-{
-    CLEANUP(strings_done) struct strings made = {0};
-    for (size_t i = 0; i < json_array_size(session); i++)
-        strings_adopt(&made, json_to_bytes(json_array_get(session, i)));
-    strings_sort_unique(&made);
-    for (size_t i = 0; i < json_array_size(command); i++) {
-        CLEANUP(string_free) char *entry = json_to_bytes(json_array_get(command, i));
-        if (!strings_sorted_contain(&made, entry))
-            return xstrdup(entry + STAMP_DIGITS);
-    }
-    return NULL;
 }

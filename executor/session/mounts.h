@@ -10,11 +10,10 @@
 /* Adds the file's identity, which is another once the user has saved it anew. */
 void session_stamp_file(struct stamp *stamp, const char *path, bool is_covered);
 
-/* The mounts that only a new sandbox can make, each with the files that it joins. */
+#define SESSION_STAMP_DIGITS 16
+
+/* The mounts that only a new sandbox can make: for each, a stamp of its files and then its path. */
 MUST_USE json_t *session_list_mounts(const struct session_subject *subject);
 
 /* The paths that the file guard is to cover, if it has not done so by itself. */
 MUST_USE json_t *session_list_hidden(const struct session_subject *subject);
-
-/* The path of a mount in the second list that the first lacks, or NULL. */
-MUST_USE char *session_find_missing_mount(const json_t *session, const json_t *command);

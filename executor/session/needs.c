@@ -1,7 +1,13 @@
 #include "executor/session/needs.h"
 
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/alloc.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "executor/egress/host_files.h"
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/environment.h"
 #include "executor/session/mounts.h"
@@ -84,6 +90,35 @@ static void stamp_search_path(const struct session_subject *subject, struct stam
         stamp_add_text(stamp, environment_get(&subject->order->environment, "PATH"));
 }
 
+static bool shapes_sandbox(const char *name)
+{
+    const char *ending = strrchr(name, '_');
+    return (ending && strcasecmp(ending, "_proxy") == 0) || host_files_names_authority(name) ||
+           text_starts_with(name, "WRIT_CONTAINER_") || strcmp(name, "WRIT_UNDO_LIMIT") == 0;
+}
+
+/* Writ reads these from its own process, which for the sandbox is the session's. */
+static void stamp_own_variables(const struct session_subject *subject, struct stamp *stamp)
+{
+    (void)subject;
+    CLEANUP(strings_done) struct strings entries = {0};
+    for (char **entry = environ; *entry; entry++) {
+        CLEANUP(string_free) char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if (shapes_sandbox(name))
+            strings_add(&entries, *entry);
+    }
+    strings_sort_unique(&entries);
+    stamp_add_list(stamp, &entries);
+}
+
+static void stamp_umask(const struct session_subject *subject, struct stamp *stamp)
+{
+    (void)subject;
+    mode_t mask = umask(0);
+    umask(mask);
+    stamp_add(stamp, (struct span){(const char *)&mask, sizeof(mask)});
+}
+
 static const struct {
     const char *change;
     void (*stamp)(const struct session_subject *subject, struct stamp *stamp);
@@ -93,6 +128,9 @@ static const struct {
     {"the repository's worktrees or hooks have moved", stamp_git_places},
     {"the files that must be covered have changed", stamp_covers},
     {"PATH has changed", stamp_search_path},
+    {"a variable for proxies, certificates, the container or undo has changed",
+     stamp_own_variables},
+    {"the umask has changed", stamp_umask},
 };
 
 json_t *session_needs(const struct session_subject *subject)
@@ -105,8 +143,9 @@ json_t *session_needs(const struct session_subject *subject)
         CLEANUP(string_free) char *text = stamp_finish(&stamp);
         json_array_append_new(stamps, json_string(text));
     }
-    return json_pack("{s:o, s:o, s:o}", "terms", describe_terms(subject), "stamps", stamps,
-                     "mounts", session_list_mounts(subject));
+    return json_pack("{s:o, s:o, s:o, s:o}", "terms", describe_terms(subject), "stamps", stamps,
+                     "mounts", session_list_mounts(subject), "dependencies",
+                     json_from_strings(subject->dependencies));
 }
 
 int session_require_terms(const json_t *session, const json_t *command, const char *name,
@@ -126,6 +165,23 @@ int session_require_terms(const json_t *session, const json_t *command, const ch
     return 0;
 }
 
+/* An entry of the command's list of that name that the session's lacks, or NULL. */
+static char *find_missing(const json_t *session, const json_t *command, const char *list)
+{
+    const json_t *given = json_object_get(session, list);
+    const json_t *needed = json_object_get(command, list);
+    CLEANUP(strings_done) struct strings known = {0};
+    for (size_t i = 0; i < json_array_size(given); i++)
+        strings_adopt(&known, json_to_bytes(json_array_get(given, i)));
+    strings_sort_unique(&known);
+    for (size_t i = 0; i < json_array_size(needed); i++) {
+        CLEANUP(string_free) char *entry = json_to_bytes(json_array_get(needed, i));
+        if (!strings_sorted_contain(&known, entry))
+            return TAKE(entry);
+    }
+    return NULL;
+}
+
 char *session_find_lack(const json_t *session, const json_t *command)
 {
     for (size_t i = 0; i < COUNT(foundations); i++)
@@ -134,7 +190,12 @@ char *session_find_lack(const json_t *session, const json_t *command)
             return xstrdup(foundations[i].change);
 
     CLEANUP(string_free)
-    char *path = session_find_missing_mount(json_object_get(session, "mounts"),
-                                            json_object_get(command, "mounts"));
-    return path ? xconcat(path, " is new to it, or has been replaced") : NULL;
+    char *mount = find_missing(session, command, "mounts");
+    return mount ? xconcat(mount + SESSION_STAMP_DIGITS, " is new to it, or has been replaced")
+                 : NULL;
+}
+
+char *session_find_new_dependency(const json_t *session, const json_t *command)
+{
+    return find_missing(session, command, "dependencies");
 }

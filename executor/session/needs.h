@@ -16,7 +16,8 @@ struct session_subject {
     const struct project *project;
     const struct plan_setting *setting;
     const struct plan *plan;
-    const struct grafts *grafts; /* NULL for a command */
+    const struct grafts *grafts;        /* NULL for a command */
+    const struct strings *dependencies; /* from provision_describe or provision_foresee */
 };
 
 /* The same call describes a session and each of its commands. */
@@ -28,3 +29,6 @@ MUST_USE int session_require_terms(const json_t *session, const json_t *command,
 
 /* Why the command needs a new sandbox, or NULL. */
 MUST_USE char *session_find_lack(const json_t *session, const json_t *command);
+
+/* What a new sandbox would have that is not worth ending a process for, or NULL. */
+MUST_USE char *session_find_new_dependency(const json_t *session, const json_t *command);

@@ -32,17 +32,19 @@
 /* The tags among the events. Those below JOINERS, and from it on, are places in `commands`. */
 enum { LISTENER = MAX_COMMANDS, NOTICES, OWNER, OUTER, JOINERS };
 
+enum stage {
+    COMMAND_NONE,
+    COMMAND_CONNECTED,
+    COMMAND_QUEUED,   /* until the session has heard of its grant */
+    COMMAND_ENTERING, /* until the guard has done `round` */
+    COMMAND_LIVE,
+    COMMAND_LEAVING,   /* the same */
+    COMMAND_LEFT,      /* and publishes */
+    COMMAND_LINGERING, /* with the processes that it has left behind */
+};
+
 struct member {
-    enum {
-        COMMAND_NONE,
-        COMMAND_CONNECTED,
-        COMMAND_QUEUED,   /* until the session has heard of its grant */
-        COMMAND_ENTERING, /* until the guard has done `round` */
-        COMMAND_LIVE,
-        COMMAND_LEAVING,   /* the same */
-        COMMAND_LEFT,      /* and publishes */
-        COMMAND_LINGERING, /* with the processes that it has left behind */
-    } stage;
+    enum stage stage;
     int channel;
     int join_listener; /* under its run's id, or -1 */
     struct message request;
@@ -120,6 +122,7 @@ void session_server_attach(struct session_server *server, struct sandbox *sandbo
     struct error err;
     server->sandbox = sandbox;
     server->caller = caller;
+    publisher_limit_looks(server->setting.publisher, 0);
     server->idle_since_ms = clock_steady_ms();
     if (channel_open(&caller->front, &server->notices, &err) < 0 ||
         !watch(server, server->notices, NOTICES))
@@ -161,12 +164,24 @@ static void begin_leaving(struct session_server *server, struct member *command)
     command->round = start_round(server, NULL);
 }
 
+/* Those from `first` to `last`, both included. */
+static size_t count_in_stages(const struct session_server *server, enum stage first,
+                              enum stage last)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < server->count; i++)
+        count += server->commands[i].stage >= first && server->commands[i].stage <= last;
+    return count;
+}
+
 static void drop(struct session_server *server, struct member *command)
 {
     if (command->stage == COMMAND_ENTERING || command->stage == COMMAND_LIVE)
         begin_leaving(server, command);
-    if (command->stage == COMMAND_LEFT)
-        publisher_skip(server->setting.publisher);
+    /* With no process, the session must not publish what other tokens commit in the worktree. */
+    if (command->stage == COMMAND_LINGERING &&
+        count_in_stages(server, COMMAND_LINGERING, COMMAND_LINGERING) == 1)
+        publisher_limit_looks(server->setting.publisher, 1);
     epoll_ctl(server->events, EPOLL_CTL_DEL, command->channel, NULL);
     epoll_ctl(server->events, EPOLL_CTL_DEL, command->join_listener, NULL);
     fd_close(&command->channel);
@@ -211,9 +226,10 @@ static void hear_command(struct session_server *server, struct member *command)
         command->stage = COMMAND_QUEUED;
     } else if (message_is(&message, "leave") && command->stage == COMMAND_LIVE) {
         begin_leaving(server, command);
-    } else if (message_is(&message, "linger") && command->stage == COMMAND_LEFT) {
-        if (json_is_true(json_object_get(message.body, "left_work")))
-            publisher_skip(server->setting.publisher);
+    } else if (message_is(&message, "skip")) {
+        publisher_skip(server->setting.publisher);
+    } else if (message_is(&message, "linger") && command->stage >= COMMAND_LEAVING) {
+        publisher_limit_looks(server->setting.publisher, INT64_MAX);
         command->stage = COMMAND_LINGERING;
     } else if (heard && message_is(&message, "abort")) {
         wish_end(server, OUTCOME_ABANDONED,
@@ -279,7 +295,10 @@ static char *find_lack(struct session_server *server, const json_t *needs)
                      ? NULL
                      : setting->find_gain(setting->context, setting->lease);
     server->checked_version = setting->lease->version;
-    return gain ? gain : session_find_lack(setting->needs, needs);
+    char *lack = gain ? gain : session_find_lack(setting->needs, needs);
+    return lack || count_in_stages(server, COMMAND_ENTERING, COMMAND_LINGERING) > 0
+               ? lack
+               : session_find_new_dependency(setting->needs, needs);
 }
 
 static void begin_entering(struct session_server *server, struct member *command)
@@ -349,6 +368,8 @@ static void let_in(struct session_server *server, struct member *command)
     json_t *reply = json_copy(setting->facts);
     json_put(reply, "directory", json_bytes(plan_start(setting->plan, setting->places, directory)));
     json_put(reply, "variables", json_from_strings(&changes));
+    struct traffic ports = egress_traffic(setting->egress);
+    traffic_put(&ports, 0, reply);
     command->stage = COMMAND_LIVE;
     if (!channel_send(command->channel, "entered", reply))
         drop(server, command);
@@ -432,11 +453,7 @@ int64_t session_server_tick(struct session_server *server, struct denials *denia
 
 bool session_server_is_busy(const struct session_server *server)
 {
-    for (size_t i = 0; server && i < server->count; i++)
-        if (server->commands[i].stage > COMMAND_QUEUED &&
-            server->commands[i].stage < COMMAND_LINGERING)
-            return true;
-    return false;
+    return server && count_in_stages(server, COMMAND_ENTERING, COMMAND_LEFT) > 0;
 }
 
 const struct ending *session_server_wish(const struct session_server *server)

@@ -3,8 +3,8 @@
  * and egress. Each command is a run of its own, whose supervisor connects here (client.h).
  *
  *   from a command: enter {run, version, needs, start, token, directory, environment} [channel],
- *                   leave, linger {left_work}, abort
- *   to a command:   entered {run, directory, variables, ...facts},
+ *                   leave, skip, linger, abort
+ *   to a command:   entered {run, directory, variables, ports, ...facts},
  *                   left {denials, hosts, ports, saved}, approved {path}, over {outcome, message},
  *                   failed, and the notices of caller.h
  *

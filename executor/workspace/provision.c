@@ -78,7 +78,8 @@ static int unfold(struct provision *provision, const struct overlay *overlay, st
     if (roll_has_company(heir->roll))
         return error_set(err, ERR_CONFLICT,
                          "this run needs a copy of %s in place of its overlay, and another run is "
-                         "live in the worktree; wait for that, or use another worktree",
+                         "live in the worktree; wait for that, use another worktree, or end it if "
+                         "it is an idle session: writ ps, then writ kill RUN",
                          overlay->path);
     CLEANUP(grafts_done) struct grafts own = {0};
     struct graft *graft = add_graft(heir, overlay, &own);
@@ -200,6 +201,38 @@ int provision_keeps(const struct provision *provision, struct path_judge *judge,
                 !fit_reads_all(judge, overlay))
                 return error_set(err, ERR_DENIED, "it may no longer read all of %s", path);
     }
+    return 0;
+}
+
+static void describe(const struct heir *heir, struct strings *out)
+{
+    for (size_t i = 0; i < heir->put_off.count; i++)
+        strings_adopt(out, xconcat("the main checkout now has ", heir->put_off.items[i]));
+    if (heir->result_is_due)
+        strings_add(out, "setup has made new dependencies");
+    for (size_t i = 0; i < heir->overlays.count; i++) {
+        const struct overlay *overlay = &heir->overlays.items[i];
+        bool is_hosts = placing_look(heir->origins->bounds.root, overlay->path) == OCCUPANCY_TAKEN;
+        const char *fact = is_hosts                           ? " has been installed on the host"
+                           : access(overlay->lower, F_OK) < 0 ? " has lost its snapshot"
+                                                              : " is new in the worktree";
+        strings_adopt(out, xconcat(overlay->path, fact));
+    }
+}
+
+void provision_describe(const struct provision *provision, struct strings *out)
+{
+    describe(&provision->heir, out);
+}
+
+int provision_foresee(struct origins *origins, struct strings *out, struct error *err)
+{
+    CLEANUP(heir_done) struct heir heir = HEIR_INIT;
+    heir.audience.terminal = -1;
+    heir.only_looks = true;
+    if (heir_open(origins, &heir, err) < 0 || intake_from_main(&heir, err) < 0)
+        return -1;
+    describe(&heir, out);
     return 0;
 }
 

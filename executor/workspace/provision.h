@@ -39,6 +39,12 @@ const struct grafts *provision_grafts(const struct provision *provision);
 MUST_USE int provision_keeps(const struct provision *provision, struct path_judge *judge,
                              struct error *err);
 
+/* For a session: appends a sentence for each folder that it has an overlay of, or has put off. */
+void provision_describe(const struct provision *provision, struct strings *out);
+
+/* The same for a command, which takes nothing. A sentence that the session lacks is news. */
+MUST_USE int provision_foresee(struct origins *origins, struct strings *out, struct error *err);
+
 /* The last run takes the mount points away. Accepts NULL. */
 void provision_leave(struct provision *provision);
 

@@ -141,7 +141,8 @@ static int land_in_checkout(struct worktree *worktree, const struct git *host,
     if (hold_is_busy(worktree->admin_fd) || hold_is_busy(refs))
         return error_set(err, ERR_CONFLICT, "a merge or rebase is under way in %s; finish it first",
                          root);
-    if (hold_require_idle(worktree, err) < 0)
+    /* A session's next command follows the host. */
+    if (!state_has_only_idle_sessions(worktree) && hold_require_idle(worktree, err) < 0)
         return -1;
     if (optional_equal(root, worktree->layout.main)) {
         if (landing_move_checkout(worktree, host, terms, landing, err) < 0)

@@ -183,23 +183,45 @@ int state_locked(struct worktree *worktree,
                                                   : result;
 }
 
+/* Each kind of user locks a byte. That is apart from flock(), and also ends with the descriptor. */
+static int add_user(const struct worktree *worktree, int file, struct error *err)
+{
+    struct flock own = {F_RDLCK, SEEK_SET, worktree->user, .l_len = 1};
+    return fcntl(file, F_OFD_SETLK, &own) < 0
+               ? error_errno(err, "cannot lock %s", worktree->layout.state)
+               : 0;
+}
+
+static bool has_user(int file, enum worktree_user user)
+{
+    struct flock other = {F_WRLCK, SEEK_SET, user, .l_len = 1};
+    return fcntl(file, F_OFD_GETLK, &other) < 0 || other.l_type != F_UNLCK;
+}
+
+int state_sign_in(struct worktree *worktree, struct error *err)
+{
+    worktree->users = open_lock(worktree, "users", err);
+    return worktree->users < 0 ? -1 : add_user(worktree, worktree->users, err);
+}
+
+bool state_has_only_idle_sessions(const struct worktree *worktree)
+{
+    CLEANUP(fd_close) int users = openat(worktree->state_fd, "users", O_RDWR | O_CLOEXEC);
+    return has_user(users, USER_SESSION) && !has_user(users, USER_RUN) &&
+           !has_user(users, USER_COMMAND);
+}
+
 int state_join(struct worktree *worktree, enum company *out, struct error *err)
 {
     if (worktree->live < 0)
         worktree->live = open_lock(worktree, "live", err);
     if (worktree->live < 0)
         return -1;
-    /* Each kind of user locks a byte. That is apart from flock(), and also ends with the file. */
-    struct flock runs = {F_WRLCK, SEEK_SET, USER_RUN, .l_len = 1};
-    struct flock commands = {F_WRLCK, SEEK_SET, USER_COMMAND, .l_len = 1};
-    struct flock own = {F_RDLCK, SEEK_SET, worktree->user, .l_len = 1};
-    if (fcntl(worktree->live, F_OFD_GETLK, &runs) < 0 ||
-        fcntl(worktree->live, F_OFD_GETLK, &commands) < 0 ||
-        fcntl(worktree->live, F_OFD_SETLK, &own) < 0)
-        return error_errno(err, "cannot lock %s", worktree->layout.state);
-    *out = runs.l_type != F_UNLCK       ? COMPANY_RUNS
-           : commands.l_type != F_UNLCK ? COMPANY_COMMANDS
-                                        : COMPANY_NONE;
+    *out = has_user(worktree->live, USER_RUN)       ? COMPANY_RUNS
+           : has_user(worktree->live, USER_COMMAND) ? COMPANY_COMMANDS
+                                                    : COMPANY_NONE;
+    if (add_user(worktree, worktree->live, err) < 0)
+        return -1;
     return wait_for_lock(worktree->live, LOCK_SH, err);
 }
 

@@ -39,8 +39,9 @@ struct worktree {
     int admin_fd;
     int private_fd;
     int state_fd;
-    int lock; /* held, or -1 */
-    int live; /* held from entry to closing, or -1 */
+    int lock;  /* held, or -1 */
+    int live;  /* held from entry to closing, or -1 */
+    int users; /* once it has signed in */
 
     /* Current only while the lock is held. */
     struct record record;
@@ -106,6 +107,10 @@ MUST_USE int state_keep_runs_out(const struct worktree *worktree);
 
 /* Needs the lock, which keeps new runs from joining. */
 bool state_is_live(const struct worktree *worktree);
+
+/* Every run signs in, also one that gets no git and so never joins. */
+MUST_USE int state_sign_in(struct worktree *worktree, struct error *err);
+bool state_has_only_idle_sessions(const struct worktree *worktree);
 
 /* Waits for the lock under which a repository's worktrees are registered. Gives it, or -1. */
 MUST_USE int state_lock_repository(const char *common, struct error *err);

@@ -8,6 +8,7 @@ from files_harness import FilesTest, OnBubblewrap, OnLandlock
 from harness import write
 from processes import children, pids_with
 from test_files_unwatched import OUTER
+from workspace_harness import PACKAGES
 
 SERVER = "python3 -u -m http.server --bind 127.0.0.1 3000"
 FETCH = "curl -sS --retry 200 --retry-connrefused --retry-delay 0 http://127.0.0.1:3000/README.md"
@@ -122,6 +123,16 @@ class Lasting(SessionTest):
         out.mkdir()
         self.within(f"touch {out}/file")
         self.assertTrue((out / "file").exists())
+
+    def test_no_command_of_another_token_reaches_its_socket(self):
+        self.within("true")
+        (place,) = (self.writ_home / "sessions").iterdir()
+        (socket,) = (path for path in place.iterdir() if path.is_socket())
+        script = (f"import os, socket as s; os.chdir('{place}'); "
+                  f"s.socket(s.AF_UNIX).connect('{socket.name}')")
+        self.execute("python3", "-c", script)
+        other = self.worker("--allow", f"write:{self.writ_home.parent}")
+        self.assertIn("Error", self.within(f'python3 -c "{script}"', token=other, status=1).stderr)
 
     def test_revoking_returns_with_everything_dead(self):
         self.leave_process()
@@ -242,6 +253,65 @@ class Commands(SessionTest):
         result = self.within("cat .vscode/tasks.json; git status --porcelain")
         self.assertEqual((result.stdout, self.is_marked()), ("{}\n", True))
 
+    def test_the_private_layer_comes_back_after_an_undo_or_a_git_clean(self):
+        self.within("mkdir .claude; echo work > .claude/skill")
+        self.within("rm -r .claude")
+        self.writ("undo", cwd=self.root)
+        self.assertEqual(self.within("cat .claude/skill").stdout, "work\n")
+        self.git("clean", "-fdx", cwd=self.root)
+        result = self.within("cat .claude/skill; touch .claude/more")
+        self.assertEqual((result.stdout, result.stderr), ("work\n", ""))
+        self.assertEqual(os.listdir(self.root / ".claude"), [])
+
+    def test_a_later_install_arrives_once_no_process_is_in_the_way(self):
+        self.commit({".gitignore": "node_modules\n", "web/package.json": "{}"})
+        run = self.leave_process()
+        for name, text in PACKAGES.items():
+            write(self.repo / "web/node_modules" / name, text)
+        line = "cat web/node_modules/p1/lib/index.js"
+        self.within(line, status=1)
+        self.assertEqual(len(self.naps()), 1)
+        self.within(f"kill $(pgrep -xf '{self.nap}')")
+        self.wait_until(lambda: run not in self.live(), "its run has ended")
+        self.assertEqual(self.assert_restarts("web/node_modules", line).stdout, "package 1\n")
+        self.assertEqual(self.within(line).stderr, "")
+        write(self.root / "web/node_modules/own", "own")
+        self.assertEqual(self.assert_restarts("host", "ls web/node_modules").stdout, "own\n")
+
+    def test_the_callers_proxy_and_umask_hold_for_each_command(self):
+        self.mark()
+        self.assert_restarts("proxies", env={"https_proxy": "http://127.0.0.1:1"})
+        self.mark()
+        self.assert_restarts("umask", "touch private", umask=0o077)
+        self.assertEqual((self.root / "private").stat().st_mode & 0o777, 0o600)
+
+    def test_a_detached_command_reports_the_sessions_ports(self):
+        self.within("true", "--detach", token=self.worker("--allow", "listen:3000"))
+        self.assertEqual([entry["port"] for entry in self.last()["ports"]], [3000])
+
+    def test_an_idle_one_publishes_nothing_for_another_token(self):
+        self.writ("kill", self.leave_process())
+        line = f"echo bad > README.md; git commit -qam Bad; {WAIT}"
+        narrow = self.start(self.worker("--deny", "commit:README.md"), line)
+        # Its own publisher looks as often as the session's would.
+        self.assertIn("was not published", self.read_line(narrow.stderr))
+        self.finish(narrow, 123, input="\n")
+        self.assertEqual(self.git("log", "--format=%s", "writ/w"), "Start")
+        self.within("true")
+        self.assertEqual(self.git("log", "--format=%s", "writ/w"), "Bad\nStart")
+
+    def test_an_idle_one_in_the_main_checkout_does_not_stop_a_merge(self):
+        self.within("echo w > README.md; git commit -qam Work")
+        lead = self.mint("lead")
+        self.mark(token=lead)
+        for token in lead, self.mint("blind", "--deny", "read:.git"):
+            front = self.start(token, WAIT, "--session=dev")
+            self.assertIn("a run is live", self.writ("worktree", "merge", "w", status=1).stderr)
+            self.finish(front, input="\n")
+        self.writ("worktree", "merge", "w")
+        result = self.within("git log -1 --format=%s; git status -s; cat /tmp/mark", token=lead)
+        self.assertEqual(result.stdout, "Work\nkept\n")
+
     def test_a_socket_that_one_command_serves_in_the_worktree_reaches_the_next(self):
         opens = "import socket as s; one = s.socket(s.AF_UNIX); one"
         front = self.begin(f'python3 -uc "{opens}.bind(\'db\'); one.listen(); '
@@ -277,6 +347,14 @@ class Commands(SessionTest):
         self.within(f"mkfifo /tmp/go; ({line}; {self.nap}) >/dev/null 2>&1 &")
         self.within("echo > /tmp/go")
         self.wait_until(lambda: "Late" in self.git("log", "writ/w"), "it is published")
+
+    def test_the_last_commit_of_a_process_that_was_left_is_published(self):
+        os.mkfifo(write(self.scratch / "pipes/README", "").with_name("go"))
+        token = self.worker("--allow", f"write:{self.scratch}/pipes")
+        line = f"read x < {self.scratch}/pipes/go; git commit -q --allow-empty -m Last"
+        self.within(f"({line}) >/dev/null 2>&1 &", token=token)
+        (self.scratch / "pipes/go").write_text("\n")
+        self.wait_until(lambda: "Last" in self.git("log", "writ/w"), "it is published")
 
     def test_undo_takes_back_one_command(self):
         self.plant({"notes": "mine", "draft": "mine too"})
@@ -463,6 +541,17 @@ class Unguarded(SessionTest):
         self.assertEqual((self.text("notes"), self.is_marked()), ("mine", True))
         self.plant({".env": "canary"})
         self.assertEqual(self.assert_restarts("covered", "sh -c 'cat .e*; true'").stdout, "")
+
+    def test_what_a_process_does_after_its_command_is_kept_and_reported(self):
+        self.plant({"notes": "mine"})
+        os.mkfifo(self.root / "go")
+        self.within("(read x < go; rm notes; echo x > .mcp.json) >/dev/null 2>&1 &")
+        run = self.last()["run"]
+        (self.root / "go").write_text("\n")
+        self.wait_until(lambda: run not in self.live(), "its run has ended")
+        self.assertIn(".mcp.json", self.writ("audit", "--kind", "run.finish", "--json").stdout)
+        self.writ("undo", cwd=self.root)
+        self.assertEqual(self.text("notes"), "mine")
 
 
 class Unsandboxed(SessionTest):

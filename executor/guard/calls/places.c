@@ -94,6 +94,14 @@ static void drop(struct places *places, struct place *place)
     memmove(place, place + 1, (size_t)(places->items + places->count - place) * sizeof(*place));
 }
 
+void places_drop_fallen_layers(struct places *places, const struct spot_view *view)
+{
+    for (size_t i = places->count; i-- > 0;)
+        if (places->items[i].kind == PLACE_LAYER &&
+            !is_where_it_was_mounted(&places->items[i], view))
+            drop(places, &places->items[i]);
+}
+
 /* Only its directories are sure to have an overlay's device. */
 static const struct overlaid *find_overlay(const struct places *places, const struct spot *spot)
 {

@@ -62,3 +62,6 @@ bool places_pin(const struct places *places, const char *path);
 void places_move(struct places *places, const char *from, const char *to);
 
 void places_done(struct places *places);
+
+/* A mount goes with its mount point, which `git clean` on the host removes. */
+void places_drop_fallen_layers(struct places *places, const struct spot_view *view);

@@ -80,6 +80,7 @@ void heir_done(struct heir *heir)
     fd_close(&heir->lock);
     string_free(&heir->index_stamp);
     overlays_done(&heir->overlays);
+    strings_done(&heir->put_off);
     strings_done(&heir->taken);
     strings_done(&heir->aliases);
     strings_done(&heir->watched);

@@ -13,8 +13,10 @@ struct heir {
     struct origins *origins; /* borrowed */
     struct audience audience;
     bool can_overlay;
-    char *directory; /* INHERIT_DIRECTORY of the state */
-    char *store;     /* the repository's snapshots */
+    bool only_looks;        /* it puts everything off */
+    struct strings put_off; /* paths that a later run is to take */
+    char *directory;        /* INHERIT_DIRECTORY of the state */
+    char *store;            /* the repository's snapshots */
     int lock;
     int roll;
     struct overlays overlays;

@@ -22,7 +22,6 @@ struct intake {
     const char *source;
     bool is_frozen;  /* the source can serve as a snapshot */
     int64_t built_s; /* when the newest product of a build that has been taken was made */
-    bool has_put_off;
 };
 
 /* A build must not take another checkout's product for that of this one's source. */
@@ -94,10 +93,10 @@ static int bring(struct intake *intake, const struct offer *offer, struct error 
                              .survey = &survey};
     int64_t newest_s = survey.is_whole ? survey.newest_s : time(NULL);
     int result = 0;
-    if (heir->can_overlay && !is_small(&survey)) {
+    if (heir->can_overlay && !is_small(&survey) && !heir->only_looks) {
         result = overlay_folder(intake, offer, &copy, source, &newest_s, err);
-    } else if (intake_must_wait(heir, offer->path)) {
-        intake->has_put_off = true;
+    } else if (heir->only_looks || intake_must_wait(heir, offer->path)) {
+        strings_add(&heir->put_off, offer->path);
         return 0;
     } else {
         placing_sweep(root, offer->path);
@@ -124,7 +123,7 @@ static int take(struct intake *intake, const struct offer *offer, struct error *
         return -1;
     audience_notice(&heir->audience, "%s is left for a later run, since it is being changed",
                     offer->path);
-    intake->has_put_off = true;
+    strings_add(&heir->put_off, offer->path);
     return 0;
 }
 
@@ -205,7 +204,7 @@ int intake_from_main(struct heir *heir, struct error *err)
         return -1;
     struct intake intake = {heir, .source = main};
     int result = take_new(&intake, &offers, err);
-    if (result == 0 && !intake.has_put_off) {
+    if (result == 0 && heir->put_off.count == 0) {
         string_free(&heir->rules_stamp);
         string_free(&heir->directories_stamp);
         heir->rules_stamp = TAKE(rules);
