@@ -24,6 +24,11 @@ int agent_find(const char *name, bool (*suitable)(const struct agent *agent),
     return error_set(err, ERR_USAGE, "unknown agent \"%s\"; expected one of %s", name, expected);
 }
 
+bool agent_can_launch(const struct agent *agent)
+{
+    return agent->launch;
+}
+
 bool agent_has_hook(const struct agent *agent)
 {
     return agent->hook;

@@ -33,6 +33,7 @@ MUST_USE int agent_find(const char *name, bool (*suitable)(const struct agent *a
                         const struct agent **out, struct error *err);
 
 bool agent_has_hook(const struct agent *agent);
+bool agent_can_launch(const struct agent *agent);
 
 /* The directory of the user's settings. It is absolute, and may not exist. */
 MUST_USE int agent_find_home(const struct agent *agent, char **out, struct error *err);

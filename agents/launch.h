@@ -64,6 +64,7 @@ struct agent_launch {
     const char *state;
     const char *const *state_brought;
 
+    const char *one_task;      /* the argument before a prompt, for one task with no terminal */
     const char *conversations; /* a pattern in the user's home that matches once it has had one */
 
     /* Appends variables, as NAME=VALUE. */

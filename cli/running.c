@@ -15,6 +15,10 @@ int running_check_flags(const struct arguments *arguments, struct error *err)
     if (arguments_number(arguments, "--ask-timeout", 0) > ASK_TIMEOUT_MAX_MS)
         return error_set(err, ERR_USAGE, "--ask-timeout may be at most 1d");
 
+    if (arguments_have(arguments, "--standing") && !arguments_have(arguments, "--report") &&
+        !arguments_have(arguments, "--json"))
+        return error_set(err, ERR_USAGE, "--standing has no effect without --report or --json");
+
     const char *token_file = arguments_text(arguments, "--token-file");
     if (token_file && strcmp(token_file, "-") == 0)
         return error_set(err, ERR_USAGE,
@@ -35,6 +39,8 @@ struct run_options running_options(const struct arguments *arguments, const char
         .force = arguments_have(arguments, "--force") || arguments_have(arguments, "--yolo") ||
                  arguments_have(arguments, "--dangerously-skip-permissions"),
         .trace = arguments_have(arguments, "--trace"),
+        .standing = arguments_have(arguments, "--standing"),
+        .failure_log = arguments_text(arguments, "--failure-log"),
         .no_setup = arguments_have(arguments, "--no-setup"),
         .ask.never_wait = arguments_have(arguments, "--no-ask"),
         .ask.timeout_ms = arguments_number(arguments, "--ask-timeout", 0),

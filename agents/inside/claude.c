@@ -131,6 +131,7 @@ const struct agent_launch launch_claude = {
                      "permissions.additionalDirectories"),
     .state = ".claude.json",
     .state_brought = LIST("mcpServers", "theme", "editorMode"),
+    .one_task = "-p",
     .conversations = ".claude/projects/*/*.jsonl",
     .connect = connect,
     .adapt = adapt,

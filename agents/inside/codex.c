@@ -75,6 +75,7 @@ const struct agent_launch launch_codex = {
                      "shell_environment_policy", "forced_login_method",
                      "forced_chatgpt_workspace_id", "default_permissions", "permissions", "plugins",
                      "marketplaces", "sqlite_home", "log_dir"),
+    .one_task = "exec",
     .conversations = ".codex/sessions/*/*/*/*.jsonl",
     .connect = connect,
     .adapt = adapt,

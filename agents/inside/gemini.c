@@ -68,6 +68,7 @@ const struct agent_launch launch_gemini = {
     .withheld =
         LIST("telemetry", "ide", "tools.sandbox", "security.auth", "security.toolSandboxing",
              "security.disableYoloMode", "context.includeDirectories"),
+    .one_task = "-p",
     .conversations = ".gemini/tmp/*/chats/session-*",
     .connect = connect,
     .adapt = adapt,

@@ -97,6 +97,7 @@ const struct agent_launch launch_opencode = {
     /* A plugin may have stood in for the main agent, and without either it does not start. */
     .withheld = LIST("provider", "plugin", "agent.build.disable", "share", "enterprise",
                      "disabled_providers"),
+    .one_task = "run",
     .conversations = ".local/share/opencode/opencode*.db",
     .connect = connect,
     .adapt = adapt,

@@ -249,6 +249,31 @@ int sign_in_choose(const struct arguments *arguments, struct session *session,
     return out->secrets.count > 0 ? 0 : offer(&choice, out, err);
 }
 
+int sign_in_of_token(const json_t *minted, const struct agent *agent, struct signed_in *out,
+                     struct error *err)
+{
+    CLEANUP(strings_done) struct strings allowed = {0};
+    if (json_get_strings(minted, "allow", OPTIONAL, &allowed, err) < 0)
+        return -1;
+    for (const struct sign_in *const *each = agent->launch->sign_ins; *each; each++) {
+        CLEANUP(string_free) char *right = xconcat("secret:", (*each)->secret);
+        if (!strings_contain(&allowed, right) ||
+            (out->secrets.count > 0 && !agent->launch->takes_all_sign_ins))
+            continue;
+        CLEANUP(found_done) struct found found = {0};
+        if ((*each)->expires && out->secrets.count == 0) {
+            find_saved(agent, *each, &found);
+            out->account = TAKE(found.account);
+        }
+        strings_add(&out->secrets, (*each)->secret);
+    }
+    if (out->secrets.count == 0)
+        return error_set(err, ERR_DENIED,
+                         "the token names no secret that %s can use, such as secret:%s",
+                         agent->title, recognize(&(struct choice){.agent = agent}, "")->secret);
+    return 0;
+}
+
 void sign_in_forget_variables(void)
 {
     for (const struct agent *const *agent = agents; *agent; agent++) {

@@ -14,6 +14,10 @@ struct signed_in {
 MUST_USE int sign_in_choose(const struct arguments *arguments, struct session *session,
                             const struct agent *agent, struct signed_in *out, struct error *err);
 
+/* Those that a token names already. `minted` is the server's object of it. */
+MUST_USE int sign_in_of_token(const json_t *minted, const struct agent *agent,
+                              struct signed_in *out, struct error *err);
+
 /* Removes every agent's credentials from this process's variables, so that no `env` right has them.
  */
 void sign_in_forget_variables(void);

@@ -27,17 +27,17 @@
 #include "policy/name.h"
 #include "tokens/token.h"
 
-/* Long enough for a laptop to sleep. The token ends with its run in any case. */
-#define DEFAULT_TTL_MS (12LL * 3600 * 1000)
-
 static const struct flag flags[] = {
     {"--new", FLAG_SWITCH, NULL, "start a new conversation, though the worktree has had one"},
     {"--resume", FLAG_SWITCH, NULL, "go on with the last conversation, though ARGS are given"},
     {"--secret", FLAG_TEXT, "NAME", "the stored key or subscription to use"},
     {"--yes", FLAG_SWITCH, NULL, "on first use, store the key that is found without asking"},
     {"--as", FLAG_TEXT, "ACTOR", "the token's actor; default: AGENT-NAME"},
+    {"--minted", FLAG_SWITCH, NULL, "the credential is the agent's own token; mint none"},
     {"--timeout", FLAG_DURATION, "TIME", "stop the agent after this long"},
     {"--report", FLAG_TEXT, "FILE", "write a JSON report, whatever happens"},
+    {"--standing", FLAG_SWITCH, NULL, "add to the report what is left uncommitted or unpublished"},
+    {"--failure-log", FLAG_TEXT, "FILE", "show an earlier try's log at $WRIT_FAILURE_LOG"},
     {"--backend", FLAG_TEXT, "NAME", "the kind of sandbox; default: one that works"},
     {"--no-setup", FLAG_SWITCH, NULL, "leave out the setup of writ.json"},
     {"--ask-timeout", FLAG_DURATION, "TIME", "how long to wait for an approval; default: 5m"},
@@ -70,9 +70,20 @@ static void start_done(struct start *start)
     strings_done(&start->command);
 }
 
-static bool can_launch(const struct agent *agent)
+static int check_minted_alone(const struct arguments *arguments, struct error *err)
 {
-    return agent->launch;
+    for (size_t i = 0; i < arguments->count && arguments_have(arguments, "--minted"); i++) {
+        const char *name = arguments->given[i].flag->name;
+        bool mints = flag_find(mint_flags, span_of(name)) != NULL;
+        for (const char *const *own = LIST("--as", "--secret", "--yes"); *own; own++)
+            mints |= strcmp(name, *own) == 0;
+        for (const char *const *place = LIST("--repo", "--worktree", "--team"); *place; place++)
+            mints &= strcmp(name, *place) != 0;
+        if (mints)
+            return error_set(err, ERR_USAGE, "%s describes a new token, so leave out --minted",
+                             name);
+    }
+    return 0;
 }
 
 static int read_arguments(struct start *start, struct error *err)
@@ -92,7 +103,8 @@ static int read_arguments(struct start *start, struct error *err)
     start->given = (struct strings){operands->items + own, arguments->passed_on};
     start->name =
         xstrdup_optional(own == 2 ? operands->items[1] : arguments_text(arguments, "--worktree"));
-    if (agent_find(operands->items[0], can_launch, &start->agent, err) < 0 ||
+    if (check_minted_alone(arguments, err) < 0 ||
+        agent_find(operands->items[0], agent_can_launch, &start->agent, err) < 0 ||
         (start->name && name_check_worktree(start->name, err) < 0))
         return -1;
     return running_check_flags(arguments, err);
@@ -117,7 +129,7 @@ static int find_place(struct start *start, struct error *err)
 
 static int64_t ttl_ms(const struct start *start)
 {
-    return arguments_number(start->arguments, "--ttl", DEFAULT_TTL_MS);
+    return arguments_number(start->arguments, "--ttl", AGENT_TTL_MS);
 }
 
 static int mint(struct start *start, struct error *err)
@@ -134,6 +146,33 @@ static int mint(struct start *start, struct error *err)
     for (size_t i = 0; i < start->signed_in.secrets.count; i++)
         mint_request_allow(request, "secret", start->signed_in.secrets.items[i]);
     return running_mint(&start->desk.session, request, &start->minted, err);
+}
+
+/* Its issuer renews it and ends it. */
+static int adopt(struct start *start, struct error *err)
+{
+    struct session *session = &start->desk.session;
+    if (session->is_fallback)
+        return error_set(err, ERR_NO_TOKEN, "--minted takes a token in WRIT_TOKEN or --token-file");
+    if (session_get(session, "/v1/whoami", &start->minted, err) < 0)
+        return -1;
+    json_put(start->minted, "token", json_bytes(session->token));
+    return sign_in_of_token(start->minted, start->agent, &start->signed_in, err);
+}
+
+static bool is_adopted(const struct start *start)
+{
+    return arguments_have(start->arguments, "--minted");
+}
+
+static int get_token(struct start *start, struct error *err)
+{
+    if (is_adopted(start))
+        return adopt(start, err);
+    if (sign_in_choose(start->arguments, &start->desk.session, start->agent, &start->signed_in,
+                       err) < 0)
+        return -1;
+    return mint(start, err);
 }
 
 /* The name of the newest one's file, or NULL. */
@@ -230,7 +269,8 @@ static struct run_result supervise(struct start *start)
     struct error err;
     CLEANUP(renewal_stop) pid_t renewer = 0;
     if (prepare(start, &err) < 0 ||
-        renewal_start(session, start->minted, ttl_ms(start), &renewer, &err) < 0 ||
+        (!is_adopted(start) &&
+         renewal_start(session, start->minted, ttl_ms(start), &renewer, &err) < 0) ||
         enter_root(start, &err) < 0)
         return run_abandon(&err);
 
@@ -253,12 +293,12 @@ static struct run_result execute(const struct arguments *arguments)
         return run_abandon(&err);
     if (program_find(start.agent, &start.command, &err) < 0)
         return err.code == ERR_NOT_FOUND ? run_abandon_not_found(&err) : run_abandon(&err);
-    if (find_place(&start, &err) < 0 ||
-        sign_in_choose(arguments, &start.desk.session, start.agent, &start.signed_in, &err) < 0 ||
-        mint(&start, &err) < 0)
+    if (find_place(&start, &err) < 0 || get_token(&start, &err) < 0)
         return run_abandon(&err);
 
     struct run_result result = supervise(&start);
+    if (is_adopted(&start))
+        return result;
     struct worktree_options options = desk_options(&start.desk, start.name);
     if (result.run)
         summary_print(&options, start.agent->name, arguments_have(arguments, "--repo"));

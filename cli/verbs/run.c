@@ -15,6 +15,8 @@ static const struct flag flags[] = {
      "end a new session with the program that started this shell"},
     {"--timeout", FLAG_DURATION, "TIME", "stop the command after this long"},
     {"--report", FLAG_TEXT, "FILE", "write a JSON report, whatever happens"},
+    {"--standing", FLAG_SWITCH, NULL, "add to the report what is left uncommitted or unpublished"},
+    {"--failure-log", FLAG_TEXT, "FILE", "show an earlier try's log at $WRIT_FAILURE_LOG"},
     {"--backend", FLAG_TEXT, "NAME",
      "native, bubblewrap, landlock, container or none; default: one that works"},
     {"--team", FLAG_TEXT, "NAME", "mount this team's shared directory at $WRIT_TEAM_DIR"},

@@ -1,7 +1,9 @@
 #include "executor/protocol/order.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
@@ -11,6 +13,8 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
+
+#define FAILURE_LOG_MAX_BYTES (1 << 20)
 
 static int make_absolute(const char *path, const char *directory, char **out, struct error *err)
 {
@@ -50,6 +54,7 @@ static json_t *describe(const struct run_options *options, const char *directory
     json_put(body, "detach", json_boolean(options->detach));
     json_put(body, "force", json_boolean(options->force));
     json_put(body, "trace", json_boolean(options->trace));
+    json_put(body, "standing", json_boolean(options->standing));
     json_put(body, "no_setup", json_boolean(options->no_setup));
     json_put(body, "is_writs", json_boolean(options->is_writs));
     json_put(body, "moves_home", json_boolean(options->moves_home));
@@ -58,6 +63,24 @@ static json_t *describe(const struct run_options *options, const char *directory
     json_put(body, "directory", json_bytes(directory));
     json_put(body, "environment", json_from_strings(environment));
     return body;
+}
+
+/* Through no link, since the file may lie where an earlier command could write. */
+static int put_failure_log(json_t *body, const char *path, struct error *err)
+{
+    CLEANUP(fd_close) int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    off_t size = file < 0 ? -1 : lseek(file, 0, SEEK_END);
+    CLEANUP(string_free) char *text = xcalloc(FAILURE_LOG_MAX_BYTES + 1, 1);
+    ssize_t len =
+        size < 0 ? -1
+                 : pread(file, text, FAILURE_LOG_MAX_BYTES, MAX(0, size - FAILURE_LOG_MAX_BYTES));
+    if (len < 0)
+        return error_errno(err, "cannot read --failure-log %s", path);
+    for (ssize_t i = 0; i < len; i++)
+        if (!text[i])
+            text[i] = ' ';
+    json_put(body, "failure_log", json_bytes(text));
+    return 0;
 }
 
 static int send_order(int channel, json_t *body, const int stdio[3], int owner, struct error *err)
@@ -89,8 +112,11 @@ int order_send(int channel, const struct run_options *options, struct error *err
 
     struct run_options settled = *options;
     settled.home_seeds = seeds;
-    return send_order(channel, describe(&settled, directory, &environment),
-                      (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, owner, err);
+    CLEANUP(json_free) json_t *body = describe(&settled, directory, &environment);
+    if (options->failure_log && put_failure_log(body, options->failure_log, err) < 0)
+        return -1;
+    return send_order(channel, TAKE(body), (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
+                      owner, err);
 }
 
 int order_send_for_session(int channel, const struct order *command, const char *opened_by,
@@ -167,6 +193,8 @@ int order_read(struct message *message, struct order *out, struct error *err)
         json_get_bool(body, "tty", OPTIONAL, &out->tty, err) < 0 ||
         json_get_bool(body, "force", OPTIONAL, &out->force, err) < 0 ||
         json_get_bool(body, "trace", OPTIONAL, &out->trace, err) < 0 ||
+        json_get_bool(body, "standing", OPTIONAL, &out->standing, err) < 0 ||
+        json_get_text(body, "failure_log", OPTIONAL, &out->failure_log, err) < 0 ||
         json_get_bool(body, "no_setup", OPTIONAL, &out->no_setup, err) < 0 ||
         json_get_bool(body, "is_writs", OPTIONAL, &out->is_writs, err) < 0 ||
         json_get_bool(body, "moves_home", OPTIONAL, &out->moves_home, err) < 0 ||
@@ -179,6 +207,8 @@ int order_read(struct message *message, struct order *out, struct error *err)
     if ((out->command.count > 0) + (out->shell != NULL) + (out->opened_by != NULL) != 1 ||
         (out->opened_by && !out->session))
         return error_set(err, ERR_USAGE, "give either a command or a shell line");
+    if (out->session && (out->standing || out->failure_log))
+        return error_set(err, ERR_USAGE, "--standing and --failure-log do not go with --session");
     out->cd = (enum session_cd)cd;
 
     if (out->directory)
@@ -207,6 +237,7 @@ void order_done(struct order *order)
     string_free(&order->kept_directory);
     string_free(&order->opened_by);
     strings_done(&order->home_seeds);
+    string_free(&order->failure_log);
     string_free(&order->directory);
     strings_done(&order->environment);
     order_close_streams(order);

@@ -36,11 +36,13 @@ struct run_options {
     pid_t owner;               /* a process with which a new session ends, or 0 */
     enum session_cd cd;
     struct strings home_seeds;
+    const char *failure_log; /* a file, whose end the command gets to read */
     int64_t timeout_ms;
     bool detach; /* return once the command has started; its output goes to a log */
     bool tty;    /* and it has a terminal */
     bool force;
     bool trace;
+    bool standing; /* report what is left uncommitted and unpublished */
     bool no_setup; /* leave out the setup of writ.json */
     bool is_writs; /* that setup, or the check of a merge. It starts at the root. No flag sets it */
     bool moves_home; /* $HOME leads to the private home by a path that no right can cover */
@@ -76,11 +78,13 @@ struct order {
     int owner; /* a pidfd, or -1 */
     enum session_cd cd;
     struct strings home_seeds; /* absolute and normal */
+    char *failure_log;         /* the text itself */
     int64_t timeout_ms;
     bool detach;
     bool tty;
     bool force;
     bool trace;
+    bool standing;
     bool no_setup;
     bool is_writs;
     bool moves_home;

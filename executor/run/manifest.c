@@ -249,6 +249,16 @@ static int furnish(const struct order *order, const struct lease *lease, struct 
                : unwatched_keep_work(out->origins, plan, lease->run, err);
 }
 
+static int show_failure_log(const char *text, struct prepared *out, struct error *err)
+{
+    const char *inside = MANIFEST_RUNTIME "/failure.log";
+    CLEANUP(string_free) char *outside = path_join(out->setting.state, "failure.log");
+    manifest_add(&out->plan.manifest, MOUNT_READ, inside, outside);
+    manifest_set_variable(&out->plan.manifest, "WRIT_FAILURE_LOG",
+                          out->setting.isolated ? inside : outside);
+    return file_replace(outside, span_of(text), FILE_CACHED, err);
+}
+
 static void add_limits(const struct verified *verified, const char *run_id, struct prepared *out)
 {
     const struct limits *limits = &verified->claims.limits;
@@ -284,6 +294,8 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
     for (size_t i = 0; i < plan->team_directories.count; i++)
         if (directory_make(plan->team_directories.items[i], err) < 0)
             return -1;
+    if (order->failure_log && show_failure_log(order->failure_log, out, err) < 0)
+        return -1;
     if (verified->backend->isolates && furnish(order, lease, out, err) < 0)
         return -1;
 

@@ -60,15 +60,17 @@ struct published run_publish(const struct order *order, const struct caller *cal
         tell_lacked_rights(caller, &supervised->denials, &out.denials);
     if (supervised->command)
         tell_lost_work(caller, prepared->setting.bounds, admitted->lease->run, &out.lost);
-    if (!supervised->command || !prepared->publisher)
-        return out;
-
-    out.commits_refused = publisher_finish(prepared->publisher, supervised->may_publish,
-                                           &out.publication, &out.denials);
-    const struct lease *lease = admitted->lease;
-    out.overtaken = supervised->may_publish && lease->over;
-    if (out.overtaken)
-        out.ending = ending_of_stop(lease->outcome, lease->reason);
+    if (supervised->command && prepared->publisher) {
+        out.commits_refused = publisher_finish(prepared->publisher, supervised->may_publish,
+                                               &out.publication, &out.denials);
+        const struct lease *lease = admitted->lease;
+        out.overtaken = supervised->may_publish && lease->over;
+        if (out.overtaken)
+            out.ending = ending_of_stop(lease->outcome, lease->reason);
+    }
+    out.is_surveyed = order->standing && supervised->command && supervised->may_publish;
+    if (out.is_surveyed)
+        out.remains = run_standing(prepared);
     return out;
 }
 
@@ -78,4 +80,5 @@ void published_done(struct published *published)
     denials_done(&published->denials);
     strings_done(&published->lost);
     ending_done(&published->ending);
+    remains_done(&published->remains);
 }

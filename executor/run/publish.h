@@ -1,6 +1,7 @@
 /* Stage 6, publish: move the commits that are left to the real branch, on a fresh decision. */
 #pragma once
 
+#include "executor/run/standing.h"
 #include "executor/run/supervise.h"
 
 /* The zero value is that of a run with nothing to publish. */
@@ -11,6 +12,8 @@ struct published {
     bool commits_refused; /* this command's own commits are not published */
     bool overtaken;       /* the server ended the run meanwhile */
     struct ending ending; /* and then why */
+    bool is_surveyed;     /* for --standing */
+    struct remains remains;
 };
 
 /* For a run that Writ stopped, it only reports that the commits are kept. */

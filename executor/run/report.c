@@ -40,6 +40,7 @@ struct report run_report(const struct stage_results *results)
         .limits = verified->claims.limits,
         .file_guard = file_guard_mode(results),
         .lost = results->published->lost,
+        .remains = results->published->is_surveyed ? &results->published->remains : NULL,
         .traffic = egress_traffic(results->prepared->egress),
         .publication = results->published->publication,
         .commits_refused = results->published->commits_refused,
