@@ -19,12 +19,14 @@ const struct flag desk_flags[] = {
 
 static int authorize(struct session *session, enum desk_access access, struct error *err)
 {
+    if (access == DESK_LOOK)
+        return session_get(session, "/v1/whoami", NULL, err);
     CLEANUP(json_free)
     json_t *body = json_pack("{s:s, s:s}", "action", "admin", "resource", "tokens");
     CLEANUP(json_free) json_t *reply = NULL;
     if (session_post(session, "/v1/check", body, &reply, err) < 0)
         return -1;
-    if (access == DESK_LOOK || strcmp(json_peek_text(reply, "decision"), "allow") == 0)
+    if (strcmp(json_peek_text(reply, "decision"), "allow") == 0)
         return 0;
     return error_set(err, ERR_DENIED,
                      "changing worktrees takes admin:tokens, which the token in %s lacks\n  "
@@ -32,25 +34,43 @@ static int authorize(struct session *session, enum desk_access access, struct er
                      session->source);
 }
 
-int desk_open(const struct arguments *arguments, enum desk_access access, struct desk *out,
-              struct error *err)
+static int require_host(struct error *err)
 {
     if (enclosing_run_exists())
         return error_set(err, ERR_DENIED,
                          "worktrees are managed from the host, and this is inside a run\n  here, "
                          "git shows each as a branch: git log writ/NAME");
-    if (sodium_init() < 0)
-        return error_set(err, ERR_SYSTEM, "cannot start libsodium");
+    return sodium_init() < 0 ? error_set(err, ERR_SYSTEM, "cannot start libsodium") : 0;
+}
+
+static int furnish(struct desk *desk, enum desk_access access, struct error *err)
+{
+    if (backend_find(NULL, &desk->backend, err) < 0 || authorize(&desk->session, access, err) < 0)
+        return -1;
+    return home_of_writ_prepare(&desk->writ_home, err);
+}
+
+int desk_open(const struct arguments *arguments, enum desk_access access, struct desk *out,
+              struct error *err)
+{
+    if (require_host(err) < 0)
+        return -1;
     const char *directory = arguments_text(arguments, "--repo");
     if (repository_find(directory ? directory : ".", &out->repo, err) < 0) {
         err->code = err->code == ERR_NOT_FOUND ? ERR_USAGE : err->code;
         return -1;
     }
-    if (backend_find(NULL, &out->backend, err) < 0 ||
-        session_open(arguments, FALLBACK_ADMIN, &out->session, err) < 0 ||
-        authorize(&out->session, access, err) < 0)
+    if (session_open(arguments, FALLBACK_ADMIN, &out->session, err) < 0)
         return -1;
-    return home_of_writ_prepare(&out->writ_home, err);
+    return furnish(out, access, err);
+}
+
+int desk_turn_to(struct desk *desk, const char *repo, struct error *err)
+{
+    optional_set(&desk->repo, repo);
+    if (require_host(err) < 0 || session_refresh(&desk->session, err) < 0)
+        return -1;
+    return desk->writ_home ? 0 : furnish(desk, DESK_CHANGE, err);
 }
 
 static void print_notice(void *unused, const char *message)

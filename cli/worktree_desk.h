@@ -20,6 +20,9 @@ enum desk_access { DESK_CHANGE, DESK_LOOK };
 MUST_USE int desk_open(const struct arguments *arguments, enum desk_access access, struct desk *out,
                        struct error *err);
 
+/* The same with DESK_CHANGE, for a desk that has its session already. `repo` is a real path. */
+MUST_USE int desk_turn_to(struct desk *desk, const char *repo, struct error *err);
+
 /* Borrows from the desk. Notices go to standard error. */
 struct worktree_options desk_options(const struct desk *desk, const char *name);
 

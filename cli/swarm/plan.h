@@ -1,28 +1,22 @@
-/* A swarm's plan file (docs/cli.md). */
+/* A swarm's plan file (docs/swarm.md). */
 #pragma once
 
-#include "base/json.h"
-
-#define PLAN_MAX_WORKERS 1024
-
-/* One worker of the plan, with the defaults applied. */
-struct task {
-    char *actor;
-    char *worktree;
-    char *line;           /* the command as the gate judges it */
-    struct strings words; /* of its `writ run`, after the verb */
-    json_t *request;      /* the body that mints its token */
-    int64_t ttl_s;        /* counted from its start */
-};
+#include "base/document.h"
+#include "cli/swarm/task.h"
 
 struct swarm_plan {
     struct task *tasks;
     size_t count;
     int64_t jobs;
+    json_t *places; /* each actor's index */
+    size_t *order;  /* every index, each after those that it needs */
+    size_t ordered;
 };
 
 /* Fails if the file is no plan at all. Each faulty worker is appended to `problems` instead. */
 MUST_USE int swarm_plan_read(const char *path, struct swarm_plan *out, json_t *problems,
                              struct error *err);
+MUST_USE int swarm_plan_parse(const struct document *file, struct swarm_plan *out, json_t *problems,
+                              struct error *err);
 
 void swarm_plan_done(struct swarm_plan *plan);

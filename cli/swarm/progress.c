@@ -30,26 +30,46 @@ struct progress progress_open(FILE *stream, const struct worker *workers, size_t
 
 static const json_t *publish_of(const struct worker *worker)
 {
-    return json_object_get(worker->report, "publish");
+    return json_object_get(worker->reports[STAGE_WORK], "publish");
+}
+
+static char *describe_running(const struct worker *worker)
+{
+    const char *stage = worker->stage == STAGE_CHECK ? "checking" : "running";
+    return worker->tries > 1 ? xasprintf("%s (try %" PRId64 ")", stage, worker->tries)
+                             : xstrdup(stage);
+}
+
+static const char *const verdict_names[] = {
+    [VERDICT_RUN_FAILED] = "failed",       [VERDICT_UNCOMMITTED] = "uncommitted",
+    [VERDICT_UNPUBLISHED] = "unpublished", [VERDICT_CHECK_FAILED] = "check_failed",
+    [VERDICT_SKIPPED] = "skipped",         [VERDICT_CONFLICT] = "conflict",
+    [VERDICT_UNCHECKED] = "unchecked",     [VERDICT_SUCCEEDED] = "done",
+};
+
+static char *in_words(const char *name)
+{
+    char *text = xstrdup(name);
+    for (char *bar; (bar = strchr(text, '_'));)
+        *bar = ' ';
+    return text;
 }
 
 /* The caller owns the text. */
 static char *describe(const struct worker *worker)
 {
     if (worker->state != WORKER_ENDED)
-        return xstrdup(worker->state == WORKER_QUEUED ? "queued" : "running");
-    if (worker_succeeded(worker))
-        return xstrdup("done");
-    const char *outcome = json_peek_text(worker->report, "outcome");
-    int64_t status = output_number(worker->report, "exit");
-    if (status == RUN_COMMITS_REFUSED && output_number(worker->report, "command_exit") == 0)
+        return worker->state == WORKER_QUEUED ? xstrdup("queued") : describe_running(worker);
+    if (worker->verdict != VERDICT_RUN_FAILED)
+        return in_words(verdict_names[worker->verdict]);
+    const char *outcome = json_peek_text(worker->reports[STAGE_WORK], "outcome");
+    int64_t status = output_number(worker->reports[STAGE_WORK], "exit");
+    if (status == RUN_COMMITS_REFUSED &&
+        output_number(worker->reports[STAGE_WORK], "command_exit") == 0)
         return xstrdup("commits refused");
     if (strcmp(outcome, "exited") == 0 || strcmp(outcome, "signaled") == 0)
         return xasprintf("failed (%" PRId64 ")", status);
-    char *text = xstrdup(outcome);
-    for (char *bar; (bar = strchr(text, '_'));)
-        *bar = ' ';
-    return text;
+    return in_words(outcome);
 }
 
 static void add_status(struct table *table, const struct worker *worker)
@@ -172,23 +192,14 @@ static void add_work(struct table *table, const struct worker *worker)
 {
     const json_t *publish = publish_of(worker);
     const char *status = json_peek_text(publish, "status");
-    size_t commits = json_array_size(json_object_get(publish, "commits"));
     table_add_member(table, publish, "branch");
-    if (strcmp(status, "published") == 0)
-        table_printf(table, "%zu commit%s published", commits, output_plural(commits));
-    else if (status[0] && strcmp(status, "nothing") != 0)
+    if (status[0] && strcmp(status, "published") != 0 && strcmp(status, "nothing") != 0)
         table_add(table, "kept in its worktree, unpublished");
+    else if (worker->commits > 0)
+        table_printf(table, "%zu commit%s published", worker->commits,
+                     output_plural(worker->commits));
     else
         table_add(table, NULL);
-}
-
-static void explain_failure(const struct worker *worker)
-{
-    const char *message = json_peek_text(worker->report, "message");
-    if (!message[0])
-        message = json_peek_text(publish_of(worker), "message");
-    if (message[0])
-        text_print(stdout, "%s: %s\n", worker->task->actor, message);
 }
 
 void progress_print_summary(const struct progress *progress, const char *log_directory,
@@ -207,13 +218,15 @@ void progress_print_summary(const struct progress *progress, const char *log_dir
     putchar('\n');
     for (size_t i = 0; i < progress->count; i++) {
         const struct worker *worker = &progress->workers[i];
-        bool is_plain =
-            interrupted && !strcmp(json_peek_text(worker->report, "outcome"), "revoked");
-        if (!worker_succeeded(worker) && !is_plain)
-            explain_failure(worker);
+        bool is_plain = interrupted &&
+                        !strcmp(json_peek_text(worker->reports[STAGE_WORK], "outcome"), "revoked");
+        if (worker->why && !is_plain)
+            text_print(stdout, "%s: %s\n", worker->task->actor, worker->why);
     }
     if (interrupted)
         puts("Interrupted. Unfinished work is kept in the workers' worktrees.");
+    if (succeeded < progress->count)
+        puts("To go on with those that have not succeeded: writ swarm --resume");
     text_print(stdout, "%zu of %zu succeeded. Logs: %s\n", succeeded, progress->count,
                log_directory);
 }
@@ -224,8 +237,13 @@ json_t *progress_to_json(const struct progress *progress, const char *log_direct
     for (size_t i = 0; i < progress->count; i++) {
         const struct worker *worker = &progress->workers[i];
         json_t *entry = json_pack("{s:o}", "actor", json_bytes(worker->task->actor));
-        json_put(entry, "log", json_bytes(worker->log));
-        json_object_update_missing(entry, worker->report);
+        json_put(entry, "log", json_bytes(worker->has_log ? worker->log : NULL));
+        json_put(entry, "result", json_string(verdict_names[worker->verdict]));
+        json_put(entry, "reason", json_bytes(worker->why));
+        json_put(entry, "tries", json_integer(worker->tries));
+        json_object_set(entry, "check", worker->reports[STAGE_CHECK]);
+        json_object_set(entry, "merge", worker->merge);
+        json_object_update_missing(entry, worker->reports[STAGE_WORK]);
         json_array_append_new(workers, entry);
     }
     return json_pack("{s:o, s:o}", "workers", workers, "logs", json_bytes(log_directory));

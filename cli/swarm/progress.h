@@ -15,7 +15,7 @@ struct progress {
 
 struct progress progress_open(FILE *stream, const struct worker *workers, size_t count);
 
-/* Tells that the worker has started or ended. */
+/* Tells that the worker has started a run, or has ended. */
 void progress_note(struct progress *progress, const struct worker *worker);
 
 void progress_draw(struct progress *progress);

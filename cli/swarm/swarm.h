@@ -1,13 +1,16 @@
-/* Running a plan's workers, from minting their tokens to revoking them. */
+/* Running a plan's workers, each in its turn. */
 #pragma once
 
 #include "cli/swarm/progress.h"
+#include "cli/swarm/saved_state.h"
+#include "cli/worktree_desk.h"
 
 struct swarm {
-    struct session *session;
-    struct worker *workers;
+    struct desk *desk; /* only its session, until desk_turn_to */
+    const struct swarm_plan *plan;
+    struct saved_state *saved;
+    struct worker *workers; /* as the plan lists them */
     size_t count;
-    size_t jobs;
     struct progress progress;
     int interruption; /* the signal that stopped it, or 0 */
 };
@@ -16,13 +19,14 @@ struct swarm {
  * Borrows its arguments, and shows progress on `stream`. From here on the signals that ask a
  * process to end are blocked, so that no token is left behind.
  */
-struct swarm swarm_open(struct session *session, const struct swarm_plan *plan, FILE *stream);
+struct swarm swarm_open(struct desk *desk, const struct swarm_plan *plan, struct saved_state *saved,
+                        FILE *stream);
 
-/* Mints every token and checks every worker. What is wrong is appended to `problems`. */
-void swarm_prepare(struct swarm *swarm, json_t *problems);
+/* Returns when every worker has ended and its token is revoked. */
+void swarm_run(struct swarm *swarm);
 
-/* Returns when every worker has ended. */
-void swarm_run(struct swarm *swarm, const char *log_directory);
+/* After that: lets signals act as usual, and gives true, unless the swarm was interrupted. */
+bool swarm_release_signals(struct swarm *swarm);
 
 /* Revokes the tokens that are left. */
 void swarm_done(struct swarm *swarm);

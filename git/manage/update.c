@@ -1,13 +1,16 @@
-/* Bringing the base into a worktree. The private directory follows at the next run's entry. */
+/* Bringing commits into a worktree. The private directory follows at the next run's entry. */
 #include "base/alloc.h"
 #include "git/manage/landing.h"
 #include "git/manage/submodule_moves.h"
 #include "git/private/partial.h"
 #include "git/repo/optional.h"
 
+#define MAX_NAMED 5
+
 struct request {
     struct notary notary;
     struct landing *landing;
+    const struct refs *sources; /* for upkeep_take_in */
 };
 
 /* Only the real branch is rebased, so the worker must have nothing on top of it. */
@@ -116,5 +119,81 @@ int upkeep_update(struct worktree *worktree, struct notary notary, struct landin
 {
     if (hold_await_idle(worktree, err) < 0)
         return -1;
-    return hold_locked(worktree, update_locked, &(struct request){notary, out}, err);
+    return hold_locked(worktree, update_locked, &(struct request){notary, out, NULL}, err);
+}
+
+/* `taken` names what the rewrite's tip has so far. */
+static int merge_source(const struct worktree *worktree, const struct git *git,
+                        const struct ref *source, struct strings *taken, struct rewrite *rewrite,
+                        struct landing *landing, struct error *err)
+{
+    CLEANUP(string_free) char *tip = xstrdup(rewrite->tip);
+    CLEANUP(string_free) char *fork = NULL;
+    if (history_fork_point(git, tip, source->value, &fork, err) < 0 ||
+        partial_fetch_between(worktree, tip, source->value, err) < 0)
+        return -1;
+    if (optional_equal(fork, tip)) {
+        optional_set(&rewrite->tip, source->value);
+    } else if (!optional_equal(fork, source->value)) {
+        CLEANUP(string_free)
+        char *message = xasprintf("Merge the work of %s into %s", source->name,
+                                  refs_short_name(landing->branch));
+        landing->kind = LANDING_MERGE;
+        string_free(&rewrite->tip);
+        if (history_merge(git, tip, source->value, message, rewrite, err) < 0)
+            return -1;
+    }
+    if (rewrite->tip) {
+        strings_add(taken, source->name);
+        return 0;
+    }
+    CLEANUP(buf_done) struct buf rivals = {0};
+    CLEANUP(buf_done) struct buf paths = {0};
+    strings_summarize(taken, MAX_NAMED, &rivals);
+    strings_add_all(&landing->conflicts, &rewrite->conflicts);
+    standing_name_some(&landing->conflicts, &paths);
+    return error_set(err, ERR_CONFLICT, "the work of %s conflicts with that of %s in: %s",
+                     source->name,
+                     taken->count ? buf_text(&rivals) : refs_short_name(landing->branch),
+                     paths.len ? buf_text(&paths) : "a renamed directory");
+}
+
+static int take_in_locked(struct worktree *worktree, void *argument, struct error *err)
+{
+    const struct request *request = argument;
+    struct landing *landing = request->landing;
+    CLEANUP(standing_done) struct standing standing = {0};
+    CLEANUP(git_done) struct git git = {0};
+    CLEANUP(rewrite_done) struct rewrite rewrite = {0};
+    if (standing_locate(worktree, &standing, err) < 0 ||
+        standing_require_base(&standing, err) < 0 ||
+        landing_begin(worktree, &git, &rewrite, err) < 0)
+        return -1;
+    optional_set(&landing->branch, standing.head.branch ? standing.head.branch : "HEAD");
+    optional_set(&landing->source, request->sources->items[0].name);
+    optional_set(&landing->old, standing.head.commit);
+    optional_set(&rewrite.tip, landing->old);
+
+    CLEANUP(strings_done) struct strings taken = {0};
+    for (size_t i = 0; i < request->sources->count; i++)
+        if (merge_source(worktree, &git, &request->sources->items[i], &taken, &rewrite, landing,
+                         err) < 0)
+            return -1;
+    if (optional_equal(rewrite.tip, landing->old))
+        return 0;
+    if (landing->kind == LANDING_NOTHING)
+        landing->kind = LANDING_FAST_FORWARD;
+    if (hold_require_idle(worktree, err) < 0 || check_published(worktree, &standing, err) < 0)
+        return -1;
+    const struct landing_terms terms = {request->sources->items[0].value, true, "",
+                                        request->notary};
+    if (landing_import(worktree, &git, &rewrite, &terms, landing, err) < 0)
+        return -1;
+    return landing_finish(worktree, &rewrite, &terms, landing, err);
+}
+
+int upkeep_take_in(struct worktree *worktree, const struct refs *sources, struct notary notary,
+                   struct landing *out, struct error *err)
+{
+    return hold_locked(worktree, take_in_locked, &(struct request){notary, out, sources}, err);
 }

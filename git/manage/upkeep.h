@@ -45,6 +45,13 @@ struct notary {
 MUST_USE int upkeep_update(struct worktree *worktree, struct notary notary, struct landing *out,
                            struct error *err);
 
+/*
+ * Merges real commits into the worktree's branch and files, all of them or none. Each of `sources`
+ * has a commit as its value, and a name for messages.
+ */
+MUST_USE int upkeep_take_in(struct worktree *worktree, const struct refs *sources,
+                            struct notary notary, struct landing *out, struct error *err);
+
 /* What the base would become. */
 struct candidate {
     const struct landing *landing; /* without `new` and `origins` */

@@ -46,6 +46,16 @@ class Day:
         self.assertEqual({value for _, value in self.model.credentials}, {credential})
         return self.model.requests[-1].headers
 
+    def test_a_task_in_a_swarm(self):
+        self.store_key()
+        script = self.model.script(Shell(
+            'if grep "No such file" "$WRIT_FAILURE_LOG"; then touch new; git add new; '
+            "git commit -qm Mend; fi"))
+        worker = dict(actor="api", agent=self.AGENT, prompt=f"- {script.prompt}", check="ls new",
+                      retries=1)
+        self.writ("swarm", "-", input=json.dumps({"workers": [worker]}))
+        self.assertEqual(self.git("log", "-1", "--format=%s", "writ/api"), "Mend")
+
     def test_a_day_and_the_next(self):
         self.store_key()
         self.serve_http()

@@ -394,6 +394,21 @@ def shape(value):
     return shape(value[0]) if isinstance(value, list) else type(value)
 
 
+class Swarm(PageTest):
+    PAGE = "swarm"
+    FILES = {**PageTest.FILES, "docs/index": "", "package.json": json.dumps({"scripts": {
+        "test": "test -s src/api/paging", "docs": "cat src/*/paging > docs/index"}})}
+
+    @step('"workers"')
+    def plan(self, example):
+        write(self.home / ".local/bin/claude", "#!/bin/sh\nname=${PWD##*/}\n"
+              "echo $name > src/$name/paging; git add src; git commit -qm Page", 0o755)
+        self.env["PATH"] = f"{self.home}/.local/bin:{self.env['PATH']}"
+        self.writ("secret", "set", "anthropic", input="made-up-key-0123456789")
+        self.writ("swarm", write(self.home / "plan.json", example.text))
+        self.assertEqual((self.repo / "docs/index").read_text(), "api\nweb\n")
+
+
 class Tokens(PageTest):
     PAGE = "tokens"
 

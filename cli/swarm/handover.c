@@ -1,0 +1,53 @@
+#include "cli/swarm/handover.h"
+
+#include "base/alloc.h"
+#include "cli/swarm/needs.h"
+#include "cli/worktree_changes.h"
+#include "git/repo/optional.h"
+
+/* A need in the same worktree, or in another repository, only has to end first. */
+static bool is_source(const struct worker *worker, const struct worker *need)
+{
+    return worker->repo && optional_equal(worker->repo, need->repo) &&
+           !optional_equal(worker->task->worktree, need->task->worktree);
+}
+
+int handover_check(struct swarm *swarm, const struct worker *worker, struct error *err)
+{
+    for (size_t i = 0; i < worker->task->need_count && worker->state == WORKER_QUEUED; i++)
+        if (is_source(worker, &swarm->workers[worker->task->needs[i]]))
+            return desk_turn_to(swarm->desk, worker->repo, err) < 0 ? error_wrap(err, "\"needs\"")
+                                                                    : 0;
+    return 0;
+}
+
+int handover_make(struct swarm *swarm, struct worker *worker, struct error *err)
+{
+    CLEANUP(refs_done) struct refs sources = {0};
+    for (size_t i = 0; i < worker->task->need_count; i++) {
+        const struct worker *need = &swarm->workers[worker->task->needs[i]];
+        CLEANUP(string_free) char *commit = worker_commit(need);
+        if (commit && is_source(worker, need))
+            refs_add(&sources, need->task->actor, commit);
+    }
+    for (size_t i = 0; i < swarm->count; i++)
+        if (needs_follows(worker->task, i) &&
+            needs_same_worktree(worker->task, swarm->workers[i].task))
+            strings_add_all(&worker->litter, &swarm->workers[i].litter);
+    strings_sort_unique(&worker->litter);
+    if (sources.count == 0)
+        return 0;
+
+    if (desk_turn_to(swarm->desk, worker->repo, err) < 0)
+        return -1;
+    struct worktree_options options = desk_options(swarm->desk, worker->task->worktree);
+    CLEANUP(worktree_close) struct worktree *made = NULL;
+    if (worktree_open(&options, &made, err) < 0)
+        return -1;
+    worktree_close(&made);
+    CLEANUP(worktree_close) struct worktree *worktree = NULL;
+    CLEANUP(landing_done) struct landing landing = {0};
+    if (hold_open(&options, &worktree, err) < 0)
+        return -1;
+    return upkeep_take_in(worktree, &sources, desk_notary(swarm->desk), &landing, err);
+}
