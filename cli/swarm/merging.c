@@ -4,6 +4,7 @@
 #include "cli/merge/queue.h"
 #include "cli/output.h"
 #include "git/repo/optional.h"
+#include "git/repo/repository.h"
 
 /* The check runs the worker's code, so it is denied what the worker was. */
 static json_t *fields_of(const struct task *task)
@@ -22,8 +23,6 @@ static int settle_terms(struct swarm *swarm, const struct worker *worker, struct
                                 .squash = task->merge.squash,
                                 .published_only = true /* all else is a check's litter */};
     CLEANUP(string_free) char *check = NULL;
-    if (!worker->repo)
-        return error_set(err, ERR_USAGE, "the worker has no repository");
     if (desk_turn_to(swarm->desk, worker->repo, err) < 0 ||
         queue_find_check(swarm->desk, out, &check, err) < 0)
         return -1;
@@ -35,9 +34,10 @@ static int settle_terms(struct swarm *swarm, const struct worker *worker, struct
 int merging_check(struct swarm *swarm, const struct worker *worker, struct error *err)
 {
     struct queue_terms terms;
-    bool was_admitted = worker->repo || worker->token;
-    if (!worker->task->merge.is_wanted || !was_admitted)
+    if (!worker->task->merge.is_wanted || (!worker->repo && !worker->token))
         return 0;
+    if (!worker->repo)
+        return error_set(err, ERR_USAGE, "\"merge\" needs a \"repo\"");
     return settle_terms(swarm, worker, &terms, err) < 0 ? error_wrap(err, "\"merge\"") : 0;
 }
 
@@ -45,6 +45,14 @@ static bool shares_branch(const struct worker *one, const struct worker *other)
 {
     return optional_equal(one->repo, other->repo) &&
            optional_equal(one->task->worktree, other->task->worktree);
+}
+
+/* Between a swarm and its --resume, the user may have merged a worktree and removed it. */
+static bool was_removed(const struct worker *worker)
+{
+    CLEANUP(string_free)
+    char *branch = repository_worktree_branch(worker->repo, worker->task->worktree);
+    return worker->tries == 0 && !branch;
 }
 
 /* A branch goes once, in the turn of the last worker that asks for it. */
@@ -56,7 +64,8 @@ static bool is_its_turn(const struct swarm *swarm, size_t turn)
         if (later->task->merge.is_wanted && shares_branch(worker, later))
             return false;
     }
-    return worker->task->merge.is_wanted && worker_succeeded(worker);
+    return worker->task->merge.is_wanted && worker->repo && worker_succeeded(worker) &&
+           !was_removed(worker);
 }
 
 static int merge(struct swarm *swarm, const struct worker *worker, bool quiet, json_t *outcomes,

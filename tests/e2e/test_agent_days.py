@@ -48,13 +48,14 @@ class Day:
 
     def test_a_task_in_a_swarm(self):
         self.store_key()
-        script = self.model.script(Shell(
-            'if grep "No such file" "$WRIT_FAILURE_LOG"; then touch new; git add new; '
-            "git commit -qm Mend; fi"))
-        worker = dict(actor="api", agent=self.AGENT, prompt=f"- {script.prompt}", check="ls new",
+        idle = self.model.script()
+        self.model.script(Shell('grep "No such file" "$WRIT_FAILURE_LOG" && touch new && '
+                                "git add new && git commit -qm Mend"), prompt="An earlier try")
+        worker = dict(actor="api", agent=self.AGENT, prompt=f"- {idle.prompt}", check="ls new",
                       retries=1)
         self.writ("swarm", "-", input=json.dumps({"workers": [worker]}))
         self.assertEqual(self.git("log", "-1", "--format=%s", "writ/api"), "Mend")
+        self.assertTrue(idle.done.is_set())
 
     def test_a_day_and_the_next(self):
         self.store_key()

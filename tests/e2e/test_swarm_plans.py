@@ -157,9 +157,10 @@ class Merging(PlanTest):
                          ["after", "one", "s1", "s2"])
         self.writ("verify", "writ/idle..main")
 
-        self.plan(worker("one"), worker("two"), merge={"check": False})
+        self.writ("worktree", "rm", "idle", "--force")
+        self.plan(worker("one"), worker("two"), worker("idle", "true"), merge={"check": False})
         self.assertRegex(self.writ("swarm", "--resume").stdout,
-                         "(?s)2 of 2 succeeded.*Merged writ/two into main.*2 of 2 are merged")
+                         "(?s)3 of 3 succeeded.*Merged writ/two into main.*2 of 2 are merged")
 
     def test_signed_copies_of_a_need_do_not_conflict_with_what_builds_on_it(self):
         key = self.home / "key"
