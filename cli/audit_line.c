@@ -9,6 +9,7 @@
 #include "cli/output.h"
 
 #define VALUE_MAX_BYTES 200
+#define NOTED_REFUSALS 100 /* after which a run may stop counting */
 
 /* The members that are worth a person's look, by the object that they are in. */
 static const char *const shown[] = {"actor",  "worktree", "command", "action",   "resource",
@@ -51,7 +52,7 @@ static void add_members(struct buf *out, const json_t *record, const json_t *obj
         buf_printf(out, "  %s: %.*s%s", keys[i], VALUE_MAX_BYTES, buf_text(&value),
                    is_cut ? "..." : "");
         if (is_cut && total > 1 && strcmp(keys[i], "command") != 0)
-            buf_printf(out, " (%zu in all)", total);
+            buf_printf(out, total < NOTED_REFUSALS ? " (%zu in all)" : " (at least %zu)", total);
     }
 }
 

@@ -60,6 +60,7 @@ json_t *report_to_json(const struct report *report, size_t most)
     json_put(
         out, "lost",
         json_from_strings(&(struct strings){report->lost.items, MIN(report->lost.count, most)}));
+    json_put_omitted(out, "lost", report->lost.count);
     if (report->remains)
         json_put(out, "standing", remains_to_json(report->remains, most));
     traffic_put(&report->traffic, most, out);

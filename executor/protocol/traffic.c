@@ -21,6 +21,7 @@ void traffic_put(const struct traffic *traffic, size_t most, json_t *object)
         json_array_append_new(hosts, entry);
     }
     json_put(object, "hosts", hosts);
+    json_put_omitted(object, "hosts", traffic->host_count);
 
     json_t *ports = json_array();
     for (size_t i = 0; i < traffic->port_count; i++)

@@ -48,6 +48,12 @@ class Reading(AuditTest):
             r"^.*run.finish .*denials: gen/1, .*\(25 in all\) +commits refused.*\n$",
         )
 
+    def test_refused_hosts_are_refusals_with_their_number(self):
+        token = self.mint("web", "--allow", "net:example.com")
+        self.sh(token, "curl -s 'http://h[1-25].example.com/'; true")
+        self.assertRegex(self.writ("audit", "--kind", "refused").stdout,
+                         r"hosts: .*\(25 in all\) +denials: .*\(25 in all\)\n$")
+
     def test_filters_and_times(self):
         lead = self.writ_json("token", "mint", "lead", "--allow", "delegate:*")
         self.mint("verify", token=lead["token"])
