@@ -148,6 +148,7 @@ interface Replay {
   }[];
   changed: number;
   decisions: number;
+  missed: number;
 }
 
 interface Decision {

@@ -19,7 +19,7 @@ async function tester({ page, see, press, visit }) {
   await see(id.slice(0, 8));
   await visit("Tester");
   await page.getByLabel("Resource").fill("git push origin");
-  await ask("web", verdict("Allowed"));
+  await ask("web", verdict("Its token gets less than the policy gives"));
   await see("That is the policy's answer for this actor");
   await ask(id.slice(0, 8), verdict("Denied"));
   await see(`For the token ${id.slice(0, 8)} of web`);
@@ -37,6 +37,10 @@ async function tester({ page, see, press, visit }) {
   await page.getByRole("searchbox").fill(token);
   await page.getByText("console.link").first().waitFor({ state: "detached" });
   await see("a token for web");
+  await visit("Policy");
+  await page.getByRole("searchbox").fill(token);
+  await see("No rule has that text");
+  assert.match(addresses.join(), RegExp(`who=${id}`));
   assert.doesNotMatch(addresses.join(), /eyJ/);
 
   await visit("Tester");
@@ -69,7 +73,7 @@ async function audit({ page, dialog, see, press, visit }) {
 
   await page.getByLabel("Kind of event").selectOption("Refusals");
   await shows("run.refused", "run.finish", "run.finish");
-  await see(/with 1 denial net:a.example.com/);
+  await see(/with 1 denial: net:a.example.com/);
   await page.getByRole("button", { name: /25 denials, and its commits were refused/ }).click();
   await press("and 19 more", dialog);
   await see("and 5 more, not listed", dialog);
@@ -87,7 +91,7 @@ async function audit({ page, dialog, see, press, visit }) {
   await page.getByLabel("Period").selectOption("Last 15 minutes");
   await shows("run.refused", "run.finish", "run.admit");
   // The console takes the time from the server's replies.
-  await page.route("**/v1/{runs,audit,approvals}*", async (route) => {
+  await page.route("**/v1/**", async (route) => {
     const response = await route.fetch();
     const date = new Date(Date.now() + 16 * 60 * 1000).toUTCString();
     await route.fulfill({ response, headers: { ...response.headers(), date } });
@@ -154,11 +158,17 @@ async function drafts({ page, dialog, see, press, visit }) {
 
   await visit("Edit");
   await see("the same as version 3");
-  await area.fill((await area.inputValue()).replace('"mine"', '"mine too"'));
-  writ(["policy", "remove", "deny", "exec:mine"]);
+  const text = await area.inputValue();
+  await area.fill(text.replace('"mine"', '"mine too"').replace('"master"', '"master", "trunk"'));
+  writ(["policy", "remove", "deny", "exec:mine", "branch:main"]);
   await press("Merge with version 4");
   await see("both changed or removed these");
-  assert.match(await area.inputValue(), /"mine too"/);
+  const { rules } = JSON.parse(await area.inputValue());
+  assert.equal(rules[0].resource, "mine too");
+  assert.deepEqual(
+    rules.filter(({ action }) => action === "branch").map(({ resource }) => resource),
+    [["master", "trunk"]],
+  );
   await press("Discard changes");
   await page.reload();
   await see("the same as version 4");
@@ -173,9 +183,13 @@ async function longPolicy({ page, dialog, see, press, visit }) {
 
   await visit("Edit");
   const text = await area.inputValue();
+  assert.ok(text.split("\n").length < 2100);
   assert.ok((await page.locator(".numbers").textContent()).split("\n").length < 200);
   const deny = JSON.stringify(denial("make *"));
-  await area.evaluate((box, value) => (box.value = value), text.replace(/\{.*"tool-0 \*"\}/, deny));
+  await area.evaluate(
+    (box, value) => (box.value = value),
+    text.replace(/\{.*"tool-0 \*".*\}/, deny),
+  );
   await area.press("Space");
   await see("with 2 differences from version 57");
   await press("Review and apply…");

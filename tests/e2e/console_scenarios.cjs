@@ -155,7 +155,7 @@ async function editPolicy({ page, dialog, see, press, visit }) {
   await visit("Policy");
   await visit("History");
   await page.getByRole("link", { name: "Version 1" }).click();
-  await press("Restore this version…");
+  await press("Restore version 1…");
   await see("would change", dialog);
   await press("Apply", dialog);
   await see("What version 4 changed");

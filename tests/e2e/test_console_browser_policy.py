@@ -26,8 +26,8 @@ class Browser(BrowserTest):
         for number in range(30):
             body = {"action": "exec", "resource": f"make job-{number}"}
             self.api("POST", "/v1/check", worker, body)
-        rules = [{"effect": "deny", "actor": "*", "action": "exec", "resource": f"tool-{number} *"}
-                 for number in range(2000)]
+        rules = [{"effect": "deny", "actor": "*", "action": "exec", "resource": f"tool-{number} *",
+                  "reason": "not for any worker"} for number in range(2000)]
         for rule in rules[:55]:
             self.add_rules(rule)
         self.add_rules(*rules[55:], rules[0])

@@ -20,7 +20,3 @@ export function replaceTokensWithIds(box) {
 
 /** @param {string} text gives whether it has a token, or enough of one to be told */
 export const holdsToken = (text) => /eyJ[\w-]{16}/.test(text);
-
-/** @param {Query} query gives what of it may go into the address bar, and so into the history */
-export const withoutTokens = (query) =>
-  Object.fromEntries(Object.entries(query).filter(([, value]) => !holdsToken(String(value))));

@@ -52,7 +52,8 @@ export function differences(before, after) {
 
 /**
  * Gives their list, less what mine took out of the base, and with what mine added, each after the
- * item that it followed. `clashes` are the items that both took out.
+ * item that it followed. `clashes` are the items that both took out, and `added` those that
+ * each put in.
  * @template Item
  * @param {Item[][]} lists the base, mine and theirs
  * @param {(item: Item) => string} keyOf
@@ -72,22 +73,61 @@ function mergeLists(lists, keyOf) {
     .filter(([key]) => mine.has(key) || !base.has(key))
     .flatMap(([key, item]) => [item, ...(followers.get(key) ?? [])]);
   const clashes = [...base].filter(([key]) => !mine.has(key) && !theirs.has(key));
-  return { merged: [...first, ...rest], clashes: clashes.map(([, item]) => item) };
+  const added = [mine, theirs].map((items) =>
+    [...items].filter(([key]) => !base.has(key)).map(([, item]) => item),
+  );
+  return { merged: [...first, ...rest], clashes: clashes.map(([, item]) => item), added };
 }
 
 /**
- * Gives a policy with both changes. `clashes` are the base's rules that both changed or removed, so
- * that any new form of either is there, and the sets that one changed and the other removed.
+ * Gives the new form of `rule` among `rules`, if that differs only in some of its resources.
+ * @param {Rule} rule
+ * @param {Rule[]} rules
+ */
+function amended(rule, rules) {
+  const resources = new Set([rule.resource].flat());
+  const forms = rules.filter(
+    (other) =>
+      [other.resource].flat().some((resource) => resources.has(resource)) &&
+      ruleKey({ ...other, resource: rule.resource }) === ruleKey(rule),
+  );
+  return forms.length === 1 ? forms[0] : undefined;
+}
+
+/**
+ * Merges the rules, and then the resources of each that both have amended.
+ * @param {Rule[][]} lists the base, mine and theirs
+ */
+function mergeRules(lists) {
+  const { merged, clashes, added } = mergeLists(lists, ruleKey);
+  /** @type {Map<string, Rule[]>} what takes the place of the rule with that key */
+  const heirs = new Map();
+  const unsettled = clashes.filter((rule) => {
+    const [mine, theirs] = added.map((rules) => amended(rule, rules));
+    if (!mine || !theirs || heirs.has(ruleKey(mine)) || heirs.has(ruleKey(theirs))) return true;
+    const all = [rule, mine, theirs].map(({ resource }) => [resource].flat());
+    const resource = mergeLists(all, String).merged;
+    heirs.set(ruleKey(mine), []);
+    heirs.set(ruleKey(theirs), resource.length > 0 ? [{ ...rule, resource }] : []);
+    return false;
+  });
+  return {
+    merged: merged.flatMap((rule) => heirs.get(ruleKey(rule)) ?? [rule]),
+    clashes: unsettled,
+  };
+}
+
+/**
+ * Gives a policy with both changes. `clashes` are the base's rules that both changed or removed in
+ * ways that cannot be joined, so that any new form of either is there, and the sets that one
+ * changed and the other removed.
  * @param {Policy} base
  * @param {Policy} mine
  * @param {Policy} theirs
  */
 export function merge(base, mine, theirs) {
   const all = [base, mine, theirs];
-  const rules = mergeLists(
-    all.map((policy) => policy.rules),
-    ruleKey,
-  );
+  const rules = mergeRules(all.map((policy) => policy.rules));
   /** @type {Entry[]} */
   const clashes = rules.clashes.map((rule) => ({ mark: "", rule }));
   const allSets = all.map((policy) => new Map(Object.entries(policy.sets ?? {})));

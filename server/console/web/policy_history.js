@@ -89,7 +89,7 @@ export function policyHistory(current, route) {
   const title = h("h2");
   const changes = h("div");
   const other = input({ type: "number", min: 1, input: compare });
-  const restore = button("Restore this version…", () => report(confirmRestore()));
+  const restore = button("", () => report(confirmRestore()));
   const chosen = () => Number(route.path[1]) || current.version;
   let generation = 0;
 
@@ -104,7 +104,7 @@ export function policyHistory(current, route) {
     const from = other.value ? Number(other.value) : to - 1;
     other.max = String(current.version);
     other.placeholder = to > 1 ? String(to - 1) : "";
-    restore.hidden = to >= current.version;
+    fill(restore, `Restore version ${to}…`).hidden = to >= current.version;
     fill(title, from === to - 1 ? `What version ${to} changed` : `From version ${from} to ${to}`);
     fill(changes);
     const drawn = other.validity.valid

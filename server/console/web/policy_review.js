@@ -22,13 +22,14 @@ const changeLine = ({ kind, actor, action, resource, before, after }) => [
 ];
 
 /** @param {Replay} replay */
-const drawReplay = ({ changes, changed, decisions }) => [
+const drawReplay = ({ changes, changed, decisions, missed }) => [
   h("h3", "", `${figure(changed)} of ${count(decisions, "recent decision")} would change`),
   listing(changes, changeLine, changed),
   h(
     "small",
     "",
     "The server does not see which files and variables a command uses in its sandbox.",
+    missed > 0 && ` It also could not keep ${count(missed, "decision")}.`,
   ),
 ];
 

@@ -3,6 +3,10 @@ import { UNSEEN } from "./text.js";
 
 const WIDTH = 88;
 
+/** A browser's work for each key grows with the lines, so a policy of many rules gets long ones. */
+const MANY_RULES = 200;
+const WIDTH_FOR_MANY = 400;
+
 /** @param {string} character */
 const escaped = (character) =>
   character
@@ -24,20 +28,23 @@ function wrap(items, room) {
   return lines;
 }
 
-/** @param {unknown} value @param {string} indent @returns {string} */
-function layOut(value, indent) {
+/** @param {unknown} value @param {string} indent @param {number} width @returns {string} */
+function layOut(value, indent, width) {
   if (!value || typeof value !== "object") return literal(value);
   const inner = `${indent}  `;
   const isList = Array.isArray(value);
   const [open, close] = isList ? "[]" : "{}";
   const items = Object.entries(value).map(
-    ([key, item]) => (isList ? "" : `${literal(key)}: `) + layOut(item, inner),
+    ([key, item]) => (isList ? "" : `${literal(key)}: `) + layOut(item, inner, width),
   );
   const line = open + items.join(", ") + close;
-  if (indent && indent.length + line.length <= WIDTH) return line;
-  const lines = isList && typeof value[0] === "string" ? wrap(items, WIDTH - inner.length) : items;
+  if (indent && indent.length + line.length <= width) return line;
+  const lines = isList && typeof value[0] === "string" ? wrap(items, width - inner.length) : items;
   return `${open}\n${inner}${lines.join(`,\n${inner}`)}\n${indent}${close}`;
 }
 
 /** @param {Policy} policy */
-export const policyText = ({ sets, rules }) => `${layOut({ sets: sets ?? {}, rules }, "")}\n`;
+export function policyText({ sets, rules }) {
+  const width = rules.length > MANY_RULES ? WIDTH_FOR_MANY : WIDTH;
+  return `${layOut({ sets: sets ?? {}, rules }, "", width)}\n`;
+}

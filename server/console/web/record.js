@@ -2,6 +2,9 @@
 import { commandLine, count, shortId, withoutAdvice } from "./text.js";
 import { duration } from "./time.js";
 
+/** After this many, a run may stop counting. */
+const NOTED_DENIALS = 100;
+
 /**
  * @param {unknown} value
  * @param {string[]} path
@@ -59,6 +62,10 @@ export function refusedIn({ detail }) {
   return { items, total: Math.max(items.length, denials.total, paths.total) };
 }
 
+/** @param {number} total of one run */
+export const denialsInWords = (total) =>
+  `${total < NOTED_DENIALS ? "" : "at least "}${count(total, "denial")}`;
+
 /** @param {AuditRecord} record gives how many denials it tells of */
 export function denialsIn(record) {
   const { event, detail } = record;
@@ -80,12 +87,12 @@ function describeFinish(record) {
   const words = [
     outcome === "exited" ? `exited with ${status}` : outcome,
     ms > 0 && ` after ${ms < 1000 ? `${ms} ms` : duration(ms / 1000)}`,
-    denials > 0 && `, with ${count(denials, "denial")}`,
+    denials > 0 && `, with ${denialsInWords(denials)}`,
     member(report, "publish", "status") === "refused" && ", and its commits were refused",
   ];
   return {
     tone: denials > 0 ? "deny" : status === "0" ? "allow" : "plain",
-    words: words.filter(Boolean).join(""),
+    words: words.filter(Boolean).join("") + (items.some(({ action }) => action) ? ":" : ""),
     code: items
       .filter(({ action }) => action)
       .map(({ action, resource }) => `${action}:${resource}`)

@@ -1,7 +1,7 @@
 // An audit record as a line, and in full.
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { describe, listIn, refusedIn } from "./record.js";
+import { denialsInWords, describe, listIn, refusedIn } from "./record.js";
 import { href } from "./router.js";
 import { count, withoutAdvice } from "./text.js";
 import { timestamp } from "./time.js";
@@ -20,13 +20,12 @@ const denialLine = ({ action, resource, reason }) =>
 
 /**
  * @template Item
- * @param {string} noun
+ * @param {(total: number) => string} title
  * @param {{ items: Item[], total: number }} list
  * @param {(item: Item) => Child} draw
  */
-const section = (noun, { items, total }, draw) =>
-  total > 0 &&
-  h("div", "impact whole", h("h3", "", count(total, noun)), listing(items, draw, total));
+const section = (title, { items, total }, draw) =>
+  total > 0 && h("div", "impact whole", h("h3", "", title(total)), listing(items, draw, total));
 
 /** @param {AuditRecord} record */
 export function openRecord(record) {
@@ -49,8 +48,12 @@ export function openRecord(record) {
         subject && (event.startsWith("token.") ? tokenLink(subject) : h("code", "", subject)),
       ],
     ]),
-    section("denial", refusedIn(record), denialLine),
-    section("commit", listIn(record.detail, "commits"), (id) => h("code", "", String(id))),
+    section(denialsInWords, refusedIn(record), denialLine),
+    section(
+      (total) => count(total, "commit"),
+      listIn(record.detail, "commits"),
+      (id) => h("code", "", String(id)),
+    ),
     h(
       "pre",
       "command",

@@ -1,5 +1,6 @@
 // Addresses: #/SCREEN/PATH?QUERY
 import { withQuery } from "./api.js";
+import { holdsToken } from "./pasted.js";
 
 /** @returns {Route} */
 export function currentRoute() {
@@ -15,9 +16,12 @@ export function currentRoute() {
 
 /**
  * @param {string} place
- * @param {Query} query
+ * @param {Query} query a value with a token in it is left out, since the browser keeps addresses
  */
-export const href = (place, query = {}) => withQuery(`#/${place}`, query);
+export function href(place, query = {}) {
+  const harmless = Object.entries(query).filter(([, value]) => !holdsToken(String(value)));
+  return withQuery(`#/${place}`, Object.fromEntries(harmless));
+}
 
 /** @param {string} address from href */
 export function go(address) {

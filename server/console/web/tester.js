@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { liveTokens, model, watch } from "./model.js";
 import { paced } from "./pace.js";
-import { replaceTokensWithIds, withoutTokens } from "./pasted.js";
+import { replaceTokensWithIds } from "./pasted.js";
 import { href, remember } from "./router.js";
 import { may } from "./session.js";
 import { subjectInWords, subjectNamed } from "./tester_subject.js";
@@ -12,6 +12,7 @@ import { count, shortId, withoutAdvice } from "./text.js";
 import { badge, empty, failure, field, heading, input, lines, listing } from "./widgets.js";
 
 const SUGGESTIONS = 40;
+const ASKED_TOKENS = 6;
 const VERDICTS = { allow: "Allowed", ask: "Needs approval", deny: "Denied" };
 const LAYERS = new Map([
   ["token", "Token of"],
@@ -69,57 +70,88 @@ const partCard = ({ action, resource, decision, layers }) =>
 
 /** @typedef {{ who: string, action: string, resource: string, repo: string }} Question */
 
-/** @param {Question} question */
-const addressOf = (question) => href("tester", withoutTokens(question));
+/** @typedef {import("./tester_subject.js").Subject} Subject */
 
-/** @param {string} actor */
-const tokensOf = (actor) => liveTokens().filter((token) => token.actor === actor);
+/** @param {Subject} subject @param {Question} question @returns {Promise<Decision>} */
+const decide = (subject, { action, resource, repo }) =>
+  post("policy/test", { ...subject, action, resource, repo: repo || null, explain: true });
 
-/** @param {string} actor @param {Question} question */
-function actorCaveat(actor, question) {
-  const tokens = tokensOf(actor);
-  const link = (/** @type {Token} */ { id }) =>
-    h("a", { href: addressOf({ ...question, who: id }) }, `Ask for its token ${shortId(id)}`);
-  return h(
+/**
+ * An actor's live tokens, the first few with their own answers.
+ * @param {string} actor
+ * @param {Question} question
+ */
+function tokensOf(actor, question) {
+  const tokens = liveTokens().filter((token) => token.actor === actor && !token.console);
+  return Promise.all(
+    tokens.map(async ({ id }, index) => {
+      // One for another repository has no answer.
+      const own = index < ASKED_TOKENS && (await decide({ token: id }, question).catch(() => null));
+      return { id, decision: own ? own.decision : null };
+    }),
+  );
+}
+
+/** @param {Awaited<ReturnType<typeof tokensOf>>} tokens @param {Question} question */
+const actorCaveat = (tokens, question) =>
+  h(
     "div",
     "",
     h(
       "small",
       "",
-      "That is the policy's answer for this actor. Its token and its ancestors may allow less.",
+      "That is the policy's answer for this actor. A token and its ancestors may allow less.",
       tokens.length === 0 && may("tokens") && " No live token has this actor.",
     ),
-    listing(tokens, link),
+    listing(tokens, ({ id, decision }) => [
+      decision && badge(decision, decision),
+      h(
+        "a",
+        { href: href("tester", { ...question, who: id }) },
+        `Ask for its token ${shortId(id)}`,
+      ),
+    ]),
   );
-}
 
-/** @param {Decision} outcome @param {import("./tester_subject.js").Subject} subject @param {Question} question */
-const explanation = ({ decision, reason, parts, parts_omitted: omitted }, subject, question) => [
+const fileCaveat = () =>
+  h(
+    "small",
+    "",
+    "The server opens no file. A run also follows links, may read the system's directories, and is not held to a rule for personal files where git tracks one. ",
+    h("code", "", "writ check"),
+    " knows of these.",
+  );
+
+/** @param {Effect} tone @param {string} title @param {Subject} subject @param {string} reason */
+const verdict = (tone, title, subject, reason) =>
   h(
     "div",
-    { class: `verdict ${decision}`, role: "status" },
-    icon(decision),
+    { class: `verdict ${tone}`, role: "status" },
+    icon(tone),
     h(
       "div",
       "",
-      h("h2", "", VERDICTS[decision]),
+      h("h2", "", title),
       h("p", "", h("strong", "", `For ${subjectInWords(subject)}`)),
       h("p", "", lines(withoutAdvice(reason))),
     ),
-  ),
-  subject.actor && actorCaveat(subject.actor, question),
-  parts.map(partCard),
-  omitted > 0 && h("small", "", `${count(omitted, "more part")} not shown.`),
-];
+  );
 
 /** @param {Question} question @returns {Promise<Child>} */
 async function answer(question) {
-  const { who, action, resource } = question;
-  const subject = subjectNamed(who);
-  const repo = question.repo || null;
-  /** @type {Decision} */
-  const outcome = await post("policy/test", { ...subject, action, resource, repo, explain: true });
-  return explanation(outcome, subject, question);
+  const subject = subjectNamed(question.who);
+  const { decision, reason, parts, parts_omitted: omitted } = await decide(subject, question);
+  const tokens = subject.actor ? await tokensOf(subject.actor, question) : [];
+  const isLess = tokens.some((own) => own.decision && ![decision, "allow"].includes(own.decision));
+  return [
+    isLess
+      ? verdict("ask", "Its token gets less than the policy gives", subject, reason)
+      : verdict(decision, VERDICTS[decision], subject, reason),
+    subject.actor && actorCaveat(tokens, question),
+    parts.map(partCard),
+    omitted > 0 && h("small", "", `${count(omitted, "more part")} not shown.`),
+    parts.some(({ action }) => action === "read" || action === "write") && fileCaveat(),
+  ];
 }
 
 const invitation = () =>
@@ -129,7 +161,7 @@ const invitation = () =>
     empty(
       "tester",
       "Ask before an agent does",
-      "Name an actor to ask the policy alone, or a token to ask its whole chain. Nothing is run or recorded.",
+      "Name an actor to ask the policy, or a token to ask its whole chain. Nothing is run or recorded.",
     ),
   );
 
@@ -151,7 +183,7 @@ function liveAnswer(signal) {
     if (question !== asked || drawn.textContent === shown) return;
     shown = drawn.textContent;
     fill(element, [...drawn.childNodes]);
-  }, 200);
+  }, 500);
 
   watch("model", signal, update);
   return {
@@ -215,7 +247,7 @@ export function testerScreen({ query }, signal) {
       resource: resource.value,
       repo: repo.value.trim(),
     };
-    remember(addressOf(question));
+    remember(href("tester", question));
     result.ask(isAsked ? { ...question, action: question.action || "exec" } : null);
   }
 
