@@ -7,18 +7,21 @@
 json_t *settings_get(json_t *settings, const char *path)
 {
     struct span rest = span_of(path);
-    for (struct span key; span_next(&rest, '.', &key);)
-        settings = json_object_getn(settings, key.data, key.len);
+    for (struct span part; span_next(&rest, '.', &part);) {
+        CLEANUP(string_free) char *key = span_dup(part);
+        settings = json_object_get(settings, key);
+    }
     return settings;
 }
 
 json_t *settings_table(json_t *settings, const char *path)
 {
     struct span rest = span_of(path);
-    for (struct span key; span_next(&rest, '.', &key);) {
-        if (!json_is_object(json_object_getn(settings, key.data, key.len)))
-            json_object_setn_new(settings, key.data, key.len, json_object());
-        settings = json_object_getn(settings, key.data, key.len);
+    for (struct span part; span_next(&rest, '.', &part);) {
+        CLEANUP(string_free) char *key = span_dup(part);
+        if (!json_is_object(json_object_get(settings, key)))
+            json_object_set_new(settings, key, json_object());
+        settings = json_object_get(settings, key);
     }
     return settings;
 }

@@ -1,5 +1,7 @@
 #include "base/json_plain.h"
 
+#include "base/alloc.h"
+
 #define MAX_DEPTH 16
 #define MAX_DIGITS 18
 
@@ -104,9 +106,9 @@ static json_t *take_object(struct span *rest, int depth)
     do {
         if (!take(rest, '"'))
             return NULL;
-        struct span key = take_plain(rest);
+        CLEANUP(string_free) char *key = span_dup(take_plain(rest));
         if (!take_word(rest, "\"") || !take(rest, ':') ||
-            json_object_setn_new_nocheck(object, key.data, key.len, take_value(rest, depth)) < 0)
+            json_object_set_new_nocheck(object, key, take_value(rest, depth)) < 0)
             return NULL;
         count++;
     } while (take(rest, ','));

@@ -63,7 +63,8 @@ static void write_object(struct buf *out, json_t *object)
 {
     buf_add_char(out, '{');
     for (void *at = json_object_iter(object); at;) {
-        write_string(out, json_object_iter_key(at), json_object_iter_key_len(at));
+        const char *key = json_object_iter_key(at);
+        write_string(out, key, strlen(key));
         buf_add_char(out, ':');
         json_write(out, json_object_iter_value(at));
         if ((at = json_object_iter_next(object, at)))

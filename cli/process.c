@@ -6,13 +6,13 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/text.h"
 
 #define STAT_MAX_BYTES 4096
@@ -72,7 +72,7 @@ int process_start(const struct process_options *options, pid_t *out, struct erro
 /* Returns once the process has ended and all that it wrote has been read. */
 static int collect(pid_t pid, int output, int64_t deadline_ms, struct buf *out, struct error *err)
 {
-    CLEANUP(fd_close) int process = pidfd_open(pid, 0);
+    CLEANUP(fd_close) int process = pid_open(pid);
     if (process < 0)
         return error_errno(err, "cannot watch it");
     struct pollfd sources[] = {{process, POLLIN, 0}, {output, POLLIN, 0}};

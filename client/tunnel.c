@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "client/tls.h"
 
 #define NEAR_FD 3
@@ -141,7 +141,7 @@ int tunnel_start(const struct address *address, const char *authorities, int tim
             serve(address, authorities, timeout_ms);
         _exit(0);
     }
-    int process = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+    int process = pid < 0 ? -1 : pid_open(pid);
     if (process < 0)
         return error_errno(err, "cannot start a process for TLS");
     *out = (struct tunnel){getpid(), process};
@@ -168,8 +168,8 @@ void tunnel_stop(struct tunnel *tunnel)
         return;
     int cause = errno;
     if (tunnel->parent == getpid()) {
-        syscall(SYS_pidfd_send_signal, tunnel->process, SIGKILL, NULL, 0);
-        while (waitid(P_PIDFD, (id_t)tunnel->process, &(siginfo_t){0}, WEXITED) < 0 &&
+        pid_signal(tunnel->process, SIGKILL);
+        while (waitid(WAIT_FOR_PIDFD, (id_t)tunnel->process, &(siginfo_t){0}, WEXITED) < 0 &&
                errno == EINTR)
             continue;
     }

@@ -46,6 +46,11 @@ never_uses executor/guard 'executor/(egress|gateway|publisher|frontend|run)'
 never_uses executor/workspace 'client|executor/(guard|lease|egress|gateway|publisher|frontend|run)'
 never_uses executor/manifest 'executor/(backends|run|frontend|egress)'
 
+for folder in base policy project tokens client jail git executor agents server cli; do
+    forbid $folder 'json_object_(getn|setn|deln|iter_key_len|keylen)|<sys/pidfd\.h>' \
+        'must build with jansson 2.13 and glibc 2.35, as on Ubuntu 22.04; see base/linux.h'
+done
+
 for pure in policy tokens; do
     forbid $pure '#include (<(unistd|fcntl|time)\.h>|"base/(file|home)\.h")|\b(clock_\w+|getenv)\(' \
         'has no I/O and no clock'

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/verb.h"
@@ -15,7 +15,7 @@
 
 static int await_exit(int64_t pid, struct error *err)
 {
-    CLEANUP(fd_close) int process = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+    CLEANUP(fd_close) int process = pid_open((pid_t)pid);
     if (process < 0)
         return errno == ESRCH ? 0 : error_errno(err, "the server is stopping; cannot wait for it");
     if (poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, EXIT_TIMEOUT_MS) != 1)

@@ -10,13 +10,9 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/path.h"
 #include "jail/shared/message.h"
-
-/* From Linux 6.3, which can be set to want it. Older kernels refuse it. */
-#ifndef MFD_EXEC
-#define MFD_EXEC 0x10U
-#endif
 
 /* These hold the linker's build id, which is a hash of the whole program. */
 #define HEAD_BYTES 4096

@@ -18,6 +18,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "jail/shared/landlock.h"
 
 #define STATUS_MAX_BYTES 65536
@@ -73,7 +74,7 @@ struct trapped trap_describe(uint64_t id, pid_t thread, int number, const uint64
 
 static int open_process_of(pid_t thread)
 {
-    int process = (int)syscall(SYS_pidfd_open, thread, 0);
+    int process = pid_open(thread);
     if (process >= 0)
         return process;
     CLEANUP(string_free) char *path = xasprintf("/proc/%d/status", thread);
@@ -82,7 +83,7 @@ static int open_process_of(pid_t thread)
     if (file_read(path, STATUS_MAX_BYTES, &status, &ignored) < 0)
         return -1;
     const char *line = strstr(buf_text(&status), "\nTgid:");
-    return line ? (int)syscall(SYS_pidfd_open, strtol(line + strlen("\nTgid:"), NULL, 10), 0) : -1;
+    return line ? pid_open((pid_t)strtol(line + strlen("\nTgid:"), NULL, 10)) : -1;
 }
 
 int trap_take_socket(int trap, const struct trapped *call)

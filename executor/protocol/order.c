@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/channel.h"
 #include "base/file.h"
 #include "base/home.h"
+#include "base/linux.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -106,7 +106,7 @@ int order_send(int channel, const struct run_options *options, struct error *err
     while (environ[environment.count])
         environment.count++;
 
-    CLEANUP(fd_close) int owner = options->owner ? pidfd_open(options->owner, 0) : -1;
+    CLEANUP(fd_close) int owner = options->owner ? pid_open(options->owner) : -1;
     if (options->owner && owner < 0)
         return error_errno(err, "cannot watch the session's caller, process %d", options->owner);
 
@@ -169,7 +169,7 @@ int order_read(struct message *message, struct order *out, struct error *err)
         if ((out->stdio[i] = message_take_fd(message, i)) < 0)
             return error_set(err, ERR_USAGE, "the command has no descriptor %zu", i);
     out->owner = message_take_fd(message, COUNT(out->stdio));
-    if (out->owner >= 0 && pidfd_send_signal(out->owner, 0, NULL, 0) < 0 && errno == EBADF)
+    if (out->owner >= 0 && pid_signal(out->owner, 0) < 0 && errno == EBADF)
         return error_set(err, ERR_USAGE, "a session's owner must be a process");
 
     const json_t *body = message->body;

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/text.h"
 #include "executor/workspace/setup_state.h"
 #include "executor/workspace/warm_up.h"
@@ -103,7 +103,7 @@ static int delegate(const struct strings *words, const struct caller *caller, st
 {
     CLEANUP(fd_close) int messages = memfd_create("setup", MFD_CLOEXEC);
     pid_t pid = messages < 0 ? -1 : spawn(words->items, messages);
-    CLEANUP(fd_close) int process = pid < 0 ? -1 : pidfd_open(pid, 0);
+    CLEANUP(fd_close) int process = pid < 0 ? -1 : pid_open(pid);
     if (process < 0)
         return error_errno(err, "cannot start setup");
     bool has_ended = lease_await(lease, process, caller->front, -1);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/home.h"
+#include "base/linux.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
@@ -103,7 +103,7 @@ int session_server_open(const struct session_server_setting *setting, struct ses
         !watch(server, server->listener, LISTENER) ||
         (setting->owner >= 0 && !watch(server, setting->owner, OWNER)))
         return error_errno(err, "cannot listen for the session's commands");
-    if (setting->outer && !watch(server, server->outer = pidfd_open(setting->outer, 0), OUTER))
+    if (setting->outer && !watch(server, server->outer = pid_open(setting->outer), OUTER))
         return error_errno(err, "cannot watch the run that the session is started from");
     return 0;
 }

@@ -93,8 +93,9 @@ static int copy_all(struct git *git, const char *base, const struct refs *known,
         CLEANUP(strings_done) struct strings parents = {0};
         struct span rest = span_of(commit[PARENTS]);
         for (struct span id; span_next(&rest, ' ', &id) && id.len > 0;) {
-            const char *moved = json_string_value(json_object_getn(copies, id.data, id.len));
-            strings_add_span(&parents, moved ? span_of(moved) : id);
+            CLEANUP(string_free) char *parent = span_dup(id);
+            const char *moved = json_string_value(json_object_get(copies, parent));
+            strings_add(&parents, moved ? moved : parent);
         }
         CLEANUP(string_free) char *joined = strings_join(&parents, " ");
         CLEANUP(string_free) char *key = likeness(commit, joined);

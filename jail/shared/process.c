@@ -18,6 +18,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/path.h"
 #include "jail/shared/landlock.h"
 

@@ -229,6 +229,14 @@ class EngineTest(WritTest):
     def test_a_missing_engine_is_named(self):
         self.assertIn("absent is not installed", self.sh(self.token, "true", status=125).stderr)
 
+    def test_the_command_is_root_only_where_docker_maps_that_to_the_caller(self):
+        for options, user in ("name=rootless", "0:0"), ("name=userns", "1000:1000"):
+            docker = write(self.scratch / "docker", f"#!/bin/sh\necho '[{options}]'\n", 0o755)
+            self.env.update(WRIT_CONTAINER_ENGINE=str(docker), WRIT_CONTAINER_IMAGE="example.com/a")
+            shown = self.execute("unshare", "--map-user=1000", "--map-group=1000", "writ",
+                                 "sandbox", "show", "--backend", "container", token=self.token)
+            self.assertIn(f"--user={user} ", shown.stdout)
+
     @unittest.skipUnless(shutil.which("docker"), "Docker's client is not installed")
     def test_dockers_client_takes_the_command_line(self):
         """With no engine behind it, it gets as far as connecting."""

@@ -7,13 +7,13 @@
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/path.h"
 #include "base/unix_socket.h"
 #include "executor/backends/container/lookout.h"
@@ -52,7 +52,7 @@ static char *read_complaints(const struct monitor *monitor)
 static int await_init(struct monitor *monitor, int listener, struct jail_message *ready,
                       struct error *err)
 {
-    CLEANUP(fd_close) int client = (int)syscall(SYS_pidfd_open, monitor->client, 0);
+    CLEANUP(fd_close) int client = pid_open(monitor->client);
     struct pollfd sources[] = {
         {listener, POLLIN, 0}, {client, POLLIN, 0}, {SPOOL_CHANNEL_FD, POLLIN, 0}};
     poll(sources, COUNT(sources), START_PATIENCE_MS);

@@ -6,19 +6,21 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/home.h"
+#include "base/linux.h"
 #include "base/path.h"
 #include "base/text.h"
 
 #define PATIENCE_MS 10000
+#define ANSWER_MAX_BYTES 65536
 
 /* Podman lowers its own limits to as little as these, and may be unable to raise them again. */
 #define MAX_FILES 1048576
@@ -171,6 +173,46 @@ static void add_verb(const struct engine *engine, const char *verb, bool has_lim
     strings_add(out, verb);
 }
 
+/* False if it had to be killed. */
+static bool reap(pid_t pid)
+{
+    CLEANUP(fd_close) int process = pid_open(pid);
+    bool ended = poll(&(struct pollfd){process, POLLIN, 0}, 1, PATIENCE_MS) > 0;
+    if (!ended)
+        kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    return ended;
+}
+
+/* One that does not answer is taken for an ordinary one, and fails when it is asked to run. */
+static bool is_rootless_docker(const struct engine *engine)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings arguments = {0};
+    CLEANUP(buf_done) struct buf answer = {0};
+    CLEANUP(fd_close) int output = memfd_create("docker-info", MFD_CLOEXEC);
+    STRINGS_ADD(&arguments, engine->program, "info", "--format={{.SecurityOptions}}");
+    pid_t pid = output < 0 ? -1 : engine_spawn(&arguments, output, &ignored);
+    return pid > 0 && reap(pid) && lseek(output, 0, SEEK_SET) == 0 &&
+           fd_read_all(output, ANSWER_MAX_BYTES, &answer, &ignored) == 0 &&
+           strstr(buf_text(&answer), "name=rootless");
+}
+
+/*
+ * The command must own the caller's files. Rootless Docker maps the caller to its root, and
+ * --userns=host keeps a daemon with userns-remap from mapping anyone.
+ */
+static void add_user(const struct engine *engine, struct strings *out)
+{
+    bool is_mapped = !engine->is_podman && is_rootless_docker(engine);
+    strings_adopt(out, is_mapped ? xstrdup("--user=0:0")
+                                 : xasprintf("--user=%u:%u", geteuid(), getegid()));
+    if (!engine->is_podman)
+        strings_add(out, "--userns=host");
+    else if (geteuid() != 0)
+        strings_add(out, "--userns=keep-id");
+}
+
 void engine_arguments(const struct engine *engine, const char *name, const char *root,
                       const struct manifest *binds, const struct limits *limits,
                       const struct strings *init, struct strings *out)
@@ -180,11 +222,9 @@ void engine_arguments(const struct engine *engine, const char *name, const char 
     STRINGS_ADD(out, "--rm", "--network=none", "--ipc=private", "--read-only", "--cap-drop=ALL",
                 "--security-opt=no-new-privileges", "--security-opt=label=disable",
                 "--log-driver=none", "--init=false", "--no-healthcheck", "--workdir=/");
-    strings_adopt(out, xasprintf("--user=%u:%u", geteuid(), getegid()));
+    add_user(engine, out);
     if (engine->is_podman)
         STRINGS_ADD(out, "--read-only-tmpfs=false", "--http-proxy=false", "--image-volume=ignore");
-    if (engine->is_podman && geteuid() != 0)
-        strings_add(out, "--userns=keep-id");
     if (!engine->is_podman && engine->runtime)
         strings_adopt(out, xasprintf("--runtime=%s", engine->runtime));
     add_limits(limits, out);
@@ -213,17 +253,6 @@ pid_t engine_spawn(const struct strings *arguments, int complaints, struct error
         execv(arguments->items[0], arguments->items);
     dprintf(STDERR_FILENO, "cannot start %s: %m", arguments->items[0]);
     _exit(1);
-}
-
-/* False if it had to be killed. */
-static bool reap(pid_t pid)
-{
-    CLEANUP(fd_close) int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    bool ended = poll(&(struct pollfd){process, POLLIN, 0}, 1, PATIENCE_MS) > 0;
-    if (!ended)
-        kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
-    return ended;
 }
 
 void engine_finish(const struct engine *engine, const char *name, pid_t pid, int complaints)

@@ -6,11 +6,11 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "jail/shared/mount_api.h"
 #include "jail/shared/process.h"
 
@@ -69,7 +69,7 @@ int streams_pending(struct streams *streams)
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         pid_t *copier = &streams->copiers[fd];
         if (*copier > 0 && waitpid(*copier, NULL, WNOHANG) == 0)
-            return (int)syscall(SYS_pidfd_open, *copier, 0);
+            return pid_open(*copier);
         *copier = 0;
     }
     return -1;

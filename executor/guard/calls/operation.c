@@ -11,9 +11,7 @@
 #include <sys/un.h>
 #include <utime.h>
 
-#ifndef SYS_fchmodat2
-#define SYS_fchmodat2 452
-#endif
+#include "base/linux.h"
 
 /*
  * A letter for each argument: `d` is the directory of the next path, `p` a path, `n` a path that
