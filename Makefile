@@ -43,7 +43,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
 .PHONY: all demo npm-packages programs test test-long unit e2e sanitize sanitize-build lint format bench clean
-.PHONY: test-programs soak freeze
+.PHONY: test-programs soak freeze old-headers
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -115,6 +115,7 @@ JOBS = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 demo:
 	@deploy/install-deps.sh build
 	@$(MAKE) $(JOBS) all
+	@deploy/install-apparmor.sh --check $(BUILD)/writ
 	@PATH="$(abspath $(BUILD)):$$PATH" docs/examples/demo.sh
 
 npm-packages:
@@ -191,6 +192,11 @@ lint: npm-packages $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	$(NPM_TOOL)prettier --check $(CONSOLE_LAYOUT)
 	$(NPM_TOOL)eslint --config server/console/eslint.config.cjs $(CONSOLE)
 	$(NPM_TOOL)tsc --project server/console
+
+# SYSROOT has older headers of glibc and Linux, as conda-forge's sysroot_linux-64=2.34 does.
+old-headers: $(BUILD)/seccomp_filter.inc $(EMBEDDED)
+	@$(CC) --sysroot=$(SYSROOT) -idirafter /usr/include -idirafter /usr/include/$$($(CC) -print-multiarch) \
+		$(LANGUAGE) $(WARNINGS) -fsyntax-only $(call sources,$(FOLDERS))
 
 format: npm-packages
 	@clang-format -i $(C_FILES)

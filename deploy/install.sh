@@ -62,6 +62,7 @@ remove_listed() {
 
 if [ "$task" = uninstall ]; then
     [ -f "$root/$list" ] || fail "Writ is not installed in $root; give the PREFIX that it was given."
+    [ -n "$4" ] || deploy/install-apparmor.sh --remove "$root/bin/writ"
     remove_listed <"$root/$list"
     echo "Removed Writ from $root. Its state and settings stay."
     exit
@@ -78,3 +79,9 @@ while read -r file; do
     install -D -m "$(stat -c %a "$stage/$file")" "$stage/$file" "$root/$file"
 done <"$stage/$list"
 echo "Installed Writ in $root."
+[ -z "$4" ] || exit 0
+if [ "$(id -u)" != 0 ]; then
+    "$root/share/writ/install-apparmor.sh" --check "$root/bin/writ" || true
+elif [ -d /etc/apparmor.d ]; then
+    "$root/share/writ/install-apparmor.sh" "$root/bin/writ"
+fi

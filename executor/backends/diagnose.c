@@ -36,8 +36,7 @@ static void check_namespaces(json_t *checks)
     struct error err;
     bool ok = namespaces_try(&err) == 0;
     add_check(checks, "namespaces", false, ok,
-              ok ? "user, mount, pid, network and IPC, without root" : err.message,
-              namespaces_remedy());
+              ok ? "user, mount, pid, network and IPC, without root" : err.message, "");
 }
 
 static void check_landlock(json_t *checks)

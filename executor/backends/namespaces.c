@@ -15,6 +15,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "executor/backends/obstacles.h"
 #include "jail/shared/message.h"
 #include "jail/shared/process.h"
 
@@ -27,52 +28,13 @@
 #define SHARED_MEMORY (CLONE_VM | CLONE_VFORK)
 #endif
 
-static bool setting_is(const char *path, const char *value)
-{
-    struct error ignored;
-    CLEANUP(buf_done) struct buf text = {0};
-    return file_read(path, 64, &text, &ignored) == 0 &&
-           span_equals(span_trim(buf_span(&text)), value);
-}
-
-/* NULL if none of the usual ones is there. */
-static const char *find_obstacle(void)
-{
-    if (setting_is("/proc/sys/user/max_user_namespaces", "0"))
-        return "user namespaces are switched off; run: "
-               "sudo sysctl -w user.max_user_namespaces=15000";
-    if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
-        return "user namespaces are for root alone; run: "
-               "sudo sysctl -w kernel.unprivileged_userns_clone=1";
-    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
-        return "AppArmor withholds user namespaces; in /usr/share/writ or Writ's deploy/, run: "
-               "sudo ./install-apparmor.sh \"$(command -v writ)\"";
-    if (prctl(PR_GET_SECCOMP) > 0)
-        return "a container or another sandbox filters system calls here; for Docker, pass "
-               "--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
-               "--security-opt systempaths=unconfined";
-    return NULL;
-}
-
-bool namespaces_in_doubt(void)
-{
-    return find_obstacle() != NULL;
-}
-
-const char *namespaces_remedy(void)
-{
-    const char *obstacle = find_obstacle();
-    return obstacle ? obstacle
-                    : "the kernel must allow unprivileged user namespaces; see the limits in "
-                      "/proc/sys/user, and do not run in a chroot";
-}
-
 int namespaces_refused(struct error *err)
 {
+    CLEANUP(string_free) char *remedy = obstacles_remedy();
     return error_set(
         err, ERR_UNSUPPORTED,
         "%s\n  %s\n  or, for a weaker sandbox, mint the token with --allow sandbox:landlock",
-        err->message, namespaces_remedy());
+        err->message, remedy);
 }
 
 static int write_setting(const char *path, const char *text, struct error *err)

@@ -27,17 +27,11 @@ MUST_USE pid_t namespaces_spawn(int network, const struct namespaces_child *chil
 /* Makes every namespace of a sandbox, to see whether that works. */
 MUST_USE int namespaces_try(struct error *err);
 
-/* Cheap: whether any of the usual obstacles is there. */
-bool namespaces_in_doubt(void);
-
 /* Enters a namespace, and the user namespace that owns it, for good. False sets errno. */
 MUST_USE bool namespaces_enter(int namespace);
 
 /* Moves this process to new user and mount namespaces, with its own uid and gid. */
 MUST_USE int namespaces_unshare_mounts(struct error *err);
 
-/* The likely reason why this host refuses namespaces, with what to do about it. */
-const char *namespaces_remedy(void);
-
-/* Turns the failure of a privileged step in the child into ERR_UNSUPPORTED with that remedy. */
+/* Turns the failure of a privileged step in the child into ERR_UNSUPPORTED with the remedy. */
 int namespaces_refused(struct error *err);

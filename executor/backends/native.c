@@ -3,6 +3,7 @@
 #include "executor/backends/jail_input.h"
 #include "executor/backends/jail_program.h"
 #include "executor/backends/namespaces.h"
+#include "executor/backends/obstacles.h"
 #include "executor/backends/trap.h"
 
 static void become_jail(const struct namespaces_child *child)
@@ -55,7 +56,7 @@ static bool looks_usable(void)
 {
     int abi = 0;
     struct error ignored;
-    return !namespaces_in_doubt() && landlock_probe(&abi, &ignored) == 0;
+    return !obstacles_exist() && landlock_probe(&abi, &ignored) == 0;
 }
 
 static bool can_guard(void)

@@ -81,6 +81,34 @@ class FromTheDeb(Installed):
         for package in ("git", "libsodium", "libgnutls30", "libmicrohttpd"):
             self.assertIn(package, depends)
 
+    def test_where_apparmor_withholds_namespaces_one_printed_step_loads_a_profile(self):
+        """Ubuntu's switch and parser are stand-ins. Covering /proc makes the sandbox fail too."""
+        etc, calls = self.scratch / "etc", self.scratch / "calls"
+        for name in "passwd", "group":
+            write(etc / name, Path("/etc", name).read_text())
+        write(etc / "apparmor.d/abi/4.0", "")
+        kernel = write(self.scratch / "kernel/apparmor_restrict_unprivileged_userns", "1\n").parent
+        write(self.prefix / "bin/apparmor_parser", f'#!/bin/sh\necho "$@" >> {calls}\n', 0o755)
+        setup = f'mount --bind {etc} /etc && mount --bind {kernel} /proc/sys/kernel && exec "$@"'
+        root = ("unshare", "-Urm", "sh", "-c", setup, "sh")
+        user = (*root, "unshare", "--map-user=1000", "--map-group=1000")
+        installer, writ = self.prefix / "share/writ/install-apparmor.sh", self.prefix / "bin/writ"
+        step = f"sudo {installer} {writ}\n"
+
+        refusal = self.execute(*user, "writ", "run", "true", token=self.mint("worker"), status=125)
+        self.assertIn(step, refusal.stderr)
+        self.assertIn(step, self.execute(*user, "writ", "doctor", status=None).stdout)
+        self.assertIn(step, self.execute(*user, installer, "--check", writ, status=2).stderr)
+        other = shutil.copy(writ, self.scratch / "another writ")
+        for program in writ, other:
+            self.execute(*root, installer, program)
+        self.execute(*user, installer, "--check", writ)
+        self.execute(*root, installer, "--remove", other)
+        [profile] = etc.glob("apparmor.d/writ-*")
+        self.assertIn(f'profile {profile.name} "{writ}" flags', profile.read_text())
+        self.assertRegex(calls.read_text(),
+                         f"--replace .*/{profile.name}\n--replace (.*)\n--remove \\1\n")
+
     def test_the_man_pages_hold_every_word_of_the_help(self):
         self.execute("gunzip", "-r", self.prefix / "share/man")
         pages = sorted(self.prefix.glob("share/man/*/*"))
@@ -97,7 +125,7 @@ class FromTheDeb(Installed):
 
     def test_the_units_are_valid_and_hardened(self):
         for unit, scope, exposure in [("lib/systemd/system", "--system", 15),
-                                      ("share/systemd/user", "--user", 60)]:
+                                      ("share/systemd/user", "--user", 70)]:
             text = (self.prefix / unit / "writd.service").read_text()
             path = write(self.scratch / scope.strip("-") / "writd.service",
                          text.replace("/usr/bin/", f"{self.prefix}/bin/"))

@@ -24,6 +24,7 @@ import postgres
 HERE = Path(__file__).resolve().parent
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 NOTHING_PASSED = 5
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
 @contextlib.contextmanager
@@ -154,4 +155,6 @@ if __name__ == "__main__":
     if sys.argv[1] == "--staged":
         forget_callers_settings()
         sys.exit(run_staged(sys.argv[2], sys.argv[3:]))
+    if APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text() == "1\n":
+        sys.exit(f"The tests need namespaces; run: sudo sysctl kernel.{APPARMOR_SWITCH.name}=0")
     sys.exit(stage_and_run(Path(sys.argv[1]), sys.argv[2:]))

@@ -15,6 +15,7 @@
 #include "executor/backends/jail_program.h"
 #include "executor/backends/mount_by_path.h"
 #include "executor/backends/namespaces.h"
+#include "executor/backends/obstacles.h"
 #include "executor/backends/trap.h"
 
 #define COMPLAINT_MAX_BYTES 500
@@ -89,7 +90,7 @@ static int explain_failure(int complaints, struct error *err)
     ssize_t len = pread(complaints, text, sizeof(text), 0);
     struct span said = span_trim((struct span){text, len > 0 ? (size_t)len : 0});
     error_format(err, ERR_UNSUPPORTED, "the sandbox did not start: %.*s", (int)said.len, said.data);
-    return namespaces_in_doubt() ? namespaces_refused(err) : -1;
+    return obstacles_exist() ? namespaces_refused(err) : -1;
 }
 
 static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *err)
