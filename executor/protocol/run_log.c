@@ -14,7 +14,7 @@
 
 char *run_log_path(const char *writ_home, const char *run, const char *ending)
 {
-    return xconcat(writ_home, "/" RUN_LOGS "/", run, ending);
+    return xasprintf("%s/" RUN_LOGS "/%s%s", writ_home, run, ending);
 }
 
 int run_log_record(const char *writ_home, const char *run, json_t *facts,

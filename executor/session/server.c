@@ -24,7 +24,7 @@
 #include "executor/session/place.h"
 #include "executor/session/variables.h"
 
-#define IDLE_MS (30 * 60 * 1000)
+#define IDLE_MS ((int64_t)30 * 60 * 1000)
 #define MAX_COMMANDS 256
 #define MAX_UNTOLD 20
 #define PATIENCE_US 250000
