@@ -112,6 +112,14 @@ class ControlGroupTest(Limits, WritTest):
             token = self.mint("worker", "--pids", "10", "--allow", f"write:{tree}/**")
             self.assertIn("fork", self.limited(token, line, 2).stderr)
 
+    def test_a_session_tells_only_the_command_that_passed_the_memory(self):
+        token = self.mint("worker", "--memory", "100M")
+        command = (*self.prefix, "writ", "run", "--backend", self.BACKEND or "native",
+                   "--session=dev", "-c")
+        killed = self.execute(*command, ALLOCATE % 200, token=token, status=137)
+        self.assertIn("--memory", killed.stderr)
+        self.assertEqual(self.execute(*command, ALLOCATE % 20, token=token).stderr, "")
+
     def test_the_memory_setting(self):
         self.assertEqual(self.setting("memory.limit_in_bytes", "--memory", "1G"), 1 << 30)
 

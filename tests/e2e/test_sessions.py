@@ -459,6 +459,20 @@ class Ending(SessionTest):
         self.wait_until(lambda: not self.naps(), "the process is dead")
         self.assertEqual(self.within("echo again").stdout, "again\n")
 
+    def test_a_command_dies_with_its_supervisor_and_loses_no_work(self):
+        self.plant({"notes": "mine"})
+        self.mark()
+        line = f"rm notes; git commit -q --allow-empty -m Kept; setsid {self.nap} & {WAIT}"
+        front = self.begin(line)
+        self.wait_until(self.naps, "the process is there")
+        (supervisor,) = children(front.pid)
+        os.kill(supervisor, signal.SIGKILL)
+        self.wait_until(lambda: not self.naps(), "the process is dead")
+        self.assertTrue(self.is_marked())
+        self.assertEqual(self.git("log", "-1", "--format=%s", "writ/w"), "Kept")
+        self.writ("undo", cwd=self.root)
+        self.assertEqual(self.text("notes"), "mine")
+
     def test_a_new_path_outside_restarts_it_and_one_inside_does_not(self):
         data = write(self.scratch / "data/rows", "rows")
         self.token = self.worker("--only", "write:src/api/**")
