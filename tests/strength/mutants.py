@@ -56,7 +56,8 @@ class Bench:
         programs = Path("/var/tmp/tree") / self.build
         environment = dict(PATH="/usr/local/bin:/usr/bin:/bin:/usr/sbin", LANG="C.UTF-8",
                            PYTHONPYCACHEPREFIX="/var/tmp/python", WRIT_TEST_BIN=str(programs),
-                           WRIT_TEST_ONLY=test.name, WRIT_TEST_PATIENCE=str(PATIENCE_S))
+                           WRIT_TEST_ONLY=test.name, WRIT_TEST_PATIENCE=str(PATIENCE_S),
+                           WRIT_TEST_POSTGRES_DIRECTORY="/tmp")
         command = ([programs / "tests/unit" / test.unit_program] if test.unit_program
                    else ["python3", "-m", "unittest", "--failfast", test.name])
         try:
