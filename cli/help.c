@@ -26,10 +26,15 @@ bool help_group_has(const char *group, const struct verb *verb)
 
 void help_print_group(FILE *stream, const char *group)
 {
-    fprintf(stream, "%sUsage: writ VERB [FLAG...]\n\nVerbs:\n", group[0] ? "" : overview);
-    for (size_t i = 0; verbs[i]; i++)
-        if (help_group_has(group, verbs[i]))
-            fprintf(stream, "  %-18s  %s\n", verbs[i]->name, verbs[i]->summary);
+    fprintf(stream, "%sUsage: writ VERB [FLAG...]\n%s", group[0] ? "" : overview,
+            group[0] ? "\nVerbs:\n" : "");
+    for (const struct verb_section *section = verb_sections; section->title; section++) {
+        if (!group[0])
+            fprintf(stream, "\n%s:\n", section->title);
+        for (const struct verb *const *verb = section->verbs; *verb; verb++)
+            if (help_group_has(group, *verb))
+                fprintf(stream, "  %-18s  %s\n", (*verb)->name, (*verb)->summary);
+    }
     fprintf(stream,
             "%s\nEvery verb takes --help and --json. `writ --version` prints the version.\n",
             group[0] ? "" : first_steps);

@@ -13,97 +13,11 @@
 #include "cli/own_run.h"
 #include "client/enclosing_run.h"
 
-const struct verb *const verbs[] = {
-    &verb_agent,
-    &verb_run,
-    &verb_swarm,
-    &verb_ps,
-    &verb_logs,
-    &verb_attach,
-    &verb_kill,
-    &verb_undo,
-    &verb_worktree_add,
-    &verb_worktree_list,
-    &verb_worktree_diff,
-    &verb_worktree_update,
-    &verb_worktree_merge,
-    &verb_worktree_rm,
-    &verb_init,
-    &verb_trust,
-    &verb_setup,
-    &verb_verify,
-    &verb_check,
-    &verb_whoami,
-    &verb_ask,
-    &verb_login,
-    &verb_logout,
-    &verb_token_mint,
-    &verb_token_list,
-    &verb_token_show,
-    &verb_token_renew,
-    &verb_token_grant,
-    &verb_token_revoke,
-    &verb_token_key,
-    &verb_token_blocks,
-    &verb_token_unblock,
-    &verb_audit,
-    &verb_audit_verify,
-    &verb_audit_checkpoint,
-    &verb_approvals_list,
-    &verb_approvals_approve,
-    &verb_approvals_deny,
-    &verb_approvals_withdraw,
-    &verb_approvals_watch,
-    &verb_policy_show,
-    &verb_policy_apply,
-    &verb_policy_add,
-    &verb_policy_remove,
-    &verb_policy_history,
-    &verb_policy_diff,
-    &verb_policy_rollback,
-    &verb_policy_lint,
-    &verb_policy_test,
-    &verb_policy_import,
-    &verb_policy_suggest,
-    &verb_secret_set,
-    &verb_secret_list,
-    &verb_secret_rm,
-    &verb_hook_install,
-    &verb_hook_uninstall,
-    &verb_hook_claude,
-    &verb_hook_codex,
-    &verb_hook_gemini,
-    &verb_hook_amp,
-    &verb_mcp,
-    &verb_console,
-    &verb_key_list,
-    &verb_key_rotate,
-    &verb_key_revoke,
-    &verb_server_info,
-    &verb_server_stop,
-    &verb_server_backup,
-    &verb_server_restore,
-    &verb_sandbox_show,
-    &verb_doctor,
-    &verb_gc,
-    &verb_filter,
-    &verb_complete,
-    NULL,
-};
-
-const struct verb *verb_named(const char *name)
-{
-    for (size_t i = 0; verbs[i]; i++)
-        if (strcmp(verbs[i]->name, name) == 0)
-            return verbs[i];
-    return NULL;
-}
-
 /* True for "token", and for "", which is the group of all verbs. */
 static bool is_group(const char *name)
 {
-    for (size_t i = 0; verbs[i]; i++)
-        if (help_group_has(name, verbs[i]))
+    for (size_t i = 0; verb_at(i); i++)
+        if (help_group_has(name, verb_at(i)))
             return true;
     return false;
 }
@@ -161,8 +75,8 @@ static int run_verb(const struct verb *verb, const struct strings *words)
 static struct suggestion nearest_verb(const char *typed)
 {
     struct suggestion suggestion = {.typed = typed};
-    for (size_t i = 0; verbs[i]; i++)
-        suggestion_consider(&suggestion, verbs[i]->name);
+    for (size_t i = 0; verb_at(i); i++)
+        suggestion_consider(&suggestion, verb_at(i)->name);
     return suggestion;
 }
 

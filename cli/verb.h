@@ -1,4 +1,4 @@
-/* What a verb of `writ` is. Each lives in a file of its own, and main.c has the table of them. */
+/* What a verb of `writ` is. Each lives in a file of its own, and verb.c has the table of them. */
 #pragma once
 
 #include "cli/arguments.h"
@@ -28,8 +28,17 @@ struct verb {
     int (*fail)(const struct arguments *arguments, const struct error *cause);
 };
 
-/* The table, which ends in NULL. */
-extern const struct verb *const verbs[];
+/* The verbs for one job, under a heading of `writ --help`. */
+struct verb_section {
+    const char *title;
+    const struct verb *const *verbs; /* ends in NULL */
+};
+
+/* The table, which ends in a row of zeros. */
+extern const struct verb_section verb_sections[];
+
+/* Counts through all sections. NULL past the last verb. */
+const struct verb *verb_at(size_t index);
 
 /* NULL if there is none. */
 const struct verb *verb_named(const char *name);

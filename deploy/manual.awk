@@ -47,7 +47,10 @@ BEGIN {
     next
 }
 
-/^[A-Za-z]+:$/ { heading(substr($0, 1, length($0) - 1)); next }
+/^[A-Za-z]+:$/ || (name == "writ" && /^[A-Za-z ]+:$/) {
+    heading(substr($0, 1, length($0) - 1))
+    next
+}
 
 /^  / && part ~ /^EXAMPLE/ {
     if (!in_example)
@@ -58,7 +61,7 @@ BEGIN {
     next
 }
 
-/^  / && part == "VERBS" && match($0, /[a-z]  /) {
+/^  / && name == "writ" && match($0, /[a-z]  /) {
     entry(substr($0, 1, RSTART), substr($0, RSTART + 1))
     next
 }

@@ -26,7 +26,7 @@ page writ 1 "run AI agents with small, short-lived rights" \
     "$build/writ"
 page writd 8 "the Writ server" "writ(1), and server.md in $docs." "$build/writd"
 
-"$build/writ" --help | sed -n '/^Verbs:/,/^$/s/^  \([a-z][a-z -]*[a-z]\)   */\1:/p' |
+"$build/writ" --help | sed -n '/^Usage:/,/^Examples:/s/^  \([a-z][a-z -]*[a-z]\)   */\1:/p' |
     while IFS=: read -r verb summary; do
         # shellcheck disable=SC2086 # a verb may be two words
         page "writ-$(echo "$verb" | tr ' ' -)" 1 "$summary" "writ(1), and cli.md in $docs." \

@@ -62,10 +62,10 @@ static void offer_flags(const struct line *line, const char *begun, json_t *word
 
 static void offer_verbs(const struct line *line, const char *begun, json_t *words)
 {
-    for (size_t i = 0; verbs[i]; i++) {
-        if (!help_group_has(buf_text(&line->name), verbs[i]))
+    for (size_t i = 0; verb_at(i); i++) {
+        if (!help_group_has(buf_text(&line->name), verb_at(i)))
             continue;
-        const char *rest = verbs[i]->name + (line->name.len ? line->name.len + 1 : 0);
+        const char *rest = verb_at(i)->name + (line->name.len ? line->name.len + 1 : 0);
         size_t len = strcspn(rest, " ");
         CLEANUP(string_free) char *word = xstrndup(rest, len);
         if (!text_starts_with(word, begun))
@@ -73,7 +73,7 @@ static void offer_verbs(const struct line *line, const char *begun, json_t *word
         const char *earlier = json_peek_text(words, word);
         CLEANUP(string_free)
         char *about = rest[len] ? xasprintf("%s%s%s", earlier, earlier[0] ? "," : "", rest + len)
-                                : xstrdup(verbs[i]->summary);
+                                : xstrdup(verb_at(i)->summary);
         json_put(words, word, json_string(about + (about[0] == ' ')));
     }
 }

@@ -53,8 +53,8 @@ class CompatTest(NetTest):
         self.env.update(HOME=str(self.home))
 
     def names_in_commands(self):
-        listed = self.writ("--help").stdout.split("Verbs:\n")[1].split("\n\n")[0]
-        verbs = [re.split(r"\s{2,}", line.strip())[0] for line in listed.splitlines()]
+        listed = self.writ("--help").stdout.split("Examples:")[0]
+        verbs = re.findall(r"^  (.+?)  ", listed, re.M)
         for command in "writd", *(f"writ {verb}" for verb in verbs):
             yield command
             text = self.execute(*command.split(), "--help").stdout

@@ -8,9 +8,23 @@ DOCS = BIN.parent / "docs"
 
 
 class Usage(WritTest):
+    def sections(self, *group):
+        text = self.writ(*group, "--help").stdout.split("Examples:")[0]
+        return {title: re.findall(r"^  (.+?)  ", lines, re.MULTILINE)
+                for title, lines in re.findall(r"^(.+):\n((?:  .*\n)+)", text, re.MULTILINE)}
+
     def verbs(self):
-        section = self.writ("--help").stdout.split("Verbs:\n")[1].split("\n\n")[0]
-        return [re.split(r"\s{2,}", line.strip())[0] for line in section.splitlines()]
+        return sum(self.sections().values(), [])
+
+    def test_the_help_groups_verbs_by_job_with_the_everyday_ones_first(self):
+        sections, verbs = self.sections(), self.verbs()
+        self.assertEqual(list(sections)[0], "Everyday")
+        self.assertLessEqual({"init", "agent", "run", "undo", "worktree merge"},
+                             set(sections["Everyday"]))
+        self.assertLessEqual(max(map(len, sections.values())), 12)
+        self.assertEqual(len(verbs), len(set(verbs)))
+        self.assertEqual(self.sections("worktree"),
+                         {"Verbs": [verb for verb in verbs if verb.startswith("worktree ")]})
 
     def test_every_verb_has_help_with_examples_and_is_in_the_manual(self):
         manual = (DOCS / "cli.md").read_text()
