@@ -44,6 +44,17 @@ int unix_socket_listen(const char *path, struct error *err)
     return TAKE_FD(fd);
 }
 
+/* A live stream socket turns a datagram's connect away with another error, and hears nothing. */
+bool unix_socket_is_abandoned(const char *path)
+{
+    struct sockaddr_un address;
+    CLEANUP(fd_close) int directory = -1;
+    CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 && address_of(path, &address, &directory) == 0 &&
+           connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 && errno == ECONNREFUSED &&
+           access(path, F_OK) == 0;
+}
+
 int unix_socket_connect(const char *path, struct error *err)
 {
     struct sockaddr_un address;

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/dead_runs.h"
 
 #define PREFIX_MIN_BYTES 4
 
@@ -66,7 +67,10 @@ static int list_whole(struct session *session, enum collection collection, json_
 
 int lookup_runs(struct session *session, json_t **out, struct error *err)
 {
-    return list_whole(session, COLLECTION_RUNS, out, err);
+    if (list_whole(session, COLLECTION_RUNS, out, err) < 0)
+        return -1;
+    dead_runs_close(session, *out);
+    return 0;
 }
 
 int lookup_approvals(struct session *session, bool standing, json_t *list, struct error *err)

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
+#include "cli/dead_runs.h"
 #include "cli/mint_warnings.h"
 #include "cli/repo_rights.h"
 #include "executor/lease/possession.h"
@@ -181,8 +182,12 @@ int mint_token(struct session *session, json_t *request, json_t **out, struct er
     if (!session->is_fallback && session_get(session, "/v1/whoami", &parent, err) < 0)
         return -1;
     if (locate_repo(request, parent, err) < 0 || locate_home(request, parent, err) < 0 ||
-        add_project(session, request, err) < 0 || bind_to_own_key(request, err) < 0 ||
-        session_post(session, "/v1/tokens", request, out, err) < 0)
+        add_project(session, request, err) < 0 || bind_to_own_key(request, err) < 0)
+        return -1;
+    /* The token that owns these paths may be that of a dead run. */
+    if (session_post(session, "/v1/tokens", request, out, err) < 0 &&
+        (err->code != ERR_CONFLICT || !dead_runs_close_all(session) ||
+         session_post(session, "/v1/tokens", request, out, err) < 0))
         return -1;
     mint_warnings_show(request, *out);
     return 0;

@@ -1,6 +1,7 @@
 #include "server/changes.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 int change_add_token(struct store *store, const struct author *author,
                      const struct signing_key *key, const struct record *record,
@@ -35,6 +36,17 @@ int change_revoke(struct store *store, const struct author *author, const struct
     json_put(detail, "actor", json_bytes(entry->row.actor));
     json_put(detail, "reason", json_bytes(reason));
     return audit_write(store, author, "token.revoke", entry->row.id, detail, err);
+}
+
+int change_lose_run(struct store *store, const struct author *author, const struct run *run,
+                    const struct entry *token, struct error *err)
+{
+    if (run->single_run && token && entry_state(token, clock_now_s()) == TOKEN_LIVE &&
+        change_revoke(store, author, token, "its run stopped answering", err) < 0)
+        return -1;
+    if (run_end(store, run, RUN_LOST, err) < 0)
+        return -1;
+    return audit_write(store, author, "run.lost", run->id, run_to_json(run), err);
 }
 
 int change_item(struct store *store, const char *kind, const char *name, const json_t *record,

@@ -3,6 +3,7 @@
 
 #include "server/audit/audit.h"
 #include "server/entry.h"
+#include "server/run.h"
 
 /* Signs and stores a new token. The caller owns *out: its object, with the "token". */
 MUST_USE int change_add_token(struct store *store, const struct author *author,
@@ -12,6 +13,11 @@ MUST_USE int change_add_token(struct store *store, const struct author *author,
 /* One write, whatever the size of the subtree. `reason` may be NULL. */
 MUST_USE int change_revoke(struct store *store, const struct author *author,
                            const struct entry *entry, const char *reason, struct error *err);
+
+/* Closes a run that will never finish. Its token, unless NULL, is revoked if it was for that run.
+ */
+MUST_USE int change_lose_run(struct store *store, const struct author *author,
+                             const struct run *run, const struct entry *token, struct error *err);
 
 /* What a token's row says of its revocation. The caller owns it. */
 MUST_USE char *change_explain_revocation(const struct author *author, const char *reason);

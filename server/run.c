@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/redact.h"
 
+#define PORTS_MAX 256
+
 static int read_request(const json_t *value, struct run *run, struct error *err)
 {
     if (json_get_strings(value, "command", OPTIONAL, &run->command, err) < 0 ||
@@ -55,6 +57,7 @@ int run_from_row(const struct run_row *row, struct run **out, struct error *err)
         return error_set(err, ERR_SYSTEM, "the record of run %s is damaged: %s", row->id,
                          err->message);
     run->approved = json_incref(json_object_get(value, "approved"));
+    run->ports = json_incref(json_object_get(value, "ports"));
     run->id = xstrdup(row->id);
     run->phase = row->phase;
     run->heard_ms = clock_steady_ms();
@@ -87,6 +90,7 @@ static json_t *describe(const struct run *run)
     json_put(object, "session", json_bytes(run->session));
     json_put(object, "force", json_boolean(run->force));
     json_put(object, "approved", json_deep_copy(run->approved));
+    json_put(object, "ports", run->ports ? json_deep_copy(run->ports) : json_array());
     return object;
 }
 
@@ -109,6 +113,29 @@ int run_store(struct store *store, const struct run *run, struct error *err)
 {
     CLEANUP(string_free) char *record = record_of(run, true);
     return store_add_run(store, run->id, record, err);
+}
+
+int run_set_ports(struct store *store, struct run *run, const json_t *request, struct error *err)
+{
+    json_t *given = NULL;
+    if (json_get_member(request, "ports", REQUIRED, JSON_ARRAY, &given, err) < 0)
+        return -1;
+    if (json_array_size(given) > PORTS_MAX)
+        return error_set(err, ERR_TOO_LARGE, "\"ports\" has more than %d entries", PORTS_MAX);
+    json_free(&run->ports);
+    run->ports = json_array();
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const json_t *entry = json_array_get(given, i);
+        int64_t inside = 0;
+        int64_t outside = 0;
+        if (json_get_integer(entry, "port", REQUIRED, 1, UINT16_MAX, &inside, err) < 0 ||
+            json_get_integer(entry, "host_port", REQUIRED, 1, UINT16_MAX, &outside, err) < 0)
+            return -1;
+        json_array_append_new(
+            run->ports, json_pack("{s:i, s:i}", "port", (int)inside, "host_port", (int)outside));
+    }
+    CLEANUP(string_free) char *record = record_of(run, true);
+    return store_rewrite_open_run(store, run->id, record, err);
 }
 
 int run_end(struct store *store, const struct run *run, enum run_phase phase, struct error *err)
@@ -166,5 +193,6 @@ void run_free(struct run **run)
     free(freeing->session);
     rights_done(&freeing->project);
     json_decref(freeing->approved);
+    json_decref(freeing->ports);
     free(freeing);
 }

@@ -28,6 +28,7 @@ struct run {
     struct rights project; /* of the repository's writ.json, as it was at admission */
     bool force;
     json_t *approved; /* for each action whose ask was lifted, how */
+    json_t *ports;    /* [{"port", "host_port"}], as its executor last told; or NULL */
 
     /* Not stored, and set by whichever thread answers the run. */
     _Atomic int64_t heard_ms;
@@ -41,6 +42,10 @@ MUST_USE int run_from_request(const json_t *request, struct run **out, struct er
 MUST_USE int run_from_row(const struct run_row *row, struct run **out, struct error *err);
 MUST_USE int run_fetch(struct store *store, const char *id, struct run **out, struct error *err);
 MUST_USE int run_store(struct store *store, const struct run *run, struct error *err);
+
+/* Takes the untrusted "ports" of `request`, and stores the run with them if it is still open. */
+MUST_USE int run_set_ports(struct store *store, struct run *run, const json_t *request,
+                           struct error *err);
 
 /* Stores it as lost or finished, without its command, which need no longer be judged. */
 MUST_USE int run_end(struct store *store, const struct run *run, enum run_phase phase,

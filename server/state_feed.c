@@ -65,14 +65,20 @@ static int apply_run(void *context, struct run_row *row, struct error *err)
 {
     struct state *state = context;
     struct run *run = table_find(&state->runs_by_id, row->id);
-    if (run) {
-        advance_run(state, run, row->phase);
-    } else if (row->phase < RUN_LOST) {
-        if (run_from_row(row, &run, err) < 0)
-            return -1;
+    CLEANUP(run_free) struct run *newer = NULL;
+    if (row->phase < RUN_LOST && run_from_row(row, &newer, err) < 0)
+        return -1;
+    if (run && newer) {
         WRITING(state);
-        table_add(&state->runs_by_id, run);
-        *APPEND(state->runs, state->run_count) = run;
+        json_free(&run->ports);
+        run->ports = TAKE(newer->ports);
+    }
+    if (run && run->phase != row->phase) {
+        advance_run(state, run, row->phase);
+    } else if (!run && newer) {
+        WRITING(state);
+        table_add(&state->runs_by_id, newer);
+        *APPEND(state->runs, state->run_count) = TAKE(newer);
     }
     return 0;
 }

@@ -43,12 +43,8 @@ static int close_silent_runs(struct job *job, struct error *err)
     for (size_t i = 0; i < server->state.run_count; i++) {
         const struct run *run = server->state.runs[i];
         const struct entry *entry = table_find(&server->state.tokens_by_id, run->token);
-        if (is_abandoned(server, run) &&
-            change_revoke(server->store, &author, entry, "its run stopped answering", err) < 0)
-            return -1;
-        if (is_lost(server, run) &&
-            (run_end(server->store, run, RUN_LOST, err) < 0 ||
-             audit_write(server->store, &author, "run.lost", run->id, run_to_json(run), err) < 0))
+        if ((is_abandoned(server, run) || is_lost(server, run)) &&
+            change_lose_run(server->store, &author, run, entry, err) < 0)
             return -1;
     }
     return 0;

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/unix_socket.h"
 #include "cli/gc/gc.h"
+#include "executor/gateway/inquiries.h"
 #include "executor/protocol/run_log.h"
 #include "executor/session/place.h"
 #include "executor/workspace/layer_listing.h"
@@ -58,7 +59,7 @@ static bool may_listen(const char *path)
 static bool may_be_live(const struct gc *gc, const char *name)
 {
     CLEANUP(string_free) char *run = xstrndup(name, strcspn(name, "."));
-    CLEANUP(string_free) char *gateway = xconcat(gc->writ_home, "/gateways/", run, ".sock");
+    CLEANUP(string_free) char *gateway = inquiries_path(gc->writ_home, run);
     CLEANUP(string_free) char *log = run_log_path(gc->writ_home, run, RUN_LOG_SOCKET);
     return may_listen(gateway) || may_listen(log);
 }

@@ -5,10 +5,23 @@
 #include "cli/table.h"
 #include "cli/verb.h"
 
+#define COLUMNS_WITH_PORTS 7
+
 static const struct flag flags[] = {
     {"--tree", FLAG_SWITCH, NULL, "arrange them by who delegated to whom"},
     {0},
 };
+
+static void add_ports(struct table *table, const json_t *run)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    const json_t *ports = json_object_get(run, "ports");
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        buf_printf(&text, "%s%d->127.0.0.1:%d", i ? "," : "",
+                   (int)output_number(json_array_get(ports, i), "port"),
+                   (int)output_number(json_array_get(ports, i), "host_port"));
+    table_add(table, buf_text(&text));
+}
 
 /* `run` is NULL for a token that only delegates. */
 static void add_row(struct table *table, const char *actor, const json_t *run)
@@ -21,6 +34,8 @@ static void add_row(struct table *table, const char *actor, const json_t *run)
         table_add_duration(table, clock_now_s() - output_number(run, "started_at"));
     else
         table_add(table, NULL);
+    if (table->columns == COLUMNS_WITH_PORTS)
+        add_ports(table, run);
     CLEANUP(string_free) char *session = xconcat("(session ", json_peek_text(run, "session"), ")");
     if (run && lookup_is_session(run))
         table_add(table, session);
@@ -85,6 +100,15 @@ static void add_children(struct table *table, const json_t *node, const char *in
     }
 }
 
+/* Ports have a column only while some run publishes one. */
+static const char *headings_for(const json_t *runs)
+{
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        if (json_array_size(json_object_get(json_array_get(runs, i), "ports")) > 0)
+            return "RUN\tACTOR\tWORKTREE\tSTATE\tTIME\tPORTS\tCOMMAND";
+    return "RUN\tACTOR\tWORKTREE\tSTATE\tTIME\tCOMMAND";
+}
+
 static int run(const struct arguments *arguments, struct error *err)
 {
     CLEANUP(session_done) struct session session = {0};
@@ -98,7 +122,7 @@ static int run(const struct arguments *arguments, struct error *err)
 
     CLEANUP(json_free) json_t *root = node_new("");
     CLEANUP(table_done)
-    struct table table = table_with_headings("RUN\tACTOR\tWORKTREE\tSTATE\tTIME\tCOMMAND");
+    struct table table = table_with_headings(headings_for(runs));
     for (size_t i = 0; i < json_array_size(runs); i++) {
         json_t *item = json_array_get(runs, i);
         if (arguments_have(arguments, "--tree"))
@@ -113,7 +137,7 @@ static int run(const struct arguments *arguments, struct error *err)
 
 const struct verb verb_ps = {
     .name = "ps",
-    .summary = "List live runs",
+    .summary = "List live runs, and the ports that they publish",
     .details = "A token sees its own and its descendants'; an admin sees all.\n",
     .examples = "writ ps --tree\n",
     .syntax = {.flags = {flags}},

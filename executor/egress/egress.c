@@ -104,6 +104,16 @@ void egress_add_door(struct egress *egress, struct manifest *manifest, struct eg
     manifest->egress = EGRESS_REQUIRED;
 }
 
+/* Only `writ ps` needs this, so a failure stops nothing. */
+static void tell_ports(const struct egress *egress)
+{
+    CLEANUP(json_free) json_t *body = json_object();
+    struct traffic traffic = {.ports = egress->published, .port_count = egress->published_count};
+    traffic_put_ports(&traffic, body);
+    struct error ignored;
+    (void)!lease_call(egress->setting.lease, "ports", body, NULL, &ignored);
+}
+
 int egress_publish(struct egress *egress, struct error *err)
 {
     if (!egress)
@@ -114,11 +124,14 @@ int egress_publish(struct egress *egress, struct error *err)
     for (const struct port *port = ports->items + known; port < ports->items + ports->count; port++)
         caller_notice(egress->setting.caller, "port %u is published at 127.0.0.1:%u", port->inside,
                       port->outside);
+    if (ports->count == known && known == egress->published_count)
+        return result;
     egress->published_count = 0;
     free(TAKE(egress->published));
     for (const struct port *port = ports->items; port < ports->items + ports->count; port++)
         *APPEND(egress->published, egress->published_count) =
             (struct port_use){port->inside, port->outside};
+    tell_ports(egress);
     return result;
 }
 

@@ -89,13 +89,17 @@ void early_socket_done(struct early_socket *socket)
     string_free(&socket->path);
 }
 
+char *inquiries_path(const char *writ_home, const char *run)
+{
+    return xasprintf(SOCKETS "%s.sock", writ_home, run);
+}
+
 int inquiries_open(const struct inquiry_setting *setting, const struct early_socket *early,
                    struct manifest *manifest, struct inquiries **out, struct error *err)
 {
     struct inquiries *inquiries = *out = xmalloc(sizeof(*inquiries));
     *inquiries = (struct inquiries){
-        *setting,
-        xasprintf(SOCKETS "%s.sock", setting->places->bounds->writ_home, setting->lease->run),
+        *setting, inquiries_path(setting->places->bounds->writ_home, setting->lease->run),
         .listener = -1, .events = -1};
     if (early->path && rename(early->path, inquiries->path) == 0)
         inquiries->listener = fcntl(early->listener, F_DUPFD_CLOEXEC, 0);
@@ -259,10 +263,10 @@ void inquiries_close(struct inquiries **inquiries)
         if ((*inquiries)->children[i].pid)
             end_child(*inquiries, &(*inquiries)->children[i]);
     fd_close(&(*inquiries)->events);
+    unlink((*inquiries)->path); /* first, or the run would look dead */
     channel_hurry(true);
     fd_close(&(*inquiries)->listener);
     channel_hurry(false);
-    unlink((*inquiries)->path);
     free((*inquiries)->path);
     free(TAKE(*inquiries));
 }

@@ -20,6 +20,9 @@ struct early_socket {
 void early_socket_open(const char *writ_home, struct early_socket *out);
 void early_socket_done(struct early_socket *socket);
 
+/* Of a run's socket. It is there with no listener only if the run's supervisor has died. */
+MUST_USE char *inquiries_path(const char *writ_home, const char *run);
+
 /* Adds both to the manifest. *out needs inquiries_close even after a failure. */
 MUST_USE int inquiries_open(const struct inquiry_setting *setting, const struct early_socket *early,
                             struct manifest *manifest, struct inquiries **out, struct error *err);

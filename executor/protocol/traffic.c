@@ -22,7 +22,11 @@ void traffic_put(const struct traffic *traffic, size_t most, json_t *object)
     }
     json_put(object, "hosts", hosts);
     json_put_omitted(object, "hosts", traffic->host_count);
+    traffic_put_ports(traffic, object);
+}
 
+void traffic_put_ports(const struct traffic *traffic, json_t *object)
+{
     json_t *ports = json_array();
     for (size_t i = 0; i < traffic->port_count; i++)
         json_array_append_new(ports, json_pack("{s:i, s:i}", "port", traffic->ports[i].inside,

@@ -26,6 +26,7 @@ struct traffic {
 
 /* Sets "hosts", with at most `most` entries, and "ports". */
 void traffic_put(const struct traffic *traffic, size_t most, json_t *object);
+void traffic_put_ports(const struct traffic *traffic, json_t *object);
 
 /* Reads those back, from another process of the run. Only its result needs traffic_done. */
 MUST_USE struct traffic traffic_from_json(const json_t *object);

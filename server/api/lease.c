@@ -107,6 +107,15 @@ int lease_confine(struct call *call, struct error *err)
     return 0;
 }
 
+int lease_set_ports(struct call *call, struct error *err)
+{
+    struct store *store = call->server->store;
+    CLEANUP(run_free) struct run *run = NULL;
+    if (run_fetch(store, call->id, &run, err) < 0)
+        return -1;
+    return run_set_ports(store, run, call->body, err);
+}
+
 int lease_finish(struct call *call, struct error *err)
 {
     struct store *store = call->server->store;

@@ -126,6 +126,7 @@ int runs_kill(struct call *call, struct error *err);
 int lease_renew(struct call *call, struct error *err);
 int lease_explain_end(struct call *call, struct error *err);
 int lease_confine(struct call *call, struct error *err);
+int lease_set_ports(struct call *call, struct error *err);
 int lease_finish(struct call *call, struct error *err);
 
 /* approval_ask.c */

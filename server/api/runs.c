@@ -2,6 +2,7 @@
 
 #include "server/api/routes.h"
 #include "server/approval/admission.h"
+#include "server/changes.h"
 
 #define AWAIT_MS 3000
 
@@ -101,6 +102,9 @@ int runs_kill(struct call *call, struct error *err)
 {
     struct store *store = call->server->store;
     CLEANUP(run_free) struct run *run = NULL;
+    bool is_lost = false;
+    if (json_get_bool(call->body, "lost", OPTIONAL, &is_lost, err) < 0)
+        return -1;
     if (run_fetch(store, call->id, &run, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
     const char *scope = call_scope(call);
@@ -109,9 +113,13 @@ int runs_kill(struct call *call, struct error *err)
                          scope ? " of this token or its descendants" : "");
 
     struct author author = call_author(call);
-    if (run->phase == RUN_OPEN && (store_advance_run(store, run->id, RUN_KILLED, NULL, err) < 0 ||
-                                   audit_write(store, &author, "run.kill", run->id,
-                                               json_pack("{s:s}", "token", run->token), err) < 0))
+    if (!is_lost && run->phase == RUN_OPEN &&
+        (store_advance_run(store, run->id, RUN_KILLED, NULL, err) < 0 ||
+         audit_write(store, &author, "run.kill", run->id, json_pack("{s:s}", "token", run->token),
+                     err) < 0))
+        return -1;
+    const struct entry *token = table_find(&call->server->state.tokens_by_id, run->token);
+    if (is_lost && run->phase < RUN_LOST && change_lose_run(store, &author, run, token, err) < 0)
         return -1;
     strings_add(&call->awaited_runs, run->id);
     runs_await(call);

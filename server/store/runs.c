@@ -21,6 +21,13 @@ int store_get_run(struct store *store, const char *id, struct run_row *out, stru
     return 0;
 }
 
+int store_rewrite_open_run(struct store *store, const char *id, const char *record,
+                           struct error *err)
+{
+    return WRITE(store, err, "UPDATE runs SET record = ? WHERE id = ? AND phase = ?", TEXT(record),
+                 TEXT(id), INTEGER(RUN_OPEN));
+}
+
 int store_advance_run(struct store *store, const char *id, enum run_phase phase, const char *record,
                       struct error *err)
 {

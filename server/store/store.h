@@ -242,6 +242,8 @@ MUST_USE int store_add_run(struct store *store, const char *id, const char *reco
                            struct error *err);
 MUST_USE int store_get_run(struct store *store, const char *id, struct run_row *out,
                            struct error *err);
+MUST_USE int store_rewrite_open_run(struct store *store, const char *id, const char *record,
+                                    struct error *err);
 /* Does nothing to a run that is already as far. A `record` of NULL keeps the one it has. */
 MUST_USE int store_advance_run(struct store *store, const char *id, enum run_phase phase,
                                const char *record, struct error *err);

@@ -165,7 +165,7 @@ class Credentials(ApiTest):
             *(("GET", path) for path in "whoami server tokens tokens/x policy audit runs".split()),
             *(("POST", path) for path in """server/stop tokens tokens/revoke tokens/x/revoke check
                 tokens/x/renew tokens/x/grant runs runs/x/kill runs/x/lease runs/x/publish receipts
-                runs/x/finish runs/x/confine receipts/lookup""".split()),
+                runs/x/finish runs/x/ports runs/x/confine receipts/lookup""".split()),
             ("PUT", "policy"),
         ]:
             with self.subTest(path):

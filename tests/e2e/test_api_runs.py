@@ -177,6 +177,20 @@ class Lease(ApiTest):
         self.assert_live(lead)
 
 
+class Ports(ApiTest):
+    def test_a_run_tells_its_own_ports(self):
+        token = self.token()
+        run, other = self.admit(token), self.admit(token)
+        ports = [{"port": 3000, "host_port": 41873}]
+        self.as_run(run, "ports", ports=ports)
+        for bad in [{"port": 3000}], [{"port": 0, "host_port": 1}], ["\x1b[2J"], "3000":
+            self.as_run(run, "ports", ports=bad, status=400)
+        self.as_run(run, "ports", ports=ports * 257, status=413)
+        self.as_run({**run, "lease": other["lease"]}, "ports", ports=[], status=401)
+        self.assertEqual([listed["ports"] for listed in self.get("/v1/runs")["runs"]], [ports, []])
+        self.assertEqual(self.lease(run)["state"], "live")
+
+
 class Silence(ApiTest):
     FLAGS = ("--lease", "500ms")
 
@@ -203,8 +217,9 @@ class Silence(ApiTest):
     def test_a_single_run_token_ends_when_its_run_vanishes(self):
         gone, present = self.token(single_run=True, own=["src"]), self.token(single_run=True)
         ending = self.supervise(self.admit(present))
-        self.admit(gone)
+        lost = self.admit(gone)
         self.wait_until(lambda: self.show(gone)["state"] == "revoked", "the token is revoked")
+        self.assertNotIn(lost["id"], self.run_states())
         self.token(own=["src"])
         self.assert_live(present)
         self.revoke(present)

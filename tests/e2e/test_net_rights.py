@@ -391,6 +391,11 @@ while True:
         self.assertEqual(entry["port"], 3000)
         self.wait_until(lambda: "ready" in open(self.report()["log"]).read(), "it serves")
         self.assertEqual(self.visit(entry["host_port"]), "up!")
+        self.assertEqual(self.writ_json("ps")["runs"][0]["ports"], [entry])
+        self.stop_server()
+        for flags in [], ["--tree"]:
+            self.assertRegex(self.writ("ps", *flags).stdout,
+                             f"PORTS +COMMAND\n.* 3000->127.0.0.1:{entry['host_port']} ")
         self.writ("token", "revoke", self.token_id)
 
     def test_a_port_follows_a_grant_and_the_policy(self):
@@ -398,6 +403,8 @@ while True:
         self.writ("token", "grant", self.token_id, "listen:3000")
         port = self.published(run)
         self.assertEqual(self.visit(port), "up!")
+        self.wait_until(lambda: f"3000->127.0.0.1:{port}" in self.writ("ps").stdout, "ps has it")
         self.add_rules({"effect": "deny", "actor": "*", "action": "listen", "resource": "*"})
         self.wait_until(lambda: self.is_closed(port), "the port is closed")
+        self.wait_until(lambda: "PORTS" not in self.writ("ps").stdout, "ps has dropped it")
         self.assertIsNone(run.poll())
