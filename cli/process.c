@@ -21,11 +21,13 @@
 
 static void make_environment(const char *variable, struct strings *out)
 {
-    size_t name_len = strcspn(variable, "=") + 1;
+    size_t name_len = variable ? strcspn(variable, "=") + 1 : 0;
     for (char **entry = environ; *entry; entry++)
-        if (!text_starts_with(*entry, "WRIT_TOKEN=") && strncmp(*entry, variable, name_len) != 0)
+        if (!text_starts_with(*entry, "WRIT_TOKEN=") &&
+            (!variable || strncmp(*entry, variable, name_len) != 0))
             strings_add(out, *entry);
-    strings_add(out, variable);
+    if (variable)
+        strings_add(out, variable);
 }
 
 static bool plan_files(const struct process_options *options, posix_spawn_file_actions_t *actions)

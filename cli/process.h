@@ -10,7 +10,7 @@
 struct process_options {
     const char *program; /* looked up in PATH if it has no slash */
     char *const *words;
-    const char *variable;  /* NAME=VALUE, to set */
+    const char *variable;  /* NAME=VALUE to set, or NULL */
     const char *directory; /* or NULL for the caller's */
     int log_fd;            /* standard output and error */
     int input_fd;          /* if not 0, its standard input */

@@ -29,8 +29,9 @@ const struct verb_section verb_sections[] = {
      VERBS(&verb_login, &verb_logout, &verb_audit, &verb_audit_verify, &verb_audit_checkpoint,
            &verb_key_list, &verb_key_rotate, &verb_key_revoke, &verb_server_info, &verb_server_stop,
            &verb_server_backup, &verb_server_restore)},
-    {"Called by other programs", VERBS(&verb_hook_claude, &verb_hook_codex, &verb_hook_gemini,
-                                       &verb_hook_amp, &verb_filter, &verb_complete)},
+    {"Called by other programs",
+     VERBS(&verb_hook_claude, &verb_hook_codex, &verb_hook_gemini, &verb_hook_amp,
+           &verb_commit_check, &verb_filter, &verb_complete)},
     {0},
 };
 

@@ -55,6 +55,7 @@ extern const struct verb verb_audit;
 extern const struct verb verb_audit_checkpoint;
 extern const struct verb verb_audit_verify;
 extern const struct verb verb_check;
+extern const struct verb verb_commit_check;
 extern const struct verb verb_console;
 extern const struct verb verb_complete;
 extern const struct verb verb_doctor;

@@ -130,6 +130,9 @@ bool worktree_needs_refresh(struct worktree *worktree);
 /* Shows a live run the real refs as they are now, apart from its own branch. */
 MUST_USE int worktree_refresh(struct worktree *worktree, struct error *err);
 
+/* In a child that has closed its descriptors: opens the worktree's directories again. */
+MUST_USE int worktree_reopen(struct worktree *worktree, struct error *err);
+
 /* Until it is closed, others can tell which kind of user has it. */
 MUST_USE int worktree_sign_in(struct worktree *worktree, struct error *err);
 

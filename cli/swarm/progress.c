@@ -65,7 +65,7 @@ static char *describe(const struct worker *worker)
     const char *outcome = json_peek_text(worker->reports[STAGE_WORK], "outcome");
     int64_t status = output_number(worker->reports[STAGE_WORK], "exit");
     if (status == RUN_COMMITS_REFUSED &&
-        output_number(worker->reports[STAGE_WORK], "command_exit") == 0)
+        output_number(worker->reports[STAGE_WORK], "command_exit") != status)
         return xstrdup("commits refused");
     if (strcmp(outcome, "exited") == 0 || strcmp(outcome, "signaled") == 0)
         return xasprintf("failed (%" PRId64 ")", status);

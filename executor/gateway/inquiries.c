@@ -214,7 +214,15 @@ static int start_ask(struct asks *asks, const json_t *body, struct ask_recipient
     return asks_start(asks, &question, recipient, err);
 }
 
-static void hear(struct inquiries *inquiries, uint64_t tag, struct asks *asks)
+static void note_commit(const json_t *body, struct denials *denials)
+{
+    CLEANUP(denials_done) struct denials causes = {0};
+    denials_unpack(json_object_get(body, "denials"), &causes);
+    denials_note_commit(denials, &causes);
+}
+
+static void hear(struct inquiries *inquiries, uint64_t tag, struct asks *asks,
+                 struct denials *denials)
 {
     struct child *child = &inquiries->children[tag];
     CLEANUP(message_done) struct message message = {0};
@@ -224,19 +232,22 @@ static void hear(struct inquiries *inquiries, uint64_t tag, struct asks *asks)
         end_child(inquiries, child);
     } else if (message_is(&message, "accepted")) {
         child->accepting = false;
+    } else if (message_is(&message, "commit")) {
+        note_commit(message.body, denials);
+        channel_send(child->channel, "noted", NULL);
     } else if (start_ask(asks, message.body, (struct ask_recipient){on_answer, inquiries, tag},
                          &err) < 0) {
         channel_send_error(child->channel, &err);
     }
 }
 
-void inquiries_serve(struct inquiries *inquiries, struct asks *asks)
+void inquiries_serve(struct inquiries *inquiries, struct asks *asks, struct denials *denials)
 {
     struct epoll_event event;
     if (epoll_wait(inquiries->events, &event, 1, 0) != 1)
         return;
     if (event.data.u64 != LISTENER)
-        hear(inquiries, event.data.u64, asks);
+        hear(inquiries, event.data.u64, asks, denials);
     else if (!start_child(inquiries, free_place(inquiries)))
         turn_away(inquiries);
     watch(inquiries, EPOLL_CTL_MOD, inquiries->listener, free_place(inquiries) ? EPOLLIN : 0,

@@ -29,7 +29,7 @@ MUST_USE int inquiries_open(const struct inquiry_setting *setting, const struct 
 
 /* One descriptor for all of them. When it is readable, inquiries_serve does not wait. */
 int inquiries_fd(const struct inquiries *inquiries);
-void inquiries_serve(struct inquiries *inquiries, struct asks *asks);
+void inquiries_serve(struct inquiries *inquiries, struct asks *asks, struct denials *denials);
 
 /* Once the run has followed its lease's grant: answers those that waited for a right in it. */
 void inquiries_follow(struct inquiries *inquiries);

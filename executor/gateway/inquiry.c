@@ -150,6 +150,27 @@ static int answer_ask(const struct inquiry *inquiry, json_t **out, struct error 
     return 0;
 }
 
+/* Commits */
+
+/* The supervisor has it first, since the command may end as soon as it has the answer. */
+static int answer_commit(const struct inquiry *inquiry, json_t **out, struct error *err)
+{
+    const struct inquiry_setting *setting = inquiry->setting;
+    CLEANUP(denials_done) struct denials denials = {0};
+    CLEANUP(json_free) json_t *reply = NULL;
+    CLEANUP(message_done) struct message noted = {0};
+    if (!setting->foresee)
+        return error_set(err, ERR_UNSUPPORTED, "this run publishes no commits");
+    if (setting->foresee(setting->publisher, inquiry->body, &reply, &denials, err) < 0)
+        return -1;
+    channel_send(inquiry->supervisor, "commit",
+                 json_pack("{s:o}", "denials", denials_pack(&denials)));
+    if (channel_receive(inquiry->supervisor, &noted, err) < 0)
+        return -1;
+    *out = TAKE(reply);
+    return 0;
+}
+
 static int answer(const struct inquiry *inquiry, const struct message *message, json_t **out,
                   struct error *err)
 {
@@ -159,7 +180,9 @@ static int answer(const struct inquiry *inquiry, const struct message *message, 
         return answer_check(inquiry, out, err);
     if (message_is(message, "ask"))
         return answer_ask(inquiry, out, err);
-    return error_set(err, ERR_USAGE, "a run answers only whoami, check and ask");
+    if (message_is(message, "commit"))
+        return answer_commit(inquiry, out, err);
+    return error_set(err, ERR_USAGE, "a run answers only whoami, check, ask and commit");
 }
 
 void inquiry_serve(const struct inquiry_setting *setting, int listener, int supervisor)

@@ -7,7 +7,8 @@ struct denial {
     char *action;
     char *resource;
     char *reason;
-    bool grantable; /* the reason advises `writ token grant` */
+    bool grantable;      /* the reason advises `writ token grant` */
+    bool stopped_commit; /* the last one that git tried to make */
 };
 
 /* The zero value is empty. */
@@ -22,6 +23,10 @@ void denials_add(struct denials *denials, const char *action, const char *resour
 void denials_add_all(struct denials *denials, const struct denials *others);
 
 bool denials_contain(const struct denials *denials, const char *action, const char *resource);
+
+/* Git has tried a commit, which `causes` stopped, or none. A cause is listed once. */
+void denials_note_commit(struct denials *denials, const struct denials *causes);
+
 bool denials_any_grantable(const struct denials *denials);
 
 /* A list of the first `most`, each as {"action", "resource", "reason"}. */

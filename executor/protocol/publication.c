@@ -1,5 +1,6 @@
 #include "executor/protocol/publication.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -23,7 +24,7 @@ static json_t *first_of(const struct strings *list, size_t most)
     return json_from_strings(&(struct strings){list->items, MIN(list->count, most)});
 }
 
-json_t *publication_to_json(const struct publication *publication, size_t most)
+static json_t *describe(const struct publication *publication, size_t most)
 {
     const char *status = status_names[publication->status];
     switch (publication->status) {
@@ -44,6 +45,21 @@ json_t *publication_to_json(const struct publication *publication, size_t most)
             "commits", first_of(&publication->commits, most), "status", status, "paths",
             first_of(&publication->paths, most), "message", json_bytes(publication->message));
     }
+}
+
+json_t *publication_to_json(const struct publication *publication, size_t most)
+{
+    json_t *object = describe(publication, most);
+    if (publication->other_count == 0)
+        return object;
+    json_t *others = json_array();
+    for (size_t i = 0; i < publication->other_count && i < most; i++) {
+        json_t *other = describe(&publication->others[i], most);
+        json_put(other, "branch", json_bytes(publication->others[i].branch));
+        json_array_append_new(others, other);
+    }
+    json_put(object, "others", others);
+    return object;
 }
 
 int publication_from_json(const json_t *value, struct publication *out, struct error *err)
@@ -69,4 +85,7 @@ void publication_done(struct publication *publication)
     strings_done(&publication->commits);
     strings_done(&publication->paths);
     string_free(&publication->message);
+    while (publication->other_count > 0)
+        publication_done(&publication->others[--publication->other_count]);
+    free(TAKE(publication->others));
 }

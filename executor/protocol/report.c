@@ -9,7 +9,8 @@ int report_exit(const struct report *report)
 {
     int status =
         outcome_status(report->ending.outcome, report->command ? report->command->status : 0);
-    return status == 0 && report->commits_refused ? RUN_COMMITS_REFUSED : status;
+    return (status == 0 && report->commits_refused) || report->commit_stopped ? RUN_COMMITS_REFUSED
+                                                                              : status;
 }
 
 static json_t *usage_to_json(const struct report *report)

@@ -35,6 +35,7 @@ struct report {
     struct traffic traffic;
     struct publication publication;
     bool commits_refused; /* its own commits were not published */
+    bool commit_stopped;  /* it failed, since Writ stopped its last commit */
 };
 
 /* The status that `writ run` exits with. */

@@ -1,10 +1,12 @@
 #include "executor/publisher/attempt.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/lease/decided.h"
 #include "executor/workspace/origins.h"
-#include "git/publish/publish.h"
+#include "git/publish/foresight.h"
 
 /* The rights may change between the checks and the server's last word. */
 #define MAX_TRIES 3
@@ -149,7 +151,8 @@ static struct publication publication_of(struct publish_result *result)
     return publication;
 }
 
-struct publication publish_attempt(const struct publish_setting *setting, struct denials *denials)
+struct publication publish_attempt(const struct publish_setting *setting,
+                                   const struct side_branch *side, struct denials *denials)
 {
     for (int tries = 1;; tries++) {
         CLEANUP(denials_done) struct denials refused = {0};
@@ -158,18 +161,64 @@ struct publication publish_attempt(const struct publish_setting *setting, struct
         struct publish_authority authority = {allow_branch, allow_path, may_write, confirm, &judge};
         CLEANUP(publish_result_done) struct publish_result result = {0};
         struct error err;
-        if (worktree_publish(setting->worktree, &authority, &result, &err) == 0) {
+        if ((side ? worktree_publish_side(setting->worktree, side, &authority, &result, &err)
+                  : worktree_publish(setting->worktree, &authority, &result, &err)) == 0) {
             if (result.status == PUBLISH_REFUSED)
                 denials_add_all(denials, &refused);
             return publication_of(&result);
         }
         if (setting->lease->over) {
             CLEANUP(string_free) char *tip = worktree_unpublished_tip(setting->worktree);
-            return publish_attempt_withheld(tip);
+            return publish_attempt_withheld(side ? side->commit : tip);
         }
         if (err.code != ERR_STALE || tries == MAX_TRIES)
             return publish_attempt_failed(&err);
     }
+}
+
+static int foresee(struct worktree *worktree, const struct publish_authority *authority,
+                   const json_t *question, struct foresight *out, struct error *err)
+{
+    bool has_commits = json_object_get(question, "commits") != NULL;
+    CLEANUP(strings_done) struct strings names = {0};
+    if (json_get_strings(question, has_commits ? "commits" : "paths", REQUIRED, &names, err) < 0 ||
+        worktree_reopen(worktree, err) < 0)
+        return -1;
+    return (has_commits ? foresee_commits : foresee_paths)(worktree, authority, &names, out, err);
+}
+
+/* The judge has noted each right that it found lacking, whether or not that was the cause. */
+static void note_causes(const struct foresight *refusal, const struct denials *lacked,
+                        struct denials *out)
+{
+    const struct faults *faults = &refusal->faults;
+    if (refusal->branch)
+        denials_add(out, "branch", refusal->branch, refusal->reason, denials_any_grantable(lacked));
+    for (size_t i = 0; i < faults->count && i < MAX_DENIALS; i++) {
+        const struct fault *fault = &faults->items[i];
+        const struct denial *cause = &(struct denial){.action = "commit"};
+        for (size_t j = 0; j < lacked->count; j++)
+            if (strcmp(lacked->items[j].resource, fault->path) == 0)
+                cause = &lacked->items[j];
+        denials_add(out, cause->action, fault->path, fault->reason, cause->grantable);
+    }
+}
+
+int publish_foresee(const struct publish_setting *setting, const json_t *question, json_t **out,
+                    struct denials *denials, struct error *err)
+{
+    CLEANUP(denials_done) struct denials lacked = {0};
+    CLEANUP(strings_done) struct strings allowed = {0};
+    CLEANUP(judge_done) struct judge judge = {setting, false, &lacked, .allowed = &allowed};
+    struct publish_authority authority = {allow_branch, allow_path, .context = &judge};
+    CLEANUP(foresight_done) struct foresight foresight = {0};
+    if (foresee(setting->worktree, &authority, question, &foresight, err) < 0)
+        return -1;
+    if (foresight.forecast == FORECAST_REFUSAL)
+        note_causes(&foresight, &lacked, denials);
+    *out = json_pack("{s:b, s:o}", "doubt", foresight.forecast == FORECAST_DOUBT, "refusal",
+                     json_bytes(foresight.message));
+    return 0;
 }
 
 struct publication publish_attempt_failed(const struct error *cause)

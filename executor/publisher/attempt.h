@@ -4,7 +4,7 @@
 #include "executor/lease/lease.h"
 #include "executor/protocol/denials.h"
 #include "executor/protocol/publication.h"
-#include "git/worktree.h"
+#include "git/publish/publish.h"
 #include "policy/decide/path_judge.h"
 
 /* Borrowed. */
@@ -16,9 +16,17 @@ struct publish_setting {
     const struct path_judge *first_judge; /* the plan's, which knows where links lead */
 };
 
-/* A refusal adds its causes to `denials`. */
+/* `side` is NULL for the worktree's own branch. A refusal adds its causes to `denials`. */
 MUST_USE struct publication publish_attempt(const struct publish_setting *setting,
+                                            const struct side_branch *side,
                                             struct denials *denials);
+
+/*
+ * Answers the untrusted "commit" question of gateway/inquiry.h with the same judge, in a child that
+ * has closed its descriptors. A refusal adds its causes to `denials`.
+ */
+MUST_USE int publish_foresee(const struct publish_setting *setting, const json_t *question,
+                             json_t **out, struct denials *denials, struct error *err);
 
 MUST_USE struct publication publish_attempt_failed(const struct error *cause);
 

@@ -9,10 +9,11 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "git/publish/publish.h"
+#include "git/repo/refs.h"
 
 #define LOOK_EVERY_MS 400
 #define RETRY_MS 200
+#define MAX_SIDES 100
 
 struct publisher {
     struct publish_setting setting;
@@ -91,7 +92,7 @@ static _Noreturn void work(const struct publisher *publisher, bool publish, int 
     if (worktree_needs_refresh(setting->worktree) && worktree_refresh(setting->worktree, &err) < 0)
         attempt = publish_attempt_failed(&err);
     else if (publish)
-        attempt = publish_attempt(setting, &denials);
+        attempt = publish_attempt(setting, NULL, &denials);
     if (attempt.status == PUBLICATION_UNTRIED)
         channel_send(channel, "refreshed", NULL);
     else
@@ -140,6 +141,13 @@ void publisher_limit_looks(struct publisher *publisher, int64_t count)
     publisher->next_look_ms = 0;
 }
 
+int publisher_foresee(const void *publisher, const json_t *question, json_t **out,
+                      struct denials *denials, struct error *err)
+{
+    return publish_foresee(&((const struct publisher *)publisher)->setting, question, out, denials,
+                           err);
+}
+
 void publisher_skip(struct publisher *publisher)
 {
     if (!publisher)
@@ -182,14 +190,46 @@ void publisher_collect(struct publisher *publisher)
 
 /* Outlasts a restart of the server. */
 static struct publication attempt_patiently(const struct publisher *publisher,
-                                            struct denials *denials)
+                                            const struct side_branch *side, struct denials *denials)
 {
     for (int64_t deadline_ms = clock_steady_ms() + publisher->setting.lease->length_ms;;) {
-        struct publication attempt = publish_attempt(&publisher->setting, denials);
+        struct publication attempt = publish_attempt(&publisher->setting, side, denials);
         if (attempt.status != PUBLICATION_FAILED || attempt.code != ERR_UNREACHABLE ||
             clock_steady_ms() >= deadline_ms || caller_interrupts(publisher->caller, RETRY_MS))
             return attempt;
         publication_done(&attempt);
+    }
+}
+
+/* Only at the end, so that a branch which was made for a moment never reaches the host. */
+static void publish_sides(struct publisher *publisher, struct publication *out,
+                          struct denials *denials)
+{
+    CLEANUP(side_branches_done) struct side_branches sides = {0};
+    struct error err;
+    if (worktree_find_sides(publisher->setting.worktree, &sides, &err) < 0)
+        caller_notice(publisher->caller, "cannot look for commits on other branches: %s",
+                      err.message);
+    if (sides.count > MAX_SIDES)
+        caller_notice(publisher->caller, "%zu other branches have commits, and only %d are tried",
+                      sides.count, MAX_SIDES);
+    for (size_t i = 0; i < sides.count && i < MAX_SIDES; i++) {
+        struct publication attempt = attempt_patiently(publisher, &sides.items[i], denials);
+        if (!attempt.branch)
+            attempt.branch = xstrdup(refs_short_name(sides.items[i].name));
+        if (attempt.status == PUBLICATION_DONE)
+            caller_notice(publisher->caller,
+                          "published the branch %s, which was made in this worktree",
+                          attempt.branch);
+        else if (sides.items[i].is_news || attempt.status != PUBLICATION_PRIVATE)
+            tell_once(publisher, attempt.message);
+        if (attempt.status == PUBLICATION_PRIVATE && out->status == PUBLICATION_NOTHING) {
+            out->status = PUBLICATION_PRIVATE;
+            out->message = xstrdup(attempt.message);
+        }
+        *APPEND(out->others, out->other_count) = attempt;
+        if (attempt.status == PUBLICATION_KEPT || attempt.code == ERR_UNREACHABLE)
+            break;
     }
 }
 
@@ -202,7 +242,7 @@ bool publisher_finish(struct publisher *publisher, bool may_publish, struct publ
     CLEANUP(string_free) char *tip = worktree_unpublished_tip(publisher->setting.worktree);
     CLEANUP(publication_done) struct publication attempt = {0};
     if (may_publish)
-        attempt = attempt_patiently(publisher, denials);
+        attempt = attempt_patiently(publisher, NULL, denials);
     else if (tip)
         attempt = publish_attempt_withheld(tip);
     tell_once(publisher, attempt.message);
@@ -210,8 +250,11 @@ bool publisher_finish(struct publisher *publisher, bool may_publish, struct publ
         add_success(publisher, &attempt);
 
     bool left = publication_leaves_work(&attempt);
+    bool may_go_on = may_publish && (!left || attempt.status == PUBLICATION_REFUSED);
     bool succeeded = publisher->published.status == PUBLICATION_DONE;
     *out = take(left || !succeeded ? &attempt : &publisher->published);
+    if (may_go_on)
+        publish_sides(publisher, out, denials);
     /* Work that an earlier run left is tried again, but is no fault of this command's. */
     return left && !same(tip, publisher->inherited_tip);
 }

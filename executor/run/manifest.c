@@ -299,9 +299,15 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
     if (verified->backend->isolates && furnish(order, lease, out, err) < 0)
         return -1;
 
-    struct inquiry_setting inquiry = {
-        lease,        &verified->claims,   verified->worktree_name, &out->setting,
-        out->origins, out->egress != NULL, &verified->project};
+    struct inquiry_setting inquiry = {lease,
+                                      &verified->claims,
+                                      verified->worktree_name,
+                                      &out->setting,
+                                      out->origins,
+                                      out->egress != NULL,
+                                      &verified->project,
+                                      out->publisher ? publisher_foresee : NULL,
+                                      out->publisher};
     if (inquiries_open(&inquiry, &admitted->socket, &plan->manifest, &out->inquiries, err) < 0)
         return -1;
     struct gateway_setting gateway = {

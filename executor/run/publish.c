@@ -8,6 +8,7 @@
 #include "executor/workspace/undo.h"
 
 #define MAX_NAMED 5
+#define GIT_COMMIT_FAILED 1
 
 static void add_lacked(const struct denials *denials, struct buf *out)
 {
@@ -50,6 +51,29 @@ static void tell_lost_work(const struct caller *caller, const struct path_bounds
                   buf_text(&names), run);
 }
 
+/* To the caller, a command that fails over a commit is like one whose commits are refused. */
+static void note_stopped_commit(const struct supervised *supervised, struct published *out)
+{
+    if (supervised->ending.outcome != OUTCOME_EXITED ||
+        supervised->command->status != GIT_COMMIT_FAILED)
+        return;
+    CLEANUP(denials_done) struct denials all = {0};
+    denials_add_all(&all, &supervised->denials);
+    denials_add_all(&all, &out->denials); /* those that a session has passed on */
+    struct publication *publication = &out->publication;
+    bool has_no_other_news = publication->status == PUBLICATION_NOTHING;
+    for (const struct denial *cause = all.items; cause < all.items + all.count; cause++) {
+        out->commit_stopped |= cause->stopped_commit;
+        if (!cause->stopped_commit || !has_no_other_news)
+            continue;
+        publication->status = PUBLICATION_REFUSED;
+        if (!publication->message)
+            publication->message = xconcat("its last commit was not made: ", cause->reason);
+        if (strcmp(cause->action, "branch") != 0)
+            strings_add(&publication->paths, cause->resource);
+    }
+}
+
 struct published run_publish(const struct order *order, const struct caller *caller,
                              const struct admitted *admitted, const struct prepared *prepared,
                              const struct supervised *supervised)
@@ -63,6 +87,7 @@ struct published run_publish(const struct order *order, const struct caller *cal
     if (supervised->command && prepared->publisher) {
         out.commits_refused = publisher_finish(prepared->publisher, supervised->may_publish,
                                                &out.publication, &out.denials);
+        note_stopped_commit(supervised, &out);
         const struct lease *lease = admitted->lease;
         out.overtaken = supervised->may_publish && lease->over;
         if (out.overtaken)

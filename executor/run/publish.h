@@ -10,6 +10,7 @@ struct published {
     struct denials denials;
     struct strings lost;  /* uncommitted work that the command removed or reverted */
     bool commits_refused; /* this command's own commits are not published */
+    bool commit_stopped;  /* it failed, since Writ stopped its last commit */
     bool overtaken;       /* the server ended the run meanwhile */
     struct ending ending; /* and then why */
     bool is_surveyed;     /* for --standing */

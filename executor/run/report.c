@@ -43,6 +43,7 @@ struct report run_report(const struct stage_results *results)
         .remains = results->published->is_surveyed ? &results->published->remains : NULL,
         .traffic = egress_traffic(results->prepared->egress),
         .publication = results->published->publication,
+        .commit_stopped = results->published->commit_stopped,
         .commits_refused = results->published->commits_refused,
     };
     const struct session_client *session = results->prepared->session_client;

@@ -221,7 +221,7 @@ static void take_turn(struct watch *watch)
     if (sources[ASKS].revents)
         asks_serve(watch->asks);
     if (sources[INQUIRIES].revents)
-        inquiries_serve(prepared->inquiries, watch->asks);
+        inquiries_serve(prepared->inquiries, watch->asks, &watch->out->denials);
     if (sources[COMMANDS].revents)
         session_server_serve(prepared->session_server);
     if (sources[SESSION].revents)

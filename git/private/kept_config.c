@@ -47,7 +47,7 @@ static void keep_submodule(const struct worktree *worktree, const char *name, st
         buf_add_text(config, setting.data);
 }
 
-void kept_config_format(const struct worktree *worktree, struct buf *config)
+char *kept_config_format(const struct worktree *worktree, struct buf *config)
 {
     struct error ignored;
     CLEANUP(buf_done) struct buf old = {0};
@@ -74,4 +74,5 @@ void kept_config_format(const struct worktree *worktree, struct buf *config)
         buf_printf(config, "[core]\n\thookspath = %s\n", installed);
     else if (worktree->cache.settings.hooks_path)
         config_format(config, "core.hookspath", worktree->cache.settings.hooks_path);
+    return installed ? TAKE(installed) : xstrdup_optional(worktree->cache.settings.hooks_path);
 }

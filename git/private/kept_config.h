@@ -6,5 +6,8 @@
 
 #include "git/private/state.h"
 
-/* Appends core.hooksPath, an installer's or else the user's, and the submodules set up inside. */
-void kept_config_format(const struct worktree *worktree, struct buf *config);
+/*
+ * Appends core.hooksPath, an installer's or else the user's, and the submodules set up inside.
+ * Gives that path, or NULL.
+ */
+MUST_USE char *kept_config_format(const struct worktree *worktree, struct buf *config);

@@ -180,6 +180,24 @@ static void compare(const struct worktree *worktree, const char *current, const 
     }
 }
 
+static int save_shown(const struct worktree *worktree, const struct refs *shown, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    refs_format(&text, shown);
+    return beneath_write(worktree->state_fd, MIRROR_SHOWN, buf_span(&text), err);
+}
+
+int mirror_note_shown(const struct worktree *worktree, const char *name, const char *value,
+                      struct error *err)
+{
+    CLEANUP(refs_done) struct refs shown = {0};
+    refs_add(&shown, name, value);
+    if (refs_read_packed(worktree->state_fd, MIRROR_SHOWN, &shown, err) < 0)
+        return -1;
+    refs_sort(&shown);
+    return save_shown(worktree, &shown, err);
+}
+
 static int show_refs(const struct worktree *worktree, struct error *err)
 {
     CLEANUP(refs_done) struct refs real = {0};
@@ -199,9 +217,7 @@ static int show_refs(const struct worktree *worktree, struct error *err)
         return 0;
     if (mirror_set(worktree, &wanted, &shown, NULL, err) < 0)
         return -1;
-    CLEANUP(buf_done) struct buf text = {0};
-    refs_format(&text, &next);
-    return beneath_write(worktree->state_fd, MIRROR_SHOWN, buf_span(&text), err);
+    return save_shown(worktree, &next, err);
 }
 
 /* Until the real one changes, the private one is the worker's, which may have fetched. */

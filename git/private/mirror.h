@@ -24,6 +24,10 @@ MUST_USE int mirror_update(struct worktree *worktree, struct error *err);
 MUST_USE int mirror_set(const struct worktree *worktree, const struct refs *wanted,
                         const struct refs *expected, const char *own, struct error *err);
 
+/* For a real ref that took its value from the private one, and so is no change of the host's. */
+MUST_USE int mirror_note_shown(const struct worktree *worktree, const char *name, const char *value,
+                               struct error *err);
+
 /* Saves a private commit under refs/writ/kept/ and tells the user. `place` is where it was. */
 MUST_USE int mirror_keep(const struct worktree *worktree, const char *place, const char *commit,
                          struct error *err);

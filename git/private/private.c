@@ -10,6 +10,7 @@
 #include "git/private/hooks.h"
 #include "git/private/kept_config.h"
 #include "git/private/left_out.h"
+#include "git/private/relay_hooks.h"
 #include "git/private/settings.h"
 #include "git/repo/beneath.h"
 #include "git/repo/config.h"
@@ -19,13 +20,11 @@
 #define COPY_MAX_BYTES (512 << 20)
 #define GLOBAL_ATTRIBUTES "info/global-attributes"
 
-#define LINKED_INSIDE MANIFEST_RUNTIME "/git/dir"
-
 const char *private_inside(const struct worktree *worktree)
 {
     if (worktree->inside)
         return worktree->inside;
-    return strcmp(worktree->admin, worktree->common) == 0 ? worktree->admin : LINKED_INSIDE;
+    return strcmp(worktree->admin, worktree->common) == 0 ? worktree->admin : PRIVATE_LINKED_INSIDE;
 }
 
 /* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
@@ -71,8 +70,11 @@ static int write_config(const struct worktree *worktree, struct error *err)
     config_format(&config, "gc.auto", "0");
     config_format(&config, "maintenance.auto", "false");
     buf_add_text(&config, settings->config);
-    kept_config_format(worktree, &config);
+    CLEANUP(string_free) char *hooks_path = kept_config_format(worktree, &config);
     config_format(&config, "include.path", LEFT_OUT_CONFIG);
+    config_format(&config, "include.path", RELAY_HOOKS_CONFIG);
+    if (relay_hooks_install(worktree, hooks_path, err) < 0)
+        return -1;
     return beneath_write(worktree->private_fd, "config", buf_span(&config), err);
 }
 
@@ -120,6 +122,7 @@ static char *stamp_installed(const struct worktree *worktree)
     stamp_add_text(&stamp, beneath_has(worktree->private_fd, "refs") ? "refs" : NULL);
     for (size_t i = 0; i < COUNT(watched); i++)
         stamp_add_private(&stamp, worktree->private_fd, watched[i]);
+    relay_hooks_stamp(worktree, &stamp);
     return stamp_finish(&stamp);
 }
 
@@ -192,6 +195,7 @@ int private_mount(const struct worktree *worktree, struct manifest *manifest, st
 
     if (hooks_mount(worktree, manifest, err) < 0)
         return -1;
+    relay_hooks_mount(worktree, manifest);
     private_mount_objects(worktree, manifest);
     for (size_t i = 0; i < settings->object_stores.count; i++) {
         CLEANUP(string_free) char *lfs = store_inside(worktree, i, "lfs/objects");

@@ -4,6 +4,7 @@
 #include "git/private/state.h"
 
 #define PRIVATE_ALTERNATES "objects/info/alternates"
+#define PRIVATE_LINKED_INSIDE MANIFEST_RUNTIME "/git/dir"
 
 /*
  * Where runs see the private git directory. A main checkout's lies over the real one. A linked

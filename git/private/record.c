@@ -24,19 +24,11 @@ struct field {
     }
 
 static const struct field record_fields[] = {
-    FIELD(record, admin),
-    FIELD(record, branch),
-    FIELD(record, synced),
-    FIELD(record, intent_old),
-    FIELD(record, intent_new),
-    FIELD(record, intent_pack),
-    FIELD(record, shown_index),
-    FIELD(record, staged),
-    FIELD(record, hidden),
-    FIELD(record, skipped),
-    FIELD(record, layered),
-    FIELD(record, frozen_at),
-    {0},
+    FIELD(record, admin),       FIELD(record, branch),     FIELD(record, synced),
+    FIELD(record, intent_old),  FIELD(record, intent_new), FIELD(record, intent_pack),
+    FIELD(record, intent_side), FIELD(record, sides),      FIELD(record, shown_index),
+    FIELD(record, staged),      FIELD(record, hidden),     FIELD(record, skipped),
+    FIELD(record, layered),     FIELD(record, frozen_at),  {0},
 };
 
 static const struct field settings_fields[] = {
@@ -63,11 +55,23 @@ static const struct field settings_fields[] = {
 };
 
 static const struct field cache_fields[] = {
-    FIELD(cache, installed_stamp), FIELD(cache, shallow_stamp),  FIELD(cache, ref_directories),
-    FIELD(cache, refs_stamp),      FIELD(cache, index_stamp),    FIELD(cache, index_digest),
-    FIELD(cache, gitlinks),        FIELD(cache, hidden_stamp),   FIELD(cache, staged_stamp),
-    FIELD(cache, staged_paths),    FIELD(cache, pins_stamp),     FIELD(cache, pinned_work),
-    FIELD(cache, fetched_base),    FIELD(cache, followed_stamp), {0},
+    FIELD(cache, installed_stamp),
+    FIELD(cache, shallow_stamp),
+    FIELD(cache, ref_directories),
+    FIELD(cache, refs_stamp),
+    FIELD(cache, index_stamp),
+    FIELD(cache, index_digest),
+    FIELD(cache, gitlinks),
+    FIELD(cache, hidden_stamp),
+    FIELD(cache, staged_stamp),
+    FIELD(cache, staged_paths),
+    FIELD(cache, pins_stamp),
+    FIELD(cache, pinned_work),
+    FIELD(cache, fetched_base),
+    FIELD(cache, followed_stamp),
+    FIELD(cache, sides_stamp),
+    FIELD(cache, side_work),
+    {0},
 };
 
 static int fields_read(const struct field *field, const json_t *object, void *value,

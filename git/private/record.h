@@ -14,6 +14,9 @@ struct record {
     char *intent_old;
     char *intent_new;
     char *intent_pack;
+    char *intent_side; /* the side branch that it moves, or NULL for `branch` */
+
+    struct strings sides; /* "COMMIT NAME": the side branches, as this worktree last left them */
 
     char *frozen_at; /* the commit that frozen files are still at; "" if it is the unborn one */
 
@@ -63,7 +66,9 @@ struct cache {
     char *pins_stamp;
     char *pinned_work;
     char *fetched_base;
-    char *followed_stamp; /* in a submodule: a move of the real HEAD that could not be made */
+    char *sides_stamp;
+    struct strings side_work; /* "COMMIT NAME": the side branches with something to publish */
+    char *followed_stamp;     /* in a submodule: a move of the real HEAD that could not be made */
 };
 
 /* Each replaces *out. A missing record, and a missing or damaged cache, is the zero value. */

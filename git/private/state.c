@@ -152,6 +152,11 @@ int state_open(struct worktree *worktree, const char *writ_home, struct error *e
     if (faccessat(AT_FDCWD, worktree->private, R_OK | W_OK | X_OK, 0) < 0 &&
         chmod(worktree->private, 0700) < 0 && directory_make(worktree->private, err) < 0)
         return -1;
+    return worktree_reopen(worktree, err);
+}
+
+int worktree_reopen(struct worktree *worktree, struct error *err)
+{
     const char *const paths[] = {worktree->common, worktree->admin, worktree->private,
                                  worktree->layout.state};
     int *const fds[] = {&worktree->common_fd, &worktree->admin_fd, &worktree->private_fd,

@@ -83,6 +83,18 @@ static bool is_obeyed(const struct worktree *worktree, const char *path)
     return false;
 }
 
+int commit_check_path(const struct worktree *worktree, const struct publish_authority *authority,
+                      const char *path, struct error *err)
+{
+    if (is_obeyed(worktree, path))
+        return error_set(err, ERR_DENIED, "git on the host would run or obey it");
+    if (leak_check_path(worktree, path))
+        return error_set(err, ERR_DENIED, "%s", leak_check_path(worktree, path));
+    if (glob_path_matches(span_of("**/" MOVED_ASIDE), span_of(path)))
+        return error_set(err, ERR_DENIED, "it is a denied file that Writ 0.1.0 moved aside");
+    return authority->allow_path(authority->context, path, err);
+}
+
 static int judge_paths(struct check *check, struct error *err)
 {
     CLEANUP(strings_done) struct strings paths = {0};
@@ -93,17 +105,11 @@ static int judge_paths(struct check *check, struct error *err)
     strings_sort_unique(&paths);
     for (size_t i = 0; i < paths.count; i++) {
         const char *path = paths.items[i];
-        if (is_obeyed(check->worktree, path)) {
-            refs_add(&check->verdicts, path, "git on the host would run or obey it");
-        } else if (leak_check_path(check->worktree, path)) {
-            refs_add(&check->verdicts, path, leak_check_path(check->worktree, path));
-        } else if (glob_path_matches(span_of("**/" MOVED_ASIDE), span_of(path))) {
-            refs_add(&check->verdicts, path, "it is a denied file that Writ 0.1.0 moved aside");
-        } else if (check->authority->allow_path(check->authority->context, path, err) < 0) {
-            if (err->code != ERR_DENIED)
-                return -1;
-            refs_add(&check->verdicts, path, err->message);
-        }
+        if (commit_check_path(check->worktree, check->authority, path, err) == 0)
+            continue;
+        if (err->code != ERR_DENIED)
+            return -1;
+        refs_add(&check->verdicts, path, err->message);
     }
     return 0;
 }
@@ -202,16 +208,9 @@ int commit_check(const struct worktree *worktree, const struct quarantine *quara
     return check_gitlinks(&check, err);
 }
 
-static void explain_mending(const struct faults *faults, const struct strings *paths,
-                            struct buf *message)
+static void explain_unstaging(const struct strings *paths, struct buf *message)
 {
-    buf_add_text(message,
-                 "\n  the work is kept; to commit the rest, in a run in this worktree:\n    ");
-    if (faults->anchor)
-        buf_printf(message, "git reset --soft %.12s", faults->anchor);
-    else
-        buf_add_text(message, "git update-ref -d HEAD");
-    buf_add_text(message, " && git --literal-pathspecs reset -q --");
+    buf_add_text(message, "git --literal-pathspecs reset -q --");
     CLEANUP(buf_done) struct buf words = {0};
     for (size_t i = 0; i < paths->count && i < SHOWN_PATHS; i++) {
         buf_add_char(&words, ' ');
@@ -221,26 +220,64 @@ static void explain_mending(const struct faults *faults, const struct strings *p
     buf_printf(message, "%s && git commit", paths->count > SHOWN_PATHS ? " AND-THE-OTHERS" : "");
 }
 
-void faults_explain(const struct faults *faults, const char *tip, struct publish_result *result,
-                    struct buf *message)
+static void explain_redoing(const struct faults *faults, const struct strings *paths,
+                            struct buf *message)
+{
+    if (faults->anchor)
+        buf_printf(message, "git reset --soft %.12s && ", faults->anchor);
+    else
+        buf_add_text(message, "git update-ref -d HEAD && ");
+    explain_unstaging(paths, message);
+}
+
+/* With `is_made` false, the tip has no id that the worker has seen. */
+static void list_faults(const struct faults *faults, const char *tip, bool is_made,
+                        struct publish_result *result, struct buf *message)
 {
     for (size_t i = 0; i < faults->count; i++) {
         const struct fault *fault = &faults->items[i];
         const char *commit = fault->commit ? fault->commit : tip;
-        strings_add(&result->commits, commit);
+        bool has_id = is_made || strcmp(commit, tip) != 0;
+        if (has_id)
+            strings_add(&result->commits, commit);
         strings_add(&result->paths, fault->path);
         if (i >= SHOWN_FAULTS)
             continue;
-        buf_printf(message, "\n  %.12s changes ", commit);
+        buf_printf(message, "\n  %.12s changes ", has_id ? commit : "it");
         text_escape(message, span_of(fault->path));
         buf_add_text(message, "\n    ");
         text_escape(message, span_of(fault->reason));
     }
     if (faults->count > SHOWN_FAULTS)
-        buf_printf(message, "\n  and %zu more, which --report lists", faults->count - SHOWN_FAULTS);
+        buf_printf(message, "\n  and %zu more%s", faults->count - SHOWN_FAULTS,
+                   is_made ? ", which --report lists" : "");
     strings_sort_unique(&result->commits);
     strings_sort_unique(&result->paths);
-    explain_mending(faults, &result->paths, message);
+}
+
+void faults_explain(const struct faults *faults, const char *tip, struct publish_result *result,
+                    struct buf *message)
+{
+    list_faults(faults, tip, true, result, message);
+    buf_add_text(message,
+                 "\n  the work is kept; to commit the rest, in a run in this worktree:\n    ");
+    explain_redoing(faults, &result->paths, message);
+}
+
+void faults_explain_unmade(const struct faults *faults, const char *tip, bool is_merge,
+                           struct buf *message)
+{
+    CLEANUP(publish_result_done) struct publish_result at_fault = {0};
+    list_faults(faults, tip, false, &at_fault, message);
+    if (is_merge) {
+        buf_add_text(message, "\n  to give up the merge:\n    git merge --abort");
+        return;
+    }
+    buf_add_text(message, "\n  your changes are kept; to commit the rest, stage it and run:\n    ");
+    if (at_fault.commits.count > 0)
+        explain_redoing(faults, &at_fault.paths, message);
+    else
+        explain_unstaging(&at_fault.paths, message);
 }
 
 void faults_done(struct faults *faults)

@@ -6,6 +6,7 @@
 #include "git/private/gc.h"
 #include "git/private/pins.h"
 #include "git/private/runners.h"
+#include "git/private/sides.h"
 #include "git/private/staging.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
@@ -27,7 +28,7 @@ static bool has_landed(const struct record *record, const struct git *host, cons
                    (struct git_io){0}, &ignored) == 0;
 }
 
-static int settle(struct worktree *worktree, const struct git *host, struct error *err)
+static int settle_own(struct worktree *worktree, const struct git *host, struct error *err)
 {
     struct record *record = &worktree->record;
     CLEANUP(string_free) char *real = NULL;
@@ -42,7 +43,25 @@ static int settle(struct worktree *worktree, const struct git *host, struct erro
         if (!record->frozen_at)
             record->frozen_at = xstrdup(record->intent_old ? record->intent_old : "");
     }
+    return 0;
+}
 
+static int settle_side(struct worktree *worktree, const struct git *host, struct error *err)
+{
+    const struct record *record = &worktree->record;
+    CLEANUP(string_free) char *real = NULL;
+    if (real_refs_resolve(&worktree->checkouts, record->intent_side, &real, err) < 0)
+        return -1;
+    return has_landed(record, host, real)
+               ? sides_note(worktree, record->intent_side, record->intent_new, err)
+               : 0;
+}
+
+static int settle(struct worktree *worktree, const struct git *host, struct error *err)
+{
+    struct record *record = &worktree->record;
+    if ((record->intent_side ? settle_side : settle_own)(worktree, host, err) < 0)
+        return -1;
     if (record->intent_pack) {
         CLEANUP(string_free)
         char *keep =
@@ -52,6 +71,7 @@ static int settle(struct worktree *worktree, const struct git *host, struct erro
     string_free(&record->intent_old);
     string_free(&record->intent_new);
     string_free(&record->intent_pack);
+    string_free(&record->intent_side);
     return record_save(worktree->layout.state, record, err);
 }
 
@@ -84,13 +104,15 @@ static int store_loose(const struct git *host, const struct quarantine *quaranti
 static int move_branch(const struct worktree *worktree, const struct git *host,
                        const struct proposal *proposal, struct error *err)
 {
-    const char *branch = worktree->record.branch;
+    const char *side = worktree->record.intent_side;
+    const char *branch = side ? side : worktree->record.branch;
     CLEANUP(buf_done) struct buf commands = {0};
     if (proposal->old)
         buf_printf(&commands, "update %s %s %s\n", branch, proposal->new, proposal->old);
     else
         buf_printf(&commands, "create %s %s\n", branch, proposal->new);
-    pins_format_synced(&commands, worktree, proposal->new);
+    if (!side)
+        pins_format_synced(&commands, worktree, proposal->new);
     return git_run(host, GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin"),
                    (struct git_io){.input = buf_span(&commands)}, err);
 }
@@ -108,13 +130,15 @@ static int swap(const struct worktree *worktree, const struct git *host,
     return store_pack(host, quarantine, err) < 0 ? -1 : move_branch(worktree, host, proposal, err);
 }
 
-int intent_carry_out(struct worktree *worktree, const struct quarantine *quarantine,
-                     const struct proposal *proposal, struct error *err)
+int intent_carry_out(struct worktree *worktree, const char *side,
+                     const struct quarantine *quarantine, const struct proposal *proposal,
+                     struct error *err)
 {
     struct record *record = &worktree->record;
     optional_set(&record->intent_old, proposal->old);
     optional_set(&record->intent_new, proposal->new);
     optional_set(&record->intent_pack, quarantine->pack_name);
+    optional_set(&record->intent_side, side);
     CLEANUP(git_done) struct git host = {0};
     if (runner_host(worktree, &host, err) < 0 ||
         record_save(worktree->layout.state, record, err) < 0)
@@ -124,10 +148,12 @@ int intent_carry_out(struct worktree *worktree, const struct quarantine *quarant
     struct error later;
     if (settle(worktree, &host, &later) < 0)
         state_notice(worktree, "%s\n  the next run in this worktree will try again", later.message);
-    if (swapped == 0 || optional_equal(record->synced, proposal->new))
+    CLEANUP(string_free)
+    char *synced = side ? sides_noted(worktree, side) : xstrdup_optional(record->synced);
+    if (swapped == 0 || optional_equal(synced, proposal->new))
         return 0;
     CLEANUP(string_free) char *real = NULL;
-    if (real_refs_resolve(&worktree->checkouts, record->branch, &real, &later) == 0 &&
+    if (real_refs_resolve(&worktree->checkouts, side ? side : record->branch, &real, &later) == 0 &&
         !optional_equal(real, proposal->old))
         err->code = ERR_CONFLICT;
     return -1;

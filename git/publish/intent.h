@@ -8,10 +8,12 @@
 
 /*
  * Takes the quarantined objects in and swaps the branch from `old` to `new`. ERR_CONFLICT if it is
- * no longer at `old`. Success means that the branch has moved.
+ * no longer at `old`. Success means that the branch has moved. `side` is a side branch, or NULL for
+ * the worktree's own.
  */
-MUST_USE int intent_carry_out(struct worktree *worktree, const struct quarantine *quarantine,
-                              const struct proposal *proposal, struct error *err);
+MUST_USE int intent_carry_out(struct worktree *worktree, const char *side,
+                              const struct quarantine *quarantine, const struct proposal *proposal,
+                              struct error *err);
 
 /* Completes or forgets the recorded intent, if there is one. */
 MUST_USE int intent_settle(struct worktree *worktree, struct error *err);

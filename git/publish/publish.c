@@ -4,26 +4,20 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "git/private/base_branch.h"
+#include "base/text.h"
 #include "git/private/layout.h"
-#include "git/private/mirror.h"
-#include "git/private/pins.h"
 #include "git/private/private.h"
-#include "git/private/runners.h"
-#include "git/publish/commit_check.h"
+#include "git/private/sides.h"
 #include "git/publish/frozen_files.h"
 #include "git/publish/intent.h"
-#include "git/publish/lfs.h"
-#include "git/repo/beneath.h"
+#include "git/publish/move.h"
 #include "git/repo/optional.h"
-#include "git/repo/real_refs.h"
-
-/* Where a worker finds the commit that the host has moved its branch to. */
-#define HOST_TIP "refs/writ/host"
+#include "git/repo/refs.h"
 
 struct attempt {
     const struct publish_authority *authority;
     struct publish_result *result;
+    const struct side_branch *side;
 };
 
 /* *out stays NULL if there is nothing to publish. */
@@ -50,7 +44,7 @@ char *worktree_unpublished_tip(struct worktree *worktree)
     return tip;
 }
 
-/* Why the worker's next commits will stay private, or NULL if they will not. */
+/* Why commits on HEAD stay private, or NULL. A side branch is spoken of in its own result. */
 static char *explain_private(const struct worktree *worktree)
 {
     const struct record *record = &worktree->record;
@@ -59,7 +53,8 @@ static char *explain_private(const struct worktree *worktree)
             "a rebase is under way; nothing is published until it is finished or aborted");
     CLEANUP(head_done) struct head head = {0};
     struct error ignored;
-    if (refs_read_head(worktree->private_fd, worktree->private_fd, &head, &ignored) < 0)
+    if (refs_read_head(worktree->private_fd, worktree->private_fd, &head, &ignored) < 0 ||
+        head.branch)
         return NULL;
     if (!record->branch)
         return optional_equal(head.commit, record->synced)
@@ -68,121 +63,9 @@ static char *explain_private(const struct worktree *worktree)
                          "HEAD is detached on the host, so commits stay private\n  to publish "
                          "them, first run on the host, in %s: git switch -c BRANCH",
                          worktree->layout.root);
-    if (optional_equal(head.branch, record->branch))
-        return NULL;
-    const char *own = refs_short_name(record->branch);
-    return xasprintf("HEAD is %s%s, and only %s is published, so commits made there stay private\n"
+    return xasprintf("HEAD is detached, so commits made there stay private\n"
                      "  to publish them, in a run in this worktree: git switch -C %s",
-                     head.branch ? "on " : "detached",
-                     head.branch ? refs_short_name(head.branch) : "", own, own);
-}
-
-static int refuse_moved(const struct worktree *worktree, struct error *err)
-{
-    CLEANUP(string_free) char *real = NULL;
-    if (real_refs_resolve(&worktree->checkouts, worktree->record.branch, &real, err) < 0 ||
-        (real && mirror_write(worktree, HOST_TIP, real, err) < 0))
-        return -1;
-    return error_set(
-        err, ERR_DENIED,
-        "the host has %s the branch meanwhile\n  the next run will follow the host and "
-        "keep these commits under refs/writ/kept/%s",
-        real ? "moved" : "deleted",
-        real ? "\n  if the host only added commits, a live run can `git reset " HOST_TIP
-               "` and commit again"
-             : "");
-}
-
-/* A branch that the host has moved is published only by work that holds what the host added. */
-static int check_host_move(const struct worktree *worktree, const struct quarantine *quarantine,
-                           const struct proposal *proposal, struct error *err)
-{
-    const char *synced = worktree->record.synced;
-    if (optional_equal(proposal->old, synced))
-        return 0;
-    bool advanced = proposal->old != NULL;
-    bool taken_up = false;
-    if ((advanced && synced &&
-         quarantine_is_ancestor(quarantine, synced, proposal->old, &advanced, err) < 0) ||
-        (advanced &&
-         quarantine_is_ancestor(quarantine, proposal->old, proposal->new, &taken_up, err) < 0))
-        return -1;
-    return taken_up ? 0 : refuse_moved(worktree, err);
-}
-
-/* Moving the branch must not pull it from under somebody on the host. */
-static int check_host_idle(const struct worktree *worktree, struct error *err)
-{
-    CLEANUP(string_free) char *checked_out = checkout_branch(&worktree->checkouts, worktree->admin);
-    CLEANUP(checkouts_done) struct checkouts all = {0};
-    if (!optional_equal(checked_out, worktree->record.branch)) {
-        if (checkouts_read(worktree->repo, &all, err) < 0)
-            return -1;
-        const struct checkout *holder = checkouts_on_branch(&all, worktree->record.branch);
-        if (holder)
-            return error_set(err, ERR_DENIED, "the host has since checked it out in %s",
-                             holder->root);
-    }
-    for (const char *const *name = GIT_ARGS("MERGE_HEAD", "rebase-merge", "rebase-apply"); *name;
-         name++)
-        if (beneath_has(worktree->admin_fd, *name))
-            return error_set(err, ERR_DENIED,
-                             "a merge or rebase is under way in %s on the host; finish it first",
-                             worktree->layout.root);
-    return 0;
-}
-
-/* Fails with ERR_DENIED to refuse. */
-static int check_and_move(struct worktree *worktree, const struct attempt *attempt,
-                          struct faults *faults, struct error *err)
-{
-    const struct publish_authority *authority = attempt->authority;
-    struct publish_result *result = attempt->result;
-    CLEANUP(head_done) struct head base = {0};
-    if (authority->allow_branch(authority->context, result->branch, err) < 0 ||
-        check_host_idle(worktree, err) < 0 || base_branch_find(worktree, &base, err) < 0 ||
-        real_refs_resolve(&worktree->checkouts, worktree->record.branch, &result->old_commit, err) <
-            0)
-        return -1;
-
-    const struct proposal proposal = {result->old_commit, result->new_commit, base.commit};
-    CLEANUP(quarantine_done) struct quarantine quarantine = {.pack = -1};
-    if (quarantine_fill(worktree, &proposal, &quarantine, err) < 0 ||
-        check_host_move(worktree, &quarantine, &proposal, err) < 0 ||
-        commit_check(worktree, &quarantine, &proposal, authority, faults, err) < 0)
-        return -1;
-    if (faults->count > 0)
-        return error_set(err, ERR_DENIED, "it changes paths that this token may not commit");
-
-    const struct publish_move move = {result->branch, proposal.old, proposal.new,
-                                      &quarantine.commits};
-    if (lfs_import(worktree, &quarantine, err) < 0 ||
-        authority->confirm(authority->context, &move, err) < 0)
-        return -1;
-    if (intent_carry_out(worktree, &quarantine, &proposal, err) < 0)
-        return err->code == ERR_CONFLICT ? refuse_moved(worktree, err) : -1;
-    beneath_remove(worktree->private_fd, HOST_TIP);
-    strings_add_all(&result->commits, &quarantine.commits);
-    result->status = PUBLISH_DONE;
-    return 0;
-}
-
-static int publish_tip(struct worktree *worktree, const struct attempt *attempt, struct error *err)
-{
-    struct publish_result *result = attempt->result;
-    CLEANUP(faults_done) struct faults faults = {0};
-    if (check_and_move(worktree, attempt, &faults, err) < 0) {
-        if (err->code != ERR_DENIED)
-            return -1;
-        struct buf message = {0};
-        buf_printf(&message, "%s was not published: %s", result->branch, err->message);
-        if (faults.count > 0)
-            faults_explain(&faults, result->new_commit, result, &message);
-        result->message = buf_take(&message);
-    }
-    frozen_files_follow(worktree, attempt->authority);
-    pins_update(worktree);
-    return runner_discard_quarantine(worktree, err) < 0 ? -1 : layout_update(worktree, err);
+                     refs_short_name(record->branch));
 }
 
 static int publish_locked(struct worktree *worktree, void *argument, struct error *err)
@@ -198,7 +81,7 @@ static int publish_locked(struct worktree *worktree, void *argument, struct erro
     if (result->new_commit) {
         if (why_private)
             state_notice(worktree, "%s", why_private);
-        return publish_tip(worktree, attempt, err);
+        return move_publish(worktree, NULL, attempt->authority, result, err);
     }
     frozen_files_follow(worktree, attempt->authority);
     result->status = why_private ? PUBLISH_PRIVATE : PUBLISH_NOTHING;
@@ -212,11 +95,93 @@ int worktree_publish(struct worktree *worktree, const struct publish_authority *
     CLEANUP(publish_result_done) struct publish_result result = {0};
     if (worktree->live < 0)
         result.status = PUBLISH_NOTHING;
-    else if (state_locked(worktree, publish_locked, &(struct attempt){authority, &result}, err) < 0)
+    else if (state_locked(worktree, publish_locked, &(struct attempt){authority, &result, NULL},
+                          err) < 0)
         return -1;
     *out = result;
     result = (struct publish_result){0};
     return 0;
+}
+
+static int find_sides_locked(struct worktree *worktree, void *argument, struct error *err)
+{
+    struct side_branches *out = argument;
+    CLEANUP(strings_done) struct strings known = {0};
+    strings_add_all(&known, &worktree->cache.side_work);
+    strings_sort_unique(&known);
+    if (private_is_rebasing(worktree))
+        return 0;
+    if (sides_find_work(worktree, err) < 0)
+        return -1;
+    for (size_t i = 0; i < worktree->cache.side_work.count; i++) {
+        const char *entry = worktree->cache.side_work.items[i];
+        size_t len = strcspn(entry, " ");
+        if (entry[len])
+            *APPEND(out->items, out->count) =
+                (struct side_branch){xstrdup(entry + len + 1), xstrndup(entry, len),
+                                     !strings_sorted_contain(&known, entry)};
+    }
+    return 0;
+}
+
+int worktree_find_sides(struct worktree *worktree, struct side_branches *out, struct error *err)
+{
+    return worktree->live < 0 ? 0 : state_locked(worktree, find_sides_locked, out, err);
+}
+
+static char *explain_private_side(const struct worktree *worktree, const char *branch,
+                                  const char *reason)
+{
+    struct buf message = {0};
+    buf_printf(&message, "the commits on %s stay private\n  %s", branch, reason);
+    if (!worktree->record.branch)
+        return buf_take(&message);
+    buf_add_text(&message, "\n  to publish them, in a run in this worktree: git switch ");
+    text_shell_quote(&message, refs_short_name(worktree->record.branch));
+    buf_add_text(&message, " && git merge ");
+    text_shell_quote(&message, branch);
+    return buf_take(&message);
+}
+
+static int publish_side_locked(struct worktree *worktree, void *argument, struct error *err)
+{
+    const struct attempt *attempt = argument;
+    const struct side_branch *side = attempt->side;
+    struct publish_result *result = attempt->result;
+    result->branch = xstrdup(refs_short_name(side->name));
+    result->new_commit = xstrdup(side->commit);
+    if (intent_settle(worktree, err) < 0)
+        return -1;
+    if (move_require_side(worktree, side->name, attempt->authority, err) == 0)
+        return move_publish(worktree, side->name, attempt->authority, result, err);
+    if (err->code != ERR_DENIED)
+        return -1;
+    result->status = PUBLISH_PRIVATE;
+    result->message = explain_private_side(worktree, result->branch, err->message);
+    return 0;
+}
+
+int worktree_publish_side(struct worktree *worktree, const struct side_branch *side,
+                          const struct publish_authority *authority, struct publish_result *out,
+                          struct error *err)
+{
+    CLEANUP(publish_result_done) struct publish_result result = {0};
+    if (state_locked(worktree, publish_side_locked, &(struct attempt){authority, &result, side},
+                     err) < 0)
+        return -1;
+    *out = result;
+    result = (struct publish_result){0};
+    return 0;
+}
+
+void side_branches_done(struct side_branches *sides)
+{
+    for (size_t i = 0; i < sides->count; i++) {
+        free(sides->items[i].name);
+        free(sides->items[i].commit);
+    }
+    free(sides->items);
+    *sides = (struct side_branches){0};
 }
 
 void publish_result_done(struct publish_result *result)

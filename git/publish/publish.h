@@ -25,7 +25,7 @@ struct publish_authority {
 enum publish_status {
     PUBLISH_REFUSED, /* the work stays in the private directory */
     PUBLISH_NOTHING, /* the branch has no new commit */
-    PUBLISH_PRIVATE, /* nothing to publish, but HEAD is detached or on another branch */
+    PUBLISH_PRIVATE, /* nothing to publish, but HEAD is detached or on a private branch */
     PUBLISH_DONE,
 };
 
@@ -51,5 +51,28 @@ MUST_USE char *worktree_unpublished_tip(struct worktree *worktree);
  */
 MUST_USE int worktree_publish(struct worktree *worktree, const struct publish_authority *authority,
                               struct publish_result *out, struct error *err);
+
+/* A branch that the worker has changed beside the worktree's own. */
+struct side_branch {
+    char *name; /* in full */
+    char *commit;
+    bool is_news; /* no earlier call found it at this commit */
+};
+
+struct side_branches {
+    struct side_branch *items;
+    size_t count;
+};
+
+/* After worktree_publish: those that have something to publish. */
+MUST_USE int worktree_find_sides(struct worktree *worktree, struct side_branches *out,
+                                 struct error *err);
+
+/* As worktree_publish. PUBLISH_PRIVATE if the branch is not this token's to move. */
+MUST_USE int worktree_publish_side(struct worktree *worktree, const struct side_branch *side,
+                                   const struct publish_authority *authority,
+                                   struct publish_result *out, struct error *err);
+
+void side_branches_done(struct side_branches *sides);
 
 void publish_result_done(struct publish_result *result);

@@ -7,7 +7,7 @@ import json
 import os
 import socket
 
-from harness import write
+from harness import UNCHECKED, write
 from test_run_everyday import ASYNCIO, EVERYDAY, MULTIPROCESSING
 from test_run_guards import CONNECT_TCP, CONNECT_UNIX
 
@@ -212,6 +212,8 @@ class Conformance(Trials):
         self.sh(token, "echo 2 > src/api/api.c && git commit -qam Api", "--report", report)
         self.assertEqual(json.loads(report.read_text())["backend"], self.BACKEND)
         self.sh(token, "echo 2 > src/web/web.js && git commit -qam Web", status=123)
+        self.assertEqual(self.sh(token, "git log -1 --format=%s").stdout, "Api\n")
+        self.sh(token, UNCHECKED + "git commit -qam Web", status=123)
         self.assertEqual(self.git("log", "--format=%s", "main..writ/w"), "Api")
 
     def test_11_main_checkout(self):

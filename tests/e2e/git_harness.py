@@ -4,7 +4,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from harness import WritTest, write
+from harness import UNCHECKED, WritTest, write
 
 CURRENT_GIT = os.environ.get("WRIT_TEST_CURRENT_GIT")
 
@@ -42,9 +42,10 @@ class GitTest(WritTest):
         return self.sh(token or self.token, f"set -e; {line}", **options).stdout.rstrip("\n")
 
     def refused(self, line, token=None, **options):
-        """Runs a line whose commits must not be published, and gives standard error."""
+        """Runs a line whose commits publishing itself must refuse, and gives standard error."""
         before = self.git("for-each-ref", "refs/heads", **options)
-        result = self.sh(token or self.token, f"set -e; {line}", status=123, **options)
+        result = self.sh(token or self.token, f"set -e; {UNCHECKED}{line}", status=123, **options)
+        self.assertNotIn("this commit was not made", result.stderr)
         self.assertEqual(self.git("for-each-ref", "refs/heads", **options), before)
         return result.stderr
 

@@ -32,6 +32,9 @@ README_CHECK = """#!/bin/sh
 case $PWD in */api) echo paging >> src/api/api.c;; *) %s; sleep 600;; esac
 """
 
+# Put before a shell line so that git runs no hook, and only publishing can refuse its commits.
+UNCHECKED = """export GIT_CONFIG_PARAMETERS="'core.hookspath=/dev/null'"; """
+
 GITCONFIG = """\
 [user]
 \tname = Test

@@ -1,6 +1,6 @@
 """Whose a file is: the user's secrets are hidden, and fixtures and a worker's own are not."""
 from files_harness import FilesTest, OnBubblewrap, OnLandlock
-from harness import unread, write
+from harness import UNCHECKED, unread, write
 
 SECRETS = (".env", ".env.staging", ".npmrc", "id_rsa", "k.pem", "infra/terraform.tfstate", ".envrc")
 
@@ -80,7 +80,7 @@ class Secrets(FilesTest):
             "touch app/pyvenv.cfg; echo vendor >> .gitignore",
             "mkdir -p node_modules; mv app node_modules/",
             "git update-index --add --cacheinfo 100644,$(git hash-object -w README.md),app/.env",
-            "git commit -qm Claim",
+            UNCHECKED + "git commit -qm Claim",
         ):
             with self.subTest(line):
                 self.sh(token, line, status=None)

@@ -107,8 +107,8 @@ class Nested(PlacedTest):
                               "git -C lib rev-parse --absolute-git-dir; git status -s").split()
         self.assertEqual(len(places), 3)
         if self.BACKEND != "landlock":
-            self.assertEqual(places, ["/run/writ/git/dir" + rest
-                                      for rest in ("", "/hooks", "/modules/lib")])
+            self.assertEqual(places, ["/run/writ/git/" + rest
+                                      for rest in ("dir", "writ-hooks", "dir/modules/lib")])
             self.assertNotIn(f" {self.repo}/", self.quietly("cut -d' ' -f1,5 /proc/self/mountinfo"))
 
     def test_the_users_clone_keeps_its_password_and_its_history(self):

@@ -1,7 +1,7 @@
 """Files with a secret's name: tracked ones are ordinary, and the user's are never published."""
 from git_harness import plant
 from git_places import PlacedTest, variants
-from harness import write
+from harness import UNCHECKED, write
 
 ADD_ALL = "git add -A; git commit -qm All"
 
@@ -36,7 +36,7 @@ class SecretNames(PlacedTest):
     def test_nor_is_one_that_git_added_before_it_was_hidden(self):
         shell = self.begin()
         write(self.tree / ".env", "hunter2\n")
-        self.say(shell, plant(".env", "hunter2"))
+        self.say(shell, UNCHECKED + plant(".env", "hunter2"))
         self.assertIn(".env", self.finish(shell, status=123).stderr)
         self.assertEqual(self.own_paths(), [])
 

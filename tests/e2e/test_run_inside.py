@@ -3,7 +3,7 @@ import json
 import re
 import socket
 
-from harness import BIN, WritTest, write
+from harness import BIN, UNCHECKED, WritTest, write
 from processes import descendants
 from test_run_guards import CONNECT_TCP
 
@@ -144,7 +144,8 @@ class AskTest(WritTest):
         self.assertIn(f"writ approvals approve {ask}", result.stderr)
 
     def test_a_granted_commit_is_published_and_a_denied_one_is_not(self):
-        line = "echo x >> README.md; git commit -qam Docs; writ ask commit:README.md; echo $?"
+        line = (f"{UNCHECKED}echo x >> README.md; git commit -qam Docs; "
+                "writ ask commit:README.md; echo $?")
         run, ask = self.asking(line)
         self.writ("approvals", "deny", ask, "--reason", "not yours")
         result = self.finish(run, 123)

@@ -1,10 +1,12 @@
 """A live run ends, freezes or goes on as its token, the policy and the server do."""
+import contextlib
 import json
 import os
+import select
 import signal
 
-from harness import WritTest, unread
-from processes import Tree
+from harness import UNCHECKED, WritTest, unread
+from processes import Tree, descendants
 
 # Three children that try to outlive the run. Each reports in before `ready`.
 STUBBORN = """
@@ -86,6 +88,35 @@ class EndingTest(SupervisionTest):
         os.kill(tree.supervisor, signal.SIGKILL)
         self.ends(front, "abandoned", "supervisor")
         self.wait_until(lambda: not tree.alive(), "the tree is dead")
+
+    def signal_all(self, front, number):
+        handles = [os.pidfd_open(pid) for pid in (front.pid, *descendants(front.pid))]
+        for handle in handles:
+            self.addCleanup(os.close, handle)
+            with contextlib.suppress(ProcessLookupError):
+                signal.pidfd_send_signal(handle, number)
+        if number == signal.SIGKILL:
+            self.wait_until(lambda: len(select.select(handles, [], [], 0)[0]) == len(handles),
+                            "all are dead")
+
+    def test_a_run_whose_every_process_is_killed_ends_and_frees_its_paths(self):
+        flags = "--as", "w", "--worktree", "w", "--own", "src/**"
+        token = self.mint("other")
+        bystander = self.start(token, WAIT)
+        front = self.start(None, WAIT, *flags)
+        self.signal_all(front, signal.SIGSTOP)
+        self.assertIn("--own overlaps", self.sh(None, "true", *flags, status=None).stderr)
+        self.signal_all(front, signal.SIGKILL)
+        self.sh(None, "echo x > src/x && git add src && git commit -qm Again", *flags)
+        self.assertEqual(self.git("log", "-1", "--format=%s", "writ/w"), "Again")
+        self.assertEqual([run["actor"] for run in self.writ_json("ps")["runs"]], ["other"])
+
+        self.signal_all(bystander, signal.SIGSTOP)
+        self.signal_all(bystander, signal.SIGKILL)
+        self.assertEqual(self.writ_json("ps")["runs"], [])
+        self.assertEqual(len(self.writ("audit", "--kind", "run.lost", "--json").stdout.split(
+            '"run.lost"')), 3)
+        self.sh(token, "true")
 
     def test_a_timeout_ends_the_run_and_publishes_its_commits(self):
         token = self.mint("worker", "--worktree", "w")
@@ -201,7 +232,7 @@ class LostServerTest(SupervisionTest):
 
 
 class PublishingTest(SupervisionTest):
-    EDIT = "echo 2 >> src/web/web.js && git commit -qam Web"
+    EDIT = UNCHECKED + "echo 2 >> src/web/web.js && git commit -qam Web"
 
     def test_a_refused_commit_is_123_and_later_runs_are_not_blamed(self):
         token = self.mint("worker", "--worktree", "w", "--own", "src/api/**")
@@ -219,7 +250,7 @@ class PublishingTest(SupervisionTest):
         self.assertEqual(self.git("rev-list", "--count", "main..writ/w"), "0")
 
     def test_a_path_that_may_not_be_written_is_not_published(self):
-        line = (
+        line = UNCHECKED + (
             "git update-index --cacheinfo 100644,$(git rev-parse :README.md),src/web/web.js && "
             "git commit -qm Sideways"
         )

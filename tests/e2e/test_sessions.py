@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from files_harness import FilesTest, OnBubblewrap, OnLandlock
-from harness import write
+from harness import UNCHECKED, write
 from processes import children, pids_with
 from test_files_unwatched import OUTER
 from workspace_harness import PACKAGES
@@ -411,6 +411,7 @@ class Approvals(SessionTest):
         blob = "$(echo unasked | git hash-object -w --stdin)"
         self.within(f"git update-index --cacheinfo 100644,{blob},README.md; git commit -qm Unasked",
                     status=123)
+        self.within(UNCHECKED + "git commit -qm Unasked", status=123)
         self.assertEqual(self.git("show", "writ/w:README.md"), "readme\nmore")
 
     def test_an_ask_is_withdrawn_with_its_command(self):

@@ -1,0 +1,124 @@
+#include "git/publish/foresight.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "git/keyed/filter.h"
+#include "git/private/private.h"
+#include "git/private/settings.h"
+#include "git/publish/intent.h"
+#include "git/publish/move.h"
+#include "git/repo/beneath.h"
+#include "git/repo/optional.h"
+#include "git/repo/refs.h"
+
+#define NOT_MADE "refused: this commit was not made, since it could not be published"
+
+struct question {
+    const struct publish_authority *authority;
+    const struct strings *commits;
+    struct foresight *out;
+};
+
+static int refuse_branch(const char *branch, struct foresight *out, struct error *err)
+{
+    if (err->code != ERR_DENIED)
+        return -1;
+    struct buf message = {0};
+    buf_add_text(&message, NOT_MADE " on ");
+    text_escape(&message, span_of(refs_short_name(branch)));
+    buf_add_text(&message, "\n  ");
+    text_escape(&message, span_of(err->message));
+    buf_add_text(&message, "\n  your changes are kept; commit them on a branch that may be "
+                           "published, as after:\n    git switch -c writ/NAME");
+    out->forecast = FORECAST_REFUSAL;
+    out->branch = xstrdup(refs_short_name(branch));
+    out->reason = xstrdup(err->message);
+    out->message = buf_take(&message);
+    return 0;
+}
+
+/* Leaves the forecast in doubt if the branch may be published. *side is as in move.h. */
+static int foresee_branch(const struct worktree *worktree,
+                          const struct publish_authority *authority, char **side,
+                          struct foresight *out, struct error *err)
+{
+    CLEANUP(head_done) struct head head = {0};
+    if (refs_read_head(worktree->private_fd, worktree->private_fd, &head, err) < 0)
+        return -1;
+    if (!head.branch || private_is_rebasing(worktree))
+        return 0;
+    bool is_own = optional_equal(head.branch, worktree->record.branch);
+    if (!is_own && move_require_side(worktree, head.branch, authority, err) < 0)
+        return err->code == ERR_DENIED ? 0 : -1;
+    if (is_own &&
+        authority->allow_branch(authority->context, refs_short_name(head.branch), err) < 0)
+        return refuse_branch(head.branch, out, err);
+    *side = is_own ? NULL : TAKE(head.branch);
+    out->forecast = FORECAST_DOUBT;
+    return 0;
+}
+
+int foresee_paths(struct worktree *worktree, const struct publish_authority *authority,
+                  const struct strings *paths, struct foresight *out, struct error *err)
+{
+    CLEANUP(string_free) char *side = NULL;
+    cache_load(worktree->layout.state, &worktree->cache);
+    if (record_load(worktree->layout.state, &worktree->record, err) < 0 ||
+        foresee_branch(worktree, authority, &side, out, err) < 0)
+        return -1;
+    if (out->forecast != FORECAST_DOUBT || keyed_any_locked_or_not(worktree))
+        return 0;
+    for (size_t i = 0; i < paths->count; i++)
+        if (commit_check_path(worktree, authority, paths->items[i], err) < 0)
+            return err->code == ERR_DENIED ? 0 : -1;
+    out->forecast = FORECAST_PASS;
+    return 0;
+}
+
+static int foresee_locked(struct worktree *worktree, void *argument, struct error *err)
+{
+    const struct question *question = argument;
+    struct foresight *out = question->out;
+    CLEANUP(string_free) char *side = NULL;
+    if (settings_update(worktree, err) < 0 || intent_settle(worktree, err) < 0 ||
+        foresee_branch(worktree, question->authority, &side, out, err) < 0)
+        return -1;
+    if (out->forecast != FORECAST_DOUBT)
+        return 0;
+
+    out->forecast = FORECAST_PASS;
+    for (size_t i = question->commits->count; i-- > 0;) {
+        faults_done(&out->faults);
+        if (move_rehearse(worktree, side, question->commits->items[i], question->authority,
+                          &out->faults, err) < 0)
+            return err->code == ERR_DENIED ? 0 : -1;
+        if (out->faults.count == 0)
+            return 0;
+    }
+    struct buf message = {0};
+    buf_add_text(&message, NOT_MADE);
+    faults_explain_unmade(&out->faults, question->commits->items[0],
+                          beneath_has(worktree->private_fd, "MERGE_HEAD"), &message);
+    out->forecast = FORECAST_REFUSAL;
+    out->message = buf_take(&message);
+    return 0;
+}
+
+int foresee_commits(struct worktree *worktree, const struct publish_authority *authority,
+                    const struct strings *commits, struct foresight *out, struct error *err)
+{
+    bool are_ids = commits->count == 1 || commits->count == 2;
+    for (size_t i = 0; are_ids && i < commits->count; i++)
+        are_ids = refs_is_object_id(span_of(commits->items[i]));
+    if (!are_ids)
+        return error_set(err, ERR_USAGE, "\"commits\" must be one or two commit ids");
+    return state_locked(worktree, foresee_locked, &(struct question){authority, commits, out}, err);
+}
+
+void foresight_done(struct foresight *foresight)
+{
+    string_free(&foresight->message);
+    string_free(&foresight->branch);
+    string_free(&foresight->reason);
+    faults_done(&foresight->faults);
+}
