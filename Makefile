@@ -207,6 +207,7 @@ clean:
 
 include deploy/install.mk
 include tests/fuzz/fuzz.mk
+include tests/kernels/kernels.mk
 include tests/strength/strength.mk
 include tests/strength/tsan.mk
 

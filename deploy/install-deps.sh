@@ -4,7 +4,7 @@ set -eu
 
 usage() {
     echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test," >&2
-    echo "fuzz, coverage, mutants or bench" >&2
+    echo "fuzz, coverage, mutants, kernels or bench" >&2
     exit 2
 }
 
@@ -26,6 +26,8 @@ packages_of() {
     fuzz) echo clang libclang-rt-dev ;;
     coverage) echo clang llvm libclang-rt-dev ;;
     mutants) echo iproute2 ;;
+    kernels) echo qemu-system-x86 cpio kmod e2fsprogs systemd dbus dbus-user-session python3 \
+        procps bubblewrap curl strace ;;
     bench) echo socat ripgrep wrk time openssl python3 bubblewrap ;;
     *) usage ;;
     esac
