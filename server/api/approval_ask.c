@@ -234,8 +234,14 @@ static int pose_right(struct call *call, const struct asker *asker, bool writing
     struct decision decision;
     if (right_ask_decide(call->server->state.policy, asker->entry,
                          asker->run ? asker->run->repo : NULL, asker->judge.chain.project, text,
-                         &decision, err) < 0)
+                         &decision, err) < 0) {
+        /* A lease names no token, and the audit log keeps only a refusal that has one. */
+        if (!call->token) {
+            call->token = xstrdup(asker->entry->row.id);
+            call->actor = xstrdup(asker->entry->row.actor);
+        }
         return -1;
+    }
 
     CLEANUP(approval_free) struct approval *queued = NULL;
     if (decision.effect == EFFECT_ASK) {

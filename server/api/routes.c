@@ -99,7 +99,7 @@ static const struct route routes[] = {
                     "backend", "sandboxed", "ttl_seconds", "approval", "keep", "withdraw",
                     "right", "justification", "root", "personal", "obeyed", "project")},
     {"POST", "/v1/runs/*/approvals", ACCESS_LEASE, .read = approvals_ask,
-     .write = approvals_ask_write, .alone = true,
+     .write = approvals_ask_write, .alone = true, .refusal = "approval.refused",
      .fields = LIST("action", "resource", "command", "directory", "ttl_seconds", "approval", "keep",
                     "withdraw", "right", "justification", "personal", "obeyed")},
     {"GET", "/v1/approvals", ACCESS_TOKEN, .read = approvals_list,
