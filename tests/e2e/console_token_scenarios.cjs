@@ -28,7 +28,8 @@ async function panel({ page, dialog, see, press, visit, row }) {
   const aside = page.getByRole("complementary");
   const part = (name) => aside.getByRole("region", { name });
   const lead = mint("lead", ["--allow", "delegate:*", "--allow", "net:example.com"]);
-  const web = mint("web", ["--worktree", "web", "--own", "src/web", "--ask", "exec:date"], lead);
+  const rights = ["--own", "src/web", "--ask", "exec:date", "--deny", "write:src/api"];
+  const web = mint("web", ["--worktree", "web", ...rights], lead);
   await row("web").click();
   await see("No commits.", part("Published"));
 
@@ -60,6 +61,26 @@ async function panel({ page, dialog, see, press, visit, row }) {
   await aside.getByLabel("How long").selectOption("always");
   await press("Approve");
   assert.equal(await dated.status, 0);
+
+  await see("Nothing on record.", part("Refused"));
+  const stray = "touch src/api/new.c; echo x >> README.md; git commit -qanm Stray";
+  await start(web, stray, ["--worktree", "web"]).status;
+  await see("commit:README.md", part("Refused"));
+  await see("web's token denies write:src/api", part("Refused"));
+  await start(web, "true", ["--worktree", "api"]).status;
+  await see(/worktree.*api/, part("Refused"));
+  await start(web, "writ ask admin:keys", ["--worktree", "web"]).status;
+  await see("admin:keys", part("Refused"));
+  const denied = start(web, "writ ask worktree:api", ["--worktree", "web"]);
+  await aside.getByLabel("Reason").fill("keep to your own");
+  await press("Deny");
+  await see(/denied it: keep to your own/, part("Refused"));
+  await denied.status;
+  await see("3 times", part("Refused").getByRole("listitem").filter({ hasText: "README.md" }));
+  await row("lead").click();
+  await part("Refused").getByRole("link", { name: "web" }).first().click();
+  await part("Refused").scrollIntoViewIfNeeded();
+  await see("commit:README.md", part("Refused"));
 
   writ(["token", "revoke", "--actor", "lead", "--reason", "off the rails"]);
   await see(/It ended when lead was revoked by \w+ \(off the rails\)/, aside);
@@ -262,7 +283,7 @@ async function tree({ page, url, dialog, see, press, visit, row }) {
   }
   await caller(url)("approvals", barred, { right: "net:example.com" });
   await row(names[0]).click();
-  await see("No commits.", aside);
+  await see("net:example.com", aside.getByRole("region", { name: "Refused" }));
   for (const each of await aside.locator("> *").all())
     assert.ok(await each.evaluate((element) => element.scrollWidth <= element.clientWidth));
   await press("Close", aside);

@@ -27,7 +27,7 @@ export function openDialog(title, body, choice) {
       dialog.close();
     } catch (error) {
       fill(dismiss, "Cancel");
-      if (dialog.open) fill(problem, failure(error));
+      if (dialog.open) fill(problem, failure(error)).scrollIntoView();
       else report(Promise.reject(error));
     }
   }

@@ -10,7 +10,7 @@ import { may } from "./session.js";
 import { count } from "./text.js";
 import { stopwatch } from "./time.js";
 import { tokenLink } from "./token_facts.js";
-import { button, failure, listing, section } from "./widgets.js";
+import { button, failure, listing, section, sectionNote } from "./widgets.js";
 
 /**
  * The token's own items in full, and a line for each of its descendants'.
@@ -31,7 +31,7 @@ function liveSection(id, signal, { title, none, all, card, line }) {
     fillKeyed(cards, own, card);
     fillParts(rest, [
       below.length > 0 && [below, () => listing(below, draw, below.length, opened)],
-      own.length + below.length === 0 && [words, () => h("small", "", words)],
+      own.length + below.length === 0 && [words, () => sectionNote(words)],
     ]);
   });
   return section(title, cards, rest);
@@ -56,7 +56,13 @@ const runCard = (run) =>
     h(
       "div",
       "spread",
-      h("small", "", stopwatch(run.started_at), ` · ${run.backend} · worktree ${run.worktree}`),
+      h(
+        "small",
+        "",
+        stopwatch(run.started_at),
+        ` · ${run.backend} · `,
+        run.worktree === "." ? "main checkout" : `worktree ${run.worktree}`,
+      ),
       runBadge(run),
       button("Stop…", () => confirmStop(run), "quiet"),
     ),
@@ -80,10 +86,10 @@ export function published(id, signal) {
 
   /** @param {Published} reply */
   function list({ commits, more_commits: more }) {
-    if (commits.length === 0) return h("small", "", "No commits.");
-    const words = `${more ? "The first " : ""}${count(commits.length, "commit")}, newest first`;
+    if (commits.length === 0) return sectionNote("No commits.");
+    const words = `${more ? "The first " : ""}${count(commits.length, "commit")}`;
     const lines = listing(commits.toReversed(), commitLine, commits.length, opened);
-    return h("div", "", h("small", "", words), lines);
+    return h("div", "", h("small", "", words, commits.length > 1 && ", newest first"), lines);
   }
 
   const load = paced(async () => {
@@ -97,7 +103,7 @@ export function published(id, signal) {
       failed = true;
     }
   }, 1000);
-  fillParts(content, [["", () => h("small", "", "Loading…")]]);
+  fillParts(content, [["", () => sectionNote("Loading…")]]);
   watch("publish", signal, load);
   watch("model", signal, () => failed && load());
   return section("Published", content);

@@ -9,6 +9,7 @@ import { rightsOf } from "./rights.js";
 import { href } from "./router.js";
 import { published, running, waiting } from "./token_activity.js";
 import { ending, rights, summary } from "./token_facts.js";
+import { refused } from "./token_refusals.js";
 import { badge, button, failure, iconButton } from "./widgets.js";
 
 const TONES = /** @type {const} */ ({ live: "allow", revoked: "deny", expired: "plain" });
@@ -51,6 +52,7 @@ function contents(id, close, signal) {
       ["waiting", () => waiting(id, signal)],
       ["running", () => running(id, signal)],
       ["published", () => published(id, signal)],
+      ["refused", () => refused(id, signal)],
       [[shown, model.loaded], () => summary(shown)],
       [rightsOf(shown), () => rights(shown)],
     ]);

@@ -132,6 +132,9 @@ export function listing(items, draw, total = items.length, memory = {}) {
 export const section = (title, ...children) =>
   h("section", { "aria-label": title }, h("h3", "", title), children);
 
+/** @param {string} words stand beside a section's title, if they are all that it has */
+export const sectionNote = (words) => h("small", "note", words);
+
 /** @param {string} title @param {Child} summary @param {Child[]} actions */
 export const heading = (title, summary, ...actions) =>
   h(
