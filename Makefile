@@ -43,7 +43,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
 
 .PHONY: all demo npm-packages programs test test-long unit e2e sanitize sanitize-build lint format bench clean
-.PHONY: test-programs soak freeze old-headers
+.PHONY: test-programs test-firefox soak freeze old-headers
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -137,6 +137,10 @@ test: test-programs
 
 test-long: test-programs
 	@$(MAKE) e2e T='$(LONG_TESTS)'
+
+test-firefox: test-programs
+	@deploy/install-deps.sh firefox
+	@$(MAKE) e2e T=console_firefox
 
 unit: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done

@@ -4,7 +4,7 @@ set -eu
 
 usage() {
     echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test," >&2
-    echo "fuzz, coverage, mutants, kernels or bench" >&2
+    echo "fuzz, coverage, firefox, mutants, kernels or bench" >&2
     exit 2
 }
 
@@ -29,6 +29,7 @@ packages_of() {
     kernels) echo qemu-system-x86 cpio kmod e2fsprogs systemd dbus dbus-user-session python3 \
         procps bubblewrap curl strace ;;
     bench) echo socat ripgrep wrk time openssl python3 bubblewrap ;;
+    firefox) echo firefox-esr ;;
     *) usage ;;
     esac
 }

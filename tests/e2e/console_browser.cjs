@@ -1,5 +1,4 @@
 // What the console's scenarios share: a signed-in page in a browser, and `writ` beside it.
-const assert = require("node:assert/strict");
 const { execFileSync, spawn } = require("node:child_process");
 const { once } = require("node:events");
 const { chromium, firefox } = require("playwright-core");
@@ -63,30 +62,23 @@ async function inBrowser(scenario) {
   // The tests' authority is in no browser's store.
   const context = await browser.newContext({ ignoreHTTPSErrors: protocol === "https:" });
   context.setDefaultTimeout(750 * PATIENCE_S);
-  const faults = [];
+  let fault;
+  const faulty = new Promise((_, reject) => (fault = (what) => reject(new Error(what))));
 
   async function openTab(address) {
     const page = await context.newPage();
-    page.on("pageerror", (error) => faults.push(error.stack));
-    page.on("console", (line) => /Content.Security/.test(line.text()) && faults.push(line.text()));
-    page.on(
-      "request",
-      (asked) => new URL(asked.url()).origin === origin || faults.push(asked.url()),
-    );
-    page.on(
-      "response",
-      (reply) => reply.ok() || /\/v1\//.test(reply.url()) || faults.push(reply.url()),
-    );
+    page.on("pageerror", (error) => fault(error.stack));
+    page.on("console", (line) => /Content.Security/.test(line.text()) && fault(line.text()));
+    page.on("request", (asked) => new URL(asked.url()).origin === origin || fault(asked.url()));
+    page.on("response", (reply) => reply.ok() || /\/v1\//.test(reply.url()) || fault(reply.url()));
     await page.goto(address);
     return helpers(page);
   }
 
-  const first = await openTab(url);
   try {
-    await scenario({ ...first, url, openTab });
-    assert.deepEqual(faults, []);
+    await Promise.race([faulty, openTab(url).then((tab) => scenario({ ...tab, url, openTab }))]);
   } catch (error) {
-    console.error(error, faults, await first.page.locator("body").innerText());
+    console.error(error, await context.pages()[0].locator("body").innerText());
     process.exitCode = 1;
   }
   await browser.close();
