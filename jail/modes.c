@@ -52,7 +52,8 @@ static int open_root(struct jail *jail, struct error *err)
 static int confine_rest(const struct jail *jail, struct error *err)
 {
     if (process_drop_capabilities(err) < 0 ||
-        (jail->rules >= 0 && landlock_enforce(jail->rules, err) < 0))
+        (jail->rules >= 0 && landlock_enforce(jail->rules, err) < 0) ||
+        seccomp_limit_sockets(jail->manifest.unix_sockets, err) < 0)
         return -1;
     return seccomp_complete(err);
 }

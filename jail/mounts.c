@@ -158,7 +158,7 @@ static int add_proc_and_devices(const struct mounts *mounts, struct error *err)
 int mounts_begin(struct mounts *mounts, int rules, struct error *err)
 {
     CLEANUP(fd_close) int host = open_without_links(AT_FDCWD, "/");
-    int root = new_tmpfs("755");
+    int root = host < 0 ? -1 : new_tmpfs("755");
     *mounts = (struct mounts){.rules = rules, .root = root};
     if (root < 0 || syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         mount_attach(root, host) < 0)

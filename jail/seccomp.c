@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/landlock_abi.h"
 #include "seccomp_filter.inc"
 
 static int install(const struct sock_filter *instructions, unsigned short count, struct error *err)
@@ -29,4 +30,13 @@ int seccomp_begin(struct error *err)
 int seccomp_complete(struct error *err)
 {
     return install(mount_filter, COUNT(mount_filter), err);
+}
+
+int seccomp_limit_sockets(enum unix_sockets allowed, struct error *err)
+{
+    if (allowed == UNIX_SOCKETS_ALL || landlock_abi() >= LANDLOCK_ABI_SOCKETS)
+        return 0;
+    return allowed == UNIX_SOCKETS_PAIRS
+               ? install(pairs_filter, COUNT(pairs_filter), err)
+               : install(connecting_filter, COUNT(connecting_filter), err);
 }

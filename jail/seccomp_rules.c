@@ -175,6 +175,34 @@ static void add_checks(struct filter *filter)
     add_check(filter, seccomp_syscall_resolve_name("socketpair"), pair, COUNT(pair));
 }
 
+/* `connecting` is the verdict on a new Unix socket that must connect before it can send. */
+static void add_unix_checks(struct filter *filter, enum verdict connecting)
+{
+    const char *calls[] = {"socket", "socketpair"};
+    const enum verdict verdicts[] = {connecting, ALLOWED};
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        const struct step kind[] = {
+            load_argument(0),
+            jump(BPF_JEQ, AF_UNIX, GO_ON, ALLOWED),
+            load_argument(1),
+            {BPF_ALU | BPF_AND | BPF_K, ~(uint32_t)(SOCK_CLOEXEC | SOCK_NONBLOCK), GO_ON, GO_ON},
+            jump(BPF_JEQ, SOCK_STREAM, verdicts[i], GO_ON),
+            jump(BPF_JEQ, SOCK_SEQPACKET, verdicts[i], REFUSED),
+        };
+        add_check(filter, seccomp_syscall_resolve_name(calls[i]), kind, COUNT(kind));
+    }
+}
+
+static void add_connecting_checks(struct filter *filter)
+{
+    add_unix_checks(filter, ALLOWED);
+}
+
+static void add_pairs_checks(struct filter *filter)
+{
+    add_unix_checks(filter, REFUSED);
+}
+
 static void judge(enum verdict verdicts[CALLS_MAX], enum verdict verdict, const char *names)
 {
     for (const char *end; (end = strchr(names, ' ')); names = end + 1) {
@@ -202,14 +230,15 @@ static unsigned distance(const struct filter *filter, unsigned from, unsigned ta
     return target >= GO_ON ? target - GO_ON : filter->count + target - from - 1;
 }
 
-static void print(const char *name, const enum verdict verdicts[CALLS_MAX + 1], bool with_checks)
+static void print(const char *name, const enum verdict verdicts[CALLS_MAX + 1],
+                  void (*checks)(struct filter *))
 {
     struct filter filter = {0};
     add(&filter, load(offsetof(struct seccomp_data, arch)));
     add(&filter, jump(BPF_JEQ, seccomp_arch_native(), GO_ON, UNKNOWN));
     add(&filter, load(offsetof(struct seccomp_data, nr)));
-    if (with_checks)
-        add_checks(&filter);
+    if (checks)
+        checks(&filter);
     add_ranges(&filter, verdicts);
 
     printf("static const struct sock_filter %s[] = {\n", name);
@@ -229,12 +258,14 @@ int main(void)
     judge(verdicts, ALLOWED, allowed);
     judge(verdicts, REFUSED, refused);
     judge(verdicts, ALLOWED, for_mounting);
-    print("main_filter", verdicts, true);
+    print("main_filter", verdicts, add_checks);
 
     for (size_t call = 0; call < CALLS_MAX; call++)
         verdicts[call] = ALLOWED;
+    print("connecting_filter", verdicts, add_connecting_checks);
+    print("pairs_filter", verdicts, add_pairs_checks);
     judge(verdicts, REFUSED, for_mounting);
-    print("mount_filter", verdicts, false);
+    print("mount_filter", verdicts, NULL);
 
     if (fflush(stdout) != 0)
         fail("cannot print");

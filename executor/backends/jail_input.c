@@ -50,6 +50,7 @@ struct jail_manifest jail_input_begin(const struct sandbox_spec *spec)
         .directory = xstrdup_optional(manifest->directory),
         .limits = {limits->memory_bytes, limits->pids, limits->cpu_millis},
         .term = spec->term,
+        .unix_sockets = manifest->unix_sockets,
         .trap_required = manifest->trap_required,
         .pauses = spec->on_pause != NULL,
     };

@@ -23,17 +23,31 @@
 
 #define STATUS_MAX_BYTES 65536
 
-/* A filter around us may have the one listener that the kernel allows. Only a try can tell. */
-static bool can_listen(void)
+/* A sandbox around us may refuse these. */
+static bool can_inspect_self(void)
 {
-    int mode = prctl(PR_GET_SECCOMP);
-    if (mode <= 0)
-        return mode == 0;
-    const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    char byte = 0;
+    struct iovec place = {&byte, 1};
+    int self = pid_open(getpid());
+    return process_vm_readv(getpid(), &place, 1, &place, 1, 0) == 1 &&
+           syscall(SYS_pidfd_getfd, self, self, 0) >= 0;
+}
+
+/*
+ * A filter around us may have the one listener that the kernel allows, and a kernel without the
+ * Landlock of Linux 5.19 may lack its listener too. Only a try can tell.
+ */
+static bool can_listen(bool must_inspect)
+{
+    int abi = 0;
     struct error ignored;
+    if (prctl(PR_GET_SECCOMP) == 0 && landlock_probe(&abi, &ignored) == 0)
+        return true;
+    const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     pid_t pid = fork();
     if (pid == 0)
-        _exit(process_set_trap((struct span){(const char *)&allow, sizeof(allow)}, &ignored) < 0);
+        _exit(process_set_trap((struct span){(const char *)&allow, sizeof(allow)}, &ignored) < 0 ||
+              (must_inspect && !can_inspect_self()));
     int status = -1;
     while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
@@ -48,12 +62,16 @@ static int ptrace_scope(void)
     return fd >= 0 && read(fd, &digit, 1) != 1 ? INT_MAX : digit - '0';
 }
 
+bool trap_can_serve(bool has_capability)
+{
+    return ptrace_scope() < (has_capability ? 3 : 2) && can_listen(has_capability);
+}
+
 bool trap_can_guard(bool has_capability)
 {
     int abi = 0;
     struct error ignored;
-    return landlock_probe(&abi, &ignored) == 0 && ptrace_scope() < (has_capability ? 3 : 2) &&
-           can_listen();
+    return landlock_probe(&abi, &ignored) == 0 && trap_can_serve(has_capability);
 }
 
 struct trapped trap_describe(uint64_t id, pid_t thread, int number, const uint64_t arguments[])
@@ -99,6 +117,25 @@ void trap_release(int trap, uint64_t id)
 {
     struct seccomp_notif_resp response = {.id = id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     ioctl(trap, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+bool trap_let_through(int trap, const struct trapped *call)
+{
+    if (!call->is_walled) {
+        trap_release(trap, call->id);
+        return true;
+    }
+    struct sockaddr_storage address = {0};
+    memcpy(&address, call->address, call->address_len);
+    CLEANUP(fd_close) int theirs = trap_take_socket(trap, call);
+    int result = theirs < 0 ? errno : address.ss_family == AF_UNIX ? EINVAL : 0;
+    if (result == 0 &&
+        connect(theirs, (struct sockaddr *)&address, (socklen_t)call->address_len) < 0)
+        result = errno;
+    fd_close(&theirs);
+    if (result != EINTR)
+        trap_answer(trap, call->id, result);
+    return result != EINTR;
 }
 
 void trap_answer(int trap, uint64_t id, int result)

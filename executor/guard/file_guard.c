@@ -14,6 +14,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/landlock_abi.h"
 #include "executor/guard/calls/filter.h"
 #include "executor/guard/guard_process.h"
 #include "executor/guard/overseer.h"
@@ -53,6 +54,11 @@ static bool asks_before_reading(const struct path_judge *judge)
     return false;
 }
 
+static bool walls_sockets(const struct file_guard_setting *setting)
+{
+    return setting->judges && landlock_abi() < LANDLOCK_ABI_SOCKETS;
+}
+
 /* The warden of a backend that cannot mount is confined, and must be told what it may touch. */
 static int list_needs(const struct origins *origins, struct overseer *out, struct error *err)
 {
@@ -86,6 +92,7 @@ int file_guard_new(const struct file_guard_setting *setting, struct file_guard *
     guard->channel = overseer->channel = guard->connections[0] = guard->connections[1] = -1;
 
     filter_build(&(struct filter_needs){.network = has_egress,
+                                        .sockets = walls_sockets(setting),
                                         .changes = setting->judges,
                                         .reads = overseer->hears_reads,
                                         .looks = overseer->hears_looks},
@@ -115,7 +122,7 @@ static void start(struct file_guard *guard)
         guard_process_main(&(struct guard_process){
             guard->sandbox, &guard->setting.plan->manifest, guard->setting.grafts,
             guard->setting.origins->state, guard->setting.judges ? &guard->overseer : NULL,
-            guard->overseer.channel, guard->connections[1]});
+            guard->overseer.channel, guard->connections[1], walls_sockets(&guard->setting)});
     let_go_of_far_ends(guard);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -19,6 +20,7 @@
 /* The calls that egress has been given, and may not have answered. */
 struct passed {
     const struct guard_process *process;
+    struct scene *scene;
     uint64_t *ids;
     size_t count;
     size_t prune_at;
@@ -37,13 +39,27 @@ static void remember(struct passed *passed, const struct call *call)
     *APPEND(passed->ids, passed->count) = call->id;
 }
 
-static int pass_to_egress(void *context, const struct call *call)
+/* Without egress, the command has its own loopback and nothing else. */
+static int keep_inside(const struct call *call, const struct trapped *trapped)
+{
+    int aside = trapped->is_walled ? call_step_aside(call) : 0;
+    if (aside != 0)
+        return aside;
+    return trap_let_through(call->trap, trapped) ? CALL_ANSWERED : EINTR;
+}
+
+static int on_socket_call(void *context, const struct call *call)
 {
     struct passed *passed = context;
+    bool is_walled = passed->process->walls_sockets && call->number == SYS_connect;
+    int result = 0;
+    if (is_walled && named_sockets_connect(passed->scene, call, &result))
+        return result;
+
     struct trapped trapped = trap_describe(call->id, call->thread, call->number, call->arguments);
+    trapped.is_walled = is_walled;
     if (send(passed->process->connections, &trapped, sizeof(trapped), MSG_NOSIGNAL) < 0)
-        /* Without egress, the kernel gives the command its own loopback and nothing else. */
-        return errno == EAGAIN ? EAGAIN : CALL_TO_KERNEL;
+        return errno == EAGAIN ? EAGAIN : keep_inside(call, &trapped);
     remember(passed, call);
     return CALL_ANSWERED;
 }
@@ -86,8 +102,8 @@ void guard_process_main(const struct guard_process *process)
         .mounts = sandbox->mounts,
         .channel = process->channel,
         .overseer = process->overseer,
-        .on_other_call = pass_to_egress,
-        .context = &(struct passed){.process = process},
+        .on_other_call = on_socket_call,
+        .context = &(struct passed){process, .scene = &scene},
         .deputy = process->connections,
         .on_hang_up = fail_passed,
     };

@@ -13,6 +13,7 @@ struct guard_process {
     const struct overseer *overseer; /* NULL if no file is trapped */
     int channel;                     /* to the supervisor, whose end closes when the run is over */
     int connections;                 /* to egress, or -1 */
+    bool walls_sockets;              /* Landlock cannot keep the command from the host's */
 };
 
 /* In a child of the supervisor. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
+#include "jail/shared/manifest.h"
 #include "policy/limits.h"
 
 /* Writ's own mounts inside a sandbox are all below this. */
@@ -49,6 +50,9 @@ struct manifest {
 
     struct buf trap_filter; /* struct sock_filter, for the command's listener; empty for none */
     bool trap_required;     /* else the command also starts if no listener can be had */
+
+    /* Set if it shows the host's sockets (host_sockets.h). */
+    enum unix_sockets unix_sockets;
 
     /*
      * Small files with a path at the end of each line. A backend that cannot mount restates them.

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/landlock_abi.h"
+#include "executor/backends/stream_pipe.h"
 
 static int redirect_to_nothing(struct order *order, struct error *err)
 {
@@ -14,6 +17,30 @@ static int redirect_to_nothing(struct order *order, struct error *err)
     for (size_t i = 0; i < COUNT(order->stdio); i++)
         if ((order->stdio[i] = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0)
             return error_errno(err, "cannot open /dev/null");
+    return 0;
+}
+
+/*
+ * By /dev/stdin a command gets to its input on the host's own mount, which is writable. Landlock
+ * refuses to empty it there from Linux 6.2, and before that only the file guard does.
+ */
+static int protect_inputs(const struct order *order, const struct prepared *prepared,
+                          struct spare **spare, struct error *err)
+{
+    const struct plan_setting *setting = &prepared->setting;
+    if (!setting->isolated || setting->guarded || landlock_abi() >= LANDLOCK_ABI_TRUNCATE)
+        return 0;
+    for (size_t i = 0; i < COUNT(order->stdio); i++) {
+        int fd = order->stdio[i];
+        struct stat status;
+        pid_t copier = 0;
+        if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) ||
+            (fcntl(fd, F_GETFL) & (O_ACCMODE | O_PATH)) != O_RDONLY)
+            continue;
+        *spare = NULL; /* it has the file already */
+        if (stream_pipe_replace(fd, true, &copier, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -68,6 +95,8 @@ static int start(const struct order *order, const struct backend *backend,
         .term = launched_term(out, admitted->lease),
         .spare = admitted->spare,
     };
+    if (protect_inputs(order, prepared, &spec.spare, err) < 0)
+        return -1;
     if (prepared->session_client)
         return sandbox_enter(&spec, &prepared->session_client->jail, &out->sandbox, err);
 

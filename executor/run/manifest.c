@@ -6,11 +6,13 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/landlock_abi.h"
 #include "base/path.h"
 #include "executor/backends/cgroup.h"
 #include "executor/gateway/secrets.h"
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/environment.h"
+#include "executor/manifest/host_sockets.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/paths/toolchains.h"
 #include "executor/protocol/join.h"
@@ -274,6 +276,25 @@ static void add_limits(const struct verified *verified, const char *run_id, stru
         out->plan.manifest.limits = *limits;
 }
 
+/* The guard judges each connection. Without it, a container may have a kernel of its own. */
+static void limit_sockets(const struct caller *caller, const struct backend *backend,
+                          struct prepared *out)
+{
+    bool guarded = out->setting.guarded;
+    bool needs_wall = landlock_abi() < LANDLOCK_ABI_SOCKETS;
+    if (!backend->isolates || backend->in_place || (guarded && !needs_wall))
+        return;
+    CLEANUP(string_free) char *place = host_sockets_find(out->plan.judge, &out->plan.manifest);
+    if (place)
+        out->plan.manifest.unix_sockets = guarded ? UNIX_SOCKETS_CONNECTING : UNIX_SOCKETS_PAIRS;
+    if (place && !guarded && needs_wall)
+        caller_notice(caller,
+                      "warning: the command can use no Unix socket, since its rights cover %s\n"
+                      "  without the file guard or Linux 7.1, nothing else keeps it from the "
+                      "host's services; grant narrower paths",
+                      place);
+}
+
 int run_manifest(const struct order *order, struct caller *caller, const struct verified *verified,
                  const struct admitted *admitted, supervisor_spawner *spawn, struct prepared *out,
                  struct error *err)
@@ -291,6 +312,7 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
         manifest_set_variable(&plan->manifest, "WRIT_SESSION", order->session);
     plan->manifest.spool = path_join(verified->writ_home, "tmp");
     add_limits(verified, lease->run, out);
+    limit_sockets(caller, verified->backend, out);
     for (size_t i = 0; i < plan->team_directories.count; i++)
         if (directory_make(plan->team_directories.items[i], err) < 0)
             return -1;

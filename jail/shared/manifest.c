@@ -64,6 +64,7 @@ void jail_manifest_format(const struct jail_manifest *manifest, struct buf *out)
     put_number(out, manifest->limits.cpu_millis);
     put_number(out, manifest->term.freeze_ms);
     put_number(out, manifest->term.end_ms);
+    put_number(out, manifest->unix_sockets);
     put_number(out, manifest->trap_required);
     put_number(out, manifest->landlock_required);
     put_number(out, manifest->pauses);
@@ -151,6 +152,7 @@ int jail_manifest_parse(struct span bytes, struct jail_manifest *out, struct err
     manifest.limits.cpu_millis = take_number(&reader, 0, INT64_MAX);
     manifest.term.freeze_ms = take_number(&reader, INT64_MIN, INT64_MAX);
     manifest.term.end_ms = take_number(&reader, INT64_MIN, INT64_MAX);
+    manifest.unix_sockets = (enum unix_sockets)take_number(&reader, 0, UNIX_SOCKETS_PAIRS);
     manifest.trap_required = take_number(&reader, 0, 1);
     manifest.landlock_required = take_number(&reader, 0, 1);
     manifest.pauses = take_number(&reader, 0, 1);

@@ -42,6 +42,13 @@ struct jail_limits {
     int64_t cpu_millis;
 };
 
+/* Which Unix sockets a command may make where Landlock cannot keep it from the host's. */
+enum unix_sockets {
+    UNIX_SOCKETS_ALL,
+    UNIX_SOCKETS_CONNECTING, /* not datagram sockets, which reach an address without connect() */
+    UNIX_SOCKETS_PAIRS,      /* only pairs of those, which cannot be connected anew */
+};
+
 /* The zero value is empty. */
 struct jail_manifest {
     struct step *steps;
@@ -53,6 +60,7 @@ struct jail_manifest {
     struct buf trap_filter;     /* struct sock_filter, for a listener; or empty */
     struct jail_limits limits;
     struct sandbox_term term;
+    enum unix_sockets unix_sockets;
     bool trap_required;     /* else the command also starts if no listener can be had */
     bool landlock_required; /* in a mode that otherwise does without */
     bool pauses;            /* before the command, so that its starter can add mounts */

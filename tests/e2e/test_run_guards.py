@@ -236,9 +236,6 @@ class HostTest(GuardTest):
         self.sh(self.worker("--allow", f"write:{path}"), CONNECT_UNIX % path)
 
     def test_a_socket_in_a_granted_directory(self):
-        checks = {check["name"]: check["ok"] for check in self.writ_json("doctor")["checks"]}
-        if not checks["named sockets"]:
-            self.skipTest("this kernel's Landlock does not govern named sockets")
         (self.scratch / "run").mkdir()
         path = self.listen(socket.AF_UNIX, str(self.scratch / "run/service.sock"))
         self.held(CONNECT_UNIX % path, self.worker("--allow", f"write:{self.scratch}/run"))

@@ -24,7 +24,6 @@ union address {
     struct sockaddr_in ipv4;
     struct sockaddr_in6 ipv6;
     struct sockaddr_un local;
-    char terminated[sizeof(struct sockaddr_un) + 1];
 };
 
 /* Only a capability could untie it from the device. */
@@ -130,27 +129,6 @@ static int judge_port(const struct warden *warden, union address *address)
     return leads_to_own_listener(warden, address) ? 0 : ECONNREFUSED;
 }
 
-/* Points the address at the very socket that was judged. An abstract one is Landlock's to judge. */
-static int judge_path(const struct warden *warden, const struct call *call, union address *address,
-                      socklen_t *len, int *file)
-{
-    const char *path = address->terminated + offsetof(struct sockaddr_un, sun_path);
-    if (!path[0])
-        return 0;
-    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
-    struct spot_request request = {AT_FDCWD, path, .follows = true, .is_read = true};
-    int error = spot_find(&warden->scene.view, call, request, &spot);
-    if (error || !spot.exists)
-        return error ? error : ENOENT;
-    if (view_access(&warden->view->host, spot.path) < ACCESS_WRITE)
-        return EACCES;
-
-    *file = spot_open(&spot);
-    fd_path(*file, address->local.sun_path);
-    *len = sizeof(address->local);
-    return 0;
-}
-
 /* Where we may not take the caller's socket, as in a stock container, a new one replaces it. */
 static int connect_anew(const struct call *call, const union address *address, socklen_t len)
 {
@@ -167,9 +145,9 @@ static int connect_anew(const struct call *call, const union address *address, s
     return 0;
 }
 
-int sockets_connect(const struct warden *warden, const struct call *call)
+int sockets_connect(struct warden *warden, const struct call *call)
 {
-    union address address = {.terminated = {0}};
+    union address address = {.local = {0}};
     socklen_t len = (socklen_t)call->arguments[2];
     len = len < sizeof(address.local) ? len : sizeof(address.local);
     if (!call_read(call, call->arguments[1], &address, len))
@@ -181,8 +159,9 @@ int sockets_connect(const struct warden *warden, const struct call *call)
     CLEANUP(fd_close) int file = -1;
     int result = call_step_aside(call);
     if (result == 0)
-        result = family == AF_UNIX ? judge_path(warden, call, &address, &len, &file)
-                                   : judge_port(warden, &address);
+        result = family == AF_UNIX
+                     ? named_sockets_judge(&warden->scene, call, &address.local, &len, &file)
+                     : judge_port(warden, &address);
     if (result != 0)
         return result;
     CLEANUP(fd_close) int theirs = call_take(call, (int)call->arguments[0]);

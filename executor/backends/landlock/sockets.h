@@ -8,4 +8,4 @@
 
 int sockets_create(const struct call *call);
 int sockets_listen(struct warden *warden, const struct call *call);
-int sockets_connect(const struct warden *warden, const struct call *call);
+int sockets_connect(struct warden *warden, const struct call *call);

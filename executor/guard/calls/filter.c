@@ -178,6 +178,8 @@ void filter_build(const struct filter_needs *needs, struct buf *out)
     struct rows rows = {0};
     for (size_t i = 0; i < needs->row_count; i++)
         add_row(&rows, needs->rows[i]);
+    if (needs->sockets)
+        add_row(&rows, (struct filter_row){SYS_connect, .action = FILTER_HOLD});
     for (size_t i = 0; needs->network && i < COUNT(network_rows); i++)
         add_row(&rows, network_rows[i]);
     if (needs->changes)

@@ -41,6 +41,7 @@ struct filter_needs {
     const struct filter_row *rows; /* these come first */
     size_t row_count;
     bool network; /* connections */
+    bool sockets; /* those to Unix sockets too */
     bool changes; /* to files */
     bool reads;
     bool looks;

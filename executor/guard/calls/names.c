@@ -43,6 +43,8 @@ static int create(struct scene *scene, const struct call *call, const struct ope
                 : operation->kind == OPERATION_BIND
                     ? bind_for(scene, call, operation, spot)
                     : mknodat(spot->parent, spot->name, type | mode, 0);
+    if (made == 0 && operation->kind == OPERATION_BIND && spot->place->kind == PLACE_HOST)
+        named_sockets_remember(&scene->bound, spot);
     return scene_conclude(scene, &change, made, -1);
 }
 

@@ -148,6 +148,20 @@ void places_find(struct places *places, const struct spot_view *view, struct spo
     spot->place = stand_in(places, PLACE_CLOSED);
 }
 
+bool places_is_own(struct places *places, const struct spot_view *view, struct spot *spot, int file)
+{
+    struct statx status;
+    if (spot->parent < 0 || statx(file, "", AT_EMPTY_PATH, SPOT_STATX, &status) < 0 ||
+        status.stx_mnt_id != spot->status.stx_mnt_id)
+        return false;
+    places_find(places, view, spot);
+    struct place *place = spot->place;
+    /* Where the kernel renames, a mount of the user's files may have got to this path. */
+    if (place->kind == PLACE_KERNEL && place->path && !places->in_place)
+        return is_where_it_was_mounted(place, view) && place->mount_id == status.stx_mnt_id;
+    return place->kind >= PLACE_KERNEL && place->kind < PLACE_HOST;
+}
+
 bool places_pin(const struct places *places, const char *path)
 {
     for (size_t i = 0; i < places->count; i++)

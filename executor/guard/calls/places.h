@@ -55,6 +55,10 @@ struct place *places_at(struct places *places, const char *path);
  */
 void places_find(struct places *places, const struct spot_view *view, struct spot *spot);
 
+/* Whether `file`, which was opened at the spot, lies in a place that is not the user's. */
+bool places_is_own(struct places *places, const struct spot_view *view, struct spot *spot,
+                   int file);
+
 /* Whether something is at or below the path that must keep its name. The private layer need not. */
 bool places_pin(const struct places *places, const char *path);
 

@@ -7,6 +7,7 @@
 #include <poll.h>
 
 #include "base/strings.h"
+#include "executor/guard/calls/named_sockets.h"
 #include "executor/guard/calls/operation.h"
 #include "executor/guard/calls/places.h"
 
@@ -69,6 +70,7 @@ struct overseer {
 struct scene {
     struct spot_view view;
     struct places places;
+    struct named_sockets bound;
     int mounts;                      /* the sandbox's mount namespace, or -1 */
     int channel;                     /* the overseer's, by its number in this process; or -1 */
     const struct overseer *overseer; /* with NULL, only the command's own places can change */

@@ -1,0 +1,74 @@
+#include "executor/guard/calls/named_sockets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "executor/guard/calls/scene.h"
+#include "jail/shared/mount_api.h"
+
+void named_sockets_remember(struct named_sockets *bound, const struct spot *spot)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < bound->count; i++) {
+        struct stat status;
+        bool makes_room = i == 0 && bound->count == NAMED_SOCKETS_MAX;
+        if (makes_room || fstat(bound->files[i], &status) < 0 || status.st_nlink == 0)
+            close(bound->files[i]);
+        else
+            bound->files[kept++] = bound->files[i];
+    }
+    bound->files[kept] = spot_open(spot);
+    bound->count = kept + 1;
+}
+
+static bool was_bound(const struct named_sockets *bound, int file)
+{
+    for (size_t i = 0; i < bound->count; i++)
+        if (fds_are_same_file(bound->files[i], file))
+            return true;
+    return false;
+}
+
+int named_sockets_judge(struct scene *scene, const struct call *call, struct sockaddr_un *address,
+                        socklen_t *len, int *file)
+{
+    CLEANUP(string_free) char *path = xstrndup(address->sun_path, sizeof(address->sun_path));
+    if (!path[0])
+        return 0;
+    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
+    struct spot_request request = {AT_FDCWD, path, .follows = true, .is_read = true};
+    int error = spot_find(&scene->view, call, request, &spot);
+    if (error || !spot.exists)
+        return error ? error : ENOENT;
+    if (!S_ISSOCK(spot.status.stx_mode))
+        return ECONNREFUSED;
+
+    *file = spot_open(&spot);
+    if (!places_is_own(&scene->places, &scene->view, &spot, *file) &&
+        !was_bound(&scene->bound, *file))
+        return EACCES;
+    fd_path(*file, address->sun_path);
+    *len = sizeof(*address);
+    return 0;
+}
+
+bool named_sockets_connect(struct scene *scene, const struct call *call, int *result)
+{
+    struct sockaddr_un address = {0};
+    socklen_t len = (socklen_t)call->arguments[2];
+    if (len > sizeof(address) || !call_read(call, call->arguments[1], &address, len) ||
+        address.sun_family != AF_UNIX)
+        return false;
+
+    CLEANUP(fd_close) int file = -1;
+    *result = named_sockets_judge(scene, call, &address, &len, &file);
+    if (*result != 0 || (*result = call_step_aside(call)) != 0)
+        return true;
+    CLEANUP(fd_close) int theirs = call_take(call, (int)call->arguments[0]);
+    *result = theirs < 0 ? errno : call_result(connect(theirs, (struct sockaddr *)&address, len));
+    return true;
+}
