@@ -50,11 +50,20 @@ static json_t *stand_in_report(enum outcome outcome, int status, const char *mes
                      json_bytes(message));
 }
 
+static size_t count_in(const json_t *publication)
+{
+    bool is_published = strcmp(json_peek_text(publication, "status"), "published") == 0;
+    return is_published ? json_array_size(json_object_get(publication, "commits")) : 0;
+}
+
 static size_t count_published(const json_t *report)
 {
     const json_t *publish = json_object_get(report, "publish");
-    bool is_published = strcmp(json_peek_text(publish, "status"), "published") == 0;
-    return is_published ? json_array_size(json_object_get(publish, "commits")) : 0;
+    const json_t *others = json_object_get(publish, "others");
+    size_t count = count_in(publish);
+    for (size_t i = 0; i < json_array_size(others); i++)
+        count += count_in(json_array_get(others, i));
+    return count;
 }
 
 /* Gives true if the work is good so far, and its check comes next. */
@@ -64,6 +73,8 @@ static bool judge(struct worker *worker)
     worker->verdict =
         check ? verdict_of_check(check, &worker->litter, &worker->why)
               : verdict_of_work(worker->reports[STAGE_WORK], &worker->litter, &worker->why);
+    if (worker->verdict == VERDICT_SUCCEEDED && worker->task->merge.is_wanted)
+        worker->verdict = verdict_for_merging(worker->reports[STAGE_WORK], &worker->why);
     return worker->verdict == VERDICT_SUCCEEDED && worker->task->check && !check;
 }
 

@@ -45,12 +45,18 @@ class Success(PlanTest):
             worker("edits", "echo more >> README.md"),
             worker("adds", commit("a") + " && touch forgotten"),
             worker("strays", "git switch -qc mine && " + commit("b")),
+            worker("branches", "git switch -qc fix/a && " + commit("d"), allow="branch:fix/*"),
+            worker("misses", "git switch -qc fix/b && " + commit("e"), allow="branch:fix/*",
+                   merge=True),
             worker("stashes", "echo more >> README.md && git stash -q"),
             worker("builds", commit("c") + " && touch c.o"),
             worker("looks", "git log", preset="read-only", worktree="edits", needs="builds"),
             worker("reads", "git log")), status=1)
         self.assert_results(workers, edits="uncommitted", adds="uncommitted", strays="unpublished",
-                            stashes="unpublished", builds="done", looks="done", reads="done")
+                            stashes="unpublished", builds="done", looks="done", reads="done",
+                            branches="done", misses="unpublished")
+        self.assertEqual(self.git("show", "fix/a:d"), "new")
+        self.assertIn("fix/b", workers["misses"]["reason"])
         for actor, name in ("edits", "README.md"), ("adds", "forgotten"), ("strays", "mine"):
             self.assertIn(name, workers[actor]["reason"])
             self.assertIn(name, self.log(f"{actor}.log"))
