@@ -6,11 +6,19 @@ const json = (...words) => JSON.parse(writ([...words, "--json"]));
 const denial = (resource) => ({ effect: "deny", actor: "*", action: "exec", resource });
 const resources = () => json("policy", "show").rules.map(({ resource }) => resource);
 
+/** In Firefox, `fill` presses a key for each character. */
+const paste = (box, text) =>
+  box.evaluate((element, value) => {
+    element.focus();
+    element.value = value;
+    element.dispatchEvent(new Event("input", { bubbles: true }));
+  }, text);
+
 async function tester({ page, see, press, visit }) {
   const who = page.getByLabel(/Actor or token id|Token of/);
   const verdict = (name) => page.getByRole("heading", { name, exact: true });
   async function ask(subject, expected) {
-    await who.fill(subject);
+    await paste(who, subject);
     assert.equal(await page.locator(".verdict").count(), 0, "an answer is under another question");
     await press("Test");
     await expected.waitFor();
@@ -29,16 +37,16 @@ async function tester({ page, see, press, visit }) {
   const addresses = [];
   page.on("framenavigated", (frame) => addresses.push(frame.url()));
   page.on("request", (request) => addresses.push(request.url()));
-  await ask(token.slice(0, 150), page.getByText("only a part of a token"));
-  await page.getByLabel("Resource").fill(`git push ${token}`);
+  await ask(token.slice(0, -1), page.getByText("only a part of a token"));
+  await paste(page.getByLabel("Resource"), `git push ${token}`);
   await ask(token, verdict("Denied"));
   assert.equal(await who.inputValue(), id);
   await visit("Audit log");
-  await page.getByRole("searchbox").fill(token);
+  await paste(page.getByRole("searchbox"), token);
   await page.getByText("console.link").first().waitFor({ state: "detached" });
   await see("a token for web");
   await visit("Policy");
-  await page.getByRole("searchbox").fill(token);
+  await paste(page.getByRole("searchbox"), token);
   await see("No rule has that text");
   assert.match(addresses.join(), RegExp(`who=${id}`));
   assert.doesNotMatch(addresses.join(), /eyJ/);
@@ -107,7 +115,7 @@ function editorOf(page) {
     area,
     async add(rule) {
       const text = await area.inputValue();
-      await area.fill(text.replace('"rules": [', `$&\n${JSON.stringify(rule)},`));
+      await paste(area, text.replace('"rules": [', `$&\n${JSON.stringify(rule)},`));
     },
   };
 }
@@ -159,7 +167,7 @@ async function drafts({ page, dialog, see, press, visit }) {
   await visit("Edit");
   await see("the same as version 3");
   const text = await area.inputValue();
-  await area.fill(text.replace('"mine"', '"mine too"').replace('"master"', '"master", "trunk"'));
+  await paste(area, text.replace('"mine"', '"mine too"').replace('"master"', '"master", "trunk"'));
   writ(["policy", "remove", "deny", "exec:mine", "branch:main"]);
   await press("Merge with version 4");
   await see("both changed or removed these");
@@ -186,11 +194,7 @@ async function longPolicy({ page, dialog, see, press, visit }) {
   assert.ok(text.split("\n").length < 2100);
   assert.ok((await page.locator(".numbers").textContent()).split("\n").length < 200);
   const deny = JSON.stringify(denial("make *"));
-  await area.evaluate(
-    (box, value) => (box.value = value),
-    text.replace(/\{.*"tool-0 \*".*\}/, deny),
-  );
-  await area.press("Space");
+  await paste(area, text.replace(/\{.*"tool-0 \*".*\}/, deny));
   await see("with 2 differences from version 57");
   await press("Review and apply…");
   await see("tool-0 *", dialog.locator(".removed"));

@@ -1,6 +1,7 @@
 // A token that is pasted in place of its id. It is a secret, so it goes no further than the box.
 
-const TOKEN = /eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]*/g;
+/** With its whole signature, since a password manager types one key by key. */
+const TOKEN = /eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]{86}/g;
 
 /** @param {string} whole @param {string} claims */
 function idOf(whole, claims) {
