@@ -15,7 +15,7 @@ packages_of() {
         "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         git-crypt strace bubblewrap curl jq ripgrep python3-jsonschema python3-venv \
-        gnupg openssh-client ;;
+        gnupg openssh-client tmux ;;
     # Apart, since they are large, and some start a server of their own when they are installed.
     services) echo nginx prometheus postgresql podman runc runsc golang-go cargo \
         default-jdk-headless "$(chromium_package)" ;;

@@ -14,6 +14,7 @@
 #include "base/channel.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "executor/frontend/screen_filter.h"
 
 #define LEAVE_KEY '\035' /* Ctrl-] */
 #define LAST_LINES 20
@@ -31,6 +32,7 @@ struct viewer {
     bool is_raw;
     struct termios saved;
     bool has_left;
+    struct screen_filter filter;
 };
 
 static void viewer_done(struct viewer *viewer)
@@ -40,11 +42,23 @@ static void viewer_done(struct viewer *viewer)
     viewer->is_raw = false;
     fd_close(&viewer->changes);
     fd_close(&viewer->signals);
+    screen_filter_done(&viewer->filter);
+}
+
+/* A pipe or a file gets the exact bytes. */
+static int show(struct viewer *viewer, struct span output, struct error *err)
+{
+    if (!isatty(STDOUT_FILENO))
+        return fd_write_all(STDOUT_FILENO, output, err);
+    CLEANUP(buf_done) struct buf filtered = {0};
+    screen_filter_pass(&viewer->filter, output, &filtered);
+    return fd_write_all(STDOUT_FILENO, buf_span(&filtered), err);
 }
 
 /* No more than there is now, so that a run which never stops writing cannot keep keys waiting. */
-static int show_new(int file, struct error *err)
+static int show_new(struct viewer *viewer, struct error *err)
 {
+    int file = viewer->log->file;
     char bytes[65536];
     struct stat status = {0};
     fstat(file, &status);
@@ -52,7 +66,7 @@ static int show_new(int file, struct error *err)
                       (len = read(file, bytes, sizeof(bytes))) != 0;) {
         if (len < 0)
             return error_errno(err, "cannot read the log");
-        if (fd_write_all(STDOUT_FILENO, (struct span){bytes, (size_t)len}, err) < 0)
+        if (show(viewer, (struct span){bytes, (size_t)len}, err) < 0)
             return -1;
     }
     return 0;
@@ -148,7 +162,7 @@ static int follow(struct viewer *viewer, struct error *err)
     while (!viewer->has_left) {
         char events[4096];
         (void)!read(viewer->changes, events, sizeof(events));
-        if (show_new(viewer->log->file, err) < 0)
+        if (show_new(viewer, err) < 0)
             return -1;
         struct pollfd sources[] = {{viewer->log->socket, POLLIN, 0},
                                    {viewer->signals, POLLIN, 0},
@@ -184,11 +198,11 @@ static int read_result(const struct run_log *log, struct run_result *out, struct
 int log_view_show(const struct run_log *log, enum log_view view, struct run_result *out,
                   struct error *err)
 {
-    if (view == LOG_PRINT)
-        return show_new(log->file, err);
     CLEANUP(viewer_done)
     struct viewer viewer = {log, json_is_true(json_object_get(log->record, "terminal")), -1, -1,
                             .keyboard = -1};
+    if (view == LOG_PRINT)
+        return show_new(&viewer, err);
     if (view == LOG_ATTACH)
         skip_to_last_lines(log->file);
     if (log->socket >= 0 &&
@@ -196,5 +210,5 @@ int log_view_show(const struct run_log *log, enum log_view view, struct run_resu
         return -1;
     if (viewer.has_left)
         return 0;
-    return read_result(log, out, err) < 0 ? -1 : show_new(log->file, err);
+    return read_result(log, out, err) < 0 ? -1 : show_new(&viewer, err);
 }

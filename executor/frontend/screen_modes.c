@@ -59,16 +59,14 @@ static void apply(struct screen_modes *modes, struct span body, char final)
 
 void screen_modes_follow(struct screen_modes *modes, struct span output)
 {
-    const size_t lead = strlen(CSI);
-    for (const char *at = output.data; at < output.data + output.len; at++) {
-        bool is_final = modes->len >= lead && *at >= '@' && *at <= '~';
-        if (is_final)
-            apply(modes, (struct span){modes->sequence + lead, modes->len - lead}, *at);
-        if (is_final || *at == ESCAPE || modes->len == sizeof(modes->sequence) ||
-            (modes->len == 1 && *at != '['))
-            modes->len = 0;
-        if (modes->len > 0 || *at == ESCAPE)
-            modes->sequence[modes->len++] = *at;
+    for (struct span piece; span_next(&output, ESCAPE, &piece);) {
+        if (!span_starts_with(output, "["))
+            continue;
+        size_t final = 1;
+        while (final < output.len && output.data[final] < '@')
+            final++;
+        if (final < output.len)
+            apply(modes, (struct span){output.data + 1, final - 1}, output.data[final]);
     }
 }
 

@@ -11,10 +11,9 @@ struct screen_modes {
     unsigned changed;    /* a bit for each mode that is not as usual */
     unsigned key_flags;  /* of the kitty keyboard protocol */
     unsigned other_keys; /* xterm's modifyOtherKeys */
-    char sequence[48];   /* the escape sequence that has begun */
-    size_t len;
 };
 
+/* `output` has passed a screen_filter, so its sequences are whole. */
 void screen_modes_follow(struct screen_modes *modes, struct span output);
 
 /* Each appends the sequences that go to the usual modes, or from there back to these. */

@@ -107,10 +107,11 @@ static bool show(struct terminal *terminal)
     if (len <= 0)
         return false;
     struct error gone;
-    struct span output = {bytes, (size_t)len};
+    CLEANUP(buf_done) struct buf output = {0};
+    screen_filter_pass(&terminal->filter, (struct span){bytes, (size_t)len}, &output);
     switch_modes(terminal, false);
-    screen_modes_follow(&terminal->modes, output);
-    return fd_write_all(terminal->screen, output, &gone) == 0;
+    screen_modes_follow(&terminal->modes, buf_span(&output));
+    return fd_write_all(terminal->screen, buf_span(&output), &gone) == 0;
 }
 
 static void read_keys(struct terminal *terminal, short events)
@@ -162,4 +163,5 @@ void terminal_done(struct terminal *terminal)
     terminal_release(terminal);
     fd_close(&terminal->master);
     buf_done(&terminal->typed);
+    screen_filter_done(&terminal->filter);
 }

@@ -9,6 +9,7 @@
 #include <termios.h>
 
 #include "base/buf.h"
+#include "executor/frontend/screen_filter.h"
 #include "executor/frontend/screen_modes.h"
 
 struct terminal {
@@ -18,6 +19,7 @@ struct terminal {
     bool raw;
     struct termios saved;
     struct buf typed; /* not yet taken by the sandbox */
+    struct screen_filter filter;
     struct screen_modes modes;
     bool has_left_modes; /* for lines of Writ's own */
     int64_t

@@ -34,6 +34,7 @@ $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
 	$(call fuzz_objects,cli/hook/,install/entries install/jsonc_edit install/jsonc_file wrap) \
 	$(call fuzz_objects,agents/hook/,file_mentions needs tools unknown)
 $(FUZZ)/fuzz_plan: $(FUZZ)/rest_of_writ.a $(call fuzz_objects,cli/swarm/,command needs plan task)
+$(FUZZ)/fuzz_screen: $(call fuzz_objects,executor/frontend/screen_,filter modes sequences)
 $(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
 	$(call fuzz_objects,executor/protocol/,order) \
 	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)
