@@ -80,10 +80,11 @@ static int receive_manifests(struct jail *jail, struct error *err)
     return 0;
 }
 
-static int pause_for_mounts(const struct jail *jail, struct error *err)
+static int pause_for_starter(const struct jail *jail, struct error *err)
 {
     CLEANUP(jail_message_done) struct jail_message answer = {0};
-    jail_send_fds(JAIL_CHANNEL_FD, JAIL_PAUSED, (int[]){jail->root, jail->mount_namespace}, 2);
+    int fds[] = {jail->root, jail->mount_namespace, jail->network};
+    jail_send_fds(JAIL_CHANNEL_FD, JAIL_PAUSED, fds, COUNT(fds));
     return jail_expect(JAIL_CHANNEL_FD, JAIL_RESUME, &answer, err);
 }
 
@@ -103,7 +104,7 @@ static int build(struct jail *jail, struct error *err)
     if (manifest->has_image)
         variables_add_image(&manifest->environment);
     if ((mode->finish && mode->finish(jail, err) < 0) ||
-        (manifest->pauses && pause_for_mounts(jail, err) < 0))
+        (manifest->pauses && pause_for_starter(jail, err) < 0))
         return -1;
     return jail->rules < 0 ? 0 : landlock_allow_streams(jail->rules, err);
 }

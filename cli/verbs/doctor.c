@@ -11,6 +11,7 @@
 #include "cli/table.h"
 #include "cli/verb.h"
 #include "client/client.h"
+#include "executor/egress/trial.h"
 #include "executor/lease/possession.h"
 #include "executor/paths/toolchain_survey.h"
 
@@ -25,6 +26,26 @@ static void add_check(json_t *checks, const char *name, bool required, const cha
     json_t *check = json_pack("{s:s, s:b, s:b, s:o, s:s*}", "name", name, "ok", !remedy, "required",
                               required, "detail", json_bytes(detail), "remedy", remedy);
     json_array_append_new(checks, check);
+}
+
+/* On the backend that a run would get. Not required, since commands also run without it. */
+static void check_network(json_t *checks)
+{
+    struct error err;
+    const struct backend *backend = NULL;
+    bool redirects = false;
+    if (backend_find(NULL, &backend, &err) == 0 && egress_try(backend, &redirects, &err) == 0) {
+        add_check(checks, "network", false,
+                  redirects ? "a trial connection was redirected by nftables, since no seccomp "
+                              "listener can be had"
+                            : "a trial call was held, and a connection was taken over",
+                  NULL);
+        return;
+    }
+    const char *remedy = strchrnul(err.message, '\n');
+    CLEANUP(string_free) char *cause = xstrndup(err.message, (size_t)(remedy - err.message));
+    add_check(checks, "network", false, cause,
+              *remedy ? remedy + strspn(remedy, "\n ") : "mend the native backend");
 }
 
 /* Not required, since commands also run in a plain directory. */
@@ -159,6 +180,7 @@ static int run(const struct arguments *arguments, struct error *err)
 {
     (void)err;
     CLEANUP(json_free) json_t *checks = backend_diagnose();
+    check_network(checks);
     check_git(checks);
     check_home(checks);
     check_server(checks);

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "executor/backends/backend.h"
+#include "executor/backends/cgroup.h"
 #include "executor/backends/namespaces.h"
 #include "jail/shared/landlock.h"
 
@@ -47,11 +48,11 @@ static void check_landlock(json_t *checks)
     CLEANUP(string_free) char *version = xasprintf("ABI %d", abi);
     add_check(checks, "landlock", false, ok, ok ? version : err.message, landlock_remedy);
 
-    bool sockets = abi >= LANDLOCK_ABI_SOCKETS;
+    bool sockets = abi >= LANDLOCK_ABI_SOCKETS || backend_native.can_guard();
     add_check(checks, "named sockets", false, sockets,
               sockets ? "the host's are out of reach, even in granted directories"
-                      : "a host socket in a directory granted outside the worktree can be reached",
-              "use Linux 7.1 or later, or deny read: on such sockets");
+                      : "a run whose rights cover the host's services can use no Unix socket",
+              "use Linux 7.1 or later, or mend the file guard");
 }
 
 static void check_seccomp(json_t *checks)
@@ -68,8 +69,21 @@ static void check_file_guard(json_t *checks)
     add_check(checks, "file guard", false, ok,
               ok ? "each change to a file is judged as it happens"
                  : "a run can create denied files, which are only reported afterwards",
-              "it needs Landlock, kernel.yama.ptrace_scope below 3, and no seccomp listener in a "
-              "container or sandbox around Writ");
+              "it needs Landlock, kernel.yama.ptrace_scope below 3, and no seccomp listener around "
+              "Writ, such as a container's or that of WSL2's networkingMode=mirrored");
+}
+
+static void check_limits(json_t *checks)
+{
+    const struct limits limits = {.memory_bytes = 1 << 30, .pids = 100, .cpu_millis = 1000};
+    CLEANUP(string_free) char *name = xasprintf("doctor-%d", getpid());
+    CLEANUP(cgroups_remove) struct strings groups = {0};
+    bool ok = cgroups_make(name, &limits, &groups);
+    add_check(checks, "limits", false, ok,
+              ok ? "a control group can hold --memory, --pids and --cpu"
+                 : "no control group can hold all of --memory, --pids and --cpu, so runs may get "
+                   "the weaker resource limits",
+              "run Writ in a systemd user session, or in a control group that is delegated to you");
 }
 
 /* Runs a shell that must write a temporary file of its own, and must not open one of the host's. */
@@ -101,6 +115,7 @@ json_t *backend_diagnose(void)
     check_landlock(checks);
     check_seccomp(checks);
     check_file_guard(checks);
+    check_limits(checks);
 
     CLEANUP(string_free) char *usable = NULL;
     for (const struct backend *const *backend = backends; *backend; backend++) {

@@ -65,7 +65,8 @@ static int use_pause(const struct sandbox_spec *spec, int channel, struct error 
     CLEANUP(jail_message_done) struct jail_message message = {0};
     if (jail_expect(channel, JAIL_PAUSED, &message, err) < 0)
         return add_advice(spec, &message, err);
-    if (spec->on_pause(spec->pause_context, message.fds[0], message.fds[1], err) < 0)
+    if (spec->on_pause(spec->pause_context, message.fds[0], message.fds[1], message.fds[2], err) <
+        0)
         return -1;
     jail_send_fds(channel, JAIL_RESUME, NULL, 0);
     return 0;

@@ -20,9 +20,8 @@ struct sandbox_spec {
     struct sandbox_term term;
     struct spare *spare; /* or NULL; if it still serves, its init is taken */
 
-    /* May be NULL. Called between the last mount and the command, with the tree and its namespace.
-     */
-    int (*on_pause)(const void *context, int root, int mounts, struct error *err);
+    /* May be NULL. Called between the last mount and the command, with its root and namespaces. */
+    int (*on_pause)(const void *context, int root, int mounts, int network, struct error *err);
     const void *pause_context;
 
     /*

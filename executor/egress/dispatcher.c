@@ -76,10 +76,6 @@ static pid_t start_child(struct dispatcher *dispatcher, struct connection connec
 static bool leads_out(const struct dispatcher *dispatcher, struct outbound *outbound)
 {
     const struct dispatcher_setting *setting = dispatcher->setting;
-    if (!endpoint_from_socket(outbound->call.address, outbound->call.address_len,
-                              &outbound->wanted) ||
-        outbound->wanted.port == 0)
-        return false;
     if (endpoint_class(&outbound->wanted) != ADDRESS_LOOPBACK) {
         outbound->name = resolver_name_of(&dispatcher->resolver, &outbound->wanted);
         return true;
@@ -138,24 +134,52 @@ static void keep_inside(struct dispatcher *dispatcher, const struct outbound *ou
         trap_answer(outbound->trap, outbound->call.id, EAGAIN);
 }
 
+/* False if no process could be had for it. */
+static bool serve_outbound(struct dispatcher *dispatcher, struct outbound *outbound)
+{
+    char *host = outbound->name ? xasprintf("%s:%u", outbound->name, outbound->wanted.port) : NULL;
+    pid_t pid = start_child(dispatcher, (struct connection){.call = outbound->call.id, host},
+                            outbound->accepted);
+    if (pid == 0) {
+        outbound_serve(outbound);
+        _exit(0);
+    }
+    return pid > 0;
+}
+
 static void on_call(struct dispatcher *dispatcher)
 {
     struct outbound outbound = dispatcher->shared;
-    if (read(dispatcher->setting->calls, &outbound.call, sizeof(outbound.call)) !=
-        sizeof(outbound.call))
+    struct trapped *call = &outbound.call;
+    if (read(dispatcher->setting->calls, call, sizeof(*call)) != sizeof(*call))
         return;
-    if (!leads_out(dispatcher, &outbound)) {
+    if (!endpoint_from_socket(call->address, call->address_len, &outbound.wanted) ||
+        outbound.wanted.port == 0 || !leads_out(dispatcher, &outbound))
         keep_inside(dispatcher, &outbound);
-        return;
-    }
-    char *host = outbound.name ? xasprintf("%s:%u", outbound.name, outbound.wanted.port) : NULL;
-    pid_t pid = start_child(dispatcher, (struct connection){.call = outbound.call.id, host}, -1);
-    if (pid == 0) {
-        outbound_serve(&outbound);
-        _exit(0);
-    }
-    if (pid < 0)
-        trap_answer(outbound.trap, outbound.call.id, EAGAIN);
+    else if (!serve_outbound(dispatcher, &outbound))
+        trap_answer(outbound.trap, call->id, EAGAIN);
+}
+
+/* False if no connection was waiting. One that is not served is reset. */
+static bool on_entrance(struct dispatcher *dispatcher, const struct entrance *entrance)
+{
+    struct outbound outbound = dispatcher->shared;
+    CLEANUP(fd_close) int accepted = entrance_accept(entrance, &outbound.wanted);
+    outbound.accepted = accepted;
+    if (accepted >= 0 &&
+        !(leads_out(dispatcher, &outbound) && serve_outbound(dispatcher, &outbound)))
+        relay_prepare(accepted);
+    return accepted >= 0;
+}
+
+/* The command may have connected, sent and ended before its connection was accepted. */
+static void finish(struct dispatcher *dispatcher)
+{
+    const struct entrances *entrances = dispatcher->setting->entrances;
+    for (size_t i = 0; i < entrances->count; i++)
+        while (on_entrance(dispatcher, &entrances->items[i]))
+            continue;
+    fd_close(&dispatcher->ending);
 }
 
 static void on_visitor(struct dispatcher *dispatcher, const struct port *port)
@@ -237,6 +261,11 @@ static void follow(struct dispatcher *dispatcher, struct grant *grant)
     for (size_t i = 0; i < dispatcher->connection_count; i++)
         review(dispatcher, &dispatcher->connections[i], before);
     ports_prune(&dispatcher->ports, grant);
+    const struct dispatcher_setting *setting = dispatcher->setting;
+    struct error why;
+    if (setting->entrances->count > 0 &&
+        entrances_add_granted(setting->entrances, setting->network, grant, &why) < 0)
+        news_offer_failure(dispatcher->shared.news, "localhost", &why);
     grant_free(&dispatcher->grant);
     dispatcher->grant = grant;
 }
@@ -249,7 +278,7 @@ static void on_order(struct dispatcher *dispatcher)
     if (channel_receive(dispatcher->shared.news, &message, &ignored) < 0)
         _exit(1);
     if (message_is(&message, "finish"))
-        fd_close(&dispatcher->ending);
+        finish(dispatcher);
     else if (message_is(&message, "publish") && dispatcher->ports.count < PORTS_MAX)
         dispatcher->ports.items[dispatcher->ports.count++] = (struct port){
             (uint16_t)message_number(&message, "port"), .listener = message_take_fd(&message, 0)};
@@ -263,7 +292,7 @@ static void take_turn(struct dispatcher *dispatcher)
 {
     bool open = dispatcher->ending >= 0;
     enum { ORDERS, CLAIMS, CHILDREN, RESOLVER, CALLS, PORTS };
-    struct pollfd sources[PORTS + PORTS_MAX] = {
+    struct pollfd sources[PORTS + PORTS_MAX + ENTRANCES_MAX] = {
         [ORDERS] = {dispatcher->shared.news, POLLIN, 0},
         [CLAIMS] = {dispatcher->claims, POLLIN, 0},
         [CHILDREN] = {dispatcher->children, POLLIN, 0},
@@ -273,7 +302,12 @@ static void take_turn(struct dispatcher *dispatcher)
     size_t port_count = open ? dispatcher->ports.count : 0;
     for (size_t i = 0; i < port_count; i++)
         sources[PORTS + i] = (struct pollfd){dispatcher->ports.items[i].listener, POLLIN, 0};
-    poll(sources, PORTS + port_count, -1);
+    const struct entrances *entrances = dispatcher->setting->entrances;
+    struct pollfd *entering = sources + PORTS + port_count;
+    size_t entrance_count = open ? entrances->count : 0;
+    for (size_t i = 0; i < entrance_count; i++)
+        entering[i] = (struct pollfd){entrances->items[i].listener, POLLIN, 0};
+    poll(sources, PORTS + port_count + entrance_count, -1);
 
     /* A change of rights comes before any decision. */
     if (sources[ORDERS].revents) {
@@ -293,14 +327,26 @@ static void take_turn(struct dispatcher *dispatcher)
     for (size_t i = 0; i < port_count; i++)
         if (sources[PORTS + i].revents)
             on_visitor(dispatcher, &dispatcher->ports.items[i]);
+    for (size_t i = 0; i < entrance_count; i++)
+        if (entering[i].revents)
+            on_entrance(dispatcher, &entrances->items[i]);
+}
+
+static void close_the_rest(const struct dispatcher_setting *setting, int news)
+{
+    enum { FIXED = 5 };
+    int kept[FIXED + ENTRANCES_MAX] = {setting->trap, setting->network, setting->calls,
+                                       setting->resolver_socket, news};
+    for (size_t i = 0; i < setting->entrances->count; i++)
+        kept[FIXED + i] = setting->entrances->items[i].listener;
+    fds_close_except(kept, FIXED + setting->entrances->count);
 }
 
 static int settle_in(struct dispatcher *dispatcher, struct error *err)
 {
     struct outbound *shared = &dispatcher->shared;
     lease_leave_connections(shared->lease);
-    fds_close_except(
-        (int[]){shared->trap, shared->network, shared->news, dispatcher->setting->calls}, 4);
+    close_the_rest(dispatcher->setting, shared->news);
     prctl(PR_SET_NAME, "egress");
 
     sigset_t alarm;
@@ -323,10 +369,11 @@ static int settle_in(struct dispatcher *dispatcher, struct error *err)
     shared->ending = ending[0];
     dispatcher->ending = ending[1];
 
-    dispatcher->resolver.socket =
-        inside_socket(shared->network, AF_INET, SOCK_DGRAM, &dispatcher->setting->resolver);
-    return dispatcher->resolver.socket < 0 ? error_errno(err, "cannot start the sandbox's resolver")
-                                           : 0;
+    dispatcher->resolver.socket = dispatcher->setting->resolver_socket;
+    if (dispatcher->resolver.socket >= 0)
+        return 0;
+    return resolver_open(shared->network, &dispatcher->setting->resolver,
+                         &dispatcher->resolver.socket, err);
 }
 
 void dispatcher_main(const struct dispatcher_setting *setting, int channel)
@@ -334,8 +381,9 @@ void dispatcher_main(const struct dispatcher_setting *setting, int channel)
     struct dispatcher *dispatcher = xcalloc(1, sizeof(*dispatcher));
     dispatcher->ending = dispatcher->host_listeners = dispatcher->own_listeners = -1;
     dispatcher->setting = setting;
-    dispatcher->shared = (struct outbound){setting->lease, setting->ask,     setting->lease->grant,
-                                           setting->trap,  setting->network, .news = channel};
+    dispatcher->shared =
+        (struct outbound){setting->lease,   setting->ask,    setting->lease->grant, setting->trap,
+                          setting->network, .news = channel, .accepted = -1};
     /* Without a resolver, the sandbox's own loopback still needs its calls let through. */
     struct error err;
     if (settle_in(dispatcher, &err) < 0)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "executor/egress/entrances.h"
 #include "executor/egress/outbound.h"
 
 #define DISPATCHER_MAX_CONNECTIONS 1024
@@ -21,6 +22,10 @@ struct dispatcher_setting {
     struct endpoint resolver;
     const struct egress_door *doors;
     size_t door_count;
+
+    /* Made before the command, where `trap` and `calls` are -1. Otherwise none, and -1. */
+    struct entrances *entrances;
+    int resolver_socket;
 };
 
 /* In a child of the supervisor. */

@@ -17,6 +17,7 @@
 #include "executor/egress/news.h"
 #include "executor/egress/ports.h"
 #include "executor/egress/resolver.h"
+#include "executor/protocol/join.h"
 
 #define DELIVERY_MS 5000
 #define ORDER_PATIENCE_US 250000
@@ -27,7 +28,11 @@
 struct egress {
     struct egress_setting setting;
     const struct sandbox *sandbox; /* from the launch on */
-    int calls;                     /* borrowed; -1 if none can be served */
+    int calls;                     /* borrowed; -1 without a trap */
+    bool serves;                   /* false once no more connections can be made */
+    bool has_entrances;            /* in place of a trap */
+    struct entrances entrances;
+    int resolver_socket;
     struct endpoint resolver;
     char *own_file; /* a resolv.conf that no other run shares, or NULL */
     struct egress_door *doors;
@@ -40,12 +45,11 @@ struct egress {
     struct news_digest digest;
 };
 
-static const struct rule *first_network_right(const struct grant *grant)
+static const struct rule *first_right(const struct grant *grant, enum action action)
 {
     const struct layer *bearer = &grant->layers[0];
     for (const struct rule *rule = bearer->rules; rule < bearer->rules + bearer->rule_count; rule++)
-        if ((rule->action == ACTION_NET || rule->action == ACTION_LISTEN) &&
-            rule->effect != EFFECT_DENY)
+        if (rule->action == action && rule->effect != EFFECT_DENY)
             return rule;
     return NULL;
 }
@@ -69,7 +73,8 @@ int egress_open(const struct egress_setting *setting, struct manifest *manifest,
 {
     if (egress_require_no_network_stream(setting->stdio, err) < 0)
         return -1;
-    const struct rule *right = first_network_right(setting->lease->grant);
+    const struct rule *right = first_right(setting->lease->grant, ACTION_NET);
+    right = right ? right : first_right(setting->lease->grant, ACTION_LISTEN);
     if (right && !setting->backend->has_egress)
         return error_set(err, ERR_UNSUPPORTED,
                          "the backend \"%s\" cannot enforce %s:%s; use --backend native, or a "
@@ -82,7 +87,7 @@ int egress_open(const struct egress_setting *setting, struct manifest *manifest,
     struct egress *egress = *out = xcalloc(1, sizeof(*egress));
     egress->setting = *setting;
     egress->resolver = endpoint_ipv4(resolver, RESOLVER_PORT);
-    egress->channel = egress->calls = -1;
+    egress->channel = egress->calls = egress->resolver_socket = -1;
     manifest->egress = right ? EGRESS_REQUIRED : EGRESS_WANTED;
     if (right)
         manifest->egress_right =
@@ -102,6 +107,62 @@ void egress_add_door(struct egress *egress, struct manifest *manifest, struct eg
 {
     *APPEND(egress->doors, egress->door_count) = door;
     manifest->egress = EGRESS_REQUIRED;
+}
+
+int egress_do_without_trap(struct egress *egress, struct manifest *manifest, struct error *err)
+{
+    const struct grant *grant = egress->setting.lease->grant;
+    egress->has_entrances = egress->door_count > 0 || first_right(grant, ACTION_NET);
+    egress->serves = manifest->egress == EGRESS_REQUIRED;
+    manifest->egress = egress->serves ? EGRESS_UNTRAPPED : EGRESS_NONE;
+    if (egress->has_entrances && egress->setting.joins)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "a run with %s cannot --join another here: no seccomp listener can be "
+                         "had, so the other run could use that right",
+                         manifest->egress_right);
+    return 0;
+}
+
+bool egress_has_entrances(const struct egress *egress)
+{
+    return egress && egress->has_entrances;
+}
+
+int egress_network_to_share(const struct egress *egress, const struct sandbox *sandbox)
+{
+    return egress_has_entrances(egress) ? JOIN_PRIVATE : sandbox->network;
+}
+
+int egress_enter(struct egress *egress, int network, struct error *err)
+{
+    if (!egress_has_entrances(egress))
+        return 0;
+    const struct grant *grant = egress->setting.lease->grant;
+    for (size_t i = 0; i < egress->door_count; i++)
+        if (entrances_add(&egress->entrances, network, egress->doors[i].address, err) < 0)
+            return -1;
+    if (entrances_add_granted(&egress->entrances, network, grant, err) < 0 ||
+        resolver_open(network, &egress->resolver, &egress->resolver_socket, err) < 0)
+        return -1;
+
+    /* A run that names no other host can do without nftables. */
+    int result = entrances_add_outside(&egress->entrances, network, err);
+    const struct layer *bearer = &grant->layers[0];
+    for (const struct rule *rule = bearer->rules; rule < bearer->rules + bearer->rule_count;
+         rule++) {
+        struct endpoint address;
+        if (rule->action != ACTION_NET || rule->effect == EFFECT_DENY)
+            continue;
+        bool is_loopback = entrance_parse(rule->pattern, &address);
+        if (!is_loopback && result < 0)
+            return error_wrap(err, "cannot give the sandbox net:%s", rule->pattern);
+        if (is_loopback && address.port == 0)
+            caller_notice(egress->setting.caller,
+                          "warning: net:%s has no effect where no seccomp listener can be had; "
+                          "name each port, as in net:%s:5432",
+                          rule->pattern, rule->pattern);
+    }
+    return 0;
 }
 
 /* Only `writ ps` needs this, so a failure stops nothing. */
@@ -141,6 +202,7 @@ void egress_attach(struct egress *egress, const struct sandbox *sandbox, int cal
         return;
     egress->sandbox = sandbox;
     egress->calls = sandbox->trap < 0 ? -1 : calls;
+    egress->serves |= egress->calls >= 0;
 }
 
 static void stop_dispatcher(struct egress *egress)
@@ -152,14 +214,21 @@ static void stop_dispatcher(struct egress *egress)
     egress->dispatcher = 0;
 }
 
+static void close_entrances(struct egress *egress)
+{
+    entrances_done(&egress->entrances);
+    fd_close(&egress->resolver_socket);
+}
+
 /* No call that was passed to us may wait for ever. */
 static void give_up(struct egress *egress, const char *cause)
 {
     stop_dispatcher(egress);
     fd_close(&egress->channel);
     ports_done(&egress->ports);
+    close_entrances(egress);
     shutdown(egress->calls, SHUT_RDWR);
-    egress->calls = -1;
+    egress->serves = false;
     caller_notice(egress->setting.caller, "warning: the command can make no more connections: %s",
                   cause);
 }
@@ -178,8 +247,10 @@ static void start_dispatcher(struct egress *egress)
     egress->dispatcher = fork();
     if (egress->dispatcher < 0)
         give_up(egress, "cannot start a process");
-    if (egress->dispatcher != 0 || egress->channel < 0)
+    if (egress->dispatcher != 0 || egress->channel < 0) {
+        close_entrances(egress);
         return;
+    }
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != supervisor)
         _exit(1);
     struct dispatcher_setting setting = {
@@ -191,6 +262,8 @@ static void start_dispatcher(struct egress *egress)
         .resolver = egress->resolver,
         .doors = egress->doors,
         .door_count = egress->door_count,
+        .entrances = &egress->entrances,
+        .resolver_socket = egress->resolver_socket,
     };
     dispatcher_main(&setting, far_end);
 }
@@ -204,9 +277,9 @@ static void send_order(struct egress *egress, const char *type, json_t *body, co
 
 int egress_fd(struct egress *egress)
 {
-    if (!egress || egress->calls < 0)
+    if (!egress || !egress->serves)
         return -1;
-    if (egress->ports.count > 0 && egress->dispatcher == 0)
+    if ((egress->ports.count > 0 || egress->has_entrances) && egress->dispatcher == 0)
         start_dispatcher(egress);
     for (size_t i = 0; i < egress->ports.count; i++) {
         struct port *port = &egress->ports.items[i];
@@ -215,7 +288,7 @@ int egress_fd(struct egress *egress)
                        &port->listener);
         fd_close(&port->listener);
     }
-    return egress->dispatcher > 0 ? egress->channel : egress->calls;
+    return egress->dispatcher > 0 ? egress->channel : egress->serves ? egress->calls : -1;
 }
 
 static bool take_news(struct egress *egress, struct denials *denials)
@@ -231,7 +304,7 @@ void egress_serve(struct egress *egress, struct denials *denials)
     struct pollfd sources[] = {{egress->calls, POLLIN, 0}, {egress->sandbox->trap, 0, 0}};
     poll(sources, COUNT(sources), 0);
     if ((sources[0].revents | sources[1].revents) & POLLHUP)
-        egress->calls = -1; /* the guard or the last process of the sandbox has gone */
+        egress->serves = false; /* the guard or the last process of the sandbox has gone */
     else if (egress->dispatcher > 0)
         give_up(egress, "the process that relays them has ended");
     else if (sources[0].revents & POLLIN)
@@ -240,7 +313,7 @@ void egress_serve(struct egress *egress, struct denials *denials)
 
 void egress_follow(struct egress *egress)
 {
-    if (!egress || egress->calls < 0)
+    if (!egress || !egress->serves)
         return;
     ports_prune(&egress->ports, egress->setting.lease->grant);
     struct error err;
@@ -312,6 +385,7 @@ void egress_free(struct egress **egress)
     stop_dispatcher(*egress);
     fd_close(&(*egress)->channel);
     ports_done(&(*egress)->ports);
+    close_entrances(*egress);
     if ((*egress)->own_file)
         unlink((*egress)->own_file);
     free((*egress)->own_file);

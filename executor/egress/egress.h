@@ -1,7 +1,7 @@
 /*
  * A run's way out of its network namespace, as the supervisor holds it. No process exists for it
  * until the command first uses the network, or a port is published. The calls after
- * egress_add_door accept NULL, for a run that has no egress.
+ * egress_do_without_trap accept NULL, for a run that has no egress.
  */
 #pragma once
 
@@ -32,6 +32,18 @@ MUST_USE int egress_open(const struct egress_setting *setting, struct manifest *
 
 /* Before the launch. The door is for this run's processes alone. */
 void egress_add_door(struct egress *egress, struct manifest *manifest, struct egress_door door);
+
+/* After the last door, where no seccomp listener can be had. Connections then use entrances.h. */
+MUST_USE int egress_do_without_trap(struct egress *egress, struct manifest *manifest,
+                                    struct error *err);
+
+bool egress_has_entrances(const struct egress *egress);
+
+/* For join_serve. Entrances cannot tell whose connection they get, so their network is private. */
+int egress_network_to_share(const struct egress *egress, const struct sandbox *sandbox);
+
+/* Between the making of the sandbox's `network` and the command: opens any entrances. */
+MUST_USE int egress_enter(struct egress *egress, int network, struct error *err);
 
 /* Just before the launch: opens the ports, and tells the user where they are. */
 MUST_USE int egress_publish(struct egress *egress, struct error *err);

@@ -22,7 +22,7 @@ static bool make_socket(int family, int type, int protocol, const struct endpoin
     if (!local)
         return true;
     /* For TCP this overlooks closed connections. For UDP it would let others share the port. */
-    setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &(int){type == SOCK_STREAM}, sizeof(int));
+    setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &(int){type != SOCK_DGRAM}, sizeof(int));
     union socket_address address;
     return bind(made, &address.any, endpoint_to_socket(local, family, &address)) == 0;
 }
@@ -79,7 +79,7 @@ bool inside_serves(int network, uint16_t port)
     return probe < 0 && errno == EADDRINUSE;
 }
 
-static bool local_end(int socket, struct endpoint *out)
+bool inside_local_end(int socket, struct endpoint *out)
 {
     union socket_address address;
     socklen_t len = sizeof(address);
@@ -109,14 +109,14 @@ int inside_pair(int network, int theirs, const struct endpoint *wanted, int *res
         return -1;
     struct endpoint meeting = endpoint_localhost(endpoint_family(wanted), 0);
     CLEANUP(fd_close) int listener = inside_socket(network, family, SOCK_STREAM, &meeting);
-    if (listener < 0 || listen(listener, SOMAXCONN) < 0 || !local_end(listener, &meeting))
+    if (listener < 0 || listen(listener, SOMAXCONN) < 0 || !inside_local_end(listener, &meeting))
         return -1;
 
     union socket_address address;
     socklen_t len = endpoint_to_socket(&meeting, family, &address);
     *result = connect(theirs, &address.any, len) == 0 ? 0 : errno;
     struct endpoint caller;
-    if ((*result != 0 && *result != EINPROGRESS) || !local_end(theirs, &caller))
+    if ((*result != 0 && *result != EINPROGRESS) || !inside_local_end(theirs, &caller))
         return -1;
     return accept_only(listener, &caller);
 }

@@ -13,6 +13,9 @@ MUST_USE int inside_netlink(int network, int protocol);
 /* A connection to the port on the sandbox's loopback, by either family. */
 MUST_USE int inside_connect(int network, uint16_t port);
 
+/* The address that a socket is bound to. */
+MUST_USE bool inside_local_end(int socket, struct endpoint *out);
+
 /* Whether something in the sandbox holds the TCP port. */
 bool inside_serves(int network, uint16_t port);
 

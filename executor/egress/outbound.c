@@ -168,7 +168,7 @@ static int open_way(struct passage *passage, struct error *err)
 static int carry(struct passage *passage, struct error *err)
 {
     struct outbound *outbound = passage->outbound;
-    if (passage->theirs < 0)
+    if (passage->theirs < 0 && passage->inside < 0)
         return error_errno(err, "cannot take over the connection to %s", passage->resource);
     if ((!outbound->name && dial_mark_own(&outbound->wanted, 1, err) < 0) ||
         open_way(passage, err) < 0 || let_connect(passage, err) < 0)
@@ -203,8 +203,12 @@ static char *resource_of(const struct outbound *outbound)
 
 void outbound_serve(struct outbound *outbound)
 {
-    CLEANUP(passage_done) struct passage passage = {outbound, resource_of(outbound), -1, -1, -1};
-    passage.theirs = trap_take_socket(outbound->trap, &outbound->call);
+    CLEANUP(passage_done)
+    struct passage passage = {outbound, resource_of(outbound), -1, outbound->accepted, -1};
+    if (passage.inside >= 0)
+        relay_prepare(passage.inside);
+    else
+        passage.theirs = trap_take_socket(outbound->trap, &outbound->call);
     struct error err;
     if (passage.theirs >= 0 && is_for_kernel(outbound, passage.theirs)) {
         trap_let_through(outbound->trap, &outbound->call);

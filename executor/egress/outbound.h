@@ -18,13 +18,14 @@ struct outbound {
     struct lease *lease;
     const struct ask_terms *ask;
     const struct grant *grant;
-    int trap;
+    int trap; /* or -1 */
     int network;
     int news;   /* news.h */
     int claims; /* a pipe for `struct outbound_claim` */
     int ending; /* readable once the command has ended */
 
     struct trapped call;
+    int accepted; /* in place of a call, a connection from an entrance; else -1 */
     struct endpoint wanted;
     const char *name;               /* that `wanted` stands for, or NULL */
     const struct egress_door *door; /* that `wanted` is, or NULL */

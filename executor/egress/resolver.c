@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "executor/egress/dns.h"
+#include "executor/egress/inside.h"
 #include "executor/egress/news.h"
 #include "executor/egress/reach.h"
 
@@ -17,6 +18,12 @@ struct alias {
     char *name;
     struct endpoint endpoint;
 };
+
+int resolver_open(int network, const struct endpoint *address, int *socket, struct error *err)
+{
+    *socket = inside_socket(network, AF_INET, SOCK_DGRAM, address);
+    return *socket < 0 ? error_errno(err, "cannot start the sandbox's resolver") : 0;
+}
 
 const char *resolver_name_of(const struct resolver *resolver, const struct endpoint *endpoint)
 {

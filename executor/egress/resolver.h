@@ -16,6 +16,10 @@ struct resolver {
     size_t alias_count;
 };
 
+/* Makes its socket, in the namespace `network`. */
+MUST_USE int resolver_open(int network, const struct endpoint *address, int *socket,
+                           struct error *err);
+
 /* Answers one query, and tells `news` (news.h) of a refusal. Never waits for the command. */
 void resolver_serve(struct resolver *resolver, const struct grant *grant, int news);
 

@@ -75,7 +75,7 @@ int file_guard_new(const struct file_guard_setting *setting, struct file_guard *
                    struct error *err)
 {
     struct manifest *manifest = &setting->plan->manifest;
-    bool has_egress = manifest->egress != EGRESS_NONE;
+    bool has_egress = manifest->egress == EGRESS_WANTED || manifest->egress == EGRESS_REQUIRED;
     if (!setting->judges && !has_egress)
         return 0;
 

@@ -35,7 +35,13 @@ struct mount {
 };
 
 /* Whether connections are trapped (backends/trap.h), so that they can lead out of the sandbox. */
-enum egress_need { EGRESS_NONE, EGRESS_WANTED, EGRESS_REQUIRED };
+enum egress_need {
+    EGRESS_NONE,
+    EGRESS_WANTED,
+    EGRESS_UNTRAPPED, /* required, but there can be no trap, so only its network must be ours to
+                         enter */
+    EGRESS_REQUIRED,
+};
 
 /* The sandbox starts as an empty frame with a private /proc and /dev. The zero value is valid. */
 struct manifest {
@@ -46,7 +52,7 @@ struct manifest {
     struct limits limits;       /* those that no control group holds */
     struct strings cgroups;     /* directories of control groups to join */
     enum egress_need egress;
-    char *egress_right; /* one that makes it EGRESS_REQUIRED, for a refusal to name */
+    char *egress_right; /* one that requires it, for a refusal to name */
 
     struct buf trap_filter; /* struct sock_filter, for the command's listener; empty for none */
     bool trap_required;     /* else the command also starts if no listener can be had */

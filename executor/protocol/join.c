@@ -38,7 +38,9 @@ int join_listen(const char *run_id, int *listener, struct error *err)
 void join_serve(int listener, int network)
 {
     CLEANUP(fd_close) int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (caller >= 0 && network >= 0 && is_same_user(caller))
+    if (caller >= 0 && network == JOIN_PRIVATE)
+        channel_send(caller, "private", NULL);
+    else if (caller >= 0 && network >= 0 && is_same_user(caller))
         channel_send_fds(caller, "network", NULL, &network, 1);
 }
 
@@ -52,9 +54,14 @@ int join_fetch(const char *run_id, int *network, struct error *err)
         setsockopt(channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
         connect(channel, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         !is_same_user(channel) || channel_receive(channel, &message, err) < 0 ||
-        (*network = message_take_fd(&message, 0)) < 0)
+        (!message_is(&message, "private") && (*network = message_take_fd(&message, 0)) < 0))
         return error_set(err, ERR_USAGE,
                          "cannot join run %s: it is not a live sandbox of yours on this machine",
+                         run_id);
+    if (message_is(&message, "private"))
+        return error_set(err, ERR_UNSUPPORTED,
+                         "cannot join run %s: it has no seccomp listener, so whoever joined could "
+                         "use its `net:` and `secret:` rights",
                          run_id);
     return 0;
 }

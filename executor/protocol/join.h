@@ -8,6 +8,9 @@
 
 MUST_USE int join_listen(const char *run_id, int *listener, struct error *err);
 
+/* In place of a network in which a joiner would have the run's rights. */
+#define JOIN_PRIVATE (-2)
+
 /* Answers one caller. `network` is -1 if there is none to share. */
 void join_serve(int listener, int network);
 

@@ -61,9 +61,13 @@ static bool is_still_wanted(const struct caller *caller, struct lease *lease,
     return false;
 }
 
-static int attach_grafts(const void *grafts, int root, int mounts, struct error *err)
+static int on_pause(const void *context, int root, int mounts, int network, struct error *err)
 {
-    return grafts_attach(grafts, root, mounts, err);
+    const struct prepared *prepared = context;
+    const struct grafts *grafts = provision_grafts(prepared->provision);
+    if (grafts_any_mounted(grafts) && grafts_attach(grafts, root, mounts, err) < 0)
+        return -1;
+    return egress_enter(prepared->egress, network, err);
 }
 
 /* A shell that has a trap to run does not become its last command, which might change directory. */
@@ -100,9 +104,10 @@ static int start(const struct order *order, const struct backend *backend,
     if (prepared->session_client)
         return sandbox_enter(&spec, &prepared->session_client->jail, &out->sandbox, err);
 
-    const struct grafts *grafts = provision_grafts(prepared->provision);
-    spec.on_pause = grafts_any_mounted(grafts) ? attach_grafts : NULL;
-    spec.pause_context = grafts;
+    if (grafts_any_mounted(provision_grafts(prepared->provision)) ||
+        egress_has_entrances(prepared->egress))
+        spec.on_pause = on_pause;
+    spec.pause_context = prepared;
     file_guard_equip(prepared->guard, &spec);
     return sandbox_start(&spec, &out->sandbox, err);
 }

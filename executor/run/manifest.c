@@ -9,6 +9,7 @@
 #include "base/landlock_abi.h"
 #include "base/path.h"
 #include "executor/backends/cgroup.h"
+#include "executor/backends/trap.h"
 #include "executor/gateway/secrets.h"
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/environment.h"
@@ -105,7 +106,11 @@ static int open_network(const struct order *order, const struct caller *caller,
     };
     if (verified->backend->isolates && egress_open(&setting, manifest, &out->egress, err) < 0)
         return -1;
-    return secrets_open(lease, verified->backend, out->egress, manifest, err);
+    if (secrets_open(lease, verified->backend, out->egress, manifest, err) < 0)
+        return -1;
+    if (!out->egress || out->setting.guarded || trap_can_serve(true))
+        return 0;
+    return egress_do_without_trap(out->egress, manifest, err);
 }
 
 static bool may_read_personal(void *judge, const char *relative)

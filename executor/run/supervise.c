@@ -229,7 +229,8 @@ static void take_turn(struct watch *watch)
     if (sources[ATTACHED].revents)
         detached_serve(watch->launched->detached);
     if (sources[JOINER].revents)
-        join_serve(prepared->join_listener, watch->sandbox->network);
+        join_serve(prepared->join_listener,
+                   egress_network_to_share(prepared->egress, watch->sandbox));
 }
 
 /* Without word of its end, the command is dead only once its session is. */

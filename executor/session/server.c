@@ -283,7 +283,7 @@ void session_server_serve(struct session_server *server)
         wish_end(server, OUTCOME_CLOSED, "the run that started it has ended");
     else if (event.data.u64 >= JOINERS)
         join_serve(server->commands[event.data.u64 - JOINERS].join_listener,
-                   server->sandbox->network);
+                   egress_network_to_share(server->setting.egress, server->sandbox));
     else
         hear_command(server, &server->commands[event.data.u64]);
 }

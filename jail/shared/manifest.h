@@ -63,8 +63,8 @@ struct jail_manifest {
     enum unix_sockets unix_sockets;
     bool trap_required;     /* else the command also starts if no listener can be had */
     bool landlock_required; /* in a mode that otherwise does without */
-    bool pauses;            /* before the command, so that its starter can add mounts */
-    bool has_image;         /* whose variables lie under `environment` */
+    bool pauses;    /* before the command, so that its starter can add mounts and listeners */
+    bool has_image; /* whose variables lie under `environment` */
 };
 
 /* Appends the step with copies of its texts. A NULL `source` is "". */

@@ -30,7 +30,7 @@ enum jail_message_type {
 
     /* From the jail, in this order, until the command has started. */
     JAIL_READY,  /* if another program made the namespaces: .now_ms, and the network's, if it can */
-    JAIL_PAUSED, /* if the manifest says so: the root directory and the mount namespace */
+    JAIL_PAUSED, /* if the manifest says so: the root, the mount namespace, the network's */
     JAIL_TERMINAL, /* if it opened one: the master side */
     JAIL_BUILT,    /* the descriptors of enum jail_built; the command is executed next */
     JAIL_STARTED,

@@ -129,10 +129,11 @@ static void shift_term(struct monitor *monitor, struct sandbox_term *term)
 static int settle_trap(const struct manifest *manifest, int network, struct jail_manifest *input,
                        struct error *err)
 {
-    if (input->trap_filter.len == 0 || (network >= 0 && can_enter(network)))
+    bool needs_egress = manifest->egress >= EGRESS_UNTRAPPED;
+    if ((input->trap_filter.len == 0 && !needs_egress) || (network >= 0 && can_enter(network)))
         return 0;
     buf_done(&input->trap_filter);
-    if (manifest->egress == EGRESS_REQUIRED)
+    if (needs_egress)
         return error_set(err, ERR_UNSUPPORTED, "the backend \"container\" cannot enforce %s %s",
                          manifest->egress_right,
                          network < 0 ? "with this runtime, whose network is its own"
