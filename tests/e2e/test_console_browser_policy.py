@@ -10,7 +10,9 @@ class Browser(BrowserTest):
 
     def test_the_audit_log_finds_and_counts_what_happened(self):
         worker = self.mint("worker-1", "--worktree", "w", "--deny", "commit:gen/**")
-        self.sh(worker, "for n in 1 2 3; do git commit -q --allow-empty -m $n; done")
+        # The branch moves once, so that they are published together.
+        self.sh(worker, "tip=HEAD; for n in 1 2 3; do"
+                " tip=$(git commit-tree -p $tip -m $n HEAD^{tree}); done; git update-ref HEAD $tip")
         self.sh(worker, "mkdir gen; for n in $(seq 25); do echo > gen/$n; done; git add gen;"
                 "git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))", status=123)
         other = self.mint("worker-2", "--allow", "net:example.com", "--deny", "exec:git push *")
