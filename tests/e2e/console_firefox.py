@@ -1,5 +1,6 @@
 """The console's scenarios again in Firefox, for `make test-firefox`."""
 import test_console_browser
+import test_console_browser_policy
 import test_console_tokens
 from net_harness import NetTest
 
@@ -13,4 +14,8 @@ class Browser(InFirefox, test_console_browser.Browser):
 
 
 class Screens(InFirefox, test_console_tokens.Screens):
+    pass
+
+
+class Policy(InFirefox, test_console_browser_policy.Browser):
     pass
