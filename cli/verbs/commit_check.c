@@ -1,4 +1,6 @@
 #include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -9,17 +11,37 @@
 #include "cli/verb.h"
 #include "client/enclosing_run.h"
 
-#define GIT_TIMEOUT_MS 600000
-#define MERGE_HEADS_MAX_BYTES (1 << 20)
+#define OUTPUT_MAX_BYTES (1 << 20)
+
+/* Not process_capture, which needs a pidfd, and gVisor has none. */
+static int run_git(const char *const words[], struct buf *out, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot make a pipe");
+    CLEANUP(fd_close) int output = ends[0];
+    CLEANUP(fd_close) int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct process_options options = {"git", (char *const *)words, .log_fd = nowhere,
+                                      .output_fd = ends[1]};
+    pid_t pid = 0;
+    int result = process_start(&options, &pid, err);
+    close(ends[1]);
+    if (result < 0)
+        return -1;
+    result = fd_read_all(output, OUTPUT_MAX_BYTES, out, err);
+    fd_close(&output);
+    int status = 0;
+    if (waitpid(pid, &status, 0) < 0)
+        return error_errno(err, "cannot learn how it ended");
+    return result == 0 && status != 0 ? error_set(err, ERR_SYSTEM, "it failed") : result;
+}
 
 /* Appends the pieces of the output. Git has the hook's variables, which name the commit's index. */
 static int ask_git(const char *const words[], char separator, struct strings *out,
                    struct error *err)
 {
-    CLEANUP(fd_close) int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     CLEANUP(buf_done) struct buf output = {0};
-    struct process_options options = {"git", (char *const *)words, .log_fd = nowhere};
-    if (process_capture(options, GIT_TIMEOUT_MS, &output, err) < 0)
+    if (run_git(words, &output, err) < 0)
         return error_wrap(err, "git %s", words[1]);
     struct span rest = buf_span(&output);
     for (struct span piece; span_next(&rest, separator, &piece);)
@@ -43,7 +65,7 @@ static void add_merge_heads(const char *path, struct strings *parents)
 {
     struct error no_merge;
     CLEANUP(buf_done) struct buf text = {0};
-    if (file_read(path, MERGE_HEADS_MAX_BYTES, &text, &no_merge) < 0)
+    if (file_read(path, OUTPUT_MAX_BYTES, &text, &no_merge) < 0)
         return;
     struct span rest = span_trim(buf_span(&text));
     for (struct span line; span_next(&rest, '\n', &line);)
