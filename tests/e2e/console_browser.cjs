@@ -68,7 +68,9 @@ async function inBrowser(scenario) {
   async function openTab(address) {
     const page = await context.newPage();
     page.on("pageerror", (error) => fault(error.stack));
-    page.on("console", (line) => /Content.Security/.test(line.text()) && fault(line.text()));
+    // To take a picture in Firefox, Playwright adds a style that the policy forbids.
+    if (!SCREENSHOTS)
+      page.on("console", (line) => /Content.Security/.test(line.text()) && fault(line.text()));
     page.on("request", (asked) => new URL(asked.url()).origin === origin || fault(asked.url()));
     page.on("response", (reply) => reply.ok() || /\/v1\//.test(reply.url()) || fault(reply.url()));
     await page.goto(address);

@@ -67,8 +67,8 @@ async function panel({ page, dialog, see, press, visit, row }) {
   await start(web, stray, ["--worktree", "web"]).status;
   await see("commit:README.md", part("Refused"));
   await see("web's token denies write:src/api", part("Refused"));
-  await start(web, "true", ["--worktree", "api"]).status;
-  await see(/worktree.*api/, part("Refused"));
+  await Promise.all([1, 2].map(() => start(web, "true", ["--worktree", "api"]).status));
+  await see("2 times", part("Refused").getByRole("listitem").filter({ hasText: "worktree:api" }));
   await start(web, "writ ask admin:keys", ["--worktree", "web"]).status;
   await see("admin:keys", part("Refused"));
   const denied = start(web, "writ ask worktree:api", ["--worktree", "web"]);
@@ -76,7 +76,6 @@ async function panel({ page, dialog, see, press, visit, row }) {
   await press("Deny");
   await see(/denied it: keep to your own/, part("Refused"));
   await denied.status;
-  await see("3 times", part("Refused").getByRole("listitem").filter({ hasText: "README.md" }));
   await row("lead").click();
   await part("Refused").getByRole("link", { name: "web" }).first().click();
   await part("Refused").scrollIntoViewIfNeeded();
