@@ -27,8 +27,13 @@ int handover_make(struct swarm *swarm, struct worker *worker, struct error *err)
     for (size_t i = 0; i < worker->task->need_count; i++) {
         const struct worker *need = &swarm->workers[worker->task->needs[i]];
         CLEANUP(string_free) char *commit = worker_commit(need);
-        if (commit && is_source(worker, need))
-            refs_add(&sources, need->task->actor, commit);
+        if (!commit || !is_source(worker, need))
+            continue;
+        refs_add(&sources, need->task->actor, commit);
+        const char *branch = NULL;
+        const json_t *tip = NULL;
+        json_object_foreach (need->branches, branch, tip)
+            refs_add(&sources, branch, json_string_value(tip));
     }
     for (size_t i = 0; i < swarm->count; i++)
         if (needs_follows(worker->task, i) &&

@@ -1,6 +1,7 @@
 #include "cli/swarm/merging.h"
 
 #include "base/alloc.h"
+#include "cli/local_git.h"
 #include "cli/merge/queue.h"
 #include "cli/output.h"
 #include "git/repo/optional.h"
@@ -68,6 +69,27 @@ static bool is_its_turn(const struct swarm *swarm, size_t turn)
            !was_removed(worker);
 }
 
+/* The queue takes only the worktree's own branch, which would pass for all of the work. */
+static int require_one_branch(const struct worker *worker, struct error *err)
+{
+    CLEANUP(string_free) char *own = worker_commit(worker);
+    const char *branch = NULL;
+    const json_t *tip = NULL;
+    json_object_foreach (worker->branches, branch, tip) {
+        CLEANUP(buf_done) struct buf lacked = {0};
+        if (local_git_run(worker->repo,
+                          GIT_ARGS("rev-list", "-1", json_string_value(tip), "--not", "HEAD", own),
+                          &lacked, err) < 0)
+            return -1;
+        if (lacked.len > 0)
+            return error_set(err, ERR_CONFLICT,
+                             "it has work on the branch %s, which the queue does not take\n"
+                             "  merge that with git, and then: writ swarm --resume",
+                             branch);
+    }
+    return 0;
+}
+
 static int merge(struct swarm *swarm, const struct worker *worker, bool quiet, json_t *outcomes,
                  struct error *err)
 {
@@ -77,7 +99,7 @@ static int merge(struct swarm *swarm, const struct worker *worker, bool quiet, j
             return error_set(err, ERR_CONFLICT, "%s works there too, and has not succeeded",
                              other->task->actor);
     struct queue_terms terms;
-    if (settle_terms(swarm, worker, &terms, err) < 0)
+    if (require_one_branch(worker, err) < 0 || settle_terms(swarm, worker, &terms, err) < 0)
         return -1;
     CLEANUP(json_free) json_t *fields = fields_of(worker->task);
     CLEANUP(strings_done) struct strings names = {0};

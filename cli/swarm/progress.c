@@ -192,8 +192,16 @@ static void add_work(struct table *table, const struct worker *worker)
 {
     const json_t *publish = publish_of(worker);
     const char *status = json_peek_text(publish, "status");
-    table_add_member(table, publish, "branch");
-    if (status[0] && strcmp(status, "published") != 0 && strcmp(status, "nothing") != 0)
+    CLEANUP(strings_done) struct strings branches = {0};
+    if (json_peek_text(publish, "branch")[0])
+        strings_add(&branches, json_peek_text(publish, "branch"));
+    for (void *at = json_object_iter(worker->branches); at;
+         at = json_object_iter_next(worker->branches, at))
+        strings_add(&branches, json_object_iter_key(at));
+    CLEANUP(string_free) char *names = strings_join(&branches, ", ");
+    table_add(table, branches.count > 0 ? names : NULL);
+    if (status[0] && strcmp(status, "published") != 0 && strcmp(status, "nothing") != 0 &&
+        !worker_succeeded(worker))
         table_add(table, "kept in its worktree, unpublished");
     else if (worker->commits > 0)
         table_printf(table, "%zu commit%s published", worker->commits,

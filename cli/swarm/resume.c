@@ -41,6 +41,7 @@ void resume_recall(struct swarm *swarm)
         bool stands = json_get_strings(entry, "litter", OPTIONAL, &worker->litter, &damaged) == 0 &&
                       json_equal(json_object_get(entry, "work"), task->work) &&
                       needs_have_succeeded(swarm, task);
+        json_object_update(worker->branches, json_object_get(entry, "branches"));
         worker_recall(worker, stands, optional_equal(check, task->check));
     }
 }
@@ -64,6 +65,7 @@ int resume_note(struct swarm *swarm, struct error *err)
         json_t *entry = saved_state_entry(swarm->saved, worker->task->actor);
         json_put(entry, "token",
                  json_bytes(json_string_value(json_object_get(worker->token, "id"))));
+        json_object_set(entry, "branches", worker->branches);
         json_put(entry, "litter", json_from_strings(&worker->litter));
     }
     return saved_state_write(swarm->saved, err);

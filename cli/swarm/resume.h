@@ -9,5 +9,5 @@ void resume_recall(struct swarm *swarm);
 /* Forgets the reports that no longer count, and then notes each worker's task and token. */
 MUST_USE int resume_begin(struct swarm *swarm, struct error *err);
 
-/* Notes the tokens and the litter as they are now. */
+/* Notes the tokens, the litter and the other branches as they are now. */
 MUST_USE int resume_note(struct swarm *swarm, struct error *err);

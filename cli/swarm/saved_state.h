@@ -10,8 +10,8 @@ struct saved_state {
     char *directory;
     int lock; /* held while the swarm runs */
     /*
-     * {"directory","plan","logs","workers":{ACTOR:{"work","check","repo","token","litter"}}}, where
-     * "directory" is the one that the swarm was started in, and "token" is an id.
+     * {"directory","plan","logs","workers":{ACTOR:{"work","check","repo","token","litter","branches"}}},
+     * where "directory" is the one that the swarm was started in, and "token" is an id.
      */
     json_t *root;
 };

@@ -36,7 +36,7 @@ struct swarm swarm_open(struct desk *desk, const struct swarm_plan *plan, struct
 
     struct worker *workers = xcalloc(plan->count, sizeof(*workers));
     for (size_t i = 0; i < plan->count; i++)
-        workers[i].task = &plan->tasks[i];
+        workers[i] = (struct worker){&plan->tasks[i], .branches = json_object()};
     return (struct swarm){desk,        plan,
                           saved,       workers,
                           plan->count, .progress = progress_open(stream, workers, plan->count)};
@@ -88,9 +88,8 @@ static size_t reap_workers(struct swarm *swarm)
 {
     size_t running = 0;
     for (struct worker *worker = swarm->workers; worker < swarm->workers + swarm->count; worker++) {
-        size_t littered = worker->litter.count;
         if (worker->state == WORKER_RUNNING && worker_reap(worker)) {
-            if (worker->litter.count > littered)
+            if (worker->litter.count > 0 || json_object_size(worker->branches) > 0)
                 save(swarm);
             if (worker->state == WORKER_QUEUED && swarm->interruption)
                 worker_cancel(worker, VERDICT_RUN_FAILED, NULL);

@@ -78,19 +78,6 @@ enum verdict verdict_of_check(const json_t *report, struct strings *litter, char
     return verdict_may_retry(report) ? VERDICT_CHECK_FAILED : VERDICT_UNCHECKED;
 }
 
-enum verdict verdict_for_merging(const json_t *report, char **why)
-{
-    const json_t *others = json_object_get(json_object_get(report, "publish"), "others");
-    CLEANUP(strings_done) struct strings branches = {0};
-    for (size_t i = 0; i < json_array_size(others); i++)
-        strings_add(&branches, json_peek_text(json_array_get(others, i), "branch"));
-    if (branches.count == 0)
-        return VERDICT_SUCCEEDED;
-    *why = name_some("only its worktree's branch is merged, and that lacks its commits on ",
-                     &branches);
-    return VERDICT_UNPUBLISHED;
-}
-
 bool verdict_may_retry(const json_t *report)
 {
     static const enum outcome outcomes[] = {OUTCOME_EXITED, OUTCOME_SIGNALED, OUTCOME_TIMED_OUT};

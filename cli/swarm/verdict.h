@@ -23,8 +23,5 @@ enum verdict verdict_of_work(const json_t *report, const struct strings *litter,
 /* The same for the run of a check. It adds to `litter`. */
 enum verdict verdict_of_check(const json_t *report, struct strings *litter, char **why);
 
-/* After a success: whether all the work is on the worktree's own branch, which alone is merged. */
-enum verdict verdict_for_merging(const json_t *report, char **why);
-
 /* False for a run that was refused or that someone stopped, which another try would defy. */
 bool verdict_may_retry(const json_t *report);

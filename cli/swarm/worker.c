@@ -50,20 +50,24 @@ static json_t *stand_in_report(enum outcome outcome, int status, const char *mes
                      json_bytes(message));
 }
 
-static size_t count_in(const json_t *publication)
+static size_t count_published(const json_t *publish)
 {
-    bool is_published = strcmp(json_peek_text(publication, "status"), "published") == 0;
-    return is_published ? json_array_size(json_object_get(publication, "commits")) : 0;
+    bool is_published = strcmp(json_peek_text(publish, "status"), "published") == 0;
+    return is_published ? json_array_size(json_object_get(publish, "commits")) : 0;
 }
 
-static size_t count_published(const json_t *report)
+static void note_published(struct worker *worker, const json_t *report)
 {
     const json_t *publish = json_object_get(report, "publish");
-    const json_t *others = json_object_get(publish, "others");
-    size_t count = count_in(publish);
-    for (size_t i = 0; i < json_array_size(others); i++)
-        count += count_in(json_array_get(others, i));
-    return count;
+    worker->commits += count_published(publish);
+    size_t i = 0;
+    const json_t *other = NULL;
+    json_array_foreach (json_object_get(publish, "others"), i, other) {
+        worker->commits += count_published(other);
+        if (count_published(other) > 0)
+            json_object_set(worker->branches, json_peek_text(other, "branch"),
+                            json_object_get(other, "new"));
+    }
 }
 
 /* Gives true if the work is good so far, and its check comes next. */
@@ -73,8 +77,6 @@ static bool judge(struct worker *worker)
     worker->verdict =
         check ? verdict_of_check(check, &worker->litter, &worker->why)
               : verdict_of_work(worker->reports[STAGE_WORK], &worker->litter, &worker->why);
-    if (worker->verdict == VERDICT_SUCCEEDED && worker->task->merge.is_wanted)
-        worker->verdict = verdict_for_merging(worker->reports[STAGE_WORK], &worker->why);
     return worker->verdict == VERDICT_SUCCEEDED && worker->task->check && !check;
 }
 
@@ -91,7 +93,7 @@ void worker_recall(struct worker *worker, bool work_stands, bool check_stands)
     worker->reports[STAGE_WORK] = work_stands ? read_report(worker, STAGE_WORK) : NULL;
     if (!worker->reports[STAGE_WORK])
         return;
-    worker->commits = count_published(worker->reports[STAGE_WORK]);
+    note_published(worker, worker->reports[STAGE_WORK]);
     /* A check that was stopped has said nothing of the work. */
     if (check_stands && verdict_may_retry(check))
         worker->reports[STAGE_CHECK] = TAKE(check);
@@ -219,7 +221,7 @@ bool worker_reap(struct worker *worker)
         report = stand_in_report(OUTCOME_ABANDONED, status, "its `writ run` left no report");
     json_put(report, "exit", json_integer(status));
     worker->reports[worker->stage] = report;
-    worker->commits += count_published(report);
+    note_published(worker, report);
     if (worker->stage == STAGE_WORK && worker->shown_report)
         show_report(worker);
 
@@ -287,5 +289,6 @@ void worker_done(struct worker *worker)
     free(worker->shown_report);
     free(worker->why);
     strings_done(&worker->litter);
+    json_decref(worker->branches);
     json_decref(worker->merge);
 }

@@ -34,7 +34,8 @@ struct worker {
     enum verdict verdict;
     char *why;             /* of a failure, or NULL */
     struct strings litter; /* see verdict.h */
-    json_t *merge;         /* the merge queue's outcome, or NULL */
+    json_t *branches; /* other than its own, that it has published: each name with its commit */
+    json_t *merge;    /* the merge queue's outcome, or NULL */
 };
 
 /* Names its files. */

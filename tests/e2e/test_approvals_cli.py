@@ -102,12 +102,12 @@ class Runs(QueueTest):
         self.assertTrue((self.writ_home / "teams/blue/note").exists())
 
     def test_a_worker_of_a_swarm_waits_in_the_queue(self):
-        worker = {"actor": "bot", "ask": "exec:touch *", "command": "touch made"}
+        worker = {"actor": "bot", "ask": "exec:touch *", "command": "touch /tmp/made && echo made"}
         plan = write(self.scratch / "plan.json", json.dumps({"workers": [worker]}))
-        swarm = self.spawn("writ", "swarm", plan)
+        swarm = self.spawn("writ", "swarm", plan, "--logs", self.scratch)
         self.writ("approvals", "approve", self.wait_until(self.pending, "it asks")[0]["id"])
         self.finish(swarm)
-        self.assertTrue((self.worktree("bot") / "made").exists())
+        self.assertRegex((self.scratch / "bot.log").read_text(), "(?m)^made$")
 
     def test_an_approved_run_goes_on_after_an_unrelated_change(self):
         token = self.mint("worker", "--ask", "exec:cat")

@@ -45,21 +45,25 @@ class Success(PlanTest):
             worker("edits", "echo more >> README.md"),
             worker("adds", commit("a") + " && touch forgotten"),
             worker("strays", "git switch -qc mine && " + commit("b")),
-            worker("branches", "git switch -qc fix/a && " + commit("d"), allow="branch:fix/*"),
-            worker("misses", "git switch -qc fix/b && " + commit("e"), allow="branch:fix/*",
-                   merge=True),
             worker("stashes", "echo more >> README.md && git stash -q"),
             worker("builds", commit("c") + " && touch c.o"),
             worker("looks", "git log", preset="read-only", worktree="edits", needs="builds"),
             worker("reads", "git log")), status=1)
         self.assert_results(workers, edits="uncommitted", adds="uncommitted", strays="unpublished",
-                            stashes="unpublished", builds="done", looks="done", reads="done",
-                            branches="done", misses="unpublished")
-        self.assertEqual(self.git("show", "fix/a:d"), "new")
-        self.assertIn("fix/b", workers["misses"]["reason"])
+                            stashes="unpublished", builds="done", looks="done", reads="done")
         for actor, name in ("edits", "README.md"), ("adds", "forgotten"), ("strays", "mine"):
             self.assertIn(name, workers[actor]["reason"])
             self.assertIn(name, self.log(f"{actor}.log"))
+
+    def test_work_on_a_branch_of_its_own_is_published_and_handed_on(self):
+        plan = self.plan(worker("strays", "git switch -qc fix/x && " + commit("x"), merge=True,
+                                allow="branch:fix/*"), worker("after", "cat x", needs="strays"))
+        result = self.writ("swarm", plan, status=1)
+        self.assertRegex(result.stdout, "(?s)strays +done .*fix/x +1 commit published.*2 of 2 succ")
+        self.assertIn("work on the branch fix/x", result.stderr)
+        self.writ("swarm", "--resume", status=1)
+        self.git("merge", "fix/x")
+        self.writ("swarm", "--resume")
 
     def test_checks_and_retries(self):
         mend = ('if [ -z "$WRIT_FAILURE_LOG" ]; then %s; else grep -q "wants right" '
