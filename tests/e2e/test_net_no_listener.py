@@ -80,7 +80,8 @@ class Differences(NoListenerTest):
     @unittest.skipUnless(shutil.which("bwrap"), "bubblewrap is not installed")
     def test_bubblewrap(self):
         self.serve_http()
-        self.assertEqual(self.sh(self.worker(HOST), FETCH, "--backend=bubblewrap").stdout, "hello\n")
+        result = self.sh(self.worker(HOST), FETCH, "--backend", "bubblewrap")
+        self.assertEqual(result.stdout, "hello\n")
 
     def test_no_run_shares_a_loopback_that_leads_out(self):
         for held, joining, status in ([HOST], [], 125), ([], [HOST], 125), (["listen:80"], [], 0):
