@@ -5,12 +5,14 @@
 #include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -22,6 +24,7 @@
 #include "jail/shared/landlock.h"
 
 #define STATUS_MAX_BYTES 65536
+#define CONNECT_PATIENCE_US 20000
 
 /* A sandbox around us may refuse these. */
 static bool can_inspect_self(void)
@@ -119,20 +122,48 @@ void trap_release(int trap, uint64_t id)
     ioctl(trap, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-bool trap_let_through(int trap, const struct trapped *call)
+static void interrupt(int signal_number)
+{
+    (void)signal_number;
+}
+
+/* It repeats, since the first signal may come before the call that it is meant for. */
+static void interrupt_every(suseconds_t period_us)
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+    struct timeval period = {0, period_us};
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+}
+
+int trap_connect(int trap, const struct trapped *call, const void *address, size_t len,
+                 bool may_wait)
+{
+    CLEANUP(fd_close) int theirs = trap_take_socket(trap, call);
+    if (theirs < 0)
+        return errno;
+    if (!may_wait)
+        interrupt_every(CONNECT_PATIENCE_US);
+    int result = connect(theirs, address, (socklen_t)len) < 0 ? errno : 0;
+    if (!may_wait)
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    return result;
+}
+
+bool trap_let_through(int trap, const struct trapped *call, bool may_wait)
 {
     if (!call->is_walled) {
         trap_release(trap, call->id);
         return true;
     }
-    struct sockaddr_storage address = {0};
-    memcpy(&address, call->address, call->address_len);
-    CLEANUP(fd_close) int theirs = trap_take_socket(trap, call);
-    int result = theirs < 0 ? errno : address.ss_family == AF_UNIX ? EINVAL : 0;
-    if (result == 0 &&
-        connect(theirs, (struct sockaddr *)&address, (socklen_t)call->address_len) < 0)
-        result = errno;
-    fd_close(&theirs);
+    sa_family_t family = 0;
+    memcpy(&family, call->address, sizeof(family));
+    int result = family == AF_UNIX
+                     ? EINVAL
+                     : trap_connect(trap, call, call->address, call->address_len, may_wait);
     if (result != EINTR)
         trap_answer(trap, call->id, result);
     return result != EINTR;

@@ -36,11 +36,19 @@ MUST_USE int trap_take_socket(int trap, const struct trapped *call);
 void trap_release(int trap, uint64_t id);
 
 /*
- * The same for a call that has been described. The caller could turn a connect() that is released
- * into one to a host's Unix socket, so one that `is_walled` is made here, and may block. False if a
- * signal has interrupted that, and the call still waits.
+ * Connects a copy of the caller's socket, and gives 0 or an errno. Unless it `may_wait`, it gives
+ * EINTR if the server's queue stays full for some milliseconds, and can be called again. For that
+ * it takes over SIGALRM.
  */
-bool trap_let_through(int trap, const struct trapped *call);
+int trap_connect(int trap, const struct trapped *call, const void *address, size_t len,
+                 bool may_wait);
+
+/*
+ * trap_release for a call that has been described. The caller could turn a connect() that is
+ * released into one to a host's Unix socket, so one that `is_walled` goes to trap_connect. False
+ * if it still waits.
+ */
+bool trap_let_through(int trap, const struct trapped *call, bool may_wait);
 
 /* Ends the call with 0 or an errno. One that has ended already is left alone. */
 void trap_answer(int trap, uint64_t id, int result);

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,8 +20,6 @@
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
 #include "executor/egress/resolver.h"
-
-#define CONNECT_PATIENCE_US 20000
 
 struct connection {
     pid_t pid;
@@ -102,32 +99,17 @@ static bool is_only_on_host(struct dispatcher *dispatcher, const struct endpoint
            !listeners_serve(dispatcher->own_listeners, wanted->port);
 }
 
-static void interrupt(int signal_number)
-{
-    (void)signal_number;
-}
-
-/* On a loopback, a connect() waits only if the server's queue is full. */
-static bool let_through_quickly(const struct outbound *outbound)
-{
-    struct timeval patience = {0, CONNECT_PATIENCE_US};
-    setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
-    bool is_done = trap_let_through(outbound->trap, &outbound->call);
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-    return is_done;
-}
-
 static void keep_inside(struct dispatcher *dispatcher, const struct outbound *outbound)
 {
     bool is_refused = is_only_on_host(dispatcher, &outbound->wanted);
-    if (!is_refused && let_through_quickly(outbound))
+    if (!is_refused && trap_let_through(outbound->trap, &outbound->call, false))
         return;
     pid_t pid = start_child(dispatcher, (struct connection){.call = outbound->call.id}, -1);
     if (pid == 0) {
         if (is_refused)
             outbound_refuse(outbound);
         else
-            trap_let_through(outbound->trap, &outbound->call);
+            trap_let_through(outbound->trap, &outbound->call, true);
         _exit(0);
     }
     if (pid < 0)
@@ -348,12 +330,6 @@ static int settle_in(struct dispatcher *dispatcher, struct error *err)
     lease_leave_connections(shared->lease);
     close_the_rest(dispatcher->setting, shared->news);
     prctl(PR_SET_NAME, "egress");
-
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
-    sigprocmask(SIG_UNBLOCK, &alarm, NULL);
 
     sigset_t child;
     sigemptyset(&child);

@@ -211,7 +211,7 @@ void outbound_serve(struct outbound *outbound)
         passage.theirs = trap_take_socket(outbound->trap, &outbound->call);
     struct error err;
     if (passage.theirs >= 0 && is_for_kernel(outbound, passage.theirs)) {
-        trap_let_through(outbound->trap, &outbound->call);
+        trap_let_through(outbound->trap, &outbound->call, true);
     } else if (carry(&passage, &err) < 0) {
         /* The report has it before the command can learn of it and end. */
         news_of_failure(outbound->news, passage.resource, &err);
@@ -230,5 +230,5 @@ void outbound_refuse(const struct outbound *outbound)
         news_of_failure(outbound->news, resource, &why);
     }
     /* The sandbox's own server may be up by now, so the kernel still has the last word. */
-    trap_let_through(outbound->trap, &outbound->call);
+    trap_let_through(outbound->trap, &outbound->call, true);
 }

@@ -45,7 +45,7 @@ static int keep_inside(const struct call *call, const struct trapped *trapped)
     int aside = trapped->is_walled ? call_step_aside(call) : 0;
     if (aside != 0)
         return aside;
-    return trap_let_through(call->trap, trapped) ? CALL_ANSWERED : EINTR;
+    return trap_let_through(call->trap, trapped, true) ? CALL_ANSWERED : EINTR;
 }
 
 static int on_socket_call(void *context, const struct call *call)

@@ -140,12 +140,18 @@ class HostSockets(KernelTest):
         run = self.trier(self.worker("--allow", f"read:{self.scratch}/data"))
         self.expect(
             run, "ok",
-            "s = socket.socket(AF_UNIX, SOCK_DGRAM); s.bind('log'); s.connect('log'); s.send(b'x')",
-            "full = socket.create_server(('127.0.0.1', 0), backlog=0); at = full.getsockname()",
-            "first = socket.create_connection(at)",
-            "second = threading.Thread(target=socket.create_connection, args=[at]); second.start()",
-            "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())",
-            "full.accept(); full.accept(); second.join()")
+            "s = socket.socket(AF_UNIX, SOCK_DGRAM); s.bind('log'); s.connect('log'); s.send(b'x')")
+        for family, address in ("socket.AF_INET", ("127.0.0.1", 3000)), ("AF_UNIX", "full"):
+            self.expect(
+                run, "ok",
+                f"full = socket.create_server({address!r}, family={family}, backlog=0)",
+                f"first, second = socket.socket({family}), socket.socket({family})",
+                f"first.connect({address!r})",
+                f"waiter = threading.Thread(target=second.connect, args=[{address!r}])",
+                "waiter.start(); waiter.join(0.1); assert waiter.is_alive()",
+                "open('file', 'w'); s = socket.create_server(('127.0.0.1', 0))",
+                "socket.create_connection(s.getsockname())",
+                "kept += full.accept(), full.accept(); waiter.join(); second.send(b'x')")
         self.assertEqual(self.finish(run).stderr, "")
 
     def test_without_the_guard_a_run_that_shows_services_has_no_unix_socket(self):

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "executor/backends/trap.h"
 #include "executor/guard/calls/scene.h"
 #include "jail/shared/mount_api.h"
 
@@ -66,9 +67,10 @@ bool named_sockets_connect(struct scene *scene, const struct call *call, int *re
 
     CLEANUP(fd_close) int file = -1;
     *result = named_sockets_judge(scene, call, &address, &len, &file);
-    if (*result != 0 || (*result = call_step_aside(call)) != 0)
-        return true;
-    CLEANUP(fd_close) int theirs = call_take(call, (int)call->arguments[0]);
-    *result = theirs < 0 ? errno : call_result(connect(theirs, (struct sockaddr *)&address, len));
+    struct trapped trapped = {call->id, call->thread, .socket = (int)call->arguments[0]};
+    if (*result == 0)
+        *result = trap_connect(call->trap, &trapped, &address, len, false);
+    if (*result == EINTR && (*result = call_step_aside(call)) == 0)
+        *result = trap_connect(call->trap, &trapped, &address, len, true);
     return true;
 }
