@@ -4,10 +4,10 @@
 #include "executor/manifest/manifest.h"
 
 /*
- * Makes groups that hold every one of the limits, and appends their directories: one with cgroup
- * v2, or one for each controller with v1. Otherwise it makes none, and gives false.
+ * Makes groups that hold as many of the limits as they can, and appends their directories: one with
+ * cgroup v2, or one for each controller with v1. Each limit that they hold becomes zero.
  */
-bool cgroups_make(const char *run_id, const struct limits *limits, struct strings *out);
+void cgroups_make(const char *run_id, struct limits *limits, struct strings *out);
 
 /* Puts them in the manifest, out of the reach of a command that could raise or leave them. */
 void cgroups_add_to(struct manifest *manifest, const struct strings *groups);

@@ -25,7 +25,11 @@ static json_t *usage_to_json(const struct report *report)
 static json_t *enforced_limits_to_json(const struct report *report)
 {
     static const char *const names[] = {
-        [LIMITER_CGROUP] = "cgroup", [LIMITER_RLIMIT] = "rlimit", [LIMITER_BACKEND] = "backend"};
+        [LIMITER_CGROUP] = "cgroup",
+        [LIMITER_RLIMIT] = "rlimit",
+        [LIMITER_BOTH] = "cgroup+rlimit",
+        [LIMITER_BACKEND] = "backend",
+    };
     json_t *limits = limits_to_json(&report->limits);
     json_put(limits, "enforced_by", json_string(names[report->limiter]));
     return limits;

@@ -8,7 +8,7 @@
 #include "executor/protocol/remains.h"
 #include "executor/protocol/traffic.h"
 
-enum limiter { LIMITER_NONE, LIMITER_CGROUP, LIMITER_RLIMIT, LIMITER_BACKEND };
+enum limiter { LIMITER_NONE, LIMITER_CGROUP, LIMITER_RLIMIT, LIMITER_BOTH, LIMITER_BACKEND };
 
 /* It owns `denials` and borrows the rest. A pointer is NULL for what the run did not come to. */
 struct report {

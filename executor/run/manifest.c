@@ -271,14 +271,18 @@ static void add_limits(const struct verified *verified, const char *run_id, stru
     const struct limits *limits = &verified->claims.limits;
     if (!limits_any(limits))
         return;
-    if (verified->backend->applies_limits)
+    struct limits *left = &out->plan.manifest.limits;
+    *left = *limits;
+    if (verified->backend->applies_limits) {
         out->limiter = LIMITER_BACKEND;
-    else
-        out->limiter =
-            cgroups_make(run_id, limits, &out->cgroups) ? LIMITER_CGROUP : LIMITER_RLIMIT;
+        return;
+    }
+    cgroups_make(run_id, left, &out->cgroups);
     cgroups_add_to(&out->plan.manifest, &out->cgroups);
-    if (out->limiter != LIMITER_CGROUP)
-        out->plan.manifest.limits = *limits;
+    if (out->cgroups.count == 0)
+        out->limiter = LIMITER_RLIMIT;
+    else
+        out->limiter = limits_any(left) ? LIMITER_BOTH : LIMITER_CGROUP;
 }
 
 /* The guard judges each connection. Without it, a container may have a kernel of its own. */

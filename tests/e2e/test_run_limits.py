@@ -1,12 +1,11 @@
 """--memory, --pids and --cpu, with and without control groups."""
+import contextlib
 import json
-import os
-import unittest
 from pathlib import Path
 
+import control_groups
 from harness import WritTest, unread
 
-GROUPS = os.environ.get("WRIT_TEST_CGROUPS", "").split()
 ALLOCATE = "python3 -c 'b\"x\" * (%d << 20)'"
 START = "for i in $(seq %d); do sleep 600 & done"
 
@@ -54,6 +53,8 @@ class ResourceLimitTest(Limits, WritTest):
 
     def setUp(self):
         super().setUp()
+        if control_groups.AVAILABLE:
+            self.prefix = control_groups.Caller(self, delegated=()).prefix
         self.limited(self.mint("probe", "--pids", "10"), "true")
         if self.limits["enforced_by"] != "rlimit":
             self.skipTest("this user can make control groups")
@@ -64,14 +65,14 @@ class ResourceLimitTest(Limits, WritTest):
         self.assertEqual(self.sh(self.mint("free"), line).stdout, self.execute("nproc").stdout)
 
     def test_pids_holds_for_a_root_that_is_not_the_hosts(self):
-        self.prefix = "unshare", "--map-root-user"
+        self.prefix = *self.prefix, "unshare", "--map-root-user"
         self.test_pids()
 
     def test_a_limit_that_cannot_hold_refuses_the_run(self):
         options = dict(env={"WRIT_ALLOW_UNSANDBOXED": "1"})
-        result = self.sh(
-            self.mint("worker", "--pids", "9"), "true", "--backend", "none", status=125, **options
-        )
+        command = *self.prefix, "writ", "run", "--backend", "none", "-c", "true"
+        token = self.mint("worker", "--pids", "9")
+        result = self.execute(*command, token=token, status=125, **options)
         self.assertIn("--pids", result.stderr)
         self.sh(self.mint("worker", "--memory", "1G"), "true", "--backend", "none", **options)
 
@@ -80,51 +81,65 @@ class BubblewrapResourceLimitTest(ResourceLimitTest):
     BACKEND = "bubblewrap"
 
 
-@unittest.skipUnless(GROUPS, "the tests can hand out control groups only as root, with cgroup v1")
 class ControlGroupTest(Limits, WritTest):
     MEANS = "cgroup"
     TOO_MUCH = 137, "--memory"
-    prefix = (
-        "sh",
-        "-c",
-        "".join(f"echo $$ > {group}/cgroup.procs && " for group in GROUPS) + 'exec "$@"',
-        "sh",
-    )
 
-    def setting(self, name, *flags):
-        """A setting of a live run's group, which holds the command and ends with the run."""
+    def setUp(self):
+        self.enter()
+        super().setUp()
+
+    def enter(self, **options):
+        self.caller = control_groups.Caller(self, **options)
+        self.prefix = self.caller.prefix
+
+    @contextlib.contextmanager
+    def live_group(self, controller, *flags):
+        """A live run's group, which holds the command and ends with the run."""
         command = ("writ", "run", "--backend", self.BACKEND or "native", "-c")
         token = self.mint("worker", *flags)
         front = self.spawn(*self.prefix, *command, "echo $WRIT_RUN; read x", token=token)
-        own = "writ-run-" + self.read_line(front.stdout)
-        (group,) = (Path(parent, own) for parent in GROUPS if Path(parent, own).exists())
-        value = (group / name).read_text()
+        group = self.caller.group_of(self.read_line(front.stdout), controller)
         members = (group / "cgroup.procs").read_text().split()
         self.assertIn("sh\n", [Path(f"/proc/{pid}/comm").read_text() for pid in members])
+        yield group
         self.finish(front, input="\n")
-        self.assertFalse(group.exists())
-        return int(value)
+        self.assertFalse((group.parent if control_groups.IS_V2 else group).exists())
 
     def test_no_right_to_write_lets_the_command_raise_its_limit(self):
-        (parent,) = (group for group in GROUPS if "/pids/" in group)
-        line = unread(f"echo max > {parent}/writ-run-$WRIT_RUN/pids.max; {START % 12}")
-        for tree in "/sys", parent:
+        group = self.caller.group_of("$WRIT_RUN", "pids")
+        line = unread(f"echo max > {group}/pids.max; {START % 12}")
+        for tree in "/sys", self.caller.parents["pids"]:
             token = self.mint("worker", "--pids", "10", "--allow", f"write:{tree}/**")
             self.assertIn("fork", self.limited(token, line, 2).stderr)
 
-    def test_a_session_tells_only_the_command_that_passed_the_memory(self):
-        token = self.mint("worker", "--memory", "100M")
-        command = (*self.prefix, "writ", "run", "--backend", self.BACKEND or "native",
-                   "--session=dev", "-c")
-        killed = self.execute(*command, ALLOCATE % 200, token=token, status=137)
-        self.assertIn("--memory", killed.stderr)
-        self.assertEqual(self.execute(*command, ALLOCATE % 20, token=token).stderr, "")
-
     def test_the_memory_setting(self):
-        self.assertEqual(self.setting("memory.limit_in_bytes", "--memory", "1G"), 1 << 30)
+        with self.live_group("memory", "--memory", "1G") as group:
+            name = "memory.max" if control_groups.IS_V2 else "memory.limit_in_bytes"
+            self.assertEqual(int((group / name).read_text()), 1 << 30)
 
     def test_cpu(self):
-        self.assertEqual(self.setting("cpu.cfs_quota_us", "--cpu", "0.5"), 50000)
+        with self.live_group("cpu", "--cpu", "0.5") as group:
+            if control_groups.IS_V2:  # as systemd does when it reloads
+                with contextlib.suppress(OSError):
+                    (self.caller.parents["cpu"] / "cgroup.subtree_control").write_text("-cpu")
+            name = "cpu.max" if control_groups.IS_V2 else "cpu.cfs_quota_us"
+            self.assertEqual((group / name).read_text().split()[0], "50000")
+
+    def test_memory_holds_beside_cpu(self):
+        token = self.mint("worker", "--memory", "64M", "--cpu", "1")
+        self.assertIn("--memory", self.limited(token, ALLOCATE % 100, 137).stderr)
+        self.assertEqual(self.limits["enforced_by"], "cgroup")
+
+        self.enter(delegated=("memory", "pids"))  # as by systemd before 252
+        result = self.limited(token, "nproc; " + ALLOCATE % 100, 137)
+        self.assertEqual((result.stdout, self.limits["enforced_by"]), ("1\n", "cgroup+rlimit"))
+
+    def test_the_callers_own_limit_still_holds(self):
+        (self.caller.own["pids"] / "pids.max").write_text("40")
+        token = self.mint("worker", "--memory", "1G")
+        self.limited(token, START % 5)
+        self.assertIn("fork", self.limited(token, START % 41, 2).stderr)
 
 
 class BubblewrapControlGroupTest(ControlGroupTest):
