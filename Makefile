@@ -59,11 +59,12 @@ $(BUILD)/%.o: %.c
 	@echo "CC $<" && mkdir -p $(@D) && $(COMPILE) -MMD -MP -c -o $@ $<
 
 # Compiling a seccomp filter is slow, so it happens here and `writ` does not link libseccomp.
+# A build for another processor sets EMULATOR to a program that runs its code, such as qemu-aarch64.
 $(BUILD)/seccomp_rules: $(FILTER_RULES:%.c=$(BUILD)/%.o)
 	@$(LINK) -o $@ $^ -lseccomp
 
 $(BUILD)/seccomp_filter.inc: $(BUILD)/seccomp_rules
-	@$< > $@
+	@$(EMULATOR) $< > $@
 
 # The jail is a static program, which `writ` holds. The sanitizers' libraries cannot be linked so,
 # and it is built apart from the rest: with only the checks of UBSan that need no library.

@@ -4,7 +4,7 @@ set -eu
 
 usage() {
     echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test," >&2
-    echo "fuzz, coverage, firefox, mutants, kernels or bench" >&2
+    echo "fuzz, coverage, firefox, mutants, kernels, arm64 or bench" >&2
     exit 2
 }
 
@@ -28,6 +28,7 @@ packages_of() {
     mutants) echo iproute2 ;;
     kernels) echo qemu-system-x86 cpio kmod e2fsprogs systemd dbus dbus-user-session python3 \
         procps bubblewrap curl strace ;;
+    arm64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user qemu-system-arm ;;
     bench) echo socat ripgrep wrk time openssl python3 bubblewrap ;;
     firefox) echo firefox-esr ;;
     *) usage ;;

@@ -2,6 +2,7 @@
 
 usage: run.py BUILD [NAME...]    where NAME is test_file, test_file.Class or test_file.Class.test
 Those whose names match the regular expression in WRIT_TEST_EXCEPT are left out.
+WRIT_TEST_JOBS is how many run at once.
 """
 import concurrent.futures
 import contextlib
@@ -138,7 +139,8 @@ def run_staged(part, names):
     if not tests:
         return NOTHING_PASSED
     counts = dict(passed=0, failed=0, skipped=0)
-    with postgres.sharing(), concurrent.futures.ProcessPoolExecutor(3 * os.cpu_count()) as pool:
+    jobs = int(os.environ.get("WRIT_TEST_JOBS", 3 * os.cpu_count()))
+    with postgres.sharing(), concurrent.futures.ProcessPoolExecutor(jobs) as pool:
         # A class that sets ALONE keeps every processor busy, and would starve the others.
         together = [test.id() for test in tests if not getattr(test, "ALONE", False)]
         alone = [test.id() for test in tests if getattr(test, "ALONE", False)]

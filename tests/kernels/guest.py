@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from disk import output_of
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("WRIT_TEST_KERNEL_CACHE", f"/var/tmp/writ-kernels-{os.getuid()}"))
 BOOT_MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4".split()
+# The second line only saves time under emulation.
+BOOT_OPTIONS = """loglevel=1 panic=-1 systemd.show_status=0 \
+    mitigations=off norandmaps init_on_alloc=0 cryptomgr.notests tsc=reliable no_timer_check"""
 ENDED = re.compile(r"the job ended with (\d+)$")
 
 
@@ -26,6 +30,7 @@ ENDED = re.compile(r"the job ended with (\d+)$")
 class Kernel:
     name: str
     package: str  # which depends on the newest image of the series
+    architecture: str = "amd64"
 
     @property
     def directory(self) -> Path:
@@ -42,7 +47,17 @@ class Kernel:
 
 KERNELS = {
     kernel.name: kernel
-    for kernel in (Kernel("6.1", "linux-image-amd64"), Kernel("6.12", "linux-image-6.12-amd64"))
+    for kernel in (
+        Kernel("6.1", "linux-image-amd64"),
+        Kernel("6.12", "linux-image-6.12-amd64"),
+        Kernel("6.1-arm64", "linux-image-arm64", "arm64"),
+    )
+}
+
+# The emulator of each architecture, and its serial port.
+MACHINES = {
+    "amd64": ("qemu-system-x86_64 -cpu qemu64", "ttyS0"),
+    "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a57", "ttyAMA0"),
 }
 
 
@@ -65,13 +80,14 @@ def fetch(kernel: Kernel) -> None:
     """Unpacks the kernel and a static busybox into the cache. Nothing is installed."""
     if kernel.directory.exists():
         return
-    image = re.search(r"Depends: (\S+)", output_of("apt-cache", "depends", kernel.package))
+    options = disk.apt_options(CACHE, kernel.architecture)
+    needs = output_of("apt-cache", "depends", *options, kernel.package)
+    image = re.search(r"Depends: (\S+)", needs)
     if not image:
         raise SystemExit(f"apt has no {kernel.package}: this needs Debian 12 and `apt-get update`")
     with tempfile.TemporaryDirectory(dir=CACHE) as name:
         work = Path(name)
-        output_of("apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root",
-                  image[1], "busybox-static", cwd=work)
+        output_of("apt-get", "download", "-qq", *options, image[1], "busybox-static", cwd=work)
         for package in work.glob("*.deb"):
             output_of("dpkg-deb", "--extract", package, work / "tree")
         output_of("depmod", "--basedir", work / "tree", image[1].removeprefix("linux-image-"))
@@ -104,12 +120,13 @@ def make_initrd(kernel: Kernel, build: Path, job: str, work: Path) -> Path:
 
 
 def qemu_command(kernel: Kernel, initrd: Path, image: Path) -> list[str]:
-    options = "console=ttyS0 loglevel=1 panic=-1 mitigations=off systemd.show_status=0"
+    emulator, console = MACHINES[kernel.architecture]
+    more_options = os.environ.get("WRIT_TEST_KERNEL_OPTIONS", "")
     return [
-        "qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64", "-smp", "2", "-m", "3072",
+        *emulator.split(), "-accel", "tcg", "-smp", "2", "-m", "3072",
         "-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
         "-kernel", str(kernel.image), "-initrd", str(initrd),
-        "-append", f"{options} {os.environ.get('WRIT_TEST_KERNEL_OPTIONS', '')}",
+        "-append", f"console={console} {BOOT_OPTIONS} {more_options}",
         "-drive", f"file={image},format=raw,if=virtio,snapshot=on",
         "-virtfs", f"local,path={kernel.directory}/lib/modules,mount_tag=modules,"
         "security_model=none,readonly=on",
@@ -122,7 +139,8 @@ def run(kernel: Kernel, build: Path, job: str, packages: list[str],
     lines = []
     with one_at_a_time(), tempfile.TemporaryDirectory(dir=CACHE) as name:
         fetch(kernel)
-        image = disk.from_host(CACHE, packages)
+        is_arm64 = kernel.architecture == "arm64"
+        image = disk.for_arm64(CACHE) if is_arm64 else disk.from_host(CACHE, packages)
         command = qemu_command(kernel, make_initrd(kernel, build, job, Path(name)), image)
         print(f"== Linux {kernel.release}", flush=True)
         with subprocess.Popen(["timeout", "--foreground", str(limit_s), *command], text=True,
@@ -140,3 +158,9 @@ def run(kernel: Kernel, build: Path, job: str, packages: list[str],
                 qemu.terminate()
     print(f"The guest stopped, or used up its {limit_s} s, before the job ended.")
     return False, lines
+
+
+if __name__ == "__main__":  # prints where the cross compiler finds arm64's libraries
+    with contextlib.redirect_stdout(sys.stderr), one_at_a_time():
+        disk.for_arm64(CACHE)
+    print(CACHE / "arm64-root")

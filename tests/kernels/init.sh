@@ -9,12 +9,11 @@ for module in /modules/*; do insmod "$module" 2>/dev/null || true; done # some n
 mount -t ext4 -o nobarrier /dev/vda /new
 mkdir -p /new/usr/lib/modules
 mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 modules /new/usr/lib/modules
-mv /opt /new
+cp -a /opt /new
 
 cd /new
-for name in bin sbin lib lib64; do ln -s "usr/$name" "$name"; done
-mkdir -p dev proc sys run root srv mnt tmp var/tmp var/lib var/log home/tester
-ln -s ../run var/run
+mkdir -p dev proc sys run home/root srv mnt tmp var/tmp var/lib var/log home/tester
+ln -sfn ../run var/run
 chmod 1777 tmp var/tmp
 chown 1000:1000 home/tester
 
@@ -25,8 +24,8 @@ mkdir -p etc/systemd/system
 echo 0123456789abcdef0123456789abcdef >etc/machine-id
 echo '127.0.0.1 localhost' >etc/hosts
 for account in root:0 messagebus:100 tester:1000 nobody:65534; do
-    name=${account%:*} id=${account#*:} home=/home/${account%:*}
-    echo "$name:x:$id:$id::${home/home\/root/root}:/bin/bash" >>etc/passwd
+    name=${account%:*} id=${account#*:}
+    echo "$name:x:$id:$id::/home/$name:/bin/bash" >>etc/passwd
     echo "$name:x:$id:" >>etc/group
     echo "$name:*:19000:0:99999:7:::" >>etc/shadow
 done
