@@ -15,6 +15,7 @@ import time
 import unittest
 from pathlib import Path
 
+import lesser_kernel
 import openapi
 
 BIN = Path(os.environ["WRIT_TEST_BIN"])
@@ -98,6 +99,8 @@ class WritTest(unittest.TestCase):
     FILES = {"README.md": "readme\n", "src/api/api.c": "api\n", "src/web/web.js": "web\n"}
 
     def setUp(self):
+        if self.BACKEND == "landlock" and lesser_kernel.ABI < 6:
+            self.skipTest("the landlock backend needs Linux 6.12")
         # Not /tmp, which is private and writable in every sandbox.
         scratch = tempfile.TemporaryDirectory(prefix="writ-", dir="/var/tmp")
         self.addCleanup(self.wait_until, lambda: removes(scratch), f"{scratch.name} is removed")

@@ -10,10 +10,11 @@ from pathlib import Path
 PACKAGES = """base-files bash dash coreutils diffutils findutils grep sed mawk gzip tar procps mount
     util-linux bsdutils hostname libc-bin ncurses-base ncurses-bin login perl-base kmod systemd
     dbus dbus-user-session libpam-systemd python3 git gcc libc6-dev make bubblewrap curl strace
-    libsodium23 libjansson4 libmicrohttpd12 libsqlite3-0 libseccomp2 libcurl3-gnutls""".split()
+    libsodium23 libjansson4 libmicrohttpd12 libsqlite3-0 libseccomp-dev libcurl3-gnutls
+    python3-cryptography""".split()
 
 # What a build for arm64 links with.
-LIBRARIES = """libsodium-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libseccomp-dev
+LIBRARIES = """libsodium-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
     libgnutls28-dev libutf8proc-dev libmd-dev libcurl4-gnutls-dev""".split()
 
 # Installing a package makes these, so they are in no list of dpkg's.

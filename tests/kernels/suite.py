@@ -19,6 +19,8 @@ AREAS = {
     "Workspaces": ["test_workspace_folders.AnyBackend", "test_workspace_folders.LikeADirectory",
                    "test_workspace_sources.MainPath", "test_workspace_sources.Caches"],
     "Limits": ["test_run_limits"],
+    "Features that a kernel may lack": ["test_kernel_features.HostSockets",
+                                        "test_kernel_features.Truncation"],
 }
 
 # One test of each kernel feature that a run rests on.
