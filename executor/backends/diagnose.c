@@ -75,15 +75,19 @@ static void check_file_guard(json_t *checks)
 
 static void check_limits(json_t *checks)
 {
-    const struct limits limits = {.memory_bytes = 1 << 30, .pids = 100, .cpu_millis = 1000};
+    struct limits left = {.memory_bytes = 1 << 30, .pids = 100, .cpu_millis = 1000};
     CLEANUP(string_free) char *name = xasprintf("doctor-%d", getpid());
     CLEANUP(cgroups_remove) struct strings groups = {0};
-    bool ok = cgroups_make(name, &limits, &groups);
+    cgroups_make(name, &left, &groups);
+    CLEANUP(string_free)
+    char *lack =
+        xasprintf("no control group can hold%s%s%s, so runs get the weaker resource limits",
+                  left.memory_bytes ? " --memory" : "", left.pids ? " --pids" : "",
+                  left.cpu_millis ? " --cpu" : "");
+    bool ok = !limits_any(&left);
     add_check(checks, "limits", false, ok,
-              ok ? "a control group can hold --memory, --pids and --cpu"
-                 : "no control group can hold all of --memory, --pids and --cpu, so runs may get "
-                   "the weaker resource limits",
-              "run Writ in a systemd user session, or in a control group that is delegated to you");
+              ok ? "a control group can hold --memory, --pids and --cpu" : lack,
+              "start Writ under `systemd-run --user --scope`; --cpu needs systemd 252 or later");
 }
 
 /* Runs a shell that must write a temporary file of its own, and must not open one of the host's. */
