@@ -67,10 +67,10 @@ async function inBrowser(scenario) {
 
   async function openTab(address) {
     const page = await context.newPage();
-    page.on("pageerror", (error) => fault(error.stack));
     // To take a picture in Firefox, Playwright adds a style that the policy forbids.
-    if (!SCREENSHOTS)
-      page.on("console", (line) => /Content.Security/.test(line.text()) && fault(line.text()));
+    const isForPicture = (error) => SCREENSHOTS && /blocked an inline style/.test(error.stack);
+    page.on("pageerror", (error) => isForPicture(error) || fault(error.stack));
+    page.on("console", (line) => /Content.Security/.test(line.text()) && fault(line.text()));
     page.on("request", (asked) => new URL(asked.url()).origin === origin || fault(asked.url()));
     page.on("response", (reply) => reply.ok() || /\/v1\//.test(reply.url()) || fault(reply.url()));
     await page.goto(address);

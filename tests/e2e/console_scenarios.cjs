@@ -148,7 +148,7 @@ async function editPolicy({ page, dialog, see, press, visit }) {
   await press("Apply", dialog);
   await see("What version 3 changed");
 
-  await page.goto(question);
+  await page.evaluate((address) => (location.href = address), question);
   await page.getByRole("heading", { name: "Denied" }).waitFor();
   await see("rule 1 of policy version 3");
 
