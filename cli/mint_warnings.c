@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "git/repo/repository.h"
+#include "policy/decide/devices.h"
 #include "policy/glob.h"
 #include "policy/match.h"
 #include "policy/pattern.h"
@@ -125,6 +126,20 @@ static char *why_not_in_repo(const struct surroundings *around, const char *path
                      around->worktree, holder == first ? "the main checkout" : "another worktree");
 }
 
+/* `real` is where the literal start of the pattern leads. */
+static char *why_no_device(const struct right *right, const char *spelled, const char *real)
+{
+    if (strcmp(spelled, real) != 0 && device_is_hosts(real))
+        return xasprintf(": it is a link; name the device, as in write:%s", real);
+    if (strcmp(spelled, DEVICES) != 0 && !device_is_hosts(spelled))
+        return xstrdup(": a sandbox has a /dev of its own");
+    if (!device_pattern_names_some(right->pattern))
+        return xstrdup(": a sandbox has a /dev of its own; name a device, as in write:/dev/kvm");
+    return right->action == ACTION_WRITE
+               ? NULL
+               : xasprintf(": a device is given whole, by write:%s", right->pattern);
+}
+
 /* What follows "gives nothing", or NULL if a right can reach the pattern. */
 static char *why_not(const struct surroundings *around, const struct right *right)
 {
@@ -137,8 +152,8 @@ static char *why_not(const struct surroundings *around, const struct right *righ
     CLEANUP(string_free)
     char *spelled = xconcat(space == PATH_HOME ? around->home : "", head + (space == PATH_HOME));
     CLEANUP(string_free) char *path = resolve(spelled);
-    if (path_below("/dev", spelled) || path_below("/dev", path))
-        return xstrdup(": a sandbox has a /dev of its own, without the host's devices");
+    if (path_below(DEVICES, spelled) || path_below(DEVICES, path))
+        return why_no_device(right, spelled, path);
     if (path_below("/proc", spelled) || path_below("/proc", path))
         return xstrdup(": a sandbox has a /proc of its own, without the host's processes");
     if (around->writ_home && path_below(around->writ_home, path))

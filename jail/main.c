@@ -43,6 +43,7 @@ static int detach(struct error *err)
     if ((getsid(0) != getpid() && setsid() < 0) || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0)
         return error_errno(err, "cannot start the sandbox's first process");
     prctl(PR_SET_NAME, "sandbox-init");
+    process_yield_memory();
     return 0;
 }
 

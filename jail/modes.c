@@ -94,7 +94,9 @@ static int apply_mount(struct jail *jail, const struct step *step, struct error 
 
 static int finish_mounts(struct jail *jail, struct error *err)
 {
-    return mounts_finish(&jail->mounts, err) < 0 ? -1 : open_root(jail, err);
+    return mounts_finish(&jail->mounts, jail->manifest.scratch_bytes, err) < 0
+               ? -1
+               : open_root(jail, err);
 }
 
 /* "contained": bwrap or an engine has made it all. We add Landlock where the kernel has it. */

@@ -69,6 +69,15 @@ static int new_tmpfs(const char *mode)
     return mount_new("tmpfs", (const char *[]){"mode", mode, NULL}, MOUNT_ATTR_NODEV);
 }
 
+static int new_scratch(struct mounts *mounts)
+{
+    CLEANUP(string_free) char *name = xasprintf("%u", mounts->scratch_count++);
+    if (mkdirat(mounts->scratch, name, 0) < 0 || fchmodat(mounts->scratch, name, 01777, 0) < 0)
+        return -1;
+    CLEANUP(fd_close) int directory = open_without_links(mounts->scratch, name);
+    return mount_clone(directory, MOUNT_ATTR_NODEV);
+}
+
 /* Attaches `detached`, takes it over, and lets Landlock agree. */
 static int place(const struct mounts *mounts, int detached, const char *path, bool may_create,
                  enum landlock_access access, struct error *err)
@@ -132,6 +141,15 @@ static int seal(const struct mounts *mounts, const char *path, struct error *err
     return 0;
 }
 
+/* Read-only keeps its mode and its times, and does not hold back its use. */
+static int bind_device(const struct mounts *mounts, const char *path, struct error *err)
+{
+    CLEANUP(fd_close) int device = open_without_links(AT_FDCWD, path);
+    if (device < 0)
+        return 0;
+    return place(mounts, mount_clone(device, MOUNT_ATTR_RDONLY), path, true, LANDLOCK_DEVICE, err);
+}
+
 static int add_proc_and_devices(const struct mounts *mounts, struct error *err)
 {
     uint64_t read_only = mount_proc_may_be_writable() ? 0 : MOUNT_ATTR_RDONLY;
@@ -140,12 +158,9 @@ static int add_proc_and_devices(const struct mounts *mounts, struct error *err)
     if (place(mounts, proc, "/proc", true, LANDLOCK_PROC, err) < 0)
         return -1;
 
-    for (size_t i = 0; i < COUNT(devices); i++) {
-        CLEANUP(fd_close) int device = open_without_links(AT_FDCWD, devices[i]);
-        if (device >= 0 && place(mounts, mount_clone(device, MOUNT_ATTR_RDONLY), devices[i], true,
-                                 LANDLOCK_DEVICE, err) < 0)
+    for (size_t i = 0; i < COUNT(devices); i++)
+        if (bind_device(mounts, devices[i], err) < 0)
             return -1;
-    }
     for (size_t i = 0; i < COUNT(device_links); i++)
         if (symlinkat(device_links[i].text, mounts->root, device_links[i].path) < 0)
             return error_errno(err, "cannot create /%s", device_links[i].path);
@@ -164,24 +179,28 @@ int mounts_begin(struct mounts *mounts, int rules, struct error *err)
         mount_attach(root, host) < 0)
         return error_errno(err, "cannot mount in a user namespace");
     mounts->pins = mount_point_make(root, "/dev/shm", true);
-    mounts->shared_memory = new_tmpfs("1777");
-    if (mounts->pins < 0 || mounts->shared_memory < 0 || mknodat(root, COVER, S_IFREG, 0) < 0)
+    /* Only what is attached can be cloned, so it lies out of sight with the pins. */
+    mounts->scratch = new_tmpfs("755");
+    if (mounts->pins < 0 || mounts->scratch < 0 ||
+        mount_attach(mounts->scratch, mounts->pins) < 0 || mknodat(root, COVER, S_IFREG, 0) < 0)
         return error_errno(err, "cannot create /dev");
     if (add_proc_and_devices(mounts, err) < 0)
         return -1;
     return landlock_allow(rules, root, LANDLOCK_LIST, err);
 }
 
-int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err)
+int mounts_apply(struct mounts *mounts, const struct step *step, struct error *err)
 {
     switch (step->kind) {
     case STEP_BIND:
     case STEP_PIN:
         return bind_source(mounts, step, err);
+    case STEP_DEVICE:
+        return bind_device(mounts, step->path, err);
     case STEP_FRAME:
     case STEP_SCRATCH:
-        return place(mounts, new_tmpfs(step->kind == STEP_FRAME ? "755" : "1777"), step->path,
-                     step->may_create, step->access, err);
+        return place(mounts, step->kind == STEP_FRAME ? new_tmpfs("755") : new_scratch(mounts),
+                     step->path, step->may_create, step->access, err);
     case STEP_HIDE:
         return hide(mounts, step->path, err);
     case STEP_LINK:
@@ -193,12 +212,15 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
     }
 }
 
-int mounts_finish(struct mounts *mounts, struct error *err)
+int mounts_finish(struct mounts *mounts, int64_t scratch_bytes, struct error *err)
 {
     /* This one covers the pins. */
     fd_close(&mounts->pins);
-    if (place(mounts, TAKE_FD(mounts->shared_memory), "/dev/shm", true, LANDLOCK_WRITE, err) < 0)
+    if (place(mounts, new_scratch(mounts), "/dev/shm", true, LANDLOCK_WRITE, err) < 0)
         return -1;
+    CLEANUP(fd_close) int scratch = TAKE_FD(mounts->scratch);
+    if (mount_resize(scratch, scratch_bytes) < 0)
+        return error_errno(err, "cannot bound the sandbox's /tmp");
 
     CLEANUP(fd_close) int root = TAKE_FD(mounts->root);
     if (mount_seal(root) < 0 || fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||

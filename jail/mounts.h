@@ -9,7 +9,8 @@ struct mounts {
     int rules;
     int root;
     int pins;
-    int shared_memory; /* not yet attached */
+    int scratch; /* one tmpfs with a directory for each scratch mount, so that they share a bound */
+    unsigned scratch_count;
 };
 
 /*
@@ -18,7 +19,7 @@ struct mounts {
  */
 MUST_USE int mounts_begin(struct mounts *mounts, int rules, struct error *err);
 
-MUST_USE int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err);
+MUST_USE int mounts_apply(struct mounts *mounts, const struct step *step, struct error *err);
 
 /* Makes the tree the root, and lets go of the host's. */
-MUST_USE int mounts_finish(struct mounts *mounts, struct error *err);
+MUST_USE int mounts_finish(struct mounts *mounts, int64_t scratch_bytes, struct error *err);

@@ -76,7 +76,7 @@ static const char refused[] = "mount chroot setns bpf perf_event_open ";
  * Init makes these calls after it has taken on the filter. A second one keeps them from commands.
  */
 static const char for_mounting[] =
-    "fsopen fsconfig fsmount open_tree move_mount mount_setattr pivot_root umount2 ";
+    "fsopen fspick fsconfig fsmount open_tree move_mount mount_setattr pivot_root umount2 ";
 
 /* Any higher number, such as one of the x32 ABI, is unknown. */
 #define CALLS_MAX 8192

@@ -24,6 +24,7 @@ struct backend {
     bool applies_limits; /* itself, so it gets no control group from us */
     bool has_egress;     /* it has a network namespace that we can enter, and the jail in it */
     bool in_place;       /* it cannot mount, so it shows the host's files where they are */
+    bool needs_resizing; /* it cannot bound scratch space, so we do that in a pause */
     int64_t slowness_ms; /* how much longer than usual it may take to end a tree */
     enum preference preference;
 

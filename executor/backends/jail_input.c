@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "executor/backends/scratch.h"
 
 /* What bwrap and the engines mount by themselves. */
 static const struct step own_mounts[] = {
@@ -18,7 +19,7 @@ static const struct step own_mounts[] = {
 static const enum step_kind step_for[] = {
     [MOUNT_HIDE] = STEP_HIDE,   [MOUNT_READ] = STEP_BIND,   [MOUNT_WRITE] = STEP_BIND,
     [MOUNT_SHARED] = STEP_BIND, [MOUNT_FRAME] = STEP_FRAME, [MOUNT_SCRATCH] = STEP_SCRATCH,
-    [MOUNT_LINK] = STEP_LINK,   [MOUNT_PIN] = STEP_PIN,
+    [MOUNT_LINK] = STEP_LINK,   [MOUNT_PIN] = STEP_PIN,     [MOUNT_DEVICE] = STEP_DEVICE,
 };
 
 enum landlock_access landlock_access_for(enum mount_kind kind)
@@ -31,6 +32,8 @@ enum landlock_access landlock_access_for(enum mount_kind kind)
         return LANDLOCK_WRITE;
     case MOUNT_SHARED:
         return LANDLOCK_SHARE;
+    case MOUNT_DEVICE:
+        return LANDLOCK_DEVICE;
     default:
         return LANDLOCK_LIST;
     }
@@ -49,6 +52,7 @@ struct jail_manifest jail_input_begin(const struct sandbox_spec *spec)
     struct jail_manifest out = {
         .directory = xstrdup_optional(manifest->directory),
         .limits = {limits->memory_bytes, limits->pids, limits->cpu_millis},
+        .scratch_bytes = scratch_bytes(manifest),
         .term = spec->term,
         .unix_sockets = manifest->unix_sockets,
         .trap_required = manifest->trap_required,
@@ -98,7 +102,7 @@ void jail_input_add_rules(const struct manifest *manifest, const struct strings 
     for (size_t i = 0; i < manifest->mount_count; i++) {
         const struct mount *mount = &manifest->mounts[i];
         bool starts_empty = mount->kind == MOUNT_FRAME || mount->kind == MOUNT_SCRATCH;
-        if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_PIN ||
+        if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_PIN || mount->kind == MOUNT_DEVICE ||
             manifest_is_covered(manifest, mount) || (files && !files->items[i][0] && !starts_empty))
             continue;
         if (files)

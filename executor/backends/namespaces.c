@@ -111,6 +111,19 @@ bool namespaces_enter(int namespace)
            setns(namespace, 0) == 0;
 }
 
+bool namespaces_visit(int namespace, bool (*act)(const void *context), const void *context)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(namespaces_enter(namespace) && act(context) ? 0 : errno);
+    int status = 0;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (child > 0)
+        errno = WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+    return child > 0 && status == 0;
+}
+
 int namespaces_unshare_mounts(struct error *err)
 {
     uid_t uid = geteuid();

@@ -30,6 +30,10 @@ MUST_USE int namespaces_try(struct error *err);
 /* Enters a namespace, and the user namespace that owns it, for good. False sets errno. */
 MUST_USE bool namespaces_enter(int namespace);
 
+/* Calls `act` in a child that has entered the namespace. False, from either, sets errno. */
+MUST_USE bool namespaces_visit(int namespace, bool (*act)(const void *context),
+                               const void *context);
+
 /* Moves this process to new user and mount namespaces, with its own uid and gid. */
 MUST_USE int namespaces_unshare_mounts(struct error *err);
 

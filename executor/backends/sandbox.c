@@ -19,6 +19,7 @@
 #include "base/path.h"
 #include "executor/backends/jail_input.h"
 #include "executor/backends/namespaces.h"
+#include "executor/backends/scratch.h"
 #include "executor/backends/spare.h"
 #include "jail/shared/mount_api.h"
 #include "jail/shared/process.h"
@@ -65,8 +66,11 @@ static int use_pause(const struct sandbox_spec *spec, int channel, struct error 
     CLEANUP(jail_message_done) struct jail_message message = {0};
     if (jail_expect(channel, JAIL_PAUSED, &message, err) < 0)
         return add_advice(spec, &message, err);
-    if (spec->on_pause(spec->pause_context, message.fds[0], message.fds[1], message.fds[2], err) <
-        0)
+    int root = message.fds[0];
+    int mounts = message.fds[1];
+    if ((spec->backend->needs_resizing && scratch_resize(spec->manifest, root, mounts, err) < 0) ||
+        (spec->on_pause &&
+         spec->on_pause(spec->pause_context, root, mounts, message.fds[2], err) < 0))
         return -1;
     jail_send_fds(channel, JAIL_RESUME, NULL, 0);
     return 0;
@@ -74,7 +78,8 @@ static int use_pause(const struct sandbox_spec *spec, int channel, struct error 
 
 static int await_start(const struct sandbox_spec *spec, struct sandbox *sandbox, struct error *err)
 {
-    if (spec->on_pause && use_pause(spec, sandbox->channel, err) < 0)
+    if ((spec->on_pause || spec->backend->needs_resizing) &&
+        use_pause(spec, sandbox->channel, err) < 0)
         return -1;
     /* Each of these comes at most once, and in the order of their numbers. */
     for (uint32_t last = 0; last != JAIL_STARTED;) {

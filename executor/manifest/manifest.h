@@ -20,6 +20,7 @@ enum mount_kind {
     MOUNT_SCRATCH, /* an empty writable directory that ends with the run */
     MOUNT_LINK,    /* a symbolic link whose text is `source` */
     MOUNT_PIN,     /* the host's `path` cannot be renamed or removed */
+    MOUNT_DEVICE,  /* the host's device at `path`, to be read, written and controlled */
 };
 
 struct mount {
@@ -50,6 +51,7 @@ struct manifest {
     char *directory;            /* where the command starts */
     struct strings environment; /* NAME=VALUE */
     struct limits limits;       /* those that no control group holds */
+    int64_t memory_bytes;       /* the token's --memory, whatever holds it; or 0 */
     struct strings cgroups;     /* directories of control groups to join */
     enum egress_need egress;
     char *egress_right; /* one that requires it, for a refusal to name */

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/manifest/aliases.h"
+#include "executor/manifest/devices.h"
 #include "executor/manifest/environment.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/manifest/tree_walk.h"
@@ -59,7 +60,7 @@ static enum access access_at(const struct manifest *manifest, const char *path)
     const struct mount *mount = manifest_find(manifest, manifest->mount_count, path);
     if (!mount || (mount->kind != MOUNT_SHARED && strcmp(mount->path, mount->source) != 0))
         return ACCESS_NONE;
-    if (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_SHARED)
+    if (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_SHARED || mount->kind == MOUNT_DEVICE)
         return ACCESS_WRITE;
     return mount->kind == MOUNT_READ ? ACCESS_READ : ACCESS_NONE;
 }
@@ -163,6 +164,7 @@ static int add_files(const struct plan_setting *setting, struct plan *plan, stru
         plan->missing_siblings = xstrdup(bounds->siblings);
     }
     adopt_worktree(plan, setting, &worktree);
+    devices_add(plan->judge, &plan->manifest);
     caches_find(plan->judge, &plan->caches);
     if (setting->guarded) {
         mark_guarded(&plan->manifest);

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "policy/decide/devices.h"
 
 /* As many as the kernel follows. */
 #define MAX_LINKS 40
@@ -27,7 +28,7 @@ static int follow_first(const char *path, const struct links_gate *gate, struct 
         CLEANUP(string_free)
         char *joined = xasprintf("%s/%.*s", real, (int)segment.len, segment.data);
         CLEANUP(string_free) char *step = path_normalize(joined);
-        if (links_is_per_process(step)) {
+        if (links_is_per_process(step) && strcmp(step, DEVICES) != 0 && !device_is_hosts(step)) {
             strings_adopt(names, TAKE(step));
             return 0;
         }

@@ -271,6 +271,7 @@ static void add_limits(const struct verified *verified, const char *run_id, stru
     const struct limits *limits = &verified->claims.limits;
     if (!limits_any(limits))
         return;
+    out->plan.manifest.memory_bytes = limits->memory_bytes;
     struct limits *left = &out->plan.manifest.limits;
     *left = *limits;
     if (verified->backend->applies_limits) {

@@ -10,7 +10,7 @@
 static const char *const kind_names[] = {
     [MOUNT_HIDE] = "hidden",   [MOUNT_READ] = "read",   [MOUNT_WRITE] = "write",
     [MOUNT_SHARED] = "shared", [MOUNT_FRAME] = "frame", [MOUNT_SCRATCH] = "scratch",
-    [MOUNT_LINK] = "link",     [MOUNT_PIN] = "pinned",
+    [MOUNT_LINK] = "link",     [MOUNT_PIN] = "pinned",  [MOUNT_DEVICE] = "device",
 };
 
 static const char *kind_of(const struct mount *mount)

@@ -30,7 +30,7 @@ static enum mount_maker find_maker(const struct session_subject *subject, const 
 {
     const struct plan *plan = subject->plan;
     /* Without the guard, needs.c compares the covers as a whole. */
-    if ((!mount_is_bound(mount) && mount->kind != MOUNT_HIDE) ||
+    if ((!mount_is_bound(mount) && mount->kind != MOUNT_HIDE && mount->kind != MOUNT_DEVICE) ||
         strings_sorted_contain(&plan->covered, mount->path))
         return MADE_BY_NOBODY;
     if (!is_cover(subject, mount))

@@ -62,6 +62,7 @@ void jail_manifest_format(const struct jail_manifest *manifest, struct buf *out)
     put_number(out, manifest->limits.memory_bytes);
     put_number(out, manifest->limits.pids);
     put_number(out, manifest->limits.cpu_millis);
+    put_number(out, manifest->scratch_bytes);
     put_number(out, manifest->term.freeze_ms);
     put_number(out, manifest->term.end_ms);
     put_number(out, manifest->unix_sockets);
@@ -150,6 +151,7 @@ int jail_manifest_parse(struct span bytes, struct jail_manifest *out, struct err
     manifest.limits.memory_bytes = take_number(&reader, 0, INT64_MAX);
     manifest.limits.pids = take_number(&reader, 0, INT64_MAX - 1);
     manifest.limits.cpu_millis = take_number(&reader, 0, INT64_MAX);
+    manifest.scratch_bytes = take_number(&reader, 0, INT64_MAX);
     manifest.term.freeze_ms = take_number(&reader, INT64_MIN, INT64_MAX);
     manifest.term.end_ms = take_number(&reader, INT64_MIN, INT64_MAX);
     manifest.unix_sockets = (enum unix_sockets)take_number(&reader, 0, UNIX_SOCKETS_PAIRS);

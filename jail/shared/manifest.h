@@ -11,8 +11,9 @@
 #define JAIL_MANIFEST_MAX_BYTES (256 << 20)
 
 enum step_kind {
-    /* In a tree that the jail builds. The first three also give `access` to what they mount. */
+    /* In a tree that the jail builds. The first four also give `access` to what they mount. */
     STEP_BIND,    /* mounts the host's `source` at `path`; only a cover must not vanish */
+    STEP_DEVICE,  /* the same for a device, which no other mount lets be opened */
     STEP_FRAME,   /* mounts an empty directory, for a STEP_SEAL to close */
     STEP_SCRATCH, /* mounts an empty directory that anybody can write */
     STEP_HIDE,    /* covers the host's `path` */
@@ -59,6 +60,7 @@ struct jail_manifest {
     char *directory;            /* where the command starts; NULL for "/" */
     struct buf trap_filter;     /* struct sock_filter, for a listener; or empty */
     struct jail_limits limits;
+    int64_t scratch_bytes; /* for every STEP_SCRATCH and /dev/shm together */
     struct sandbox_term term;
     enum unix_sockets unix_sockets;
     bool trap_required;     /* else the command also starts if no listener can be had */

@@ -20,6 +20,10 @@
 #define AT_RECURSIVE 0x8000
 #endif
 
+/* An empty file takes none of a tmpfs's size, but 1 KiB of the kernel's memory. */
+#define BYTES_A_FILE 4096
+#define FEWEST_FILES 8192
+
 static int open_place(int directory, const char *path, uint64_t flags)
 {
     struct open_how how = {.flags = flags | O_PATH | O_NOFOLLOW | O_CLOEXEC,
@@ -74,6 +78,22 @@ int mount_attach(int mount, int target)
 int mount_seal(int mount)
 {
     return set_attributes(mount, 0, MOUNT_ATTR_RDONLY);
+}
+
+static int set_number(int context, const char *name, int64_t number)
+{
+    CLEANUP(string_free) char *text = xasprintf("%jd", (intmax_t)number);
+    return (int)syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, name, text, 0);
+}
+
+int mount_resize(int mount, int64_t bytes)
+{
+    CLEANUP(fd_close)
+    int context = (int)syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+    if (context < 0 || set_number(context, "size", bytes) < 0 ||
+        set_number(context, "nr_inodes", FEWEST_FILES + bytes / BYTES_A_FILE) < 0)
+        return -1;
+    return (int)syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
 }
 
 bool mount_proc_may_be_writable(void)

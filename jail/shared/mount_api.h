@@ -25,6 +25,9 @@ MUST_USE int mount_attach(int mount, int target);
 /* Makes one mount read-only, and leaves those below it alone. */
 MUST_USE int mount_seal(int mount);
 
+/* Bounds the size of the tmpfs whose root is `mount`, and the number of its files. */
+MUST_USE int mount_resize(int mount, int64_t bytes);
+
 /* Debuggers write to /proc/PID/mem; but to root, /proc also holds the kernel's settings. */
 bool mount_proc_may_be_writable(void);
 

@@ -49,6 +49,12 @@ int process_join_cgroups(const struct strings *groups, struct error *err)
     return 0;
 }
 
+void process_yield_memory(void)
+{
+    CLEANUP(fd_close) int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    (void)!write(score, PROCESS_FIRST_TO_GO, strlen(PROCESS_FIRST_TO_GO));
+}
+
 int process_drop_capabilities(struct error *err)
 {
     /* With no_new_privs, not even uid 0 gets a capability back from exec. */

@@ -40,3 +40,12 @@ MUST_USE int process_imitate_terminal(int terminal, const int stdio[3], struct e
  * their place: the command never holds the caller's terminal. Otherwise it does nothing.
  */
 MUST_USE int process_open_terminal(int *master, int *slave, struct error *err);
+
+/* The highest oom_score_adj. */
+#define PROCESS_FIRST_TO_GO "1000"
+
+/*
+ * When memory runs out, the kernel is to kill this process and its descendants before any other.
+ * Where the jail gets a /proc that it cannot write, its starter must have done this.
+ */
+void process_yield_memory(void);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "policy/decide/devices.h"
 
 #define OBEYED_BY_GIT "git on the host runs or obeys it"
 #define REPOSITORY_SETTINGS "a repository's settings may hold a password"
@@ -35,7 +36,7 @@ static void add_own_rules(const struct path_bounds *bounds, struct path_rules *r
     reserve(rules, bounds->root, elsewhere);
     reserve(rules, bounds->repo, elsewhere);
     reserve(rules, bounds->siblings, elsewhere);
-    for (const char *const *path = (const char *[]){"/run/writ", "/proc", "/dev", NULL}; *path;
+    for (const char *const *path = (const char *[]){"/run/writ", "/proc", DEVICES, NULL}; *path;
          path++)
         reserve(rules, *path, "a sandbox has its own");
     for (size_t i = 0; i < bounds->foreign->count; i++) {
@@ -142,11 +143,28 @@ static void add_folded_denials(struct path_judge *judge, const char *path, struc
         *ours[i] = *ours[i] ? *ours[i] : theirs[i];
 }
 
+static bool is_kept_as_device(const struct path_rule *rule, const char *path)
+{
+    return rule && rule->role == ROLE_RESERVED && strcmp(rule->pattern, DEVICES) == 0 &&
+           device_is_hosts(path);
+}
+
+/* A device cannot be given for reading alone. */
+static void release_device(const struct path_judge *judge, const char *path, struct cursor *cursor)
+{
+    struct cursor released = *cursor;
+    released.reserved = NULL;
+    if (cursor_access(&released) == ACCESS_WRITE && device_is_named(judge->grant, path))
+        cursor->reserved = NULL;
+}
+
 const struct cursor *path_judge_look(struct path_judge *judge, const char *path)
 {
     struct cursor *cursor = find(judge, path);
     if (judge->bounds.ignores_case)
         add_folded_denials(judge, path, cursor);
+    if (is_kept_as_device(cursor->reserved, path))
+        release_device(judge, path, cursor);
     cursor_settle(cursor, &judge->bounds.facts, path);
     return cursor;
 }
@@ -211,12 +229,17 @@ struct path_verdict path_judge_decide(struct path_judge *judge, enum action acti
     return verdict_at(judge, path_judge_look(judge, path), action, path);
 }
 
-static void explain_own(const struct path_rule *rule, struct decision *out)
+static void explain_own(const struct path_rule *rule, const char *path, struct decision *out)
 {
     *out = (struct decision){.rule = "a built-in rule"};
     if (rule->hops > 0)
         snprintf(out->reason, sizeof(out->reason), "a path that is denied is a link to %.1000s",
                  rule->pattern);
+    else if (is_kept_as_device(rule, path))
+        snprintf(out->reason, sizeof(out->reason),
+                 "a device needs a right that names it, such as write:%.1000s, in the token and "
+                 "each of its ancestors, and no deny",
+                 path);
     else
         snprintf(out->reason, sizeof(out->reason), "%s; no right reaches it", rule->why);
 }
@@ -230,7 +253,7 @@ void path_judge_explain(struct path_judge *judge, enum action action, const char
     CLEANUP(request_done) struct request request = {0};
     *out = (struct decision){0};
     if (own) {
-        explain_own(own, out);
+        explain_own(own, path, out);
         return;
     }
     if (make_request(judge, cursor, action, path, &request))

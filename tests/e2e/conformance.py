@@ -4,6 +4,7 @@ A backend's class takes `Conformance` and sets BACKEND. Where it behaves otherwi
 test with one that shows what it does, and that test's docstring is the table's cell.
 """
 import json
+import math
 import os
 import socket
 
@@ -13,6 +14,17 @@ from test_run_guards import CONNECT_TCP, CONNECT_UNIX
 
 # A child that ignores signals, leaves its session and holds the output open.
 STUBBORN = "setsid sh -c 'trap \"\" TERM HUP; echo ready; exec sleep 600' & sleep 600"
+
+# Runs its arguments with a /dev that also has gpu/card0 and gpu/card1. Both are really urandom.
+WITH_DEVICES = """
+mkdir -p dev; mount -t tmpfs -o mode=755 none dev; mkdir dev/gpu dev/pts dev/shm
+for name in null zero full random urandom tty; do : > dev/$name; mount -B /dev/$name dev/$name; done
+for name in card0 card1; do : > dev/gpu/$name; mount -B /dev/urandom dev/gpu/$name; done
+ln -s gpu/card0 dev/card; mount -B /dev/pts dev/pts; mount -R dev /dev; cd "$0"; exec "$@"
+"""
+READ_DEVICE = "head -c1 0<> /dev/gpu/card0"
+ASK_DEVICE = ("python3 -c \"import fcntl; RNDGETENTCNT = 0x80045200;"
+              " fcntl.ioctl(open('/dev/gpu/card0'), RNDGETENTCNT, bytes(4))\"")
 
 
 class Trials:
@@ -39,6 +51,18 @@ class Trials:
         self.assertEqual(self.succeeding(token, lines), [])
         for line in lines:
             self.execute("sh", "-c", line, cwd=self.worktree("w"))
+
+    def with_devices(self, *command, **options):
+        unshare = "unshare", "-m" if os.geteuid() == 0 else "-Urm"
+        return self.execute(*unshare, "sh", "-ec", WITH_DEVICES, self.repo, *command,
+                            cwd=self.scratch, **options)
+
+    def device_uses(self, token, *flags):
+        """Which of them work: reading card0, an ioctl on it, and opening card1."""
+        uses = dict(read=READ_DEVICE, ioctl=ASK_DEVICE, other="head -c1 /dev/gpu/card1")
+        line = "".join(f"({use}) >/dev/null 2>&1 && echo {name}\n" for name, use in uses.items())
+        return self.with_devices("writ", "run", "--backend", self.BACKEND, *flags, "sh", "-s",
+                                 token=token, input=line + "true").stdout.split()
 
     def assert_unsupported(self, token, right, *flags):
         result = self.sh(token, "true", *flags, status=125)
@@ -312,3 +336,20 @@ class Conformance(Trials):
         result = self.sh(token, "cd ${TMPDIR:-/tmp}; echo kept > in; cat in", "--session", "dev")
         self.assertEqual(result.stdout, "kept\n")
         self.writ("token", "revoke", "--actor", "worker")
+
+    def test_20_scratch(self):
+        """`/tmp` and `/dev/shm` stay within `--memory`"""
+        line = "stat -c %d /tmp /dev/shm; stat -fc '%b %S' /tmp /dev/shm"
+        said = self.sh(self.worker("--memory", "512M"), line).stdout.splitlines()
+        sizes = {device: math.prod(map(int, size.split()))
+                 for device, size in zip(said[:2], said[2:])}
+        self.assertEqual(sum(sizes.values()), 512 << 20)
+
+    def test_21_first_to_go(self):
+        """When memory runs out, the kernel kills a worker first"""
+        self.assertEqual(self.sh(self.worker(), "cat /proc/self/oom_score_adj").stdout, "1000\n")
+
+    def test_22_device(self):
+        """A right on a device gives that device"""
+        token = self.worker("--allow", "write:/dev/gpu/card0")
+        self.assertEqual(self.device_uses(token), ["read", "ioctl"])

@@ -146,6 +146,18 @@ class GvisorTest(ContainerConformance, PodmanTest):
     RUNTIME = "runsc"
     COMMANDS_A_RUN = 5  # it is slow, and each run has only so much patience
 
+    def test_20_scratch(self):
+        """yes"""
+        line = "head -c 100M /dev/zero > /dev/shm/filler; wc -c < /dev/shm/filler"
+        self.assertEqual(int(self.sh(self.worker("--memory", "256M"), line).stdout), 64 << 20)
+
+    def test_22_device(self):
+        """refuses the run"""
+        token = self.worker("--allow", "write:/dev/gpu/card0")
+        result = self.with_devices("writ", "run", "--backend=container", "true", token=token,
+                                   status=125)
+        self.assertIn("cannot give write:/dev/gpu/card0", result.stderr)
+
     def test_06_new_denied_name(self):
         """it is made, and then reported"""
         report = self.scratch / "report.json"

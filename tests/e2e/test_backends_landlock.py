@@ -31,6 +31,25 @@ class LandlockTest(Conformance, WritTest):
         """it is refused"""
         self.assert_held(self.worker(), "mkdir .claude")
 
+    def test_20_scratch(self):
+        """they are on disk, with no bound"""
+        said = self.sh(self.worker("--memory", "512M"), "stat -Lc %d $TMPDIR").stdout
+        self.assertEqual(int(said), self.writ_home.stat().st_dev)
+
+    def test_22_device(self):
+        """with only a terminal's `ioctl`s, so no GPU"""
+        self.assertNotIn("ioctl", self.device_uses(self.worker("--allow", "write:/dev/gpu")))
+        # Landlock goes by the file, so this device must be none of the baseline's.
+        ends = os.openpty()
+        for end in ends:
+            self.addCleanup(os.close, end)
+        line = (f"mount -B {os.ttyname(ends[1])} /dev/gpu/card1; writ run --backend landlock -c"
+                " 'stty -F /dev/gpu/card1 && echo sent > /dev/gpu/card1'")
+        for card, status in ("card0", 1), ("card1", 0):
+            token = self.worker("--allow", f"write:/dev/gpu/{card}")
+            self.with_devices("sh", "-ec", line, token=token, status=status)
+        self.assertEqual(os.read(ends[0], 4), b"sent")
+
     def test_01_everyday(self):
         """yes, with `$TMPDIR` for `/tmp`"""
         self.everyday(

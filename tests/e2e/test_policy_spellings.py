@@ -77,7 +77,9 @@ class Allows(WritTest):
         self.git("worktree", "add", "-q", self.scratch / "linked")
         (self.scratch / "state").symlink_to(self.writ_home)
         for right, flags, words in [
-                ("write:/dev/kvm", (), "/dev of its own"),
+                ("write:/dev/**", (), "/dev of its own; name a device"),
+                ("write:/dev/pts/0", (), "/dev of its own"),
+                ("read:/dev/kvm", (), "by write:/dev/kvm"),
                 ("read:/proc/*/status", (), "/proc of its own"),
                 (f"read:{self.scratch}/state/logs", (), "$WRIT_HOME"),
                 ("write:.git/config", (), "private git directory"),

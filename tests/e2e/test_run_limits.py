@@ -1,6 +1,7 @@
 """--memory, --pids and --cpu, with and without control groups."""
 import contextlib
 import json
+import os
 from pathlib import Path
 
 import control_groups
@@ -28,7 +29,7 @@ class Limits:
             line,
         )
         result = self.execute(*self.prefix, *command, token=token, status=status)
-        self.limits = json.loads(report.read_text())["limits"]
+        self.limits = json.loads(report.read_text()).get("limits")
         return result
 
     def test_memory(self):
@@ -63,6 +64,18 @@ class ResourceLimitTest(Limits, WritTest):
         line = "nproc; taskset -c 0-1023 true"
         self.assertEqual(self.limited(self.mint("worker", "--cpu", "0.5"), line, 1).stdout, "1\n")
         self.assertEqual(self.sh(self.mint("free"), line).stdout, self.execute("nproc").stdout)
+
+    def test_scratch_space_is_within_the_memory(self):
+        line = ("for place in /tmp /dev/shm; do head -c 300M /dev/zero > $place/filler; done;"
+                "cat /tmp/filler /dev/shm/filler | wc -c; rm /tmp/filler; touch /tmp/again")
+        result = self.limited(self.mint("worker", "--memory", "40M"), line)
+        self.assertEqual(int(result.stdout), 40 << 20)
+        self.assertIn("No space left", result.stderr)
+
+    def test_scratch_space_has_a_bound_by_default(self):
+        said = self.sh(self.mint("free"), "stat -fc '%b %c' /tmp /dev/shm").stdout.split()
+        for pages_or_files in said:
+            self.assertIn(int(pages_or_files), range(1, os.sysconf("SC_PHYS_PAGES") // 4 + 9000))
 
     def test_pids_holds_for_a_root_that_is_not_the_hosts(self):
         self.prefix = *self.prefix, "unshare", "--map-root-user"
@@ -112,6 +125,21 @@ class ControlGroupTest(Limits, WritTest):
         for tree in "/sys", self.caller.parents["pids"]:
             token = self.mint("worker", "--pids", "10", "--allow", f"write:{tree}/**")
             self.assertIn("fork", self.limited(token, line, 2).stderr)
+
+    def test_a_worker_is_killed_before_a_larger_program_of_the_users(self):
+        machine = self.caller.own["memory"]
+        if control_groups.IS_V2:
+            (machine / "memory.max").write_text("200M")
+            (machine / "memory.swap.max").write_text("0")
+        else:
+            (machine / "memory.limit_in_bytes").write_text("200M")
+            (machine / "memory.swappiness").write_text("0")
+        token = self.mint("worker")
+        users = self.spawn(*self.prefix, "python3", "-uc",
+                           "held = b'x' * (130 << 20); print('ready'); input()")
+        self.assertEqual(self.read_line(users.stdout), "ready")
+        self.limited(token, ALLOCATE % 100, 137)
+        self.finish(users, input="\n")
 
     def test_the_memory_setting(self):
         with self.live_group("memory", "--memory", "1G") as group:

@@ -72,6 +72,8 @@ int bubblewrap_arguments(const struct manifest *manifest, struct strings *out,
             add_frame(manifest, mount, out, &seals);
         } else if (mount->kind == MOUNT_SCRATCH) {
             STRINGS_ADD(out, "--perms", "1777", "--tmpfs", mount->path);
+        } else if (mount->kind == MOUNT_DEVICE) {
+            STRINGS_ADD(out, "--dev-bind-try", mount->path, mount->path);
         } else if (mount->kind == MOUNT_LINK) {
             if (manifest_in_private_place(manifest, mount) &&
                 !bubblewrap_private_outer(manifest, mount))

@@ -17,6 +17,7 @@
 #include "executor/backends/namespaces.h"
 #include "executor/backends/obstacles.h"
 #include "executor/backends/trap.h"
+#include "jail/shared/process.h"
 
 #define COMPLAINT_MAX_BYTES 500
 
@@ -79,6 +80,7 @@ static _Noreturn void become_bwrap(const char *program, int channel, int jail, i
                     xasprintf("/proc/self/fd/%d", PROGRAM_FD),
                     "contained",
                     NULL};
+    process_yield_memory();
     if (fds_arrange(fds, COUNT(fds)))
         execve(program, argv, (char *[]){NULL});
     _exit(1);
@@ -127,6 +129,7 @@ static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *
     }
     CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(spec);
     jail_input_add_rules(spec->manifest, &files, &input);
+    input.pauses = true;
     strings_done(&input.cgroups); /* bwrap has joined them */
     return jail_input_hand_over(pid, *channel, spec->stdio, &input, err);
 }
@@ -157,6 +160,7 @@ const struct backend backend_bubblewrap = {
     .name = "bubblewrap",
     .isolates = true,
     .has_egress = true,
+    .needs_resizing = true, /* the bwrap of Ubuntu 22.04 has no --size */
     .preference = PREFER_IF_ALLOWED,
     .start = start,
     .explain = explain,

@@ -132,7 +132,7 @@ static int require_plain_names(const struct manifest *list, struct error *err)
 int binds_plan(const struct manifest *manifest, const char *spool, bool has_image,
                struct binds *out, struct error *err)
 {
-    CLEANUP(binds_done) struct binds binds = {0};
+    CLEANUP(binds_done) struct binds binds = {.list.memory_bytes = manifest->memory_bytes};
     struct planner planner = {manifest, spool, has_image, &binds};
     for (size_t i = 0; i < manifest->mount_count; i++) {
         const struct mount *mount = &manifest->mounts[i];
@@ -189,7 +189,7 @@ int binds_furnish(const struct binds *binds, const char *spool, struct strings *
         if (mount_is_bound(mount))
             strings_add(followed, mount->source);
         /* runc would give scratch the mode of a mount point that it finds. */
-        if (!mount_is_bound(outer) || mount->kind == MOUNT_SCRATCH)
+        if (!mount_is_bound(outer) || mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_DEVICE)
             continue;
         bool is_ours = path_below(spool, outer->source);
         bool is_private = mount_is_moved(outer) && outer->kind == MOUNT_WRITE;

@@ -115,6 +115,13 @@ static int require_limits(const struct monitor *monitor, bool has_own_kernel, st
         return error_set(err, ERR_UNSUPPORTED,
                          "the backend \"container\" cannot enforce --pids with this runtime, whose "
                          "processes are not the host's");
+    const struct manifest *manifest = monitor->spec->manifest;
+    for (size_t i = 0; i < manifest->mount_count && has_own_kernel; i++)
+        if (manifest->mounts[i].kind == MOUNT_DEVICE)
+            return error_set(err, ERR_UNSUPPORTED,
+                             "the backend \"container\" cannot give write:%s with this runtime, "
+                             "whose devices are not the host's",
+                             manifest->mounts[i].path);
     return 0;
 }
 

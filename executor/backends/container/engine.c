@@ -18,6 +18,8 @@
 #include "base/linux.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/backends/scratch.h"
+#include "jail/shared/process.h"
 
 #define PATIENCE_MS 10000
 #define ANSWER_MAX_BYTES 65536
@@ -113,10 +115,13 @@ static void add_field(struct buf *line, const char *key, const char *value)
     buf_printf(line, "%s,", quote);
 }
 
-static void add_mount(const struct mount *mount, struct strings *out)
+static void add_mount(const struct manifest *binds, const struct mount *mount, struct strings *out)
 {
     if (mount->kind == MOUNT_SCRATCH)
-        strings_adopt(out, xasprintf("--tmpfs=%s:rw,exec,mode=1777", mount->path));
+        strings_adopt(out, xasprintf("--tmpfs=%s:rw,exec,mode=1777,size=%" PRId64, mount->path,
+                                     scratch_share(binds, mount->path)));
+    if (mount->kind == MOUNT_DEVICE)
+        strings_adopt(out, xasprintf("--device=%s:%s:rw", mount->path, mount->path));
     if (!mount_is_bound(mount))
         return;
     struct buf line = {0};
@@ -221,7 +226,8 @@ void engine_arguments(const struct engine *engine, const char *name, const char 
     strings_adopt(out, xasprintf("--name=%s", name));
     STRINGS_ADD(out, "--rm", "--network=none", "--ipc=private", "--read-only", "--cap-drop=ALL",
                 "--security-opt=no-new-privileges", "--security-opt=label=disable",
-                "--log-driver=none", "--init=false", "--no-healthcheck", "--workdir=/");
+                "--log-driver=none", "--init=false", "--no-healthcheck", "--workdir=/",
+                "--oom-score-adj=" PROCESS_FIRST_TO_GO);
     add_user(engine, out);
     if (engine->is_podman)
         STRINGS_ADD(out, "--read-only-tmpfs=false", "--http-proxy=false", "--image-volume=ignore");
@@ -229,7 +235,7 @@ void engine_arguments(const struct engine *engine, const char *name, const char 
         strings_adopt(out, xasprintf("--runtime=%s", engine->runtime));
     add_limits(limits, out);
     for (size_t i = 0; i < binds->mount_count; i++)
-        add_mount(&binds->mounts[i], out);
+        add_mount(binds, &binds->mounts[i], out);
 
     strings_adopt(out, xasprintf("--entrypoint=%s", init->items[0]));
     if (engine->image)

@@ -78,6 +78,7 @@ static _Noreturn void become_warden(const struct sandbox_spec *spec, const struc
     if (!spool_move_in(spool, "sandbox-warden", spec->stdio, channel,
                        spec->overseer ? spec->overseer->channel : -1))
         _exit(1);
+    process_yield_memory();
     struct error err;
     int result = confine_and_keep_ward(view, spec->overseer, &err);
     spool_remove(spool);

@@ -31,7 +31,7 @@ int rules_for_warden(const struct manifest *host, const char *spool, int *rules,
         return -1;
     for (const struct mount *mount = host->mounts; mount < host->mounts + host->mount_count;
          mount++)
-        if (mount_is_bound(mount) &&
+        if ((mount_is_bound(mount) || mount->kind == MOUNT_DEVICE) &&
             landlock_allow_path(*rules, mount->path, landlock_access_for(mount->kind), err) < 0)
             return -1;
     for (size_t i = 0; i < host->cgroups.count; i++) {
@@ -107,6 +107,6 @@ void rules_for_command(const struct manifest *host, struct jail_manifest *out)
     allow("/proc", LANDLOCK_READ, out);
     for (const struct mount *mount = host->mounts; mount < host->mounts + host->mount_count;
          mount++)
-        if (mount_is_bound(mount))
+        if (mount_is_bound(mount) || mount->kind == MOUNT_DEVICE)
             allow_around_denies(host, mount, mount->path, ACCESS_NONE, out);
 }

@@ -34,7 +34,7 @@ static const struct own_place {
 
 static enum access access_of(const struct mount *mount)
 {
-    if (!mount || !mount_is_bound(mount))
+    if (!mount || (!mount_is_bound(mount) && mount->kind != MOUNT_DEVICE))
         return ACCESS_NONE;
     return mount->kind == MOUNT_READ ? ACCESS_READ : ACCESS_WRITE;
 }
@@ -179,7 +179,7 @@ static void list_places(struct view *view, struct manifest *places)
     const struct manifest *inside = view->inside;
     const struct mount *end = inside->mounts + inside->mount_count;
     for (const struct mount *mount = inside->mounts; mount < end; mount++) {
-        if (mount_is_bound(mount) && !mount_is_moved(mount))
+        if ((mount_is_bound(mount) && !mount_is_moved(mount)) || mount->kind == MOUNT_DEVICE)
             manifest_add_like(places, mount, mount->path, NULL);
         else if (mount->kind != MOUNT_PIN && mount->kind != MOUNT_LINK)
             close_off(view, mount, places);

@@ -38,36 +38,31 @@ bool grafts_any_mounted(const struct grafts *grafts)
     return false;
 }
 
-/* Another run may have removed a folder meanwhile. Gives 0 or an errno. */
-static int attach_all(const struct grafts *grafts, int root, int mounts)
+struct attachment {
+    const struct grafts *grafts;
+    int root;
+};
+
+/* Another run may have removed a folder meanwhile. */
+static bool attach_all(const void *context)
 {
-    if (!namespaces_enter(mounts))
-        return errno;
+    const struct attachment *attachment = context;
+    const struct grafts *grafts = attachment->grafts;
     for (const struct graft *graft = grafts->items; graft < grafts->items + grafts->count;
          graft++) {
-        CLEANUP(fd_close) int target = open_without_links(root, graft->path + 1);
+        CLEANUP(fd_close) int target = open_without_links(attachment->root, graft->path + 1);
         if (graft->mount >= 0 && fd_is_directory(target) &&
             mount_attach(graft->mount, target) < 0 && errno != ENOENT)
-            return errno;
+            return false;
     }
-    return 0;
-}
-
-static int await_child(pid_t child)
-{
-    int status = 0;
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    return child < 0 ? errno : WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+    return true;
 }
 
 int grafts_attach(const struct grafts *grafts, int root, int mounts, struct error *err)
 {
-    pid_t child = fork();
-    if (child == 0)
-        _exit(attach_all(grafts, root, mounts));
-    errno = await_child(child);
-    return errno ? error_errno(err, "cannot mount the worktree's dependencies") : 0;
+    if (!namespaces_visit(mounts, attach_all, &(struct attachment){grafts, root}))
+        return error_errno(err, "cannot mount the worktree's dependencies");
+    return 0;
 }
 
 void grafts_done(struct grafts *grafts)
@@ -171,7 +166,8 @@ int holder_mount(int roll, int *holder, struct grafts *grafts, struct error *err
     pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
     if (child == 0)
         _exit(mount_all(grafts, fds));
-    await_child(child);
+    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
     *holder = fds[0];
     for (size_t i = 0; i < grafts->count; i++) {
         struct stat status = {0};
