@@ -1,9 +1,13 @@
 #include "policy/action.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "policy/name.h"
+
+#define PLAIN_IN_NAME NAME_ALNUM "_-"
 
 static const char *const effect_names[] = {
     [EFFECT_DENY] = "deny",
@@ -62,10 +66,36 @@ const char *action_name(enum action action, const char *application)
     return action == ACTION_APPLICATION ? application : actions[action].name;
 }
 
+/* Only as action_of_application writes them, so that a rule cannot miss by its spelling. */
+static bool has_only_needed_escapes(const char *name)
+{
+    for (const char *escape = name; (escape = strchr(escape, '%')); escape++)
+        if (strspn(escape + 1, "0123456789ABCDEF") < 2 ||
+            strchr(PLAIN_IN_NAME, (char)strtol((char[]){escape[1], escape[2], 0}, NULL, 16)))
+            return false;
+    return true;
+}
+
 static bool is_application_name(const char *name)
 {
-    return strlen(name) <= NAME_MAX_BYTES && name[strspn(name, NAME_ALNUM "._-")] == '\0' &&
-           strchr(name, '.') && name[0] != '.' && !text_ends_with(name, ".") && !strstr(name, "..");
+    return strlen(name) <= NAME_MAX_BYTES && name[strspn(name, PLAIN_IN_NAME ".%")] == '\0' &&
+           strchr(name, '.') && name[0] != '.' && !text_ends_with(name, ".") &&
+           !strstr(name, "..") && has_only_needed_escapes(name);
+}
+
+char *action_of_application(const char *name)
+{
+    if (is_application_name(name))
+        return xstrdup(name);
+    struct buf action = {0};
+    buf_add_text(&action, "app.");
+    for (; *name; name++) {
+        if (strchr(PLAIN_IN_NAME, *name))
+            buf_add_char(&action, *name);
+        else
+            buf_printf(&action, "%%%02X", (unsigned char)*name);
+    }
+    return buf_take(&action);
 }
 
 int action_parse(const char *name, enum action *out, struct error *err)
@@ -84,7 +114,8 @@ int action_parse(const char *name, enum action *out, struct error *err)
         buf_printf(&names, "%s, ", actions[i].name);
     return error_set(err, ERR_USAGE,
                      "unknown action \"%.100s\"; the actions are %sand an application's own, "
-                     "which are letters, digits, _ and - with a dot, as in db.query",
+                     "which are letters, digits, _ and - with a dot, as in db.query; any other "
+                     "byte is percent-encoded, as in app.todo%%3Aread",
                      name, buf_text(&names));
 }
 

@@ -45,6 +45,12 @@ const char *action_name(enum action action, const char *application);
 /* An unknown name is ERR_USAGE, with a list of the actions. */
 MUST_USE int action_parse(const char *name, enum action *out, struct error *err);
 
+/*
+ * The action for a name that an application chose: itself if it is like "db.query", else "app."
+ * and the name, percent-encoded. No rule can name one that is empty or too long.
+ */
+MUST_USE char *action_of_application(const char *name);
+
 /* Whether two actions, each with its `application`, are the same. */
 static inline bool action_equals(enum action left, const char *left_application, enum action right,
                                  const char *right_application)

@@ -56,7 +56,7 @@ static int resolve_actor(const struct builder *builder, char **actor, struct str
         return -1;
     *out = set ? set->members : (struct strings){actor, 1};
     for (size_t i = 0; i < out->count; i++)
-        if (name_check_actor_pattern(out->items[i], err) < 0)
+        if (name_check_subject_pattern(out->items[i], err) < 0)
             return set ? error_wrap(err, "set %s", *actor) : -1;
     return 0;
 }

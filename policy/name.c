@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #define ACTOR_PUNCTUATION ".-@:+"
+#define SUBJECT_PUNCTUATION "|/=#%"
 #define SECRET_MAX_BYTES 32
 
 static bool has_length(const char *name)
@@ -34,6 +35,18 @@ int name_check_actor(const char *name, struct error *err)
 int name_check_actor_pattern(const char *pattern, struct error *err)
 {
     return check_actor(pattern, NAME_ALNUM "_*" ACTOR_PUNCTUATION, err);
+}
+
+int name_check_subject_pattern(const char *pattern, struct error *err)
+{
+    if (check_actor(pattern, NAME_ALNUM "_*" ACTOR_PUNCTUATION SUBJECT_PUNCTUATION, err) < 0)
+        return strcasecmp(pattern, ACTOR_SYSTEM) == 0
+                   ? -1
+                   : error_set(err, ERR_USAGE,
+                               "%s; a rule's may also hold * and %s, and `when` can compare any "
+                               "subject.id",
+                               err->message, SUBJECT_PUNCTUATION);
+    return 0;
 }
 
 static int check_segment(const char *kind, const char *name, struct error *err)

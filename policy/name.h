@@ -14,6 +14,9 @@ MUST_USE int name_check_actor(const char *name, struct error *err);
 /* The same, with "*" for any text. */
 MUST_USE int name_check_actor_pattern(const char *pattern, struct error *err);
 
+/* A rule's actor: the same, and "|/=#%" too, which identity providers put in their users' ids. */
+MUST_USE int name_check_subject_pattern(const char *pattern, struct error *err);
+
 /* Safe as one path segment and as an argument. "." is the main checkout. */
 MUST_USE int name_check_worktree(const char *name, struct error *err);
 

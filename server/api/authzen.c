@@ -2,12 +2,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/name.h"
 #include "server/api/routes.h"
 #include "server/question.h"
 
 #define EVALUATIONS_MAX 1000
-#define RESOURCES_MAX_BYTES ((size_t)1 << 20) /* of one batch, with its defaults written out */
+#define NAMES_MAX_BYTES ((size_t)1 << 20) /* of one batch, with its defaults written out */
 
 static int echo_request_id(struct call *call, struct error *err)
 {
@@ -54,12 +53,31 @@ static int get_name(const json_t *attributes, const char *entity, const char *ke
     return 0;
 }
 
-static char *action_for(const char *name)
+/* The default policy allows these actions, so an application's "read" must not pass for one. */
+static bool is_built_in(const char *name, const char *resource_type)
 {
+    static const char *const types[SYNTAX_COUNT] = {
+        [SYNTAX_PATH] = "file", [SYNTAX_COMMAND] = "command", [SYNTAX_HOST] = "host"};
     enum action action;
     struct error unknown;
-    bool is_ours = strchr(name, '.') || action_parse(name, &action, &unknown) == 0;
-    return xasprintf("%s%s", is_ours ? "" : "app.", name);
+    if (action_parse(name, &action, &unknown) < 0 || action == ACTION_APPLICATION)
+        return false;
+    const char *type = types[action_syntax(action)];
+    return strcmp(resource_type, type ? type : name) == 0;
+}
+
+static int decide(const struct judge *judge, const char *name, char *resource, struct decision *out,
+                  struct error *err)
+{
+    const json_t *entity = json_object_get(judge->chain.attributes, "resource");
+    if (is_built_in(name, json_peek_text(entity, "type")))
+        return question_decide(judge, &(struct question){name, .resource = resource}, out, err);
+    if (strlen(resource) > REQUEST_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE, "the resource exceeds %d bytes", REQUEST_MAX_BYTES);
+    CLEANUP(string_free) char *application = action_of_application(name);
+    const struct request request = {ACTION_APPLICATION, application, .resource = resource};
+    chain_decide(&judge->chain, judge->server->state.policy, &request, out);
+    return 0;
 }
 
 static int evaluate(const struct call *call, const json_t *attributes, json_t **out,
@@ -72,17 +90,18 @@ static int evaluate(const struct call *call, const json_t *attributes, json_t **
     if (get_name(attributes, "subject", "id", &actor, err) < 0 ||
         get_name(attributes, "action", "name", &name, err) < 0 ||
         get_name(attributes, "resource", "id", &resource, err) < 0 ||
-        json_get_member(attributes, "context", OPTIONAL, JSON_OBJECT, &context, err) < 0 ||
-        name_check_actor(actor, err) < 0)
+        json_get_member(attributes, "context", OPTIONAL, JSON_OBJECT, &context, err) < 0)
         return -1;
+    if (strlen(actor) > REQUEST_MAX_BYTES || strlen(name) > REQUEST_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE,
+                         "the subject's id or the action's name exceeds %d bytes",
+                         REQUEST_MAX_BYTES);
 
-    CLEANUP(string_free) char *action = action_for(name);
     struct claims claims;
     struct judge judge = judge_for_actor(call->server, actor, &claims);
     judge.chain.attributes = attributes;
     struct decision decision;
-    if (question_decide(&judge, &(struct question){action, .resource = resource}, &decision, err) <
-        0)
+    if (decide(&judge, name, resource, &decision, err) < 0)
         return -1;
     *out = json_pack("{sb s{ss so so}}", "decision", decision.effect == EFFECT_ALLOW, "context",
                      "effect", effect_name(decision.effect), "rule", json_bytes(decision.rule),
@@ -159,11 +178,13 @@ int authzen_evaluate_all(struct call *call, struct error *err)
         if (!json_is_object(json_array_get(items, i)))
             return error_set(err, ERR_USAGE, "evaluation %zu is not an object", i + 1);
         CLEANUP(json_free) json_t *attributes = with_defaults(json_array_get(items, i), call->body);
-        bytes += strlen(json_peek_text(json_object_get(attributes, "resource"), "id"));
-        if (json_array_size(items) > EVALUATIONS_MAX || bytes > RESOURCES_MAX_BYTES)
+        bytes += strlen(json_peek_text(json_object_get(attributes, "subject"), "id")) +
+                 strlen(json_peek_text(json_object_get(attributes, "action"), "name")) +
+                 strlen(json_peek_text(json_object_get(attributes, "resource"), "id"));
+        if (json_array_size(items) > EVALUATIONS_MAX || bytes > NAMES_MAX_BYTES)
             return error_set(err, ERR_TOO_LARGE,
-                             "a batch holds at most %d evaluations and %zu MiB of resources",
-                             EVALUATIONS_MAX, RESOURCES_MAX_BYTES >> 20);
+                             "a batch holds at most %d evaluations and %zu MiB of ids and names",
+                             EVALUATIONS_MAX, NAMES_MAX_BYTES >> 20);
         json_t *result = evaluate_item(call, attributes);
         json_array_append_new(results, result);
         if (json_equal(json_object_get(result, "decision"), last))

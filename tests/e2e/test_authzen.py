@@ -50,16 +50,61 @@ class Evaluation(ApiTest):
             self.assertIs(reply["decision"], False, change)
             self.assertIn(words, reply["context"]["reason"])
 
-    def test_actions_are_built_in_dotted_or_the_applications(self):
-        for name, id, effect in (
-            ("view", "7", "allow"), ("app.view", "7", "allow"), ("db.view", "7", "deny"),
-            ("view", "secret", "ask"), ("read", "src/a.c", "allow"), ("commit", ".envrc", "deny"),
-            ("read", f"{self.home}/.ssh/id", "deny"), ("read", f"{self.writ_home}/x", "deny"),
-            ("exec", "make && make test", "allow"), ("exec", "echo > .envrc", "deny"),
-        ):
-            reply = self.evaluate(action={"name": name}, resource=item(id))
-            self.assertEqual((reply["decision"], reply["context"]["effect"]),
-                             (effect == "allow", effect), (name, id))
+    def assert_effects(self, *cases):
+        replies = self.batch([
+            dict(subject=subject(who), action={"name": name}, resource=dict(type=type, id=id))
+            for who, name, type, id, _ in cases
+        ])["evaluations"]
+        for case, reply in zip(cases, replies, strict=True):
+            self.assertEqual((reply["decision"], reply["context"].get("effect")),
+                             (case[-1] == "allow", case[-1]), (case, reply))
+
+    def test_an_action_is_built_in_only_on_a_resource_of_its_type(self):
+        self.add_rules(dict(effect="allow", actor="*", action="app.write", resource="doc-1"))
+        self.assert_effects(*(("ann", *case) for case in (
+            ("view", "item", "7", "allow"), ("app.view", "item", "7", "allow"),
+            ("db.view", "item", "7", "deny"), ("view", "item", "secret", "ask"),
+            ("read", "file", "src/a.c", "allow"), ("commit", "file", ".envrc", "deny"),
+            ("read", "file", f"{self.home}/.ssh/id", "deny"),
+            ("read", "file", f"{self.writ_home}/x", "deny"),
+            ("exec", "command", "make && make test", "allow"),
+            ("exec", "command", "echo > .envrc", "deny"),
+            ("net", "host", "example.com:443", "allow"), ("branch", "branch", "fix", "allow"),
+            ("write", "doc", "doc-1", "allow"), ("read", "doc", "doc-1", "deny"),
+            ("write", "doc", "doc-1/other", "deny"), ("read", "doc", "doc-1/other", "deny"),
+            ("write", "doc", "x/../doc-1", "deny"), ("exec", "job", "make", "deny"),
+            ("delegate", "task", "7", "deny"), ("listen", "song", "Blue", "deny"),
+        )))
+
+    def test_any_text_is_an_id_or_a_name(self):
+        self.add_rules(
+            dict(effect="allow", actor="auth0|5f7c", action="app.todo%3Aread", resource="*"),
+            dict(effect="allow", actor="*", action="app.todo", resource="*"),
+            dict(effect="deny", actor="spiffe://example.com/*", action="app.view", resource="*"),
+            dict(effect="allow", actor="*", action="app.%C3%A4ndern%20%2E", resource="*",
+                 when="subject.id == 'Ann Lée'"),
+        )
+        odd = ("", " ", "*", "system", "@set", "a\nb", "../..", "~", "\\", "日本", "x" * 4096)
+        self.assert_effects(
+            ("auth0|5f7c", "todo:read", "todo", "7", "allow"),
+            ("auth0|5f7d", "todo:read", "todo", "7", "deny"),
+            ("*", "todo:read", "todo", "7", "deny"),
+            ("auth0|5f7c", "todo%3Aread", "todo", "7", "deny"),
+            ("auth0|5f7c", "todo:write", "todo", "7", "deny"),
+            ("spiffe://example.com/a b", "view", "todo", "7", "deny"),
+            ("Ann Lée", "ändern .", "todo", "7", "allow"), ("Ann", "ändern .", "todo", "7", "deny"),
+            *((text, "view", text, text, "allow") for text in odd),
+            *(("ann", text, "todo", "7", "deny") for text in odd),
+        )
+        refused = self.evaluate(action={"name": "todo:read"})
+        self.assertIn("app.todo%3Aread", refused["context"]["reason"])
+        self.assert_problem(self.evaluate(None, 413, subject=subject("x" * 4097)), "too_large",
+                            "4096")
+        for action in ("app.todo:read", "app.todo%3aread", "app.%74odo", "app.todo%3", "app.%00"):
+            rule = dict(effect="deny", actor="*", action=action, resource="*")
+            self.assert_problem(self.api("PUT", "/v1/policy", self.admin_token(),
+                                         {"rules": [rule]}, 400),
+                                "invalid_request", "percent-encoded")
 
     def test_only_admin_check_may_ask(self):
         self.assertTrue(self.evaluate(self.token("admin", allow=["admin:check"]))["decision"])
@@ -72,7 +117,6 @@ class Evaluation(ApiTest):
             (dict(subject=None), "subject"), (dict(subject="ann"), "subject"),
             (dict(subject={"id": "ann"}), "type"), (dict(resource={"type": "item"}), "id"),
             (dict(action={"name": 7}), "name"), (dict(context=[]), "context"),
-            (dict(subject=subject("system")), "system"), (dict(subject=subject("*")), "actor"),
             (dict(resource={**item(), "properties": 1}), "properties"),
         ):
             self.assert_problem(self.evaluate(None, 400, **change), "invalid_request", word)
