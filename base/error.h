@@ -25,7 +25,7 @@ enum error_code {
     ERR_NEEDS_NONCE,    /* the proof lacks the server's nonce */
     ERR_DENIED,         /* the rights or the policy refuse it */
     ERR_NEEDS_APPROVAL, /* a rule asks first */
-    ERR_OVER_BUDGET,    /* --max-runs or --max-children is spent */
+    ERR_OVER_BUDGET,    /* a budget such as --max-runs is spent */
     ERR_NOT_FOUND,
     ERR_CONFLICT,     /* someone else owns it, or work would be lost */
     ERR_STALE,        /* If-Match names an older version */

@@ -11,6 +11,7 @@
 #include "cli/repo_rights.h"
 #include "executor/lease/possession.h"
 #include "git/repo/repository.h"
+#include "policy/preset.h"
 
 #define DEFAULT_TTL_MS 3600000
 #define PUBLISH_MARGIN_MS 60000
@@ -35,6 +36,8 @@ const struct flag mint_flags[] = {
     {"--ttl", FLAG_DURATION, "TIME", "its lifetime, such as 30m; default: 1h"},
     {"--max-runs", FLAG_NUMBER, "N", "runs that it and its descendants may start"},
     {"--max-children", FLAG_NUMBER, "N", "tokens that it and its descendants may mint"},
+    {"--max-requests", FLAG_NUMBER, "N",
+     "requests that it and its descendants may send with a secret"},
     {"--memory", FLAG_TEXT, "SIZE", "bound each run's memory, such as 2G"},
     {"--pids", FLAG_NUMBER, "N", "bound each run's processes and threads"},
     {"--cpu", FLAG_TEXT, "N", "bound each run's processors, such as 1.5"},
@@ -57,6 +60,14 @@ void mint_request_allow(json_t *request, const char *action, const char *resourc
 void mint_request_set_ttl(json_t *request, int64_t ttl_ms)
 {
     json_put(request, "ttl_seconds", json_integer((ttl_ms + 999) / 1000));
+}
+
+void mint_request_allow_model(json_t *request, const char *secret)
+{
+    CLEANUP(strings_done) struct strings rights = {0};
+    preset_list_routes(secret, &rights);
+    for (size_t i = 0; i < rights.count; i++)
+        append(request, "allow", rights.items[i]);
 }
 
 void mint_request_cover(json_t *request, int64_t timeout_ms)

@@ -11,6 +11,9 @@ MUST_USE json_t *mint_request_from_flags(const struct arguments *arguments, cons
 /* Adds `right` to the request's "allow", which is a list if it is there. */
 void mint_request_allow(json_t *request, const char *action, const char *resource);
 
+/* Adds the routes of this secret that an agent needs. */
+void mint_request_allow_model(json_t *request, const char *secret);
+
 /* Rounds up to whole seconds. */
 void mint_request_set_ttl(json_t *request, int64_t ttl_ms);
 

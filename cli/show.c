@@ -80,6 +80,7 @@ void show_token(struct table *table, const json_t *token)
     show_time(table, "expires", token, "expires_at");
     show_budget(table, "runs", token, "runs_used", "max_runs");
     show_budget(table, "children", token, "children_used", "max_children");
+    show_budget(table, "requests", token, "requests_used", "max_requests");
     show_limits(table, json_object_get(token, "limits"));
     if (json_is_true(json_object_get(token, "delegate_only"))) {
         table_add(table, "use");

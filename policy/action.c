@@ -37,7 +37,7 @@ static const struct {
     [ACTION_ENV] = {"env", .syntax = SYNTAX_TEXT},
     [ACTION_TEAM] = {"team", .syntax = SYNTAX_TEXT},
     [ACTION_SANDBOX] = {"sandbox", .syntax = SYNTAX_TEXT, .choices = backends},
-    [ACTION_SECRET] = {"secret", .syntax = SYNTAX_TEXT},
+    [ACTION_SECRET] = {"secret", .syntax = SYNTAX_ROUTE},
     [ACTION_TOOL] = {"tool", .syntax = SYNTAX_TEXT},
     [ACTION_DELEGATE] = {"delegate", .syntax = SYNTAX_TEXT},
     [ACTION_FORCE] = {"force", .syntax = SYNTAX_TEXT, .choices = only_star},

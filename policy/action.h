@@ -32,8 +32,8 @@ enum action {
 };
 
 /* How an action's patterns are read. */
-enum syntax { SYNTAX_TEXT, SYNTAX_PATH, SYNTAX_COMMAND, SYNTAX_HOST };
-#define SYNTAX_COUNT (SYNTAX_HOST + 1)
+enum syntax { SYNTAX_TEXT, SYNTAX_PATH, SYNTAX_COMMAND, SYNTAX_HOST, SYNTAX_ROUTE };
+#define SYNTAX_COUNT (SYNTAX_ROUTE + 1)
 
 /* "deny", "ask" or "allow". */
 const char *effect_name(enum effect effect);

@@ -35,7 +35,8 @@ static void add_optional_tail(struct automaton *automaton)
 /* A path is read with a slash after each segment, so the top is the empty text. */
 static void add_path(struct automaton *automaton, struct span pattern)
 {
-    for (struct span segment; span_next(&pattern, '/', &segment);) {
+    struct span segment = {0};
+    while (span_next(&pattern, '/', &segment)) {
         if (!span_equals(segment, "**")) {
             add_glob(automaton, segment, NODE_PART);
             add_node(automaton, NODE_BYTE, '/');
@@ -45,7 +46,8 @@ static void add_path(struct automaton *automaton, struct span pattern)
             add_node(automaton, NODE_BYTE, '/');
         }
     }
-    add_node(automaton, NODE_ANY, 0);
+    if (automaton->syntax == SYNTAX_PATH || span_equals(segment, "**"))
+        add_node(automaton, NODE_ANY, 0);
 }
 
 static void add_command(struct automaton *automaton, struct span pattern)
@@ -71,7 +73,7 @@ static void add_host(struct automaton *automaton, struct span pattern)
 
 void automaton_add(struct automaton *automaton, const char *pattern)
 {
-    if (automaton->syntax == SYNTAX_PATH)
+    if (automaton_reads_paths(automaton))
         add_path(automaton, span_of(pattern));
     else if (automaton->syntax == SYNTAX_COMMAND)
         add_command(automaton, span_of(pattern));
@@ -84,10 +86,15 @@ void automaton_add(struct automaton *automaton, const char *pattern)
         automaton->first_count = automaton->node_count;
 }
 
+bool automaton_reads_paths(const struct automaton *automaton)
+{
+    return automaton->syntax == SYNTAX_PATH || automaton->syntax == SYNTAX_ROUTE;
+}
+
 char automaton_separator(const struct automaton *automaton)
 {
     static const char separators[SYNTAX_COUNT] = {
-        [SYNTAX_PATH] = '/', [SYNTAX_COMMAND] = ' ', [SYNTAX_HOST] = ':'};
+        [SYNTAX_PATH] = '/', [SYNTAX_COMMAND] = ' ', [SYNTAX_HOST] = ':', [SYNTAX_ROUTE] = '/'};
     return separators[automaton->syntax];
 }
 

@@ -35,8 +35,10 @@ struct automaton {
     size_t first_count; /* how many belong to the first pattern */
 };
 
-/* A pattern in normal form; a path comes without its anchor. */
+/* A pattern in normal form; a path comes without its anchor, and a route as a path. */
 void automaton_add(struct automaton *automaton, const char *pattern);
+
+bool automaton_reads_paths(const struct automaton *automaton);
 
 /* What divides a resource of this syntax into parts; NUL if nothing does. */
 char automaton_separator(const struct automaton *automaton);

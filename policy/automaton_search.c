@@ -4,13 +4,21 @@
 
 #include "base/alloc.h"
 #include "policy/automaton.h"
+#include "policy/secret_route.h"
 
 #define MAX_STATES 32768
 #define BUCKETS 1024
 #define WORD_BITS 64
 
 /* The last part of the text so far, so that only what could be a real request is explored. */
-enum shape { SHAPE_EMPTY, SHAPE_DOT, SHAPE_DOT_DOT, SHAPE_NAME, SHAPE_IMPOSSIBLE };
+enum shape {
+    SHAPE_EMPTY,
+    SHAPE_DOT,
+    SHAPE_DOT_DOT,
+    SHAPE_NAME,
+    SHAPE_AFTER_ENCODED_SLASH,
+    SHAPE_IMPOSSIBLE
+};
 
 struct state {
     const struct state *parent;
@@ -85,10 +93,29 @@ static struct state *start(struct search *search)
     return state;
 }
 
+/* Whether a wildcard for one part stops at this byte. */
+static bool ends_part(const struct automaton *automaton, char byte)
+{
+    return byte == automaton_separator(automaton) ||
+           (automaton->syntax == SYNTAX_ROUTE && byte == ROUTE_ENCODED_SLASH);
+}
+
+/* Keeps to the plain segments of secret_route.h. SHAPE_DOT is one that cannot end here. */
+static enum shape next_shape_in_route(enum shape shape, char byte)
+{
+    if (byte == ROUTE_ENCODED_SLASH)
+        return shape == SHAPE_NAME ? SHAPE_AFTER_ENCODED_SLASH : SHAPE_IMPOSSIBLE;
+    if (byte == ' ' && (shape == SHAPE_EMPTY || shape == SHAPE_AFTER_ENCODED_SLASH))
+        return SHAPE_IMPOSSIBLE;
+    return byte == '.' || byte == ' ' ? SHAPE_DOT : SHAPE_NAME;
+}
+
 static enum shape next_shape(const struct automaton *automaton, enum shape shape, char byte)
 {
     if (shape == SHAPE_IMPOSSIBLE)
         return shape;
+    if (automaton->syntax == SYNTAX_ROUTE && byte != '/')
+        return next_shape_in_route(shape, byte);
     if (byte == automaton_separator(automaton) && automaton->syntax != SYNTAX_HOST)
         return shape == SHAPE_NAME ? SHAPE_EMPTY : SHAPE_IMPOSSIBLE;
     if (byte == '.' && automaton->syntax == SYNTAX_PATH && shape < SHAPE_NAME)
@@ -101,7 +128,7 @@ static struct state *advance(struct search *search, const struct state *from, ch
     struct state *to = state_new(search);
     to->byte = byte;
     to->shape = next_shape(search->automaton, from->shape, byte);
-    bool separator = byte == automaton_separator(search->automaton);
+    bool separator = ends_part(search->automaton, byte);
     search->spent += search->words;
     for (size_t at = 0; next_node(search, from, &at); at++) {
         const struct node *node = &search->automaton->nodes[at];
@@ -136,7 +163,7 @@ static enum outlook assess(const struct search *search, const struct state *stat
     if (state->shape == SHAPE_IMPOSSIBLE || !first.alive ||
         (shared ? !others.alive : others.matches_forever))
         return OUTLOOK_HOPELESS;
-    enum shape whole = search->automaton->syntax == SYNTAX_PATH ? SHAPE_EMPTY : SHAPE_NAME;
+    enum shape whole = automaton_reads_paths(search->automaton) ? SHAPE_EMPTY : SHAPE_NAME;
     bool reached = state->shape == whole && first.matches && others.matches == shared;
     return reached ? OUTLOOK_REACHED : OUTLOOK_OPEN;
 }
@@ -144,7 +171,7 @@ static enum outlook assess(const struct search *search, const struct state *stat
 static bool hint_reaches(struct search *search, const char *hint)
 {
     CLEANUP(buf_done) struct buf text = {0};
-    buf_printf(&text, "%s%s", hint, search->automaton->syntax == SYNTAX_PATH ? "/" : "");
+    buf_printf(&text, "%s%s", hint, automaton_reads_paths(search->automaton) ? "/" : "");
     CLEANUP(state_free) struct state *state = start(search);
     for (size_t i = 0; i < text.len; i++) {
         struct state *next = advance(search, state, text.data[i]);
@@ -181,6 +208,7 @@ static void choose_alphabet(const struct automaton *automaton, struct buf *alpha
 {
     bool named[UINT8_MAX + 1] = {0};
     named[(uint8_t)automaton_separator(automaton)] = true;
+    named[ROUTE_ENCODED_SLASH] = automaton->syntax == SYNTAX_ROUTE;
     for (size_t i = 0; i < automaton->node_count; i++)
         named[(uint8_t)automaton->nodes[i].byte] = true;
 
@@ -199,7 +227,7 @@ static void spell(const struct search *search, const struct state *end, struct b
     CLEANUP(buf_done) struct buf backwards = {0};
     for (const struct state *state = end; state->parent; state = state->parent)
         buf_add_char(&backwards, state->byte);
-    size_t final_slash = search->automaton->syntax == SYNTAX_PATH;
+    size_t final_slash = automaton_reads_paths(search->automaton);
     for (size_t i = backwards.len; i > final_slash; i--)
         buf_add_char(example, backwards.data[i - 1]);
 }

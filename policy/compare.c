@@ -8,6 +8,7 @@
 #include "policy/glob.h"
 #include "policy/host.h"
 #include "policy/match.h"
+#include "policy/secret_route.h"
 
 /* So many are tried as they are, outside the budget. */
 #define PLAIN_MAX_PATTERNS 64
@@ -30,6 +31,8 @@ static bool is_path(const struct question *question)
 static const char *view(const struct question *question, const char *pattern, enum path_space space,
                         char **scratch)
 {
+    if (question->comparison->action == ACTION_SECRET)
+        return *scratch = secret_route_to_path(pattern);
     if (!is_path(question))
         return pattern;
     enum path_space own = match_space(pattern);
@@ -88,6 +91,8 @@ static enum finding search_space(const struct question *question, enum path_spac
     struct automaton automaton = {.syntax = action_syntax(question->comparison->action)};
     CLEANUP(strings_done) struct strings hints = {0};
     automaton_add(&automaton, first);
+    if (automaton.syntax == SYNTAX_ROUTE && !strchr(question->first, ' '))
+        strings_adopt(&hints, sample(question, question->first));
     strings_adopt(&hints, sample(question, first));
     struct span head = match_head(first);
     for (size_t i = 0; i < question->other_count; i++) {
@@ -110,6 +115,8 @@ static enum finding search_space(const struct question *question, enum path_spac
                          question->comparison->budget, &found);
     if (finding == FINDING_EXAMPLE && is_path(question))
         add_anchored(example, space, buf_text(&found));
+    else if (finding == FINDING_EXAMPLE && automaton.syntax == SYNTAX_ROUTE)
+        secret_route_add_example(buf_text(&found), example);
     else
         buf_add_text(example, buf_text(&found));
     return finding;

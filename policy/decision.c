@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "policy/match.h"
 #include "policy/rights.h"
+#include "policy/secret_match.h"
 #include "policy/verdict.h"
 
 /* Users' text is cut to this, so that the way forward always fits. */
@@ -181,6 +182,9 @@ static void say_way_forward(const struct verdict *verdict, const struct request 
     }
     if (request->command.marked && verdict->cause == CAUSE_RULE)
         say(out, "; an expansion counts as anything that it could become, so write the words out");
+    const char *doubt = request->action == ACTION_SECRET ? secret_doubt(request->resource) : NULL;
+    if (doubt && !holds_all)
+        say_format(out, "; %s", doubt);
     if (request->command.barred && verdict->cause == CAUSE_UNLISTED)
         say_format(out, "; exec:%s leaves out arguments that could write or run something",
                    request->command.barred);

@@ -44,7 +44,7 @@ bool glob_segment_matches(struct span segment, struct span name)
 }
 
 /* The same walk one level up, with segments for bytes and "**" for the star. */
-bool glob_path_matches(struct span pattern, struct span path)
+bool glob_path_matches_by(struct span pattern, struct span path, glob_segment_matcher *matches)
 {
     struct span retry_pattern = {0};
     struct span retry_path = {0};
@@ -54,7 +54,7 @@ bool glob_path_matches(struct span pattern, struct span path)
             retry_path = path;
         } else if (!span_next(&path, '/', &name)) {
             return false;
-        } else if (!glob_segment_matches(segment, name)) {
+        } else if (!matches(segment, name)) {
             if (!retry_pattern.data)
                 return false;
             span_next(&retry_path, '/', &name);
@@ -63,6 +63,11 @@ bool glob_path_matches(struct span pattern, struct span path)
         }
     }
     return true;
+}
+
+bool glob_path_matches(struct span pattern, struct span path)
+{
+    return glob_path_matches_by(pattern, path, glob_segment_matches);
 }
 
 /* The literal text between two stars. */

@@ -18,6 +18,10 @@ bool glob_segment_matches(struct span segment, struct span name);
 /* Both without their root. True if `pattern` matches `path` or a directory above it. */
 bool glob_path_matches(struct span pattern, struct span path);
 
+/* The same, with a rule of the caller's for one segment. */
+typedef bool glob_segment_matcher(struct span segment, struct span name);
+bool glob_path_matches_by(struct span pattern, struct span path, glob_segment_matcher *matches);
+
 /* For what is not a path: "*" is any text, and "?" is itself. */
 bool glob_text_matches(struct span pattern, struct span text);
 

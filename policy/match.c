@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 #include "policy/host.h"
+#include "policy/secret_match.h"
 
 enum path_space match_space(const char *pattern)
 {
@@ -55,6 +56,8 @@ bool match_request(const char *pattern, const struct request *request)
         return match_command(pattern, request);
     case SYNTAX_HOST:
         return host_matches(pattern, request->resource);
+    case SYNTAX_ROUTE:
+        return secret_surely_matches(pattern, request->resource);
     default:
         return glob_text_matches(span_of(pattern), span_of(request->resource));
     }
@@ -99,6 +102,8 @@ char *match_pattern_for(const struct request *request)
 {
     if (action_syntax(request->action) == SYNTAX_PATH)
         return keep_outer_spaces(path_pattern_for(request));
+    if (request->action == ACTION_SECRET)
+        return secret_pattern_for(request->resource);
     if (request->command.doubt || request->action == ACTION_FORCE)
         return xstrdup("*");
     const struct strings *spellings = &request->command.spellings;

@@ -1,4 +1,4 @@
-/* A pattern in normal form against a request. Only match_pattern_for allocates. */
+/* A pattern in normal form against a request. Only match_pattern_for and routes allocate. */
 #pragma once
 
 #include "policy/request.h"

@@ -8,6 +8,7 @@
 #include "policy/host.h"
 #include "policy/match.h"
 #include "policy/name.h"
+#include "policy/secret_route.h"
 
 /* Ordinary characters in the normal form. Escaping them is for readings.h. */
 #define GROUPERS "{}[]"
@@ -124,12 +125,26 @@ static int add_path(struct buf *out, struct span text, struct error *err)
     return 0;
 }
 
+/* A stored token may hold text that is no route, which matches nothing. readings.h refuses it. */
+static bool add_route(struct buf *out, struct span text)
+{
+    struct error malformed;
+    CLEANUP(string_free) char *copy = span_dup(text);
+    CLEANUP(secret_route_done) struct secret_route route = {0};
+    if (secret_route_read_pattern(copy, &route, &malformed) < 0)
+        return false;
+    secret_route_spell(&route, out);
+    return true;
+}
+
 static int add_normal(struct buf *out, enum syntax syntax, struct span text, struct error *err)
 {
     if (syntax == SYNTAX_PATH)
         return add_path(out, text, err);
     if (syntax == SYNTAX_HOST)
         return host_normalize_pattern(text, out, err);
+    if (syntax == SYNTAX_ROUTE && add_route(out, text))
+        return 0;
     add_squeezed(out, text, syntax == SYNTAX_COMMAND ? "* " : "");
     /* Every command matches this, and only a lone star is known to admit shell syntax. */
     if (syntax == SYNTAX_COMMAND && strcmp(buf_text(out), "* *") == 0)

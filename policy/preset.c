@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "policy/glob.h"
 #include "policy/rule.h"
 #include "policy/shell/safe.h"
@@ -18,24 +19,45 @@ struct preset {
     const char *name;
     const char *const *items;
     bool unlisted_ask;
+    const char *secret; /* of which it has an agent's routes; or NULL */
 };
 
 /* The first is the default. */
 static const struct preset presets[] = {
-    {"workspace", LIST("exec:*", LOOKING, CHANGING, BACKENDS), false},
-    {"read-only", LIST("exec:*", LOOKING, BACKENDS), false},
-    {"edit", LIST("exec:@safe", LOOKING, CHANGING, BACKENDS), true},
-    {"full-access", LIST("exec:*", LOOKING, CHANGING, EVERYWHERE, BACKENDS), false},
-    {"claude", LIST("exec:*", LOOKING, CHANGING, "secret:anthropic", BACKENDS), false},
-    {"codex", LIST("exec:*", LOOKING, CHANGING, "secret:openai", BACKENDS), false},
-    {"gemini", LIST("exec:*", LOOKING, CHANGING, "secret:gemini", BACKENDS), false},
-    {"opencode", LIST("exec:*", LOOKING, CHANGING, "secret:anthropic", BACKENDS), false},
-    {"none", LIST(BACKENDS), false},
+    {"workspace", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .unlisted_ask = false},
+    {"read-only", LIST("exec:*", LOOKING, BACKENDS), .unlisted_ask = false},
+    {"edit", LIST("exec:@safe", LOOKING, CHANGING, BACKENDS), .unlisted_ask = true},
+    {"full-access", LIST("exec:*", LOOKING, CHANGING, EVERYWHERE, BACKENDS), .unlisted_ask = false},
+    {"claude", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "anthropic"},
+    {"codex", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "openai"},
+    {"gemini", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "gemini"},
+    {"opencode", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "anthropic"},
+    {"none", LIST(BACKENDS), .unlisted_ask = false},
 };
 
 struct named_list {
     const char *name;
     const char *const *items;
+};
+
+#define MESSAGES "POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models/**"
+#define RESPONSES "POST /responses", "POST /responses/compact", "POST /alpha/search", "GET /models"
+
+/* What agents call to work with a model. Not the account's files, batches, keys or settings. */
+static const struct named_list agent_routes[] = {
+    {"anthropic", LIST(MESSAGES)},
+    {"claude-subscription", LIST(MESSAGES)},
+    {"openai", LIST(RESPONSES, "POST /chat/completions")},
+    {"codex-subscription", LIST(RESPONSES)},
+    {"gemini",
+     LIST("POST /v1beta/models/*:generateContent", "POST /v1beta/models/*:streamGenerateContent",
+          "POST /v1beta/models/*:countTokens", "POST /v1beta/models/*:batchEmbedContents")},
+    {"gemini-subscription",
+     LIST("POST /v1internal:generateContent", "POST /v1internal:streamGenerateContent",
+          "POST /v1internal:countTokens", "POST /v1internal:loadCodeAssist",
+          "POST /v1internal:onboardUser", "POST /v1internal:retrieveUserQuota",
+          "POST /v1internal:listExperiments", "POST /v1internal:fetchAdminControls",
+          "GET /v1internal:getCodeAssistGlobalUserSetting", "GET /v1internal/operations/**")},
 };
 
 /* Programs alone: where a tool keeps credentials beside them, only its program directories. */
@@ -78,6 +100,14 @@ static const struct named_list sets[] = {
     {"unlisted", LIST("*")},
 };
 
+void preset_list_routes(const char *secret, struct strings *out)
+{
+    for (const struct named_list *each = agent_routes; each < agent_routes + COUNT(agent_routes);
+         each++)
+        for (size_t i = 0; strcmp(each->name, secret) == 0 && each->items[i]; i++)
+            strings_adopt(out, xconcat("secret:", secret, " ", each->items[i]));
+}
+
 int preset_add(const char *name, struct rights *rights, struct error *err)
 {
     CLEANUP(buf_done) struct buf names = {0};
@@ -89,8 +119,11 @@ int preset_add(const char *name, struct rights *rights, struct error *err)
         for (const char *const *right = presets[i].items; *right; right++)
             if (rights_add(rights, EFFECT_ALLOW, *right, err) < 0)
                 return -1;
+        CLEANUP(strings_done) struct strings routes = {0};
+        if (presets[i].secret)
+            preset_list_routes(presets[i].secret, &routes);
         rights->unlisted_ask = presets[i].unlisted_ask;
-        return 0;
+        return rights_add_all(rights, EFFECT_ALLOW, &routes, err);
     }
     return error_set(err, ERR_USAGE, "unknown preset \"%.100s\"; the presets are: %s", name,
                      buf_text(&names));

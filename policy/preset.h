@@ -7,6 +7,9 @@
  * ERR_USAGE. */
 MUST_USE int preset_add(const char *name, struct rights *rights, struct error *err);
 
+/* Appends the `secret` rights that an agent needs of the secret with this name. */
+void preset_list_routes(const char *secret, struct strings *out);
+
 /* A new object like a policy's "sets". A policy's set of the same name replaces one of these. */
 MUST_USE json_t *preset_sets(void);
 

@@ -7,6 +7,7 @@
 #include "policy/glob.h"
 #include "policy/host.h"
 #include "policy/pattern.h"
+#include "policy/secret_route.h"
 #include "policy/unicode.h"
 
 struct reader {
@@ -26,6 +27,9 @@ static int add_normal(struct reader *reader, const char *text, struct error *err
     CLEANUP(string_free) char *normal = NULL;
     if ((reader->action ? pattern_normalize(*reader->action, text, &normal, err)
                         : pattern_normalize_syntax(reader->syntax, text, &normal, err)) < 0)
+        return -1;
+    CLEANUP(secret_route_done) struct secret_route route = {0};
+    if (reader->syntax == SYNTAX_ROUTE && secret_route_read_pattern(normal, &route, err) < 0)
         return -1;
     if (!strings_contain(&reader->found, normal))
         strings_adopt(&reader->found, TAKE(normal));

@@ -9,6 +9,7 @@
 #include "policy/host.h"
 #include "policy/name.h"
 #include "policy/pattern.h"
+#include "policy/secret_route.h"
 #include "policy/shell/line.h"
 
 /* The normal form of a relative path, or NULL if it climbs out. The top is "". */
@@ -71,6 +72,18 @@ static int check_name(enum action action, const char *name, struct error *err)
     }
 }
 
+static int read_route(struct request *request, const char *resource, struct error *err)
+{
+    CLEANUP(secret_route_done) struct secret_route route = {0};
+    if (secret_route_read_request(resource, &route, err) < 0 ||
+        secret_route_check_below(resource, err) < 0)
+        return -1;
+    struct buf normal = {0};
+    secret_route_spell(&route, &normal);
+    request->resource = buf_take(&normal);
+    return 0;
+}
+
 static int read_resource(struct request *request, const char *resource,
                          const struct anchors *anchors, struct error *err)
 {
@@ -90,6 +103,8 @@ static int read_resource(struct request *request, const char *resource,
         request->resource = buf_take(&host);
         return result;
     }
+    if (syntax == SYNTAX_ROUTE)
+        return read_route(request, resource, err);
     request->resource = xstrdup(resource);
     return check_name(request->action, resource, err);
 }

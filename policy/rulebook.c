@@ -1,10 +1,12 @@
 #include "policy/rulebook.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "policy/glob.h"
 #include "policy/match.h"
+#include "policy/secret_route.h"
 
 /* Reads and writes bear on each other, so they share a scope. Scopes may collide harmlessly. */
 static uint32_t scope_of(enum action action, const char *application)
@@ -40,6 +42,8 @@ void rulebook_address(struct rulebook *book, size_t rule, size_t audience)
     struct span key = match_head(added->pattern);
     if (added->action == ACTION_EXEC && added->effect != EFFECT_ALLOW)
         key = command_pattern_key(key);
+    if (added->action == ACTION_SECRET) /* a deny also matches other spellings of its route */
+        key.len = MIN(key.len, secret_route_name(added->pattern).len);
     prefix_index_add(&book->audiences[audience].rules, scope_of(added->action, added->application),
                      key, rule);
 }

@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <utf8proc.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 /* As written, composed and decomposed. */
 #define FORMS 3
@@ -29,6 +31,23 @@ static char *in_form(const char *text, utf8proc_option_t form)
 char *unicode_compose(const char *text)
 {
     return in_form(text, UTF8PROC_COMPOSE);
+}
+
+char *unicode_fold_compatible(const char *text)
+{
+    if (unicode_is_ascii(text))
+        return xstrdup(text);
+    struct buf folded = {0};
+    for (struct span rest = span_of(text); rest.len > 0;) {
+        uint32_t code_point = 0;
+        size_t len = MAX(utf8_decode(rest, &code_point), 1);
+        CLEANUP(string_free) char *one = xstrndup(rest.data, len);
+        CLEANUP(string_free)
+        char *plainer = len > 1 ? in_form(one, UTF8PROC_COMPOSE | UTF8PROC_COMPAT) : NULL;
+        buf_add_text(&folded, plainer ? plainer : one);
+        rest = (struct span){rest.data + len, rest.len - len};
+    }
+    return buf_take(&folded);
 }
 
 /* Continues each of the spellings with each form of the piece. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/match.h"
 #include "policy/rights.h"
+#include "policy/secret_match.h"
 
 enum bearing {
     BEARING_NONE,
@@ -26,6 +27,9 @@ static enum bearing bearing_of(const struct rule *rule, const struct request *re
         return BEARING_DIRECT;
     if (!allows && rule->action == ACTION_EXEC &&
         command_may_launch(&request->command, rule->pattern))
+        return BEARING_INDIRECT;
+    if (!allows && rule->action == ACTION_SECRET &&
+        secret_may_match(rule->pattern, request->resource))
         return BEARING_INDIRECT;
     return BEARING_NONE;
 }

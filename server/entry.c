@@ -148,9 +148,13 @@ json_t *entry_to_json(const struct entry *entry, int64_t now_s)
     json_put(object, "console", json_boolean(record->console));
     json_put(object, "max_runs", budget_json(claims->max_runs));
     json_put(object, "max_children", budget_json(claims->max_children));
+    json_put(object, "max_requests", budget_json(claims->max_requests));
     json_put(object, "limits", limits_to_json(&claims->limits));
     json_put(object, "runs_used", json_integer(entry->row.runs_used));
     json_put(object, "children_used", json_integer(entry->row.children_used));
+    json_put(object, "requests_used",
+             claims->max_requests == CLAIMS_UNLIMITED ? json_null()
+                                                      : json_integer(entry->row.requests_used));
     return object;
 }
 

@@ -16,6 +16,7 @@ struct record record_new(const char *issuer, const char *actor, int64_t now_s)
                                .issued_s = now_s,
                                .max_runs = CLAIMS_UNLIMITED,
                                .max_children = CLAIMS_UNLIMITED,
+                               .max_requests = CLAIMS_UNLIMITED,
                            }};
 }
 

@@ -6,8 +6,8 @@
 struct waiter {
     /*
      * Called under the read lock: at once, after each waiters_wake, and with `last` at the
-     * deadline. Gives true when it has finished, as it must when `last` is set; it may then be
-     * freed.
+     * deadline. Gives true when it has finished, and it may then be freed. When `last` is set it
+     * must, unless it moves a deadline that has passed: `last` comes early if the server stops.
      */
     bool (*poll)(void *context, bool last);
     void *context;

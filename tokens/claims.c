@@ -40,6 +40,8 @@ json_t *claims_to_json(const struct claims *claims)
         json_put(value, "max_runs", json_integer(claims->max_runs));
     if (claims->max_children != CLAIMS_UNLIMITED)
         json_put(value, "max_children", json_integer(claims->max_children));
+    if (claims->max_requests != CLAIMS_UNLIMITED)
+        json_put(value, "max_requests", json_integer(claims->max_requests));
     if (limits_any(&claims->limits))
         json_put(value, "limits", limits_to_json(&claims->limits));
     return value;
@@ -110,7 +112,7 @@ static int read_rights(const json_t *value, struct claims *claims, struct error 
 
 static int read_numbers(const json_t *value, struct claims *claims, struct error *err)
 {
-    claims->max_runs = claims->max_children = CLAIMS_UNLIMITED;
+    claims->max_runs = claims->max_children = claims->max_requests = CLAIMS_UNLIMITED;
     const struct {
         const char *key;
         enum presence presence;
@@ -120,6 +122,7 @@ static int read_numbers(const json_t *value, struct claims *claims, struct error
         {"exp", REQUIRED, &claims->expires_s},
         {"max_runs", OPTIONAL, &claims->max_runs},
         {"max_children", OPTIONAL, &claims->max_children},
+        {"max_requests", OPTIONAL, &claims->max_requests},
     };
     for (size_t i = 0; i < COUNT(numbers); i++)
         if (json_get_integer(value, numbers[i].key, numbers[i].presence, 0, INTEGER_MAX,
@@ -150,11 +153,25 @@ static int read_binding(const json_t *value, struct claims *claims, struct error
 
 int claims_from_json(const json_t *value, struct claims *out, struct error *err)
 {
-    static const char *const known[] = {
-        "iss",      "aud",           "sub",      "iat",          "exp",
-        "jti",      "ancestors",     "repo",     "home",         "own",
-        "unlisted", "delegate_only", "max_runs", "max_children", "authorization_details",
-        "limits",   "cnf",           NULL};
+    static const char *const known[] = {"iss",
+                                        "aud",
+                                        "sub",
+                                        "iat",
+                                        "exp",
+                                        "jti",
+                                        "ancestors",
+                                        "repo",
+                                        "home",
+                                        "own",
+                                        "unlisted",
+                                        "delegate_only",
+                                        "max_runs",
+                                        "max_children",
+                                        "max_requests",
+                                        "authorization_details",
+                                        "limits",
+                                        "cnf",
+                                        NULL};
     CLEANUP(claims_done) struct claims claims = {0};
     if (json_expect_keys(value, known, err) < 0 || read_identity(value, &claims, err) < 0 ||
         read_numbers(value, &claims, err) < 0 || read_rights(value, &claims, err) < 0 ||

@@ -22,6 +22,7 @@ struct claims {
     struct strings own;
     int64_t max_runs;
     int64_t max_children;
+    int64_t max_requests;
     struct limits limits;
 };
 

@@ -15,6 +15,7 @@
 #include "cli/consent.h"
 #include "cli/output.h"
 #include "cli/secrets.h"
+#include "policy/secret_route.h"
 
 #define SAVED_MAX_BYTES (1 << 20)
 
@@ -249,6 +250,15 @@ int sign_in_choose(const struct arguments *arguments, struct session *session,
     return out->secrets.count > 0 ? 0 : offer(&choice, out, err);
 }
 
+static bool names_secret(const struct strings *rights, const char *secret)
+{
+    CLEANUP(string_free) char *whole = xconcat("secret:", secret);
+    for (size_t i = 0; i < rights->count; i++)
+        if (span_equals(secret_route_name(rights->items[i]), whole))
+            return true;
+    return false;
+}
+
 int sign_in_of_token(const json_t *minted, const struct agent *agent, struct signed_in *out,
                      struct error *err)
 {
@@ -256,8 +266,7 @@ int sign_in_of_token(const json_t *minted, const struct agent *agent, struct sig
     if (json_get_strings(minted, "allow", OPTIONAL, &allowed, err) < 0)
         return -1;
     for (const struct sign_in *const *each = agent->launch->sign_ins; *each; each++) {
-        CLEANUP(string_free) char *right = xconcat("secret:", (*each)->secret);
-        if (!strings_contain(&allowed, right) ||
+        if (!names_secret(&allowed, (*each)->secret) ||
             (out->secrets.count > 0 && !agent->launch->takes_all_sign_ins))
             continue;
         CLEANUP(found_done) struct found found = {0};

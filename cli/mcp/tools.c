@@ -189,6 +189,7 @@ const struct mcp_tool mcp_tools[] = {
             {"replace", FIELD_SWITCH, OPTIONAL, "First revoke this actor's earlier token"},
             {"ttl_seconds", FIELD_NUMBER, OPTIONAL, "Its lifetime; default 3600"},
             {"max_runs", FIELD_NUMBER, OPTIONAL, "Runs that it and its descendants may start"},
+            {"max_requests", FIELD_NUMBER, OPTIONAL, "Requests that it and its descendants may send with a secret"},
             {"max_children", FIELD_NUMBER, OPTIONAL, "Tokens that it and its descendants may mint"}),
      delegate, .kind = TOOL_PLAIN},
     {"run",

@@ -31,7 +31,7 @@ static int sign_in(const struct arguments *arguments, struct session *session, s
     if (!json_is_array(secrets))
         return error_set(err, ERR_USAGE, "%s", json_string_value(secrets));
     for (size_t i = 0; i < json_array_size(secrets); i++)
-        mint_request_allow(task->request, "secret", json_string_value(json_array_get(secrets, i)));
+        mint_request_allow_model(task->request, json_string_value(json_array_get(secrets, i)));
     return 0;
 }
 

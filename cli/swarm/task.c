@@ -17,11 +17,12 @@
 static const char *const merge_fields[] = {"check", "allow", "squash", NULL};
 
 const char *const task_fields[] = {
-    "actor",     "command",      "preset",        "allow", "only",    "ask",      "deny",
-    "repo",      "worktree",     "branch",        "own",   "replace", "unlisted", "ttl_seconds",
-    "max_runs",  "max_children", "delegate_only", "ttl",   "timeout", "team",     "backend",
-    "home_seed", "memory",       "pids",          "cpu",   "agent",   "prompt",   "needs",
-    "check",     "retries",      "merge",         NULL,
+    "actor",    "command",     "preset",   "allow",        "only",         "ask",
+    "deny",     "repo",        "worktree", "branch",       "own",          "replace",
+    "unlisted", "ttl_seconds", "max_runs", "max_children", "max_requests", "delegate_only",
+    "ttl",      "timeout",     "team",     "backend",      "home_seed",    "memory",
+    "pids",     "cpu",         "agent",    "prompt",       "needs",        "check",
+    "retries",  "merge",       NULL,
 };
 
 /* A worker's list adds to the default's, so that it cannot drop a deny by accident. */

@@ -144,7 +144,7 @@ static int mint(struct start *start, struct error *err)
     json_put(request, "worktree", json_bytes(start->name));
     mint_request_set_ttl(request, ttl_ms(start));
     for (size_t i = 0; i < start->signed_in.secrets.count; i++)
-        mint_request_allow(request, "secret", start->signed_in.secrets.items[i]);
+        mint_request_allow_model(request, start->signed_in.secrets.items[i]);
     return running_mint(&start->desk.session, request, &start->minted, err);
 }
 

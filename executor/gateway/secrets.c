@@ -9,6 +9,7 @@
 #include "executor/workspace/agent_home.h"
 #include "git/repo/beneath.h"
 #include "policy/name.h"
+#include "policy/secret_route.h"
 
 /* "my-api" has MY_API_API_KEY and MY_API_BASE_URL. */
 static void add_variables(struct manifest *manifest, const char *secret, const char *token)
@@ -23,13 +24,14 @@ static void add_variables(struct manifest *manifest, const char *secret, const c
     manifest_set_variable(manifest, url_name, url);
 }
 
-/* Appends the patterns of the token's own `secret` rights. */
+/* Appends the names in the token's own `secret` rights, once each. They may have wildcards. */
 static void list_rights(const struct lease *lease, struct strings *out)
 {
     const struct layer *bearer = &lease->first_grant->layers[0];
     for (const struct rule *rule = bearer->rules; rule < bearer->rules + bearer->rule_count; rule++)
         if (rule->action == ACTION_SECRET && rule->effect != EFFECT_DENY)
-            strings_add(out, rule->pattern);
+            strings_add_span(out, secret_route_name(rule->pattern));
+    strings_sort_unique(out);
 }
 
 int secrets_open(const struct lease *lease, const struct backend *backend, struct egress *egress,

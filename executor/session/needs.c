@@ -11,6 +11,7 @@
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/environment.h"
 #include "executor/session/mounts.h"
+#include "policy/secret_route.h"
 
 static json_t *describe_terms(const struct session_subject *subject)
 {
@@ -47,11 +48,15 @@ static void stamp_fixed_rights(const struct session_subject *subject, struct sta
 {
     const struct layer *bearer = &subject->plan->judge->grant->layers[0];
     CLEANUP(strings_done) struct strings rights = {0};
-    for (const struct rule *rule = bearer->rules; rule < bearer->rules + bearer->rule_count; rule++)
+    for (const struct rule *rule = bearer->rules; rule < bearer->rules + bearer->rule_count;
+         rule++) {
+        bool is_secret = rule->action == ACTION_SECRET;
+        struct span name = is_secret ? secret_route_name(rule->pattern) : span_of(rule->pattern);
         if (rule->effect != EFFECT_DENY &&
-            (rule->action == ACTION_SECRET || rule->action == ACTION_TEAM ||
-             rule->action == ACTION_DELEGATE))
-            strings_adopt(&rights, xconcat(action_name(rule->action, NULL), ":", rule->pattern));
+            (is_secret || rule->action == ACTION_TEAM || rule->action == ACTION_DELEGATE))
+            strings_adopt(&rights, xasprintf("%s:%.*s", action_name(rule->action, NULL),
+                                             (int)name.len, name.data));
+    }
     strings_sort_unique(&rights);
     stamp_add_list(stamp, &rights);
 }

@@ -1,4 +1,6 @@
 /* The asker's side of approvals: putting a question, and waiting for its answer. */
+#include "server/api/approval_ask.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -319,12 +321,12 @@ static bool is_askers(const struct approval *approval, const struct asker *asker
            strcmp(approval->run ? approval->run : "", asker->run ? asker->run->id : "") == 0;
 }
 
-/* The approval that the call names, if nothing has happened that the asker should learn of. */
-static struct approval *find_unanswered(const struct call *call, const struct asker *asker)
+/* The approval with this id, if nothing has happened that the asker should learn of. */
+static struct approval *find_unanswered(const struct call *call, const struct asker *asker,
+                                        const char *id)
 {
     const struct state *state = &call->server->state;
-    struct approval *approval =
-        table_find(&state->approvals.by_id, json_peek_text(call->body, "approval"));
+    struct approval *approval = table_find(&state->approvals.by_id, id);
     if (!approval || !is_askers(approval, asker) || approval->state != APPROVAL_PENDING)
         return NULL;
     approval->heard_ms = clock_steady_ms();
@@ -348,20 +350,25 @@ static void reply_still_waiting(struct call *call, const struct approval *approv
     call_put(call, "approval", approval_to_json(approval));
 }
 
-/* News is left for the write stage to tell. */
-static bool until_answer(struct call *call, bool last)
+static const struct approval *look_again(struct call *call, const char *id)
 {
     struct error ignored;
     struct asker asker;
     if (access_authorize(call, &ignored) < 0 || find_asker(call, &asker, &ignored) < 0)
-        return true;
-    const struct approval *approval = find_unanswered(call, &asker);
+        return NULL;
+    return find_unanswered(call, &asker, id);
+}
+
+/* News is left for the write stage to tell. */
+static bool until_answer(struct call *call, bool last)
+{
+    const struct approval *approval = look_again(call, json_peek_text(call->body, "approval"));
     if (approval && last)
         reply_still_waiting(call, approval);
     return !approval || last;
 }
 
-static void reply_closed(struct call *call, const struct approval *approval)
+static struct decision decision_of_closed(const struct approval *approval)
 {
     static const char *const endings[] = {[APPROVAL_USED] = "has been used",
                                           [APPROVAL_DENIED] = "was denied",
@@ -376,12 +383,12 @@ static void reply_closed(struct call *call, const struct approval *approval)
     snprintf(decision.reason, sizeof(decision.reason), "approval %s %s%s%s%s%s", approval->id,
              granted ? "was granted" : endings[approval->state], named ? " by " : "",
              named ? actor : "", why ? ": " : "", why ? why : "");
-    reply(call, &decision, approval);
+    return decision;
 }
 
 /* Decides afresh, since the policy or a token may have changed since the ask, or its answer. */
 static int conclude(struct call *call, const struct asker *asker, struct approval **approval,
-                    bool keep, struct error *err)
+                    bool keep, struct decision *out, struct error *err)
 {
     struct store *store = call->server->store;
     struct ruling ruling;
@@ -403,30 +410,45 @@ static int conclude(struct call *call, const struct asker *asker, struct approva
     else if ((spendable && effect != EFFECT_ALLOW) || (pending && effect != EFFECT_ASK))
         result = approval_close(store, &system, approval, APPROVAL_WITHDRAWN,
                                 ruling.decision.reason, err);
-    reply(call, &ruling.decision, *approval);
+    *out = ruling.decision;
     return result;
 }
 
-static int settle(struct call *call, const struct asker *asker, struct error *err)
+enum follow_up { FOLLOW_UP_USE, FOLLOW_UP_KEEP, FOLLOW_UP_WITHDRAW };
+
+/* The caller owns *approval, also after a failure. */
+static int settle(struct call *call, const struct asker *asker, const char *id, enum follow_up wish,
+                  struct approval **approval, struct decision *out, struct error *err)
 {
     struct store *store = call->server->store;
-    const char *id = json_peek_text(call->body, "approval");
-    CLEANUP(approval_free) struct approval *approval = NULL;
-    if (approval_fetch(store, id, &approval, err) < 0 && err->code != ERR_NOT_FOUND)
+    if (approval_fetch(store, id, approval, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
-    if (!approval || !is_askers(approval, asker))
+    if (!*approval || !is_askers(*approval, asker))
         return error_set(err, ERR_NOT_FOUND, "this caller did not ask for approval %.100s", id);
-    if (approval_close_if_lapsed(call->server, &approval, err) < 0)
+    if (approval_close_if_lapsed(call->server, approval, err) < 0)
         return -1;
 
-    bool gives_up = json_is_true(json_object_get(call->body, "withdraw"));
-    if (gives_up && approval->state <= APPROVAL_APPROVED && !approval_stands(approval) &&
-        approval_close(store, &asker->author, &approval, APPROVAL_WITHDRAWN, NULL, err) < 0)
+    if (wish == FOLLOW_UP_WITHDRAW && (*approval)->state <= APPROVAL_APPROVED &&
+        !approval_stands(*approval) &&
+        approval_close(store, &asker->author, approval, APPROVAL_WITHDRAWN, NULL, err) < 0)
         return -1;
-    if (approval->state <= APPROVAL_APPROVED)
-        return conclude(call, asker, &approval, json_is_true(json_object_get(call->body, "keep")),
-                        err);
-    reply_closed(call, approval);
+    if ((*approval)->state <= APPROVAL_APPROVED)
+        return conclude(call, asker, approval, wish == FOLLOW_UP_KEEP, out, err);
+    *out = decision_of_closed(*approval);
+    return 0;
+}
+
+static int follow_up(struct call *call, const struct asker *asker, struct error *err)
+{
+    enum follow_up wish = json_is_true(json_object_get(call->body, "withdraw")) ? FOLLOW_UP_WITHDRAW
+                          : json_is_true(json_object_get(call->body, "keep"))   ? FOLLOW_UP_KEEP
+                                                                                : FOLLOW_UP_USE;
+    CLEANUP(approval_free) struct approval *approval = NULL;
+    struct decision decision;
+    if (settle(call, asker, json_peek_text(call->body, "approval"), wish, &approval, &decision,
+               err) < 0)
+        return -1;
+    reply(call, &decision, approval);
     return 0;
 }
 
@@ -440,7 +462,7 @@ static int await_answer(struct call *call, const struct asker *asker, struct err
         json_get_bool(call->body, "keep", OPTIONAL, &keep, err) < 0 ||
         json_get_bool(call->body, "withdraw", OPTIONAL, &withdraw, err) < 0)
         return -1;
-    if (!withdraw && find_unanswered(call, asker))
+    if (!withdraw && find_unanswered(call, asker, id))
         call_wait(call, until_answer, call_long_poll_ms(call));
     return 0;
 }
@@ -458,5 +480,41 @@ int approvals_ask_write(struct call *call, struct error *err)
     struct asker asker;
     if (find_asker(call, &asker, err) < 0)
         return -1;
-    return is_follow_up(call) ? settle(call, &asker, err) : pose(call, &asker, true, err);
+    return is_follow_up(call) ? follow_up(call, &asker, err) : pose(call, &asker, true, err);
+}
+
+/* For a call that is held */
+
+int approvals_queue(struct call *call, const struct question *question, const struct ruling *ruling,
+                    char **id, struct error *err)
+{
+    struct asker asker;
+    CLEANUP(string_free) char *subject = NULL;
+    if (find_asker(call, &asker, err) < 0 ||
+        question_subject(&asker.judge, question, &subject, err) < 0)
+        return -1;
+    CLEANUP(json_free) json_t *record = describe(&asker, question, subject, &ruling->decision);
+    CLEANUP(approval_free) struct approval *queued = NULL;
+    if (enqueue(call, &asker, record, TTL_DEFAULT_S, &queued, err) < 0)
+        return -1;
+    *id = xstrdup(queued->id);
+    return 0;
+}
+
+bool approvals_is_unanswered(struct call *call, const char *id)
+{
+    return look_again(call, id) != NULL;
+}
+
+int approvals_settle(struct call *call, const char *id, bool gives_up, struct decision *out,
+                     json_t **answer, struct error *err)
+{
+    struct asker asker;
+    CLEANUP(approval_free) struct approval *approval = NULL;
+    if (find_asker(call, &asker, err) < 0 ||
+        settle(call, &asker, id, gives_up ? FOLLOW_UP_WITHDRAW : FOLLOW_UP_USE, &approval, out,
+               err) < 0)
+        return -1;
+    *answer = approval->state == APPROVAL_USED ? json_deep_copy(approval->answer) : NULL;
+    return 0;
 }

@@ -244,6 +244,8 @@ void call_free(struct call **call)
     json_decref(freeing->problem);
     json_decref(freeing->revocation);
     transfer_free(&freeing->transfer);
+    free(freeing->secret_route);
+    free(freeing->approval);
     subscriber_free(&freeing->subscriber);
     strings_done(&freeing->awaited_runs);
     free(freeing);

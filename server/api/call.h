@@ -42,7 +42,9 @@ struct call {
     char etag[24];
     void (*respond)(struct call *call); /* if set, sees to the reply of a call that succeeded */
     struct transfer *transfer;          /* for the broker, once the call has succeeded */
-    struct subscriber *subscriber;      /* likewise for the events */
+    char *secret_route;                 /* what the broker is asked for, as a resource */
+    char *approval;                     /* the id of the one for which that is held, or NULL */
+    struct subscriber *subscriber;      /* for the events, once the call has succeeded */
 
     struct job job;
     int64_t submitted_ms;

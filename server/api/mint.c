@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "policy/mint.h"
 #include "policy/name.h"
+#include "policy/pattern.h"
+#include "policy/secret_route.h"
 #include "server/api/access.h"
 #include "server/api/blocks.h"
 #include "server/api/revoke.h"
@@ -110,6 +112,8 @@ static int build_record(const struct call *call, const struct entry *parent, str
         read_places(call, parent, claims, err) < 0 || read_binding(call, parent, claims, err) < 0 ||
         tokens_read_expiry(call, parent, &claims->expires_s, err) < 0 ||
         json_get_integer(body, "max_runs", OPTIONAL, 0, BUDGET_MAX, &claims->max_runs, err) < 0 ||
+        json_get_integer(body, "max_requests", OPTIONAL, 0, BUDGET_MAX, &claims->max_requests,
+                         err) < 0 ||
         json_get_integer(body, "max_children", OPTIONAL, 0, BUDGET_MAX, &claims->max_children,
                          err) < 0 ||
         limits_from_json(body, &claims->limits, err) < 0 ||
@@ -190,7 +194,13 @@ static int require_unowned(const struct call *call, const struct claims *claims,
 static void warn_of_missing_secrets(struct call *call, const struct rights *rights)
 {
     CLEANUP(strings_done) struct strings names = {0};
-    rights_literals(rights, ACTION_SECRET, &names);
+    for (const struct right *right = rights->items; right < rights->items + rights->count;
+         right++) {
+        if (right->action != ACTION_SECRET || right->effect != EFFECT_ALLOW)
+            continue;
+        CLEANUP(string_free) char *name = span_dup(secret_route_name(right->pattern));
+        pattern_add_literal(name, &names);
+    }
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         if (json_object_get(state_items(&call->server->state, ITEM_SECRET), name))

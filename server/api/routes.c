@@ -24,7 +24,7 @@ static const struct route routes[] = {
      .refusal = "token.refused",
      .fields = LIST("actor", "preset", "allow", "only", "ask", "deny", "repo", "home", "worktree",
                     "branch", "own", "replace", "unlisted", "ttl_seconds", "max_runs",
-                    "max_children", "delegate_only", "single_run", "dry_run", "memory", "pids",
+                    "max_children", "max_requests", "delegate_only", "single_run", "dry_run", "memory", "pids",
                     "cpu", "dpop_jkt", "project")},
     {"GET", "/v1/tokens", ACCESS_TOKEN, .write = tokens_list, .alone = true,
      .parameters = LIST("actor", "state", "limit", "after")},

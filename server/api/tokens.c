@@ -45,22 +45,50 @@ void tokens_reply(struct call *call, const struct entry *entry, const char *toke
     call_put(call, "token", json_bytes(token));
 }
 
+static int refuse_spent(const struct claims *claims, const char *what, int64_t limit,
+                        struct error *err)
+{
+    return error_set(err, ERR_OVER_BUDGET,
+                     "token %s (%s) has spent its budget of --max-%s %" PRId64
+                     ", which counts its whole subtree; ask for a new token",
+                     claims->id, claims->actor, what, limit);
+}
+
 int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
                  struct error *err)
 {
-    bool runs = budget == BUDGET_RUNS;
     for (; entry; entry = entry->parent) {
         const struct claims *claims = &entry->record->claims;
-        int64_t limit = runs ? claims->max_runs : claims->max_children;
+        const struct {
+            const char *what;
+            int64_t limit;
+            int (*count)(struct store *store, const char *id, int64_t *total, struct error *err);
+        } budgets[] = {
+            [BUDGET_RUNS] = {"runs", claims->max_runs, store_count_run},
+            [BUDGET_CHILDREN] = {"children", claims->max_children, store_count_child},
+            [BUDGET_REQUESTS] = {"requests", claims->max_requests, store_count_request},
+        };
+        int64_t limit = budgets[budget].limit;
         int64_t total = 0;
         int64_t *wanted = limit == CLAIMS_UNLIMITED ? NULL : &total;
-        if ((runs ? store_count_run : store_count_child)(store, claims->id, wanted, err) < 0)
+        /* Every server waits to hear of a count, which would slow each request for nothing. */
+        if (!wanted && budget == BUDGET_REQUESTS)
+            continue;
+        if (budgets[budget].count(store, claims->id, wanted, err) < 0)
             return -1;
         if (wanted && total > limit)
-            return error_set(err, ERR_OVER_BUDGET,
-                             "token %s (%s) has spent its budget of --max-%s %" PRId64
-                             ", which counts its whole subtree; ask for a new token",
-                             claims->id, claims->actor, runs ? "runs" : "children", limit);
+            return refuse_spent(claims, budgets[budget].what, limit, err);
+    }
+    return 0;
+}
+
+int tokens_require_requests(const struct entry *entry, struct error *err)
+{
+    for (; entry; entry = entry->parent) {
+        const struct claims *claims = &entry->record->claims;
+        if (claims->max_requests != CLAIMS_UNLIMITED &&
+            entry->row.requests_used >= claims->max_requests)
+            return refuse_spent(claims, "requests", claims->max_requests, err);
     }
     return 0;
 }

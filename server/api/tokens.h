@@ -28,9 +28,12 @@ MUST_USE int tokens_grant_asked(const struct call *call, const char *id, const c
                                 const char *approval, struct error *err);
 
 /* Counts a use against `entry` and each ancestor. ERR_OVER_BUDGET if one has none left. */
-enum budget { BUDGET_RUNS, BUDGET_CHILDREN };
+enum budget { BUDGET_RUNS, BUDGET_CHILDREN, BUDGET_REQUESTS };
 MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
                           struct error *err);
 
 /* Adds "warnings" to the reply, if any of the rights that the token was just given needs one. */
 void tokens_warn(struct call *call, const struct entry *entry, const struct mint_options *named);
+
+/* Fails as tokens_spend would for one more request, and counts nothing. */
+MUST_USE int tokens_require_requests(const struct entry *entry, struct error *err);

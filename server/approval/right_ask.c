@@ -81,7 +81,8 @@ int right_ask_decide(const struct policy *policy, const struct entry *asker, con
                      struct error *err)
 {
     CLEANUP(rights_done) struct rights wanted = {0};
-    if (rights_add(&wanted, EFFECT_ALLOW, right, err) < 0)
+    const struct strings allow = {(char *[]){(char *)right, NULL}, 1};
+    if (rights_add_all(&wanted, EFFECT_ALLOW, &allow, err) < 0)
         return -1;
     const struct claims *claims = &asker->record->claims;
     struct chain own;
@@ -99,7 +100,6 @@ int right_ask_decide(const struct policy *policy, const struct entry *asker, con
                              "refused: neither admin.token nor a console session is ever widened; "
                              "mint a token that has the right");
         bounds.parent = &above;
-        struct strings allow = {(char *[]){(char *)right, NULL}, 1};
         if (mint_extend(&bounds, &claims->rights, &allow, &wider, err) < 0)
             return -1;
         own.links[0].rights = &wider;

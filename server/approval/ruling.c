@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "policy/approval.h"
+#include "policy/secret_route.h"
 #include "server/approval/lapse.h"
 #include "server/approval/sponsor.h"
 #include "server/learning/journal.h"
@@ -49,12 +50,20 @@ static bool is_as_shown(const struct question *shown, const struct question *que
            (!shown->sandboxed || question->sandboxed);
 }
 
+/* An approval of a secret by its name alone is for each of its routes. */
+static bool covers_subject(const struct approval *approval, const char *subject)
+{
+    return same(approval->subject, subject) ||
+           (same(approval->question.action, "secret") &&
+            span_equals(secret_route_name(subject), approval->subject));
+}
+
 static bool covers(const struct approval *approval, const struct judge *judge,
                    const struct question *question, const char *subject)
 {
     const struct question *asked = &approval->question;
     if (approval->state != APPROVAL_APPROVED || approval->right ||
-        !same(asked->action, question->action) || !same(approval->subject, subject) ||
+        !same(asked->action, question->action) || !covers_subject(approval, subject) ||
         !same(asked->repo, question->repo))
         return false;
     if (approval->scope == SCOPE_ALWAYS)

@@ -131,28 +131,12 @@ json_t *binding_to_json(const struct binding *binding)
                      json_bytes(binding->header), "scheme", json_bytes(binding->scheme));
 }
 
-/* Servers differ in how often they decode, and in what ends a segment. */
-static bool could_climb(const char *path, int decodings)
-{
-    for (const char *dots = path; (dots = strstr(dots, "..")); dots++)
-        if (strchr("/\\", dots[-1]) && (dots[2] <= ' ' || strchr("/\\;?#", dots[2])))
-            return true;
-    int len = 0;
-    CLEANUP(part_free) char *decoded = libcurl->easy_unescape(NULL, path, 0, &len);
-    if (!decoded || strlen(decoded) != (size_t)len)
-        return true;
-    return strcmp(decoded, path) != 0 && (decodings == 0 || could_climb(decoded, decodings - 1));
-}
-
 int binding_target(const struct binding *binding, const char *path, const char *query, char **out,
                    struct error *err)
 {
-    if ((path[0] && path[0] != '/') || !is_printable(path) || !is_printable(query) ||
-        strchr(path, '#') || strchr(query, '#') || could_climb(path, 3))
+    if (!is_printable(query) || strchr(query, '#'))
         return error_set(err, ERR_USAGE,
-                         "the path must stay below %s: it cannot have \"..\", or a byte that is "
-                         "not percent-encoded where it should be",
-                         binding->url);
+                         "the query has a byte that is not percent-encoded where it should be");
     *out = xasprintf("%s%s%s", binding->url, path, query);
     return 0;
 }

@@ -18,7 +18,7 @@ const char *binding_likely_header(const char *name);
 
 MUST_USE json_t *binding_to_json(const struct binding *binding);
 
-/* The URL for a client's `path` and `query`, as they were sent. Refuses one that could climb. */
+/* The URL for a client's `path` and `query`, as they were sent. The path must have been judged. */
 MUST_USE int binding_target(const struct binding *binding, const char *path, const char *query,
                             char **out, struct error *err);
 

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "server/approval/ruling.h"
+#include "server/approval/sponsor.h"
 #include "server/broker/libcurl.h"
 #include "server/broker/transfer.h"
 #include "server/broker/vault.h"
@@ -34,26 +34,38 @@ struct broker {
     size_t count;
 };
 
-int broker_require(const struct server *server, const char *id, const char *secret,
-                   const struct rights *project, struct error *err)
+struct question broker_question(const struct entry *entry, const char *route)
+{
+    return (struct question){"secret", route, .repo = entry->record->claims.repo};
+}
+
+int broker_refuse(const struct decision *decision, const char *route, struct error *err)
+{
+    const struct request request = {ACTION_SECRET, .resource = (char *)route};
+    return decision_require(decision, &request, err);
+}
+
+int broker_judge(const struct server *server, const struct broker_use *use, struct ruling *out,
+                 struct error *err)
 {
     struct entry *entry = NULL;
     if (state_require_current(&server->state, err) < 0 ||
-        state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
+        state_live_token(&server->state, use->token, clock_now_s(), &entry, err) < 0)
         return -1;
     struct judge judge = judge_for(server, entry);
-    judge.chain.project = project;
-    struct question question = {"secret", secret, .repo = judge.claims->repo};
-    struct ruling ruling;
-    CLEANUP(request_done) struct request request = {0};
-    if (question_locate(&judge, &question, &request, err) < 0 ||
-        ruling_make(&judge, &question, &ruling, err) < 0 ||
-        decision_require(&ruling.decision, &request, err) < 0)
+    judge.chain.project = use->project;
+    struct question question = broker_question(entry, use->route);
+    if (ruling_make(&judge, &question, out, err) < 0)
         return -1;
-    if (!json_object_get(state_items(&server->state, ITEM_SECRET), secret))
+    if (out->decision.effect == EFFECT_DENY)
+        return broker_refuse(&out->decision, use->route, err);
+    struct sponsor sponsor = sponsor_of(use->answer);
+    if (out->decision.effect == EFFECT_ASK && sponsor_holds(&sponsor, &judge, &question))
+        out->decision.effect = EFFECT_ALLOW;
+    if (!json_object_get(state_items(&server->state, ITEM_SECRET), use->secret))
         return error_set(err, ERR_NOT_FOUND,
-                         "there is no secret \"%s\"; an admin can run: writ secret set %s", secret,
-                         secret);
+                         "there is no secret \"%s\"; an admin can run: writ secret set %s",
+                         use->secret, use->secret);
     return 0;
 }
 
@@ -64,7 +76,12 @@ static int require_standing(struct broker *broker, struct transfer *transfer, st
     if (transfer_is_abandoned(transfer))
         return error_set(err, ERR_USAGE, "the client closed its side of the connection");
     READING(&broker->server->state);
-    return broker_require(broker->server, transfer->token, transfer->secret, NULL, err);
+    struct broker_use use = {transfer->token, transfer->secret, transfer->route,
+                             .answer = transfer->answer};
+    struct ruling ruling;
+    return broker_judge(broker->server, &use, &ruling, err) < 0
+               ? -1
+               : broker_refuse(&ruling.decision, transfer->route, err);
 }
 
 static int require_room(const struct broker *broker, const char *token, struct error *err)

@@ -1,8 +1,7 @@
 /* The thread that drives every transfer, and cuts those that have lost their right. */
 #pragma once
 
-#include "base/error.h"
-#include "policy/rights.h"
+#include "server/approval/ruling.h"
 
 struct broker;
 struct server;
@@ -25,7 +24,21 @@ void broker_hurry(struct broker *broker);
 
 void broker_free(struct broker **broker);
 
-/* Under the read lock: fails unless the secret exists and the live token `id` may use it. `project`
- * is as in struct chain. */
-MUST_USE int broker_require(const struct server *server, const char *id, const char *secret,
-                            const struct rights *project, struct error *err);
+/* One request with a secret. All is borrowed. */
+struct broker_use {
+    const char *token; /* the id */
+    const char *secret;
+    const char *route;            /* NAME METHOD PATH, in normal form */
+    const struct rights *project; /* as in struct chain */
+    const json_t *answer;         /* of an approval that was used up for it, or NULL */
+};
+
+/* Under the read lock. Fails if it is denied or the secret is missing, so *out allows or asks. */
+MUST_USE int broker_judge(const struct server *server, const struct broker_use *use,
+                          struct ruling *out, struct error *err);
+
+/* Borrows from both. */
+struct question broker_question(const struct entry *entry, const char *route);
+
+/* Fails, in the decision's words, unless it is an allow. */
+int broker_refuse(const struct decision *decision, const char *route, struct error *err);

@@ -11,7 +11,7 @@
 /* clang-format off */
 #define LIBCURL_FUNCTIONS(EACH) \
     EACH(easy_cleanup) EACH(easy_getinfo) EACH(easy_init) EACH(easy_pause) EACH(easy_setopt) \
-    EACH(easy_strerror) EACH(easy_unescape) EACH(free) EACH(global_init) EACH(multi_add_handle) \
+    EACH(easy_strerror) EACH(free) EACH(global_init) EACH(multi_add_handle) \
     EACH(multi_cleanup) EACH(multi_info_read) EACH(multi_init) EACH(multi_perform) \
     EACH(multi_poll) EACH(multi_remove_handle) EACH(multi_wakeup) EACH(slist_append) \
     EACH(slist_free_all) EACH(url) EACH(url_cleanup) EACH(url_get) EACH(url_set)

@@ -29,9 +29,16 @@ static bool goes_upstream(const struct transfer_plan *plan, const char *name, co
         /* With these, some servers pick another site or path than the URL names. */
         "Forwarded",
         "X-Forwarded-Host",
+        "X-Forwarded-Path",
+        "X-Forwarded-Prefix",
+        "X-Forwarded-Uri",
+        "X-Envoy-Original-Path",
+        "X-Original-URI",
         "X-Original-URL",
         "X-Rewrite-URL",
-        /* With these, another method than was audited. */
+        /* With these, another method than was judged. */
+        "X-Forwarded-Method",
+        "X-Original-Method",
         "X-HTTP-Method",
         "X-HTTP-Method-Override",
         "X-Method-Override",
@@ -206,29 +213,17 @@ static bool set_reply(struct transfer *transfer)
            SET(ERRORBUFFER, transfer->failure) && SET(PRIVATE, transfer);
 }
 
-/* Not TRACE, whose whole job is to repeat the request. */
-static bool is_passed_on(const char *method)
-{
-    static const char *const methods[] = {"GET",   "HEAD",   "POST",   "PUT",
-                                          "PATCH", "DELETE", "OPTIONS"};
-    for (size_t i = 0; i < COUNT(methods); i++)
-        if (strcmp(method, methods[i]) == 0)
-            return true;
-    return false;
-}
-
 int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, struct transfer **out,
                  struct error *err)
 {
     const char *method = http_method(exchange);
-    if (!is_passed_on(method))
-        return error_set(err, ERR_USAGE, "the broker does not pass on the method %.20s", method);
-
     CLEANUP(transfer_free) struct transfer *transfer = xcalloc(1, sizeof(*transfer));
     *transfer = (struct transfer){xstrdup(plan->token),
                                   xstrdup(plan->secret),
                                   xstrdup(plan->key),
                                   libcurl->easy_init(),
+                                  .route = xstrdup(plan->route),
+                                  .answer = json_deep_copy(plan->answer),
                                   .body = http_take_body(exchange),
                                   .exchange = exchange};
     add_headers(transfer, plan);
@@ -303,6 +298,8 @@ void transfer_free(struct transfer **transfer)
     buf_done(&freeing->body);
     buf_wipe(&freeing->held);
     secret_free(&freeing->key);
+    json_decref(freeing->answer);
+    free(freeing->route);
     free(freeing->secret);
     free(freeing->token);
     free(freeing);

@@ -11,6 +11,8 @@ struct transfer {
     char *secret; /* the name */
     char *key;
     CURL *curl;
+    char *route;    /* the resource that was judged */
+    json_t *answer; /* of the approval that this request waited for, or NULL */
     struct curl_slist *headers;
     struct buf body;
     unsigned attempts; /* counted only for a request that must not be repeated */
@@ -31,6 +33,8 @@ struct transfer_plan {
     const char *key;
     const struct binding *binding;
     const char *url;
+    const char *route;
+    const json_t *answer;
 };
 
 /* Takes the exchange's body. It sends nothing and replies nothing until libcurl drives it. */

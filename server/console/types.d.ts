@@ -20,8 +20,10 @@ interface Token {
   console: boolean;
   max_runs: number | null;
   max_children: number | null;
+  max_requests: number | null;
   runs_used: number;
   children_used: number;
+  requests_used: number | null;
   limits: { memory?: number; pids?: number; cpu?: number };
   dpop_jkt: string | null;
   revocation?: { token: string; actor: string; how: string };

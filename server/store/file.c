@@ -75,9 +75,9 @@ static int open_file(struct store *store, struct error *err)
     int64_t mark = mark_read(path);
     if (sqlite_open(path, &store->database, err) < 0 ||
         schema_prepare_sqlite(store->database, mark == 0, err) < 0 ||
-        check_if_small(store, err) < 0)
+        check_if_small(store, err) < 0 || require_mark(store, mark, err) < 0)
         return -1;
-    return require_mark(store, mark, err);
+    return schema_upgrade_sqlite(store->database, err);
 }
 
 int store_open_sqlite(const char *path, struct store **out, struct error *err)

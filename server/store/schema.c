@@ -9,7 +9,10 @@
 #include "server/store/sqlite.h"
 
 #define APPLICATION_ID 0x57726974 /* "Writ" */
-#define VERSION 1
+#define VERSION 2
+
+/* All that version 1 lacks. */
+#define REQUESTS_USED "requests_used BIGINT NOT NULL DEFAULT 0"
 
 /* In SQLite's words. add_tables_for_postgres has the few that differ. */
 static const char tables[] =
@@ -22,7 +25,7 @@ static const char tables[] =
     "  parent TEXT, actor TEXT NOT NULL, lineage TEXT NOT NULL, expires_at INTEGER NOT NULL,"
     "  revoked TEXT, revision INTEGER NOT NULL DEFAULT 0, runs_used INTEGER NOT NULL DEFAULT 0,"
     "  children_used INTEGER NOT NULL DEFAULT 0, owns_paths INTEGER NOT NULL,"
-    "  digest TEXT NOT NULL, record TEXT NOT NULL);"
+    "  digest TEXT NOT NULL, record TEXT NOT NULL, " REQUESTS_USED ");"
     "CREATE INDEX tokens_by_parent ON tokens (parent) WHERE parent IS NOT NULL;"
     "CREATE TABLE mint_keys (caller TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL,"
     "  token TEXT NOT NULL, PRIMARY KEY (caller, key));"
@@ -154,6 +157,23 @@ int schema_prepare_sqlite(struct database *database, bool may_create, struct err
                                                : database_script(database, buf_text(&sql), err);
 }
 
+int schema_upgrade_sqlite(struct database *database, struct error *err)
+{
+    int64_t version = 0;
+    {
+        CLEANUP(query_done)
+        struct query query = QUERY(database, "SELECT user_version FROM pragma_user_version");
+        if (query_only_integer(&query, "database header", &version, err) < 0)
+            return -1;
+    }
+    return version == VERSION
+               ? 0
+               : database_script(database,
+                                 "BEGIN IMMEDIATE; ALTER TABLE tokens ADD " REQUESTS_USED
+                                 "; PRAGMA user_version = 2; COMMIT",
+                                 err);
+}
+
 /* PostgreSQL */
 
 static void add_tables_for_postgres(struct buf *out)
@@ -239,10 +259,28 @@ int schema_commit_postgres(struct database *database, struct error *err)
     return database_commit(database, err);
 }
 
+/* Another server may be doing the same, which the lock and the two conditions allow for. */
+static int upgrade_postgres(struct database *database, struct error *err)
+{
+    int64_t version = 0;
+    CLEANUP(query_done) struct query stored = QUERY(database, "SELECT version FROM writ_schema");
+    if (query_only_integer(&stored, "schema version", &version, err) < 0)
+        return -1;
+    if (version == VERSION)
+        return 0;
+    if (database_script(database,
+                        "BEGIN; SET LOCAL lock_timeout = 0; SELECT " POSTGRES_WRITERS_LOCK ";"
+                        "ALTER TABLE tokens ADD IF NOT EXISTS " REQUESTS_USED ";"
+                        "UPDATE writ_schema SET version = 2 WHERE version = 1",
+                        err) < 0)
+        return -1;
+    return database_commit(database, err);
+}
+
 int schema_prepare_postgres(struct database *database, struct error *err)
 {
     bool empty = false;
     if (schema_begin_postgres(database, &empty, err) < 0)
         return -1;
-    return empty ? schema_commit_postgres(database, err) : 0;
+    return empty ? schema_commit_postgres(database, err) : upgrade_postgres(database, err);
 }

@@ -25,7 +25,7 @@ MUST_USE struct store *store_new(void);
 /* Each function reads the current row of the query above it. */
 #define TOKENS                                                                         \
     "SELECT number, id, parent, actor, record, digest, revoked, expires_at, revision," \
-    " runs_used, children_used, owns_paths FROM tokens"
+    " runs_used, children_used, owns_paths, requests_used FROM tokens"
 struct token_row token_of(const struct query *query);
 
 #define RUNS "SELECT id, record, phase FROM runs"

@@ -24,6 +24,7 @@ struct token_row {
     int64_t revision; /* counts changes to `record` */
     int64_t runs_used;
     int64_t children_used;
+    int64_t requests_used; /* counted only against a budget */
     bool owns_paths;
 };
 
@@ -225,6 +226,8 @@ MUST_USE int store_expire_tokens(struct store *store, int64_t now_s, int64_t thr
 /* Each adds one to a token's count, and gives the new total unless that is NULL. */
 MUST_USE int store_count_run(struct store *store, const char *id, int64_t *total,
                              struct error *err);
+MUST_USE int store_count_request(struct store *store, const char *id, int64_t *total,
+                                 struct error *err);
 MUST_USE int store_count_child(struct store *store, const char *id, int64_t *total,
                                struct error *err);
 

@@ -16,6 +16,7 @@ struct token_row token_of(const struct query *query)
         .runs_used = query_integer(query, 9),
         .children_used = query_integer(query, 10),
         .owns_paths = query_integer(query, 11) != 0,
+        .requests_used = query_integer(query, 12),
     };
 }
 
@@ -101,10 +102,22 @@ int store_count_child(struct store *store, const char *id, int64_t *total, struc
     return query_only_integer(&query, "token", total, err);
 }
 
+int store_count_request(struct store *store, const char *id, int64_t *total, struct error *err)
+{
+    SELECT(
+        query, store,
+        "UPDATE tokens SET requests_used = requests_used + 1 WHERE id = ? RETURNING requests_used",
+        TEXT(id));
+    return query_only_integer(&query, "token", total, err);
+}
+
 int store_raise_counts(struct store *store, const struct token_row *row, struct error *err)
 {
     if (WRITE(store, err, "UPDATE tokens SET runs_used = ?1 WHERE id = ?2 AND runs_used < ?1",
-              INTEGER(row->runs_used), TEXT(row->id)) < 0)
+              INTEGER(row->runs_used), TEXT(row->id)) < 0 ||
+        WRITE(store, err,
+              "UPDATE tokens SET requests_used = ?1 WHERE id = ?2 AND requests_used < ?1",
+              INTEGER(row->requests_used), TEXT(row->id)) < 0)
         return -1;
     return WRITE(store, err,
                  "UPDATE tokens SET children_used = ?1 WHERE id = ?2 AND children_used < ?1",

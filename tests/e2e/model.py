@@ -26,6 +26,9 @@ WORLD = {
     "read": PATHS, "write": PATHS, "tool": NAMES, "app.use": NAMES,
     "exec": ["git", "git q", "git push", "git push q", "make", "make q", "q"],
     "delegate": [*ACTORS, "worker-q", "q"],
+    "secret": [name + route for name in ("a", "ab", "q") for route in ("", *(
+        f" {method} /{path}" for method in ("GET", "POST", "PUT")
+        for path in ("", *words(["src", "api", "q"], "/", 3))))],
     "admin": ["tokens"],
 }
 
@@ -36,14 +39,22 @@ def matched(action, pattern):
         return frozenset().union(*(matched(action, braces[1] + choice + braces[3])
                                    for choice in braces[2].split(",")))
     if action in ("read", "write"):
-        segments = ("(/[^/]+)*" if segment == "**" else "/" + wild(segment, "[^/]*")
-                    for segment in f"{pattern}/**".split("/"))
-        expression, lead = "".join(segments), "/"
+        expression, lead = of_path(f"{pattern}/**"), "/"
+    elif action == "secret":
+        name, _, route = pattern.partition(" ")
+        method, _, path = route.partition(" /")
+        rest = f" {wild(method, '[A-Z]+')} (?=/){of_path(path)}/?" if route else "( .*)?"
+        expression, lead = wild(name, "[a-z]*") + rest, ""
     elif action == "exec" and pattern.endswith(" *"):
         expression, lead = wild(pattern[:-2], ".*") + "( .*)?", ""
     else:
         expression, lead = wild(pattern, ".*"), ""
     return frozenset(each for each in WORLD[action] if re.fullmatch(expression, lead + each))
+
+
+def of_path(pattern):
+    return "".join("(/[^/]+)*" if segment == "**" else "/(?=.)" + wild(segment, "[^/]*")
+                   for segment in pattern.split("/"))
 
 
 def wild(pattern, star):

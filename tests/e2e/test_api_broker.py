@@ -150,9 +150,8 @@ class Requests(BrokerTest):
 
     def test_only_a_token_with_the_right_gets_through(self):
         self.refused("denied", "secret:api", by=self.token("other", allow=["secret:other"]))
-        self.refused("needs_approval", by=self.token("asker", ask=["secret:api"]))
         self.refused("no_token", headers={"X-Other": "x"})
-        self.assertEqual([r["actor"] for r in self.audit("secret.refused")], ["other", "asker"])
+        self.assertEqual([r["actor"] for r in self.audit("secret.refused")], ["other"])
         self.assertEqual(self.upstream.requests, [])
         self.assertEqual(self.relay().status, 200)
         self.api("DELETE", "/v1/secrets/api", self.admin_token())

@@ -90,7 +90,7 @@ class Start(ApiTest):
         self.stop_server()
         self.sql("PRAGMA user_version = 99")
         self.assert_database_refused("newer writd")
-        self.sql("PRAGMA user_version = 1")
+        self.sql("PRAGMA user_version = 2")
         self.serve()
 
     def test_a_foreign_or_damaged_database_is_refused_untouched(self):

@@ -27,10 +27,13 @@ PATTERNS = {
     "read": PATH_PATTERNS, "write": PATH_PATTERNS, "app.use": NAME_PATTERNS,
     "tool": [*NAME_PATTERNS, "@kit", "@kit"],
     "exec": ["*", "git *", "git push *", "git push", "make", "make *"],
+    "secret": ["*", "a", "a*", "a GET /**", "a* * /src/**", "a GET /src", "a GET /src/*/**",
+               "a GET /src/**", "* POST /*/api", "a POST /src/api", "ab * /**/api"],
     "delegate": ["*", "worker-*", "worker-1", "web"],
     "admin": ["tokens"],
 }
-BRACED = {"write": "{src/api,**/*.c}", "tool": "{a,b}*", "exec": "{git push,make} *"}
+BRACED = {"write": "{src/api,**/*.c}", "tool": "{a,b}*", "exec": "{git push,make} *",
+          "secret": "a {POST,PUT} /src/**"}
 WIDEST = [(ALLOW, action, patterns[0]) for action, patterns in PATTERNS.items()]
 
 # What the test must come across, or it has gone blunt.

@@ -45,6 +45,15 @@ class Choice(ClusterTest):
         self.sql("UPDATE writ_schema SET version = 99")
         self.assertIn("newer writd", self.refusal("--store", self.url))
 
+    def test_a_database_with_the_first_schema_gains_the_count_of_requests(self):
+        a = self.node("a")
+        lead = a.lead()
+        a.stop_server()
+        self.sql("ALTER TABLE tokens DROP requests_used; UPDATE writ_schema SET version = 1")
+        b = self.node("b")
+        b.assert_live(lead)
+        self.assertEqual(b.token(by=lead, max_requests=1)["requests_used"], 0)
+
     def test_a_home_does_not_change_stores_by_accident(self):
         a = self.node("a")
         a.stop_server()

@@ -5,8 +5,8 @@ import inspect
 import postgres
 
 MODULES = """test_api_audit test_api_broker test_api_decisions test_api_http test_api_pruning
-test_api_runs test_api_server test_api_tokens test_approvals_api test_authzen test_console_api
-test_crashes test_keys test_learning test_oauth""".split()
+test_api_runs test_api_server test_api_tokens test_approvals_api test_authzen test_broker_routes
+test_console_api test_crashes test_keys test_learning test_oauth""".split()
 
 # A test that names one of these is about SQLite's own files.
 SQLITE_WORDS = ("writ.db", "assert_database_refused", "limit_file_size")

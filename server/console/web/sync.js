@@ -93,13 +93,14 @@ export const refresh = paced(fetchStale, 200);
 /** @param {string | null} id of a token that has spent from its own and its ancestors' budgets */
 function noteSpending(id) {
   for (let token = model.tokens.get(id ?? ""); token; token = model.tokens.get(token.parent ?? ""))
-    if (token.max_runs !== null || token.max_children !== null) stale.tokens.add(token.id);
+    if ((token.max_runs ?? token.max_children ?? token.max_requests) !== null)
+      stale.tokens.add(token.id);
 }
 
 /** @param {AuditRecord} record */
 function note({ event, subject, token }) {
   if (event === "token.mint") stale.minted = true;
-  if (event === "token.mint" || event === "run.admit") noteSpending(token);
+  if (["token.mint", "run.admit", "secret.use"].includes(event)) noteSpending(token);
   if (subject && event === "token.revoke") stale.revoked.add(subject);
   if (subject && ["token.renew", "token.grant", "console.sign_out"].includes(event))
     stale.amended.add(subject);

@@ -34,7 +34,7 @@ const EXAMPLES = new Map(
     env: "API_KEY",
     team: "backend",
     sandbox: "native",
-    secret: "github",
+    secret: "github GET /repos/shop/issues",
     tool: "mcp__github__create_issue",
     delegate: "worker-1",
     force: "*",

@@ -45,6 +45,7 @@ export function summary(token) {
     ["Owns", token.own.length > 0 && h("span", "chips", token.own.map(chip))],
     ["Runs", spending(token.runs_used, token.max_runs)],
     ["Children", spending(token.children_used, token.max_children)],
+    ["Requests", token.requests_used !== null && spending(token.requests_used, token.max_requests)],
     ["Limits", limits.filter(Boolean).join(", ")],
     ["Bound to key", token.dpop_jkt && h("code", "", token.dpop_jkt)],
   ]);

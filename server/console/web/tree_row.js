@@ -94,6 +94,7 @@ function budget(token) {
   const [tightest] = [
     { used: token.runs_used, most: token.max_runs, noun: "runs" },
     { used: token.children_used, most: token.max_children, noun: "children" },
+    { used: token.requests_used ?? 0, most: token.max_requests, noun: "requests" },
   ]
     .flatMap(({ used, most, noun }) =>
       most === null

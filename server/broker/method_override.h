@@ -1,0 +1,12 @@
+/*
+ * Many web frameworks let a parameter such as _method=DELETE replace a request's method. Headers
+ * that do so are withheld, but a query or a body is passed on whole, so it is searched. No I/O.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+bool method_override_in_query(struct span query);
+
+/* In a form, a multipart form or a JSON object. `type` is the Content-Type, or NULL. */
+bool method_override_in_body(const char *type, struct span body);
