@@ -161,7 +161,7 @@ sanitize:
 	@$(MAKE) e2e $(SANITIZED)
 
 # The groups of benchmarks, each a script in tests/bench.
-B ?= run large files workspace hook revoke crowd check mint growth scale egress backends remote cluster
+B ?= run large files workspace hook revoke crowd check mint growth scale egress broker backends remote cluster
 
 $(BUILD)/tests/bench/empty_server: $(BUILD)/tests/bench/empty_server.o
 	@$(LINK) -o $@ $^ -lmicrohttpd

@@ -30,6 +30,11 @@ env = {{ PAID = "{KEY}" }}
 
 
 class Day:
+    def tearDown(self):
+        """An agent may shrug off a route that its rights lack, and lose a feature."""
+        refusals = self.writ("audit", "--kind", "secret.refused", "--json").stdout
+        self.assertNotIn('"denied"', refusals)
+
     def start_agent(self, script, *flags):
         return self.spawn("writ", "agent", self.AGENT, "api", *flags, "--", *self.task(script),
                           stdin=subprocess.DEVNULL)

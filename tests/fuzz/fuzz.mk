@@ -39,7 +39,8 @@ $(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
 	$(call fuzz_objects,executor/protocol/,order) \
 	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)
 $(FUZZ)/fuzz_http: $(FUZZ)/rest_of_writd.a $(call fuzz_objects,client/,address reply) \
-	$(call fuzz_objects,server/,api/forward_auth api/oauth_wire broker/binding broker/mask)
+	$(call fuzz_objects,server/,api/forward_auth api/oauth_wire broker/binding broker/mask \
+		broker/method_override)
 $(FUZZ)/fuzz_http: FUZZ_LIBS = $(SERVER_LIBS) \
 	$(patsubst %,-Xlinker --wrap=%,http_header http_headers http_body http_add_header judge_for)
 

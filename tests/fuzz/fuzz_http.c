@@ -7,6 +7,7 @@
 #include "server/api/routes.h"
 #include "server/broker/binding.h"
 #include "server/broker/mask.h"
+#include "server/broker/method_override.h"
 #include "server/question.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -114,7 +115,11 @@ static void fuzz_binding(const struct input *input)
     CLEANUP(json_free) json_t *object = json_or_null(input->fields[0]);
     CLEANUP(binding_done) struct binding binding = {0};
     CLEANUP(string_free) char *url = NULL;
-    if (!accepted(binding_read("name", object, &binding, &err), &err) ||
+    CLEANUP(string_free) char *route = xconcat("name GET ", input->fields[1]);
+    CLEANUP(request_done) struct request judged = {0};
+    if (input->fields[1][0] != '/' ||
+        !accepted(request_make(ACTION_SECRET, route, NULL, &judged, &err), &err) ||
+        !accepted(binding_read("name", object, &binding, &err), &err) ||
         !accepted(binding_target(&binding, input->fields[1], "", &url, &err), &err))
         return;
     HOLDS(!strpbrk(url, " \r\n") && !strpbrk(binding.header, ": \r\n"));
@@ -180,12 +185,17 @@ static void fuzz_addresses(const struct input *input)
     }
 }
 
+/* The search of a JSON body finds what a parser would. */
+static void fuzz_override(const struct input *input)
+{
+    method_override_in_body("urlencoded", input->bytes);
+    method_override_in_body("multipart", input->bytes);
+    CLEANUP(json_free) json_t *body = json_or_null(input->fields[0]);
+    HOLDS(method_override_in_body("json", span_of(input->fields[0])) ||
+          !json_object_get(body, "_method"));
+}
+
 const struct parser parsers[] = {
-    {'r', fuzz_reply},
-    {'a', fuzz_addresses},
-    {'f', fuzz_form},
-    {'x', fuzz_forwarded},
-    {'b', fuzz_binding},
-    {'m', fuzz_mask},
-    {0},
+    {'r', fuzz_reply},   {'a', fuzz_addresses}, {'f', fuzz_form},     {'x', fuzz_forwarded},
+    {'b', fuzz_binding}, {'m', fuzz_mask},      {'o', fuzz_override}, {0},
 };

@@ -1,9 +1,11 @@
 /* Rights, patterns, requests, containment and conditions. */
+#include "base/text.h"
 #include "policy/compare.h"
 #include "policy/condition.h"
 #include "policy/match.h"
 #include "policy/pattern.h"
 #include "policy/rights.h"
+#include "policy/secret_match.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A hundredth of a mint's. An answer must be true under any budget. */
@@ -119,6 +121,50 @@ static void fuzz_overlap(const struct input *input)
     check_comparison(input, true);
 }
 
+/* One step that some upstream takes. The caller owns the result. */
+static char *reread(const char *resource, int step)
+{
+    struct buf out = {0};
+    const char *path = strchr(resource, '/');
+    buf_add(&out, resource, (size_t)(path - resource));
+    if (step == 0 && text_percent_decode(path, &out))
+        return buf_take(&out);
+    buf_truncate(&out, (size_t)(path - resource));
+    for (const char *at = path; *at; at++) {
+        if (step == 1 && *at == ';')
+            at += strcspn(at, "/") - 1;
+        else if (step != 2 || at[0] != '/' || at[1] != '/')
+            buf_add_char(&out, step == 3 && *at == '\\' ? '/' : *at);
+    }
+    return buf_take(&out);
+}
+
+/* What an allow lets through stays inside it, and what a deny lets pass stays outside it. */
+static void fuzz_route(const struct input *input)
+{
+    struct error err = {0};
+    CLEANUP(string_free) char *pattern = NULL;
+    CLEANUP(request_done) struct request request = {0};
+    if (!accepted(pattern_normalize(ACTION_SECRET, input->fields[0], &pattern, &err), &err) ||
+        !accepted(request_make(ACTION_SECRET, input->fields[1], NULL, &request, &err), &err))
+        return;
+    CLEANUP(request_done) struct request again = {0};
+    HOLDS(request_make(ACTION_SECRET, request.resource, NULL, &again, &err) == 0 &&
+          same_text(request.resource, again.resource));
+    bool allowed = secret_surely_matches(pattern, request.resource);
+    bool denied = secret_may_match(pattern, request.resource);
+    HOLDS(denied || !allowed);
+    for (int step = 0; step < 4 && strchr(request.resource, '/'); step++) {
+        CLEANUP(string_free) char *text = reread(input->fields[1], step);
+        CLEANUP(request_done) struct request reading = {0};
+        if (request_make(ACTION_SECRET, text, NULL, &reading, &err) < 0)
+            continue;
+        bool matches = secret_surely_matches(pattern, reading.resource);
+        /* To write %2F in an allow is to say that the upstream does not decode it. */
+        HOLDS((matches || !allowed || strstr(pattern, "%2F")) && (denied || !matches));
+    }
+}
+
 /* Another comparison never makes a condition truer. */
 static void fuzz_condition(const struct input *input)
 {
@@ -140,6 +186,11 @@ static void fuzz_condition(const struct input *input)
 }
 
 const struct parser parsers[] = {
-    {'r', fuzz_right},   {'q', fuzz_request},   {'e', fuzz_excess},
-    {'o', fuzz_overlap}, {'c', fuzz_condition}, {0},
+    {'r', fuzz_right},
+    {'q', fuzz_request},
+    {'e', fuzz_excess},
+    {'o', fuzz_overlap},
+    {'c', fuzz_condition},
+    {'s', fuzz_route},
+    {0},
 };
