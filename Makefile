@@ -5,6 +5,7 @@
 # make test-long  the slow ones: containers, PostgreSQL, the browser, real builds and agents
 # make sanitize   the tests again under ASan and UBSan
 # make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
+# make packages   the Python and Node packages, in build/packages
 # make bench      speed, as ratios; `make bench B=run` measures one group
 # docs/testing.md has the longer checks.
 
@@ -126,11 +127,11 @@ programs: all $(UNIT_TESTS)
 
 LONG_TESTS := test_backends_container test_postgres_suite test_console_browser test_git_swarm \
 	test_files_builds test_workspace_projects test_agents_hooked test_agent_days \
-	test_policy_import_oracles test_console_tokens test_console_browser_policy
+	test_packages_agents test_policy_import_oracles test_console_tokens test_console_browser_policy
 
 test-programs:
 	@deploy/install-deps.sh build test
-	@$(MAKE) $(JOBS) npm-packages programs
+	@$(MAKE) $(JOBS) npm-packages programs $(if $(shell command -v npm),packages-installed)
 
 test: test-programs
 	@$(MAKE) unit
@@ -161,13 +162,14 @@ sanitize:
 	@$(MAKE) e2e $(SANITIZED)
 
 # The groups of benchmarks, each a script in tests/bench.
-B ?= run large files workspace hook revoke crowd check mint growth scale egress broker backends remote cluster
+B ?= run large files workspace hook revoke crowd check mint packages growth scale egress broker backends remote cluster
 
 $(BUILD)/tests/bench/empty_server: $(BUILD)/tests/bench/empty_server.o
 	@$(LINK) -o $@ $^ -lmicrohttpd
 
 bench: all $(BUILD)/tests/bench/empty_server
 	@deploy/install-deps.sh bench
+	@$(if $(filter packages,$(B)),$(MAKE) packages-installed)
 	@for group in $(B); do echo "== $$group" && $(PYTHON) -B tests/bench/$$group.py $(BUILD) || exit; done
 
 soak: all
@@ -185,16 +187,15 @@ ANALYZER_NODES ?= 10000
 NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
 CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
 
-lint: npm-packages $(BUILD)/seccomp_filter.inc $(EMBEDDED)
+lint: npm-packages packages-lint $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy && printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \
 			-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	tests/layout.sh
-	flake8 docs tests
-	mypy --strict --cache-dir $(BUILD)/mypy docs/examples
+	flake8 docs sdk tests
 	shellcheck $(SCRIPTS)
-	$(NPM_TOOL)prettier --check $(CONSOLE_LAYOUT)
+	$(NPM_TOOL)prettier --check $(CONSOLE_LAYOUT) $(PACKAGE_SCRIPTS)
 	$(NPM_TOOL)eslint --config server/console/eslint.config.cjs $(CONSOLE)
 	$(NPM_TOOL)tsc --project server/console
 
@@ -205,12 +206,13 @@ old-headers: $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 
 format: npm-packages
 	@clang-format -i $(C_FILES)
-	$(NPM_TOOL)prettier --write $(CONSOLE_LAYOUT)
+	$(NPM_TOOL)prettier --write $(CONSOLE_LAYOUT) $(PACKAGE_SCRIPTS)
 
 clean:
 	rm -rf $(BUILD)
 
 include deploy/install.mk
+include sdk/packages.mk
 include tests/fuzz/fuzz.mk
 include tests/kernels/kernels.mk
 include tests/strength/strength.mk

@@ -127,6 +127,22 @@ static int check_path(struct session *session, const struct whereabouts *where, 
     return path_check_answer(&check, action, question, out, err);
 }
 
+static void put_whereabouts(const struct whereabouts *where, json_t *question)
+{
+    if (where->repo && !where->claims.repo)
+        json_put(question, "repo", json_bytes(where->repo));
+    project_put_rights(&where->project, question);
+}
+
+int token_check_fields(const char *token, json_t *question, struct error *err)
+{
+    CLEANUP(whereabouts_done) struct whereabouts where = {0};
+    if (find_whereabouts(token, &where, err) < 0)
+        return -1;
+    put_whereabouts(&where, question);
+    return 0;
+}
+
 int token_check(struct session *session, json_t *question, json_t **out, struct error *err)
 {
     enum action action;
@@ -134,9 +150,7 @@ int token_check(struct session *session, json_t *question, json_t **out, struct 
     if (action_parse(json_peek_text(question, "action"), &action, err) < 0 ||
         find_whereabouts(session->token, &where, err) < 0)
         return -1;
-    if (where.repo && !where.claims.repo)
-        json_put(question, "repo", json_bytes(where.repo));
-    project_put_rights(&where.project, question);
+    put_whereabouts(&where, question);
     return where.repo && action_syntax(action) == SYNTAX_PATH
                ? check_path(session, &where, action, question, out, err)
                : session_post(session, "/v1/check", question, out, err);

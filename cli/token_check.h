@@ -9,3 +9,6 @@
  */
 MUST_USE int token_check(struct session *session, json_t *question, json_t **out,
                          struct error *err);
+
+/* Adds the fields that each of the token's checks needs: the repository, and its writ.json. */
+MUST_USE int token_check_fields(const char *token, json_t *question, struct error *err);

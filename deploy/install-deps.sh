@@ -4,7 +4,7 @@ set -eu
 
 usage() {
     echo "usage: $0 GROUP...    where GROUP is build, test, services, npm, lint, deb, install-test," >&2
-    echo "fuzz, coverage, firefox, mutants, kernels, arm64 or bench" >&2
+    echo "fuzz, coverage, firefox, mutants, packages, kernels, arm64 or bench" >&2
     exit 2
 }
 
@@ -15,7 +15,8 @@ packages_of() {
         "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         git-crypt strace bubblewrap curl jq ripgrep python3-jsonschema python3-venv \
-        gnupg openssh-client tmux ;;
+        gnupg openssh-client tmux "$(packages_of packages)" ;;
+    packages) echo python3-build python3-pip python3-setuptools python3-wheel nodejs ;;
     # Apart, since they are large, and some start a server of their own when they are installed.
     services) echo nginx prometheus postgresql podman runc runsc golang-go cargo \
         default-jdk-headless "$(chromium_package)" ;;

@@ -83,6 +83,8 @@ def stage_and_run(build, names):
                 shutil.copy(build / program, stage / "bin")
         shutil.copytree(HERE, stage / "tests/e2e")
         shutil.copytree(HERE.parent.parent / "docs", stage / "docs")
+        if os.path.isdir(packages := os.environ.get("WRIT_TEST_PACKAGES", "")):
+            shutil.copytree(packages, stage / "packages")
         for name in ("README.md", "CHANGELOG.md", "LICENSE"):
             shutil.copy(HERE.parent.parent / name, stage)
         subprocess.run(["chmod", "-R", "a+rX", stage], check=True)

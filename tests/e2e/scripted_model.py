@@ -183,7 +183,7 @@ class OpenAI:
     PATH = r"(/v1|/backend-api/codex)/responses$"
 
     def __init__(self, request):
-        items = request["input"]
+        items, self.streams = request["input"], request.get("stream")
         self.tools = {}
         for tool in (tool for holder in (request, *items) for tool in holder.get("tools") or []):
             name = tool.get("name", tool["type"])
@@ -206,6 +206,8 @@ class OpenAI:
                         arguments=json.dumps(call.arguments))
         if call and call.namespace:
             item["namespace"] = call.namespace
+        if not self.streams:
+            return send_json(handler, dict(id="response", output=[{**item, "status": "completed"}]))
         send_events(handler, [dict(type="response.output_item.done", item=item),
                               dict(type="response.completed", response=dict(id="response"))])
 

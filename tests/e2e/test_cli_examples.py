@@ -1,4 +1,4 @@
-"""The first examples of the manual, and everything in docs/examples."""
+"""The first examples of the manual, and the plan and the demo in docs/examples."""
 from pathlib import Path
 
 from harness import WritTest, write
@@ -13,14 +13,6 @@ class Examples(WritTest):
                              f"src/{part}/NOTES")
             self.writ("verify", f"main..writ/{part}")
             self.assertEqual(self.writ_json("token", "list", "--actor", part)["tokens"], [])
-
-    def check_orchestrator(self, *command):
-        result = self.execute(*command, token=self.mint("plain"), status=1)
-        self.assertIn("delegate", result.stderr)
-        result = self.execute(*command, token=self.mint("lead", "--allow", "delegate:*"))
-        self.assertEqual(result.stdout,
-                         "api: published 1 on writ/api\nweb: published 1 on writ/web\n")
-        self.assert_both_published()
 
     def test_one_worker(self):
         self.commit({"Makefile": "test:\n\techo paging >> src/api/api.c\n"})
@@ -49,14 +41,6 @@ class Examples(WritTest):
         self.writ("token", "revoke", "--actor", "lead")
         self.assertFalse(node_is_alive())
         self.assertIn("revoked", self.finish(worker, 124).stderr)
-
-    def test_the_python_orchestrator(self):
-        self.check_orchestrator("python3", EXAMPLES / "orchestrator.py")
-
-    def test_the_node_orchestrator(self):
-        if int(self.execute("node", "-p", "parseInt(process.versions.node)").stdout) < 18:
-            self.skipTest("the example needs Node 18")
-        self.check_orchestrator("node", EXAMPLES / "orchestrator.mjs")
 
     def test_the_plan(self):
         self.assertIn("3 of 3 succeeded", self.writ("swarm", EXAMPLES / "plan.json").stdout)

@@ -4,6 +4,7 @@ import shutil
 
 from harness import README_CHECK, write
 from manual_harness import PageTest, step
+from packages_harness import EXAMPLES, application, command_for
 from upstream import KEY
 
 
@@ -64,9 +65,30 @@ class Orchestrators(PageTest):
 
     def setUp(self):
         super().setUp()
+        self.application = application(self)
         write(self.repo / "fix", '#!/bin/sh\necho fixed >> "src/$1/$1.js"\n', 0o755)
         self.git("add", "fix")
         self.git("commit", "-qm", "Add a fixer")
+
+    def lead_and_workers(self, example, name):
+        self.assertTrue((EXAMPLES / name).read_text().endswith(example.text))
+        program = shutil.copy(EXAMPLES / name, self.application)
+        parts = "billing", "cart", "search"
+        self.assertEqual(self.execute(*command_for(program)).stdout,
+                         "".join(f"published 1 on writ/{part}\n" for part in parts))
+        for part in parts:
+            self.assertEqual(self.git("diff", "--name-only", "main", f"writ/{part}"),
+                             f"src/{part}/NOTES")
+        self.assertEqual([token["actor"] for token in self.writ_json("token", "list")["tokens"]],
+                         ["admin"])
+
+    @step("import writ")
+    def in_python(self, example):
+        self.lead_and_workers(example, "orchestrator.py")
+
+    @step("writ-sdk")
+    def in_node(self, example):
+        self.lead_and_workers(example, "orchestrator.mjs")
 
     @step("--report ~/api.json")
     def one_worker(self, example):
@@ -87,6 +109,35 @@ class Orchestrators(PageTest):
     @step("--join")
     def join(self, example):
         self.assertIn("README.md", self.type(example))
+
+
+class Packages(PageTest):
+    PAGE = "packages"
+    NOT_RUN = {"pip install": "it needs a registry; `make packages-installed` builds without one"}
+
+    def setUp(self):
+        super().setUp()
+        self.application = application(self)
+
+    def prints(self, example, text, name="example.py"):
+        program = write(self.application / name, example.text)
+        self.assertEqual(self.execute(*command_for(program)).stdout, text)
+
+    @step("PublishRefused")
+    def runs(self, example):
+        self.prints(example, " writ/api\nREADME.md\n")
+
+    @step("web.session")
+    def sessions(self, example):
+        self.prints(example, "paging\n")
+
+    @step("on_approval")
+    def guards(self, example):
+        self.prints(example, "refunded 20\nrefused\n")
+
+    @step("await mint")
+    def node(self, example):
+        self.prints(example, "refunded 20\nfalse lint is done\n\n", "example.mjs")
 
 
 class Workers(PageTest):
