@@ -86,6 +86,14 @@ struct worktree_reader {
 MUST_USE int worktree_serve_filters(struct worktree *worktree, const struct worktree_reader *reader,
                                     struct manifest *manifest, struct error *err);
 
+/*
+ * Each of `copies` has a path of the worktree as its name, and a file that was there as its value.
+ * Appends, sorted, the paths whose file is not known to be at the tip of a private branch.
+ */
+struct refs;
+void worktree_list_uncommitted(struct worktree *worktree, const struct refs *copies,
+                               struct strings *out);
+
 /* Has such a filter given a run this file, or taken it from one? */
 bool worktree_has_decrypted(const struct worktree *worktree, const char *relative);
 

@@ -32,14 +32,17 @@ static void tell_lacked_rights(const struct caller *caller, const struct denials
                   buf_text(&list));
 }
 
-static void tell_lost_work(const struct caller *caller, const struct path_bounds *bounds,
+static void tell_lost_work(const struct caller *caller, const struct prepared *prepared,
                            const char *run, struct strings *out)
 {
+    const struct path_bounds *bounds = prepared->setting.bounds;
     CLEANUP(string_free) char *shelves = shelves_directory(bounds->writ_home, bounds->root);
     CLEANUP(string_free) char *path = path_join(shelves, run);
     CLEANUP(shelved_done) struct shelved shelved = {0};
+    CLEANUP(refs_done) struct refs copies = {0};
     if (shelved_read(path, &shelved))
-        undo_list_lost(&shelved, out);
+        undo_list_lost(&shelved, &copies);
+    worktree_list_uncommitted(prepared->worktree, &copies, out);
     if (out->count == 0)
         return;
 
@@ -83,7 +86,7 @@ struct published run_publish(const struct order *order, const struct caller *cal
     if (order->trace && !order->opened_by && (prepared->guard || prepared->session_client))
         tell_lacked_rights(caller, &supervised->denials, &out.denials);
     if (supervised->command)
-        tell_lost_work(caller, prepared->setting.bounds, admitted->lease->run, &out.lost);
+        tell_lost_work(caller, prepared, admitted->lease->run, &out.lost);
     if (supervised->command && prepared->publisher) {
         out.commits_refused = publisher_finish(prepared->publisher, supervised->may_publish,
                                                &out.publication, &out.denials);

@@ -369,14 +369,14 @@ static char *last_path(const struct kept *const *moves, size_t first, size_t cou
 }
 
 static void add_lost(const struct shelved *shelved, const struct kept *record, const char *first,
-                     struct strings *out)
+                     struct refs *out)
 {
     CLEANUP(string_free) char *kept = shelved_file(shelved, record);
     CLEANUP(string_free) char *layered = private_layer_path_of_label(record->path, kept);
-    strings_add(out, layered ? layered : shelved_spell(shelved, first));
+    refs_add(out, layered ? layered : shelved_spell(shelved, first), kept);
 }
 
-void undo_list_lost(const struct shelved *shelved, struct strings *out)
+void undo_list_lost(const struct shelved *shelved, struct refs *out)
 {
     CLEANUP(strings_done) struct strings firsts = {0};
     const struct kept **later_moves = xcalloc(shelved->count, sizeof(const struct kept *));
@@ -396,7 +396,6 @@ void undo_list_lost(const struct shelved *shelved, struct strings *out)
             add_lost(shelved, record, firsts.items[i], out);
     }
     free(later_moves);
-    strings_sort_unique(out);
 }
 
 void undone_done(struct undone *undone)

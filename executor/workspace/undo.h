@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/workspace/shelf.h"
+#include "git/repo/refs.h"
 
 /* Paths are absolute. The zero value is empty. */
 struct undone {
@@ -25,7 +26,8 @@ MUST_USE int undo_restore(const struct shelved *shelved, const char *to, struct 
 /* Appends, for each record, what its path was before the moves that the shelf has noted. */
 void undo_list_first_paths(const struct shelved *shelved, struct strings *out);
 
-/* Appends the precious files that are now missing or as git has them, sorted and spelled. */
-void undo_list_lost(const struct shelved *shelved, struct strings *out);
+/* Appends the precious files that are now missing or as git has them, spelled, with their copies.
+ */
+void undo_list_lost(const struct shelved *shelved, struct refs *out);
 
 void undone_done(struct undone *undone);

@@ -85,6 +85,14 @@ class Restores(UndoTest):
     def test_stash(self):
         self.assert_said_and_undone("git stash -qu", "README.md, notes/plan.sh")
 
+    def test_what_is_committed_on_another_branch_is_not_said_to_be_lost(self):
+        self.do("git switch -qc mine; echo new > new; git add new README.md; git commit -qm Mine")
+        said = self.do("git switch -q writ/w; rm notes/plan.sh").stderr
+        self.assertIn("git does not have: notes/plan.sh\n", said)
+        self.do("git switch -q mine")
+        said = self.do("git switch -q writ/w; git branch -qD mine").stderr
+        self.assertRegex(said, "git does not have: .*new\n")
+
     def test_overwriting(self):
         self.assert_comes_back("echo x > README.md; echo y >> README.md; : > data/results.csv; "
                                "sed -i s/plan/x/ notes/plan.sh; echo x > src/api/api.c")
