@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "git/manage/commit_hooks.h"
 #include "git/manage/landing.h"
+#include "git/manage/squashes.h"
 #include "git/manage/submodule_links.h"
 #include "git/private/partial.h"
 #include "git/private/runners.h"
@@ -12,7 +13,7 @@
 #define MAX_EXAMINATIONS 10
 
 struct request {
-    const char *name;
+    const struct worktree *source;
     const char *tip;
     const struct merge_terms *terms;
     struct landing *landing;
@@ -68,9 +69,12 @@ static int combine(const struct git *git, bool squash, struct rewrite *rewrite,
     CLEANUP(string_free)
     char *message = xasprintf("Merge branch '%s' into %s", refs_short_name(landing->source),
                               refs_short_name(landing->branch));
-    if (history_fork_point(git, base, tip, &fork, err) < 0)
+    CLEANUP(string_free) char *taken = NULL;
+    if (history_fork_point(git, base, tip, &fork, err) < 0 ||
+        (!optional_equal(base, rewrite->stand_in) &&
+         history_fork_point(git, rewrite->stand_in, tip, &taken, err) < 0))
         return -1;
-    if (optional_equal(fork, tip))
+    if (optional_equal(fork, tip) || optional_equal(taken, tip))
         return 0;
     landing->kind = squash                       ? LANDING_SQUASH
                     : optional_equal(fork, base) ? LANDING_FAST_FORWARD
@@ -83,7 +87,8 @@ static int combine(const struct git *git, bool squash, struct rewrite *rewrite,
 
     /* A branch that was squashed into the base is none of its ancestors. */
     bool is_absorbed = false;
-    if ((squash || !rewrite->tip) && history_is_absorbed(git, base, tip, &is_absorbed, err) < 0)
+    if ((squash || !rewrite->tip) &&
+        history_is_absorbed(git, rewrite->stand_in, tip, &is_absorbed, err) < 0)
         return -1;
     landing->kind = is_absorbed ? LANDING_NOTHING : landing->kind;
     return 0;
@@ -127,6 +132,7 @@ static int merge_locked(struct worktree *target, void *argument, struct error *e
         partial_fetch_between(target, landing->old, request->tip, err) < 0 ||
         signing_is_wanted(&host, &signs, err) < 0 ||
         (signs && signing_find_copies(&host, landing->old, &rewrite, err) < 0) ||
+        squashes_stand_in(request->source, &git, landing->old, &rewrite.stand_in, err) < 0 ||
         combine(&git, request->terms->squash, &rewrite, landing, err) < 0)
         return -1;
     if (landing->kind == LANDING_NOTHING)
@@ -135,7 +141,7 @@ static int merge_locked(struct worktree *target, void *argument, struct error *e
     CLEANUP(string_free)
     char *advice = xasprintf("try `writ worktree update %s`, or have the worker resolve it: git "
                              "merge %s",
-                             request->name, refs_short_name(landing->branch));
+                             request->source->name, refs_short_name(landing->branch));
     const struct landing_terms terms = {request->tip, false, advice, request->terms->notary};
     if (landing_import(target, &git, &rewrite, &terms, landing, err) < 0 ||
         propose(target, &host, rewrite.tip, request, err) < 0)
@@ -144,9 +150,12 @@ static int merge_locked(struct worktree *target, void *argument, struct error *e
         return 0;
 
     /* Only now, so that no sandbox ever sees a signature on what has not passed. */
-    if (signs && signing_sign(&host, landing->old, &rewrite, err) < 0)
+    if (signs && signing_sign(&host, landing->branch, landing->old, &rewrite, err) < 0)
         return -1;
-    landing->is_signed = signs;
+    landing->is_signed = signs && rewrite.origins.count > 0;
+    if (landing->kind == LANDING_SQUASH &&
+        squashes_note(request->source, &host, landing->old, request->tip, rewrite.tip, err) < 0)
+        return -1;
     return landing_finish(target, &rewrite, &terms, landing, err);
 }
 
@@ -181,7 +190,7 @@ int upkeep_merge(struct worktree *worktree, const struct worktree_options *optio
 
     /* No lock is held during an examination, so the merge is made again afterwards. */
     CLEANUP(request_done)
-    struct request request = {worktree->name, standing.head.commit, terms, .landing = out};
+    struct request request = {worktree, standing.head.commit, terms, .landing = out};
     for (int examined = 0; try_merging(options, &request, err) == 0; examined++) {
         if (!request.candidate.commit)
             return 0;

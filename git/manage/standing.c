@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "git/manage/bench.h"
+#include "git/manage/squashes.h"
 #include "git/manage/submodule_work.h"
 #include "git/private/base_branch.h"
 #include "git/private/partial.h"
@@ -73,7 +74,7 @@ static int compare_with_base(const struct worktree *worktree, struct standing *o
         state_notice(worktree, "%s counts as unmerged: %s", worktree->name, err->message);
         return 0;
     }
-    return history_is_absorbed(&git, base, tip, &out->merged, err);
+    return squashes_is_absorbed(worktree, &git, base, tip, &out->merged, err);
 }
 
 static int add_changed_files(const struct worktree *worktree, struct standing *out,

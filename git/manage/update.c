@@ -1,6 +1,7 @@
 /* Bringing commits into a worktree. The private directory follows at the next run's entry. */
 #include "base/alloc.h"
 #include "git/manage/landing.h"
+#include "git/manage/squashes.h"
 #include "git/manage/submodule_moves.h"
 #include "git/private/partial.h"
 #include "git/repo/optional.h"
@@ -46,8 +47,9 @@ static int check_published(const struct worktree *worktree, const struct standin
     return 0;
 }
 
-static int rebase(const struct git *git, const struct standing *standing, struct rewrite *rewrite,
-                  struct landing *landing, struct error *err)
+static int rebase(const struct worktree *worktree, const struct git *git,
+                  const struct standing *standing, struct rewrite *rewrite, struct landing *landing,
+                  struct error *err)
 {
     const char *base = standing->base.commit;
     const char *tip = standing->head.commit;
@@ -65,7 +67,7 @@ static int rebase(const struct git *git, const struct standing *standing, struct
     landing->kind = standing->ahead > 0 ? LANDING_REBASE : LANDING_FAST_FORWARD;
     bool absorbed = false;
     if (history_rebase(git, base, tip, rewrite, err) < 0 ||
-        (!rewrite->tip && history_is_absorbed(git, base, tip, &absorbed, err) < 0))
+        (!rewrite->tip && squashes_is_absorbed(worktree, git, base, tip, &absorbed, err) < 0))
         return -1;
     /* The steps of a branch that was squashed into the base conflict with their own outcome. */
     if (absorbed) {
@@ -103,7 +105,7 @@ static int update_locked(struct worktree *worktree, void *argument, struct error
     }
     if (check_published(worktree, &standing, err) < 0 ||
         partial_fetch_between(worktree, base, landing->old, err) < 0 ||
-        rebase(&git, &standing, &rewrite, landing, err) < 0)
+        rebase(worktree, &git, &standing, &rewrite, landing, err) < 0)
         return -1;
     CLEANUP(string_free)
     char *advice =

@@ -33,14 +33,15 @@ static int write_commit(const struct git *git, struct span text, char **out, str
     return take_id(git, GIT_ARGS("hash-object", "-t", "commit", "-w", "--stdin"), text, out, err);
 }
 
-/* A throwaway commit. Before git 2.40 this is the only way to tell merge-tree the ancestor. */
-static int graft(const struct git *git, const char *tree, const char *parent, char **out,
-                 struct error *err)
+int history_graft(const struct git *git, const char *tree, const char *parent, const char *second,
+                  char **out, struct error *err)
 {
-    CLEANUP(string_free)
-    char *text =
-        xasprintf("tree %s\nparent %s\nauthor " NOBODY "\ncommitter " NOBODY "\n\n", tree, parent);
-    return write_commit(git, span_of(text), out, err);
+    CLEANUP(buf_done) struct buf text = {0};
+    buf_printf(&text, "tree %s\nparent %s\n", tree, parent);
+    if (second)
+        buf_printf(&text, "parent %s\n", second);
+    buf_add_text(&text, "author " NOBODY "\ncommitter " NOBODY "\n\n");
+    return write_commit(git, buf_span(&text), out, err);
 }
 
 static int merge_commits(const struct git *git, const char *ours, const char *theirs, char **tree,
@@ -73,8 +74,8 @@ int history_merge_trees(const struct git *git, const char *ancestor, const char 
     CLEANUP(string_free) char *right = NULL;
     if (history_tree_of(git, ours, &our_tree, err) < 0 ||
         history_tree_of(git, theirs, &their_tree, err) < 0 ||
-        graft(git, our_tree, ancestor, &left, err) < 0 ||
-        graft(git, their_tree, ancestor, &right, err) < 0)
+        history_graft(git, our_tree, ancestor, NULL, &left, err) < 0 ||
+        history_graft(git, their_tree, ancestor, NULL, &right, err) < 0)
         return -1;
     return merge_commits(git, left, right, out, conflicts, err);
 }
@@ -137,7 +138,8 @@ static int is_squashed(const struct git *git, const char *base, const char *tip,
     if (history_tree_of(git, fork, &before, err) < 0 ||
         history_tree_of(git, tip, &after, err) < 0 || history_tree_of(git, base, &now, err) < 0 ||
         merge_commits(git, base, tip, &merged, &conflicts, err) < 0 ||
-        graft(git, after, fork, &squash, err) < 0 || list_novel(git, base, squash, &novel, err) < 0)
+        history_graft(git, after, fork, NULL, &squash, err) < 0 ||
+        list_novel(git, base, squash, &novel, err) < 0)
         return -1;
     /* Commits that cancel out change nothing either, but nobody has merged them. */
     *out = !optional_equal(before, after) &&
@@ -166,11 +168,16 @@ static int advance(const struct git *git, const struct buf *text, struct rewrite
     return write_commit(git, buf_span(text), &rewrite->tip, err);
 }
 
+static const char *compared(const struct rewrite *rewrite, const char *base)
+{
+    return rewrite->stand_in ? rewrite->stand_in : base;
+}
+
 int history_merge(const struct git *git, const char *ours, const char *theirs, const char *message,
                   struct rewrite *rewrite, struct error *err)
 {
     CLEANUP(string_free) char *tree = NULL;
-    if (merge_commits(git, ours, theirs, &tree, &rewrite->conflicts, err) < 0)
+    if (merge_commits(git, compared(rewrite, ours), theirs, &tree, &rewrite->conflicts, err) < 0)
         return -1;
     if (!tree) {
         string_free(&rewrite->tip);
@@ -235,13 +242,14 @@ int history_squash(const struct git *git, const char *base, const char *tip,
     CLEANUP(refs_done) struct refs earlier = rewrite->origins;
     rewrite->origins = (struct refs){0};
     string_free(&rewrite->tip);
-    if (merge_commits(git, base, tip, &tree, &rewrite->conflicts, err) < 0)
+    const char *known = compared(rewrite, base);
+    if (merge_commits(git, known, tip, &tree, &rewrite->conflicts, err) < 0)
         return -1;
     if (!tree)
         return 0;
     buf_printf(&text, "tree %s\nparent %s\n", tree, base);
-    if (describe_squash(git, base, tip, rewrite, &text, err) < 0 ||
-        print_range(git, "--format=%H", tip, base, &commits, err) < 0 ||
+    if (describe_squash(git, known, tip, rewrite, &text, err) < 0 ||
+        print_range(git, "--format=%H", tip, known, &commits, err) < 0 ||
         advance(git, &text, rewrite, err) < 0)
         return -1;
     struct span rest = buf_span(&commits);
@@ -283,7 +291,7 @@ static int replay(const struct git *git, const char *commit, const char *parent,
     CLEANUP(string_free) char *ours = NULL;
     CLEANUP(string_free) char *tree = NULL;
     if (history_tree_of(git, rewrite->tip, &onto, err) < 0 ||
-        graft(git, onto, parent, &ours, err) < 0 ||
+        history_graft(git, onto, parent, NULL, &ours, err) < 0 ||
         merge_commits(git, ours, commit, &tree, &rewrite->conflicts, err) < 0)
         return -1;
     if (!tree) {
@@ -330,6 +338,7 @@ void rewrite_inherit(struct rewrite *rewrite, const char *made, const char *repl
 void rewrite_done(struct rewrite *rewrite)
 {
     string_free(&rewrite->identity);
+    string_free(&rewrite->stand_in);
     string_free(&rewrite->tip);
     refs_done(&rewrite->origins);
     strings_done(&rewrite->conflicts);

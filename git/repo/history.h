@@ -10,6 +10,10 @@
 MUST_USE int history_tree_of(const struct git *git, const char *object, char **out,
                              struct error *err);
 
+/* A throwaway commit, which tells git what a tree has grown from. `second` may be NULL. */
+MUST_USE int history_graft(const struct git *git, const char *tree, const char *parent,
+                           const char *second, char **out, struct error *err);
+
 /* ERR_CONFLICT if the two have no history in common. */
 MUST_USE int history_fork_point(const struct git *git, const char *base, const char *tip,
                                 char **out, struct error *err);
@@ -33,6 +37,7 @@ MUST_USE int history_merge_trees(const struct git *git, const char *ancestor, co
 /* New commits, and the branch's new tip. */
 struct rewrite {
     char *identity;      /* the committer, with the time; the caller sets it */
+    char *stand_in;      /* or NULL: a merge or squash reads this in place of its first parent */
     char *tip;           /* NULL after a conflict */
     struct refs origins; /* unsorted: a new commit, once for each value that it stands for */
     struct strings conflicts;

@@ -34,16 +34,16 @@ int signing_is_wanted(const struct git *host, bool *out, struct error *err)
     return 0;
 }
 
-/* Appends the fields of each commit that only `tip` has, parents first. */
+/* Appends the fields of each commit that only `tip` has, parents first. `spared` may be NULL. */
 static int list_commits(const struct git *git, const char *tip, const char *base,
-                        struct strings *out, struct error *err)
+                        const char *spared, struct strings *out, struct error *err)
 {
     CLEANUP(buf_done) struct buf listing = {0};
     if (git_run(git,
                 GIT_ARGS("rev-list", "--reverse", "--topo-order", "--no-commit-header",
                          "--date=raw", "--encoding=UTF-8",
                          "--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00", tip, "--not",
-                         base),
+                         base, spared),
                 (struct git_io){.output = &listing}, err) < 0)
         return -1;
     struct span rest = buf_span(&listing);
@@ -78,18 +78,18 @@ static int copy(struct git *git, char *const commit[], const struct strings *par
 }
 
 /* Copies each commit if `signs`, and otherwise those that `known` lacks and whose parents move. */
-static int copy_all(struct git *git, const char *base, const struct refs *known, bool signs,
-                    struct rewrite *rewrite, struct error *err)
+static int copy_all(struct git *git, const char *base, const char *spared, const struct refs *known,
+                    bool signs, struct rewrite *rewrite, struct error *err)
 {
     CLEANUP(strings_done) struct strings fields = {0};
     CLEANUP(json_free) json_t *copies = json_object();
     CLEANUP(refs_done) struct refs earlier = rewrite->origins;
     rewrite->origins = (struct refs){0};
     git_set(git, "i18n.commitEncoding", "UTF-8");
-    if (list_commits(git, rewrite->tip, base, &fields, err) < 0)
+    if (list_commits(git, rewrite->tip, base, spared, &fields, err) < 0)
         return -1;
-    for (char **commit = fields.items; commit + FIELDS <= fields.items + fields.count;
-         commit += FIELDS) {
+    for (size_t at = 0; at + FIELDS <= fields.count; at += FIELDS) {
+        char *const *commit = &fields.items[at];
         CLEANUP(strings_done) struct strings parents = {0};
         struct span rest = span_of(commit[PARENTS]);
         for (struct span id; span_next(&rest, ' ', &id) && id.len > 0;) {
@@ -116,25 +116,27 @@ int signing_find_copies(struct git *host, const char *base, struct rewrite *rewr
 {
     CLEANUP(strings_done) struct strings fields = {0};
     CLEANUP(refs_done) struct refs known = {0};
-    if (list_commits(host, base, rewrite->tip, &fields, err) < 0)
+    if (list_commits(host, base, rewrite->tip, NULL, &fields, err) < 0)
         return -1;
-    for (char **commit = fields.items; commit + FIELDS <= fields.items + fields.count;
-         commit += FIELDS) {
+    for (size_t at = 0; at + FIELDS <= fields.count; at += FIELDS) {
+        char *const *commit = &fields.items[at];
         CLEANUP(string_free) char *key = likeness(commit, commit[PARENTS]);
         refs_add(&known, key, commit[ID]);
     }
     refs_sort(&known);
-    return known.count == 0 ? 0 : copy_all(host, base, &known, false, rewrite, err);
+    return known.count == 0 ? 0 : copy_all(host, base, NULL, &known, false, rewrite, err);
 }
 
-int signing_sign(struct git *host, const char *base, struct rewrite *rewrite, struct error *err)
+int signing_sign(struct git *host, const char *branch, const char *base, struct rewrite *rewrite,
+                 struct error *err)
 {
     for (size_t i = 0; i < COUNT(signers_variables); i++)
         if (getenv(signers_variables[i]))
             manifest_set_variable(&host->manifest, signers_variables[i],
                                   getenv(signers_variables[i]));
     host->may_prompt = true;
-    if (copy_all(host, base, &(struct refs){0}, true, rewrite, err) < 0)
+    CLEANUP(string_free) char *upstreams = xconcat("--remotes=*/", refs_short_name(branch));
+    if (copy_all(host, base, upstreams, &(struct refs){0}, true, rewrite, err) < 0)
         return error_wrap(err, "commit.gpgsign is set, and signing failed");
     return 0;
 }

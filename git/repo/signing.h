@@ -17,6 +17,9 @@ MUST_USE int signing_is_wanted(const struct git *host, bool *out, struct error *
 MUST_USE int signing_find_copies(struct git *host, const char *base, struct rewrite *rewrite,
                                  struct error *err);
 
-/* Signs each commit of the tip that `base` lacks. It may ask for a passphrase. */
-MUST_USE int signing_sign(struct git *host, const char *base, struct rewrite *rewrite,
-                          struct error *err);
+/*
+ * Signs each commit of the tip that `base`, the commit of `branch`, lacks. Those that a remote's
+ * branch of that name has keep their ids. It may ask for a passphrase.
+ */
+MUST_USE int signing_sign(struct git *host, const char *branch, const char *base,
+                          struct rewrite *rewrite, struct error *err);

@@ -208,6 +208,17 @@ class Squash(QueueTest):
         self.assertEqual((self.repo / "a").read_text(), "one\ntwo\n")
         self.assert_clean(self.repo)
 
+    def test_a_later_merge_brings_what_the_worker_has_since_taken_back(self):
+        self.quietly("; ".join(change(name, name) for name in "abc"))
+        self.verb("merge", "w", "--squash")
+        for name, flags in ("b", ["--squash"]), ("c", []):
+            self.quietly(f"git rm -q {name}; git commit -qm Drop")
+            self.assertIn("unmerged", self.declined("rm", "w"))
+            self.assertIn("Merged", self.verb("merge", "w", *flags).stdout)
+            self.assertFalse((self.repo / name).exists())
+        self.assertEqual(self.git("ls-files", "a", "b", "c"), "a")
+        self.assert_sound()
+
     def test_a_commit_without_a_receipt_gains_none(self):
         self.quietly(change("a", "one"))
         self.commit({"by-hand": "x\n"}, cwd=self.tree)
@@ -248,6 +259,20 @@ class Signing(QueueTest):
         self.assert_signed_with_receipts(start, 7)
         self.assertEqual((self.repo / "a").read_text(), "one\ntwo\nthree\n")
         self.assert_sound()
+
+    def test_what_a_remotes_base_has_is_not_copied(self):
+        self.commit({"theirs": "theirs\n"})
+        self.git("update-ref", "refs/remotes/origin/main", "main")
+        self.git("reset", "-q", "--hard", "main^")
+        self.sign_with_ssh()
+        self.quietly("git merge -q origin/main")
+        self.assertFalse(self.verb_json("merge", "w")["signed"])
+        self.git("reset", "-q", "--hard", "main^")
+        self.quietly(change("a", "one"))
+        self.git("update-ref", "refs/remotes/origin/writ/w", "writ/w")
+        self.assertTrue(self.verb_json("merge", "w")["signed"])
+        self.assertEqual(self.git("rev-parse", "main^"), self.git("rev-parse", "origin/main"))
+        self.assert_signed_with_receipts("origin/main", 1)
 
     def test_nothing_lands_if_signing_fails(self):
         self.sign_with_ssh()
