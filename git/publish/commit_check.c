@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/keyed/leak_check.h"
+#include "git/publish/expectation.h"
 #include "git/repo/changes.h"
 #include "git/repo/optional.h"
 #include "git/repo/refs.h"
@@ -21,7 +22,7 @@ struct check {
     const struct git *git;
     const struct proposal *proposal;
     const struct publish_authority *authority;
-    char *expected; /* the old tip with what the new one has taken from the base; NULL if empty */
+    struct expectation expected;
     struct changes net;
     struct changes history;
     struct refs verdicts; /* each forbidden path, with the reason as its value */
@@ -30,38 +31,10 @@ struct check {
 
 static void check_done(struct check *check)
 {
-    free(check->expected);
+    expectation_done(&check->expected);
     changes_done(&check->net);
     changes_done(&check->history);
     refs_done(&check->verdicts);
-}
-
-/* Where the histories have nothing in common, every difference from the old tip is the worker's. */
-static int find_expected(struct check *check, struct error *err)
-{
-    const struct proposal *move = check->proposal;
-    CLEANUP(string_free) char *fork = NULL;
-    CLEANUP(string_free) char *shared = NULL;
-    if ((move->base &&
-         git_ask(check->git, GIT_ARGS("merge-base", move->base, move->new), &fork, err) < 0) ||
-        (fork && move->old &&
-         git_ask(check->git, GIT_ARGS("merge-base", move->old, fork), &shared, err) < 0))
-        return -1;
-    bool takes_from_base = fork && (!move->old || (shared && strcmp(shared, fork) != 0));
-    check->faults->anchor = xstrdup_optional(takes_from_base ? fork : move->old);
-    if (!takes_from_base || !move->old || optional_equal(shared, move->old)) {
-        check->expected = xstrdup_optional(check->faults->anchor);
-        return 0;
-    }
-
-    /* A conflict leaves markers in the tree, so resolving it counts as a change. */
-    if (git_ask(check->git,
-                GIT_ARGS("merge-tree", "--write-tree", "--no-messages", move->old, fork),
-                &check->expected, err) < 0)
-        return -1;
-    if (!check->expected || !refs_is_object_id(span_of(check->expected)))
-        return error_set(err, ERR_SYSTEM, "git merge-tree gave no tree");
-    return 0;
 }
 
 static int read_history(struct check *check, const struct strings *commits, struct error *err)
@@ -145,7 +118,7 @@ static int find_faults(struct check *check, struct error *err)
 {
     CLEANUP(refs_done) struct refs expected = {0};
     CLEANUP(refs_done) struct refs old = {0};
-    if (read_entries(check, check->expected, &expected, err) < 0 ||
+    if (read_entries(check, check->expected.commit, &expected, err) < 0 ||
         read_entries(check, check->proposal->old, &old, err) < 0)
         return -1;
     CLEANUP(strings_done) struct strings blamed = {0};
@@ -158,8 +131,10 @@ static int find_faults(struct check *check, struct error *err)
         }
     }
     strings_sort_unique(&blamed);
-    for (size_t i = 0; i < check->net.count; i++) {
-        const char *path = check->net.items[i].path;
+    CLEANUP(refs_done) struct refs net = {0};
+    changes_tabulate(&check->net, &net);
+    for (size_t i = 0; i < net.count; i++) {
+        const char *path = net.items[i].name;
         const char *reason = refs_get(&check->verdicts, path);
         if (reason && !strings_sorted_contain(&blamed, path))
             faults_add(check->faults, NULL, path, reason);
@@ -173,7 +148,7 @@ static int check_gitlinks(struct check *check, struct error *err)
     const struct proposal *move = check->proposal;
     CLEANUP(changes_done) struct changes with_base = {0};
     const struct changes *all = &check->net;
-    if (!optional_equal(check->expected, move->old)) {
+    if (!optional_equal(check->expected.commit, move->old)) {
         if (changes_between(check->git, move->old, move->new, &with_base, err) < 0)
             return -1;
         all = &with_base;
@@ -198,11 +173,11 @@ int commit_check(const struct worktree *worktree, const struct quarantine *quara
 {
     CLEANUP(check_done)
     struct check check = {worktree, &quarantine->git, proposal, authority, .faults = out};
-    if (find_expected(&check, err) < 0 ||
-        changes_between(check.git, check.expected, proposal->new, &check.net, err) < 0 ||
+    if (expectation_find(quarantine, proposal, &check.expected, &check.net, err) < 0 ||
         read_history(&check, &quarantine->commits, err) < 0 || judge_paths(&check, err) < 0 ||
         (check.verdicts.count > 0 && find_faults(&check, err) < 0))
         return -1;
+    optional_set(&out->anchor, check.expected.anchor);
     if (leak_check(worktree, check.git, proposal, &check.history, out, err) < 0)
         return -1;
     return check_gitlinks(&check, err);

@@ -94,7 +94,7 @@ static int check_own(const struct worktree *worktree, struct move *move,
     if (check_host_idle(worktree, err) < 0 ||
         real_refs_resolve(&worktree->checkouts, worktree->record.branch, &move->real, err) < 0)
         return -1;
-    const struct proposal proposal = {move->real, move->tip, move->base.commit};
+    const struct proposal proposal = {move->real, move->tip, .base = move->base.commit};
     if (quarantine_fill(worktree, &proposal, &move->quarantine, err) < 0 ||
         check_host_move(worktree, &move->quarantine, &proposal, err) < 0)
         return -1;
@@ -109,7 +109,7 @@ static int check_side(const struct worktree *worktree, struct move *move,
     if (sides_require_movable(worktree, move->side, &move->real, err) < 0)
         return -1;
     struct proposal proposal = {move->real ? move->real : worktree->record.synced, move->tip,
-                                move->base.commit};
+                                .base = move->base.commit};
     if (quarantine_fill(worktree, &proposal, &move->quarantine, err) < 0)
         return -1;
     CLEANUP(string_free) char *fork = NULL;
@@ -117,6 +117,7 @@ static int check_side(const struct worktree *worktree, struct move *move,
         git_ask(&move->quarantine.git, GIT_ARGS("merge-base", proposal.old, move->tip), &fork,
                 err) < 0)
         return -1;
+    proposal.trunk = move->real ? NULL : proposal.old;
     proposal.old = move->real ? move->real : fork;
     return commit_check(worktree, &move->quarantine, &proposal, authority, faults, err);
 }
@@ -162,7 +163,7 @@ static int check_and_move(struct worktree *worktree, const char *side,
     if (faults->count > 0)
         return error_set(err, ERR_DENIED, "it changes paths that this token may not commit");
 
-    const struct proposal proposal = {move.real, move.tip, move.base.commit};
+    const struct proposal proposal = {move.real, move.tip, .base = move.base.commit};
     const struct publish_move passed = {result->branch, move.real, move.tip,
                                         &move.quarantine.commits};
     if (lfs_import(worktree, &move.quarantine, err) < 0 ||

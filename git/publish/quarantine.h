@@ -14,6 +14,7 @@ struct proposal {
     const char *old;
     const char *new;
     const char *base;
+    const char *trunk; /* for a new side branch, the tip of the worktree's own; else NULL */
 };
 
 struct quarantine {

@@ -66,6 +66,42 @@ class Publish(GitTest):
                              f"{line.replace('switch -q writ/w', f'switch -q --detach {tip}')}; "
                              "git switch -qC writ/w", token)
 
+    def test_one_of_two_merged_branches_cannot_be_dropped(self):
+        """Merging such a tip would take that branch's work out of the base, or out of writ/w."""
+        token = self.mint("owner", "--worktree", "w", "--only", "commit:src/api/**",
+                          "--allow", "branch:fix/*")
+        for name in "one", "two":
+            self.git("switch", "-qc", name, "main")
+            self.commit({name: "theirs\n"})
+        self.git("switch", "-q", "main")
+        self.git("branch", "start")
+        self.git("merge", "-q", "--no-ff", "--no-edit", "one", "two")
+
+        def join(first, second, branch, how="-s ours"):
+            return (f"git switch -q --detach {first}; git merge -q --no-edit {how} {second}; "
+                    f"git switch -qC {branch}")
+        for order in ("one", "two"), ("two", "one"):
+            self.assertIn(f"changes {order[1]}", self.refused(join(*order, "writ/w"), token))
+        self.run_line(join("one", "two", "writ/w", ""), token)
+
+        self.git("reset", "-q", "--hard", "start")
+        self.run_line(f"{join('one', 'two', 'fix/1')}; {join('two', 'one', 'fix/2')}; "
+                      f"{join('two', 'one', 'fix/both', '')}", token)
+        self.assertEqual(self.git("branch", "--list", "fix/*").split(), ["fix/both"])
+
+    def test_the_bases_files_cannot_be_passed_off_as_the_branchs_own(self):
+        """A merge would bring them back after the base has removed them, or undo the base."""
+        self.commit({"mistake": "theirs\n"})
+        token = self.owner("src/api/**")
+        self.run_line("git merge -q main", token)
+        move = "git update-ref HEAD $(git commit-tree -m Moved %s)"
+        for parents in "-p main^", "":
+            self.assertIn("changes mistake", self.refused(move % f"{parents} main^{{tree}}", token))
+
+        self.run_line(move % "main^^{tree}")
+        self.assertIn("changes mistake", self.refused(move % "-p HEAD -p main HEAD^{tree}", token))
+        self.run_line("true")
+
     def test_unsafe_trees_are_refused(self):
         blob, tree = "git rev-parse HEAD:README.md", "git rev-parse HEAD:src"
         tip = self.git("rev-parse", "writ/w")
