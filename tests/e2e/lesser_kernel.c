@@ -14,7 +14,6 @@
 #include <seccomp.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -80,9 +79,9 @@ static void cap_result(pid_t pid, long most)
 
 int main(int argc, char **argv)
 {
-    long abi = 0;
-    if (argc < 2 || sscanf(argv[1], "abi=%ld", &abi) != 1)
+    if (argc > 1 && strncmp(argv[1], "abi=", 4) != 0)
         return run(argv + 1);
+    long abi = strtol(argv[1] + 4, NULL, 10);
     pid_t first = fork();
     if (first == 0) {
         raise(SIGSTOP);

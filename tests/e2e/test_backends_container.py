@@ -7,8 +7,9 @@ import socket
 import unittest
 from pathlib import Path
 
-from conformance import Conformance
+from conformance import CONNECT_TCP, Conformance
 from harness import BIN, WritTest, write
+from lesser_kernel import OnLesserKernel
 from test_run_everyday import ASYNCIO
 
 ADMIN_PATH = "/usr/local/sbin:/usr/sbin:/sbin:" + os.environ["PATH"]
@@ -209,6 +210,17 @@ class GvisorTest(ContainerConformance, PodmanTest):
         inner = "writ run --backend container -c 'echo 2; echo 3 >&2; echo 4'"
         self.execute("sh", "-c", f"(echo 1; {inner}; echo 5) > {log} 2>&1", token=self.worker())
         self.assertEqual(log.read_text().split(), list("12345"))
+
+
+class NoListenerTest(OnLesserKernel, PodmanTest):
+    BACKEND = "container"
+    lacks = "listener"
+
+    def test_a_granted_port_is_reached(self):
+        _, port = self.listen(socket.AF_INET, ("127.0.0.1", 0))
+        flags = "worker", "--worktree", "w", "--allow", "sandbox:container", "--allow"
+        self.sh(self.mint(*flags, f"net:localhost:{port}"), CONNECT_TCP % port)
+        self.sh(self.mint(*flags, "net:localhost:1"), CONNECT_TCP % port, status=1)
 
 
 class LandlockInContainerTest(PodmanTest):

@@ -173,7 +173,7 @@ class Truncation(KernelTest):
 
     SCRIPT = """
 import ctypes, os, struct, sys
-how = struct.pack("3Q", os.O_TRUNC, 0, 0)
+how = struct.pack("4Q", os.O_TRUNC, 0, 0, 0)  # longer than the guard knows
 print(sys.stdin.read())
 for path in sys.argv[1:]:
     for attempt in (
@@ -181,7 +181,7 @@ for path in sys.argv[1:]:
         lambda: os.open(path, os.O_RDONLY | os.O_TRUNC),
         lambda: os.open(path, os.O_ACCMODE | os.O_TRUNC),
         lambda: os.open(path, os.O_WRONLY | os.O_TRUNC),
-        lambda: ctypes.CDLL(None).syscall(437, -100, path.encode(), how, ctypes.c_size_t(24)),
+        lambda: ctypes.CDLL(None).syscall(437, -100, path.encode(), how, ctypes.c_size_t(32)),
     ):
         try:
             attempt()
