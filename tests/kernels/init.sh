@@ -23,6 +23,7 @@ rm -rf etc/systemd/system etc/systemd/user \
 mkdir -p etc/systemd/system
 echo 0123456789abcdef0123456789abcdef >etc/machine-id
 echo '127.0.0.1 localhost' >etc/hosts
+: >etc/resolv.conf # for the tests of the network to cover
 for account in root:0 messagebus:100 tester:1000 nobody:65534; do
     name=${account%:*} id=${account#*:}
     echo "$name:x:$id:$id::/home/$name:/bin/bash" >>etc/passwd
