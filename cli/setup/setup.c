@@ -65,11 +65,6 @@ static void base_done(struct base *base)
     string_free(&base->key);
 }
 
-static int locate_locked(struct worktree *worktree, void *standing, struct error *err)
-{
-    return standing_locate(worktree, standing, err);
-}
-
 /*
  * Setup runs more of a commit than its inputs. So what it made on another branch, which may be a
  * worker's, goes only to the worktrees that have that branch as their base.
@@ -77,7 +72,7 @@ static int locate_locked(struct worktree *worktree, void *standing, struct error
 static int find_base(const struct job *job, struct base *out, struct error *err)
 {
     CLEANUP(standing_done) struct standing standing = {0};
-    if (hold_locked(job->worktree, locate_locked, &standing, err) < 0)
+    if (upkeep_locate(job->worktree, &standing, err) < 0)
         return -1;
     const struct checkout *main_checkout = checkouts_main(&job->worktree->checkouts);
     CLEANUP(head_done) struct head main_head = {0};

@@ -70,15 +70,22 @@ static bool is_its_turn(const struct swarm *swarm, size_t turn)
 }
 
 /* The queue takes only the worktree's own branch, which would pass for all of the work. */
-static int require_one_branch(const struct worker *worker, struct error *err)
+static int require_one_branch(const struct desk *desk, const struct worker *worker,
+                              struct error *err)
 {
-    CLEANUP(string_free) char *own = worker_commit(worker);
+    CLEANUP(worktree_close) struct worktree *worktree = NULL;
+    CLEANUP(standing_done) struct standing standing = {0};
+    if (json_object_size(worker->branches) > 0 &&
+        (desk_hold(desk, worker->task->worktree, &worktree, err) < 0 ||
+         upkeep_locate(worktree, &standing, err) < 0 || standing_require_base(&standing, err) < 0))
+        return -1;
     const char *branch = NULL;
     const json_t *tip = NULL;
     json_object_foreach (worker->branches, branch, tip) {
         CLEANUP(buf_done) struct buf lacked = {0};
         if (local_git_run(worker->repo,
-                          GIT_ARGS("rev-list", "-1", json_string_value(tip), "--not", "HEAD", own),
+                          GIT_ARGS("rev-list", "-1", json_string_value(tip), "--not",
+                                   standing.base.commit, standing.head.commit),
                           &lacked, err) < 0)
             return -1;
         if (lacked.len > 0)
@@ -93,14 +100,19 @@ static int require_one_branch(const struct worker *worker, struct error *err)
 static int merge(struct swarm *swarm, const struct worker *worker, bool quiet, json_t *outcomes,
                  struct error *err)
 {
+    struct queue_terms terms;
+    if (settle_terms(swarm, worker, &terms, err) < 0)
+        return -1;
     for (const struct worker *other = swarm->workers; other < swarm->workers + swarm->count;
-         other++)
-        if (!worker_succeeded(other) && shares_branch(worker, other))
+         other++) {
+        if (!shares_branch(worker, other))
+            continue;
+        if (!worker_succeeded(other))
             return error_set(err, ERR_CONFLICT, "%s works there too, and has not succeeded",
                              other->task->actor);
-    struct queue_terms terms;
-    if (require_one_branch(worker, err) < 0 || settle_terms(swarm, worker, &terms, err) < 0)
-        return -1;
+        if (require_one_branch(swarm->desk, other, err) < 0)
+            return -1;
+    }
     CLEANUP(json_free) json_t *fields = fields_of(worker->task);
     CLEANUP(strings_done) struct strings names = {0};
     strings_add(&names, worker->task->worktree);

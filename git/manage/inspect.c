@@ -13,6 +13,16 @@ static int survey_locked(struct worktree *worktree, void *out, struct error *err
     return standing_survey(worktree, out, err);
 }
 
+static int locate_locked(struct worktree *worktree, void *out, struct error *err)
+{
+    return standing_locate(worktree, out, err);
+}
+
+int upkeep_locate(struct worktree *worktree, struct standing *out, struct error *err)
+{
+    return hold_locked(worktree, locate_locked, out, err);
+}
+
 int upkeep_survey(struct worktree *worktree, struct standing *out, struct error *err)
 {
     return hold_locked(worktree, survey_locked, out, err);

@@ -33,11 +33,6 @@ static void request_done(struct request *request)
     string_free(&request->tree);
 }
 
-static int locate_locked(struct worktree *worktree, void *out, struct error *err)
-{
-    return standing_locate(worktree, out, err);
-}
-
 static int check_links_locked(struct worktree *worktree, void *argument, struct error *err)
 {
     const struct standing *standing = argument;
@@ -179,7 +174,7 @@ int upkeep_merge(struct worktree *worktree, const struct worktree_options *optio
                  const struct merge_terms *terms, struct landing *out, struct error *err)
 {
     CLEANUP(standing_done) struct standing standing = {0};
-    if ((terms->published_only ? hold_locked(worktree, locate_locked, &standing, err)
+    if ((terms->published_only ? upkeep_locate(worktree, &standing, err)
                                : upkeep_survey(worktree, &standing, err)) < 0 ||
         standing_require_base(&standing, err) < 0 ||
         hold_locked(worktree, check_links_locked, &standing, err) < 0 ||

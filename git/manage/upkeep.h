@@ -7,6 +7,9 @@
 
 #include "git/manage/standing.h"
 
+/* Only its head and its base. */
+MUST_USE int upkeep_locate(struct worktree *worktree, struct standing *out, struct error *err);
+
 MUST_USE int upkeep_survey(struct worktree *worktree, struct standing *out, struct error *err);
 
 enum diff_form { DIFF_PATCH, DIFF_BINARY_PATCH, DIFF_STAT };

@@ -65,6 +65,18 @@ class Success(PlanTest):
         self.git("merge", "fix/x")
         self.writ("swarm", "--resume")
 
+    def test_such_a_branch_holds_up_its_worktree_until_that_or_the_base_has_it(self):
+        stray = f"git switch -qc fix/x && {commit('x')} && git switch -q writ/w"
+        plan = self.plan(worker("strays", stray, allow="branch:fix/*"),
+                         worker("last", needs="strays"), defaults={"worktree": "w"}, merge=True)
+        self.assertIn("work on the branch fix/x", self.writ("swarm", plan, status=1).stderr)
+        self.git("switch", "-q", "fix/x")
+        self.assertIn("work on the branch fix/x", self.writ("swarm", "--resume", status=1).stderr)
+        self.git("switch", "-q", "main")
+        self.sh(self.mint("mender", "--worktree", "w"), "git merge -q --no-edit fix/x")
+        self.writ("swarm", "--resume")
+        self.assertEqual(self.git("ls-files", "last", "x"), "last\nx")
+
     def test_checks_and_retries(self):
         mend = ('if [ -z "$WRIT_FAILURE_LOG" ]; then %s; else grep -q "wants right" '
                 '"$WRIT_FAILURE_LOG" && ! echo x >> "$WRIT_FAILURE_LOG" && %s; fi')
