@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/reserve.h"
 #include "base/text.h"
 #include "cli/worktree_layer.h"
 #include "executor/workspace/salvage.h"
@@ -131,6 +132,10 @@ static void print_removal(const char *name, const struct removal *removal,
         buf_add_text(&text, "\n  deleted, uncommitted: ");
         standing_name_some(&standing->uncommitted, &text);
     }
+    if (salvage->dropped.count > 0) {
+        buf_add_text(&text, "\n  not kept, since the disk is full: ");
+        standing_name_some(&salvage->dropped, &text);
+    }
     if (salvage->files.count > 0) {
         buf_printf(&text, "\n  kept for %d days: ", SHELF_DAYS);
         standing_name_some(&salvage->files, &text);
@@ -149,11 +154,14 @@ int desk_remove(struct desk *desk, const char *name, bool force, bool quiet, jso
 {
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     CLEANUP(removal_done) struct removal removal = {0};
-    CLEANUP(rescue_done) struct rescue rescue = {.writ_home = desk->writ_home};
+    CLEANUP(rescue_done) struct rescue rescue = {desk->writ_home, {.may_drop = force}};
     if (desk_hold(desk, name, &worktree, err) < 0)
         return -1;
-    if ((hold_kind(worktree) != HOLD_MAIN && desk_require_idle(desk, name, force, err) < 0) ||
-        upkeep_remove(worktree, force, (struct rescuer){rescue_files, &rescue}, &removal, err) < 0)
+    if (hold_kind(worktree) != HOLD_MAIN && desk_require_idle(desk, name, force, err) < 0)
+        return explain_failure(name, &rescue.salvage, err);
+    /* Only now, or its run would take the room. */
+    reserve_draw(desk->writ_home);
+    if (upkeep_remove(worktree, force, (struct rescuer){rescue_files, &rescue}, &removal, err) < 0)
         return explain_failure(name, &rescue.salvage, err);
 
     json_t *kept = json_array();
@@ -167,11 +175,17 @@ int desk_remove(struct desk *desk, const char *name, bool force, bool quiet, jso
     json_put(document, "kept", kept);
     json_put(document, "aside", json_bytes(removal.aside));
     json_put(document, "kept_files", json_from_strings(&rescue.salvage.files));
+    json_put(document, "dropped_files", json_from_strings(&rescue.salvage.dropped));
     json_put(document, "undo", json_bytes(rescue.salvage.shelf));
     json_put(document, "private", desk_layer_json(rescue.salvage.layer));
     if (!quiet) {
         print_removal(name, &removal, &rescue.salvage);
         desk_print_layer(json_object_get(document, "private"), "kept from its private layer: ");
     }
+    if (rescue.salvage.shelf && disk_is_full(desk->writ_home))
+        text_print(
+            stderr,
+            "writ: the disk is still full; to drop the kept files: writ gc --kept --worktree %s\n",
+            name);
     return 0;
 }

@@ -38,6 +38,17 @@ int change_revoke(struct store *store, const struct author *author, const struct
     return audit_write(store, author, "token.revoke", entry->row.id, detail, err);
 }
 
+int change_kill_run(struct store *store, const struct author *author, const struct run *run,
+                    struct error *err)
+{
+    if (run->phase != RUN_OPEN)
+        return 0;
+    if (store_advance_run(store, run->id, RUN_KILLED, NULL, err) < 0)
+        return -1;
+    return audit_write(store, author, "run.kill", run->id, json_pack("{s:s}", "token", run->token),
+                       err);
+}
+
 int change_lose_run(struct store *store, const struct author *author, const struct run *run,
                     const struct entry *token, struct error *err)
 {

@@ -14,6 +14,10 @@ MUST_USE int change_add_token(struct store *store, const struct author *author,
 MUST_USE int change_revoke(struct store *store, const struct author *author,
                            const struct entry *entry, const char *reason, struct error *err);
 
+/* Does nothing to a run that is no longer open. */
+MUST_USE int change_kill_run(struct store *store, const struct author *author,
+                             const struct run *run, struct error *err);
+
 /* Closes a run that will never finish. Its token, unless NULL, is revoked if it was for that run.
  */
 MUST_USE int change_lose_run(struct store *store, const struct author *author,

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "base/reserve.h"
 #include "base/unix_socket.h"
 #include "server/admin_token.h"
 #include "server/answers.h"
@@ -22,6 +23,7 @@
 #include "server/managed_policy.h"
 #include "server/policy_defaults.h"
 #include "server/storage.h"
+#include "server/unsaved.h"
 #include "server/upkeep.h"
 
 static int find_homes(struct server *server, struct error *err)
@@ -97,7 +99,9 @@ static int load(struct server *server, struct error *err)
         return store_blame(server->store, err);
     store_accept(server->store);
     store_keep_mark(server->store);
-    if ((managed_changed && managed_policy_remember(server, err) < 0) ||
+    reserve_fill(server->home);
+    if (unsaved_load(server, err) < 0 ||
+        (managed_changed && managed_policy_remember(server, err) < 0) ||
         policy_defaults_upgrade(server, err) < 0)
         return -1;
     return expiry_start(server, err);
@@ -144,7 +148,7 @@ int server_start(const struct server_options *options, struct confinement *confi
     CLEANUP(server_free) struct server *server = xcalloc(1, sizeof(*server));
     server->options = *options;
     server->confinement = confinement;
-    server->lock_fd = -1;
+    server->lock_fd = server->unsaved_file.fd = -1;
     server->started_s = clock_now_s();
     state_init(&server->state);
     server->answers = answers_new();
@@ -204,6 +208,7 @@ void server_free(struct server **server)
     waiters_free(&stopping->waiters);
     journal_free(&stopping->journal);
     store_close(&stopping->store);
+    fd_close(&stopping->unsaved_file.fd);
     fd_close(&stopping->lock_fd);
 
     state_done(&stopping->state);

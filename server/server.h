@@ -10,6 +10,7 @@
 #include "server/metrics.h"
 #include "server/options.h"
 #include "server/spent_proofs.h"
+#include "server/unsaved_file.h"
 #include "server/waiters.h"
 #include "server/writer.h"
 
@@ -37,6 +38,7 @@ struct server {
     struct store *store; /* for the writer's thread alone */
     struct state state;
     struct upkeep upkeep;
+    struct unsaved_file unsaved_file;
     struct spent_proofs *spent_proofs;
     struct answers *answers;
     struct keeper keeper;

@@ -119,6 +119,14 @@ void state_revoke_unsaved(struct state *state, struct entry *entry, const char *
     entry->is_unsaved = true;
 }
 
+void state_kill_unsaved(struct state *state, struct run *run)
+{
+    state->runs_affected = true;
+    state->has_unsaved = true;
+    WRITING(state);
+    run->phase = RUN_KILLED;
+}
+
 /* Moves the expired entries of `list` to `expired`, if that is given. */
 static void separate_expired(struct entries *list, int64_t now_s, struct entries *expired)
 {

@@ -35,7 +35,7 @@ struct state {
     _Atomic int64_t latest_s; /* tokens are judged by this, while the clock is behind it */
     int64_t saved_s;          /* the latest that the store knows of */
     _Atomic bool has_unsaved; /* needs no lock */
-    json_t *unsaved;          /* revocations, for unsaved.c */
+    json_t *unsaved;          /* revocations and kills, for unsaved.c */
 
     /* state_reload replaces everything from here on. */
     struct policy *policy;
@@ -92,6 +92,9 @@ void state_go_back(struct state *state, int64_t now_s);
 
 /* Ends a token in memory alone. */
 void state_revoke_unsaved(struct state *state, struct entry *entry, const char *why);
+
+/* The same for a run. */
+void state_kill_unsaved(struct state *state, struct run *run);
 
 /* Frees the tokens that have expired. */
 void state_sweep(struct state *state, int64_t now_s);

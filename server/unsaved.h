@@ -1,14 +1,21 @@
 /*
- * Revocations that the store could not take. They hold in memory until it can, or a worker that
- * fills the disk could not be stopped. None is acknowledged before then. For the writer's thread.
+ * Revocations and kills that the store could not take. They hold in memory until it can, or a
+ * worker that fills the disk could not be stopped, and unsaved_file.h carries them over a restart.
+ * For the writer's thread.
  */
 #pragma once
 
 #include "server/audit/audit.h"
 #include "server/server.h"
 
-/* `revocation` is {"tokens":[ID],"reason"}. Ends those of its tokens that are live. */
-void unsaved_hold(struct server *server, const struct author *author, json_t *revocation);
+/* Holds again what an earlier server left. Before any request. */
+MUST_USE int unsaved_load(struct server *server, struct error *err);
+
+/*
+ * `ending` is {"tokens":[ID],"reason"} or {"run":ID}. Ends those that are live. True if all that is
+ * held would outlast a restart.
+ */
+bool unsaved_hold(struct server *server, const struct author *author, const json_t *ending);
 
 /* Adds them all to the caller's transaction. */
 MUST_USE int unsaved_write(struct server *server, struct error *err);

@@ -1,6 +1,7 @@
 #include "server/upkeep.h"
 
 #include "base/clock.h"
+#include "base/reserve.h"
 #include "server/admin_token.h"
 #include "server/approval/lapse.h"
 #include "server/backup/revocations.h"
@@ -110,6 +111,8 @@ void upkeep_run(void *context)
         log_failure(&upkeep->failures, &err);
     if (journal_save(server->journal, &err) < 0)
         log_failure(&upkeep->failures, &err);
+    unsaved_file_make_room(&server->unsaved_file);
+    reserve_fill(server->home);
     sweep_tokens(server, now_ms);
     state_close_idle(&server->state);
     wake_waiters(server);

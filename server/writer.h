@@ -15,7 +15,8 @@ struct job {
     int (*run)(struct job *job, struct error *err);
     /* May be NULL. Writes what must be kept of a failure, which is in `err`. */
     int (*refused)(struct job *job, struct error *err);
-    /* May be NULL. Called if it has failed with ERR_SYSTEM, for that cause. It may reword `err`. */
+    /* May be NULL. Called if it has failed with ERR_SYSTEM, for that cause. It may reword `err`, or
+     * clear `failed`. */
     void (*unsaved)(struct job *job, const struct error *cause);
     /* Called once the batch is durable and in every server's memory, or has failed. */
     void (*done)(struct job *job);

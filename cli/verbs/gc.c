@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "base/reserve.h"
 #include "cli/kept/choice.h"
 #include "cli/output.h"
 #include "cli/verb.h"
@@ -74,6 +75,8 @@ static int run(const struct arguments *arguments, struct error *err)
     CLEANUP(json_free)
     json_t *document =
         json_pack("{s:b, s:o, s:o}", "dry_run", gc.dry_run, "removed", gc.removed, "left", gc.left);
+    if (!gc.dry_run)
+        reserve_draw(writ_home);
     if (collect(&gc, arguments, err) < 0)
         return -1;
     if (!output_json(arguments, document))

@@ -128,10 +128,21 @@ bool made_by_live_run(struct made *made, const struct statx *file)
     return run > 0 && run != made->run;
 }
 
+/* Or a run that fills the disk could not say at its end which files did that. */
+static void set_room_aside(struct made *made)
+{
+    made->room = made->room ? 4 * made->room : FIRST_CAPACITY;
+    CLEANUP(fd_close) int fd = open_notes(made, O_WRONLY | O_CREAT);
+    (void)!fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_END),
+                     (off_t)(made->room * sizeof(struct made_note)));
+}
+
 struct made_file *made_note(struct made *made, const struct statx *file, bool by_run, bool safe)
 {
     struct made_note key = key_of(file);
     struct made_file *noted = find_or_add(made, &key);
+    if (!noted->ours && ++made->own_count > made->room)
+        set_room_aside(made);
     noted->note.until_ns = by_run ? INT64_MAX : 0;
     noted->note.run = 0;
     noted->ours = true;

@@ -40,8 +40,10 @@ struct made {
     size_t capacity;
     size_t count;
     off_t read;
-    int64_t run; /* ours, once something has been shared */
-    int fd;      /* open if `run` is set */
+    size_t own_count; /* of the files that are `ours` */
+    size_t room;      /* for so many notes has been set aside on disk */
+    int64_t run;      /* ours, once something has been shared */
+    int fd;           /* open if `run` is set */
 };
 
 /* Whether a run made the file as it is now. */

@@ -2,17 +2,23 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "base/reserve.h"
 #include "executor/workspace/inherit/overlays.h"
 #include "executor/workspace/layer_listing.h"
 #include "executor/workspace/origins.h"
 #include "executor/workspace/private_layer.h"
 #include "executor/workspace/shelf.h"
 #include "git/manage/submodule_work.h"
+
+/* A file is huge from this size on, or if it has a twentieth of its disk. */
+#define HUGE_BYTES (256 << 20)
+#define HUGE_FILES_A_DISK 20
 
 struct walk {
     struct origins *origins;
@@ -21,6 +27,8 @@ struct walk {
     bool knows_staged;
     struct shelf shelf;
     struct strings *kept;
+    int64_t huge_bytes; /* or 0, if all are kept */
+    struct strings *dropped;
 };
 
 /* A run's mark says that the run's own files can be made again, and nothing of the user's. */
@@ -40,6 +48,11 @@ static int keep_file(struct walk *walk, const char *path, const struct statx *fi
     if (!(S_ISREG(file->stx_mode) || S_ISLNK(file->stx_mode)) || is_committed ||
         is_rebuilt(walk, path, file))
         return 0;
+    if (walk->huge_bytes && (int64_t)file->stx_size >= walk->huge_bytes &&
+        made_by_run(&walk->origins->made, file)) {
+        strings_add(walk->dropped, relative);
+        return 0;
+    }
     strings_add(walk->kept, relative);
     if (shelf_put(&walk->shelf, (struct kept){KEPT_PRECIOUS, .path = path}, file, true, err) < 0)
         return error_wrap(err, "%s cannot be kept", relative);
@@ -93,9 +106,14 @@ int salvage_files(struct worktree *worktree, const char *writ_home, struct salva
     if (home_of_user(&home, err) < 0)
         return -1;
     CLEANUP(walk_done)
-    struct walk walk = {
-        origins_new(worktree, home, writ_home), origins_new(worktree, home, writ_home),
-        .shelf = {writ_home, layout->root, layout->repo, .name = name}, .kept = &out->files};
+    struct walk walk = {origins_new(worktree, home, writ_home),
+                        origins_new(worktree, home, writ_home),
+                        .shelf = {writ_home, layout->root, layout->repo, .name = name},
+                        .kept = &out->files, .dropped = &out->dropped};
+    if (out->may_drop && disk_is_full(layout->root))
+        walk.huge_bytes = MIN(HUGE_BYTES, disk_bytes(layout->root) / HUGE_FILES_A_DISK);
+    /* A kept file is a link, which takes no room, and a refusal would leave the disk full. */
+    walk.shelf.has_no_limit = disk_is_full(writ_home);
     walk.trusting->made.state = "/dev/null"; /* no notes, so no file is known as a run's */
     walk.knows_staged = worktree_staged(worktree, &walk.staged, err) == 0 &&
                         submodules_list_staged(worktree, &walk.staged, err) == 0;
@@ -175,5 +193,6 @@ void salvage_done(struct salvage *salvage)
 {
     string_free(&salvage->shelf);
     strings_done(&salvage->files);
+    strings_done(&salvage->dropped);
     string_free(&salvage->layer);
 }

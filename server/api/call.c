@@ -242,7 +242,7 @@ void call_free(struct call **call)
     json_decref(freeing->reply);
     buf_done(&freeing->reply_text);
     json_decref(freeing->problem);
-    json_decref(freeing->revocation);
+    json_decref(freeing->ending);
     transfer_free(&freeing->transfer);
     free(freeing->secret_route);
     free(freeing->approval);

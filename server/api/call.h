@@ -52,7 +52,8 @@ struct call {
     struct waiter waiter;
     bool (*until)(struct call *call, bool last);
     struct strings awaited_runs;
-    json_t *revocation; /* for unsaved_hold, should it come to that */
+    json_t *ending; /* for unsaved_hold, should it come to that */
+    bool only_ends; /* that is the whole change, and the reply is ready */
 };
 
 /* Who may call a route. Zero is the strictest level, so a row that forgets .access is closed. */

@@ -116,8 +116,20 @@ int lease_set_ports(struct call *call, struct error *err)
     return run_set_ports(store, run, call->body, err);
 }
 
+/* So that on a full disk nobody waits for a run that has gone. */
+static void note_unsaved_end(struct job *job, const struct error *cause)
+{
+    (void)cause;
+    const struct call *call = job->context;
+    struct state *state = &call->server->state;
+    struct run *run = table_find(&state->runs_by_id, call->id);
+    if (run)
+        run->has_left = state->runs_affected = true;
+}
+
 int lease_finish(struct call *call, struct error *err)
 {
+    call->job.unsaved = note_unsaved_end;
     struct store *store = call->server->store;
     json_t *report = NULL;
     CLEANUP(run_free) struct run *run = NULL;

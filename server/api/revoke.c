@@ -38,12 +38,23 @@ static void hold_unsaved(struct job *job, const struct error *cause)
 {
     const struct call *call = job->context;
     struct author author = call_author(call);
-    unsaved_hold(call->server, &author, call->revocation);
-    if (call->server->state.has_unsaved)
+    bool lasts = unsaved_hold(call->server, &author, call->ending);
+    /* Other servers learn of it only from the store. */
+    if (lasts && call->only_ends && !store_is_shared(call->server->store))
+        job->failed = false;
+    else if (call->server->state.has_unsaved)
         error_format(&job->err, ERR_SYSTEM,
-                     "the server could not save the revocation: %s; the tokens and their runs are "
-                     "stopped, but a restart would undo that, so check its disk and repeat this",
-                     cause->message);
+                     "the server could not save the change: %s; the tokens or runs are "
+                     "stopped%s, so check its disk and repeat this",
+                     cause->message,
+                     lasts ? " on this server, but no more is done"
+                           : ", but a restart would undo that");
+}
+
+void revoke_even_unsaved(struct call *call, json_t *ending)
+{
+    call->job.unsaved = hold_unsaved;
+    call->ending = ending;
 }
 
 int revoke_all(struct call *call, const struct strings *ids, const char *reason, struct error *err)
@@ -51,11 +62,9 @@ int revoke_all(struct call *call, const struct strings *ids, const char *reason,
     const struct state *state = &call->server->state;
     struct author author = call_author(call);
     /* Not for a mint that replaces, which is all or nothing. */
-    if (call->route->urgent) {
-        call->job.unsaved = hold_unsaved;
-        call->revocation =
-            json_pack("{s:o, s:o}", "tokens", json_from_strings(ids), "reason", json_bytes(reason));
-    }
+    if (call->route->urgent)
+        revoke_even_unsaved(call, json_pack("{s:o, s:o}", "tokens", json_from_strings(ids),
+                                            "reason", json_bytes(reason)));
     /* They are dead in memory, and a repeat must not pass for saved because of that. */
     if (unsaved_write(call->server, err) < 0)
         return -1;
@@ -148,9 +157,10 @@ static int revoke_and_report(struct call *call, const struct strings *ids, const
     call_put(call, "revoked", json_from_strings(ids));
     if (call->job.rehearsal)
         return 0;
-    if (revoke_all(call, ids, reason, err) < 0)
+    if (revoke_all(call, ids, reason, err) < 0 || put_commits(call, ids, err) < 0)
         return -1;
-    return put_commits(call, ids, err);
+    call->only_ends = !block;
+    return 0;
 }
 
 int revoke_by_id(struct call *call, struct error *err)

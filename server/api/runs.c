@@ -1,5 +1,6 @@
 #include "server/api/runs.h"
 
+#include "server/api/revoke.h"
 #include "server/api/routes.h"
 #include "server/approval/admission.h"
 #include "server/changes.h"
@@ -43,7 +44,7 @@ enum standing runs_standing(const struct call *call, struct run *run, struct ent
 
 static bool is_silent(const struct call *call, const struct run *run)
 {
-    return run_silent_for(run, call->server->options.lease_ms);
+    return run->has_left || run_silent_for(run, call->server->options.lease_ms);
 }
 
 static json_t *run_object(const struct call *call, struct run *run)
@@ -70,7 +71,7 @@ static bool until_runs_end(struct call *call, bool last)
     json_t *unanswered = json_array();
     for (size_t i = 0; i < ids->count; i++) {
         struct run *run = table_find(open_runs, ids->items[i]);
-        if (run)
+        if (run && !run->has_left)
             json_array_append_new(unanswered, run_object(call, run));
         else
             json_array_append_new(ended, json_bytes(ids->items[i]));
@@ -113,11 +114,11 @@ int runs_kill(struct call *call, struct error *err)
                          scope ? " of this token or its descendants" : "");
 
     struct author author = call_author(call);
-    if (!is_lost && run->phase == RUN_OPEN &&
-        (store_advance_run(store, run->id, RUN_KILLED, NULL, err) < 0 ||
-         audit_write(store, &author, "run.kill", run->id, json_pack("{s:s}", "token", run->token),
-                     err) < 0))
+    if (!is_lost)
+        revoke_even_unsaved(call, json_pack("{s:s}", "run", run->id));
+    if (!is_lost && change_kill_run(store, &author, run, err) < 0)
         return -1;
+    call->only_ends = !is_lost;
     const struct entry *token = table_find(&call->server->state.tokens_by_id, run->token);
     if (is_lost && run->phase < RUN_LOST && change_lose_run(store, &author, run, token, err) < 0)
         return -1;

@@ -24,7 +24,8 @@ static const char allowed[] =
     /* files */
     "read write readv writev pread64 pwrite64 lseek close dup dup2 dup3 flock fsync fdatasync "
     "ftruncate fallocate sendfile stat fstat lstat newfstatat statx access faccessat faccessat2 "
-    "getdents64 getcwd readlink readlinkat mkdir mkdirat rename renameat renameat2 unlink unlinkat "
+    "statfs getdents64 getcwd readlink readlinkat mkdir mkdirat rename renameat renameat2 unlink "
+    "unlinkat "
     /* sockets that it has */
     "bind listen accept accept4 connect shutdown getsockname getpeername getsockopt setsockopt "
     "sendto recvfrom sendmsg recvmsg sendmmsg "

@@ -50,7 +50,7 @@ class FullFileSystem(WritTest):
 
     def make_repo(self, path):
         self.enter = ()
-        script = ("config=$(cat ~/.gitconfig); mount -t tmpfs -o size=8m,mode=700 none ~;"
+        script = ("config=$(cat ~/.gitconfig); mount -t tmpfs -o size=48m,mode=700 none ~;"
                   f'echo "$config" > ~/.gitconfig; mkdir {path}; echo ready; read never')
         holder = self.spawn("unshare", "-Urm", "sh", "-ec", script)
         self.assertEqual(self.read_line(holder.stdout), "ready")
@@ -64,23 +64,67 @@ class FullFileSystem(WritTest):
     def spawn(self, *command, **options):
         return super().spawn(*self.enter, *command, **{**options, "cwd": self.scratch})
 
-    def test_a_worker_that_fills_the_disk_can_be_stopped_and_its_commit_is_kept(self):
-        token = self.mint("worker", "--worktree", "w")
-        run = self.start(token, f"{change('file', 'work')}; cat /dev/zero > filler;"
-                                "echo ready; exec sleep 600")
+    def fill(self):
         self.wait_until(lambda: self.execute("sh", "-c", "cat /dev/zero >> ~/rest", status=1)
                         and self.writ("token", "mint", "other", status=None).returncode,
                         "the server has no room")
-        refusal = self.writ("token", "revoke", "--actor", "worker", status=1).stderr
-        self.assertRegex(refusal, "disk is full.*are stopped")
+
+    def start_filling(self, token, first):
+        """Its command takes whatever room there is, for as long as it lives."""
+        flood = "cat /dev/zero >> filler 2> /dev/null"
+        run = self.start(token, f"{first}; {flood}; echo ready; while :; do {flood}; done")
+        self.fill()
+        return run
+
+    def free_megabytes(self):
+        return int(self.execute("df", "-m", "--output=avail", ".").stdout.split()[1])
+
+    def test_a_revocation_outlasts_a_restart_and_the_workers_commit_is_kept(self):
+        token, other = self.mint("worker", "--worktree", "w"), self.mint("bystander")
+        run = self.start_filling(token, change("file", "work"))
+        revoked = self.writ_json("token", "revoke", "--actor", "worker", "--reason", "flood")
+        self.assertEqual((len(revoked["runs_ended"]), revoked["runs_unanswered"]), (1, []))
         self.assertIn("revoked", self.finish(run, 124).stderr)
+        refusal = self.writ("token", "revoke", "--actor", "worker", "--block", status=1).stderr
+        self.assertIn("disk is full", refusal)
+        for _ in range(2):
+            self.stop_server(9)
+            self.fill()
+            self.assertRegex(self.writ("whoami", token=token, status=1).stderr, "revoked.*flood")
+            self.writ("whoami", token=other)
 
         self.execute("rm", self.home / "rest", self.worktree("w") / "filler")
         self.sh(self.mint("heir", "--worktree", "w"), "true")
         self.assertEqual(self.git("log", "-1", "--format=%s", "writ/w"), "work")
         self.stop_server(9)
         self.writ("audit", "verify")
+        self.assertEqual(self.writ("audit").stdout.count("token.revoke"), 1)
         self.assertIn("revoked", self.sh(token, "true", status=126).stderr)
+
+    def test_rm_and_gc_free_what_a_live_worker_has_filled(self):
+        self.writ("worktree", "add", "w")
+        self.execute("sh", "-c", f"yes | head -c 4M > {self.worktree('w')}/mine")
+        token = self.mint("worker", "--worktree", "w")
+        run = self.start_filling(token, "echo 1 > file; git add file; git commit -qm work;"
+                                        "echo draft > notes")
+        removed = self.writ_json("worktree", "rm", "w", "--force")
+        self.finish(run, 124)
+        self.assertEqual(removed["dropped_files"], ["filler"])
+        self.assertLessEqual({"mine", "notes"}, set(removed["kept_files"]))
+        self.assertEqual(self.git("log", "-1", "--format=%s", removed["kept"][0]["ref"]), "work")
+        self.assertGreater(self.free_megabytes(), 20)
+        self.wait_until(lambda: "run.kill" in self.writ("audit").stdout, "the kill is recorded")
+
+        self.fill()
+        self.writ("gc", "--kept", "--worktree", "w")
+        self.assertGreater(self.free_megabytes(), 4)
+        self.fill()
+        self.writ("gc")
+
+    def test_rm_keeps_a_huge_file_while_there_is_room(self):
+        self.sh(self.mint("worker", "--worktree", "w"), "yes | head -c 4M > results")
+        removed = self.writ_json("worktree", "rm", "w", "--force")
+        self.assertEqual(removed["kept_files"], ["results"])
 
     def test_a_merge_that_fills_the_disk_is_finished_by_the_next(self):
         """The file is small in git, and too large for what is left of the disk."""
