@@ -64,6 +64,16 @@ class Remote(Tour):
                          "allow\ndeny\n")
 
 
+class Connection(WritTest):
+    def test_a_client_is_told_the_denies_of_the_project(self):
+        token = self.mint("api")
+        self.commit({"writ.json": json.dumps({"deny": ["exec:rm *"]})})
+        fields = self.writ_json("whoami", "--connection", token=token)["check"]
+        for line, decision in ("rm x", "deny"), ("ls", "allow"):
+            question = {"action": "exec", "resource": line, **fields}
+            self.assertEqual(self.api("POST", "/v1/check", token, question)["decision"], decision)
+
+
 class Python(Local, WritTest):
     PROGRAM = "packages_tour.py"
 
