@@ -28,7 +28,7 @@ packages_of() {
     coverage) echo clang llvm libclang-rt-dev ;;
     mutants) echo iproute2 ;;
     kernels) echo qemu-system-x86 cpio kmod e2fsprogs systemd dbus dbus-user-session python3 \
-        python3-cryptography procps bubblewrap curl strace ;;
+        python3-cryptography python3-jsonschema procps bubblewrap curl strace zsh nodejs ;;
     arm64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user qemu-system-arm ;;
     bench) echo socat ripgrep wrk time openssl python3 bubblewrap ;;
     firefox) echo firefox-esr ;;

@@ -11,7 +11,7 @@ PACKAGES = """base-files bash dash coreutils diffutils findutils grep sed mawk g
     util-linux bsdutils hostname libc-bin ncurses-base ncurses-bin login perl-base kmod systemd
     dbus dbus-user-session libpam-systemd python3 git gcc libc6-dev make bubblewrap curl strace
     libsodium23 libjansson4 libmicrohttpd12 libsqlite3-0 libseccomp-dev libcurl3-gnutls
-    python3-cryptography""".split()
+    python3-cryptography python3-jsonschema zsh nodejs""".split()
 
 # What a build for arm64 links with.
 LIBRARIES = """libsodium-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
@@ -19,9 +19,9 @@ LIBRARIES = """libsodium-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
 
 # Installing a package makes these, so they are in no list of dpkg's.
 GENERATED = ["etc/alternatives/*", "etc/ld.so.cache", "etc/nsswitch.conf", "etc/pam.d/common-*",
-             "etc/profile", "usr/lib/python3.*/**/*.pyc", "usr/bin/awk", "usr/bin/cc",
-             "usr/bin/which", "usr/sbin/ip*tables*"]
-UNUSED = re.compile(r"/usr/share/(doc|man|info|locale)/|/lto1$|-lto-dump")
+             "etc/profile", "usr/bin/awk", "usr/bin/cc", "usr/bin/which"]
+UNUSED = re.compile(r"/usr/share/(doc|man|info|locale)/|/usr/include/node/|/node_modules/"
+                    r"|/lto1$|-lto-dump")
 
 
 def output_of(*command: str | Path, cwd: Path | None = None, input: str | None = None) -> str:
@@ -80,6 +80,8 @@ def from_host(cache: Path, more_packages: list[str]) -> Path:
     if not image.exists():
         listed = output_of("dpkg-query", "--listfiles", *packages).splitlines()
         paths = [Path(line) for line in listed if line.startswith("/") and not UNUSED.search(line)]
+        for folder in {path.parent for path in paths if path.suffix == ".py"}:
+            paths += folder.glob("__pycache__/*.pyc")
         with tempfile.TemporaryDirectory(dir=cache) as work:
             tree = make_tree(work)
             copy_from_host(paths, tree)
@@ -123,7 +125,7 @@ def for_arm64(cache: Path) -> Path:
                 link.unlink()
                 link.symlink_to(target)
         output_of("/usr/bin/python3", "-m", "compileall", "-q", "-s", tree, "-p", "/",
-                  *tree.glob("usr/lib/python3.*"))
+                  *tree.glob("usr/lib/python3*"))
         shutil.rmtree(cache / "arm64-root", ignore_errors=True)
         tree.rename(cache / "arm64-root")
     make_image(cache / "arm64-root", image)

@@ -36,7 +36,7 @@ def main() -> int:
     passed, output = guest.run(kernel, arguments.build, job, arguments.package, LIMIT_S)
     if arguments.record:
         suite.record(kernel.name, kernel.release, output)
-        suite.write_table(list(guest.KERNELS))
+        suite.write_table(list(guest.KERNELS), arguments.build)
     return 0 if passed else 1
 
 

@@ -1,13 +1,17 @@
 """Which tests run on other kernels, their recorded results, and the manual's table of those."""
 import collections
+import os
 import re
+import sys
+import unittest
+from collections.abc import Iterator
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results"
 MANUAL = HERE.parent.parent / "docs/hosts.md"
-VERDICT = re.compile(r"(ok|FAIL|skip) +(test_\S+) \(")
-WORDS = {"ok": "passed", "FAIL": "**failed**", "skip": "skipped"}
+VERDICT = re.compile(r"(ok|FAIL|skip) +(\S+) \(")
+WORDS = {"ok": "passed", "FAIL": "**failed**", "skip": "skipped", None: "not run"}
 
 # The table's rows.
 AREAS = {
@@ -54,17 +58,26 @@ def record(kernel: str, release: str, output: list[str]) -> None:
     (RESULTS / f"{kernel}.txt").write_text("\n".join(lines) + "\n")
 
 
-def cell(verdicts: dict[str, str], names: list[str]) -> str:
-    prefixes = tuple(name + "." for name in names)
-    counts = collections.Counter(v for test, v in verdicts.items() if test.startswith(prefixes))
-    return ", ".join(f"{counts[v]} {word}" for v, word in WORDS.items() if counts[v]) or "not run"
+def tests_in(suite: unittest.TestSuite) -> Iterator[str]:
+    for item in suite:
+        yield from tests_in(item) if isinstance(item, unittest.TestSuite) else [item.id()]
 
 
-def write_table(kernels: list[str]) -> None:
+def cell(verdicts: dict[str, str], tests: list[str]) -> str:
+    counts = collections.Counter(map(verdicts.get, tests))
+    if counts[None] == len(tests):
+        return "not run"
+    return ", ".join(f"{counts[v]} {word}" for v, word in WORDS.items() if counts[v])
+
+
+def write_table(kernels: list[str], build: Path) -> None:
+    os.environ["WRIT_TEST_BIN"] = str(build.resolve())  # the tests' modules need it to load
+    sys.path.append(str(HERE.parent / "e2e"))
     columns = [recorded(kernel) for kernel in kernels if recorded(kernel)[0]]
     rows = [["Tests", *(f"`{release}`" for release, _ in columns)]]
-    rows += [[area, *(cell(verdicts, names) for _, verdicts in columns)]
-             for area, names in AREAS.items()]
+    for area, names in AREAS.items():
+        tests = list(tests_in(unittest.defaultTestLoader.loadTestsFromNames(names)))
+        rows.append([area, *(cell(verdicts, tests) for _, verdicts in columns)])
     lines = [f"| {' | '.join(row)} |\n" for row in rows]
     lines.insert(1, "|---" * len(rows[0]) + "|\n")
     text, count = re.subn(r"^\| Tests \|.*\n(\|.*\n)*", "".join(lines), MANUAL.read_text(), 1, re.M)
