@@ -1,7 +1,8 @@
 """Runs the end-to-end tests in parallel as an unprivileged user, but for classes that set AS_ROOT.
 
 usage: run.py BUILD [NAME...]    where NAME is test_file, test_file.Class or test_file.Class.test
-Those whose names match the regular expression in WRIT_TEST_EXCEPT are left out.
+Those whose names match the regular expression in WRIT_TEST_EXCEPT are left out, and
+WRIT_TEST_SAMPLE=N runs one in N of the rest.
 WRIT_TEST_JOBS is how many run at once.
 """
 import concurrent.futures
@@ -137,7 +138,7 @@ def run_staged(part, names):
         for test in flatten(suite)
         if part in ("all", "root" if getattr(test, "AS_ROOT", False) else "unprivileged")
         and not re.search(os.environ.get("WRIT_TEST_EXCEPT", "^$"), test.id())
-    ]
+    ][::int(os.environ.get("WRIT_TEST_SAMPLE", 1))]
     if not tests:
         return NOTHING_PASSED
     counts = dict(passed=0, failed=0, skipped=0)

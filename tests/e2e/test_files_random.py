@@ -8,6 +8,7 @@ from pathlib import Path
 
 from files_harness import FilesTest, OnBubblewrap, OnLandlock, all_below, describe
 from harness import write
+from processes import stat_fields
 
 CHAOS = Path(__file__).with_name("file_chaos.py")
 FIRST_SEED = int(os.environ.get("WRIT_TEST_SEED", 0))
@@ -172,5 +173,5 @@ class Killed(Chaos):
                     supervisor = int(Path(f"/proc/{guard}/stat").read_text().split()[3])
                     os.kill({"guard": guard, "supervisor": supervisor}.get(victim, front.pid), 9)
                     self.finish(front, -9 if victim == "front" else 124)
-                    self.wait_until(lambda: not Path(f"/proc/{guard}/fd/0").exists(), "it ends")
+                    self.wait_until(lambda: (stat_fields(guard) or "Z")[0] == "Z", "it ends")
                     self.assert_undo_restores(root)

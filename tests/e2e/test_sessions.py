@@ -291,7 +291,7 @@ class Commands(SessionTest):
 
     def test_an_idle_one_publishes_nothing_for_another_token(self):
         self.writ("kill", self.leave_process())
-        line = f"echo bad > README.md; git commit -qam Bad; {WAIT}"
+        line = f"{UNCHECKED}echo bad > README.md; git commit -qam Bad; {WAIT}"
         narrow = self.start(self.worker("--deny", "commit:README.md"), line)
         # Its own publisher looks as often as the session's would.
         self.assertIn("was not published", self.read_line(narrow.stderr))
