@@ -6,6 +6,7 @@
 #include "base/reserve.h"
 #include "base/text.h"
 #include "cli/worktree_layer.h"
+#include "executor/workspace/huge_files.h"
 #include "executor/workspace/salvage.h"
 #include "executor/workspace/shelf.h"
 #include "git/repo/history.h"
@@ -86,7 +87,21 @@ void desk_put_landing(json_t *document, const struct landing *landing, const str
 struct rescue {
     const char *writ_home;
     struct salvage salvage;
+    struct strings dropped;
 };
+
+static int make_room(void *context, struct worktree *worktree, struct error *err)
+{
+    struct rescue *rescue = context;
+    if (hold_kind(worktree) != HOLD_LINKED)
+        return 0;
+    if (huge_files_drop(worktree, rescue->writ_home, &rescue->dropped, err) < 0)
+        return -1;
+    for (size_t i = 0; i < rescue->dropped.count; i++)
+        text_print(stderr, "writ: the disk is full, so %s is deleted and not kept\n",
+                   rescue->dropped.items[i]);
+    return 0;
+}
 
 static int rescue_files(void *context, struct worktree *worktree, struct error *err)
 {
@@ -102,6 +117,7 @@ static int rescue_files(void *context, struct worktree *worktree, struct error *
 static void rescue_done(struct rescue *rescue)
 {
     salvage_done(&rescue->salvage);
+    strings_done(&rescue->dropped);
 }
 
 /* A removal that fails halfway has kept these all the same. */
@@ -132,10 +148,6 @@ static void print_removal(const char *name, const struct removal *removal,
         buf_add_text(&text, "\n  deleted, uncommitted: ");
         standing_name_some(&standing->uncommitted, &text);
     }
-    if (salvage->dropped.count > 0) {
-        buf_add_text(&text, "\n  not kept, since the disk is full: ");
-        standing_name_some(&salvage->dropped, &text);
-    }
     if (salvage->files.count > 0) {
         buf_printf(&text, "\n  kept for %d days: ", SHELF_DAYS);
         standing_name_some(&salvage->files, &text);
@@ -154,14 +166,15 @@ int desk_remove(struct desk *desk, const char *name, bool force, bool quiet, jso
 {
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     CLEANUP(removal_done) struct removal removal = {0};
-    CLEANUP(rescue_done) struct rescue rescue = {desk->writ_home, {.may_drop = force}};
+    CLEANUP(rescue_done) struct rescue rescue = {.writ_home = desk->writ_home};
     if (desk_hold(desk, name, &worktree, err) < 0)
         return -1;
     if (hold_kind(worktree) != HOLD_MAIN && desk_require_idle(desk, name, force, err) < 0)
         return explain_failure(name, &rescue.salvage, err);
     /* Only now, or its run would take the room. */
     reserve_draw(desk->writ_home);
-    if (upkeep_remove(worktree, force, (struct rescuer){rescue_files, &rescue}, &removal, err) < 0)
+    if (upkeep_remove(worktree, force, (struct rescuer){rescue_files, &rescue, make_room}, &removal,
+                      err) < 0)
         return explain_failure(name, &rescue.salvage, err);
 
     json_t *kept = json_array();
@@ -175,7 +188,7 @@ int desk_remove(struct desk *desk, const char *name, bool force, bool quiet, jso
     json_put(document, "kept", kept);
     json_put(document, "aside", json_bytes(removal.aside));
     json_put(document, "kept_files", json_from_strings(&rescue.salvage.files));
-    json_put(document, "dropped_files", json_from_strings(&rescue.salvage.dropped));
+    json_put(document, "dropped_files", json_from_strings(&rescue.dropped));
     json_put(document, "undo", json_bytes(rescue.salvage.shelf));
     json_put(document, "private", desk_layer_json(rescue.salvage.layer));
     if (!quiet) {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -16,10 +15,6 @@
 #include "executor/workspace/shelf.h"
 #include "git/manage/submodule_work.h"
 
-/* A file is huge from this size on, or if it has a twentieth of its disk. */
-#define HUGE_BYTES (256 << 20)
-#define HUGE_FILES_A_DISK 20
-
 struct walk {
     struct origins *origins;
     struct origins *trusting; /* believes the marks that runs have put on caches */
@@ -27,8 +22,6 @@ struct walk {
     bool knows_staged;
     struct shelf shelf;
     struct strings *kept;
-    int64_t huge_bytes; /* or 0, if all are kept */
-    struct strings *dropped;
 };
 
 /* A run's mark says that the run's own files can be made again, and nothing of the user's. */
@@ -48,11 +41,6 @@ static int keep_file(struct walk *walk, const char *path, const struct statx *fi
     if (!(S_ISREG(file->stx_mode) || S_ISLNK(file->stx_mode)) || is_committed ||
         is_rebuilt(walk, path, file))
         return 0;
-    if (walk->huge_bytes && (int64_t)file->stx_size >= walk->huge_bytes &&
-        made_by_run(&walk->origins->made, file)) {
-        strings_add(walk->dropped, relative);
-        return 0;
-    }
     strings_add(walk->kept, relative);
     if (shelf_put(&walk->shelf, (struct kept){KEPT_PRECIOUS, .path = path}, file, true, err) < 0)
         return error_wrap(err, "%s cannot be kept", relative);
@@ -106,12 +94,9 @@ int salvage_files(struct worktree *worktree, const char *writ_home, struct salva
     if (home_of_user(&home, err) < 0)
         return -1;
     CLEANUP(walk_done)
-    struct walk walk = {origins_new(worktree, home, writ_home),
-                        origins_new(worktree, home, writ_home),
-                        .shelf = {writ_home, layout->root, layout->repo, .name = name},
-                        .kept = &out->files, .dropped = &out->dropped};
-    if (out->may_drop && disk_is_full(layout->root))
-        walk.huge_bytes = MIN(HUGE_BYTES, disk_bytes(layout->root) / HUGE_FILES_A_DISK);
+    struct walk walk = {
+        origins_new(worktree, home, writ_home), origins_new(worktree, home, writ_home),
+        .shelf = {writ_home, layout->root, layout->repo, .name = name}, .kept = &out->files};
     /* A kept file is a link, which takes no room, and a refusal would leave the disk full. */
     walk.shelf.has_no_limit = disk_is_full(writ_home);
     walk.trusting->made.state = "/dev/null"; /* no notes, so no file is known as a run's */
@@ -193,6 +178,5 @@ void salvage_done(struct salvage *salvage)
 {
     string_free(&salvage->shelf);
     strings_done(&salvage->files);
-    strings_done(&salvage->dropped);
     string_free(&salvage->layer);
 }

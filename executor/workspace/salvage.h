@@ -8,12 +8,9 @@
 
 /* The zero value is empty. */
 struct salvage {
-    /* Set by the caller: on a full disk, huge files that a run made need not be kept. */
-    bool may_drop;
-    struct strings dropped; /* those, from the root */
-    char *shelf;            /* its name, or NULL if there was no file to keep */
-    struct strings files;   /* from the root */
-    char *layer;            /* in SALVAGED_LAYERS, or NULL if the private layer was empty */
+    char *shelf;          /* its name, or NULL if there was no file to keep */
+    struct strings files; /* from the root */
+    char *layer;          /* in SALVAGED_LAYERS, or NULL if the private layer was empty */
 };
 
 /*

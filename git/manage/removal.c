@@ -172,7 +172,8 @@ static int remove_locked(struct worktree *worktree, void *argument, struct error
     const struct request *request = argument;
     struct removal *removal = request->removal;
     const struct standing *standing = &removal->standing;
-    if (check_removable(worktree, err) < 0)
+    if (check_removable(worktree, err) < 0 ||
+        (request->force && request->rescuer.make_room(request->rescuer.context, worktree, err) < 0))
         return -1;
     if (standing_survey(worktree, &removal->standing, err) < 0) {
         if (!request->force || !standing->commits_known)

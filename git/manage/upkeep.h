@@ -95,6 +95,8 @@ struct removal {
 struct rescuer {
     int (*rescue)(void *context, struct worktree *worktree, struct error *err);
     void *context;
+    /* Called before anything is written, and only with `force`. */
+    int (*make_room)(void *context, struct worktree *worktree, struct error *err);
 };
 
 /* Even with `force` it refuses a live run and the main checkout, and loses no commit. */

@@ -105,14 +105,15 @@ class FullFileSystem(WritTest):
         self.writ("worktree", "add", "w")
         self.execute("sh", "-c", f"yes | head -c 4M > {self.worktree('w')}/mine")
         token = self.mint("worker", "--worktree", "w")
-        run = self.start_filling(token, "echo 1 > file; git add file; git commit -qm work;"
-                                        "echo draft > notes")
+        run = self.start_filling(token, "git switch -qc unpublished; echo draft > notes;"
+                                        "head -c 2M /dev/urandom > file; git add file;"
+                                        "git commit -qm work")
         removed = self.writ_json("worktree", "rm", "w", "--force")
         self.finish(run, 124)
         self.assertEqual(removed["dropped_files"], ["filler"])
         self.assertLessEqual({"mine", "notes"}, set(removed["kept_files"]))
         self.assertEqual(self.git("log", "-1", "--format=%s", removed["kept"][0]["ref"]), "work")
-        self.assertGreater(self.free_megabytes(), 20)
+        self.assertGreater(self.free_megabytes(), 15)
         self.wait_until(lambda: "run.kill" in self.writ("audit").stdout, "the kill is recorded")
 
         self.fill()
