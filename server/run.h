@@ -33,6 +33,7 @@ struct run {
     /* Not stored, and set by whichever thread answers the run. */
     _Atomic int64_t heard_ms;
     _Atomic bool has_left;           /* it has told of its end, and the store could not take that */
+    _Atomic uint64_t held_told;      /* which of its requests its executor knows to be held */
     _Atomic int64_t allowed_version; /* the last at which admission_review passed */
     int64_t shared_ms;               /* for presence.c */
 };

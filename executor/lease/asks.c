@@ -30,6 +30,7 @@ struct asks {
     const struct caller *caller;
     int events; /* an epoll instance, or -1 */
     struct open_ask open[ASKS_MAX_OPEN];
+    json_t *held; /* the lease's, as the user last saw it */
 };
 
 struct asks *asks_new(struct lease *lease, const struct ask_terms *terms,
@@ -173,6 +174,33 @@ void asks_serve(struct asks *asks)
     serve_one(asks, 0);
 }
 
+static bool is_among(const json_t *approval, const json_t *others)
+{
+    for (size_t i = 0; i < json_array_size(others); i++)
+        if (json_equal(json_object_get(approval, "id"),
+                       json_object_get(json_array_get(others, i), "id")))
+            return true;
+    return false;
+}
+
+static void show_held(struct asks *asks, json_t *held)
+{
+    for (size_t i = 0; i < json_array_size(asks->held); i++)
+        if (!is_among(json_array_get(asks->held, i), held))
+            caller_end_ask(asks->caller, json_array_get(asks->held, i));
+    for (size_t i = 0; i < json_array_size(held); i++)
+        if (!is_among(json_array_get(held, i), asks->held))
+            caller_show_ask(asks->caller, json_array_get(held, i));
+    json_decref(asks->held);
+    asks->held = json_incref(held);
+}
+
+void asks_show_held(struct asks *asks)
+{
+    if (asks->held != asks->lease->held)
+        show_held(asks, asks->lease->held);
+}
+
 void asks_free(struct asks **asks)
 {
     if (!*asks)
@@ -188,6 +216,7 @@ void asks_free(struct asks **asks)
         if (ask->child)
             close_ask(*asks, ask, NULL);
     }
+    show_held(*asks, NULL);
     fd_close(&(*asks)->events);
     free(TAKE(*asks));
 }

@@ -47,5 +47,8 @@ void asks_cancel(struct asks *asks, const void *context, uint64_t tag);
 int asks_fd(const struct asks *asks);
 void asks_serve(struct asks *asks);
 
+/* After lease_keep: puts the requests that the broker holds before the user, like other asks. */
+void asks_show_held(struct asks *asks);
+
 /* Withdraws those that are open, and answers none. */
 void asks_free(struct asks **asks);

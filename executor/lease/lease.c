@@ -69,6 +69,8 @@ static void take_news(struct lease *lease, const json_t *reply)
     const char *state = json_peek_text(reply, "state");
     struct error err;
     if (strcmp(state, "live") == 0) {
+        json_decref(lease->held);
+        lease->held = json_incref(json_object_get(reply, "held"));
         if (take_terms(lease, reply, &err) < 0)
             end(lease, OUTCOME_POLICY_CHANGED, err.message);
         return;
@@ -250,6 +252,8 @@ int lease_post(struct lease *lease, const char *verb, const json_t *body)
 int lease_connect_confined(struct lease *lease, struct error *err)
 {
     CLEANUP(json_free) json_t *body = json_object();
+    if (lease->ask_s != 0 && !lease->server_is_older)
+        json_put(body, "ask_seconds", json_integer(lease->ask_s));
     CLEANUP(string_free) char *path = route(lease, "confine");
     struct client_request call = {"POST", path, .bearer = lease->secret, .body = body,
                                   .run_token = lease->token};
@@ -284,6 +288,7 @@ void lease_free(struct lease **lease)
     drop_grant(*lease);
     grant_free(&(*lease)->first_grant);
     strings_done(&(*lease)->approved);
+    json_decref((*lease)->held);
     free((*lease)->reason);
     free(TAKE(*lease));
 }

@@ -21,6 +21,8 @@ struct lease {
     struct grant *first_grant; /* from admission: the rights that the sandbox was made with */
     int64_t expires_s;
     struct strings approved; /* paths whose asks to write were answered with a yes */
+    json_t *held;            /* the approvals for which the broker holds requests, or NULL */
+    int64_t ask_s;           /* how long it may: 0 is the server's default, and -1 not at all */
 
     int64_t length_ms;
     int64_t heard_ms; /* when the server last vouched for the run */

@@ -133,6 +133,7 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
     if (verified->project.withholds && !order->opened_by)
         caller_notice(caller, "%s", project_trust_notice(&verified->project));
     out->lease = lease_new(verified->client, order->token);
+    out->lease->ask_s = order->ask.never_wait ? -1 : (order->ask.timeout_ms + 999) / 1000;
     for (int asks = 0; lease_admit(out->lease, request, begin_early, &admission, err) < 0; asks++) {
         const json_t *problem = client_problem(verified->client);
         CLEANUP(string_free) char *action = json_to_bytes(json_object_get(problem, "action"));

@@ -165,6 +165,7 @@ static void take_turn(struct watch *watch)
 {
     const struct prepared *prepared = watch->prepared;
     int64_t wake_ms = lease_keep(watch->lease);
+    asks_show_held(watch->asks);
     follow_lease(watch);
     wake_ms = earlier(wake_ms, file_guard_tick(prepared->guard));
     if (file_guard_has_failed(prepared->guard))

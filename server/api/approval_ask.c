@@ -16,12 +16,11 @@
 #include "server/approval/ruling.h"
 
 #define TTL_DEFAULT_S 300
-#define TTL_MAX_S 86400
 #define PENDING_MAX 16
 
 struct asker {
     const struct entry *entry;
-    const struct run *run; /* if it came by its lease */
+    const struct run *run; /* if it came by its lease, or from its sandbox to the broker */
     struct judge judge;
     struct author author;
 };
@@ -38,6 +37,10 @@ static int find_asker(const struct call *call, struct asker *out, struct error *
         if (runs_standing(call, run, &runs_token, err) != STANDING_LIVE)
             return -1;
         entry = runs_token;
+    } else if (call->route->relays && call->confined_run) {
+        run = table_find(&call->server->state.runs_by_id, call->confined_run);
+        if (!run)
+            return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->confined_run);
     }
     *out = (struct asker){
         entry, run, judge_for(call->server, entry), {entry->row.actor, entry->row.id, call->now_s}};
@@ -98,7 +101,8 @@ static int read_posed(const struct call *call, const struct asker *asker, struct
         json_get_bool(body, "obeyed", OPTIONAL, &obeyed, err) < 0 ||
         call_path(call, "directory", OPTIONAL, &out->directory, err) < 0 ||
         json_get_text(body, "backend", OPTIONAL, &out->backend, err) < 0 ||
-        json_get_integer(body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &out->ttl_s, err) < 0 ||
+        json_get_integer(body, "ttl_seconds", OPTIONAL, 1, APPROVAL_TTL_MAX_S, &out->ttl_s, err) <
+            0 ||
         json_get_bool(body, "sandboxed", OPTIONAL, &question->sandboxed, err) < 0 ||
         json_get_bool(body, "force", OPTIONAL, &question->force, err) < 0)
         return -1;
@@ -227,7 +231,8 @@ static int pose_right(struct call *call, const struct asker *asker, bool writing
     if (json_expect_keys(call->body, LIST("right", "justification", "ttl_seconds"), err) < 0 ||
         json_get_text(call->body, "right", REQUIRED, &text, err) < 0 ||
         json_get_text(call->body, "justification", OPTIONAL, &justification, err) < 0 ||
-        json_get_integer(call->body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &ttl_s, err) < 0 ||
+        json_get_integer(call->body, "ttl_seconds", OPTIONAL, 1, APPROVAL_TTL_MAX_S, &ttl_s, err) <
+            0 ||
         rights_add(&parsed, EFFECT_ALLOW, text, err) < 0)
         return -1;
     if (justification && strlen(justification) > APPROVAL_REASON_MAX_BYTES)
@@ -495,7 +500,8 @@ int approvals_queue(struct call *call, const struct question *question, const st
         return -1;
     CLEANUP(json_free) json_t *record = describe(&asker, question, subject, &ruling->decision);
     CLEANUP(approval_free) struct approval *queued = NULL;
-    if (enqueue(call, &asker, record, TTL_DEFAULT_S, &queued, err) < 0)
+    int64_t ttl_s = call->confined_ask_s > 0 ? call->confined_ask_s : TTL_DEFAULT_S;
+    if (enqueue(call, &asker, record, ttl_s, &queued, err) < 0)
         return -1;
     *id = xstrdup(queued->id);
     return 0;

@@ -1,5 +1,6 @@
 #include "server/api/call.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,8 +26,10 @@ struct call *call_new(struct server *server, struct exchange *exchange)
     call->route = route_find(http_method(exchange), http_path(exchange), &call->id);
     const char *label = http_label(exchange);
     if (label) {
-        call->confined_run = xstrndup(label, strcspn(label, " "));
-        call->confined_token = xstrdup(label + strlen(call->confined_run) + 1);
+        char *ids = NULL;
+        call->confined_ask_s = strtoll(label, &ids, 10);
+        call->confined_run = xstrndup(ids + 1, strcspn(ids + 1, " "));
+        call->confined_token = xstrdup(strrchr(ids, ' ') + 1);
     }
     return call;
 }
@@ -216,9 +219,9 @@ int call_project(const struct call *call, struct rights *out, struct error *err)
     return 0;
 }
 
-void call_confine(struct call *call, const struct run *run)
+void call_confine(struct call *call, const struct run *run, int64_t ask_s)
 {
-    CLEANUP(string_free) char *label = xconcat(run->id, " ", run->token);
+    CLEANUP(string_free) char *label = xasprintf("%" PRId64 " %s %s", ask_s, run->id, run->token);
     http_set_label(call->exchange, label);
 }
 

@@ -24,6 +24,7 @@ struct call {
     /* The run from whose sandbox the connection comes, and that run's token. Else NULL. */
     char *confined_run;
     char *confined_token;
+    int64_t confined_ask_s; /* how long its asks may wait: 0 is the default, and -1 not at all */
 
     /* Whom the credential was issued to, dead or alive. NULL without a token. */
     char *token;
@@ -165,6 +166,6 @@ MUST_USE int call_settle_repo(const char *claimed, const char *named, char **out
 MUST_USE int call_project(const struct call *call, struct rights *out, struct error *err);
 
 /* Holds the connection's later requests to this run. */
-void call_confine(struct call *call, const struct run *run);
+void call_confine(struct call *call, const struct run *run, int64_t ask_s);
 
 void call_free(struct call **call);

@@ -1,10 +1,13 @@
 /* What a run's executor asks while the run lasts, and at its end. */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "policy/grant.h"
 #include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/api/runs.h"
+#include "server/approval/approval.h"
 #include "server/changes.h"
 #include "server/copy.h"
 #include "server/learning/report.h"
@@ -38,6 +41,27 @@ static void put_live(struct call *call, const struct run *run, const struct entr
     call_put(call, "token", json_bytes(token));
 }
 
+static bool is_held_for(const struct approval *approval, const struct run *run)
+{
+    return approval->state == APPROVAL_PENDING && approval->run && !approval->right &&
+           strcmp(approval->run, run->id) == 0 && strcmp(approval->question.action, "secret") == 0;
+}
+
+/* Changes with the requests that the broker holds for the run. Appends them to any `out`. */
+static uint64_t list_held(const struct state *state, const struct run *run, json_t *out)
+{
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < state->approvals.count; i++) {
+        const struct approval *approval = state->approvals.items[i];
+        if (!is_held_for(approval, run))
+            continue;
+        stamp = stamp * 1000003 + (uint64_t)approval->sequence;
+        if (out)
+            json_array_append_new(out, approval_to_json(approval));
+    }
+    return stamp;
+}
+
 /* Replies if the run has something to learn, or if this is the last chance. */
 static bool until_news(struct call *call, bool last)
 {
@@ -56,9 +80,18 @@ static bool until_news(struct call *call, bool last)
     }
     int64_t version = state_version(state, entry);
     bool changed = version != json_integer_value(json_object_get(call->body, "version"));
-    if (changed || last)
-        put_live(call, run, entry, version, changed);
-    return changed || last;
+    bool waits = json_is_true(json_object_get(call->body, "wait"));
+    uint64_t held = list_held(state, run, NULL);
+    if (!changed && !last && held == run->held_told)
+        return false;
+    if (waits)
+        run->held_told = held;
+    if (held) {
+        call_put(call, "held", json_array());
+        list_held(state, run, json_object_get(call->reply, "held"));
+    }
+    put_live(call, run, entry, version, changed);
+    return true;
 }
 
 int lease_renew(struct call *call, struct error *err)
@@ -101,9 +134,12 @@ int lease_confine(struct call *call, struct error *err)
     const struct run *run = table_find(&call->server->state.runs_by_id, call->id);
     if (!run)
         return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->id);
-    if (access_require_run_key(call, run, err) < 0)
+    int64_t ask_s = 0;
+    if (access_require_run_key(call, run, err) < 0 ||
+        json_get_integer(call->body, "ask_seconds", OPTIONAL, -1, APPROVAL_TTL_MAX_S, &ask_s, err) <
+            0)
         return -1;
-    call_confine(call, run);
+    call_confine(call, run, ask_s);
     return 0;
 }
 

@@ -129,6 +129,8 @@ static int await_approval(struct call *call, struct ruling *ruling, json_t **ans
                              &ruling->decision, answer, err) < 0)
             return -1;
     } else if (ruling->decision.effect == EFFECT_ASK) {
+        if (call->confined_ask_s < 0)
+            return broker_refuse(&ruling->decision, call->secret_route, err);
         struct question question = broker_question(call->bearer, call->secret_route);
         if (tokens_require_requests(call->bearer, err) < 0 ||
             approvals_queue(call, &question, ruling, &call->approval, err) < 0)

@@ -86,7 +86,7 @@ static const struct route routes[] = {
      .fields = LIST("lost")},
     {"POST", "/v1/runs/*/lease", ACCESS_LEASE, .read = lease_renew, .write = lease_explain_end,
      .fields = LIST("version", "wait")},
-    {"POST", "/v1/runs/*/confine", ACCESS_LEASE, .read = lease_confine},
+    {"POST", "/v1/runs/*/confine", ACCESS_LEASE, .read = lease_confine, .fields = LIST("ask_seconds")},
     {"POST", "/v1/runs/*/ports", ACCESS_LEASE, .write = lease_set_ports, .fields = LIST("ports")},
     {"POST", "/v1/runs/*/finish", ACCESS_LEASE, .write = lease_finish, .urgent = true,
      .fields = LIST("report", "decided")},

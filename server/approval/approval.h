@@ -5,6 +5,7 @@
 #include "server/question.h"
 
 #define APPROVAL_REASON_MAX_BYTES 1024
+#define APPROVAL_TTL_MAX_S 86400
 
 enum scope { SCOPE_ONCE, SCOPE_TOKEN, SCOPE_ALWAYS };
 
@@ -18,7 +19,7 @@ struct approval {
     char *token;
     struct strings ancestors;
     struct strings lineage;
-    char *run; /* if it asked by its lease */
+    char *run; /* if it asked by its lease, or the broker holds a request of its sandbox */
 
     struct question question; /* whose strings belong to `storage` */
     struct strings storage;

@@ -36,6 +36,17 @@ class Secrets(NetTest):
         self.assertIn("no secret", self.sh(token, FETCH).stdout)
         self.assertIn("no secret", self.writ("secret", "rm", "my-api", status=1).stderr)
 
+    def test_a_run_shows_a_request_that_is_held(self):
+        self.writ("secret", "set", "my-api", "--url", start_upstream(self).url, input=KEY)
+        token = self.mint("worker", "--ask", "secret:my-api GET /x")
+        for flags, words in (["--no-ask"], "needs_approval"), (["--ask-timeout", "1s"], "in time"):
+            self.assertIn(words, self.writ("run", *flags, "-c", FETCH, token=token).stdout)
+        waiting = self.spawn("writ", "run", "-c", FETCH, token=token)
+        self.await_logged(waiting, "my-api GET /x")
+        notice = self.await_logged(waiting, "writ approvals approve")
+        self.writ("approvals", "approve", notice.split()[-1])
+        self.assertEqual(self.finish(waiting).stdout, "answer")
+
     def test_a_bound_token_reaches_the_broker_from_its_sandbox_alone(self):
         self.writ("secret", "set", "my-api", "--url", start_upstream(self).url, input=KEY)
         token = self.mint("worker", "--bind", "--allow", "secret:my-api")

@@ -24,7 +24,9 @@ static void fuzz_right(const struct input *input)
     bool is_new = accepted(rights_add_all(&readings, EFFECT_DENY, &written, &err), &err);
     if (!accepted(rights_add(&rights, EFFECT_DENY, input->fields[0], &err), &err))
         return;
-    HOLDS(!is_new || strcmp(readings.items[0].pattern, rights.items[0].pattern) == 0);
+    /* A stored `secret` right may be text that is no route, which a new one leaves out. */
+    bool may_differ = rights.items[0].action == ACTION_SECRET && strpbrk(input->fields[0], "{[");
+    HOLDS(!is_new || may_differ || strcmp(readings.items[0].pattern, rights.items[0].pattern) == 0);
     CLEANUP(strings_done) struct strings texts = {0};
     rights_list(&rights, EFFECT_DENY, &texts);
     HOLDS(rights_add(&rights, EFFECT_DENY, texts.items[0], &err) == 0 && rights.count == 1);
