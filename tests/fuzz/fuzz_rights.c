@@ -136,7 +136,7 @@ static char *reread(const char *resource, int step)
         if (step == 1 && *at == ';')
             at += strcspn(at, "/") - 1;
         else if (step != 2 || at[0] != '/' || at[1] != '/')
-            buf_add_char(&out, step == 3 && *at == '\\' ? '/' : *at);
+            buf_add_char(&out, (char)(step == 3 && *at == '\\' ? '/' : *at));
     }
     return buf_take(&out);
 }

@@ -74,6 +74,7 @@ TEST(containment_agrees_with_matching)
             CLEANUP(string_free) char *text = random_route(&dice, true);
             strings_adopt(&patterns, normal_form(text));
         }
+        CHECK(patterns.items, "there is no pattern");
         size_t budget = COMPARE_BUDGET;
         CLEANUP(buf_done) struct buf example = {0};
         CLEANUP(string_free) char *shown = strings_join(&patterns, " | ");
