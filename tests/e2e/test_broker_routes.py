@@ -95,7 +95,8 @@ class Routes(RouteTest):
             denied=["GET /admin/keys", "HEAD /admin/keys", "GET /ADMIN/%4beys/1",
                     "GET /admin/keys.json", "GET /admin%2Fkeys", "DELETE /repos/a%2Fb",
                     "PUT /repos/a", "POST /billing", "GET /admin/./keys", "GET //admin/keys",
-                    "GET /admin/keys/", "GET /admin\\keys", "GET /admin./keys", "GET /admin;v=1/keys"])
+                    "GET /admin/keys/", "GET /admin\\keys", "GET /admin./keys",
+                    "GET /admin;v=1/keys"])
         self.assertIn("servers differ", self.detail)
 
     def test_no_reading_of_what_was_sent_is_outside_the_grant(self):
