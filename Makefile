@@ -30,7 +30,7 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 static = $(or $(wildcard $(shell $(CC) -print-file-name=lib$(1).a)),-l$(1))
 CORE_LIBS := -lsodium -ljansson $(call static,utf8proc) $(call static,md)
 WRIT_LIBS ?= $(foreach name,sodium jansson utf8proc md,$(call static,$(name)))
-SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -lseccomp -pthread
+SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -lseccomp -lz -pthread
 
 FILTER_RULES := jail/seccomp_rules.c
 sources = $(filter-out $(FILTER_RULES),$(wildcard $(1:%=%/*.c) $(1:%=%/*/*.c) $(1:%=%/*/*/*.c)))

@@ -24,6 +24,7 @@
 #include "git/private/submodule_head.h"
 #include "git/private/submodule_setup.h"
 #include "git/publish/intent.h"
+#include "git/repo/config.h"
 
 #define IDENTITY_INSIDE MANIFEST_RUNTIME "/git/config"
 
@@ -303,6 +304,12 @@ void worktree_add_identity(const struct worktree *worktree, struct manifest *man
     CLEANUP(string_free) char *source = path_join(worktree->layout.state, SETTINGS_IDENTITY);
     manifest_add(manifest, MOUNT_READ, IDENTITY_INSIDE, source);
     manifest_set_variable(manifest, "GIT_CONFIG_SYSTEM", IDENTITY_INSIDE);
+}
+
+bool worktree_has_remote(const struct worktree *worktree, const char *url)
+{
+    return worktree->cache.settings.config &&
+           config_text_has_url(worktree->cache.settings.config, url);
 }
 
 bool worktree_needs_refresh(struct worktree *worktree)

@@ -132,6 +132,9 @@ void worktree_hide_tracked(const struct worktree *worktree, const char *relative
  */
 void worktree_add_identity(const struct worktree *worktree, struct manifest *manifest);
 
+/* Whether a remote's URL, as git in a sandbox is given it, is exactly this. */
+bool worktree_has_remote(const struct worktree *worktree, const char *url);
+
 /* Cheap, and starts no process: has a real ref moved, or is a tracked file to be hidden? */
 bool worktree_needs_refresh(struct worktree *worktree);
 

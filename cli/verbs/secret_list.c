@@ -14,7 +14,7 @@ static int run(const struct arguments *arguments, struct error *err)
         return STATUS_DONE;
 
     const json_t *secrets = json_object_get(reply, "secrets");
-    CLEANUP(table_done) struct table table = table_with_headings("NAME\tURL\tHEADER\tSET\tBY");
+    CLEANUP(table_done) struct table table = table_with_headings("NAME\tURL\tHEADER\tSET\tBY\tFOR");
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *secret = json_array_get(secrets, i);
         table_add_member(&table, secret, "name");
@@ -22,6 +22,7 @@ static int run(const struct arguments *arguments, struct error *err)
         table_add_member(&table, secret, "header");
         table_add_time(&table, output_number(secret, "set_at"));
         table_add_member(&table, secret, "set_by");
+        table_add(&table, json_is_true(json_object_get(secret, "git")) ? "git" : "API");
     }
     table_print(&table);
     return STATUS_DONE;

@@ -8,6 +8,8 @@ static const struct flag flags[] = {
     {"--url", FLAG_TEXT, "URL", "the one place where the key may be sent, with what is below it"},
     {"--header", FLAG_TEXT, "NAME", "the header that carries it (Authorization)"},
     {"--scheme", FLAG_TEXT, "WORD", "what precedes it there (Bearer, for Authorization)"},
+    {"--git", FLAG_SWITCH, NULL,
+     "carry git's fetches, its pushes of published commits, and no more"},
     {0},
 };
 
@@ -27,7 +29,10 @@ static int run(const struct arguments *arguments, struct error *err)
 
     CLEANUP(json_free) json_t *binding = json_object();
     for (const struct flag *flag = flags; flag->name; flag++)
-        json_put(binding, flag->name + 2, json_bytes(arguments_text(arguments, flag->name)));
+        if (arguments_have(arguments, flag->name))
+            json_put(binding, flag->name + 2,
+                     flag->kind == FLAG_TEXT ? json_bytes(arguments_text(arguments, flag->name))
+                                             : json_true());
     CLEANUP(json_free) json_t *reply = NULL;
     if (secrets_store(&session, name, key, binding, &reply, err) < 0)
         return -1;
@@ -43,9 +48,9 @@ const struct verb verb_secret_set = {
     .details = "The key is read from standard input, or asked for at a terminal. The names\n"
                "anthropic, openai, gemini and AGENT-subscription need no flags. It replaces the\n"
                "whole of an earlier secret.\n",
-    .examples =
-        "writ secret set anthropic\n"
-        "writ secret set search --url https://api.example.com/v2 --header x-api-key < key\n",
+    .examples = "writ secret set anthropic\n"
+                "writ secret set search --url https://api.example.com/v2 --header x-api-key < key\n"
+                "writ secret set forge --git --url https://git.example.com/shop/app.git\n",
     .syntax = {"NAME", 1, OPERANDS_UNLIMITED, .flags = {flags}},
     .run = run,
 };

@@ -112,6 +112,7 @@ int lease_admit(struct lease *lease, const json_t *request, void (*meanwhile)(vo
     if (!lease->run[0] || lease->run[strspn(lease->run, "0123456789abcdef")] != '\0')
         return error_set(err, ERR_INTERNAL, "the server's run id is not hexadecimal");
     lease->server_is_older = strverscmp(json_peek_text(reply, "server_version"), WRIT_VERSION) < 0;
+    lease->git_remotes = json_incref(json_object_get(reply, "git_remotes"));
     lease->length_ms = length_s * 1000;
     lease->heard_ms = clock_steady_ms();
     lease->watcher = client_clone(lease->client);
@@ -287,6 +288,7 @@ void lease_free(struct lease **lease)
     secret_free(&(*lease)->secret);
     drop_grant(*lease);
     grant_free(&(*lease)->first_grant);
+    json_decref((*lease)->git_remotes);
     strings_done(&(*lease)->approved);
     json_decref((*lease)->held);
     free((*lease)->reason);

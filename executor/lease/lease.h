@@ -19,6 +19,7 @@ struct lease {
     struct grant *grant;
     json_t *grant_json;        /* the same, as it came */
     struct grant *first_grant; /* from admission: the rights that the sandbox was made with */
+    json_t *git_remotes;       /* from admission too: each git secret's URL, or NULL */
     int64_t expires_s;
     struct strings approved; /* paths whose asks to write were answered with a yes */
     json_t *held;            /* the approvals for which the broker holds requests, or NULL */

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "executor/backends/cgroup.h"
 #include "executor/backends/trap.h"
+#include "executor/gateway/git_remotes.h"
 #include "executor/gateway/secrets.h"
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/environment.h"
@@ -213,6 +214,7 @@ int run_plan(const struct order *order, struct caller *caller, const struct veri
     struct manifest *manifest = &out->plan.manifest;
     if (verified->backend->isolates && enter_git(caller, verified, lease, manifest, out, err) < 0)
         return -1;
+    git_remotes_redirect(lease, out->worktree, manifest);
     struct worktree_reader reader = {verified->claims.id, may_read_personal, out->plan.judge};
     return out->publisher ? worktree_serve_filters(out->worktree, &reader, manifest, err) : 0;
 }

@@ -337,10 +337,10 @@ static void renew_token(const struct session_server_setting *setting, const char
 {
     const struct strings *variables = &setting->plan->manifest.environment;
     for (size_t i = 0; i < variables->count && strcmp(token, setting->lease->token) != 0; i++) {
-        const char *value = strchr(variables->items[i], '=') + 1;
-        if (strcmp(value, setting->lease->token) == 0)
-            strings_adopt(changes, xasprintf("%.*s%s", (int)(value - variables->items[i]),
-                                             variables->items[i], token));
+        const char *variable = variables->items[i];
+        int kept = (int)strlen(variable) - (int)strlen(setting->lease->token);
+        if (text_ends_with(variable, setting->lease->token))
+            strings_adopt(changes, xasprintf("%.*s%s", kept, variable, token));
     }
 }
 

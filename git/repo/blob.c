@@ -2,34 +2,19 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sha1.h>
-#include <sodium.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "git/repo/beneath.h"
+#include "tokens/git_id.h"
 
 bool blob_is(struct span content, struct span id)
 {
-    uint8_t digest[crypto_hash_sha256_BYTES];
-    char head[32];
-    size_t head_len = (size_t)snprintf(head, sizeof(head), "blob %zu", content.len) + 1;
-    if (id.len == SHA1_DIGEST_LENGTH) {
-        SHA1_CTX hash;
-        SHA1Init(&hash);
-        SHA1Update(&hash, (const uint8_t *)head, head_len);
-        SHA1Update(&hash, (const uint8_t *)content.data, content.len);
-        SHA1Final(digest, &hash);
-    } else {
-        crypto_hash_sha256_state hash;
-        crypto_hash_sha256_init(&hash);
-        crypto_hash_sha256_update(&hash, (const uint8_t *)head, head_len);
-        crypto_hash_sha256_update(&hash, (const uint8_t *)content.data, content.len);
-        crypto_hash_sha256_final(&hash, digest);
-    }
-    return (id.len == SHA1_DIGEST_LENGTH || id.len == sizeof(digest)) &&
-           memcmp(digest, id.data, id.len) == 0;
+    uint8_t digest[GIT_SHA256_BYTES];
+    if (id.len != GIT_SHA1_BYTES && id.len != GIT_SHA256_BYTES)
+        return false;
+    git_id_compute("blob", content, id.len, digest);
+    return memcmp(digest, id.data, id.len) == 0;
 }
 
 /* True if there was a CR LF. */

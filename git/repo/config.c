@@ -160,6 +160,14 @@ void config_format(struct buf *out, const char *key, const char *value)
     buf_add_char(out, '\n');
 }
 
+bool config_text_has_url(const char *text, const char *url)
+{
+    CLEANUP(buf_done) struct buf wanted = {0};
+    buf_add_text(&wanted, "url = ");
+    format_quoted(&wanted, span_of(url));
+    return strstr(text, buf_text(&wanted)) != NULL;
+}
+
 /* Tokens travel as the password, as the user's name and in the query. ssh needs the name. */
 char *config_without_credentials(const char *url)
 {

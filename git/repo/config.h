@@ -42,6 +42,9 @@ void config_format(struct buf *out, const char *key, const char *value);
 /* Appends the settings that a sandbox may see, with URLs stripped of credentials. */
 void config_format_allowed(struct buf *out, const struct config *config);
 
+/* Whether text from config_format has a "url" or "pushurl" with this value. */
+bool config_text_has_url(const char *text, const char *url);
+
 /* Appends only who the user is, and what they call a first branch. */
 void config_format_identity(struct buf *out, const struct config *config);
 

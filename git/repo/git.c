@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/manifest/environment.h"
 #include "git/repo/config.h"
 
 #define GIT_TIMEOUT_S 600
@@ -103,22 +104,37 @@ int git_init(struct git *git, const struct strings *distrusted, const char *spoo
     return 0;
 }
 
-void git_set(struct git *git, const char *key, const char *value)
+static unsigned count_settings(const char *text)
 {
-    unsigned number = git->setting_count++;
+    int64_t count = 0;
+    return text && text_to_number(span_of(text), USER_SETTINGS_MAX, &count) ? (unsigned)count : 0;
+}
+
+static void put_setting(struct manifest *manifest, unsigned number, const char *key,
+                        const char *value)
+{
     CLEANUP(string_free) char *key_name = xasprintf("GIT_CONFIG_KEY_%u", number);
     CLEANUP(string_free) char *value_name = xasprintf("GIT_CONFIG_VALUE_%u", number);
-    manifest_set_variable(&git->manifest, key_name, key);
-    manifest_set_variable(&git->manifest, value_name, value);
-    CLEANUP(string_free) char *count = xasprintf("%u", git->setting_count);
-    manifest_set_variable(&git->manifest, "GIT_CONFIG_COUNT", count);
+    manifest_set_variable(manifest, key_name, key);
+    manifest_set_variable(manifest, value_name, value);
+    CLEANUP(string_free) char *count = xasprintf("%u", number + 1);
+    manifest_set_variable(manifest, "GIT_CONFIG_COUNT", count);
+}
+
+void git_set(struct git *git, const char *key, const char *value)
+{
+    put_setting(&git->manifest, git->setting_count++, key, value);
+}
+
+void git_add_setting(struct manifest *manifest, const char *key, const char *value)
+{
+    const char *count = environment_get(&manifest->environment, "GIT_CONFIG_COUNT");
+    put_setting(manifest, count_settings(count), key, value);
 }
 
 static unsigned count_user_settings(void)
 {
-    const char *text = getenv("GIT_CONFIG_COUNT");
-    int64_t count = 0;
-    return text && text_to_number(span_of(text), USER_SETTINGS_MAX, &count) ? (unsigned)count : 0;
+    return count_settings(getenv("GIT_CONFIG_COUNT"));
 }
 
 static void add_variable(struct strings *out, const char *name, bool is_path)

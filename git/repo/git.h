@@ -43,6 +43,9 @@ void git_use_user_config(struct git *git);
 /* Overrides a setting, like `git -c`. */
 void git_set(struct git *git, const char *key, const char *value);
 
+/* The same for each git that a command starts, after the settings that its variables hold. */
+void git_add_setting(struct manifest *manifest, const char *key, const char *value);
+
 /* Moves git into a sandbox that holds the system's directories and git's own installation. */
 void git_confine(struct git *git, const struct backend *backend);
 

@@ -6,6 +6,7 @@
 #include "policy/grant.h"
 #include "policy/name.h"
 #include "server/api/access.h"
+#include "server/api/relay_git.h"
 #include "server/api/routes.h"
 #include "server/api/runs.h"
 #include "server/api/tokens.h"
@@ -190,6 +191,7 @@ int admit_write(struct call *call, struct error *err)
     call_put(call, "lease_seconds", json_integer(server->options.lease_ms / 1000));
     call_put(call, "version", json_integer(state_version(&server->state, call->bearer)));
     call_put(call, "expires_at", json_integer(entry_expiry(call->bearer)));
+    call_put(call, "git_remotes", relay_git_remotes(call));
     chain.repo = run->repo;
     chain.project = &run->project;
     call_put(call, "grant", grant_to_json(&chain, policy));

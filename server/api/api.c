@@ -6,6 +6,7 @@
 #include "server/api/observe.h"
 #include "server/api/origin.h"
 #include "server/api/problem.h"
+#include "server/api/relay_git.h"
 #include "server/api/routes.h"
 #include "server/api/throttle.h"
 #include "server/console/pages.h"
@@ -80,7 +81,8 @@ static void answer_or_wait(struct job *job)
 
 static void answer_and_tell(struct job *job)
 {
-    sem_t *written = ((struct call *)job->context)->written;
+    sem_t *written = TAKE(((struct call *)job->context)->written);
+    job->done = answer_or_wait; /* for a call that waits, and comes to the writer again */
     answer_or_wait(job);
     sem_post(written);
 }
@@ -235,6 +237,8 @@ static void dispatch_large(struct job *job)
 
 static bool is_large(const struct call *call)
 {
+    if (call->route->relays)
+        return relay_git_classify(call) == GIT_PUSH;
     return call->route->digest || input_is_large(call);
 }
 

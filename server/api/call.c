@@ -12,6 +12,7 @@
 #include "policy/pattern.h"
 #include "policy/rulebook.h"
 #include "server/api/routes.h"
+#include "server/broker/git_push.h"
 #include "server/broker/transfer.h"
 
 #define PAGE_DEFAULT 100
@@ -249,6 +250,7 @@ void call_free(struct call **call)
     transfer_free(&freeing->transfer);
     free(freeing->secret_route);
     free(freeing->approval);
+    git_push_free(&freeing->push);
     subscriber_free(&freeing->subscriber);
     strings_done(&freeing->awaited_runs);
     free(freeing);

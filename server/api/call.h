@@ -45,6 +45,8 @@ struct call {
     struct transfer *transfer;          /* for the broker, once the call has succeeded */
     char *secret_route;                 /* what the broker is asked for, as a resource */
     char *approval;                     /* the id of the one for which that is held, or NULL */
+    struct git_push *push;              /* what git sends through the broker, or NULL */
+    int64_t push_deadline_ms;           /* until when its commits may yet be published */
     struct subscriber *subscriber;      /* for the events, once the call has succeeded */
 
     struct job job;

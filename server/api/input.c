@@ -40,7 +40,7 @@ size_t input_bulk_limit(void *server, struct exchange *exchange)
 
 bool input_is_large(const struct call *call)
 {
-    return http_body(call->exchange).len > SMALL_BODY_BYTES && !call->route->relays;
+    return http_body(call->exchange).len > SMALL_BODY_BYTES;
 }
 
 int input_require_kept(const struct call *call, struct error *err)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "server/api/routes.h"
 
 struct status {
@@ -51,6 +52,14 @@ static struct status status_of(enum error_code code)
 static void reply(struct exchange *exchange, struct status status, const struct error *err,
                   json_t *members)
 {
+    /* Git shows its user the body of a failure only if that is plain text. */
+    const char *agent = http_header(exchange, "User-Agent");
+    if (agent && text_starts_with(agent, "git/")) {
+        struct http_response response = {status.number, "text/plain; charset=utf-8", {0}};
+        buf_printf(&response.body, "writ: %s\n", err->message);
+        http_reply(exchange, &response);
+        return;
+    }
     CLEANUP(json_free) json_t *problem = json_object();
     json_put(problem, "status", json_integer(status.number));
     json_put(problem, "code", json_bytes(error_code_name(err->code)));

@@ -8,6 +8,7 @@
 #include "policy/name.h"
 #include "policy/secret_route.h"
 #include "server/api/approval_ask.h"
+#include "server/api/relay_git.h"
 #include "server/api/routes.h"
 #include "server/api/tokens.h"
 #include "server/broker/broker.h"
@@ -43,7 +44,7 @@ static void hand_to_broker(struct call *call)
     broker_submit(call->server->broker, TAKE(call->transfer));
 }
 
-static const char *path_of(const struct call *call)
+const char *relay_path(const struct call *call)
 {
     return http_path(call->exchange) + strlen(RELAY_PATH) + strlen(call->id);
 }
@@ -71,7 +72,7 @@ static bool may_override_method(const struct exchange *exchange)
 static int read_route(struct call *call, struct error *err)
 {
     const char *method = http_method(call->exchange);
-    const char *path = path_of(call);
+    const char *path = relay_path(call);
     if (name_check_secret(call->id, err) < 0)
         return -1;
     if (!secret_route_knows_method(span_of(method)))
@@ -117,7 +118,7 @@ static bool until_answer(struct call *call, bool last)
 
 static void refuse_unapproved(struct call *call)
 {
-    http_refuse(call->exchange, &call->job.err);
+    call_dialect(call)->refuse(call);
 }
 
 /* Leaves *ruling an ask, and the call waiting, until there is an answer. */
@@ -155,11 +156,18 @@ static int prepare_transfer(struct call *call, const json_t *answer, struct erro
     CLEANUP(string_free) char *url = NULL;
     if (broker_start(server->broker, err) < 0 ||
         vault_open(server->home, call->id, item, &binding, &key, err) < 0 ||
-        binding_target(&binding, path_of(call), http_raw_query(call->exchange), &url, err) < 0)
+        binding_target(&binding, relay_path(call), http_raw_query(call->exchange), &url, err) < 0)
         return -1;
     CLEANUP(secret_free) char *credential = span_dup(relay_credential(call));
-    struct transfer_plan plan = {call->token, credential, call->id,           key,
-                                 &binding,    url,        call->secret_route, answer};
+    struct transfer_plan plan = {call->token,
+                                 credential,
+                                 call->id,
+                                 key,
+                                 &binding,
+                                 url,
+                                 call->secret_route,
+                                 answer,
+                                 binding.git ? relay_git_classify(call) : GIT_NONE};
     return transfer_new(&plan, call->exchange, &call->transfer, err);
 }
 
@@ -167,7 +175,11 @@ int relay_begin(struct call *call, struct error *err)
 {
     struct ruling ruling;
     CLEANUP(json_free) json_t *answer = NULL;
-    if (judge(call, &ruling, err) < 0 || await_approval(call, &ruling, &answer, err) < 0)
+    if (judge(call, &ruling, err) < 0 || relay_git_judge(call, err) < 0)
+        return -1;
+    if (call->until)
+        return 0;
+    if (await_approval(call, &ruling, &answer, err) < 0)
         return -1;
     if (ruling.decision.effect != EFFECT_ALLOW)
         return 0;
@@ -178,9 +190,10 @@ int relay_begin(struct call *call, struct error *err)
     call->respond = hand_to_broker;
     struct author author = call_author(call);
     json_t *detail = json_pack("{s:o, s:o}", "method", json_bytes(http_method(call->exchange)),
-                               "path", json_bytes(path_of(call)));
+                               "path", json_bytes(relay_path(call)));
     const char *approval = ruling.approval ? ruling.approval->id : call->approval;
     if (approval)
         json_put(detail, "approval", json_bytes(approval));
+    relay_git_describe(call, detail);
     return audit_write(store, &author, "secret.use", call->id, detail, err);
 }

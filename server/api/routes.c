@@ -1,5 +1,7 @@
 #include "server/api/routes.h"
 
+#include "server/api/relay_git.h"
+
 #include <string.h>
 
 #define AUDIT_FILTERS "actor", "subtree", "kind", "since", "until", "search"
@@ -135,10 +137,11 @@ static const struct route routes[] = {
 
     {"GET", "/v1/secrets", ACCESS_ADMIN, .right = "secrets", .read = secrets_list},
     {"PUT", "/v1/secrets/*", ACCESS_ADMIN, .right = "secrets", .write = secrets_put, .alone = true,
-     .fields = LIST("key", "url", "header", "scheme")},
+     .fields = LIST("key", "url", "header", "scheme", "git")},
     {"DELETE", "/v1/secrets/*", ACCESS_ADMIN, .right = "secrets", .write = secrets_remove,
      .alone = true, .urgent = true},
-    {"POST", RELAY_PATH "*", ACCESS_TOKEN, .relays = true, .read = relay_judge,
+    {"POST", RELAY_PATH "*", ACCESS_TOKEN, .relays = true, .dialect = &relay_git_dialect,
+     .digest = relay_git_digest, .read = relay_judge,
      .write = relay_begin, .refusal = "secret.refused", .max_body_bytes = RELAY_MAX_BYTES},
 
     {"POST", "/v1/console/links", ACCESS_TOKEN, .write = console_link,

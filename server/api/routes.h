@@ -148,6 +148,8 @@ int secrets_remove(struct call *call, struct error *err);
 /* relay.c */
 #define RELAY_PATH "/v1/broker/"
 #define RELAY_MAX_BYTES ((size_t)32 << 20)
+/* What follows the secret's name, as it was sent. */
+const char *relay_path(const struct call *call);
 int relay_judge(struct call *call, struct error *err);
 int relay_begin(struct call *call, struct error *err);
 /* What stands where the upstream expects its key. */

@@ -104,7 +104,8 @@ int binding_read(const char *name, const json_t *object, struct binding *out, st
 {
     if (json_get_text(object, "url", OPTIONAL, &out->url, err) < 0 ||
         json_get_text(object, "header", OPTIONAL, &out->header, err) < 0 ||
-        json_get_text(object, "scheme", OPTIONAL, &out->scheme, err) < 0)
+        json_get_text(object, "scheme", OPTIONAL, &out->scheme, err) < 0 ||
+        json_get_bool(object, "git", OPTIONAL, &out->git, err) < 0)
         return -1;
     const struct provider *provider = provider_named(name);
     if (provider && !out->url)
@@ -116,8 +117,9 @@ int binding_read(const char *name, const json_t *object, struct binding *out, st
                          name);
     if (!out->header)
         out->header = xstrdup(provider ? provider->header : "Authorization");
+    const char *usual_scheme = out->git ? "Basic" : "Bearer";
     if (!out->scheme)
-        out->scheme = xstrdup(strcasecmp(out->header, "Authorization") == 0 ? "Bearer" : "");
+        out->scheme = xstrdup(strcasecmp(out->header, "Authorization") == 0 ? usual_scheme : "");
     if (!out->header[0] || !is_word(out->header) || header_is_local(out->header))
         return error_set(err, ERR_USAGE, "\"header\" must be a name alone, like x-api-key");
     if (!is_word(out->scheme))
@@ -127,8 +129,9 @@ int binding_read(const char *name, const json_t *object, struct binding *out, st
 
 json_t *binding_to_json(const struct binding *binding)
 {
-    return json_pack("{s:o, s:o, s:o}", "url", json_bytes(binding->url), "header",
-                     json_bytes(binding->header), "scheme", json_bytes(binding->scheme));
+    return json_pack("{s:o, s:o, s:o, s:o*}", "url", json_bytes(binding->url), "header",
+                     json_bytes(binding->header), "scheme", json_bytes(binding->scheme), "git",
+                     binding->git ? json_true() : NULL);
 }
 
 int binding_target(const struct binding *binding, const char *path, const char *query, char **out,

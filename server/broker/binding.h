@@ -7,9 +7,11 @@ struct binding {
     char *url; /* with no final slash */
     char *header;
     char *scheme; /* what precedes the key in the header, as "Bearer"; may be empty */
+    bool git;     /* it carries git's own requests and no others */
 };
 
-/* Reads "url", "header" and "scheme" from an untrusted object, or takes the defaults of `name`. */
+/* Reads "url", "header", "scheme" and "git" from an untrusted object, or takes `name`'s defaults.
+ */
 MUST_USE int binding_read(const char *name, const json_t *object, struct binding *out,
                           struct error *err);
 

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
 #include "policy/name.h"
+#include "server/broker/git_push.h"
 #include "server/broker/header.h"
 #include "server/broker/libcurl.h"
 #include "server/broker/mask.h"
@@ -43,6 +45,8 @@ static bool goes_upstream(const struct transfer_plan *plan, const char *name, co
         "X-HTTP-Method-Override",
         "X-Method-Override",
     };
+    if (plan->git && !git_http_passes_header(plan->git, name))
+        return false;
     return !header_is_local(name) && !header_is_among(name, withheld, COUNT(withheld)) &&
            !header_equals(name, plan->binding->header) && !name[strspn(name, NAME_ALNUM "-_")] &&
            value[0] && !strpbrk(value, "\r\n") && !strstr(value, plan->credential);
@@ -66,20 +70,31 @@ static void add_headers(struct transfer *transfer, const struct transfer_plan *p
     }
     const struct binding *binding = plan->binding;
     CLEANUP(secret_free)
-    char *real = xasprintf("%s: %s%s%s", binding->header, binding->scheme,
-                           binding->scheme[0] ? " " : "", plan->key);
+    char *real =
+        xasprintf("%s: %s%s%s", binding->header, binding->scheme, binding->scheme[0] ? " " : "",
+                  transfer->basic ? transfer->basic : plan->key);
     add_line(transfer, real);
     add_line(transfer, "Accept-Encoding: identity");
 
     /* A name alone stops libcurl from adding that header. */
     add_line(transfer, "Expect:");
-    add_line(transfer, "Content-Type:");
+    const char *type = git_http_type_header(plan->git);
+    add_line(transfer, type ? type : "Content-Type:");
 }
 
 /* The reply */
 
+static size_t mask(const struct transfer *transfer, struct buf *bytes)
+{
+    size_t ready = transfer->basic ? mask_apply(bytes, span_of(transfer->basic)) : bytes->len;
+    size_t ready_too = mask_apply(bytes, span_of(transfer->key));
+    return MIN(ready, ready_too);
+}
+
 static void begin_reply(struct transfer *transfer, long status)
 {
+    /* At a 401 git would ask for a password, which is of no use here. */
+    status = transfer->git && status == 401 ? 403 : status;
     char **headers = transfer->reply_headers.items;
     for (size_t i = 0; i < transfer->reply_headers.count; i += 2)
         http_add_header(transfer->exchange, headers[i], headers[i + 1]);
@@ -103,7 +118,7 @@ static void keep_header(struct transfer *transfer, struct span line)
                                            "Alt-Svc", "Strict-Transport-Security"};
     CLEANUP(buf_wipe) struct buf masked = {0};
     buf_add(&masked, line.data, line.len);
-    mask_apply(&masked, span_of(transfer->key));
+    mask(transfer, &masked);
     struct span value = buf_span(&masked);
     struct span piece = {0};
     CLEANUP(string_free) char *name = span_next(&value, ':', &piece) ? span_dup(piece) : NULL;
@@ -142,7 +157,10 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
     if (transfer->paused)
         return CURL_WRITEFUNC_PAUSE;
     buf_add(&transfer->held, data, size * count);
-    size_t ready = mask_apply(&transfer->held, span_of(transfer->key));
+    if (transfer->awaits_capabilities && !git_push_ask_for_whole_pack(&transfer->held))
+        return size * count;
+    transfer->awaits_capabilities = false;
+    size_t ready = mask(transfer, &transfer->held);
     stream_write(transfer->stream, (struct span){transfer->held.data, ready});
     buf_consume(&transfer->held, ready);
     return size * count;
@@ -226,6 +244,13 @@ int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, st
                                   .answer = json_deep_copy(plan->answer),
                                   .body = http_take_body(exchange),
                                   .exchange = exchange};
+    transfer->git = plan->git;
+    transfer->awaits_capabilities = plan->git == GIT_LIST_TO_PUSH;
+    if (plan->git && strcasecmp(plan->binding->scheme, "Basic") == 0) {
+        transfer->basic = git_http_basic(plan->key);
+        secret_free(&transfer->key);
+        transfer->key = xstrdup(git_http_password(plan->key));
+    }
     add_headers(transfer, plan);
     ask_for_prompt_cut(transfer);
     if (strcmp(method, "POST") == 0 || strcmp(method, "PATCH") == 0)
@@ -270,13 +295,14 @@ static const char *cause_of(const struct transfer *transfer, CURLcode result)
 void transfer_conclude(struct transfer *transfer, CURLcode result)
 {
     if (result == CURLE_OK && transfer->stream) {
+        mask(transfer, &transfer->held);
         stream_write(transfer->stream, buf_span(&transfer->held));
         stream_finish(&transfer->stream);
         return;
     }
     CLEANUP(buf_wipe) struct buf cause = {0};
     buf_add_text(&cause, cause_of(transfer, result));
-    size_t whole_words = mask_apply(&cause, span_of(transfer->key));
+    size_t whole_words = mask(transfer, &cause);
     if (cause.len >= CURL_ERROR_SIZE - 2) /* libcurl has cut it short, perhaps in mid-key */
         buf_truncate(&cause, whole_words);
     struct error why;
@@ -298,6 +324,7 @@ void transfer_free(struct transfer **transfer)
     buf_done(&freeing->body);
     buf_wipe(&freeing->held);
     secret_free(&freeing->key);
+    secret_free(&freeing->basic);
     json_decref(freeing->answer);
     free(freeing->route);
     free(freeing->secret);

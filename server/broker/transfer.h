@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 
 #include "server/broker/binding.h"
+#include "server/broker/git_http.h"
 #include "server/http/stream.h"
 
 struct transfer {
@@ -13,6 +14,8 @@ struct transfer {
     CURL *curl;
     char *route;    /* the resource that was judged */
     json_t *answer; /* of the approval that this request waited for, or NULL */
+    enum git_request git;
+    char *basic; /* the key as it is sent, where that is encoded; else NULL */
     struct curl_slist *headers;
     struct buf body;
     unsigned attempts; /* counted only for a request that must not be repeated */
@@ -24,6 +27,7 @@ struct transfer {
     struct stream *stream;        /* from then on */
     struct buf held;              /* as mask_apply left it */
     bool paused;
+    bool awaits_capabilities; /* of a remote to push to, which are changed on their way */
 };
 
 struct transfer_plan {
@@ -35,6 +39,7 @@ struct transfer_plan {
     const char *url;
     const char *route;
     const json_t *answer;
+    enum git_request git; /* GIT_NONE unless the secret is for git */
 };
 
 /* Takes the exchange's body. It sends nothing and replies nothing until libcurl drives it. */

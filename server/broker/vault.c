@@ -40,7 +40,8 @@ static int make_key(const char *path, struct cipher_key *out, struct error *err)
 
 static char *context_of(const char *name, const struct binding *binding)
 {
-    return xasprintf("%s\n%s\n%s\n%s", name, binding->url, binding->header, binding->scheme);
+    return xasprintf("%s\n%s\n%s\n%s%s", name, binding->url, binding->header, binding->scheme,
+                     binding->git ? "\ngit" : "");
 }
 
 int vault_seal(const char *home, const char *name, const struct binding *binding, const char *key,

@@ -34,6 +34,8 @@ $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
 	$(call fuzz_objects,cli/hook/,install/entries install/jsonc_edit install/jsonc_file wrap) \
 	$(call fuzz_objects,agents/hook/,file_mentions needs tools unknown)
 $(FUZZ)/fuzz_plan: $(FUZZ)/rest_of_writ.a $(call fuzz_objects,cli/swarm/,command needs plan task)
+$(FUZZ)/fuzz_push: $(call fuzz_objects,server/broker/,git_http git_pack git_push header)
+$(FUZZ)/fuzz_push: FUZZ_LIBS = -lz
 $(FUZZ)/fuzz_screen: $(call fuzz_objects,executor/frontend/screen_,filter modes sequences)
 $(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
 	$(call fuzz_objects,executor/protocol/,order) \
