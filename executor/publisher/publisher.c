@@ -27,6 +27,7 @@ struct publisher {
     int channel; /* from the child, if there is one */
     char *last_notice;
     struct publication published; /* the successes so far, as one */
+    struct publication pushed;    /* its `others` were published early, for a push */
 };
 
 static bool same(const char *one, const char *other)
@@ -42,13 +43,31 @@ static struct publication take(struct publication *publication)
 }
 
 /* Folds a success into the earlier ones: from the first old commit to the last new one. */
+static void fold(struct publication *published, struct publication *attempt)
+{
+    string_free(&published->new_commit);
+    published->new_commit = TAKE(attempt->new_commit);
+    strings_add_all(&published->commits, &attempt->commits);
+}
+
+/* Takes the attempt. */
+static void add_other(struct publication *out, struct publication *attempt)
+{
+    for (size_t i = 0; i < out->other_count && attempt->status == PUBLICATION_DONE; i++) {
+        if (!same(out->others[i].branch, attempt->branch))
+            continue;
+        fold(&out->others[i], attempt);
+        publication_done(attempt);
+        return;
+    }
+    *APPEND(out->others, out->other_count) = take(attempt);
+}
+
 static void add_success(struct publisher *publisher, struct publication *attempt)
 {
     struct publication *published = &publisher->published;
     if (published->status == PUBLICATION_DONE) {
-        string_free(&published->new_commit);
-        published->new_commit = TAKE(attempt->new_commit);
-        strings_add_all(&published->commits, &attempt->commits);
+        fold(published, attempt);
         return;
     }
     if (publisher->inherited_tip && strings_contain(&attempt->commits, publisher->inherited_tip))
@@ -80,7 +99,27 @@ struct publisher *publisher_new(const struct publish_setting *setting, struct ca
     return publisher;
 }
 
-static _Noreturn void work(const struct publisher *publisher, bool publish, int channel)
+/* The broker holds a push until its commits are published, so these cannot wait for the end. */
+static void publish_pushed_sides(const struct publish_setting *setting, const char *pushing,
+                                 int channel)
+{
+    CLEANUP(side_branches_done) struct side_branches sides = {0};
+    CLEANUP(denials_done) struct denials denials = {0};
+    struct error ignored;
+    if (worktree_find_sides(setting->worktree, &sides, &ignored) < 0)
+        return;
+    for (size_t i = 0, tried = 0; i < sides.count && tried < MAX_SIDES; i++) {
+        if (!strstr(pushing, sides.items[i].commit))
+            continue;
+        CLEANUP(publication_done)
+        struct publication attempt = publish_attempt(setting, &sides.items[i], &denials);
+        channel_send(channel, "side", publication_to_json(&attempt, SIZE_MAX));
+        tried++;
+    }
+}
+
+static _Noreturn void work(const struct publisher *publisher, bool publish, const char *pushing,
+                           int channel)
 {
     /* Two processes must not write to one stream, so notices travel with the result. */
     publisher->caller->front = channel;
@@ -93,6 +132,8 @@ static _Noreturn void work(const struct publisher *publisher, bool publish, int 
         attempt = publish_attempt_failed(&err);
     else if (publish)
         attempt = publish_attempt(setting, NULL, &denials);
+    if (pushing[0])
+        publish_pushed_sides(setting, pushing, channel);
     if (attempt.status == PUBLICATION_UNTRIED)
         channel_send(channel, "refreshed", NULL);
     else
@@ -114,15 +155,18 @@ int64_t publisher_tick(struct publisher *publisher)
     int64_t version = publisher->setting.lease->version;
     CLEANUP(string_free) char *tip = worktree_unpublished_tip(worktree);
     bool publish = tip && !(same(tip, publisher->tried_tip) && publisher->tried_version == version);
+    CLEANUP(buf_done) struct buf pushing = {0};
+    if (json_object_size(publisher->setting.lease->git_remotes) > 0)
+        worktree_take_pushing(worktree, &pushing);
     CLEANUP(fd_close) int far_end = -1;
     struct error err;
-    if (!(publish || worktree_needs_refresh(worktree)) ||
+    if (!(publish || pushing.len > 0 || worktree_needs_refresh(worktree)) ||
         channel_open(&publisher->channel, &far_end, &err) < 0)
         return publisher->next_look_ms;
 
     publisher->child = fork();
     if (publisher->child == 0)
-        work(publisher, publish, far_end);
+        work(publisher, publish, buf_text(&pushing), far_end);
     if (publisher->child < 0) {
         fd_close(&publisher->channel);
     } else if (publish) {
@@ -162,6 +206,27 @@ int publisher_fd(const struct publisher *publisher)
     return publisher && publisher->child > 0 ? publisher->channel : -1;
 }
 
+static void tell_of_side(const struct publisher *publisher, const char *branch)
+{
+    caller_notice(publisher->caller, "published the branch %s, which was made in this worktree",
+                  branch);
+}
+
+/* One that failed is tried again at the end, and reported then. */
+static void collect_side(struct publisher *publisher, const json_t *body)
+{
+    CLEANUP(publication_done) struct publication attempt = {0};
+    struct error ignored;
+    if (publication_from_json(body, &attempt, &ignored) < 0)
+        return;
+    if (attempt.status != PUBLICATION_DONE) {
+        tell_once(publisher, attempt.message);
+        return;
+    }
+    tell_of_side(publisher, attempt.branch);
+    add_other(&publisher->pushed, &attempt);
+}
+
 void publisher_collect(struct publisher *publisher)
 {
     CLEANUP(message_done) struct message message = {0};
@@ -170,6 +235,10 @@ void publisher_collect(struct publisher *publisher)
     if (message_is(&message, "notice")) {
         CLEANUP(string_free) char *text = json_to_bytes(json_object_get(message.body, "text"));
         caller_notice(publisher->caller, "%s", text);
+        return;
+    }
+    if (message_is(&message, "side")) {
+        collect_side(publisher, message.body);
         return;
     }
     fd_close(&publisher->channel);
@@ -201,7 +270,8 @@ static struct publication attempt_patiently(const struct publisher *publisher,
     }
 }
 
-/* Only at the end, so that a branch which was made for a moment never reaches the host. */
+/* Unless they are pushed, only at the end, so that a branch which was made for a moment never
+ * reaches the host. */
 static void publish_sides(struct publisher *publisher, struct publication *out,
                           struct denials *denials)
 {
@@ -218,17 +288,16 @@ static void publish_sides(struct publisher *publisher, struct publication *out,
         if (!attempt.branch)
             attempt.branch = xstrdup(refs_short_name(sides.items[i].name));
         if (attempt.status == PUBLICATION_DONE)
-            caller_notice(publisher->caller,
-                          "published the branch %s, which was made in this worktree",
-                          attempt.branch);
+            tell_of_side(publisher, attempt.branch);
         else if (sides.items[i].is_news || attempt.status != PUBLICATION_PRIVATE)
             tell_once(publisher, attempt.message);
         if (attempt.status == PUBLICATION_PRIVATE && out->status == PUBLICATION_NOTHING) {
             out->status = PUBLICATION_PRIVATE;
             out->message = xstrdup(attempt.message);
         }
-        *APPEND(out->others, out->other_count) = attempt;
-        if (attempt.status == PUBLICATION_KEPT || attempt.code == ERR_UNREACHABLE)
+        bool is_hopeless = attempt.status == PUBLICATION_KEPT || attempt.code == ERR_UNREACHABLE;
+        add_other(out, &attempt);
+        if (is_hopeless)
             break;
     }
 }
@@ -253,6 +322,8 @@ bool publisher_finish(struct publisher *publisher, bool may_publish, struct publ
     bool may_go_on = may_publish && (!left || attempt.status == PUBLICATION_REFUSED);
     bool succeeded = publisher->published.status == PUBLICATION_DONE;
     *out = take(left || !succeeded ? &attempt : &publisher->published);
+    for (size_t i = 0; i < publisher->pushed.other_count; i++)
+        add_other(out, &publisher->pushed.others[i]);
     if (may_go_on)
         publish_sides(publisher, out, denials);
     /* Work that an earlier run left is tried again, but is no fault of this command's. */
@@ -267,5 +338,6 @@ void publisher_free(struct publisher **publisher)
     free((*publisher)->tried_tip);
     free((*publisher)->last_notice);
     publication_done(&(*publisher)->published);
+    publication_done(&(*publisher)->pushed);
     free(TAKE(*publisher));
 }

@@ -12,6 +12,9 @@
 /* In the private directory, for the config to include last. */
 #define RELAY_HOOKS_CONFIG "info/hooks-config"
 
+/* There too: the lines that git last gave `pre-push`, which name what it is about to send. */
+#define RELAY_HOOKS_PUSHING "writ-pushing"
+
 /* `chosen` is the core.hooksPath of the private config, or NULL. */
 MUST_USE int relay_hooks_install(const struct worktree *worktree, const char *chosen,
                                  struct error *err);

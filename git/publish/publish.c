@@ -7,12 +7,16 @@
 #include "base/text.h"
 #include "git/private/layout.h"
 #include "git/private/private.h"
+#include "git/private/relay_hooks.h"
 #include "git/private/sides.h"
 #include "git/publish/frozen_files.h"
 #include "git/publish/intent.h"
 #include "git/publish/move.h"
+#include "git/repo/beneath.h"
 #include "git/repo/optional.h"
 #include "git/repo/refs.h"
+
+#define PUSHING_MAX_BYTES (256 << 10)
 
 struct attempt {
     const struct publish_authority *authority;
@@ -127,6 +131,17 @@ static int find_sides_locked(struct worktree *worktree, void *argument, struct e
 int worktree_find_sides(struct worktree *worktree, struct side_branches *out, struct error *err)
 {
     return worktree->live < 0 ? 0 : state_locked(worktree, find_sides_locked, out, err);
+}
+
+void worktree_take_pushing(const struct worktree *worktree, struct buf *out)
+{
+    struct error ignored;
+    if (worktree->live < 0 || !beneath_has(worktree->private_fd, RELAY_HOOKS_PUSHING))
+        return;
+    if (beneath_read(worktree->private_fd, RELAY_HOOKS_PUSHING, PUSHING_MAX_BYTES, out, &ignored) <
+        0)
+        buf_done(out);
+    beneath_remove(worktree->private_fd, RELAY_HOOKS_PUSHING);
 }
 
 static char *explain_private_side(const struct worktree *worktree, const char *branch,

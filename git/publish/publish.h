@@ -68,6 +68,9 @@ struct side_branches {
 MUST_USE int worktree_find_sides(struct worktree *worktree, struct side_branches *out,
                                  struct error *err);
 
+/* Appends, once, the untrusted text that names the commits which a git inside is pushing. Cheap. */
+void worktree_take_pushing(const struct worktree *worktree, struct buf *out);
+
 /* As worktree_publish. PUBLISH_PRIVATE if the branch is not this token's to move. */
 MUST_USE int worktree_publish_side(struct worktree *worktree, const struct side_branch *side,
                                    const struct publish_authority *authority,

@@ -84,8 +84,7 @@ static int require_receipt(const struct call *call, const char *repo, const char
                    ? -1
                    : error_set(err, ERR_NOT_FOUND,
                                "Writ has not published commit %.12s, so it cannot be pushed\n"
-                               "  a commit on another branch than the worktree's is published when "
-                               "the command ends\n"
+                               "  the run's notices say why, if it was made in this worktree\n"
                                "  one that was made outside Writ must be pushed from there first",
                                commit);
     if (envelope_open(call->server->identity.keyring, ENVELOPE_RECEIPT, span_of(text), &claims,

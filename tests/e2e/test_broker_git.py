@@ -1,12 +1,13 @@
 """Fetching and pushing through the broker, against git's own HTTP backend."""
 import gzip
 import hashlib
+import json
 import subprocess
 import zlib
 
 from forge import PASSWORD, start_forge
 from git_harness import CurrentGit, GitTest, change
-from harness import UnixConnection
+from harness import UnixConnection, write
 from upstream import KEY
 
 ZERO = "0" * 40
@@ -103,6 +104,20 @@ class Everyday(ForgeTest):
         self.assert_pushed()
         self.assert_pushed("other")
         self.assertEqual(set(self.remote_refs()), {*before, "heads/other"})
+
+    def test_a_branch_that_the_worker_made_is_published_when_it_is_pushed(self):
+        write(self.repo / ".git/hooks/pre-push", '#!/bin/sh\ncut -d" " -f3; [ -z "$NO" ]', 0o755)
+        report = self.scratch / "report.json"
+        result = self.sh(self.pusher("branch:fix/*"), (
+            f"set -e; git switch -qc fix/trial; {change('a', 'trial')}; "
+            f"NO=1 git push -q && exit 1; git switch -qc fix/real writ/w; {change('a', 'one')}; "
+            f"git push -q; git branch -qD fix/trial; {change('a', 'two')}"
+        ), "--report", report)
+        self.assertEqual(result.stdout, "refs/heads/fix/trial\nrefs/heads/fix/real\n")
+        self.assertEqual(self.remote_refs()["heads/fix/real"], self.git("rev-parse", "fix/real~"))
+        self.assertEqual(self.git("branch", "--list", "fix/trial"), "")
+        [other] = json.loads(report.read_text())["publish"]["others"]
+        self.assertEqual((other["branch"], len(other["commits"])), ("fix/real", 2))
 
     def test_the_secret_may_name_one_repository_that_was_cloned_over_ssh(self):
         self.writ("secret", "set", "forge", "--git", "--url", f"{self.forge.url}/app.git",
