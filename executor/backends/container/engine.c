@@ -226,8 +226,8 @@ void engine_arguments(const struct engine *engine, const char *name, const char 
     strings_adopt(out, xasprintf("--name=%s", name));
     STRINGS_ADD(out, "--rm", "--network=none", "--ipc=private", "--read-only", "--cap-drop=ALL",
                 "--security-opt=no-new-privileges", "--security-opt=label=disable",
-                "--log-driver=none", "--init=false", "--no-healthcheck", "--workdir=/",
-                "--oom-score-adj=" PROCESS_FIRST_TO_GO);
+                "--log-driver=none", "--init=false", "--no-healthcheck", "--workdir=/");
+    strings_add(out, "--oom-score-adj=" PROCESS_FIRST_TO_GO);
     add_user(engine, out);
     if (engine->is_podman)
         STRINGS_ADD(out, "--read-only-tmpfs=false", "--http-proxy=false", "--image-volume=ignore");
