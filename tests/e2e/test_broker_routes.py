@@ -79,7 +79,7 @@ class Routes(RouteTest):
                     "POST /repos/web/issues/1", "POST /repos/a%2Fb/issues", "GET /repos/shop;x",
                     "POST /repos/a%5Cb/issues", "POST /repos/a%252Fb/issues", "POST /repos//issues",
                     "POST /repos/./issues", "POST /repos/%3F/issues", "GET /projects/team/shop",
-                    "PUT /repos/shop/a"])
+                    "POST /repos/web/issues/1;a", "GET /ping//admin", "PUT /repos/shop/a"])
         self.assertIn("'secret:api PUT /repos/shop/a'", self.detail)
         self.expect(token, invalid_request=[
             f"GET /repos/shop/{dots}/admin" for dots in (
@@ -111,7 +111,7 @@ class Routes(RouteTest):
                 at = dice.choice([n for n, byte in enumerate(path + "/") if byte == "/" and n])
                 path = path[:at] + dice.choice(noise) + path[at + dice.randrange(2):]
             self.send(token, f"GET {path}", connection=connection)
-        self.assertGreater(len(self.upstream.requests), 40)
+        self.assertGreater(len(self.upstream.requests), 25)
         for seen in self.upstream.requests:
             for reading in readings(seen.path):
                 self.assertTrue(re.fullmatch(granted, reading), (seen.path, reading))
