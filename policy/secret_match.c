@@ -93,7 +93,9 @@ static bool matches_with_any_suffix(const struct pair *pair)
     while (stem.len >= strlen("/**") && memcmp(stem.data + stem.len - 3, "/**", 3) == 0)
         stem.len -= strlen("/**");
     CLEANUP(string_free) char *suffixed = xasprintf("%.*s.*", (int)stem.len, stem.data);
+    CLEANUP(string_free) char *after_slash = xasprintf("%.*s/.json", (int)stem.len, stem.data);
     return reading_matches(buf_text(&pair->pattern.plain), &pair->request) ||
+           (pair->request.doubtful.len == 0 && reading_matches(after_slash, &pair->request)) ||
            (stem.len > 0 && reading_matches(suffixed, &pair->request));
 }
 

@@ -49,24 +49,33 @@ const char *relay_path(const struct call *call)
     return http_path(call->exchange) + strlen(RELAY_PATH) + strlen(call->id);
 }
 
-static bool may_override_method(const struct exchange *exchange)
+static bool may_override_method(const struct call *call)
 {
-    if (method_override_in_query(span_of(http_raw_query(exchange))))
+    if (method_override_in_query(span_of(http_raw_query(call->exchange))))
         return true;
-    struct span body = http_body(exchange);
+    struct span body = http_body(call->exchange);
     if (body.len == 0)
         return false;
 
-    /* Of several Content-Type headers, some servers obey the first and some the last. */
+    /* Of several Content-Type headers that reach it, an upstream may obey any. */
+    CLEANUP(secret_free) char *credential = span_dup(relay_credential(call));
     CLEANUP(strings_done) struct strings headers = {0};
     CLEANUP(buf_done) struct buf types = {0};
-    http_headers(exchange, &headers);
-    for (size_t i = 0; i < headers.count; i += 2)
-        if (header_equals(headers.items[i], "Content-Type"))
-            buf_add_text(&types, headers.items[i + 1]);
-    const char *first = http_header(exchange, "Content-Type");
-    return method_override_in_body(buf_text(&types), body) ||
-           (types.len > 0 && (!first || !first[0]) && method_override_in_query(body));
+    bool has_type = false;
+    bool is_encoded = false;
+    http_headers(call->exchange, &headers);
+    for (size_t i = 0; i < headers.count; i += 2) {
+        const char *name = headers.items[i];
+        const char *value = headers.items[i + 1];
+        if (header_equals(name, "Content-Type") && header_value_passes(value, credential)) {
+            buf_add_text(&types, value);
+            has_type |= !strchr(name, '_');
+        }
+        is_encoded |= header_equals(name, "Content-Encoding") && strcasecmp(value, "identity") != 0;
+    }
+    return (is_encoded && method_override_reads_form(buf_text(&types))) ||
+           method_override_in_body(buf_text(&types), body) ||
+           (types.len > 0 && !has_type && method_override_in_query(body));
 }
 
 static int read_route(struct call *call, struct error *err)
@@ -78,8 +87,8 @@ static int read_route(struct call *call, struct error *err)
     if (!secret_route_knows_method(span_of(method)))
         return error_set(err, ERR_USAGE, "the broker does not pass on the method %.20s", method);
     CLEANUP(string_free)
-    char *text = xconcat(call->id, " ", may_override_method(call->exchange) ? "*" : method, " ",
-                         path[0] ? path : "/");
+    char *text =
+        xconcat(call->id, " ", may_override_method(call) ? "*" : method, " ", path[0] ? path : "/");
     CLEANUP(request_done) struct request request = {0};
     if (request_make(ACTION_SECRET, text, NULL, &request, err) < 0)
         return -1;

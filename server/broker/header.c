@@ -1,6 +1,7 @@
 #include "server/broker/header.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -33,4 +34,9 @@ bool header_is_local(const char *name)
         "Upgrade",    "Transfer-Encoding",
     };
     return header_is_among(name, names, COUNT(names));
+}
+
+bool header_value_passes(const char *value, const char *credential)
+{
+    return value[0] && !strpbrk(value, "\r\n") && !strstr(value, credential);
 }

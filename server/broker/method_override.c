@@ -8,7 +8,9 @@
 /* More than any name below, and than a part's header needs before one. */
 #define NAME_ROOM 32
 
-/* A parameter's name as a lenient server has it: PHP reads "." and " " as "_", and ends it at "[".
+/*
+ * A parameter's name as a lenient server has it. PHP reads "." and " " as "_". Rack skips the
+ * brackets before it, and ends it at the next one.
  */
 struct name {
     char text[NAME_ROOM];
@@ -17,12 +19,12 @@ struct name {
 
 static void name_add(struct name *name, long byte)
 {
-    if (name->len + 1 == NAME_ROOM || (name->len == 0 && (byte == ' ' || byte == '+')))
-        return;
     int ascii = byte > 0x7f ? '?' : (int)byte;
-    name->text[name->len++] = (char)(ascii == '[' || ascii == 0 ? 0
-                                     : strchr("-. +", ascii)    ? '_'
-                                                                : tolower(ascii));
+    if (name->len + 1 == NAME_ROOM || (name->len == 0 && strchr(" +[]", ascii)))
+        return;
+    name->text[name->len++] = (char)(strchr("[]", ascii)     ? 0
+                                     : strchr("-. +", ascii) ? '_'
+                                                             : tolower(ascii));
 }
 
 static bool name_overrides(const struct name *name)
@@ -116,21 +118,28 @@ static bool is_in_json(struct span json)
     return false;
 }
 
-/* Servers differ on where a part's headers end, so name=… counts wherever it stands. */
+/* Whether a part's name may follow the byte at `at`. Rack takes Content-ID for a missing name. */
+static bool precedes_name(struct span body, size_t at)
+{
+    if (body.data[at] != '=' && body.data[at] != ':')
+        return false;
+    const char *label = body.data[at] == '=' ? "name" : "Content-ID";
+    size_t len = strlen(label);
+    while (at > len && strchr("* \t", body.data[at - 1]))
+        at--;
+    return at >= len && strncasecmp(body.data + at - len, label, len) == 0;
+}
+
+/* Servers differ on where a part's headers end, so its name counts wherever it stands. */
 static bool is_in_multipart(struct span body)
 {
-    for (size_t i = strlen(";name"); i < body.len; i++) {
-        if (body.data[i] != '=')
-            continue;
-        size_t end = i;
-        while (end > strlen("name") && strchr("* \t", body.data[end - 1]))
-            end--;
-        if (strncasecmp(body.data + end - strlen("name"), "name", strlen("name")) != 0)
+    for (size_t i = 0; i < body.len; i++) {
+        if (!precedes_name(body, i))
             continue;
         struct name name = {0};
         for (size_t at = i + 1; at < body.len && name.len + 1 < NAME_ROOM; at++) {
             char byte = body.data[at];
-            if (byte == '=' || strchr(name.len > 0 ? ";\r\n\"" : ";", byte))
+            if (byte == body.data[i] || strchr(name.len > 0 ? ";\r\n\"" : ";", byte))
                 break;
             long escaped = byte == '%' ? hex_at(body, at + 1, 2) : -1;
             if (byte == '\'' && !name_overrides(&name))
@@ -145,11 +154,15 @@ static bool is_in_multipart(struct span body)
     return false;
 }
 
+/* Rack reads a body as a plain form if it has no type, or a multipart one with no boundary. */
+bool method_override_reads_form(const char *type)
+{
+    return !type || !type[0] || strcasestr(type, "urlencoded") || strcasestr(type, "multipart");
+}
+
 bool method_override_in_body(const char *type, struct span body)
 {
-    /* Rack takes a body with no type for a form. */
-    return ((!type || !type[0] || strcasestr(type, "urlencoded")) &&
-            method_override_in_query(body)) ||
+    return (method_override_reads_form(type) && method_override_in_query(body)) ||
            (type && strcasestr(type, "json") && is_in_json(body)) ||
            (type && strcasestr(type, "multipart") && is_in_multipart(body));
 }

@@ -8,5 +8,8 @@
 
 bool method_override_in_query(struct span query);
 
+/* Whether some server takes a body of this Content-Type, which may be NULL, for a form. */
+bool method_override_reads_form(const char *type);
+
 /* In a form, a multipart form or a JSON object. `type` is the Content-Type, or NULL. */
 bool method_override_in_body(const char *type, struct span body);

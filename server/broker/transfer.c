@@ -30,6 +30,10 @@ static bool goes_upstream(const struct transfer_plan *plan, const char *name, co
         "DPoP",
         /* With these, some servers pick another site or path than the URL names. */
         "Forwarded",
+        "Path-Info",
+        "Script-Name",
+        "X-Script-Name",
+        "X-Forwarded-Script-Name",
         "X-Forwarded-Host",
         "X-Forwarded-Path",
         "X-Forwarded-Prefix",
@@ -49,7 +53,7 @@ static bool goes_upstream(const struct transfer_plan *plan, const char *name, co
         return false;
     return !header_is_local(name) && !header_is_among(name, withheld, COUNT(withheld)) &&
            !header_equals(name, plan->binding->header) && !name[strspn(name, NAME_ALNUM "-_")] &&
-           value[0] && !strpbrk(value, "\r\n") && !strstr(value, plan->credential);
+           header_value_passes(value, plan->credential);
 }
 
 static void add_line(struct transfer *transfer, const char *line)
@@ -219,7 +223,8 @@ static bool set_request(struct transfer *transfer, const char *method)
     if (strcmp(method, "HEAD") == 0)
         return SET(NOBODY, 1L);
     /* A body that is left unread could pose as a request, and take in the next one with its key. */
-    return SET(CUSTOMREQUEST, method) && SET(FORBID_REUSE, (long)(has_body && !takes_body)) &&
+    bool is_last = has_body && (!takes_body || transfer->git);
+    return SET(CUSTOMREQUEST, method) && SET(FORBID_REUSE, (long)is_last) &&
            (!has_body || (SET(POSTFIELDSIZE_LARGE, (curl_off_t)transfer->body.len) &&
                           SET(POSTFIELDS, buf_text(&transfer->body))));
 }

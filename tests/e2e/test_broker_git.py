@@ -196,6 +196,14 @@ class Requests(ForgeTest):
         self.assertIn("ok refs/heads/writ/w", self.send(PUSH, head + pack_of(base)))
         self.assert_pushed()
 
+    def test_no_request_follows_a_body_on_its_connection(self):
+        """A remote that left the body unread could take it for a push, and the next key for its."""
+        self.forge.answer = lambda it: it.reply(b"%d" % it.client_address[1])
+        listing = "/app.git/info/refs?service=git-upload-pack", None, "GET"
+        ports = [self.send(*call)
+                 for call in (listing, ("/app.git/git-upload-pack", b"body"), listing)]
+        self.assertEqual([port == ports[0] for port in ports], [True, True, False])
+
     def test_no_other_spelling_of_a_push_is_passed_on(self):
         self.token = self.pusher("branch:*")
         self.run_line(change("a", "one"))

@@ -1,4 +1,5 @@
 """Rights on a secret's routes: what reaches the upstream, asks that hold it, and its budget."""
+import gzip
 import json
 import posixpath
 import random
@@ -96,7 +97,7 @@ class Routes(RouteTest):
                     "GET /admin/keys.json", "GET /admin%2Fkeys", "DELETE /repos/a%2Fb",
                     "PUT /repos/a", "POST /billing", "GET /admin/./keys", "GET //admin/keys",
                     "GET /admin/keys/", "GET /admin\\keys", "GET /admin./keys",
-                    "GET /admin;v=1/keys"])
+                    "DELETE /repos/a/.json", "GET /admin;v=1/keys"])
         self.assertIn("servers differ", self.detail)
 
     def test_no_reading_of_what_was_sent_is_outside_the_grant(self):
@@ -119,7 +120,8 @@ class Routes(RouteTest):
     def test_no_header_or_absolute_target_changes_the_route(self):
         token = self.holder(allow=["POST /a"])
         names = ("X-HTTP-Method-Override", "x_http_method", "X-Method-Override", "X-Original-URL",
-                 "X-Original-Method", "X-Forwarded-Prefix", "X-Forwarded-Uri", "X-Rewrite-URL")
+                 "X-Original-Method", "X-Forwarded-Prefix", "X-Forwarded-Uri", "X-Rewrite-URL",
+                 "SCRIPT_NAME", "PATH_INFO", "X-Script-Name")
         self.assertEqual(self.send(token, "POST /a", headers=dict.fromkeys(names, "/b")), "sent")
         self.assertNotIn("/b", self.upstream.requests.pop().headers.values())
         for target in f"{self.upstream.url}/b", "http://localhost/v1/broker/api/b":
@@ -142,15 +144,32 @@ class Routes(RouteTest):
             ("", JSON, r'{"a": ["\\", {}], "\u005fmethod" : "DELETE"}'),
             ("", MULTIPART, part('name="_method"')), ("", MULTIPART, part("NAME=_method")),
             ("", MULTIPART, part("name*=utf-8''%5Fmethod")),
+            ("", FORM, "[_method]=DELETE"), ("", FORM, "%5D_method%5D=DELETE"),
+            ("", MULTIPART, "--b\r\nContent-ID: _method\r\n\r\nDELETE\r\n--b--"),
+            ("", "multipart/form-data", "_method=DELETE"),
         ]:
             request = f"POST /a{query}", body, {"Content-Type": kind} if kind else {}
             self.assertEqual([self.send(each, *request) for each in (wide, barred, narrow)],
                              ["sent", "denied", "denied"], request)
             self.assertIn("override its method", self.detail)
         for kind, body in [(JSON, r'{"a": {"_method": 1}, "b": "\"_method\": 1", "c": "_method"}'),
-                           (FORM, "payment_method=card&a=_method"), ("text/plain", "_method=PUT"),
+                           (FORM, "payment_method=card&a=_method&a[_method]=1"),
+                           ("text/plain", "_method=PUT"),
                            (MULTIPART, part('name="payment_method"'))]:
             self.assertEqual(self.send(narrow, "POST /a", body, {"Content-Type": kind}), "sent")
+
+    def test_a_body_is_judged_by_the_headers_that_are_sent_with_it(self):
+        narrow, wide = self.holder(allow=["POST /a"]), self.holder(allow=["* /a"])
+        form = b"_method=DELETE"
+        for token, outcome in (narrow, "denied"), (wide, "sent"):
+            withheld = {"Content-Type": f"text/plain; a={token['token']}"}
+            self.assertEqual(self.send(token, "POST /a", form, withheld), outcome)
+            self.assertEqual(self.send(token, "POST /a", gzip.compress(form),
+                                       {"Content-Type": FORM, "Content-Encoding": "gzip"}), outcome)
+        self.assertEqual([each.headers["Content-Type"] for each in self.upstream.requests],
+                         [None, FORM])
+        self.assertEqual(self.send(narrow, "POST /a", gzip.compress(b"{}"),
+                                   {"Content-Type": JSON, "Content-Encoding": "gzip"}), "sent")
 
     def test_a_child_gets_no_more_than_its_parent(self):
         lead = self.lead(allow=["secret:api GET /a", "secret:api GET /a/*", "secret:api * /b/**"])
