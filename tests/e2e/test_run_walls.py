@@ -5,8 +5,10 @@ import json
 import os
 import socket
 import termios
+import unittest
 
 from harness import WritTest
+from lesser_kernel import ABI
 from processes import Tree, children
 
 CLONE_NEWUSER, CLONE_SIGHAND = 0x10000000, 0x800
@@ -73,6 +75,7 @@ class Walls(WritTest):
         outside = self.errors_of(filtered)
         self.assertTrue(any(outside[call] != filtered[call] for call in UNKNOWN_CALLS), outside)
 
+    @unittest.skipIf(ABI < 6, "the landlock backend needs Linux 6.12")
     def test_the_landlock_backend_has_no_system_v_calls(self):
         calls = [("shmctl", -1, 0, 0), ("semctl", -1, 0, 0), ("msgctl", -1, 0, 0)]
         self.assertEqual(self.errors_of(calls, "landlock"), dict.fromkeys(calls, errno.ENOSYS))

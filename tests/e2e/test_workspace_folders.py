@@ -8,6 +8,7 @@ from pathlib import Path
 
 from files_harness import OnBubblewrap, OnLandlock
 from harness import write
+from lesser_kernel import ABI
 from workspace_harness import WorkspaceTest, contents
 
 READ = "cat node_modules/p1/lib/index.js"
@@ -215,6 +216,7 @@ class LikeADirectory(WorkspaceTest):
         self.finish(front, 124)
         self.assertEqual(self.out(worker, f"cat node_modules/a; {READ}"), "kept\npackage 1\n")
 
+    @unittest.skipIf(ABI < 6, "the landlock backend needs Linux 6.12")
     def test_another_backend_gets_a_copy_with_the_workers_changes(self):
         worker = self.mint("w", "--worktree", "w", "--allow", "sandbox:landlock")
         first = self.start(worker, "cd node_modules; echo mine > p1/lib/index.js; rm -r p2; "

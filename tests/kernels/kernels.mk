@@ -3,7 +3,7 @@
 # make test-kernels SCRIPT=FILE  a bash script as the guest's root, where `as-user COMMAND` runs a
 #                                command as the ordinary user, and writ is on the PATH
 # make test-arm64                a cross-compiled build, and the short part on 6.1 for arm64
-# PACKAGES="nodejs zsh" gives the guest more of the packages that are installed here.
+# GUEST_PACKAGES="jq iproute2" gives the guest more of the packages that are installed here.
 # RECORD=1 keeps the results, and rewrites the table in docs/hosts.md.
 
 .PHONY: test-kernels test-arm64
@@ -13,7 +13,7 @@ K ?= 6.1 6.12
 test-kernels: all
 	@deploy/install-deps.sh kernels
 	@status=0; for kernel in $(K); do \
-		$(PYTHON) -B tests/kernels/run.py $(SCRIPT:%=--script %) $(PACKAGES:%=--package %) \
+		$(PYTHON) -B tests/kernels/run.py $(SCRIPT:%=--script %) $(GUEST_PACKAGES:%=--package %) \
 			$(if $(RECORD),--record) $(BUILD) $$kernel $(T) || status=1; \
 	done; exit $$status
 
