@@ -167,14 +167,12 @@ static int bring_matches(struct bringer *bringer, const char *pattern, struct er
 static int choose_file(const struct agent *agent, const char *const names[], const char **name,
                        char **path, struct error *err)
 {
-    for (*name = *names; *names; names++) {
-        *name = *names;
+    do {
+        *name = *names++;
         string_free(path);
         if (belongings_locate(agent, *name, path, err) < 0)
             return -1;
-        if (access(*path, F_OK) == 0)
-            break;
-    }
+    } while (*names && access(*path, F_OK) < 0);
     return 0;
 }
 

@@ -209,7 +209,7 @@ int sandbox_enter(const struct sandbox_spec *spec, int *channel, struct sandbox 
         jail_input_send(sandbox->channel, NULL, JAIL_MANIFEST, &input, err) < 0)
         return -1;
     /* A command can stop or kill its monitor at once, so only a failure shows that none runs. */
-    int64_t deadline_ms = MIN(clock_steady_ms() + ENTRY_PATIENCE_S * 1000, spec->term.end_ms);
+    int64_t deadline_ms = MIN(clock_steady_ms() + ENTRY_PATIENCE_S * 1000LL, spec->term.end_ms);
     if (poll(&(struct pollfd){sandbox->channel, POLLIN, 0}, 1, clock_timeout_ms(deadline_ms)) > 0 &&
         jail_expect(sandbox->channel, JAIL_STARTED, &started, err) < 0 &&
         started.type == JAIL_FAILED)

@@ -349,7 +349,7 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
         .caller = caller,
         .backend = verified->backend,
         .writ_home = verified->writ_home,
-        .run = {lease->run, verified->claims.id, verified->repo, verified->home},
+        .run = {lease->run, verified->claims.id, verified->repo, .home = verified->home},
         .spawn = spawn,
     };
     if (gateway_start(&gateway, &plan->manifest, &out->gateway, err) < 0)

@@ -9,6 +9,7 @@
 #include "git/repo/beneath.h"
 
 #define HOOK_MAX_BYTES ((size_t)64 << 20)
+#define MESSAGE "\"${TMPDIR:-/tmp}/COMMIT_EDITMSG\""
 #define RUN_HOOK " && git hook run --ignore-missing "
 
 bool commit_hooks_exist(const struct worktree *worktree)
@@ -74,10 +75,14 @@ int commit_hooks_prepare(const struct worktree *scratch, const struct candidate 
     const struct landing *landing = candidate->landing;
     if (lend_installed(scratch, candidate->hooked_checkout, err) < 0)
         return -1;
-    *line = xconcat(
-        "git log -1 --format=%B >/tmp/COMMIT_EDITMSG && git update-ref --no-deref HEAD ",
-        landing->old, RUN_HOOK "pre-commit",
-        landing->kind == LANDING_MERGE ? RUN_HOOK "pre-merge-commit" : "",
-        landing->kind == LANDING_FAST_FORWARD ? "" : RUN_HOOK "commit-msg -- /tmp/COMMIT_EDITMSG");
+    struct buf text = {0};
+    buf_printf(&text, "git log -1 --format=%%B >" MESSAGE " && git update-ref --no-deref HEAD %s",
+               landing->old);
+    buf_add_text(&text, RUN_HOOK "pre-commit");
+    if (landing->kind == LANDING_MERGE)
+        buf_add_text(&text, RUN_HOOK "pre-merge-commit");
+    if (landing->kind != LANDING_FAST_FORWARD)
+        buf_add_text(&text, RUN_HOOK "commit-msg -- " MESSAGE);
+    *line = buf_take(&text);
     return 0;
 }

@@ -30,7 +30,7 @@ TEST(what_draws_on_the_screen_passes)
         "\033]11;?\a\033]4;1;rgb:ff/00/00" ST "\033]104\a",
         "\033]8;id=1;https://example.com/a;b" ST "link\033]8;;" ST,
         "\033P+q544e" ST "\033P$qm" ST "\033P0;1q#0;2;0;0;0~~-" ST,
-        "\033_Ga=T,f=100,t=d,z=-1;QUJD" ST,
+        ("\033_Ga=T,f=100,t=d,z=-1;QUJD" ST),
     };
     for (size_t i = 0; i < COUNT(kept); i++)
         expect(kept[i], kept[i]);
