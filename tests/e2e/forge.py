@@ -7,7 +7,7 @@ from upstream import KEY, start_upstream
 PASSWORD = base64.b64encode(f"x-access-token:{KEY}".encode()).decode()
 
 
-def start_forge(test, root):
+def start_forge(test, root, upstream=None):
     """Serves the repositories in `root`, with the git on the test's PATH."""
     def answer(handler):
         if handler.headers["Authorization"] != f"Basic {PASSWORD}":
@@ -28,6 +28,6 @@ def start_forge(test, root):
         headers.pop("Content-Length", None)
         handler.reply(body, int(headers.pop("Status", "200")[:3]), headers.items())
 
-    forge = start_upstream(test)
+    forge = upstream or start_upstream(test)
     forge.answer = answer
     return forge

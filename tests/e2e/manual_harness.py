@@ -18,7 +18,8 @@ FENCE = re.compile(r"^( *)(```+|~~~+)(.*)\n((?s:.*?))^\1\2\n", re.MULTILINE)
 
 # Each of these is this machine, in a network namespace that has no way out.
 HOSTS = ["api.anthropic.com", "api.openai.com", "api.example.com", "db.example.com",
-         "files.example.com", "writ.example.com", "writ-1.example.com", "writ-2.example.com"]
+         "files.example.com", "writ.example.com", "writ-1.example.com", "writ-2.example.com",
+         "git.example.com"]
 
 # What may differ between shown and real output: an id, a time or a port, and what "…" leaves out.
 ID = r"\b[0-9a-f]{8,}\b"

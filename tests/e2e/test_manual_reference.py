@@ -7,6 +7,7 @@ import shutil
 import jwt
 
 import postgres
+from forge import start_forge
 from harness import PATIENCE_S, write
 from manual_harness import Example, PageTest, step
 from net_harness import SITE
@@ -203,6 +204,31 @@ class Merging(PageTest):
         for name in "api", "web":
             self.writ("run", "--as", name, "--worktree", name, "-c",
                       f"echo 80 > {name}.port; make test && git add . && git commit -m Serve")
+
+
+class Forges(PageTest):
+    PAGE = "forges"
+
+    @step("writ secret set")
+    def store(self, example):
+        self.type(example, input=KEY)
+
+    @step("git push")
+    def push(self, example):
+        remote = self.scratch / "forge/shop/app.git"
+        self.git("clone", "-q", "--bare", self.repo, remote)
+        self.git("remote", "add", "origin", "git@git.example.com:shop/app.git")
+        start_forge(self, self.scratch / "forge", self.serve_apis())
+        self.writ("run", "--as", "bot", "--worktree", "fix", "make", "test")
+        self.type(example)
+        self.assertEqual(self.git("log", "-1", "--format=%s", "writ/fix", cwd=remote), "Fix")
+
+
+class Sandbox(PageTest):
+    """This host need have no GPU. test_run_devices shows that a device is given."""
+
+    PAGE = "sandbox"
+    FILES = {"train.py": "import os\nassert os.listdir('/sys/devices')\n"}
 
 
 class Network(PageTest):
