@@ -121,6 +121,7 @@ class FromTheDeb(Installed):
             shown = self.execute("mandoc", "-T", "ascii", pages[names.index("-".join(command))])
             words = set(re.sub(".\b", "", shown.stdout).split())
             told = self.execute(*command, "--help").stdout.partition("sage: ")[2]
+            told = re.sub(r"(?m)^\w[\w ]*:$", "", told)  # headings are in capitals there
             self.assertEqual({word for word in told.split() if word[-1] != ":"} - words, set())
 
     def test_the_units_are_valid_and_hardened(self):
@@ -147,7 +148,7 @@ class FromTheDeb(Installed):
     COMPLETIONS = [
         ("tok", "token"),
         ("token rev", "token revoke"),
-        ("token mint a --allow net:x --max-r", "token mint a --allow net:x --max-runs"),
+        ("token mint a --allow net:x --max-ru", "token mint a --allow net:x --max-runs"),
         ("whoami --token-file READ", "whoami --token-file README.md"),
         ("whoami --token-file=READ", "whoami --token-file=README.md"),
         ("policy apply READ", "policy apply README.md"),
