@@ -134,7 +134,10 @@ static bool is_as_expected(const struct step *step)
 static int allow_through_links(int rules, const struct step *step, struct error *err)
 {
     CLEANUP(fd_close) int fd = open(step->path, O_PATH | O_CLOEXEC);
-    return fd < 0 && errno == ENOENT ? 0 : landlock_allow(rules, fd, step->access, err);
+    if (fd < 0)
+        return errno == ENOENT ? 0
+                               : error_errno(err, "cannot open %s in the container", step->path);
+    return landlock_allow(rules, fd, step->access, err);
 }
 
 static int apply_contained(struct jail *jail, const struct step *step, struct error *err)

@@ -218,7 +218,7 @@ class Agents(PlanTest):
             "agent": ["claude", "--model", "small"], "check": "ls api || ls plain", "retries": 1})
         self.assertRegex(self.problems(plan, 2), "(?s)needs a key.*not installed")
         write(self.home / ".local/bin/claude", f"""#!/bin/sh
-            printf '<%s>' "$@"; writ check secret anthropic; env
+            printf '<%s>' "$@"; writ check secret 'anthropic POST /v1/messages'; env
             if [ "$WRIT_FAILURE_LOG" ]; then {commit("api")}; fi""", 0o755)
         self.assert_results(self.swarm(plan, "--yes", env={"ANTHROPIC_API_KEY": KEY}),
                             api="done", plain="done")

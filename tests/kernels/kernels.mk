@@ -3,10 +3,11 @@
 # make test-kernels SCRIPT=FILE  a bash script as the guest's root, where `as-user COMMAND` runs a
 #                                command as the ordinary user, and writ is on the PATH
 # make test-arm64                a cross-compiled build, and the short part on 6.1 for arm64
+# make test-docker               the container backend on Debian's rootless Docker, on 6.12
 # GUEST_PACKAGES="jq iproute2" gives the guest more of the packages that are installed here.
 # RECORD=1 keeps the results, and rewrites the table in docs/hosts.md.
 
-.PHONY: test-kernels test-arm64
+.PHONY: test-kernels test-arm64 test-docker
 
 K ?= 6.1 6.12
 
@@ -23,3 +24,8 @@ test-arm64:
 		$(MAKE) $(JOBS) test-kernels K=6.1-arm64 T='$(or $(T),short)' BUILD=$(BUILD)/arm64 \
 			CC="aarch64-linux-gnu-gcc --sysroot=$$root" STRIP=aarch64-linux-gnu-strip \
 			EMULATOR="qemu-aarch64 -L $$root"
+
+# The guest gets a copy of these, so install them first. Debian then starts Docker here too.
+test-docker:
+	@$(MAKE) test-kernels K=6.12 SCRIPT=tests/kernels/docker.sh \
+		GUEST_PACKAGES='docker.io rootlesskit slirp4netns uidmap iproute2'
