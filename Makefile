@@ -127,7 +127,9 @@ programs: all $(UNIT_TESTS)
 
 LONG_TESTS := test_backends_container test_postgres_suite test_console_browser test_git_swarm \
 	test_files_builds test_workspace_projects test_agents_hooked test_agent_days \
-	test_packages_agents test_policy_import_oracles test_console_tokens test_console_browser_policy
+	test_packages_agents test_policy_import_oracles test_console_tokens test_console_browser_policy \
+	test_git_histories test_postgres_cluster
+QUICK_TESTS := $(filter-out $(LONG_TESTS),$(basename $(notdir $(wildcard tests/e2e/test_*.py))))
 
 test-programs:
 	@deploy/install-deps.sh build test
@@ -135,10 +137,15 @@ test-programs:
 
 test: test-programs
 	@$(MAKE) unit
-	@$(MAKE) e2e T='$(filter-out $(LONG_TESTS),$(basename $(notdir $(wildcard tests/e2e/test_*.py))))'
+	@$(MAKE) e2e T='$(QUICK_TESTS)' WRIT_TEST_EXCEPT=CurrentGit
 
 test-long: test-programs
 	@$(MAKE) e2e T='$(LONG_TESTS)'
+ifdef WRIT_TEST_CURRENT_GIT
+	@$(MAKE) e2e T='$(QUICK_TESTS)' WRIT_TEST_EXCEPT='^(?!.*CurrentGit)'
+else
+	@echo 'WRIT_TEST_CURRENT_GIT names no current git, so the tests on one are skipped.'
+endif
 
 test-firefox: test-programs
 	@deploy/install-deps.sh firefox

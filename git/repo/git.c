@@ -325,6 +325,8 @@ int git_run(const struct git *git, const char *const arguments[], struct git_io 
     CLEANUP(fd_close) int complaints = git_temporary(git, err);
     if (input < 0 || output < 0 || complaints < 0 || fd_write_all(input, io.input, err) < 0)
         return -1;
+    /* Room to say that the disk has filled up. Where this fails, fail_with_complaint says so. */
+    fallocate(complaints, FALLOC_FL_KEEP_SIZE, 0, COMPLAINT_MAX_BYTES);
     const int stdio[] = {io.input_fd ? *io.input_fd : input, io.output_fd ? *io.output_fd : output,
                          complaints};
     lseek(stdio[0], 0, SEEK_SET);
