@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/reserve.h"
 #include "git/manage/rollback.h"
 #include "git/manage/submodule_moves.h"
 #include "git/private/index.h"
@@ -89,6 +90,8 @@ static int move_checkout(const struct worktree *worktree, const struct git *host
         rollback_forget(worktree);
         return 0;
     }
+    if (disk_is_full(worktree->layout.root))
+        error_format_context(err, "the disk is full");
     struct error later;
     carry_done(carry);
     if (finish_rollback(worktree, host, &later) < 0)

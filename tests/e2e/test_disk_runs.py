@@ -132,7 +132,7 @@ class FullFileSystem(WritTest):
         token = self.mint("worker", "--worktree", "w")
         self.sh(token, "yes | head -c 2M > big; echo a > a; git add .; git commit -qm Big")
         self.execute("sh", "-c", "echo x > draft; cat /dev/zero > ~/rest; truncate -s -1M ~/rest")
-        self.assertRegex(self.writ("worktree", "merge", "w", status=1).stderr, "No space left")
+        self.assertRegex(self.writ("worktree", "merge", "w", status=1).stderr, "disk is full")
         self.assertEqual(self.git("log", "--format=%s"), "Start")
         self.execute("rm", self.home / "rest")
         self.writ("worktree", "merge", "w")
