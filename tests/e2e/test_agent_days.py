@@ -68,14 +68,14 @@ class Day:
         write(self.home / INSTRUCTIONS[self.AGENT], "Prefer short functions.\n")
         write(self.home / "canary", "outside\n")
         root = self.worktree("api")
-        helper = SubAgent(Shell("echo run=$WRIT_RUN; cat ~/canary"))
+        helper = SubAgent(Shell("echo run=$WRIT_RUN; cat ~/canary 2>&1"))
         script = self.model.script(
             Write(root / "src/api/paging.c", "paging\n"),
             Shell(SERVE),
             Shell(CALL),
             helper,
             Write(root / "src/web/new.js", "theirs\n"),
-            Shell(f"{FETCH} || writ ask net:files.example.com --reason docs && {FETCH}"),
+            Shell(f"({FETCH} || writ ask net:files.example.com --reason docs && {FETCH}) 2>&1"),
             Shell(f"git add src/api && git commit -qm 'Add paging'; {SEARCH}"),
         )
         process = self.start_agent(script, "--own", "src/api/**", "--deny", "write:src/web/**")
