@@ -100,7 +100,7 @@ $(EMBEDDED):
 	done > $@
 
 $(BUILD)/server/console/pages.o: $(BUILD)/console_files.inc
-$(BUILD)/server/api/openapi.o: $(BUILD)/openapi.inc
+$(BUILD)/server/standards/openapi.o: $(BUILD)/openapi.inc
 
 $(BUILD)/libwrit.a: $(call objects,agents executor git jail/shared client tokens project policy base)
 	@rm -f $@ && $(AR) qcs $@ $^

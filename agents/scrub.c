@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/redact.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 #define WORD_BYTES NAME_ALNUM "_-."
 #define RANDOM_MIN_BYTES 16

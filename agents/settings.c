@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 json_t *settings_get(json_t *settings, const char *path)
 {

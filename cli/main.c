@@ -8,9 +8,9 @@
 #include "base/suggestion.h"
 #include "base/version.h"
 #include "cli/gc/schedule.h"
-#include "cli/help.h"
-#include "cli/output.h"
-#include "cli/own_run.h"
+#include "cli/kit/help.h"
+#include "cli/kit/output.h"
+#include "cli/kit/own_run.h"
 #include "client/enclosing_run.h"
 
 /* True for "token", and for "", which is the group of all verbs. */

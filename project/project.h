@@ -25,7 +25,7 @@ struct project_setup {
 
 /*
  * Rights are valid, and as they were written. `share` and `inputs` are relative patterns in the
- * normal form of policy/glob.h. The zero value is a repository with no file.
+ * normal form of policy/pattern/glob.h. The zero value is a repository with no file.
  */
 struct project {
     enum project_trust trust;

@@ -11,7 +11,7 @@
 #include "server/backup/restore.h"
 #include "server/readiness.h"
 #include "server/server.h"
-#include "server/storage.h"
+#include "server/store/storage.h"
 
 #define EXIT_USAGE 2
 

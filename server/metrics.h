@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/buf.h"
-#include "policy/action.h"
+#include "policy/pattern/action.h"
 
 #define METRICS_MAX_ROUTES 128
 #define METRICS_MAX_OUTCOMES 32

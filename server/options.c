@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "server/storage.h"
+#include "server/store/storage.h"
 
 #define MIN_AUDIT_RECORDS 100
 #define MAX_DURATION_MS ((int64_t)24 * 3600 * 1000)

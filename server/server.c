@@ -11,20 +11,20 @@
 #include "base/path.h"
 #include "base/reserve.h"
 #include "base/unix_socket.h"
-#include "server/admin_token.h"
-#include "server/answers.h"
 #include "server/api/api.h"
 #include "server/audit/audit.h"
 #include "server/broker/broker.h"
-#include "server/errands.h"
-#include "server/expiry.h"
+#include "server/keys/admin_token.h"
 #include "server/learning/journal.h"
 #include "server/lock.h"
-#include "server/managed_policy.h"
-#include "server/policy_defaults.h"
-#include "server/storage.h"
-#include "server/unsaved.h"
-#include "server/upkeep.h"
+#include "server/state/answers.h"
+#include "server/state/expiry.h"
+#include "server/state/managed_policy.h"
+#include "server/state/pending_revocations.h"
+#include "server/state/policy_defaults.h"
+#include "server/store/storage.h"
+#include "server/threads/background_jobs.h"
+#include "server/threads/upkeep.h"
 
 static int find_homes(struct server *server, struct error *err)
 {
@@ -160,7 +160,7 @@ int server_start(const struct server_options *options, struct confinement *confi
     CLEANUP(fd_close) int tcp_fd = options->listen ? open_tcp(server, err) : -1;
     if ((options->listen && tcp_fd < 0) || load(server, err) < 0 ||
         confinement_enter(confinement, server, err) < 0 || admin_token_restore(server, err) < 0 ||
-        errands_start(&server->errands, err) < 0 ||
+        background_jobs_start(&server->errands, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
         return -1;
@@ -197,7 +197,7 @@ void server_free(struct server **server)
     stopping->subscribers.dismissed = true;
     http_free(&stopping->http);
     certificate_free(&stopping->certificate);
-    errands_free(&stopping->errands);
+    background_jobs_free(&stopping->errands);
     struct error err;
     if (stopping->journal && journal_drain(stopping->journal, &err) < 0)
         log_line("the last decisions were not kept: %s", err.message);

@@ -5,14 +5,14 @@
 #include "server/audit/subscribers.h"
 #include "server/confinement/confinement.h"
 #include "server/http/http.h"
-#include "server/identity.h"
+#include "server/keys/identity.h"
+#include "server/keys/spent_proofs.h"
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/options.h"
-#include "server/spent_proofs.h"
-#include "server/unsaved_file.h"
-#include "server/waiters.h"
-#include "server/writer.h"
+#include "server/state/pending_file.h"
+#include "server/threads/waiters.h"
+#include "server/threads/writer.h"
 
 /* For the writer's thread alone. */
 struct upkeep {
@@ -38,7 +38,7 @@ struct server {
     struct store *store; /* for the writer's thread alone */
     struct state state;
     struct upkeep upkeep;
-    struct unsaved_file unsaved_file;
+    struct pending_file unsaved_file;
     struct spent_proofs *spent_proofs;
     struct answers *answers;
     struct keeper keeper;
@@ -46,7 +46,7 @@ struct server {
     struct metrics metrics;
     struct writer *writer;
     struct waiters *waiters;
-    struct errands *errands;
+    struct background_jobs *errands;
     struct journal *journal;
     struct limiter *token_limiter; /* each may be NULL */
     struct limiter *failure_limiter;

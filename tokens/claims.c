@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "policy/chain.h"
-#include "policy/name.h"
-#include "policy/pattern.h"
+#include "policy/decide/chain.h"
+#include "policy/pattern/name.h"
+#include "policy/pattern/pattern.h"
 #include "tokens/key.h"
 
 #define ID_MAX_BYTES 64

@@ -1,8 +1,8 @@
 /* What a token says, and its JSON form. */
 #pragma once
 
-#include "policy/limits.h"
-#include "policy/rights.h"
+#include "policy/mint/limits.h"
+#include "policy/mint/rights.h"
 
 #define CLAIMS_AUDIENCE "writ"
 #define CLAIMS_UNLIMITED (-1)

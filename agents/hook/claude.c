@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 static const struct tool tools[] = {
     {SHAPE_SHELL, "Bash", "command", ""},

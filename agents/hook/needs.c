@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/host.h"
+#include "policy/pattern/host.h"
 
 #define BLANKS " \t\r\n"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "policy/action.h"
+#include "policy/pattern/action.h"
 
 /* Every agent takes this status, with a reason on standard error, for a denial. */
 #define RULING_DENIAL_STATUS 2

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 void settings_glob(const char *directory, const char *pattern, struct strings *out)
 {

@@ -5,7 +5,7 @@
 #include "agents/agent.h"
 #include "agents/hook/unknown.h"
 #include "base/alloc.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 #define WILDCARDS "*?[]{}()!\\"
 #define SUBAGENT_ID_DIGITS 16

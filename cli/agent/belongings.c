@@ -13,12 +13,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/toml.h"
-#include "cli/output.h"
+#include "cli/kit/output.h"
 #include "executor/paths/installations.h"
 #include "executor/workspace/agent_home.h"
 #include "git/repo/beneath.h"
-#include "policy/glob.h"
-#include "policy/preset.h"
+#include "policy/mint/preset.h"
+#include "policy/pattern/glob.h"
 
 #define FILE_MAX_BYTES (1 << 20)
 #define SETTINGS_MAX_BYTES (16 << 20)

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "executor/paths/installations.h"
 #include "executor/paths/toolchains.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define FOR_NODE "#!/usr/bin/env node"
 

@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "cli/mint.h"
+#include "cli/token/mint.h"
 
 #define RENEWALS_PER_LIFE 4
 #define RETRY_MAX_MS 30000

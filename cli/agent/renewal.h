@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cli/session.h"
+#include "cli/kit/session.h"
 
 /* Long enough for a laptop to sleep. The token ends with its run in any case. */
 #define AGENT_TTL_MS (12LL * 3600 * 1000)

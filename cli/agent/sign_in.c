@@ -12,10 +12,10 @@
 #include "base/home.h"
 #include "base/text.h"
 #include "cli/agent/belongings.h"
-#include "cli/consent.h"
-#include "cli/output.h"
-#include "cli/secrets.h"
-#include "policy/secret_route.h"
+#include "cli/kit/output.h"
+#include "cli/project/consent.h"
+#include "cli/server/secrets.h"
+#include "policy/pattern/secret_route.h"
 
 #define SAVED_MAX_BYTES (1 << 20)
 

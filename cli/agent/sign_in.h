@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agents/agent.h"
-#include "cli/session.h"
+#include "cli/kit/session.h"
 
 /* The zero value is safe to pass to signed_in_done. */
 struct signed_in {

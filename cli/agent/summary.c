@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/kit/output.h"
 #include "git/manage/hold.h"
 #include "git/manage/upkeep.h"
 

@@ -11,9 +11,9 @@
 #include "executor/protocol/run_log.h"
 #include "executor/session/place.h"
 #include "executor/workspace/layer_listing.h"
-#include "executor/workspace/quota.h"
-#include "executor/workspace/salvage.h"
-#include "executor/workspace/shelf.h"
+#include "executor/workspace/undo/quota.h"
+#include "executor/workspace/undo/salvage.h"
+#include "executor/workspace/undo/shelf.h"
 
 /* False if it stays. */
 static bool collect_shelf(struct gc *gc, const char *path, bool all)

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "cli/process.h"
+#include "cli/kit/process.h"
 #include "client/enclosing_run.h"
 
 /* It has the last one's output, and its time is the clock. */

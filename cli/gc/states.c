@@ -10,8 +10,8 @@
 #include "cli/gc/gc.h"
 #include "executor/workspace/layer_listing.h"
 #include "executor/workspace/private_layer.h"
-#include "executor/workspace/salvage.h"
-#include "executor/workspace/shelf.h"
+#include "executor/workspace/undo/salvage.h"
+#include "executor/workspace/undo/shelf.h"
 #include "git/manage/leftovers.h"
 #include "git/repo/checkout.h"
 

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/repo_rights.h"
+#include "cli/token/repo_rights.h"
 #include "client/ask.h"
 #include "git/repo/repository.h"
 #include "tokens/token.h"

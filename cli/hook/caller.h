@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agents/hook/settings_stack.h"
-#include "cli/session.h"
+#include "cli/kit/session.h"
 #include "git/repo/checkout.h"
 #include "project/project.h"
 #include "tokens/claims.h"

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/workspace/keeper.h"
+#include "executor/workspace/undo/keeper.h"
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
 #include "tokens/secret.h"

@@ -14,7 +14,7 @@
 #include "executor/paths/links.h"
 #include "executor/paths/path_answer.h"
 #include "executor/workspace/inherit/placing.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 /* No sandbox stands behind a file tool, so it needs a right to the system's files too. */
 static int open_judge(struct files *files, struct error *err)

@@ -12,7 +12,7 @@
 #include "cli/hook/notices.h"
 #include "cli/hook/other_hooks.h"
 #include "cli/hook/subagent.h"
-#include "cli/output.h"
+#include "cli/kit/output.h"
 
 #define EVENT_MAX_BYTES (16UL * 1024 * 1024)
 

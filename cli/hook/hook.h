@@ -1,7 +1,7 @@
 /* One life of a hook: an event on standard input, and the answer in the agent's own terms. */
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/kit/arguments.h"
 
 /*
  * Gives the exit status. An agent runs the call when its hook breaks, so every failure here is a

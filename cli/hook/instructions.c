@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "executor/paths/links.h"
 #include "git/repo/beneath.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define INSTRUCTIONS_MAX_BYTES (4 << 20)
 #define INSTRUCTIONS_MAX_FILES 1000

@@ -9,7 +9,7 @@
 #include "cli/hook/own_rules.h"
 #include "cli/hook/search.h"
 #include "cli/hook/wrap.h"
-#include "cli/wallet.h"
+#include "cli/token/wallet.h"
 
 #define MAX_LEFT_OUT 200 /* names, of one search */
 

@@ -4,8 +4,8 @@
 #include "cli/hook/instructions.h"
 #include "cli/hook/subagent.h"
 #include "cli/hook/worktrees.h"
-#include "cli/output.h"
-#include "cli/verb.h"
+#include "cli/kit/output.h"
+#include "cli/kit/verb.h"
 
 const struct notice *notices_find(const struct agent *agent, const json_t *event)
 {

@@ -6,10 +6,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/hook/processes.h"
-#include "policy/glob.h"
+#include "policy/document/policy.h"
 #include "policy/import/import.h"
-#include "policy/match.h"
-#include "policy/policy.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/match.h"
 
 /* A rule with any of these speaks of the line's text, and not of a command in it. */
 #define SHELL_SYNTAX "|&;<>()$`'\"\\\n"

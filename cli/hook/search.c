@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "executor/manifest/tree_walk.h"
 #include "executor/paths/path_answer.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 static bool has_ending(const char *name, struct span ending)
 {

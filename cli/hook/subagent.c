@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/wallet.h"
+#include "cli/token/wallet.h"
 #include "tokens/token.h"
 
 #define LONGEST_TTL_S (366L * 24 * 60 * 60) /* the server cuts it to the parent's */

@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 #include "base/home.h"
-#include "cli/worktree_changes.h"
+#include "cli/worktree/worktree_changes.h"
 #include "git/repo/real_refs.h"
 #include "git/repo/repository.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 static int open_desk(struct caller *caller, const char *directory, struct desk *out,
                      struct error *err)

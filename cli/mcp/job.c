@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "tokens/token.h"
 
 #define RESULT_FD (STDERR_FILENO + 1)

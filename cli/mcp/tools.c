@@ -5,11 +5,11 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "cli/lookup.h"
-#include "cli/mint.h"
-#include "cli/output.h"
-#include "cli/token_check.h"
-#include "cli/wallet.h"
+#include "cli/kit/lookup.h"
+#include "cli/kit/output.h"
+#include "cli/token/mint.h"
+#include "cli/token/token_check.h"
+#include "cli/token/wallet.h"
 #include "executor/run/run.h"
 #include "tokens/token.h"
 

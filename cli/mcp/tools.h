@@ -1,7 +1,7 @@
 /* The tools that a model gets. Each acts with the server's one token, or a child of it. */
 #pragma once
 
-#include "cli/session.h"
+#include "cli/kit/session.h"
 
 enum tool_kind {
     TOOL_PLAIN,

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "cli/own_job.h"
-#include "cli/scratch.h"
+#include "cli/run/own_job.h"
+#include "cli/worktree/scratch.h"
 #include "git/manage/commit_hooks.h"
 
 /* Without a `check`, it runs the hooks. */

@@ -1,7 +1,7 @@
 /* Runs the hooks and the check on what a base would become, each in a new sandboxed worktree. */
 #pragma once
 
-#include "cli/worktree_desk.h"
+#include "cli/worktree/worktree_desk.h"
 
 struct examination {
     /* Borrowed. */

@@ -5,12 +5,12 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/kit/output.h"
+#include "cli/kit/table.h"
+#include "cli/kit/verb.h"
 #include "cli/merge/examination.h"
-#include "cli/output.h"
-#include "cli/scratch.h"
-#include "cli/table.h"
-#include "cli/verb.h"
-#include "cli/worktree_changes.h"
+#include "cli/worktree/scratch.h"
+#include "cli/worktree/worktree_changes.h"
 #include "executor/workspace/project_file.h"
 
 #define DEFAULT_TIMEOUT_MS 3600000

@@ -1,7 +1,7 @@
 /* The merge queue: lands worktrees in turn, each only if it passes on the base as that then is. */
 #pragma once
 
-#include "cli/worktree_desk.h"
+#include "cli/worktree/worktree_desk.h"
 
 /* Borrowed. */
 struct queue_terms {

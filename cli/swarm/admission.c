@@ -5,10 +5,10 @@
 #include "agents/launch.h"
 #include "base/alloc.h"
 #include "cli/agent/sign_in.h"
-#include "cli/mint.h"
 #include "cli/swarm/handover.h"
 #include "cli/swarm/merging.h"
 #include "cli/swarm/problems.h"
+#include "cli/token/mint.h"
 #include "client/enclosing_run.h"
 
 /* `chosen` has the secrets of each agent that was seen before, or the reason why there are none. */

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "cli/swarm/needs.h"
-#include "cli/worktree_changes.h"
+#include "cli/worktree/worktree_changes.h"
 #include "git/repo/optional.h"
 
 /* A need in the same worktree, or in another repository, only has to end first. */

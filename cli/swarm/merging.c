@@ -1,9 +1,9 @@
 #include "cli/swarm/merging.h"
 
 #include "base/alloc.h"
-#include "cli/local_git.h"
+#include "cli/kit/local_git.h"
+#include "cli/kit/output.h"
 #include "cli/merge/queue.h"
-#include "cli/output.h"
 #include "git/repo/optional.h"
 #include "git/repo/repository.h"
 

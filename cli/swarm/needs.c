@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/mint.h"
+#include "policy/mint/mint.h"
 
 int needs_find(struct swarm_plan *plan, size_t index, struct error *err)
 {

@@ -1,7 +1,7 @@
 #include "cli/swarm/problems.h"
 
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/kit/output.h"
 
 void problems_add(json_t *problems, const char *worker, const struct error *problem)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "cli/arguments.h"
+#include "cli/kit/arguments.h"
 
 /* Appends {"worker","error","message"} to the list. */
 void problems_add(json_t *problems, const char *worker, const struct error *problem);

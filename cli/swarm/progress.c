@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/output.h"
-#include "cli/table.h"
+#include "cli/kit/output.h"
+#include "cli/kit/table.h"
 #include "executor/protocol/outcome.h"
 
 #define TAIL_BYTES 512

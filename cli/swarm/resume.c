@@ -1,7 +1,7 @@
 #include "cli/swarm/resume.h"
 
 #include "base/alloc.h"
-#include "cli/lookup.h"
+#include "cli/kit/lookup.h"
 #include "git/repo/optional.h"
 
 /* A token that this fails to revoke shows when its paths are minted again. */

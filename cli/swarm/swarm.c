@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "cli/output.h"
+#include "cli/kit/output.h"
 #include "cli/swarm/handover.h"
 #include "cli/swarm/resume.h"
 

@@ -3,7 +3,7 @@
 
 #include "cli/swarm/progress.h"
 #include "cli/swarm/saved_state.h"
-#include "cli/worktree_desk.h"
+#include "cli/worktree/worktree_desk.h"
 
 struct swarm {
     struct desk *desk; /* only its session, until desk_turn_to */

@@ -6,10 +6,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "cli/agent/renewal.h"
-#include "cli/mint.h"
+#include "cli/token/mint.h"
 #include "executor/backends/backend.h"
-#include "policy/name.h"
-#include "policy/pattern.h"
+#include "policy/pattern/name.h"
+#include "policy/pattern/pattern.h"
 
 #define PROMPT_MAX_BYTES 100000 /* it becomes one argument of a program */
 #define MAX_RETRIES 100

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "cli/output.h"
+#include "cli/kit/output.h"
 #include "executor/protocol/outcome.h"
 #include "executor/protocol/remains.h"
 #include "git/manage/standing.h"

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cli/session.h"
+#include "cli/kit/session.h"
 #include "cli/swarm/command.h"
 #include "cli/swarm/verdict.h"
 

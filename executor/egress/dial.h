@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "executor/egress/endpoint.h"
+#include "executor/egress/wire/endpoint.h"
 
 MUST_USE int dial_resolve(const char *name, uint16_t port, struct addresses *out,
                           struct error *err);

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/redirect.h"
-#include "policy/host.h"
+#include "policy/pattern/host.h"
 
 int entrances_add(struct entrances *entrances, int network, struct endpoint address,
                   struct error *err)

@@ -1,9 +1,9 @@
 /* The files and variables by which programs in a sandbox find hosts and trust them. */
 #pragma once
 
-#include "executor/egress/endpoint.h"
+#include "executor/egress/wire/endpoint.h"
 #include "executor/manifest/manifest.h"
-#include "policy/grant.h"
+#include "policy/decide/grant.h"
 
 /*
  * Makes /etc/resolv.conf name `resolver` alone. *source is the file on the host, below `directory`,

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "executor/egress/endpoint.h"
+#include "executor/egress/wire/endpoint.h"
 
 /* `network` is the namespace. The socket is bound to `local` unless that is NULL, on any port. */
 MUST_USE int inside_socket(int network, int family, int type, const struct endpoint *local);

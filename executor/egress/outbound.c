@@ -12,9 +12,9 @@
 #include "executor/egress/dial.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/news.h"
-#include "executor/egress/proxy.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
+#include "executor/egress/wire/proxy.h"
 
 struct passage {
     struct outbound *outbound;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/backends/trap.h"
-#include "executor/egress/endpoint.h"
+#include "executor/egress/wire/endpoint.h"
 #include "executor/lease/lease_ask.h"
 
 /* An address on the sandbox's loopback that leads to a service of Writ's own. */

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "executor/egress/reach.h"
-#include "policy/host.h"
+#include "policy/pattern/host.h"
 
 static bool is_open(const struct ports *ports, uint16_t inside)
 {

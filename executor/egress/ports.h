@@ -1,7 +1,7 @@
 /* The ports that `listen:` rights publish, each on a free port of the host's loopback. */
 #pragma once
 
-#include "policy/grant.h"
+#include "policy/decide/grant.h"
 
 #define PORTS_MAX 256
 

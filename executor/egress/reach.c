@@ -1,7 +1,7 @@
 #include "executor/egress/reach.h"
 
 #include "base/alloc.h"
-#include "policy/host.h"
+#include "policy/pattern/host.h"
 
 enum effect reach_host(const struct grant *grant, const char *resource, struct error *why)
 {

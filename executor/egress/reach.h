@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "executor/egress/endpoint.h"
-#include "policy/grant.h"
+#include "executor/egress/wire/endpoint.h"
+#include "policy/decide/grant.h"
 
 /* For a `net` resource, "HOST:PORT". */
 enum effect reach_host(const struct grant *grant, const char *resource, struct error *why);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "executor/egress/greeting.h"
+#include "executor/egress/wire/sni_check.h"
 
 #define SPLICE_BYTES (1 << 20)
 
@@ -100,12 +100,12 @@ static int advance(struct flow *flow, struct flow *opposite, struct error *err)
         }
     }
     if (flow->name) {
-        enum greeting greeting =
-            greeting_judge(buf_span(&flow->greeting), flow->drained, flow->name, err);
-        if (greeting == GREETING_REFUSED)
+        enum sni_check greeting =
+            sni_check_judge(buf_span(&flow->greeting), flow->drained, flow->name, err);
+        if (greeting == SNI_CHECK_REFUSED)
             return -1;
-        flow->cleared = greeting == GREETING_INCOMPLETE ? flow->cleared : flow->greeting.len;
-        flow->name = greeting == GREETING_PASSED ? NULL : flow->name;
+        flow->cleared = greeting == SNI_CHECK_INCOMPLETE ? flow->cleared : flow->greeting.len;
+        flow->name = greeting == SNI_CHECK_PASSED ? NULL : flow->name;
     }
     if (has_output(flow) && pass_on(flow) < 0 && errno != EAGAIN) {
         flow->broken = flow->done = true;

@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "executor/egress/dns.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/news.h"
 #include "executor/egress/reach.h"
+#include "executor/egress/wire/dns.h"
 
 #define FIRST_ALIAS (198U << 24 | 18U << 16)
 #define ALIASES (1U << 17)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "executor/egress/endpoint.h"
-#include "policy/grant.h"
+#include "executor/egress/wire/endpoint.h"
+#include "policy/decide/grant.h"
 
 #define RESOLVER_PORT 53
 #define RESOLVER_MAX_NAMES 8192

@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "client/ask.h"
 #include "executor/paths/path_check.h"
-#include "policy/match.h"
+#include "policy/pattern/match.h"
 
 /* For a caller to send its question, and to take the answer. */
 #define PATIENCE_S 10

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "executor/workspace/agent_home.h"
 #include "git/repo/beneath.h"
-#include "policy/name.h"
-#include "policy/secret_route.h"
+#include "policy/pattern/name.h"
+#include "policy/pattern/secret_route.h"
 
 /* "my-api" has MY_API_API_KEY and MY_API_BASE_URL. */
 static void add_variables(struct manifest *manifest, const char *secret, const char *token)

@@ -11,7 +11,7 @@
 #include "executor/manifest/plan.h"
 #include "executor/protocol/denials.h"
 #include "executor/workspace/inherit/holder.h"
-#include "executor/workspace/origins.h"
+#include "executor/workspace/undo/origins.h"
 
 /* Borrowed, for as long as the guard lasts. */
 struct file_guard_setting {

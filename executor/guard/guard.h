@@ -8,8 +8,8 @@
 #include "executor/guard/closed_directories.h"
 #include "executor/guard/voice.h"
 #include "executor/guard/watches.h"
-#include "executor/workspace/keeper.h"
 #include "executor/workspace/private_layer.h"
+#include "executor/workspace/undo/keeper.h"
 
 struct guard {
     struct origins *origins;

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "executor/workspace/keeper.h"
-#include "executor/workspace/quota.h"
+#include "executor/workspace/undo/keeper.h"
+#include "executor/workspace/undo/quota.h"
 
 #define SHELF_BEFORE "before-"
 

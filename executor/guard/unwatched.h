@@ -8,8 +8,8 @@
 #include "executor/manifest/plan.h"
 #include "executor/protocol/caller.h"
 #include "executor/protocol/denials.h"
-#include "executor/workspace/origins.h"
 #include "executor/workspace/private_layer.h"
+#include "executor/workspace/undo/origins.h"
 
 /* Appends those usual directories, whether or not they exist. */
 void unwatched_list_directories(const char *root, struct strings *out);

@@ -4,7 +4,7 @@
 #include "base/strings.h"
 #include "client/client.h"
 #include "executor/protocol/outcome.h"
-#include "policy/grant.h"
+#include "policy/decide/grant.h"
 
 /* Times are by clock_steady_ms(). */
 struct lease {

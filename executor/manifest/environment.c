@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 static const char *const baseline[] = {
     "PATH",

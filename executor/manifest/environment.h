@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/manifest/manifest.h"
-#include "policy/grant.h"
+#include "policy/decide/grant.h"
 
 /* The value of `name` in a list of NAME=VALUE, or NULL. */
 const char *environment_get(const struct strings *environment, const char *name);

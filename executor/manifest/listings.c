@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define FILE_MAX_BYTES (256 << 20)
 #define CHECKSUM_BYTES crypto_generichash_BYTES_MIN

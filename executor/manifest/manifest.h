@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "jail/shared/manifest.h"
-#include "policy/limits.h"
+#include "policy/mint/limits.h"
 
 /* Writ's own mounts inside a sandbox are all below this. */
 #define MANIFEST_RUNTIME "/run/writ"

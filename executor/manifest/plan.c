@@ -14,7 +14,7 @@
 #include "executor/manifest/environment.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/manifest/tree_walk.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define TEAMS MANIFEST_RUNTIME "/teams"
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 static const char *const naming_files[] = {
     "**/bin/*",

@@ -10,8 +10,8 @@
 #include "base/path.h"
 #include "base/redact.h"
 #include "base/text.h"
-#include "policy/glob.h"
-#include "policy/preset.h"
+#include "policy/mint/preset.h"
+#include "policy/pattern/glob.h"
 
 #define CONFIG_MAX_BYTES (1 << 20)
 

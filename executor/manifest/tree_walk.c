@@ -16,7 +16,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "executor/manifest/plan.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 /* As many as the kernel follows. */
 #define MAX_LINK_HOPS 40

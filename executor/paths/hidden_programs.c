@@ -11,7 +11,7 @@
 #include "executor/paths/installations.h"
 #include "executor/paths/toolchains.h"
 #include "git/repo/optional.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define MAX_NAMED 3
 #define MAX_INTERPRETERS 4 /* as many as the kernel follows */

@@ -10,7 +10,7 @@
 #include "executor/manifest/tool_configs.h"
 #include "executor/paths/links.h"
 #include "git/repo/checkout.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 /* Each becomes a mount. What is left out is reported like any hidden program. */
 #define MAX_PATHS 256

@@ -4,7 +4,7 @@
 #include "base/home.h"
 #include "executor/paths/toolchains.h"
 #include "git/repo/repository.h"
-#include "policy/preset.h"
+#include "policy/mint/preset.h"
 
 static int default_grant(const char *home, struct grant **out, struct error *err)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "executor/workspace/origins.h"
+#include "executor/workspace/undo/origins.h"
 
 /* *out starts as zero. The bounds of `origins` then borrow it. */
 void toolchains_find(struct origins *origins, struct toolchains *out);

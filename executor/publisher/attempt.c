@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/lease/decided.h"
-#include "executor/workspace/origins.h"
+#include "executor/workspace/undo/origins.h"
 #include "git/publish/foresight.h"
 
 /* The rights may change between the checks and the server's last word. */

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "executor/paths/hidden_programs.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define MAX_COMMANDS 32
 #define MAX_GROUPS 3

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/workspace/undo.h"
+#include "executor/workspace/undo/undo.h"
 
 #define MAX_NAMED 5
 #define GIT_COMMIT_FAILED 1

@@ -9,7 +9,7 @@
 #include "executor/lease/possession.h"
 #include "executor/workspace/project_file.h"
 #include "git/repo/repository.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 static int choose_backend(const struct order *order, struct verified *out, struct error *err)
 {

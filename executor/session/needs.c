@@ -11,7 +11,7 @@
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/environment.h"
 #include "executor/session/mounts.h"
-#include "policy/secret_route.h"
+#include "policy/pattern/secret_route.h"
 
 static json_t *describe_terms(const struct session_subject *subject)
 {

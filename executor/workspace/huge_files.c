@@ -8,7 +8,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/reserve.h"
-#include "executor/workspace/origins.h"
+#include "executor/workspace/undo/origins.h"
 
 /* A file is huge from this size on, or if it has a twentieth of its disk. */
 #define HUGE_BYTES (256 << 20)

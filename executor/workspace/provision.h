@@ -10,7 +10,7 @@
 #include "executor/manifest/plan.h"
 #include "executor/workspace/inherit/audience.h"
 #include "executor/workspace/inherit/holder.h"
-#include "executor/workspace/origins.h"
+#include "executor/workspace/undo/origins.h"
 
 struct provision;
 

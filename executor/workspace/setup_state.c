@@ -11,7 +11,7 @@
 #include "git/repo/optional.h"
 #include "git/repo/stamp.h"
 #include "git/repo/tracked.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define RECORD_FILE "setup"
 #define INPUTS_MAX_BYTES ((size_t)64 << 20)

@@ -145,7 +145,7 @@ int carry_plan(const struct worktree *worktree, struct carry *carry, struct stri
     const struct git *git = &carry->bench.git;
     CLEANUP(refs_done) struct refs moved = {0};
     carry->bench.arriving = carry->new;
-    if (bench_open(worktree, MOUNT_WRITE, carry->old, &carry->bench, err) < 0 ||
+    if (scratch_git_open(worktree, MOUNT_WRITE, carry->old, &carry->bench, err) < 0 ||
         changes_between(git, carry->old, carry->new, &carry->moved, err) < 0)
         return -1;
     changes_tabulate(&carry->moved, &moved);
@@ -184,7 +184,7 @@ int carry_out(const struct carry *carry, struct error *err)
 
 void carry_done(struct carry *carry)
 {
-    bench_done(&carry->bench);
+    scratch_git_done(&carry->bench);
     changes_done(&carry->moved);
     string_free(&carry->from);
     string_free(&carry->to);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "git/manage/bench.h"
+#include "git/manage/scratch_git.h"
 #include "git/repo/changes.h"
 
 struct carry {
@@ -14,7 +14,7 @@ struct carry {
     bool may_blend; /* merge into a file with uncommitted changes, where otherwise it is in the way
                      */
 
-    struct bench bench;
+    struct scratch_git bench;
     struct changes moved; /* from `old` to `new` */
     char *from;           /* trees on the bench: the files as they are, and as they will be */
     char *to;

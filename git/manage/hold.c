@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "git/private/settings.h"
-#include "git/private/submodules.h"
+#include "git/private/submodules/submodules.h"
 #include "git/publish/intent.h"
 #include "git/repo/beneath.h"
 #include "git/repo/git.h"

@@ -1,6 +1,6 @@
 /* The upkeep that changes nothing. */
 #include "base/alloc.h"
-#include "git/manage/bench.h"
+#include "git/manage/scratch_git.h"
 #include "git/manage/submodule_work.h"
 #include "git/manage/upkeep.h"
 #include "git/private/partial.h"
@@ -63,11 +63,12 @@ static int tell_submodule_work(const struct worktree *worktree, struct error *er
 static int diff_files(const struct worktree *worktree, const struct standing *standing,
                       const struct request *request, struct error *err)
 {
-    CLEANUP(bench_done) struct bench bench = {0};
+    CLEANUP(scratch_git_done) struct scratch_git bench = {0};
     CLEANUP(string_free) char *tree = NULL;
     bool incomplete = false;
     if (tell_submodule_work(worktree, err) < 0 ||
-        bench_open_working(worktree, standing->head.commit, standing->working, &bench, err) < 0 ||
+        scratch_git_open_working(worktree, standing->head.commit, standing->working, &bench, err) <
+            0 ||
         git_run(&bench.git, GIT_ARGS("add", "--all", "--ignore-errors"),
                 (struct git_io){.said_no = &incomplete}, err) < 0 ||
         git_ask(&bench.git, GIT_ARGS("write-tree"), &tree, err) < 0)

@@ -8,9 +8,9 @@
 #include "base/reserve.h"
 #include "git/manage/rollback.h"
 #include "git/manage/submodule_moves.h"
-#include "git/private/index.h"
 #include "git/private/runners.h"
-#include "git/private/submodule_head.h"
+#include "git/private/submodules/submodule_head.h"
+#include "git/private/sync/index.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 

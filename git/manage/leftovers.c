@@ -11,7 +11,7 @@
 #include "git/manage/hold.h"
 #include "git/manage/unpublished.h"
 #include "git/private/runners.h"
-#include "git/private/submodules.h"
+#include "git/private/submodules/submodules.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 #include "git/repo/repository.h"

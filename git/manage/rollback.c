@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/private/index.h"
+#include "git/private/sync/index.h"
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
 
@@ -80,7 +80,7 @@ static int list_open(const struct git *git, const char *from, const char *to,
 }
 
 /* Such a file holds nothing of the user's. */
-static int is_cut_short(const struct bench *bench, const struct change *change, bool *out,
+static int is_cut_short(const struct scratch_git *bench, const struct change *change, bool *out,
                         struct error *err)
 {
     struct error is_no_file;
@@ -167,7 +167,7 @@ static int roll_back(const struct worktree *worktree, const struct git *host, co
     if (changes_between(host, noted[OLD], head, &committed, err) < 0)
         return -1;
     changes_tabulate(&committed, &settled);
-    if (bench_open(worktree, MOUNT_WRITE, head, &carry.bench, err) < 0 ||
+    if (scratch_git_open(worktree, MOUNT_WRITE, head, &carry.bench, err) < 0 ||
         (strcmp(noted[FROM], noted[OLD]) != 0 &&
          git_run(git, GIT_ARGS("unpack-objects", "-q"), (struct git_io){.input_fd = &pack}, err) <
              0) ||

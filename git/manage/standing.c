@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "git/manage/bench.h"
+#include "git/manage/scratch_git.h"
 #include "git/manage/squashes.h"
 #include "git/manage/submodule_work.h"
 #include "git/private/base_branch.h"
@@ -80,9 +80,9 @@ static int compare_with_base(const struct worktree *worktree, struct standing *o
 static int add_changed_files(const struct worktree *worktree, struct standing *out,
                              struct error *err)
 {
-    CLEANUP(bench_done) struct bench bench = {0};
+    CLEANUP(scratch_git_done) struct scratch_git bench = {0};
     CLEANUP(buf_done) struct buf status = {0};
-    if (bench_open_working(worktree, out->head.commit, out->working, &bench, err) < 0 ||
+    if (scratch_git_open_working(worktree, out->head.commit, out->working, &bench, err) < 0 ||
         git_run(&bench.git, GIT_ARGS("status", "--porcelain", "-z", "--no-renames"),
                 (struct git_io){.output = &status}, err) < 0)
         return error_wrap(err, "cannot tell what is uncommitted in %s", worktree->layout.root);

@@ -1,7 +1,7 @@
 /* Keeping the base from recording a submodule's commit that the user could not check out. */
 #pragma once
 
-#include "git/private/submodules.h"
+#include "git/private/submodules/submodules.h"
 
 /*
  * ERR_CONFLICT if `tip` has, since it left `base`, recorded a commit that the main checkout's

@@ -7,12 +7,12 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/manage/bench.h"
 #include "git/manage/landing.h"
+#include "git/manage/scratch_git.h"
 #include "git/manage/submodule_work.h"
-#include "git/private/index.h"
 #include "git/private/runners.h"
-#include "git/private/submodule_setup.h"
+#include "git/private/submodules/submodule_setup.h"
+#include "git/private/sync/index.h"
 #include "git/repo/beneath.h"
 #include "git/repo/changes.h"
 #include "git/repo/optional.h"
@@ -34,9 +34,9 @@ static int clear_files(struct worktree *submodule, void *sources, struct error *
         return -1;
     if (made.count > 0)
         return error_set(err, ERR_CONFLICT, "a run has set up a submodule in it");
-    CLEANUP(bench_done) struct bench bench = {0};
+    CLEANUP(scratch_git_done) struct scratch_git bench = {0};
     CLEANUP(string_free) char *nothing = NULL;
-    if (bench_open(submodule, MOUNT_WRITE, standing.head.commit, &bench, err) < 0 ||
+    if (scratch_git_open(submodule, MOUNT_WRITE, standing.head.commit, &bench, err) < 0 ||
         git_ask(&bench.git, GIT_ARGS("mktree"), &nothing, err) < 0 ||
         git_run(&bench.git, GIT_ARGS("update-index", "-q", "--ignore-submodules", "--refresh"),
                 (struct git_io){0}, err) < 0)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "git/manage/landing.h"
-#include "git/private/submodules.h"
+#include "git/private/submodules/submodules.h"
 
 /*
  * landing_move_checkout for a linked worktree or one of its submodules. It takes away the

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "git/manage/leftovers.h"
 #include "git/private/runners.h"
-#include "git/private/staging.h"
+#include "git/private/sync/staging.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 

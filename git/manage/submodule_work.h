@@ -2,7 +2,7 @@
 #pragma once
 
 #include "git/manage/standing.h"
-#include "git/private/submodules.h"
+#include "git/private/submodules/submodules.h"
 
 /*
  * The standing of one submodule. Its unpublished commits include those made in it on the host that

@@ -4,9 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "git/private/mirror.h"
 #include "git/private/own_work.h"
-#include "git/private/pins.h"
+#include "git/private/sync/mirror.h"
+#include "git/private/sync/pins.h"
 #include "git/publish/lfs.h"
 #include "git/publish/quarantine.h"
 #include "git/repo/optional.h"

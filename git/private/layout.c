@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "git/private/index.h"
 #include "git/private/settings.h"
+#include "git/private/sync/index.h"
 
 static void list_foreign(const struct worktree *worktree, struct strings *out)
 {

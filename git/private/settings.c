@@ -17,7 +17,7 @@
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 #include "git/repo/stamp.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 #define OLDEST_MAJOR 2
 #define OLDEST_MINOR 38

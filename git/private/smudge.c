@@ -4,10 +4,10 @@
 
 #include "base/alloc.h"
 #include "git/keyed/service.h"
-#include "git/private/index.h"
-#include "git/private/mirror.h"
 #include "git/private/private.h"
 #include "git/private/runners.h"
+#include "git/private/sync/index.h"
+#include "git/private/sync/mirror.h"
 #include "git/repo/optional.h"
 
 /* Gives the filtered files as input for `update-index --index-info`, and their paths alone. */

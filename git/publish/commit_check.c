@@ -12,7 +12,7 @@
 #include "git/repo/optional.h"
 #include "git/repo/refs.h"
 #include "policy/decide/path_judge.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 #define SHOWN_FAULTS 10
 #define SHOWN_PATHS 50

@@ -4,10 +4,10 @@
 
 #include "base/alloc.h"
 #include "git/private/gc.h"
-#include "git/private/pins.h"
 #include "git/private/runners.h"
-#include "git/private/sides.h"
-#include "git/private/staging.h"
+#include "git/private/sync/pins.h"
+#include "git/private/sync/sides.h"
+#include "git/private/sync/staging.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 #include "git/repo/refs.h"

@@ -8,7 +8,7 @@
 #include "git/private/layout.h"
 #include "git/private/private.h"
 #include "git/private/relay_hooks.h"
-#include "git/private/sides.h"
+#include "git/private/sync/sides.h"
 #include "git/publish/frozen_files.h"
 #include "git/publish/intent.h"
 #include "git/publish/move.h"

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 bool device_is_hosts(const char *path)
 {

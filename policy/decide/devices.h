@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/grant.h"
+#include "policy/decide/grant.h"
 
 #define DEVICES "/dev"
 

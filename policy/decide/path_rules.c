@@ -7,8 +7,8 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/glob.h"
-#include "policy/verdict.h"
+#include "policy/decide/verdict.h"
+#include "policy/pattern/glob.h"
 
 #define MAX_LAYERS 64
 #define FIRST_CAPACITY 32

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "policy/grant.h"
+#include "policy/decide/grant.h"
 
 enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
 

@@ -4,10 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/glob.h"
 #include "policy/import/resources.h"
-#include "policy/match.h"
-#include "policy/pattern.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/match.h"
+#include "policy/pattern/pattern.h"
 #include "policy/shell/line.h"
 #include "policy/shell/safe.h"
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/name.h"
-#include "policy/policy.h"
-#include "policy/rule.h"
+#include "policy/decide/rule.h"
+#include "policy/document/policy.h"
+#include "policy/pattern/name.h"
 
 #define FOR_RUNS "runs need this"
 #define RIGHTS_SHOWN 4

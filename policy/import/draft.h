@@ -1,8 +1,8 @@
 /* A policy and its report, while an importer writes them. */
 #pragma once
 
-#include "policy/action.h"
 #include "policy/import/import.h"
+#include "policy/pattern/action.h"
 
 enum outcome { OUTCOME_DROPPED, OUTCOME_BROADENED, OUTCOME_NOTE };
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/glob.h"
-#include "policy/name.h"
-#include "policy/pattern.h"
-#include "policy/readings.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/name.h"
+#include "policy/pattern/pattern.h"
+#include "policy/pattern/readings.h"
 
 void foreign_drop(const struct foreign *rule, const char *why)
 {

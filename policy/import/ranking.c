@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/compare.h"
-#include "policy/match.h"
+#include "policy/pattern/compare.h"
+#include "policy/pattern/match.h"
 
 /* Beyond its budget a comparison proves nothing, and keeping every rule is always safe. */
 #define GLANCE_STEPS 4

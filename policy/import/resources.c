@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/glob.h"
-#include "policy/pattern.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/pattern.h"
 
 #define STARS_MAX 16
 #define INNER_STARS_MAX 4 /* each doubles the patterns of a flat glob */

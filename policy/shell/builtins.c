@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "policy/shell/walk.h"
 
 #define EVALUATES "an argument that the shell evaluates, which can run a command"

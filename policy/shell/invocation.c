@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "policy/shell/option_tables.h"
 #include "policy/shell/safe.h"
 #include "policy/shell/walk.h"

@@ -1,7 +1,7 @@
 /* All that a shell line may do, as far as its text tells. docs/rights.md has the rules. */
 #pragma once
 
-#include "policy/command.h"
+#include "policy/pattern/command.h"
 
 struct line_command {
     char *shown;  /* as a person would type it */

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 /* In "--force*", the star may be the rest of the name. */
 static bool names_alike(const struct call_option *wanted, struct span name,

@@ -1,7 +1,7 @@
 /* What the files of the parser share. Each function that reads is false once there is a doubt. */
 #pragma once
 
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "policy/shell/syntax.h"
 
 #define DIGITS "0123456789"

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "policy/shell/walk.h"
 
 #define MAX_VALUES 64

@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "policy/shell/walk.h"
 
 #define RUNS_VALUE "a variable whose value a shell or git may run"

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/compare.h"
-#include "policy/name.h"
-#include "policy/rulebook.h"
+#include "policy/document/rulebook.h"
+#include "policy/pattern/compare.h"
+#include "policy/pattern/name.h"
 
 #define REASON "learned"
 

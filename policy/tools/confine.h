@@ -1,8 +1,8 @@
 /* Rewriting a policy so that some actors have given rights, and everyone else what they had. */
 #pragma once
 
-#include "policy/policy.h"
-#include "policy/rights.h"
+#include "policy/document/policy.h"
+#include "policy/mint/rights.h"
 
 /* Whether Writ sees every use of the action, so that what was never used can be taken away. */
 bool confine_narrows(enum action action);

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/pattern.h"
+#include "policy/pattern/pattern.h"
 
 static struct written_rule rule_at(const json_t *rules, size_t index)
 {

@@ -1,7 +1,7 @@
 /* Changing and comparing policies as they were written. Each document must be a valid policy. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/document/policy.h"
 
 /* Appends "deny exec:git push * to worker-* when CONDITION (reason)". */
 void edit_describe(const struct written_rule *rule, struct buf *out);

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "policy/chain.h"
-#include "policy/name.h"
+#include "policy/decide/chain.h"
+#include "policy/pattern/name.h"
 
 #define DEFAULT_ACTOR "agent"
 

@@ -1,7 +1,7 @@
 /* Expected decisions. The policy is asked alone, as if for a token that names everything. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/document/policy.h"
 
 /*
  * Runs {"home","tests":[{"actor","action","resource","attributes","expect"}]} and gives a new

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "policy/verdict.h"
+#include "policy/decide/verdict.h"
 
 /* Of each effect, so that a long line's refusal is not crowded out by what it may do. */
 #define EXPLANATION_MAX_PARTS 32

@@ -4,14 +4,14 @@
 
 #include "base/alloc.h"
 #include "base/redact.h"
-#include "policy/ceiling.h"
-#include "policy/chain.h"
-#include "policy/compare.h"
-#include "policy/glob.h"
-#include "policy/match.h"
-#include "policy/pattern.h"
-#include "policy/readings.h"
-#include "policy/rulebook.h"
+#include "policy/decide/chain.h"
+#include "policy/document/rulebook.h"
+#include "policy/mint/ceiling.h"
+#include "policy/pattern/compare.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/match.h"
+#include "policy/pattern/pattern.h"
+#include "policy/pattern/readings.h"
 #include "policy/tools/confine.h"
 
 /* Of a command that is too long for a pattern, this much is kept, and the rest is a star. */

@@ -1,9 +1,9 @@
 /* From what some actors did, the smallest rights that cover it. docs/policy.md has the rules. */
 #pragma once
 
-#include "policy/policy.h"
-#include "policy/request.h"
-#include "policy/rights.h"
+#include "policy/decide/request.h"
+#include "policy/document/policy.h"
+#include "policy/mint/rights.h"
 
 /* Why a right is proposed, from the weakest reason up. */
 enum evidence {

@@ -5,10 +5,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/compare.h"
-#include "policy/glob.h"
-#include "policy/match.h"
-#include "policy/rulebook.h"
+#include "policy/document/rulebook.h"
+#include "policy/pattern/compare.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/match.h"
 
 /* Steps as compare.h counts them: a few seconds in all. */
 #define PAIR_BUDGET 200000

@@ -1,7 +1,7 @@
 /* Rules that never decide anything. Each finding is proved, and some may be missed. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/document/policy.h"
 
 /* A few seconds' worth. */
 #define LINT_STEPS 400000000

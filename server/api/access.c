@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/home.h"
 #include "server/api/routes.h"
-#include "server/copy.h"
 #include "server/http/certificate.h"
+#include "server/state/copy.h"
 
 enum carrier { IN_BODY, AS_BEARER, AS_DPOP };
 

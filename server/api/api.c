@@ -6,11 +6,11 @@
 #include "server/api/observe.h"
 #include "server/api/origin.h"
 #include "server/api/problem.h"
-#include "server/api/relay_git.h"
 #include "server/api/routes.h"
+#include "server/api/runs/relay_git.h"
 #include "server/api/throttle.h"
 #include "server/console/pages.h"
-#include "server/errands.h"
+#include "server/threads/background_jobs.h"
 
 /* Sends the outcome and frees the call. */
 static void answer(struct call *call)
@@ -194,7 +194,7 @@ static void dispatch(struct call *call)
         answer_or_wait(job);
     } else if (runs_errand) {
         job->run = errand_stage;
-        errands_submit(call->server->errands, LANE_LONG_WORK, job);
+        background_jobs_submit(call->server->errands, LANE_LONG_WORK, job);
     } else {
         submit(call);
     }
@@ -287,8 +287,9 @@ static void handle(void *context, struct exchange *exchange)
     } else if (defer(call)) {
         job->run = read_large;
         job->done = dispatch_large;
-        errands_submit(call->server->errands,
-                       call_is_trusted(call) ? LANE_TRUSTED_BODIES : LANE_LARGE_BODIES, job);
+        background_jobs_submit(call->server->errands,
+                               call_is_trusted(call) ? LANE_TRUSTED_BODIES : LANE_LARGE_BODIES,
+                               job);
     }
 }
 

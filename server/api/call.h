@@ -96,7 +96,8 @@ struct route {
     int (*read)(struct call *call, struct error *err);
     /* Otherwise on the writer's thread, in a transaction. */
     int (*write)(struct call *call, struct error *err);
-    /* In place of `write`, for long work: as server/errands.h says, and with no `bearer`. */
+    /* In place of `write`, for long work: as server/threads/background_jobs.h says, and with no
+     * `bearer`. */
     int (*errand)(struct call *call, struct error *err);
     const char *refusal; /* the audit event for a refusal, if those are kept */
 };

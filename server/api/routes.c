@@ -1,6 +1,6 @@
 #include "server/api/routes.h"
 
-#include "server/api/relay_git.h"
+#include "server/api/runs/relay_git.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/approval/approval.h"
-#include "server/run.h"
+#include "server/state/run.h"
 
 /*
  * In a transaction. Uses up those of the `offered` approvals that it needs, and notes in

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/audit/audit.h"
-#include "server/question.h"
+#include "server/state/question.h"
 
 #define APPROVAL_REASON_MAX_BYTES 1024
 #define APPROVAL_TTL_MAX_S 86400

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "policy/compare.h"
-#include "policy/layers.h"
-#include "policy/mint.h"
-#include "policy/rulebook.h"
+#include "policy/decide/layers.h"
+#include "policy/document/rulebook.h"
+#include "policy/mint/mint.h"
+#include "policy/pattern/compare.h"
 
 static bool holds_back(const struct rule *rule)
 {

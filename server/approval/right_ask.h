@@ -1,8 +1,8 @@
 /* Asks for a right, which an approval grants to the token, as `writ ask` makes them. */
 #pragma once
 
-#include "policy/decision.h"
-#include "server/entry.h"
+#include "policy/decide/decision.h"
+#include "server/state/entry.h"
 
 /*
  * Decides on the allow `right` for the open entry: an allow if the token has it, and an ask if a

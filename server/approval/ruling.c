@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/approval.h"
-#include "policy/secret_route.h"
+#include "policy/decide/approval.h"
+#include "policy/pattern/secret_route.h"
 #include "server/approval/lapse.h"
 #include "server/approval/sponsor.h"
 #include "server/learning/journal.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "policy/approval.h"
+#include "policy/decide/approval.h"
 #include "server/server.h"
 
 struct sponsor sponsor_of(const json_t *answer)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "server/question.h"
+#include "server/state/question.h"
 
 /* The zero value holds for nothing. */
 struct sponsor {

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/redact.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 #define MAX_MEMBERS 32
 #define MAX_KEY_BYTES 64

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "policy/glob.h"
-#include "policy/name.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/name.h"
 
 #define QUOTES "'\""
 

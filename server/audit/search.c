@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 
 /* A revocation waits behind a search, so one looks at only so much. */
 #define STRETCH_MAX_RECORDS 2000

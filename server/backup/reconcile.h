@@ -1,7 +1,7 @@
 /* Taking out of a backup whatever has been ended since, or may have been. */
 #pragma once
 
-#include "server/state.h"
+#include "server/state/state.h"
 
 /* For keys of which nothing since the backup is known. */
 enum key_choice { KEYS_UNDECIDED, KEYS_KEEP, KEYS_REVOKE };

@@ -16,8 +16,8 @@
 #include "server/backup/reconcile.h"
 #include "server/backup/revocations.h"
 #include "server/backup/scratch.h"
-#include "server/storage.h"
 #include "server/store/mark.h"
+#include "server/store/storage.h"
 
 struct restoring {
     const struct server_options *options;

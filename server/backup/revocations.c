@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "server/api/blocks.h"
+#include "server/api/tokens/blocks.h"
 #include "server/lock.h"
 
 #define FILE_MAX_BYTES ((size_t)64 << 20)

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "server/broker/header.h"
 #include "server/broker/libcurl.h"
 

@@ -11,8 +11,8 @@
 #include "server/broker/libcurl.h"
 #include "server/broker/transfer.h"
 #include "server/broker/vault.h"
-#include "server/mailbox.h"
 #include "server/server.h"
+#include "server/threads/mailbox.h"
 
 #define MAX_TRANSFERS 4096
 #define MAX_TRANSFERS_OF_TOKEN 256

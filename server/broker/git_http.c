@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/base64url.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "server/broker/header.h"
 
 #define PUSH_SERVICE "receive-pack"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 static bool is_usual_in_keys(char byte)
 {

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "server/broker/git_push.h"
 #include "server/broker/header.h"
 #include "server/broker/libcurl.h"

@@ -5,10 +5,10 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "server/errands.h"
 #include "server/learning/journal.h"
 #include "server/server.h"
 #include "server/store/decisions.h"
+#include "server/threads/background_jobs.h"
 
 #define PAGE_ROWS 64
 

@@ -1,7 +1,7 @@
 /* The decisions that the journal has saved, ready to be made again. For an errand. */
 #pragma once
 
-#include "server/question.h"
+#include "server/state/question.h"
 
 /* Everything is borrowed, for one visit. */
 struct precedent {

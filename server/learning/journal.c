@@ -7,9 +7,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/redact.h"
-#include "server/errands.h"
 #include "server/server.h"
 #include "server/store/decisions.h"
+#include "server/threads/background_jobs.h"
 
 #define NOTE_MAX_BYTES 8192
 #define RECENT_SLOTS 16384

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "policy/mint.h"
-#include "server/question.h"
-#include "server/writer.h"
+#include "policy/mint/mint.h"
+#include "server/state/question.h"
+#include "server/threads/writer.h"
 
 #define JOURNAL_RECENT_S 60
 

@@ -1,8 +1,8 @@
 /* What an executor decided by itself, on its run's grant, and tells the server afterwards. */
 #pragma once
 
-#include "server/question.h"
-#include "server/run.h"
+#include "server/state/question.h"
+#include "server/state/run.h"
 
 /*
  * Takes "decided", a list of {"action","resource","decision"}, out of an untrusted body and notes

@@ -29,7 +29,7 @@ $(FUZZ)/%.a:
 	@mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $^
 
 $(FUZZ)/fuzz_agent: $(call fuzz_objects,agents/,scrub settings)
-$(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/,bytes dns endpoint greeting proxy)
+$(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/wire/,bytes dns endpoint proxy sni_check)
 $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
 	$(call fuzz_objects,cli/hook/,install/entries install/jsonc_edit install/jsonc_file wrap) \
 	$(call fuzz_objects,agents/hook/,file_mentions needs tools unknown)
@@ -41,7 +41,7 @@ $(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
 	$(call fuzz_objects,executor/protocol/,order) \
 	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)
 $(FUZZ)/fuzz_http: $(FUZZ)/rest_of_writd.a $(call fuzz_objects,client/,address reply) \
-	$(call fuzz_objects,server/,api/forward_auth api/oauth_wire broker/binding broker/mask \
+	$(call fuzz_objects,server/,standards/forward_auth standards/oauth_wire broker/binding broker/mask \
 		broker/method_override)
 $(FUZZ)/fuzz_http: FUZZ_LIBS = $(SERVER_LIBS) \
 	$(patsubst %,-Xlinker --wrap=%,http_header http_headers http_body http_add_header judge_for)

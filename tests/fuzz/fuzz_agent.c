@@ -3,7 +3,7 @@
 #include "agents/settings.h"
 #include "base/document.h"
 #include "base/toml.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 #include "tests/fuzz/fuzz.h"
 
 #define KEY "q7Zp2Lx9Vb4Nc8Tk1Rw6"

@@ -4,10 +4,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "executor/egress/dial.h"
-#include "executor/egress/dns.h"
-#include "executor/egress/greeting.h"
-#include "executor/egress/proxy.h"
-#include "policy/host.h"
+#include "executor/egress/wire/dns.h"
+#include "executor/egress/wire/proxy.h"
+#include "executor/egress/wire/sni_check.h"
+#include "policy/pattern/host.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NAME "files.example.com"
@@ -55,12 +55,12 @@ static void fuzz_greeting(const struct input *input)
 {
     struct error why = {0};
     struct span bytes = input->bytes;
-    enum greeting whole = greeting_judge(bytes, true, NAME, &why);
-    HOLDS(whole == GREETING_PASSED || (whole == GREETING_REFUSED && why.message[0]));
-    if (bytes.len == 0 || whole == GREETING_PASSED)
+    enum sni_check whole = sni_check_judge(bytes, true, NAME, &why);
+    HOLDS(whole == SNI_CHECK_PASSED || (whole == SNI_CHECK_REFUSED && why.message[0]));
+    if (bytes.len == 0 || whole == SNI_CHECK_PASSED)
         return;
     struct span start = {bytes.data, (unsigned char)bytes.data[bytes.len - 1] % bytes.len};
-    HOLDS(greeting_judge(start, false, NAME, &why) != GREETING_PASSED);
+    HOLDS(sni_check_judge(start, false, NAME, &why) != SNI_CHECK_PASSED);
 }
 
 static void add_counted(struct buf *out, size_t width, struct span bytes)
@@ -95,8 +95,8 @@ static void fuzz_extensions(const struct input *input)
         add_counted(&record, 2, (struct span){handshake.data + at, len});
     }
     struct error why;
-    HOLDS(greeting_judge(buf_span(&record), false, NAME, &why) == GREETING_REFUSED);
-    HOLDS(greeting_judge(buf_span(&record), false, "other.example.com", &why) == GREETING_PASSED);
+    HOLDS(sni_check_judge(buf_span(&record), false, NAME, &why) == SNI_CHECK_REFUSED);
+    HOLDS(sni_check_judge(buf_span(&record), false, "other.example.com", &why) == SNI_CHECK_PASSED);
 }
 
 static void fuzz_proxy_variables(const struct input *input)

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "cli/hook/install/entries.h"
 #include "cli/hook/wrap.h"
-#include "policy/name.h"
-#include "policy/request.h"
+#include "policy/decide/request.h"
+#include "policy/pattern/name.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PREFIX "writ run -- bash -c "

@@ -1,5 +1,5 @@
 /* Policy documents, grants, files of expectations, and the importers. */
-#include "policy/grant.h"
+#include "policy/decide/grant.h"
 #include "policy/import/import.h"
 #include "policy/tools/edit.h"
 #include "policy/tools/expectations.h"

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "policy/chain.h"
-#include "policy/match.h"
-#include "policy/pattern.h"
+#include "policy/decide/chain.h"
+#include "policy/pattern/match.h"
+#include "policy/pattern/pattern.h"
 #include "policy/shell/futile.h"
 #include "tests/fuzz/fuzz.h"
 

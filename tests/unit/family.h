@@ -1,8 +1,8 @@
 /* A policy and a line of tokens under it, for tests of decisions and minting. */
 #pragma once
 
-#include "policy/grant.h"
-#include "policy/mint.h"
+#include "policy/decide/grant.h"
+#include "policy/mint/mint.h"
 #include "tests/unit/support.h"
 
 #define FAMILY_HOME "/home/me"

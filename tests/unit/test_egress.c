@@ -1,8 +1,8 @@
 /* The decisions and parsers of egress. Nothing here opens a socket. */
-#include "executor/egress/dns.h"
-#include "executor/egress/greeting.h"
-#include "executor/egress/proxy.h"
 #include "executor/egress/reach.h"
+#include "executor/egress/wire/dns.h"
+#include "executor/egress/wire/proxy.h"
+#include "executor/egress/wire/sni_check.h"
 #include "tests/unit/family.h"
 
 #define NAME "files.example.com"
@@ -217,23 +217,24 @@ static struct buf hello_for(const char *names, size_t record_len)
 }
 
 /* No beginning of a greeting that is refused may pass. */
-static void expect_greeting(struct span bytes, enum greeting expected)
+static void expect_greeting(struct span bytes, enum sni_check expected)
 {
     struct error why;
-    CHECK(greeting_judge(bytes, false, NAME, &why) == expected, "%s", bytes.data);
-    while (expected == GREETING_REFUSED && bytes.len-- > 0)
-        CHECK(greeting_judge(bytes, false, NAME, &why) != GREETING_PASSED, "%zu bytes", bytes.len);
+    CHECK(sni_check_judge(bytes, false, NAME, &why) == expected, "%s", bytes.data);
+    while (expected == SNI_CHECK_REFUSED && bytes.len-- > 0)
+        CHECK(sni_check_judge(bytes, false, NAME, &why) != SNI_CHECK_PASSED, "%zu bytes",
+              bytes.len);
 }
 
 TEST(a_tls_server_name_must_be_the_host)
 {
     static const struct {
         const char *names;
-        enum greeting greeting;
+        enum sni_check greeting;
     } cases[] = {
-        {NAME, GREETING_PASSED},          {"FILES.example.com.", GREETING_PASSED},
-        {NULL, GREETING_PASSED},          {"other.example.com", GREETING_REFUSED},
-        {NAME ".test", GREETING_REFUSED}, {NAME ",other.example.com", GREETING_REFUSED},
+        {NAME, SNI_CHECK_PASSED},          {"FILES.example.com.", SNI_CHECK_PASSED},
+        {NULL, SNI_CHECK_PASSED},          {"other.example.com", SNI_CHECK_REFUSED},
+        {NAME ".test", SNI_CHECK_REFUSED}, {NAME ",other.example.com", SNI_CHECK_REFUSED},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         for (size_t record_len = 1; record_len < 500; record_len *= 7) {
@@ -249,47 +250,47 @@ TEST(a_tls_server_name_must_be_the_host)
         hello.data[1] = (char)(3 - i % 2);
         buf_add(&all, overlooked[i / 2].data, overlooked[i / 2].len);
         buf_add(&all, hello.data, hello.len);
-        expect_greeting(buf_span(&all), GREETING_REFUSED);
+        expect_greeting(buf_span(&all), SNI_CHECK_REFUSED);
     }
-    expect_greeting(BYTES("\x15\3\1\0\2\1\0"), GREETING_REFUSED);
-    expect_greeting(BYTES("\x16\3\1\0\5\1\0\0\1x"), GREETING_REFUSED);
+    expect_greeting(BYTES("\x15\3\1\0\2\1\0"), SNI_CHECK_REFUSED);
+    expect_greeting(BYTES("\x16\3\1\0\5\1\0\0\1x"), SNI_CHECK_REFUSED);
 }
 
 TEST(an_http_request_must_be_for_the_host_and_other_protocols_pass)
 {
     static const struct {
         const char *text;
-        enum greeting greeting;
+        enum sni_check greeting;
     } cases[] = {
-        {"GET / HTTP/1.1\r\nHost: " NAME ":8080\r\n\r\nHost: body\r\n", GREETING_PASSED},
-        {"GET http://" NAME "/a HTTP/1.0\n\n", GREETING_PASSED},
-        {"GET /?to=http://a.test/ HTTP/1.0\n\n", GREETING_PASSED},
-        {"GET / HTTP/1.1\r\nHost: " NAME "\r\n", GREETING_INCOMPLETE},
-        {"POST / HTTP/1.1\r\nHost: " NAME "\r\nhOST :a.test\r\n\r\n", GREETING_REFUSED},
-        {"GET http://" NAME "@a.test/ HTTP/1.1\r\n\r\n", GREETING_REFUSED},
-        {"CONNECT a.test:443 HTTP/1.1\r\n\r\n", GREETING_REFUSED},
-        {"GET key\r\n", GREETING_PASSED},
-        {"\r\nPROPFIND / HTTP/1.1\r\nHost: " NAME "\r\n\r\n", GREETING_PASSED},
-        {"\r\nPROPFIND / HTTP/1.1\r\nHost: a.test\r\n\r\n", GREETING_REFUSED},
-        {"get  http://a.test/\thttp/1.1\r\n\r\n", GREETING_REFUSED},
-        {"GET http://a.test/\r\n", GREETING_REFUSED},
-        {"GET / HTTP/1.1\r\nA: b\r\n \r\nHost: a.test\r\n\r\n", GREETING_REFUSED},
-        {"GET / HTTP/1.1\r\nA: b\rHost: a.test\r\n\r\n", GREETING_REFUSED},
-        {"GET / HTTP/1.1\rHost: a.test\r\n\r\n", GREETING_REFUSED},
-        {"PING", GREETING_UNDECIDED},
-        {"SSH-2.0-a b\r\n", GREETING_PASSED},
-        {"{\"id\": 1}", GREETING_PASSED},
+        {"GET / HTTP/1.1\r\nHost: " NAME ":8080\r\n\r\nHost: body\r\n", SNI_CHECK_PASSED},
+        {"GET http://" NAME "/a HTTP/1.0\n\n", SNI_CHECK_PASSED},
+        {"GET /?to=http://a.test/ HTTP/1.0\n\n", SNI_CHECK_PASSED},
+        {"GET / HTTP/1.1\r\nHost: " NAME "\r\n", SNI_CHECK_INCOMPLETE},
+        {"POST / HTTP/1.1\r\nHost: " NAME "\r\nhOST :a.test\r\n\r\n", SNI_CHECK_REFUSED},
+        {"GET http://" NAME "@a.test/ HTTP/1.1\r\n\r\n", SNI_CHECK_REFUSED},
+        {"CONNECT a.test:443 HTTP/1.1\r\n\r\n", SNI_CHECK_REFUSED},
+        {"GET key\r\n", SNI_CHECK_PASSED},
+        {"\r\nPROPFIND / HTTP/1.1\r\nHost: " NAME "\r\n\r\n", SNI_CHECK_PASSED},
+        {"\r\nPROPFIND / HTTP/1.1\r\nHost: a.test\r\n\r\n", SNI_CHECK_REFUSED},
+        {"get  http://a.test/\thttp/1.1\r\n\r\n", SNI_CHECK_REFUSED},
+        {"GET http://a.test/\r\n", SNI_CHECK_REFUSED},
+        {"GET / HTTP/1.1\r\nA: b\r\n \r\nHost: a.test\r\n\r\n", SNI_CHECK_REFUSED},
+        {"GET / HTTP/1.1\r\nA: b\rHost: a.test\r\n\r\n", SNI_CHECK_REFUSED},
+        {"GET / HTTP/1.1\rHost: a.test\r\n\r\n", SNI_CHECK_REFUSED},
+        {"PING", SNI_CHECK_UNDECIDED},
+        {"SSH-2.0-a b\r\n", SNI_CHECK_PASSED},
+        {"{\"id\": 1}", SNI_CHECK_PASSED},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
         expect_greeting(span_of(cases[i].text), cases[i].greeting);
-    expect_greeting(BYTES("\x16\3\0\0\0\1"), GREETING_PASSED);
+    expect_greeting(BYTES("\x16\3\0\0\0\1"), SNI_CHECK_PASSED);
 
     struct error why;
-    assert_int_equal(greeting_judge(span_of("GET / HTTP/1.1\nHost: a.test"), true, NAME, &why),
-                     GREETING_REFUSED);
-    assert_int_equal(greeting_judge(span_of("G"), true, NAME, &why), GREETING_PASSED);
-    CLEANUP(string_free) char *endless = repeated("GET ", GREETING_MAX_BYTES / 4);
-    assert_int_equal(greeting_judge(span_of(endless), false, NAME, &why), GREETING_REFUSED);
+    assert_int_equal(sni_check_judge(span_of("GET / HTTP/1.1\nHost: a.test"), true, NAME, &why),
+                     SNI_CHECK_REFUSED);
+    assert_int_equal(sni_check_judge(span_of("G"), true, NAME, &why), SNI_CHECK_PASSED);
+    CLEANUP(string_free) char *endless = repeated("GET ", SNI_CHECK_MAX_BYTES / 4);
+    assert_int_equal(sni_check_judge(span_of(endless), false, NAME, &why), SNI_CHECK_REFUSED);
 }
 
 /* Each input has an allocation of its own size, so that the sanitizers see a read past it. */
@@ -308,7 +309,7 @@ TEST(damaged_input_always_gets_an_answer)
         input.data = copy;
 
         struct error why;
-        assert_int_not_equal(greeting_judge(input, true, NAME, &why), GREETING_INCOMPLETE);
+        assert_int_not_equal(sni_check_judge(input, true, NAME, &why), SNI_CHECK_INCOMPLETE);
         CLEANUP(dns_query_done) struct dns_query query = {0};
         assert_true(!dns_parse(input, &query) || query.asked.len <= input.len);
     }

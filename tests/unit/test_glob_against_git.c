@@ -3,7 +3,7 @@
  * pattern with no brackets that does not end in "**": there too, a match covers what is below it.
  */
 #include "base/file.h"
-#include "policy/glob.h"
+#include "policy/pattern/glob.h"
 #include "tests/unit/git_program.h"
 #include "tests/unit/support.h"
 

@@ -1,5 +1,5 @@
 /* Reading a policy: its errors, its limits, and its way back to JSON. */
-#include "policy/sets.h"
+#include "policy/document/sets.h"
 #include "tests/unit/family.h"
 
 #define ADMIN "{'effect':'allow','actor':'admin','action':'admin','resource':'*'}"

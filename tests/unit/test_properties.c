@@ -1,7 +1,7 @@
 /* Seeded properties of containment, overlap, the index and whole chains. */
-#include "policy/compare.h"
-#include "policy/match.h"
-#include "policy/pattern.h"
+#include "policy/pattern/compare.h"
+#include "policy/pattern/match.h"
+#include "policy/pattern/pattern.h"
 #include "tests/unit/family.h"
 
 #define ROUNDS 2000

@@ -1,5 +1,5 @@
 /* What a written deny or ask stands for: braces, classes and Unicode forms. */
-#include "policy/readings.h"
+#include "policy/pattern/readings.h"
 #include "policy/tools/lint.h"
 #include "tests/unit/family.h"
 

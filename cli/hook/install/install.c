@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/credential.h"
 #include "cli/hook/install/entries.h"
 #include "cli/hook/install/health.h"
-#include "cli/output.h"
+#include "cli/kit/credential.h"
+#include "cli/kit/output.h"
 
 const struct flag install_flags[] = {
     {"--settings", FLAG_TEXT, "FILE", "the file to edit; default: the tool's own, in your home"},

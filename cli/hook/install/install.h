@@ -1,7 +1,7 @@
 /* Putting `writ hook TOOL` into a tool's settings, and taking it out again. */
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/kit/arguments.h"
 
 extern const struct flag install_flags[];
 

@@ -6,7 +6,7 @@
 #include "base/document.h"
 #include "base/text.h"
 #include "cli/hook/install/jsonc.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 /* Offsets in the text of a list's element or an object's member. */
 struct item {

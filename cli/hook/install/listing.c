@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/hook/install/entries.h"
-#include "cli/process.h"
+#include "cli/kit/process.h"
 
 #define LISTING_TIMEOUT_MS 30000
 #define LISTING_MAX_BYTES (4 << 20)

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "executor/workspace/inherit/placing.h"
 #include "git/repo/checkout.h"
-#include "policy/preset.h"
+#include "policy/mint/preset.h"
 
 /* A snapshot leaves out the built-in secret names, and no others. */
 static bool denies_further_secrets(const struct grant *grant)

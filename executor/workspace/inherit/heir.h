@@ -3,7 +3,7 @@
 
 #include "executor/workspace/inherit/audience.h"
 #include "executor/workspace/inherit/overlays.h"
-#include "executor/workspace/origins.h"
+#include "executor/workspace/undo/origins.h"
 
 /* In INHERIT_DIRECTORY, a link whose text names the snapshot of the setup that the worktree has. */
 #define HEIR_RESULT "result"

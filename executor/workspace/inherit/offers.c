@@ -10,8 +10,8 @@
 #include "git/repo/checkout.h"
 #include "git/repo/stamp.h"
 #include "jail/shared/mount_api.h"
-#include "policy/glob.h"
-#include "policy/preset.h"
+#include "policy/mint/preset.h"
+#include "policy/pattern/glob.h"
 
 /* Installs and version managers put these among the project's own files, and need them. */
 static const char *const installed_names[] = {"*.egg-info",    "_version.py", "*.cpython-*.so",

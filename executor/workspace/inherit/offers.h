@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/workspace/inherit/audience.h"
-#include "executor/workspace/origins.h"
+#include "executor/workspace/undo/origins.h"
 
 #define OFFERS_INCLUDE_FILE ".worktreeinclude"
 

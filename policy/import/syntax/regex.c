@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 #define MAX_DEPTH 16
 #define CLASS_MAX_MEMBERS 12

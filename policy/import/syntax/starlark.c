@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/document.h"
-#include "policy/name.h"
+#include "policy/pattern/name.h"
 
 #define MAX_DEPTH 8
 #define MAX_BYTES ((size_t)32 << 20) /* of all values, with each name written out */

@@ -3,14 +3,14 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/compare.h"
-#include "policy/glob.h"
 #include "policy/import/commands.h"
 #include "policy/import/resources.h"
 #include "policy/import/tools/readers.h"
-#include "policy/match.h"
-#include "policy/name.h"
-#include "policy/pattern.h"
+#include "policy/pattern/compare.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/match.h"
+#include "policy/pattern/name.h"
+#include "policy/pattern/pattern.h"
 
 /* The members of @safe that Claude Code runs without asking. */
 static const char read_only[] =

@@ -3,11 +3,11 @@
 
 #include "base/alloc.h"
 #include "base/document.h"
-#include "policy/glob.h"
 #include "policy/import/commands.h"
 #include "policy/import/resources.h"
 #include "policy/import/syntax/starlark.h"
 #include "policy/import/tools/readers.h"
+#include "policy/pattern/glob.h"
 
 #define MAX_PREFIXES 1024 /* of one rule, with its alternatives written out */
 #define MAX_PREFIX_BYTES (GLOB_MAX_BYTES - sizeof(" *"))

@@ -4,11 +4,11 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "policy/glob.h"
 #include "policy/import/commands.h"
 #include "policy/import/resources.h"
 #include "policy/import/tools/readers.h"
-#include "policy/name.h"
+#include "policy/pattern/glob.h"
+#include "policy/pattern/name.h"
 
 #define AGENTS_MAX 64
 #define OUTSIDE "external_directory"

@@ -1,0 +1,182 @@
+/* The grant on the wire. Neighbouring rules that differ only in their pattern travel as one. */
+#include "base/alloc.h"
+#include "policy/decide/grant.h"
+#include "policy/decide/layers.h"
+#include "policy/pattern/pattern.h"
+
+static bool executor_needs(const struct rule *rule)
+{
+    static const bool needed[ACTION_APPLICATION + 1] = {
+        [ACTION_READ] = true,    [ACTION_WRITE] = true,    [ACTION_COMMIT] = true,
+        [ACTION_BRANCH] = true,  [ACTION_WORKTREE] = true, [ACTION_NET] = true,
+        [ACTION_LISTEN] = true,  [ACTION_ENV] = true,      [ACTION_TEAM] = true,
+        [ACTION_SANDBOX] = true, [ACTION_SECRET] = true,   [ACTION_DELEGATE] = true,
+    };
+    return needed[rule->action] && !(rule->when && rule->effect == EFFECT_ALLOW);
+}
+
+static void put_text(json_t *object, const char *key, const char *text)
+{
+    if (text)
+        json_put(object, key, json_bytes(text));
+}
+
+static bool same_group(const struct rule *left, const struct rule *right)
+{
+    return left->effect == right->effect && left->action == right->action &&
+           left->number == right->number && left->set == right->set &&
+           left->of_project == right->of_project;
+}
+
+static json_t *group_to_json(const struct rule *rule, json_t *patterns)
+{
+    json_t *group = json_pack("{ss ss so}", "effect", effect_name(rule->effect), "action",
+                              action_name(rule->action, NULL), "resource", patterns);
+    if (rule->number > 0)
+        json_put(group, "rule", json_integer((json_int_t)rule->number));
+    if (rule->of_project)
+        json_put(group, "project", json_true());
+    put_text(group, "set", rule->set);
+    put_text(group, "files", rule->personal ? FILES_PERSONAL : NULL);
+    put_text(group, "actor", rule->actors);
+    put_text(group, "when", rule->when ? condition_text(rule->when) : NULL);
+    put_text(group, "reason", rule->reason);
+    return group;
+}
+
+static json_t *layer_to_json(const struct layer *layer)
+{
+    json_t *groups = json_array();
+    json_t *patterns = NULL;
+    for (size_t i = 0; i < layer->rule_count; i++) {
+        if (i == 0 || !same_group(&layer->rules[i - 1], &layer->rules[i])) {
+            patterns = json_array();
+            json_array_append_new(groups, group_to_json(&layer->rules[i], patterns));
+        }
+        json_array_append_new(patterns, json_bytes(layer->rules[i].pattern));
+    }
+
+    json_t *value = json_object();
+    put_text(value, "token", layer->token);
+    if (!layer->token)
+        json_put(value, "policy", json_integer(layer->policy_version));
+    if (layer->managed)
+        json_put(value, "managed", json_true());
+    put_text(value, "actor", layer->actor);
+    if (layer->unlisted_ask)
+        json_put(value, "unlisted_ask", json_true());
+    if (layer->delegate_only)
+        json_put(value, "delegate_only", json_true());
+    json_put(value, "rules", groups);
+    return value;
+}
+
+json_t *grant_to_json(const struct chain *chain, const struct policy *policy)
+{
+    CLEANUP(layers_done)
+    struct layers layers = {.policy = policy, .wanted = executor_needs, .repo = chain->repo};
+    layers_add_chain(&layers, chain, true);
+    json_t *list = json_array();
+    for (size_t i = 0; i < layers.count; i++)
+        json_array_append_new(list, layer_to_json(&layers.items[i]));
+
+    json_t *value = json_object();
+    put_text(value, "home", chain->home);
+    json_put(value, "layers", list);
+    return value;
+}
+
+static int get_text(struct grant *grant, const json_t *object, const char *key,
+                    enum presence presence, const char **out, struct error *err)
+{
+    char *text = NULL;
+    if (json_get_text(object, key, presence, &text, err) < 0)
+        return -1;
+    if (text)
+        strings_adopt(&grant->storage, text);
+    *out = text;
+    return 0;
+}
+
+static int read_group(struct grant *grant, const json_t *group, struct layer *layer,
+                      struct error *err)
+{
+    static const char *const known[] = {"effect", "action", "resource", "rule",    "set", "actor",
+                                        "reason", "when",   "files",    "project", NULL};
+    const char *when = NULL;
+    const char *files = NULL;
+    struct rule rule = {0};
+    int64_t number = 0;
+    CLEANUP(strings_done) struct strings patterns = {0};
+    if (json_expect_keys(group, known, err) < 0 ||
+        effect_parse(json_peek_text(group, "effect"), &rule.effect, err) < 0 ||
+        action_parse(json_peek_text(group, "action"), &rule.action, err) < 0 ||
+        json_get_strings(group, "resource", REQUIRED, &patterns, err) < 0 ||
+        json_get_integer(group, "rule", OPTIONAL, 1, POLICY_MAX_RULES, &number, err) < 0 ||
+        json_get_bool(group, "project", OPTIONAL, &rule.of_project, err) < 0 ||
+        get_text(grant, group, "set", OPTIONAL, &rule.set, err) < 0 ||
+        get_text(grant, group, "actor", OPTIONAL, &rule.actors, err) < 0 ||
+        get_text(grant, group, "reason", OPTIONAL, &rule.reason, err) < 0 ||
+        get_text(grant, group, "when", OPTIONAL, &when, err) < 0 ||
+        get_text(grant, group, "files", OPTIONAL, &files, err) < 0 ||
+        (when && conditions_add(&grant->conditions, when, &rule.when, err) < 0))
+        return -1;
+    if (!executor_needs(&rule))
+        return error_set(err, ERR_USAGE, "the executor does not enforce the action \"%s\"",
+                         json_peek_text(group, "action"));
+    if (files && strcmp(files, FILES_PERSONAL) != 0)
+        return error_set(err, ERR_USAGE, "unknown kind of files \"%.100s\"", files);
+
+    rule.personal = files != NULL;
+    rule.number = (size_t)number;
+    for (size_t i = 0; i < patterns.count; i++) {
+        char *normal = NULL;
+        if (pattern_normalize_syntax(action_syntax(rule.action), patterns.items[i], &normal, err) <
+            0)
+            return -1;
+        strings_adopt(&grant->storage, normal);
+        rule.pattern = normal;
+        *APPEND(layer->rules, layer->rule_count) = rule;
+    }
+    return 0;
+}
+
+static int read_layer(struct grant *grant, const json_t *value, struct error *err)
+{
+    static const char *const known[] = {"token",        "policy",        "managed", "actor",
+                                        "unlisted_ask", "delegate_only", "rules",   NULL};
+    struct layer *layer = APPEND(grant->layers, grant->layer_count);
+    json_t *groups = NULL;
+    if (json_expect_keys(value, known, err) < 0 ||
+        get_text(grant, value, "token", OPTIONAL, &layer->token, err) < 0 ||
+        json_get_integer(value, "policy", layer->token ? OPTIONAL : REQUIRED, 0, INT64_MAX,
+                         &layer->policy_version, err) < 0 ||
+        json_get_bool(value, "managed", OPTIONAL, &layer->managed, err) < 0 ||
+        get_text(grant, value, "actor", REQUIRED, &layer->actor, err) < 0 ||
+        json_get_bool(value, "unlisted_ask", OPTIONAL, &layer->unlisted_ask, err) < 0 ||
+        json_get_bool(value, "delegate_only", OPTIONAL, &layer->delegate_only, err) < 0 ||
+        json_get_member(value, "rules", REQUIRED, JSON_ARRAY, &groups, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(groups); i++)
+        if (read_group(grant, json_array_get(groups, i), layer, err) < 0)
+            return -1;
+    return 0;
+}
+
+int grant_from_json(const json_t *value, struct grant **out, struct error *err)
+{
+    static const char *const known[] = {"home", "layers", NULL};
+    CLEANUP(grant_free) struct grant *grant = xcalloc(1, sizeof(*grant));
+    json_t *layers = NULL;
+    if (json_expect_keys(value, known, err) < 0 ||
+        get_text(grant, value, "home", OPTIONAL, &grant->home, err) < 0 ||
+        json_get_member(value, "layers", REQUIRED, JSON_ARRAY, &layers, err) < 0)
+        return error_wrap(err, "the server's grant");
+    if (json_array_size(layers) == 0)
+        return error_set(err, ERR_USAGE, "the server's grant has no layer");
+    for (size_t i = 0; i < json_array_size(layers); i++)
+        if (read_layer(grant, json_array_get(layers, i), err) < 0)
+            return error_wrap(err, "layer %zu of the server's grant", i + 1);
+    *out = TAKE(grant);
+    return 0;
+}

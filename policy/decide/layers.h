@@ -1,0 +1,30 @@
+/* A chain and the policy written out as layers. The strings stay borrowed from them. */
+#pragma once
+
+#include "policy/decide/chain.h"
+#include "policy/decide/rule.h"
+
+/* The zero value, with `policy` and `wanted` set, is empty. */
+struct layers {
+    const struct policy *policy;
+    bool (*wanted)(const struct rule *rule); /* the rules to keep */
+    const char *repo;                        /* or NULL; a rule keeps its `repos` only then */
+    struct layer *items;
+    size_t count;
+};
+
+/* The name and flags of a link's layer, without its rules. */
+struct layer layer_of_link(const struct chain_link *link, bool bearer);
+
+/* The same for `policy` as it applies to `actor`. `managed` if it is another's managed policy. */
+struct layer layer_of_policy(const struct policy *policy, bool managed, const char *actor);
+
+void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer);
+
+/* The policy and any managed one for an actor, each unless it treats an earlier actor alike. */
+void layers_add_policy(struct layers *layers, const char *actor);
+
+/* Each token, then the policy for each of their actors. links[0] is the bearer if `bearer`. */
+void layers_add_chain(struct layers *layers, const struct chain *chain, bool bearer);
+
+void layers_done(struct layers *layers);

@@ -1,0 +1,24 @@
+/*
+ * Containment and overlap of patterns in normal form. FINDING_NONE is a proof, and an example is a
+ * resource that a request can name. Both are exact unless the budget runs out.
+ */
+#pragma once
+
+#include "policy/pattern/automaton.h"
+
+/* Steps, of a few nanoseconds each, for all the comparisons of one mint. */
+#define COMPARE_BUDGET 20000000
+
+struct comparison {
+    enum action action;
+    const char *home; /* what "~" stands for, or NULL to keep it a space of its own */
+    size_t *budget;
+};
+
+/* Looks for a resource that `inner` matches and none of `outer` does, and appends it. */
+enum finding compare_excess(const struct comparison *comparison, const char *inner,
+                            const char *const *outer, size_t outer_count, struct buf *example);
+
+/* Looks for a resource that both match, and appends it. */
+enum finding compare_overlap(const struct comparison *comparison, const char *left,
+                             const char *right, struct buf *example);

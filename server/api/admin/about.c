@@ -1,0 +1,84 @@
+/* The server and the bearer. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/version.h"
+#include "policy/decide/grant.h"
+#include "server/api/routes.h"
+
+int about_health(struct call *call, struct error *err)
+{
+    (void)err;
+    call_put(call, "status", json_bytes("ok"));
+    return 0;
+}
+
+int about_keys(struct call *call, struct error *err)
+{
+    (void)err;
+    call->reply = keyring_to_jwks(call->server->identity.keyring);
+    return 0;
+}
+
+int about_bearer(struct call *call, struct error *err)
+{
+    (void)err;
+    call->reply = entry_to_json(call->bearer, call->now_s);
+    return 0;
+}
+
+int about_grant(struct call *call, struct error *err)
+{
+    struct chain chain;
+    entry_chain(call->bearer, &chain);
+    CLEANUP(string_free) char *named = json_to_bytes(json_object_get(call->query, "repo"));
+    CLEANUP(string_free) char *repo = NULL;
+    CLEANUP(rights_done) struct rights project = {0};
+    if (call_settle_repo(chain.repo, named, &repo, err) < 0 ||
+        call_project(call, &project, err) < 0)
+        return -1;
+    chain.project = &project;
+    chain.repo = repo;
+    call_put(call, "grant", grant_to_json(&chain, call->server->state.policy));
+    return 0;
+}
+
+int about_server(struct call *call, struct error *err)
+{
+    (void)err;
+    const struct server *server = call->server;
+    const struct state *state = &server->state;
+    json_int_t live_tokens = 0;
+    for (size_t i = 0; i < state->tokens.count; i++)
+        live_tokens += entry_state(state->tokens.items[i], call->now_s) == TOKEN_LIVE;
+
+    call_put(call, "version", json_bytes(WRIT_VERSION));
+    call_put(call, "issuer", json_bytes(server->identity.keyring->issuer));
+    call_put(call, "pid", json_integer(getpid()));
+    call_put(call, "started_at", json_integer(server->started_s));
+    call_put(call, "listen", json_from_strings(&server->urls));
+    call_put(call, "policy_version", json_integer(policy_version(state->policy)));
+    call_put(call, "managed_policy", json_bytes(call->server->managed_path));
+    call_put(call, "confinement", confinement_to_json(server->confinement));
+    call_put(call, "live_tokens", json_integer(live_tokens));
+    call_put(call, "loaded_tokens", json_integer((json_int_t)state->tokens.count));
+    call_put(call, "live_runs", json_integer((json_int_t)state->run_count));
+    return 0;
+}
+
+static bool begin_to_stop(struct call *call, bool last)
+{
+    (void)call;
+    (void)last;
+    kill(getpid(), SIGTERM);
+    return true;
+}
+
+int about_stop(struct call *call, struct error *err)
+{
+    (void)err;
+    call_put(call, "pid", json_integer(getpid()));
+    call_wait(call, begin_to_stop, 0); /* a stopping server still sends a reply that was held */
+    return 0;
+}

@@ -1,0 +1,208 @@
+/* A request for an upstream: judged, held for approval, counted and audited here, and then the
+ * broker's. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "policy/pattern/name.h"
+#include "policy/pattern/secret_route.h"
+#include "server/api/routes.h"
+#include "server/api/runs/approval_ask.h"
+#include "server/api/runs/relay_git.h"
+#include "server/api/tokens/tokens.h"
+#include "server/broker/broker.h"
+#include "server/broker/header.h"
+#include "server/broker/method_override.h"
+#include "server/broker/transfer.h"
+#include "server/broker/vault.h"
+
+/* A client that leaves makes no noise, so a held request is looked at. */
+#define LOOK_EVERY_MS 500
+
+static struct span last_word(const struct call *call, const char *header)
+{
+    const char *value = http_header(call->exchange, header);
+    struct span text = span_trim(span_of(value ? value : ""));
+    const char *space = memrchr(text.data, ' ', text.len);
+    return space ? (struct span){space + 1, text.len - (size_t)(space + 1 - text.data)} : text;
+}
+
+struct span relay_credential(const struct call *call)
+{
+    const json_t *item = json_object_get(state_items(&call->server->state, ITEM_SECRET), call->id);
+    /* For a missing secret too, the caller should hear what is really wrong. */
+    struct span own =
+        last_word(call, item ? json_peek_text(item, "header") : binding_likely_header(call->id));
+    struct span usual = last_word(call, "Authorization");
+    /* A client may fill in both, one of them with a stand-in. A token is the longer. */
+    return own.len > usual.len ? own : usual;
+}
+
+static void hand_to_broker(struct call *call)
+{
+    broker_submit(call->server->broker, TAKE(call->transfer));
+}
+
+const char *relay_path(const struct call *call)
+{
+    return http_path(call->exchange) + strlen(RELAY_PATH) + strlen(call->id);
+}
+
+static bool may_override_method(const struct call *call)
+{
+    if (method_override_in_query(span_of(http_raw_query(call->exchange))))
+        return true;
+    struct span body = http_body(call->exchange);
+    if (body.len == 0)
+        return false;
+
+    /* Of several Content-Type headers that reach it, an upstream may obey any. */
+    CLEANUP(secret_free) char *credential = span_dup(relay_credential(call));
+    CLEANUP(strings_done) struct strings headers = {0};
+    CLEANUP(buf_done) struct buf types = {0};
+    bool has_type = false;
+    bool is_encoded = false;
+    http_headers(call->exchange, &headers);
+    for (size_t i = 0; i < headers.count; i += 2) {
+        const char *name = headers.items[i];
+        const char *value = headers.items[i + 1];
+        if (header_equals(name, "Content-Type") && header_value_passes(value, credential)) {
+            buf_add_text(&types, value);
+            has_type |= !strchr(name, '_');
+        }
+        is_encoded |= header_equals(name, "Content-Encoding") && strcasecmp(value, "identity") != 0;
+    }
+    return (is_encoded && method_override_reads_form(buf_text(&types))) ||
+           method_override_in_body(buf_text(&types), body) ||
+           (types.len > 0 && !has_type && method_override_in_query(body));
+}
+
+static int read_route(struct call *call, struct error *err)
+{
+    const char *method = http_method(call->exchange);
+    const char *path = relay_path(call);
+    if (name_check_secret(call->id, err) < 0)
+        return -1;
+    if (!secret_route_knows_method(span_of(method)))
+        return error_set(err, ERR_USAGE, "the broker does not pass on the method %.20s", method);
+    CLEANUP(string_free)
+    char *text =
+        xconcat(call->id, " ", may_override_method(call) ? "*" : method, " ", path[0] ? path : "/");
+    CLEANUP(request_done) struct request request = {0};
+    if (request_make(ACTION_SECRET, text, NULL, &request, err) < 0)
+        return -1;
+    call->secret_route = TAKE(request.resource);
+    return 0;
+}
+
+static int judge(const struct call *call, struct ruling *out, struct error *err)
+{
+    CLEANUP(rights_done) struct rights project = {0};
+    struct broker_use use = {call->token, call->id, call->secret_route, .project = &project};
+    return call_project(call, &project, err) < 0 ? -1 : broker_judge(call->server, &use, out, err);
+}
+
+int relay_judge(struct call *call, struct error *err)
+{
+    struct ruling ruling;
+    if (read_route(call, err) < 0 || judge(call, &ruling, err) < 0)
+        return -1;
+    call->job.alone = ruling.decision.effect == EFFECT_ASK;
+    return 0;
+}
+
+static bool until_answer(struct call *call, bool last)
+{
+    int64_t now_ms = clock_steady_ms();
+    if (last && now_ms < call->waiter.deadline_ms) {
+        error_format(&call->job.err, ERR_UNREACHABLE, "the server is stopping; try again");
+        call->job.failed = true;
+        return true;
+    }
+    if (last)
+        call->waiter.deadline_ms = now_ms + MIN(LOOK_EVERY_MS, call_long_poll_ms(call));
+    return http_is_abandoned(call->exchange) || !approvals_is_unanswered(call, call->approval);
+}
+
+static void refuse_unapproved(struct call *call)
+{
+    call_dialect(call)->refuse(call);
+}
+
+/* Leaves *ruling an ask, and the call waiting, until there is an answer. */
+static int await_approval(struct call *call, struct ruling *ruling, json_t **answer,
+                          struct error *err)
+{
+    if (call->approval) {
+        if (approvals_settle(call, call->approval, http_is_abandoned(call->exchange),
+                             &ruling->decision, answer, err) < 0)
+            return -1;
+    } else if (ruling->decision.effect == EFFECT_ASK) {
+        if (call->confined_ask_s < 0)
+            return broker_refuse(&ruling->decision, call->secret_route, err);
+        struct question question = broker_question(call->bearer, call->secret_route);
+        if (tokens_require_requests(call->bearer, err) < 0 ||
+            approvals_queue(call, &question, ruling, &call->approval, err) < 0)
+            return -1;
+    }
+    if (ruling->decision.effect == EFFECT_ASK)
+        call_wait(call, until_answer, MIN(LOOK_EVERY_MS, call_long_poll_ms(call)));
+    if (ruling->decision.effect != EFFECT_DENY)
+        return 0;
+    /* To fail here would undo the closing of the approval. */
+    call->respond = refuse_unapproved;
+    (void)broker_refuse(&ruling->decision, call->secret_route, &call->job.err);
+    return 0;
+}
+
+static int prepare_transfer(struct call *call, const json_t *answer, struct error *err)
+{
+    const struct server *server = call->server;
+    const json_t *item = json_object_get(state_items(&server->state, ITEM_SECRET), call->id);
+    CLEANUP(binding_done) struct binding binding = {0};
+    CLEANUP(secret_free) char *key = NULL;
+    CLEANUP(string_free) char *url = NULL;
+    if (broker_start(server->broker, err) < 0 ||
+        vault_open(server->home, call->id, item, &binding, &key, err) < 0 ||
+        binding_target(&binding, relay_path(call), http_raw_query(call->exchange), &url, err) < 0)
+        return -1;
+    CLEANUP(secret_free) char *credential = span_dup(relay_credential(call));
+    struct transfer_plan plan = {call->token,
+                                 credential,
+                                 call->id,
+                                 key,
+                                 &binding,
+                                 url,
+                                 call->secret_route,
+                                 answer,
+                                 binding.git ? relay_git_classify(call) : GIT_NONE};
+    return transfer_new(&plan, call->exchange, &call->transfer, err);
+}
+
+int relay_begin(struct call *call, struct error *err)
+{
+    struct ruling ruling;
+    CLEANUP(json_free) json_t *answer = NULL;
+    if (judge(call, &ruling, err) < 0 || relay_git_judge(call, err) < 0)
+        return -1;
+    if (call->until)
+        return 0;
+    if (await_approval(call, &ruling, &answer, err) < 0)
+        return -1;
+    if (ruling.decision.effect != EFFECT_ALLOW)
+        return 0;
+    struct store *store = call->server->store;
+    if (tokens_spend(store, call->bearer, BUDGET_REQUESTS, err) < 0 ||
+        prepare_transfer(call, answer, err) < 0)
+        return -1;
+    call->respond = hand_to_broker;
+    struct author author = call_author(call);
+    json_t *detail = json_pack("{s:o, s:o}", "method", json_bytes(http_method(call->exchange)),
+                               "path", json_bytes(relay_path(call)));
+    const char *approval = ruling.approval ? ruling.approval->id : call->approval;
+    if (approval)
+        json_put(detail, "approval", json_bytes(approval));
+    relay_git_describe(call, detail);
+    return audit_write(store, &author, "secret.use", call->id, detail, err);
+}

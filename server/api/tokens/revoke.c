@@ -1,0 +1,270 @@
+#include "server/api/tokens/revoke.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "policy/pattern/name.h"
+#include "server/api/routes.h"
+#include "server/api/runs/runs.h"
+#include "server/api/tokens/blocks.h"
+#include "server/api/tokens/tokens.h"
+#include "server/state/changes.h"
+#include "server/state/pending_revocations.h"
+
+#define REASON_MAX_BYTES 500
+#define COMMITS_MAX 10000
+
+void revoke_find_actor(const struct call *call, const char *actor, struct strings *out)
+{
+    const char *scope = call_scope(call);
+    const struct entries *all = &call->server->state.tokens;
+    for (size_t i = 0; i < all->count; i++) {
+        const struct entry *entry = all->items[i];
+        if (strcmp(entry->row.actor, actor) == 0 && (!scope || entry_within(entry, scope)) &&
+            entry_state(entry, call->now_s) == TOKEN_LIVE)
+            strings_add(out, entry->row.id);
+    }
+}
+
+static bool run_is_below(const struct run *run, const struct strings *sorted_ids)
+{
+    for (size_t i = 0; i < run->ancestors.count; i++)
+        if (strings_sorted_contain(sorted_ids, run->ancestors.items[i]))
+            return true;
+    return strings_sorted_contain(sorted_ids, run->token);
+}
+
+static void hold_unsaved(struct job *job, const struct error *cause)
+{
+    const struct call *call = job->context;
+    struct author author = call_author(call);
+    bool lasts = unsaved_hold(call->server, &author, call->ending);
+    /* Other servers learn of it only from the store. */
+    if (lasts && call->only_ends && !store_is_shared(call->server->store))
+        job->failed = false;
+    else if (call->server->state.has_unsaved)
+        error_format(&job->err, ERR_SYSTEM,
+                     "the server could not save the change: %s; the tokens or runs are "
+                     "stopped%s, so check its disk and repeat this",
+                     cause->message,
+                     lasts ? " on this server, but no more is done"
+                           : ", but a restart would undo that");
+}
+
+void revoke_even_unsaved(struct call *call, json_t *ending)
+{
+    call->job.unsaved = hold_unsaved;
+    call->ending = ending;
+}
+
+int revoke_all(struct call *call, const struct strings *ids, const char *reason, struct error *err)
+{
+    const struct state *state = &call->server->state;
+    struct author author = call_author(call);
+    /* Not for a mint that replaces, which is all or nothing. */
+    if (call->route->urgent)
+        revoke_even_unsaved(call, json_pack("{s:o, s:o}", "tokens", json_from_strings(ids),
+                                            "reason", json_bytes(reason)));
+    /* They are dead in memory, and a repeat must not pass for saved because of that. */
+    if (unsaved_write(call->server, err) < 0)
+        return -1;
+    for (size_t i = 0; i < ids->count; i++) {
+        const struct entry *entry = table_find(&state->tokens_by_id, ids->items[i]);
+        if (entry && entry_state(entry, call->now_s) == TOKEN_LIVE &&
+            change_revoke(call->server->store, &author, entry, reason, err) < 0)
+            return -1;
+    }
+    CLEANUP(strings_done) struct strings sorted = {0};
+    strings_add_all(&sorted, ids);
+    strings_sort_unique(&sorted);
+    for (size_t i = 0; i < state->run_count; i++)
+        if (run_is_below(state->runs[i], &sorted))
+            strings_add(&call->awaited_runs, state->runs[i]->id);
+    runs_await(call);
+    return 0;
+}
+
+struct commit_list {
+    json_t *commits;
+    json_t *seen; /* as keys */
+    bool cut;
+};
+
+static bool add_commit(void *context, const struct published_row *row)
+{
+    struct commit_list *list = context;
+    CLEANUP(string_free) char *key = xasprintf("%s %s %s", row->commit, row->branch, row->repo);
+    if (json_object_get(list->seen, key))
+        return true;
+    list->cut = json_array_size(list->commits) == COMMITS_MAX;
+    if (list->cut)
+        return false;
+    json_object_set_new_nocheck(list->seen, key, json_true());
+    json_t *commit = json_object();
+    json_put(commit, "commit", json_bytes(row->commit));
+    json_put(commit, "branch", json_bytes(row->branch));
+    json_put(commit, "repo", json_bytes(row->repo));
+    json_put(commit, "actor", json_bytes(row->actor));
+    json_array_append_new(list->commits, commit);
+    return true;
+}
+
+static int put_commits(struct call *call, const struct strings *ids, struct error *err)
+{
+    CLEANUP(json_free) json_t *seen = json_object();
+    struct commit_list list = {json_array(), seen, false};
+    call_put(call, "commits", list.commits);
+    for (size_t i = 0; i < ids->count && !list.cut; i++)
+        if (store_list_published(call->server->store, ids->items[i], add_commit, &list, err) < 0)
+            return -1;
+    if (list.cut)
+        call_put(call, "more_commits", json_true());
+    return 0;
+}
+
+int revoke_list_commits(struct call *call, struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
+        return -1;
+    CLEANUP(strings_done) struct strings ids = {0};
+    strings_add(&ids, entry->row.id);
+    return put_commits(call, &ids, err);
+}
+
+int revoke_read_reason(const struct call *call, char **out, struct error *err)
+{
+    if (json_get_text(call->body, "reason", OPTIONAL, out, err) < 0)
+        return -1;
+    if (*out && strlen(*out) > REASON_MAX_BYTES)
+        return error_set(err, ERR_TOO_LARGE, "a reason is at most %d bytes", REASON_MAX_BYTES);
+    return 0;
+}
+
+/* `actor` is the one that "block" would block, or NULL. */
+static int revoke_and_report(struct call *call, const struct strings *ids, const char *actor,
+                             struct error *err)
+{
+    bool block = false;
+    CLEANUP(string_free) char *reason = NULL;
+    if (revoke_read_reason(call, &reason, err) < 0 ||
+        json_get_bool(call->body, "block", OPTIONAL, &block, err) < 0)
+        return -1;
+    if (block && !actor)
+        return error_set(err, ERR_USAGE, "\"block\" goes with one actor, or with one token");
+    if (block && blocks_add(call, actor, reason, err) < 0)
+        return -1;
+    call_put(call, "revoked", json_from_strings(ids));
+    if (call->job.rehearsal)
+        return 0;
+    if (revoke_all(call, ids, reason, err) < 0 || put_commits(call, ids, err) < 0)
+        return -1;
+    call->only_ends = !block;
+    return 0;
+}
+
+int revoke_by_id(struct call *call, struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
+        return -1;
+    CLEANUP(strings_done) struct strings ids = {0};
+    strings_add(&ids, entry->row.id);
+    return revoke_and_report(call, &ids, entry->row.actor, err);
+}
+
+/* Every token, where both are NULL. */
+struct group {
+    const char *team;
+    const char *repo;
+};
+
+/* A wildcard makes no member, or a lead with team:* would take every team along. */
+static bool names_group(const struct claims *claims, struct group group)
+{
+    if (!group.team)
+        return !group.repo || (claims->repo && strcmp(claims->repo, group.repo) == 0);
+    CLEANUP(strings_done) struct strings teams = {0};
+    rights_literals(&claims->rights, ACTION_TEAM, &teams);
+    return strings_contain(&teams, group.team);
+}
+
+static void find_running(const struct state *state, struct group group, struct strings *out)
+{
+    for (size_t i = 0; i < state->run_count; i++) {
+        const struct run *run = state->runs[i];
+        if ((group.team && run->team && strcmp(run->team, group.team) == 0) ||
+            (group.repo && run->repo && strcmp(run->repo, group.repo) == 0))
+            strings_add(out, run->token);
+    }
+    strings_sort_unique(out);
+}
+
+/* From the console, "all" leaves its user and the admin signed in, in each of their browsers. */
+static bool keeps_signed_in(const struct call *call, const struct entry *entry, struct group group)
+{
+    const struct entry *session = call->bearer;
+    if (!session->record->console || group.team || group.repo)
+        return false;
+    return entry_within(session, entry->row.id) ||
+           (entry->record->console &&
+            (entry->parent == session->parent || entry->parent->record->admin));
+}
+
+/* Appends the topmost members, but never the caller or admin.token. */
+static int find_group(const struct call *call, struct group group, struct strings *out,
+                      struct error *err)
+{
+    const struct state *state = &call->server->state;
+    const char *scope = call_scope(call);
+    CLEANUP(strings_done) struct strings running = {0};
+    CLEANUP(json_free) json_t *taken = json_object();
+    find_running(state, group, &running);
+    for (size_t i = 0; i < state->tokens.count; i++) {
+        struct entry *entry = state->tokens.items[i];
+        if (entry_state(entry, call->now_s) != TOKEN_LIVE || entry == call->bearer ||
+            (scope && !entry_within(entry, scope)))
+            continue;
+        if (entry->parent && json_object_get(taken, entry->parent->row.id)) {
+            json_put(taken, entry->row.id, json_true());
+            continue;
+        }
+        if (entry_open(entry, err) < 0)
+            return -1;
+        if (entry->record->admin || keeps_signed_in(call, entry, group) ||
+            (!names_group(&entry->record->claims, group) &&
+             !strings_sorted_contain(&running, entry->row.id)))
+            continue;
+        json_put(taken, entry->row.id, json_true());
+        strings_add(out, entry->row.id);
+    }
+    return 0;
+}
+
+int revoke_prepare(struct call *call, struct error *err)
+{
+    return json_get_bool(call->body, "dry_run", OPTIONAL, &call->job.rehearsal, err);
+}
+
+int revoke_by_choice(struct call *call, struct error *err)
+{
+    CLEANUP(string_free) char *actor = NULL;
+    CLEANUP(string_free) char *team = NULL;
+    CLEANUP(string_free) char *repo = NULL;
+    bool all = false;
+    if (json_get_text(call->body, "actor", OPTIONAL, &actor, err) < 0 ||
+        json_get_text(call->body, "team", OPTIONAL, &team, err) < 0 ||
+        call_path(call, "repo", OPTIONAL, &repo, err) < 0 ||
+        json_get_bool(call->body, "all", OPTIONAL, &all, err) < 0 ||
+        (actor && name_check_actor(actor, err) < 0) || (team && name_check_team(team, err) < 0))
+        return -1;
+    if (!!actor + !!team + !!repo + all != 1)
+        return error_set(err, ERR_USAGE, "give one of \"actor\", \"team\", \"repo\" and \"all\"");
+
+    CLEANUP(strings_done) struct strings ids = {0};
+    if (actor)
+        revoke_find_actor(call, actor, &ids);
+    else if (find_group(call, (struct group){team, repo}, &ids, err) < 0)
+        return -1;
+    return revoke_and_report(call, &ids, actor, err);
+}

@@ -1,0 +1,39 @@
+/* What the handlers of tokens share. For the writer's thread. */
+#pragma once
+
+#include "policy/mint/mint.h"
+#include "server/api/call.h"
+
+/* As entry_fetch. A token outside the bearer's scope is ERR_NOT_FOUND, like a missing one. */
+MUST_USE int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
+                                  struct error *err);
+
+/* Reads "ttl_seconds", and cuts the expiry to that of `parent`, which may be NULL. */
+MUST_USE int tokens_read_expiry(const struct call *call, const struct entry *parent,
+                                int64_t *expires_s, struct error *err);
+
+/* Replies with the token object and the signed token. */
+void tokens_reply(struct call *call, const struct entry *entry, const char *token);
+
+/* Signs and stores the entry's changed record, and replies. Takes the reference to `detail`. */
+MUST_USE int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
+                          struct error *err);
+
+/* Whether the bearer may grant the open entry a right that it has asked for. For any thread. */
+MUST_USE int tokens_require_grantor(const struct call *call, const struct entry *entry,
+                                    const char *right, struct error *err);
+
+/* Grants the token `id` the right that it asked for in `approval`. Makes no reply. */
+MUST_USE int tokens_grant_asked(const struct call *call, const char *id, const char *right,
+                                const char *approval, struct error *err);
+
+/* Counts a use against `entry` and each ancestor. ERR_OVER_BUDGET if one has none left. */
+enum budget { BUDGET_RUNS, BUDGET_CHILDREN, BUDGET_REQUESTS };
+MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
+                          struct error *err);
+
+/* Adds "warnings" to the reply, if any of the rights that the token was just given needs one. */
+void tokens_warn(struct call *call, const struct entry *entry, const struct mint_options *named);
+
+/* Fails as tokens_spend would for one more request, and counts nothing. */
+MUST_USE int tokens_require_requests(const struct entry *entry, struct error *err);

@@ -1,0 +1,36 @@
+/* Changes that both requests and the server itself make, each with its audit record. */
+#pragma once
+
+#include "server/audit/audit.h"
+#include "server/state/entry.h"
+#include "server/state/run.h"
+
+/* Signs and stores a new token. The caller owns *out: its object, with the "token". */
+MUST_USE int change_add_token(struct store *store, const struct author *author,
+                              const struct signing_key *key, const struct record *record,
+                              const struct entry *parent, json_t **out, struct error *err);
+
+/* One write, whatever the size of the subtree. `reason` may be NULL. */
+MUST_USE int change_revoke(struct store *store, const struct author *author,
+                           const struct entry *entry, const char *reason, struct error *err);
+
+/* Does nothing to a run that is no longer open. */
+MUST_USE int change_kill_run(struct store *store, const struct author *author,
+                             const struct run *run, struct error *err);
+
+/* Closes a run that will never finish. Its token, unless NULL, is revoked if it was for that run.
+ */
+MUST_USE int change_lose_run(struct store *store, const struct author *author,
+                             const struct run *run, const struct entry *token, struct error *err);
+
+/* What a token's row says of its revocation. The caller owns it. */
+MUST_USE char *change_explain_revocation(const struct author *author, const char *reason);
+
+/* Stores an item, or removes it if `record` is NULL. The caller writes the audit record. */
+MUST_USE int change_item(struct store *store, const char *kind, const char *name,
+                         const json_t *record, struct error *err);
+
+/* `note` says what changed, for the history. It may be NULL. */
+MUST_USE int change_policy(struct store *store, const struct author *author,
+                           const struct policy *policy, int64_t version, const char *note,
+                           struct error *err);

@@ -1,0 +1,144 @@
+#include "server/state/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "tokens/secret.h"
+#include "tokens/token.h"
+
+struct record record_new(const char *issuer, const char *actor, int64_t now_s)
+{
+    return (struct record){.claims = {
+                               .issuer = xstrdup(issuer),
+                               .actor = xstrdup(actor),
+                               .id = secret_random_hex(SECRET_ID_BYTES),
+                               .issued_s = now_s,
+                               .max_runs = CLAIMS_UNLIMITED,
+                               .max_children = CLAIMS_UNLIMITED,
+                               .max_requests = CLAIMS_UNLIMITED,
+                           }};
+}
+
+/*
+ * The text stays in memory for every token, and the names of the rights' members would be nearly
+ * half of it. So each item of this claim is kept as the list of its values.
+ */
+#define DETAILS "authorization_details"
+static const char *const detail_keys[] = {"effect", "action", "resource"};
+
+static void pack_details(json_t *details)
+{
+    for (size_t i = 0; i < json_array_size(details); i++) {
+        if (json_object_size(json_array_get(details, i)) != COUNT(detail_keys) + 1)
+            abort(); /* to drop a member that this list lacks could widen the right */
+        json_t *values = json_array();
+        for (size_t k = 0; k < COUNT(detail_keys); k++)
+            json_array_append(values, json_object_get(json_array_get(details, i), detail_keys[k]));
+        json_array_set_new(details, i, values);
+    }
+}
+
+static void unpack_details(json_t *details)
+{
+    for (size_t i = 0; i < json_array_size(details); i++) {
+        json_t *item = json_object();
+        json_put(item, "type", json_bytes("writ"));
+        for (size_t k = 0; k < COUNT(detail_keys); k++)
+            json_object_set(item, detail_keys[k], json_array_get(json_array_get(details, i), k));
+        json_array_set_new(details, i, item);
+    }
+}
+
+/* These are left out too, as the row and its parents tell them. */
+static const char *const implied_claims[] = {"aud", "sub", "jti", "ancestors"};
+
+static int read_claims(json_t *claims, const struct token_row *row, const struct strings *ancestors,
+                       struct claims *out, struct error *err)
+{
+    json_object_set_new(claims, "aud", json_bytes(CLAIMS_AUDIENCE));
+    json_object_set_new(claims, "sub", json_bytes(row->actor));
+    json_object_set_new(claims, "jti", json_bytes(row->id));
+    json_object_set_new(claims, "ancestors", json_from_strings(ancestors));
+    unpack_details(json_object_get(claims, DETAILS));
+    return claims_from_json(claims, out, err);
+}
+
+int record_parse(const struct token_row *row, const struct strings *ancestors, struct record *out,
+                 struct error *err)
+{
+    CLEANUP(json_free) json_t *value = NULL;
+    if (json_parse(span_of(row->record), &value, err) < 0 ||
+        json_get_bool(value, "single_run", OPTIONAL, &out->single_run, err) < 0 ||
+        json_get_bool(value, "console", OPTIONAL, &out->console, err) < 0 ||
+        json_get_bool(value, "admin", OPTIONAL, &out->admin, err) < 0 ||
+        json_get_strings(value, "keys", REQUIRED, &out->keys, err) < 0 ||
+        read_claims(json_object_get(value, "claims"), row, ancestors, &out->claims, err) < 0)
+        return error_set(err, ERR_SYSTEM, "a token's record is damaged: %s", err->message);
+    return 0;
+}
+
+const char *record_newest_key(const struct record *record)
+{
+    return record->keys.count ? record->keys.items[record->keys.count - 1] : "";
+}
+
+bool record_signed_by(const char *text, const char *key_id)
+{
+    return memmem(text, strcspn(text, "]"), key_id, strlen(key_id)) != NULL;
+}
+
+/* `claims` are the record's, and are left packed. */
+static char *record_text(const struct record *record, json_t *claims, const char *key_id)
+{
+    CLEANUP(json_free) json_t *value = json_object();
+    json_t *keys = json_from_strings(&record->keys);
+    if (strcmp(record_newest_key(record), key_id) != 0)
+        json_array_append_new(keys, json_bytes(key_id));
+    json_put(value, "keys", keys); /* first, for record_signed_by */
+    pack_details(json_object_get(claims, DETAILS));
+    for (size_t i = 0; i < COUNT(implied_claims); i++)
+        json_object_del(claims, implied_claims[i]);
+    json_put(value, "claims", json_incref(claims));
+    if (record->single_run)
+        json_put(value, "single_run", json_true());
+    if (record->console)
+        json_put(value, "console", json_true());
+    if (record->admin)
+        json_put(value, "admin", json_true());
+    struct buf text = {0};
+    json_write(&text, value);
+    return buf_take(&text);
+}
+
+int record_seal(const struct record *record, const struct signing_key *key, char **token,
+                struct token_row *row, struct error *err)
+{
+    const struct claims *claims = &record->claims;
+    CLEANUP(json_free) json_t *payload = claims_to_json(claims);
+    if (token_sign_payload(key, payload, token, err) < 0)
+        return -1;
+    size_t depth = claims->ancestors.count;
+    *row = (struct token_row){
+        .id = xstrdup(claims->id),
+        .parent = depth ? xstrdup(claims->ancestors.items[depth - 1]) : NULL,
+        .actor = xstrdup(claims->actor),
+        .record = record_text(record, payload, key->public.id),
+        .digest = record_digest(span_of(*token)),
+        .expires_s = claims->expires_s,
+        .owns_paths = claims->own.count > 0,
+    };
+    return 0;
+}
+
+char *record_digest(struct span token)
+{
+    struct digest digest = secret_hash(NULL, token);
+    return digest_to_hex(&digest);
+}
+
+void record_done(struct record *record)
+{
+    claims_done(&record->claims);
+    strings_done(&record->keys);
+}
