@@ -7,7 +7,7 @@
 # make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
 # make packages   the Python and Node packages, in build/packages
 # make bench      speed, as ratios; `make bench B=run` measures one group
-# docs/testing.md has the longer checks.
+# docs/internals/testing.md has the longer checks.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2

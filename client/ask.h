@@ -24,7 +24,7 @@ struct ask {
 void ask_set_timeout(json_t *question, int64_t timeout_ms);
 
 /*
- * `question` is {"action","resource",...} or {"right",...}, as in docs/api.md. On success the ask
+ * `question` is {"action","resource",...} or {"right",...} (docs/reference/api.md). Then the ask
  * is either `allowed` or `waiting`. A refusal fails with ERR_DENIED, or ERR_NEEDS_APPROVAL if
  * nobody answered in time, and a whole message.
  */

@@ -1,4 +1,4 @@
-# Installing and packaging. docs/install.md says what goes where.
+# Installing and packaging. docs/guide/install.md says what goes where.
 
 PREFIX ?= /usr/local
 DESTDIR ?=

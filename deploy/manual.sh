@@ -24,11 +24,11 @@ mkdir -p "$out/man1" "$out/man8"
 page writ 1 "run AI agents with small, short-lived rights" \
     "writd(8), a page for each verb such as writ-token-mint(1), and the manual in $docs." \
     "$build/writ"
-page writd 8 "the Writ server" "writ(1), and server.md in $docs." "$build/writd"
+page writd 8 "the Writ server" "writ(1), and $docs/reference/server.md." "$build/writd"
 
 "$build/writ" --help | sed -n '/^Usage:/,/^Examples:/s/^  \([a-z][a-z -]*[a-z]\)   */\1:/p' |
     while IFS=: read -r verb summary; do
         # shellcheck disable=SC2086 # a verb may be two words
-        page "writ-$(echo "$verb" | tr ' ' -)" 1 "$summary" "writ(1), and cli.md in $docs." \
+        page "writ-$(echo "$verb" | tr ' ' -)" 1 "$summary" "writ(1), and $docs/reference/cli.md." \
             "$build/writ" $verb
     done

@@ -1,5 +1,5 @@
 /*
- * One run's hold on a worktree and its private git directory (docs/git.md).
+ * One run's hold on a worktree and its private git directory (docs/reference/git.md).
  *
  * The order is open, enter, any number of refreshes and publishes, close. What changes is kept on
  * disk under a lock, so a forked child may refresh and publish while its parent supervises.

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fails if a folder uses one that the table in docs/architecture.md does not give it.
+# Fails if a folder uses one that the table in docs/internals/architecture.md does not give it.
 set -eu
 cd "$(dirname "$0")/.."
 status=0

@@ -1,4 +1,4 @@
-/* An outside program that answers asks. docs/approvals.md gives the protocol. */
+/* An outside program that answers asks. docs/guide/approvals.md gives the protocol. */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-/* One pass of `writ gc` (docs/undo.md). A failure with one thing stops nothing else. */
+/* One pass of `writ gc` (docs/guide/undo.md). A failure with one thing stops nothing else. */
 #pragma once
 
 #include "base/json.h"

@@ -22,7 +22,7 @@ MUST_USE int queue_find_check(const struct desk *desk, const struct queue_terms 
                               struct error *err);
 
 /*
- * Appends to `outcomes` an object for each name, as docs/merging.md shows it, and gives the worst
+ * Appends to `outcomes` an object for each name (docs/guide/merging.md), and gives the worst
  * exit status. One that fails does not stop the others. -1 means that none was tried.
  */
 MUST_USE int queue_merge(struct desk *desk, const struct strings *names,

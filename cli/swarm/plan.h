@@ -1,4 +1,4 @@
-/* A swarm's plan file (docs/swarm.md). */
+/* A swarm's plan file (docs/guide/swarm.md). */
 #pragma once
 
 #include "base/document.h"

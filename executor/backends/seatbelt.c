@@ -1,6 +1,6 @@
 /*
  * The `seatbelt` backend: a macOS profile, in which the last rule that matches wins. Only the
- * profile is made, since Writ has no launcher for macOS (docs/backends.md).
+ * profile is made, since Writ has no launcher for macOS (docs/reference/backends.md).
  */
 #include "base/text.h"
 #include "executor/backends/backend.h"

@@ -1,4 +1,4 @@
-/* The report of a run, as docs/cli.md describes it, and what the front gets of it. */
+/* The report of a run, as docs/reference/cli.md describes it, and what the front gets of it. */
 #pragma once
 
 #include "executor/backends/sandbox.h"

@@ -1,5 +1,5 @@
 /*
- * Makes a worktree ready for work (docs/workspaces.md): it gets the main checkout's dependency
+ * Makes a worktree ready (docs/guide/workspaces.md): it gets the main checkout's dependency
  * folders or a setup's, and its private home gets the caches. The parts are in inherit/.
  *
  * A run calls begin, plans, calls settle until the plan stands, and leaves once its command is

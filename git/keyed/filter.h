@@ -1,5 +1,5 @@
 /*
- * Filters that need a key, such as git-crypt's (docs/layouts.md). The key and the filter stay on
+ * Filters that need a key, such as git-crypt's (docs/guide/layouts.md). Key and filter stay on
  * the host. Which files are encrypted is read from real commits, never from a worker's attributes.
  */
 #pragma once

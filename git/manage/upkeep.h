@@ -1,5 +1,5 @@
 /*
- * What the host does with a worktree that hold_open gave (docs/git.md). Each call takes the
+ * The host's work on a worktree that hold_open gave (docs/reference/git.md). Each call takes the
  * locks itself. A refusal is ERR_CONFLICT, and has changed nothing. Each *out starts as the zero
  * value, and must be freed whatever the result.
  */

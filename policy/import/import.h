@@ -1,5 +1,5 @@
 /*
- * Other tools' settings as a policy. No I/O. docs/importing.md has the rules.
+ * Other tools' settings as a policy. No I/O. docs/guide/importing.md has the rules.
  *
  * An allow that has no exact form is left out, and an ask or deny that has none gives way to the
  * narrowest one that covers it. The report tells of both, and of every key that was not read.

@@ -1,4 +1,4 @@
-/* All that a shell line may do, as far as its text tells. docs/rights.md has the rules. */
+/* All that a shell line may do, as far as its text tells. See docs/reference/rights.md. */
 #pragma once
 
 #include "policy/pattern/command.h"

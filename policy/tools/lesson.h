@@ -1,4 +1,4 @@
-/* From what some actors did, the smallest rights that cover it. docs/policy.md has the rules. */
+/* From what some actors did, the smallest rights that cover it. See docs/reference/policy.md. */
 #pragma once
 
 #include "policy/decide/request.h"
@@ -37,7 +37,7 @@ void lesson_add_request(struct lesson *lesson, struct learner learner, const str
 void lesson_add_right(struct lesson *lesson, struct learner learner, const struct right *right,
                       enum evidence evidence);
 
-/* A new {"rights","left_out","policy"}, as docs/api.md describes it. */
+/* A new {"rights","left_out","policy"}, as docs/reference/api.md describes it. */
 MUST_USE json_t *lesson_conclude(struct lesson *lesson);
 
 void lesson_done(struct lesson *lesson);

@@ -1,4 +1,4 @@
-/* The table of routes, and their handlers. docs/api.md and openapi.json describe each. */
+/* The table of routes, and their handlers. docs/reference/api.md and openapi.json describe each. */
 #pragma once
 
 #include "server/api/call.h"

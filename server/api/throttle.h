@@ -1,4 +1,4 @@
-/* Which calls count against which rate limit. docs/remote.md has the reasons. */
+/* Which calls count against which rate limit. docs/guide/remote.md has the reasons. */
 #pragma once
 
 #include "server/api/call.h"

@@ -1,4 +1,4 @@
-/* Putting a backup in the place of this home's database. docs/server.md has its promises. */
+/* Putting a backup in the place of this home's database. See docs/reference/server.md. */
 #pragma once
 
 #include "base/json.h"

@@ -1,9 +1,9 @@
-"""Draws docs/performance.svg from the rows of docs/performance.md that name a peer."""
+"""Draws docs/internals/performance.svg from the rows of performance.md that name a peer."""
 import html
 import re
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
+DOCS = Path(__file__).resolve().parents[2] / "docs/internals"
 FIGURE = r"([\d,.]+)( ms|/s)"
 PEER = rf"(bubblewrap|Codex|sandbox-runtime|empty handler|OPA|Vault) {FIGURE}"
 LEFT, WIDTH, ROW = 130, 470, 20

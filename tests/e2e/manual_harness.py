@@ -13,7 +13,7 @@ from remote_harness import Certificate
 from upstream import start_upstream
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md")))}
 FENCE = re.compile(r"^( *)(```+|~~~+)(.*)\n((?s:.*?))^\1\2\n", re.MULTILINE)
 
 # Each of these is this machine, in a network namespace that has no way out.

@@ -1,6 +1,6 @@
 """What the manual promises about tokens, with no server. test_model.py holds writd to it.
 
-It follows docs/rights.md, api.md, policy.md, approvals.md and keys.md, and shares no method with
+It follows the manual on rights, the API, the policy, approvals and keys, and shares no method with
 the C: a pattern is the set of those resources of a small world that it matches, so containment is
 a comparison of sets. Nothing is cached but those sets.
 """

@@ -27,7 +27,7 @@ class Usage(WritTest):
                          {"Verbs": [verb for verb in verbs if verb.startswith("worktree ")]})
 
     def test_every_verb_has_help_with_examples_and_is_in_the_manual(self):
-        manual = (DOCS / "cli.md").read_text()
+        manual = (DOCS / "reference/cli.md").read_text()
         self.assertIn("token mint", self.verbs())
         for verb in self.verbs():
             with self.subTest(verb):

@@ -1,4 +1,4 @@
-/** Scoped tokens, sandboxed runs and checks. It needs `writ` in PATH; see docs/packages.md. */
+/** Scoped tokens, sandboxed runs and checks. It needs `writ` in PATH: docs/guide/packages.md. */
 export type { Answer, Approval, Decider } from "./approvals.js";
 export { Denied, PublishRefused, RunFailed, WritError } from "./errors.js";
 export type { MintOptions, RunFlags, RunOptions, StartOptions } from "./options.js";

@@ -16,7 +16,7 @@ export interface Publish {
   others?: Publish[];
 }
 
-/** The report of a run, as docs/cli.md describes it. */
+/** The report of a run, as docs/reference/cli.md describes it. */
 export interface Report {
   outcome:
     | "exited"

@@ -1,4 +1,4 @@
-"""Scoped tokens, sandboxed runs and checks. It needs `writ` in PATH; see docs/packages.md."""
+"""Scoped tokens, sandboxed runs and checks. It needs `writ` in PATH; see docs/guide/packages.md."""
 from .approvals import Answer, Approval
 from .errors import Denied, PublishRefused, RunFailed, WritError
 from .options import MintOptions, RunOptions

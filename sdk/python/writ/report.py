@@ -1,4 +1,4 @@
-"""The report of a run, as docs/cli.md describes it."""
+"""The report of a run, as docs/reference/cli.md describes it."""
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
