@@ -129,7 +129,7 @@ LONG_TESTS := test_backends_container test_postgres_suite test_console_browser t
 	test_files_builds test_workspace_projects test_agents_hooked test_agent_days \
 	test_packages_agents test_policy_import_oracles test_console_tokens test_console_browser_policy \
 	test_git_histories test_postgres_cluster
-QUICK_TESTS := $(filter-out $(LONG_TESTS),$(basename $(notdir $(wildcard tests/e2e/test_*.py))))
+QUICK_TESTS := $(filter-out $(LONG_TESTS),$(basename $(notdir $(wildcard tests/e2e/*/test_*.py))))
 
 test-programs:
 	@deploy/install-deps.sh build test
@@ -186,13 +186,13 @@ soak: all
 freeze: all
 	@out=$$(mktemp -d /var/tmp/writ-freeze-XXXXXX) && trap 'rm -rf $$out' EXIT && chmod 1777 $$out && \
 		WRIT_TEST_FREEZE_TO=$$out $(PYTHON) tests/e2e/run.py $(BUILD) compat_freeze && \
-		cp -n $$out/* tests/e2e/compat/$$($(BUILD)/writ --version | cut -d' ' -f2)
+		cp -n $$out/* tests/e2e/release/compat/$$($(BUILD)/writ --version | cut -d' ' -f2)
 
 # The analyzer's own budget for a function is 225000, which takes ten times as long.
 ANALYZER_NODES ?= 10000
 
 NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
-CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console_*.cjs
+CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console/*.cjs
 
 lint: npm-packages packages-lint $(BUILD)/seccomp_filter.inc $(EMBEDDED)
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)

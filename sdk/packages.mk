@@ -6,7 +6,7 @@ export WRIT_TEST_PACKAGES := $(abspath $(PACKAGES))/installed
 # The one that has the system's setuptools, wheel and build.
 SYSTEM_PYTHON ?= /usr/bin/python3
 
-PACKAGE_SCRIPTS := sdk/node/src docs/examples/*.mjs tests/e2e/packages_*.mjs tests/bench/*.mjs
+PACKAGE_SCRIPTS := sdk/node/src docs/examples/*.mjs tests/e2e/packages/*.mjs tests/bench/*.mjs
 NPM_QUIETLY := --offline --no-audit --no-fund --no-update-notifier --loglevel=error
 
 .PHONY: packages packages-installed packages-lint

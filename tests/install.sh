@@ -1,6 +1,6 @@
 #!/bin/sh
 # Behind `make test-install`: puts the .deb and the last commit where any user can read them, and
-# runs tests/e2e/installed.py.
+# runs tests/e2e/release/installed.py.
 set -eu
 
 build=$1

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench import TREE, launch, output, show
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e/support"))
 import postgres  # noqa: E402
 
 REVOKE_ROUNDS = 100

@@ -9,7 +9,7 @@ from pathlib import Path
 from bench import TREE, launch, output, project, show
 from revoke import mint_child, revoke_ms, running
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e/server"))
 import crowds  # noqa: E402
 
 TURNS = 5

@@ -1,6 +1,7 @@
 """Runs the end-to-end tests in parallel as an unprivileged user, but for classes that set AS_ROOT.
 
-usage: run.py BUILD [NAME...]    where NAME is test_file, test_file.Class or test_file.Class.test
+usage: run.py BUILD [NAME...]
+NAME is a folder here, test_file, test_file.Class or test_file.Class.test.
 Those whose names match the regular expression in WRIT_TEST_EXCEPT are left out, and
 WRIT_TEST_SAMPLE=N runs one in N of the rest.
 WRIT_TEST_JOBS is how many run at once.
@@ -21,6 +22,7 @@ import time
 import unittest
 from pathlib import Path
 
+import areas
 import postgres
 
 HERE = Path(__file__).resolve().parent
@@ -130,7 +132,9 @@ def run_one(name):
 
 def run_staged(part, names):
     loader = unittest.TestLoader()
-    suite = loader.loadTestsFromNames(names) if names else loader.discover(str(HERE))
+    suite = loader.loadTestsFromNames(
+        module for name in names or areas.FOLDERS
+        for module in (areas.modules(name) if name in areas.FOLDERS else [name]))
     if loader.errors:
         sys.exit("\n".join(loader.errors))
     tests = [

@@ -72,7 +72,7 @@ def cell(verdicts: dict[str, str], tests: list[str]) -> str:
 
 def write_table(kernels: list[str], build: Path) -> None:
     os.environ["WRIT_TEST_BIN"] = str(build.resolve())  # the tests' modules need it to load
-    sys.path.append(str(HERE.parent / "e2e"))
+    sys.path += map(str, HERE.parent.glob("e2e/*/"))
     columns = [recorded(kernel) for kernel in kernels if recorded(kernel)[0]]
     rows = [["Tests", *(f"`{release}`" for release, _ in columns)]]
     for area, names in AREAS.items():

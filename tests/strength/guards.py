@@ -51,7 +51,7 @@ def index():
     for path in ROOT.glob("tests/unit/test_*.c"):
         for name in re.findall(r"^TEST\((\w+)\)", path.read_text(), re.M):
             places[name].append(Test(path.stem, name))
-    for path in ROOT.glob("tests/e2e/test_*.py"):
+    for path in ROOT.glob("tests/e2e/*/test_*.py"):
         for group, name in re.findall(r"^class (\w+)|^    def test_(\w+)", path.read_text(), re.M):
             if group:
                 prefix = f"{path.stem}.{group}"

@@ -18,6 +18,7 @@ import guards
 
 PATIENCE_S = 15
 LIMIT_S = 120
+UNITTEST = "import areas, unittest; unittest.main(None)"
 
 APART = ("unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", """
     ip link set lo up
@@ -59,7 +60,7 @@ class Bench:
                            WRIT_TEST_ONLY=test.name, WRIT_TEST_PATIENCE=str(PATIENCE_S),
                            WRIT_TEST_POSTGRES_DIRECTORY="/tmp")
         command = ([programs / "tests/unit" / test.unit_program] if test.unit_program
-                   else ["python3", "-m", "unittest", "--failfast", test.name])
+                   else ["python3", "-c", UNITTEST, "--failfast", test.name])
         try:
             result = subprocess.run([*APART, *command], cwd=self.scratch, env=environment,
                                     stdin=subprocess.DEVNULL, capture_output=True,

@@ -4,7 +4,7 @@
 .PHONY: tsan tsan-full tsan-build
 
 TSAN_BUILD := $(BUILD)/tsan
-SERVER_TESTS = $(basename $(notdir $(wildcard $(patsubst %,tests/e2e/test_%.py,api_* approvals_api \
+SERVER_TESTS = $(basename $(notdir $(wildcard $(patsubst %,tests/e2e/*/test_%.py,api_* approvals_api \
 	authzen backup console_api dpop forward_auth keys learning oauth postgres_* remote_* run_secrets))))
 
 # `writ` has no threads, so the ordinary one serves.

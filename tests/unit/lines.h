@@ -1,4 +1,4 @@
-/* Shell lines against rules. tests/e2e/test_gate_shell.py compares the parser with real shells. */
+/* Shell lines against rules. test_gate_shell.py compares the parser with real shells. */
 #pragma once
 
 #include "tests/unit/family.h"

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-DOCUMENT = json.loads((Path(__file__).resolve().parents[2] / "docs/openapi.json").read_text())
+DOCUMENT = json.loads((Path(__file__).resolve().parents[3] / "docs/openapi.json").read_text())
 NO_ROUTE = {"responses": {"default": {"$ref": "#/components/responses/Problem"}}}
 SAMPLE = 8  # of a long list, this many items at each end are checked
 

@@ -49,7 +49,7 @@ class TableTest(unittest.TestCase):
                 own = [getattr(kind, name) for kind in columns]
                 rows.append([test.__doc__, *("yes" if it is test else it.__doc__ for it in own)])
         table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-        manual = (HERE.parent.parent / "docs/reference/backends.md").read_text()
+        manual = (HERE.parents[2] / "docs/reference/backends.md").read_text()
         self.assertTrue(table in manual, f"docs/reference/backends.md should have:\n{table}")
 
 

@@ -10,7 +10,7 @@ from files_harness import FilesTest, OnBubblewrap, OnLandlock, all_below, descri
 from harness import write
 from processes import stat_fields
 
-CHAOS = Path(__file__).with_name("file_chaos.py")
+CHAOS = Path(__file__).parents[1] / "support/file_chaos.py"
 FIRST_SEED = int(os.environ.get("WRIT_TEST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("WRIT_TEST_SEEDS", 2)))
 

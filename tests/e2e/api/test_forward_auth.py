@@ -11,7 +11,7 @@ from harness import PATIENCE_S, write
 from oauth_harness import Key, OAuthTest
 
 NGINX = shutil.which("nginx", path="/usr/sbin:/usr/bin")
-EXAMPLE = Path(__file__).resolve().parents[2] / "docs/examples/nginx.conf"
+EXAMPLE = Path(__file__).resolve().parents[3] / "docs/examples/nginx.conf"
 
 
 class Service(http.server.BaseHTTPRequestHandler):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from harness import WritTest, write
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "docs/examples"
+EXAMPLES = Path(__file__).resolve().parents[3] / "docs/examples"
 
 
 class Examples(WritTest):

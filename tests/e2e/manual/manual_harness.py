@@ -12,7 +12,7 @@ from net_harness import SITE, NetTest, libc, mount_over
 from remote_harness import Certificate
 from upstream import start_upstream
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md")))}
 FENCE = re.compile(r"^( *)(```+|~~~+)(.*)\n((?s:.*?))^\1\2\n", re.MULTILINE)
 

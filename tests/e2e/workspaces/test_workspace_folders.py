@@ -166,7 +166,7 @@ class Snapshots(WorkspaceTest):
 
 class LikeADirectory(WorkspaceTest):
     def test_random_calls_end_as_they_do_outside(self):
-        program = shutil.copy(Path(__file__).with_name("file_chaos.py"), self.scratch)
+        program = shutil.copy(Path(__file__).parents[1] / "support/file_chaos.py", self.scratch)
         names = ["a", "a/b", "node_modules", "node_modules/new", "node_modules/p1/lib/index.js"]
         names += [f"node_modules/p{number}{rest}" for number in range(3) for rest in ("", "/lib")]
         for seed in range(3):

@@ -1,4 +1,5 @@
 """Runs from a real terminal, under an interactive shell."""
+import codecs
 import fcntl
 import os
 import re
@@ -32,6 +33,7 @@ class TerminalTest(WritTest):
         self.resize(24, 200)
         self.modes = termios.tcgetattr(self.slave)
         self.unread = ""
+        self.decoder = codecs.getincrementaldecoder("utf-8")()  # a read may split a character
         self.spawn(
             "setsid",
             "--ctty",
@@ -59,7 +61,7 @@ class TerminalTest(WritTest):
                 select.select([self.master], [], [], PATIENCE_S)[0],
                 f"no {pattern!r} in {self.unread!r}",
             )
-            self.unread += os.read(self.master, 65536).decode()
+            self.unread += self.decoder.decode(os.read(self.master, 65536))
         passed, self.unread = self.unread[: match.end()], self.unread[match.end() :]
         return passed
 

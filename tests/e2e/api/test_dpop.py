@@ -11,7 +11,7 @@ from harness import WritTest, write
 from oauth_harness import Key, OAuthTest
 from remote_harness import HOST, PORT, URL, RemoteTest
 
-PLAN = Path(__file__).resolve().parents[2] / "docs/examples/plan.json"
+PLAN = Path(__file__).resolve().parents[3] / "docs/examples/plan.json"
 
 
 class Proofs(OAuthTest):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from real_agents import NODE_MODULES
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 EXAMPLES = ROOT / "docs/examples"
 INSTALLED = ROOT / "packages"
 
