@@ -69,7 +69,7 @@ $(BUILD)/seccomp_filter.inc: $(BUILD)/seccomp_rules
 
 # The jail is a static program, which `writ` holds. The sanitizers' libraries cannot be linked so,
 # and it is built apart from the rest: with only the checks of UBSan that need no library.
-JAIL_BASE := alloc buf clock error file landlock_abi path strings text unix_socket
+JAIL_BASE := alloc buf clock error file path strings text system/landlock_abi system/unix_socket
 JAIL_OBJECTS := $(patsubst %.c,$(BUILD)/static/%.o,$(call sources,jail) $(JAIL_BASE:%=base/%.c))
 JAIL_CFLAGS = $(filter-out -fsanitize% -fno-sanitize%,$(CFLAGS)) -ffunction-sections -fdata-sections \
 	$(if $(findstring undefined,$(CFLAGS)),-fsanitize=undefined -fsanitize-undefined-trap-on-error)

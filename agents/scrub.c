@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/alloc.h"
-#include "base/redact.h"
+#include "base/redact/redact.h"
 #include "base/text.h"
 #include "policy/pattern/name.h"
 

@@ -4,42 +4,25 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/alloc.h"
 
 size_t utf8_decode(struct span text, uint32_t *code_point)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (text.len == 0)
+    utf8proc_int32_t point = 0;
+    utf8proc_ssize_t len =
+        utf8proc_iterate((const utf8proc_uint8_t *)text.data, (utf8proc_ssize_t)text.len, &point);
+    if (len <= 0)
         return 0;
-    const unsigned char *bytes = (const unsigned char *)text.data;
-    if (bytes[0] < 0x80) {
-        *code_point = bytes[0];
-        return 1;
-    }
-
-    size_t len = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || text.len < len)
-        return 0;
-    uint32_t value = bytes[0] & (0x7fU >> len);
-    for (size_t i = 1; i < len; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (bytes[i] & 0x3fU);
-    }
-    if (value < smallest[len] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-        return 0;
-    *code_point = value;
-    return len;
+    *code_point = (uint32_t)point;
+    return (size_t)len;
 }
 
 void utf8_append(struct buf *out, uint32_t code_point)
 {
-    static const uint32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-    buf_add_char(out, (char)(leads[more] | code_point >> (6 * more)));
-    while (more-- > 0)
-        buf_add_char(out, (char)(0x80 | (code_point >> (6 * more) & 0x3f)));
+    utf8proc_uint8_t bytes[4];
+    buf_add(out, bytes, (size_t)utf8proc_encode_char((utf8proc_int32_t)code_point, bytes));
 }
 
 bool text_starts_with(const char *text, const char *prefix)

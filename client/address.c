@@ -10,8 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "base/text.h"
-#include "base/unix_socket.h"
 
 #define FORMS "use https://HOST[:PORT], unix:PATH, or http://HOST:PORT on loopback"
 #define HTTPS_PORT 443

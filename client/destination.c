@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "client/login.h"
 

@@ -1,7 +1,6 @@
 #include "client/tls.h"
 
 #include <arpa/inet.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <gnutls/gnutls.h>
@@ -10,49 +9,26 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/system/library.h"
 
 #define LIBRARY "libgnutls.so.30"
+#define LIBRARY_SYMBOL(name) gnutls_##name
 #define VERSIONS "-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 /* clang-format off */
 #define FUNCTIONS(EACH) \
-    EACH(bye) \
-    EACH(certificate_allocate_credentials) \
-    EACH(certificate_set_x509_system_trust) \
-    EACH(certificate_set_x509_trust_mem) \
-    EACH(credentials_set) \
-    EACH(error_is_fatal) \
-    EACH(handshake) \
-    EACH(handshake_set_timeout) \
-    EACH(init) \
-    EACH(record_recv) \
-    EACH(record_send) \
-    EACH(server_name_set) \
-    EACH(session_get_verify_cert_status) \
-    EACH(session_set_verify_cert2) \
-    EACH(set_default_priority_append) \
-    EACH(strerror) \
-    EACH(transport_set_int2)
+    EACH(bye) EACH(certificate_allocate_credentials) EACH(certificate_set_x509_system_trust) \
+    EACH(certificate_set_x509_trust_mem) EACH(credentials_set) EACH(error_is_fatal) \
+    EACH(handshake) EACH(handshake_set_timeout) EACH(init) EACH(record_recv) EACH(record_send) \
+    EACH(server_name_set) EACH(session_get_verify_cert_status) EACH(session_set_verify_cert2) \
+    EACH(set_default_priority_append) EACH(strerror) EACH(transport_set_int2)
 /* clang-format on */
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes none */
-#define DECLARE(name) __typeof__(gnutls_##name) *name;
-#define LOAD(name) &&(tls->name = (__typeof__(tls->name))dlsym(library, "gnutls_" #name))
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 struct tls {
-    FUNCTIONS(DECLARE)
+    FUNCTIONS(LIBRARY_MEMBER)
     gnutls_session_t session;
     gnutls_typed_vdata_st demands[2]; /* of the certificate; the session borrows them */
 };
-
-static int load(struct tls *tls, struct error *err)
-{
-    void *library = dlopen(LIBRARY, RTLD_LAZY);
-    if (library FUNCTIONS(LOAD))
-        return 0;
-    return error_set(err, ERR_UNSUPPORTED, "https needs GnuTLS 3.6.3 or later: %s", dlerror());
-}
 
 static int trust(const struct tls *tls, const char *authorities, struct error *err)
 {
@@ -120,8 +96,8 @@ int tls_connect(int fd, const char *host, const char *authorities, int timeout_m
                 struct error *err)
 {
     struct tls *tls = *out = xcalloc(1, sizeof(*tls));
-    if (load(tls, err) < 0)
-        return -1;
+    if (!LIBRARY_LOAD(LIBRARY, FUNCTIONS, tls))
+        return error_set(err, ERR_UNSUPPORTED, "https needs GnuTLS 3.6.3 or later: %s", dlerror());
     if (tls->init(&tls->session, GNUTLS_CLIENT | GNUTLS_NO_SIGNAL | GNUTLS_NO_TICKETS) < 0)
         return error_set(err, ERR_SYSTEM, "cannot set up TLS");
     tls->transport_set_int2(tls->session, fd, fd);

@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/linux.h"
+#include "base/system/linux.h"
 #include "client/tls.h"
 
 #define NEAR_FD 3

@@ -14,8 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 #include "jail/command.h"
 #include "jail/init.h"
 #include "jail/session.h"
@@ -133,7 +132,7 @@ int main(int argc, char **argv)
     jail.mode = argc == 2 || argc == 3 ? mode_named(argv[1]) : NULL;
     struct error err;
     if (!jail.mode || take_channel(argv[1], argv[2], &err) < 0) {
-        text_print(stderr, "%s\n", jail.mode ? err.message : "the jail is for Writ's own use");
+        fprintf(stderr, "%s\n", jail.mode ? err.message : "the jail is for Writ's own use");
         return 1;
     }
     struct init init;

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/landlock_abi.h"
+#include "base/system/landlock_abi.h"
 #include "seccomp_filter.inc"
 
 static int install(const struct sock_filter *instructions, unsigned short count, struct error *err)

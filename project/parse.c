@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/text.h"
 #include "policy/mint/rights.h"
 #include "policy/pattern/glob.h"

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 #include "tokens/secret.h"
 
 #define HOME_LOCK "writd.lock"

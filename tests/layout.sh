@@ -22,7 +22,7 @@ never_uses project 'tokens|client|jail|git|executor|server|agents|cli'
 never_uses tokens 'project|client|jail|git|executor|server|agents|cli'
 never_uses client 'project|policy|tokens|jail|git|executor|server|agents|cli'
 never_uses jail 'project|policy|tokens|client|git|executor|server|agents|cli'
-forbid jail '#include (<(jansson|sodium)\.h>|"base/(json|channel|document|home|redact)\w*\.h")' \
+forbid jail '#include (<(jansson|sodium)\.h>|"base/(json|home|map|formats/|redact/|system/channel).*")' \
     'has only the C library, and the parts of base/ that need no more'
 for outside in git executor cli; do
     forbid $outside '#include "jail/[^/]*"' 'may use only jail/shared/ of the jail'
@@ -48,7 +48,7 @@ never_uses executor/manifest 'executor/(backends|run|frontend|egress)'
 
 for folder in base policy project tokens client jail git executor agents server cli; do
     forbid $folder 'json_object_(getn|setn|deln|iter_key_len|keylen)|<sys/pidfd\.h>' \
-        'must build with jansson 2.13 and glibc 2.35, as on Ubuntu 22.04; see base/linux.h'
+        'must build with jansson 2.13 and glibc 2.35, as on Ubuntu 22.04; see base/system/linux.h'
 done
 
 for pure in policy tokens; do

@@ -3,7 +3,7 @@
 #include <sodium.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
+#include "tokens/base64.h"
 #include "tokens/secret.h"
 
 #define NONCE_BYTES crypto_aead_xchacha20poly1305_ietf_NPUBBYTES

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/base64url.h"
+#include "tokens/base64.h"
 
 #define HEADER_MAX_BYTES 512
 

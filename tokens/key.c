@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
+#include "tokens/base64.h"
 
 _Static_assert(KEY_SEED_BYTES == crypto_sign_SEEDBYTES, "seed");
 _Static_assert(KEY_PUBLIC_BYTES == crypto_sign_PUBLICKEYBYTES, "public key");

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
 #include "base/text.h"
+#include "tokens/base64.h"
 #include "tokens/envelope.h"
 #include "tokens/secret.h"
 

@@ -3,7 +3,7 @@
 
 #include "agents/hook/protocol.h"
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"

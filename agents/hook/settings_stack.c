@@ -5,8 +5,8 @@
 
 #include "agents/settings.h"
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "base/path.h"
 #include "policy/pattern/glob.h"

@@ -6,9 +6,8 @@
 
 #include "agents/settings.h"
 #include "base/alloc.h"
-#include "base/base64url.h"
 #include "base/clock.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "base/text.h"
 #include "cli/agent/belongings.h"
@@ -16,6 +15,7 @@
 #include "cli/project/consent.h"
 #include "cli/server/secrets.h"
 #include "policy/pattern/secret_route.h"
+#include "tokens/base64.h"
 
 #define SAVED_MAX_BYTES (1 << 20)
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "cli/audit/audit_reader.h"
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 #include "cli/gc/gc.h"
 #include "executor/gateway/inquiries.h"
 #include "executor/protocol/run_log.h"

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "base/reserve.h"
+#include "base/system/reserve.h"
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "cli/undo/choice.h"

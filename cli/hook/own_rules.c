@@ -1,7 +1,7 @@
 #include "cli/hook/own_rules.h"
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -15,8 +15,8 @@
 #include "executor/lease/possession.h"
 #include "tokens/token.h"
 
-/* Room for the longest token in UTF-16, and for white space. */
-#define TOKEN_FILE_MAX_BYTES (4UL * TOKEN_MAX_BYTES)
+/* Room for the longest token, and for white space. */
+#define TOKEN_FILE_MAX_BYTES (2UL * TOKEN_MAX_BYTES)
 
 static int extract(struct span text, const char *source, char **out, struct error *err)
 {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
-#include "base/unix_socket.h"
+#include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "client/enclosing_run.h"
 #include "tokens/token.h"
 

@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/linux.h"
+#include "base/system/linux.h"
 #include "base/text.h"
 
 #define STAT_MAX_BYTES 4096

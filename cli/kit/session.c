@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "cli/kit/credential.h"
 #include "cli/kit/own_run.h"

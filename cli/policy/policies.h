@@ -1,7 +1,7 @@
 /* Policies from files and from the server, for the `policy` verbs. */
 #pragma once
 
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "cli/kit/session.h"
 #include "policy/document/policy.h"
 

@@ -3,7 +3,7 @@
 
 #include "agents/agent.h"
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "policy/import/import.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "base/text.h"
 #include "executor/workspace/project_file.h"

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/text.h"
 #include "cli/project/hosts.h"
 #include "executor/workspace/warm_up.h"

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/home.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 #include "executor/gateway/inquiries.h"
 
 /* Machines that share a server may share a home too, where each finds the others' sockets dead. */

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "git/keyed/filter.h"

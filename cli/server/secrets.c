@@ -6,11 +6,11 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/text.h"
 
 #define INPUT_MAX_BYTES 16384
 #define TERMINAL_LINE_BYTES 4095
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* The interrupt key ends the line in place of the process, so that echo always comes back. */
 static int prompt(const char *name, struct termios modes, struct buf *out, struct error *err)
@@ -47,9 +47,7 @@ int secrets_read_key(const char *name, char **out, struct error *err)
             ? prompt(name, modes, &input, err) < 0
             : fd_read_all(STDIN_FILENO, INPUT_MAX_BYTES, &input, err) < 0)
         return error_wrap(err, "the key");
-    if (span_starts_with(buf_span(&input), BYTE_ORDER_MARK))
-        buf_consume(&input, sizeof(BYTE_ORDER_MARK) - 1);
-    struct span key = span_trim(buf_span(&input));
+    struct span key = span_trim(document_without_mark(buf_span(&input)));
     if (key.len == 0 || memchr(key.data, '\0', key.len))
         return error_set(err, ERR_USAGE,
                          "expected the key on standard input, as one line of ASCII");

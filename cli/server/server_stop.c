@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/linux.h"
+#include "base/system/linux.h"
 #include "cli/kit/output.h"
 #include "cli/kit/session.h"
 #include "cli/kit/verb.h"

@@ -1,7 +1,7 @@
 /* A swarm's plan file (docs/guide/swarm.md). */
 #pragma once
 
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "cli/swarm/task.h"
 
 struct swarm_plan {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/reserve.h"
+#include "base/system/reserve.h"
 #include "base/text.h"
 #include "cli/worktree/worktree_layer.h"
 #include "executor/workspace/huge_files.h"

@@ -10,8 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/linux.h"
 #include "base/path.h"
+#include "base/system/linux.h"
 #include "jail/shared/message.h"
 
 /* These hold the linker's build id, which is a hash of the whole program. */

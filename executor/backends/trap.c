@@ -20,7 +20,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/linux.h"
+#include "base/system/linux.h"
 #include "jail/shared/landlock.h"
 
 #define STATUS_MAX_BYTES 65536

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/listeners.h"
 #include "executor/egress/news.h"

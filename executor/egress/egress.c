@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/system/channel.h"
 #include "executor/egress/dispatcher.h"
 #include "executor/egress/host_files.h"
 #include "executor/egress/news.h"

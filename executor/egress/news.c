@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
+#include "base/system/channel.h"
 
 static void tell(int news, enum host_event event, const char *host, const char *text,
                  bool grantable)

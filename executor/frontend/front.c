@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "base/text.h"
 #include "executor/frontend/terminal.h"
 

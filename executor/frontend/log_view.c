@@ -11,8 +11,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "base/text.h"
 #include "executor/frontend/screen_filter.h"
 

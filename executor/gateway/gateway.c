@@ -11,7 +11,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 
 /* Each connection has a process. Later callers wait for one to end. */
 #define MAX_CONNECTIONS 256

@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "client/enclosing_run.h"
 #include "executor/manifest/environment.h"
 

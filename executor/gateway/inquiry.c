@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/system/channel.h"
 #include "client/ask.h"
 #include "executor/paths/path_check.h"
 #include "policy/pattern/match.h"

@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/landlock_abi.h"
+#include "base/system/channel.h"
+#include "base/system/landlock_abi.h"
 #include "executor/guard/calls/filter.h"
 #include "executor/guard/guard_process.h"
 #include "executor/guard/overseer.h"

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "executor/backends/trap.h"
 #include "executor/guard/calls/listener.h"
 #include "executor/guard/calls/privilege.h"

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "executor/guard/authorship.h"
 #include "executor/guard/calls/listener.h"
 #include "executor/guard/changes.h"

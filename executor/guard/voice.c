@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/system/channel.h"
 #include "base/text.h"
 
 #define MAX_HELD_CALLS 4096

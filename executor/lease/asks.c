@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 
 /* For withdrawing at the end of a run. The server closes whatever is left when the run finishes. */
 #define WITHDRAWAL_MS 200

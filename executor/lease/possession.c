@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "tokens/base64.h"
 #include "tokens/proof.h"
 #include "tokens/secret.h"
 #include "tokens/token.h"

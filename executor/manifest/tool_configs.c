@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/redact.h"
+#include "base/redact/redact.h"
 #include "base/text.h"
 #include "policy/mint/preset.h"
 #include "policy/pattern/glob.h"

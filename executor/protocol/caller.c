@@ -4,8 +4,8 @@
 #include <stdarg.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "base/text.h"
 
 void caller_notice(const struct caller *caller, const char *format, ...)

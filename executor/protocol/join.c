@@ -5,8 +5,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 
 #define PATIENCE_S 30
 

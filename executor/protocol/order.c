@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/home.h"
-#include "base/linux.h"
 #include "base/path.h"
+#include "base/system/channel.h"
+#include "base/system/linux.h"
 #include "base/text.h"
 
 #define FAILURE_LOG_MAX_BYTES (1 << 20)

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/channel.h"
+#include "base/system/channel.h"
 
 /* How a run treats what needs approval. */
 struct ask_terms {

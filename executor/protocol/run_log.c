@@ -3,12 +3,12 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "base/text.h"
-#include "base/unix_socket.h"
 
 #define RECORD ".json"
 

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "git/repo/refs.h"
 
 #define LOOK_EVERY_MS 400

@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 
 #define MAX_ATTACHED 16
 #define TYPED_MAX_BYTES (1 << 20)

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
-#include "base/landlock_abi.h"
+#include "base/system/channel.h"
+#include "base/system/landlock_abi.h"
 #include "executor/backends/stream_pipe.h"
 
 static int redirect_to_nothing(struct order *order, struct error *err)

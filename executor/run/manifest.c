@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/landlock_abi.h"
 #include "base/path.h"
+#include "base/system/landlock_abi.h"
 #include "executor/backends/cgroup.h"
 #include "executor/backends/trap.h"
 #include "executor/gateway/git_remotes.h"

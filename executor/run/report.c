@@ -1,7 +1,7 @@
 #include "executor/run/report.h"
 
 #include "base/alloc.h"
-#include "base/channel.h"
+#include "base/system/channel.h"
 #include "executor/lease/decided.h"
 
 /* The audit log gets this many entries of each list in a report. */

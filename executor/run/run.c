@@ -5,10 +5,10 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "base/text.h"
-#include "base/unix_socket.h"
 #include "client/enclosing_run.h"
 #include "executor/frontend/front.h"
 #include "executor/gateway/gateway.h"

@@ -13,7 +13,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/linux.h"
+#include "base/system/linux.h"
 #include "base/text.h"
 #include "executor/workspace/setup_state.h"
 #include "executor/workspace/warm_up.h"

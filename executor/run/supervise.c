@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
+#include "base/system/channel.h"
 #include "executor/backends/cgroup.h"
 #include "executor/lease/asks.h"
 #include "executor/protocol/join.h"

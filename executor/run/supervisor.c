@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/file.h"
+#include "base/system/channel.h"
 #include "executor/run/advice.h"
 #include "executor/run/report.h"
 #include "executor/run/session.h"

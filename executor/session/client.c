@@ -8,11 +8,11 @@
 #include <time.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "executor/protocol/report.h"
 #include "executor/session/place.h"
 #include "jail/shared/message.h"

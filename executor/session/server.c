@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/home.h"
-#include "base/linux.h"
 #include "base/path.h"
+#include "base/system/channel.h"
+#include "base/system/linux.h"
+#include "base/system/unix_socket.h"
 #include "base/text.h"
-#include "base/unix_socket.h"
 #include "executor/backends/cgroup.h"
 #include "executor/guard/links.h"
 #include "executor/protocol/join.h"

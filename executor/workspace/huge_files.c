@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "base/reserve.h"
+#include "base/system/reserve.h"
 #include "executor/workspace/undo/origins.h"
 
 /* A file is huge from this size on, or if it has a twentieth of its disk. */

@@ -14,7 +14,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 #include "git/keyed/filter.h"
 #include "git/keyed/ledger.h"
 #include "git/private/base_branch.h"

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/reserve.h"
+#include "base/system/reserve.h"
 #include "git/manage/rollback.h"
 #include "git/manage/submodule_moves.h"
 #include "git/private/runners.h"

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "git/repo/beneath.h"
@@ -95,8 +96,7 @@ static void add_rule(struct ignore_level *level, struct span line)
 
 static void add_rules(struct ignore_level *level, struct span text)
 {
-    if (span_starts_with(text, "\xef\xbb\xbf"))
-        text = (struct span){text.data + 3, text.len - 3};
+    text = document_without_mark(text);
     for (struct span line; span_next(&text, '\n', &line);)
         add_rule(level, line);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/landlock_abi.h"
+#include "base/system/landlock_abi.h"
 
 enum landlock_access {
     LANDLOCK_LIST,

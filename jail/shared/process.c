@@ -18,8 +18,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/linux.h"
 #include "base/path.h"
+#include "base/system/linux.h"
 #include "jail/shared/landlock.h"
 
 static int raise_loopback(struct error *err)

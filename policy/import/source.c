@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/formats/toml.h"
 #include "base/suggestion.h"
 #include "base/text.h"
-#include "base/toml.h"
 
 /* Standard input has no name to go by. */
 static bool is_json(const struct import_file *file)

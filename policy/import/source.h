@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "policy/import/draft.h"
 
 enum source_format { SOURCE_TEXT, SOURCE_JSON, SOURCE_JSON_OR_TOML };

@@ -1,4 +1,4 @@
-/* The Unicode forms in which one name may be stored. The only user of utf8proc. */
+/* The Unicode forms in which one name may be stored. */
 #pragma once
 
 #include "base/strings.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/redact.h"
+#include "base/redact/redact.h"
 #include "policy/decide/chain.h"
 #include "policy/document/rulebook.h"
 #include "policy/mint/ceiling.h"

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/redact.h"
+#include "base/redact/redact.h"
 
 static const struct {
     const char *name;

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/redact.h"
+#include "base/redact/redact.h"
 #include "base/text.h"
 #include "policy/pattern/name.h"
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
 #include "base/text.h"
 #include "policy/pattern/name.h"
 #include "server/broker/header.h"
+#include "tokens/base64.h"
 
 #define PUSH_SERVICE "receive-pack"
 #define PASSWORD_MIN_BYTES 8
@@ -89,13 +89,7 @@ const char *git_http_type_header(enum git_request request)
 char *git_http_basic(const char *key)
 {
     CLEANUP(secret_free) char *pair = xconcat(strchr(key, ':') ? "" : "x-access-token:", key);
-    struct buf encoded = {0};
-    base64url_encode(&encoded, pair, strlen(pair));
-    for (char *byte = encoded.data; (byte = strpbrk(byte, "-_"));)
-        *byte = *byte == '-' ? '+' : '/';
-    while (encoded.len % 4 != 0)
-        buf_add_char(&encoded, '=');
-    return buf_take(&encoded);
+    return base64_encode(span_of(pair));
 }
 
 const char *git_http_password(const char *key)

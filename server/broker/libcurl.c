@@ -1,11 +1,7 @@
 #include "server/broker/libcurl.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a member's name takes none */
-#define FIND(name) &&(functions.name = (__typeof__(functions.name))dlsym(library, "curl_" #name))
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct libcurl functions;
@@ -16,10 +12,8 @@ const struct libcurl *const libcurl = &functions;
 static int load(struct error *err)
 {
     /* The second is Debian's name for the one on GnuTLS, which its git brings along. */
-    void *library = dlopen("libcurl.so.4", RTLD_NOW);
-    if (!library)
-        library = dlopen("libcurl-gnutls.so.4", RTLD_NOW);
-    if (!(library LIBCURL_FUNCTIONS(FIND)))
+    if (!LIBRARY_LOAD("libcurl.so.4", LIBCURL_FUNCTIONS, &functions) &&
+        !LIBRARY_LOAD("libcurl-gnutls.so.4", LIBCURL_FUNCTIONS, &functions))
         return error_set(err, ERR_UNSUPPORTED, "secrets need libcurl (Debian's libcurl4): %s",
                          dlerror());
     if (functions.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)

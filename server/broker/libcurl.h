@@ -7,6 +7,7 @@
 #include <curl/curl.h>
 
 #include "base/error.h"
+#include "base/system/library.h"
 
 /* clang-format off */
 #define LIBCURL_FUNCTIONS(EACH) \
@@ -17,11 +18,10 @@
     EACH(slist_free_all) EACH(url) EACH(url_cleanup) EACH(url_get) EACH(url_set)
 /* clang-format on */
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a member's name takes none */
-#define LIBCURL_DECLARE(name) __typeof__(curl_##name) *name;
+#define LIBRARY_SYMBOL(name) curl_##name
 
 struct libcurl {
-    LIBCURL_FUNCTIONS(LIBCURL_DECLARE)
+    LIBCURL_FUNCTIONS(LIBRARY_MEMBER)
 };
 
 /* Usable once libcurl_load has succeeded, and constant from then on. */

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
+#include "tokens/base64.h"
 #include "tokens/cipher.h"
 #include "tokens/secret.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "base/landlock_abi.h"
+#include "base/system/landlock_abi.h"
 #include "server/confinement/calls.h"
 #include "server/confinement/files.h"
 #include "server/server.h"

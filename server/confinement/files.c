@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/home.h"
-#include "base/landlock_abi.h"
 #include "base/path.h"
+#include "base/system/landlock_abi.h"
 #include "server/confinement/sanitizer.h"
 #include "server/server.h"
 

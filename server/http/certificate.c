@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "server/log.h"
 #include "tokens/secret.h"
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
 #include "base/clock.h"
 #include "server/state/changes.h"
+#include "tokens/base64.h"
 
 #define SETTING_ISSUER "issuer"
 #define SETTING_LEASE_KEY "lease_key"

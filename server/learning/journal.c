@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/redact.h"
+#include "base/redact/redact.h"
 #include "server/server.h"
 #include "server/store/decisions.h"
 #include "server/threads/background_jobs.h"

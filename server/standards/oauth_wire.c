@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/base64url.h"
 #include "base/text.h"
 #include "server/api/input.h"
 #include "server/api/problem.h"
+#include "tokens/base64.h"
 
 static int form_decode(struct span text, char **out, struct error *err)
 {
@@ -53,12 +53,8 @@ int oauth_read_form(struct call *call, struct error *err)
 
 static int read_basic(struct span encoded, char **secret, struct error *err)
 {
-    CLEANUP(buf_wipe) struct buf respelled = {0};
-    for (const char *at = encoded.data; at < encoded.data + encoded.len && *at != '='; at++)
-        buf_add_char(&respelled, (char)(*at == '+' ? '-' : *at == '/' ? '_' : *at));
     CLEANUP(buf_wipe) struct buf pair = {0};
-    const char *colon =
-        base64url_decode(&pair, buf_span(&respelled)) ? strchr(buf_text(&pair), ':') : NULL;
+    const char *colon = base64_decode(&pair, encoded) ? strchr(buf_text(&pair), ':') : NULL;
     if (!colon)
         return error_set(err, ERR_MALFORMED, "Basic authentication takes NAME:TOKEN in base64");
     return form_decode(span_of(colon + 1), secret, err);

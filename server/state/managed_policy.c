@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/path.h"
 #include "server/audit/audit.h"
 #include "tokens/secret.h"

@@ -1,6 +1,5 @@
 #include "server/store/libpq.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,8 +13,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/system/library.h"
 
 #define LIBRARY "libpq.so.5"
+#define LIBRARY_SYMBOL(name) PQ##name
 #define TYPE_BIGINT 20
 #define TYPE_TEXT 25
 #define LOCK_NOT_AVAILABLE "55P03"
@@ -34,13 +35,8 @@
     EACH(transactionStatus)
 /* clang-format on */
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes none */
-#define DECLARE(name) __typeof__(PQ##name) *name;
-#define LOAD(name) &&(libpq->name = (__typeof__(libpq->name))dlsym(library, "PQ" #name))
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 struct libpq {
-    FUNCTIONS(DECLARE)
+    FUNCTIONS(LIBRARY_MEMBER)
     char *url;
     bool has_password;
     int64_t patience_ms;
@@ -49,8 +45,7 @@ struct libpq {
 
 static int load(struct libpq *libpq, struct error *err)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
-    if (library FUNCTIONS(LOAD))
+    if (LIBRARY_LOAD(LIBRARY, FUNCTIONS, libpq))
         return 0;
     return error_set(err, ERR_UNSUPPORTED, "PostgreSQL needs libpq (Debian's libpq5): %s",
                      dlerror());

@@ -1,7 +1,7 @@
 #include "server/threads/upkeep.h"
 
 #include "base/clock.h"
-#include "base/reserve.h"
+#include "base/system/reserve.h"
 #include "server/approval/lapse.h"
 #include "server/backup/revocations.h"
 #include "server/broker/broker.h"

@@ -1,8 +1,8 @@
 /* The user's settings and instructions, on their way into an agent's private home. */
 #include "agents/scrub.h"
 #include "agents/settings.h"
-#include "base/document.h"
-#include "base/toml.h"
+#include "base/formats/document.h"
+#include "base/formats/toml.h"
 #include "policy/pattern/name.h"
 #include "tests/fuzz/fuzz.h"
 

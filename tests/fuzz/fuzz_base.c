@@ -1,12 +1,12 @@
 /* The parsers in base/: JSON, documents, redaction, base64url, times, paths and text. */
-#include "base/base64url.h"
 #include "base/clock.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/json_plain.h"
 #include "base/path.h"
-#include "base/redact.h"
+#include "base/redact/redact.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
+#include "tokens/base64.h"
 
 #define TOKEN_CLAIMS "eyJzdWIiOiJ3ZWIiLCJleHAiOjF9"
 #define TOKEN_SIGNATURE "c2lnbmF0dXJlIG9mIHRoZSB0b2tlbg"

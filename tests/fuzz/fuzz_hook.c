@@ -1,7 +1,7 @@
 /* Agents' tool calls, and the edits that `writ hook install` makes to their settings. */
 #include "agents/hook/file_mentions.h"
-#include "base/document.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "cli/hook/install/entries.h"
 #include "cli/hook/wrap.h"
 #include "policy/decide/request.h"

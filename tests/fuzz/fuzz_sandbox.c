@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/system/channel.h"
 #include "base/text.h"
 #include "executor/protocol/order.h"
 #include "git/repo/changes.h"

@@ -1,6 +1,6 @@
 /* Tokens, proofs, keys and the audit log. Inputs are signed here, to get past the signature. */
-#include "base/base64url.h"
 #include "tests/fuzz/fuzz.h"
+#include "tokens/base64.h"
 #include "tokens/cipher.h"
 #include "tokens/envelope.h"
 #include "tokens/ledger.h"

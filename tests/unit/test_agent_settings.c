@@ -1,7 +1,7 @@
 /* Reading and writing agents' settings, and taking the credentials out of them. */
 #include "agents/scrub.h"
 #include "agents/settings.h"
-#include "base/toml.h"
+#include "base/formats/toml.h"
 #include "tests/unit/support.h"
 
 static void expect_json(json_t *value, const char *expected)

@@ -1,11 +1,11 @@
 /* The parts of base/ that need no file. */
 #include <errno.h>
 
-#include "base/base64url.h"
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tests/unit/support.h"
+#include "tokens/base64.h"
 
 TEST(base64url_round_trips)
 {
@@ -32,6 +32,15 @@ TEST(base64url_has_one_spelling)
         assert_false(base64url_decode(&bytes, span_of(wrong[i])));
         expect_text(buf_take(&bytes), "kept");
     }
+}
+
+TEST(standard_base64_is_padded)
+{
+    struct buf bytes = {0};
+    expect_text(base64_encode(span_of("\xfb\xff")), "+/8=");
+    assert_false(base64_decode(&bytes, span_of("-_8=")));
+    assert_true(base64_decode(&bytes, span_of("+/8=")));
+    expect_text(buf_take(&bytes), "\xfb\xff");
 }
 
 TEST(buffers_grow_and_stay_terminated)
@@ -223,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(base64url_round_trips),
         cmocka_unit_test(base64url_has_one_spelling),
+        cmocka_unit_test(standard_base64_is_padded),
         cmocka_unit_test(buffers_grow_and_stay_terminated),
         cmocka_unit_test(lists_sort_and_end_in_null),
         cmocka_unit_test(paths_normalize),

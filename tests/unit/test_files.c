@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 #include "tests/unit/support.h"
 
 static unsigned mode_of(const char *path)

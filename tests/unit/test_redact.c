@@ -1,4 +1,4 @@
-#include "base/redact.h"
+#include "base/redact/redact.h"
 #include "tests/unit/support.h"
 
 /* In halves, so that no scanner takes this file for a leak. */

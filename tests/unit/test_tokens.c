@@ -1,6 +1,6 @@
 /* Keys, envelopes and claims: the published vectors, round trips and forgeries. */
-#include "base/base64url.h"
 #include "tests/unit/support.h"
+#include "tokens/base64.h"
 #include "tokens/cipher.h"
 #include "tokens/envelope.h"
 #include "tokens/proof.h"

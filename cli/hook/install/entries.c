@@ -5,7 +5,7 @@
 #include <wordexp.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/path.h"
 #include "base/text.h"
 

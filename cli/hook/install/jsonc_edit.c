@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/text.h"
 #include "cli/hook/install/jsonc.h"
 #include "policy/pattern/name.h"

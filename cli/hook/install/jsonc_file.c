@@ -5,14 +5,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/path.h"
 #include "cli/hook/install/jsonc.h"
 #include "executor/paths/links.h"
 
 #define JSONC_MAX_BYTES (4UL * 1024 * 1024)
-#define MARK "\xef\xbb\xbf"
 
 int jsonc_open(const char *path, struct jsonc *out, struct error *err)
 {
@@ -31,7 +30,7 @@ int jsonc_open(const char *path, struct jsonc *out, struct error *err)
         buf_add_text(&out->text, "{}\n");
         return 0;
     }
-    out->has_mark = span_starts_with(buf_span(&raw), MARK);
+    out->has_mark = span_starts_with(buf_span(&raw), BYTE_ORDER_MARK);
     out->has_crlf = memchr(raw.data, '\r', raw.len) != NULL;
     if (document_read_json(out->path, JSONC_MAX_BYTES, &out->root, err) < 0)
         return -1;
@@ -40,7 +39,7 @@ int jsonc_open(const char *path, struct jsonc *out, struct error *err)
 
 static void encode(const struct jsonc *file, struct buf *out)
 {
-    buf_add_text(out, file->has_mark ? MARK : "");
+    buf_add_text(out, file->has_mark ? BYTE_ORDER_MARK : "");
     for (const char *at = buf_text(&file->text); *at; at++) {
         if (*at == '\n' && file->has_crlf)
             buf_add_char(out, '\r');

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/linux.h"
+#include "base/system/linux.h"
 #include "executor/backends/stream_pipe.h"
 #include "jail/shared/mount_api.h"
 #include "jail/shared/process.h"

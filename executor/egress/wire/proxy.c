@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "executor/egress/dial.h"
 #include "policy/pattern/host.h"
+#include "tokens/base64.h"
 
 #define SCHEME "http://"
 #define DEFAULT_PORT 80
@@ -93,9 +94,7 @@ static char *encode_credentials(struct span escaped)
     }
     if (!memchr(escaped.data, ':', escaped.len))
         buf_add_char(&plain, ':');
-    size_t size = sodium_base64_encoded_len(plain.len, sodium_base64_VARIANT_ORIGINAL);
-    return sodium_bin2base64(xcalloc(size, 1), size, (const unsigned char *)plain.data, plain.len,
-                             sodium_base64_VARIANT_ORIGINAL);
+    return base64_encode(buf_span(&plain));
 }
 
 int proxy_parse(const char *url, struct proxy *out, struct error *err)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/landlock_abi.h"
+#include "base/system/landlock_abi.h"
 #include "executor/guard/calls/privilege.h"
 
 static int bind_at(int socket, const char *path)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/landlock_abi.h"
+#include "base/system/landlock_abi.h"
 #include "executor/guard/calls/attributes.h"
 #include "executor/guard/calls/names.h"
 #include "executor/guard/calls/opens.h"

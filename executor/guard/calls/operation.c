@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <utime.h>
 
-#include "base/linux.h"
+#include "base/system/linux.h"
 
 /*
  * A letter for each argument: `d` is the directory of the next path, `p` a path, `n` a path that

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "base/reserve.h"
+#include "base/system/reserve.h"
 #include "executor/workspace/inherit/overlays.h"
 #include "executor/workspace/layer_listing.h"
 #include "executor/workspace/private_layer.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "policy/import/commands.h"
 #include "policy/import/resources.h"
 #include "policy/import/syntax/starlark.h"

@@ -1,6 +1,6 @@
 /* Trying things out: a decision for another token or actor, and a policy that is not saved. */
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "policy/pattern/name.h"
 #include "policy/tools/lint.h"
 #include "server/api/decisions/check.h"

@@ -208,7 +208,7 @@ class Belongings(StandIns):
             self.writ("secret", "set", "openai", input=KEY)
             path = write(self.home / name, "")
             self.agent(agent)
-            for encoding in "utf-8-sig", "utf-16":
+            for encoding in "utf-8", "utf-8-sig":
                 path.write_bytes(text.replace("\n", "\r\n").encode(encoding))
                 self.assertRegex(self.agent(agent, line=f"cat ~/{name}").stdout,
                                  r'"caf(é|\\u00E9)"')

@@ -122,10 +122,9 @@ class Verifying(AuditTest):
         log = self.export()
         keys = write(self.scratch / "keys", json.dumps(self.api("GET", "/.well-known/jwks.json")))
         self.stop_server()
-        for encoding in "utf-8-sig", "utf-16":
-            self.verify(
-                log, "--keys", keys, "--checkpoint", self.checkpoint, status=0, encoding=encoding
-            )
+        offline = "--keys", keys, "--checkpoint", self.checkpoint
+        self.verify(log, *offline, status=0, encoding="utf-8-sig")
+        self.assertIn("UTF-16", self.verify(log, *offline, status=2, encoding="utf-16"))
         self.assertIsNone(self.server_pid())
         forged = write(self.scratch / "forged", self.checkpoint.read_text()[:-9] + "A" * 8)
         self.assertIn("not a checkpoint", self.verify(log, "--keys", keys, "--checkpoint", forged))

@@ -1,5 +1,4 @@
 """Finding and starting the server, choosing a credential, and replies that are not a server's."""
-import codecs
 import json
 import os
 import shutil
@@ -118,10 +117,12 @@ class Credentials(WritTest):
     def test_token_files_as_people_save_them(self):
         text = self.mint("a") + "\r\n"
         path = self.scratch / "a.jwt"
-        for content in (text.encode("utf-8-sig"), text.encode("utf-16"), text.encode("utf-16-le"),
-                        codecs.BOM_UTF16_BE + text.encode("utf-16-be"), f"\n {text}\n".encode()):
+        for content in text.encode("utf-8-sig"), f"\n {text}\n".encode(), text.strip().encode():
             path.write_bytes(content)
             self.assertEqual(self.writ_json("whoami", "--token-file", path)["actor"], "a")
+        for encoding in "utf-16", "utf-16-le", "utf-16-be":
+            path.write_text(text, encoding)
+            self.assertIn("UTF-16", self.writ("whoami", "--token-file", path, status=2).stderr)
         path.write_text("\n" + text + text)
         result = self.writ("whoami", "--token-file", path, status=1)
         self.assertIn(f"line 2, column {len(text) - 1}: expected one token", result.stderr)

@@ -117,8 +117,8 @@ class Policy(WritTest):
         clean = json.dumps(policy, indent=2, ensure_ascii=False) + "\n"
         relaxed = "// ours\n/* é\n */" + re.sub(r"\n( *[]}])", r", // more\n\1", clean)
         path = self.scratch / "policy.json"
-        for content in (clean.encode(), clean.encode("utf-8-sig"), clean.encode("utf-16-be"),
-                        relaxed.replace("\n", "\r\n").encode("utf-16"),
+        for content in (clean.encode(), clean.encode("utf-8-sig"), clean.strip().encode(),
+                        relaxed.replace("\n", "\r\n").encode(),
                         relaxed.replace("\n", "\r").encode()):
             path.write_bytes(content)
             version = self.writ_json("policy", "apply", path)["version"]
@@ -128,10 +128,11 @@ class Policy(WritTest):
         before = self.writ_json("policy", "show")
         path = self.scratch / "policy.json"
         for content, cause in [
-            ('{\r\n/* é */ "rules" 1}'.encode("utf-16"), "line 2, column 17: ':' expected"),
+            ('{\r\n/* é */ "rules" 1}'.encode(), "line 2, column 17: ':' expected"),
+            ("{}".encode("utf-16"), "line 1, column 1: not UTF-8 text (UTF-16 and"),
             (b'{"rules": [,]}', "line 1, column 12"),
             (b'{"rules": [],\n "rules": []}', "line 2, column 8: duplicate"),
-            (b'{\n "caf\xe9": 1}', "line 2, column 6: not text in UTF-8"),
+            (b'{\n "caf\xe9": 1}', "line 2, column 6: not UTF-8 text"),
             (b'{}\n /* open', "line 2, column 2: this comment"),
             (b"\n[]", "line 2, column 1: expected a JSON object"),
             (b"// nothing", "it is empty"),

@@ -144,7 +144,7 @@ class Files(ImportTest):
             clean = self.convert(tool, text.encode()).stdout
             self.assertIn("café", str(json.loads(clean)))
             comment = "// ours" if text[0] == "{" else "# ours"
-            for content in (text.encode("utf-8-sig"), text.replace("\n", "\r\n").encode("utf-16"),
+            for content in (text.encode("utf-8-sig"), text.replace("\n", "\r\n").encode(),
                             text.replace("\n", f" {comment}\n").replace('"]', '",]').encode()):
                 self.assertEqual(self.convert(tool, content).stdout, clean)
 

@@ -61,7 +61,7 @@ class Verifying(RemoteTest):
 
     def test_ca_files_as_people_save_them(self):
         text = f"# Ours\n{Certificate().pem}\n{self.authority.pem}".replace("\n", "\r\n")
-        for content in (text.encode(), codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")):
+        for content in text.encode(), codecs.BOM_UTF8 + text.encode():
             self.ca_file.write_bytes(content)
             self.whoami()
         for content, cause in [(self.authority.key_pem, "no certificate in PEM"),

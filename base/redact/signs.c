@@ -1,4 +1,4 @@
-#include "base/redact_signs.h"
+#include "base/redact/signs.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,18 +1,13 @@
-#include "base/document.h"
+#include "base/formats/document.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK 0xfeffU
-#define NOT_TEXT "not text in UTF-8 or UTF-16; save the file as UTF-8"
-#define CHARACTER_MAX_BYTES 4
+#define NOT_TEXT "not UTF-8 text (UTF-16 and Latin-1 are not read); save the file as UTF-8"
 #define LINE_MAX_BYTES ((size_t)4 << 20)
-
-enum encoding { UTF_8, UTF_16_LITTLE, UTF_16_BIG };
 
 const char *document_name(const char *path)
 {
@@ -42,52 +37,34 @@ int document_fault(struct span text, size_t offset, const char *cause, struct er
     return -1;
 }
 
-/* Each of our formats starts in ASCII, so UTF-16 shows even without a mark. */
-static enum encoding encoding_of(struct span raw)
+struct span document_without_mark(struct span raw)
 {
-    if (raw.len < 2)
-        return UTF_8;
-    if (span_starts_with(raw, "\xff\xfe") || raw.data[1] == '\0')
-        return UTF_16_LITTLE;
-    return span_starts_with(raw, "\xfe\xff") || raw.data[0] == '\0' ? UTF_16_BIG : UTF_8;
+    size_t len = span_starts_with(raw, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    return (struct span){raw.data + len, raw.len - len};
 }
 
-static uint32_t utf16_unit(const char *bytes, enum encoding encoding)
+/* How many bytes at the start are UTF-8 with no NUL. */
+static size_t text_len(struct span raw)
 {
-    size_t high = encoding == UTF_16_LITTLE;
-    return (uint32_t)(unsigned char)bytes[high] << 8 | (unsigned char)bytes[1 - high];
+    size_t at = 0;
+    uint32_t point = 0;
+    for (size_t len;
+         (len = utf8_decode((struct span){raw.data + at, raw.len - at}, &point)) && point;)
+        at += len;
+    return at;
 }
 
-/* Like utf8_decode. */
-static size_t decode(struct span raw, enum encoding encoding, uint32_t *point)
+static int add_text(struct span raw, struct buf *out, struct error *err)
 {
-    if (encoding == UTF_8)
-        return utf8_decode(raw, point);
-    if (raw.len < 2)
-        return 0;
-    *point = utf16_unit(raw.data, encoding);
-    if (*point < 0xd800 || *point > 0xdfff)
-        return 2;
-    uint32_t low = raw.len < 4 ? 0 : utf16_unit(raw.data + 2, encoding);
-    if (*point > 0xdbff || low < 0xdc00 || low > 0xdfff)
-        return 0;
-    *point = 0x10000 + ((*point - 0xd800) << 10) + (low - 0xdc00);
-    return 4;
-}
-
-static int transcode(struct span raw, struct buf *out, struct error *err)
-{
-    enum encoding encoding = encoding_of(raw);
-    for (uint32_t point = 0, previous = 0; raw.len > 0; previous = point) {
-        size_t len = decode(raw, encoding, &point);
-        if (len == 0 || point == 0)
-            return document_fault(buf_span(out), out->len, NOT_TEXT, err);
-        raw = (struct span){raw.data + len, raw.len - len};
-        if ((point == BYTE_ORDER_MARK && out->len == 0) || (point == '\n' && previous == '\r'))
-            continue;
-        utf8_append(out, point == '\r' ? '\n' : point);
+    raw = document_without_mark(raw);
+    size_t len = text_len(raw);
+    struct span rest = {raw.data, len};
+    for (struct span piece; span_next(&rest, '\r', &piece);) {
+        buf_add(out, piece.data, piece.len);
+        if (rest.data > piece.data + piece.len && !span_starts_with(rest, "\n"))
+            buf_add_char(out, '\n');
     }
-    return 0;
+    return len < raw.len ? document_fault(buf_span(out), out->len, NOT_TEXT, err) : 0;
 }
 
 int document_read_text(const char *path, size_t max_bytes, struct buf *out, struct error *err)
@@ -99,75 +76,41 @@ int document_read_text(const char *path, size_t max_bytes, struct buf *out, stru
         err->code = err->code == ERR_TOO_LARGE ? ERR_TOO_LARGE : ERR_USAGE;
         return -1;
     }
-    return transcode(buf_span(&raw), out, err) < 0 ? error_wrap(err, "%s", document_name(path)) : 0;
+    return add_text(buf_span(&raw), out, err) < 0 ? error_wrap(err, "%s", document_name(path)) : 0;
 }
 
-struct line_reader {
-    int fd;
-    struct buf raw;
-    struct span rest; /* of `raw` */
-    bool ended;
-};
-
-static void line_reader_done(struct line_reader *reader)
+static void stream_close(FILE **stream)
 {
-    fd_close(&reader->fd);
-    buf_done(&reader->raw);
+    if (*stream && *stream != stdin)
+        fclose(*stream);
 }
 
-/* Sees that a whole character is at hand, unless the file ends first. */
-static int refill(struct line_reader *reader, struct error *err)
+/* Leaves *out empty at the end of the file. getline would take a line of any length. */
+static int read_line(FILE *stream, struct buf *out, struct error *err)
 {
-    while (reader->rest.len < CHARACTER_MAX_BYTES && !reader->ended) {
-        char block[65536];
-        ssize_t len = read(reader->fd, block, sizeof(block));
-        if (len < 0)
-            return error_set(err, ERR_USAGE, "cannot read it: %m");
-        buf_consume(&reader->raw, reader->raw.len - reader->rest.len);
-        buf_add(&reader->raw, block, (size_t)len);
-        reader->rest = buf_span(&reader->raw);
-        reader->ended = len == 0;
-    }
-    return 0;
-}
-
-static int read_line(struct line_reader *reader, enum encoding encoding, struct buf *out,
-                     struct error *err)
-{
-    for (uint32_t point = 0; point != '\n' && reader->rest.len > 0;) {
-        size_t len = decode(reader->rest, encoding, &point);
-        if (len == 0 || point == 0)
-            return error_set(err, ERR_USAGE, NOT_TEXT);
+    buf_truncate(out, 0);
+    for (int byte = 0; byte != '\n' && (byte = getc_unlocked(stream)) != EOF;) {
         if (out->len > LINE_MAX_BYTES)
             return error_set(err, ERR_TOO_LARGE, "it exceeds %zu MiB", LINE_MAX_BYTES >> 20);
-        reader->rest = (struct span){reader->rest.data + len, reader->rest.len - len};
-        if (point != BYTE_ORDER_MARK || out->len > 0)
-            utf8_append(out, point);
-        if (refill(reader, err) < 0)
-            return -1;
+        buf_add_char(out, (char)byte);
     }
-    return 0;
+    if (ferror(stream))
+        return error_set(err, ERR_USAGE, "cannot read it: %m");
+    return text_len(buf_span(out)) < out->len ? error_set(err, ERR_USAGE, NOT_TEXT) : 0;
 }
 
 int document_read_lines(const char *path,
                         int (*visit)(void *context, struct span line, struct error *err),
                         void *context, struct error *err)
 {
-    CLEANUP(line_reader_done)
-    struct line_reader reader = {.fd = strcmp(path, "-") == 0
-                                           ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                           : open(path, O_RDONLY | O_CLOEXEC)};
-    if (reader.fd < 0)
+    CLEANUP(stream_close) FILE *stream = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (!stream)
         return error_set(err, ERR_USAGE, "cannot open %s: %m", path);
-    if (refill(&reader, err) < 0)
-        return error_wrap(err, "%s", document_name(path));
-    enum encoding encoding = encoding_of(reader.rest);
-    for (size_t number = 1; reader.rest.len > 0; number++) {
-        CLEANUP(buf_done) struct buf line = {0};
-        if (read_line(&reader, encoding, &line, err) < 0 ||
-            visit(context, buf_span(&line), err) < 0)
+    CLEANUP(buf_done) struct buf line = {0};
+    for (size_t number = 1; !feof(stream); number++)
+        if (read_line(stream, &line, err) < 0 ||
+            (line.len > 0 && visit(context, document_without_mark(buf_span(&line)), err) < 0))
             return error_wrap(err, "%s, line %zu", document_name(path), number);
-    }
     return 0;
 }
 
@@ -266,7 +209,7 @@ int document_parse(const char *name, struct span text, struct document *out, str
 {
     CLEANUP(buf_done) struct buf plain = {0};
     out->name = name;
-    if (transcode(text, &plain, err) < 0 || parse_object(&plain, out, err) < 0)
+    if (add_text(text, &plain, err) < 0 || parse_object(&plain, out, err) < 0)
         return error_wrap(err, "%s", name);
     return 0;
 }

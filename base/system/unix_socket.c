@@ -1,4 +1,4 @@
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
-#include "base/toml.h"
+#include "base/formats/toml.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/formats/document.h"
 #include "base/text.h"
 
 #define MAX_DEPTH 32

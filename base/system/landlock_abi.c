@@ -1,4 +1,4 @@
-#include "base/landlock_abi.h"
+#include "base/system/landlock_abi.h"
 
 #include <sys/stat.h>
 #include <sys/syscall.h>

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/redact.h"
+#include "base/redact/redact.h"
 
 /* What is deeper could make the records around it unreadable to a parser with a limit. */
 #define MAX_DEPTH 16

@@ -1,10 +1,10 @@
-#include "base/redact.h"
+#include "base/redact/redact.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #include "base/path.h"
-#include "base/redact_signs.h"
+#include "base/redact/signs.h"
 #include "base/text.h"
 
 /* These always stay. Nothing after one of the operators goes, unless it is announced anew. */

@@ -1,4 +1,4 @@
-#include "base/reserve.h"
+#include "base/system/reserve.h"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>

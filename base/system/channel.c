@@ -1,4 +1,4 @@
-#include "base/channel.h"
+#include "base/system/channel.h"
 
 #include <errno.h>
 #include <poll.h>

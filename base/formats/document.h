@@ -3,10 +3,14 @@
 
 #include "base/json.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct span document_without_mark(struct span raw);
+
 /*
- * Appends the text as UTF-8, whether it was saved so or as UTF-16, without a byte-order mark and
- * with \n ending each line. The path "-" is standard input. Any failure is the caller's input at
- * fault: ERR_USAGE or ERR_TOO_LARGE, naming the file.
+ * Appends the text, which must be UTF-8, without a byte-order mark and with \n ending each line.
+ * The path "-" is standard input. Any failure is the caller's input at fault: ERR_USAGE or
+ * ERR_TOO_LARGE, naming the file.
  */
 MUST_USE int document_read_text(const char *path, size_t max_bytes, struct buf *out,
                                 struct error *err);
