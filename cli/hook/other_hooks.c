@@ -16,7 +16,7 @@
 
 #define MAX_SHELLS 3
 
-#define SAME_CALL_S 2     /* a call's hooks start within this time of each other */
+#define SAME_CALL_S 2     /* no hook of this call is older than ours by more */
 #define BUSY_AGENT_MS 500 /* by then it has started them, or has heard the last one's answer */
 #define LOOK_EVERY_US 500
 #define WAIT_EVERY_US 5000
@@ -75,9 +75,12 @@ static bool is_other_hook(const struct search *search, long pid)
 {
     struct process process = {0};
     if (!processes_read_status(pid, "stat", &process) ||
-        llabs(process.start_ticks - search->start_ticks) > SAME_CALL_S * sysconf(_SC_CLK_TCK))
+        search->start_ticks - process.start_ticks > SAME_CALL_S * sysconf(_SC_CLK_TCK))
         return false;
-    return has_input_of_hook(search->agent, pid) && !is_ours(pid, MAX_SHELLS);
+    if (has_input_of_hook(search->agent, pid))
+        return !is_ours(pid, MAX_SHELLS);
+    /* A hook shows no input while it starts or ends, and the agent sleeps through both. */
+    return processes_read_status(pid, "stat", &process) && process.is_changing;
 }
 
 enum finding { FOUND_NOTHING, FOUND_BUSY_AGENT, FOUND_HOOK, FOUND_NO_AGENT };
@@ -114,6 +117,25 @@ static void extend_deadline(struct caller *caller)
         alarm((unsigned)(timeout_s - TIMEOUT_MARGIN_S));
 }
 
+/* The time that passes, and the agent's own: on a loaded machine it may hardly have run. */
+struct moment {
+    int64_t steady_ms;
+    int64_t agent_ms;
+};
+
+static struct moment now(const struct search *search)
+{
+    struct process agent = {0};
+    processes_read_status(search->agent_pid, "stat", &agent);
+    return (struct moment){clock_steady_ms(), agent.used_ticks * 1000 / sysconf(_SC_CLK_TCK)};
+}
+
+static bool has_had_time(const struct search *search, struct moment since)
+{
+    return clock_steady_ms() - since.steady_ms > BUSY_AGENT_MS &&
+           now(search).agent_ms - since.agent_ms > BUSY_AGENT_MS;
+}
+
 bool other_hooks_outlast(struct caller *caller)
 {
     struct process hook;
@@ -121,7 +143,7 @@ bool other_hooks_outlast(struct caller *caller)
         return false;
     struct search search = {caller->agent, hook.parent, hook.start_ticks};
     bool has_waited = false;
-    int64_t patience_ms = clock_steady_ms() + BUSY_AGENT_MS;
+    struct moment since = now(&search);
     /* Twice in a row, since one thread can hand work to another while we look. */
     for (int quiet = 0; quiet < 2;) {
         enum finding finding = look(&search);
@@ -131,9 +153,9 @@ bool other_hooks_outlast(struct caller *caller)
             extend_deadline(caller);
         if (finding == FOUND_HOOK) {
             has_waited = true;
-            patience_ms = clock_steady_ms() + BUSY_AGENT_MS;
+            since = now(&search);
         }
-        bool is_quiet = finding == FOUND_NOTHING || clock_steady_ms() > patience_ms;
+        bool is_quiet = finding == FOUND_NOTHING || has_had_time(&search, since);
         quiet = is_quiet ? quiet + 1 : 0;
         if (!is_quiet)
             usleep(finding == FOUND_HOOK ? WAIT_EVERY_US : LOOK_EVERY_US);

@@ -9,8 +9,18 @@
 #include "base/text.h"
 
 #define PROC_MAX_BYTES (4 << 20)
-#define STAT_PARENT 4
-#define STAT_START 22
+#define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */
+
+/* The fields of /proc/PID/stat, as proc(5) numbers them. */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_THREADS = 20,
+    STAT_START = 22,
+    STAT_CODE_START = 26, /* 0 in the middle of an exec or an exit */
+};
 
 void processes_read_file(long pid, const char *name, struct buf *out)
 {
@@ -24,18 +34,25 @@ bool processes_read_status(long pid, const char *name, struct process *out)
 {
     CLEANUP(buf_done) struct buf text = {0};
     processes_read_file(pid, name, &text);
-    const char *at = strrchr(buf_text(&text), ')');
-    for (int field = 3; at && (at = strchr(at + 1, ' ')); field++) {
-        if (field == 3)
-            out->state = at[1];
-        if (field == STAT_PARENT)
-            out->parent = strtol(at, NULL, 10);
-        if (field == STAT_START) {
-            out->start_ticks = strtoll(at, NULL, 10);
-            return true;
-        }
-    }
-    return false;
+    const char *after_name = strrchr(buf_text(&text), ')');
+    if (!after_name || strlen(after_name) < sizeof(") S"))
+        return false;
+    long long fields[STAT_CODE_START + 1];
+    char *rest = (char *)after_name + strlen(") S");
+    for (int field = STAT_PARENT; field <= STAT_CODE_START; field++)
+        fields[field] = strtoll(rest, &rest, 10);
+
+    char state = after_name[2];
+    bool has_ended = state == 'Z' && fields[STAT_THREADS] == 1;
+    bool is_new = (fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC) && state != 'S';
+    *out = (struct process){
+        .state = state,
+        .parent = (long)fields[STAT_PARENT],
+        .start_ticks = fields[STAT_START],
+        .used_ticks = fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME],
+        .is_changing = !has_ended && (is_new || fields[STAT_CODE_START] == 0),
+    };
+    return true;
 }
 
 static bool is_shell(long pid)

@@ -7,6 +7,8 @@ struct process {
     char state;
     long parent;
     long long start_ticks;
+    long long used_ticks; /* of the processor */
+    bool is_changing;     /* it is on its way into a program or out of one */
 };
 
 /* Reads /proc/PID/NAME. Leaves *out empty if the process is gone. */

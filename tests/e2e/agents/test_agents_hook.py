@@ -1,8 +1,10 @@
 """`writ hook`, against each agent's documented format."""
 import json
 import os
+import select
 import signal
 import socket
+import time
 from pathlib import Path
 
 from agents_harness import SHELLS, AgentTest, patch
@@ -159,6 +161,25 @@ prefix_rule(pattern=["npm", "publish"], decision="prompt")
         self.assertEqual(self.at_a_terminal("npm publish", "-p"), "deny")
         write(path, rule("run_shell_command", "commandRegex = '[a-z]{2}(?!b)'", "deny"))
         self.assert_denied(self.shell("gemini", "ls"), "mine.toml denies")
+
+    def test_a_hook_that_has_not_started_its_program_yet_is_waited_for(self):
+        """This process stands for Codex, which sleeps until its child has called exec."""
+        self.give()
+        reader, writer = os.pipe()
+        hook = self.spawn("writ", "hook", "codex", "--token-file", self.token_file, stdin=reader)
+        os.close(reader)
+        if (other := os.fork()) == 0:
+            os.write(writer, json.dumps(dict(
+                hook_event_name="PreToolUse", tool_name="Bash", cwd=str(self.repo),
+                tool_input=dict(command="ls"))).encode())
+            os.close(writer)
+            end = time.monotonic() + 0.7
+            while time.monotonic() < end:
+                pass
+            os._exit(len(select.select([hook.stdout], [], [], 0)[0]))
+        os.close(writer)
+        self.assertEqual(os.waitpid(other, 0)[1], 0, "Writ's hook answered first")
+        self.assertIn("writ run", self.ruling("codex", self.finish(hook)).command)
 
     def test_no_allow_covers_the_rewrite_of_a_hook_that_cannot_be_waited_for(self):
         self.give()
