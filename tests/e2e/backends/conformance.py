@@ -1,4 +1,4 @@
-"""What every backend must do. Each test is a row of the table in docs/reference/backends.md.
+"""What every backend must do. Each test is a line of docs/reference/backends.md.
 
 A backend's class takes `Conformance` and sets BACKEND. Where it behaves otherwise, it overrides the
 test with one that shows what it does, and that test's docstring is the table's cell.

@@ -44,11 +44,17 @@ class TableTest(unittest.TestCase):
 
         rows = [["", *(kind.COLUMN or f"`{kind.BACKEND}`" for kind in columns)]]
         rows.append(["---"] * len(rows[0]))
+        by_all = ""
         for name, test in sorted(vars(Conformance).items()):
             if name.startswith("test_"):
                 own = [getattr(kind, name) for kind in columns]
-                rows.append([test.__doc__, *("yes" if it is test else it.__doc__ for it in own)])
-        table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+                cells = ["yes" if it is test else it.__doc__ for it in own]
+                if set(cells) == {"yes"}:
+                    by_all += f"- {test.__doc__}.\n"
+                else:
+                    rows.append([test.__doc__, *cells])
+        table = f"these:\n\n{by_all}\nThey differ in these:\n\n"
+        table += "".join(f"| {' | '.join(row)} |\n" for row in rows)
         manual = (HERE.parents[2] / "docs/reference/backends.md").read_text()
         self.assertTrue(table in manual, f"docs/reference/backends.md should have:\n{table}")
 

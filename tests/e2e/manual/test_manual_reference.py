@@ -117,7 +117,7 @@ class Approvals(PageTest):
 
 class Architecture(PageTest):
     PAGE = "architecture"
-    NOT_RUN = dict.fromkeys(["writ run          the front", "supervisor of"], "it is a diagram")
+    NOT_RUN = {"writ run          the front": "it is a diagram"}
 
 
 class Audit(PageTest):
