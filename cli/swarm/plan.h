@@ -1,4 +1,4 @@
-/* A swarm's plan file (docs/guide/swarm.md). */
+/* A swarm's plan file (docs/reference/plans.md). */
 #pragma once
 
 #include "base/formats/document.h"

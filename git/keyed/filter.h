@@ -1,6 +1,6 @@
 /*
- * Filters that need a key, such as git-crypt's (docs/guide/layouts.md). Key and filter stay on
- * the host. Which files are encrypted is read from real commits, never from a worker's attributes.
+ * Filters that need a key, such as git-crypt's (docs/guide/repositories.md). Key and filter stay
+ * outside. Which files are encrypted is read from real commits, never from a worker's attributes.
  */
 #pragma once
 

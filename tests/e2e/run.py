@@ -75,6 +75,14 @@ def forget_callers_settings():
     os.umask(0o022)
 
 
+def list_mentions_of_docs(listing):
+    """Writes FILE:MENTION for each file of docs/ that the source names, for test_manual."""
+    skipped = [f"--exclude-dir={name}" for name in (".git", "build*", "node_modules", "compat")]
+    with listing.open("w") as output:
+        subprocess.run(["grep", "-roIE", *skipped, r"\bdocs/[a-z/-]+\.[a-z]+(#[a-z0-9-]+)?", "."],
+                       cwd=HERE.parent.parent, stdout=output, check=True)
+
+
 def stage_and_run(build, names):
     """Copies the programs and tests to where any user can read them, and runs them there."""
     with contextlib.ExitStack() as stack:
@@ -90,6 +98,7 @@ def stage_and_run(build, names):
             shutil.copytree(packages, stage / "packages")
         for name in ("README.md", "CHANGELOG.md", "LICENSE"):
             shutil.copy(HERE.parent.parent / name, stage)
+        list_mentions_of_docs(stage / "mentions.txt")
         subprocess.run(["chmod", "-R", "a+rX", stage], check=True)
 
         environment = {k: v for k, v in os.environ.items() if k.startswith("WRIT_TEST_")}

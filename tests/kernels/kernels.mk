@@ -5,7 +5,7 @@
 # make test-arm64                a cross-compiled build, and the short part on 6.1 for arm64
 # make test-docker               the container backend on Debian's rootless Docker, on 6.12
 # GUEST_PACKAGES="jq iproute2" gives the guest more of the packages that are installed here.
-# RECORD=1 keeps the results, and rewrites the table in docs/guide/hosts.md.
+# RECORD=1 keeps the results, and rewrites the table in docs/guide/install.md.
 
 .PHONY: test-kernels test-arm64 test-docker
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results"
-MANUAL = HERE.parent.parent / "docs/guide/hosts.md"
+MANUAL = HERE.parent.parent / "docs/guide/install.md"
 VERDICT = re.compile(r"(ok|FAIL|skip) +(\S+) \(")
 WORDS = {"ok": "passed", "FAIL": "**failed**", "skip": "skipped", None: "not run"}
 

@@ -1,4 +1,5 @@
 """The first examples of the manual, and the plan and the demo in docs/examples."""
+import re
 from pathlib import Path
 
 from harness import WritTest, write
@@ -51,3 +52,9 @@ class Examples(WritTest):
         self.assertIn("[exit 124]", result.stdout)
         self.assertEqual(sorted(path.name for path in self.home.iterdir()),
                          [".gitconfig", "project"])
+
+    def test_the_readmes_picture_is_what_the_programs_print(self):
+        pictures = (self.execute(EXAMPLES / "record.py").stdout,
+                    (EXAMPLES.parent / "session.svg").read_text())
+        self.assertEqual(*(re.sub("[0-9a-f]{12,}", "ID", picture) for picture in pictures),
+                         "run: docs/examples/record.py > docs/session.svg")

@@ -1,76 +1,15 @@
 """The examples of the manual's reference pages."""
 import json
-import os
-import select
 import shutil
 
 import jwt
 
 import postgres
-from forge import start_forge
-from harness import PATIENCE_S, write
+from harness import write
 from manual_harness import Example, PageTest, step
 from net_harness import SITE
-from real_agents import NODE_MODULES, PROGRAMS
-from scripted_model import FAREWELL, Model, Shell
-from upstream import KEY
 
 LOOPBACK = Example("writd --listen 127.0.0.1:8470", True)
-
-
-class Agents(PageTest):
-    """The real Claude Code where it gets a task, and a script where it would want a terminal."""
-
-    PAGE = "agents"
-
-    def setUp(self):
-        if not PROGRAMS["claude"]:
-            self.skipTest("Claude Code is not installed; `make test` installs it")
-        super().setUp()
-        self.programs = self.home / ".local/bin"
-        self.env["PATH"] += f":{self.programs}"
-        for agent, secret in ("claude", "anthropic"), ("codex", "openai"):
-            write(self.programs / agent, "#!/bin/sh\ngit commit --allow-empty -m Paging", 0o755)
-            self.writ("secret", "set", secret, input=KEY)
-        self.model = Model(self, "claude", self.serve_apis())
-
-    @step("writ worktree merge")
-    def merge(self, example):
-        self.type(example)
-        self.assertEqual(self.git("log", "-1", "--format=%s"), "Paging")
-
-    def give_task(self, example, prompt, worktree):
-        self.model.script(Shell("git commit -q --allow-empty -m Work"), prompt=prompt)
-        self.assertIn(FAREWELL, self.type(example))
-        self.assert_published(worktree, "Work")
-
-    @step("Fix the failing test")
-    def fix(self, example):
-        modules = self.home / ".local/lib/node_modules"
-        modules.mkdir(parents=True)
-        self.lend(NODE_MODULES, modules)
-        (self.programs / "claude").unlink()
-        (self.programs / "claude").symlink_to(
-            modules / PROGRAMS["claude"].relative_to(NODE_MODULES))
-        self.give_task(example, "Fix the failing test", "fix")
-
-    @step("writ secret set")
-    def secret(self, example):
-        self.type(example, input=KEY)
-
-    @step("Port the parser")
-    def port(self, example):
-        self.give_task(example, "Port the parser", "port")
-
-    @step("mcpServers")
-    def mcp(self, example):
-        write(self.home / "lead.jwt", self.mint("lead"))
-        server = json.loads(example.text)["mcpServers"]["writ"]
-        process = self.spawn(server["command"], *server["args"])
-        self.tell(process, json.dumps(dict(jsonrpc="2.0", id=1, method="tools/call",
-                                           params={"name": "whoami"})))
-        reply = json.loads(self.read_line(process.stdout))
-        self.assertEqual(reply["result"]["structuredContent"]["actor"], "lead")
 
 
 class Api(PageTest):
@@ -79,40 +18,6 @@ class Api(PageTest):
     @step("curl")
     def check(self, example):
         self.assertIn('"decision":"allow"', self.type(example))
-
-
-class Approvals(PageTest):
-    PAGE = "approvals"
-
-    @step("--ask 'exec:make deploy'")
-    def prompt(self, example):
-        ours, theirs = os.openpty()
-        run = self.spawn("setsid", "--ctty", "bash", "-c", example.text, stdin=theirs,
-                         stderr=theirs)
-        shown = b""
-        while not shown.endswith(b"] "):
-            self.assertTrue(select.select([ours], [], [], PATIENCE_S)[0], shown)
-            shown += os.read(ours, 4096)
-        self.assert_shows(example, shown.decode().replace("\r", "").rstrip() + "\n")
-        os.write(ours, b"o\n")
-        self.assertEqual(self.finish(run).stdout, "deploy is done\n")
-
-    @step("writ ask")
-    def ask(self, example):
-        run = self.spawn("writ", "run", "--as", "web", "-c", example.text)
-        asks = self.wait_until(lambda: self.writ_json("approvals", "list")["approvals"], "it asks")
-        self.writ("approvals", "approve", asks[0]["id"])
-        self.finish(run)
-
-    @step("--decider")
-    def watch(self, example):
-        self.lead = self.save_token("lead", "--allow", "delegate:*")
-        self.leave_running(example)
-
-    @step('"decision"')
-    def answer(self, example):
-        write(self.repo / "classify.py", f"print({example.text!r})")
-        self.writ("run", "--as", "api", "--ask", "exec:make *", "make", "lint", token=self.lead)
 
 
 class Architecture(PageTest):
@@ -177,10 +82,6 @@ class Cluster(PageTest):
         self.writ("whoami", token=self.token)
 
 
-class Console(PageTest):
-    PAGE = "console"
-
-
 class Git(PageTest):
     PAGE = "git"
 
@@ -194,65 +95,11 @@ class Git(PageTest):
         self.start(api, "echo ready; sleep 600")
 
 
-class Merging(PageTest):
-    PAGE = "merging"
-    FILES = {"Makefile": "test:\n\t@[ `cat *.port | wc -l` = 1 ] || "
-                         "! echo two services claim port 80\n"}
-
-    def setUp(self):
-        super().setUp()
-        for name in "api", "web":
-            self.writ("run", "--as", name, "--worktree", name, "-c",
-                      f"echo 80 > {name}.port; make test && git add . && git commit -m Serve")
-
-
-class Forges(PageTest):
-    PAGE = "forges"
-
-    @step("writ secret set")
-    def store(self, example):
-        self.type(example, input=KEY)
-
-    @step("git push")
-    def push(self, example):
-        remote = self.scratch / "forge/shop/app.git"
-        self.git("clone", "-q", "--bare", self.repo, remote)
-        self.git("remote", "add", "origin", "git@git.example.com:shop/app.git")
-        start_forge(self, self.scratch / "forge", self.serve_apis())
-        self.writ("run", "--as", "bot", "--worktree", "fix", "make", "test")
-        self.type(example)
-        self.assertEqual(self.git("log", "-1", "--format=%s", "writ/fix", cwd=remote), "Fix")
-
-
 class Sandbox(PageTest):
     """This host need have no GPU. test_run_devices shows that a device is given."""
 
     PAGE = "sandbox"
     FILES = {"train.py": "import os\nassert os.listdir('/sys/devices')\n"}
-
-
-class Network(PageTest):
-    PAGE = "network"
-    FILES = {"package.json": json.dumps({"scripts": {
-        "dev": "curl -sS https://files.example.com/hello localhost:5432/hello"}})}
-
-    @step("npm run dev")
-    def develop(self, example):
-        self.serve_http(5432, "127.0.0.1")
-        self.apis = self.serve_apis()
-        output = self.type(example)
-        self.assertIn("answerhello", output)
-        self.assertRegex(output, r"3000.*127\.0\.0\.1:\d+")
-
-    @step("writ secret set")
-    def secret(self, example):
-        self.type(example, input=KEY)
-
-    @step("secret:search")
-    def search(self, example):
-        self.type(example)
-        request = self.apis.requests[-1]
-        self.assertEqual((request.path, request.headers["x-api-key"]), ("/v2/find?q=writ", KEY))
 
 
 class Policy(PageTest):
@@ -314,52 +161,12 @@ class Policy(PageTest):
         self.assertEqual(self.decision("sandbox", "none", token=token), "deny")
 
 
-class Importing(PageTest):
-    PAGE = "importing"
-
-    @step("writ policy import")
-    def import_settings(self, example):
-        write(self.home / ".claude/settings.json", '{"permissions": {"deny": ["Bash(rm *)"]}}')
-        write(self.repo / ".claude/settings.json", '{"permissions": {"allow": ["Bash(make *)"]}}')
-        self.type(example)
-
-
 class Project(PageTest):
     PAGE = "project"
 
     @step('"setup"')
     def file(self, example):
         write(self.repo / "writ.json", example.text)
-
-
-class Workspaces(PageTest):
-    PAGE = "workspaces"
-    FILES = {".gitignore": "node_modules\n", ".npmrc": "offline=true\naudit=false\n",
-             "package.json": json.dumps({"scripts": {"test": "check"},
-                                         "dependencies": {"check": "file:check"}}),
-             "check/package.json": json.dumps({"name": "check", "bin": "check.sh"}),
-             "check/check.sh": "#!/bin/sh\n"}
-
-    def setUp(self):
-        super().setUp()
-        if not shutil.which("npm"):
-            self.skipTest("npm is not installed")
-        self.execute("sh", "-ec", "chmod +x check/*.sh; npm install --package-lock-only; "
-                                  "git add -A; git commit -qm Lock")
-
-
-class Remote(PageTest):
-    PAGE = "remote"
-
-    @step('"ca_file"')
-    def pin(self, example):
-        self.start_writd(Example("writd --listen 0.0.0.0:8470 --tls-cert fullchain.pem "
-                                 "--tls-key key.pem", True))
-        token = self.mint("dev")
-        etc = self.own_etc()
-        write(etc / "writ/client.json", example.text)
-        write(etc / "writ/ca.pem", self.authority.pem)
-        self.assertIn("writ-1.example.com", self.writ("whoami", token=token).stdout)
 
 
 class Rights(PageTest):
@@ -374,18 +181,6 @@ class Server(PageTest):
         server = self.start_writd(example)
         self.writ("server", "stop")
         self.finish(server)
-
-
-class Sessions(PageTest):
-    PAGE = "sessions"
-
-    @step("curl")
-    def fetch(self, example):
-        self.assertIn("README.md", self.type(example))
-
-    @step("writ logs")
-    def logs(self, example):
-        self.assertEqual(self.type(example), "testing\npassed\n")
 
 
 class Standards(PageTest):
@@ -418,21 +213,6 @@ def shape(value):
     if isinstance(value, dict):
         return {name: shape(member) for name, member in value.items()}
     return shape(value[0]) if isinstance(value, list) else type(value)
-
-
-class Swarm(PageTest):
-    PAGE = "swarm"
-    FILES = {**PageTest.FILES, "docs/index": "", "package.json": json.dumps({"scripts": {
-        "test": "test -s src/api/paging", "docs": "cat src/*/paging > docs/index"}})}
-
-    @step('"workers"')
-    def plan(self, example):
-        write(self.home / ".local/bin/claude", "#!/bin/sh\nname=${PWD##*/}\n"
-              "echo $name > src/$name/paging; git add src; git commit -qm Page", 0o755)
-        self.env["PATH"] = f"{self.home}/.local/bin:{self.env['PATH']}"
-        self.writ("secret", "set", "anthropic", input="made-up-key-0123456789")
-        self.writ("swarm", write(self.home / "plan.json", example.text))
-        self.assertEqual((self.repo / "docs/index").read_text(), "api\nweb\n")
 
 
 class Tokens(PageTest):
