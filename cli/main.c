@@ -11,13 +11,14 @@
 #include "cli/kit/help.h"
 #include "cli/kit/output.h"
 #include "cli/kit/own_run.h"
+#include "cli/verbs.h"
 #include "client/enclosing_run.h"
 
 /* True for "token", and for "", which is the group of all verbs. */
 static bool is_group(const char *name)
 {
-    for (size_t i = 0; verb_at(i); i++)
-        if (help_group_has(name, verb_at(i)))
+    for (size_t i = 0; verb_at(verb_sections, i); i++)
+        if (help_group_has(name, verb_at(verb_sections, i)))
             return true;
     return false;
 }
@@ -37,7 +38,7 @@ static int split_words(char **words, struct buf *name, struct strings *rest, str
     for (bool is_value = false; *words; words++) {
         if (is_value || (*words)[0] == '-' || !is_group(buf_text(name))) {
             strings_add(rest, *words);
-            is_value = !is_value && takes_value(verb_named(buf_text(name)), *words);
+            is_value = !is_value && takes_value(verb_named(verb_sections, buf_text(name)), *words);
         } else if (strcmp(*words, "help") == 0) {
             strings_add(rest, "--help");
         } else if (arguments_refuse_token(*words, err) < 0) {
@@ -75,8 +76,8 @@ static int run_verb(const struct verb *verb, const struct strings *words)
 static struct suggestion nearest_verb(const char *typed)
 {
     struct suggestion suggestion = {.typed = typed};
-    for (size_t i = 0; verb_at(i); i++)
-        suggestion_consider(&suggestion, verb_at(i)->name);
+    for (size_t i = 0; verb_at(verb_sections, i); i++)
+        suggestion_consider(&suggestion, verb_at(verb_sections, i)->name);
     return suggestion;
 }
 
@@ -89,7 +90,7 @@ static int run_without_verb(const char *name, const struct strings *words, struc
     }
     if (is_group(name)) {
         bool asked = strings_contain(words, "--help") || strings_contain(words, "-h");
-        help_print_group(asked ? stdout : stderr, name);
+        help_print_group(asked ? stdout : stderr, verb_sections, name);
         return asked ? STATUS_DONE : error_set(err, ERR_USAGE, "expected one of these verbs");
     }
     /* With its next word first, so that "tokn list" leads to "token list". */
@@ -119,7 +120,7 @@ int main(int argc, char **argv)
     CLEANUP(buf_done) struct buf name = {0};
     CLEANUP(strings_done) struct strings words = {0};
     int status = split_words(argv + 1, &name, &words, &err);
-    const struct verb *verb = verb_named(buf_text(&name));
+    const struct verb *verb = verb_named(verb_sections, buf_text(&name));
     if (status == 0)
         status = verb ? run_verb(verb, &words) : run_without_verb(buf_text(&name), &words, &err);
     if (status < 0)

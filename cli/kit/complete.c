@@ -1,34 +1,36 @@
+#include "cli/kit/complete.h"
+
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/kit/help.h"
 #include "cli/kit/output.h"
-#include "cli/kit/verb.h"
 
 /* How far the finished words of a command line have got. */
-struct line {
+struct typed_line {
+    const struct verb_section *sections;
     struct buf name;
     const struct verb *verb;  /* once the name is whole */
     const struct flag *wants; /* the flag whose value comes next */
     bool flags_ended;
 };
 
-static void line_done(struct line *line)
+static void line_done(struct typed_line *line)
 {
     buf_done(&line->name);
 }
 
 #define FLAG_TABLES 3
 
-static const struct flag *flag_table(const struct line *line, size_t index)
+static const struct flag *flag_table(const struct typed_line *line, size_t index)
 {
     return index == FLAG_TABLES - 1 ? common_flags
            : line->verb             ? line->verb->syntax.flags[index]
                                     : NULL;
 }
 
-static const struct flag *find_flag(const struct line *line, struct span name)
+static const struct flag *find_flag(const struct typed_line *line, struct span name)
 {
     const struct flag *flag = NULL;
     for (size_t i = 0; i < FLAG_TABLES && !flag; i++)
@@ -36,7 +38,7 @@ static const struct flag *find_flag(const struct line *line, struct span name)
     return flag;
 }
 
-static void take_word(struct line *line, const char *word)
+static void take_word(struct typed_line *line, const char *word)
 {
     if (line->wants || line->flags_ended) {
         line->wants = NULL;
@@ -48,11 +50,11 @@ static void take_word(struct line *line, const char *word)
         line->flags_ended = line->verb->syntax.takes_command;
     } else if (strcmp(word, "help") != 0) {
         buf_printf(&line->name, "%s%s", line->name.len ? " " : "", word);
-        line->verb = verb_named(buf_text(&line->name));
+        line->verb = verb_named(line->sections, buf_text(&line->name));
     }
 }
 
-static void offer_flags(const struct line *line, const char *begun, json_t *words)
+static void offer_flags(const struct typed_line *line, const char *begun, json_t *words)
 {
     for (size_t i = 0; i < FLAG_TABLES; i++)
         for (const struct flag *flag = flag_table(line, i); flag && flag->name; flag++)
@@ -60,12 +62,13 @@ static void offer_flags(const struct line *line, const char *begun, json_t *word
                 json_put(words, flag->name, json_string(flag->help));
 }
 
-static void offer_verbs(const struct line *line, const char *begun, json_t *words)
+static void offer_verbs(const struct typed_line *line, const char *begun, json_t *words)
 {
-    for (size_t i = 0; verb_at(i); i++) {
-        if (!help_group_has(buf_text(&line->name), verb_at(i)))
+    const struct verb *verb = NULL;
+    for (size_t i = 0; (verb = verb_at(line->sections, i)); i++) {
+        if (!help_group_has(buf_text(&line->name), verb))
             continue;
-        const char *rest = verb_at(i)->name + (line->name.len ? line->name.len + 1 : 0);
+        const char *rest = verb->name + (line->name.len ? line->name.len + 1 : 0);
         size_t len = strcspn(rest, " ");
         CLEANUP(string_free) char *word = xstrndup(rest, len);
         if (!text_starts_with(word, begun))
@@ -73,7 +76,7 @@ static void offer_verbs(const struct line *line, const char *begun, json_t *word
         const char *earlier = json_peek_text(words, word);
         CLEANUP(string_free)
         char *about = rest[len] ? xasprintf("%s%s%s", earlier, earlier[0] ? "," : "", rest + len)
-                                : xstrdup(verb_at(i)->summary);
+                                : xstrdup(verb->summary);
         json_put(words, word, json_string(about + (about[0] == ' ')));
     }
 }
@@ -88,7 +91,7 @@ static bool names_files(const char *placeholder)
 }
 
 /* Gives true if the shell should offer files. */
-static bool offer(const struct line *line, const char *begun, json_t *words)
+static bool offer(const struct typed_line *line, const char *begun, json_t *words)
 {
     if (line->wants)
         return names_files(line->wants->placeholder);
@@ -104,11 +107,10 @@ static bool offer(const struct line *line, const char *begun, json_t *words)
     return line->verb && names_files(line->verb->syntax.operands);
 }
 
-static int run(const struct arguments *arguments, struct error *err)
+void complete_print(const struct verb_section *sections, const struct arguments *arguments)
 {
-    (void)err;
     const struct strings *typed = &arguments->operands;
-    CLEANUP(line_done) struct line line = {0};
+    CLEANUP(line_done) struct typed_line line = {.sections = sections};
     for (size_t i = 0; i + 1 < typed->count; i++)
         take_word(&line, typed->items[i]);
     CLEANUP(json_free) json_t *words = json_object();
@@ -116,21 +118,11 @@ static int run(const struct arguments *arguments, struct error *err)
 
     CLEANUP(json_free) json_t *document = json_pack("{s:O, s:b}", "words", words, "files", files);
     if (output_json(arguments, document))
-        return STATUS_DONE;
+        return;
     if (files)
         puts(":files");
     const char *word = NULL;
     json_t *about = NULL;
     json_object_foreach (words, word, about)
         printf("%s\t%s\n", word, json_string_value(about));
-    return STATUS_DONE;
 }
-
-const struct verb verb_complete = {
-    .name = "complete",
-    .summary = "List the ways to finish the last word of a command line, for a shell",
-    .details = "Each line is a word, a tab and its meaning. The line :files asks for file names.\n",
-    .examples = "writ complete -- token mint --a\n",
-    .syntax = {"-- WORD...", 0, OPERANDS_UNLIMITED, .takes_command = true},
-    .run = run,
-};

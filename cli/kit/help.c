@@ -24,11 +24,11 @@ bool help_group_has(const char *group, const struct verb *verb)
     return !group[0] || (text_starts_with(verb->name, group) && verb->name[strlen(group)] == ' ');
 }
 
-void help_print_group(FILE *stream, const char *group)
+void help_print_group(FILE *stream, const struct verb_section *sections, const char *group)
 {
     fprintf(stream, "%sUsage: writ VERB [FLAG...]\n%s", group[0] ? "" : overview,
             group[0] ? "\nVerbs:\n" : "");
-    for (const struct verb_section *section = verb_sections; section->title; section++) {
+    for (const struct verb_section *section = sections; section->title; section++) {
         if (!group[0])
             fprintf(stream, "\n%s:\n", section->title);
         for (const struct verb *const *verb = section->verbs; *verb; verb++)

@@ -8,7 +8,6 @@
 /* A group is the first word of two-word verbs. The group "" has every verb. */
 bool help_group_has(const char *group, const struct verb *verb);
 
-/* `verbs` ends in NULL. */
-void help_print_group(FILE *stream, const char *group);
+void help_print_group(FILE *stream, const struct verb_section *sections, const char *group);
 
 void help_print_verb(const struct verb *verb);

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/run/dead_runs.h"
+#include "cli/kit/dead_runs.h"
 
 #define PREFIX_MIN_BYTES 4
 

@@ -3,6 +3,7 @@
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "cli/policy/policies.h"
+#include "policy/decide/chain.h"
 #include "policy/tools/lint.h"
 
 static const struct flag flags[] = {
@@ -39,7 +40,7 @@ static int run(const struct arguments *arguments, struct error *err)
                     json_peek_text(warning, "message"));
     }
     struct error lockout;
-    if (policy_check_admin(loaded.policy, &lockout) < 0)
+    if (chain_check_admin(loaded.policy, &lockout) < 0)
         output_line(stderr, "writ: warning: %s", lockout.message);
     if (!json_is_true(json_object_get(result, "complete")))
         fputs("writ: warning: some patterns took too many steps to compare, so there may be more\n",

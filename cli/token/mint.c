@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "cli/run/dead_runs.h"
+#include "cli/kit/dead_runs.h"
 #include "cli/token/mint_warnings.h"
 #include "cli/token/repo_rights.h"
 #include "executor/lease/possession.h"

@@ -1,11 +1,18 @@
 #include "executor/backends/backend.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "executor/backends/sandbox.h"
+
+#define TRIAL_TIMEOUT_MS 30000
+#define TRIAL_SCRIPT \
+    "! (: <\"$0\") && ! (: >>/etc/passwd) && { (echo >\"$0\"); echo >\"${TMPDIR:-/tmp}/own\"; }"
 
 const struct backend *const backends[] = {
     &backend_native,
@@ -122,4 +129,26 @@ int backend_call(const struct backend *backend, const struct manifest *manifest,
                          command->items[0], timeout_ms / 1000);
     *status = sandbox->end.status;
     return 0;
+}
+
+/* Runs a shell that must write a temporary file of its own, and must not open one of the host's. */
+int backend_try(const struct backend *backend, struct error *err)
+{
+    char canary[] = "/tmp/writ-canary-XXXXXX";
+    CLEANUP(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    CLEANUP(fd_close) int file = mkostemp(canary, O_CLOEXEC);
+    if (null < 0 || file < 0)
+        return error_errno(err, "cannot create a canary file in /tmp");
+
+    CLEANUP(manifest_done) struct manifest manifest = {0};
+    manifest_add_system(&manifest);
+    char *words[] = {"/bin/sh", "-c", TRIAL_SCRIPT, canary, NULL};
+    struct strings command = {words, COUNT(words) - 1};
+    int status = 0;
+    int result = backend_call(backend, &manifest, &command, (int[]){null, null, null},
+                              TRIAL_TIMEOUT_MS, &status, err);
+    unlink(canary);
+    if (result == 0 && (status != 0 || lseek(file, 0, SEEK_END) != 0))
+        return error_set(err, ERR_UNSUPPORTED, "a trial command was not confined as it should be");
+    return result;
 }

@@ -1,19 +1,12 @@
 /* What this host can enforce, found by trying. */
-#include <fcntl.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "executor/backends/backend.h"
 #include "executor/backends/cgroup.h"
 #include "executor/backends/namespaces.h"
 #include "jail/shared/landlock.h"
-
-#define TRIAL_TIMEOUT_MS 30000
-#define TRIAL_SCRIPT \
-    "! (: <\"$0\") && ! (: >>/etc/passwd) && { (echo >\"$0\"); echo >\"${TMPDIR:-/tmp}/own\"; }"
 
 static void add_check(json_t *checks, const char *name, bool required, bool ok, const char *detail,
                       const char *remedy)
@@ -88,28 +81,6 @@ static void check_limits(json_t *checks)
     add_check(checks, "limits", false, ok,
               ok ? "a control group can hold --memory, --pids and --cpu" : lack,
               "start Writ under `systemd-run --user --scope`; --cpu needs systemd 252 or later");
-}
-
-/* Runs a shell that must write a temporary file of its own, and must not open one of the host's. */
-int backend_try(const struct backend *backend, struct error *err)
-{
-    char canary[] = "/tmp/writ-canary-XXXXXX";
-    CLEANUP(fd_close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    CLEANUP(fd_close) int file = mkostemp(canary, O_CLOEXEC);
-    if (null < 0 || file < 0)
-        return error_errno(err, "cannot create a canary file in /tmp");
-
-    CLEANUP(manifest_done) struct manifest manifest = {0};
-    manifest_add_system(&manifest);
-    char *words[] = {"/bin/sh", "-c", TRIAL_SCRIPT, canary, NULL};
-    struct strings command = {words, COUNT(words) - 1};
-    int status = 0;
-    int result = backend_call(backend, &manifest, &command, (int[]){null, null, null},
-                              TRIAL_TIMEOUT_MS, &status, err);
-    unlink(canary);
-    if (result == 0 && (status != 0 || lseek(file, 0, SEEK_END) != 0))
-        return error_set(err, ERR_UNSUPPORTED, "a trial command was not confined as it should be");
-    return result;
 }
 
 json_t *backend_diagnose(void)

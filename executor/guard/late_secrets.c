@@ -14,6 +14,7 @@
 #include "executor/guard/late_mounts.h"
 #include "executor/guard/layering.h"
 #include "executor/manifest/plan.h"
+#include "executor/manifest/tree_walk.h"
 #include "jail/shared/mount_api.h"
 
 /* Without a watch on every directory, looking takes at most a twentieth of the time. */
@@ -68,7 +69,7 @@ static void cover(struct guard *guard, const char *path, bool blanks)
     if (!fds_are_same_file(inside, hosts) || fstat(hosts, &status) < 0 ||
         (S_ISREG(status.st_mode) && status.st_size == 0))
         return;
-    if (!path_below(guard->origins->bounds.root, path) && plan_needs_no_cover(AT_FDCWD, path))
+    if (!path_below(guard->origins->bounds.root, path) && tree_walk_needs_no_cover(AT_FDCWD, path))
         return;
 
     if (guard->scene->mounts >= 0)

@@ -320,10 +320,3 @@ void plan_done(struct plan *plan)
     strings_done(&plan->team_directories);
     string_free(&plan->missing_siblings);
 }
-
-bool plan_needs_no_cover(int parent, const char *name)
-{
-    struct stat status;
-    return fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid != geteuid() &&
-           faccessat(parent, name, R_OK, 0) < 0 && faccessat(parent, name, X_OK, 0) < 0;
-}

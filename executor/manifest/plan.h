@@ -60,6 +60,3 @@ const char *plan_start(const struct plan *plan, const struct plan_setting *setti
 MUST_USE int plan_make_blank(const char *path, struct error *err);
 
 void plan_done(struct plan *plan);
-
-/* Whether the user could not open the file even by changing its mode. */
-bool plan_needs_no_cover(int parent, const char *name);

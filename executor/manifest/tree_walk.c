@@ -15,7 +15,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/manifest/plan.h"
 #include "policy/pattern/glob.h"
 
 /* As many as the kernel follows. */
@@ -145,7 +144,7 @@ static bool look_inside(const struct tree_walk *walk, const struct node *node, b
 static bool is_closed_anyway(const struct node *node)
 {
     return node->outer == ACCESS_READ && node->type != DT_LNK &&
-           plan_needs_no_cover(node->parent, node->name);
+           tree_walk_needs_no_cover(node->parent, node->name);
 }
 
 /* A connection of the wrong type tells a socket in use from a stale one, and disturbs neither. */
@@ -370,4 +369,11 @@ void tree_walk_done(struct tree_walk *walk)
     strings_done(&walk->unreadable);
     strings_done(&walk->frozen);
     path_rules_done(&walk->carried);
+}
+
+bool tree_walk_needs_no_cover(int parent, const char *name)
+{
+    struct stat status;
+    return fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid != geteuid() &&
+           faccessat(parent, name, R_OK, 0) < 0 && faccessat(parent, name, X_OK, 0) < 0;
 }

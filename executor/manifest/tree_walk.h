@@ -37,3 +37,6 @@ bool tree_walk_from(struct tree_walk *walk, struct path_judge *judge, const char
 
 /* Forgets the results. */
 void tree_walk_done(struct tree_walk *walk);
+
+/* Whether the user could not open the file even by changing its mode. */
+bool tree_walk_needs_no_cover(int parent, const char *name);

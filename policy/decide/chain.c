@@ -2,6 +2,7 @@
 
 #include "policy/decide/layers.h"
 #include "policy/document/rulebook.h"
+#include "policy/pattern/name.h"
 #include "policy/tools/explanation.h"
 
 static void tally_rights(const struct rights *rights, bool of_project, const struct sets *sets,
@@ -105,4 +106,22 @@ int chain_require(const struct chain *chain, const struct policy *policy, enum a
     struct decision decision;
     chain_decide(chain, policy, &request, &decision);
     return decision_require(&decision, &request, err);
+}
+
+int chain_check_admin(const struct policy *policy, struct error *err)
+{
+    static const char *const needed[] = {"policy", "tokens"};
+    CLEANUP(rights_done) struct rights everything = {0};
+    if (rights_add(&everything, EFFECT_ALLOW, "admin:*", err) < 0)
+        return -1;
+    struct chain admin = {.links = {{ACTOR_ADMIN, ACTOR_ADMIN, &everything}}, .count = 1};
+    for (size_t i = 0; i < COUNT(needed); i++)
+        if (chain_require(&admin, policy, ACTION_ADMIN, needed[i], err) < 0)
+            return error_set(err, ERR_CONFLICT,
+                             "this policy would lock out " ACTOR_ADMIN ", who needs admin:%s; it "
+                             "must hold {\"effect\": \"allow\", \"actor\": \"" ACTOR_ADMIN "\", "
+                             "\"action\": \"admin\", \"resource\": \"*\"} and no rule that takes "
+                             "that away",
+                             needed[i]);
+    return 0;
 }

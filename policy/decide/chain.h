@@ -32,3 +32,6 @@ void chain_decide(const struct chain *chain, const struct policy *policy,
 /* request_make with the chain's home, chain_decide and decision_require in one. */
 MUST_USE int chain_require(const struct chain *chain, const struct policy *policy,
                            enum action action, const char *resource, struct error *err);
+
+/* Call before installing a policy: ERR_CONFLICT if `admin` could not manage tokens and policy. */
+MUST_USE int chain_check_admin(const struct policy *policy, struct error *err);

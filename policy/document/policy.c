@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/decide/chain.h"
 #include "policy/document/compiled_rules.h"
 #include "policy/document/rulebook.h"
 #include "policy/pattern/name.h"
@@ -102,24 +101,6 @@ int policy_from_edit(const json_t *document, struct span earlier, struct policy 
             return error_set(err, ERR_USAGE, "rule %zu: %s", remark->rule, remark->message);
     }
     *out = TAKE(edited);
-    return 0;
-}
-
-int policy_check_admin(const struct policy *policy, struct error *err)
-{
-    static const char *const needed[] = {"policy", "tokens"};
-    CLEANUP(rights_done) struct rights everything = {0};
-    if (rights_add(&everything, EFFECT_ALLOW, "admin:*", err) < 0)
-        return -1;
-    struct chain admin = {.links = {{ACTOR_ADMIN, ACTOR_ADMIN, &everything}}, .count = 1};
-    for (size_t i = 0; i < COUNT(needed); i++)
-        if (chain_require(&admin, policy, ACTION_ADMIN, needed[i], err) < 0)
-            return error_set(err, ERR_CONFLICT,
-                             "this policy would lock out " ACTOR_ADMIN ", who needs admin:%s; it "
-                             "must hold {\"effect\": \"allow\", \"actor\": \"" ACTOR_ADMIN "\", "
-                             "\"action\": \"admin\", \"resource\": \"*\"} and no rule that takes "
-                             "that away",
-                             needed[i]);
     return 0;
 }
 

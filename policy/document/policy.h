@@ -36,9 +36,6 @@ MUST_USE int policy_parse(struct span text, struct policy **out, struct error *e
 /* What the first start installs. */
 MUST_USE struct policy *policy_default(void);
 
-/* Call before installing a policy: ERR_CONFLICT if `admin` could not manage tokens and policy. */
-MUST_USE int policy_check_admin(const struct policy *policy, struct error *err);
-
 /* Decisions name this number, which starts as 1. Set it before the policy is shared. */
 void policy_set_version(struct policy *policy, int64_t version);
 int64_t policy_version(const struct policy *policy);

@@ -26,7 +26,7 @@ struct import_request {
 
 /* Needs import_done even after a failure. */
 struct import {
-    json_t *policy; /* {"sets","rules"}, which policy_from_json and policy_check_admin accept */
+    json_t *policy; /* {"sets","rules"}, which policy_from_json and chain_check_admin accept */
     json_t *report; /* a list of {"rule","outcome":"dropped"|"broadened"|"note","message"} */
 };
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/formats/document.h"
 #include "base/path.h"
+#include "policy/decide/chain.h"
 #include "server/audit/audit.h"
 #include "tokens/secret.h"
 
@@ -79,7 +80,7 @@ static int read_policy(const char *path, const char *known_digest, struct policy
     CLEANUP(document_done) struct document document = {0};
     if (document_open(path, POLICY_FILE_MAX_BYTES, &document, err) < 0)
         return -1;
-    if (parse(document.root, known_digest, out, err) < 0 || policy_check_admin(*out, err) < 0)
+    if (parse(document.root, known_digest, out, err) < 0 || chain_check_admin(*out, err) < 0)
         return document_blame(&document, err);
     return 0;
 }

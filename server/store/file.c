@@ -90,16 +90,6 @@ int store_open_sqlite(const char *path, struct store **out, struct error *err)
     return 0;
 }
 
-int store_blame(const struct store *store, struct error *err)
-{
-    if (store->shared)
-        return error_wrap(err, "cannot use the store");
-    return error_set(err, err->code,
-                     "cannot use %s: %s; it is left as it is (to replace it, see `writ server "
-                     "restore`; to start afresh, move it and its -wal away or set WRIT_HOME)",
-                     store->path, err->message);
-}
-
 bool store_is_small(const struct store *store)
 {
     return store->is_small;

@@ -119,3 +119,13 @@ void policy_row_done(struct policy_row *row)
     free(row->document);
     *row = (struct policy_row){0};
 }
+
+int store_blame(const struct store *store, struct error *err)
+{
+    if (store->shared)
+        return error_wrap(err, "cannot use the store");
+    return error_set(err, err->code,
+                     "cannot use %s: %s; it is left as it is (to replace it, see `writ server "
+                     "restore`; to start afresh, move it and its -wal away or set WRIT_HOME)",
+                     store->path, err->message);
+}

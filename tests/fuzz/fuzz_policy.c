@@ -1,4 +1,5 @@
 /* Policy documents, grants, files of expectations, and the importers. */
+#include "policy/decide/chain.h"
 #include "policy/decide/grant.h"
 #include "policy/import/import.h"
 #include "policy/tools/edit.h"
@@ -39,7 +40,7 @@ static void fuzz_policy(const struct input *input)
     CLEANUP(policy_free) struct policy *policy = NULL;
     if (!accepted(policy_parse(span_of(input->fields[0]), &policy, &err), &err))
         return;
-    accepted(policy_check_admin(policy, &err), &err);
+    accepted(chain_check_admin(policy, &err), &err);
     CLEANUP(json_free) json_t *findings = lint_policy(policy, LINT_FEW_STEPS);
     HOLDS(json_is_array(json_object_get(findings, "findings")));
     check_grant(policy, input);
@@ -104,7 +105,7 @@ static void check_import(const char *tool, const struct input *input)
     struct import_request request = {tool, files, count, NULL};
     if (accepted(import_settings(&request, &import, &err), &err))
         HOLDS(policy_from_json(import.policy, &policy, &err) == 0 &&
-              policy_check_admin(policy, &err) == 0);
+              chain_check_admin(policy, &err) == 0);
 }
 
 static void fuzz_claude(const struct input *input)

@@ -152,7 +152,7 @@ TEST(a_conditional_allow_does_not_keep_admin_in)
     CLEANUP(family_free)
     struct family *family = family_new(RULES("{'effect':'allow','actor':'admin','action':'admin',"
                                              "'resource':'*','when':'context.n != 1'}"));
-    FAILS(policy_check_admin(family->policy, &err), ERR_CONFLICT, "lock out");
+    FAILS(chain_check_admin(family->policy, &err), ERR_CONFLICT, "lock out");
 }
 
 TEST(lint_lets_a_conditional_rule_cover_only_its_like)

@@ -69,10 +69,10 @@ TEST(admin_cannot_be_locked_out)
     };
     struct error err;
     CLEANUP(family_free) struct family *family = family_new(NULL);
-    SUCCEEDS(policy_check_admin(family->policy, &err));
+    SUCCEEDS(chain_check_admin(family->policy, &err));
     for (size_t i = 0; i < COUNT(locking); i++) {
         family_set_policy(family, locking[i]);
-        FAILS(policy_check_admin(family->policy, &err), ERR_CONFLICT, "lock out");
+        FAILS(chain_check_admin(family->policy, &err), ERR_CONFLICT, "lock out");
     }
 }
 

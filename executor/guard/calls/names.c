@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "executor/guard/calls/bind.h"
 #include "executor/guard/calls/piecemeal.h"
+#include "executor/guard/calls/unlinking.h"
 
 static mode_t type_made_by(const struct operation *operation)
 {
@@ -48,86 +48,6 @@ static int create(struct scene *scene, const struct call *call, const struct ope
     return scene_conclude(scene, &change, made, -1);
 }
 
-/* The kernel refuses this only for a mount in the namespace of whoever calls. */
-static bool is_busy(const struct scene *scene, const struct spot *spot)
-{
-    return spot_is_mount(spot) || (spot->exists && places_pin(&scene->places, spot->path));
-}
-
-int names_remove(struct scene *scene, const struct call *call, int flags, struct spot *spot)
-{
-    bool is_directory = S_ISDIR(spot->status.stx_mode);
-    if (flags & ~AT_REMOVEDIR || (flags && spot->ends_in_dot))
-        return EINVAL;
-    if (!spot->exists)
-        return ENOENT;
-    if (is_directory ? !flags : flags || spot->ends_in_slash)
-        return is_directory ? EISDIR : ENOTDIR;
-    /* A cache stays, for whatever fills it next. */
-    if (spot->place->kind == PLACE_CACHE && spot_is_mount(spot))
-        return spot_is_empty(spot) ? 0 : ENOTEMPTY;
-    struct file_change change = {CHANGE_REMOVE, call, .spot = spot};
-    int result = scene_permit(scene, &change);
-    if (result != 0)
-        return result;
-    bool stays =
-        spot_is_mount(spot) || (scene->places.in_place && places_pin(&scene->places, spot->path));
-    errno = EBUSY;
-    return scene_conclude(scene, &change, stays ? -1 : unlinkat(spot->parent, spot->name, flags),
-                          -1);
-}
-
-/* Where nothing is mounted, the kernel would let a file cross from one place to another. */
-static bool lie_apart(const struct spot *from, const struct spot *to)
-{
-    bool is_hosts = from->place->kind >= PLACE_LAYER;
-    return to->place->kind > PLACE_CLOSED &&
-           (from->place->kind <= PLACE_CLOSED || is_hosts != (to->place->kind >= PLACE_LAYER));
-}
-
-static int rename_to(struct scene *scene, struct file_change *change, unsigned flags)
-{
-    const struct spot *from = change->from;
-    const struct spot *to = change->spot;
-    if (from->ends_in_dot || to->ends_in_dot)
-        return !from->ends_in_dot && flags & RENAME_NOREPLACE ? EEXIST : EBUSY;
-    if (!from->exists || (flags & RENAME_EXCHANGE && !to->exists))
-        return ENOENT;
-    if (flags & RENAME_NOREPLACE && to->exists)
-        return EEXIST;
-    if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
-        return EINVAL;
-    if ((from->ends_in_slash || to->ends_in_slash) && !S_ISDIR(from->status.stx_mode))
-        return ENOTDIR;
-    if (lie_apart(from, to))
-        return EXDEV;
-
-    change->kind = flags & RENAME_EXCHANGE ? CHANGE_EXCHANGE : CHANGE_RENAME;
-    int result = scene_permit(scene, change);
-    if (result != 0)
-        return result;
-    bool stays = is_busy(scene, from) || is_busy(scene, to);
-    errno = EBUSY;
-    return scene_conclude(
-        scene, change,
-        stays ? -1 : renameat2(from->parent, from->name, to->parent, to->name, flags), -1);
-}
-
-int names_rename(struct scene *scene, const struct call *call, struct spot *from, struct spot *to,
-                 unsigned flags)
-{
-    enum place_kind old = from->place->kind;
-    enum place_kind new = to->place->kind;
-    struct file_change change = {.call = call, to, from, from->status.stx_mode};
-    int result = rename_to(scene, &change, flags);
-    bool meets_overlay = ((old == PLACE_OVERLAY || new == PLACE_OVERLAY) && old >= PLACE_LAYER &&
-                          new >= PLACE_LAYER) ||
-                         (old == PLACE_CACHE && new == PLACE_CACHE);
-    return result == EXDEV && meets_overlay && !(flags & RENAME_EXCHANGE)
-               ? piecemeal_move(scene, call, from, to)
-               : result;
-}
-
 static int link_to(struct scene *scene, struct file_change *change)
 {
     const struct spot *from = change->from;
@@ -137,7 +57,7 @@ static int link_to(struct scene *scene, struct file_change *change)
     if (S_ISDIR(from->status.stx_mode))
         return EPERM;
     /* Of the files with no name, the kernel links only one that was made with O_TMPFILE. */
-    if (from->parent < 0 ? from->status.stx_nlink > 0 : lie_apart(from, to))
+    if (from->parent < 0 ? from->status.stx_nlink > 0 : unlinking_lie_apart(from, to))
         return EXDEV;
 
     struct stat status;
@@ -172,7 +92,7 @@ static int handle_pair(struct scene *scene, const struct call *call,
     if (to.parent < 0 || (scene_leaves(&to) && (from.parent < 0 || scene_leaves(&from))))
         return CALL_TO_KERNEL;
     if (!links)
-        return names_rename(scene, call, &from, &to, (unsigned)operation->flags);
+        return piecemeal_rename(scene, call, &from, &to, (unsigned)operation->flags);
     return link_to(scene, &(struct file_change){.call = call, &to, &from, from.status.stx_mode});
 }
 
@@ -187,6 +107,7 @@ int names_handle(struct scene *scene, const struct call *call, const struct oper
         return CALL_TO_KERNEL;
     if (result != 0)
         return result;
-    return operation->kind == OPERATION_UNLINK ? names_remove(scene, call, operation->flags, &spot)
-                                               : create(scene, call, operation, &spot);
+    return operation->kind == OPERATION_UNLINK
+               ? unlinking_remove(scene, call, operation->flags, &spot)
+               : create(scene, call, operation, &spot);
 }

@@ -9,10 +9,13 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "executor/guard/calls/names.h"
+#include "executor/guard/calls/unlinking.h"
 #include "jail/shared/mount_api.h"
 
 #define MAX_DEPTH 100
+
+static int move_piecemeal(struct scene *scene, const struct call *call, struct spot *from,
+                          struct spot *to);
 
 static int find(struct scene *scene, const struct call *call, const char *path, struct spot *out)
 {
@@ -49,8 +52,8 @@ static int move_entry(struct scene *scene, const struct call *call, const char *
         return result ? result : CALL_AGAIN;
     /* The kernel gives no directory a new parent that may not be written. */
     if (old.exists && S_ISDIR(old.status.stx_mode) && !(old.status.stx_mode & S_IWUSR))
-        return piecemeal_move(scene, call, &old, &new);
-    return names_rename(scene, call, &old, &new, RENAME_NOREPLACE);
+        return move_piecemeal(scene, call, &old, &new);
+    return piecemeal_rename(scene, call, &old, &new, RENAME_NOREPLACE);
 }
 
 static int move_entries(struct scene *scene, const struct call *call, const struct spot *from,
@@ -99,7 +102,7 @@ static int move_directory(struct scene *scene, const struct call *call, struct s
         result = set_mode(scene, call, to, mode);
     /* The entries' look-ups may have moved the places. */
     result = result ? result : find(scene, call, from->path, from);
-    return result ? result : names_remove(scene, call, AT_REMOVEDIR, from);
+    return result ? result : unlinking_remove(scene, call, AT_REMOVEDIR, from);
 }
 
 static int copy_link(struct scene *scene, const struct call *call, int link, struct spot *to)
@@ -166,7 +169,8 @@ static bool can_be_copied(int parent, const char *name, unsigned depth)
     return can;
 }
 
-int piecemeal_move(struct scene *scene, const struct call *call, struct spot *from, struct spot *to)
+static int move_piecemeal(struct scene *scene, const struct call *call, struct spot *from,
+                          struct spot *to)
 {
     bool is_directory = S_ISDIR(from->status.stx_mode);
     if (path_below(from->path, to->path))
@@ -176,10 +180,25 @@ int piecemeal_move(struct scene *scene, const struct call *call, struct spot *fr
     if (!can_be_copied(from->parent, from->name, 0))
         return EXDEV;
     if (to->exists) {
-        int result = names_remove(scene, call, is_directory ? AT_REMOVEDIR : 0, to);
+        int result = unlinking_remove(scene, call, is_directory ? AT_REMOVEDIR : 0, to);
         result = result == 0 || result == CALL_DONE ? find(scene, call, to->path, to) : result;
         if (result != 0)
             return result;
     }
     return (is_directory ? move_directory : move_file)(scene, call, from, to);
+}
+
+int piecemeal_rename(struct scene *scene, const struct call *call, struct spot *from,
+                     struct spot *to, unsigned flags)
+{
+    enum place_kind old = from->place->kind;
+    enum place_kind new = to->place->kind;
+    struct file_change change = {.call = call, to, from, from->status.stx_mode};
+    int result = unlinking_rename(scene, &change, flags);
+    bool meets_overlay = ((old == PLACE_OVERLAY || new == PLACE_OVERLAY) && old >= PLACE_LAYER &&
+                          new >= PLACE_LAYER) ||
+                         (old == PLACE_CACHE && new == PLACE_CACHE);
+    return result == EXDEV && meets_overlay && !(flags & RENAME_EXCHANGE)
+               ? move_piecemeal(scene, call, from, to)
+               : result;
 }

@@ -6,6 +6,6 @@
 
 #include "executor/guard/calls/scene.h"
 
-/* Gives a handler's result. */
-MUST_USE int piecemeal_move(struct scene *scene, const struct call *call, struct spot *from,
-                            struct spot *to);
+/* renameat2(), and the steps if it is refused for that reason. Gives a handler's result. */
+MUST_USE int piecemeal_rename(struct scene *scene, const struct call *call, struct spot *from,
+                              struct spot *to, unsigned flags);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "policy/decide/chain.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/name.h"
 #include "policy/tools/lesson.h"
@@ -231,7 +232,7 @@ int learning_replay(struct call *call, struct error *err)
     CLEANUP(policy_free) struct policy *draft = NULL;
     if (take_since(call, &since_s, err) < 0 || copy_policy(call->server, &current, err) < 0 ||
         policy_from_edit(call->body, policy_text(current), &draft, err) < 0 ||
-        policy_check_admin(draft, err) < 0)
+        chain_check_admin(draft, err) < 0)
         return -1;
     policy_set_version(draft, policy_version(current) + 1);
     policy_set_managed(draft, policy_managed(current));

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "policy/decide/chain.h"
 #include "server/api/routes.h"
 #include "server/state/changes.h"
 
@@ -68,7 +69,7 @@ int admin_read_policy(struct call *call, struct error *err)
     json_object_del(document, "note");
     if (admin_read_edit(call->server, document, &call->policy, err) < 0)
         return -1;
-    return policy_check_admin(call->policy, err);
+    return chain_check_admin(call->policy, err);
 }
 
 int admin_put_policy(struct call *call, struct error *err)

@@ -1,6 +1,7 @@
 /* Trying things out: a decision for another token or actor, and a policy that is not saved. */
 #include "base/alloc.h"
 #include "base/formats/document.h"
+#include "policy/decide/chain.h"
 #include "policy/pattern/name.h"
 #include "policy/tools/lint.h"
 #include "server/api/decisions/check.h"
@@ -47,7 +48,7 @@ static int read_draft(struct server *server, const char *text, struct policy **o
         return -1;
     if (admin_read_edit(server, document.root, out, err) < 0)
         return document_blame(&document, err);
-    return policy_check_admin(*out, err);
+    return chain_check_admin(*out, err);
 }
 
 int trial_validate(struct call *call, struct error *err)

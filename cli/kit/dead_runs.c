@@ -1,4 +1,4 @@
-#include "cli/run/dead_runs.h"
+#include "cli/kit/dead_runs.h"
 
 #include <string.h>
 
