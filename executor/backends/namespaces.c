@@ -103,7 +103,7 @@ static pid_t clone_and_settle(int flags, const struct namespaces_child *child, s
     return namespaces_refused(err);
 }
 
-bool namespaces_enter(int namespace)
+static bool enter(int namespace)
 {
     CLEANUP(fd_close) int owner = ioctl(namespace, NS_GET_USERNS);
     /* A container's may belong to the user namespace that we are in, which cannot be entered. */
@@ -111,26 +111,44 @@ bool namespaces_enter(int namespace)
            setns(namespace, 0) == 0;
 }
 
-bool namespaces_visit(int namespace, bool (*act)(const void *context), const void *context)
+static bool enter_new_mounts(void)
 {
-    pid_t child = fork();
-    if (child == 0)
-        _exit(namespaces_enter(namespace) && act(context) ? 0 : errno);
-    int status = 0;
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (child > 0)
-        errno = WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
-    return child > 0 && status == 0;
-}
-
-int namespaces_unshare_mounts(struct error *err)
-{
+    struct error ignored;
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
-        return error_errno(err, "cannot create namespaces");
-    return settle(uid, gid, err);
+    return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && settle(uid, gid, &ignored) == 0;
+}
+
+struct namespace_visit {
+    int namespace;
+    bool (*act)(void *context);
+    void *context;
+    int failure; /* an errno, or 0 */
+};
+
+static int enter_and_act(void *context)
+{
+    struct namespace_visit *visit = context;
+    bool entered =
+        visit->namespace == NAMESPACES_NEW_MOUNTS ? enter_new_mounts() : enter(visit->namespace);
+    visit->failure = entered && (!visit->act || visit->act(visit->context)) ? 0
+                     : errno                                                ? errno
+                                                                            : EIO;
+    return 0;
+}
+
+bool namespaces_visit(int namespace, bool (*act)(void *context), void *context)
+{
+    _Alignas(16) char stack[CHILD_STACK_BYTES];
+    struct namespace_visit visit = {namespace, act, context, EIO};
+    pid_t child = clone(enter_and_act, stack + sizeof(stack),
+                        CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &visit);
+    if (child < 0)
+        return false;
+    while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    errno = visit.failure;
+    return visit.failure == 0;
 }
 
 /*
@@ -141,7 +159,7 @@ static _Noreturn void clone_within(int network, const struct namespaces_child *c
 {
     struct error err = {0};
     pid_t pid = -1;
-    if (namespaces_enter(network)) {
+    if (enter(network)) {
         pid = clone_and_settle(CLONE_PARENT, child, &err);
     } else {
         error_format_errno(&err, "cannot join the other run's network");

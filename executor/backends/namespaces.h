@@ -27,15 +27,14 @@ MUST_USE pid_t namespaces_spawn(int network, const struct namespaces_child *chil
 /* Makes every namespace of a sandbox, to see whether that works. */
 MUST_USE int namespaces_try(struct error *err);
 
-/* Enters a namespace, and the user namespace that owns it, for good. False sets errno. */
-MUST_USE bool namespaces_enter(int namespace);
+/* In place of a descriptor: new user and mount namespaces, with the caller's uid and gid. */
+#define NAMESPACES_NEW_MOUNTS (-2)
 
-/* Calls `act` in a child that has entered the namespace. False, from either, sets errno. */
-MUST_USE bool namespaces_visit(int namespace, bool (*act)(const void *context),
-                               const void *context);
-
-/* Moves this process to new user and mount namespaces, with its own uid and gid. */
-MUST_USE int namespaces_unshare_mounts(struct error *err);
+/*
+ * Calls `act`, if there is one, in the namespace and in the user namespace that owns it. Nobody can
+ * come back from there, so a child goes, with our memory and descriptors. False sets errno.
+ */
+MUST_USE bool namespaces_visit(int namespace, bool (*act)(void *context), void *context);
 
 /* Turns the failure of a privileged step in the child into ERR_UNSUPPORTED with the remedy. */
 int namespaces_refused(struct error *err);

@@ -31,7 +31,7 @@ static bool resize(const struct sandbox_view *view, const char *path)
     return mount >= 0 && mount_resize(mount, scratch_share(view->manifest, path)) == 0;
 }
 
-static bool resize_all(const void *context)
+static bool resize_all(void *context)
 {
     const struct sandbox_view *view = context;
     for (size_t i = 0; i < view->manifest->mount_count; i++) {

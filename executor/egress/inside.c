@@ -1,12 +1,7 @@
 #include "executor/egress/inside.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,35 +9,35 @@
 
 #define PAIR_PATIENCE_MS 10000
 
-static bool make_socket(int family, int type, int protocol, const struct endpoint *local, int place)
+struct inside_order {
+    int family;
+    int type;
+    int protocol;
+    const struct endpoint *local; /* to bind, or NULL */
+    int made;
+};
+
+static bool make_socket(void *context)
 {
-    CLEANUP(fd_close) int made = socket(family, type | SOCK_CLOEXEC, protocol);
-    if (made < 0 || dup3(made, place, O_CLOEXEC) < 0)
-        return false;
-    if (!local)
-        return true;
+    struct inside_order *order = context;
+    order->made = socket(order->family, order->type | SOCK_CLOEXEC, order->protocol);
+    if (order->made < 0 || !order->local)
+        return order->made >= 0;
     /* For TCP this overlooks closed connections. For UDP it would let others share the port. */
-    setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &(int){type != SOCK_DGRAM}, sizeof(int));
+    setsockopt(order->made, SOL_SOCKET, SO_REUSEADDR, &(int){order->type != SOCK_DGRAM},
+               sizeof(int));
     union socket_address address;
-    return bind(made, &address.any, endpoint_to_socket(local, family, &address)) == 0;
+    socklen_t len = endpoint_to_socket(order->local, order->family, &address);
+    return bind(order->made, &address.any, len) == 0;
 }
 
-/* Nobody can come back from the sandbox's network, so a child goes, with our descriptor table. */
 static int make_inside(int network, int family, int type, int protocol,
                        const struct endpoint *local)
 {
-    CLEANUP(fd_close) int place = fcntl(network, F_DUPFD_CLOEXEC, 0);
-    pid_t pid =
-        place < 0 ? -1 : (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (pid == 0)
-        _exit(namespaces_enter(network) && make_socket(family, type, protocol, local, place)
-                  ? 0
-                  : errno);
-    int status = 0;
-    if (pid < 0 || waitpid(pid, &status, 0) < 0)
-        return -1;
-    errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
-    return status == 0 ? TAKE_FD(place) : -1;
+    struct inside_order order = {family, type, protocol, local, -1};
+    if (!namespaces_visit(network, make_socket, &order))
+        fd_close(&order.made);
+    return order.made;
 }
 
 int inside_socket(int network, int family, int type, const struct endpoint *local)

@@ -90,15 +90,6 @@ static int start_container(struct monitor *monitor, struct jail_message *ready, 
     return lookout_confirm(&lookout, err);
 }
 
-static bool can_enter(int network)
-{
-    pid_t pid = fork();
-    if (pid == 0)
-        _exit(!namespaces_enter(network));
-    int status = 0;
-    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
-}
-
 /* An engine that has no control groups to use only warns, and goes on. */
 static int require_limits(const struct monitor *monitor, bool has_own_kernel, struct error *err)
 {
@@ -137,7 +128,8 @@ static int settle_trap(const struct manifest *manifest, int network, struct jail
                        struct error *err)
 {
     bool needs_egress = manifest->egress >= EGRESS_UNTRAPPED;
-    if ((input->trap_filter.len == 0 && !needs_egress) || (network >= 0 && can_enter(network)))
+    if ((input->trap_filter.len == 0 && !needs_egress) ||
+        (network >= 0 && namespaces_visit(network, NULL, NULL)))
         return 0;
     buf_done(&input->trap_filter);
     if (needs_egress)

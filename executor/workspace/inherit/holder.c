@@ -3,13 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -44,7 +39,7 @@ struct attachment {
 };
 
 /* Another run may have removed a folder meanwhile. */
-static bool attach_all(const void *context)
+static bool attach_all(void *context)
 {
     const struct attachment *attachment = context;
     const struct grafts *grafts = attachment->grafts;
@@ -139,43 +134,34 @@ static int clone_overlay(const struct graft *graft)
     return made < 0 || mount_attach(made, view) < 0 ? -1 : mount_clone(made, attributes);
 }
 
-/* In a child that shares our descriptors. `fds` gets the namespace's, and then each graft's. */
-static int mount_all(const struct grafts *grafts, int *fds)
+struct mounting {
+    struct grafts *grafts;
+    int holder;
+};
+
+static bool mount_all(void *context)
 {
-    struct error ignored;
-    if (fds[0] >= 0 ? !namespaces_enter(fds[0]) : namespaces_unshare_mounts(&ignored) < 0)
-        return errno;
-    if (fds[0] < 0 && (fds[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
-        return errno;
-    for (size_t i = 0; i < grafts->count; i++)
-        fds[i + 1] = clone_overlay(&grafts->items[i]);
-    return 0;
+    struct mounting *mounting = context;
+    struct grafts *grafts = mounting->grafts;
+    if (mounting->holder < 0 &&
+        (mounting->holder = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return false;
+    for (struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++) {
+        struct stat status = {0};
+        graft->mount = clone_overlay(graft);
+        fstat(graft->mount, &status);
+        graft->device = status.st_dev;
+    }
+    return true;
 }
 
 int holder_mount(int roll, int *holder, struct grafts *grafts, struct error *err)
 {
     if (roll_borrow(roll, holder, err) < 0)
         return -1;
-    size_t size = (grafts->count + 1) * sizeof(int);
-    int *fds = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (fds == MAP_FAILED)
-        return error_errno(err, "cannot mount the worktree's dependencies");
-    memset(fds, -1, size);
-    fds[0] = *holder;
-
-    pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (child == 0)
-        _exit(mount_all(grafts, fds));
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    *holder = fds[0];
-    for (size_t i = 0; i < grafts->count; i++) {
-        struct stat status = {0};
-        grafts->items[i].mount = fds[i + 1];
-        fstat(fds[i + 1], &status);
-        grafts->items[i].device = status.st_dev;
-    }
-    munmap(fds, size);
-
+    /* The caller makes up for each graft that gets no mount. */
+    struct mounting mounting = {grafts, *holder};
+    (void)!namespaces_visit(*holder < 0 ? NAMESPACES_NEW_MOUNTS : *holder, mount_all, &mounting);
+    *holder = mounting.holder;
     return *holder < 0 ? 0 : roll_share(roll, *holder, err);
 }
