@@ -2,9 +2,13 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <pthread.h>
+#include <sched.h>
 #include <sodium.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -15,10 +19,15 @@
 #include "policy/pattern/glob.h"
 
 #define FILE_MAX_BYTES (256 << 20)
-#define CHECKSUM_BYTES crypto_generichash_BYTES_MIN
+#define CHECKSUM_BYTES crypto_shorthash_BYTES
 
 /* Reading fewer directories than this again is cheaper than writing the file. */
 #define WORTH_SAVING 64
+
+/* A thread checks this many directories at a time, and is started only for several such turns. */
+#define CHECKS_A_TURN 64
+#define CHECKS_A_THREAD 256
+#define MAX_THREADS 8
 
 /* A second change within one tick of a file system's clock leaves the same time. */
 #define SETTLED_S 2
@@ -35,44 +44,75 @@ struct version {
 };
 
 /*
- * The file is a checksum, each sought name with a NUL, a NUL, and then these, each with its bytes.
+ * The file is a checksum, each sought name with a NUL, a NUL, and then these in the order of
+ * by_path, each with its path, a NUL and its listing. A path in the worktree is relative.
  */
 struct head {
     struct version version;
-    uint64_t len;
+    uint32_t path_len;
+    uint32_t len;
+    uint32_t entries;
+    uint32_t has_sought; /* whether an entry has a sought name, or is no directory */
 };
 
 struct item {
     struct head head;
-    size_t offset; /* in `bytes` */
-    bool in_use;
+    size_t offset; /* of the path, in `bytes` */
+    bool is_current;
+    uint32_t plain_entries; /* those that are plain trees themselves */
 };
 
 struct listings {
     char *path;
+    char *root;
     int64_t began_s;
     struct strings sought; /* segments of patterns, each once */
     struct buf bytes;
     struct item *items;
     size_t count;
     size_t loaded; /* the first so many are sorted */
+    bool is_checked;
+    atomic_size_t next_to_check;
 };
 
-static struct version version_of(const struct stat *status)
+static bool is_version(const struct version *version, const struct stat *status)
 {
-    return (struct version){status->st_dev, status->st_ino, status->st_ctim.tv_sec,
-                            status->st_ctim.tv_nsec};
+    return version->device == status->st_dev && version->inode == status->st_ino &&
+           version->changed_s == status->st_ctim.tv_sec &&
+           version->changed_ns == status->st_ctim.tv_nsec;
 }
 
-static int by_version(const void *one, const void *other)
+static const char *path_of(const struct listings *listings, const struct item *item)
 {
-    return memcmp(one, other, sizeof(struct version));
+    return listings->bytes.data + item->offset;
 }
 
+static const char *as_kept(const struct listings *listings, const char *path)
+{
+    const char *relative = path_below(listings->root, path);
+    return relative && relative[0] ? relative : path;
+}
+
+/* A directory comes right before all that is below it. */
+static int compare_paths(const char *one, const char *other)
+{
+    for (; *one && *one == *other; one++)
+        other++;
+    return (*one == '/' ? 1 : 2 * (unsigned char)*one) -
+           (*other == '/' ? 1 : 2 * (unsigned char)*other);
+}
+
+static int by_path(const void *one, const void *other, void *listings)
+{
+    return compare_paths(path_of(listings, one), path_of(listings, other));
+}
+
+/* It finds damage, and no command can write the file. The key is the format's name. */
 static void sum(const struct buf *file, unsigned char out[CHECKSUM_BYTES])
 {
-    crypto_generichash(out, CHECKSUM_BYTES, (const unsigned char *)file->data + CHECKSUM_BYTES,
-                       file->len - CHECKSUM_BYTES, NULL, 0);
+    static const unsigned char key[crypto_shorthash_KEYBYTES] = "listings 2";
+    crypto_shorthash(out, (const unsigned char *)file->data + CHECKSUM_BYTES,
+                     file->len - CHECKSUM_BYTES, key);
 }
 
 static bool is_whole(const struct buf *file)
@@ -84,10 +124,16 @@ static bool is_whole(const struct buf *file)
     return memcmp(checksum, file->data, CHECKSUM_BYTES) == 0;
 }
 
-struct listings *listings_load(const char *state)
+static size_t size_after(const struct head *head)
+{
+    return (size_t)head->path_len + 1 + head->len;
+}
+
+struct listings *listings_load(const char *state, const char *root)
 {
     struct listings *listings = xcalloc(1, sizeof(*listings));
     listings->path = path_join(state, "listings");
+    listings->root = xstrdup(root);
     listings->began_s = clock_now_ms() / 1000;
     struct buf *file = &listings->bytes;
     struct error ignored;
@@ -101,13 +147,69 @@ struct listings *listings_load(const char *state)
     for (size_t at = file->len - rest.len; file->len - at >= sizeof(struct head);) {
         struct item item = {.offset = at + sizeof(struct head)};
         memcpy(&item.head, file->data + at, sizeof(struct head));
-        if (item.head.len > file->len - item.offset)
+        if (size_after(&item.head) > file->len - item.offset)
             break;
         *APPEND(listings->items, listings->count) = item;
-        at = item.offset + item.head.len;
+        at = item.offset + size_after(&item.head);
     }
     listings->loaded = listings->count;
     return listings;
+}
+
+/* The path only leads to the directory. Its version says that it is the same one. */
+static void *check_in_turns(void *context)
+{
+    struct listings *listings = context;
+    CLEANUP(fd_close) int root = open(listings->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t first;
+         (first = atomic_fetch_add(&listings->next_to_check, CHECKS_A_TURN)) < listings->loaded;) {
+        const struct item *end = listings->items + MIN(first + CHECKS_A_TURN, listings->loaded);
+        for (struct item *item = listings->items + first; item < end; item++) {
+            struct stat status;
+            item->is_current =
+                fstatat(root, path_of(listings, item), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                is_version(&item->head.version, &status);
+        }
+    }
+    return NULL;
+}
+
+/* No thread is left afterwards, so the process may fork again. */
+static void check_all(struct listings *listings)
+{
+    cpu_set_t allowed;
+    int processors = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    size_t wanted = MIN(listings->loaded / CHECKS_A_THREAD, (size_t)MIN(processors, MAX_THREADS));
+    pthread_t threads[MAX_THREADS];
+    size_t started = 0;
+    while (started + 1 < wanted &&
+           pthread_create(&threads[started], NULL, check_in_turns, listings) == 0)
+        started++;
+    check_in_turns(listings);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+}
+
+static bool is_plain_tree(const struct item *item)
+{
+    return item->is_current && !item->head.has_sought && item->plain_entries == item->head.entries;
+}
+
+/* For the item at `index` and those below it. Gives the index of the next one that is not. */
+static size_t count_plain_entries(struct listings *listings, size_t index)
+{
+    struct item *item = &listings->items[index++];
+    const char *path = path_of(listings, item);
+    size_t len = item->head.path_len;
+    while (index < listings->loaded) {
+        const struct item *next = &listings->items[index];
+        const char *below = path_of(listings, next);
+        if (strncmp(below, path, len) != 0 || below[len] != '/')
+            break;
+        index = count_plain_entries(listings, index);
+        item->plain_entries += is_plain_tree(next) && !strchr(below + len + 1, '/');
+    }
+    return index;
 }
 
 void listings_suit(struct listings *listings, const struct path_rules *rules)
@@ -126,21 +228,36 @@ void listings_suit(struct listings *listings, const struct path_rules *rules)
     strings_sort_unique(&listings->sought);
     if (listings->sought.count != sought_before)
         listings->count = listings->loaded = 0;
+    if (listings->is_checked || listings->loaded == 0)
+        return;
+    listings->is_checked = true;
+    check_all(listings);
+    for (size_t i = 0; i < listings->loaded;)
+        i = count_plain_entries(listings, i);
 }
 
-bool listings_recall(struct listings *listings, int parent, const char *name, struct buf *out)
+static const struct item *find(const struct listings *listings, const char *path)
+{
+    for (size_t low = 0, high = listings->loaded; low < high;) {
+        const struct item *middle = &listings->items[(low + high) / 2];
+        int order = compare_paths(path, path_of(listings, middle));
+        if (order == 0)
+            return middle;
+        *(order < 0 ? &high : &low) = (low + high) / 2 + (order > 0);
+    }
+    return NULL;
+}
+
+bool listings_recall(const struct listings *listings, int parent, const char *name,
+                     const char *path, bool may_prune, struct buf *out)
 {
     struct stat status;
-    if (listings->loaded == 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    const struct item *item = find(listings, as_kept(listings, path));
+    if (!item || !item->is_current || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !is_version(&item->head.version, &status))
         return false;
-    struct version version = version_of(&status);
-    struct item *item =
-        bsearch(&version, listings->items, listings->loaded, sizeof(*item), by_version);
-    if (!item)
-        return false;
-    item->in_use = true;
-    if (item->head.len > 0)
-        buf_add(out, listings->bytes.data + item->offset, item->head.len);
+    if (item->head.len > 0 && !(may_prune && is_plain_tree(item)))
+        buf_add(out, path_of(listings, item) + item->head.path_len + 1, item->head.len);
     return true;
 }
 
@@ -155,49 +272,65 @@ static bool is_trusted(int directory)
     return false;
 }
 
-static bool may_matter(const struct listings *listings, struct span entry)
+static bool is_sought(const struct listings *listings, struct span name)
 {
-    bool matters = entry.data[0] != DT_REG;
-    struct span name = {entry.data + 1, entry.len - 1};
-    for (size_t i = 0; i < listings->sought.count && !matters; i++)
-        matters = glob_segment_matches(span_of(listings->sought.items[i]), name);
-    return matters;
+    for (size_t i = 0; i < listings->sought.count; i++)
+        if (glob_segment_matches(span_of(listings->sought.items[i]), name))
+            return true;
+    return false;
 }
 
-void listings_keep(struct listings *listings, int directory, struct span listing)
+void listings_keep(struct listings *listings, int directory, const char *path, struct span listing)
 {
     /* One that changed while it was being read is too young as well. */
     struct stat status;
     if (fstat(directory, &status) < 0 || status.st_ctim.tv_sec > listings->began_s - SETTLED_S ||
-        !is_trusted(directory))
+        !is_trusted(directory) || listing.len > FILE_MAX_BYTES)
         return;
-    size_t offset = listings->bytes.len;
-    for (struct span entry; span_next(&listing, '\0', &entry);)
-        if (may_matter(listings, entry))
-            buf_add(&listings->bytes, entry.data, entry.len + 1);
-    *APPEND(listings->items, listings->count) =
-        (struct item){{version_of(&status), listings->bytes.len - offset}, offset, true};
+    path = as_kept(listings, path);
+    struct item item = {.offset = listings->bytes.len, .is_current = true};
+    struct head *head = &item.head;
+    head->version = (struct version){status.st_dev, status.st_ino, status.st_ctim.tv_sec,
+                                     status.st_ctim.tv_nsec};
+    head->path_len = (uint32_t)strlen(path);
+    buf_add(&listings->bytes, path, head->path_len + 1);
+    for (struct span entry; span_next(&listing, '\0', &entry);) {
+        bool matches = is_sought(listings, (struct span){entry.data + 1, entry.len - 1});
+        if (entry.data[0] == DT_REG && !matches)
+            continue;
+        buf_add(&listings->bytes, entry.data, entry.len + 1);
+        head->len += (uint32_t)entry.len + 1;
+        head->entries++;
+        head->has_sought |= matches || entry.data[0] != DT_DIR;
+    }
+    *APPEND(listings->items, listings->count) = item;
 }
 
 void listings_save(struct listings *listings)
 {
-    if (listings->count - listings->loaded < WORTH_SAVING)
+    size_t changed = listings->count - listings->loaded;
+    for (size_t i = 0; i < listings->loaded; i++)
+        changed += !listings->items[i].is_current;
+    if (changed < WORTH_SAVING)
         return;
-    qsort(listings->items, listings->count, sizeof(struct item), by_version);
-    listings->loaded = listings->count;
+    qsort_r(listings->items, listings->count, sizeof(struct item), by_path, listings);
 
     CLEANUP(buf_done) struct buf file = {0};
     buf_add(&file, (char[CHECKSUM_BYTES]){0}, CHECKSUM_BYTES);
     for (size_t i = 0; i < listings->sought.count; i++)
         buf_add(&file, listings->sought.items[i], strlen(listings->sought.items[i]) + 1);
     buf_add_char(&file, '\0');
+    /* A walk that was done again has kept its directories twice. */
+    const struct item *last = NULL;
     for (const struct item *item = listings->items; item < listings->items + listings->count;
          item++) {
-        if (!item->in_use)
+        if (!item->is_current || (last && by_path(last, item, listings) == 0))
             continue;
         buf_add(&file, &item->head, sizeof(item->head));
-        buf_add(&file, buf_text(&listings->bytes) + item->offset, item->head.len);
+        buf_add(&file, path_of(listings, item), size_after(&item->head));
+        last = item;
     }
+    listings->count = listings->loaded = 0;
     sum(&file, (unsigned char *)file.data);
     struct error ignored;
     (void)!file_replace(listings->path, buf_span(&file), FILE_CACHED, &ignored);
@@ -208,6 +341,7 @@ void listings_free(struct listings **listings)
     if (!*listings)
         return;
     free((*listings)->path);
+    free((*listings)->root);
     strings_done(&(*listings)->sought);
     buf_done(&(*listings)->bytes);
     free((*listings)->items);

@@ -143,7 +143,7 @@ static int add_files(const struct plan_setting *setting, struct plan *plan, stru
     }
 
     CLEANUP(string_free) char *blank = path_join(setting->state, PLAN_BLANK);
-    CLEANUP(listings_free) struct listings *listings = listings_load(setting->state);
+    CLEANUP(listings_free) struct listings *listings = listings_load(setting->state, bounds->root);
     CLEANUP(tree_walk_done)
     struct tree_walk host = {listings, .private_places = &places, .may_ask = setting->guarded};
     /* A name has other spellings where case is ignored, and only a mount holds for them all. */

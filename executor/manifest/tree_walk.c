@@ -75,7 +75,9 @@ static int open_node(const struct node *node, int flags)
 static bool list_everything(const struct node *node, struct listings *listings, int *fd,
                             struct buf *listing)
 {
-    if (listings && listings_recall(listings, node->parent, node->name, listing))
+    /* Among obeyed files, a dependency folder of any name has other rights than its parent. */
+    if (listings && listings_recall(listings, node->parent, node->name, node->path,
+                                    !node->cursor->obeyed, listing))
         return listing->len == 0 || (*fd = open_node(node, O_PATH)) >= 0;
     *fd = open_node(node, O_RDONLY);
     if (*fd < 0)
@@ -83,7 +85,7 @@ static bool list_everything(const struct node *node, struct listings *listings, 
     if (faccessat(*fd, ".", X_OK, 0) < 0 || !list_all(*fd, listing))
         return false;
     if (listings)
-        listings_keep(listings, *fd, buf_span(listing));
+        listings_keep(listings, *fd, node->path, buf_span(listing));
     return true;
 }
 

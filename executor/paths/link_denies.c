@@ -16,7 +16,7 @@ static void walk_each(struct tree_walk *walk, struct path_judge *judge, const st
 
 void link_denies_find_all(struct path_judge *judge, const char *state)
 {
-    CLEANUP(listings_free) struct listings *listings = listings_load(state);
+    CLEANUP(listings_free) struct listings *listings = listings_load(state, judge->bounds.root);
     CLEANUP(strings_done) struct strings tops = {0};
     strings_add(&tops, "/");
     strings_add(&tops, judge->bounds.root);

@@ -1,5 +1,6 @@
 """What a run does early or remembers, for speed, changes nothing that a command can see."""
 import os
+import re
 import select
 import shutil
 import time
@@ -9,7 +10,7 @@ from processes import children, descendants
 from test_approvals_cli import QueueTest
 from test_run_guards import GuardTest
 
-FOLDERS = 80
+FOLDERS = 600  # enough for a second thread to check them
 SETTLED_S = 3
 
 
@@ -19,32 +20,39 @@ class RememberedDirectories(GuardTest):
         trace = self.scratch / "trace"
         tracer = ("strace", "-fy", "-o", trace, "-e", "trace=getdents64")
         self.execute(*tracer, "writ", "run", "true", token=token)
-        return sum(f"/deep/{n}>" in trace.read_text() for n in range(FOLDERS))
+        return len(set(re.findall(r"/deep/\d+/(\d+)>", trace.read_text())))
 
     def test_only_unchanged_directories_are_taken_from_memory(self):
         kind = self.execute("stat", "-fc", "%T", self.root).stdout.strip()
         if kind not in ("ext2/ext3", "xfs", "tmpfs", "btrfs", "f2fs"):
             self.skipTest(f"directories on {kind} are not remembered")
         for n in range(FOLDERS):
-            write(self.root / f"deep/{n}/notes.txt", "canary")
-        write(self.root / "deep/0/.env", "canary")
+            write(self.root / f"deep/{n % 10}/{n}/notes.txt", "canary")
+        write(self.root / "deep/0/0/.env", "canary")
+        for twin in "deep/3.twin", "deep/3/3.twin":  # these sort among the paths below deep/3
+            (self.root / twin).mkdir()
         made = time.time()
         self.wait_until(lambda: time.time() > made + SETTLED_S, "the directories have settled")
         self.assertEqual(self.directories_read(self.token), FOLDERS)
         self.assertEqual(self.directories_read(self.token), 0)
-        self.assertEqual(self.held("cat deep/0/.env"), "canary")
+        self.assertEqual(self.held("cat deep/0/0/.env"), "canary")
 
-        before = (self.root / "deep/1").stat()
-        write(self.root / "deep/1/.env", "canary")
-        os.utime(self.root / "deep/1", ns=(before.st_atime_ns, before.st_mtime_ns))
-        self.assertEqual(self.held("cat deep/1/.env"), "canary")
+        before = (self.root / "deep/1/591").stat()
+        write(self.root / "deep/1/591/.env", "canary")
+        os.utime(self.root / "deep/1/591", ns=(before.st_atime_ns, before.st_mtime_ns))
+        self.assertEqual(self.held("cat deep/1/591/.env"), "canary")
+        self.assertEqual(self.directories_read(self.token), 1)
 
-        self.assertEqual(self.sh(self.token, "cat deep/4/notes.txt").stdout, "canary")
-        self.refused("cat deep/4/notes.txt", self.worker("--deny", "read:**/*.txt"))
+        (self.root / "deep/3/3").rename(self.root / "deep/4/moved")
+        write(self.root / "deep/3/3/new/.env", "canary")
+        self.assertEqual(self.held("cat deep/3/3/new/.env"), "canary")
+
+        self.assertEqual(self.sh(self.token, "cat deep/5/5/notes.txt").stdout, "canary")
+        self.refused("cat deep/5/5/notes.txt", self.worker("--deny", "read:**/*.txt"))
 
         (memory,) = self.writ_home.glob("worktrees/*/listings")
         memory.write_bytes(memory.read_bytes().replace(b"\x08.env", b"\x08.enx"))
-        self.refused("cat deep/0/.env")
+        self.refused("cat deep/0/0/.env")
 
 
 class EarlySandbox(QueueTest):
