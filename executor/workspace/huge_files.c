@@ -1,5 +1,6 @@
 #include "executor/workspace/huge_files.h"
 
+#include <fts.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -14,32 +15,11 @@
 #define HUGE_BYTES (256 << 20)
 #define HUGE_FILES_A_DISK 20
 
-struct walk {
-    struct origins *origins;
-    const char *root;
-    int64_t huge_bytes;
-    struct strings *dropped;
-};
-
-static void drop_below(const struct walk *walk, const char *directory)
+static bool is_dispensable(struct origins *origins, const char *path)
 {
-    struct error told_by_salvage;
-    CLEANUP(strings_done) struct strings names = {0};
-    if (directory_list(directory, &names, &told_by_salvage) < 0)
-        return;
-    strings_sort_unique(&names);
-    for (size_t i = 0; i < names.count; i++) {
-        struct statx file;
-        CLEANUP(string_free) char *path = path_join(directory, names.items[i]);
-        if (strcmp(names.items[i], ".git") == 0 || !origins_stat(path, &file))
-            continue;
-        if (S_ISDIR(file.stx_mode))
-            drop_below(walk, path);
-        else if ((int64_t)file.stx_size >= walk->huge_bytes &&
-                 made_by_run(&walk->origins->made, &file) &&
-                 !origins_git_has(walk->origins, path, &file) && unlink(path) == 0)
-            strings_add(walk->dropped, path_below(walk->root, path));
-    }
+    struct statx file;
+    return origins_stat(path, &file) && made_by_run(&origins->made, &file) &&
+           !origins_git_has(origins, path, &file);
 }
 
 int huge_files_drop(struct worktree *worktree, const char *writ_home, struct strings *out,
@@ -53,6 +33,17 @@ int huge_files_drop(struct worktree *worktree, const char *writ_home, struct str
         return -1;
     CLEANUP(origins_free) struct origins *origins = origins_new(worktree, home, writ_home);
     int64_t huge_bytes = MIN(HUGE_BYTES, disk_bytes(root) / HUGE_FILES_A_DISK);
-    drop_below(&(struct walk){origins, root, huge_bytes, out}, root);
+    FTS *walk = fts_open((char *[]){(char *)root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return error_errno(err, "cannot look through %s", root);
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        if (strcmp(entry->fts_name, ".git") == 0)
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F && entry->fts_statp->st_size >= huge_bytes &&
+                 is_dispensable(origins, entry->fts_path) && unlink(entry->fts_path) == 0)
+            strings_add(out, path_below(root, entry->fts_path));
+    }
+    fts_close(walk);
+    strings_sort_unique(out);
     return 0;
 }
