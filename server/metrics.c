@@ -1,4 +1,5 @@
 #include "server/metrics.h"
+#include "base/error.h"
 
 #include <inttypes.h>
 
@@ -47,4 +48,9 @@ void metrics_format_writes(const struct metrics *metrics, struct buf *out)
     buf_printf(out, "writ_store_wait_seconds_sum %.3f\n",
                (double)(uint64_t)metrics->writes_ms / 1000);
     buf_printf(out, "writ_store_wait_seconds_count %" PRIu64 "\n", count);
+}
+
+const char *metrics_outcome_name(size_t outcome)
+{
+    return outcome ? error_code_name((enum error_code)(outcome - 1)) : "ok";
 }

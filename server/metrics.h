@@ -11,7 +11,14 @@
 #define METRICS_MAX_OUTCOMES 32
 #define METRICS_BUCKETS 9
 
+struct route_label {
+    const char *method;
+    const char *path;
+};
+
 struct metrics {
+    struct route_label routes[METRICS_MAX_ROUTES]; /* constant once requests arrive */
+    size_t route_count;
     /* The first outcome is success, and the others are error codes. */
     _Atomic uint64_t calls[METRICS_MAX_ROUTES][METRICS_MAX_OUTCOMES];
     _Atomic uint64_t checks[EFFECT_ALLOW + 1];
@@ -32,3 +39,6 @@ void metrics_describe(struct buf *out, const char *name, const char *type, const
 void metrics_gauge(struct buf *out, const char *name, const char *help, int64_t value);
 void metrics_format_checks(const struct metrics *metrics, struct buf *out);
 void metrics_format_writes(const struct metrics *metrics, struct buf *out);
+
+/* "ok", or the name of the error code that is one less. */
+const char *metrics_outcome_name(size_t outcome);

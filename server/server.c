@@ -150,6 +150,7 @@ int server_start(const struct server_options *options, struct confinement *confi
     server->confinement = confinement;
     server->lock_fd = server->unsaved_file.fd = -1;
     server->started_s = clock_now_s();
+    pthread_mutex_init(&server->urls_mutex, NULL);
     state_init(&server->state);
     server->answers = answers_new();
     server->broker = broker_new(server);
@@ -159,8 +160,9 @@ int server_start(const struct server_options *options, struct confinement *confi
 
     CLEANUP(fd_close) int tcp_fd = options->listen ? open_tcp(server, err) : -1;
     if ((options->listen && tcp_fd < 0) || load(server, err) < 0 ||
+        store_open_reader(server->store, &server->reader, err) < 0 ||
         confinement_enter(confinement, server, err) < 0 || admin_token_restore(server, err) < 0 ||
-        background_jobs_start(&server->errands, err) < 0 ||
+        background_jobs_start(&server->background_jobs, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
         writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
         return -1;
@@ -197,16 +199,17 @@ void server_free(struct server **server)
     stopping->subscribers.dismissed = true;
     http_free(&stopping->http);
     certificate_free(&stopping->certificate);
-    background_jobs_free(&stopping->errands);
     struct error err;
     if (stopping->journal && journal_drain(stopping->journal, &err) < 0)
         log_line("the last decisions were not kept: %s", err.message);
     writer_free(&stopping->writer);
+    background_jobs_free(&stopping->background_jobs);
     subscribers_done(&stopping->subscribers);
     flood_done(&stopping->keeper.flood);
     broker_free(&stopping->broker);
     waiters_free(&stopping->waiters);
     journal_free(&stopping->journal);
+    store_close(&stopping->reader);
     store_close(&stopping->store);
     fd_close(&stopping->unsaved_file.fd);
     fd_close(&stopping->lock_fd);

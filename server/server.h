@@ -34,8 +34,10 @@ struct server {
     int lock_fd;
     int64_t started_s;
     struct strings urls; /* of the TCP listeners; the writer's thread may add one */
+    pthread_mutex_t urls_mutex;
     struct identity identity;
-    struct store *store; /* for the writer's thread alone */
+    struct store *store;  /* for the writer's thread alone */
+    struct store *reader; /* the same store, for the reader's thread alone */
     struct state state;
     struct upkeep upkeep;
     struct pending_file unsaved_file;
@@ -46,7 +48,7 @@ struct server {
     struct metrics metrics;
     struct writer *writer;
     struct waiters *waiters;
-    struct background_jobs *errands;
+    struct background_jobs *background_jobs;
     struct journal *journal;
     struct limiter *token_limiter; /* each may be NULL */
     struct limiter *failure_limiter;

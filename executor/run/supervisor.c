@@ -38,10 +38,7 @@ static int prepare(const struct order *order, const struct outer_run *outer, str
 static void finish(const struct stage_results *results, const struct outer_run *outer,
                    const struct caller *caller, struct prepared *prepared)
 {
-    /* What stopped a run may be killing its front too, and a request that is hung up on is lost. */
-    bool has_exited =
-        results->supervised->command && results->supervised->ending.outcome == OUTCOME_EXITED;
-    bool told = !outer && has_exited && report_to_server_by_front(results, caller);
+    bool told = !outer && report_to_server_by_front(results, caller);
     prepared_leave_worktree(prepared);
     if (!told)
         report_to_server(results);

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/home.h"
-#include "server/api/routes.h"
+#include "server/api/runs/relay_request.h"
 #include "server/http/certificate.h"
 #include "server/state/copy.h"
 
@@ -18,8 +18,8 @@ struct credential {
 
 static int read_credential(const struct call *call, struct credential *out, struct error *err)
 {
-    if (call->credential)
-        *out = (struct credential){span_trim(span_of(call->credential)), IN_BODY};
+    if (call->offered.credential)
+        *out = (struct credential){span_trim(span_of(call->offered.credential)), IN_BODY};
     else if (call_authorization(call, "DPoP").len > 0)
         *out = (struct credential){call_authorization(call, "DPoP"), AS_DPOP};
     else
@@ -94,7 +94,7 @@ static int require_plain_origin(const struct call *call, struct error *err)
 {
     static const char *const own[] = {"Host", NULL};
     static const char *const guarded[] = {"X-Forwarded-Proto", "X-Forwarded-Host", NULL};
-    for (const char *const *name = call->guarded_url ? guarded : own; *name; name++) {
+    for (const char *const *name = call->offered.guarded_url ? guarded : own; *name; name++) {
         const char *value = http_header(call->exchange, *name);
         if (value && strpbrk(value, "/\\?#@"))
             return error_set(err, ERR_BAD_PROOF,
@@ -116,18 +116,18 @@ static int verify_proof(struct call *call, const struct credential *credential, 
                          key_id);
     if (require_plain_origin(call, err) < 0)
         return -1;
-    if (!call->guarded_url && !is_own_host(call))
+    if (!call->offered.guarded_url && !is_own_host(call))
         return error_set(err, ERR_BAD_PROOF,
                          "a DPoP proof must name a host of the server's certificate");
     CLEANUP(string_free) char *url = call_url(call, http_path(call->exchange));
     struct proof_target target = {
-        call->guarded_method ? call->guarded_method : http_method(call->exchange),
-        call->guarded_url ? call->guarded_url : url,
+        call->offered.guarded_method ? call->offered.guarded_method : http_method(call->exchange),
+        call->offered.guarded_url ? call->offered.guarded_url : url,
         credential->carrier == AS_DPOP ? credential->text : (struct span){"", 0}};
     call->now_s = clock_now_s();
-    if (proof_verify(span_of(text), &target, call->now_s, &call->proof, err) < 0)
+    if (proof_verify(span_of(text), &target, call->now_s, &call->offered.proof, err) < 0)
         return -1;
-    if (key_id && !same_key(key_id, call->proof.key.id))
+    if (key_id && !same_key(key_id, call->offered.proof.key.id))
         return error_set(err, ERR_BAD_PROOF,
                          "the token is bound to the key %s, and the DPoP proof is by another",
                          key_id);
@@ -137,7 +137,8 @@ static int verify_proof(struct call *call, const struct credential *credential, 
 static int spend_proof(struct call *call, struct error *err)
 {
     struct spent_proofs *spent = call->server->spent_proofs;
-    if (!call->proof.id || spent_proofs_add(spent, &call->proof, call->now_s, err) == 0)
+    if (!call->offered.proof.id ||
+        spent_proofs_add(spent, &call->offered.proof, call->now_s, err) == 0)
         return 0;
     http_add_header(call->exchange, "DPoP-Nonce", spent_proofs_nonce(spent));
     return -1;
@@ -159,7 +160,7 @@ static int check_possession(struct call *call, const struct credential *credenti
                          "the token is bound to no key; send \"Authorization: Bearer TOKEN\"");
     bool offered = credential->carrier != AS_BEARER && http_header(call->exchange, "DPoP");
     /* The executor proved its run's key when it confined the connection. */
-    if (!offered && (!key_id || same_key(key_id, key_of(call, call->confined_token))))
+    if (!offered && (!key_id || same_key(key_id, key_of(call, call->confined.token))))
         return 0;
     return verify_proof(call, credential, key_id, err);
 }
@@ -178,7 +179,7 @@ int access_require_run_key(struct call *call, const struct run *run, struct erro
 int access_keep_bound(const struct call *call, const char *key_id, struct error *err)
 {
     const char *own = call->bearer->record->claims.key_id;
-    if (own && !call->proof.id && !same_key(own, key_id))
+    if (own && !call->offered.proof.id && !same_key(own, key_id))
         return error_set(err, ERR_DENIED,
                          "inside a sandbox, a bound token gets no lease, and only tokens that are "
                          "bound to its own key, %s",
@@ -213,7 +214,7 @@ int access_identify(struct call *call, struct error *err)
     if (identify(call, err) < 0)
         return -1;
     /* A dead token is about to be refused, and must not fill the server's memory. */
-    bool counts = call->proof.id &&
+    bool counts = call->offered.proof.id &&
                   state_of_token(&call->server->state, call->token, call->now_s) == TOKEN_LIVE;
     return counts ? spend_proof(call, err) : 0;
 }
@@ -229,7 +230,7 @@ int access_authorize(struct call *call, struct error *err)
     struct entry *bearer = NULL;
     if (state_live_token(&call->server->state, call->token, call->now_s, &bearer, err) < 0)
         return -1;
-    const char *confined_to = call->confined_token;
+    const char *confined_to = call->confined.token;
     if (confined_to && !entry_within(bearer, confined_to))
         return error_set(err, ERR_DENIED,
                          "a connection from inside a sandbox takes only the run's token (%s) and "

@@ -1,245 +1,62 @@
+/*
+ * A request, from its arrival to its reply. It begins in `handle`, on the thread of its connection,
+ * and most end there. The others go down the table `stages`, each row on a thread of its own.
+ */
 #include "server/api/api.h"
 
 #include "base/clock.h"
 #include "server/api/access.h"
+#include "server/api/body_limit.h"
 #include "server/api/input.h"
 #include "server/api/observe.h"
 #include "server/api/origin.h"
 #include "server/api/problem.h"
+#include "server/api/refusal.h"
 #include "server/api/routes.h"
 #include "server/api/runs/relay_git.h"
 #include "server/api/throttle.h"
 #include "server/console/pages.h"
 #include "server/threads/background_jobs.h"
 
-/* Sends the outcome and frees the call. */
-static void answer(struct call *call)
+enum { STAGE_LARGE_BODY, STAGE_LOOKUP, STAGE_BACKGROUND_JOB, STAGE_WRITE, STAGE_WAIT, STAGES };
+
+/* Gives the call to the first stage from `first` on that is due, or answers it. */
+static void advance(struct call *call, size_t first);
+
+/* Whether the handlers so far have left the reply to a later one. */
+static bool is_open(const struct call *call)
 {
-    observe_call(call);
-    if (call->job.failed && call_dialect(call)->refuse) {
-        call_dialect(call)->refuse(call);
-    } else if (call->job.failed) {
-        problem_reply(call->exchange, &call->job.err, call->problem);
-    } else if (call->respond) {
-        call->respond(call);
-    } else {
-        struct http_response response = {.status = call->status ? call->status : 200,
-                                         .content_type = "application/json",
-                                         .body = call->reply_text};
-        call->reply_text = (struct buf){0};
-        if (call->etag[0])
-            http_add_header(call->exchange, "ETag", call->etag);
-        if (call->reply)
-            json_write(&response.body, call->reply);
-        else if (response.body.len == 0)
-            buf_add_text(&response.body, "{}");
-        http_reply(call->exchange, &response);
-    }
-    call_free(&call);
+    return !call->job.failed && !call->reply && call->reply_text.len == 0 && !call->respond &&
+           !call->until;
 }
 
-static void submit(struct call *call)
+/* Needs the read lock. */
+static int authorize(struct call *call, struct error *err)
 {
-    call->submitted_ms = clock_steady_ms();
-    writer_submit(call->server->writer, &call->job);
+    return state_require_current(&call->server->state, err) < 0 ? -1 : access_authorize(call, err);
 }
 
-/* On the waiters' thread */
-
-static bool poll_call(void *context, bool last)
-{
-    struct call *call = context;
-    call->now_s = state_see_time(&call->server->state, clock_now_s());
-    call->bearer = NULL;
-    if (!call->reply && state_require_current(&call->server->state, &call->job.err) < 0)
-        call->job.failed = true;
-    else if (!call->until(call, last))
-        return false;
-    call->until = NULL;
-    if (call->reply || call->job.failed)
-        answer(call);
-    else
-        submit(call);
-    return true;
-}
-
-static void answer_or_wait(struct job *job)
-{
-    struct call *call = job->context;
-    if (call->submitted_ms)
-        metrics_note_write(&call->server->metrics, clock_steady_ms() - call->submitted_ms);
-    if (job->failed || !call->until) {
-        answer(call);
-        return;
-    }
-    call->waiter.poll = poll_call;
-    call->waiter.context = call;
-    waiters_add(call->server->waiters, &call->waiter);
-}
-
-/* On the writer's thread */
-
-static void answer_and_tell(struct job *job)
-{
-    sem_t *written = TAKE(((struct call *)job->context)->written);
-    job->done = answer_or_wait; /* for a call that waits, and comes to the writer again */
-    answer_or_wait(job);
-    sem_post(written);
-}
-
-static int write_stage(struct job *job, struct error *err)
-{
-    struct call *call = job->context;
-    if (job->failed || access_authorize(call, err) < 0)
-        return -1;
-    return call->route->write(call, err);
-}
-
-/* Bad input is no refusal, and a forged token names nobody to record. */
-static bool refusal_is_kept(const struct call *call)
-{
-    enum error_code code = call->job.err.code;
-    return call->route->refusal && call->token && !call->job.rehearsal &&
-           (code == ERR_EXPIRED || code == ERR_REVOKED || code == ERR_DENIED ||
-            code == ERR_NEEDS_APPROVAL || code == ERR_OVER_BUDGET || code == ERR_CONFLICT);
-}
-
-/* Tokens that have left memory count as one tree, or each would get a tree's share of the log. */
-static const char *root_of_caller(const struct call *call)
-{
-    const struct entry *entry = table_find(&call->server->state.tokens_by_id, call->token);
-    while (entry && entry->parent)
-        entry = entry->parent;
-    return entry ? entry->row.id : "expired";
-}
-
-static int audit_refusal(struct job *job, struct error *err)
-{
-    struct call *call = job->context;
-    if (!refusal_is_kept(call))
-        return 0;
-    CLEANUP(json_free) json_t *detail = json_object();
-    json_put(detail, "code", json_bytes(error_code_name(job->err.code)));
-    json_put(detail, "reason", json_bytes(job->err.message));
-    json_put(detail, "request", call->body ? json_incref(call->body) : json_null());
-    if (!flood_admit(&call->server->keeper.flood, root_of_caller(call), call->actor, detail))
-        return 0;
-    struct author author = call_author(call);
-    return audit_write(call->server->store, &author, call->route->refusal, call->id, TAKE(detail),
-                       err);
-}
-
-/* On the thread for long work */
-
-static int authorize_again(struct call *call, struct error *err)
-{
-    READING(&call->server->state);
-    return access_authorize(call, err);
-}
-
-static int errand_stage(struct job *job, struct error *err)
-{
-    struct call *call = job->context;
-    if (authorize_again(call, err) < 0)
-        return -1;
-    call->bearer = NULL;
-    return call->route->errand(call, err);
-}
-
-/* Once the request has been read */
-
-static bool needs_writer(const struct call *call)
-{
-    return call->job.failed ? refusal_is_kept(call)
-                            : call->route->write && !call->reply && !call->until;
-}
-
-static int find_room_to_wait(struct call *call, struct error *err)
-{
-    if (!call->route->relays && (!call->until || call->route->urgent))
-        return 0;
-    bool is_vital = call->route->access == ACCESS_LEASE;
-    return http_hold(call->exchange, is_vital ? HTTP_HOLD_VITAL : HTTP_HOLD_ORDINARY, err);
-}
-
-static int read_stage(struct call *call, struct error *err)
-{
-    return call->route->read && call->route->read(call, err) < 0 ? -1
-                                                                 : find_room_to_wait(call, err);
-}
-
-/* If the server is stopping, this answers the call. */
-static bool defer(struct call *call)
-{
-    if (http_defer(call->exchange))
-        return true;
-    error_format(&call->job.err, ERR_UNREACHABLE, "the server is stopping; try again");
-    call->job.failed = true;
-    answer(call);
-    return false;
-}
-
-static void dispatch(struct call *call)
-{
-    struct job *job = &call->job;
-    job->run = write_stage;
-    job->done = call->written ? answer_and_tell : answer_or_wait;
-    bool waits = !job->failed && call->until;
-    bool runs_errand = !job->failed && call->route->errand;
-    if (!waits && !runs_errand && !needs_writer(call)) {
-        answer(call);
-    } else if (!defer(call)) {
-        return;
-    } else if (waits) {
-        answer_or_wait(job);
-    } else if (runs_errand) {
-        job->run = errand_stage;
-        background_jobs_submit(call->server->errands, LANE_LONG_WORK, job);
-    } else {
-        submit(call);
-    }
-}
-
-/*
- * On a thread for large bodies, which are parsed with no lock held and no connection kept waiting
- */
-
-static int read_large(struct job *job, struct error *err)
-{
-    struct call *call = job->context;
-    if (input_read(call, err) < 0 || (call->route->digest && call->route->digest(call, err) < 0))
-        return -1;
-    READING(&call->server->state);
-    if (state_require_current(&call->server->state, err) < 0 || access_authorize(call, err) < 0)
-        return -1;
-    return read_stage(call, err);
-}
-
-/* Parsed, a body can be 80 times its size. So the next one waits, and this thread frees it. */
-static void dispatch_large(struct job *job)
-{
-    struct call *call = job->context;
-    if (!needs_writer(call)) {
-        dispatch(call);
-        return;
-    }
-    CLEANUP(json_free) __attribute__((unused)) json_t *body = json_incref(call->body);
-    sem_t written;
-    sem_init(&written, 0, 0);
-    call->written = &written;
-    dispatch(call);
-    while (sem_wait(&written) < 0)
-        continue;
-    sem_destroy(&written);
-}
-
-/* On a pool thread */
+/* Reading the request */
 
 static bool is_large(const struct call *call)
 {
     if (call->route->relays)
         return relay_git_classify(call) == GIT_PUSH;
     return call->route->digest || input_is_large(call);
+}
+
+static int run_read_handler(struct call *call, struct error *err)
+{
+    const struct route *route = call->route;
+    if (route->read && route->read(call, err) < 0)
+        return -1;
+    /* So that agents' listings cannot keep an admin from seeing what they do. */
+    if (route->lookup && call->bearer && !call_scope(call))
+        call->job.urgent = true;
+    if (!route->relays && (!call->until || route->urgent))
+        return 0;
+    bool is_vital = route->access == ACCESS_LEASE;
+    return http_hold(call->exchange, is_vital ? HTTP_HOLD_VITAL : HTTP_HOLD_ORDINARY, err);
 }
 
 /* Of a large request, it only checks the caller. */
@@ -261,36 +78,215 @@ static int read_small(struct call *call, struct error *err)
         return -1;
     if (is_large(call) || (call->route->recall && call->route->recall(call)))
         return 0;
-    return input_read(call, err) < 0 ? -1 : read_stage(call, err);
+    return input_read(call, err) < 0 ? -1 : run_read_handler(call, err);
 }
 
-static void handle(void *context, struct exchange *exchange)
+/* A large body is parsed with no lock held, and no other connection kept waiting. */
+
+static bool large_body_is_due(const struct call *call)
 {
-    struct call *call = call_new(context, exchange);
-    bool foreign = origin_check(exchange, &call->job.err) < 0;
-    if (foreign || !call->route) {
-        if (foreign)
-            problem_reply(exchange, &call->job.err, NULL);
-        else if (!pages_serve(exchange))
-            problem_reply_no_route(exchange);
-        call_free(&call);
+    return !call->job.failed && is_large(call);
+}
+
+static int read_large(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    if (input_read(call, err) < 0 || (call->route->digest && call->route->digest(call, err) < 0))
+        return -1;
+    READING(&call->server->state);
+    return authorize(call, err) < 0 ? -1 : run_read_handler(call, err);
+}
+
+static void submit_large_body(struct call *call)
+{
+    enum background_lane lane = call_is_trusted(call) ? LANE_TRUSTED_BODIES : LANE_LARGE_BODIES;
+    background_jobs_submit(call->server->background_jobs, lane, &call->job);
+}
+
+/* Lookups and background jobs */
+
+/* `scope` may be NULL. */
+static int authorize_unlocked(struct call *call, const char **scope, struct error *err)
+{
+    READING(&call->server->state);
+    if (authorize(call, err) < 0)
+        return -1;
+    if (scope && call->bearer)
+        *scope = call_scope(call);
+    call->bearer = NULL;
+    return 0;
+}
+
+static bool lookup_is_due(const struct call *call)
+{
+    return call->route->lookup && is_open(call);
+}
+
+/* The second check keeps from a revoked token what was written after its revocation. */
+static int run_lookup_handler(void *context, struct error *err)
+{
+    struct call *call = context;
+    struct lookup lookup = {.store = call->server->reader};
+    if (authorize_unlocked(call, &lookup.scope, err) < 0 ||
+        call->route->lookup(call, lookup, err) < 0)
+        return -1;
+    return authorize_unlocked(call, NULL, err);
+}
+
+static int look_up(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    if (state_require_current(&call->server->state, err) < 0)
+        return -1;
+    return store_read(call->server->reader, run_lookup_handler, call, err);
+}
+
+static void submit_lookup(struct call *call)
+{
+    background_jobs_submit(call->server->background_jobs, LANE_READER, &call->job);
+}
+
+static bool background_job_is_due(const struct call *call)
+{
+    return call->route->background_job && is_open(call);
+}
+
+static int run_background_job(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    return authorize_unlocked(call, NULL, err) < 0 ? -1 : call->route->background_job(call, err);
+}
+
+static void submit_background_job(struct call *call)
+{
+    background_jobs_submit(call->server->background_jobs, LANE_LONG_WORK, &call->job);
+}
+
+/* Writing. A call that has failed comes here too, for the record of its refusal. */
+
+static bool write_is_due(const struct call *call)
+{
+    return call->job.failed ? refusal_is_kept(call) : call->route->write && is_open(call);
+}
+
+static int run_write_handler(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    return job->failed || access_authorize(call, err) < 0 ? -1 : call->route->write(call, err);
+}
+
+static void submit_write(struct call *call)
+{
+    call->progress.submitted_ms = clock_steady_ms();
+    writer_submit(call->server->writer, &call->job);
+}
+
+/* Waiting */
+
+static bool wait_is_due(const struct call *call)
+{
+    return !call->job.failed && call->until;
+}
+
+static bool poll_call(void *context, bool last)
+{
+    struct call *call = context;
+    call->now_s = state_see_time(&call->server->state, clock_now_s());
+    call->bearer = NULL;
+    if (!call->reply && state_require_current(&call->server->state, &call->job.err) < 0)
+        call->job.failed = true;
+    else if (!call->until(call, last))
+        return false;
+    call->until = NULL;
+    advance(call, is_open(call) ? STAGE_LOOKUP : STAGES);
+    return true;
+}
+
+static void submit_wait(struct call *call)
+{
+    call->waiter.poll = poll_call;
+    call->waiter.context = call;
+    waiters_add(call->server->waiters, &call->waiter);
+}
+
+/* The order of it all */
+
+static void end_stage(struct job *job)
+{
+    struct call *call = job->context;
+    struct call_progress *progress = &call->progress;
+    sem_t *passed = TAKE(progress->passed);
+    if (progress->stage == STAGE_WRITE)
+        metrics_note_write(&call->server->metrics, clock_steady_ms() - progress->submitted_ms);
+    advance(call, progress->stage + 1);
+    if (passed)
+        sem_post(passed);
+}
+
+/* Parsed, a body can be 80 times its size. So the next one waits, and this thread frees it. */
+static void end_large_body(struct job *job)
+{
+    struct call *call = job->context;
+    if (!lookup_is_due(call) && !write_is_due(call)) {
+        end_stage(job);
         return;
     }
-    struct job *job = &call->job;
-    job->refused = audit_refusal;
-    job->context = call;
-    job->alone = call->route->alone;
-    job->failed = read_small(call, &job->err) < 0;
-    job->urgent = call->route->urgent && !job->failed;
-    if (job->failed || !is_large(call)) {
-        dispatch(call);
-    } else if (defer(call)) {
-        job->run = read_large;
-        job->done = dispatch_large;
-        background_jobs_submit(call->server->errands,
-                               call_is_trusted(call) ? LANE_TRUSTED_BODIES : LANE_LARGE_BODIES,
-                               job);
+    CLEANUP(json_free) __attribute__((unused)) json_t *body = json_incref(call->body);
+    sem_t passed;
+    sem_init(&passed, 0, 0);
+    call->progress.passed = &passed;
+    advance(call, STAGE_LOOKUP);
+    while (sem_wait(&passed) < 0)
+        continue;
+    sem_destroy(&passed);
+}
+
+static const struct call_stage {
+    bool (*is_due)(const struct call *call);
+    void (*submit)(struct call *call); /* to the thread that calls the other two */
+    int (*run)(struct job *job, struct error *err);
+    void (*done)(struct job *job);
+} stages[STAGES] = {
+    [STAGE_LARGE_BODY] = {large_body_is_due, submit_large_body, read_large, end_large_body},
+    [STAGE_LOOKUP] = {lookup_is_due, submit_lookup, look_up, end_stage},
+    [STAGE_BACKGROUND_JOB] = {background_job_is_due, submit_background_job, run_background_job,
+                              end_stage},
+    [STAGE_WRITE] = {write_is_due, submit_write, run_write_handler, end_stage},
+    [STAGE_WAIT] = {wait_is_due, submit_wait, NULL, NULL},
+};
+
+static void send_outcome(struct call *call)
+{
+    if (call->job.failed && call_dialect(call)->refuse) {
+        call_dialect(call)->refuse(call);
+    } else if (call->job.failed) {
+        problem_reply(call->exchange, &call->job.err, call->problem);
+    } else if (call->respond) {
+        call->respond(call);
+    } else {
+        call_respond_json(call);
     }
+}
+
+static void advance(struct call *call, size_t first)
+{
+    size_t at = first;
+    while (at < STAGES && !stages[at].is_due(call))
+        at++;
+    if (at < STAGES && http_defer(call->exchange)) {
+        call->progress.stage = at;
+        call->job.run = stages[at].run;
+        call->job.done = stages[at].done;
+        stages[at].submit(call);
+        return;
+    }
+    if (at < STAGES) {
+        error_format(&call->job.err, ERR_UNREACHABLE, "the server is stopping; try again");
+        call->job.failed = true;
+    }
+    observe_call(call);
+    send_outcome(call);
+    call_free(&call);
 }
 
 static void refuse(struct exchange *exchange, const struct error *why)
@@ -298,7 +294,35 @@ static void refuse(struct exchange *exchange, const struct error *why)
     problem_reply(exchange, why, NULL);
 }
 
+static void serve_page(struct exchange *exchange)
+{
+    if (pages_serve(exchange))
+        return;
+    CLEANUP(buf_done) struct buf methods = {0};
+    route_methods(http_path(exchange), &methods);
+    problem_reply_no_route(exchange, buf_text(&methods));
+}
+
+static void handle(void *server, struct exchange *exchange)
+{
+    CLEANUP(call_free) struct call *call = route_call(server, exchange);
+    struct job *job = &call->job;
+    if (origin_check(exchange, &job->err) < 0) {
+        refuse(exchange, &job->err);
+    } else if (!call->route) {
+        serve_page(exchange);
+    } else {
+        job->refused = refusal_audit;
+        job->context = call;
+        job->alone = call->route->alone;
+        job->failed = read_small(call, &job->err) < 0;
+        job->urgent = (job->urgent || call->route->urgent) && !job->failed;
+        advance(TAKE(call), STAGE_LARGE_BODY);
+    }
+}
+
 struct http_handler api_handler(struct server *server)
 {
-    return (struct http_handler){input_body_limit, input_bulk_limit, handle, refuse, server};
+    observe_start(&server->metrics);
+    return (struct http_handler){body_limit_of_request, body_limit_of_all, handle, refuse, server};
 }

@@ -11,28 +11,45 @@
 #include "base/text.h"
 #include "policy/document/rulebook.h"
 #include "policy/pattern/pattern.h"
-#include "server/api/routes.h"
-#include "server/broker/git_push.h"
-#include "server/broker/transfer.h"
 
 #define PAGE_DEFAULT 100
 #define PAGE_MAX 1000
 #define LONG_POLL_MAX_MS 20000
 
-struct call *call_new(struct server *server, struct exchange *exchange)
+struct call_note {
+    struct call_note *next;
+    const struct note_kind *kind;
+    max_align_t value[];
+};
+
+struct call *call_new(struct server *server, struct exchange *exchange, const struct route *route,
+                      char *id)
 {
     struct call *call = xcalloc(1, sizeof(*call));
     call->server = server;
     call->exchange = exchange;
-    call->route = route_find(http_method(exchange), http_path(exchange), &call->id);
+    call->route = route;
+    call->id = id;
     const char *label = http_label(exchange);
     if (label) {
         char *ids = NULL;
-        call->confined_ask_s = strtoll(label, &ids, 10);
-        call->confined_run = xstrndup(ids + 1, strcspn(ids + 1, " "));
-        call->confined_token = xstrdup(strrchr(ids, ' ') + 1);
+        call->confined.ask_s = strtoll(label, &ids, 10);
+        call->confined.run = xstrndup(ids + 1, strcspn(ids + 1, " "));
+        call->confined.token = xstrdup(strrchr(ids, ' ') + 1);
     }
     return call;
+}
+
+void *call_note(struct call *call, const struct note_kind *kind)
+{
+    struct call_note **link = &call->notes;
+    while (*link && (*link)->kind != kind)
+        link = &(*link)->next;
+    if (!*link) {
+        *link = xcalloc(1, sizeof(**link) + kind->size);
+        (*link)->kind = kind;
+    }
+    return (*link)->value;
 }
 
 const struct dialect *call_dialect(const struct call *call)
@@ -70,6 +87,18 @@ void call_put_decision(struct call *call, const struct decision *decision)
     call_put(call, "decision", json_bytes(effect_name(decision->effect)));
     call_put(call, "reason", json_bytes(decision->reason));
     call_put(call, "rule", json_bytes(decision->rule));
+}
+
+void call_respond_json(struct call *call)
+{
+    struct http_response response = {call->status ? call->status : 200, "application/json",
+                                     call->reply_text};
+    call->reply_text = (struct buf){0};
+    if (call->reply)
+        json_write(&response.body, call->reply);
+    else if (response.body.len == 0)
+        buf_add_text(&response.body, "{}");
+    http_reply(call->exchange, &response);
 }
 
 char *call_url(const struct call *call, const char *path)
@@ -202,10 +231,10 @@ static int read_project(const struct call *call, const json_t *lists, struct rig
 
 int call_project(const struct call *call, struct rights *out, struct error *err)
 {
-    if (call->confined_run) {
-        const struct run *run = table_find(&call->server->state.runs_by_id, call->confined_run);
+    if (call->confined.run) {
+        const struct run *run = table_find(&call->server->state.runs_by_id, call->confined.run);
         if (!run)
-            return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->confined_run);
+            return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->confined.run);
         rights_copy(out, &run->project);
         return 0;
     }
@@ -235,23 +264,21 @@ void call_free(struct call **call)
     json_decref(freeing->body);
     json_decref(freeing->query);
     json_decref(freeing->form);
-    secret_free(&freeing->credential);
-    free(freeing->guarded_url);
-    proof_done(&freeing->proof);
-    free(freeing->confined_run);
-    free(freeing->confined_token);
+    secret_free(&freeing->offered.credential);
+    free(freeing->offered.guarded_url);
+    proof_done(&freeing->offered.proof);
+    free(freeing->confined.run);
+    free(freeing->confined.token);
     free(freeing->token);
     free(freeing->actor);
-    policy_free(&freeing->policy);
     json_decref(freeing->reply);
     buf_done(&freeing->reply_text);
     json_decref(freeing->problem);
-    json_decref(freeing->ending);
-    transfer_free(&freeing->transfer);
-    free(freeing->secret_route);
-    free(freeing->approval);
-    git_push_free(&freeing->push);
-    subscriber_free(&freeing->subscriber);
-    strings_done(&freeing->awaited_runs);
+    while (freeing->notes) {
+        struct call_note *note = freeing->notes;
+        freeing->notes = note->next;
+        note->kind->done(note->value);
+        free(note);
+    }
     free(freeing);
 }

@@ -1,4 +1,4 @@
-/* One request on its way through the server. Only one thread has it at a time. */
+/* One request, as its handlers see it. api.c has its stages. One thread has it at a time. */
 #pragma once
 
 #include <semaphore.h>
@@ -6,57 +6,65 @@
 #include "server/audit/audit.h"
 #include "server/server.h"
 
+/* How a caller shows who it is, beyond the Authorization header. A dialect may set the texts. */
+struct offered_identity {
+    char *credential;           /* in place of that header's, or NULL */
+    const char *guarded_method; /* of another request, for which the DPoP proof was made, or NULL */
+    char *guarded_url;
+    struct proof proof; /* valid, if it has an id */
+};
+
+/* The run from whose sandbox a connection comes. All is zero for any other connection. */
+struct confined_connection {
+    char *run;
+    char *token;   /* that run's */
+    int64_t ask_s; /* how long its asks may wait: 0 is the default, and -1 not at all */
+};
+
+/* How far a call has come. For api.c alone. */
+struct call_progress {
+    size_t stage;
+    int64_t submitted_ms;
+    sem_t *passed; /* posted when the stage is over, or NULL */
+};
+
 struct call {
     struct server *server;
     struct exchange *exchange;
     const struct route *route;
-    char *id;              /* what the route's "*" stood for */
-    json_t *body;          /* an object with none but the route's fields */
-    json_t *query;         /* the same for its parameters, as strings */
-    struct policy *policy; /* what `digest` made of the body, or NULL */
 
-    /* What a dialect may find before the caller is known. Each may be NULL. */
-    json_t *form;
-    char *credential;           /* in place of the Authorization header's */
-    const char *guarded_method; /* of another request, for which a DPoP proof was made */
-    char *guarded_url;
+    /* What is asked. */
+    char *id;      /* what the route's "*" stood for */
+    json_t *body;  /* an object with none but the route's fields */
+    json_t *query; /* the same for its parameters, as strings */
+    json_t *form;  /* the same for a dialect whose body is a form */
 
-    /* The run from whose sandbox the connection comes, and that run's token. Else NULL. */
-    char *confined_run;
-    char *confined_token;
-    int64_t confined_ask_s; /* how long its asks may wait: 0 is the default, and -1 not at all */
-
-    /* Whom the credential was issued to, dead or alive. NULL without a token. */
+    /* Who asks. `token` and `actor` may be a dead token's, and are NULL without one. */
+    struct offered_identity offered;
+    struct confined_connection confined;
     char *token;
     char *actor;
-    struct proof proof; /* valid, if it has an id */
+    int64_t now_s;              /* renewed before each handler */
+    const struct entry *bearer; /* live and open; the same, and not to be kept beyond the handler */
 
-    /* Renewed before each handler, and not to be kept beyond it. */
-    int64_t now_s;
-    const struct entry *bearer; /* live and open */
-
-    /* The outcome. A failure is in job.err. */
+    /* The reply. A failure is in job.err. */
     unsigned status; /* 0 is 200 */
     json_t *reply;
-    struct buf reply_text; /* in its place: JSON that is written already */
-    json_t *problem;       /* more members for a failure, or NULL */
-    char etag[24];
+    struct buf reply_text;              /* in its place: JSON that is written already */
+    json_t *problem;                    /* more members for a failure, or NULL */
     void (*respond)(struct call *call); /* if set, sees to the reply of a call that succeeded */
-    struct transfer *transfer;          /* for the broker, once the call has succeeded */
-    char *secret_route;                 /* what the broker is asked for, as a resource */
-    char *approval;                     /* the id of the one for which that is held, or NULL */
-    struct git_push *push;              /* what git sends through the broker, or NULL */
-    int64_t push_deadline_ms;           /* until when its commits may yet be published */
-    struct subscriber *subscriber;      /* for the events, once the call has succeeded */
 
+    struct call_note *notes; /* see call_note */
     struct job job;
-    int64_t submitted_ms;
-    sem_t *written; /* posted once the writer has done with it, or NULL */
     struct waiter waiter;
-    bool (*until)(struct call *call, bool last);
-    struct strings awaited_runs;
-    json_t *ending; /* for unsaved_hold, should it come to that */
-    bool only_ends; /* that is the whole change, and the reply is ready */
+    bool (*until)(struct call *call, bool last); /* see call_wait */
+    struct call_progress progress;
+};
+
+/* What a handler on the reader's thread may use, since it has neither a lock nor a `bearer`. */
+struct lookup {
+    struct store *store; /* one snapshot, which has every change that was acknowledged */
+    const char *scope;   /* from call_scope */
 };
 
 /* Who may call a route. Zero is the strictest level, so a row that forgets .access is closed. */
@@ -90,20 +98,36 @@ struct route {
 
     /* May be NULL. Under the read lock, before the body is parsed. True if it has the reply. */
     bool (*recall)(struct call *call);
-    /* May be NULL. Long work on the body alone, done as an errand before all else. */
+    /* May be NULL. Long work on the body alone, with no lock held. */
     int (*digest)(struct call *call, struct error *err);
-    /* Under the read lock. If it replies or waits, that is all. */
+
+    /* The handlers, in their order. Each may be NULL, and one that replies is the last. */
+
+    /* Short work on memory, under the read lock. */
     int (*read)(struct call *call, struct error *err);
-    /* Otherwise on the writer's thread, in a transaction. */
+    /* On the reader's thread: reads the store, or much of memory under READING, a little at a time.
+     */
+    int (*lookup)(struct call *call, struct lookup lookup, struct error *err);
+    /* Long work, as server/threads/background_jobs.h says, with no lock and no `bearer`. */
+    int (*background_job)(struct call *call, struct error *err);
+    /* On the writer's thread, in a transaction. */
     int (*write)(struct call *call, struct error *err);
-    /* In place of `write`, for long work: as server/threads/background_jobs.h says, and with no
-     * `bearer`. */
-    int (*errand)(struct call *call, struct error *err);
+
     const char *refusal; /* the audit event for a refusal, if those are kept */
 };
 
-/* Its route is NULL if there is none. */
-MUST_USE struct call *call_new(struct server *server, struct exchange *exchange);
+/* Takes `id`. Either that or `route` may be NULL. */
+MUST_USE struct call *call_new(struct server *server, struct exchange *exchange,
+                               const struct route *route, char *id);
+
+/* One kind of value that a file's handlers keep with a call, from one stage to the next. */
+struct note_kind {
+    size_t size;
+    void (*done)(void *note);
+};
+
+/* Borrows the call's note of this kind, which starts as zero. */
+void *call_note(struct call *call, const struct note_kind *kind);
 
 /* Never NULL. */
 const struct dialect *call_dialect(const struct call *call);
@@ -113,7 +137,7 @@ bool call_is_trusted(const struct call *call);
 
 /*
  * Holds the reply back until `until` gives true, as a struct waiter's poll does. If there is no
- * reply even then, the route's `write` gives it.
+ * reply even then, the handlers after `read` give it.
  */
 void call_wait(struct call *call, bool (*until)(struct call *call, bool last), int64_t timeout_ms);
 
@@ -123,6 +147,9 @@ int64_t call_long_poll_ms(const struct call *call);
 /* Sets a member of the reply, and takes the reference to `value`. */
 void call_put(struct call *call, const char *key, json_t *value);
 void call_put_decision(struct call *call, const struct decision *decision);
+
+/* Sends `reply` or `reply_text`, as happens when there is no `respond`. */
+void call_respond_json(struct call *call);
 
 /* The URL by which the caller reaches `path`. The second makes it a member of the reply. */
 MUST_USE char *call_url(const struct call *call, const char *path);

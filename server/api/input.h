@@ -1,11 +1,7 @@
-/* A request's query and body: how large the body may be, and what they say. */
+/* A request's query and body: what they say. */
 #pragma once
 
 #include "server/api/call.h"
-
-/* For a struct http_handler whose context is the server. */
-size_t input_body_limit(void *server, struct exchange *exchange);
-size_t input_bulk_limit(void *server, struct exchange *exchange);
 
 /* Whether reading it could take long enough for other requests to notice. */
 bool input_is_large(const struct call *call);

@@ -5,3 +5,6 @@
 
 /* Once its outcome is known. */
 void observe_call(const struct call *call);
+
+/* Names each route's counters. Before any call. */
+void observe_start(struct metrics *metrics);

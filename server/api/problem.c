@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "server/api/routes.h"
 
 struct status {
     unsigned number;
@@ -98,18 +97,16 @@ void problem_reply(struct exchange *exchange, const struct error *err, json_t *m
     reply(exchange, status, err, members);
 }
 
-void problem_reply_no_route(struct exchange *exchange)
+void problem_reply_no_route(struct exchange *exchange, const char *methods)
 {
     struct error err;
     const char *path = http_path(exchange);
-    CLEANUP(buf_done) struct buf methods = {0};
-    route_methods(path, &methods);
-    if (methods.len == 0) {
+    if (!methods[0]) {
         error_format(&err, ERR_NOT_FOUND, "there is no route %.200s", path);
         problem_reply(exchange, &err, NULL);
         return;
     }
-    error_format(&err, ERR_USAGE, "%.200s takes only %s", path, buf_text(&methods));
-    http_add_header(exchange, "Allow", buf_text(&methods));
+    error_format(&err, ERR_USAGE, "%.200s takes only %s", path, methods);
+    http_add_header(exchange, "Allow", methods);
     reply(exchange, (struct status){405, "Method Not Allowed"}, &err, NULL);
 }

@@ -1,6 +1,7 @@
 #include "server/api/routes.h"
 
 #include "server/api/runs/relay_git.h"
+#include "server/api/runs/relay_request.h"
 
 #include <string.h>
 
@@ -13,13 +14,13 @@ static const struct route routes[] = {
                     "repo", "project", "root", "worktree", "personal", "obeyed")},
 
     {"GET", "/healthz", ACCESS_PUBLIC, .read = about_health},
-    {"GET", "/metrics", ACCESS_PUBLIC, .read = observe_metrics},
+    {"GET", "/metrics", ACCESS_PUBLIC, .read = scrape_metrics},
     {"GET", "/openapi.json", ACCESS_PUBLIC, .read = openapi_serve},
     {"GET", "/.well-known/jwks.json", ACCESS_PUBLIC, .read = about_keys},
     {"GET", "/v1/whoami", ACCESS_TOKEN, .read = about_bearer},
     {"GET", "/v1/grant", ACCESS_TOKEN, .read = about_grant, .parameters = LIST("repo", "project")},
-    {"GET", "/v1/server", ACCESS_TOKEN, .write = about_server},
-    {"POST", "/v1/server/backup", ACCESS_ADMIN_TOKEN, .errand = backup_make},
+    {"GET", "/v1/server", ACCESS_TOKEN, .lookup = about_server},
+    {"POST", "/v1/server/backup", ACCESS_ADMIN_TOKEN, .background_job = backup_make},
     {"POST", "/v1/server/stop", ACCESS_ADMIN_TOKEN, .read = about_stop, .urgent = true},
 
     {"POST", "/v1/tokens", ACCESS_TOKEN, .read = mint_prepare, .write = mint_write,
@@ -28,13 +29,13 @@ static const struct route routes[] = {
                     "branch", "own", "replace", "unlisted", "ttl_seconds", "max_runs",
                     "max_children", "max_requests", "delegate_only", "single_run", "dry_run", "memory", "pids",
                     "cpu", "dpop_jkt", "project")},
-    {"GET", "/v1/tokens", ACCESS_TOKEN, .write = tokens_list, .alone = true,
+    {"GET", "/v1/tokens", ACCESS_TOKEN, .lookup = tokens_list,
      .parameters = LIST("actor", "state", "limit", "after")},
     {"POST", "/v1/tokens/revoke", ACCESS_TOKEN, .read = revoke_prepare, .write = revoke_by_choice,
      .alone = true, .urgent = true,
      .fields = LIST("actor", "team", "repo", "all", "reason", "block", "dry_run")},
-    {"GET", "/v1/tokens/*", ACCESS_TOKEN, .write = tokens_show},
-    {"GET", "/v1/tokens/*/commits", ACCESS_TOKEN, .write = revoke_list_commits, .alone = true},
+    {"GET", "/v1/tokens/*", ACCESS_TOKEN, .lookup = tokens_show},
+    {"GET", "/v1/tokens/*/commits", ACCESS_TOKEN, .lookup = revoke_list_commits},
     {"POST", "/v1/tokens/*/revoke", ACCESS_TOKEN, .write = revoke_by_id, .alone = true,
      .fields = LIST("reason", "block"), .urgent = true},
     {"POST", "/v1/tokens/*/renew", ACCESS_TOKEN, .write = tokens_renew, .alone = true,
@@ -42,7 +43,7 @@ static const struct route routes[] = {
     {"POST", "/v1/tokens/*/grant", ACCESS_TOKEN, .write = tokens_grant, .alone = true,
      .fields = LIST("allow")},
 
-    {"GET", "/v1/keys", ACCESS_ADMIN, .right = "keys", .write = keys_list, .alone = true},
+    {"GET", "/v1/keys", ACCESS_ADMIN, .right = "keys", .lookup = keys_list},
     {"POST", "/v1/keys/rotate", ACCESS_ADMIN, .right = "keys", .write = keys_rotate, .alone = true},
     {"POST", "/v1/keys/*/revoke", ACCESS_ADMIN, .right = "keys", .write = keys_revoke,
      .alone = true, .fields = LIST("reason"), .urgent = true},
@@ -57,36 +58,36 @@ static const struct route routes[] = {
      .write = admin_put_policy, .alone = true, .urgent = true,
      .fields = LIST("sets", "rules", "version", "note"), .max_body_bytes = POLICY_MAX_BYTES},
     {"POST", "/v1/policy/suggest", ACCESS_ADMIN, .right = "policy", .read = learning_prepare,
-     .errand = learning_suggest, .fields = LIST("actor", "since", "used_only")},
+     .background_job = learning_suggest, .fields = LIST("actor", "since", "used_only")},
     {"POST", "/v1/policy/replay", ACCESS_ADMIN, .right = "policy", .read = learning_prepare,
-     .errand = learning_replay, .fields = LIST("sets", "rules", "version", "since"),
+     .background_job = learning_replay, .fields = LIST("sets", "rules", "version", "since"),
      .max_body_bytes = POLICY_MAX_BYTES},
-    {"GET", "/v1/policy/versions", ACCESS_ADMIN, .right = "policy", .write = admin_list_policies,
+    {"GET", "/v1/policy/versions", ACCESS_ADMIN, .right = "policy", .lookup = admin_list_policies,
      .parameters = LIST("limit", "after")},
     {"GET", "/v1/policy/versions/*", ACCESS_ADMIN, .right = "policy",
-     .write = admin_get_old_policy, .urgent = true},
+     .lookup = admin_get_old_policy, .urgent = true},
     {"GET", "/v1/policy/managed", ACCESS_ADMIN, .right = "policy",
      .read = admin_get_managed_policy},
-    {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy", .errand = trial_validate,
-     .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
+    {"POST", "/v1/policy/validate", ACCESS_ADMIN, .right = "policy",
+     .background_job = trial_validate, .fields = LIST("text"), .max_body_bytes = POLICY_MAX_BYTES},
     {"POST", "/v1/policy/test", ACCESS_ADMIN, .right = "check", .read = trial_decide,
      .fields = LIST("token", "actor", "action", "resource", "explain", "directory", "sandboxed",
                     "repo", "project", "root", "worktree", "personal", "obeyed")},
 
-    {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .write = audit_list, .alone = true,
+    {"GET", "/v1/audit", ACCESS_ADMIN, .right = "audit", .lookup = audit_list,
      .parameters = LIST(AUDIT_FILTERS, "order", "limit", "after")},
     {"POST", "/v1/audit/checkpoint", ACCESS_ADMIN, .right = "audit", .write = audit_checkpoint},
-    {"GET", "/v1/events", ACCESS_ADMIN, .right = "audit", .write = audit_follow, .alone = true,
+    {"GET", "/v1/events", ACCESS_ADMIN, .right = "audit", .lookup = audit_follow,
      .parameters = LIST(AUDIT_FILTERS, "after")},
 
     {"POST", "/v1/runs", ACCESS_TOKEN, .read = admit_prepare, .write = admit_write,
      .refusal = "run.refused",
      .fields = LIST("command", "shell", "repo", "worktree", "backend", "team", "join",
                     "parent_run", "session", "opened_by", "directory", "force", "approvals", "project")},
-    {"GET", "/v1/runs", ACCESS_TOKEN, .read = runs_list},
+    {"GET", "/v1/runs", ACCESS_TOKEN, .lookup = runs_list},
     {"POST", "/v1/runs/*/kill", ACCESS_TOKEN, .write = runs_kill, .alone = true, .urgent = true,
      .fields = LIST("lost")},
-    {"POST", "/v1/runs/*/lease", ACCESS_LEASE, .read = lease_renew, .write = lease_explain_end,
+    {"POST", "/v1/runs/*/lease", ACCESS_LEASE, .read = lease_renew, .lookup = lease_explain_end,
      .fields = LIST("version", "wait")},
     {"POST", "/v1/runs/*/confine", ACCESS_LEASE, .read = lease_confine, .fields = LIST("ask_seconds")},
     {"POST", "/v1/runs/*/ports", ACCESS_LEASE, .write = lease_set_ports, .fields = LIST("ports")},
@@ -104,9 +105,10 @@ static const struct route routes[] = {
      .write = approvals_ask_write, .alone = true, .refusal = "approval.refused",
      .fields = LIST("action", "resource", "command", "directory", "ttl_seconds", "approval", "keep",
                     "withdraw", "right", "justification", "personal", "obeyed")},
-    {"GET", "/v1/approvals", ACCESS_TOKEN, .read = approvals_list,
+    {"GET", "/v1/approvals", ACCESS_TOKEN, .read = approvals_await, .lookup = approvals_list,
      .parameters = LIST("state", "limit", "after", "wait")},
-    {"GET", "/v1/approvals/*", ACCESS_TOKEN, .write = approvals_show, .alone = true},
+    {"GET", "/v1/approvals/*", ACCESS_TOKEN, .lookup = approvals_show,
+     .write = approvals_show_lapsed, .alone = true},
     {"POST", "/v1/approvals/*/approve", ACCESS_TOKEN, .write = approvals_approve, .alone = true,
      .refusal = "approval.refused", .fields = LIST("scope", "reason")},
     {"POST", "/v1/approvals/*/deny", ACCESS_TOKEN, .write = approvals_deny, .alone = true,
@@ -151,7 +153,7 @@ static const struct route routes[] = {
     {"POST", "/v1/console/sign-out", ACCESS_TOKEN, .write = console_sign_out, .alone = true,
      .urgent = true},
 
-    {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .write = receipts_lookup,
+    {"POST", "/v1/receipts/lookup", ACCESS_TOKEN, .lookup = receipts_lookup,
      .fields = LIST("commits", "repo")},
     {"POST", "/v1/receipts", ACCESS_ADMIN, .right = "tokens", .write = receipts_replace,
      .fields = LIST("repo", "branch", "old", "new", "commits", "replaces")},
@@ -197,6 +199,13 @@ const struct route *route_find(const char *method, const char *path, char **id)
         }
     }
     return NULL;
+}
+
+struct call *route_call(struct server *server, struct exchange *exchange)
+{
+    char *id = NULL;
+    const struct route *route = route_find(http_method(exchange), http_path(exchange), &id);
+    return call_new(server, exchange, route, id);
 }
 
 void route_methods(const char *path, struct buf *out)

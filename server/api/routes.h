@@ -6,6 +6,9 @@
 /* NULL if there is none. The caller owns *id, which is what a "*" in the path stood for. */
 const struct route *route_find(const char *method, const char *path, char **id);
 
+/* A new call, whose route is NULL if there is none. */
+MUST_USE struct call *route_call(struct server *server, struct exchange *exchange);
+
 /* Routes are numbered from 0. NULL past the last. */
 const struct route *route_at(size_t number);
 size_t route_number(const struct route *route);
@@ -18,7 +21,7 @@ int about_health(struct call *call, struct error *err);
 int about_keys(struct call *call, struct error *err);
 int about_bearer(struct call *call, struct error *err);
 int about_grant(struct call *call, struct error *err);
-int about_server(struct call *call, struct error *err);
+int about_server(struct call *call, struct lookup lookup, struct error *err);
 int about_stop(struct call *call, struct error *err);
 
 /* openapi.c */
@@ -29,15 +32,17 @@ int openapi_serve(struct call *call, struct error *err);
 int mint_prepare(struct call *call, struct error *err);
 int mint_write(struct call *call, struct error *err);
 
+/* token_list.c */
+int tokens_list(struct call *call, struct lookup lookup, struct error *err);
+int tokens_show(struct call *call, struct lookup lookup, struct error *err);
+
 /* tokens.c */
-int tokens_list(struct call *call, struct error *err);
-int tokens_show(struct call *call, struct error *err);
 int tokens_renew(struct call *call, struct error *err);
 int tokens_grant(struct call *call, struct error *err);
 
 /* revoke.c */
 int revoke_by_id(struct call *call, struct error *err);
-int revoke_list_commits(struct call *call, struct error *err);
+int revoke_list_commits(struct call *call, struct lookup lookup, struct error *err);
 int revoke_prepare(struct call *call, struct error *err);
 int revoke_by_choice(struct call *call, struct error *err);
 
@@ -52,7 +57,7 @@ int authzen_evaluate(struct call *call, struct error *err);
 int authzen_evaluate_all(struct call *call, struct error *err);
 
 /* keys.c */
-int keys_list(struct call *call, struct error *err);
+int keys_list(struct call *call, struct lookup lookup, struct error *err);
 int keys_rotate(struct call *call, struct error *err);
 int keys_revoke(struct call *call, struct error *err);
 
@@ -92,8 +97,8 @@ int admin_read_edit(struct server *server, const json_t *document, struct policy
                     struct error *err);
 int admin_read_policy(struct call *call, struct error *err);
 int admin_put_policy(struct call *call, struct error *err);
-int admin_list_policies(struct call *call, struct error *err);
-int admin_get_old_policy(struct call *call, struct error *err);
+int admin_list_policies(struct call *call, struct lookup lookup, struct error *err);
+int admin_get_old_policy(struct call *call, struct lookup lookup, struct error *err);
 int admin_get_managed_policy(struct call *call, struct error *err);
 
 /* policy_trial.c */
@@ -107,24 +112,24 @@ int console_sign_in(struct call *call, struct error *err);
 int console_sign_out(struct call *call, struct error *err);
 
 /* audit.c */
-int audit_list(struct call *call, struct error *err);
+int audit_list(struct call *call, struct lookup lookup, struct error *err);
 int audit_checkpoint(struct call *call, struct error *err);
-int audit_follow(struct call *call, struct error *err);
+int audit_follow(struct call *call, struct lookup lookup, struct error *err);
 
-/* observe.c */
-int observe_metrics(struct call *call, struct error *err);
+/* scrape.c */
+int scrape_metrics(struct call *call, struct error *err);
 
 /* admit.c */
 int admit_prepare(struct call *call, struct error *err);
 int admit_write(struct call *call, struct error *err);
 
 /* runs.c */
-int runs_list(struct call *call, struct error *err);
+int runs_list(struct call *call, struct lookup lookup, struct error *err);
 int runs_kill(struct call *call, struct error *err);
 
 /* lease.c */
 int lease_renew(struct call *call, struct error *err);
-int lease_explain_end(struct call *call, struct error *err);
+int lease_explain_end(struct call *call, struct lookup lookup, struct error *err);
 int lease_confine(struct call *call, struct error *err);
 int lease_set_ports(struct call *call, struct error *err);
 int lease_finish(struct call *call, struct error *err);
@@ -134,8 +139,10 @@ int approvals_ask(struct call *call, struct error *err);
 int approvals_ask_write(struct call *call, struct error *err);
 
 /* approval_answer.c */
-int approvals_list(struct call *call, struct error *err);
-int approvals_show(struct call *call, struct error *err);
+int approvals_await(struct call *call, struct error *err);
+int approvals_list(struct call *call, struct lookup lookup, struct error *err);
+int approvals_show(struct call *call, struct lookup lookup, struct error *err);
+int approvals_show_lapsed(struct call *call, struct error *err);
 int approvals_approve(struct call *call, struct error *err);
 int approvals_deny(struct call *call, struct error *err);
 int approvals_withdraw(struct call *call, struct error *err);
@@ -146,16 +153,11 @@ int secrets_put(struct call *call, struct error *err);
 int secrets_remove(struct call *call, struct error *err);
 
 /* relay.c */
-#define RELAY_PATH "/v1/broker/"
 #define RELAY_MAX_BYTES ((size_t)32 << 20)
-/* What follows the secret's name, as it was sent. */
-const char *relay_path(const struct call *call);
 int relay_judge(struct call *call, struct error *err);
 int relay_begin(struct call *call, struct error *err);
-/* What stands where the upstream expects its key. */
-struct span relay_credential(const struct call *call);
 
 /* receipts.c */
 int receipts_publish(struct call *call, struct error *err);
-int receipts_lookup(struct call *call, struct error *err);
+int receipts_lookup(struct call *call, struct lookup lookup, struct error *err);
 int receipts_replace(struct call *call, struct error *err);

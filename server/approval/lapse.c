@@ -42,6 +42,11 @@ static struct lapse lapse_of(const struct approval *approval, const struct serve
     return (struct lapse){APPROVAL_WITHDRAWN, silent ? "its caller stopped waiting" : NULL};
 }
 
+bool approval_has_lapsed(const struct approval *approval, const struct server *server)
+{
+    return lapse_of(approval, server).reason != NULL;
+}
+
 bool approval_awaits(const struct approval *approval, const struct server *server)
 {
     return approval->state == APPROVAL_PENDING && !lapse_of(approval, server).reason;

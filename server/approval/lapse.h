@@ -15,3 +15,6 @@ MUST_USE int approval_close_if_lapsed(const struct server *server, struct approv
 
 /* For the writer's chore. `absent_ms` is how long that did not run, as when the machine slept. */
 MUST_USE int approvals_review(struct server *server, int64_t absent_ms, struct error *err);
+
+/* Whether it is open in the store, and should be closed. */
+bool approval_has_lapsed(const struct approval *approval, const struct server *server);

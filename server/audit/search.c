@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "policy/pattern/glob.h"
 
-/* A revocation waits behind a search, so one looks at only so much. */
+/* Other lookups wait behind a search, so one looks at only so much. */
 #define STRETCH_MAX_RECORDS 2000
 #define STRETCH_MAX_BYTES ((size_t)2 << 20)
 

@@ -1,4 +1,4 @@
-/* Finding records in the audit log, a bounded stretch at a time. For the writer's thread. */
+/* Finding records in the audit log, a bounded stretch at a time. For the reader's thread. */
 #pragma once
 
 #include "server/audit/audit.h"

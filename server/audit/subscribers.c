@@ -6,12 +6,13 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "server/server.h"
+#include "server/threads/background_jobs.h"
 
 /* So that a busy server is not slowed by a search after each of its changes. */
 #define ROUND_EVERY_MS 50
 #define HEARTBEAT_MS 15000
 
-/* Changes wait while subscribers are served, so a round is done in pieces. */
+/* Lookups wait while subscribers are served, so a round is done in pieces. */
 #define PIECE_MS 2
 #define PIECE_RECORDS 100
 
@@ -34,13 +35,15 @@ void subscribers_add(struct subscribers *all, struct subscriber *subscriber,
     http_add_header(exchange, "X-Accel-Buffering", "no");
     subscriber->stream = stream_reply(exchange, 200);
     *APPEND(all->items, all->count) = subscriber;
+    all->any = true;
     CLEANUP(buf_done) struct buf text = {0};
     add_position(subscriber, &text);
     send_text(subscriber, &text);
 }
 
-static int require_right(const struct server *server, const char *id, struct error *err)
+static int require_right(struct server *server, const char *id, struct error *err)
 {
+    READING(&server->state);
     struct entry *entry = NULL;
     struct chain chain;
     if (state_require_current(&server->state, err) < 0 ||
@@ -48,6 +51,17 @@ static int require_right(const struct server *server, const char *id, struct err
         return -1;
     entry_chain(entry, &chain);
     return chain_require(&chain, server->state.policy, ACTION_ADMIN, "audit", err);
+}
+
+struct news {
+    struct store *store;
+    struct audit_search search;
+};
+
+static int find_news(void *context, struct error *err)
+{
+    struct news *news = context;
+    return audit_search(news->store, &news->search, err);
 }
 
 /* False once it is to be ended. */
@@ -60,10 +74,14 @@ static bool serve(struct server *server, struct subscriber *subscriber)
     if (!stream_has_room(subscriber->stream))
         return true;
 
-    struct audit_search search = {&subscriber->filter, subscriber->position,
-                                  .limit = PIECE_RECORDS};
-    int result = audit_search(server->store, &search, &err);
+    struct news news = {server->reader,
+                        {&subscriber->filter, subscriber->position, .limit = PIECE_RECORDS}};
+    int result = store_read(server->reader, find_news, &news, &err);
+    const struct audit_search search = news.search;
     CLEANUP(json_free) json_t *records = search.records;
+    /* What was found may have been written after its revocation. */
+    if (require_right(server, subscriber->token, &err) < 0)
+        return false;
     CLEANUP(buf_done) struct buf text = {0};
     for (size_t i = 0; i < json_array_size(records); i++) {
         const json_t *record = json_array_get(records, i);
@@ -81,14 +99,15 @@ static bool serve(struct server *server, struct subscriber *subscriber)
     return result == 0;
 }
 
-void subscribers_serve(struct server *server)
+static int serve_piece(struct job *job, struct error *err)
 {
+    (void)err;
+    struct server *server = job->context;
     struct subscribers *all = &server->subscribers;
     int64_t started_ms = clock_steady_ms();
-    if (all->unserved == 0 && (all->behind || started_ms >= all->next_round_ms || all->dismissed)) {
+    if (all->unserved == 0) {
         all->unserved = all->count;
         all->behind = false;
-        all->next_round_ms = started_ms + ROUND_EVERY_MS;
     }
     while (all->unserved > 0 && clock_steady_ms() - started_ms < PIECE_MS) {
         size_t i = --all->unserved;
@@ -97,8 +116,29 @@ void subscribers_serve(struct server *server)
         subscriber_free(&all->items[i]);
         all->items[i] = all->items[--all->count];
     }
+    all->any = all->count > 0;
+    return 0;
+}
+
+static void end_piece(struct job *job)
+{
+    struct server *server = job->context;
+    struct subscribers *all = &server->subscribers;
     if (all->unserved > 0 || all->behind)
-        writer_wake(server->writer);
+        background_jobs_submit(server->background_jobs, LANE_READER, job);
+    else
+        all->is_busy = false;
+}
+
+void subscribers_wake(struct server *server)
+{
+    struct subscribers *all = &server->subscribers;
+    if (!all->any || all->is_busy || clock_steady_ms() < all->next_round_ms)
+        return;
+    all->next_round_ms = clock_steady_ms() + ROUND_EVERY_MS;
+    all->is_busy = true;
+    all->round = (struct job){serve_piece, .done = end_piece, .context = server, .urgent = true};
+    background_jobs_submit(server->background_jobs, LANE_READER, &all->round);
 }
 
 void subscriber_free(struct subscriber **subscriber)

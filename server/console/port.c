@@ -33,6 +33,8 @@ int port_open(struct server *server, uint16_t port, const char **url, struct err
         return -1;
     log_line("listening on %s for the console", opened);
     *url = opened;
+    pthread_mutex_lock(&server->urls_mutex);
     strings_adopt(urls, TAKE(opened));
+    pthread_mutex_unlock(&server->urls_mutex);
     return 0;
 }

@@ -141,11 +141,11 @@ int history_visit(const struct server *server, int64_t since_s,
 {
     int64_t oldest_s = clock_now_s() - DECISIONS_KEPT_S;
     CLEANUP(page_clear)
-    struct page page = {server->store, since_s > oldest_s ? since_s : oldest_s, .more = true};
+    struct page page = {server->reader, since_s > oldest_s ? since_s : oldest_s, .more = true};
     if (journal_drain(server->journal, err) < 0)
         return -1;
     while (page.more) {
-        if (errand_visit(server->writer, read_page, &page, err) < 0)
+        if (background_job_read(server->background_jobs, server->reader, read_page, &page, err) < 0)
             return -1;
         for (const struct saved *row = page.rows; row < page.rows + page.count; row++) {
             CLEANUP(texts_done) struct texts texts = {0};

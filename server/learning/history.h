@@ -1,4 +1,4 @@
-/* The decisions that the journal has saved, ready to be made again. For an errand. */
+/* The decisions that the journal has saved, ready to be made again. For a background job. */
 #pragma once
 
 #include "server/state/question.h"

@@ -309,7 +309,7 @@ int journal_save(struct journal *journal, struct error *err)
 int journal_drain(struct journal *journal, struct error *err)
 {
     for (size_t pieces = (journal->count + PIECE_MAX - 1) / PIECE_MAX; pieces > 0; pieces--)
-        if (errand_visit(journal->writer, save_piece, journal, err) < 0)
+        if (background_job_write(journal->writer, save_piece, journal, err) < 0)
             return -1;
     return 0;
 }

@@ -18,12 +18,12 @@ static int read_request(struct call *call, struct error *err)
     const char *uri = http_header(call->exchange, "X-Forwarded-Uri");
     const char *scheme = http_header(call->exchange, "X-Forwarded-Proto");
     const char *host = http_header(call->exchange, "X-Forwarded-Host");
-    call->guarded_method = http_header(call->exchange, "X-Forwarded-Method");
-    if (!uri || !scheme || !host || !call->guarded_method)
+    call->offered.guarded_method = http_header(call->exchange, "X-Forwarded-Method");
+    if (!uri || !scheme || !host || !call->offered.guarded_method)
         return error_set(err, ERR_USAGE,
                          "the proxy must send X-Forwarded-Method, X-Forwarded-Proto, "
                          "X-Forwarded-Host and X-Forwarded-Uri");
-    call->guarded_url = xasprintf("%s://%s%s", scheme, host, uri);
+    call->offered.guarded_url = xasprintf("%s://%s%s", scheme, host, uri);
     if (call->id[strspn(call->id, NAME_ALNUM "._-")])
         return error_set(err, ERR_USAGE, "a service's name is letters, digits and . _ -");
     return 0;
@@ -125,7 +125,7 @@ static int require_aliases(const struct judge *judge, const char *action, const 
 
 static int decide(struct call *call, struct error *err)
 {
-    const char *method = call->guarded_method;
+    const char *method = call->offered.guarded_method;
     CLEANUP(string_free)
     char *action = xasprintf("http.%s", strcasecmp(method, "HEAD") == 0 ? "get" : method);
     make_lower_case(action);

@@ -112,8 +112,9 @@ static int prepare_revocation(struct call *call, struct error *err)
 {
     if (read_form_with_token(call, err) < 0)
         return -1;
-    return has_client(call) ? 0
-                            : json_get_text(call->form, "token", REQUIRED, &call->credential, err);
+    return has_client(call)
+               ? 0
+               : json_get_text(call->form, "token", REQUIRED, &call->offered.credential, err);
 }
 
 /* A dead token may be one whose revocation the store still lacks. */

@@ -56,7 +56,7 @@ static int prepare(struct call *call, struct error *err)
         check_type(call->form, "requested_token_type", OPTIONAL, err) < 0 ||
         refuse_other_limits(call, err) < 0)
         return -1;
-    return json_get_text(call->form, "subject_token", REQUIRED, &call->credential, err);
+    return json_get_text(call->form, "subject_token", REQUIRED, &call->offered.credential, err);
 }
 
 static int put_rights(json_t *mint, const char *text, struct error *err)
@@ -82,8 +82,8 @@ static int read_body(struct call *call, struct error *err)
 {
     static const char *const as_they_are[] = {"actor", "dpop_jkt"};
     json_t *mint = call->body = json_object();
-    if (call->proof.id)
-        json_put(mint, "dpop_jkt", json_bytes(call->proof.key.id));
+    if (call->offered.proof.id)
+        json_put(mint, "dpop_jkt", json_bytes(call->offered.proof.key.id));
     for (size_t i = 0; i < COUNT(as_they_are); i++)
         if (json_object_get(call->form, as_they_are[i]))
             json_put(mint, as_they_are[i],

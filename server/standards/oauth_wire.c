@@ -62,12 +62,12 @@ static int read_basic(struct span encoded, char **secret, struct error *err)
 
 int oauth_read_client(struct call *call, struct error *err)
 {
-    if (json_get_text(call->form, "client_secret", OPTIONAL, &call->credential, err) < 0)
+    if (json_get_text(call->form, "client_secret", OPTIONAL, &call->offered.credential, err) < 0)
         return -1;
-    if (call->credential && http_header(call->exchange, "Authorization"))
+    if (call->offered.credential && http_header(call->exchange, "Authorization"))
         return error_set(err, ERR_USAGE, "send client_secret or Authorization, not both");
     struct span basic = call_authorization(call, "Basic");
-    return basic.len > 0 ? read_basic(basic, &call->credential, err) : 0;
+    return basic.len > 0 ? read_basic(basic, &call->offered.credential, err) : 0;
 }
 
 void oauth_name_error(struct call *call, const char *name)
@@ -102,7 +102,7 @@ static struct refusal refusal_of(const struct call *call, bool credential_is_cli
     enum error_code code = call->job.err.code;
     unsigned status = problem_status(code);
     if (code == ERR_BAD_PROOF || code == ERR_NEEDS_NONCE)
-        return (struct refusal){credential_is_clients && !call->credential ? 401 : 400,
+        return (struct refusal){credential_is_clients && !call->offered.credential ? 401 : 400,
                                 code == ERR_BAD_PROOF ? "invalid_dpop_proof" : "use_dpop_nonce"};
     if (status == 401 && credential_is_clients)
         return (struct refusal){401, "invalid_client"};
@@ -117,7 +117,8 @@ void oauth_refuse(struct call *call, bool credential_is_clients)
 {
     const struct error *err = &call->job.err;
     struct refusal refusal = refusal_of(call, credential_is_clients);
-    if (refusal.status == 401 && (call->credential || call_authorization(call, "Basic").len > 0))
+    if (refusal.status == 401 &&
+        (call->offered.credential || call_authorization(call, "Basic").len > 0))
         http_add_header(call->exchange, "WWW-Authenticate", "Basic realm=\"writ\"");
     else if (refusal.status == 401)
         problem_challenge(call->exchange, err->code);

@@ -8,6 +8,7 @@
 #include "server/state/state_writing.h"
 
 #define CLOSING_ROUNDS 40
+#define SCANNED_UNDER_ONE_LOCK 128
 
 struct state *state_lock(struct state *state)
 {
@@ -128,23 +129,26 @@ void state_kill_unsaved(struct state *state, struct run *run)
 }
 
 /* Moves the expired entries of `list` to `expired`, if that is given. */
-static void separate_expired(struct entries *list, int64_t now_s, struct entries *expired)
+static void separate_expired(struct state *state, struct entries *list, int64_t now_s,
+                             struct entries *expired)
 {
-    size_t kept = 0;
+    struct entries kept = {0};
     for (size_t i = 0; i < list->count; i++) {
         if (now_s < entry_expiry(list->items[i]))
-            list->items[kept++] = list->items[i];
+            *APPEND(kept.items, kept.count) = list->items[i];
         else if (expired)
             *APPEND(expired->items, expired->count) = list->items[i];
     }
-    list->count = kept;
+    WRITING(state);
+    free(list->items);
+    *list = kept;
 }
 
 void state_sweep(struct state *state, int64_t now_s)
 {
     struct entries expired = {0};
-    separate_expired(&state->owners, now_s, NULL);
-    separate_expired(&state->tokens, now_s, &expired);
+    separate_expired(state, &state->owners, now_s, NULL);
+    separate_expired(state, &state->tokens, now_s, &expired);
 
     /* Children first, so that no reader follows a link to a freed parent. */
     while (expired.count > 0) {
@@ -174,6 +178,33 @@ void state_close_idle(struct state *state)
             WRITING(state);
             entry_close_if_idle(entry);
         }
+    }
+}
+
+static size_t first_above(const struct entries *all, int64_t number)
+{
+    size_t at = 0;
+    for (size_t end = all->count; at < end;) {
+        size_t middle = at + (end - at) / 2;
+        if (all->items[middle]->row.number <= number)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    return at;
+}
+
+void state_scan_tokens(struct state *state, int64_t after,
+                       bool (*visit)(void *context, const struct entry *entry), void *context)
+{
+    for (;;) {
+        READING(state);
+        const struct entries *all = &state->tokens;
+        size_t at = first_above(all, after);
+        for (size_t end = at + SCANNED_UNDER_ONE_LOCK; at < end; at++)
+            if (at == all->count || !visit(context, all->items[at]))
+                return;
+        after = all->items[at - 1]->row.number;
     }
 }
 

@@ -41,6 +41,7 @@ struct state {
     struct policy *policy;
     struct policy *managed;   /* or NULL; set before state_load, and constant from then on */
     int64_t managed_revision; /* counts the starts that found it changed */
+    struct entries tokens;    /* oldest first, so parents come before children */
     struct table tokens_by_id;
     struct table tokens_by_digest;
     struct table runs_by_id;
@@ -50,7 +51,6 @@ struct state {
     json_t *items; /* by kind, and then by name */
 
     /* For the writer's thread alone. */
-    struct entries tokens; /* oldest first, so parents come before children */
     struct entries owners; /* those with owned paths */
     size_t next_to_close;
     int64_t next_expiry_s;
@@ -103,6 +103,13 @@ void state_sweep(struct state *state, int64_t now_s);
  * A parsed record is twice the size of its text. Each call looks at a part of them for idle ones.
  */
 void state_close_idle(struct state *state);
+
+/*
+ * Visits the tokens whose numbers are above `after`, oldest first, until `visit` gives false. It
+ * takes the read lock itself, for a few at a time, so that no change waits for the whole list.
+ */
+void state_scan_tokens(struct state *state, int64_t after,
+                       bool (*visit)(void *context, const struct entry *entry), void *context);
 
 /* Finds a live token and opens it. Fails with ERR_EXPIRED or ERR_REVOKED. */
 MUST_USE int state_live_token(const struct state *state, const char *id, int64_t now_s,

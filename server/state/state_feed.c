@@ -13,11 +13,11 @@ static void add_token(struct state *state, struct token_row *row)
     struct entry *entry = xcalloc(1, sizeof(*entry));
     entry->parent = parent;
     entry_update(entry, row);
-    *APPEND(state->tokens.items, state->tokens.count) = entry;
     if (entry->row.owns_paths)
         *APPEND(state->owners.items, state->owners.count) = entry;
 
     WRITING(state);
+    *APPEND(state->tokens.items, state->tokens.count) = entry;
     table_add(&state->tokens_by_id, entry);
     table_add(&state->tokens_by_digest, entry);
 }

@@ -89,6 +89,15 @@ int libpq_new(const char *url, int64_t patience_ms, struct libpq **out, struct e
     return 0;
 }
 
+struct libpq *libpq_clone(const struct libpq *libpq)
+{
+    struct libpq *clone = xcalloc(1, sizeof(*clone));
+    *clone = *libpq;
+    clone->url = xstrdup(libpq->url);
+    clone->connection = NULL;
+    return clone;
+}
+
 void libpq_free(struct libpq **libpq)
 {
     if (!*libpq)

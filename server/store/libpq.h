@@ -14,6 +14,7 @@ struct pg_result;
 
 /* Does not connect. No message quotes the URL, which may hold a password. */
 MUST_USE int libpq_new(const char *url, int64_t patience_ms, struct libpq **out, struct error *err);
+MUST_USE struct libpq *libpq_clone(const struct libpq *libpq); /* without its connection */
 void libpq_free(struct libpq **libpq);
 
 bool libpq_url_has_password(const struct libpq *libpq);

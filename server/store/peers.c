@@ -21,7 +21,10 @@ int peers_socket(const struct store *store)
 
 int peers_connect(struct store *store, struct error *err)
 {
-    return postgres_reconnect(store->database, err);
+    if (postgres_reconnect(store->database, err) < 0)
+        return -1;
+    store->reconnections++;
+    return 0;
 }
 
 void peers_disconnect(struct store *store)

@@ -24,6 +24,7 @@ struct postgres {
     struct database database;
     struct libpq *libpq;
     char *settings;
+    bool listens; /* a connection that took no notifications would hold up their queue */
     struct prepared *prepared;
     size_t prepared_count;
 };
@@ -194,8 +195,7 @@ static char *settings_for(const struct store_address *address)
         "SET lock_timeout = %" PRId64 ";"
         /* A plan that was made while the tables were small must not scan them once they grow. */
         "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;"
-        "SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off;"
-        "LISTEN " POSTGRES_CHANNEL,
+        "SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off",
         address->patience_ms, address->patience_ms, address->lock_wait_ms);
 }
 
@@ -205,7 +205,8 @@ int postgres_reconnect(struct database *database, struct error *err)
     free(TAKE(postgres->prepared));
     postgres->prepared_count = 0;
     if (libpq_connect(postgres->libpq, err) == 0 &&
-        run_script(database, postgres->settings, err) == 0)
+        run_script(database, postgres->settings, err) == 0 &&
+        (!postgres->listens || run_script(database, "LISTEN " POSTGRES_CHANNEL, err) == 0))
         return 0;
     libpq_disconnect(postgres->libpq);
     return -1;
@@ -217,6 +218,7 @@ int postgres_open(const struct store_address *address, struct database **out, st
     CLEANUP(database_close) struct database *database = &postgres->database;
     database->driver = &driver;
     postgres->settings = settings_for(address);
+    postgres->listens = true;
     if (libpq_new(address->url, address->patience_ms, &postgres->libpq, err) < 0)
         return -1;
     if (!address->is_private && libpq_url_has_password(postgres->libpq))
@@ -227,4 +229,13 @@ int postgres_open(const struct store_address *address, struct database **out, st
         return -1;
     *out = TAKE(database);
     return 0;
+}
+
+struct database *postgres_new_reader(const struct database *writer)
+{
+    struct postgres *reader = xcalloc(1, sizeof(*reader));
+    reader->database.driver = &driver;
+    reader->settings = xstrdup(postgres_of(writer)->settings);
+    reader->libpq = libpq_clone(postgres_connection(writer));
+    return &reader->database;
 }

@@ -15,6 +15,9 @@
 MUST_USE int postgres_open(const struct store_address *address, struct database **out,
                            struct error *err);
 
+/* For the same database. It is not yet connected, and gets no notifications. */
+MUST_USE struct database *postgres_new_reader(const struct database *writer);
+
 /* Replaces the connection. Notifications that were sent meanwhile are lost. */
 MUST_USE int postgres_reconnect(struct database *database, struct error *err);
 

@@ -1,49 +1,41 @@
 #include "server/store/snapshot.h"
 
-#include <stdlib.h>
+#include <unistd.h>
 
-#include "base/alloc.h"
 #include "server/store/sql.h"
 #include "server/store/sqlite.h"
 
-#define STEP_PAGES 256
-
-/* SQLite begins the copy again whenever a transaction is lost, as on a failing disk. */
-#define MAX_PASSES 8
+/* A commit's sync may have to wait for all that is not yet on the disk, so that stays small. */
+#define PAGES_BETWEEN_SYNCS 2048
 
 struct snapshot {
+    struct database *source;
     struct database *target;
-    struct sqlite3_backup *copy;
-    int64_t copied;
+    int fd;
 };
 
-int snapshot_begin(struct store *store, const char *path, struct snapshot **out, struct error *err)
+static int copy_pages(void *context, struct error *err)
 {
-    CLEANUP(snapshot_end) struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));
-    if (sqlite_open(path, &snapshot->target, err) < 0 ||
-        database_script(snapshot->target, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
-                        err) < 0 ||
-        sqlite_copy_begin(store->database, snapshot->target, &snapshot->copy, err) < 0)
+    const struct snapshot *snapshot = context;
+    CLEANUP(sqlite_copy_end) struct sqlite3_backup *copy = NULL;
+    /* The first read fixes what the transaction sees. Without it, each commit would restart the
+     * copy. */
+    if (database_script(snapshot->source, "PRAGMA schema_version", err) < 0 ||
+        sqlite_copy_begin(snapshot->source, snapshot->target, &copy, err) < 0)
         return -1;
-    *out = TAKE(snapshot);
-    return 0;
-}
-
-int snapshot_step(struct snapshot *snapshot, struct error *err)
-{
-    int64_t total = 0;
-    int more = sqlite_copy_step(snapshot->copy, STEP_PAGES, &total, err);
-    snapshot->copied += STEP_PAGES;
-    if (more > 0 && snapshot->copied > MAX_PASSES * total)
-        return error_set(err, ERR_SYSTEM, "the database's writes keep failing; check its disk");
+    int more;
+    while ((more = sqlite_copy_step(copy, PAGES_BETWEEN_SYNCS, err)) > 0)
+        if (fdatasync(snapshot->fd) < 0)
+            return error_errno(err, "cannot sync the copy");
     return more;
 }
 
-void snapshot_end(struct snapshot **snapshot)
+int snapshot_copy(const struct store *store, const char *path, int fd, struct error *err)
 {
-    if (!*snapshot)
-        return;
-    sqlite_copy_end(&(*snapshot)->copy);
-    database_close(&(*snapshot)->target);
-    free(TAKE(*snapshot));
+    CLEANUP(store_close) struct store *reader = NULL;
+    CLEANUP(database_close) struct database *target = NULL;
+    if (store_open_reader(store, &reader, err) < 0 || sqlite_open(path, &target, err) < 0 ||
+        database_script(target, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", err) < 0)
+        return -1;
+    return store_read(reader, copy_pages, &(struct snapshot){reader->database, target, fd}, err);
 }

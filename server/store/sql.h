@@ -10,6 +10,11 @@ struct store {
     int64_t followed; /* this process has read the feed up to here */
     int64_t trimmed;
 
+    /* For PostgreSQL. A reader connects again whenever `writer` has, as that may be to another
+     * host. */
+    const struct store *writer;
+    _Atomic int64_t reconnections;
+
     /* For SQLite. */
     char *path;
     int mark_fd;

@@ -129,15 +129,20 @@ int sqlite_open(const char *path, struct database **out, struct error *err)
     database->driver = &driver;
     sqlite->path = xstrdup(path);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(path, &sqlite->handle, flags, NULL) != SQLITE_OK)
+    /* This VFS keeps other processes out, and lets this one's connections share the log in memory.
+     */
+    if (sqlite3_open_v2(path, &sqlite->handle, flags, "unix-excl") != SQLITE_OK)
         return failure(sqlite, err);
     sqlite3_db_config(sqlite->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-
-    /* Some versions lose commits when two connections checkpoint, so there is never a second. */
-    if (run_script(database, "PRAGMA locking_mode = EXCLUSIVE", err) < 0)
-        return -1;
     *out = TAKE(database);
     return 0;
+}
+
+int sqlite_only_read(struct database *database, struct error *err)
+{
+    /* Not SQLITE_OPEN_READONLY, with which a connection would let go of the process's lock. */
+    return run_script(
+        database, "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; PRAGMA schema_version", err);
 }
 
 void sqlite_fold_log_on_close(struct database *database)
@@ -173,12 +178,11 @@ int sqlite_copy_begin(struct database *from, struct database *to, struct sqlite3
     return *out ? 0 : failure(sqlite_of(to), err);
 }
 
-int sqlite_copy_step(struct sqlite3_backup *copy, int pages, int64_t *total, struct error *err)
+int sqlite_copy_step(struct sqlite3_backup *copy, int pages, struct error *err)
 {
     int status = sqlite3_backup_step(copy, pages);
     if (status != SQLITE_OK && status != SQLITE_DONE)
         return error_set(err, ERR_SYSTEM, "cannot copy the database: %s", sqlite3_errstr(status));
-    *total = sqlite3_backup_pagecount(copy);
     return status == SQLITE_OK;
 }
 

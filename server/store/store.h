@@ -166,6 +166,19 @@ void store_needs_done(struct store_needs *needs);
 MUST_USE int store_move(const char *path, const struct store_address *address, int64_t *rows,
                         struct error *err);
 
+/*
+ * Another connection to the same store, for another thread, and for store_read alone. Close it
+ * before `store`. With PostgreSQL, open it before any other thread uses `store`.
+ */
+MUST_USE int store_open_reader(const struct store *store, struct store **out, struct error *err);
+
+/*
+ * Calls `run`, whose reads of `reader` see one snapshot, with all that was committed before the
+ * call. It keeps no write waiting. ERR_UNREACHABLE if the database is lost.
+ */
+MUST_USE int store_read(struct store *reader, int (*run)(void *context, struct error *err),
+                        void *context, struct error *err);
+
 void store_close(struct store **store);
 
 /*

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "server/threads/mailbox.h"
+#include "server/threads/backlog.h"
 
 #define IDLE_MS 3600000
 
@@ -23,91 +23,106 @@ struct background_jobs {
 static void *work(void *context)
 {
     struct lane *lane = context;
-    struct mail mail;
-    while (mailbox_take(&lane->mailbox, clock_steady_ms() + IDLE_MS, &mail)) {
-        for (size_t i = 0; i < mail.count; i++) {
-            struct job *job = mail.items[i];
-            job->failed = job->run(job, &job->err) < 0;
-            job->done(job);
-        }
-        mail_done(&mail);
+    struct backlog backlog = {0};
+    for (;;) {
+        struct mail mail;
+        bool is_idle = backlog_is_empty(&backlog);
+        if (!mailbox_take(&lane->mailbox, is_idle ? clock_steady_ms() + IDLE_MS : 0, &mail) &&
+            is_idle)
+            return NULL;
+        backlog_add(&backlog, &mail);
+        struct mail next = backlog_next(&backlog, 1);
+        if (next.count == 0)
+            continue;
+        struct job *job = next.items[0];
+        backlog_drop(&backlog, 1);
+        job->failed = job->run(job, &job->err) < 0;
+        job->done(job);
     }
-    return NULL;
 }
 
 int background_jobs_start(struct background_jobs **out, struct error *err)
 {
-    CLEANUP(background_jobs_free) struct background_jobs *errands = xcalloc(1, sizeof(*errands));
-    for (; errands->started < LANES; errands->started++) {
-        struct lane *lane = &errands->lanes[errands->started];
+    CLEANUP(background_jobs_free) struct background_jobs *jobs = xcalloc(1, sizeof(*jobs));
+    for (; jobs->started < LANES; jobs->started++) {
+        struct lane *lane = &jobs->lanes[jobs->started];
         mailbox_init(&lane->mailbox);
         errno = pthread_create(&lane->thread, NULL, work, lane);
         if (errno)
             return error_errno(err, "cannot start a thread");
     }
-    *out = TAKE(errands);
+    *out = TAKE(jobs);
     return 0;
 }
 
-void background_jobs_submit(struct background_jobs *errands, enum errand_lane lane, struct job *job)
+void background_jobs_submit(struct background_jobs *jobs, enum background_lane lane,
+                            struct job *job)
 {
-    mailbox_post(&errands->lanes[lane].mailbox, job);
+    mailbox_post(&jobs->lanes[lane].mailbox, job);
 }
 
-void background_jobs_free(struct background_jobs **errands)
+void background_jobs_free(struct background_jobs **jobs)
 {
-    struct background_jobs *freeing = TAKE(*errands);
-    while (freeing && freeing->started > 0) {
-        struct lane *lane = &freeing->lanes[--freeing->started];
+    while (*jobs && (*jobs)->started > 0) {
+        struct lane *lane = &(*jobs)->lanes[--(*jobs)->started];
         mailbox_close(&lane->mailbox);
         pthread_join(lane->thread, NULL);
         mailbox_done(&lane->mailbox);
     }
-    free(freeing);
+    free(TAKE(*jobs));
 }
 
+/* A piece of a job that another thread does, while the job's own waits. */
 struct visit {
     int (*run)(void *context, struct error *err);
     void *context;
-    bool idle;
+    struct store *reader; /* or NULL, for the writer's thread */
+    struct job job;
     sem_t over;
 };
 
 static int run_visit(struct job *job, struct error *err)
 {
     struct visit *visit = job->context;
-    return visit->idle ? 0 : visit->run(visit->context, err);
+    return visit->reader ? store_read(visit->reader, visit->run, visit->context, err)
+                         : visit->run(visit->context, err);
 }
 
 static void end_visit(struct job *job)
 {
-    struct visit *visit = job->context;
-    if (visit->idle)
-        job->failed = visit->run(visit->context, &job->err) < 0;
-    sem_post(&visit->over);
+    sem_post(&((struct visit *)job->context)->over);
 }
 
-static int pay_visit(struct writer *writer, struct visit *visit, struct error *err)
+static struct job *begin_visit(struct visit *visit)
 {
-    struct job job = {.run = run_visit, .done = end_visit, .context = visit};
+    visit->job = (struct job){.run = run_visit, .done = end_visit, .context = visit};
     sem_init(&visit->over, 0, 0);
-    writer_submit(writer, &job);
+    return &visit->job;
+}
+
+static int await_visit(struct visit *visit, struct error *err)
+{
     while (sem_wait(&visit->over) < 0)
         continue;
     sem_destroy(&visit->over);
-    if (job.failed)
-        *err = job.err;
-    return job.failed ? -1 : 0;
+    if (visit->job.failed)
+        *err = visit->job.err;
+    return visit->job.failed ? -1 : 0;
 }
 
-int errand_visit(struct writer *writer, int (*run)(void *context, struct error *err), void *context,
-                 struct error *err)
+int background_job_write(struct writer *writer, int (*run)(void *context, struct error *err),
+                         void *context, struct error *err)
 {
-    return pay_visit(writer, &(struct visit){.run = run, .context = context}, err);
+    struct visit visit = {.run = run, .context = context};
+    writer_submit(writer, begin_visit(&visit));
+    return await_visit(&visit, err);
 }
 
-int errand_visit_idle(struct writer *writer, int (*run)(void *context, struct error *err),
-                      void *context, struct error *err)
+int background_job_read(struct background_jobs *jobs, struct store *reader,
+                        int (*run)(void *context, struct error *err), void *context,
+                        struct error *err)
 {
-    return pay_visit(writer, &(struct visit){run, context, .idle = true}, err);
+    struct visit visit = {run, context, .reader = reader};
+    background_jobs_submit(jobs, LANE_READER, begin_visit(&visit));
+    return await_visit(&visit, err);
 }

@@ -1,4 +1,4 @@
-/* The jobs that wait for the writer, and which of them go next. For the writer's thread. */
+/* The jobs that wait for one thread, and which of them go next. For that thread alone. */
 #pragma once
 
 #include "server/threads/mailbox.h"

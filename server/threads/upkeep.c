@@ -88,7 +88,7 @@ void upkeep_run(void *context)
     struct server *server = context;
     struct upkeep *upkeep = &server->upkeep;
     wake_waiters(server);
-    subscribers_serve(server);
+    subscribers_wake(server);
     if (!state_is_current(&server->state))
         return;
 

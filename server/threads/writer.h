@@ -1,5 +1,6 @@
 /*
- * The one thread that uses the store. Jobs that arrive together share a transaction and its sync.
+ * The one thread that changes the store. Jobs that arrive together share a transaction and its
+ * sync.
  *
  * A job sees the earlier jobs of its batch in the store, but not yet in memory. So one that judges
  * from memory what another could change, or changes what others judge, asks to be `alone`. All
@@ -9,7 +10,7 @@
 
 #include "server/threads/cluster.h"
 
-/* Its functions run on the writer's thread. */
+/* Its functions run on the thread to which it is submitted. */
 struct job {
     /* If it fails, its writes are undone. */
     int (*run)(struct job *job, struct error *err);

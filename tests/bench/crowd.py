@@ -1,4 +1,4 @@
-"""How long a revocation takes while other clients hold on to whatever they can."""
+"""How long a revocation takes while other clients read all that they can, or hold on to it."""
 import contextlib
 import multiprocessing
 import signal
@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from bench import TREE, launch, output, project, show
+from listings import Api, fill
 from revoke import mint_child, revoke_ms, running
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e/server"))
@@ -14,6 +15,11 @@ import crowds  # noqa: E402
 
 TURNS = 5
 ROUNDS = 20
+READS = {
+    "pages of 1,000 tokens": "tokens?limit=1000",
+    "pages of 1,000 audit records": "audit?limit=1000",
+    "searches that find nothing": "audit?search=absent&actor=*",
+}
 
 
 def revocations():
@@ -34,29 +40,65 @@ def gather(bearer, ready):
 
 
 @contextlib.contextmanager
-def crowd_apart(bearer):
+def apart(target, argument):
     """In a process of its own, since its descriptors would slow each program that we start."""
     ready = multiprocessing.Event()
-    process = multiprocessing.Process(target=gather, args=[bearer, ready], daemon=True)
+    process = multiprocessing.Process(target=target, args=[argument, ready], daemon=True)
     process.start()
     assert ready.wait(60)
     yield
     process.kill()
     process.join()
-    time.sleep(1)  # the server closes them
+
+
+def keep_reading(path, ready):
+    api = Api()
+    while True:
+        api.fetch(path)
+        ready.set()
+
+
+def revocations_by_api(api):
+    """Each after a pause, so that it comes at any point of a read."""
+    for token in [api.mint("lead") for _ in range(ROUNDS)]:
+        time.sleep(0.002)
+        started = time.perf_counter()
+        api.fetch(f"tokens/{token['id']}/revoke", {})
+        yield (time.perf_counter() - started) * 1000
+
+
+def measure_beside_reads():
+    output("writ", "token", "list")
+    fill(2000, 2000)
+    api = Api()
+    alone, beside = [], {name: [] for name in READS}
+    for _ in range(TURNS):
+        for name, path in READS.items():
+            alone += revocations_by_api(api)
+            with apart(keep_reading, path):
+                beside[name] += revocations_by_api(api)
+    show("a revocation through the API, alone", alone)
+    for name, samples in beside.items():
+        show(f"beside {name}", samples, alone)
+
+
+def measure_in_crowd():
+    quiet, crowded = [], []
+    crowds.allow_all_files()
+    bearer = output("writ", "token", "mint", "crowd")
+    for _ in range(TURNS):
+        quiet += revocations()
+        with apart(gather, bearer):
+            crowded += revocations()
+        time.sleep(1)  # the server closes them
+    show("a revocation, on a quiet server", quiet)
+    show("among 10,096 idle, slow and oversized clients", crowded, quiet)
 
 
 def main():
-    quiet, crowded = [], []
     with project():
-        crowds.allow_all_files()
-        bearer = output("writ", "token", "mint", "crowd")
-        for _ in range(TURNS):
-            quiet += revocations()
-            with crowd_apart(bearer):
-                crowded += revocations()
-    show("a revocation, on a quiet server", quiet)
-    show("among 10,096 idle, slow and oversized clients", crowded, quiet)
+        measure_beside_reads()
+        measure_in_crowd()
 
 
 if __name__ == "__main__":

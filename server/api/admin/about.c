@@ -44,24 +44,39 @@ int about_grant(struct call *call, struct error *err)
     return 0;
 }
 
-int about_server(struct call *call, struct error *err)
-{
-    (void)err;
-    const struct server *server = call->server;
-    const struct state *state = &server->state;
-    json_int_t live_tokens = 0;
-    for (size_t i = 0; i < state->tokens.count; i++)
-        live_tokens += entry_state(state->tokens.items[i], call->now_s) == TOKEN_LIVE;
+struct live_count {
+    int64_t now_s;
+    json_int_t count;
+};
 
+static bool count_if_live(void *context, const struct entry *entry)
+{
+    struct live_count *live = context;
+    live->count += entry_state(entry, live->now_s) == TOKEN_LIVE;
+    return true;
+}
+
+int about_server(struct call *call, struct lookup lookup, struct error *err)
+{
+    (void)lookup;
+    (void)err;
+    struct server *server = call->server;
+    struct state *state = &server->state;
+    struct live_count live = {.now_s = call->now_s};
+    state_scan_tokens(state, 0, count_if_live, &live);
+
+    READING(state);
     call_put(call, "version", json_bytes(WRIT_VERSION));
     call_put(call, "issuer", json_bytes(server->identity.keyring->issuer));
     call_put(call, "pid", json_integer(getpid()));
     call_put(call, "started_at", json_integer(server->started_s));
+    pthread_mutex_lock(&server->urls_mutex);
     call_put(call, "listen", json_from_strings(&server->urls));
+    pthread_mutex_unlock(&server->urls_mutex);
     call_put(call, "policy_version", json_integer(policy_version(state->policy)));
     call_put(call, "managed_policy", json_bytes(call->server->managed_path));
     call_put(call, "confinement", confinement_to_json(server->confinement));
-    call_put(call, "live_tokens", json_integer(live_tokens));
+    call_put(call, "live_tokens", json_integer(live.count));
     call_put(call, "loaded_tokens", json_integer((json_int_t)state->tokens.count));
     call_put(call, "live_runs", json_integer((json_int_t)state->run_count));
     return 0;

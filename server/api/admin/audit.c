@@ -31,7 +31,7 @@ static int read_filter(const struct call *call, struct audit_filter *out, struct
     return call_number(call, "until", &out->until_s, err);
 }
 
-int audit_list(struct call *call, struct error *err)
+int audit_list(struct call *call, struct lookup lookup, struct error *err)
 {
     CLEANUP(audit_filter_done) struct audit_filter filter = {0};
     const char *order = json_peek_text(call->query, "order");
@@ -42,7 +42,7 @@ int audit_list(struct call *call, struct error *err)
     if (read_filter(call, &filter, err) < 0 || call_limit(call, &search.limit, err) < 0 ||
         call_number(call, "after", &search.position, err) < 0)
         return -1;
-    int result = audit_search(call->server->store, &search, err);
+    int result = audit_search(lookup.store, &search, err);
     call_put(call, "records", search.records);
     call_put(call, "next", search.more ? json_integer(search.position) : json_null());
     call_put(call, "first", json_integer(search.first));
@@ -62,22 +62,34 @@ int audit_checkpoint(struct call *call, struct error *err)
     return 0;
 }
 
-static void subscribe(struct call *call)
+static void subscriber_done(void *note)
 {
-    subscribers_add(&call->server->subscribers, TAKE(call->subscriber), call->exchange);
+    subscriber_free(note);
 }
 
-int audit_follow(struct call *call, struct error *err)
+static struct subscriber **subscriber_of(struct call *call)
+{
+    static const struct note_kind kind = {sizeof(struct subscriber *), subscriber_done};
+    return call_note(call, &kind);
+}
+
+static void subscribe(struct call *call)
+{
+    struct subscriber **subscriber = subscriber_of(call);
+    subscribers_add(&call->server->subscribers, TAKE(*subscriber), call->exchange);
+}
+
+int audit_follow(struct call *call, struct lookup lookup, struct error *err)
 {
     if (call->server->subscribers.count >= SUBSCRIBERS_MAX)
         return error_set(err, ERR_UNREACHABLE, "%d clients follow the events already; try again",
                          SUBSCRIBERS_MAX);
     if (http_hold(call->exchange, HTTP_HOLD_ORDINARY, err) < 0)
         return -1;
-    struct subscriber *subscriber = call->subscriber = xcalloc(1, sizeof(*subscriber));
+    struct subscriber *subscriber = *subscriber_of(call) = xcalloc(1, sizeof(*subscriber));
     struct ledger_mark head;
     if (read_filter(call, &subscriber->filter, err) < 0 ||
-        store_last_audit(call->server->store, &head, err) < 0)
+        store_last_audit(lookup.store, &head, err) < 0)
         return -1;
     subscriber->token = xstrdup(call->token);
     subscriber->position = head.sequence;

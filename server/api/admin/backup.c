@@ -14,43 +14,6 @@
 
 #define SECRETS_KEY_MAX_BYTES 1024
 
-/* A commit's sync may have to wait for all that is not yet on the disk, so that stays small. */
-#define STEPS_BETWEEN_SYNCS 8
-
-struct copying {
-    struct store *store;
-    const char *path;
-    struct snapshot *snapshot;
-    bool more;
-};
-
-static int step(void *context, struct error *err)
-{
-    struct copying *copying = context;
-    if (!copying->snapshot &&
-        snapshot_begin(copying->store, copying->path, &copying->snapshot, err) < 0)
-        return -1;
-    int more = snapshot_step(copying->snapshot, err);
-    copying->more = more > 0;
-    if (!copying->more)
-        snapshot_end(&copying->snapshot);
-    return more < 0 ? -1 : 0;
-}
-
-static int copy_store(const struct server *server, const struct scratch *scratch, struct error *err)
-{
-    struct copying copying = {server->store, scratch->path, .more = true};
-    int result = 0;
-    for (size_t steps = 1; copying.more; steps++) {
-        if (errand_visit_idle(server->writer, step, &copying, err) < 0)
-            return -1;
-        /* It goes on after a failure, since only the writer's thread may end the copy. */
-        if (steps % STEPS_BETWEEN_SYNCS == 0 && fdatasync(scratch->fd) < 0)
-            result = error_errno(err, "cannot sync %s", scratch->path);
-    }
-    return result;
-}
-
 static int check_copy(const char *path, struct error *err)
 {
     CLEANUP(store_close) struct store *copy = NULL;
@@ -86,8 +49,9 @@ int backup_make(struct call *call, struct error *err)
                          "this server's store is in PostgreSQL; back it up with pg_dump, and copy "
                          "$WRIT_HOME/" HOME_SECRETS_KEY " if there is one");
     CLEANUP(scratch_done) struct scratch scratch = {0};
-    if (errand_visit(server->writer, record, call, err) < 0 ||
-        scratch_open(server->home, &scratch, err) < 0 || copy_store(server, &scratch, err) < 0)
+    if (background_job_write(server->writer, record, call, err) < 0 ||
+        scratch_open(server->home, &scratch, err) < 0 ||
+        snapshot_copy(server->store, scratch.path, scratch.fd, err) < 0)
         return error_wrap(err, "no backup was made");
 
     CLEANUP(json_free)

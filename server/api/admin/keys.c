@@ -19,39 +19,56 @@ static bool depends_on(const struct entry *entry, const char *key_id)
     return entry != NULL;
 }
 
-/* Those that revoking the key would end. */
-static json_int_t count_live_tokens(const struct call *call, const char *key_id)
+/* The tokens that revoking a key would end. */
+struct dependents {
+    const char *key_id;
+    int64_t now_s;
+    json_int_t count;
+};
+
+static bool count_dependent(void *context, const struct entry *entry)
 {
-    const struct entries *all = &call->server->state.tokens;
-    json_int_t count = 0;
-    for (size_t i = 0; i < all->count; i++)
-        count += depends_on(all->items[i], key_id) &&
-                 entry_state(all->items[i], call->now_s) == TOKEN_LIVE;
-    return count;
+    struct dependents *dependents = context;
+    dependents->count += depends_on(entry, dependents->key_id) &&
+                         entry_state(entry, dependents->now_s) == TOKEN_LIVE;
+    return true;
 }
 
+/* Without the count of its tokens. */
 static json_t *key_object(const struct call *call, const char *id, const json_t *item)
 {
-    bool revoked = identity_is_revoked(item);
-    json_t *object =
-        json_pack("{s:o, s:s, s:O?, s:O?, s:O?}", "id", json_bytes(id), "state",
-                  revoked                ? "revoked"
-                  : is_signing(call, id) ? "signing"
-                                         : "retired",
-                  "created_at", json_object_get(item, "created_at"), "revoked_at",
-                  json_object_get(item, "revoked_at"), "reason", json_object_get(item, "reason"));
-    json_put(object, "live_tokens", json_integer(revoked ? 0 : count_live_tokens(call, id)));
-    return object;
+    return json_pack("{s:o, s:s, s:o?, s:o?, s:o?}", "id", json_bytes(id), "state",
+                     identity_is_revoked(item) ? "revoked"
+                     : is_signing(call, id)    ? "signing"
+                                               : "retired",
+                     "created_at", json_deep_copy(json_object_get(item, "created_at")),
+                     "revoked_at", json_deep_copy(json_object_get(item, "revoked_at")), "reason",
+                     json_deep_copy(json_object_get(item, "reason")));
 }
 
-int keys_list(struct call *call, struct error *err)
+static json_t *list_keys(const struct call *call)
 {
-    (void)err;
+    READING(&call->server->state);
     json_t *keys = json_array();
     const char *id = NULL;
     json_t *item = NULL;
     json_object_foreach (state_items(&call->server->state, ITEM_KEY), id, item)
         json_array_append_new(keys, key_object(call, id, item));
+    return keys;
+}
+
+int keys_list(struct call *call, struct lookup lookup, struct error *err)
+{
+    (void)lookup;
+    (void)err;
+    json_t *keys = list_keys(call);
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        json_t *key = json_array_get(keys, i);
+        struct dependents dependents = {json_peek_text(key, "id"), .now_s = call->now_s};
+        if (strcmp(json_peek_text(key, "state"), "revoked") != 0)
+            state_scan_tokens(&call->server->state, 0, count_dependent, &dependents);
+        json_put(key, "live_tokens", json_integer(dependents.count));
+    }
     call_put(call, "keys", keys);
     return 0;
 }

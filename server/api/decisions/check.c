@@ -90,7 +90,7 @@ bool check_recall(struct call *call)
 {
     struct asking asking = asking_of(call);
     enum effect effect = EFFECT_DENY;
-    if (http_raw_query(call->exchange)[0] || call->confined_run ||
+    if (http_raw_query(call->exchange)[0] || call->confined.run ||
         !answers_recall(call->server->answers, &asking, &effect, &call->reply_text))
         return false;
     metrics_add(&call->server->metrics.checks[effect], 1);
@@ -103,7 +103,7 @@ int check_decide(struct call *call, struct error *err)
     if (rule_on(call, judge_for(call->server, call->bearer), &ruling, err) < 0)
         return -1;
     /* Approvals and runs come and go with no change to the token or the policy. */
-    if (ruling.decision.effect == EFFECT_ASK || ruling.approval || call->confined_run)
+    if (ruling.decision.effect == EFFECT_ASK || ruling.approval || call->confined.run)
         return 0;
     json_write(&call->reply_text, call->reply);
     json_free(&call->reply);

@@ -18,7 +18,7 @@ int learning_prepare(struct call *call, struct error *err)
     return call_require(call, ACTION_ADMIN, "audit", err);
 }
 
-/* A copy that no change can free while an errand uses it. */
+/* A copy that no change can free while a background job uses it. */
 static int copy_policy(struct server *server, struct policy **out, struct error *err)
 {
     CLEANUP(string_free) char *text = NULL;

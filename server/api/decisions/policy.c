@@ -11,9 +11,33 @@
 
 #define NOTE_MAX_BYTES 1024
 
+struct policy_note {
+    struct policy *parsed; /* from the body */
+    char etag[24];
+};
+
+static void policy_note_done(void *note)
+{
+    policy_free(&((struct policy_note *)note)->parsed);
+}
+
+static struct policy_note *note_of(struct call *call)
+{
+    static const struct note_kind kind = {sizeof(struct policy_note), policy_note_done};
+    return call_note(call, &kind);
+}
+
+static void respond_with_etag(struct call *call)
+{
+    http_add_header(call->exchange, "ETag", note_of(call)->etag);
+    call_respond_json(call);
+}
+
 static void set_etag(struct call *call, int64_t version)
 {
-    snprintf(call->etag, sizeof(call->etag), "\"%" PRId64 "\"", version);
+    struct policy_note *note = note_of(call);
+    snprintf(note->etag, sizeof(note->etag), "\"%" PRId64 "\"", version);
+    call->respond = respond_with_etag;
 }
 
 /* A large policy takes long to parse, so the reply is made from its text. */
@@ -67,9 +91,9 @@ int admin_read_policy(struct call *call, struct error *err)
         return error_set(err, ERR_TOO_LARGE, "the note exceeds %d bytes", NOTE_MAX_BYTES);
     call->body = json_pack("{so}", "note", json_bytes(note));
     json_object_del(document, "note");
-    if (admin_read_edit(call->server, document, &call->policy, err) < 0)
+    if (admin_read_edit(call->server, document, &note_of(call)->parsed, err) < 0)
         return -1;
-    return chain_check_admin(call->policy, err);
+    return chain_check_admin(note_of(call)->parsed, err);
 }
 
 int admin_put_policy(struct call *call, struct error *err)
@@ -77,7 +101,7 @@ int admin_put_policy(struct call *call, struct error *err)
     int64_t version = policy_version(call->server->state.policy);
     const char *expected = http_header(call->exchange, "If-Match");
     set_etag(call, version);
-    if (expected && !precondition_holds(expected, call->etag))
+    if (expected && !precondition_holds(expected, note_of(call)->etag))
         return error_set(err, ERR_STALE,
                          "the policy has changed and is now version %" PRId64
                          "; fetch it with `writ policy show` and make your change to that",
@@ -85,9 +109,11 @@ int admin_put_policy(struct call *call, struct error *err)
 
     CLEANUP(string_free) char *note = json_to_bytes(json_object_get(call->body, "note"));
     struct author author = call_author(call);
-    if (change_policy(call->server->store, &author, call->policy, version + 1, note, err) < 0)
+    if (change_policy(call->server->store, &author, note_of(call)->parsed, version + 1, note, err) <
+        0)
         return -1;
-    state_expect_policy(&call->server->state, TAKE(call->policy));
+    struct policy_note *kept = note_of(call);
+    state_expect_policy(&call->server->state, TAKE(kept->parsed));
     call_put(call, "version", json_integer(version + 1));
     set_etag(call, version + 1);
     return 0;
@@ -114,21 +140,27 @@ static bool add_version(void *context, const struct version_row *row)
     return true;
 }
 
-int admin_list_policies(struct call *call, struct error *err)
+int admin_list_policies(struct call *call, struct lookup lookup, struct error *err)
 {
     struct version_page page = {.versions = json_array()};
     call_put(call, "versions", page.versions);
     int64_t after = INT64_MAX;
     if (call_limit(call, &page.limit, err) < 0 || call_number(call, "after", &after, err) < 0 ||
-        store_list_policies(call->server->store, after, add_version, &page, err) < 0)
+        store_list_policies(lookup.store, after, add_version, &page, err) < 0)
         return -1;
     call_put(call, "next", page.more ? json_integer(page.last) : json_null());
     return 0;
 }
 
-int admin_get_old_policy(struct call *call, struct error *err)
+static int64_t newest_version(struct state *state)
 {
-    int64_t newest = policy_version(call->server->state.policy);
+    READING(state);
+    return policy_version(state->policy);
+}
+
+int admin_get_old_policy(struct call *call, struct lookup lookup, struct error *err)
+{
+    int64_t newest = newest_version(&call->server->state);
     int64_t version = 0;
     if (!text_to_number(span_of(call->id), newest, &version) || version == 0)
         return error_set(err, ERR_NOT_FOUND,
@@ -137,7 +169,7 @@ int admin_get_old_policy(struct call *call, struct error *err)
                          call->id, newest);
 
     CLEANUP(string_free) char *text = NULL;
-    if (store_get_policy(call->server->store, version, &text, err) < 0)
+    if (store_get_policy(lookup.store, version, &text, err) < 0)
         return -1;
     if (text[0] != '{')
         return error_set(err, ERR_SYSTEM, "the stored policy is damaged");

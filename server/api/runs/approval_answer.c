@@ -96,62 +96,83 @@ static int read_listing(const struct call *call, struct listing *out, struct err
     return call_limit(call, &out->limit, err);
 }
 
-/* Replies, unless there is nothing to list and the caller would rather wait. */
-static bool put_page(struct call *call, const struct listing *listing, bool last)
+/* The first that is wanted, or NULL. */
+static const struct approval *next_listed(const struct call *call, const struct listing *listing)
 {
     const struct approvals *open = &call->server->state.approvals;
     bool admin = is_admin(call);
-    CLEANUP(json_free) json_t *page = json_array();
-    int64_t newest = 0;
-    bool more = false;
-    for (size_t i = 0; i < open->count && !more; i++) {
+    for (size_t i = 0; i < open->count; i++) {
         const struct approval *approval = open->items[i];
-        bool wanted =
-            listing->standing ? approval_stands(approval) : approval_awaits(approval, call->server);
-        if (!wanted || approval->sequence <= listing->after || !may_see(call, admin, approval))
-            continue;
-        more = json_array_size(page) == listing->limit;
-        if (!more) {
-            json_array_append_new(page, present(call, approval));
-            newest = approval->sequence;
-        }
+        if (approval->sequence > listing->after &&
+            (listing->standing ? approval_stands(approval)
+                               : approval_awaits(approval, call->server)) &&
+            may_see(call, admin, approval))
+            return approval;
     }
-    if (json_array_size(page) == 0 && listing->wait && !last)
-        return false;
-    call_put(call, "approvals", TAKE(page));
-    call_put(call, "next", more ? json_integer(newest) : json_null());
-    return true;
+    return NULL;
 }
 
+/* approvals_list tells of a failure. */
 static bool until_listed(struct call *call, bool last)
 {
     struct listing listing;
-    call->job.failed = access_authorize(call, &call->job.err) < 0 ||
-                       read_listing(call, &listing, &call->job.err) < 0;
-    return call->job.failed || put_page(call, &listing, last);
+    struct error ignored;
+    return last || access_authorize(call, &ignored) < 0 ||
+           read_listing(call, &listing, &ignored) < 0 || next_listed(call, &listing);
 }
 
-int approvals_list(struct call *call, struct error *err)
+int approvals_await(struct call *call, struct error *err)
 {
     struct listing listing;
     if (read_listing(call, &listing, err) < 0)
         return -1;
-    if (!put_page(call, &listing, false))
+    if (listing.wait && !next_listed(call, &listing))
         call_wait(call, until_listed, call_long_poll_ms(call));
     return 0;
 }
 
+int approvals_list(struct call *call, struct lookup lookup, struct error *err)
+{
+    (void)lookup;
+    struct listing listing;
+    if (read_listing(call, &listing, err) < 0)
+        return -1;
+    json_t *page = json_array();
+    call_put(call, "approvals", page);
+    for (;;) {
+        READING(&call->server->state);
+        if (access_authorize(call, err) < 0)
+            return -1;
+        const struct approval *approval = next_listed(call, &listing);
+        if (!approval || json_array_size(page) == listing.limit) {
+            call_put(call, "next", approval ? json_integer(listing.after) : json_null());
+            return 0;
+        }
+        json_array_append_new(page, present(call, approval));
+        listing.after = approval->sequence;
+    }
+}
+
 /* One approval */
 
-static int fetch(const struct call *call, struct approval **out, struct error *err)
+/* `approval` is NULL if there is none. */
+static int require_visible(const struct call *call, const struct approval *approval,
+                           struct error *err)
 {
-    if (approval_fetch(call->server->store, call->id, out, err) < 0 && err->code != ERR_NOT_FOUND)
-        return -1;
-    if (!*out || !may_see(call, is_admin(call), *out))
+    if (!approval || !may_see(call, is_admin(call), approval))
         return error_set(err, ERR_NOT_FOUND,
                          "there is no approval %.100s that this token may see; see `writ approvals "
                          "list`",
                          call->id);
+    return 0;
+}
+
+static int fetch(const struct call *call, struct approval **out, struct error *err)
+{
+    if ((approval_fetch(call->server->store, call->id, out, err) < 0 &&
+         err->code != ERR_NOT_FOUND) ||
+        require_visible(call, *out, err) < 0)
+        return -1;
     return approval_close_if_lapsed(call->server, out, err);
 }
 
@@ -194,7 +215,21 @@ static int require_room(const struct call *call, struct error *err)
     return 0;
 }
 
-int approvals_show(struct call *call, struct error *err)
+/* One that has lapsed is left to the writer, which closes it first. */
+int approvals_show(struct call *call, struct lookup lookup, struct error *err)
+{
+    CLEANUP(approval_free) struct approval *approval = NULL;
+    if (approval_fetch(lookup.store, call->id, &approval, err) < 0 && err->code != ERR_NOT_FOUND)
+        return -1;
+    READING(&call->server->state);
+    if (access_authorize(call, err) < 0 || require_visible(call, approval, err) < 0)
+        return -1;
+    if (!approval_has_lapsed(approval, call->server))
+        call->reply = present(call, approval);
+    return 0;
+}
+
+int approvals_show_lapsed(struct call *call, struct error *err)
 {
     CLEANUP(approval_free) struct approval *approval = NULL;
     if (fetch(call, &approval, err) < 0)

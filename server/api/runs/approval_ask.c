@@ -37,10 +37,10 @@ static int find_asker(const struct call *call, struct asker *out, struct error *
         if (runs_standing(call, run, &runs_token, err) != STANDING_LIVE)
             return -1;
         entry = runs_token;
-    } else if (call->route->relays && call->confined_run) {
-        run = table_find(&call->server->state.runs_by_id, call->confined_run);
+    } else if (call->route->relays && call->confined.run) {
+        run = table_find(&call->server->state.runs_by_id, call->confined.run);
         if (!run)
-            return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->confined_run);
+            return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->confined.run);
     }
     *out = (struct asker){
         entry, run, judge_for(call->server, entry), {entry->row.actor, entry->row.id, call->now_s}};
@@ -500,7 +500,7 @@ int approvals_queue(struct call *call, const struct question *question, const st
         return -1;
     CLEANUP(json_free) json_t *record = describe(&asker, question, subject, &ruling->decision);
     CLEANUP(approval_free) struct approval *queued = NULL;
-    int64_t ttl_s = call->confined_ask_s > 0 ? call->confined_ask_s : TTL_DEFAULT_S;
+    int64_t ttl_s = call->confined.ask_s > 0 ? call->confined.ask_s : TTL_DEFAULT_S;
     if (enqueue(call, &asker, record, ttl_s, &queued, err) < 0)
         return -1;
     *id = xstrdup(queued->id);

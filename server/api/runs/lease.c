@@ -117,11 +117,12 @@ int lease_renew(struct call *call, struct error *err)
     return 0;
 }
 
-int lease_explain_end(struct call *call, struct error *err)
+int lease_explain_end(struct call *call, struct lookup lookup, struct error *err)
 {
     CLEANUP(run_free) struct run *run = NULL;
-    if (run_fetch(call->server->store, call->id, &run, err) < 0)
+    if (run_fetch(lookup.store, call->id, &run, err) < 0)
         return -1;
+    READING(&call->server->state);
     struct entry *entry = NULL;
     struct error why = {0};
     enum standing standing = runs_standing(call, run, &entry, &why);

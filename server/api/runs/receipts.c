@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/api/runs/runs.h"
 #include "server/learning/journal.h"
@@ -233,9 +234,12 @@ int receipts_replace(struct call *call, struct error *err)
 }
 
 /* *repo stays NULL for an admin who names none, and that means all. */
-static int read_visible_repo(const struct call *call, char **repo, struct error *err)
+static int read_visible_repo(struct call *call, char **repo, struct error *err)
 {
     if (call_path(call, "repo", OPTIONAL, repo, err) < 0)
+        return -1;
+    READING(&call->server->state);
+    if (access_authorize(call, err) < 0)
         return -1;
     if (!call_scope(call))
         return 0;
@@ -249,7 +253,7 @@ static int read_visible_repo(const struct call *call, char **repo, struct error 
     return 0;
 }
 
-int receipts_lookup(struct call *call, struct error *err)
+int receipts_lookup(struct call *call, struct lookup lookup, struct error *err)
 {
     CLEANUP(strings_done) struct strings commits = {0};
     CLEANUP(string_free) char *repo = NULL;
@@ -261,7 +265,7 @@ int receipts_lookup(struct call *call, struct error *err)
     size_t bytes = 0;
     for (size_t i = 0; i < commits.count; i++) {
         CLEANUP(string_free) char *text = NULL;
-        if (store_get_receipt(call->server->store, commits.items[i], repo, &text, err) < 0) {
+        if (store_get_receipt(lookup.store, commits.items[i], repo, &text, err) < 0) {
             if (err->code != ERR_NOT_FOUND)
                 return -1;
             continue;

@@ -10,6 +10,7 @@
 #include "server/api/routes.h"
 #include "server/api/runs/approval_ask.h"
 #include "server/api/runs/relay_git.h"
+#include "server/api/runs/relay_request.h"
 #include "server/api/tokens/tokens.h"
 #include "server/broker/broker.h"
 #include "server/broker/header.h"
@@ -20,33 +21,30 @@
 /* A client that leaves makes no noise, so a held request is looked at. */
 #define LOOK_EVERY_MS 500
 
-static struct span last_word(const struct call *call, const char *header)
+struct relay_note {
+    char *route;               /* what the broker is asked for, as a resource */
+    char *approval;            /* the id of the one for which that is held, or NULL */
+    struct transfer *transfer; /* for the broker, once the call has succeeded */
+};
+
+static void relay_note_done(void *note)
 {
-    const char *value = http_header(call->exchange, header);
-    struct span text = span_trim(span_of(value ? value : ""));
-    const char *space = memrchr(text.data, ' ', text.len);
-    return space ? (struct span){space + 1, text.len - (size_t)(space + 1 - text.data)} : text;
+    struct relay_note *relay = note;
+    string_free(&relay->route);
+    string_free(&relay->approval);
+    transfer_free(&relay->transfer);
 }
 
-struct span relay_credential(const struct call *call)
+static struct relay_note *note_of(struct call *call)
 {
-    const json_t *item = json_object_get(state_items(&call->server->state, ITEM_SECRET), call->id);
-    /* For a missing secret too, the caller should hear what is really wrong. */
-    struct span own =
-        last_word(call, item ? json_peek_text(item, "header") : binding_likely_header(call->id));
-    struct span usual = last_word(call, "Authorization");
-    /* A client may fill in both, one of them with a stand-in. A token is the longer. */
-    return own.len > usual.len ? own : usual;
+    static const struct note_kind kind = {sizeof(struct relay_note), relay_note_done};
+    return call_note(call, &kind);
 }
 
 static void hand_to_broker(struct call *call)
 {
-    broker_submit(call->server->broker, TAKE(call->transfer));
-}
-
-const char *relay_path(const struct call *call)
-{
-    return http_path(call->exchange) + strlen(RELAY_PATH) + strlen(call->id);
+    struct relay_note *note = note_of(call);
+    broker_submit(call->server->broker, TAKE(note->transfer));
 }
 
 static bool may_override_method(const struct call *call)
@@ -92,14 +90,14 @@ static int read_route(struct call *call, struct error *err)
     CLEANUP(request_done) struct request request = {0};
     if (request_make(ACTION_SECRET, text, NULL, &request, err) < 0)
         return -1;
-    call->secret_route = TAKE(request.resource);
+    note_of(call)->route = TAKE(request.resource);
     return 0;
 }
 
-static int judge(const struct call *call, struct ruling *out, struct error *err)
+static int judge(struct call *call, struct ruling *out, struct error *err)
 {
     CLEANUP(rights_done) struct rights project = {0};
-    struct broker_use use = {call->token, call->id, call->secret_route, .project = &project};
+    struct broker_use use = {call->token, call->id, note_of(call)->route, .project = &project};
     return call_project(call, &project, err) < 0 ? -1 : broker_judge(call->server, &use, out, err);
 }
 
@@ -122,7 +120,8 @@ static bool until_answer(struct call *call, bool last)
     }
     if (last)
         call->waiter.deadline_ms = now_ms + MIN(LOOK_EVERY_MS, call_long_poll_ms(call));
-    return http_is_abandoned(call->exchange) || !approvals_is_unanswered(call, call->approval);
+    return http_is_abandoned(call->exchange) ||
+           !approvals_is_unanswered(call, note_of(call)->approval);
 }
 
 static void refuse_unapproved(struct call *call)
@@ -134,16 +133,16 @@ static void refuse_unapproved(struct call *call)
 static int await_approval(struct call *call, struct ruling *ruling, json_t **answer,
                           struct error *err)
 {
-    if (call->approval) {
-        if (approvals_settle(call, call->approval, http_is_abandoned(call->exchange),
+    if (note_of(call)->approval) {
+        if (approvals_settle(call, note_of(call)->approval, http_is_abandoned(call->exchange),
                              &ruling->decision, answer, err) < 0)
             return -1;
     } else if (ruling->decision.effect == EFFECT_ASK) {
-        if (call->confined_ask_s < 0)
-            return broker_refuse(&ruling->decision, call->secret_route, err);
-        struct question question = broker_question(call->bearer, call->secret_route);
+        if (call->confined.ask_s < 0)
+            return broker_refuse(&ruling->decision, note_of(call)->route, err);
+        struct question question = broker_question(call->bearer, note_of(call)->route);
         if (tokens_require_requests(call->bearer, err) < 0 ||
-            approvals_queue(call, &question, ruling, &call->approval, err) < 0)
+            approvals_queue(call, &question, ruling, &note_of(call)->approval, err) < 0)
             return -1;
     }
     if (ruling->decision.effect == EFFECT_ASK)
@@ -152,7 +151,7 @@ static int await_approval(struct call *call, struct ruling *ruling, json_t **ans
         return 0;
     /* To fail here would undo the closing of the approval. */
     call->respond = refuse_unapproved;
-    (void)broker_refuse(&ruling->decision, call->secret_route, &call->job.err);
+    (void)broker_refuse(&ruling->decision, note_of(call)->route, &call->job.err);
     return 0;
 }
 
@@ -174,10 +173,10 @@ static int prepare_transfer(struct call *call, const json_t *answer, struct erro
                                  key,
                                  &binding,
                                  url,
-                                 call->secret_route,
+                                 note_of(call)->route,
                                  answer,
                                  binding.git ? relay_git_classify(call) : GIT_NONE};
-    return transfer_new(&plan, call->exchange, &call->transfer, err);
+    return transfer_new(&plan, call->exchange, &note_of(call)->transfer, err);
 }
 
 int relay_begin(struct call *call, struct error *err)
@@ -200,7 +199,7 @@ int relay_begin(struct call *call, struct error *err)
     struct author author = call_author(call);
     json_t *detail = json_pack("{s:o, s:o}", "method", json_bytes(http_method(call->exchange)),
                                "path", json_bytes(relay_path(call)));
-    const char *approval = ruling.approval ? ruling.approval->id : call->approval;
+    const char *approval = ruling.approval ? ruling.approval->id : note_of(call)->approval;
     if (approval)
         json_put(detail, "approval", json_bytes(approval));
     relay_git_describe(call, detail);

@@ -8,7 +8,7 @@
 #include "policy/pattern/glob.h"
 #include "policy/pattern/secret_route.h"
 #include "server/api/problem.h"
-#include "server/api/routes.h"
+#include "server/api/runs/relay_request.h"
 #include "server/broker/git_push.h"
 #include "server/broker/vault.h"
 #include "tokens/envelope.h"
@@ -16,6 +16,22 @@
 /* In `git commit && git push`, the push comes before the commit is published. */
 #define PUBLISH_PATIENCE_MS 20000
 #define LOOK_EVERY_MS 200
+
+struct push_note {
+    struct git_push *push; /* NULL for any other request */
+    int64_t deadline_ms;   /* until when its commits may yet be published */
+};
+
+static void push_note_done(void *note)
+{
+    git_push_free(&((struct push_note *)note)->push);
+}
+
+static struct push_note *note_of(struct call *call)
+{
+    static const struct note_kind kind = {sizeof(struct push_note), push_note_done};
+    return call_note(call, &kind);
+}
 
 enum git_request relay_git_classify(const struct call *call)
 {
@@ -30,12 +46,13 @@ static bool is_for_git(const json_t *secret)
 
 static void refuse(struct call *call)
 {
-    if (!call->push || !call->push->wants_report) {
+    const struct git_push *push = note_of(call)->push;
+    if (!push || !push->wants_report) {
         problem_reply(call->exchange, &call->job.err, call->problem);
         return;
     }
     struct http_response response = {200, "application/x-git-receive-pack-result", {0}};
-    git_push_format_refusal(call->push, call->job.err.message, &response.body);
+    git_push_format_refusal(push, call->job.err.message, &response.body);
     http_reply(call->exchange, &response);
 }
 
@@ -43,9 +60,10 @@ const struct dialect relay_git_dialect = {.refuse = refuse};
 
 int relay_git_digest(struct call *call, struct error *err)
 {
-    call->push = xcalloc(1, sizeof(*call->push));
-    call->push_deadline_ms = clock_steady_ms() + PUBLISH_PATIENCE_MS;
-    return git_push_read(http_body(call->exchange), call->push, err);
+    struct push_note *note = note_of(call);
+    note->push = xcalloc(1, sizeof(*note->push));
+    note->deadline_ms = clock_steady_ms() + PUBLISH_PATIENCE_MS;
+    return git_push_read(http_body(call->exchange), note->push, err);
 }
 
 /* Branches */
@@ -72,10 +90,10 @@ static int require_rights(const struct call *call, const struct chain *chain,
 
 /* Fails with ERR_NOT_FOUND if it has none. Marks the pack's other commits that the receipt names.
  */
-static int require_receipt(const struct call *call, const char *repo, const char *commit,
-                           bool *published, struct error *err)
+static int require_receipt(struct call *call, const char *repo, const char *commit, bool *published,
+                           struct error *err)
 {
-    const struct git_pack *pack = &call->push->pack;
+    const struct git_pack *pack = &note_of(call)->push->pack;
     CLEANUP(string_free) char *text = NULL;
     CLEANUP(json_free) json_t *claims = NULL;
     CLEANUP(strings_done) struct strings named = {0};
@@ -101,9 +119,9 @@ static int require_receipt(const struct call *call, const char *repo, const char
 }
 
 /* A tip need not be in the pack. Any other commit that is not, the remote has already. */
-static int require_published(const struct call *call, const char *repo, struct error *err)
+static int require_published(struct call *call, const char *repo, struct error *err)
 {
-    const struct git_push *push = call->push;
+    const struct git_push *push = note_of(call)->push;
     bool *published = xcalloc(push->pack.count + 1, sizeof(*published));
     int result = 0;
     for (size_t i = 0; result == 0 && i < push->count; i++)
@@ -120,14 +138,14 @@ static bool until_next_look(struct call *call, bool last)
 {
     /* A server that is stopping ends each wait early. */
     if (last && clock_steady_ms() < call->waiter.deadline_ms)
-        call->push_deadline_ms = 0;
+        note_of(call)->deadline_ms = 0;
     return last;
 }
 
 static int judge_push(struct call *call, struct error *err)
 {
     const struct run *run =
-        call->confined_run ? table_find(&call->server->state.runs_by_id, call->confined_run) : NULL;
+        call->confined.run ? table_find(&call->server->state.runs_by_id, call->confined.run) : NULL;
     CLEANUP(rights_done) struct rights project = {0};
     struct chain chain;
     entry_chain(call->bearer, &chain);
@@ -139,14 +157,15 @@ static int judge_push(struct call *call, struct error *err)
         return error_set(err, ERR_DENIED,
                          "only a repository's published commits can be pushed, and this token has "
                          "no repository; push from a run, or mint it with --repo");
-    for (size_t i = 0; i < call->push->count; i++)
-        if (require_rights(call, &chain, &call->push->updates[i], err) < 0)
+    const struct git_push *push = note_of(call)->push;
+    for (size_t i = 0; i < push->count; i++)
+        if (require_rights(call, &chain, &push->updates[i], err) < 0)
             return -1;
     if (require_published(call, chain.repo, err) == 0)
         return 0;
     if (err->code != ERR_NOT_FOUND)
         return -1;
-    if (!run || clock_steady_ms() >= call->push_deadline_ms)
+    if (!run || clock_steady_ms() >= note_of(call)->deadline_ms)
         return error_set(err, ERR_DENIED, "%s", err->message);
     call_wait(call, until_next_look, LOOK_EVERY_MS);
     return 0;
@@ -167,16 +186,17 @@ int relay_git_judge(struct call *call, struct error *err)
                          "the secret \"%s\" carries only git's fetches and pushes, and neither LFS "
                          "nor a forge's API",
                          call->id);
-    return call->push ? judge_push(call, err) : 0;
+    return note_of(call)->push ? judge_push(call, err) : 0;
 }
 
-void relay_git_describe(const struct call *call, json_t *detail)
+void relay_git_describe(struct call *call, json_t *detail)
 {
-    if (!call->push)
+    const struct git_push *push = note_of(call)->push;
+    if (!push)
         return;
     json_t *updates = json_array();
-    for (size_t i = 0; i < call->push->count; i++) {
-        const struct ref_update *update = &call->push->updates[i];
+    for (size_t i = 0; i < push->count; i++) {
+        const struct ref_update *update = &push->updates[i];
         json_array_append_new(updates,
                               json_pack("{so so so sb}", "ref", json_bytes(update->ref), "old",
                                         json_bytes(update->old_id), "new",

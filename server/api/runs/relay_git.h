@@ -9,7 +9,7 @@ extern const struct dialect relay_git_dialect;
 
 enum git_request relay_git_classify(const struct call *call);
 
-/* For GIT_PUSH alone. Sets `push`. */
+/* For GIT_PUSH alone. Reads the push, and keeps it with the call. */
 MUST_USE int relay_git_digest(struct call *call, struct error *err);
 
 /*
@@ -19,7 +19,7 @@ MUST_USE int relay_git_digest(struct call *call, struct error *err);
 MUST_USE int relay_git_judge(struct call *call, struct error *err);
 
 /* Adds a push's updates to the detail of its audit record. */
-void relay_git_describe(const struct call *call, json_t *detail);
+void relay_git_describe(struct call *call, json_t *detail);
 
 /* From name to URL: the git secrets that the bearer's own rights name. */
 MUST_USE json_t *relay_git_remotes(const struct call *call);

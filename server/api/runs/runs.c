@@ -1,7 +1,7 @@
 #include "server/api/runs/runs.h"
 
 #include "server/api/routes.h"
-#include "server/api/tokens/revoke.h"
+#include "server/api/tokens/unsaved_end.h"
 #include "server/approval/admission.h"
 #include "server/state/changes.h"
 
@@ -58,10 +58,21 @@ static json_t *run_object(const struct call *call, struct run *run)
     return object;
 }
 
+static void awaited_done(void *note)
+{
+    strings_done(note);
+}
+
+static struct strings *awaited_by(struct call *call)
+{
+    static const struct note_kind kind = {sizeof(struct strings), awaited_done};
+    return call_note(call, &kind);
+}
+
 static bool until_runs_end(struct call *call, bool last)
 {
     const struct table *open_runs = &call->server->state.runs_by_id;
-    const struct strings *ids = &call->awaited_runs;
+    const struct strings *ids = awaited_by(call);
     for (size_t i = 0; i < ids->count && !last; i++) {
         const struct run *run = table_find(open_runs, ids->items[i]);
         if (run && !is_silent(call, run))
@@ -81,20 +92,33 @@ static bool until_runs_end(struct call *call, bool last)
     return true;
 }
 
-void runs_await(struct call *call)
+void runs_await(struct call *call, const struct strings *ids)
 {
+    strings_add_all(awaited_by(call), ids);
     call_wait(call, until_runs_end, AWAIT_MS);
 }
 
-int runs_list(struct call *call, struct error *err)
+static void list_ids(struct state *state, const char *scope, struct strings *out)
 {
-    (void)err;
-    const struct state *state = &call->server->state;
-    const char *scope = call_scope(call);
-    json_t *runs = json_array();
+    READING(state);
     for (size_t i = 0; i < state->run_count; i++)
         if (!scope || run_within(state->runs[i], scope))
-            json_array_append_new(runs, run_object(call, state->runs[i]));
+            strings_add(out, state->runs[i]->id);
+}
+
+int runs_list(struct call *call, struct lookup lookup, struct error *err)
+{
+    (void)err;
+    struct state *state = &call->server->state;
+    CLEANUP(strings_done) struct strings ids = {0};
+    list_ids(state, lookup.scope, &ids);
+    json_t *runs = json_array();
+    for (size_t i = 0; i < ids.count; i++) {
+        READING(state);
+        struct run *run = table_find(&state->runs_by_id, ids.items[i]);
+        if (run)
+            json_array_append_new(runs, run_object(call, run));
+    }
     call_put(call, "runs", runs);
     return 0;
 }
@@ -115,14 +139,14 @@ int runs_kill(struct call *call, struct error *err)
 
     struct author author = call_author(call);
     if (!is_lost)
-        revoke_even_unsaved(call, json_pack("{s:s}", "run", run->id));
+        unsaved_end_prepare(call, json_pack("{s:s}", "run", run->id));
     if (!is_lost && change_kill_run(store, &author, run, err) < 0)
         return -1;
-    call->only_ends = !is_lost;
+    if (!is_lost)
+        unsaved_end_suffices(call);
     const struct entry *token = table_find(&call->server->state.tokens_by_id, run->token);
     if (is_lost && run->phase < RUN_LOST && change_lose_run(store, &author, run, token, err) < 0)
         return -1;
-    strings_add(&call->awaited_runs, run->id);
-    runs_await(call);
+    runs_await(call, &(struct strings){&run->id, 1});
     return 0;
 }

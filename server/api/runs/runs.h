@@ -17,5 +17,5 @@ const char *standing_name(enum standing standing);
 enum standing runs_standing(const struct call *call, struct run *run, struct entry **entry,
                             struct error *why);
 
-/* Holds the reply until `awaited_runs` have ended or fallen silent, and adds which did what. */
-void runs_await(struct call *call);
+/* Holds the reply until these runs have ended or fallen silent, and adds which did what. */
+void runs_await(struct call *call, const struct strings *ids);

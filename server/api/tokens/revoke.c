@@ -8,6 +8,7 @@
 #include "server/api/runs/runs.h"
 #include "server/api/tokens/blocks.h"
 #include "server/api/tokens/tokens.h"
+#include "server/api/tokens/unsaved_end.h"
 #include "server/state/changes.h"
 #include "server/state/pending_revocations.h"
 
@@ -34,36 +35,13 @@ static bool run_is_below(const struct run *run, const struct strings *sorted_ids
     return strings_sorted_contain(sorted_ids, run->token);
 }
 
-static void hold_unsaved(struct job *job, const struct error *cause)
-{
-    const struct call *call = job->context;
-    struct author author = call_author(call);
-    bool lasts = unsaved_hold(call->server, &author, call->ending);
-    /* Other servers learn of it only from the store. */
-    if (lasts && call->only_ends && !store_is_shared(call->server->store))
-        job->failed = false;
-    else if (call->server->state.has_unsaved)
-        error_format(&job->err, ERR_SYSTEM,
-                     "the server could not save the change: %s; the tokens or runs are "
-                     "stopped%s, so check its disk and repeat this",
-                     cause->message,
-                     lasts ? " on this server, but no more is done"
-                           : ", but a restart would undo that");
-}
-
-void revoke_even_unsaved(struct call *call, json_t *ending)
-{
-    call->job.unsaved = hold_unsaved;
-    call->ending = ending;
-}
-
 int revoke_all(struct call *call, const struct strings *ids, const char *reason, struct error *err)
 {
     const struct state *state = &call->server->state;
     struct author author = call_author(call);
     /* Not for a mint that replaces, which is all or nothing. */
     if (call->route->urgent)
-        revoke_even_unsaved(call, json_pack("{s:o, s:o}", "tokens", json_from_strings(ids),
+        unsaved_end_prepare(call, json_pack("{s:o, s:o}", "tokens", json_from_strings(ids),
                                             "reason", json_bytes(reason)));
     /* They are dead in memory, and a repeat must not pass for saved because of that. */
     if (unsaved_write(call->server, err) < 0)
@@ -77,10 +55,11 @@ int revoke_all(struct call *call, const struct strings *ids, const char *reason,
     CLEANUP(strings_done) struct strings sorted = {0};
     strings_add_all(&sorted, ids);
     strings_sort_unique(&sorted);
+    CLEANUP(strings_done) struct strings awaited = {0};
     for (size_t i = 0; i < state->run_count; i++)
         if (run_is_below(state->runs[i], &sorted))
-            strings_add(&call->awaited_runs, state->runs[i]->id);
-    runs_await(call);
+            strings_add(&awaited, state->runs[i]->id);
+    runs_await(call, &awaited);
     return 0;
 }
 
@@ -109,27 +88,28 @@ static bool add_commit(void *context, const struct published_row *row)
     return true;
 }
 
-static int put_commits(struct call *call, const struct strings *ids, struct error *err)
+static int put_commits(struct call *call, struct store *store, const struct strings *ids,
+                       struct error *err)
 {
     CLEANUP(json_free) json_t *seen = json_object();
     struct commit_list list = {json_array(), seen, false};
     call_put(call, "commits", list.commits);
     for (size_t i = 0; i < ids->count && !list.cut; i++)
-        if (store_list_published(call->server->store, ids->items[i], add_commit, &list, err) < 0)
+        if (store_list_published(store, ids->items[i], add_commit, &list, err) < 0)
             return -1;
     if (list.cut)
         call_put(call, "more_commits", json_true());
     return 0;
 }
 
-int revoke_list_commits(struct call *call, struct error *err)
+int revoke_list_commits(struct call *call, struct lookup lookup, struct error *err)
 {
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
+    if (tokens_look_up(lookup, call->id, &entry, err) < 0)
         return -1;
     CLEANUP(strings_done) struct strings ids = {0};
     strings_add(&ids, entry->row.id);
-    return put_commits(call, &ids, err);
+    return put_commits(call, lookup.store, &ids, err);
 }
 
 int revoke_read_reason(const struct call *call, char **out, struct error *err)
@@ -157,9 +137,11 @@ static int revoke_and_report(struct call *call, const struct strings *ids, const
     call_put(call, "revoked", json_from_strings(ids));
     if (call->job.rehearsal)
         return 0;
-    if (revoke_all(call, ids, reason, err) < 0 || put_commits(call, ids, err) < 0)
+    if (revoke_all(call, ids, reason, err) < 0 ||
+        put_commits(call, call->server->store, ids, err) < 0)
         return -1;
-    call->only_ends = !block;
+    if (!block)
+        unsaved_end_suffices(call);
     return 0;
 }
 

@@ -12,6 +12,3 @@ MUST_USE int revoke_read_reason(const struct call *call, char **out, struct erro
 /* Revokes those of `ids` that are live, and holds the reply until the runs below them end. */
 MUST_USE int revoke_all(struct call *call, const struct strings *ids, const char *reason,
                         struct error *err);
-
-/* Takes over `ending`, which unsaved_hold gets if the call's change cannot be saved. */
-void revoke_even_unsaved(struct call *call, json_t *ending);

@@ -14,18 +14,23 @@
 #define TTL_DEFAULT_S 3600
 #define TTL_MAX_S ((int64_t)366 * 24 * 3600)
 
-int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
-                         struct error *err)
+int tokens_look_up(struct lookup lookup, const char *id, struct entry **out, struct error *err)
 {
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch(call->server->store, id, &entry, err) < 0 && err->code != ERR_NOT_FOUND)
+    if (entry_fetch(lookup.store, id, &entry, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
-    const char *scope = call_scope(call);
+    const char *scope = lookup.scope;
     if (!entry || (scope && !entry_within(entry, scope)))
         return error_set(err, ERR_NOT_FOUND, "there is no token %.100s%s; see `writ token list`",
                          id, scope ? " among this token and its descendants" : "");
     *out = TAKE(entry);
     return 0;
+}
+
+int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
+                         struct error *err)
+{
+    return tokens_look_up((struct lookup){call->server->store, call_scope(call)}, id, out, err);
 }
 
 int tokens_read_expiry(const struct call *call, const struct entry *parent, int64_t *expires_s,
@@ -90,95 +95,6 @@ int tokens_require_requests(const struct entry *entry, struct error *err)
             entry->row.requests_used >= claims->max_requests)
             return refuse_spent(claims, "requests", claims->max_requests, err);
     }
-    return 0;
-}
-
-/* Listing */
-
-static void list_live(const struct call *call, const struct token_filter *filter,
-                      struct strings *out)
-{
-    const struct entries *all = &call->server->state.tokens;
-    size_t at = 0;
-    for (size_t end = all->count; at < end;) {
-        size_t middle = at + (end - at) / 2;
-        if (all->items[middle]->row.number <= filter->after_number)
-            at = middle + 1;
-        else
-            end = middle;
-    }
-    for (; at < all->count && out->count < (size_t)filter->limit; at++) {
-        const struct entry *entry = all->items[at];
-        if ((!filter->actor || strcmp(entry->row.actor, filter->actor) == 0) &&
-            (!filter->below || entry_within(entry, filter->below)) &&
-            entry_state(entry, call->now_s) == TOKEN_LIVE)
-            strings_add(out, entry->row.id);
-    }
-}
-
-/* Gives one more than `limit`, if there is one, to show that a page follows. */
-static int list_ids(const struct call *call, size_t limit, struct strings *out, struct error *err)
-{
-    CLEANUP(string_free) char *actor = NULL;
-    CLEANUP(string_free) char *after = NULL;
-    CLEANUP(entry_free_fetched) struct entry *previous = NULL;
-    if (json_get_text(call->query, "actor", OPTIONAL, &actor, err) < 0 ||
-        json_get_text(call->query, "after", OPTIONAL, &after, err) < 0 ||
-        (after && tokens_fetch_visible(call, after, &previous, err) < 0))
-        return -1;
-    struct token_filter filter = {previous ? previous->row.number : 0, actor, call_scope(call),
-                                  (int64_t)limit + 1};
-    const char *state = json_peek_text(call->query, "state");
-    if (strcmp(state, "all") == 0)
-        return store_list_tokens(call->server->store, &filter, out, err);
-    if (state[0] && strcmp(state, "live") != 0)
-        return error_set(err, ERR_USAGE, "\"state\" must be live or all");
-    list_live(call, &filter, out);
-    return 0;
-}
-
-/* From memory if it is there, but without leaving it open: a listing would open them all. */
-static int add_listed(const struct call *call, const char *id, json_t *tokens, struct error *err)
-{
-    const struct entry *known = table_find(&call->server->state.tokens_by_id, id);
-    CLEANUP(entry_free_fetched) struct entry *fetched = NULL;
-    CLEANUP(record_done) struct record record = {0};
-    if ((known ? entry_read_record(known, &record, err)
-               : entry_fetch(call->server->store, id, &fetched, err)) < 0)
-        return -1;
-    const struct entry *entry =
-        known ? &(struct entry){known->row, known->parent, .record = &record} : fetched;
-    json_array_append_new(tokens, entry_to_json(entry, call->now_s));
-    return 0;
-}
-
-int tokens_list(struct call *call, struct error *err)
-{
-    size_t limit = 0;
-    CLEANUP(strings_done) struct strings ids = {0};
-    if (call_limit(call, &limit, err) < 0 || list_ids(call, limit, &ids, err) < 0)
-        return -1;
-    json_t *tokens = json_array();
-    call_put(call, "tokens", tokens);
-    for (size_t i = 0; i < ids.count && i < limit; i++)
-        if (add_listed(call, ids.items[i], tokens, err) < 0)
-            return -1;
-    call_put(call, "next", json_bytes(ids.count > limit ? ids.items[limit - 1] : NULL));
-    return 0;
-}
-
-int tokens_show(struct call *call, struct error *err)
-{
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
-        return -1;
-    call->reply = entry_to_json(entry, call->now_s);
-    const struct entry *revoked = entry_first_revoked(entry);
-    if (revoked)
-        call_put(call, "revocation",
-                 json_pack("{s:s, s:o, s:o}", "token", revoked->row.id, "actor",
-                           json_bytes(revoked->row.actor), "how",
-                           json_bytes(revoked->row.revoked)));
     return 0;
 }
 

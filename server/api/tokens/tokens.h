@@ -8,6 +8,10 @@
 MUST_USE int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
                                   struct error *err);
 
+/* The same on the reader's thread. */
+MUST_USE int tokens_look_up(struct lookup lookup, const char *id, struct entry **out,
+                            struct error *err);
+
 /* Reads "ttl_seconds", and cuts the expiry to that of `parent`, which may be NULL. */
 MUST_USE int tokens_read_expiry(const struct call *call, const struct entry *parent,
                                 int64_t *expires_s, struct error *err);

@@ -231,7 +231,7 @@ class Silence(ApiTest):
         self.server.send_signal(signal.SIGSTOP)
         time.sleep(4.5)  # the absence itself: over four leases
         self.server.send_signal(signal.SIGCONT)
-        self.show(token)  # passes through the writer, which then reviews the runs
+        self.token("other")  # passes through the writer, which then reviews the runs
         self.assertEqual(self.lease(run)["state"], "live")
 
 

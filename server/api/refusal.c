@@ -1,0 +1,35 @@
+#include "server/api/refusal.h"
+
+/* Bad input is no refusal, and a forged token names nobody to record. */
+bool refusal_is_kept(const struct call *call)
+{
+    enum error_code code = call->job.err.code;
+    return call->route->refusal && call->token && !call->job.rehearsal &&
+           (code == ERR_EXPIRED || code == ERR_REVOKED || code == ERR_DENIED ||
+            code == ERR_NEEDS_APPROVAL || code == ERR_OVER_BUDGET || code == ERR_CONFLICT);
+}
+
+/* Tokens that have left memory count as one tree, or each would get a tree's share of the log. */
+static const char *root_of_caller(const struct call *call)
+{
+    const struct entry *entry = table_find(&call->server->state.tokens_by_id, call->token);
+    while (entry && entry->parent)
+        entry = entry->parent;
+    return entry ? entry->row.id : "expired";
+}
+
+int refusal_audit(struct job *job, struct error *err)
+{
+    struct call *call = job->context;
+    if (!refusal_is_kept(call))
+        return 0;
+    CLEANUP(json_free) json_t *detail = json_object();
+    json_put(detail, "code", json_bytes(error_code_name(job->err.code)));
+    json_put(detail, "reason", json_bytes(job->err.message));
+    json_put(detail, "request", call->body ? json_incref(call->body) : json_null());
+    if (!flood_admit(&call->server->keeper.flood, root_of_caller(call), call->actor, detail))
+        return 0;
+    struct author author = call_author(call);
+    return audit_write(call->server->store, &author, call->route->refusal, call->id, TAKE(detail),
+                       err);
+}
