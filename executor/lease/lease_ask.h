@@ -19,7 +19,7 @@ struct ask_question {
 };
 
 struct ask_waiter {
-    /* Called once, if somebody has to answer, with the approval object of docs/reference/api.md. */
+    /* Called once, if somebody has to answer, with the approval object of docs/openapi.json. */
     void (*waiting)(void *context, json_t *approval);
     void *context;
 

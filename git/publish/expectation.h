@@ -1,4 +1,11 @@
-/* What a branch's new tip would hold if the worker had changed nothing, and how it differs. */
+/*
+ * What a branch's new tip would hold if the worker had changed nothing, and how it differs.
+ *
+ * That is the old tip, merged with as much of the base as the new tip holds. A path is the worker's
+ * change if the new tip differs from it there, or if a new commit sets the path to something that
+ * neither it nor the old tip has. If the new tip holds less of the base than the old one did, or
+ * the old one held none, every path in which it differs from its own part of the base counts too.
+ */
 #pragma once
 
 #include "git/publish/quarantine.h"

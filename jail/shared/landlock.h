@@ -1,4 +1,13 @@
-/* Landlock: a second wall behind the mounts, and the only one against the host's named sockets. */
+/*
+ * Landlock: a second wall behind the mounts, and the only one against the host's named sockets.
+ *
+ * Linux 5.19 is enough. Before 6.2 Landlock does not see truncation, so the guard judges each one,
+ * refuses O_TRUNC on a file opened only for reading, and fails openat2 as an older kernel would.
+ * With no guard, a file that is given as input then arrives through a pipe. Before 6.12 the pid and
+ * network namespaces bound signals and abstract sockets, and a command can signal init, which ends
+ * its own run. The rights to ports are not used. The right to control a device is not needed, since
+ * a sandbox can open only the devices that it may control.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,11 @@
-/* A program's arguments as options and operands, whatever their order, grouping and spelling. */
+/*
+ * A program's arguments as options and operands, whatever their order, grouping and spelling.
+ *
+ * Of an option that has no table, only order, grouping and a long name that is cut short are seen
+ * through, and the next word counts both as its value and as an operand. Out of a pattern's order,
+ * an expansion counts as an option only after a dash, or if the line gives its variable one. A
+ * pattern with a wildcard in its program's name is matched only as text.
+ */
 #pragma once
 
 #include "policy/shell/option_tables.h"

@@ -1,4 +1,17 @@
-/* What the files that turn a syntax tree into a `struct line` share. */
+/*
+ * What the files that turn a syntax tree into a `struct line` share.
+ *
+ * Before a sandbox, a line that is not understood meets only the asks and denies that it can reach.
+ * It reaches them all if its program or script is not in the text ($CMD, eval "$x", a pipe into sh,
+ * env -S, su, parallel, a git alias), or if it is malformed or past a limit, and then its redirects
+ * are not judged. It reaches only the commands that it spells out, with the values that it gives,
+ * if it loads a known tool's settings, has the shell evaluate a value, is read differently by dash,
+ * bash and zsh, changes what later words mean, or has an expansion in a program's name or a script.
+ * Quoted text is spelled out too, and a here-document is not.
+ *
+ * After a cd to an unknown place or in a loop, relative redirects are unknown paths. So are
+ * /dev/stdout and /dev/stderr in a line with >&0 or >&3.
+ */
 #pragma once
 
 #include "policy/shell/line.h"

@@ -1,4 +1,13 @@
-/* From what some actors did, the smallest rights that cover it. See docs/reference/policy.md. */
+/*
+ * From what some actors did, the smallest rights that cover it. See docs/reference/policy.md.
+ *
+ * A space inside a word, an expansion and a redacted secret become a wildcard, so an actor can
+ * shape an allowed command to earn a wide pattern. That is why a right which the live policy does
+ * not give is marked as wider, whatever its evidence. Evidence goes by name: the actors of a
+ * pattern each get what any of them did, and whoever may delegate to an actor can add to its
+ * evidence. A right is left out if a deny or the managed policy stands in the way, or if only a
+ * right to everything would cover a refusal. Rules with a `when`, `repo` or `except_repo` stay.
+ */
 #pragma once
 
 #include "policy/decide/request.h"
@@ -37,7 +46,7 @@ void lesson_add_request(struct lesson *lesson, struct learner learner, const str
 void lesson_add_right(struct lesson *lesson, struct learner learner, const struct right *right,
                       enum evidence evidence);
 
-/* A new {"rights","left_out","policy"}, as docs/reference/api.md describes it. */
+/* A new {"rights","left_out","policy"}, as docs/openapi.json describes it. */
 MUST_USE json_t *lesson_conclude(struct lesson *lesson);
 
 void lesson_done(struct lesson *lesson);

@@ -1,4 +1,4 @@
-/* The table of routes, and their handlers. docs/reference/api.md and openapi.json describe each. */
+/* The table of routes, and their handlers. docs/openapi.json describes each. */
 #pragma once
 
 #include "server/api/call.h"

@@ -1,4 +1,4 @@
-// What the API sends, as far as the console reads it. docs/reference/api.md has the whole.
+// What the API sends, as far as the console reads it. docs/openapi.json has the whole.
 
 type Effect = "allow" | "ask" | "deny";
 

@@ -2,6 +2,11 @@
  * Notes decisions, to learn from. One that was noted within the minute costs a hash and no lock.
  * The others wait in a bounded queue, which the writer's thread saves a piece at a time. Nothing
  * here delays or fails a decision: what does not fit is counted as missed.
+ *
+ * It hears of checks, asks, admissions, mints, grants, uses of secrets, and the hosts and commits
+ * that executors report, which it takes on trust. It does not hear of AuthZEN, forward-auth or uses
+ * of admin rights. Secrets are redacted in commands, and not in other resources. A crash loses what
+ * is queued, and so does a suggestion what is queued on another server.
  */
 #pragma once
 

@@ -2,6 +2,13 @@
  * The warden is init's parent, and this backend's file guard. It does for the command what Landlock
  * cannot express, and refuses what Landlock cannot see. It has no capability, and a Landlock domain
  * of its own around init's.
+ *
+ * Signals do not leave a domain, so the tree is frozen and ended as in a pid namespace. The warden
+ * knows a port, a process and a listener only by number. So a connection that is still being tried
+ * can reach a service that starts on the command's former port, a change of priority or limits can
+ * hit a process that has just got the pid, and billions of sockets could bring round the number of
+ * a host's listener. Telling the command's own listeners needs the socket diagnostics that ss uses.
+ * The kernel allows one seccomp listener, so none of this works in a sandbox that has one.
  */
 #pragma once
 

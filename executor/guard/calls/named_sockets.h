@@ -1,6 +1,9 @@
 /*
  * Connections to Unix sockets that have a path. Before Linux 7.1 Landlock lets a command reach each
  * one that it can see, such as the user's bus. So the guard makes these connections itself.
+ *
+ * A server inside therefore sees 0 as its client's pid. No connect() goes back to the kernel, which
+ * would read its address anew.
  */
 #pragma once
 

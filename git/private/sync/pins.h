@@ -1,6 +1,9 @@
 /*
  * Refs under refs/writ/keep/ID/ in the real repository. The private directory borrows its objects,
  * and without these a `git gc` on the host could take them away. Every call needs the lock.
+ *
+ * Up to 1,000 objects are pinned for a worktree, and not those that only its index needs. Pins
+ * outlast `git worktree remove`, until `writ gc` drops them.
  */
 #pragma once
 
