@@ -11,7 +11,9 @@ class Freeze(CompatTest):
         out = Path(os.environ["WRIT_TEST_FREEZE_TO"])
         self.make_repo(self.repo, "--template=")
         self.execute("bash", RELEASES / self.writ_json("--version")["version"] / "store.sh")
+        # A mark named `unwritten` goes after a minute, and would void its snapshot on a later boot.
         self.execute("tar", "-czf", out / "home.tar.gz", "-C", self.home, "--owner=0", "--group=0",
-                     "--numeric-owner", "--sort=name", "--exclude=writd.log", ".")
+                     "--numeric-owner", "--sort=name", "--exclude=writd.log",
+                     "--exclude=unwritten", ".")
         names = "".join(f"{name}\n" for name in sorted(self.names()))
         (out / "names.txt.gz").write_bytes(gzip.compress(names.encode(), mtime=0))

@@ -22,6 +22,12 @@ writ run --token-file ~/draft.jwt -c 'echo note > ~/note && git switch -qc idea 
     git commit -q --allow-empty -m "A private idea" && git switch -q writ/draft &&
     echo stashed >> README.md && git stash -q && echo staged > staged && git add staged'
 
+writ token mint rough --worktree rough --own 'notes/**' --ttl 24h >~/rough.jwt
+writ run --token-file ~/rough.jwt -c 'echo KEY=moved > new && mv new .env && echo half > half-done'
+writ run --token-file ~/rough.jwt -c 'echo x >> README.md && git commit -qam Refused' || [ $? = 123 ]
+writ run --token-file ~/rough.jwt --detach -- echo said long ago >~/detached
+until writ ps --json | jq -e '.runs == []'; do sleep 0.1; done
+
 writ run --token-file ~/api.jwt -- make deploy &
 until ask=$(writ approvals list --json | jq -er '.approvals[0].id'); do sleep 0.1; done
 writ approvals approve "$ask" --scope token

@@ -40,6 +40,13 @@ writ run --token-file ~/api.jwt -c 'curl -fsS "$API_BASE_URL/echo" -H "Authoriza
 writ run --token-file ~/draft.jwt -c 'grep note ~/note && git log -1 idea | grep "A private idea" &&
     git stash show -p | grep +stashed && git commit -qm "Staged long ago"'
 [ "$(git show writ/draft:staged)" = staged ]
+writ logs "$(cat ~/detached)" | grep 'said long ago'
+writ worktree list | grep 'moved aside'
+exits 1 writ worktree rm rough
+writ run --token-file ~/rough.jwt -c 'grep half half-done && git log -1 | grep Refused' || [ $? = 123 ]
+writ worktree rm rough --force --json >~/removal
+grep -r KEY=moved "$(jq -er .aside ~/removal)"
+git log --all --format=%s | grep Refused
 
 : Decisions and exit statuses
 WRIT_TOKEN=$(cat ~/api.jwt) writ check write src/api/api.c --json | is '.decision == "allow"'
