@@ -1,3 +1,3 @@
 #pragma once
 
-#define WRIT_VERSION "0.1.0"
+#define WRIT_VERSION "0.2.0"

@@ -63,7 +63,7 @@ const struct verb verb_ask = {
     .summary = "Ask an ancestor or an admin for a right, and wait for the answer",
     .details = "Inside a run it asks for the run's own token. It exits 0 once the token has the\n"
                "right, 1 if that is denied or nobody could grant it, and 4 if nobody answered.\n",
-    .examples = "writ ask net:registry.npmjs.org --reason 'to install the dependencies'\n"
+    .examples = "writ ask net:packages.example.com --reason 'to install the dependencies'\n"
                 "writ ask 'commit:docs/**' --token-file web.jwt\n",
     .syntax = {"RIGHT", 1, 1, .flags = {flags}},
     .run = run,
