@@ -1,4 +1,10 @@
-/* The part of an agent's entry that tells how its hook speaks, and what can get in its way. */
+/*
+ * The part of an agent's entry that tells how its hook speaks, and what can get in its way.
+ *
+ * Claude Code and Codex take the rewrite of a command that comes last, so Writ waits for the call's
+ * other hooks to end. It cannot wait for one that is no program, such as an HTTP hook. Beside such
+ * a hook it gives Claude Code no allow, so that the agent's own prompt applies.
+ */
 #pragma once
 
 #include "agents/hook/ruling.h"

@@ -2,6 +2,11 @@
  * Finds the installations that are on PATH or active. It reads this process's own variables and
  * never an order's: a supervisor has those of whoever started the outermost run, so no worker
  * chooses what a run sees.
+ *
+ * A known kind of installation is shown whole. Any other bin with a lib beside it shows the usual
+ * folders of a prefix. A project's or the home's bin is shown alone, and a folder that holds more
+ * than programs shows only those. A run can change the links in a worktree, so only the python of
+ * the main checkout's environment is followed, and only if no run is known to have made that link.
  */
 #pragma once
 

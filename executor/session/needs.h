@@ -1,4 +1,12 @@
-/* What a command needs of a session's sandbox, and whether one that is up can give it. */
+/*
+ * What a command needs of a session's sandbox, and whether one that is up can give it.
+ *
+ * Mounts are fixed at the start, so whatever would change one restarts the session: a right to a
+ * path outside the worktree, a secret, a team or delegation; a granted file that was saved anew;
+ * writ.json, git's identity or hooks; the caller's toolchains, umask, proxies or certificates. On
+ * landlock a new secret file does so too, and without the file guard any change to the denied
+ * files.
+ */
 #pragma once
 
 #include "base/json.h"

@@ -1,6 +1,10 @@
 /*
  * Filters that need a key, such as git-crypt's (docs/guide/repositories.md). Key and filter stay
  * outside. Which files are encrypted is read from real commits, never from a worker's attributes.
+ *
+ * A blob is decrypted only for a path at which the repository, or this worktree's filter, has had
+ * it, so a worker cannot read a hidden file under another name. In a clone that was never unlocked,
+ * git-crypt is known only from the .gitattributes at the main checkout's root.
  */
 #pragma once
 

@@ -2,6 +2,9 @@
  * Fetching what a partial clone lacks. Git does it on the host, in the real repository, with the
  * user's settings and from the promisor remotes alone. In any other repository these do nothing.
  * Each needs the lock.
+ *
+ * A publish checks that new objects are well formed and complete. It does not check that an
+ * existing object has the type that a new tree claims.
  */
 #pragma once
 

@@ -1,4 +1,9 @@
-/* Commands as other tools spell them. They match a line's text, and Writ each command's words. */
+/*
+ * Commands as other tools spell them. They match a line's text, and Writ each command's words.
+ *
+ * A line runs only if each of its parts may, so an ask or deny with shell syntax becomes one on its
+ * narrowest part: "cd * && make" denies exec:make.
+ */
 #pragma once
 
 #include "policy/import/foreign.h"

@@ -1,4 +1,11 @@
-/* Which calls count against which rate limit. docs/guide/remote.md has the reasons. */
+/*
+ * Which calls count against which rate limit.
+ *
+ * A call that stops something is never limited, and nor is one with a run's lease. Nobody can use
+ * up another's allowance: a good token works from an address that is past its limit, and a token's
+ * failures are counted apart from its good calls. Addresses count by IPv4 address or IPv6 /64. A
+ * live token can still slow the writer with revocations, or fill the memory of DPoP proofs.
+ */
 #pragma once
 
 #include "server/api/call.h"

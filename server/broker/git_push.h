@@ -1,4 +1,11 @@
-/* The messages of a push, as gitprotocol-pack(5) has them. No I/O. */
+/*
+ * The messages of a push, as gitprotocol-pack(5) has them. No I/O.
+ *
+ * The broker sees only the commits that are sent, so it takes no delta against what only the remote
+ * has, and counts a push as forced unless those commits lead to the old tip. A branch is judged by
+ * the name that was pushed, even if the remote treats that as an alias. If one part is refused,
+ * none reaches the remote.
+ */
 #pragma once
 
 #include "server/broker/git_pack.h"

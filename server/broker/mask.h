@@ -1,4 +1,8 @@
-/* Takes a key out of bytes that arrive in pieces, in case the upstream repeats it. */
+/*
+ * Takes a key out of bytes that arrive in pieces, in case the upstream repeats it.
+ *
+ * An unfinished word waits for its end, so that the timing tells nothing of the key.
+ */
 #pragma once
 
 #include "base/buf.h"

@@ -1,6 +1,8 @@
 /*
  * Many web frameworks let a parameter such as _method=DELETE replace a request's method. Headers
  * that do so are withheld, but a query or a body is passed on whole, so it is searched. No I/O.
+ *
+ * JSON that is compressed or in UTF-16 is not searched.
  */
 #pragma once
 

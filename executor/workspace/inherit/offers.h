@@ -1,4 +1,10 @@
-/* What a checkout has outside git that a worktree needs in order to build and test. */
+/*
+ * What a checkout has outside git that a worktree needs in order to build and test.
+ *
+ * A folder that is installed later is offered to the next run if it lies at the root or beside a
+ * tracked file. When a worktree gets a build directory, its tracked files are made newer than all
+ * in it, so that the main checkout's products do not pass for the worker's.
+ */
 #pragma once
 
 #include "executor/workspace/inherit/audience.h"

@@ -4,6 +4,10 @@
  *
  * Each is a directory in inherit/overlays/ of the state directory. The link `at` has its path from
  * the root, the link `lower` leads to the snapshot, and `upper` has the changes.
+ *
+ * A small folder is copied instead, since that is quicker than a mount in each run. An overlay that
+ * a later run cannot have becomes a copy with the worker's changes, and that run is refused while
+ * another is live in the worktree. A file that git tracks inside an overlay is missing on the host.
  */
 #pragma once
 

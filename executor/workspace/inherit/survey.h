@@ -1,6 +1,9 @@
 /*
  * A look at a folder that tells whether it has changed, and how large it is. It goes level by
  * level, so that a bounded look sees where package managers keep their records.
+ *
+ * A quick look sees every install, but can miss an edit deep in a large folder. The whole folder is
+ * then checked in the background, and later worktrees get the edit.
  */
 #pragma once
 

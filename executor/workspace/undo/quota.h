@@ -1,4 +1,10 @@
-/* How much a worktree's shelves may hold, and what gives way when they are full. */
+/*
+ * How much a worktree's shelves may hold, and what gives way when they are full.
+ *
+ * When the user's files have no room, a large file loses the older half of its own earlier copies,
+ * but never the oldest. If that is not enough, the change fails. A replaceable file drops older
+ * ones, and otherwise goes unkept. A full quota never stops an undo.
+ */
 #pragma once
 
 #include <stdatomic.h>

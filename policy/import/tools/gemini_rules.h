@@ -1,4 +1,9 @@
-/* Gemini CLI's policy engine: rules on tools and their arguments, of which the highest wins. */
+/*
+ * Gemini CLI's policy engine: rules on tools and their arguments, of which the highest wins.
+ *
+ * Policy files rank as the user's own. A pattern is tried on the call's JSON, where ^ and $ never
+ * match, so an allow with either is dropped.
+ */
 #pragma once
 
 #include "policy/import/foreign.h"
