@@ -45,7 +45,7 @@ void summary_print(const struct worktree_options *options, const char *agent, bo
     CLEANUP(string_free) char *words = spell_worktree(options, names_repo);
     CLEANUP(buf_done) struct buf text = {0};
     if (strcmp(options->name, ".") != 0 && hold_open(options, &worktree, &unknown) == 0 &&
-        upkeep_survey(worktree, &standing, &unknown) == 0 && standing.head.branch &&
+        upkeep_compare(worktree, &standing, &unknown) == 0 && standing.head.branch &&
         standing.base.branch)
         describe_work(&standing, words, &text);
     else

@@ -41,7 +41,7 @@ static json_t *describe(const struct desk *desk, const char *name)
     CLEANUP(standing_done) struct standing standing = {0};
     struct error err;
     bool failed =
-        hold_open(&options, &worktree, &err) < 0 || upkeep_survey(worktree, &standing, &err) < 0;
+        hold_open(&options, &worktree, &err) < 0 || upkeep_compare(worktree, &standing, &err) < 0;
     enum hold_kind kind = worktree ? hold_kind(worktree) : HOLD_LINKED;
     const char *state = worktree ? worktree_layout(worktree)->state : NULL;
     CLEANUP(json_free) json_t *layer = desk_layer_json(state);

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "git/private/runners.h"
+#include "git/private/sync/index.h"
 #include "git/repo/beneath.h"
 #include "git/repo/history.h"
 #include "git/repo/optional.h"
@@ -62,12 +63,13 @@ static int look_at_additions(const struct worktree *worktree, const struct carry
     return 0;
 }
 
-int carry_snapshot(struct carry *carry, struct strings *obstacles, struct error *err)
+/* Gives the index each path of `moved` as it is on disk. */
+static int stage_files(const struct carry *carry, struct strings *obstacles, bool *has_staged,
+                       struct error *err)
 {
     const struct git *git = &carry->bench.git;
     CLEANUP(refs_done) struct refs moved = {0};
     changes_tabulate(&carry->moved, &moved);
-    string_free(&carry->from);
     CLEANUP(changes_done) struct changes dirty = {0};
     CLEANUP(buf_done) struct buf paths = {0};
     /* Looking into a submodule would start a git that obeys the submodule's own settings. */
@@ -85,23 +87,41 @@ int carry_snapshot(struct carry *carry, struct strings *obstacles, struct error 
          git_run(git, GIT_ARGS("update-index", "--force-remove", "-z", "--stdin"),
                  (struct git_io){.input = buf_span(&deleted)}, err) < 0) ||
         look_at_additions(carry->bench.worktree, carry, &paths, obstacles, err) < 0 ||
-        git_run(git, GIT_ARGS("update-index", "--add", "--replace", "-z", "--stdin"),
-                (struct git_io){.input = buf_span(&paths)}, err) < 0)
+        (paths.len > 0 &&
+         git_run(git, GIT_ARGS("update-index", "--add", "--replace", "-z", "--stdin"),
+                 (struct git_io){.input = buf_span(&paths)}, err) < 0))
         return -1;
-    return git_ask(git, GIT_ARGS("write-tree"), &carry->from, err);
+    *has_staged |= deleted.len > 0 || paths.len > 0;
+    return 0;
+}
+
+/* Without `has_staged`, the index starts as `old`. */
+static int snapshot(struct carry *carry, bool has_staged, struct strings *obstacles,
+                    struct error *err)
+{
+    if (stage_files(carry, obstacles, &has_staged, err) < 0)
+        return -1;
+    optional_set(&carry->from, has_staged ? NULL : carry->old);
+    return has_staged ? git_ask(&carry->bench.git, GIT_ARGS("write-tree"), &carry->from, err) : 0;
+}
+
+int carry_snapshot(struct carry *carry, struct strings *obstacles, struct error *err)
+{
+    return snapshot(carry, true, obstacles, err);
 }
 
 /* The move replaces its paths in both indexes, so what is staged there must be in a file too. */
-static int add_staged(const struct worktree *worktree, const struct carry *carry,
-                      struct changes *out, struct error *err)
+static int add_staged(const struct worktree *worktree, const struct git *host,
+                      const struct carry *carry, struct changes *out, struct error *err)
 {
-    if (changes_staged(&carry->bench.git, carry->old, out, err) < 0)
+    if (changes_staged(host, carry->old, out, err) < 0)
         return -1;
     CLEANUP(head_done) struct head mine = {0};
     int top = worktree->private_fd;
     struct error ignored;
     if (!carry->may_blend || !worktree->record.admin || !beneath_has(top, "index") ||
-        refs_read_head(top, top, &mine, &ignored) < 0 || !optional_equal(mine.commit, carry->old))
+        refs_read_head(top, top, &mine, &ignored) < 0 || !optional_equal(mine.commit, carry->old) ||
+        index_is_copy(worktree))
         return 0;
     CLEANUP(git_done) struct git helper = {0};
     if (runner_helper(worktree, MOUNT_READ, &helper, err) < 0)
@@ -123,15 +143,12 @@ static void add_overlap(const struct changes *local, const struct refs *moved,
 }
 
 /* A filter that fails halfway through the files would leave some of them deleted. */
-static int try_filters(const struct carry *carry, struct error *err)
+static int try_filters(const struct carry *carry, const struct changes *written, struct error *err)
 {
     const struct git *git = &carry->bench.git;
-    CLEANUP(changes_done) struct changes written = {0};
     CLEANUP(buf_done) struct buf files = {0};
-    if (changes_between(git, carry->from, carry->to, &written, err) < 0)
-        return -1;
-    for (size_t i = 0; i < written.count; i++) {
-        const struct change *change = &written.items[i];
+    for (size_t i = 0; i < written->count; i++) {
+        const struct change *change = &written->items[i];
         if (span_starts_with(span_of(change->new), "100"))
             buf_printf(&files, "%s %s%c", strchr(change->new, ' ') + 1, change->path, '\0');
     }
@@ -144,18 +161,22 @@ int carry_plan(const struct worktree *worktree, struct carry *carry, struct stri
 {
     const struct git *git = &carry->bench.git;
     CLEANUP(refs_done) struct refs moved = {0};
+    CLEANUP(git_done) struct git host = {0};
     carry->bench.arriving = carry->new;
     if (scratch_git_open(worktree, MOUNT_WRITE, carry->old, &carry->bench, err) < 0 ||
-        changes_between(git, carry->old, carry->new, &carry->moved, err) < 0)
+        runner_host(worktree, &host, err) < 0 ||
+        changes_between(&host, carry->old, carry->new, &carry->moved, err) < 0)
         return -1;
     changes_tabulate(&carry->moved, &moved);
 
     CLEANUP(changes_done) struct changes staged = {0};
     CLEANUP(changes_done) struct changes local = {0};
     CLEANUP(refs_done) struct refs blended = {0};
-    if (add_staged(worktree, carry, &staged, err) < 0 ||
-        carry_snapshot(carry, obstacles, err) < 0 ||
-        changes_between(git, carry->old, carry->from, &local, err) < 0)
+    if (add_staged(worktree, &host, carry, &staged, err) < 0 ||
+        snapshot(carry, staged.count > 0, obstacles, err) < 0)
+        return -1;
+    bool has_local = !optional_equal(carry->from, carry->old);
+    if (has_local && changes_between(git, carry->old, carry->from, &local, err) < 0)
         return -1;
     for (size_t i = 0; i < local.count; i++)
         carry->meets_local |= refs_get(&moved, local.items[i].path) != NULL;
@@ -163,14 +184,21 @@ int carry_plan(const struct worktree *worktree, struct carry *carry, struct stri
         changes_tabulate(&local, &blended);
     add_overlap(&staged, &moved, &blended, obstacles);
     add_overlap(&local, &moved, &blended, obstacles);
-    if (history_merge_trees(git, carry->old, carry->from, carry->new, &carry->to, obstacles, err))
+    if (!has_local)
+        carry->to = xstrdup(carry->new);
+    else if (history_merge_trees(git, carry->old, carry->from, carry->new, &carry->to, obstacles,
+                                 err))
         return -1;
     strings_sort_unique(obstacles);
     if (!carry->to || obstacles->count > 0)
         return error_set(err, ERR_CONFLICT, "uncommitted work in %s is in the way",
                          worktree->layout.root);
 
-    if (worktree->cache.settings.filters.count > 0 && try_filters(carry, err) < 0)
+    bool has_filters = worktree->cache.settings.filters.count > 0;
+    CLEANUP(changes_done) struct changes written = {0};
+    if (has_filters && has_local && changes_between(git, carry->from, carry->to, &written, err) < 0)
+        return -1;
+    if (has_filters && try_filters(carry, has_local ? &written : &carry->moved, err) < 0)
         return error_wrap(err, "a filter does not work in the sandbox, so use git on the host");
     return git_run(git, GIT_ARGS("read-tree", "--dry-run", "-m", "-u", carry->from, carry->to),
                    (struct git_io){0}, err);

@@ -16,7 +16,7 @@ struct carry {
 
     struct scratch_git bench;
     struct changes moved; /* from `old` to `new` */
-    char *from;           /* trees on the bench: the files as they are, and as they will be */
+    char *from;           /* trees or commits: the files as they are, and as they will be */
     char *to;
     bool meets_local; /* a path of `moved` has uncommitted changes */
 };

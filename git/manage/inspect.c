@@ -13,6 +13,16 @@ static int survey_locked(struct worktree *worktree, void *out, struct error *err
     return standing_survey(worktree, out, err);
 }
 
+static int compare_locked(struct worktree *worktree, void *out, struct error *err)
+{
+    if (standing_survey(worktree, out, err) == 0)
+        return standing_compare(worktree, out, err);
+    struct error second;
+    if (((struct standing *)out)->head.commit)
+        (void)!standing_compare(worktree, out, &second);
+    return -1;
+}
+
 static int locate_locked(struct worktree *worktree, void *out, struct error *err)
 {
     return standing_locate(worktree, out, err);
@@ -26,6 +36,11 @@ int upkeep_locate(struct worktree *worktree, struct standing *out, struct error 
 int upkeep_survey(struct worktree *worktree, struct standing *out, struct error *err)
 {
     return hold_locked(worktree, survey_locked, out, err);
+}
+
+int upkeep_compare(struct worktree *worktree, struct standing *out, struct error *err)
+{
+    return hold_locked(worktree, compare_locked, out, err);
 }
 
 struct request {

@@ -180,7 +180,8 @@ static int remove_locked(struct worktree *worktree, void *argument, struct error
             return -1;
         state_notice(worktree, "%s", err->message);
     }
-    if (!request->force && check_nothing_lost(worktree, standing, err) < 0)
+    if (standing_compare(worktree, &removal->standing, err) < 0 ||
+        (!request->force && check_nothing_lost(worktree, standing, err) < 0))
         return -1;
 
     CLEANUP(git_done) struct git host = {0};

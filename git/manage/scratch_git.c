@@ -13,6 +13,7 @@
 #include "git/private/sync/index.h"
 #include "git/private/sync/mirror.h"
 #include "git/repo/optional.h"
+#include "git/repo/tracked.h"
 
 #define PRIVATE_INSIDE MANIFEST_RUNTIME "/git/private"
 #define PROGRAM_KEYS "^(filter\\..*\\.(clean|smudge|process)|merge\\..*\\.driver)$"
@@ -41,11 +42,16 @@ static int furnish(const struct worktree *worktree, char *directory, const char 
 }
 
 /* The user's settings may name a script in the worktree, which a worker may have rewritten. */
-static int disarm_programs(struct git *git, struct error *err)
+static int disarm_programs(struct scratch_git *scratch, struct error *err)
 {
+    /* Nothing has run there yet, so the file is as we wrote it. */
+    CLEANUP(string_free) char *config = path_join(scratch->directory, "config");
+    CLEANUP(git_done) struct git host = {0};
+    struct git *git = &scratch->git;
     CLEANUP(buf_done) struct buf listing = {0};
     bool none = false;
-    if (git_run(git, GIT_ARGS("config", "-z", "--get-regexp", PROGRAM_KEYS),
+    if (runner_host(scratch->worktree, &host, err) < 0 ||
+        git_run(&host, GIT_ARGS("config", "--file", config, "-z", "--get-regexp", PROGRAM_KEYS),
                 (struct git_io){.output = &listing, .said_no = &none}, err) < 0)
         return -1;
     struct span rest = buf_span(&listing);
@@ -85,19 +91,22 @@ int scratch_git_open(const struct worktree *worktree, enum mount_kind access, co
         git_set(git, key, "false");
     }
 
+    git_set(git, "core.fsync", "none");
+
     struct manifest *manifest = &git->manifest;
     manifest_set_variable(manifest, "GIT_LITERAL_PATHSPECS", "1");
     CLEANUP(string_free) char *writ_home = checkout_resolve(worktree->layout.state, "../..");
     if (path_below(root, writ_home))
         manifest_add(manifest, MOUNT_HIDE, writ_home, NULL);
 
+    tracked_end_raciness(worktree->admin, worktree->cache.settings.object_format, root);
     out->worktree = worktree;
     out->directory = path_join(worktree->layout.state, "bench");
     if (furnish(worktree, out->directory, commit, manifest, err) < 0 ||
         keyed_service_start(worktree, NULL, out->arriving, manifest, &out->filter, err) < 0)
         return -1;
     if (access == MOUNT_WRITE)
-        return disarm_programs(git, err);
+        return disarm_programs(out, err);
     hide_submodules(worktree, manifest);
     return 0;
 }

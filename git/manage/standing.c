@@ -10,8 +10,11 @@
 #include "git/private/base_branch.h"
 #include "git/private/partial.h"
 #include "git/private/runners.h"
+#include "git/private/sync/index.h"
+#include "git/private/sync/staging.h"
 #include "git/repo/beneath.h"
 #include "git/repo/changes.h"
+#include "git/repo/clean_tree.h"
 #include "git/repo/history.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
@@ -55,8 +58,7 @@ int standing_locate(const struct worktree *worktree, struct standing *out, struc
     return 0;
 }
 
-static int compare_with_base(const struct worktree *worktree, struct standing *out,
-                             struct error *err)
+int standing_compare(const struct worktree *worktree, struct standing *out, struct error *err)
 {
     const char *base = out->base.commit;
     const char *tip = out->head.commit;
@@ -77,9 +79,27 @@ static int compare_with_base(const struct worktree *worktree, struct standing *o
     return squashes_is_absorbed(worktree, &git, base, tip, &out->merged, err);
 }
 
-static int add_changed_files(const struct worktree *worktree, struct standing *out,
-                             struct error *err)
+/* Git must look at a worker's files from a sandbox, which costs more than the looking. */
+static bool is_known_clean(struct worktree *worktree, const struct standing *standing)
 {
+    const struct settings *settings = &worktree->cache.settings;
+    if (worktree->top || !optional_equal(standing->working, standing->head.commit) ||
+        strstr(settings->config, "ignorecase"))
+        return false;
+    struct error git_will_tell;
+    CLEANUP(tracked_done) struct tracked tracked = {0};
+    CLEANUP(ignore_done) struct ignore ignore = {.root = worktree->layout.root};
+    CLEANUP(strings_done) struct strings staged = {0};
+    tracked_load(worktree->admin, settings->object_format, &tracked);
+    worktree_ignore_files(worktree, &ignore.outer);
+    return tree_is_clean(&tracked, &ignore) &&
+           staging_list(worktree, &staged, &git_will_tell) == 0 && staged.count == 0;
+}
+
+static int add_changed_files(struct worktree *worktree, struct standing *out, struct error *err)
+{
+    if (is_known_clean(worktree, out))
+        return 0;
     CLEANUP(scratch_git_done) struct scratch_git bench = {0};
     CLEANUP(buf_done) struct buf status = {0};
     if (scratch_git_open_working(worktree, out->head.commit, out->working, &bench, err) < 0 ||
@@ -99,7 +119,8 @@ static int add_staged_inside(const struct worktree *worktree, struct standing *o
     CLEANUP(head_done) struct head mine = {0};
     if (read_private_head(worktree, &mine, err) < 0)
         return -1;
-    if (!mine.commit || !beneath_has(worktree->private_fd, "index"))
+    if (!mine.commit || !beneath_has(worktree->private_fd, "index") ||
+        (optional_equal(mine.commit, out->head.commit) && index_is_copy(worktree)))
         return 0;
     CLEANUP(git_done) struct git helper = {0};
     CLEANUP(changes_done) struct changes staged = {0};
@@ -118,9 +139,9 @@ static int add_staged_inside(const struct worktree *worktree, struct standing *o
     return 0;
 }
 
-int standing_survey(const struct worktree *worktree, struct standing *out, struct error *err)
+int standing_survey(struct worktree *worktree, struct standing *out, struct error *err)
 {
-    if (standing_locate(worktree, out, err) < 0 || compare_with_base(worktree, out, err) < 0 ||
+    if (standing_locate(worktree, out, err) < 0 ||
         unpublished_find(worktree, &out->unpublished, err) < 0)
         return -1;
     out->commits_known = worktree->top != NULL;

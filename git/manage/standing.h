@@ -11,22 +11,27 @@ struct standing {
     char *working;    /* what the files started from: the private HEAD, unless the host has moved */
     bool live;
 
-    /* From standing_survey. */
+    /* From standing_compare. */
     int64_t ahead;
     int64_t behind;
-    bool merged;                /* the base holds all of the branch's changes */
+    bool merged; /* the base holds all of the branch's changes */
+
+    /* From standing_survey. */
     struct strings uncommitted; /* sorted; a directory that is wholly untracked ends in a slash */
     struct unpublished unpublished;
-    bool commits_known; /* after a failure: all but `uncommitted` is complete */
+    bool commits_known; /* after a failure: `unpublished` is complete */
 };
 
 /* Each needs the lock. *out starts as the zero value, and needs standing_done after a failure. */
 MUST_USE int standing_locate(const struct worktree *worktree, struct standing *out,
                              struct error *err);
 
-/* Locates, and fills in the rest. */
-MUST_USE int standing_survey(const struct worktree *worktree, struct standing *out,
-                             struct error *err);
+/* After standing_locate. */
+MUST_USE int standing_compare(const struct worktree *worktree, struct standing *out,
+                              struct error *err);
+
+/* Locates, and finds the uncommitted and the unpublished work. */
+MUST_USE int standing_survey(struct worktree *worktree, struct standing *out, struct error *err);
 
 /* ERR_CONFLICT unless there are a commit and a base to compare. */
 MUST_USE int standing_require_base(const struct standing *standing, struct error *err);

@@ -10,7 +10,11 @@
 /* Only its head and its base. */
 MUST_USE int upkeep_locate(struct worktree *worktree, struct standing *out, struct error *err);
 
+/* Its uncommitted and unpublished work too. */
 MUST_USE int upkeep_survey(struct worktree *worktree, struct standing *out, struct error *err);
+
+/* And how far it is from its base. */
+MUST_USE int upkeep_compare(struct worktree *worktree, struct standing *out, struct error *err);
 
 enum diff_form { DIFF_PATCH, DIFF_BINARY_PATCH, DIFF_STAT };
 

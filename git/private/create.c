@@ -212,6 +212,9 @@ int create_fill(struct worktree *worktree, struct git *host, const char *commit,
     optional_set(&host->manifest.directory, root);
     if (!worktree->top)
         partial_allow_fetch(worktree, host);
+    /* One writer for each processor, unless the user has chosen a number. */
+    if (!strstr(worktree->cache.settings.config, "[checkout]"))
+        git_set(host, "checkout.workers", "0");
     if (git_run(host, GIT_ARGS("read-tree", "--reset", "-u", commit), (struct git_io){0}, err) < 0)
         return -1;
     return smudge_worktree(worktree, host, err);

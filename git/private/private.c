@@ -73,9 +73,11 @@ static int write_config(const struct worktree *worktree, struct error *err)
     CLEANUP(string_free) char *hooks_path = kept_config_format(worktree, &config);
     config_format(&config, "include.path", LEFT_OUT_CONFIG);
     config_format(&config, "include.path", RELAY_HOOKS_CONFIG);
-    if (relay_hooks_install(worktree, hooks_path, err) < 0)
+    if (relay_hooks_install(worktree, hooks_path, err) < 0 ||
+        beneath_write(worktree->private_fd, "config", buf_span(&config), err) < 0)
         return -1;
-    return beneath_write(worktree->private_fd, "config", buf_span(&config), err);
+    relay_hooks_date_config(worktree, hooks_path);
+    return 0;
 }
 
 static int write_covers(const struct worktree *worktree, struct error *err)

@@ -22,8 +22,14 @@ static const char script[] =
     "# Writ's. It runs the repository's own hook of this name, and tells Writ of commits and "
     "pushes.\n"
     "own=${GIT_DIR:-.git}/hooks\n"
-    "chosen=$(git config --type=path --get core.hooksPath '!/" DIRECTORY "$') && own=$chosen ||\n"
-    "    [ -d \"$own\" ] || own=$(git rev-parse --git-common-dir)/hooks\n"
+    "# Git need not be asked while the config is as Writ dated it, and there is no global one.\n"
+    "[ \"${GIT_DIR:-.git}\" -ef \"${0%/*/*}/dir\" ] && [ \"${0%/*/*}/dir/config\" -ot \"$0\" ] &&\n"
+    "    [ -z \"$GIT_CONFIG_GLOBAL\" ] && [ ! -e \"$HOME/.gitconfig\" ] &&\n"
+    "    [ ! -e \"${XDG_CONFIG_HOME:-$HOME/.config}/git/config\" ] || {\n"
+    "    chosen=$(git config --type=path --get core.hooksPath '!/" DIRECTORY
+    "$') && own=$chosen ||\n"
+    "        [ -d \"$own\" ] || own=$(git rev-parse --git-common-dir)/hooks\n"
+    "}\n"
     "hook=$own/${0##*/}\n"
     "if [ \"${0##*/}\" = pre-push ] && [ \"${GIT_DIR:-.git}\" -ef \"${0%/*/*}/dir\" ]; then\n"
     "    refs=$(cat; echo .)\n"
@@ -102,6 +108,12 @@ int relay_hooks_install(const struct worktree *worktree, const char *chosen, str
     if (faccessat(worktree->state_fd, SCRIPT, X_OK, 0) == 0)
         config_format(&config, "core.hookspath", INSIDE);
     return beneath_write(worktree->private_fd, RELAY_HOOKS_CONFIG, buf_span(&config), err);
+}
+
+void relay_hooks_date_config(const struct worktree *worktree, const char *chosen)
+{
+    if (!chosen)
+        beneath_set_time(worktree->private_fd, "config", (struct timespec){.tv_sec = 1});
 }
 
 void relay_hooks_stamp(const struct worktree *worktree, struct stamp *stamp)

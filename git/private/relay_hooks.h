@@ -19,6 +19,9 @@
 MUST_USE int relay_hooks_install(const struct worktree *worktree, const char *chosen,
                                  struct error *err);
 
+/* Once that config is written: tells the hooks by its time that it names no others, if so. */
+void relay_hooks_date_config(const struct worktree *worktree, const char *chosen);
+
 /* Adds what relay_hooks_install reads and writes. */
 void relay_hooks_stamp(const struct worktree *worktree, struct stamp *stamp);
 

@@ -102,6 +102,14 @@ static int start_unconfigured(const struct worktree *worktree, struct git *out, 
     return 0;
 }
 
+static int write_unless_there(int top, const char *name, struct span text, struct error *err)
+{
+    CLEANUP(buf_done) struct buf old = {0};
+    if (beneath_read(top, name, text.len, &old, err) == 0 && span_equals(text, buf_text(&old)))
+        return 0;
+    return beneath_write(top, name, text, err);
+}
+
 /* A repository with no refs and no settings, which knows the real one's format and depth. */
 static int make_blank(const struct worktree *worktree, const char *path, struct span alternates,
                       struct error *err)
@@ -113,9 +121,9 @@ static int make_blank(const struct worktree *worktree, const char *path, struct 
         return error_errno(err, "cannot open %s", path);
     CLEANUP(buf_done) struct buf config = {0};
     settings_format_core(&config, &worktree->cache.settings);
-    if (beneath_write(top, "config", buf_span(&config), err) < 0 ||
-        beneath_write(top, "HEAD", span_of("ref: refs/heads/none\n"), err) < 0 ||
-        beneath_write(top, "objects/info/alternates", alternates, err) < 0 ||
+    if (write_unless_there(top, "config", buf_span(&config), err) < 0 ||
+        write_unless_there(top, "HEAD", span_of("ref: refs/heads/none\n"), err) < 0 ||
+        write_unless_there(top, "objects/info/alternates", alternates, err) < 0 ||
         beneath_make_directory(top, "refs", err) < 0)
         return -1;
     return private_copy(worktree->common, "shallow", top, err);

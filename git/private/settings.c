@@ -25,7 +25,7 @@
 #define ALTERNATES_MAX_BYTES (1 << 20)
 #define MAX_READINGS 4
 /* A cache that was derived by other rules is of no use. */
-#define SETTINGS_REVISION "5"
+#define SETTINGS_REVISION "6"
 
 void settings_format_core(struct buf *out, const struct settings *settings)
 {

@@ -37,8 +37,13 @@ static void check_done(struct check *check)
     refs_done(&check->verdicts);
 }
 
-static int read_history(struct check *check, const struct strings *commits, struct error *err)
+static int read_history(struct check *check, const struct quarantine *quarantine, struct error *err)
 {
+    const struct strings *commits = &quarantine->commits;
+    if (quarantine->only_adds && commits->count == 1) {
+        changes_copy(&quarantine->changes, commits->items[0], &check->history);
+        return 0;
+    }
     CLEANUP(buf_done) struct buf input = {0};
     for (size_t i = 0; i < commits->count; i++)
         buf_printf(&input, "%s\n", commits->items[i]);
@@ -174,7 +179,7 @@ int commit_check(const struct worktree *worktree, const struct quarantine *quara
     CLEANUP(check_done)
     struct check check = {worktree, &quarantine->git, proposal, authority, .faults = out};
     if (expectation_find(quarantine, proposal, &check.expected, &check.net, err) < 0 ||
-        read_history(&check, &quarantine->commits, err) < 0 || judge_paths(&check, err) < 0 ||
+        read_history(&check, quarantine, err) < 0 || judge_paths(&check, err) < 0 ||
         (check.verdicts.count > 0 && find_faults(&check, err) < 0))
         return -1;
     optional_set(&out->anchor, check.expected.anchor);

@@ -90,6 +90,10 @@ int expectation_find(const struct quarantine *quarantine, const struct proposal 
     CLEANUP(strings_done) struct strings forks = {0};
     CLEANUP(strings_done) struct strings held = {0};
     *out = (struct expectation){xstrdup_optional(move->old), xstrdup_optional(move->old)};
+    if (quarantine->only_adds) {
+        changes_copy(&quarantine->changes, NULL, net);
+        return 0;
+    }
     if (read_forks(git, move->trunk, move->new, &trunk, err) < 0 ||
         read_forks(git, move->base, move->new, &forks, err) < 0 ||
         read_forks(git, move->base, move->old, &held, err) < 0 ||

@@ -28,7 +28,20 @@ static bool has_landed(const struct record *record, const struct git *host, cons
                    (struct git_io){0}, &ignored) == 0;
 }
 
-static int settle_own(struct worktree *worktree, const struct git *host, struct error *err)
+static int update_index(struct worktree *worktree, const struct git *host,
+                        const struct changes *known, struct error *err)
+{
+    const char *old = worktree->record.intent_old;
+    const char *new = worktree->record.intent_new;
+    CLEANUP(changes_done) struct changes found = {0};
+    if (!known && changes_between(host, old, new, &found, err) < 0)
+        return -1;
+    return staging_publish(worktree, host, old, new, known ? known : &found, err);
+}
+
+/* `own` has the move's changes if the worker may write them all, and is otherwise NULL. */
+static int settle_own(struct worktree *worktree, const struct git *host, const struct changes *own,
+                      struct error *err)
 {
     struct record *record = &worktree->record;
     CLEANUP(string_free) char *real = NULL;
@@ -36,11 +49,11 @@ static int settle_own(struct worktree *worktree, const struct git *host, struct 
     if (real_refs_resolve(&worktree->checkouts, record->branch, &real, err) < 0)
         return -1;
     if (optional_equal(real, record->intent_new) && optional_equal(checked_out, record->branch) &&
-        staging_publish(worktree, host, record->intent_old, real, err) < 0)
+        update_index(worktree, host, own, err) < 0)
         return error_wrap(err, "cannot update the index of %s", worktree->layout.root);
     if (has_landed(record, host, real)) {
         optional_set(&record->synced, record->intent_new);
-        if (!record->frozen_at)
+        if (!own && !record->frozen_at)
             record->frozen_at = xstrdup(record->intent_old ? record->intent_old : "");
     }
     return 0;
@@ -57,10 +70,12 @@ static int settle_side(struct worktree *worktree, const struct git *host, struct
                : 0;
 }
 
-static int settle(struct worktree *worktree, const struct git *host, struct error *err)
+static int settle(struct worktree *worktree, const struct git *host, const struct changes *own,
+                  struct error *err)
 {
     struct record *record = &worktree->record;
-    if ((record->intent_side ? settle_side : settle_own)(worktree, host, err) < 0)
+    if ((record->intent_side ? settle_side(worktree, host, err)
+                             : settle_own(worktree, host, own, err)) < 0)
         return -1;
     if (record->intent_pack) {
         CLEANUP(string_free)
@@ -80,7 +95,7 @@ int intent_settle(struct worktree *worktree, struct error *err)
     if (!worktree->record.intent_new)
         return 0;
     CLEANUP(git_done) struct git host = {0};
-    return runner_host(worktree, &host, err) < 0 ? -1 : settle(worktree, &host, err);
+    return runner_host(worktree, &host, err) < 0 ? -1 : settle(worktree, &host, NULL, err);
 }
 
 /* No gc touches a pack that is marked as kept, but one that prunes takes it while it is written. */
@@ -146,7 +161,7 @@ int intent_carry_out(struct worktree *worktree, const char *side,
 
     int swapped = swap(worktree, &host, quarantine, proposal, err);
     struct error later;
-    if (settle(worktree, &host, &later) < 0)
+    if (settle(worktree, &host, quarantine->only_adds ? &quarantine->changes : NULL, &later) < 0)
         state_notice(worktree, "%s\n  the next run in this worktree will try again", later.message);
     CLEANUP(string_free)
     char *synced = side ? sides_noted(worktree, side) : xstrdup_optional(record->synced);

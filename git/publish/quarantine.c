@@ -53,22 +53,34 @@ static int take_pack(const struct worktree *worktree, struct quarantine *quarant
     return 0;
 }
 
-/* Walking the objects shows that none is missing. Only the commits are printed with no name. */
-static int list_commits(struct quarantine *quarantine, const char *tip, struct error *err)
+/* Reads the lines "-COMMIT" that name the parents outside the range. */
+static bool has_only_parent(struct span line, struct span rest, const char *parent)
 {
+    CLEANUP(string_free) char *wanted = xconcat("-", parent);
+    return span_equals(line, wanted) && !span_starts_with(rest, "-");
+}
+
+/* Walking the objects shows that none is missing. The commits come first, and have no name. */
+static int list_commits(struct quarantine *quarantine, const struct proposal *proposal,
+                        struct error *err)
+{
+    const char *tip = proposal->new;
     const struct git *git = &quarantine->git;
     struct span range = buf_span(&quarantine->range);
     CLEANUP(buf_done) struct buf output = {0};
-    if (git_run(git, GIT_ARGS("rev-list", "--topo-order", "--objects", "--stdin"),
+    if (git_run(git, GIT_ARGS("rev-list", "--topo-order", "--boundary", "--objects", "--stdin"),
                 (struct git_io){.input = range, .output = &output}, err) < 0)
         return -1;
     struct span rest = buf_span(&output);
-    for (struct span line; span_next(&rest, '\n', &line) && refs_is_object_id(line);)
+    struct span line = {0};
+    while (span_next(&rest, '\n', &line) && refs_is_object_id(line))
         strings_add_span(&quarantine->commits, line);
     if (quarantine->commits.count > QUARANTINE_MAX_COMMITS)
         return error_set(err, ERR_TOO_LARGE, "more than %d commits", QUARANTINE_MAX_COMMITS);
-    if (quarantine->commits.count > 0 && strcmp(quarantine->commits.items[0], tip) == 0)
+    if (quarantine->commits.count > 0 && strcmp(quarantine->commits.items[0], tip) == 0) {
+        quarantine->only_adds = proposal->old && has_only_parent(line, rest, proposal->old);
         return 0;
+    }
 
     CLEANUP(string_free) char *type = NULL;
     if (git_ask(git, GIT_ARGS("cat-file", "-t", tip), &type, err) < 0)
@@ -99,8 +111,10 @@ int quarantine_fill(const struct worktree *worktree, const struct proposal *prop
     if (partial_fetch_range(worktree, buf_span(&out->range), err) < 0)
         return error_set(err, ERR_DENIED, "its history is incomplete: %s", err->message);
     if (make_pack(worktree, out, err) == 0 && take_pack(worktree, out, err) == 0 &&
-        list_commits(out, proposal->new, err) == 0)
-        return 0;
+        list_commits(out, proposal, err) == 0)
+        return out->only_adds
+                   ? changes_between(&out->git, proposal->old, proposal->new, &out->changes, err)
+                   : 0;
     if (blames_disk(err))
         return -1;
     return error_set(err, ERR_DENIED, "its new objects are damaged, unsafe or too large: %s",
@@ -125,4 +139,5 @@ void quarantine_done(struct quarantine *quarantine)
     string_free(&quarantine->pack_name);
     buf_done(&quarantine->range);
     strings_done(&quarantine->commits);
+    changes_done(&quarantine->changes);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "git/private/state.h"
-#include "git/repo/git.h"
+#include "git/repo/changes.h"
 
 #define QUARANTINE_MAX_BYTES (2LL << 30)
 #define QUARANTINE_MAX_COMMITS 100000
@@ -24,6 +24,13 @@ struct quarantine {
     uint32_t object_count;
     struct buf range;       /* for --stdin: new, without old and base */
     struct strings commits; /* in that range, newest first */
+
+    /*
+     * The usual case: those commits have no parent but each other and `old`. So the move drops no
+     * commit and takes none from the base, and all of its `changes` are the worker's.
+     */
+    bool only_adds;
+    struct changes changes; /* from `old` to `new`, if `only_adds` */
 };
 
 /*

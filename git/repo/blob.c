@@ -17,6 +17,18 @@ bool blob_is(struct span content, struct span id)
     return memcmp(digest, id.data, id.len) == 0;
 }
 
+bool blob_is_beneath(int top, const char *path, struct span id)
+{
+    char target[PATH_MAX];
+    ssize_t len = readlinkat(top, path, target, sizeof(target));
+    if (len > 0)
+        return blob_is((struct span){target, (size_t)len}, id);
+    struct error ignored;
+    CLEANUP(buf_wipe) struct buf content = {0};
+    return beneath_read(top, path, BLOB_MAX_BYTES, &content, &ignored) == 0 &&
+           blob_is(buf_span(&content), id);
+}
+
 /* True if there was a CR LF. */
 static bool drop_carriage_returns(struct buf *text)
 {

@@ -100,6 +100,13 @@ int changes_staged(const struct git *git, const char *commit, struct changes *ou
                         (struct span){0}, out, err);
 }
 
+void changes_copy(const struct changes *changes, const char *commit, struct changes *out)
+{
+    for (const struct change *one = changes->items; one < changes->items + changes->count; one++)
+        *APPEND(out->items, out->count) = (struct change){
+            xstrdup_optional(commit), xstrdup(one->path), xstrdup(one->old), xstrdup(one->new)};
+}
+
 void changes_tabulate(const struct changes *changes, struct refs *out)
 {
     for (size_t i = 0; i < changes->count; i++)

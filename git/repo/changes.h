@@ -33,6 +33,9 @@ MUST_USE int changes_between(const struct git *git, const char *from, const char
 MUST_USE int changes_staged(const struct git *git, const char *commit, struct changes *out,
                             struct error *err);
 
+/* Appends a copy of each, as made by `commit`, which may be NULL. */
+void changes_copy(const struct changes *changes, const char *commit, struct changes *out);
+
 /* Appends each path with its new entry, and sorts them. */
 void changes_tabulate(const struct changes *changes, struct refs *out);
 

@@ -17,7 +17,7 @@ static const char *const allowed_keys[] = {
     "core.autocrlf", "core.eol", "core.safecrlf", "core.filemode", "core.symlinks",
     "core.ignorecase", "core.precomposeunicode", "core.quotepath", "core.whitespace",
     "core.abbrev", "core.commentchar", "core.trustctime", "core.checkstat", "i18n.*",
-    "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
+    "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "checkout.workers",
     "filter.*.clean", "filter.*.smudge", "filter.*.process", "filter.*.required",
     "hook.*.command", "hook.*.event", "hook.*.enabled",
     "merge.*.driver", "merge.*.name", "merge.*.recursive", "merge.conflictstyle", "merge.ff",

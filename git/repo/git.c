@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -312,6 +313,15 @@ static int open_discard(struct error *err)
     return fd < 0 ? error_errno(err, "cannot open /dev/null") : fd;
 }
 
+/* Nothing limits what a git in a sandbox writes, so that goes to the disk. */
+static int open_stream(const struct git *git, struct error *err)
+{
+    if (git->backend)
+        return git_temporary(git, err);
+    int fd = memfd_create("git", MFD_CLOEXEC);
+    return fd < 0 ? error_errno(err, "cannot create a file in memory") : fd;
+}
+
 int git_run(const struct git *git, const char *const arguments[], struct git_io io,
             struct error *err)
 {
@@ -320,9 +330,9 @@ int git_run(const struct git *git, const char *const arguments[], struct git_io 
     for (size_t i = 0; arguments[i]; i++)
         strings_add(&command, arguments[i]);
 
-    CLEANUP(fd_close) int input = git_temporary(git, err);
-    CLEANUP(fd_close) int output = io.output ? git_temporary(git, err) : open_discard(err);
-    CLEANUP(fd_close) int complaints = git_temporary(git, err);
+    CLEANUP(fd_close) int input = open_stream(git, err);
+    CLEANUP(fd_close) int output = io.output ? open_stream(git, err) : open_discard(err);
+    CLEANUP(fd_close) int complaints = open_stream(git, err);
     if (input < 0 || output < 0 || complaints < 0 || fd_write_all(input, io.input, err) < 0)
         return -1;
     /* Room to say that the disk has filled up. Where this fails, fail_with_complaint says so. */

@@ -28,6 +28,26 @@ int history_tree_of(const struct git *git, const char *object, char **out, struc
     return take_id(git, GIT_ARGS("rev-parse", "--verify", name), span_of(""), out, err);
 }
 
+/* history_tree_of for several, in one process. */
+static int trees_of(const struct git *git, const char *const objects[], struct strings *out,
+                    struct error *err)
+{
+    CLEANUP(buf_done) struct buf names = {0};
+    CLEANUP(buf_done) struct buf ids = {0};
+    for (size_t i = 0; objects[i]; i++)
+        buf_printf(&names, "%s^{tree}\n", objects[i]);
+    if (git_run(git, GIT_ARGS("cat-file", "--batch-check=%(objectname)"),
+                (struct git_io){.input = buf_span(&names), .output = &ids}, err) < 0)
+        return -1;
+    struct span rest = buf_span(&ids);
+    for (struct span id; *objects; objects++) {
+        if (!span_next(&rest, '\n', &id) || !refs_is_object_id(id))
+            return error_set(err, ERR_SYSTEM, "git found no tree for %s", *objects);
+        strings_add_span(out, id);
+    }
+    return 0;
+}
+
 static int write_commit(const struct git *git, struct span text, char **out, struct error *err)
 {
     return take_id(git, GIT_ARGS("hash-object", "-t", "commit", "-w", "--stdin"), text, out, err);
@@ -68,14 +88,12 @@ int history_merge_trees(const struct git *git, const char *ancestor, const char 
                         const char *theirs, char **out, struct strings *conflicts,
                         struct error *err)
 {
-    CLEANUP(string_free) char *our_tree = NULL;
-    CLEANUP(string_free) char *their_tree = NULL;
+    CLEANUP(strings_done) struct strings trees = {0};
     CLEANUP(string_free) char *left = NULL;
     CLEANUP(string_free) char *right = NULL;
-    if (history_tree_of(git, ours, &our_tree, err) < 0 ||
-        history_tree_of(git, theirs, &their_tree, err) < 0 ||
-        history_graft(git, our_tree, ancestor, NULL, &left, err) < 0 ||
-        history_graft(git, their_tree, ancestor, NULL, &right, err) < 0)
+    if (trees_of(git, LIST(ours, theirs), &trees, err) < 0 ||
+        history_graft(git, trees.items[0], ancestor, NULL, &left, err) < 0 ||
+        history_graft(git, trees.items[1], ancestor, NULL, &right, err) < 0)
         return -1;
     return merge_commits(git, left, right, out, conflicts, err);
 }
@@ -128,22 +146,21 @@ static int list_novel(const struct git *git, const char *base, const char *tip, 
 static int is_squashed(const struct git *git, const char *base, const char *tip, const char *fork,
                        bool *out, struct error *err)
 {
-    CLEANUP(string_free) char *before = NULL;
-    CLEANUP(string_free) char *after = NULL;
-    CLEANUP(string_free) char *now = NULL;
+    enum { BEFORE, AFTER, NOW };
+    CLEANUP(strings_done) struct strings trees = {0};
     CLEANUP(string_free) char *merged = NULL;
     CLEANUP(string_free) char *squash = NULL;
     CLEANUP(strings_done) struct strings conflicts = {0};
     CLEANUP(buf_done) struct buf novel = {0};
-    if (history_tree_of(git, fork, &before, err) < 0 ||
-        history_tree_of(git, tip, &after, err) < 0 || history_tree_of(git, base, &now, err) < 0 ||
-        merge_commits(git, base, tip, &merged, &conflicts, err) < 0 ||
-        history_graft(git, after, fork, NULL, &squash, err) < 0 ||
-        list_novel(git, base, squash, &novel, err) < 0)
+    if (trees_of(git, LIST(fork, tip, base), &trees, err) < 0 ||
+        merge_commits(git, base, tip, &merged, &conflicts, err) < 0)
+        return -1;
+    if (!merged && (history_graft(git, trees.items[AFTER], fork, NULL, &squash, err) < 0 ||
+                    list_novel(git, base, squash, &novel, err) < 0))
         return -1;
     /* Commits that cancel out change nothing either, but nobody has merged them. */
-    *out = !optional_equal(before, after) &&
-           (optional_equal(merged, now) || (!merged && novel.len == 0));
+    *out = !optional_equal(trees.items[BEFORE], trees.items[AFTER]) &&
+           (optional_equal(merged, trees.items[NOW]) || (!merged && novel.len == 0));
     return 0;
 }
 
@@ -284,14 +301,13 @@ static int copy_commit(const struct git *git, const char *commit, const char *tr
     return 0;
 }
 
-static int replay(const struct git *git, const char *commit, const char *parent,
+/* *onto is the tree of the rewrite's tip, before and after. */
+static int replay(const struct git *git, const char *commit, const char *parent, char **onto,
                   struct rewrite *rewrite, struct error *err)
 {
-    CLEANUP(string_free) char *onto = NULL;
     CLEANUP(string_free) char *ours = NULL;
     CLEANUP(string_free) char *tree = NULL;
-    if (history_tree_of(git, rewrite->tip, &onto, err) < 0 ||
-        history_graft(git, onto, parent, NULL, &ours, err) < 0 ||
+    if (history_graft(git, *onto, parent, NULL, &ours, err) < 0 ||
         merge_commits(git, ours, commit, &tree, &rewrite->conflicts, err) < 0)
         return -1;
     if (!tree) {
@@ -300,9 +316,11 @@ static int replay(const struct git *git, const char *commit, const char *parent,
     }
     /* As with git, a commit that was empty from the start stays. */
     bool had_changes = false;
-    if (optional_equal(tree, onto) && git_run(git, GIT_ARGS("diff-tree", "--quiet", parent, commit),
-                                              (struct git_io){.said_no = &had_changes}, err) < 0)
+    if (optional_equal(tree, *onto) &&
+        git_run(git, GIT_ARGS("diff-tree", "--quiet", parent, commit),
+                (struct git_io){.said_no = &had_changes}, err) < 0)
         return -1;
+    optional_set(onto, tree);
     return had_changes ? 0 : copy_commit(git, commit, tree, rewrite, err);
 }
 
@@ -310,7 +328,9 @@ int history_rebase(const struct git *git, const char *base, const char *tip,
                    struct rewrite *rewrite, struct error *err)
 {
     CLEANUP(buf_done) struct buf novel = {0};
-    if (list_novel(git, base, tip, &novel, err) < 0)
+    CLEANUP(string_free) char *onto = NULL;
+    if (list_novel(git, base, tip, &novel, err) < 0 ||
+        (novel.len > 0 && history_tree_of(git, base, &onto, err) < 0))
         return -1;
     optional_set(&rewrite->tip, base);
     struct span rest = buf_span(&novel);
@@ -318,7 +338,7 @@ int history_rebase(const struct git *git, const char *base, const char *tip,
          rewrite->tip && span_next(&rest, '\n', &line) && span_next(&line, ' ', &id);) {
         CLEANUP(string_free) char *commit = span_dup(id);
         CLEANUP(string_free) char *parent = span_dup(line);
-        if (replay(git, commit, parent, rewrite, err) < 0)
+        if (replay(git, commit, parent, &onto, rewrite, err) < 0)
             return -1;
     }
     return 0;

@@ -10,6 +10,7 @@
 #define SIZE_OFFSET 36
 #define FLAG_EXTENDED 0x4000
 #define EXTENDED_SKIP_WORKTREE 0x4000
+#define EXTENDED_INTENT_TO_ADD 0x2000
 
 static uint32_t big_endian(const char *bytes, size_t len)
 {
@@ -91,10 +92,24 @@ bool index_reader_next(struct index_reader *reader)
         reader->status[i] = big_endian(entry + (i == INDEX_SIZE ? SIZE_OFFSET : 4 * i), 4);
     reader->stage = flags >> 12 & 3;
     reader->skip_worktree = big_endian(extended, 2) & EXTENDED_SKIP_WORKTREE;
+    reader->intent_to_add = big_endian(extended, 2) & EXTENDED_INTENT_TO_ADD;
     return true;
 }
 
 void index_reader_done(struct index_reader *reader)
 {
     buf_done(&reader->path);
+}
+
+bool index_entries_equal(struct span one, struct span other, const char *object_format)
+{
+    CLEANUP(index_reader_done) struct index_reader left = index_reader_start(one, object_format);
+    CLEANUP(index_reader_done) struct index_reader right = index_reader_start(other, object_format);
+    bool equal = left.remaining > 0 && left.remaining == right.remaining;
+    while (equal && left.remaining > 0)
+        equal = index_reader_next(&left) && index_reader_next(&right) && left.path.len > 0 &&
+                strcmp(buf_text(&left.path), buf_text(&right.path)) == 0 &&
+                memcmp(left.id.data, right.id.data, left.id.len) == 0 && left.mode == right.mode &&
+                left.stage == right.stage && left.intent_to_add == right.intent_to_add;
+    return equal;
 }

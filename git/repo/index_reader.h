@@ -28,6 +28,7 @@ struct index_reader {
     uint32_t status[INDEX_STATUS_COUNT];
     unsigned stage;
     bool skip_worktree;
+    bool intent_to_add;
 
     struct span rest;
     size_t id_bytes;
@@ -42,3 +43,6 @@ struct index_reader index_reader_start(struct span file, const char *object_form
 bool index_reader_next(struct index_reader *reader);
 
 void index_reader_done(struct index_reader *reader);
+
+/* Whether two indexes have the same paths, modes, ids and stages. False if they have no entry. */
+bool index_entries_equal(struct span one, struct span other, const char *object_format);

@@ -60,14 +60,16 @@ void stamp_add_private(struct stamp *stamp, int top, const char *path)
     add_status(stamp, beneath_stat(top, path, &status) ? &status : &(struct stat){0});
 }
 
+bool stamp_is_settled(const struct stamp *stamp)
+{
+    struct timespec now;
+    return clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || is_after(now, stamp->newest);
+}
+
 void stamp_settle(const struct stamp *stamp)
 {
-    for (int waited_ms = 0; waited_ms < SETTLE_MAX_MS; waited_ms++) {
-        struct timespec now;
-        if (clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || is_after(now, stamp->newest))
-            return;
+    for (int waited_ms = 0; waited_ms < SETTLE_MAX_MS && !stamp_is_settled(stamp); waited_ms++)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    }
 }
 
 char *stamp_finish(struct stamp *stamp)

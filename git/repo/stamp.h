@@ -30,5 +30,8 @@ void stamp_add_private(struct stamp *stamp, int top, const char *path);
  */
 void stamp_settle(const struct stamp *stamp);
 
+/* Whether that would return at once. */
+bool stamp_is_settled(const struct stamp *stamp);
+
 /* The caller owns the digest. */
 MUST_USE char *stamp_finish(struct stamp *stamp);

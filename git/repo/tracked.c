@@ -1,12 +1,15 @@
 #include "git/repo/tracked.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "git/repo/beneath.h"
+#include "git/repo/blob.h"
 
 static void load_part(int admin, const char *name, const char *object_format, struct tracked *out)
 {
@@ -14,13 +17,17 @@ static void load_part(int admin, const char *name, const char *object_format, st
     struct stat index;
     CLEANUP(buf_done) struct buf bytes = {0};
     if (!beneath_stat(admin, name, &index) ||
-        beneath_read(admin, name, INDEX_MAX_BYTES, &bytes, &ignored) < 0)
+        beneath_read(admin, name, INDEX_MAX_BYTES, &bytes, &ignored) < 0) {
+        out->is_partial = true;
         return;
+    }
 
     CLEANUP(index_reader_done)
     struct index_reader entry = index_reader_start(buf_span(&bytes), object_format);
     out->id_bytes = entry.id_bytes;
+    out->written = index.st_mtim;
     while (index_reader_next(&entry)) {
+        out->is_partial |= entry.stage != 0 || entry.intent_to_add;
         if (entry.stage != 0 || entry.path.len == 0)
             continue;
         struct tracked_file *file = APPEND(out->files, out->count);
@@ -28,10 +35,11 @@ static void load_part(int admin, const char *name, const char *object_format, st
         buf_add(&out->paths, entry.path.data, entry.path.len + 1);
         file->is_gitlink = entry.mode == INDEX_MODE_GITLINK;
         memcpy(file->id, entry.id.data, entry.id.len);
-        /* A file as new as the index may have changed again within the same tick. */
-        if (entry.status[INDEX_MODIFIED_S] < (uint32_t)index.st_mtime)
-            memcpy(file->status, entry.status, sizeof(file->status));
+        file->is_racy = entry.status[INDEX_MODIFIED_S] >= (uint32_t)index.st_mtime;
+        file->mode = entry.mode;
+        memcpy(file->status, entry.status, sizeof(file->status));
     }
+    out->is_partial |= entry.remaining > 0 || strcmp(name, "index") != 0;
 }
 
 static int by_path(const void *one, const void *other, void *paths)
@@ -88,7 +96,7 @@ struct span tracked_id(const struct tracked *tracked, const struct tracked_file 
     return (struct span){file->id, tracked->id_bytes};
 }
 
-bool tracked_looks_same(const struct tracked_file *file, const struct statx *status)
+static bool has_status(const struct tracked_file *file, const struct statx *status)
 {
     /* Git leaves the device out too, since its number may change. */
     const uint32_t now[INDEX_STATUS_COUNT] = {
@@ -101,6 +109,63 @@ bool tracked_looks_same(const struct tracked_file *file, const struct statx *sta
         [INDEX_SIZE] = (uint32_t)status->stx_size,
     };
     return memcmp(now, file->status, sizeof(now)) == 0;
+}
+
+bool tracked_looks_same(const struct tracked_file *file, const struct statx *status)
+{
+    return !file->is_racy && has_status(file, status);
+}
+
+/* Otherwise it may have changed again within the same tick of the clock. */
+static bool is_older_than_index(const struct tracked *tracked, const struct tracked_file *file)
+{
+    return !file->is_racy || (file->status[INDEX_MODIFIED_S] == (uint32_t)tracked->written.tv_sec &&
+                              file->status[INDEX_MODIFIED_NS] < (uint32_t)tracked->written.tv_nsec);
+}
+
+bool tracked_is_unchanged(const struct tracked *tracked, const struct tracked_file *file, int root,
+                          const struct statx *status)
+{
+    if ((status->stx_mode & S_IFMT) != (file->mode & S_IFMT) ||
+        (S_ISREG(file->mode) && (status->stx_mode ^ file->mode) & S_IXUSR))
+        return false;
+    return (is_older_than_index(tracked, file) && has_status(file, status)) ||
+           blob_is_beneath(root, tracked->paths.data + file->path, tracked_id(tracked, file));
+}
+
+/* Git compares times in whole seconds. */
+static bool may_hide_change(const struct tracked *tracked, const struct tracked_file *file,
+                            int root)
+{
+    struct statx status;
+    if (statx(root, tracked->paths.data + file->path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS,
+              &status) < 0)
+        return errno != ENOENT;
+    return !file->is_gitlink &&
+           (uint32_t)status.stx_mtime.tv_sec == file->status[INDEX_MODIFIED_S] &&
+           (uint32_t)status.stx_size == file->status[INDEX_SIZE] &&
+           !tracked_is_unchanged(tracked, file, root, &status);
+}
+
+void tracked_end_raciness(const char *admin, const char *object_format, const char *root)
+{
+    /* Opened first, so that an index which replaces it meanwhile keeps its own time. */
+    CLEANUP(string_free) char *path = xconcat(admin, "/index");
+    CLEANUP(fd_close) int index = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(fd_close) int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(tracked_done) struct tracked tracked = {0};
+    tracked_load(admin, object_format, &tracked);
+    if (index < 0 || top < 0 || tracked.is_partial || time(NULL) <= tracked.written.tv_sec)
+        return;
+    bool has_racy = false;
+    for (const struct tracked_file *file = tracked.files; file < tracked.files + tracked.count;
+         file++) {
+        if (file->is_racy && may_hide_change(&tracked, file, top))
+            return;
+        has_racy |= file->is_racy;
+    }
+    if (has_racy)
+        futimens(index, NULL);
 }
 
 void tracked_done(struct tracked *tracked)

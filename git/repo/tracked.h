@@ -11,8 +11,9 @@ struct tracked_file {
     size_t path; /* where it starts in `paths` */
     char id[OBJECT_ID_MAX_BYTES];
     bool is_gitlink;
-    uint32_t
-        status[INDEX_STATUS_COUNT]; /* as git noted it, or zeros if git itself would doubt that */
+    bool is_racy; /* from the same second as the index, so git doubts its status and reads it */
+    uint32_t mode;
+    uint32_t status[INDEX_STATUS_COUNT]; /* as git noted it */
 };
 
 /* The zero value lists nothing. */
@@ -21,6 +22,8 @@ struct tracked {
     struct tracked_file *files; /* sorted */
     size_t count;
     size_t id_bytes;
+    struct timespec written; /* when the index was */
+    bool is_partial;         /* the index is split or damaged, or has a conflict or an `add -N` */
 };
 
 /* From the git directory `admin`. An index that cannot be read lists nothing. */
@@ -35,5 +38,15 @@ struct span tracked_id(const struct tracked *tracked, const struct tracked_file 
 
 /* True if git would take the file for unchanged without reading it. */
 bool tracked_looks_same(const struct tracked_file *file, const struct statx *status);
+
+/* True if the file below `root`, which has this `status`, is known to be as the index has it. */
+bool tracked_is_unchanged(const struct tracked *tracked, const struct tracked_file *file, int root,
+                          const struct statx *status);
+
+/*
+ * Git reads every racy file at each `status` until somebody rewrites the index, and in a new
+ * worktree all files are racy. Where no change could then go unseen, this dates the index anew.
+ */
+void tracked_end_raciness(const char *admin, const char *object_format, const char *root);
 
 void tracked_done(struct tracked *tracked);

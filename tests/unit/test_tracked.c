@@ -1,10 +1,12 @@
 /* Our readers of the index and of blobs, on what the real git writes. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "git/repo/blob.h"
+#include "git/repo/clean_tree.h"
 #include "git/repo/tracked.h"
 #include "tests/unit/git_program.h"
 #include "tests/unit/support.h"
@@ -107,12 +109,87 @@ TEST(a_cut_index_lists_only_whole_entries)
     }
 }
 
+static bool is_clean(void)
+{
+    CLEANUP(string_free) char *root = realpath(".", NULL);
+    CLEANUP(tracked_done) struct tracked tracked = {0};
+    CLEANUP(ignore_done) struct ignore ignore = {.root = root};
+    tracked_load(".git", "sha1", &tracked);
+    return tree_is_clean(&tracked, &ignore);
+}
+
+TEST(a_tree_is_clean_only_without_any_change)
+{
+    make_repository("sha1");
+    put(".gitignore", "*.o\n!kept.o\n/paths\n/output\n");
+    git_do("git,add,.");
+    git_do("git,rm,-qf,--cached,paths,output");
+    put("src/deep/ignored.o", "");
+    assert_true(is_clean());
+
+    static const char *const files[][2] = {
+        {"text", "one\r\ntwo\r\n"}, {"text", "uno\ntwo\n"}, {"link", "text"}};
+    for (size_t i = 0; i < COUNT(files); i++) {
+        put(files[i][0], files[i][1]);
+        CHECK(!is_clean(), "%s", files[i][1]);
+        git_do("git,checkout-index,-af");
+        assert_true(is_clean());
+    }
+    for (const char *const *name = LIST("src/deep/new", "kept.o"); *name; name++) {
+        put(*name, "");
+        CHECK(!is_clean(), "%s", *name);
+        unlink(*name);
+    }
+    assert_int_equal(rename("src", "src.o"), 0);
+    assert_false(is_clean());
+    assert_int_equal(rename("src.o", "src"), 0);
+    assert_true(is_clean());
+    git_do("git,update-index,--chmod=+x,text");
+    assert_false(is_clean());
+    assert_int_equal(chmod("text", 0700), 0);
+    assert_true(is_clean());
+    put("meant", "");
+    git_do("git,add,-N,meant");
+    assert_false(is_clean());
+}
+
+static void date(const char *path, long tenths)
+{
+    const struct timespec time = {1000, tenths * 100000000};
+    assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, 0), 0);
+}
+
+static bool raciness_ends(void)
+{
+    struct stat index;
+    tracked_end_raciness(".git", "sha1", ".");
+    assert_int_equal(stat(".git/index", &index), 0);
+    return index.st_mtime > 1000;
+}
+
+TEST(an_index_stays_racy_while_that_alone_shows_a_change)
+{
+    make_repository("sha1");
+    date("text", 2);
+    git_do("git,add,.");
+    git_do("git,rm,-qf,--cached,paths,output,--ignore-unmatch");
+    date(".git/index", 5);
+    put("text", "uno\ntwo\n");
+    date("text", 7);
+    assert_false(raciness_ends());
+    put("text", "one\ntwo\n");
+    date("text", 7);
+    assert_true(raciness_ends());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_index_is_read),
         cmocka_unit_test(a_change_shows_unless_it_is_of_line_ends),
         cmocka_unit_test(a_cut_index_lists_only_whole_entries),
+        cmocka_unit_test(a_tree_is_clean_only_without_any_change),
+        cmocka_unit_test(an_index_stays_racy_while_that_alone_shows_a_change),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

@@ -66,7 +66,8 @@ int index_survey(struct worktree *worktree, struct error *err)
     CLEANUP(string_free) char *current = stamp_finish(&stamp);
     if (optional_equal(current, cache->index_stamp))
         return 0;
-    stamp_settle(&stamp);
+    /* Reading an index twice is quicker than waiting for the clock. */
+    bool is_settled = stamp_is_settled(&stamp);
 
     /* The digest leaves out file times, which every `git status` on the host may rewrite. */
     CLEANUP(strings_done) struct strings parts = {0};
@@ -82,8 +83,19 @@ int index_survey(struct worktree *worktree, struct error *err)
     strings_sort_unique(&cache->gitlinks);
     CLEANUP(string_free) char *digest = stamp_finish(&stamp);
     state_remember(worktree, &cache->index_digest, digest);
-    state_remember(worktree, &cache->index_stamp, current);
+    state_remember(worktree, &cache->index_stamp, is_settled ? current : NULL);
     return 0;
+}
+
+bool index_is_copy(const struct worktree *worktree)
+{
+    struct error ignored;
+    const char *format = worktree->cache.settings.object_format;
+    CLEANUP(buf_done) struct buf real = {0};
+    CLEANUP(buf_done) struct buf private = {0};
+    return read_index(worktree->admin_fd, "index", &real, &ignored) == 0 &&
+           read_index(worktree->private_fd, "index", &private, &ignored) == 0 &&
+           index_entries_equal(buf_span(&real), buf_span(&private), format);
 }
 
 /*

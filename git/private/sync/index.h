@@ -7,6 +7,9 @@
 /* Brings the cache's digest and gitlinks of the real index up to date. Starts no process. */
 MUST_USE int index_survey(struct worktree *worktree, struct error *err);
 
+/* True if the private index is known to stage what the real one does. Starts no process. */
+bool index_is_copy(const struct worktree *worktree);
+
 /* Makes the private index a copy of the real one. */
 MUST_USE int index_seed(const struct worktree *worktree, struct error *err);
 

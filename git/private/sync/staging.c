@@ -90,19 +90,18 @@ static void carry_list(struct worktree *worktree, const struct strings *paths, c
 }
 
 int staging_publish(struct worktree *worktree, const struct git *host, const char *old,
-                    const char *new, struct error *err)
+                    const char *new, const struct changes *changes, struct error *err)
 {
-    CLEANUP(changes_done) struct changes changes = {0};
-    if (changes_between(host, old, new, &changes, err) < 0 || index_survey(worktree, err) < 0)
+    if (index_survey(worktree, err) < 0)
         return -1;
     bool was_stale = staging_is_stale(worktree);
     CLEANUP(string_free) char *before = stamp_list(&worktree->cache, old);
-    if (index_apply(worktree, host, &changes, err) < 0 || index_survey(worktree, err) < 0)
+    if (index_apply(worktree, host, changes, err) < 0 || index_survey(worktree, err) < 0)
         return -1;
 
     CLEANUP(strings_done) struct strings paths = {0};
-    for (size_t i = 0; i < changes.count; i++)
-        strings_add(&paths, changes.items[i].path);
+    for (size_t i = 0; i < changes->count; i++)
+        strings_add(&paths, changes->items[i].path);
     strings_sort_unique(&paths);
     forget_staged(&worktree->record, &paths);
     if (optional_equal(before, worktree->cache.staged_stamp))

@@ -18,9 +18,10 @@ bool staging_is_stale(const struct worktree *worktree);
 MUST_USE int staging_take(struct worktree *worktree, const char *commit, struct changes *undone,
                           struct changes *fresh, struct error *err);
 
-/* Applies a published move to the real index, without counting that as the user's staging. */
+/* Applies a published move's `changes` to the real index. They do not count as the user's staging.
+ */
 MUST_USE int staging_publish(struct worktree *worktree, const struct git *host, const char *old,
-                             const char *new, struct error *err);
+                             const char *new, const struct changes *changes, struct error *err);
 
 /* Appends the paths that are staged now, sorted. Starts git only if the index or HEAD has moved. */
 MUST_USE int staging_list(struct worktree *worktree, struct strings *out, struct error *err);

@@ -92,6 +92,15 @@ class Details(PlacedTest):
         self.assertEqual(result.stdout, "pre-commit\n")
         self.assertIn(NOT_MADE, result.stderr)
 
+    def test_hooks_that_are_named_in_mid_run_are_found(self):
+        write(self.base / "tools/hooks/post-commit", "", 0o755)
+        self.share({"tools/hooks/post-commit": HOOK})
+        commit = "git commit -q --allow-empty -m A; cat ~/hooks"
+        for line, count in (("git config --global core.hooksPath tools/hooks", 1),
+                            ("rm ~/.gitconfig; printf '[core]\\nhooksPath = tools/hooks\\n'"
+                             " >> $(git rev-parse --git-path config)", 2)):
+            self.assertEqual(self.quietly(f"{line}; {commit}").split(), ["post-commit"] * count)
+
     def test_commits_that_are_never_published_are_not_held_up(self):
         self.quietly(f"git clone -q . /tmp/copy; (cd /tmp/copy; {change('README.md', 'A')}); "
                      "git worktree add -q --detach /tmp/linked; "
