@@ -54,12 +54,13 @@ bool client_get_ready(struct client *client, int timeout_ms);
 struct client_request {
     const char *method;
     const char *path;
-    const char *bearer;               /* a token or a lease, or NULL */
-    const json_t *body;               /* or NULL */
-    const char *if_match;             /* or NULL */
-    int timeout_ms;                   /* for the whole exchange; 0 is 30 s */
-    const char *idempotency_key;      /* or NULL */
-    const char *run_token;            /* beside a lease: the token whose key to prove, or NULL */
+    const char *bearer;          /* a token or a lease, or NULL */
+    const json_t *body;          /* or NULL */
+    const char *if_match;        /* or NULL */
+    int timeout_ms;              /* for the whole exchange; 0 is 30 s */
+    const char *idempotency_key; /* or NULL */
+    const char *run_token;       /* beside a lease: the token whose key to prove, or NULL */
+    const char *known_tables;    /* for a grant: the keys of the rule tables at hand, or NULL */
     void (*meanwhile)(void *context); /* or NULL; client_call runs it after each sending */
     void *context;
     const char *proof; /* the client sets this */

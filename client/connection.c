@@ -115,6 +115,8 @@ static void format_request(const struct address *address, const struct client_re
         buf_printf(out, "If-Match: %s\r\n", request->if_match);
     if (request->idempotency_key)
         buf_printf(out, "Idempotency-Key: %s\r\n", request->idempotency_key);
+    if (request->known_tables)
+        buf_printf(out, "Writ-Known-Tables: %s\r\n", request->known_tables);
     if (request->body) {
         json_write(&body, request->body);
         buf_printf(out, "Content-Type: application/json\r\nContent-Length: %zu\r\n", body.len);

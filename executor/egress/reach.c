@@ -10,44 +10,67 @@ enum effect reach_host(const struct grant *grant, const char *resource, struct e
     return why->code == ERR_NEEDS_APPROVAL ? EFFECT_ASK : EFFECT_DENY;
 }
 
+struct port_search {
+    const struct grant *grant;
+    const char *name;
+    enum effect best;
+};
+
+static void try_port(void *context, const struct rule *rule)
+{
+    struct port_search *search = context;
+    if (rule->action != ACTION_NET || search->best == EFFECT_ALLOW)
+        return;
+    struct span host;
+    struct span port;
+    host_split(span_of(rule->pattern), &host, &port);
+    CLEANUP(string_free) char *resource = xasprintf("%s:%s", search->name, port.data);
+    if (port.len == 0 || !host_matches(rule->pattern, resource))
+        return;
+    struct error ignored;
+    enum effect effect = reach_host(search->grant, resource, &ignored);
+    search->best = effect > search->best ? effect : search->best;
+}
+
 enum effect reach_name(const struct grant *grant, const char *name, struct error *why)
 {
     /* The bare name stands for each port that no rule mentions. */
-    enum effect best = reach_host(grant, name, why);
-    for (size_t i = 0; i < grant->layer_count; i++) {
-        for (size_t j = 0; j < grant->layers[i].rule_count && best != EFFECT_ALLOW; j++) {
-            const struct rule *rule = &grant->layers[i].rules[j];
-            if (rule->action != ACTION_NET)
-                continue;
-            struct span host;
-            struct span port;
-            host_split(span_of(rule->pattern), &host, &port);
-            CLEANUP(string_free) char *resource = xasprintf("%s:%s", name, port.data);
-            if (port.len == 0 || !host_matches(rule->pattern, resource))
-                continue;
-            struct error ignored;
-            enum effect effect = reach_host(grant, resource, &ignored);
-            best = effect > best ? effect : best;
-        }
-    }
-    return best;
+    struct port_search search = {grant, name, reach_host(grant, name, why)};
+    struct error invalid;
+    CLEANUP(request_done) struct request request = {0};
+    if (request_make(ACTION_NET, name, NULL, &request, &invalid) < 0)
+        return search.best;
+    for (size_t i = 0; i < grant->layer_count; i++)
+        grant_each_rule(grant, i, &request, try_port, &search);
+    return search.best;
 }
 
-static bool layer_names(const struct layer *layer, const char *resource, bool in_deny)
+struct naming {
+    const char *resource;
+    bool in_deny;
+    bool is_named;
+};
+
+static void look_for_name(void *context, const struct rule *rule)
 {
-    for (size_t i = 0; i < layer->rule_count; i++) {
-        const struct rule *rule = &layer->rules[i];
-        if (rule->action == ACTION_NET && (rule->effect == EFFECT_DENY) == in_deny &&
-            rule->pattern[0] != '*' && host_matches(rule->pattern, resource))
-            return true;
-    }
-    return false;
+    struct naming *naming = context;
+    naming->is_named |= rule->action == ACTION_NET &&
+                        (rule->effect == EFFECT_DENY) == naming->in_deny &&
+                        rule->pattern[0] != '*' && host_matches(rule->pattern, naming->resource);
+}
+
+static bool layer_names(const struct grant *grant, size_t layer, const char *resource, bool in_deny)
+{
+    struct naming naming = {resource, in_deny, false};
+    grant_each_rule(grant, layer, &(struct request){ACTION_NET, .resource = (char *)resource},
+                    look_for_name, &naming);
+    return naming.is_named;
 }
 
 static bool every_token_names(const struct grant *grant, const char *resource)
 {
     for (size_t i = 0; i < grant->layer_count; i++)
-        if (grant->layers[i].token && !layer_names(&grant->layers[i], resource, false))
+        if (grant->layers[i].token && !layer_names(grant, i, resource, false))
             return false;
     return true;
 }
@@ -76,7 +99,7 @@ enum effect reach_address(const struct grant *grant, const struct endpoint *endp
     CLEANUP(strings_done) struct strings spellings = spellings_of(endpoint);
     for (size_t i = 0; i < spellings.count; i++)
         for (size_t j = 0; j < grant->layer_count; j++)
-            if (layer_names(&grant->layers[j], spellings.items[i], true))
+            if (layer_names(grant, j, spellings.items[i], true))
                 return reach_host(grant, spellings.items[i], why);
 
     const char *plain = spellings.items[0];

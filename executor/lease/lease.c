@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/version.h"
+#include "executor/lease/tables.h"
 
 #define RETRY_MS 200
 #define PATIENCE_MIN_MS 1000
@@ -52,7 +53,7 @@ static int take_terms(struct lease *lease, const json_t *reply, struct error *er
         return error_wrap(err, "the server's reply");
     if (lease->grant && version == lease->version)
         return 0;
-    if (grant_from_json(json_object_get(reply, "grant"), &grant, err) < 0)
+    if (tables_read_grant(json_object_get(reply, "grant"), &grant, err) < 0)
         return error_wrap(err, "the server's grant");
     drop_grant(lease);
     lease->grant = grant;
@@ -94,10 +95,12 @@ int lease_admit(struct lease *lease, const json_t *request, void (*meanwhile)(vo
                 void *context, struct error *err)
 {
     CLEANUP(json_free) json_t *reply = NULL;
+    CLEANUP(string_free) char *known_tables = tables_list();
     struct client_request call = {"POST",
                                   "/v1/runs",
                                   .bearer = lease->token,
                                   .body = request,
+                                  .known_tables = known_tables,
                                   .meanwhile = meanwhile,
                                   .context = context};
     if (client_call(lease->client, &call, &reply, err) < 0)

@@ -17,7 +17,7 @@ struct lease {
 
     int64_t version; /* changes with `grant` or `expires_s` */
     struct grant *grant;
-    json_t *grant_json;        /* the same, as it came */
+    json_t *grant_json;        /* the same, as it came; only the first has tables */
     struct grant *first_grant; /* from admission: the rights that the sandbox was made with */
     json_t *git_remotes;       /* from admission too: each git secret's URL, or NULL */
     int64_t expires_s;

@@ -215,16 +215,7 @@ static size_t count_plain_entries(struct listings *listings, size_t index)
 void listings_suit(struct listings *listings, const struct path_rules *rules)
 {
     size_t sought_before = listings->sought.count;
-    for (size_t i = 0; i < rules->count; i++) {
-        struct span rest = span_of(rules->items[i].pattern);
-        bool floats = false;
-        for (struct span segment; span_next(&rest, '/', &segment);) {
-            bool anything = span_equals(segment, "**");
-            if (floats && !anything && segment.len > 0)
-                strings_add_span(&listings->sought, segment);
-            floats = anything;
-        }
-    }
+    path_rules_list_sought(rules, &listings->sought);
     strings_sort_unique(&listings->sought);
     if (listings->sought.count != sought_before)
         listings->count = listings->loaded = 0;

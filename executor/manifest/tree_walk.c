@@ -205,9 +205,13 @@ static void carry_denies(struct tree_walk *walk, const struct node *node)
     for (size_t i = 0; i < COUNT(denials); i++)
         if (denials[i] != cursor->obeyed || !path_below(normal, node->path))
             carry(walk, denials[i], target, "");
-    for (size_t i = 0; i < cursor->thread_count; i++)
+    for (size_t i = 0; i < cursor->thread_count; i++) {
+        CLEANUP(strings_done) struct strings rests = {0};
         if (thread_denies(&cursor->threads[i]) && !cursor->threads[i].floating)
-            carry(walk, cursor->threads[i].rule, target, cursor->threads[i].rest);
+            thread_list_rests(&cursor->threads[i], &rests);
+        for (size_t j = 0; j < rests.count; j++)
+            carry(walk, cursor->threads[i].rule, target, rests.items[j]);
+    }
 }
 
 static bool is_frozen(const struct cursor *cursor)

@@ -4,6 +4,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/lease/tables.h"
 #include "executor/paths/toolchains.h"
 #include "git/repo/checkout.h"
 
@@ -28,10 +29,12 @@ int host_judge_fetch_grant(struct client *client, const char *token, const char 
     add_parameter(&path, "repo", repo);
     add_parameter(&path, "project", rights.data);
     CLEANUP(json_free) json_t *reply = NULL;
-    struct client_request call = {"GET", path.data, .bearer = token, .timeout_ms = timeout_ms};
+    CLEANUP(string_free) char *known_tables = tables_list();
+    struct client_request call = {"GET", path.data, .bearer = token, .timeout_ms = timeout_ms,
+                                  .known_tables = known_tables};
     if (client_call(client, &call, &reply, err) < 0)
         return -1;
-    return grant_from_json(json_object_get(reply, "grant"), out, err);
+    return tables_read_grant(json_object_get(reply, "grant"), out, err);
 }
 
 /* The main checkout tells what git would obey there. No file is there yet, so none is personal. */

@@ -52,27 +52,35 @@ static bool reads_caches(const struct grant *grant)
     return !*cache;
 }
 
+struct restricting {
+    const struct layer *layer;
+    struct strings *words;
+};
+
 /* The policy's rules for every actor, and those of writ.json, bind the setup's token anyway. */
+static void add_restriction(void *context, const struct rule *rule)
+{
+    const struct restricting *restricting = context;
+    const struct layer *layer = restricting->layer;
+    bool is_own = layer->token ? !rule->of_project : !optional_equal(rule->actors, "*");
+    bool is_of_use = action_is_file_access(rule->action) || rule->action == ACTION_NET ||
+                     rule->action == ACTION_LISTEN || rule->action == ACTION_ENV ||
+                     rule->action == ACTION_SECRET;
+    if (rule->effect == EFFECT_ALLOW || rule_asks_unlisted(rule) || !is_own || !is_of_use)
+        return;
+    CLEANUP(string_free)
+    char *flag = xconcat("--deny=", action_name(rule->action, NULL), ":",
+                         rule->set && !layer->managed ? rule->set : rule->pattern);
+    if (!strings_contain(restricting->words, flag))
+        strings_add(restricting->words, flag);
+}
+
 static void add_restrictions(const struct grant *grant, const struct limits *limits,
                              struct strings *words)
 {
-    for (const struct layer *layer = grant->layers; layer < grant->layers + grant->layer_count;
-         layer++) {
-        for (const struct rule *rule = layer->rules; rule < layer->rules + layer->rule_count;
-             rule++) {
-            bool is_own = layer->token ? !rule->of_project : !optional_equal(rule->actors, "*");
-            bool is_of_use = action_is_file_access(rule->action) || rule->action == ACTION_NET ||
-                             rule->action == ACTION_LISTEN || rule->action == ACTION_ENV ||
-                             rule->action == ACTION_SECRET;
-            if (rule->effect == EFFECT_ALLOW || rule_asks_unlisted(rule) || !is_own || !is_of_use)
-                continue;
-            CLEANUP(string_free)
-            char *flag = xconcat("--deny=", action_name(rule->action, NULL), ":",
-                                 rule->set && !layer->managed ? rule->set : rule->pattern);
-            if (!strings_contain(words, flag))
-                strings_add(words, flag);
-        }
-    }
+    for (size_t i = 0; i < grant->layer_count; i++)
+        grant_each_rule(grant, i, NULL, add_restriction,
+                        &(struct restricting){&grant->layers[i], words});
     if (!reads_caches(grant))
         strings_add(words, "--deny=read:" SET_CACHES);
     if (limits->memory_bytes)

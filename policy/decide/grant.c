@@ -5,15 +5,34 @@
 #include "policy/decide/verdict.h"
 #include "policy/pattern/pattern.h"
 
+void grant_each_rule(const struct grant *grant, size_t layer, const struct request *request,
+                     rule_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < grant->layers[layer].rule_count; i++)
+        visit(context, &grant->layers[layer].rules[i]);
+    for (size_t i = 0; i < grant->table_count; i++)
+        if (grant->tables[i].layer == layer)
+            rule_table_each(&grant->tables[i], request, visit, context);
+}
+
+struct count {
+    const struct request *request;
+    struct tally tally;
+};
+
+static void count_rule(void *context, const struct rule *rule)
+{
+    struct count *count = context;
+    tally_add(&count->tally, rule, count->request);
+}
+
 static struct verdict judge(const struct grant *grant, const struct request *request)
 {
     struct verdict verdict = {0};
     for (size_t i = 0; i < grant->layer_count; i++) {
-        const struct layer *layer = &grant->layers[i];
-        struct tally tally = {0};
-        for (size_t j = 0; j < layer->rule_count; j++)
-            tally_add(&tally, &layer->rules[j], request);
-        verdict_add(&verdict, layer, &tally, request);
+        struct count count = {.request = request};
+        grant_each_rule(grant, i, request, count_rule, &count);
+        verdict_add(&verdict, &grant->layers[i], &count.tally, request);
     }
     return verdict;
 }
@@ -57,6 +76,9 @@ void grant_free(struct grant **grant)
     for (size_t i = 0; i < (*grant)->layer_count; i++)
         free((*grant)->layers[i].rules);
     free((*grant)->layers);
+    for (size_t i = 0; i < (*grant)->table_count; i++)
+        (*grant)->tables[i].release((*grant)->tables[i].bytes);
+    free((*grant)->tables);
     conditions_done(&(*grant)->conditions);
     strings_done(&(*grant)->storage);
     free(TAKE(*grant));

@@ -79,7 +79,12 @@ static void add_policy_layer(struct layers *layers, const struct policy *policy,
             rulebook_treats_alike(book, earlier->actor, actor))
             return;
     }
-    rulebook_fill(book, layers->wanted, &layer);
+    struct audiences large = {0};
+    rulebook_fill(book, layers->wanted, &layer, layers->has_tables ? &large : NULL);
+    for (size_t i = 0; i < large.count; i++)
+        *APPEND(layers->tables, layers->table_count) =
+            (struct layer_table){layers->count, book, &book->audiences[large.items[i]]};
+    free(large.items);
     settle_repos(&layer, layers->repo);
     *APPEND(layers->items, layers->count) = layer;
 }
@@ -103,5 +108,6 @@ void layers_done(struct layers *layers)
     for (size_t i = 0; i < layers->count; i++)
         free(layers->items[i].rules);
     free(TAKE(layers->items));
-    layers->count = 0;
+    free(TAKE(layers->tables));
+    layers->count = layers->table_count = 0;
 }

@@ -4,6 +4,13 @@
 #include "policy/decide/chain.h"
 #include "policy/decide/rule.h"
 
+/* The rules of a large audience that a layer has beside its own. */
+struct layer_table {
+    size_t layer;
+    const struct rulebook *book;
+    const struct audience *audience;
+};
+
 /* The zero value, with `policy` and `wanted` set, is empty. */
 struct layers {
     const struct policy *policy;
@@ -11,6 +18,11 @@ struct layers {
     const char *repo;                        /* or NULL; a rule keeps its `repos` only then */
     struct layer *items;
     size_t count;
+
+    /* For an executor: `wanted` picks all that a table takes, and no rule for `exec`. */
+    bool has_tables;
+    struct layer_table *tables;
+    size_t table_count;
 };
 
 /* The name and flags of a link's layer, without its rules. */

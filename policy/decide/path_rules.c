@@ -13,6 +13,9 @@
 #define MAX_LAYERS 64
 #define FIRST_CAPACITY 32
 
+/* With more next segments than this, a range of a table is searched for each name. */
+#define MAX_GROUPS 32
+
 bool path_rules_add(struct path_rules *rules, struct path_rule rule)
 {
     CLEANUP(string_free)
@@ -70,6 +73,22 @@ static void add_toolchains(struct path_rules *rules, const struct toolchains *to
         path_rules_add_at(rules, toolchains->paths.items[i], "", rule);
 }
 
+static void add_table(struct path_rules *rules, const struct rule_table *table,
+                      enum path_space space, const char *anchor)
+{
+    for (enum action action = ACTION_READ; action <= ACTION_WRITE; action++) {
+        for (enum effect effect = EFFECT_DENY; effect <= EFFECT_ALLOW; effect++) {
+            struct path_rule rule =
+                path_rule_of(&(struct rule){effect, .action = action}, UINT64_C(1) << table->layer);
+            rule.below = rule_range_of(table, action, effect, space);
+            if (rule_range_is_empty(rule.below))
+                continue;
+            rule.pattern = xstrdup(anchor);
+            *APPEND(rules->items, rules->count) = rule;
+        }
+    }
+}
+
 int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, const char *root,
                          const char *home, const struct toolchains *toolchains, bool omits_caches,
                          struct error *err)
@@ -100,8 +119,27 @@ int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, co
             path_rules_add(rules, anchored);
         }
     }
+    for (size_t i = 0; i < grant->table_count; i++) {
+        add_table(rules, &grant->tables[i], PATH_RELATIVE, root_pattern);
+        add_table(rules, &grant->tables[i], PATH_HOME, home_pattern);
+        add_table(rules, &grant->tables[i], PATH_ABSOLUTE, "/");
+    }
     path_rules_add_at(rules, root, OBEYED_EXCEPTION, (struct path_rule){.role = ROLE_NOT_OBEYED});
     return 0;
+}
+
+void path_rules_list_sought(const struct path_rules *rules, struct strings *out)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        struct span rest = span_of(rules->items[i].pattern);
+        bool floats = false;
+        for (struct span segment; span_next(&rest, '/', &segment);) {
+            bool anything = span_equals(segment, "**");
+            if (floats && !anything && segment.len > 0)
+                strings_add_span(out, segment);
+            floats = anything;
+        }
+    }
 }
 
 void path_rules_done(struct path_rules *rules)
@@ -170,33 +208,126 @@ static void complete(struct cursor *cursor, const struct path_rule *rule)
     }
 }
 
-static void add_thread(struct cursor *cursor, const struct path_rule *rule, const char *rest,
-                       bool floating)
+static bool is_in_table(const struct thread *thread)
 {
-    if (rest[0] == '\0') {
-        complete(cursor, rule);
-        return;
+    return thread->end > 0;
+}
+
+static struct rule_range range_of(const struct thread *thread)
+{
+    return (struct rule_range){thread->rule->below.table, thread->first, thread->end,
+                               thread->offset};
+}
+
+static struct thread thread_of(const struct path_rule *rule, const char *rest)
+{
+    return (struct thread){rule, rest, .segment_len = (uint32_t)(strchrnul(rest, '/') - rest)};
+}
+
+static struct thread thread_of_group(const struct path_rule *rule, struct rule_range group)
+{
+    struct thread thread = thread_of(rule, rule_range_rest(group, group.first));
+    thread.first = group.first;
+    thread.end = group.end;
+    thread.offset = (uint16_t)group.offset;
+    return thread;
+}
+
+void thread_list_rests(const struct thread *thread, struct strings *out)
+{
+    bool is_inside = is_in_table(thread);
+    struct rule_range range = is_inside ? range_of(thread) : thread->rule->below;
+    if (!range.table)
+        strings_add(out, thread->rest);
+    for (uint32_t place = range.first; place < range.end; place++) {
+        const char *rest = rule_range_rest(range, place);
+        strings_adopt(out, is_inside ? xstrdup(rest) : path_join(thread->rest, rest));
     }
+}
+
+/* For a thread in a table: its patterns that have a further segment, at that. */
+static struct rule_range range_past(const struct thread *thread)
+{
+    struct rule_range range = range_of(thread);
+    range.offset += thread->segment_len;
+    return rule_range_after(range, span_of("/"));
+}
+
+static void pass(struct cursor *cursor, const struct thread *thread, bool floating);
+
+static void enter(struct cursor *cursor, struct thread thread, bool floating)
+{
     /* A rule's threads lie together, so that each position is kept once. */
-    for (size_t i = cursor->thread_count; i-- > 0 && cursor->threads[i].rule == rule;) {
-        if (cursor->threads[i].rest == rest) {
-            cursor->threads[i].floating &= floating;
+    for (size_t i = cursor->thread_count; i-- > 0 && cursor->threads[i].rule == thread.rule;) {
+        struct thread *held = &cursor->threads[i];
+        if (held->rest == thread.rest && held->first == thread.first &&
+            held->offset == thread.offset) {
+            held->floating &= floating;
             return;
         }
     }
-    struct span segment = {rest, (size_t)(strchrnul(rest, '/') - rest)};
+    struct span segment = first_segment(&thread);
     bool anything = is_anything(segment);
-    if (!anything || after(segment)[0] != '\0') {
+    if (!anything || (is_in_table(&thread) ? !rule_range_is_empty(range_past(&thread))
+                                           : after(segment)[0] != '\0')) {
         if (cursor->thread_count == cursor->capacity) {
             cursor->capacity += cursor->capacity + FIRST_CAPACITY;
             cursor->threads =
                 xreallocarray(cursor->threads, cursor->capacity, sizeof(struct thread));
         }
-        cursor->threads[cursor->thread_count++] =
-            (struct thread){rule, rest, segment.len, floating};
+        thread.floating = floating;
+        cursor->threads[cursor->thread_count++] = thread;
     }
     if (anything)
-        add_thread(cursor, rule, after(segment), floating);
+        pass(cursor, &thread, floating);
+}
+
+static void add_range(struct cursor *cursor, const struct path_rule *rule, struct rule_range range,
+                      bool floating)
+{
+    struct rule_range groups[MAX_GROUPS];
+    struct rule_range rest = range;
+    size_t count = 0;
+    while (count < MAX_GROUPS && rule_range_next(&rest, &groups[count]))
+        count++;
+    if (!rule_range_is_empty(rest)) {
+        struct thread wide = thread_of_group(rule, range);
+        wide.rest = "*";
+        wide.segment_len = 1;
+        wide.is_wide = true;
+        enter(cursor, wide, floating);
+        /* Only a "**" counts before a name is known. */
+        rest = rule_range_after(range, span_of("**"));
+        rest.offset = range.offset;
+        count = rule_range_next(&rest, groups) &&
+                strcspn(rule_range_rest(*groups, groups->first), "/") == strlen("**");
+    }
+    for (size_t i = 0; i < count; i++)
+        enter(cursor, thread_of_group(rule, groups[i]), floating);
+}
+
+static void add_thread(struct cursor *cursor, const struct path_rule *rule, const char *rest,
+                       bool floating)
+{
+    if (rest[0] != '\0')
+        enter(cursor, thread_of(rule, rest), floating);
+    else if (rule->below.table)
+        add_range(cursor, rule, rule->below, floating);
+    else
+        complete(cursor, rule);
+}
+
+/* Its first segment has matched. */
+static void pass(struct cursor *cursor, const struct thread *thread, bool floating)
+{
+    if (!is_in_table(thread)) {
+        add_thread(cursor, thread->rule, after(first_segment(thread)), floating);
+        return;
+    }
+    /* In a table, the shortest pattern comes first. */
+    if (thread->rest[thread->segment_len] == '\0')
+        complete(cursor, thread->rule);
+    add_range(cursor, thread->rule, range_past(thread), floating);
 }
 
 /* Most names are told from a pattern by their first or last byte. */
@@ -229,6 +360,21 @@ static bool is_unmoved_by(const struct cursor *cursor, struct span name)
     return cursor->floats && !expects(cursor, name);
 }
 
+struct step {
+    struct cursor *cursor;
+    const struct path_rule *rule;
+    struct span name;
+};
+
+static void pass_if_matching(void *context, struct rule_range group)
+{
+    const struct step *step = context;
+    struct thread thread = thread_of_group(step->rule, group);
+    struct span segment = first_segment(&thread);
+    if (segment.len > 0 && !is_anything(segment) && matches(segment, step->name))
+        pass(step->cursor, &thread, false);
+}
+
 void cursor_step(const struct cursor *parent, const char *name, struct cursor *out)
 {
     struct span entry = span_of(name);
@@ -246,13 +392,16 @@ void cursor_step(const struct cursor *parent, const char *name, struct cursor *o
         const struct thread *thread = &parent->threads[i];
         struct span segment = first_segment(thread);
         if (is_anything(segment))
-            add_thread(out, thread->rule, thread->rest, true);
+            enter(out, *thread, true);
+        else if (thread->is_wide)
+            rule_range_each_group(range_of(thread), entry, pass_if_matching,
+                                  &(struct step){out, thread->rule, entry});
         else if (matches(segment, entry))
-            add_thread(out, thread->rule, after(segment), false);
+            pass(out, thread, false);
     }
     out->floats = true;
     for (size_t i = 0; i < out->thread_count; i++)
-        out->floats &= out->threads[i].floating;
+        out->floats &= out->threads[i].floating && !is_in_table(&out->threads[i]);
 }
 
 void cursor_descend(struct cursor *cursor, const char *relative_path)
@@ -382,7 +531,7 @@ static bool matters(const struct cursor *cursor, const struct thread *thread, en
     default:
         /* A deny is followed where nothing is visible too: its path may be a link to what is. */
         return now >= (rule->role == ROLE_DENY_READ || rule->asks ? ACCESS_READ : ACCESS_WRITE) ||
-               (!thread->floating && glob_is_literal(first_segment(thread)));
+               (!thread->floating && (thread->is_wide || glob_is_literal(first_segment(thread))));
     }
 }
 

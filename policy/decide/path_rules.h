@@ -37,6 +37,9 @@ struct path_rule {
     unsigned hops;   /* the links through which a deny was carried here */
     enum deny_kind kind;
     const char *why; /* static text, for a rule of Writ's own; else NULL */
+
+    /* If it has a table, the rule stands for all of these below `pattern`, which is literal. */
+    struct rule_range below;
 };
 
 /* With no layers, as in the zero value, whatever is not denied is writable. */
@@ -71,15 +74,27 @@ MUST_USE int path_rules_add_grant(struct path_rules *rules, const struct grant *
 /* Whether it allows a directory of SET_CACHES that a run gets copy-on-write. */
 bool path_rules_is_cache(const struct rule *rule);
 
+/* Appends each segment that follows a "**", apart from those in tables. */
+void path_rules_list_sought(const struct path_rules *rules, struct strings *out);
+
 void path_rules_done(struct path_rules *rules);
 
 /* A rule that has matched the path so far. */
 struct thread {
     const struct path_rule *rule;
-    const char *rest;   /* the segments still to match */
-    size_t segment_len; /* of the first of them */
-    bool floating;      /* here only by "**", and so in every directory around */
+    const char *rest;     /* the segments still to match */
+    uint32_t segment_len; /* of the first of them */
+    bool floating;        /* here only by "**", and so in every directory around */
+
+    /* Inside its rule's table it stands for a range, with one next segment unless it is wide. */
+    bool is_wide; /* `rest` is then a star */
+    uint16_t offset;
+    uint32_t first;
+    uint32_t end;
 };
+
+/* Appends what is left of each pattern that it stands for. */
+void thread_list_rests(const struct thread *thread, struct strings *out);
 
 /* The zero value is safe to pass to cursor_done. */
 struct cursor {

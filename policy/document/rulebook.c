@@ -55,10 +55,39 @@ void rulebook_except(struct rulebook *book, size_t audience, const char *actor_p
     *APPEND(book->exceptions, book->exception_count) = actor_pattern;
 }
 
+static void forget_table(struct audience *audience)
+{
+    free(TAKE(audience->tabled));
+    free(TAKE(audience->others));
+    string_free(&audience->table_key);
+    audience->tabled_count = audience->other_count = 0;
+}
+
+/* Before its index is sorted, so that the rules are in their own order. */
+static void plan_table(const struct rulebook *book, struct audience *audience)
+{
+    if (audience->rules.count < RULE_TABLE_MIN_RULES)
+        return;
+    for (size_t i = 0; i < audience->rules.count; i++) {
+        size_t rule = audience->rules.entries[i].value;
+        if (rule_table_takes(&book->rules[rule]))
+            *APPEND(audience->tabled, audience->tabled_count) = rule;
+        else if (book->rules[rule].action != ACTION_EXEC)
+            *APPEND(audience->others, audience->other_count) = rule;
+    }
+    if (audience->tabled_count < RULE_TABLE_MIN_RULES) {
+        forget_table(audience);
+        return;
+    }
+    audience->table_key = xmalloc(RULE_TABLE_KEY_DIGITS + 1);
+    rule_table_name(book->rules, audience->tabled, audience->tabled_count, audience->table_key);
+}
+
 void rulebook_seal(struct rulebook *book)
 {
     prefix_index_seal(&book->by_actor);
     for (size_t i = 0; i < book->audience_count; i++) {
+        plan_table(book, &book->audiences[i]);
         prefix_index_seal(&book->audiences[i].rules);
         prefix_index_seal(&book->audiences[i].except);
     }
@@ -162,6 +191,14 @@ bool rulebook_treats_alike(const struct rulebook *book, const char *actor, const
     return false;
 }
 
+static void add_once(struct audiences *audiences, size_t audience)
+{
+    for (size_t i = 0; i < audiences->count; i++)
+        if (audiences->items[i] == audience)
+            return;
+    *APPEND(audiences->items, audiences->count) = audience;
+}
+
 static int compare_indexes(const void *left, const void *right)
 {
     size_t first = *(const size_t *)left;
@@ -170,17 +207,22 @@ static int compare_indexes(const void *left, const void *right)
 }
 
 void rulebook_fill(const struct rulebook *book, bool (*wanted)(const struct rule *rule),
-                   struct layer *layer)
+                   struct layer *layer, struct audiences *large)
 {
     size_t *found = NULL;
     size_t count = 0;
     struct span name = span_of(layer->actor);
     const struct prefix_entry *entry = prefix_index_find(&book->by_actor, 0, name);
     for (size_t audience; next_audience(book, name, &entry, &audience);) {
-        const struct prefix_index *index = &book->audiences[audience].rules;
-        for (size_t i = 0; i < index->count; i++)
-            if (wanted(&book->rules[index->entries[i].value]))
-                *APPEND(found, count) = index->entries[i].value;
+        const struct audience *own = &book->audiences[audience];
+        bool is_large = large && own->table_key;
+        if (is_large)
+            add_once(large, audience);
+        for (size_t i = 0; i < (is_large ? own->other_count : own->rules.count); i++) {
+            size_t rule = is_large ? own->others[i] : own->rules.entries[i].value;
+            if (wanted(&book->rules[rule]))
+                *APPEND(found, count) = rule;
+        }
     }
     if (count > 1)
         qsort(found, count, sizeof(*found), compare_indexes);
@@ -193,6 +235,7 @@ void rulebook_fill(const struct rulebook *book, bool (*wanted)(const struct rule
 void rulebook_done(struct rulebook *book)
 {
     for (size_t i = 0; i < book->audience_count; i++) {
+        forget_table(&book->audiences[i]);
         prefix_index_done(&book->audiences[i].rules);
         prefix_index_done(&book->audiences[i].except);
     }

@@ -1,6 +1,7 @@
 /* A policy's rules, indexed by actor, then by action and by the literal head of the pattern. */
 #pragma once
 
+#include "policy/decide/rule_table.h"
 #include "policy/decide/verdict.h"
 #include "policy/document/policy.h"
 #include "policy/document/sets.h"
@@ -12,6 +13,13 @@
 struct audience {
     struct prefix_index rules;
     struct prefix_index except; /* of the book's `exceptions` */
+
+    /* If it has enough rules for a table: those, and the others but for `exec`. Else empty. */
+    size_t *tabled;
+    size_t tabled_count;
+    size_t *others;
+    size_t other_count;
+    char *table_key;
 };
 
 /* One pattern for actors, which a set has many of. */
@@ -57,9 +65,18 @@ void rulebook_tally(const struct rulebook *book, const char *actor, const struct
 /* Whether the two actors belong to the same audiences, and so are bound by the same rules. */
 bool rulebook_treats_alike(const struct rulebook *book, const char *actor, const char *other);
 
-/* Gives the layer, in order, the rules that speak to its actor and that `wanted` picks. */
+/* Places in a book's `audiences`. */
+struct audiences {
+    size_t *items;
+    size_t count;
+};
+
+/*
+ * Gives the layer, in order, the rules that speak to its actor and that `wanted` picks. With
+ * `large`, an audience that has a table is added to that, and the layer gets only its `others`.
+ */
 void rulebook_fill(const struct rulebook *book, bool (*wanted)(const struct rule *rule),
-                   struct layer *layer);
+                   struct layer *layer, struct audiences *large);
 
 void rulebook_done(struct rulebook *book);
 

@@ -111,6 +111,100 @@ TEST(walks_agree_with_decisions)
         assert_true(seen[access] > ROUNDS);
 }
 
+/* Most rules are for names that no path has, so that some of a table's ranges are wide. */
+static struct family *large_family(struct dice *dice)
+{
+    static const char *const effects[] = {"deny", "ask", "allow", "allow", "allow"};
+    static const char *const places[] = {"", "a/", "**/", "~/", "/"};
+    static const char *const hosts[] = {"a.test", "*.a.test", "b.a.test:443", "*.test:80", "*:22"};
+    CLEANUP(buf_done) struct buf policy = {0};
+    buf_add_text(&policy, "{'rules':[");
+    for (size_t i = 0; i < RULE_TABLE_MIN_RULES + 50; i++) {
+        CLEANUP(buf_done) struct buf right = {0};
+        if (i < 24)
+            add_right(dice, &right);
+        else if (i < 28)
+            buf_printf(&right, "net:%s", PICK(dice, hosts));
+        else
+            buf_printf(&right, "%s:%sa%zu%s", i % 2 ? "read" : "write", places[i / 70], i,
+                       i % 3 ? "" : "*/b");
+        char *pattern = strchr(right.data, ':');
+        *pattern++ = '\0';
+        buf_printf(&policy, "%s{'effect':'%s','actor':'*','action':'%s','resource':'%s'}",
+                   i ? "," : "",
+                   i < 28  ? PICK(dice, effects)
+                   : i % 2 ? "deny"
+                           : "allow",
+                   right.data, pattern);
+    }
+    buf_add_text(&policy, "]}");
+    struct family *family = family_new(policy.data);
+    family_add(family, "worker", (struct wish){.allow = "write:/**,net:*"});
+    return family;
+}
+
+static void expect_same_decision(const struct grant *plain, const struct grant *tabled,
+                                 enum action action, const char *resource)
+{
+    struct error err;
+    struct decision expected;
+    struct decision decision;
+    CLEANUP(request_done) struct request request = {0};
+    SUCCEEDS(request_make(action, resource, &(struct anchors){FAMILY_ROOT, FAMILY_HOME}, &request,
+                          &err));
+    grant_decide(plain, &request, &expected);
+    grant_decide(tabled, &request, &decision);
+    assert_string_equal(decision.reason, expected.reason);
+    assert_int_equal(decision.effect, expected.effect);
+}
+
+TEST(a_table_decides_and_walks_as_its_rules_do)
+{
+    static const char *const hosts[] = {"a.test", "a.test:80", "b.a.test:443", "c.b.a.test:22"};
+    static const char *const starts[] = {FAMILY_ROOT, FAMILY_HOME, ""};
+    static const char *const steps[] = {"a",    "b",    "ab",   ".env", "a31",
+                                        "a33x", "a101", "a151", "a231"};
+    struct dice dice = dice_new();
+    size_t seen[ACCESS_WRITE + 1] = {0};
+    for (int round = 0; round < 60; round++) {
+        struct error err;
+        CLEANUP(family_free) struct family *family = large_family(&dice);
+        CLEANUP(json_free) json_t *whole = grant_to_json(&family->chain, family->policy);
+        CLEANUP(json_free)
+        json_t *sent = grant_to_json_with(&family->chain, family->policy, "none");
+        CLEANUP(grant_free) struct grant *plain = NULL;
+        CLEANUP(grant_free) struct grant *tabled = NULL;
+        CLEANUP(path_rules_done) struct path_rules rules = {0};
+        SUCCEEDS(grant_from_json(whole, &plain, &err));
+        SUCCEEDS(grant_from_json(sent, &tabled, &err));
+        assert_int_equal(tabled->table_count, 1);
+        SUCCEEDS(path_rules_add_grant(&rules, tabled, FAMILY_ROOT, FAMILY_HOME, NULL, false, &err));
+        for (size_t i = 0; i < COUNT(hosts); i++)
+            expect_same_decision(plain, tabled, ACTION_NET, hosts[i]);
+
+        for (int i = 0; i < PATHS_A_ROUND; i++) {
+            descend(&dice, plain, &rules, seen);
+            CLEANUP(buf_done) struct buf path = {0};
+            buf_add_text(&path, PICK(&dice, starts));
+            for (size_t left = 1 + dice_roll(&dice, 3); left > 0; left--)
+                buf_printf(&path, "/%s", PICK(&dice, steps));
+            expect_same_decision(plain, tabled, i % 2 ? ACTION_READ : ACTION_WRITE, path.data);
+            CLEANUP(cursor_done) struct cursor cursor = {0};
+            cursor_start(&rules, path.data, &cursor);
+            CHECK(walked_access(&cursor) == decided_access(plain, path.data), "they differ at %s",
+                  path.data);
+        }
+
+        /* Without the table that it has named, an executor gets no grant. */
+        CLEANUP(json_free)
+        json_t *bare = grant_to_json_with(&family->chain, family->policy, tabled->tables->key);
+        struct grant *none = NULL;
+        FAILS(grant_from_json(bare, &none, &err), ERR_USAGE, "has lost the rules");
+    }
+    for (size_t access = 0; access < COUNT(seen); access++)
+        assert_true(seen[access] > 60);
+}
+
 TEST(many_double_stars_keep_few_threads)
 {
     CLEANUP(string_free) char *pattern = repeated("/**/a", 200);
@@ -148,6 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(walks_agree_with_decisions),
+        cmocka_unit_test(a_table_decides_and_walks_as_its_rules_do),
         cmocka_unit_test(many_double_stars_keep_few_threads),
         cmocka_unit_test(a_rule_is_kept_once_for_each_role_and_layer),
     };

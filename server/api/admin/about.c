@@ -40,7 +40,8 @@ int about_grant(struct call *call, struct error *err)
         return -1;
     chain.project = &project;
     chain.repo = repo;
-    call_put(call, "grant", grant_to_json(&chain, call->server->state.policy));
+    const char *known_tables = http_header(call->exchange, GRANT_KNOWN_TABLES);
+    call_put(call, "grant", grant_to_json_with(&chain, call->server->state.policy, known_tables));
     return 0;
 }
 

@@ -194,6 +194,7 @@ int admit_write(struct call *call, struct error *err)
     call_put(call, "git_remotes", relay_git_remotes(call));
     chain.repo = run->repo;
     chain.project = &run->project;
-    call_put(call, "grant", grant_to_json(&chain, policy));
+    const char *known_tables = http_header(call->exchange, GRANT_KNOWN_TABLES);
+    call_put(call, "grant", grant_to_json_with(&chain, policy, known_tables));
     return 0;
 }
