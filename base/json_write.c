@@ -1,7 +1,7 @@
 /* JSON as text. */
-#include <stdlib.h>
+#include "base/json_write.h"
 
-#include "base/json.h"
+#include <stdlib.h>
 
 static int append(const char *data, size_t len, void *out)
 {
@@ -48,6 +48,19 @@ static void write_string(struct buf *out, const char *text, size_t len)
     buf_add_char(out, '"');
 }
 
+static void write_integer(struct buf *out, int64_t number)
+{
+    char text[sizeof("-9223372036854775808")];
+    char *start = text + sizeof(text);
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--start = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--start = '-';
+    buf_add(out, start, (size_t)(text + sizeof(text) - start));
+}
+
 static void write_array(struct buf *out, const json_t *array)
 {
     buf_add_char(out, '[');
@@ -85,7 +98,7 @@ void json_write(struct buf *out, const json_t *value)
     else if (json_is_object(value))
         write_object(out, (json_t *)value);
     else if (json_is_integer(value))
-        buf_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+        write_integer(out, json_integer_value(value));
     else if (json_is_null(value) || json_is_boolean(value))
         buf_add_text(out, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
     else
@@ -102,4 +115,75 @@ void json_write_pretty(struct buf *out, const json_t *value)
 {
     dump(out, value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     buf_add_char(out, '\n');
+}
+
+/* Without a tree */
+
+/* Writes what goes before a value, and gives room for `len` bytes of that. */
+static char *begin_value(struct buf *out, const char *key, size_t len)
+{
+    bool is_first =
+        out->len == 0 || out->data[out->len - 1] == '{' || out->data[out->len - 1] == '[';
+    size_t key_len = key ? strlen(key) : 0;
+    char *next = buf_extend(out, !is_first + (key ? key_len + strlen("\"\":") : 0) + len);
+    if (!is_first)
+        *next++ = ',';
+    if (!key)
+        return next;
+    *next++ = '"';
+    next = mempcpy(next, key, key_len);
+    *next++ = '"';
+    *next++ = ':';
+    return next;
+}
+
+void json_add_open(struct buf *out, const char *key, char bracket)
+{
+    *begin_value(out, key, 1) = bracket;
+}
+
+void json_add_written(struct buf *out, const char *key, const char *text)
+{
+    struct span written = span_of(text);
+    memcpy(begin_value(out, key, written.len), written.data, written.len);
+}
+
+void json_add_value(struct buf *out, const char *key, json_t *value)
+{
+    begin_value(out, key, 0);
+    json_write(out, value);
+    json_decref(value);
+}
+
+void json_add_text(struct buf *out, const char *key, const char *bytes)
+{
+    size_t len = 0;
+    while (bytes && (signed char)bytes[len] >= ' ' && bytes[len] != '"' && bytes[len] != '\\')
+        len++;
+    if (!bytes || bytes[len]) {
+        json_add_value(out, key, json_bytes(bytes));
+        return;
+    }
+    char *place = begin_value(out, key, len + 2);
+    place[0] = place[len + 1] = '"';
+    memcpy(place + 1, bytes, len);
+}
+
+void json_add_strings(struct buf *out, const char *key, const struct strings *list)
+{
+    json_add_open(out, key, '[');
+    for (size_t i = 0; i < list->count; i++)
+        json_add_text(out, NULL, list->items[i]);
+    buf_add_char(out, ']');
+}
+
+void json_add_integer(struct buf *out, const char *key, int64_t number)
+{
+    begin_value(out, key, 0);
+    write_integer(out, number);
+}
+
+void json_add_bool(struct buf *out, const char *key, bool value)
+{
+    json_add_written(out, key, value ? "true" : "false");
 }

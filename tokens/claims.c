@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "base/path.h"
 #include "policy/decide/chain.h"
 #include "policy/pattern/name.h"
@@ -13,38 +14,44 @@
 #define ID_MAX_BYTES 64
 #define INTEGER_MAX ((INT64_C(1) << 53) - 1) /* the largest that every JSON library keeps exact */
 
-json_t *claims_to_json(const struct claims *claims)
+/* The order of the members is fixed: a stored token is signed again, byte for byte. */
+void claims_begin(struct buf *out, const char *key, const struct claims *claims,
+                  enum claims_form form)
 {
-    json_t *value = json_object();
-    json_put(value, "iss", json_bytes(claims->issuer));
-    json_put(value, "aud", json_string(CLAIMS_AUDIENCE));
-    json_put(value, "sub", json_bytes(claims->actor));
-    json_put(value, "iat", json_integer(claims->issued_s));
-    json_put(value, "exp", json_integer(claims->expires_s));
-    json_put(value, "jti", json_bytes(claims->id));
-    json_put(value, "ancestors", json_from_strings(&claims->ancestors));
+    bool whole = form == CLAIMS_WHOLE;
+    json_add_open(out, key, '{');
+    json_add_text(out, "iss", claims->issuer);
+    if (whole) {
+        json_add_text(out, "aud", CLAIMS_AUDIENCE);
+        json_add_text(out, "sub", claims->actor);
+    }
+    json_add_integer(out, "iat", claims->issued_s);
+    json_add_integer(out, "exp", claims->expires_s);
+    if (whole) {
+        json_add_text(out, "jti", claims->id);
+        json_add_strings(out, "ancestors", &claims->ancestors);
+    }
     if (claims->repo)
-        json_put(value, "repo", json_bytes(claims->repo));
+        json_add_text(out, "repo", claims->repo);
     if (claims->home)
-        json_put(value, "home", json_bytes(claims->home));
+        json_add_text(out, "home", claims->home);
     if (claims->key_id)
-        json_put(value, "cnf", json_pack("{so}", "jkt", json_bytes(claims->key_id)));
-    json_put(value, "authorization_details", rights_to_json(&claims->rights));
+        json_add_value(out, "cnf", json_pack("{so}", "jkt", json_bytes(claims->key_id)));
+    rights_write(out, "authorization_details", &claims->rights, !whole);
     if (claims->own.count > 0)
-        json_put(value, "own", json_from_strings(&claims->own));
+        json_add_strings(out, "own", &claims->own);
     if (claims->rights.unlisted_ask)
-        json_put(value, "unlisted", json_string("ask"));
+        json_add_text(out, "unlisted", "ask");
     if (claims->rights.delegate_only)
-        json_put(value, "delegate_only", json_true());
+        json_add_bool(out, "delegate_only", true);
     if (claims->max_runs != CLAIMS_UNLIMITED)
-        json_put(value, "max_runs", json_integer(claims->max_runs));
+        json_add_integer(out, "max_runs", claims->max_runs);
     if (claims->max_children != CLAIMS_UNLIMITED)
-        json_put(value, "max_children", json_integer(claims->max_children));
+        json_add_integer(out, "max_children", claims->max_children);
     if (claims->max_requests != CLAIMS_UNLIMITED)
-        json_put(value, "max_requests", json_integer(claims->max_requests));
+        json_add_integer(out, "max_requests", claims->max_requests);
     if (limits_any(&claims->limits))
-        json_put(value, "limits", limits_to_json(&claims->limits));
-    return value;
+        json_add_value(out, "limits", limits_to_json(&claims->limits));
 }
 
 /* Ids end up in URLs, file names and messages. */
@@ -54,6 +61,33 @@ static int check_id(const char *id, struct error *err)
     if (len == 0 || len > ID_MAX_BYTES || id[0] == '-' || id[strspn(id, NAME_ALNUM "-_")])
         return error_set(err, ERR_USAGE, "\"%.70s\" is not a token id", id);
     return 0;
+}
+
+static int check_directory(const char *key, const char *path, struct error *err)
+{
+    CLEANUP(string_free) char *normal = path ? path_normalize(path) : NULL;
+    if (path && (normal[0] != '/' || strcmp(normal, path) != 0))
+        return error_set(err, ERR_USAGE, "\"%s\" must be an absolute path in normal form", key);
+    return 0;
+}
+
+int claims_check(const struct claims *claims, struct error *err)
+{
+    if (name_check_actor(claims->actor, err) < 0 || check_id(claims->id, err) < 0)
+        return -1;
+    if (claims->ancestors.count > CHAIN_MAX_ANCESTORS)
+        return error_set(err, ERR_TOO_LARGE, "more than %d ancestors", CHAIN_MAX_ANCESTORS);
+    for (size_t i = 0; i < claims->ancestors.count; i++)
+        if (check_id(claims->ancestors.items[i], err) < 0)
+            return -1;
+    if (claims->issued_s < 0 || claims->expires_s < 0 || claims->expires_s > INTEGER_MAX)
+        return error_set(err, ERR_USAGE, "its times are out of range");
+    if (claims->key_id && key_check_id(claims->key_id, err) < 0)
+        return error_wrap(err, "\"cnf\"");
+    if (check_directory("repo", claims->repo, err) < 0 ||
+        check_directory("home", claims->home, err) < 0)
+        return -1;
+    return rights_check_count(claims->rights.count, err);
 }
 
 static int get_list(const json_t *value, const char *key, enum presence presence,
@@ -71,28 +105,9 @@ static int read_identity(const json_t *value, struct claims *claims, struct erro
         return error_set(err, ERR_USAGE, "\"aud\" must be \"%s\"", CLAIMS_AUDIENCE);
     if (json_get_text(value, "iss", REQUIRED, &claims->issuer, err) < 0 ||
         json_get_text(value, "sub", REQUIRED, &claims->actor, err) < 0 ||
-        json_get_text(value, "jti", REQUIRED, &claims->id, err) < 0 ||
-        get_list(value, "ancestors", REQUIRED, &claims->ancestors, err) < 0 ||
-        name_check_actor(claims->actor, err) < 0 || check_id(claims->id, err) < 0)
+        json_get_text(value, "jti", REQUIRED, &claims->id, err) < 0)
         return -1;
-    if (claims->ancestors.count > CHAIN_MAX_ANCESTORS)
-        return error_set(err, ERR_TOO_LARGE, "more than %d ancestors", CHAIN_MAX_ANCESTORS);
-    for (size_t i = 0; i < claims->ancestors.count; i++)
-        if (check_id(claims->ancestors.items[i], err) < 0)
-            return -1;
-    return 0;
-}
-
-static int get_directory(const json_t *value, const char *key, char **out, struct error *err)
-{
-    if (json_get_text(value, key, OPTIONAL, out, err) < 0)
-        return -1;
-    if (!*out)
-        return 0;
-    CLEANUP(string_free) char *normal = path_normalize(*out);
-    if (normal[0] != '/' || strcmp(normal, *out) != 0)
-        return error_set(err, ERR_USAGE, "\"%s\" must be an absolute path in normal form", key);
-    return 0;
+    return get_list(value, "ancestors", REQUIRED, &claims->ancestors, err);
 }
 
 static int read_rights(const json_t *value, struct claims *claims, struct error *err)
@@ -145,8 +160,7 @@ static int read_binding(const json_t *value, struct claims *claims, struct error
     static const char *const known[] = {"jkt", NULL};
     const json_t *confirmation = json_object_get(value, "cnf");
     if (confirmation && (json_expect_keys(confirmation, known, err) < 0 ||
-                         json_get_text(confirmation, "jkt", REQUIRED, &claims->key_id, err) < 0 ||
-                         key_check_id(claims->key_id, err) < 0))
+                         json_get_text(confirmation, "jkt", REQUIRED, &claims->key_id, err) < 0))
         return error_wrap(err, "\"cnf\"");
     return 0;
 }
@@ -176,8 +190,9 @@ int claims_from_json(const json_t *value, struct claims *out, struct error *err)
     if (json_expect_keys(value, known, err) < 0 || read_identity(value, &claims, err) < 0 ||
         read_numbers(value, &claims, err) < 0 || read_rights(value, &claims, err) < 0 ||
         read_limits(value, &claims, err) < 0 || read_binding(value, &claims, err) < 0 ||
-        get_directory(value, "repo", &claims.repo, err) < 0 ||
-        get_directory(value, "home", &claims.home, err) < 0)
+        json_get_text(value, "repo", OPTIONAL, &claims.repo, err) < 0 ||
+        json_get_text(value, "home", OPTIONAL, &claims.home, err) < 0 ||
+        claims_check(&claims, err) < 0)
         return error_set(err, ERR_MALFORMED, "its claims are wrong: %s", err->message);
     *out = claims;
     claims = (struct claims){0};

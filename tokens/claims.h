@@ -26,7 +26,17 @@ struct claims {
     struct limits limits;
 };
 
-MUST_USE json_t *claims_to_json(const struct claims *claims);
+enum claims_form {
+    CLAIMS_WHOLE,
+    CLAIMS_STORED, /* with packed rights, and without "aud", "sub", "jti" and "ancestors" */
+};
+
+/* Adds their object as base/json_write.h does, and leaves the closing brace to the caller. */
+void claims_begin(struct buf *out, const char *key, const struct claims *claims,
+                  enum claims_form form);
+
+/* The rules that every token keeps, apart from those that its rights and limits were parsed by. */
+MUST_USE int claims_check(const struct claims *claims, struct error *err);
 
 /* Refuses unknown claims. *out must be zero and is written only on success. ERR_MALFORMED. */
 MUST_USE int claims_from_json(const json_t *value, struct claims *out, struct error *err);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json_write.h"
 #include "tokens/base64.h"
 
 #define HEADER_MAX_BYTES 512
@@ -14,19 +15,24 @@ struct parts {
     struct span signed_text;
 };
 
-static void encode_json(struct buf *out, const json_t *value)
+/* The header names the key, unless it is to bring it. */
+static char *seal(const struct signing_key *key, bool brings_key, const char *type,
+                  struct span payload)
 {
-    CLEANUP(buf_done) struct buf text = {0};
-    json_write(&text, value);
-    base64url_encode(out, text.data, text.len);
-}
+    CLEANUP(buf_done) struct buf header = {0};
+    json_add_open(&header, NULL, '{');
+    json_add_text(&header, "alg", "EdDSA");
+    json_add_text(&header, "typ", type);
+    if (brings_key)
+        json_add_value(&header, "jwk", key_to_jwk(&key->public));
+    else
+        json_add_text(&header, "kid", key->public.id);
+    buf_add_char(&header, '}');
 
-static char *seal(const struct signing_key *key, const json_t *header, const json_t *payload)
-{
     struct buf text = {0};
-    encode_json(&text, header);
+    base64url_encode(&text, header.data, header.len);
     buf_add_char(&text, '.');
-    encode_json(&text, payload);
+    base64url_encode(&text, payload.data, payload.len);
 
     uint8_t signature[KEY_SIGNATURE_BYTES];
     key_sign(key, buf_span(&text), signature);
@@ -35,19 +41,27 @@ static char *seal(const struct signing_key *key, const json_t *header, const jso
     return buf_take(&text);
 }
 
+static char *seal_value(const struct signing_key *key, bool brings_key, const char *type,
+                        const json_t *payload)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    json_write(&text, payload);
+    return seal(key, brings_key, type, buf_span(&text));
+}
+
+char *envelope_seal_text(const struct signing_key *key, const char *type, struct span payload)
+{
+    return seal(key, false, type, payload);
+}
+
 char *envelope_seal(const struct signing_key *key, const char *type, const json_t *payload)
 {
-    CLEANUP(json_free)
-    json_t *header = json_pack("{ss ss ss}", "alg", "EdDSA", "typ", type, "kid", key->public.id);
-    return seal(key, header, payload);
+    return seal_value(key, false, type, payload);
 }
 
 char *envelope_seal_with_key(const struct signing_key *key, const char *type, const json_t *payload)
 {
-    CLEANUP(json_free)
-    json_t *header =
-        json_pack("{ss ss so}", "alg", "EdDSA", "typ", type, "jwk", key_to_jwk(&key->public));
-    return seal(key, header, payload);
+    return seal_value(key, true, type, payload);
 }
 
 static int split(struct span text, struct parts *out, struct error *err)

@@ -11,6 +11,10 @@
 MUST_USE char *envelope_seal(const struct signing_key *key, const char *type,
                              const json_t *payload);
 
+/* The same for an object that is written already. */
+MUST_USE char *envelope_seal_text(const struct signing_key *key, const char *type,
+                                  struct span payload);
+
 /*
  * Verifies untrusted `text`, whose size the caller has bounded, and only then parses the payload.
  * The caller owns *payload. Fails with ERR_MALFORMED (another `typ` too), ERR_BAD_SIGNATURE for

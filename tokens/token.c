@@ -9,18 +9,13 @@
 int token_sign(const struct signing_key *key, const struct claims *claims, char **out,
                struct error *err)
 {
-    CLEANUP(json_free) json_t *payload = claims_to_json(claims);
-    return token_sign_payload(key, payload, out, err);
-}
-
-int token_sign_payload(const struct signing_key *key, const json_t *payload, char **out,
-                       struct error *err)
-{
-    CLEANUP(claims_done) struct claims read_back = {0};
-    if (claims_from_json(payload, &read_back, err) < 0)
+    if (claims_check(claims, err) < 0)
         return error_set(err, ERR_USAGE, "cannot sign the token: %s", err->message);
 
-    CLEANUP(secret_free) char *text = envelope_seal(key, ENVELOPE_TOKEN, payload);
+    CLEANUP(buf_done) struct buf payload = {0};
+    claims_begin(&payload, NULL, claims, CLAIMS_WHOLE);
+    buf_add_char(&payload, '}');
+    CLEANUP(secret_free) char *text = envelope_seal_text(key, ENVELOPE_TOKEN, buf_span(&payload));
     if (strlen(text) > TOKEN_MAX_BYTES)
         return error_set(err, ERR_TOO_LARGE,
                          "the token would take %zu bytes, and the limit is %d; give it fewer "

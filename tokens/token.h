@@ -14,10 +14,6 @@
 MUST_USE int token_sign(const struct signing_key *key, const struct claims *claims, char **out,
                         struct error *err);
 
-/* The same, for a caller that already has claims_to_json's result. */
-MUST_USE int token_sign_payload(const struct signing_key *key, const json_t *payload, char **out,
-                                struct error *err);
-
 /*
  * Verifies untrusted `text` against `keys` and their issuer at `now_s`. Revocation is the caller's
  * job. Fails with ERR_MALFORMED, ERR_BAD_SIGNATURE, ERR_UNKNOWN_KEY or ERR_EXPIRED.

@@ -186,7 +186,9 @@ static const struct secret_client {
 
 const struct secret_client *sign_client_named(struct span word)
 {
-    for (size_t i = 0; i < COUNT(clients) && word.len > 1 && word.data[0] != '-'; i++)
+    if (word.len <= 1 || word.data[0] == '-' || memchr(word.data, ':', word.len))
+        return NULL;
+    for (size_t i = 0; i < COUNT(clients); i++)
         if (is_listed(clients[i].names, word))
             return &clients[i];
     return NULL;

@@ -53,6 +53,11 @@ void layers_add_link(struct layers *layers, const struct chain_link *link, bool 
     add_link(layers, link, bearer, NULL);
 }
 
+void layers_fill(struct layers *layers, size_t index, const struct rights *rights)
+{
+    add_rights(layers, rights, false, &layers->items[index]);
+}
+
 /* Drops the rules of other repositories, and where the repository is unknown, allows that need it.
  */
 static void settle_repos(struct layer *layer, const char *repo)

@@ -33,6 +33,9 @@ struct layer layer_of_policy(const struct policy *policy, bool managed, const ch
 
 void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer);
 
+/* Gives a token's rules to its layer, which was added without them. */
+void layers_fill(struct layers *layers, size_t index, const struct rights *rights);
+
 /* The policy and any managed one for an actor, each unless it treats an earlier actor alike. */
 void layers_add_policy(struct layers *layers, const char *actor);
 

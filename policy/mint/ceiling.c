@@ -17,7 +17,32 @@ static bool gives_something(const struct rule *rule)
 
 struct ceiling ceiling_make(const struct policy *policy, const char *home)
 {
-    return (struct ceiling){{.policy = policy, .wanted = gives_something}, home, COMPARE_BUDGET};
+    return (struct ceiling){
+        {.policy = policy, .wanted = gives_something}, home, .budget = COMPARE_BUDGET};
+}
+
+void ceiling_add_chain(struct ceiling *ceiling, const struct chain *chain)
+{
+    ceiling->chain = chain;
+    for (size_t i = 0; i < chain->count; i++)
+        *APPEND(ceiling->layers.items, ceiling->layers.count) =
+            layer_of_link(&chain->links[i], false);
+    for (size_t i = 0; i < chain->count; i++)
+        layers_add_policy(&ceiling->layers, chain->links[i].actor);
+}
+
+/* The rights of the layer's token, or NULL if it is not of the chain. */
+static const struct rights *rights_at(const struct ceiling *ceiling, size_t index)
+{
+    const struct chain *chain = ceiling->chain;
+    return chain && index < chain->count ? chain->links[index].rights : NULL;
+}
+
+static const struct layer *layer_at(struct ceiling *ceiling, size_t index)
+{
+    if (rights_at(ceiling, index) && ceiling->layers.items[index].rule_count == 0)
+        layers_fill(&ceiling->layers, index, rights_at(ceiling, index));
+    return &ceiling->layers.items[index];
 }
 
 static bool gives_action(const struct rule *rule, const struct right *right)
@@ -27,6 +52,44 @@ static bool gives_action(const struct rule *rule, const struct right *right)
     return action_equals(rule->action, rule->application, right->action, right->application) ||
            (rule->action == ACTION_WRITE && rule->effect == EFFECT_ALLOW &&
             right->action == ACTION_READ);
+}
+
+/* `pattern` is of an allow for the right's action. Either may be a set. */
+static bool plainly_gives(const char *pattern, const struct right *right)
+{
+    if (pattern_is_set(right->pattern))
+        return strcmp(pattern, match_everything(right->action)) == 0 ||
+               (right->effect == EFFECT_ALLOW && strcmp(pattern, right->pattern) == 0);
+    return !pattern_is_set(pattern) &&
+           compare_plainly_covers(right->action, pattern, right->pattern);
+}
+
+/*
+ * Nearly every right of a mint is its parent's, or lies under a rule that allows all of its kind.
+ * False only means that it takes a search to tell.
+ */
+static bool plainly_fits(const struct ceiling *ceiling, size_t index, const struct right *right)
+{
+    if (right->action == ACTION_APPLICATION)
+        return false;
+    const struct rights *rights = rights_at(ceiling, index);
+    for (size_t i = 0; rights && i < rights->count; i++) {
+        const struct right *held = &rights->items[i];
+        if (held->action == right->action && held->effect == EFFECT_ALLOW &&
+            plainly_gives(held->pattern, right))
+            return true;
+    }
+    const struct layer *layer = &ceiling->layers.items[index];
+    for (size_t i = 0, tried = 0; !rights && i < layer->rule_count && tried < COMPARE_PLAIN_MAX;
+         i++) {
+        const struct rule *rule = &layer->rules[i];
+        if (rule->action != right->action || rule->effect != EFFECT_ALLOW || rule->repos)
+            continue;
+        if (plainly_gives(rule->pattern, right))
+            return true;
+        tried++;
+    }
+    return false;
 }
 
 /* Looks for something that the right, which may name a set, gives beyond the patterns. */
@@ -99,8 +162,10 @@ static int refuse(const struct right *right, const struct layer *layer, const ch
 int ceiling_require(struct ceiling *ceiling, const struct right *right, struct error *err)
 {
     for (size_t i = 0; i < ceiling->layers.count; i++) {
+        if (plainly_fits(ceiling, i, right))
+            continue;
         CLEANUP(buf_done) struct buf example = {0};
-        enum finding finding = exceeds_layer(ceiling, right, &ceiling->layers.items[i], &example);
+        enum finding finding = exceeds_layer(ceiling, right, layer_at(ceiling, i), &example);
         if (finding == FINDING_EXAMPLE)
             return refuse(right, &ceiling->layers.items[i], buf_text(&example), err);
         if (finding != FINDING_NONE)
@@ -182,10 +247,19 @@ static void cut_to_layer(struct ceiling *ceiling, const struct right *right,
 int ceiling_cut(struct ceiling *ceiling, const struct right *right, struct rights *out,
                 struct error *err)
 {
+    size_t first = 0;
+    while (first < ceiling->layers.count && plainly_fits(ceiling, first, right))
+        first++;
+    if (first == ceiling->layers.count) {
+        rights_put(out, right);
+        return 0;
+    }
     CLEANUP(rights_done) struct rights kept = {0};
     rights_put(&kept, right);
-    for (size_t i = 0; i < ceiling->layers.count; i++) {
-        const struct layer *layer = &ceiling->layers.items[i];
+    for (size_t i = first; i < ceiling->layers.count; i++) {
+        if (kept.count == 1 && plainly_fits(ceiling, i, kept.items))
+            continue;
+        const struct layer *layer = layer_at(ceiling, i);
         CLEANUP(rights_done) struct rights pieces = {0};
         for (size_t j = 0; j < kept.count; j++)
             cut_to_layer(ceiling, &kept.items[j], layer, &pieces);
@@ -199,8 +273,10 @@ int ceiling_cut(struct ceiling *ceiling, const struct right *right, struct right
         rights_done(&kept);
         rights_copy(&kept, &pieces);
     }
+    /* A piece may be a member of a set, which no check has held to this action. */
     for (size_t i = 0; i < kept.count; i++)
-        rights_put(out, &kept.items[i]);
+        if (rights_add_checked(out, &kept.items[i], err) < 0)
+            return -1;
     return 0;
 }
 

@@ -12,10 +12,16 @@ struct ceiling {
     struct layers layers;
     const char *home;
     size_t budget;
+
+    /* The first layers are this chain's, if it is set. Each gets its rules when they are needed. */
+    const struct chain *chain;
 };
 
 /* With no layer yet. It borrows `policy` and `home`. */
 struct ceiling ceiling_make(const struct policy *policy, const char *home);
+
+/* Adds the first layers: each token, then the policy for each of their actors. Borrows `chain`. */
+void ceiling_add_chain(struct ceiling *ceiling, const struct chain *chain);
 
 /* ERR_DENIED, with an example, if a layer lacks part of the allow or ask. */
 MUST_USE int ceiling_require(struct ceiling *ceiling, const struct right *right, struct error *err);

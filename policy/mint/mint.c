@@ -102,7 +102,7 @@ static struct ceiling ceiling_of(const struct mint_bounds *bounds)
     struct ceiling ceiling = ceiling_make(bounds->policy, bounds->home);
     ceiling.layers.repo = bounds->repo;
     if (bounds->parent)
-        layers_add_chain(&ceiling.layers, bounds->parent, false);
+        ceiling_add_chain(&ceiling, bounds->parent);
     layers_add_policy(&ceiling.layers, bounds->actor);
     return ceiling;
 }
@@ -140,19 +140,20 @@ static int cut_to_readable(const struct mint_bounds *bounds, const struct rights
 static int add_preset(const struct mint_bounds *bounds, struct ceiling *ceiling,
                       const struct wishes *wishes, struct rights *out, struct error *err)
 {
-    CLEANUP(rights_done) struct rights kept = {0};
     for (size_t i = 0; i < wishes->preset.count; i++) {
         const struct right *right = &wishes->preset.items[i];
         if (names_action(&wishes->only, right->action))
             continue;
-        if (right->action != ACTION_WRITE || !names_action(&wishes->only, ACTION_READ))
-            rights_put(&kept, right);
-        else if (cut_to_readable(bounds, &wishes->only, right, &kept, err) < 0)
+        bool is_read_named =
+            right->action == ACTION_WRITE && names_action(&wishes->only, ACTION_READ);
+        CLEANUP(rights_done) struct rights readable = {0};
+        if (is_read_named ? cut_to_readable(bounds, &wishes->only, right, &readable, err) < 0
+                          : ceiling_cut(ceiling, right, out, err) < 0)
             return -1;
+        for (size_t j = 0; j < readable.count; j++)
+            if (ceiling_cut(ceiling, &readable.items[j], out, err) < 0)
+                return -1;
     }
-    for (size_t i = 0; i < kept.count; i++)
-        if (ceiling_cut(ceiling, &kept.items[i], out, err) < 0)
-            return -1;
     return 0;
 }
 
@@ -218,7 +219,8 @@ int mint_expand(const struct mint_bounds *bounds, const struct mint_options *opt
         add_named(&ceiling, &wishes.named, &minted, err) < 0 ||
         keep_default_asks(options->project, &ceiling, &minted, err) < 0)
         return -1;
-    rights_copy(rights, &minted);
+    *rights = minted;
+    minted = (struct rights){0};
     strings_add_all(own, &wishes.own);
     return 0;
 }
@@ -235,7 +237,8 @@ int mint_extend(const struct mint_bounds *bounds, const struct rights *current,
     rights_copy(&extended, current);
     if (add_named(&ceiling, &named, &extended, err) < 0)
         return -1;
-    rights_copy(out, &extended);
+    *out = extended;
+    extended = (struct rights){0};
     return 0;
 }
 

@@ -7,32 +7,45 @@
 #include "policy/pattern/glob.h"
 #include "policy/shell/safe.h"
 
+/* In normal form. A list of them ends in one with no pattern. */
+#define ALLOW(action, pattern)                                 \
+    {                                                          \
+        EFFECT_ALLOW, ACTION_##action, NULL, (char *)(pattern) \
+    }
+#define RIGHTS(...) ((const struct right[]){__VA_ARGS__, {0}})
+
 /* Not landlock: it is weaker, so a token must name it. `none` has a switch of its own. */
-#define BACKENDS \
-    "sandbox:native", "sandbox:bubblewrap", "sandbox:container", "sandbox:seatbelt", "sandbox:none"
-#define LOOKING \
-    "worktree:*", "read:**", "read:@toolchains", "read:@caches", "env:@toolchain-variables"
-#define CHANGING "write:**", "commit:**", "branch:writ/**"
-#define EVERYWHERE "write:~/**", "write:/**", "net:*", "listen:*", "env:*", "tool:*"
+#define BACKENDS                                                                         \
+    ALLOW(SANDBOX, "native"), ALLOW(SANDBOX, "bubblewrap"), ALLOW(SANDBOX, "container"), \
+        ALLOW(SANDBOX, "seatbelt"), ALLOW(SANDBOX, "none")
+#define LOOKING                                                                                  \
+    ALLOW(WORKTREE, "*"), ALLOW(READ, "**"), ALLOW(READ, "@toolchains"), ALLOW(READ, "@caches"), \
+        ALLOW(ENV, "@toolchain-variables")
+#define CHANGING ALLOW(WRITE, "**"), ALLOW(COMMIT, "**"), ALLOW(BRANCH, "writ/**")
+#define EVERYWHERE                                                                  \
+    ALLOW(WRITE, "~/**"), ALLOW(WRITE, "/**"), ALLOW(NET, "*"), ALLOW(LISTEN, "*"), \
+        ALLOW(ENV, "*"), ALLOW(TOOL, "*")
+#define WORKSPACE RIGHTS(ALLOW(EXEC, "*"), LOOKING, CHANGING, BACKENDS)
 
 struct preset {
     const char *name;
-    const char *const *items;
+    const struct right *items;
     bool unlisted_ask;
     const char *secret; /* of which it has an agent's routes; or NULL */
 };
 
 /* The first is the default. */
 static const struct preset presets[] = {
-    {"workspace", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .unlisted_ask = false},
-    {"read-only", LIST("exec:*", LOOKING, BACKENDS), .unlisted_ask = false},
-    {"edit", LIST("exec:@safe", LOOKING, CHANGING, BACKENDS), .unlisted_ask = true},
-    {"full-access", LIST("exec:*", LOOKING, CHANGING, EVERYWHERE, BACKENDS), .unlisted_ask = false},
-    {"claude", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "anthropic"},
-    {"codex", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "openai"},
-    {"gemini", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "gemini"},
-    {"opencode", LIST("exec:*", LOOKING, CHANGING, BACKENDS), .secret = "anthropic"},
-    {"none", LIST(BACKENDS), .unlisted_ask = false},
+    {"workspace", WORKSPACE, .unlisted_ask = false},
+    {"read-only", RIGHTS(ALLOW(EXEC, "*"), LOOKING, BACKENDS), .unlisted_ask = false},
+    {"edit", RIGHTS(ALLOW(EXEC, "@safe"), LOOKING, CHANGING, BACKENDS), .unlisted_ask = true},
+    {"full-access", RIGHTS(ALLOW(EXEC, "*"), LOOKING, CHANGING, EVERYWHERE, BACKENDS),
+     .unlisted_ask = false},
+    {"claude", WORKSPACE, .secret = "anthropic"},
+    {"codex", WORKSPACE, .secret = "openai"},
+    {"gemini", WORKSPACE, .secret = "gemini"},
+    {"opencode", WORKSPACE, .secret = "anthropic"},
+    {"none", RIGHTS(BACKENDS), .unlisted_ask = false},
 };
 
 struct named_list {
@@ -116,9 +129,8 @@ int preset_add(const char *name, struct rights *rights, struct error *err)
             buf_printf(&names, "%s%s", i > 0 ? ", " : "", presets[i].name);
             continue;
         }
-        for (const char *const *right = presets[i].items; *right; right++)
-            if (rights_add(rights, EFFECT_ALLOW, *right, err) < 0)
-                return -1;
+        for (const struct right *right = presets[i].items; right->pattern; right++)
+            rights_put(rights, right);
         CLEANUP(strings_done) struct strings routes = {0};
         if (presets[i].secret)
             preset_list_routes(presets[i].secret, &routes);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "base/text.h"
 #include "policy/pattern/pattern.h"
 #include "policy/pattern/readings.h"
@@ -12,7 +13,7 @@
 
 static bool same_kind(const struct right *left, const struct right *right)
 {
-    return left->effect == right->effect &&
+    return left->action == right->action && left->effect == right->effect &&
            action_equals(left->action, left->application, right->action, right->application);
 }
 
@@ -51,8 +52,8 @@ int rights_check_count(size_t count, struct error *err)
     return 0;
 }
 
-static int add_parts(struct rights *rights, enum effect effect, char *action, const char *resource,
-                     struct error *err)
+static int add_parts(struct rights *rights, enum effect effect, const char *action,
+                     const char *resource, struct error *err)
 {
     struct right right = {.effect = effect};
     CLEANUP(string_free) char *pattern = NULL;
@@ -64,7 +65,7 @@ static int add_parts(struct rights *rights, enum effect effect, char *action, co
         return error_set(err, ERR_USAGE,
                          RESERVED_VARIABLES "* variables are Writ's own and are never passed in");
 
-    right.application = action;
+    right.application = (char *)action;
     right.pattern = pattern;
     if (holds(rights, &right))
         return 0;
@@ -72,6 +73,12 @@ static int add_parts(struct rights *rights, enum effect effect, char *action, co
         return -1;
     append(rights, &right);
     return 0;
+}
+
+int rights_add_checked(struct rights *rights, const struct right *right, struct error *err)
+{
+    return add_parts(rights, right->effect, action_name(right->action, right->application),
+                     right->pattern, err);
 }
 
 /* The caller owns *action, and *resource is inside `text`. */
@@ -165,24 +172,36 @@ static bool is_first_of_its_kind(const struct rights *rights, size_t index)
     return true;
 }
 
-json_t *rights_to_json(const struct rights *rights)
+void rights_write(struct buf *out, const char *key, const struct rights *rights, bool packed)
 {
-    json_t *details = json_array();
+    json_add_open(out, key, '[');
     for (size_t i = 0; i < rights->count; i++) {
         if (!is_first_of_its_kind(rights, i))
             continue;
         const struct right *first = &rights->items[i];
-        json_t *resources = json_array();
+        json_add_open(out, NULL, packed ? '[' : '{');
+        if (!packed)
+            json_add_text(out, "type", DETAILS_TYPE);
+        json_add_text(out, packed ? NULL : "effect", effect_name(first->effect));
+        json_add_text(out, packed ? NULL : "action",
+                      action_name(first->action, first->application));
+        json_add_open(out, packed ? NULL : "resource", '[');
         for (size_t j = i; j < rights->count; j++)
             if (same_kind(first, &rights->items[j]))
-                json_array_append_new(resources, json_bytes(rights->items[j].pattern));
-        json_t *detail = json_object();
-        json_put(detail, "type", json_bytes(DETAILS_TYPE));
-        json_put(detail, "effect", json_bytes(effect_name(first->effect)));
-        json_put(detail, "action", json_bytes(action_name(first->action, first->application)));
-        json_put(detail, "resource", resources);
-        json_array_append_new(details, detail);
+                json_add_text(out, NULL, rights->items[j].pattern);
+        buf_add_text(out, packed ? "]]" : "]}");
     }
+    buf_add_char(out, ']');
+}
+
+json_t *rights_to_json(const struct rights *rights)
+{
+    CLEANUP(buf_done) struct buf text = {0};
+    rights_write(&text, NULL, rights, false);
+    struct error err;
+    json_t *details = NULL;
+    if (json_parse(buf_span(&text), &details, &err) < 0)
+        abort();
     return details;
 }
 

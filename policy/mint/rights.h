@@ -38,6 +38,10 @@ MUST_USE int rights_set_unlisted(struct rights *rights, const char *text, struct
 /* Adds a copy of a right that is already in normal form, unless it is there. Knows no limit. */
 void rights_put(struct rights *rights, const struct right *right);
 
+/* The same for a pattern that was made for something else. Fails as rights_add does. */
+MUST_USE int rights_add_checked(struct rights *rights, const struct right *right,
+                                struct error *err);
+
 /* ERR_TOO_LARGE past RIGHTS_MAX. */
 MUST_USE int rights_check_count(size_t count, struct error *err);
 
@@ -52,6 +56,10 @@ bool rights_literals(const struct rights *rights, enum action action, struct str
 
 /* The list for the `authorization_details` claim. The two flags are not part of it. */
 MUST_USE json_t *rights_to_json(const struct rights *rights);
+
+/* The same as text, as base/json_write.h adds it. A `packed` item is [EFFECT, ACTION, RESOURCES].
+ */
+void rights_write(struct buf *out, const char *key, const struct rights *rights, bool packed);
 
 /* Adds the rights in such a list. */
 MUST_USE int rights_from_json(const json_t *details, struct rights *rights, struct error *err);

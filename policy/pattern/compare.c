@@ -10,9 +10,6 @@
 #include "policy/pattern/match.h"
 #include "policy/pattern/secret_route.h"
 
-/* So many are tried as they are, outside the budget. */
-#define PLAIN_MAX_PATTERNS 64
-
 /* One search: the first pattern against the others. */
 struct question {
     const struct comparison *comparison;
@@ -185,22 +182,21 @@ static enum finding search(const struct question *question, struct buf *example)
     return finding;
 }
 
-/*
- * Nearly every right of a mint is its parent's, or lies under a rule that allows all of its kind.
- */
-static bool plainly_covers(enum action action, const char *outer, const char *inner)
+bool compare_plainly_covers(enum action action, const char *outer, const char *inner)
 {
     if (strcmp(outer, inner) == 0 || strcmp(outer, match_everything(action)) == 0)
         return true;
-    return action_syntax(action) == SYNTAX_PATH && strcmp(outer, "**") == 0 &&
-           match_space(inner) == PATH_RELATIVE;
+    if (action_syntax(action) == SYNTAX_PATH)
+        return strcmp(outer, "**") == 0 && match_space(inner) == PATH_RELATIVE;
+    return action_syntax(action) == SYNTAX_TEXT && !strpbrk(inner, "*?\\") &&
+           glob_text_matches(span_of(outer), span_of(inner));
 }
 
 enum finding compare_excess(const struct comparison *comparison, const char *inner,
                             const char *const *outer, size_t outer_count, struct buf *example)
 {
-    for (size_t i = 0; i < outer_count && i < PLAIN_MAX_PATTERNS; i++)
-        if (plainly_covers(comparison->action, outer[i], inner))
+    for (size_t i = 0; i < outer_count && i < COMPARE_PLAIN_MAX; i++)
+        if (compare_plainly_covers(comparison->action, outer[i], inner))
             return FINDING_NONE;
     return search(&(struct question){comparison, GOAL_FIRST_ALONE, inner, outer, outer_count},
                   example);

@@ -1,9 +1,11 @@
 #include "server/audit/audit.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/json_write.h"
 #include "base/redact/redact.h"
 #include "base/text.h"
 #include "policy/pattern/name.h"
@@ -107,27 +109,31 @@ size_t audit_size(json_t *detail)
     return text.len;
 }
 
-/* Without its detail and hash. */
-static json_t *head_to_json(const struct audit_row *row)
+/* Without its detail, its hash and its closing brace. */
+static void begin_record(struct buf *out, const struct audit_row *row)
 {
-    json_t *record = json_object();
-    json_put(record, "sequence", json_integer(row->sequence));
-    json_put(record, "at", json_integer(row->at_s));
-    json_put(record, "actor", json_bytes(row->actor));
-    json_put(record, "token", json_bytes(row->token));
-    json_put(record, "event", json_bytes(row->event));
-    json_put(record, "subject", json_bytes(row->subject));
-    json_put(record, "concerns", json_bytes(row->concerns));
-    return record;
+    json_add_open(out, NULL, '{');
+    json_add_integer(out, "sequence", row->sequence);
+    json_add_integer(out, "at", row->at_s);
+    json_add_text(out, "actor", row->actor);
+    json_add_text(out, "token", row->token);
+    json_add_text(out, "event", row->event);
+    json_add_text(out, "subject", row->subject);
+    json_add_text(out, "concerns", row->concerns);
 }
 
 json_t *audit_to_json(const struct audit_row *row)
 {
+    CLEANUP(buf_done) struct buf head = {0};
+    begin_record(&head, row);
+    buf_add_char(&head, '}');
     struct error ignored;
+    json_t *record = NULL;
+    if (json_parse(buf_span(&head), &record, &ignored) < 0)
+        abort();
     json_t *detail = NULL;
     if (json_parse(span_of(row->detail), &detail, &ignored) < 0)
         detail = json_bytes(row->detail);
-    json_t *record = head_to_json(row);
     json_put(record, "detail", detail);
     json_put(record, "hash", json_bytes(row->hash));
     return record;
@@ -153,12 +159,9 @@ static int append(struct store *store, const struct author *author, const char *
                             .hash = mark.hash, .detail = text};
     row.concerns = concerned_token(&row, detail);
 
-    CLEANUP(json_free) json_t *head = head_to_json(&row);
     CLEANUP(buf_done) struct buf record = {0};
-    json_write(&record, head);
-    buf_truncate(&record, record.len - strlen("}"));
-    buf_add_text(&record, ",\"detail\":");
-    buf_add_text(&record, text);
+    begin_record(&record, &row);
+    json_add_written(&record, "detail", text);
     buf_add_char(&record, '}');
     ledger_advance(&mark, buf_span(&record));
     return store_add_audit(store, &row, err);
@@ -188,4 +191,16 @@ int audit_write(struct store *store, const struct author *author, const char *ev
                               redacted.len < MAX_SUBJECT_BYTES ? redacted.len : MAX_SUBJECT_BYTES});
     return append(store, author, event, subject ? buf_text(&shown) : NULL, taken, buf_text(&text),
                   err);
+}
+
+int audit_write_text(struct store *store, const struct author *author, const char *event,
+                     const char *token_id, const struct buf *detail, bool needs_redaction,
+                     struct error *err)
+{
+    if (!needs_redaction && detail->len <= MAX_MEMBER_BYTES)
+        return append(store, author, event, token_id, NULL, buf_text(detail), err);
+    json_t *value = NULL;
+    if (json_parse(buf_span(detail), &value, err) < 0)
+        return -1;
+    return audit_write(store, author, event, token_id, value, err);
 }

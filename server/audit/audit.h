@@ -17,6 +17,11 @@ struct author author_system(void);
 MUST_USE int audit_write(struct store *store, const struct author *author, const char *event,
                          const char *subject, json_t *detail, struct error *err);
 
+/* The same for a "token." event whose detail is written already. */
+MUST_USE int audit_write_text(struct store *store, const struct author *author, const char *event,
+                              const char *token_id, const struct buf *detail, bool needs_redaction,
+                              struct error *err);
+
 /* The same for a `detail` of the server's own, which is borrowed and written as it is. */
 MUST_USE int audit_append(struct store *store, const struct author *author, const char *event,
                           const char *subject, const json_t *detail, struct error *err);

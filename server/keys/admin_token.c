@@ -44,9 +44,9 @@ static int mint_successor(struct job *job, struct error *err)
     record.admin = true;
     record.claims.expires_s = author.now_s + ADMIN_TTL_S;
 
-    CLEANUP(json_free) json_t *object = NULL;
+    CLEANUP(issued_token_done) struct issued_token issued = {0};
     if (rights_add(&record.claims.rights, EFFECT_ALLOW, "admin:*", err) < 0 ||
-        change_add_token(server->store, &author, &server->identity.key, &record, NULL, &object,
+        change_add_token(server->store, &author, &server->identity.key, &record, NULL, &issued,
                          err) < 0)
         return -1;
     return store_put_setting(server->store, SETTING_ADMIN_TOKEN, record.claims.id, err);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "server/api/access.h"
 #include "server/api/problem.h"
 #include "server/api/routes.h"
@@ -89,13 +90,17 @@ int oauth_introspect(struct call *call, struct error *err)
     (void)err;
     const struct entry *entry = find_named(call);
     bool active = entry && (is_in_scope(call, entry) || call_may(call, ACTION_ADMIN, "check"));
+    struct buf *out = &call->reply_text;
     if (active) {
-        const struct claims *claims = &entry->record->claims;
-        call->reply = claims_to_json(claims);
-        call_put(call, "exp", json_integer(entry_expiry(entry)));
-        call_put(call, "token_type", json_bytes(claims->key_id ? "DPoP" : "Bearer"));
+        struct claims claims = entry->record->claims;
+        claims.expires_s = entry_expiry(entry);
+        claims_begin(out, NULL, &claims, CLAIMS_WHOLE);
+        json_add_text(out, "token_type", claims.key_id ? "DPoP" : "Bearer");
+    } else {
+        json_add_open(out, NULL, '{');
     }
-    call_put(call, "active", json_boolean(active));
+    json_add_bool(out, "active", active);
+    buf_add_char(out, '}');
     return 0;
 }
 

@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "base/text.h"
 #include "server/api/routes.h"
 #include "server/api/tokens/blocks.h"
+#include "server/api/tokens/mint.h"
 #include "server/standards/oauth_wire.h"
 
 #define TYPE_ACCESS_TOKEN "urn:ietf:params:oauth:token-type:access_token"
@@ -121,22 +123,21 @@ static bool details_are_at_fault(const struct call *call, const struct error *er
 
 int oauth_exchange(struct call *call, struct error *err)
 {
-    if (mint_write(call, err) < 0)
+    CLEANUP(minted_done) struct minted minted = {0};
+    if (mint_token(call, &minted, err) < 0)
         return details_are_at_fault(call, err) ? oauth_blame(call, "invalid_authorization_details")
                                                : -1;
-    CLEANUP(json_free) json_t *minted = TAKE(call->reply);
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch(call->server->store, json_peek_text(minted, "id"), &entry, err) < 0)
-        return -1;
-    const struct claims *claims = &entry->record->claims;
+    const struct claims *claims = &minted.record.claims;
     bool wants_jwt = strcmp(json_peek_text(call->form, "requested_token_type"), TYPE_JWT) == 0;
-    int64_t left_s = entry_expiry(entry) - call->now_s;
-    call->status = 200;
-    call_put(call, "access_token", json_incref(json_object_get(minted, "token")));
-    call_put(call, "issued_token_type", json_bytes(wants_jwt ? TYPE_JWT : TYPE_ACCESS_TOKEN));
-    call_put(call, "token_type", json_bytes(claims->key_id ? "DPoP" : "Bearer"));
-    call_put(call, "expires_in", json_integer(left_s > 0 ? left_s : 0));
-    call_put(call, "authorization_details", rights_to_json(&claims->rights));
+    int64_t left_s = minted.expires_s - call->now_s;
+    struct buf *out = &call->reply_text;
+    json_add_open(out, NULL, '{');
+    json_add_text(out, "access_token", minted.issued.text);
+    json_add_text(out, "issued_token_type", wants_jwt ? TYPE_JWT : TYPE_ACCESS_TOKEN);
+    json_add_text(out, "token_type", claims->key_id ? "DPoP" : "Bearer");
+    json_add_integer(out, "expires_in", left_s > 0 ? left_s : 0);
+    rights_write(out, "authorization_details", &claims->rights, false);
+    buf_add_char(out, '}');
     http_add_header(call->exchange, "Pragma", "no-cache");
     return 0;
 }

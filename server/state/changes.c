@@ -2,22 +2,30 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "server/state/token_object.h"
+
+void issued_token_done(struct issued_token *issued)
+{
+    secret_free(&issued->text);
+    buf_done(&issued->object);
+}
 
 int change_add_token(struct store *store, const struct author *author,
                      const struct signing_key *key, const struct record *record,
-                     const struct entry *parent, json_t **out, struct error *err)
+                     const struct entry *parent, struct issued_token *out, struct error *err)
 {
     CLEANUP(token_row_done) struct token_row row = {0};
-    CLEANUP(secret_free) char *token = NULL;
-    if (record_seal(record, key, &token, &row, err) < 0 || store_add_token(store, &row, err) < 0)
+    if (record_seal(record, key, &out->text, &row, err) < 0 ||
+        store_add_token(store, &row, err) < 0)
         return -1;
     const struct entry entry = {row, (struct entry *)parent, .record = (struct record *)record};
-    CLEANUP(json_free) json_t *object = entry_to_json(&entry, author->now_s);
-    if (audit_write(store, author, "token.mint", row.id, json_incref(object), err) < 0)
-        return -1;
-    json_put(object, "token", json_bytes(token));
-    *out = TAKE(object);
-    return 0;
+    bool needs_redaction = false;
+    token_object_begin(&out->object, &entry, author->now_s, &needs_redaction);
+    buf_add_char(&out->object, '}');
+    int result =
+        audit_write_text(store, author, "token.mint", row.id, &out->object, needs_redaction, err);
+    buf_truncate(&out->object, out->object.len - strlen("}"));
+    return result;
 }
 
 char *change_explain_revocation(const struct author *author, const char *reason)

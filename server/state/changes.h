@@ -5,10 +5,18 @@
 #include "server/state/entry.h"
 #include "server/state/run.h"
 
-/* Signs and stores a new token. The caller owns *out: its object, with the "token". */
+struct issued_token {
+    char *text;
+    struct buf object; /* as token_object_begin leaves it */
+};
+
+void issued_token_done(struct issued_token *issued);
+
+/* Signs and stores a new token. *out must be zero, and is the caller's even on failure. */
 MUST_USE int change_add_token(struct store *store, const struct author *author,
                               const struct signing_key *key, const struct record *record,
-                              const struct entry *parent, json_t **out, struct error *err);
+                              const struct entry *parent, struct issued_token *out,
+                              struct error *err);
 
 /* One write, whatever the size of the subtree. `reason` may be NULL. */
 MUST_USE int change_revoke(struct store *store, const struct author *author,

@@ -109,55 +109,6 @@ void entry_chain(const struct entry *entry, struct chain *out)
     }
 }
 
-static json_t *rights_json(const struct rights *rights, enum effect effect)
-{
-    CLEANUP(strings_done) struct strings list = {0};
-    rights_list(rights, effect, &list);
-    return json_from_strings(&list);
-}
-
-static json_t *budget_json(int64_t budget)
-{
-    return budget == CLAIMS_UNLIMITED ? json_null() : json_integer(budget);
-}
-
-json_t *entry_to_json(const struct entry *entry, int64_t now_s)
-{
-    static const char *const state_names[] = {
-        [TOKEN_REVOKED] = "revoked", [TOKEN_EXPIRED] = "expired", [TOKEN_LIVE] = "live"};
-    const struct record *record = entry->record;
-    const struct claims *claims = &record->claims;
-    json_t *object = json_object();
-    json_put(object, "id", json_bytes(claims->id));
-    json_put(object, "actor", json_bytes(claims->actor));
-    json_put(object, "parent", json_bytes(entry->row.parent));
-    json_put(object, "ancestors", json_from_strings(&claims->ancestors));
-    json_put(object, "state", json_bytes(state_names[entry_state(entry, now_s)]));
-    json_put(object, "issued_at", json_integer(claims->issued_s));
-    json_put(object, "expires_at", json_integer(entry_expiry(entry)));
-    json_put(object, "repo", json_bytes(claims->repo));
-    json_put(object, "home", json_bytes(claims->home));
-    json_put(object, "dpop_jkt", json_bytes(claims->key_id));
-    json_put(object, "own", json_from_strings(&claims->own));
-    json_put(object, "allow", rights_json(&claims->rights, EFFECT_ALLOW));
-    json_put(object, "ask", rights_json(&claims->rights, EFFECT_ASK));
-    json_put(object, "deny", rights_json(&claims->rights, EFFECT_DENY));
-    json_put(object, "unlisted", json_bytes(claims->rights.unlisted_ask ? "ask" : "deny"));
-    json_put(object, "delegate_only", json_boolean(claims->rights.delegate_only));
-    json_put(object, "single_run", json_boolean(record->single_run));
-    json_put(object, "console", json_boolean(record->console));
-    json_put(object, "max_runs", budget_json(claims->max_runs));
-    json_put(object, "max_children", budget_json(claims->max_children));
-    json_put(object, "max_requests", budget_json(claims->max_requests));
-    json_put(object, "limits", limits_to_json(&claims->limits));
-    json_put(object, "runs_used", json_integer(entry->row.runs_used));
-    json_put(object, "children_used", json_integer(entry->row.children_used));
-    json_put(object, "requests_used",
-             claims->max_requests == CLAIMS_UNLIMITED ? json_null()
-                                                      : json_integer(entry->row.requests_used));
-    return object;
-}
-
 static void forget_record(struct entry *entry)
 {
     struct record *record = atomic_exchange(&entry->record, NULL);

@@ -37,9 +37,8 @@ MUST_USE int entry_read_record(const struct entry *entry, struct record *out, st
 /* Frees the parsed record unless it was opened since the last call. Needs the entry to itself. */
 void entry_close_if_idle(struct entry *entry);
 
-/* These need an open entry. */
+/* Needs an open entry. */
 void entry_chain(const struct entry *entry, struct chain *out);
-MUST_USE json_t *entry_to_json(const struct entry *entry, int64_t now_s);
 
 /* Takes the contents of a newer row for the same token. Needs the entry to itself. */
 void entry_update(struct entry *entry, struct token_row *row);

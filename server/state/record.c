@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "tokens/secret.h"
 #include "tokens/token.h"
 
@@ -27,18 +28,6 @@ struct record record_new(const char *issuer, const char *actor, int64_t now_s)
 #define DETAILS "authorization_details"
 static const char *const detail_keys[] = {"effect", "action", "resource"};
 
-static void pack_details(json_t *details)
-{
-    for (size_t i = 0; i < json_array_size(details); i++) {
-        if (json_object_size(json_array_get(details, i)) != COUNT(detail_keys) + 1)
-            abort(); /* to drop a member that this list lacks could widen the right */
-        json_t *values = json_array();
-        for (size_t k = 0; k < COUNT(detail_keys); k++)
-            json_array_append(values, json_object_get(json_array_get(details, i), detail_keys[k]));
-        json_array_set_new(details, i, values);
-    }
-}
-
 static void unpack_details(json_t *details)
 {
     for (size_t i = 0; i < json_array_size(details); i++) {
@@ -50,9 +39,7 @@ static void unpack_details(json_t *details)
     }
 }
 
-/* These are left out too, as the row and its parents tell them. */
-static const char *const implied_claims[] = {"aud", "sub", "jti", "ancestors"};
-
+/* What the row and its parents tell is left out too. */
 static int read_claims(json_t *claims, const struct token_row *row, const struct strings *ancestors,
                        struct claims *out, struct error *err)
 {
@@ -88,26 +75,25 @@ bool record_signed_by(const char *text, const char *key_id)
     return memmem(text, strcspn(text, "]"), key_id, strlen(key_id)) != NULL;
 }
 
-/* `claims` are the record's, and are left packed. */
-static char *record_text(const struct record *record, json_t *claims, const char *key_id)
+static char *record_text(const struct record *record, const char *key_id)
 {
-    CLEANUP(json_free) json_t *value = json_object();
-    json_t *keys = json_from_strings(&record->keys);
-    if (strcmp(record_newest_key(record), key_id) != 0)
-        json_array_append_new(keys, json_bytes(key_id));
-    json_put(value, "keys", keys); /* first, for record_signed_by */
-    pack_details(json_object_get(claims, DETAILS));
-    for (size_t i = 0; i < COUNT(implied_claims); i++)
-        json_object_del(claims, implied_claims[i]);
-    json_put(value, "claims", json_incref(claims));
-    if (record->single_run)
-        json_put(value, "single_run", json_true());
-    if (record->console)
-        json_put(value, "console", json_true());
-    if (record->admin)
-        json_put(value, "admin", json_true());
     struct buf text = {0};
-    json_write(&text, value);
+    json_add_open(&text, NULL, '{');
+    json_add_open(&text, "keys", '['); /* first, for record_signed_by */
+    for (size_t i = 0; i < record->keys.count; i++)
+        json_add_text(&text, NULL, record->keys.items[i]);
+    if (strcmp(record_newest_key(record), key_id) != 0)
+        json_add_text(&text, NULL, key_id);
+    buf_add_char(&text, ']');
+    claims_begin(&text, "claims", &record->claims, CLAIMS_STORED);
+    buf_add_char(&text, '}');
+    if (record->single_run)
+        json_add_bool(&text, "single_run", true);
+    if (record->console)
+        json_add_bool(&text, "console", true);
+    if (record->admin)
+        json_add_bool(&text, "admin", true);
+    buf_add_char(&text, '}');
     return buf_take(&text);
 }
 
@@ -115,15 +101,14 @@ int record_seal(const struct record *record, const struct signing_key *key, char
                 struct token_row *row, struct error *err)
 {
     const struct claims *claims = &record->claims;
-    CLEANUP(json_free) json_t *payload = claims_to_json(claims);
-    if (token_sign_payload(key, payload, token, err) < 0)
+    if (token_sign(key, claims, token, err) < 0)
         return -1;
     size_t depth = claims->ancestors.count;
     *row = (struct token_row){
         .id = xstrdup(claims->id),
         .parent = depth ? xstrdup(claims->ancestors.items[depth - 1]) : NULL,
         .actor = xstrdup(claims->actor),
-        .record = record_text(record, payload, key->public.id),
+        .record = record_text(record, key->public.id),
         .digest = record_digest(span_of(*token)),
         .expires_s = claims->expires_s,
         .owns_paths = claims->own.count > 0,

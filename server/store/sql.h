@@ -15,6 +15,10 @@ struct store {
     const struct store *writer;
     _Atomic int64_t reconnections;
 
+    /* A token's id for each child that its `children_used` will gain at the commit. */
+    struct strings uncounted_parents;
+    size_t uncounted_before_step;
+
     /* For SQLite. */
     char *path;
     int mark_fd;
@@ -22,6 +26,8 @@ struct store {
 };
 
 MUST_USE struct store *store_new(void);
+
+MUST_USE int store_save_child_counts(struct store *store, struct error *err);
 
 #define SELECT(name, store, ...) \
     CLEANUP(query_done) struct query name = QUERY((store)->database, __VA_ARGS__)

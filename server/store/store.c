@@ -53,6 +53,8 @@ int store_begin(struct store *store, struct error *err)
 
 int store_commit(struct store *store, struct error *err)
 {
+    if (store_save_child_counts(store, err) < 0)
+        return -1;
     if (store->followed >= store->trimmed + FEED_TRIM_EVERY) {
         store->trimmed = store->followed;
         int64_t oldest = store->followed - (store->shared ? FEED_KEPT_IF_SHARED : 0);
@@ -68,6 +70,7 @@ int store_commit(struct store *store, struct error *err)
 
 void store_rollback(struct store *store)
 {
+    strings_done(&store->uncounted_parents);
     struct error err;
     if (database_in_transaction(store->database) &&
         database_script(store->database, "ROLLBACK", &err) < 0 &&
@@ -77,6 +80,7 @@ void store_rollback(struct store *store)
 
 int store_step_begin(struct store *store, struct error *err)
 {
+    store->uncounted_before_step = store->uncounted_parents.count;
     return WRITE(store, err, "SAVEPOINT step");
 }
 
@@ -84,6 +88,9 @@ int store_step_end(struct store *store, bool keep, struct error *err)
 {
     if (!store->shared && !database_in_transaction(store->database))
         return error_set(err, ERR_SYSTEM, "the database is full or cannot be written");
+    struct strings *uncounted = &store->uncounted_parents;
+    while (!keep && uncounted->count > store->uncounted_before_step)
+        string_free(&uncounted->items[--uncounted->count]);
     if (!keep && database_script(store->database, "ROLLBACK TO step", err) < 0)
         return -1;
     return WRITE(store, err, "RELEASE step");

@@ -1,4 +1,6 @@
 /* Tokens, and the keys that make minting idempotent. */
+#include <stdlib.h>
+
 #include "server/store/sql.h"
 
 struct token_row token_of(const struct query *query)
@@ -83,7 +85,7 @@ int store_expire_tokens(struct store *store, int64_t now_s, int64_t through_s, s
 }
 
 #define COUNT_RUN "UPDATE tokens SET runs_used = runs_used + 1 WHERE id = ?"
-#define COUNT_CHILD "UPDATE tokens SET children_used = children_used + 1 WHERE id = ?"
+#define COUNT_CHILDREN "UPDATE tokens SET children_used = children_used + ? WHERE id = ?"
 
 /* RETURNING costs SQLite a temporary table, so it is left out when nobody wants the total. */
 int store_count_run(struct store *store, const char *id, int64_t *total, struct error *err)
@@ -94,12 +96,36 @@ int store_count_run(struct store *store, const char *id, int64_t *total, struct 
     return query_only_integer(&query, "token", total, err);
 }
 
+/* With no budget to hold, the row is written once at the commit, however many mints that saves. */
 int store_count_child(struct store *store, const char *id, int64_t *total, struct error *err)
 {
-    if (!total)
-        return WRITE(store, err, COUNT_CHILD, TEXT(id));
-    SELECT(query, store, COUNT_CHILD " RETURNING children_used", TEXT(id));
+    if (!total) {
+        strings_add(&store->uncounted_parents, id);
+        return 0;
+    }
+    SELECT(query, store, COUNT_CHILDREN " RETURNING children_used", INTEGER(1), TEXT(id));
     return query_only_integer(&query, "token", total, err);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+int store_save_child_counts(struct store *store, struct error *err)
+{
+    CLEANUP(strings_done) struct strings ids = store->uncounted_parents;
+    store->uncounted_parents = (struct strings){0};
+    if (ids.count > 1)
+        qsort(ids.items, ids.count, sizeof(*ids.items), compare_ids);
+    for (size_t first = 0, end = 0; first < ids.count; first = end) {
+        while (end < ids.count && strcmp(ids.items[end], ids.items[first]) == 0)
+            end++;
+        if (WRITE(store, err, COUNT_CHILDREN, INTEGER((int64_t)(end - first)),
+                  TEXT(ids.items[first])) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int store_count_request(struct store *store, const char *id, int64_t *total, struct error *err)

@@ -159,10 +159,20 @@ def questions(count):
     return [dict(action=kinds[i % 3][0], resource=kinds[i % 3][1] % i) for i in range(count)]
 
 
-def show_load(name, load, *comparisons):
-    ratios = "".join(
-        f"  {load.rate / other.rate:.2f}x {label}" for label, other in comparisons if other
-    )
+def against(target, is_met):
+    return f" (target {target}{'' if is_met else ': MISSED'})"
+
+
+def show_load(name, load, *comparisons, most_p99_ms=None):
+    """Each comparison is a label, another load or None, and perhaps the ratio to reach."""
+    ratios = ""
+    for label, other, *least in comparisons:
+        if other:
+            ratio = load.rate / other.rate
+            ratios += f"  {ratio:.2f}x {label}"
+            ratios += "".join(against(f"{each}x", ratio >= each) for each in least)
+    if most_p99_ms:
+        ratios += "  p99" + against(f"{most_p99_ms} ms", load.p99_ms <= most_p99_ms)
     print(
         f"{name:44} {load.rate:7.0f}/s  p99 {load.p99_ms:6.2f} ms  {load.cpu_us:6.1f} us CPU"
         + ratios,

@@ -51,14 +51,16 @@ static void fuzz_forgery(const struct input *input)
 static void check_claims(const struct claims *claims)
 {
     struct error err;
-    CLEANUP(json_free) json_t *value = claims_to_json(claims);
     CLEANUP(buf_done) struct buf text = {0};
-    json_write(&text, value);
+    claims_begin(&text, NULL, claims, CLAIMS_WHOLE);
+    buf_add_char(&text, '}');
     CLEANUP(json_free) json_t *read = json_or_null(text.data);
     CLEANUP(claims_done) struct claims again = {0};
     HOLDS(claims_from_json(read, &again, &err) == 0);
-    CLEANUP(json_free) json_t *value_again = claims_to_json(&again);
-    HOLDS(json_equal(value, value_again));
+    CLEANUP(buf_done) struct buf text_again = {0};
+    claims_begin(&text_again, NULL, &again, CLAIMS_WHOLE);
+    buf_add_char(&text_again, '}');
+    HOLDS(span_equals(buf_span(&text), buf_text(&text_again)));
 }
 
 static void fuzz_claims(const struct input *input)

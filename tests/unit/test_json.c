@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/json_plain.h"
+#include "base/json_write.h"
 #include "tests/unit/support.h"
 
 #define ROUNDS 200000
@@ -52,11 +53,37 @@ static void what_is_written_reads_back(void **state)
     assert_non_null(strstr(text.data, "\"\\\"\\u001b\\n\":["));
 }
 
+static void values_are_spelled_alike_without_a_tree(void **state)
+{
+    (void)state;
+    CLEANUP(strings_done) struct strings texts = {0};
+    for (int byte = 0; byte < 256; byte++)
+        strings_add(&texts, (char[]){'[', (char)byte, '\0'});
+    CLEANUP(json_free)
+    json_t *tree = json_pack("{so sI sn sb s[{}]}", "texts", json_from_strings(&texts), "least",
+                             (json_int_t)INT64_MIN, "none", "yes", true, "nested");
+    CLEANUP(buf_done) struct buf expected = {0};
+    json_write(&expected, tree);
+    assert_non_null(strstr(expected.data, ":-9223372036854775808,"));
+
+    CLEANUP(buf_done) struct buf text = {0};
+    json_add_open(&text, NULL, '{');
+    json_add_strings(&text, "texts", &texts);
+    json_add_integer(&text, "least", INT64_MIN);
+    json_add_text(&text, "none", NULL);
+    json_add_bool(&text, "yes", true);
+    json_add_open(&text, "nested", '[');
+    json_add_value(&text, NULL, json_object());
+    buf_add_text(&text, "]}");
+    assert_string_equal(text.data, expected.data);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plain_parsing_agrees_or_declines),
         cmocka_unit_test(what_is_written_reads_back),
+        cmocka_unit_test(values_are_spelled_alike_without_a_tree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

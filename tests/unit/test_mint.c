@@ -1,9 +1,25 @@
 /* From mint options to rights. */
+#include "policy/mint/preset.h"
 #include "tests/unit/family.h"
 
 static void expect_allows(const struct family *family, const char *action, const char *expected)
 {
     expect_text(family_list(family, EFFECT_ALLOW, action), expected);
+}
+
+TEST(presets_are_written_in_normal_form)
+{
+    static const char *const names[] = {"workspace", "edit", "full-access"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        struct error err;
+        CLEANUP(rights_done) struct rights rights = {0};
+        CLEANUP(rights_done) struct rights parsed = {0};
+        SUCCEEDS(preset_add(names[i], &rights, &err));
+        for (size_t j = 0; j < rights.count; j++) {
+            SUCCEEDS(rights_add_checked(&parsed, &rights.items[j], &err));
+            assert_string_equal(parsed.items[j].pattern, rights.items[j].pattern);
+        }
+    }
 }
 
 TEST(the_presets)

@@ -105,7 +105,11 @@ TEST(claims_survive_signing)
     CLEANUP(claims_done) struct claims verified = {0};
     SUCCEEDS(token_sign(&key, &claims, &token, &err));
     SUCCEEDS(token_verify(keys, span_of(token), NOW_S, &verified, &err));
-    CLEANUP(json_free) json_t *read = claims_to_json(&verified);
+    CLEANUP(buf_done) struct buf text = {0};
+    claims_begin(&text, NULL, &verified, CLAIMS_WHOLE);
+    buf_add_char(&text, '}');
+    CLEANUP(json_free) json_t *read = NULL;
+    SUCCEEDS(json_parse(buf_span(&text), &read, &err));
     assert_true(json_equal(read, written));
 }
 

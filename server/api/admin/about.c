@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "policy/decide/grant.h"
 #include "server/api/routes.h"
+#include "server/state/token_object.h"
 
 int about_health(struct call *call, struct error *err)
 {
@@ -24,7 +25,8 @@ int about_keys(struct call *call, struct error *err)
 int about_bearer(struct call *call, struct error *err)
 {
     (void)err;
-    call->reply = entry_to_json(call->bearer, call->now_s);
+    token_object_begin(&call->reply_text, call->bearer, call->now_s, NULL);
+    buf_add_char(&call->reply_text, '}');
     return 0;
 }
 

@@ -156,7 +156,8 @@ static int assume_asker(struct call *call, const char *digest, struct error *err
     return 0;
 }
 
-static int mint_session(struct call *call, struct error *err)
+/* The caller owns *id. */
+static int mint_session(struct call *call, char **id, struct error *err)
 {
     struct server *server = call->server;
     const struct entry *parent = call->bearer;
@@ -169,23 +170,27 @@ static int mint_session(struct call *call, struct error *err)
     strings_add(&record.claims.ancestors, parent->row.id);
 
     struct author author = call_author(call);
+    CLEANUP(issued_token_done) struct issued_token issued = {0};
     if (session_rights(call, &record.claims.rights, err) < 0 ||
         tokens_read_expiry(call, parent, &record.claims.expires_s, err) < 0 ||
         tokens_spend(server->store, parent, BUDGET_CHILDREN, err) < 0 ||
-        change_add_token(server->store, &author, &server->identity.key, &record, parent,
-                         &call->reply, err) < 0)
+        change_add_token(server->store, &author, &server->identity.key, &record, parent, &issued,
+                         err) < 0)
         return -1;
+    buf_add(&call->reply_text, issued.object.data, issued.object.len);
+    tokens_end_reply(call, issued.text, NULL);
+    *id = xstrdup(record.claims.id);
     return 0;
 }
 
 int console_sign_in(struct call *call, struct error *err)
 {
     CLEANUP(string_free) char *digest = record_digest(span_of(json_peek_text(call->body, "code")));
-    if (assume_asker(call, digest, err) < 0 || mint_session(call, err) < 0)
+    CLEANUP(string_free) char *id = NULL;
+    if (assume_asker(call, digest, err) < 0 || mint_session(call, &id, err) < 0)
         return -1;
     call->status = 201;
-    return store_add_mint_key(call->server->store, CODES_SPENT, digest, "{}",
-                              json_peek_text(call->reply, "id"), err);
+    return store_add_mint_key(call->server->store, CODES_SPENT, digest, "{}", id, err);
 }
 
 /* It expires. To revoke it would also take back the approvals that were given with it. */
@@ -197,8 +202,6 @@ int console_sign_out(struct call *call, struct error *err)
     if (entry_fetch(call->server->store, call->token, &entry, err) < 0)
         return -1;
     entry->record->claims.expires_s = call->now_s;
-    if (tokens_amend(call, entry, "console.sign_out", NULL, err) < 0)
-        return -1;
-    json_free(&call->reply);
-    return 0;
+    CLEANUP(secret_free) char *token = NULL;
+    return tokens_amend(call, entry, "console.sign_out", NULL, &token, err);
 }

@@ -1,8 +1,11 @@
 /* Minting: a root token for admin.token, and a child for anyone else. */
+#include "server/api/tokens/mint.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "policy/mint/mint.h"
 #include "policy/pattern/name.h"
 #include "policy/pattern/pattern.h"
@@ -14,8 +17,8 @@
 #include "server/api/tokens/tokens.h"
 #include "server/broker/vault.h"
 #include "server/learning/journal.h"
-#include "server/state/changes.h"
 #include "server/state/copy.h"
+#include "server/state/token_object.h"
 
 #define KEY_MAX_BYTES 255
 #define BUDGET_MAX INT32_MAX
@@ -100,16 +103,15 @@ static int read_binding(const struct call *call, const struct entry *parent, str
     return access_keep_bound(call, claims->key_id, err);
 }
 
-static int build_record(const struct call *call, const struct entry *parent, struct record *record,
-                        struct error *err)
+static int build_record(const struct call *call, const struct entry *parent,
+                        struct mint_options options, struct record *record, struct error *err)
 {
     const json_t *body = call->body;
     struct claims *claims = &record->claims;
-    CLEANUP(owned_options_done) struct owned_options owned = {0};
     CLEANUP(rights_done) struct rights project = {0};
-    owned.options.project = &project;
-    if (read_options(body, &owned, err) < 0 || call_project(call, &project, err) < 0 ||
-        read_places(call, parent, claims, err) < 0 || read_binding(call, parent, claims, err) < 0 ||
+    options.project = &project;
+    if (call_project(call, &project, err) < 0 || read_places(call, parent, claims, err) < 0 ||
+        read_binding(call, parent, claims, err) < 0 ||
         tokens_read_expiry(call, parent, &claims->expires_s, err) < 0 ||
         json_get_integer(body, "max_runs", OPTIONAL, 0, BUDGET_MAX, &claims->max_runs, err) < 0 ||
         json_get_integer(body, "max_requests", OPTIONAL, 0, BUDGET_MAX, &claims->max_requests,
@@ -128,9 +130,9 @@ static int build_record(const struct call *call, const struct entry *parent, str
     entry_chain(parent, &above);
     struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home,
                                  claims->repo};
-    int result = mint_expand(&bounds, &owned.options, &claims->rights, &claims->own, err);
+    int result = mint_expand(&bounds, &options, &claims->rights, &claims->own, err);
     if (!call->job.rehearsal && (result == 0 || err->code == ERR_DENIED))
-        journal_note_mint(call->server, parent, &bounds, &owned.options, result == 0);
+        journal_note_mint(call->server, parent, &bounds, &options, result == 0);
     return result;
 }
 
@@ -191,7 +193,8 @@ static int require_unowned(const struct call *call, const struct claims *claims,
 }
 
 /* An agent would only report a failure of its model. */
-static void warn_of_missing_secrets(struct call *call, const struct rights *rights)
+static void warn_of_missing_secrets(const struct call *call, const struct rights *rights,
+                                    struct strings *out)
 {
     CLEANUP(strings_done) struct strings names = {0};
     for (const struct right *right = rights->items; right < rights->items + rights->count;
@@ -205,68 +208,61 @@ static void warn_of_missing_secrets(struct call *call, const struct rights *righ
         const char *name = names.items[i];
         if (json_object_get(state_items(&call->server->state, ITEM_SECRET), name))
             continue;
-        CLEANUP(string_free)
-        char *warning = xasprintf("allow secret:%s gives nothing, since no such key is stored; an "
-                                  "admin can run: writ secret set %s",
-                                  name, name);
-        if (!json_object_get(call->reply, "warnings"))
-            call_put(call, "warnings", json_array());
-        json_array_append_new(json_object_get(call->reply, "warnings"), json_bytes(warning));
+        strings_adopt(out, xasprintf("allow secret:%s gives nothing, since no such key is stored; "
+                                     "an admin can run: writ secret set %s",
+                                     name, name));
     }
 }
 
-static int warn(struct call *call, const struct entry *parent, struct record *record,
-                struct error *err)
+/* Changes `options`. */
+static void warn(const struct call *call, const struct entry *parent, struct mint_options *options,
+                 struct minted *minted)
 {
-    CLEANUP(owned_options_done) struct owned_options owned = {0};
-    struct mint_options *options = &owned.options;
-    if (read_options(call->body, &owned, err) < 0)
-        return -1;
     strings_add_all(&options->allow, &options->only);
     for (size_t i = 0; i < options->own.count; i++)
         strings_adopt(&options->allow, xconcat("commit:", options->own.items[i]));
-    struct entry minted = {.row = {.id = record->claims.id, .actor = record->claims.actor},
-                           .parent = (struct entry *)parent,
-                           .record = record};
-    tokens_warn(call, &minted, options);
-    warn_of_missing_secrets(call, &record->claims.rights);
-    return 0;
+    const struct claims *claims = &minted->record.claims;
+    struct entry child = {.row = {.id = claims->id, .actor = claims->actor},
+                          .parent = (struct entry *)parent,
+                          .record = &minted->record};
+    tokens_warn(call, &child, options, &minted->warnings);
+    warn_of_missing_secrets(call, &claims->rights, &minted->warnings);
 }
 
-static int mint(struct call *call, struct error *err)
+static int mint(struct call *call, struct minted *out, struct error *err)
 {
     struct server *server = call->server;
     const struct entry *parent = call->bearer->record->admin ? NULL : call->bearer;
-    bool replace = false;
     CLEANUP(string_free) char *actor = NULL;
+    CLEANUP(owned_options_done) struct owned_options owned = {0};
     if (json_get_text(call->body, "actor", REQUIRED, &actor, err) < 0 ||
-        json_get_bool(call->body, "replace", OPTIONAL, &replace, err) < 0)
+        json_get_bool(call->body, "replace", OPTIONAL, &out->replaces, err) < 0 ||
+        read_options(call->body, &owned, err) < 0)
         return -1;
 
-    CLEANUP(record_done)
-    struct record record = record_new(server->identity.keyring->issuer, actor, call->now_s);
-    CLEANUP(strings_done) struct strings replaced = {0};
-    if (build_record(call, parent, &record, err) < 0 || blocks_refuse(call, actor, err) < 0 ||
-        (replace && find_replaced(call, actor, &replaced, err) < 0) ||
-        require_unowned(call, &record.claims, &replaced, err) < 0 ||
-        tokens_spend(server->store, parent, BUDGET_CHILDREN, err) < 0)
-        return -1;
-
+    struct record *record = &out->record;
+    *record = record_new(server->identity.keyring->issuer, actor, call->now_s);
     struct author author = call_author(call);
-    if (change_add_token(server->store, &author, &server->identity.key, &record, parent,
-                         &call->reply, err) < 0 ||
-        warn(call, parent, &record, err) < 0)
+    if (build_record(call, parent, owned.options, record, err) < 0 ||
+        blocks_refuse(call, actor, err) < 0 ||
+        (out->replaces && find_replaced(call, actor, &out->replaced, err) < 0) ||
+        require_unowned(call, &record->claims, &out->replaced, err) < 0 ||
+        tokens_spend(server->store, parent, BUDGET_CHILDREN, err) < 0 ||
+        change_add_token(server->store, &author, &server->identity.key, record, parent,
+                         &out->issued, err) < 0)
         return -1;
-    if (!replace)
+    out->expires_s = record->claims.expires_s;
+    warn(call, parent, &owned.options, out);
+    if (!out->replaces || call->job.rehearsal)
         return 0;
-    call_put(call, "revoked", json_from_strings(&replaced));
-    CLEANUP(string_free) char *reason = xasprintf("replaced by token %s", record.claims.id);
-    return call->job.rehearsal ? 0 : revoke_all(call, &replaced, reason, err);
+    CLEANUP(string_free) char *reason = xasprintf("replaced by token %s", record->claims.id);
+    return revoke_all(call, &out->replaced, reason, err);
 }
 
 /* Idempotency-Key */
 
-static int replay(struct call *call, const char *body_text, const char *id, struct error *err)
+static int replay(struct call *call, const char *body_text, const char *id, struct minted *out,
+                  struct error *err)
 {
     CLEANUP(json_free) json_t *body = NULL;
     if (json_parse(span_of(body_text), &body, err) < 0)
@@ -275,17 +271,20 @@ static int replay(struct call *call, const char *body_text, const char *id, stru
         return error_set(err, ERR_CONFLICT,
                          "this Idempotency-Key was used with another body; choose a new key");
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    CLEANUP(secret_free) char *token = NULL;
     if (entry_fetch(call->server->store, id, &entry, err) < 0 ||
         access_keep_bound(call, entry->record->claims.key_id, err) < 0 ||
-        copy_newest(call->server, entry, &token, err) < 0)
+        copy_newest(call->server, entry, &out->issued.text, err) < 0)
         return -1;
-    tokens_reply(call, entry, token);
-    return 0;
+    token_object_begin(&out->issued.object, entry, call->now_s, NULL);
+    out->expires_s = entry_expiry(entry);
+    return entry_read_record(entry, &out->record, err);
 }
 
-static int mint_once(struct call *call, const char *key, struct error *err)
+int mint_token(struct call *call, struct minted *out, struct error *err)
 {
+    const char *key = http_header(call->exchange, "Idempotency-Key");
+    if (!key || call->job.rehearsal)
+        return mint(call, out, err);
     if (!key[0] || strlen(key) > KEY_MAX_BYTES)
         return error_set(err, ERR_USAGE, "an Idempotency-Key is 1 to %d bytes", KEY_MAX_BYTES);
     struct store *store = call->server->store;
@@ -293,13 +292,20 @@ static int mint_once(struct call *call, const char *key, struct error *err)
     CLEANUP(string_free) char *earlier_body = NULL;
     CLEANUP(string_free) char *earlier_id = NULL;
     if (store_get_mint_key(store, caller, key, &earlier_body, &earlier_id, err) == 0)
-        return replay(call, earlier_body, earlier_id, err);
-    if (err->code != ERR_NOT_FOUND || mint(call, err) < 0)
+        return replay(call, earlier_body, earlier_id, out, err);
+    if (err->code != ERR_NOT_FOUND || mint(call, out, err) < 0)
         return -1;
     CLEANUP(buf_done) struct buf body = {0};
     json_write(&body, call->body);
-    return store_add_mint_key(store, caller, key, buf_text(&body),
-                              json_peek_text(call->reply, "id"), err);
+    return store_add_mint_key(store, caller, key, buf_text(&body), out->record.claims.id, err);
+}
+
+void minted_done(struct minted *minted)
+{
+    record_done(&minted->record);
+    issued_token_done(&minted->issued);
+    strings_done(&minted->warnings);
+    strings_done(&minted->replaced);
 }
 
 int mint_prepare(struct call *call, struct error *err)
@@ -310,16 +316,31 @@ int mint_prepare(struct call *call, struct error *err)
     return json_get_bool(call->body, "dry_run", OPTIONAL, &call->job.rehearsal, err);
 }
 
+/* For a dry run, which has no id, and a replacement, whose reply grows as the old runs end. */
+static int reopen_reply(struct call *call, struct error *err)
+{
+    CLEANUP(buf_done) struct buf text = call->reply_text;
+    CLEANUP(json_free) json_t *of_runs = TAKE(call->reply);
+    call->reply_text = (struct buf){0};
+    if (json_parse(buf_span(&text), &call->reply, err) < 0)
+        return -1;
+    if (of_runs)
+        json_object_update(call->reply, of_runs);
+    if (call->job.rehearsal)
+        call_put(call, "id", json_null());
+    return 0;
+}
+
 int mint_write(struct call *call, struct error *err)
 {
-    if (call->job.rehearsal) {
-        if (mint(call, err) < 0)
-            return -1;
-        call_put(call, "id", json_null());
-        json_object_del(call->reply, "token");
-        return 0;
-    }
-    call->status = 201;
-    const char *key = http_header(call->exchange, "Idempotency-Key");
-    return key ? mint_once(call, key, err) : mint(call, err);
+    CLEANUP(minted_done) struct minted minted = {0};
+    if (mint_token(call, &minted, err) < 0)
+        return -1;
+    call->reply_text = minted.issued.object;
+    minted.issued.object = (struct buf){0};
+    if (minted.replaces)
+        json_add_strings(&call->reply_text, "revoked", &minted.replaced);
+    tokens_end_reply(call, call->job.rehearsal ? NULL : minted.issued.text, &minted.warnings);
+    call->status = call->job.rehearsal ? 200 : 201;
+    return call->job.rehearsal || minted.replaces ? reopen_reply(call, err) : 0;
 }

@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "server/api/routes.h"
 #include "server/api/tokens/tokens.h"
+#include "server/state/token_object.h"
 
 struct live_tokens {
     const struct token_filter *filter;
@@ -45,30 +47,32 @@ static int list_ids(const struct call *call, struct lookup lookup, size_t limit,
     return 0;
 }
 
-/* Leaves *out NULL if memory lacks it. It is not left open, or a listing would open them all. */
-static int describe_loaded(const struct call *call, const char *id, json_t **out, struct error *err)
+/* Sets *found if memory has it. It is not left open, or a listing would open them all. */
+static int begin_loaded(struct call *call, const char *id, bool *found, struct error *err)
 {
     CLEANUP(record_done) struct record record = {0};
     READING(&call->server->state);
     const struct entry *known = table_find(&call->server->state.tokens_by_id, id);
+    *found = known != NULL;
     if (known && entry_read_record(known, &record, err) < 0)
         return -1;
     if (known)
-        *out = entry_to_json(&(struct entry){known->row, known->parent, .record = &record},
-                             call->now_s);
+        token_object_begin(&call->reply_text,
+                           &(struct entry){known->row, known->parent, .record = &record},
+                           call->now_s, NULL);
     return 0;
 }
 
 static int add_listed(struct call *call, struct store *store, const char *id, struct error *err)
 {
-    CLEANUP(json_free) json_t *token = NULL;
+    bool is_loaded = false;
     CLEANUP(entry_free_fetched) struct entry *fetched = NULL;
-    if (describe_loaded(call, id, &token, err) < 0 ||
-        (!token && entry_fetch(store, id, &fetched, err) < 0))
+    if (begin_loaded(call, id, &is_loaded, err) < 0 ||
+        (!is_loaded && entry_fetch(store, id, &fetched, err) < 0))
         return -1;
     if (fetched)
-        token = entry_to_json(fetched, call->now_s);
-    json_write(&call->reply_text, token);
+        token_object_begin(&call->reply_text, fetched, call->now_s, NULL);
+    buf_add_char(&call->reply_text, '}');
     return 0;
 }
 
@@ -79,15 +83,13 @@ int tokens_list(struct call *call, struct lookup lookup, struct error *err)
     if (call_limit(call, &limit, err) < 0 || list_ids(call, lookup, limit, &ids, err) < 0)
         return -1;
     struct buf *text = &call->reply_text;
-    buf_add_text(text, "{\"tokens\":[");
-    for (size_t i = 0; i < ids.count && i < limit; i++) {
-        buf_add_text(text, i ? "," : "");
+    json_add_open(text, NULL, '{');
+    json_add_open(text, "tokens", '[');
+    for (size_t i = 0; i < ids.count && i < limit; i++)
         if (add_listed(call, lookup.store, ids.items[i], err) < 0)
             return -1;
-    }
-    CLEANUP(json_free) json_t *next = json_bytes(ids.count > limit ? ids.items[limit - 1] : NULL);
-    buf_add_text(text, "],\"next\":");
-    json_write(text, next);
+    buf_add_char(text, ']');
+    json_add_text(text, "next", ids.count > limit ? ids.items[limit - 1] : NULL);
     buf_add_char(text, '}');
     return 0;
 }
@@ -97,12 +99,13 @@ int tokens_show(struct call *call, struct lookup lookup, struct error *err)
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
     if (tokens_look_up(lookup, call->id, &entry, err) < 0)
         return -1;
-    call->reply = entry_to_json(entry, call->now_s);
+    token_object_begin(&call->reply_text, entry, call->now_s, NULL);
     const struct entry *revoked = entry_first_revoked(entry);
     if (revoked)
-        call_put(call, "revocation",
-                 json_pack("{s:s, s:o, s:o}", "token", revoked->row.id, "actor",
-                           json_bytes(revoked->row.actor), "how",
-                           json_bytes(revoked->row.revoked)));
+        json_add_value(&call->reply_text, "revocation",
+                       json_pack("{s:s, s:o, s:o}", "token", revoked->row.id, "actor",
+                                 json_bytes(revoked->row.actor), "how",
+                                 json_bytes(revoked->row.revoked)));
+    buf_add_char(&call->reply_text, '}');
     return 0;
 }

@@ -5,11 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/home.h"
+#include "base/json_write.h"
 #include "policy/mint/mint.h"
 #include "policy/mint/mint_warnings.h"
 #include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/learning/journal.h"
+#include "server/state/token_object.h"
 
 #define TTL_DEFAULT_S 3600
 #define TTL_MAX_S ((int64_t)366 * 24 * 3600)
@@ -44,10 +46,13 @@ int tokens_read_expiry(const struct call *call, const struct entry *parent, int6
     return 0;
 }
 
-void tokens_reply(struct call *call, const struct entry *entry, const char *token)
+void tokens_end_reply(struct call *call, const char *token, const struct strings *warnings)
 {
-    call->reply = entry_to_json(entry, call->now_s);
-    call_put(call, "token", json_bytes(token));
+    if (token)
+        json_add_text(&call->reply_text, "token", token);
+    if (warnings && warnings->count > 0)
+        json_add_strings(&call->reply_text, "warnings", warnings);
+    buf_add_char(&call->reply_text, '}');
 }
 
 static int refuse_spent(const struct claims *claims, const char *what, int64_t limit,
@@ -145,9 +150,8 @@ static int fetch_amendable(const struct call *call, struct entry **out, struct e
     return tokens_fetch_visible(call, call->id, out, err) < 0 ? -1 : require_above(call, *out, err);
 }
 
-/* Signs and stores the changed record. Takes the reference to `detail`. */
-static int store_amended(const struct call *call, struct entry *entry, const char *event,
-                         json_t *detail, char **token, struct error *err)
+int tokens_amend(const struct call *call, struct entry *entry, const char *event, json_t *detail,
+                 char **token, struct error *err)
 {
     struct store *store = call->server->store;
     struct author author = call_author(call);
@@ -160,13 +164,15 @@ static int store_amended(const struct call *call, struct entry *entry, const cha
     return 0;
 }
 
-int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
-                 struct error *err)
+/* Takes the reference to `detail`. */
+static int amend_and_reply(struct call *call, struct entry *entry, const char *event,
+                           json_t *detail, const struct strings *warnings, struct error *err)
 {
     CLEANUP(secret_free) char *token = NULL;
-    if (store_amended(call, entry, event, detail, &token, err) < 0)
+    if (tokens_amend(call, entry, event, detail, &token, err) < 0)
         return -1;
-    tokens_reply(call, entry, token);
+    token_object_begin(&call->reply_text, entry, call->now_s, NULL);
+    tokens_end_reply(call, token, warnings);
     return 0;
 }
 
@@ -180,17 +186,15 @@ int tokens_renew(struct call *call, struct error *err)
         return -1;
     json_t *detail = json_object();
     json_put(detail, "expires_at", json_integer(claims->expires_s));
-    return tokens_amend(call, entry, "token.renew", detail, err);
+    return amend_and_reply(call, entry, "token.renew", detail, NULL, err);
 }
 
-void tokens_warn(struct call *call, const struct entry *entry, const struct mint_options *named)
+void tokens_warn(const struct call *call, const struct entry *entry,
+                 const struct mint_options *named, struct strings *out)
 {
     struct chain chain;
     entry_chain(entry, &chain);
-    CLEANUP(strings_done) struct strings warnings = {0};
-    mint_warnings_add(&chain, call->server->state.policy, named, &warnings);
-    if (warnings.count > 0)
-        call_put(call, "warnings", json_from_strings(&warnings));
+    mint_warnings_add(&chain, call->server->state.policy, named, out);
 }
 
 static int widen(const struct call *call, struct entry *entry, const struct strings *allow,
@@ -222,11 +226,11 @@ int tokens_grant(struct call *call, struct error *err)
         return -1;
     if (allow.count == 0)
         return error_set(err, ERR_USAGE, "\"allow\" must name a right, such as net:example.com");
-    if (widen(call, entry, &allow, err) < 0 ||
-        tokens_amend(call, entry, "token.grant", json_incref(call->body), err) < 0)
+    if (widen(call, entry, &allow, err) < 0)
         return -1;
-    tokens_warn(call, entry, &(struct mint_options){.allow = allow});
-    return 0;
+    CLEANUP(strings_done) struct strings warnings = {0};
+    tokens_warn(call, entry, &(struct mint_options){.allow = allow}, &warnings);
+    return amend_and_reply(call, entry, "token.grant", json_incref(call->body), &warnings, err);
 }
 
 int tokens_grant_asked(const struct call *call, const char *id, const char *right,
@@ -241,5 +245,5 @@ int tokens_grant_asked(const struct call *call, const char *id, const char *righ
     CLEANUP(secret_free) char *token = NULL;
     json_t *detail =
         json_pack("{s:o, s:s}", "allow", json_from_strings(&allow), "approval", approval);
-    return store_amended(call, entry, "token.grant", detail, &token, err);
+    return tokens_amend(call, entry, "token.grant", detail, &token, err);
 }

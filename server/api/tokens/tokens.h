@@ -16,12 +16,12 @@ MUST_USE int tokens_look_up(struct lookup lookup, const char *id, struct entry *
 MUST_USE int tokens_read_expiry(const struct call *call, const struct entry *parent,
                                 int64_t *expires_s, struct error *err);
 
-/* Replies with the token object and the signed token. */
-void tokens_reply(struct call *call, const struct entry *entry, const char *token);
+/* Ends a reply that token_object_begin began. Either may be NULL. */
+void tokens_end_reply(struct call *call, const char *token, const struct strings *warnings);
 
-/* Signs and stores the entry's changed record, and replies. Takes the reference to `detail`. */
-MUST_USE int tokens_amend(struct call *call, struct entry *entry, const char *event, json_t *detail,
-                          struct error *err);
+/* Signs and stores the changed record. Takes the reference to `detail`. The caller owns *token. */
+MUST_USE int tokens_amend(const struct call *call, struct entry *entry, const char *event,
+                          json_t *detail, char **token, struct error *err);
 
 /* Whether the bearer may grant the open entry a right that it has asked for. For any thread. */
 MUST_USE int tokens_require_grantor(const struct call *call, const struct entry *entry,
@@ -36,8 +36,9 @@ enum budget { BUDGET_RUNS, BUDGET_CHILDREN, BUDGET_REQUESTS };
 MUST_USE int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
                           struct error *err);
 
-/* Adds "warnings" to the reply, if any of the rights that the token was just given needs one. */
-void tokens_warn(struct call *call, const struct entry *entry, const struct mint_options *named);
+/* Adds a warning for each of the rights that the token was just given that needs one. */
+void tokens_warn(const struct call *call, const struct entry *entry,
+                 const struct mint_options *named, struct strings *out);
 
 /* Fails as tokens_spend would for one more request, and counts nothing. */
 MUST_USE int tokens_require_requests(const struct entry *entry, struct error *err);

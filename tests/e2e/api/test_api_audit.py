@@ -106,6 +106,14 @@ class Search(ApiTest):
             previous = hashlib.blake2b(text.encode(), digest_size=32).hexdigest()
             self.assertEqual(claimed, previous)
 
+    def test_a_mint_is_recorded_as_it_was_answered_but_for_secrets(self):
+        plain = self.token("plain")
+        secret = self.token("secret", allow=["exec:curl -u bob:hunter2 example.com"])
+        self.assertIn("exec:curl -u bob:hunter2 example.com", secret["allow"])
+        details = {each["subject"]: each["detail"] for each in self.audit()}
+        self.assertEqual({**details[plain["id"]], "token": plain["token"]}, plain)
+        self.assertIn("exec:curl -u bob:[redacted] example.com", details[secret["id"]]["allow"])
+
     def test_secrets_are_redacted_and_no_report_spoils_the_log(self):
         worker = self.token(deny=["exec:rm *"])
         words = ["--password", "hunter2", worker["token"]]

@@ -146,6 +146,16 @@ class Budgets(ApiTest):
         self.assertEqual(self.show(lead)["runs_used"], 10)
         self.admit(lead, 403)
 
+    def test_children_are_counted_with_no_budget_and_refusals_are_not(self):
+        top = self.lead()
+        middle = self.lead(by=top, max_children=8)
+        lead = self.lead(by=middle)
+        minted = in_parallel(lambda _: self.token(by=lead, status=None), range(24))
+        self.assertEqual(codes(minted), ["ok"] * 7 + ["over_budget"] * 17)
+        self.restart()
+        self.assertEqual([self.show(each)["children_used"] for each in (top, middle, lead)],
+                         [9, 8, 7])
+
     def test_a_refusal_spends_nothing(self):
         lead = self.lead(max_runs=1, deny=["exec:rm *"])
         self.admit(lead, 403, command=["rm", "x"])
