@@ -4,10 +4,8 @@
 #include "server/approval/sponsor.h"
 #include "server/server.h"
 
-#define NEEDS_MAX 4
-
 struct needs {
-    struct question items[NEEDS_MAX];
+    struct question items[RUN_NEEDS];
     size_t count;
 };
 
@@ -40,9 +38,8 @@ static int refuse(const struct question *need, const struct decision *decision,
 static void note_approval(struct run *run, const struct question *need,
                           const struct approval *approval)
 {
-    json_t *answer = json_deep_copy(approval->answer);
-    json_put(answer, "approval", json_bytes(approval->id));
-    json_put(run->approved, need->action, answer);
+    run_note_lift(run, need->action,
+                  &(struct run_lift){.approval = approval->id, .answer = approval->answer});
 }
 
 static int use_offered(const struct judge *judge, const struct author *author, struct run *run,
@@ -53,14 +50,14 @@ static int use_offered(const struct judge *judge, const struct author *author, s
     CLEANUP(approval_free) struct approval *approval = NULL;
     if (approval_fetch(store, id, &approval, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
-    if (approval->run || approval_stands(approval))
+    if (approval->ask.run || approval_stands(approval))
         return 0;
     ruling_apply(ruling, approval, judge, need);
     if (!TAKE(ruling->approval))
         return 0;
     note_approval(run, need, approval);
-    return approval_advance(store, author, &approval, APPROVAL_USED,
-                            json_pack("{s:s}", "used_by", run->id), err);
+    return approval_advance(store, author, &approval,
+                            (struct approval_change){APPROVAL_USED, .used_by = run->id}, err);
 }
 
 int admission_decide(const struct judge *judge, const struct author *author, struct run *run,
@@ -77,7 +74,7 @@ int admission_decide(const struct judge *judge, const struct author *author, str
         if (ruling.approval)
             note_approval(run, need, ruling.approval);
         if (ruling.forced)
-            json_put(run->approved, need->action, json_pack("{s:b}", "forced", true));
+            run_note_lift(run, need->action, &(struct run_lift){.forced = true});
         for (size_t i = 0; i < offered->count && ruling.decision.effect == EFFECT_ASK; i++)
             if (use_offered(judge, author, run, need, offered->items[i], &ruling, err) < 0)
                 return -1;
@@ -96,7 +93,7 @@ int admission_review(const struct judge *judge, const struct run *run, struct er
         struct ruling ruling;
         if (ruling_make(judge, need, &ruling, err) < 0)
             return -1;
-        struct sponsor sponsor = sponsor_of(json_object_get(run->approved, need->action));
+        struct sponsor sponsor = sponsor_of(&run_lift_of(run, need->action)->answer);
         enum effect effect = ruling.decision.effect;
         CLEANUP(request_done) struct request refused = {0};
         if (effect == EFFECT_DENY ||

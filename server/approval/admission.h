@@ -6,7 +6,7 @@
 
 /*
  * In a transaction. Uses up those of the `offered` approvals that it needs, and notes in
- * run->approved each ask that was lifted. After a refusal *refused may be the request at fault. It
+ * the run each ask that was lifted. After a refusal *refused may be the request at fault. It
  * must be zero, and the caller always passes it to request_done.
  */
 MUST_USE int admission_decide(const struct judge *judge, const struct author *author,

@@ -12,8 +12,8 @@ struct lapse {
 
 bool approval_answerer_is_revoked(const struct approval *approval, const struct state *state)
 {
-    const char *id = json_peek_text(approval->answer, "token");
-    return state_of_token(state, id, clock_now_s()) == TOKEN_REVOKED;
+    const char *id = approval->answer.token;
+    return id && state_of_token(state, id, clock_now_s()) == TOKEN_REVOKED;
 }
 
 static struct lapse lapse_of(const struct approval *approval, const struct server *server)
@@ -22,7 +22,7 @@ static struct lapse lapse_of(const struct approval *approval, const struct serve
     int64_t now_s = clock_now_s();
     if (approval->state > APPROVAL_APPROVED || approval->scope == SCOPE_ALWAYS)
         return (struct lapse){0};
-    if (state_of_token(state, approval->token, now_s) != TOKEN_LIVE)
+    if (state_of_token(state, approval->ask.token, now_s) != TOKEN_LIVE)
         return (struct lapse){APPROVAL_WITHDRAWN, "its token has ended"};
 
     if (approval->state == APPROVAL_APPROVED) {
@@ -34,7 +34,7 @@ static struct lapse lapse_of(const struct approval *approval, const struct serve
 
     if (now_s >= approval->expires_s)
         return (struct lapse){APPROVAL_EXPIRED, "nobody answered in time"};
-    if (approval->run && !table_find(&state->runs_by_id, approval->run))
+    if (approval->ask.run && !table_find(&state->runs_by_id, approval->ask.run))
         return (struct lapse){APPROVAL_WITHDRAWN, "its run has ended"};
     /* `approval` may be a copy from the store. */
     const struct approval *kept = table_find(&state->approvals.by_id, approval->id);

@@ -19,10 +19,10 @@ static bool same(const char *one, const char *other)
 bool approval_shares_lineage(const struct approval *approval, const struct chain *chain,
                              size_t count)
 {
-    if (count > chain->count || count > approval->lineage.count)
+    if (count > chain->count || count > approval->ask.lineage.count)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!same(approval->lineage.items[i], chain->links[chain->count - 1 - i].actor))
+        if (!same(approval->ask.lineage.items[i], chain->links[chain->count - 1 - i].actor))
             return false;
     return true;
 }
@@ -32,8 +32,8 @@ static bool covers_actor(const struct approval *approval, const struct judge *ju
                          const struct question *question)
 {
     const struct chain *chain = &judge->chain;
-    if (!same(json_peek_text(approval->record, "actor"), chain->links[0].actor) ||
-        !approval_shares_lineage(approval, chain, sponsor_of(approval->answer).shared))
+    if (!same(approval->ask.actor, chain->links[0].actor) ||
+        !approval_shares_lineage(approval, chain, approval->answer.shared))
         return false;
     return chain->count == 1 || approval_shares_lineage(approval, chain, chain->count) ||
            sponsor_is_allowed(judge, chain->count - 1, question);
@@ -53,23 +53,23 @@ static bool is_as_shown(const struct question *shown, const struct question *que
 /* An approval of a secret by its name alone is for each of its routes. */
 static bool covers_subject(const struct approval *approval, const char *subject)
 {
-    return same(approval->subject, subject) ||
-           (same(approval->question.action, "secret") &&
-            span_equals(secret_route_name(subject), approval->subject));
+    return same(approval->ask.subject, subject) ||
+           (same(approval->ask.question.action, "secret") &&
+            span_equals(secret_route_name(subject), approval->ask.subject));
 }
 
 static bool covers(const struct approval *approval, const struct judge *judge,
                    const struct question *question, const char *subject)
 {
-    const struct question *asked = &approval->question;
-    if (approval->state != APPROVAL_APPROVED || approval->right ||
+    const struct question *asked = &approval->ask.question;
+    if (approval->state != APPROVAL_APPROVED || approval->ask.right ||
         !same(asked->action, question->action) || !covers_subject(approval, subject) ||
         !same(asked->repo, question->repo))
         return false;
     if (approval->scope == SCOPE_ALWAYS)
         return covers_actor(approval, judge, question);
 
-    if (!same(approval->token, judge->chain.links[0].id) ||
+    if (!same(approval->ask.token, judge->chain.links[0].id) ||
         approval_answerer_is_revoked(approval, &judge->server->state))
         return false;
     return approval->scope == SCOPE_TOKEN || is_as_shown(asked, question);
@@ -83,7 +83,7 @@ static void apply(struct ruling *ruling, const struct approval *approval, const 
                                           [SCOPE_ALWAYS] = "for this actor and repository"};
     if (ruling->decision.effect != EFFECT_ASK || !covers(approval, judge, question, subject))
         return;
-    struct sponsor sponsor = sponsor_of(approval->answer);
+    struct sponsor sponsor = sponsor_of(&approval->answer);
     if (!sponsor_holds(&sponsor, judge, question))
         return;
     struct decision *decision = &ruling->decision;

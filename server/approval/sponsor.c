@@ -1,23 +1,28 @@
 #include "server/approval/sponsor.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "policy/decide/approval.h"
 #include "server/server.h"
 
-struct sponsor sponsor_of(const json_t *answer)
+static struct sponsor sponsor_new(const char *actor, bool as_admin, size_t shared)
 {
-    return (struct sponsor){
-        .actor = json_peek_text(answer, "actor"),
-        .as_admin = json_is_true(json_object_get(answer, "as_admin")),
-        .shared = (size_t)json_integer_value(json_object_get(answer, "shared")),
-    };
+    struct sponsor sponsor = {.as_admin = as_admin, .shared = shared};
+    snprintf(sponsor.actor, sizeof(sponsor.actor), "%s", actor);
+    return sponsor;
 }
 
-void sponsor_put(json_t *answer, const struct sponsor *sponsor)
+struct sponsor sponsor_of(const struct approval_answer *answer)
 {
-    json_put(answer, "as_admin", json_boolean(sponsor->as_admin));
-    json_put(answer, "shared", json_integer((json_int_t)sponsor->shared));
+    return sponsor_new(answer->actor ? answer->actor : "", answer->as_admin, answer->shared);
+}
+
+void sponsor_put(struct approval_answer *answer, const struct sponsor *sponsor)
+{
+    answer->has_sponsor = true;
+    answer->as_admin = sponsor->as_admin;
+    answer->shared = sponsor->shared;
 }
 
 bool sponsor_is_allowed(const struct judge *asker, size_t depth, const struct question *question)
@@ -49,7 +54,7 @@ int sponsor_find(const struct judge *asker, const struct question *question,
     struct chain own;
     entry_chain(approver, &own);
     size_t shared = chain_count_shared(&own, &asker->chain);
-    struct sponsor sponsor = {approver->row.actor, .as_admin = shared < own.count, shared};
+    struct sponsor sponsor = sponsor_new(approver->row.actor, shared < own.count, shared);
 
     bool namesake = sponsor.as_admin && !approver->record->admin &&
                     strcmp(sponsor.actor, asker->chain.links[0].actor) == 0;

@@ -4,21 +4,21 @@
  */
 #pragma once
 
+#include "policy/pattern/name.h"
+#include "server/approval/answer.h"
 #include "server/state/question.h"
 
 /* The zero value holds for nothing. */
 struct sponsor {
-    const char *actor;
+    char actor[NAME_MAX_BYTES + 1];
     bool as_admin; /* by admin:approvals, and not as an ancestor */
-    size_t
-        shared; /* how many tokens, from the root down, its chain has in common with the asker's */
+    size_t shared; /* how many tokens, from the root down, it has in common with the asker */
 };
 
-/* Borrows from an approval's `answer`. */
-struct sponsor sponsor_of(const json_t *answer);
-void sponsor_put(json_t *answer, const struct sponsor *sponsor);
+struct sponsor sponsor_of(const struct approval_answer *answer);
+void sponsor_put(struct approval_answer *answer, const struct sponsor *sponsor);
 
-/* ERR_DENIED unless `approver` may approve what `asker` asks. *out borrows from `approver`. */
+/* ERR_DENIED unless `approver` may approve what `asker` asks.  */
 MUST_USE int sponsor_find(const struct judge *asker, const struct question *question,
                           const struct entry *approver, struct sponsor *out, struct error *err);
 

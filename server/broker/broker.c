@@ -7,7 +7,6 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "server/approval/sponsor.h"
 #include "server/broker/libcurl.h"
 #include "server/broker/transfer.h"
 #include "server/broker/vault.h"
@@ -59,8 +58,7 @@ int broker_judge(const struct server *server, const struct broker_use *use, stru
         return -1;
     if (out->decision.effect == EFFECT_DENY)
         return broker_refuse(&out->decision, use->route, err);
-    struct sponsor sponsor = sponsor_of(use->answer);
-    if (out->decision.effect == EFFECT_ASK && sponsor_holds(&sponsor, &judge, &question))
+    if (out->decision.effect == EFFECT_ASK && sponsor_holds(&use->sponsor, &judge, &question))
         out->decision.effect = EFFECT_ALLOW;
     if (!json_object_get(state_items(&server->state, ITEM_SECRET), use->secret))
         return error_set(err, ERR_NOT_FOUND,
@@ -77,7 +75,7 @@ static int require_standing(struct broker *broker, struct transfer *transfer, st
         return error_set(err, ERR_USAGE, "the client closed its side of the connection");
     READING(&broker->server->state);
     struct broker_use use = {transfer->token, transfer->secret, transfer->route,
-                             .answer = transfer->answer};
+                             .sponsor = transfer->sponsor};
     struct ruling ruling;
     return broker_judge(broker->server, &use, &ruling, err) < 0
                ? -1

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/approval/ruling.h"
+#include "server/approval/sponsor.h"
 
 struct broker;
 struct server;
@@ -30,7 +31,7 @@ struct broker_use {
     const char *secret;
     const char *route;            /* NAME METHOD PATH, in normal form */
     const struct rights *project; /* as in struct chain */
-    const json_t *answer;         /* of an approval that was used up for it, or NULL */
+    struct sponsor sponsor;       /* of an approval that was used up for it, or zero */
 };
 
 /* Under the read lock. Fails if it is denied or the secret is missing, so *out allows or asks. */

@@ -246,7 +246,7 @@ int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, st
                                   xstrdup(plan->key),
                                   libcurl->easy_init(),
                                   .route = xstrdup(plan->route),
-                                  .answer = json_deep_copy(plan->answer),
+                                  .sponsor = plan->sponsor,
                                   .body = http_take_body(exchange),
                                   .exchange = exchange};
     transfer->git = plan->git;
@@ -330,7 +330,6 @@ void transfer_free(struct transfer **transfer)
     buf_wipe(&freeing->held);
     secret_free(&freeing->key);
     secret_free(&freeing->basic);
-    json_decref(freeing->answer);
     free(freeing->route);
     free(freeing->secret);
     free(freeing->token);

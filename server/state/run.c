@@ -9,6 +9,69 @@
 
 #define PORTS_MAX 256
 
+static const char *const needs[RUN_NEEDS] = {"exec", "worktree", "sandbox", "team"};
+
+static size_t place_of_need(const char *action)
+{
+    for (size_t i = 0; i < RUN_NEEDS; i++)
+        if (strcmp(needs[i], action) == 0)
+            return i;
+    abort();
+}
+
+const struct run_lift *run_lift_of(const struct run *run, const char *action)
+{
+    return &run->lifts[place_of_need(action)];
+}
+
+void run_note_lift(struct run *run, const char *action, const struct run_lift *lift)
+{
+    struct run_lift *own = &run->lifts[place_of_need(action)];
+    *own = (struct run_lift){lift->forced,
+                             .answer = approval_answer_copy(&lift->answer, &run->lift_texts)};
+    if (lift->approval) {
+        strings_add(&run->lift_texts, lift->approval);
+        own->approval = run->lift_texts.items[run->lift_texts.count - 1];
+    }
+}
+
+static int read_lifts(const json_t *record, struct run *run, struct error *err)
+{
+    for (size_t i = 0; i < RUN_NEEDS; i++) {
+        const json_t *value = json_object_get(json_object_get(record, "approved"), needs[i]);
+        struct run_lift *lift = &run->lifts[i];
+        if (json_get_bool(value, "forced", OPTIONAL, &lift->forced, err) < 0 ||
+            approval_read_text(value, "approval", OPTIONAL, &run->lift_texts, &lift->approval,
+                               err) < 0 ||
+            (lift->approval &&
+             approval_answer_read(value, &run->lift_texts, &lift->answer, err) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int read_ports(const json_t *object, enum presence presence, struct run_ports *out,
+                      struct error *err)
+{
+    json_t *given = NULL;
+    if (json_get_member(object, "ports", presence, JSON_ARRAY, &given, err) < 0)
+        return -1;
+    if (json_array_size(given) > PORTS_MAX)
+        return error_set(err, ERR_TOO_LARGE, "\"ports\" has more than %d entries", PORTS_MAX);
+    free(out->items);
+    *out = (struct run_ports){0};
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const json_t *entry = json_array_get(given, i);
+        int64_t inside = 0;
+        int64_t outside = 0;
+        if (json_get_integer(entry, "port", REQUIRED, 1, UINT16_MAX, &inside, err) < 0 ||
+            json_get_integer(entry, "host_port", REQUIRED, 1, UINT16_MAX, &outside, err) < 0)
+            return -1;
+        *APPEND(out->items, out->count) = (struct run_port){(uint16_t)inside, (uint16_t)outside};
+    }
+    return 0;
+}
+
 static int read_request(const json_t *value, struct run *run, struct error *err)
 {
     if (json_get_strings(value, "command", OPTIONAL, &run->command, err) < 0 ||
@@ -36,7 +99,6 @@ int run_from_request(const json_t *request, struct run **out, struct error *err)
         return -1;
     if ((run->command.count > 0) == (run->shell != NULL) && !run_is_session(run))
         return error_set(err, ERR_USAGE, "give \"command\" or \"shell\", and not both");
-    run->approved = json_object();
     *out = TAKE(run);
     return 0;
 }
@@ -53,11 +115,10 @@ int run_from_row(const struct run_row *row, struct run **out, struct error *err)
         json_get_strings(value, "ancestors", REQUIRED, &run->ancestors, err) < 0 ||
         json_get_text(value, "actor", REQUIRED, &run->actor, err) < 0 ||
         json_get_integer(value, "started_at", REQUIRED, 0, INT64_MAX, &run->started_s, err) < 0 ||
-        json_get_bool(value, "single_run", REQUIRED, &run->single_run, err) < 0)
+        json_get_bool(value, "single_run", REQUIRED, &run->single_run, err) < 0 ||
+        read_lifts(value, run, err) < 0 || read_ports(value, OPTIONAL, &run->ports, err) < 0)
         return error_set(err, ERR_SYSTEM, "the record of run %s is damaged: %s", row->id,
                          err->message);
-    run->approved = json_incref(json_object_get(value, "approved"));
-    run->ports = json_incref(json_object_get(value, "ports"));
     run->id = xstrdup(row->id);
     run->phase = row->phase;
     run->heard_ms = clock_steady_ms();
@@ -71,6 +132,31 @@ int run_fetch(struct store *store, const char *id, struct run **out, struct erro
     if (store_get_run(store, id, &row, err) < 0)
         return -1;
     return run_from_row(&row, out, err);
+}
+
+static json_t *lifts_to_json(const struct run *run)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < RUN_NEEDS; i++) {
+        const struct run_lift *lift = &run->lifts[i];
+        if (lift->forced) {
+            json_put(object, needs[i], json_pack("{s:b}", "forced", true));
+        } else if (lift->approval) {
+            json_t *answer = approval_answer_to_json(&lift->answer);
+            json_put(answer, "approval", json_bytes(lift->approval));
+            json_put(object, needs[i], answer);
+        }
+    }
+    return object;
+}
+
+static json_t *ports_to_json(const struct run_ports *ports)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < ports->count; i++)
+        json_array_append_new(list, json_pack("{s:i, s:i}", "port", ports->items[i].port,
+                                              "host_port", ports->items[i].host_port));
+    return list;
 }
 
 static json_t *describe(const struct run *run)
@@ -89,8 +175,8 @@ static json_t *describe(const struct run *run)
     json_put(object, "directory", json_bytes(run->directory));
     json_put(object, "session", json_bytes(run->session));
     json_put(object, "force", json_boolean(run->force));
-    json_put(object, "approved", json_deep_copy(run->approved));
-    json_put(object, "ports", run->ports ? json_deep_copy(run->ports) : json_array());
+    json_put(object, "approved", lifts_to_json(run));
+    json_put(object, "ports", ports_to_json(&run->ports));
     return object;
 }
 
@@ -117,23 +203,8 @@ int run_store(struct store *store, const struct run *run, struct error *err)
 
 int run_set_ports(struct store *store, struct run *run, const json_t *request, struct error *err)
 {
-    json_t *given = NULL;
-    if (json_get_member(request, "ports", REQUIRED, JSON_ARRAY, &given, err) < 0)
+    if (read_ports(request, REQUIRED, &run->ports, err) < 0)
         return -1;
-    if (json_array_size(given) > PORTS_MAX)
-        return error_set(err, ERR_TOO_LARGE, "\"ports\" has more than %d entries", PORTS_MAX);
-    json_free(&run->ports);
-    run->ports = json_array();
-    for (size_t i = 0; i < json_array_size(given); i++) {
-        const json_t *entry = json_array_get(given, i);
-        int64_t inside = 0;
-        int64_t outside = 0;
-        if (json_get_integer(entry, "port", REQUIRED, 1, UINT16_MAX, &inside, err) < 0 ||
-            json_get_integer(entry, "host_port", REQUIRED, 1, UINT16_MAX, &outside, err) < 0)
-            return -1;
-        json_array_append_new(
-            run->ports, json_pack("{s:i, s:i}", "port", (int)inside, "host_port", (int)outside));
-    }
     CLEANUP(string_free) char *record = record_of(run, true);
     return store_rewrite_open_run(store, run->id, record, err);
 }
@@ -192,7 +263,7 @@ void run_free(struct run **run)
     free(freeing->directory);
     free(freeing->session);
     rights_done(&freeing->project);
-    json_decref(freeing->approved);
-    json_decref(freeing->ports);
+    strings_done(&freeing->lift_texts);
+    free(freeing->ports.items);
     free(freeing);
 }

@@ -3,7 +3,28 @@
 
 #include "base/json.h"
 #include "policy/mint/rights.h"
+#include "server/approval/answer.h"
 #include "server/store/store.h"
+
+/* What a run needs: exec, worktree, sandbox and team. */
+#define RUN_NEEDS 4
+
+/* How the ask on one of those was lifted. It is zero if there was none. */
+struct run_lift {
+    bool forced;
+    const char *approval; /* or by the one with this id, which had that answer */
+    struct approval_answer answer;
+};
+
+struct run_port {
+    uint16_t port;
+    uint16_t host_port;
+};
+
+struct run_ports {
+    struct run_port *items;
+    size_t count;
+};
 
 struct run {
     char *id;
@@ -27,8 +48,9 @@ struct run {
 
     struct rights project; /* of the repository's writ.json, as it was at admission */
     bool force;
-    json_t *approved; /* for each action whose ask was lifted, how */
-    json_t *ports;    /* [{"port", "host_port"}], as its executor last told; or NULL */
+    struct run_lift lifts[RUN_NEEDS];
+    struct strings lift_texts; /* from which those borrow */
+    struct run_ports ports;    /* as its executor last told */
 
     /* Not stored, and set by whichever thread answers the run. */
     _Atomic int64_t heard_ms;
@@ -44,6 +66,10 @@ MUST_USE int run_from_request(const json_t *request, struct run **out, struct er
 MUST_USE int run_from_row(const struct run_row *row, struct run **out, struct error *err);
 MUST_USE int run_fetch(struct store *store, const char *id, struct run **out, struct error *err);
 MUST_USE int run_store(struct store *store, const struct run *run, struct error *err);
+
+/* `action` is one that a run needs. The second copies the lift's texts. */
+const struct run_lift *run_lift_of(const struct run *run, const char *action);
+void run_note_lift(struct run *run, const char *action, const struct run_lift *lift);
 
 /* Takes the untrusted "ports" of `request`, and stores the run with them if it is still open. */
 MUST_USE int run_set_ports(struct store *store, struct run *run, const json_t *request,

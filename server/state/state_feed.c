@@ -70,8 +70,9 @@ static int apply_run(void *context, struct run_row *row, struct error *err)
         return -1;
     if (run && newer) {
         WRITING(state);
-        json_free(&run->ports);
-        run->ports = TAKE(newer->ports);
+        struct run_ports older = run->ports;
+        run->ports = newer->ports;
+        newer->ports = older;
     }
     if (run && run->phase != row->phase) {
         advance_run(state, run, row->phase);

@@ -125,8 +125,8 @@ static int require_opener(struct call *call, struct run *run, struct error *err)
         return error_set(err, ERR_DENIED,
                          "\"opened_by\" must be a command of this token, admitted to this session "
                          "in the same place");
-    json_object_update(run->approved, opener->approved);
-    json_object_del(run->approved, "exec");
+    for (const char *const *need = LIST("worktree", "sandbox", "team"); *need; need++)
+        run_note_lift(run, *need, run_lift_of(opener, *need));
 
     const struct state *state = &call->server->state;
     size_t open = 0;

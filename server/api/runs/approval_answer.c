@@ -14,8 +14,8 @@
 /* Whoever sees an approval may also deny or withdraw it, which gives nobody anything. */
 static bool may_see(const struct call *call, bool is_admin, const struct approval *approval)
 {
-    if (is_admin || strcmp(approval->token, call->token) == 0 ||
-        strings_contain(&approval->ancestors, call->token))
+    if (is_admin || strcmp(approval->ask.token, call->token) == 0 ||
+        strings_contain(&approval->ask.ancestors, call->token))
         return true;
     /* An "always" outlives the token that gave it, so that token's successors see it too. */
     struct chain chain;
@@ -23,7 +23,8 @@ static bool may_see(const struct call *call, bool is_admin, const struct approva
     const char *repo = call->bearer->record->claims.repo;
     return approval->scope == SCOPE_ALWAYS &&
            approval_shares_lineage(approval, &chain, chain.count) &&
-           (!repo || (approval->question.repo && strcmp(repo, approval->question.repo) == 0));
+           (!repo ||
+            (approval->ask.question.repo && strcmp(repo, approval->ask.question.repo) == 0));
 }
 
 static bool is_admin(const struct call *call)
@@ -35,16 +36,16 @@ static int find_sponsor(const struct call *call, const struct approval *approval
                         struct sponsor *out, struct error *err)
 {
     struct entry *asker = NULL;
-    if (state_live_token(&call->server->state, approval->token, call->now_s, &asker, err) < 0)
+    if (state_live_token(&call->server->state, approval->ask.token, call->now_s, &asker, err) < 0)
         return error_set(err, ERR_CONFLICT, "the token that asked has ended");
     struct judge judge = judge_for(call->server, asker);
     struct decision decision;
-    if (question_decide(&judge, &approval->question, &decision, err) < 0)
+    if (question_decide(&judge, &approval->ask.question, &decision, err) < 0)
         return -1;
     if (decision.effect == EFFECT_DENY)
         return error_set(err, ERR_DENIED, "refused: no approval lifts a deny\n  %s",
                          decision.reason);
-    return sponsor_find(&judge, &approval->question, call->bearer, out, err);
+    return sponsor_find(&judge, &approval->ask.question, call->bearer, out, err);
 }
 
 static bool may_approve(const struct call *call, const struct approval *approval)
@@ -52,11 +53,11 @@ static bool may_approve(const struct call *call, const struct approval *approval
     struct sponsor sponsor;
     struct entry *asker = NULL;
     struct error refusal;
-    if (!approval->right)
+    if (!approval->ask.right)
         return find_sponsor(call, approval, &sponsor, &refusal) == 0;
-    return state_live_token(&call->server->state, approval->token, call->now_s, &asker, &refusal) ==
-               0 &&
-           tokens_require_grantor(call, asker, approval->right, &refusal) == 0;
+    return state_live_token(&call->server->state, approval->ask.token, call->now_s, &asker,
+                            &refusal) == 0 &&
+           tokens_require_grantor(call, asker, approval->ask.right, &refusal) == 0;
 }
 
 static json_t *present(const struct call *call, const struct approval *approval)
@@ -206,7 +207,7 @@ static int require_room(const struct call *call, struct error *err)
     size_t count = 0;
     for (size_t i = 0; i < open->count; i++)
         count += approval_stands(open->items[i]) &&
-                 strcmp(sponsor_of(open->items[i]->answer).actor, call->actor) == 0;
+                 strcmp(open->items[i]->answer.actor, call->actor) == 0;
     if (count >= STANDING_MAX)
         return error_set(err, ERR_OVER_BUDGET,
                          "%s has given %d standing approvals, which is the limit; withdraw some, "
@@ -248,12 +249,10 @@ static int allow_use(const struct call *call, struct approval **approval, const 
         (scope != SCOPE_ONCE && require_room(call, err) < 0))
         return -1;
     struct author author = call_author(call);
-    json_t *answer = approval_answer_new(&author, reason);
-    sponsor_put(answer, &sponsor);
-    json_t *members =
-        json_pack("{s:s, s:o}", "scope", scope_name ? scope_name : "once", "answer", answer);
-    return approval_advance(call->server->store, &author, approval, APPROVAL_APPROVED, members,
-                            err);
+    struct approval_answer answer = approval_answer_by(&author, reason);
+    sponsor_put(&answer, &sponsor);
+    struct approval_change change = {APPROVAL_APPROVED, scope, .answer = &answer};
+    return approval_advance(call->server->store, &author, approval, change, err);
 }
 
 /* The right is the token's from now on, so the approval is used up at once. */
@@ -265,15 +264,17 @@ static int grant_right(const struct call *call, struct approval **approval, cons
                          "approval %s asks for a right, which is granted for as long as its token "
                          "lasts; leave out the scope",
                          (*approval)->id);
-    if (tokens_grant_asked(call, (*approval)->token, (*approval)->right, (*approval)->id, err) < 0)
+    if (tokens_grant_asked(call, (*approval)->ask.token, (*approval)->ask.right, (*approval)->id,
+                           err) < 0)
         return -1;
     struct store *store = call->server->store;
     struct author author = call_author(call);
-    json_t *members =
-        json_pack("{s:s, s:o}", "scope", "token", "answer", approval_answer_new(&author, reason));
-    if (approval_advance(store, &author, approval, APPROVAL_APPROVED, members, err) < 0)
+    struct approval_answer answer = approval_answer_by(&author, reason);
+    struct approval_change change = {APPROVAL_APPROVED, SCOPE_TOKEN, .answer = &answer};
+    if (approval_advance(store, &author, approval, change, err) < 0)
         return -1;
-    return approval_advance(store, &author, approval, APPROVAL_USED, NULL, err);
+    return approval_advance(store, &author, approval,
+                            (struct approval_change){.state = APPROVAL_USED}, err);
 }
 
 int approvals_approve(struct call *call, struct error *err)
@@ -284,7 +285,8 @@ int approvals_approve(struct call *call, struct error *err)
     if (json_get_text(call->body, "scope", OPTIONAL, &scope_name, err) < 0 ||
         read_reason(call, &reason, err) < 0 ||
         fetch_open(call, APPROVAL_PENDING, &approval, err) < 0 ||
-        (approval->right ? grant_right : allow_use)(call, &approval, scope_name, reason, err) < 0)
+        (approval->ask.right ? grant_right : allow_use)(call, &approval, scope_name, reason, err) <
+            0)
         return -1;
     call->reply = present(call, approval);
     return 0;

@@ -43,8 +43,9 @@ static void put_live(struct call *call, const struct run *run, const struct entr
 
 static bool is_held_for(const struct approval *approval, const struct run *run)
 {
-    return approval->state == APPROVAL_PENDING && approval->run && !approval->right &&
-           strcmp(approval->run, run->id) == 0 && strcmp(approval->question.action, "secret") == 0;
+    return approval->state == APPROVAL_PENDING && approval->ask.run && !approval->ask.right &&
+           strcmp(approval->ask.run, run->id) == 0 &&
+           strcmp(approval->ask.question.action, "secret") == 0;
 }
 
 /* Changes with the requests that the broker holds for the run. Appends them to any `out`. */

@@ -9,6 +9,7 @@
 #include "policy/pattern/secret_route.h"
 #include "server/api/routes.h"
 #include "server/api/runs/approval_ask.h"
+#include "server/api/runs/approval_wait.h"
 #include "server/api/runs/relay_git.h"
 #include "server/api/runs/relay_request.h"
 #include "server/api/tokens/tokens.h"
@@ -130,12 +131,12 @@ static void refuse_unapproved(struct call *call)
 }
 
 /* Leaves *ruling an ask, and the call waiting, until there is an answer. */
-static int await_approval(struct call *call, struct ruling *ruling, json_t **answer,
+static int await_approval(struct call *call, struct ruling *ruling, struct sponsor *sponsor,
                           struct error *err)
 {
     if (note_of(call)->approval) {
         if (approvals_settle(call, note_of(call)->approval, http_is_abandoned(call->exchange),
-                             &ruling->decision, answer, err) < 0)
+                             &ruling->decision, sponsor, err) < 0)
             return -1;
     } else if (ruling->decision.effect == EFFECT_ASK) {
         if (call->confined.ask_s < 0)
@@ -155,7 +156,7 @@ static int await_approval(struct call *call, struct ruling *ruling, json_t **ans
     return 0;
 }
 
-static int prepare_transfer(struct call *call, const json_t *answer, struct error *err)
+static int prepare_transfer(struct call *call, const struct sponsor *sponsor, struct error *err)
 {
     const struct server *server = call->server;
     const json_t *item = json_object_get(state_items(&server->state, ITEM_SECRET), call->id);
@@ -174,7 +175,7 @@ static int prepare_transfer(struct call *call, const json_t *answer, struct erro
                                  &binding,
                                  url,
                                  note_of(call)->route,
-                                 answer,
+                                 *sponsor,
                                  binding.git ? relay_git_classify(call) : GIT_NONE};
     return transfer_new(&plan, call->exchange, &note_of(call)->transfer, err);
 }
@@ -182,18 +183,18 @@ static int prepare_transfer(struct call *call, const json_t *answer, struct erro
 int relay_begin(struct call *call, struct error *err)
 {
     struct ruling ruling;
-    CLEANUP(json_free) json_t *answer = NULL;
+    struct sponsor sponsor = {0};
     if (judge(call, &ruling, err) < 0 || relay_git_judge(call, err) < 0)
         return -1;
     if (call->until)
         return 0;
-    if (await_approval(call, &ruling, &answer, err) < 0)
+    if (await_approval(call, &ruling, &sponsor, err) < 0)
         return -1;
     if (ruling.decision.effect != EFFECT_ALLOW)
         return 0;
     struct store *store = call->server->store;
     if (tokens_spend(store, call->bearer, BUDGET_REQUESTS, err) < 0 ||
-        prepare_transfer(call, answer, err) < 0)
+        prepare_transfer(call, &sponsor, err) < 0)
         return -1;
     call->respond = hand_to_broker;
     struct author author = call_author(call);
