@@ -39,6 +39,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$(1)))
 FOLDERS := base policy project tokens client jail git executor agents server cli
 C_FILES := $(shell find $(wildcard $(FOLDERS)) tests -name '*.[ch]')
 CONSOLE := server/console/web
+CONSOLE_FOLDERS := $(sort $(dir $(wildcard $(CONSOLE)/* $(CONSOLE)/*/*)))
 SCRIPTS := .ci/run $(shell find deploy docs tests -name '*.sh' -o -name '*.bash' -o -name 'p*rm' -o -name postinst)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out $(UNIT_TESTS:=.o),$(call objects,tests/unit))
@@ -88,13 +89,13 @@ $(BUILD)/writ-jail: $(BUILD)/writ-jail.debug
 $(BUILD)/static/jail/seccomp.o: $(BUILD)/seccomp_filter.inc
 $(BUILD)/executor/backends/jail_program.o: $(BUILD)/writ-jail
 
-# Files become string literals. The console's folder is listed so that a removal is noticed.
+# Files become string literals. The console's folders are listed so that a removal is noticed.
 EMBEDDED := $(BUILD)/console_files.inc $(BUILD)/openapi.inc
-$(BUILD)/console_files.inc: $(CONSOLE) $(wildcard $(CONSOLE)/*.*)
+$(BUILD)/console_files.inc: $(CONSOLE_FOLDERS) $(wildcard $(CONSOLE_FOLDERS:=*.*))
 $(BUILD)/openapi.inc: docs/openapi.json
 $(EMBEDDED):
-	@mkdir -p $(@D) && for file in $(filter-out $(CONSOLE),$^); do \
-		echo "EMBED(\"$${file##*/}\","; \
+	@mkdir -p $(@D) && for file in $(filter-out %/,$^); do \
+		echo "EMBED(\"$${file#$(CONSOLE)/}\","; \
 		od -An -v -tx1 "$$file" | sed 's/ /\\x/g; s/.*/"&"/'; \
 		echo ")"; \
 	done > $@

@@ -199,8 +199,6 @@ void exchange_free(struct exchange *exchange)
     if (exchange->held)
         --*exchange->held;
     exchange->http->unsent -= exchange->deferred;
-    if (exchange->stream)
-        stream_leave(exchange->stream);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     strings_done(&exchange->headers);

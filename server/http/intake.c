@@ -125,5 +125,7 @@ void intake_end(void *worker, struct MHD_Connection *socket, void **state,
     if (!exchange)
         return;
     connection_start_clock(&http->connections, exchange->connection);
+    if (exchange->stream)
+        stream_leave(exchange->stream);
     exchange_free(exchange);
 }

@@ -1,14 +1,14 @@
 // Signs in, and shows the console or the way to get in.
-import { guardAim } from "./aim.js";
-import { keepPlace } from "./api.js";
-import { fill, h } from "./dom.js";
-import { age } from "./model.js";
-import { signIn } from "./session.js";
+import { keepPlace } from "./data/api.js";
+import { age } from "./data/model.js";
+import { signIn } from "./data/session.js";
+import { startSync } from "./data/sync.js";
+import { guardAim } from "./kit/aim.js";
+import { fill, h } from "./kit/dom.js";
+import { tick } from "./kit/time.js";
+import { failure, notice } from "./kit/widgets.js";
 import { shell } from "./shell.js";
-import { startSync } from "./sync.js";
 import { applyTheme } from "./theme.js";
-import { tick } from "./time.js";
-import { failure, notice } from "./widgets.js";
 
 const ENDINGS = new Map([
   ["#ended=left", "You have signed out."],

@@ -1,22 +1,22 @@
 // What is around every screen: the navigation, the session, and the keys that work everywhere.
-import { signOut } from "./api.js";
-import { approvalsScreen } from "./approvals.js";
-import { auditScreen } from "./audit.js";
-import { fill, fillKeyed, h } from "./dom.js";
-import { icon } from "./icons.js";
-import { model, watch } from "./model.js";
-import { policyScreen } from "./policy.js";
-import { currentRoute, go, href } from "./router.js";
-import { may, session } from "./session.js";
-import { testerScreen } from "./tester.js";
-import { figure } from "./text.js";
+import { approvalsScreen } from "./approvals/approvals.js";
+import { auditScreen } from "./audit/audit.js";
+import { signOut } from "./data/api.js";
+import { model, watch } from "./data/model.js";
+import { currentRoute, go, href } from "./data/router.js";
+import { may, session } from "./data/session.js";
+import { fill, fillKeyed, h } from "./kit/dom.js";
+import { icon } from "./kit/icons.js";
+import { figure } from "./kit/text.js";
+import { countdown, moment } from "./kit/time.js";
+import { report, toasts } from "./kit/toast.js";
+import { empty, heading, iconButton, lines, notice } from "./kit/widgets.js";
+import { policyScreen } from "./policy/policy.js";
+import { testerScreen } from "./tester/tester.js";
 import { switchTheme } from "./theme.js";
-import { countdown, moment } from "./time.js";
-import { report, toasts } from "./toast.js";
-import { tokensScreen } from "./tokens.js";
-import { empty, heading, iconButton, lines, notice } from "./widgets.js";
+import { tokensScreen } from "./tokens/tokens.js";
 
-/** @type {{ name: import("./icons.js").IconName, title: string, area: string, build: (route: Route, signal: AbortSignal) => View }[]} */
+/** @type {{ name: import("./kit/icons.js").IconName, title: string, area: string, build: (route: Route, signal: AbortSignal) => View }[]} */
 const SCREENS = [
   { name: "tokens", title: "Tokens", area: "tokens", build: tokensScreen },
   { name: "approvals", title: "Approvals", area: "approvals", build: approvalsScreen },
