@@ -31,10 +31,14 @@ def bearing(token):
     return {**os.environ, "WRIT_TOKEN": token}
 
 
-def show(name, samples, baseline=None):
+def show(name, samples, baseline=None, target=None):
+    """`target` is the highest ratio to the baseline that is wanted."""
     median, p99 = statistics.median(samples), statistics.quantiles(samples, n=100)[-1]
-    ratio = f"{median / statistics.median(baseline):6.2f}x" if baseline else ""
-    print(f"{name:44} median {median:6.2f} ms   p99 {p99:6.2f} ms {ratio}")
+    ratio = median / statistics.median(baseline) if baseline else None
+    verdict = f"{ratio:6.2f}x" if baseline else ""
+    if baseline and target:
+        verdict += f"   target {target}x" + (": missed" if round(ratio, 2) > target else "")
+    print(f"{name:44} median {median:6.2f} ms   p99 {p99:6.2f} ms {verdict}")
 
 
 @contextlib.contextmanager

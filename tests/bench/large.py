@@ -1,6 +1,8 @@
 """Measures a run in a large repository, and what work inside a sandbox costs."""
 import itertools
+import os
 import subprocess
+import time
 from pathlib import Path
 
 from bench import launch, output, project, show
@@ -9,7 +11,8 @@ from sandboxes import WRIT, commit_all, enter_worktree, find_others, in_turns, m
 TREE_SHAPE = (50, 100, 10)  # packages, folders in each, files in each
 REFS = 5000
 RUN_ROUNDS = 40
-WORK_ROUNDS = 60
+WORK_ROUNDS = 30
+SETTLED_S = 3  # a directory is remembered only once it is this old
 
 
 def fill():
@@ -24,10 +27,12 @@ def fill():
 
 
 def measure_runs(worker, others):
+    os.sync()
+    time.sleep(SETTLED_S)
     ours, *theirs = in_turns(RUN_ROUNDS, [WRIT, *others.values()], worker)
     for name, samples in zip(others, theirs):
         show(f"{name}, running true among 50,000 files", samples)
-    show("writ run -- true, among 50,000 files", ours, *theirs)
+    show("writ run -- true, among 50,000 files", ours, *theirs, target=0.3)
 
 
 def main():

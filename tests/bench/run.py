@@ -13,7 +13,7 @@ def main():
         worker = enter_worktree()
         bare, ours, again = in_turns(ROUNDS, [BUBBLEWRAP, WRIT, IN_SESSION], worker)
         show("bubblewrap alone, running true", bare)
-        show("writ run -- true, in a linked worktree", ours, bare)
+        show("writ run -- true, in a linked worktree", ours, bare, target=1.0)
         show("the same in a session", again, bare)
         for name, samples in zip(others, in_turns(SLOW_ROUNDS, others.values(), worker)):
             show(f"{name}, running true", samples, bare)

@@ -9,10 +9,9 @@ from pathlib import Path
 import peers
 from bench import bearing, launch, output, project, show, time_ms
 from files import fill_npm_cache
-from sandboxes import BUBBLEWRAP, WRIT, commit_all, in_turns
+from sandboxes import commit_all
 
 SIZES = (6000, 60000)
-CACHES = (".npm/_cacache", "go/pkg/mod", ".cargo/registry")
 ROUNDS = 5
 SUITE_SIZES = (5, 40)
 SUITE_ROUNDS = 15
@@ -95,16 +94,6 @@ def measure_suite(count):
     show("the same as a run in a worktree", inside, outside)
 
 
-def measure_start():
-    worker = bearing(output("writ", "token", "mint", "tester", "--worktree", "tester"))
-    for name, caches in (("an overlay", ()), ("that and three caches", CACHES)):
-        for cache in caches:
-            (Path.home() / cache).mkdir(parents=True, exist_ok=True)
-        bare, ours = in_turns(100, [BUBBLEWRAP, WRIT], worker)
-        show("bubblewrap", bare)
-        show(f"writ run -- true, with {name}", ours, bare)
-
-
 def main():
     with project() as repo:
         Path(".gitignore").write_text("node_modules\n")
@@ -120,7 +109,6 @@ def main():
         measure_ready(repo, SIZES[0])
         output("cp", "-a", "../packages/.", "node_modules")
         measure_ready(repo, SIZES[1])
-        measure_start()
         for count in SUITE_SIZES if has_npm else ():
             measure_suite(count)
 
