@@ -19,7 +19,8 @@
 #include "jail/shared/message.h"
 #include "jail/shared/process.h"
 
-#define CHILD_STACK_BYTES (128 << 10)
+/* Room for clone() itself, and for a signal's frame. */
+#define OWN_STACK_BYTES 16384
 
 /* The sanitizer would take what the child leaves on the stack and the heap for faults of ours. */
 #ifdef __SANITIZE_ADDRESS__
@@ -72,6 +73,16 @@ static int settle(uid_t uid, gid_t gid, struct error *err)
     return keep_capabilities(err);
 }
 
+/*
+ * For a child that we wait for, or that has a copy of our memory. As with vfork(), it goes on down
+ * our stack. An array for it would cost a fault for each page, since the compiler probes them all.
+ */
+__attribute__((noinline)) static pid_t clone_below(int (*start)(void *), int flags, void *context)
+{
+    return clone(start, (char *)__builtin_frame_address(0) - OWN_STACK_BYTES, flags | SIGCHLD,
+                 context);
+}
+
 struct newcomer {
     const struct namespaces_child *child;
     uid_t uid;
@@ -93,10 +104,9 @@ static int settle_and_become(void *context)
 /* Until its exec the child runs in our memory, while we wait. That spares both of us a copy. */
 static pid_t clone_and_settle(int flags, const struct namespaces_child *child, struct error *err)
 {
-    _Alignas(16) char stack[CHILD_STACK_BYTES];
     struct newcomer newcomer = {child, geteuid(), getegid()};
-    pid_t pid = clone(settle_and_become, stack + sizeof(stack),
-                      flags | SHARED_MEMORY | CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, &newcomer);
+    pid_t pid = clone_below(settle_and_become, flags | SHARED_MEMORY | CLONE_NEWUSER | CLONE_NEWPID,
+                            &newcomer);
     if (pid >= 0)
         return pid;
     error_format_errno(err, "cannot create namespaces");
@@ -139,10 +149,8 @@ static int enter_and_act(void *context)
 
 bool namespaces_visit(int namespace, bool (*act)(void *context), void *context)
 {
-    _Alignas(16) char stack[CHILD_STACK_BYTES];
     struct namespace_visit visit = {namespace, act, context, EIO};
-    pid_t child = clone(enter_and_act, stack + sizeof(stack),
-                        CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &visit);
+    pid_t child = clone_below(enter_and_act, CLONE_VM | CLONE_VFORK | CLONE_FILES, &visit);
     if (child < 0)
         return false;
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
