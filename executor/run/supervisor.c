@@ -82,6 +82,7 @@ static void carry_out(struct message *request, const struct outer_run *outer)
         launched = run_launch(&order, &caller, &verified, &admitted, &prepared);
     spare_free(&admitted.spare);
     early_socket_done(&admitted.socket);
+    provision_tidy(prepared.provision);
 
     const struct advice advice = {&order, &caller, &prepared, outer != NULL};
     bool has_command = !order.opened_by;

@@ -236,6 +236,12 @@ int provision_foresee(struct origins *origins, struct strings *out, struct error
     return 0;
 }
 
+void provision_tidy(struct provision *provision)
+{
+    if (provision)
+        grafts_tidy(&provision->grafts);
+}
+
 void provision_leave(struct provision *provision)
 {
     if (!provision)
@@ -243,6 +249,7 @@ void provision_leave(struct provision *provision)
     struct error ignored;
     struct heir *heir = &provision->heir;
     heir->audience = (struct audience){.terminal = -1};
+    provision_tidy(provision);
     if (heir->roll >= 0 && heir_lock(heir, &ignored) == 0 && !roll_has_company(heir->roll)) {
         overlays_read(heir->origins->state, &heir->overlays);
         for (size_t i = 0; i < heir->overlays.count; i++)

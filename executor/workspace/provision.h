@@ -45,6 +45,9 @@ void provision_describe(const struct provision *provision, struct strings *out);
 /* The same for a command, which takes nothing. A sentence that the session lacks is news. */
 MUST_USE int provision_foresee(struct origins *origins, struct strings *out, struct error *err);
 
+/* What need not delay the command. provision_leave does it at the latest. Accepts NULL. */
+void provision_tidy(struct provision *provision);
+
 /* The last run takes the mount points away. Accepts NULL. */
 void provision_leave(struct provision *provision);
 

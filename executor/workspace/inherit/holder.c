@@ -60,19 +60,6 @@ int grafts_attach(const struct grafts *grafts, int root, int mounts, struct erro
     return 0;
 }
 
-void grafts_done(struct grafts *grafts)
-{
-    for (struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++) {
-        free(graft->path);
-        free(graft->place);
-        free(graft->upper);
-        strings_done(&graft->lowers);
-        fd_close(&graft->mount);
-    }
-    free(grafts->items);
-    *grafts = (struct grafts){0};
-}
-
 /*
  * A `volatile` overlay leaves a mark that stops the next mount, in a directory that nobody may
  * open. That would stop the user's `rm -r` too.
@@ -86,11 +73,34 @@ static void remove_mark(const struct graft *graft)
         (void)!tree_remove(mark, &the_mount_fails);
 }
 
+void grafts_tidy(struct grafts *grafts)
+{
+    for (struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++) {
+        if (graft->is_marked)
+            remove_mark(graft);
+        graft->is_marked = false;
+    }
+}
+
+void grafts_done(struct grafts *grafts)
+{
+    grafts_tidy(grafts);
+    for (struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++) {
+        free(graft->path);
+        free(graft->place);
+        free(graft->upper);
+        strings_done(&graft->lowers);
+        fd_close(&graft->mount);
+    }
+    free(grafts->items);
+    *grafts = (struct grafts){0};
+}
+
 /*
  * By descriptor, since a path may have the options' separators in it. Without `volatile`, each
  * run would end by writing out the whole file system.
  */
-static int make_overlay(const struct graft *graft, int place)
+static int make_overlay(struct graft *graft, int place)
 {
     char names[MAX_LOWERS + 2][FD_PATH_BYTES];
     CLEANUP(fd_close) int upper = open_without_links(AT_FDCWD, graft->upper);
@@ -115,12 +125,11 @@ static int make_overlay(const struct graft *graft, int place)
                              "volatile",  "",
                              NULL};
     remove_mark(graft);
-    int made = mount_new("overlay", options, MOUNT_ATTR_NODEV);
-    remove_mark(graft);
-    return made;
+    graft->is_marked = true;
+    return mount_new("overlay", options, MOUNT_ATTR_NODEV);
 }
 
-static int clone_overlay(const struct graft *graft)
+static int clone_overlay(struct graft *graft)
 {
     struct statx status;
     CLEANUP(fd_close) int place = open_without_links(AT_FDCWD, graft->place);

@@ -21,6 +21,7 @@ struct graft {
 
     int mount; /* detached, once holder_mount has made it; else -1 */
     dev_t device;
+    bool is_marked; /* this run has mounted it, and grafts_tidy is due */
 };
 
 /* The zero value is empty. */
@@ -37,6 +38,9 @@ bool grafts_any_mounted(const struct grafts *grafts);
 
 /* Puts them on a sandbox's tree, given its root and its mount namespace. */
 MUST_USE int grafts_attach(const struct grafts *grafts, int root, int mounts, struct error *err);
+
+/* Removes what mounting has left on the disk. Due before the run leaves the roll. */
+void grafts_tidy(struct grafts *grafts);
 
 void grafts_done(struct grafts *grafts);
 
