@@ -242,6 +242,9 @@ enum sandbox_event sandbox_next(struct sandbox *sandbox)
         return SANDBOX_ENDED;
     }
 
+    /* Whoever lets go last waits for the unmounting. Init has nothing else left to do. */
+    fd_close(&sandbox->root);
+    fd_close(&sandbox->mounts);
     int status = message.end.status;
     sandbox->ended = true;
     sandbox->end = (struct sandbox_end){
