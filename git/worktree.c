@@ -161,12 +161,6 @@ const char *worktree_admin(const struct worktree *worktree)
     return worktree->admin;
 }
 
-const char *worktree_object_format(const struct worktree *worktree)
-{
-    const char *format = worktree->cache.settings.object_format;
-    return format ? format : "sha1";
-}
-
 void worktree_ignore_files(const struct worktree *worktree, struct strings *out)
 {
     if (worktree->cache.settings.ignore_file)

@@ -18,7 +18,7 @@
 #include "cli/run/running.h"
 #include "cli/token/mint.h"
 #include "cli/token/repo_rights.h"
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 #include "executor/gateway/secrets.h"
 #include "executor/paths/host_judge.h"
 #include "git/repo/repository.h"
@@ -51,7 +51,7 @@ struct start {
     const struct arguments *arguments;
     const struct agent *agent;
     struct strings given; /* the agent's own arguments, borrowed */
-    struct desk desk;
+    struct repo_context repository;
     char *name; /* of the worktree */
     struct signed_in signed_in;
     json_t *minted;
@@ -62,7 +62,7 @@ struct start {
 
 static void start_done(struct start *start)
 {
-    desk_done(&start->desk);
+    repo_context_done(&start->repository);
     string_free(&start->name);
     signed_in_done(&start->signed_in);
     json_free(&start->minted);
@@ -113,15 +113,16 @@ static int read_arguments(struct start *start, struct error *err)
 /* With no name: the linked worktree that the user is in, else one named after the agent. */
 static int find_place(struct start *start, struct error *err)
 {
-    struct desk *desk = &start->desk;
-    if (desk_open(start->arguments, DESK_LOOK, desk, err) < 0)
+    struct repo_context *repository = &start->repository;
+    if (repo_context_open(start->arguments, REPO_READ, repository, err) < 0)
         return -1;
     struct error outside;
     CLEANUP(string_free) char *here = getcwd(NULL, 0);
     CLEANUP(string_free) char *current = NULL;
     if (start->name)
         return 0;
-    bool is_linked = here && repository_worktree_at(desk->repo, here, &current, &outside) == 0 &&
+    bool is_linked = here &&
+                     repository_worktree_at(repository->path, here, &current, &outside) == 0 &&
                      strcmp(current, ".") != 0;
     start->name = is_linked ? TAKE(current) : xstrdup(start->agent->name);
     return 0;
@@ -140,18 +141,18 @@ static int mint(struct start *start, struct error *err)
     CLEANUP(string_free) char *actor = is_plain ? xstrdup(agent) : xconcat(agent, "-", start->name);
     CLEANUP(json_free)
     json_t *request = mint_request_from_flags(start->arguments, named ? named : actor);
-    json_put(request, "repo", json_bytes(start->desk.repo));
+    json_put(request, "repo", json_bytes(start->repository.path));
     json_put(request, "worktree", json_bytes(start->name));
     mint_request_set_ttl(request, ttl_ms(start));
     for (size_t i = 0; i < start->signed_in.secrets.count; i++)
         mint_request_allow_model(request, start->signed_in.secrets.items[i]);
-    return running_mint(&start->desk.session, request, &start->minted, err);
+    return running_mint(&start->repository.session, request, &start->minted, err);
 }
 
 /* Its issuer renews it and ends it. */
 static int adopt(struct start *start, struct error *err)
 {
-    struct session *session = &start->desk.session;
+    struct session *session = &start->repository.session;
     if (session->is_fallback)
         return error_set(err, ERR_NO_TOKEN, "--minted takes a token in WRIT_TOKEN or --token-file");
     if (session_get(session, "/v1/whoami", &start->minted, err) < 0)
@@ -169,8 +170,8 @@ static int get_token(struct start *start, struct error *err)
 {
     if (is_adopted(start))
         return adopt(start, err);
-    if (sign_in_choose(start->arguments, &start->desk.session, start->agent, &start->signed_in,
-                       err) < 0)
+    if (sign_in_choose(start->arguments, &start->repository.session, start->agent,
+                       &start->signed_in, err) < 0)
         return -1;
     return mint(start, err);
 }
@@ -220,8 +221,12 @@ static int furnish(struct start *start, const struct worktree_layout *layout, st
     CLEANUP(claims_done) struct claims claims = {0};
     CLEANUP(project_done) struct project project = {0};
     CLEANUP(host_judge_done) struct host_judge judge = {0};
-    struct host_judge_setting setting = {
-        start->desk.session.client, token, &claims, layout->repo, start->name, .project = &project};
+    struct host_judge_setting setting = {start->repository.session.client,
+                                         token,
+                                         &claims,
+                                         layout->repo,
+                                         start->name,
+                                         .project = &project};
     if (token_peek(span_of(token), &claims, err) < 0 ||
         repo_rights_load(layout->repo, &project, err) < 0 ||
         host_judge_open(&setting, &judge, err) < 0)
@@ -238,7 +243,7 @@ static int furnish(struct start *start, const struct worktree_layout *layout, st
 
 static int prepare(struct start *start, struct error *err)
 {
-    struct worktree_options options = desk_options(&start->desk, start->name);
+    struct worktree_options options = repo_worktree_options(&start->repository, start->name);
     options.only_looks = true;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     if (worktree_open(&options, &worktree, err) < 0)
@@ -265,7 +270,7 @@ static int enter_root(const struct start *start, struct error *err)
 
 static struct run_result supervise(struct start *start)
 {
-    struct session *session = &start->desk.session;
+    struct session *session = &start->repository.session;
     struct error err;
     CLEANUP(renewal_stop) pid_t renewer = 0;
     if (prepare(start, &err) < 0 ||
@@ -299,11 +304,11 @@ static struct run_result execute(const struct arguments *arguments)
     struct run_result result = supervise(&start);
     if (is_adopted(&start))
         return result;
-    struct worktree_options options = desk_options(&start.desk, start.name);
+    struct worktree_options options = repo_worktree_options(&start.repository, start.name);
     if (result.run)
         summary_print(&options, start.agent->name, arguments_have(arguments, "--repo"));
     else
-        mint_withdraw(&start.desk.session, start.minted, "its run did not start");
+        mint_withdraw(&start.repository.session, start.minted, "its run did not start");
     return result;
 }
 

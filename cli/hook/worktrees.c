@@ -6,18 +6,18 @@
 
 #include "base/alloc.h"
 #include "base/home.h"
-#include "cli/worktree/worktree_changes.h"
+#include "cli/worktree/removal.h"
 #include "git/repo/real_refs.h"
 #include "git/repo/repository.h"
 #include "policy/pattern/name.h"
 
-static int open_desk(struct caller *caller, const char *directory, struct desk *out,
-                     struct error *err)
+static int open_repository(struct caller *caller, const char *directory, struct repo_context *out,
+                           struct error *err)
 {
     const char *repo = caller->claims.repo;
     if (sodium_init() < 0)
         return error_set(err, ERR_SYSTEM, "cannot start libsodium");
-    if (repository_find(repo ? repo : directory, &out->repo, err) < 0 ||
+    if (repository_find(repo ? repo : directory, &out->path, err) < 0 ||
         backend_find(NULL, &out->backend, err) < 0 ||
         home_of_writ_prepare(&out->writ_home, err) < 0)
         return -1;
@@ -79,13 +79,13 @@ int worktrees_create(struct caller *caller, const json_t *event, struct error *e
         return error_set(err, ERR_USAGE, "the hook's input needs the name of a worktree");
     CLEANUP(string_free) char *name = name_of(given);
     CLEANUP(string_free) char *start = NULL;
-    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
     if (authorize(caller, directory, name, err) < 0 ||
-        open_desk(caller, directory, &desk, err) < 0 ||
-        find_start(desk.repo, directory, name, &start, err) < 0)
+        open_repository(caller, directory, &repository, err) < 0 ||
+        find_start(repository.path, directory, name, &start, err) < 0)
         return -1;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    struct worktree_options options = desk_options(&desk, name);
+    struct worktree_options options = repo_worktree_options(&repository, name);
     options.from = start;
     if (worktree_open(&options, &worktree, err) < 0)
         return -1;
@@ -98,12 +98,12 @@ int worktrees_remove(struct caller *caller, const json_t *event, struct error *e
     const char *path = agent_text(event, "worktree_path");
     if (!path)
         return error_set(err, ERR_USAGE, "the hook's input needs a worktree_path");
-    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
     CLEANUP(string_free) char *name = NULL;
     CLEANUP(json_free) json_t *outcome = json_object();
-    if (open_desk(caller, path, &desk, err) < 0 ||
-        repository_worktree_at(desk.repo, path, &name, err) < 0 ||
-        authorize(caller, desk.repo, name, err) < 0)
+    if (open_repository(caller, path, &repository, err) < 0 ||
+        repository_worktree_at(repository.path, path, &name, err) < 0 ||
+        authorize(caller, repository.path, name, err) < 0)
         return -1;
-    return desk_remove(&desk, name, false, false, outcome, err);
+    return repo_remove_worktree(&repository, name, false, false, outcome, err);
 }

@@ -14,7 +14,8 @@ static int run_in_scratch(struct examination *examination, const struct candidat
 {
     CLEANUP(worktree_close) struct worktree *scratch = NULL;
     CLEANUP(string_free) char *line = xstrdup_optional(check);
-    if (scratch_open(examination->desk, WORKTREE_OF_MERGE, candidate->commit, &scratch, err) < 0 ||
+    if (scratch_open(examination->repository, WORKTREE_OF_MERGE, candidate->commit, &scratch, err) <
+            0 ||
         (!check && commit_hooks_prepare(scratch, candidate, &line, err) < 0))
         return error_wrap(err, "the worktree " WORKTREE_OF_MERGE);
     worktree_close(&scratch);
@@ -31,7 +32,7 @@ static int run_in_scratch(struct examination *examination, const struct candidat
                           .fields = examination->fields,
                           .timeout_ms = examination->timeout_ms};
     string_free(&examination->log);
-    if (own_job_run(examination->desk, &job, &examination->log, err) == 0)
+    if (own_job_run(examination->repository, &job, &examination->log, err) == 0)
         return 0;
     examination->has_failed = examination->log && err->code != ERR_REVOKED;
     err->code = examination->has_failed ? ERR_CONFLICT : err->code;
@@ -45,7 +46,7 @@ static int examine(void *context, const struct candidate *candidate, struct erro
     int result = candidate->hooked_checkout ? run_in_scratch(examination, candidate, NULL, err) : 0;
     if (result == 0 && examination->check)
         result = run_in_scratch(examination, candidate, examination->check, err);
-    scratch_remove(examination->desk, WORKTREE_OF_MERGE);
+    scratch_remove(examination->repository, WORKTREE_OF_MERGE);
     return result;
 }
 

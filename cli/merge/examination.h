@@ -1,11 +1,11 @@
 /* Runs the hooks and the check on what a base would become, each in a new sandboxed worktree. */
 #pragma once
 
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 
 struct examination {
     /* Borrowed. */
-    struct desk *desk;
+    struct repo_context *repository;
     const char *name;     /* of the worktree that is merged */
     const char *check;    /* a shell line, or NULL */
     const json_t *fields; /* more of the mint's, or NULL */

@@ -9,24 +9,26 @@
 #include "cli/kit/table.h"
 #include "cli/kit/verb.h"
 #include "cli/merge/examination.h"
+#include "cli/worktree/receipts.h"
+#include "cli/worktree/removal.h"
+#include "cli/worktree/report.h"
 #include "cli/worktree/scratch.h"
-#include "cli/worktree/worktree_changes.h"
 #include "executor/workspace/project_file.h"
 
 #define DEFAULT_TIMEOUT_MS 3600000
 
 struct queue {
-    struct desk *desk;
+    struct repo_context *repository;
     const struct queue_terms *terms;
     const char *check;
     bool is_stopped; /* by the user */
 };
 
-int queue_find_check(const struct desk *desk, const struct queue_terms *terms, char **out,
-                     struct error *err)
+int queue_find_check(const struct repo_context *repository, const struct queue_terms *terms,
+                     char **out, struct error *err)
 {
     CLEANUP(project_done) struct project project = {0};
-    if (!terms->no_check && !terms->check && project_file_load(desk->repo, &project, err) < 0)
+    if (!terms->no_check && !terms->check && project_file_load(repository->path, &project, err) < 0)
         return -1;
     if (project.withholds_check)
         return error_set(
@@ -37,41 +39,41 @@ int queue_find_check(const struct desk *desk, const struct queue_terms *terms, c
     return 0;
 }
 
-static void print_landing(const struct landing *landing, bool was_checked)
+static void print_move(const struct branch_move *move, bool was_checked)
 {
-    static const char *const kinds[] = {[LANDING_FAST_FORWARD] = "fast-forward",
-                                        [LANDING_MERGE] = "merge commit",
-                                        [LANDING_SQUASH] = "squashed"};
-    const char *base = refs_short_name(landing->branch);
-    const char *branch = refs_short_name(landing->source);
-    if (landing->kind == LANDING_NOTHING)
+    static const char *const kinds[] = {[MOVE_FAST_FORWARD] = "fast-forward",
+                                        [MOVE_MERGE] = "merge commit",
+                                        [MOVE_SQUASH] = "squashed"};
+    const char *base = refs_short_name(move->branch);
+    const char *branch = refs_short_name(move->source);
+    if (move->kind == MOVE_NOTHING)
         text_print(stdout, "%s already has all of %s.\n", base, branch);
     else
-        text_print(stdout, "Merged %s into %s (%s%s%s, %.12s).\n", branch, base,
-                   kinds[landing->kind], was_checked ? ", checked" : "",
-                   landing->is_signed ? ", signed" : "", landing->new);
+        text_print(stdout, "Merged %s into %s (%s%s%s, %.12s).\n", branch, base, kinds[move->kind],
+                   was_checked ? ", checked" : "", move->is_signed ? ", signed" : "", move->new);
     fflush(stdout);
 }
 
-static int land(const struct queue *queue, struct examination *examination, struct landing *out,
+static int land(const struct queue *queue, struct examination *examination, struct branch_move *out,
                 struct error *err)
 {
     const struct queue_terms *terms = queue->terms;
-    struct desk *desk = queue->desk;
+    struct repo_context *repository = queue->repository;
     const char *name = examination->name;
     if (queue->is_stopped)
         return error_set(err, ERR_REVOKED, "the queue was interrupted");
     if (worktree_is_writs(name))
         return error_set(err, ERR_DENIED, "that worktree is Writ's own");
-    struct worktree_options options = desk_options(desk, name);
-    struct merge_terms merging = {terms->published_only, terms->squash, desk_notary(desk),
+    struct worktree_options options = repo_worktree_options(repository, name);
+    struct merge_terms merging = {terms->published_only, terms->squash, receipts_issuer(repository),
                                   terms->no_check ? (struct examiner){0}
                                                   : examination_examiner(examination)};
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    if (desk_hold(desk, name, &worktree, err) < 0 ||
-        ((terms->removes || terms->needs_idle) && desk_require_idle(desk, name, false, err) < 0))
+    if (repo_open_worktree(repository, name, &worktree, err) < 0 ||
+        ((terms->removes || terms->needs_idle) &&
+         repo_require_idle(repository, name, false, err) < 0))
         return -1;
-    return upkeep_merge(worktree, &options, &merging, out, err);
+    return manage_merge(worktree, &options, &merging, out, err);
 }
 
 /* Fills `outcome`, and gives an exit status. */
@@ -79,28 +81,28 @@ static int take_turn(struct queue *queue, const char *name, json_t *outcome)
 {
     const struct queue_terms *terms = queue->terms;
     struct error err;
-    CLEANUP(landing_done) struct landing landing = {0};
+    CLEANUP(branch_move_done) struct branch_move move = {0};
     CLEANUP(examination_done)
-    struct examination examination = {queue->desk, name, queue->check, terms->fields,
+    struct examination examination = {queue->repository, name, queue->check, terms->fields,
                                       .timeout_ms = terms->timeout_ms ? terms->timeout_ms
                                                                       : DEFAULT_TIMEOUT_MS};
-    bool failed = land(queue, &examination, &landing, &err) < 0;
-    bool has_moved = !failed && landing.kind != LANDING_NOTHING;
+    bool failed = land(queue, &examination, &move, &err) < 0;
+    bool has_moved = !failed && move.kind != MOVE_NOTHING;
     if (failed)
         error_format_context(&err, "cannot merge %s", name);
     else if (!terms->quiet)
-        print_landing(&landing, queue->check != NULL);
+        print_move(&move, queue->check != NULL);
     queue->is_stopped |= failed && err.code == ERR_REVOKED;
 
-    desk_put_landing(outcome, &landing, failed ? &err : NULL);
+    report_add_move(outcome, &move, failed ? &err : NULL);
     if (examination.has_failed)
         json_put(outcome, "result", json_string("failed"));
     json_put(outcome, "checked", json_boolean(has_moved && queue->check));
-    json_put(outcome, "signed", json_boolean(has_moved && landing.is_signed));
+    json_put(outcome, "signed", json_boolean(has_moved && move.is_signed));
     json_put(outcome, "log", json_bytes(examination.log));
     json_put(outcome, "removed", json_false());
     if (!failed && terms->removes &&
-        desk_remove(queue->desk, name, false, terms->quiet, outcome, &err) < 0) {
+        repo_remove_worktree(queue->repository, name, false, terms->quiet, outcome, &err) < 0) {
         json_put(outcome, "message", json_bytes(err.message));
         failed = true;
     }
@@ -108,23 +110,23 @@ static int take_turn(struct queue *queue, const char *name, json_t *outcome)
     return failed ? output_failure(&err, false) : STATUS_DONE;
 }
 
-int queue_merge(struct desk *desk, const struct strings *names, const struct queue_terms *terms,
-                json_t *outcomes, struct error *err)
+int queue_merge(struct repo_context *repository, const struct strings *names,
+                const struct queue_terms *terms, json_t *outcomes, struct error *err)
 {
     CLEANUP(string_free) char *check = NULL;
     CLEANUP(string_free) char *lock_path = NULL;
     CLEANUP(fd_close) int lock = -1;
-    if (queue_find_check(desk, terms, &check, err) < 0 ||
-        scratch_lock_path(desk, WORKTREE_OF_MERGE, &lock_path, err) < 0 ||
+    if (queue_find_check(repository, terms, &check, err) < 0 ||
+        scratch_lock_path(repository, WORKTREE_OF_MERGE, &lock_path, err) < 0 ||
         file_lock(lock_path, &lock, err) < 0)
         return -1;
-    scratch_remove(desk, WORKTREE_OF_MERGE);
+    scratch_remove(repository, WORKTREE_OF_MERGE);
     bool expects_check =
         names->count > 1 || terms->timeout_ms || json_object_get(terms->fields, "allow");
     if (expects_check && !check && !terms->no_check)
         text_print(stderr, "writ: no check runs, since neither writ.json nor --check names one\n");
 
-    struct queue queue = {desk, terms, .check = check};
+    struct queue queue = {repository, terms, .check = check};
     int worst = STATUS_DONE;
     for (size_t i = 0; i < names->count; i++) {
         json_t *outcome = json_pack("{s:o}", "name", json_bytes(names->items[i]));

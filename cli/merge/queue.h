@@ -1,7 +1,7 @@
 /* The merge queue: lands worktrees in turn, each only if it passes on the base as that then is. */
 #pragma once
 
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 
 /* Borrowed. */
 struct queue_terms {
@@ -18,14 +18,14 @@ struct queue_terms {
 
 /* Fails as queue_merge would before its first merge: if writ.json's check is wanted and untrusted.
  */
-MUST_USE int queue_find_check(const struct desk *desk, const struct queue_terms *terms, char **out,
-                              struct error *err);
+MUST_USE int queue_find_check(const struct repo_context *repository,
+                              const struct queue_terms *terms, char **out, struct error *err);
 
 /*
  * Appends to `outcomes` an object for each name (docs/guide/merging.md), and gives the worst
  * exit status. One that fails does not stop the others. -1 means that none was tried.
  */
-MUST_USE int queue_merge(struct desk *desk, const struct strings *names,
+MUST_USE int queue_merge(struct repo_context *repository, const struct strings *names,
                          const struct queue_terms *terms, json_t *outcomes, struct error *err);
 
 /* A table of those outcomes, and how many have landed. */

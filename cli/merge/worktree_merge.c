@@ -33,11 +33,12 @@ static int check_flags(const struct arguments *arguments, struct error *err)
 static int run(const struct arguments *arguments, struct error *err)
 {
     bool all = arguments_have(arguments, "--all");
-    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
     CLEANUP(strings_done) struct strings names = {0};
     strings_add_all(&names, &arguments->operands);
-    if (check_flags(arguments, err) < 0 || desk_open(arguments, DESK_CHANGE, &desk, err) < 0 ||
-        (all && desk_list_workers(&desk, &names, err) < 0))
+    if (check_flags(arguments, err) < 0 ||
+        repo_context_open(arguments, REPO_CHANGE, &repository, err) < 0 ||
+        (all && repo_list_workers(&repository, &names, err) < 0))
         return -1;
 
     CLEANUP(json_free) json_t *fields = mint_request_from_flags(arguments, "");
@@ -52,7 +53,7 @@ static int run(const struct arguments *arguments, struct error *err)
                                 .quiet = arguments_have(arguments, "--json")};
     json_t *outcomes = json_array();
     CLEANUP(json_free) json_t *document = json_pack("{s:o}", "worktrees", outcomes);
-    int status = queue_merge(&desk, &names, &terms, outcomes, err);
+    int status = queue_merge(&repository, &names, &terms, outcomes, err);
     bool is_list = all || names.count > 1;
     if (status < 0 || output_json(arguments, is_list ? document : json_array_get(outcomes, 0)))
         return status;
@@ -71,7 +72,7 @@ const struct verb verb_worktree_merge = {
                "the way changes nothing, and does not stop the others.\n",
     .examples = "writ worktree merge --all --rm\n"
                 "writ worktree merge api web --check 'make test' --squash\n",
-    .syntax = {"[NAME...]", 0, OPERANDS_UNLIMITED, .flags = {flags, desk_flags}},
+    .syntax = {"[NAME...]", 0, OPERANDS_UNLIMITED, .flags = {flags, repo_flags}},
     .leaves_files = true,
     .run = run,
 };

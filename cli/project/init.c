@@ -9,7 +9,7 @@
 #include "cli/kit/verb.h"
 #include "cli/project/consent.h"
 #include "cli/project/draft.h"
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 #include "project/trust.h"
 
 static const struct flag flags[] = {
@@ -76,7 +76,7 @@ const struct verb verb_init = {
     .details = "It knows npm, pnpm, yarn, uv, pip, Go, Cargo, CMake and Make. It trusts what it\n"
                "wrote, and asks first if that allows any host. It replaces no file.\n",
     .examples = "writ init\n",
-    .syntax = {"", 0, 0, .flags = {flags, desk_flags}},
+    .syntax = {"", 0, 0, .flags = {flags, repo_flags}},
     .host_only = true,
     .run = run,
 };

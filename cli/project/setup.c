@@ -25,17 +25,18 @@ static const char *const results[][2] = {
 static int run(const struct arguments *arguments, struct error *err)
 {
     const char *name = arguments->operands.items[0];
-    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    if (name_check_worktree(name, err) < 0 || desk_open(arguments, DESK_LOOK, &desk, err) < 0 ||
-        desk_hold(&desk, name, &worktree, err) < 0)
+    if (name_check_worktree(name, err) < 0 ||
+        repo_context_open(arguments, REPO_READ, &repository, err) < 0 ||
+        repo_open_worktree(&repository, name, &worktree, err) < 0)
         return -1;
     CLEANUP(json_free) json_t *restrictions = mint_request_from_flags(arguments, "");
     struct setup_terms terms = {.shared_only = arguments_have(arguments, "--shared-only"),
                                 .again = arguments_have(arguments, "--again"),
                                 .restrictions = restrictions};
     enum setup_result result = SETUP_NONE;
-    if (setup_ensure(&desk, name, worktree, &terms, &result, err) < 0)
+    if (setup_ensure(&repository, name, worktree, &terms, &result, err) < 0)
         return -1;
     if (result == SETUP_NONE)
         return error_set(err, ERR_USAGE,
@@ -58,7 +59,7 @@ const struct verb verb_setup = {
         "inputs are those of its base. Otherwise setup runs in the worktree.\n",
     .examples = "writ setup api\n"
                 "writ setup api --again\n",
-    .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},
+    .syntax = {"NAME", 1, 1, .flags = {flags, repo_flags}},
     .leaves_files = true,
     .run = run,
 };

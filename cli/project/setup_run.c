@@ -18,7 +18,7 @@
 #define LOCK_FILE "setup.lock"
 
 struct job {
-    struct desk *desk;
+    struct repo_context *repository;
     const char *name;
     struct worktree *worktree;
     const struct setup_terms *terms;
@@ -48,7 +48,7 @@ static int attempt(const struct job *job, const char *worktree, const json_t *re
     CLEANUP(string_free) char *log = NULL;
     struct own_job own = {
         "setup", title, line, worktree, fields, job->is_warm_up ? WARM_UP_MAX_S * 1000 : 0, true};
-    return own_job_run(job->desk, &own, &log, err);
+    return own_job_run(job->repository, &own, &log, err);
 }
 
 /* The shared run */
@@ -71,17 +71,17 @@ static void base_done(struct base *base)
  */
 static int find_base(const struct job *job, struct base *out, struct error *err)
 {
-    CLEANUP(standing_done) struct standing standing = {0};
-    if (upkeep_locate(job->worktree, &standing, err) < 0)
+    CLEANUP(status_done) struct worktree_status status = {0};
+    if (manage_heads(job->worktree, &status, err) < 0)
         return -1;
     const struct checkout *main_checkout = checkouts_main(&job->worktree->checkouts);
     CLEANUP(head_done) struct head main_head = {0};
     if (main_checkout &&
         real_refs_head(&job->worktree->checkouts, main_checkout->admin, &main_head, err) < 0)
         return -1;
-    const char *branch = standing.base.branch;
+    const char *branch = status.base.branch;
     bool is_main = job->is_warm_up || !branch || optional_equal(branch, main_head.branch);
-    out->commit = xstrdup_optional(is_main ? main_head.commit : standing.base.commit);
+    out->commit = xstrdup_optional(is_main ? main_head.commit : status.base.commit);
     out->key = is_main ? xstrdup(job->key) : xconcat(job->key, " ", branch);
     return 0;
 }
@@ -89,24 +89,24 @@ static int find_base(const struct job *job, struct base *out, struct error *err)
 /* Even a failure leaves a result, so that nobody waits for it again. */
 static int warm_scratch(const struct job *job, struct worktree *scratch, struct error *err)
 {
-    if (provision_decline(scratch, job->desk->writ_home, err) < 0)
+    if (provision_decline(scratch, job->repository->writ_home, err) < 0)
         return -1;
     if (attempt(job, WORKTREE_OF_SETUP, NULL, err) < 0) {
         if (err->code == ERR_REVOKED)
             return -1;
         text_print(stderr, "writ: warning: " WARM_UP_FAILED "\n", err->message, job->name);
     }
-    return provision_store_result(scratch, job->desk->writ_home, job->key, err);
+    return provision_store_result(scratch, job->repository->writ_home, job->key, err);
 }
 
 /* Runs nothing, and stores nothing, unless the base has the worktree's inputs. */
 static int run_in_scratch(const struct job *job, const struct base *base, struct error *err)
 {
-    const struct desk *desk = job->desk;
+    const struct repo_context *repository = job->repository;
     CLEANUP(worktree_close) struct worktree *scratch = NULL;
     CLEANUP(string_free) char *key = NULL;
     CLEANUP(strings_done) struct strings unmatched = {0};
-    if (scratch_open(desk, WORKTREE_OF_SETUP, base->commit, &scratch, err) < 0)
+    if (scratch_open(repository, WORKTREE_OF_SETUP, base->commit, &scratch, err) < 0)
         return error_wrap(err, "the worktree " WORKTREE_OF_SETUP);
     if (job->is_warm_up)
         return warm_scratch(job, scratch, err);
@@ -117,10 +117,10 @@ static int run_in_scratch(const struct job *job, const struct base *base, struct
     for (size_t i = 0; i < unmatched.count; i++)
         text_print(stderr, "writ: warning: the input %s of setup names no committed file\n",
                    unmatched.items[i]);
-    if (provision_decline(scratch, desk->writ_home, err) < 0 ||
+    if (provision_decline(scratch, repository->writ_home, err) < 0 ||
         attempt(job, WORKTREE_OF_SETUP, NULL, err) < 0)
         return -1;
-    return provision_store_result(scratch, desk->writ_home, base->key, err);
+    return provision_store_result(scratch, repository->writ_home, base->key, err);
 }
 
 /* The lock's file has the last failure, so that those who waited for that run do not repeat it. */
@@ -141,10 +141,11 @@ static char *read_note(const char *path)
 }
 
 /* Each failure names a log of its own, so no two notes are alike. */
-static int lock_repository(const struct desk *desk, const char *key, int *lock, struct error *err)
+static int lock_repository(const struct repo_context *repository, const char *key, int *lock,
+                           struct error *err)
 {
     CLEANUP(string_free) char *path = NULL;
-    if (scratch_lock_path(desk, WORKTREE_OF_SETUP, &path, err) < 0)
+    if (scratch_lock_path(repository, WORKTREE_OF_SETUP, &path, err) < 0)
         return -1;
     CLEANUP(string_free) char *before = read_note(path);
     if (file_lock(path, lock, err) < 0)
@@ -158,16 +159,17 @@ static int lock_repository(const struct desk *desk, const char *key, int *lock, 
 
 static int make_shared(const struct job *job, const struct base *base, struct error *err)
 {
-    const struct desk *desk = job->desk;
+    const struct repo_context *repository = job->repository;
     CLEANUP(fd_close) int lock = -1;
-    if (lock_repository(desk, base->key, &lock, err) < 0)
+    if (lock_repository(repository, base->key, &lock, err) < 0)
         return -1;
-    if (!job->terms->again && provision_has_result(desk->writ_home, desk->repo, base->key))
+    if (!job->terms->again &&
+        provision_has_result(repository->writ_home, repository->path, base->key))
         return 0;
     int result = run_in_scratch(job, base, err);
     if (result < 0)
         note_failure(lock, base->key, err);
-    scratch_remove(desk, WORKTREE_OF_SETUP);
+    scratch_remove(repository, WORKTREE_OF_SETUP);
     return result;
 }
 
@@ -176,7 +178,8 @@ static int take_shared(const struct job *job, enum setup_standing *standing, str
     CLEANUP(base_done) struct base base = {0};
     if (find_base(job, &base, err) < 0 || (base.commit && make_shared(job, &base, err) < 0))
         return -1;
-    bool is_taken = provision_adopt_result(job->worktree, job->desk->writ_home, base.key, err) == 0;
+    bool is_taken =
+        provision_adopt_result(job->worktree, job->repository->writ_home, base.key, err) == 0;
     if (!is_taken && err->code != ERR_NOT_FOUND)
         return -1;
     *standing = is_taken ? SETUP_DONE : SETUP_UNSHARED;
@@ -186,7 +189,7 @@ static int take_shared(const struct job *job, enum setup_standing *standing, str
 static enum setup_result warm(struct job *job)
 {
     struct error err;
-    const char *writ_home = job->desk->writ_home;
+    const char *writ_home = job->repository->writ_home;
     CLEANUP(warm_up_done) struct warm_up warm_up = {0};
     CLEANUP(base_done) struct base base = {0};
     if (!warm_up_find(&job->project, job->worktree, &warm_up))
@@ -215,12 +218,12 @@ static int run_own(struct job *job, struct error *err)
     return setup_record(job->worktree, job->key, SETUP_DONE, err);
 }
 
-int setup_ensure(struct desk *desk, const char *name, struct worktree *worktree,
+int setup_ensure(struct repo_context *repository, const char *name, struct worktree *worktree,
                  const struct setup_terms *terms, enum setup_result *out, struct error *err)
 {
-    CLEANUP(job_done) struct job job = {desk, name, worktree, .terms = terms};
+    CLEANUP(job_done) struct job job = {repository, name, worktree, .terms = terms};
     *out = SETUP_NONE;
-    if (project_file_load(desk->repo, &job.project, err) < 0)
+    if (project_file_load(repository->path, &job.project, err) < 0)
         return -1;
     if (job.project.withholds)
         text_print(stderr, "writ: %s\n", project_trust_notice(&job.project));
@@ -233,9 +236,9 @@ int setup_ensure(struct desk *desk, const char *name, struct worktree *worktree,
     CLEANUP(fd_close) int lock = -1;
     enum setup_standing standing = SETUP_NEEDED;
     if (file_lock(path, &lock, err) < 0 ||
-        (terms->again
-             ? setup_key(&job.project, worktree, &job.key, NULL, err)
-             : setup_settle(&job.project, worktree, desk->writ_home, &job.key, &standing, err)) < 0)
+        (terms->again ? setup_key(&job.project, worktree, &job.key, NULL, err)
+                      : setup_settle(&job.project, worktree, repository->writ_home, &job.key,
+                                     &standing, err)) < 0)
         return -1;
     *out = standing == SETUP_DONE ? SETUP_UP_TO_DATE : SETUP_SHARED;
     if (standing == SETUP_NEEDED && take_shared(&job, &standing, err) < 0)

@@ -1,7 +1,7 @@
 /* Gives a worktree the result of writ.json's setup, and runs that if there is no result yet. */
 #pragma once
 
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 
 /* Borrowed. */
 struct setup_terms {
@@ -16,6 +16,6 @@ struct setup_terms {
 enum setup_result { SETUP_NONE, SETUP_UP_TO_DATE, SETUP_SHARED, SETUP_OWN, SETUP_LEFT_OUT };
 
 /* `worktree` is open, and is called `name`. A failed setup is ERR_SYSTEM, with its log's tail. */
-MUST_USE int setup_ensure(struct desk *desk, const char *name, struct worktree *worktree,
-                          const struct setup_terms *terms, enum setup_result *out,
-                          struct error *err);
+MUST_USE int setup_ensure(struct repo_context *repository, const char *name,
+                          struct worktree *worktree, const struct setup_terms *terms,
+                          enum setup_result *out, struct error *err);

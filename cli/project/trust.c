@@ -5,7 +5,7 @@
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "cli/project/consent.h"
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 
 static const struct flag flags[] = {
     {"--yes", FLAG_SWITCH, NULL, "trust it without being asked"},
@@ -61,7 +61,7 @@ const struct verb verb_trust = {
                "any change ends it. The file's denies apply without trust.\n",
     .examples = "writ trust\n"
                 "writ trust --withdraw\n",
-    .syntax = {"", 0, 0, .flags = {flags, desk_flags}},
+    .syntax = {"", 0, 0, .flags = {flags, repo_flags}},
     .host_only = true,
     .run = run,
 };

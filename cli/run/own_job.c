@@ -15,7 +15,8 @@
 #define TAIL_MAX_BYTES 1200
 #define TAIL_MAX_LINES 15
 
-static int mint(struct desk *desk, const struct own_job *job, json_t **out, struct error *err)
+static int mint(struct repo_context *repository, const struct own_job *job, json_t **out,
+                struct error *err)
 {
     CLEANUP(json_free) json_t *request = job->fields ? json_deep_copy(job->fields) : json_object();
     CLEANUP(strings_done) struct strings denies = {0};
@@ -25,12 +26,12 @@ static int mint(struct desk *desk, const struct own_job *job, json_t **out, stru
     STRINGS_ADD(&denies, "commit:**", "branch:**");
     CLEANUP(string_free) char *only = xconcat("worktree:", job->worktree);
     json_put(request, "actor", json_string(job->actor));
-    json_put(request, "repo", json_bytes(desk->repo));
+    json_put(request, "repo", json_bytes(repository->path));
     json_put(request, "only", json_bytes(only));
     json_put(request, "deny", json_from_strings(&denies));
     json_put(request, "single_run", json_true());
     mint_request_cover(request, job->timeout_ms);
-    if (mint_token(&desk->session, request, out, err) < 0)
+    if (mint_token(&repository->session, request, out, err) < 0)
         return error_wrap(err, "the token of %s", job->title);
     return 0;
 }
@@ -88,11 +89,12 @@ static void add_tail(int log, struct buf *out)
         buf_add_text(out, lines.items[i]);
 }
 
-int own_job_run(struct desk *desk, const struct own_job *job, char **log, struct error *err)
+int own_job_run(struct repo_context *repository, const struct own_job *job, char **log,
+                struct error *err)
 {
     CLEANUP(json_free) json_t *minted = NULL;
-    CLEANUP(string_free) char *logs = path_join(desk->writ_home, RUN_LOGS);
-    if (directory_make(logs, err) < 0 || mint(desk, job, &minted, err) < 0)
+    CLEANUP(string_free) char *logs = path_join(repository->writ_home, RUN_LOGS);
+    if (directory_make(logs, err) < 0 || mint(repository, job, &minted, err) < 0)
         return -1;
     string_free(log);
     *log = xconcat(logs, "/", job->actor, "-", json_peek_text(minted, "id"), RUN_LOG);
@@ -105,11 +107,11 @@ int own_job_run(struct desk *desk, const struct own_job *job, char **log, struct
                                   .is_writs = true,
                                   .ask.never_wait = true};
     CLEANUP(run_result_done) struct run_result result = {0};
-    client_disconnect(desk->session.client);
+    client_disconnect(repository->session.client);
     int started = file < 0 ? error_errno(err, "cannot create %s", *log)
                            : run_into(file, &options, &result, err);
     if (!result.run)
-        mint_withdraw(&desk->session, minted, "its run did not start");
+        mint_withdraw(&repository->session, minted, "its run did not start");
     if (started < 0)
         return -1;
 

@@ -106,10 +106,10 @@ void admission_check(struct swarm *swarm, json_t *problems)
     /* Heirs first, so that no dry run meets the owner whom it is to follow. */
     for (size_t i = 0; i < swarm->count; i++)
         if (swarm->workers[i].state == WORKER_QUEUED && swarm->workers[i].task->inherits_paths)
-            check_worker(&swarm->workers[i], &swarm->desk->session, problems);
+            check_worker(&swarm->workers[i], &swarm->repository->session, problems);
     for (size_t i = 0; i < swarm->count; i++)
         if (swarm->workers[i].state == WORKER_QUEUED && !swarm->workers[i].task->inherits_paths)
-            check_worker(&swarm->workers[i], &swarm->desk->session, problems);
+            check_worker(&swarm->workers[i], &swarm->repository->session, problems);
 
     struct error problem;
     for (struct worker *worker = swarm->workers; worker < swarm->workers + swarm->count; worker++)

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "cli/swarm/needs.h"
-#include "cli/worktree/worktree_changes.h"
+#include "cli/worktree/receipts.h"
 #include "git/repo/optional.h"
 
 /* A need in the same worktree, or in another repository, only has to end first. */
@@ -16,8 +16,9 @@ int handover_check(struct swarm *swarm, const struct worker *worker, struct erro
 {
     for (size_t i = 0; i < worker->task->need_count && worker->state == WORKER_QUEUED; i++)
         if (is_source(worker, &swarm->workers[worker->task->needs[i]]))
-            return desk_turn_to(swarm->desk, worker->repo, err) < 0 ? error_wrap(err, "\"needs\"")
-                                                                    : 0;
+            return repo_context_switch(swarm->repository, worker->repo, err) < 0
+                       ? error_wrap(err, "\"needs\"")
+                       : 0;
     return 0;
 }
 
@@ -43,16 +44,17 @@ int handover_make(struct swarm *swarm, struct worker *worker, struct error *err)
     if (sources.count == 0)
         return 0;
 
-    if (desk_turn_to(swarm->desk, worker->repo, err) < 0)
+    if (repo_context_switch(swarm->repository, worker->repo, err) < 0)
         return -1;
-    struct worktree_options options = desk_options(swarm->desk, worker->task->worktree);
+    struct worktree_options options =
+        repo_worktree_options(swarm->repository, worker->task->worktree);
     CLEANUP(worktree_close) struct worktree *made = NULL;
     if (worktree_open(&options, &made, err) < 0)
         return -1;
     worktree_close(&made);
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    CLEANUP(landing_done) struct landing landing = {0};
-    if (hold_open(&options, &worktree, err) < 0)
+    CLEANUP(branch_move_done) struct branch_move move = {0};
+    if (worktree_open_existing(&options, &worktree, err) < 0)
         return -1;
-    return upkeep_take_in(worktree, &sources, desk_notary(swarm->desk), &landing, err);
+    return manage_take_in(worktree, &sources, receipts_issuer(swarm->repository), &move, err);
 }

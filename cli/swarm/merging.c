@@ -14,7 +14,7 @@ static json_t *fields_of(const struct task *task)
                      json_object_get(task->request, "deny"));
 }
 
-/* Turns the desk to the worker's repository. *out borrows from the task. */
+/* Switches to the worker's repository. *out borrows from the task. */
 static int settle_terms(struct swarm *swarm, const struct worker *worker, struct queue_terms *out,
                         struct error *err)
 {
@@ -24,8 +24,8 @@ static int settle_terms(struct swarm *swarm, const struct worker *worker, struct
                                 .squash = task->merge.squash,
                                 .published_only = true /* all else is a check's litter */};
     CLEANUP(string_free) char *check = NULL;
-    if (desk_turn_to(swarm->desk, worker->repo, err) < 0 ||
-        queue_find_check(swarm->desk, out, &check, err) < 0)
+    if (repo_context_switch(swarm->repository, worker->repo, err) < 0 ||
+        queue_find_check(swarm->repository, out, &check, err) < 0)
         return -1;
     if (!check && !out->no_check)
         out->check = task->check;
@@ -70,14 +70,14 @@ static bool is_its_turn(const struct swarm *swarm, size_t turn)
 }
 
 /* The queue takes only the worktree's own branch, which would pass for all of the work. */
-static int require_one_branch(const struct desk *desk, const struct worker *worker,
+static int require_one_branch(const struct repo_context *repository, const struct worker *worker,
                               struct error *err)
 {
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    CLEANUP(standing_done) struct standing standing = {0};
+    CLEANUP(status_done) struct worktree_status status = {0};
     if (json_object_size(worker->branches) > 0 &&
-        (desk_hold(desk, worker->task->worktree, &worktree, err) < 0 ||
-         upkeep_locate(worktree, &standing, err) < 0 || standing_require_base(&standing, err) < 0))
+        (repo_open_worktree(repository, worker->task->worktree, &worktree, err) < 0 ||
+         manage_heads(worktree, &status, err) < 0 || status_require_base(&status, err) < 0))
         return -1;
     const char *branch = NULL;
     const json_t *tip = NULL;
@@ -85,7 +85,7 @@ static int require_one_branch(const struct desk *desk, const struct worker *work
         CLEANUP(buf_done) struct buf lacked = {0};
         if (local_git_run(worker->repo,
                           GIT_ARGS("rev-list", "-1", json_string_value(tip), "--not",
-                                   standing.base.commit, standing.head.commit),
+                                   status.base.commit, status.head.commit),
                           &lacked, err) < 0)
             return -1;
         if (lacked.len > 0)
@@ -110,7 +110,7 @@ static int merge(struct swarm *swarm, const struct worker *worker, bool quiet, j
         if (!worker_succeeded(other))
             return error_set(err, ERR_CONFLICT, "%s works there too, and has not succeeded",
                              other->task->actor);
-        if (require_one_branch(swarm->desk, other, err) < 0)
+        if (require_one_branch(swarm->repository, other, err) < 0)
             return -1;
     }
     CLEANUP(json_free) json_t *fields = fields_of(worker->task);
@@ -118,7 +118,7 @@ static int merge(struct swarm *swarm, const struct worker *worker, bool quiet, j
     strings_add(&names, worker->task->worktree);
     terms.fields = fields;
     terms.quiet = quiet;
-    return queue_merge(swarm->desk, &names, &terms, outcomes, err);
+    return queue_merge(swarm->repository, &names, &terms, outcomes, err);
 }
 
 static json_t *refusal(const char *name, const struct error *cause)

@@ -14,7 +14,7 @@ static void revoke_leftovers(struct swarm *swarm)
         struct error ignored;
         const char *id = json_peek_text(entry, "token");
         CLEANUP(json_free) json_t *reply = NULL;
-        if (id[0] && lookup_call(&swarm->desk->session, COLLECTION_TOKENS, id, "revoke", body,
+        if (id[0] && lookup_call(&swarm->repository->session, COLLECTION_TOKENS, id, "revoke", body,
                                  &reply, &ignored) == 0)
             json_object_del(entry, "token");
     }

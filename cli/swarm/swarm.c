@@ -26,8 +26,8 @@ static sigset_t awaited_signals(void)
     return signals;
 }
 
-struct swarm swarm_open(struct desk *desk, const struct swarm_plan *plan, struct saved_state *saved,
-                        FILE *stream)
+struct swarm swarm_open(struct repo_context *repository, const struct swarm_plan *plan,
+                        struct saved_state *saved, FILE *stream)
 {
     sigset_t signals = awaited_signals();
     sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -37,7 +37,7 @@ struct swarm swarm_open(struct desk *desk, const struct swarm_plan *plan, struct
     struct worker *workers = xcalloc(plan->count, sizeof(*workers));
     for (size_t i = 0; i < plan->count; i++)
         workers[i] = (struct worker){&plan->tasks[i], .branches = json_object()};
-    return (struct swarm){desk,        plan,
+    return (struct swarm){repository,  plan,
                           saved,       workers,
                           plan->count, .progress = progress_open(stream, workers, plan->count)};
 }
@@ -54,7 +54,7 @@ static void interrupt(struct swarm *swarm, int signal_number)
             worker_cancel(worker, VERDICT_RUN_FAILED, NULL);
         if (worker->state == WORKER_RUNNING &&
             (insistent ||
-             !worker_revoke(worker, &swarm->desk->session, "the swarm was interrupted")))
+             !worker_revoke(worker, &swarm->repository->session, "the swarm was interrupted")))
             kill(worker->pid, SIGKILL);
     }
 }
@@ -79,7 +79,7 @@ static void save(struct swarm *swarm)
 static void note(struct swarm *swarm, struct worker *worker)
 {
     if (worker->state == WORKER_ENDED && worker->task->yields_paths)
-        worker_revoke(worker, &swarm->desk->session, "the next worker owns its paths");
+        worker_revoke(worker, &swarm->repository->session, "the next worker owns its paths");
     progress_note(&swarm->progress, worker);
 }
 
@@ -94,7 +94,7 @@ static size_t reap_workers(struct swarm *swarm)
             if (worker->state == WORKER_QUEUED && swarm->interruption)
                 worker_cancel(worker, VERDICT_RUN_FAILED, NULL);
             else if (worker->state == WORKER_QUEUED)
-                worker_start(worker, &swarm->desk->session);
+                worker_start(worker, &swarm->repository->session);
             note(swarm, worker);
         }
         running += worker->state == WORKER_RUNNING;
@@ -119,7 +119,7 @@ static const struct worker *find_awaited(const struct swarm *swarm, const struct
 static void start(struct swarm *swarm, struct worker *worker)
 {
     struct error err;
-    struct session *session = &swarm->desk->session;
+    struct session *session = &swarm->repository->session;
     if (worker->task->need_count > 0)
         progress_clear(&swarm->progress);
     if (!worker->token &&
@@ -159,13 +159,13 @@ static void hold_queued(struct swarm *swarm)
 {
     for (size_t i = 0; i < swarm->count; i++)
         if (swarm->workers[i].state == WORKER_QUEUED)
-            worker_hold(&swarm->workers[i], &swarm->desk->session);
+            worker_hold(&swarm->workers[i], &swarm->repository->session);
 }
 
 static void revoke_all(struct swarm *swarm)
 {
     for (size_t i = 0; i < swarm->count; i++)
-        worker_revoke(&swarm->workers[i], &swarm->desk->session, "the swarm has ended");
+        worker_revoke(&swarm->workers[i], &swarm->repository->session, "the swarm has ended");
 }
 
 void swarm_run(struct swarm *swarm)

@@ -3,10 +3,10 @@
 
 #include "cli/swarm/progress.h"
 #include "cli/swarm/saved_state.h"
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 
 struct swarm {
-    struct desk *desk; /* only its session, until desk_turn_to */
+    struct repo_context *repository; /* only its session, until repo_context_switch */
     const struct swarm_plan *plan;
     struct saved_state *saved;
     struct worker *workers; /* as the plan lists them */
@@ -19,8 +19,8 @@ struct swarm {
  * Borrows its arguments, and shows progress on `stream`. From here on the signals that ask a
  * process to end are blocked, so that no token is left behind.
  */
-struct swarm swarm_open(struct desk *desk, const struct swarm_plan *plan, struct saved_state *saved,
-                        FILE *stream);
+struct swarm swarm_open(struct repo_context *repository, const struct swarm_plan *plan,
+                        struct saved_state *saved, FILE *stream);
 
 /* Returns when every worker has ended and its token is revoked. */
 void swarm_run(struct swarm *swarm);

@@ -89,16 +89,16 @@ static int run_plan(const struct arguments *arguments, struct swarm_plan *plan,
                     struct saved_state *saved, json_t *problems, struct error *err)
 {
     /* A dead credential is one problem, not one for each worker. */
-    CLEANUP(desk_done) struct desk desk = {0};
-    if (session_open(arguments, FALLBACK_ADMIN, &desk.session, err) < 0 ||
-        session_get(&desk.session, "/v1/whoami", NULL, err) < 0)
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
+    if (session_open(arguments, FALLBACK_ADMIN, &repository.session, err) < 0 ||
+        session_get(&repository.session, "/v1/whoami", NULL, err) < 0)
         return -1;
-    admission_sign_in(arguments, &desk.session, plan, problems);
+    admission_sign_in(arguments, &repository.session, plan, problems);
 
     bool is_json = arguments_have(arguments, "--json");
     bool resumes = arguments_have(arguments, "--resume");
     CLEANUP(swarm_done)
-    struct swarm swarm = swarm_open(&desk, plan, saved, is_json ? stderr : stdout);
+    struct swarm swarm = swarm_open(&repository, plan, saved, is_json ? stderr : stdout);
     CLEANUP(string_free) char *logs = NULL;
     if (resumes && place(arguments, &swarm, &logs, err) < 0)
         return -1;

@@ -7,7 +7,7 @@
 #include "cli/kit/output.h"
 #include "executor/protocol/outcome.h"
 #include "executor/protocol/remains.h"
-#include "git/manage/standing.h"
+#include "git/manage/status.h"
 
 static bool has_passed(const json_t *report)
 {
@@ -26,7 +26,7 @@ static char *name_some(const char *lead, const struct strings *names)
 {
     struct buf text = {0};
     buf_add_text(&text, lead);
-    standing_name_some(names, &text);
+    status_name_some(names, &text);
     return buf_take(&text);
 }
 

@@ -6,7 +6,7 @@
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "cli/project/setup_run.h"
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 #include "executor/workspace/provision.h"
 #include "policy/pattern/name.h"
 
@@ -45,19 +45,20 @@ static int run(const struct arguments *arguments, struct error *err)
     const char *name = arguments->operands.items[0];
     if (strcmp(name, ".") == 0)
         return error_set(err, ERR_USAGE, "\".\" is the main checkout; choose another name");
-    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
     CLEANUP(string_free) char *start = NULL;
-    if (name_check_worktree(name, err) < 0 || desk_open(arguments, DESK_CHANGE, &desk, err) < 0 ||
+    if (name_check_worktree(name, err) < 0 ||
+        repo_context_open(arguments, REPO_CHANGE, &repository, err) < 0 ||
         resolve_start(arguments, &start, err) < 0)
         return -1;
-    struct worktree_options options = desk_options(&desk, name);
+    struct worktree_options options = repo_worktree_options(&repository, name);
     options.from = start;
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     enum setup_result setup = SETUP_NONE;
     if (worktree_open(&options, &worktree, err) < 0 ||
-        setup_ensure(&desk, name, worktree, &(struct setup_terms){.shared_only = true}, &setup,
-                     err) < 0 ||
-        provision_ahead(worktree, desk.writ_home, desk.backend, err) < 0)
+        setup_ensure(&repository, name, worktree, &(struct setup_terms){.shared_only = true},
+                     &setup, err) < 0 ||
+        provision_ahead(worktree, repository.writ_home, repository.backend, err) < 0)
         return -1;
 
     const char *root = worktree_layout(worktree)->root;
@@ -75,7 +76,7 @@ const struct verb verb_worktree_add = {
                "left as it is. --from is refused if the worktree or its branch exists.\n",
     .examples = "writ worktree add api\n"
                 "cd \"$(writ worktree add fix --from release)\"\n",
-    .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},
+    .syntax = {"NAME", 1, 1, .flags = {flags, repo_flags}},
     .leaves_files = true,
     .run = run,
 };

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 
 static const struct flag flags[] = {
     {"--stat", FLAG_SWITCH, NULL, "only how much each file changes"},
@@ -31,13 +31,13 @@ static int run(const struct arguments *arguments, struct error *err)
     const char *name = arguments->operands.items[0];
     bool for_person = isatty(STDOUT_FILENO) && !arguments_have(arguments, "--json");
     enum diff_form patch = for_person ? DIFF_PATCH : DIFF_BINARY_PATCH;
-    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     CLEANUP(buf_done) struct buf diff = {0};
-    if (desk_open(arguments, DESK_LOOK, &desk, err) < 0 ||
-        desk_hold(&desk, name, &worktree, err) < 0)
+    if (repo_context_open(arguments, REPO_READ, &repository, err) < 0 ||
+        repo_open_worktree(&repository, name, &worktree, err) < 0)
         return -1;
-    if (upkeep_diff(worktree, arguments_have(arguments, "--stat") ? DIFF_STAT : patch,
+    if (manage_diff(worktree, arguments_have(arguments, "--stat") ? DIFF_STAT : patch,
                     arguments_have(arguments, "--all"), &diff, err) < 0)
         return error_wrap(err, "cannot compare %s", name);
 
@@ -64,6 +64,6 @@ const struct verb verb_worktree_diff = {
     .details = "On a terminal, control characters are escaped. A pipe gets the exact patch.\n",
     .examples = "writ worktree diff api --stat\n"
                 "writ worktree diff api --all | git apply\n",
-    .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},
+    .syntax = {"NAME", 1, 1, .flags = {flags, repo_flags}},
     .run = run,
 };

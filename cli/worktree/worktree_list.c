@@ -7,55 +7,55 @@
 #include "cli/kit/output.h"
 #include "cli/kit/table.h"
 #include "cli/kit/verb.h"
-#include "cli/worktree/worktree_desk.h"
-#include "cli/worktree/worktree_layer.h"
+#include "cli/worktree/repo_context.h"
+#include "cli/worktree/report.h"
 
-static void put_standing(json_t *entry, const struct standing *standing)
+static void put_status(json_t *entry, const struct worktree_status *status)
 {
     json_t *places = json_array();
-    for (size_t i = 0; i < standing->unpublished.places.count; i++) {
-        const struct ref *place = &standing->unpublished.places.items[i];
-        json_array_append_new(places, json_pack("{s:o, s:s}", "ref", desk_branch_json(place->name),
+    for (size_t i = 0; i < status->unpublished.places.count; i++) {
+        const struct ref *place = &status->unpublished.places.items[i];
+        json_array_append_new(places, json_pack("{s:o, s:s}", "ref", report_branch(place->name),
                                                 "commit", place->value));
     }
-    json_put(entry, "branch", desk_branch_json(standing->head.branch));
-    json_put(entry, "commit", json_bytes(standing->head.commit));
-    json_put(entry, "base", desk_branch_json(standing->base.branch));
-    json_put(entry, "ahead", json_integer(standing->ahead));
-    json_put(entry, "behind", json_integer(standing->behind));
-    json_put(entry, "merged", json_boolean(standing->merged));
-    json_put(entry, "uncommitted", json_from_strings(&standing->uncommitted));
+    json_put(entry, "branch", report_branch(status->head.branch));
+    json_put(entry, "commit", json_bytes(status->head.commit));
+    json_put(entry, "base", report_branch(status->base.branch));
+    json_put(entry, "ahead", json_integer(status->ahead));
+    json_put(entry, "behind", json_integer(status->behind));
+    json_put(entry, "merged", json_boolean(status->merged));
+    json_put(entry, "uncommitted", json_from_strings(&status->uncommitted));
     json_put(entry, "unpublished", places);
-    json_put(entry, "live", json_boolean(standing->live));
+    json_put(entry, "live", json_boolean(status->live));
 }
 
 /* A worktree that cannot be read has a "problem", and spoils no other. NULL if it is left out. */
-static json_t *describe(const struct desk *desk, const char *name)
+static json_t *describe(const struct repo_context *repository, const char *name)
 {
-    static const char *const states[] = {[HOLD_MAIN] = "main",
-                                         [HOLD_LINKED] = "present",
-                                         [HOLD_MISSING] = "missing",
-                                         [HOLD_GONE] = "gone"};
-    struct worktree_options options = desk_options(desk, name);
+    static const char *const states[] = {[WORKTREE_MAIN] = "main",
+                                         [WORKTREE_LINKED] = "present",
+                                         [WORKTREE_MISSING] = "missing",
+                                         [WORKTREE_GONE] = "gone"};
+    struct worktree_options options = repo_worktree_options(repository, name);
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
-    CLEANUP(standing_done) struct standing standing = {0};
+    CLEANUP(status_done) struct worktree_status status = {0};
     struct error err;
-    bool failed =
-        hold_open(&options, &worktree, &err) < 0 || upkeep_compare(worktree, &standing, &err) < 0;
-    enum hold_kind kind = worktree ? hold_kind(worktree) : HOLD_LINKED;
+    bool failed = worktree_open_existing(&options, &worktree, &err) < 0 ||
+                  manage_compare(worktree, &status, &err) < 0;
+    enum worktree_kind kind = worktree ? worktree_kind(worktree) : WORKTREE_LINKED;
     const char *state = worktree ? worktree_layout(worktree)->state : NULL;
-    CLEANUP(json_free) json_t *layer = desk_layer_json(state);
+    CLEANUP(json_free) json_t *layer = report_layer(state);
     CLEANUP(string_free)
     char *aside = state && checkout_has(state, "aside") ? path_join(state, "aside") : NULL;
     if (!failed && !aside && json_array_size(layer) == 0 &&
-        (kind == HOLD_MAIN || kind == HOLD_GONE) && !standing.live &&
-        standing.unpublished.places.count == 0)
+        (kind == WORKTREE_MAIN || kind == WORKTREE_GONE) && !status.live &&
+        status.unpublished.places.count == 0)
         return NULL;
 
-    const char *path = worktree && kind != HOLD_GONE ? worktree_layout(worktree)->root : NULL;
+    const char *path = worktree && kind != WORKTREE_GONE ? worktree_layout(worktree)->root : NULL;
     json_t *entry = json_pack("{s:o, s:s, s:o}", "name", json_bytes(name), "state", states[kind],
                               "path", json_bytes(path));
-    put_standing(entry, &standing);
+    put_status(entry, &status);
     json_put(entry, "private", TAKE(layer));
     json_put(entry, "aside", json_bytes(aside));
     json_put(entry, "problem", json_bytes(failed ? err.message : NULL));
@@ -63,13 +63,13 @@ static json_t *describe(const struct desk *desk, const char *name)
 }
 
 /* {"actor","token","own","worktrees"} for each live token of the repository that owns paths. */
-static json_t *list_owners(const struct desk *desk, const json_t *tokens)
+static json_t *list_owners(const struct repo_context *repository, const json_t *tokens)
 {
     json_t *owners = json_array();
     for (size_t i = 0; i < json_array_size(tokens); i++) {
         const json_t *token = json_array_get(tokens, i);
         json_t *own = json_object_get(token, "own");
-        if (!desk_is_of_repo(desk, token) || json_array_size(own) == 0)
+        if (!repo_owns(repository, token) || json_array_size(own) == 0)
             continue;
         json_t *worktrees = json_array();
         const json_t *rights = json_object_get(token, "allow");
@@ -135,7 +135,7 @@ static void print_remark(const json_t *entry)
     const json_t *layer = json_object_get(entry, "private");
     if (json_array_size(layer) > 0)
         text_print(stdout, "\n%s has a private layer, which only runs see:\n", name);
-    desk_print_layer(layer, "");
+    report_print_layer(layer, "");
     CLEANUP(string_free) char *aside = json_to_bytes(json_object_get(entry, "aside"));
     if (aside)
         text_print(stdout, "\n%s has files that were moved aside, in %s\n", name, aside);
@@ -167,25 +167,26 @@ static void print_all(const json_t *entries, const json_t *owners)
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    CLEANUP(desk_done) struct desk desk = {0};
-    if (desk_open(arguments, DESK_LOOK, &desk, err) < 0)
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
+    if (repo_context_open(arguments, REPO_READ, &repository, err) < 0)
         return -1;
-    struct worktree_options options = desk_options(&desk, NULL);
+    struct worktree_options options = repo_worktree_options(&repository, NULL);
     CLEANUP(strings_done) struct strings names = {0};
     CLEANUP(json_free) json_t *runs = NULL;
     CLEANUP(json_free) json_t *tokens = NULL;
-    if (hold_list(&options, &names, err) < 0 || lookup_runs(&desk.session, &runs, err) < 0 ||
-        lookup_tokens(&desk.session, NULL, false, &tokens, err) < 0)
+    if (worktree_list_names(&options, &names, err) < 0 ||
+        lookup_runs(&repository.session, &runs, err) < 0 ||
+        lookup_tokens(&repository.session, NULL, false, &tokens, err) < 0)
         return -1;
 
     json_t *entries = json_array();
-    json_t *owners = list_owners(&desk, tokens);
+    json_t *owners = list_owners(&repository, tokens);
     CLEANUP(json_free)
     json_t *document = json_pack("{s:o, s:o}", "worktrees", entries, "owners", owners);
     for (size_t i = 0; i < names.count; i++) {
-        json_t *entry = describe(&desk, names.items[i]);
+        json_t *entry = describe(&repository, names.items[i]);
         if (entry) {
-            json_put(entry, "runs", desk_runs_in(&desk, runs, names.items[i]));
+            json_put(entry, "runs", repo_runs_in(&repository, runs, names.items[i]));
             json_array_append_new(entries, entry);
         }
     }
@@ -201,6 +202,6 @@ const struct verb verb_worktree_list = {
                "that only the worker sees.\n",
     .examples = "writ worktree list\n"
                 "writ worktree list --json --repo ~/project\n",
-    .syntax = {.flags = {desk_flags}},
+    .syntax = {.flags = {repo_flags}},
     .run = run,
 };

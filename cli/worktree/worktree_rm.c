@@ -1,6 +1,6 @@
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
-#include "cli/worktree/worktree_changes.h"
+#include "cli/worktree/removal.h"
 
 static const struct flag flags[] = {
     {"--force", FLAG_SWITCH, NULL, "end its runs, and remove it whatever work it holds"},
@@ -10,11 +10,11 @@ static const struct flag flags[] = {
 static int run(const struct arguments *arguments, struct error *err)
 {
     const char *name = arguments->operands.items[0];
-    CLEANUP(desk_done) struct desk desk = {0};
+    CLEANUP(repo_context_done) struct repo_context repository = {0};
     CLEANUP(json_free) json_t *document = json_pack("{s:o}", "name", json_bytes(name));
-    if (desk_open(arguments, DESK_CHANGE, &desk, err) < 0 ||
-        desk_remove(&desk, name, arguments_have(arguments, "--force"),
-                    arguments_have(arguments, "--json"), document, err) < 0)
+    if (repo_context_open(arguments, REPO_CHANGE, &repository, err) < 0 ||
+        repo_remove_worktree(&repository, name, arguments_have(arguments, "--force"),
+                             arguments_have(arguments, "--json"), document, err) < 0)
         return -1;
     output_json(arguments, document);
     return STATUS_DONE;
@@ -28,7 +28,7 @@ const struct verb verb_worktree_rm = {
                "Ignored and uncommitted files are kept for `writ undo`.\n",
     .examples = "writ worktree rm api\n"
                 "writ worktree rm api --force && git log --glob=refs/writ/kept\n",
-    .syntax = {"NAME", 1, 1, .flags = {flags, desk_flags}},
+    .syntax = {"NAME", 1, 1, .flags = {flags, repo_flags}},
     .leaves_files = true,
     .run = run,
 };

@@ -159,9 +159,9 @@ static int answer_commit(const struct inquiry *inquiry, json_t **out, struct err
     CLEANUP(denials_done) struct denials denials = {0};
     CLEANUP(json_free) json_t *reply = NULL;
     CLEANUP(message_done) struct message noted = {0};
-    if (!setting->foresee)
+    if (!setting->precheck)
         return error_set(err, ERR_UNSUPPORTED, "this run publishes no commits");
-    if (setting->foresee(setting->publisher, inquiry->body, &reply, &denials, err) < 0)
+    if (setting->precheck(setting->publisher, inquiry->body, &reply, &denials, err) < 0)
         return -1;
     channel_send(inquiry->supervisor, "commit",
                  json_pack("{s:o}", "denials", denials_pack(&denials)));

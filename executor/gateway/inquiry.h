@@ -31,8 +31,8 @@ struct inquiry_setting {
     const struct project *project;
 
     /* Gives {doubt, refusal} for a commit that git is about to make. NULL if none is published. */
-    int (*foresee)(const void *publisher, const json_t *question, json_t **out,
-                   struct denials *denials, struct error *err);
+    int (*precheck)(const void *publisher, const json_t *question, json_t **out,
+                    struct denials *denials, struct error *err);
     const void *publisher;
 };
 

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "executor/lease/decided.h"
 #include "executor/workspace/undo/origins.h"
-#include "git/publish/foresight.h"
+#include "git/publish/precheck.h"
 
 /* The rights may change between the checks and the server's last word. */
 #define MAX_TRIES 3
@@ -176,19 +176,19 @@ struct publication publish_attempt(const struct publish_setting *setting,
     }
 }
 
-static int foresee(struct worktree *worktree, const struct publish_authority *authority,
-                   const json_t *question, struct foresight *out, struct error *err)
+static int answer_question(struct worktree *worktree, const struct publish_authority *authority,
+                           const json_t *question, struct precheck *out, struct error *err)
 {
     bool has_commits = json_object_get(question, "commits") != NULL;
     CLEANUP(strings_done) struct strings names = {0};
     if (json_get_strings(question, has_commits ? "commits" : "paths", REQUIRED, &names, err) < 0 ||
         worktree_reopen(worktree, err) < 0)
         return -1;
-    return (has_commits ? foresee_commits : foresee_paths)(worktree, authority, &names, out, err);
+    return (has_commits ? precheck_commits : precheck_paths)(worktree, authority, &names, out, err);
 }
 
 /* The judge has noted each right that it found lacking, whether or not that was the cause. */
-static void note_causes(const struct foresight *refusal, const struct denials *lacked,
+static void note_causes(const struct precheck *refusal, const struct denials *lacked,
                         struct denials *out)
 {
     const struct faults *faults = &refusal->faults;
@@ -204,20 +204,20 @@ static void note_causes(const struct foresight *refusal, const struct denials *l
     }
 }
 
-int publish_foresee(const struct publish_setting *setting, const json_t *question, json_t **out,
-                    struct denials *denials, struct error *err)
+int publish_precheck(const struct publish_setting *setting, const json_t *question, json_t **out,
+                     struct denials *denials, struct error *err)
 {
     CLEANUP(denials_done) struct denials lacked = {0};
     CLEANUP(strings_done) struct strings allowed = {0};
     CLEANUP(judge_done) struct judge judge = {setting, false, &lacked, .allowed = &allowed};
     struct publish_authority authority = {allow_branch, allow_path, .context = &judge};
-    CLEANUP(foresight_done) struct foresight foresight = {0};
-    if (foresee(setting->worktree, &authority, question, &foresight, err) < 0)
+    CLEANUP(precheck_done) struct precheck precheck = {0};
+    if (answer_question(setting->worktree, &authority, question, &precheck, err) < 0)
         return -1;
-    if (foresight.forecast == FORECAST_REFUSAL)
-        note_causes(&foresight, &lacked, denials);
-    *out = json_pack("{s:b, s:o}", "doubt", foresight.forecast == FORECAST_DOUBT, "refusal",
-                     json_bytes(foresight.message));
+    if (precheck.outcome == PRECHECK_REFUSAL)
+        note_causes(&precheck, &lacked, denials);
+    *out = json_pack("{s:b, s:o}", "doubt", precheck.outcome == PRECHECK_DOUBT, "refusal",
+                     json_bytes(precheck.message));
     return 0;
 }
 

@@ -25,8 +25,8 @@ MUST_USE struct publication publish_attempt(const struct publish_setting *settin
  * Answers the untrusted "commit" question of gateway/inquiry.h with the same judge, in a child that
  * has closed its descriptors. A refusal adds its causes to `denials`.
  */
-MUST_USE int publish_foresee(const struct publish_setting *setting, const json_t *question,
-                             json_t **out, struct denials *denials, struct error *err);
+MUST_USE int publish_precheck(const struct publish_setting *setting, const json_t *question,
+                              json_t **out, struct denials *denials, struct error *err);
 
 MUST_USE struct publication publish_attempt_failed(const struct error *cause);
 

@@ -185,11 +185,11 @@ void publisher_limit_looks(struct publisher *publisher, int64_t count)
     publisher->next_look_ms = 0;
 }
 
-int publisher_foresee(const void *publisher, const json_t *question, json_t **out,
-                      struct denials *denials, struct error *err)
+int publisher_precheck(const void *publisher, const json_t *question, json_t **out,
+                       struct denials *denials, struct error *err)
 {
-    return publish_foresee(&((const struct publisher *)publisher)->setting, question, out, denials,
-                           err);
+    return publish_precheck(&((const struct publisher *)publisher)->setting, question, out, denials,
+                            err);
 }
 
 void publisher_skip(struct publisher *publisher)

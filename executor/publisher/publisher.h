@@ -19,9 +19,9 @@ int64_t publisher_tick(struct publisher *publisher);
 /* publisher_tick looks for work at once, and only this often in all. Accepts NULL. */
 void publisher_limit_looks(struct publisher *publisher, int64_t count);
 
-/* publish_foresee, for an inquiry_setting. */
-MUST_USE int publisher_foresee(const void *publisher, const json_t *question, json_t **out,
-                               struct denials *denials, struct error *err);
+/* publish_precheck, for an inquiry_setting. */
+MUST_USE int publisher_precheck(const void *publisher, const json_t *question, json_t **out,
+                                struct denials *denials, struct error *err);
 
 /* Leaves alone the commits that are there now, which a session's command has dealt with. */
 void publisher_skip(struct publisher *publisher);

@@ -336,7 +336,7 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
                                       out->origins,
                                       out->egress != NULL,
                                       &verified->project,
-                                      out->publisher ? publisher_foresee : NULL,
+                                      out->publisher ? publisher_precheck : NULL,
                                       out->publisher};
     if (inquiries_open(&inquiry, &admitted->socket, &plan->manifest, &out->inquiries, err) < 0)
         return -1;

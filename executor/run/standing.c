@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "git/manage/upkeep.h"
+#include "git/manage/manage.h"
 #include "git/repo/beneath.h"
 #include "git/repo/tracked.h"
 
@@ -64,16 +64,16 @@ struct remains run_standing(const struct prepared *prepared)
     if (!worktree_layout(prepared->worktree)->has_git)
         return out;
     struct error err;
-    CLEANUP(standing_done) struct standing standing = {0};
-    if (upkeep_survey(prepared->worktree, &standing, &err) < 0) {
+    CLEANUP(status_done) struct worktree_status status = {0};
+    if (manage_status(prepared->worktree, &status, &err) < 0) {
         out.problem = xstrdup(err.message);
         return out;
     }
-    out.branch = standing.head.branch ? xstrdup(refs_short_name(standing.head.branch)) : NULL;
-    out.commit = TAKE(standing.head.commit);
-    if (standing.uncommitted.count > 0)
-        add_files(prepared, &standing.uncommitted, &out);
-    for (size_t i = 0; i < standing.unpublished.places.count; i++)
-        strings_add(&out.unpublished, refs_short_name(standing.unpublished.places.items[i].name));
+    out.branch = status.head.branch ? xstrdup(refs_short_name(status.head.branch)) : NULL;
+    out.commit = TAKE(status.head.commit);
+    if (status.uncommitted.count > 0)
+        add_files(prepared, &status.uncommitted, &out);
+    for (size_t i = 0; i < status.unpublished.places.count; i++)
+        strings_add(&out.unpublished, refs_short_name(status.unpublished.places.items[i].name));
     return out;
 }

@@ -25,8 +25,8 @@ static void add_paths(const struct changes *changes, struct strings *out)
 }
 
 /* Notes the encrypted files, which git may have moved without its filter. Lists the others' ids. */
-static int survey(const struct worktree *worktree, const struct changes *files,
-                  const struct refs *encrypted, struct strings *public, struct error *err)
+static int note_files(const struct worktree *worktree, const struct changes *files,
+                      const struct refs *encrypted, struct strings *public, struct error *err)
 {
     for (const struct change *file = files->items; file < files->items + files->count; file++) {
         const char *filter =
@@ -96,7 +96,7 @@ int leak_check(const struct worktree *worktree, const struct git *git,
     for (size_t i = 0; i < commits.count; i++)
         if (keyed_select(worktree, commits.items[i], &paths, &encrypted, err) < 0)
             return -1;
-    if (survey(worktree, &files, &encrypted, &public, err) < 0)
+    if (note_files(worktree, &files, &encrypted, &public, err) < 0)
         return -1;
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];

@@ -1,7 +1,8 @@
 /* Keeps a publish from disclosing an encrypted file, to the repository or to a later run. */
 #pragma once
 
-#include "git/publish/commit_check.h"
+#include "git/publish/faults.h"
+#include "git/publish/quarantine.h"
 #include "git/repo/changes.h"
 
 /* Why no worker may commit this path, or NULL. */

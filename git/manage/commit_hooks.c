@@ -68,20 +68,20 @@ static int lend_installed(const struct worktree *scratch, const char *checkout, 
     return 0;
 }
 
-/* pre-commit runs on every landing, since a worker can commit with --no-verify. */
+/* pre-commit runs on every merge, since a worker can commit with --no-verify. */
 int commit_hooks_prepare(const struct worktree *scratch, const struct candidate *candidate,
                          char **line, struct error *err)
 {
-    const struct landing *landing = candidate->landing;
+    const struct branch_move *move = candidate->move;
     if (lend_installed(scratch, candidate->hooked_checkout, err) < 0)
         return -1;
     struct buf text = {0};
     buf_printf(&text, "git log -1 --format=%%B >" MESSAGE " && git update-ref --no-deref HEAD %s",
-               landing->old);
+               move->old);
     buf_add_text(&text, RUN_HOOK "pre-commit");
-    if (landing->kind == LANDING_MERGE)
+    if (move->kind == MOVE_MERGE)
         buf_add_text(&text, RUN_HOOK "pre-merge-commit");
-    if (landing->kind != LANDING_FAST_FORWARD)
+    if (move->kind != MOVE_FAST_FORWARD)
         buf_add_text(&text, RUN_HOOK "commit-msg -- " MESSAGE);
     *line = buf_take(&text);
     return 0;

@@ -1,7 +1,7 @@
 /* The hooks that would guard a commit on the host, and running them on a merge in a sandbox. */
 #pragma once
 
-#include "git/manage/upkeep.h"
+#include "git/manage/manage.h"
 
 /* With the lock. */
 bool commit_hooks_exist(const struct worktree *worktree);

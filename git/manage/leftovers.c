@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/manage/hold.h"
+#include "git/manage/existing.h"
 #include "git/manage/unpublished.h"
 #include "git/private/runners.h"
 #include "git/private/submodules/submodules.h"
@@ -156,8 +156,8 @@ int leftover_drop_refs(const struct worktree_options *options, const char *id, b
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     struct worktree_options main_checkout = *options;
     main_checkout.name = ".";
-    if (hold_open(&main_checkout, &worktree, err) < 0)
+    if (worktree_open_existing(&main_checkout, &worktree, err) < 0)
         return -1;
-    return hold_locked(worktree, drop_locked, &(struct request){&candidates, !id, dry_run, out},
-                       err);
+    return worktree_locked(worktree, drop_locked, &(struct request){&candidates, !id, dry_run, out},
+                           err);
 }

@@ -7,13 +7,13 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "git/keyed/filter.h"
+#include "git/manage/manage.h"
 #include "git/manage/submodule_work.h"
-#include "git/manage/upkeep.h"
 #include "git/private/runners.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 
-struct request {
+struct removal_request {
     bool force;
     struct rescuer rescuer;
     struct removal *removal;
@@ -21,30 +21,31 @@ struct request {
 
 static int check_removable(const struct worktree *worktree, struct error *err)
 {
-    if (hold_kind(worktree) == HOLD_MAIN)
+    if (worktree_kind(worktree) == WORKTREE_MAIN)
         return error_set(err, ERR_CONFLICT, "it is the main checkout");
-    for (size_t i = 0; hold_kind(worktree) == HOLD_LINKED && i < worktree->checkouts.count; i++) {
+    for (size_t i = 0; worktree_kind(worktree) == WORKTREE_LINKED && i < worktree->checkouts.count;
+         i++) {
         const char *other = worktree->checkouts.items[i].root;
         const char *below = path_below(worktree->layout.root, other);
         if (below && below[0] && checkout_has(other, ".git"))
             return error_set(err, ERR_CONFLICT, "the checkout %s lies inside it", other);
     }
-    return hold_require_idle(worktree, err);
+    return worktree_require_idle(worktree, err);
 }
 
-static int check_nothing_lost(const struct worktree *worktree, const struct standing *standing,
+static int check_nothing_lost(const struct worktree *worktree, const struct worktree_status *status,
                               struct error *err)
 {
     CLEANUP(buf_done) struct buf work = {0};
-    standing_describe(standing, &work);
-    if (!standing->merged && standing->base.branch)
-        buf_printf(&work, "\n  unmerged: %" PRId64 " commit%s that %s lacks", standing->ahead,
-                   standing->ahead == 1 ? "" : "s", refs_short_name(standing->base.branch));
-    else if (!standing->merged)
+    status_describe(status, &work);
+    if (!status->merged && status->base.branch)
+        buf_printf(&work, "\n  unmerged: %" PRId64 " commit%s that %s lacks", status->ahead,
+                   status->ahead == 1 ? "" : "s", refs_short_name(status->base.branch));
+    else if (!status->merged)
         buf_add_text(&work, "\n  unmerged: it has no base to compare with");
-    if (hold_kind(worktree) != HOLD_GONE && keyed_holds_key(worktree))
+    if (worktree_kind(worktree) != WORKTREE_GONE && keyed_holds_key(worktree))
         buf_add_text(&work, "\n  key: git-crypt's, which is not kept; see `git-crypt export-key`");
-    if (hold_kind(worktree) != HOLD_GONE && checkout_has(worktree->admin, "locked"))
+    if (worktree_kind(worktree) != WORKTREE_GONE && checkout_has(worktree->admin, "locked"))
         buf_add_text(&work, "\n  locked: by `git worktree lock`");
     if (work.len == 0)
         return 0;
@@ -75,21 +76,21 @@ static int apply(const struct git *host, const struct buf *commands, struct erro
 static int keep_commits(const struct worktree *worktree, const struct git *host,
                         struct removal *removal, struct error *err)
 {
-    const struct standing *standing = &removal->standing;
-    const struct refs *places = &standing->unpublished.places;
+    const struct worktree_status *status = &removal->status;
+    const struct refs *places = &status->unpublished.places;
     CLEANUP(buf_done) struct buf commands = {0};
-    for (size_t i = 0; i < standing->unpublished.own_count; i++) {
+    for (size_t i = 0; i < status->unpublished.own_count; i++) {
         if (unpublished_import(worktree, host, places->items[i].value, err) < 0)
             return error_set(err, ERR_CONFLICT,
                              "the commits on %s cannot be kept: %s\n  to give them up, delete %s",
                              places->items[i].name, err->message, worktree->private);
         keep(worktree, places->items[i].name, places->items[i].value, &commands, removal);
     }
-    if (places->count > standing->unpublished.own_count &&
+    if (places->count > status->unpublished.own_count &&
         submodules_keep_work(worktree, &removal->kept, err) < 0)
         return -1;
-    if (!standing->merged && (removal->deleted_branch || !standing->head.branch))
-        keep(worktree, "unmerged", standing->head.commit, &commands, removal);
+    if (!status->merged && (removal->deleted_branch || !status->head.branch))
+        keep(worktree, "unmerged", status->head.commit, &commands, removal);
     return commands.len > 0 ? apply(host, &commands, err) : 0;
 }
 
@@ -111,7 +112,7 @@ static int delete_refs(const struct worktree *worktree, const struct git *host,
             buf_printf(&commands, "delete %s\n", real.items[i].name);
     if (removal->deleted_branch)
         buf_printf(&commands, "delete %s %s\n", removal->deleted_branch,
-                   removal->standing.head.commit);
+                   removal->status.head.commit);
     return apply(host, &commands, err);
 }
 
@@ -119,10 +120,10 @@ static int delete_refs(const struct worktree *worktree, const struct git *host,
 static int delete_checkout(const struct worktree *worktree, struct error *err)
 {
     const char *root = worktree->layout.root;
-    enum hold_kind kind = hold_kind(worktree);
-    if (kind == HOLD_GONE)
+    enum worktree_kind kind = worktree_kind(worktree);
+    if (kind == WORKTREE_GONE)
         return 0;
-    if (kind == HOLD_LINKED && tree_remove(root, err) < 0)
+    if (kind == WORKTREE_LINKED && tree_remove(root, err) < 0)
         return -1;
     if (checkout_has(root, "."))
         state_notice(worktree, "%s is left as it is, since it is no longer a checkout", root);
@@ -149,7 +150,7 @@ static int delete_state(struct worktree *worktree, struct removal *removal, stru
 static int begin_deleting(const struct worktree *worktree, struct removal *removal,
                           struct git *host, struct error *err)
 {
-    const struct head *head = &removal->standing.head;
+    const struct head *head = &removal->status.head;
     CLEANUP(string_free) char *ours = xasprintf(REFS_BRANCHES "writ/%s", worktree->name);
     if (head->commit && optional_equal(head->branch, ours))
         removal->deleted_branch = TAKE(ours);
@@ -169,19 +170,19 @@ static int delete_all(struct worktree *worktree, const struct git *host, struct 
 
 static int remove_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct request *request = argument;
+    const struct removal_request *request = argument;
     struct removal *removal = request->removal;
-    const struct standing *standing = &removal->standing;
+    const struct worktree_status *status = &removal->status;
     if (check_removable(worktree, err) < 0 ||
         (request->force && request->rescuer.make_room(request->rescuer.context, worktree, err) < 0))
         return -1;
-    if (standing_survey(worktree, &removal->standing, err) < 0) {
-        if (!request->force || !standing->commits_known)
+    if (status_with_submodules(worktree, &removal->status, err) < 0) {
+        if (!request->force || !status->commits_known)
             return -1;
         state_notice(worktree, "%s", err->message);
     }
-    if (standing_compare(worktree, &removal->standing, err) < 0 ||
-        (!request->force && check_nothing_lost(worktree, standing, err) < 0))
+    if (status_compare(worktree, &removal->status, err) < 0 ||
+        (!request->force && check_nothing_lost(worktree, status, err) < 0))
         return -1;
 
     CLEANUP(git_done) struct git host = {0};
@@ -198,29 +199,31 @@ static int discard_locked(struct worktree *worktree, void *unused, struct error 
     CLEANUP(removal_done) struct removal removal = {0};
     CLEANUP(git_done) struct git host = {0};
     if (check_removable(worktree, err) < 0 ||
-        standing_locate(worktree, &removal.standing, err) < 0 ||
+        status_find_heads(worktree, &removal.status, err) < 0 ||
         begin_deleting(worktree, &removal, &host, err) < 0)
         return -1;
     return delete_all(worktree, &host, &removal, err);
 }
 
-int upkeep_discard(struct worktree *worktree, struct error *err)
+int manage_discard(struct worktree *worktree, struct error *err)
 {
-    return hold_await_idle(worktree, err) < 0 ? -1
-                                              : hold_locked(worktree, discard_locked, NULL, err);
+    return worktree_await_idle(worktree, err) < 0
+               ? -1
+               : worktree_locked(worktree, discard_locked, NULL, err);
 }
 
-int upkeep_remove(struct worktree *worktree, bool force, struct rescuer rescuer,
+int manage_remove(struct worktree *worktree, bool force, struct rescuer rescuer,
                   struct removal *out, struct error *err)
 {
-    if (hold_await_idle(worktree, err) < 0)
+    if (worktree_await_idle(worktree, err) < 0)
         return -1;
-    return hold_locked(worktree, remove_locked, &(struct request){force, rescuer, out}, err);
+    return worktree_locked(worktree, remove_locked, &(struct removal_request){force, rescuer, out},
+                           err);
 }
 
 void removal_done(struct removal *removal)
 {
-    standing_done(&removal->standing);
+    status_done(&removal->status);
     string_free(&removal->deleted_branch);
     refs_done(&removal->kept);
     string_free(&removal->aside);

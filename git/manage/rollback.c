@@ -19,30 +19,30 @@
 enum { OLD, NEW, FROM, TO, NOTED };
 
 /* A file that is written over can hold the only copy of the user's changes. */
-static int pack_trees(const struct carry *carry, const char *path, struct error *err)
+static int pack_trees(const struct file_update *update, const char *path, struct error *err)
 {
     CLEANUP(fd_close) int pack = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     CLEANUP(string_free)
-    char *range = xasprintf("%s\n%s\n^%s^{tree}\n^%s^{tree}\n", carry->from, carry->to, carry->old,
-                            carry->new);
+    char *range = xasprintf("%s\n%s\n^%s^{tree}\n^%s^{tree}\n", update->from, update->to,
+                            update->old, update->new);
     if (pack < 0)
         return error_errno(err, "cannot create %s", path);
-    if (git_run(&carry->bench.git, GIT_ARGS("pack-objects", "--quiet", "--revs", "--stdout"),
+    if (git_run(&update->scratch.git, GIT_ARGS("pack-objects", "--quiet", "--revs", "--stdout"),
                 (struct git_io){.input = span_of(range), .output_fd = &pack}, err) < 0)
         return -1;
     return fsync(pack) < 0 ? error_errno(err, "cannot write %s", path) : 0;
 }
 
-int rollback_note(const struct carry *carry, struct error *err)
+int rollback_note(const struct file_update *update, struct error *err)
 {
-    const char *state = carry->bench.worktree->layout.state;
+    const char *state = update->scratch.worktree->layout.state;
     CLEANUP(string_free) char *pack = path_join(state, PACK);
     CLEANUP(string_free) char *path = path_join(state, NOTE);
     CLEANUP(string_free)
-    char *note = xasprintf("%s %s %s %s\n", carry->old, carry->new,
-                           carry->meets_local ? carry->from : carry->old,
-                           carry->meets_local ? carry->to : carry->new);
-    if (carry->meets_local && pack_trees(carry, pack, err) < 0)
+    char *note = xasprintf("%s %s %s %s\n", update->old, update->new,
+                           update->meets_local ? update->from : update->old,
+                           update->meets_local ? update->to : update->new);
+    if (update->meets_local && pack_trees(update, pack, err) < 0)
         return -1;
     return file_replace(path, span_of(note), FILE_DURABLE, err);
 }
@@ -80,18 +80,18 @@ static int list_open(const struct git *git, const char *from, const char *to,
 }
 
 /* Such a file holds nothing of the user's. */
-static int is_cut_short(const struct scratch_git *bench, const struct change *change, bool *out,
+static int is_cut_short(const struct scratch_git *scratch, const struct change *change, bool *out,
                         struct error *err)
 {
     struct error is_no_file;
     CLEANUP(buf_done) struct buf written = {0};
     CLEANUP(buf_done) struct buf whole = {0};
-    CLEANUP(string_free) char *path = path_join(bench->worktree->layout.root, change->path);
+    CLEANUP(string_free) char *path = path_join(scratch->worktree->layout.root, change->path);
     CLEANUP(string_free) char *option = xconcat("--path=", change->path);
     if (!span_starts_with(span_of(change->new), "100") ||
         beneath_read_path(path, FILE_MAX_BYTES, &written, &is_no_file) < 0)
         return 0;
-    if (git_run(&bench->git, GIT_ARGS("cat-file", "--filters", option, entry_id(change->new)),
+    if (git_run(&scratch->git, GIT_ARGS("cat-file", "--filters", option, entry_id(change->new)),
                 (struct git_io){.output = &whole}, err) < 0)
         return -1;
     *out =
@@ -99,20 +99,20 @@ static int is_cut_short(const struct scratch_git *bench, const struct change *ch
     return 0;
 }
 
-/* Appends a line for `update-index --index-info` for each file that the carry has touched. */
-static int list_written(const struct carry *carry, const char *from, struct buf *out,
+/* Appends a line for `update-index --index-info` for each file that the update has touched. */
+static int list_written(const struct file_update *update, const char *from, struct buf *out,
                         struct error *err)
 {
     CLEANUP(changes_done) struct changes differences = {0};
     CLEANUP(refs_done) struct refs present = {0};
-    if (changes_between(&carry->bench.git, from, carry->from, &differences, err) < 0)
+    if (changes_between(&update->scratch.git, from, update->from, &differences, err) < 0)
         return -1;
     changes_tabulate(&differences, &present);
-    for (size_t i = 0; i < carry->moved.count; i++) {
-        const struct change *change = &carry->moved.items[i];
+    for (size_t i = 0; i < update->moved.count; i++) {
+        const struct change *change = &update->moved.items[i];
         const char *entry = refs_get(&present, change->path);
         bool is_ours = entry && (entry_is_absent(entry) || strcmp(entry, change->new) == 0);
-        if (entry && !is_ours && is_cut_short(&carry->bench, change, &is_ours, err) < 0)
+        if (entry && !is_ours && is_cut_short(&update->scratch, change, &is_ours, err) < 0)
             return -1;
         if (is_ours)
             buf_printf(out, "%s\t%s%c", change->old, change->path, '\0');
@@ -121,21 +121,22 @@ static int list_written(const struct carry *carry, const char *from, struct buf 
 }
 
 /* The second snapshot gives the index the files as they are again, which read-tree starts from. */
-static int put_files_back(struct carry *carry, const char *from, struct error *err)
+static int put_files_back(struct file_update *update, const char *from, struct error *err)
 {
-    const struct git *git = &carry->bench.git;
+    const struct git *git = &update->scratch.git;
     CLEANUP(strings_done) struct strings untouched = {0};
     CLEANUP(buf_done) struct buf entries = {0};
-    if (carry_snapshot(carry, &untouched, err) < 0 || list_written(carry, from, &entries, err) < 0)
+    if (file_update_snapshot(update, &untouched, err) < 0 ||
+        list_written(update, from, &entries, err) < 0)
         return -1;
     if (entries.len == 0)
         return 0;
     if (git_run(git, GIT_ARGS("update-index", "-z", "--index-info"),
                 (struct git_io){.input = buf_span(&entries)}, err) < 0 ||
-        git_ask(git, GIT_ARGS("write-tree"), &carry->to, err) < 0 ||
-        carry_snapshot(carry, &untouched, err) < 0)
+        git_ask(git, GIT_ARGS("write-tree"), &update->to, err) < 0 ||
+        file_update_snapshot(update, &untouched, err) < 0)
         return -1;
-    return carry_out(carry, err);
+    return file_update_apply(update, err);
 }
 
 static int put_index_back(const struct worktree *worktree, const struct git *host, const char *head,
@@ -160,19 +161,19 @@ static int roll_back(const struct worktree *worktree, const struct git *host, co
 {
     CLEANUP(changes_done) struct changes committed = {0};
     CLEANUP(refs_done) struct refs settled = {0};
-    CLEANUP(carry_done) struct carry carry = {.bench.arriving = head};
+    CLEANUP(file_update_done) struct file_update update = {.scratch.arriving = head};
     CLEANUP(string_free) char *path = path_join(worktree->layout.state, PACK);
     CLEANUP(fd_close) int pack = open(path, O_RDONLY | O_CLOEXEC);
-    const struct git *git = &carry.bench.git;
+    const struct git *git = &update.scratch.git;
     if (changes_between(host, noted[OLD], head, &committed, err) < 0)
         return -1;
     changes_tabulate(&committed, &settled);
-    if (scratch_git_open(worktree, MOUNT_WRITE, head, &carry.bench, err) < 0 ||
+    if (scratch_git_open(worktree, MOUNT_WRITE, head, &update.scratch, err) < 0 ||
         (strcmp(noted[FROM], noted[OLD]) != 0 &&
          git_run(git, GIT_ARGS("unpack-objects", "-q"), (struct git_io){.input_fd = &pack}, err) <
              0) ||
-        list_open(git, noted[FROM], noted[TO], &settled, &carry.moved, err) < 0 ||
-        put_files_back(&carry, noted[FROM], err) < 0)
+        list_open(git, noted[FROM], noted[TO], &settled, &update.moved, err) < 0 ||
+        put_files_back(&update, noted[FROM], err) < 0)
         return -1;
     return put_index_back(worktree, host, head, noted, &settled, err);
 }

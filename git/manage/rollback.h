@@ -1,13 +1,14 @@
 /*
- * Taking back a carry that did not finish, as after a full disk or a kill. A note in the state
- * directory tells which files it would have written, so that they are not taken for the user's.
+ * Taking back an update of files that did not finish, as after a full disk or a kill. A note in the
+ * state directory tells which files it would have written, so that they are not taken for the
+ * user's.
  */
 #pragma once
 
-#include "git/manage/carry.h"
+#include "git/manage/file_update.h"
 
-/* Between carry_plan and carry_out. */
-MUST_USE int rollback_note(const struct carry *carry, struct error *err);
+/* Between file_update_plan and file_update_apply. */
+MUST_USE int rollback_note(const struct file_update *update, struct error *err);
 
 /* Once the branch has moved. */
 void rollback_forget(const struct worktree *worktree);
@@ -15,8 +16,8 @@ void rollback_forget(const struct worktree *worktree);
 bool rollback_is_due(const struct worktree *worktree);
 
 /*
- * Puts back the files and index entries that the noted carry has written, wholly or in part. What
- * the user has changed or committed since stays. Needs the lock, and no open bench.
+ * Puts back the files and index entries that the noted update has written, wholly or in part. What
+ * the user has changed or committed since stays. Needs the lock, and no open scratch git.
  */
 MUST_USE int rollback_run(const struct worktree *worktree, const struct git *host, const char *head,
                           struct error *err);

@@ -19,8 +19,8 @@
 #define PROGRAM_KEYS "^(filter\\..*\\.(clean|smudge|process)|merge\\..*\\.driver)$"
 
 /* Sets `directory` up as a private directory would be for a first run that may read everything. */
-static int furnish(const struct worktree *worktree, char *directory, const char *commit,
-                   struct manifest *manifest, struct error *err)
+static int set_up(const struct worktree *worktree, char *directory, const char *commit,
+                  struct manifest *manifest, struct error *err)
 {
     if (tree_remove(directory, err) < 0 || directory_make(directory, err) < 0)
         return -1;
@@ -69,7 +69,7 @@ static int disarm_programs(struct scratch_git *scratch, struct error *err)
     return 0;
 }
 
-/* Each has a bench of its own. Git would stop at a `.git` that leads nowhere. */
+/* Each has a scratch git of its own. Git would stop at a `.git` that leads nowhere. */
 static void hide_submodules(const struct worktree *worktree, struct manifest *manifest)
 {
     const struct modules *all = worktree->top ? &worktree->top->modules : &worktree->modules;
@@ -101,8 +101,8 @@ int scratch_git_open(const struct worktree *worktree, enum mount_kind access, co
 
     tracked_end_raciness(worktree->admin, worktree->cache.settings.object_format, root);
     out->worktree = worktree;
-    out->directory = path_join(worktree->layout.state, "bench");
-    if (furnish(worktree, out->directory, commit, manifest, err) < 0 ||
+    out->directory = path_join(worktree->layout.state, "scratch-git");
+    if (set_up(worktree, out->directory, commit, manifest, err) < 0 ||
         keyed_service_start(worktree, NULL, out->arriving, manifest, &out->filter, err) < 0)
         return -1;
     if (access == MOUNT_WRITE)
@@ -126,12 +126,12 @@ int scratch_git_open_working(const struct worktree *worktree, const char *publis
                    err);
 }
 
-void scratch_git_done(struct scratch_git *bench)
+void scratch_git_done(struct scratch_git *scratch)
 {
     struct error err;
-    if (bench->directory && tree_remove(bench->directory, &err) < 0)
-        state_notice(bench->worktree, "%s", err.message);
-    keyed_service_stop(&bench->filter);
-    string_free(&bench->directory);
-    git_done(&bench->git);
+    if (scratch->directory && tree_remove(scratch->directory, &err) < 0)
+        state_notice(scratch->worktree, "%s", err.message);
+    keyed_service_stop(&scratch->filter);
+    string_free(&scratch->directory);
+    git_done(&scratch->git);
 }

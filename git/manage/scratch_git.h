@@ -1,5 +1,5 @@
 /*
- * The only place where upkeep lets git see a worktree's files: a sandbox with no network, and a
+ * The only place where our own git sees a worktree's files: a sandbox with no network, and a
  * throwaway git directory made from the user's settings and the real index. No hook runs there.
  */
 #pragma once
@@ -23,7 +23,7 @@ MUST_USE int scratch_git_open(const struct worktree *worktree, enum mount_kind a
                               const char *commit, struct scratch_git *out, struct error *err);
 
 /*
- * A read-only bench whose HEAD is at `working`. If that is not `published`, it is a private commit:
+ * A read-only one whose HEAD is at `working`. If that is not `published`, it is a private commit:
  * the private objects are in sight, and the index starts from it.
  */
 MUST_USE int scratch_git_open_working(const struct worktree *worktree, const char *published,
@@ -31,4 +31,4 @@ MUST_USE int scratch_git_open_working(const struct worktree *worktree, const cha
                                       struct error *err);
 
 /* Accepts the zero value. */
-void scratch_git_done(struct scratch_git *bench);
+void scratch_git_done(struct scratch_git *scratch);

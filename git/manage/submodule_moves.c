@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/manage/landing.h"
+#include "git/manage/branch_move.h"
 #include "git/manage/scratch_git.h"
 #include "git/manage/submodule_work.h"
 #include "git/private/runners.h"
@@ -21,12 +21,12 @@
 /* Only files that git has are deleted, so ignored ones stay. */
 static int clear_files(struct worktree *submodule, void *sources, struct error *err)
 {
-    CLEANUP(standing_done) struct standing standing = {0};
+    CLEANUP(status_done) struct worktree_status status = {0};
     CLEANUP(buf_done) struct buf work = {0};
-    if (submodule_survey(submodule, modules_find(sources, submodule->module->place), &standing,
-                         err) < 0)
+    if (submodule_status(submodule, modules_find(sources, submodule->module->place), &status, err) <
+        0)
         return -1;
-    standing_describe(&standing, &work);
+    status_describe(&status, &work);
     if (work.len > 0)
         return error_set(err, ERR_CONFLICT, "it holds work%s", buf_text(&work));
     CLEANUP(strings_done) struct strings made = {0};
@@ -34,14 +34,14 @@ static int clear_files(struct worktree *submodule, void *sources, struct error *
         return -1;
     if (made.count > 0)
         return error_set(err, ERR_CONFLICT, "a run has set up a submodule in it");
-    CLEANUP(scratch_git_done) struct scratch_git bench = {0};
+    CLEANUP(scratch_git_done) struct scratch_git scratch = {0};
     CLEANUP(string_free) char *nothing = NULL;
-    if (scratch_git_open(submodule, MOUNT_WRITE, standing.head.commit, &bench, err) < 0 ||
-        git_ask(&bench.git, GIT_ARGS("mktree"), &nothing, err) < 0 ||
-        git_run(&bench.git, GIT_ARGS("update-index", "-q", "--ignore-submodules", "--refresh"),
+    if (scratch_git_open(submodule, MOUNT_WRITE, status.head.commit, &scratch, err) < 0 ||
+        git_ask(&scratch.git, GIT_ARGS("mktree"), &nothing, err) < 0 ||
+        git_run(&scratch.git, GIT_ARGS("update-index", "-q", "--ignore-submodules", "--refresh"),
                 (struct git_io){0}, err) < 0)
         return -1;
-    return git_run(&bench.git, GIT_ARGS("read-tree", "-m", "-u", "HEAD", nothing),
+    return git_run(&scratch.git, GIT_ARGS("read-tree", "-m", "-u", "HEAD", nothing),
                    (struct git_io){0}, err);
 }
 
@@ -98,13 +98,12 @@ static void bring_back(struct worktree *top, struct modules *taken, size_t count
 }
 
 int submodules_move_around(struct worktree *top, const struct worktree *checkout,
-                           const struct git *host, const struct landing_terms *terms,
-                           struct landing *landing, struct error *err)
+                           const struct git *host, const struct move_terms *terms,
+                           struct branch_move *move, struct error *err)
 {
     CLEANUP(changes_done) struct changes changes = {0};
     CLEANUP(modules_done) struct modules taken = {0};
-    if (top->modules.count > 0 &&
-        changes_between(host, landing->old, landing->new, &changes, err) < 0)
+    if (top->modules.count > 0 && changes_between(host, move->old, move->new, &changes, err) < 0)
         return -1;
     for (size_t i = 0; i < changes.count; i++) {
         const struct change *change = &changes.items[i];
@@ -117,7 +116,7 @@ int submodules_move_around(struct worktree *top, const struct worktree *checkout
             bring_back(top, &taken, before);
         }
     }
-    if (landing_move_checkout(checkout, host, terms, landing, err) < 0) {
+    if (move_with_checkout(checkout, host, terms, move, err) < 0) {
         bring_back(top, &taken, 0);
         return -1;
     }
@@ -133,19 +132,19 @@ struct round {
 };
 
 /* Gives why the files may not be moved from the real HEAD, or NULL. */
-static const char *find_hindrance(const struct worktree *submodule, const struct standing *standing,
-                                  const struct git *users)
+static const char *find_hindrance(const struct worktree *submodule,
+                                  const struct worktree_status *status, const struct git *users)
 {
     struct error damaged;
     int private = submodule->private_fd;
     CLEANUP(head_done) struct head mine = {0};
-    if (hold_is_busy(private) || hold_is_busy(submodule->admin_fd))
+    if (operation_in_progress(private) || operation_in_progress(submodule->admin_fd))
         return "a merge or rebase is under way in it";
-    if (standing->head.branch ||
+    if (status->head.branch ||
         (refs_read_head(private, private, &mine, &damaged) == 0 && mine.branch))
         return "it is on a branch";
-    if (!optional_equal(standing->working, standing->head.commit) ||
-        !submodule_has_commit(users, standing->head.commit))
+    if (!optional_equal(status->working, status->head.commit) ||
+        !submodule_has_commit(users, status->head.commit))
         return "another commit was checked out or made in it";
     return NULL;
 }
@@ -157,12 +156,12 @@ static int catch_up(struct worktree *submodule, void *argument, struct error *er
     const char *root = submodule->layout.root;
     const struct module *source = modules_find(round->sources, submodule->module->place);
     CLEANUP(string_free) char *wanted = submodule_recorded(top, root);
-    CLEANUP(standing_done) struct standing standing = {0};
+    CLEANUP(status_done) struct worktree_status status = {0};
     if ((source && submodule_refresh(submodule, source, err) < 0) ||
-        standing_locate(submodule, &standing, err) < 0)
+        status_find_heads(submodule, &status, err) < 0)
         return -1;
-    if (!wanted || optional_equal(wanted, standing.head.commit) ||
-        optional_equal(wanted, standing.working))
+    if (!wanted || optional_equal(wanted, status.head.commit) ||
+        optional_equal(wanted, status.working))
         return 0;
 
     CLEANUP(git_done) struct git host = {0};
@@ -176,17 +175,17 @@ static int catch_up(struct worktree *submodule, void *argument, struct error *er
     }
     const char *hindrance = !source || !submodule_has_commit(&host, wanted)
                                 ? "its repository is not a copy of the main checkout's"
-                                : find_hindrance(submodule, &standing, &users);
+                                : find_hindrance(submodule, &status, &users);
     if (hindrance)
         return error_set(err, ERR_CONFLICT, "%s", hindrance);
 
-    CLEANUP(landing_done)
-    struct landing landing = {.branch = xstrdup("HEAD"),
-                              .source = xstrdup(wanted),
-                              .old = xstrdup(standing.head.commit),
-                              .new = xstrdup(wanted)};
-    return submodules_move_around(top, submodule, &host, &(struct landing_terms){.may_blend = true},
-                                  &landing, err);
+    CLEANUP(branch_move_done)
+    struct branch_move move = {.branch = xstrdup("HEAD"),
+                               .source = xstrdup(wanted),
+                               .old = xstrdup(status.head.commit),
+                               .new = xstrdup(wanted)};
+    return submodules_move_around(top, submodule, &host, &(struct move_terms){.may_blend = true},
+                                  &move, err);
 }
 
 static int catch_up_all(struct worktree *top, struct error *err)
@@ -224,7 +223,7 @@ void submodules_tell_behind(const struct worktree *top, const struct git *host, 
         if (entry_is_gitlink(changes.items[i].new))
             strings_add(&paths, changes.items[i].path);
     CLEANUP(buf_done) struct buf names = {0};
-    standing_name_some(&paths, &names);
+    status_name_some(&paths, &names);
     if (paths.count > 0)
         state_notice(top,
                      "the merge records another commit for %s\n  to check it out, in %s: git "

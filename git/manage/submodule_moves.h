@@ -1,16 +1,16 @@
 /* What becomes of a checkout's submodules when its branch moves. Every call needs its lock. */
 #pragma once
 
-#include "git/manage/landing.h"
+#include "git/manage/checkout_move.h"
 #include "git/private/submodules/submodules.h"
 
 /*
- * landing_move_checkout for a linked worktree or one of its submodules. It takes away the
+ * move_with_checkout for a linked worktree or one of its submodules. It takes away the
  * submodules that the new commit no longer has, unless they hold work.
  */
 MUST_USE int submodules_move_around(struct worktree *top, const struct worktree *checkout,
-                                    const struct git *host, const struct landing_terms *terms,
-                                    struct landing *landing, struct error *err);
+                                    const struct git *host, const struct move_terms *terms,
+                                    struct branch_move *move, struct error *err);
 
 /*
  * Brings a linked worktree's submodules to the commits that its index records, and checks out new

@@ -47,7 +47,7 @@ static int find_strangers(const struct worktree *submodule, const struct module 
 }
 
 static int add_hosts_commits(const struct worktree *submodule, const struct module *source,
-                             struct standing *out, struct error *err)
+                             struct worktree_status *out, struct error *err)
 {
     CLEANUP(refs_done) struct refs strangers = {0};
     CLEANUP(git_done) struct git host = {0};
@@ -69,31 +69,28 @@ static int add_hosts_commits(const struct worktree *submodule, const struct modu
     return 0;
 }
 
-int submodule_survey(struct worktree *submodule, const struct module *source, struct standing *out,
-                     struct error *err)
+int submodule_status(struct worktree *submodule, const struct module *source,
+                     struct worktree_status *out, struct error *err)
 {
-    int result = standing_survey(submodule, out, err);
-    struct error later;
-    if (out->commits_known && add_hosts_commits(submodule, source, out, &later) < 0) {
-        out->commits_known = false;
-        *err = later;
+    if (status_find_commits(submodule, out, err) < 0 ||
+        add_hosts_commits(submodule, source, out, err) < 0)
         return -1;
-    }
-    return result;
+    out->commits_known = true;
+    return status_find_files(submodule, out, err);
 }
 
-struct tour {
+struct visit {
     struct modules sources;
     int (*step)(struct worktree *submodule, const struct module *source, void *argument,
                 struct error *err);
     void *argument;
 };
 
-static int tour_one(struct worktree *submodule, void *argument, struct error *err)
+static int visit_one(struct worktree *submodule, void *argument, struct error *err)
 {
-    const struct tour *tour = argument;
-    return tour->step(submodule, modules_find(&tour->sources, submodule->module->place),
-                      tour->argument, err);
+    const struct visit *visit = argument;
+    return visit->step(submodule, modules_find(&visit->sources, submodule->module->place),
+                       visit->argument, err);
 }
 
 static int check_no_orphan(const struct worktree *top, const struct strings *seen,
@@ -115,19 +112,19 @@ static int check_no_orphan(const struct worktree *top, const struct strings *see
 }
 
 /* Where a submodule has only its private directory left, its source stands in for the real one. */
-static int tour_all(const struct worktree *top,
-                    int (*step)(struct worktree *submodule, const struct module *source,
-                                void *argument, struct error *err),
-                    void *argument, struct error *err)
+static int visit_all(const struct worktree *top,
+                     int (*step)(struct worktree *submodule, const struct module *source,
+                                 void *argument, struct error *err),
+                     void *argument, struct error *err)
 {
     CLEANUP(modules_done) struct modules sources = {0};
     CLEANUP(strings_done) struct strings seen = {0};
     if (submodules_list_sources(top, &sources, err) < 0)
         return -1;
-    struct tour tour = {sources, step, argument};
+    struct visit visit = {sources, step, argument};
     for (size_t i = 0; i < top->modules.count; i++) {
         strings_adopt(&seen, submodule_state(top, &top->modules.items[i]));
-        if (submodule_visit(top, &top->modules.items[i], tour_one, &tour, err) < 0)
+        if (submodule_visit(top, &top->modules.items[i], visit_one, &visit, err) < 0)
             return -1;
     }
     for (size_t i = 0; i < sources.count; i++) {
@@ -136,14 +133,14 @@ static int tour_all(const struct worktree *top,
         if (strings_contain(&seen, state) || !checkout_has(state, "."))
             continue;
         strings_add(&seen, state);
-        if (submodule_visit(top, &stand_in, tour_one, &tour, err) < 0)
+        if (submodule_visit(top, &stand_in, visit_one, &visit, err) < 0)
             return -1;
     }
     return check_no_orphan(top, &seen, err);
 }
 
 struct sum {
-    struct standing *standing;
+    struct worktree_status *status;
     bool files_unknown;
     struct error cause;
 };
@@ -152,10 +149,10 @@ static int add_work(struct worktree *submodule, const struct module *source, voi
                     struct error *err)
 {
     struct sum *sum = argument;
-    struct standing *out = sum->standing;
+    struct worktree_status *out = sum->status;
     const char *root = submodule->layout.root;
-    CLEANUP(standing_done) struct standing own = {0};
-    if (submodule_survey(submodule, source, &own, err) < 0) {
+    CLEANUP(status_done) struct worktree_status own = {0};
+    if (submodule_status(submodule, source, &own, err) < 0) {
         if (!own.commits_known)
             return -1;
         sum->files_unknown = true;
@@ -166,7 +163,7 @@ static int add_work(struct worktree *submodule, const struct module *source, voi
         CLEANUP(string_free) char *name = xconcat(submodule->name, ":", places->items[i].name);
         refs_add(&out->unpublished.places, name, places->items[i].value);
     }
-    if (hold_kind(submodule) != HOLD_LINKED)
+    if (worktree_kind(submodule) != WORKTREE_LINKED)
         return 0;
 
     /* `git rm` in a run deletes the files, and cannot delete the `.git`. */
@@ -180,15 +177,22 @@ static int add_work(struct worktree *submodule, const struct module *source, voi
     return 0;
 }
 
-int submodules_add_work(const struct worktree *top, struct standing *out, struct error *err)
+int submodules_add_work(const struct worktree *top, struct worktree_status *out, struct error *err)
 {
-    struct sum sum = {.standing = out};
-    if (tour_all(top, add_work, &sum, err) < 0)
+    struct sum sum = {.status = out};
+    if (visit_all(top, add_work, &sum, err) < 0)
         return -1;
     out->commits_known = true;
     if (sum.files_unknown)
         *err = sum.cause;
     return sum.files_unknown ? -1 : 0;
+}
+
+int status_with_submodules(struct worktree *top, struct worktree_status *out, struct error *err)
+{
+    if (status_find_commits(top, out, err) < 0 || submodules_add_work(top, out, err) < 0)
+        return -1;
+    return status_find_files(top, out, err);
 }
 
 /* The commit goes by way of the submodule's real git directory, and large files go straight. */
@@ -218,8 +222,8 @@ static int keep_commit(const struct worktree *submodule, const struct module *so
 static int keep_work(struct worktree *submodule, const struct module *source, void *kept,
                      struct error *err)
 {
-    CLEANUP(standing_done) struct standing own = {0};
-    if (submodule_survey(submodule, source, &own, err) < 0 && !own.commits_known)
+    CLEANUP(status_done) struct worktree_status own = {0};
+    if (submodule_status(submodule, source, &own, err) < 0 && !own.commits_known)
         return -1;
     const struct refs *places = &own.unpublished.places;
     for (size_t i = 0; i < places->count; i++) {
@@ -239,7 +243,7 @@ static int keep_work(struct worktree *submodule, const struct module *source, vo
 
 int submodules_keep_work(const struct worktree *top, struct refs *kept, struct error *err)
 {
-    return tour_all(top, keep_work, kept, err);
+    return visit_all(top, keep_work, kept, err);
 }
 
 static int list_staged(struct worktree *submodule, void *out, struct error *err)

@@ -1,6 +1,6 @@
 /* Bringing commits into a worktree. The private directory follows at the next run's entry. */
 #include "base/alloc.h"
-#include "git/manage/landing.h"
+#include "git/manage/branch_move.h"
 #include "git/manage/squashes.h"
 #include "git/manage/submodule_moves.h"
 #include "git/private/partial.h"
@@ -8,26 +8,26 @@
 
 #define MAX_NAMED 5
 
-struct request {
-    struct notary notary;
-    struct landing *landing;
-    const struct refs *sources; /* for upkeep_take_in */
+struct update_request {
+    struct receipt_issuer issuer;
+    struct branch_move *move;
+    const struct refs *sources; /* for manage_take_in */
 };
 
 /* Only the real branch is rebased, so the worker must have nothing on top of it. */
-static int check_published(const struct worktree *worktree, const struct standing *standing,
+static int check_published(const struct worktree *worktree, const struct worktree_status *status,
                            struct error *err)
 {
     const struct record *record = &worktree->record;
     int top = worktree->private_fd;
     CLEANUP(head_done) struct head mine = {0};
     CLEANUP(string_free) char *tip = NULL;
-    if (!standing->head.branch)
+    if (!status->head.branch)
         return error_set(err, ERR_CONFLICT, "its HEAD is detached; in %s: git switch -c BRANCH",
                          worktree->layout.root);
     if (!record->admin || !record->branch)
         return 0;
-    if (hold_is_busy(top))
+    if (operation_in_progress(top))
         return error_set(
             err, ERR_CONFLICT,
             "its worker left a merge or rebase under way; finish or abort it in a run");
@@ -48,23 +48,23 @@ static int check_published(const struct worktree *worktree, const struct standin
 }
 
 static int rebase(const struct worktree *worktree, const struct git *git,
-                  const struct standing *standing, struct rewrite *rewrite, struct landing *landing,
-                  struct error *err)
+                  const struct worktree_status *status, struct rewrite *rewrite,
+                  struct branch_move *move, struct error *err)
 {
-    const char *base = standing->base.commit;
-    const char *tip = standing->head.commit;
+    const char *base = status->base.commit;
+    const char *tip = status->head.commit;
     bool has_merge = false;
     if (history_has_merge(git, base, tip, &has_merge, err) < 0)
         return -1;
     /* A rebase would drop the merges, and with them whatever was resolved or added in them. */
     if (has_merge) {
-        landing->kind = LANDING_MERGE;
+        move->kind = MOVE_MERGE;
         CLEANUP(string_free)
-        char *message = xasprintf("Merge branch '%s' into %s", refs_short_name(landing->source),
-                                  refs_short_name(landing->branch));
+        char *message = xasprintf("Merge branch '%s' into %s", refs_short_name(move->source),
+                                  refs_short_name(move->branch));
         return history_merge(git, tip, base, message, rewrite, err);
     }
-    landing->kind = standing->ahead > 0 ? LANDING_REBASE : LANDING_FAST_FORWARD;
+    move->kind = status->ahead > 0 ? MOVE_REBASE : MOVE_FAST_FORWARD;
     bool absorbed = false;
     if (history_rebase(git, base, tip, rewrite, err) < 0 ||
         (!rewrite->tip && squashes_is_absorbed(worktree, git, base, tip, &absorbed, err) < 0))
@@ -79,55 +79,56 @@ static int rebase(const struct worktree *worktree, const struct git *git,
 
 static int update_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct request *request = argument;
-    struct landing *landing = request->landing;
-    CLEANUP(standing_done) struct standing standing = {0};
-    if (hold_require_idle(worktree, err) < 0 || standing_locate(worktree, &standing, err) < 0 ||
-        standing_require_base(&standing, err) < 0)
+    const struct update_request *request = argument;
+    struct branch_move *move = request->move;
+    CLEANUP(status_done) struct worktree_status status = {0};
+    if (worktree_require_idle(worktree, err) < 0 || status_find_heads(worktree, &status, err) < 0 ||
+        status_require_base(&status, err) < 0)
         return -1;
-    const char *base = standing.base.commit;
-    optional_set(&landing->branch, standing.head.branch);
-    optional_set(&landing->source, standing.base.branch);
-    optional_set(&landing->old, standing.head.commit);
+    const char *base = status.base.commit;
+    optional_set(&move->branch, status.head.branch);
+    optional_set(&move->source, status.base.branch);
+    optional_set(&move->old, status.head.commit);
 
     CLEANUP(git_done) struct git git = {0};
     CLEANUP(rewrite_done) struct rewrite rewrite = {0};
     CLEANUP(string_free) char *fork = NULL;
-    if (landing_begin(worktree, &git, &rewrite, err) < 0 ||
-        history_fork_point(&git, base, landing->old, &fork, err) < 0 ||
-        history_count(&git, base, landing->old, &standing.ahead, &standing.behind, err) < 0)
+    if (branch_move_begin(worktree, &git, &rewrite, err) < 0 ||
+        history_fork_point(&git, base, move->old, &fork, err) < 0 ||
+        history_count(&git, base, move->old, &status.ahead, &status.behind, err) < 0)
         return -1;
-    if (standing.behind == 0) {
-        if (hold_kind(worktree) == HOLD_LINKED &&
+    if (status.behind == 0) {
+        if (worktree_kind(worktree) == WORKTREE_LINKED &&
             !optional_equal(worktree->layout.root, worktree->layout.main))
             submodules_catch_up(worktree);
         return 0;
     }
-    if (check_published(worktree, &standing, err) < 0 ||
-        partial_fetch_between(worktree, base, landing->old, err) < 0 ||
-        rebase(worktree, &git, &standing, &rewrite, landing, err) < 0)
+    if (check_published(worktree, &status, err) < 0 ||
+        partial_fetch_between(worktree, base, move->old, err) < 0 ||
+        rebase(worktree, &git, &status, &rewrite, move, err) < 0)
         return -1;
     CLEANUP(string_free)
     char *advice =
-        xasprintf("have the worker resolve it: git merge %s", refs_short_name(landing->source));
-    const struct landing_terms terms = {base, true, advice, request->notary};
-    if (landing_import(worktree, &git, &rewrite, &terms, landing, err) < 0)
+        xasprintf("have the worker resolve it: git merge %s", refs_short_name(move->source));
+    const struct move_terms terms = {base, true, advice, request->issuer};
+    if (branch_move_import(worktree, &git, &rewrite, &terms, move, err) < 0)
         return -1;
-    return landing_finish(worktree, &rewrite, &terms, landing, err);
+    return branch_move_finish(worktree, &rewrite, &terms, move, err);
 }
 
-int upkeep_update(struct worktree *worktree, struct notary notary, struct landing *out,
+int manage_update(struct worktree *worktree, struct receipt_issuer issuer, struct branch_move *out,
                   struct error *err)
 {
-    if (hold_await_idle(worktree, err) < 0)
+    if (worktree_await_idle(worktree, err) < 0)
         return -1;
-    return hold_locked(worktree, update_locked, &(struct request){notary, out, NULL}, err);
+    return worktree_locked(worktree, update_locked, &(struct update_request){issuer, out, NULL},
+                           err);
 }
 
 /* `taken` names what the rewrite's tip has so far. */
 static int merge_source(const struct worktree *worktree, const struct git *git,
                         const struct ref *source, struct strings *taken, struct rewrite *rewrite,
-                        struct landing *landing, struct error *err)
+                        struct branch_move *move, struct error *err)
 {
     CLEANUP(string_free) char *tip = xstrdup(rewrite->tip);
     CLEANUP(string_free) char *fork = NULL;
@@ -138,9 +139,9 @@ static int merge_source(const struct worktree *worktree, const struct git *git,
         optional_set(&rewrite->tip, source->value);
     } else if (!optional_equal(fork, source->value)) {
         CLEANUP(string_free)
-        char *message = xasprintf("Merge the work of %s into %s", source->name,
-                                  refs_short_name(landing->branch));
-        landing->kind = LANDING_MERGE;
+        char *message =
+            xasprintf("Merge the work of %s into %s", source->name, refs_short_name(move->branch));
+        move->kind = MOVE_MERGE;
         string_free(&rewrite->tip);
         if (history_merge(git, tip, source->value, message, rewrite, err) < 0)
             return -1;
@@ -152,50 +153,48 @@ static int merge_source(const struct worktree *worktree, const struct git *git,
     CLEANUP(buf_done) struct buf rivals = {0};
     CLEANUP(buf_done) struct buf paths = {0};
     strings_summarize(taken, MAX_NAMED, &rivals);
-    strings_add_all(&landing->conflicts, &rewrite->conflicts);
-    standing_name_some(&landing->conflicts, &paths);
+    strings_add_all(&move->conflicts, &rewrite->conflicts);
+    status_name_some(&move->conflicts, &paths);
     return error_set(err, ERR_CONFLICT, "the work of %s conflicts with that of %s in: %s",
-                     source->name,
-                     taken->count ? buf_text(&rivals) : refs_short_name(landing->branch),
+                     source->name, taken->count ? buf_text(&rivals) : refs_short_name(move->branch),
                      paths.len ? buf_text(&paths) : "a renamed directory");
 }
 
 static int take_in_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct request *request = argument;
-    struct landing *landing = request->landing;
-    CLEANUP(standing_done) struct standing standing = {0};
+    const struct update_request *request = argument;
+    struct branch_move *move = request->move;
+    CLEANUP(status_done) struct worktree_status status = {0};
     CLEANUP(git_done) struct git git = {0};
     CLEANUP(rewrite_done) struct rewrite rewrite = {0};
-    if (standing_locate(worktree, &standing, err) < 0 ||
-        standing_require_base(&standing, err) < 0 ||
-        landing_begin(worktree, &git, &rewrite, err) < 0)
+    if (status_find_heads(worktree, &status, err) < 0 || status_require_base(&status, err) < 0 ||
+        branch_move_begin(worktree, &git, &rewrite, err) < 0)
         return -1;
-    optional_set(&landing->branch, standing.head.branch ? standing.head.branch : "HEAD");
-    optional_set(&landing->source, request->sources->items[0].name);
-    optional_set(&landing->old, standing.head.commit);
-    optional_set(&rewrite.tip, landing->old);
+    optional_set(&move->branch, status.head.branch ? status.head.branch : "HEAD");
+    optional_set(&move->source, request->sources->items[0].name);
+    optional_set(&move->old, status.head.commit);
+    optional_set(&rewrite.tip, move->old);
 
     CLEANUP(strings_done) struct strings taken = {0};
     for (size_t i = 0; i < request->sources->count; i++)
-        if (merge_source(worktree, &git, &request->sources->items[i], &taken, &rewrite, landing,
-                         err) < 0)
+        if (merge_source(worktree, &git, &request->sources->items[i], &taken, &rewrite, move, err) <
+            0)
             return -1;
-    if (optional_equal(rewrite.tip, landing->old))
+    if (optional_equal(rewrite.tip, move->old))
         return 0;
-    if (landing->kind == LANDING_NOTHING)
-        landing->kind = LANDING_FAST_FORWARD;
-    if (hold_require_idle(worktree, err) < 0 || check_published(worktree, &standing, err) < 0)
+    if (move->kind == MOVE_NOTHING)
+        move->kind = MOVE_FAST_FORWARD;
+    if (worktree_require_idle(worktree, err) < 0 || check_published(worktree, &status, err) < 0)
         return -1;
-    const struct landing_terms terms = {request->sources->items[0].value, true, "",
-                                        request->notary};
-    if (landing_import(worktree, &git, &rewrite, &terms, landing, err) < 0)
+    const struct move_terms terms = {request->sources->items[0].value, true, "", request->issuer};
+    if (branch_move_import(worktree, &git, &rewrite, &terms, move, err) < 0)
         return -1;
-    return landing_finish(worktree, &rewrite, &terms, landing, err);
+    return branch_move_finish(worktree, &rewrite, &terms, move, err);
 }
 
-int upkeep_take_in(struct worktree *worktree, const struct refs *sources, struct notary notary,
-                   struct landing *out, struct error *err)
+int manage_take_in(struct worktree *worktree, const struct refs *sources,
+                   struct receipt_issuer issuer, struct branch_move *out, struct error *err)
 {
-    return hold_locked(worktree, take_in_locked, &(struct request){notary, out, sources}, err);
+    return worktree_locked(worktree, take_in_locked, &(struct update_request){issuer, out, sources},
+                           err);
 }

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/private/private.h"
 
 char *hooks_link_target(const char *directory, const char *name)
 {

@@ -10,7 +10,6 @@
 #include "git/private/hooks.h"
 #include "git/private/kept_config.h"
 #include "git/private/relay_hooks.h"
-#include "git/private/settings.h"
 #include "git/private/sync/left_out.h"
 #include "git/repo/beneath.h"
 #include "git/repo/config.h"
@@ -19,13 +18,6 @@
 
 #define COPY_MAX_BYTES (512 << 20)
 #define GLOBAL_ATTRIBUTES "info/global-attributes"
-
-const char *private_inside(const struct worktree *worktree)
-{
-    if (worktree->inside)
-        return worktree->inside;
-    return strcmp(worktree->admin, worktree->common) == 0 ? worktree->admin : PRIVATE_LINKED_INSIDE;
-}
 
 /* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
 static char *store_inside(const struct worktree *worktree, size_t index, const char *name)

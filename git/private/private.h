@@ -4,14 +4,6 @@
 #include "git/private/state.h"
 
 #define PRIVATE_ALTERNATES "objects/info/alternates"
-#define PRIVATE_LINKED_INSIDE MANIFEST_RUNTIME "/git/dir"
-
-/*
- * Where runs see the private git directory. A main checkout's lies over the real one. A linked
- * worktree's is among Writ's own mounts, so that nothing is below the main checkout's path. A
- * submodule's lies in the worktree's, where git would put it.
- */
-const char *private_inside(const struct worktree *worktree);
 
 /*
  * Writes the config, the ignore rules and the alternates, unless they are as they should be.

@@ -1,11 +1,13 @@
 #include "git/private/record.h"
 
 #include <stddef.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "git/repo/config.h"
 
 #define STATE_FORMAT 1
 #define STATE_FILE_MAX_BYTES (256 << 20)
@@ -174,6 +176,14 @@ int cache_save(const char *state, const struct cache *cache, struct error *err)
 void record_done(struct record *record)
 {
     fields_done(record_fields, record);
+}
+
+void settings_format_core(struct buf *out, const struct settings *settings)
+{
+    bool extended = strcmp(settings->object_format, "sha1") != 0;
+    config_format(out, "core.repositoryformatversion", extended ? "1" : "0");
+    if (extended)
+        config_format(out, "extensions.objectformat", settings->object_format);
 }
 
 void settings_done(struct settings *settings)

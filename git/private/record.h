@@ -78,6 +78,9 @@ void cache_load(const char *state, struct cache *out);
 MUST_USE int record_save(const char *state, const struct record *record, struct error *err);
 MUST_USE int cache_save(const char *state, const struct cache *cache, struct error *err);
 
+/* Appends the least config that a repository with these objects needs. */
+void settings_format_core(struct buf *out, const struct settings *settings);
+
 void record_done(struct record *record);
 void settings_done(struct settings *settings);
 void cache_done(struct cache *cache);

@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/private/private.h"
 #include "git/repo/beneath.h"
 #include "git/repo/config.h"
 

@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "git/private/private.h"
-#include "git/private/settings.h"
 #include "git/repo/beneath.h"
 
 #define HELPER_PRIVATE MANIFEST_RUNTIME "/git/private"

@@ -27,14 +27,6 @@
 /* A cache that was derived by other rules is of no use. */
 #define SETTINGS_REVISION "6"
 
-void settings_format_core(struct buf *out, const struct settings *settings)
-{
-    bool extended = strcmp(settings->object_format, "sha1") != 0;
-    config_format(out, "core.repositoryformatversion", extended ? "1" : "0");
-    if (extended)
-        config_format(out, "extensions.objectformat", settings->object_format);
-}
-
 static int check_version(const struct git *git, struct error *err)
 {
     CLEANUP(string_free) char *line = NULL;

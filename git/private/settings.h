@@ -11,6 +11,3 @@
  * A layout that we cannot support is ERR_UNSUPPORTED.
  */
 MUST_USE int settings_update(struct worktree *worktree, struct error *err);
-
-/* Appends the least config that a repository with these objects needs. */
-void settings_format_core(struct buf *out, const struct settings *settings);

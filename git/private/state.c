@@ -271,3 +271,16 @@ void state_notice(const struct worktree *worktree, const char *format, ...)
     if (worktree->notice)
         worktree->notice(worktree->context, message);
 }
+
+const char *private_inside(const struct worktree *worktree)
+{
+    if (worktree->inside)
+        return worktree->inside;
+    return strcmp(worktree->admin, worktree->common) == 0 ? worktree->admin : PRIVATE_LINKED_INSIDE;
+}
+
+const char *worktree_object_format(const struct worktree *worktree)
+{
+    const char *format = worktree->cache.settings.object_format;
+    return format ? format : "sha1";
+}

@@ -123,3 +123,12 @@ MUST_USE int state_write_mounted(const struct worktree *worktree, const char *na
 void state_remember(struct worktree *worktree, char **slot, const char *value);
 
 PRINTF(2, 3) void state_notice(const struct worktree *worktree, const char *format, ...);
+
+#define PRIVATE_LINKED_INSIDE MANIFEST_RUNTIME "/git/dir"
+
+/*
+ * Where runs see the private git directory. A main checkout's lies over the real one. A linked
+ * worktree's is among Writ's own mounts, so that nothing is below the main checkout's path. A
+ * submodule's lies in the worktree's, where git would put it.
+ */
+const char *private_inside(const struct worktree *worktree);

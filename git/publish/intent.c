@@ -145,9 +145,8 @@ static int swap(const struct worktree *worktree, const struct git *host,
     return store_pack(host, quarantine, err) < 0 ? -1 : move_branch(worktree, host, proposal, err);
 }
 
-int intent_carry_out(struct worktree *worktree, const char *side,
-                     const struct quarantine *quarantine, const struct proposal *proposal,
-                     struct error *err)
+int intent_apply(struct worktree *worktree, const char *side, const struct quarantine *quarantine,
+                 const struct proposal *proposal, struct error *err)
 {
     struct record *record = &worktree->record;
     optional_set(&record->intent_old, proposal->old);

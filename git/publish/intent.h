@@ -11,9 +11,9 @@
  * no longer at `old`. Success means that the branch has moved. `side` is a side branch, or NULL for
  * the worktree's own.
  */
-MUST_USE int intent_carry_out(struct worktree *worktree, const char *side,
-                              const struct quarantine *quarantine, const struct proposal *proposal,
-                              struct error *err);
+MUST_USE int intent_apply(struct worktree *worktree, const char *side,
+                          const struct quarantine *quarantine, const struct proposal *proposal,
+                          struct error *err);
 
 /* Completes or forgets the recorded intent, if there is one. */
 MUST_USE int intent_settle(struct worktree *worktree, struct error *err);

@@ -17,7 +17,7 @@
 /* Where a worker finds the commit that the host has moved its branch to. */
 #define HOST_TIP "refs/writ/host"
 
-struct move {
+struct pending_move {
     const char *side;
     const char *tip;
     char *real; /* where the branch is now, or NULL */
@@ -25,7 +25,7 @@ struct move {
     struct quarantine quarantine;
 };
 
-static void move_done(struct move *move)
+static void move_done(struct pending_move *move)
 {
     string_free(&move->real);
     head_done(&move->base);
@@ -87,7 +87,7 @@ static int check_host_idle(const struct worktree *worktree, struct error *err)
     return 0;
 }
 
-static int check_own(const struct worktree *worktree, struct move *move,
+static int check_own(const struct worktree *worktree, struct pending_move *move,
                      const struct publish_authority *authority, struct faults *faults,
                      struct error *err)
 {
@@ -102,7 +102,7 @@ static int check_own(const struct worktree *worktree, struct move *move,
 }
 
 /* A new one is judged from where it leaves the worktree's own branch. */
-static int check_side(const struct worktree *worktree, struct move *move,
+static int check_side(const struct worktree *worktree, struct pending_move *move,
                       const struct publish_authority *authority, struct faults *faults,
                       struct error *err)
 {
@@ -122,7 +122,7 @@ static int check_side(const struct worktree *worktree, struct move *move,
     return commit_check(worktree, &move->quarantine, &proposal, authority, faults, err);
 }
 
-static int check(const struct worktree *worktree, struct move *move,
+static int check(const struct worktree *worktree, struct pending_move *move,
                  const struct publish_authority *authority, struct faults *faults,
                  struct error *err)
 {
@@ -145,7 +145,7 @@ int move_require_side(const struct worktree *worktree, const char *side,
 int move_rehearse(struct worktree *worktree, const char *side, const char *tip,
                   const struct publish_authority *authority, struct faults *out, struct error *err)
 {
-    CLEANUP(move_done) struct move move = {side, tip, .quarantine.pack = -1};
+    CLEANUP(move_done) struct pending_move move = {side, tip, .quarantine.pack = -1};
     int result = check(worktree, &move, authority, out, err);
     return runner_discard_quarantine(worktree, err) < 0 ? -1 : result;
 }
@@ -155,7 +155,7 @@ static int check_and_move(struct worktree *worktree, const char *side,
                           const struct publish_authority *authority, struct publish_result *result,
                           struct faults *faults, struct error *err)
 {
-    CLEANUP(move_done) struct move move = {side, result->new_commit, .quarantine.pack = -1};
+    CLEANUP(move_done) struct pending_move move = {side, result->new_commit, .quarantine.pack = -1};
     int checked = check(worktree, &move, authority, faults, err);
     result->old_commit = xstrdup_optional(move.real);
     if (checked < 0)
@@ -169,7 +169,7 @@ static int check_and_move(struct worktree *worktree, const char *side,
     if (lfs_import(worktree, &move.quarantine, err) < 0 ||
         authority->confirm(authority->context, &passed, err) < 0)
         return -1;
-    if (intent_carry_out(worktree, side, &move.quarantine, &proposal, err) < 0)
+    if (intent_apply(worktree, side, &move.quarantine, &proposal, err) < 0)
         return err->code != ERR_CONFLICT ? -1
                : side ? error_set(err, ERR_DENIED, "the host has changed it meanwhile")
                       : refuse_moved(worktree, err);

@@ -18,7 +18,7 @@
 
 #define PUSHING_MAX_BYTES (256 << 10)
 
-struct attempt {
+struct publish_call {
     const struct publish_authority *authority;
     struct publish_result *result;
     const struct side_branch *side;
@@ -74,7 +74,7 @@ static char *explain_private(const struct worktree *worktree)
 
 static int publish_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct attempt *attempt = argument;
+    const struct publish_call *attempt = argument;
     struct publish_result *result = attempt->result;
     if (layout_update(worktree, err) < 0 || intent_settle(worktree, err) < 0 ||
         find_tip(worktree, &result->new_commit, err) < 0)
@@ -99,8 +99,8 @@ int worktree_publish(struct worktree *worktree, const struct publish_authority *
     CLEANUP(publish_result_done) struct publish_result result = {0};
     if (worktree->live < 0)
         result.status = PUBLISH_NOTHING;
-    else if (state_locked(worktree, publish_locked, &(struct attempt){authority, &result, NULL},
-                          err) < 0)
+    else if (state_locked(worktree, publish_locked,
+                          &(struct publish_call){authority, &result, NULL}, err) < 0)
         return -1;
     *out = result;
     result = (struct publish_result){0};
@@ -160,7 +160,7 @@ static char *explain_private_side(const struct worktree *worktree, const char *b
 
 static int publish_side_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct attempt *attempt = argument;
+    const struct publish_call *attempt = argument;
     const struct side_branch *side = attempt->side;
     struct publish_result *result = attempt->result;
     result->branch = xstrdup(refs_short_name(side->name));
@@ -181,8 +181,8 @@ int worktree_publish_side(struct worktree *worktree, const struct side_branch *s
                           struct error *err)
 {
     CLEANUP(publish_result_done) struct publish_result result = {0};
-    if (state_locked(worktree, publish_side_locked, &(struct attempt){authority, &result, side},
-                     err) < 0)
+    if (state_locked(worktree, publish_side_locked,
+                     &(struct publish_call){authority, &result, side}, err) < 0)
         return -1;
     *out = result;
     result = (struct publish_result){0};

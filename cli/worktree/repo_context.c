@@ -1,4 +1,4 @@
-#include "cli/worktree/worktree_desk.h"
+#include "cli/worktree/repo_context.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -12,14 +12,14 @@
 #include "git/repo/optional.h"
 #include "git/repo/repository.h"
 
-const struct flag desk_flags[] = {
+const struct flag repo_flags[] = {
     {"--repo", FLAG_TEXT, "DIR", "default: the repository of the current directory"},
     {0},
 };
 
-static int authorize(struct session *session, enum desk_access access, struct error *err)
+static int authorize(struct session *session, enum repo_access access, struct error *err)
 {
-    if (access == DESK_LOOK)
+    if (access == REPO_READ)
         return session_get(session, "/v1/whoami", NULL, err);
     CLEANUP(json_free)
     json_t *body = json_pack("{s:s, s:s}", "action", "admin", "resource", "tokens");
@@ -43,34 +43,35 @@ static int require_host(struct error *err)
     return sodium_init() < 0 ? error_set(err, ERR_SYSTEM, "cannot start libsodium") : 0;
 }
 
-static int furnish(struct desk *desk, enum desk_access access, struct error *err)
+static int prepare(struct repo_context *repository, enum repo_access access, struct error *err)
 {
-    if (backend_find(NULL, &desk->backend, err) < 0 || authorize(&desk->session, access, err) < 0)
+    if (backend_find(NULL, &repository->backend, err) < 0 ||
+        authorize(&repository->session, access, err) < 0)
         return -1;
-    return home_of_writ_prepare(&desk->writ_home, err);
+    return home_of_writ_prepare(&repository->writ_home, err);
 }
 
-int desk_open(const struct arguments *arguments, enum desk_access access, struct desk *out,
-              struct error *err)
+int repo_context_open(const struct arguments *arguments, enum repo_access access,
+                      struct repo_context *out, struct error *err)
 {
     if (require_host(err) < 0)
         return -1;
     const char *directory = arguments_text(arguments, "--repo");
-    if (repository_find(directory ? directory : ".", &out->repo, err) < 0) {
+    if (repository_find(directory ? directory : ".", &out->path, err) < 0) {
         err->code = err->code == ERR_NOT_FOUND ? ERR_USAGE : err->code;
         return -1;
     }
     if (session_open(arguments, FALLBACK_ADMIN, &out->session, err) < 0)
         return -1;
-    return furnish(out, access, err);
+    return prepare(out, access, err);
 }
 
-int desk_turn_to(struct desk *desk, const char *repo, struct error *err)
+int repo_context_switch(struct repo_context *repository, const char *repo, struct error *err)
 {
-    optional_set(&desk->repo, repo);
-    if (require_host(err) < 0 || session_refresh(&desk->session, err) < 0)
+    optional_set(&repository->path, repo);
+    if (require_host(err) < 0 || session_refresh(&repository->session, err) < 0)
         return -1;
-    return desk->writ_home ? 0 : furnish(desk, DESK_CHANGE, err);
+    return repository->writ_home ? 0 : prepare(repository, REPO_CHANGE, err);
 }
 
 static void print_notice(void *unused, const char *message)
@@ -79,33 +80,36 @@ static void print_notice(void *unused, const char *message)
     text_print(stderr, "writ: %s\n", message);
 }
 
-struct worktree_options desk_options(const struct desk *desk, const char *name)
+struct worktree_options repo_worktree_options(const struct repo_context *repository,
+                                              const char *name)
 {
-    return (struct worktree_options){.repo = desk->repo,
+    return (struct worktree_options){.repo = repository->path,
                                      .name = name,
-                                     .writ_home = desk->writ_home,
-                                     .backend = desk->backend,
+                                     .writ_home = repository->writ_home,
+                                     .backend = repository->backend,
                                      .notice = print_notice};
 }
 
-int desk_hold(const struct desk *desk, const char *name, struct worktree **out, struct error *err)
+int repo_open_worktree(const struct repo_context *repository, const char *name,
+                       struct worktree **out, struct error *err)
 {
-    struct worktree_options options = desk_options(desk, name);
-    return hold_open(&options, out, err);
+    struct worktree_options options = repo_worktree_options(repository, name);
+    return worktree_open_existing(&options, out, err);
 }
 
-int desk_list_workers(const struct desk *desk, struct strings *out, struct error *err)
+int repo_list_workers(const struct repo_context *repository, struct strings *out, struct error *err)
 {
-    struct worktree_options options = desk_options(desk, NULL);
+    struct worktree_options options = repo_worktree_options(repository, NULL);
     CLEANUP(strings_done) struct strings names = {0};
-    if (hold_list(&options, &names, err) < 0)
+    if (worktree_list_names(&options, &names, err) < 0)
         return -1;
     for (size_t i = 0; i < names.count; i++) {
         struct error told_later;
         CLEANUP(worktree_close) struct worktree *worktree = NULL;
         if (!worktree_is_writs(names.items[i]) &&
-            (desk_hold(desk, names.items[i], &worktree, &told_later) < 0 ||
-             (hold_kind(worktree) == HOLD_LINKED && checkout_has(worktree->private, "HEAD"))))
+            (repo_open_worktree(repository, names.items[i], &worktree, &told_later) < 0 ||
+             (worktree_kind(worktree) == WORKTREE_LINKED &&
+              checkout_has(worktree->private, "HEAD"))))
             strings_add(out, names.items[i]);
     }
     return 0;
@@ -117,29 +121,30 @@ static bool member_is(const json_t *object, const char *key, const char *value)
     return optional_equal(member, value);
 }
 
-bool desk_is_of_repo(const struct desk *desk, const json_t *object)
+bool repo_owns(const struct repo_context *repository, const json_t *object)
 {
-    return member_is(object, "repo", desk->repo);
+    return member_is(object, "repo", repository->path);
 }
 
-json_t *desk_runs_in(const struct desk *desk, const json_t *runs, const char *name)
+json_t *repo_runs_in(const struct repo_context *repository, const json_t *runs, const char *name)
 {
     json_t *found = json_array();
     for (size_t i = 0; i < json_array_size(runs); i++) {
         json_t *run = json_array_get(runs, i);
-        if (desk_is_of_repo(desk, run) && member_is(run, "worktree", name) &&
+        if (repo_owns(repository, run) && member_is(run, "worktree", name) &&
             member_is(run, "state", "live"))
             json_array_append(found, run);
     }
     return found;
 }
 
-int desk_require_idle(struct desk *desk, const char *name, bool end_them, struct error *err)
+int repo_require_idle(struct repo_context *repository, const char *name, bool end_them,
+                      struct error *err)
 {
     CLEANUP(json_free) json_t *all = NULL;
-    if (lookup_runs(&desk->session, &all, err) < 0)
+    if (lookup_runs(&repository->session, &all, err) < 0)
         return -1;
-    CLEANUP(json_free) json_t *runs = desk_runs_in(desk, all, name);
+    CLEANUP(json_free) json_t *runs = repo_runs_in(repository, all, name);
     CLEANUP(json_free) json_t *body = json_object();
     for (size_t i = 0; i < json_array_size(runs) && !end_them; i++) {
         const json_t *run = json_array_get(runs, i);
@@ -153,7 +158,7 @@ int desk_require_idle(struct desk *desk, const char *name, bool end_them, struct
         const json_t *run = json_array_get(runs, i);
         const char *id = json_peek_text(run, "id");
         CLEANUP(json_free) json_t *reply = NULL;
-        if (lookup_call(&desk->session, COLLECTION_RUNS, id, "kill", body, &reply, err) < 0)
+        if (lookup_call(&repository->session, COLLECTION_RUNS, id, "kill", body, &reply, err) < 0)
             return -1;
         text_print(stderr, "writ: ended the %s %s of %s\n",
                    lookup_is_session(run) ? "session" : "run",
@@ -163,14 +168,9 @@ int desk_require_idle(struct desk *desk, const char *name, bool end_them, struct
     return 0;
 }
 
-json_t *desk_branch_json(const char *branch)
+void repo_context_done(struct repo_context *repository)
 {
-    return json_bytes(branch ? refs_short_name(branch) : NULL);
-}
-
-void desk_done(struct desk *desk)
-{
-    session_done(&desk->session);
-    string_free(&desk->repo);
-    string_free(&desk->writ_home);
+    session_done(&repository->session);
+    string_free(&repository->path);
+    string_free(&repository->writ_home);
 }

@@ -1,4 +1,4 @@
-#include "git/manage/standing.h"
+#include "git/manage/status.h"
 
 #include <string.h>
 
@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "git/manage/scratch_git.h"
 #include "git/manage/squashes.h"
-#include "git/manage/submodule_work.h"
 #include "git/private/base_branch.h"
 #include "git/private/partial.h"
 #include "git/private/runners.h"
@@ -40,15 +39,16 @@ static int find_base(const struct worktree *worktree, struct head *out, struct e
     return real_refs_head(&worktree->checkouts, worktree->common, out, err);
 }
 
-int standing_locate(const struct worktree *worktree, struct standing *out, struct error *err)
+int status_find_heads(const struct worktree *worktree, struct worktree_status *out,
+                      struct error *err)
 {
-    enum hold_kind kind = hold_kind(worktree);
+    enum worktree_kind kind = worktree_kind(worktree);
     out->live = state_is_live(worktree);
-    if (kind == HOLD_GONE)
+    if (kind == WORKTREE_GONE)
         return 0;
     CLEANUP(head_done) struct head mine = {0};
     if (real_refs_head(&worktree->checkouts, worktree->admin, &out->head, err) < 0 ||
-        (kind != HOLD_MAIN && !worktree->top && find_base(worktree, &out->base, err) < 0) ||
+        (kind != WORKTREE_MAIN && !worktree->top && find_base(worktree, &out->base, err) < 0) ||
         read_private_head(worktree, &mine, err) < 0)
         return -1;
     if (!out->base.branch || optional_equal(out->base.branch, out->head.branch))
@@ -58,7 +58,7 @@ int standing_locate(const struct worktree *worktree, struct standing *out, struc
     return 0;
 }
 
-int standing_compare(const struct worktree *worktree, struct standing *out, struct error *err)
+int status_compare(const struct worktree *worktree, struct worktree_status *out, struct error *err)
 {
     const char *base = out->base.commit;
     const char *tip = out->head.commit;
@@ -80,10 +80,10 @@ int standing_compare(const struct worktree *worktree, struct standing *out, stru
 }
 
 /* Git must look at a worker's files from a sandbox, which costs more than the looking. */
-static bool is_known_clean(struct worktree *worktree, const struct standing *standing)
+static bool is_known_clean(struct worktree *worktree, const struct worktree_status *status)
 {
     const struct settings *settings = &worktree->cache.settings;
-    if (worktree->top || !optional_equal(standing->working, standing->head.commit) ||
+    if (worktree->top || !optional_equal(status->working, status->head.commit) ||
         strstr(settings->config, "ignorecase"))
         return false;
     struct error git_will_tell;
@@ -96,14 +96,15 @@ static bool is_known_clean(struct worktree *worktree, const struct standing *sta
            staging_list(worktree, &staged, &git_will_tell) == 0 && staged.count == 0;
 }
 
-static int add_changed_files(struct worktree *worktree, struct standing *out, struct error *err)
+static int add_changed_files(struct worktree *worktree, struct worktree_status *out,
+                             struct error *err)
 {
     if (is_known_clean(worktree, out))
         return 0;
-    CLEANUP(scratch_git_done) struct scratch_git bench = {0};
+    CLEANUP(scratch_git_done) struct scratch_git scratch = {0};
     CLEANUP(buf_done) struct buf status = {0};
-    if (scratch_git_open_working(worktree, out->head.commit, out->working, &bench, err) < 0 ||
-        git_run(&bench.git, GIT_ARGS("status", "--porcelain", "-z", "--no-renames"),
+    if (scratch_git_open_working(worktree, out->head.commit, out->working, &scratch, err) < 0 ||
+        git_run(&scratch.git, GIT_ARGS("status", "--porcelain", "-z", "--no-renames"),
                 (struct git_io){.output = &status}, err) < 0)
         return error_wrap(err, "cannot tell what is uncommitted in %s", worktree->layout.root);
     struct span rest = buf_span(&status);
@@ -113,7 +114,7 @@ static int add_changed_files(struct worktree *worktree, struct standing *out, st
 }
 
 /* What the worker staged may be in no file. It is not at risk if the host has committed it. */
-static int add_staged_inside(const struct worktree *worktree, struct standing *out,
+static int add_staged_inside(const struct worktree *worktree, struct worktree_status *out,
                              struct error *err)
 {
     CLEANUP(head_done) struct head mine = {0};
@@ -139,33 +140,35 @@ static int add_staged_inside(const struct worktree *worktree, struct standing *o
     return 0;
 }
 
-int standing_survey(struct worktree *worktree, struct standing *out, struct error *err)
+int status_find_commits(const struct worktree *worktree, struct worktree_status *out,
+                        struct error *err)
 {
-    if (standing_locate(worktree, out, err) < 0 ||
-        unpublished_find(worktree, &out->unpublished, err) < 0)
-        return -1;
-    out->commits_known = worktree->top != NULL;
-    if (!worktree->top && submodules_add_work(worktree, out, err) < 0)
-        return -1;
-    if (hold_kind(worktree) == HOLD_LINKED &&
+    return status_find_heads(worktree, out, err) < 0
+               ? -1
+               : unpublished_find(worktree, &out->unpublished, err);
+}
+
+int status_find_files(struct worktree *worktree, struct worktree_status *out, struct error *err)
+{
+    if (worktree_kind(worktree) == WORKTREE_LINKED &&
         (add_changed_files(worktree, out, err) < 0 || add_staged_inside(worktree, out, err) < 0))
         return -1;
     strings_sort_unique(&out->uncommitted);
     return 0;
 }
 
-int standing_require_base(const struct standing *standing, struct error *err)
+int status_require_base(const struct worktree_status *status, struct error *err)
 {
-    if (!standing->head.commit)
+    if (!status->head.commit)
         return error_set(err, ERR_CONFLICT, "it has no published commit");
-    if (!standing->base.commit)
+    if (!status->base.commit)
         return error_set(err, ERR_CONFLICT,
                          "it has no base: the branch that a linked worktree was made from, or else "
                          "main or master");
     return 0;
 }
 
-void standing_name_some(const struct strings *names, struct buf *out)
+void status_name_some(const struct strings *names, struct buf *out)
 {
     size_t limit = out->len + NAMES_MAX_BYTES;
     size_t named = 0;
@@ -178,27 +181,27 @@ void standing_name_some(const struct strings *names, struct buf *out)
         buf_printf(out, " and %zu more", names->count - named);
 }
 
-void standing_describe(const struct standing *standing, struct buf *out)
+void status_describe(const struct worktree_status *status, struct buf *out)
 {
-    if (standing->uncommitted.count > 0) {
+    if (status->uncommitted.count > 0) {
         buf_add_text(out, "\n  uncommitted: ");
-        standing_name_some(&standing->uncommitted, out);
+        status_name_some(&status->uncommitted, out);
     }
-    const struct refs *places = &standing->unpublished.places;
+    const struct refs *places = &status->unpublished.places;
     CLEANUP(strings_done) struct strings names = {0};
     for (size_t i = 0; i < places->count; i++)
         strings_add(&names, refs_short_name(places->items[i].name));
     if (names.count > 0) {
         buf_add_text(out, "\n  unpublished: commits on ");
-        standing_name_some(&names, out);
+        status_name_some(&names, out);
     }
 }
 
-void standing_done(struct standing *standing)
+void status_done(struct worktree_status *status)
 {
-    head_done(&standing->head);
-    head_done(&standing->base);
-    string_free(&standing->working);
-    strings_done(&standing->uncommitted);
-    unpublished_done(&standing->unpublished);
+    head_done(&status->head);
+    head_done(&status->base);
+    string_free(&status->working);
+    strings_done(&status->uncommitted);
+    unpublished_done(&status->unpublished);
 }

@@ -1,4 +1,4 @@
-#include "git/manage/hold.h"
+#include "git/manage/existing.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -51,7 +51,8 @@ static int list_gone(const struct checkouts *all, const char *writ_home, struct 
     return 0;
 }
 
-int hold_list(const struct worktree_options *options, struct strings *out, struct error *err)
+int worktree_list_names(const struct worktree_options *options, struct strings *out,
+                        struct error *err)
 {
     CLEANUP(checkouts_done) struct checkouts all = {0};
     if (read_checkouts(options, &all, err) < 0)
@@ -81,7 +82,8 @@ static int adopt_gone(struct worktree *worktree, const struct worktree_options *
     return 0;
 }
 
-int hold_open(const struct worktree_options *options, struct worktree **out, struct error *err)
+int worktree_open_existing(const struct worktree_options *options, struct worktree **out,
+                           struct error *err)
 {
     CLEANUP(worktree_close) struct worktree *worktree = worktree_new(options);
     struct checkouts *all = &worktree->checkouts;
@@ -95,41 +97,41 @@ int hold_open(const struct worktree_options *options, struct worktree **out, str
     return 0;
 }
 
-enum hold_kind hold_kind(const struct worktree *worktree)
+enum worktree_kind worktree_kind(const struct worktree *worktree)
 {
     if (worktree->top)
-        return worktree->module->root ? hold_kind(worktree->top) : HOLD_MISSING;
+        return worktree->module->root ? worktree_kind(worktree->top) : WORKTREE_MISSING;
     if (strcmp(worktree->admin, worktree->common) == 0)
-        return strcmp(worktree->name, ".") == 0 ? HOLD_MAIN : HOLD_GONE;
+        return strcmp(worktree->name, ".") == 0 ? WORKTREE_MAIN : WORKTREE_GONE;
     CLEANUP(string_free) char *admin = NULL;
     struct error ignored;
     bool leads_back = checkout_admin(worktree->layout.root, &admin, &ignored) == 0 &&
                       optional_equal(admin, worktree->admin);
-    return leads_back ? HOLD_LINKED : HOLD_MISSING;
+    return leads_back ? WORKTREE_LINKED : WORKTREE_MISSING;
 }
 
-struct task {
+struct locked_step {
     int (*step)(struct worktree *worktree, void *argument, struct error *err);
     void *argument;
 };
 
 static int prepare_and_step(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct task *task = argument;
+    const struct locked_step *task = argument;
     if (settings_update(worktree, err) < 0 || submodules_list(worktree, err) < 0 ||
-        (hold_kind(worktree) != HOLD_GONE && intent_settle(worktree, err) < 0))
+        (worktree_kind(worktree) != WORKTREE_GONE && intent_settle(worktree, err) < 0))
         return -1;
     return task->step(worktree, task->argument, err);
 }
 
-int hold_locked(struct worktree *worktree,
-                int (*step)(struct worktree *worktree, void *argument, struct error *err),
-                void *argument, struct error *err)
+int worktree_locked(struct worktree *worktree,
+                    int (*step)(struct worktree *worktree, void *argument, struct error *err),
+                    void *argument, struct error *err)
 {
-    return state_locked(worktree, prepare_and_step, &(struct task){step, argument}, err);
+    return state_locked(worktree, prepare_and_step, &(struct locked_step){step, argument}, err);
 }
 
-int hold_require_idle(const struct worktree *worktree, struct error *err)
+int worktree_require_idle(const struct worktree *worktree, struct error *err)
 {
     if (!state_is_live(worktree))
         return 0;
@@ -141,10 +143,10 @@ int hold_require_idle(const struct worktree *worktree, struct error *err)
 static int require_idle_locked(struct worktree *worktree, void *unused, struct error *err)
 {
     (void)unused;
-    return hold_require_idle(worktree, err);
+    return worktree_require_idle(worktree, err);
 }
 
-int hold_await_idle(struct worktree *worktree, struct error *err)
+int worktree_await_idle(struct worktree *worktree, struct error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + IDLE_PATIENCE_MS;
     while (state_locked(worktree, require_idle_locked, NULL, err) < 0) {
@@ -155,7 +157,7 @@ int hold_await_idle(struct worktree *worktree, struct error *err)
     return 0;
 }
 
-bool hold_is_busy(int git_directory)
+bool operation_in_progress(int git_directory)
 {
     for (const char *const *name = GIT_ARGS("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD",
                                             "rebase-merge", "rebase-apply");

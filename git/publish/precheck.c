@@ -1,4 +1,4 @@
-#include "git/publish/foresight.h"
+#include "git/publish/precheck.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -16,10 +16,10 @@
 struct question {
     const struct publish_authority *authority;
     const struct strings *commits;
-    struct foresight *out;
+    struct precheck *out;
 };
 
-static int refuse_branch(const char *branch, struct foresight *out, struct error *err)
+static int refuse_branch(const char *branch, struct precheck *out, struct error *err)
 {
     if (err->code != ERR_DENIED)
         return -1;
@@ -30,17 +30,17 @@ static int refuse_branch(const char *branch, struct foresight *out, struct error
     text_escape(&message, span_of(err->message));
     buf_add_text(&message, "\n  your changes are kept; commit them on a branch that may be "
                            "published, as after:\n    git switch -c writ/NAME");
-    out->forecast = FORECAST_REFUSAL;
+    out->outcome = PRECHECK_REFUSAL;
     out->branch = xstrdup(refs_short_name(branch));
     out->reason = xstrdup(err->message);
     out->message = buf_take(&message);
     return 0;
 }
 
-/* Leaves the forecast in doubt if the branch may be published. *side is as in move.h. */
-static int foresee_branch(const struct worktree *worktree,
-                          const struct publish_authority *authority, char **side,
-                          struct foresight *out, struct error *err)
+/* Leaves the outcome in doubt if the branch may be published. *side is as in move.h. */
+static int precheck_branch(const struct worktree *worktree,
+                           const struct publish_authority *authority, char **side,
+                           struct precheck *out, struct error *err)
 {
     CLEANUP(head_done) struct head head = {0};
     if (refs_read_head(worktree->private_fd, worktree->private_fd, &head, err) < 0)
@@ -54,39 +54,39 @@ static int foresee_branch(const struct worktree *worktree,
         authority->allow_branch(authority->context, refs_short_name(head.branch), err) < 0)
         return refuse_branch(head.branch, out, err);
     *side = is_own ? NULL : TAKE(head.branch);
-    out->forecast = FORECAST_DOUBT;
+    out->outcome = PRECHECK_DOUBT;
     return 0;
 }
 
-int foresee_paths(struct worktree *worktree, const struct publish_authority *authority,
-                  const struct strings *paths, struct foresight *out, struct error *err)
+int precheck_paths(struct worktree *worktree, const struct publish_authority *authority,
+                   const struct strings *paths, struct precheck *out, struct error *err)
 {
     CLEANUP(string_free) char *side = NULL;
     cache_load(worktree->layout.state, &worktree->cache);
     if (record_load(worktree->layout.state, &worktree->record, err) < 0 ||
-        foresee_branch(worktree, authority, &side, out, err) < 0)
+        precheck_branch(worktree, authority, &side, out, err) < 0)
         return -1;
-    if (out->forecast != FORECAST_DOUBT || keyed_any_locked_or_not(worktree))
+    if (out->outcome != PRECHECK_DOUBT || keyed_any_locked_or_not(worktree))
         return 0;
     for (size_t i = 0; i < paths->count; i++)
         if (commit_check_path(worktree, authority, paths->items[i], err) < 0)
             return err->code == ERR_DENIED ? 0 : -1;
-    out->forecast = FORECAST_PASS;
+    out->outcome = PRECHECK_PASS;
     return 0;
 }
 
-static int foresee_locked(struct worktree *worktree, void *argument, struct error *err)
+static int precheck_locked(struct worktree *worktree, void *argument, struct error *err)
 {
     const struct question *question = argument;
-    struct foresight *out = question->out;
+    struct precheck *out = question->out;
     CLEANUP(string_free) char *side = NULL;
     if (settings_update(worktree, err) < 0 || intent_settle(worktree, err) < 0 ||
-        foresee_branch(worktree, question->authority, &side, out, err) < 0)
+        precheck_branch(worktree, question->authority, &side, out, err) < 0)
         return -1;
-    if (out->forecast != FORECAST_DOUBT)
+    if (out->outcome != PRECHECK_DOUBT)
         return 0;
 
-    out->forecast = FORECAST_PASS;
+    out->outcome = PRECHECK_PASS;
     for (size_t i = question->commits->count; i-- > 0;) {
         faults_done(&out->faults);
         if (move_rehearse(worktree, side, question->commits->items[i], question->authority,
@@ -99,26 +99,27 @@ static int foresee_locked(struct worktree *worktree, void *argument, struct erro
     buf_add_text(&message, NOT_MADE);
     faults_explain_unmade(&out->faults, question->commits->items[0],
                           beneath_has(worktree->private_fd, "MERGE_HEAD"), &message);
-    out->forecast = FORECAST_REFUSAL;
+    out->outcome = PRECHECK_REFUSAL;
     out->message = buf_take(&message);
     return 0;
 }
 
-int foresee_commits(struct worktree *worktree, const struct publish_authority *authority,
-                    const struct strings *commits, struct foresight *out, struct error *err)
+int precheck_commits(struct worktree *worktree, const struct publish_authority *authority,
+                     const struct strings *commits, struct precheck *out, struct error *err)
 {
     bool are_ids = commits->count == 1 || commits->count == 2;
     for (size_t i = 0; are_ids && i < commits->count; i++)
         are_ids = refs_is_object_id(span_of(commits->items[i]));
     if (!are_ids)
         return error_set(err, ERR_USAGE, "\"commits\" must be one or two commit ids");
-    return state_locked(worktree, foresee_locked, &(struct question){authority, commits, out}, err);
+    return state_locked(worktree, precheck_locked, &(struct question){authority, commits, out},
+                        err);
 }
 
-void foresight_done(struct foresight *foresight)
+void precheck_done(struct precheck *precheck)
 {
-    string_free(&foresight->message);
-    string_free(&foresight->branch);
-    string_free(&foresight->reason);
-    faults_done(&foresight->faults);
+    string_free(&precheck->message);
+    string_free(&precheck->branch);
+    string_free(&precheck->reason);
+    faults_done(&precheck->faults);
 }

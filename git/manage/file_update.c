@@ -1,4 +1,4 @@
-#include "git/manage/carry.h"
+#include "git/manage/file_update.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -31,15 +31,15 @@ static char *find_occupant(int root, const char *path, bool *is_file_itself)
  * Git would overwrite an ignored file without a word. Where the move adds a path, a file there goes
  * to `files`, to be compared, and anything untracked above or below it is an obstacle.
  */
-static int look_at_additions(const struct worktree *worktree, const struct carry *carry,
+static int look_at_additions(const struct worktree *worktree, const struct file_update *update,
                              struct buf *files, struct strings *obstacles, struct error *err)
 {
     CLEANUP(fd_close) int root = open(worktree->layout.root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return error_errno(err, "cannot open %s", worktree->layout.root);
     CLEANUP(strings_done) struct strings clashes = {0};
-    for (size_t i = 0; i < carry->moved.count; i++) {
-        const struct change *change = &carry->moved.items[i];
+    for (size_t i = 0; i < update->moved.count; i++) {
+        const struct change *change = &update->moved.items[i];
         bool is_file = false;
         CLEANUP(string_free)
         char *occupant =
@@ -52,7 +52,7 @@ static int look_at_additions(const struct worktree *worktree, const struct carry
     strings_sort_unique(&clashes);
     for (size_t i = 0; i < clashes.count; i++) {
         CLEANUP(buf_done) struct buf untracked = {0};
-        if (git_run(&carry->bench.git,
+        if (git_run(&update->scratch.git,
                     GIT_ARGS("ls-files", "-z", "--others", "--", clashes.items[i]),
                     (struct git_io){.output = &untracked}, err) < 0)
             return -1;
@@ -64,12 +64,12 @@ static int look_at_additions(const struct worktree *worktree, const struct carry
 }
 
 /* Gives the index each path of `moved` as it is on disk. */
-static int stage_files(const struct carry *carry, struct strings *obstacles, bool *has_staged,
-                       struct error *err)
+static int stage_files(const struct file_update *update, struct strings *obstacles,
+                       bool *has_staged, struct error *err)
 {
-    const struct git *git = &carry->bench.git;
+    const struct git *git = &update->scratch.git;
     CLEANUP(refs_done) struct refs moved = {0};
-    changes_tabulate(&carry->moved, &moved);
+    changes_tabulate(&update->moved, &moved);
     CLEANUP(changes_done) struct changes dirty = {0};
     CLEANUP(buf_done) struct buf paths = {0};
     /* Looking into a submodule would start a git that obeys the submodule's own settings. */
@@ -86,7 +86,7 @@ static int stage_files(const struct carry *carry, struct strings *obstacles, boo
     if ((deleted.len > 0 &&
          git_run(git, GIT_ARGS("update-index", "--force-remove", "-z", "--stdin"),
                  (struct git_io){.input = buf_span(&deleted)}, err) < 0) ||
-        look_at_additions(carry->bench.worktree, carry, &paths, obstacles, err) < 0 ||
+        look_at_additions(update->scratch.worktree, update, &paths, obstacles, err) < 0 ||
         (paths.len > 0 &&
          git_run(git, GIT_ARGS("update-index", "--add", "--replace", "-z", "--stdin"),
                  (struct git_io){.input = buf_span(&paths)}, err) < 0))
@@ -96,37 +96,38 @@ static int stage_files(const struct carry *carry, struct strings *obstacles, boo
 }
 
 /* Without `has_staged`, the index starts as `old`. */
-static int snapshot(struct carry *carry, bool has_staged, struct strings *obstacles,
+static int snapshot(struct file_update *update, bool has_staged, struct strings *obstacles,
                     struct error *err)
 {
-    if (stage_files(carry, obstacles, &has_staged, err) < 0)
+    if (stage_files(update, obstacles, &has_staged, err) < 0)
         return -1;
-    optional_set(&carry->from, has_staged ? NULL : carry->old);
-    return has_staged ? git_ask(&carry->bench.git, GIT_ARGS("write-tree"), &carry->from, err) : 0;
+    optional_set(&update->from, has_staged ? NULL : update->old);
+    return has_staged ? git_ask(&update->scratch.git, GIT_ARGS("write-tree"), &update->from, err)
+                      : 0;
 }
 
-int carry_snapshot(struct carry *carry, struct strings *obstacles, struct error *err)
+int file_update_snapshot(struct file_update *update, struct strings *obstacles, struct error *err)
 {
-    return snapshot(carry, true, obstacles, err);
+    return snapshot(update, true, obstacles, err);
 }
 
 /* The move replaces its paths in both indexes, so what is staged there must be in a file too. */
 static int add_staged(const struct worktree *worktree, const struct git *host,
-                      const struct carry *carry, struct changes *out, struct error *err)
+                      const struct file_update *update, struct changes *out, struct error *err)
 {
-    if (changes_staged(host, carry->old, out, err) < 0)
+    if (changes_staged(host, update->old, out, err) < 0)
         return -1;
     CLEANUP(head_done) struct head mine = {0};
     int top = worktree->private_fd;
     struct error ignored;
-    if (!carry->may_blend || !worktree->record.admin || !beneath_has(top, "index") ||
-        refs_read_head(top, top, &mine, &ignored) < 0 || !optional_equal(mine.commit, carry->old) ||
-        index_is_copy(worktree))
+    if (!update->may_blend || !worktree->record.admin || !beneath_has(top, "index") ||
+        refs_read_head(top, top, &mine, &ignored) < 0 ||
+        !optional_equal(mine.commit, update->old) || index_is_copy(worktree))
         return 0;
     CLEANUP(git_done) struct git helper = {0};
     if (runner_helper(worktree, MOUNT_READ, &helper, err) < 0)
         return -1;
-    return changes_staged(&helper, carry->old, out, err);
+    return changes_staged(&helper, update->old, out, err);
 }
 
 /* Appends the paths of `local` that the move touches, unless it or `spare` has the same entry. */
@@ -143,9 +144,10 @@ static void add_overlap(const struct changes *local, const struct refs *moved,
 }
 
 /* A filter that fails halfway through the files would leave some of them deleted. */
-static int try_filters(const struct carry *carry, const struct changes *written, struct error *err)
+static int try_filters(const struct file_update *update, const struct changes *written,
+                       struct error *err)
 {
-    const struct git *git = &carry->bench.git;
+    const struct git *git = &update->scratch.git;
     CLEANUP(buf_done) struct buf files = {0};
     for (size_t i = 0; i < written->count; i++) {
         const struct change *change = &written->items[i];
@@ -156,64 +158,66 @@ static int try_filters(const struct carry *carry, const struct changes *written,
                    (struct git_io){.input = buf_span(&files)}, err);
 }
 
-int carry_plan(const struct worktree *worktree, struct carry *carry, struct strings *obstacles,
-               struct error *err)
+int file_update_plan(const struct worktree *worktree, struct file_update *update,
+                     struct strings *obstacles, struct error *err)
 {
-    const struct git *git = &carry->bench.git;
+    const struct git *git = &update->scratch.git;
     CLEANUP(refs_done) struct refs moved = {0};
     CLEANUP(git_done) struct git host = {0};
-    carry->bench.arriving = carry->new;
-    if (scratch_git_open(worktree, MOUNT_WRITE, carry->old, &carry->bench, err) < 0 ||
+    update->scratch.arriving = update->new;
+    if (scratch_git_open(worktree, MOUNT_WRITE, update->old, &update->scratch, err) < 0 ||
         runner_host(worktree, &host, err) < 0 ||
-        changes_between(&host, carry->old, carry->new, &carry->moved, err) < 0)
+        changes_between(&host, update->old, update->new, &update->moved, err) < 0)
         return -1;
-    changes_tabulate(&carry->moved, &moved);
+    changes_tabulate(&update->moved, &moved);
 
     CLEANUP(changes_done) struct changes staged = {0};
     CLEANUP(changes_done) struct changes local = {0};
     CLEANUP(refs_done) struct refs blended = {0};
-    if (add_staged(worktree, &host, carry, &staged, err) < 0 ||
-        snapshot(carry, staged.count > 0, obstacles, err) < 0)
+    if (add_staged(worktree, &host, update, &staged, err) < 0 ||
+        snapshot(update, staged.count > 0, obstacles, err) < 0)
         return -1;
-    bool has_local = !optional_equal(carry->from, carry->old);
-    if (has_local && changes_between(git, carry->old, carry->from, &local, err) < 0)
+    bool has_local = !optional_equal(update->from, update->old);
+    if (has_local && changes_between(git, update->old, update->from, &local, err) < 0)
         return -1;
     for (size_t i = 0; i < local.count; i++)
-        carry->meets_local |= refs_get(&moved, local.items[i].path) != NULL;
-    if (carry->may_blend)
+        update->meets_local |= refs_get(&moved, local.items[i].path) != NULL;
+    if (update->may_blend)
         changes_tabulate(&local, &blended);
     add_overlap(&staged, &moved, &blended, obstacles);
     add_overlap(&local, &moved, &blended, obstacles);
     if (!has_local)
-        carry->to = xstrdup(carry->new);
-    else if (history_merge_trees(git, carry->old, carry->from, carry->new, &carry->to, obstacles,
-                                 err))
+        update->to = xstrdup(update->new);
+    else if (history_merge_trees(git, update->old, update->from, update->new, &update->to,
+                                 obstacles, err))
         return -1;
     strings_sort_unique(obstacles);
-    if (!carry->to || obstacles->count > 0)
+    if (!update->to || obstacles->count > 0)
         return error_set(err, ERR_CONFLICT, "uncommitted work in %s is in the way",
                          worktree->layout.root);
 
     bool has_filters = worktree->cache.settings.filters.count > 0;
     CLEANUP(changes_done) struct changes written = {0};
-    if (has_filters && has_local && changes_between(git, carry->from, carry->to, &written, err) < 0)
+    if (has_filters && has_local &&
+        changes_between(git, update->from, update->to, &written, err) < 0)
         return -1;
-    if (has_filters && try_filters(carry, has_local ? &written : &carry->moved, err) < 0)
+    if (has_filters && try_filters(update, has_local ? &written : &update->moved, err) < 0)
         return error_wrap(err, "a filter does not work in the sandbox, so use git on the host");
-    return git_run(git, GIT_ARGS("read-tree", "--dry-run", "-m", "-u", carry->from, carry->to),
+    return git_run(git, GIT_ARGS("read-tree", "--dry-run", "-m", "-u", update->from, update->to),
                    (struct git_io){0}, err);
 }
 
-int carry_out(const struct carry *carry, struct error *err)
+int file_update_apply(const struct file_update *update, struct error *err)
 {
-    return git_run(&carry->bench.git, GIT_ARGS("read-tree", "-m", "-u", carry->from, carry->to),
-                   (struct git_io){0}, err);
+    return git_run(&update->scratch.git,
+                   GIT_ARGS("read-tree", "-m", "-u", update->from, update->to), (struct git_io){0},
+                   err);
 }
 
-void carry_done(struct carry *carry)
+void file_update_done(struct file_update *update)
 {
-    scratch_git_done(&carry->bench);
-    changes_done(&carry->moved);
-    string_free(&carry->from);
-    string_free(&carry->to);
+    scratch_git_done(&update->scratch);
+    changes_done(&update->moved);
+    string_free(&update->from);
+    string_free(&update->to);
 }
