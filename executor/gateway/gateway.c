@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/system/unix_socket.h"
+#include "executor/egress/relay.h"
 
 /* Each connection has a process. Later callers wait for one to end. */
 #define MAX_CONNECTIONS 256
@@ -34,25 +35,6 @@ static bool may_delegate(const struct grant *grant)
     return false;
 }
 
-static void copy_both_ways(int inside, int server)
-{
-    struct pollfd ends[] = {{inside, POLLIN, 0}, {server, POLLIN, 0}};
-    const int others[] = {server, inside};
-    char bytes[16384];
-    struct error ignored;
-    while (ends[1].fd >= 0 && poll(ends, COUNT(ends), -1) > 0) {
-        for (size_t i = 0; i < COUNT(ends); i++) {
-            ssize_t len = ends[i].revents ? read(ends[i].fd, bytes, sizeof(bytes)) : 0;
-            if (len > 0 && fd_write_all(others[i], (struct span){bytes, (size_t)len}, &ignored) < 0)
-                return;
-            if (len <= 0 && ends[i].revents) {
-                shutdown(others[i], SHUT_WR);
-                ends[i].fd = -1;
-            }
-        }
-    }
-}
-
 static pid_t relay_to_server(struct lease *lease, int inside)
 {
     pid_t pid = fork();
@@ -61,9 +43,12 @@ static pid_t relay_to_server(struct lease *lease, int inside)
     struct error ignored;
     int server =
         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? lease_connect_confined(lease, &ignored) : -1;
-    if (server >= 0)
-        copy_both_ways(inside, server);
-    _exit(0);
+    if (server < 0)
+        _exit(0);
+    relay_prepare(server);
+    relay_prepare(inside);
+    /* With the server as the first end, this lasts until the server has no more to send. */
+    _exit(relay_run(server, inside, -1, NULL, &ignored) < 0);
 }
 
 static _Noreturn void serve(const struct gateway_setting *setting, const int listeners[DOORS],
