@@ -12,7 +12,7 @@ packages_of() {
     case $1 in
     build) echo gcc make libc6-dev git libsodium-dev libjansson-dev libmicrohttpd-dev \
         libsqlite3-dev libpq-dev libseccomp-dev libgnutls28-dev libutf8proc-dev libmd-dev \
-        zlib1g-dev "$(curl_package)" ;;
+        uthash-dev zlib1g-dev "$(curl_package)" ;;
     test) echo libcmocka-dev python3 python3-jwt python3-cryptography git git-lfs zsh nodejs \
         git-crypt strace bubblewrap curl jq ripgrep python3-jsonschema python3-venv \
         gnupg openssh-client tmux "$(packages_of packages)" ;;

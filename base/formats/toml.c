@@ -16,7 +16,7 @@ struct reader {
     const char *text;
     const char *at;
     struct error *err;
-    json_t *places; /* or NULL */
+    struct map *places; /* or NULL */
 };
 
 static char *place_name(struct place_in_json place)
@@ -28,7 +28,7 @@ static void note_place(const struct reader *reader, struct place_in_json place, 
 {
     CLEANUP(string_free) char *name = reader->places ? place_name(place) : NULL;
     if (name)
-        json_put(reader->places, name, json_integer(at - reader->text));
+        map_at(reader->places, name)->number = (size_t)(at - reader->text);
 }
 
 static int fault(const struct reader *reader, const char *cause)
@@ -254,7 +254,7 @@ static int read_heading(struct reader *reader, json_t **table)
     return 0;
 }
 
-int toml_parse_placed(const char *text, json_t *places, json_t **out, struct error *err)
+int toml_parse_placed(const char *text, struct map *places, json_t **out, struct error *err)
 {
     struct reader reader = {text, text, err, places};
     CLEANUP(json_free) json_t *root = json_object();
@@ -276,11 +276,9 @@ int toml_parse(const char *text, json_t **out, struct error *err)
     return toml_parse_placed(text, NULL, out, err);
 }
 
-int toml_blame(const char *text, const json_t *places, struct error *err)
+int toml_blame(const char *text, const struct map *places, struct error *err)
 {
     CLEANUP(string_free) char *name = place_name(err->place);
-    const json_t *offset = json_object_get(places, name);
-    return offset ? document_fault(span_of(text), (size_t)json_integer_value(offset), err->message,
-                                   err)
-                  : -1;
+    const struct map_value *offset = map_find(places, name);
+    return offset ? document_fault(span_of(text), offset->number, err->message, err) : -1;
 }

@@ -7,18 +7,16 @@
 
 int needs_find(struct swarm_plan *plan, size_t index, struct error *err)
 {
-    if (!plan->places) {
-        plan->places = json_object();
+    if (plan->places.count == 0)
         for (size_t i = 0; i < plan->count; i++)
-            json_put(plan->places, plan->tasks[i].actor, json_integer((json_int_t)i));
-    }
+            map_at(&plan->places, plan->tasks[i].actor)->number = i;
     struct task *task = &plan->tasks[index];
     for (size_t i = 0; i < task->need_names.count; i++) {
-        const json_t *place = json_object_get(plan->places, task->need_names.items[i]);
+        const struct map_value *place = map_find(&plan->places, task->need_names.items[i]);
         if (!place)
             return error_set(err, ERR_USAGE, "it needs \"%.80s\", and no worker has that actor",
                              task->need_names.items[i]);
-        *APPEND(task->needs, task->need_count) = (size_t)json_integer_value(place);
+        *APPEND(task->needs, task->need_count) = place->number;
     }
     return 0;
 }

@@ -104,5 +104,5 @@ void swarm_plan_done(struct swarm_plan *plan)
         task_done(&plan->tasks[i]);
     free(plan->tasks);
     free(plan->order);
-    json_decref(plan->places);
+    map_done(&plan->places);
 }

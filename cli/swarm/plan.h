@@ -2,14 +2,15 @@
 #pragma once
 
 #include "base/formats/document.h"
+#include "base/map.h"
 #include "cli/swarm/task.h"
 
 struct swarm_plan {
     struct task *tasks;
     size_t count;
     int64_t jobs;
-    json_t *places; /* each actor's index */
-    size_t *order;  /* every index, each after those that it needs */
+    struct map places; /* each actor's index */
+    size_t *order;     /* every index, each after those that it needs */
     size_t ordered;
 };
 

@@ -47,12 +47,9 @@ void voice_refuse(struct voice *voice, struct path_judge *judge, enum action act
                   const char *path, const char *why, enum voice_volume volume)
 {
     CLEANUP(string_free) char *key = key_of(action, path);
-    if (json_object_size(voice->refused) >= VOICE_MAX_REFUSALS ||
-        json_object_get(voice->refused, key) || is_optional(path))
+    if (voice->refused.count >= VOICE_MAX_REFUSALS || is_optional(path) ||
+        !map_add(&voice->refused, key))
         return;
-    if (!voice->refused)
-        voice->refused = json_object();
-    json_object_set_new_nocheck(voice->refused, key, json_null());
 
     struct error err = {0};
     if (why)
@@ -68,12 +65,10 @@ void voice_refuse(struct voice *voice, struct path_judge *judge, enum action act
 
 static size_t tag_of(struct voice *voice, const char *key)
 {
-    const json_t *known = json_object_get(voice->tags, key);
+    const struct map_value *known = map_find(&voice->tags, key);
     if (known)
-        return (size_t)json_integer_value(known);
-    if (!voice->tags)
-        voice->tags = json_object();
-    json_object_set_new_nocheck(voice->tags, key, json_integer((json_int_t)voice->asked_count));
+        return known->number;
+    map_at(&voice->tags, key)->number = voice->asked_count;
     *APPEND(voice->asked, voice->asked_count) = QUESTION_CLOSED;
     return voice->asked_count - 1;
 }
@@ -82,7 +77,7 @@ int voice_ask(struct voice *voice, struct path_judge *judge, enum action action,
               const struct call *call)
 {
     CLEANUP(string_free) char *key = key_of(action, path);
-    if (voice->asked_count >= MAX_QUESTIONS && !json_object_get(voice->tags, key))
+    if (voice->asked_count >= MAX_QUESTIONS && !map_find(&voice->tags, key))
         return EACCES;
     size_t tag = tag_of(voice, key);
     if (voice->asked[tag] >= QUESTION_ALLOWED)
@@ -144,7 +139,7 @@ static void forget(struct voice *voice, enum question_state answer)
 
 void voice_forget_refusals(struct voice *voice)
 {
-    json_free(&voice->refused);
+    map_done(&voice->refused);
     forget(voice, QUESTION_REFUSED);
 }
 
@@ -163,15 +158,14 @@ static bool is_awaited(const struct voice *voice, size_t tag)
 
 void voice_withdraw_deserted(struct voice *voice)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    void *next = NULL;
-    json_object_foreach_safe (voice->tags, next, key, value) {
-        size_t tag = (size_t)json_integer_value(value);
+    CLEANUP(strings_done) struct strings keys = {0};
+    map_keys(&voice->tags, &keys);
+    for (size_t i = 0; i < keys.count; i++) {
+        size_t tag = map_find(&voice->tags, keys.items[i])->number;
         if (voice->asked[tag] != QUESTION_OPEN || is_awaited(voice, tag))
             continue;
-        channel_send(voice->channel, "withdrawn", json_pack("{s:O}", "tag", value));
+        channel_send(voice->channel, "withdrawn", json_pack("{s:I}", "tag", (json_int_t)tag));
         /* An answer may be on its way, and must not serve the next who asks. */
-        json_object_del(voice->tags, key);
+        map_remove(&voice->tags, keys.items[i]);
     }
 }

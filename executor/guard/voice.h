@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/map.h"
 #include "executor/guard/calls/call.h"
 #include "executor/lease/asks.h"
 #include "policy/decide/path_judge.h"
@@ -25,8 +26,8 @@ struct held_call {
 /* Set `channel`, and leave the rest zero. */
 struct voice {
     int channel;
-    json_t *refused; /* a set */
-    json_t *tags;    /* of what has been asked for: each is an index in `asked` */
+    struct map refused;
+    struct map tags; /* of what has been asked for: each is an index in `asked` */
     enum question_state {
         QUESTION_CLOSED,
         QUESTION_OPEN,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/json.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "git/repo/optional.h"
 
@@ -82,7 +82,7 @@ static int copy_all(struct git *git, const char *base, const char *spared, const
                     bool signs, struct rewrite *rewrite, struct error *err)
 {
     CLEANUP(strings_done) struct strings fields = {0};
-    CLEANUP(json_free) json_t *copies = json_object();
+    CLEANUP(map_done) struct map copies = {0};
     CLEANUP(refs_done) struct refs earlier = rewrite->origins;
     rewrite->origins = (struct refs){0};
     git_set(git, "i18n.commitEncoding", "UTF-8");
@@ -94,7 +94,7 @@ static int copy_all(struct git *git, const char *base, const char *spared, const
         struct span rest = span_of(commit[PARENTS]);
         for (struct span id; span_next(&rest, ' ', &id) && id.len > 0;) {
             CLEANUP(string_free) char *parent = span_dup(id);
-            const char *moved = json_string_value(json_object_get(copies, parent));
+            const char *moved = map_text(&copies, parent);
             strings_add(&parents, moved ? moved : parent);
         }
         CLEANUP(string_free) char *joined = strings_join(&parents, " ");
@@ -105,7 +105,7 @@ static int copy_all(struct git *git, const char *base, const char *spared, const
                 return error_wrap(err, "the commit %.12s", commit[ID]);
             rewrite_inherit(rewrite, made, commit[ID], &earlier);
         }
-        json_put(copies, commit[ID], json_string(made ? made : commit[ID]));
+        map_set_text(&copies, commit[ID], made);
         optional_set(&rewrite->tip, made ? made : commit[ID]);
     }
     return 0;

@@ -21,11 +21,8 @@ bool path_rules_add(struct path_rules *rules, struct path_rule rule)
     CLEANUP(string_free)
     char *key = xasprintf("%d %d %d %" PRIx64 " %s", (int)rule.role, (int)rule.kind, rule.asks,
                           rule.layer, rule.pattern);
-    if (json_object_get(rules->known, key))
+    if (!map_add(&rules->known, key))
         return false;
-    if (!rules->known)
-        rules->known = json_object();
-    json_object_set_new_nocheck(rules->known, key, json_null());
     rule.pattern = xstrdup(rule.pattern);
     *APPEND(rules->items, rules->count) = rule;
     return true;
@@ -147,7 +144,7 @@ void path_rules_done(struct path_rules *rules)
     for (size_t i = 0; i < rules->count; i++)
         free(rules->items[i].pattern);
     free(rules->items);
-    json_decref(rules->known);
+    map_done(&rules->known);
     *rules = (struct path_rules){0};
 }
 

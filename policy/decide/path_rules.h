@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "policy/decide/grant.h"
 
 enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
@@ -47,7 +48,7 @@ struct path_rules {
     struct path_rule *items;
     size_t count;
     uint64_t layers;
-    json_t *known; /* a set, for a policy may have a hundred thousand rules */
+    struct map known; /* for a policy may have a hundred thousand rules */
 };
 
 /* Adds the rule unless it is there, and says whether it did. Invalidates cursors. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/map.h"
 #include "policy/pattern/name.h"
 #include "policy/pattern/pattern.h"
 #include "policy/pattern/readings.h"
@@ -11,7 +12,7 @@
 struct builder {
     struct compiled_rules *out;
     const struct sets *sets;
-    json_t *audiences; /* from an "actor" as written to its index */
+    struct map audiences; /* from an "actor" as written to its index */
     size_t pattern_count;
     size_t reading_count; /* beyond one for each pattern */
     bool stored;
@@ -25,7 +26,7 @@ struct builder {
 
 static void builder_done(struct builder *builder)
 {
-    json_free(&builder->audiences);
+    map_done(&builder->audiences);
     free(builder->addressed);
 }
 
@@ -95,13 +96,13 @@ static int read_actors(struct builder *builder, const struct written_rule *rule,
     for (size_t i = 0; i < rule->actors.count; i++) {
         const char *actor = rule->actors.items[i];
         size_t *audience = APPEND(builder->addressed, builder->addressed_count);
-        const json_t *known = json_object_get(builder->audiences, actor);
+        const struct map_value *known = map_find(&builder->audiences, actor);
         if (known && rule->except.count == 0)
-            *audience = (size_t)json_integer_value(known);
+            *audience = known->number;
         else if (add_audience(builder, actor, audience, err) < 0)
             return json_blame_string(err, builder->value, "actor", i);
         else if (rule->except.count == 0)
-            json_put(builder->audiences, actor, json_integer((json_int_t)*audience));
+            map_at(&builder->audiences, actor)->number = *audience;
         else if (add_exceptions(builder, *audience, &rule->except, err) < 0)
             return -1;
     }
@@ -262,8 +263,7 @@ int compiled_rules_from_json(const json_t *rules, const struct sets *sets, bool 
     if (json_array_size(rules) > POLICY_MAX_RULES)
         return error_set(err, ERR_TOO_LARGE, "a policy holds at most %d rules", POLICY_MAX_RULES);
     CLEANUP(builder_done)
-    struct builder builder = {
-        .out = out, .sets = sets, .audiences = json_object(), .stored = stored};
+    struct builder builder = {.out = out, .sets = sets, .stored = stored};
     for (size_t i = 0; i < json_array_size(rules); i++) {
         builder.rule = (struct rule){.number = i + 1};
         if (read_rule(&builder, json_array_get(rules, i), err) < 0) {

@@ -20,7 +20,6 @@ int source_parse(const struct import_file *given, enum source_format format, str
                  struct error *err)
 {
     out->given = given;
-    out->marks = json_object();
     if (format == SOURCE_TEXT)
         return 0;
     if (format == SOURCE_JSON || is_json(given)) {
@@ -29,8 +28,7 @@ int source_parse(const struct import_file *given, enum source_format format, str
         out->root = out->json.root;
         return 0;
     }
-    out->toml_places = json_object();
-    if (toml_parse_placed(given->text, out->toml_places, &out->toml, err) < 0)
+    if (toml_parse_placed(given->text, &out->toml_places, &out->toml, err) < 0)
         return error_wrap(err, "%s", given->name);
     out->root = out->toml;
     return 0;
@@ -41,17 +39,17 @@ static char *mark_name(const json_t *object, const char *key)
     return xasprintf("%p %s", (const void *)object, key);
 }
 
-static void mark(struct source *file, const json_t *object, const char *key, json_t *value)
+static void mark(struct source *file, const json_t *object, const char *key, const char *why)
 {
     CLEANUP(string_free) char *name = mark_name(object, key);
-    json_object_set_new_nocheck(file->marks, name, value);
+    map_set_text(&file->marks, name, why);
 }
 
 json_t *source_take(struct source *file, const json_t *object, const char *key)
 {
     json_t *value = json_object_get(object, key);
     if (value)
-        mark(file, object, key, json_true());
+        mark(file, object, key, NULL);
     return value;
 }
 
@@ -117,7 +115,7 @@ int source_choice(struct source *file, const json_t *object, const char *key,
 
 void source_skip(struct source *file, const json_t *object, const char *key, const char *why)
 {
-    mark(file, object, key, json_string(why));
+    mark(file, object, key, why);
 }
 
 int source_check_slip(const json_t *object, const char *meant, struct error *err)
@@ -141,7 +139,7 @@ void source_place(const struct source *file, struct error *err)
         document_place(&file->json, err);
         return;
     }
-    toml_blame(file->given->text, file->toml_places, err);
+    toml_blame(file->given->text, &file->toml_places, err);
     error_format_context(err, "%s", file->given->name);
 }
 
@@ -159,14 +157,14 @@ static void report_below(const struct source *file, const json_t *value, struct 
     json_t *member = NULL;
     json_object_foreach ((json_t *)value, key, member) {
         CLEANUP(string_free) char *name = mark_name(value, key);
-        const json_t *state = json_object_get(file->marks, name);
+        const struct map_value *state = map_find(&file->marks, name);
         const char *quote = strchr(key, '.') || !key[0] ? "\"" : "";
         buf_printf(path, "%s%s%.200s%s", value == file->root ? "" : ".", quote, key, quote);
-        if (json_is_true(state))
+        if (state && !state->text)
             report_below(file, member, path, draft);
         else
             draft_report(draft, OUTCOME_DROPPED, buf_text(path),
-                         state ? json_string_value(state) : "a policy has no such setting");
+                         state ? state->text : "a policy has no such setting");
         buf_truncate(path, len);
     }
 }
@@ -182,6 +180,6 @@ void source_done(struct source *file)
 {
     document_done(&file->json);
     json_free(&file->toml);
-    json_free(&file->toml_places);
-    json_free(&file->marks);
+    map_done(&file->toml_places);
+    map_done(&file->marks);
 }

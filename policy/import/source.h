@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/formats/document.h"
+#include "base/map.h"
 #include "policy/import/draft.h"
 
 enum source_format { SOURCE_TEXT, SOURCE_JSON, SOURCE_JSON_OR_TOML };
@@ -15,8 +16,8 @@ struct source {
     const json_t *root; /* NULL for SOURCE_TEXT */
     struct document json;
     json_t *toml;
-    json_t *toml_places;
-    json_t *marks; /* by object and key: true if it was read, or why it was not */
+    struct map toml_places;
+    struct map marks; /* by object and key: no text if it was read, or why it was not */
 };
 
 MUST_USE int source_parse(const struct import_file *given, enum source_format format,

@@ -4,6 +4,7 @@
 #include "server/approval/answer.h"
 #include "server/audit/audit.h"
 #include "server/state/question.h"
+#include "server/state/table.h"
 
 #define APPROVAL_REASON_MAX_BYTES 1024
 #define APPROVAL_TTL_MAX_S 86400
@@ -48,6 +49,7 @@ struct approval {
     _Atomic int64_t heard_ms;
     _Atomic int64_t judged_version; /* the last at which it was still an ask */
     int64_t shared_ms;              /* for presence.c */
+    struct table_link by_id;
 };
 
 const char *approval_state_name(enum approval_state state);

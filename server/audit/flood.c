@@ -8,31 +8,31 @@
 #define RECORD_BYTES 256 /* beside its detail */
 #define MAX_NAMED_ACTORS 24
 
-static void add_to(json_t **counts, const char *key, json_int_t amount)
+static void count_dropped(struct flood *flood, const char *actor)
 {
-    if (!*counts)
-        *counts = json_object();
-    json_put(*counts, key,
-             json_integer(json_integer_value(json_object_get(*counts, key)) + amount));
+    if (!flood->dropped)
+        flood->dropped = json_object();
+    json_int_t before = json_integer_value(json_object_get(flood->dropped, actor));
+    json_put(flood->dropped, actor, json_integer(before + 1));
 }
 
 bool flood_admit(struct flood *flood, const char *root, const char *actor, json_t *detail)
 {
     if (clock_steady_ms() >= flood->window_ends_ms) {
-        json_free(&flood->bytes_of_tree);
+        map_done(&flood->bytes_of_tree);
         flood->bytes = 0;
         flood->window_ends_ms = clock_steady_ms() + WINDOW_MS;
     }
-    size_t own = (size_t)json_integer_value(json_object_get(flood->bytes_of_tree, root));
-    if (flood->bytes < SHARE_BYTES && own < TREE_SHARE_BYTES) {
+    const struct map_value *own = map_find(&flood->bytes_of_tree, root);
+    if (flood->bytes < SHARE_BYTES && (own ? own->number : 0) < TREE_SHARE_BYTES) {
         size_t bytes = RECORD_BYTES + audit_size(detail);
         flood->bytes += bytes;
-        add_to(&flood->bytes_of_tree, root, (json_int_t)bytes);
+        map_at(&flood->bytes_of_tree, root)->number += bytes;
         return true;
     }
     bool is_named = json_object_size(flood->dropped) < MAX_NAMED_ACTORS ||
                     json_object_get(flood->dropped, actor);
-    add_to(&flood->dropped, is_named ? actor : "*", 1);
+    count_dropped(flood, is_named ? actor : "*");
     return false;
 }
 
@@ -47,6 +47,6 @@ int flood_report(struct flood *flood, struct store *store, struct error *err)
 
 void flood_done(struct flood *flood)
 {
-    json_free(&flood->bytes_of_tree);
+    map_done(&flood->bytes_of_tree);
     json_free(&flood->dropped);
 }

@@ -4,14 +4,15 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "server/audit/audit.h"
 
 /* It starts as zero. */
 struct flood {
     int64_t window_ends_ms;
     size_t bytes;
-    json_t *bytes_of_tree; /* by the id of a root token */
-    json_t *dropped;       /* counts by actor, or NULL */
+    struct map bytes_of_tree; /* by the id of a root token */
+    json_t *dropped;          /* counts by actor, or NULL */
 };
 
 /* Whether a refusal may be recorded. If not, it is counted for `actor`. */

@@ -128,6 +128,10 @@ void entry_update(struct entry *entry, struct token_row *row)
     entry->is_unsaved = entry->is_unsaved && !row->revoked;
     if (entry->is_unsaved)
         row->revoked = TAKE(entry->row.revoked);
+    if (entry->row.id) { /* a table borrows it */
+        free(row->id);
+        row->id = TAKE(entry->row.id);
+    }
     token_row_done(&entry->row);
     entry->row = *row;
     *row = (struct token_row){0};

@@ -3,6 +3,7 @@
 
 #include "policy/decide/chain.h"
 #include "server/state/record.h"
+#include "server/state/table.h"
 
 struct entry {
     struct token_row row;
@@ -10,6 +11,8 @@ struct entry {
     struct record *_Atomic record; /* parsed on first use, which keeps a restart quick */
     _Atomic bool in_use;           /* since the last entry_close_if_idle */
     bool is_unsaved;               /* the store lacks its `row.revoked` */
+    struct table_link by_id;
+    struct table_link by_digest;
 };
 
 enum token_state { TOKEN_REVOKED, TOKEN_EXPIRED, TOKEN_LIVE };

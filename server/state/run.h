@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "policy/mint/rights.h"
 #include "server/approval/answer.h"
+#include "server/state/table.h"
 #include "server/store/store.h"
 
 /* What a run needs: exec, worktree, sandbox and team. */
@@ -58,6 +59,7 @@ struct run {
     _Atomic uint64_t held_told;      /* which of its requests its executor knows to be held */
     _Atomic int64_t allowed_version; /* the last at which admission_review passed */
     int64_t shared_ms;               /* for presence.c */
+    struct table_link by_id;
 };
 
 /* Reads what was asked for from an untrusted object. The caller owns *out. */

@@ -32,10 +32,10 @@ void state_init(struct state *state)
     *state = (struct state){
         /* By default a stream of checks could keep a revocation out for ever. */
         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-        .tokens_by_id = {.key_offset = offsetof(struct entry, row.id)},
-        .tokens_by_digest = {.key_offset = offsetof(struct entry, row.digest)},
-        .runs_by_id = {.key_offset = offsetof(struct run, id)},
-        .approvals.by_id = {.key_offset = offsetof(struct approval, id)},
+        .tokens_by_id = {offsetof(struct entry, by_id)},
+        .tokens_by_digest = {offsetof(struct entry, by_digest)},
+        .runs_by_id = {offsetof(struct run, by_id)},
+        .approvals.by_id = {offsetof(struct approval, by_id)},
         .items = json_object(),
         .unsaved = json_array(),
         .current_until_ms = INT64_MAX,
@@ -45,6 +45,10 @@ void state_init(struct state *state)
 
 void state_done(struct state *state)
 {
+    table_done(&state->tokens_by_id);
+    table_done(&state->tokens_by_digest);
+    table_done(&state->runs_by_id);
+    table_done(&state->approvals.by_id);
     for (size_t i = 0; i < state->tokens.count; i++)
         entry_free(state->tokens.items[i]);
     for (size_t i = 0; i < state->run_count; i++)
@@ -52,13 +56,9 @@ void state_done(struct state *state)
     for (size_t i = 0; i < state->approvals.count; i++)
         approval_free(&state->approvals.items[i]);
     free(state->approvals.items);
-    table_done(&state->approvals.by_id);
     free(state->tokens.items);
     free(state->owners.items);
     free(state->runs);
-    table_done(&state->tokens_by_id);
-    table_done(&state->tokens_by_digest);
-    table_done(&state->runs_by_id);
     json_free(&state->items);
     json_free(&state->unsaved);
     policy_free(&state->policy);

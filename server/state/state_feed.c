@@ -18,8 +18,8 @@ static void add_token(struct state *state, struct token_row *row)
 
     WRITING(state);
     *APPEND(state->tokens.items, state->tokens.count) = entry;
-    table_add(&state->tokens_by_id, entry);
-    table_add(&state->tokens_by_digest, entry);
+    table_add(&state->tokens_by_id, entry, entry->row.id);
+    table_add(&state->tokens_by_digest, entry, entry->row.digest);
 }
 
 static void update_token(struct state *state, struct entry *entry, struct token_row *row)
@@ -29,7 +29,7 @@ static void update_token(struct state *state, struct entry *entry, struct token_
     WRITING(state);
     table_remove(&state->tokens_by_digest, entry);
     entry_update(entry, row);
-    table_add(&state->tokens_by_digest, entry);
+    table_add(&state->tokens_by_digest, entry, entry->row.digest);
 }
 
 static int apply_token(void *context, struct token_row *row, struct error *err)
@@ -78,7 +78,7 @@ static int apply_run(void *context, struct run_row *row, struct error *err)
         advance_run(state, run, row->phase);
     } else if (!run && newer) {
         WRITING(state);
-        table_add(&state->runs_by_id, newer);
+        table_add(&state->runs_by_id, newer, newer->id);
         *APPEND(state->runs, state->run_count) = TAKE(newer);
     }
     return 0;
@@ -102,7 +102,7 @@ static int apply_approval(void *context, struct approval_row *row, struct error 
         table_remove(&open->by_id, older);
     if (newer) {
         *(older ? &open->items[at] : APPEND(open->items, open->count)) = newer;
-        table_add(&open->by_id, newer);
+        table_add(&open->by_id, newer, newer->id);
         open->given += approval_stands(newer);
     } else if (older) {
         open->count--;

@@ -15,7 +15,7 @@ PACKAGES = """base-files bash dash coreutils diffutils findutils grep sed mawk g
 
 # What a build for arm64 links with.
 LIBRARIES = """libsodium-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
-    libgnutls28-dev libutf8proc-dev libmd-dev libcurl4-gnutls-dev""".split()
+    libgnutls28-dev libutf8proc-dev libmd-dev uthash-dev libcurl4-gnutls-dev""".split()
 
 # Installing a package makes these, so they are in no list of dpkg's.
 GENERATED = ["etc/alternatives/*", "etc/ld.so.cache", "etc/nsswitch.conf", "etc/pam.d/common-*",

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tests/unit/support.h"
@@ -41,6 +42,28 @@ TEST(standard_base64_is_padded)
     assert_false(base64_decode(&bytes, span_of("-_8=")));
     assert_true(base64_decode(&bytes, span_of("+/8=")));
     expect_text(buf_take(&bytes), "\xfb\xff");
+}
+
+TEST(a_map_owns_its_keys_and_lists_them_in_order)
+{
+    CLEANUP(map_done) struct map map = {0};
+    char key[] = "b\xff";
+    assert_true(map_add(&map, key));
+    key[0] = 'z';
+    assert_false(map_add(&map, "b\xff"));
+    map_at(&map, "c")->number += 2;
+    assert_int_equal(map_at(&map, "c")->number, 2);
+    map_set_text(&map, "a", "first");
+    map_set_text(&map, "a", "second");
+    assert_string_equal(map_text(&map, "a"), "second");
+    map_set_text(&map, "", "gone");
+    map_remove(&map, "");
+    map_remove(&map, "absent");
+    assert_null(map_find(&map, ""));
+    assert_int_equal(map.count, 3);
+    CLEANUP(strings_done) struct strings keys = {0};
+    map_keys(&map, &keys);
+    expect_text(strings_join(&keys, " "), "a b\xff c");
 }
 
 TEST(buffers_grow_and_stay_terminated)
@@ -233,6 +256,7 @@ int main(void)
         cmocka_unit_test(base64url_round_trips),
         cmocka_unit_test(base64url_has_one_spelling),
         cmocka_unit_test(standard_base64_is_padded),
+        cmocka_unit_test(a_map_owns_its_keys_and_lists_them_in_order),
         cmocka_unit_test(buffers_grow_and_stay_terminated),
         cmocka_unit_test(lists_sort_and_end_in_null),
         cmocka_unit_test(paths_normalize),

@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/json.h"
+#include "base/map.h"
 #include "base/path.h"
 #include "executor/workspace/private_layer.h"
 #include "executor/workspace/undo/origins.h"
@@ -26,7 +26,7 @@ struct undo {
     struct shelf *shelf;
     struct undone *done;
     struct strings firsts; /* for each record, what its path was before the run moved anything */
-    json_t *settled;       /* a set: the files that have been put back */
+    struct map *settled;   /* the files that have been put back */
 };
 
 static bool stat_at(int parent, const char *name, struct statx *out)
@@ -35,50 +35,47 @@ static bool stat_at(int parent, const char *name, struct statx *out)
 }
 
 /* `moved` maps the present path of each thing that was moved to its first. */
-static char *first_path(const json_t *moved, const char *path)
+static char *first_path(const struct map *moved, const char *path)
 {
     CLEANUP(string_free) char *way = xstrdup(path);
     for (char *end = way + strlen(way); end && end > way; end = strrchr(way, '/')) {
         *end = '\0';
-        const char *first = json_string_value(json_object_get(moved, way));
+        const char *first = map_text(moved, way);
         if (first)
             return xconcat(first, path + (end - way));
     }
     return xstrdup(path);
 }
 
-static void follow_move(json_t *moved, const struct kept *move, const char *first)
+static void follow_move(struct map *moved, const struct kept *move, const char *first)
 {
-    CLEANUP(json_free) json_t *carried = json_object();
-    const char *path;
-    json_t *value;
-    void *next;
-    json_object_del(moved, move->path);
-    json_object_set_new_nocheck(moved, move->other, json_string_nocheck(first));
-    if (!S_ISDIR(move->mode))
-        return;
-    json_object_foreach_safe (moved, next, path, value) {
-        const char *below = path_below(move->path, path);
+    map_remove(moved, move->path);
+    map_set_text(moved, move->other, first);
+    CLEANUP(strings_done) struct strings paths = {0};
+    if (S_ISDIR(move->mode))
+        map_keys(moved, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *below = path_below(move->path, paths.items[i]);
         if (!below)
             continue;
         CLEANUP(string_free) char *now = path_join(move->other, below);
-        json_object_set_nocheck(carried, now, value);
-        json_object_del(moved, path);
+        CLEANUP(string_free) char *origin = xstrdup(map_text(moved, paths.items[i]));
+        map_remove(moved, paths.items[i]);
+        map_set_text(moved, now, origin);
     }
-    json_object_update(moved, carried);
 }
 
 void undo_list_first_paths(const struct shelved *shelved, struct strings *out)
 {
-    CLEANUP(json_free) json_t *moved = json_object();
+    CLEANUP(map_done) struct map moved = {0};
     for (size_t i = 0; i < shelved->count; i++) {
         const struct kept *record = &shelved->records[i];
-        char *first = first_path(moved, record->path);
+        char *first = first_path(&moved, record->path);
         strings_adopt(out, first);
         if (kept_is_move(record))
-            follow_move(moved, record, first);
+            follow_move(&moved, record, first);
         else
-            json_object_del(moved, record->path);
+            map_remove(&moved, record->path);
     }
 }
 
@@ -209,7 +206,7 @@ static int restore_file(struct undo *undo, const struct kept *record, const char
 {
     struct stat status;
     CLEANUP(string_free) char *kept = shelved_file(undo->shelved, record);
-    if (json_object_get(undo->settled, path))
+    if (map_find(undo->settled, path))
         return 0;
     if (lstat(kept, &status) < 0) {
         undo->done->missing += record->kind == KEPT_SPARE;
@@ -219,7 +216,7 @@ static int restore_file(struct undo *undo, const struct kept *record, const char
                                "this version gave way to a later one when the quota was full")
                    : error_errno(err, "cannot read %s", kept);
     }
-    json_object_set_new_nocheck(undo->settled, path, json_true());
+    map_add(undo->settled, path);
     if (holds_the_same(kept, path, record))
         return 0;
     CLEANUP(fd_close) int parent = open_parent(undo, path, err);
@@ -322,8 +319,8 @@ static int restore(struct undo *undo, size_t index, const char *to, struct error
 int undo_restore(const struct shelved *shelved, const char *to, struct shelf *shelf,
                  struct undone *out, struct error *err)
 {
-    CLEANUP(json_free) json_t *settled = json_object();
-    struct undo undo = {shelved, shelf, out, .settled = settled};
+    CLEANUP(map_done) struct map settled = {0};
+    struct undo undo = {shelved, shelf, out, .settled = &settled};
     undo_list_first_paths(shelved, &undo.firsts);
 
     /* One that fails must not keep the others from coming back. */

@@ -31,7 +31,7 @@ static void format_state(const struct server *server, struct buf *out)
     metrics_gauge(out, "start_time_seconds", "When the server started.", server->started_s);
     metrics_gauge(out, "policy_version", "The policy in force.", policy_version(state->policy));
     metrics_gauge(out, "tokens", "Unexpired tokens, revoked ones included.",
-                  (int64_t)state->tokens_by_id.count);
+                  (int64_t)table_count(&state->tokens_by_id));
     metrics_gauge(out, "runs", "Runs that have not ended.", (int64_t)state->run_count);
     metrics_gauge(out, "pending_approvals", "Asks that wait for an answer.", pending);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/map.h"
 #include "policy/decide/chain.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/name.h"
@@ -142,7 +143,7 @@ struct replay {
     const struct policy *current;
     const struct policy *draft;
     json_t *changes;
-    json_t *listed; /* as keys: a decision is on record once for each outcome that it has had */
+    struct map *listed; /* a decision is on record once for each outcome that it has had */
     int64_t decisions;
 };
 
@@ -199,9 +200,8 @@ static void list_change(struct replay *replay, const struct precedent *precedent
     json_write(&text, change);
     struct digest digest = secret_hash(NULL, buf_span(&text));
     CLEANUP(string_free) char *key = digest_to_hex(&digest);
-    if (json_object_get(replay->listed, key))
+    if (!map_add(replay->listed, key))
         return;
-    json_put(replay->listed, key, json_true());
     json_put(change, "at", json_integer(precedent->at_s));
     json_put(change, "reason", json_bytes(after->reason));
     if (json_array_size(replay->changes) < CHANGES_MAX)
@@ -237,12 +237,12 @@ int learning_replay(struct call *call, struct error *err)
     policy_set_version(draft, policy_version(current) + 1);
     policy_set_managed(draft, policy_managed(current));
 
-    CLEANUP(json_free) json_t *listed = json_object();
-    struct replay replay = {call->server, current, draft, json_array(), listed, 0};
+    CLEANUP(map_done) struct map listed = {0};
+    struct replay replay = {call->server, current, draft, json_array(), &listed, 0};
     call_put(call, "changes", replay.changes);
     if (history_visit(call->server, since_s, compare, &replay, err) < 0)
         return -1;
-    call_put(call, "changed", json_integer((json_int_t)json_object_size(listed)));
+    call_put(call, "changed", json_integer((json_int_t)listed.count));
     put_counts(call, current, replay.decisions);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/map.h"
 #include "policy/pattern/name.h"
 #include "server/api/routes.h"
 #include "server/api/runs/runs.h"
@@ -65,7 +66,7 @@ int revoke_all(struct call *call, const struct strings *ids, const char *reason,
 
 struct commit_list {
     json_t *commits;
-    json_t *seen; /* as keys */
+    struct map *seen;
     bool cut;
 };
 
@@ -73,12 +74,11 @@ static bool add_commit(void *context, const struct published_row *row)
 {
     struct commit_list *list = context;
     CLEANUP(string_free) char *key = xasprintf("%s %s %s", row->commit, row->branch, row->repo);
-    if (json_object_get(list->seen, key))
+    if (!map_add(list->seen, key))
         return true;
     list->cut = json_array_size(list->commits) == COMMITS_MAX;
     if (list->cut)
         return false;
-    json_object_set_new_nocheck(list->seen, key, json_true());
     json_t *commit = json_object();
     json_put(commit, "commit", json_bytes(row->commit));
     json_put(commit, "branch", json_bytes(row->branch));
@@ -91,8 +91,8 @@ static bool add_commit(void *context, const struct published_row *row)
 static int put_commits(struct call *call, struct store *store, const struct strings *ids,
                        struct error *err)
 {
-    CLEANUP(json_free) json_t *seen = json_object();
-    struct commit_list list = {json_array(), seen, false};
+    CLEANUP(map_done) struct map seen = {0};
+    struct commit_list list = {json_array(), &seen, false};
     call_put(call, "commits", list.commits);
     for (size_t i = 0; i < ids->count && !list.cut; i++)
         if (store_list_published(store, ids->items[i], add_commit, &list, err) < 0)
@@ -200,15 +200,15 @@ static int find_group(const struct call *call, struct group group, struct string
     const struct state *state = &call->server->state;
     const char *scope = call_scope(call);
     CLEANUP(strings_done) struct strings running = {0};
-    CLEANUP(json_free) json_t *taken = json_object();
+    CLEANUP(map_done) struct map taken = {0};
     find_running(state, group, &running);
     for (size_t i = 0; i < state->tokens.count; i++) {
         struct entry *entry = state->tokens.items[i];
         if (entry_state(entry, call->now_s) != TOKEN_LIVE || entry == call->bearer ||
             (scope && !entry_within(entry, scope)))
             continue;
-        if (entry->parent && json_object_get(taken, entry->parent->row.id)) {
-            json_put(taken, entry->row.id, json_true());
+        if (entry->parent && map_find(&taken, entry->parent->row.id)) {
+            map_add(&taken, entry->row.id);
             continue;
         }
         if (entry_open(entry, err) < 0)
@@ -217,7 +217,7 @@ static int find_group(const struct call *call, struct group group, struct string
             (!names_group(&entry->record->claims, group) &&
              !strings_sorted_contain(&running, entry->row.id)))
             continue;
-        json_put(taken, entry->row.id, json_true());
+        map_add(&taken, entry->row.id);
         strings_add(out, entry->row.id);
     }
     return 0;
