@@ -20,13 +20,6 @@ static bool has_any(const char *text, const char *const words[])
     return *words != NULL;
 }
 
-static bool is_any(const char *text, const char *const words[])
-{
-    while (*words && strcmp(text, *words) != 0)
-        words++;
-    return *words != NULL;
-}
-
 static bool speaks_of_credential(const char *text)
 {
     return has_any(text, LIST("key", "token", "secret", "passw", "auth", "credential", "cookie",
@@ -188,7 +181,7 @@ static bool spoils_program(json_t *value)
 
 static bool restricts(const char *word)
 {
-    return word && is_any(word, LIST("deny", "ask", "exclude", "confirmationRequired"));
+    return word && list_contains(LIST("deny", "ask", "exclude", "confirmationRequired"), word);
 }
 
 static void mask_rules(json_t *rules)

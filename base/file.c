@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -164,6 +165,12 @@ int file_replace(const char *path, struct span data, enum durability durability,
     return durability == FILE_DURABLE ? file_sync_parent(path, err) : 0;
 }
 
+int directory_open(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? error_errno(err, "cannot open %s", path) : fd;
+}
+
 int directory_make(const char *path, struct error *err)
 {
     if (mkdir(path, 0700) == 0 || errno == EEXIST)
@@ -301,6 +308,17 @@ int link_replace(const char *directory, const char *name, const char *text)
     CLEANUP(string_free) char *draft = xasprintf("%s.%d", path, getpid());
     unlink(draft);
     return symlink(text, draft) < 0 ? -1 : rename(draft, path);
+}
+
+bool file_ignores_case(const char *path)
+{
+    CLEANUP(string_free) char *other = xstrdup(path);
+    for (char *letter = strrchr(other, '/'); *letter; letter++)
+        *letter ^= isalpha((unsigned char)*letter) ? 'a' ^ 'A' : 0;
+    struct stat one;
+    struct stat two;
+    return strcmp(path, other) != 0 && lstat(path, &one) == 0 && lstat(other, &two) == 0 &&
+           one.st_dev == two.st_dev && one.st_ino == two.st_ino;
 }
 
 int file_real_path(const char *path, char **out, struct error *err)

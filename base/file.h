@@ -49,6 +49,9 @@ MUST_USE int file_sync_parent(const char *path, struct error *err);
 /* Waits for a lock on the file, which it creates if need be. Closing *fd releases it. */
 MUST_USE int file_lock(const char *path, int *fd, struct error *err);
 
+/* Gives a descriptor that can be read, synced and locked, or -1. */
+MUST_USE int directory_open(const char *path, struct error *err);
+
 /* Makes the directory and any missing parents, with mode 0700. */
 MUST_USE int directory_make(const char *path, struct error *err);
 
@@ -63,6 +66,9 @@ MUST_USE char *link_read(const char *directory, const char *name);
 
 /* Makes or replaces a symbolic link in one step. -1 sets errno. */
 MUST_USE int link_replace(const char *directory, const char *name, const char *text);
+
+/* Whether the last name in an absolute path leads to the same file in the other letter case. */
+bool file_ignores_case(const char *path);
 
 /* realpath(). A missing file is ERR_NOT_FOUND. */
 MUST_USE int file_real_path(const char *path, char **out, struct error *err);

@@ -128,6 +128,12 @@ void json_put(json_t *object, const char *key, json_t *value)
         abort();
 }
 
+void json_put_optional(json_t *object, const char *key, const char *text)
+{
+    if (text)
+        json_put(object, key, json_bytes(text));
+}
+
 void json_put_omitted(json_t *object, const char *key, size_t total)
 {
     size_t kept = json_array_size(json_object_get(object, key));

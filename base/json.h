@@ -43,6 +43,9 @@ MUST_USE char *json_to_bytes(const json_t *value);
 /* Sets a member and takes the reference to `value`. */
 void json_put(json_t *object, const char *key, json_t *value);
 
+/* Sets a member to json_bytes(text), unless `text` is NULL. */
+void json_put_optional(json_t *object, const char *key, const char *text);
+
 /* If the list at `key` has fewer than `total` items, sets KEY_omitted to how many it lacks. */
 void json_put_omitted(json_t *object, const char *key, size_t total);
 

@@ -59,6 +59,14 @@ const char *path_below(const char *directory, const char *path)
     return *rest == '/' ? rest + 1 : NULL;
 }
 
+bool path_below_any(const struct strings *directories, const char *path)
+{
+    for (size_t i = 0; i < directories->count; i++)
+        if (path_below(directories->items[i], path))
+            return true;
+    return false;
+}
+
 char *path_relative(const char *directory, const char *path)
 {
     const char *below = path_below(directory, path);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/macros.h"
+#include "base/strings.h"
 
 MUST_USE char *path_join(const char *directory, const char *name);
 
@@ -18,6 +18,8 @@ const char *path_name(const char *path);
 
 /* For normal paths: what follows `directory` in `path`, "" if they are equal, else NULL. */
 const char *path_below(const char *directory, const char *path);
+
+bool path_below_any(const struct strings *directories, const char *path);
 
 /* The way from `directory` to another `path`, both absolute and normal. */
 MUST_USE char *path_relative(const char *directory, const char *path);

@@ -43,6 +43,13 @@ void strings_trim(struct strings *list)
     }
 }
 
+bool list_contains(const char *const list[], const char *text)
+{
+    while (*list && strcmp(*list, text) != 0)
+        list++;
+    return *list != NULL;
+}
+
 bool strings_contain(const struct strings *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -19,6 +19,9 @@ void strings_add_all(struct strings *list, const struct strings *others);
 /* An array of the texts that ends in NULL. */
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Whether such an array holds `text`. */
+bool list_contains(const char *const list[], const char *text);
+
 /* Adds each of the texts. */
 #define STRINGS_ADD(list, ...) strings_add_each(list, LIST(__VA_ARGS__))
 void strings_add_each(struct strings *list, const char *const texts[]);

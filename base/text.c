@@ -39,6 +39,14 @@ bool text_ends_with(const char *text, const char *suffix)
     return len >= strlen(suffix) && strcmp(text + len - strlen(suffix), suffix) == 0;
 }
 
+bool span_has_word(struct span words, const char *wanted)
+{
+    for (struct span word; span_next(&words, ' ', &word);)
+        if (span_equals(word, wanted))
+            return true;
+    return false;
+}
+
 bool text_to_number(struct span text, int64_t max, int64_t *out)
 {
     int64_t value = 0;
@@ -149,4 +157,12 @@ char *text_percent_encode(const char *text)
             buf_printf(&escaped, "%%%02X", *at);
     }
     return buf_take(&escaped);
+}
+
+void text_add_parameter(struct buf *url, const char *name, const char *value)
+{
+    CLEANUP(string_free) char *escaped = value ? text_percent_encode(value) : NULL;
+    bool is_first = url->len > 0 && url->data[0] == '/' && !strchr(url->data, '?');
+    if (escaped)
+        buf_printf(url, "%c%s=%s", is_first ? '?' : '&', name, escaped);
 }

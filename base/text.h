@@ -13,6 +13,20 @@ void utf8_append(struct buf *out, uint32_t code_point);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Unlike strchr, false for a NUL. */
+static inline bool byte_is_among(char byte, const char *bytes)
+{
+    return byte && strchr(bytes, byte);
+}
+
+static inline bool span_equals_any_case(struct span span, const char *text)
+{
+    return span.len == strlen(text) && strncasecmp(span.data, text, span.len) == 0;
+}
+
+/* `words` are separated by single spaces. */
+bool span_has_word(struct span words, const char *wanted);
+
 /* Accepts decimal digits alone, up to `max`. */
 MUST_USE bool text_to_number(struct span text, int64_t max, int64_t *out);
 
@@ -33,3 +47,6 @@ void text_shell_quote(struct buf *out, const char *word);
 
 /* `text` as one path segment or query value of a URL. The caller owns it. */
 MUST_USE char *text_percent_encode(const char *text);
+
+/* Appends &NAME=VALUE to a query, or ?NAME=VALUE to a bare path. A NULL value adds nothing. */
+void text_add_parameter(struct buf *url, const char *name, const char *value);

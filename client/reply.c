@@ -10,11 +10,6 @@ static int unreadable(const char *fault, struct error *err)
     return error_set(err, ERR_UNREACHABLE, "the answer is not a Writ server's: %s", fault);
 }
 
-static bool is_word(struct span text, const char *word)
-{
-    return text.len == strlen(word) && strncasecmp(text.data, word, text.len) == 0;
-}
-
 static bool parse_status_line(struct span line, struct reply_head *head)
 {
     struct span version = {0};
@@ -35,11 +30,11 @@ static int parse_fields(struct span fields, struct reply_head *head, struct erro
         if (!memchr(line.data, ':', line.len) || !span_next(&line, ':', &name))
             return unreadable("a header has no name", err);
         struct span value = span_trim(line);
-        if (is_word(name, "Transfer-Encoding"))
+        if (span_equals_any_case(name, "Transfer-Encoding"))
             return unreadable("it has a transfer encoding", err);
-        if (is_word(name, "Connection") && is_word(value, "close"))
+        if (span_equals_any_case(name, "Connection") && span_equals_any_case(value, "close"))
             head->closes = true;
-        if (is_word(name, "Content-Length") &&
+        if (span_equals_any_case(name, "Content-Length") &&
             (length >= 0 || !text_to_number(value, REPLY_BODY_MAX_BYTES, &length)))
             return unreadable("its length is repeated, malformed or over 64 MiB", err);
     }

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/system/linux.h"
+#include "base/system/unix_socket.h"
 #include "client/tls.h"
 
 #define NEAR_FD 3
@@ -130,11 +131,10 @@ static void serve(const struct address *address, const char *authorities, int ti
 int tunnel_start(const struct address *address, const char *authorities, int timeout_ms,
                  struct tunnel *out, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "cannot make a socket");
-    CLEANUP(fd_close) int ours = ends[0];
-    CLEANUP(fd_close) int theirs = ends[1];
+    CLEANUP(fd_close) int ours = -1;
+    CLEANUP(fd_close) int theirs = -1;
+    if (unix_socket_pair(&ours, &theirs, err) < 0)
+        return -1;
     pid_t pid = fork();
     if (pid == 0) {
         if (stand_apart(theirs))

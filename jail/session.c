@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "jail/command.h"
 #include "jail/descendants.h"
 #include "jail/init.h"
@@ -154,7 +155,7 @@ static int become_launcher(struct jail *jail, int channel, struct error *err)
 int session_start(struct jail *jail, pid_t *launcher, int *channel, struct error *err)
 {
     CLEANUP(fd_close) int far_end = -1;
-    if (jail_channel_open(channel, &far_end, err) < 0)
+    if (unix_socket_pair(channel, &far_end, err) < 0)
         return -1;
     *launcher = fork();
     if (*launcher == 0 && become_launcher(jail, far_end, err) < 0)

@@ -20,7 +20,7 @@ static bool passes_through_git(const char *path)
 {
     struct span rest = span_of(path);
     for (struct span segment; span_next(&rest, '/', &segment);)
-        if (segment.len == strlen(".git") && strncasecmp(segment.data, ".git", segment.len) == 0)
+        if (span_equals_any_case(segment, ".git"))
             return true;
     return false;
 }

@@ -18,8 +18,7 @@ void ledger_advance(struct ledger_mark *mark, struct span record)
     CLEANUP(buf_done) struct buf text = {0};
     buf_add_text(&text, mark->hash);
     buf_add(&text, record.data, record.len);
-    struct digest digest = secret_hash(NULL, buf_span(&text));
-    CLEANUP(string_free) char *hash = digest_to_hex(&digest);
+    CLEANUP(string_free) char *hash = secret_hash_hex(buf_span(&text));
     memcpy(mark->hash, hash, sizeof(mark->hash));
     mark->sequence++;
 }

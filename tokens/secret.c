@@ -14,14 +14,7 @@ void secret_random(void *out, size_t len)
 
 static char *to_hex(const uint8_t *bytes, size_t len)
 {
-    /* The digits share a cache line, so the time that this takes tells nothing of a secret. */
-    static const _Alignas(32) char digits[] = "0123456789abcdef";
-    char *text = xcalloc(2 * len + 1, 1);
-    for (size_t i = 0; i < len; i++) {
-        text[2 * i] = digits[bytes[i] >> 4];
-        text[2 * i + 1] = digits[bytes[i] & 15];
-    }
-    return text;
+    return sodium_bin2hex(xmalloc(2 * len + 1), 2 * len + 1, bytes, len);
 }
 
 char *secret_random_hex(size_t bytes)
@@ -41,6 +34,12 @@ struct digest secret_hash(const struct hash_key *key, struct span data)
                            key ? key->bytes : NULL, key ? sizeof(key->bytes) : 0) < 0)
         abort();
     return digest;
+}
+
+char *secret_hash_hex(struct span data)
+{
+    struct digest digest = secret_hash(NULL, data);
+    return digest_to_hex(&digest);
 }
 
 uint64_t secret_quick_hash(const struct quick_key *key, struct span data)

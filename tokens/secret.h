@@ -25,6 +25,9 @@ struct digest {
 /* Keyed BLAKE2b. With a NULL key it is the plain hash, the same in every process. */
 struct digest secret_hash(const struct hash_key *key, struct span data);
 
+/* The plain hash in hex, which the caller owns. */
+MUST_USE char *secret_hash_hex(struct span data);
+
 /* Fill it with secret_random. */
 struct quick_key {
     uint8_t bytes[16];

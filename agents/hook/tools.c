@@ -5,6 +5,7 @@
 #include "agents/agent.h"
 #include "agents/hook/unknown.h"
 #include "base/alloc.h"
+#include "base/text.h"
 #include "policy/pattern/name.h"
 
 #define WILDCARDS "*?[]{}()!\\"
@@ -25,19 +26,10 @@ char *tools_subagent_actor(const struct agent *agent, const char *type)
     return actor;
 }
 
-static bool has_word(const char *words, const char *wanted)
-{
-    struct span rest = span_of(words);
-    for (struct span word; span_next(&rest, ' ', &word);)
-        if (span_equals(word, wanted))
-            return true;
-    return false;
-}
-
 static const struct tool *find_tool(const struct agent *agent, const char *name)
 {
     const struct tool *tool = agent->hook->tools;
-    while (tool->names && !has_word(tool->names, name))
+    while (tool->names && !span_has_word(span_of(tool->names), name))
         tool++;
     return tool->names ? tool : NULL;
 }
@@ -173,7 +165,8 @@ static int add_subagent(const struct agent *agent, const struct tool *tool, cons
         return error_set(err, ERR_DENIED,
                          "refused: Writ cannot judge a sub-agent on another machine");
     needs->starts_agent = true;
-    if (has_word(tool->detail, "*") || (type && has_word(tool->detail, type)))
+    if (span_has_word(span_of(tool->detail), "*") ||
+        (type && span_has_word(span_of(tool->detail), type)))
         return 0;
     CLEANUP(string_free) char *actor = tools_subagent_actor(agent, type);
     return needs_add(needs, NEED_DELEGATE, span_of(actor), err);

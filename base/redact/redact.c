@@ -36,11 +36,6 @@ struct redactor {
     size_t depth;
 };
 
-static bool is_one_of(char byte, const char *bytes)
-{
-    return byte && strchr(bytes, byte);
-}
-
 static bool is_word_byte(char byte)
 {
     return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '.';
@@ -59,14 +54,9 @@ static size_t run_length(const char *text, bool of_word)
 static size_t blank_length(const char *text)
 {
     size_t len = 0;
-    while (is_one_of(text[len], " \t") || text_starts_with(text + len, "\\\n"))
+    while (byte_is_among(text[len], " \t") || text_starts_with(text + len, "\\\n"))
         len += text[len] == '\\' ? 2 : 1;
     return len;
-}
-
-static bool is_word(struct span word, const char *text)
-{
-    return word.len == strlen(text) && strncasecmp(word.data, text, word.len) == 0;
 }
 
 /* Finds the end of the client's command. A mistake here costs only which options are known. */
@@ -77,13 +67,13 @@ static void follow_syntax(struct redactor *redactor, const char *byte)
         return;
     if (redactor->quote)
         redactor->quote = '\0';
-    else if (is_one_of(*byte, QUOTES))
+    else if (byte_is_among(*byte, QUOTES))
         redactor->quote = *byte;
     else if (*byte == '(')
         redactor->depth++;
     else if (*byte == ')' && redactor->depth > 0)
         redactor->depth--;
-    else if (is_one_of(*byte, ";&|\n)") && redactor->depth == 0 && byte[-1] != '>')
+    else if (byte_is_among(*byte, ";&|\n)") && redactor->depth == 0 && byte[-1] != '>')
         redactor->client = NULL;
 }
 
@@ -108,7 +98,7 @@ static char keep_quote(struct redactor *redactor)
     const char *next = redactor->next;
     size_t len = text_starts_with(next, "'\\''") ? strlen("'\\'") : strspn(next, "\\");
     len += text_starts_with(next, "$'");
-    if (!is_one_of(next[len], QUOTES))
+    if (!byte_is_among(next[len], QUOTES))
         return '\0';
     keep(redactor, len + 1);
     return next[len];
@@ -147,7 +137,7 @@ static void hide_pieces(struct redactor *redactor, size_t len, bool expands)
 /* The syntax inside a word such as a'b', a{b} or a\!b, if more of it follows. "\n" ends a word. */
 static size_t joint_length(const char *text)
 {
-    if (text[0] == '\\' && is_one_of(text[1], "!#*?"))
+    if (text[0] == '\\' && byte_is_among(text[1], "!#*?"))
         return 1;
     size_t len = text_starts_with(text, "\\$") ? strlen("\\$") : strspn(text, QUOTES "{}\\");
     return len > 0 && text[len - 1] != '\\' && isalnum((unsigned char)text[len]) ? len : 0;
@@ -177,14 +167,14 @@ static void hide_login(struct redactor *redactor, char quote, bool is_whole)
     while (user < LOOK_AHEAD_BYTES && !strchr(":%, \t" OPERATORS QUOTES, next[user]))
         user++;
     const char *colon = next + user + (quote && next[user] == quote);
-    if (!is_one_of(*colon, ":%,"))
+    if (!byte_is_among(*colon, ":%,"))
         return;
     size_t quotes = strspn(colon + 1, QUOTES "\\");
     bool is_empty = strchr(" \t\n;|)", colon[1 + quotes]) != NULL;
     if (is_empty || sign_find_key((struct span){next, user}))
         hide_pieces(redactor, user, true);
     keep(redactor, (size_t)(colon + 1 + quotes - redactor->next));
-    if (is_one_of(colon[quotes], QUOTES))
+    if (byte_is_among(colon[quotes], QUOTES))
         quote = colon[quotes];
     hide_value(redactor, quote, is_whole);
 }
@@ -276,22 +266,22 @@ static void hide_credentials(struct redactor *redactor)
 /* The length of the ":" or "=" that follows a name, with its blanks and a closing quote; or 0. */
 static size_t gap_after_name(const char *after)
 {
-    size_t quote = text_starts_with(after, "\\\"") ? strlen("\\\"") : is_one_of(*after, QUOTES);
+    size_t quote = text_starts_with(after, "\\\"") ? strlen("\\\"") : byte_is_among(*after, QUOTES);
     size_t len = quote + (after[quote] == ' ');
-    if (!is_one_of(after[len], ":="))
+    if (!byte_is_among(after[len], ":="))
         return 0;
     /* After a plain NAME=, a blank ends the value. */
-    return len + 1 + ((len > 0 || after[len] == ':') && is_one_of(after[len + 1], BLANKS));
+    return len + 1 + ((len > 0 || after[len] == ':') && byte_is_among(after[len + 1], BLANKS));
 }
 
 /* "secret:api" is a right, and "the token: it has expired" is prose. */
 static bool is_member(const struct redactor *redactor, struct span name, size_t gap)
 {
     const char *after = redactor->next;
-    if (*after == '=' || is_one_of(after[gap], QUOTES "\\"))
+    if (*after == '=' || byte_is_among(after[gap], QUOTES "\\"))
         return true;
     if (*after != ':')
-        return is_one_of(*after, QUOTES "\\") && isdigit((unsigned char)after[gap]);
+        return byte_is_among(*after, QUOTES "\\") && isdigit((unsigned char)after[gap]);
     if (memchr(name.data, '-', name.len))
         return true;
     const char *before = name.data;
@@ -322,14 +312,16 @@ static void hide_if_named(struct redactor *redactor, struct span name, size_t ga
 
 static void hide_after_name(struct redactor *redactor, struct span name, size_t gap)
 {
-    bool is_header = *redactor->next != '=' || is_word(name, "cookie");
-    if (is_header && (is_word(name, "authorization") || is_word(name, "proxy-authorization"))) {
+    bool is_header = *redactor->next != '=' || span_equals_any_case(name, "cookie");
+    if (is_header && (span_equals_any_case(name, "authorization") ||
+                      span_equals_any_case(name, "proxy-authorization"))) {
         keep(redactor, gap);
         hide_credentials(redactor);
-    } else if (is_header && (is_word(name, "cookie") || is_word(name, "set-cookie"))) {
+    } else if (is_header &&
+               (span_equals_any_case(name, "cookie") || span_equals_any_case(name, "set-cookie"))) {
         keep(redactor, gap);
         const char *value = redactor->next;
-        bool is_bare = value[run_length(value, true)] != '=' && !is_one_of(*value, QUOTES "\\");
+        bool is_bare = value[run_length(value, true)] != '=' && !byte_is_among(*value, QUOTES "\\");
         hide_kind(redactor, is_bare && looks_random(value) ? VALUE_SECRET : VALUE_COOKIES, false);
     } else if (is_member(redactor, name, gap)) {
         hide_if_named(redactor, name, gap, false);
@@ -345,8 +337,9 @@ static void hide_after_space(struct redactor *redactor, struct span word)
     size_t small = strspn(value, SMALL_LETTERS);
     bool is_prose = small > 0 && small < RANDOM_MIN_BYTES && strchr(SYNTAX ",", value[small]);
     bool is_scheme = !is_prose && (span_equals(word, "Bearer") || span_equals(word, "Basic"));
-    bool is_sql = is_word(word, "password") ||
-                  (is_word(word, "by") && is_word(redactor->previous, "identified"));
+    bool is_sql = span_equals_any_case(word, "password") ||
+                  (span_equals_any_case(word, "by") &&
+                   span_equals_any_case(redactor->previous, "identified"));
     bool is_setting = span_equals(redactor->previous, "set") ||
                       (word.data > redactor->start && word.data[-1] == ':' && word.data[0] == '_');
     if (is_scheme || (is_sql && first == '\'')) {

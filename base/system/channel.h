@@ -5,18 +5,15 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/system/unix_socket.h"
 
-#define MESSAGE_MAX_FDS 4
 #define MESSAGE_MAX_BYTES (16 << 20)
 
 /* The zero value is empty. */
 struct message {
     json_t *body;
-    int fds[MESSAGE_MAX_FDS];
-    size_t fd_count;
+    struct passed_fds passed;
 };
-
-MUST_USE int channel_open(int *one_end, int *other_end, struct error *err);
 
 /*
  * Sets the "type" of `body`, which may be NULL, and takes the reference. False if nobody listens.

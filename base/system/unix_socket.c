@@ -65,3 +65,85 @@ int unix_socket_connect(const char *path, struct error *err)
         return error_errno(err, "cannot connect to %s", path);
     return TAKE_FD(fd);
 }
+
+int unix_socket_pair(int *one_end, int *other_end, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "cannot open a socket pair");
+    *one_end = ends[0];
+    *other_end = ends[1];
+    return 0;
+}
+
+union control {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(PASSED_MAX_FDS * sizeof(int))];
+};
+
+bool unix_socket_send(int socket, struct span bytes, const int *fds, size_t fd_count)
+{
+    union control control = {.space = {0}};
+    control.header.cmsg_len = CMSG_LEN(fd_count * sizeof(int));
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    if (fd_count > 0)
+        memcpy(CMSG_DATA(&control.header), fds, fd_count * sizeof(int));
+
+    for (size_t done = 0; done < bytes.len;) {
+        struct iovec rest = {(char *)bytes.data + done, bytes.len - done};
+        struct msghdr header = {.msg_iov = &rest, .msg_iovlen = 1};
+        if (done == 0 && fd_count > 0) {
+            header.msg_control = &control;
+            header.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
+        }
+        ssize_t sent = sendmsg(socket, &header, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR)
+            return false;
+        done += sent < 0 ? 0 : (size_t)sent;
+    }
+    return true;
+}
+
+static void keep_fds(const struct msghdr *header, struct passed_fds *passed)
+{
+    const struct cmsghdr *control = CMSG_FIRSTHDR(header);
+    passed->some_lost |= (header->msg_flags & MSG_CTRUNC) != 0;
+    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+        return;
+    for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= control->cmsg_len; i++) {
+        int fd = -1;
+        memcpy(&fd, CMSG_DATA(control) + i * sizeof(int), sizeof(int));
+        passed->some_lost |= passed->count == PASSED_MAX_FDS;
+        if (passed->count < PASSED_MAX_FDS)
+            passed->fds[passed->count++] = fd;
+        else
+            fd_close(&fd);
+    }
+}
+
+bool unix_socket_receive(int socket, int flags, void *data, size_t len, struct passed_fds *passed)
+{
+    for (size_t done = 0; done < len;) {
+        union control control;
+        struct iovec rest = {(char *)data + done, len - done};
+        struct msghdr header = {.msg_iov = &rest,
+                                .msg_iovlen = 1,
+                                .msg_control = &control,
+                                .msg_controllen = sizeof(control)};
+        ssize_t received = recvmsg(socket, &header, flags | MSG_CMSG_CLOEXEC);
+        if (received < 0 && errno == EINTR)
+            continue;
+        if (received <= 0)
+            return false;
+        keep_fds(&header, passed);
+        done += (size_t)received;
+    }
+    return true;
+}
+
+void passed_fds_done(struct passed_fds *passed)
+{
+    while (passed->count > 0)
+        fd_close(&passed->fds[--passed->count]);
+}

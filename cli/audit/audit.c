@@ -29,13 +29,6 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void add_text(struct buf *query, const char *name, const char *text)
-{
-    CLEANUP(string_free) char *escaped = text ? text_percent_encode(text) : NULL;
-    if (escaped)
-        buf_printf(query, "&%s=%s", name, escaped);
-}
-
 static int add_time(struct buf *query, const struct arguments *arguments, const char *flag,
                     struct error *err)
 {
@@ -60,10 +53,10 @@ static int make_query(const struct arguments *arguments, struct audit_reader *re
     CLEANUP(strings_done) struct strings kinds = {0};
     arguments_list(arguments, "--kind", &kinds);
     CLEANUP(string_free) char *kind = strings_join(&kinds, ",");
-    add_text(&reader->query, "kind", kind);
-    add_text(&reader->query, "subtree", token ? json_peek_text(token, "id") : subtree);
-    add_text(&reader->query, "actor", arguments_text(arguments, "--actor"));
-    add_text(&reader->query, "search", arguments_text(arguments, "--search"));
+    text_add_parameter(&reader->query, "kind", kind);
+    text_add_parameter(&reader->query, "subtree", token ? json_peek_text(token, "id") : subtree);
+    text_add_parameter(&reader->query, "actor", arguments_text(arguments, "--actor"));
+    text_add_parameter(&reader->query, "search", arguments_text(arguments, "--search"));
     return 0;
 }
 

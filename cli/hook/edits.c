@@ -50,12 +50,6 @@ static void edits_done(struct edits *edits)
     free(edits->prefix);
 }
 
-static char *hash_of(struct span text)
-{
-    struct digest digest = secret_hash(NULL, text);
-    return digest_to_hex(&digest);
-}
-
 static void take_shelf(struct edits *edits, unsigned long number)
 {
     leave_shelf(edits);
@@ -114,7 +108,7 @@ static bool is_as_noted(const json_t *note, const char *path, const struct statx
     CLEANUP(buf_wipe) struct buf content = {0};
     if (beneath_read_path(path, BLOB_MAX_BYTES, &content, &ignored) < 0)
         return false;
-    CLEANUP(string_free) char *hash = hash_of(buf_span(&content));
+    CLEANUP(string_free) char *hash = secret_hash_hex(buf_span(&content));
     return strcmp(hash, expected) == 0;
 }
 
@@ -183,7 +177,7 @@ static int prepare(struct edits *edits, const char *path, struct error *err)
     bool exists = origins_stat(path, &file);
     if (exists && S_ISDIR(file.stx_mode))
         return 0;
-    CLEANUP(string_free) char *key = hash_of(span_of(path));
+    CLEANUP(string_free) char *key = secret_hash_hex(span_of(path));
     CLEANUP(string_free) char *note_path = path_join(edits->notes, key);
     CLEANUP(string_free)
     char *shelf = exists ? find_covering_shelf(edits, note_path, path, &file) : xstrdup("");
@@ -192,7 +186,8 @@ static int prepare(struct edits *edits, const char *path, struct error *err)
     note_author(edits, path, exists ? &file : NULL);
 
     CLEANUP(string_free) char *before = exists ? stamp_of(&file) : NULL;
-    CLEANUP(string_free) char *after = edits->content ? hash_of(span_of(edits->content)) : NULL;
+    CLEANUP(string_free)
+    char *after = edits->content ? secret_hash_hex(span_of(edits->content)) : NULL;
     CLEANUP(json_free)
     json_t *note =
         json_pack("{s:s, s:s, s:s?, s:s?, s:I}", "session", edits->prefix, "shelf", shelf, "before",
@@ -212,7 +207,7 @@ int edits_prepare(const struct caller *caller, struct host_judge *judge,
     const struct path_bounds *bounds = &judge->origins->bounds;
     CLEANUP(string_free)
     char *session =
-        hash_of(span_of(caller->conversation ? caller->conversation : caller->claims.id));
+        secret_hash_hex(span_of(caller->conversation ? caller->conversation : caller->claims.id));
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(edits_done)
     struct edits edits = {judge, content, path_join(judge->origins->state, EDITS),

@@ -44,8 +44,7 @@ static bool take_shared(const struct caller *caller, enum action action, const c
     CLEANUP(string_free) char *writ_home = NULL;
     if (home_of_writ(&writ_home, &err) < 0)
         return false;
-    struct digest digest = secret_hash(NULL, span_of(path));
-    CLEANUP(string_free) char *name = digest_to_hex(&digest);
+    CLEANUP(string_free) char *name = secret_hash_hex(span_of(path));
     CLEANUP(string_free) char *owners = path_join(writ_home, OWNERS);
     if (access(path, F_OK) < 0)
         return action == ACTION_READ ||

@@ -20,13 +20,6 @@ static const struct {
     [COLLECTION_KEYS] = {"/v1/keys", "writ key list"},
 };
 
-static void add_parameter(struct buf *path, const char *name, const char *value)
-{
-    CLEANUP(string_free) char *escaped = value ? text_percent_encode(value) : NULL;
-    if (escaped)
-        buf_printf(path, "&%s=%s", name, escaped);
-}
-
 int lookup_tokens(struct session *session, const char *actor, bool dead_too, json_t **out,
                   struct error *err)
 {
@@ -35,8 +28,8 @@ int lookup_tokens(struct session *session, const char *actor, bool dead_too, jso
     do {
         CLEANUP(buf_done) struct buf path = {0};
         buf_printf(&path, "/v1/tokens?limit=1000&state=%s", dead_too ? "all" : "live");
-        add_parameter(&path, "actor", actor);
-        add_parameter(&path, "after", after);
+        text_add_parameter(&path, "actor", actor);
+        text_add_parameter(&path, "after", after);
         string_free(&after);
 
         CLEANUP(json_free) json_t *page = NULL;

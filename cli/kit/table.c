@@ -1,9 +1,8 @@
 #include "cli/kit/table.h"
 
-#include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <wchar.h>
+#include <utf8proc.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -71,8 +70,7 @@ static size_t fit(struct span *text, size_t max_width)
     size_t at = 0;
     uint32_t point = 0;
     for (size_t len; (len = utf8_decode((struct span){text->data + at, text->len - at}, &point));) {
-        int known = wcwidth((wchar_t)point);
-        size_t cells = known < 0 ? 1 : (size_t)known;
+        size_t cells = (size_t)utf8proc_charwidth((utf8proc_int32_t)point);
         if (cells > max_width - width)
             break;
         width += cells;
@@ -99,8 +97,6 @@ static void format_row(char *const cells[], const size_t widths[], size_t column
 
 void table_format(const struct table *table, size_t max_width, struct buf *out)
 {
-    /* wcwidth needs it. Not set in main, since loading a locale would slow every run. */
-    setlocale(LC_CTYPE, "C.UTF-8");
     size_t *widths = xcalloc(table->columns, sizeof(*widths));
     for (size_t i = 0; i < table->cells.count; i++) {
         struct span cell = span_of(table->cells.items[i]);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/kit/process.h"
 #include "executor/paths/installations.h"
@@ -71,7 +72,7 @@ static char *path_outside(const struct strings *checkouts)
     toolchains_search_path(&entries);
     for (size_t i = 0; i < entries.count; i++) {
         CLEANUP(string_free) char *real = realpath(entries.items[i], NULL);
-        if (real && !installations_cover(checkouts, real) && !strchr(real, ':'))
+        if (real && !path_below_any(checkouts, real) && !strchr(real, ':'))
             strings_add(&kept, real);
     }
     STRINGS_ADD(&kept, "/usr/bin", "/bin");

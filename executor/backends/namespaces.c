@@ -15,6 +15,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "executor/backends/obstacles.h"
 #include "jail/shared/message.h"
 #include "jail/shared/process.h"
@@ -185,7 +186,7 @@ pid_t namespaces_spawn(int network, const struct namespaces_child *child, struct
         return clone_and_settle(0, child, err);
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (jail_channel_open(&near_end, &far_end, err) < 0)
+    if (unix_socket_pair(&near_end, &far_end, err) < 0)
         return -1;
     pid_t go_between = fork();
     if (go_between < 0)
@@ -216,7 +217,7 @@ int namespaces_try(struct error *err)
 {
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (jail_channel_open(&near_end, &far_end, err) < 0)
+    if (unix_socket_pair(&near_end, &far_end, err) < 0)
         return -1;
     pid_t pid =
         clone_and_settle(0, &(struct namespaces_child){make_the_rest, .channel = far_end}, err);

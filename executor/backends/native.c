@@ -1,5 +1,6 @@
 /* The `native` backend: namespaces, then Landlock and seccomp. No root and no helper program. */
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "executor/backends/jail_input.h"
 #include "executor/backends/jail_program.h"
 #include "executor/backends/namespaces.h"
@@ -15,7 +16,7 @@ static pid_t start_jail(int network, int *channel, struct error *err)
 {
     CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int far_end = -1;
-    if (program < 0 || jail_channel_open(channel, &far_end, err) < 0)
+    if (program < 0 || unix_socket_pair(channel, &far_end, err) < 0)
         return -1;
     struct namespaces_child child = {become_jail, far_end, program,
                                      network < 0 ? "native" : "joined"};

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "executor/backends/jail_input.h"
 #include "executor/backends/jail_program.h"
 
@@ -11,7 +12,7 @@ static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *
         return error_set(err, ERR_USAGE, "the backend \"none\" cannot join another run's loopback");
     CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int far_end = -1;
-    if (program < 0 || jail_channel_open(channel, &far_end, err) < 0)
+    if (program < 0 || unix_socket_pair(channel, &far_end, err) < 0)
         return -1;
     pid_t pid = fork();
     if (pid == 0)

@@ -75,7 +75,7 @@ enum sandbox_event {
 MUST_USE int sandbox_start(const struct sandbox_spec *spec, struct sandbox **out,
                            struct error *err);
 
-/* Has a session's sandbox take one more command, on the far end of a jail_channel_open. */
+/* Has a session's sandbox take one more command, on the far end of a unix_socket_pair. */
 void sandbox_admit(struct sandbox *session, int far_end);
 
 /*

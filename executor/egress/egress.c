@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "executor/egress/dispatcher.h"
 #include "executor/egress/host_files.h"
 #include "executor/egress/news.h"
@@ -237,7 +238,7 @@ static void start_dispatcher(struct egress *egress)
 {
     struct error err;
     CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(&egress->channel, &far_end, &err) < 0) {
+    if (unix_socket_pair(&egress->channel, &far_end, &err) < 0) {
         give_up(egress, err.message);
         return;
     }

@@ -26,20 +26,12 @@ static const char *const authority_variables[] = {
     "NIX_SSL_CERT_FILE",  "DENO_CERT",         "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
 
-static bool is_in_system(const char *path)
-{
-    for (const char *const *directory = manifest_system_directories; *directory; directory++)
-        if (path_below(*directory, path))
-            return true;
-    return false;
-}
-
 /* Where the path leads inside. A link to /run is common, and there the sandbox has nothing yet. */
 static char *follow_inside(const char *start)
 {
     char *path = xstrdup(start);
     char text[PATH_MAX];
-    for (int links = 0; links < MAX_LINKS && is_in_system(path); links++) {
+    for (int links = 0; links < MAX_LINKS && manifest_is_system(path); links++) {
         ssize_t len = readlink(path, text, sizeof(text) - 1);
         if (len < 0)
             break;
@@ -150,7 +142,7 @@ static void read_certificates(const char *path, struct buf *out)
 static int add_authority(struct manifest *manifest, const char *name, const char *real,
                          const char *directory, struct error *err)
 {
-    if (is_in_system(real)) {
+    if (manifest_is_system(real)) {
         manifest_set_variable(manifest, name, real);
         return 0;
     }

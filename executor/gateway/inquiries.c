@@ -156,7 +156,7 @@ static bool start_child(struct inquiries *inquiries, struct child *place)
     CLEANUP(fd_close) int far_end = -1;
     struct error ignored;
     uint64_t tag = (uint64_t)(place - inquiries->children);
-    if (channel_open(&channel, &far_end, &ignored) < 0 ||
+    if (unix_socket_pair(&channel, &far_end, &ignored) < 0 ||
         watch(inquiries, EPOLL_CTL_ADD, channel, EPOLLIN, tag) < 0)
         return false;
     pid_t supervisor = getpid();

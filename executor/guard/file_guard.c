@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/system/channel.h"
 #include "base/system/landlock_abi.h"
+#include "base/system/unix_socket.h"
 #include "executor/guard/calls/filter.h"
 #include "executor/guard/guard_process.h"
 #include "executor/guard/overseer.h"
@@ -101,7 +102,7 @@ int file_guard_new(const struct file_guard_setting *setting, struct file_guard *
 
     if (has_egress && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, guard->connections) < 0)
         return error_errno(err, "cannot start the file guard");
-    if (channel_open(&guard->channel, &overseer->channel, err) < 0)
+    if (unix_socket_pair(&guard->channel, &overseer->channel, err) < 0)
         return -1;
     struct timeval patience = {0, ORDER_PATIENCE_US};
     setsockopt(guard->channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));

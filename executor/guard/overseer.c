@@ -159,7 +159,7 @@ static bool take_order(struct guard *guard)
     if (channel_receive(guard->voice.channel, &message, &ignored) < 0)
         return false;
     CLEANUP(json_free) json_t *order = NULL;
-    if (message.fd_count == 1 && read_order(message.fds[0], &order, &ignored) < 0)
+    if (message.passed.count == 1 && read_order(message.passed.fds[0], &order, &ignored) < 0)
         return false;
     if (order)
         return (message_is(&message, "grant") ? follow_grant : start_round)(guard, order);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 
 /* For withdrawing at the end of a run. The server closes whatever is left when the run finishes. */
 #define WITHDRAWAL_MS 200
@@ -82,7 +83,7 @@ int asks_start(struct asks *asks, const struct ask_question *question,
 
     CLEANUP(fd_close) int channel = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(&channel, &far_end, err) < 0)
+    if (unix_socket_pair(&channel, &far_end, err) < 0)
         return -1;
     if (epoll_ctl(asks->events, EPOLL_CTL_ADD, channel, &(struct epoll_event){EPOLLIN, {ask}}) < 0)
         return error_errno(err, "cannot ask");

@@ -15,8 +15,7 @@ static char *cache_path(const struct client *client)
     CLEANUP(string_free) char *home = NULL;
     if (home_of_writ(&home, &ignored) < 0)
         return NULL;
-    struct digest digest = secret_hash(NULL, span_of(client_url(client)));
-    CLEANUP(string_free) char *name = digest_to_hex(&digest);
+    CLEANUP(string_free) char *name = secret_hash_hex(span_of(client_url(client)));
     return xasprintf("%s/jwks-%.32s.json", home, name);
 }
 

@@ -26,11 +26,9 @@ static char *find_usual_place(struct path_judge *judge)
 static bool is_granted_directory(const struct path_bounds *bounds, const struct mount *mount)
 {
     if (!mount || (mount->kind != MOUNT_READ && mount->kind != MOUNT_WRITE) ||
-        mount_is_moved(mount) || path_below(bounds->root, mount->path))
+        mount_is_moved(mount) || path_below(bounds->root, mount->path) ||
+        manifest_is_system(mount->path))
         return false;
-    for (const char *const *system = manifest_system_directories; *system; system++)
-        if (path_below(*system, mount->path))
-            return false;
     return !bounds->toolchains || !strings_contain(&bounds->toolchains->paths, mount->path);
 }
 

@@ -55,6 +55,14 @@ bool manifest_copy_link(struct manifest *manifest, const char *path)
     return true;
 }
 
+bool manifest_is_system(const char *path)
+{
+    for (const char *const *top = manifest_system_directories; *top; top++)
+        if (path_below(*top, path))
+            return true;
+    return false;
+}
+
 void manifest_add_system(struct manifest *manifest)
 {
     for (const char *const *path = manifest_system_directories; *path; path++)

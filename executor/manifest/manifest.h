@@ -86,6 +86,9 @@ void manifest_set_variable(struct manifest *manifest, const char *name, const ch
 /* The baseline's read-only directories. The list ends in NULL. */
 extern const char *const manifest_system_directories[];
 
+/* Whether the path is in one of them. */
+bool manifest_is_system(const char *path);
+
 /* Adds those directories and a private /tmp: the start of a manifest for a program of our own. */
 void manifest_add_system(struct manifest *manifest);
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/manifest/manifest.h"
 #include "executor/paths/installations.h"
 #include "executor/paths/toolchains.h"
 #include "git/repo/optional.h"
@@ -53,7 +54,7 @@ static void add_right(struct path_judge *judge, const char *path, struct lack *l
     if (cursor_access(cursor) > ACCESS_NONE)
         return;
     lack->is_denied |= is_denied(cursor);
-    bool is_found = installations_cover(&judge->bounds.toolchains->paths, path);
+    bool is_found = path_below_any(&judge->bounds.toolchains->paths, path);
     CLEANUP(string_free)
     char *pattern = is_found && !bearer_has_toolchains(judge->grant) ? xstrdup(SET_TOOLCHAINS)
                                                                      : glob_escape_fully(path);
@@ -133,7 +134,7 @@ static char *flags_for(struct lack *lack)
     CLEANUP(strings_done) struct strings given = {0};
     strings_sort_unique(&lack->rights);
     for (size_t i = 0; i < lack->rights.count; i++) {
-        if (installations_cover(&given, lack->rights.items[i]))
+        if (path_below_any(&given, lack->rights.items[i]))
             continue;
         strings_add(&given, lack->rights.items[i]);
         buf_add_text(&flags, i > 0 ? " --allow " : "--allow ");
@@ -205,7 +206,7 @@ static void list_suspects(const struct hidden_programs *hidden, const char *entr
                           struct strings *names)
 {
     CLEANUP(strings_done) struct strings way = {0};
-    if ((hidden->only_replaced && installations_is_system(entry)) ||
+    if ((hidden->only_replaced && manifest_is_system(entry)) ||
         !installations_follow(&hidden->judge->bounds, entry, &way))
         return;
     const char *real = way.items[way.count - 1];

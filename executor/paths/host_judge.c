@@ -8,13 +8,6 @@
 #include "executor/paths/toolchains.h"
 #include "git/repo/checkout.h"
 
-static void add_parameter(struct buf *path, const char *name, const char *value)
-{
-    CLEANUP(string_free) char *escaped = value ? text_percent_encode(value) : NULL;
-    if (escaped)
-        buf_printf(path, "%c%s=%s", strchr(path->data, '?') ? '&' : '?', name, escaped);
-}
-
 int host_judge_fetch_grant(struct client *client, const char *token, const char *repo,
                            const struct project *project, int timeout_ms, struct grant **out,
                            struct error *err)
@@ -26,8 +19,8 @@ int host_judge_fetch_grant(struct client *client, const char *token, const char 
     if (project->deny.count > 0)
         json_write(&rights, json_object_get(fields, "project"));
     buf_add_text(&path, "/v1/grant");
-    add_parameter(&path, "repo", repo);
-    add_parameter(&path, "project", rights.data);
+    text_add_parameter(&path, "repo", repo);
+    text_add_parameter(&path, "project", rights.data);
     CLEANUP(json_free) json_t *reply = NULL;
     CLEANUP(string_free) char *known_tables = tables_list();
     struct client_request call = {"GET", path.data, .bearer = token, .timeout_ms = timeout_ms,

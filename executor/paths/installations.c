@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "executor/manifest/manifest.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/paths/links.h"
 #include "git/repo/checkout.h"
@@ -56,32 +57,16 @@ static bool has_any(const char *directory, const char *const names[])
     return *names != NULL;
 }
 
-bool installations_cover(const struct strings *directories, const char *path)
-{
-    for (size_t i = 0; i < directories->count; i++)
-        if (path_below(directories->items[i], path))
-            return true;
-    return false;
-}
-
 bool installations_is_runs(const struct path_bounds *bounds, const char *path)
 {
     return path_below(bounds->root, path) || path_below(bounds->repo, path) ||
            path_below(bounds->siblings, path) || path_below(bounds->writ_home, path) ||
-           installations_cover(bounds->foreign, path);
-}
-
-bool installations_is_system(const char *path)
-{
-    for (const char *const *top = manifest_system_directories; *top; top++)
-        if (path_below(*top, path))
-            return true;
-    return false;
+           path_below_any(bounds->foreign, path);
 }
 
 bool installations_is_distributed(const char *path)
 {
-    return installations_is_system(path) && !path_below("/usr/local", path);
+    return manifest_is_system(path) && !path_below("/usr/local", path);
 }
 
 bool installations_is_too_broad(const struct path_bounds *bounds, const char *directory)
@@ -110,7 +95,7 @@ static bool is_project(const struct path_bounds *bounds, const char *directory)
 
 bool installations_has(const struct installations *search, const char *path)
 {
-    return installations_is_system(path) || installations_cover(&search->found->paths, path);
+    return manifest_is_system(path) || path_below_any(&search->found->paths, path);
 }
 
 void installations_add_path(const struct installations *search, const char *path)
@@ -198,7 +183,7 @@ static bool add_store(const struct installations *search, const char *path)
 
 bool installations_add_around(const struct installations *search, const char *directory)
 {
-    if (installations_is_system(directory))
+    if (manifest_is_system(directory))
         return false;
     if (add_store(search, directory))
         return true;
@@ -222,7 +207,7 @@ bool installations_add_around(const struct installations *search, const char *di
 
 void installations_add_named(const struct installations *search, const char *directory)
 {
-    if (!installations_is_system(directory) && !add_store(search, directory) &&
+    if (!manifest_is_system(directory) && !add_store(search, directory) &&
         !installations_is_too_broad(search->bounds, directory) && !add_marked(search, directory) &&
         !is_project(search->bounds, directory))
         add_whole(search, directory);

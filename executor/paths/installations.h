@@ -12,16 +12,10 @@ struct installations {
     struct toolchains *found;
 };
 
-/* Whether the path is at or below one of these. */
-bool installations_cover(const struct strings *directories, const char *path);
-
 /* In a checkout of the repository or in $WRIT_HOME, where a run may have written. */
 bool installations_is_runs(const struct path_bounds *bounds, const char *path);
 
-/* Every sandbox has it. */
-bool installations_is_system(const char *path);
-
-/* The same, and outside /usr/local. */
+/* In a directory that every sandbox has, and outside /usr/local. */
 bool installations_is_distributed(const char *path);
 
 /* The home, a folder above it or above the repository, or one that many programs share. */

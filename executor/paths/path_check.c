@@ -98,7 +98,7 @@ int path_check_answer(const struct path_check *check, enum action action, json_t
     bool is_unseen = check->is_inside && (is_reserved || !is_granted(cursor));
     /* The server knows neither the baseline nor the toolchains. */
     bool is_free =
-        (cursor->baseline || installations_cover(&judge->bounds.toolchains->paths, answer.path)) &&
+        (cursor->baseline || path_below_any(&judge->bounds.toolchains->paths, answer.path)) &&
         answer.decision.effect == EFFECT_ALLOW && !path_below(judge->bounds.root, answer.path);
     if (is_unseen)
         answer.personal = answer.obeyed = false;

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/manifest/environment.h"
+#include "executor/manifest/manifest.h"
 #include "executor/manifest/tool_configs.h"
 #include "executor/paths/installations.h"
 #include "executor/paths/links.h"
@@ -66,7 +67,7 @@ static const char *end_of(const struct strings *way)
 static bool stays_in_system(const char *path, unsigned hops)
 {
     char text[PATH_MAX];
-    if (!installations_is_system(path) || hops == MAX_HOPS)
+    if (!manifest_is_system(path) || hops == MAX_HOPS)
         return false;
     ssize_t len = readlink(path, text, sizeof(text) - 1);
     if (len < 0)
@@ -276,7 +277,7 @@ static void add_own_interpreter(struct origins *origins, const char *main, const
     CLEANUP(string_free) char *python = path_join(programs, "python");
     CLEANUP(strings_done) struct strings way = {0};
     if (!installations_is_program(python) || links_follow(python, NULL, &way, &no_way) < 0 ||
-        installations_is_system(end_of(&way)) || installations_is_runs(bounds, end_of(&way)))
+        manifest_is_system(end_of(&way)) || installations_is_runs(bounds, end_of(&way)))
         return;
 
     CLEANUP(strings_done) struct strings outside = {0};

@@ -35,12 +35,6 @@ static json_t *enforced_limits_to_json(const struct report *report)
     return limits;
 }
 
-static void put_if_set(json_t *object, const char *key, const char *value)
-{
-    if (value)
-        json_put(object, key, json_bytes(value));
-}
-
 static json_t *publish_to_json(const struct publication *publication, size_t most)
 {
     json_t *out = publication_to_json(publication, most);
@@ -70,16 +64,16 @@ json_t *report_to_json(const struct report *report, size_t most)
         json_put(out, "standing", remains_to_json(report->remains, most));
     traffic_put(&report->traffic, most, out);
     json_put(out, "usage", usage_to_json(report));
-    put_if_set(out, "token", report->token);
-    put_if_set(out, "backend_reason", report->backend_reason);
-    put_if_set(out, "worktree", report->worktree);
-    put_if_set(out, "run", report->run);
+    json_put_optional(out, "token", report->token);
+    json_put_optional(out, "backend_reason", report->backend_reason);
+    json_put_optional(out, "worktree", report->worktree);
+    json_put_optional(out, "run", report->run);
     if (report->limiter != LIMITER_NONE)
         json_put(out, "limits", enforced_limits_to_json(report));
-    put_if_set(out, "log", report->log);
-    put_if_set(out, "session", report->session);
-    put_if_set(out, "session_run", report->session_run);
-    put_if_set(out, "directory", report->directory);
+    json_put_optional(out, "log", report->log);
+    json_put_optional(out, "session", report->session);
+    json_put_optional(out, "session_run", report->session_run);
+    json_put_optional(out, "directory", report->directory);
     if (report->session_run && report->command)
         json_put(out, "left_processes", json_boolean(report->command->left_processes));
     return out;

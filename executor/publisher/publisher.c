@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "git/repo/refs.h"
 
 #define LOOK_EVERY_MS 400
@@ -161,7 +162,7 @@ int64_t publisher_tick(struct publisher *publisher)
     CLEANUP(fd_close) int far_end = -1;
     struct error err;
     if (!(publish || pushing.len > 0 || worktree_needs_refresh(worktree)) ||
-        channel_open(&publisher->channel, &far_end, &err) < 0)
+        unix_socket_pair(&publisher->channel, &far_end, &err) < 0)
         return publisher->next_look_ms;
 
     publisher->child = fork();

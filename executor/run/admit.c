@@ -17,29 +17,24 @@ struct admission {
     struct admitted *out;
 };
 
-static void put_if_set(json_t *object, const char *key, const char *value)
-{
-    if (value)
-        json_put(object, key, json_bytes(value));
-}
-
 static json_t *describe(const struct order *order, const struct outer_run *outer,
                         const struct verified *verified)
 {
     json_t *request = json_object();
     if (order->command.count > 0)
         json_put(request, "command", json_from_strings(&order->command));
-    put_if_set(request, "shell", order->shell);
-    put_if_set(request, "repo", verified->claims.repo ? verified->claims.repo : verified->repo);
-    put_if_set(request, "worktree", verified->worktree_name);
-    put_if_set(request, "directory",
-               order->kept_directory ? order->kept_directory : order->directory);
-    put_if_set(request, "session", order->session);
-    put_if_set(request, "opened_by", order->opened_by);
-    put_if_set(request, "backend", verified->backend->name);
-    put_if_set(request, "team", order->team);
-    put_if_set(request, "join", order->join);
-    put_if_set(request, "parent_run", outer ? outer->id : NULL);
+    json_put_optional(request, "shell", order->shell);
+    json_put_optional(request, "repo",
+                      verified->claims.repo ? verified->claims.repo : verified->repo);
+    json_put_optional(request, "worktree", verified->worktree_name);
+    json_put_optional(request, "directory",
+                      order->kept_directory ? order->kept_directory : order->directory);
+    json_put_optional(request, "session", order->session);
+    json_put_optional(request, "opened_by", order->opened_by);
+    json_put_optional(request, "backend", verified->backend->name);
+    json_put_optional(request, "team", order->team);
+    json_put_optional(request, "join", order->join);
+    json_put_optional(request, "parent_run", outer ? outer->id : NULL);
     if (order->force)
         json_put(request, "force", json_true());
     project_put_rights(&verified->project, request);

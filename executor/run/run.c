@@ -28,7 +28,7 @@ static int reach_supervisor(int *channel, pid_t *child, struct error *err)
         return *channel < 0 ? -1 : 0;
     }
     CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(channel, &far_end, err) < 0)
+    if (unix_socket_pair(channel, &far_end, err) < 0)
         return -1;
     *child = supervisor_spawn(far_end, NULL, err);
     return *child < 0 ? -1 : 0;

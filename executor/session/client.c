@@ -51,7 +51,7 @@ static enum attempt start_session(const struct session_client *client, struct er
     const struct session_client_setting *setting = &client->setting;
     CLEANUP(fd_close) int channel = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (channel_open(&channel, &far_end, err) < 0 ||
+    if (unix_socket_pair(&channel, &far_end, err) < 0 ||
         setting->spawn(far_end, setting->outer, err) < 0)
         return ATTEMPT_FAILED;
     fd_close(&far_end);
@@ -152,7 +152,7 @@ static enum attempt try_entering(struct session_client *client, json_t *request,
     enum attempt attempt = reach_session(client, err);
     if (attempt != ATTEMPT_DONE)
         return attempt;
-    if (jail_channel_open(&client->jail, &far_end, err) < 0 ||
+    if (unix_socket_pair(&client->jail, &far_end, err) < 0 ||
         client->setting.complete(client->setting.context, request, err) < 0)
         return ATTEMPT_FAILED;
     channel_send_fds(client->channel, "enter", json_incref(request), &far_end, 1);

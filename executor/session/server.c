@@ -124,7 +124,7 @@ void session_server_attach(struct session_server *server, struct sandbox *sandbo
     server->caller = caller;
     publisher_limit_looks(server->setting.publisher, 0);
     server->idle_since_ms = clock_steady_ms();
-    if (channel_open(&caller->front, &server->notices, &err) < 0 ||
+    if (unix_socket_pair(&caller->front, &server->notices, &err) < 0 ||
         !watch(server, server->notices, NOTICES))
         wish_end(server, OUTCOME_ABANDONED, "it is out of descriptors");
 }
@@ -219,7 +219,7 @@ static void hear_command(struct session_server *server, struct member *command)
     CLEANUP(message_done) struct message message = {0};
     bool heard = channel_receive(command->channel, &message, &gone) == 0;
     if (message_is(&message, "enter") && command->stage == COMMAND_CONNECTED &&
-        message.fd_count == 1) {
+        message.passed.count == 1) {
         command->request = message;
         message = (struct message){0};
         command->since_ms = clock_steady_ms();
@@ -363,8 +363,8 @@ static void let_in(struct session_server *server, struct member *command)
     if (join_listen(json_peek_text(request, "run"), &command->join_listener, &err) < 0 ||
         !watch(server, command->join_listener, JOINERS + (uint64_t)(command - server->commands)))
         fd_close(&command->join_listener);
-    sandbox_admit(server->sandbox, command->request.fds[0]);
-    fd_close(&command->request.fds[0]);
+    sandbox_admit(server->sandbox, command->request.passed.fds[0]);
+    fd_close(&command->request.passed.fds[0]);
     json_t *reply = json_copy(setting->facts);
     json_put(reply, "directory", json_bytes(plan_start(setting->plan, setting->places, directory)));
     json_put(reply, "variables", json_from_strings(&changes));

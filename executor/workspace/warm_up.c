@@ -41,7 +41,7 @@ static char *find_go(const struct worktree_layout *layout)
     for (size_t i = 0; i < entries.count; i++) {
         CLEANUP(string_free) char *go = path_join(entries.items[i], "go");
         CLEANUP(string_free) char *real = installations_is_program(go) ? realpath(go, NULL) : NULL;
-        if (real && !path_below(layout->root, real) && !installations_cover(&layout->foreign, real))
+        if (real && !path_below(layout->root, real) && !path_below_any(&layout->foreign, real))
             return TAKE(go);
     }
     return NULL;

@@ -20,19 +20,11 @@ static char *value_of(const char *line, const char *key)
     return xstrndup(value, strcspn(value, "\""));
 }
 
-static bool is_below_any(const struct strings *tops, const char *path)
-{
-    for (size_t i = 0; i < tops->count; i++)
-        if (path_below(tops->items[i], path))
-            return true;
-    return false;
-}
-
 /* We quote the user's value and git does not quote a plain path, which tells the two apart. */
 static bool names_installed_hooks(const struct record *record, const char *line, const char *path)
 {
     return !strpbrk(line, "\"\\") &&
-           (is_below_any(&record->layered, path) || is_below_any(&record->hidden, path));
+           (path_below_any(&record->layered, path) || path_below_any(&record->hidden, path));
 }
 
 /* With the name marked active, git takes the address from .gitmodules. */

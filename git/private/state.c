@@ -17,12 +17,6 @@
 #define ID_FILE "writ-id"
 #define ID_BYTES 16
 
-static int open_directory(const char *path, struct error *err)
-{
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? error_errno(err, "cannot open %s", path) : fd;
-}
-
 static int wait_for_lock(int fd, int kind, struct error *err)
 {
     while (flock(fd, kind) < 0)
@@ -40,7 +34,7 @@ static int open_lock(const struct worktree *worktree, const char *name, struct e
 
 int state_lock_repository(const char *common, struct error *err)
 {
-    CLEANUP(fd_close) int fd = open_directory(common, err);
+    CLEANUP(fd_close) int fd = directory_open(common, err);
     return fd < 0 || wait_for_lock(fd, LOCK_EX, err) < 0 ? -1 : TAKE_FD(fd);
 }
 
@@ -162,7 +156,7 @@ int worktree_reopen(struct worktree *worktree, struct error *err)
     int *const fds[] = {&worktree->common_fd, &worktree->admin_fd, &worktree->private_fd,
                         &worktree->state_fd};
     for (size_t i = 0; i < COUNT(fds); i++) {
-        *fds[i] = open_directory(paths[i], err);
+        *fds[i] = directory_open(paths[i], err);
         if (*fds[i] < 0)
             return -1;
     }

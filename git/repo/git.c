@@ -47,14 +47,6 @@ static const struct {
 /* Package stores whose programs load libraries from beyond their own prefix. */
 static const char *const stores[] = {"/nix/store", "/gnu/store", "/home/linuxbrew/.linuxbrew"};
 
-static bool is_below_any(const struct strings *directories, const char *path)
-{
-    for (size_t i = 0; i < directories->count; i++)
-        if (path_below(directories->items[i], path))
-            return true;
-    return false;
-}
-
 /* A worker could put its own `git` in a directory such as node_modules/.bin. */
 static char *trusted_search_path(const struct strings *distrusted)
 {
@@ -64,7 +56,7 @@ static char *trusted_search_path(const struct strings *distrusted)
     for (struct span entry; span_next(&rest, ':', &entry);) {
         CLEANUP(string_free) char *given = span_dup(entry);
         CLEANUP(string_free) char *real = given[0] == '/' ? realpath(given, NULL) : NULL;
-        if (real && !is_below_any(distrusted, given) && !is_below_any(distrusted, real))
+        if (real && !path_below_any(distrusted, given) && !path_below_any(distrusted, real))
             strings_add(&kept, real);
     }
     return strings_join(&kept, ":");

@@ -23,12 +23,6 @@ bool real_refs_are_tables(const struct checkouts *all)
     return all->items[0].admin && checkout_has(all->items[0].admin, REFTABLE_LIST);
 }
 
-static int open_directory(const char *path, struct error *err)
-{
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? error_errno(err, "cannot open %s", path) : fd;
-}
-
 static int start_git(const struct checkouts *all, const char *admin, struct git *out,
                      struct error *err)
 {
@@ -127,13 +121,13 @@ static int update_copy(const struct checkouts *all, const char *admin, const cha
 int real_refs_open(const struct checkouts *all, const char *admin, struct error *err)
 {
     if (!real_refs_are_tables(all))
-        return open_directory(admin, err);
+        return directory_open(admin, err);
     const char *holder = all->refs_copy ? all->refs_copy : admin;
     CLEANUP(string_free) char *path = path_join(holder, COPY);
-    CLEANUP(fd_close) int top = open_directory(holder, err);
+    CLEANUP(fd_close) int top = directory_open(holder, err);
     if (top < 0 || beneath_make_directory(top, COPY, err) < 0)
         return -1;
-    CLEANUP(fd_close) int copy = open_directory(path, err);
+    CLEANUP(fd_close) int copy = directory_open(path, err);
     return copy < 0 || update_copy(all, admin, path, copy, err) < 0 ? -1 : TAKE_FD(copy);
 }
 
@@ -165,7 +159,7 @@ int real_refs_start(const struct checkouts *all, const char *admin, const char *
     bool tables = real_refs_are_tables(all);
     CLEANUP(string_free)
     char *head = xconcat("ref: ", tables ? REFS_BRANCHES ".invalid" : branch, "\n");
-    CLEANUP(fd_close) int top = open_directory(admin, err);
+    CLEANUP(fd_close) int top = directory_open(admin, err);
     if (top < 0 || beneath_write(top, "HEAD", span_of(head), err) < 0)
         return -1;
     if (!tables)

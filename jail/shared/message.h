@@ -86,8 +86,6 @@ struct jail_message {
     };
 };
 
-MUST_USE int jail_channel_open(int *one_end, int *other_end, struct error *err);
-
 /* False if it could not be sent. The caller keeps its descriptors. */
 bool jail_send(int channel, const struct jail_message *message);
 

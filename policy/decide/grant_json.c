@@ -18,12 +18,6 @@ static bool executor_needs(const struct rule *rule)
     return needed[rule->action] && !(rule->when && rule->effect == EFFECT_ALLOW);
 }
 
-static void put_text(json_t *object, const char *key, const char *text)
-{
-    if (text)
-        json_put(object, key, json_bytes(text));
-}
-
 static bool same_group(const struct rule *left, const struct rule *right)
 {
     return left->effect == right->effect && left->action == right->action &&
@@ -39,11 +33,11 @@ static json_t *group_to_json(const struct rule *rule, json_t *patterns)
         json_put(group, "rule", json_integer((json_int_t)rule->number));
     if (rule->of_project)
         json_put(group, "project", json_true());
-    put_text(group, "set", rule->set);
-    put_text(group, "files", rule->personal ? FILES_PERSONAL : NULL);
-    put_text(group, "actor", rule->actors);
-    put_text(group, "when", rule->when ? condition_text(rule->when) : NULL);
-    put_text(group, "reason", rule->reason);
+    json_put_optional(group, "set", rule->set);
+    json_put_optional(group, "files", rule->personal ? FILES_PERSONAL : NULL);
+    json_put_optional(group, "actor", rule->actors);
+    json_put_optional(group, "when", rule->when ? condition_text(rule->when) : NULL);
+    json_put_optional(group, "reason", rule->reason);
     return group;
 }
 
@@ -80,12 +74,12 @@ static void add_table(json_t *layer, const struct layer_table *table, const char
 static json_t *layer_to_json(const struct layer *layer)
 {
     json_t *value = json_object();
-    put_text(value, "token", layer->token);
+    json_put_optional(value, "token", layer->token);
     if (!layer->token)
         json_put(value, "policy", json_integer(layer->policy_version));
     if (layer->managed)
         json_put(value, "managed", json_true());
-    put_text(value, "actor", layer->actor);
+    json_put_optional(value, "actor", layer->actor);
     if (layer->unlisted_ask)
         json_put(value, "unlisted_ask", json_true());
     if (layer->delegate_only)
@@ -113,7 +107,7 @@ json_t *grant_to_json_with(const struct chain *chain, const struct policy *polic
         add_table(json_array_get(list, layers.tables[i].layer), &layers.tables[i], known_tables);
 
     json_t *value = json_object();
-    put_text(value, "home", chain->home);
+    json_put_optional(value, "home", chain->home);
     json_put(value, "layers", list);
     return value;
 }

@@ -158,10 +158,7 @@ const char *const *preset_set_members(const char *name)
 
 bool preset_set_has(const char *name, const char *pattern)
 {
-    const char *const *member = preset_set_members(name);
-    while (*member && strcmp(*member, pattern) != 0)
-        member++;
-    return *member != NULL;
+    return list_contains(preset_set_members(name), pattern);
 }
 
 bool preset_is_secret_name(const char *path)

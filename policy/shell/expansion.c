@@ -20,11 +20,6 @@ static bool add_number(struct sketch *sketch)
     return true;
 }
 
-static bool is_one_of(char byte, const char *bytes)
-{
-    return byte && strchr(bytes, byte);
-}
-
 static bool read_backquotes(struct reader *reader, struct sketch *sketch)
 {
     CLEANUP(buf_done) struct buf text = {0};
@@ -33,7 +28,7 @@ static bool read_backquotes(struct reader *reader, struct sketch *sketch)
             return reader_doubt(reader, "backquotes that are not closed");
         if (*reader->next == '\\') {
             reader_doubt_mildly(reader, "backquotes that hold a backslash");
-            reader->next += is_one_of(reader->next[1], sketch->quoted ? "$`\\\"" : "$`\\");
+            reader->next += byte_is_among(reader->next[1], sketch->quoted ? "$`\\\"" : "$`\\");
         }
         buf_add_char(&text, *reader->next);
     }
@@ -59,8 +54,8 @@ bool read_any_arithmetic(struct reader *reader, struct node *owner, size_t open)
     CLEANUP(sketch_done) struct sketch text = {.owner = owner, .quoted = true};
     for (bool after_operand = false, apart = false; open > 0 || !reader_take(reader, "))");) {
         char byte = *reader->next;
-        bool is_blank = is_one_of(byte, " \t");
-        bool is_operand = !is_blank && !is_one_of(byte, "+-*/%<>=!&|^~?:,;()\n");
+        bool is_blank = byte_is_among(byte, " \t");
+        bool is_operand = !is_blank && !byte_is_among(byte, "+-*/%<>=!&|^~?:,;()\n");
         /* Two operands in a row are a command, which dash would run. */
         if (!byte || (byte == ')' && open == 0) || (after_operand && apart && is_operand))
             return reader_doubt(reader, "((...)), which shells read differently");
@@ -85,7 +80,7 @@ static bool read_arithmetic(struct reader *reader, struct sketch *sketch)
         if (len > 0)
             strings_add_span(&reader->tree->numbers, (struct span){reader->next, len});
         bool plain =
-            len > 0 || (is_one_of(byte, expanded ? "?#$" : DIGITS " \t+-*/%<>=!&|^~?:,()") &&
+            len > 0 || (byte_is_among(byte, expanded ? "?#$" : DIGITS " \t+-*/%<>=!&|^~?:,()") &&
                         (byte != ')' || open > 0));
         reader->next += len > 0 ? len : plain;
         /* Side by side, two values would spell the name of a third variable. */
@@ -157,7 +152,7 @@ static bool read_braces(struct reader *reader, struct sketch *sketch)
     bool counts = reader->next[0] == '#' && reader_name_length(reader->next + 1) > 0;
     reader->next += counts;
     struct span name = {reader->next, strspn(reader->next, NAME_ALNUM "_")};
-    name.len += name.len == 0 && is_one_of(*name.data, "@*?#$");
+    name.len += name.len == 0 && byte_is_among(*name.data, "@*?#$");
     if (name.len == 0)
         return read_any_braces(reader, sketch);
     bool splits = *name.data == '@';
@@ -168,7 +163,7 @@ static bool read_braces(struct reader *reader, struct sketch *sketch)
 
     bool colon = reader_take(reader, ":");
     bool slices = colon && reader->next[strspn(reader->next, DIGITS " :-")] == '}';
-    if (!slices && !is_one_of(*reader->next, colon ? "-=?+" : "-=?+#%/^,"))
+    if (!slices && !byte_is_among(*reader->next, colon ? "-=?+" : "-=?+#%/^,"))
         return read_any_braces(reader, sketch);
     if (*reader->next == '=')
         note_assignment(sketch->owner, name);
@@ -197,13 +192,13 @@ static bool read_parameter(struct reader *reader, struct sketch *sketch, size_t 
     /* To zsh, what follows may be a subscript, a modifier or the rest of the name. */
     skip_subscript(reader, &splits);
     if (*reader->next == '[' || text_starts_with(reader->next, "\\\n") ||
-        (first == '#' && is_one_of(*reader->next, NAME_ALNUM "_")) ||
-        (first == '$' && is_one_of(*reader->next, "({")))
+        (first == '#' && byte_is_among(*reader->next, NAME_ALNUM "_")) ||
+        (first == '$' && byte_is_among(*reader->next, "({")))
         reader_doubt_mildly(reader, "a $name that shells read differently; write ${name}");
     if (strchr(DIGITS, first))
         reader->next += strspn(reader->next, DIGITS);
-    while (reader->next[0] == ':' && is_one_of(reader->next[1], "aAcefFghlPqQrsStuwW")) {
-        if (is_one_of(reader->next[1], "fFgsSwW"))
+    while (reader->next[0] == ':' && byte_is_among(reader->next[1], "aAcefFghlPqQrsStuwW")) {
+        if (byte_is_among(reader->next[1], "fFgsSwW"))
             reader_doubt_mildly(reader, "a $name that shells read differently; write ${name}");
         reader->next += 2;
     }
@@ -222,11 +217,11 @@ static bool read_dollar(struct reader *reader, struct sketch *sketch)
         return read_escaped_text(reader, sketch);
 
     size_t len = reader_name_length(reader->next);
-    if (len > 0 || is_one_of(*reader->next, DIGITS NUMERIC_PARAMETERS "@*-"))
+    if (len > 0 || byte_is_among(*reader->next, DIGITS NUMERIC_PARAMETERS "@*-"))
         return read_parameter(reader, sketch, len > 0 ? len : 1);
     if (text_starts_with(reader->next, "\\\n"))
         return reader_doubt(reader, "a $ that shells read differently");
-    if (is_one_of(*reader->next, sketch->quoted ? "[=~^+" : "[=~^+\""))
+    if (byte_is_among(*reader->next, sketch->quoted ? "[=~^+" : "[=~^+\""))
         return reader_doubt_mildly(reader, "a $ that shells read differently") &&
                add_hole(sketch, false);
     sketch_add(sketch, '$');

@@ -25,9 +25,7 @@ static int add_parameter(void *context, const char *name, const char *value, str
 {
     struct call *call = context;
     const char *const *known = call->route->parameters;
-    while (known && *known && strcmp(*known, name) != 0)
-        known++;
-    if (!known || !*known)
+    if (!known || !list_contains(known, name))
         return error_set(err, ERR_USAGE, "unknown query parameter \"%.100s\"", name);
     if (json_object_get(call->query, name))
         return error_set(err, ERR_USAGE, "the query has \"%s\" twice", name);

@@ -23,11 +23,7 @@ static bool equals(const char *text, const char *wanted)
 
 static bool has_id(const char *lineage, const char *id)
 {
-    struct span rest = span_of(lineage ? lineage : "");
-    for (struct span piece; span_next(&rest, ' ', &piece);)
-        if (span_equals(piece, id))
-            return true;
-    return false;
+    return lineage && span_has_word(span_of(lineage), id);
 }
 
 /* The executor judges files, hosts and commits itself, and tells of them when the run ends. */

@@ -12,8 +12,7 @@
 /* One for each installation, since a new one takes the home as soon as the database is gone. */
 static char *path_for(const char *home, const char *issuer)
 {
-    struct digest digest = secret_hash(NULL, span_of(issuer));
-    CLEANUP(string_free) char *name = digest_to_hex(&digest);
+    CLEANUP(string_free) char *name = secret_hash_hex(span_of(issuer));
     return xasprintf("%s/revocations-%.16s.json", home, name);
 }
 

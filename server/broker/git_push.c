@@ -88,14 +88,6 @@ static int read_update(struct span line, size_t *digits, struct git_push *push, 
     return 0;
 }
 
-static bool has_word(struct span words, const char *wanted)
-{
-    for (struct span word; span_next(&words, ' ', &word);)
-        if (span_equals(word, wanted))
-            return true;
-    return false;
-}
-
 /* Takes the lines before the pack off *body. */
 static int read_updates(struct span *body, size_t *digits, struct git_push *push, struct error *err)
 {
@@ -119,11 +111,11 @@ static int read_updates(struct span *body, size_t *digits, struct git_push *push
     }
     if (packet != PACKET_FLUSH)
         return malformed(err);
-    push->wants_report =
-        has_word(capabilities, "report-status") || has_word(capabilities, "report-status-v2");
-    push->has_side_band = has_word(capabilities, "side-band-64k");
+    push->wants_report = span_has_word(capabilities, "report-status") ||
+                         span_has_word(capabilities, "report-status-v2");
+    push->has_side_band = span_has_word(capabilities, "side-band-64k");
     /* On some forges an option opens or merges a request, or skips its checks. */
-    if (has_word(capabilities, "push-options"))
+    if (span_has_word(capabilities, "push-options"))
         return error_set(err, ERR_DENIED, "the broker takes no push options; leave out -o");
     return 0;
 }

@@ -41,8 +41,7 @@ static int recall(struct store *store, struct memory *out, struct error *err)
 
 static char *digest_of(const struct policy *policy)
 {
-    struct digest digest = secret_hash(NULL, policy_text(policy));
-    return digest_to_hex(&digest);
+    return secret_hash_hex(policy_text(policy));
 }
 
 static int remember(struct job *job, struct error *err)

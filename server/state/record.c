@@ -118,8 +118,7 @@ int record_seal(const struct record *record, const struct signing_key *key, char
 
 char *record_digest(struct span token)
 {
-    struct digest digest = secret_hash(NULL, token);
-    return digest_to_hex(&digest);
+    return secret_hash_hex(token);
 }
 
 void record_done(struct record *record)

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "base/text.h"
 #include "executor/protocol/order.h"
 #include "git/repo/changes.h"
@@ -41,7 +42,7 @@ static void fuzz_message(const struct input *input)
     CLEANUP(fd_close) int channel = socket_holding(input->bytes, &peer);
     CLEANUP(message_done) struct message message = {0};
     if (channel_receive_now(channel, &message, &err) == 0)
-        HOLDS(message.body && message.fd_count == 0 && !message_is(&message, "failed"));
+        HOLDS(message.body && message.passed.count == 0 && !message_is(&message, "failed"));
 }
 
 /* The input is the start of a message, and the rest of it is zeros. */
@@ -89,7 +90,7 @@ static void fuzz_order(const struct input *input)
     CLEANUP(fd_close) int theirs = -1;
     if (!json_is_object(body) || input->bytes.len > ORDER_MAX_BYTES)
         return;
-    HOLDS(channel_open(&ours, &theirs, &err) == 0);
+    HOLDS(unix_socket_pair(&ours, &theirs, &err) == 0);
     HOLDS(channel_send_fds(theirs, "order", TAKE(body), (const int[]){0, 0, 0}, 3));
     CLEANUP(order_done) struct order order = ORDER_INIT;
     CLEANUP(message_done) struct message message = {0};

@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "executor/backends/jail_input.h"
 #include "executor/backends/trap.h"
 #include "executor/guard/calls/filter.h"
@@ -102,7 +103,7 @@ TEST(a_message_keeps_its_descriptors_places_and_an_unknown_one_is_refused)
     CLEANUP(fd_close) int ours = -1;
     CLEANUP(fd_close) int theirs = -1;
     CLEANUP(jail_message_done) struct jail_message message = {0};
-    SUCCEEDS(jail_channel_open(&ours, &theirs, &err));
+    SUCCEEDS(unix_socket_pair(&ours, &theirs, &err));
     const uint32_t unknown[] = {0, JAIL_ENDED + 1};
     for (size_t i = 0; i < COUNT(unknown); i++) {
         assert_true(jail_send(theirs, &(struct jail_message){.type = unknown[i]}));

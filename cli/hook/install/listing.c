@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "cli/hook/install/entries.h"
 #include "cli/kit/process.h"
 
@@ -54,11 +55,10 @@ static int read_reply(int channel, json_t **out, struct error *err)
 /* It ends when its input does, answered or not, so that stays open. */
 static int ask(const struct agent *agent, const char *directory, json_t **out, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "cannot make a socket");
-    CLEANUP(fd_close) int ours = ends[0];
-    CLEANUP(fd_close) int theirs = ends[1];
+    CLEANUP(fd_close) int ours = -1;
+    CLEANUP(fd_close) int theirs = -1;
+    if (unix_socket_pair(&ours, &theirs, err) < 0)
+        return -1;
     CLEANUP(buf_done) struct buf requests = {0};
     CLEANUP(strings_done) struct strings words = {0};
     write_requests(directory, &requests);

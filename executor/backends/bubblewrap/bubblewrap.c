@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "base/text.h"
 #include "executor/backends/bubblewrap/arguments.h"
 #include "executor/backends/cgroup.h"
@@ -106,7 +107,7 @@ static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *
     CLEANUP(fd_close) int options = prepare_options(spec->manifest, &files, err);
     CLEANUP(fd_close) int jail = options < 0 ? -1 : jail_program_open(err);
     CLEANUP(fd_close) int far_end = -1;
-    if (jail < 0 || jail_channel_open(channel, &far_end, err) < 0)
+    if (jail < 0 || unix_socket_pair(channel, &far_end, err) < 0)
         return -1;
 
     CLEANUP(fd_close) int complaints = memfd_create("complaints", MFD_CLOEXEC);

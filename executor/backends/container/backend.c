@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/system/unix_socket.h"
 #include "base/text.h"
 #include "executor/backends/container/container_monitor.h"
 #include "executor/backends/trap.h"
@@ -17,7 +18,7 @@ static pid_t start(const struct sandbox_spec *spec, int *channel, struct error *
     CLEANUP(engine_done) struct engine engine = {0};
     CLEANUP(spool_done) struct spool spool = {.lock = -1};
     CLEANUP(fd_close) int far_end = -1;
-    if (engine_find(&engine, err) < 0 || jail_channel_open(channel, &far_end, err) < 0 ||
+    if (engine_find(&engine, err) < 0 || unix_socket_pair(channel, &far_end, err) < 0 ||
         spool_make(spec->manifest, &spool, err) < 0)
         return -1;
     pid_t pid = fork();

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/system/unix_socket.h"
 #include "executor/backends/jail_input.h"
 #include "executor/backends/jail_program.h"
 #include "executor/backends/landlock/filter.h"
@@ -36,7 +37,7 @@ static int keep_ward(const struct view *view, const struct overseer *overseer, s
     CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int near_end = -1;
     CLEANUP(fd_close) int far_end = -1;
-    if (program < 0 || jail_channel_open(&near_end, &far_end, err) < 0)
+    if (program < 0 || unix_socket_pair(&near_end, &far_end, err) < 0)
         return -1;
     pid_t init = fork();
     if (init == 0)
@@ -93,7 +94,7 @@ static pid_t start_in(const struct sandbox_spec *spec, const struct spool *spool
     CLEANUP(view_done) struct view view = {0};
     CLEANUP(fd_close) int far_end = -1;
     if (view_plan(spec->manifest, spool->path, &view, err) < 0 || view_furnish(&view, err) < 0 ||
-        jail_channel_open(channel, &far_end, err) < 0)
+        unix_socket_pair(channel, &far_end, err) < 0)
         return -1;
     pid_t pid = fork();
     if (pid == 0)

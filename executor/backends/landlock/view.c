@@ -1,6 +1,5 @@
 #include "executor/backends/landlock/view.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -200,18 +199,6 @@ static void list_places(struct view *view, struct manifest *places)
     }
 }
 
-/* The warden goes by names, so a deny must have only one. */
-static bool has_other_spelling(const char *path)
-{
-    CLEANUP(string_free) char *other = xstrdup(path);
-    for (char *letter = strrchr(other, '/'); *letter; letter++)
-        *letter ^= isalpha((unsigned char)*letter) ? 'a' ^ 'A' : 0;
-    struct stat one;
-    struct stat two;
-    return strcmp(path, other) != 0 && lstat(path, &one) == 0 && lstat(other, &two) == 0 &&
-           one.st_dev == two.st_dev && one.st_ino == two.st_ino;
-}
-
 int view_plan(const struct manifest *inside, const char *spool, struct view *out, struct error *err)
 {
     CLEANUP(view_done) struct view view = {.inside = inside, .spool = spool};
@@ -222,7 +209,8 @@ int view_plan(const struct manifest *inside, const char *spool, struct view *out
          mount++) {
         if (manifest_is_covered(&places, mount))
             continue;
-        if (access_of(mount) < view_access(host, mount->path) && has_other_spelling(mount->path))
+        /* The warden goes by names, so a deny must have only one. */
+        if (access_of(mount) < view_access(host, mount->path) && file_ignores_case(mount->path))
             return error_set(err, ERR_UNSUPPORTED,
                              "the backend \"landlock\" cannot enforce the deny of %s:%s on a file "
                              "system that ignores case",

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/home.h"
 #include "base/text.h"
 #include "executor/egress/dial.h"
 #include "policy/pattern/host.h"
@@ -20,9 +21,7 @@
 
 static const char *either_variable(const char *lower, const char *upper)
 {
-    const char *value = getenv(lower);
-    value = value && value[0] ? value : getenv(upper);
-    return value && value[0] ? value : NULL;
+    return setting_of(lower) ? setting_of(lower) : setting_of(upper);
 }
 
 static bool parse_address(struct span text, struct endpoint *out)

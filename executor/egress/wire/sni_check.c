@@ -134,16 +134,11 @@ static bool may_be_tls(struct span bytes)
     return true;
 }
 
-static bool is_among(char byte, const char *set)
-{
-    return byte && strchr(set, byte);
-}
-
 /* The longest beginning whose bytes are all `within` the set, or all outside it. */
 static struct span take_run(struct span *rest, const char *set, bool within)
 {
     struct span run = {rest->data, 0};
-    while (run.len < rest->len && is_among(run.data[run.len], set) == within)
+    while (run.len < rest->len && byte_is_among(run.data[run.len], set) == within)
         run.len++;
     *rest = (struct span){rest->data + run.len, rest->len - run.len};
     return run;
@@ -178,7 +173,7 @@ static struct span authority_of(struct span target)
 /* Servers disagree about where such a line ends, or the one before it. */
 static bool is_ambiguous(struct span line)
 {
-    return is_among(line.data[0], BLANKS) || memchr(line.data, '\r', line.len);
+    return byte_is_among(line.data[0], BLANKS) || memchr(line.data, '\r', line.len);
 }
 
 static enum sni_check judge_fields(struct span bytes, bool ended, const char *name,
@@ -190,8 +185,7 @@ static enum sni_check judge_fields(struct span bytes, bool ended, const char *na
         if (!span_next(&line, ':', &field))
             return SNI_CHECK_PASSED;
         field = span_trim(field);
-        if (field.len == 4 && strncasecmp(field.data, "host", 4) == 0 &&
-            !is_host(span_trim(line), name))
+        if (span_equals_any_case(field, "host") && !is_host(span_trim(line), name))
             return refuse(name, "HTTP request is for ", span_trim(line), why);
     }
     return SNI_CHECK_INCOMPLETE;
@@ -210,7 +204,8 @@ static enum sni_check judge_http(struct span bytes, bool ended, const char *name
 {
     take_run(&bytes, BLANKS "\n", true);
     struct span method = take_run(&bytes, HTTP_TOKEN, true);
-    if (method.len > HTTP_METHOD_MAX_BYTES || (bytes.len > 0 && !is_among(bytes.data[0], BLANKS)))
+    if (method.len > HTTP_METHOD_MAX_BYTES ||
+        (bytes.len > 0 && !byte_is_among(bytes.data[0], BLANKS)))
         return SNI_CHECK_PASSED;
     struct span line;
     if (!take_line(&bytes, ended, &line))

@@ -23,8 +23,7 @@
 
 static char *name_for(const char *text)
 {
-    struct digest digest = secret_hash(NULL, span_of(text));
-    CLEANUP(string_free) char *hex = digest_to_hex(&digest);
+    CLEANUP(string_free) char *hex = secret_hash_hex(span_of(text));
     return xstrndup(hex, (size_t)SECRET_ID_BYTES * 2);
 }
 

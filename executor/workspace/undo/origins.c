@@ -1,6 +1,5 @@
 #include "executor/workspace/undo/origins.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -111,15 +110,9 @@ static bool is_committed(struct origins *origins, const char *path)
             !strings_sorted_contain(&origins->staged, path_below(origins->bounds.root, path)));
 }
 
-static char *hash_of(struct span text)
-{
-    struct digest digest = secret_hash(NULL, text);
-    return digest_to_hex(&digest);
-}
-
 static char *expectation_path(const struct origins *origins, const char *path)
 {
-    CLEANUP(string_free) char *name = hash_of(span_of(path));
+    CLEANUP(string_free) char *name = secret_hash_hex(span_of(path));
     return xconcat(origins->state, "/expected/", name);
 }
 
@@ -128,7 +121,7 @@ void origins_expect(const struct origins *origins, const char *path, const char 
     struct error lost_notes_are_safe;
     CLEANUP(string_free) char *note = expectation_path(origins, path);
     CLEANUP(string_free) char *directory = path_parent(note);
-    CLEANUP(string_free) char *hash = content ? hash_of(span_of(content)) : xstrdup("");
+    CLEANUP(string_free) char *hash = content ? secret_hash_hex(span_of(content)) : xstrdup("");
     if (directory_make(directory, &lost_notes_are_safe) == 0)
         (void)!file_replace(note, span_of(hash), FILE_CACHED, &lost_notes_are_safe);
 }
@@ -149,16 +142,8 @@ static bool was_expected(const struct origins *origins, const char *path, const 
     if (file_read(note_path, (size_t)note.st_size, &expected, &ignored) < 0 ||
         beneath_read_path(path, BLOB_MAX_BYTES, &content, &ignored) < 0)
         return false;
-    CLEANUP(string_free) char *hash = hash_of(buf_span(&content));
+    CLEANUP(string_free) char *hash = secret_hash_hex(buf_span(&content));
     return strcmp(hash, buf_text(&expected)) == 0;
-}
-
-static bool is_the_systems(const char *path)
-{
-    for (const char *const *top = manifest_system_directories; *top; top++)
-        if (path_below(*top, path))
-            return true;
-    return false;
 }
 
 /* A socket is the mount point of a file in the private layer. */
@@ -174,7 +159,7 @@ static bool is_personal(void *context, const char *path)
     }
     if (S_ISDIR(file.stx_mode) || S_ISSOCK(file.stx_mode))
         return false;
-    if (!path_below(origins->bounds.root, path) && is_the_systems(path))
+    if (!path_below(origins->bounds.root, path) && manifest_is_system(path))
         return false;
     const char *relative = path_below(origins->bounds.root, path);
     return (!made_by_run(&origins->made, &file) && !is_committed(origins, path) &&
@@ -190,13 +175,7 @@ static bool in_dependency(void *origins, const char *path)
 static bool ignores_case(const char *root, bool has_git)
 {
     CLEANUP(string_free) char *path = has_git ? path_join(root, ".git") : xstrdup(root);
-    CLEANUP(string_free) char *other = xstrdup(path);
-    for (char *letter = strrchr(other, '/'); *letter; letter++)
-        *letter ^= isalpha((unsigned char)*letter) ? 'a' ^ 'A' : 0;
-    struct stat one;
-    struct stat two;
-    return strcmp(path, other) != 0 && lstat(other, &two) == 0 && lstat(path, &one) == 0 &&
-           one.st_dev == two.st_dev && one.st_ino == two.st_ino;
+    return file_ignores_case(path);
 }
 
 struct origins *origins_new(struct worktree *worktree, const char *home, const char *writ_home)

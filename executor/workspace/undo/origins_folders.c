@@ -73,19 +73,12 @@ static bool has_runs_ignore_file(struct origins *origins, const char *directory)
     return origins_stat(path, &status) && made_by_run(&origins->made, &status);
 }
 
-static bool is_among(const char *name, const char *const names[])
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 bool origins_is_named_as_environment(const char *directory)
 {
     static const char pixi[] = "/.pixi/envs/";
     const char *name = path_name(directory);
-    return is_among(name, environment_names) || ((size_t)(name - directory) >= strlen(pixi) &&
-                                                 text_starts_with(name - strlen(pixi), pixi));
+    return list_contains(environment_names, name) || ((size_t)(name - directory) >= strlen(pixi) &&
+                                                      text_starts_with(name - strlen(pixi), pixi));
 }
 
 bool origins_looks_like_environment(const char *directory)
@@ -108,11 +101,11 @@ char *origins_marked_by(struct origins *origins, const char *path)
     CLEANUP(string_free) char *parent = path_parent(path);
     if (!path_below(bounds->root, parent))
         return NULL;
-    if (is_among(name, environment_marks) && origins_is_named_as_environment(parent))
+    if (list_contains(environment_marks, name) && origins_is_named_as_environment(parent))
         return strcmp(parent, bounds->root) != 0 ? TAKE(parent) : NULL;
     /* A file that the project tracks says nothing new, and git makes it anew in a checkout. */
     for (size_t i = 0; i < COUNT(package_folders); i++)
-        if (is_among(name, package_folders[i].manifests) && is_in_main(origins) &&
+        if (list_contains(package_folders[i].manifests, name) && is_in_main(origins) &&
             origins_blob(origins, path).len == 0)
             return path_join(parent, package_folders[i].name);
     return NULL;

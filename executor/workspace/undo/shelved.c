@@ -19,8 +19,7 @@
 
 char *shelves_directory(const char *writ_home, const char *root)
 {
-    struct digest digest = secret_hash(NULL, span_of(root));
-    CLEANUP(string_free) char *name = digest_to_hex(&digest);
+    CLEANUP(string_free) char *name = secret_hash_hex(span_of(root));
     return xasprintf("%s/" SHELVES "/%.32s", writ_home, name);
 }
 

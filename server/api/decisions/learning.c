@@ -198,8 +198,7 @@ static void list_change(struct replay *replay, const struct precedent *precedent
         "before", effect_name(before), "after", effect_name(after->effect));
     CLEANUP(buf_done) struct buf text = {0};
     json_write(&text, change);
-    struct digest digest = secret_hash(NULL, buf_span(&text));
-    CLEANUP(string_free) char *key = digest_to_hex(&digest);
+    CLEANUP(string_free) char *key = secret_hash_hex(buf_span(&text));
     if (!map_add(replay->listed, key))
         return;
     json_put(change, "at", json_integer(precedent->at_s));
