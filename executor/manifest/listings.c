@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -18,7 +19,8 @@
 #include "base/path.h"
 #include "policy/pattern/glob.h"
 
-#define FILE_MAX_BYTES (256 << 20)
+#define LISTING_MAX_BYTES (256 << 20)
+#define ALIGNMENT _Alignof(struct remembered)
 #define CHECKSUM_BYTES crypto_shorthash_BYTES
 
 /* Reading fewer directories than this again is cheaper than writing the file. */
@@ -45,19 +47,19 @@ struct version {
 
 /*
  * The file is a checksum, each sought name with a NUL, a NUL, and then these in the order of
- * by_path, each with its path, a NUL and its listing. A path in the worktree is relative.
+ * by_path. Each starts at a multiple of ALIGNMENT.
  */
-struct head {
+struct remembered {
     struct version version;
     uint32_t path_len;
     uint32_t len;
     uint32_t entries;
     uint32_t has_sought; /* whether an entry has a sought name, or is no directory */
+    char path[];         /* relative in the worktree; after its NUL comes the listing */
 };
 
 struct item {
-    struct head head;
-    size_t offset; /* of the path, in `bytes` */
+    struct remembered *directory;
     bool is_current;
     uint32_t plain_entries; /* those that are plain trees themselves */
 };
@@ -67,10 +69,10 @@ struct listings {
     char *root;
     int64_t began_s;
     struct strings sought; /* segments of patterns, each once */
-    struct buf bytes;
+    struct span file;      /* mapped; it is only ever replaced whole */
     struct item *items;
     size_t count;
-    size_t loaded; /* the first so many are sorted */
+    size_t loaded; /* the first so many lie in the file; the others are allocated */
     bool is_checked;
     atomic_size_t next_to_check;
 };
@@ -80,11 +82,6 @@ static bool is_version(const struct version *version, const struct stat *status)
     return version->device == status->st_dev && version->inode == status->st_ino &&
            version->changed_s == status->st_ctim.tv_sec &&
            version->changed_ns == status->st_ctim.tv_nsec;
-}
-
-static const char *path_of(const struct listings *listings, const struct item *item)
-{
-    return listings->bytes.data + item->offset;
 }
 
 static const char *as_kept(const struct listings *listings, const char *path)
@@ -102,31 +99,47 @@ static int compare_paths(const char *one, const char *other)
            (*other == '/' ? 1 : 2 * (unsigned char)*other);
 }
 
-static int by_path(const void *one, const void *other, void *listings)
+static int by_path(const void *one, const void *other)
 {
-    return compare_paths(path_of(listings, one), path_of(listings, other));
+    return compare_paths(((const struct item *)one)->directory->path,
+                         ((const struct item *)other)->directory->path);
+}
+
+static int against_path(const void *path, const void *item)
+{
+    return compare_paths(path, ((const struct item *)item)->directory->path);
 }
 
 /* It finds damage, and no command can write the file. The key is the format's name. */
-static void sum(const struct buf *file, unsigned char out[CHECKSUM_BYTES])
+static void sum(struct span file, unsigned char out[CHECKSUM_BYTES])
 {
-    static const unsigned char key[crypto_shorthash_KEYBYTES] = "listings 2";
-    crypto_shorthash(out, (const unsigned char *)file->data + CHECKSUM_BYTES,
-                     file->len - CHECKSUM_BYTES, key);
+    static const unsigned char key[crypto_shorthash_KEYBYTES] = "listings 3";
+    crypto_shorthash(out, (const unsigned char *)file.data + CHECKSUM_BYTES,
+                     file.len - CHECKSUM_BYTES, key);
 }
 
-static bool is_whole(const struct buf *file)
+static bool is_whole(struct span file)
 {
     unsigned char checksum[CHECKSUM_BYTES];
-    if (file->len < CHECKSUM_BYTES)
+    if (file.len < CHECKSUM_BYTES)
         return false;
     sum(file, checksum);
-    return memcmp(checksum, file->data, CHECKSUM_BYTES) == 0;
+    return memcmp(checksum, file.data, CHECKSUM_BYTES) == 0;
 }
 
-static size_t size_after(const struct head *head)
+static size_t size_of(const struct remembered *directory)
 {
-    return (size_t)head->path_len + 1 + head->len;
+    return sizeof(*directory) + directory->path_len + 1 + directory->len;
+}
+
+static struct span map_file(const char *path)
+{
+    struct stat status;
+    CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    void *data = fd < 0 || fstat(fd, &status) < 0 ? MAP_FAILED
+                                                  : mmap(NULL, (size_t)status.st_size, PROT_READ,
+                                                         MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    return data == MAP_FAILED ? (struct span){0} : (struct span){data, (size_t)status.st_size};
 }
 
 struct listings *listings_load(const char *state, const char *root)
@@ -135,25 +148,31 @@ struct listings *listings_load(const char *state, const char *root)
     listings->path = path_join(state, "listings");
     listings->root = xstrdup(root);
     listings->began_s = clock_now_ms() / 1000;
-    struct buf *file = &listings->bytes;
-    struct error ignored;
-    if (file_read(listings->path, FILE_MAX_BYTES, file, &ignored) < 0 || !is_whole(file))
+    struct span file = listings->file = map_file(listings->path);
+    if (!is_whole(file))
         return listings;
 
-    struct span rest = {file->data + CHECKSUM_BYTES, file->len - CHECKSUM_BYTES};
+    struct span rest = {file.data + CHECKSUM_BYTES, file.len - CHECKSUM_BYTES};
     for (struct span name; span_next(&rest, '\0', &name) && name.len > 0;)
         strings_add_span(&listings->sought, name);
     strings_sort_unique(&listings->sought);
-    for (size_t at = file->len - rest.len; file->len - at >= sizeof(struct head);) {
-        struct item item = {.offset = at + sizeof(struct head)};
-        memcpy(&item.head, file->data + at, sizeof(struct head));
-        if (size_after(&item.head) > file->len - item.offset)
+    size_t at = roundup(file.len - rest.len, ALIGNMENT);
+    while (at + sizeof(struct remembered) <= file.len) {
+        struct remembered *directory = (void *)(file.data + at);
+        if (size_of(directory) > file.len - at)
             break;
-        *APPEND(listings->items, listings->count) = item;
-        at = item.offset + size_after(&item.head);
+        APPEND(listings->items, listings->count)->directory = directory;
+        at = roundup(at + size_of(directory), ALIGNMENT);
     }
     listings->loaded = listings->count;
     return listings;
+}
+
+static void forget_all(struct listings *listings)
+{
+    while (listings->count > listings->loaded)
+        free(listings->items[--listings->count].directory);
+    listings->count = listings->loaded = 0;
 }
 
 /* The path only leads to the directory. Its version says that it is the same one. */
@@ -167,8 +186,8 @@ static void *check_in_turns(void *context)
         for (struct item *item = listings->items + first; item < end; item++) {
             struct stat status;
             item->is_current =
-                fstatat(root, path_of(listings, item), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                is_version(&item->head.version, &status);
+                fstatat(root, item->directory->path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                is_version(&item->directory->version, &status);
         }
     }
     return NULL;
@@ -192,18 +211,19 @@ static void check_all(struct listings *listings)
 
 static bool is_plain_tree(const struct item *item)
 {
-    return item->is_current && !item->head.has_sought && item->plain_entries == item->head.entries;
+    return item->is_current && !item->directory->has_sought &&
+           item->plain_entries == item->directory->entries;
 }
 
 /* For the item at `index` and those below it. Gives the index of the next one that is not. */
 static size_t count_plain_entries(struct listings *listings, size_t index)
 {
     struct item *item = &listings->items[index++];
-    const char *path = path_of(listings, item);
-    size_t len = item->head.path_len;
+    const char *path = item->directory->path;
+    size_t len = item->directory->path_len;
     while (index < listings->loaded) {
         const struct item *next = &listings->items[index];
-        const char *below = path_of(listings, next);
+        const char *below = next->directory->path;
         if (strncmp(below, path, len) != 0 || below[len] != '/')
             break;
         index = count_plain_entries(listings, index);
@@ -218,7 +238,7 @@ void listings_suit(struct listings *listings, const struct path_rules *rules)
     path_rules_list_sought(rules, &listings->sought);
     strings_sort_unique(&listings->sought);
     if (listings->sought.count != sought_before)
-        listings->count = listings->loaded = 0;
+        forget_all(listings);
     if (listings->is_checked || listings->loaded == 0)
         return;
     listings->is_checked = true;
@@ -227,28 +247,19 @@ void listings_suit(struct listings *listings, const struct path_rules *rules)
         i = count_plain_entries(listings, i);
 }
 
-static const struct item *find(const struct listings *listings, const char *path)
-{
-    for (size_t low = 0, high = listings->loaded; low < high;) {
-        const struct item *middle = &listings->items[(low + high) / 2];
-        int order = compare_paths(path, path_of(listings, middle));
-        if (order == 0)
-            return middle;
-        *(order < 0 ? &high : &low) = (low + high) / 2 + (order > 0);
-    }
-    return NULL;
-}
-
 bool listings_recall(const struct listings *listings, int parent, const char *name,
                      const char *path, bool may_prune, struct buf *out)
 {
     struct stat status;
-    const struct item *item = find(listings, as_kept(listings, path));
+    const struct item *item = listings->loaded == 0
+                                  ? NULL
+                                  : bsearch(as_kept(listings, path), listings->items,
+                                            listings->loaded, sizeof(*item), against_path);
     if (!item || !item->is_current || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !is_version(&item->head.version, &status))
+        !is_version(&item->directory->version, &status))
         return false;
-    if (item->head.len > 0 && !(may_prune && is_plain_tree(item)))
-        buf_add(out, path_of(listings, item) + item->head.path_len + 1, item->head.len);
+    if (item->directory->len > 0 && !(may_prune && is_plain_tree(item)))
+        buf_add(out, item->directory->path + item->directory->path_len + 1, item->directory->len);
     return true;
 }
 
@@ -276,25 +287,26 @@ void listings_keep(struct listings *listings, int directory, const char *path, s
     /* One that changed while it was being read is too young as well. */
     struct stat status;
     if (fstat(directory, &status) < 0 || status.st_ctim.tv_sec > listings->began_s - SETTLED_S ||
-        !is_trusted(directory) || listing.len > FILE_MAX_BYTES)
+        !is_trusted(directory) || listing.len > LISTING_MAX_BYTES)
         return;
     path = as_kept(listings, path);
-    struct item item = {.offset = listings->bytes.len, .is_current = true};
-    struct head *head = &item.head;
-    head->version = (struct version){status.st_dev, status.st_ino, status.st_ctim.tv_sec,
-                                     status.st_ctim.tv_nsec};
-    head->path_len = (uint32_t)strlen(path);
-    buf_add(&listings->bytes, path, head->path_len + 1);
+    struct remembered head = {
+        {status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec},
+        .path_len = (uint32_t)strlen(path)};
+    CLEANUP(buf_done) struct buf bytes = {0};
+    buf_extend(&bytes, sizeof(head));
+    buf_add(&bytes, path, head.path_len + 1);
     for (struct span entry; span_next(&listing, '\0', &entry);) {
         bool matches = is_sought(listings, (struct span){entry.data + 1, entry.len - 1});
         if (entry.data[0] == DT_REG && !matches)
             continue;
-        buf_add(&listings->bytes, entry.data, entry.len + 1);
-        head->len += (uint32_t)entry.len + 1;
-        head->entries++;
-        head->has_sought |= matches || entry.data[0] != DT_DIR;
+        buf_add(&bytes, entry.data, entry.len + 1);
+        head.len += (uint32_t)entry.len + 1;
+        head.entries++;
+        head.has_sought |= matches || entry.data[0] != DT_DIR;
     }
-    *APPEND(listings->items, listings->count) = item;
+    memcpy(bytes.data, &head, sizeof(head));
+    *APPEND(listings->items, listings->count) = (struct item){(void *)buf_take(&bytes), true, 0};
 }
 
 void listings_save(struct listings *listings)
@@ -304,7 +316,10 @@ void listings_save(struct listings *listings)
         changed += !listings->items[i].is_current;
     if (changed < WORTH_SAVING)
         return;
-    qsort_r(listings->items, listings->count, sizeof(struct item), by_path, listings);
+    CLEANUP(buf_done) struct buf copy = {0};
+    buf_add(&copy, listings->items, listings->count * sizeof(struct item));
+    struct item *sorted = (void *)copy.data;
+    qsort(sorted, listings->count, sizeof(*sorted), by_path);
 
     CLEANUP(buf_done) struct buf file = {0};
     buf_add(&file, (char[CHECKSUM_BYTES]){0}, CHECKSUM_BYTES);
@@ -312,29 +327,29 @@ void listings_save(struct listings *listings)
         buf_add(&file, listings->sought.items[i], strlen(listings->sought.items[i]) + 1);
     buf_add_char(&file, '\0');
     /* A walk that was done again has kept its directories twice. */
-    const struct item *last = NULL;
-    for (const struct item *item = listings->items; item < listings->items + listings->count;
-         item++) {
-        if (!item->is_current || (last && by_path(last, item, listings) == 0))
+    for (const struct item *item = sorted, *last = NULL; item < sorted + listings->count; item++) {
+        if (!item->is_current || (last && by_path(last, item) == 0))
             continue;
-        buf_add(&file, &item->head, sizeof(item->head));
-        buf_add(&file, path_of(listings, item), size_after(&item->head));
+        buf_add(&file, (char[ALIGNMENT]){0}, roundup(file.len, ALIGNMENT) - file.len);
+        buf_add(&file, item->directory, size_of(item->directory));
         last = item;
     }
-    listings->count = listings->loaded = 0;
-    sum(&file, (unsigned char *)file.data);
+    sum(buf_span(&file), (unsigned char *)file.data);
     struct error ignored;
     (void)!file_replace(listings->path, buf_span(&file), FILE_CACHED, &ignored);
 }
 
 void listings_free(struct listings **listings)
 {
-    if (!*listings)
+    struct listings *freed = TAKE(*listings);
+    if (!freed)
         return;
-    free((*listings)->path);
-    free((*listings)->root);
-    strings_done(&(*listings)->sought);
-    buf_done(&(*listings)->bytes);
-    free((*listings)->items);
-    free(TAKE(*listings));
+    forget_all(freed);
+    if (freed->file.data)
+        munmap((void *)freed->file.data, freed->file.len);
+    free(freed->path);
+    free(freed->root);
+    strings_done(&freed->sought);
+    free(freed->items);
+    free(freed);
 }
