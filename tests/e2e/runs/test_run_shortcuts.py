@@ -47,6 +47,12 @@ class RememberedDirectories(GuardTest):
         write(self.root / "deep/3/3/new/.env", "canary")
         self.assertEqual(self.held("cat deep/3/3/new/.env"), "canary")
 
+        # What one worker's walk remembers must not open a directory that another is denied.
+        narrow = self.worker("--deny", "read:**/1??")
+        self.refused("cat deep/5/105/notes.txt", narrow)
+        self.assertEqual(self.sh(self.token, "cat deep/5/105/notes.txt").stdout, "canary")
+        self.refused("cat deep/5/105/notes.txt", narrow)
+
         self.assertEqual(self.sh(self.token, "cat deep/5/5/notes.txt").stdout, "canary")
         self.refused("cat deep/5/5/notes.txt", self.worker("--deny", "read:**/*.txt"))
 
