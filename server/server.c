@@ -17,7 +17,6 @@
 #include "server/keys/admin_token.h"
 #include "server/learning/journal.h"
 #include "server/lock.h"
-#include "server/state/answers.h"
 #include "server/state/expiry.h"
 #include "server/state/managed_policy.h"
 #include "server/state/pending_revocations.h"
@@ -152,7 +151,6 @@ int server_start(const struct server_options *options, struct confinement *confi
     server->started_s = clock_now_s();
     pthread_mutex_init(&server->urls_mutex, NULL);
     state_init(&server->state);
-    server->answers = answers_new();
     server->broker = broker_new(server);
     if (find_homes(server, err) < 0 || lock_take(server->home, &server->lock_fd, err) < 0)
         return -1;
@@ -215,7 +213,6 @@ void server_free(struct server **server)
     fd_close(&stopping->lock_fd);
 
     state_done(&stopping->state);
-    answers_free(&stopping->answers);
     spent_proofs_free(&stopping->spent_proofs);
     identity_done(&stopping->identity);
     strings_done(&stopping->urls);

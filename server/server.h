@@ -42,7 +42,6 @@ struct server {
     struct upkeep upkeep;
     struct pending_file unsaved_file;
     struct spent_proofs *spent_proofs;
-    struct answers *answers;
     struct keeper keeper;
     struct subscribers subscribers;
     struct metrics metrics;

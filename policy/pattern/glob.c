@@ -1,5 +1,6 @@
 #include "policy/pattern/glob.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -65,8 +66,35 @@ bool glob_path_matches_by(struct span pattern, struct span path, glob_segment_ma
     return true;
 }
 
+static bool is_plain_byte(char byte)
+{
+    return byte != '*' && byte != '?' && byte != '/' && byte != '\\';
+}
+
+/* Whether the path lacks the last few literal bytes of the pattern, and so cannot match it. */
+static bool lacks_ending(struct span pattern, struct span path)
+{
+    size_t end = pattern.len;
+    while (end > 0 && !is_plain_byte(pattern.data[end - 1]))
+        end--;
+    uint32_t wanted = 0;
+    uint32_t mask = 0;
+    for (unsigned shift = 0; shift < 32 && end > 0 && is_plain_byte(pattern.data[end - 1]);
+         shift += 8) {
+        wanted |= (uint32_t)(unsigned char)pattern.data[--end] << shift;
+        mask |= UINT32_C(0xff) << shift;
+    }
+    uint32_t latest = 0;
+    for (size_t i = 0; i < path.len && (latest & mask) != wanted; i++)
+        latest = latest << 8 | (unsigned char)path.data[i];
+    return (latest & mask) != wanted;
+}
+
 bool glob_path_matches(struct span pattern, struct span path)
 {
+    /* No index can set aside a pattern that may match at any depth, and a policy has dozens. */
+    if (span_starts_with(pattern, "**") && lacks_ending(pattern, path))
+        return false;
     return glob_path_matches_by(pattern, path, glob_segment_matches);
 }
 

@@ -21,16 +21,17 @@ const char *match_unanchored(const char *path, enum path_space space)
 
 bool match_floats(const char *pattern)
 {
-    return text_starts_with(pattern, "/**");
+    return pattern[0] == '/' && pattern[1] == '*' && pattern[2] == '*';
 }
 
 static bool match_path(const char *pattern, const struct request *request)
 {
     enum path_space own = match_space(pattern);
     struct span body = span_of(match_unanchored(pattern, own));
+    bool floats = match_floats(pattern);
     for (enum path_space space = 0; space < PATH_SPACES; space++) {
         const char *path = request->paths[space];
-        if (path && (space == own || match_floats(pattern)) &&
+        if (path && (space == own || floats) &&
             glob_path_matches(body, span_of(match_unanchored(path, space))))
             return true;
     }

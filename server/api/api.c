@@ -76,7 +76,7 @@ static int read_small(struct call *call, struct error *err)
     }
     if (throttle_caller(call, err) < 0)
         return -1;
-    if (is_large(call) || (call->route->recall && call->route->recall(call)))
+    if (is_large(call))
         return 0;
     return input_read(call, err) < 0 ? -1 : run_read_handler(call, err);
 }

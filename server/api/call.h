@@ -96,8 +96,6 @@ struct route {
     const struct dialect *dialect;
     size_t max_body_bytes; /* if more than the usual */
 
-    /* May be NULL. Under the read lock, before the body is parsed. True if it has the reply. */
-    bool (*recall)(struct call *call);
     /* May be NULL. Long work on the body alone, with no lock held. */
     int (*digest)(struct call *call, struct error *err);
 

@@ -9,7 +9,7 @@
 
 /* clang-format off */
 static const struct route routes[] = {
-    {"POST", "/v1/check", ACCESS_TOKEN, .recall = check_recall, .read = check_decide,
+    {"POST", "/v1/check", ACCESS_TOKEN, .read = check_decide,
      .fields = LIST("action", "resource", "explain", "directory", "sandboxed",
                     "repo", "project", "root", "worktree", "personal", "obeyed")},
 

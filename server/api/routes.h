@@ -87,7 +87,6 @@ int learning_replay(struct call *call, struct error *err);
 int backup_make(struct call *call, struct error *err);
 
 /* check.c */
-bool check_recall(struct call *call);
 int check_decide(struct call *call, struct error *err);
 
 /* policy.c */

@@ -6,17 +6,19 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/json_write.h"
 #include "base/redact/redact.h"
 #include "server/server.h"
 #include "server/store/decisions.h"
 #include "server/threads/background_jobs.h"
 
 #define NOTE_MAX_BYTES 8192
+#define RECENT_S 60
 #define RECENT_SLOTS 16384
 #define QUEUE_MAX 8192
 #define PIECE_MAX 256
 #define SHARED_PIECE_MAX 32 /* unasked, while every other server waits for the store */
-#define TRIM_EVERY 1024
+#define TRIM_EVERY 2048     /* notes; a trim steps through every row that is kept */
 #define TRIM_INTERVAL_S 3600
 
 /* So that one actor's flood leaves room in the queue. Actors that collide share their part. */
@@ -37,6 +39,7 @@ struct journal {
     struct store *store;
     _Atomic uint64_t recent[RECENT_SLOTS]; /* part of a name, plus the minute */
     _Atomic int64_t missed;
+    _Atomic size_t since_trim; /* notes, whether saved or still queued */
 
     pthread_mutex_t mutex;
     struct note *first;
@@ -45,7 +48,7 @@ struct journal {
     _Atomic size_t shares[SHARES];
 
     /* For the writer's thread. */
-    size_t saved_since_trim;
+    struct strings untrimmed; /* the actor of each note that was saved since the last trim */
     int64_t next_trim_s;
 };
 
@@ -106,7 +109,7 @@ static struct note *admit_note(struct journal *journal, const struct likeness *l
     uint64_t words[2];
     memcpy(words, name.bytes, sizeof(words));
     int64_t now_s = clock_now_s();
-    uint64_t mark = words[1] + (uint64_t)(now_s / JOURNAL_RECENT_S);
+    uint64_t mark = words[1] + (uint64_t)(now_s / RECENT_S);
     _Atomic uint64_t *slot = &journal->recent[words[0] % RECENT_SLOTS];
     if (atomic_load_explicit(slot, memory_order_relaxed) == mark)
         return NULL;
@@ -120,24 +123,54 @@ static struct note *admit_note(struct journal *journal, const struct likeness *l
     return note;
 }
 
-/* Takes the note and the reference to `record`. */
-static void enqueue(struct journal *journal, struct note *note, enum effect effect, json_t *record)
+/* Takes the note, and the record's text, which lacks its last member and its closing brace. */
+static void enqueue(struct journal *journal, struct note *note, enum effect effect,
+                    struct buf *record)
 {
-    struct buf text = {0};
-    json_put(record, "decision", json_string(effect_name(effect)));
-    bool is_command =
-        strcmp(json_peek_text(record, "action"), "exec") == 0 && !json_object_get(record, "named");
-    CLEANUP(json_free) json_t *kept = is_command ? redact_json(record) : json_incref(record);
-    json_write(&text, kept);
-    json_decref(record);
-    note->record = buf_take(&text);
+    json_add_text(record, "decision", effect_name(effect));
+    buf_add_char(record, '}');
+    note->record = buf_take(record);
 
     pthread_mutex_lock(&journal->mutex);
     ++*share_of(journal, note->actor);
+    journal->since_trim++;
     journal->count++;
     *journal->end = note;
     journal->end = &note->next;
     pthread_mutex_unlock(&journal->mutex);
+}
+
+/* Adds nothing for NULL. */
+static void add_member(struct buf *record, const char *key, const char *text, bool redacts)
+{
+    if (!text)
+        return;
+    CLEANUP(buf_done) struct buf redacted = {0};
+    if (redacts)
+        redact_text(&redacted, NULL, text);
+    json_add_text(record, key, redacts ? buf_text(&redacted) : text);
+}
+
+static void begin_record(struct buf *record, const struct question *question)
+{
+    bool is_command = strcmp(question->action, action_name(ACTION_EXEC, NULL)) == 0;
+    json_add_open(record, NULL, '{');
+    json_add_text(record, "action", question->action);
+    add_member(record, "resource", question->resource, is_command);
+    if (question->command.count > 0) {
+        CLEANUP(json_free) json_t *words = json_from_strings(&question->command);
+        json_add_value(record, "command", redact_json(words));
+    }
+    add_member(record, "repo", question->repo, is_command);
+    add_member(record, "worktree", question->worktree, is_command);
+    add_member(record, "directory", question->directory, is_command);
+    add_member(record, "root", question->root, is_command);
+    if (question->sandboxed)
+        json_add_bool(record, "sandboxed", true);
+    if (question->not_personal)
+        json_add_bool(record, "not_personal", true);
+    if (question->not_obeyed)
+        json_add_bool(record, "not_obeyed", true);
 }
 
 void journal_note(const struct judge *judge, const struct question *question, enum effect effect)
@@ -163,15 +196,11 @@ void journal_note(const struct judge *judge, const struct question *question, en
         add_text(&likeness, question->command.items[i]);
 
     struct note *note = admit_note(judge->server->journal, &likeness, bearer->actor, bearer->id);
-    if (note)
-        enqueue(judge->server->journal, note, effect,
-                json_pack("{so so so so so so so sb sb sb}", "action", json_bytes(question->action),
-                          "resource", json_bytes(question->resource), "command",
-                          json_from_strings(&question->command), "repo", json_bytes(question->repo),
-                          "worktree", json_bytes(question->worktree), "directory",
-                          json_bytes(question->directory), "root", json_bytes(question->root),
-                          "sandboxed", question->sandboxed, "not_personal", question->not_personal,
-                          "not_obeyed", question->not_obeyed));
+    if (!note)
+        return;
+    struct buf record = {0};
+    begin_record(&record, question);
+    enqueue(judge->server->journal, note, effect, &record);
 }
 
 void journal_note_named(struct journal *journal, const struct entry *parent,
@@ -193,11 +222,16 @@ void journal_note_named(struct journal *journal, const struct entry *parent,
 
         struct note *note =
             admit_note(journal, &likeness, bounds->actor, parent ? parent->row.id : NULL);
-        if (note)
-            enqueue(journal, note, effect,
-                    json_pack("{ss so so so so}", "named", effect_name(right->effect), "action",
-                              json_bytes(action), "resource", json_bytes(right->pattern), "home",
-                              json_bytes(bounds->home), "repo", json_bytes(bounds->repo)));
+        if (!note)
+            continue;
+        struct buf record = {0};
+        json_add_open(&record, NULL, '{');
+        json_add_text(&record, "named", effect_name(right->effect));
+        json_add_text(&record, "action", action);
+        json_add_text(&record, "resource", right->pattern);
+        json_add_text(&record, "home", bounds->home);
+        json_add_text(&record, "repo", bounds->repo);
+        enqueue(journal, note, effect, &record);
     }
 }
 
@@ -251,35 +285,37 @@ static struct note *dequeue(struct journal *journal)
     return note;
 }
 
-static int trim(struct journal *journal, struct strings *actors, struct error *err)
+static int trim(void *context, struct error *err)
 {
-    strings_sort_unique(actors);
-    for (size_t i = 0; i < actors->count; i++)
-        if (store_trim_decisions_of(journal->store, actors->items[i], err) < 0)
-            return -1;
-    int64_t now_s = clock_now_s();
-    if (journal->saved_since_trim < TRIM_EVERY && now_s < journal->next_trim_s)
+    struct journal *journal = context;
+    if (journal->untrimmed.count == 0)
         return 0;
-    journal->saved_since_trim = 0;
+    CLEANUP(strings_done) struct strings actors = journal->untrimmed;
+    journal->untrimmed = (struct strings){0};
+    journal->since_trim -= actors.count;
+    int64_t now_s = clock_now_s();
     journal->next_trim_s = now_s + TRIM_INTERVAL_S;
+    strings_sort_unique(&actors);
+    for (size_t i = 0; i < actors.count; i++)
+        if (store_trim_decisions_of(journal->store, actors.items[i], err) < 0)
+            return -1;
     return store_trim_decisions(journal->store, now_s, err);
 }
 
 static int save(struct journal *journal, size_t most, struct error *err)
 {
-    CLEANUP(strings_done) struct strings actors = {0};
-    while (actors.count < most) {
+    for (size_t count = 0; count < most; count++) {
         CLEANUP(note_free) struct note *note = dequeue(journal);
         if (!note)
             break;
         CLEANUP(string_free) char *name = digest_to_hex(&note->name);
         struct decision_row row = {0, name, note->at_s, note->actor, note->token, note->record};
-        strings_add(&actors, note->actor);
         if (store_put_decision(journal->store, &row, err) < 0)
             return -1;
+        strings_adopt(&journal->untrimmed, TAKE(note->actor));
     }
-    journal->saved_since_trim += actors.count;
-    return trim(journal, &actors, err);
+    bool is_due = journal->untrimmed.count >= TRIM_EVERY || clock_now_s() >= journal->next_trim_s;
+    return is_due ? trim(journal, err) : 0;
 }
 
 static int save_piece(void *journal, struct error *err)
@@ -311,7 +347,7 @@ int journal_drain(struct journal *journal, struct error *err)
     for (size_t pieces = (journal->count + PIECE_MAX - 1) / PIECE_MAX; pieces > 0; pieces--)
         if (background_job_write(journal->writer, save_piece, journal, err) < 0)
             return -1;
-    return 0;
+    return journal->since_trim > 0 ? background_job_write(journal->writer, trim, journal, err) : 0;
 }
 
 void journal_free(struct journal **journal)
@@ -321,6 +357,7 @@ void journal_free(struct journal **journal)
         return;
     for (struct note *note; (note = dequeue(freeing));)
         note_free(&note);
+    strings_done(&freeing->untrimmed);
     pthread_mutex_destroy(&freeing->mutex);
     free(freeing);
 }

@@ -14,8 +14,6 @@
 #include "server/state/question.h"
 #include "server/threads/writer.h"
 
-#define JOURNAL_RECENT_S 60
-
 struct journal;
 
 /* Borrows both. */
@@ -40,7 +38,7 @@ int64_t journal_missed(struct journal *journal);
 /* For the writer's chore: saves a piece of the queue. */
 MUST_USE int journal_save(struct journal *journal, struct error *err);
 
-/* For any other thread: returns once all that was noted before is saved. */
+/* For any other thread: returns once all that was noted before is saved, and the limits hold. */
 MUST_USE int journal_drain(struct journal *journal, struct error *err);
 
 void journal_free(struct journal **journal);

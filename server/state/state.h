@@ -31,11 +31,10 @@ struct state {
     pthread_rwlock_t lock;
     _Atomic int64_t current_until_ms; /* see cluster.h; needs no lock */
     struct identity *identity;        /* borrowed, to be given its keys; set before state_load */
-    int64_t reloads;          /* after one, a version may stand for other contents than before */
-    _Atomic int64_t latest_s; /* tokens are judged by this, while the clock is behind it */
-    int64_t saved_s;          /* the latest that the store knows of */
-    _Atomic bool has_unsaved; /* needs no lock */
-    json_t *unsaved;          /* revocations and kills, for unsaved.c */
+    _Atomic int64_t latest_s;         /* tokens are judged by this, while the clock is behind it */
+    int64_t saved_s;                  /* the latest that the store knows of */
+    _Atomic bool has_unsaved;         /* needs no lock */
+    json_t *unsaved;                  /* revocations and kills, for unsaved.c */
 
     /* state_reload replaces everything from here on. */
     struct policy *policy;

@@ -11,10 +11,10 @@ from bench import launch
 from load import Load, Server, Writd, free_port, median, questions, show_load
 
 ROUNDS = 3
-QUESTIONS = 3000
-FORGOTTEN_QUESTIONS = 60000  # so many that the server remembers none by its next turn
+QUESTIONS = 120000  # more than one turn reaches
+OPA_QUESTIONS = 30000
 KNOWN_TOKENS = 100
-NEW_TOKENS = 20000
+NEW_TOKENS = 10000
 
 # The same answers as Writ gives, from a short policy and with no token.
 REGO = """
@@ -78,34 +78,30 @@ def main():
     with start_empty() as empty, Writd() as writd, contextlib.ExitStack() as stack:
         opa = program and stack.enter_context(start_opa(program))
         tokens = mint_workers(writd, KNOWN_TOKENS)
-        known = list(zip(itertools.cycle(tokens), questions(QUESTIONS)))
-        for token, question in known[:3]:
+        for token, question in zip(tokens, questions(3)):
             assert writd.call("POST", "/v1/check", question, token)["decision"] == "allow"
-        inputs = [("none", {"input": question}) for _, question in known]
-        rounds = [
-            (
-                empty.load("/v1/check", known),
-                writd.load("/v1/check", known),
+        rounds = []
+        for turn in range(ROUNDS):
+            asked = list(zip(itertools.cycle(tokens), questions(QUESTIONS, turn * QUESTIONS)))
+            inputs = [("none", {"input": question}) for _, question in asked[:OPA_QUESTIONS]]
+            rounds.append((
+                empty.load("/v1/check", asked),
+                writd.load("/v1/check", asked),
                 opa and opa.load("/v1/data/writ/allow", inputs),
-            )
-            for _ in range(ROUNDS)
-        ]
+            ))
         bare, ours, theirs = (side[0] and median(side) for side in zip(*rounds))
         show_load("an empty libmicrohttpd handler", bare)
         if opa:
             show_load(f"OPA, in {opa.memory_mb():.0f} MB", theirs)
-        others = ("the empty handler", bare), ("OPA", theirs)
-        show_load("check, token known", ours, *others)
-        fresh = list(zip(itertools.cycle(tokens), questions(FORGOTTEN_QUESTIONS)))
-        ours = median([writd.load("/v1/check", fresh) for _ in range(ROUNDS)])
-        show_load(f"the same, each question new, in {writd.memory_mb():.1f} MB", ours, *others)
-        new = list(zip(mint_workers(writd, NEW_TOKENS), itertools.cycle(questions(QUESTIONS))))
+        show_load(f"check, each question new, in {writd.memory_mb():.1f} MB", ours,
+                  ("the empty handler", bare, 0.6), ("OPA", theirs, 5), most_p99_ms=1)
+        new = list(zip(mint_workers(writd, NEW_TOKENS), questions(NEW_TOKENS)))
     with Writd() as writd:
         show_load("one Ed25519 verification", limit := verification())
         show_load(
             "check, each token new since a restart",
             writd.load("/v1/check", new, once=True),
-            ("a verification", limit),
+            ("a verification", limit, 0.7),
         )
 
 

@@ -12,7 +12,7 @@ TOKENS = 1000000
 RULES = 100000
 DEPTH = 16
 ACTIVE_TOKENS = 1000
-QUESTIONS = {"asked before": 3000, "each question new": 60000}
+QUESTIONS = 60000
 NET = "net:*.example.com:443"
 
 # Minting them all would take minutes, so the newest token's row is copied under new ids.
@@ -32,7 +32,7 @@ def workload(writd, depth):
     for level in range(depth):
         parent = writd.mint(f"lead{level}", parent, worktree=None, allow=["delegate:*", NET])
     tokens = [writd.mint(f"w{i}", parent, allow=[NET]) for i in range(ACTIVE_TOKENS)]
-    requests = list(zip(itertools.cycle(tokens), questions(max(QUESTIONS.values()))))
+    requests = list(zip(itertools.cycle(tokens), questions(QUESTIONS)))
     for token, question in requests[:3]:
         assert writd.call("POST", "/v1/check", question, token)["decision"] == "allow"
     return requests
@@ -69,14 +69,12 @@ def main():
     with Writd("small") as small, Writd("large") as large:
         assert large.call("GET", "/v1/server", None, large.admin)["live_tokens"] >= TOKENS
         flat = workload(small, 0)
-        for name, count in QUESTIONS.items():
-            rounds = [
-                (small.load("/v1/check", flat[:count]), large.load("/v1/check", deep[:count]))
-                for _ in range(ROUNDS)
-            ]
-            usual, grown = map(median, zip(*rounds))
-            show_load(f"check, {name}: root tokens", usual)
-            show_load("the same, grown", grown, ("that", usual))
+        rounds = [
+            (small.load("/v1/check", flat), large.load("/v1/check", deep)) for _ in range(ROUNDS)
+        ]
+        usual, grown = map(median, zip(*rounds))
+        show_load("check, root tokens", usual)
+        show_load("the same, grown", grown, ("that", usual, 0.67))
         each = (large.memory_mb("VmRSS") - before_mb) * 1e6 / TOKENS
         print(
             f"a restart takes {large.start_s:.1f} s; a token takes {each:.0f} bytes, "

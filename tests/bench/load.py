@@ -14,15 +14,23 @@ from bench import output
 SERVER_CPU, LOAD_CPU = (
     ["taskset", "-c", str(pick(os.sched_getaffinity(0)))] for pick in (min, max)
 )
-SECONDS = 3
+SECONDS = 2
 Load = collections.namedtuple("Load", "rate p99_ms cpu_us")
 
-# Sends the requests of a file in turn; with "once", until each has been answered.
+# Sends the requests of a file in turn; with "once", until each has been answered. A line of the
+# file is the head of a request, with | for each line end, or the number of a head and then a body.
 SCRIPT = r"""
 local requests, sent, answered = {}, 0, 0
 function init(arguments)
-  local file = io.open(arguments[1]):read("*a")
-  for text in file:gmatch("[^%z]+") do requests[#requests + 1] = text end
+  local heads = {}
+  for line in io.lines(arguments[1]) do
+    local number, body = line:match("^(%d+) (.*)")
+    if number then
+      requests[#requests + 1] = heads[tonumber(number)] .. #body .. "\r\n\r\n" .. body
+    else
+      heads[#heads + 1] = line:gsub("|", "\r\n")
+    end
+  end
   if arguments[2] ~= "once" then response = nil end
 end
 function request()
@@ -96,14 +104,17 @@ class Server(contextlib.AbstractContextManager):
     def load(self, path, requests, once=False):
         """`requests` are pairs of a token and a body. Each reply must be a success."""
         Path("load.lua").write_text(SCRIPT)
+        heads = {}
         with open("requests", "w") as file:
             for token, body in requests:
-                text = json.dumps(body)
-                file.write(
-                    f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
-                    f"Authorization: Bearer {token}\r\nContent-Type: application/json\r\n"
-                    f"Content-Length: {len(text)}\r\n\r\n{text}\0"
-                )
+                if token not in heads:
+                    heads[token] = len(heads) + 1
+                    file.write(
+                        f"POST {path} HTTP/1.1|Host: 127.0.0.1:{self.port}|"
+                        f"Authorization: Bearer {token}|Content-Type: application/json|"
+                        "Content-Length: \n"
+                    )
+                file.write(f"{heads[token]} {json.dumps(body)}\n")
         before_s = self.cpu_s()
         printed = output(
             *LOAD_CPU,
@@ -149,14 +160,15 @@ def worker(actor, **fields):
     return {"actor": actor, "repo": "/home/me/project", "worktree": actor, **fields}
 
 
-def questions(count):
+def questions(count, first=0):
     """No two are the same. A third are of a path, a third of a command and a third of a host."""
     kinds = (
         ("write", "src/api/handler%d.c"),
         ("exec", "git commit -m change%d"),
         ("net", "host%d.example.com:443"),
     )
-    return [dict(action=kinds[i % 3][0], resource=kinds[i % 3][1] % i) for i in range(count)]
+    numbers = range(first, first + count)
+    return [dict(action=kinds[i % 3][0], resource=kinds[i % 3][1] % i) for i in numbers]
 
 
 def against(target, is_met):

@@ -1,15 +1,14 @@
 #include "server/api/decisions/check.h"
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "policy/pattern/name.h"
 #include "policy/tools/explanation.h"
 #include "server/api/routes.h"
 #include "server/approval/ruling.h"
-#include "server/learning/journal.h"
-#include "server/state/answers.h"
 
 /* What the rules say, before any approval. */
-static int explain(struct call *call, struct judge judge, const struct question *question,
+static int explain(struct call *call, const struct judge *judge, const struct question *question,
                    struct error *err)
 {
     bool wanted = false;
@@ -20,15 +19,16 @@ static int explain(struct call *call, struct judge judge, const struct question 
     CLEANUP(json_free) json_t *parts = json_array();
     struct explanation explanation = {.parts = parts};
     struct decision decision;
-    judge.chain.explanation = &explanation;
-    if (question_decide(&judge, question, &decision, err) < 0)
+    struct judge explaining = *judge;
+    explaining.chain.explanation = &explanation;
+    if (question_decide(&explaining, question, &decision, err) < 0)
         return -1;
-    call_put(call, "parts", TAKE(parts));
-    call_put(call, "parts_omitted", json_integer((json_int_t)explanation.omitted));
+    json_add_value(&call->reply_text, "parts", TAKE(parts));
+    json_add_integer(&call->reply_text, "parts_omitted", (int64_t)explanation.omitted);
     return 0;
 }
 
-static int rule_on(struct call *call, struct judge judge, struct ruling *out, struct error *err)
+int check_reply(struct call *call, struct judge judge, struct error *err)
 {
     CLEANUP(string_free) char *action = NULL;
     CLEANUP(string_free) char *resource = NULL;
@@ -66,49 +66,23 @@ static int rule_on(struct call *call, struct judge judge, struct ruling *out, st
                                 .not_personal = !personal,
                                 .not_obeyed = !obeyed};
     judge.chain.project = &project;
-    if (ruling_make(&judge, &question, out, err) < 0)
-        return -1;
-    if (!judge.trial)
-        metrics_add(&call->server->metrics.checks[out->decision.effect], 1);
-    call_put_decision(call, &out->decision);
-    return explain(call, judge, &question, err);
-}
-
-int check_reply(struct call *call, struct judge judge, struct error *err)
-{
     struct ruling ruling;
-    return rule_on(call, judge, &ruling, err);
-}
-
-static struct asking asking_of(const struct call *call)
-{
-    return (struct asking){&call->server->state, call->bearer, http_body(call->exchange),
-                           call->now_s / JOURNAL_RECENT_S};
-}
-
-bool check_recall(struct call *call)
-{
-    struct asking asking = asking_of(call);
-    enum effect effect = EFFECT_DENY;
-    if (http_raw_query(call->exchange)[0] || call->confined.run ||
-        !answers_recall(call->server->answers, &asking, &effect, &call->reply_text))
-        return false;
-    metrics_add(&call->server->metrics.checks[effect], 1);
-    return true;
+    if (ruling_make(&judge, &question, &ruling, err) < 0)
+        return -1;
+    const struct decision *decision = &ruling.decision;
+    if (!judge.trial)
+        metrics_add(&call->server->metrics.checks[decision->effect], 1);
+    json_add_open(&call->reply_text, NULL, '{');
+    json_add_text(&call->reply_text, "decision", effect_name(decision->effect));
+    json_add_text(&call->reply_text, "reason", decision->reason);
+    json_add_text(&call->reply_text, "rule", decision->rule);
+    if (explain(call, &judge, &question, err) < 0)
+        return -1;
+    buf_add_char(&call->reply_text, '}');
+    return 0;
 }
 
 int check_decide(struct call *call, struct error *err)
 {
-    struct ruling ruling;
-    if (rule_on(call, judge_for(call->server, call->bearer), &ruling, err) < 0)
-        return -1;
-    /* Approvals and runs come and go with no change to the token or the policy. */
-    if (ruling.decision.effect == EFFECT_ASK || ruling.approval || call->confined.run)
-        return 0;
-    json_write(&call->reply_text, call->reply);
-    json_free(&call->reply);
-    struct asking asking = asking_of(call);
-    answers_keep(call->server->answers, &asking, ruling.decision.effect,
-                 buf_span(&call->reply_text));
-    return 0;
+    return check_reply(call, judge_for(call->server, call->bearer), err);
 }

@@ -64,7 +64,7 @@ class Check(ApiTest):
 
 
 class AskedAgain(ApiTest):
-    """The server remembers answers, and none may outlive its grounds."""
+    """No answer outlives its grounds."""
 
     def assert_answer(self, token, expected, action="net", resource="example.com:443"):
         replies = [self.post("/v1/check", token, action=action, resource=resource) for _ in "123"]
@@ -96,20 +96,6 @@ class AskedAgain(ApiTest):
         self.assert_answer(token, "allow")
         self.post(f"/v1/approvals/{ask['approval']['id']}/withdraw")
         self.assert_answer(token, "ask")
-
-    def test_the_rest_of_the_request_is_still_read(self):
-        token = self.token()
-        self.assert_answer(token, "allow", "exec", "ls")
-        self.post("/v1/check?odd=1", token, 400, action="exec", resource="ls")
-
-    def test_questions_on_both_sides_of_the_size_that_is_remembered(self):
-        token, connection = self.token(deny=["exec:odd *"]), self.connect()
-        for _ in "12":
-            for number in range(300):
-                line = f"{'odd' if number % 2 else 'even'} {'x' * number * 2}"
-                _, reply = self.exchange(connection, "POST", "/v1/check", token["token"],
-                                         {"action": "exec", "resource": line})
-                self.assertEqual(reply["decision"], "deny" if number % 2 else "allow")
 
 
 class Policy(ApiTest):
