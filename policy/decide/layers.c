@@ -53,7 +53,7 @@ void layers_add_link(struct layers *layers, const struct chain_link *link, bool 
     add_link(layers, link, bearer, NULL);
 }
 
-void layers_fill(struct layers *layers, size_t index, const struct rights *rights)
+void layers_fill_token(struct layers *layers, size_t index, const struct rights *rights)
 {
     add_rights(layers, rights, false, &layers->items[index]);
 }
@@ -74,6 +74,24 @@ static void settle_repos(struct layer *layer, const char *repo)
     layer->rule_count = kept;
 }
 
+const struct rulebook *layers_rulebook(const struct layers *layers, size_t index)
+{
+    const struct policy *policy = layers->policy;
+    return policy_rulebook(layers->items[index].managed ? policy_managed(policy) : policy);
+}
+
+void layers_fill_policy(struct layers *layers, size_t index)
+{
+    const struct rulebook *book = layers_rulebook(layers, index);
+    struct audiences large = {0};
+    rulebook_fill(book, layers->wanted, &layers->items[index], layers->has_tables ? &large : NULL);
+    for (size_t i = 0; i < large.count; i++)
+        *APPEND(layers->tables, layers->table_count) =
+            (struct layer_table){index, book, &book->audiences[large.items[i]]};
+    free(large.items);
+    settle_repos(&layers->items[index], layers->repo);
+}
+
 static void add_policy_layer(struct layers *layers, const struct policy *policy, const char *actor)
 {
     const struct rulebook *book = policy_rulebook(policy);
@@ -84,14 +102,9 @@ static void add_policy_layer(struct layers *layers, const struct policy *policy,
             rulebook_treats_alike(book, earlier->actor, actor))
             return;
     }
-    struct audiences large = {0};
-    rulebook_fill(book, layers->wanted, &layer, layers->has_tables ? &large : NULL);
-    for (size_t i = 0; i < large.count; i++)
-        *APPEND(layers->tables, layers->table_count) =
-            (struct layer_table){layers->count, book, &book->audiences[large.items[i]]};
-    free(large.items);
-    settle_repos(&layer, layers->repo);
     *APPEND(layers->items, layers->count) = layer;
+    if (!layers->fills_later)
+        layers_fill_policy(layers, layers->count - 1);
 }
 
 void layers_add_policy(struct layers *layers, const char *actor)

@@ -16,6 +16,7 @@ struct layers {
     const struct policy *policy;
     bool (*wanted)(const struct rule *rule); /* the rules to keep */
     const char *repo;                        /* or NULL; a rule keeps its `repos` only then */
+    bool fills_later;                        /* the policy's layers are added without their rules */
     struct layer *items;
     size_t count;
 
@@ -33,8 +34,12 @@ struct layer layer_of_policy(const struct policy *policy, bool managed, const ch
 
 void layers_add_link(struct layers *layers, const struct chain_link *link, bool bearer);
 
-/* Gives a token's rules to its layer, which was added without them. */
-void layers_fill(struct layers *layers, size_t index, const struct rights *rights);
+/* Each gives its rules to a layer that was added without them. */
+void layers_fill_token(struct layers *layers, size_t index, const struct rights *rights);
+void layers_fill_policy(struct layers *layers, size_t index);
+
+/* Of one of the policy's layers. */
+const struct rulebook *layers_rulebook(const struct layers *layers, size_t index);
 
 /* The policy and any managed one for an actor, each unless it treats an earlier actor alike. */
 void layers_add_policy(struct layers *layers, const char *actor);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "policy/pattern/compare.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/match.h"
 #include "policy/pattern/secret_route.h"
@@ -176,6 +177,30 @@ void rulebook_tally(const struct rulebook *book, const char *actor, const struct
     const struct prefix_entry *entry = prefix_index_find(&book->by_actor, 0, name);
     for (size_t audience; next_audience(book, name, &entry, &audience);)
         tally_merge(tally, cached_tally(book, audience, request, cache));
+}
+
+bool rulebook_plainly_allows(const struct rulebook *book, const char *actor,
+                             const struct right *right,
+                             bool (*gives)(const void *context, const struct rule *rule),
+                             const void *context)
+{
+    size_t tried = 0;
+    struct span name = span_of(actor);
+    const struct prefix_entry *member = prefix_index_find(&book->by_actor, 0, name);
+    for (size_t audience; next_audience(book, name, &member, &audience);) {
+        const struct prefix_entry *entry =
+            prefix_index_find(&book->audiences[audience].rules,
+                              scope_of(right->action, right->application), span_of(right->pattern));
+        for (; entry && tried < COMPARE_PLAIN_MAX; entry = entry->next) {
+            const struct rule *rule = &book->rules[entry->value];
+            if (rule->effect != EFFECT_ALLOW || rule->action != right->action)
+                continue;
+            if (gives(context, rule))
+                return true;
+            tried++;
+        }
+    }
+    return false;
 }
 
 bool rulebook_treats_alike(const struct rulebook *book, const char *actor, const char *other)

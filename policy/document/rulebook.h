@@ -62,6 +62,13 @@ struct tally_cache {
 void rulebook_tally(const struct rulebook *book, const char *actor, const struct request *request,
                     struct tally_cache *cache, struct tally *tally);
 
+/* Whether `gives` takes one of the few allows to `actor` that the index has for the right's text.
+ */
+bool rulebook_plainly_allows(const struct rulebook *book, const char *actor,
+                             const struct right *right,
+                             bool (*gives)(const void *context, const struct rule *rule),
+                             const void *context);
+
 /* Whether the two actors belong to the same audiences, and so are bound by the same rules. */
 bool rulebook_treats_alike(const struct rulebook *book, const char *actor, const char *other);
 

@@ -17,8 +17,9 @@ static bool gives_something(const struct rule *rule)
 
 struct ceiling ceiling_make(const struct policy *policy, const char *home)
 {
-    return (struct ceiling){
-        {.policy = policy, .wanted = gives_something}, home, .budget = COMPARE_BUDGET};
+    return (struct ceiling){{.policy = policy, .wanted = gives_something, .fills_later = true},
+                            home,
+                            .budget = COMPARE_BUDGET};
 }
 
 void ceiling_add_chain(struct ceiling *ceiling, const struct chain *chain)
@@ -38,11 +39,20 @@ static const struct rights *rights_at(const struct ceiling *ceiling, size_t inde
     return chain && index < chain->count ? chain->links[index].rights : NULL;
 }
 
+_Static_assert(3 * (CHAIN_MAX_ANCESTORS + 2) <= 64,
+               "each token and its two policy layers have a bit");
+
 static const struct layer *layer_at(struct ceiling *ceiling, size_t index)
 {
-    if (rights_at(ceiling, index) && ceiling->layers.items[index].rule_count == 0)
-        layers_fill(&ceiling->layers, index, rights_at(ceiling, index));
-    return &ceiling->layers.items[index];
+    const struct layer *layer = &ceiling->layers.items[index];
+    if (ceiling->filled >> index & 1)
+        return layer;
+    ceiling->filled |= UINT64_C(1) << index;
+    if (rights_at(ceiling, index))
+        layers_fill_token(&ceiling->layers, index, rights_at(ceiling, index));
+    else if (!layer->token)
+        layers_fill_policy(&ceiling->layers, index);
+    return layer;
 }
 
 static bool gives_action(const struct rule *rule, const struct right *right)
@@ -64,6 +74,19 @@ static bool plainly_gives(const char *pattern, const struct right *right)
            compare_plainly_covers(right->action, pattern, right->pattern);
 }
 
+struct wanted_right {
+    const struct layers *layers;
+    const struct right *right;
+};
+
+static bool rule_plainly_gives(const void *context, const struct rule *allow)
+{
+    const struct wanted_right *wanted = context;
+    return wanted->layers->wanted(allow) &&
+           repos_test(allow->repos, wanted->layers->repo) == TRUTH_TRUE &&
+           plainly_gives(allow->pattern, wanted->right);
+}
+
 /*
  * Nearly every right of a mint is its parent's, or lies under a rule that allows all of its kind.
  * False only means that it takes a search to tell.
@@ -79,17 +102,11 @@ static bool plainly_fits(const struct ceiling *ceiling, size_t index, const stru
             plainly_gives(held->pattern, right))
             return true;
     }
-    const struct layer *layer = &ceiling->layers.items[index];
-    for (size_t i = 0, tried = 0; !rights && i < layer->rule_count && tried < COMPARE_PLAIN_MAX;
-         i++) {
-        const struct rule *rule = &layer->rules[i];
-        if (rule->action != right->action || rule->effect != EFFECT_ALLOW || rule->repos)
-            continue;
-        if (plainly_gives(rule->pattern, right))
-            return true;
-        tried++;
-    }
-    return false;
+    const struct layers *layers = &ceiling->layers;
+    return !layers->items[index].token &&
+           rulebook_plainly_allows(layers_rulebook(layers, index), layers->items[index].actor,
+                                   right, rule_plainly_gives,
+                                   &(struct wanted_right){layers, right});
 }
 
 /* Looks for something that the right, which may name a set, gives beyond the patterns. */

@@ -13,8 +13,9 @@ struct ceiling {
     const char *home;
     size_t budget;
 
-    /* The first layers are this chain's, if it is set. Each gets its rules when they are needed. */
+    /* The first layers are this chain's, if it is set. */
     const struct chain *chain;
+    uint64_t filled; /* a bit for each layer that has its rules, which most never need */
 };
 
 /* With no layer yet. It borrows `policy` and `home`. */

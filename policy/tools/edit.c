@@ -146,15 +146,27 @@ static void put_clause(json_t *clauses, const char *text, json_t *details)
     json_object_set_new_nocheck(clauses, text, details);
 }
 
-static void put_rule(json_t *clauses, const struct written_rule *rule, size_t number)
+static size_t clause_count(const struct written_rule *rule)
+{
+    return rule->actors.count * rule->actions.count * rule->resources.count;
+}
+
+/* One actor, action and resource of the rule, from which it borrows. */
+static struct written_rule clause_at(const struct written_rule *rule, size_t index)
 {
     size_t resources = rule->resources.count;
     size_t for_each_actor = rule->actions.count * resources;
-    for (size_t i = 0; i < rule->actors.count * for_each_actor; i++) {
-        struct written_rule clause = *rule;
-        clause.actors = only(&rule->actors, i / for_each_actor);
-        clause.actions = only(&rule->actions, i % for_each_actor / resources);
-        clause.resources = only(&rule->resources, i % resources);
+    struct written_rule clause = *rule;
+    clause.actors = only(&rule->actors, index / for_each_actor);
+    clause.actions = only(&rule->actions, index % for_each_actor / resources);
+    clause.resources = only(&rule->resources, index % resources);
+    return clause;
+}
+
+static void put_rule(json_t *clauses, const struct written_rule *rule, size_t number)
+{
+    for (size_t i = 0; i < clause_count(rule); i++) {
+        struct written_rule clause = clause_at(rule, i);
         CLEANUP(buf_done) struct buf text = {0};
         edit_describe(&clause, &text);
         json_t *details = written_rule_to_json(&clause);
@@ -180,8 +192,47 @@ static void put_set(json_t *clauses, const json_t *sets, const char *name)
     }
 }
 
-/* Each thing that the policy says, by its text. */
-static json_t *clauses_of(const json_t *document)
+/* How many rules two policies share at their start, and then at their end. */
+struct shared_rules {
+    size_t first;
+    size_t last;
+};
+
+static struct shared_rules find_shared(const json_t *rules, const json_t *others)
+{
+    size_t count = json_array_size(rules);
+    size_t other_count = json_array_size(others);
+    size_t most = count < other_count ? count : other_count;
+    struct shared_rules shared = {0};
+    while (shared.first < most &&
+           json_equal(json_array_get(rules, shared.first), json_array_get(others, shared.first)))
+        shared.first++;
+    while (shared.first + shared.last < most &&
+           json_equal(json_array_get(rules, count - shared.last - 1),
+                      json_array_get(others, other_count - shared.last - 1)))
+        shared.last++;
+    return shared;
+}
+
+/* What a shared rule says is no change, wherever else it is said. */
+static void drop_shared(const json_t *rules, struct shared_rules shared, json_t *old, json_t *new)
+{
+    for (size_t i = 0;
+         i < shared.first + shared.last && json_object_size(old) + json_object_size(new) > 0; i++) {
+        size_t index = i < shared.first ? i : json_array_size(rules) - (i - shared.first) - 1;
+        CLEANUP(written_rule_done) struct written_rule rule = rule_at(rules, index);
+        for (size_t j = 0; j < clause_count(&rule); j++) {
+            struct written_rule clause = clause_at(&rule, j);
+            CLEANUP(buf_done) struct buf text = {0};
+            edit_describe(&clause, &text);
+            json_object_del(old, buf_text(&text));
+            json_object_del(new, buf_text(&text));
+        }
+    }
+}
+
+/* Each thing that the policy says outside its shared rules, by its text. */
+static json_t *clauses_of(const json_t *document, struct shared_rules shared)
 {
     json_t *clauses = json_object();
     json_t *sets = json_object_get(document, "sets");
@@ -190,7 +241,7 @@ static json_t *clauses_of(const json_t *document)
     json_object_foreach (sets, name, unused)
         put_set(clauses, sets, name);
     const json_t *rules = json_object_get(document, "rules");
-    for (size_t i = 0; i < json_array_size(rules); i++) {
+    for (size_t i = shared.first; i + shared.last < json_array_size(rules); i++) {
         CLEANUP(written_rule_done) struct written_rule rule = rule_at(rules, i);
         put_rule(clauses, &rule, i + 1);
     }
@@ -211,8 +262,11 @@ static void add_missing(json_t *changes, const char *change, json_t *clauses, co
 
 json_t *edit_difference(const json_t *from, const json_t *to)
 {
-    CLEANUP(json_free) json_t *old = clauses_of(from);
-    CLEANUP(json_free) json_t *new = clauses_of(to);
+    const json_t *rules = json_object_get(from, "rules");
+    struct shared_rules shared = find_shared(rules, json_object_get(to, "rules"));
+    CLEANUP(json_free) json_t *old = clauses_of(from, shared);
+    CLEANUP(json_free) json_t *new = clauses_of(to, shared);
+    drop_shared(rules, shared, old, new);
     json_t *changes = json_array();
     add_missing(changes, "removed", old, new);
     add_missing(changes, "added", new, old);

@@ -80,20 +80,26 @@ int entry_read_record(const struct entry *entry, struct record *out, struct erro
     return record_parse(&entry->row, &ancestors, out, err);
 }
 
+static int open_one(struct entry *entry, struct error *err)
+{
+    if (!entry->in_use)
+        entry->in_use = true;
+    if (entry->record)
+        return 0;
+    CLEANUP(record_free) struct record *parsed = xcalloc(1, sizeof(*parsed));
+    if (entry_read_record(entry, parsed, err) < 0)
+        return -1;
+    struct record *none = NULL;
+    if (atomic_compare_exchange_strong(&entry->record, &none, parsed))
+        parsed = NULL;
+    return 0;
+}
+
 int entry_open(struct entry *entry, struct error *err)
 {
-    for (; entry; entry = entry->parent) {
-        if (!entry->in_use)
-            entry->in_use = true;
-        if (entry->record)
-            continue;
-        CLEANUP(record_free) struct record *parsed = xcalloc(1, sizeof(*parsed));
-        if (entry_read_record(entry, parsed, err) < 0)
+    for (; entry; entry = entry->parent)
+        if (open_one(entry, err) < 0)
             return -1;
-        struct record *none = NULL;
-        if (atomic_compare_exchange_strong(&entry->record, &none, parsed))
-            parsed = NULL;
-    }
     return 0;
 }
 
@@ -144,7 +150,7 @@ void entry_free(struct entry *entry)
     free(entry);
 }
 
-int entry_fetch(struct store *store, const char *id, struct entry **out, struct error *err)
+int entry_fetch_shallow(struct store *store, const char *id, struct entry **out, struct error *err)
 {
     CLEANUP(entry_free_fetched) struct entry *first = NULL;
     struct entry **link = &first;
@@ -157,9 +163,18 @@ int entry_fetch(struct store *store, const char *id, struct entry **out, struct 
         id = (*link)->row.parent;
         link = &(*link)->parent;
     }
-    if (entry_open(first, err) < 0)
+    if (first && open_one(first, err) < 0)
         return -1;
     *out = TAKE(first);
+    return 0;
+}
+
+int entry_fetch(struct store *store, const char *id, struct entry **out, struct error *err)
+{
+    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    if (entry_fetch_shallow(store, id, &entry, err) < 0 || entry_open(entry, err) < 0)
+        return -1;
+    *out = TAKE(entry);
     return 0;
 }
 

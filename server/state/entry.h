@@ -52,4 +52,9 @@ void entry_free(struct entry *entry);
 /* An open copy of a token and its ancestors, dead or alive, as the transaction sees them. */
 MUST_USE int entry_fetch(struct store *store, const char *id, struct entry **out,
                          struct error *err);
+
+/* The same, but its ancestors have only their rows until entry_open. */
+MUST_USE int entry_fetch_shallow(struct store *store, const char *id, struct entry **out,
+                                 struct error *err);
+
 void entry_free_fetched(struct entry **entry);

@@ -41,6 +41,24 @@ TEST(lint_judges_a_set_by_all_its_members)
     }
 }
 
+#define DENY_NET(hosts) "{'effect':'deny','actor':'*','action':'net','resource':" hosts "}"
+
+TEST(a_difference_leaves_out_what_an_unchanged_rule_still_says)
+{
+    CLEANUP(json_free)
+    json_t *from = json_of(
+        "{'rules':[" DENY_NET("'a'") "," DENY_NET("['a','b','z']") "," DENY_NET("'z'") "]}");
+    CLEANUP(json_free)
+    json_t *to = json_of("{'rules':[" DENY_NET("'a'") "," DENY_NET("'c'") "," DENY_NET(
+        "'z'") "," DENY_NET("'z'") "]}");
+    CLEANUP(json_free) json_t *changes = edit_difference(from, to);
+    assert_int_equal(json_array_size(changes), 2);
+    assert_string_equal(json_peek_text(json_array_get(changes, 0), "text"), "deny net:b to *");
+    assert_string_equal(json_peek_text(json_array_get(changes, 0), "change"), "removed");
+    assert_string_equal(json_peek_text(json_array_get(changes, 1), "text"), "deny net:c to *");
+    assert_int_equal(json_integer_value(json_object_get(json_array_get(changes, 1), "rule")), 2);
+}
+
 TEST(lint_knows_which_files_and_repositories_a_rule_spares)
 {
 #define PAIR(first, second)                                                                     \
@@ -171,6 +189,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lint_judges_a_set_by_all_its_members),
+        cmocka_unit_test(a_difference_leaves_out_what_an_unchanged_rule_still_says),
         cmocka_unit_test(lint_knows_which_files_and_repositories_a_rule_spares),
         cmocka_unit_test(lint_keeps_a_deny_that_alone_sees_through_options),
         cmocka_unit_test(the_managed_policy_is_named_by_lint_and_by_refusals),

@@ -68,7 +68,7 @@ static int add_listed(struct call *call, struct store *store, const char *id, st
     bool is_loaded = false;
     CLEANUP(entry_free_fetched) struct entry *fetched = NULL;
     if (begin_loaded(call, id, &is_loaded, err) < 0 ||
-        (!is_loaded && entry_fetch(store, id, &fetched, err) < 0))
+        (!is_loaded && entry_fetch_shallow(store, id, &fetched, err) < 0))
         return -1;
     if (fetched)
         token_object_begin(&call->reply_text, fetched, call->now_s, NULL);

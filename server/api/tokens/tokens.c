@@ -19,7 +19,7 @@
 int tokens_look_up(struct lookup lookup, const char *id, struct entry **out, struct error *err)
 {
     CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch(lookup.store, id, &entry, err) < 0 && err->code != ERR_NOT_FOUND)
+    if (entry_fetch_shallow(lookup.store, id, &entry, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
     const char *scope = lookup.scope;
     if (!entry || (scope && !entry_within(entry, scope)))
@@ -200,6 +200,8 @@ void tokens_warn(const struct call *call, const struct entry *entry,
 static int widen(const struct call *call, struct entry *entry, const struct strings *allow,
                  struct error *err)
 {
+    if (entry_open(entry, err) < 0)
+        return -1;
     struct claims *claims = &entry->record->claims;
     struct chain above;
     entry_chain(entry->parent, &above);

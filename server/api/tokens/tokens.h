@@ -4,7 +4,8 @@
 #include "policy/mint/mint.h"
 #include "server/api/call.h"
 
-/* As entry_fetch. A token outside the bearer's scope is ERR_NOT_FOUND, like a missing one. */
+/* As entry_fetch_shallow. A token outside the bearer's scope is ERR_NOT_FOUND, like a missing one.
+ */
 MUST_USE int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
                                   struct error *err);
 

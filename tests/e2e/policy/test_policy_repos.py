@@ -55,6 +55,13 @@ class Deciding(ApiTest):
         self.post(f"/v1/tokens/{self.token(repo=B)['id']}/grant", None, 403, allow=["db.query:*"])
         self.post(f"/v1/tokens/{self.token(repo=A)['id']}/grant", allow=["db.query:*"])
 
+    def test_only_an_allow_that_holds_here_lets_a_built_in_right_be_minted(self):
+        self.add(rule("allow", "admin", "audit", repo=A), rule("ask", "admin", "check"))
+        self.token(repo=A, allow=["admin:audit"])
+        self.token(repo=B, allow=["admin:audit"], status=403)
+        self.token(repo=A, allow=["admin:check"], status=403)
+        self.post("/v1/tokens", None, 403, actor="roamer", allow=["admin:audit"])
+
     def test_a_child_or_a_run_cannot_name_a_looser_repository(self):
         self.add(rule("deny", "exec", "true", except_repo=A))
         lead = self.lead(repo=B)
