@@ -247,6 +247,7 @@ TEST(owned_paths_overlap_with_an_example)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(presets_are_written_in_normal_form),
         cmocka_unit_test(the_presets),
         cmocka_unit_test(a_worktree_and_owned_paths_replace_the_presets),
         cmocka_unit_test(a_reader_can_hand_out_a_worktree),
