@@ -13,6 +13,7 @@
 #include "executor/workspace/undo/salvage.h"
 #include "executor/workspace/undo/shelf.h"
 #include "git/manage/leftovers.h"
+#include "git/manage/stale_refs.h"
 #include "git/repo/checkout.h"
 
 /* In a state. Its age is how long the worktree has been missed. */
@@ -23,7 +24,7 @@ static bool drop_refs(struct gc *gc, const char *repo, const char *id)
     struct error err;
     CLEANUP(strings_done) struct strings names = {0};
     struct worktree_options options = {.repo = repo, .writ_home = gc->writ_home};
-    if (leftover_drop_refs(&options, id, gc->dry_run, &names, &err) < 0) {
+    if (stale_refs_drop(&options, id, gc->dry_run, &names, &err) < 0) {
         gc_note_failure(gc, repo, &err);
         return false;
     }

@@ -7,6 +7,7 @@
 #include "cli/kit/output.h"
 #include "cli/kit/table.h"
 #include "cli/kit/verb.h"
+#include "cli/worktree/parallel.h"
 #include "cli/worktree/repo_context.h"
 #include "cli/worktree/report.h"
 
@@ -30,7 +31,7 @@ static void put_status(json_t *entry, const struct worktree_status *status)
 }
 
 /* A worktree that cannot be read has a "problem", and spoils no other. NULL if it is left out. */
-static json_t *describe(const struct repo_context *repository, const char *name)
+static json_t *describe(const void *repository, const char *name)
 {
     static const char *const states[] = {[WORKTREE_MAIN] = "main",
                                          [WORKTREE_LINKED] = "present",
@@ -183,11 +184,12 @@ static int run(const struct arguments *arguments, struct error *err)
     json_t *owners = list_owners(&repository, tokens);
     CLEANUP(json_free)
     json_t *document = json_pack("{s:o, s:o}", "worktrees", entries, "owners", owners);
+    CLEANUP(json_free) json_t *described = parallel_map(&names, describe, &repository);
     for (size_t i = 0; i < names.count; i++) {
-        json_t *entry = describe(&repository, names.items[i]);
-        if (entry) {
+        json_t *entry = json_array_get(described, i);
+        if (json_is_object(entry)) {
             json_put(entry, "runs", repo_runs_in(&repository, runs, names.items[i]));
-            json_array_append_new(entries, entry);
+            json_array_append(entries, entry);
         }
     }
     if (!output_json(arguments, document))

@@ -177,9 +177,10 @@ int file_update_plan(const struct worktree *worktree, struct file_update *update
     if (add_staged(worktree, &host, update, &staged, err) < 0 ||
         snapshot(update, staged.count > 0, obstacles, err) < 0)
         return -1;
-    bool has_local = !optional_equal(update->from, update->old);
-    if (has_local && changes_between(git, update->old, update->from, &local, err) < 0)
+    if (!optional_equal(update->from, update->old) &&
+        changes_between(git, update->old, update->from, &local, err) < 0)
         return -1;
+    bool has_local = local.count > 0;
     for (size_t i = 0; i < local.count; i++)
         update->meets_local |= refs_get(&moved, local.items[i].path) != NULL;
     if (update->may_blend)

@@ -1,4 +1,4 @@
-/* What removed worktrees leave behind: their states, and refs in their repositories. */
+/* The state directories that removed worktrees leave behind. */
 #pragma once
 
 #include "git/worktree.h"
@@ -22,11 +22,3 @@ void leftover_read(const char *state, struct leftover *out);
 bool leftover_may_hold_commits(const char *state);
 
 void leftover_done(struct leftover *leftover);
-
-/*
- * Appends the stale refs of `options->repo`, and unless `dry_run` deletes them. With an `id`, they
- * are that state's pins. Otherwise they are the refs below refs/writ/kept/ whose commits the main
- * checkout's branch has.
- */
-MUST_USE int leftover_drop_refs(const struct worktree_options *options, const char *id,
-                                bool dry_run, struct strings *out, struct error *err);

@@ -79,8 +79,7 @@ int status_compare(const struct worktree *worktree, struct worktree_status *out,
     return squashes_is_absorbed(worktree, &git, base, tip, &out->merged, err);
 }
 
-/* Git must look at a worker's files from a sandbox, which costs more than the looking. */
-static bool is_known_clean(struct worktree *worktree, const struct worktree_status *status)
+bool status_is_known_clean(struct worktree *worktree, const struct worktree_status *status)
 {
     const struct settings *settings = &worktree->cache.settings;
     if (worktree->top || !optional_equal(status->working, status->head.commit) ||
@@ -99,7 +98,7 @@ static bool is_known_clean(struct worktree *worktree, const struct worktree_stat
 static int add_changed_files(struct worktree *worktree, struct worktree_status *out,
                              struct error *err)
 {
-    if (is_known_clean(worktree, out))
+    if (status_is_known_clean(worktree, out))
         return 0;
     CLEANUP(scratch_git_done) struct scratch_git scratch = {0};
     CLEANUP(buf_done) struct buf status = {0};

@@ -38,6 +38,12 @@ MUST_USE int status_find_commits(const struct worktree *worktree, struct worktre
 MUST_USE int status_find_files(struct worktree *worktree, struct worktree_status *out,
                                struct error *err);
 
+/*
+ * After status_find_heads: true if the files and the real index are known to be as the real HEAD
+ * has them. That spares the sandbox from which git must look at a worker's files.
+ */
+bool status_is_known_clean(struct worktree *worktree, const struct worktree_status *status);
+
 /* ERR_CONFLICT unless there are a commit and a base to compare. */
 MUST_USE int status_require_base(const struct worktree_status *status, struct error *err);
 

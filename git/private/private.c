@@ -16,7 +16,6 @@
 #include "git/repo/optional.h"
 #include "git/repo/stamp.h"
 
-#define COPY_MAX_BYTES (512 << 20)
 #define GLOBAL_ATTRIBUTES "info/global-attributes"
 
 /* git-lfs looks for more objects in lfs/ beside each alternate, so each has a directory. */
@@ -24,30 +23,6 @@ static char *store_inside(const struct worktree *worktree, size_t index, const c
 {
     return xasprintf(MANIFEST_RUNTIME "/git/%s%zu/%s", worktree->top ? worktree->id : "", index,
                      name);
-}
-
-int private_read_optional(const char *path, struct buf *out, struct error *err)
-{
-    if (!path || file_read(path, COPY_MAX_BYTES, out, err) == 0)
-        return 0;
-    return err->code == ERR_NOT_FOUND ? 0 : -1;
-}
-
-int private_copy_as(const char *source, int top, const char *name, struct error *err)
-{
-    CLEANUP(buf_done) struct buf text = {0};
-    if (private_read_optional(source, &text, err) < 0)
-        return -1;
-    if (text.len > 0)
-        return beneath_write(top, name, buf_span(&text), err);
-    beneath_remove(top, name);
-    return 0;
-}
-
-int private_copy(const char *directory, const char *name, int top, struct error *err)
-{
-    CLEANUP(string_free) char *source = path_join(directory, name);
-    return private_copy_as(source, top, name, err);
 }
 
 static int write_config(const struct worktree *worktree, struct error *err)
