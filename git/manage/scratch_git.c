@@ -13,7 +13,6 @@
 #include "git/private/sync/index.h"
 #include "git/private/sync/mirror.h"
 #include "git/repo/optional.h"
-#include "git/repo/tracked.h"
 
 #define PRIVATE_INSIDE MANIFEST_RUNTIME "/git/private"
 #define PROGRAM_KEYS "^(filter\\..*\\.(clean|smudge|process)|merge\\..*\\.driver)$"
@@ -99,7 +98,6 @@ int scratch_git_open(const struct worktree *worktree, enum mount_kind access, co
     if (path_below(root, writ_home))
         manifest_add(manifest, MOUNT_HIDE, writ_home, NULL);
 
-    tracked_end_raciness(worktree->admin, worktree->cache.settings.object_format, root);
     out->worktree = worktree;
     out->directory = path_join(worktree->layout.state, "scratch-git");
     if (set_up(worktree, out->directory, commit, manifest, err) < 0 ||

@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "git/repo/optional.h"
 
-#define NOBODY "Writ <> 0 +0000"
+/* Git walks commits from the newest, so an old date would send it through the whole history. */
+#define NOBODY "Writ <> 4000000000 +0000"
 
 /* git_ask, where the answer must be an object's id. */
 static int take_id(const struct git *git, const char *const arguments[], struct span input,

@@ -14,6 +14,7 @@
 #include "git/repo/index_reader.h"
 #include "git/repo/optional.h"
 #include "git/repo/stamp.h"
+#include "git/repo/tracked.h"
 
 #define LOCK_PATIENCE_MS 2000
 
@@ -145,6 +146,8 @@ static int join_parts(const struct worktree *worktree, const char *copy, struct 
 int index_seed(const struct worktree *worktree, struct error *err)
 {
     CLEANUP(strings_done) struct strings parts = {0};
+    tracked_end_raciness(worktree->admin, worktree->cache.settings.object_format,
+                         worktree->layout.root);
     struct stat real;
     bool exists = beneath_stat(worktree->admin_fd, "index", &real);
     if (list_parts(worktree, &parts, err) < 0)
