@@ -73,7 +73,7 @@ static int read_state(struct server *server, struct error *err)
         return error_set(err, ERR_SYSTEM, "the database is damaged: it has no signing key");
     /* In a larger store, a bad record is found when its token is used, and refuses that alone. */
     for (size_t i = 0; store_is_small(server->store) && i < state->tokens.count; i++)
-        if (entry_open(state->tokens.items[i], err) < 0)
+        if (token_entry_open(state->tokens.items[i], err) < 0)
             return -1;
     return 0;
 }
@@ -99,7 +99,7 @@ static int load(struct server *server, struct error *err)
     store_accept(server->store);
     store_keep_mark(server->store);
     reserve_fill(server->home);
-    if (unsaved_load(server, err) < 0 ||
+    if (pending_revocations_load(server, err) < 0 ||
         (managed_changed && managed_policy_remember(server, err) < 0) ||
         policy_defaults_upgrade(server, err) < 0)
         return -1;

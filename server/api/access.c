@@ -7,7 +7,7 @@
 #include "base/home.h"
 #include "server/api/runs/relay_request.h"
 #include "server/http/certificate.h"
-#include "server/state/copy.h"
+#include "server/state/signed_copy.h"
 
 enum carrier { IN_BODY, AS_BEARER, AS_DPOP };
 
@@ -46,13 +46,13 @@ static int read_token(const struct server *server, struct span text, struct clai
                       const struct claims **out, struct error *err)
 {
     /* The server signed the newest copy itself, so its digest is proof enough. */
-    CLEANUP(string_free) char *digest = record_digest(text);
-    struct entry *known = table_find(&server->state.tokens_by_digest, digest);
-    if (!known && copy_verify(server, text, verified, err) < 0)
+    CLEANUP(string_free) char *digest = token_record_digest(text);
+    struct token_entry *known = table_find(&server->state.tokens_by_digest, digest);
+    if (!known && signed_copy_verify(server, text, verified, err) < 0)
         return -1;
     if (!known)
         known = table_find(&server->state.tokens_by_id, verified->id);
-    if (known && entry_open(known, err) < 0)
+    if (known && token_entry_open(known, err) < 0)
         return -1;
     *out = known ? &known->record->claims : verified;
     return 0;
@@ -148,8 +148,8 @@ static int spend_proof(struct call *call, struct error *err)
 static const char *key_of(const struct call *call, const char *token)
 {
     struct error ignored;
-    struct entry *entry = token ? table_find(&call->server->state.tokens_by_id, token) : NULL;
-    return entry && entry_open(entry, &ignored) == 0 ? entry->record->claims.key_id : NULL;
+    struct token_entry *entry = token ? table_find(&call->server->state.tokens_by_id, token) : NULL;
+    return entry && token_entry_open(entry, &ignored) == 0 ? entry->record->claims.key_id : NULL;
 }
 
 static int check_possession(struct call *call, const struct credential *credential,
@@ -227,11 +227,11 @@ int access_authorize(struct call *call, struct error *err)
     if (access == ACCESS_PUBLIC || access == ACCESS_LEASE)
         return 0;
 
-    struct entry *bearer = NULL;
+    struct token_entry *bearer = NULL;
     if (state_live_token(&call->server->state, call->token, call->now_s, &bearer, err) < 0)
         return -1;
     const char *confined_to = call->confined.token;
-    if (confined_to && !entry_within(bearer, confined_to))
+    if (confined_to && !token_entry_within(bearer, confined_to))
         return error_set(err, ERR_DENIED,
                          "a connection from inside a sandbox takes only the run's token (%s) and "
                          "its descendants",

@@ -140,7 +140,7 @@ int call_require(const struct call *call, enum action action, const char *resour
                  struct error *err)
 {
     struct chain chain;
-    entry_chain(call->bearer, &chain);
+    token_entry_chain(call->bearer, &chain);
     return chain_require(&chain, call->server->state.policy, action, resource, err);
 }
 

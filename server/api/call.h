@@ -44,8 +44,9 @@ struct call {
     struct confined_connection confined;
     char *token;
     char *actor;
-    int64_t now_s;              /* renewed before each handler */
-    const struct entry *bearer; /* live and open; the same, and not to be kept beyond the handler */
+    int64_t now_s; /* renewed before each handler */
+    const struct token_entry
+        *bearer; /* live and open; the same, and not to be kept beyond the handler */
 
     /* The reply. A failure is in job.err. */
     unsigned status; /* 0 is 200 */

@@ -12,7 +12,7 @@ bool refusal_is_kept(const struct call *call)
 /* Tokens that have left memory count as one tree, or each would get a tree's share of the log. */
 static const char *root_of_caller(const struct call *call)
 {
-    const struct entry *entry = table_find(&call->server->state.tokens_by_id, call->token);
+    const struct token_entry *entry = table_find(&call->server->state.tokens_by_id, call->token);
     while (entry && entry->parent)
         entry = entry->parent;
     return entry ? entry->row.id : "expired";

@@ -1,6 +1,6 @@
 #include "server/approval/admission.h"
 
-#include "server/approval/ruling.h"
+#include "server/approval/final_decision.h"
 #include "server/approval/sponsor.h"
 #include "server/server.h"
 
@@ -43,7 +43,7 @@ static void note_approval(struct run *run, const struct question *need,
 }
 
 static int use_offered(const struct judge *judge, const struct author *author, struct run *run,
-                       const struct question *need, const char *id, struct ruling *ruling,
+                       const struct question *need, const char *id, struct final_decision *final,
                        struct error *err)
 {
     struct store *store = judge->server->store;
@@ -52,8 +52,8 @@ static int use_offered(const struct judge *judge, const struct author *author, s
         return err->code == ERR_NOT_FOUND ? 0 : -1;
     if (approval->ask.run || approval_stands(approval))
         return 0;
-    ruling_apply(ruling, approval, judge, need);
-    if (!TAKE(ruling->approval))
+    final_decision_apply(final, approval, judge, need);
+    if (!TAKE(final->approval))
         return 0;
     note_approval(run, need, approval);
     return approval_advance(store, author, &approval,
@@ -68,18 +68,18 @@ int admission_decide(const struct judge *judge, const struct author *author, str
     const struct question *at_fault = NULL;
     struct needs needs = needs_of(run);
     for (const struct question *need = needs.items; need < needs.items + needs.count; need++) {
-        struct ruling ruling;
-        if (ruling_make(judge, need, &ruling, err) < 0)
+        struct final_decision final;
+        if (final_decision_make(judge, need, &final, err) < 0)
             return -1;
-        if (ruling.approval)
-            note_approval(run, need, ruling.approval);
-        if (ruling.forced)
+        if (final.approval)
+            note_approval(run, need, final.approval);
+        if (final.forced)
             run_note_lift(run, need->action, &(struct run_lift){.forced = true});
-        for (size_t i = 0; i < offered->count && ruling.decision.effect == EFFECT_ASK; i++)
-            if (use_offered(judge, author, run, need, offered->items[i], &ruling, err) < 0)
+        for (size_t i = 0; i < offered->count && final.decision.effect == EFFECT_ASK; i++)
+            if (use_offered(judge, author, run, need, offered->items[i], &final, err) < 0)
                 return -1;
-        if (ruling.decision.effect < strictest.effect) {
-            strictest = ruling.decision;
+        if (final.decision.effect < strictest.effect) {
+            strictest = final.decision;
             at_fault = need;
         }
     }
@@ -90,15 +90,15 @@ int admission_review(const struct judge *judge, const struct run *run, struct er
 {
     struct needs needs = needs_of(run);
     for (const struct question *need = needs.items; need < needs.items + needs.count; need++) {
-        struct ruling ruling;
-        if (ruling_make(judge, need, &ruling, err) < 0)
+        struct final_decision final;
+        if (final_decision_make(judge, need, &final, err) < 0)
             return -1;
         struct sponsor sponsor = sponsor_of(&run_lift_of(run, need->action)->answer);
-        enum effect effect = ruling.decision.effect;
+        enum effect effect = final.decision.effect;
         CLEANUP(request_done) struct request refused = {0};
         if (effect == EFFECT_DENY ||
             (effect == EFFECT_ASK && !sponsor_holds(&sponsor, judge, need)))
-            return refuse(need, &ruling.decision, &refused, err);
+            return refuse(need, &final.decision, &refused, err);
     }
     return 0;
 }

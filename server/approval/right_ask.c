@@ -76,7 +76,7 @@ static int require_useful(const struct policy *policy, const struct chain *chain
                      best.reason);
 }
 
-int right_ask_decide(const struct policy *policy, const struct entry *asker, const char *repo,
+int right_ask_decide(const struct policy *policy, const struct token_entry *asker, const char *repo,
                      const struct rights *project, const char *right, struct decision *out,
                      struct error *err)
 {
@@ -87,8 +87,8 @@ int right_ask_decide(const struct policy *policy, const struct entry *asker, con
     const struct claims *claims = &asker->record->claims;
     struct chain own;
     struct chain above;
-    entry_chain(asker, &own);
-    entry_chain(asker->parent, &above);
+    token_entry_chain(asker, &own);
+    token_entry_chain(asker->parent, &above);
 
     /* A token has what it could hand down. */
     struct mint_bounds bounds = {policy, &own, claims->actor, claims->home, claims->repo};

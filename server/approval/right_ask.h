@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/decide/decision.h"
-#include "server/state/entry.h"
+#include "server/state/token_entry.h"
 
 /*
  * Decides on the allow `right` for the open entry: an allow if the token has it, and an ask if a
@@ -10,6 +10,6 @@
  * no use. `repo`, which may be NULL, is where a token for any repository would use it, and
  * `project` is as in struct chain.
  */
-MUST_USE int right_ask_decide(const struct policy *policy, const struct entry *asker,
+MUST_USE int right_ask_decide(const struct policy *policy, const struct token_entry *asker,
                               const char *repo, const struct rights *project, const char *right,
                               struct decision *out, struct error *err);

@@ -49,10 +49,10 @@ bool sponsor_holds(const struct sponsor *sponsor, const struct judge *asker,
 }
 
 int sponsor_find(const struct judge *asker, const struct question *question,
-                 const struct entry *approver, struct sponsor *out, struct error *err)
+                 const struct token_entry *approver, struct sponsor *out, struct error *err)
 {
     struct chain own;
-    entry_chain(approver, &own);
+    token_entry_chain(approver, &own);
     size_t shared = chain_count_shared(&own, &asker->chain);
     struct sponsor sponsor = sponsor_new(approver->row.actor, shared < own.count, shared);
 

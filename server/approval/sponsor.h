@@ -20,7 +20,8 @@ void sponsor_put(struct approval_answer *answer, const struct sponsor *sponsor);
 
 /* ERR_DENIED unless `approver` may approve what `asker` asks.  */
 MUST_USE int sponsor_find(const struct judge *asker, const struct question *question,
-                          const struct entry *approver, struct sponsor *out, struct error *err);
+                          const struct token_entry *approver, struct sponsor *out,
+                          struct error *err);
 
 /* Whether it could approve the question under today's policy and tokens. */
 bool sponsor_holds(const struct sponsor *sponsor, const struct judge *asker,

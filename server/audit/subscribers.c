@@ -44,12 +44,12 @@ void subscribers_add(struct subscribers *all, struct subscriber *subscriber,
 static int require_right(struct server *server, const char *id, struct error *err)
 {
     READING(&server->state);
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     struct chain chain;
     if (state_require_current(&server->state, err) < 0 ||
         state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
         return -1;
-    entry_chain(entry, &chain);
+    token_entry_chain(entry, &chain);
     return chain_require(&chain, server->state.policy, ACTION_ADMIN, "audit", err);
 }
 

@@ -114,7 +114,7 @@ static int reconcile_keys(const struct installation *backup, struct hindsight hi
 /* Tokens */
 
 /* Why a token that the backup has as live must end, or NULL. `later` is NULL if it is not known. */
-static const char *verdict_on(const struct entry *entry, const struct entry *later,
+static const char *verdict_on(const struct token_entry *entry, const struct token_entry *later,
                               const struct strings *revoked_keys)
 {
     if (!later)
@@ -126,16 +126,18 @@ static const char *verdict_on(const struct entry *entry, const struct entry *lat
     if (entry->record->single_run && later->row.runs_used != entry->row.runs_used)
         return "by a restore, because its single run started after the backup";
     for (size_t i = 0; i < revoked_keys->count; i++)
-        if (record_signed_by(entry->row.record, revoked_keys->items[i]))
+        if (token_record_signed_by(entry->row.record, revoked_keys->items[i]))
             return "by a restore, with its key";
     return NULL;
 }
 
-static int reconcile_token(struct store *store, struct entry *entry, const struct installation *old,
-                           const struct strings *revoked_keys, struct error *err)
+static int reconcile_token(struct store *store, struct token_entry *entry,
+                           const struct installation *old, const struct strings *revoked_keys,
+                           struct error *err)
 {
-    const struct entry *later = old ? table_find(&old->state.tokens_by_id, entry->row.id) : NULL;
-    if (later && entry_open(entry, err) < 0)
+    const struct token_entry *later =
+        old ? table_find(&old->state.tokens_by_id, entry->row.id) : NULL;
+    if (later && token_entry_open(entry, err) < 0)
         return -1;
     const char *why = verdict_on(entry, later, revoked_keys);
     if (!why)
@@ -144,22 +146,22 @@ static int reconcile_token(struct store *store, struct entry *entry, const struc
     return store_revoke_token(store, entry->row.id, why, err);
 }
 
-static json_int_t count_live(const struct entries *all, int64_t now_s)
+static json_int_t count_live(const struct token_entries *all, int64_t now_s)
 {
     json_int_t count = 0;
     for (size_t i = 0; i < all->count; i++)
-        count += entry_state(all->items[i], now_s) == TOKEN_LIVE;
+        count += token_entry_state(all->items[i], now_s) == TOKEN_LIVE;
     return count;
 }
 
 static int reconcile_tokens(const struct installation *backup, const struct installation *old,
                             const struct strings *revoked_keys, json_t *outcome, struct error *err)
 {
-    const struct entries *all = &backup->state.tokens;
+    const struct token_entries *all = &backup->state.tokens;
     int64_t now_s = clock_now_s();
     json_int_t before = count_live(all, now_s);
     for (size_t i = 0; i < all->count; i++)
-        if (entry_state(all->items[i], now_s) != TOKEN_REVOKED &&
+        if (token_entry_state(all->items[i], now_s) != TOKEN_REVOKED &&
             reconcile_token(backup->store, all->items[i], old, revoked_keys, err) < 0)
             return -1;
     json_int_t kept = count_live(all, now_s);

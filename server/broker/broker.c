@@ -33,7 +33,7 @@ struct broker {
     size_t count;
 };
 
-struct question broker_question(const struct entry *entry, const char *route)
+struct question broker_question(const struct token_entry *entry, const char *route)
 {
     return (struct question){"secret", route, .repo = entry->record->claims.repo};
 }
@@ -44,17 +44,17 @@ int broker_refuse(const struct decision *decision, const char *route, struct err
     return decision_require(decision, &request, err);
 }
 
-int broker_judge(const struct server *server, const struct broker_use *use, struct ruling *out,
-                 struct error *err)
+int broker_judge(const struct server *server, const struct broker_use *use,
+                 struct final_decision *out, struct error *err)
 {
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     if (state_require_current(&server->state, err) < 0 ||
         state_live_token(&server->state, use->token, clock_now_s(), &entry, err) < 0)
         return -1;
     struct judge judge = judge_for(server, entry);
     judge.chain.project = use->project;
     struct question question = broker_question(entry, use->route);
-    if (ruling_make(&judge, &question, out, err) < 0)
+    if (final_decision_make(&judge, &question, out, err) < 0)
         return -1;
     if (out->decision.effect == EFFECT_DENY)
         return broker_refuse(&out->decision, use->route, err);
@@ -76,10 +76,10 @@ static int require_standing(struct broker *broker, struct transfer *transfer, st
     READING(&broker->server->state);
     struct broker_use use = {transfer->token, transfer->secret, transfer->route,
                              .sponsor = transfer->sponsor};
-    struct ruling ruling;
-    return broker_judge(broker->server, &use, &ruling, err) < 0
+    struct final_decision final;
+    return broker_judge(broker->server, &use, &final, err) < 0
                ? -1
-               : broker_refuse(&ruling.decision, transfer->route, err);
+               : broker_refuse(&final.decision, transfer->route, err);
 }
 
 static int require_room(const struct broker *broker, const char *token, struct error *err)

@@ -1,7 +1,7 @@
 /* The thread that drives every transfer, and cuts those that have lost their right. */
 #pragma once
 
-#include "server/approval/ruling.h"
+#include "server/approval/final_decision.h"
 #include "server/approval/sponsor.h"
 
 struct broker;
@@ -36,10 +36,10 @@ struct broker_use {
 
 /* Under the read lock. Fails if it is denied or the secret is missing, so *out allows or asks. */
 MUST_USE int broker_judge(const struct server *server, const struct broker_use *use,
-                          struct ruling *out, struct error *err);
+                          struct final_decision *out, struct error *err);
 
 /* Borrows from both. */
-struct question broker_question(const struct entry *entry, const char *route);
+struct question broker_question(const struct token_entry *entry, const char *route);
 
 /* Fails, in the decision's words, unless it is an allow. */
 int broker_refuse(const struct decision *decision, const char *route, struct error *err);

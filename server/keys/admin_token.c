@@ -11,7 +11,7 @@
 #include "policy/pattern/name.h"
 #include "server/lock.h"
 #include "server/state/changes.h"
-#include "server/state/copy.h"
+#include "server/state/signed_copy.h"
 #include "tokens/token.h"
 
 #define SETTING_ADMIN_TOKEN "admin_token"
@@ -20,9 +20,9 @@
 bool admin_token_is_due(const struct server *server)
 {
     const char *id = server->upkeep.admin_id;
-    const struct entry *entry = id ? table_find(&server->state.tokens_by_id, id) : NULL;
-    return !entry || entry_state(entry, clock_now_s() + ADMIN_TTL_S / 2) != TOKEN_LIVE ||
-           !record_signed_by(entry->row.record, server->identity.key.public.id);
+    const struct token_entry *entry = id ? table_find(&server->state.tokens_by_id, id) : NULL;
+    return !entry || token_entry_state(entry, clock_now_s() + ADMIN_TTL_S / 2) != TOKEN_LIVE ||
+           !token_record_signed_by(entry->row.record, server->identity.key.public.id);
 }
 
 static int read_id(struct server *server, struct error *err)
@@ -39,8 +39,9 @@ static int mint_successor(struct job *job, struct error *err)
     if (!admin_token_is_due(server))
         return 0; /* another server was first */
     struct author author = author_system();
-    CLEANUP(record_done)
-    struct record record = record_new(server->identity.keyring->issuer, ACTOR_ADMIN, author.now_s);
+    CLEANUP(token_record_done)
+    struct token_record record =
+        token_record_new(server->identity.keyring->issuer, ACTOR_ADMIN, author.now_s);
     record.admin = true;
     record.claims.expires_s = author.now_s + ADMIN_TTL_S;
 
@@ -57,32 +58,34 @@ int admin_token_end_if_overlong(struct server *server, const struct author *auth
 {
     if (read_id(server, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
-    const struct entry *entry = table_find(&server->state.tokens_by_id, server->upkeep.admin_id);
-    if (!entry || entry_state(entry, author->now_s + ADMIN_TTL_S + ADMIN_TTL_S / 2) != TOKEN_LIVE)
+    const struct token_entry *entry =
+        table_find(&server->state.tokens_by_id, server->upkeep.admin_id);
+    if (!entry ||
+        token_entry_state(entry, author->now_s + ADMIN_TTL_S + ADMIN_TTL_S / 2) != TOKEN_LIVE)
         return 0;
     return change_revoke(server->store, author, entry, "the clock went back", err);
 }
 
-static bool file_is_current(const char *path, const struct entry *entry)
+static bool file_is_current(const char *path, const struct token_entry *entry)
 {
     struct error ignored;
     CLEANUP(buf_wipe) struct buf text = {0};
     if (file_read(path, TOKEN_MAX_BYTES, &text, &ignored) < 0)
         return false;
-    CLEANUP(string_free) char *digest = record_digest(span_trim(buf_span(&text)));
+    CLEANUP(string_free) char *digest = token_record_digest(span_trim(buf_span(&text)));
     return strcmp(digest, entry->row.digest) == 0;
 }
 
 static int write_file(struct server *server, const char *id, struct error *err)
 {
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     if (state_live_token(&server->state, id, clock_now_s(), &entry, err) < 0)
         return -1;
     CLEANUP(string_free) char *path = path_join(server->home, HOME_ADMIN_TOKEN);
     if (file_is_current(path, entry) || !lock_is_held(server->lock_fd))
         return 0;
     CLEANUP(secret_free) char *token = NULL;
-    if (copy_newest(server, entry, &token, err) < 0)
+    if (signed_copy_newest(server, entry, &token, err) < 0)
         return -1;
     CLEANUP(secret_free) char *line = xasprintf("%s\n", token);
     return file_replace(path, span_of(line), FILE_CACHED, err);

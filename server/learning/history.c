@@ -17,7 +17,7 @@ struct saved {
     char *actor;
     char *token;
     char *record;
-    struct entry *entry;
+    struct token_entry *entry;
     bool borrows; /* the entry, from an earlier row */
 };
 
@@ -38,7 +38,7 @@ static void page_clear(struct page *page)
         free(row->token);
         free(row->record);
         if (!row->borrows)
-            entry_free_fetched(&row->entry);
+            token_entry_free_fetched(&row->entry);
     }
 }
 
@@ -62,7 +62,8 @@ static int find_entry(const struct page *page, struct saved *row, struct error *
             return 0;
         }
     }
-    return entry_fetch(page->store, row->token, &row->entry, err) < 0 && err->code != ERR_NOT_FOUND
+    return token_entry_fetch(page->store, row->token, &row->entry, err) < 0 &&
+                   err->code != ERR_NOT_FOUND
                ? -1
                : 0;
 }

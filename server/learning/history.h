@@ -10,7 +10,7 @@ struct precedent {
     enum effect effect; /* as it was decided then */
 
     /* The token that asked, open and perhaps dead. For a named right, the parent or NULL. */
-    const struct entry *entry;
+    const struct token_entry *entry;
     struct question question; /* for a named right, its action and pattern alone */
 
     /* If a mint or a grant named a right. */

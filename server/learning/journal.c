@@ -203,7 +203,7 @@ void journal_note(const struct judge *judge, const struct question *question, en
     enqueue(judge->server->journal, note, effect, &record);
 }
 
-void journal_note_named(struct journal *journal, const struct entry *parent,
+void journal_note_named(struct journal *journal, const struct token_entry *parent,
                         const struct mint_bounds *bounds, const struct mint_options *options,
                         bool given)
 {
@@ -235,7 +235,7 @@ void journal_note_named(struct journal *journal, const struct entry *parent,
     }
 }
 
-void journal_note_mint(const struct server *server, const struct entry *parent,
+void journal_note_mint(const struct server *server, const struct token_entry *parent,
                        const struct mint_bounds *bounds, const struct mint_options *options,
                        bool given)
 {

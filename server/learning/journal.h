@@ -23,12 +23,12 @@ MUST_USE struct journal *journal_new(struct writer *writer, struct store *store)
 void journal_note(const struct judge *judge, const struct question *question, enum effect effect);
 
 /* Notes what a mint or a grant named. `parent` is NULL for a root token. */
-void journal_note_named(struct journal *journal, const struct entry *parent,
+void journal_note_named(struct journal *journal, const struct token_entry *parent,
                         const struct mint_bounds *bounds, const struct mint_options *options,
                         bool given);
 
 /* The same for a mint, and that the parent delegated. */
-void journal_note_mint(const struct server *server, const struct entry *parent,
+void journal_note_mint(const struct server *server, const struct token_entry *parent,
                        const struct mint_bounds *bounds, const struct mint_options *options,
                        bool given);
 

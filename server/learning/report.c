@@ -32,8 +32,8 @@ int report_note(const struct server *server, const struct run *run, json_t *body
     json_object_del(body, "decided");
     if (json_array_size(decided) == 0)
         return 0;
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch(server->store, run->token, &entry, err) < 0)
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
+    if (token_entry_fetch(server->store, run->token, &entry, err) < 0)
         return -1;
     struct judge judge = judge_for(server, entry);
     for (size_t i = 0; i < json_array_size(decided) && i < DECIDED_MAX; i++)

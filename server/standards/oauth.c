@@ -59,21 +59,21 @@ static int read_nothing(struct call *call, struct error *err)
 }
 
 /* The token that the form names, or NULL if that is not a live one of ours. */
-static const struct entry *find_named(const struct call *call)
+static const struct token_entry *find_named(const struct call *call)
 {
     struct error why;
     CLEANUP(string_free) char *id = NULL;
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     if (access_name_token(call, json_peek_text(call->form, "token"), &id, &why) < 0 ||
         state_live_token(&call->server->state, id, call->now_s, &entry, &why) < 0)
         return NULL;
     return entry;
 }
 
-static bool is_in_scope(const struct call *call, const struct entry *entry)
+static bool is_in_scope(const struct call *call, const struct token_entry *entry)
 {
     const char *scope = call_scope(call);
-    return !scope || entry_within(entry, scope);
+    return !scope || token_entry_within(entry, scope);
 }
 
 /* Introspection */
@@ -88,12 +88,12 @@ const struct dialect oauth_introspect_dialect = {read_form_with_token, read_noth
 int oauth_introspect(struct call *call, struct error *err)
 {
     (void)err;
-    const struct entry *entry = find_named(call);
+    const struct token_entry *entry = find_named(call);
     bool active = entry && (is_in_scope(call, entry) || call_may(call, ACTION_ADMIN, "check"));
     struct buf *out = &call->reply_text;
     if (active) {
         struct claims claims = entry->record->claims;
-        claims.expires_s = entry_expiry(entry);
+        claims.expires_s = token_entry_expiry(entry);
         claims_begin(out, NULL, &claims, CLAIMS_WHOLE);
         json_add_text(out, "token_type", claims.key_id ? "DPoP" : "Bearer");
     } else {
@@ -148,7 +148,7 @@ const struct dialect oauth_revoke_dialect = {prepare_revocation, read_nothing, r
 
 int oauth_revoke(struct call *call, struct error *err)
 {
-    const struct entry *entry = find_named(call);
+    const struct token_entry *entry = find_named(call);
     if (!entry)
         return require_saved(call, err);
     if (!is_in_scope(call, entry)) {

@@ -11,14 +11,15 @@ void issued_token_done(struct issued_token *issued)
 }
 
 int change_add_token(struct store *store, const struct author *author,
-                     const struct signing_key *key, const struct record *record,
-                     const struct entry *parent, struct issued_token *out, struct error *err)
+                     const struct signing_key *key, const struct token_record *record,
+                     const struct token_entry *parent, struct issued_token *out, struct error *err)
 {
     CLEANUP(token_row_done) struct token_row row = {0};
-    if (record_seal(record, key, &out->text, &row, err) < 0 ||
+    if (token_record_seal(record, key, &out->text, &row, err) < 0 ||
         store_add_token(store, &row, err) < 0)
         return -1;
-    const struct entry entry = {row, (struct entry *)parent, .record = (struct record *)record};
+    const struct token_entry entry = {row, (struct token_entry *)parent,
+                                      .record = (struct token_record *)record};
     bool needs_redaction = false;
     token_object_begin(&out->object, &entry, author->now_s, &needs_redaction);
     buf_add_char(&out->object, '}');
@@ -34,7 +35,7 @@ char *change_explain_revocation(const struct author *author, const char *reason)
                                : xasprintf("by %s", author->actor);
 }
 
-int change_revoke(struct store *store, const struct author *author, const struct entry *entry,
+int change_revoke(struct store *store, const struct author *author, const struct token_entry *entry,
                   const char *reason, struct error *err)
 {
     CLEANUP(string_free) char *why = change_explain_revocation(author, reason);
@@ -58,9 +59,9 @@ int change_kill_run(struct store *store, const struct author *author, const stru
 }
 
 int change_lose_run(struct store *store, const struct author *author, const struct run *run,
-                    const struct entry *token, struct error *err)
+                    const struct token_entry *token, struct error *err)
 {
-    if (run->single_run && token && entry_state(token, clock_now_s()) == TOKEN_LIVE &&
+    if (run->single_run && token && token_entry_state(token, clock_now_s()) == TOKEN_LIVE &&
         change_revoke(store, author, token, "its run stopped answering", err) < 0)
         return -1;
     if (run_end(store, run, RUN_LOST, err) < 0)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "server/audit/audit.h"
-#include "server/state/entry.h"
 #include "server/state/run.h"
+#include "server/state/token_entry.h"
 
 struct issued_token {
     char *text;
@@ -14,13 +14,13 @@ void issued_token_done(struct issued_token *issued);
 
 /* Signs and stores a new token. *out must be zero, and is the caller's even on failure. */
 MUST_USE int change_add_token(struct store *store, const struct author *author,
-                              const struct signing_key *key, const struct record *record,
-                              const struct entry *parent, struct issued_token *out,
+                              const struct signing_key *key, const struct token_record *record,
+                              const struct token_entry *parent, struct issued_token *out,
                               struct error *err);
 
 /* One write, whatever the size of the subtree. `reason` may be NULL. */
 MUST_USE int change_revoke(struct store *store, const struct author *author,
-                           const struct entry *entry, const char *reason, struct error *err);
+                           const struct token_entry *entry, const char *reason, struct error *err);
 
 /* Does nothing to a run that is no longer open. */
 MUST_USE int change_kill_run(struct store *store, const struct author *author,
@@ -29,7 +29,8 @@ MUST_USE int change_kill_run(struct store *store, const struct author *author,
 /* Closes a run that will never finish. Its token, unless NULL, is revoked if it was for that run.
  */
 MUST_USE int change_lose_run(struct store *store, const struct author *author,
-                             const struct run *run, const struct entry *token, struct error *err);
+                             const struct run *run, const struct token_entry *token,
+                             struct error *err);
 
 /* What a token's row says of its revocation. The caller owns it. */
 MUST_USE char *change_explain_revocation(const struct author *author, const char *reason);

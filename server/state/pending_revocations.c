@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "server/state/changes.h"
 
-static struct entry *find(const struct state *state, const json_t *id)
+static struct token_entry *find(const struct state *state, const json_t *id)
 {
     return json_is_string(id) ? table_find(&state->tokens_by_id, json_string_value(id)) : NULL;
 }
@@ -28,8 +28,8 @@ static void hold(struct state *state, const struct author *author, const json_t 
     size_t i = 0;
     json_t *id = NULL;
     json_array_foreach (json_object_get(ending, "tokens"), i, id) {
-        struct entry *entry = find(state, id);
-        if (entry && entry_state(entry, author->now_s) == TOKEN_LIVE) {
+        struct token_entry *entry = find(state, id);
+        if (entry && token_entry_state(entry, author->now_s) == TOKEN_LIVE) {
             state_revoke_unsaved(state, entry, why);
             json_array_append(held, id);
         }
@@ -47,13 +47,14 @@ static void hold(struct state *state, const struct author *author, const json_t 
                                     json_bytes(author->token), "at", (json_int_t)author->now_s));
 }
 
-bool unsaved_hold(struct server *server, const struct author *author, const json_t *ending)
+bool pending_revocations_hold(struct server *server, const struct author *author,
+                              const json_t *ending)
 {
     hold(&server->state, author, ending);
     return pending_file_keep(&server->unsaved_file, server->state.unsaved);
 }
 
-int unsaved_load(struct server *server, struct error *err)
+int pending_revocations_load(struct server *server, struct error *err)
 {
     CLEANUP(json_free) json_t *records = json_array();
     if (pending_file_open(server->home, &server->unsaved_file, records, err) < 0)
@@ -88,7 +89,7 @@ static int write_one(struct server *server, const json_t *ending, struct error *
     size_t i = 0;
     json_t *id = NULL;
     json_array_foreach (json_object_get(ending, "tokens"), i, id) {
-        const struct entry *entry = find(&server->state, id);
+        const struct token_entry *entry = find(&server->state, id);
         if (entry && (entry->is_unsaved || !entry->row.revoked) &&
             change_revoke(server->store, &author, entry, reason, err) < 0)
             return -1;
@@ -96,7 +97,7 @@ static int write_one(struct server *server, const json_t *ending, struct error *
     return 0;
 }
 
-int unsaved_write(struct server *server, struct error *err)
+int pending_revocations_write(struct server *server, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(server->state.unsaved); i++)
         if (write_one(server, json_array_get(server->state.unsaved, i), err) < 0)
@@ -106,10 +107,10 @@ int unsaved_write(struct server *server, struct error *err)
 
 static int run_write(struct job *job, struct error *err)
 {
-    return unsaved_write(job->context, err);
+    return pending_revocations_write(job->context, err);
 }
 
-int unsaved_save(struct server *server, struct error *err)
+int pending_revocations_save(struct server *server, struct error *err)
 {
     if (!server->state.has_unsaved)
         return 0;

@@ -163,10 +163,10 @@ static int decide_path(const struct judge *judge, const struct question *questio
                : 0;
 }
 
-struct judge judge_for(const struct server *server, const struct entry *entry)
+struct judge judge_for(const struct server *server, const struct token_entry *entry)
 {
     struct judge judge = {.server = server, .claims = &entry->record->claims};
-    entry_chain(entry, &judge.chain);
+    token_entry_chain(entry, &judge.chain);
     return judge;
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "server/state/entry.h"
+#include "server/state/token_entry.h"
 
 struct server;
 
@@ -47,7 +47,7 @@ struct judge {
 };
 
 /* `entry` is open. */
-struct judge judge_for(const struct server *server, const struct entry *entry);
+struct judge judge_for(const struct server *server, const struct token_entry *entry);
 
 /*
  * Asks the policy alone, as if for a root token that names everything. Fills and borrows *claims.

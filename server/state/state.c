@@ -32,8 +32,8 @@ void state_init(struct state *state)
     *state = (struct state){
         /* By default a stream of checks could keep a revocation out for ever. */
         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-        .tokens_by_id = {offsetof(struct entry, by_id)},
-        .tokens_by_digest = {offsetof(struct entry, by_digest)},
+        .tokens_by_id = {offsetof(struct token_entry, by_id)},
+        .tokens_by_digest = {offsetof(struct token_entry, by_digest)},
         .runs_by_id = {offsetof(struct run, by_id)},
         .approvals.by_id = {offsetof(struct approval, by_id)},
         .items = json_object(),
@@ -50,7 +50,7 @@ void state_done(struct state *state)
     table_done(&state->runs_by_id);
     table_done(&state->approvals.by_id);
     for (size_t i = 0; i < state->tokens.count; i++)
-        entry_free(state->tokens.items[i]);
+        token_entry_free(state->tokens.items[i]);
     for (size_t i = 0; i < state->run_count; i++)
         run_free(&state->runs[i]);
     for (size_t i = 0; i < state->approvals.count; i++)
@@ -111,7 +111,7 @@ void state_go_back(struct state *state, int64_t now_s)
     state->latest_s = state->saved_s = now_s;
 }
 
-void state_revoke_unsaved(struct state *state, struct entry *entry, const char *why)
+void state_revoke_unsaved(struct state *state, struct token_entry *entry, const char *why)
 {
     state->runs_affected = true;
     state->has_unsaved = true;
@@ -129,12 +129,12 @@ void state_kill_unsaved(struct state *state, struct run *run)
 }
 
 /* Moves the expired entries of `list` to `expired`, if that is given. */
-static void separate_expired(struct state *state, struct entries *list, int64_t now_s,
-                             struct entries *expired)
+static void separate_expired(struct state *state, struct token_entries *list, int64_t now_s,
+                             struct token_entries *expired)
 {
-    struct entries kept = {0};
+    struct token_entries kept = {0};
     for (size_t i = 0; i < list->count; i++) {
-        if (now_s < entry_expiry(list->items[i]))
+        if (now_s < token_entry_expiry(list->items[i]))
             *APPEND(kept.items, kept.count) = list->items[i];
         else if (expired)
             *APPEND(expired->items, expired->count) = list->items[i];
@@ -146,17 +146,17 @@ static void separate_expired(struct state *state, struct entries *list, int64_t 
 
 void state_sweep(struct state *state, int64_t now_s)
 {
-    struct entries expired = {0};
+    struct token_entries expired = {0};
     separate_expired(state, &state->owners, now_s, NULL);
     separate_expired(state, &state->tokens, now_s, &expired);
 
     /* Children first, so that no reader follows a link to a freed parent. */
     while (expired.count > 0) {
-        struct entry *entry = expired.items[--expired.count];
+        struct token_entry *entry = expired.items[--expired.count];
         WRITING(state);
         table_remove(&state->tokens_by_id, entry);
         table_remove(&state->tokens_by_digest, entry);
-        entry_free(entry);
+        token_entry_free(entry);
     }
     free(expired.items);
 
@@ -167,21 +167,21 @@ void state_sweep(struct state *state, int64_t now_s)
 
 void state_close_idle(struct state *state)
 {
-    struct entries *all = &state->tokens;
+    struct token_entries *all = &state->tokens;
     size_t share = all->count / CLOSING_ROUNDS + 1;
     if (state->next_to_close >= share * CLOSING_ROUNDS)
         state->next_to_close = 0;
     for (; share > 0; share--, state->next_to_close++) {
-        struct entry *entry =
+        struct token_entry *entry =
             state->next_to_close < all->count ? all->items[state->next_to_close] : NULL;
         if (entry && entry->record) {
             WRITING(state);
-            entry_close_if_idle(entry);
+            token_entry_close_if_idle(entry);
         }
     }
 }
 
-static size_t first_above(const struct entries *all, int64_t number)
+static size_t first_above(const struct token_entries *all, int64_t number)
 {
     size_t at = 0;
     for (size_t end = all->count; at < end;) {
@@ -195,11 +195,11 @@ static size_t first_above(const struct entries *all, int64_t number)
 }
 
 void state_scan_tokens(struct state *state, int64_t after,
-                       bool (*visit)(void *context, const struct entry *entry), void *context)
+                       bool (*visit)(void *context, const struct token_entry *entry), void *context)
 {
     for (;;) {
         READING(state);
-        const struct entries *all = &state->tokens;
+        const struct token_entries *all = &state->tokens;
         size_t at = first_above(all, after);
         for (size_t end = at + SCANNED_UNDER_ONE_LOCK; at < end; at++)
             if (at == all->count || !visit(context, all->items[at]))
@@ -208,14 +208,14 @@ void state_scan_tokens(struct state *state, int64_t after,
     }
 }
 
-int state_live_token(const struct state *state, const char *id, int64_t now_s, struct entry **out,
-                     struct error *err)
+int state_live_token(const struct state *state, const char *id, int64_t now_s,
+                     struct token_entry **out, struct error *err)
 {
-    struct entry *entry = table_find(&state->tokens_by_id, id);
+    struct token_entry *entry = table_find(&state->tokens_by_id, id);
     if (!entry)
         return error_set(err, ERR_EXPIRED, "token %s has expired; ask for a new one", id);
-    if (entry_require_live(entry, state_see_time(state, now_s), err) < 0 ||
-        entry_open(entry, err) < 0)
+    if (token_entry_require_live(entry, state_see_time(state, now_s), err) < 0 ||
+        token_entry_open(entry, err) < 0)
         return -1;
     *out = entry;
     return 0;
@@ -223,8 +223,8 @@ int state_live_token(const struct state *state, const char *id, int64_t now_s, s
 
 enum token_state state_of_token(const struct state *state, const char *id, int64_t now_s)
 {
-    const struct entry *entry = table_find(&state->tokens_by_id, id);
-    return entry ? entry_state(entry, state_see_time(state, now_s)) : TOKEN_EXPIRED;
+    const struct token_entry *entry = table_find(&state->tokens_by_id, id);
+    return entry ? token_entry_state(entry, state_see_time(state, now_s)) : TOKEN_EXPIRED;
 }
 
 json_t *state_items(const struct state *state, const char *kind)
@@ -232,7 +232,7 @@ json_t *state_items(const struct state *state, const char *kind)
     return json_object_get(state->items, kind);
 }
 
-int64_t state_version(const struct state *state, const struct entry *entry)
+int64_t state_version(const struct state *state, const struct token_entry *entry)
 {
     /* Servers may differ in their managed policy, and no other change must make up for that. */
     int64_t version = policy_version(state->policy) + (state->managed_revision << 32);

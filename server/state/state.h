@@ -2,8 +2,8 @@
  * What decisions need, in memory: the policy, items, unexpired tokens, and open runs and approvals.
  *
  * It changes by following the store's feed, so it never allows what was not committed. It may know
- * of a token's end before the store does: see expiry.h and unsaved.h. Only the writer's thread
- * changes it, and that thread reads it freely. Any other reads it under READING.
+ * of a token's end before the store does: see expiry.h and pending_revocations.h. Only the writer's
+ * thread changes it, and that thread reads it freely. Any other reads it under READING.
  */
 #pragma once
 
@@ -11,12 +11,12 @@
 
 #include "server/approval/approval.h"
 #include "server/keys/identity.h"
-#include "server/state/entry.h"
 #include "server/state/run.h"
 #include "server/state/table.h"
+#include "server/state/token_entry.h"
 
-struct entries {
-    struct entry **items;
+struct token_entries {
+    struct token_entry **items;
     size_t count;
 };
 
@@ -34,13 +34,13 @@ struct state {
     _Atomic int64_t latest_s;         /* tokens are judged by this, while the clock is behind it */
     int64_t saved_s;                  /* the latest that the store knows of */
     _Atomic bool has_unsaved;         /* needs no lock */
-    json_t *unsaved;                  /* revocations and kills, for unsaved.c */
+    json_t *unsaved;                  /* revocations and kills, for pending_revocations.c */
 
     /* state_reload replaces everything from here on. */
     struct policy *policy;
-    struct policy *managed;   /* or NULL; set before state_load, and constant from then on */
-    int64_t managed_revision; /* counts the starts that found it changed */
-    struct entries tokens;    /* oldest first, so parents come before children */
+    struct policy *managed;      /* or NULL; set before state_load, and constant from then on */
+    int64_t managed_revision;    /* counts the starts that found it changed */
+    struct token_entries tokens; /* oldest first, so parents come before children */
     struct table tokens_by_id;
     struct table tokens_by_digest;
     struct table runs_by_id;
@@ -50,7 +50,7 @@ struct state {
     json_t *items; /* by kind, and then by name */
 
     /* For the writer's thread alone. */
-    struct entries owners; /* those with owned paths */
+    struct token_entries owners; /* those with owned paths */
     size_t next_to_close;
     int64_t next_expiry_s;
     struct feed_place place;
@@ -90,7 +90,7 @@ int64_t state_see_time(const struct state *state, int64_t now_s);
 void state_go_back(struct state *state, int64_t now_s);
 
 /* Ends a token in memory alone. */
-void state_revoke_unsaved(struct state *state, struct entry *entry, const char *why);
+void state_revoke_unsaved(struct state *state, struct token_entry *entry, const char *why);
 
 /* The same for a run. */
 void state_kill_unsaved(struct state *state, struct run *run);
@@ -108,11 +108,12 @@ void state_close_idle(struct state *state);
  * takes the read lock itself, for a few at a time, so that no change waits for the whole list.
  */
 void state_scan_tokens(struct state *state, int64_t after,
-                       bool (*visit)(void *context, const struct entry *entry), void *context);
+                       bool (*visit)(void *context, const struct token_entry *entry),
+                       void *context);
 
 /* Finds a live token and opens it. Fails with ERR_EXPIRED or ERR_REVOKED. */
 MUST_USE int state_live_token(const struct state *state, const char *id, int64_t now_s,
-                              struct entry **out, struct error *err);
+                              struct token_entry **out, struct error *err);
 
 /* A token that has left memory has expired. */
 enum token_state state_of_token(const struct state *state, const char *id, int64_t now_s);
@@ -123,7 +124,7 @@ enum token_state state_of_token(const struct state *state, const char *id, int64
 json_t *state_items(const struct state *state, const char *kind);
 
 /* Grows with each change to the policy or to the token's chain, and survives a restart. */
-int64_t state_version(const struct state *state, const struct entry *entry);
+int64_t state_version(const struct state *state, const struct token_entry *entry);
 
 /* Holds the read lock to the end of the scope. It must not be nested. */
 #define READING(shared) \

@@ -7,12 +7,12 @@
 
 static void add_token(struct state *state, struct token_row *row)
 {
-    struct entry *parent = row->parent ? table_find(&state->tokens_by_id, row->parent) : NULL;
+    struct token_entry *parent = row->parent ? table_find(&state->tokens_by_id, row->parent) : NULL;
     if (row->expires_s <= state->latest_s || (row->parent && !parent))
         return; /* it or an ancestor has expired */
-    struct entry *entry = xcalloc(1, sizeof(*entry));
+    struct token_entry *entry = xcalloc(1, sizeof(*entry));
     entry->parent = parent;
-    entry_update(entry, row);
+    token_entry_update(entry, row);
     if (entry->row.owns_paths)
         *APPEND(state->owners.items, state->owners.count) = entry;
 
@@ -22,13 +22,13 @@ static void add_token(struct state *state, struct token_row *row)
     table_add(&state->tokens_by_digest, entry, entry->row.digest);
 }
 
-static void update_token(struct state *state, struct entry *entry, struct token_row *row)
+static void update_token(struct state *state, struct token_entry *entry, struct token_row *row)
 {
     if (row->revision != entry->row.revision || row->revoked)
         state->runs_affected = true;
     WRITING(state);
     table_remove(&state->tokens_by_digest, entry);
-    entry_update(entry, row);
+    token_entry_update(entry, row);
     table_add(&state->tokens_by_digest, entry, entry->row.digest);
 }
 
@@ -37,7 +37,7 @@ static int apply_token(void *context, struct token_row *row, struct error *err)
     (void)err;
     struct state *state = context;
     state_note_expiry(state, row->expires_s);
-    struct entry *entry = table_find(&state->tokens_by_id, row->id);
+    struct token_entry *entry = table_find(&state->tokens_by_id, row->id);
     if (entry)
         update_token(state, entry, row);
     else

@@ -49,12 +49,12 @@ static void add_of_budget(struct buf *out, const char *key, int64_t budget, int6
         json_add_integer(out, key, number);
 }
 
-void token_object_begin(struct buf *out, const struct entry *entry, int64_t now_s,
+void token_object_begin(struct buf *out, const struct token_entry *entry, int64_t now_s,
                         bool *needs_redaction)
 {
     static const char *const state_names[] = {
         [TOKEN_REVOKED] = "revoked", [TOKEN_EXPIRED] = "expired", [TOKEN_LIVE] = "live"};
-    const struct record *record = entry->record;
+    const struct token_record *record = entry->record;
     const struct claims *claims = &record->claims;
     struct writing writing = {.out = out};
     writing.needs_redaction = needs_redaction;
@@ -63,9 +63,9 @@ void token_object_begin(struct buf *out, const struct entry *entry, int64_t now_
     add_text(&writing, "actor", claims->actor);
     json_add_text(out, "parent", entry->row.parent);
     json_add_strings(out, "ancestors", &claims->ancestors);
-    json_add_text(out, "state", state_names[entry_state(entry, now_s)]);
+    json_add_text(out, "state", state_names[token_entry_state(entry, now_s)]);
     json_add_integer(out, "issued_at", claims->issued_s);
-    json_add_integer(out, "expires_at", entry_expiry(entry));
+    json_add_integer(out, "expires_at", token_entry_expiry(entry));
     add_text(&writing, "repo", claims->repo);
     add_text(&writing, "home", claims->home);
     add_text(&writing, "dpop_jkt", claims->key_id);

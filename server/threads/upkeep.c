@@ -43,7 +43,7 @@ static int close_silent_runs(struct job *job, struct error *err)
     struct author author = author_system();
     for (size_t i = 0; i < server->state.run_count; i++) {
         const struct run *run = server->state.runs[i];
-        const struct entry *entry = table_find(&server->state.tokens_by_id, run->token);
+        const struct token_entry *entry = table_find(&server->state.tokens_by_id, run->token);
         if ((is_abandoned(server, run) || is_lost(server, run)) &&
             change_lose_run(server->store, &author, run, entry, err) < 0)
             return -1;
@@ -96,7 +96,7 @@ void upkeep_run(void *context)
     int64_t elapsed_ms = now_ms - upkeep->last_round_ms;
     bool round_is_due = elapsed_ms >= WRITER_TICK_MS;
     struct error err;
-    if (unsaved_save(server, &err) < 0 || expiry_review(server, &err) < 0)
+    if (pending_revocations_save(server, &err) < 0 || expiry_review(server, &err) < 0)
         log_failure(&upkeep->failures, &err);
     if ((round_is_due || admin_token_is_due(server)) && admin_token_refresh(server, &err) < 0)
         log_failure(&upkeep->failures, &err);

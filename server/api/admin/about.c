@@ -33,7 +33,7 @@ int about_bearer(struct call *call, struct error *err)
 int about_grant(struct call *call, struct error *err)
 {
     struct chain chain;
-    entry_chain(call->bearer, &chain);
+    token_entry_chain(call->bearer, &chain);
     CLEANUP(string_free) char *named = json_to_bytes(json_object_get(call->query, "repo"));
     CLEANUP(string_free) char *repo = NULL;
     CLEANUP(rights_done) struct rights project = {0};
@@ -52,10 +52,10 @@ struct live_count {
     json_int_t count;
 };
 
-static bool count_if_live(void *context, const struct entry *entry)
+static bool count_if_live(void *context, const struct token_entry *entry)
 {
     struct live_count *live = context;
-    live->count += entry_state(entry, live->now_s) == TOKEN_LIVE;
+    live->count += token_entry_state(entry, live->now_s) == TOKEN_LIVE;
     return true;
 }
 

@@ -47,7 +47,7 @@ static int require_asker(const struct call *call, struct error *err)
 {
     if (http_label(call->exchange))
         return error_set(err, ERR_DENIED, "the console cannot be opened from inside a sandbox");
-    const struct record *record = call->bearer->record;
+    const struct token_record *record = call->bearer->record;
     if (record->claims.key_id)
         return error_set(err, ERR_DENIED,
                          "this token is bound to a key, which a browser cannot prove; use a token "
@@ -93,7 +93,7 @@ int console_link(struct call *call, struct error *err)
     struct author author = call_author(call);
     CLEANUP(secret_free) char *digits = secret_random_hex(RANDOM_DIGITS / 2);
     CLEANUP(secret_free) char *code = code_from(call->server, digits);
-    CLEANUP(string_free) char *digest = record_digest(span_of(code));
+    CLEANUP(string_free) char *digest = token_record_digest(span_of(code));
     if (audit_write(store, &author, "console.link", NULL, terms, err) < 0 ||
         store_add_mint_key(store, CODES_GIVEN, digest, buf_text(&text), call->token, err) < 0)
         return -1;
@@ -148,7 +148,7 @@ static int assume_asker(struct call *call, const char *digest, struct error *err
     if (call->now_s >= expires_s)
         return refuse_link(ERR_EXPIRED, "has expired", err);
 
-    struct entry *asker = NULL;
+    struct token_entry *asker = NULL;
     if (state_live_token(&call->server->state, call->token, call->now_s, &asker, err) < 0)
         return -1;
     call->bearer = asker;
@@ -160,9 +160,10 @@ static int assume_asker(struct call *call, const char *digest, struct error *err
 static int mint_session(struct call *call, char **id, struct error *err)
 {
     struct server *server = call->server;
-    const struct entry *parent = call->bearer;
-    CLEANUP(record_done)
-    struct record record = record_new(server->identity.keyring->issuer, call->actor, call->now_s);
+    const struct token_entry *parent = call->bearer;
+    CLEANUP(token_record_done)
+    struct token_record record =
+        token_record_new(server->identity.keyring->issuer, call->actor, call->now_s);
     record.console = true;
     record.claims.repo = xstrdup_optional(parent->record->claims.repo);
     record.claims.home = xstrdup_optional(parent->record->claims.home);
@@ -185,7 +186,8 @@ static int mint_session(struct call *call, char **id, struct error *err)
 
 int console_sign_in(struct call *call, struct error *err)
 {
-    CLEANUP(string_free) char *digest = record_digest(span_of(json_peek_text(call->body, "code")));
+    CLEANUP(string_free)
+    char *digest = token_record_digest(span_of(json_peek_text(call->body, "code")));
     CLEANUP(string_free) char *id = NULL;
     if (assume_asker(call, digest, err) < 0 || mint_session(call, &id, err) < 0)
         return -1;
@@ -198,8 +200,8 @@ int console_sign_out(struct call *call, struct error *err)
 {
     if (!call->bearer->record->console)
         return error_set(err, ERR_USAGE, "this token is not a console session; revoke it instead");
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch(call->server->store, call->token, &entry, err) < 0)
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
+    if (token_entry_fetch(call->server->store, call->token, &entry, err) < 0)
         return -1;
     entry->record->claims.expires_s = call->now_s;
     CLEANUP(secret_free) char *token = NULL;

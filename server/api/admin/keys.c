@@ -12,9 +12,9 @@ static bool is_signing(const struct call *call, const char *id)
 }
 
 /* Whether the key signed the token or an ancestor. `entry` may be NULL. */
-static bool depends_on(const struct entry *entry, const char *key_id)
+static bool depends_on(const struct token_entry *entry, const char *key_id)
 {
-    while (entry && !record_signed_by(entry->row.record, key_id))
+    while (entry && !token_record_signed_by(entry->row.record, key_id))
         entry = entry->parent;
     return entry != NULL;
 }
@@ -26,11 +26,11 @@ struct dependents {
     json_int_t count;
 };
 
-static bool count_dependent(void *context, const struct entry *entry)
+static bool count_dependent(void *context, const struct token_entry *entry)
 {
     struct dependents *dependents = context;
     dependents->count += depends_on(entry, dependents->key_id) &&
-                         entry_state(entry, dependents->now_s) == TOKEN_LIVE;
+                         token_entry_state(entry, dependents->now_s) == TOKEN_LIVE;
     return true;
 }
 
@@ -115,13 +115,14 @@ static int mark_revoked(const struct call *call, json_t *item, const char *reaso
 /* Dead tokens too are `awaited`, since their runs may not have ended. Descendants need no write. */
 static void find_signed(const struct call *call, struct strings *awaited, struct strings *live)
 {
-    const struct entries *all = &call->server->state.tokens;
+    const struct token_entries *all = &call->server->state.tokens;
     for (size_t i = 0; i < all->count; i++) {
-        const struct entry *entry = all->items[i];
-        if (!record_signed_by(entry->row.record, call->id) || depends_on(entry->parent, call->id))
+        const struct token_entry *entry = all->items[i];
+        if (!token_record_signed_by(entry->row.record, call->id) ||
+            depends_on(entry->parent, call->id))
             continue;
         strings_add(awaited, entry->row.id);
-        if (entry_state(entry, call->now_s) == TOKEN_LIVE)
+        if (token_entry_state(entry, call->now_s) == TOKEN_LIVE)
             strings_add(live, entry->row.id);
     }
 }

@@ -5,7 +5,7 @@
 #include "policy/pattern/name.h"
 #include "policy/tools/explanation.h"
 #include "server/api/routes.h"
-#include "server/approval/ruling.h"
+#include "server/approval/final_decision.h"
 
 /* What the rules say, before any approval. */
 static int explain(struct call *call, const struct judge *judge, const struct question *question,
@@ -66,10 +66,10 @@ int check_reply(struct call *call, struct judge judge, struct error *err)
                                 .not_personal = !personal,
                                 .not_obeyed = !obeyed};
     judge.chain.project = &project;
-    struct ruling ruling;
-    if (ruling_make(&judge, &question, &ruling, err) < 0)
+    struct final_decision final;
+    if (final_decision_make(&judge, &question, &final, err) < 0)
         return -1;
-    const struct decision *decision = &ruling.decision;
+    const struct decision *decision = &final.decision;
     if (!judge.trial)
         metrics_add(&call->server->metrics.checks[decision->effect], 1);
     json_add_open(&call->reply_text, NULL, '{');

@@ -69,7 +69,7 @@ struct study {
 static const char *find_pupil(const struct precedent *precedent, const char *actors)
 {
     const char *actor = precedent->actor;
-    for (const struct entry *above = precedent->entry;
+    for (const struct token_entry *above = precedent->entry;
          !glob_text_matches(span_of(actors), span_of(actor)); above = above->parent) {
         if (!above)
             return NULL;
@@ -150,7 +150,7 @@ struct replay {
 static struct decision decide_named(const struct precedent *precedent, const struct policy *policy)
 {
     struct chain above;
-    entry_chain(precedent->entry, &above);
+    token_entry_chain(precedent->entry, &above);
     struct mint_bounds bounds = {policy, &above, precedent->actor, precedent->home,
                                  precedent->question.repo};
     struct error why;

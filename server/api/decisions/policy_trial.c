@@ -12,7 +12,7 @@
 
 static int decide_for_token(struct call *call, const char *id, struct error *err)
 {
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     if (state_live_token(&call->server->state, id, call->now_s, &entry, err) < 0)
         return error_set(err, ERR_NOT_FOUND, "there is no live token %.100s", id);
     struct judge judge = judge_for(call->server, entry);

@@ -28,7 +28,7 @@ static int read_run(const struct call *call, struct run **out, struct error *err
         call_repo(call, &run->repo, err) < 0 || call_project(call, &run->project, err) < 0 ||
         call_path(call, "directory", OPTIONAL, &run->directory, err) < 0)
         return -1;
-    const struct record *record = call->bearer->record;
+    const struct token_record *record = call->bearer->record;
     run->id = secret_random_hex(SECRET_ID_BYTES);
     run->token = xstrdup(call->token);
     run->actor = xstrdup(call->actor);
@@ -64,7 +64,7 @@ static int find_live_run(const struct call *call, const char *id, const struct r
                          struct error *err)
 {
     struct run *run = table_find(&call->server->state.runs_by_id, id);
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     if (!run || runs_standing(call, run, &entry, err) != STANDING_LIVE)
         return error_set(err, ERR_NOT_FOUND, "there is no live run %.100s; see `writ ps`", id);
     *out = run;
@@ -96,7 +96,7 @@ static int require_parent_run(const struct call *call, const struct run *run, st
     const struct run *parent = NULL;
     if (run->parent_run && find_live_run(call, run->parent_run, &parent, err) < 0)
         return -1;
-    if (parent && !entry_within(call->bearer, parent->token))
+    if (parent && !token_entry_within(call->bearer, parent->token))
         return error_set(err, ERR_DENIED,
                          "\"parent_run\" must be a run of this token or of an ancestor");
     return 0;
@@ -167,7 +167,7 @@ int admit_write(struct call *call, struct error *err)
     const struct server *server = call->server;
     const struct policy *policy = server->state.policy;
     struct chain chain;
-    entry_chain(call->bearer, &chain);
+    token_entry_chain(call->bearer, &chain);
     struct author author = call_author(call);
 
     CLEANUP(run_free) struct run *run = NULL;
@@ -190,7 +190,7 @@ int admit_write(struct call *call, struct error *err)
     call_put(call, "server_version", json_string(WRIT_VERSION));
     call_put(call, "lease_seconds", json_integer(server->options.lease_ms / 1000));
     call_put(call, "version", json_integer(state_version(&server->state, call->bearer)));
-    call_put(call, "expires_at", json_integer(entry_expiry(call->bearer)));
+    call_put(call, "expires_at", json_integer(token_entry_expiry(call->bearer)));
     call_put(call, "git_remotes", relay_git_remotes(call));
     chain.repo = run->repo;
     chain.project = &run->project;

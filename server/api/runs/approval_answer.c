@@ -5,8 +5,8 @@
 #include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/api/tokens/tokens.h"
+#include "server/approval/final_decision.h"
 #include "server/approval/lapse.h"
-#include "server/approval/ruling.h"
 #include "server/approval/sponsor.h"
 
 #define STANDING_MAX 4096
@@ -19,7 +19,7 @@ static bool may_see(const struct call *call, bool is_admin, const struct approva
         return true;
     /* An "always" outlives the token that gave it, so that token's successors see it too. */
     struct chain chain;
-    entry_chain(call->bearer, &chain);
+    token_entry_chain(call->bearer, &chain);
     const char *repo = call->bearer->record->claims.repo;
     return approval->scope == SCOPE_ALWAYS &&
            approval_shares_lineage(approval, &chain, chain.count) &&
@@ -35,7 +35,7 @@ static bool is_admin(const struct call *call)
 static int find_sponsor(const struct call *call, const struct approval *approval,
                         struct sponsor *out, struct error *err)
 {
-    struct entry *asker = NULL;
+    struct token_entry *asker = NULL;
     if (state_live_token(&call->server->state, approval->ask.token, call->now_s, &asker, err) < 0)
         return error_set(err, ERR_CONFLICT, "the token that asked has ended");
     struct judge judge = judge_for(call->server, asker);
@@ -51,7 +51,7 @@ static int find_sponsor(const struct call *call, const struct approval *approval
 static bool may_approve(const struct call *call, const struct approval *approval)
 {
     struct sponsor sponsor;
-    struct entry *asker = NULL;
+    struct token_entry *asker = NULL;
     struct error refusal;
     if (!approval->ask.right)
         return find_sponsor(call, approval, &sponsor, &refusal) == 0;

@@ -9,9 +9,9 @@
 #include "policy/pattern/name.h"
 #include "server/api/routes.h"
 #include "server/api/runs/approval_wait.h"
+#include "server/approval/final_decision.h"
 #include "server/approval/lapse.h"
 #include "server/approval/right_ask.h"
-#include "server/approval/ruling.h"
 
 #define TTL_DEFAULT_S 300
 #define PENDING_MAX 16
@@ -203,22 +203,22 @@ static int pose_right(struct call *call, const struct asker *asker, bool writing
     return 0;
 }
 
-/* Without `writing`, it replies only if the ruling leaves nothing to record. */
+/* Without `writing`, it replies only if the decision leaves nothing to record. */
 static int pose(struct call *call, const struct asker *asker, bool writing, struct error *err)
 {
     if (has_member(call, "right") || has_member(call, "justification"))
         return pose_right(call, asker, writing, err);
     CLEANUP(posed_done) struct posed posed = {0};
-    struct ruling ruling;
+    struct final_decision final;
     CLEANUP(rights_done) struct rights project = {0};
     struct judge judge = asker->judge;
     judge.chain.project = asker->run ? judge.chain.project : &project;
     if (read_posed(call, asker, &posed, err) < 0 || call_project(call, &project, err) < 0 ||
-        ruling_make(&judge, &posed.question, &ruling, err) < 0)
+        final_decision_make(&judge, &posed.question, &final, err) < 0)
         return -1;
-    bool asks = ruling.decision.effect == EFFECT_ASK;
-    if (!asks && !ruling.forced && !ruling.approval) {
-        asker_reply(call, &ruling.decision, NULL);
+    bool asks = final.decision.effect == EFFECT_ASK;
+    if (!asks && !final.forced && !final.approval) {
+        asker_reply(call, &final.decision, NULL);
         return 0;
     }
     if (!writing)
@@ -227,15 +227,14 @@ static int pose(struct call *call, const struct asker *asker, bool writing, stru
     CLEANUP(string_free) char *subject = NULL;
     if (question_subject(&asker->judge, &posed.question, &subject, err) < 0)
         return -1;
-    CLEANUP(ask_done) struct ask ask = describe(asker, &posed.question, subject, &ruling.decision);
+    CLEANUP(ask_done) struct ask ask = describe(asker, &posed.question, subject, &final.decision);
     CLEANUP(approval_free) struct approval *queued = NULL;
-    if (asks
-            ? enqueue(call, asker, &ask, posed.ttl_s, &queued, err) < 0
-            : audit_write(call->server->store, &asker->author,
-                          ruling.forced ? "approval.force" : "approval.use",
-                          ruling.approval ? ruling.approval->id : NULL, ask_to_json(&ask), err) < 0)
+    if (asks ? enqueue(call, asker, &ask, posed.ttl_s, &queued, err) < 0
+             : audit_write(call->server->store, &asker->author,
+                           final.forced ? "approval.force" : "approval.use",
+                           final.approval ? final.approval->id : NULL, ask_to_json(&ask), err) < 0)
         return -1;
-    asker_reply(call, &ruling.decision, queued);
+    asker_reply(call, &final.decision, queued);
     return 0;
 }
 
@@ -257,15 +256,15 @@ int approvals_ask_write(struct call *call, struct error *err)
                                         : pose(call, &asker, true, err);
 }
 
-int approvals_queue(struct call *call, const struct question *question, const struct ruling *ruling,
-                    char **id, struct error *err)
+int approvals_queue(struct call *call, const struct question *question,
+                    const struct final_decision *final, char **id, struct error *err)
 {
     struct asker asker;
     CLEANUP(string_free) char *subject = NULL;
     if (asker_find(call, &asker, err) < 0 ||
         question_subject(&asker.judge, question, &subject, err) < 0)
         return -1;
-    CLEANUP(ask_done) struct ask ask = describe(&asker, question, subject, &ruling->decision);
+    CLEANUP(ask_done) struct ask ask = describe(&asker, question, subject, &final->decision);
     CLEANUP(approval_free) struct approval *queued = NULL;
     int64_t ttl_s = call->confined.ask_s > 0 ? call->confined.ask_s : TTL_DEFAULT_S;
     if (enqueue(call, &asker, &ask, ttl_s, &queued, err) < 0)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "server/api/call.h"
-#include "server/approval/ruling.h"
+#include "server/approval/final_decision.h"
 
-/* In a transaction: queues what `ruling` asks about. The caller owns *id. */
+/* In a transaction: queues what `final` asks about. The caller owns *id. */
 MUST_USE int approvals_queue(struct call *call, const struct question *question,
-                             const struct ruling *ruling, char **id, struct error *err);
+                             const struct final_decision *final, char **id, struct error *err);

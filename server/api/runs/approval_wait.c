@@ -7,17 +7,17 @@
 #include "base/clock.h"
 #include "policy/pattern/name.h"
 #include "server/api/access.h"
+#include "server/approval/final_decision.h"
 #include "server/approval/lapse.h"
 #include "server/approval/right_ask.h"
-#include "server/approval/ruling.h"
 
 /* What the rules say by now to what was asked. */
 static int rule_again(const struct asker *asker, const struct approval *approval,
-                      struct ruling *out, struct error *err)
+                      struct final_decision *out, struct error *err)
 {
     if (!approval->ask.right)
-        return ruling_make(&asker->judge, &approval->ask.question, out, err);
-    *out = (struct ruling){0};
+        return final_decision_make(&asker->judge, &approval->ask.question, out, err);
+    *out = (struct final_decision){0};
     if (right_ask_decide(asker->judge.server->state.policy, asker->entry,
                          approval->ask.question.repo, asker->judge.chain.project,
                          approval->ask.right, &out->decision, err) < 0)
@@ -45,11 +45,10 @@ static struct approval *find_unanswered(const struct call *call, const struct as
     approval->heard_ms = clock_steady_ms();
 
     int64_t version = state_version(state, asker->entry) + state->approvals.given;
-    struct ruling ruling;
+    struct final_decision final;
     struct error refusal;
     if (approval->judged_version != version &&
-        (rule_again(asker, approval, &ruling, &refusal) < 0 ||
-         ruling.decision.effect != EFFECT_ASK))
+        (rule_again(asker, approval, &final, &refusal) < 0 || final.decision.effect != EFFECT_ASK))
         return NULL;
     approval->judged_version = version;
     return approval;
@@ -104,14 +103,14 @@ static int conclude(struct call *call, const struct asker *asker, struct approva
                     bool keep, struct decision *out, struct error *err)
 {
     struct store *store = call->server->store;
-    struct ruling ruling;
-    if (rule_again(asker, *approval, &ruling, err) < 0)
+    struct final_decision final;
+    if (rule_again(asker, *approval, &final, err) < 0)
         return -1;
-    ruling_apply(&ruling, *approval, &asker->judge, &(*approval)->ask.question);
-    enum effect effect = ruling.decision.effect;
+    final_decision_apply(&final, *approval, &asker->judge, &(*approval)->ask.question);
+    enum effect effect = final.decision.effect;
     bool pending = (*approval)->state == APPROVAL_PENDING;
     if (effect == EFFECT_ASK && !pending)
-        ruling.decision = (struct decision){
+        final.decision = (struct decision){
             EFFECT_DENY, "built in",
             .reason = "its approver is no longer allowed to approve it; ask again"};
 
@@ -122,9 +121,9 @@ static int conclude(struct call *call, const struct asker *asker, struct approva
         result = approval_advance(store, &asker->author, approval,
                                   (struct approval_change){.state = APPROVAL_USED}, err);
     else if ((spendable && effect != EFFECT_ALLOW) || (pending && effect != EFFECT_ASK))
-        result = approval_close(store, &system, approval, APPROVAL_WITHDRAWN,
-                                ruling.decision.reason, err);
-    *out = ruling.decision;
+        result = approval_close(store, &system, approval, APPROVAL_WITHDRAWN, final.decision.reason,
+                                err);
+    *out = final.decision;
     return result;
 }
 

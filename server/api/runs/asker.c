@@ -4,10 +4,10 @@
 
 int asker_find(const struct call *call, struct asker *out, struct error *err)
 {
-    const struct entry *entry = call->bearer;
+    const struct token_entry *entry = call->bearer;
     struct run *run = NULL;
     if (call->route->access == ACCESS_LEASE) {
-        struct entry *runs_token = NULL;
+        struct token_entry *runs_token = NULL;
         run = table_find(&call->server->state.runs_by_id, call->id);
         if (!run)
             return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->id);

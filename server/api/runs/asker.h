@@ -5,7 +5,7 @@
 
 /* Borrows from the state. */
 struct asker {
-    const struct entry *entry;
+    const struct token_entry *entry;
     const struct run *run; /* if it came by its lease, or from its sandbox to the broker */
     struct judge judge;
     struct author author;

@@ -10,7 +10,7 @@
 #include "server/approval/approval.h"
 #include "server/learning/report.h"
 #include "server/state/changes.h"
-#include "server/state/copy.h"
+#include "server/state/signed_copy.h"
 
 static void put_end(struct call *call, enum standing standing, const char *reason)
 {
@@ -18,23 +18,23 @@ static void put_end(struct call *call, enum standing standing, const char *reaso
     call_put(call, "reason", json_bytes(reason));
 }
 
-static void put_live(struct call *call, const struct run *run, const struct entry *entry,
+static void put_live(struct call *call, const struct run *run, const struct token_entry *entry,
                      int64_t version, bool changed)
 {
     const struct server *server = call->server;
     struct error err;
     CLEANUP(secret_free) char *token = NULL;
-    if (changed && copy_newest(server, entry, &token, &err) < 0) {
+    if (changed && signed_copy_newest(server, entry, &token, &err) < 0) {
         put_end(call, STANDING_DENIED, err.message);
         return;
     }
     call_put(call, "state", json_bytes(standing_name(STANDING_LIVE)));
     call_put(call, "version", json_integer(version));
-    call_put(call, "expires_at", json_integer(entry_expiry(entry)));
+    call_put(call, "expires_at", json_integer(token_entry_expiry(entry)));
     if (!changed)
         return;
     struct chain chain;
-    entry_chain(entry, &chain);
+    token_entry_chain(entry, &chain);
     chain.repo = run->repo;
     chain.project = &run->project;
     call_put(call, "grant", grant_to_json(&chain, server->state.policy));
@@ -72,7 +72,7 @@ static bool until_news(struct call *call, bool last)
         put_end(call, STANDING_KILLED, "the run has finished");
         return true;
     }
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     struct error why;
     enum standing standing = runs_standing(call, run, &entry, &why);
     if (standing != STANDING_LIVE) {
@@ -111,8 +111,8 @@ int lease_renew(struct call *call, struct error *err)
         return 0;
 
     /* Expiry is no change in the store, so nothing would wake the call for it. */
-    const struct entry *entry = table_find(&server->state.tokens_by_id, run->token);
-    int64_t left_ms = entry_expiry(entry) * 1000 - clock_now_ms() + 1;
+    const struct token_entry *entry = table_find(&server->state.tokens_by_id, run->token);
+    int64_t left_ms = token_entry_expiry(entry) * 1000 - clock_now_ms() + 1;
     int64_t period_ms = server->options.lease_ms / 3;
     call_wait(call, until_news, left_ms < period_ms ? left_ms : period_ms);
     return 0;
@@ -124,7 +124,7 @@ int lease_explain_end(struct call *call, struct lookup lookup, struct error *err
     if (run_fetch(lookup.store, call->id, &run, err) < 0)
         return -1;
     READING(&call->server->state);
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     struct error why = {0};
     enum standing standing = runs_standing(call, run, &entry, &why);
     put_end(call, standing == STANDING_LIVE ? STANDING_KILLED : standing, why.message);
@@ -183,8 +183,8 @@ int lease_finish(struct call *call, struct error *err)
     if (run_end(store, run, RUN_FINISHED, err) < 0 ||
         audit_write(store, &author, "run.finish", run->id, json_incref(call->body), err) < 0)
         return -1;
-    const struct entry *entry = table_find(&call->server->state.tokens_by_id, run->token);
-    if (!run->single_run || !entry || entry_state(entry, call->now_s) != TOKEN_LIVE)
+    const struct token_entry *entry = table_find(&call->server->state.tokens_by_id, run->token);
+    if (!run->single_run || !entry || token_entry_state(entry, call->now_s) != TOKEN_LIVE)
         return 0;
     struct author system = author_system();
     return change_revoke(store, &system, entry, "its single run finished", err);

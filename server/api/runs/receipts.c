@@ -68,7 +68,7 @@ static int read_move(const json_t *body, struct move *move, struct error *err)
 }
 
 /* From the root down. */
-static json_t *lineage_of(const struct entry *entry)
+static json_t *lineage_of(const struct token_entry *entry)
 {
     json_t *lineage = json_array();
     for (; entry; entry = entry->parent) {
@@ -90,7 +90,7 @@ static void add_lineage_ids(struct strings *ids, const json_t *lineage)
 
 /* `run` may be NULL. */
 static json_t *claims_of(const struct call *call, const struct move *move, const char *run,
-                         const struct entry *publisher)
+                         const struct token_entry *publisher)
 {
     json_t *claims = json_object();
     json_put(claims, "iss", json_bytes(call->server->identity.keyring->issuer));
@@ -132,7 +132,7 @@ static int store_parts(const struct call *call, const struct move *move, const c
     return 0;
 }
 
-static int issue(struct call *call, const struct move *move, const struct entry *publisher,
+static int issue(struct call *call, const struct move *move, const struct token_entry *publisher,
                  const char *event, json_t *claims, struct error *err)
 {
     struct author author = {publisher->row.actor, publisher->row.id, call->now_s};
@@ -152,7 +152,7 @@ int receipts_publish(struct call *call, struct error *err)
     int64_t version = 0;
     CLEANUP(move_done) struct move move = {0};
     CLEANUP(run_free) struct run *run = NULL;
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     if (json_get_integer(call->body, "version", REQUIRED, 0, INT64_MAX, &version, err) < 0 ||
         read_move(call->body, &move, err) < 0 ||
         run_fetch(call->server->store, call->id, &run, err) < 0 ||

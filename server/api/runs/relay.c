@@ -95,7 +95,7 @@ static int read_route(struct call *call, struct error *err)
     return 0;
 }
 
-static int judge(struct call *call, struct ruling *out, struct error *err)
+static int judge(struct call *call, struct final_decision *out, struct error *err)
 {
     CLEANUP(rights_done) struct rights project = {0};
     struct broker_use use = {call->token, call->id, note_of(call)->route, .project = &project};
@@ -104,10 +104,10 @@ static int judge(struct call *call, struct ruling *out, struct error *err)
 
 int relay_judge(struct call *call, struct error *err)
 {
-    struct ruling ruling;
-    if (read_route(call, err) < 0 || judge(call, &ruling, err) < 0)
+    struct final_decision final;
+    if (read_route(call, err) < 0 || judge(call, &final, err) < 0)
         return -1;
-    call->job.alone = ruling.decision.effect == EFFECT_ASK;
+    call->job.alone = final.decision.effect == EFFECT_ASK;
     return 0;
 }
 
@@ -130,29 +130,29 @@ static void refuse_unapproved(struct call *call)
     call_dialect(call)->refuse(call);
 }
 
-/* Leaves *ruling an ask, and the call waiting, until there is an answer. */
-static int await_approval(struct call *call, struct ruling *ruling, struct sponsor *sponsor,
+/* Leaves *final an ask, and the call waiting, until there is an answer. */
+static int await_approval(struct call *call, struct final_decision *final, struct sponsor *sponsor,
                           struct error *err)
 {
     if (note_of(call)->approval) {
         if (approvals_settle(call, note_of(call)->approval, http_is_abandoned(call->exchange),
-                             &ruling->decision, sponsor, err) < 0)
+                             &final->decision, sponsor, err) < 0)
             return -1;
-    } else if (ruling->decision.effect == EFFECT_ASK) {
+    } else if (final->decision.effect == EFFECT_ASK) {
         if (call->confined.ask_s < 0)
-            return broker_refuse(&ruling->decision, note_of(call)->route, err);
+            return broker_refuse(&final->decision, note_of(call)->route, err);
         struct question question = broker_question(call->bearer, note_of(call)->route);
         if (tokens_require_requests(call->bearer, err) < 0 ||
-            approvals_queue(call, &question, ruling, &note_of(call)->approval, err) < 0)
+            approvals_queue(call, &question, final, &note_of(call)->approval, err) < 0)
             return -1;
     }
-    if (ruling->decision.effect == EFFECT_ASK)
+    if (final->decision.effect == EFFECT_ASK)
         call_wait(call, until_answer, MIN(LOOK_EVERY_MS, call_long_poll_ms(call)));
-    if (ruling->decision.effect != EFFECT_DENY)
+    if (final->decision.effect != EFFECT_DENY)
         return 0;
     /* To fail here would undo the closing of the approval. */
     call->respond = refuse_unapproved;
-    (void)broker_refuse(&ruling->decision, note_of(call)->route, &call->job.err);
+    (void)broker_refuse(&final->decision, note_of(call)->route, &call->job.err);
     return 0;
 }
 
@@ -182,15 +182,15 @@ static int prepare_transfer(struct call *call, const struct sponsor *sponsor, st
 
 int relay_begin(struct call *call, struct error *err)
 {
-    struct ruling ruling;
+    struct final_decision final;
     struct sponsor sponsor = {0};
-    if (judge(call, &ruling, err) < 0 || relay_git_judge(call, err) < 0)
+    if (judge(call, &final, err) < 0 || relay_git_judge(call, err) < 0)
         return -1;
     if (call->until)
         return 0;
-    if (await_approval(call, &ruling, &sponsor, err) < 0)
+    if (await_approval(call, &final, &sponsor, err) < 0)
         return -1;
-    if (ruling.decision.effect != EFFECT_ALLOW)
+    if (final.decision.effect != EFFECT_ALLOW)
         return 0;
     struct store *store = call->server->store;
     if (tokens_spend(store, call->bearer, BUDGET_REQUESTS, err) < 0 ||
@@ -200,7 +200,7 @@ int relay_begin(struct call *call, struct error *err)
     struct author author = call_author(call);
     json_t *detail = json_pack("{s:o, s:o}", "method", json_bytes(http_method(call->exchange)),
                                "path", json_bytes(relay_path(call)));
-    const char *approval = ruling.approval ? ruling.approval->id : note_of(call)->approval;
+    const char *approval = final.approval ? final.approval->id : note_of(call)->approval;
     if (approval)
         json_put(detail, "approval", json_bytes(approval));
     relay_git_describe(call, detail);

@@ -148,7 +148,7 @@ static int judge_push(struct call *call, struct error *err)
         call->confined.run ? table_find(&call->server->state.runs_by_id, call->confined.run) : NULL;
     CLEANUP(rights_done) struct rights project = {0};
     struct chain chain;
-    entry_chain(call->bearer, &chain);
+    token_entry_chain(call->bearer, &chain);
     chain.repo = !chain.repo && run ? run->repo : chain.repo;
     chain.project = &project;
     if (call_project(call, &project, err) < 0)
@@ -216,7 +216,7 @@ json_t *relay_git_remotes(const struct call *call)
 {
     const struct state *state = &call->server->state;
     struct chain chain;
-    entry_chain(call->bearer, &chain);
+    token_entry_chain(call->bearer, &chain);
     CLEANUP(layers_done) struct layers own = {state->policy, .wanted = gives_secret};
     layers_add_link(&own, &chain.links[0], true);
 

@@ -17,7 +17,7 @@ const char *standing_name(enum standing standing)
     return names[standing];
 }
 
-enum standing runs_standing(const struct call *call, struct run *run, struct entry **entry,
+enum standing runs_standing(const struct call *call, struct run *run, struct token_entry **entry,
                             struct error *why)
 {
     const struct state *state = &call->server->state;
@@ -49,7 +49,7 @@ static bool is_silent(const struct call *call, const struct run *run)
 
 static json_t *run_object(const struct call *call, struct run *run)
 {
-    struct entry *entry = NULL;
+    struct token_entry *entry = NULL;
     struct error why;
     const char *state =
         is_silent(call, run) ? "silent" : standing_name(runs_standing(call, run, &entry, &why));
@@ -144,7 +144,7 @@ int runs_kill(struct call *call, struct error *err)
         return -1;
     if (!is_lost)
         unsaved_end_suffices(call);
-    const struct entry *token = table_find(&call->server->state.tokens_by_id, run->token);
+    const struct token_entry *token = table_find(&call->server->state.tokens_by_id, run->token);
     if (is_lost && run->phase < RUN_LOST && change_lose_run(store, &author, run, token, err) < 0)
         return -1;
     runs_await(call, &(struct strings){&run->id, 1});

@@ -14,7 +14,7 @@ enum standing {
 const char *standing_name(enum standing standing);
 
 /* Whether the run may go on. If so *entry is its open token, and if not `why` says why. */
-enum standing runs_standing(const struct call *call, struct run *run, struct entry **entry,
+enum standing runs_standing(const struct call *call, struct run *run, struct token_entry **entry,
                             struct error *why);
 
 /* Holds the reply until these runs have ended or fallen silent, and adds which did what. */

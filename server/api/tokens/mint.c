@@ -17,7 +17,7 @@
 #include "server/api/tokens/tokens.h"
 #include "server/broker/vault.h"
 #include "server/learning/journal.h"
-#include "server/state/copy.h"
+#include "server/state/signed_copy.h"
 #include "server/state/token_object.h"
 
 #define KEY_MAX_BYTES 255
@@ -67,8 +67,8 @@ static int read_options(const json_t *body, struct owned_options *owned, struct 
 }
 
 /* The first token of a chain to have a repository or a home fixes it for the rest. */
-static int read_places(const struct call *call, const struct entry *parent, struct claims *claims,
-                       struct error *err)
+static int read_places(const struct call *call, const struct token_entry *parent,
+                       struct claims *claims, struct error *err)
 {
     if (call_path(call, "repo", OPTIONAL, &claims->repo, err) < 0 ||
         call_path(call, "home", OPTIONAL, &claims->home, err) < 0)
@@ -92,8 +92,8 @@ static int read_places(const struct call *call, const struct entry *parent, stru
 }
 
 /* The child of a bound token is bound too, by default to the same key. */
-static int read_binding(const struct call *call, const struct entry *parent, struct claims *claims,
-                        struct error *err)
+static int read_binding(const struct call *call, const struct token_entry *parent,
+                        struct claims *claims, struct error *err)
 {
     if (json_get_text(call->body, "dpop_jkt", OPTIONAL, &claims->key_id, err) < 0 ||
         (claims->key_id && key_check_id(claims->key_id, err) < 0))
@@ -103,8 +103,8 @@ static int read_binding(const struct call *call, const struct entry *parent, str
     return access_keep_bound(call, claims->key_id, err);
 }
 
-static int build_record(const struct call *call, const struct entry *parent,
-                        struct mint_options options, struct record *record, struct error *err)
+static int build_record(const struct call *call, const struct token_entry *parent,
+                        struct mint_options options, struct token_record *record, struct error *err)
 {
     const json_t *body = call->body;
     struct claims *claims = &record->claims;
@@ -127,7 +127,7 @@ static int build_record(const struct call *call, const struct entry *parent,
         strings_add(&claims->ancestors, parent->row.id);
     }
     struct chain above;
-    entry_chain(parent, &above);
+    token_entry_chain(parent, &above);
     struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home,
                                  claims->repo};
     int result = mint_expand(&bounds, &options, &claims->rights, &claims->own, err);
@@ -143,17 +143,17 @@ static int find_replaced(const struct call *call, const char *actor, struct stri
     CLEANUP(strings_done) struct strings found = {0};
     revoke_find_actor(call, actor, &found);
     for (size_t i = 0; i < found.count; i++) {
-        struct entry *entry = NULL;
+        struct token_entry *entry = NULL;
         if (state_live_token(&call->server->state, found.items[i], call->now_s, &entry, err) < 0)
             return -1;
-        if (!entry->record->admin && !entry_within(call->bearer, found.items[i]))
+        if (!entry->record->admin && !token_entry_within(call->bearer, found.items[i]))
             strings_add(out, found.items[i]);
     }
     strings_sort_unique(out);
     return 0;
 }
 
-static bool is_replaced(const struct entry *entry, const struct strings *replaced)
+static bool is_replaced(const struct token_entry *entry, const struct strings *replaced)
 {
     while (entry && !strings_sorted_contain(replaced, entry->row.id))
         entry = entry->parent;
@@ -169,13 +169,13 @@ static bool may_share_repo(const char *repo, const char *other)
 static int require_unowned(const struct call *call, const struct claims *claims,
                            const struct strings *replaced, struct error *err)
 {
-    const struct entries *owners = &call->server->state.owners;
+    const struct token_entries *owners = &call->server->state.owners;
     for (size_t i = 0; claims->own.count > 0 && i < owners->count; i++) {
-        struct entry *owner = owners->items[i];
-        if (entry_state(owner, call->now_s) != TOKEN_LIVE || is_replaced(owner, replaced) ||
+        struct token_entry *owner = owners->items[i];
+        if (token_entry_state(owner, call->now_s) != TOKEN_LIVE || is_replaced(owner, replaced) ||
             strings_contain(&claims->ancestors, owner->row.id))
             continue;
-        if (entry_open(owner, err) < 0)
+        if (token_entry_open(owner, err) < 0)
             return -1;
         const struct claims *other = &owner->record->claims;
         if (!may_share_repo(claims->repo, other->repo))
@@ -215,16 +215,16 @@ static void warn_of_missing_secrets(const struct call *call, const struct rights
 }
 
 /* Changes `options`. */
-static void warn(const struct call *call, const struct entry *parent, struct mint_options *options,
-                 struct minted *minted)
+static void warn(const struct call *call, const struct token_entry *parent,
+                 struct mint_options *options, struct minted *minted)
 {
     strings_add_all(&options->allow, &options->only);
     for (size_t i = 0; i < options->own.count; i++)
         strings_adopt(&options->allow, xconcat("commit:", options->own.items[i]));
     const struct claims *claims = &minted->record.claims;
-    struct entry child = {.row = {.id = claims->id, .actor = claims->actor},
-                          .parent = (struct entry *)parent,
-                          .record = &minted->record};
+    struct token_entry child = {.row = {.id = claims->id, .actor = claims->actor},
+                                .parent = (struct token_entry *)parent,
+                                .record = &minted->record};
     tokens_warn(call, &child, options, &minted->warnings);
     warn_of_missing_secrets(call, &claims->rights, &minted->warnings);
 }
@@ -232,7 +232,7 @@ static void warn(const struct call *call, const struct entry *parent, struct min
 static int mint(struct call *call, struct minted *out, struct error *err)
 {
     struct server *server = call->server;
-    const struct entry *parent = call->bearer->record->admin ? NULL : call->bearer;
+    const struct token_entry *parent = call->bearer->record->admin ? NULL : call->bearer;
     CLEANUP(string_free) char *actor = NULL;
     CLEANUP(owned_options_done) struct owned_options owned = {0};
     if (json_get_text(call->body, "actor", REQUIRED, &actor, err) < 0 ||
@@ -240,8 +240,8 @@ static int mint(struct call *call, struct minted *out, struct error *err)
         read_options(call->body, &owned, err) < 0)
         return -1;
 
-    struct record *record = &out->record;
-    *record = record_new(server->identity.keyring->issuer, actor, call->now_s);
+    struct token_record *record = &out->record;
+    *record = token_record_new(server->identity.keyring->issuer, actor, call->now_s);
     struct author author = call_author(call);
     if (build_record(call, parent, owned.options, record, err) < 0 ||
         blocks_refuse(call, actor, err) < 0 ||
@@ -270,14 +270,14 @@ static int replay(struct call *call, const char *body_text, const char *id, stru
     if (!json_equal(body, call->body))
         return error_set(err, ERR_CONFLICT,
                          "this Idempotency-Key was used with another body; choose a new key");
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch(call->server->store, id, &entry, err) < 0 ||
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
+    if (token_entry_fetch(call->server->store, id, &entry, err) < 0 ||
         access_keep_bound(call, entry->record->claims.key_id, err) < 0 ||
-        copy_newest(call->server, entry, &out->issued.text, err) < 0)
+        signed_copy_newest(call->server, entry, &out->issued.text, err) < 0)
         return -1;
     token_object_begin(&out->issued.object, entry, call->now_s, NULL);
-    out->expires_s = entry_expiry(entry);
-    return entry_read_record(entry, &out->record, err);
+    out->expires_s = token_entry_expiry(entry);
+    return token_entry_read_record(entry, &out->record, err);
 }
 
 int mint_token(struct call *call, struct minted *out, struct error *err)
@@ -302,7 +302,7 @@ int mint_token(struct call *call, struct minted *out, struct error *err)
 
 void minted_done(struct minted *minted)
 {
-    record_done(&minted->record);
+    token_record_done(&minted->record);
     issued_token_done(&minted->issued);
     strings_done(&minted->warnings);
     strings_done(&minted->replaced);

@@ -5,7 +5,7 @@
 #include "server/state/changes.h"
 
 struct minted {
-    struct record record;
+    struct token_record record;
     int64_t expires_s; /* the earliest in its chain */
     struct issued_token issued;
     struct strings warnings;

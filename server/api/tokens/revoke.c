@@ -19,11 +19,11 @@
 void revoke_find_actor(const struct call *call, const char *actor, struct strings *out)
 {
     const char *scope = call_scope(call);
-    const struct entries *all = &call->server->state.tokens;
+    const struct token_entries *all = &call->server->state.tokens;
     for (size_t i = 0; i < all->count; i++) {
-        const struct entry *entry = all->items[i];
-        if (strcmp(entry->row.actor, actor) == 0 && (!scope || entry_within(entry, scope)) &&
-            entry_state(entry, call->now_s) == TOKEN_LIVE)
+        const struct token_entry *entry = all->items[i];
+        if (strcmp(entry->row.actor, actor) == 0 && (!scope || token_entry_within(entry, scope)) &&
+            token_entry_state(entry, call->now_s) == TOKEN_LIVE)
             strings_add(out, entry->row.id);
     }
 }
@@ -45,11 +45,11 @@ int revoke_all(struct call *call, const struct strings *ids, const char *reason,
         unsaved_end_prepare(call, json_pack("{s:o, s:o}", "tokens", json_from_strings(ids),
                                             "reason", json_bytes(reason)));
     /* They are dead in memory, and a repeat must not pass for saved because of that. */
-    if (unsaved_write(call->server, err) < 0)
+    if (pending_revocations_write(call->server, err) < 0)
         return -1;
     for (size_t i = 0; i < ids->count; i++) {
-        const struct entry *entry = table_find(&state->tokens_by_id, ids->items[i]);
-        if (entry && entry_state(entry, call->now_s) == TOKEN_LIVE &&
+        const struct token_entry *entry = table_find(&state->tokens_by_id, ids->items[i]);
+        if (entry && token_entry_state(entry, call->now_s) == TOKEN_LIVE &&
             change_revoke(call->server->store, &author, entry, reason, err) < 0)
             return -1;
     }
@@ -104,7 +104,7 @@ static int put_commits(struct call *call, struct store *store, const struct stri
 
 int revoke_list_commits(struct call *call, struct lookup lookup, struct error *err)
 {
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
     if (tokens_look_up(lookup, call->id, &entry, err) < 0)
         return -1;
     CLEANUP(strings_done) struct strings ids = {0};
@@ -147,7 +147,7 @@ static int revoke_and_report(struct call *call, const struct strings *ids, const
 
 int revoke_by_id(struct call *call, struct error *err)
 {
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
     if (tokens_fetch_visible(call, call->id, &entry, err) < 0)
         return -1;
     CLEANUP(strings_done) struct strings ids = {0};
@@ -183,12 +183,13 @@ static void find_running(const struct state *state, struct group group, struct s
 }
 
 /* From the console, "all" leaves its user and the admin signed in, in each of their browsers. */
-static bool keeps_signed_in(const struct call *call, const struct entry *entry, struct group group)
+static bool keeps_signed_in(const struct call *call, const struct token_entry *entry,
+                            struct group group)
 {
-    const struct entry *session = call->bearer;
+    const struct token_entry *session = call->bearer;
     if (!session->record->console || group.team || group.repo)
         return false;
-    return entry_within(session, entry->row.id) ||
+    return token_entry_within(session, entry->row.id) ||
            (entry->record->console &&
             (entry->parent == session->parent || entry->parent->record->admin));
 }
@@ -203,15 +204,15 @@ static int find_group(const struct call *call, struct group group, struct string
     CLEANUP(map_done) struct map taken = {0};
     find_running(state, group, &running);
     for (size_t i = 0; i < state->tokens.count; i++) {
-        struct entry *entry = state->tokens.items[i];
-        if (entry_state(entry, call->now_s) != TOKEN_LIVE || entry == call->bearer ||
-            (scope && !entry_within(entry, scope)))
+        struct token_entry *entry = state->tokens.items[i];
+        if (token_entry_state(entry, call->now_s) != TOKEN_LIVE || entry == call->bearer ||
+            (scope && !token_entry_within(entry, scope)))
             continue;
         if (entry->parent && map_find(&taken, entry->parent->row.id)) {
             map_add(&taken, entry->row.id);
             continue;
         }
-        if (entry_open(entry, err) < 0)
+        if (token_entry_open(entry, err) < 0)
             return -1;
         if (entry->record->admin || keeps_signed_in(call, entry, group) ||
             (!names_group(&entry->record->claims, group) &&

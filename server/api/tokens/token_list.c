@@ -13,13 +13,13 @@ struct live_tokens {
     struct strings *ids;
 };
 
-static bool add_if_wanted(void *context, const struct entry *entry)
+static bool add_if_wanted(void *context, const struct token_entry *entry)
 {
     const struct live_tokens *live = context;
     const struct token_filter *filter = live->filter;
     if ((!filter->actor || strcmp(entry->row.actor, filter->actor) == 0) &&
-        (!filter->below || entry_within(entry, filter->below)) &&
-        entry_state(entry, live->now_s) == TOKEN_LIVE)
+        (!filter->below || token_entry_within(entry, filter->below)) &&
+        token_entry_state(entry, live->now_s) == TOKEN_LIVE)
         strings_add(live->ids, entry->row.id);
     return live->ids->count < (size_t)filter->limit;
 }
@@ -30,7 +30,7 @@ static int list_ids(const struct call *call, struct lookup lookup, size_t limit,
 {
     CLEANUP(string_free) char *actor = NULL;
     CLEANUP(string_free) char *after = NULL;
-    CLEANUP(entry_free_fetched) struct entry *previous = NULL;
+    CLEANUP(token_entry_free_fetched) struct token_entry *previous = NULL;
     if (json_get_text(call->query, "actor", OPTIONAL, &actor, err) < 0 ||
         json_get_text(call->query, "after", OPTIONAL, &after, err) < 0 ||
         (after && tokens_look_up(lookup, after, &previous, err) < 0))
@@ -50,15 +50,15 @@ static int list_ids(const struct call *call, struct lookup lookup, size_t limit,
 /* Sets *found if memory has it. It is not left open, or a listing would open them all. */
 static int begin_loaded(struct call *call, const char *id, bool *found, struct error *err)
 {
-    CLEANUP(record_done) struct record record = {0};
+    CLEANUP(token_record_done) struct token_record record = {0};
     READING(&call->server->state);
-    const struct entry *known = table_find(&call->server->state.tokens_by_id, id);
+    const struct token_entry *known = table_find(&call->server->state.tokens_by_id, id);
     *found = known != NULL;
-    if (known && entry_read_record(known, &record, err) < 0)
+    if (known && token_entry_read_record(known, &record, err) < 0)
         return -1;
     if (known)
         token_object_begin(&call->reply_text,
-                           &(struct entry){known->row, known->parent, .record = &record},
+                           &(struct token_entry){known->row, known->parent, .record = &record},
                            call->now_s, NULL);
     return 0;
 }
@@ -66,9 +66,9 @@ static int begin_loaded(struct call *call, const char *id, bool *found, struct e
 static int add_listed(struct call *call, struct store *store, const char *id, struct error *err)
 {
     bool is_loaded = false;
-    CLEANUP(entry_free_fetched) struct entry *fetched = NULL;
+    CLEANUP(token_entry_free_fetched) struct token_entry *fetched = NULL;
     if (begin_loaded(call, id, &is_loaded, err) < 0 ||
-        (!is_loaded && entry_fetch_shallow(store, id, &fetched, err) < 0))
+        (!is_loaded && token_entry_fetch_shallow(store, id, &fetched, err) < 0))
         return -1;
     if (fetched)
         token_object_begin(&call->reply_text, fetched, call->now_s, NULL);
@@ -96,11 +96,11 @@ int tokens_list(struct call *call, struct lookup lookup, struct error *err)
 
 int tokens_show(struct call *call, struct lookup lookup, struct error *err)
 {
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
     if (tokens_look_up(lookup, call->id, &entry, err) < 0)
         return -1;
     token_object_begin(&call->reply_text, entry, call->now_s, NULL);
-    const struct entry *revoked = entry_first_revoked(entry);
+    const struct token_entry *revoked = token_entry_first_revoked(entry);
     if (revoked)
         json_add_value(&call->reply_text, "revocation",
                        json_pack("{s:s, s:o, s:o}", "token", revoked->row.id, "actor",

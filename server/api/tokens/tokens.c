@@ -16,32 +16,33 @@
 #define TTL_DEFAULT_S 3600
 #define TTL_MAX_S ((int64_t)366 * 24 * 3600)
 
-int tokens_look_up(struct lookup lookup, const char *id, struct entry **out, struct error *err)
+int tokens_look_up(struct lookup lookup, const char *id, struct token_entry **out,
+                   struct error *err)
 {
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch_shallow(lookup.store, id, &entry, err) < 0 && err->code != ERR_NOT_FOUND)
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
+    if (token_entry_fetch_shallow(lookup.store, id, &entry, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
     const char *scope = lookup.scope;
-    if (!entry || (scope && !entry_within(entry, scope)))
+    if (!entry || (scope && !token_entry_within(entry, scope)))
         return error_set(err, ERR_NOT_FOUND, "there is no token %.100s%s; see `writ token list`",
                          id, scope ? " among this token and its descendants" : "");
     *out = TAKE(entry);
     return 0;
 }
 
-int tokens_fetch_visible(const struct call *call, const char *id, struct entry **out,
+int tokens_fetch_visible(const struct call *call, const char *id, struct token_entry **out,
                          struct error *err)
 {
     return tokens_look_up((struct lookup){call->server->store, call_scope(call)}, id, out, err);
 }
 
-int tokens_read_expiry(const struct call *call, const struct entry *parent, int64_t *expires_s,
-                       struct error *err)
+int tokens_read_expiry(const struct call *call, const struct token_entry *parent,
+                       int64_t *expires_s, struct error *err)
 {
     int64_t ttl_s = TTL_DEFAULT_S;
     if (json_get_integer(call->body, "ttl_seconds", OPTIONAL, 1, TTL_MAX_S, &ttl_s, err) < 0)
         return -1;
-    int64_t limit_s = entry_expiry(parent);
+    int64_t limit_s = token_entry_expiry(parent);
     *expires_s = call->now_s + ttl_s < limit_s ? call->now_s + ttl_s : limit_s;
     return 0;
 }
@@ -64,7 +65,7 @@ static int refuse_spent(const struct claims *claims, const char *what, int64_t l
                      claims->id, claims->actor, what, limit);
 }
 
-int tokens_spend(struct store *store, const struct entry *entry, enum budget budget,
+int tokens_spend(struct store *store, const struct token_entry *entry, enum budget budget,
                  struct error *err)
 {
     for (; entry; entry = entry->parent) {
@@ -92,7 +93,7 @@ int tokens_spend(struct store *store, const struct entry *entry, enum budget bud
     return 0;
 }
 
-int tokens_require_requests(const struct entry *entry, struct error *err)
+int tokens_require_requests(const struct token_entry *entry, struct error *err)
 {
     for (; entry; entry = entry->parent) {
         const struct claims *claims = &entry->record->claims;
@@ -105,10 +106,11 @@ int tokens_require_requests(const struct entry *entry, struct error *err)
 
 /* Renewing and granting */
 
-static int require_above(const struct call *call, const struct entry *entry, struct error *err)
+static int require_above(const struct call *call, const struct token_entry *entry,
+                         struct error *err)
 {
     const char *scope = call_scope(call);
-    if (scope && !entry_within(entry, scope))
+    if (scope && !token_entry_within(entry, scope))
         return error_set(
             err, ERR_DENIED,
             "only an ancestor of token %s, or a token with admin:tokens, renews or widens it",
@@ -118,17 +120,17 @@ static int require_above(const struct call *call, const struct entry *entry, str
     if (entry->record->console)
         return error_set(err, ERR_DENIED,
                          "a console session is neither renewed nor widened; use `writ console`");
-    if (entry_within(call->bearer, entry->row.id))
+    if (token_entry_within(call->bearer, entry->row.id))
         return error_set(err, ERR_DENIED,
                          "a token cannot renew or widen itself or its ancestors; ask the one that "
                          "minted it, or an admin");
-    if (entry_require_live(entry, call->now_s, err) < 0)
+    if (token_entry_require_live(entry, call->now_s, err) < 0)
         return error_set(err, ERR_CONFLICT, "a dead token stays dead: %s", err->message);
     return access_keep_bound(call, entry->record->claims.key_id, err);
 }
 
-int tokens_require_grantor(const struct call *call, const struct entry *entry, const char *right,
-                           struct error *err)
+int tokens_require_grantor(const struct call *call, const struct token_entry *entry,
+                           const char *right, struct error *err)
 {
     CLEANUP(rights_done) struct rights wanted = {0};
     if (require_above(call, entry, err) < 0 || rights_add(&wanted, EFFECT_ALLOW, right, err) < 0)
@@ -140,7 +142,7 @@ int tokens_require_grantor(const struct call *call, const struct entry *entry, c
     return 0;
 }
 
-static int fetch_amendable(const struct call *call, struct entry **out, struct error *err)
+static int fetch_amendable(const struct call *call, struct token_entry **out, struct error *err)
 {
     /* The reply is a copy of the token, which would outlast the session and might have more. */
     if (call->bearer->record->console)
@@ -150,14 +152,14 @@ static int fetch_amendable(const struct call *call, struct entry **out, struct e
     return tokens_fetch_visible(call, call->id, out, err) < 0 ? -1 : require_above(call, *out, err);
 }
 
-int tokens_amend(const struct call *call, struct entry *entry, const char *event, json_t *detail,
-                 char **token, struct error *err)
+int tokens_amend(const struct call *call, struct token_entry *entry, const char *event,
+                 json_t *detail, char **token, struct error *err)
 {
     struct store *store = call->server->store;
     struct author author = call_author(call);
     CLEANUP(token_row_done) struct token_row row = {0};
     if (audit_write(store, &author, event, entry->row.id, detail, err) < 0 ||
-        record_seal(entry->record, &call->server->identity.key, token, &row, err) < 0 ||
+        token_record_seal(entry->record, &call->server->identity.key, token, &row, err) < 0 ||
         store_amend_token(store, &row, err) < 0)
         return -1;
     entry->row.expires_s = row.expires_s;
@@ -165,7 +167,7 @@ int tokens_amend(const struct call *call, struct entry *entry, const char *event
 }
 
 /* Takes the reference to `detail`. */
-static int amend_and_reply(struct call *call, struct entry *entry, const char *event,
+static int amend_and_reply(struct call *call, struct token_entry *entry, const char *event,
                            json_t *detail, const struct strings *warnings, struct error *err)
 {
     CLEANUP(secret_free) char *token = NULL;
@@ -178,7 +180,7 @@ static int amend_and_reply(struct call *call, struct entry *entry, const char *e
 
 int tokens_renew(struct call *call, struct error *err)
 {
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
     if (fetch_amendable(call, &entry, err) < 0)
         return -1;
     struct claims *claims = &entry->record->claims;
@@ -189,22 +191,22 @@ int tokens_renew(struct call *call, struct error *err)
     return amend_and_reply(call, entry, "token.renew", detail, NULL, err);
 }
 
-void tokens_warn(const struct call *call, const struct entry *entry,
+void tokens_warn(const struct call *call, const struct token_entry *entry,
                  const struct mint_options *named, struct strings *out)
 {
     struct chain chain;
-    entry_chain(entry, &chain);
+    token_entry_chain(entry, &chain);
     mint_warnings_add(&chain, call->server->state.policy, named, out);
 }
 
-static int widen(const struct call *call, struct entry *entry, const struct strings *allow,
+static int widen(const struct call *call, struct token_entry *entry, const struct strings *allow,
                  struct error *err)
 {
-    if (entry_open(entry, err) < 0)
+    if (token_entry_open(entry, err) < 0)
         return -1;
     struct claims *claims = &entry->record->claims;
     struct chain above;
-    entry_chain(entry->parent, &above);
+    token_entry_chain(entry->parent, &above);
     struct mint_bounds bounds = {call->server->state.policy, &above, claims->actor, claims->home,
                                  claims->repo};
     struct rights wider = {0};
@@ -222,7 +224,7 @@ static int widen(const struct call *call, struct entry *entry, const struct stri
 int tokens_grant(struct call *call, struct error *err)
 {
     CLEANUP(strings_done) struct strings allow = {0};
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
     if (json_get_strings(call->body, "allow", REQUIRED, &allow, err) < 0 ||
         fetch_amendable(call, &entry, err) < 0)
         return -1;
@@ -240,8 +242,8 @@ int tokens_grant_asked(const struct call *call, const char *id, const char *righ
 {
     CLEANUP(strings_done) struct strings allow = {0};
     strings_add(&allow, right);
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch(call->server->store, id, &entry, err) < 0 ||
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
+    if (token_entry_fetch(call->server->store, id, &entry, err) < 0 ||
         tokens_require_grantor(call, entry, right, err) < 0 || widen(call, entry, &allow, err) < 0)
         return -1;
     CLEANUP(secret_free) char *token = NULL;

@@ -22,7 +22,7 @@ static void hold_unsaved(struct job *job, const struct error *cause)
 {
     struct call *call = job->context;
     struct author author = call_author(call);
-    bool lasts = unsaved_hold(call->server, &author, note_of(call)->ending);
+    bool lasts = pending_revocations_hold(call->server, &author, note_of(call)->ending);
     /* Other servers learn of it only from the store. */
     if (lasts && note_of(call)->suffices && !store_is_shared(call->server->store))
         job->failed = false;

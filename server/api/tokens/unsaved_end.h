@@ -4,7 +4,7 @@
 
 #include "server/api/call.h"
 
-/* Takes `ending`, which is for unsaved_hold should the call's write fail. */
+/* Takes `ending`, which is for pending_revocations_hold should the call's write fail. */
 void unsaved_end_prepare(struct call *call, json_t *ending);
 
 /* Says that this is the whole change and the reply is ready, so the call may succeed even then. */

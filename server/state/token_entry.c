@@ -1,4 +1,4 @@
-#include "server/state/entry.h"
+#include "server/state/token_entry.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -7,14 +7,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-const struct entry *entry_first_revoked(const struct entry *entry)
+const struct token_entry *token_entry_first_revoked(const struct token_entry *entry)
 {
     while (entry && !entry->row.revoked)
         entry = entry->parent;
     return entry;
 }
 
-int64_t entry_expiry(const struct entry *entry)
+int64_t token_entry_expiry(const struct token_entry *entry)
 {
     int64_t expires_s = INT64_MAX;
     for (; entry; entry = entry->parent)
@@ -23,17 +23,17 @@ int64_t entry_expiry(const struct entry *entry)
     return expires_s;
 }
 
-enum token_state entry_state(const struct entry *entry, int64_t now_s)
+enum token_state token_entry_state(const struct token_entry *entry, int64_t now_s)
 {
-    if (entry_first_revoked(entry))
+    if (token_entry_first_revoked(entry))
         return TOKEN_REVOKED;
-    return now_s < entry_expiry(entry) ? TOKEN_LIVE : TOKEN_EXPIRED;
+    return now_s < token_entry_expiry(entry) ? TOKEN_LIVE : TOKEN_EXPIRED;
 }
 
-int entry_require_live(const struct entry *entry, int64_t now_s, struct error *err)
+int token_entry_require_live(const struct token_entry *entry, int64_t now_s, struct error *err)
 {
     const struct token_row *row = &entry->row;
-    const struct entry *revoked = entry_first_revoked(entry);
+    const struct token_entry *revoked = token_entry_first_revoked(entry);
     if (revoked == entry)
         return error_set(err, ERR_REVOKED, "token %s (%s) was revoked %s; ask for a new one",
                          row->id, row->actor, row->revoked);
@@ -43,29 +43,29 @@ int entry_require_live(const struct entry *entry, int64_t now_s, struct error *e
                          "new one",
                          row->id, row->actor, revoked->row.id, revoked->row.actor,
                          revoked->row.revoked);
-    if (now_s < entry_expiry(entry))
+    if (now_s < token_entry_expiry(entry))
         return 0;
     CLEANUP(buf_done) struct buf when = {0};
-    time_format(&when, entry_expiry(entry));
+    time_format(&when, token_entry_expiry(entry));
     return error_set(err, ERR_EXPIRED, "token %s (%s) expired at %s; ask for a new one", row->id,
                      row->actor, buf_text(&when));
 }
 
-bool entry_within(const struct entry *entry, const char *id)
+bool token_entry_within(const struct token_entry *entry, const char *id)
 {
     while (entry && strcmp(entry->row.id, id) != 0)
         entry = entry->parent;
     return entry != NULL;
 }
 
-static void record_free(struct record **record)
+static void record_free(struct token_record **record)
 {
     if (*record)
-        record_done(*record);
+        token_record_done(*record);
     free(TAKE(*record));
 }
 
-static void add_lineage(const struct entry *entry, struct strings *out)
+static void add_lineage(const struct token_entry *entry, struct strings *out)
 {
     if (!entry)
         return;
@@ -73,29 +73,30 @@ static void add_lineage(const struct entry *entry, struct strings *out)
     strings_add(out, entry->row.id);
 }
 
-int entry_read_record(const struct entry *entry, struct record *out, struct error *err)
+int token_entry_read_record(const struct token_entry *entry, struct token_record *out,
+                            struct error *err)
 {
     CLEANUP(strings_done) struct strings ancestors = {0};
     add_lineage(entry->parent, &ancestors);
-    return record_parse(&entry->row, &ancestors, out, err);
+    return token_record_parse(&entry->row, &ancestors, out, err);
 }
 
-static int open_one(struct entry *entry, struct error *err)
+static int open_one(struct token_entry *entry, struct error *err)
 {
     if (!entry->in_use)
         entry->in_use = true;
     if (entry->record)
         return 0;
-    CLEANUP(record_free) struct record *parsed = xcalloc(1, sizeof(*parsed));
-    if (entry_read_record(entry, parsed, err) < 0)
+    CLEANUP(record_free) struct token_record *parsed = xcalloc(1, sizeof(*parsed));
+    if (token_entry_read_record(entry, parsed, err) < 0)
         return -1;
-    struct record *none = NULL;
+    struct token_record *none = NULL;
     if (atomic_compare_exchange_strong(&entry->record, &none, parsed))
         parsed = NULL;
     return 0;
 }
 
-int entry_open(struct entry *entry, struct error *err)
+int token_entry_open(struct token_entry *entry, struct error *err)
 {
     for (; entry; entry = entry->parent)
         if (open_one(entry, err) < 0)
@@ -103,7 +104,7 @@ int entry_open(struct entry *entry, struct error *err)
     return 0;
 }
 
-void entry_chain(const struct entry *entry, struct chain *out)
+void token_entry_chain(const struct token_entry *entry, struct chain *out)
 {
     *out = (struct chain){.home = entry ? entry->record->claims.home : NULL,
                           .repo = entry ? entry->record->claims.repo : NULL};
@@ -115,19 +116,19 @@ void entry_chain(const struct entry *entry, struct chain *out)
     }
 }
 
-static void forget_record(struct entry *entry)
+static void forget_record(struct token_entry *entry)
 {
-    struct record *record = atomic_exchange(&entry->record, NULL);
+    struct token_record *record = atomic_exchange(&entry->record, NULL);
     record_free(&record);
 }
 
-void entry_close_if_idle(struct entry *entry)
+void token_entry_close_if_idle(struct token_entry *entry)
 {
     if (entry->record && !atomic_exchange(&entry->in_use, false))
         forget_record(entry);
 }
 
-void entry_update(struct entry *entry, struct token_row *row)
+void token_entry_update(struct token_entry *entry, struct token_row *row)
 {
     if (row->revision != entry->row.revision)
         forget_record(entry);
@@ -143,17 +144,18 @@ void entry_update(struct entry *entry, struct token_row *row)
     *row = (struct token_row){0};
 }
 
-void entry_free(struct entry *entry)
+void token_entry_free(struct token_entry *entry)
 {
     forget_record(entry);
     token_row_done(&entry->row);
     free(entry);
 }
 
-int entry_fetch_shallow(struct store *store, const char *id, struct entry **out, struct error *err)
+int token_entry_fetch_shallow(struct store *store, const char *id, struct token_entry **out,
+                              struct error *err)
 {
-    CLEANUP(entry_free_fetched) struct entry *first = NULL;
-    struct entry **link = &first;
+    CLEANUP(token_entry_free_fetched) struct token_entry *first = NULL;
+    struct token_entry **link = &first;
     for (int depth = 0; id; depth++) {
         if (depth > CHAIN_MAX_ANCESTORS)
             return error_set(err, ERR_SYSTEM, "the database is damaged: token %s has no root", id);
@@ -169,20 +171,21 @@ int entry_fetch_shallow(struct store *store, const char *id, struct entry **out,
     return 0;
 }
 
-int entry_fetch(struct store *store, const char *id, struct entry **out, struct error *err)
+int token_entry_fetch(struct store *store, const char *id, struct token_entry **out,
+                      struct error *err)
 {
-    CLEANUP(entry_free_fetched) struct entry *entry = NULL;
-    if (entry_fetch_shallow(store, id, &entry, err) < 0 || entry_open(entry, err) < 0)
+    CLEANUP(token_entry_free_fetched) struct token_entry *entry = NULL;
+    if (token_entry_fetch_shallow(store, id, &entry, err) < 0 || token_entry_open(entry, err) < 0)
         return -1;
     *out = TAKE(entry);
     return 0;
 }
 
-void entry_free_fetched(struct entry **entry)
+void token_entry_free_fetched(struct token_entry **entry)
 {
     while (*entry) {
-        struct entry *parent = (*entry)->parent;
-        entry_free(*entry);
+        struct token_entry *parent = (*entry)->parent;
+        token_entry_free(*entry);
         *entry = parent;
     }
 }

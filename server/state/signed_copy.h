@@ -9,9 +9,9 @@
 #include "tokens/token.h"
 
 /* The newest copy of an open entry once more, byte for byte. The caller owns *out. */
-MUST_USE int copy_newest(const struct server *server, const struct entry *entry, char **out,
-                         struct error *err);
+MUST_USE int signed_copy_newest(const struct server *server, const struct token_entry *entry,
+                                char **out, struct error *err);
 
 /* token_verify_signature, and the key must be one that the server has used for that token. */
-MUST_USE int copy_verify(const struct server *server, struct span text, struct claims *out,
-                         struct error *err);
+MUST_USE int signed_copy_verify(const struct server *server, struct span text, struct claims *out,
+                                struct error *err);

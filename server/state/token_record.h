@@ -5,7 +5,7 @@
 #include "tokens/claims.h"
 #include "tokens/key.h"
 
-struct record {
+struct token_record {
     struct claims claims;
     bool single_run;
     bool console;        /* a session of the console */
@@ -14,23 +14,23 @@ struct record {
 };
 
 /* A record with a new id, no rights and no budget. */
-struct record record_new(const char *issuer, const char *actor, int64_t now_s);
+struct token_record token_record_new(const char *issuer, const char *actor, int64_t now_s);
 
 /* *out must be zero. */
-MUST_USE int record_parse(const struct token_row *row, const struct strings *ancestors,
-                          struct record *out, struct error *err);
+MUST_USE int token_record_parse(const struct token_row *row, const struct strings *ancestors,
+                                struct token_record *out, struct error *err);
 
 /* Signs the token, and makes the row that stores it. The caller owns *token and *row. */
-MUST_USE int record_seal(const struct record *record, const struct signing_key *key, char **token,
-                         struct token_row *row, struct error *err);
+MUST_USE int token_record_seal(const struct token_record *record, const struct signing_key *key,
+                               char **token, struct token_row *row, struct error *err);
 
 /* The id of the key that signed the newest copy. */
-const char *record_newest_key(const struct record *record);
+const char *token_record_newest_key(const struct token_record *record);
 
 /* Whether the key has signed a copy. It reads the stored text, at far less cost than parsing. */
-bool record_signed_by(const char *text, const char *key_id);
+bool token_record_signed_by(const char *text, const char *key_id);
 
 /* The name by which a signed copy is known without verifying it again. The caller owns it. */
-MUST_USE char *record_digest(struct span token);
+MUST_USE char *token_record_digest(struct span token);
 
-void record_done(struct record *record);
+void token_record_done(struct token_record *record);

@@ -1,4 +1,4 @@
-#include "server/approval/ruling.h"
+#include "server/approval/final_decision.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -75,32 +75,32 @@ static bool covers(const struct approval *approval, const struct judge *judge,
     return approval->scope == SCOPE_TOKEN || is_as_shown(asked, question);
 }
 
-static void apply(struct ruling *ruling, const struct approval *approval, const struct judge *judge,
-                  const struct question *question, const char *subject)
+static void apply(struct final_decision *final, const struct approval *approval,
+                  const struct judge *judge, const struct question *question, const char *subject)
 {
     static const char *const extents[] = {[SCOPE_ONCE] = "once",
                                           [SCOPE_TOKEN] = "for this token",
                                           [SCOPE_ALWAYS] = "for this actor and repository"};
-    if (ruling->decision.effect != EFFECT_ASK || !covers(approval, judge, question, subject))
+    if (final->decision.effect != EFFECT_ASK || !covers(approval, judge, question, subject))
         return;
     struct sponsor sponsor = sponsor_of(&approval->answer);
     if (!sponsor_holds(&sponsor, judge, question))
         return;
-    struct decision *decision = &ruling->decision;
-    ruling->approval = approval;
+    struct decision *decision = &final->decision;
+    final->approval = approval;
     decision->effect = EFFECT_ALLOW;
     snprintf(decision->rule, sizeof(decision->rule), "approval %s", approval->id);
     snprintf(decision->reason, sizeof(decision->reason), "approval %s, by %s, allows it %s",
              approval->id, sponsor.actor, extents[approval->scope]);
 }
 
-void ruling_apply(struct ruling *ruling, const struct approval *approval, const struct judge *judge,
-                  const struct question *question)
+void final_decision_apply(struct final_decision *final, const struct approval *approval,
+                          const struct judge *judge, const struct question *question)
 {
     struct error malformed;
     CLEANUP(string_free) char *subject = NULL;
     if (question_subject(judge, question, &subject, &malformed) == 0)
-        apply(ruling, approval, judge, question, subject);
+        apply(final, approval, judge, question, subject);
 }
 
 /* An ask counts as a deny here, or one approval would lift every other. */
@@ -117,7 +117,7 @@ static int require_force(const struct judge *judge, struct error *err)
     return 0;
 }
 
-static int apply_force(struct ruling *ruling, const struct judge *judge,
+static int apply_force(struct final_decision *final, const struct judge *judge,
                        const struct question *question, struct error *err)
 {
     CLEANUP(rights_done) struct rights forced = {0};
@@ -128,12 +128,12 @@ static int apply_force(struct ruling *ruling, const struct judge *judge,
     if (question_decide(&forcing, question, &decision, err) < 0)
         return -1;
     if (decision.effect != EFFECT_DENY)
-        ruling->decision = decision;
-    ruling->forced = decision.effect == EFFECT_ALLOW;
+        final->decision = decision;
+    final->forced = decision.effect == EFFECT_ALLOW;
     return 0;
 }
 
-static int apply_standing(struct ruling *ruling, const struct judge *judge,
+static int apply_standing(struct final_decision *final, const struct judge *judge,
                           const struct question *question, struct error *err)
 {
     const struct approvals *open = &judge->server->state.approvals;
@@ -142,14 +142,14 @@ static int apply_standing(struct ruling *ruling, const struct judge *judge,
         return -1;
     for (size_t i = 0; i < open->count; i++)
         if (approval_stands(open->items[i]))
-            apply(ruling, open->items[i], judge, question, subject);
+            apply(final, open->items[i], judge, question, subject);
     return 0;
 }
 
-int ruling_make(const struct judge *judge, const struct question *question, struct ruling *out,
-                struct error *err)
+int final_decision_make(const struct judge *judge, const struct question *question,
+                        struct final_decision *out, struct error *err)
 {
-    *out = (struct ruling){0};
+    *out = (struct final_decision){0};
     if (question->force && require_force(judge, err) < 0)
         return -1;
     if (question_decide(judge, question, &out->decision, err) < 0)

@@ -1,4 +1,4 @@
-#include "server/state/record.h"
+#include "server/state/token_record.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,17 +8,17 @@
 #include "tokens/secret.h"
 #include "tokens/token.h"
 
-struct record record_new(const char *issuer, const char *actor, int64_t now_s)
+struct token_record token_record_new(const char *issuer, const char *actor, int64_t now_s)
 {
-    return (struct record){.claims = {
-                               .issuer = xstrdup(issuer),
-                               .actor = xstrdup(actor),
-                               .id = secret_random_hex(SECRET_ID_BYTES),
-                               .issued_s = now_s,
-                               .max_runs = CLAIMS_UNLIMITED,
-                               .max_children = CLAIMS_UNLIMITED,
-                               .max_requests = CLAIMS_UNLIMITED,
-                           }};
+    return (struct token_record){.claims = {
+                                     .issuer = xstrdup(issuer),
+                                     .actor = xstrdup(actor),
+                                     .id = secret_random_hex(SECRET_ID_BYTES),
+                                     .issued_s = now_s,
+                                     .max_runs = CLAIMS_UNLIMITED,
+                                     .max_children = CLAIMS_UNLIMITED,
+                                     .max_requests = CLAIMS_UNLIMITED,
+                                 }};
 }
 
 /*
@@ -51,8 +51,8 @@ static int read_claims(json_t *claims, const struct token_row *row, const struct
     return claims_from_json(claims, out, err);
 }
 
-int record_parse(const struct token_row *row, const struct strings *ancestors, struct record *out,
-                 struct error *err)
+int token_record_parse(const struct token_row *row, const struct strings *ancestors,
+                       struct token_record *out, struct error *err)
 {
     CLEANUP(json_free) json_t *value = NULL;
     if (json_parse(span_of(row->record), &value, err) < 0 ||
@@ -65,24 +65,24 @@ int record_parse(const struct token_row *row, const struct strings *ancestors, s
     return 0;
 }
 
-const char *record_newest_key(const struct record *record)
+const char *token_record_newest_key(const struct token_record *record)
 {
     return record->keys.count ? record->keys.items[record->keys.count - 1] : "";
 }
 
-bool record_signed_by(const char *text, const char *key_id)
+bool token_record_signed_by(const char *text, const char *key_id)
 {
     return memmem(text, strcspn(text, "]"), key_id, strlen(key_id)) != NULL;
 }
 
-static char *record_text(const struct record *record, const char *key_id)
+static char *record_text(const struct token_record *record, const char *key_id)
 {
     struct buf text = {0};
     json_add_open(&text, NULL, '{');
-    json_add_open(&text, "keys", '['); /* first, for record_signed_by */
+    json_add_open(&text, "keys", '['); /* first, for token_record_signed_by */
     for (size_t i = 0; i < record->keys.count; i++)
         json_add_text(&text, NULL, record->keys.items[i]);
-    if (strcmp(record_newest_key(record), key_id) != 0)
+    if (strcmp(token_record_newest_key(record), key_id) != 0)
         json_add_text(&text, NULL, key_id);
     buf_add_char(&text, ']');
     claims_begin(&text, "claims", &record->claims, CLAIMS_STORED);
@@ -97,8 +97,8 @@ static char *record_text(const struct record *record, const char *key_id)
     return buf_take(&text);
 }
 
-int record_seal(const struct record *record, const struct signing_key *key, char **token,
-                struct token_row *row, struct error *err)
+int token_record_seal(const struct token_record *record, const struct signing_key *key,
+                      char **token, struct token_row *row, struct error *err)
 {
     const struct claims *claims = &record->claims;
     if (token_sign(key, claims, token, err) < 0)
@@ -109,19 +109,19 @@ int record_seal(const struct record *record, const struct signing_key *key, char
         .parent = depth ? xstrdup(claims->ancestors.items[depth - 1]) : NULL,
         .actor = xstrdup(claims->actor),
         .record = record_text(record, key->public.id),
-        .digest = record_digest(span_of(*token)),
+        .digest = token_record_digest(span_of(*token)),
         .expires_s = claims->expires_s,
         .owns_paths = claims->own.count > 0,
     };
     return 0;
 }
 
-char *record_digest(struct span token)
+char *token_record_digest(struct span token)
 {
     return secret_hash_hex(token);
 }
 
-void record_done(struct record *record)
+void token_record_done(struct token_record *record)
 {
     claims_done(&record->claims);
     strings_done(&record->keys);
