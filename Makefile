@@ -170,7 +170,7 @@ sanitize:
 	@$(MAKE) e2e $(SANITIZED)
 
 # The groups of benchmarks, each a script in tests/bench.
-B ?= run large dependencies git files workspace hook revoke crowd listings check mint packages growth scale egress broker backends remote cluster
+B ?= run session large dependencies git files workspace hook revoke crowd listings check mint packages growth scale egress broker backends remote cluster
 
 $(BUILD)/tests/bench/empty_server: $(BUILD)/tests/bench/empty_server.o
 	@$(LINK) -o $@ $^ -lmicrohttpd

@@ -10,9 +10,11 @@
 #include "cli/hook/instructions.h"
 #include "cli/hook/own_files.h"
 #include "cli/hook/search.h"
+#include "cli/hook/wrap.h"
 #include "executor/paths/link_denies.h"
 #include "executor/paths/links.h"
 #include "executor/paths/path_answer.h"
+#include "executor/session/place.h"
 #include "executor/workspace/inherit/placing.h"
 #include "policy/pattern/glob.h"
 
@@ -193,6 +195,15 @@ struct files files_new(const struct caller *caller)
     return (struct files){caller, .questions = json_array()};
 }
 
+/* A link anywhere can make its target an obeyed file. The agent's session knows where links are. */
+static void follow_all_links(struct files *files)
+{
+    CLEANUP(outline_done) struct outline outline = {0};
+    CLEANUP(string_free) char *place = wrap_session_place(files->caller, files->judge.writ_home);
+    session_fetch_outline(place, &outline);
+    link_denies_find_all(&files->judge.paths, files->judge.origins->state, &outline);
+}
+
 int files_judge(struct files *files, const struct needs *needs, struct error *err)
 {
     bool has_walked = false;
@@ -201,9 +212,8 @@ int files_judge(struct files *files, const struct needs *needs, struct error *er
             continue;
         if (open_judge(files, err) < 0)
             return -1;
-        /* A link anywhere can make its target an obeyed file, so a write pays for a walk. */
         if (need->kind == NEED_WRITE && !has_walked)
-            link_denies_find_all(&files->judge.paths, files->judge.origins->state);
+            follow_all_links(files);
         has_walked |= need->kind == NEED_WRITE;
         if (judge_need(files, needs, need, err) < 0)
             return -1;

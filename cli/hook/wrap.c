@@ -28,6 +28,12 @@ static char *name_session(const struct caller *caller)
     return session_name_in(caller->agent->name, place);
 }
 
+char *wrap_session_place(const struct caller *caller, const char *home)
+{
+    CLEANUP(string_free) char *name = name_session(caller);
+    return session_place(home, caller->claims.id, name, NULL);
+}
+
 /* A model that expects each command to start afresh would run the next in the wrong place. */
 static bool keeps_cd(const struct caller *caller)
 {
@@ -43,7 +49,7 @@ static void add_session(const struct caller *caller, const char *home, bool in_b
     if (!keeps_cd(caller))
         return;
     buf_add_text(out, in_background ? " --follow-cd" : " --keep-cd");
-    CLEANUP(string_free) char *place = session_place(home, caller->claims.id, name, NULL);
+    CLEANUP(string_free) char *place = wrap_session_place(caller, home);
     *kept_directory = session_kept_directory(place, caller->directory);
 }
 

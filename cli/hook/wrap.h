@@ -10,6 +10,9 @@
 MUST_USE int wrap_prefix(const struct caller *caller, const char *token_path, bool in_background,
                          struct buf *out, char **kept_directory, struct error *err);
 
+/* The directory of the session in which such a line runs. `home` is Writ's, and real. */
+MUST_USE char *wrap_session_place(const struct caller *caller, const char *home);
+
 MUST_USE char *wrap_command(const char *prefix, const char *command);
 
 /*

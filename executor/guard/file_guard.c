@@ -333,6 +333,14 @@ int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json
     return ++guard->rounds.ordered;
 }
 
+void file_guard_order_outline(struct file_guard *guard, int socket)
+{
+    if (is_judging(guard) && guard->stage == GUARD_WAITING)
+        start(guard);
+    if (is_judging(guard))
+        send_order(guard, "outline", NULL, &socket);
+}
+
 struct guard_rounds file_guard_rounds(const struct file_guard *guard)
 {
     return guard ? guard->rounds : (struct guard_rounds){0};

@@ -68,6 +68,9 @@ struct guard_rounds {
 int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *of_plan);
 struct guard_rounds file_guard_rounds(const struct file_guard *guard);
 
+/* Has the guard send the worktree's outline to this socket, if it has one. */
+void file_guard_order_outline(struct file_guard *guard, int socket);
+
 /* Whether it has died or missed an order, so that the run must end. */
 bool file_guard_has_failed(const struct file_guard *guard);
 

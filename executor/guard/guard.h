@@ -6,6 +6,7 @@
 
 #include "executor/guard/calls/scene.h"
 #include "executor/guard/closed_directories.h"
+#include "executor/guard/outliner.h"
 #include "executor/guard/voice.h"
 #include "executor/guard/watches.h"
 #include "executor/workspace/private_layer.h"
@@ -24,6 +25,7 @@ struct guard {
     struct shelf shelf_before; /* the present change */
     struct private_layer layer;
     struct watches watches;
+    struct outliner outliner;
     struct manifest covers; /* of new secrets, about to be mounted */
     struct strings covered; /* the paths of those that have been */
     struct closed_directories closed;

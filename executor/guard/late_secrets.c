@@ -80,7 +80,8 @@ static void cover(struct guard *guard, const char *path, bool blanks)
         hide_from_git(guard, path);
 }
 
-static void review(struct guard *guard, const char *path, bool may_be_directory)
+/* True for a directory that is to be looked through. */
+static bool review(struct guard *guard, const char *path, bool may_be_directory)
 {
     const struct path_rule *denial = path_judge_look(guard->judge, path)->read_denial;
     if (denial) {
@@ -90,7 +91,9 @@ static void review(struct guard *guard, const char *path, bool may_be_directory)
             cover(guard, target, denial->blanks);
     } else if (may_be_directory && path_judge_denies_below(guard->judge, ACTION_READ, path)) {
         strings_add(&guard->watches.unseen, path);
+        return true;
     }
+    return false;
 }
 
 void late_secrets_begin(struct guard *guard)
@@ -98,6 +101,7 @@ void late_secrets_begin(struct guard *guard)
     struct watches *watches = &guard->watches;
     const struct manifest *manifest = guard->manifest;
     strings_done(&watches->unseen);
+    outliner_begin(&guard->outliner, &guard->judge->rules);
     watches->has_gaps = false;
     watches->began_ms = clock_steady_ms();
     /* Where nothing is mounted, each read is judged, and only git needs to be told. */
@@ -125,9 +129,10 @@ static void look_through(struct guard *guard, const char *path)
     CLEANUP(fd_close) int place = open_without_links(AT_FDCWD, path);
     CLEANUP(dir_close)
     DIR *directory = fd_is_directory(place) ? opendir(fd_path(place, self)) : NULL;
+    outliner_note_directory(&guard->outliner, path,
+                            directory && watches_add_directory(&guard->watches, path));
     if (!directory)
         return;
-    watches_add_directory(&guard->watches, path);
 
     CLEANUP(buf_done) struct buf below = {0};
     buf_printf(&below, "%s/", path);
@@ -135,8 +140,11 @@ static void look_through(struct guard *guard, const char *path)
     for (const struct dirent *entry; (entry = readdir(directory));) {
         buf_truncate(&below, prefix_len);
         buf_add_text(&below, entry->d_name);
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        bool goes_on =
             review(guard, below.data, entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+        outliner_note_entry(&guard->outliner, below.data, entry->d_type, goes_on);
     }
 }
 
@@ -162,15 +170,29 @@ void late_secrets_work(struct guard *guard)
     }
 }
 
+static void hear_in_directory(struct guard *guard, const struct watch *watch,
+                              const struct inotify_event *event)
+{
+    bool is_directory = event->mask & IN_ISDIR;
+    if (event->len == 0 || (event->mask & IN_ATTRIB && !is_directory))
+        return;
+    CLEANUP(string_free) char *path = path_join(watch->path, event->name);
+    if (event->mask & IN_ATTRIB) {
+        outliner_note_directory(&guard->outliner, path, true);
+        return;
+    }
+    bool goes_on = !layering_hear(guard, path) && review(guard, path, is_directory);
+    if (!(event->mask & IN_CLOSE_WRITE))
+        outliner_note_entry(&guard->outliner, path, is_directory ? DT_DIR : DT_UNKNOWN, goes_on);
+}
+
 static void hear(void *context, struct watch *watch, const struct inotify_event *event)
 {
     struct guard *guard = context;
     if (!watch) {
         late_secrets_begin(guard);
     } else if (!watch->file) {
-        CLEANUP(string_free) char *path = path_join(watch->path, event->name);
-        if (!layering_hear(guard, path))
-            review(guard, path, event->mask & IN_ISDIR);
+        hear_in_directory(guard, watch, event);
     } else if (authorship_hear_close(guard, watch) && guard->scene->mounts >= 0) {
         review(guard, watch->path, false);
     }
@@ -192,6 +214,18 @@ void late_secrets_catch_up(struct guard *guard)
         late_secrets_begin(guard);
     while (guard->watches.unseen.count > 0)
         late_secrets_work(guard);
+}
+
+void late_secrets_send_outline(struct guard *guard, int socket)
+{
+    if (guard->watches.has_gaps)
+        return;
+    if (outliner_prepare(&guard->outliner, guard->origins->bounds.root)) {
+        guard->watches.hears_modes = true;
+        late_secrets_begin(guard);
+    }
+    late_secrets_catch_up(guard);
+    outliner_answer(&guard->outliner, socket);
 }
 
 bool late_secrets_is_unlistable(const char *path)

@@ -21,6 +21,9 @@ bool late_secrets_hear(struct guard *guard);
 /* Returns with each secret covered that was there at the call. */
 void late_secrets_catch_up(struct guard *guard);
 
+/* Catches up, and sends what it knows of the worktree then, if that is all. */
+void late_secrets_send_outline(struct guard *guard, int socket);
+
 /* Covers what a plan has found to hide. No event tells of one that git or a link has made so. */
 void late_secrets_cover(struct guard *guard, const struct strings *paths);
 

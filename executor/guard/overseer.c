@@ -158,6 +158,10 @@ static bool take_order(struct guard *guard)
     CLEANUP(message_done) struct message message = {0};
     if (channel_receive(guard->voice.channel, &message, &ignored) < 0)
         return false;
+    if (message_is(&message, "outline") && message.passed.count == 1) {
+        late_secrets_send_outline(guard, message.passed.fds[0]);
+        return true;
+    }
     CLEANUP(json_free) json_t *order = NULL;
     if (message.passed.count == 1 && read_order(message.passed.fds[0], &order, &ignored) < 0)
         return false;

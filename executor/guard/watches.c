@@ -49,11 +49,14 @@ static struct watch *add(struct watches *watches, const char *route, const char 
     return watch;
 }
 
-void watches_add_directory(struct watches *watches, const char *path)
+bool watches_add_directory(struct watches *watches, const char *path)
 {
     bool has_room = watches->count - watches->file_count < WATCHES_MAX_DIRECTORIES;
-    if (!add(watches, path, path, DIRECTORY_EVENTS, has_room) && access(path, R_OK) == 0)
-        watches->has_gaps = true;
+    if (add(watches, path, path, DIRECTORY_EVENTS | (watches->hears_modes ? IN_ATTRIB : 0),
+            has_room))
+        return true;
+    watches->has_gaps |= access(path, R_OK) == 0;
+    return false;
 }
 
 bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd,

@@ -23,6 +23,7 @@ struct watches {
     struct watch *items; /* by number */
     size_t count;
     size_t file_count;
+    bool hears_modes; /* directories that are added also tell of IN_ATTRIB */
 
     struct strings unseen; /* directories that are still to be looked through */
     bool has_gaps;         /* one could not be watched, so all are looked through now and then */
@@ -32,7 +33,8 @@ struct watches {
 
 void watches_open(struct watches *out);
 
-void watches_add_directory(struct watches *watches, const char *path);
+/* False if it has got none. */
+bool watches_add_directory(struct watches *watches, const char *path);
 
 /* `fd` is the file, if this run has just opened it; else -1. False without room. */
 bool watches_add_file(struct watches *watches, const char *path, const struct statx *file, int fd,

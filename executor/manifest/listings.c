@@ -73,6 +73,8 @@ struct listings {
     struct item *items;
     size_t count;
     size_t loaded; /* the first so many lie in the file; the others are allocated */
+    const struct path_rules *unsuited; /* of the present walk, until `sought` has their names */
+    bool is_read;
     bool is_checked;
     atomic_size_t next_to_check;
 };
@@ -148,9 +150,14 @@ struct listings *listings_load(const char *state, const char *root)
     listings->path = path_join(state, "listings");
     listings->root = xstrdup(root);
     listings->began_s = clock_now_ms() / 1000;
+    return listings;
+}
+
+static void read_file(struct listings *listings)
+{
     struct span file = listings->file = map_file(listings->path);
     if (!is_whole(file))
-        return listings;
+        return;
 
     struct span rest = {file.data + CHECKSUM_BYTES, file.len - CHECKSUM_BYTES};
     for (struct span name; span_next(&rest, '\0', &name) && name.len > 0;)
@@ -165,7 +172,6 @@ struct listings *listings_load(const char *state, const char *root)
         at = roundup(at + size_of(directory), ALIGNMENT);
     }
     listings->loaded = listings->count;
-    return listings;
 }
 
 static void forget_all(struct listings *listings)
@@ -234,6 +240,16 @@ static size_t count_plain_entries(struct listings *listings, size_t index)
 
 void listings_suit(struct listings *listings, const struct path_rules *rules)
 {
+    listings->unsuited = rules;
+}
+
+/* On first need, since a walk with an outline may have none. */
+static void prepare(struct listings *listings)
+{
+    const struct path_rules *rules = TAKE(listings->unsuited);
+    if (!listings->is_read)
+        read_file(listings);
+    listings->is_read = true;
     size_t sought_before = listings->sought.count;
     path_rules_list_sought(rules, &listings->sought);
     strings_sort_unique(&listings->sought);
@@ -247,10 +263,12 @@ void listings_suit(struct listings *listings, const struct path_rules *rules)
         i = count_plain_entries(listings, i);
 }
 
-bool listings_recall(const struct listings *listings, int parent, const char *name,
-                     const char *path, bool may_prune, struct buf *out)
+bool listings_recall(struct listings *listings, int parent, const char *name, const char *path,
+                     bool may_prune, struct buf *out)
 {
     struct stat status;
+    if (listings->unsuited)
+        prepare(listings);
     const struct item *item = listings->loaded == 0
                                   ? NULL
                                   : bsearch(as_kept(listings, path), listings->items,

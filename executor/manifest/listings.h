@@ -25,8 +25,8 @@ void listings_suit(struct listings *listings, const struct path_rules *rules);
  * read. With `may_prune`, it is empty if the whole tree below is unchanged and has only directories
  * and plain files, whose names no "**" leads to.
  */
-bool listings_recall(const struct listings *listings, int parent, const char *name,
-                     const char *path, bool may_prune, struct buf *out);
+bool listings_recall(struct listings *listings, int parent, const char *name, const char *path,
+                     bool may_prune, struct buf *out);
 
 /* Takes what was just read from `directory`, unless a later change could go unnoticed. */
 void listings_keep(struct listings *listings, int directory, const char *path, struct span listing);

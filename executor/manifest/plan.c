@@ -148,9 +148,12 @@ static int add_files(const struct plan_setting *setting, struct plan *plan, stru
     struct tree_walk host = {listings, .private_places = &places, .may_ask = setting->guarded};
     /* A name has other spellings where case is ignored, and only a mount holds for them all. */
     CLEANUP(tree_walk_done)
-    struct tree_walk worktree = {listings, .blank = blank, .lists_frames = true,
+    struct tree_walk worktree = {listings,
+                                 .blank = blank,
+                                 .lists_frames = true,
                                  .may_ask = setting->guarded,
-                                 .guarded = setting->guarded && !bounds->ignores_case};
+                                 .guarded = setting->guarded && !bounds->ignores_case,
+                                 .outline = setting->outline};
     if (check_root(bounds, err) < 0 || walk_both(plan->judge, &host, &worktree, err) < 0)
         return -1;
     listings_save(listings);

@@ -3,6 +3,7 @@
 
 #include "executor/manifest/caches.h"
 #include "executor/manifest/manifest.h"
+#include "executor/manifest/outline.h"
 #include "policy/decide/path_judge.h"
 
 /* In the state directory: an empty file, which plan_make_blank makes if a mount names it. */
@@ -17,6 +18,7 @@ struct plan_setting {
     const struct strings *environment; /* the caller's */
     const char *team;                  /* or NULL */
     const struct strings *aliases;     /* paths that are to lead to the worktree; or NULL */
+    const struct outline *outline;     /* of the worktree as it is now; or NULL */
     bool isolated;                     /* false: the command will see the host as it is */
     bool guarded;                      /* the file guard will judge each change */
 };

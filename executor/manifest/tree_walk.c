@@ -127,12 +127,20 @@ static bool look_inside(const struct tree_walk *walk, const struct node *node, b
     else
         everything = everything || (obeyed && !obeyed->why && cursor_access(node->cursor)) ||
                      !cursor_names(node->cursor, &names);
+    bool is_watched = may_recall && walk->outline && outline_covers(walk->outline, node->path);
+    /* The root's own mode is not watched, and list_everything says why obeyed files differ. */
+    if (everything && is_watched && node->depth > 0 && !obeyed) {
+        strings_done(&names);
+        outline_list(walk->outline, node->path, &names);
+        everything = false;
+    }
     if (!everything && names.count == 0)
         return true;
     if (node->depth > TREE_WALK_MAX_DEPTH || strlen(node->path) + NAME_MAX >= PATH_MAX - 1)
         return false;
     if (everything)
-        return list_everything(node, may_recall ? walk->listings : NULL, fd, listing);
+        return list_everything(node, may_recall && !is_watched ? walk->listings : NULL, fd,
+                               listing);
 
     *fd = open_node(node, O_PATH);
     if (*fd < 0)
@@ -363,6 +371,8 @@ bool tree_walk_from(struct tree_walk *walk, struct path_judge *judge, const char
     CLEANUP(cursor_done) struct cursor cursor = {0};
     if (walk->listings)
         listings_suit(walk->listings, &judge->rules);
+    if (walk->outline && !outline_suits(walk->outline, &judge->rules))
+        walk->outline = NULL;
     walk->facts = &judge->bounds.facts;
     cursor_copy(path_judge_look(judge, path), &cursor);
     visit_directory(walk, &(struct node){AT_FDCWD, path, path, DT_DIR, &cursor, .depth = 0});

@@ -3,6 +3,7 @@
 
 #include "executor/manifest/listings.h"
 #include "executor/manifest/manifest.h"
+#include "executor/manifest/outline.h"
 #include "policy/decide/path_judge.h"
 
 /* Each level holds a descriptor. A directory that is deeper counts as one that cannot be listed. */
@@ -20,6 +21,7 @@ struct tree_walk {
     bool guarded;      /* the same for all that can be read, since a grant may come */
     /* If not 0, it only looks for links, and from this depth on it does not follow "**". */
     unsigned depth;
+    const struct outline *outline; /* borrowed, or NULL; one that does not suit is dropped */
 
     struct manifest found;     /* its mounts alone, outermost first */
     struct strings unreadable; /* the topmost paths that exist and cannot be read */

@@ -14,13 +14,15 @@ static void walk_each(struct tree_walk *walk, struct path_judge *judge, const st
     }
 }
 
-void link_denies_find_all(struct path_judge *judge, const char *state)
+void link_denies_find_all(struct path_judge *judge, const char *state,
+                          const struct outline *outline)
 {
     CLEANUP(listings_free) struct listings *listings = listings_load(state, judge->bounds.root);
     CLEANUP(strings_done) struct strings tops = {0};
     strings_add(&tops, "/");
     strings_add(&tops, judge->bounds.root);
-    walk_each(&(struct tree_walk){listings, .depth = TREE_WALK_MAX_DEPTH + 1}, judge, &tops);
+    walk_each(&(struct tree_walk){listings, .depth = TREE_WALK_MAX_DEPTH + 1, outline}, judge,
+              &tops);
     listings_save(listings);
 }
 

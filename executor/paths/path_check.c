@@ -84,7 +84,7 @@ int path_check_answer(const struct path_check *check, enum action action, json_t
     if (!given[0])
         return error_set(err, ERR_USAGE, "the resource is empty");
 
-    link_denies_find_all(judge, check->state);
+    link_denies_find_all(judge, check->state, NULL);
     CLEANUP(string_free) char *path = place(&judge->bounds, given);
     CLEANUP(strings_done) struct strings names = {0};
     struct links_gate gate = {check->is_inside ? sandbox_shows : always, judge};

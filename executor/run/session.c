@@ -117,13 +117,20 @@ struct entrant {
     struct prepared *prepared;
 };
 
-static int complete_request(void *context, json_t *request, struct error *err)
+static int complete_request(void *context, const struct outline *outline, json_t *request,
+                            struct error *err)
 {
     const struct entrant *entrant = context;
     struct prepared *prepared = entrant->prepared;
     CLEANUP(strings_done) struct strings dependencies = {0};
-    if (provision_foresee(prepared->origins, &dependencies, err) < 0 ||
-        run_plan_command(entrant->caller, entrant->verified, entrant->lease, prepared, err) < 0)
+    if (provision_foresee(prepared->origins, &dependencies, err) < 0)
+        return -1;
+    /* A later plan, after the command has run, must look for itself. */
+    prepared->setting.outline = outline;
+    int planned =
+        run_plan_command(entrant->caller, entrant->verified, entrant->lease, prepared, err);
+    prepared->setting.outline = NULL;
+    if (planned < 0)
         return -1;
     struct session_subject subject =
         subject_of(entrant->order, entrant->verified, prepared, &dependencies);
@@ -159,6 +166,10 @@ int run_session_enter(const struct order *order, const struct outer_run *outer,
                       struct prepared *out, struct error *err)
 {
     struct lease *lease = admitted->lease;
+    out->session_place = place_of(order, outer, verified);
+    struct entrant entrant = {order, caller, verified, lease, out};
+    out->session_client = session_client_new(&(struct session_client_setting){
+        out->session_place, order, lease, caller, outer, spawn, complete_request, &entrant});
     lease_keep(lease);
     if ((verified->backend->isolates &&
          egress_require_no_network_stream(order->detach ? NULL : order->stdio, err) < 0) ||
@@ -170,11 +181,7 @@ int run_session_enter(const struct order *order, const struct outer_run *outer,
                                 (json_int_t)lease->version, "token", json_bytes(order->token),
                                 "directory", json_bytes(order->directory), "environment",
                                 json_from_strings(&order->environment));
-    out->session_place = place_of(order, outer, verified);
-    struct entrant entrant = {order, caller, verified, lease, out};
-    struct session_client_setting setting = {
-        out->session_place, order, lease, caller, outer, spawn, complete_request, &entrant};
-    if (session_client_enter(&setting, request, &out->session_client, err) < 0)
+    if (session_client_enter(out->session_client, request, err) < 0)
         return -1;
     return out->session_client->entered ? take_place(order, lease, out, err) : 0;
 }

@@ -10,9 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "base/system/channel.h"
-#include "base/system/unix_socket.h"
 #include "executor/protocol/report.h"
 #include "executor/session/place.h"
 #include "jail/shared/message.h"
@@ -77,10 +75,8 @@ static enum attempt start_session(const struct session_client *client, struct er
 
 static bool connect_to_session(struct session_client *client)
 {
-    struct error not_up;
-    CLEANUP(string_free) char *path = path_join(client->setting.place, SESSION_SOCKET);
-    client->channel = unix_socket_connect(path, &not_up);
-    return client->channel >= 0;
+    return client->channel >= 0 ||
+           session_connect(client->setting.place, &client->channel, &client->outline);
 }
 
 static enum attempt reach_session(struct session_client *client, struct error *err)
@@ -152,8 +148,13 @@ static enum attempt try_entering(struct session_client *client, json_t *request,
     enum attempt attempt = reach_session(client, err);
     if (attempt != ATTEMPT_DONE)
         return attempt;
+    CLEANUP(outline_done) struct outline outline = {0};
+    if (client->outline >= 0 && !await(client, client->outline, -1))
+        return ATTEMPT_INTERRUPTED;
+    outline_receive(client->outline, &outline);
+    fd_close(&client->outline);
     if (unix_socket_pair(&client->jail, &far_end, err) < 0 ||
-        client->setting.complete(client->setting.context, request, err) < 0)
+        client->setting.complete(client->setting.context, &outline, request, err) < 0)
         return ATTEMPT_FAILED;
     channel_send_fds(client->channel, "enter", json_incref(request), &far_end, 1);
     while (!client->entered) {
@@ -166,18 +167,23 @@ static enum attempt try_entering(struct session_client *client, json_t *request,
     return ATTEMPT_DONE;
 }
 
-int session_client_enter(const struct session_client_setting *setting, json_t *request,
-                         struct session_client **out, struct error *err)
+struct session_client *session_client_new(const struct session_client_setting *setting)
 {
-    struct session_client *client = *out = xmalloc(sizeof(*client));
-    *client = (struct session_client){*setting, .channel = -1, .jail = -1};
+    struct session_client *client = xmalloc(sizeof(*client));
+    *client = (struct session_client){*setting, .channel = -1, .outline = -1, .jail = -1};
+    connect_to_session(client);
+    return client;
+}
+
+int session_client_enter(struct session_client *client, json_t *request, struct error *err)
+{
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         enum attempt attempt = try_entering(client, request, err);
         if (attempt != ATTEMPT_AGAIN)
             return attempt == ATTEMPT_FAILED ? -1 : 0;
     }
     return error_set(err, ERR_SYSTEM, "the session %s ends each time that it is started%s%s",
-                     setting->order->session, client->over.message ? ": " : "",
+                     client->setting.order->session, client->over.message ? ": " : "",
                      client->over.message ? client->over.message : "");
 }
 
@@ -234,6 +240,7 @@ void session_client_free(struct session_client **client)
     if (!freed)
         return;
     fd_close(&freed->channel);
+    fd_close(&freed->outline);
     fd_close(&freed->jail);
     json_free(&freed->entered);
     denials_done(&freed->denials);

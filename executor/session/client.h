@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/lease/lease.h"
+#include "executor/manifest/outline.h"
 #include "executor/protocol/caller.h"
 #include "executor/protocol/denials.h"
 #include "executor/protocol/order.h"
@@ -17,13 +18,15 @@ struct session_client_setting {
     supervisor_spawner *spawn;
 
     /* Adds "needs" and "start" once the session is up, since starting it can make mount points. */
-    int (*complete)(void *context, json_t *request, struct error *err);
+    int (*complete)(void *context, const struct outline *outline, json_t *request,
+                    struct error *err);
     void *context;
 };
 
 struct session_client {
     struct session_client_setting setting;
     int channel;
+    int outline;     /* where the guard will send that, once it has been asked for */
     int jail;        /* for sandbox_enter */
     json_t *entered; /* the session's reply; NULL if the run was ended first */
     bool has_left;
@@ -33,12 +36,16 @@ struct session_client {
     struct ending over;       /* if it has a message, the session has ended */
 };
 
+/* If the session is up, its guard prepares the outline from now on. It needs session_client_free.
+ */
+MUST_USE struct session_client *session_client_new(const struct session_client_setting *setting);
+
 /*
  * Enters the session, and starts it first if it is not up or cannot give what the command needs. It
- * keeps the lease meanwhile. *out needs session_client_free even after a failure.
+ * keeps the lease meanwhile.
  */
-MUST_USE int session_client_enter(const struct session_client_setting *setting, json_t *request,
-                                  struct session_client **out, struct error *err);
+MUST_USE int session_client_enter(struct session_client *client, json_t *request,
+                                  struct error *err);
 
 /* The rest accept NULL. */
 

@@ -1,16 +1,21 @@
 #include "executor/session/place.h"
 
+#include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/system/channel.h"
+#include "base/system/unix_socket.h"
 #include "base/version.h"
 #include "git/repo/stamp.h"
 
 #define ENDED "ended"
 #define DIRECTORY "directory"
 #define NOTE_MAX_BYTES 16384
+#define OUTLINE_PATIENCE_MS 100
 
 char *session_place(const char *writ_home, const char *token_id, const char *name,
                     const char *outer_run)
@@ -31,6 +36,30 @@ char *session_name_in(const char *start, const char *place)
     stamp_add_text(&stamp, place);
     CLEANUP(string_free) char *key = stamp_finish(&stamp);
     return xasprintf("%s-%.12s", start, key);
+}
+
+bool session_connect(const char *place, int *channel, int *outline)
+{
+    struct error not_up;
+    CLEANUP(string_free) char *path = path_join(place, SESSION_SOCKET);
+    int ends[2];
+    if ((*channel = unix_socket_connect(path, &not_up)) < 0)
+        return false;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+        channel_send_fds(*channel, "outline", NULL, &ends[1], 1);
+        fd_close(&ends[1]);
+        *outline = ends[0];
+    }
+    return true;
+}
+
+void session_fetch_outline(const char *place, struct outline *out)
+{
+    CLEANUP(fd_close) int channel = -1;
+    CLEANUP(fd_close) int outline = -1;
+    if (session_connect(place, &channel, &outline) && outline >= 0 &&
+        poll(&(struct pollfd){outline, POLLIN, 0}, 1, OUTLINE_PATIENCE_MS) > 0)
+        outline_receive(outline, out);
 }
 
 static void write_note(const char *place, const char *name, struct span text)

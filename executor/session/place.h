@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "executor/manifest/outline.h"
 
 #define SESSIONS "sessions"
 #define SESSION_SOCKET "socket"
@@ -15,6 +15,12 @@ MUST_USE char *session_place(const char *writ_home, const char *token_id, const 
 
 /* A name for a caller that has a session in each place, such as a worktree. */
 MUST_USE char *session_name_in(const char *start, const char *place);
+
+/* Connects, and asks for the outline, which will come to *outline. False if it is not up. */
+bool session_connect(const char *place, int *channel, int *outline);
+
+/* For one who is no command: the outline from the session at `place`, if that is up and prompt. */
+void session_fetch_outline(const char *place, struct outline *out);
 
 /* Why the sandbox has ended, for its next command. Taking it gives NULL if there is none. */
 void session_note_end(const char *place, const char *reason);

@@ -224,6 +224,8 @@ static void hear_command(struct session_server *server, struct member *command)
         message = (struct message){0};
         command->since_ms = clock_steady_ms();
         command->stage = COMMAND_QUEUED;
+    } else if (message_is(&message, "outline") && message.passed.count == 1) {
+        file_guard_order_outline(server->setting.guard, message.passed.fds[0]);
     } else if (message_is(&message, "leave") && command->stage == COMMAND_LIVE) {
         begin_leaving(server, command);
     } else if (message_is(&message, "skip")) {

@@ -2,7 +2,8 @@
  * A session, as the supervisor of its own run serves it. That run has the sandbox, the file guard
  * and egress. Each command is a run of its own, whose supervisor connects here (client.h).
  *
- *   from a command: enter {run, version, needs, start, token, directory, environment} [channel],
+ *   from a command: outline [socket], which a hook sends too,
+ *                   enter {run, version, needs, start, token, directory, environment} [channel],
  *                   leave, skip, linger, abort
  *   to a command:   entered {run, directory, variables, ports, ...facts},
  *                   left {denials, hosts, ports, saved}, approved {path}, over {outcome, message},

@@ -4,17 +4,15 @@ from sandboxes import BUBBLEWRAP, WRIT, enter_worktree, find_others, in_turns
 
 ROUNDS = 300
 SLOW_ROUNDS = 15
-IN_SESSION = "writ run --session bench --end-with-caller -- true".split()
 
 
 def main():
     others = find_others("codex", "srt")
     with project():
         worker = enter_worktree()
-        bare, ours, again = in_turns(ROUNDS, [BUBBLEWRAP, WRIT, IN_SESSION], worker)
+        bare, ours = in_turns(ROUNDS, [BUBBLEWRAP, WRIT], worker)
         show("bubblewrap alone, running true", bare)
         show("writ run -- true, in a linked worktree", ours, bare, target=1.0)
-        show("the same in a session", again, bare)
         for name, samples in zip(others, in_turns(SLOW_ROUNDS, others.values(), worker)):
             show(f"{name}, running true", samples, bare)
 

@@ -6,6 +6,7 @@ import os
 import re
 
 import scale_cli
+import scale_rules
 import scale_server
 from bench import launch
 
@@ -20,6 +21,8 @@ def main():
         small, large = measure(size // 10), measure(size)
         print(f"{name:62}{size:9,}{large.cpu_ms:9.1f}{large.cpu_ms / small.cpu_ms:7.1f}"
               f"{large.peak_mb:9.1f}{large.peak_mb / small.peak_mb:7.1f}", flush=True)
+    if re.search(ONLY, "a run under 100,000 rules"):
+        scale_rules.main()
 
 
 if __name__ == "__main__":

@@ -113,6 +113,27 @@ class Lasting(SessionTest):
         result = self.within("cat config/live; echo x > config/editor/tasks.json", status=2)
         self.assertEqual((result.stdout, self.text("config/editor/tasks.json")), ("", "[]\n"))
 
+    def test_what_appears_deep_in_the_tree_between_commands_is_met(self):
+        folders = "old/a/b", "moved/a/b", "shut/a/b", "target"
+        self.plant({f"{folder}/data": "canary" for folder in folders})
+        self.plant({f"target/{name}": "canary" for name in ("one", "two", "three")})
+        self.assertEqual(self.within("cat target/one shut/a/b/data").stdout, "canarycanary")
+        (self.root / "old/a/b/.env").symlink_to("../../../target/one")
+        (self.root / "moved").rename(self.root / "old/moved")
+        self.plant({"new/a/b/data": "1"})
+        self.within("true")
+        for folder, name in ("old/moved/a/b", "two"), ("new/a/b", "three"):
+            (self.root / folder / ".vscode").symlink_to(self.root / "target" / name)
+        line = "cat target/one new/a/b/data; for x in two three data; do echo >> target/$x; done"
+        self.assertEqual(self.within(line, status=None).stdout, "1")
+        self.assertEqual([self.text(f"target/{name}") for name in ("two", "three", "data")],
+                         ["canary", "canary", "canary\n"])
+
+        closed = self.root / "shut/a/b"
+        closed.chmod(0o100)
+        self.addCleanup(closed.chmod, 0o700)
+        self.assertEqual(self.within("cat shut/a/b/data", status=None).stdout, "")
+
     def test_a_granted_path_is_the_one_that_the_host_has_now(self):
         notes, out = write(self.scratch / "notes", "old"), self.scratch / "out"
         self.token = self.worker("--allow", f"write:{notes}", "--allow", f"write:{out}")
