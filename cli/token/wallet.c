@@ -1,6 +1,8 @@
 #include "cli/token/wallet.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -45,6 +47,7 @@ bool wallet_has_expired(const char *token)
     return token_peek(span_of(token), &claims, &ignored) < 0 || claims.expires_s <= clock_now_s();
 }
 
+/* A file is dated at its token's expiry, so that only those which are due need be read. */
 static void sweep(const char *directory)
 {
     struct error ignored;
@@ -54,7 +57,9 @@ static void sweep(const char *directory)
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *path = path_join(directory, names.items[i]);
         CLEANUP(secret_free) char *token = NULL;
-        if (text_ends_with(path, SUFFIX) && wallet_get(path, &token, &ignored) == 0 &&
+        struct stat status;
+        if (text_ends_with(path, SUFFIX) && stat(path, &status) == 0 &&
+            status.st_mtime <= clock_now_s() && wallet_get(path, &token, &ignored) == 0 &&
             wallet_has_expired(token))
             unlink(path);
     }
@@ -67,5 +72,11 @@ int wallet_put(const char *path, const char *token, struct error *err)
         return 0;
     CLEANUP(string_free) char *directory = path_parent(path);
     sweep(directory);
-    return file_replace(path, span_of(token), FILE_CACHED, err);
+    if (file_replace(path, span_of(token), FILE_CACHED, err) < 0)
+        return -1;
+    struct error undated;
+    CLEANUP(claims_done) struct claims claims = {0};
+    if (token_peek(span_of(token), &claims, &undated) == 0)
+        utimensat(AT_FDCWD, path, (struct timespec[]){{0, UTIME_OMIT}, {claims.expires_s, 0}}, 0);
+    return 0;
 }
