@@ -8,6 +8,7 @@
 #define STAT_BYTES 40
 #define MODE_OFFSET 24
 #define SIZE_OFFSET 36
+#define FLAG_NAME_LENGTH 0xfff
 #define FLAG_EXTENDED 0x4000
 #define EXTENDED_SKIP_WORKTREE 0x4000
 #define EXTENDED_INTENT_TO_ADD 0x2000
@@ -93,6 +94,20 @@ bool index_reader_next(struct index_reader *reader)
     reader->stage = flags >> 12 & 3;
     reader->skip_worktree = big_endian(extended, 2) & EXTENDED_SKIP_WORKTREE;
     reader->intent_to_add = big_endian(extended, 2) & EXTENDED_INTENT_TO_ADD;
+    return true;
+}
+
+bool index_reader_skip(struct index_reader *reader)
+{
+    struct span *rest = &reader->rest;
+    size_t used = STAT_BYTES + reader->id_bytes + 2;
+    if (reader->version == 4 || reader->remaining == 0 || rest->len < used)
+        return false;
+    uint32_t flags = big_endian(rest->data + used - 2, 2);
+    used += (flags & FLAG_EXTENDED ? 2 : 0) + (flags & FLAG_NAME_LENGTH);
+    if (used >= rest->len || rest->data[used] != '\0' || !take(rest, used + 8 - used % 8))
+        return false;
+    reader->remaining--;
     return true;
 }
 

@@ -42,6 +42,10 @@ struct index_reader index_reader_start(struct span file, const char *object_form
 /* False at the end, and at the first sign of damage. */
 bool index_reader_next(struct index_reader *reader);
 
+/* Passes an entry without reading it. False also in version 4, where a path needs the one before.
+ */
+bool index_reader_skip(struct index_reader *reader);
+
 void index_reader_done(struct index_reader *reader);
 
 /* Whether two indexes have the same paths, modes, ids and stages. False if they have no entry. */

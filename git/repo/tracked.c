@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "base/alloc.h"
@@ -10,6 +11,17 @@
 #include "base/text.h"
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
+
+#define ENTRIES_A_MARK 32
+
+static void describe(const struct index_reader *entry, time_t written_s, struct tracked_file *file)
+{
+    file->is_gitlink = entry->mode == INDEX_MODE_GITLINK;
+    memcpy(file->id, entry->id.data, entry->id.len);
+    file->is_racy = entry->status[INDEX_MODIFIED_S] >= (uint32_t)written_s;
+    file->mode = entry->mode;
+    memcpy(file->status, entry->status, sizeof(file->status));
+}
 
 static void load_part(int admin, const char *name, const char *object_format, struct tracked *out)
 {
@@ -33,11 +45,7 @@ static void load_part(int admin, const char *name, const char *object_format, st
         struct tracked_file *file = APPEND(out->files, out->count);
         file->path = out->paths.len;
         buf_add(&out->paths, entry.path.data, entry.path.len + 1);
-        file->is_gitlink = entry.mode == INDEX_MODE_GITLINK;
-        memcpy(file->id, entry.id.data, entry.id.len);
-        file->is_racy = entry.status[INDEX_MODIFIED_S] >= (uint32_t)index.st_mtime;
-        file->mode = entry.mode;
-        memcpy(file->status, entry.status, sizeof(file->status));
+        describe(&entry, index.st_mtime, file);
     }
     out->is_partial |= entry.remaining > 0 || strcmp(name, "index") != 0;
 }
@@ -62,6 +70,83 @@ void tracked_load(const char *admin, const char *object_format, struct tracked *
             load_part(top, names.items[i], object_format, out);
     if (out->count > sorted)
         qsort_r(out->files, out->count, sizeof(*out->files), by_path, out->paths.data);
+}
+
+static bool may_be_split(const char *admin)
+{
+    struct error ignored;
+    CLEANUP(strings_done) struct strings names = {0};
+    bool is_split = directory_list(admin, &names, &ignored) < 0;
+    for (size_t i = 0; i < names.count; i++)
+        is_split |= text_starts_with(names.items[i], "sharedindex.");
+    return is_split;
+}
+
+/* Git replaces an index and never rewrites one, and maps it too. */
+bool tracked_skim(const char *admin, const char *object_format, struct skimmed *out)
+{
+    struct stat status;
+    CLEANUP(string_free) char *path = xconcat(admin, "/index");
+    CLEANUP(fd_close) int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 || fstat(file, &status) < 0 || status.st_size > INDEX_MAX_BYTES ||
+        may_be_split(admin))
+        return false;
+    size_t len = (size_t)status.st_size;
+    const char *bytes = mmap(NULL, len, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    *out = (struct skimmed){{bytes, len}, .written_s = status.st_mtime};
+    *APPEND(out->marks, out->mark_count) = index_reader_start(out->file, object_format);
+    if (out->marks->version != 4)
+        return true;
+    skimmed_done(out);
+    return false;
+}
+
+static bool starts_by(const struct index_reader *mark, const char *relative)
+{
+    CLEANUP(index_reader_done) struct index_reader first = *mark;
+    return index_reader_next(&first) && strcmp(buf_text(&first.path), relative) <= 0;
+}
+
+/* The index is passed through only as far as it has been asked about. */
+static void add_marks(struct skimmed *skimmed, const char *relative)
+{
+    while (starts_by(&skimmed->marks[skimmed->mark_count - 1], relative)) {
+        struct index_reader reader = skimmed->marks[skimmed->mark_count - 1];
+        for (int i = 0; i < ENTRIES_A_MARK; i++)
+            if (!index_reader_skip(&reader))
+                return;
+        *APPEND(skimmed->marks, skimmed->mark_count) = reader;
+    }
+}
+
+bool skimmed_find(struct skimmed *skimmed, const char *relative, struct tracked_file *out,
+                  size_t *id_bytes)
+{
+    add_marks(skimmed, relative);
+    size_t low = 0;
+    for (size_t high = skimmed->mark_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(starts_by(&skimmed->marks[middle], relative) ? &low : &high) = middle;
+    }
+    CLEANUP(index_reader_done) struct index_reader entry = skimmed->marks[low];
+    for (int i = 0; i < ENTRIES_A_MARK && index_reader_next(&entry); i++) {
+        if (entry.stage != 0 || entry.path.len == 0 || strcmp(entry.path.data, relative) != 0)
+            continue;
+        describe(&entry, skimmed->written_s, out);
+        *id_bytes = entry.id_bytes;
+        return true;
+    }
+    return false;
+}
+
+void skimmed_done(struct skimmed *skimmed)
+{
+    if (skimmed->file.data)
+        munmap((char *)skimmed->file.data, skimmed->file.len);
+    free(skimmed->marks);
+    *skimmed = (struct skimmed){0};
 }
 
 /* The first file that does not sort before `relative`, or NULL. */

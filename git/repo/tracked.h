@@ -29,6 +29,23 @@ struct tracked {
 /* From the git directory `admin`. An index that cannot be read lists nothing. */
 void tracked_load(const char *admin, const char *object_format, struct tracked *out);
 
+/* For a caller that asks about a few files: the index in place. */
+struct skimmed {
+    struct span file;
+    struct index_reader *marks; /* each stands before a few entries */
+    size_t mark_count;
+    time_t written_s;
+};
+
+/* False for an index that has to be loaded, such as a split one. */
+bool tracked_skim(const char *admin, const char *object_format, struct skimmed *out);
+
+/* Sets all of *out but its `path`, and *id_bytes. False if the path is not listed. */
+bool skimmed_find(struct skimmed *skimmed, const char *relative, struct tracked_file *out,
+                  size_t *id_bytes);
+
+void skimmed_done(struct skimmed *skimmed);
+
 /* NULL if the path, which is relative to the checkout's root, is not listed. */
 const struct tracked_file *tracked_find(const struct tracked *tracked, const char *relative);
 

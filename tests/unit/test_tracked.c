@@ -77,6 +77,42 @@ TEST(every_form_of_index_is_read)
     }
 }
 
+TEST(a_skimmed_index_has_what_a_loaded_one_has)
+{
+    for (const char *const *format = LIST("sha1", "sha256"); *format; format++) {
+        make_repository(*format);
+        for (int i = 0; i < 100; i++) {
+            CLEANUP(string_free) char *name = xasprintf("src/%0*d", i % 9 + 1, i);
+            put(name, name);
+        }
+        git_do("git,add,.");
+        git_do("git,update-index,--skip-worktree,src/a");
+        CLEANUP(tracked_done) struct tracked tracked = {0};
+        CLEANUP(skimmed_done) struct skimmed skimmed = {0};
+        tracked_load(".git", *format, &tracked);
+        assert_true(tracked_skim(".git", *format, &skimmed));
+        struct tracked_file found;
+        size_t id_bytes = 0;
+        for (const struct tracked_file *file = tracked.files; file < tracked.files + tracked.count;
+             file++) {
+            assert_true(skimmed_find(&skimmed, tracked.paths.data + file->path, &found, &id_bytes));
+            assert_int_equal(id_bytes, tracked.id_bytes);
+            assert_memory_equal(found.id, file->id, id_bytes);
+            assert_memory_equal(found.status, file->status, sizeof(found.status));
+        }
+        for (const char *const *name = LIST("a", "src", "src/5x", "zzz"); *name; name++)
+            assert_false(skimmed_find(&skimmed, *name, &found, &id_bytes));
+
+        struct skimmed none = {0};
+        git_do("git,update-index,--index-version,4");
+        assert_false(tracked_skim(".git", *format, &none));
+        git_do("git,update-index,--index-version,3");
+        git_do("git,update-index,--split-index");
+        assert_false(tracked_skim(".git", *format, &none));
+        git_do("git,rm,-rqf,--sparse,src");
+    }
+}
+
 TEST(a_change_shows_unless_it_is_of_line_ends)
 {
     make_repository("sha1");
@@ -186,6 +222,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_index_is_read),
+        cmocka_unit_test(a_skimmed_index_has_what_a_loaded_one_has),
         cmocka_unit_test(a_change_shows_unless_it_is_of_line_ends),
         cmocka_unit_test(a_cut_index_lists_only_whole_entries),
         cmocka_unit_test(a_tree_is_clean_only_without_any_change),

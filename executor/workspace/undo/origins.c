@@ -22,6 +22,9 @@
 struct indexed {
     char *root;
     struct tracked tracked;
+    bool is_loaded; /* else `skimmed` serves */
+    struct skimmed skimmed;
+    struct tracked_file found; /* there, last */
 };
 
 bool origins_stat(const char *path, struct statx *out)
@@ -35,21 +38,31 @@ bool origins_is_ignored(struct origins *origins, const char *path, bool is_direc
     return relative && ignore_matches(&origins->ignore, relative, is_directory);
 }
 
-static const struct tracked *index_of(struct origins *origins, const char *root, const char *admin)
+static void load(const struct origins *origins, const char *admin, struct indexed *index)
+{
+    if (admin && !index->is_loaded)
+        tracked_load(admin, worktree_object_format(origins->worktree), &index->tracked);
+    index->is_loaded = true;
+}
+
+static struct indexed *index_of(struct origins *origins, const char *root, const char *admin)
 {
     for (size_t i = 0; i < origins->index_count; i++)
         if (strcmp(origins->indexes[i].root, root) == 0)
-            return &origins->indexes[i].tracked;
+            return &origins->indexes[i];
     struct indexed *added = APPEND(origins->indexes, origins->index_count);
     added->root = xstrdup(root);
-    if (admin)
-        tracked_load(admin, worktree_object_format(origins->worktree), &added->tracked);
-    return &added->tracked;
+    if (!admin || !tracked_skim(admin, worktree_object_format(origins->worktree), &added->skimmed))
+        load(origins, admin, added);
+    return added;
 }
 
 const struct tracked *origins_index(struct origins *origins)
 {
-    return index_of(origins, origins->bounds.root, worktree_admin(origins->worktree));
+    const char *admin = worktree_admin(origins->worktree);
+    struct indexed *index = index_of(origins, origins->bounds.root, admin);
+    load(origins, admin, index);
+    return &index->tracked;
 }
 
 struct listing {
@@ -58,6 +71,16 @@ struct listing {
     bool is_nested;
 };
 
+static struct listing look_up(struct indexed *index, const char *relative)
+{
+    struct listing found = {.index = &index->tracked};
+    if (index->is_loaded)
+        found.file = tracked_find(found.index, relative);
+    else if (skimmed_find(&index->skimmed, relative, &index->found, &index->tracked.id_bytes))
+        found.file = &index->found;
+    return found;
+}
+
 /* A file that the worktree does not list may be in a submodule or a clone. No run can make one. */
 static struct listing find_listing(struct origins *origins, const char *path)
 {
@@ -65,8 +88,8 @@ static struct listing find_listing(struct origins *origins, const char *path)
     const char *relative = path_below(root, path);
     if (!relative)
         return (struct listing){0};
-    struct listing found = {.index = origins_index(origins)};
-    found.file = tracked_find(found.index, relative);
+    struct listing found =
+        look_up(index_of(origins, root, worktree_admin(origins->worktree)), relative);
 
     CLEANUP(string_free) char *above = xstrdup(path);
     while (!found.file && strrchr(above, '/') > above + strlen(root)) {
@@ -76,8 +99,8 @@ static struct listing find_listing(struct origins *origins, const char *path)
         char *admin = xstrdup_optional(worktree_submodule_admin(origins->worktree, above));
         if (admin || (checkout_has(above, ".git") && checkout_admin(above, &admin, &ignored) == 0 &&
                       admin)) {
-            found = (struct listing){index_of(origins, above, admin), .is_nested = true};
-            found.file = tracked_find(found.index, path_below(above, path));
+            found = look_up(index_of(origins, above, admin), path_below(above, path));
+            found.is_nested = true;
         }
     }
     return found;
@@ -225,6 +248,7 @@ static void forget_indexes(struct origins *origins, const char *spared_root)
             continue;
         free(index->root);
         tracked_done(&index->tracked);
+        skimmed_done(&index->skimmed);
         *index = origins->indexes[--origins->index_count];
     }
 }

@@ -74,7 +74,7 @@ bool origins_is_ignored(struct origins *origins, const char *path, bool is_direc
 /* The worktree's real index. It lasts until the next call on the origins. */
 const struct tracked *origins_index(struct origins *origins);
 
-/* The blob that the real index has for the path. Empty if it has none. */
+/* The blob that the real index has for the path. Empty if it has none. It lasts as that does. */
 struct span origins_blob(struct origins *origins, const char *path);
 
 /* Whether the file is as the real index has it, so that git could bring it back. */
