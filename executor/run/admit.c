@@ -15,6 +15,7 @@ struct admission {
     const struct verified *verified;
     json_t *request; /* the body for POST /v1/runs */
     struct admitted *out;
+    const struct head_start *in_session;
 };
 
 static json_t *describe(const struct order *order, const struct outer_run *outer,
@@ -112,6 +113,8 @@ static void begin_early(void *context)
     /* A run that detaches and a session get other streams, and one that joins another network. */
     const struct admission *admission = context;
     const struct order *order = admission->order;
+    if (order_enters_session(order))
+        admission->in_session->begin(admission->in_session->context);
     if (order->session)
         return;
     if (!admission->out->spare && !order->detach && !order->join)
@@ -121,15 +124,17 @@ static void begin_early(void *context)
 }
 
 int run_admit(const struct order *order, const struct outer_run *outer, const struct caller *caller,
-              const struct verified *verified, struct admitted *out, struct error *err)
+              const struct verified *verified, const struct head_start *in_session,
+              struct admitted *out, struct error *err)
 {
     CLEANUP(json_free) json_t *request = describe(order, outer, verified);
-    struct admission admission = {order, caller, verified, request, out};
+    struct admission admission = {order, caller, verified, request, out, in_session};
     if (verified->project.withholds && !order->opened_by)
         caller_notice(caller, "%s", project_trust_notice(&verified->project));
     out->lease = lease_new(verified->client, order->token);
     out->lease->ask_s = order->ask.never_wait ? -1 : (order->ask.timeout_ms + 999) / 1000;
     for (int asks = 0; lease_admit(out->lease, request, begin_early, &admission, err) < 0; asks++) {
+        in_session->drop(in_session->context);
         const json_t *problem = client_problem(verified->client);
         CLEANUP(string_free) char *action = json_to_bytes(json_object_get(problem, "action"));
         CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(problem, "resource"));

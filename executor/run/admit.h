@@ -16,8 +16,17 @@ struct admitted {
     struct denials denials;
 };
 
+/* Work of a later stage that is done while the server decides, and dropped unless it admits. */
+struct head_start {
+    void (*begin)(void *context); /* may be called again before `drop` */
+    void (*drop)(void *context);
+    void *context;
+};
+
+/* `in_session` is for a session's command. */
 MUST_USE int run_admit(const struct order *order, const struct outer_run *outer,
                        const struct caller *caller, const struct verified *verified,
-                       struct admitted *out, struct error *err);
+                       const struct head_start *in_session, struct admitted *out,
+                       struct error *err);
 
 void admitted_done(struct admitted *admitted);

@@ -75,6 +75,8 @@ int run_session_open(const struct order *order, const struct outer_run *outer,
                      struct prepared *prepared, struct error *err)
 {
     prepared->session_place = place_of(order, outer, verified);
+    session_note_worktree(prepared->session_place, verified->repo, verified->worktree_name,
+                          prepared->setting.bounds->root);
     CLEANUP(strings_done) struct strings dependencies = {0};
     provision_describe(prepared->provision, &dependencies);
     struct session_subject subject = subject_of(order, verified, prepared, &dependencies);
@@ -109,14 +111,6 @@ static json_t *list_staged(const struct prepared *prepared)
                : json_null();
 }
 
-struct entrant {
-    const struct order *order;
-    struct caller *caller;
-    const struct verified *verified;
-    struct lease *lease;
-    struct prepared *prepared;
-};
-
 static int complete_request(void *context, const struct outline *outline, json_t *request,
                             struct error *err)
 {
@@ -127,8 +121,8 @@ static int complete_request(void *context, const struct outline *outline, json_t
         return -1;
     /* A later plan, after the command has run, must look for itself. */
     prepared->setting.outline = outline;
-    int planned =
-        run_plan_command(entrant->caller, entrant->verified, entrant->lease, prepared, err);
+    int planned = run_plan_command(entrant->caller, entrant->verified, entrant->admitted->lease,
+                                   prepared, err);
     prepared->setting.outline = NULL;
     if (planned < 0)
         return -1;
@@ -160,20 +154,63 @@ static int take_place(const struct order *order, const struct lease *lease, stru
                : 0;
 }
 
-int run_session_enter(const struct order *order, const struct outer_run *outer,
-                      struct caller *caller, const struct verified *verified,
-                      const struct admitted *admitted, supervisor_spawner *spawn,
-                      struct prepared *out, struct error *err)
+static void call_session(struct entrant *entrant)
 {
-    struct lease *lease = admitted->lease;
-    out->session_place = place_of(order, outer, verified);
-    struct entrant entrant = {order, caller, verified, lease, out};
+    struct prepared *out = entrant->prepared;
+    if (out->session_client)
+        return;
+    out->session_place = place_of(entrant->order, entrant->outer, entrant->verified);
     out->session_client = session_client_new(&(struct session_client_setting){
-        out->session_place, order, lease, caller, outer, spawn, complete_request, &entrant});
+        out->session_place, entrant->order, entrant->admitted->lease, entrant->caller,
+        entrant->outer, entrant->spawn, complete_request, entrant});
+}
+
+static int open_worktree(const struct entrant *entrant, struct error *err)
+{
+    return run_open_worktree(entrant->order, entrant->caller, entrant->verified,
+                             entrant->admitted->lease, entrant->prepared, err);
+}
+
+static void drop_head_start(void *context)
+{
+    struct prepared *prepared = ((struct entrant *)context)->prepared;
+    if (!prepared->session_client)
+        return;
+    prepared_done(prepared);
+    *prepared = (struct prepared)PREPARED_INIT;
+}
+
+/* A command that is then refused must not have made a worktree, or touched another's. */
+static void begin_head_start(void *context)
+{
+    struct entrant *entrant = context;
+    const struct prepared *prepared = entrant->prepared;
+    if (prepared->session_client)
+        return;
+    call_session(entrant);
+    struct error met_again_later;
+    if (session_client_fd(prepared->session_client) >= 0 &&
+        session_has_worktree(prepared->session_place, entrant->verified->repo,
+                             entrant->verified->worktree_name) &&
+        open_worktree(entrant, &met_again_later) < 0)
+        drop_head_start(entrant);
+}
+
+struct head_start run_session_head_start(struct entrant *entrant)
+{
+    return (struct head_start){begin_head_start, drop_head_start, entrant};
+}
+
+int run_session_enter(struct entrant *entrant, struct error *err)
+{
+    const struct order *order = entrant->order;
+    struct lease *lease = entrant->admitted->lease;
+    struct prepared *out = entrant->prepared;
+    call_session(entrant);
     lease_keep(lease);
-    if ((verified->backend->isolates &&
+    if ((entrant->verified->backend->isolates &&
          egress_require_no_network_stream(order->detach ? NULL : order->stdio, err) < 0) ||
-        run_open_worktree(order, caller, verified, lease, out, err) < 0)
+        (!out->worktree && open_worktree(entrant, err) < 0))
         return -1;
 
     CLEANUP(json_free)

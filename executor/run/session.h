@@ -15,14 +15,25 @@ MUST_USE int run_session_open(const struct order *order, const struct outer_run 
                               const struct verified *verified, const struct admitted *admitted,
                               struct prepared *prepared, struct error *err);
 
+/* A command on its way into a session. Borrowed. */
+struct entrant {
+    const struct order *order;
+    const struct outer_run *outer;
+    struct caller *caller;
+    const struct verified *verified;
+    const struct admitted *admitted;
+    supervisor_spawner *spawn;
+    struct prepared *prepared;
+};
+
+/* For the admit stage: opens the worktree, if the command's session is up and has it open too. */
+struct head_start run_session_head_start(struct entrant *entrant);
+
 /*
- * In place of that stage, for a command. Also returns 0 if the run is ended meanwhile, which the
- * launch stage then finds.
+ * In place of the manifest stage, for a command. Also returns 0 if the run is ended meanwhile,
+ * which the launch stage then finds.
  */
-MUST_USE int run_session_enter(const struct order *order, const struct outer_run *outer,
-                               struct caller *caller, const struct verified *verified,
-                               const struct admitted *admitted, supervisor_spawner *spawn,
-                               struct prepared *out, struct error *err);
+MUST_USE int run_session_enter(struct entrant *entrant, struct error *err);
 
 /* Once a command with --keep-cd has ended, or has failed to start. */
 void run_session_remember(const struct order *order, const struct caller *caller,

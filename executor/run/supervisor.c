@@ -27,9 +27,6 @@ static int prepare(const struct order *order, const struct outer_run *outer, str
                    const struct verified *verified, const struct admitted *admitted,
                    struct prepared *out, struct error *err)
 {
-    if (order_enters_session(order))
-        return run_session_enter(order, outer, caller, verified, admitted, supervisor_spawn, out,
-                                 err);
     if (run_manifest(order, caller, verified, admitted, supervisor_spawn, out, err) < 0)
         return -1;
     return order->session ? run_session_open(order, outer, verified, admitted, out, err) : 0;
@@ -72,11 +69,17 @@ static void file_update_apply(struct message *request, const struct outer_run *o
     const struct stage_results results = {&order,    &verified,   &admitted, &prepared,
                                           &launched, &supervised, &published};
 
+    struct entrant entrant = {&order,           outer,    &caller, &verified, &admitted,
+                              supervisor_spawn, &prepared};
+    const struct head_start in_session = run_session_head_start(&entrant);
+
     struct error err;
     if (order_read(request, &order, &err) < 0 || run_verify(&order, outer, &verified, &err) < 0 ||
         run_session_recall(&order, outer, &verified, &err) < 0 ||
-        run_admit(&order, outer, &caller, &verified, &admitted, &err) < 0 ||
-        prepare(&order, outer, &caller, &verified, &admitted, &prepared, &err) < 0)
+        run_admit(&order, outer, &caller, &verified, &in_session, &admitted, &err) < 0 ||
+        (order_enters_session(&order)
+             ? run_session_enter(&entrant, &err)
+             : prepare(&order, outer, &caller, &verified, &admitted, &prepared, &err)) < 0)
         launched.ending = ending_of_failure(&err);
     else
         launched = run_launch(&order, &caller, &verified, &admitted, &prepared);

@@ -14,6 +14,7 @@
 
 #define ENDED "ended"
 #define DIRECTORY "directory"
+#define WORKTREE "worktree"
 #define NOTE_MAX_BYTES 16384
 #define OUTLINE_PATIENCE_MS 100
 
@@ -75,6 +76,25 @@ static bool read_note(const char *place, const char *name, struct buf *out)
     struct error missing;
     CLEANUP(string_free) char *path = path_join(place, name);
     return file_read(path, NOTE_MAX_BYTES, out, &missing) == 0 && out->len > 0;
+}
+
+void session_note_worktree(const char *place, const char *repo, const char *name, const char *root)
+{
+    CLEANUP(buf_done) struct buf note = {0};
+    buf_printf(&note, "%s%c%s%c%s/.git", repo, '\0', name, '\0', root);
+    write_note(place, WORKTREE, buf_span(&note));
+}
+
+bool session_has_worktree(const char *place, const char *repo, const char *name)
+{
+    CLEANUP(buf_done) struct buf note = {0};
+    if (!read_note(place, WORKTREE, &note))
+        return false;
+    struct span rest = buf_span(&note);
+    struct span piece;
+    return span_next(&rest, '\0', &piece) && span_equals(piece, repo) &&
+           span_next(&rest, '\0', &piece) && span_equals(piece, name) && rest.len > 0 &&
+           access(rest.data, F_OK) == 0;
 }
 
 void session_note_end(const char *place, const char *reason)

@@ -22,6 +22,10 @@ bool session_connect(const char *place, int *channel, int *outline);
 /* For one who is no command: the outline from the session at `place`, if that is up and prompt. */
 void session_fetch_outline(const char *place, struct outline *out);
 
+/* Which worktree the session is in. The second is false also once that has been removed. */
+void session_note_worktree(const char *place, const char *repo, const char *name, const char *root);
+bool session_has_worktree(const char *place, const char *repo, const char *name);
+
 /* Why the sandbox has ended, for its next command. Taking it gives NULL if there is none. */
 void session_note_end(const char *place, const char *reason);
 MUST_USE char *session_take_end(const char *place);

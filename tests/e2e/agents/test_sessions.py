@@ -199,6 +199,16 @@ class Commands(SessionTest):
         self.assertIn(first["run"], self.writ("audit", "--kind", "run.finish", "--json").stdout)
         self.assertIn("session dev", self.writ("ps").stdout)
 
+    def test_one_that_is_refused_makes_no_worktree(self):
+        token = self.mint("roamer", "--deny", "exec:rm *")
+        self.within("true", "--worktree", "w", token=token)
+        self.git("worktree", "remove", "--force", "--force", str(self.root))
+        for name in "w", "other":
+            self.within("rm x", "--worktree", name, token=token, status=126)
+            self.assertFalse(self.root.with_name(name).exists())
+        self.within("true", "--worktree", "w", token=token)
+        self.assertTrue(self.root.exists())
+
     def test_each_has_its_callers_variables_as_far_as_the_token_allows(self):
         token = self.worker("--allow", "env:SHOWN")
         line = 'echo "$SHOWN,$HIDDEN,$WRIT_SESSION,$WRIT_RUN"'
