@@ -35,12 +35,12 @@ static bool entry_is_clean(struct comparison *comparison, int directory, const c
 
 static bool directory_is_clean(struct comparison *comparison, const char *prefix)
 {
-    CLEANUP(fd_close)
     int fd = openat(comparison->root, prefix[0] ? prefix : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(dir_close) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-    if (!directory)
+    if (!directory) {
+        fd_close(&fd);
         return false;
-    fd = -1;
+    }
     for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
         const char *name = entry->d_name;
         if (!strcmp(name, ".") || !strcmp(name, "..") || (!prefix[0] && !strcmp(name, ".git")))

@@ -35,18 +35,18 @@ static int trees_of(const struct git *git, const char *const objects[], struct s
 {
     CLEANUP(buf_done) struct buf names = {0};
     CLEANUP(buf_done) struct buf ids = {0};
-    for (size_t i = 0; objects[i]; i++)
-        buf_printf(&names, "%s^{tree}\n", objects[i]);
+    size_t count = 0;
+    for (; objects[count]; count++)
+        buf_printf(&names, "%s^{tree}\n", objects[count]);
     if (git_run(git, GIT_ARGS("cat-file", "--batch-check=%(objectname)"),
                 (struct git_io){.input = buf_span(&names), .output = &ids}, err) < 0)
         return -1;
     struct span rest = buf_span(&ids);
-    for (struct span id; *objects; objects++) {
-        if (!span_next(&rest, '\n', &id) || !refs_is_object_id(id))
-            return error_set(err, ERR_SYSTEM, "git found no tree for %s", *objects);
+    for (struct span id; span_next(&rest, '\n', &id) && refs_is_object_id(id);)
         strings_add_span(out, id);
-    }
-    return 0;
+    if (out->items && out->count == count)
+        return 0;
+    return error_set(err, ERR_SYSTEM, "git cannot find the tree of a commit");
 }
 
 static int write_commit(const struct git *git, struct span text, char **out, struct error *err)
