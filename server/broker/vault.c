@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/home.h"
 #include "base/path.h"
 #include "tokens/base64.h"
@@ -23,7 +24,8 @@ static int read_key(const char *path, struct cipher_key *out, struct error *err)
     CLEANUP(buf_wipe) struct buf bytes = {0};
     if (file_read(path, FILE_MAX_BYTES, &text, err) < 0)
         return -1;
-    if (!base64url_decode(&bytes, span_trim(buf_span(&text))) || bytes.len != sizeof(out->bytes))
+    struct span key = span_trim(document_without_mark(buf_span(&text)));
+    if (!base64url_decode(&bytes, key) || bytes.len != sizeof(out->bytes))
         return error_set(err, ERR_SYSTEM, "%s is damaged; restore it", path);
     memcpy(out->bytes, bytes.data, bytes.len);
     return 0;

@@ -234,11 +234,6 @@ void writer_submit(struct writer *writer, struct job *job)
     mailbox_post(&writer->mailbox, job);
 }
 
-void writer_wake(struct writer *writer)
-{
-    mailbox_ring(&writer->mailbox);
-}
-
 int writer_transact(struct writer *writer, int (*run)(struct job *job, struct error *err),
                     void *context, struct error *err)
 {

@@ -51,9 +51,6 @@ MUST_USE int writer_start(struct writer *writer, struct writer_chore chore, stru
 /* From any thread. */
 void writer_submit(struct writer *writer, struct job *job);
 
-/* Has the chore run again as soon as no job waits. From any thread. */
-void writer_wake(struct writer *writer);
-
 /* One transaction, here and now: for the chore, and for use before writer_start. */
 MUST_USE int writer_transact(struct writer *writer, int (*run)(struct job *job, struct error *err),
                              void *context, struct error *err);

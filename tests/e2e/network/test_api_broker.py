@@ -84,9 +84,11 @@ class Secrets(BrokerTest):
         self.assertEqual(self.put("openai", url=None)["url"], "https://api.openai.com/v1")
 
     def test_it_outlasts_a_restart_and_needs_its_file(self):
+        key = self.writ_home / "secrets.key"
+        key.write_text(key.read_text().strip() + "\r\n", "utf-8-sig")
         self.restart()
         self.assertEqual(self.relay().status, 200)
-        (self.writ_home / "secrets.key").unlink()
+        key.unlink()
         self.refused("system", "secrets.key", "writ secret rm api")
         self.assertIn("secrets.key", self.put("other", 500)["detail"])
         self.api("DELETE", "/v1/secrets/api", self.admin_token())
