@@ -66,7 +66,8 @@ static int rewind_by(struct audit_reader *reader, int64_t limit, struct error *e
     reader->after = INT64_MAX;
     do {
         CLEANUP(json_free) json_t *records = NULL;
-        if (audit_reader_next(reader, true, &records, err) < 0)
+        int64_t most = limit < AUDIT_PAGE_RECORDS ? limit + 1 : AUDIT_PAGE_RECORDS;
+        if (audit_reader_next(reader, true, most, &records, err) < 0)
             return -1;
         if ((int64_t)json_array_size(records) > limit) {
             reader->after = output_number(json_array_get(records, (size_t)limit), "sequence");
@@ -81,7 +82,7 @@ static int rewind_by(struct audit_reader *reader, int64_t limit, struct error *e
 static int print_page(struct audit_reader *reader, bool as_json, struct error *err)
 {
     CLEANUP(json_free) json_t *records = NULL;
-    if (audit_reader_next(reader, false, &records, err) < 0)
+    if (audit_reader_next(reader, false, AUDIT_PAGE_RECORDS, &records, err) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(records); i++) {
         CLEANUP(buf_done) struct buf line = {0};

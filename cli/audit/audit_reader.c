@@ -5,12 +5,12 @@
 #include "base/alloc.h"
 #include "cli/kit/output.h"
 
-int audit_reader_next(struct audit_reader *reader, bool newest_first, json_t **out,
+int audit_reader_next(struct audit_reader *reader, bool newest_first, int64_t most, json_t **out,
                       struct error *err)
 {
     CLEANUP(string_free)
     char *path =
-        xasprintf("/v1/audit?limit=1000&order=%s&after=%" PRId64 "%s",
+        xasprintf("/v1/audit?limit=%" PRId64 "&order=%s&after=%" PRId64 "%s", most,
                   newest_first ? "newest" : "oldest", reader->after, buf_text(&reader->query));
     CLEANUP(json_free) json_t *page = NULL;
     json_t *records = NULL;

@@ -3,6 +3,8 @@
 
 #include "cli/kit/session.h"
 
+#define AUDIT_PAGE_RECORDS 1000
+
 struct audit_reader {
     struct session *session;
     struct buf query; /* more parameters, each after an "&" */
@@ -12,8 +14,8 @@ struct audit_reader {
     bool found_any;
 };
 
-/* Gives a list of records, which may be empty even if there are `more`. The caller owns it. */
-MUST_USE int audit_reader_next(struct audit_reader *reader, bool newest_first, json_t **out,
-                               struct error *err);
+/* Gives up to `most` records, and maybe none even if there are `more`. The caller owns the list. */
+MUST_USE int audit_reader_next(struct audit_reader *reader, bool newest_first, int64_t most,
+                               json_t **out, struct error *err);
 
 void audit_reader_done(struct audit_reader *reader);

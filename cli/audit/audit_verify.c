@@ -77,7 +77,7 @@ static int read_server(struct session *session, struct ledger_reader *ledger, st
     CLEANUP(audit_reader_done) struct audit_reader reader = {.session = session};
     do {
         CLEANUP(json_free) json_t *records = NULL;
-        if (audit_reader_next(&reader, false, &records, err) < 0)
+        if (audit_reader_next(&reader, false, AUDIT_PAGE_RECORDS, &records, err) < 0)
             return -1;
         /* Pruning has overtaken the reading, so the log now starts here. */
         if (reader.first > ledger->last.sequence + 1) {

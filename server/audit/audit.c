@@ -122,21 +122,16 @@ static void begin_record(struct buf *out, const struct audit_row *row)
     json_add_text(out, "concerns", row->concerns);
 }
 
-json_t *audit_to_json(const struct audit_row *row)
+void audit_add_record(struct buf *out, const struct audit_row *row)
 {
-    CLEANUP(buf_done) struct buf head = {0};
-    begin_record(&head, row);
-    buf_add_char(&head, '}');
+    /* A detail that was edited in the database must not spoil the text around it. */
     struct error ignored;
-    json_t *record = NULL;
-    if (json_parse(buf_span(&head), &record, &ignored) < 0)
-        abort();
-    json_t *detail = NULL;
-    if (json_parse(span_of(row->detail), &detail, &ignored) < 0)
-        detail = json_bytes(row->detail);
-    json_put(record, "detail", detail);
-    json_put(record, "hash", json_bytes(row->hash));
-    return record;
+    CLEANUP(json_free) json_t *detail = NULL;
+    bool is_json = json_parse(span_of(row->detail), &detail, &ignored) == 0;
+    begin_record(out, row);
+    (is_json ? json_add_written : json_add_text)(out, "detail", row->detail);
+    json_add_text(out, "hash", row->hash);
+    buf_add_char(out, '}');
 }
 
 static const char *concerned_token(const struct audit_row *row, const json_t *detail)

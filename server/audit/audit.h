@@ -29,5 +29,5 @@ MUST_USE int audit_append(struct store *store, const struct author *author, cons
 /* How many bytes `detail` would take in a record. */
 size_t audit_size(json_t *detail);
 
-/* The record of the API. */
-MUST_USE json_t *audit_to_json(const struct audit_row *row);
+/* Appends the record of the API, as an item of a list (base/json_write.h). */
+void audit_add_record(struct buf *out, const struct audit_row *row);

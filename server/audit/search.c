@@ -12,6 +12,7 @@
 
 struct stretch {
     struct audit_search *search;
+    size_t count;
     size_t bytes;
     bool is_full;
 };
@@ -86,12 +87,13 @@ static bool look_at(void *context, const struct audit_row *row)
 {
     struct stretch *stretch = context;
     struct audit_search *search = stretch->search;
-    stretch->is_full =
-        json_array_size(search->records) == search->limit || stretch->bytes > STRETCH_MAX_BYTES;
+    stretch->is_full = stretch->count == search->limit || stretch->bytes > STRETCH_MAX_BYTES;
     if (stretch->is_full)
         return false;
-    if (matches(search->filter, row))
-        json_array_append_new(search->records, audit_to_json(row));
+    if (matches(search->filter, row)) {
+        search->found(search->context, row);
+        stretch->count++;
+    }
     stretch->bytes += strlen(row->detail);
     search->position = row->sequence;
     return true;
@@ -110,7 +112,6 @@ static int64_t tame(int64_t sequence)
 
 int audit_search(struct store *store, struct audit_search *search, struct error *err)
 {
-    search->records = json_array();
     struct ledger_mark head;
     if (store_first_audit(store, &search->first, err) < 0 ||
         store_last_audit(store, &head, err) < 0)

@@ -22,15 +22,15 @@ struct audit_search {
     int64_t position; /* the last record looked at, which audit_search moves */
     bool newest_first;
     size_t limit;
+    void (*found)(void *context, const struct audit_row *row); /* is given each that matches */
+    void *context;
 
-    /* What it found. */
-    json_t *records;
+    /* Set by audit_search. */
     int64_t first; /* of the whole log */
     int64_t last;
     bool more; /* to look at, whether or not any was found */
 };
 
-/* Sets `records`, which the caller owns even after a failure. */
 MUST_USE int audit_search(struct store *store, struct audit_search *search, struct error *err);
 
 void audit_filter_done(struct audit_filter *filter);

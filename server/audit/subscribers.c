@@ -53,6 +53,21 @@ static int require_right(struct server *server, const char *id, struct error *er
     return chain_require(&chain, server->state.policy, ACTION_ADMIN, "audit", err);
 }
 
+/* In ASCII and on one line, whatever the store has. */
+static void add_event(void *text, const struct audit_row *row)
+{
+    struct error ignored;
+    CLEANUP(buf_done) struct buf written = {0};
+    CLEANUP(json_free) json_t *record = NULL;
+    audit_add_record(&written, row);
+    buf_printf(text, "id: %" PRId64 "\n", row->sequence);
+    if (json_parse(buf_span(&written), &record, &ignored) == 0) {
+        buf_add_text(text, "data: ");
+        json_write_line(text, record);
+    }
+    buf_add_char(text, '\n');
+}
+
 struct news {
     struct store *store;
     struct audit_search search;
@@ -74,24 +89,16 @@ static bool serve(struct server *server, struct subscriber *subscriber)
     if (!stream_has_room(subscriber->stream))
         return true;
 
+    CLEANUP(buf_done) struct buf text = {0};
     struct news news = {server->reader,
-                        {&subscriber->filter, subscriber->position, .limit = PIECE_RECORDS}};
+                        {&subscriber->filter, subscriber->position, .limit = PIECE_RECORDS,
+                         .found = add_event, .context = &text}};
     int result = store_read(server->reader, find_news, &news, &err);
-    const struct audit_search search = news.search;
-    CLEANUP(json_free) json_t *records = search.records;
     /* What was found may have been written after its revocation. */
     if (require_right(server, subscriber->token, &err) < 0)
         return false;
-    CLEANUP(buf_done) struct buf text = {0};
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        const json_t *record = json_array_get(records, i);
-        buf_printf(&text, "id: %" JSON_INTEGER_FORMAT "\ndata: ",
-                   json_integer_value(json_object_get(record, "sequence")));
-        json_write_line(&text, record);
-        buf_add_char(&text, '\n');
-    }
-    subscriber->position = search.position;
-    server->subscribers.behind |= result == 0 && search.more;
+    subscriber->position = news.search.position;
+    server->subscribers.behind |= result == 0 && news.search.more;
     if (text.len == 0 && clock_steady_ms() >= subscriber->quiet_until_ms)
         add_position(subscriber, &text);
     if (text.len > 0)

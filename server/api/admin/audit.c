@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_write.h"
 #include "base/text.h"
 #include "server/api/routes.h"
 
@@ -31,23 +32,34 @@ static int read_filter(const struct call *call, struct audit_filter *out, struct
     return call_number(call, "until", &out->until_s, err);
 }
 
+static void add_record(void *text, const struct audit_row *row)
+{
+    audit_add_record(text, row);
+}
+
 int audit_list(struct call *call, struct lookup lookup, struct error *err)
 {
     CLEANUP(audit_filter_done) struct audit_filter filter = {0};
     const char *order = json_peek_text(call->query, "order");
-    struct audit_search search = {&filter, .newest_first = strcmp(order, "newest") == 0};
+    struct buf *text = &call->reply_text;
+    struct audit_search search = {&filter, .newest_first = strcmp(order, "newest") == 0,
+                                  .found = add_record, .context = text};
     if (order[0] && !search.newest_first && strcmp(order, "oldest") != 0)
         return error_set(err, ERR_USAGE, "\"order\" must be oldest or newest");
     search.position = search.newest_first ? INT64_MAX : 0;
     if (read_filter(call, &filter, err) < 0 || call_limit(call, &search.limit, err) < 0 ||
         call_number(call, "after", &search.position, err) < 0)
         return -1;
-    int result = audit_search(lookup.store, &search, err);
-    call_put(call, "records", search.records);
-    call_put(call, "next", search.more ? json_integer(search.position) : json_null());
-    call_put(call, "first", json_integer(search.first));
-    call_put(call, "last", json_integer(search.last));
-    return result;
+    json_add_open(text, NULL, '{');
+    json_add_open(text, "records", '[');
+    if (audit_search(lookup.store, &search, err) < 0)
+        return -1;
+    buf_add_char(text, ']');
+    json_add_value(text, "next", search.more ? json_integer(search.position) : json_null());
+    json_add_integer(text, "first", search.first);
+    json_add_integer(text, "last", search.last);
+    buf_add_char(text, '}');
+    return 0;
 }
 
 int audit_checkpoint(struct call *call, struct error *err)
