@@ -52,7 +52,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/blocks/*", ACCESS_ADMIN, .right = "tokens", .write = blocks_lift,
      .alone = true},
 
-    {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .read = admin_get_policy,
+    {"GET", "/v1/policy", ACCESS_ADMIN, .right = "policy", .lookup = admin_get_policy,
      .urgent = true},
     {"PUT", "/v1/policy", ACCESS_ADMIN, .right = "policy", .digest = admin_read_policy,
      .write = admin_put_policy, .alone = true, .urgent = true,

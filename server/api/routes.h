@@ -90,7 +90,7 @@ int backup_make(struct call *call, struct error *err);
 int check_decide(struct call *call, struct error *err);
 
 /* policy.c */
-int admin_get_policy(struct call *call, struct error *err);
+int admin_get_policy(struct call *call, struct lookup lookup, struct error *err);
 /* policy_from_edit of the live policy. It takes the state's read lock. */
 int admin_read_edit(struct server *server, const json_t *document, struct policy **out,
                     struct error *err);

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 
 #define CLOSING_ROUNDS 40
 #define SCANNED_UNDER_ONE_LOCK 128
+#define BYTES_UNDER_ONE_LOCK ((size_t)64 << 10)
 
 struct state *state_lock(struct state *state)
 {
@@ -205,6 +207,21 @@ void state_scan_tokens(struct state *state, int64_t after,
             if (at == all->count || !visit(context, all->items[at]))
                 return;
         after = all->items[at - 1]->row.number;
+    }
+}
+
+int64_t state_copy_policy(struct state *state, struct buf *text)
+{
+    for (int64_t version = -1, reloads = -1;;) {
+        READING(state);
+        if (version != policy_version(state->policy) || reloads != state->reloads)
+            buf_truncate(text, 0);
+        version = policy_version(state->policy);
+        reloads = state->reloads;
+        struct span whole = policy_text(state->policy);
+        buf_add(text, whole.data + text->len, MIN(whole.len - text->len, BYTES_UNDER_ONE_LOCK));
+        if (text->len == whole.len)
+            return version;
     }
 }
 

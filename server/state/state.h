@@ -31,10 +31,11 @@ struct state {
     pthread_rwlock_t lock;
     _Atomic int64_t current_until_ms; /* see cluster.h; needs no lock */
     struct identity *identity;        /* borrowed, to be given its keys; set before state_load */
-    _Atomic int64_t latest_s;         /* tokens are judged by this, while the clock is behind it */
-    int64_t saved_s;                  /* the latest that the store knows of */
-    _Atomic bool has_unsaved;         /* needs no lock */
-    json_t *unsaved;                  /* revocations and kills, for pending_revocations.c */
+    int64_t reloads;          /* after one, a version may stand for other contents than before */
+    _Atomic int64_t latest_s; /* tokens are judged by this, while the clock is behind it */
+    int64_t saved_s;          /* the latest that the store knows of */
+    _Atomic bool has_unsaved; /* needs no lock */
+    json_t *unsaved;          /* revocations and kills, for pending_revocations.c */
 
     /* state_reload replaces everything from here on. */
     struct policy *policy;
@@ -110,6 +111,9 @@ void state_close_idle(struct state *state);
 void state_scan_tokens(struct state *state, int64_t after,
                        bool (*visit)(void *context, const struct token_entry *entry),
                        void *context);
+
+/* Replaces *text with the policy's, and gives its version. It takes the lock in the same way. */
+int64_t state_copy_policy(struct state *state, struct buf *text);
 
 /* Finds a live token and opens it. Fails with ERR_EXPIRED or ERR_REVOKED. */
 MUST_USE int state_live_token(const struct state *state, const char *id, int64_t now_s,

@@ -185,6 +185,7 @@ static void swap_contents(struct state *state, struct state *other)
     size_t start = offsetof(struct state, policy);
     char kept[sizeof(*state) - offsetof(struct state, policy)];
     WRITING(state);
+    state->reloads++;
     memcpy(kept, (char *)state + start, sizeof(kept));
     memcpy((char *)state + start, (char *)other + start, sizeof(kept));
     memcpy((char *)other + start, kept, sizeof(kept));

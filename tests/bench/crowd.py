@@ -19,6 +19,7 @@ READS = {
     "pages of 1,000 tokens": "tokens?limit=1000",
     "pages of 1,000 audit records": "audit?limit=1000",
     "searches that find nothing": "audit?search=absent&actor=*",
+    "copies of a policy of 20,000 rules": "policy",
 }
 
 
@@ -68,9 +69,11 @@ def revocations_by_api(api):
 
 
 def measure_beside_reads():
-    output("writ", "token", "list")
     fill(2000, 2000)
     api = Api()
+    usual = api.call("policy")["rules"]
+    rules = [dict(effect="deny", actor="*", action="exec", resource=f"t{i}") for i in range(20000)]
+    api.fetch("policy", {"rules": usual + rules}, method="PUT")
     alone, beside = [], {name: [] for name in READS}
     for _ in range(TURNS):
         for name, path in READS.items():
@@ -97,8 +100,8 @@ def measure_in_crowd():
 
 def main():
     with project():
-        measure_beside_reads()
         measure_in_crowd()
+        measure_beside_reads()
 
 
 if __name__ == "__main__":

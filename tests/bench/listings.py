@@ -31,8 +31,8 @@ class Api(http.client.HTTPConnection):
         self.sock = socket.socket(socket.AF_UNIX)
         self.sock.connect(str(self.home / "writd.sock"))
 
-    def fetch(self, path, body=None, token=None):
-        self.request("GET" if body is None else "POST", f"/v1/{path}",
+    def fetch(self, path, body=None, token=None, method="POST"):
+        self.request("GET" if body is None else method, f"/v1/{path}",
                      None if body is None else json.dumps(body).encode(),
                      {"Authorization": f"Bearer {token or self.admin}"})
         reply = self.getresponse()

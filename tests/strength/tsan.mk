@@ -1,4 +1,4 @@
-# make tsan        the mixed load and the console's port against a writd built with ThreadSanitizer
+# make tsan        the mixed load, reads and the console's port against a writd built with ThreadSanitizer
 # make tsan-full   ten times that load, and every other test of the server
 
 .PHONY: tsan tsan-full tsan-build
@@ -13,7 +13,7 @@ tsan-build: $(BUILD)/writ
 	@ln -sf ../writ $(TSAN_BUILD)/writ
 
 tsan: tsan-build
-	@$(PYTHON) tests/e2e/run.py $(TSAN_BUILD) $(or $(T),test_api_concurrency test_console_api.Port)
+	@$(PYTHON) tests/e2e/run.py $(TSAN_BUILD) $(or $(T),test_api_concurrency test_api_reads.OnSqlite test_console_api.Port)
 
 tsan-full: tsan-build
 	@WRIT_TEST_LOAD_ROUNDS=50 $(PYTHON) tests/e2e/run.py $(TSAN_BUILD) $(SERVER_TESTS)

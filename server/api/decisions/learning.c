@@ -22,14 +22,9 @@ int learning_prepare(struct call *call, struct error *err)
 /* A copy that no change can free while a background job uses it. */
 static int copy_policy(struct server *server, struct policy **out, struct error *err)
 {
-    CLEANUP(string_free) char *text = NULL;
-    int64_t version = 0;
-    {
-        READING(&server->state);
-        text = span_dup(policy_text(server->state.policy));
-        version = policy_version(server->state.policy);
-    }
-    if (policy_parse(span_of(text), out, err) < 0)
+    CLEANUP(buf_done) struct buf text = {0};
+    int64_t version = state_copy_policy(&server->state, &text);
+    if (policy_parse(buf_span(&text), out, err) < 0)
         return -1;
     policy_set_version(*out, version);
     policy_set_managed(*out, server->state.managed);

@@ -47,12 +47,14 @@ static void reply_with(struct call *call, int64_t version, struct span text)
     buf_add(&call->reply_text, text.data + strlen("{"), text.len - strlen("{"));
 }
 
-int admin_get_policy(struct call *call, struct error *err)
+int admin_get_policy(struct call *call, struct lookup lookup, struct error *err)
 {
+    (void)lookup;
     (void)err;
-    const struct policy *policy = call->server->state.policy;
-    reply_with(call, policy_version(policy), policy_text(policy));
-    set_etag(call, policy_version(policy));
+    CLEANUP(buf_done) struct buf text = {0};
+    int64_t version = state_copy_policy(&call->server->state, &text);
+    reply_with(call, version, buf_span(&text));
+    set_etag(call, version);
     return 0;
 }
 
@@ -72,12 +74,9 @@ static bool precondition_holds(const char *header, const char *etag)
 int admin_read_edit(struct server *server, const json_t *document, struct policy **out,
                     struct error *err)
 {
-    CLEANUP(string_free) char *current = NULL;
-    {
-        READING(&server->state);
-        current = span_dup(policy_text(server->state.policy));
-    }
-    return policy_from_edit(document, span_of(current), out, err);
+    CLEANUP(buf_done) struct buf current = {0};
+    state_copy_policy(&server->state, &current);
+    return policy_from_edit(document, buf_span(&current), out, err);
 }
 
 /* Leaves the note alone in the body. */

@@ -21,7 +21,7 @@ class Reads:
         before = self.writes_so_far(server)
         for path in ["server", "tokens", "tokens?state=all", f"tokens/{token['id']}", "keys",
                      f"tokens/{token['id']}/commits", "policy/versions", "policy/versions/1",
-                     "audit", "runs", "approvals", f"approvals/{asked['id']}"]:
+                     "policy", "audit", "runs", "approvals", f"approvals/{asked['id']}"]:
             server.get(f"/v1/{path}")
         server.post("/v1/receipts/lookup", commits=[commit_id(1)])
         self.assertEqual(server.lease(run)["state"], "killed")
@@ -47,6 +47,23 @@ class OnSqlite(Reads, ApiTest):
     def setUp(self):
         super().setUp()
         self.reading = self.writing = self
+
+    def test_a_large_policy_is_read_whole_while_it_changes(self):
+        usual = self.get("/v1/policy")["rules"]
+
+        def change():
+            for version in range(2, 12):
+                rules = [dict(effect="deny", actor="*", action="exec", resource=f"v{version} {i}")
+                         for i in range(3000)]
+                self.api("PUT", "/v1/policy", self.admin_token(), {"rules": usual + rules})
+
+        changing, version = self.background.submit(change), 1
+        while version < 11:
+            policy = self.api("GET", "/v1/policy", self.admin_token())
+            version, added = policy["version"], policy["rules"][len(usual):]
+            self.assertEqual([rule["resource"] for rule in added],
+                             [f"v{version} {i}" for i in range(3000) if version > 1])
+            self.assertFalse(changing.done() and changing.exception())
 
 
 class OnPostgres(Reads, ClusterTest):
