@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "policy/document/rulebook.h"
@@ -74,6 +75,24 @@ static bool plainly_gives(const char *pattern, const struct right *right)
            compare_plainly_covers(right->action, pattern, right->pattern);
 }
 
+static bool token_plainly_gives(const struct rights *rights, const struct right *right)
+{
+    /* The very same allow is the likeliest, and the quickest to find. */
+    for (size_t i = 0; i < rights->count && right->effect == EFFECT_ALLOW; i++) {
+        const struct right *same = &rights->items[i];
+        if (same->action == right->action && same->effect == right->effect &&
+            same->pattern[0] == right->pattern[0] && strcmp(same->pattern, right->pattern) == 0)
+            return true;
+    }
+    for (size_t i = 0; i < rights->count; i++) {
+        const struct right *held = &rights->items[i];
+        if (held->action == right->action && held->effect == EFFECT_ALLOW &&
+            plainly_gives(held->pattern, right))
+            return true;
+    }
+    return false;
+}
+
 struct wanted_right {
     const struct layers *layers;
     const struct right *right;
@@ -95,13 +114,8 @@ static bool plainly_fits(const struct ceiling *ceiling, size_t index, const stru
 {
     if (right->action == ACTION_APPLICATION)
         return false;
-    const struct rights *rights = rights_at(ceiling, index);
-    for (size_t i = 0; rights && i < rights->count; i++) {
-        const struct right *held = &rights->items[i];
-        if (held->action == right->action && held->effect == EFFECT_ALLOW &&
-            plainly_gives(held->pattern, right))
-            return true;
-    }
+    if (rights_at(ceiling, index))
+        return token_plainly_gives(rights_at(ceiling, index), right);
     const struct layers *layers = &ceiling->layers;
     return !layers->items[index].token &&
            rulebook_plainly_allows(layers_rulebook(layers, index), layers->items[index].actor,
