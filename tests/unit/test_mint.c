@@ -124,6 +124,7 @@ TEST(named_rights_must_fit)
         {{.allow = "net:*.example.com"}, "net \"x.example.com\""},
         {{.ask = "net:example.org:80"}, NULL},
         {{.allow = "net:example.org:80"}, "net \"example.org:80\""},
+        {{.allow = "net:example.org"}, "net \"example.org"},
         {{.ask = "net:*"}, "net \"x\""},
         {{.deny = "net:*"}, NULL},
         {{.allow = "sandbox:*"}, "sandbox \"landlock\""},
