@@ -99,7 +99,7 @@ static int read_string(struct reader *reader, struct buf *out)
     }
 }
 
-static int read_key(struct reader *reader, int depth, struct strings *out)
+static int read_key(struct reader *reader, struct strings *out)
 {
     do {
         reader->at += strspn(reader->at, " \t");
@@ -112,15 +112,16 @@ static int read_key(struct reader *reader, int depth, struct strings *out)
         buf_add(&name, reader->at, len);
         reader->at += len;
         strings_add(out, buf_text(&name));
-        if (depth + (int)out->count > MAX_DEPTH)
-            return fault(reader, "tables are nested too deeply");
     } while (take(reader, "."));
     return 0;
 }
 
-/* Goes down by the first `count` names, into the latest table of a list, and makes what is missing.
+/*
+ * Goes down by the first `count` names, into the latest table of a list, and makes what is missing.
+ * *depth counts lists and tables, so it is the same however a value is spelled.
  */
-static int enter(struct reader *reader, const struct strings *key, size_t count, json_t **table)
+static int enter(struct reader *reader, const struct strings *key, size_t count, json_t **table,
+                 int *depth)
 {
     for (size_t i = 0; i < count; i++) {
         if (!json_object_get(*table, key->items[i]))
@@ -129,6 +130,8 @@ static int enter(struct reader *reader, const struct strings *key, size_t count,
         *table = json_is_array(next) ? json_array_get(next, json_array_size(next) - 1) : next;
         if (!json_is_object(*table))
             return fault(reader, "this key has a value already, and is no table");
+        if ((*depth += 1 + json_is_array(next)) > MAX_DEPTH)
+            return fault(reader, "tables are nested too deeply");
     }
     return 0;
 }
@@ -219,26 +222,27 @@ static int read_member(struct reader *reader, int depth, json_t *table)
     CLEANUP(strings_done) struct strings key = {0};
     CLEANUP(json_free) json_t *value = NULL;
     const char *start = reader->at;
-    if (read_key(reader, depth, &key) < 0 || enter(reader, &key, key.count - 1, &table) < 0)
+    if (read_key(reader, &key) < 0 || enter(reader, &key, key.count - 1, &table, &depth) < 0)
         return -1;
     const char *name = key.items[key.count - 1];
     if (json_object_get(table, name))
         return fault(reader, "this key is set twice");
     if (!take(reader, "="))
         return fault(reader, "expected \"=\"");
-    if (read_value(reader, depth + (int)key.count, &value) < 0)
+    if (read_value(reader, depth, &value) < 0)
         return -1;
     note_place(reader, (struct place_in_json){table, json_object_size(table) + 1}, start);
     return json_object_set(table, name, value) < 0 ? fault(reader, "a key is not UTF-8") : 0;
 }
 
 /* After the first bracket. *table starts as the root. */
-static int read_heading(struct reader *reader, json_t **table)
+static int read_heading(struct reader *reader, json_t **table, int *depth)
 {
     const char *start = reader->at - 1;
     bool is_list = take(reader, "[");
     CLEANUP(strings_done) struct strings key = {0};
-    if (read_key(reader, 0, &key) < 0 || enter(reader, &key, key.count - is_list, table) < 0)
+    *depth = is_list ? 2 : 0;
+    if (read_key(reader, &key) < 0 || enter(reader, &key, key.count - is_list, table, depth) < 0)
         return -1;
     if (!take(reader, is_list ? "]]" : "]"))
         return fault(reader, "expected a closing bracket");
@@ -258,10 +262,12 @@ int toml_parse_placed(const char *text, struct map *places, json_t **out, struct
 {
     struct reader reader = {text, text, err, places};
     CLEANUP(json_free) json_t *root = json_object();
+    int depth = 0;
     for (json_t *table = root; skip_blanks(&reader), *reader.at;) {
         bool is_heading = take(&reader, "[");
         table = is_heading ? root : table;
-        if (is_heading ? read_heading(&reader, &table) < 0 : read_member(&reader, 0, table) < 0)
+        if (is_heading ? read_heading(&reader, &table, &depth) < 0
+                       : read_member(&reader, depth, table) < 0)
             return -1;
         reader.at += strspn(reader.at, " \t");
         if (!strchr("#\n", *reader.at))

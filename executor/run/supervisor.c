@@ -56,7 +56,7 @@ static void linger(const struct stage_results *results, struct caller *caller,
     report_to_server(results);
 }
 
-static void file_update_apply(struct message *request, const struct outer_run *outer)
+static void carry_out(struct message *request, const struct outer_run *outer)
 {
     CLEANUP(caller_leave) struct caller caller = {FRONT_FD};
     CLEANUP(order_done) struct order order = ORDER_INIT;
@@ -128,7 +128,7 @@ static void serve(const struct outer_run *outer)
     else if (message_is(&request, "log") && outer)
         run_log_serve(FRONT_FD, request.body, outer);
     else
-        file_update_apply(&request, outer);
+        carry_out(&request, outer);
 }
 
 /* Leaves the caller's session, streams and descriptors behind, and keeps `front` at FRONT_FD. */

@@ -57,6 +57,8 @@ TEST(wrong_toml_is_refused_with_its_place)
         {"= 1", "a key"},
         {"a = 9223372036854775808", "a value"},
         {deep, "too deeply"},
+        {"[a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a]\nb.b.b.b.b.b.b.b.b.b.b.b.b.b = 1",
+         "too deeply"},
     };
     for (size_t i = 0; i < COUNT(examples); i++) {
         struct error err;

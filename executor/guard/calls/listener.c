@@ -23,8 +23,8 @@
 /* Only a race with another writer makes a call start again more than twice. */
 #define MAX_TRIES 64
 
-static int file_update_apply(struct scene *scene, const struct call *call,
-                             const struct operation *operation)
+static int carry_out(struct scene *scene, const struct call *call,
+                     const struct operation *operation)
 {
     if (operation->kind <= OPERATION_LOOK)
         return opens_handle(scene, call, operation);
@@ -51,7 +51,7 @@ static int handle(struct scene *scene, const struct call *call)
         return result;
     result = CALL_AGAIN;
     for (int tries = 0; result == CALL_AGAIN && tries < MAX_TRIES; tries++)
-        result = file_update_apply(scene, call, &operation);
+        result = carry_out(scene, call, &operation);
     return result;
 }
 
