@@ -1,6 +1,7 @@
 """A run under 100,000 rules, beside one under the default policy. Each has a server of its own."""
 import json
 import os
+import random
 import time
 from pathlib import Path
 
@@ -25,7 +26,7 @@ SHAPES = {
     "all for one actor": lambda n: mixed(n, "worker7"),
     "all starting with **": lambda n: deny("write", f"**/secret{n}.pem"),
 }
-COMMANDS = {"true": WRIT, "a write": "writ run -- touch file".split()}
+COMMANDS = {"true": WRIT, "a write": "writ run -- mktemp file.XXXXXX".split()}
 
 
 def serve(name, rule=None):
@@ -50,8 +51,11 @@ def time_ms(command, worker):
 def compare(shape, plain, large):
     print(f"{f'100,000 rules, {shape}: the first run':62} {time_ms(WRIT, large):6.0f} ms")
     for name, command in COMMANDS.items():
-        default, ours = zip(*[(time_ms(command, plain), time_ms(command, large))
-                              for _ in range(ROUNDS)])
+        default, ours = [], []
+        for _ in range(ROUNDS):
+            # A run that writes waits for the file clock's next tick, so a fixed order is unfair.
+            for worker, samples in random.sample([(plain, default), (large, ours)], 2):
+                samples.append(time_ms(command, worker))
         show(f"  {name}, beside the default policy", ours, default, 2)
 
 
