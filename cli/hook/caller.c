@@ -14,7 +14,7 @@
 #include "git/repo/repository.h"
 #include "tokens/token.h"
 
-int caller_become(struct caller *caller, char *token, struct error *err)
+int caller_become(struct hook_caller *caller, char *token, struct error *err)
 {
     secret_free(&caller->session.token);
     caller->session.token = token;
@@ -23,7 +23,7 @@ int caller_become(struct caller *caller, char *token, struct error *err)
     return token_peek(span_of(token), &caller->claims, err);
 }
 
-int caller_open(const struct arguments *arguments, struct caller *out, struct error *err)
+int caller_open(const struct arguments *arguments, struct hook_caller *out, struct error *err)
 {
     out->token_file = arguments_text(arguments, "--token-file");
     if (out->token_file && strcmp(out->token_file, "-") == 0)
@@ -34,7 +34,7 @@ int caller_open(const struct arguments *arguments, struct caller *out, struct er
 }
 
 /* A command could put a link to another token there, which it cannot read but the hook can. */
-static int check_token_file(const struct caller *caller, struct error *err)
+static int check_token_file(const struct hook_caller *caller, struct error *err)
 {
     if (!caller->token_file)
         return 0;
@@ -54,7 +54,7 @@ static int check_token_file(const struct caller *caller, struct error *err)
                      spelled);
 }
 
-int caller_find_repo(struct caller *caller, const char *directory, struct error *err)
+int caller_find_repo(struct hook_caller *caller, const char *directory, struct error *err)
 {
     if (!caller->claims.repo && repository_find(directory, &caller->repo, err) < 0)
         return error_wrap(err, "the call's repository");
@@ -62,7 +62,7 @@ int caller_find_repo(struct caller *caller, const char *directory, struct error 
                             err);
 }
 
-int caller_locate(struct caller *caller, const char *directory, struct error *err)
+int caller_locate(struct hook_caller *caller, const char *directory, struct error *err)
 {
     const char *repo = caller->claims.repo;
     caller->directory = xstrdup(directory);
@@ -80,14 +80,14 @@ int caller_locate(struct caller *caller, const char *directory, struct error *er
                      directory, caller->repo);
 }
 
-const char *caller_project(const struct caller *caller)
+const char *caller_project(const struct hook_caller *caller)
 {
     /* Gemini CLI sets it too. */
     const char *given = getenv("CLAUDE_PROJECT_DIR");
     return given && given[0] == '/' ? given : caller->worktree->root;
 }
 
-const struct settings_stack *caller_settings(struct caller *caller)
+const struct settings_stack *caller_settings(struct hook_caller *caller)
 {
     struct settings_place place = {caller_project(caller), caller->repo};
     if (!caller->has_settings) {
@@ -98,7 +98,7 @@ const struct settings_stack *caller_settings(struct caller *caller)
     return &caller->settings;
 }
 
-int caller_request(struct caller *caller, const char *path, const json_t *body, json_t **out,
+int caller_request(struct hook_caller *caller, const char *path, const json_t *body, json_t **out,
                    struct error *err)
 {
     struct client_request request = {.method = body ? "POST" : "GET",
@@ -108,7 +108,7 @@ int caller_request(struct caller *caller, const char *path, const json_t *body, 
     return session_call(&caller->session, request, out, err);
 }
 
-json_t *caller_question(const struct caller *caller, const char *action, const char *resource)
+json_t *caller_question(const struct hook_caller *caller, const char *action, const char *resource)
 {
     json_t *question = json_object();
     if (!caller->claims.repo && caller->repo)
@@ -127,7 +127,7 @@ json_t *caller_question(const struct caller *caller, const char *action, const c
     return question;
 }
 
-int caller_check(struct caller *caller, const json_t *question, struct ruling *ruling,
+int caller_check(struct hook_caller *caller, const json_t *question, struct ruling *ruling,
                  struct error *err)
 {
     const char *action = json_peek_text(question, "action");
@@ -150,7 +150,7 @@ int caller_check(struct caller *caller, const json_t *question, struct ruling *r
     return 0;
 }
 
-int caller_ask(struct caller *caller, json_t *question, struct error *err)
+int caller_ask(struct hook_caller *caller, json_t *question, struct error *err)
 {
     json_put(question, "ttl_seconds", json_integer(CALLER_ASK_TIMEOUT_S));
     CLEANUP(ask_done)
@@ -158,7 +158,7 @@ int caller_ask(struct caller *caller, json_t *question, struct error *err)
     return ask_begin(&ask, question, err) < 0 ? -1 : ask_wait(&ask, err);
 }
 
-void caller_done(struct caller *caller)
+void caller_done(struct hook_caller *caller)
 {
     session_done(&caller->session);
     claims_done(&caller->claims);

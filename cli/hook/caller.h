@@ -13,7 +13,7 @@
 #define CALLER_DEADLINE_S 50 /* for everything */
 
 /* The zero value is safe to pass to caller_done. */
-struct caller {
+struct hook_caller {
     const struct agent *agent;
     struct session session;
     struct claims claims;     /* unverified until the server has taken the session's token */
@@ -34,34 +34,35 @@ struct caller {
 };
 
 /* Never falls back to admin.token, and starts no server. */
-MUST_USE int caller_open(const struct arguments *arguments, struct caller *out, struct error *err);
+MUST_USE int caller_open(const struct arguments *arguments, struct hook_caller *out,
+                         struct error *err);
 
 /* From here on the caller acts with `token`, which it takes. */
-MUST_USE int caller_become(struct caller *caller, char *token, struct error *err);
+MUST_USE int caller_become(struct hook_caller *caller, char *token, struct error *err);
 
 /* For a call that needs no worktree: finds the repository if the token names none, and its file. */
-MUST_USE int caller_find_repo(struct caller *caller, const char *directory, struct error *err);
+MUST_USE int caller_find_repo(struct hook_caller *caller, const char *directory, struct error *err);
 
 /* Finds the repository and the worktree. `directory` is absolute. */
-MUST_USE int caller_locate(struct caller *caller, const char *directory, struct error *err);
+MUST_USE int caller_locate(struct hook_caller *caller, const char *directory, struct error *err);
 
 /* For a located caller: the directory that the agent was started in, and its settings there. */
-const char *caller_project(const struct caller *caller);
-const struct settings_stack *caller_settings(struct caller *caller);
+const char *caller_project(const struct hook_caller *caller);
+const struct settings_stack *caller_settings(struct hook_caller *caller);
 
 /* A POST, or a GET if `body` is NULL. */
-MUST_USE int caller_request(struct caller *caller, const char *path, const json_t *body,
+MUST_USE int caller_request(struct hook_caller *caller, const char *path, const json_t *body,
                             json_t **out, struct error *err);
 
 /* A new body for a check or an ask, with all that is known of where the call is made. */
-MUST_USE json_t *caller_question(const struct caller *caller, const char *action,
+MUST_USE json_t *caller_question(const struct hook_caller *caller, const char *action,
                                  const char *resource);
 
 /* The server's decision, in *ruling. A denial fails with ERR_DENIED. Nobody is asked. */
-MUST_USE int caller_check(struct caller *caller, const json_t *question, struct ruling *ruling,
+MUST_USE int caller_check(struct hook_caller *caller, const json_t *question, struct ruling *ruling,
                           struct error *err);
 
 /* Succeeds if it is allowed, or is approved in the queue within the time that a hook has. */
-MUST_USE int caller_ask(struct caller *caller, json_t *question, struct error *err);
+MUST_USE int caller_ask(struct hook_caller *caller, json_t *question, struct error *err);
 
-void caller_done(struct caller *caller);
+void caller_done(struct hook_caller *caller);

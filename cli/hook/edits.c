@@ -199,7 +199,7 @@ static int prepare(struct edits *edits, const char *path, struct error *err)
     return 0;
 }
 
-int edits_prepare(const struct caller *caller, struct host_judge *judge,
+int edits_prepare(const struct hook_caller *caller, struct host_judge *judge,
                   const struct strings *paths, const char *content, struct error *err)
 {
     if (paths->count == 0)

@@ -15,5 +15,5 @@
  * `paths` are real. `content` is all that they will hold, or NULL if that is unknown. Fails with
  * ERR_DENIED if a file that git could not bring back cannot be kept.
  */
-MUST_USE int edits_prepare(const struct caller *caller, struct host_judge *judge,
+MUST_USE int edits_prepare(const struct hook_caller *caller, struct host_judge *judge,
                            const struct strings *paths, const char *content, struct error *err);

@@ -23,7 +23,7 @@ static int open_judge(struct files *files, struct error *err)
 {
     if (files->is_open)
         return 0;
-    const struct caller *caller = files->caller;
+    const struct hook_caller *caller = files->caller;
     struct host_judge_setting setting = {caller->session.client, caller->session.token,
                                          &caller->claims,        caller->repo,
                                          caller->worktree->name, CALLER_TIMEOUT_MS,
@@ -190,7 +190,7 @@ static int judge_need(struct files *files, const struct needs *needs, const stru
     return strstr(path, "..") ? judge_path(files, needs, need->kind, path, err) : 0;
 }
 
-struct files files_new(const struct caller *caller)
+struct files files_new(const struct hook_caller *caller)
 {
     return (struct files){caller, .questions = json_array()};
 }

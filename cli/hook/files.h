@@ -10,7 +10,7 @@
 
 /* The zero value is safe to pass to files_done. */
 struct files {
-    const struct caller *caller;
+    const struct hook_caller *caller;
     struct host_judge judge;
     json_t *questions;       /* a list of what is left to the server, because a rule asks first */
     struct strings written;  /* the real paths that the call may change */
@@ -19,7 +19,7 @@ struct files {
 };
 
 /* For a located caller. The server is asked only once there is something to judge. */
-struct files files_new(const struct caller *caller);
+struct files files_new(const struct hook_caller *caller);
 
 /* Judges those of the needs that are paths. A denial fails with ERR_DENIED. */
 MUST_USE int files_judge(struct files *files, const struct needs *needs, struct error *err);

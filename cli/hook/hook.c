@@ -64,7 +64,8 @@ static char *tool_of(const json_t *event)
                      json_peek_text(context, "tool_name"));
 }
 
-static int rule(struct caller *caller, const json_t *event, struct ruling *out, struct error *err)
+static int rule(struct hook_caller *caller, const json_t *event, struct ruling *out,
+                struct error *err)
 {
     const struct agent *agent = caller->agent;
     const char *name = agent_text(event, "hook_event_name");
@@ -113,7 +114,7 @@ int hook_serve(const char *agent, const struct arguments *arguments, const struc
 {
     fail_closed();
     struct error err;
-    CLEANUP(caller_done) struct caller caller = {0};
+    CLEANUP(caller_done) struct hook_caller caller = {0};
     CLEANUP(json_free) json_t *event = NULL;
     if (agent_find(agent, agent_has_hook, &caller.agent, &err) < 0)
         return output_failure(&err, false);

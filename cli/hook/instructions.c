@@ -93,7 +93,7 @@ static int read_text(const struct trail *trail, const char *real, struct buf *ou
 }
 
 /* The agents' manuals tell users to import their own notes from there. */
-static bool is_users_note(const struct caller *caller, const char *real)
+static bool is_users_note(const struct hook_caller *caller, const char *real)
 {
     struct error ignored;
     CLEANUP(string_free) char *home = NULL;
@@ -139,7 +139,7 @@ static int follow(struct trail *trail, const char *path, const char *importer, s
     if (links_follow(path, NULL, &names, err) < 0 ||
         ((importer || names.count > 1) && require_readable(trail, &names, importer, err) < 0))
         return -1;
-    const struct caller *caller = trail->files->caller;
+    const struct hook_caller *caller = trail->files->caller;
     const char *real = names.items[names.count - 1];
     if (!caller->agent->hook->imports || is_users_note(caller, real))
         return 0;
@@ -173,7 +173,7 @@ static int follow_globs(struct trail *trail, const char *directory, const char *
 int instructions_check(struct files *files, const char *path, const struct needs *write,
                        struct error *err)
 {
-    const struct caller *caller = files->caller;
+    const struct hook_caller *caller = files->caller;
     CLEANUP(trail_done) struct trail trail = {files, write ? path : "", .call = write};
     /* Outside the worktree, what a call writes may be a note that the agent loads later. */
     if (!path_below(caller->worktree->root, path))
@@ -201,7 +201,7 @@ int instructions_check_here(struct files *files, struct error *err)
 
 int instructions_check_call(struct files *files, const struct needs *needs, struct error *err)
 {
-    const struct caller *caller = files->caller;
+    const struct hook_caller *caller = files->caller;
     if (needs->starts_agent)
         return instructions_check_here(files, err);
     CLEANUP(trail_done) struct trail trail = {files, "", .call = needs};

@@ -14,7 +14,7 @@
 #define MAX_LEFT_OUT 200 /* names, of one search */
 
 /* A question goes to the user through the agent if it can, and else to the queue. */
-static int decide_all(struct caller *caller, const json_t *questions, struct ruling *ruling,
+static int decide_all(struct hook_caller *caller, const json_t *questions, struct ruling *ruling,
                       struct error *err)
 {
     for (size_t i = 0; i < json_array_size(questions); i++)
@@ -30,8 +30,8 @@ static int decide_all(struct caller *caller, const json_t *questions, struct rul
 }
 
 /* For needs that are no paths. No sandbox stands behind a command that comes here. */
-static int decide_needs(struct caller *caller, const struct needs *needs, struct ruling *ruling,
-                        struct error *err)
+static int decide_needs(struct hook_caller *caller, const struct needs *needs,
+                        struct ruling *ruling, struct error *err)
 {
     static const char *const actions[] = {[NEED_EXEC] = "exec",
                                           [NEED_NET] = "net",
@@ -50,7 +50,7 @@ static int decide_needs(struct caller *caller, const struct needs *needs, struct
                : -1;
 }
 
-static int narrow_search(const struct caller *caller, const struct needs *needs,
+static int narrow_search(const struct hook_caller *caller, const struct needs *needs,
                          const struct strings *left_out, struct ruling *ruling, struct error *err)
 {
     CLEANUP(strings_done) struct strings names = {0};
@@ -71,7 +71,7 @@ static int narrow_search(const struct caller *caller, const struct needs *needs,
 }
 
 /* The hook does not hear the answer to an agent's own prompt, so it keeps the files before that. */
-static int judge_files(struct caller *caller, const struct needs *needs, struct ruling *ruling,
+static int judge_files(struct hook_caller *caller, const struct needs *needs, struct ruling *ruling,
                        struct error *err)
 {
     CLEANUP(files_done) struct files files = files_new(caller);
@@ -84,7 +84,7 @@ static int judge_files(struct caller *caller, const struct needs *needs, struct 
 }
 
 /* A skill's inline commands come to the hook as an event of their own, if it is installed there. */
-static int require_skill_notice(struct caller *caller, struct error *err)
+static int require_skill_notice(struct hook_caller *caller, struct error *err)
 {
     const struct notice *notice = caller->agent->hook->notices;
     while (notice->kind != NOTICE_SKILL_COMMAND)
@@ -97,7 +97,7 @@ static int require_skill_notice(struct caller *caller, struct error *err)
                      notice->event, caller->agent->name);
 }
 
-static int rewrite(struct caller *caller, const struct needs *needs, struct ruling *ruling,
+static int rewrite(struct hook_caller *caller, const struct needs *needs, struct ruling *ruling,
                    struct error *err)
 {
     CLEANUP(string_free) char *token_path = NULL;
@@ -122,8 +122,8 @@ static int rewrite(struct caller *caller, const struct needs *needs, struct ruli
     return own_rules_apply(caller, command, start, ruling, err);
 }
 
-static int judge_command(struct caller *caller, const struct needs *needs, const char *directory,
-                         struct ruling *ruling, struct error *err)
+static int judge_command(struct hook_caller *caller, const struct needs *needs,
+                         const char *directory, struct ruling *ruling, struct error *err)
 {
     const char *given = needs->directory ? needs->directory : ".";
     CLEANUP(string_free) char *joined = path_join(directory, given);
@@ -135,8 +135,8 @@ static int judge_command(struct caller *caller, const struct needs *needs, const
                : decide_needs(caller, needs, ruling, err);
 }
 
-int judge_call(struct caller *caller, const char *tool, const json_t *input, const char *directory,
-               struct ruling *out, struct error *err)
+int judge_call(struct hook_caller *caller, const char *tool, const json_t *input,
+               const char *directory, struct ruling *out, struct error *err)
 {
     CLEANUP(needs_done) struct needs needs = {0};
     if (tools_read_call(caller->agent, tool, input, &needs, err) < 0)

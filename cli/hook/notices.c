@@ -16,7 +16,7 @@ const struct notice *notices_find(const struct agent *agent, const json_t *event
 }
 
 /* Outside the token's repository no worker has written anything, and every call is refused. */
-static int check_prompt(struct caller *caller, const json_t *event, struct error *err)
+static int check_prompt(struct hook_caller *caller, const json_t *event, struct error *err)
 {
     CLEANUP(string_free) char *directory = checkout_resolve("/", json_peek_text(event, "cwd"));
     if (caller_locate(caller, directory, err) < 0)
@@ -26,7 +26,7 @@ static int check_prompt(struct caller *caller, const json_t *event, struct error
 }
 
 /* No hook may rewrite it. The model reads this where the command's output would be. */
-static int pass_to_model(struct caller *caller, const json_t *event, struct error *err)
+static int pass_to_model(struct hook_caller *caller, const json_t *event, struct error *err)
 {
     (void)caller;
     return error_set(err, ERR_DENIED,
@@ -35,12 +35,12 @@ static int pass_to_model(struct caller *caller, const json_t *event, struct erro
                      json_peek_text(json_object_get(event, "tool_input"), "command"));
 }
 
-int notices_serve(struct caller *caller, const struct notice *notice, const json_t *event,
+int notices_serve(struct hook_caller *caller, const struct notice *notice, const json_t *event,
                   const struct error *fault)
 {
     /* The status of a denial would keep a sub-agent from stopping, so not every failure has it. */
     static const struct {
-        int (*handle)(struct caller *caller, const json_t *event, struct error *err);
+        int (*handle)(struct hook_caller *caller, const json_t *event, struct error *err);
         int on_failure;
     } handlers[] = {
         [NOTICE_PROMPT] = {check_prompt, RULING_DENIAL_STATUS},

@@ -7,5 +7,5 @@
 const struct notice *notices_find(const struct agent *agent, const json_t *event);
 
 /* Gives the exit status. `fault` is why the caller could not be opened, or NULL. */
-int notices_serve(struct caller *caller, const struct notice *notice, const json_t *event,
+int notices_serve(struct hook_caller *caller, const struct notice *notice, const json_t *event,
                   const struct error *fault);

@@ -110,7 +110,7 @@ static enum finding look(const struct search *search)
 }
 
 /* Another hook may run tests or wait for a person, for as long as the agent waits for us. */
-static void extend_deadline(struct caller *caller)
+static void extend_deadline(struct hook_caller *caller)
 {
     int64_t timeout_s = entries_timeout_s(caller->agent, caller_settings(caller));
     if (timeout_s > CALLER_DEADLINE_S + TIMEOUT_MARGIN_S)
@@ -136,7 +136,7 @@ static bool has_had_time(const struct search *search, struct moment since)
            now(search).agent_ms - since.agent_ms > BUSY_AGENT_MS;
 }
 
-bool other_hooks_outlast(struct caller *caller)
+bool other_hooks_outlast(struct hook_caller *caller)
 {
     struct process hook;
     if (!processes_find_hook(&hook) || access("/proc/thread-self/children", R_OK) < 0)

@@ -10,4 +10,4 @@
  * Returns once the other hooks of this call have ended, wherever they were configured. False if we
  * cannot be sure to answer last: one is no process, or the agent's processes cannot be seen.
  */
-bool other_hooks_outlast(struct caller *caller);
+bool other_hooks_outlast(struct hook_caller *caller);

@@ -20,7 +20,7 @@ static const char *below_real(const char *directory, const char *path)
     return path_below(real, path);
 }
 
-static bool is_of_project(const struct caller *caller, const char *projects, const char *name)
+static bool is_of_project(const struct hook_caller *caller, const char *projects, const char *name)
 {
     const struct hook_protocol *hook = caller->agent->hook;
     const char *transcript = caller->transcript ? path_below(projects, caller->transcript) : NULL;
@@ -38,7 +38,7 @@ static bool is_of_project(const struct caller *caller, const char *projects, con
     return false;
 }
 
-static bool take_shared(const struct caller *caller, enum action action, const char *path)
+static bool take_shared(const struct hook_caller *caller, enum action action, const char *path)
 {
     struct error err;
     CLEANUP(string_free) char *writ_home = NULL;
@@ -58,7 +58,7 @@ static bool matches(const char *glob, const char *relative)
     return relative && fnmatch(glob, relative, FNM_PATHNAME | FNM_PERIOD) == 0;
 }
 
-bool own_files_admit(const struct caller *caller, enum action action, const char *path)
+bool own_files_admit(const struct hook_caller *caller, enum action action, const char *path)
 {
     struct error ignored;
     const struct hook_protocol *hook = caller->agent->hook;

@@ -10,4 +10,4 @@
  * Whether the real `path` is one of this project's, for a located caller. For a write it gives a
  * plan that does not exist yet to the project.
  */
-bool own_files_admit(const struct caller *caller, enum action action, const char *path);
+bool own_files_admit(const struct hook_caller *caller, enum action action, const char *path);

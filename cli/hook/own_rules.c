@@ -15,7 +15,7 @@
 #define SHELL_SYNTAX "|&;<>()$`'\"\\\n"
 
 struct call {
-    struct caller *caller;
+    struct hook_caller *caller;
     const char *text;
     const char *directory;
     struct ruling *ruling;
@@ -238,7 +238,7 @@ static int apply_file(struct call *call, const char *path, struct error *err)
                : 0;
 }
 
-int own_rules_apply(struct caller *caller, const char *line, const char *directory,
+int own_rules_apply(struct hook_caller *caller, const char *line, const char *directory,
                     struct ruling *ruling, struct error *err)
 {
     CLEANUP(call_done) struct call call = {caller, line, directory, .ruling = ruling};

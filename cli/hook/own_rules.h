@@ -10,5 +10,5 @@
  * For a located caller, and a line that starts in `directory`. A deny fails with ERR_DENIED, as
  * does a file of rules that cannot be read. An ask turns the ruling into one.
  */
-MUST_USE int own_rules_apply(struct caller *caller, const char *line, const char *directory,
+MUST_USE int own_rules_apply(struct hook_caller *caller, const char *line, const char *directory,
                              struct ruling *ruling, struct error *err);

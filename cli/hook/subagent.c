@@ -16,7 +16,7 @@
 #define LONGEST_TTL_S (366L * 24 * 60 * 60) /* the server cuts it to the parent's */
 
 /* Holds the lock of the wallet, since one sub-agent's calls may come at the same time. */
-static int find_file(const struct caller *caller, const json_t *event, char **path, int *lock,
+static int find_file(const struct hook_caller *caller, const json_t *event, char **path, int *lock,
                      struct error *err)
 {
     const char *id = agent_text(event, "agent_id");
@@ -49,7 +49,7 @@ static json_t *passed_on(const json_t *rights)
     return kept;
 }
 
-static int mint(struct caller *caller, const char *actor, char **out, struct error *err)
+static int mint(struct hook_caller *caller, const char *actor, char **out, struct error *err)
 {
     CLEANUP(json_free) json_t *parent = NULL;
     if (caller_request(caller, "/v1/whoami", NULL, &parent, err) < 0)
@@ -67,7 +67,7 @@ static int mint(struct caller *caller, const char *actor, char **out, struct err
     return json_get_text(minted, "token", REQUIRED, out, err);
 }
 
-int subagent_enter(struct caller *caller, const json_t *event, struct error *err)
+int subagent_enter(struct hook_caller *caller, const json_t *event, struct error *err)
 {
     CLEANUP(string_free) char *path = NULL;
     CLEANUP(fd_close) int lock = -1;
@@ -85,7 +85,7 @@ int subagent_enter(struct caller *caller, const json_t *event, struct error *err
     return caller_become(caller, TAKE(token), err);
 }
 
-int subagent_stop(struct caller *caller, const json_t *event, struct error *err)
+int subagent_stop(struct hook_caller *caller, const json_t *event, struct error *err)
 {
     CLEANUP(string_free) char *path = NULL;
     CLEANUP(fd_close) int lock = -1;

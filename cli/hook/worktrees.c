@@ -11,8 +11,8 @@
 #include "git/repo/repository.h"
 #include "policy/pattern/name.h"
 
-static int open_repository(struct caller *caller, const char *directory, struct repo_context *out,
-                           struct error *err)
+static int open_repository(struct hook_caller *caller, const char *directory,
+                           struct repo_context *out, struct error *err)
 {
     const char *repo = caller->claims.repo;
     if (sodium_init() < 0)
@@ -26,7 +26,7 @@ static int open_repository(struct caller *caller, const char *directory, struct 
     return 0;
 }
 
-static int authorize(struct caller *caller, const char *directory, const char *name,
+static int authorize(struct hook_caller *caller, const char *directory, const char *name,
                      struct error *err)
 {
     if (name_check_worktree(name, err) < 0 || caller_find_repo(caller, directory, err) < 0)
@@ -71,7 +71,7 @@ static int find_start(const char *repo, const char *directory, const char *name,
     return 0;
 }
 
-int worktrees_create(struct caller *caller, const json_t *event, struct error *err)
+int worktrees_create(struct hook_caller *caller, const json_t *event, struct error *err)
 {
     const char *given = agent_text(event, "name");
     const char *directory = agent_text(event, "cwd") ? agent_text(event, "cwd") : ".";
@@ -93,7 +93,7 @@ int worktrees_create(struct caller *caller, const json_t *event, struct error *e
     return 0;
 }
 
-int worktrees_remove(struct caller *caller, const json_t *event, struct error *err)
+int worktrees_remove(struct hook_caller *caller, const json_t *event, struct error *err)
 {
     const char *path = agent_text(event, "worktree_path");
     if (!path)

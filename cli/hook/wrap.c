@@ -18,7 +18,7 @@ static void add_word(struct buf *out, const char *before, const char *word)
 }
 
 /* A conversation that is resumed starts in the project's directory again, so the process counts. */
-static char *name_session(const struct caller *caller)
+static char *name_session(const struct hook_caller *caller)
 {
     const char *variable = caller->agent->hook->pid_variable;
     const char *process = variable ? setting_of(variable) : NULL;
@@ -28,20 +28,20 @@ static char *name_session(const struct caller *caller)
     return session_name_in(caller->agent->name, place);
 }
 
-char *wrap_session_place(const struct caller *caller, const char *home)
+char *wrap_session_place(const struct hook_caller *caller, const char *home)
 {
     CLEANUP(string_free) char *name = name_session(caller);
     return session_place(home, caller->claims.id, name, NULL);
 }
 
 /* A model that expects each command to start afresh would run the next in the wrong place. */
-static bool keeps_cd(const struct caller *caller)
+static bool keeps_cd(const struct hook_caller *caller)
 {
     const char *variable = caller->agent->hook->keeps_cd_unless;
     return variable && !setting_of(variable) && !caller->is_subagent;
 }
 
-static void add_session(const struct caller *caller, const char *home, bool in_background,
+static void add_session(const struct hook_caller *caller, const char *home, bool in_background,
                         struct buf *out, char **kept_directory)
 {
     CLEANUP(string_free) char *name = name_session(caller);
@@ -53,7 +53,7 @@ static void add_session(const struct caller *caller, const char *home, bool in_b
     *kept_directory = session_kept_directory(place, caller->directory);
 }
 
-int wrap_prefix(const struct caller *caller, const char *token_path, bool in_background,
+int wrap_prefix(const struct hook_caller *caller, const char *token_path, bool in_background,
                 struct buf *out, char **kept_directory, struct error *err)
 {
     CLEANUP(string_free) char *program = NULL;

@@ -26,7 +26,7 @@ static int enter(const struct agent *agent, const char *token_file, const char *
 {
     struct argument given = {flag_find(common_flags, span_of("--token-file")), .text = token_file};
     struct arguments arguments = {&given, .count = token_file != NULL};
-    CLEANUP(caller_done) struct caller caller = {.agent = agent};
+    CLEANUP(caller_done) struct hook_caller caller = {.agent = agent};
     if (caller_open(&arguments, &caller, err) < 0 || caller_locate(&caller, directory, err) < 0)
         return -1;
     CLEANUP(ruling_done) struct ruling ruling = {0};
