@@ -122,23 +122,25 @@ static bool lookup_is_due(const struct call *call)
     return call->route->lookup && is_open(call);
 }
 
-/* The second check keeps from a revoked token what was written after its revocation. */
 static int run_lookup_handler(void *context, struct error *err)
 {
     struct call *call = context;
     struct lookup lookup = {.store = call->server->reader};
-    if (authorize_unlocked(call, &lookup.scope, err) < 0 ||
-        call->route->lookup(call, lookup, err) < 0)
-        return -1;
-    return authorize_unlocked(call, NULL, err);
+    return authorize_unlocked(call, &lookup.scope, err) < 0
+               ? -1
+               : call->route->lookup(call, lookup, err);
 }
 
 static int look_up(struct job *job, struct error *err)
 {
     struct call *call = job->context;
-    if (state_require_current(&call->server->state, err) < 0)
+    const struct server *server = call->server;
+    if (state_require_current(&server->state, err) < 0 ||
+        store_read(server->reader, run_lookup_handler, call, err) < 0 ||
+        state_await_read(&server->state, server->reader, err) < 0)
         return -1;
-    return store_read(call->server->reader, run_lookup_handler, call, err);
+    /* What was read may have been written after the caller's revocation. */
+    return authorize_unlocked(call, NULL, err);
 }
 
 static void submit_lookup(struct call *call)

@@ -95,7 +95,8 @@ static bool serve(struct server *server, struct subscriber *subscriber)
                          .found = add_event, .context = &text}};
     int result = store_read(server->reader, find_news, &news, &err);
     /* What was found may have been written after its revocation. */
-    if (require_right(server, subscriber->token, &err) < 0)
+    if (state_await_read(&server->state, server->reader, &err) < 0 ||
+        require_right(server, subscriber->token, &err) < 0)
         return false;
     subscriber->position = news.search.position;
     server->subscribers.behind |= result == 0 && news.search.more;

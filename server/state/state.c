@@ -3,12 +3,14 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "server/state/state_writing.h"
 
 #define CLOSING_ROUNDS 40
+#define AWAIT_STEP_US 100
 #define SCANNED_UNDER_ONE_LOCK 128
 #define BYTES_UNDER_ONE_LOCK ((size_t)64 << 10)
 
@@ -223,6 +225,14 @@ int64_t state_copy_policy(struct state *state, struct buf *text)
         if (text->len == whole.len)
             return version;
     }
+}
+
+int state_await_read(const struct state *state, const struct store *reader, struct error *err)
+{
+    /* The writer's thread reads the feed straight after each commit, so this is rare and short. */
+    while (store_read_is_ahead(reader) && state_is_current(state))
+        usleep(AWAIT_STEP_US);
+    return state_require_current(state, err);
 }
 
 int state_live_token(const struct state *state, const char *id, int64_t now_s,

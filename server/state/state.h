@@ -115,6 +115,13 @@ void state_scan_tokens(struct state *state, int64_t after,
 /* Replaces *text with the policy's, and gives its version. It takes the lock in the same way. */
 int64_t state_copy_policy(struct state *state, struct buf *text);
 
+/*
+ * Waits, without the lock, until memory has all that the reader's last store_read saw. So whoever
+ * is shown a change, as in the audit log, finds it in force. Fails as state_require_current does.
+ */
+MUST_USE int state_await_read(const struct state *state, const struct store *reader,
+                              struct error *err);
+
 /* Finds a live token and opens it. Fails with ERR_EXPIRED or ERR_REVOKED. */
 MUST_USE int state_live_token(const struct state *state, const char *id, int64_t now_s,
                               struct token_entry **out, struct error *err);

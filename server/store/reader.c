@@ -32,13 +32,26 @@ static int begin_shared(struct store *reader, struct error *err)
     return database_script(reader->database, BEGIN_SNAPSHOT, err);
 }
 
+static int note_end_of_feed(struct store *reader, struct error *err)
+{
+    SELECT(query, reader, "SELECT coalesce(max(position), 0) FROM feed");
+    return query_only_integer(&query, "feed", &reader->seen, err);
+}
+
+bool store_read_is_ahead(const struct store *reader)
+{
+    /* On another host the feed may be shorter, and would never come that far. */
+    return reader->seen > reader->writer->followed &&
+           reader->reconnections == reader->writer->reconnections;
+}
+
 int store_read(struct store *reader, int (*run)(void *context, struct error *err), void *context,
                struct error *err)
 {
     int result = reader->shared ? begin_shared(reader, err)
                                 : database_script(reader->database, "BEGIN", err);
     if (result == 0)
-        result = run(context, err);
+        result = run(context, err) < 0 ? -1 : note_end_of_feed(reader, err);
     /* The cause names hosts and users, which are not for every caller. */
     if (result < 0 && reader->shared && !database_in_transaction(reader->database))
         error_format(err, ERR_UNREACHABLE,

@@ -7,13 +7,13 @@
 struct store {
     struct database *database;
     bool shared;
-    int64_t followed; /* this process has read the feed up to here */
+    _Atomic int64_t followed; /* this process has read the feed up to here */
     int64_t trimmed;
 
-    /* For PostgreSQL. A reader connects again whenever `writer` has, as that may be to another
-     * host. */
+    /* For a reader. It connects again whenever `writer` has, as that may be to another host. */
     const struct store *writer;
     _Atomic int64_t reconnections;
+    int64_t seen; /* the end of the feed, in its last snapshot */
 
     /* A token's id for each child that its `children_used` will gain at the commit. */
     struct strings uncounted_parents;

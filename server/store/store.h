@@ -179,6 +179,9 @@ MUST_USE int store_open_reader(const struct store *store, struct store **out, st
 MUST_USE int store_read(struct store *reader, int (*run)(void *context, struct error *err),
                         void *context, struct error *err);
 
+/* Whether the last store_read saw a change that store_follow has not yet delivered. */
+bool store_read_is_ahead(const struct store *reader);
+
 void store_close(struct store **store);
 
 /*

@@ -78,3 +78,10 @@ class OnPostgres(Reads, ClusterTest):
                          " WHERE datname = current_database() AND query = 'ROLLBACK'")
         self.assertNotEqual(int(ended), 0)
         self.assertEqual(self.reading.show(token)["state"], "live")
+
+    def test_what_a_lookup_shows_is_in_force(self):
+        """Nobody tells a server of a change by SQL, so its memory lags until its next round."""
+        for token in [self.writing.token() for _ in range(3)]:
+            self.sql(f"UPDATE tokens SET revoked = 'by SQL' WHERE id = '{token['id']}'")
+            self.assertEqual(self.reading.show(token)["state"], "revoked")
+            self.reading.assert_dead(token, "revoked")

@@ -201,7 +201,9 @@ async function liveness({ page, dialog, see, press, row, openTab }) {
   await press("Revoke…");
   await press("Revoke", dialog);
   await see("It was revoked by admin.");
-  for (const tab of tabs) await tab.see("revoked", tab.row("first"));
+  // A revoked token leaves the tree after a while, which a slow machine may take to get here.
+  for (const tab of tabs)
+    await tab.row("first").filter({ hasNotText: "revoked" }).waitFor({ state: "detached" });
   for (const tab of tabs) await tab.page.close();
 
   await row("second").click();
