@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 import statistics
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -95,7 +96,7 @@ def measure_verbs(name, tokens, records):
     for verb in VERBS:
         samples = []
         for _ in range(ROUNDS):
-            samples.append(time_ms("writ", *verb.split()))
+            samples.append(time_ms("writ", *verb.split(), stderr=subprocess.DEVNULL))
             Path("copy").unlink(missing_ok=True)
         print(f"{f'writ {verb}, {name}':44} median {statistics.median(samples):7.1f} ms")
 
