@@ -1,5 +1,9 @@
 #include "executor/run/report.h"
 
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
 #include "base/alloc.h"
 #include "base/system/channel.h"
 #include "executor/lease/decided.h"
@@ -80,14 +84,21 @@ void report_to_server(const struct stage_results *results)
         secret_free(&lease->secret);
 }
 
-bool report_to_server_by_front(const struct stage_results *results, const struct caller *caller)
+int report_post(const struct stage_results *results, const struct caller *caller)
 {
-    struct lease *lease = results->admitted->lease;
     CLEANUP(json_free) json_t *body = caller->front >= 0 ? describe_end(results) : NULL;
-    int reply = body ? lease_post(lease, "finish", body) : -1;
-    return reply >= 0 &&
-           channel_send_fds(caller->front, "recording",
-                            json_pack("{s:i}", "timeout_ms", lease_timeout_ms(lease)), &reply, 1);
+    return body ? lease_post(results->admitted->lease, "finish", body) : -1;
+}
+
+void report_await_reply(const struct stage_results *results, const struct caller *caller, int reply)
+{
+    /* The server drops a request that is hung up on unread, and the front may be killed. */
+    int timeout_ms = lease_timeout_ms(results->admitted->lease);
+    int unread = 0;
+    if (ioctl(reply, SIOCOUTQ, &unread) < 0 || unread > 0 ||
+        !channel_send_fds(caller->front, "recording", json_pack("{s:i}", "timeout_ms", timeout_ms),
+                          &reply, 1))
+        poll(&(struct pollfd){reply, POLLIN, 0}, 1, timeout_ms);
 }
 
 void report_to_caller(const struct stage_results *results, const struct caller *caller)

@@ -20,11 +20,14 @@ MUST_USE struct report run_report(const struct stage_results *results);
 /* Ends the run at the server, at most once. A server that misses this closes the run as lost. */
 void report_to_server(const struct stage_results *results);
 
+/* Only sends that. Borrows the connection, or gives -1 if this cannot be done. */
+MUST_USE int report_post(const struct stage_results *results, const struct caller *caller);
+
 /*
- * The same, but the front waits for the reply, so that the supervisor ends while the server syncs.
- * False if that cannot be done. A front inside a sandbox must never get such a connection.
+ * Once the server has read it, the front waits for the reply, so that the supervisor ends while the
+ * server syncs. A front inside a sandbox must never get such a connection.
  */
-MUST_USE bool report_to_server_by_front(const struct stage_results *results,
-                                        const struct caller *caller);
+void report_await_reply(const struct stage_results *results, const struct caller *caller,
+                        int reply);
 
 void report_to_caller(const struct stage_results *results, const struct caller *caller);

@@ -35,10 +35,12 @@ static int prepare(const struct order *order, const struct outer_run *outer, str
 static void finish(const struct stage_results *results, const struct outer_run *outer,
                    const struct caller *caller, struct prepared *prepared)
 {
-    bool told = !outer && report_to_server_by_front(results, caller);
+    int reply = outer ? -1 : report_post(results, caller);
     prepared_leave_worktree(prepared);
-    if (!told)
+    if (reply < 0)
         report_to_server(results);
+    else
+        report_await_reply(results, caller, reply);
     report_to_caller(results, caller);
 }
 

@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 
 #include "base/file.h"
-#include "server/http/hangup.h"
 
 /* So that the workers of a listener share a burst. */
 #define ACCEPTS_A_TURN 8
@@ -47,7 +46,7 @@ static int events_of(struct MHD_Daemon *daemon)
 /* The library is given no timeouts, so it names one only when it has work left. */
 static bool serve(struct MHD_Daemon *daemon)
 {
-    hangup_run_daemon(daemon);
+    MHD_run(daemon);
     return MHD_get_timeout(daemon, &(MHD_UNSIGNED_LONG_LONG){0}) == MHD_YES;
 }
 

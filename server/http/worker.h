@@ -2,7 +2,7 @@
  * A thread that accepts connections and drives one of libmicrohttpd's daemons.
  *
  * The library's own threads will not do. One that runs out of descriptors accepts nothing until a
- * connection of its own closes. And each drops the request of a client that has hung up (hangup.h).
+ * connection of its own closes.
  */
 #pragma once
 

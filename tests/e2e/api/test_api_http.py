@@ -2,9 +2,7 @@
 import base64
 import http.client
 import json
-import os
 import resource
-import signal
 import socket
 
 from api_harness import ApiTest, payload_of
@@ -140,29 +138,6 @@ class Requests(ApiTest):
         for connection in connections:
             self.assertEqual(self.exchange(connection, "GET", "/healthz")[0].status, 200)
         self.revoke(self.token())
-
-
-class HangUps(ApiTest):
-    def test_a_whole_request_is_carried_out_though_its_sender_has_gone(self):
-        def finish(run, padding=0):
-            body = b"{" + b" " * padding + b"}"
-            head = (f"POST /v1/runs/{run['id']}/finish HTTP/1.1\r\nHost: localhost\r\n"
-                    f"Authorization: Bearer {run['lease']}\r\nContent-Length: {len(body)}\r\n\r\n")
-            return head.encode() + body
-
-        token = self.token()
-        cut, large, *runs = [self.admit(token) for _ in range(260)]  # past the library's batch
-        requests = [finish(cut)[:-1], finish(large, 100000), *map(finish, runs)]
-        used = self.connect()
-        self.exchange(used, "GET", "/healthz")
-        self.server.send_signal(signal.SIGSTOP)
-        os.waitpid(self.server.pid, os.WUNTRACED)
-        for request in requests:
-            with used.sock if request is requests[-1] else self.raw_socket() as client:
-                client.sendall(request)
-        self.server.send_signal(signal.SIGCONT)
-        self.wait_until(lambda: list(self.run_states()) == [cut["id"]], "the others have finished")
-        self.assertEqual(len(self.audit("run.finish")), len(requests) - 1)
 
 
 class Timeouts(ApiTest):

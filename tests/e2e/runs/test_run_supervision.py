@@ -4,6 +4,7 @@ import json
 import os
 import select
 import signal
+import subprocess
 
 from harness import UNCHECKED, WritTest, unread
 from processes import Tree, descendants
@@ -47,6 +48,21 @@ class EndingTest(SupervisionTest):
         self.assertEqual(tree.alive(), 4)
         self.finish(front, input="\n")
         self.assertEqual(tree.alive(), 0)
+
+    def test_its_end_is_recorded_though_the_front_is_killed_before_the_server_reads_it(self):
+        front, _ = self.launch(self.mint("worker"))
+        server = self.server_pid()
+        os.kill(server, signal.SIGSTOP)
+        try:
+            with self.assertRaises(subprocess.TimeoutExpired):
+                front.communicate("\n", timeout=0.5)
+            front.kill()
+            front.wait()
+        finally:
+            os.kill(server, signal.SIGCONT)
+        self.wait_until(
+            lambda: self.api("GET", "/v1/audit?kind=run.finish", self.admin_token())["records"],
+            "the run has finished")
 
     def test_revoking_an_ancestor_returns_with_the_tree_dead(self):
         lead = self.mint("lead", "--allow", "delegate:*")
