@@ -1,6 +1,5 @@
 #include "git/repo/tracked.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -48,6 +47,9 @@ static void load_part(int admin, const char *name, const char *object_format, st
         describe(&entry, index.st_mtime, file);
     }
     out->is_partial |= entry.remaining > 0 || strcmp(name, "index") != 0;
+    /* Only the extensions and the checksum are left. */
+    out->lists_directories |=
+        entry.rest.len > 0 && memmem(entry.rest.data, entry.rest.len, "UNTR", 4);
 }
 
 static int by_path(const void *one, const void *other, void *paths)
@@ -218,14 +220,14 @@ bool tracked_is_unchanged(const struct tracked *tracked, const struct tracked_fi
            blob_is_beneath(root, tracked->paths.data + file->path, tracked_id(tracked, file));
 }
 
-/* Git compares times in whole seconds. */
+/* Git compares times in whole seconds. A missing file may come back with its directory. */
 static bool may_hide_change(const struct tracked *tracked, const struct tracked_file *file,
                             int root)
 {
     struct statx status;
     if (statx(root, tracked->paths.data + file->path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS,
               &status) < 0)
-        return errno != ENOENT;
+        return true;
     return !file->is_gitlink &&
            (uint32_t)status.stx_mtime.tv_sec == file->status[INDEX_MODIFIED_S] &&
            (uint32_t)status.stx_size == file->status[INDEX_SIZE] &&
@@ -240,7 +242,8 @@ void tracked_end_raciness(const char *admin, const char *object_format, const ch
     CLEANUP(fd_close) int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(tracked_done) struct tracked tracked = {0};
     tracked_load(admin, object_format, &tracked);
-    if (index < 0 || top < 0 || tracked.is_partial || time(NULL) <= tracked.written.tv_sec)
+    if (index < 0 || top < 0 || tracked.is_partial || tracked.lists_directories ||
+        time(NULL) <= tracked.written.tv_sec)
         return;
     bool has_racy = false;
     for (const struct tracked_file *file = tracked.files; file < tracked.files + tracked.count;

@@ -24,6 +24,7 @@ struct tracked {
     size_t id_bytes;
     struct timespec written; /* when the index was */
     bool is_partial;         /* the index is split or damaged, or has a conflict or an `add -N` */
+    bool lists_directories;  /* in git's untracked cache, which goes by the index's time too */
 };
 
 /* From the git directory `admin`. An index that cannot be read lists nothing. */

@@ -213,6 +213,8 @@ TEST(an_index_stays_racy_while_that_alone_shows_a_change)
     put("text", "uno\ntwo\n");
     date("text", 7);
     assert_false(raciness_ends());
+    unlink("text");
+    assert_false(raciness_ends());
     put("text", "one\ntwo\n");
     date("text", 7);
     assert_true(raciness_ends());
