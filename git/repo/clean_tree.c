@@ -64,5 +64,5 @@ bool tree_is_clean(const struct tracked *tracked, struct ignore *ignore)
         is_clean = directory_is_clean(&comparison, comparison.directories.items[i]);
     buf_done(&comparison.path);
     strings_done(&comparison.directories);
-    return is_clean && comparison.unchanged_count == tracked->count;
+    return is_clean && !ignore->lacks_rules && comparison.unchanged_count == tracked->count;
 }

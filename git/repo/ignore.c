@@ -94,9 +94,16 @@ static void add_rule(struct ignore_level *level, struct span line)
         strings_done(&rule.segments);
 }
 
-static void add_rules(struct ignore_level *level, struct span text)
+static void add_file(struct ignore *ignore, struct ignore_level *level, const char *path,
+                     int (*read_file)(const char *, size_t, struct buf *, struct error *))
 {
-    text = document_without_mark(text);
+    struct error err;
+    CLEANUP(buf_done) struct buf bytes = {0};
+    if (read_file(path, IGNORE_FILE_MAX_BYTES, &bytes, &err) < 0) {
+        ignore->lacks_rules |= err.code != ERR_NOT_FOUND;
+        return;
+    }
+    struct span text = document_without_mark(buf_span(&bytes));
     for (struct span line; span_next(&text, '\n', &line);)
         add_rule(level, line);
 }
@@ -161,21 +168,15 @@ static void enter(struct ignore *ignore, char *const *names)
     size_t count = ignore->depth;
     struct ignore_level level = {xstrdup(count ? names[count - 1] : ""),
                                  .ignored = count && is_ignored(ignore, names, count, true)};
-    struct error ignored;
-    CLEANUP(buf_done) struct buf text = {0};
     for (size_t i = 0; count == 0 && i < ignore->outer.count; i++)
-        if (file_read(ignore->outer.items[i], IGNORE_FILE_MAX_BYTES, &text, &ignored) == 0)
-            buf_add_char(&text, '\n');
-    add_rules(&level, buf_span(&text));
+        add_file(ignore, &level, ignore->outer.items[i], file_read);
 
     CLEANUP(buf_done) struct buf path = {0};
     buf_add_text(&path, ignore->root ? ignore->root : "");
     for (size_t i = 0; i <= count; i++)
         buf_printf(&path, "/%s", i < count ? names[i] : IGNORE_FILE);
-    buf_truncate(&text, 0);
-    if (ignore->root && !level.ignored &&
-        beneath_read_path(path.data, IGNORE_FILE_MAX_BYTES, &text, &ignored) == 0)
-        add_rules(&level, buf_span(&text));
+    if (ignore->root && !level.ignored)
+        add_file(ignore, &level, path.data, beneath_read_path);
 
     ignore->levels = xreallocarray(ignore->levels, count + 1, sizeof(level));
     ignore->levels[ignore->depth++] = level;

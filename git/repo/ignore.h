@@ -16,6 +16,7 @@ struct ignore {
 
     struct ignore_level *levels; /* the directories down to the last path */
     size_t depth;
+    bool lacks_rules; /* a file was too large or unreadable, so git may answer otherwise */
 };
 
 /* Whether git ignores the path, which is relative to the root, or a directory above it. */

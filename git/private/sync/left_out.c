@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/formats/document.h"
 #include "base/path.h"
 #include "git/private/private.h"
 #include "git/repo/beneath.h"
@@ -68,8 +69,11 @@ static int write_rules(const struct worktree *worktree, bool alone, struct error
     const char *const sources[] = {worktree->cache.settings.ignore_file, local};
     CLEANUP(buf_done) struct buf rules = {0};
     for (size_t i = 0; i < COUNT(sources); i++) {
-        if (private_read_optional(sources[i], &rules, err) < 0)
+        CLEANUP(buf_done) struct buf file = {0};
+        if (private_read_optional(sources[i], &file, err) < 0)
             return -1;
+        struct span text = document_without_mark(buf_span(&file));
+        buf_add(&rules, text.data, text.len);
         buf_add_char(&rules, '\n');
     }
     for (size_t i = 0; i < record->hidden.count; i++)
