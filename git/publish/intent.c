@@ -36,7 +36,7 @@ static int update_index(struct worktree *worktree, const struct git *host,
     CLEANUP(changes_done) struct changes found = {0};
     if (!known && changes_between(host, old, new, &found, err) < 0)
         return -1;
-    return staging_publish(worktree, host, old, new, known ? known : &found, err);
+    return staging_publish(worktree, host, known ? known : &found, err);
 }
 
 /* `own` has the move's changes if the worker may write them all, and is otherwise NULL. */

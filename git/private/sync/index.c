@@ -48,7 +48,7 @@ static int survey_part(struct worktree *worktree, const char *name, struct stamp
     struct index_reader entry =
         index_reader_start(buf_span(&file), worktree->cache.settings.object_format);
     while (index_reader_next(&entry)) {
-        const uint32_t facts[] = {entry.mode, entry.stage};
+        const uint32_t facts[] = {entry.mode, entry.stage, entry.intent_to_add};
         stamp_add_text(digest, buf_text(&entry.path));
         stamp_add(digest, entry.id);
         stamp_add(digest, (struct span){(const char *)facts, sizeof(facts)});

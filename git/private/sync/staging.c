@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "git/private/runners.h"
 #include "git/private/sync/index.h"
 #include "git/repo/optional.h"
@@ -69,33 +70,12 @@ static void forget_staged(struct record *record, const struct strings *paths)
     record->staged = kept;
 }
 
-/* What the cache's list of staged paths holds for. */
-static char *stamp_list(const struct cache *cache, const char *commit)
-{
-    return xconcat(cache->index_digest, commit ? commit : "");
-}
-
-/* The index has `commit`'s entry for each of `paths` now, so staging_list need not ask git. */
-static void carry_list(struct worktree *worktree, const struct strings *paths, const char *commit)
-{
-    struct cache *cache = &worktree->cache;
-    struct strings kept = {0};
-    for (size_t i = 0; i < cache->staged_paths.count; i++)
-        if (!strings_sorted_contain(paths, cache->staged_paths.items[i]))
-            strings_add(&kept, cache->staged_paths.items[i]);
-    strings_done(&cache->staged_paths);
-    cache->staged_paths = kept;
-    CLEANUP(string_free) char *stamp = stamp_list(cache, commit);
-    state_remember(worktree, &cache->staged_stamp, stamp);
-}
-
-int staging_publish(struct worktree *worktree, const struct git *host, const char *old,
-                    const char *new, const struct changes *changes, struct error *err)
+int staging_publish(struct worktree *worktree, const struct git *host,
+                    const struct changes *changes, struct error *err)
 {
     if (index_survey(worktree, err) < 0)
         return -1;
     bool was_stale = staging_is_stale(worktree);
-    CLEANUP(string_free) char *before = stamp_list(&worktree->cache, old);
     if (index_apply(worktree, host, changes, err) < 0 || index_survey(worktree, err) < 0)
         return -1;
 
@@ -104,8 +84,6 @@ int staging_publish(struct worktree *worktree, const struct git *host, const cha
         strings_add(&paths, changes->items[i].path);
     strings_sort_unique(&paths);
     forget_staged(&worktree->record, &paths);
-    if (optional_equal(before, worktree->cache.staged_stamp))
-        carry_list(worktree, &paths, new);
     if (!was_stale)
         optional_set(&worktree->record.shown_index, worktree->cache.index_digest);
     return 0;
@@ -118,18 +96,20 @@ int staging_list(struct worktree *worktree, struct strings *out, struct error *e
     if (index_survey(worktree, err) < 0 ||
         real_refs_head(&worktree->checkouts, worktree->admin, &head, err) < 0)
         return -1;
-    CLEANUP(string_free) char *stamp = stamp_list(cache, head.commit);
+    CLEANUP(string_free) char *stamp = xconcat(cache->index_digest, head.commit ? head.commit : "");
     if (!optional_equal(stamp, cache->staged_stamp)) {
         CLEANUP(git_done) struct git host = {0};
         CLEANUP(changes_done) struct changes staged = {0};
         if (runner_host(worktree, &host, err) < 0 ||
-            changes_staged(&host, head.commit, &staged, err) < 0)
+            changes_staged(&host, head.commit, &staged, err) < 0 || index_survey(worktree, err) < 0)
             return -1;
         strings_done(&cache->staged_paths);
         for (size_t i = 0; i < staged.count; i++)
             strings_add(&cache->staged_paths, staged.items[i].path);
         strings_sort_unique(&cache->staged_paths);
-        state_remember(worktree, &cache->staged_stamp, stamp);
+        /* The user's git may have changed the index under ours. */
+        bool is_same_index = text_starts_with(stamp, cache->index_digest);
+        state_remember(worktree, &cache->staged_stamp, is_same_index ? stamp : NULL);
     }
     strings_add_all(out, &cache->staged_paths);
     return 0;

@@ -20,8 +20,8 @@ MUST_USE int staging_take(struct worktree *worktree, const char *commit, struct 
 
 /* Applies a published move's `changes` to the real index. They do not count as the user's staging.
  */
-MUST_USE int staging_publish(struct worktree *worktree, const struct git *host, const char *old,
-                             const char *new, const struct changes *changes, struct error *err);
+MUST_USE int staging_publish(struct worktree *worktree, const struct git *host,
+                             const struct changes *changes, struct error *err);
 
 /* Appends the paths that are staged now, sorted. Starts git only if the index or HEAD has moved. */
 MUST_USE int staging_list(struct worktree *worktree, struct strings *out, struct error *err);

@@ -174,6 +174,10 @@ class Everyday(GitTest):
         self.run_line(change("a", "A"), env=env)
         self.assertIn("update-ref", log.read_text())
         log.unlink()
+        # Whether .env is staged must be asked once for each new state of the index.
+        self.quietly("true", env=env)
+        self.assertEqual(log.read_text(), "diff-index\n")
+        log.unlink()
         for line in "true", "git status", "echo b >> a; git add a; git status", "true":
             self.quietly(line, env=env)
             self.git("status", cwd=self.tree)

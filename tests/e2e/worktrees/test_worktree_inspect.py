@@ -123,6 +123,61 @@ class InspectOnCurrentGit(CurrentGit, Inspect):
     pass
 
 
+class LooksClean(WorktreeTest):
+    """Work that a shortcut past `git status` could miss."""
+
+    def setUp(self):
+        super().setUp()
+        self.quietly("true")
+
+    def assert_seen(self, name):
+        self.assertEqual(self.listed()["w"]["uncommitted"], [name])
+        self.assertIn(name, self.declined("rm", "w"))
+
+    def user_meanwhile(self, trigger, command):
+        """The environment in which the user runs a git command just before one of Writ's."""
+        return self.wrap_git(f'case "$*" in *{trigger}*) env -i HOME={self.home} '
+                             f'{shutil.which("git")} -C {self.tree} {command};; esac')
+
+    def test_what_the_user_stages_during_a_publish_is_seen(self):
+        self.assertEqual(self.listed()["w"]["uncommitted"], [])
+        write(self.tree / "mine", "mine\n")
+        self.quietly(change("a", "one"), env=self.user_meanwhile("--index-info", "add mine"))
+        self.assert_seen("mine")
+
+    def test_what_was_unstaged_for_a_moment_is_seen(self):
+        write(self.tree / "mine", "mine\n")
+        self.git("add", "mine", cwd=self.tree)
+        self.verb("list", env=self.user_meanwhile("diff-index", "reset -q"))
+        self.git("add", "mine", cwd=self.tree)
+        self.assert_seen("mine")
+
+    def test_a_file_from_the_second_of_gits_untracked_cache_is_seen(self):
+        def in_that_second(*paths):
+            for path in paths:
+                os.utime(path, (1000, 1000))
+
+        self.git("config", "core.untrackedCache", "true")
+        self.git("config", "core.trustctime", "false")  # which no test can set
+        in_that_second(self.tree, self.tree / "README.md")
+        self.assert_clean()
+        write(self.tree / "new", "new\n")
+        in_that_second(self.tree, self.repo / ".git/worktrees/w/index")
+        self.assert_seen("new")
+        self.assertEqual(self.git("status", "--porcelain", cwd=self.tree), "?? new")
+
+    def test_an_exception_to_an_ignore_rule_is_seen(self):
+        write(self.home / ".config/git/ignore", "*.log\n.gitignore\n")
+        write(self.tree / "mine.log", "mine\n")
+        self.assertEqual(self.listed()["w"]["uncommitted"], [])
+        for path, start in ((self.repo / ".git/info/exclude", "\ufeff"),
+                            (self.tree / ".gitignore", "# filler\n" * 120_000)):
+            with self.subTest(path.name):
+                write(path, start + "!mine.log\n")
+                self.assert_seen("mine.log")
+            path.unlink()
+
+
 class Access(WorktreeTest):
     def test_a_worker_may_look_but_not_change(self):
         self.quietly(change("a", "one"))
