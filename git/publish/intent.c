@@ -17,6 +17,9 @@
 
 #define PACK_ATTEMPTS 3
 
+#define UNPACK GIT_ARGS("unpack-objects", "-q")
+#define UPDATE_REFS GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin")
+
 /* The host may have committed on top since. If the commit never arrived, git fails. */
 static bool has_landed(const struct record *record, const struct git *host, const char *real)
 {
@@ -112,8 +115,7 @@ static int store_pack(const struct git *host, const struct quarantine *quarantin
 static int store_loose(const struct git *host, const struct quarantine *quarantine,
                        struct error *err)
 {
-    return git_run(host, GIT_ARGS("unpack-objects", "-q"),
-                   (struct git_io){.input_fd = &quarantine->pack}, err);
+    return git_run(host, UNPACK, (struct git_io){.input_fd = &quarantine->pack}, err);
 }
 
 static int move_branch(const struct worktree *worktree, const struct git *host,
@@ -128,8 +130,7 @@ static int move_branch(const struct worktree *worktree, const struct git *host,
         buf_printf(&commands, "create %s %s\n", branch, proposal->new);
     if (!side)
         pins_format_synced(&commands, worktree, proposal->new);
-    return git_run(host, GIT_ARGS("update-ref", "--no-deref", "-m", "writ: publish", "--stdin"),
-                   (struct git_io){.input = buf_span(&commands)}, err);
+    return git_run(host, UPDATE_REFS, (struct git_io){.input = buf_span(&commands)}, err);
 }
 
 /* A gc can start at any moment, so whatever fails with loose objects is tried again with a pack. */
@@ -154,8 +155,12 @@ int intent_apply(struct worktree *worktree, const char *side, const struct quara
     optional_set(&record->intent_pack, quarantine->pack_name);
     optional_set(&record->intent_side, side);
     CLEANUP(git_done) struct git host = {0};
-    if (runner_host(worktree, &host, err) < 0 ||
-        record_save(worktree->layout.state, record, err) < 0)
+    if (runner_host(worktree, &host, err) < 0)
+        return -1;
+    if (quarantine->pack_name && quarantine->object_count <= MAX_LOOSE_OBJECTS)
+        git_start_ahead(&host, UNPACK);
+    git_start_ahead(&host, UPDATE_REFS);
+    if (record_save(worktree->layout.state, record, err) < 0)
         return -1;
 
     int swapped = swap(worktree, &host, quarantine, proposal, err);

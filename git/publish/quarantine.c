@@ -14,6 +14,9 @@
 
 #define PACK_COUNT_OFFSET 8
 
+#define LIST_OBJECTS GIT_ARGS("rev-list", "--topo-order", "--boundary", "--objects", "--stdin")
+#define COMPARE_COMMITS GIT_ARGS("diff-tree", "--stdin", "-r", CHANGES_OPTIONS)
+
 /*
  * Not with --local: an object that the real repository holds by no ref could be pruned meanwhile.
  */
@@ -31,18 +34,15 @@ static int make_pack(const struct worktree *worktree, struct quarantine *quarant
         err);
 }
 
-static int take_pack(const struct worktree *worktree, struct quarantine *quarantine,
+static int take_pack(struct quarantine *quarantine, const char *const index_pack[],
                      struct error *err)
 {
     uint32_t count = 0;
     if (pread(quarantine->pack, &count, sizeof(count), PACK_COUNT_OFFSET) > 0 && count == 0)
         return 0;
     quarantine->object_count = ntohl(count);
-    CLEANUP(string_free) char *limit = xasprintf("--max-input-size=%lld", QUARANTINE_MAX_BYTES);
     CLEANUP(buf_done) struct buf output = {0};
-    /* In a partial clone a new tree may name an old file that was never fetched. */
-    const char *checks = partial_is_clone(worktree) ? "--fsck-objects" : "--strict";
-    if (git_run(&quarantine->git, GIT_ARGS("index-pack", "--stdin", checks, limit),
+    if (git_run(&quarantine->git, index_pack,
                 (struct git_io){.input_fd = &quarantine->pack, .output = &output}, err) < 0)
         return -1;
     struct span name = span_trim(buf_span(&output));
@@ -68,8 +68,7 @@ static int list_commits(struct quarantine *quarantine, const struct proposal *pr
     const struct git *git = &quarantine->git;
     struct span range = buf_span(&quarantine->range);
     CLEANUP(buf_done) struct buf output = {0};
-    if (git_run(git, GIT_ARGS("rev-list", "--topo-order", "--boundary", "--objects", "--stdin"),
-                (struct git_io){.input = range, .output = &output}, err) < 0)
+    if (git_run(git, LIST_OBJECTS, (struct git_io){.input = range, .output = &output}, err) < 0)
         return -1;
     struct span rest = buf_span(&output);
     struct span line = {0};
@@ -98,6 +97,38 @@ static bool blames_disk(const struct error *err)
     return strstr(err->message, "Out of diskspace") != NULL;
 }
 
+static int fetch_objects(const struct worktree *worktree, const struct proposal *proposal,
+                         struct quarantine *out, struct error *err)
+{
+    CLEANUP(string_free) char *limit = xasprintf("--max-input-size=%lld", QUARANTINE_MAX_BYTES);
+    /* In a partial clone a new tree may name an old file that was never fetched. */
+    const char *checks = partial_is_clone(worktree) ? "--fsck-objects" : "--strict";
+    const char *const *index_pack = GIT_ARGS("index-pack", "--stdin", checks, limit);
+    git_start_ahead(&out->git, index_pack);
+    git_start_ahead(&out->git, LIST_OBJECTS);
+    git_start_ahead(&out->git, COMPARE_COMMITS);
+    if (make_pack(worktree, out, err) == 0 && take_pack(out, index_pack, err) == 0 &&
+        list_commits(out, proposal, err) == 0)
+        return 0;
+    if (blames_disk(err))
+        return -1;
+    return error_set(err, ERR_DENIED, "its new objects are damaged, unsafe or too large: %s",
+                     err->message);
+}
+
+static int read_changes(struct quarantine *quarantine, const struct proposal *proposal,
+                        struct error *err)
+{
+    const struct git *git = &quarantine->git;
+    CLEANUP(string_free) char *pair = xconcat(proposal->new, " ", proposal->old, "\n");
+    if (changes_read(git, COMPARE_COMMITS, span_of(pair), &quarantine->changes, err) < 0)
+        return -1;
+    /* Git passes over a line that it cannot use, so its silence proves nothing. */
+    return quarantine->changes.count > 0
+               ? 0
+               : changes_between(git, proposal->old, proposal->new, &quarantine->changes, err);
+}
+
 int quarantine_fill(const struct worktree *worktree, const struct proposal *proposal,
                     struct quarantine *out, struct error *err)
 {
@@ -110,15 +141,11 @@ int quarantine_fill(const struct worktree *worktree, const struct proposal *prop
         buf_printf(&out->range, "^%s\n", proposal->base);
     if (partial_fetch_range(worktree, buf_span(&out->range), err) < 0)
         return error_set(err, ERR_DENIED, "its history is incomplete: %s", err->message);
-    if (make_pack(worktree, out, err) == 0 && take_pack(worktree, out, err) == 0 &&
-        list_commits(out, proposal, err) == 0)
-        return out->only_adds
-                   ? changes_between(&out->git, proposal->old, proposal->new, &out->changes, err)
-                   : 0;
-    if (blames_disk(err))
-        return -1;
-    return error_set(err, ERR_DENIED, "its new objects are damaged, unsafe or too large: %s",
-                     err->message);
+    int result = fetch_objects(worktree, proposal, out, err);
+    if (result == 0 && out->only_adds)
+        result = read_changes(out, proposal, err);
+    git_dismiss(&out->git);
+    return result;
 }
 
 int quarantine_is_ancestor(const struct quarantine *quarantine, const char *ancestor,

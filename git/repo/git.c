@@ -1,15 +1,8 @@
 #include "git/repo/git.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -17,13 +10,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "executor/manifest/environment.h"
-#include "git/repo/config.h"
 
 #define GIT_TIMEOUT_S 600
-#define GIT_OUTPUT_MAX_BYTES (512 << 20)
-#define GIT_FILE_MAX_BYTES (64LL << 30)
 #define USER_SETTINGS_MAX 1000
-#define COMPLAINT_MAX_BYTES 1000
 
 static const struct {
     const char *name;
@@ -89,6 +78,7 @@ int git_init(struct git *git, const struct strings *distrusted, const char *spoo
         return error_set(err, ERR_UNSUPPORTED, "git is not on PATH; install git 2.38 or later");
     *git = (struct git){
         .program = program, .spool = xstrdup(spool), .lock = -1, .timeout_s = GIT_TIMEOUT_S};
+    git->ahead = xcalloc(GIT_MAX_AHEAD, sizeof(*git->ahead));
     git->manifest.directory = xstrdup("/");
     manifest_set_variable(&git->manifest, "PATH", search_path);
     for (size_t i = 0; i < COUNT(variables); i++)
@@ -216,153 +206,10 @@ void git_confine(struct git *git, const struct backend *backend)
     git_admit_program(git, "git");
 }
 
-int git_temporary(const struct git *git, struct error *err)
-{
-    CLEANUP(string_free) char *path = path_join(git->spool, "spool-XXXXXX");
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return error_errno(err, "cannot create a file in %s", git->spool);
-    unlink(path);
-    return fd;
-}
-
-/* In a session of its own, git finishes its step and frees its locks whatever happens to us. */
-static void become_git(const struct git *git, const struct strings *command, const int stdio[3],
-                       rlim_t max_file_bytes)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGALRM, SIG_DFL);
-    alarm(git->timeout_s);
-    if (!git->may_prompt)
-        setsid();
-    /* This fails only where the limit is lower already. */
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_file_bytes, max_file_bytes});
-
-    int copies[3];
-    for (int i = 0; i < 3; i++)
-        copies[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3);
-    bool ready = git->lock < 0 || fcntl(git->lock, F_DUPFD, 3) >= 0;
-    for (int i = 0; i < 3; i++)
-        ready = ready && dup2(copies[i], i) == i;
-    if (ready && chdir(git->manifest.directory) == 0)
-        execve(git->program, command->items, git->manifest.environment.items);
-    dprintf(STDERR_FILENO, "cannot start %s: %m", git->program);
-    _exit(127);
-}
-
-static int call_on_host(const struct git *git, const struct strings *command, const int stdio[3],
-                        rlim_t max_file_bytes, int *status, struct error *err)
-{
-    pid_t child = fork();
-    if (child < 0)
-        return error_errno(err, "cannot start git");
-    if (child == 0)
-        become_git(git, command, stdio, max_file_bytes);
-    int ending;
-    while (waitpid(child, &ending, 0) < 0)
-        if (errno != EINTR)
-            return error_errno(err, "cannot wait for git");
-    *status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
-    return 0;
-}
-
-/* A worker may be shown it, and git quotes a remote's address with its user and its query. */
-static void add_complaint(struct buf *out, struct span said)
-{
-    CLEANUP(string_free) char *text = span_dup(said);
-    for (const char *at = text; *at;) {
-        size_t len = strcspn(at, " '\n");
-        len += len == 0;
-        CLEANUP(string_free) char *word = xstrndup(at, len);
-        CLEANUP(string_free) char *shown = config_without_credentials(word);
-        buf_add_text(out, shown);
-        at += len;
-    }
-}
-
-static int fail_with_complaint(const char *verb, int status, int complaints, struct error *err)
-{
-    char text[COMPLAINT_MAX_BYTES];
-    ssize_t len = pread(complaints, text, sizeof(text), 0);
-    struct span said = span_trim((struct span){text, len > 0 ? (size_t)len : 0});
-    if (status == 128 + SIGALRM || status == 128 + SIGXFSZ)
-        return error_set(err, ERR_TOO_LARGE, "git %s passed its limit of %s", verb,
-                         status == 128 + SIGALRM ? "time" : "output");
-    /* The disk that failed git may have had no room for its complaint either. */
-    if (len <= 0 && write(complaints, "\n", 1) < 0)
-        return error_errno(err, "git %s failed with status %d", verb, status);
-    CLEANUP(buf_done) struct buf complaint = {0};
-    add_complaint(&complaint, said);
-    return error_set(err, ERR_SYSTEM, "git %s failed with status %d: %s", verb, status,
-                     buf_text(&complaint));
-}
-
-static int open_discard(struct error *err)
-{
-    int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    return fd < 0 ? error_errno(err, "cannot open /dev/null") : fd;
-}
-
-/* Nothing limits what a git in a sandbox writes, so that goes to the disk. */
-static int open_stream(const struct git *git, struct error *err)
-{
-    if (git->backend)
-        return git_temporary(git, err);
-    int fd = memfd_create("git", MFD_CLOEXEC);
-    return fd < 0 ? error_errno(err, "cannot create a file in memory") : fd;
-}
-
-int git_run(const struct git *git, const char *const arguments[], struct git_io io,
-            struct error *err)
-{
-    CLEANUP(strings_done) struct strings command = {0};
-    strings_add(&command, git->program);
-    for (size_t i = 0; arguments[i]; i++)
-        strings_add(&command, arguments[i]);
-
-    CLEANUP(fd_close) int input = open_stream(git, err);
-    CLEANUP(fd_close) int output = io.output ? open_stream(git, err) : open_discard(err);
-    CLEANUP(fd_close) int complaints = open_stream(git, err);
-    if (input < 0 || output < 0 || complaints < 0 || fd_write_all(input, io.input, err) < 0)
-        return -1;
-    /* Room to say that the disk has filled up. Where this fails, fail_with_complaint says so. */
-    fallocate(complaints, FALLOC_FL_KEEP_SIZE, 0, COMPLAINT_MAX_BYTES);
-    const int stdio[] = {io.input_fd ? *io.input_fd : input, io.output_fd ? *io.output_fd : output,
-                         complaints};
-    lseek(stdio[0], 0, SEEK_SET);
-
-    int status = 0;
-    rlim_t max_file_bytes = io.output ? GIT_OUTPUT_MAX_BYTES : GIT_FILE_MAX_BYTES;
-    if ((git->backend ? backend_call(git->backend, &git->manifest, &command, stdio,
-                                     git->timeout_s * 1000LL, &status, err)
-                      : call_on_host(git, &command, stdio, max_file_bytes, &status, err)) < 0)
-        return -1;
-    if (status != 0 && !(status == 1 && io.said_no))
-        return fail_with_complaint(arguments[0], status, complaints, err);
-    if (io.said_no)
-        *io.said_no = status == 1;
-    lseek(output, 0, SEEK_SET);
-    if (io.output && fd_read_all(output, GIT_OUTPUT_MAX_BYTES, io.output, err) < 0)
-        return error_wrap(err, "the output of git %s", arguments[0]);
-    return 0;
-}
-
-int git_ask(const struct git *git, const char *const arguments[], char **out, struct error *err)
-{
-    CLEANUP(buf_done) struct buf output = {0};
-    bool said_no = false;
-    if (git_run(git, arguments, (struct git_io){.output = &output, .said_no = &said_no}, err) < 0)
-        return -1;
-    struct span rest = buf_span(&output);
-    struct span line;
-    *out = span_next(&rest, '\n', &line) ? span_dup(line) : NULL;
-    return 0;
-}
-
 void git_done(struct git *git)
 {
+    git_dismiss(git);
+    free(TAKE(git->ahead));
     manifest_done(&git->manifest);
     string_free(&git->program);
     string_free(&git->spool);

@@ -6,6 +6,18 @@
 /* The arguments after `git`. A NULL ends them early, so a last one may be optional. */
 #define GIT_ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+#define GIT_MAX_AHEAD 4
+
+/* The zero value is none. */
+struct git_process {
+    struct strings command;
+    pid_t pid; /* while it is ahead */
+    int input;
+    int output;
+    int complaints;
+    int64_t started_ms;
+};
+
 struct git {
     struct manifest manifest;      /* on the host, only the directory and the environment count */
     const struct backend *backend; /* NULL for the host */
@@ -16,6 +28,7 @@ struct git {
     unsigned timeout_s;
     unsigned setting_count;
     unsigned user_setting_count; /* the first so many are from the caller's variables */
+    struct git_process *ahead;   /* GIT_MAX_AHEAD places */
 };
 
 /* The zero value gives no input, drops the output and demands success. */
@@ -55,6 +68,16 @@ void git_admit_program(struct git *git, const char *name);
 /* A failure carries what git said. Time and output are bounded. */
 MUST_USE int git_run(const struct git *git, const char *const arguments[], struct git_io io,
                      struct error *err);
+
+/*
+ * Only for speed: starts on the host the git that a git_run with these arguments will soon need, so
+ * that it loads while we do something else. It must either do nothing until its input comes, and
+ * nothing if none does, or only answer a question whose answer cannot change meanwhile.
+ */
+void git_start_ahead(const struct git *git, const char *const arguments[]);
+
+/* Gives no input to those that were not needed, and waits for them. git_done does so too. */
+void git_dismiss(const struct git *git);
 
 /* The first line of the output. With the status 1 and no output, *out is NULL. */
 MUST_USE int git_ask(const struct git *git, const char *const arguments[], char **out,

@@ -77,6 +77,9 @@ class GitTest(WritTest):
     def wrap_git(self, script):
         """The environment in which `script` runs before each git that Writ starts on the host."""
         real = shutil.which("git", path=self.env["PATH"])
+        # One that is started ahead of need has a socket, and takes its turn when that has ended.
+        script = ('if [ -S /dev/stdin ]; then\n'
+                  f'input=$(mktemp -p {self.scratch}); cat > $input; exec < $input\nfi\n{script}')
         # A sandbox has neither the scratch home's config nor, perhaps, the real git.
         body = f'#!/bin/sh\nif [ -f {self.home}/.gitconfig ]; then\n{script}\nfi\n'
         body += f'[ -x {real} ] && exec {real} "$@"\nexec /usr/bin/git "$@"\n'
