@@ -4,7 +4,7 @@
 # make test       unit and end-to-end tests; `make e2e T=test_run` runs some
 # make test-long  the slow ones: containers, PostgreSQL, the browser, real builds and agents
 # make sanitize   the tests again under ASan and UBSan
-# make lint       clang-format, clang-tidy, flake8, mypy and shellcheck
+# make lint       clang-format, clang-tidy, flake8, mypy, shellcheck and the checks of structure
 # make packages   the Python and Node packages, in build/packages
 # make bench      speed, as ratios; `make bench B=run` measures one group
 # docs/internals/testing.md has the longer checks.
@@ -195,12 +195,13 @@ ANALYZER_NODES ?= 10000
 NPM_TOOL = NODE_PATH=$(WRIT_TEST_NODE_MODULES) $(WRIT_TEST_NODE_MODULES)/.bin/
 CONSOLE_LAYOUT := --log-level warn --print-width 100 server/console tests/e2e/console/*.cjs
 
-lint: npm-packages packages-lint $(BUILD)/seccomp_filter.inc $(EMBEDDED)
+lint: all npm-packages packages-lint
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy && printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(WARNINGS) \
 			-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	tests/layout.sh
+	$(PYTHON) tests/structure.py $(BUILD)
 	flake8 docs sdk tests
 	shellcheck $(SCRIPTS)
 	$(NPM_TOOL)prettier --check $(CONSOLE_LAYOUT) $(PACKAGE_SCRIPTS)

@@ -1,5 +1,7 @@
 #include "base/json_plain.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 #define MAX_DEPTH 16
@@ -87,7 +89,7 @@ static json_t *take_value(struct span *rest, int depth);
 
 static json_t *take_array(struct span *rest, int depth)
 {
-    CLEANUP(json_free) json_t *array = json_array();
+    CLEANUP(json_decrefp) json_t *array = json_array();
     if (take(rest, ']'))
         return TAKE(array);
     do {
@@ -99,7 +101,7 @@ static json_t *take_array(struct span *rest, int depth)
 
 static json_t *take_object(struct span *rest, int depth)
 {
-    CLEANUP(json_free) json_t *object = json_object();
+    CLEANUP(json_decrefp) json_t *object = json_object();
     if (take(rest, '}'))
         return TAKE(object);
     size_t count = 0;
@@ -133,7 +135,7 @@ static json_t *take_value(struct span *rest, int depth)
 
 json_t *json_parse_plain(struct span text)
 {
-    CLEANUP(json_free)
+    CLEANUP(json_decrefp)
     json_t *object = text.len > 0 && take(&text, '{') ? take_object(&text, 1) : NULL;
     return text.len == 0 ? TAKE(object) : NULL;
 }

@@ -5,7 +5,9 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include <jansson.h>
+
+#include "base/buf.h"
 
 /* NULL if `text` is anything but one plain object. */
 MUST_USE json_t *json_parse_plain(struct span text);

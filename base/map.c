@@ -7,14 +7,14 @@
 #include "base/alloc.h"
 
 /* The tree holds the address of `key`. */
-struct item {
+struct map_item {
     struct map_value value;
     char key[];
 };
 
-static struct item *item_of(void *key)
+static struct map_item *item_of(void *key)
 {
-    return (void *)((char *)key - offsetof(struct item, key));
+    return (void *)((char *)key - offsetof(struct map_item, key));
 }
 
 static int compare(const void *left, const void *right)
@@ -36,7 +36,7 @@ struct map_value *map_find(const struct map *map, const char *key)
 
 struct map_value *map_at(struct map *map, const char *key)
 {
-    struct item *item = xcalloc(1, sizeof(*item) + strlen(key) + 1);
+    struct map_item *item = xcalloc(1, sizeof(*item) + strlen(key) + 1);
     memcpy(item->key, key, strlen(key) + 1);
     void **node = tsearch(item->key, &map->root, compare);
     if (!node)

@@ -15,7 +15,7 @@
 /* A server that has not replied by then has stalled, and the next step gives up on the call. */
 #define OVERDUE_MS 30000
 
-static int send_body(struct ask *ask, const json_t *body, int timeout_ms, struct error *err)
+static int send_body(struct client_ask *ask, const json_t *body, int timeout_ms, struct error *err)
 {
     CLEANUP(string_free)
     char *path = ask->run ? xasprintf("/v1/runs/%s/approvals", ask->run) : xstrdup("/v1/approvals");
@@ -27,7 +27,7 @@ static int send_body(struct ask *ask, const json_t *body, int timeout_ms, struct
     return client_send(ask->client, &request, err);
 }
 
-static int follow_up(struct ask *ask, const char *flag, bool value, int timeout_ms,
+static int follow_up(struct client_ask *ask, const char *flag, bool value, int timeout_ms,
                      struct error *err)
 {
     CLEANUP(json_free) json_t *body = json_object();
@@ -37,7 +37,7 @@ static int follow_up(struct ask *ask, const char *flag, bool value, int timeout_
 }
 
 /* The queue outlasts a restart, so a server that is away is waited for until the time limit. */
-static int bear_absence(struct ask *ask, const struct error *err)
+static int bear_absence(struct client_ask *ask, const struct error *err)
 {
     int64_t expires_s = json_integer_value(json_object_get(ask->approval, "expires_at"));
     client_disconnect(ask->client);
@@ -46,13 +46,13 @@ static int bear_absence(struct ask *ask, const struct error *err)
     return ask->waiting ? 0 : -1;
 }
 
-static int wait_again(struct ask *ask, struct error *err)
+static int wait_again(struct client_ask *ask, struct error *err)
 {
     ask->waiting = true;
     return follow_up(ask, "keep", ask->keep, 0, err) < 0 ? bear_absence(ask, err) : 0;
 }
 
-static int take_reply(struct ask *ask, const json_t *reply, struct error *err)
+static int take_reply(struct client_ask *ask, const json_t *reply, struct error *err)
 {
     json_t *approval = json_object_get(reply, "approval");
     json_free(&ask->approval);
@@ -79,7 +79,7 @@ void ask_set_timeout(json_t *question, int64_t timeout_ms)
         json_put(question, "ttl_seconds", json_integer((timeout_ms + 999) / 1000));
 }
 
-int ask_begin(struct ask *ask, const json_t *question, struct error *err)
+int ask_begin(struct client_ask *ask, const json_t *question, struct error *err)
 {
     CLEANUP(json_free) json_t *reply = NULL;
     if (send_body(ask, question, 0, err) < 0 || client_receive(ask->client, &reply, err) < 0)
@@ -87,7 +87,7 @@ int ask_begin(struct ask *ask, const json_t *question, struct error *err)
     return take_reply(ask, reply, err);
 }
 
-static int step(struct ask *ask, struct error *err)
+static int step(struct client_ask *ask, struct error *err)
 {
     if (client_fd(ask->client) < 0)
         return wait_again(ask, err);
@@ -97,7 +97,8 @@ static int step(struct ask *ask, struct error *err)
     return take_reply(ask, reply, err);
 }
 
-int ask_wait_unless(struct ask *ask, const struct pollfd *stops, size_t count, struct error *err)
+int ask_wait_unless(struct client_ask *ask, const struct pollfd *stops, size_t count,
+                    struct error *err)
 {
     while (ask->waiting) {
         struct pollfd sources[1 + ASK_MAX_STOPS] = {{client_fd(ask->client), POLLIN, 0}};
@@ -114,12 +115,12 @@ int ask_wait_unless(struct ask *ask, const struct pollfd *stops, size_t count, s
     return 0;
 }
 
-int ask_wait(struct ask *ask, struct error *err)
+int ask_wait(struct client_ask *ask, struct error *err)
 {
     return ask_wait_unless(ask, NULL, 0, err);
 }
 
-void ask_done(struct ask *ask)
+void ask_done(struct client_ask *ask)
 {
     struct error ignored;
     if (ask->waiting) {

@@ -20,27 +20,27 @@
 #define RECORD_MAX_BYTES 16384
 
 /* The first bytes that the tunnel sends. */
-struct outcome {
+struct tunnel_result {
     int result;
     int cause; /* errno */
     struct error err;
 };
 
 /* Bytes on their way in one direction. More are read only when these have gone. */
-struct lane {
+struct tunnel_direction {
     char bytes[RECORD_MAX_BYTES];
     size_t start;
     size_t end;
     bool closed;
 };
 
-static bool is_empty(const struct lane *lane)
+static bool is_empty(const struct tunnel_direction *lane)
 {
     return lane->start == lane->end;
 }
 
 /* Each takes the result of a read or a write, and says whether anything changed. */
-static bool filled(struct lane *lane, ssize_t len)
+static bool filled(struct tunnel_direction *lane, ssize_t len)
 {
     lane->start = 0;
     lane->end = len > 0 ? (size_t)len : 0;
@@ -48,7 +48,7 @@ static bool filled(struct lane *lane, ssize_t len)
     return len > 0 || lane->closed;
 }
 
-static bool drained(struct lane *lane, ssize_t len)
+static bool drained(struct tunnel_direction *lane, ssize_t len)
 {
     if (len < 0 && errno == EAGAIN)
         return false;
@@ -57,7 +57,7 @@ static bool drained(struct lane *lane, ssize_t len)
     return true;
 }
 
-static bool step_up(struct tls *tls, struct lane *up)
+static bool step_up(struct tls *tls, struct tunnel_direction *up)
 {
     if (!is_empty(up))
         return drained(up, tls_send(tls, up->bytes + up->start, up->end - up->start));
@@ -68,7 +68,7 @@ static bool step_up(struct tls *tls, struct lane *up)
     return true;
 }
 
-static bool step_down(struct tls *tls, struct lane *down)
+static bool step_down(struct tls *tls, struct tunnel_direction *down)
 {
     if (is_empty(down))
         return filled(down, tls_receive(tls, down->bytes, sizeof(down->bytes)));
@@ -78,8 +78,8 @@ static bool step_down(struct tls *tls, struct lane *down)
 
 static void relay(struct tls *tls, int server)
 {
-    struct lane up = {0};
-    struct lane down = {0};
+    struct tunnel_direction up = {0};
+    struct tunnel_direction down = {0};
     while (!down.closed) {
         bool moved = step_up(tls, &up);
         if (step_down(tls, &down) || moved)
@@ -112,7 +112,7 @@ static void serve(const struct address *address, const char *authorities, int ti
     /* For a look-up that hangs after the parent has gone. */
     alarm((unsigned)timeout_ms / 1000 + 2);
     int64_t deadline_ms = clock_steady_ms() + timeout_ms;
-    struct outcome outcome = {0};
+    struct tunnel_result outcome = {0};
     struct tls *tls = NULL;
     int server = address_connect(address, timeout_ms, &outcome.err);
     if (server < 0) {
@@ -150,7 +150,7 @@ int tunnel_start(const struct address *address, const char *authorities, int tim
 
 int tunnel_confirm(int fd, struct error *err)
 {
-    struct outcome outcome;
+    struct tunnel_result outcome;
     if (recv(fd, &outcome, sizeof(outcome), MSG_WAITALL) != (ssize_t)sizeof(outcome)) {
         errno = ETIMEDOUT;
         return error_set(err, ERR_UNREACHABLE, "the process for TLS ended before it had connected");

@@ -9,17 +9,15 @@
 #include "git/keyed/ledger.h"
 #include "git/keyed/service.h"
 #include "git/private/base_branch.h"
-#include "git/private/create.h"
-#include "git/private/layout.h"
+#include "git/private/left_out.h"
 #include "git/private/partial.h"
-#include "git/private/private.h"
-#include "git/private/settings.h"
+#include "git/private/setup/create.h"
+#include "git/private/setup/layout.h"
+#include "git/private/setup/prepare.h"
+#include "git/private/setup/settings.h"
 #include "git/private/submodules/submodule_head.h"
 #include "git/private/submodules/submodule_setup.h"
-#include "git/private/sync/follow.h"
-#include "git/private/sync/index.h"
 #include "git/private/sync/late_hidden.h"
-#include "git/private/sync/left_out.h"
 #include "git/private/sync/mirror.h"
 #include "git/private/sync/pins.h"
 #include "git/private/sync/staging.h"
@@ -98,37 +96,6 @@ static int open_plain_locked(struct worktree *worktree, void *unused, struct err
     return 0;
 }
 
-struct worktree *worktree_new(const struct worktree_options *options)
-{
-    struct worktree *worktree = xcalloc(1, sizeof(*worktree));
-    worktree->backend = options->backend;
-    worktree->notice = options->notice;
-    worktree->context = options->context;
-    worktree->only_looks = options->only_looks;
-    worktree->user = options->user;
-    worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
-    worktree->lock = worktree->live = worktree->users = -1;
-    return worktree;
-}
-
-void worktree_tie(struct worktree *worktree, const struct checkout *checkout)
-{
-    const struct checkouts *all = &worktree->checkouts;
-    const struct checkout *main_checkout = checkouts_main(all);
-    worktree->layout.repo = worktree->repo = all->items[0].root;
-    worktree->layout.main = main_checkout ? main_checkout->root : NULL;
-    worktree->common = all->items[0].admin;
-    worktree->name = checkout->name;
-    worktree->admin = checkout->admin;
-    worktree->layout.root = xstrdup(checkout->root);
-    worktree->layout.has_git = checkout->admin != NULL;
-}
-
-bool worktree_is_bare(const struct worktree *worktree)
-{
-    return worktree->checkouts.is_bare && strcmp(worktree->admin, worktree->common) == 0;
-}
-
 bool worktree_is_writs(const char *name)
 {
     return strcasecmp(name, WORKTREE_OF_SETUP) == 0 || strcasecmp(name, WORKTREE_OF_MERGE) == 0;
@@ -186,66 +153,19 @@ const char *worktree_submodule_admin(const struct worktree *worktree, const char
     return module ? module->admin : NULL;
 }
 
-/* Live runs share one index, so what any of them lists stays. True if the list has changed. */
-static bool replace_list(struct strings *recorded, struct strings *wanted, bool alone)
-{
-    if (!alone)
-        strings_add_all(wanted, recorded);
-    strings_sort_unique(wanted);
-    bool same = wanted->count == recorded->count;
-    for (size_t i = 0; same && i < wanted->count; i++)
-        same = strcmp(wanted->items[i], recorded->items[i]) == 0;
-    strings_done(recorded);
-    strings_add_all(recorded, wanted);
-    return !same;
-}
-
-static int record_view(struct worktree *worktree, const struct worktree_view *view, bool alone,
-                       struct error *err)
-{
-    struct record *record = &worktree->record;
-    CLEANUP(strings_done) struct strings hidden = {0};
-    CLEANUP(strings_done) struct strings layered = {0};
-    strings_add_all(&hidden, view->hidden);
-    strings_add_all(&hidden, view->frozen);
-    strings_add_all(&layered, view->layered);
-    submodules_list_dropped(worktree->top ? worktree->top : worktree, worktree, &layered);
-    bool changed = replace_list(&record->hidden, &hidden, alone);
-    changed |= replace_list(&record->layered, &layered, true);
-    return changed ? record_save(worktree->layout.state, record, err) : 0;
-}
-
-int worktree_furnish(struct worktree *worktree, const struct worktree_view *view,
-                     enum company company, struct manifest *manifest, struct error *err)
-{
-    bool alone = company == COMPANY_NONE || !worktree->record.admin;
-    if ((!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
-        intent_settle(worktree, err) < 0 || record_view(worktree, view, alone, err) < 0 ||
-        private_install(worktree, alone, err) < 0)
-        return -1;
-    if ((alone && private_sweep_locks(worktree, err) < 0) ||
-        ((alone || company == COMPANY_COMMANDS) && follow_host(worktree, err) < 0))
-        return -1;
-    if (!worktree->top)
-        partial_follow_base(worktree);
-    bool was_sparse = left_out_is_sparse(worktree);
-    if (mirror_update(worktree, err) < 0 || index_hide(worktree, alone, err) < 0 ||
-        (left_out_is_sparse(worktree) != was_sparse && private_install(worktree, alone, err) < 0))
-        return -1;
-    return private_mount(worktree, manifest, err);
-}
-
-struct entry {
+struct worktree_entering {
     const struct worktree_view *view;
     struct manifest *manifest;
 };
 
 static int enter_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct entry *entry = argument;
+    const struct worktree_entering *entry = argument;
     enum company company = COMPANY_RUNS;
     if (state_join(worktree, &company, err) < 0 ||
-        worktree_furnish(worktree, entry->view, company, entry->manifest, err) < 0)
+        (!worktree->cache.settings.stamp && settings_update(worktree, err) < 0) ||
+        intent_settle(worktree, err) < 0 ||
+        private_prepare(worktree, entry->view, company, entry->manifest, err) < 0)
         return -1;
     return submodules_enter(worktree, entry->view, company, entry->manifest, err);
 }
@@ -253,7 +173,7 @@ static int enter_locked(struct worktree *worktree, void *argument, struct error 
 int worktree_enter(struct worktree *worktree, const struct worktree_view *view,
                    struct manifest *manifest, struct error *err)
 {
-    if (state_locked(worktree, enter_locked, &(struct entry){view, manifest}, err) == 0)
+    if (state_locked(worktree, enter_locked, &(struct worktree_entering){view, manifest}, err) == 0)
         return 0;
     fd_close(&worktree->live);
     return error_wrap(err, "cannot prepare the private git directory %s", worktree->private);
@@ -351,23 +271,5 @@ void worktree_close(struct worktree **worktree)
         return;
     worktree_settle(closing);
     keyed_service_stop(&closing->filter);
-    fd_close(&closing->live);
-    fd_close(&closing->users);
-    fd_close(&closing->common_fd);
-    fd_close(&closing->admin_fd);
-    fd_close(&closing->private_fd);
-    fd_close(&closing->state_fd);
-    record_done(&closing->record);
-    cache_done(&closing->cache);
-    checkouts_done(&closing->checkouts);
-    modules_done(&closing->modules);
-    strings_done(&closing->obeyed_in_modules);
-    strings_done(&closing->layout.foreign);
-    strings_done(&closing->layout.guarded);
-    free(closing->layout.root);
-    free(closing->layout.state);
-    free(closing->layout.home);
-    free(closing->private);
-    free(closing->id);
-    free(closing);
+    worktree_free(&closing);
 }

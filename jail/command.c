@@ -72,7 +72,7 @@ static int become_command(struct jail *jail, struct error *err)
     return -1;
 }
 
-struct attempt {
+struct exec_attempt {
     struct jail *jail;
     struct error *err;
     bool failed;
@@ -80,7 +80,7 @@ struct attempt {
 
 static int try_command(void *argument)
 {
-    struct attempt *attempt = argument;
+    struct exec_attempt *attempt = argument;
     attempt->failed = become_command(attempt->jail, attempt->err) < 0;
     return 1;
 }
@@ -91,7 +91,7 @@ int command_start(struct jail *jail, pid_t *out, struct error *err)
      * Until its exec the child runs in our memory, while we wait. That spares a copy which the exec
      * would throw away, and lets it leave the reason for a failure in *err.
      */
-    struct attempt attempt = {jail, err, false};
+    struct exec_attempt attempt = {jail, err, false};
     size_t stack_bytes = STACK_BYTES + 2 * sizeof(char *) * jail->manifest.command.count;
     CLEANUP(string_free) char *stack = xmalloc(stack_bytes);
     pid_t pid =

@@ -10,12 +10,12 @@
 #include "base/file.h"
 #include "base/text.h"
 
-struct process {
+struct process_link {
     pid_t pid;
     pid_t parent;
 };
 
-static bool read_process(const char *name, struct process *out)
+static bool read_process(const char *name, struct process_link *out)
 {
     int64_t pid = 0;
     int64_t parent = 0;
@@ -34,11 +34,11 @@ static bool read_process(const char *name, struct process *out)
         span_next(&rest, ' ', &field);
     if (!text_to_number(field, INT32_MAX, &parent))
         return false;
-    *out = (struct process){(pid_t)pid, (pid_t)parent};
+    *out = (struct process_link){(pid_t)pid, (pid_t)parent};
     return true;
 }
 
-static void signal_below(struct process *all, size_t count, pid_t parent, int signal_number)
+static void signal_below(struct process_link *all, size_t count, pid_t parent, int signal_number)
 {
     for (size_t i = 0; i < count; i++) {
         if (all[i].parent != parent)
@@ -55,7 +55,7 @@ void descendants_signal(int signal_number)
     CLEANUP(strings_done) struct strings names = {0};
     if (directory_list("/proc", &names, &ignored) < 0)
         return;
-    struct process *all = xcalloc(names.count, sizeof(*all));
+    struct process_link *all = xcalloc(names.count, sizeof(*all));
     size_t count = 0;
     for (size_t i = 0; i < names.count; i++)
         count += read_process(names.items[i], &all[count]);

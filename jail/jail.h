@@ -6,7 +6,7 @@
 
 /* A descriptor is -1 where the mode has none. */
 struct jail {
-    const struct mode *mode;
+    const struct jail_mode *mode;
     enum jail_stage stage;
     struct jail_manifest manifest;
     struct mounts mounts;
@@ -27,7 +27,7 @@ struct jail {
     }
 
 /* After a failure of any of these, the process must exit. */
-struct mode {
+struct jail_mode {
     const char *name;
 
     /* Does what needs no manifest, and so can be done while the run is still being admitted. */
@@ -47,4 +47,4 @@ struct mode {
 };
 
 /* NULL for an unknown name. */
-const struct mode *mode_named(const char *name);
+const struct jail_mode *mode_named(const char *name);

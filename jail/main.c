@@ -90,7 +90,7 @@ static int pause_for_starter(const struct jail *jail, struct error *err)
 
 static int build(struct jail *jail, struct error *err)
 {
-    const struct mode *mode = jail->mode;
+    const struct jail_mode *mode = jail->mode;
     struct jail_manifest *manifest = &jail->manifest;
     if (detach(err) < 0 || mode->begin(jail, err) < 0 || receive_streams(err) < 0 ||
         receive_manifests(jail, err) < 0)

@@ -191,7 +191,7 @@ static int begin_none(struct jail *jail, struct error *err)
     return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_errno(err, "cannot adopt orphans") : 0;
 }
 
-static const struct mode modes[] = {
+static const struct jail_mode modes[] = {
     {"native", begin_native, apply_mount, finish_mounts, confine_rest, signal_everybody},
     {"joined", begin_joined, apply_mount, finish_mounts, confine_rest, signal_everybody},
     {"contained", begin_contained, apply_contained, open_root, confine, signal_everybody},
@@ -199,7 +199,7 @@ static const struct mode modes[] = {
     {"none", begin_none, refuse_step, NULL, NULL, descendants_signal},
 };
 
-const struct mode *mode_named(const char *name)
+const struct jail_mode *mode_named(const char *name)
 {
     for (size_t i = 0; i < COUNT(modes); i++)
         if (strcmp(modes[i].name, name) == 0)

@@ -82,7 +82,7 @@ static const char for_mounting[] =
 #define CALLS_MAX 8192
 
 /* The filter ends in one return for each of these, and a jump names one or goes on. */
-enum verdict { UNKNOWN, REFUSED, ALLOWED, GO_ON };
+enum filter_verdict { UNKNOWN, REFUSED, ALLOWED, GO_ON };
 
 static const uint32_t returns[] = {
     [UNKNOWN] = SECCOMP_RET_ERRNO | ENOSYS,
@@ -91,8 +91,8 @@ static const uint32_t returns[] = {
 };
 
 /* A jump reaches 255 steps at most. */
-struct filter {
-    struct step {
+struct filter_program {
+    struct filter_step {
         uint16_t code;
         uint32_t value;
         unsigned yes; /* a verdict, or GO_ON plus the steps to skip */
@@ -107,31 +107,32 @@ static _Noreturn void fail(const char *why)
     exit(1);
 }
 
-static void add(struct filter *filter, struct step step)
+static void add(struct filter_program *filter, struct filter_step step)
 {
     if (filter->count == COUNT(filter->steps))
         fail("the filter is too long for its jumps");
     filter->steps[filter->count++] = step;
 }
 
-static struct step load(size_t offset)
+static struct filter_step load(size_t offset)
 {
-    return (struct step){BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, GO_ON, GO_ON};
+    return (struct filter_step){BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, GO_ON, GO_ON};
 }
 
 /* Of each argument that is tested, the kernel too reads only 32 bits. */
-static struct step load_argument(size_t index)
+static struct filter_step load_argument(size_t index)
 {
     return load(offsetof(struct seccomp_data, args) + index * sizeof(uint64_t) + TRAP_LOW_WORD);
 }
 
-static struct step jump(uint16_t test, uint32_t value, unsigned yes, unsigned no)
+static struct filter_step jump(uint16_t test, uint32_t value, unsigned yes, unsigned no)
 {
-    return (struct step){BPF_JMP | BPF_K | test, value, yes, no};
+    return (struct filter_step){BPF_JMP | BPF_K | test, value, yes, no};
 }
 
 /* The last of `steps` gives a verdict either way. */
-static void add_check(struct filter *filter, int call, const struct step *steps, unsigned count)
+static void add_check(struct filter_program *filter, int call, const struct filter_step *steps,
+                      unsigned count)
 {
     if (call < 0)
         fail("this architecture lacks a call whose arguments are checked");
@@ -140,10 +141,10 @@ static void add_check(struct filter *filter, int call, const struct step *steps,
         add(filter, steps[i]);
 }
 
-static void add_checks(struct filter *filter)
+static void add_checks(struct filter_program *filter)
 {
     /* Two type into a terminal. A snapshot would copy denied files from under their covers. */
-    const struct step request[] = {
+    const struct filter_step request[] = {
         load_argument(1),
         jump(BPF_JEQ, TIOCSTI, UNKNOWN, GO_ON),
         jump(BPF_JEQ, TIOCLINUX, UNKNOWN, GO_ON),
@@ -156,12 +157,13 @@ static void add_checks(struct filter *filter)
      * Every other namespace needs a capability, which only a new user namespace would bring. EPERM
      * is what programs with a sandbox of their own expect of a host that forbids them.
      */
-    const struct step flags[] = {load_argument(0), jump(BPF_JSET, CLONE_NEWUSER, REFUSED, ALLOWED)};
+    const struct filter_step flags[] = {load_argument(0),
+                                        jump(BPF_JSET, CLONE_NEWUSER, REFUSED, ALLOWED)};
     add_check(filter, SCMP_SYS(clone), flags, COUNT(flags));
     add_check(filter, SCMP_SYS(unshare), flags, COUNT(flags));
 
     /* Other families, such as vsock, are not confined by a network namespace. */
-    const struct step family[] = {
+    const struct filter_step family[] = {
         load_argument(0),
         jump(BPF_JEQ, AF_UNIX, ALLOWED, GO_ON),
         jump(BPF_JEQ, AF_INET, ALLOWED, GO_ON),
@@ -171,17 +173,17 @@ static void add_checks(struct filter *filter)
         jump(BPF_JEQ, NETLINK_ROUTE, ALLOWED, UNKNOWN),
     };
     add_check(filter, seccomp_syscall_resolve_name("socket"), family, COUNT(family));
-    const struct step pair[] = {load_argument(0), jump(BPF_JEQ, AF_UNIX, ALLOWED, UNKNOWN)};
+    const struct filter_step pair[] = {load_argument(0), jump(BPF_JEQ, AF_UNIX, ALLOWED, UNKNOWN)};
     add_check(filter, seccomp_syscall_resolve_name("socketpair"), pair, COUNT(pair));
 }
 
 /* `connecting` is the verdict on a new Unix socket that must connect before it can send. */
-static void add_unix_checks(struct filter *filter, enum verdict connecting)
+static void add_unix_checks(struct filter_program *filter, enum filter_verdict connecting)
 {
     const char *calls[] = {"socket", "socketpair"};
-    const enum verdict verdicts[] = {connecting, ALLOWED};
+    const enum filter_verdict verdicts[] = {connecting, ALLOWED};
     for (size_t i = 0; i < COUNT(calls); i++) {
-        const struct step kind[] = {
+        const struct filter_step kind[] = {
             load_argument(0),
             jump(BPF_JEQ, AF_UNIX, GO_ON, ALLOWED),
             load_argument(1),
@@ -193,17 +195,18 @@ static void add_unix_checks(struct filter *filter, enum verdict connecting)
     }
 }
 
-static void add_connecting_checks(struct filter *filter)
+static void add_connecting_checks(struct filter_program *filter)
 {
     add_unix_checks(filter, ALLOWED);
 }
 
-static void add_pairs_checks(struct filter *filter)
+static void add_pairs_checks(struct filter_program *filter)
 {
     add_unix_checks(filter, REFUSED);
 }
 
-static void judge(enum verdict verdicts[CALLS_MAX], enum verdict verdict, const char *names)
+static void judge(enum filter_verdict verdicts[CALLS_MAX], enum filter_verdict verdict,
+                  const char *names)
 {
     for (const char *end; (end = strchr(names, ' ')); names = end + 1) {
         char name[64];
@@ -218,22 +221,23 @@ static void judge(enum verdict verdicts[CALLS_MAX], enum verdict verdict, const 
 }
 
 /* What passes the last range falls on the first return, which is UNKNOWN. */
-static void add_ranges(struct filter *filter, const enum verdict verdicts[CALLS_MAX + 1])
+static void add_ranges(struct filter_program *filter,
+                       const enum filter_verdict verdicts[CALLS_MAX + 1])
 {
     for (uint32_t call = 0; call < CALLS_MAX; call++)
         if (verdicts[call] != verdicts[call + 1])
             add(filter, jump(BPF_JGT, call, GO_ON, verdicts[call]));
 }
 
-static unsigned distance(const struct filter *filter, unsigned from, unsigned target)
+static unsigned distance(const struct filter_program *filter, unsigned from, unsigned target)
 {
     return target >= GO_ON ? target - GO_ON : filter->count + target - from - 1;
 }
 
-static void print(const char *name, const enum verdict verdicts[CALLS_MAX + 1],
-                  void (*checks)(struct filter *))
+static void print(const char *name, const enum filter_verdict verdicts[CALLS_MAX + 1],
+                  void (*checks)(struct filter_program *))
 {
-    struct filter filter = {0};
+    struct filter_program filter = {0};
     add(&filter, load(offsetof(struct seccomp_data, arch)));
     add(&filter, jump(BPF_JEQ, seccomp_arch_native(), GO_ON, UNKNOWN));
     add(&filter, load(offsetof(struct seccomp_data, nr)));
@@ -243,7 +247,7 @@ static void print(const char *name, const enum verdict verdicts[CALLS_MAX + 1],
 
     printf("static const struct sock_filter %s[] = {\n", name);
     for (unsigned i = 0; i < filter.count; i++) {
-        const struct step *step = &filter.steps[i];
+        const struct filter_step *step = &filter.steps[i];
         printf("{0x%02x, %u, %u, 0x%x},\n", step->code, distance(&filter, i, step->yes),
                distance(&filter, i, step->no), step->value);
     }
@@ -254,7 +258,7 @@ static void print(const char *name, const enum verdict verdicts[CALLS_MAX + 1],
 
 int main(void)
 {
-    enum verdict verdicts[CALLS_MAX + 1] = {UNKNOWN};
+    enum filter_verdict verdicts[CALLS_MAX + 1] = {UNKNOWN};
     judge(verdicts, ALLOWED, allowed);
     judge(verdicts, REFUSED, refused);
     judge(verdicts, ALLOWED, for_mounting);

@@ -17,7 +17,7 @@
 /* For the caller to read the last of a command's output from its terminal. */
 #define LAST_READ_MS 2000
 
-static const struct mode monitor_mode = {"session", .signal_all = descendants_signal};
+static const struct jail_mode monitor_mode = {"session", .signal_all = descendants_signal};
 
 static int receive_streams(struct jail *jail, int *master, struct error *err)
 {

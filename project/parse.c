@@ -4,11 +4,11 @@
 #include "base/alloc.h"
 #include "base/formats/document.h"
 #include "base/text.h"
-#include "policy/mint/rights.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/match.h"
 #include "policy/pattern/name.h"
 #include "policy/pattern/pattern.h"
+#include "policy/rules/rights.h"
 #include "project/project.h"
 
 /* Writ gives a run these itself, and relies on them. */

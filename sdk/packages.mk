@@ -40,7 +40,7 @@ $(PACKAGES)/node.installed: $(PACKAGES)/node.built
 # ESLint reads no TypeScript, so it gets what tsc makes of it.
 packages-lint: npm-packages
 	mypy --strict --enable-incomplete-feature=Unpack --cache-dir $(BUILD)/mypy \
-		sdk/python/writ docs/examples
+		sdk/python/writ docs/examples tests/structure.py
 	$(NPM_TOOL)tsc --project sdk/node --typeRoots $(WRIT_TEST_NODE_MODULES)/@types \
 		--outDir $(BUILD)/sdk-lint
 	$(NPM_TOOL)eslint --config server/console/eslint.config.cjs $(BUILD)/sdk-lint docs/examples/*.mjs

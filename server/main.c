@@ -30,14 +30,14 @@ static sigset_t block_stop_signals(void)
 }
 
 /* What lasts through a pause. */
-struct process {
+struct server_process {
     sigset_t signals;
     struct confinement confinement;
     int manager_fd;
 };
 
 /* Gives the signal that stopped the server, or -1. */
-static int serve_until_signal(const struct server_options *options, struct process *process)
+static int serve_until_signal(const struct server_options *options, struct server_process *process)
 {
     struct error err;
     CLEANUP(server_free) struct server *server = NULL;
@@ -66,7 +66,7 @@ static int serve_until_signal(const struct server_options *options, struct proce
 static int serve(const struct server_options *options)
 {
     json_object_seed(0);
-    struct process process = {block_stop_signals(), .manager_fd = readiness_open()};
+    struct server_process process = {block_stop_signals(), .manager_fd = readiness_open()};
     /* Tools that renew certificates send it, and the next tick notices the files anyway. */
     if (options->tls_cert)
         signal(SIGHUP, SIG_IGN);

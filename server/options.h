@@ -1,9 +1,9 @@
 /* writd's command line. */
 #pragma once
 
-#include "server/audit/keeper.h"
+#include "server/common/rate.h"
+#include "server/housekeeping/audit_maintenance.h"
 #include "server/http/listener.h"
-#include "server/rate.h"
 
 /* Its strings are borrowed from the command line and the environment. */
 struct server_options {

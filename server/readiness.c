@@ -6,7 +6,7 @@
 #include <sys/un.h>
 
 #include "base/file.h"
-#include "server/log.h"
+#include "server/common/log.h"
 
 #define READY "READY=1"
 

@@ -14,16 +14,17 @@
 #include "server/api/api.h"
 #include "server/audit/audit.h"
 #include "server/broker/broker.h"
+#include "server/common/lock.h"
+#include "server/housekeeping/expiry.h"
+#include "server/housekeeping/housekeeping.h"
+#include "server/housekeeping/pending_revocations.h"
 #include "server/keys/admin_token.h"
 #include "server/learning/journal.h"
-#include "server/lock.h"
-#include "server/state/expiry.h"
-#include "server/state/managed_policy.h"
-#include "server/state/pending_revocations.h"
-#include "server/state/policy_defaults.h"
+#include "server/policy/managed_policy.h"
+#include "server/policy/policy_defaults.h"
 #include "server/store/storage.h"
 #include "server/threads/background_jobs.h"
-#include "server/threads/upkeep.h"
+#include "server/threads/cluster.h"
 
 static int find_homes(struct server *server, struct error *err)
 {
@@ -78,10 +79,23 @@ static int read_state(struct server *server, struct error *err)
     return 0;
 }
 
+static int open_store(struct server *server, struct error *err)
+{
+    if (storage_open(server, err) < 0)
+        return -1;
+    struct cluster *cluster = NULL;
+    if (server->options.store) {
+        CLEANUP(string_free) char *id = lock_name(server->lock_fd);
+        cluster = cluster_new(server->store, &server->state, id, server->options.max_lag_ms);
+    }
+    server->writer = writer_new(server->store, &server->state, cluster);
+    return 0;
+}
+
 /* Writes nothing to an existing installation until all of it has been read. */
 static int load(struct server *server, struct error *err)
 {
-    if (storage_open(server, err) < 0)
+    if (open_store(server, err) < 0)
         return -1;
     server->journal = journal_new(server->writer, server->store);
     bool is_new = identity_load(server->store, &server->identity, err) < 0;
@@ -162,7 +176,7 @@ int server_start(const struct server_options *options, struct confinement *confi
         confinement_enter(confinement, server, err) < 0 || admin_token_restore(server, err) < 0 ||
         background_jobs_start(&server->background_jobs, err) < 0 ||
         waiters_start(&server->state, &server->waiters, err) < 0 ||
-        writer_start(server->writer, (struct writer_chore){upkeep_run, server}, err) < 0)
+        writer_start(server->writer, (struct writer_chore){housekeeping_run, server}, err) < 0)
         return -1;
 
     server->token_limiter = limiter_new(options->token_rate);
@@ -203,7 +217,7 @@ void server_free(struct server **server)
     writer_free(&stopping->writer);
     background_jobs_free(&stopping->background_jobs);
     subscribers_done(&stopping->subscribers);
-    flood_done(&stopping->keeper.flood);
+    flood_done(&stopping->audit_maintenance.flood);
     broker_free(&stopping->broker);
     waiters_free(&stopping->waiters);
     journal_free(&stopping->journal);
@@ -216,7 +230,7 @@ void server_free(struct server **server)
     spent_proofs_free(&stopping->spent_proofs);
     identity_done(&stopping->identity);
     strings_done(&stopping->urls);
-    free(stopping->upkeep.admin_id);
+    free(stopping->housekeeping.admin_id);
     free(stopping->token_limiter);
     free(stopping->failure_limiter);
     free(stopping->managed_path);

@@ -1,21 +1,21 @@
 /* One running writd: its parts, and the order in which they start and stop. */
 #pragma once
 
-#include "server/audit/keeper.h"
-#include "server/audit/subscribers.h"
+#include "server/common/log.h"
+#include "server/common/metrics.h"
 #include "server/confinement/confinement.h"
+#include "server/housekeeping/audit_maintenance.h"
+#include "server/housekeeping/pending_file.h"
 #include "server/http/http.h"
-#include "server/keys/identity.h"
 #include "server/keys/spent_proofs.h"
-#include "server/log.h"
-#include "server/metrics.h"
 #include "server/options.h"
-#include "server/state/pending_file.h"
+#include "server/state/identity.h"
+#include "server/threads/subscribers.h"
 #include "server/threads/waiters.h"
 #include "server/threads/writer.h"
 
 /* For the writer's thread alone. */
-struct upkeep {
+struct housekeeping {
     char *admin_id;         /* of the token that belongs in admin.token */
     size_t successors_held; /* tokens that wait to go there */
     int64_t last_round_ms;
@@ -39,18 +39,18 @@ struct server {
     struct store *store;  /* for the writer's thread alone */
     struct store *reader; /* the same store, for the reader's thread alone */
     struct state state;
-    struct upkeep upkeep;
+    struct housekeeping housekeeping;
     struct pending_file unsaved_file;
     struct spent_proofs *spent_proofs;
-    struct keeper keeper;
+    struct audit_maintenance audit_maintenance;
     struct subscribers subscribers;
     struct metrics metrics;
     struct writer *writer;
     struct waiters *waiters;
     struct background_jobs *background_jobs;
     struct journal *journal;
-    struct limiter *token_limiter; /* each may be NULL */
-    struct limiter *failure_limiter;
+    struct rate_limiter *token_limiter; /* each may be NULL */
+    struct rate_limiter *failure_limiter;
     struct broker *broker;
     struct http *http;
     struct certificate *certificate; /* or NULL */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/mint/limits.h"
-#include "policy/mint/rights.h"
+#include "policy/rules/rights.h"
 
 #define CLAIMS_AUDIENCE "writ"
 #define CLAIMS_UNLIMITED (-1)

@@ -25,7 +25,7 @@ struct notice {
     enum notice_kind kind;
 };
 
-enum scope {
+enum settings_scope {
     SCOPE_USER,          /* below the agent's home */
     SCOPE_PROJECT,       /* below the directory that it was started in */
     SCOPE_MAIN_CHECKOUT, /* below that, from any of the repository's worktrees */
@@ -35,7 +35,7 @@ enum scope {
 /* Files that an agent reads. */
 struct scoped_files {
     const char *glob;
-    enum scope scope;
+    enum settings_scope scope;
     const char *variable; /* names a file to read instead, if it is set; or NULL */
 };
 

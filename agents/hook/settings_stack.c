@@ -54,7 +54,7 @@ static int parse(const struct agent *agent, const char *path, json_t **out, stru
     return *out ? 0 : error_set(err, ERR_USAGE, "%s: line %d: %s", path, fault.line, fault.text);
 }
 
-void settings_stack_add(const struct agent *agent, const char *path, enum scope scope,
+void settings_stack_add(const struct agent *agent, const char *path, enum settings_scope scope,
                         struct settings_stack *settings)
 {
     /* One file may be in two scopes, and the later is the wider. */

@@ -13,7 +13,7 @@ struct settings_place {
 
 struct settings_file {
     char *path;
-    enum scope scope;
+    enum settings_scope scope;
     json_t *root; /* NULL if the agent cannot read it */
     char *fault;  /* why not */
 };
@@ -35,7 +35,7 @@ void settings_stack_read(const struct agent *agent, const struct settings_place 
                          struct settings_stack *out);
 
 /* Reads one more. */
-void settings_stack_add(const struct agent *agent, const char *path, enum scope scope,
+void settings_stack_add(const struct agent *agent, const char *path, enum settings_scope scope,
                         struct settings_stack *settings);
 
 /* The user's own file, which may not exist. */

@@ -194,7 +194,7 @@ static int add_named(const struct tool *tool, const char *name, const char *subj
                : 0;
 }
 
-static int add_subject(enum shape shape, const char *subject, struct needs *needs,
+static int add_subject(enum tool_shape shape, const char *subject, struct needs *needs,
                        struct error *err)
 {
     switch (shape) {

@@ -5,7 +5,7 @@
 
 struct agent;
 
-enum shape {
+enum tool_shape {
     SHAPE_BOOKKEEPING,
     SHAPE_SHELL,
     SHAPE_BACKGROUND_SHELL,
@@ -31,7 +31,7 @@ enum shape {
  * A table of tools ends in a row without names.
  */
 struct tool {
-    enum shape shape;
+    enum tool_shape shape;
     const char *names;
     const char *subject; /* the field that has the command, path or URL */
     const char *detail;  /* a command's directory, or a listing's or a search's glob */

@@ -6,7 +6,7 @@
 
 #define SAVED "~/.local/share/opencode/auth.json"
 
-static const struct provider {
+static const struct opencode_provider {
     const char *name;
     const struct sign_in *sign_in;
 } providers[] = {
@@ -20,7 +20,8 @@ static void connect(const struct agent_link *link, struct strings *out)
 {
     json_t *enabled = json_array();
     CLEANUP(json_free) json_t *settings = json_pack("{s:o}", "enabled_providers", enabled);
-    for (const struct provider *each = providers; each < providers + COUNT(providers); each++) {
+    for (const struct opencode_provider *each = providers; each < providers + COUNT(providers);
+         each++) {
         if (!strings_contain(link->secrets, each->sign_in->secret))
             continue;
         CLEANUP(string_free) char *url = launch_url(link, each->sign_in);
@@ -39,7 +40,8 @@ static void connect(const struct agent_link *link, struct strings *out)
 static bool can_reach(const struct agent_link *link, const char *model)
 {
     struct span name = {model, strcspn(model, "/")};
-    for (const struct provider *each = providers; each < providers + COUNT(providers); each++)
+    for (const struct opencode_provider *each = providers; each < providers + COUNT(providers);
+         each++)
         if (span_equals(name, each->name))
             return strings_contain(link->secrets, each->sign_in->secret);
     return false;

@@ -12,7 +12,7 @@
 #define BARE_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define DATE_BYTES 10
 
-struct reader {
+struct toml_reader {
     const char *text;
     const char *at;
     struct error *err;
@@ -24,14 +24,14 @@ static char *place_name(struct place_in_json place)
     return xasprintf("%p %zu", place.container, place.member);
 }
 
-static void note_place(const struct reader *reader, struct place_in_json place, const char *at)
+static void note_place(const struct toml_reader *reader, struct place_in_json place, const char *at)
 {
     CLEANUP(string_free) char *name = reader->places ? place_name(place) : NULL;
     if (name)
         map_at(reader->places, name)->number = (size_t)(at - reader->text);
 }
 
-static int fault(const struct reader *reader, const char *cause)
+static int fault(const struct toml_reader *reader, const char *cause)
 {
     (void)!document_fault(span_of(reader->text), (size_t)(reader->at - reader->text), cause,
                           reader->err);
@@ -39,7 +39,7 @@ static int fault(const struct reader *reader, const char *cause)
 }
 
 /* Takes it, and the spaces before it. */
-static bool take(struct reader *reader, const char *mark)
+static bool take(struct toml_reader *reader, const char *mark)
 {
     reader->at += strspn(reader->at, " \t");
     bool found = text_starts_with(reader->at, mark);
@@ -47,13 +47,13 @@ static bool take(struct reader *reader, const char *mark)
     return found;
 }
 
-static void skip_blanks(struct reader *reader)
+static void skip_blanks(struct toml_reader *reader)
 {
     while (*(reader->at += strspn(reader->at, " \t\n")) == '#')
         reader->at += strcspn(reader->at, "\n");
 }
 
-static int read_escape(struct reader *reader, bool is_long, struct buf *out)
+static int read_escape(struct toml_reader *reader, bool is_long, struct buf *out)
 {
     static const char letters[] = "btnfre\"\\";
     static const char bytes[] = "\b\t\n\f\r\033\"\\";
@@ -78,7 +78,7 @@ static int read_escape(struct reader *reader, bool is_long, struct buf *out)
     return 0;
 }
 
-static int read_string(struct reader *reader, struct buf *out)
+static int read_string(struct toml_reader *reader, struct buf *out)
 {
     char quote = *reader->at;
     bool is_long = reader->at[1] == quote && reader->at[2] == quote;
@@ -99,7 +99,7 @@ static int read_string(struct reader *reader, struct buf *out)
     }
 }
 
-static int read_key(struct reader *reader, struct strings *out)
+static int read_key(struct toml_reader *reader, struct strings *out)
 {
     do {
         reader->at += strspn(reader->at, " \t");
@@ -120,8 +120,8 @@ static int read_key(struct reader *reader, struct strings *out)
  * Goes down by the first `count` names, into the latest table of a list, and makes what is missing.
  * *depth counts lists and tables, so it is the same however a value is spelled.
  */
-static int enter(struct reader *reader, const struct strings *key, size_t count, json_t **table,
-                 int *depth)
+static int enter(struct toml_reader *reader, const struct strings *key, size_t count,
+                 json_t **table, int *depth)
 {
     for (size_t i = 0; i < count; i++) {
         if (!json_object_get(*table, key->items[i]))
@@ -152,7 +152,7 @@ static json_t *number_of(const char *word)
     return *end ? NULL : json_real(real);
 }
 
-static int read_word(struct reader *reader, json_t **out)
+static int read_word(struct toml_reader *reader, json_t **out)
 {
     const char *at = reader->at;
     size_t len = strspn(at, BARE_BYTES "+.:");
@@ -178,11 +178,11 @@ static int read_word(struct reader *reader, json_t **out)
     return 0;
 }
 
-static int read_member(struct reader *reader, int depth, json_t *table);
-static int read_value(struct reader *reader, int depth, json_t **out);
+static int read_member(struct toml_reader *reader, int depth, json_t *table);
+static int read_value(struct toml_reader *reader, int depth, json_t **out);
 
 /* The items of a list or an inline table, after its opening bracket. */
-static int read_items(struct reader *reader, int depth, json_t *container)
+static int read_items(struct toml_reader *reader, int depth, json_t *container)
 {
     const char *closing = json_is_array(container) ? "]" : "}";
     if (depth > MAX_DEPTH)
@@ -202,7 +202,7 @@ static int read_items(struct reader *reader, int depth, json_t *container)
 }
 
 /* *out starts as NULL, and is the caller's to free even after a failure. */
-static int read_value(struct reader *reader, int depth, json_t **out)
+static int read_value(struct toml_reader *reader, int depth, json_t **out)
 {
     if (take(reader, "["))
         return read_items(reader, depth + 1, *out = json_array());
@@ -217,7 +217,7 @@ static int read_value(struct reader *reader, int depth, json_t **out)
     return 0;
 }
 
-static int read_member(struct reader *reader, int depth, json_t *table)
+static int read_member(struct toml_reader *reader, int depth, json_t *table)
 {
     CLEANUP(strings_done) struct strings key = {0};
     CLEANUP(json_free) json_t *value = NULL;
@@ -236,7 +236,7 @@ static int read_member(struct reader *reader, int depth, json_t *table)
 }
 
 /* After the first bracket. *table starts as the root. */
-static int read_heading(struct reader *reader, json_t **table, int *depth)
+static int read_heading(struct toml_reader *reader, json_t **table, int *depth)
 {
     const char *start = reader->at - 1;
     bool is_list = take(reader, "[");
@@ -260,7 +260,7 @@ static int read_heading(struct reader *reader, json_t **table, int *depth)
 
 int toml_parse_placed(const char *text, struct map *places, json_t **out, struct error *err)
 {
-    struct reader reader = {text, text, err, places};
+    struct toml_reader reader = {text, text, err, places};
     CLEANUP(json_free) json_t *root = json_object();
     int depth = 0;
     for (json_t *table = root; skip_blanks(&reader), *reader.at;) {

@@ -15,7 +15,7 @@
 #define FS_FOR_FILES \
     (FS_EXECUTE | FS_WRITE_FILE | FS_READ_FILE | FS_TRUNCATE | FS_IOCTL_DEV | FS_RESOLVE_UNIX)
 
-struct ruleset {
+struct landlock_handled {
     uint64_t files;
     uint64_t network;
     uint64_t scopes;
@@ -41,8 +41,8 @@ static uint64_t known_rights(int abi)
 int landlock_ruleset_new(uint64_t scopes)
 {
     int abi = landlock_abi();
-    struct ruleset ruleset = {.files = known_rights(abi),
-                              .scopes = abi >= LANDLOCK_ABI_SCOPES ? scopes : 0};
+    struct landlock_handled ruleset = {.files = known_rights(abi),
+                                       .scopes = abi >= LANDLOCK_ABI_SCOPES ? scopes : 0};
     return (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);
 }
 

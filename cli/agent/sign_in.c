@@ -10,7 +10,7 @@
 #include "base/formats/document.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "cli/agent/belongings.h"
+#include "cli/agent/user_files.h"
 #include "cli/kit/output.h"
 #include "cli/project/consent.h"
 #include "cli/server/secrets.h"
@@ -19,7 +19,7 @@
 
 #define SAVED_MAX_BYTES (1 << 20)
 
-struct choice {
+struct sign_in_choice {
     const struct arguments *arguments;
     struct session *session;
     const struct agent *agent;
@@ -28,26 +28,26 @@ struct choice {
 };
 
 /* A credential that the user has outside. */
-struct found {
+struct found_credential {
     char *key; /* NULL if there is none */
     char *place;
     char *account;
     int64_t saved_s;
 };
 
-static void found_done(struct found *found)
+static void found_done(struct found_credential *found)
 {
     secret_free(&found->key);
     string_free(&found->place);
     string_free(&found->account);
 }
 
-static bool is_wanted(const struct choice *choice, const struct sign_in *sign_in)
+static bool is_wanted(const struct sign_in_choice *choice, const struct sign_in *sign_in)
 {
     return !choice->wanted || strcmp(choice->wanted, sign_in->secret) == 0;
 }
 
-static const json_t *find_stored(const struct choice *choice, const struct sign_in *sign_in)
+static const json_t *find_stored(const struct sign_in_choice *choice, const struct sign_in *sign_in)
 {
     for (size_t i = 0; i < json_array_size(choice->stored); i++)
         if (strcmp(json_peek_text(json_array_get(choice->stored, i), "name"), sign_in->secret) == 0)
@@ -55,7 +55,8 @@ static const json_t *find_stored(const struct choice *choice, const struct sign_
     return NULL;
 }
 
-static void find_saved(const struct agent *agent, const struct sign_in *sign_in, struct found *out)
+static void find_saved(const struct agent *agent, const struct sign_in *sign_in,
+                       struct found_credential *out)
 {
     const struct saved_sign_in *saved = agent->launch->saved;
     while (saved && saved->sign_in && saved->sign_in != sign_in)
@@ -64,7 +65,7 @@ static void find_saved(const struct agent *agent, const struct sign_in *sign_in,
     struct stat status;
     CLEANUP(json_free) json_t *file = NULL;
     if (!saved || !saved->sign_in ||
-        belongings_locate(agent, saved->file, &out->place, &unread) < 0 ||
+        user_files_locate(agent, saved->file, &out->place, &unread) < 0 ||
         stat(out->place, &status) < 0 ||
         document_read_json(out->place, SAVED_MAX_BYTES, &file, &unread) < 0)
         return;
@@ -87,7 +88,8 @@ static bool has_expired(const char *jwt)
 }
 
 /* Writ never renews it: a refresh token works once, so that would sign the user out. */
-static int require_fresh(const struct agent *agent, const struct found *found, struct error *err)
+static int require_fresh(const struct agent *agent, const struct found_credential *found,
+                         struct error *err)
 {
     if (found->key && has_expired(found->key))
         return error_set(
@@ -98,11 +100,11 @@ static int require_fresh(const struct agent *agent, const struct found *found, s
 }
 
 /* Keeps the stored copy of a sign-in that the agent renews outside up to date. */
-static int follow(const struct choice *choice, const struct sign_in *sign_in, struct signed_in *out,
-                  struct error *err)
+static int follow(const struct sign_in_choice *choice, const struct sign_in *sign_in,
+                  struct signed_in *out, struct error *err)
 {
     const json_t *stored = find_stored(choice, sign_in);
-    CLEANUP(found_done) struct found found = {0};
+    CLEANUP(found_done) struct found_credential found = {0};
     find_saved(choice->agent, sign_in, &found);
     /* On a team's server the secret may be another person's. */
     if (!found.key || !choice->session->is_fallback)
@@ -129,8 +131,8 @@ static char *own_url(const struct sign_in *sign_in)
                     text_ends_with(url, sign_in->version) ? len - strlen(sign_in->version) : len);
 }
 
-static int store(const struct choice *choice, const struct sign_in *sign_in, const char *key,
-                 struct signed_in *out, struct error *err)
+static int store(const struct sign_in_choice *choice, const struct sign_in *sign_in,
+                 const char *key, struct signed_in *out, struct error *err)
 {
     CLEANUP(string_free) char *url = own_url(sign_in);
     CLEANUP(json_free) json_t *binding = json_pack("{s:o}", "url", json_bytes(url));
@@ -144,13 +146,13 @@ static int store(const struct choice *choice, const struct sign_in *sign_in, con
 }
 
 /* Where there is nobody to ask, it appends a line of advice. */
-static int offer_found(const struct choice *choice, const struct sign_in *sign_in,
+static int offer_found(const struct sign_in_choice *choice, const struct sign_in *sign_in,
                        struct buf *advice, struct signed_in *out, struct error *err)
 {
-    CLEANUP(found_done) struct found found = {0};
+    CLEANUP(found_done) struct found_credential found = {0};
     if (sign_in->variable && setting_of(sign_in->variable))
-        found = (struct found){xstrdup(setting_of(sign_in->variable)),
-                               .place = xconcat("$", sign_in->variable)};
+        found = (struct found_credential){xstrdup(setting_of(sign_in->variable)),
+                                          .place = xconcat("$", sign_in->variable)};
     else
         find_saved(choice->agent, sign_in, &found);
     if (!found.key || !found.key[0])
@@ -173,7 +175,7 @@ static int offer_found(const struct choice *choice, const struct sign_in *sign_i
 }
 
 /* The one that it starts like, else the agent's usual API key. */
-static const struct sign_in *recognize(const struct choice *choice, const char *key)
+static const struct sign_in *recognize(const struct sign_in_choice *choice, const char *key)
 {
     const struct sign_in *usual = NULL;
     for (const struct sign_in *const *each = choice->agent->launch->sign_ins; *each; each++) {
@@ -186,7 +188,7 @@ static const struct sign_in *recognize(const struct choice *choice, const char *
     return usual;
 }
 
-static int offer(const struct choice *choice, struct signed_in *out, struct error *err)
+static int offer(const struct sign_in_choice *choice, struct signed_in *out, struct error *err)
 {
     const struct agent *agent = choice->agent;
     bool is_own_server = choice->session->is_fallback;
@@ -212,7 +214,7 @@ static int offer(const struct choice *choice, struct signed_in *out, struct erro
     return store(choice, recognize(choice, key), key, out, err);
 }
 
-static int require_known(const struct choice *choice, struct error *err)
+static int require_known(const struct sign_in_choice *choice, struct error *err)
 {
     CLEANUP(strings_done) struct strings names = {0};
     for (const struct sign_in *const *each = choice->agent->launch->sign_ins; *each; each++)
@@ -227,8 +229,8 @@ static int require_known(const struct choice *choice, struct error *err)
 int sign_in_choose(const struct arguments *arguments, struct session *session,
                    const struct agent *agent, struct signed_in *out, struct error *err)
 {
-    struct choice choice = {arguments, session, agent,
-                            .wanted = arguments_text(arguments, "--secret")};
+    struct sign_in_choice choice = {arguments, session, agent,
+                                    .wanted = arguments_text(arguments, "--secret")};
     CLEANUP(json_free) json_t *reply = NULL;
     if (require_known(&choice, err) < 0)
         return -1;
@@ -269,7 +271,7 @@ int sign_in_of_token(const json_t *minted, const struct agent *agent, struct sig
         if (!names_secret(&allowed, (*each)->secret) ||
             (out->secrets.count > 0 && !agent->launch->takes_all_sign_ins))
             continue;
-        CLEANUP(found_done) struct found found = {0};
+        CLEANUP(found_done) struct found_credential found = {0};
         if ((*each)->expires && out->secrets.count == 0) {
             find_saved(agent, *each, &found);
             out->account = TAKE(found.account);
@@ -277,9 +279,9 @@ int sign_in_of_token(const json_t *minted, const struct agent *agent, struct sig
         strings_add(&out->secrets, (*each)->secret);
     }
     if (out->secrets.count == 0)
-        return error_set(err, ERR_DENIED,
-                         "the token names no secret that %s can use, such as secret:%s",
-                         agent->title, recognize(&(struct choice){.agent = agent}, "")->secret);
+        return error_set(
+            err, ERR_DENIED, "the token names no secret that %s can use, such as secret:%s",
+            agent->title, recognize(&(struct sign_in_choice){.agent = agent}, "")->secret);
     return 0;
 }
 

@@ -7,12 +7,12 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/agent/belongings.h"
 #include "cli/agent/briefing.h"
 #include "cli/agent/program.h"
 #include "cli/agent/renewal.h"
 #include "cli/agent/sign_in.h"
 #include "cli/agent/summary.h"
+#include "cli/agent/user_files.h"
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "cli/run/running.h"
@@ -236,9 +236,9 @@ static int furnish(struct start *start, const struct worktree_layout *layout, st
     const struct agent_link link = {
         &start->signed_in.secrets, token, SECRETS_BROKER_URL, layout->root, layout->repo,
         start->signed_in.account};
-    const struct belongings belongings = {start->agent, &link, layout, &judge.paths, briefing};
-    start->moves_home = belongings_are_covered(&belongings);
-    return belongings_bring(&belongings, err);
+    const struct user_files user_files = {start->agent, &link, layout, &judge.paths, briefing};
+    start->moves_home = user_files_are_covered(&user_files);
+    return user_files_bring(&user_files, err);
 }
 
 static int prepare(struct start *start, struct error *err)

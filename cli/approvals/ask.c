@@ -19,7 +19,7 @@ static int ask_server(const struct arguments *arguments, json_t *question, json_
     CLEANUP(session_done) struct session session = {0};
     if (session_open(arguments, FALLBACK_NONE, &session, err) < 0)
         return -1;
-    CLEANUP(ask_done) struct ask ask = {.client = session.client, .bearer = session.token};
+    CLEANUP(ask_done) struct client_ask ask = {.client = session.client, .bearer = session.token};
     if (ask_begin(&ask, question, err) < 0)
         return -1;
     bool waited = ask.waiting;

@@ -10,25 +10,25 @@
 #include "executor/gateway/inquiries.h"
 #include "executor/protocol/run_log.h"
 #include "executor/session/place.h"
-#include "executor/workspace/layer_listing.h"
+#include "executor/workspace/layer/layer_listing.h"
 #include "executor/workspace/undo/quota.h"
 #include "executor/workspace/undo/salvage.h"
-#include "executor/workspace/undo/shelf.h"
+#include "executor/workspace/undo/undo_set.h"
 
 /* False if it stays. */
-static bool collect_shelf(struct gc *gc, const char *path, bool all)
+static bool collect_undo_set(struct gc *gc, const char *path, bool all)
 {
-    CLEANUP(shelved_done) struct shelved shelved = {0};
-    if (!shelved_read(path, &shelved)) {
+    CLEANUP(stored_set_done) struct stored_set stored = {0};
+    if (!stored_set_read(path, &stored)) {
         /* Its maker or its remover was killed. */
-        bool is_old = gc_is_older(path, SHELF_DAYS);
+        bool is_old = gc_is_older(path, UNDO_SET_DAYS);
         if (is_old)
             gc_remove(gc, "kept files", path);
         return is_old;
     }
-    if (!all && !shelved_is_expired(&shelved))
+    if (!all && !stored_set_is_expired(&stored))
         return false;
-    if (gc->dry_run ? shelved_is_open(&shelved) : !shelved_remove(&shelved)) {
+    if (gc->dry_run ? stored_set_is_open(&stored) : !stored_set_remove(&stored)) {
         gc_note_left(gc, path, "its run is live");
         return false;
     }
@@ -36,16 +36,16 @@ static bool collect_shelf(struct gc *gc, const char *path, bool all)
     return true;
 }
 
-void gc_shelves(struct gc *gc, const char *directory, bool all)
+void gc_undo_sets(struct gc *gc, const char *directory, bool all)
 {
-    bool is_unused = gc_is_older(directory, SHELF_DAYS);
+    bool is_unused = gc_is_older(directory, UNDO_SET_DAYS);
     CLEANUP(strings_done) struct strings paths = {0};
     gc_list(gc, directory, NULL, &paths);
     for (size_t i = 0; i < paths.count; i++)
-        if (strcmp(path_name(paths.items[i]), SHELVES_USAGE) != 0)
-            is_unused &= collect_shelf(gc, paths.items[i], all);
+        if (strcmp(path_name(paths.items[i]), UNDO_SETS_USAGE) != 0)
+            is_unused &= collect_undo_set(gc, paths.items[i], all);
     if (is_unused && !gc->dry_run)
-        shelves_remove_empty(directory);
+        undo_sets_remove_empty(directory);
 }
 
 static bool may_listen(const char *path)
@@ -94,7 +94,7 @@ static void collect_swarm(struct gc *gc, const char *path)
 
 static void collect_layer(struct gc *gc, const char *path)
 {
-    if (!gc_is_older(path, SHELF_DAYS))
+    if (!gc_is_older(path, UNDO_SET_DAYS))
         return;
     if (layer_may_hold_repository(path))
         gc_note_left(gc, path, "it holds a repository that was made in a removed worktree");
@@ -104,7 +104,7 @@ static void collect_layer(struct gc *gc, const char *path)
 
 static void collect_expired(struct gc *gc, const char *directory)
 {
-    gc_shelves(gc, directory, false);
+    gc_undo_sets(gc, directory, false);
 }
 
 static void collect_each(struct gc *gc, const char *directory,
@@ -118,7 +118,7 @@ static void collect_each(struct gc *gc, const char *directory,
 
 void gc_files(struct gc *gc)
 {
-    collect_each(gc, SHELVES, collect_expired);
+    collect_each(gc, UNDO_SETS, collect_expired);
     collect_each(gc, SALVAGED_LAYERS, collect_layer);
     collect_each(gc, "swarms", collect_swarm);
     collect_each(gc, SESSIONS, collect_session);

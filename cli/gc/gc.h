@@ -33,10 +33,10 @@ void gc_note_removed(struct gc *gc, const char *kind, const char *path);
 void gc_note_left(struct gc *gc, const char *path, const char *reason);
 void gc_note_failure(struct gc *gc, const char *path, const struct error *cause);
 
-/* Removes the expired shelves in a worktree's directory of them, or `all`. Open ones stay. */
-void gc_shelves(struct gc *gc, const char *directory, bool all);
+/* Removes the expired undo sets in a worktree's directory of them, or `all`. Open ones stay. */
+void gc_undo_sets(struct gc *gc, const char *directory, bool all);
 
-/* Shelves, salvaged layers, logs and sockets. */
+/* Undo sets, salvaged layers, logs and sockets. */
 void gc_files(struct gc *gc);
 
 /* Worktrees' states, and stale refs in their repositories and in `repo`, which may be NULL. */

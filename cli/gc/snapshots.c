@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "cli/gc/gc.h"
-#include "executor/workspace/inherit/heir.h"
+#include "executor/workspace/inherit/inheritor.h"
 
 /* Adds the name of the snapshot that `path` lies in. */
 static void add_name(const char *store, const char *path, struct strings *out)
@@ -25,7 +25,7 @@ static void list_used(struct gc *gc, const char *store, struct strings *out)
     gc_list(gc, gc->writ_home, "worktrees", &states);
     for (size_t i = 0; i < states.count; i++) {
         CLEANUP(string_free)
-        char *result = link_read(states.items[i], INHERIT_DIRECTORY "/" HEIR_RESULT);
+        char *result = link_read(states.items[i], INHERIT_DIRECTORY "/" INHERITOR_RESULT);
         if (result)
             strings_add(out, result);
         overlays_read(states.items[i], &overlays);

@@ -8,12 +8,12 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "cli/gc/gc.h"
-#include "executor/workspace/layer_listing.h"
-#include "executor/workspace/private_layer.h"
+#include "executor/workspace/layer/layer_listing.h"
+#include "executor/workspace/layer/private_layer.h"
 #include "executor/workspace/undo/salvage.h"
-#include "executor/workspace/undo/shelf.h"
-#include "git/manage/leftovers.h"
+#include "executor/workspace/undo/undo_set.h"
 #include "git/manage/stale_refs.h"
+#include "git/publish/leftovers.h"
 #include "git/repo/checkout.h"
 
 /* In a state. Its age is how long the worktree has been missed. */
@@ -53,7 +53,7 @@ static void collect_unlabelled(struct gc *gc, const char *state)
     for (size_t i = 0; i < paths.count; i++) {
         const char *name = path_name(paths.items[i]);
         CLEANUP(string_free) char *label = xasprintf("%.*s.at", (int)strcspn(name, "."), name);
-        if (checkout_has(directory, label) || !gc_is_older(paths.items[i], SHELF_DAYS))
+        if (checkout_has(directory, label) || !gc_is_older(paths.items[i], UNDO_SET_DAYS))
             continue;
         if (layer_may_hold_repository(paths.items[i]))
             gc_note_left(gc, paths.items[i], "it holds a repository whose directory has gone");

@@ -24,8 +24,8 @@ static int collect(struct gc *gc, const struct arguments *arguments, struct erro
     if (arguments_have(arguments, "--kept")) {
         if (choice_root(arguments, &place, err) < 0)
             return -1;
-        CLEANUP(string_free) char *directory = shelves_directory(gc->writ_home, place);
-        gc_shelves(gc, directory, true);
+        CLEANUP(string_free) char *directory = undo_sets_directory(gc->writ_home, place);
+        gc_undo_sets(gc, directory, true);
         return 0;
     }
 

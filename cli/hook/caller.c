@@ -154,7 +154,7 @@ int caller_ask(struct hook_caller *caller, json_t *question, struct error *err)
 {
     json_put(question, "ttl_seconds", json_integer(CALLER_ASK_TIMEOUT_S));
     CLEANUP(ask_done)
-    struct ask ask = {.client = caller->session.client, .bearer = caller->session.token};
+    struct client_ask ask = {.client = caller->session.client, .bearer = caller->session.token};
     return ask_begin(&ask, question, err) < 0 ? -1 : ask_wait(&ask, err);
 }
 

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/workspace/undo/keeper.h"
+#include "executor/workspace/undo/recorder.h"
 #include "git/repo/beneath.h"
 #include "git/repo/blob.h"
 #include "tokens/secret.h"
@@ -24,50 +24,50 @@
 struct edits {
     struct host_judge *judge;
     const char *content;
-    char *notes;   /* the directory */
-    char *shelves; /* the directory */
-    char *prefix;  /* of the session's shelves' names */
+    char *notes;     /* the directory */
+    char *undo_sets; /* the directory */
+    char *prefix;    /* of the session's undo sets' names */
 
-    /* The session's newest shelf, which is looked for on first need. */
+    /* The session's newest undo set, which is looked for on first need. */
     unsigned long number;
     char *name;
-    struct shelved earlier; /* what it had before this call */
-    struct keeper keeper;
+    struct stored_set earlier; /* what it had before this call */
+    struct undo_recorder recorder;
 };
 
-static void leave_shelf(struct edits *edits)
+static void leave_undo_set(struct edits *edits)
 {
-    keeper_done(&edits->keeper);
-    shelved_done(&edits->earlier);
+    undo_recorder_done(&edits->recorder);
+    stored_set_done(&edits->earlier);
     string_free(&edits->name);
 }
 
 static void edits_done(struct edits *edits)
 {
-    leave_shelf(edits);
+    leave_undo_set(edits);
     free(edits->notes);
-    free(edits->shelves);
+    free(edits->undo_sets);
     free(edits->prefix);
 }
 
-static void take_shelf(struct edits *edits, unsigned long number)
+static void take_undo_set(struct edits *edits, unsigned long number)
 {
-    leave_shelf(edits);
+    leave_undo_set(edits);
     edits->number = number;
     edits->name = xasprintf("%s%lu", edits->prefix, number);
-    edits->keeper = keeper_new(edits->judge->origins, edits->name);
-    edits->keeper.shelf.may_resume = true;
-    CLEANUP(string_free) char *path = path_join(edits->shelves, edits->name);
+    edits->recorder = undo_recorder_new(edits->judge->origins, edits->name);
+    edits->recorder.undo_set.may_resume = true;
+    CLEANUP(string_free) char *path = path_join(edits->undo_sets, edits->name);
     /* One that is damaged or has been undone is not added to. */
-    if (shelved_read(path, &edits->earlier) ? shelved_is_undone(&edits->earlier)
-                                            : access(path, F_OK) == 0)
-        take_shelf(edits, number + 1);
+    if (stored_set_read(path, &edits->earlier) ? stored_set_is_undone(&edits->earlier)
+                                               : access(path, F_OK) == 0)
+        take_undo_set(edits, number + 1);
 }
 
-static int choose_shelf(struct edits *edits, const char *path, struct error *err)
+static int choose_undo_set(struct edits *edits, const char *path, struct error *err)
 {
     CLEANUP(strings_done) struct strings names = {0};
-    if (!edits->name && directory_list(edits->shelves, &names, err) < 0)
+    if (!edits->name && directory_list(edits->undo_sets, &names, err) < 0)
         return -1;
     unsigned long newest = 1;
     for (size_t i = 0; i < names.count; i++) {
@@ -77,13 +77,13 @@ static int choose_shelf(struct edits *edits, const char *path, struct error *err
         newest = number > newest ? number : newest;
     }
     if (!edits->name)
-        take_shelf(edits, newest);
+        take_undo_set(edits, newest);
 
     bool has_path = false;
     for (size_t i = 0; i < edits->earlier.count; i++)
         has_path |= strcmp(edits->earlier.records[i].path, path) == 0;
     if (has_path)
-        take_shelf(edits, edits->number + 1);
+        take_undo_set(edits, edits->number + 1);
     return 0;
 }
 
@@ -113,11 +113,11 @@ static bool is_as_noted(const json_t *note, const char *path, const struct statx
 }
 
 /*
- * If overwriting the file loses only the session's own edits, gives the name of the shelf that has
- * what was there before them, or "" if nothing was. Otherwise NULL.
+ * If overwriting the file loses only the session's own edits, gives the name of the undo set that
+ * has what was there before them, or "" if nothing was. Otherwise NULL.
  */
-static char *find_covering_shelf(const struct edits *edits, const char *note_path, const char *path,
-                                 const struct statx *file)
+static char *find_covering_undo_set(const struct edits *edits, const char *note_path,
+                                    const char *path, const struct statx *file)
 {
     struct error ignored;
     CLEANUP(buf_done) struct buf text = {0};
@@ -131,29 +131,29 @@ static char *find_covering_shelf(const struct edits *edits, const char *note_pat
     if (!name[0])
         return xstrdup("");
 
-    /* The shelf may have been undone since, or dropped and its name taken again. */
-    CLEANUP(string_free) char *place = path_join(edits->shelves, name);
-    CLEANUP(shelved_done) struct shelved shelved = {0};
-    if (!shelved_read(place, &shelved) || shelved_is_undone(&shelved))
+    /* The undo set may have been undone since, or dropped and its name taken again. */
+    CLEANUP(string_free) char *place = path_join(edits->undo_sets, name);
+    CLEANUP(stored_set_done) struct stored_set stored = {0};
+    if (!stored_set_read(place, &stored) || stored_set_is_undone(&stored))
         return NULL;
-    for (size_t i = 0; i < shelved.count; i++)
-        if (strcmp(shelved.records[i].path, path) == 0)
+    for (size_t i = 0; i < stored.count; i++)
+        if (strcmp(stored.records[i].path, path) == 0)
             return xstrdup(name);
     return NULL;
 }
 
-/* Sets *shelf to the name of the one that has it, or to "" if it is not worth keeping. */
-static int keep(struct edits *edits, const char *path, const struct statx *file, char **shelf,
+/* Sets *undo_set to the name of the one that has it, or to "" if it is not worth keeping. */
+static int keep(struct edits *edits, const char *path, const struct statx *file, char **undo_set,
                 struct error *err)
 {
     bool is_users = false;
-    if (choose_shelf(edits, path, err) < 0)
+    if (choose_undo_set(edits, path, err) < 0)
         return -1;
-    const struct shelf *open = &edits->keeper.shelf;
+    const struct undo_set *open = &edits->recorder.undo_set;
     size_t before = open->path ? open->count : edits->earlier.count;
-    if (keeper_keep(&edits->keeper, path, file, false, &is_users, err) < 0)
+    if (undo_recorder_keep(&edits->recorder, path, file, false, &is_users, err) < 0)
         return -1;
-    *shelf = xstrdup(open->path && open->count > before ? edits->name : "");
+    *undo_set = xstrdup(open->path && open->count > before ? edits->name : "");
     return 0;
 }
 
@@ -180,8 +180,8 @@ static int prepare(struct edits *edits, const char *path, struct error *err)
     CLEANUP(string_free) char *key = secret_hash_hex(span_of(path));
     CLEANUP(string_free) char *note_path = path_join(edits->notes, key);
     CLEANUP(string_free)
-    char *shelf = exists ? find_covering_shelf(edits, note_path, path, &file) : xstrdup("");
-    if (!shelf && keep(edits, path, &file, &shelf, err) < 0)
+    char *undo_set = exists ? find_covering_undo_set(edits, note_path, path, &file) : xstrdup("");
+    if (!undo_set && keep(edits, path, &file, &undo_set, err) < 0)
         return -1;
     note_author(edits, path, exists ? &file : NULL);
 
@@ -190,8 +190,8 @@ static int prepare(struct edits *edits, const char *path, struct error *err)
     char *after = edits->content ? secret_hash_hex(span_of(edits->content)) : NULL;
     CLEANUP(json_free)
     json_t *note =
-        json_pack("{s:s, s:s, s:s?, s:s?, s:I}", "session", edits->prefix, "shelf", shelf, "before",
-                  before, "after", after, "at", (json_int_t)clock_now_s());
+        json_pack("{s:s, s:s, s:s?, s:s?, s:I}", "session", edits->prefix, "shelf", undo_set,
+                  "before", before, "after", after, "at", (json_int_t)clock_now_s());
     CLEANUP(buf_done) struct buf text = {0};
     json_write(&text, note);
     struct error kept_again_next_time;
@@ -211,7 +211,7 @@ int edits_prepare(const struct hook_caller *caller, struct host_judge *judge,
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(edits_done)
     struct edits edits = {judge, content, path_join(judge->origins->state, EDITS),
-                          shelves_directory(bounds->writ_home, bounds->root),
+                          undo_sets_directory(bounds->writ_home, bounds->root),
                           .prefix = xasprintf("hook-%.12s-", session)};
     CLEANUP(string_free) char *lock_path = path_join(edits.notes, "lock");
     if (directory_make(edits.notes, err) < 0 || file_lock(lock_path, &lock, err) < 0)

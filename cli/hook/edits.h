@@ -2,9 +2,9 @@
  * What a hook does before a file tool writes: it keeps each file for `writ undo`, and notes that
  * the agent made what comes next.
  *
- * An agent's session adds to one shelf, hook-SESSION-N, and keeps a file once however often it
+ * An agent's session adds to one undo set, hook-SESSION-N, and keeps a file once however often it
  * edits it. If someone else changes the file between two edits, that version is kept too. Undo puts
- * back one version of a file from a shelf, so the session then goes on with the next N.
+ * back one version of a file from an undo set, so the session then goes on with the next N.
  */
 #pragma once
 

@@ -1,7 +1,4 @@
-/*
- * Judging an agent's own file tools. No sandbox stands behind them, so this asks the judge that a
- * run has, and follows links itself. It takes one request, however many paths there are.
- */
+/* The path judge of one tool call, and what it has found of the call's files. */
 #pragma once
 
 #include "agents/hook/needs.h"
@@ -21,8 +18,11 @@ struct files {
 /* For a located caller. The server is asked only once there is something to judge. */
 struct files files_new(const struct hook_caller *caller);
 
-/* Judges those of the needs that are paths. A denial fails with ERR_DENIED. */
-MUST_USE int files_judge(struct files *files, const struct needs *needs, struct error *err);
+/* Opens the judge, unless it is open. */
+MUST_USE int files_open(struct files *files, struct error *err);
+
+/* Why no right reaches a path that only a tool outside the sandbox could meet, or NULL. */
+const char *files_why_reserved(const struct files *files, enum action action, const char *path);
 
 /* `names` are from links_follow. A rule that asks first counts as a no. */
 MUST_USE int files_may_read(struct files *files, const struct strings *names, bool *out,

@@ -3,11 +3,11 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "cli/hook/edits.h"
-#include "cli/hook/files.h"
-#include "cli/hook/install/entries.h"
+#include "cli/hook/file_tools.h"
 #include "cli/hook/instructions.h"
 #include "cli/hook/own_rules.h"
 #include "cli/hook/search.h"
+#include "cli/hook/settings/entries.h"
 #include "cli/hook/wrap.h"
 #include "cli/token/wallet.h"
 
@@ -76,7 +76,7 @@ static int judge_files(struct hook_caller *caller, const struct needs *needs, st
 {
     CLEANUP(files_done) struct files files = files_new(caller);
     if ((needs_load_files(needs) && instructions_check_call(&files, needs, err) < 0) ||
-        files_judge(&files, needs, err) < 0 ||
+        file_tools_judge(&files, needs, err) < 0 ||
         (files.left_out.count && narrow_search(caller, needs, &files.left_out, ruling, err) < 0) ||
         decide_all(caller, files.questions, ruling, err) < 0)
         return -1;

@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/hook/install/entries.h"
 #include "cli/hook/processes.h"
+#include "cli/hook/settings/entries.h"
 
 #define MAX_SHELLS 3
 
@@ -22,7 +22,7 @@
 #define WAIT_EVERY_US 5000
 #define TIMEOUT_MARGIN_S 10
 
-struct search {
+struct hook_search {
     const struct agent *agent;
     long agent_pid;
     long long start_ticks; /* of our own hook */
@@ -71,7 +71,7 @@ static bool has_input_of_hook(const struct agent *agent, long pid)
     return input >= 0 && poll(&ended, 1, 0) > 0;
 }
 
-static bool is_other_hook(const struct search *search, long pid)
+static bool is_other_hook(const struct hook_search *search, long pid)
 {
     struct process process = {0};
     if (!processes_read_status(pid, "stat", &process) ||
@@ -83,16 +83,16 @@ static bool is_other_hook(const struct search *search, long pid)
     return processes_read_status(pid, "stat", &process) && process.is_changing;
 }
 
-enum finding { FOUND_NOTHING, FOUND_BUSY_AGENT, FOUND_HOOK, FOUND_NO_AGENT };
+enum hook_finding { FOUND_NOTHING, FOUND_BUSY_AGENT, FOUND_HOOK, FOUND_NO_AGENT };
 
-static enum finding look(const struct search *search)
+static enum hook_finding look(const struct hook_search *search)
 {
     struct error gone;
     CLEANUP(strings_done) struct strings threads = {0};
     CLEANUP(string_free) char *tasks = xasprintf("/proc/%ld/task", search->agent_pid);
     if (directory_list(tasks, &threads, &gone) < 0 || threads.count == 0)
         return FOUND_NO_AGENT;
-    enum finding finding = FOUND_NOTHING;
+    enum hook_finding finding = FOUND_NOTHING;
     for (size_t i = 0; i < threads.count; i++) {
         struct process thread = {0};
         CLEANUP(string_free) char *stat = xconcat("task/", threads.items[i], "/stat");
@@ -118,19 +118,19 @@ static void extend_deadline(struct hook_caller *caller)
 }
 
 /* The time that passes, and the agent's own: on a loaded machine it may hardly have run. */
-struct moment {
+struct agent_time {
     int64_t steady_ms;
     int64_t agent_ms;
 };
 
-static struct moment now(const struct search *search)
+static struct agent_time now(const struct hook_search *search)
 {
     struct process agent = {0};
     processes_read_status(search->agent_pid, "stat", &agent);
-    return (struct moment){clock_steady_ms(), agent.used_ticks * 1000 / sysconf(_SC_CLK_TCK)};
+    return (struct agent_time){clock_steady_ms(), agent.used_ticks * 1000 / sysconf(_SC_CLK_TCK)};
 }
 
-static bool has_had_time(const struct search *search, struct moment since)
+static bool has_had_time(const struct hook_search *search, struct agent_time since)
 {
     return clock_steady_ms() - since.steady_ms > BUSY_AGENT_MS &&
            now(search).agent_ms - since.agent_ms > BUSY_AGENT_MS;
@@ -141,12 +141,12 @@ bool other_hooks_outlast(struct hook_caller *caller)
     struct process hook;
     if (!processes_find_hook(&hook) || access("/proc/thread-self/children", R_OK) < 0)
         return false;
-    struct search search = {caller->agent, hook.parent, hook.start_ticks};
+    struct hook_search search = {caller->agent, hook.parent, hook.start_ticks};
     bool has_waited = false;
-    struct moment since = now(&search);
+    struct agent_time since = now(&search);
     /* Twice in a row, since one thread can hand work to another while we look. */
     for (int quiet = 0; quiet < 2;) {
-        enum finding finding = look(&search);
+        enum hook_finding finding = look(&search);
         if (finding == FOUND_NO_AGENT)
             return false;
         if (finding == FOUND_HOOK && !has_waited)

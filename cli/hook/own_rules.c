@@ -14,7 +14,7 @@
 /* A rule with any of these speaks of the line's text, and not of a command in it. */
 #define SHELL_SYNTAX "|&;<>()$`'\"\\\n"
 
-struct call {
+struct shell_call {
     struct hook_caller *caller;
     const char *text;
     const char *directory;
@@ -24,14 +24,14 @@ struct call {
     struct strings read; /* the files that its commands plainly print */
 };
 
-static void call_done(struct call *call)
+static void call_done(struct shell_call *call)
 {
     string_free(&call->home);
     request_done(&call->line);
     strings_done(&call->read);
 }
 
-static void add_read_files(struct call *call, const char *plain)
+static void add_read_files(struct shell_call *call, const char *plain)
 {
     static const char *const readers[] = {"cat",  "head", "tail", "less", "more", "nl",
                                           "grep", "rg",   "sed",  "awk",  "cut",  "sort"};
@@ -55,7 +55,7 @@ static void add_read_files(struct call *call, const char *plain)
     }
 }
 
-static int read_line(struct call *call, struct error *err)
+static int read_line(struct shell_call *call, struct error *err)
 {
     if (call->home)
         return 0;
@@ -80,7 +80,7 @@ static const char *obstacle_to_asking(const struct hook_protocol *hook)
     return NULL;
 }
 
-static int enforce(struct call *call, bool asks, const char *rule, const char *source,
+static int enforce(struct shell_call *call, bool asks, const char *rule, const char *source,
                    struct error *err)
 {
     const struct agent *agent = call->caller->agent;
@@ -100,7 +100,7 @@ static int enforce(struct call *call, bool asks, const char *rule, const char *s
  * Claude Code applies a rule that starts with * to the rewritten line itself. Only its rules on
  * files reach into commands.
  */
-static bool names_call(const struct call *call, const char *action, const char *pattern)
+static bool names_call(const struct shell_call *call, const char *action, const char *pattern)
 {
     bool is_in_settings = !call->caller->agent->hook->rules;
     for (size_t i = 0; i < call->line.part_count; i++) {
@@ -136,7 +136,8 @@ static bool is_a_default(const json_t *rule)
     return false;
 }
 
-static int apply_import(struct call *call, const char *text, const char *source, struct error *err)
+static int apply_import(struct shell_call *call, const char *text, const char *source,
+                        struct error *err)
 {
     CLEANUP(import_done) struct import import = {0};
     struct import_request request = {call->caller->agent->name, &(struct import_file){source, text},
@@ -177,8 +178,8 @@ static bool matches_text(const char *rule, const char *text)
 }
 
 /* Moves the rules of one effect that bear on the call to `chosen`, or applies them at once. */
-static int choose_rules(struct call *call, const struct settings_file *file, const char *effect,
-                        json_t *chosen, struct error *err)
+static int choose_rules(struct shell_call *call, const struct settings_file *file,
+                        const char *effect, json_t *chosen, struct error *err)
 {
     const json_t *rules = json_object_get(json_object_get(file->root, "permissions"), effect);
     for (size_t i = 0; i < json_array_size(rules); i++) {
@@ -200,7 +201,8 @@ static int choose_rules(struct call *call, const struct settings_file *file, con
     return 0;
 }
 
-static int apply_settings(struct call *call, const struct settings_file *file, struct error *err)
+static int apply_settings(struct shell_call *call, const struct settings_file *file,
+                          struct error *err)
 {
     CLEANUP(json_free) json_t *denies = json_array();
     CLEANUP(json_free) json_t *asks = json_array();
@@ -228,7 +230,7 @@ static bool restricts(const struct hook_protocol *hook, struct span text)
     return false;
 }
 
-static int apply_file(struct call *call, const char *path, struct error *err)
+static int apply_file(struct shell_call *call, const char *path, struct error *err)
 {
     CLEANUP(buf_done) struct buf text = {0};
     if (document_read_text(path, IMPORT_MAX_BYTES, &text, err) < 0)
@@ -241,7 +243,7 @@ static int apply_file(struct call *call, const char *path, struct error *err)
 int own_rules_apply(struct hook_caller *caller, const char *line, const char *directory,
                     struct ruling *ruling, struct error *err)
 {
-    CLEANUP(call_done) struct call call = {caller, line, directory, .ruling = ruling};
+    CLEANUP(call_done) struct shell_call call = {caller, line, directory, .ruling = ruling};
     const struct hook_protocol *hook = caller->agent->hook;
     const struct settings_stack *settings = hook->rules ? NULL : caller_settings(caller);
     for (size_t i = 0; settings && i < settings->count; i++)

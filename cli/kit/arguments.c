@@ -15,7 +15,7 @@ const struct flag common_flags[] = {
     {0},
 };
 
-struct parser {
+struct argument_parser {
     const struct verb_syntax *syntax;
     const struct strings *words;
     size_t next;
@@ -94,7 +94,7 @@ static int parse_value(struct argument *argument, struct error *err)
     return 0;
 }
 
-static int parse_flag(struct parser *parser, const char *word, struct error *err)
+static int parse_flag(struct argument_parser *parser, const char *word, struct error *err)
 {
     struct span name = {word, strcspn(word, "=")};
     const struct flag *known = known_flag(parser->syntax, name);
@@ -118,7 +118,7 @@ static int parse_flag(struct parser *parser, const char *word, struct error *err
     return 0;
 }
 
-static int parse_word(struct parser *parser, bool after_fault, struct error *err)
+static int parse_word(struct argument_parser *parser, bool after_fault, struct error *err)
 {
     const char *word = parser->words->items[parser->next++];
     bool is_commands_own = parser->syntax->takes_command && parser->out->operands.count > 0;
@@ -155,7 +155,7 @@ static int count_operands(const struct verb_syntax *syntax, const struct strings
 int arguments_parse(const struct verb_syntax *syntax, const struct strings *words,
                     struct arguments *out, struct error *err)
 {
-    struct parser parser = {.syntax = syntax, .words = words, .out = out};
+    struct argument_parser parser = {.syntax = syntax, .words = words, .out = out};
     struct error later;
     bool failed = false;
     while (parser.next < words->count)

@@ -78,7 +78,7 @@ static int open_pipe(int *reader, int *writer, struct error *err)
 }
 
 int job_start(const struct mcp_tool *tool, json_t *input, const struct arguments *arguments,
-              struct job *out, struct error *err)
+              struct mcp_job *out, struct error *err)
 {
     CLEANUP(fd_close) int output = -1;
     CLEANUP(fd_close) int output_end = -1;
@@ -92,10 +92,10 @@ int job_start(const struct mcp_tool *tool, json_t *input, const struct arguments
         return error_errno(err, "cannot start a process");
     if (pid == 0)
         _exit(detach(parent, output_end, result_end) ? work(tool, input, arguments) : 1);
-    *out = (struct job){.is_run = tool->kind == TOOL_RUN,
-                        .pid = pid,
-                        .output_fd = TAKE_FD(output),
-                        .result_fd = TAKE_FD(result)};
+    *out = (struct mcp_job){.is_run = tool->kind == TOOL_RUN,
+                            .pid = pid,
+                            .output_fd = TAKE_FD(output),
+                            .result_fd = TAKE_FD(result)};
     return 0;
 }
 
@@ -109,7 +109,7 @@ static void read_some(int *fd, struct buf *into)
         fd_close(fd);
 }
 
-static void read_output(struct job *job)
+static void read_output(struct mcp_job *job)
 {
     read_some(&job->output_fd, &job->output);
     if (job->output.len <= JOB_OUTPUT_BYTES)
@@ -137,7 +137,7 @@ static void keep_draining(int output)
     _exit(0);
 }
 
-static void reap(struct job *job)
+static void reap(struct mcp_job *job)
 {
     waitpid(job->pid, NULL, 0);
     job->pid = 0;
@@ -145,7 +145,7 @@ static void reap(struct job *job)
     fd_close(&job->output_fd);
 }
 
-void job_collect(struct job *job)
+void job_collect(struct mcp_job *job)
 {
     read_output(job);
     read_some(&job->result_fd, &job->result);
@@ -161,7 +161,7 @@ void job_collect(struct job *job)
     reap(job);
 }
 
-void job_stop(struct job *job)
+void job_stop(struct mcp_job *job)
 {
     if (job->pid == 0)
         return;
@@ -181,7 +181,7 @@ static void add_as_text(struct buf *out, struct span bytes)
     }
 }
 
-static json_t *take_output(struct job *job)
+static json_t *take_output(struct mcp_job *job)
 {
     CLEANUP(buf_done) struct buf text = {0};
     const char *bytes = buf_text(&job->output);
@@ -211,7 +211,7 @@ json_t *job_failure(const struct error *cause)
     return result_of(failure_of(cause));
 }
 
-static json_t *outcome_of(const struct job *job)
+static json_t *outcome_of(const struct mcp_job *job)
 {
     if (job->pid != 0 || job->was_stopped)
         return json_pack("{ss sI}", "outcome", job->pid ? "running" : "stopped", "job",
@@ -226,7 +226,7 @@ static json_t *outcome_of(const struct job *job)
     return outcome ? outcome : failure_of(&err);
 }
 
-json_t *job_answer(struct job *job)
+json_t *job_answer(struct mcp_job *job)
 {
     json_t *outcome = outcome_of(job);
     if (job->is_run)
@@ -234,11 +234,11 @@ json_t *job_answer(struct job *job)
     return result_of(outcome);
 }
 
-void job_done(struct job *job)
+void job_done(struct mcp_job *job)
 {
     job_stop(job);
     buf_done(&job->result);
     buf_done(&job->output);
     json_free(&job->request);
-    *job = (struct job){.output_fd = -1, .result_fd = -1};
+    *job = (struct mcp_job){.output_fd = -1, .result_fd = -1};
 }

@@ -25,7 +25,7 @@ static json_t *schema_of(const struct mcp_tool *tool)
 {
     json_t *properties = json_object();
     json_t *required = json_array();
-    for (const struct field *field = tool->fields; field->name; field++) {
+    for (const struct mcp_field *field = tool->fields; field->name; field++) {
         json_t *property = json_pack("{ss ss}", "type", types[field->type].name, "description",
                                      field->description);
         if (field->type == FIELD_LIST)
@@ -78,7 +78,7 @@ static void drop_zero_fraction(json_t *input, const char *name)
 int mcp_tool_check(const struct mcp_tool *tool, json_t *input, struct error *err)
 {
     CLEANUP(strings_done) struct strings names = {0};
-    for (const struct field *field = tool->fields; field->name; field++) {
+    for (const struct mcp_field *field = tool->fields; field->name; field++) {
         strings_add(&names, field->name);
         if (json_is_null(json_object_get(input, field->name)))
             json_object_del(input, field->name);

@@ -24,7 +24,7 @@ enum rpc_error {
 
 struct mcp {
     const struct arguments *arguments;
-    struct job jobs[MAX_JOBS];
+    struct mcp_job jobs[MAX_JOBS];
     int64_t jobs_started;
     struct buf line;
     bool line_overflowed;
@@ -64,23 +64,23 @@ static json_t *introduce(const json_t *parameters)
 }
 
 /* The number 0 finds a free place. */
-static struct job *find_job(struct mcp *mcp, int64_t number)
+static struct mcp_job *find_job(struct mcp *mcp, int64_t number)
 {
-    for (struct job *job = mcp->jobs; job < mcp->jobs + MAX_JOBS; job++)
+    for (struct mcp_job *job = mcp->jobs; job < mcp->jobs + MAX_JOBS; job++)
         if (job->number == number)
             return job;
     return NULL;
 }
 
-static void answer(struct mcp *mcp, struct job *job)
+static void answer(struct mcp *mcp, struct mcp_job *job)
 {
     send_reply(mcp, job->request, "result", job_answer(job));
     json_free(&job->request);
     job->is_known = true;
 }
 
-static int start_job(struct mcp *mcp, const struct mcp_tool *tool, json_t *input, struct job **out,
-                     struct error *err)
+static int start_job(struct mcp *mcp, const struct mcp_tool *tool, json_t *input,
+                     struct mcp_job **out, struct error *err)
 {
     *out = find_job(mcp, 0);
     if (!*out)
@@ -92,8 +92,8 @@ static int start_job(struct mcp *mcp, const struct mcp_tool *tool, json_t *input
     return 0;
 }
 
-static int resume_job(struct mcp *mcp, const struct mcp_tool *tool, json_t *input, struct job **out,
-                      struct error *err)
+static int resume_job(struct mcp *mcp, const struct mcp_tool *tool, json_t *input,
+                      struct mcp_job **out, struct error *err)
 {
     *out = find_job(mcp, json_integer_value(json_object_get(input, "job")));
     if (!*out || !(*out)->is_known)
@@ -116,7 +116,7 @@ static void call_tool(struct mcp *mcp, json_t *id, const json_t *parameters)
     CLEANUP(json_free)
     json_t *input = given && !json_is_null(given) ? json_incref(given) : json_object();
     struct error err;
-    struct job *job = NULL;
+    struct mcp_job *job = NULL;
     if (mcp_tool_check(tool, input, &err) < 0 ||
         (tool->call ? start_job : resume_job)(mcp, tool, input, &job, &err) < 0) {
         send_reply(mcp, id, "result", job_failure(&err));
@@ -131,7 +131,7 @@ static void call_tool(struct mcp *mcp, json_t *id, const json_t *parameters)
 /* A cancelled call gets no reply. Cancelling a wait leaves its job running. */
 static void cancel(struct mcp *mcp, const json_t *id)
 {
-    for (struct job *job = mcp->jobs; job < mcp->jobs + MAX_JOBS; job++) {
+    for (struct mcp_job *job = mcp->jobs; job < mcp->jobs + MAX_JOBS; job++) {
         if (!json_equal(job->request, id))
             continue;
         json_free(&job->request);
@@ -201,7 +201,7 @@ static void read_input(struct mcp *mcp)
 static bool answer_due(struct mcp *mcp, int64_t *next_ms)
 {
     bool any = false;
-    for (struct job *job = mcp->jobs; job < mcp->jobs + MAX_JOBS; job++) {
+    for (struct mcp_job *job = mcp->jobs; job < mcp->jobs + MAX_JOBS; job++) {
         if (job->request && (job->pid == 0 || job->deadline_ms <= clock_steady_ms())) {
             answer(mcp, job);
             if (job->pid == 0)

@@ -157,8 +157,8 @@ static int deny(struct session *session, json_t *input, json_t **out, struct err
 }
 
 /* clang-format off */
-#define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
-#define NO_FIELDS (const struct field[]){{0}}
+#define FIELDS(...) (const struct mcp_field[]){__VA_ARGS__, {0}}
+#define NO_FIELDS (const struct mcp_field[]){{0}}
 #define AS_CHILD {"token_id", FIELD_TEXT, OPTIONAL, "An id from delegate; default: your own token"}
 #define CHILD {"token_id", FIELD_TEXT, REQUIRED, "The id of a token that descends from yours"}
 #define APPROVAL {"approval_id", FIELD_TEXT, REQUIRED, "An id from list_approvals"}

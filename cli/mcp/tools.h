@@ -12,7 +12,7 @@ enum tool_kind {
 
 enum field_type { FIELD_TEXT, FIELD_LIST, FIELD_NUMBER, FIELD_SWITCH };
 
-struct field {
+struct mcp_field {
     const char *name;
     enum field_type type;
     enum presence presence;
@@ -22,7 +22,7 @@ struct field {
 struct mcp_tool {
     const char *name;
     const char *description;
-    const struct field *fields; /* ends in a row without a name */
+    const struct mcp_field *fields; /* ends in a row without a name */
 
     /* Runs in a process of its own, with checked input that it may change. *out is an object. */
     int (*call)(struct session *session, json_t *input, json_t **out, struct error *err);

@@ -8,7 +8,7 @@
 #include "cli/kit/output.h"
 #include "cli/kit/table.h"
 #include "cli/kit/verb.h"
-#include "cli/merge/examination.h"
+#include "cli/merge/merge_check.h"
 #include "cli/worktree/receipts.h"
 #include "cli/worktree/removal.h"
 #include "cli/worktree/report.h"
@@ -54,12 +54,12 @@ static void print_move(const struct branch_move *move, bool was_checked)
     fflush(stdout);
 }
 
-static int land(const struct queue *queue, struct examination *examination, struct branch_move *out,
+static int land(const struct queue *queue, struct merge_check *merge_check, struct branch_move *out,
                 struct error *err)
 {
     const struct queue_terms *terms = queue->terms;
     struct repo_context *repository = queue->repository;
-    const char *name = examination->name;
+    const char *name = merge_check->name;
     if (queue->is_stopped)
         return error_set(err, ERR_REVOKED, "the queue was interrupted");
     if (worktree_is_writs(name))
@@ -67,7 +67,7 @@ static int land(const struct queue *queue, struct examination *examination, stru
     struct worktree_options options = repo_worktree_options(repository, name);
     struct merge_terms merging = {terms->published_only, terms->squash, receipts_issuer(repository),
                                   terms->no_check ? (struct examiner){0}
-                                                  : examination_examiner(examination)};
+                                                  : merge_check_examiner(merge_check)};
     CLEANUP(worktree_close) struct worktree *worktree = NULL;
     if (repo_open_worktree(repository, name, &worktree, err) < 0 ||
         ((terms->removes || terms->needs_idle) &&
@@ -82,11 +82,11 @@ static int take_turn(struct queue *queue, const char *name, json_t *outcome)
     const struct queue_terms *terms = queue->terms;
     struct error err;
     CLEANUP(branch_move_done) struct branch_move move = {0};
-    CLEANUP(examination_done)
-    struct examination examination = {queue->repository, name, queue->check, terms->fields,
+    CLEANUP(merge_check_done)
+    struct merge_check merge_check = {queue->repository, name, queue->check, terms->fields,
                                       .timeout_ms = terms->timeout_ms ? terms->timeout_ms
                                                                       : DEFAULT_TIMEOUT_MS};
-    bool failed = land(queue, &examination, &move, &err) < 0;
+    bool failed = land(queue, &merge_check, &move, &err) < 0;
     bool has_moved = !failed && move.kind != MOVE_NOTHING;
     if (failed)
         error_format_context(&err, "cannot merge %s", name);
@@ -95,11 +95,11 @@ static int take_turn(struct queue *queue, const char *name, json_t *outcome)
     queue->is_stopped |= failed && err.code == ERR_REVOKED;
 
     report_add_move(outcome, &move, failed ? &err : NULL);
-    if (examination.has_failed)
+    if (merge_check.has_failed)
         json_put(outcome, "result", json_string("failed"));
     json_put(outcome, "checked", json_boolean(has_moved && queue->check));
     json_put(outcome, "signed", json_boolean(has_moved && move.is_signed));
-    json_put(outcome, "log", json_bytes(examination.log));
+    json_put(outcome, "log", json_bytes(merge_check.log));
     json_put(outcome, "removed", json_false());
     if (!failed && terms->removes &&
         repo_remove_worktree(queue->repository, name, false, terms->quiet, outcome, &err) < 0) {

@@ -9,9 +9,9 @@
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
 #include "git/repo/repository.h"
-#include "policy/decide/condition.h"
 #include "policy/pattern/pattern.h"
 #include "policy/pattern/readings.h"
+#include "policy/rules/condition.h"
 
 /*
  * An attempt fails only because another's succeeded, so this many editors at once all get through.

@@ -39,7 +39,7 @@ enum family { NODE, PYTHON, GO, RUST, NATIVE, FAMILIES };
  * Of each family, the first that fits is taken. A lock file is the only input where there is one:
  * a worker edits the manifest first, and setup would fail before it could update the lock.
  */
-struct tool {
+struct build_tool {
     enum family family;
     const char *name;
     const char *file;  /* that shows it */
@@ -75,7 +75,7 @@ struct tool {
     }
 
 /* clang-format off */
-static const struct tool tools[] = {
+static const struct build_tool tools[] = {
     {NODE, "pnpm", "pnpm-lock.yaml", NULL, "pnpm install --frozen-lockfile", "pnpm test",
      LIST("pnpm-lock.yaml"), LIST("tarball:"),
      "pnpm config get registry || " ASK_NPM, .variable = "npm_config_registry"},
@@ -108,7 +108,7 @@ static const struct tool tools[] = {
 };
 /* clang-format on */
 
-struct draft {
+struct project_draft {
     int root;
     struct strings checkouts; /* all of the repository's */
     struct strings commands;
@@ -120,7 +120,7 @@ struct draft {
     struct strings *notes;
 };
 
-static void draft_done(struct draft *draft)
+static void draft_done(struct project_draft *draft)
 {
     fd_close(&draft->root);
     strings_done(&draft->checkouts);
@@ -134,7 +134,7 @@ static void draft_done(struct draft *draft)
 
 /* The file's text after a newline, or NULL if there is no such file. One that is no text is empty.
  */
-static char *text_of(const struct draft *draft, const char *name)
+static char *text_of(const struct project_draft *draft, const char *name)
 {
     struct error err;
     char path[FD_PATH_BYTES];
@@ -147,14 +147,14 @@ static char *text_of(const struct draft *draft, const char *name)
                              : buf_text(&text));
 }
 
-static bool holds(const struct draft *draft, const char *name, const char *words)
+static bool holds(const struct project_draft *draft, const char *name, const char *words)
 {
     CLEANUP(string_free) char *text = text_of(draft, name);
     return text && (!words || strstr(text, words));
 }
 
 /* Its root stays NULL if there is none that can be read. */
-static void read_package(const struct draft *draft, struct document *out)
+static void read_package(const struct project_draft *draft, struct document *out)
 {
     struct error invalid;
     CLEANUP(string_free) char *text = text_of(draft, "package.json");
@@ -162,7 +162,7 @@ static void read_package(const struct draft *draft, struct document *out)
 }
 
 /* pnpm and Yarn copy a `file:` dependency, so an edit to it outdates the result. npm links it. */
-static void add_copied_packages(struct draft *draft)
+static void add_copied_packages(struct project_draft *draft)
 {
     CLEANUP(document_done) struct document package = {0};
     read_package(draft, &package);
@@ -179,7 +179,7 @@ static void add_copied_packages(struct draft *draft)
     }
 }
 
-static bool has_test_script(const struct draft *draft)
+static bool has_test_script(const struct project_draft *draft)
 {
     CLEANUP(document_done) struct document package = {0};
     read_package(draft, &package);
@@ -187,7 +187,7 @@ static bool has_test_script(const struct draft *draft)
     return script[0] && !strstr(script, "no test specified");
 }
 
-static bool has_tests(const struct draft *draft, const struct tool *tool)
+static bool has_tests(const struct project_draft *draft, const struct build_tool *tool)
 {
     if (tool->family == NODE)
         return has_test_script(draft);
@@ -201,13 +201,13 @@ static bool has_tests(const struct draft *draft, const struct tool *tool)
 }
 
 /* A project for pip may have several of its files, and all go into one environment. */
-static char *setup_line(const struct draft *draft, const struct tool *chosen)
+static char *setup_line(const struct project_draft *draft, const struct build_tool *chosen)
 {
     if (!text_starts_with(chosen->setup, VENV))
         return xstrdup(chosen->setup);
     struct buf line = {0};
     buf_add_text(&line, chosen->setup);
-    for (const struct tool *tool = chosen + 1; tool->family == PYTHON; tool++)
+    for (const struct build_tool *tool = chosen + 1; tool->family == PYTHON; tool++)
         if (holds(draft, tool->file, tool->words) && !strstr(line.data, tool->setup + strlen(VENV)))
             buf_printf(&line, " %s", tool->setup + strlen(VENV));
     /* It is often in an extra, which is not installed. */
@@ -216,7 +216,7 @@ static char *setup_line(const struct draft *draft, const struct tool *chosen)
     return buf_take(&line);
 }
 
-static void add_setup(struct draft *draft, const struct tool *tool)
+static void add_setup(struct project_draft *draft, const struct build_tool *tool)
 {
     CLEANUP(strings_done) struct strings rights = {0};
     strings_adopt(&draft->commands, setup_line(draft, tool));
@@ -260,7 +260,7 @@ static void put_list(json_t *object, const char *key, const struct strings *list
         json_put(object, key, json_from_strings(list));
 }
 
-static json_t *to_json(struct draft *draft)
+static json_t *to_json(struct project_draft *draft)
 {
     json_t *file = json_object();
     if (draft->commands.count > 0) {
@@ -281,8 +281,8 @@ static json_t *to_json(struct draft *draft)
 int draft_make(const char *checkout, json_t **out, struct strings *notes, struct error *err)
 {
     CLEANUP(draft_done)
-    struct draft draft = {open(checkout, O_PATH | O_DIRECTORY | O_CLOEXEC), .env = json_object(),
-                          .notes = notes};
+    struct project_draft draft = {open(checkout, O_PATH | O_DIRECTORY | O_CLOEXEC),
+                                  .env = json_object(), .notes = notes};
     if (draft.root < 0)
         return error_errno(err, "cannot open %s", checkout);
     CLEANUP(string_free) char *repo = NULL;
@@ -291,7 +291,7 @@ int draft_make(const char *checkout, json_t **out, struct strings *notes, struct
         return -1;
     checkouts_roots(&all, &draft.checkouts);
     bool taken[FAMILIES] = {false};
-    for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
+    for (const struct build_tool *tool = tools; tool < tools + COUNT(tools); tool++) {
         if (taken[tool->family] || !holds(&draft, tool->file, tool->words))
             continue;
         taken[tool->family] = true;

@@ -1,4 +1,4 @@
-#include "cli/project/setup_run.h"
+#include "cli/worktree/setup_run.h"
 
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"

@@ -13,7 +13,7 @@
 #include "client/client.h"
 #include "executor/egress/trial.h"
 #include "executor/lease/possession.h"
-#include "executor/paths/toolchain_survey.h"
+#include "executor/paths/toolchain_scan.h"
 
 #define GIT_OLDEST "2.38"
 #define PROBE_TIMEOUT_MS 5000
@@ -108,19 +108,19 @@ static void check_server(json_t *checks)
 static void check_toolchains(json_t *checks)
 {
     struct error err;
-    CLEANUP(toolchain_survey_done) struct toolchain_survey survey = {0};
-    if (toolchain_survey_take(&survey, &err) < 0) {
+    CLEANUP(toolchain_scan_done) struct toolchain_scan scan = {0};
+    if (toolchain_scan_take(&scan, &err) < 0) {
         add_check(checks, "toolchains", false, err.message, "mend that setting");
         return;
     }
     CLEANUP(buf_done) struct buf found = {0};
     buf_add_text(&found,
-                 survey.found.paths.count ? "from PATH, runs see " : "PATH has only the system's");
-    strings_summarize(&survey.found.paths, MAX_NAMED, &found);
+                 scan.found.paths.count ? "from PATH, runs see " : "PATH has only the system's");
+    strings_summarize(&scan.found.paths, MAX_NAMED, &found);
     add_check(checks, "toolchains", false, buf_text(&found), NULL);
-    for (size_t i = 0; i < survey.hidden.count; i++) {
-        CLEANUP(string_free) char *what = hidden_group_describe(&survey.hidden.groups[i]);
-        CLEANUP(string_free) char *remedy = hidden_group_remedy(&survey.hidden.groups[i]);
+    for (size_t i = 0; i < scan.hidden.count; i++) {
+        CLEANUP(string_free) char *what = hidden_group_describe(&scan.hidden.groups[i]);
+        CLEANUP(string_free) char *remedy = hidden_group_remedy(&scan.hidden.groups[i]);
         add_check(checks, "hidden program", false, what, remedy);
     }
 }

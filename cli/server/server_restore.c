@@ -85,9 +85,9 @@ static void print_outcome(const json_t *outcome)
         puts("Actors that were blocked after the backup are not known: block them again.");
     print_each(outcome, "keys_revoked", "Revoked key");
     print_each(outcome, "actors_blocked", "Still blocked");
-    CLEANUP(string_free) char *shelf = json_to_bytes(json_object_get(outcome, "replaced"));
-    if (shelf)
-        output_line(stdout, "What it replaced is in %s.", shelf);
+    CLEANUP(string_free) char *undo_set = json_to_bytes(json_object_get(outcome, "replaced"));
+    if (undo_set)
+        output_line(stdout, "What it replaced is in %s.", undo_set);
 }
 
 static int run(const struct arguments *arguments, struct error *err)

@@ -3,10 +3,10 @@
 
 #include "cli/swarm/plan.h"
 
-enum stage { STAGE_WORK, STAGE_CHECK };
+enum worker_stage { STAGE_WORK, STAGE_CHECK };
 
 struct command_setting {
-    enum stage stage;
+    enum worker_stage stage;
     const char *repo;
     const char *report;
     const char *failure_log; /* an earlier try's, or NULL */

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "cli/kit/output.h"
+#include "executor/protocol/leftover_work.h"
 #include "executor/protocol/outcome.h"
-#include "executor/protocol/remains.h"
 #include "git/manage/status.h"
 
 static bool has_passed(const json_t *report)
@@ -30,40 +30,41 @@ static char *name_some(const char *lead, const struct strings *names)
     return buf_take(&text);
 }
 
-static enum verdict judge_remains(const json_t *report, const struct strings *litter, char **why)
+static enum worker_verdict judge_leftover_work(const json_t *report, const struct strings *litter,
+                                               char **why)
 {
     struct error err;
-    CLEANUP(remains_done) struct remains remains = {0};
-    if (remains_from_json(json_object_get(report, "standing"), &remains, &err) < 0 ||
-        remains.problem) {
-        *why =
-            xconcat("what it left is not known: ", remains.problem ? remains.problem : err.message);
+    CLEANUP(leftover_work_done) struct leftover_work leftover_work = {0};
+    if (leftover_work_from_json(json_object_get(report, "standing"), &leftover_work, &err) < 0 ||
+        leftover_work.problem) {
+        *why = xconcat("what it left is not known: ",
+                       leftover_work.problem ? leftover_work.problem : err.message);
         return VERDICT_UNPUBLISHED;
     }
-    if (remains.unpublished.count > 0) {
-        *why = name_some("it left commits unpublished, on ", &remains.unpublished);
+    if (leftover_work.unpublished.count > 0) {
+        *why = name_some("it left commits unpublished, on ", &leftover_work.unpublished);
         return VERDICT_UNPUBLISHED;
     }
     CLEANUP(strings_done) struct strings work = {0};
-    for (size_t i = 0; i < remains.uncommitted.count; i++)
-        if (!strings_sorted_contain(litter, remains.uncommitted.items[i]))
-            strings_add(&work, remains.uncommitted.items[i]);
+    for (size_t i = 0; i < leftover_work.uncommitted.count; i++)
+        if (!strings_sorted_contain(litter, leftover_work.uncommitted.items[i]))
+            strings_add(&work, leftover_work.uncommitted.items[i]);
     if (work.count == 0)
         return VERDICT_SUCCEEDED;
     *why = name_some("it left changes uncommitted: ", &work);
     return VERDICT_UNCOMMITTED;
 }
 
-enum verdict verdict_of_work(const json_t *report, const struct strings *litter, char **why)
+enum worker_verdict verdict_of_work(const json_t *report, const struct strings *litter, char **why)
 {
     string_free(why);
     if (has_passed(report))
-        return judge_remains(report, litter, why);
+        return judge_leftover_work(report, litter, why);
     *why = message_of(report);
     return VERDICT_RUN_FAILED;
 }
 
-enum verdict verdict_of_check(const json_t *report, struct strings *litter, char **why)
+enum worker_verdict verdict_of_check(const json_t *report, struct strings *litter, char **why)
 {
     struct error none;
     if (json_get_strings(json_object_get(report, "standing"), "untracked", OPTIONAL, litter,

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-enum verdict {
+enum worker_verdict {
     VERDICT_RUN_FAILED, /* or never began; its report says how */
     VERDICT_UNCOMMITTED,
     VERDICT_UNPUBLISHED,
@@ -18,10 +18,10 @@ enum verdict {
  * `litter` is sorted, and names the files that checks have made, which are nobody's work.
  * Replaces *why with a sentence, or with NULL if there is none to say. `report` may be NULL.
  */
-enum verdict verdict_of_work(const json_t *report, const struct strings *litter, char **why);
+enum worker_verdict verdict_of_work(const json_t *report, const struct strings *litter, char **why);
 
 /* The same for the run of a check. It adds to `litter`. */
-enum verdict verdict_of_check(const json_t *report, struct strings *litter, char **why);
+enum worker_verdict verdict_of_check(const json_t *report, struct strings *litter, char **why);
 
 /* False for a run that was refused or that someone stopped, which another try would defy. */
 bool verdict_may_retry(const json_t *report);

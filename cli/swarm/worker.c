@@ -33,7 +33,7 @@ void worker_place(struct worker *worker, const char *state_directory, const char
 }
 
 /* NULL if the run left none. */
-static json_t *read_report(const struct worker *worker, enum stage stage)
+static json_t *read_report(const struct worker *worker, enum worker_stage stage)
 {
     struct error ignored;
     CLEANUP(buf_done) struct buf text = {0};
@@ -103,7 +103,7 @@ void worker_recall(struct worker *worker, bool work_stands, bool check_stands)
         end(worker);
 }
 
-void worker_forget(struct worker *worker, enum stage stage)
+void worker_forget(struct worker *worker, enum worker_stage stage)
 {
     /* The check's first, since it would vouch for whatever work came next. */
     for (size_t i = COUNT(worker->reports); i-- > (size_t)stage;) {
@@ -239,7 +239,7 @@ bool worker_reap(struct worker *worker)
     return true;
 }
 
-void worker_cancel(struct worker *worker, enum verdict verdict, const char *why)
+void worker_cancel(struct worker *worker, enum worker_verdict verdict, const char *why)
 {
     end(worker);
     if (worker->stage == STAGE_CHECK) {

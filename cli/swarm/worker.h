@@ -15,9 +15,9 @@ enum worker_state { WORKER_QUEUED, WORKER_RUNNING, WORKER_ENDED };
 struct worker {
     const struct task *task;
     enum worker_state state;
-    enum stage stage; /* the one that runs, or is next */
-    json_t *token;    /* the token object, for as long as it has not been revoked */
-    char *repo;       /* a real path, once a token has named it */
+    enum worker_stage stage; /* the one that runs, or is next */
+    json_t *token;           /* the token object, for as long as it has not been revoked */
+    char *repo;              /* a real path, once a token has named it */
 
     char *log;             /* of its latest try, check included */
     char *report_paths[2]; /* by stage, in the swarm's saved state */
@@ -31,7 +31,7 @@ struct worker {
     int64_t ended_ms;
 
     json_t *reports[2]; /* by stage; the work's is there once it has ended, if only in part */
-    enum verdict verdict;
+    enum worker_verdict verdict;
     char *why;             /* of a failure, or NULL */
     struct strings litter; /* see verdict.h */
     json_t *branches; /* other than its own, that it has published: each name with its commit */
@@ -45,7 +45,7 @@ void worker_place(struct worker *worker, const char *state_directory, const char
 void worker_recall(struct worker *worker, bool work_stands, bool check_stands);
 
 /* Removes its reports from `stage` on, so that no swarm recalls them. */
-void worker_forget(struct worker *worker, enum stage stage);
+void worker_forget(struct worker *worker, enum worker_stage stage);
 
 /* Mints a token that lasts while the worker is queued. It takes over `request`. */
 MUST_USE int worker_mint(struct worker *worker, struct session *session, json_t *request,
@@ -64,7 +64,7 @@ void worker_start(struct worker *worker, struct session *session);
 bool worker_reap(struct worker *worker);
 
 /* Ends a queued worker. `why` may be NULL. */
-void worker_cancel(struct worker *worker, enum verdict verdict, const char *why);
+void worker_cancel(struct worker *worker, enum worker_verdict verdict, const char *why);
 
 /* Revokes the token if there is one, which stops the run. False if that failed. */
 bool worker_revoke(struct worker *worker, struct session *session, const char *reason);

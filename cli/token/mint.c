@@ -11,7 +11,7 @@
 #include "cli/token/repo_rights.h"
 #include "executor/lease/possession.h"
 #include "git/repo/repository.h"
-#include "policy/mint/preset.h"
+#include "policy/rules/preset.h"
 
 #define DEFAULT_TTL_MS 3600000
 #define PUBLISH_MARGIN_MS 60000

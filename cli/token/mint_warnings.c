@@ -10,10 +10,10 @@
 #include "cli/kit/output.h"
 #include "git/repo/repository.h"
 #include "policy/decide/devices.h"
-#include "policy/mint/rights.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/match.h"
 #include "policy/pattern/pattern.h"
+#include "policy/rules/rights.h"
 
 #define REAL_GIT "a run has a private git directory, and only publishing changes the real one"
 

@@ -17,7 +17,7 @@
 #include "tokens/token.h"
 
 /* Where a run would be. `repo` is NULL if that is not on this machine. */
-struct whereabouts {
+struct run_location {
     struct claims claims;
     char *repo;
     struct project project;
@@ -25,7 +25,7 @@ struct whereabouts {
     const struct checkout *current; /* the one that holds the current directory, or NULL */
 };
 
-static void whereabouts_done(struct whereabouts *where)
+static void whereabouts_done(struct run_location *where)
 {
     claims_done(&where->claims);
     string_free(&where->repo);
@@ -34,7 +34,7 @@ static void whereabouts_done(struct whereabouts *where)
 }
 
 /* A sandbox shows neither the real repository nor what is hidden in it. */
-static int find_whereabouts(const char *token, struct whereabouts *out, struct error *err)
+static int find_whereabouts(const char *token, struct run_location *out, struct error *err)
 {
     struct error elsewhere;
     CLEANUP(string_free) char *repo = NULL;
@@ -52,7 +52,7 @@ static int find_whereabouts(const char *token, struct whereabouts *out, struct e
 }
 
 /* The name of the innermost worktree that holds the real `path`, or would hold it; or NULL. */
-static char *worktree_holding(const struct whereabouts *where, const char *path)
+static char *worktree_holding(const struct run_location *where, const char *path)
 {
     const struct checkout *found = NULL;
     for (size_t i = where->checkouts.is_bare ? 1 : 0; i < where->checkouts.count; i++) {
@@ -68,7 +68,7 @@ static char *worktree_holding(const struct whereabouts *where, const char *path)
 }
 
 /* The one that an absolute path is in, and else the one that `writ run` would choose. */
-static char *choose_worktree(const struct whereabouts *where, const char *path)
+static char *choose_worktree(const struct run_location *where, const char *path)
 {
     struct error judged_later;
     CLEANUP(strings_done) struct strings names = {0};
@@ -91,7 +91,7 @@ static char *choose_worktree(const struct whereabouts *where, const char *path)
     return xstrdup(usual ? usual->name : ".");
 }
 
-static int check_path(struct session *session, const struct whereabouts *where, enum action action,
+static int check_path(struct session *session, const struct run_location *where, enum action action,
                       json_t *question, json_t **out, struct error *err)
 {
     CLEANUP(string_free) char *path = NULL;
@@ -127,7 +127,7 @@ static int check_path(struct session *session, const struct whereabouts *where, 
     return path_check_answer(&check, action, question, out, err);
 }
 
-static void put_whereabouts(const struct whereabouts *where, json_t *question)
+static void put_whereabouts(const struct run_location *where, json_t *question)
 {
     if (where->repo && !where->claims.repo)
         json_put(question, "repo", json_bytes(where->repo));
@@ -136,7 +136,7 @@ static void put_whereabouts(const struct whereabouts *where, json_t *question)
 
 int token_check_fields(const char *token, json_t *question, struct error *err)
 {
-    CLEANUP(whereabouts_done) struct whereabouts where = {0};
+    CLEANUP(whereabouts_done) struct run_location where = {0};
     if (find_whereabouts(token, &where, err) < 0)
         return -1;
     put_whereabouts(&where, question);
@@ -146,7 +146,7 @@ int token_check_fields(const char *token, json_t *question, struct error *err)
 int token_check(struct session *session, json_t *question, json_t **out, struct error *err)
 {
     enum action action;
-    CLEANUP(whereabouts_done) struct whereabouts where = {0};
+    CLEANUP(whereabouts_done) struct run_location where = {0};
     if (action_parse(json_peek_text(question, "action"), &action, err) < 0 ||
         find_whereabouts(session->token, &where, err) < 0)
         return -1;

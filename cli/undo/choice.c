@@ -38,17 +38,17 @@ static int directory_of(const struct arguments *arguments, const char *writ_home
     CLEANUP(string_free) char *root = NULL;
     if (choice_root(arguments, &root, err) < 0)
         return -1;
-    *out = shelves_directory(writ_home, root);
+    *out = undo_sets_directory(writ_home, root);
     return 0;
 }
 
-int choice_shelves(const struct arguments *arguments, const char *writ_home, struct shelves *out,
-                   struct error *err)
+int choice_undo_sets(const struct arguments *arguments, const char *writ_home,
+                     struct undo_sets *out, struct error *err)
 {
     CLEANUP(string_free) char *directory = NULL;
     if (directory_of(arguments, writ_home, &directory, err) < 0)
         return -1;
-    shelves_read(directory, out);
+    undo_sets_read(directory, out);
     return 0;
 }
 
@@ -56,7 +56,7 @@ static int list_directories(const struct arguments *arguments, const char *writ_
                             struct strings *out, struct error *err)
 {
     if (!arguments_have(arguments, "--worktree"))
-        return shelves_list_directories(writ_home, out, err);
+        return undo_sets_list_directories(writ_home, out, err);
     char *directory = NULL;
     if (directory_of(arguments, writ_home, &directory, err) < 0)
         return -1;
@@ -65,7 +65,7 @@ static int list_directories(const struct arguments *arguments, const char *writ_
 }
 
 int choice_named(const struct arguments *arguments, const char *writ_home, const char *prefix,
-                 struct shelved *out, struct error *err)
+                 struct stored_set *out, struct error *err)
 {
     CLEANUP(strings_done) struct strings directories = {0};
     CLEANUP(strings_done) struct strings matches = {0};
@@ -79,12 +79,12 @@ int choice_named(const struct arguments *arguments, const char *writ_home, const
             return -1;
         for (size_t j = 0; j < names.count; j++) {
             CLEANUP(string_free) char *path = path_join(directories.items[i], names.items[j]);
-            CLEANUP(shelved_done) struct shelved shelved = {0};
-            if (!text_starts_with(names.items[j], prefix) || !shelved_read(path, &shelved))
+            CLEANUP(stored_set_done) struct stored_set stored = {0};
+            if (!text_starts_with(names.items[j], prefix) || !stored_set_read(path, &stored))
                 continue;
             strings_add(&matches, names.items[j]);
             if (matches.count == 1)
-                *out = shelved_take(&shelved);
+                *out = stored_set_take(&stored);
         }
     }
     if (matches.count == 1)
@@ -94,27 +94,27 @@ int choice_named(const struct arguments *arguments, const char *writ_home, const
                          "nothing is kept for \"%s\": it took nothing away, or its files have "
                          "expired\n  see: writ undo --list",
                          prefix);
-    shelved_done(out);
+    stored_set_done(out);
     CLEANUP(buf_done) struct buf names = {0};
     strings_summarize(&matches, MAX_NAMED, &names);
     return error_set(err, ERR_USAGE, "\"%s\" could be %s", prefix, buf_text(&names));
 }
 
-int choice_latest(const struct arguments *arguments, const char *writ_home, struct shelved *out,
+int choice_latest(const struct arguments *arguments, const char *writ_home, struct stored_set *out,
                   struct error *err)
 {
-    CLEANUP(shelves_done) struct shelves shelves = {0};
-    if (choice_shelves(arguments, writ_home, &shelves, err) < 0)
+    CLEANUP(undo_sets_done) struct undo_sets undo_sets = {0};
+    if (choice_undo_sets(arguments, writ_home, &undo_sets, err) < 0)
         return -1;
-    struct shelved *chosen = NULL;
+    struct stored_set *chosen = NULL;
     const char *undone = NULL;
-    for (size_t i = 0; i < shelves.count && !undone; i++) {
-        struct shelved *each = &shelves.items[i];
+    for (size_t i = 0; i < undo_sets.count && !undone; i++) {
+        struct stored_set *each = &undo_sets.items[i];
         if (text_starts_with(path_name(each->path), CHOICE_UNDO_KIND "-"))
             continue;
-        if (shelved_is_undone(each))
+        if (stored_set_is_undone(each))
             undone = path_name(each->path);
-        else if (!chosen || (!shelved_is_precious(chosen) && shelved_is_precious(each)))
+        else if (!chosen || (!stored_set_is_precious(chosen) && stored_set_is_precious(each)))
             chosen = each;
     }
     if (!chosen && undone)
@@ -126,11 +126,11 @@ int choice_latest(const struct arguments *arguments, const char *writ_home, stru
         return error_set(err, ERR_NOT_FOUND,
                          "no run has kept anything in this worktree\n  for another, name its run "
                          "or pass --worktree");
-    if (shelved_is_open(chosen))
+    if (stored_set_is_open(chosen))
         return error_set(err, ERR_CONFLICT,
                          "the latest run, %s, is still live\n  end it first, or undo all that it "
                          "has done so far: writ undo %s",
                          path_name(chosen->path), path_name(chosen->path));
-    *out = shelved_take(chosen);
+    *out = stored_set_take(chosen);
     return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/kit/arguments.h"
-#include "executor/workspace/undo/shelf.h"
+#include "executor/workspace/undo/undo_set.h"
 
-void listing_print_shelves(const struct arguments *arguments, const struct shelves *shelves);
-void listing_print_files(const struct arguments *arguments, const struct shelved *shelved);
+void listing_print_undo_sets(const struct arguments *arguments, const struct undo_sets *undo_sets);
+void listing_print_files(const struct arguments *arguments, const struct stored_set *stored);

@@ -21,9 +21,10 @@ static const struct flag flags[] = {
 };
 
 /* Where the files go: --to, or the worktree if it is still at its place. */
-static int find_target(const struct shelved *shelved, const char *to, char **out, struct error *err)
+static int find_target(const struct stored_set *stored, const char *to, char **out,
+                       struct error *err)
 {
-    const char *root = shelved->records[0].path;
+    const char *root = stored->records[0].path;
     if (to && !to[0])
         return error_set(err, ERR_USAGE, "--to is empty");
     if (to && directory_make(to, err) < 0)
@@ -40,7 +41,7 @@ static int find_target(const struct shelved *shelved, const char *to, char **out
     return error_set(err, ERR_NOT_FOUND,
                      "the worktree %s has been removed or moved\n  make it again first, or get the "
                      "files with: writ undo %s --to DIR",
-                     root, path_name(shelved->path));
+                     root, path_name(stored->path));
 }
 
 static void spell(const struct strings *paths, const char *target, struct strings *out)
@@ -59,18 +60,20 @@ static void print_paths(const char *label, const struct strings *paths)
         output_line(stdout, "  %s: %s", label, buf_text(&names));
 }
 
-static void report(const struct arguments *arguments, const char *name, const struct shelf *shelf,
-                   const struct undone *undone, const struct error *failure)
+static void report(const struct arguments *arguments, const char *name,
+                   const struct undo_set *undo_set, const struct undone *undone,
+                   const struct error *failure)
 {
     CLEANUP(strings_done) struct strings restored = {0};
     CLEANUP(strings_done) struct strings replaced = {0};
-    spell(&undone->restored, shelf->root, &restored);
-    spell(&undone->replaced, shelf->root, &replaced);
+    spell(&undone->restored, undo_set->root, &restored);
+    spell(&undone->replaced, undo_set->root, &replaced);
     CLEANUP(json_free)
     json_t *document = json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:I}", "run", json_bytes(name), "root", json_bytes(shelf->root),
-        "restored", json_from_strings(&restored), "replaced", json_from_strings(&replaced), "undo",
-        json_bytes(shelf->path ? shelf->name : NULL), "dropped", (json_int_t)undone->missing);
+        "{s:o, s:o, s:o, s:o, s:o, s:I}", "run", json_bytes(name), "root",
+        json_bytes(undo_set->root), "restored", json_from_strings(&restored), "replaced",
+        json_from_strings(&replaced), "undo", json_bytes(undo_set->path ? undo_set->name : NULL),
+        "dropped", (json_int_t)undone->missing);
     if (failure) {
         json_put(document, "error", json_string(error_code_name(failure->code)));
         json_put(document, "message", json_bytes(failure->message));
@@ -83,7 +86,7 @@ static void report(const struct arguments *arguments, const char *name, const st
                 !has_changed ? "Changed nothing for"
                 : failure    ? "Undid part of"
                              : "Undid",
-                name, shelf->root);
+                name, undo_set->root);
     print_paths("put back", &restored);
     print_paths("replaced, and kept", &replaced);
     if (undone->missing > 0)
@@ -91,34 +94,35 @@ static void report(const struct arguments *arguments, const char *name, const st
                undone->missing, output_plural(undone->missing));
     if (undone->left_moved > 0)
         printf("  not copied: what the run only moved; see: writ undo --list %s\n", name);
-    if (shelf->path)
-        printf("  to get back what this replaced or moved, run: writ undo %s\n", shelf->name);
+    if (undo_set->path)
+        printf("  to get back what this replaced or moved, run: writ undo %s\n", undo_set->name);
     fflush(stdout);
 }
 
 static int put_back(const struct arguments *arguments, const char *writ_home,
-                    const struct shelved *shelved, struct error *err)
+                    const struct stored_set *stored, struct error *err)
 {
     const char *to = arguments_text(arguments, "--to");
     CLEANUP(string_free) char *target = NULL;
-    if (find_target(shelved, to, &target, err) < 0)
+    if (find_target(stored, to, &target, err) < 0)
         return -1;
-    if (!to && shelved_is_open(shelved))
+    if (!to && stored_set_is_open(stored))
         fputs("writ: warning: that run is still live, and may change the files again\n", stderr);
 
-    CLEANUP(string_free) char *name = shelf_name_new(CHOICE_UNDO_KIND);
-    CLEANUP(shelf_done)
-    struct shelf shelf = {writ_home, target, shelved->records[0].other, name, .has_no_limit = true};
+    CLEANUP(string_free) char *name = undo_set_name_new(CHOICE_UNDO_KIND);
+    CLEANUP(undo_set_done)
+    struct undo_set undo_set = {writ_home, target, stored->records[0].other, name,
+                                .has_no_limit = true};
     CLEANUP(undone_done) struct undone undone = {0};
-    int result = undo_restore(shelved, to ? target : NULL, &shelf, &undone, err);
+    int result = undo_restore(stored, to ? target : NULL, &undo_set, &undone, err);
     if (result < 0)
         error_format(err, err->code,
                      "%s\n  %zu path%s failed and can still be had; mend that and repeat this, or "
                      "use --to DIR",
                      err->message, undone.failed, output_plural(undone.failed));
     else if (!to)
-        shelved_mark_undone(shelved);
-    report(arguments, path_name(shelved->path), &shelf, &undone, result < 0 ? err : NULL);
+        stored_set_mark_undone(stored);
+    report(arguments, path_name(stored->path), &undo_set, &undone, result < 0 ? err : NULL);
     return result < 0 ? output_failure(err, false) : STATUS_DONE;
 }
 
@@ -135,19 +139,19 @@ static int run(const struct arguments *arguments, struct error *err)
         return -1;
 
     if (lists && !name) {
-        CLEANUP(shelves_done) struct shelves shelves = {0};
-        if (choice_shelves(arguments, writ_home, &shelves, err) < 0)
+        CLEANUP(undo_sets_done) struct undo_sets undo_sets = {0};
+        if (choice_undo_sets(arguments, writ_home, &undo_sets, err) < 0)
             return -1;
-        listing_print_shelves(arguments, &shelves);
+        listing_print_undo_sets(arguments, &undo_sets);
         return STATUS_DONE;
     }
-    CLEANUP(shelved_done) struct shelved shelved = {0};
-    if ((name ? choice_named(arguments, writ_home, name, &shelved, err)
-              : choice_latest(arguments, writ_home, &shelved, err)) < 0)
+    CLEANUP(stored_set_done) struct stored_set stored = {0};
+    if ((name ? choice_named(arguments, writ_home, name, &stored, err)
+              : choice_latest(arguments, writ_home, &stored, err)) < 0)
         return -1;
     if (!lists)
-        return put_back(arguments, writ_home, &shelved, err);
-    listing_print_files(arguments, &shelved);
+        return put_back(arguments, writ_home, &stored, err);
+    listing_print_files(arguments, &stored);
     return STATUS_DONE;
 }
 

@@ -11,7 +11,7 @@
 
 #define MAX_CHILDREN 16
 
-struct mapping {
+struct parallel_work {
     const struct strings *names;
     json_t *(*step)(const void *context, const char *name);
     const void *context;
@@ -19,7 +19,7 @@ struct mapping {
 };
 
 /* It takes every child_count-th name, from `first`. */
-static pid_t start_child(const struct mapping *mapping, size_t first, int *channel)
+static pid_t start_child(const struct parallel_work *mapping, size_t first, int *channel)
 {
     struct error the_caller_does_it;
     CLEANUP(fd_close) int far_end = -1;
@@ -35,7 +35,7 @@ static pid_t start_child(const struct mapping *mapping, size_t first, int *chann
     _exit(0);
 }
 
-static json_t *collect(const struct mapping *mapping, size_t index, int *channel)
+static json_t *collect(const struct parallel_work *mapping, size_t index, int *channel)
 {
     struct error ignored;
     CLEANUP(message_done) struct message message = {0};
@@ -52,8 +52,8 @@ json_t *parallel_map(const struct strings *names,
     cpu_set_t allowed;
     int processors = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
     /* One more than there are processors, since each waits for the disk and for sandboxes. */
-    struct mapping mapping = {names, step, context,
-                              MIN(MIN((size_t)processors + 1, MAX_CHILDREN), names->count)};
+    struct parallel_work mapping = {names, step, context,
+                                    MIN(MIN((size_t)processors + 1, MAX_CHILDREN), names->count)};
     pid_t children[MAX_CHILDREN];
     int channels[MAX_CHILDREN];
     for (size_t i = 0; i < mapping.child_count; i++) {

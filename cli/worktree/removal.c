@@ -8,7 +8,7 @@
 #include "cli/worktree/report.h"
 #include "executor/workspace/huge_files.h"
 #include "executor/workspace/undo/salvage.h"
-#include "executor/workspace/undo/shelf.h"
+#include "executor/workspace/undo/undo_set.h"
 
 struct rescue {
     const char *writ_home;
@@ -49,9 +49,9 @@ static void rescue_done(struct rescue *rescue)
 /* A removal that fails halfway has kept these all the same. */
 static int explain_failure(const char *name, const struct salvage *salvage, struct error *err)
 {
-    if (salvage->shelf)
+    if (salvage->undo_set)
         error_format(err, err->code, "%s\n  to put back its files, run: writ undo %s", err->message,
-                     salvage->shelf);
+                     salvage->undo_set);
     if (salvage->layer)
         error_format(err, err->code, "%s\n  its private layer is now in %s", err->message,
                      salvage->layer);
@@ -75,9 +75,9 @@ static void print_removal(const char *name, const struct removal *removal,
         status_name_some(&status->uncommitted, &text);
     }
     if (salvage->files.count > 0) {
-        buf_printf(&text, "\n  kept for %d days: ", SHELF_DAYS);
+        buf_printf(&text, "\n  kept for %d days: ", UNDO_SET_DAYS);
         status_name_some(&salvage->files, &text);
-        buf_printf(&text, "\n    to get them, run: writ undo %s --to DIR", salvage->shelf);
+        buf_printf(&text, "\n    to get them, run: writ undo %s --to DIR", salvage->undo_set);
     }
     for (size_t i = 0; i < removal->kept.count; i++)
         buf_printf(&text, "\n  kept: %s (%s)", removal->kept.items[i].name,
@@ -116,13 +116,13 @@ int repo_remove_worktree(struct repo_context *repository, const char *name, bool
     json_put(document, "aside", json_bytes(removal.aside));
     json_put(document, "kept_files", json_from_strings(&rescue.salvage.files));
     json_put(document, "dropped_files", json_from_strings(&rescue.dropped));
-    json_put(document, "undo", json_bytes(rescue.salvage.shelf));
+    json_put(document, "undo", json_bytes(rescue.salvage.undo_set));
     json_put(document, "private", report_layer(rescue.salvage.layer));
     if (!quiet) {
         print_removal(name, &removal, &rescue.salvage);
         report_print_layer(json_object_get(document, "private"), "kept from its private layer: ");
     }
-    if (rescue.salvage.shelf && disk_is_full(repository->writ_home))
+    if (rescue.salvage.undo_set && disk_is_full(repository->writ_home))
         text_print(
             stderr,
             "writ: the disk is still full; to drop the kept files: writ gc --kept --worktree %s\n",

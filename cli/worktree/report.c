@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "cli/kit/output.h"
-#include "executor/workspace/layer_listing.h"
+#include "executor/workspace/layer/layer_listing.h"
 
 json_t *report_branch(const char *branch)
 {

@@ -5,8 +5,8 @@
 #include "cli/kit/local_git.h"
 #include "cli/kit/output.h"
 #include "cli/kit/verb.h"
-#include "cli/project/setup_run.h"
 #include "cli/worktree/repo_context.h"
+#include "cli/worktree/setup_run.h"
 #include "executor/workspace/provision.h"
 #include "policy/pattern/name.h"
 

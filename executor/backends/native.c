@@ -5,7 +5,7 @@
 #include "executor/backends/jail_program.h"
 #include "executor/backends/namespaces.h"
 #include "executor/backends/obstacles.h"
-#include "executor/backends/trap.h"
+#include "executor/guard/calls/trap.h"
 
 static void become_jail(const struct namespaces_child *child)
 {

@@ -20,7 +20,7 @@
 #include "executor/backends/jail_input.h"
 #include "executor/backends/namespaces.h"
 #include "executor/backends/scratch.h"
-#include "executor/backends/spare.h"
+#include "executor/backends/spare_sandbox.h"
 #include "jail/shared/mount_api.h"
 #include "jail/shared/process.h"
 
@@ -136,7 +136,7 @@ static int require_covers(const struct manifest *manifest, struct error *err)
 
 static int start_init(const struct sandbox_spec *spec, struct sandbox *sandbox, struct error *err)
 {
-    if (spec->spare && spare_brief(spec->spare, spec)) {
+    if (spec->spare && spare_sandbox_brief(spec->spare, spec)) {
         sandbox->channel = TAKE_FD(spec->spare->channel);
         sandbox->init = spec->spare->init;
         spec->spare->init = 0;

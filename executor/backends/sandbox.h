@@ -8,7 +8,7 @@
 #include "executor/backends/backend.h"
 #include "jail/shared/message.h"
 
-struct overseer;
+struct change_judge;
 struct sandbox;
 
 struct sandbox_spec {
@@ -18,7 +18,7 @@ struct sandbox_spec {
     int stdio[3];                  /* each that is a terminal is replaced by the sandbox's own */
     int network;                   /* another sandbox's network to join, or -1 */
     struct sandbox_term term;
-    struct spare *spare; /* or NULL; if it still serves, its init is taken */
+    struct spare_sandbox *spare; /* or NULL; if it still serves, its init is taken */
 
     /* May be NULL. Called between the last mount and the command, with its root and namespaces. */
     int (*on_pause)(const void *context, int root, int mounts, int network, struct error *err);
@@ -31,7 +31,7 @@ struct sandbox_spec {
      */
     void (*on_trap)(void *context, struct sandbox *sandbox);
     void *context;
-    const struct overseer *overseer; /* for a backend with a warden of its own; or NULL */
+    const struct change_judge *change_judge; /* for a backend with a warden of its own; or NULL */
 };
 
 /* How the tree ended. */

@@ -13,15 +13,15 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/system/channel.h"
+#include "executor/egress/events.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/listeners.h"
-#include "executor/egress/news.h"
 #include "executor/egress/ports.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
 #include "executor/egress/resolver.h"
 
-struct connection {
+struct egress_connection {
     pid_t pid;
     uint64_t call;               /* that the child must answer */
     char *host;                  /* "NAME:PORT" for one that was made by name */
@@ -40,12 +40,13 @@ struct dispatcher {
     int own_listeners;
     struct resolver resolver;
     struct ports ports;
-    struct connection connections[DISPATCHER_MAX_CONNECTIONS];
+    struct egress_connection connections[DISPATCHER_MAX_CONNECTIONS];
     size_t connection_count;
 };
 
 /* Like fork(). The child keeps `client`, which may be -1, and what all children share. */
-static pid_t start_child(struct dispatcher *dispatcher, struct connection connection, int client)
+static pid_t start_child(struct dispatcher *dispatcher, struct egress_connection connection,
+                         int client)
 {
     const struct outbound *shared = &dispatcher->shared;
     pid_t parent = getpid();
@@ -63,7 +64,7 @@ static pid_t start_child(struct dispatcher *dispatcher, struct connection connec
         struct error why;
         error_format_errno(&why, "cannot serve one more connection; a run may have %d at once",
                            DISPATCHER_MAX_CONNECTIONS);
-        news_offer_failure(shared->news, "*", &why);
+        egress_event_offer_failure(shared->news, "*", &why);
         free(connection.host);
     }
     return connection.pid;
@@ -104,7 +105,7 @@ static void keep_inside(struct dispatcher *dispatcher, const struct outbound *ou
     bool is_refused = is_only_on_host(dispatcher, &outbound->wanted);
     if (!is_refused && trap_let_through(outbound->trap, &outbound->call, false))
         return;
-    pid_t pid = start_child(dispatcher, (struct connection){.call = outbound->call.id}, -1);
+    pid_t pid = start_child(dispatcher, (struct egress_connection){.call = outbound->call.id}, -1);
     if (pid == 0) {
         if (is_refused)
             outbound_refuse(outbound);
@@ -120,7 +121,7 @@ static void keep_inside(struct dispatcher *dispatcher, const struct outbound *ou
 static bool serve_outbound(struct dispatcher *dispatcher, struct outbound *outbound)
 {
     char *host = outbound->name ? xasprintf("%s:%u", outbound->name, outbound->wanted.port) : NULL;
-    pid_t pid = start_child(dispatcher, (struct connection){.call = outbound->call.id, host},
+    pid_t pid = start_child(dispatcher, (struct egress_connection){.call = outbound->call.id, host},
                             outbound->accepted);
     if (pid == 0) {
         outbound_serve(outbound);
@@ -168,7 +169,8 @@ static void on_visitor(struct dispatcher *dispatcher, const struct port *port)
 {
     CLEANUP(fd_close) int visitor = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC);
     if (visitor < 0 ||
-        start_child(dispatcher, (struct connection){.published = port->inside}, visitor) != 0)
+        start_child(dispatcher, (struct egress_connection){.published = port->inside}, visitor) !=
+            0)
         return;
     relay_prepare(visitor);
     int inside = inside_connect(dispatcher->shared.network, port->inside);
@@ -179,7 +181,7 @@ static void on_visitor(struct dispatcher *dispatcher, const struct port *port)
     _exit(relay_run(inside, visitor, dispatcher->shared.ending, NULL, &ignored) < 0);
 }
 
-static struct connection *connection_of(struct dispatcher *dispatcher, pid_t pid)
+static struct egress_connection *connection_of(struct dispatcher *dispatcher, pid_t pid)
 {
     for (size_t i = 0; i < dispatcher->connection_count; i++)
         if (dispatcher->connections[i].pid == pid)
@@ -193,7 +195,7 @@ static void on_child(struct dispatcher *dispatcher)
     if (read(dispatcher->children, &info, sizeof(info)) < 0)
         return;
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
-        struct connection *connection = connection_of(dispatcher, pid);
+        struct egress_connection *connection = connection_of(dispatcher, pid);
         if (!connection->published)
             trap_answer(dispatcher->shared.trap, connection->call, ECONNREFUSED);
         free(connection->host);
@@ -202,7 +204,7 @@ static void on_child(struct dispatcher *dispatcher)
 }
 
 /* What was allowed and now asks has lost its right too: nobody has approved it. */
-static void review(const struct dispatcher *dispatcher, const struct connection *connection,
+static void review(const struct dispatcher *dispatcher, const struct egress_connection *connection,
                    const struct grant *before)
 {
     const struct grant *grant = dispatcher->shared.grant;
@@ -216,8 +218,8 @@ static void review(const struct dispatcher *dispatcher, const struct connection 
     if (lost) {
         CLEANUP(string_free) char *address = endpoint_text(&claim->address);
         error_format_context(&why, "cut a connection");
-        news_offer_failure(dispatcher->shared.news, connection->host ? connection->host : address,
-                           &why);
+        egress_event_offer_failure(dispatcher->shared.news,
+                                   connection->host ? connection->host : address, &why);
     }
     if (lost || (connection->published && !reach_publishes(grant, connection->published)))
         kill(connection->pid, SIGKILL);
@@ -228,7 +230,7 @@ static void on_claim(struct dispatcher *dispatcher)
     struct outbound_claim claim;
     if (read(dispatcher->claims, &claim, sizeof(claim)) != sizeof(claim))
         return;
-    struct connection *connection = connection_of(dispatcher, claim.pid);
+    struct egress_connection *connection = connection_of(dispatcher, claim.pid);
     if (connection) {
         connection->claim = claim;
         review(dispatcher, connection, dispatcher->shared.grant);
@@ -247,7 +249,7 @@ static void follow(struct dispatcher *dispatcher, struct grant *grant)
     struct error why;
     if (setting->entrances->count > 0 &&
         entrances_add_granted(setting->entrances, setting->network, grant, &why) < 0)
-        news_offer_failure(dispatcher->shared.news, "localhost", &why);
+        egress_event_offer_failure(dispatcher->shared.news, "localhost", &why);
     grant_free(&dispatcher->grant);
     dispatcher->grant = grant;
 }
@@ -363,7 +365,7 @@ void dispatcher_main(const struct dispatcher_setting *setting, int channel)
     /* Without a resolver, the sandbox's own loopback still needs its calls let through. */
     struct error err;
     if (settle_in(dispatcher, &err) < 0)
-        news_offer_failure(channel, "*", &err);
+        egress_event_offer_failure(channel, "*", &err);
     while (dispatcher->ending >= 0 || dispatcher->connection_count > 0)
         take_turn(dispatcher);
     _exit(0);

@@ -14,8 +14,8 @@
 #include "base/system/channel.h"
 #include "base/system/unix_socket.h"
 #include "executor/egress/dispatcher.h"
+#include "executor/egress/events.h"
 #include "executor/egress/host_files.h"
-#include "executor/egress/news.h"
 #include "executor/egress/ports.h"
 #include "executor/egress/resolver.h"
 #include "executor/protocol/join.h"
@@ -43,7 +43,7 @@ struct egress {
     size_t published_count;
     pid_t dispatcher;
     int channel;
-    struct news_digest digest;
+    struct egress_events digest;
 };
 
 static const struct rule *first_right(const struct grant *grant, enum action action)
@@ -294,7 +294,7 @@ int egress_fd(struct egress *egress)
 
 static bool take_news(struct egress *egress, struct denials *denials)
 {
-    return news_take(egress->channel, &egress->digest, egress->setting.caller, denials);
+    return egress_events_take(egress->channel, &egress->digest, egress->setting.caller, denials);
 }
 
 void egress_serve(struct egress *egress, struct denials *denials)
@@ -367,7 +367,7 @@ struct traffic egress_traffic(const struct egress *egress)
 
 void egress_catch_up(struct egress *egress, struct denials *denials)
 {
-    for (int i = 0; egress && egress->dispatcher > 0 && i < NEWS_MAX_HOSTS &&
+    for (int i = 0; egress && egress->dispatcher > 0 && i < EGRESS_EVENTS_MAX_HOSTS &&
                     poll(&(struct pollfd){egress->channel, POLLIN, 0}, 1, 0) > 0;
          i++)
         egress_serve(egress, denials);
@@ -376,7 +376,7 @@ void egress_catch_up(struct egress *egress, struct denials *denials)
 void egress_forget_traffic(struct egress *egress)
 {
     if (egress)
-        news_digest_done(&egress->digest);
+        egress_events_done(&egress->digest);
 }
 
 void egress_free(struct egress **egress)
@@ -392,6 +392,6 @@ void egress_free(struct egress **egress)
     free((*egress)->own_file);
     free((*egress)->doors);
     free((*egress)->published);
-    news_digest_done(&(*egress)->digest);
+    egress_events_done(&(*egress)->digest);
     free(TAKE(*egress));
 }

@@ -10,11 +10,11 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "executor/egress/dial.h"
+#include "executor/egress/events.h"
 #include "executor/egress/inside.h"
-#include "executor/egress/news.h"
+#include "executor/egress/proxy.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/relay.h"
-#include "executor/egress/wire/proxy.h"
 
 struct passage {
     struct outbound *outbound;
@@ -56,7 +56,7 @@ struct asked_host {
 static void tell_of_ask(void *context, json_t *approval)
 {
     const struct asked_host *asked = context;
-    news_of_ask(asked->news, asked->resource, json_peek_text(approval, "id"));
+    egress_event_of_ask(asked->news, asked->resource, json_peek_text(approval, "id"));
 }
 
 static int get_approval(struct passage *passage, const char *resource, struct error *err)
@@ -161,7 +161,7 @@ static int open_way(struct passage *passage, struct error *err)
         (effect == EFFECT_ASK && get_approval(passage, passage->resource, err) < 0) ||
         connect_outside(passage, err) < 0)
         return -1;
-    news_of_connection(outbound->news, passage->resource);
+    egress_event_of_connection(outbound->news, passage->resource);
     return 0;
 }
 
@@ -214,7 +214,7 @@ void outbound_serve(struct outbound *outbound)
         trap_let_through(outbound->trap, &outbound->call, true);
     } else if (carry(&passage, &err) < 0) {
         /* The report has it before the command can learn of it and end. */
-        news_of_failure(outbound->news, passage.resource, &err);
+        egress_event_of_failure(outbound->news, passage.resource, &err);
         trap_answer(outbound->trap, outbound->call.id,
                     err.code == ERR_DENIED ? EACCES : ECONNREFUSED);
     }
@@ -227,7 +227,7 @@ void outbound_refuse(const struct outbound *outbound)
     if (is_unconnected_tcp(theirs) &&
         judge_address(outbound, &outbound->wanted, &why) == EFFECT_DENY) {
         CLEANUP(string_free) char *resource = xasprintf("localhost:%u", outbound->wanted.port);
-        news_of_failure(outbound->news, resource, &why);
+        egress_event_of_failure(outbound->news, resource, &why);
     }
     /* The sandbox's own server may be up by now, so the kernel still has the last word. */
     trap_let_through(outbound->trap, &outbound->call, true);

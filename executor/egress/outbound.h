@@ -1,8 +1,8 @@
 /* One connection from the command to the outside, served by a process of its own. */
 #pragma once
 
-#include "executor/backends/trap.h"
 #include "executor/egress/wire/endpoint.h"
+#include "executor/guard/calls/trap.h"
 #include "executor/lease/lease_ask.h"
 
 /* An address on the sandbox's loopback that leads to a service of Writ's own. */

@@ -17,7 +17,7 @@
 #define IDLE_MS 1000
 
 /* One direction. It reads only when it has passed on all that it read before. */
-struct flow {
+struct relay_direction {
     int from;
     int to;
     const char *name;    /* until the greeting has passed */
@@ -44,24 +44,24 @@ void relay_prepare(int socket)
     fcntl(socket, F_SETFL, O_NONBLOCK);
 }
 
-static bool has_output(const struct flow *flow)
+static bool has_output(const struct relay_direction *flow)
 {
     return flow->piped > 0 || flow->sent < flow->cleared;
 }
 
-static void close_pipe(struct flow *flow)
+static void close_pipe(struct relay_direction *flow)
 {
     fd_close(&flow->pipe[0]);
     fd_close(&flow->pipe[1]);
 }
 
-static void flow_done(struct flow *flow)
+static void flow_done(struct relay_direction *flow)
 {
     close_pipe(flow);
     buf_done(&flow->greeting);
 }
 
-static ssize_t take_in(struct flow *flow)
+static ssize_t take_in(struct relay_direction *flow)
 {
     if (flow->name) {
         char bytes[16384];
@@ -76,7 +76,7 @@ static ssize_t take_in(struct flow *flow)
     return len;
 }
 
-static ssize_t pass_on(struct flow *flow)
+static ssize_t pass_on(struct relay_direction *flow)
 {
     if (flow->piped == 0) {
         ssize_t len = write(flow->to, flow->greeting.data + flow->sent, flow->cleared - flow->sent);
@@ -89,7 +89,8 @@ static ssize_t pass_on(struct flow *flow)
 }
 
 /* A failed write ends this flow alone: what the same peer sent before it left is still due. */
-static int advance(struct flow *flow, struct flow *opposite, struct error *err)
+static int advance(struct relay_direction *flow, struct relay_direction *opposite,
+                   struct error *err)
 {
     if (!has_output(flow) && !flow->drained) {
         ssize_t len = take_in(flow);
@@ -116,7 +117,7 @@ static int advance(struct flow *flow, struct flow *opposite, struct error *err)
     return 0;
 }
 
-static struct pollfd awaited(const struct flow *flow)
+static struct pollfd awaited(const struct relay_direction *flow)
 {
     if (flow->done)
         return (struct pollfd){.fd = -1};
@@ -126,8 +127,8 @@ static struct pollfd awaited(const struct flow *flow)
 
 int relay_run(int inside, int outside, int ending, const char *name, struct error *err)
 {
-    CLEANUP(flow_done) struct flow out = {inside, outside, name, .pipe = {-1, -1}};
-    CLEANUP(flow_done) struct flow in = {outside, inside, .pipe = {-1, -1}};
+    CLEANUP(flow_done) struct relay_direction out = {inside, outside, name, .pipe = {-1, -1}};
+    CLEANUP(flow_done) struct relay_direction in = {outside, inside, .pipe = {-1, -1}};
     for (bool idle = true; !out.done || (!in.done && ending >= 0);) {
         struct pollfd sources[] = {awaited(&out), awaited(&in), {ending, POLLIN, 0}};
         idle = poll(sources, COUNT(sources), idle ? -1 : IDLE_MS) == 0;

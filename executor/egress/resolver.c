@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "executor/egress/events.h"
 #include "executor/egress/inside.h"
-#include "executor/egress/news.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/wire/dns.h"
 
@@ -74,7 +74,7 @@ static const struct endpoint *look_up(struct resolver *resolver, const struct gr
     }
     /* Clients ask for both families at once, and that is one attempt. */
     if (query->wants_ipv4)
-        news_offer_failure(news, query->name, &why);
+        egress_event_offer_failure(news, query->name, &why);
     return NULL;
 }
 

@@ -8,12 +8,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "executor/backends/sandbox.h"
-#include "executor/backends/trap.h"
 #include "executor/egress/entrances.h"
 #include "executor/egress/inside.h"
 #include "executor/egress/resolver.h"
 #include "executor/guard/calls/call.h"
 #include "executor/guard/calls/filter.h"
+#include "executor/guard/calls/trap.h"
 
 #define TRIAL_TIMEOUT_MS 30000
 
@@ -29,7 +29,7 @@ static bool is_readable_soon(int fd)
 /* The trial holds the command's execve, since no shell is sure to be able to connect. */
 static void inspect_call(void *failure, struct sandbox *sandbox)
 {
-    struct call call = {sandbox->trap, .proc = -1};
+    struct system_call call = {sandbox->trap, .proc = -1};
     char byte = 0;
     bool is_read = is_readable_soon(call.trap) && call_receive(&call) &&
                    call_read(&call, call.arguments[0], &byte, sizeof(byte));

@@ -22,15 +22,15 @@
 
 #define LABEL "  %-11s"
 
-struct choice {
+struct prompt_choice {
     const char *word;
     struct prompt_answer answer;
 };
 
 /* Each list ends in a zero. */
-static const struct choice choices_for_right[] = {
+static const struct prompt_choice choices_for_right[] = {
     {"yes", {"approve", NULL}}, {"no", {"deny", NULL}}, {0}};
-static const struct choice choices_for_use[] = {
+static const struct prompt_choice choices_for_use[] = {
     {"once", {"approve", "once"}},   {"yes", {"approve", "once"}},
     {"token", {"approve", "token"}}, {"always", {"approve", "always"}},
     {"no", {"deny", NULL}},          {0},
@@ -209,7 +209,7 @@ int prompt_watch(struct prompt *prompt, struct pollfd *source)
                                             : FOREGROUND_CHECK_MS;
 }
 
-static struct prompt_answer answer_named(const struct choice *choices, struct span word)
+static struct prompt_answer answer_named(const struct prompt_choice *choices, struct span word)
 {
     if (word.len == 0)
         word = span_of("no");

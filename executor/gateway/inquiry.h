@@ -16,7 +16,7 @@
 #include "executor/lease/lease.h"
 #include "executor/manifest/plan.h"
 #include "executor/protocol/denials.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/origins/origins.h"
 #include "project/project.h"
 #include "tokens/claims.h"
 

@@ -49,16 +49,17 @@ static bool note_written(struct guard *guard, const char *path, const struct sta
 }
 
 /* A file that has lost its last name passes its inode on. */
-static void note_gone(struct guard *guard, const struct spot *spot)
+static void note_gone(struct guard *guard, const struct location *location)
 {
     struct made *made = &guard->origins->made;
-    if (spot->exists && (spot->status.stx_nlink == 1 || S_ISDIR(spot->status.stx_mode)) &&
-        made_is_safe(made, &spot->status))
-        made_note(made, &spot->status, false, false);
+    if (location->exists &&
+        (location->status.stx_nlink == 1 || S_ISDIR(location->status.stx_mode)) &&
+        made_is_safe(made, &location->status))
+        made_note(made, &location->status, false, false);
 }
 
 /* What takes the place of the user's file, as an editor's draft does, is the user's. */
-static void note_moved(struct guard *guard, const struct spot *from, const struct spot *to,
+static void note_moved(struct guard *guard, const struct location *from, const struct location *to,
                        bool is_users, bool was_kept)
 {
     bool safe = was_kept || made_is_safe(&guard->origins->made, &from->status);
@@ -70,12 +71,12 @@ static void note_moved(struct guard *guard, const struct spot *from, const struc
     overlaid_follow_move(guard, from->path, to->path);
 }
 
-static bool note_created(struct guard *guard, const struct spot *spot, int fd)
+static bool note_created(struct guard *guard, const struct location *location, int fd)
 {
     struct statx file;
-    return statx(fd < 0 ? spot->parent : fd, fd < 0 ? spot->name : "",
+    return statx(fd < 0 ? location->parent : fd, fd < 0 ? location->name : "",
                  AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, MADE_STATX, &file) == 0 &&
-           note_written(guard, spot->path, &file, true, true, fd);
+           note_written(guard, location->path, &file, true, true, fd);
 }
 
 /* A file that had no name may still be open, and its closing is then nobody else's doing. */
@@ -83,52 +84,53 @@ static void note_named(struct guard *guard, const struct file_change *change)
 {
     int number = change->from->descriptor;
     CLEANUP(fd_close) int theirs = number < 0 ? -1 : call_take(change->call, number);
-    note_written(guard, change->spot->path, &change->from->status, true, true, theirs);
+    note_written(guard, change->location->path, &change->from->status, true, true, theirs);
 }
 
 bool authorship_note(struct guard *guard, const struct file_change *change, int fd)
 {
-    const struct spot *spot = change->spot;
-    const struct spot *from = change->from;
+    const struct location *location = change->location;
+    const struct location *from = change->from;
     struct made *made = &guard->origins->made;
-    if (strcmp(spot->name, IGNORE_FILE) == 0)
+    if (strcmp(location->name, IGNORE_FILE) == 0)
         ignore_forget(&guard->origins->ignore);
 
     switch (change->kind) {
     case CHANGE_CREATE:
         if (S_ISDIR(change->mode))
-            private_layer_forget_below(&guard->layer, spot->path);
-        return note_created(guard, spot, fd);
+            private_layer_forget_below(&guard->layer, location->path);
+        return note_created(guard, location, fd);
     case CHANGE_REOPEN:
-        return note_written(guard, spot->path, &spot->status, made_by_run(made, &spot->status),
-                            made_is_safe(made, &spot->status), fd);
+        return note_written(guard, location->path, &location->status,
+                            made_by_run(made, &location->status),
+                            made_is_safe(made, &location->status), fd);
     case CHANGE_WRITE:
-        return note_written(guard, spot->path, &spot->status, !change->is_users, true, fd);
+        return note_written(guard, location->path, &location->status, !change->is_users, true, fd);
     case CHANGE_ATTRIBUTES:
         if (!change->is_users)
-            note_written(guard, spot->path, &spot->status, true, made_is_safe(made, &spot->status),
-                         -1);
+            note_written(guard, location->path, &location->status, true,
+                         made_is_safe(made, &location->status), -1);
         break;
     case CHANGE_REMOVE:
-        note_gone(guard, spot);
+        note_gone(guard, location);
         break;
     case CHANGE_LINK:
         if (from->parent < 0)
             note_named(guard, change);
         else
-            note_written(guard, spot->path, &from->status, !change->from_is_users, true, -1);
+            note_written(guard, location->path, &from->status, !change->from_is_users, true, -1);
         break;
     case CHANGE_RENAME:
-        if (spot->exists && spot->status.stx_ino == from->status.stx_ino)
+        if (location->exists && location->status.stx_ino == from->status.stx_ino)
             break;
-        note_gone(guard, spot);
-        note_moved(guard, from, spot,
+        note_gone(guard, location);
+        note_moved(guard, from, location,
                    change->from_is_users || (change->is_users && !S_ISDIR(from->status.stx_mode)),
                    false);
         break;
     case CHANGE_EXCHANGE:
-        note_moved(guard, from, spot, change->from_is_users || change->is_users, true);
-        note_moved(guard, spot, from, change->from_is_users || change->is_users, true);
+        note_moved(guard, from, location, change->from_is_users || change->is_users, true);
+        note_moved(guard, location, from, change->from_is_users || change->is_users, true);
         break;
     }
     return false;

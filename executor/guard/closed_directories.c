@@ -17,7 +17,7 @@ static bool is_still_closed(int fd, struct stat *status)
            closed_directories_include(status->st_mode);
 }
 
-void closed_directories_add(struct closed_directories *closed, const struct spot *spot)
+void closed_directories_add(struct closed_directories *closed, const struct location *location)
 {
     struct stat status;
     for (size_t i = closed->count; i-- > 0;) {
@@ -27,7 +27,7 @@ void closed_directories_add(struct closed_directories *closed, const struct spot
         closed->fds[i] = closed->fds[--closed->count];
     }
     if (closed->count < CLOSED_DIRECTORIES_MAX)
-        closed->fds[closed->count++] = spot_open(spot);
+        closed->fds[closed->count++] = location_open(location);
 }
 
 void closed_directories_open(struct closed_directories *closed)

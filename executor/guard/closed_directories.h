@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "executor/guard/calls/spot.h"
+#include "executor/guard/calls/location.h"
 
 #define CLOSED_DIRECTORIES_MAX 256
 
@@ -17,6 +17,6 @@ struct closed_directories {
 /* Whether the mode, with its type, is that of a closed directory. */
 bool closed_directories_include(mode_t mode);
 
-void closed_directories_add(struct closed_directories *closed, const struct spot *spot);
+void closed_directories_add(struct closed_directories *closed, const struct location *location);
 
 void closed_directories_open(struct closed_directories *closed);

@@ -17,8 +17,8 @@
 #include "base/system/landlock_abi.h"
 #include "base/system/unix_socket.h"
 #include "executor/guard/calls/filter.h"
+#include "executor/guard/change_judge.h"
 #include "executor/guard/guard_process.h"
-#include "executor/guard/overseer.h"
 
 /* A command that ends sooner and changes no file costs no process. */
 #define START_DELAY_MS 20
@@ -30,7 +30,7 @@
 struct file_guard {
     struct file_guard_setting setting;
     struct guard state; /* for the process to start from */
-    struct overseer overseer;
+    struct change_judge change_judge;
     int channel;
     int connections[2]; /* egress's end, and the guard's */
 
@@ -61,15 +61,15 @@ static bool walls_sockets(const struct file_guard_setting *setting)
 }
 
 /* The warden of a backend that cannot mount is confined, and must be told what it may touch. */
-static int list_needs(const struct origins *origins, struct overseer *out, struct error *err)
+static int list_needs(const struct origins *origins, struct change_judge *out, struct error *err)
 {
     const struct path_bounds *bounds = &origins->bounds;
-    CLEANUP(string_free) char *shelves = shelves_directory(bounds->writ_home, bounds->root);
-    STRINGS_ADD(&out->writable, origins->state, shelves);
+    CLEANUP(string_free) char *undo_sets = undo_sets_directory(bounds->writ_home, bounds->root);
+    STRINGS_ADD(&out->writable, origins->state, undo_sets);
     STRINGS_ADD(&out->readable, bounds->root, bounds->repo);
     strings_add_all(&out->readable, bounds->foreign);
     strings_add_all(&out->readable, &origins->ignore.outer);
-    return directory_make(shelves, err);
+    return directory_make(undo_sets, err);
 }
 
 int file_guard_new(const struct file_guard_setting *setting, struct file_guard **out,
@@ -85,33 +85,33 @@ int file_guard_new(const struct file_guard_setting *setting, struct file_guard *
     guard->questions = json_object();
     guard->state =
         (struct guard){setting->origins, manifest, setting->plan->judge, .traces = setting->traces};
-    struct overseer *overseer = &guard->overseer;
-    *overseer = overseer_of(&guard->state, setting->lease->run);
-    overseer->hears_looks = setting->traces;
-    overseer->hears_reads =
+    struct change_judge *change_judge = &guard->change_judge;
+    *change_judge = change_judge_of(&guard->state, setting->lease->run);
+    change_judge->hears_looks = setting->traces;
+    change_judge->hears_reads =
         setting->traces || setting->backend->in_place || asks_before_reading(setting->plan->judge);
-    guard->channel = overseer->channel = guard->connections[0] = guard->connections[1] = -1;
+    guard->channel = change_judge->channel = guard->connections[0] = guard->connections[1] = -1;
 
     filter_build(&(struct filter_needs){.network = has_egress,
                                         .sockets = walls_sockets(setting),
                                         .changes = setting->judges,
-                                        .reads = overseer->hears_reads,
-                                        .looks = overseer->hears_looks},
+                                        .reads = change_judge->hears_reads,
+                                        .looks = change_judge->hears_looks},
                  &manifest->trap_filter);
     manifest->trap_required = setting->judges || manifest->egress == EGRESS_REQUIRED;
 
     if (has_egress && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, guard->connections) < 0)
         return error_errno(err, "cannot start the file guard");
-    if (unix_socket_pair(&guard->channel, &overseer->channel, err) < 0)
+    if (unix_socket_pair(&guard->channel, &change_judge->channel, err) < 0)
         return -1;
     struct timeval patience = {0, ORDER_PATIENCE_US};
     setsockopt(guard->channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    return setting->backend->in_place ? list_needs(setting->origins, overseer, err) : 0;
+    return setting->backend->in_place ? list_needs(setting->origins, change_judge, err) : 0;
 }
 
 static void let_go_of_far_ends(struct file_guard *guard)
 {
-    fd_close(&guard->overseer.channel);
+    fd_close(&guard->change_judge.channel);
     fd_close(&guard->connections[1]);
     guard->stage = guard->pid < 0 ? GUARD_FAILED : GUARD_LIVE;
 }
@@ -121,9 +121,9 @@ static void start(struct file_guard *guard)
     guard->pid = fork();
     if (guard->pid == 0)
         guard_process_main(&(struct guard_process){
-            guard->sandbox, &guard->setting.plan->manifest, guard->setting.grafts,
-            guard->setting.origins->state, guard->setting.judges ? &guard->overseer : NULL,
-            guard->overseer.channel, guard->connections[1], walls_sockets(&guard->setting)});
+            guard->sandbox, &guard->setting.plan->manifest, guard->setting.overlay_mounts,
+            guard->setting.origins->state, guard->setting.judges ? &guard->change_judge : NULL,
+            guard->change_judge.channel, guard->connections[1], walls_sockets(&guard->setting)});
     let_go_of_far_ends(guard);
 }
 
@@ -141,7 +141,7 @@ void file_guard_equip(struct file_guard *guard, struct sandbox_spec *spec)
         return;
     spec->on_trap = on_trap;
     spec->context = guard;
-    spec->overseer = guard->setting.judges ? &guard->overseer : NULL;
+    spec->change_judge = guard->setting.judges ? &guard->change_judge : NULL;
 }
 
 int file_guard_connections(const struct file_guard *guard)
@@ -200,7 +200,8 @@ static void settle_question(struct file_guard *guard, const json_t *question,
     CLEANUP(string_free) char *resource = json_to_bytes(json_object_get(question, "resource"));
     if (answer->verdict == ASK_ALLOWED && strcmp(action, "write") == 0) {
         strings_add(&guard->setting.lease->approved, resource);
-    } else if (answer->verdict != ASK_ALLOWED && guard->unanswered.count < VOICE_MAX_REFUSALS &&
+    } else if (answer->verdict != ASK_ALLOWED &&
+               guard->unanswered.count < SUPERVISOR_LINK_MAX_REFUSALS &&
                !denials_contain(&guard->unanswered, action, resource)) {
         denials_add(&guard->unanswered, action, resource, answer->why.message,
                     answer->why.grantable);
@@ -321,11 +322,12 @@ void file_guard_follow(struct file_guard *guard)
         send_long_order(guard, "grant", guard->setting.lease->grant_json);
 }
 
-int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *of_plan)
+int64_t file_guard_start_round(struct file_guard *guard, const char *undo_set, json_t *of_plan)
 {
     if (!guard || !guard->setting.judges)
         return 0;
-    CLEANUP(json_free) json_t *order = json_pack("{s:s, s:O*}", "shelf", shelf, "start", of_plan);
+    CLEANUP(json_free)
+    json_t *order = json_pack("{s:s, s:O*}", "shelf", undo_set, "start", of_plan);
     if (guard->stage == GUARD_WAITING)
         start(guard);
     if (is_judging(guard))
@@ -387,11 +389,11 @@ void file_guard_free(struct file_guard **guard)
     if (!freed)
         return;
     fd_close(&freed->channel);
-    fd_close(&freed->overseer.channel);
+    fd_close(&freed->change_judge.channel);
     fd_close(&freed->connections[0]);
     fd_close(&freed->connections[1]);
-    strings_done(&freed->overseer.readable);
-    strings_done(&freed->overseer.writable);
+    strings_done(&freed->change_judge.readable);
+    strings_done(&freed->change_judge.writable);
     json_free(&freed->questions);
     denials_done(&freed->unanswered);
     free(freed->rounds.needless);

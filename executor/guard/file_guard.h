@@ -10,8 +10,8 @@
 #include "executor/lease/asks.h"
 #include "executor/manifest/plan.h"
 #include "executor/protocol/denials.h"
-#include "executor/workspace/inherit/holder.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/inherit/overlay_mounts.h"
+#include "executor/workspace/origins/origins.h"
 
 /* Borrowed, for as long as the guard lasts. */
 struct file_guard_setting {
@@ -20,7 +20,7 @@ struct file_guard_setting {
     struct lease *lease;
     const struct caller *caller;
     const struct backend *backend;
-    const struct grafts *grafts;
+    const struct overlay_mounts *overlay_mounts;
     bool judges; /* otherwise it only passes connections on */
     bool traces;
 };
@@ -61,11 +61,11 @@ struct guard_rounds {
 
 /*
  * As a session's command starts or ends: has the guard cover new secrets, save its notes, and keep
- * files on this shelf from now on. `of_plan` is NULL at an end, and else what the command's plan
+ * files in this undo set from now on. `of_plan` is NULL at an end, and else what the command's plan
  * has found: {staged, hidden, links}. Gives the round's number, or 0 if there is nothing to wait
  * for.
  */
-int64_t file_guard_start_round(struct file_guard *guard, const char *shelf, json_t *of_plan);
+int64_t file_guard_start_round(struct file_guard *guard, const char *undo_set, json_t *of_plan);
 struct guard_rounds file_guard_rounds(const struct file_guard *guard);
 
 /* Has the guard send the worktree's outline to this socket, if it has one. */

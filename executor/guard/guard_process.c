@@ -10,28 +10,28 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/system/channel.h"
-#include "executor/backends/trap.h"
 #include "executor/guard/calls/listener.h"
 #include "executor/guard/calls/privilege.h"
-#include "executor/workspace/private_layer.h"
+#include "executor/guard/calls/trap.h"
+#include "executor/workspace/layer/private_layer.h"
 
 #define FIRST_PRUNING 256
 
 /* The calls that egress has been given, and may not have answered. */
 struct passed {
     const struct guard_process *process;
-    struct scene *scene;
+    struct call_context *call_context;
     uint64_t *ids;
     size_t count;
     size_t prune_at;
 };
 
-static void remember(struct passed *passed, const struct call *call)
+static void remember(struct passed *passed, const struct system_call *call)
 {
     if (passed->count >= passed->prune_at) {
         size_t waiting = 0;
         for (size_t i = 0; i < passed->count; i++)
-            if (call_still_waits(&(struct call){call->trap, .id = passed->ids[i]}))
+            if (call_still_waits(&(struct system_call){call->trap, .id = passed->ids[i]}))
                 passed->ids[waiting++] = passed->ids[i];
         passed->count = waiting;
         passed->prune_at = 2 * waiting + FIRST_PRUNING;
@@ -40,7 +40,7 @@ static void remember(struct passed *passed, const struct call *call)
 }
 
 /* Without egress, the command has its own loopback and nothing else. */
-static int keep_inside(const struct call *call, const struct trapped *trapped)
+static int keep_inside(const struct system_call *call, const struct trapped *trapped)
 {
     int aside = trapped->is_walled ? call_step_aside(call) : 0;
     if (aside != 0)
@@ -48,12 +48,12 @@ static int keep_inside(const struct call *call, const struct trapped *trapped)
     return trap_let_through(call->trap, trapped, true) ? CALL_ANSWERED : EINTR;
 }
 
-static int on_socket_call(void *context, const struct call *call)
+static int on_socket_call(void *context, const struct system_call *call)
 {
     struct passed *passed = context;
     bool is_walled = passed->process->walls_sockets && call->number == SYS_connect;
     int result = 0;
-    if (is_walled && named_sockets_connect(passed->scene, call, &result))
+    if (is_walled && named_sockets_connect(passed->call_context, call, &result))
         return result;
 
     struct trapped trapped = trap_describe(call->id, call->thread, call->number, call->arguments);
@@ -71,17 +71,17 @@ static void fail_passed(void *context)
         trap_answer(passed->process->sandbox->trap, passed->ids[i], ENETUNREACH);
 }
 
-static void add_overlays(struct places *places, const struct grafts *grafts)
+static void add_overlays(struct places *places, const struct overlay_mounts *overlay_mounts)
 {
-    for (const struct graft *graft = grafts->items; graft < grafts->items + grafts->count;
-         graft++) {
-        if (graft->mount < 0)
+    for (const struct overlay_mount *overlay_mount = overlay_mounts->items;
+         overlay_mount < overlay_mounts->items + overlay_mounts->count; overlay_mount++) {
+        if (overlay_mount->mount < 0)
             continue;
-        *APPEND(places->overlays, places->overlay_count) =
-            (struct overlaid){graft->device, graft->is_cache ? PLACE_CACHE : PLACE_OVERLAY};
+        *APPEND(places->overlays, places->overlay_count) = (struct overlaid){
+            overlay_mount->device, overlay_mount->is_cache ? PLACE_CACHE : PLACE_OVERLAY};
         /* The home around it may be left to the kernel. */
-        if (graft->is_cache)
-            places_add(places, PLACE_CACHE, graft->path, NULL);
+        if (overlay_mount->is_cache)
+            places_add(places, PLACE_CACHE, overlay_mount->path, NULL);
     }
 }
 
@@ -97,21 +97,21 @@ void guard_process_main(const struct guard_process *process)
 
     setsockopt(process->connections, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
                sizeof(struct timeval));
-    struct scene scene = {
+    struct call_context call_context = {
         .view.root = sandbox->root,
         .mounts = sandbox->mounts,
         .channel = process->channel,
-        .overseer = process->overseer,
+        .change_judge = process->change_judge,
         .on_other_call = on_socket_call,
-        .context = &(struct passed){process, .scene = &scene},
+        .context = &(struct passed){process, .call_context = &call_context},
         .deputy = process->connections,
         .on_hang_up = fail_passed,
     };
     CLEANUP(string_free) char *layer = private_layer_directory(process->state);
-    places_add_mounts(&scene.places, process->manifest, layer);
-    add_overlays(&scene.places, process->grafts);
-    listener_serve(&scene, sandbox->trap, 0);
-    if (!process->overseer)
+    places_add_mounts(&call_context.places, process->manifest, layer);
+    add_overlays(&call_context.places, process->overlay_mounts);
+    listener_serve(&call_context, sandbox->trap, 0);
+    if (!process->change_judge)
         channel_send(process->channel, "done", NULL);
     _exit(0);
 }

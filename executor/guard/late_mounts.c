@@ -49,16 +49,16 @@ static int clone_sources(const struct manifest *added, int *clones)
 }
 
 /* Gives 0 or an errno. */
-static int mount_all(const struct scene *scene, const struct manifest *added)
+static int mount_all(const struct call_context *call_context, const struct manifest *added)
 {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
-    int root = scene->view.root;
+    int root = call_context->view.root;
     int *clones = xcalloc(added->mount_count, sizeof(*clones));
-    if (!privilege_take(scene->mounts) || clone_sources(added, clones) < 0 ||
-        setns(scene->mounts, CLONE_NEWNS) < 0) {
+    if (!privilege_take(call_context->mounts) || clone_sources(added, clones) < 0 ||
+        setns(call_context->mounts, CLONE_NEWNS) < 0) {
         free(clones);
         return errno;
     }
@@ -80,11 +80,11 @@ static int mount_all(const struct scene *scene, const struct manifest *added)
     return failure;
 }
 
-int late_mounts_add(const struct scene *scene, const struct manifest *added)
+int late_mounts_add(const struct call_context *call_context, const struct manifest *added)
 {
     pid_t child = fork();
     if (child == 0)
-        _exit(mount_all(scene, added));
+        _exit(mount_all(call_context, added));
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) < 0)
         return -1;

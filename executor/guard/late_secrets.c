@@ -53,8 +53,10 @@ static void mount_covers(struct guard *guard)
 {
     struct manifest *covers = &guard->covers;
     /* The run ends with its guard, which is better than one that can read the file. */
-    if (covers->mount_count > 0 && late_mounts_add(guard->scene, covers) < 0 && errno != ENOENT) {
-        voice_notice(&guard->voice, "cannot hide %s: %s", covers->mounts[0].path, strerror(errno));
+    if (covers->mount_count > 0 && late_mounts_add(guard->call_context, covers) < 0 &&
+        errno != ENOENT) {
+        supervisor_link_notice(&guard->supervisor_link, "cannot hide %s: %s",
+                               covers->mounts[0].path, strerror(errno));
         _exit(1);
     }
     manifest_done(covers);
@@ -63,7 +65,7 @@ static void mount_covers(struct guard *guard)
 static void cover(struct guard *guard, const char *path, bool blanks)
 {
     struct stat status;
-    CLEANUP(fd_close) int inside = open_without_links(guard->scene->view.root, path + 1);
+    CLEANUP(fd_close) int inside = open_without_links(guard->call_context->view.root, path + 1);
     CLEANUP(fd_close) int hosts = open_without_links(AT_FDCWD, path);
     /* An empty file hides nothing, and the run that has just made it may not have said so yet. */
     if (!fds_are_same_file(inside, hosts) || fstat(hosts, &status) < 0 ||
@@ -72,9 +74,9 @@ static void cover(struct guard *guard, const char *path, bool blanks)
     if (!path_below(guard->origins->bounds.root, path) && tree_walk_needs_no_cover(AT_FDCWD, path))
         return;
 
-    if (guard->scene->mounts >= 0)
+    if (guard->call_context->mounts >= 0)
         add_cover(guard, path, blanks && S_ISREG(status.st_mode));
-    if (guard->shelf_name && !strings_contain(&guard->covered, path))
+    if (guard->undo_set_name && !strings_contain(&guard->covered, path))
         strings_add(&guard->covered, path);
     if (!blanks)
         hide_from_git(guard, path);
@@ -105,9 +107,9 @@ void late_secrets_begin(struct guard *guard)
     watches->has_gaps = false;
     watches->began_ms = clock_steady_ms();
     /* Where nothing is mounted, each read is judged, and only git needs to be told. */
-    if (guard->scene->mounts < 0 && worktree_admin(guard->origins->worktree))
+    if (guard->call_context->mounts < 0 && worktree_admin(guard->origins->worktree))
         strings_add(&watches->unseen, guard->origins->bounds.root);
-    for (size_t i = 0; i < manifest->mount_count && guard->scene->mounts >= 0; i++) {
+    for (size_t i = 0; i < manifest->mount_count && guard->call_context->mounts >= 0; i++) {
         const struct mount *mount = &manifest->mounts[i];
         if (mount_is_bound(mount) && !mount_is_moved(mount) &&
             path_judge_denies_below(guard->judge, ACTION_READ, mount->path))
@@ -193,7 +195,7 @@ static void hear(void *context, struct watch *watch, const struct inotify_event 
         late_secrets_begin(guard);
     } else if (!watch->file) {
         hear_in_directory(guard, watch, event);
-    } else if (authorship_hear_close(guard, watch) && guard->scene->mounts >= 0) {
+    } else if (authorship_hear_close(guard, watch) && guard->call_context->mounts >= 0) {
         review(guard, watch->path, false);
     }
 }
@@ -247,7 +249,7 @@ void late_secrets_cover(struct guard *guard, const struct strings *paths)
 static bool is_covered_for_nothing(struct guard *guard, const char *path)
 {
     struct stat status;
-    CLEANUP(fd_close) int inside = open_without_links(guard->scene->view.root, path + 1);
+    CLEANUP(fd_close) int inside = open_without_links(guard->call_context->view.root, path + 1);
     CLEANUP(fd_close) int hosts = open_without_links(AT_FDCWD, path);
     return fstat(hosts, &status) == 0 && S_ISREG(status.st_mode) &&
            !fds_are_same_file(inside, hosts) && origins_blob(guard->origins, path).len > 0 &&

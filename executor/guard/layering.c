@@ -16,7 +16,7 @@
 /* Where this run last knew the item to be mounted, or NULL. */
 static const char *mounted_at(const struct guard *guard, const struct layered *item)
 {
-    const struct places *places = &guard->scene->places;
+    const struct places *places = &guard->call_context->places;
     for (const struct place *place = places->items; place < places->items + places->count; place++)
         if (place->kind == PLACE_LAYER && strcmp(place->source, item->content) == 0)
             return place->path;
@@ -30,11 +30,11 @@ static int mount_item(struct guard *guard, const struct layered *item, struct er
         return -1;
     if (added.mount_count == 0)
         return error_set(err, ERR_CONFLICT, "the host has a file of that name");
-    if (late_mounts_add(guard->scene, &added) < 0)
+    if (late_mounts_add(guard->call_context, &added) < 0)
         return error_errno(err, "cannot add it to the worktree's private layer");
 
     CLEANUP(string_free) char *directory = private_layer_directory(guard->layer.state);
-    struct places *places = &guard->scene->places;
+    struct places *places = &guard->call_context->places;
     size_t earlier_count = places->count;
     places_add_mounts(places, &added, directory);
     places_raise(places, earlier_count, item->path);
@@ -70,16 +70,17 @@ static int add_item(struct guard *guard, const char *path, const char *top, mode
         ++guard->layer_notices > MAX_NOTICES)
         return 0;
     if (is_git_entry(top))
-        voice_notice(
-            &guard->voice,
+        supervisor_link_notice(
+            &guard->supervisor_link,
             "%s is made in this worktree's private layer: runs see the repository, and the "
             "host sees only its files. To commit those here, remove it",
             path_below(guard->layer.root, top));
     else if (!is_git_entry(path))
-        voice_notice(&guard->voice,
-                     "%s is made in this worktree's private layer: runs see it, and the host's "
-                     "tools, which would obey it, do not",
-                     path_below(guard->layer.root, path));
+        supervisor_link_notice(
+            &guard->supervisor_link,
+            "%s is made in this worktree's private layer: runs see it, and the host's "
+            "tools, which would obey it, do not",
+            path_below(guard->layer.root, path));
     return 0;
 }
 
@@ -108,7 +109,7 @@ static int layer_over_directory(struct guard *guard, const char *path, const cha
 }
 
 /* Tools write a file beside its place and rename it, which cannot cross into a mount. */
-static int replace_by_copy(struct guard *guard, const struct spot *from, const char *path)
+static int replace_by_copy(struct guard *guard, const struct location *from, const char *path)
 {
     private_layer_read(&guard->layer);
     const struct layered *item = private_layer_find(&guard->layer, path);
@@ -116,11 +117,11 @@ static int replace_by_copy(struct guard *guard, const struct spot *from, const c
     bool is_users = false;
     if (!item)
         return EXDEV;
-    if (keeper_keep(&guard->keeper, from->path, &from->status, true, &is_users, &err) < 0)
+    if (undo_recorder_keep(&guard->recorder, from->path, &from->status, true, &is_users, &err) < 0)
         return permit_refuse(guard, from->path, err.message);
 
     char self[FD_PATH_BYTES];
-    CLEANUP(fd_close) int file = spot_open(from);
+    CLEANUP(fd_close) int file = location_open(from);
     CLEANUP(fd_close) int source = open(fd_path(file, self), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (source < 0 || chmod(item->content, 0600) < 0)
         return errno;
@@ -142,71 +143,72 @@ static bool moves_hosts_file(const struct file_change *change)
  * The layer has the only copy of what an earlier run put there, so that is kept if there is room.
  * An undo puts it back in the layer. True if the file is such a one.
  */
-static bool keep_earlier(struct guard *guard, const struct spot *spot, bool is_going)
+static bool keep_earlier(struct guard *guard, const struct location *location, bool is_going)
 {
-    const struct statx *file = &spot->status;
+    const struct statx *file = &location->status;
     struct made *made = &guard->origins->made;
     struct statx_timestamp born = file->stx_mask & STATX_BTIME ? file->stx_btime : file->stx_ctime;
-    if (!spot->exists || made_is_safe(made, file) ||
+    if (!location->exists || made_is_safe(made, file) ||
         born.tv_sec * 1000 + born.tv_nsec / 1000000 >= guard->began_ms ||
-        is_in_ignored_place(guard, spot->place->path))
+        is_in_ignored_place(guard, location->place->path))
         return false;
 
     struct error without_room;
-    const char *below = path_below(spot->place->path, spot->path);
+    const char *below = path_below(location->place->path, location->path);
     CLEANUP(string_free)
-    char *content = below[0] ? path_join(spot->place->source, below) : xstrdup(spot->place->source);
+    char *content =
+        below[0] ? path_join(location->place->source, below) : xstrdup(location->place->source);
     struct kept record = {S_ISDIR(file->stx_mode) ? KEPT_DIRECTORY : KEPT_SPARE, file->stx_mode,
                           .path = content};
     if (S_ISDIR(file->stx_mode))
-        (void)!shelf_note(&guard->keeper.shelf, record, &without_room);
+        (void)!undo_set_note(&guard->recorder.undo_set, record, &without_room);
     else if (S_ISREG(file->stx_mode) || S_ISLNK(file->stx_mode))
-        (void)!shelf_put(&guard->keeper.shelf, record, file, is_going, &without_room);
+        (void)!undo_set_put(&guard->recorder.undo_set, record, file, is_going, &without_room);
     if (!is_going)
         made_note(made, file, false, true);
     return true;
 }
 
-static int remove_top(struct guard *guard, const struct spot *spot)
+static int remove_top(struct guard *guard, const struct location *location)
 {
     struct statx status;
     struct error without_room;
     private_layer_read(&guard->layer);
-    const struct layered *item = private_layer_find(&guard->layer, spot->path);
+    const struct layered *item = private_layer_find(&guard->layer, location->path);
     CLEANUP(string_free) char *label = item ? private_layer_label(item) : NULL;
-    if (label && keep_earlier(guard, spot, true) && origins_stat(label, &status))
-        (void)!shelf_put(&guard->keeper.shelf, (struct kept){KEPT_PRECIOUS, .path = label}, &status,
-                         true, &without_room);
+    if (label && keep_earlier(guard, location, true) && origins_stat(label, &status))
+        (void)!undo_set_put(&guard->recorder.undo_set, (struct kept){KEPT_PRECIOUS, .path = label},
+                            &status, true, &without_room);
 
-    int result = private_layer_remove(&guard->layer, spot->path);
+    int result = private_layer_remove(&guard->layer, location->path);
     if (result != 0)
         return result;
-    const char *relative = path_below(guard->layer.root, spot->path);
+    const char *relative = path_below(guard->layer.root, location->path);
     worktree_unexclude(guard->origins->worktree, relative);
-    places_move(&guard->scene->places, spot->path, NULL);
+    places_move(&guard->call_context->places, location->path, NULL);
     return CALL_DONE;
 }
 
 static int permit_in_layer(struct guard *guard, const struct file_change *change)
 {
-    const struct spot *spot = change->spot;
-    bool is_top = strcmp(spot->path, spot->place->path) == 0;
-    bool replaces_top = is_top && S_ISREG(spot->status.stx_mode) && moves_hosts_file(change);
+    const struct location *location = change->location;
+    bool is_top = strcmp(location->path, location->place->path) == 0;
+    bool replaces_top = is_top && S_ISREG(location->status.stx_mode) && moves_hosts_file(change);
     if (!replaces_top && change->from && change->from->parent >= 0 &&
         change->from->place->kind != PLACE_LAYER)
         return EXDEV;
     if (is_top && change->kind == CHANGE_REMOVE)
-        return remove_top(guard, spot);
+        return remove_top(guard, location);
 
     if (change->kind != CHANGE_ATTRIBUTES)
-        keep_earlier(guard, spot,
+        keep_earlier(guard, location,
                      !is_top && (change->kind == CHANGE_REMOVE || change->kind == CHANGE_RENAME));
-    return replaces_top ? replace_by_copy(guard, change->from, spot->path) : 0;
+    return replaces_top ? replace_by_copy(guard, change->from, location->path) : 0;
 }
 
 static int make_top(struct guard *guard, const struct file_change *change)
 {
-    const char *path = change->spot->path;
+    const char *path = change->location->path;
     if (change->from && !moves_hosts_file(change))
         return EXDEV;
     /* The host's git would stop at the mount point of a config file. */
@@ -214,7 +216,8 @@ static int make_top(struct guard *guard, const struct file_change *change)
         (!S_ISREG(change->mode) || path_judge_look(guard->judge, path)->hooks))
         return permit_refuse(guard, path, NULL);
 
-    int result = add_item(guard, path, path, change->mode & ~scene_adopt_umask(change->call));
+    int result =
+        add_item(guard, path, path, change->mode & ~call_context_adopt_umask(change->call));
     if (result != 0)
         return result;
     return change->from ? replace_by_copy(guard, change->from, path) : CALL_DONE;
@@ -241,19 +244,19 @@ static bool starts_submodule(struct guard *guard, const struct file_change *chan
 {
     struct error ignored;
     CLEANUP(strings_done) struct strings names = {0};
-    return is_git_entry(change->spot->path) && strcmp(parent, guard->layer.root) != 0 &&
+    return is_git_entry(change->location->path) && strcmp(parent, guard->layer.root) != 0 &&
            (!S_ISDIR(change->mode) || origins_blob(guard->origins, parent).len > 0) &&
            directory_list(parent, &names, &ignored) == 0 && names.count == 0;
 }
 
 int layering_permit(struct guard *guard, const struct file_change *change)
 {
-    const struct spot *spot = change->spot;
-    const char *path = spot->path;
-    if (spot->place->kind == PLACE_LAYER)
+    const struct location *location = change->location;
+    const char *path = location->path;
+    if (location->place->kind == PLACE_LAYER)
         return permit_in_layer(guard, change);
     const char *relative = path_below(guard->layer.root, path);
-    if (guard->scene->mounts < 0 || !relative || !relative[0])
+    if (guard->call_context->mounts < 0 || !relative || !relative[0])
         return permit_refuse(guard, path, NULL);
 
     struct error err;
@@ -266,7 +269,7 @@ int layering_permit(struct guard *guard, const struct file_change *change)
     if (is_below_top && private_layer_copies(parent))
         return layer_over_directory(guard, path, parent);
     /* A repository that the host has is the user's, with all that is in it. */
-    if (spot->exists || strstr(path + strlen(guard->layer.root), "/.git/") ||
+    if (location->exists || strstr(path + strlen(guard->layer.root), "/.git/") ||
         (is_below_top && strcmp(parent, guard->layer.root) == 0))
         return permit_refuse(guard, path, NULL);
     return is_below_top || starts_submodule(guard, change, parent)
@@ -293,12 +296,12 @@ void layering_follow_move(struct guard *guard, const char *from, const char *to)
     }
     private_layer_move(layer, from, to);
     private_layer_announce(layer);
-    places_move(&guard->scene->places, from, to);
+    places_move(&guard->call_context->places, from, to);
 }
 
 static void catch_up(struct guard *guard)
 {
-    struct places *places = &guard->scene->places;
+    struct places *places = &guard->call_context->places;
     private_layer_read(&guard->layer);
     for (size_t i = 0; i < guard->layer.count; i++) {
         struct error ignored;
@@ -317,7 +320,7 @@ static void catch_up(struct guard *guard)
 void layering_begin(struct guard *guard)
 {
     CLEANUP(string_free) char *directory = private_layer_directory(guard->layer.state);
-    if (guard->scene->mounts < 0)
+    if (guard->call_context->mounts < 0)
         return;
     mkdir(directory, 0700);
     watches_add_directory(&guard->watches, directory);
@@ -326,9 +329,9 @@ void layering_begin(struct guard *guard)
 
 void layering_renew(struct guard *guard)
 {
-    if (guard->scene->mounts < 0)
+    if (guard->call_context->mounts < 0)
         return;
-    places_drop_fallen_layers(&guard->scene->places, &guard->scene->view);
+    places_drop_fallen_layers(&guard->call_context->places, &guard->call_context->view);
     catch_up(guard);
 }
 

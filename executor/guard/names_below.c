@@ -52,7 +52,7 @@ int names_below_permit_link(struct guard *guard, const char *path, const char *t
     CLEANUP(string_free) char *joined = text[0] == '/' ? xstrdup(text) : path_join(directory, text);
     CLEANUP(string_free) char *normal = path_normalize(joined);
     /* With mounts, the command sees its home and the layer elsewhere, and has no use for this. */
-    if (guard->scene->mounts >= 0 && path_below(origins->bounds.writ_home, normal))
+    if (guard->call_context->mounts >= 0 && path_below(origins->bounds.writ_home, normal))
         return permit_refuse(guard, path, "on the host, the link would lead into $WRIT_HOME");
     if (!path_judge_denies_below(guard->judge, ACTION_WRITE, path))
         return 0;
@@ -72,14 +72,14 @@ int names_below_permit_link(struct guard *guard, const char *path, const char *t
     return 0;
 }
 
-struct move {
+struct directory_move {
     struct guard *guard;
-    const struct call *call;
+    const struct system_call *call;
     bool enters_dependency;
     bool stays; /* nothing moves, so what cannot be looked into is no worse off */
 };
 
-static int permit_entries(const struct move *move, const char *from, const char *to);
+static int permit_entries(const struct directory_move *move, const char *from, const char *to);
 
 static int permit_moved_link(struct guard *guard, const char *from, const char *to)
 {
@@ -88,7 +88,7 @@ static int permit_moved_link(struct guard *guard, const char *from, const char *
                                                       : names_below_permit_link(guard, to, text);
 }
 
-static int permit_file(const struct move *move, const char *from, const char *to,
+static int permit_file(const struct directory_move *move, const char *from, const char *to,
                        const struct statx *file)
 {
     /* The user's own would there pass for something that can be installed again. */
@@ -99,7 +99,7 @@ static int permit_file(const struct move *move, const char *from, const char *to
     return S_ISDIR(file->stx_mode) ? permit_entries(move, from, to) : 0;
 }
 
-static int permit_entry(const struct move *move, const char *from, const char *to)
+static int permit_entry(const struct directory_move *move, const char *from, const char *to)
 {
     struct guard *guard = move->guard;
     struct statx file;
@@ -118,7 +118,7 @@ static int permit_entry(const struct move *move, const char *from, const char *t
     return permit_file(move, from, to, &file);
 }
 
-static int permit_entries(const struct move *move, const char *from, const char *to)
+static int permit_entries(const struct directory_move *move, const char *from, const char *to)
 {
     struct path_judge *judge = move->guard->judge;
     if (!move->enters_dependency && !path_judge_denies_below(judge, ACTION_WRITE, from) &&
@@ -140,13 +140,13 @@ static int permit_entries(const struct move *move, const char *from, const char 
 }
 
 /* `writ undo` would move it back with what a run has put into it where that was allowed. */
-static bool could_return_with_denied_name(const struct move *move, const struct spot *from,
-                                          const char *to)
+static bool could_return_with_denied_name(const struct directory_move *move,
+                                          const struct location *from, const char *to)
 {
     struct guard *guard = move->guard;
     struct origins *origins = guard->origins;
     if (!S_ISDIR(from->status.stx_mode) || origins_in_dependency(origins, from->path) ||
-        (made_is_safe(&origins->made, &from->status) && !guard->keeper.has_moved))
+        (made_is_safe(&origins->made, &from->status) && !guard->recorder.has_moved))
         return false;
     return move->enters_dependency ||
            (origins_in_package_folder(origins, to) &&
@@ -154,22 +154,22 @@ static bool could_return_with_denied_name(const struct move *move, const struct 
            cursor_nears_deny(path_judge_look(guard->judge, from->path));
 }
 
-int names_below_permit_move(struct guard *guard, const struct call *call, const struct spot *from,
-                            const char *to)
+int names_below_permit_move(struct guard *guard, const struct system_call *call,
+                            const struct location *from, const char *to)
 {
     struct origins *origins = guard->origins;
-    struct move move = {guard, call,
-                        .enters_dependency = origins_in_dependency(origins, to) &&
-                                             !origins_in_dependency(origins, from->path)};
+    struct directory_move move = {guard, call,
+                                  .enters_dependency = origins_in_dependency(origins, to) &&
+                                                       !origins_in_dependency(origins, from->path)};
     if (S_ISDIR(from->status.stx_mode) && path_judge_denies_below(guard->judge, ACTION_WRITE, to))
         private_layer_read(&guard->layer);
     int result = permit_file(&move, from->path, to, &from->status);
     return result == 0 && could_return_with_denied_name(&move, from, to) ? EXDEV : result;
 }
 
-int names_below_permit_all(struct guard *guard, const struct call *call, const char *path)
+int names_below_permit_all(struct guard *guard, const struct system_call *call, const char *path)
 {
     private_layer_read(&guard->layer);
-    int result = permit_entries(&(struct move){guard, call, .stays = true}, path, path);
+    int result = permit_entries(&(struct directory_move){guard, call, .stays = true}, path, path);
     return result == EXDEV ? 0 : result;
 }

@@ -7,11 +7,12 @@
 #include "executor/guard/guard.h"
 
 /* For a rename or a hard link of `from`, whose own two names have been judged. */
-MUST_USE int names_below_permit_move(struct guard *guard, const struct call *call,
-                                     const struct spot *from, const char *to);
+MUST_USE int names_below_permit_move(struct guard *guard, const struct system_call *call,
+                                     const struct location *from, const char *to);
 
 /* For a change that would hide what is in the directory, or give it another standing. */
-MUST_USE int names_below_permit_all(struct guard *guard, const struct call *call, const char *path);
+MUST_USE int names_below_permit_all(struct guard *guard, const struct system_call *call,
+                                    const char *path);
 
 /* For a symbolic link at `path`. */
 MUST_USE int names_below_permit_link(struct guard *guard, const char *path, const char *text);

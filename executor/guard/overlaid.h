@@ -6,7 +6,7 @@
 
 #include "executor/guard/guard.h"
 
-/* For a change with a spot in a PLACE_OVERLAY. It removes or renames a whole overlay itself. */
+/* For a change with a location in a PLACE_OVERLAY. It removes or renames a whole overlay itself. */
 MUST_USE int overlaid_permit(struct guard *guard, const struct file_change *change);
 
 /* After a directory of the host's was renamed, with whatever is mounted below it. */

@@ -2,12 +2,13 @@
 
 #include <errno.h>
 
-int permit_write(struct guard *guard, const struct call *call, const char *path, bool *is_obeyed)
+int permit_write(struct guard *guard, const struct system_call *call, const char *path,
+                 bool *is_obeyed)
 {
     struct statx file;
     struct path_verdict verdict = path_judge_decide(guard->judge, ACTION_WRITE, path);
     if (verdict.effect == EFFECT_ASK)
-        return voice_ask(&guard->voice, guard->judge, ACTION_WRITE, path, call);
+        return supervisor_link_ask(&guard->supervisor_link, guard->judge, ACTION_WRITE, path, call);
     if (verdict.only_obeyed && is_obeyed)
         *is_obeyed = true;
     else if (verdict.effect != EFFECT_ALLOW)
@@ -19,6 +20,7 @@ int permit_write(struct guard *guard, const struct call *call, const char *path,
 
 int permit_refuse(struct guard *guard, const char *path, const char *why)
 {
-    voice_refuse(&guard->voice, guard->judge, ACTION_WRITE, path, why, VOICE_ALOUD);
+    supervisor_link_refuse(&guard->supervisor_link, guard->judge, ACTION_WRITE, path, why,
+                           REFUSAL_SHOWN);
     return EACCES;
 }

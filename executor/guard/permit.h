@@ -9,7 +9,7 @@
  * Gives 0 if the host's `path` may be written, and else a handler's result. Unless `is_obeyed` is
  * NULL, a path that is denied only because the host's tools obey it sets that and gives 0.
  */
-MUST_USE int permit_write(struct guard *guard, const struct call *call, const char *path,
+MUST_USE int permit_write(struct guard *guard, const struct system_call *call, const char *path,
                           bool *is_obeyed);
 
 /* Names the refusal of a write, and gives its errno. With a NULL `why`, the judge says why. */

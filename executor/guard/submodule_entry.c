@@ -15,7 +15,7 @@ int submodule_entry_remove(struct guard *guard, const struct file_change *change
 {
     const struct worktree *worktree = guard->origins->worktree;
     const struct worktree_layout *layout = worktree_layout(worktree);
-    const char *path = change->spot->path;
+    const char *path = change->location->path;
     CLEANUP(string_free) char *directory = path_parent(path);
     if (strcmp(path_name(path), ".git") != 0 || !worktree_submodule_admin(worktree, directory))
         return 0;

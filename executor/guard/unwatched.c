@@ -5,10 +5,10 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "executor/workspace/undo/keeper.h"
 #include "executor/workspace/undo/quota.h"
+#include "executor/workspace/undo/recorder.h"
 
-#define SHELF_BEFORE "before-"
+#define UNDO_SET_BEFORE "before-"
 
 /* An empty file in the place of a missing one would break its readers, so these are directories. */
 static const char *const directories[] = {".claude", ".codex", ".gemini", ".cursor", ".amp",
@@ -39,9 +39,9 @@ int unwatched_prepare_layer(struct path_judge *judge, struct private_layer *laye
 int unwatched_keep_work(struct origins *origins, const struct plan *plan, const char *run,
                         struct error *err)
 {
-    CLEANUP(string_free) char *name = xasprintf(SHELF_BEFORE "%s", run);
-    CLEANUP(keeper_done) struct keeper keeper = keeper_new(origins, name);
-    return keeper_keep_tree(&keeper, origins->bounds.root, &plan->denied, err);
+    CLEANUP(string_free) char *name = xasprintf(UNDO_SET_BEFORE "%s", run);
+    CLEANUP(undo_recorder_done) struct undo_recorder recorder = undo_recorder_new(origins, name);
+    return undo_recorder_keep_tree(&recorder, origins->bounds.root, &plan->denied, err);
 }
 
 static bool is_earlier(struct timespec one, struct timespec other)
@@ -49,11 +49,11 @@ static bool is_earlier(struct timespec one, struct timespec other)
     return one.tv_sec != other.tv_sec ? one.tv_sec < other.tv_sec : one.tv_nsec < other.tv_nsec;
 }
 
-static bool is_unchanged(const struct shelved *before, const struct kept *record)
+static bool is_unchanged(const struct stored_set *before, const struct kept *record)
 {
     struct stat now;
     struct stat copy;
-    CLEANUP(string_free) char *kept = shelved_file(before, record);
+    CLEANUP(string_free) char *kept = stored_set_file(before, record);
     return lstat(record->path, &now) == 0 && lstat(kept, &copy) == 0 &&
            now.st_size == copy.st_size && is_earlier(now.st_ctim, copy.st_ctim) &&
            (S_ISLNK(now.st_mode) || memcmp(&now.st_mtim, &copy.st_mtim, sizeof(now.st_mtim)) == 0);
@@ -62,19 +62,19 @@ static bool is_unchanged(const struct shelved *before, const struct kept *record
 int unwatched_sift_work(struct origins *origins, const char *run, struct error *err)
 {
     const struct path_bounds *bounds = &origins->bounds;
-    CLEANUP(string_free) char *shelves = shelves_directory(bounds->writ_home, bounds->root);
-    CLEANUP(string_free) char *path = xasprintf("%s/" SHELF_BEFORE "%s", shelves, run);
-    CLEANUP(keeper_done) struct keeper keeper = keeper_new(origins, run);
-    CLEANUP(shelved_done) struct shelved before = {0};
-    if (!shelved_read(path, &before))
+    CLEANUP(string_free) char *undo_sets = undo_sets_directory(bounds->writ_home, bounds->root);
+    CLEANUP(string_free) char *path = xasprintf("%s/" UNDO_SET_BEFORE "%s", undo_sets, run);
+    CLEANUP(undo_recorder_done) struct undo_recorder recorder = undo_recorder_new(origins, run);
+    CLEANUP(stored_set_done) struct stored_set before = {0};
+    if (!stored_set_read(path, &before))
         return 0;
     for (size_t i = 0; i < before.count; i++) {
         const struct kept *record = &before.records[i];
         if (kept_has_file(record) && !is_unchanged(&before, record) &&
-            shelf_adopt(&keeper.shelf, &before, record, err) < 0)
+            undo_set_adopt(&recorder.undo_set, &before, record, err) < 0)
             return -1;
     }
-    shelved_remove(&before);
+    stored_set_remove(&before);
     return 0;
 }
 

@@ -8,8 +8,8 @@
 #include "executor/manifest/plan.h"
 #include "executor/protocol/caller.h"
 #include "executor/protocol/denials.h"
-#include "executor/workspace/private_layer.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/layer/private_layer.h"
+#include "executor/workspace/origins/origins.h"
 
 /* Appends those usual directories, whether or not they exist. */
 void unwatched_list_directories(const char *root, struct strings *out);
@@ -18,11 +18,11 @@ void unwatched_list_directories(const char *root, struct strings *out);
 MUST_USE int unwatched_prepare_layer(struct path_judge *judge, struct private_layer *layer,
                                      struct error *err);
 
-/* On a shelf called `before-RUN`, which stays if Writ is killed. */
+/* In an undo set called `before-RUN`, which stays if Writ is killed. */
 MUST_USE int unwatched_keep_work(struct origins *origins, const struct plan *plan, const char *run,
                                  struct error *err);
 
-/* Once the command is dead: puts what has changed on the run's own shelf, and drops the rest. */
+/* Once the command is dead: puts what has changed in the run's own undo set, and drops the rest. */
 MUST_USE int unwatched_sift_work(struct origins *origins, const char *run, struct error *err);
 
 /* Once the command is dead. `after` is a new plan for the same rights. Nothing is moved. */

@@ -9,7 +9,7 @@ static int fail_unanswered(const struct ask_question *question, const char *why,
                      question->right ? question->right : question->resource, why);
 }
 
-static int await_answer(struct ask *ask, const struct ask_terms *terms,
+static int await_answer(struct client_ask *ask, const struct ask_terms *terms,
                         const struct ask_question *question, const struct ask_waiter *waiter,
                         struct error *err)
 {
@@ -43,7 +43,7 @@ int lease_ask(const struct lease *lease, const struct ask_terms *terms,
               const struct ask_question *question, const struct ask_waiter *waiter,
               json_t **approval, struct error *err)
 {
-    CLEANUP(ask_done) struct ask ask = {lease->client, lease->secret, .run = lease->run};
+    CLEANUP(ask_done) struct client_ask ask = {lease->client, lease->secret, .run = lease->run};
     CLEANUP(json_free) json_t *body = describe(question, terms);
     int result = ask_begin(&ask, body, err);
     if (result == 0 && ask.waiting)

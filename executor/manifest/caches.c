@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "policy/mint/preset.h"
 #include "policy/pattern/glob.h"
+#include "policy/rules/preset.h"
 
 const char *const caches_of_builds[] = {
     ".cache/go-build",

@@ -58,7 +58,7 @@ struct remembered {
     char path[];         /* relative in the worktree; after its NUL comes the listing */
 };
 
-struct item {
+struct cached_listing {
     struct remembered *directory;
     bool is_current;
     uint32_t plain_entries; /* those that are plain trees themselves */
@@ -70,7 +70,7 @@ struct listings {
     int64_t began_s;
     struct strings sought; /* segments of patterns, each once */
     struct span file;      /* mapped; it is only ever replaced whole */
-    struct item *items;
+    struct cached_listing *items;
     size_t count;
     size_t loaded; /* the first so many lie in the file; the others are allocated */
     const struct path_rules *unsuited; /* of the present walk, until `sought` has their names */
@@ -103,13 +103,13 @@ static int compare_paths(const char *one, const char *other)
 
 static int by_path(const void *one, const void *other)
 {
-    return compare_paths(((const struct item *)one)->directory->path,
-                         ((const struct item *)other)->directory->path);
+    return compare_paths(((const struct cached_listing *)one)->directory->path,
+                         ((const struct cached_listing *)other)->directory->path);
 }
 
 static int against_path(const void *path, const void *item)
 {
-    return compare_paths(path, ((const struct item *)item)->directory->path);
+    return compare_paths(path, ((const struct cached_listing *)item)->directory->path);
 }
 
 /* It finds damage, and no command can write the file. The key is the format's name. */
@@ -188,8 +188,9 @@ static void *check_in_turns(void *context)
     CLEANUP(fd_close) int root = open(listings->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for (size_t first;
          (first = atomic_fetch_add(&listings->next_to_check, CHECKS_A_TURN)) < listings->loaded;) {
-        const struct item *end = listings->items + MIN(first + CHECKS_A_TURN, listings->loaded);
-        for (struct item *item = listings->items + first; item < end; item++) {
+        const struct cached_listing *end =
+            listings->items + MIN(first + CHECKS_A_TURN, listings->loaded);
+        for (struct cached_listing *item = listings->items + first; item < end; item++) {
             struct stat status;
             item->is_current =
                 fstatat(root, item->directory->path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -215,7 +216,7 @@ static void check_all(struct listings *listings)
         pthread_join(threads[--started], NULL);
 }
 
-static bool is_plain_tree(const struct item *item)
+static bool is_plain_tree(const struct cached_listing *item)
 {
     return item->is_current && !item->directory->has_sought &&
            item->plain_entries == item->directory->entries;
@@ -224,11 +225,11 @@ static bool is_plain_tree(const struct item *item)
 /* For the item at `index` and those below it. Gives the index of the next one that is not. */
 static size_t count_plain_entries(struct listings *listings, size_t index)
 {
-    struct item *item = &listings->items[index++];
+    struct cached_listing *item = &listings->items[index++];
     const char *path = item->directory->path;
     size_t len = item->directory->path_len;
     while (index < listings->loaded) {
-        const struct item *next = &listings->items[index];
+        const struct cached_listing *next = &listings->items[index];
         const char *below = next->directory->path;
         if (strncmp(below, path, len) != 0 || below[len] != '/')
             break;
@@ -269,10 +270,10 @@ bool listings_recall(struct listings *listings, int parent, const char *name, co
     struct stat status;
     if (listings->unsuited)
         prepare(listings);
-    const struct item *item = listings->loaded == 0
-                                  ? NULL
-                                  : bsearch(as_kept(listings, path), listings->items,
-                                            listings->loaded, sizeof(*item), against_path);
+    const struct cached_listing *item =
+        listings->loaded == 0 ? NULL
+                              : bsearch(as_kept(listings, path), listings->items, listings->loaded,
+                                        sizeof(*item), against_path);
     if (!item || !item->is_current || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         !is_version(&item->directory->version, &status))
         return false;
@@ -324,7 +325,8 @@ void listings_keep(struct listings *listings, int directory, const char *path, s
         head.has_sought |= matches || entry.data[0] != DT_DIR;
     }
     memcpy(bytes.data, &head, sizeof(head));
-    *APPEND(listings->items, listings->count) = (struct item){(void *)buf_take(&bytes), true, 0};
+    *APPEND(listings->items, listings->count) =
+        (struct cached_listing){(void *)buf_take(&bytes), true, 0};
 }
 
 void listings_save(struct listings *listings)
@@ -335,8 +337,8 @@ void listings_save(struct listings *listings)
     if (changed < WORTH_SAVING)
         return;
     CLEANUP(buf_done) struct buf copy = {0};
-    buf_add(&copy, listings->items, listings->count * sizeof(struct item));
-    struct item *sorted = (void *)copy.data;
+    buf_add(&copy, listings->items, listings->count * sizeof(struct cached_listing));
+    struct cached_listing *sorted = (void *)copy.data;
     qsort(sorted, listings->count, sizeof(*sorted), by_path);
 
     CLEANUP(buf_done) struct buf file = {0};
@@ -345,7 +347,8 @@ void listings_save(struct listings *listings)
         buf_add(&file, listings->sought.items[i], strlen(listings->sought.items[i]) + 1);
     buf_add_char(&file, '\0');
     /* A walk that was done again has kept its directories twice. */
-    for (const struct item *item = sorted, *last = NULL; item < sorted + listings->count; item++) {
+    for (const struct cached_listing *item = sorted, *last = NULL; item < sorted + listings->count;
+         item++) {
         if (!item->is_current || (last && by_path(last, item) == 0))
             continue;
         buf_add(&file, (char[ALIGNMENT]){0}, roundup(file.len, ALIGNMENT) - file.len);

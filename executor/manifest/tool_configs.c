@@ -10,12 +10,12 @@
 #include "base/path.h"
 #include "base/redact/redact.h"
 #include "base/text.h"
-#include "policy/mint/preset.h"
 #include "policy/pattern/glob.h"
+#include "policy/rules/preset.h"
 
 #define CONFIG_MAX_BYTES (1 << 20)
 
-enum cover { CLOSED, EMPTY, EMPTY_JSON, EMPTY_SETTINGS };
+enum config_cover { CLOSED, EMPTY, EMPTY_JSON, EMPTY_SETTINGS };
 
 static const struct {
     const char *name;
@@ -74,16 +74,16 @@ static bool sets_secret(const char *script)
            url_has_password(script);
 }
 
-struct config {
+struct tool_config {
     const char *pattern;
     bool (*is_secret)(const char *text); /* NULL if it always is */
-    enum cover cover;
+    enum config_cover cover;
 };
 
 /* Each is looked for below a mounted directory of that name. */
 static const struct {
     const char *directory;
-    struct config config;
+    struct tool_config config;
 } in_mounts[] = {
     {"etc",
      {"{pip.conf,xdg/pip/pip.conf,uv/uv.toml,npmrc,gemrc,gitconfig,environment}", names_credential,
@@ -106,7 +106,7 @@ static const struct {
 /* Each is looked for in an installation that was found, if that has the name in it. */
 static const struct {
     const char *entry;
-    struct config config;
+    struct tool_config config;
 } in_installations[] = {
     {"conda-meta", {"{.condarc,condarc,.mambarc,condarc.d/*}", names_credential, EMPTY}},
     {"conda-meta", {"conda-meta/state", NULL, EMPTY_JSON}},
@@ -132,7 +132,7 @@ static const struct {
 };
 
 /* The same for names at the top of an installation. */
-static const struct config at_top[] = {
+static const struct tool_config at_top[] = {
     {"pip.conf", names_credential, EMPTY},
     {"uv.toml", names_credential, EMPTY},
     {"gradle.properties", names_credential, EMPTY},
@@ -172,7 +172,8 @@ static bool is_named(const struct manifest *manifest, const struct mount *mount,
            (!outer || outer->kind != MOUNT_READ || mount_is_moved(outer));
 }
 
-static void hide(const struct covering *covering, const char *path, const struct config *config)
+static void hide(const struct covering *covering, const char *path,
+                 const struct tool_config *config)
 {
     struct manifest *manifest = covering->manifest;
     CLEANUP(string_free) char *real = passes(path, config->is_secret) ? NULL : realpath(path, NULL);
@@ -189,7 +190,7 @@ static void hide(const struct covering *covering, const char *path, const struct
 }
 
 static void hide_matches(const struct covering *covering, const char *directory,
-                         const struct config *config)
+                         const struct tool_config *config)
 {
     CLEANUP(string_free) char *top = glob_escape_fully(directory);
     CLEANUP(string_free) char *whole = path_join(top, config->pattern);
@@ -215,15 +216,15 @@ static void hide_in_installation(const struct covering *covering, const char *to
             if (glob_segment_matches(span_of(at_top[j].pattern), span_of(names.items[i])))
                 hide(covering, path, &at_top[j]);
         if (preset_is_secret_name(names.items[i]))
-            hide(covering, path, &(struct config){.cover = EMPTY});
+            hide(covering, path, &(struct tool_config){.cover = EMPTY});
     }
 }
 
 void tool_configs_hide(struct manifest *manifest, const struct toolchains *toolchains,
                        const char *state)
 {
-    static const struct config packages = {"{python*/site-packages,node_modules,ruby,R}", NULL,
-                                           CLOSED};
+    static const struct tool_config packages = {"{python*/site-packages,node_modules,ruby,R}", NULL,
+                                                CLOSED};
     const struct covering covering = {manifest, state};
     for (size_t i = 0, count = manifest->mount_count; i < count; i++) {
         if (manifest->mounts[i].kind != MOUNT_READ)

@@ -21,7 +21,7 @@
 #define MAX_LINK_HOPS 40
 
 /* One file, as the walk meets it. */
-struct node {
+struct walked_file {
     int parent;
     const char *name;
     const char *path;
@@ -66,13 +66,13 @@ static bool list_all(int directory, struct buf *listing)
     return true;
 }
 
-static int open_node(const struct node *node, int flags)
+static int open_node(const struct walked_file *node, int flags)
 {
     return openat(node->parent, node->name, flags | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 /* `listings` may be NULL. */
-static bool list_everything(const struct node *node, struct listings *listings, int *fd,
+static bool list_everything(const struct walked_file *node, struct listings *listings, int *fd,
                             struct buf *listing)
 {
     /* Among obeyed files, a dependency folder of any name has other rights than its parent. */
@@ -115,8 +115,8 @@ static bool anchored_names(const struct cursor *cursor, struct strings *names)
 }
 
 /* Opens the directory and lists what needs a look. False if that cannot be known. */
-static bool look_inside(const struct tree_walk *walk, const struct node *node, bool everything,
-                        int *fd, struct buf *listing)
+static bool look_inside(const struct tree_walk *walk, const struct walked_file *node,
+                        bool everything, int *fd, struct buf *listing)
 {
     CLEANUP(strings_done) struct strings names = {0};
     bool may_recall = !everything && is_uniform(node->cursor);
@@ -151,14 +151,14 @@ static bool look_inside(const struct tree_walk *walk, const struct node *node, b
     return true;
 }
 
-static bool is_closed_anyway(const struct node *node)
+static bool is_closed_anyway(const struct walked_file *node)
 {
     return node->outer == ACCESS_READ && node->type != DT_LNK &&
            tree_walk_needs_no_cover(node->parent, node->name);
 }
 
 /* A connection of the wrong type tells a socket in use from a stale one, and disturbs neither. */
-static bool is_listening(const struct node *node)
+static bool is_listening(const struct walked_file *node)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     CLEANUP(fd_close) int file = openat(node->parent, node->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -187,7 +187,7 @@ static void carry(struct tree_walk *walk, const struct path_rule *rule, const ch
 }
 
 /* A deny holds under either spelling, so one that meets a link goes on at its target. */
-static void carry_denies(struct tree_walk *walk, const struct node *node)
+static void carry_denies(struct tree_walk *walk, const struct walked_file *node)
 {
     const struct cursor *cursor = node->cursor;
     char text[PATH_MAX] = {0};
@@ -239,7 +239,7 @@ static enum access access_for(const struct tree_walk *walk, const struct cursor 
 }
 
 /* Gives the node `access`. True if that takes away from what surrounds it. */
-static bool set_access(struct tree_walk *walk, const struct node *node, enum access access)
+static bool set_access(struct tree_walk *walk, const struct walked_file *node, enum access access)
 {
     static const enum mount_kind kinds[] = {MOUNT_HIDE, MOUNT_READ, MOUNT_WRITE};
     const struct cursor *cursor = node->cursor;
@@ -257,7 +257,7 @@ static bool set_access(struct tree_walk *walk, const struct node *node, enum acc
     return access < node->outer;
 }
 
-static bool visit_link(struct tree_walk *walk, const struct node *node)
+static bool visit_link(struct tree_walk *walk, const struct walked_file *node)
 {
     carry_denies(walk, node);
     enum access access = access_for(walk, node->cursor);
@@ -278,7 +278,7 @@ static bool visit_link(struct tree_walk *walk, const struct node *node)
 }
 
 /* A socket is a host service, not a file: only a write allow that names it alone reaches it. */
-static bool visit_socket(struct tree_walk *walk, const struct node *node, bool named)
+static bool visit_socket(struct tree_walk *walk, const struct walked_file *node, bool named)
 {
     enum access access = cursor_access(node->cursor);
     if (access == ACCESS_WRITE && named)
@@ -289,16 +289,16 @@ static bool visit_socket(struct tree_walk *walk, const struct node *node, bool n
 }
 
 /* For an entry of `directory`, in a walk that only looks for links. */
-static bool may_lead_to_link(const struct tree_walk *walk, const struct node *directory,
+static bool may_lead_to_link(const struct tree_walk *walk, const struct walked_file *directory,
                              const char *name, unsigned char type)
 {
     return type == DT_LNK || (type == DT_DIR && (directory->depth + 1 < walk->depth ||
                                                  cursor_expects(directory->cursor, name)));
 }
 
-static bool visit_directory(struct tree_walk *walk, const struct node *node);
+static bool visit_directory(struct tree_walk *walk, const struct walked_file *node);
 
-static bool visit_entries(struct tree_walk *walk, const struct node *directory, int fd,
+static bool visit_entries(struct tree_walk *walk, const struct walked_file *directory, int fd,
                           struct span listing, enum access mounted)
 {
     if (listing.len == 0)
@@ -321,14 +321,14 @@ static bool visit_entries(struct tree_walk *walk, const struct node *directory, 
             walk->facts->in_dependency(walk->facts->context, path.data))
             cursor_spare(&cursor);
         cursor_settle(&cursor, walk->facts, path.data);
-        struct node node = {fd,
-                            name,
-                            path.data,
-                            type,
-                            &cursor,
-                            mounted,
-                            is_frozen(directory->cursor),
-                            directory->depth + 1};
+        struct walked_file node = {fd,
+                                   name,
+                                   path.data,
+                                   type,
+                                   &cursor,
+                                   mounted,
+                                   is_frozen(directory->cursor),
+                                   directory->depth + 1};
         if (type == DT_DIR)
             narrowed |= visit_directory(walk, &node);
         else if (type == DT_LNK)
@@ -341,7 +341,7 @@ static bool visit_entries(struct tree_walk *walk, const struct node *directory, 
     return narrowed;
 }
 
-static bool visit_directory(struct tree_walk *walk, const struct node *node)
+static bool visit_directory(struct tree_walk *walk, const struct walked_file *node)
 {
     enum access access = access_for(walk, node->cursor);
     bool framed = access == ACCESS_NONE
@@ -375,7 +375,7 @@ bool tree_walk_from(struct tree_walk *walk, struct path_judge *judge, const char
         walk->outline = NULL;
     walk->facts = &judge->bounds.facts;
     cursor_copy(path_judge_look(judge, path), &cursor);
-    visit_directory(walk, &(struct node){AT_FDCWD, path, path, DT_DIR, &cursor, .depth = 0});
+    visit_directory(walk, &(struct walked_file){AT_FDCWD, path, path, DT_DIR, &cursor, .depth = 0});
     return path_judge_learn(judge, &walk->carried);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/client.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/origins/origins.h"
 #include "project/project.h"
 #include "tokens/claims.h"
 

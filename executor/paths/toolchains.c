@@ -15,8 +15,8 @@
 #include "executor/paths/links.h"
 #include "git/private/state.h"
 #include "git/repo/checkout.h"
-#include "policy/mint/preset.h"
 #include "policy/pattern/glob.h"
+#include "policy/rules/preset.h"
 
 /* Of one directory. What is left out is reported like any hidden program. */
 #define MAX_LINKS 128

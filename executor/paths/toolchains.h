@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/origins/origins.h"
 
 /* *out starts as zero. The bounds of `origins` then borrow it. */
 void toolchains_find(struct origins *origins, struct toolchains *out);

@@ -60,8 +60,8 @@ json_t *report_to_json(const struct report *report, size_t most)
         out, "lost",
         json_from_strings(&(struct strings){report->lost.items, MIN(report->lost.count, most)}));
     json_put_omitted(out, "lost", report->lost.count);
-    if (report->remains)
-        json_put(out, "standing", remains_to_json(report->remains, most));
+    if (report->leftover_work)
+        json_put(out, "standing", leftover_work_to_json(report->leftover_work, most));
     traffic_put(&report->traffic, most, out);
     json_put(out, "usage", usage_to_json(report));
     json_put_optional(out, "token", report->token);

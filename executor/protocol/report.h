@@ -3,9 +3,9 @@
 
 #include "executor/backends/sandbox.h"
 #include "executor/protocol/denials.h"
+#include "executor/protocol/leftover_work.h"
 #include "executor/protocol/outcome.h"
 #include "executor/protocol/publication.h"
-#include "executor/protocol/remains.h"
 #include "executor/protocol/traffic.h"
 
 enum limiter { LIMITER_NONE, LIMITER_CGROUP, LIMITER_RLIMIT, LIMITER_BOTH, LIMITER_BACKEND };
@@ -31,7 +31,7 @@ struct report {
     struct denials denials;
     const char *file_guard; /* "live" or "mounts" */
     struct strings lost;    /* uncommitted work that it removed or reverted */
-    const struct remains *remains;
+    const struct leftover_work *leftover_work;
     struct traffic traffic;
     struct publication publication;
     bool commits_refused; /* its own commits were not published */

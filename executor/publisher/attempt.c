@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "executor/lease/decided.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/origins/origins.h"
 #include "git/publish/precheck.h"
 
 /* The rights may change between the checks and the server's last word. */
@@ -13,7 +13,7 @@
 
 #define MAX_DENIALS 100
 
-struct judge {
+struct publish_judge {
     const struct publish_setting *setting;
     bool fresh;
     struct denials *denials;
@@ -29,14 +29,14 @@ static int refuse(const struct decision *decision, struct error *err)
     return -1;
 }
 
-static void judge_done(struct judge *judge)
+static void judge_done(struct publish_judge *judge)
 {
     path_judge_done(&judge->paths);
     origins_free(&judge->origins);
 }
 
 /* After require(), which has made the grant fresh. A path that was approved for the run passes. */
-static int require_write(struct judge *judge, const char *relative, struct error *err)
+static int require_write(struct publish_judge *judge, const char *relative, struct error *err)
 {
     const struct publish_setting *setting = judge->setting;
     if (!judge->origins) {
@@ -62,7 +62,8 @@ static bool may_write(void *judge, const char *relative)
     return require_write(judge, relative, &ignored) == 0;
 }
 
-static int require(struct judge *judge, enum action action, const char *resource, struct error *err)
+static int require(struct publish_judge *judge, enum action action, const char *resource,
+                   struct error *err)
 {
     const struct publish_setting *setting = judge->setting;
     if (!judge->fresh && lease_refresh(setting->lease, err) < 0)
@@ -78,7 +79,7 @@ static int require(struct judge *judge, enum action action, const char *resource
     return decision.effect == EFFECT_ALLOW ? 0 : refuse(&decision, err);
 }
 
-static int note_refusal(struct judge *judge, const char *action, const char *resource,
+static int note_refusal(struct publish_judge *judge, const char *action, const char *resource,
                         const struct error *refusal)
 {
     if (refusal->code == ERR_DENIED && judge->denials->count < MAX_DENIALS)
@@ -101,7 +102,7 @@ static int allow_path(void *judge, const char *path, struct error *err)
         return note_refusal(judge, "commit", path, err);
     if (require_write(judge, path, err) < 0)
         return note_refusal(judge, "write", path, err);
-    strings_add(((struct judge *)judge)->allowed, path);
+    strings_add(((struct publish_judge *)judge)->allowed, path);
     return 0;
 }
 
@@ -114,7 +115,7 @@ static json_t *describe_move(const struct publish_move *move)
 
 static int confirm(void *context, const struct publish_move *move, struct error *err)
 {
-    const struct judge *judge = context;
+    const struct publish_judge *judge = context;
     struct lease *lease = judge->setting->lease;
     CLEANUP(json_free)
     json_t *body = describe_move(move);
@@ -157,7 +158,8 @@ struct publication publish_attempt(const struct publish_setting *setting,
     for (int tries = 1;; tries++) {
         CLEANUP(denials_done) struct denials refused = {0};
         CLEANUP(strings_done) struct strings allowed = {0};
-        CLEANUP(judge_done) struct judge judge = {setting, false, &refused, .allowed = &allowed};
+        CLEANUP(judge_done)
+        struct publish_judge judge = {setting, false, &refused, .allowed = &allowed};
         struct publish_authority authority = {allow_branch, allow_path, may_write, confirm, &judge};
         CLEANUP(publish_result_done) struct publish_result result = {0};
         struct error err;
@@ -209,7 +211,7 @@ int publish_precheck(const struct publish_setting *setting, const json_t *questi
 {
     CLEANUP(denials_done) struct denials lacked = {0};
     CLEANUP(strings_done) struct strings allowed = {0};
-    CLEANUP(judge_done) struct judge judge = {setting, false, &lacked, .allowed = &allowed};
+    CLEANUP(judge_done) struct publish_judge judge = {setting, false, &lacked, .allowed = &allowed};
     struct publish_authority authority = {allow_branch, allow_path, .context = &judge};
     CLEANUP(precheck_done) struct precheck precheck = {0};
     if (answer_question(setting->worktree, &authority, question, &precheck, err) < 0)

@@ -75,7 +75,7 @@ static json_t *question_for(const struct admission *admission, const char *actio
     return question;
 }
 
-static int await_answer(const struct caller *caller, struct ask *ask, struct error *err)
+static int await_answer(const struct caller *caller, struct client_ask *ask, struct error *err)
 {
     CLEANUP(json_free) json_t *shown = json_incref(ask->approval);
     caller_show_ask(caller, shown);
@@ -95,7 +95,8 @@ static int obtain_approval(const struct admission *admission, const char *action
     json_put(request, "directory", json_bytes(starting_directory(order, admission->verified)));
     CLEANUP(json_free) json_t *question = question_for(admission, action, resource);
     CLEANUP(ask_done)
-    struct ask ask = {.client = admission->verified->client, .bearer = order->token, .keep = true};
+    struct client_ask ask = {
+        .client = admission->verified->client, .bearer = order->token, .keep = true};
     if (ask_begin(&ask, question, err) < 0)
         return -1;
     if (!ask.waiting)
@@ -118,7 +119,7 @@ static void begin_early(void *context)
     if (order->session)
         return;
     if (!admission->out->spare && !order->detach && !order->join)
-        admission->out->spare = spare_start(admission->verified->backend, order->stdio);
+        admission->out->spare = spare_sandbox_start(admission->verified->backend, order->stdio);
     if (!admission->out->socket.path)
         early_socket_open(admission->verified->writ_home, &admission->out->socket);
 }
@@ -152,13 +153,13 @@ int run_admit(const struct order *order, const struct outer_run *outer, const st
             caller, "warning: the server is older than this `writ`, and so are its default rules\n"
                     "  restart it; for one that starts on demand, run: writ server stop");
     if (out->spare)
-        spare_move_aside(out->spare);
+        spare_sandbox_move_aside(out->spare);
     return 0;
 }
 
 void admitted_done(struct admitted *admitted)
 {
-    spare_free(&admitted->spare);
+    spare_sandbox_free(&admitted->spare);
     early_socket_done(&admitted->socket);
     lease_free(&admitted->lease);
     denials_done(&admitted->denials);

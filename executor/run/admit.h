@@ -1,7 +1,7 @@
 /* Stage 2, admit: have the server accept the command, with an approval where it needs one. */
 #pragma once
 
-#include "executor/backends/spare.h"
+#include "executor/backends/spare_sandbox.h"
 #include "executor/gateway/inquiries.h"
 #include "executor/lease/lease.h"
 #include "executor/protocol/caller.h"
@@ -11,7 +11,7 @@
 /* The zero value is empty. It needs admitted_done even after a failure. */
 struct admitted {
     struct lease *lease;
-    struct spare *spare; /* a sandbox that was begun meanwhile, or NULL */
+    struct spare_sandbox *spare; /* a sandbox that was begun meanwhile, or NULL */
     struct early_socket socket;
     struct denials denials;
 };

@@ -25,7 +25,7 @@ static int redirect_to_nothing(struct order *order, struct error *err)
  * refuses to empty it there from Linux 6.2, and before that only the file guard does.
  */
 static int protect_inputs(const struct order *order, const struct prepared *prepared,
-                          struct spare **spare, struct error *err)
+                          struct spare_sandbox **spare, struct error *err)
 {
     const struct plan_setting *setting = &prepared->setting;
     if (!setting->isolated || setting->guarded || landlock_abi() >= LANDLOCK_ABI_TRUNCATE)
@@ -64,8 +64,9 @@ static bool is_still_wanted(const struct caller *caller, struct lease *lease,
 static int on_pause(const void *context, int root, int mounts, int network, struct error *err)
 {
     const struct prepared *prepared = context;
-    const struct grafts *grafts = provision_grafts(prepared->provision);
-    if (grafts_any_mounted(grafts) && grafts_attach(grafts, root, mounts, err) < 0)
+    const struct overlay_mounts *overlay_mounts = provision_overlay_mounts(prepared->provision);
+    if (overlay_mounts_any_mounted(overlay_mounts) &&
+        overlay_mounts_attach(overlay_mounts, root, mounts, err) < 0)
         return -1;
     return egress_enter(prepared->egress, network, err);
 }
@@ -104,7 +105,7 @@ static int start(const struct order *order, const struct backend *backend,
     if (prepared->session_client)
         return sandbox_enter(&spec, &prepared->session_client->jail, &out->sandbox, err);
 
-    if (grafts_any_mounted(provision_grafts(prepared->provision)) ||
+    if (overlay_mounts_any_mounted(provision_overlay_mounts(prepared->provision)) ||
         egress_has_entrances(prepared->egress))
         spec.on_pause = on_pause;
     spec.pause_context = prepared;

@@ -9,9 +9,9 @@
 #include "base/path.h"
 #include "base/system/landlock_abi.h"
 #include "executor/backends/cgroup.h"
-#include "executor/backends/trap.h"
 #include "executor/gateway/git_remotes.h"
 #include "executor/gateway/secrets.h"
+#include "executor/guard/calls/trap.h"
 #include "executor/guard/unwatched.h"
 #include "executor/manifest/host_sockets.h"
 #include "executor/manifest/tool_configs.h"
@@ -176,10 +176,10 @@ static int provide_and_plan(const struct order *order, struct caller *caller,
                             struct prepared *out, struct error *err)
 {
     int errors = order->stdio[STDERR_FILENO];
-    struct audience audience = {isatty(errors) ? errors : -1, tell_waiting, still_waits,
+    struct reporter reporter = {isatty(errors) ? errors : -1, tell_waiting, still_waits,
                                 .context = &(struct waiting){caller, admitted->lease}};
     bool can_overlay = out->setting.guarded && !verified->backend->in_place;
-    if (provision_begin(out->origins, can_overlay, &audience, &out->provision, err) < 0)
+    if (provision_begin(out->origins, can_overlay, &reporter, &out->provision, err) < 0)
         return -1;
     out->setting.aliases = provision_aliases(out->provision);
     for (bool has_changed = true, is_first = true; has_changed; is_first = false) {
@@ -189,7 +189,7 @@ static int provide_and_plan(const struct order *order, struct caller *caller,
         if (tool_configs_furnish(&out->plan.manifest, out->setting.state, err) < 0)
             return -1;
         if (admitted->spare && is_first)
-            spare_advance(admitted->spare, &out->plan.manifest, out->plan.ready_mounts);
+            spare_sandbox_advance(admitted->spare, &out->plan.manifest, out->plan.ready_mounts);
         if (provision_settle(out->provision, &out->plan, &has_changed, err) < 0)
             return -1;
     }
@@ -356,7 +356,7 @@ int run_manifest(const struct order *order, struct caller *caller, const struct 
                                        lease,
                                        caller,
                                        verified->backend,
-                                       provision_grafts(out->provision),
+                                       provision_overlay_mounts(out->provision),
                                        .judges = out->setting.guarded,
                                        .traces = order->trace};
     return file_guard_new(&guard, &out->guard, err);

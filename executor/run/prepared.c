@@ -8,7 +8,7 @@
 #include "executor/paths/toolchains.h"
 
 /* Before the run's id: for what is changed while processes outlast their command. */
-#define SHELF_OF_LINGERING "after-"
+#define UNDO_SET_OF_LINGERING "after-"
 
 /* On facts that are read anew, since the command has changed the files. */
 static int plan_again(const struct prepared *prepared, const struct grant *grant,
@@ -77,12 +77,12 @@ static bool is_unwatched(const struct prepared *prepared)
 }
 
 static void finish_unwatched(const struct prepared *prepared, const struct lease *lease,
-                             const char *shelf, const struct caller *caller, struct denials *out)
+                             const char *undo_set, const struct caller *caller, struct denials *out)
 {
     struct error err;
     CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
     CLEANUP(plan_done) struct plan after = {0};
-    if (unwatched_sift_work(origins, shelf, &err) < 0)
+    if (unwatched_sift_work(origins, undo_set, &err) < 0)
         caller_notice(caller, "warning: %s", err.message);
     if (plan_again(prepared, lease->first_grant, origins, &after, &err) < 0)
         caller_notice(caller, "warning: %s", err.message);
@@ -109,8 +109,8 @@ void prepared_begin_lingering(const struct prepared *prepared, const struct leas
         return;
     struct error err;
     CLEANUP(origins_free) struct origins *origins = origins_anew(prepared);
-    CLEANUP(string_free) char *shelf = xconcat(SHELF_OF_LINGERING, lease->run);
-    if (unwatched_keep_work(origins, &prepared->plan, shelf, &err) < 0)
+    CLEANUP(string_free) char *undo_set = xconcat(UNDO_SET_OF_LINGERING, lease->run);
+    if (unwatched_keep_work(origins, &prepared->plan, undo_set, &err) < 0)
         caller_notice(caller, "warning: what its processes remove from now on is not kept: %s",
                       err.message);
 }
@@ -118,9 +118,9 @@ void prepared_begin_lingering(const struct prepared *prepared, const struct leas
 void prepared_finish_lingering(const struct prepared *prepared, const struct lease *lease,
                                const struct caller *caller, struct denials *out)
 {
-    CLEANUP(string_free) char *shelf = xconcat(SHELF_OF_LINGERING, lease->run);
+    CLEANUP(string_free) char *undo_set = xconcat(UNDO_SET_OF_LINGERING, lease->run);
     if (is_unwatched(prepared))
-        finish_unwatched(prepared, lease, shelf, caller, out);
+        finish_unwatched(prepared, lease, undo_set, caller, out);
 }
 
 static void await_saved_notes(const struct prepared *prepared)

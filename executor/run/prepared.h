@@ -9,7 +9,7 @@
 #include "executor/publisher/publisher.h"
 #include "executor/session/client.h"
 #include "executor/session/server.h"
-#include "executor/workspace/private_layer.h"
+#include "executor/workspace/layer/private_layer.h"
 #include "executor/workspace/provision.h"
 
 /* It starts as PREPARED_INIT, and needs prepared_done even after a failure. */

@@ -31,7 +31,8 @@ static int fetch_grant(struct lease *lease, const struct verified *verified, str
 }
 
 /* The variables' values stay out, since they may be secrets. */
-static json_t *describe(const struct manifest *manifest, const struct grafts *grafts)
+static json_t *describe(const struct manifest *manifest,
+                        const struct overlay_mounts *overlay_mounts)
 {
     json_t *mounts = json_array();
     for (size_t i = 0; i < manifest->mount_count; i++) {
@@ -41,11 +42,12 @@ static json_t *describe(const struct manifest *manifest, const struct grafts *gr
                               json_pack("{s:s, s:o, s:o}", "kind", kind_of(mount), "path",
                                         json_bytes(mount->path), "source", json_bytes(source)));
     }
-    for (const struct graft *graft = grafts->items; graft < grafts->items + grafts->count; graft++)
-        if (graft->mount >= 0)
+    for (const struct overlay_mount *overlay_mount = overlay_mounts->items;
+         overlay_mount < overlay_mounts->items + overlay_mounts->count; overlay_mount++)
+        if (overlay_mount->mount >= 0)
             json_array_append_new(mounts, json_pack("{s:s, s:o, s:o}", "kind", "overlay", "path",
-                                                    json_bytes(graft->path), "source",
-                                                    json_bytes(graft->lowers.items[0])));
+                                                    json_bytes(overlay_mount->path), "source",
+                                                    json_bytes(overlay_mount->lowers.items[0])));
     CLEANUP(strings_done) struct strings names = {0};
     for (size_t i = 0; i < manifest->environment.count; i++) {
         const char *entry = manifest->environment.items[i];
@@ -80,7 +82,7 @@ int run_preview(const struct run_options *options, json_t **out, struct error *e
         run_plan(&order, &caller, &verified, &admitted, &prepared, err) < 0 ||
         verified.backend->explain(&prepared.plan.manifest, &explanation, err) < 0)
         return -1;
-    *out = describe(&prepared.plan.manifest, provision_grafts(prepared.provision));
+    *out = describe(&prepared.plan.manifest, provision_overlay_mounts(prepared.provision));
     json_put(*out, "backend", json_string(verified.backend->name));
     json_put(*out, "worktree", json_bytes(verified.worktree_name));
     json_put(*out, "explanation", json_bytes(buf_text(&explanation)));

@@ -36,12 +36,12 @@ static void tell_lost_work(const struct caller *caller, const struct prepared *p
                            const char *run, struct strings *out)
 {
     const struct path_bounds *bounds = prepared->setting.bounds;
-    CLEANUP(string_free) char *shelves = shelves_directory(bounds->writ_home, bounds->root);
-    CLEANUP(string_free) char *path = path_join(shelves, run);
-    CLEANUP(shelved_done) struct shelved shelved = {0};
+    CLEANUP(string_free) char *undo_sets = undo_sets_directory(bounds->writ_home, bounds->root);
+    CLEANUP(string_free) char *path = path_join(undo_sets, run);
+    CLEANUP(stored_set_done) struct stored_set stored = {0};
     CLEANUP(refs_done) struct refs copies = {0};
-    if (shelved_read(path, &shelved))
-        undo_list_lost(&shelved, &copies);
+    if (stored_set_read(path, &stored))
+        undo_list_lost(&stored, &copies);
     worktree_list_uncommitted(prepared->worktree, &copies, out);
     if (out->count == 0)
         return;
@@ -98,7 +98,7 @@ struct published run_publish(const struct order *order, const struct caller *cal
     }
     out.is_surveyed = order->standing && supervised->command && supervised->may_publish;
     if (out.is_surveyed)
-        out.remains = run_standing(prepared);
+        out.leftover_work = run_standing(prepared);
     return out;
 }
 
@@ -108,5 +108,5 @@ void published_done(struct published *published)
     denials_done(&published->denials);
     strings_done(&published->lost);
     ending_done(&published->ending);
-    remains_done(&published->remains);
+    leftover_work_done(&published->leftover_work);
 }

@@ -14,7 +14,7 @@ struct published {
     bool overtaken;       /* the server ended the run meanwhile */
     struct ending ending; /* and then why */
     bool is_surveyed;     /* for --standing */
-    struct remains remains;
+    struct leftover_work leftover_work;
 };
 
 /* For a run that Writ stopped, it only reports that the commits are kept. */

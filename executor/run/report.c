@@ -44,7 +44,8 @@ struct report run_report(const struct stage_results *results)
         .limits = verified->claims.limits,
         .file_guard = file_guard_mode(results),
         .lost = results->published->lost,
-        .remains = results->published->is_surveyed ? &results->published->remains : NULL,
+        .leftover_work =
+            results->published->is_surveyed ? &results->published->leftover_work : NULL,
         .traffic = egress_traffic(results->prepared->egress),
         .publication = results->published->publication,
         .commit_stopped = results->published->commit_stopped,

@@ -54,15 +54,15 @@ static struct session_subject subject_of(const struct order *order, const struct
                                          const struct prepared *prepared,
                                          const struct strings *dependencies)
 {
-    return (struct session_subject){order,
-                                    verified->worktree_name,
-                                    verified->backend,
-                                    &verified->project,
-                                    &prepared->setting,
-                                    &prepared->plan,
-                                    prepared->provision ? provision_grafts(prepared->provision)
-                                                        : NULL,
-                                    dependencies};
+    return (struct session_subject){
+        order,
+        verified->worktree_name,
+        verified->backend,
+        &verified->project,
+        &prepared->setting,
+        &prepared->plan,
+        prepared->provision ? provision_overlay_mounts(prepared->provision) : NULL,
+        dependencies};
 }
 
 static char *find_gain(const void *prepared, const struct lease *lease)

@@ -18,8 +18,8 @@
 #include "executor/workspace/setup_state.h"
 #include "executor/workspace/warm_up.h"
 #include "git/repo/optional.h"
-#include "policy/decide/verdict.h"
-#include "policy/mint/preset.h"
+#include "policy/rules/preset.h"
+#include "policy/rules/verdict.h"
 
 #define TIDY_UP_MS 1000
 #define SAID_MAX_BYTES 65536

@@ -41,7 +41,7 @@ static bool may_have_written(struct path_judge *judge, const char *relative, boo
 }
 
 static void add_files(const struct prepared *prepared, const struct strings *names,
-                      struct remains *out)
+                      struct leftover_work *out)
 {
     CLEANUP(tracked_done) struct tracked tracked = {0};
     tracked_load(worktree_admin(prepared->worktree), worktree_object_format(prepared->worktree),
@@ -58,9 +58,9 @@ static void add_files(const struct prepared *prepared, const struct strings *nam
     }
 }
 
-struct remains run_standing(const struct prepared *prepared)
+struct leftover_work run_standing(const struct prepared *prepared)
 {
-    struct remains out = {0};
+    struct leftover_work out = {0};
     if (!worktree_layout(prepared->worktree)->has_git)
         return out;
     struct error err;

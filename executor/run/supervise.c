@@ -17,7 +17,7 @@
 /* In a session, a command can stop the process that keeps its term. */
 #define TERM_PATIENCE_MS 1000
 
-struct watch {
+struct supervision {
     const struct caller *caller;
     const struct claims *claims;
     const struct prepared *prepared;
@@ -33,7 +33,7 @@ struct watch {
     bool stopped;         /* by us, and `out` has the ending */
 };
 
-static void stop(struct watch *watch, enum outcome outcome, const char *reason)
+static void stop(struct supervision *watch, enum outcome outcome, const char *reason)
 {
     if (watch->stopped)
         return;
@@ -42,7 +42,7 @@ static void stop(struct watch *watch, enum outcome outcome, const char *reason)
     watch->out->ending = ending_of_stop(outcome, reason);
 }
 
-static void follow_lease(struct watch *watch)
+static void follow_lease(struct supervision *watch)
 {
     const struct lease *lease = watch->lease;
     bool changed = lease->version != watch->version;
@@ -63,7 +63,7 @@ static void follow_lease(struct watch *watch)
 }
 
 /* Gives the time at which to call again. */
-static int64_t warn_of_expiry(struct watch *watch)
+static int64_t warn_of_expiry(struct supervision *watch)
 {
     int64_t expires_s = watch->lease->expires_s;
     if (watch->warned_for_s == expires_s || watch->prepared->session_server)
@@ -83,7 +83,7 @@ static int64_t warn_of_expiry(struct watch *watch)
     return INT64_MAX;
 }
 
-static void on_sandbox(const struct watch *watch)
+static void on_sandbox(const struct supervision *watch)
 {
     const struct caller *caller = watch->caller;
     switch (sandbox_next(watch->sandbox)) {
@@ -107,13 +107,13 @@ static void on_sandbox(const struct watch *watch)
 }
 
 /* Nothing in it can then pass a signal on. */
-static bool is_frozen_session(const struct watch *watch)
+static bool is_frozen_session(const struct supervision *watch)
 {
     return watch->prepared->session_client &&
            clock_steady_ms() >= launched_term(watch->launched, watch->lease).freeze_ms;
 }
 
-static void on_front(struct watch *watch)
+static void on_front(struct supervision *watch)
 {
     struct message message = {0};
     struct error err;
@@ -137,7 +137,7 @@ static int64_t earlier(int64_t one_ms, int64_t other_ms)
     return one_ms < other_ms ? one_ms : other_ms;
 }
 
-static void stop_as_overdue(struct watch *watch)
+static void stop_as_overdue(struct supervision *watch)
 {
     if (clock_steady_ms() >= watch->launched->timeout_at_ms)
         stop(watch, OUTCOME_TIMED_OUT, "the command ran past its --timeout");
@@ -146,7 +146,7 @@ static void stop_as_overdue(struct watch *watch)
 }
 
 /* Gives the time at which to call again. */
-static int64_t tend_session(struct watch *watch)
+static int64_t tend_session(struct supervision *watch)
 {
     struct session_server *server = watch->prepared->session_server;
     int64_t wake_ms = session_server_tick(server, &watch->out->denials);
@@ -161,7 +161,7 @@ static int64_t tend_session(struct watch *watch)
     return overdue_ms;
 }
 
-static void take_turn(struct watch *watch)
+static void take_turn(struct supervision *watch)
 {
     const struct prepared *prepared = watch->prepared;
     int64_t wake_ms = lease_keep(watch->lease);
@@ -235,7 +235,7 @@ static void take_turn(struct watch *watch)
 }
 
 /* Without word of its end, the command is dead only once its session is. */
-static void stop_with_session(struct watch *watch, struct session_client *session)
+static void stop_with_session(struct supervision *watch, struct session_client *session)
 {
     session_client_abort(session);
     struct ending over = session->over;
@@ -249,7 +249,7 @@ static void stop_with_session(struct watch *watch, struct session_client *sessio
          reason);
 }
 
-static void conclude(struct watch *watch)
+static void conclude(struct supervision *watch)
 {
     const struct sandbox_end *end = &watch->sandbox->end;
     struct supervised *out = watch->out;
@@ -273,7 +273,7 @@ struct supervised run_supervise(const struct order *order, const struct caller *
     struct supervised out = {0};
     struct lease *lease = admitted->lease;
     CLEANUP(asks_free) struct asks *asks = asks_new(lease, &order->ask, caller);
-    struct watch watch = {
+    struct supervision watch = {
         .caller = caller,
         .claims = &verified->claims,
         .prepared = prepared,

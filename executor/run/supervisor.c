@@ -85,7 +85,7 @@ static void carry_out(struct message *request, const struct outer_run *outer)
         launched.ending = ending_of_failure(&err);
     else
         launched = run_launch(&order, &caller, &verified, &admitted, &prepared);
-    spare_free(&admitted.spare);
+    spare_sandbox_free(&admitted.spare);
     early_socket_done(&admitted.socket);
     provision_tidy(prepared.provision);
 

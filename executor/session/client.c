@@ -20,7 +20,7 @@
 #define LOCK_RETRY_MS 5
 #define LEAVE_PATIENCE_MS 5000
 
-enum attempt { ATTEMPT_FAILED = -1, ATTEMPT_DONE, ATTEMPT_INTERRUPTED, ATTEMPT_AGAIN };
+enum attempt_result { ATTEMPT_FAILED = -1, ATTEMPT_DONE, ATTEMPT_INTERRUPTED, ATTEMPT_AGAIN };
 
 static bool await(const struct session_client *client, int fd, int timeout_ms)
 {
@@ -44,7 +44,7 @@ static bool pass_to_caller(const struct caller *caller, const struct message *me
 }
 
 /* We are the new supervisor's front, until it detaches. */
-static enum attempt start_session(const struct session_client *client, struct error *err)
+static enum attempt_result start_session(const struct session_client *client, struct error *err)
 {
     const struct session_client_setting *setting = &client->setting;
     CLEANUP(fd_close) int channel = -1;
@@ -79,7 +79,7 @@ static bool connect_to_session(struct session_client *client)
            session_connect(client->setting.place, &client->channel, &client->outline);
 }
 
-static enum attempt reach_session(struct session_client *client, struct error *err)
+static enum attempt_result reach_session(struct session_client *client, struct error *err)
 {
     const struct session_client_setting *setting = &client->setting;
     if (connect_to_session(client))
@@ -101,7 +101,7 @@ static enum attempt reach_session(struct session_client *client, struct error *e
         caller_notice(setting->caller,
                       "the session %s starts anew, without its earlier /tmp and processes: %s",
                       setting->order->session, reason);
-    enum attempt attempt = start_session(client, err);
+    enum attempt_result attempt = start_session(client, err);
     return attempt == ATTEMPT_DONE && !connect_to_session(client) ? ATTEMPT_AGAIN : attempt;
 }
 
@@ -140,12 +140,13 @@ static int hear(struct session_client *client, struct error *err)
     return 0;
 }
 
-static enum attempt try_entering(struct session_client *client, json_t *request, struct error *err)
+static enum attempt_result try_entering(struct session_client *client, json_t *request,
+                                        struct error *err)
 {
     fd_close(&client->jail);
     ending_done(&client->over);
     CLEANUP(fd_close) int far_end = -1;
-    enum attempt attempt = reach_session(client, err);
+    enum attempt_result attempt = reach_session(client, err);
     if (attempt != ATTEMPT_DONE)
         return attempt;
     CLEANUP(outline_done) struct outline outline = {0};
@@ -178,7 +179,7 @@ struct session_client *session_client_new(const struct session_client_setting *s
 int session_client_enter(struct session_client *client, json_t *request, struct error *err)
 {
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        enum attempt attempt = try_entering(client, request, err);
+        enum attempt_result attempt = try_entering(client, request, err);
         if (attempt != ATTEMPT_AGAIN)
             return attempt == ATTEMPT_FAILED ? -1 : 0;
     }

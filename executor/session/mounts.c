@@ -72,8 +72,8 @@ json_t *session_list_mounts(const struct session_subject *subject)
             json_array_append_new(list, describe(subject, &manifest->mounts[i]));
 
     /* Their mount points were made after the session's plan, and a command's plan meets them. */
-    for (size_t i = 0; subject->grafts && i < subject->grafts->count; i++) {
-        char *path = subject->grafts->items[i].path;
+    for (size_t i = 0; subject->overlay_mounts && i < subject->overlay_mounts->count; i++) {
+        char *path = subject->overlay_mounts->items[i].path;
         json_array_append_new(list, describe(subject, &(struct mount){MOUNT_READ, path, path, 0}));
         json_array_append_new(list, describe(subject, &(struct mount){MOUNT_WRITE, path, path, 0}));
     }

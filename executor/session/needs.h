@@ -13,7 +13,7 @@
 #include "executor/backends/backend.h"
 #include "executor/manifest/plan.h"
 #include "executor/protocol/order.h"
-#include "executor/workspace/inherit/holder.h"
+#include "executor/workspace/inherit/overlay_mounts.h"
 #include "project/project.h"
 
 /* Borrowed. */
@@ -24,8 +24,8 @@ struct session_subject {
     const struct project *project;
     const struct plan_setting *setting;
     const struct plan *plan;
-    const struct grafts *grafts;        /* NULL for a command */
-    const struct strings *dependencies; /* from provision_describe or provision_foresee */
+    const struct overlay_mounts *overlay_mounts; /* NULL for a command */
+    const struct strings *dependencies;          /* from provision_describe or provision_foresee */
 };
 
 /* The same call describes a session and each of its commands. */

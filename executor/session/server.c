@@ -32,7 +32,7 @@
 /* The tags among the events. Those below JOINERS, and from it on, are places in `commands`. */
 enum { LISTENER = MAX_COMMANDS, NOTICES, OWNER, OUTER, JOINERS };
 
-enum stage {
+enum command_stage {
     COMMAND_NONE,
     COMMAND_CONNECTED,
     COMMAND_QUEUED,   /* until the session has heard of its grant */
@@ -44,7 +44,7 @@ enum stage {
 };
 
 struct member {
-    enum stage stage;
+    enum command_stage stage;
     int channel;
     int join_listener; /* under its run's id, or -1 */
     struct message request;
@@ -153,9 +153,9 @@ static const struct member *find_newest(const struct session_server *server)
 static int64_t start_round(const struct session_server *server, json_t *start)
 {
     const struct member *newest = find_newest(server);
-    const char *shelf =
+    const char *undo_set =
         newest ? json_peek_text(newest->request.body, "run") : server->setting.lease->run;
-    return file_guard_start_round(server->setting.guard, shelf, start);
+    return file_guard_start_round(server->setting.guard, undo_set, start);
 }
 
 static void begin_leaving(struct session_server *server, struct member *command)
@@ -165,8 +165,8 @@ static void begin_leaving(struct session_server *server, struct member *command)
 }
 
 /* Those from `first` to `last`, both included. */
-static size_t count_in_stages(const struct session_server *server, enum stage first,
-                              enum stage last)
+static size_t count_in_stages(const struct session_server *server, enum command_stage first,
+                              enum command_stage last)
 {
     size_t count = 0;
     for (size_t i = 0; i < server->count; i++)

@@ -9,7 +9,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/system/reserve.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/origins/origins.h"
 
 /* A file is huge from this size on, or if it has a twentieth of its disk. */
 #define HUGE_BYTES (256 << 20)

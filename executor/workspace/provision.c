@@ -9,117 +9,121 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "executor/workspace/inherit/fit.h"
 #include "executor/workspace/inherit/home_caches.h"
 #include "executor/workspace/inherit/intake.h"
+#include "executor/workspace/inherit/live_runs.h"
 #include "executor/workspace/inherit/node_settings.h"
+#include "executor/workspace/inherit/overlay_fit.h"
 #include "executor/workspace/inherit/placing.h"
 #include "executor/workspace/inherit/results.h"
-#include "executor/workspace/inherit/roll.h"
 #include "git/repo/checkout.h"
 #include "jail/shared/mount_api.h"
 
 struct provision {
-    struct heir heir;
+    struct inheritor inheritor;
     int holder;
-    struct grafts grafts;
+    struct overlay_mounts overlay_mounts;
 };
 
-static int take_what_is_new(struct heir *heir, struct error *err)
+static int take_what_is_new(struct inheritor *inheritor, struct error *err)
 {
-    bool is_alone = !roll_has_company(heir->roll);
+    bool is_alone = !live_runs_has_company(inheritor->live_runs);
     if (is_alone)
-        intake_forget_lost(heir);
-    if (is_alone && placing_tidy(heir, err) < 0)
+        intake_forget_lost(inheritor);
+    if (is_alone && placing_tidy(inheritor, err) < 0)
         return -1;
-    if (heir->result_is_due && !is_alone)
-        audience_notice(&heir->audience, "the worktree keeps its earlier dependencies until the "
-                                         "runs in it have ended");
-    else if (heir->result_is_due && result_take(heir, err) < 0)
+    if (inheritor->result_is_due && !is_alone)
+        reporter_notice(&inheritor->reporter,
+                        "the worktree keeps its earlier dependencies until the "
+                        "runs in it have ended");
+    else if (inheritor->result_is_due && result_take(inheritor, err) < 0)
         return -1;
-    return intake_from_main(heir, err);
+    return intake_from_main(inheritor, err);
 }
 
-int provision_begin(struct origins *origins, bool can_overlay, const struct audience *audience,
+int provision_begin(struct origins *origins, bool can_overlay, const struct reporter *reporter,
                     struct provision **out, struct error *err)
 {
     struct provision *provision = *out = xmalloc(sizeof(*provision));
-    *provision = (struct provision){HEIR_INIT, .holder = -1};
-    struct heir *heir = &provision->heir;
-    heir->audience = *audience;
-    heir->can_overlay = can_overlay;
-    if (heir_open(origins, heir, err) < 0 || take_what_is_new(heir, err) < 0 ||
-        roll_enlist(heir->roll, err) < 0)
+    *provision = (struct provision){INHERITOR_INIT, .holder = -1};
+    struct inheritor *inheritor = &provision->inheritor;
+    inheritor->reporter = *reporter;
+    inheritor->can_overlay = can_overlay;
+    if (inheritor_open(origins, inheritor, err) < 0 || take_what_is_new(inheritor, err) < 0 ||
+        live_runs_enlist(inheritor->live_runs, err) < 0)
         return -1;
     /* No other run may turn an overlay into a copy behind the plan's back. */
-    if (heir->overlays.count == 0)
-        fd_close(&heir->lock);
+    if (inheritor->overlays.count == 0)
+        fd_close(&inheritor->lock);
     return 0;
 }
 
 const struct strings *provision_aliases(const struct provision *provision)
 {
-    return &provision->heir.aliases;
+    return &provision->inheritor.aliases;
 }
 
-static struct graft *add_graft(const struct heir *heir, const struct overlay *overlay,
-                               struct grafts *grafts)
+static struct overlay_mount *add_overlay_mount(const struct inheritor *inheritor,
+                                               const struct overlay *overlay,
+                                               struct overlay_mounts *overlay_mounts)
 {
-    CLEANUP(string_free) char *path = path_join(heir->origins->bounds.root, overlay->path);
-    struct graft *graft = grafts_add(grafts, path, overlay->directory, overlay->upper);
-    strings_add(&graft->lowers, overlay->lower);
-    return graft;
+    CLEANUP(string_free) char *path = path_join(inheritor->origins->bounds.root, overlay->path);
+    struct overlay_mount *overlay_mount =
+        overlay_mounts_add(overlay_mounts, path, overlay->directory, overlay->upper);
+    strings_add(&overlay_mount->lowers, overlay->lower);
+    return overlay_mount;
 }
 
 static int unfold(struct provision *provision, const struct overlay *overlay, struct plan *plan,
                   struct error *err)
 {
-    struct heir *heir = &provision->heir;
-    if (roll_has_company(heir->roll))
+    struct inheritor *inheritor = &provision->inheritor;
+    if (live_runs_has_company(inheritor->live_runs))
         return error_set(err, ERR_CONFLICT,
                          "this run needs a copy of %s in place of its overlay, and another run is "
                          "live in the worktree; wait for that, use another worktree, or end it if "
                          "it is an idle session: writ ps, then writ kill RUN",
                          overlay->path);
-    CLEANUP(grafts_done) struct grafts own = {0};
-    struct graft *graft = add_graft(heir, overlay, &own);
+    CLEANUP(overlay_mounts_done) struct overlay_mounts own = {0};
+    struct overlay_mount *overlay_mount = add_overlay_mount(inheritor, overlay, &own);
     if (!overlay_has_changes(overlay))
-        graft->mount = open_without_links(AT_FDCWD, overlay->lower);
-    else if (holder_mount(heir->roll, &provision->holder, &own, err) < 0)
+        overlay_mount->mount = open_without_links(AT_FDCWD, overlay->lower);
+    else if (overlay_namespace_mount(inheritor->live_runs, &provision->holder, &own, err) < 0)
         return -1;
-    if (graft->mount < 0)
+    if (overlay_mount->mount < 0)
         return error_set(err, ERR_UNSUPPORTED,
                          "the worktree's %s is an overlay, which cannot be mounted now; to do "
                          "without it, remove %s",
                          overlay->path, overlay->directory);
-    return intake_unfold(heir, overlay, graft->mount, plan->judge, err);
+    return intake_unfold(inheritor, overlay, overlay_mount->mount, plan->judge, err);
 }
 
 /* A folder that no live run has, and none has changed, is only late. */
-static bool must_wait(const struct heir *heir, const struct overlay *overlay)
+static bool must_wait(const struct inheritor *inheritor, const struct overlay *overlay)
 {
     return !overlay_has_changes(overlay) &&
-           !checkout_has(heir->origins->bounds.root, overlay->path) &&
-           intake_must_wait(heir, overlay->path);
+           !checkout_has(inheritor->origins->bounds.root, overlay->path) &&
+           intake_must_wait(inheritor, overlay->path);
 }
 
 static int list_overlays(struct provision *provision, struct plan *plan, bool *has_changed,
                          struct error *err)
 {
-    struct heir *heir = &provision->heir;
-    for (size_t i = 0; i < heir->overlays.count; i++) {
-        const struct overlay *overlay = &heir->overlays.items[i];
-        enum fit fit = fit_of(heir, overlay, plan);
-        if (fit == FIT_COPY && must_wait(heir, overlay))
+    struct inheritor *inheritor = &provision->inheritor;
+    for (size_t i = 0; i < inheritor->overlays.count; i++) {
+        const struct overlay *overlay = &inheritor->overlays.items[i];
+        enum overlay_fit fit = overlay_fit_of(inheritor, overlay, plan);
+        if (fit == FIT_COPY && must_wait(inheritor, overlay))
             continue;
         if (fit != FIT_NONE)
-            placing_sweep(heir->origins->bounds.root, overlay->path);
+            placing_sweep(inheritor->origins->bounds.root, overlay->path);
         if (fit == FIT_COPY) {
             *has_changed = true;
             if (unfold(provision, overlay, plan, err) < 0)
                 return -1;
         } else if (fit != FIT_NONE) {
-            add_graft(heir, overlay, &provision->grafts)->read_only = fit == FIT_READ_ONLY;
+            add_overlay_mount(inheritor, overlay, &provision->overlay_mounts)->read_only =
+                fit == FIT_READ_ONLY;
         }
     }
     return 0;
@@ -129,19 +133,19 @@ static int list_overlays(struct provision *provision, struct plan *plan, bool *h
 static int make_up(struct provision *provision, struct plan *plan, bool *has_changed,
                    struct error *err)
 {
-    struct heir *heir = &provision->heir;
-    const char *root = heir->origins->bounds.root;
-    for (size_t i = 0; i < provision->grafts.count; i++) {
-        const struct graft *graft = &provision->grafts.items[i];
-        const char *path = path_below(root, graft->path);
+    struct inheritor *inheritor = &provision->inheritor;
+    const char *root = inheritor->origins->bounds.root;
+    for (size_t i = 0; i < provision->overlay_mounts.count; i++) {
+        const struct overlay_mount *overlay_mount = &provision->overlay_mounts.items[i];
+        const char *path = path_below(root, overlay_mount->path);
         int result = 0;
-        if (graft->is_cache) {
-            result = graft->mount < 0 ? home_caches_copy(heir, graft, err) : 0;
-        } else if (graft->mount >= 0) {
+        if (overlay_mount->is_cache) {
+            result = overlay_mount->mount < 0 ? home_caches_copy(inheritor, overlay_mount, err) : 0;
+        } else if (overlay_mount->mount >= 0) {
             result = placing_make_directory(root, path, err);
         } else {
             *has_changed = true;
-            result = unfold(provision, overlays_find(&heir->overlays, path), plan, err);
+            result = unfold(provision, overlays_find(&inheritor->overlays, path), plan, err);
         }
         if (result < 0)
             return -1;
@@ -152,67 +156,69 @@ static int make_up(struct provision *provision, struct plan *plan, bool *has_cha
 static int settle_locked(struct provision *provision, struct plan *plan, bool *has_changed,
                          struct error *err)
 {
-    struct heir *heir = &provision->heir;
-    struct grafts *grafts = &provision->grafts;
+    struct inheritor *inheritor = &provision->inheritor;
+    struct overlay_mounts *overlay_mounts = &provision->overlay_mounts;
     if (list_overlays(provision, plan, has_changed, err) < 0)
         return -1;
     if (*has_changed)
         return 0;
-    if (plan->manifest.mount_count > 0 && home_caches_list(heir, plan, grafts, err) < 0)
+    if (plan->manifest.mount_count > 0 &&
+        home_caches_list(inheritor, plan, overlay_mounts, err) < 0)
         return -1;
-    if (heir->can_overlay && grafts->count > 0 &&
-        holder_mount(heir->roll, &provision->holder, grafts, err) < 0)
+    if (inheritor->can_overlay && overlay_mounts->count > 0 &&
+        overlay_namespace_mount(inheritor->live_runs, &provision->holder, overlay_mounts, err) < 0)
         return -1;
     if (make_up(provision, plan, has_changed, err) < 0)
         return -1;
-    return plan->manifest.mount_count > 0 ? node_settings_add(heir, &plan->manifest, err) : 0;
+    return plan->manifest.mount_count > 0 ? node_settings_add(inheritor, &plan->manifest, err) : 0;
 }
 
 int provision_settle(struct provision *provision, struct plan *plan, bool *has_changed,
                      struct error *err)
 {
-    struct heir *heir = &provision->heir;
+    struct inheritor *inheritor = &provision->inheritor;
     *has_changed = false;
-    grafts_done(&provision->grafts);
-    if (heir_lock(heir, err) < 0 || settle_locked(provision, plan, has_changed, err) < 0)
+    overlay_mounts_done(&provision->overlay_mounts);
+    if (inheritor_lock(inheritor, err) < 0 || settle_locked(provision, plan, has_changed, err) < 0)
         return -1;
     if (*has_changed) {
-        overlays_read(heir->origins->state, &heir->overlays);
+        overlays_read(inheritor->origins->state, &inheritor->overlays);
         return 0;
     }
-    fd_close(&heir->lock);
+    fd_close(&inheritor->lock);
     return 0;
 }
 
-const struct grafts *provision_grafts(const struct provision *provision)
+const struct overlay_mounts *provision_overlay_mounts(const struct provision *provision)
 {
-    return &provision->grafts;
+    return &provision->overlay_mounts;
 }
 
 int provision_keeps(const struct provision *provision, struct path_judge *judge, struct error *err)
 {
-    const struct grafts *grafts = &provision->grafts;
+    const struct overlay_mounts *overlay_mounts = &provision->overlay_mounts;
     CLEANUP(overlays_done) struct overlays now = {0};
-    overlays_read(provision->heir.origins->state, &now);
+    overlays_read(provision->inheritor.origins->state, &now);
     for (const struct overlay *overlay = now.items; overlay < now.items + now.count; overlay++) {
         CLEANUP(string_free) char *path = path_join(judge->bounds.root, overlay->path);
-        for (size_t i = 0; i < grafts->count; i++)
-            if (strcmp(grafts->items[i].place, overlay->directory) == 0 &&
-                !fit_reads_all(judge, overlay))
+        for (size_t i = 0; i < overlay_mounts->count; i++)
+            if (strcmp(overlay_mounts->items[i].place, overlay->directory) == 0 &&
+                !overlay_fit_reads_all(judge, overlay))
                 return error_set(err, ERR_DENIED, "it may no longer read all of %s", path);
     }
     return 0;
 }
 
-static void describe(const struct heir *heir, struct strings *out)
+static void describe(const struct inheritor *inheritor, struct strings *out)
 {
-    for (size_t i = 0; i < heir->put_off.count; i++)
-        strings_adopt(out, xconcat("the main checkout now has ", heir->put_off.items[i]));
-    if (heir->result_is_due)
+    for (size_t i = 0; i < inheritor->put_off.count; i++)
+        strings_adopt(out, xconcat("the main checkout now has ", inheritor->put_off.items[i]));
+    if (inheritor->result_is_due)
         strings_add(out, "setup has made new dependencies");
-    for (size_t i = 0; i < heir->overlays.count; i++) {
-        const struct overlay *overlay = &heir->overlays.items[i];
-        bool is_hosts = placing_look(heir->origins->bounds.root, overlay->path) == OCCUPANCY_TAKEN;
+    for (size_t i = 0; i < inheritor->overlays.count; i++) {
+        const struct overlay *overlay = &inheritor->overlays.items[i];
+        bool is_hosts =
+            placing_look(inheritor->origins->bounds.root, overlay->path) == OCCUPANCY_TAKEN;
         const char *fact = is_hosts                           ? " has been installed on the host"
                            : access(overlay->lower, F_OK) < 0 ? " has lost its snapshot"
                                                               : " is new in the worktree";
@@ -222,24 +228,24 @@ static void describe(const struct heir *heir, struct strings *out)
 
 void provision_describe(const struct provision *provision, struct strings *out)
 {
-    describe(&provision->heir, out);
+    describe(&provision->inheritor, out);
 }
 
 int provision_foresee(struct origins *origins, struct strings *out, struct error *err)
 {
-    CLEANUP(heir_done) struct heir heir = HEIR_INIT;
-    heir.audience.terminal = -1;
-    heir.only_looks = true;
-    if (heir_open(origins, &heir, err) < 0 || intake_from_main(&heir, err) < 0)
+    CLEANUP(inheritor_done) struct inheritor inheritor = INHERITOR_INIT;
+    inheritor.reporter.terminal = -1;
+    inheritor.only_looks = true;
+    if (inheritor_open(origins, &inheritor, err) < 0 || intake_from_main(&inheritor, err) < 0)
         return -1;
-    describe(&heir, out);
+    describe(&inheritor, out);
     return 0;
 }
 
 void provision_tidy(struct provision *provision)
 {
     if (provision)
-        grafts_tidy(&provision->grafts);
+        overlay_mounts_tidy(&provision->overlay_mounts);
 }
 
 void provision_leave(struct provision *provision)
@@ -247,16 +253,18 @@ void provision_leave(struct provision *provision)
     if (!provision)
         return;
     struct error ignored;
-    struct heir *heir = &provision->heir;
-    heir->audience = (struct audience){.terminal = -1};
+    struct inheritor *inheritor = &provision->inheritor;
+    inheritor->reporter = (struct reporter){.terminal = -1};
     provision_tidy(provision);
-    if (heir->roll >= 0 && heir_lock(heir, &ignored) == 0 && !roll_has_company(heir->roll)) {
-        overlays_read(heir->origins->state, &heir->overlays);
-        for (size_t i = 0; i < heir->overlays.count; i++)
-            placing_remove_directory(heir->origins->bounds.root, heir->overlays.items[i].path);
+    if (inheritor->live_runs >= 0 && inheritor_lock(inheritor, &ignored) == 0 &&
+        !live_runs_has_company(inheritor->live_runs)) {
+        overlays_read(inheritor->origins->state, &inheritor->overlays);
+        for (size_t i = 0; i < inheritor->overlays.count; i++)
+            placing_remove_directory(inheritor->origins->bounds.root,
+                                     inheritor->overlays.items[i].path);
     }
-    fd_close(&heir->roll);
-    fd_close(&heir->lock);
+    fd_close(&inheritor->live_runs);
+    fd_close(&inheritor->lock);
 }
 
 void provision_free(struct provision **provision)
@@ -264,8 +272,8 @@ void provision_free(struct provision **provision)
     struct provision *freed = TAKE(*provision);
     if (!freed)
         return;
-    grafts_done(&freed->grafts);
-    heir_done(&freed->heir);
+    overlay_mounts_done(&freed->overlay_mounts);
+    inheritor_done(&freed->inheritor);
     fd_close(&freed->holder);
     free(freed);
 }
@@ -276,31 +284,31 @@ static void print_notice(void *unused, const char *message)
     text_print(stderr, "writ: %s\n", message);
 }
 
-struct visit {
+struct provision_visit {
     char *home;
     struct origins *origins;
-    struct heir heir;
+    struct inheritor inheritor;
 };
 
-#define VISIT_INIT        \
-    {                     \
-        .heir = HEIR_INIT \
+#define VISIT_INIT                  \
+    {                               \
+        .inheritor = INHERITOR_INIT \
     }
 
-static int visit_open(struct worktree *worktree, const char *writ_home, struct visit *out,
+static int visit_open(struct worktree *worktree, const char *writ_home, struct provision_visit *out,
                       struct error *err)
 {
     if (home_of_user(&out->home, err) < 0)
         return -1;
     out->origins = origins_new(worktree, out->home, writ_home);
-    out->heir.audience =
-        (struct audience){isatty(STDERR_FILENO) ? STDERR_FILENO : -1, .notice = print_notice};
-    return heir_open(out->origins, &out->heir, err);
+    out->inheritor.reporter =
+        (struct reporter){isatty(STDERR_FILENO) ? STDERR_FILENO : -1, .notice = print_notice};
+    return inheritor_open(out->origins, &out->inheritor, err);
 }
 
-static void visit_done(struct visit *visit)
+static void visit_done(struct provision_visit *visit)
 {
-    heir_done(&visit->heir);
+    inheritor_done(&visit->inheritor);
     origins_free(&visit->origins);
     string_free(&visit->home);
 }
@@ -308,20 +316,20 @@ static void visit_done(struct visit *visit)
 int provision_ahead(struct worktree *worktree, const char *writ_home, const struct backend *backend,
                     struct error *err)
 {
-    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    CLEANUP(visit_done) struct provision_visit visit = VISIT_INIT;
     if (visit_open(worktree, writ_home, &visit, err) < 0)
         return -1;
-    visit.heir.can_overlay = backend_can_overlay(backend);
-    return take_what_is_new(&visit.heir, err);
+    visit.inheritor.can_overlay = backend_can_overlay(backend);
+    return take_what_is_new(&visit.inheritor, err);
 }
 
 int provision_decline(struct worktree *worktree, const char *writ_home, struct error *err)
 {
-    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    CLEANUP(visit_done) struct provision_visit visit = VISIT_INIT;
     if (visit_open(worktree, writ_home, &visit, err) < 0)
         return -1;
-    visit.heir.declines = true;
-    return heir_save(&visit.heir, err);
+    visit.inheritor.declines = true;
+    return inheritor_save(&visit.inheritor, err);
 }
 
 /* No path of a folder, which is the other kind of key, begins so. */
@@ -333,10 +341,11 @@ static char *key_of_setup(const char *key)
 int provision_store_result(struct worktree *worktree, const char *writ_home, const char *key,
                            struct error *err)
 {
-    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    CLEANUP(visit_done) struct provision_visit visit = VISIT_INIT;
     CLEANUP(string_free) char *name = key_of_setup(key);
-    return visit_open(worktree, writ_home, &visit, err) < 0 ? -1
-                                                            : result_store(&visit.heir, name, err);
+    return visit_open(worktree, writ_home, &visit, err) < 0
+               ? -1
+               : result_store(&visit.inheritor, name, err);
 }
 
 bool provision_has_result(const char *writ_home, const char *repo, const char *key)
@@ -350,8 +359,9 @@ bool provision_has_result(const char *writ_home, const char *repo, const char *k
 int provision_adopt_result(struct worktree *worktree, const char *writ_home, const char *key,
                            struct error *err)
 {
-    CLEANUP(visit_done) struct visit visit = VISIT_INIT;
+    CLEANUP(visit_done) struct provision_visit visit = VISIT_INIT;
     CLEANUP(string_free) char *name = key_of_setup(key);
-    return visit_open(worktree, writ_home, &visit, err) < 0 ? -1
-                                                            : result_adopt(&visit.heir, name, err);
+    return visit_open(worktree, writ_home, &visit, err) < 0
+               ? -1
+               : result_adopt(&visit.inheritor, name, err);
 }

@@ -8,18 +8,18 @@
 #pragma once
 
 #include "executor/manifest/plan.h"
-#include "executor/workspace/inherit/audience.h"
-#include "executor/workspace/inherit/holder.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/inherit/overlay_mounts.h"
+#include "executor/workspace/inherit/reporter.h"
+#include "executor/workspace/origins/origins.h"
 
 struct provision;
 
 /*
  * Takes what is new. Without `can_overlay`, that is by copying. `origins` is borrowed, and the
- * audience until the plan stands. *out needs provision_free even after a failure.
+ * reporter until the plan stands. *out needs provision_free even after a failure.
  */
 MUST_USE int provision_begin(struct origins *origins, bool can_overlay,
-                             const struct audience *audience, struct provision **out,
+                             const struct reporter *reporter, struct provision **out,
                              struct error *err);
 
 /* The paths that must lead to the worktree inside, since its dependencies name them. */
@@ -33,7 +33,7 @@ MUST_USE int provision_settle(struct provision *provision, struct plan *plan, bo
                               struct error *err);
 
 /* After that: what to put on the sandbox's tree. */
-const struct grafts *provision_grafts(const struct provision *provision);
+const struct overlay_mounts *provision_overlay_mounts(const struct provision *provision);
 
 /* Fails with ERR_DENIED if the judge of a new grant would hide something in a mounted overlay. */
 MUST_USE int provision_keeps(const struct provision *provision, struct path_judge *judge,

@@ -30,7 +30,7 @@ struct keyed_service {
     pid_t process;
 };
 
-struct request {
+struct filter_request {
     const struct worktree *worktree;
     const struct worktree_reader *reader;
     const char *arriving;
@@ -56,13 +56,13 @@ void keyed_format_config(struct buf *out, const char *filter)
     config_format(out, textconv, "cat");
 }
 
-static bool may_read(const struct request *request)
+static bool may_read(const struct filter_request *request)
 {
     return !request->reader || request->reader->may_read(request->reader->context, request->path);
 }
 
-static int remember(const struct request *request, struct span plaintext, const char *stored_id,
-                    struct error *err)
+static int remember(const struct filter_request *request, struct span plaintext,
+                    const char *stored_id, struct error *err)
 {
     if (!request->reader)
         return 0;
@@ -77,7 +77,7 @@ static int remember(const struct request *request, struct span plaintext, const 
  * The token may decrypt what is noted here, so that must give what it sent and no more. Some
  * filters pass on what is encrypted already, which could be any file's blob.
  */
-static int note_product(struct request *request, struct span stored, const char *id,
+static int note_product(struct filter_request *request, struct span stored, const char *id,
                         struct error *err)
 {
     const struct worktree *worktree = request->worktree;
@@ -96,7 +96,7 @@ static int note_product(struct request *request, struct span stored, const char 
     return 0;
 }
 
-static int encrypt_file(struct request *request, struct buf *out, struct error *err)
+static int encrypt_file(struct filter_request *request, struct buf *out, struct error *err)
 {
     const struct worktree *worktree = request->worktree;
     CLEANUP(string_free) char *id = NULL;
@@ -108,7 +108,7 @@ static int encrypt_file(struct request *request, struct buf *out, struct error *
     return request->message ? 0 : remember(request, request->content, id, err);
 }
 
-static int is_encrypted_path(const struct request *request, bool *out, struct error *err)
+static int is_encrypted_path(const struct filter_request *request, bool *out, struct error *err)
 {
     const struct worktree *worktree = request->worktree;
     CLEANUP(head_done) struct head head = {0};
@@ -128,7 +128,8 @@ static int is_encrypted_path(const struct request *request, bool *out, struct er
 }
 
 /* The path is only the caller's word, so the blob must be known to belong there. */
-static int may_decrypt(const struct request *request, const char *id, bool *out, struct error *err)
+static int may_decrypt(const struct filter_request *request, const char *id, bool *out,
+                       struct error *err)
 {
     const struct worktree *worktree = request->worktree;
     CLEANUP(string_free) char *product = ledger_product(request->filter, id);
@@ -146,7 +147,8 @@ static int may_decrypt(const struct request *request, const char *id, bool *out,
 }
 
 /* Failing would stop a merge halfway, so git gets the file as a locked checkout has it. */
-static int decrypt_file(struct request *request, const char *id, struct buf *out, struct error *err)
+static int decrypt_file(struct filter_request *request, const char *id, struct buf *out,
+                        struct error *err)
 {
     bool allowed = false;
     if (may_decrypt(request, id, &allowed, err) < 0)
@@ -171,7 +173,8 @@ static bool is_plain_path(const char *path)
     return path[0] && strlen(path) < PATH_MAX && strcmp(normal, rooted) == 0;
 }
 
-static int answer(struct request *request, struct span text, struct buf *out, struct error *err)
+static int answer(struct filter_request *request, struct span text, struct buf *out,
+                  struct error *err)
 {
     struct span fields[3];
     for (size_t i = 0; i < COUNT(fields); i++) {
@@ -197,7 +200,7 @@ static int answer(struct request *request, struct span text, struct buf *out, st
     return 0;
 }
 
-static void serve_one(struct request request, int caller)
+static void serve_one(struct filter_request request, int caller)
 {
     struct error err;
     CLEANUP(buf_wipe) struct buf text = {0};
@@ -228,7 +231,7 @@ static _Noreturn void serve(struct worktree worktree, const struct worktree_read
     for (;;) {
         CLEANUP(fd_close) int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (caller >= 0)
-            serve_one((struct request){&worktree, reader, .arriving = arriving}, caller);
+            serve_one((struct filter_request){&worktree, reader, .arriving = arriving}, caller);
         else if (errno != EINTR && errno != ECONNABORTED)
             _exit(1);
     }

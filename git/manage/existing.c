@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/private/settings.h"
+#include "git/private/setup/settings.h"
 #include "git/private/submodules/submodules.h"
 #include "git/publish/intent.h"
 #include "git/repo/beneath.h"

@@ -136,9 +136,9 @@ static int delete_state(struct worktree *worktree, struct removal *removal, stru
     const char *state = worktree->layout.state;
     if (checkout_has(state, "aside")) {
         CLEANUP(string_free) char *old = path_join(state, "aside");
-        CLEANUP(string_free) char *shelf = checkout_resolve(state, "../../aside");
-        removal->aside = path_join(shelf, worktree->id);
-        if (directory_make(shelf, err) < 0)
+        CLEANUP(string_free) char *undo_set = checkout_resolve(state, "../../aside");
+        removal->aside = path_join(undo_set, worktree->id);
+        if (directory_make(undo_set, err) < 0)
             return -1;
         if (rename(old, removal->aside) < 0)
             return error_errno(err, "cannot move %s to %s", old, removal->aside);

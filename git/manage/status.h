@@ -2,7 +2,7 @@
 #pragma once
 
 #include "git/manage/existing.h"
-#include "git/manage/unpublished.h"
+#include "git/publish/unpublished.h"
 
 struct worktree_status {
     /* From status_find_heads, which starts no process. */

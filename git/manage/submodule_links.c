@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "git/manage/unpublished.h"
 #include "git/private/runners.h"
+#include "git/publish/unpublished.h"
 #include "git/repo/changes.h"
 #include "git/repo/history.h"
 
@@ -20,14 +20,14 @@ static bool is_only_here(const struct git *git, const char *commit)
            found && found[0];
 }
 
-struct offer {
+struct offered_commit {
     const char *commit;
     char *ref; /* in the submodule's real git directory; NULL if the commit is not the worktree's */
 };
 
 static int offer_commit(struct worktree *submodule, void *argument, struct error *err)
 {
-    struct offer *offer = argument;
+    struct offered_commit *offer = argument;
     CLEANUP(git_done) struct git host = {0};
     CLEANUP(git_done) struct git helper = {0};
     if (runner_host(submodule, &host, err) < 0 || runner_private(submodule, ".", &helper, err) < 0)
@@ -84,7 +84,7 @@ static int refuse_absent(struct worktree *top, const struct module *source, cons
     if (!module && source)
         module = modules_find(&top->modules, source->place);
     const struct module *holder = modules_around(&top->modules, directory);
-    struct offer offer = {.commit = commit};
+    struct offered_commit offer = {.commit = commit};
     if (module && submodule_visit(top, module, offer_commit, &offer, err) < 0)
         return -1;
     CLEANUP(string_free) char *ref = offer.ref;

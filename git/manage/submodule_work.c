@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "git/manage/leftovers.h"
 #include "git/private/runners.h"
 #include "git/private/sync/staging.h"
+#include "git/publish/leftovers.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
 
@@ -79,7 +79,7 @@ int submodule_status(struct worktree *submodule, const struct module *source,
     return status_find_files(submodule, out, err);
 }
 
-struct visit {
+struct submodule_work_visit {
     struct modules sources;
     int (*step)(struct worktree *submodule, const struct module *source, void *argument,
                 struct error *err);
@@ -88,7 +88,7 @@ struct visit {
 
 static int visit_one(struct worktree *submodule, void *argument, struct error *err)
 {
-    const struct visit *visit = argument;
+    const struct submodule_work_visit *visit = argument;
     return visit->step(submodule, modules_find(&visit->sources, submodule->module->place),
                        visit->argument, err);
 }
@@ -121,7 +121,7 @@ static int visit_all(const struct worktree *top,
     CLEANUP(strings_done) struct strings seen = {0};
     if (submodules_list_sources(top, &sources, err) < 0)
         return -1;
-    struct visit visit = {sources, step, argument};
+    struct submodule_work_visit visit = {sources, step, argument};
     for (size_t i = 0; i < top->modules.count; i++) {
         strings_adopt(&seen, submodule_state(top, &top->modules.items[i]));
         if (submodule_visit(top, &top->modules.items[i], visit_one, &visit, err) < 0)

@@ -11,7 +11,7 @@
 
 #define MAX_LOOKUPS 100000
 
-struct search {
+struct committed_search {
     const struct refs *copies;
     bool *found; /* for each of them */
 };
@@ -54,7 +54,7 @@ static bool is_among(const char *copy, struct span *answers, size_t count)
 
 static int search_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct search *search = argument;
+    const struct committed_search *search = argument;
     const struct ref *copies = search->copies->items;
     CLEANUP(strings_done) struct strings tips = {0};
     CLEANUP(buf_done) struct buf names = {0};
@@ -82,7 +82,7 @@ void worktree_list_uncommitted(struct worktree *worktree, const struct refs *cop
                                struct strings *out)
 {
     struct error errs_towards_listing;
-    struct search search = {copies, xcalloc(copies->count + 1, sizeof(bool))};
+    struct committed_search search = {copies, xcalloc(copies->count + 1, sizeof(bool))};
     if (copies->count > 0 && worktree->live >= 0)
         (void)!state_locked(worktree, search_locked, &search, &errs_towards_listing);
     for (size_t i = 0; i < copies->count; i++)

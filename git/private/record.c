@@ -13,7 +13,7 @@
 #define STATE_FILE_MAX_BYTES (256 << 20)
 
 /* A member that is a `char *` or a `struct strings`. Each table ends with a NULL name. */
-struct field {
+struct record_field {
     const char *name;
     size_t offset;
     bool is_list;
@@ -25,7 +25,7 @@ struct field {
             __builtin_types_compatible_p(__typeof__(((struct type *)0)->member), struct strings) \
     }
 
-static const struct field record_fields[] = {
+static const struct record_field record_fields[] = {
     FIELD(record, admin),       FIELD(record, branch),     FIELD(record, synced),
     FIELD(record, intent_old),  FIELD(record, intent_new), FIELD(record, intent_pack),
     FIELD(record, intent_side), FIELD(record, sides),      FIELD(record, shown_index),
@@ -33,7 +33,7 @@ static const struct field record_fields[] = {
     FIELD(record, layered),     FIELD(record, frozen_at),  {0},
 };
 
-static const struct field settings_fields[] = {
+static const struct record_field settings_fields[] = {
     FIELD(settings, sources),
     FIELD(settings, stamp),
     FIELD(settings, object_format),
@@ -56,7 +56,7 @@ static const struct field settings_fields[] = {
     {0},
 };
 
-static const struct field cache_fields[] = {
+static const struct record_field cache_fields[] = {
     FIELD(cache, installed_stamp),
     FIELD(cache, shallow_stamp),
     FIELD(cache, ref_directories),
@@ -76,7 +76,7 @@ static const struct field cache_fields[] = {
     {0},
 };
 
-static int fields_read(const struct field *field, const json_t *object, void *value,
+static int fields_read(const struct record_field *field, const json_t *object, void *value,
                        struct error *err)
 {
     for (; field->name; field++) {
@@ -88,7 +88,7 @@ static int fields_read(const struct field *field, const json_t *object, void *va
     return 0;
 }
 
-static void fields_write(const struct field *field, const void *value, json_t *object)
+static void fields_write(const struct record_field *field, const void *value, json_t *object)
 {
     for (; field->name; field++) {
         const void *member = (const char *)value + field->offset;
@@ -99,7 +99,7 @@ static void fields_write(const struct field *field, const void *value, json_t *o
     }
 }
 
-static void fields_done(const struct field *field, void *value)
+static void fields_done(const struct record_field *field, void *value)
 {
     for (; field->name; field++) {
         void *member = (char *)value + field->offset;

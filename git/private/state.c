@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -16,6 +17,63 @@
 
 #define ID_FILE "writ-id"
 #define ID_BYTES 16
+
+struct worktree *worktree_new(const struct worktree_options *options)
+{
+    struct worktree *worktree = xcalloc(1, sizeof(*worktree));
+    worktree->backend = options->backend;
+    worktree->notice = options->notice;
+    worktree->context = options->context;
+    worktree->only_looks = options->only_looks;
+    worktree->user = options->user;
+    worktree->common_fd = worktree->admin_fd = worktree->private_fd = worktree->state_fd = -1;
+    worktree->lock = worktree->live = worktree->users = -1;
+    return worktree;
+}
+
+void worktree_tie(struct worktree *worktree, const struct checkout *checkout)
+{
+    const struct checkouts *all = &worktree->checkouts;
+    const struct checkout *main_checkout = checkouts_main(all);
+    worktree->layout.repo = worktree->repo = all->items[0].root;
+    worktree->layout.main = main_checkout ? main_checkout->root : NULL;
+    worktree->common = all->items[0].admin;
+    worktree->name = checkout->name;
+    worktree->admin = checkout->admin;
+    worktree->layout.root = xstrdup(checkout->root);
+    worktree->layout.has_git = checkout->admin != NULL;
+}
+
+bool worktree_is_bare(const struct worktree *worktree)
+{
+    return worktree->checkouts.is_bare && strcmp(worktree->admin, worktree->common) == 0;
+}
+
+void worktree_free(struct worktree **worktree)
+{
+    struct worktree *freed = TAKE(*worktree);
+    if (!freed)
+        return;
+    fd_close(&freed->live);
+    fd_close(&freed->users);
+    fd_close(&freed->common_fd);
+    fd_close(&freed->admin_fd);
+    fd_close(&freed->private_fd);
+    fd_close(&freed->state_fd);
+    record_done(&freed->record);
+    cache_done(&freed->cache);
+    checkouts_done(&freed->checkouts);
+    modules_done(&freed->modules);
+    strings_done(&freed->obeyed_in_modules);
+    strings_done(&freed->layout.foreign);
+    strings_done(&freed->layout.guarded);
+    free(freed->layout.root);
+    free(freed->layout.state);
+    free(freed->layout.home);
+    free(freed->private);
+    free(freed->id);
+    free(freed);
+}
 
 static int wait_for_lock(int fd, int kind, struct error *err)
 {

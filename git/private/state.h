@@ -52,6 +52,9 @@ struct worktree {
 /* One that is not yet tied to a checkout. Free it with worktree_close. */
 MUST_USE struct worktree *worktree_new(const struct worktree_options *options);
 
+/* worktree_close for one that no run has entered, such as a submodule. */
+void worktree_free(struct worktree **worktree);
+
 /* `checkout` is one of the worktree's `checkouts`. */
 void worktree_tie(struct worktree *worktree, const struct checkout *checkout);
 
@@ -68,10 +71,6 @@ enum company {
     COMPANY_COMMANDS, /* of sessions, which follow the host's branch even beside a dev server */
     COMPANY_RUNS,     /* under which HEAD and the index must stay as they are */
 };
-
-/* With the lock: worktree_enter for one private git directory, a submodule's too. */
-MUST_USE int worktree_furnish(struct worktree *worktree, const struct worktree_view *view,
-                              enum company company, struct manifest *manifest, struct error *err);
 
 /* The id in an admin directory, or NULL. The caller owns it. */
 MUST_USE char *state_read_id(const char *admin);

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "git/keyed/leak_check.h"
 #include "git/publish/expectation.h"
+#include "git/publish/leak_check.h"
 #include "git/repo/changes.h"
 #include "git/repo/optional.h"
 #include "git/repo/refs.h"
@@ -17,7 +17,7 @@ struct check {
     const struct git *git;
     const struct proposal *proposal;
     const struct publish_authority *authority;
-    struct expectation expected;
+    struct expected_tree expected;
     struct changes net;
     struct changes history;
     struct refs verdicts; /* each forbidden path, with the reason as its value */

@@ -23,7 +23,7 @@ static int read_forks(const struct git *git, const char *other, const char *tip,
 }
 
 /* Where the histories have nothing in common, every difference from the old tip is the worker's. */
-static int take_in(const struct git *git, const char *fork, struct expectation *expected,
+static int take_in(const struct git *git, const char *fork, struct expected_tree *expected,
                    struct error *err)
 {
     CLEANUP(string_free) char *before = xstrdup_optional(expected->commit);
@@ -49,7 +49,8 @@ static int take_in(const struct git *git, const char *fork, struct expectation *
 }
 
 static int take_in_all(const struct git *git, const struct strings *forks,
-                       const struct strings *held, struct expectation *expected, struct error *err)
+                       const struct strings *held, struct expected_tree *expected,
+                       struct error *err)
 {
     for (size_t i = 0; i < forks->count; i++)
         if (!strings_contain(held, forks->items[i]) &&
@@ -76,20 +77,20 @@ static int add_regrafted(const struct quarantine *quarantine, const struct propo
     }
     if (!is_regrafted)
         return 0;
-    CLEANUP(expectation_done) struct expectation from_base = {0};
+    CLEANUP(expectation_done) struct expected_tree from_base = {0};
     if (take_in_all(&quarantine->git, forks, &(struct strings){0}, &from_base, err) < 0)
         return -1;
     return changes_between(&quarantine->git, from_base.commit, move->new, net, err);
 }
 
 int expectation_find(const struct quarantine *quarantine, const struct proposal *move,
-                     struct expectation *out, struct changes *net, struct error *err)
+                     struct expected_tree *out, struct changes *net, struct error *err)
 {
     const struct git *git = &quarantine->git;
     CLEANUP(strings_done) struct strings trunk = {0};
     CLEANUP(strings_done) struct strings forks = {0};
     CLEANUP(strings_done) struct strings held = {0};
-    *out = (struct expectation){xstrdup_optional(move->old), xstrdup_optional(move->old)};
+    *out = (struct expected_tree){xstrdup_optional(move->old), xstrdup_optional(move->old)};
     if (quarantine->only_adds) {
         changes_copy(&quarantine->changes, NULL, net);
         return 0;
@@ -104,7 +105,7 @@ int expectation_find(const struct quarantine *quarantine, const struct proposal 
     return add_regrafted(quarantine, move, &held, &forks, net, err);
 }
 
-void expectation_done(struct expectation *expectation)
+void expectation_done(struct expected_tree *expectation)
 {
     string_free(&expectation->commit);
     string_free(&expectation->anchor);

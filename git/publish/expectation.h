@@ -12,13 +12,13 @@
 #include "git/repo/changes.h"
 
 /* Each is NULL for the empty tree. */
-struct expectation {
+struct expected_tree {
     char *commit; /* the old tip with what the new one has taken in; it may be a throwaway */
     char *anchor; /* the real commit that went into it last */
 };
 
 /* Appends the worker's changes to `net`, a path perhaps twice. Free *out whatever the result. */
 MUST_USE int expectation_find(const struct quarantine *quarantine, const struct proposal *move,
-                              struct expectation *out, struct changes *net, struct error *err);
+                              struct expected_tree *out, struct changes *net, struct error *err);
 
-void expectation_done(struct expectation *expectation);
+void expectation_done(struct expected_tree *expectation);

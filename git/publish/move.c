@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "git/private/base_branch.h"
-#include "git/private/layout.h"
 #include "git/private/runners.h"
+#include "git/private/setup/layout.h"
 #include "git/private/sync/mirror.h"
 #include "git/private/sync/pins.h"
 #include "git/private/sync/sides.h"

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "git/keyed/filter.h"
 #include "git/private/private.h"
-#include "git/private/settings.h"
+#include "git/private/setup/settings.h"
 #include "git/publish/intent.h"
 #include "git/publish/move.h"
 #include "git/repo/beneath.h"
@@ -13,7 +13,7 @@
 
 #define NOT_MADE "refused: this commit was not made, since it could not be published"
 
-struct question {
+struct precheck_question {
     const struct publish_authority *authority;
     const struct strings *commits;
     struct precheck *out;
@@ -77,7 +77,7 @@ int precheck_paths(struct worktree *worktree, const struct publish_authority *au
 
 static int precheck_locked(struct worktree *worktree, void *argument, struct error *err)
 {
-    const struct question *question = argument;
+    const struct precheck_question *question = argument;
     struct precheck *out = question->out;
     CLEANUP(string_free) char *side = NULL;
     if (settings_update(worktree, err) < 0 || intent_settle(worktree, err) < 0 ||
@@ -112,8 +112,8 @@ int precheck_commits(struct worktree *worktree, const struct publish_authority *
         are_ids = refs_is_object_id(span_of(commits->items[i]));
     if (!are_ids)
         return error_set(err, ERR_USAGE, "\"commits\" must be one or two commit ids");
-    return state_locked(worktree, precheck_locked, &(struct question){authority, commits, out},
-                        err);
+    return state_locked(worktree, precheck_locked,
+                        &(struct precheck_question){authority, commits, out}, err);
 }
 
 void precheck_done(struct precheck *precheck)

@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "git/private/layout.h"
 #include "git/private/private.h"
 #include "git/private/relay_hooks.h"
+#include "git/private/setup/layout.h"
 #include "git/private/sync/sides.h"
 #include "git/publish/frozen_files.h"
 #include "git/publish/intent.h"

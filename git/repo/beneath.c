@@ -155,7 +155,7 @@ void beneath_set_time(int top, const char *path, struct timespec time)
         utimensat(parent, path_name(path), (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
 }
 
-struct walk {
+struct beneath_listing {
     bool (*enter)(const char *path);
     struct strings *files;
     struct strings *directories;
@@ -170,7 +170,7 @@ static bool is_directory(DIR *directory, const struct dirent *entry)
     return beneath_stat(dirfd(directory), entry->d_name, &status) && S_ISDIR(status.st_mode);
 }
 
-static int walk_from(struct walk *walk, int parent, const char *name, const char *path,
+static int walk_from(struct beneath_listing *walk, int parent, const char *name, const char *path,
                      struct error *err)
 {
     int fd = open_last(parent, name, O_DIRECTORY);
@@ -199,5 +199,5 @@ static int walk_from(struct walk *walk, int parent, const char *name, const char
 int beneath_walk(int top, const char *path, bool (*enter)(const char *path), struct strings *files,
                  struct strings *directories, struct error *err)
 {
-    return walk_from(&(struct walk){enter, files, directories, 0}, top, path, path, err);
+    return walk_from(&(struct beneath_listing){enter, files, directories, 0}, top, path, path, err);
 }

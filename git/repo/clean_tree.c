@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 
-struct comparison {
+struct index_comparison {
     const struct tracked *tracked;
     struct ignore *ignore;
     int root;
@@ -16,7 +16,7 @@ struct comparison {
     struct strings directories; /* yet to be read, each with its slash */
 };
 
-static bool entry_is_clean(struct comparison *comparison, int directory, const char *name)
+static bool entry_is_clean(struct index_comparison *comparison, int directory, const char *name)
 {
     const char *path = buf_text(&comparison->path);
     struct statx status;
@@ -33,7 +33,7 @@ static bool entry_is_clean(struct comparison *comparison, int directory, const c
     return true;
 }
 
-static bool directory_is_clean(struct comparison *comparison, const char *prefix)
+static bool directory_is_clean(struct index_comparison *comparison, const char *prefix)
 {
     int fd = openat(comparison->root, prefix[0] ? prefix : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(dir_close) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -57,7 +57,7 @@ static bool directory_is_clean(struct comparison *comparison, const char *prefix
 bool tree_is_clean(const struct tracked *tracked, struct ignore *ignore)
 {
     CLEANUP(fd_close) int root = open(ignore->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct comparison comparison = {tracked, ignore, .root = root};
+    struct index_comparison comparison = {tracked, ignore, .root = root};
     strings_add(&comparison.directories, "");
     bool is_clean = !tracked->is_partial;
     for (size_t i = 0; is_clean && i < comparison.directories.count; i++)

@@ -73,12 +73,12 @@ void jail_manifest_format(const struct jail_manifest *manifest, struct buf *out)
 }
 
 /* Once it has failed, all that is taken from it is zero or empty. */
-struct reader {
+struct manifest_reader {
     struct span rest;
     bool failed;
 };
 
-static struct span take(struct reader *reader, size_t len)
+static struct span take(struct manifest_reader *reader, size_t len)
 {
     reader->failed |= len > reader->rest.len;
     if (reader->failed)
@@ -88,7 +88,7 @@ static struct span take(struct reader *reader, size_t len)
     return taken;
 }
 
-static int64_t take_number(struct reader *reader, int64_t least, int64_t most)
+static int64_t take_number(struct manifest_reader *reader, int64_t least, int64_t most)
 {
     int64_t number = 0;
     struct span bytes = take(reader, sizeof(number));
@@ -97,25 +97,25 @@ static int64_t take_number(struct reader *reader, int64_t least, int64_t most)
     return reader->failed ? 0 : number;
 }
 
-static size_t take_length(struct reader *reader)
+static size_t take_length(struct manifest_reader *reader)
 {
     return (size_t)take_number(reader, 0, JAIL_MANIFEST_MAX_BYTES);
 }
 
-static char *take_text(struct reader *reader)
+static char *take_text(struct manifest_reader *reader)
 {
     struct span text = take(reader, take_length(reader));
     reader->failed |= memchr(text.data, '\0', text.len) != NULL;
     return span_dup(text);
 }
 
-static void take_texts(struct reader *reader, struct strings *out)
+static void take_texts(struct manifest_reader *reader, struct strings *out)
 {
     for (size_t left = take_length(reader); left > 0 && !reader->failed; left--)
         strings_adopt(out, take_text(reader));
 }
 
-static void take_step(struct reader *reader, struct step *step)
+static void take_step(struct manifest_reader *reader, struct step *step)
 {
     step->kind = (enum step_kind)take_number(reader, 0, STEP_EXPECT_COVER);
     step->access = (enum landlock_access)take_number(reader, 0, LANDLOCK_PRUNE);
@@ -126,7 +126,7 @@ static void take_step(struct reader *reader, struct step *step)
     reader->failed |= step->path[0] != '/';
 }
 
-static void take_filter(struct reader *reader, struct buf *out)
+static void take_filter(struct manifest_reader *reader, struct buf *out)
 {
     struct span filter = take(reader, take_length(reader));
     reader->failed |= filter.len % sizeof(struct sock_filter) != 0 ||
@@ -137,7 +137,7 @@ static void take_filter(struct reader *reader, struct buf *out)
 int jail_manifest_parse(struct span bytes, struct jail_manifest *out, struct error *err)
 {
     CLEANUP(jail_manifest_done) struct jail_manifest manifest = {0};
-    struct reader reader = {.rest = bytes};
+    struct manifest_reader reader = {.rest = bytes};
     take_number(&reader, MAGIC, MAGIC);
     for (size_t left = take_length(&reader); left > 0 && !reader.failed; left--)
         take_step(&reader, APPEND(manifest.steps, manifest.step_count));

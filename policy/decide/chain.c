@@ -1,9 +1,9 @@
 #include "policy/decide/chain.h"
 
+#include "policy/decide/explanation.h"
 #include "policy/decide/layers.h"
 #include "policy/document/rulebook.h"
 #include "policy/pattern/name.h"
-#include "policy/tools/explanation.h"
 
 static void tally_rights(const struct rights *rights, bool of_project, const struct sets *sets,
                          const struct request *request, struct tally *tally)

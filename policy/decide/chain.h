@@ -1,9 +1,9 @@
 /* Decisions on the server: the strictest of a token, its ancestors, and the policy for each. */
 #pragma once
 
-#include "policy/decide/decision.h"
 #include "policy/document/policy.h"
-#include "policy/mint/rights.h"
+#include "policy/rules/decision.h"
+#include "policy/rules/rights.h"
 
 #define CHAIN_MAX_ANCESTORS 16
 

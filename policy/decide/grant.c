@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "policy/decide/verdict.h"
 #include "policy/pattern/pattern.h"
+#include "policy/rules/verdict.h"
 
 void grant_each_rule(const struct grant *grant, size_t layer, const struct request *request,
                      rule_visitor *visit, void *context)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "policy/decide/chain.h"
-#include "policy/decide/rule_table.h"
+#include "policy/rules/rule_table.h"
 
 /*
  * Immutable. To read paths off the layers: allowing write allows read, an ask or deny on read also

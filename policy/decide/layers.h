@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/decide/chain.h"
-#include "policy/decide/rule.h"
+#include "policy/rules/rule.h"
 
 /* The rules of a large audience that a layer has beside its own. */
 struct layer_table {

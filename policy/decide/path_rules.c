@@ -7,8 +7,8 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/decide/verdict.h"
 #include "policy/pattern/glob.h"
+#include "policy/rules/verdict.h"
 
 #define MAX_LAYERS 64
 #define FIRST_CAPACITY 32
@@ -357,7 +357,7 @@ static bool is_unmoved_by(const struct cursor *cursor, struct span name)
     return cursor->floats && !expects(cursor, name);
 }
 
-struct step {
+struct cursor_step {
     struct cursor *cursor;
     const struct path_rule *rule;
     struct span name;
@@ -365,7 +365,7 @@ struct step {
 
 static void pass_if_matching(void *context, struct rule_range group)
 {
-    const struct step *step = context;
+    const struct cursor_step *step = context;
     struct thread thread = thread_of_group(step->rule, group);
     struct span segment = first_segment(&thread);
     if (segment.len > 0 && !is_anything(segment) && matches(segment, step->name))
@@ -392,7 +392,7 @@ void cursor_step(const struct cursor *parent, const char *name, struct cursor *o
             enter(out, *thread, true);
         else if (thread->is_wide)
             rule_range_each_group(range_of(thread), entry, pass_if_matching,
-                                  &(struct step){out, thread->rule, entry});
+                                  &(struct cursor_step){out, thread->rule, entry});
         else if (matches(segment, entry))
             pass(out, thread, false);
     }

@@ -9,7 +9,7 @@
 #include "policy/pattern/readings.h"
 #include "policy/shell/futile.h"
 
-struct builder {
+struct rules_builder {
     struct compiled_rules *out;
     const struct sets *sets;
     struct map audiences; /* from an "actor" as written to its index */
@@ -24,20 +24,20 @@ struct builder {
     size_t addressed_count;
 };
 
-static void builder_done(struct builder *builder)
+static void builder_done(struct rules_builder *builder)
 {
     map_done(&builder->audiences);
     free(builder->addressed);
 }
 
-static char *keep(struct builder *builder, char *text)
+static char *keep(struct rules_builder *builder, char *text)
 {
     if (text)
         strings_adopt(&builder->out->storage, text);
     return text;
 }
 
-static int spend_patterns(struct builder *builder, size_t count, struct error *err)
+static int spend_patterns(struct rules_builder *builder, size_t count, struct error *err)
 {
     /* An empty set counts as one, or lists of them could take any amount of work. */
     builder->pattern_count += count > 0 ? count : 1;
@@ -49,7 +49,7 @@ static int spend_patterns(struct builder *builder, size_t count, struct error *e
 }
 
 /* *out borrows from the policy, and from *actor if that is no set. */
-static int resolve_actor(const struct builder *builder, char **actor, struct strings *out,
+static int resolve_actor(const struct rules_builder *builder, char **actor, struct strings *out,
                          struct error *err)
 {
     const struct set *set = NULL;
@@ -62,7 +62,8 @@ static int resolve_actor(const struct builder *builder, char **actor, struct str
     return 0;
 }
 
-static int add_audience(struct builder *builder, const char *actor, size_t *out, struct error *err)
+static int add_audience(struct rules_builder *builder, const char *actor, size_t *out,
+                        struct error *err)
 {
     char *own = keep(builder, xstrdup(actor));
     struct strings patterns;
@@ -74,8 +75,8 @@ static int add_audience(struct builder *builder, const char *actor, size_t *out,
                                                      : 0;
 }
 
-static int add_exceptions(struct builder *builder, size_t audience, const struct strings *except,
-                          struct error *err)
+static int add_exceptions(struct rules_builder *builder, size_t audience,
+                          const struct strings *except, struct error *err)
 {
     for (size_t i = 0; i < except->count; i++) {
         char *own = keep(builder, xstrdup(except->items[i]));
@@ -89,7 +90,8 @@ static int add_exceptions(struct builder *builder, size_t audience, const struct
     return 0;
 }
 
-static int read_actors(struct builder *builder, const struct written_rule *rule, struct error *err)
+static int read_actors(struct rules_builder *builder, const struct written_rule *rule,
+                       struct error *err)
 {
     free(TAKE(builder->addressed));
     builder->addressed_count = 0;
@@ -110,7 +112,7 @@ static int read_actors(struct builder *builder, const struct written_rule *rule,
     return 0;
 }
 
-static void add_pattern(struct builder *builder, const char *pattern, bool continues)
+static void add_pattern(struct rules_builder *builder, const char *pattern, bool continues)
 {
     builder->rule.pattern = pattern;
     builder->rule.continues = continues;
@@ -120,7 +122,7 @@ static void add_pattern(struct builder *builder, const char *pattern, bool conti
 }
 
 /* Takes `message`, which may be NULL. Warnings leave half of the room to refusals. */
-static void remark(struct builder *builder, bool refused, char *message)
+static void remark(struct rules_builder *builder, bool refused, char *message)
 {
     struct compiled_rules *out = builder->out;
     if (!message || out->remark_count >= POLICY_MAX_REMARKS / (refused ? 1 : 2)) {
@@ -132,7 +134,7 @@ static void remark(struct builder *builder, bool refused, char *message)
 }
 
 /* Whether to go on with the literal reading of what `refusal` is about. */
-static bool tolerate(struct builder *builder, const struct error *refusal)
+static bool tolerate(struct rules_builder *builder, const struct error *refusal)
 {
     const struct rule *rule = &builder->rule;
     if (builder->stored)
@@ -142,7 +144,7 @@ static bool tolerate(struct builder *builder, const struct error *refusal)
     return builder->stored;
 }
 
-static void warn_if_futile(struct builder *builder, const char *resource)
+static void warn_if_futile(struct rules_builder *builder, const char *resource)
 {
     const struct rule *rule = &builder->rule;
     if (rule->effect == EFFECT_ALLOW)
@@ -153,7 +155,7 @@ static void warn_if_futile(struct builder *builder, const char *resource)
 }
 
 /* They have a limit of their own, so that a policy that fitted without them still loads. */
-static int spend_readings(struct builder *builder, size_t count, struct error *err)
+static int spend_readings(struct rules_builder *builder, size_t count, struct error *err)
 {
     builder->reading_count += count * builder->addressed_count;
     if (count > 0 && builder->reading_count > POLICY_MAX_PATTERNS)
@@ -163,7 +165,7 @@ static int spend_readings(struct builder *builder, size_t count, struct error *e
     return 0;
 }
 
-static int read_set(struct builder *builder, const char *resource, struct error *err)
+static int read_set(struct rules_builder *builder, const char *resource, struct error *err)
 {
     struct rule *rule = &builder->rule;
     const struct sets *sets = builder->sets;
@@ -193,7 +195,7 @@ static int read_set(struct builder *builder, const char *resource, struct error 
     return 0;
 }
 
-static int read_pattern(struct builder *builder, const char *resource, struct error *err)
+static int read_pattern(struct rules_builder *builder, const char *resource, struct error *err)
 {
     struct rule *rule = &builder->rule;
     rule->set = NULL;
@@ -218,8 +220,8 @@ static int read_pattern(struct builder *builder, const char *resource, struct er
     return 0;
 }
 
-static int read_action(struct builder *builder, const char *action, const struct strings *resources,
-                       struct error *err)
+static int read_action(struct rules_builder *builder, const char *action,
+                       const struct strings *resources, struct error *err)
 {
     struct rule *rule = &builder->rule;
     if (action_parse(action, &rule->action, err) < 0)
@@ -233,7 +235,7 @@ static int read_action(struct builder *builder, const char *action, const struct
     return 0;
 }
 
-static int read_rule(struct builder *builder, const json_t *value, struct error *err)
+static int read_rule(struct rules_builder *builder, const json_t *value, struct error *err)
 {
     CLEANUP(written_rule_done) struct written_rule written = {0};
     builder->value = value;
@@ -263,7 +265,7 @@ int compiled_rules_from_json(const json_t *rules, const struct sets *sets, bool 
     if (json_array_size(rules) > POLICY_MAX_RULES)
         return error_set(err, ERR_TOO_LARGE, "a policy holds at most %d rules", POLICY_MAX_RULES);
     CLEANUP(builder_done)
-    struct builder builder = {.out = out, .sets = sets, .stored = stored};
+    struct rules_builder builder = {.out = out, .sets = sets, .stored = stored};
     for (size_t i = 0; i < json_array_size(rules); i++) {
         builder.rule = (struct rule){.number = i + 1};
         if (read_rule(&builder, json_array_get(rules, i), err) < 0) {

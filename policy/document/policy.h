@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "policy/document/repos.h"
 #include "policy/pattern/action.h"
+#include "policy/rules/repos.h"
 
 #define POLICY_MAX_BYTES (32 << 20)
 #define POLICY_FILE_MAX_BYTES (128UL << 20) /* with its layout, comments and encoding */

@@ -1,9 +1,9 @@
 /* The policy that the first start installs. */
 #include <stdlib.h>
 
-#include "policy/decide/rule.h"
 #include "policy/document/policy.h"
 #include "policy/pattern/name.h"
+#include "policy/rules/rule.h"
 
 /* Lists are words with a space between them. */
 static const struct default_rule {

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/decide/rule.h"
 #include "policy/document/policy.h"
+#include "policy/rules/rule.h"
 
 static int get_list(const json_t *value, const char *key, struct strings *out, struct error *err)
 {

@@ -118,7 +118,7 @@ static bool next_audience(const struct rulebook *book, struct span actor,
     return false;
 }
 
-struct search {
+struct rulebook_search {
     const struct rulebook *book;
     const struct prefix_index *index;
     const struct request *request;
@@ -127,7 +127,7 @@ struct search {
 
 static void tally_spelling(void *context, const char *spelling)
 {
-    const struct search *search = context;
+    const struct rulebook_search *search = context;
     const struct request *request = search->request;
     uint32_t scope = scope_of(request->action, request->application);
     const struct prefix_entry *entry = prefix_index_find(search->index, scope, span_of(spelling));
@@ -138,7 +138,7 @@ static void tally_spelling(void *context, const char *spelling)
 static void tally_audience(const struct rulebook *book, const struct prefix_index *index,
                            const struct request *request, struct tally *tally)
 {
-    struct search search = {book, index, request, tally};
+    struct rulebook_search search = {book, index, request, tally};
     if (request->action == ACTION_EXEC) {
         if (command_each_key(&request->command, tally_spelling, &search))
             return;

@@ -1,11 +1,11 @@
 /* A policy's rules, indexed by actor, then by action and by the literal head of the pattern. */
 #pragma once
 
-#include "policy/decide/rule_table.h"
-#include "policy/decide/verdict.h"
 #include "policy/document/policy.h"
 #include "policy/document/sets.h"
 #include "policy/pattern/prefix_index.h"
+#include "policy/rules/rule_table.h"
+#include "policy/rules/verdict.h"
 
 /*
  * The rules that share one "actor": a name, a pattern or a set. A rule with "except" shares none.

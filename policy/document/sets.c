@@ -5,19 +5,19 @@
 
 #include "base/alloc.h"
 #include "policy/document/policy.h"
-#include "policy/mint/preset.h"
 #include "policy/pattern/match.h"
 #include "policy/pattern/name.h"
 #include "policy/pattern/pattern.h"
 #include "policy/pattern/readings.h"
+#include "policy/rules/preset.h"
 
-enum progress { UNSEEN, OPEN, FLATTENED };
+enum set_progress { UNSEEN, OPEN, FLATTENED };
 
-struct builder {
+struct sets_builder {
     struct sets *sets;
     const json_t *definitions;
-    const json_t *own;       /* those of them that the policy wrote, or NULL */
-    enum progress *progress; /* for each set */
+    const json_t *own;           /* those of them that the policy wrote, or NULL */
+    enum set_progress *progress; /* for each set */
     size_t member_count;
     size_t reading_count; /* beyond one for each member */
 };
@@ -69,7 +69,7 @@ static void read_patterns(struct set *set, enum syntax syntax)
 }
 
 /* A member that only an earlier release accepts keeps its literal reading. */
-static void read_readings(struct builder *builder, struct set *set, enum syntax syntax)
+static void read_readings(struct sets_builder *builder, struct set *set, enum syntax syntax)
 {
     struct strings *readings = &set->readings[syntax];
     struct error unreadable;
@@ -97,10 +97,10 @@ static bool has_more_readings(const struct set *set)
     return false;
 }
 
-static int flatten(struct builder *builder, size_t index, size_t depth, struct error *err);
+static int flatten(struct sets_builder *builder, size_t index, size_t depth, struct error *err);
 
-static int add_member(struct builder *builder, struct set *set, const char *member, size_t depth,
-                      struct error *err)
+static int add_member(struct sets_builder *builder, struct set *set, const char *member,
+                      size_t depth, struct error *err)
 {
     const struct set *inner = NULL;
     if (pattern_is_set(member) &&
@@ -120,7 +120,7 @@ static int add_member(struct builder *builder, struct set *set, const char *memb
     return 0;
 }
 
-static int flatten(struct builder *builder, size_t index, size_t depth, struct error *err)
+static int flatten(struct sets_builder *builder, size_t index, size_t depth, struct error *err)
 {
     struct set *set = &builder->sets->items[index];
     if (builder->progress[index] == FLATTENED)
@@ -169,8 +169,8 @@ int sets_from_json(const json_t *definitions, struct sets *out, struct error *er
     }
     qsort(out->items, out->count, sizeof(*out->items), compare_sets);
 
-    struct builder builder = {out, all, definitions, xcalloc(out->count, sizeof(enum progress)),
-                              0,   0};
+    struct sets_builder builder = {
+        out, all, definitions, xcalloc(out->count, sizeof(enum set_progress)), 0, 0};
     size_t done = 0;
     while (done < out->count && flatten(&builder, done, 0, err) == 0)
         done++;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "policy/decide/rule.h"
-#include "policy/mint/rights.h"
+#include "policy/rules/rights.h"
+#include "policy/rules/rule.h"
 
 #define SETS_MAX_DEPTH 32
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/decide/rule.h"
+#include "policy/rules/rule.h"
 
 /* Denies to every actor. `resources` is sorted, with a space between them. */
 static const struct replaced_default {

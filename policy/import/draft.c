@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "policy/decide/rule.h"
 #include "policy/document/policy.h"
 #include "policy/pattern/name.h"
+#include "policy/rules/rule.h"
 
 #define FOR_RUNS "runs need this"
 #define RIGHTS_SHOWN 4
@@ -79,7 +79,7 @@ void draft_otherwise(struct draft *draft, enum effect effect, enum action action
         draft_add(draft, effect, action, SET_UNLISTED, "no imported rule allows it");
 }
 
-static json_t *report_entry(struct draft *draft, enum outcome outcome, const char *subject,
+static json_t *report_entry(struct draft *draft, enum import_outcome outcome, const char *subject,
                             const char *message)
 {
     static const char *const names[] = {
@@ -95,7 +95,7 @@ static json_t *report_entry(struct draft *draft, enum outcome outcome, const cha
     return entry;
 }
 
-void draft_report(struct draft *draft, enum outcome outcome, const char *subject,
+void draft_report(struct draft *draft, enum import_outcome outcome, const char *subject,
                   const char *message)
 {
     if (subject)

@@ -4,7 +4,7 @@
 #include "policy/import/import.h"
 #include "policy/pattern/action.h"
 
-enum outcome { OUTCOME_DROPPED, OUTCOME_BROADENED, OUTCOME_NOTE };
+enum import_outcome { OUTCOME_DROPPED, OUTCOME_BROADENED, OUTCOME_NOTE };
 
 struct draft {
     const struct import_request *request;
@@ -34,7 +34,7 @@ void draft_otherwise(struct draft *draft, enum effect effect, enum action action
                      const char *reason);
 
 /* The same words are reported once, and a NULL subject not at all. */
-void draft_report(struct draft *draft, enum outcome outcome, const char *subject,
+void draft_report(struct draft *draft, enum import_outcome outcome, const char *subject,
                   const char *message);
 
 /* Reports an ask or deny as broadened to `right`, or to that as well. */

@@ -88,8 +88,8 @@ static bool covers(struct settling *settling, const struct clause *outer,
                FINDING_NONE;
 }
 
-static void report(const struct settling *settling, const struct ranked *item, enum outcome outcome,
-                   const char *message)
+static void report(const struct settling *settling, const struct ranked *item,
+                   enum import_outcome outcome, const char *message)
 {
     const char *origin = settling->draft->origin;
     settling->draft->origin = item->origin;
@@ -98,7 +98,7 @@ static void report(const struct settling *settling, const struct ranked *item, e
 }
 
 static void report_outranked(const struct settling *settling, const struct ranked *item,
-                             enum outcome outcome, const struct ranked *higher,
+                             enum import_outcome outcome, const struct ranked *higher,
                              const char *consequence)
 {
     CLEANUP(string_free)

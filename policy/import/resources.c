@@ -11,7 +11,7 @@
 #define INNER_STARS_MAX 4 /* each doubles the patterns of a flat glob */
 
 /* A pattern that covers the foreign one. */
-struct cover {
+struct covering_pattern {
     struct buf pattern;
     const char *inexact; /* why it covers more, or NULL */
     bool climbs;
@@ -36,7 +36,7 @@ static void add_star(struct buf *out)
     buf_add_text(out, follows_star ? "" : "*");
 }
 
-static void add_glob(struct cover *cover, struct span glob, bool allows)
+static void add_glob(struct covering_pattern *cover, struct span glob, bool allows)
 {
     for (size_t i = 0; i < glob.len; i++) {
         size_t class = class_len((struct span){glob.data + i, glob.len - i});
@@ -58,7 +58,7 @@ static void add_glob(struct cover *cover, struct span glob, bool allows)
     }
 }
 
-static void add_segment(struct cover *cover, struct span segment, bool allows)
+static void add_segment(struct covering_pattern *cover, struct span segment, bool allows)
 {
     const char *stars = NULL;
     for (size_t i = 0; i + 1 < segment.len; i++)
@@ -88,7 +88,7 @@ static void add_segment(struct cover *cover, struct span segment, bool allows)
 void foreign_path(const struct foreign *rule, enum action action, const char *anchor,
                   const char *glob)
 {
-    struct cover cover = {0};
+    struct covering_pattern cover = {0};
     buf_add_text(&cover.pattern, anchor);
     struct span rest = span_of(glob);
     for (struct span segment; span_next(&rest, '/', &segment);) {

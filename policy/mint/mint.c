@@ -5,11 +5,11 @@
 #include "base/alloc.h"
 #include "policy/document/rulebook.h"
 #include "policy/mint/ceiling.h"
-#include "policy/mint/preset.h"
 #include "policy/pattern/compare.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/name.h"
 #include "policy/pattern/pattern.h"
+#include "policy/rules/preset.h"
 
 /* The options as rights. */
 struct wishes {

@@ -12,7 +12,7 @@
 #define OPENERS_MAX 32
 
 /* Braces or a class in a text, and what may stand in their place. */
-struct group {
+struct choice_group {
     size_t start;
     size_t end; /* just after it */
     bool negated;
@@ -20,12 +20,12 @@ struct group {
     struct strings choices; /* cut short just past ALTERNATIVES_MAX */
 };
 
-static void group_done(struct group *group)
+static void group_done(struct choice_group *group)
 {
     strings_done(&group->choices);
 }
 
-static bool has_room(const struct group *group)
+static bool has_room(const struct choice_group *group)
 {
     return !group->trial && group->choices.count <= ALTERNATIVES_MAX;
 }
@@ -36,7 +36,7 @@ static size_t step(const char *text)
 }
 
 /* A reversed range counts as the same characters. */
-static void add_characters(struct group *group, uint32_t first, uint32_t last)
+static void add_characters(struct choice_group *group, uint32_t first, uint32_t last)
 {
     uint32_t highest = first > last ? first : last;
     for (uint32_t each = first + last - highest; each <= highest && has_room(group); each++) {
@@ -56,7 +56,7 @@ static bool is_letter(char byte)
 }
 
 /* "1..3", "01..12" or "a..f". */
-static bool read_sequence(struct span inside, struct group *group)
+static bool read_sequence(struct span inside, struct choice_group *group)
 {
     const char *dots = memmem(inside.data, inside.len, "..", 2);
     if (!dots)
@@ -80,7 +80,7 @@ static bool read_sequence(struct span inside, struct group *group)
 }
 
 /* People write "{a, b}" too, though a shell would keep the space. */
-static void add_choice(struct group *group, struct span choice)
+static void add_choice(struct choice_group *group, struct span choice)
 {
     strings_add_span(&group->choices, choice);
     struct span trimmed = span_trim(choice);
@@ -88,7 +88,7 @@ static void add_choice(struct group *group, struct span choice)
         strings_add_span(&group->choices, trimmed);
 }
 
-static bool read_braces(const char *text, struct group *group)
+static bool read_braces(const char *text, struct choice_group *group)
 {
     size_t depth = 0;
     size_t choice = group->start + 1;
@@ -111,7 +111,7 @@ static bool read_braces(const char *text, struct group *group)
 }
 
 /* The length of a name such as "[:digit:]" at the start of `text`, or 0. */
-static size_t read_named_class(const char *text, struct group *group)
+static size_t read_named_class(const char *text, struct choice_group *group)
 {
     static const struct {
         const char *name;
@@ -136,7 +136,7 @@ static size_t read_member(const char *text, uint32_t *out)
     return utf8_decode((struct span){text, strnlen(text, 4)}, out);
 }
 
-static bool read_class(const char *text, struct group *group)
+static bool read_class(const char *text, struct choice_group *group)
 {
     size_t at = group->start + 1;
     group->negated = text[at] == '!' || text[at] == '^';
@@ -163,7 +163,7 @@ static bool read_class(const char *text, struct group *group)
 
 static bool is_class(const char *text, size_t start)
 {
-    return read_class(text, &(struct group){.start = start, .trial = true});
+    return read_class(text, &(struct choice_group){.start = start, .trial = true});
 }
 
 static int check_openers(const char *text, struct error *err)
@@ -180,7 +180,7 @@ static int check_openers(const char *text, struct error *err)
 }
 
 /* The first group from `from` on that starts with `opener`. *out is zero if there is none. */
-static bool find_group(const char *text, size_t from, char opener, struct group *out)
+static bool find_group(const char *text, size_t from, char opener, struct choice_group *out)
 {
     for (size_t i = from; text[i]; i += step(text + i)) {
         if (text[i] != opener)
@@ -189,14 +189,14 @@ static bool find_group(const char *text, size_t from, char opener, struct group 
         if (opener == '{' ? read_braces(text, out) : is_class(text, i) && read_class(text, out))
             return true;
         group_done(out);
-        *out = (struct group){0};
+        *out = (struct choice_group){0};
     }
     return false;
 }
 
 bool alternatives_occur(const char *text)
 {
-    CLEANUP(group_done) struct group group = {0};
+    CLEANUP(group_done) struct choice_group group = {0};
     struct error too_many;
     return check_openers(text, &too_many) < 0 || find_group(text, 0, '{', &group) ||
            find_group(text, 0, '[', &group);
@@ -213,14 +213,14 @@ static int add_text(struct strings *out, const char *text, struct error *err)
     return 0;
 }
 
-static char *with_choice(const char *text, const struct group *group, const char *choice)
+static char *with_choice(const char *text, const struct choice_group *group, const char *choice)
 {
     return xasprintf("%.*s%s%s", (int)group->start, text, choice, text + group->end);
 }
 
 static int expand_braces(const char *text, size_t from, struct strings *out, struct error *err)
 {
-    CLEANUP(group_done) struct group group = {0};
+    CLEANUP(group_done) struct choice_group group = {0};
     if (!find_group(text, from, '{', &group))
         return add_text(out, text, err);
     for (size_t i = 0; i < group.choices.count; i++) {
@@ -237,7 +237,8 @@ int alternatives_of_braces(const char *text, struct strings *out, struct error *
 }
 
 /* No file is named ".", and "app/[...slug]" must not come to mean all of "app". */
-static bool makes_dot_segment(const char *text, const struct group *group, const char *choice)
+static bool makes_dot_segment(const char *text, const struct choice_group *group,
+                              const char *choice)
 {
     return strcmp(choice, ".") == 0 && (group->start == 0 || text[group->start - 1] == '/') &&
            strchr("/", text[group->end]);
@@ -245,7 +246,7 @@ static bool makes_dot_segment(const char *text, const struct group *group, const
 
 static int expand_classes(const char *text, size_t from, struct strings *out, struct error *err)
 {
-    CLEANUP(group_done) struct group group = {0};
+    CLEANUP(group_done) struct choice_group group = {0};
     if (!find_group(text, from, '[', &group))
         return add_text(out, text, err);
     if (group.negated)

@@ -6,13 +6,13 @@
 #include "policy/pattern/command.h"
 #include "policy/pattern/host.h"
 
-static void add_node(struct automaton *automaton, enum node_kind kind, char byte)
+static void add_node(struct automaton *automaton, enum automaton_node_kind kind, char byte)
 {
-    *APPEND(automaton->nodes, automaton->node_count) = (struct node){kind, byte};
+    *APPEND(automaton->nodes, automaton->node_count) = (struct automaton_node){kind, byte};
 }
 
 /* `star` is what "*" becomes. Only in a path is "?" a wildcard. */
-static void add_glob(struct automaton *automaton, struct span glob, enum node_kind star)
+static void add_glob(struct automaton *automaton, struct span glob, enum automaton_node_kind star)
 {
     for (size_t i = 0; i < glob.len; i++) {
         if (glob.data[i] == '*')

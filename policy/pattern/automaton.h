@@ -13,7 +13,7 @@ enum goal {
     GOAL_SHARED,      /* the first pattern matches, and so does another */
 };
 
-enum node_kind {
+enum automaton_node_kind {
     NODE_BYTE,
     NODE_ONE,      /* any byte but the separator */
     NODE_PART,     /* any number of those */
@@ -22,15 +22,15 @@ enum node_kind {
     NODE_END,
 };
 
-struct node {
-    enum node_kind kind;
+struct automaton_node {
+    enum automaton_node_kind kind;
     char byte;
 };
 
 /* The zero value, with `syntax` set, has no pattern. */
 struct automaton {
     enum syntax syntax;
-    struct node *nodes;
+    struct automaton_node *nodes;
     size_t node_count;
     size_t first_count; /* how many belong to the first pattern */
 };

@@ -11,7 +11,7 @@
 #define WORD_BITS 64
 
 /* The last part of the text so far, so that only what could be a real request is explored. */
-enum shape {
+enum text_shape {
     SHAPE_EMPTY,
     SHAPE_DOT,
     SHAPE_DOT_DOT,
@@ -20,44 +20,45 @@ enum shape {
     SHAPE_IMPOSSIBLE
 };
 
-struct state {
-    const struct state *parent;
-    const struct state *next_in_bucket;
+struct search_state {
+    const struct search_state *parent;
+    const struct search_state *next_in_bucket;
     uint64_t hash;
-    enum shape shape;
+    enum text_shape shape;
     char byte;        /* that led here from the parent */
     uint64_t nodes[]; /* a bit for each */
 };
 
-struct search {
+struct automaton_search {
     const struct automaton *automaton;
     enum goal goal;
     size_t words; /* in each state's `nodes` */
     size_t spent;
-    struct state **states; /* in the order found, which is the queue */
+    struct search_state **states; /* in the order found, which is the queue */
     size_t state_count;
-    const struct state *buckets[BUCKETS];
+    const struct search_state *buckets[BUCKETS];
 };
 
-static void search_done(struct search *search)
+static void search_done(struct automaton_search *search)
 {
     for (size_t i = 0; i < search->state_count; i++)
         free(search->states[i]);
     free(search->states);
 }
 
-static struct state *state_new(const struct search *search)
+static struct search_state *state_new(const struct automaton_search *search)
 {
-    return xcalloc(1, sizeof(struct state) + search->words * sizeof(uint64_t));
+    return xcalloc(1, sizeof(struct search_state) + search->words * sizeof(uint64_t));
 }
 
-static void state_free(struct state **state)
+static void state_free(struct search_state **state)
 {
     free(TAKE(*state));
 }
 
 /* Moves *at to the next node of the state, from *at on. */
-static bool next_node(const struct search *search, const struct state *state, size_t *at)
+static bool next_node(const struct automaton_search *search, const struct search_state *state,
+                      size_t *at)
 {
     for (; *at / WORD_BITS < search->words; *at += WORD_BITS - *at % WORD_BITS) {
         uint64_t rest = state->nodes[*at / WORD_BITS] >> *at % WORD_BITS;
@@ -70,23 +71,23 @@ static bool next_node(const struct search *search, const struct state *state, si
 }
 
 /* Adds a node, and those that follow it with no byte between. */
-static void enter(struct search *search, struct state *state, size_t at)
+static void enter(struct automaton_search *search, struct search_state *state, size_t at)
 {
     uint64_t bit = UINT64_C(1) << at % WORD_BITS;
     search->spent++;
     if (state->nodes[at / WORD_BITS] & bit)
         return;
     state->nodes[at / WORD_BITS] |= bit;
-    enum node_kind kind = search->automaton->nodes[at].kind;
+    enum automaton_node_kind kind = search->automaton->nodes[at].kind;
     if (kind == NODE_PART || kind == NODE_ANY || kind == NODE_OPTIONAL)
         enter(search, state, at + 1);
     if (kind == NODE_OPTIONAL)
         enter(search, state, at + 3);
 }
 
-static struct state *start(struct search *search)
+static struct search_state *start(struct automaton_search *search)
 {
-    struct state *state = state_new(search);
+    struct search_state *state = state_new(search);
     for (size_t at = 0; at < search->automaton->node_count; at++)
         if (at == 0 || search->automaton->nodes[at - 1].kind == NODE_END)
             enter(search, state, at);
@@ -101,7 +102,7 @@ static bool ends_part(const struct automaton *automaton, char byte)
 }
 
 /* Keeps to the plain segments of secret_route.h. SHAPE_DOT is one that cannot end here. */
-static enum shape next_shape_in_route(enum shape shape, char byte)
+static enum text_shape next_shape_in_route(enum text_shape shape, char byte)
 {
     if (byte == ROUTE_ENCODED_SLASH)
         return shape == SHAPE_NAME ? SHAPE_AFTER_ENCODED_SLASH : SHAPE_IMPOSSIBLE;
@@ -110,7 +111,8 @@ static enum shape next_shape_in_route(enum shape shape, char byte)
     return byte == '.' || byte == ' ' ? SHAPE_DOT : SHAPE_NAME;
 }
 
-static enum shape next_shape(const struct automaton *automaton, enum shape shape, char byte)
+static enum text_shape next_shape(const struct automaton *automaton, enum text_shape shape,
+                                  char byte)
 {
     if (shape == SHAPE_IMPOSSIBLE)
         return shape;
@@ -123,15 +125,16 @@ static enum shape next_shape(const struct automaton *automaton, enum shape shape
     return SHAPE_NAME;
 }
 
-static struct state *advance(struct search *search, const struct state *from, char byte)
+static struct search_state *advance(struct automaton_search *search,
+                                    const struct search_state *from, char byte)
 {
-    struct state *to = state_new(search);
+    struct search_state *to = state_new(search);
     to->byte = byte;
     to->shape = next_shape(search->automaton, from->shape, byte);
     bool separator = ends_part(search->automaton, byte);
     search->spent += search->words;
     for (size_t at = 0; next_node(search, from, &at); at++) {
-        const struct node *node = &search->automaton->nodes[at];
+        const struct automaton_node *node = &search->automaton->nodes[at];
         search->spent++;
         if (node->kind == NODE_ANY || (node->kind == NODE_PART && !separator))
             enter(search, to, at);
@@ -144,14 +147,14 @@ static struct state *advance(struct search *search, const struct state *from, ch
 
 enum outlook { OUTLOOK_HOPELESS, OUTLOOK_OPEN, OUTLOOK_REACHED };
 
-static enum outlook assess(const struct search *search, const struct state *state)
+static enum outlook assess(const struct automaton_search *search, const struct search_state *state)
 {
     struct {
         bool alive;
         bool matches;
         bool matches_forever;
     } first = {0}, others = {0};
-    const struct node *nodes = search->automaton->nodes;
+    const struct automaton_node *nodes = search->automaton->nodes;
     for (size_t at = 0; next_node(search, state, &at); at++) {
         __typeof__(first) *side = at < search->automaton->first_count ? &first : &others;
         side->alive = true;
@@ -163,18 +166,18 @@ static enum outlook assess(const struct search *search, const struct state *stat
     if (state->shape == SHAPE_IMPOSSIBLE || !first.alive ||
         (shared ? !others.alive : others.matches_forever))
         return OUTLOOK_HOPELESS;
-    enum shape whole = automaton_reads_paths(search->automaton) ? SHAPE_EMPTY : SHAPE_NAME;
+    enum text_shape whole = automaton_reads_paths(search->automaton) ? SHAPE_EMPTY : SHAPE_NAME;
     bool reached = state->shape == whole && first.matches && others.matches == shared;
     return reached ? OUTLOOK_REACHED : OUTLOOK_OPEN;
 }
 
-static bool hint_reaches(struct search *search, const char *hint)
+static bool hint_reaches(struct automaton_search *search, const char *hint)
 {
     CLEANUP(buf_done) struct buf text = {0};
     buf_printf(&text, "%s%s", hint, automaton_reads_paths(search->automaton) ? "/" : "");
-    CLEANUP(state_free) struct state *state = start(search);
+    CLEANUP(state_free) struct search_state *state = start(search);
     for (size_t i = 0; i < text.len; i++) {
-        struct state *next = advance(search, state, text.data[i]);
+        struct search_state *next = advance(search, state, text.data[i]);
         free(state);
         state = next;
     }
@@ -182,15 +185,15 @@ static bool hint_reaches(struct search *search, const char *hint)
 }
 
 /* Takes the state, and queues it unless it has been seen. */
-static void remember(struct search *search, struct state *state)
+static void remember(struct automaton_search *search, struct search_state *state)
 {
     state->hash = state->shape;
     for (size_t i = 0; i < search->words; i++) {
         state->hash = (state->hash ^ state->nodes[i]) * UINT64_C(0x9e3779b97f4a7c15);
         state->hash ^= state->hash >> 32;
     }
-    const struct state **bucket = &search->buckets[state->hash % BUCKETS];
-    for (const struct state *seen = *bucket; seen; seen = seen->next_in_bucket) {
+    const struct search_state **bucket = &search->buckets[state->hash % BUCKETS];
+    for (const struct search_state *seen = *bucket; seen; seen = seen->next_in_bucket) {
         search->spent++;
         if (seen->hash == state->hash && seen->shape == state->shape &&
             memcmp(seen->nodes, state->nodes, search->words * sizeof(uint64_t)) == 0) {
@@ -222,23 +225,24 @@ static void choose_alphabet(const struct automaton *automaton, struct buf *alpha
             buf_add_char(alphabet, (char)byte);
 }
 
-static void spell(const struct search *search, const struct state *end, struct buf *example)
+static void spell(const struct automaton_search *search, const struct search_state *end,
+                  struct buf *example)
 {
     CLEANUP(buf_done) struct buf backwards = {0};
-    for (const struct state *state = end; state->parent; state = state->parent)
+    for (const struct search_state *state = end; state->parent; state = state->parent)
         buf_add_char(&backwards, state->byte);
     size_t final_slash = automaton_reads_paths(search->automaton);
     for (size_t i = backwards.len; i > final_slash; i--)
         buf_add_char(example, backwards.data[i - 1]);
 }
 
-static enum finding explore(struct search *search, size_t budget, struct buf *example)
+static enum finding explore(struct automaton_search *search, size_t budget, struct buf *example)
 {
     CLEANUP(buf_done) struct buf alphabet = {0};
     choose_alphabet(search->automaton, &alphabet);
     remember(search, start(search));
     for (size_t i = 0; i < search->state_count; i++) {
-        const struct state *state = search->states[i];
+        const struct search_state *state = search->states[i];
         enum outlook outlook = assess(search, state);
         if (outlook == OUTLOOK_REACHED) {
             spell(search, state, example);
@@ -247,7 +251,8 @@ static enum finding explore(struct search *search, size_t budget, struct buf *ex
         for (size_t j = 0; outlook == OUTLOOK_OPEN && j < alphabet.len; j++) {
             if (search->spent > budget || search->state_count > MAX_STATES)
                 return FINDING_UNKNOWN;
-            CLEANUP(state_free) struct state *next = advance(search, state, alphabet.data[j]);
+            CLEANUP(state_free)
+            struct search_state *next = advance(search, state, alphabet.data[j]);
             next->parent = state;
             if (assess(search, next) != OUTLOOK_HOPELESS)
                 remember(search, TAKE(next));
@@ -262,7 +267,7 @@ enum finding automaton_search(const struct automaton *automaton, enum goal goal,
     if (automaton->node_count > *budget)
         return FINDING_UNKNOWN;
     CLEANUP(search_done)
-    struct search search = {
+    struct automaton_search search = {
         .automaton = automaton,
         .goal = goal,
         .words = (automaton->node_count + WORD_BITS - 1) / WORD_BITS,

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "policy/pattern/glob.h"
-#include "policy/shell/option_match.h"
+#include "policy/pattern/option_match.h"
 
 /* In `marked`, it replaces the space after a word that may come any number of times.
  * Two of them follow a word that may be left out. */

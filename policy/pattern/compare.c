@@ -11,7 +11,7 @@
 #include "policy/pattern/secret_route.h"
 
 /* One search: the first pattern against the others. */
-struct question {
+struct pattern_search {
     const struct comparison *comparison;
     enum goal goal;
     const char *first;
@@ -19,14 +19,14 @@ struct question {
     size_t other_count;
 };
 
-static bool is_path(const struct question *question)
+static bool is_path(const struct pattern_search *question)
 {
     return action_syntax(question->comparison->action) == SYNTAX_PATH;
 }
 
 /* The pattern as it applies in `space`, without its anchor, or NULL. It may live in *scratch. */
-static const char *view(const struct question *question, const char *pattern, enum path_space space,
-                        char **scratch)
+static const char *view(const struct pattern_search *question, const char *pattern,
+                        enum path_space space, char **scratch)
 {
     if (question->comparison->action == ACTION_SECRET)
         return *scratch = secret_route_to_path(pattern);
@@ -52,7 +52,7 @@ static bool heads_agree(struct span head, const char *pattern)
 }
 
 /* The pattern with an "x" for each wildcard, which reads better than a shortest example. */
-static char *sample(const struct question *question, const char *pattern)
+static char *sample(const struct pattern_search *question, const char *pattern)
 {
     struct buf text = {0};
     for (const char *byte = pattern; *byte; byte++) {
@@ -76,7 +76,7 @@ static void add_anchored(struct buf *example, enum path_space space, const char 
     buf_add_text(example, path);
 }
 
-static enum finding search_space(const struct question *question, enum path_space space,
+static enum finding search_space(const struct pattern_search *question, enum path_space space,
                                  struct buf *example)
 {
     CLEANUP(string_free) char *first_scratch = NULL;
@@ -119,7 +119,7 @@ static enum finding search_space(const struct question *question, enum path_spac
     return finding;
 }
 
-static bool meets_goal(const struct question *question, const char *resource)
+static bool meets_goal(const struct pattern_search *question, const char *resource)
 {
     if (!glob_text_matches(span_of(question->first), span_of(resource)))
         return false;
@@ -129,8 +129,8 @@ static bool meets_goal(const struct question *question, const char *resource)
     return shared == (question->goal == GOAL_SHARED);
 }
 
-static enum finding search_choices(const struct question *question, const char *const *choices,
-                                   struct buf *example)
+static enum finding search_choices(const struct pattern_search *question,
+                                   const char *const *choices, struct buf *example)
 {
     while (*choices && !meets_goal(question, *choices))
         choices++;
@@ -139,7 +139,7 @@ static enum finding search_choices(const struct question *question, const char *
 }
 
 /* A pattern for ports is one port or a lone star, so any port that none names will do. */
-static enum finding search_ports(const struct question *question, struct buf *example)
+static enum finding search_ports(const struct pattern_search *question, struct buf *example)
 {
     const char *named = question->first;
     if (strcmp(named, "*") == 0 && question->goal == GOAL_SHARED)
@@ -160,7 +160,7 @@ static enum finding search_ports(const struct question *question, struct buf *ex
     return FINDING_NONE;
 }
 
-static enum finding search(const struct question *question, struct buf *example)
+static enum finding search(const struct pattern_search *question, struct buf *example)
 {
     enum action action = question->comparison->action;
     size_t *budget = question->comparison->budget;
@@ -198,7 +198,7 @@ enum finding compare_excess(const struct comparison *comparison, const char *inn
     for (size_t i = 0; i < outer_count && i < COMPARE_PLAIN_MAX; i++)
         if (compare_plainly_covers(comparison->action, outer[i], inner))
             return FINDING_NONE;
-    return search(&(struct question){comparison, GOAL_FIRST_ALONE, inner, outer, outer_count},
+    return search(&(struct pattern_search){comparison, GOAL_FIRST_ALONE, inner, outer, outer_count},
                   example);
 }
 
@@ -208,5 +208,5 @@ enum finding compare_overlap(const struct comparison *comparison, const char *le
     /* Most pairs of owned paths part at once, and a mint is compared with every live token. */
     if (comparison->action == ACTION_COMMIT && !heads_agree(match_head(left), right))
         return FINDING_NONE;
-    return search(&(struct question){comparison, GOAL_SHARED, left, &right, 1}, example);
+    return search(&(struct pattern_search){comparison, GOAL_SHARED, left, &right, 1}, example);
 }

@@ -1,7 +1,7 @@
 /* A pattern in normal form against a request. Only match_pattern_for and routes allocate. */
 #pragma once
 
-#include "policy/decide/request.h"
+#include "policy/rules/request.h"
 
 /* Whether the pattern names the request's resource. For a line, it must name each
  * command that needs an allow. The action is the caller's to compare. */

@@ -10,19 +10,19 @@
 #include "policy/pattern/secret_route.h"
 #include "policy/pattern/unicode.h"
 
-struct reader {
+struct pattern_reader {
     enum syntax syntax;
     const enum action *action; /* or NULL */
     size_t *budget;            /* of texts to try, valid and new or not */
     struct strings found;
 };
 
-static void reader_done(struct reader *reader)
+static void reader_done(struct pattern_reader *reader)
 {
     strings_done(&reader->found);
 }
 
-static int add_normal(struct reader *reader, const char *text, struct error *err)
+static int add_normal(struct pattern_reader *reader, const char *text, struct error *err)
 {
     CLEANUP(string_free) char *normal = NULL;
     if ((reader->action ? pattern_normalize(*reader->action, text, &normal, err)
@@ -37,7 +37,7 @@ static int add_normal(struct reader *reader, const char *text, struct error *err
 }
 
 /* Fails if the text is no pattern as it stands. Another form can only be too long. */
-static int add_forms(struct reader *reader, const char *text, struct error *err)
+static int add_forms(struct pattern_reader *reader, const char *text, struct error *err)
 {
     CLEANUP(strings_done) struct strings spellings = {0};
     unicode_add_spellings(text, &spellings);
@@ -49,7 +49,7 @@ static int add_forms(struct reader *reader, const char *text, struct error *err)
 }
 
 /* A reading that is no valid pattern names nothing that can exist, but one must be left. */
-static int add_classes(struct reader *reader, const char *text, struct error *err)
+static int add_classes(struct pattern_reader *reader, const char *text, struct error *err)
 {
     CLEANUP(strings_done) struct strings choices = {0};
     if (alternatives_of_classes(text, &choices, err) < 0)
@@ -62,7 +62,7 @@ static int add_classes(struct reader *reader, const char *text, struct error *er
     return any || *reader->budget == 0 ? 0 : -1;
 }
 
-static int add_braces(struct reader *reader, const char *text, struct error *err)
+static int add_braces(struct pattern_reader *reader, const char *text, struct error *err)
 {
     CLEANUP(strings_done) struct strings choices = {0};
     if (alternatives_of_braces(text, &choices, err) < 0)
@@ -78,7 +78,7 @@ bool readings_may_differ(const char *text)
     return strpbrk(text, "{[") || !unicode_is_ascii(text);
 }
 
-static int read_all(struct reader *reader, const char *text, struct error *err)
+static int read_all(struct pattern_reader *reader, const char *text, struct error *err)
 {
     if (!readings_may_differ(text) || strlen(text) > GLOB_MAX_BYTES)
         return add_normal(reader, text, err);
@@ -100,7 +100,7 @@ int readings_add_syntax(enum syntax syntax, const char *text, struct strings *ou
                         struct error *err)
 {
     size_t budget = READINGS_MAX;
-    CLEANUP(reader_done) struct reader reader = {.syntax = syntax, .budget = &budget};
+    CLEANUP(reader_done) struct pattern_reader reader = {.syntax = syntax, .budget = &budget};
     if (read_all(&reader, text, err) < 0)
         return -1;
     strings_add_all(out, &reader.found);
@@ -118,7 +118,7 @@ int readings_add_within(size_t *budget, enum action action, const char *applicat
                         enum effect effect, const char *text, struct strings *out,
                         struct error *err)
 {
-    CLEANUP(reader_done) struct reader reader = {action_syntax(action), .action = &action};
+    CLEANUP(reader_done) struct pattern_reader reader = {action_syntax(action), .action = &action};
     reader.budget = budget;
     if (readings_check_prefix(action, application, text, err) < 0 ||
         (effect == EFFECT_ALLOW ? add_normal : read_all)(&reader, text, err) < 0)

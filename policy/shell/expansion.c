@@ -20,7 +20,7 @@ static bool add_number(struct sketch *sketch)
     return true;
 }
 
-static bool read_backquotes(struct reader *reader, struct sketch *sketch)
+static bool read_backquotes(struct shell_reader *reader, struct sketch *sketch)
 {
     CLEANUP(buf_done) struct buf text = {0};
     for (; !reader_take(reader, "`"); reader->next++) {
@@ -36,20 +36,20 @@ static bool read_backquotes(struct reader *reader, struct sketch *sketch)
     /* When it looks for braces, bash takes an inner quote for the end of the outer. */
     if (sketch->quoted && strchr(script, '"') && strpbrk(script, "{'"))
         reader_doubt_mildly(reader, "quotes inside quoted backquotes; write $(...)");
-    CLEANUP(reader_done) struct reader inner = reader_inside(reader, script);
+    CLEANUP(reader_done) struct shell_reader inner = reader_inside(reader, script);
     return read_subshell(&inner, sketch->owner, "") && add_hole(sketch, false);
 }
 
-static bool read_substitution(struct reader *reader, struct sketch *sketch)
+static bool read_substitution(struct shell_reader *reader, struct sketch *sketch)
 {
-    CLEANUP(reader_done) struct reader inner = reader_inside(reader, reader->next);
+    CLEANUP(reader_done) struct shell_reader inner = reader_inside(reader, reader->next);
     if (!read_subshell(&inner, sketch->owner, ")"))
         return false;
     reader->next = inner.next;
     return add_hole(sketch, false);
 }
 
-bool read_any_arithmetic(struct reader *reader, struct node *owner, size_t open)
+bool read_any_arithmetic(struct shell_reader *reader, struct syntax_node *owner, size_t open)
 {
     CLEANUP(sketch_done) struct sketch text = {.owner = owner, .quoted = true};
     for (bool after_operand = false, apart = false; open > 0 || !reader_take(reader, "))");) {
@@ -69,7 +69,7 @@ bool read_any_arithmetic(struct reader *reader, struct node *owner, size_t open)
 }
 
 /* A variable's value is evaluated in turn, and a subscript in it can run commands. */
-static bool read_arithmetic(struct reader *reader, struct sketch *sketch)
+static bool read_arithmetic(struct shell_reader *reader, struct sketch *sketch)
 {
     for (size_t open = 0; open > 0 || !reader_take(reader, "))");) {
         const char *piece = reader->next;
@@ -102,7 +102,7 @@ static bool is_read_again(const char *operand, bool has_quotes)
 }
 
 /* The word in ${name:-word} and the like. Shells disagree on where some bytes leave its end. */
-static bool read_operand(struct reader *reader, struct sketch *sketch, bool *splits)
+static bool read_operand(struct shell_reader *reader, struct sketch *sketch, bool *splits)
 {
     CLEANUP(sketch_done) struct sketch operand = {.owner = sketch->owner, .quoted = sketch->quoted};
     bool has_quotes = false;
@@ -121,7 +121,7 @@ static bool read_operand(struct reader *reader, struct sketch *sketch, bool *spl
     return true;
 }
 
-static void note_assignment(struct node *owner, struct span name)
+static void note_assignment(struct syntax_node *owner, struct span name)
 {
     char *text = xasprintf("%.*s=%c", (int)name.len, name.data, HOLE_TEXT);
     *APPEND(owner->assignments.items, owner->assignments.count) =
@@ -131,7 +131,7 @@ static void note_assignment(struct node *owner, struct span name)
 }
 
 /* Only a subscript that is not arithmetic on variables. */
-static void skip_subscript(struct reader *reader, bool *splits)
+static void skip_subscript(struct shell_reader *reader, bool *splits)
 {
     size_t len = *reader->next == '[' ? strspn(reader->next + 1, DIGITS "@*") : 0;
     if (len > 0 && reader->next[len + 1] == ']') {
@@ -140,14 +140,14 @@ static void skip_subscript(struct reader *reader, bool *splits)
     }
 }
 
-static bool read_any_braces(struct reader *reader, struct sketch *sketch)
+static bool read_any_braces(struct shell_reader *reader, struct sketch *sketch)
 {
     bool splits = true;
     return reader_doubt_mildly(reader, "a ${...} that can run its value") &&
            read_operand(reader, sketch, &splits) && add_hole(sketch, splits);
 }
 
-static bool read_braces(struct reader *reader, struct sketch *sketch)
+static bool read_braces(struct shell_reader *reader, struct sketch *sketch)
 {
     bool counts = reader->next[0] == '#' && reader_name_length(reader->next + 1) > 0;
     reader->next += counts;
@@ -171,7 +171,7 @@ static bool read_braces(struct reader *reader, struct sketch *sketch)
 }
 
 /* dash has no $'...', so it would end the quote at an escaped one. */
-static bool read_escaped_text(struct reader *reader, struct sketch *sketch)
+static bool read_escaped_text(struct shell_reader *reader, struct sketch *sketch)
 {
     for (; !reader_take(reader, "'"); reader->next++) {
         reader->next += *reader->next == '\\';
@@ -184,7 +184,7 @@ static bool read_escaped_text(struct reader *reader, struct sketch *sketch)
     return true;
 }
 
-static bool read_parameter(struct reader *reader, struct sketch *sketch, size_t len)
+static bool read_parameter(struct shell_reader *reader, struct sketch *sketch, size_t len)
 {
     char first = *reader->next;
     bool splits = first == '@';
@@ -205,7 +205,7 @@ static bool read_parameter(struct reader *reader, struct sketch *sketch, size_t 
     return strchr(NUMERIC_PARAMETERS, first) ? add_number(sketch) : add_hole(sketch, splits);
 }
 
-static bool read_dollar(struct reader *reader, struct sketch *sketch)
+static bool read_dollar(struct shell_reader *reader, struct sketch *sketch)
 {
     if (reader_take(reader, "(("))
         return read_arithmetic(reader, sketch);
@@ -228,7 +228,7 @@ static bool read_dollar(struct reader *reader, struct sketch *sketch)
     return true;
 }
 
-bool read_expansion(struct reader *reader, struct sketch *sketch)
+bool read_expansion(struct shell_reader *reader, struct sketch *sketch)
 {
     if (!reader_descend(reader))
         return false;

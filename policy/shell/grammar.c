@@ -8,26 +8,26 @@
 
 #define UNEXPECTED "a syntax error, or syntax that only some shells have"
 
-static bool read_list(struct reader *reader, struct node *list);
-static bool read_command(struct reader *reader, struct node *parent);
+static bool read_list(struct shell_reader *reader, struct syntax_node *list);
+static bool read_command(struct shell_reader *reader, struct syntax_node *parent);
 
-static bool at_keyword(const struct reader *reader, const char *keyword)
+static bool at_keyword(const struct shell_reader *reader, const char *keyword)
 {
     size_t len = strlen(keyword);
     return strncmp(reader->next, keyword, len) == 0 && strchr(WORD_ENDS, reader->next[len]);
 }
 
-static bool take_keyword(struct reader *reader, const char *keyword)
+static bool take_keyword(struct shell_reader *reader, const char *keyword)
 {
     return at_keyword(reader, keyword) && reader_take(reader, keyword);
 }
 
-static bool expect(struct reader *reader, const char *keyword)
+static bool expect(struct shell_reader *reader, const char *keyword)
 {
     return take_keyword(reader, keyword) || reader_doubt(reader, UNEXPECTED);
 }
 
-static bool skip_lines(struct reader *reader)
+static bool skip_lines(struct shell_reader *reader)
 {
     for (reader_skip_blanks(reader); reader_take(reader, "\n"); reader_skip_blanks(reader))
         if (!read_heredoc_bodies(reader))
@@ -35,7 +35,7 @@ static bool skip_lines(struct reader *reader)
     return true;
 }
 
-static bool skip_word(struct reader *reader, struct node *owner)
+static bool skip_word(struct shell_reader *reader, struct syntax_node *owner)
 {
     CLEANUP(word_done) struct word word = {0};
     reader_skip_blanks(reader);
@@ -44,7 +44,7 @@ static bool skip_word(struct reader *reader, struct node *owner)
     return read;
 }
 
-static bool read_if(struct reader *reader, struct node *node)
+static bool read_if(struct shell_reader *reader, struct syntax_node *node)
 {
     do {
         if (!read_list(reader, node) || !expect(reader, "then") || !read_list(reader, node))
@@ -53,14 +53,14 @@ static bool read_if(struct reader *reader, struct node *node)
     return (!take_keyword(reader, "else") || read_list(reader, node)) && expect(reader, "fi");
 }
 
-static bool read_loop_body(struct reader *reader, struct node *node)
+static bool read_loop_body(struct shell_reader *reader, struct syntax_node *node)
 {
     node->kind = NODE_LOOP;
     return skip_lines(reader) && expect(reader, "do") && read_list(reader, node) &&
            expect(reader, "done");
 }
 
-static bool read_for(struct reader *reader, struct node *node)
+static bool read_for(struct shell_reader *reader, struct syntax_node *node)
 {
     reader_skip_blanks(reader);
     if (reader_take(reader, "((")) {
@@ -97,7 +97,7 @@ static bool read_for(struct reader *reader, struct node *node)
     return read_loop_body(reader, node);
 }
 
-static bool read_case(struct reader *reader, struct node *node)
+static bool read_case(struct shell_reader *reader, struct syntax_node *node)
 {
     if (!skip_word(reader, node) || !skip_lines(reader) || !expect(reader, "in"))
         return false;
@@ -115,7 +115,7 @@ static bool read_case(struct reader *reader, struct node *node)
     return !reader->tree->doubt && expect(reader, "esac");
 }
 
-static bool read_function_body(struct reader *reader, struct node *node)
+static bool read_function_body(struct shell_reader *reader, struct syntax_node *node)
 {
     node->kind = NODE_FUNCTION;
     words_done(&node->words);
@@ -125,7 +125,7 @@ static bool read_function_body(struct reader *reader, struct node *node)
 }
 
 /* "function NAME" and "NAME ()", with any word for a name. */
-static bool read_other_function(struct reader *reader, struct node *node)
+static bool read_other_function(struct shell_reader *reader, struct syntax_node *node)
 {
     if (reader_take(reader, "(")) {
         reader_skip_blanks(reader);
@@ -136,7 +136,7 @@ static bool read_other_function(struct reader *reader, struct node *node)
 }
 
 /* In "[[ a && -f b ]]", a shell that has no "[[" would find no program called "-f" either. */
-static bool take_test_operator(struct reader *reader, struct words *words)
+static bool take_test_operator(struct shell_reader *reader, struct words *words)
 {
     if (words->count == 0 || strcmp(words->items[0].source, "[[") != 0 ||
         strcmp(words->items[words->count - 1].source, "]]") == 0)
@@ -158,7 +158,8 @@ static bool take_test_operator(struct reader *reader, struct words *words)
     return reader_doubt_mildly(reader, "a [[...]] that shells read differently; use two tests");
 }
 
-static bool read_array(struct reader *reader, struct node *node, struct word *assignment)
+static bool read_array(struct shell_reader *reader, struct syntax_node *node,
+                       struct word *assignment)
 {
     free(assignment->text);
     assignment->text =
@@ -177,7 +178,7 @@ static bool assigns_element(const struct word *word)
     return key > word->source && *key == '[' && (strstr(key, "]=") || strstr(key, "]+="));
 }
 
-static bool read_command_word(struct reader *reader, struct node *node)
+static bool read_command_word(struct shell_reader *reader, struct syntax_node *node)
 {
     CLEANUP(word_done) struct word word = {0};
     if (!read_word(reader, node, &word))
@@ -196,7 +197,7 @@ static bool read_command_word(struct reader *reader, struct node *node)
     return true;
 }
 
-static bool read_simple_command(struct reader *reader, struct node *node)
+static bool read_simple_command(struct shell_reader *reader, struct syntax_node *node)
 {
     node->kind = NODE_COMMAND;
     const char *start = reader->next;
@@ -221,7 +222,7 @@ static bool read_simple_command(struct reader *reader, struct node *node)
 }
 
 /* Before a simple command, `time` is a wrapper like any other. */
-static void take_time(struct reader *reader)
+static void take_time(struct shell_reader *reader)
 {
     const char *start = reader->next;
     if (!take_keyword(reader, "time"))
@@ -234,7 +235,7 @@ static void take_time(struct reader *reader)
         reader->next = start;
 }
 
-static bool read_construct(struct reader *reader, struct node *node)
+static bool read_construct(struct shell_reader *reader, struct syntax_node *node)
 {
     take_time(reader);
     if (reader_take(reader, "(("))
@@ -259,9 +260,9 @@ static bool read_construct(struct reader *reader, struct node *node)
     return read_simple_command(reader, node);
 }
 
-static bool read_command(struct reader *reader, struct node *parent)
+static bool read_command(struct shell_reader *reader, struct syntax_node *parent)
 {
-    struct node *node = reader_add_node(reader, parent, NODE_LIST);
+    struct syntax_node *node = reader_add_node(reader, parent, NODE_LIST);
     if (!reader_descend(reader) || !read_construct(reader, node))
         return false;
     reader->depth--;
@@ -271,17 +272,18 @@ static bool read_command(struct reader *reader, struct node *parent)
     return true;
 }
 
-static bool take_pipe(struct reader *reader)
+static bool take_pipe(struct shell_reader *reader)
 {
     return !text_starts_with(reader->next, "||") &&
            (reader_take(reader, "|&") || reader_take(reader, "|"));
 }
 
 /* A lone command stands for itself. Otherwise, the status says nothing of any one command. */
-static bool read_pipeline(struct reader *reader, struct node *parent, bool may_be_skipped)
+static bool read_pipeline(struct shell_reader *reader, struct syntax_node *parent,
+                          bool may_be_skipped)
 {
     bool negated = take_keyword(reader, "!");
-    struct node *pipeline = reader_add_node(reader, parent, NODE_LIST);
+    struct syntax_node *pipeline = reader_add_node(reader, parent, NODE_LIST);
     for (reader_skip_blanks(reader); read_command(reader, pipeline);) {
         if (!take_pipe(reader)) {
             if (pipeline->child_count == 1 && !negated && !may_be_skipped) {
@@ -299,7 +301,7 @@ static bool read_pipeline(struct reader *reader, struct node *parent, bool may_b
     return false;
 }
 
-static bool read_and_or(struct reader *reader, struct node *list)
+static bool read_and_or(struct shell_reader *reader, struct syntax_node *list)
 {
     for (bool after_success = false, after_failure = false;;) {
         if (!skip_lines(reader) || !read_pipeline(reader, list, after_failure))
@@ -312,7 +314,7 @@ static bool read_and_or(struct reader *reader, struct node *list)
     }
 }
 
-static bool at_list_end(const struct reader *reader)
+static bool at_list_end(const struct shell_reader *reader)
 {
     static const char *const closers[] = {"then", "elif", "else", "fi", "do", "done", "esac", "}"};
     for (size_t i = 0; i < COUNT(closers); i++)
@@ -322,7 +324,7 @@ static bool at_list_end(const struct reader *reader)
            text_starts_with(reader->next, ";&");
 }
 
-static bool read_list(struct reader *reader, struct node *list)
+static bool read_list(struct shell_reader *reader, struct syntax_node *list)
 {
     while (skip_lines(reader) && !at_list_end(reader)) {
         if (!read_and_or(reader, list))
@@ -334,7 +336,7 @@ static bool read_list(struct reader *reader, struct node *list)
     return !reader->tree->doubt;
 }
 
-bool read_subshell(struct reader *reader, struct node *owner, const char *closer)
+bool read_subshell(struct shell_reader *reader, struct syntax_node *owner, const char *closer)
 {
     if (!read_list(reader, reader_add_node(reader, owner, NODE_SUBSHELL)))
         return false;

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/pattern/name.h"
-#include "policy/shell/option_tables.h"
+#include "policy/pattern/option_tables.h"
 #include "policy/shell/safe.h"
 #include "policy/shell/walk.h"
 
@@ -35,7 +35,7 @@ char *phrase_show(struct phrase phrase)
 }
 
 /* Charges for one pass over the words. */
-static bool afford(struct walk *walk, struct phrase phrase)
+static bool afford(struct shell_walk *walk, struct phrase phrase)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < phrase.count; i++)
@@ -48,7 +48,7 @@ static struct command *command_of(const struct invocation *call)
     return &call->walk->line->commands[call->index].command;
 }
 
-static size_t add_command(struct walk *walk, struct phrase phrase)
+static size_t add_command(struct shell_walk *walk, struct phrase phrase)
 {
     struct line_command *added = APPEND(walk->line->commands, walk->line->command_count);
     added->shown = phrase_show(phrase);
@@ -57,7 +57,7 @@ static size_t add_command(struct walk *walk, struct phrase phrase)
 }
 
 /* One that only asks and denies can match. */
-static void add_view(struct walk *walk, struct phrase phrase)
+static void add_view(struct shell_walk *walk, struct phrase phrase)
 {
     size_t index = add_command(walk, phrase);
     struct command *command = &walk->line->commands[index].command;
@@ -189,7 +189,7 @@ static void examine_program(struct invocation *call)
 
 void invocation_examine(struct invocation call, size_t assignment_count)
 {
-    struct walk *walk = call.walk;
+    struct shell_walk *walk = call.walk;
     if (walk->depth >= MAX_DEPTH || !afford(walk, call.whole)) {
         walk_doubt(walk, "nesting this deep");
         return;

@@ -14,10 +14,10 @@
 #define MAX_DIRECTORIES 8
 #define MAX_PATH_BYTES 4096
 
-static void walk_node(struct walk *walk, const struct node *node, const struct strings *here,
-                      struct strings *there);
+static void walk_node(struct shell_walk *walk, const struct syntax_node *node,
+                      const struct strings *here, struct strings *there);
 
-void walk_note_doubt(struct walk *walk, enum reach reach, const char *doubt)
+void walk_note_doubt(struct shell_walk *walk, enum reach reach, const char *doubt)
 {
     if (reach > walk->reach) {
         walk->reach = reach;
@@ -25,7 +25,7 @@ void walk_note_doubt(struct walk *walk, enum reach reach, const char *doubt)
     }
 }
 
-void walk_done(struct walk *walk)
+void walk_done(struct shell_walk *walk)
 {
     buf_done(&walk->text);
     strings_done(&walk->evaluated);
@@ -35,7 +35,7 @@ void walk_done(struct walk *walk)
     strings_done(&walk->run_variables);
 }
 
-bool walk_spend(struct walk *walk, size_t bytes)
+bool walk_spend(struct shell_walk *walk, size_t bytes)
 {
     walk->spent += bytes;
     if (walk->spent <= MAX_WORK_BYTES &&
@@ -81,7 +81,7 @@ void walk_move(const struct invocation *call, const struct word *target)
         locate_all(call->here, target, call->there);
 }
 
-static void add_redirect(struct walk *walk, const struct redirect *redirect,
+static void add_redirect(struct shell_walk *walk, const struct redirect *redirect,
                          const struct strings *here)
 {
     const struct word *target = &redirect->target;
@@ -102,8 +102,8 @@ static void add_redirect(struct walk *walk, const struct redirect *redirect,
     }
 }
 
-static void walk_command(struct walk *walk, const struct node *node, const struct strings *here,
-                         struct strings *there)
+static void walk_command(struct shell_walk *walk, const struct syntax_node *node,
+                         const struct strings *here, struct strings *there)
 {
     size_t assigned = node->assignments.count;
     size_t count = assigned + node->words.count;
@@ -122,13 +122,13 @@ static void walk_command(struct walk *walk, const struct node *node, const struc
 }
 
 /* *there becomes every directory that the shell may have been in. */
-static void walk_children(struct walk *walk, const struct node *node, const struct strings *here,
-                          struct strings *there)
+static void walk_children(struct shell_walk *walk, const struct syntax_node *node,
+                          const struct strings *here, struct strings *there)
 {
     CLEANUP(strings_done) struct strings succeeded = {0};
     strings_add_all(there, here);
     for (size_t i = 0; i < node->child_count && walk_spend(walk, 0); i++) {
-        const struct node *child = node->children[i];
+        const struct syntax_node *child = node->children[i];
         struct strings next = {0};
         walk_node(walk, child, child->after_success ? &succeeded : there, &next);
         add_directories(there, &next);
@@ -138,8 +138,8 @@ static void walk_children(struct walk *walk, const struct node *node, const stru
 }
 
 /* *there becomes the directories that the shell may be in once the node has succeeded. */
-static void walk_node(struct walk *walk, const struct node *node, const struct strings *here,
-                      struct strings *there)
+static void walk_node(struct shell_walk *walk, const struct syntax_node *node,
+                      const struct strings *here, struct strings *there)
 {
     for (size_t i = 0; i < node->redirect_count && walk_spend(walk, 0); i++)
         add_redirect(walk, &node->redirects[i], here);
@@ -161,7 +161,7 @@ static void walk_node(struct walk *walk, const struct node *node, const struct s
     }
 }
 
-static void keep_text(struct walk *walk, const char *text, const struct syntax_tree *tree)
+static void keep_text(struct shell_walk *walk, const char *text, const struct syntax_tree *tree)
 {
     for (size_t i = 0; i < tree->body_count; i++) {
         const struct span *body = &tree->bodies[i];
@@ -172,7 +172,7 @@ static void keep_text(struct walk *walk, const char *text, const struct syntax_t
     buf_add_text(&walk->text, " \n");
 }
 
-static void walk_text(struct walk *walk, const char *text, const struct strings *here,
+static void walk_text(struct shell_walk *walk, const char *text, const struct strings *here,
                       struct strings *there)
 {
     CLEANUP(syntax_tree_done) struct syntax_tree tree = {0};
@@ -193,7 +193,7 @@ static void walk_text(struct walk *walk, const char *text, const struct strings 
 
 static void walk_inner(const struct invocation *call, const char *script, bool in_place)
 {
-    struct walk *walk = call->walk;
+    struct shell_walk *walk = call->walk;
     CLEANUP(strings_done) struct strings anywhere = {0};
     CLEANUP(strings_done) struct strings there = {0};
     strings_add(&anywhere, ANY_DIRECTORY);
@@ -229,7 +229,7 @@ void walk_later(const struct invocation *call, const char *script)
     walk_script(&later, (struct phrase){&(struct word){.text = text}, 1}, false);
 }
 
-static void check_arithmetic(struct walk *walk)
+static void check_arithmetic(struct shell_walk *walk)
 {
     strings_sort_unique(&walk->numeric);
     strings_sort_unique(&walk->textual);
@@ -243,7 +243,7 @@ static void check_arithmetic(struct walk *walk)
 }
 
 /* It goes first, since no right for another part could lift its refusal. */
-static void add_doubt(struct walk *walk, const char *shown, bool confined)
+static void add_doubt(struct shell_walk *walk, const char *shown, bool confined)
 {
     struct line *line = walk->line;
     struct line_command whole = {.shown = xstrdup(shown),
@@ -260,7 +260,7 @@ static void add_doubt(struct walk *walk, const char *shown, bool confined)
     walk->last_written++;
 }
 
-static void walk_finish(struct walk *walk, const char *shown, bool confined)
+static void walk_finish(struct shell_walk *walk, const char *shown, bool confined)
 {
     struct line *line = walk->line;
     check_arithmetic(walk);
@@ -288,7 +288,7 @@ static void walk_finish(struct walk *walk, const char *shown, bool confined)
 
 void line_from_text(const char *text, const struct line_start *start, struct line *out)
 {
-    CLEANUP(walk_done) struct walk walk = {.line = out, .home = start->home};
+    CLEANUP(walk_done) struct shell_walk walk = {.line = out, .home = start->home};
     CLEANUP(strings_done) struct strings here = {0};
     CLEANUP(strings_done) struct strings there = {0};
     strings_add(&here, start->directory ? start->directory : ".");
@@ -298,7 +298,7 @@ void line_from_text(const char *text, const struct line_start *start, struct lin
 
 void line_from_argv(const struct strings *argv, const struct line_start *start, struct line *out)
 {
-    CLEANUP(walk_done) struct walk walk = {.line = out, .home = start->home};
+    CLEANUP(walk_done) struct shell_walk walk = {.line = out, .home = start->home};
     CLEANUP(strings_done) struct strings here = {0};
     CLEANUP(words_done) struct words words = {0};
     strings_add(&here, start->directory ? start->directory : ".");

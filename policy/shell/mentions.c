@@ -11,13 +11,13 @@
 #define SEPARATORS ";&|(){}`\n"
 #define DROPPED "'\"\\" HOLES
 
-static void examine(struct walk *walk, struct phrase words)
+static void examine(struct shell_walk *walk, struct phrase words)
 {
     invocation_start(&(struct invocation){.walk = walk}, words, true);
 }
 
 /* In NAME=VALUE, the value may be the start of a command. */
-static void examine_values(struct walk *walk, struct words *words)
+static void examine_values(struct shell_walk *walk, struct words *words)
 {
     for (size_t i = 0; i < words->count && walk_spend(walk, 0); i++) {
         struct word *word = &words->items[i];
@@ -31,7 +31,7 @@ static void examine_values(struct walk *walk, struct words *words)
     }
 }
 
-static void examine_fragment(struct walk *walk, struct span fragment, bool is_captured)
+static void examine_fragment(struct shell_walk *walk, struct span fragment, bool is_captured)
 {
     CLEANUP(words_done) struct words words = {0};
     for (struct span piece; span_next(&fragment, ' ', &piece);) {
@@ -52,7 +52,7 @@ static void examine_fragment(struct walk *walk, struct span fragment, bool is_ca
 bool mentions_find(const char *text, const char *home, struct command *out)
 {
     CLEANUP(line_done) struct line found = {0};
-    CLEANUP(walk_done) struct walk walk = {.line = &found, .home = home};
+    CLEANUP(walk_done) struct shell_walk walk = {.line = &found, .home = home};
     CLEANUP(buf_done) struct buf fragment = {0};
     for (const char *next = text; *next && walk_spend(&walk, 0); next++) {
         if (text_starts_with(next, "\\\n")) {

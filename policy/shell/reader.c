@@ -5,21 +5,21 @@
 
 #include "base/alloc.h"
 
-bool reader_doubt(struct reader *reader, const char *doubt)
+bool reader_doubt(struct shell_reader *reader, const char *doubt)
 {
     if (!reader->tree->doubt)
         reader->tree->doubt = doubt;
     return false;
 }
 
-bool reader_doubt_mildly(struct reader *reader, const char *doubt)
+bool reader_doubt_mildly(struct shell_reader *reader, const char *doubt)
 {
     if (!reader->tree->mild_doubt)
         reader->tree->mild_doubt = doubt;
     return true;
 }
 
-bool reader_take(struct reader *reader, const char *text)
+bool reader_take(struct shell_reader *reader, const char *text)
 {
     size_t len = strlen(text);
     if (strncmp(reader->next, text, len) != 0)
@@ -28,7 +28,7 @@ bool reader_take(struct reader *reader, const char *text)
     return true;
 }
 
-void reader_skip_blanks(struct reader *reader)
+void reader_skip_blanks(struct shell_reader *reader)
 {
     /* With no blank beside it, a continued line could join two halves of an operator. */
     for (bool after_blank = false;; after_blank = true) {
@@ -44,7 +44,7 @@ void reader_skip_blanks(struct reader *reader)
         reader->next += strcspn(reader->next, "\n");
 }
 
-bool reader_at_word(const struct reader *reader)
+bool reader_at_word(const struct shell_reader *reader)
 {
     const char *next = reader->next;
     return !strchr(WORD_ENDS, *next) || ((*next == '<' || *next == '>') && next[1] == '(');
@@ -55,7 +55,7 @@ size_t reader_name_length(const char *text)
     return strchr(DIGITS, *text) ? 0 : strspn(text, NAME_ALNUM "_");
 }
 
-bool reader_descend(struct reader *reader)
+bool reader_descend(struct shell_reader *reader)
 {
     if (reader->depth >= SYNTAX_MAX_DEPTH)
         return reader_doubt(reader, "nesting this deep");
@@ -65,9 +65,9 @@ bool reader_descend(struct reader *reader)
     return true;
 }
 
-struct reader reader_inside(const struct reader *outer, const char *text)
+struct shell_reader reader_inside(const struct shell_reader *outer, const char *text)
 {
-    return (struct reader){
+    return (struct shell_reader){
         .next = text,
         .tree = outer->tree,
         .depth = outer->depth,
@@ -76,7 +76,7 @@ struct reader reader_inside(const struct reader *outer, const char *text)
     };
 }
 
-void reader_done(struct reader *reader)
+void reader_done(struct shell_reader *reader)
 {
     for (size_t i = 0; i < reader->heredoc_count; i++)
         free(reader->heredocs[i].delimiter);
@@ -84,11 +84,12 @@ void reader_done(struct reader *reader)
     reader->heredoc_count = 0;
 }
 
-struct node *reader_add_node(struct reader *reader, struct node *parent, enum node_kind kind)
+struct syntax_node *reader_add_node(struct shell_reader *reader, struct syntax_node *parent,
+                                    enum syntax_node_kind kind)
 {
-    struct node *node = xcalloc(1, sizeof(*node));
+    struct syntax_node *node = xcalloc(1, sizeof(*node));
     node->kind = kind;
-    parent->children = xgrow(parent->children, parent->child_count, sizeof(struct node *));
+    parent->children = xgrow(parent->children, parent->child_count, sizeof(struct syntax_node *));
     parent->children[parent->child_count++] = node;
     reader->tree->node_count++;
     return node;

@@ -6,14 +6,14 @@
 #include "base/text.h"
 #include "policy/shell/reader.h"
 
-bool reader_at_redirect(const struct reader *reader)
+bool reader_at_redirect(const struct shell_reader *reader)
 {
     const char *sign = reader->next + strspn(reader->next, DIGITS);
     return ((*sign == '<' || *sign == '>') && sign[1] != '(') ||
            text_starts_with(reader->next, "&>");
 }
 
-static bool read_delimiter(struct reader *reader, struct node *owner, bool is_input)
+static bool read_delimiter(struct shell_reader *reader, struct syntax_node *owner, bool is_input)
 {
     bool strips_tabs = reader_take(reader, "-");
     CLEANUP(word_done) struct word word = {0};
@@ -28,7 +28,7 @@ static bool read_delimiter(struct reader *reader, struct node *owner, bool is_in
     return true;
 }
 
-static bool read_descriptor(struct reader *reader, struct node *owner, bool output)
+static bool read_descriptor(struct shell_reader *reader, struct syntax_node *owner, bool output)
 {
     reader_skip_blanks(reader);
     const char *next = reader->next;
@@ -42,7 +42,7 @@ static bool read_descriptor(struct reader *reader, struct node *owner, bool outp
     return true;
 }
 
-static bool read_target(struct reader *reader, struct node *owner, bool writes)
+static bool read_target(struct shell_reader *reader, struct syntax_node *owner, bool writes)
 {
     CLEANUP(word_done) struct word target = {0};
     reader_skip_blanks(reader);
@@ -58,7 +58,7 @@ static bool read_target(struct reader *reader, struct node *owner, bool writes)
 }
 
 /* dash ends the command at the "&", and would run any words that follow as another. */
-static bool read_both_streams(struct reader *reader, struct node *owner)
+static bool read_both_streams(struct shell_reader *reader, struct syntax_node *owner)
 {
     if (!read_target(reader, owner, true))
         return false;
@@ -68,7 +68,7 @@ static bool read_both_streams(struct reader *reader, struct node *owner)
     return !reader_at_word(reader) || reader_doubt(reader, "words after &>");
 }
 
-bool read_redirect(struct reader *reader, struct node *owner)
+bool read_redirect(struct shell_reader *reader, struct syntax_node *owner)
 {
     if (reader_take(reader, "&>>") || reader_take(reader, "&>"))
         return read_both_streams(reader, owner);
@@ -106,10 +106,10 @@ static bool is_rewritten(const struct heredoc *heredoc, const char *piece, size_
                               (heredoc->strips_tabs && memmem(piece, len, "\n\t", 2)));
 }
 
-static bool expand_body(const struct reader *reader, const struct heredoc *heredoc,
+static bool expand_body(const struct shell_reader *reader, const struct heredoc *heredoc,
                         const char *text)
 {
-    CLEANUP(reader_done) struct reader inner = reader_inside(reader, text);
+    CLEANUP(reader_done) struct shell_reader inner = reader_inside(reader, text);
     CLEANUP(sketch_done) struct sketch sketch = {.owner = heredoc->owner, .quoted = true};
     inner.outer_heredoc_waits = false;
     while (*inner.next) {
@@ -123,8 +123,8 @@ static bool expand_body(const struct reader *reader, const struct heredoc *hered
 }
 
 /* bash joins continued lines before it looks for the marker, and lets "EOF)" end a body. */
-static bool ends_in_some_shell(const struct reader *reader, struct span marker, struct span line,
-                               bool continued)
+static bool ends_in_some_shell(const struct shell_reader *reader, struct span marker,
+                               struct span line, bool continued)
 {
     if (continued && line.len <= marker.len &&
         memcmp(marker.data + marker.len - line.len, line.data, line.len) == 0)
@@ -133,7 +133,7 @@ static bool ends_in_some_shell(const struct reader *reader, struct span marker, 
            memchr(line.data, ')', line.len);
 }
 
-static bool take_body(struct reader *reader, const struct heredoc *heredoc, struct span body)
+static bool take_body(struct shell_reader *reader, const struct heredoc *heredoc, struct span body)
 {
     /* A reader of backquotes or of another body has a copy of its text. */
     struct syntax_tree *tree = reader->tree;
@@ -147,7 +147,7 @@ static bool take_body(struct reader *reader, const struct heredoc *heredoc, stru
     return true;
 }
 
-static bool read_body(struct reader *reader, const struct heredoc *heredoc)
+static bool read_body(struct shell_reader *reader, const struct heredoc *heredoc)
 {
     struct span marker = span_of(heredoc->delimiter);
     const char *start = reader->next;
@@ -166,7 +166,7 @@ static bool read_body(struct reader *reader, const struct heredoc *heredoc)
            take_body(reader, heredoc, span_of(start));
 }
 
-bool read_heredoc_bodies(struct reader *reader)
+bool read_heredoc_bodies(struct shell_reader *reader)
 {
     if (reader->outer_heredoc_waits)
         return reader_doubt(reader, "a here-document that shells start at different lines");

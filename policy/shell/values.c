@@ -13,7 +13,7 @@
 
 #define MAX_VALUES 64
 
-void value_note(struct walk *walk, const char *name, const char *value)
+void value_note(struct shell_walk *walk, const char *name, const char *value)
 {
     if ((walk->in_loop || walk->defers) && strings_contain(&walk->run_variables, name))
         walk_doubt(walk, UNNAMED_PROGRAM);
@@ -22,7 +22,7 @@ void value_note(struct walk *walk, const char *name, const char *value)
 }
 
 /* The next value of the word's variable from *index on, or NULL. */
-static char *next_value(const struct walk *walk, const struct word *word, size_t *index)
+static char *next_value(const struct shell_walk *walk, const struct word *word, size_t *index)
 {
     while (word->variable && *index < walk->values.count) {
         char *entry = walk->values.items[(*index)++];
@@ -32,7 +32,7 @@ static char *next_value(const struct walk *walk, const struct word *word, size_t
     return NULL;
 }
 
-bool values_of(struct walk *walk, const struct word *word, struct strings *out)
+bool values_of(struct shell_walk *walk, const struct word *word, struct strings *out)
 {
     if (walk->values.count > MAX_VALUES)
         return false;
@@ -100,7 +100,7 @@ static void view_any_program(const struct invocation *call, const char *name)
         buf_printf(text, "\n%s\n", phrase_text(call->rest, i));
 }
 
-static bool is_assigned(const struct walk *walk, char *name)
+static bool is_assigned(const struct shell_walk *walk, char *name)
 {
     size_t index = 0;
     return walk->values.count > MAX_VALUES ||
@@ -109,7 +109,7 @@ static bool is_assigned(const struct walk *walk, char *name)
 
 /* The program that "$(which NAME)", "${ANY:-NAME}" or a variable such as $CC stands for, or NULL.
  */
-static char *usual_program(const struct walk *walk, const struct word *word)
+static char *usual_program(const struct shell_walk *walk, const struct word *word)
 {
     static const char tools[] = " AR CARGO CC CPP CXX GO JAVA LD MAKE NODE NPM PIP PYTHON PYTHON3 ";
     if (word->variable)
@@ -157,7 +157,7 @@ void values_find_program(const struct invocation *call)
 }
 
 /* Adds the values of the word that are options. False if there is none. */
-static bool fill_word(struct walk *walk, const struct word *word, struct filling *filling)
+static bool fill_word(struct shell_walk *walk, const struct word *word, struct filling *filling)
 {
     bool filled = false;
     size_t index = 0;

@@ -69,7 +69,7 @@ bool variable_is_special(const char *name)
 
 bool variable_assign(const struct invocation *call, const struct word *assignment, bool exported)
 {
-    struct walk *walk = call->walk;
+    struct shell_walk *walk = call->walk;
     size_t len = strspn(assignment->text, NAME_ALNUM "_");
     bool appends = text_starts_with(assignment->text + len, "+=");
     /* dash has no "+=", and would run a word with a slash as a program. */

@@ -34,7 +34,7 @@ enum reach {
 };
 
 /* One for the whole line, with the scripts inside it. */
-struct walk {
+struct shell_walk {
     struct line *line;
     const char *home;
     size_t depth;      /* of scripts and of commands that other commands start */
@@ -69,7 +69,7 @@ struct phrase {
 
 /* One simple command while it is being examined. */
 struct invocation {
-    struct walk *walk;
+    struct shell_walk *walk;
     struct phrase whole;
     struct phrase rest;         /* from the real program on */
     const char *name;           /* of that program, without its path */
@@ -83,22 +83,22 @@ struct invocation {
 };
 
 /* line.c */
-void walk_note_doubt(struct walk *walk, enum reach reach, const char *doubt);
+void walk_note_doubt(struct shell_walk *walk, enum reach reach, const char *doubt);
 
-static inline void walk_doubt(struct walk *walk, const char *doubt)
+static inline void walk_doubt(struct shell_walk *walk, const char *doubt)
 {
     walk_note_doubt(walk, REACH_ANYTHING, doubt);
 }
 
-static inline void walk_doubt_mildly(struct walk *walk, const char *doubt)
+static inline void walk_doubt_mildly(struct shell_walk *walk, const char *doubt)
 {
     walk_note_doubt(walk, REACH_MENTIONS, doubt);
 }
 
-void walk_done(struct walk *walk);
+void walk_done(struct shell_walk *walk);
 
 /* Counts `bytes` of work. False, with a doubt, once there has been too much. */
-MUST_USE bool walk_spend(struct walk *walk, size_t bytes);
+MUST_USE bool walk_spend(struct shell_walk *walk, size_t bytes);
 
 /* A script that `call` runs, made of these words. With `in_place`, in the shell's own process. */
 void walk_script(const struct invocation *call, struct phrase words, bool in_place);
@@ -165,10 +165,10 @@ bool variable_assign(const struct invocation *call, const struct word *assignmen
 bool variable_is_special(const char *name);
 
 /* values.c */
-void value_note(struct walk *walk, const char *name, const char *value);
+void value_note(struct shell_walk *walk, const char *name, const char *value);
 
 /* What the line has given the variable that is the whole word. False if that is not known. */
-MUST_USE bool values_of(struct walk *walk, const struct word *word, struct strings *out);
+MUST_USE bool values_of(struct shell_walk *walk, const struct word *word, struct strings *out);
 
 /* Examines what `call` may be, where an expansion names its program. */
 void values_find_program(const struct invocation *call);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "policy/shell/reader.h"
 
-static bool read_escape(struct reader *reader, struct sketch *sketch)
+static bool read_escape(struct shell_reader *reader, struct sketch *sketch)
 {
     char escaped = reader->next[1];
     if (!escaped)
@@ -21,7 +21,7 @@ static bool read_escape(struct reader *reader, struct sketch *sketch)
     return true;
 }
 
-static bool read_single_quotes(struct reader *reader, struct sketch *sketch)
+static bool read_single_quotes(struct shell_reader *reader, struct sketch *sketch)
 {
     for (; !reader_take(reader, "'"); reader->next++) {
         if (!*reader->next)
@@ -31,7 +31,7 @@ static bool read_single_quotes(struct reader *reader, struct sketch *sketch)
     return true;
 }
 
-static bool read_double_quotes(struct reader *reader, struct sketch *sketch)
+static bool read_double_quotes(struct shell_reader *reader, struct sketch *sketch)
 {
     bool was_quoted = sketch->quoted;
     sketch->quoted = true;
@@ -45,7 +45,7 @@ static bool read_double_quotes(struct reader *reader, struct sketch *sketch)
     return true;
 }
 
-bool read_piece(struct reader *reader, struct sketch *sketch)
+bool read_piece(struct shell_reader *reader, struct sketch *sketch)
 {
     if (*reader->next == '\\')
         return read_escape(reader, sketch);
@@ -114,7 +114,7 @@ static char *with_hole(const struct buf *text, size_t start, size_t end)
 }
 
 /* "~" is kept for the home. "~name", and zsh's "=program", are paths that are not known. */
-static void read_prefix(struct reader *reader, struct sketch *sketch, struct word *out)
+static void read_prefix(struct shell_reader *reader, struct sketch *sketch, struct word *out)
 {
     const char *next = reader->next;
     if (next[0] == '~' && strchr(WORD_ENDS "/", next[1])) {
@@ -125,7 +125,7 @@ static void read_prefix(struct reader *reader, struct sketch *sketch, struct wor
     }
 }
 
-static void read_assigned_name(struct reader *reader, struct sketch *sketch, struct word *out)
+static void read_assigned_name(struct shell_reader *reader, struct sketch *sketch, struct word *out)
 {
     size_t len = reader_name_length(reader->next);
     size_t sign = len + (reader->next[len] == '+');
@@ -146,7 +146,7 @@ static char *sole_variable(const char *source)
     return len > 0 && start[len + strspn(start + len, "}\"")] == '\0' ? xstrndup(start, len) : NULL;
 }
 
-static bool read_pieces(struct reader *reader, struct sketch *sketch, struct word *out)
+static bool read_pieces(struct shell_reader *reader, struct sketch *sketch, struct word *out)
 {
     struct wildcards wild = {.start = SIZE_MAX, .bracket = SIZE_MAX, .brace = SIZE_MAX};
     read_prefix(reader, sketch, out);
@@ -167,9 +167,9 @@ static bool read_pieces(struct reader *reader, struct sketch *sketch, struct wor
     return true;
 }
 
-static bool read_pipe(struct reader *reader, struct node *owner, struct word *out)
+static bool read_pipe(struct shell_reader *reader, struct syntax_node *owner, struct word *out)
 {
-    CLEANUP(reader_done) struct reader inner = reader_inside(reader, reader->next + 2);
+    CLEANUP(reader_done) struct shell_reader inner = reader_inside(reader, reader->next + 2);
     if (!read_subshell(&inner, owner, ")"))
         return false;
     reader->next = inner.next;
@@ -179,7 +179,7 @@ static bool read_pipe(struct reader *reader, struct node *owner, struct word *ou
     return strchr(WORD_ENDS, *reader->next) || reader_doubt(reader, "text joined to <(...)");
 }
 
-bool read_word(struct reader *reader, struct node *owner, struct word *out)
+bool read_word(struct shell_reader *reader, struct syntax_node *owner, struct word *out)
 {
     if (!reader_at_word(reader))
         return reader_doubt(reader, "an operator where a word must be");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/document/policy.h"
-#include "policy/mint/rights.h"
+#include "policy/rules/rights.h"
 
 /* Whether Writ sees every use of the action, so that what was never used can be taken away. */
 bool confine_narrows(enum action action);

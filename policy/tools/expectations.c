@@ -7,7 +7,7 @@
 
 #define DEFAULT_ACTOR "agent"
 
-struct examiner {
+struct policy_tester {
     const struct policy *policy;
     const char *home;
     const char *repo; /* for tests that name none */
@@ -15,7 +15,7 @@ struct examiner {
     json_int_t passed;
 };
 
-struct expectation {
+struct expected_decision {
     size_t number;
     char *actor;
     char *action;
@@ -27,7 +27,7 @@ struct expectation {
     bool obeyed;
 };
 
-static void expectation_done(struct expectation *expectation)
+static void expectation_done(struct expected_decision *expectation)
 {
     string_free(&expectation->actor);
     string_free(&expectation->action);
@@ -57,7 +57,7 @@ static int get_path(const json_t *value, const char *key, char **out, struct err
     return 0;
 }
 
-static int read_expectation(const json_t *value, struct expectation *out, struct error *err)
+static int read_expectation(const json_t *value, struct expected_decision *out, struct error *err)
 {
     static const char *const known[] = {"actor", "action",   "resource", "expect", "attributes",
                                         "repo",  "personal", "obeyed",   NULL};
@@ -98,7 +98,7 @@ static void put_name(json_t *attributes, const char *entity, const char *key, co
 }
 
 /* With the names that every evaluation has. NULL for a test that stands for a token's request. */
-static json_t *attributes_of(const struct expectation *expectation, const char *resource)
+static json_t *attributes_of(const struct expected_decision *expectation, const char *resource)
 {
     json_t *attributes = json_deep_copy(expectation->attributes);
     if (attributes) {
@@ -109,7 +109,7 @@ static json_t *attributes_of(const struct expectation *expectation, const char *
     return attributes;
 }
 
-static int decide(const struct examiner *examiner, const struct expectation *expectation,
+static int decide(const struct policy_tester *examiner, const struct expected_decision *expectation,
                   const char *resource, struct decision *out, struct error *err)
 {
     CLEANUP(json_free) json_t *attributes = attributes_of(expectation, resource);
@@ -137,7 +137,7 @@ static int decide(const struct examiner *examiner, const struct expectation *exp
     return 0;
 }
 
-static void add_failure(struct examiner *examiner, const struct expectation *expectation,
+static void add_failure(struct policy_tester *examiner, const struct expected_decision *expectation,
                         const char *resource, const struct decision *decision)
 {
     json_t *failure = json_pack("{sI}", "test", (json_int_t)expectation->number);
@@ -151,10 +151,10 @@ static void add_failure(struct examiner *examiner, const struct expectation *exp
     json_array_append_new(examiner->failures, failure);
 }
 
-static int run_test(struct examiner *examiner, const json_t *value, size_t number,
+static int run_test(struct policy_tester *examiner, const json_t *value, size_t number,
                     struct error *err)
 {
-    CLEANUP(expectation_done) struct expectation expectation = {.number = number};
+    CLEANUP(expectation_done) struct expected_decision expectation = {.number = number};
     if (read_expectation(value, &expectation, err) < 0)
         return -1;
     for (size_t i = 0; i < expectation.resources.count; i++) {
@@ -186,7 +186,8 @@ int expectations_run(const json_t *document, const struct policy *policy, json_t
     }
 
     CLEANUP(json_free) json_t *failures = json_array();
-    struct examiner examiner = {.policy = policy, .home = home, .repo = repo, .failures = failures};
+    struct policy_tester examiner = {
+        .policy = policy, .home = home, .repo = repo, .failures = failures};
     for (size_t i = 0; i < json_array_size(tests); i++) {
         if (run_test(&examiner, json_array_get(tests, i), i + 1, err) < 0) {
             json_place_item(err, tests, i);

@@ -15,7 +15,7 @@
 #define GLANCE_STEPS 10
 
 /* What is known of one pattern, which is looked at once for each actor that its rule names. */
-struct standing {
+struct pattern_use {
     bool decides;          /* it may, for some actor */
     const struct rule *by; /* the most lenient of the rules that cover it */
     bool by_managed;
@@ -23,7 +23,7 @@ struct standing {
 
 struct linter {
     const struct policy *policy;
-    struct standing *standings;
+    struct pattern_use *standings;
     size_t budget;
     bool complete;
 };
@@ -119,7 +119,7 @@ static bool covers(struct linter *linter, const struct rule *outer, bool managed
 
 /* The strictest rule of the index that covers `inner`, unless `best` is as strict. */
 static void search_audience(struct linter *linter, const struct prefix_index *index, bool managed,
-                            const struct prefix_entry *inner_entry, struct standing *best)
+                            const struct prefix_entry *inner_entry, struct pattern_use *best)
 {
     const struct policy *source = managed ? policy_managed(linter->policy) : linter->policy;
     const struct rule *inner = &policy_rulebook(linter->policy)->rules[inner_entry->value];
@@ -132,13 +132,13 @@ static void search_audience(struct linter *linter, const struct prefix_index *in
         after += best->by != NULL;
         if ((!best->by || outer->effect < best->by->effect) &&
             covers(linter, outer, managed, inner))
-            *best = (struct standing){.by = outer, .by_managed = managed};
+            *best = (struct pattern_use){.by = outer, .by_managed = managed};
     }
 }
 
 /* Searches the audiences that hold every actor that the pattern `actors` can name. */
 static void search_book(struct linter *linter, bool managed, const char *actors,
-                        const struct prefix_entry *inner_entry, struct standing *best)
+                        const struct prefix_entry *inner_entry, struct pattern_use *best)
 {
     const struct rulebook *book =
         policy_rulebook(managed ? policy_managed(linter->policy) : linter->policy);
@@ -158,10 +158,10 @@ static void search_book(struct linter *linter, bool managed, const char *actors,
 static void judge_for_actors(struct linter *linter, const char *actors,
                              const struct prefix_entry *entry)
 {
-    struct standing *standing = &linter->standings[entry->value];
+    struct pattern_use *standing = &linter->standings[entry->value];
     if (standing->decides)
         return;
-    struct standing found = {.decides = true};
+    struct pattern_use found = {.decides = true};
     search_book(linter, false, actors, entry, &found);
     if (policy_managed(linter->policy))
         search_book(linter, true, actors, entry, &found);
@@ -200,7 +200,7 @@ static void report(json_t *findings, const struct rule *rule, const char *kind, 
 }
 
 static void report_covered(json_t *findings, const struct rule *rule,
-                           const struct standing *standing)
+                           const struct pattern_use *standing)
 {
     const struct rule *by = standing->by;
     bool shadowed = by->effect != rule->effect;
@@ -221,10 +221,10 @@ static size_t report_resource(const struct linter *linter, size_t first, json_t 
 {
     const struct rulebook *book = policy_rulebook(linter->policy);
     const struct rule *rule = &book->rules[first];
-    const struct standing *weakest = &linter->standings[first];
+    const struct pattern_use *weakest = &linter->standings[first];
     size_t next = first + 1;
     for (; next < book->rule_count && book->rules[next].continues; next++) {
-        const struct standing *standing = &linter->standings[next];
+        const struct pattern_use *standing = &linter->standings[next];
         if (weakest->by && (!standing->by || standing->by->effect > weakest->by->effect))
             weakest = standing;
     }
@@ -276,7 +276,7 @@ static json_t *report_remarks(const struct policy *policy, json_t *findings)
 json_t *lint_policy(const struct policy *policy, size_t max_steps)
 {
     const struct rulebook *book = policy_rulebook(policy);
-    struct linter linter = {policy, xcalloc(book->rule_count + 1, sizeof(struct standing)),
+    struct linter linter = {policy, xcalloc(book->rule_count + 1, sizeof(struct pattern_use)),
                             max_steps, true};
     judge_all(&linter);
 

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/home.h"
-#include "server/api/runs/relay_request.h"
+#include "server/api/relay_request.h"
 #include "server/http/certificate.h"
 #include "server/state/signed_copy.h"
 
@@ -221,7 +221,7 @@ int access_identify(struct call *call, struct error *err)
 
 int access_authorize(struct call *call, struct error *err)
 {
-    enum access access = call->route->access;
+    enum route_access access = call->route->access;
     call->now_s = state_see_time(&call->server->state, clock_now_s());
     call->bearer = NULL;
     if (access == ACCESS_PUBLIC || access == ACCESS_LEASE)

@@ -69,7 +69,7 @@ struct lookup {
 };
 
 /* Who may call a route. Zero is the strictest level, so a row that forgets .access is closed. */
-enum access {
+enum route_access {
     ACCESS_ADMIN_TOKEN, /* admin.token itself */
     ACCESS_ADMIN,       /* a token that is allowed admin:RIGHT */
     ACCESS_LEASE,       /* the lease of the run in the path */
@@ -87,7 +87,7 @@ struct dialect {
 struct route {
     const char *method;
     const char *path;
-    enum access access;
+    enum route_access access;
     bool alone;  /* as in struct job; `read` may also set it there */
     bool urgent; /* taking power away needs it, so no rate limit or queue holds it back */
     bool relays; /* any method, path below this one, query and body, all of them unread */

@@ -5,17 +5,17 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-struct status {
+struct http_status {
     unsigned number;
     const char *title;
 };
 
-static struct status status_of(enum error_code code)
+static struct http_status status_of(enum error_code code)
 {
     switch (code) {
     case ERR_USAGE:
     case ERR_UNSUPPORTED:
-        return (struct status){400, "Bad Request"};
+        return (struct http_status){400, "Bad Request"};
     case ERR_NO_TOKEN:
     case ERR_MALFORMED:
     case ERR_BAD_SIGNATURE:
@@ -24,31 +24,31 @@ static struct status status_of(enum error_code code)
     case ERR_REVOKED:
     case ERR_BAD_PROOF:
     case ERR_NEEDS_NONCE:
-        return (struct status){401, "Unauthorized"};
+        return (struct http_status){401, "Unauthorized"};
     case ERR_DENIED:
     case ERR_NEEDS_APPROVAL:
     case ERR_OVER_BUDGET:
-        return (struct status){403, "Forbidden"};
+        return (struct http_status){403, "Forbidden"};
     case ERR_NOT_FOUND:
-        return (struct status){404, "Not Found"};
+        return (struct http_status){404, "Not Found"};
     case ERR_CONFLICT:
-        return (struct status){409, "Conflict"};
+        return (struct http_status){409, "Conflict"};
     case ERR_STALE:
-        return (struct status){412, "Precondition Failed"};
+        return (struct http_status){412, "Precondition Failed"};
     case ERR_TOO_LARGE:
-        return (struct status){413, "Content Too Large"};
+        return (struct http_status){413, "Content Too Large"};
     case ERR_RATE_LIMITED:
-        return (struct status){429, "Too Many Requests"};
+        return (struct http_status){429, "Too Many Requests"};
     case ERR_UNREACHABLE:
-        return (struct status){503, "Service Unavailable"};
+        return (struct http_status){503, "Service Unavailable"};
     case ERR_INTERNAL:
     case ERR_SYSTEM:
         break;
     }
-    return (struct status){500, "Internal Server Error"};
+    return (struct http_status){500, "Internal Server Error"};
 }
 
-static void reply(struct exchange *exchange, struct status status, const struct error *err,
+static void reply(struct exchange *exchange, struct http_status status, const struct error *err,
                   json_t *members)
 {
     /* Git shows its user the body of a failure only if that is plain text. */
@@ -91,7 +91,7 @@ void problem_challenge(struct exchange *exchange, enum error_code code)
 
 void problem_reply(struct exchange *exchange, const struct error *err, json_t *members)
 {
-    struct status status = status_of(err->code);
+    struct http_status status = status_of(err->code);
     if (status.number == 401)
         problem_challenge(exchange, err->code);
     reply(exchange, status, err, members);
@@ -108,5 +108,5 @@ void problem_reply_no_route(struct exchange *exchange, const char *methods)
     }
     error_format(&err, ERR_USAGE, "%.200s takes only %s", path, methods);
     http_add_header(exchange, "Allow", methods);
-    reply(exchange, (struct status){405, "Method Not Allowed"}, &err, NULL);
+    reply(exchange, (struct http_status){405, "Method Not Allowed"}, &err, NULL);
 }

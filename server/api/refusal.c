@@ -27,7 +27,8 @@ int refusal_audit(struct job *job, struct error *err)
     json_put(detail, "code", json_bytes(error_code_name(job->err.code)));
     json_put(detail, "reason", json_bytes(job->err.message));
     json_put(detail, "request", call->body ? json_incref(call->body) : json_null());
-    if (!flood_admit(&call->server->keeper.flood, root_of_caller(call), call->actor, detail))
+    if (!flood_admit(&call->server->audit_maintenance.flood, root_of_caller(call), call->actor,
+                     detail))
         return 0;
     struct author author = call_author(call);
     return audit_write(call->server->store, &author, call->route->refusal, call->id, TAKE(detail),

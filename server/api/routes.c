@@ -1,7 +1,7 @@
 #include "server/api/routes.h"
 
+#include "server/api/relay_request.h"
 #include "server/api/runs/relay_git.h"
-#include "server/api/runs/relay_request.h"
 
 #include <string.h>
 

@@ -16,7 +16,7 @@ static int refuse(struct call *call, int64_t wait_ms, const char *cause, struct 
 
 int throttle_caller(struct call *call, struct error *err)
 {
-    struct limiter *limiter = call->server->token_limiter;
+    struct rate_limiter *limiter = call->server->token_limiter;
     int64_t wait_ms =
         limiter && call->token && !call->route->urgent ? limiter_take(limiter, call->token) : 0;
     return wait_ms ? refuse(call, wait_ms, "this token is past the server's --rate-limit", err) : 0;
@@ -24,7 +24,7 @@ int throttle_caller(struct call *call, struct error *err)
 
 void throttle_failure(struct call *call, struct error *err)
 {
-    struct limiter *limiter = call->server->failure_limiter;
+    struct rate_limiter *limiter = call->server->failure_limiter;
     if (!limiter || err->code == ERR_NO_TOKEN)
         return;
     /* A genuine token has its own count, so that a neighbour cannot keep its refusals unaudited. */

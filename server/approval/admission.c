@@ -1,17 +1,17 @@
 #include "server/approval/admission.h"
 
+#include "server/approval/authority.h"
 #include "server/approval/final_decision.h"
-#include "server/approval/sponsor.h"
 #include "server/server.h"
 
-struct needs {
+struct run_needs {
     struct question items[RUN_NEEDS];
     size_t count;
 };
 
-static struct needs needs_of(const struct run *run)
+static struct run_needs needs_of(const struct run *run)
 {
-    struct needs needs = {0};
+    struct run_needs needs = {0};
     if (!run_is_session(run))
         needs.items[needs.count++] = (struct question){"exec", run->shell, .command = run->command};
     needs.items[needs.count++] = (struct question){"worktree", .resource = run->worktree};
@@ -66,7 +66,7 @@ int admission_decide(const struct judge *judge, const struct author *author, str
     /* The strictest, so that nobody is asked to approve a run that something else denies. */
     struct decision strictest = {.effect = EFFECT_ALLOW};
     const struct question *at_fault = NULL;
-    struct needs needs = needs_of(run);
+    struct run_needs needs = needs_of(run);
     for (const struct question *need = needs.items; need < needs.items + needs.count; need++) {
         struct final_decision final;
         if (final_decision_make(judge, need, &final, err) < 0)
@@ -88,16 +88,16 @@ int admission_decide(const struct judge *judge, const struct author *author, str
 
 int admission_review(const struct judge *judge, const struct run *run, struct error *err)
 {
-    struct needs needs = needs_of(run);
+    struct run_needs needs = needs_of(run);
     for (const struct question *need = needs.items; need < needs.items + needs.count; need++) {
         struct final_decision final;
         if (final_decision_make(judge, need, &final, err) < 0)
             return -1;
-        struct sponsor sponsor = sponsor_of(&run_lift_of(run, need->action)->answer);
+        struct authority authority = authority_of(&run_lift_of(run, need->action)->answer);
         enum effect effect = final.decision.effect;
         CLEANUP(request_done) struct request refused = {0};
         if (effect == EFFECT_DENY ||
-            (effect == EFFECT_ASK && !sponsor_holds(&sponsor, judge, need)))
+            (effect == EFFECT_ASK && !authority_holds(&authority, judge, need)))
             return refuse(need, &final.decision, &refused, err);
     }
     return 0;

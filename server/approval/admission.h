@@ -1,7 +1,7 @@
 /* What a run needs: exec, worktree, sandbox and team, each allowed, forced or approved. */
 #pragma once
 
-#include "server/approval/approval.h"
+#include "server/state/approval.h"
 #include "server/state/run.h"
 
 /*

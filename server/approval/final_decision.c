@@ -6,8 +6,8 @@
 #include "base/alloc.h"
 #include "policy/decide/approval.h"
 #include "policy/pattern/secret_route.h"
-#include "server/approval/lapse.h"
-#include "server/approval/sponsor.h"
+#include "server/approval/authority.h"
+#include "server/approval/closing.h"
 #include "server/learning/journal.h"
 #include "server/server.h"
 
@@ -36,7 +36,7 @@ static bool covers_actor(const struct approval *approval, const struct judge *ju
         !approval_shares_lineage(approval, chain, approval->answer.shared))
         return false;
     return chain->count == 1 || approval_shares_lineage(approval, chain, chain->count) ||
-           sponsor_is_allowed(judge, chain->count - 1, question);
+           authority_is_allowed(judge, chain->count - 1, question);
 }
 
 static bool is_as_shown(const struct question *shown, const struct question *question)
@@ -83,15 +83,15 @@ static void apply(struct final_decision *final, const struct approval *approval,
                                           [SCOPE_ALWAYS] = "for this actor and repository"};
     if (final->decision.effect != EFFECT_ASK || !covers(approval, judge, question, subject))
         return;
-    struct sponsor sponsor = sponsor_of(&approval->answer);
-    if (!sponsor_holds(&sponsor, judge, question))
+    struct authority authority = authority_of(&approval->answer);
+    if (!authority_holds(&authority, judge, question))
         return;
     struct decision *decision = &final->decision;
     final->approval = approval;
     decision->effect = EFFECT_ALLOW;
     snprintf(decision->rule, sizeof(decision->rule), "approval %s", approval->id);
     snprintf(decision->reason, sizeof(decision->reason), "approval %s, by %s, allows it %s",
-             approval->id, sponsor.actor, extents[approval->scope]);
+             approval->id, authority.actor, extents[approval->scope]);
 }
 
 void final_decision_apply(struct final_decision *final, const struct approval *approval,

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "server/approval/approval.h"
+#include "server/state/approval.h"
 
 struct final_decision {
     struct decision decision;

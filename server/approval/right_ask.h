@@ -1,7 +1,7 @@
 /* Asks for a right, which an approval grants to the token, as `writ ask` makes them. */
 #pragma once
 
-#include "policy/decide/decision.h"
+#include "policy/rules/decision.h"
 #include "server/state/token_entry.h"
 
 /*

@@ -64,13 +64,13 @@ static bool is_actor(const char *actor, const char *pattern)
     return actor && glob_text_matches(span_of(pattern), span_of(actor));
 }
 
-static bool has_text(const struct audit_row *row, const struct phrase *phrase)
+static bool has_text(const struct audit_row *row, const struct search_text *search_text)
 {
     const char *parts[] = {row->actor, row->token, row->event, row->subject};
     for (size_t i = 0; i < COUNT(parts); i++)
-        if (parts[i] && phrase_in_text(phrase, parts[i]))
+        if (parts[i] && search_text_in_text(search_text, parts[i]))
             return true;
-    return phrase_in_json(phrase, row->detail);
+    return search_text_in_json(search_text, row->detail);
 }
 
 static bool matches(const struct audit_filter *filter, const struct audit_row *row)
@@ -138,6 +138,6 @@ void audit_filter_done(struct audit_filter *filter)
 {
     string_free(&filter->actor);
     string_free(&filter->subtree);
-    phrase_free(&filter->text);
+    search_text_free(&filter->text);
     strings_done(&filter->kinds);
 }

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "server/audit/audit.h"
-#include "server/audit/phrase.h"
+#include "server/audit/search_text.h"
 
 /* A kind that stands for every record that tells of something refused. */
 #define AUDIT_KIND_REFUSED "refused"
 
 /* The zero value matches every record. */
 struct audit_filter {
-    char *actor;          /* who acted, or whose token it concerns; "*" is any text */
-    char *subtree;        /* the same for a token and its descendants */
-    struct phrase *text;  /* anywhere in the record */
-    struct strings kinds; /* events, or their parts before the dot, or AUDIT_KIND_REFUSED */
+    char *actor;              /* who acted, or whose token it concerns; "*" is any text */
+    char *subtree;            /* the same for a token and its descendants */
+    struct search_text *text; /* anywhere in the record */
+    struct strings kinds;     /* events, or their parts before the dot, or AUDIT_KIND_REFUSED */
     int64_t since_s;
     int64_t until_s; /* 0 is for ever */
 };

@@ -17,25 +17,25 @@
 static const char archive_magic[MAGIC_BYTES] = "Writ backup v1\n";
 static const char sqlite_magic[MAGIC_BYTES] = "SQLite format 3";
 
-struct mapping {
+struct mapped_file {
     char *data;
     size_t len;
 };
 
-static void mapping_done(struct mapping *mapping)
+static void mapping_done(struct mapped_file *mapping)
 {
     if (mapping->data)
         munmap(mapping->data, mapping->len);
 }
 
 /* Leaves the descriptor at the end. */
-static int map_file(int fd, struct mapping *out, struct error *err)
+static int map_file(int fd, struct mapped_file *out, struct error *err)
 {
     off_t len = lseek(fd, 0, SEEK_END);
     void *data = len < 0 ? MAP_FAILED : mmap(NULL, (size_t)len, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         return error_errno(err, "cannot read the copy of the database");
-    *out = (struct mapping){data, (size_t)len};
+    *out = (struct mapped_file){data, (size_t)len};
     return 0;
 }
 
@@ -54,7 +54,7 @@ int archive_pack(int fd, const json_t *manifest, struct error *err)
         return error_set(err, ERR_TOO_LARGE, "the manifest exceeds %d bytes", MANIFEST_BYTES);
     buf_printf(&text, "%*s", (int)(MANIFEST_BYTES - text.len), "");
 
-    CLEANUP(mapping_done) struct mapping all = {0};
+    CLEANUP(mapping_done) struct mapped_file all = {0};
     if (lseek(fd, 0, SEEK_END) < 0)
         return error_errno(err, "cannot write the copy of the database");
     if (set_magic(fd, archive_magic, err) < 0 || fd_write_all(fd, buf_span(&text), err) < 0 ||
@@ -78,7 +78,7 @@ static int copy_in(const char *path, int fd, struct error *err)
     return fd_copy_all(from, fd, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
-static bool is_whole(const struct mapping *all)
+static bool is_whole(const struct mapped_file *all)
 {
     if (all->len < MAGIC_BYTES + TRAILER_BYTES)
         return false;
@@ -92,7 +92,7 @@ static bool is_whole(const struct mapping *all)
 int archive_unpack(const char *path, int fd, json_t **manifest, struct error *err)
 {
     /* The copy is what is checked, so the file cannot change between the check and its use. */
-    CLEANUP(mapping_done) struct mapping all = {0};
+    CLEANUP(mapping_done) struct mapped_file all = {0};
     if (copy_in(path, fd, err) < 0 || map_file(fd, &all, err) < 0)
         return -1;
     CLEANUP(json_free) json_t *value = NULL;

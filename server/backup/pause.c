@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "server/lock.h"
+#include "server/common/lock.h"
 
 #define HOME_RESTORE_LOCK "restore.lock"
 #define PATIENCE_MS 60000

@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "server/api/tokens/blocks.h"
+#include "server/policy/managed_policy.h"
 #include "server/state/changes.h"
-#include "server/state/managed_policy.h"
 
 int installation_open(const char *path, struct installation **out, struct error *err)
 {

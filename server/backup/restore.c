@@ -25,7 +25,7 @@ struct restoring {
     struct scratch scratch;
     json_t *manifest;
     struct installation *backup;
-    char *shelf; /* where what is replaced goes, or NULL if there is nothing */
+    char *undo_set; /* where what is replaced goes, or NULL if there is nothing */
     json_t *outcome;
 };
 
@@ -35,7 +35,7 @@ static void restoring_done(struct restoring *restoring)
     scratch_done(&restoring->scratch);
     json_free(&restoring->manifest);
     json_free(&restoring->outcome);
-    string_free(&restoring->shelf);
+    string_free(&restoring->undo_set);
     string_free(&restoring->home);
 }
 
@@ -85,7 +85,7 @@ static int open_old(const struct restoring *restoring, struct installation **out
     return 0;
 }
 
-static int make_shelf(struct restoring *restoring, struct error *err)
+static int make_undo_set(struct restoring *restoring, struct error *err)
 {
     bool any = false;
     for (size_t i = 0; i < COUNT(replaced_files); i++)
@@ -96,8 +96,8 @@ static int make_shelf(struct restoring *restoring, struct error *err)
     buf_add_text(&path, "-XXXXXX");
     if (any && !mkdtemp(path.data))
         return error_errno(err, "cannot make a directory in %s", restoring->home);
-    restoring->shelf = any ? buf_take(&path) : NULL;
-    json_put(restoring->outcome, "replaced", json_bytes(restoring->shelf));
+    restoring->undo_set = any ? buf_take(&path) : NULL;
+    json_put(restoring->outcome, "replaced", json_bytes(restoring->undo_set));
     return 0;
 }
 
@@ -127,7 +127,7 @@ static int bring_up_to_date(struct restoring *restoring, struct error *err)
     if (store_begin(backup->store, err) < 0 ||
         reconcile(backup, (struct hindsight){old, revocations}, choice_of(restoring->options->keys),
                   outcome, err) < 0 ||
-        make_shelf(restoring, err) < 0 ||
+        make_undo_set(restoring, err) < 0 ||
         audit_write(backup->store, &author, "server.restore", NULL, json_incref(outcome), err) < 0)
         return -1;
     return store_commit(backup->store, err);
@@ -143,10 +143,10 @@ static int close_backup(struct restoring *restoring, struct error *err)
     return 0;
 }
 
-static int shelve(const struct restoring *restoring, const char *name, struct error *err)
+static int move_aside(const struct restoring *restoring, const char *name, struct error *err)
 {
     CLEANUP(string_free) char *from = path_join(restoring->home, name);
-    CLEANUP(string_free) char *to = path_join(restoring->shelf, name);
+    CLEANUP(string_free) char *to = path_join(restoring->undo_set, name);
     /* It stays in use too, unless the backup has one. */
     bool stays = strcmp(name, HOME_SECRETS_KEY) == 0;
     if ((stays ? link(from, to) : rename(from, to)) < 0 && errno != ENOENT)
@@ -156,8 +156,8 @@ static int shelve(const struct restoring *restoring, const char *name, struct er
 
 static int swap(const struct restoring *restoring, struct error *err)
 {
-    for (size_t i = 0; restoring->shelf && i < COUNT(replaced_files); i++)
-        if (shelve(restoring, replaced_files[i], err) < 0)
+    for (size_t i = 0; restoring->undo_set && i < COUNT(replaced_files); i++)
+        if (move_aside(restoring, replaced_files[i], err) < 0)
             return -1;
     CLEANUP(secret_free)
     char *key = json_to_bytes(json_object_get(restoring->manifest, "secrets_key"));
@@ -174,29 +174,29 @@ static int swap(const struct restoring *restoring, struct error *err)
 static bool put_back(const struct restoring *restoring)
 {
     for (size_t i = COUNT(replaced_files); i-- > 0;) {
-        CLEANUP(string_free) char *from = path_join(restoring->shelf, replaced_files[i]);
+        CLEANUP(string_free) char *from = path_join(restoring->undo_set, replaced_files[i]);
         CLEANUP(string_free) char *to = path_join(restoring->home, replaced_files[i]);
         if (rename(from, to) < 0 && errno != ENOENT)
             return false;
         unlink(from); /* rename leaves both names of one file */
     }
-    rmdir(restoring->shelf);
+    rmdir(restoring->undo_set);
     return true;
 }
 
 static int restore_paused(struct restoring *restoring, struct error *err)
 {
     if (bring_up_to_date(restoring, err) < 0 || close_backup(restoring, err) < 0) {
-        if (restoring->shelf)
-            rmdir(restoring->shelf);
+        if (restoring->undo_set)
+            rmdir(restoring->undo_set);
         return error_wrap(err, "nothing was restored");
     }
     if (swap(restoring, err) == 0)
         return 0;
-    if (restoring->shelf && put_back(restoring))
+    if (restoring->undo_set && put_back(restoring))
         return error_wrap(err, "nothing was restored");
     return error_wrap(err, "the restore stopped halfway, with the earlier files in %s",
-                      restoring->shelf ? restoring->shelf : "place");
+                      restoring->undo_set ? restoring->undo_set : "place");
 }
 
 int restore(const struct server_options *options, json_t **outcome, struct error *err)

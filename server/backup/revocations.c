@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "server/api/tokens/blocks.h"
-#include "server/lock.h"
+#include "server/common/lock.h"
 
 #define FILE_MAX_BYTES ((size_t)64 << 20)
 

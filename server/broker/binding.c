@@ -13,7 +13,7 @@
 #define URL_MAX_BYTES 1024
 #define WORD_MAX_BYTES 64
 
-static const struct provider {
+static const struct known_provider {
     const char *name;
     const char *url;
     const char *header;
@@ -26,7 +26,7 @@ static const struct provider {
     {"gemini-subscription", "https://cloudcode-pa.googleapis.com", "Authorization"},
 };
 
-static const struct provider *provider_named(const char *name)
+static const struct known_provider *provider_named(const char *name)
 {
     for (size_t i = 0; i < COUNT(providers); i++)
         if (strcmp(name, providers[i].name) == 0)
@@ -36,7 +36,7 @@ static const struct provider *provider_named(const char *name)
 
 const char *binding_likely_header(const char *name)
 {
-    const struct provider *provider = provider_named(name);
+    const struct known_provider *provider = provider_named(name);
     return provider ? provider->header : "x-api-key";
 }
 
@@ -107,7 +107,7 @@ int binding_read(const char *name, const json_t *object, struct binding *out, st
         json_get_text(object, "scheme", OPTIONAL, &out->scheme, err) < 0 ||
         json_get_bool(object, "git", OPTIONAL, &out->git, err) < 0)
         return -1;
-    const struct provider *provider = provider_named(name);
+    const struct known_provider *provider = provider_named(name);
     if (provider && !out->url)
         out->url = xstrdup(provider->url);
     if (!out->url)

@@ -58,7 +58,7 @@ int broker_judge(const struct server *server, const struct broker_use *use,
         return -1;
     if (out->decision.effect == EFFECT_DENY)
         return broker_refuse(&out->decision, use->route, err);
-    if (out->decision.effect == EFFECT_ASK && sponsor_holds(&use->sponsor, &judge, &question))
+    if (out->decision.effect == EFFECT_ASK && authority_holds(&use->authority, &judge, &question))
         out->decision.effect = EFFECT_ALLOW;
     if (!json_object_get(state_items(&server->state, ITEM_SECRET), use->secret))
         return error_set(err, ERR_NOT_FOUND,
@@ -75,7 +75,7 @@ static int require_standing(struct broker *broker, struct transfer *transfer, st
         return error_set(err, ERR_USAGE, "the client closed its side of the connection");
     READING(&broker->server->state);
     struct broker_use use = {transfer->token, transfer->secret, transfer->route,
-                             .sponsor = transfer->sponsor};
+                             .authority = transfer->authority};
     struct final_decision final;
     return broker_judge(broker->server, &use, &final, err) < 0
                ? -1

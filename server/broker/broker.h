@@ -1,8 +1,8 @@
 /* The thread that drives every transfer, and cuts those that have lost their right. */
 #pragma once
 
+#include "server/approval/authority.h"
 #include "server/approval/final_decision.h"
-#include "server/approval/sponsor.h"
 
 struct broker;
 struct server;
@@ -31,7 +31,7 @@ struct broker_use {
     const char *secret;
     const char *route;            /* NAME METHOD PATH, in normal form */
     const struct rights *project; /* as in struct chain */
-    struct sponsor sponsor;       /* of an approval that was used up for it, or zero */
+    struct authority authority;   /* of an approval that was used up for it, or zero */
 };
 
 /* Under the read lock. Fails if it is denied or the secret is missing, so *out allows or asks. */

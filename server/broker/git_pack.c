@@ -18,7 +18,7 @@ struct object {
     size_t commit; /* its place among the pack's, or NOT_A_COMMIT */
 };
 
-struct reader {
+struct pack_reader {
     struct span rest;
     size_t id_bytes;
     z_stream zlib;
@@ -29,7 +29,7 @@ struct reader {
     struct git_pack *pack;
 };
 
-static void reader_done(struct reader *reader)
+static void reader_done(struct pack_reader *reader)
 {
     inflateEnd(&reader->zlib);
     free(reader->objects);
@@ -68,7 +68,7 @@ static int compare_offsets(const void *offset, const void *object)
 }
 
 /* NULL unless an earlier object starts exactly where the delta at `offset` says. */
-static const struct object *take_base(struct reader *reader, size_t offset)
+static const struct object *take_base(struct pack_reader *reader, size_t offset)
 {
     uint64_t distance = 0;
     for (uint8_t byte = 0x80; byte & 0x80;) {
@@ -85,7 +85,7 @@ static const struct object *take_base(struct reader *reader, size_t offset)
 }
 
 /* Only inflating an object tells where the next one starts. `out` may be NULL. */
-static bool take_content(struct reader *reader, uint64_t size, struct buf *out)
+static bool take_content(struct pack_reader *reader, uint64_t size, struct buf *out)
 {
     z_stream *zlib = &reader->zlib;
     inflateReset(zlib);
@@ -141,7 +141,7 @@ static bool take_instruction(struct span *delta, struct span base, struct span *
     return true;
 }
 
-static int count_commit_bytes(struct reader *reader, uint64_t size, struct error *err)
+static int count_commit_bytes(struct pack_reader *reader, uint64_t size, struct error *err)
 {
     if (size > PACK_MAX_COMMIT_BYTES - reader->commit_bytes ||
         reader->pack->count == PACK_MAX_COMMITS)
@@ -152,8 +152,8 @@ static int count_commit_bytes(struct reader *reader, uint64_t size, struct error
     return 0;
 }
 
-static int apply_delta(struct reader *reader, struct span delta, struct span base, struct buf *out,
-                       struct error *err)
+static int apply_delta(struct pack_reader *reader, struct span delta, struct span base,
+                       struct buf *out, struct error *err)
 {
     uint64_t base_size = 0;
     uint64_t size = 0;
@@ -168,7 +168,7 @@ static int apply_delta(struct reader *reader, struct span delta, struct span bas
 }
 
 /* `base` is NULL unless it comes as a delta. */
-static int take_commit(struct reader *reader, uint64_t size, const struct object *base,
+static int take_commit(struct pack_reader *reader, uint64_t size, const struct object *base,
                        struct error *err)
 {
     struct git_pack *pack = reader->pack;
@@ -192,7 +192,7 @@ static int take_commit(struct reader *reader, uint64_t size, const struct object
     return 0;
 }
 
-static int take_object(struct reader *reader, size_t offset, struct error *err)
+static int take_object(struct pack_reader *reader, size_t offset, struct error *err)
 {
     uint8_t first = 0;
     if (!take_byte(&reader->rest, &first))
@@ -244,7 +244,8 @@ int git_pack_read(struct span bytes, size_t id_bytes, struct git_pack *out, stru
 
     CLEANUP(git_pack_done) struct git_pack pack = {0};
     CLEANUP(reader_done)
-    struct reader reader = {{bytes.data + head_len, bytes.len - head_len}, id_bytes, .pack = &pack};
+    struct pack_reader reader = {
+        {bytes.data + head_len, bytes.len - head_len}, id_bytes, .pack = &pack};
     if (inflateInit(&reader.zlib) != Z_OK)
         abort();
     while (reader.count < count)

@@ -246,7 +246,7 @@ int transfer_new(const struct transfer_plan *plan, struct exchange *exchange, st
                                   xstrdup(plan->key),
                                   libcurl->easy_init(),
                                   .route = xstrdup(plan->route),
-                                  .sponsor = plan->sponsor,
+                                  .authority = plan->authority,
                                   .body = http_take_body(exchange),
                                   .exchange = exchange};
     transfer->git = plan->git;

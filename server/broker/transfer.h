@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "server/approval/sponsor.h"
+#include "server/approval/authority.h"
 #include "server/broker/binding.h"
 #include "server/broker/git_http.h"
 #include "server/http/stream.h"
@@ -13,8 +13,8 @@ struct transfer {
     char *secret; /* the name */
     char *key;
     CURL *curl;
-    char *route;            /* the resource that was judged */
-    struct sponsor sponsor; /* of the approval that this request waited for, or zero */
+    char *route;                /* the resource that was judged */
+    struct authority authority; /* of the approval that this request waited for, or zero */
     enum git_request git;
     char *basic; /* the key as it is sent, where that is encoded; else NULL */
     struct curl_slist *headers;
@@ -39,7 +39,7 @@ struct transfer_plan {
     const struct binding *binding;
     const char *url;
     const char *route;
-    struct sponsor sponsor;
+    struct authority authority;
     enum git_request git; /* GIT_NONE unless the secret is for git */
 };
 

@@ -44,7 +44,7 @@ static const char for_sanitizers[] =
     "clone ptrace prctl wait4 getppid getdents getrlimit open openat";
 
 /* A call that is allowed if the bits of an argument in `mask` have the value. */
-struct condition {
+struct argument_condition {
     int call;
     unsigned argument;
     uint32_t value;
@@ -57,7 +57,7 @@ struct condition {
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
      CLONE_NEWNET)
 
-static const struct condition conditions[] = {
+static const struct argument_condition conditions[] = {
     {SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD | NAMESPACES},
     {SCMP_SYS(prctl), 0, PR_SET_NAME, WHOLE},
     {SCMP_SYS(prlimit64), 0, 0, WHOLE},
@@ -82,12 +82,13 @@ static const struct condition conditions[] = {
     {SCMP_SYS(ioctl), 1, SIOCGIFINDEX, WHOLE}, /* for a name server such as fe80::1%eth0 */
 };
 
-struct filter {
+struct filter_builder {
     scmp_filter_ctx context;
     int failure; /* the first, as libseccomp gives it */
 };
 
-static void add(struct filter *filter, int call, unsigned count, const struct scmp_arg_cmp tests[])
+static void add(struct filter_builder *filter, int call, unsigned count,
+                const struct scmp_arg_cmp tests[])
 {
     if (filter->failure == 0)
         filter->failure =
@@ -99,13 +100,13 @@ static struct scmp_arg_cmp test_of(unsigned argument, uint32_t value, uint32_t m
     return (struct scmp_arg_cmp){argument, SCMP_CMP_MASKED_EQ, mask, value};
 }
 
-static void allow_if(struct filter *filter, struct condition when)
+static void allow_if(struct filter_builder *filter, struct argument_condition when)
 {
     struct scmp_arg_cmp test = test_of(when.argument, when.value, when.mask);
     add(filter, when.call, 1, &test);
 }
 
-static void allow_named(struct filter *filter, const char *names)
+static void allow_named(struct filter_builder *filter, const char *names)
 {
     struct span rest = span_of(names);
     for (struct span piece; span_next(&rest, ' ', &piece);) {
@@ -117,7 +118,7 @@ static void allow_named(struct filter *filter, const char *names)
     }
 }
 
-static void allow_family(struct filter *filter, uint32_t family)
+static void allow_family(struct filter_builder *filter, uint32_t family)
 {
     struct scmp_arg_cmp tests[] = {test_of(0, family, WHOLE), test_of(1, SOCK_STREAM, SOCKET_KIND)};
     add(filter, SCMP_SYS(socket), COUNT(tests), tests);
@@ -125,13 +126,13 @@ static void allow_family(struct filter *filter, uint32_t family)
     add(filter, SCMP_SYS(socket), COUNT(tests), tests);
 }
 
-static void allow_all(struct filter *filter)
+static void allow_all(struct filter_builder *filter)
 {
     allow_named(filter, allowed);
     for (size_t i = 0; i < COUNT(conditions); i++)
         allow_if(filter, conditions[i]);
-    allow_if(filter, (struct condition){SCMP_SYS(kill), 0, (uint32_t)getpid(), WHOLE});
-    allow_if(filter, (struct condition){SCMP_SYS(tgkill), 0, (uint32_t)getpid(), WHOLE});
+    allow_if(filter, (struct argument_condition){SCMP_SYS(kill), 0, (uint32_t)getpid(), WHOLE});
+    allow_if(filter, (struct argument_condition){SCMP_SYS(tgkill), 0, (uint32_t)getpid(), WHOLE});
     allow_family(filter, AF_UNIX);
     allow_family(filter, AF_INET);
     allow_family(filter, AF_INET6);
@@ -141,7 +142,7 @@ static void allow_all(struct filter *filter)
 
 int calls_restrict(void)
 {
-    struct filter filter = {.context = seccomp_init(SCMP_ACT_ERRNO(ENOSYS))};
+    struct filter_builder filter = {.context = seccomp_init(SCMP_ACT_ERRNO(ENOSYS))};
     if (!filter.context)
         abort();
     seccomp_attr_set(filter.context, SCMP_FLTATR_API_SYSRAWRC, 1);

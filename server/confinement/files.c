@@ -48,14 +48,14 @@ static const struct {
 };
 
 /* Keeps its first failure, so that the list of what is allowed reads as one. */
-struct ruleset {
+struct ruleset_builder {
     int fd;
     int result;
     struct error *err;
 };
 
 /* A path that is NULL, or cannot be reached anyway, needs no rule. */
-static void allow(struct ruleset *rules, const char *path, uint64_t rights)
+static void allow(struct ruleset_builder *rules, const char *path, uint64_t rights)
 {
     CLEANUP(fd_close) int fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
     if (!path || rules->result < 0 ||
@@ -66,27 +66,27 @@ static void allow(struct ruleset *rules, const char *path, uint64_t rights)
         rules->result = error_errno(rules->err, "cannot add a Landlock rule for %s", path);
 }
 
-static void allow_each(struct ruleset *rules, const struct strings *paths, uint64_t rights)
+static void allow_each(struct ruleset_builder *rules, const struct strings *paths, uint64_t rights)
 {
     for (size_t i = 0; i < paths->count; i++)
         allow(rules, paths->items[i], rights);
 }
 
-static void allow_parent(struct ruleset *rules, const char *path, uint64_t rights)
+static void allow_parent(struct ruleset_builder *rules, const char *path, uint64_t rights)
 {
     CLEANUP(string_free) char *parent = path ? path_parent(path) : NULL;
     allow(rules, parent, rights);
 }
 
 /* A rule holds for one inode, and such a file is renewed by moving another, or a link, there. */
-static void allow_renewed(struct ruleset *rules, const char *path)
+static void allow_renewed(struct ruleset_builder *rules, const char *path)
 {
     CLEANUP(string_free) char *target = path ? realpath(path, NULL) : NULL;
     allow_parent(rules, path, READ);
     allow_parent(rules, target, READ);
 }
 
-static void allow_search_path(struct ruleset *rules, const char *variable)
+static void allow_search_path(struct ruleset_builder *rules, const char *variable)
 {
     const char *value = setting_of(variable);
     struct span rest = span_of(value ? value : "");
@@ -105,7 +105,8 @@ static int allow_neighbours(struct dl_phdr_info *library, size_t size, void *rul
     return 0;
 }
 
-static void allow_parent_unless_home(struct ruleset *rules, const char *path, const char *home)
+static void allow_parent_unless_home(struct ruleset_builder *rules, const char *path,
+                                     const char *home)
 {
     CLEANUP(string_free) char *parent = path ? path_parent(path) : NULL;
     CLEANUP(string_free) char *real = parent ? realpath(parent, NULL) : NULL;
@@ -114,7 +115,7 @@ static void allow_parent_unless_home(struct ruleset *rules, const char *path, co
 }
 
 /* It is often a file in the user's home, and is set for every program with no thought of this. */
-static void allow_authorities(struct ruleset *rules, const char *user_home)
+static void allow_authorities(struct ruleset_builder *rules, const char *user_home)
 {
     const char *path = setting_of("SSL_CERT_FILE");
     CLEANUP(string_free) char *target = path ? realpath(path, NULL) : NULL;
@@ -123,7 +124,7 @@ static void allow_authorities(struct ruleset *rules, const char *user_home)
     allow_parent_unless_home(rules, target, user_home);
 }
 
-static void allow_system(struct ruleset *rules)
+static void allow_system(struct ruleset_builder *rules)
 {
     for (size_t i = 0; i < COUNT(system_paths); i++)
         allow(rules, system_paths[i].path, system_paths[i].rights);
@@ -133,7 +134,7 @@ static void allow_system(struct ruleset *rules)
     allow_search_path(rules, "SSL_CERT_DIR");
 }
 
-static void allow_sanitizer(struct ruleset *rules)
+static void allow_sanitizer(struct ruleset_builder *rules)
 {
     CLEANUP(strings_done) struct strings logs = {0};
     sanitizer_list_logs(&logs);
@@ -143,7 +144,7 @@ static void allow_sanitizer(struct ruleset *rules)
     allow(rules, "/proc/self/exe", READ);
 }
 
-static void allow_store(struct ruleset *rules, const struct store_needs *needs)
+static void allow_store(struct ruleset_builder *rules, const struct store_needs *needs)
 {
     for (size_t i = 0; i < needs->named.count; i++)
         allow_renewed(rules, needs->named.items[i]);
@@ -161,7 +162,7 @@ int files_restrict(const struct server *server, struct error *err)
     if (fd < 0)
         return error_errno(err, "cannot create a Landlock ruleset");
 
-    struct ruleset rules = {fd, .err = err};
+    struct ruleset_builder rules = {fd, .err = err};
     allow(&rules, server->home, KEEP);
     allow_renewed(&rules, server->options.tls_cert);
     allow_renewed(&rules, server->options.tls_key);

@@ -8,7 +8,7 @@
 
 #define EMBED(name, bytes) {name, {bytes, sizeof(bytes) - 1}},
 
-static const struct page {
+static const struct console_page {
     const char *name;
     struct span contents;
 } pages[] = {
@@ -37,7 +37,7 @@ static const char *const headers[][2] = {
     {"Cross-Origin-Resource-Policy", "same-origin"},
 };
 
-static const struct page *page_named(const char *name)
+static const struct console_page *page_named(const char *name)
 {
     for (size_t i = 0; i < COUNT(pages); i++)
         if (strcmp(pages[i].name, name[0] ? name : "index.html") == 0)
@@ -45,7 +45,7 @@ static const struct page *page_named(const char *name)
     return NULL;
 }
 
-static void send_page(struct exchange *exchange, const struct page *page)
+static void send_page(struct exchange *exchange, const struct console_page *page)
 {
     struct http_response response = {.status = 200};
     for (size_t i = 0; i < COUNT(media_types); i++)
@@ -68,7 +68,7 @@ bool pages_serve(struct exchange *exchange)
         http_reply(exchange, &(struct http_response){.status = 302});
         return true;
     }
-    const struct page *page =
+    const struct console_page *page =
         text_starts_with(path, PREFIX) ? page_named(path + strlen(PREFIX)) : NULL;
     if (page)
         send_page(exchange, page);

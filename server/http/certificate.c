@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/formats/document.h"
-#include "server/log.h"
+#include "server/common/log.h"
 #include "tokens/secret.h"
 
 #define PEM_MAX_BYTES (1 << 20)

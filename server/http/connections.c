@@ -42,7 +42,7 @@ void connections_done(struct connections *all)
 
 /* With the mutex held */
 
-static void leave_line(struct connection *connection)
+static void leave_line(struct http_connection *connection)
 {
     struct waiting_line *line = connection->line;
     if (!connection->clock_runs)
@@ -53,7 +53,7 @@ static void leave_line(struct connection *connection)
     line->count--;
 }
 
-static void join_line(struct connection *connection, int64_t timeout_ms)
+static void join_line(struct http_connection *connection, int64_t timeout_ms)
 {
     struct waiting_line *line = connection->line;
     connection->previous = line->last;
@@ -66,7 +66,7 @@ static void join_line(struct connection *connection, int64_t timeout_ms)
 }
 
 /* Its thread sees the end of the stream, and closes it. */
-static void dismiss(struct connections *all, struct connection *connection)
+static void dismiss(struct connections *all, struct http_connection *connection)
 {
     leave_line(connection);
     connection->dismissed = true;
@@ -89,9 +89,9 @@ static void dismiss_late(struct connections *all, struct waiting_line *line, int
 
 /* Without it */
 
-struct connection *connection_open(struct connections *all, int fd, bool is_local)
+struct http_connection *connection_open(struct connections *all, int fd, bool is_local)
 {
-    struct connection *connection = xcalloc(1, sizeof(*connection));
+    struct http_connection *connection = xcalloc(1, sizeof(*connection));
     connection->fd = fd;
     connection->line = is_local ? &all->local : &all->network;
 
@@ -104,7 +104,7 @@ struct connection *connection_open(struct connections *all, int fd, bool is_loca
     return connection;
 }
 
-void connection_close(struct connections *all, struct connection *connection)
+void connection_close(struct connections *all, struct http_connection *connection)
 {
     pthread_mutex_lock(&all->mutex);
     leave_line(connection);
@@ -114,7 +114,7 @@ void connection_close(struct connections *all, struct connection *connection)
     free(connection);
 }
 
-void connection_start_clock(struct connections *all, struct connection *connection)
+void connection_start_clock(struct connections *all, struct http_connection *connection)
 {
     pthread_mutex_lock(&all->mutex);
     leave_line(connection);
@@ -123,7 +123,7 @@ void connection_start_clock(struct connections *all, struct connection *connecti
     pthread_mutex_unlock(&all->mutex);
 }
 
-void connection_stop_clock(struct connections *all, struct connection *connection)
+void connection_stop_clock(struct connections *all, struct http_connection *connection)
 {
     pthread_mutex_lock(&all->mutex);
     leave_line(connection);

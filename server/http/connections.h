@@ -9,9 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct connection {
-    struct connection *previous;
-    struct connection *next;
+struct http_connection {
+    struct http_connection *previous;
+    struct http_connection *next;
     struct waiting_line *line; /* where it stands while its clock runs */
     bool clock_runs;
     bool dismissed;
@@ -22,8 +22,8 @@ struct connection {
 
 /* Connections on whose clients the server waits, the longest wait first. */
 struct waiting_line {
-    struct connection *first;
-    struct connection *last;
+    struct http_connection *first;
+    struct http_connection *last;
     size_t count;
 };
 
@@ -44,12 +44,12 @@ void connections_init(struct connections *all, int64_t timeout_ms);
 void connections_done(struct connections *all);
 
 /* Makes room if there is none. The descriptor must stay open until connection_close. */
-struct connection *connection_open(struct connections *all, int fd, bool is_local);
-void connection_close(struct connections *all, struct connection *connection);
+struct http_connection *connection_open(struct connections *all, int fd, bool is_local);
+void connection_close(struct connections *all, struct http_connection *connection);
 
 /* The clock runs while the client has something to do, and stops while the server has. */
-void connection_start_clock(struct connections *all, struct connection *connection);
-void connection_stop_clock(struct connections *all, struct connection *connection);
+void connection_start_clock(struct connections *all, struct http_connection *connection);
+void connection_stop_clock(struct connections *all, struct http_connection *connection);
 
 /* Dismisses the connection that has kept the server waiting longest, of the longer line. */
 void connections_make_room(struct connections *all);

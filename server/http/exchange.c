@@ -94,7 +94,7 @@ bool exchange_park(struct exchange *exchange)
 void exchange_resume(struct exchange *exchange)
 {
     struct http *http = exchange->http;
-    struct worker *worker = exchange->worker;
+    struct http_worker *worker = exchange->worker;
     connection_start_clock(&http->connections, exchange->connection);
     MHD_resume_connection(exchange->socket);
     worker_wake(worker);

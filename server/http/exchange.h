@@ -15,7 +15,7 @@ struct http {
     pthread_mutex_t listening;             /* held to add to these two lists */
     int *listener_fds;
     size_t listener_count;
-    struct worker **workers;
+    struct http_worker **workers;
     size_t worker_count;
     atomic_bool stopping;
     atomic_size_t parked;     /* suspended, which the library must not be stopped with */
@@ -26,9 +26,9 @@ struct http {
 
 struct exchange {
     struct http *http;
-    struct worker *worker;
+    struct http_worker *worker;
     struct MHD_Connection *socket;
-    struct connection *connection;
+    struct http_connection *connection;
     const char *method; /* NULL until the head is complete */
     const char *path;
     char *query; /* as it was sent, from the "?" on, or NULL */

@@ -24,7 +24,7 @@
 static void on_connection(void *context, struct MHD_Connection *socket, void **state,
                           enum MHD_ConnectionNotificationCode code)
 {
-    struct http *http = ((struct worker *)context)->http;
+    struct http *http = ((struct http_worker *)context)->http;
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         int fd = MHD_get_connection_info(socket, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         *state = connection_open(&http->connections, fd, transport_of(socket) == HTTP_UNIX);
@@ -68,7 +68,7 @@ static int no_certificate(void)
     return -1;
 }
 
-static struct MHD_Daemon *start_daemon(struct worker *worker, bool tls)
+static struct MHD_Daemon *start_daemon(struct http_worker *worker, bool tls)
 {
     struct MHD_OptionItem tls_options[] = {
         {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)no_certificate},
@@ -95,8 +95,8 @@ static struct MHD_Daemon *start_daemon(struct worker *worker, bool tls)
 
 static int add_worker(struct http *http, int fd, bool tls, struct error *err)
 {
-    struct worker *worker = xcalloc(1, sizeof(*worker));
-    *worker = (struct worker){http, &http->connections, .listener_fd = fd};
+    struct http_worker *worker = xcalloc(1, sizeof(*worker));
+    *worker = (struct http_worker){http, &http->connections, .listener_fd = fd};
     worker->daemon = start_daemon(worker, tls);
     int result = worker->daemon ? worker_start(worker, err)
                                 : error_errno(err, "cannot start the HTTP threads");

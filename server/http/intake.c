@@ -80,9 +80,9 @@ void *intake_begin(void *worker, const char *target, struct MHD_Connection *sock
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(socket, MHD_CONNECTION_INFO_SOCKET_CONTEXT);
     struct exchange *exchange = xcalloc(1, sizeof(*exchange));
-    *exchange =
-        (struct exchange){((struct worker *)worker)->http, worker, socket, info->socket_context,
-                          .query = target ? xstrdup_optional(strchr(target, '?')) : NULL};
+    *exchange = (struct exchange){((struct http_worker *)worker)->http, worker, socket,
+                                  info->socket_context,
+                                  .query = target ? xstrdup_optional(strchr(target, '?')) : NULL};
     return exchange;
 }
 
@@ -92,7 +92,7 @@ enum MHD_Result intake_continue(void *worker, struct MHD_Connection *socket, con
 {
     (void)socket;
     (void)version;
-    struct http *http = ((struct worker *)worker)->http;
+    struct http *http = ((struct http_worker *)worker)->http;
     struct exchange *exchange = *state;
     if (!exchange->method) {
         exchange->method = method;
@@ -120,7 +120,7 @@ void intake_end(void *worker, struct MHD_Connection *socket, void **state,
 {
     (void)socket;
     (void)code;
-    struct http *http = ((struct worker *)worker)->http;
+    struct http *http = ((struct http_worker *)worker)->http;
     struct exchange *exchange = TAKE(*state);
     if (!exchange)
         return;

@@ -3,7 +3,7 @@
 
 #include "server/http/exchange.h"
 
-/* Each `worker` is the struct worker of the daemon, and each *state what intake_begin gave. */
+/* Each `worker` is the struct http_worker of the daemon, and each *state what intake_begin gave. */
 void *intake_begin(void *worker, const char *target, struct MHD_Connection *socket);
 enum MHD_Result intake_continue(void *worker, struct MHD_Connection *socket, const char *path,
                                 const char *method, const char *version, const char *data,

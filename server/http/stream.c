@@ -9,13 +9,13 @@
 #define BLOCK_BYTES ((size_t)32 << 10)
 #define ROOM_BYTES ((size_t)512 << 10)
 
-enum flow { FLOW_OPEN, FLOW_FINISHED, FLOW_CUT };
+enum stream_state { FLOW_OPEN, FLOW_FINISHED, FLOW_CUT };
 
 /* Whichever of the writer and the connection leaves last frees it. */
 struct stream {
     pthread_mutex_t mutex;
     struct exchange *exchange; /* NULL once the connection has left */
-    enum flow flow;
+    enum stream_state flow;
     struct buf unread;
     bool parked;
 };
@@ -111,7 +111,7 @@ void stream_write(struct stream *stream, struct span bytes)
     pthread_mutex_unlock(&stream->mutex);
 }
 
-static void end(struct stream *stream, enum flow flow)
+static void end(struct stream *stream, enum stream_state flow)
 {
     if (!stream)
         return;

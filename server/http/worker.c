@@ -15,7 +15,7 @@
 enum { BELL, LISTENER, DAEMON, WATCHED };
 
 /* False if descriptors or memory are short. */
-static bool accept_some(struct worker *worker)
+static bool accept_some(struct http_worker *worker)
 {
     for (int i = 0; i < ACCEPTS_A_TURN; i++) {
         struct sockaddr_storage peer;
@@ -52,7 +52,7 @@ static bool serve(struct MHD_Daemon *daemon)
 
 static void *work(void *context)
 {
-    struct worker *worker = context;
+    struct http_worker *worker = context;
     struct pollfd watched[WATCHED] = {
         [BELL] = {worker->bell_fd, POLLIN, 0}, [DAEMON] = {events_of(worker->daemon), POLLIN, 0}};
     for (bool busy = false, resting = false; !worker->stopping;) {
@@ -67,7 +67,7 @@ static void *work(void *context)
     return NULL;
 }
 
-int worker_start(struct worker *worker, struct error *err)
+int worker_start(struct http_worker *worker, struct error *err)
 {
     worker->bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (worker->bell_fd >= 0 && (errno = pthread_create(&worker->thread, NULL, work, worker)) == 0)
@@ -78,12 +78,12 @@ int worker_start(struct worker *worker, struct error *err)
     return -1;
 }
 
-void worker_wake(struct worker *worker)
+void worker_wake(struct http_worker *worker)
 {
     eventfd_write(worker->bell_fd, 1);
 }
 
-void worker_stop(struct worker *worker)
+void worker_stop(struct http_worker *worker)
 {
     worker->stopping = true;
     worker_wake(worker);

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "server/http/connections.h"
 
-struct worker {
+struct http_worker {
     struct http *http; /* for the daemon's callbacks */
     struct connections *connections;
     int listener_fd;           /* borrowed; it does not block */
@@ -24,10 +24,10 @@ struct worker {
 };
 
 /* With the first four members set. If it fails, it stops the daemon. */
-MUST_USE int worker_start(struct worker *worker, struct error *err);
+MUST_USE int worker_start(struct http_worker *worker, struct error *err);
 
 /* From any thread, after a connection of its daemon has been resumed. */
-void worker_wake(struct worker *worker);
+void worker_wake(struct http_worker *worker);
 
 /* Closes its connections, none of which may be suspended. */
-void worker_stop(struct worker *worker);
+void worker_stop(struct http_worker *worker);

@@ -9,7 +9,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "policy/pattern/name.h"
-#include "server/lock.h"
+#include "server/common/lock.h"
 #include "server/state/changes.h"
 #include "server/state/signed_copy.h"
 #include "tokens/token.h"
@@ -19,7 +19,7 @@
 
 bool admin_token_is_due(const struct server *server)
 {
-    const char *id = server->upkeep.admin_id;
+    const char *id = server->housekeeping.admin_id;
     const struct token_entry *entry = id ? table_find(&server->state.tokens_by_id, id) : NULL;
     return !entry || token_entry_state(entry, clock_now_s() + ADMIN_TTL_S / 2) != TOKEN_LIVE ||
            !token_record_signed_by(entry->row.record, server->identity.key.public.id);
@@ -27,8 +27,9 @@ bool admin_token_is_due(const struct server *server)
 
 static int read_id(struct server *server, struct error *err)
 {
-    string_free(&server->upkeep.admin_id);
-    return store_get_setting(server->store, SETTING_ADMIN_TOKEN, &server->upkeep.admin_id, err);
+    string_free(&server->housekeeping.admin_id);
+    return store_get_setting(server->store, SETTING_ADMIN_TOKEN, &server->housekeeping.admin_id,
+                             err);
 }
 
 static int mint_successor(struct job *job, struct error *err)
@@ -59,7 +60,7 @@ int admin_token_end_if_overlong(struct server *server, const struct author *auth
     if (read_id(server, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
     const struct token_entry *entry =
-        table_find(&server->state.tokens_by_id, server->upkeep.admin_id);
+        table_find(&server->state.tokens_by_id, server->housekeeping.admin_id);
     if (!entry ||
         token_entry_state(entry, author->now_s + ADMIN_TTL_S + ADMIN_TTL_S / 2) != TOKEN_LIVE)
         return 0;
@@ -111,23 +112,24 @@ static void hand_out(struct job *job)
     struct server *server = job->context;
     struct error err;
     if (!job->failed && write_file(server, successor->id, &err) < 0)
-        log_failure(&server->upkeep.failures, &err);
-    server->upkeep.successors_held--;
+        log_failure(&server->housekeeping.failures, &err);
+    server->housekeeping.successors_held--;
     free(successor->id);
     free(successor);
 }
 
 int admin_token_refresh(struct server *server, struct error *err)
 {
-    struct upkeep *upkeep = &server->upkeep;
+    struct housekeeping *housekeeping = &server->housekeeping;
     if (!admin_token_is_due(server))
-        return upkeep->successors_held > 0 ? 0 : write_file(server, upkeep->admin_id, err);
+        return housekeeping->successors_held > 0 ? 0
+                                                 : write_file(server, housekeeping->admin_id, err);
     if (renew(server, err) < 0)
         return -1;
     struct successor *successor = xcalloc(1, sizeof(*successor));
     *successor =
-        (struct successor){{.done = hand_out, .context = server}, xstrdup(upkeep->admin_id)};
-    upkeep->successors_held++;
+        (struct successor){{.done = hand_out, .context = server}, xstrdup(housekeeping->admin_id)};
+    housekeeping->successors_held++;
     writer_hold(server->writer, &successor->job);
     return 0;
 }
@@ -137,8 +139,10 @@ int admin_token_restore(struct server *server, struct error *err)
     if (read_id(server, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
     if (!admin_token_is_due(server) || renew(server, err) == 0)
-        return write_file(server, server->upkeep.admin_id, err);
+        return write_file(server, server->housekeeping.admin_id, err);
     /* An ageing one will do until the disk has room for its successor. */
     struct error ignored;
-    return server->upkeep.admin_id ? write_file(server, server->upkeep.admin_id, &ignored) : -1;
+    return server->housekeeping.admin_id
+               ? write_file(server, server->housekeeping.admin_id, &ignored)
+               : -1;
 }

@@ -21,7 +21,7 @@ struct saved {
     bool borrows; /* the entry, from an earlier row */
 };
 
-struct page {
+struct history_page {
     struct store *store;
     int64_t since_s;
     int64_t after;
@@ -30,7 +30,7 @@ struct page {
     size_t count;
 };
 
-static void page_clear(struct page *page)
+static void page_clear(struct history_page *page)
 {
     while (page->count > 0) {
         struct saved *row = &page->rows[--page->count];
@@ -44,7 +44,7 @@ static void page_clear(struct page *page)
 
 static void keep_row(void *context, const struct decision_row *row)
 {
-    struct page *page = context;
+    struct history_page *page = context;
     page->after = row->number;
     page->more = true;
     if (row->at_s >= page->since_s)
@@ -53,7 +53,7 @@ static void keep_row(void *context, const struct decision_row *row)
                            .record = xstrdup(row->record)};
 }
 
-static int find_entry(const struct page *page, struct saved *row, struct error *err)
+static int find_entry(const struct history_page *page, struct saved *row, struct error *err)
 {
     for (const struct saved *earlier = page->rows; earlier < row; earlier++) {
         row->borrows = earlier->token && strcmp(earlier->token, row->token) == 0;
@@ -70,7 +70,7 @@ static int find_entry(const struct page *page, struct saved *row, struct error *
 
 static int read_page(void *context, struct error *err)
 {
-    struct page *page = context;
+    struct history_page *page = context;
     page_clear(page);
     page->more = false;
     if (store_list_decisions(page->store, page->after, PAGE_ROWS, keep_row, page, err) < 0)
@@ -142,7 +142,8 @@ int history_visit(const struct server *server, int64_t since_s,
 {
     int64_t oldest_s = clock_now_s() - DECISIONS_KEPT_S;
     CLEANUP(page_clear)
-    struct page page = {server->reader, since_s > oldest_s ? since_s : oldest_s, .more = true};
+    struct history_page page = {server->reader, since_s > oldest_s ? since_s : oldest_s,
+                                .more = true};
     if (journal_drain(server->journal, err) < 0)
         return -1;
     while (page.more) {

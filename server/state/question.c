@@ -10,44 +10,44 @@
 #define WORKTREES_SUFFIX ".worktrees"
 
 /* A worktree of the token's repository. Both are NULL when there is none. */
-struct place {
+struct named_worktree {
     char *name;
     char *root;
 };
 
-static void place_done(struct place *place)
+static void place_done(struct named_worktree *place)
 {
     string_free(&place->name);
     string_free(&place->root);
 }
 
-static struct place place_named(const char *repo, struct span name)
+static struct named_worktree place_named(const char *repo, struct span name)
 {
     if (span_equals(name, "."))
-        return (struct place){span_dup(name), xstrdup(repo)};
+        return (struct named_worktree){span_dup(name), xstrdup(repo)};
     char *copy = span_dup(name);
-    return (struct place){copy, xconcat(repo, WORKTREES_SUFFIX "/", copy)};
+    return (struct named_worktree){copy, xconcat(repo, WORKTREES_SUFFIX "/", copy)};
 }
 
-static struct place only_place(const struct claims *claims)
+static struct named_worktree only_place(const struct claims *claims)
 {
     CLEANUP(strings_done) struct strings names = {0};
     if (!claims->repo || !rights_literals(&claims->rights, ACTION_WORKTREE, &names) ||
         names.count != 1)
-        return (struct place){0};
+        return (struct named_worktree){0};
     return place_named(claims->repo, span_of(names.items[0]));
 }
 
-static struct place place_holding(const char *repo, const char *path)
+static struct named_worktree place_holding(const char *repo, const char *path)
 {
     if (!repo || !path)
-        return (struct place){0};
+        return (struct named_worktree){0};
     if (path_below(repo, path))
         return place_named(repo, span_of("."));
     CLEANUP(string_free) char *worktrees = xconcat(repo, WORKTREES_SUFFIX);
     const char *rest = path_below(worktrees, path);
     if (!rest || !rest[0])
-        return (struct place){0};
+        return (struct named_worktree){0};
     return place_named(repo, (struct span){rest, strcspn(rest, "/")});
 }
 
@@ -57,16 +57,16 @@ static const char *repo_of(const struct judge *judge, const struct question *que
 }
 
 /* Git names a worktree after its directory, unless that name is taken. */
-static struct place place_given(const char *repo, const struct question *question)
+static struct named_worktree place_given(const char *repo, const struct question *question)
 {
     const char *name = question->worktree;
     if (!name && repo)
         name = strcmp(repo, question->root) == 0 ? "." : path_name(question->root);
-    return (struct place){xstrdup_optional(name), xstrdup(question->root)};
+    return (struct named_worktree){xstrdup_optional(name), xstrdup(question->root)};
 }
 
-static struct place place_of_path(const struct judge *judge, const struct question *question,
-                                  const char *path)
+static struct named_worktree place_of_path(const struct judge *judge,
+                                           const struct question *question, const char *path)
 {
     if (question->root && path && path_below(question->root, path))
         return place_given(repo_of(judge, question), question);
@@ -121,7 +121,7 @@ static int locate(const struct judge *judge, const struct question *question, en
     /* In a path to commit, a leading "~" is a file's name. */
     CLEANUP(string_free)
     char *given = xconcat(action == ACTION_COMMIT && resource[0] == '~' ? "./" : "", resource);
-    CLEANUP(place_done) struct place assumed = only_place(judge->claims);
+    CLEANUP(place_done) struct named_worktree assumed = only_place(judge->claims);
     struct anchors anchors = {question->root ? question->root : assumed.root, judge->claims->home};
     return request_make(ACTION_READ, given, &anchors, out, err);
 }
@@ -143,7 +143,7 @@ static int decide_path(const struct judge *judge, const struct question *questio
                                      "$WRIT_HOME holds the server's keys, and no right reaches it"};
         return 0;
     }
-    CLEANUP(place_done) struct place place = place_of_path(judge, question, absolute);
+    CLEANUP(place_done) struct named_worktree place = place_of_path(judge, question, absolute);
     if (place.name && name_check_worktree(place.name, err) < 0) {
         *out = (struct decision){
             .effect = EFFECT_DENY,
@@ -193,14 +193,15 @@ int question_request(const struct question *question, struct request *out, struc
     return make_request(question, &(struct site){0}, out, err);
 }
 
-static struct place place_of_command(const struct judge *judge, const struct question *question)
+static struct named_worktree place_of_command(const struct judge *judge,
+                                              const struct question *question)
 {
     const char *repo = repo_of(judge, question);
     if (question->root)
         return place_given(repo, question);
     if (repo && question->worktree)
         return place_named(repo, span_of(question->worktree));
-    struct place only = only_place(judge->claims);
+    struct named_worktree only = only_place(judge->claims);
     return only.root ? only : place_holding(repo, question->directory);
 }
 
@@ -212,7 +213,7 @@ static bool is_unconfined(const struct question *question)
 int question_locate(const struct judge *judge, const struct question *question, struct request *out,
                     struct error *err)
 {
-    CLEANUP(place_done) struct place place = place_of_command(judge, question);
+    CLEANUP(place_done) struct named_worktree place = place_of_command(judge, question);
     struct site site = {{place.root, judge->claims->home},
                         question->directory,
                         question->sandboxed,
@@ -288,7 +289,7 @@ static int name_path(const struct judge *judge, const struct question *question,
     if (locate(judge, question, action, resource, &located, err) < 0)
         return -1;
     const char *absolute = located.paths[PATH_ABSOLUTE];
-    CLEANUP(place_done) struct place place = place_of_path(judge, question, absolute);
+    CLEANUP(place_done) struct named_worktree place = place_of_path(judge, question, absolute);
     struct decision entering = {.effect = place.root ? EFFECT_ALLOW : EFFECT_DENY};
     if (place.name &&
         decide_one(judge, question, ACTION_WORKTREE, place.name, NULL, &entering, err) < 0)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "policy/mint/rights.h"
-#include "server/approval/answer.h"
+#include "policy/rules/rights.h"
+#include "server/state/approval_answer.h"
 #include "server/state/table.h"
 #include "server/store/store.h"
 

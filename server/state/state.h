@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 
-#include "server/approval/approval.h"
-#include "server/keys/identity.h"
+#include "server/state/approval.h"
+#include "server/state/identity.h"
 #include "server/state/run.h"
 #include "server/state/table.h"
 #include "server/state/token_entry.h"
@@ -23,7 +23,7 @@ struct token_entries {
 struct approvals {
     struct approval **items; /* oldest first */
     size_t count;
-    struct table by_id;
+    struct hash_table by_id;
     int64_t given; /* grows with each that comes to stand */
 };
 
@@ -42,9 +42,9 @@ struct state {
     struct policy *managed;      /* or NULL; set before state_load, and constant from then on */
     int64_t managed_revision;    /* counts the starts that found it changed */
     struct token_entries tokens; /* oldest first, so parents come before children */
-    struct table tokens_by_id;
-    struct table tokens_by_digest;
-    struct table runs_by_id;
+    struct hash_table tokens_by_id;
+    struct hash_table tokens_by_digest;
+    struct hash_table runs_by_id;
     struct run **runs; /* oldest first */
     size_t run_count;
     struct approvals approvals;

@@ -12,21 +12,21 @@ struct table_link {
     UT_hash_handle hh;
 };
 
-struct table {
+struct hash_table {
     size_t link_offset; /* in an item */
     struct table_link *links;
 };
 
 /* NULL if there is none. */
-void *table_find(const struct table *table, const char *key);
+void *table_find(const struct hash_table *table, const char *key);
 
 /* The key must be new, and must last until the item is removed. */
-void table_add(struct table *table, void *item, const char *key);
+void table_add(struct hash_table *table, void *item, const char *key);
 
 /* The item must be in the table. */
-void table_remove(struct table *table, void *item);
+void table_remove(struct hash_table *table, void *item);
 
-size_t table_count(const struct table *table);
+size_t table_count(const struct hash_table *table);
 
 /* Call it before the items are freed. */
-void table_done(struct table *table);
+void table_done(struct hash_table *table);

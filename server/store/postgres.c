@@ -14,7 +14,7 @@
 #define PORTION_ROWS 256
 
 /* A statement that this connection has prepared, under its index as a name. */
-struct prepared {
+struct postgres_prepared {
     const char *sql;
     int parameter_count;
     bool is_cursor;
@@ -25,12 +25,12 @@ struct postgres {
     struct libpq *libpq;
     char *settings;
     bool listens; /* a connection that took no notifications would hold up their queue */
-    struct prepared *prepared;
+    struct postgres_prepared *prepared;
     size_t prepared_count;
 };
 
 /* A query that has started. */
-struct rows {
+struct postgres_rows {
     struct pg_result *result;
     int at;
     char name[24];
@@ -72,10 +72,10 @@ static bool needs_cursor(const struct query *query)
            !strstr(query->sql, " LIMIT ") && database_in_transaction(query->database);
 }
 
-static int start(struct postgres *postgres, const struct query *query, struct rows *rows,
+static int start(struct postgres *postgres, const struct query *query, struct postgres_rows *rows,
                  struct error *err)
 {
-    struct prepared wanted = {query->sql, .is_cursor = needs_cursor(query)};
+    struct postgres_prepared wanted = {query->sql, .is_cursor = needs_cursor(query)};
     size_t at = 0;
     while (at < postgres->prepared_count && (postgres->prepared[at].sql != wanted.sql ||
                                              postgres->prepared[at].is_cursor != wanted.is_cursor))
@@ -99,7 +99,7 @@ static int start(struct postgres *postgres, const struct query *query, struct ro
     return 0;
 }
 
-static int fetch(struct libpq *libpq, struct rows *rows, struct error *err)
+static int fetch(struct libpq *libpq, struct postgres_rows *rows, struct error *err)
 {
     CLEANUP(string_free) char *sql = xasprintf("FETCH %d FROM %s", PORTION_ROWS, rows->name);
     libpq_clear(libpq, &rows->result);
@@ -110,7 +110,7 @@ static int fetch(struct libpq *libpq, struct rows *rows, struct error *err)
 static int next_row(struct query *query, struct error *err)
 {
     struct postgres *postgres = postgres_of(query->database);
-    struct rows *rows = query->statement;
+    struct postgres_rows *rows = query->statement;
     if (!rows) {
         query->statement = rows = xcalloc(1, sizeof(*rows));
         if (start(postgres, query, rows, err) < 0 ||
@@ -125,7 +125,7 @@ static int next_row(struct query *query, struct error *err)
 
 static const char *read_text(const struct query *query, int column)
 {
-    const struct rows *rows = query->statement;
+    const struct postgres_rows *rows = query->statement;
     return libpq_value(postgres_connection(query->database), rows->result, rows->at, column);
 }
 
@@ -143,7 +143,7 @@ static int run_script(struct database *database, const char *sql, struct error *
 
 static void finish_query(struct query *query)
 {
-    struct rows *rows = query->statement;
+    struct postgres_rows *rows = query->statement;
     if (rows->is_cursor) {
         /* If this fails the transaction has, and its next statement will say so. */
         struct error ignored;

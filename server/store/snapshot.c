@@ -8,7 +8,7 @@
 /* A commit's sync may have to wait for all that is not yet on the disk, so that stays small. */
 #define PAGES_BETWEEN_SYNCS 2048
 
-struct snapshot {
+struct store_snapshot {
     struct database *source;
     struct database *target;
     int fd;
@@ -16,7 +16,7 @@ struct snapshot {
 
 static int copy_pages(void *context, struct error *err)
 {
-    const struct snapshot *snapshot = context;
+    const struct store_snapshot *snapshot = context;
     CLEANUP(sqlite_copy_end) struct sqlite3_backup *copy = NULL;
     /* The first read fixes what the transaction sees. Without it, each commit would restart the
      * copy. */
@@ -37,5 +37,6 @@ int snapshot_copy(const struct store *store, const char *path, int fd, struct er
     if (store_open_reader(store, &reader, err) < 0 || sqlite_open(path, &target, err) < 0 ||
         database_script(target, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", err) < 0)
         return -1;
-    return store_read(reader, copy_pages, &(struct snapshot){reader->database, target, fd}, err);
+    return store_read(reader, copy_pages, &(struct store_snapshot){reader->database, target, fd},
+                      err);
 }

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "server/store/driver.h"
 
-struct prepared {
+struct sqlite_prepared {
     const char *sql;
     sqlite3_stmt *statement;
 };
@@ -15,7 +15,7 @@ struct sqlite {
     struct database database;
     sqlite3 *handle;
     char *path;
-    struct prepared *prepared;
+    struct sqlite_prepared *prepared;
     size_t prepared_count;
 };
 
@@ -61,7 +61,8 @@ static sqlite3_stmt *prepare(struct sqlite *sqlite, const char *sql)
     sqlite3_stmt *statement = NULL;
     if (sqlite3_prepare_v3(sqlite->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL) ==
         SQLITE_OK)
-        *APPEND(sqlite->prepared, sqlite->prepared_count) = (struct prepared){sql, statement};
+        *APPEND(sqlite->prepared, sqlite->prepared_count) =
+            (struct sqlite_prepared){sql, statement};
     return statement;
 }
 

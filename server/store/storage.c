@@ -8,8 +8,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "server/lock.h"
-#include "server/threads/cluster.h"
+#include "server/common/lock.h"
 
 #define HOME_MOVED "writ.db.moved"
 #define HOME_MARKER "uses-postgresql"
@@ -49,10 +48,7 @@ static int open_own(struct server *server, struct error *err)
                          "remove %s/" HOME_MARKER " to use SQLite",
                          server->home);
     CLEANUP(string_free) char *path = path_join(server->home, HOME_DATABASE);
-    if (store_open_sqlite(path, &server->store, err) < 0)
-        return -1;
-    server->writer = writer_new(server->store, &server->state, NULL);
-    return 0;
+    return store_open_sqlite(path, &server->store, err);
 }
 
 static int open_shared(struct server *server, struct error *err)
@@ -65,12 +61,7 @@ static int open_shared(struct server *server, struct error *err)
                          server->home);
     struct store_address address = {options->store, options->store_is_private,
                                     options->max_lag_ms + PATIENCE_MS, options->max_lag_ms / 4};
-    if (store_open_postgres(&address, &server->store, err) < 0 || mark(server->home, err) < 0)
-        return -1;
-    CLEANUP(string_free) char *id = lock_name(server->lock_fd);
-    struct cluster *cluster = cluster_new(server->store, &server->state, id, options->max_lag_ms);
-    server->writer = writer_new(server->store, &server->state, cluster);
-    return 0;
+    return store_open_postgres(&address, &server->store, err) < 0 ? -1 : mark(server->home, err);
 }
 
 int storage_open(struct server *server, struct error *err)

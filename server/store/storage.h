@@ -12,7 +12,7 @@ bool storage_has_file(const char *home, const char *name);
 bool storage_is_marked(const char *home);
 
 /*
- * Sets `store` and `writer`. A home never changes stores by accident, since the other one would be
+ * Sets `store`. A home never changes stores by accident, since the other one would be
  * a new installation or an old one with its revocations undone.
  */
 MUST_USE int storage_open(struct server *server, struct error *err);

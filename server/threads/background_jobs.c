@@ -10,19 +10,19 @@
 
 #define IDLE_MS 3600000
 
-struct lane {
+struct job_thread {
     struct mailbox mailbox;
     pthread_t thread;
 };
 
 struct background_jobs {
-    struct lane lanes[LANES];
+    struct job_thread lanes[LANES];
     size_t started;
 };
 
 static void *work(void *context)
 {
-    struct lane *lane = context;
+    struct job_thread *lane = context;
     struct backlog backlog = {0};
     for (;;) {
         struct mail mail;
@@ -45,7 +45,7 @@ int background_jobs_start(struct background_jobs **out, struct error *err)
 {
     CLEANUP(background_jobs_free) struct background_jobs *jobs = xcalloc(1, sizeof(*jobs));
     for (; jobs->started < LANES; jobs->started++) {
-        struct lane *lane = &jobs->lanes[jobs->started];
+        struct job_thread *lane = &jobs->lanes[jobs->started];
         mailbox_init(&lane->mailbox);
         errno = pthread_create(&lane->thread, NULL, work, lane);
         if (errno)
@@ -64,7 +64,7 @@ void background_jobs_submit(struct background_jobs *jobs, enum background_lane l
 void background_jobs_free(struct background_jobs **jobs)
 {
     while (*jobs && (*jobs)->started > 0) {
-        struct lane *lane = &(*jobs)->lanes[--(*jobs)->started];
+        struct job_thread *lane = &(*jobs)->lanes[--(*jobs)->started];
         mailbox_close(&lane->mailbox);
         pthread_join(lane->thread, NULL);
         mailbox_done(&lane->mailbox);
@@ -73,7 +73,7 @@ void background_jobs_free(struct background_jobs **jobs)
 }
 
 /* A piece of a job that another thread does, while the job's own waits. */
-struct visit {
+struct delegated_step {
     int (*run)(void *context, struct error *err);
     void *context;
     struct store *reader; /* or NULL, for the writer's thread */
@@ -83,24 +83,24 @@ struct visit {
 
 static int run_visit(struct job *job, struct error *err)
 {
-    struct visit *visit = job->context;
+    struct delegated_step *visit = job->context;
     return visit->reader ? store_read(visit->reader, visit->run, visit->context, err)
                          : visit->run(visit->context, err);
 }
 
 static void end_visit(struct job *job)
 {
-    sem_post(&((struct visit *)job->context)->over);
+    sem_post(&((struct delegated_step *)job->context)->over);
 }
 
-static struct job *begin_visit(struct visit *visit)
+static struct job *begin_visit(struct delegated_step *visit)
 {
     visit->job = (struct job){.run = run_visit, .done = end_visit, .context = visit};
     sem_init(&visit->over, 0, 0);
     return &visit->job;
 }
 
-static int await_visit(struct visit *visit, struct error *err)
+static int await_visit(struct delegated_step *visit, struct error *err)
 {
     while (sem_wait(&visit->over) < 0)
         continue;
@@ -113,7 +113,7 @@ static int await_visit(struct visit *visit, struct error *err)
 int background_job_write(struct writer *writer, int (*run)(void *context, struct error *err),
                          void *context, struct error *err)
 {
-    struct visit visit = {.run = run, .context = context};
+    struct delegated_step visit = {.run = run, .context = context};
     writer_submit(writer, begin_visit(&visit));
     return await_visit(&visit, err);
 }
@@ -122,7 +122,7 @@ int background_job_read(struct background_jobs *jobs, struct store *reader,
                         int (*run)(void *context, struct error *err), void *context,
                         struct error *err)
 {
-    struct visit visit = {run, context, .reader = reader};
+    struct delegated_step visit = {run, context, .reader = reader};
     background_jobs_submit(jobs, LANE_READER, begin_visit(&visit));
     return await_visit(&visit, err);
 }

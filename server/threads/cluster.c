@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "server/log.h"
+#include "server/common/log.h"
 #include "server/state/presence.h"
 #include "server/store/peers.h"
 

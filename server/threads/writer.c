@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "server/log.h"
+#include "server/common/log.h"
 #include "server/threads/backlog.h"
 
 #define BATCH_MAX_JOBS 256

@@ -29,9 +29,10 @@ $(FUZZ)/%.a:
 	@mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $^
 
 $(FUZZ)/fuzz_agent: $(call fuzz_objects,agents/,scrub settings)
-$(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/wire/,bytes dns endpoint proxy sni_check)
+$(FUZZ)/fuzz_egress: $(call fuzz_objects,executor/egress/wire/,bytes dns endpoint sni_check) \
+	$(call fuzz_objects,executor/egress/,proxy)
 $(FUZZ)/fuzz_hook: $(FUZZ)/rest_of_writ.a \
-	$(call fuzz_objects,cli/hook/,install/entries install/jsonc_edit install/jsonc_file wrap) \
+	$(call fuzz_objects,cli/hook/,settings/entries settings/jsonc_edit settings/jsonc_file wrap) \
 	$(call fuzz_objects,agents/hook/,file_mentions needs tools unknown)
 $(FUZZ)/fuzz_plan: $(FUZZ)/rest_of_writ.a $(call fuzz_objects,cli/swarm/,command needs plan task)
 $(FUZZ)/fuzz_push: $(call fuzz_objects,server/broker/,git_http git_pack git_push header)

@@ -2,10 +2,10 @@
 #include "agents/hook/file_mentions.h"
 #include "base/file.h"
 #include "base/formats/document.h"
-#include "cli/hook/install/entries.h"
+#include "cli/hook/settings/entries.h"
 #include "cli/hook/wrap.h"
-#include "policy/decide/request.h"
 #include "policy/pattern/name.h"
+#include "policy/rules/request.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PREFIX "writ run -- bash -c "

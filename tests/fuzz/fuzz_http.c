@@ -49,7 +49,7 @@ WRAPPER(void, http_add_header, (struct exchange * exchange, const char *name, co
     (void)exchange, (void)name, (void)value;
 }
 
-WRAPPER(struct judge, judge_for, (struct server * server, const struct entry *bearer))
+WRAPPER(struct judge, judge_for, (struct server * server, const struct token_entry *bearer))
 {
     static struct right items[] = {
         {EFFECT_ALLOW, ACTION_APPLICATION, "http.get", "app/public/*"},

@@ -1,7 +1,7 @@
 /* A repository's writ.json. */
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/mint/rights.h"
+#include "policy/rules/rights.h"
 #include "project/project.h"
 #include "tests/fuzz/fuzz.h"
 

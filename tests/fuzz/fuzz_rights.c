@@ -1,11 +1,11 @@
 /* Rights, patterns, requests, containment and conditions. */
 #include "base/text.h"
-#include "policy/decide/condition.h"
-#include "policy/mint/rights.h"
 #include "policy/pattern/compare.h"
 #include "policy/pattern/match.h"
 #include "policy/pattern/pattern.h"
 #include "policy/pattern/secret_match.h"
+#include "policy/rules/condition.h"
+#include "policy/rules/rights.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A hundredth of a mint's. An answer must be true under any budget. */

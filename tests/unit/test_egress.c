@@ -1,7 +1,7 @@
 /* The decisions and parsers of egress. Nothing here opens a socket. */
+#include "executor/egress/proxy.h"
 #include "executor/egress/reach.h"
 #include "executor/egress/wire/dns.h"
-#include "executor/egress/wire/proxy.h"
 #include "executor/egress/wire/sni_check.h"
 #include "tests/unit/family.h"
 

@@ -17,8 +17,8 @@
 #include "base/file.h"
 #include "base/system/unix_socket.h"
 #include "executor/backends/jail_input.h"
-#include "executor/backends/trap.h"
 #include "executor/guard/calls/filter.h"
+#include "executor/guard/calls/trap.h"
 #include "jail/shared/mount_api.h"
 #include "tests/unit/support.h"
 

@@ -1,5 +1,5 @@
 /* From mint options to rights. */
-#include "policy/mint/preset.h"
+#include "policy/rules/preset.h"
 #include "tests/unit/family.h"
 
 static void expect_allows(const struct family *family, const char *action, const char *expected)

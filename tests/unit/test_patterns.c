@@ -1,7 +1,7 @@
 /* Rights, names and requests: what is accepted, its normal form, and what it matches. */
-#include "policy/mint/rights.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/match.h"
+#include "policy/rules/rights.h"
 #include "tests/unit/support.h"
 
 TEST(rights_get_a_normal_form)

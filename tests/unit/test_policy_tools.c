@@ -1,7 +1,7 @@
 /* What admins run on a policy: lint, edits, expected decisions and explanations. */
+#include "policy/decide/explanation.h"
 #include "policy/tools/edit.h"
 #include "policy/tools/expectations.h"
-#include "policy/tools/explanation.h"
 #include "policy/tools/lint.h"
 #include "tests/unit/family.h"
 

@@ -1,9 +1,9 @@
 /* The routes of a secret: their normal form, and containment against a search of a small world. */
-#include "policy/decide/request.h"
 #include "policy/pattern/compare.h"
 #include "policy/pattern/pattern.h"
 #include "policy/pattern/readings.h"
 #include "policy/pattern/secret_match.h"
+#include "policy/rules/request.h"
 #include "tests/unit/support.h"
 
 #define ROUNDS 400

@@ -1,6 +1,6 @@
 /* Asks and denies see through the order, grouping and spelling of options. Allows do not. */
 #include "base/text.h"
-#include "policy/shell/option_tables.h"
+#include "policy/pattern/option_tables.h"
 #include "tests/unit/lines.h"
 
 /* Each list has "|" between its lines. */

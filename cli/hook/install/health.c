@@ -6,14 +6,14 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "cli/hook/install/entries.h"
 #include "cli/hook/install/listing.h"
 #include "cli/hook/install/trial.h"
+#include "cli/hook/settings/entries.h"
 #include "git/repo/repository.h"
 
 #define ADD(list, ...) strings_adopt(&(list), xasprintf(__VA_ARGS__))
 
-struct examination {
+struct health_check {
     const struct agent *agent;
     struct settings_stack settings;
     const json_t *entry;              /* Writ's, or NULL */
@@ -21,7 +21,7 @@ struct examination {
     struct health *health;
 };
 
-static void examination_done(struct examination *exam)
+static void examination_done(struct health_check *exam)
 {
     settings_stack_done(&exam->settings);
 }
@@ -31,7 +31,7 @@ static bool is_on(const char *value)
     return value && value[0] && strcmp(value, "0") != 0 && strcmp(value, "false") != 0;
 }
 
-static void check_switch(struct examination *exam, const struct hook_switch *off)
+static void check_switch(struct health_check *exam, const struct hook_switch *off)
 {
     const struct settings_file *file = settings_deciding(&exam->settings, off->key);
     if (!file || (off->only_in_system && file->scope != SCOPE_SYSTEM) ||
@@ -48,7 +48,7 @@ static void check_switch(struct examination *exam, const struct hook_switch *off
             file->path, off->effect);
 }
 
-static void check_variable(struct examination *exam, const char *name)
+static void check_variable(struct health_check *exam, const char *name)
 {
     CLEANUP(string_free) char *key = xconcat("env.", name);
     const struct settings_file *file = settings_deciding(&exam->settings, key);
@@ -57,7 +57,7 @@ static void check_variable(struct examination *exam, const char *name)
             file ? " in " : "", file ? file->path : "");
 }
 
-static void check_disabled(struct examination *exam, const struct settings_file *file)
+static void check_disabled(struct health_check *exam, const struct settings_file *file)
 {
     const json_t *names = settings_value(file, exam->agent->hook->disabled_key);
     const json_t *name = json_object_get(exam->entry, "name");
@@ -68,7 +68,7 @@ static void check_disabled(struct examination *exam, const struct settings_file 
                 exam->agent->hook->disabled_key, file->path);
 }
 
-static void check_trust(struct examination *exam)
+static void check_trust(struct health_check *exam)
 {
     struct error ignored;
     const struct hook_protocol *hook = exam->agent->hook;
@@ -84,7 +84,7 @@ static void check_trust(struct examination *exam)
             exam->agent->title);
 }
 
-static void check_settings(struct examination *exam)
+static void check_settings(struct health_check *exam)
 {
     const struct hook_protocol *hook = exam->agent->hook;
     for (const struct hook_switch *off = hook->switches; off && off->key; off++)
@@ -101,7 +101,7 @@ static void check_settings(struct examination *exam)
             exam->agent->title, exam->agent->name);
 }
 
-static void add_cautions(struct examination *exam)
+static void add_cautions(struct health_check *exam)
 {
     const struct agent *agent = exam->agent;
     CLEANUP(strings_done) struct strings others = {0};
@@ -129,7 +129,7 @@ static void add_cautions(struct examination *exam)
 }
 
 /* The user may think that it is there. */
-static void explain_absence(struct examination *exam, const char *main_checkout)
+static void explain_absence(struct health_check *exam, const char *main_checkout)
 {
     const struct agent *agent = exam->agent;
     struct health *health = exam->health;
@@ -168,7 +168,7 @@ void health_examine(const struct agent *agent, struct health *out)
     out->directory = checkout_resolve(".", ".");
     if (repository_find(out->directory, &repo, &err) < 0)
         repo = xstrdup(out->directory);
-    CLEANUP(examination_done) struct examination exam = {agent, .health = out};
+    CLEANUP(examination_done) struct health_check exam = {agent, .health = out};
     settings_stack_read(agent, &(struct settings_place){out->directory, repo}, &exam.settings);
     exam.entry = entries_find(agent, &exam.settings, agent->hook->event, &exam.file);
     if (!exam.entry) {

@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/hook/install/entries.h"
 #include "cli/hook/install/health.h"
+#include "cli/hook/settings/entries.h"
 #include "cli/kit/credential.h"
 #include "cli/kit/output.h"
 

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/system/unix_socket.h"
-#include "cli/hook/install/entries.h"
+#include "cli/hook/settings/entries.h"
 #include "cli/kit/process.h"
 
 #define LISTING_TIMEOUT_MS 30000

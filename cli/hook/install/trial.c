@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "cli/hook/caller.h"
-#include "cli/hook/install/entries.h"
+#include "cli/hook/settings/entries.h"
 
 static int require_this_program(const struct agent *agent, const char *program, struct error *err)
 {

@@ -17,7 +17,7 @@
 #include "executor/backends/mount_by_path.h"
 #include "executor/backends/namespaces.h"
 #include "executor/backends/obstacles.h"
-#include "executor/backends/trap.h"
+#include "executor/guard/calls/trap.h"
 #include "jail/shared/process.h"
 
 #define COMPLAINT_MAX_BYTES 500

@@ -6,7 +6,7 @@
 #include "base/system/unix_socket.h"
 #include "base/text.h"
 #include "executor/backends/container/container_monitor.h"
-#include "executor/backends/trap.h"
+#include "executor/guard/calls/trap.h"
 
 /* The monitor's own patience, and then the engine's for ending and for removing. */
 #define SLOWNESS_MS 30000

@@ -16,7 +16,7 @@
 #include "base/path.h"
 #include "base/system/linux.h"
 #include "base/system/unix_socket.h"
-#include "executor/backends/container/lookout.h"
+#include "executor/backends/container/mount_watch.h"
 #include "executor/backends/container/streams.h"
 #include "executor/backends/jail_input.h"
 #include "executor/backends/namespaces.h"
@@ -72,11 +72,11 @@ static int start_container(struct monitor *monitor, struct jail_message *ready, 
     CLEANUP(fd_close) int listener = unix_socket_listen(socket, err);
     CLEANUP(binds_done) struct binds binds = {0};
     CLEANUP(strings_done) struct strings followed = {0};
-    CLEANUP(lookout_done) struct lookout lookout = LOOKOUT_INIT;
+    CLEANUP(mount_watch_done) struct mount_watch mount_watch = MOUNT_WATCH_INIT;
     if (listener < 0 ||
         binds_plan(manifest, monitor->spool, monitor->engine->image, &binds, err) < 0 ||
         binds_furnish(&binds, monitor->spool, &followed, err) < 0 ||
-        lookout_begin(&followed, &lookout, err) < 0)
+        mount_watch_begin(&followed, &mount_watch, err) < 0)
         return -1;
 
     CLEANUP(strings_done) struct strings arguments = {0};
@@ -87,7 +87,7 @@ static int start_container(struct monitor *monitor, struct jail_message *ready, 
     if ((monitor->client = engine_spawn(&arguments, monitor->complaints, err)) < 0 ||
         await_init(monitor, listener, ready, err) < 0)
         return -1;
-    return lookout_confirm(&lookout, err);
+    return mount_watch_confirm(&mount_watch, err);
 }
 
 /* An engine that has no control groups to use only warns, and goes on. */

@@ -15,7 +15,7 @@
 #include "executor/backends/landlock/rules.h"
 #include "executor/backends/landlock/warden.h"
 #include "executor/backends/spool.h"
-#include "executor/backends/trap.h"
+#include "executor/guard/calls/trap.h"
 #include "jail/shared/landlock.h"
 
 static int require_scopes(int *abi, struct error *err)
@@ -32,7 +32,8 @@ static int require_scopes(int *abi, struct error *err)
 }
 
 /* Inside the warden's domain. */
-static int keep_ward(const struct view *view, const struct overseer *overseer, struct error *err)
+static int keep_ward(const struct view *view, const struct change_judge *change_judge,
+                     struct error *err)
 {
     CLEANUP(fd_close) int program = jail_program_open(err);
     CLEANUP(fd_close) int near_end = -1;
@@ -53,19 +54,19 @@ static int keep_ward(const struct view *view, const struct overseer *overseer, s
     for (int fd = 0; fd < SPOOL_CHANNEL_FD; fd++)
         close(fd);
     CLEANUP(fd_close) int trap = jail_message_take_fd(&message, JAIL_BUILT_TRAP);
-    warden_serve(view, trap, init, overseer, overseer ? SPOOL_GUARD_FD : -1);
+    warden_serve(view, trap, init, change_judge, change_judge ? SPOOL_GUARD_FD : -1);
     return 0;
 }
 
-static int confine_and_keep_ward(const struct view *view, const struct overseer *overseer,
+static int confine_and_keep_ward(const struct view *view, const struct change_judge *change_judge,
                                  struct error *err)
 {
     CLEANUP(fd_close) int rules = -1;
     if (rules_for_warden(&view->host, view->spool, &rules, err) < 0 ||
-        (overseer && rules_for_overseer(overseer, rules, err) < 0) ||
+        (change_judge && rules_for_change_judge(change_judge, rules, err) < 0) ||
         process_drop_capabilities(err) < 0 || process_enter_domain(rules, err) < 0)
         return -1;
-    int result = keep_ward(view, overseer, err);
+    int result = keep_ward(view, change_judge, err);
     kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) >= 0)
         continue;
@@ -77,11 +78,11 @@ static _Noreturn void become_warden(const struct sandbox_spec *spec, const struc
                                     const struct spool *spool, int channel)
 {
     if (!spool_move_in(spool, "sandbox-warden", spec->stdio, channel,
-                       spec->overseer ? spec->overseer->channel : -1))
+                       spec->change_judge ? spec->change_judge->channel : -1))
         _exit(1);
     process_yield_memory();
     struct error err;
-    int result = confine_and_keep_ward(view, spec->overseer, &err);
+    int result = confine_and_keep_ward(view, spec->change_judge, &err);
     spool_remove(spool);
     if (result < 0)
         jail_send_failure(SPOOL_CHANNEL_FD, JAIL_STAGE_OTHER, &err);
@@ -107,7 +108,7 @@ static pid_t start_in(const struct sandbox_spec *spec, const struct spool *spool
         .manifest = &view.host, .command = spec->command, .term = spec->term};
     CLEANUP(jail_manifest_done) struct jail_manifest input = jail_input_begin(&on_host);
     rules_for_command(&view.host, &input);
-    filter_add(spec->overseer && spec->overseer->hears_looks, &input.trap_filter);
+    filter_add(spec->change_judge && spec->change_judge->hears_looks, &input.trap_filter);
     input.trap_required = true;
     return jail_input_hand_over(pid, *channel, spec->stdio, &input, err);
 }

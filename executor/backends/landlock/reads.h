@@ -3,6 +3,6 @@
 
 #include "executor/backends/landlock/warden.h"
 
-/* `error` is what the look-up of `spot` gave. Gives a handler's result. */
-int reads_handle(const struct warden *warden, const struct call *call,
-                 const struct operation *operation, const struct spot *spot, int error);
+/* `error` is what the look-up of `location` gave. Gives a handler's result. */
+int reads_handle(const struct warden *warden, const struct system_call *call,
+                 const struct operation *operation, const struct location *location, int error);

@@ -61,11 +61,11 @@ static int allow_all(const struct strings *paths, enum landlock_access access, i
     return 0;
 }
 
-int rules_for_overseer(const struct overseer *overseer, int rules, struct error *err)
+int rules_for_change_judge(const struct change_judge *change_judge, int rules, struct error *err)
 {
-    return allow_all(&overseer->readable, LANDLOCK_READ, rules, err) < 0
+    return allow_all(&change_judge->readable, LANDLOCK_READ, rules, err) < 0
                ? -1
-               : allow_all(&overseer->writable, LANDLOCK_WRITE, rules, err);
+               : allow_all(&change_judge->writable, LANDLOCK_WRITE, rules, err);
 }
 
 static void allow(const char *path, enum landlock_access access, struct jail_manifest *out)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "executor/guard/calls/scene.h"
+#include "executor/guard/calls/call_context.h"
 #include "executor/manifest/manifest.h"
 #include "jail/shared/manifest.h"
 
@@ -10,8 +10,9 @@
 MUST_USE int rules_for_warden(const struct manifest *host, const char *spool, int *rules,
                               struct error *err);
 
-/* Adds to those what the overseer needs for itself. */
-MUST_USE int rules_for_overseer(const struct overseer *overseer, int rules, struct error *err);
+/* Adds to those what the change judge needs for itself. */
+MUST_USE int rules_for_change_judge(const struct change_judge *change_judge, int rules,
+                                    struct error *err);
 
 /*
  * The command's, as steps for the jail: only trees with no deny in them, so that no race with the

@@ -19,7 +19,7 @@
 #define LOOPBACK "lo"
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 
-union address {
+union any_address {
     struct sockaddr any;
     struct sockaddr_in ipv4;
     struct sockaddr_in6 ipv6;
@@ -36,7 +36,7 @@ static int make_socket(int family, int flags)
     return TAKE_FD(fd);
 }
 
-int sockets_create(const struct call *call)
+int sockets_create(const struct system_call *call)
 {
     int family = (int)call->arguments[0];
     int type = (int)call->arguments[1];
@@ -48,13 +48,15 @@ int sockets_create(const struct call *call)
     return call_give(call, make_socket(family, type & SOCK_NONBLOCK), type & SOCK_CLOEXEC, false);
 }
 
-int sockets_listen(struct warden *warden, const struct call *call)
+int sockets_listen(struct warden *warden, const struct system_call *call)
 {
-    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
-    struct spot_request request = {(int)call->arguments[0], .path = ""};
-    if (spot_find(&warden->scene.view, call, request, &spot) == 0 && spot.parent < 0 &&
-        S_ISSOCK(spot.status.stx_mode) && spot.status.stx_dev_major == 0)
-        warden->listeners[warden->listener_count++ % WARDEN_MAX_LISTENERS] = spot.status.stx_ino;
+    CLEANUP(location_done) struct location location = LOCATION_INIT;
+    struct location_request request = {(int)call->arguments[0], .path = ""};
+    if (location_find(&warden->call_context.view, call, request, &location) == 0 &&
+        location.parent < 0 && S_ISSOCK(location.status.stx_mode) &&
+        location.status.stx_dev_major == 0)
+        warden->listeners[warden->listener_count++ % WARDEN_MAX_LISTENERS] =
+            location.status.stx_ino;
     return CALL_TO_KERNEL;
 }
 
@@ -70,7 +72,7 @@ static bool is_own_listener(const struct warden *warden, uint64_t inode)
  * Asks the kernel which socket would get the connection. /proc/net/tcp will not do: it skips rows
  * when sockets close while it is read.
  */
-static bool leads_to_own_listener(const struct warden *warden, const union address *address)
+static bool leads_to_own_listener(const struct warden *warden, const union any_address *address)
 {
     bool is_ipv4 = address->any.sa_family == AF_INET;
     struct {
@@ -107,7 +109,7 @@ static bool leads_to_own_listener(const struct warden *warden, const union addre
  * Not the rest of 127/8, which a firewall may send elsewhere, as Docker's does for its resolver.
  * The wildcard is spelled out, since it would mean whichever address the caller had bound.
  */
-static bool settle_on_localhost(union address *address)
+static bool settle_on_localhost(union any_address *address)
 {
     struct in6_addr *ipv6 = &address->ipv6.sin6_addr;
     if (address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(ipv6)) {
@@ -122,7 +124,7 @@ static bool settle_on_localhost(union address *address)
     return *ipv4 == htonl(INADDR_LOOPBACK);
 }
 
-static int judge_port(const struct warden *warden, union address *address)
+static int judge_port(const struct warden *warden, union any_address *address)
 {
     if (!settle_on_localhost(address))
         return ENETUNREACH;
@@ -130,7 +132,8 @@ static int judge_port(const struct warden *warden, union address *address)
 }
 
 /* Where we may not take the caller's socket, as in a stock container, a new one replaces it. */
-static int connect_anew(const struct call *call, const union address *address, socklen_t len)
+static int connect_anew(const struct system_call *call, const union any_address *address,
+                        socklen_t len)
 {
     int number = (int)call->arguments[0];
     CLEANUP(string_free) char *name = xasprintf("fdinfo/%d", number);
@@ -145,9 +148,9 @@ static int connect_anew(const struct call *call, const union address *address, s
     return 0;
 }
 
-int sockets_connect(struct warden *warden, const struct call *call)
+int sockets_connect(struct warden *warden, const struct system_call *call)
 {
-    union address address = {.local = {0}};
+    union any_address address = {.local = {0}};
     socklen_t len = (socklen_t)call->arguments[2];
     len = len < sizeof(address.local) ? len : sizeof(address.local);
     if (!call_read(call, call->arguments[1], &address, len))
@@ -160,7 +163,7 @@ int sockets_connect(struct warden *warden, const struct call *call)
     int result = call_step_aside(call);
     if (result == 0)
         result = family == AF_UNIX
-                     ? named_sockets_judge(&warden->scene, call, &address.local, &len, &file)
+                     ? named_sockets_judge(&warden->call_context, call, &address.local, &len, &file)
                      : judge_port(warden, &address);
     if (result != 0)
         return result;

@@ -6,6 +6,6 @@
 
 #include "executor/backends/landlock/warden.h"
 
-int sockets_create(const struct call *call);
-int sockets_listen(struct warden *warden, const struct call *call);
-int sockets_connect(struct warden *warden, const struct call *call);
+int sockets_create(const struct system_call *call);
+int sockets_listen(struct warden *warden, const struct system_call *call);
+int sockets_connect(struct warden *warden, const struct system_call *call);

@@ -20,7 +20,7 @@
 #define EMPTY "run/empty"
 
 /* The spool's directories, and the places that they stand for. */
-static const struct own_place {
+static const struct spool_place {
     const char *name;
     const char *path;
     enum mount_kind kind;

@@ -28,7 +28,7 @@ static bool is_on_mount(const char *path, long mount)
 }
 
 /* Or -1. A master that came from another sandbox is numbered among that sandbox's terminals. */
-static long terminal_number(const struct call *call)
+static long terminal_number(const struct system_call *call)
 {
     CLEANUP(string_free) char *name = xasprintf("fdinfo/%d", (int)call->arguments[0]);
     CLEANUP(string_free) char *facts = call_read_facts(call, name);
@@ -38,7 +38,7 @@ static long terminal_number(const struct call *call)
 }
 
 /* The other end of a terminal that the caller has made. */
-static int open_terminal(const struct call *call)
+static int open_terminal(const struct system_call *call)
 {
     int flags = (int)call->arguments[2];
     long index = terminal_number(call);
@@ -64,7 +64,7 @@ static int judge_process(const struct warden *warden, uint64_t argument)
     return kill(pid, 0) < 0 ? errno : CALL_TO_KERNEL;
 }
 
-static int on_other_call(void *warden, const struct call *call)
+static int on_other_call(void *warden, const struct system_call *call)
 {
     switch (call->number) {
     case SYS_socket:
@@ -89,10 +89,10 @@ static int on_other_call(void *warden, const struct call *call)
     }
 }
 
-static int on_read(void *warden, const struct call *call, const struct operation *operation,
-                   const struct spot *spot, int error)
+static int on_read(void *warden, const struct system_call *call, const struct operation *operation,
+                   const struct location *location, int error)
 {
-    return reads_handle(warden, call, operation, spot, error);
+    return reads_handle(warden, call, operation, location, error);
 }
 
 /* A read follows each place that the view has moved, and a change follows only shared memory. */
@@ -117,17 +117,17 @@ static enum place_kind kind_of(const struct view *view, size_t index)
                                                 : PLACE_KERNEL;
 }
 
-void warden_serve(const struct view *view, int trap, pid_t init, const struct overseer *overseer,
-                  int channel)
+void warden_serve(const struct view *view, int trap, pid_t init,
+                  const struct change_judge *change_judge, int channel)
 {
     CLEANUP(fd_close) int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct warden warden = {view, .init = init};
-    warden.scene = (struct scene){
+    warden.call_context = (struct call_context){
         .view = {root, relocate, view},
         .places.in_place = true,
         .mounts = -1,
         .channel = channel,
-        .overseer = overseer,
+        .change_judge = change_judge,
         .on_other_call = on_other_call,
         .on_read = on_read,
         .context = &warden,
@@ -135,9 +135,9 @@ void warden_serve(const struct view *view, int trap, pid_t init, const struct ov
     };
     for (size_t i = 0; i < view->host.mount_count; i++) {
         const struct mount *mount = &view->host.mounts[i];
-        places_add(&warden.scene.places, kind_of(view, i), mount->path,
+        places_add(&warden.call_context.places, kind_of(view, i), mount->path,
                    mount_is_bound(mount) ? mount->path : NULL);
     }
-    listener_serve(&warden.scene, trap, init);
-    places_done(&warden.scene.places);
+    listener_serve(&warden.call_context, trap, init);
+    places_done(&warden.call_context.places);
 }

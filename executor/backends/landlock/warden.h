@@ -13,7 +13,7 @@
 #pragma once
 
 #include "executor/backends/landlock/view.h"
-#include "executor/guard/calls/scene.h"
+#include "executor/guard/calls/call_context.h"
 
 /* The newest listening sockets that a command can connect to. */
 #define WARDEN_MAX_LISTENERS 1024
@@ -21,11 +21,11 @@
 struct warden {
     const struct view *view;
     pid_t init;
-    struct scene scene;
+    struct call_context call_context;
     uint64_t listeners[WARDEN_MAX_LISTENERS]; /* inodes */
     size_t listener_count;
 };
 
-/* Answers calls until init has ended. `overseer` may be NULL; `channel` is its, or -1. */
-void warden_serve(const struct view *view, int trap, pid_t init, const struct overseer *overseer,
-                  int channel);
+/* Answers calls until init has ended. `change_judge` may be NULL; `channel` is its, or -1. */
+void warden_serve(const struct view *view, int trap, pid_t init,
+                  const struct change_judge *change_judge, int channel);

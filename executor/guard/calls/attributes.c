@@ -10,7 +10,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 
-static int set_xattr(const struct call *call, const struct operation *operation, const char *path)
+static int set_xattr(const struct system_call *call, const struct operation *operation,
+                     const char *path)
 {
     size_t size = operation->values[1];
     errno = E2BIG;
@@ -22,7 +23,7 @@ static int set_xattr(const struct call *call, const struct operation *operation,
     return setxattr(path, operation->paths[1], value, size, (int)operation->values[2]);
 }
 
-static int apply(const struct call *call, const struct operation *operation, int file)
+static int apply(const struct system_call *call, const struct operation *operation, int file)
 {
     char self[FD_PATH_BYTES];
     const uint64_t *values = operation->values;
@@ -44,12 +45,12 @@ static int apply(const struct call *call, const struct operation *operation, int
 
 /* A deleted file, a pipe or a socket. Anything else with no name here is a stream of the caller's.
  */
-static bool is_nobodys(const struct spot *spot)
+static bool is_nobodys(const struct location *location)
 {
     char self[FD_PATH_BYTES];
     char first = '/';
-    return spot->status.stx_nlink == 0 ||
-           (readlink(fd_path(spot->file, self), &first, 1) > 0 && first != '/');
+    return location->status.stx_nlink == 0 ||
+           (readlink(fd_path(location->file, self), &first, 1) > 0 && first != '/');
 }
 
 /* An access list sets the mode too, to one that is not known here. */
@@ -62,30 +63,32 @@ static mode_t mode_after(const struct operation *operation, mode_t before)
     return sets_list ? before & S_IFMT : before;
 }
 
-int attributes_handle(struct scene *scene, const struct call *call,
+int attributes_handle(struct call_context *call_context, const struct system_call *call,
                       const struct operation *operation)
 {
-    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
-    int result =
-        scene_find(scene, call, operation, 0, !(operation->flags & AT_SYMLINK_NOFOLLOW), &spot);
-    if (result != 0 || !spot.exists)
+    CLEANUP(location_done) struct location location = LOCATION_INIT;
+    int result = call_context_find(call_context, call, operation, 0,
+                                   !(operation->flags & AT_SYMLINK_NOFOLLOW), &location);
+    if (result != 0 || !location.exists)
         return result ? result : ENOENT;
-    if (spot.ends_in_slash && !S_ISDIR(spot.status.stx_mode))
+    if (location.ends_in_slash && !S_ISDIR(location.status.stx_mode))
         return ENOTDIR;
-    if (operation->kind == OPERATION_CHMOD && S_ISLNK(spot.status.stx_mode))
+    if (operation->kind == OPERATION_CHMOD && S_ISLNK(location.status.stx_mode))
         return EOPNOTSUPP;
 
     struct stat status;
-    CLEANUP(fd_close) int file = spot_open(&spot);
-    if (fstat(file, &status) < 0 || status.st_ino != spot.status.stx_ino)
+    CLEANUP(fd_close) int file = location_open(&location);
+    if (fstat(file, &status) < 0 || status.st_ino != location.status.stx_ino)
         return CALL_AGAIN;
-    if (spot.parent < 0)
-        return is_nobodys(&spot) ? call_result(apply(call, operation, file)) : EPERM;
-    if (spot_is_in_proc(&spot))
+    if (location.parent < 0)
+        return is_nobodys(&location) ? call_result(apply(call, operation, file)) : EPERM;
+    if (location_is_in_proc(&location))
         return EPERM;
     bool loses = operation->kind == OPERATION_TRUNCATE && S_ISREG(status.st_mode);
-    struct file_change change = {loses ? CHANGE_WRITE : CHANGE_ATTRIBUTES, call, .spot = &spot,
+    struct file_change change = {loses ? CHANGE_WRITE : CHANGE_ATTRIBUTES, call,
+                                 .location = &location,
                                  .mode = mode_after(operation, status.st_mode)};
-    result = scene_permit(scene, &change);
-    return result ? result : scene_conclude(scene, &change, apply(call, operation, file), -1);
+    result = call_context_permit(call_context, &change);
+    return result ? result
+                  : call_context_conclude(call_context, &change, apply(call, operation, file), -1);
 }

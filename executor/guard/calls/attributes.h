@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "executor/guard/calls/scene.h"
+#include "executor/guard/calls/call_context.h"
 
 /* For the kinds from OPERATION_TRUNCATE on. Gives a handler's result. */
-int attributes_handle(struct scene *scene, const struct call *call,
+int attributes_handle(struct call_context *call_context, const struct system_call *call,
                       const struct operation *operation);

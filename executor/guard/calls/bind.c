@@ -25,25 +25,27 @@ static int bind_at(int socket, const char *path)
  * A socket remembers the path that it was given, and programs ask for that. So a child stands where
  * the caller does and gives the same path, held by Landlock to the directory that was judged.
  */
-static int bind_as_spelled(const struct scene *scene, const struct call *call, const char *path,
-                           const struct spot *spot, int socket)
+static int bind_as_spelled(const struct call_context *call_context, const struct system_call *call,
+                           const char *path, const struct location *location, int socket)
 {
-    CLEANUP(spot_done) struct spot here = SPOT_INIT;
-    bool knows_way =
-        spot_find(&scene->view, call, (struct spot_request){AT_FDCWD, .path = "."}, &here) == 0;
-    CLEANUP(fd_close) int directory = knows_way ? spot_open(&here) : -1;
+    CLEANUP(location_done) struct location here = LOCATION_INIT;
+    bool knows_way = location_find(&call_context->view, call,
+                                   (struct location_request){AT_FDCWD, .path = "."}, &here) == 0;
+    CLEANUP(fd_close) int directory = knows_way ? location_open(&here) : -1;
     CLEANUP(fd_close) int rules = landlock_ruleset_new(0);
-    if ((scene->mounts >= 0 && !privilege_enter(scene->mounts)) || !privilege_drop(false) ||
-        landlock_ruleset_add(rules, spot->parent, FS_MAKE_SOCKET) < 0 ||
+    if ((call_context->mounts >= 0 && !privilege_enter(call_context->mounts)) ||
+        !privilege_drop(false) ||
+        landlock_ruleset_add(rules, location->parent, FS_MAKE_SOCKET) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || landlock_ruleset_enforce(rules) < 0)
         return EACCES;
-    if (!spot->moved && (path[0] == '/' || fchdir(directory) == 0) && bind_at(socket, path) == 0)
+    if (!location->moved && (path[0] == '/' || fchdir(directory) == 0) &&
+        bind_at(socket, path) == 0)
         return 0;
-    return call_result(fchdir(spot->parent) < 0 ? -1 : bind_at(socket, spot->name));
+    return call_result(fchdir(location->parent) < 0 ? -1 : bind_at(socket, location->name));
 }
 
 /* Where we may not take the caller's socket, as in a stock container, a new one replaces it. */
-static int stand_in(const struct call *call, int number, long *flags)
+static int stand_in(const struct system_call *call, int number, long *flags)
 {
     char name[32];
     snprintf(name, sizeof(name), "fdinfo/%d", number);
@@ -53,17 +55,17 @@ static int stand_in(const struct call *call, int number, long *flags)
     return *flags < 0 ? -1 : socket(AF_UNIX, type, 0);
 }
 
-int bind_for(const struct scene *scene, const struct call *call, const struct operation *operation,
-             const struct spot *spot)
+int bind_for(const struct call_context *call_context, const struct system_call *call,
+             const struct operation *operation, const struct location *location)
 {
     int number = (int)operation->values[0];
     long flags = -1;
     CLEANUP(fd_close) int socket = call_take(call, number);
-    if (socket < 0 && errno != EBADF && scene->places.in_place)
+    if (socket < 0 && errno != EBADF && call_context->places.in_place)
         socket = stand_in(call, number, &flags);
     pid_t child = socket < 0 ? -1 : fork();
     if (child == 0)
-        _exit(bind_as_spelled(scene, call, operation->paths[0], spot, socket));
+        _exit(bind_as_spelled(call_context, call, operation->paths[0], location, socket));
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) < 0)
         return -1;

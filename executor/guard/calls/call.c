@@ -14,7 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/backends/trap.h"
+#include "executor/guard/calls/trap.h"
 
 #define FACTS_MAX_BYTES 4096
 /* ERESTARTSYS, which no header of a program has. */
@@ -27,7 +27,7 @@
 /* Most paths are shorter. */
 #define FIRST_PIECE_BYTES 256U
 
-bool call_receive(struct call *call)
+bool call_receive(struct system_call *call)
 {
     struct seccomp_notif notice = {0};
     if (ioctl(call->trap, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
@@ -39,12 +39,12 @@ bool call_receive(struct call *call)
     return true;
 }
 
-bool call_still_waits(const struct call *call)
+bool call_still_waits(const struct system_call *call)
 {
     return ioctl(call->trap, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
 }
 
-void call_finish(const struct call *call, int result)
+void call_finish(const struct system_call *call, int result)
 {
     if (result == CALL_TO_KERNEL)
         trap_release(call->trap, call->id);
@@ -54,7 +54,7 @@ void call_finish(const struct call *call, int result)
         _exit(0);
 }
 
-bool call_read(const struct call *call, uint64_t address, void *out, size_t len)
+bool call_read(const struct system_call *call, uint64_t address, void *out, size_t len)
 {
     struct iovec here = {out, len};
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process. */
@@ -62,7 +62,7 @@ bool call_read(const struct call *call, uint64_t address, void *out, size_t len)
     return process_vm_readv(call->thread, &here, 1, &there, 1, 0) == (ssize_t)len;
 }
 
-int call_read_text(const struct call *call, uint64_t address, char out[PATH_MAX])
+int call_read_text(const struct system_call *call, uint64_t address, char out[PATH_MAX])
 {
     for (size_t done = 0; done < PATH_MAX;) {
         size_t len = PAGE_BYTES - (address + done) % PAGE_BYTES;
@@ -77,7 +77,7 @@ int call_read_text(const struct call *call, uint64_t address, char out[PATH_MAX]
     return ENAMETOOLONG;
 }
 
-static void read_facts(const struct call *call, const char *name, char text[FACTS_MAX_BYTES])
+static void read_facts(const struct system_call *call, const char *name, char text[FACTS_MAX_BYTES])
 {
     char path[64];
     snprintf(path, sizeof(path), "%d/%s", call->thread, name);
@@ -86,7 +86,7 @@ static void read_facts(const struct call *call, const char *name, char text[FACT
     text[len < 0 ? 0 : len] = '\0';
 }
 
-char *call_read_facts(const struct call *call, const char *name)
+char *call_read_facts(const struct system_call *call, const char *name)
 {
     char text[FACTS_MAX_BYTES];
     read_facts(call, name, text);
@@ -100,7 +100,7 @@ static unsigned long long signals_in(const char *status, const char *line_start)
 }
 
 /* It allocates nothing, since a helper calls it from a signal handler. */
-bool call_yield_to_signal(const struct call *call)
+bool call_yield_to_signal(const struct system_call *call)
 {
     char status[FACTS_MAX_BYTES];
     read_facts(call, "status", status);
@@ -119,26 +119,27 @@ long call_find_fact(const char *facts, const char *label, int base)
     return found ? strtol(found + strlen(line_start), NULL, base) : -1;
 }
 
-long call_read_fact(const struct call *call, const char *name, const char *label, int base)
+long call_read_fact(const struct system_call *call, const char *name, const char *label, int base)
 {
     CLEANUP(string_free) char *facts = call_read_facts(call, name);
     return call_find_fact(facts, label, base);
 }
 
-int call_take(const struct call *call, int number)
+int call_take(const struct system_call *call, int number)
 {
     return trap_take_socket(call->trap,
                             &(struct trapped){call->id, call->thread, .socket = number});
 }
 
-static int add_fd(const struct call *call, int fd, unsigned flags, int number, bool close_on_exec)
+static int add_fd(const struct system_call *call, int fd, unsigned flags, int number,
+                  bool close_on_exec)
 {
     struct seccomp_notif_addfd gift = {call->id, flags, (unsigned)fd, (unsigned)number,
                                        close_on_exec ? O_CLOEXEC : 0};
     return ioctl(call->trap, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 }
 
-int call_give(const struct call *call, int fd, bool close_on_exec, bool closes_first)
+int call_give(const struct system_call *call, int fd, bool close_on_exec, bool closes_first)
 {
     unsigned flags = closes_first ? 0 : SECCOMP_ADDFD_FLAG_SEND;
     int number = fd < 0 ? -1 : add_fd(call, fd, flags, 0, close_on_exec);
@@ -151,13 +152,13 @@ int call_give(const struct call *call, int fd, bool close_on_exec, bool closes_f
     return CALL_ANSWERED;
 }
 
-bool call_replace(const struct call *call, int number, int fd, bool close_on_exec)
+bool call_replace(const struct system_call *call, int number, int fd, bool close_on_exec)
 {
     return add_fd(call, fd, SECCOMP_ADDFD_FLAG_SETFD, number, close_on_exec) >= 0;
 }
 
 /* A signal handler has no other way to it. Set in a helper alone. */
-static struct call awaited;
+static struct system_call awaited;
 
 static void leave_if_abandoned(int signal_number)
 {
@@ -168,7 +169,7 @@ static void leave_if_abandoned(int signal_number)
     errno = saved;
 }
 
-int call_step_aside(const struct call *call)
+int call_step_aside(const struct system_call *call)
 {
     pid_t guard = getpid();
     pid_t pid = call->helpers->count < MAX_HELPERS ? fork() : -1;

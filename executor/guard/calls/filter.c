@@ -48,13 +48,13 @@ static const uint32_t changing_requests[] = {
     BTRFS_IOC_SUBVOL_SETFLAGS,
 };
 
-struct rows {
+struct filter_rows {
     struct filter_row *items;
     size_t count;
 };
 
 /* Keeps them in order of number, and those of one number in the order in which they come. */
-static void add_row(struct rows *rows, struct filter_row row)
+static void add_row(struct filter_rows *rows, struct filter_row row)
 {
     struct filter_row *place = APPEND(rows->items, rows->count);
     for (; place > rows->items && place[-1].number > row.number; place--)
@@ -62,7 +62,7 @@ static void add_row(struct rows *rows, struct filter_row row)
     *place = row;
 }
 
-static void add_file_rows(const struct filter_needs *needs, struct rows *rows)
+static void add_file_rows(const struct filter_needs *needs, struct filter_rows *rows)
 {
     struct operation_trap trap;
     for (size_t i = 0; operation_trap_at(i, &trap); i++) {
@@ -175,7 +175,7 @@ static void emit_search(const struct filter_row *rows, size_t count, struct buf 
 
 void filter_build(const struct filter_needs *needs, struct buf *out)
 {
-    struct rows rows = {0};
+    struct filter_rows rows = {0};
     for (size_t i = 0; i < needs->row_count; i++)
         add_row(&rows, needs->rows[i]);
     if (needs->sockets)

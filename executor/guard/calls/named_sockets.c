@@ -7,11 +7,11 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/backends/trap.h"
-#include "executor/guard/calls/scene.h"
+#include "executor/guard/calls/call_context.h"
+#include "executor/guard/calls/trap.h"
 #include "jail/shared/mount_api.h"
 
-void named_sockets_remember(struct named_sockets *bound, const struct spot *spot)
+void named_sockets_remember(struct named_sockets *bound, const struct location *location)
 {
     size_t kept = 0;
     for (size_t i = 0; i < bound->count; i++) {
@@ -22,7 +22,7 @@ void named_sockets_remember(struct named_sockets *bound, const struct spot *spot
         else
             bound->files[kept++] = bound->files[i];
     }
-    bound->files[kept] = spot_open(spot);
+    bound->files[kept] = location_open(location);
     bound->count = kept + 1;
 }
 
@@ -34,30 +34,31 @@ static bool was_bound(const struct named_sockets *bound, int file)
     return false;
 }
 
-int named_sockets_judge(struct scene *scene, const struct call *call, struct sockaddr_un *address,
-                        socklen_t *len, int *file)
+int named_sockets_judge(struct call_context *call_context, const struct system_call *call,
+                        struct sockaddr_un *address, socklen_t *len, int *file)
 {
     CLEANUP(string_free) char *path = xstrndup(address->sun_path, sizeof(address->sun_path));
     if (!path[0])
         return 0;
-    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
-    struct spot_request request = {AT_FDCWD, path, .follows = true, .is_read = true};
-    int error = spot_find(&scene->view, call, request, &spot);
-    if (error || !spot.exists)
+    CLEANUP(location_done) struct location location = LOCATION_INIT;
+    struct location_request request = {AT_FDCWD, path, .follows = true, .is_read = true};
+    int error = location_find(&call_context->view, call, request, &location);
+    if (error || !location.exists)
         return error ? error : ENOENT;
-    if (!S_ISSOCK(spot.status.stx_mode))
+    if (!S_ISSOCK(location.status.stx_mode))
         return ECONNREFUSED;
 
-    *file = spot_open(&spot);
-    if (!places_is_own(&scene->places, &scene->view, &spot, *file) &&
-        !was_bound(&scene->bound, *file))
+    *file = location_open(&location);
+    if (!places_is_own(&call_context->places, &call_context->view, &location, *file) &&
+        !was_bound(&call_context->bound, *file))
         return EACCES;
     fd_path(*file, address->sun_path);
     *len = sizeof(*address);
     return 0;
 }
 
-bool named_sockets_connect(struct scene *scene, const struct call *call, int *result)
+bool named_sockets_connect(struct call_context *call_context, const struct system_call *call,
+                           int *result)
 {
     struct sockaddr_un address = {0};
     socklen_t len = (socklen_t)call->arguments[2];
@@ -66,7 +67,7 @@ bool named_sockets_connect(struct scene *scene, const struct call *call, int *re
         return false;
 
     CLEANUP(fd_close) int file = -1;
-    *result = named_sockets_judge(scene, call, &address, &len, &file);
+    *result = named_sockets_judge(call_context, call, &address, &len, &file);
     struct trapped trapped = {call->id, call->thread, .socket = (int)call->arguments[0]};
     if (*result == 0)
         *result = trap_connect(call->trap, &trapped, &address, len, false);

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "executor/guard/calls/bind.h"
-#include "executor/guard/calls/piecemeal.h"
+#include "executor/guard/calls/overlay_rename.h"
 #include "executor/guard/calls/unlinking.h"
 
 static mode_t type_made_by(const struct operation *operation)
@@ -19,39 +19,40 @@ static mode_t type_made_by(const struct operation *operation)
                                                   : S_IFREG;
 }
 
-static int create(struct scene *scene, const struct call *call, const struct operation *operation,
-                  struct spot *spot)
+static int create(struct call_context *call_context, const struct system_call *call,
+                  const struct operation *operation, struct location *location)
 {
     mode_t type = type_made_by(operation);
     mode_t mode = operation->values[0] & 07777;
-    if (spot->exists)
+    if (location->exists)
         return type == S_IFSOCK && operation->kind == OPERATION_BIND ? EADDRINUSE : EEXIST;
-    if (spot->ends_in_slash && type != S_IFDIR)
+    if (location->ends_in_slash && type != S_IFDIR)
         return ENOENT;
     if (type == S_IFCHR || type == S_IFBLK)
         return EPERM;
-    struct file_change change = {CHANGE_CREATE, call, spot, .mode = type | mode,
+    struct file_change change = {CHANGE_CREATE, call, location, .mode = type | mode,
                                  .text = type == S_IFLNK ? operation->paths[0] : NULL};
-    int result = scene_permit(scene, &change);
+    int result = call_context_permit(call_context, &change);
     if (result != 0)
         return result;
 
     if (operation->kind == OPERATION_SYMLINK)
-        return scene_conclude(scene, &change, symlinkat(change.text, spot->parent, spot->name), -1);
-    scene_adopt_umask(call);
-    long made = operation->kind == OPERATION_MKDIR ? mkdirat(spot->parent, spot->name, mode)
+        return call_context_conclude(call_context, &change,
+                                     symlinkat(change.text, location->parent, location->name), -1);
+    call_context_adopt_umask(call);
+    long made = operation->kind == OPERATION_MKDIR ? mkdirat(location->parent, location->name, mode)
                 : operation->kind == OPERATION_BIND
-                    ? bind_for(scene, call, operation, spot)
-                    : mknodat(spot->parent, spot->name, type | mode, 0);
-    if (made == 0 && operation->kind == OPERATION_BIND && spot->place->kind == PLACE_HOST)
-        named_sockets_remember(&scene->bound, spot);
-    return scene_conclude(scene, &change, made, -1);
+                    ? bind_for(call_context, call, operation, location)
+                    : mknodat(location->parent, location->name, type | mode, 0);
+    if (made == 0 && operation->kind == OPERATION_BIND && location->place->kind == PLACE_HOST)
+        named_sockets_remember(&call_context->bound, location);
+    return call_context_conclude(call_context, &change, made, -1);
 }
 
-static int link_to(struct scene *scene, struct file_change *change)
+static int link_to(struct call_context *call_context, struct file_change *change)
 {
-    const struct spot *from = change->from;
-    const struct spot *to = change->spot;
+    const struct location *from = change->from;
+    const struct location *to = change->location;
     if (to->exists || to->ends_in_slash)
         return to->exists ? EEXIST : ENOENT;
     if (S_ISDIR(from->status.stx_mode))
@@ -62,52 +63,55 @@ static int link_to(struct scene *scene, struct file_change *change)
 
     struct stat status;
     char self[FD_PATH_BYTES];
-    CLEANUP(fd_close) int file = spot_open(from);
+    CLEANUP(fd_close) int file = location_open(from);
     if (fstat(file, &status) < 0 || status.st_ino != from->status.stx_ino)
         return CALL_AGAIN;
     change->kind = CHANGE_LINK;
-    int result = scene_permit(scene, change);
+    int result = call_context_permit(call_context, change);
     if (result != 0)
         return result;
-    return scene_conclude(
-        scene, change,
+    return call_context_conclude(
+        call_context, change,
         linkat(AT_FDCWD, fd_path(file, self), to->parent, to->name, AT_SYMLINK_FOLLOW), -1);
 }
 
-static int handle_pair(struct scene *scene, const struct call *call,
+static int handle_pair(struct call_context *call_context, const struct system_call *call,
                        const struct operation *operation)
 {
     bool links = operation->kind == OPERATION_LINK;
-    CLEANUP(spot_done) struct spot from = SPOT_INIT;
-    CLEANUP(spot_done) struct spot to = SPOT_INIT;
-    size_t place_count = scene->places.count;
-    int result =
-        scene_find(scene, call, operation, 0, links && operation->flags & AT_SYMLINK_FOLLOW, &from);
+    CLEANUP(location_done) struct location from = LOCATION_INIT;
+    CLEANUP(location_done) struct location to = LOCATION_INIT;
+    size_t place_count = call_context->places.count;
+    int result = call_context_find(call_context, call, operation, 0,
+                                   links && operation->flags & AT_SYMLINK_FOLLOW, &from);
     if (result == 0 && links &&
         (!from.exists || (from.ends_in_slash && !S_ISDIR(from.status.stx_mode))))
         return from.exists ? ENOTDIR : ENOENT;
-    result = result ? result : scene_find(scene, call, operation, 1, false, &to);
-    if (result != 0 || scene->places.count != place_count)
+    result = result ? result : call_context_find(call_context, call, operation, 1, false, &to);
+    if (result != 0 || call_context->places.count != place_count)
         return result ? result : CALL_AGAIN;
-    if (to.parent < 0 || (scene_leaves(&to) && (from.parent < 0 || scene_leaves(&from))))
+    if (to.parent < 0 ||
+        (call_context_leaves(&to) && (from.parent < 0 || call_context_leaves(&from))))
         return CALL_TO_KERNEL;
     if (!links)
-        return piecemeal_rename(scene, call, &from, &to, (unsigned)operation->flags);
-    return link_to(scene, &(struct file_change){.call = call, &to, &from, from.status.stx_mode});
+        return overlay_rename(call_context, call, &from, &to, (unsigned)operation->flags);
+    return link_to(call_context,
+                   &(struct file_change){.call = call, &to, &from, from.status.stx_mode});
 }
 
-int names_handle(struct scene *scene, const struct call *call, const struct operation *operation)
+int names_handle(struct call_context *call_context, const struct system_call *call,
+                 const struct operation *operation)
 {
     if (operation->kind == OPERATION_RENAME || operation->kind == OPERATION_LINK)
-        return handle_pair(scene, call, operation);
-    CLEANUP(spot_done) struct spot spot = SPOT_INIT;
-    int result =
-        scene_find(scene, call, operation, operation->kind == OPERATION_SYMLINK, false, &spot);
-    if (scene_leaves(&spot))
+        return handle_pair(call_context, call, operation);
+    CLEANUP(location_done) struct location location = LOCATION_INIT;
+    int result = call_context_find(call_context, call, operation,
+                                   operation->kind == OPERATION_SYMLINK, false, &location);
+    if (call_context_leaves(&location))
         return CALL_TO_KERNEL;
     if (result != 0)
         return result;
     return operation->kind == OPERATION_UNLINK
-               ? unlinking_remove(scene, call, operation->flags, &spot)
-               : create(scene, call, operation, &spot);
+               ? unlinking_remove(call_context, call, operation->flags, &location)
+               : create(call_context, call, operation, &location);
 }

@@ -88,7 +88,8 @@ bool operation_trap_at(size_t index, struct operation_trap *out)
     return true;
 }
 
-static int read_times(const struct call *call, char unit, uint64_t address, struct operation *out)
+static int read_times(const struct system_call *call, char unit, uint64_t address,
+                      struct operation *out)
 {
     struct timeval values[2];
     struct utimbuf seconds;
@@ -109,7 +110,8 @@ static int read_times(const struct call *call, char unit, uint64_t address, stru
     return 0;
 }
 
-static int read_how(const struct call *call, uint64_t address, uint64_t size, struct operation *out)
+static int read_how(const struct system_call *call, uint64_t address, uint64_t size,
+                    struct operation *out)
 {
     struct open_how how;
     if (size != sizeof(how) || !call_read(call, address, &how, sizeof(how)) || how.flags >> 32)
@@ -121,7 +123,7 @@ static int read_how(const struct call *call, uint64_t address, uint64_t size, st
 }
 
 /* Only a Unix socket with a path makes a file. */
-static int read_address(const struct call *call, uint64_t address, uint64_t size, char *path)
+static int read_address(const struct system_call *call, uint64_t address, uint64_t size, char *path)
 {
     struct sockaddr_un local = {0};
     size_t len = (socklen_t)size;
@@ -133,7 +135,8 @@ static int read_address(const struct call *call, uint64_t address, uint64_t size
     return 0;
 }
 
-static int read_arguments(const struct call *call, const char *letters, struct operation *out)
+static int read_arguments(const struct system_call *call, const char *letters,
+                          struct operation *out)
 {
     const uint64_t *argument = call->arguments;
     size_t paths = 0;
@@ -164,7 +167,7 @@ static int read_arguments(const struct call *call, const char *letters, struct o
     return result;
 }
 
-bool operation_read(const struct call *call, struct operation *out, int *result)
+bool operation_read(const struct system_call *call, struct operation *out, int *result)
 {
     const struct form *form = forms;
     while (form < forms + COUNT(forms) && form->number != call->number)

@@ -44,4 +44,4 @@ struct operation_trap {
 bool operation_trap_at(size_t index, struct operation_trap *out);
 
 /* False if it is no call on files. Otherwise *result is 0, or what to answer at once. */
-MUST_USE bool operation_read(const struct call *call, struct operation *out, int *result);
+MUST_USE bool operation_read(const struct system_call *call, struct operation *out, int *result);

@@ -69,16 +69,16 @@ struct place *places_at(struct places *places, const char *path)
     return stand_in(places, is_own ? PLACE_KERNEL : PLACE_HOLLOW);
 }
 
-static bool is_where_it_was_mounted(struct place *place, const struct spot_view *view)
+static bool is_where_it_was_mounted(struct place *place, const struct location_view *view)
 {
     struct statx top;
     struct statx source;
     CLEANUP(fd_close) int fd = open_without_links(view->root, place->path + 1);
-    if (statx(fd, "", AT_EMPTY_PATH, SPOT_STATX, &top) < 0 ||
+    if (statx(fd, "", AT_EMPTY_PATH, LOCATION_STATX, &top) < 0 ||
         !(top.stx_attributes & STATX_ATTR_MOUNT_ROOT))
         return false;
     if (place->source &&
-        (statx(AT_FDCWD, place->source, AT_SYMLINK_NOFOLLOW, SPOT_STATX, &source) < 0 ||
+        (statx(AT_FDCWD, place->source, AT_SYMLINK_NOFOLLOW, LOCATION_STATX, &source) < 0 ||
          source.stx_ino != top.stx_ino || source.stx_dev_major != top.stx_dev_major ||
          source.stx_dev_minor != top.stx_dev_minor))
         return false;
@@ -94,7 +94,7 @@ static void drop(struct places *places, struct place *place)
     memmove(place, place + 1, (size_t)(places->items + places->count - place) * sizeof(*place));
 }
 
-void places_drop_fallen_layers(struct places *places, const struct spot_view *view)
+void places_drop_fallen_layers(struct places *places, const struct location_view *view)
 {
     for (size_t i = places->count; i-- > 0;)
         if (places->items[i].kind == PLACE_LAYER &&
@@ -103,12 +103,13 @@ void places_drop_fallen_layers(struct places *places, const struct spot_view *vi
 }
 
 /* Only its directories are sure to have an overlay's device. */
-static const struct overlaid *find_overlay(const struct places *places, const struct spot *spot)
+static const struct overlaid *find_overlay(const struct places *places,
+                                           const struct location *location)
 {
-    struct stat status = {.st_dev =
-                              makedev(spot->status.stx_dev_major, spot->status.stx_dev_minor)};
-    if (places->overlay_count == 0 ||
-        (!(spot->exists && S_ISDIR(spot->status.stx_mode)) && fstat(spot->parent, &status) < 0))
+    struct stat status = {
+        .st_dev = makedev(location->status.stx_dev_major, location->status.stx_dev_minor)};
+    if (places->overlay_count == 0 || (!(location->exists && S_ISDIR(location->status.stx_mode)) &&
+                                       fstat(location->parent, &status) < 0))
         return NULL;
     for (size_t i = 0; i < places->overlay_count; i++)
         if (places->overlays[i].device == status.st_dev)
@@ -116,21 +117,21 @@ static const struct overlaid *find_overlay(const struct places *places, const st
     return NULL;
 }
 
-void places_find(struct places *places, const struct spot_view *view, struct spot *spot)
+void places_find(struct places *places, const struct location_view *view, struct location *location)
 {
-    struct place *place = spot->place = places_at(places, spot->path);
-    if (places->in_place || place->kind < PLACE_PRIVATE || spot->parent < 0)
+    struct place *place = location->place = places_at(places, location->path);
+    if (places->in_place || place->kind < PLACE_PRIVATE || location->parent < 0)
         return;
     struct statx around = {0};
-    if (!spot->exists)
-        statx(spot->parent, "", AT_EMPTY_PATH, STATX_MNT_ID, &around);
-    uint64_t mount_id = spot->exists ? spot->status.stx_mnt_id : around.stx_mnt_id;
+    if (!location->exists)
+        statx(location->parent, "", AT_EMPTY_PATH, STATX_MNT_ID, &around);
+    uint64_t mount_id = location->exists ? location->status.stx_mnt_id : around.stx_mnt_id;
     if (mount_id == place->mount_id && mount_id != 0)
         return;
 
-    const struct overlaid *overlay = find_overlay(places, spot);
+    const struct overlaid *overlay = find_overlay(places, location);
     if (overlay) {
-        spot->place = stand_in(places, overlay->kind);
+        location->place = stand_in(places, overlay->kind);
         return;
     }
 
@@ -142,20 +143,21 @@ void places_find(struct places *places, const struct spot_view *view, struct spo
                   (place->kind == PLACE_PRIVATE && strcmp(path_name(place->path), ".git") == 0);
     if (!is_there && may_go) {
         drop(places, place);
-        places_find(places, view, spot);
+        places_find(places, view, location);
         return;
     }
-    spot->place = stand_in(places, PLACE_CLOSED);
+    location->place = stand_in(places, PLACE_CLOSED);
 }
 
-bool places_is_own(struct places *places, const struct spot_view *view, struct spot *spot, int file)
+bool places_is_own(struct places *places, const struct location_view *view,
+                   struct location *location, int file)
 {
     struct statx status;
-    if (spot->parent < 0 || statx(file, "", AT_EMPTY_PATH, SPOT_STATX, &status) < 0 ||
-        status.stx_mnt_id != spot->status.stx_mnt_id)
+    if (location->parent < 0 || statx(file, "", AT_EMPTY_PATH, LOCATION_STATX, &status) < 0 ||
+        status.stx_mnt_id != location->status.stx_mnt_id)
         return false;
-    places_find(places, view, spot);
-    struct place *place = spot->place;
+    places_find(places, view, location);
+    struct place *place = location->place;
     /* Where the kernel renames, a mount of the user's files may have got to this path. */
     if (place->kind == PLACE_KERNEL && place->path && !places->in_place)
         return is_where_it_was_mounted(place, view) && place->mount_id == status.stx_mnt_id;

@@ -1,7 +1,7 @@
 /* Whose files lie where in a sandbox, and so who may change them. */
 #pragma once
 
-#include "executor/guard/calls/spot.h"
+#include "executor/guard/calls/location.h"
 #include "executor/manifest/manifest.h"
 
 enum place_kind {
@@ -50,14 +50,15 @@ void places_raise(struct places *places, size_t count, const char *path);
 struct place *places_at(struct places *places, const char *path);
 
 /*
- * Sets the spot's place. Another run can rename a directory above a mount, and a spot that turns
- * out to lie in another mount than its path says is closed.
+ * Sets the location's place. Another run can rename a directory above a mount, and a location that
+ * turns out to lie in another mount than its path says is closed.
  */
-void places_find(struct places *places, const struct spot_view *view, struct spot *spot);
+void places_find(struct places *places, const struct location_view *view,
+                 struct location *location);
 
-/* Whether `file`, which was opened at the spot, lies in a place that is not the user's. */
-bool places_is_own(struct places *places, const struct spot_view *view, struct spot *spot,
-                   int file);
+/* Whether `file`, which was opened at the location, lies in a place that is not the user's. */
+bool places_is_own(struct places *places, const struct location_view *view,
+                   struct location *location, int file);
 
 /* Whether something is at or below the path that must keep its name. The private layer need not. */
 bool places_pin(const struct places *places, const char *path);
@@ -68,4 +69,4 @@ void places_move(struct places *places, const char *from, const char *to);
 void places_done(struct places *places);
 
 /* A mount goes with its mount point, which `git clean` on the host removes. */
-void places_drop_fallen_layers(struct places *places, const struct spot_view *view);
+void places_drop_fallen_layers(struct places *places, const struct location_view *view);

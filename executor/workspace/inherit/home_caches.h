@@ -5,16 +5,17 @@
 #pragma once
 
 #include "executor/manifest/plan.h"
-#include "executor/workspace/inherit/heir.h"
-#include "executor/workspace/inherit/holder.h"
+#include "executor/workspace/inherit/inheritor.h"
+#include "executor/workspace/inherit/overlay_mounts.h"
 
 /* Where there are no overlays, a cache is copied once if it is no larger than this. */
 #define HOME_CACHES_COPY_BYTES (256 << 20)
 #define HOME_CACHES_COPY_ENTRIES 50000
 
-/* Appends a graft for each, and makes its directories. */
-MUST_USE int home_caches_list(struct heir *heir, struct plan *plan, struct grafts *out,
-                              struct error *err);
+/* Appends an overlay mount for each, and makes its directories. */
+MUST_USE int home_caches_list(struct inheritor *inheritor, struct plan *plan,
+                              struct overlay_mounts *out, struct error *err);
 
 /* For one whose overlay could not be had. */
-MUST_USE int home_caches_copy(struct heir *heir, const struct graft *graft, struct error *err);
+MUST_USE int home_caches_copy(struct inheritor *inheritor,
+                              const struct overlay_mount *overlay_mount, struct error *err);

@@ -9,8 +9,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "executor/workspace/inherit/live_runs.h"
 #include "executor/workspace/inherit/placing.h"
-#include "executor/workspace/inherit/roll.h"
 #include "executor/workspace/inherit/snapshots.h"
 #include "git/repo/beneath.h"
 #include "git/repo/optional.h"
@@ -18,7 +18,7 @@
 #include "jail/shared/mount_api.h"
 
 struct intake {
-    struct heir *heir;
+    struct inheritor *inheritor;
     const char *source;
     bool is_frozen;  /* the source can serve as a snapshot */
     int64_t built_s; /* when the newest product of a build that has been taken was made */
@@ -29,7 +29,7 @@ static void outdate_products(struct intake *intake)
 {
     if (intake->built_s == 0)
         return;
-    struct origins *origins = intake->heir->origins;
+    struct origins *origins = intake->inheritor->origins;
     const struct tracked *index = origins_index(origins);
     CLEANUP(fd_close) int root = open_without_links(AT_FDCWD, origins->bounds.root);
     struct timespec now;
@@ -46,84 +46,85 @@ static int overlay_folder(struct intake *intake, const struct offer *offer,
                           const struct tree_copy *copy, int source, int64_t *newest_s,
                           struct error *err)
 {
-    struct heir *heir = intake->heir;
+    struct inheritor *inheritor = intake->inheritor;
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(snapshot_done) struct snapshot snapshot = {0};
     if (intake->is_frozen)
         snapshot.tree = path_join(intake->source, offer->path);
-    else if (snapshots_lock(heir->store, &heir->audience, &lock, err) < 0 ||
-             snapshot_of_folder(heir->store, copy, source, &snapshot, err) < 0)
+    else if (snapshots_lock(inheritor->store, &inheritor->reporter, &lock, err) < 0 ||
+             snapshot_of_folder(inheritor->store, copy, source, &snapshot, err) < 0)
         return -1;
     *newest_s = json_integer_value(json_object_get(snapshot.about, "newest_s"));
-    if (overlays_add(heir->origins->state, offer->path, snapshot.tree,
+    if (overlays_add(inheritor->origins->state, offer->path, snapshot.tree,
                      offer->kind == OFFER_INCLUDED, err) < 0)
         return -1;
-    overlays_read(heir->origins->state, &heir->overlays);
+    overlays_read(inheritor->origins->state, &inheritor->overlays);
     return 0;
 }
 
-bool intake_must_wait(const struct heir *heir, const char *path)
+bool intake_must_wait(const struct inheritor *inheritor, const char *path)
 {
-    if (!roll_has_company(heir->roll))
+    if (!live_runs_has_company(inheritor->live_runs))
         return false;
-    audience_notice(&heir->audience, "%s comes once no other run is live in the worktree", path);
+    reporter_notice(&inheritor->reporter, "%s comes once no other run is live in the worktree",
+                    path);
     return true;
 }
 
-static bool is_small(const struct survey *survey)
+static bool is_small(const struct folder_scan *scan)
 {
-    return !survey->is_directory || (survey->is_whole && survey->entries <= INTAKE_SMALL_ENTRIES &&
-                                     survey->bytes <= INTAKE_SMALL_BYTES);
+    return !scan->is_directory || (scan->is_whole && scan->entries <= INTAKE_SMALL_ENTRIES &&
+                                   scan->bytes <= INTAKE_SMALL_BYTES);
 }
 
 static int bring(struct intake *intake, const struct offer *offer, struct error *err)
 {
-    struct heir *heir = intake->heir;
-    const char *root = heir->origins->bounds.root;
+    struct inheritor *inheritor = intake->inheritor;
+    const char *root = inheritor->origins->bounds.root;
     CLEANUP(string_free) char *path = path_join(intake->source, offer->path);
     CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, path);
     if (source < 0)
         return 0;
-    CLEANUP(survey_done) struct survey survey = survey_take(source, SURVEY_QUICK);
+    CLEANUP(folder_scan_done) struct folder_scan scan = folder_scan_take(source, FOLDER_SCAN_QUICK);
     /* An install may be about to fill it. */
-    if (survey.is_directory && survey.is_whole && survey.entries == 0)
+    if (scan.is_directory && scan.is_whole && scan.entries == 0)
         return 0;
-    struct tree_copy copy = {offer->path, &heir->audience,
-                             offer->kind == OFFER_INCLUDED ? offers_withhold : NULL, heir->origins,
-                             .survey = &survey};
-    int64_t newest_s = survey.is_whole ? survey.newest_s : time(NULL);
+    struct tree_copy copy = {offer->path, &inheritor->reporter,
+                             offer->kind == OFFER_INCLUDED ? offers_withhold : NULL,
+                             inheritor->origins, .scan = &scan};
+    int64_t newest_s = scan.is_whole ? scan.newest_s : time(NULL);
     int result = 0;
-    if (heir->can_overlay && !is_small(&survey) && !heir->only_looks) {
+    if (inheritor->can_overlay && !is_small(&scan) && !inheritor->only_looks) {
         result = overlay_folder(intake, offer, &copy, source, &newest_s, err);
-    } else if (heir->only_looks || intake_must_wait(heir, offer->path)) {
-        strings_add(&heir->put_off, offer->path);
+    } else if (inheritor->only_looks || intake_must_wait(inheritor, offer->path)) {
+        strings_add(&inheritor->put_off, offer->path);
         return 0;
     } else {
         placing_sweep(root, offer->path);
-        copy.restatement = &(struct restatement){&heir->aliases, root};
-        result = placing_copy(heir, root, copy, source, err);
+        copy.restatement = &(struct restatement){&inheritor->aliases, root};
+        result = placing_copy(inheritor, root, copy, source, err);
     }
     if (result < 0)
         return -1;
     if (offer->kind != OFFER_PACKAGES)
         intake->built_s = MAX(intake->built_s, newest_s);
-    strings_add(&heir->taken, offer->path);
+    strings_add(&inheritor->taken, offer->path);
     return 0;
 }
 
 static int take(struct intake *intake, const struct offer *offer, struct error *err)
 {
-    struct heir *heir = intake->heir;
-    if (overlays_find(&heir->overlays, offer->path) ||
-        placing_look(heir->origins->bounds.root, offer->path) == OCCUPANCY_TAKEN ||
+    struct inheritor *inheritor = intake->inheritor;
+    if (overlays_find(&inheritor->overlays, offer->path) ||
+        placing_look(inheritor->origins->bounds.root, offer->path) == OCCUPANCY_TAKEN ||
         bring(intake, offer, err) == 0)
         return 0;
     /* Work can start without the rest, only slower. */
     if (err->code != ERR_STALE || offer->kind == OFFER_PACKAGES)
         return -1;
-    audience_notice(&heir->audience, "%s is left for a later run, since it is being changed",
+    reporter_notice(&inheritor->reporter, "%s is left for a later run, since it is being changed",
                     offer->path);
-    strings_add(&heir->put_off, offer->path);
+    strings_add(&inheritor->put_off, offer->path);
     return 0;
 }
 
@@ -132,14 +133,14 @@ static int finish(struct intake *intake, int result, struct error *err)
 {
     struct error ignored;
     outdate_products(intake);
-    strings_sort_unique(&intake->heir->taken);
-    return heir_save(intake->heir, result < 0 ? &ignored : err) < 0 ? -1 : result;
+    strings_sort_unique(&intake->inheritor->taken);
+    return inheritor_save(intake->inheritor, result < 0 ? &ignored : err) < 0 ? -1 : result;
 }
 
 static int take_new(struct intake *intake, const struct offers *offers, struct error *err)
 {
     CLEANUP(strings_done) struct strings earlier = {0};
-    strings_add_all(&earlier, &intake->heir->taken);
+    strings_add_all(&earlier, &intake->inheritor->taken);
     for (size_t i = 0; i < offers->count; i++)
         if (!strings_sorted_contain(&earlier, offers->items[i].path) &&
             take(intake, &offers->items[i], err) < 0)
@@ -147,98 +148,99 @@ static int take_new(struct intake *intake, const struct offers *offers, struct e
     return 0;
 }
 
-void intake_forget_lost(struct heir *heir)
+void intake_forget_lost(struct inheritor *inheritor)
 {
-    for (size_t i = heir->overlays.count; i-- > 0;) {
-        const struct overlay *overlay = &heir->overlays.items[i];
+    for (size_t i = inheritor->overlays.count; i-- > 0;) {
+        const struct overlay *overlay = &inheritor->overlays.items[i];
         if (access(overlay->lower, F_OK) == 0 || errno != ENOENT ||
             (overlay->is_included && overlay_has_changes(overlay)))
             continue;
-        audience_notice(&heir->audience, "%s starts anew, since its snapshot has been deleted",
+        reporter_notice(&inheritor->reporter, "%s starts anew, since its snapshot has been deleted",
                         overlay->path);
-        CLEANUP(strings_done) struct strings earlier = heir->taken;
-        heir->taken = (struct strings){0};
+        CLEANUP(strings_done) struct strings earlier = inheritor->taken;
+        inheritor->taken = (struct strings){0};
         for (size_t j = 0; j < earlier.count; j++)
             if (strcmp(earlier.items[j], overlay->path) != 0)
-                strings_add(&heir->taken, earlier.items[j]);
-        string_free(&heir->rules_stamp);
+                strings_add(&inheritor->taken, earlier.items[j]);
+        string_free(&inheritor->rules_stamp);
         overlay_drop(overlay);
     }
-    if (!heir->rules_stamp)
-        overlays_read(heir->origins->state, &heir->overlays);
+    if (!inheritor->rules_stamp)
+        overlays_read(inheritor->origins->state, &inheritor->overlays);
 }
 
 /* The worktree's index tells where it has packages. True if that had to be read again. */
-static bool watch_packages(struct heir *heir)
+static bool watch_packages(struct inheritor *inheritor)
 {
     struct stamp stamp;
-    CLEANUP(string_free) char *index = path_join(worktree_admin(heir->origins->worktree), "index");
+    CLEANUP(string_free)
+    char *index = path_join(worktree_admin(inheritor->origins->worktree), "index");
     stamp_start(&stamp);
     stamp_add_file(&stamp, AT_FDCWD, index);
     CLEANUP(string_free) char *now = stamp_finish(&stamp);
-    if (optional_equal(now, heir->index_stamp))
+    if (optional_equal(now, inheritor->index_stamp))
         return false;
-    string_free(&heir->index_stamp);
-    heir->index_stamp = TAKE(now);
-    strings_done(&heir->watched);
-    offers_list_places(origins_index(heir->origins), &heir->watched);
+    string_free(&inheritor->index_stamp);
+    inheritor->index_stamp = TAKE(now);
+    strings_done(&inheritor->watched);
+    offers_list_places(origins_index(inheritor->origins), &inheritor->watched);
     return true;
 }
 
-int intake_from_main(struct heir *heir, struct error *err)
+int intake_from_main(struct inheritor *inheritor, struct error *err)
 {
-    const char *main = heir_main(heir);
-    if (!main || heir->declines)
+    const char *main = inheritor_main(inheritor);
+    if (!main || inheritor->declines)
         return 0;
-    bool watches_more = watch_packages(heir);
-    CLEANUP(string_free) char *rules = offers_stamp_rules(heir->origins, main);
-    CLEANUP(string_free) char *directories = offers_stamp_directories(main, &heir->watched);
-    bool same_rules = optional_equal(rules, heir->rules_stamp);
-    if (same_rules && optional_equal(directories, heir->directories_stamp))
-        return watches_more ? heir_save(heir, err) : 0;
+    bool watches_more = watch_packages(inheritor);
+    CLEANUP(string_free) char *rules = offers_stamp_rules(inheritor->origins, main);
+    CLEANUP(string_free) char *directories = offers_stamp_directories(main, &inheritor->watched);
+    bool same_rules = optional_equal(rules, inheritor->rules_stamp);
+    if (same_rules && optional_equal(directories, inheritor->directories_stamp))
+        return watches_more ? inheritor_save(inheritor, err) : 0;
 
     CLEANUP(offers_done) struct offers offers = {0};
-    struct offer_search search = {heir->origins, main, &heir->audience,
-                                  .only = same_rules ? &heir->watched : NULL};
+    struct offer_search search = {inheritor->origins, main, &inheritor->reporter,
+                                  .only = same_rules ? &inheritor->watched : NULL};
     if (offers_find(&search, &offers, err) < 0)
         return -1;
-    struct intake intake = {heir, .source = main};
+    struct intake intake = {inheritor, .source = main};
     int result = take_new(&intake, &offers, err);
-    if (result == 0 && heir->put_off.count == 0) {
-        string_free(&heir->rules_stamp);
-        string_free(&heir->directories_stamp);
-        heir->rules_stamp = TAKE(rules);
-        heir->directories_stamp = TAKE(directories);
+    if (result == 0 && inheritor->put_off.count == 0) {
+        string_free(&inheritor->rules_stamp);
+        string_free(&inheritor->directories_stamp);
+        inheritor->rules_stamp = TAKE(rules);
+        inheritor->directories_stamp = TAKE(directories);
     }
     return finish(&intake, result, err);
 }
 
-static int make_room(struct heir *heir, const struct offer *offer, struct error *err)
+static int make_room(struct inheritor *inheritor, const struct offer *offer, struct error *err)
 {
-    const struct overlay *overlay = overlays_find(&heir->overlays, offer->path);
+    const struct overlay *overlay = overlays_find(&inheritor->overlays, offer->path);
     if (offer->kind == OFFER_INCLUDED)
         return 0;
     if (overlay && strcmp(overlay->path, offer->path) == 0) {
         overlay_drop(overlay);
-        overlays_read(heir->origins->state, &heir->overlays);
+        overlays_read(inheritor->origins->state, &inheritor->overlays);
     }
-    if (tracked_has_below(origins_index(heir->origins), offer->path))
+    if (tracked_has_below(origins_index(inheritor->origins), offer->path))
         return 0;
-    return placing_clear(heir, heir->origins->bounds.root, offer->path, err);
+    return placing_clear(inheritor, inheritor->origins->bounds.root, offer->path, err);
 }
 
-int intake_from_result(struct heir *heir, const char *tree, const struct offers *offers,
+int intake_from_result(struct inheritor *inheritor, const char *tree, const struct offers *offers,
                        int64_t newest_s, struct error *err)
 {
-    struct intake intake = {heir, tree, .is_frozen = true};
+    struct intake intake = {inheritor, tree, .is_frozen = true};
     int result = 0;
     for (const struct offer *offer = offers->items;
          result == 0 && offer < offers->items + offers->count; offer++) {
-        result = make_room(heir, offer, err) < 0 ? -1 : take(&intake, offer, err);
+        result = make_room(inheritor, offer, err) < 0 ? -1 : take(&intake, offer, err);
         if (offer->kind != OFFER_PACKAGES)
             intake.built_s = newest_s;
     }
-    heir->result_is_due = result < 0;
+    inheritor->result_is_due = result < 0;
     return finish(&intake, result, err);
 }
 
@@ -256,15 +258,15 @@ static bool is_runs_and_obeyed(void *context, const char *path)
            beneath_has(unfolding->upper, path_below(unfolding->overlay->path, path));
 }
 
-int intake_unfold(struct heir *heir, const struct overlay *overlay, int view,
+int intake_unfold(struct inheritor *inheritor, const struct overlay *overlay, int view,
                   struct path_judge *judge, struct error *err)
 {
-    const char *root = heir->origins->bounds.root;
+    const char *root = inheritor->origins->bounds.root;
     CLEANUP(fd_close) int upper = open_without_links(AT_FDCWD, overlay->upper);
     struct tree_copy copy = {overlay->path, .skips = is_runs_and_obeyed,
                              .context = &(struct unfolding){overlay, judge, upper},
-                             .restatement = &(struct restatement){&heir->aliases, root}};
-    if (placing_copy(heir, root, copy, view, err) < 0)
+                             .restatement = &(struct restatement){&inheritor->aliases, root}};
+    if (placing_copy(inheritor, root, copy, view, err) < 0)
         return -1;
     overlay_drop(overlay);
     return 0;

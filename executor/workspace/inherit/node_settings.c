@@ -16,11 +16,11 @@ static void add_base36(struct buf *out, unsigned number)
     buf_add_char(out, "0123456789abcdefghijklmnopqrstuvwxyz"[number % RADIX]);
 }
 
-static int keep_in_tmp(const struct heir *heir, const char *name, struct manifest *manifest,
-                       struct error *err)
+static int keep_in_tmp(const struct inheritor *inheritor, const char *name,
+                       struct manifest *manifest, struct error *err)
 {
     CLEANUP(string_free) char *inside = path_join("/tmp", name);
-    CLEANUP(string_free) char *kept = xconcat(heir->directory, "/tmp/", name);
+    CLEANUP(string_free) char *kept = xconcat(inheritor->directory, "/tmp/", name);
     const struct mount *outer = manifest_find(manifest, manifest->mount_count, inside);
     if (!outer || outer->kind != MOUNT_SCRATCH || manifest_has_mount_below(manifest, inside))
         return 0;
@@ -28,9 +28,10 @@ static int keep_in_tmp(const struct heir *heir, const char *name, struct manifes
     return directory_make(kept, err);
 }
 
-int node_settings_add(const struct heir *heir, struct manifest *manifest, struct error *err)
+int node_settings_add(const struct inheritor *inheritor, struct manifest *manifest,
+                      struct error *err)
 {
-    if (!checkout_has(heir->origins->bounds.root, "package.json"))
+    if (!checkout_has(inheritor->origins->bounds.root, "package.json"))
         return 0;
     /* A new home has no note of the last look for an update, which would be refused aloud. */
     manifest_set_variable(manifest, "npm_config_update_notifier", "false");
@@ -40,7 +41,7 @@ int node_settings_add(const struct heir *heir, struct manifest *manifest, struct
     CLEANUP(buf_done) struct buf jest = {0};
     buf_add_text(&jest, "jest_");
     add_base36(&jest, getuid());
-    return keep_in_tmp(heir, jest.data, manifest, err) < 0
+    return keep_in_tmp(inheritor, jest.data, manifest, err) < 0
                ? -1
-               : keep_in_tmp(heir, "node-compile-cache", manifest, err);
+               : keep_in_tmp(inheritor, "node-compile-cache", manifest, err);
 }

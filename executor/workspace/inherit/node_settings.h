@@ -2,8 +2,8 @@
 #pragma once
 
 #include "executor/manifest/manifest.h"
-#include "executor/workspace/inherit/heir.h"
+#include "executor/workspace/inherit/inheritor.h"
 
 /* Does nothing unless the worktree has a package.json. */
-MUST_USE int node_settings_add(const struct heir *heir, struct manifest *manifest,
+MUST_USE int node_settings_add(const struct inheritor *inheritor, struct manifest *manifest,
                                struct error *err);

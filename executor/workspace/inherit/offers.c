@@ -10,8 +10,8 @@
 #include "git/repo/checkout.h"
 #include "git/repo/stamp.h"
 #include "jail/shared/mount_api.h"
-#include "policy/mint/preset.h"
 #include "policy/pattern/glob.h"
+#include "policy/rules/preset.h"
 
 /* Installs and version managers put these among the project's own files, and need them. */
 static const char *const installed_names[] = {"*.egg-info",    "_version.py", "*.cpython-*.so",
@@ -22,7 +22,7 @@ static const char *const installed_folders[] = {".yarn/cache", ".yarn/unplugged"
 static const char *const manifest_names[] = {"package.json",  "pyproject.toml", "requirements.txt",
                                              "composer.json", "go.mod",         "Gemfile"};
 
-struct walk {
+struct offer_walk {
     const struct offer_search *search;
     struct offers *out;
     struct ignore ignore;
@@ -57,13 +57,13 @@ bool offers_withhold(void *context, const char *path)
     return !origins_in_dependency(origins, absolute);
 }
 
-static void add(struct walk *walk, const char *path, enum offer_kind kind)
+static void add(struct offer_walk *walk, const char *path, enum offer_kind kind)
 {
     *APPEND(walk->out->items, walk->out->count) = (struct offer){xstrdup(path), kind};
 }
 
 /* One with an unusual name is no dependency folder, since a run could have forged its mark. */
-static bool add_environment(struct walk *walk, const char *path)
+static bool add_environment(struct offer_walk *walk, const char *path)
 {
     CLEANUP(string_free) char *absolute = path_join(walk->search->checkout, path);
     if (!origins_looks_like_environment(absolute))
@@ -72,7 +72,7 @@ static bool add_environment(struct walk *walk, const char *path)
     return true;
 }
 
-static bool add_dependency(struct walk *walk, const char *path, bool is_directory)
+static bool add_dependency(struct offer_walk *walk, const char *path, bool is_directory)
 {
     struct origins *origins = walk->search->origins;
     CLEANUP(string_free) char *absolute = path_join(origins->bounds.root, path);
@@ -84,13 +84,13 @@ static bool add_dependency(struct walk *walk, const char *path, bool is_director
         return true;
     }
     if (is_shared && !project_paths_match(&origins->project.share, parent))
-        audience_notice(walk->search->audience,
+        reporter_notice(walk->search->reporter,
                         "%s is not shared, since git does not ignore it; see \"share\" in %s", path,
                         PROJECT_FILE);
     return false;
 }
 
-static bool is_wanted(struct walk *walk, const char *path, bool is_directory)
+static bool is_wanted(struct offer_walk *walk, const char *path, bool is_directory)
 {
     return walk->search->takes_all ||
            matches_any(installed_names, COUNT(installed_names), path_name(path)) ||
@@ -99,7 +99,7 @@ static bool is_wanted(struct walk *walk, const char *path, bool is_directory)
 }
 
 /* A folder that the worktree has already gets what it lacks. */
-static bool add_included(struct walk *walk, const char *path, bool is_directory)
+static bool add_included(struct offer_walk *walk, const char *path, bool is_directory)
 {
     const struct offer_search *search = walk->search;
     if (!is_wanted(walk, path, is_directory) ||
@@ -109,13 +109,13 @@ static bool add_included(struct walk *walk, const char *path, bool is_directory)
     if (!offers_withhold(search->origins, path))
         add(walk, path, OFFER_INCLUDED);
     else if (!search->only && !search->takes_all)
-        audience_notice(search->audience,
+        reporter_notice(search->reporter,
                         "%s is left out of the worktree, since it is among " SET_SECRET_FILES,
                         path);
     return true;
 }
 
-static bool may_hold_offers(struct walk *walk, const char *path)
+static bool may_hold_offers(struct offer_walk *walk, const char *path)
 {
     /* Another repository's, unless it is a submodule that the worktree has too. */
     if (has(walk->checkout, path, ".git") && !has(walk->root, path, ".git"))
@@ -125,9 +125,9 @@ static bool may_hold_offers(struct walk *walk, const char *path)
            path_below(".yarn", path) || (is_sought && !has(walk->checkout, path, "CACHEDIR.TAG"));
 }
 
-static void visit_directory(struct walk *walk, const char *path);
+static void visit_directory(struct offer_walk *walk, const char *path);
 
-static void visit(struct walk *walk, const char *path, unsigned char type)
+static void visit(struct offer_walk *walk, const char *path, unsigned char type)
 {
     struct stat status;
     if (type == DT_UNKNOWN && fstatat(walk->checkout, path, &status, AT_SYMLINK_NOFOLLOW) == 0)
@@ -140,7 +140,7 @@ static void visit(struct walk *walk, const char *path, unsigned char type)
         visit_directory(walk, path);
 }
 
-static void visit_directory(struct walk *walk, const char *path)
+static void visit_directory(struct offer_walk *walk, const char *path)
 {
     char self[FD_PATH_BYTES];
     CLEANUP(fd_close) int place = open_without_links(walk->checkout, path);
@@ -183,7 +183,8 @@ int offers_find(const struct offer_search *search, struct offers *out, struct er
 {
     CLEANUP(fd_close) int checkout = open_without_links(AT_FDCWD, search->checkout);
     CLEANUP(fd_close) int root = open_without_links(AT_FDCWD, search->origins->bounds.root);
-    struct walk walk = {search, out, .ignore.root = search->checkout, .checkout = checkout, root};
+    struct offer_walk walk = {search, out, .ignore.root = search->checkout, .checkout = checkout,
+                              root};
     if (find_include_file(search->checkout, &walk.include, err) < 0)
         return -1;
     strings_add_all(&walk.ignore.outer, &search->origins->ignore.outer);

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "executor/workspace/inherit/audience.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/inherit/reporter.h"
+#include "executor/workspace/origins/origins.h"
 
 #define OFFERS_INCLUDE_FILE ".worktreeinclude"
 
@@ -33,7 +33,7 @@ struct offers {
 struct offer_search {
     struct origins *origins; /* of the worktree that is to take them */
     const char *checkout;
-    const struct audience *audience;
+    const struct reporter *reporter;
     const struct strings *only; /* the directories to list, with none below them; NULL for all */
     bool takes_all;             /* whatever git ignores */
 };

@@ -25,7 +25,7 @@ enum occupancy placing_look(const char *top, const char *path)
     enum occupancy found = directory ? OCCUPANCY_FREE : OCCUPANCY_TAKEN;
     for (const struct dirent *entry; found != OCCUPANCY_TAKEN && (entry = readdir(directory));)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            found = survey_is_scratch(entry->d_name) ? OCCUPANCY_LITTER : OCCUPANCY_TAKEN;
+            found = folder_scan_is_scratch(entry->d_name) ? OCCUPANCY_LITTER : OCCUPANCY_TAKEN;
     return found;
 }
 
@@ -74,15 +74,15 @@ void placing_sweep(const char *top, const char *path)
     (void)!directory_list(fd_path(directory, self), &names, &it_is_then_in_the_way);
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(string_free) char *litter = path_join(self, names.items[i]);
-        if (survey_is_scratch(names.items[i]))
+        if (folder_scan_is_scratch(names.items[i]))
             (void)!tree_remove(litter, &it_is_then_in_the_way);
     }
 }
 
-int placing_tidy(const struct heir *heir, struct error *err)
+int placing_tidy(const struct inheritor *inheritor, struct error *err)
 {
-    CLEANUP(string_free) char *path = path_join(heir->origins->bounds.root, DRAFTS_NEARBY);
-    return heir_main(heir) ? tree_remove(path, err) : 0;
+    CLEANUP(string_free) char *path = path_join(inheritor->origins->bounds.root, DRAFTS_NEARBY);
+    return inheritor_main(inheritor) ? tree_remove(path, err) : 0;
 }
 
 static bool share_a_mount(const char *one, const char *other)
@@ -100,11 +100,11 @@ struct drafts {
     int fd;
 };
 
-static int drafts_open(const struct heir *heir, const char *top, struct drafts *out,
+static int drafts_open(const struct inheritor *inheritor, const char *top, struct drafts *out,
                        struct error *err)
 {
-    out->path = share_a_mount(heir->directory, top) ? path_join(heir->directory, "drafts")
-                                                    : path_join(top, DRAFTS_NEARBY);
+    out->path = share_a_mount(inheritor->directory, top) ? path_join(inheritor->directory, "drafts")
+                                                         : path_join(top, DRAFTS_NEARBY);
     if (tree_remove(out->path, err) < 0)
         return -1;
     if (mkdir(out->path, 0700) < 0 || (out->fd = open_without_links(AT_FDCWD, out->path)) < 0)
@@ -123,10 +123,11 @@ static void drafts_done(struct drafts *drafts)
     string_free(&drafts->path);
 }
 
-int placing_clear(const struct heir *heir, const char *top, const char *path, struct error *err)
+int placing_clear(const struct inheritor *inheritor, const char *top, const char *path,
+                  struct error *err)
 {
     CLEANUP(drafts_done) struct drafts drafts = {.fd = -1};
-    if (drafts_open(heir, top, &drafts, err) < 0)
+    if (drafts_open(inheritor, top, &drafts, err) < 0)
         return -1;
     CLEANUP(fd_close) int parent = open_parent(top, path, false);
     if (parent >= 0 && renameat(parent, path_name(path), drafts.fd, "old") < 0 && errno != ENOENT)
@@ -134,15 +135,15 @@ int placing_clear(const struct heir *heir, const char *top, const char *path, st
     return 0;
 }
 
-int placing_copy(struct heir *heir, const char *top, struct tree_copy copy, int source,
+int placing_copy(struct inheritor *inheritor, const char *top, struct tree_copy copy, int source,
                  struct error *err)
 {
     char self[FD_PATH_BYTES];
     CLEANUP(drafts_done) struct drafts drafts = {.fd = -1};
-    if (drafts_open(heir, top, &drafts, err) < 0)
+    if (drafts_open(inheritor, top, &drafts, err) < 0)
         return -1;
     CLEANUP(string_free) char *draft = path_join(fd_path(drafts.fd, self), "new");
-    copy.audience = &heir->audience;
+    copy.reporter = &inheritor->reporter;
     if (tree_copy(&copy, source, draft, err) < 0)
         return -1;
 

@@ -1,7 +1,7 @@
 /* Puts things at a path in a worktree or a private home, which a live run may be changing. */
 #pragma once
 
-#include "executor/workspace/inherit/heir.h"
+#include "executor/workspace/inherit/inheritor.h"
 #include "executor/workspace/inherit/tree_copy.h"
 
 enum occupancy {
@@ -23,12 +23,12 @@ void placing_remove_directory(const char *top, const char *path);
 void placing_sweep(const char *top, const char *path);
 
 /* Removes what a copy into the worktree that was cut short has left there. */
-MUST_USE int placing_tidy(const struct heir *heir, struct error *err);
+MUST_USE int placing_tidy(const struct inheritor *inheritor, struct error *err);
 
 /* Takes away whatever is there. */
-MUST_USE int placing_clear(const struct heir *heir, const char *top, const char *path,
+MUST_USE int placing_clear(const struct inheritor *inheritor, const char *top, const char *path,
                            struct error *err);
 
 /* Copies `source` to copy.name, which must be free. It appears whole or not at all. */
-MUST_USE int placing_copy(struct heir *heir, const char *top, struct tree_copy copy, int source,
-                          struct error *err);
+MUST_USE int placing_copy(struct inheritor *inheritor, const char *top, struct tree_copy copy,
+                          int source, struct error *err);

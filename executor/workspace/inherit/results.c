@@ -16,25 +16,25 @@
 static const char *const kind_names[] = {
     [OFFER_PACKAGES] = "packages", [OFFER_SHARED] = "shared", [OFFER_INCLUDED] = "included"};
 
-static int store_offer(struct heir *heir, const struct offer *offer, struct snapshot *result,
-                       struct error *err)
+static int store_offer(struct inheritor *inheritor, const struct offer *offer,
+                       struct snapshot *result, struct error *err)
 {
-    CLEANUP(string_free) char *path = path_join(heir->origins->bounds.root, offer->path);
+    CLEANUP(string_free) char *path = path_join(inheritor->origins->bounds.root, offer->path);
     CLEANUP(fd_close) int source = open_without_links(AT_FDCWD, path);
     struct tree_copy copy = {offer->path,
                              .skips = offer->kind == OFFER_INCLUDED ? offers_withhold : NULL,
-                             .context = heir->origins};
+                             .context = inheritor->origins};
     json_array_append_new(json_object_get(result->about, kind_names[offer->kind]),
                           json_bytes(offer->path));
-    return placing_copy(heir, result->tree, copy, source, err);
+    return placing_copy(inheritor, result->tree, copy, source, err);
 }
 
 /* The home is a run's, so a link on the way is not followed. */
-static int store_cache(const struct heir *heir, const char *path, const char *home,
+static int store_cache(const struct inheritor *inheritor, const char *path, const char *home,
                        struct error *err)
 {
     CLEANUP(string_free)
-    char *from = path_join(worktree_layout(heir->origins->worktree)->home, path);
+    char *from = path_join(worktree_layout(inheritor->origins->worktree)->home, path);
     CLEANUP(string_free) char *to = path_join(home, path);
     CLEANUP(string_free) char *above = path_parent(to);
     CLEANUP(fd_close) int cache = open_without_links(AT_FDCWD, from);
@@ -45,24 +45,25 @@ static int store_cache(const struct heir *heir, const char *path, const char *ho
     return rename(from, to) < 0 ? error_errno(err, "cannot keep the setup's ~/%s", path) : 0;
 }
 
-int result_store(struct heir *heir, const char *key, struct error *err)
+int result_store(struct inheritor *inheritor, const char *key, struct error *err)
 {
-    const char *root = heir->origins->bounds.root;
+    const char *root = inheritor->origins->bounds.root;
     CLEANUP(offers_done) struct offers offers = {0};
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(snapshot_done) struct snapshot result = {0};
-    struct offer_search search = {heir->origins, root, &heir->audience, .takes_all = true};
+    struct offer_search search = {inheritor->origins, root, &inheritor->reporter,
+                                  .takes_all = true};
     bool is_whole = !text_ends_with(key, RESULT_BUILD_CACHES_ONLY);
     if ((is_whole && offers_find(&search, &offers, err) < 0) ||
-        snapshots_lock(heir->store, &heir->audience, &lock, err) < 0 ||
-        snapshot_begin(heir->store, &result, err) < 0 || directory_make(result.tree, err) < 0)
+        snapshots_lock(inheritor->store, &inheritor->reporter, &lock, err) < 0 ||
+        snapshot_begin(inheritor->store, &result, err) < 0 || directory_make(result.tree, err) < 0)
         return -1;
     json_put(result.about, "root", json_bytes(root));
     json_put(result.about, "build_caches_only", json_boolean(!is_whole));
     for (size_t i = 0; i < COUNT(kind_names); i++)
         json_put(result.about, kind_names[i], json_array());
     for (size_t i = 0; i < offers.count; i++)
-        if (store_offer(heir, &offers.items[i], &result, err) < 0)
+        if (store_offer(inheritor, &offers.items[i], &result, err) < 0)
             return -1;
 
     CLEANUP(strings_done) struct strings caches = {0};
@@ -72,9 +73,9 @@ int result_store(struct heir *heir, const char *key, struct error *err)
     else
         strings_add_each(&caches, caches_of_builds);
     for (size_t i = 0; i < caches.count; i++)
-        if (store_cache(heir, caches.items[i], home, err) < 0)
+        if (store_cache(inheritor, caches.items[i], home, err) < 0)
             return -1;
-    return snapshot_publish(heir->store, key, &result, err);
+    return snapshot_publish(inheritor->store, key, &result, err);
 }
 
 static bool has_files(const struct snapshot *result)
@@ -82,34 +83,34 @@ static bool has_files(const struct snapshot *result)
     return !json_is_true(json_object_get(result->about, "build_caches_only"));
 }
 
-int result_adopt(struct heir *heir, const char *key, struct error *err)
+int result_adopt(struct inheritor *inheritor, const char *key, struct error *err)
 {
     CLEANUP(fd_close) int lock = -1;
     CLEANUP(snapshot_done) struct snapshot result = {0};
-    if (snapshots_lock(heir->store, &heir->audience, &lock, err) < 0)
+    if (snapshots_lock(inheritor->store, &inheritor->reporter, &lock, err) < 0)
         return -1;
-    if (!snapshot_find(heir->store, key, &result))
+    if (!snapshot_find(inheritor->store, key, &result))
         return error_set(err, ERR_NOT_FOUND, "this setup has no result yet");
     CLEANUP(snapshot_done) struct snapshot earlier = {0};
-    if (!has_files(&result) && result_open(heir, &earlier) && has_files(&earlier))
+    if (!has_files(&result) && result_open(inheritor, &earlier) && has_files(&earlier))
         return 0;
-    if (link_replace(heir->directory, HEIR_RESULT, path_name(result.directory)) < 0)
-        return error_errno(err, "cannot write in %s", heir->directory);
-    heir->result_is_due = has_files(&result);
-    return heir_save(heir, err);
+    if (link_replace(inheritor->directory, INHERITOR_RESULT, path_name(result.directory)) < 0)
+        return error_errno(err, "cannot write in %s", inheritor->directory);
+    inheritor->result_is_due = has_files(&result);
+    return inheritor_save(inheritor, err);
 }
 
-bool result_open(const struct heir *heir, struct snapshot *out)
+bool result_open(const struct inheritor *inheritor, struct snapshot *out)
 {
-    CLEANUP(string_free) char *name = link_read(heir->directory, HEIR_RESULT);
-    return name && snapshot_open(heir->store, name, out);
+    CLEANUP(string_free) char *name = link_read(inheritor->directory, INHERITOR_RESULT);
+    return name && snapshot_open(inheritor->store, name, out);
 }
 
-int result_take(struct heir *heir, struct error *err)
+int result_take(struct inheritor *inheritor, struct error *err)
 {
     CLEANUP(snapshot_done) struct snapshot result = {0};
     CLEANUP(offers_done) struct offers offers = {0};
-    if (!result_open(heir, &result))
+    if (!result_open(inheritor, &result))
         return 0;
     for (size_t kind = 0; kind < COUNT(kind_names); kind++) {
         CLEANUP(strings_done) struct strings paths = {0};
@@ -120,9 +121,9 @@ int result_take(struct heir *heir, struct error *err)
                 (struct offer){xstrdup(paths.items[i]), (enum offer_kind)kind};
     }
     CLEANUP(string_free) char *made_in = json_to_bytes(json_object_get(result.about, "root"));
-    if (made_in && !strings_contain(&heir->aliases, made_in))
-        strings_add(&heir->aliases, made_in);
-    return intake_from_result(heir, result.tree, &offers,
+    if (made_in && !strings_contain(&inheritor->aliases, made_in))
+        strings_add(&inheritor->aliases, made_in);
+    return intake_from_result(inheritor, result.tree, &offers,
                               json_integer_value(json_object_get(result.about, "began_s")), err);
 }
 

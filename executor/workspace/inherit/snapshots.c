@@ -33,10 +33,10 @@ char *snapshots_of(const char *writ_home, const char *repo)
     return xconcat(writ_home, "/" SNAPSHOTS_DIRECTORY "/", name);
 }
 
-int snapshots_lock(const char *store, const struct audience *audience, int *lock, struct error *err)
+int snapshots_lock(const char *store, const struct reporter *reporter, int *lock, struct error *err)
 {
     CLEANUP(string_free) char *path = path_join(store, SNAPSHOTS_LOCK);
-    return directory_make(store, err) < 0 ? -1 : audience_lock(audience, path, lock, err);
+    return directory_make(store, err) < 0 ? -1 : reporter_lock(reporter, path, lock, err);
 }
 
 static char *read_boot_id(void)
@@ -125,7 +125,7 @@ static void audit(const struct snapshot *snapshot, int source)
         return;
     sleep(1);
     fd_close(&turn);
-    CLEANUP(survey_done) struct survey whole = survey_take(source, SIZE_MAX);
+    CLEANUP(folder_scan_done) struct folder_scan whole = folder_scan_take(source, SIZE_MAX);
     if (strcmp(whole.stamp, json_peek_text(snapshot->about, "whole")) != 0)
         (void)!link_replace(snapshot->directory, "stale", ".");
 }
@@ -150,13 +150,13 @@ static void audit_aside(const struct snapshot *snapshot, int source)
 static int make(const char *store, struct tree_copy copy, int source,
                 const struct snapshot *earlier, struct snapshot *out, struct error *err)
 {
-    CLEANUP(survey_done) struct survey whole = survey_take(source, SIZE_MAX);
+    CLEANUP(folder_scan_done) struct folder_scan whole = folder_scan_take(source, SIZE_MAX);
     copy.earlier = earlier->tree;
     /* The clock that stamps files lags a little. */
     copy.earlier_began_s = json_integer_value(json_object_get(earlier->about, "began_s")) - 1;
     if (snapshot_begin(store, out, err) < 0 || tree_copy(&copy, source, out->tree, err) < 0)
         return -1;
-    json_put(out->about, "quick", json_string(copy.survey->stamp));
+    json_put(out->about, "quick", json_string(copy.scan->stamp));
     json_put(out->about, "whole", json_string(whole.stamp));
     json_put(out->about, "newest_s", json_integer(whole.newest_s));
     return 0;
@@ -165,12 +165,12 @@ static int make(const char *store, struct tree_copy copy, int source,
 int snapshot_of_folder(const char *store, const struct tree_copy *copy, int source,
                        struct snapshot *out, struct error *err)
 {
-    const struct survey *survey = copy->survey;
+    const struct folder_scan *scan = copy->scan;
     CLEANUP(string_free) char *key = xconcat(copy->skips ? "included " : "folder ", copy->name);
     CLEANUP(snapshot_done) struct snapshot earlier = {0};
     if (snapshot_find(store, key, &earlier) && !checkout_has(earlier.directory, "stale") &&
-        strcmp(survey->stamp, json_peek_text(earlier.about, "quick")) == 0) {
-        if (survey->entries >= SURVEY_QUICK)
+        strcmp(scan->stamp, json_peek_text(earlier.about, "quick")) == 0) {
+        if (scan->entries >= FOLDER_SCAN_QUICK)
             audit_aside(&earlier, source);
         *out = earlier;
         earlier = (struct snapshot){0};

@@ -22,7 +22,7 @@ struct snapshot {
 MUST_USE char *snapshots_of(const char *writ_home, const char *repo);
 
 /* Whoever makes a snapshot, takes one into use or removes one holds this. */
-MUST_USE int snapshots_lock(const char *store, const struct audience *audience, int *lock,
+MUST_USE int snapshots_lock(const char *store, const struct reporter *reporter, int *lock,
                             struct error *err);
 
 /* False if there is none under that key, or none that is sure to have survived a crash. */
@@ -37,7 +37,7 @@ MUST_USE int snapshot_begin(const char *store, struct snapshot *out, struct erro
 MUST_USE int snapshot_publish(const char *store, const char *key, const struct snapshot *snapshot,
                               struct error *err);
 
-/* Gives one of the folder that copy->survey has seen at `source`, and copies only if it must. */
+/* Gives one of the folder that copy->scan has seen at `source`, and copies only if it must. */
 MUST_USE int snapshot_of_folder(const char *store, const struct tree_copy *copy, int source,
                                 struct snapshot *out, struct error *err);
 

@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "executor/workspace/inherit/crew.h"
+#include "executor/workspace/inherit/thread_pool.h"
 
 #define SOURCE_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -21,14 +21,14 @@
 struct whole {
     const struct tree_copy *copy;
     struct timespec began;
-    struct crew crew;
+    struct thread_pool pool;
     atomic_size_t files;
     atomic_bool has_failed;
     struct error *err; /* of whoever failed first */
 };
 
 /* One directory, or the top, as one thread copies it. */
-struct job {
+struct copy_job {
     struct whole *whole;
     struct buf path; /* of the present entry */
     unsigned depth;
@@ -44,20 +44,20 @@ static void give_up(struct whole *whole, const struct error *cause)
         *whole->err = *cause;
 }
 
-static int fail(struct job *job)
+static int fail(struct copy_job *job)
 {
     return error_errno(&job->err, "cannot copy %s", job->path.data);
 }
 
 /* A time in the future would pass a build's product off as newer than every edit. */
-static int set_times(struct job *job, int fd, const struct stat *status)
+static int set_times(struct copy_job *job, int fd, const struct stat *status)
 {
     bool is_ahead = status->st_mtime > job->whole->began.tv_sec;
     return futimens(
         fd, (struct timespec[]){status->st_atim, is_ahead ? job->whole->began : status->st_mtim});
 }
 
-static bool link_earlier(struct job *job, const struct stat *status, int to, const char *name)
+static bool link_earlier(struct copy_job *job, const struct stat *status, int to, const char *name)
 {
     const struct tree_copy *copy = job->whole->copy;
     if (!copy->earlier || status->st_ctime >= copy->earlier_began_s)
@@ -70,7 +70,7 @@ static bool link_earlier(struct job *job, const struct stat *status, int to, con
            linkat(AT_FDCWD, path, to, name, 0) == 0;
 }
 
-static int copy_content(struct job *job, int source, const struct stat *status, int made)
+static int copy_content(struct copy_job *job, int source, const struct stat *status, int made)
 {
     const struct restatement *restatement = job->whole->copy->restatement;
     if (!restatement || status->st_size > RESTATE_MAX_BYTES || !restate_applies(job->path.data))
@@ -86,7 +86,7 @@ static int copy_content(struct job *job, int source, const struct stat *status, 
     return 0;
 }
 
-static int copy_file(struct job *job, int source, const struct stat *status, int to,
+static int copy_file(struct copy_job *job, int source, const struct stat *status, int to,
                      const char *name)
 {
     job->whole->files++;
@@ -101,7 +101,8 @@ static int copy_file(struct job *job, int source, const struct stat *status, int
     return set_times(job, made, status) < 0 ? fail(job) : 0;
 }
 
-static int copy_link(struct job *job, int from, const char *from_name, int to, const char *name)
+static int copy_link(struct copy_job *job, int from, const char *from_name, int to,
+                     const char *name)
 {
     char text[PATH_MAX] = {0};
     if (readlinkat(from, from_name, text, sizeof(text) - 1) < 0)
@@ -112,20 +113,20 @@ static int copy_link(struct job *job, int from, const char *from_name, int to, c
     return symlinkat(restated.len ? restated.data : text, to, name) < 0 ? fail(job) : 0;
 }
 
-static int copy_open(struct job *job, int *source, int to, const char *name);
+static int copy_open(struct copy_job *job, int *source, int to, const char *name);
 
-static bool is_skipped(struct job *job)
+static bool is_skipped(struct copy_job *job)
 {
     const struct tree_copy *copy = job->whole->copy;
     if (!copy->skips)
         return false;
-    pthread_mutex_lock(&job->whole->crew.lock);
+    pthread_mutex_lock(&job->whole->pool.lock);
     bool skips = copy->skips(copy->context, job->path.data);
-    pthread_mutex_unlock(&job->whole->crew.lock);
+    pthread_mutex_unlock(&job->whole->pool.lock);
     return skips;
 }
 
-static int copy_entry(struct job *job, int from, const struct dirent *entry, int to)
+static int copy_entry(struct copy_job *job, int from, const struct dirent *entry, int to)
 {
     bool may_be_file = entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN;
     if ((!may_be_file && entry->d_type != DT_DIR && entry->d_type != DT_LNK) || is_skipped(job))
@@ -138,7 +139,7 @@ static int copy_entry(struct job *job, int from, const struct dirent *entry, int
     return errno == ENOENT || errno == EACCES || errno == ENXIO ? 0 : fail(job);
 }
 
-static int copy_entries(struct job *job)
+static int copy_entries(struct copy_job *job)
 {
     size_t prefix_len = job->path.len;
     while (!job->whole->has_failed) {
@@ -157,7 +158,7 @@ static int copy_entries(struct job *job)
     return 0;
 }
 
-static int fill_directory(struct job *job)
+static int fill_directory(struct copy_job *job)
 {
     if (copy_entries(job) < 0)
         return -1;
@@ -169,7 +170,7 @@ static int fill_directory(struct job *job)
                : 0;
 }
 
-static void job_free(struct job **job)
+static void job_free(struct copy_job **job)
 {
     if (!*job)
         return;
@@ -181,32 +182,32 @@ static void job_free(struct job **job)
 
 static void work(void *item)
 {
-    CLEANUP(job_free) struct job *job = item;
+    CLEANUP(job_free) struct copy_job *job = item;
     if (fill_directory(job) < 0)
         give_up(job->whole, &job->err);
 }
 
-static int copy_directory(struct job *job, int *source, const struct stat *status, int to,
+static int copy_directory(struct copy_job *job, int *source, const struct stat *status, int to,
                           const char *name)
 {
     if (job->depth >= TREE_COPY_MAX_DEPTH)
         return error_set(&job->err, ERR_TOO_LARGE, "%s is more than %d directories deep",
                          job->whole->copy->name, TREE_COPY_MAX_DEPTH);
-    CLEANUP(job_free) struct job *below = xcalloc(1, sizeof(*below));
-    *below = (struct job){job->whole, .depth = job->depth + 1, fdopendir(*source), -1,
-                          .status = *status};
+    CLEANUP(job_free) struct copy_job *below = xcalloc(1, sizeof(*below));
+    *below = (struct copy_job){job->whole, .depth = job->depth + 1, fdopendir(*source), -1,
+                               .status = *status};
     *source = below->from ? -1 : *source;
     buf_add_text(&below->path, job->path.data);
     if (!below->from || mkdirat(to, name, (status->st_mode & 0777) | S_IRWXU) < 0 ||
         (below->to = openat(to, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
         return fail(job);
-    struct job *handed = TAKE(below);
-    if (!crew_offer(&job->whole->crew, handed))
+    struct copy_job *handed = TAKE(below);
+    if (!thread_pool_offer(&job->whole->pool, handed))
         work(handed);
     return 0;
 }
 
-static int copy_open(struct job *job, int *source, int to, const char *name)
+static int copy_open(struct copy_job *job, int *source, int to, const char *name)
 {
     struct stat status;
     if (fstat(*source, &status) < 0)
@@ -216,7 +217,7 @@ static int copy_open(struct job *job, int *source, int to, const char *name)
     return S_ISREG(status.st_mode) ? copy_file(job, *source, &status, to, name) : 0;
 }
 
-static int copy_top(struct job *job, int source, const char *to)
+static int copy_top(struct copy_job *job, int source, const char *to)
 {
     struct stat status;
     char self[FD_PATH_BYTES];
@@ -231,21 +232,21 @@ static int copy_top(struct job *job, int source, const char *to)
 int tree_copy(const struct tree_copy *copy, int source, const char *to, struct error *err)
 {
     struct whole whole = {copy, .err = err};
-    struct job top = {.whole = &whole};
+    struct copy_job top = {.whole = &whole};
     clock_gettime(CLOCK_REALTIME, &whole.began);
-    crew_open(&whole.crew, work);
+    thread_pool_open(&whole.pool, work);
     buf_add_text(&top.path, copy->name);
     mode_t mask = umask(0);
     if (copy_top(&top, source, to) < 0)
         give_up(&whole, &top.err);
-    while (!crew_await(&whole.crew, PROGRESS_PAUSE_MS))
-        if (audience_count(copy->audience, copy->name, whole.files, &top.err) < 0)
+    while (!thread_pool_await(&whole.pool, PROGRESS_PAUSE_MS))
+        if (reporter_count(copy->reporter, copy->name, whole.files, &top.err) < 0)
             give_up(&whole, &top.err);
-    crew_close(&whole.crew);
+    thread_pool_close(&whole.pool);
     umask(mask);
-    audience_clear(copy->audience);
+    reporter_clear(copy->reporter);
     buf_done(&top.path);
     if (whole.has_failed)
         return -1;
-    return copy->survey ? survey_confirm(copy->survey, source, copy->name, err) : 0;
+    return copy->scan ? folder_scan_confirm(copy->scan, source, copy->name, err) : 0;
 }

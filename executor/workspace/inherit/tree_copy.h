@@ -8,20 +8,20 @@
 #include <time.h>
 
 #include "executor/manifest/restate.h"
-#include "executor/workspace/inherit/audience.h"
-#include "executor/workspace/inherit/survey.h"
+#include "executor/workspace/inherit/folder_scan.h"
+#include "executor/workspace/inherit/reporter.h"
 
 #define TREE_COPY_MAX_DEPTH 200
 
 /* Borrowed. Only the first two are needed. */
 struct tree_copy {
     const char *name; /* of the whole, and the start of each entry's path */
-    struct audience *audience;
+    struct reporter *reporter;
 
     bool (*skips)(void *context, const char *path); /* in any thread, and one at a time */
     void *context;
     const struct restatement *restatement;
-    const struct survey *survey; /* a quick one, which must still hold afterwards */
+    const struct folder_scan *scan; /* a quick one, which must still hold afterwards */
 
     /* A copy of the same tree that nobody changes. A file that it has too is linked to. */
     const char *earlier;

@@ -9,32 +9,32 @@
 #include "base/path.h"
 #include "base/system/reserve.h"
 #include "executor/workspace/inherit/overlays.h"
-#include "executor/workspace/layer_listing.h"
-#include "executor/workspace/private_layer.h"
-#include "executor/workspace/undo/origins.h"
-#include "executor/workspace/undo/shelf.h"
+#include "executor/workspace/layer/layer_listing.h"
+#include "executor/workspace/layer/private_layer.h"
+#include "executor/workspace/origins/origins.h"
+#include "executor/workspace/undo/undo_set.h"
 #include "git/manage/submodule_work.h"
 
-struct walk {
+struct salvage_walk {
     struct origins *origins;
     struct origins *trusting; /* believes the marks that runs have put on caches */
     struct strings staged;    /* the index goes with the worktree */
     bool knows_staged;
-    struct shelf shelf;
+    struct undo_set undo_set;
     struct strings *kept;
 };
 
 /* A run's mark says that the run's own files can be made again, and nothing of the user's. */
-static bool is_rebuilt(struct walk *walk, const char *path, const struct statx *file)
+static bool is_rebuilt(struct salvage_walk *walk, const char *path, const struct statx *file)
 {
     bool by_run = made_by_run(&walk->origins->made, file);
     return origins_is_rebuilt(by_run ? walk->trusting : walk->origins, path);
 }
 
-static int keep_file(struct walk *walk, const char *path, const struct statx *file, bool is_nested,
-                     struct error *err)
+static int keep_file(struct salvage_walk *walk, const char *path, const struct statx *file,
+                     bool is_nested, struct error *err)
 {
-    const char *relative = path_below(walk->shelf.root, path);
+    const char *relative = path_below(walk->undo_set.root, path);
     bool is_committed = !is_nested && walk->knows_staged &&
                         !strings_sorted_contain(&walk->staged, relative) &&
                         origins_git_has(walk->origins, path, file);
@@ -42,13 +42,14 @@ static int keep_file(struct walk *walk, const char *path, const struct statx *fi
         is_rebuilt(walk, path, file))
         return 0;
     strings_add(walk->kept, relative);
-    if (shelf_put(&walk->shelf, (struct kept){KEPT_PRECIOUS, .path = path}, file, true, err) < 0)
+    if (undo_set_put(&walk->undo_set, (struct kept){KEPT_PRECIOUS, .path = path}, file, true, err) <
+        0)
         return error_wrap(err, "%s cannot be kept", relative);
     return 0;
 }
 
 /* A repository inside the worktree goes too, so `is_nested` keeps it whole. */
-static int keep_tree(struct walk *walk, const char *path, bool is_nested, struct error *err)
+static int keep_tree(struct salvage_walk *walk, const char *path, bool is_nested, struct error *err)
 {
     struct statx file;
     if (!origins_stat(path, &file))
@@ -62,10 +63,10 @@ static int keep_tree(struct walk *walk, const char *path, bool is_nested, struct
     if (directory_list(path, &names, err) < 0)
         return -1;
     if (names.count == 0 && is_nested && !is_rebuilt(walk, path, &file))
-        return shelf_note(&walk->shelf, (struct kept){KEPT_DIRECTORY, file.stx_mode, .path = path},
-                          err);
+        return undo_set_note(&walk->undo_set,
+                             (struct kept){KEPT_DIRECTORY, file.stx_mode, .path = path}, err);
     strings_sort_unique(&names);
-    bool is_root = strcmp(path, walk->shelf.root) == 0 ||
+    bool is_root = strcmp(path, walk->undo_set.root) == 0 ||
                    worktree_submodule_admin(walk->origins->worktree, path);
     is_nested |= !is_root && strings_sorted_contain(&names, ".git");
     for (size_t i = 0; i < names.count; i++) {
@@ -77,12 +78,12 @@ static int keep_tree(struct walk *walk, const char *path, bool is_nested, struct
     return 0;
 }
 
-static void walk_done(struct walk *walk)
+static void walk_done(struct salvage_walk *walk)
 {
     origins_free(&walk->origins);
     origins_free(&walk->trusting);
     strings_done(&walk->staged);
-    shelf_done(&walk->shelf);
+    undo_set_done(&walk->undo_set);
 }
 
 int salvage_files(struct worktree *worktree, const char *writ_home, struct salvage *out,
@@ -90,24 +91,24 @@ int salvage_files(struct worktree *worktree, const char *writ_home, struct salva
 {
     const struct worktree_layout *layout = worktree_layout(worktree);
     CLEANUP(string_free) char *home = NULL;
-    CLEANUP(string_free) char *name = shelf_name_new("rm");
+    CLEANUP(string_free) char *name = undo_set_name_new("rm");
     if (home_of_user(&home, err) < 0)
         return -1;
     CLEANUP(walk_done)
-    struct walk walk = {
+    struct salvage_walk walk = {
         origins_new(worktree, home, writ_home), origins_new(worktree, home, writ_home),
-        .shelf = {writ_home, layout->root, layout->repo, .name = name}, .kept = &out->files};
+        .undo_set = {writ_home, layout->root, layout->repo, .name = name}, .kept = &out->files};
     /* A kept file is a link, which takes no room, and a refusal would leave the disk full. */
-    walk.shelf.has_no_limit = disk_is_full(writ_home);
+    walk.undo_set.has_no_limit = disk_is_full(writ_home);
     walk.trusting->made.state = "/dev/null"; /* no notes, so no file is known as a run's */
     walk.knows_staged = worktree_staged(worktree, &walk.staged, err) == 0 &&
                         submodules_list_staged(worktree, &walk.staged, err) == 0;
     if (keep_tree(&walk, layout->root, false, err) < 0) {
-        shelf_discard(&walk.shelf);
+        undo_set_discard(&walk.undo_set);
         strings_done(&out->files);
         return -1;
     }
-    out->shelf = walk.shelf.path ? TAKE(name) : NULL;
+    out->undo_set = walk.undo_set.path ? TAKE(name) : NULL;
     return 0;
 }
 
@@ -157,7 +158,7 @@ int salvage_layer(const char *state, const char *writ_home, struct salvage *out,
         return -1;
     if (names.count == 0 && submodules.count == 0)
         return 0;
-    CLEANUP(string_free) char *name = shelf_name_new("rm");
+    CLEANUP(string_free) char *name = undo_set_name_new("rm");
     CLEANUP(string_free) char *place = xconcat(writ_home, "/" SALVAGED_LAYERS "/", name);
     CLEANUP(string_free) char *to = private_layer_directory(place);
     CLEANUP(string_free) char *shelter = path_join(place, LAYER_SUBMODULES);
@@ -176,7 +177,7 @@ int salvage_layer(const char *state, const char *writ_home, struct salvage *out,
 
 void salvage_done(struct salvage *salvage)
 {
-    string_free(&salvage->shelf);
+    string_free(&salvage->undo_set);
     strings_done(&salvage->files);
     string_free(&salvage->layer);
 }

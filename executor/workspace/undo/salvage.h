@@ -8,14 +8,14 @@
 
 /* The zero value is empty. */
 struct salvage {
-    char *shelf;          /* its name, or NULL if there was no file to keep */
+    char *undo_set;       /* its name, or NULL if there was no file to keep */
     struct strings files; /* from the root */
     char *layer;          /* in SALVAGED_LAYERS, or NULL if the private layer was empty */
 };
 
 /*
- * Puts on a shelf each file that the branch does not have, whoever made it, apart from dependency
- * folders and caches. After a failure there is no shelf. Needs the worktree's lock.
+ * Puts in an undo set each file that the branch does not have, whoever made it, apart from
+ * dependency folders and caches. After a failure there is no undo set. Needs the worktree's lock.
  */
 MUST_USE int salvage_files(struct worktree *worktree, const char *writ_home, struct salvage *out,
                            struct error *err);

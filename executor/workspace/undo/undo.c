@@ -13,8 +13,8 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/path.h"
-#include "executor/workspace/private_layer.h"
-#include "executor/workspace/undo/origins.h"
+#include "executor/workspace/layer/private_layer.h"
+#include "executor/workspace/origins/origins.h"
 #include "git/private/state.h"
 #include "git/repo/blob.h"
 #include "jail/shared/mount_api.h"
@@ -22,8 +22,8 @@
 #define MOVES_FOLLOWED 1000
 
 struct undo {
-    const struct shelved *shelved;
-    struct shelf *shelf;
+    const struct stored_set *stored;
+    struct undo_set *undo_set;
     struct undone *done;
     struct strings firsts; /* for each record, what its path was before the run moved anything */
     struct map *settled;   /* the files that have been put back */
@@ -65,11 +65,11 @@ static void follow_move(struct map *moved, const struct kept *move, const char *
     }
 }
 
-void undo_list_first_paths(const struct shelved *shelved, struct strings *out)
+void undo_list_first_paths(const struct stored_set *stored, struct strings *out)
 {
     CLEANUP(map_done) struct map moved = {0};
-    for (size_t i = 0; i < shelved->count; i++) {
-        const struct kept *record = &shelved->records[i];
+    for (size_t i = 0; i < stored->count; i++) {
+        const struct kept *record = &stored->records[i];
         char *first = first_path(&moved, record->path);
         strings_adopt(out, first);
         if (kept_is_move(record))
@@ -96,12 +96,12 @@ static int clear_away(struct undo *undo, int parent, const char *path, struct er
             if (clear_away(undo, directory, below, err) < 0)
                 return -1;
         }
-        if (shelf_note(undo->shelf, (struct kept){KEPT_DIRECTORY, file.stx_mode, .path = path},
-                       err) < 0)
+        if (undo_set_note(undo->undo_set,
+                          (struct kept){KEPT_DIRECTORY, file.stx_mode, .path = path}, err) < 0)
             return -1;
     } else if (S_ISREG(file.stx_mode) || S_ISLNK(file.stx_mode)) {
         struct kept record = {KEPT_PRECIOUS, .path = path};
-        if (shelf_put(undo->shelf, record, &file, true, err) < 0)
+        if (undo_set_put(undo->undo_set, record, &file, true, err) < 0)
             return error_wrap(err, "cannot keep %s, which is in the way", path);
         strings_add(&undo->done->replaced, path);
     }
@@ -121,7 +121,7 @@ static int open_directory(struct undo *undo, const char *path, struct error *err
         return error_errno(err, "cannot open %s", path);
     CLEANUP(fd_close) int parent = open_directory(undo, above, err);
     if (parent < 0 ||
-        (path_below(undo->shelf->root, above) && clear_away(undo, parent, path, err) < 0))
+        (path_below(undo->undo_set->root, above) && clear_away(undo, parent, path, err) < 0))
         return -1;
     int made = mkdirat(parent, path_name(path), 0777) < 0
                    ? -1
@@ -205,7 +205,7 @@ static int restore_file(struct undo *undo, const struct kept *record, const char
                         struct error *err)
 {
     struct stat status;
-    CLEANUP(string_free) char *kept = shelved_file(undo->shelved, record);
+    CLEANUP(string_free) char *kept = stored_set_file(undo->stored, record);
     if (map_find(undo->settled, path))
         return 0;
     if (lstat(kept, &status) < 0) {
@@ -246,11 +246,11 @@ static int restore_directory(struct undo *undo, const struct kept *record, const
 }
 
 /* What the private layer has in a directory, such as a repository's .git, goes with it. */
-static void move_in_layer(const struct shelf *shelf, const char *from, const char *to)
+static void move_in_layer(const struct undo_set *undo_set, const char *from, const char *to)
 {
-    CLEANUP(string_free) char *state = state_find(shelf->writ_home, shelf->root);
-    CLEANUP(private_layer_done) struct private_layer layer = {state, .root = shelf->root};
-    if (!state || !path_below(shelf->root, to))
+    CLEANUP(string_free) char *state = state_find(undo_set->writ_home, undo_set->root);
+    CLEANUP(private_layer_done) struct private_layer layer = {state, .root = undo_set->root};
+    if (!state || !path_below(undo_set->root, to))
         return;
     private_layer_read(&layer);
     private_layer_move(&layer, from, to);
@@ -275,12 +275,13 @@ static int restore_move(struct undo *undo, const struct kept *record, const char
         return 0;
     struct kept back = {KEPT_MOVE, file.stx_mode, file.stx_ino, record->other, path};
     CLEANUP(fd_close) int to = open_parent(undo, path, err);
-    if (to < 0 || clear_away(undo, to, path, err) < 0 || shelf_note(undo->shelf, back, err) < 0)
+    if (to < 0 || clear_away(undo, to, path, err) < 0 ||
+        undo_set_note(undo->undo_set, back, err) < 0)
         return -1;
     if (renameat(from, path_name(record->other), to, path_name(path)) < 0)
         return error_errno(err, "cannot move %s", record->other);
     if (S_ISDIR(file.stx_mode))
-        move_in_layer(undo->shelf, record->other, path);
+        move_in_layer(undo->undo_set, record->other, path);
     strings_add(&undo->done->restored, first);
     return 0;
 }
@@ -299,9 +300,9 @@ static enum pass pass_of(const struct kept *record)
 
 static int restore(struct undo *undo, size_t index, const char *to, struct error *err)
 {
-    const struct kept *record = &undo->shelved->records[index];
+    const struct kept *record = &undo->stored->records[index];
     const char *first = undo->firsts.items[index];
-    const char *relative = path_below(undo->shelved->records[0].path, first);
+    const char *relative = path_below(undo->stored->records[0].path, first);
     CLEANUP(string_free)
     char *path = to ? path_join(to, relative ? relative : first + 1) : xstrdup(first);
     int result = 0;
@@ -316,18 +317,18 @@ static int restore(struct undo *undo, size_t index, const char *to, struct error
     return result < 0 ? error_wrap(err, "cannot put back %s", path) : 0;
 }
 
-int undo_restore(const struct shelved *shelved, const char *to, struct shelf *shelf,
+int undo_restore(const struct stored_set *stored, const char *to, struct undo_set *undo_set,
                  struct undone *out, struct error *err)
 {
     CLEANUP(map_done) struct map settled = {0};
-    struct undo undo = {shelved, shelf, out, .settled = &settled};
-    undo_list_first_paths(shelved, &undo.firsts);
+    struct undo undo = {stored, undo_set, out, .settled = &settled};
+    undo_list_first_paths(stored, &undo.firsts);
 
     /* One that fails must not keep the others from coming back. */
     struct error later;
     for (enum pass pass = 0; pass < PASS_COUNT; pass++)
-        for (size_t i = shelved->count; i-- > 0;)
-            if (pass_of(&shelved->records[i]) == pass &&
+        for (size_t i = stored->count; i-- > 0;)
+            if (pass_of(&stored->records[i]) == pass &&
                 restore(&undo, i, to, out->failed == 0 ? err : &later) < 0)
                 out->failed++;
     strings_done(&undo.firsts);
@@ -365,22 +366,22 @@ static char *last_path(const struct kept *const *moves, size_t first, size_t cou
     return now;
 }
 
-static void add_lost(const struct shelved *shelved, const struct kept *record, const char *first,
+static void add_lost(const struct stored_set *stored, const struct kept *record, const char *first,
                      struct refs *out)
 {
-    CLEANUP(string_free) char *kept = shelved_file(shelved, record);
+    CLEANUP(string_free) char *kept = stored_set_file(stored, record);
     CLEANUP(string_free) char *layered = private_layer_path_of_label(record->path, kept);
-    refs_add(out, layered ? layered : shelved_spell(shelved, first), kept);
+    refs_add(out, layered ? layered : stored_set_spell(stored, first), kept);
 }
 
-void undo_list_lost(const struct shelved *shelved, struct refs *out)
+void undo_list_lost(const struct stored_set *stored, struct refs *out)
 {
     CLEANUP(strings_done) struct strings firsts = {0};
-    const struct kept **later_moves = xcalloc(shelved->count, sizeof(const struct kept *));
-    size_t next = shelved->count;
-    undo_list_first_paths(shelved, &firsts);
-    for (size_t i = shelved->count; i-- > 0;) {
-        const struct kept *record = &shelved->records[i];
+    const struct kept **later_moves = xcalloc(stored->count, sizeof(const struct kept *));
+    size_t next = stored->count;
+    undo_list_first_paths(stored, &firsts);
+    for (size_t i = stored->count; i-- > 0;) {
+        const struct kept *record = &stored->records[i];
         if (kept_is_move(record))
             later_moves[--next] = record;
         if (record->kind != KEPT_PRECIOUS || stands_at(firsts.items[i], record))
@@ -388,9 +389,9 @@ void undo_list_lost(const struct shelved *shelved, struct refs *out)
         /* The search is bounded, and errs towards telling. */
         CLEANUP(string_free)
         char *last =
-            last_path(later_moves, next, MIN(shelved->count, next + MOVES_FOLLOWED), record->path);
+            last_path(later_moves, next, MIN(stored->count, next + MOVES_FOLLOWED), record->path);
         if (!stands_at(last, record))
-            add_lost(shelved, record, firsts.items[i], out);
+            add_lost(stored, record, firsts.items[i], out);
     }
     free(later_moves);
 }

@@ -38,8 +38,8 @@ static int list_parts(const struct worktree *worktree, struct strings *out, stru
     return 0;
 }
 
-static int survey_part(struct worktree *worktree, const char *name, struct stamp *digest,
-                       struct error *err)
+static int scan_part(struct worktree *worktree, const char *name, struct stamp *digest,
+                     struct error *err)
 {
     CLEANUP(buf_done) struct buf file = {0};
     if (read_index(worktree->admin_fd, name, &file, err) < 0)
@@ -77,7 +77,7 @@ int index_survey(struct worktree *worktree, struct error *err)
     stamp_start(&stamp);
     strings_done(&cache->gitlinks);
     for (size_t i = 0; i < parts.count; i++)
-        if (survey_part(worktree, parts.items[i], &stamp, err) < 0)
+        if (scan_part(worktree, parts.items[i], &stamp, err) < 0)
             return -1;
     /* The entries of a split index do not show a removal. */
     stamp_add_text(&stamp, parts.count > 1 ? current : NULL);

@@ -13,7 +13,7 @@
 #define NO_CLASSES "a pattern has no classes of characters and no repetition"
 #define NO_ANCHORS "^ and $ never match there, since the expression is tried on the call's JSON"
 
-struct parser {
+struct regex_parser {
     const char *at;
     bool covers;
     const char *inexact;
@@ -31,13 +31,14 @@ static void atom_done(struct atom *atom)
     strings_done(&atom->globs);
 }
 
-static void note(struct parser *parser, const char *why)
+static void note(struct regex_parser *parser, const char *why)
 {
     parser->inexact = parser->inexact ? parser->inexact : why;
 }
 
 /* For what no glob says: `cover` if the globs are to cover, and else nothing. */
-static void give_up(struct parser *parser, const char *cover, const char *why, struct strings *out)
+static void give_up(struct regex_parser *parser, const char *cover, const char *why,
+                    struct strings *out)
 {
     note(parser, why);
     strings_done(out);
@@ -51,7 +52,7 @@ static void add_literal(struct span text, struct strings *out)
     strings_adopt(out, xasprintf("%s%.*s", special ? "\\" : "", (int)text.len, text.data));
 }
 
-static void read_literal(struct parser *parser, struct strings *out)
+static void read_literal(struct regex_parser *parser, struct strings *out)
 {
     uint32_t point = 0;
     size_t len = utf8_decode((struct span){parser->at, strnlen(parser->at, 4)}, &point);
@@ -62,7 +63,7 @@ static void read_literal(struct parser *parser, struct strings *out)
     parser->at += len > 0 ? len : 1;
 }
 
-static int read_class(struct parser *parser, struct atom *out, struct error *err)
+static int read_class(struct regex_parser *parser, struct atom *out, struct error *err)
 {
     const char *start = parser->at;
     bool is_plain = *start != '^';
@@ -84,7 +85,7 @@ static int read_class(struct parser *parser, struct atom *out, struct error *err
     return 0;
 }
 
-static int read_escape(struct parser *parser, struct atom *out, struct error *err)
+static int read_escape(struct regex_parser *parser, struct atom *out, struct error *err)
 {
     char letter = *parser->at;
     if (!letter)
@@ -108,9 +109,11 @@ static int read_escape(struct parser *parser, struct atom *out, struct error *er
     return 0;
 }
 
-static int read_choice(struct parser *parser, size_t depth, struct strings *out, struct error *err);
+static int read_choice(struct regex_parser *parser, size_t depth, struct strings *out,
+                       struct error *err);
 
-static int read_group(struct parser *parser, size_t depth, struct atom *out, struct error *err)
+static int read_group(struct regex_parser *parser, size_t depth, struct atom *out,
+                      struct error *err)
 {
     const char *at = parser->at;
     bool is_special = *at == '?' && at[1] != ':';
@@ -131,7 +134,7 @@ static int read_group(struct parser *parser, size_t depth, struct atom *out, str
     return 0;
 }
 
-static int read_atom(struct parser *parser, size_t depth, struct atom *out, struct error *err)
+static int read_atom(struct regex_parser *parser, size_t depth, struct atom *out, struct error *err)
 {
     char byte = *parser->at;
     if (strchr("*+?", byte))
@@ -157,7 +160,7 @@ static int read_atom(struct parser *parser, size_t depth, struct atom *out, stru
 }
 
 /* Makes `left` each of its globs followed by each of `right`'s. */
-static void multiply(struct parser *parser, struct strings *left, const struct strings *right)
+static void multiply(struct regex_parser *parser, struct strings *left, const struct strings *right)
 {
     struct strings product = {0};
     bool is_huge = left->count * right->count > REGEX_MAX_GLOBS;
@@ -181,7 +184,7 @@ static size_t count_len(const char *at)
 }
 
 /* `before` is what was inexact before the atom was read. */
-static void read_repetition(struct parser *parser, struct atom *atom, const char *before)
+static void read_repetition(struct regex_parser *parser, struct atom *atom, const char *before)
 {
     char mark = *parser->at;
     size_t len = mark && strchr("*+?", mark) ? 1 : count_len(parser->at);
@@ -205,7 +208,8 @@ static void read_repetition(struct parser *parser, struct atom *atom, const char
     }
 }
 
-static int read_choice(struct parser *parser, size_t depth, struct strings *out, struct error *err)
+static int read_choice(struct regex_parser *parser, size_t depth, struct strings *out,
+                       struct error *err)
 {
     for (bool more = true; more; parser->at += more) {
         CLEANUP(strings_done) struct strings sequence = {0};
@@ -254,7 +258,7 @@ static char *tidy(const char *glob)
 int regex_to_globs(const char *expression, enum regex_fit fit, struct regex_globs *out,
                    struct error *err)
 {
-    struct parser parser = {expression, fit == REGEX_COVERING, NULL};
+    struct regex_parser parser = {expression, fit == REGEX_COVERING, NULL};
     CLEANUP(strings_done) struct strings found = {0};
     if (strlen(expression) > REGEX_MAX_BYTES)
         return error_set(err, ERR_USAGE, "it exceeds %d bytes", REGEX_MAX_BYTES);

@@ -9,7 +9,7 @@
 #define MAX_DEPTH 8
 #define MAX_BYTES ((size_t)32 << 20) /* of all values, with each name written out */
 
-struct parser {
+struct starlark_parser {
     const char *text;
     const char *at;
     size_t line;
@@ -17,12 +17,12 @@ struct parser {
     size_t bytes;
 };
 
-static int fault(const struct parser *parser, const char *cause, struct error *err)
+static int fault(const struct starlark_parser *parser, const char *cause, struct error *err)
 {
     return document_fault(span_of(parser->text), (size_t)(parser->at - parser->text), cause, err);
 }
 
-static void skip_blanks(struct parser *parser)
+static void skip_blanks(struct starlark_parser *parser)
 {
     while (*parser->at && strchr(" \t\n#", *parser->at)) {
         parser->line += *parser->at == '\n';
@@ -30,7 +30,7 @@ static void skip_blanks(struct parser *parser)
     }
 }
 
-static bool accept(struct parser *parser, char mark)
+static bool accept(struct starlark_parser *parser, char mark)
 {
     skip_blanks(parser);
     bool there = *parser->at == mark;
@@ -39,7 +39,7 @@ static bool accept(struct parser *parser, char mark)
 }
 
 /* The caller owns it. Empty if there is none. */
-static char *read_name(struct parser *parser)
+static char *read_name(struct starlark_parser *parser)
 {
     skip_blanks(parser);
     const char *start = parser->at;
@@ -47,7 +47,7 @@ static char *read_name(struct parser *parser)
     return xstrndup(start, (size_t)(parser->at - start));
 }
 
-static int read_escape(struct parser *parser, struct buf *out, struct error *err)
+static int read_escape(struct starlark_parser *parser, struct buf *out, struct error *err)
 {
     static const char letters[] = "\\\"'nrt";
     static const char meanings[] = "\\\"'\n\r\t";
@@ -63,7 +63,7 @@ static int read_escape(struct parser *parser, struct buf *out, struct error *err
     return 0;
 }
 
-static int read_string(struct parser *parser, json_t **out, struct error *err)
+static int read_string(struct starlark_parser *parser, json_t **out, struct error *err)
 {
     const char *start = parser->at;
     bool raw = *start == 'r';
@@ -91,9 +91,10 @@ static int read_string(struct parser *parser, json_t **out, struct error *err)
     return 0;
 }
 
-static int read_value(struct parser *parser, size_t depth, json_t **out, struct error *err);
+static int read_value(struct starlark_parser *parser, size_t depth, json_t **out,
+                      struct error *err);
 
-static int read_list(struct parser *parser, size_t depth, json_t **out, struct error *err)
+static int read_list(struct starlark_parser *parser, size_t depth, json_t **out, struct error *err)
 {
     if (depth == MAX_DEPTH)
         return fault(parser, "lists nest too deep", err);
@@ -110,7 +111,7 @@ static int read_list(struct parser *parser, size_t depth, json_t **out, struct e
     return 0;
 }
 
-static int read_term(struct parser *parser, size_t depth, json_t **out, struct error *err)
+static int read_term(struct starlark_parser *parser, size_t depth, json_t **out, struct error *err)
 {
     parser->bytes += sizeof(json_t);
     if (accept(parser, '['))
@@ -143,7 +144,7 @@ static json_t *sum(json_t *left, json_t *right)
     return both;
 }
 
-static int read_value(struct parser *parser, size_t depth, json_t **out, struct error *err)
+static int read_value(struct starlark_parser *parser, size_t depth, json_t **out, struct error *err)
 {
     CLEANUP(json_free) json_t *value = NULL;
     if (read_term(parser, depth, &value, err) < 0)
@@ -164,9 +165,9 @@ static int read_value(struct parser *parser, size_t depth, json_t **out, struct 
     return 0;
 }
 
-static int read_argument(struct parser *parser, json_t *call, struct error *err)
+static int read_argument(struct starlark_parser *parser, json_t *call, struct error *err)
 {
-    struct parser before = *parser;
+    struct starlark_parser before = *parser;
     CLEANUP(string_free) char *name = read_name(parser);
     json_t *named = json_object_get(call, "named");
     bool is_named = name[0] && accept(parser, '=');
@@ -185,9 +186,9 @@ static int read_argument(struct parser *parser, json_t *call, struct error *err)
     return 0;
 }
 
-static int read_statement(struct parser *parser, json_t *calls, struct error *err)
+static int read_statement(struct starlark_parser *parser, json_t *calls, struct error *err)
 {
-    struct parser start = *parser;
+    struct starlark_parser start = *parser;
     CLEANUP(string_free) char *name = read_name(parser);
     if (name[0] && accept(parser, '=')) {
         json_t *value = NULL;
@@ -220,7 +221,7 @@ int starlark_calls(const char *text, json_t **out, struct error *err)
 {
     CLEANUP(json_free) json_t *variables = json_object();
     CLEANUP(json_free) json_t *calls = json_array();
-    struct parser parser = {.text = text, .at = text, .line = 1, .variables = variables};
+    struct starlark_parser parser = {.text = text, .at = text, .line = 1, .variables = variables};
     for (skip_blanks(&parser); *parser.at; skip_blanks(&parser))
         if (!accept(&parser, ';') && read_statement(&parser, calls, err) < 0)
             return -1;

@@ -24,7 +24,7 @@ static const char read_only[] =
     "git remote,git remote -v,git stash list,git tag,git worktree list";
 
 /* What becomes of the edits in the project, and of the other calls, that no rule names. */
-static const struct mode {
+static const struct claude_mode {
     const char *name;
     enum effect edits;
     enum effect others;
@@ -41,20 +41,20 @@ static const struct mode {
 };
 
 /* Tool(argument) */
-struct entry {
+struct claude_entry {
     struct foreign rule;
-    const struct mode *mode;
+    const struct claude_mode *mode;
     const char *tool;
     const char *argument; /* NULL for the whole tool */
 };
 
-static bool is_tool(const struct entry *entry, const char *name)
+static bool is_tool(const struct claude_entry *entry, const char *name)
 {
     return strcmp(entry->tool, name) == 0;
 }
 
 /* No wildcard approves what starts other commands or deletes. */
-static void add_exceptions(const struct entry *entry, const char *pattern)
+static void add_exceptions(const struct claude_entry *entry, const char *pattern)
 {
     static const char *const exceptions[] = {"find *-exec*", "find *-ok*", "find *-delete*",
                                              "watch *",      "setsid *",   "flock *",
@@ -75,7 +75,7 @@ static void add_exceptions(const struct entry *entry, const char *pattern)
     }
 }
 
-static void add_command(const struct entry *entry)
+static void add_command(const struct claude_entry *entry)
 {
     const char *pattern = entry->argument ? entry->argument : "*";
     bool prefix = text_ends_with(pattern, ":*");
@@ -107,7 +107,7 @@ static void add_relative_path(const struct foreign *rule, enum action action, co
     foreign_path(rule, action, floats && strcmp(name, ".") != 0 ? "**/" : "", glob);
 }
 
-static void add_path(const struct entry *entry, enum action action)
+static void add_path(const struct claude_entry *entry, enum action action)
 {
     struct foreign rule = entry->rule;
     const char *path = entry->argument;
@@ -148,7 +148,7 @@ static bool means_system_directory(const char *path)
 }
 
 /* For the tools whose paths Claude Code accepts and never looks at. */
-static void add_ignored_path(const struct entry *entry, enum action action)
+static void add_ignored_path(const struct claude_entry *entry, enum action action)
 {
     if (entry->rule.effect == EFFECT_ALLOW || means_system_directory(entry->argument)) {
         foreign_drop(&entry->rule, "Claude Code ignores it; only Read(...) and Edit(...) count");
@@ -159,7 +159,7 @@ static void add_ignored_path(const struct entry *entry, enum action action)
     add_path(entry, action);
 }
 
-static void add_fetch(const struct entry *entry)
+static void add_fetch(const struct claude_entry *entry)
 {
     struct foreign unread = entry->rule;
     unread.inexact = "Claude Code reads only WebFetch(domain:HOST)";
@@ -172,7 +172,7 @@ static void add_fetch(const struct entry *entry)
 }
 
 /* Claude Code starts a sub-agent without asking, and here each is an actor. */
-static void add_subagent(const struct entry *entry)
+static void add_subagent(const struct claude_entry *entry)
 {
     CLEANUP(string_free) char *actor = xconcat("claude-", entry->argument ? entry->argument : "*");
     for (char *at = actor; *(at += strspn(at, NAME_ALNUM "_.-:*"));)
@@ -180,7 +180,7 @@ static void add_subagent(const struct entry *entry)
     foreign_carry(&entry->rule, ACTION_DELEGATE, actor);
 }
 
-static void add_tool(const struct entry *entry, const char *name)
+static void add_tool(const struct claude_entry *entry, const char *name)
 {
     bool is_server = text_starts_with(name, "mcp__") && !strchr(name, '*') &&
                      !strstr(name + strlen("mcp__"), "__");
@@ -191,7 +191,7 @@ static void add_tool(const struct entry *entry, const char *name)
 }
 
 /* A wildcard in a tool's name also reaches the tools that are other actions here. */
-static void add_wildcard_tool(const struct entry *entry)
+static void add_wildcard_tool(const struct claude_entry *entry)
 {
     static const struct {
         const char *tool;
@@ -218,7 +218,7 @@ static bool has_free_wildcard(const char *tool)
     return star && (!server_end || star < server_end);
 }
 
-static void add_entry(const struct entry *entry)
+static void add_entry(const struct claude_entry *entry)
 {
     bool writes =
         is_tool(entry, "Write") || is_tool(entry, "MultiEdit") || is_tool(entry, "NotebookEdit");
@@ -242,7 +242,7 @@ static void add_entry(const struct entry *entry)
     }
 }
 
-static int add_rule(struct entry entry, const char *text, struct error *err)
+static int add_rule(struct claude_entry entry, const char *text, struct error *err)
 {
     size_t name_len = strspn(text, NAME_ALNUM "_-.*");
     struct span rest = span_trim(span_of(text + name_len));
@@ -269,7 +269,7 @@ static int add_rule(struct entry entry, const char *text, struct error *err)
 }
 
 static int add_rules(struct draft *draft, struct source *file, const json_t *permissions,
-                     const struct mode *mode, enum effect effect, struct error *err)
+                     const struct claude_mode *mode, enum effect effect, struct error *err)
 {
     const char *key = effect_name(effect);
     CLEANUP(strings_done) struct strings rules = {0};
@@ -278,7 +278,8 @@ static int add_rules(struct draft *draft, struct source *file, const json_t *per
     enum effect here = effect == EFFECT_ASK && mode->never_asks ? EFFECT_DENY : effect;
     for (size_t i = 0; i < rules.count; i++) {
         CLEANUP(string_free) char *text = xasprintf("%s %s", key, rules.items[i]);
-        struct entry entry = {.rule = {.draft = draft, .text = text, .effect = here}, .mode = mode};
+        struct claude_entry entry = {.rule = {.draft = draft, .text = text, .effect = here},
+                                     .mode = mode};
         if (rules.items[i][0] && add_rule(entry, rules.items[i], err) < 0)
             return json_blame_string(err, permissions, key, i);
     }
@@ -286,7 +287,7 @@ static int add_rules(struct draft *draft, struct source *file, const json_t *per
 }
 
 static int add_directories(struct draft *draft, struct source *file, const json_t *permissions,
-                           const struct mode *mode, struct error *err)
+                           const struct claude_mode *mode, struct error *err)
 {
     CLEANUP(strings_done) struct strings paths = {0};
     if (source_strings(file, permissions, "additionalDirectories", &paths, err) < 0)
@@ -303,7 +304,8 @@ static int add_directories(struct draft *draft, struct source *file, const json_
 }
 
 /* The last file that names a mode decides, and any file can forbid the one that never asks. */
-static int read_mode(struct source *files, size_t count, const struct mode **out, struct error *err)
+static int read_mode(struct source *files, size_t count, const struct claude_mode **out,
+                     struct error *err)
 {
     const char *names[COUNT(modes) + 1] = {0};
     for (size_t i = 0; i < COUNT(modes); i++)
@@ -322,7 +324,7 @@ static int read_mode(struct source *files, size_t count, const struct mode **out
     return 0;
 }
 
-static int add_file(struct draft *draft, struct source *file, const struct mode *mode,
+static int add_file(struct draft *draft, struct source *file, const struct claude_mode *mode,
                     struct error *err)
 {
     const json_t *permissions = json_object_get(file->root, "permissions");
@@ -355,7 +357,7 @@ static bool has_sandbox(const struct source *files, size_t count)
 
 int claude_read(struct draft *draft, struct source *files, size_t count, struct error *err)
 {
-    const struct mode *mode = NULL;
+    const struct claude_mode *mode = NULL;
     if (read_mode(files, count, &mode, err) < 0)
         return -1;
     draft_add(draft, EFFECT_ALLOW, ACTION_READ, "**", "the project");

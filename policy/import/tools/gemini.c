@@ -27,29 +27,29 @@ enum priority {
 #define PRIORITY_MAX 999
 #define MATCHES_MAX 4096 /* of one rule: its tools times its prefixes */
 
-enum mode { MODE_DEFAULT, MODE_AUTO_EDIT, MODE_PLAN };
+enum gemini_mode { MODE_DEFAULT, MODE_AUTO_EDIT, MODE_PLAN };
 static const char *const modes_in_settings[] = {"default", "auto_edit", "plan", NULL};
 static const char *const modes_in_rules[] = {"default", "autoEdit", "plan"};
 
-struct reader {
+struct gemini_reader {
     struct gemini_rules rules;
     struct source *file;
     size_t mode;
     bool forgets_approvals;
 };
 
-static void reader_done(struct reader *reader)
+static void reader_done(struct gemini_reader *reader)
 {
     gemini_rules_done(&reader->rules);
 }
 
-static struct foreign rule_at(const struct reader *reader, const char *text, enum effect effect,
-                              int64_t priority)
+static struct foreign rule_at(const struct gemini_reader *reader, const char *text,
+                              enum effect effect, int64_t priority)
 {
     return (struct foreign){reader->rules.draft, text, effect, .priority = priority};
 }
 
-static void add_own(struct reader *reader, enum effect effect, int64_t priority,
+static void add_own(struct gemini_reader *reader, enum effect effect, int64_t priority,
                     const char *const tools[])
 {
     for (; *tools; tools++)
@@ -57,7 +57,7 @@ static void add_own(struct reader *reader, enum effect effect, int64_t priority,
                                NULL);
 }
 
-static void add_built_in_rules(struct reader *reader)
+static void add_built_in_rules(struct gemini_reader *reader)
 {
     add_own(reader, EFFECT_ASK, PRIORITY_UNMATCHED, LIST("*"));
     add_own(reader, EFFECT_ALLOW, PRIORITY_READ_ONLY,
@@ -74,21 +74,21 @@ static void add_built_in_rules(struct reader *reader)
 /* settings.json */
 
 /* An entry of a list of tools, as in "run_shell_command(git status)". */
-struct entry {
+struct gemini_entry {
     char *tool;
     char *prefix; /* or NULL */
 };
 
-static void entry_done(struct entry *entry)
+static void entry_done(struct gemini_entry *entry)
 {
     string_free(&entry->tool);
     string_free(&entry->prefix);
 }
 
-static struct entry entry_of(const char *text, bool knows_classes)
+static struct gemini_entry entry_of(const char *text, bool knows_classes)
 {
     size_t len = text_ends_with(text, ")") ? strcspn(text, "(") : strlen(text);
-    struct entry entry = {xstrndup(text, len), NULL};
+    struct gemini_entry entry = {xstrndup(text, len), NULL};
     for (enum gemini_channel channel = 0; channel < GEMINI_TOOLS; channel++) {
         if ((knows_classes || channel == GEMINI_COMMANDS) &&
             strcmp(entry.tool, gemini_class_name(channel)) == 0) {
@@ -101,15 +101,16 @@ static struct entry entry_of(const char *text, bool knows_classes)
     return entry;
 }
 
-static int add_list(struct reader *reader, const json_t *tools, const char *key, enum effect effect,
-                    int64_t priority, struct error *err)
+static int add_list(struct gemini_reader *reader, const json_t *tools, const char *key,
+                    enum effect effect, int64_t priority, struct error *err)
 {
     CLEANUP(strings_done) struct strings list = {0};
     if (source_strings(reader->file, tools, key, &list, err) < 0)
         return -1;
     bool narrows = false;
     for (size_t i = 0; i < list.count; i++) {
-        CLEANUP(entry_done) struct entry entry = entry_of(list.items[i], effect != EFFECT_ALLOW);
+        CLEANUP(entry_done)
+        struct gemini_entry entry = entry_of(list.items[i], effect != EFFECT_ALLOW);
         CLEANUP(string_free) char *text = xasprintf("tools.%s %s", key, list.items[i]);
         bool removes = effect == EFFECT_DENY && !entry.prefix;
         struct foreign rule = rule_at(reader, text, effect, removes ? PRIORITY_ABSENT : priority);
@@ -128,7 +129,7 @@ static int add_list(struct reader *reader, const json_t *tools, const char *key,
 }
 
 /* A tool that the list leaves out is not there, and what the list does not allow is denied. */
-static int add_core(struct reader *reader, const json_t *tools, struct error *err)
+static int add_core(struct gemini_reader *reader, const json_t *tools, struct error *err)
 {
     CLEANUP(strings_done) struct strings list = {0};
     CLEANUP(strings_done) struct strings present = {0};
@@ -137,7 +138,7 @@ static int add_core(struct reader *reader, const json_t *tools, struct error *er
     if (!json_object_get(tools, "core") || json_is_null(json_object_get(tools, "core")))
         return 0;
     for (size_t i = 0; i < list.count; i++) {
-        CLEANUP(entry_done) struct entry entry = entry_of(list.items[i], true);
+        CLEANUP(entry_done) struct gemini_entry entry = entry_of(list.items[i], true);
         strings_add(&present, entry.tool);
     }
     for (enum gemini_channel channel = 0; channel < GEMINI_TOOLS; channel++)
@@ -156,7 +157,7 @@ static char *server_tool(const char *server, const char *tool)
     return xconcat("mcp_", server, "_", tool);
 }
 
-static void add_server_tools(struct reader *reader, struct foreign rule, const char *server,
+static void add_server_tools(struct gemini_reader *reader, struct foreign rule, const char *server,
                              const struct strings *tools)
 {
     for (size_t i = 0; i < (tools ? tools->count : 1); i++) {
@@ -165,7 +166,7 @@ static void add_server_tools(struct reader *reader, struct foreign rule, const c
     }
 }
 
-static int add_server(struct reader *reader, const json_t *servers, const char *name,
+static int add_server(struct gemini_reader *reader, const json_t *servers, const char *name,
                       bool is_allowed, struct error *err)
 {
     json_t *server = NULL;
@@ -188,7 +189,7 @@ static int add_server(struct reader *reader, const json_t *servers, const char *
     return 0;
 }
 
-static int add_servers(struct reader *reader, struct error *err)
+static int add_servers(struct gemini_reader *reader, struct error *err)
 {
     struct source *file = reader->file;
     json_t *lists = NULL;
@@ -246,7 +247,7 @@ static const char *const secret_variables[] = {
     "TWILIO_ACCOUNT_SID",
 };
 
-static int add_variables(struct reader *reader, struct error *err)
+static int add_variables(struct gemini_reader *reader, struct error *err)
 {
     struct source *file = reader->file;
     json_t *redaction = NULL;
@@ -272,7 +273,7 @@ static int add_variables(struct reader *reader, struct error *err)
     return 0;
 }
 
-static int add_settings(struct reader *reader, struct error *err)
+static int add_settings(struct gemini_reader *reader, struct error *err)
 {
     struct source *file = reader->file;
     json_t *tools = NULL;
@@ -294,7 +295,7 @@ static int add_settings(struct reader *reader, struct error *err)
 /* Policy files */
 
 /* A [[rule]], with what it matches. */
-struct table {
+struct gemini_rule_table {
     struct strings tools;
     struct strings prefixes;
     char *server;
@@ -305,7 +306,7 @@ struct table {
     int64_t priority;
 };
 
-static void table_done(struct table *table)
+static void table_done(struct gemini_rule_table *table)
 {
     strings_done(&table->tools);
     strings_done(&table->prefixes);
@@ -315,7 +316,8 @@ static void table_done(struct table *table)
     string_free(&table->reason);
 }
 
-static int read_table(struct source *file, const json_t *rule, struct table *out, struct error *err)
+static int read_table(struct source *file, const json_t *rule, struct gemini_rule_table *out,
+                      struct error *err)
 {
     for (const char *const *key = LIST("toolName", "commandPrefix", "priority"); *key; key++)
         source_take(file, rule, *key);
@@ -338,7 +340,7 @@ static int read_table(struct source *file, const json_t *rule, struct table *out
 }
 
 /* Sets *out to why the rule has no effect in this mode and at a terminal, if it has none. */
-static int read_conditions(const struct reader *reader, const json_t *rule, const char **out,
+static int read_conditions(const struct gemini_reader *reader, const json_t *rule, const char **out,
                            struct error *err)
 {
     CLEANUP(strings_done) struct strings modes = {0};
@@ -353,8 +355,8 @@ static int read_conditions(const struct reader *reader, const json_t *rule, cons
     return 0;
 }
 
-static int add_matches(struct reader *reader, const struct table *table, struct foreign rule,
-                       const char *tool, struct error *err)
+static int add_matches(struct gemini_reader *reader, const struct gemini_rule_table *table,
+                       struct foreign rule, const char *tool, struct error *err)
 {
     struct gemini_match match = {tool, NULL, table->expression};
     CLEANUP(string_free) char *expression = NULL;
@@ -374,7 +376,7 @@ static int add_matches(struct reader *reader, const struct table *table, struct 
     return gemini_rules_add(&reader->rules, rule, match, err);
 }
 
-static char *describe(const struct table *table, size_t number)
+static char *describe(const struct gemini_rule_table *table, size_t number)
 {
     CLEANUP(buf_done) struct buf text = {0};
     const char *expression =
@@ -388,9 +390,10 @@ static char *describe(const struct table *table, size_t number)
     return buf_take(&text);
 }
 
-static int add_table(struct reader *reader, const json_t *value, size_t number, struct error *err)
+static int add_table(struct gemini_reader *reader, const json_t *value, size_t number,
+                     struct error *err)
 {
-    CLEANUP(table_done) struct table table = {0};
+    CLEANUP(table_done) struct gemini_rule_table table = {0};
     const char *idle = NULL;
     if (read_table(reader->file, value, &table, err) < 0 ||
         read_conditions(reader, value, &idle, err) < 0)
@@ -421,7 +424,7 @@ static int add_table(struct reader *reader, const json_t *value, size_t number, 
     return 0;
 }
 
-static int add_policy(struct reader *reader, struct error *err)
+static int add_policy(struct gemini_reader *reader, struct error *err)
 {
     struct source *file = reader->file;
     json_t *tables = NULL;
@@ -437,7 +440,7 @@ static int add_policy(struct reader *reader, struct error *err)
 }
 
 /* What one file says and another's rules depend on. The last file decides. */
-static int read_switches(struct reader *reader, struct source *file, struct error *err)
+static int read_switches(struct gemini_reader *reader, struct source *file, struct error *err)
 {
     json_t *general = NULL;
     json_t *security = NULL;
@@ -457,7 +460,7 @@ static int read_switches(struct reader *reader, struct source *file, struct erro
 
 int gemini_read(struct draft *draft, struct source *files, size_t count, struct error *err)
 {
-    CLEANUP(reader_done) struct reader reader = {.rules = gemini_rules_new(draft)};
+    CLEANUP(reader_done) struct gemini_reader reader = {.rules = gemini_rules_new(draft)};
     for (struct source *file = files; file < files + count; file++)
         if (file->json.root && read_switches(&reader, file, err) < 0)
             return source_blame(file, err);

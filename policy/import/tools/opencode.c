@@ -42,14 +42,14 @@ static const struct {
 };
 
 /* One agent's rules, as they are read. */
-struct reader {
+struct opencode_reader {
     struct draft *draft;
     struct source *file;
     struct ranking rankings[CHANNELS];
     int64_t count;
 };
 
-static void reader_done(struct reader *reader)
+static void reader_done(struct opencode_reader *reader)
 {
     for (size_t i = 0; i < CHANNELS; i++)
         ranking_done(&reader->rankings[i]);
@@ -89,7 +89,7 @@ static void add_directory(struct foreign rule, enum action action, const char *p
 }
 
 /* A rule on files that starts with a star also matches those in a directory that is opened. */
-static void hold_outside(struct reader *reader, struct foreign rule, enum channel outside,
+static void hold_outside(struct opencode_reader *reader, struct foreign rule, enum channel outside,
                          const char *pattern)
 {
     CLEANUP(string_free) char *rooted = xconcat("/", pattern);
@@ -100,8 +100,8 @@ static void hold_outside(struct reader *reader, struct foreign rule, enum channe
     foreign_flat_path(&rule, channels[outside].action, rooted);
 }
 
-static void add_to_channel(struct reader *reader, struct foreign rule, enum channel channel,
-                           const char *permission, const char *pattern)
+static void add_to_channel(struct opencode_reader *reader, struct foreign rule,
+                           enum channel channel, const char *permission, const char *pattern)
 {
     bool is_whole = pattern[0] && !pattern[strspn(pattern, "*")];
     rule.ranking = &reader->rankings[channel];
@@ -136,7 +136,7 @@ static char *without_variables(const char *pattern)
 }
 
 /* `text` is NULL for a rule of opencode's own. */
-static void add_rule(struct reader *reader, const char *text, const char *permission,
+static void add_rule(struct opencode_reader *reader, const char *text, const char *permission,
                      const char *given, enum effect effect)
 {
     struct foreign rule = {reader->draft, text, effect, .priority = reader->count++};
@@ -174,7 +174,7 @@ static int read_effect(struct source *file, const json_t *object, const char *ke
 }
 
 /* A member that is an effect, or an object from patterns to effects. */
-static int read_permission(struct reader *reader, const char *place, const json_t *holder,
+static int read_permission(struct opencode_reader *reader, const char *place, const json_t *holder,
                            const char *key, const char *permission, struct error *err)
 {
     enum effect effect = EFFECT_DENY;
@@ -221,7 +221,7 @@ static int merge_switches(struct source *file, const json_t *block, const json_t
 }
 
 /* Version 2 has a list of {"action","resource","effect"}. */
-static int read_list(struct reader *reader, const char *place, const json_t *block,
+static int read_list(struct opencode_reader *reader, const char *place, const json_t *block,
                      struct error *err)
 {
     json_t *list = NULL;
@@ -246,7 +246,7 @@ static int read_list(struct reader *reader, const char *place, const json_t *blo
 }
 
 /* The file's root, or an agent's block. `place` starts what the report calls its rules. */
-static int read_block(struct reader *reader, const char *place, const json_t *block,
+static int read_block(struct opencode_reader *reader, const char *place, const json_t *block,
                       struct error *err)
 {
     const json_t *permissions = source_take(reader->file, block, "permission");
@@ -272,7 +272,7 @@ static int read_block(struct reader *reader, const char *place, const json_t *bl
 }
 
 /* A file outside the project needs its directory allowed, and must pass `inside` too. */
-static void settle_files(struct reader *reader, enum channel inside, enum channel outside)
+static void settle_files(struct opencode_reader *reader, enum channel inside, enum channel outside)
 {
     struct draft *draft = reader->draft;
     enum action action = channels[inside].action;
@@ -286,7 +286,7 @@ static void settle_files(struct reader *reader, enum channel inside, enum channe
 static int add_agent(struct draft *draft, struct source *file, const char *name,
                      const json_t *blocks, struct error *err)
 {
-    CLEANUP(reader_done) struct reader reader = {draft, file, .count = 0};
+    CLEANUP(reader_done) struct opencode_reader reader = {draft, file, .count = 0};
     for (enum channel channel = 0; channel < CHANNELS; channel++)
         reader.rankings[channel] =
             (struct ranking){channels[channel].action,

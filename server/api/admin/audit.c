@@ -26,7 +26,7 @@ static int read_filter(const struct call *call, struct audit_filter *out, struct
         out->kinds.count > KINDS_MAX)
         return error_set(err, ERR_TOO_LARGE, "a search has up to %d bytes and %d kinds",
                          TEXT_MAX_BYTES, KINDS_MAX);
-    out->text = text[0] ? phrase_new(text) : NULL;
+    out->text = text[0] ? search_text_new(text) : NULL;
     if (call_number(call, "since", &out->since_s, err) < 0)
         return -1;
     return call_number(call, "until", &out->until_s, err);
@@ -67,7 +67,7 @@ int audit_checkpoint(struct call *call, struct error *err)
     struct author author = call_author(call);
     struct ledger_mark mark = {0};
     CLEANUP(string_free) char *checkpoint = NULL;
-    if (keeper_seal(call->server, &author, &mark, &checkpoint, err) < 0)
+    if (audit_maintenance_seal(call->server, &author, &mark, &checkpoint, err) < 0)
         return -1;
     call_put(call, "checkpoint", json_bytes(checkpoint));
     call_put(call, "sequence", json_integer(mark.sequence));

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/json_write.h"
+#include "policy/decide/explanation.h"
 #include "policy/pattern/name.h"
-#include "policy/tools/explanation.h"
 #include "server/api/routes.h"
 #include "server/approval/final_decision.h"
 

@@ -6,7 +6,7 @@
 #include "policy/decide/chain.h"
 #include "policy/pattern/glob.h"
 #include "policy/pattern/name.h"
-#include "policy/tools/lesson.h"
+#include "policy/tools/learned_rights.h"
 #include "server/api/routes.h"
 #include "server/learning/history.h"
 #include "server/learning/journal.h"
@@ -51,7 +51,7 @@ static void put_counts(struct call *call, const struct policy *policy, int64_t d
 
 struct study {
     const struct server *server;
-    struct lesson *lesson;
+    struct learned_rights *learned;
     bool used_only;
     int64_t decisions;
 
@@ -76,14 +76,14 @@ static const char *find_pupil(const struct precedent *precedent, const char *act
 static void learn_part(void *context, const struct request *part)
 {
     struct study *study = context;
-    lesson_add_request(study->lesson, study->learner, part, study->evidence);
+    learned_rights_add_request(study->learned, study->learner, part, study->evidence);
 }
 
 static void learn(void *context, const struct precedent *precedent)
 {
     struct study *study = context;
-    study->learner = (struct learner){find_pupil(precedent, study->lesson->actors), precedent->home,
-                                      precedent->question.repo};
+    study->learner = (struct learner){find_pupil(precedent, study->learned->actors),
+                                      precedent->home, precedent->question.repo};
     if (!study->learner.actor || (study->used_only && precedent->effect == EFFECT_DENY))
         return;
     study->decisions++;
@@ -92,13 +92,13 @@ static void learn(void *context, const struct precedent *precedent)
                       : precedent->named                ? EVIDENCE_NAMED
                                                         : EVIDENCE_USED;
     if (precedent->named) {
-        lesson_add_right(study->lesson, study->learner, precedent->named, study->evidence);
+        learned_rights_add_right(study->learned, study->learner, precedent->named, study->evidence);
         return;
     }
     struct judge judge = judge_for(study->server, precedent->entry);
     study->learner.home = judge.claims->home;
     study->learner.repo = judge.claims->repo ? judge.claims->repo : precedent->question.repo;
-    judge.draft = study->lesson->policy;
+    judge.draft = study->learned->policy;
     judge.witness = (struct witness){learn_part, study};
     struct decision decision;
     struct error malformed;
@@ -118,15 +118,16 @@ int learning_suggest(struct call *call, struct error *err)
         take_since(call, &since_s, err) < 0 || copy_policy(call->server, &policy, err) < 0)
         return -1;
 
-    CLEANUP(lesson_done) struct lesson lesson = lesson_begin(policy, actors, study.used_only);
-    study.lesson = &lesson;
+    CLEANUP(learned_rights_done)
+    struct learned_rights learned = learned_rights_begin(policy, actors, study.used_only);
+    study.learned = &learned;
     if (history_visit(call->server, since_s, learn, &study, err) < 0)
         return -1;
     if (study.decisions == 0)
         return error_set(err, ERR_NOT_FOUND,
                          "no decision about \"%s\" is on record%s; run its job first", actors,
                          since_s ? " in that time" : "");
-    call->reply = lesson_conclude(&lesson);
+    call->reply = learned_rights_conclude(&learned);
     put_counts(call, policy, study.decisions);
     return 0;
 }

@@ -6,9 +6,9 @@
 #include "policy/decide/grant.h"
 #include "policy/pattern/name.h"
 #include "server/api/access.h"
+#include "server/api/lease_status.h"
 #include "server/api/routes.h"
 #include "server/api/runs/relay_git.h"
-#include "server/api/runs/runs.h"
 #include "server/api/tokens/tokens.h"
 #include "server/approval/admission.h"
 
@@ -65,7 +65,7 @@ static int find_live_run(const struct call *call, const char *id, const struct r
 {
     struct run *run = table_find(&call->server->state.runs_by_id, id);
     struct token_entry *entry = NULL;
-    if (!run || runs_standing(call, run, &entry, err) != STANDING_LIVE)
+    if (!run || lease_status_of(call, run, &entry, err) != STANDING_LIVE)
         return error_set(err, ERR_NOT_FOUND, "there is no live run %.100s; see `writ ps`", id);
     *out = run;
     return 0;

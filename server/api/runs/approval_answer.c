@@ -5,9 +5,9 @@
 #include "server/api/access.h"
 #include "server/api/routes.h"
 #include "server/api/tokens/tokens.h"
+#include "server/approval/authority.h"
+#include "server/approval/closing.h"
 #include "server/approval/final_decision.h"
-#include "server/approval/lapse.h"
-#include "server/approval/sponsor.h"
 
 #define STANDING_MAX 4096
 
@@ -32,8 +32,8 @@ static bool is_admin(const struct call *call)
     return call_may(call, ACTION_ADMIN, "approvals");
 }
 
-static int find_sponsor(const struct call *call, const struct approval *approval,
-                        struct sponsor *out, struct error *err)
+static int find_authority(const struct call *call, const struct approval *approval,
+                          struct authority *out, struct error *err)
 {
     struct token_entry *asker = NULL;
     if (state_live_token(&call->server->state, approval->ask.token, call->now_s, &asker, err) < 0)
@@ -45,16 +45,16 @@ static int find_sponsor(const struct call *call, const struct approval *approval
     if (decision.effect == EFFECT_DENY)
         return error_set(err, ERR_DENIED, "refused: no approval lifts a deny\n  %s",
                          decision.reason);
-    return sponsor_find(&judge, &approval->ask.question, call->bearer, out, err);
+    return authority_find(&judge, &approval->ask.question, call->bearer, out, err);
 }
 
 static bool may_approve(const struct call *call, const struct approval *approval)
 {
-    struct sponsor sponsor;
+    struct authority authority;
     struct token_entry *asker = NULL;
     struct error refusal;
     if (!approval->ask.right)
-        return find_sponsor(call, approval, &sponsor, &refusal) == 0;
+        return find_authority(call, approval, &authority, &refusal) == 0;
     return state_live_token(&call->server->state, approval->ask.token, call->now_s, &asker,
                             &refusal) == 0 &&
            tokens_require_grantor(call, asker, approval->ask.right, &refusal) == 0;
@@ -70,7 +70,7 @@ static json_t *present(const struct call *call, const struct approval *approval)
 
 /* Listing */
 
-struct listing {
+struct approval_query {
     bool standing;
     bool wait;
     int64_t after;
@@ -87,9 +87,9 @@ static int read_choice(const struct call *call, const char *name, const char *no
     return 0;
 }
 
-static int read_listing(const struct call *call, struct listing *out, struct error *err)
+static int read_listing(const struct call *call, struct approval_query *out, struct error *err)
 {
-    *out = (struct listing){0};
+    *out = (struct approval_query){0};
     if (read_choice(call, "state", "pending", "standing", &out->standing, err) < 0 ||
         read_choice(call, "wait", "false", "true", &out->wait, err) < 0 ||
         call_number(call, "after", &out->after, err) < 0)
@@ -98,7 +98,8 @@ static int read_listing(const struct call *call, struct listing *out, struct err
 }
 
 /* The first that is wanted, or NULL. */
-static const struct approval *next_listed(const struct call *call, const struct listing *listing)
+static const struct approval *next_listed(const struct call *call,
+                                          const struct approval_query *listing)
 {
     const struct approvals *open = &call->server->state.approvals;
     bool admin = is_admin(call);
@@ -116,7 +117,7 @@ static const struct approval *next_listed(const struct call *call, const struct 
 /* approvals_list tells of a failure. */
 static bool until_listed(struct call *call, bool last)
 {
-    struct listing listing;
+    struct approval_query listing;
     struct error ignored;
     return last || access_authorize(call, &ignored) < 0 ||
            read_listing(call, &listing, &ignored) < 0 || next_listed(call, &listing);
@@ -124,7 +125,7 @@ static bool until_listed(struct call *call, bool last)
 
 int approvals_await(struct call *call, struct error *err)
 {
-    struct listing listing;
+    struct approval_query listing;
     if (read_listing(call, &listing, err) < 0)
         return -1;
     if (listing.wait && !next_listed(call, &listing))
@@ -135,7 +136,7 @@ int approvals_await(struct call *call, struct error *err)
 int approvals_list(struct call *call, struct lookup lookup, struct error *err)
 {
     (void)lookup;
-    struct listing listing;
+    struct approval_query listing;
     if (read_listing(call, &listing, err) < 0)
         return -1;
     json_t *page = json_array();
@@ -242,15 +243,15 @@ int approvals_show_lapsed(struct call *call, struct error *err)
 static int allow_use(const struct call *call, struct approval **approval, const char *scope_name,
                      const char *reason, struct error *err)
 {
-    enum scope scope = SCOPE_ONCE;
-    struct sponsor sponsor;
+    enum approval_scope scope = SCOPE_ONCE;
+    struct authority authority;
     if ((scope_name && approval_scope_parse(scope_name, &scope, err) < 0) ||
-        find_sponsor(call, *approval, &sponsor, err) < 0 ||
+        find_authority(call, *approval, &authority, err) < 0 ||
         (scope != SCOPE_ONCE && require_room(call, err) < 0))
         return -1;
     struct author author = call_author(call);
     struct approval_answer answer = approval_answer_by(&author, reason);
-    sponsor_put(&answer, &sponsor);
+    authority_put(&answer, &authority);
     struct approval_change change = {APPROVAL_APPROVED, scope, .answer = &answer};
     return approval_advance(call->server->store, &author, approval, change, err);
 }

@@ -9,8 +9,8 @@
 #include "policy/pattern/name.h"
 #include "server/api/routes.h"
 #include "server/api/runs/approval_wait.h"
+#include "server/approval/closing.h"
 #include "server/approval/final_decision.h"
-#include "server/approval/lapse.h"
 #include "server/approval/right_ask.h"
 
 #define TTL_DEFAULT_S 300

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "policy/pattern/name.h"
 #include "server/api/access.h"
+#include "server/approval/closing.h"
 #include "server/approval/final_decision.h"
-#include "server/approval/lapse.h"
 #include "server/approval/right_ask.h"
 
 /* What the rules say by now to what was asked. */
@@ -186,7 +186,7 @@ bool approvals_is_unanswered(struct call *call, const char *id)
 }
 
 int approvals_settle(struct call *call, const char *id, bool gives_up, struct decision *out,
-                     struct sponsor *sponsor, struct error *err)
+                     struct authority *authority, struct error *err)
 {
     struct asker asker;
     CLEANUP(approval_free) struct approval *approval = NULL;
@@ -194,7 +194,7 @@ int approvals_settle(struct call *call, const char *id, bool gives_up, struct de
         settle(call, &asker, id, gives_up ? FOLLOW_UP_WITHDRAW : FOLLOW_UP_USE, &approval, out,
                err) < 0)
         return -1;
-    *sponsor =
-        approval->state == APPROVAL_USED ? sponsor_of(&approval->answer) : (struct sponsor){0};
+    *authority =
+        approval->state == APPROVAL_USED ? authority_of(&approval->answer) : (struct authority){0};
     return 0;
 }

@@ -1,6 +1,6 @@
 #include "server/api/runs/asker.h"
 
-#include "server/api/runs/runs.h"
+#include "server/api/lease_status.h"
 
 int asker_find(const struct call *call, struct asker *out, struct error *err)
 {
@@ -11,7 +11,7 @@ int asker_find(const struct call *call, struct asker *out, struct error *err)
         run = table_find(&call->server->state.runs_by_id, call->id);
         if (!run)
             return error_set(err, ERR_NOT_FOUND, "run %s has ended", call->id);
-        if (runs_standing(call, run, &runs_token, err) != STANDING_LIVE)
+        if (lease_status_of(call, run, &runs_token, err) != STANDING_LIVE)
             return -1;
         entry = runs_token;
     } else if (call->route->relays && call->confined.run) {

@@ -5,16 +5,16 @@
 #include "base/clock.h"
 #include "policy/decide/grant.h"
 #include "server/api/access.h"
+#include "server/api/lease_status.h"
 #include "server/api/routes.h"
-#include "server/api/runs/runs.h"
-#include "server/approval/approval.h"
 #include "server/learning/report.h"
+#include "server/state/approval.h"
 #include "server/state/changes.h"
 #include "server/state/signed_copy.h"
 
-static void put_end(struct call *call, enum standing standing, const char *reason)
+static void put_end(struct call *call, enum lease_status standing, const char *reason)
 {
-    call_put(call, "state", json_bytes(standing_name(standing)));
+    call_put(call, "state", json_bytes(lease_status_name(standing)));
     call_put(call, "reason", json_bytes(reason));
 }
 
@@ -28,7 +28,7 @@ static void put_live(struct call *call, const struct run *run, const struct toke
         put_end(call, STANDING_DENIED, err.message);
         return;
     }
-    call_put(call, "state", json_bytes(standing_name(STANDING_LIVE)));
+    call_put(call, "state", json_bytes(lease_status_name(STANDING_LIVE)));
     call_put(call, "version", json_integer(version));
     call_put(call, "expires_at", json_integer(token_entry_expiry(entry)));
     if (!changed)
@@ -74,7 +74,7 @@ static bool until_news(struct call *call, bool last)
     }
     struct token_entry *entry = NULL;
     struct error why;
-    enum standing standing = runs_standing(call, run, &entry, &why);
+    enum lease_status standing = lease_status_of(call, run, &entry, &why);
     if (standing != STANDING_LIVE) {
         put_end(call, standing, why.message);
         return true;
@@ -126,7 +126,7 @@ int lease_explain_end(struct call *call, struct lookup lookup, struct error *err
     READING(&call->server->state);
     struct token_entry *entry = NULL;
     struct error why = {0};
-    enum standing standing = runs_standing(call, run, &entry, &why);
+    enum lease_status standing = lease_status_of(call, run, &entry, &why);
     put_end(call, standing == STANDING_LIVE ? STANDING_KILLED : standing, why.message);
     return 0;
 }

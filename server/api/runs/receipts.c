@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "server/api/access.h"
+#include "server/api/lease_status.h"
 #include "server/api/routes.h"
-#include "server/api/runs/runs.h"
 #include "server/learning/journal.h"
 #include "server/learning/report.h"
 #include "tokens/envelope.h"
@@ -17,7 +17,7 @@
 /* A lookup repeats a receipt for each of its commits, so a long one is stored in parts. */
 #define PART_MAX_COMMITS 64
 
-struct move {
+struct receipt_move {
     char *repo;
     char *branch;
     char *old_commit; /* NULL for an unborn branch */
@@ -25,7 +25,7 @@ struct move {
     struct strings commits;
 };
 
-static void move_done(struct move *move)
+static void move_done(struct receipt_move *move)
 {
     free(move->repo);
     free(move->branch);
@@ -54,7 +54,7 @@ static int read_commits(const json_t *body, const char *key, struct strings *out
     return 0;
 }
 
-static int read_move(const json_t *body, struct move *move, struct error *err)
+static int read_move(const json_t *body, struct receipt_move *move, struct error *err)
 {
     if (json_get_text(body, "branch", REQUIRED, &move->branch, err) < 0 ||
         json_get_text(body, "old", OPTIONAL, &move->old_commit, err) < 0 ||
@@ -89,7 +89,7 @@ static void add_lineage_ids(struct strings *ids, const json_t *lineage)
 }
 
 /* `run` may be NULL. */
-static json_t *claims_of(const struct call *call, const struct move *move, const char *run,
+static json_t *claims_of(const struct call *call, const struct receipt_move *move, const char *run,
                          const struct token_entry *publisher)
 {
     json_t *claims = json_object();
@@ -107,7 +107,7 @@ static json_t *claims_of(const struct call *call, const struct move *move, const
 }
 
 /* Files it under every token of its lineages, so that revoking any of them lists the commits. */
-static int store_parts(const struct call *call, const struct move *move, const char *actor,
+static int store_parts(const struct call *call, const struct receipt_move *move, const char *actor,
                        json_t *claims, struct error *err)
 {
     CLEANUP(strings_done) struct strings tokens = {0};
@@ -132,8 +132,9 @@ static int store_parts(const struct call *call, const struct move *move, const c
     return 0;
 }
 
-static int issue(struct call *call, const struct move *move, const struct token_entry *publisher,
-                 const char *event, json_t *claims, struct error *err)
+static int issue(struct call *call, const struct receipt_move *move,
+                 const struct token_entry *publisher, const char *event, json_t *claims,
+                 struct error *err)
 {
     struct author author = {publisher->row.actor, publisher->row.id, call->now_s};
     if (store_parts(call, move, author.actor, claims, err) < 0 ||
@@ -150,13 +151,13 @@ int receipts_publish(struct call *call, struct error *err)
 {
     const struct state *state = &call->server->state;
     int64_t version = 0;
-    CLEANUP(move_done) struct move move = {0};
+    CLEANUP(move_done) struct receipt_move move = {0};
     CLEANUP(run_free) struct run *run = NULL;
     struct token_entry *entry = NULL;
     if (json_get_integer(call->body, "version", REQUIRED, 0, INT64_MAX, &version, err) < 0 ||
         read_move(call->body, &move, err) < 0 ||
         run_fetch(call->server->store, call->id, &run, err) < 0 ||
-        runs_standing(call, run, &entry, err) != STANDING_LIVE)
+        lease_status_of(call, run, &entry, err) != STANDING_LIVE)
         return -1;
     if (version != state_version(state, entry))
         return error_set(err, ERR_STALE,
@@ -216,7 +217,7 @@ static int add_origins(const struct call *call, const char *repo, const char *co
 
 int receipts_replace(struct call *call, struct error *err)
 {
-    CLEANUP(move_done) struct move move = {0};
+    CLEANUP(move_done) struct receipt_move move = {0};
     CLEANUP(strings_done) struct strings replaces = {0};
     if (call_path(call, "repo", REQUIRED, &move.repo, err) < 0 ||
         read_move(call->body, &move, err) < 0 ||

@@ -7,11 +7,11 @@
 #include "base/clock.h"
 #include "policy/pattern/name.h"
 #include "policy/pattern/secret_route.h"
+#include "server/api/relay_request.h"
 #include "server/api/routes.h"
 #include "server/api/runs/approval_ask.h"
 #include "server/api/runs/approval_wait.h"
 #include "server/api/runs/relay_git.h"
-#include "server/api/runs/relay_request.h"
 #include "server/api/tokens/tokens.h"
 #include "server/broker/broker.h"
 #include "server/broker/header.h"
@@ -131,12 +131,12 @@ static void refuse_unapproved(struct call *call)
 }
 
 /* Leaves *final an ask, and the call waiting, until there is an answer. */
-static int await_approval(struct call *call, struct final_decision *final, struct sponsor *sponsor,
-                          struct error *err)
+static int await_approval(struct call *call, struct final_decision *final,
+                          struct authority *authority, struct error *err)
 {
     if (note_of(call)->approval) {
         if (approvals_settle(call, note_of(call)->approval, http_is_abandoned(call->exchange),
-                             &final->decision, sponsor, err) < 0)
+                             &final->decision, authority, err) < 0)
             return -1;
     } else if (final->decision.effect == EFFECT_ASK) {
         if (call->confined.ask_s < 0)
@@ -156,7 +156,7 @@ static int await_approval(struct call *call, struct final_decision *final, struc
     return 0;
 }
 
-static int prepare_transfer(struct call *call, const struct sponsor *sponsor, struct error *err)
+static int prepare_transfer(struct call *call, const struct authority *authority, struct error *err)
 {
     const struct server *server = call->server;
     const json_t *item = json_object_get(state_items(&server->state, ITEM_SECRET), call->id);
@@ -175,7 +175,7 @@ static int prepare_transfer(struct call *call, const struct sponsor *sponsor, st
                                  &binding,
                                  url,
                                  note_of(call)->route,
-                                 *sponsor,
+                                 *authority,
                                  binding.git ? relay_git_classify(call) : GIT_NONE};
     return transfer_new(&plan, call->exchange, &note_of(call)->transfer, err);
 }
@@ -183,18 +183,18 @@ static int prepare_transfer(struct call *call, const struct sponsor *sponsor, st
 int relay_begin(struct call *call, struct error *err)
 {
     struct final_decision final;
-    struct sponsor sponsor = {0};
+    struct authority authority = {0};
     if (judge(call, &final, err) < 0 || relay_git_judge(call, err) < 0)
         return -1;
     if (call->until)
         return 0;
-    if (await_approval(call, &final, &sponsor, err) < 0)
+    if (await_approval(call, &final, &authority, err) < 0)
         return -1;
     if (final.decision.effect != EFFECT_ALLOW)
         return 0;
     struct store *store = call->server->store;
     if (tokens_spend(store, call->bearer, BUDGET_REQUESTS, err) < 0 ||
-        prepare_transfer(call, &sponsor, err) < 0)
+        prepare_transfer(call, &authority, err) < 0)
         return -1;
     call->respond = hand_to_broker;
     struct author author = call_author(call);

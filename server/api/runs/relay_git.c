@@ -8,7 +8,7 @@
 #include "policy/pattern/glob.h"
 #include "policy/pattern/secret_route.h"
 #include "server/api/problem.h"
-#include "server/api/runs/relay_request.h"
+#include "server/api/relay_request.h"
 #include "server/broker/git_push.h"
 #include "server/broker/vault.h"
 #include "tokens/envelope.h"
@@ -31,12 +31,6 @@ static struct push_note *note_of(struct call *call)
 {
     static const struct note_kind kind = {sizeof(struct push_note), push_note_done};
     return call_note(call, &kind);
-}
-
-enum git_request relay_git_classify(const struct call *call)
-{
-    return git_http_classify(http_method(call->exchange), relay_path(call),
-                             http_raw_query(call->exchange));
 }
 
 static bool is_for_git(const json_t *secret)

@@ -7,8 +7,6 @@
 /* Answers a refused push in git's own protocol, where the user is shown the cause. */
 extern const struct dialect relay_git_dialect;
 
-enum git_request relay_git_classify(const struct call *call);
-
 /* For GIT_PUSH alone. Reads the push, and keeps it with the call. */
 MUST_USE int relay_git_digest(struct call *call, struct error *err);
 

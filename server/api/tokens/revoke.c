@@ -5,13 +5,13 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "policy/pattern/name.h"
+#include "server/api/lease_status.h"
 #include "server/api/routes.h"
-#include "server/api/runs/runs.h"
 #include "server/api/tokens/blocks.h"
 #include "server/api/tokens/tokens.h"
 #include "server/api/tokens/unsaved_end.h"
+#include "server/housekeeping/pending_revocations.h"
 #include "server/state/changes.h"
-#include "server/state/pending_revocations.h"
 
 #define REASON_MAX_BYTES 500
 #define COMMITS_MAX 10000
@@ -156,13 +156,13 @@ int revoke_by_id(struct call *call, struct error *err)
 }
 
 /* Every token, where both are NULL. */
-struct group {
+struct token_group {
     const char *team;
     const char *repo;
 };
 
 /* A wildcard makes no member, or a lead with team:* would take every team along. */
-static bool names_group(const struct claims *claims, struct group group)
+static bool names_group(const struct claims *claims, struct token_group group)
 {
     if (!group.team)
         return !group.repo || (claims->repo && strcmp(claims->repo, group.repo) == 0);
@@ -171,7 +171,7 @@ static bool names_group(const struct claims *claims, struct group group)
     return strings_contain(&teams, group.team);
 }
 
-static void find_running(const struct state *state, struct group group, struct strings *out)
+static void find_running(const struct state *state, struct token_group group, struct strings *out)
 {
     for (size_t i = 0; i < state->run_count; i++) {
         const struct run *run = state->runs[i];
@@ -184,7 +184,7 @@ static void find_running(const struct state *state, struct group group, struct s
 
 /* From the console, "all" leaves its user and the admin signed in, in each of their browsers. */
 static bool keeps_signed_in(const struct call *call, const struct token_entry *entry,
-                            struct group group)
+                            struct token_group group)
 {
     const struct token_entry *session = call->bearer;
     if (!session->record->console || group.team || group.repo)
@@ -195,7 +195,7 @@ static bool keeps_signed_in(const struct call *call, const struct token_entry *e
 }
 
 /* Appends the topmost members, but never the caller or admin.token. */
-static int find_group(const struct call *call, struct group group, struct strings *out,
+static int find_group(const struct call *call, struct token_group group, struct strings *out,
                       struct error *err)
 {
     const struct state *state = &call->server->state;
@@ -247,7 +247,7 @@ int revoke_by_choice(struct call *call, struct error *err)
     CLEANUP(strings_done) struct strings ids = {0};
     if (actor)
         revoke_find_actor(call, actor, &ids);
-    else if (find_group(call, (struct group){team, repo}, &ids, err) < 0)
+    else if (find_group(call, (struct token_group){team, repo}, &ids, err) < 0)
         return -1;
     return revoke_and_report(call, &ids, actor, err);
 }

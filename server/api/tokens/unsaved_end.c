@@ -1,6 +1,6 @@
 #include "server/api/tokens/unsaved_end.h"
 
-#include "server/state/pending_revocations.h"
+#include "server/housekeeping/pending_revocations.h"
 
 struct unsaved_end {
     json_t *ending;

@@ -1,5 +1,0 @@
-/* What the server does unasked, as the actor `system`. */
-#pragma once
-
-/* The writer's chore, for a struct server. */
-void upkeep_run(void *context);
