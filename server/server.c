@@ -22,6 +22,7 @@
 #include "server/learning/journal.h"
 #include "server/policy/managed_policy.h"
 #include "server/policy/policy_defaults.h"
+#include "server/state/digest_cache.h"
 #include "server/store/storage.h"
 #include "server/threads/background_jobs.h"
 #include "server/threads/cluster.h"
@@ -97,6 +98,7 @@ static int load(struct server *server, struct error *err)
 {
     if (open_store(server, err) < 0)
         return -1;
+    server->digest_cache = digest_cache_new();
     server->journal = journal_new(server->writer, server->store);
     bool is_new = identity_load(server->store, &server->identity, err) < 0;
     server->spent_proofs = spent_proofs_new(others_take_proofs_until(server, is_new));
@@ -227,6 +229,7 @@ void server_free(struct server **server)
     fd_close(&stopping->lock_fd);
 
     state_done(&stopping->state);
+    digest_cache_free(&stopping->digest_cache);
     spent_proofs_free(&stopping->spent_proofs);
     identity_done(&stopping->identity);
     strings_done(&stopping->urls);

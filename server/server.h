@@ -42,6 +42,7 @@ struct server {
     struct housekeeping housekeeping;
     struct pending_file unsaved_file;
     struct spent_proofs *spent_proofs;
+    struct digest_cache *digest_cache;
     struct audit_maintenance audit_maintenance;
     struct subscribers subscribers;
     struct metrics metrics;

@@ -28,6 +28,21 @@ void base64url_encode(struct buf *out, const void *data, size_t len)
     encode(out, data, len, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
 }
 
+void base64url_encode_public(struct buf *out, struct span bytes)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    const unsigned char *next = (const unsigned char *)bytes.data;
+    char *text = buf_extend(out, bytes.len / 3 * 4);
+    for (size_t groups = bytes.len / 3; groups > 0; groups--, next += 3) {
+        uint32_t bits = (uint32_t)(next[0] << 16 | next[1] << 8 | next[2]);
+        *text++ = digits[bits >> 18];
+        *text++ = digits[bits >> 12 & 63];
+        *text++ = digits[bits >> 6 & 63];
+        *text++ = digits[bits & 63];
+    }
+    base64url_encode(out, next, bytes.len % 3);
+}
+
 bool base64url_decode(struct buf *out, struct span text)
 {
     return decode(out, text, sodium_base64_VARIANT_URLSAFE_NO_PADDING);

@@ -30,9 +30,9 @@ static char *seal(const struct signing_key *key, bool brings_key, const char *ty
     buf_add_char(&header, '}');
 
     struct buf text = {0};
-    base64url_encode(&text, header.data, header.len);
+    base64url_encode_public(&text, buf_span(&header));
     buf_add_char(&text, '.');
-    base64url_encode(&text, payload.data, payload.len);
+    base64url_encode_public(&text, payload);
 
     uint8_t signature[KEY_SIGNATURE_BYTES];
     key_sign(key, buf_span(&text), signature);

@@ -57,6 +57,20 @@ struct digest secret_sha256(struct span data)
     return digest;
 }
 
+bool secret_equals(struct span left, struct span right)
+{
+    if (left.len != right.len)
+        return false;
+    /* sodium_memcmp goes byte by byte, and is slower than a hash. */
+    const uint8_t *one = (const uint8_t *)left.data;
+    const uint8_t *other = (const uint8_t *)right.data;
+    int difference = 0;
+    size_t at = 0;
+    for (; left.len - at >= crypto_verify_64_BYTES; at += crypto_verify_64_BYTES)
+        difference |= crypto_verify_64(one + at, other + at);
+    return (difference | sodium_memcmp(one + at, other + at, left.len - at)) == 0;
+}
+
 bool digest_equals(const struct digest *left, const struct digest *right)
 {
     return sodium_memcmp(left->bytes, right->bytes, sizeof(left->bytes)) == 0;

@@ -39,7 +39,8 @@ uint64_t secret_quick_hash(const struct quick_key *key, struct span data);
 /* Where a standard names it. */
 struct digest secret_sha256(struct span data);
 
-/* In constant time. */
+/* In constant time, but for the lengths. */
+bool secret_equals(struct span left, struct span right);
 bool digest_equals(const struct digest *left, const struct digest *right);
 
 /* The caller owns the text. */

@@ -7,6 +7,7 @@
 #include "base/home.h"
 #include "server/api/relay_request.h"
 #include "server/http/certificate.h"
+#include "server/state/digest_cache.h"
 #include "server/state/signed_copy.h"
 
 enum carrier { IN_BODY, AS_BEARER, AS_DPOP };
@@ -41,13 +42,24 @@ static int identify_lease(const struct call *call, struct span text, struct erro
     return 0;
 }
 
+/* The server signed that itself, so its digest is proof enough. */
+static struct token_entry *find_newest_copy(const struct server *server, struct span text)
+{
+    CLEANUP(string_free) char *digest = digest_cache_find(server->digest_cache, text);
+    if (digest)
+        return table_find(&server->state.tokens_by_digest, digest);
+    digest = token_record_digest(text);
+    struct token_entry *entry = table_find(&server->state.tokens_by_digest, digest);
+    if (entry)
+        digest_cache_add(server->digest_cache, text, digest);
+    return entry;
+}
+
 /* *out is the claims of the server's record, or `verified` if that has left memory. */
 static int read_token(const struct server *server, struct span text, struct claims *verified,
                       const struct claims **out, struct error *err)
 {
-    /* The server signed the newest copy itself, so its digest is proof enough. */
-    CLEANUP(string_free) char *digest = token_record_digest(text);
-    struct token_entry *known = table_find(&server->state.tokens_by_digest, digest);
+    struct token_entry *known = find_newest_copy(server, text);
     if (!known && signed_copy_verify(server, text, verified, err) < 0)
         return -1;
     if (!known)

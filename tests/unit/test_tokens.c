@@ -368,6 +368,34 @@ TEST(a_sealed_text_opens_only_as_it_was_sealed)
         expect_text(cipher_open(&key, context, (struct span){sealed, len}), NULL);
 }
 
+TEST(both_encoders_spell_bytes_alike)
+{
+    char bytes[3 * 256];
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        bytes[i] = (char)(i * 37 + i / 256);
+    for (size_t len = 0; len <= sizeof(bytes); len++) {
+        CLEANUP(buf_done) struct buf careful = {0};
+        CLEANUP(buf_done) struct buf quick = {0};
+        base64url_encode(&careful, bytes, len);
+        base64url_encode_public(&quick, (struct span){bytes, len});
+        assert_string_equal(buf_text(&quick), buf_text(&careful));
+    }
+}
+
+TEST(secrets_are_equal_only_in_every_byte)
+{
+    char one[200] = {0};
+    char other[sizeof(one)] = {0};
+    for (size_t len = 1; len <= sizeof(one); len++) {
+        assert_true(secret_equals((struct span){one, len}, (struct span){other, len}));
+        assert_false(secret_equals((struct span){one, len - 1}, (struct span){other, len}));
+        for (size_t i = 0; i < len; other[i++] = 0) {
+            other[i] = 1;
+            assert_false(secret_equals((struct span){one, len}, (struct span){other, len}));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -381,6 +409,8 @@ int main(void)
         cmocka_unit_test(receipts_and_tokens_do_not_pass_as_each_other),
         cmocka_unit_test(key_sets_go_both_ways),
         cmocka_unit_test(ids_are_hex_and_hashes_depend_on_the_key),
+        cmocka_unit_test(both_encoders_spell_bytes_alike),
+        cmocka_unit_test(secrets_are_equal_only_in_every_byte),
         cmocka_unit_test(oversized_parts_are_refused),
         cmocka_unit_test(a_proof_is_for_one_request_at_one_time),
         cmocka_unit_test(a_sealed_text_opens_only_as_it_was_sealed),

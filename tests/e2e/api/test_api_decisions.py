@@ -18,6 +18,14 @@ class Check(ApiTest):
         self.post("/v1/check", token, 400, action="exce", resource="ls")
         self.post("/v1/check", token, 400, action="exec")
 
+    def test_a_token_in_use_vouches_for_no_altered_copy(self):
+        token = self.token()
+        text = token["token"]
+        for at in 40, len(text) // 2, len(text) - 20:
+            self.assert_decisions(token, ("exec", "ls", "allow"))
+            altered = text[:at] + ("A" if text[at] != "A" else "B") + text[at + 1:]
+            self.post("/v1/check", {"token": altered}, 401, action="exec", resource="ls")
+
     def test_paths_in_worktrees_are_judged_by_every_spelling(self):
         trees = "/srv/project.worktrees"
         token = self.token(worktree="api", allow=["read:/srv/**"],
