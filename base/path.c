@@ -14,25 +14,31 @@ char *path_join(const char *directory, const char *name)
 
 char *path_normalize(const char *path)
 {
-    /* Each kept segment is written with the slash before it. */
-    CLEANUP(buf_done) struct buf kept = {0};
-    bool absolute = path[0] == '/';
-    size_t depth = 0;
+    /* Each kept segment is written with the slash after it. */
     struct span rest = span_of(path);
+    char *normal = xmalloc(rest.len + sizeof("."));
+    bool absolute = path[0] == '/';
+    char *start = mempcpy(normal, "/", absolute);
+    char *end = start;
+    size_t depth = 0;
     for (struct span segment; span_next(&rest, '/', &segment);) {
         bool up = span_equals(segment, "..");
         if (up && depth > 0) {
-            buf_truncate(&kept, (size_t)(strrchr(kept.data, '/') - kept.data));
+            char *slash = memrchr(start, '/', (size_t)(end - 1 - start));
+            end = slash ? slash + 1 : start;
             depth--;
         } else if (segment.len > 0 && !span_equals(segment, ".") && !(up && absolute)) {
-            buf_add_char(&kept, '/');
-            buf_add(&kept, segment.data, segment.len);
+            end = mempcpy(end, segment.data, segment.len);
+            *end++ = '/';
             depth += !up;
         }
     }
-    if (kept.len == 0)
-        return xstrdup(absolute ? "/" : ".");
-    return xstrdup(kept.data + !absolute);
+    if (end > start)
+        end--;
+    else if (!absolute)
+        *end++ = '.';
+    *end = '\0';
+    return normal;
 }
 
 char *path_parent(const char *path)

@@ -1,9 +1,11 @@
 #include "policy/pattern/glob.h"
 
-#include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
+
+#define LITERAL_BYTES 6 /* that a quick look for a pattern compares */
 
 static struct span after(struct span span, size_t len)
 {
@@ -71,29 +73,30 @@ static bool is_plain_byte(char byte)
     return byte != '*' && byte != '?' && byte != '/' && byte != '\\';
 }
 
-/* Whether the path lacks the last few literal bytes of the pattern, and so cannot match it. */
-static bool lacks_ending(struct span pattern, struct span path)
+/* Whether the path lacks the first literal bytes of the pattern, and so cannot match it. */
+static bool lacks_literal(struct span pattern, struct span path)
 {
-    size_t end = pattern.len;
-    while (end > 0 && !is_plain_byte(pattern.data[end - 1]))
-        end--;
-    uint32_t wanted = 0;
-    uint32_t mask = 0;
-    for (unsigned shift = 0; shift < 32 && end > 0 && is_plain_byte(pattern.data[end - 1]);
-         shift += 8) {
-        wanted |= (uint32_t)(unsigned char)pattern.data[--end] << shift;
-        mask |= UINT32_C(0xff) << shift;
+    while (pattern.len > 0 && !is_plain_byte(pattern.data[0]))
+        pattern = after(pattern, 1);
+    if (pattern.len == 0)
+        return false;
+    for (const char *found; path.len > 0 && (found = memchr(path.data, *pattern.data, path.len));) {
+        path = after(path, (size_t)(found - path.data));
+        size_t same = 1;
+        while (same < MIN(pattern.len, path.len) && same < LITERAL_BYTES &&
+               pattern.data[same] == path.data[same])
+            same++;
+        if (same == LITERAL_BYTES || same == pattern.len || !is_plain_byte(pattern.data[same]))
+            return false;
+        path = after(path, 1);
     }
-    uint32_t latest = 0;
-    for (size_t i = 0; i < path.len && (latest & mask) != wanted; i++)
-        latest = latest << 8 | (unsigned char)path.data[i];
-    return (latest & mask) != wanted;
+    return true;
 }
 
 bool glob_path_matches(struct span pattern, struct span path)
 {
     /* No index can set aside a pattern that may match at any depth, and a policy has dozens. */
-    if (span_starts_with(pattern, "**") && lacks_ending(pattern, path))
+    if (span_starts_with(pattern, "**") && lacks_literal(pattern, path))
         return false;
     return glob_path_matches_by(pattern, path, glob_segment_matches);
 }

@@ -176,11 +176,12 @@ void git_examine(struct invocation *call)
     }
     bool harmless = check_options(call, end) && !dashed && call->name == call->rest.words[0].text;
 
-    CLEANUP(word_done) struct word git = word_literal("git");
-    CLEANUP(word_done) struct word subcommand = word_literal(call->name + (dashed ? 4 : 0));
+    CLEANUP(word_done) struct word subcommand = {0};
+    if (dashed)
+        subcommand = word_literal(call->name + strlen("git-"));
     struct phrase after = phrase_from(call->rest, end);
     struct word *words = xcalloc(after.count + 1, sizeof(*words));
-    words[0] = git;
+    words[0] = (struct word){.text = "git", .source = "git"};
     for (size_t i = 0; i < after.count; i++)
         words[i + 1] = dashed && i == 0 ? subcommand : after.words[i];
     struct phrase bare = {words, after.count + 1};

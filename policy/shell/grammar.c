@@ -13,8 +13,8 @@ static bool read_command(struct shell_reader *reader, struct syntax_node *parent
 
 static bool at_keyword(const struct shell_reader *reader, const char *keyword)
 {
-    size_t len = strlen(keyword);
-    return strncmp(reader->next, keyword, len) == 0 && strchr(WORD_ENDS, reader->next[len]);
+    return text_starts_with(reader->next, keyword) &&
+           strchr(WORD_ENDS, reader->next[strlen(keyword)]);
 }
 
 static bool take_keyword(struct shell_reader *reader, const char *keyword)

@@ -27,8 +27,10 @@ const char *phrase_text(struct phrase phrase, size_t index)
 char *phrase_show(struct phrase phrase)
 {
     struct buf shown = {0};
-    for (size_t i = 0; i < phrase.count; i++)
-        buf_printf(&shown, "%s%s", i > 0 ? " " : "", phrase.words[i].source);
+    for (size_t i = 0; i < phrase.count; i++) {
+        buf_add(&shown, " ", i > 0);
+        buf_add_text(&shown, phrase.words[i].source);
+    }
     for (char *hole = shown.data; hole && (hole = strpbrk(hole, HOLES));)
         *hole = '*';
     return buf_take(&shown);
@@ -108,9 +110,10 @@ void invocation_start(const struct invocation *call, struct phrase words, bool i
 /* After "name[", bash reads on to the "]", past blanks and "#", and evaluates what is between. */
 static bool names_a_program(const struct word *word)
 {
-    size_t name_len = strspn(word->source, NAME_ALNUM "_");
-    return word_is_single(word) && !strpbrk(path_name(word->text), HOLES) &&
-           (name_len == 0 || word->source[name_len] != '[');
+    const char *bracket = strchr(word->source, '[');
+    bool is_element = bracket && bracket > word->source &&
+                      bracket == word->source + strspn(word->source, NAME_ALNUM "_");
+    return word_is_single(word) && !strpbrk(path_name(word->text), HOLES) && !is_element;
 }
 
 static bool is_worth_a_look(const char *name)

@@ -282,8 +282,9 @@ static const struct launcher {
 
 static const struct launcher *launcher_named(const char *name)
 {
+    const char *listed = text_starts_with(name, "git-") ? "git" : name;
     for (size_t i = 0; i < COUNT(launchers); i++)
-        if (word_listed(launchers[i].names, text_starts_with(name, "git-") ? "git" : name))
+        if (word_listed(launchers[i].names, listed))
             return &launchers[i];
     return NULL;
 }

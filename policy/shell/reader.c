@@ -1,9 +1,11 @@
 #include "policy/shell/reader.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 bool reader_doubt(struct shell_reader *reader, const char *doubt)
 {
@@ -21,10 +23,9 @@ bool reader_doubt_mildly(struct shell_reader *reader, const char *doubt)
 
 bool reader_take(struct shell_reader *reader, const char *text)
 {
-    size_t len = strlen(text);
-    if (strncmp(reader->next, text, len) != 0)
+    if (!text_starts_with(reader->next, text))
         return false;
-    reader->next += len;
+    reader->next += strlen(text);
     return true;
 }
 
@@ -50,9 +51,19 @@ bool reader_at_word(const struct shell_reader *reader)
     return !strchr(WORD_ENDS, *next) || ((*next == '<' || *next == '>') && next[1] == '(');
 }
 
+static bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
 size_t reader_name_length(const char *text)
 {
-    return strchr(DIGITS, *text) ? 0 : strspn(text, NAME_ALNUM "_");
+    /* strspn would first build a table, which takes longer than most names. */
+    size_t len = 0;
+    while (isalpha((unsigned char)text[len]) || text[len] == '_' ||
+           (len > 0 && is_digit(text[len])))
+        len++;
+    return len;
 }
 
 bool reader_descend(struct shell_reader *reader)
@@ -97,7 +108,7 @@ struct syntax_node *reader_add_node(struct shell_reader *reader, struct syntax_n
 
 void sketch_add(struct sketch *sketch, char byte)
 {
-    sketch->has_text |= !strchr(DIGITS, byte);
+    sketch->has_text |= byte && !is_digit(byte);
     if (byte >= FIRST_MARK && byte < ' ')
         byte = HOLE_TEXT;
     buf_add_char(&sketch->text, byte);

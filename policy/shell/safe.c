@@ -83,12 +83,16 @@ static bool is_unsafe_option(const struct guarded *entry, const struct word *wor
 /* Whether the words start as the pattern does, up to its star. */
 static bool is_for(const struct guarded *entry, const struct word *words, size_t count)
 {
-    struct span rest = span_of(entry->pattern);
-    size_t index = 0;
-    for (struct span name; span_next(&rest, ' ', &name) && rest.len > 0; index++)
-        if (index >= count || !span_equals(name, words[index].text))
+    const char *rest = entry->pattern;
+    for (size_t i = 0; i < count && text_starts_with(rest, words[i].text); i++) {
+        const char *space = strchr(rest, ' ');
+        if (space != rest + strlen(words[i].text))
             return false;
-    return true;
+        rest = space + 1;
+        if (!strchr(rest, ' '))
+            return true;
+    }
+    return false;
 }
 
 const char *safe_barred_pattern(const struct word *words, size_t count)

@@ -33,7 +33,7 @@ static const char unlisted_names[] =
 const struct wrapper *wrapper_named(const char *name)
 {
     for (size_t i = 0; i < COUNT(wrappers); i++)
-        if (strcmp(wrappers[i].name, name) == 0)
+        if (wrappers[i].name[0] == name[0] && strcmp(wrappers[i].name, name) == 0)
             return &wrappers[i];
     return word_listed(unlisted_names, name) ? &unlisted : NULL;
 }

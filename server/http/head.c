@@ -1,11 +1,13 @@
 #include "server/http/head.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
 
 enum { CONTENT_LENGTH, TRANSFER_ENCODING };
 
+/* Each starts with a capital. */
 static const char *const single_headers[] = {
     [CONTENT_LENGTH] = "Content-Length",
     [TRANSFER_ENCODING] = "Transfer-Encoding",
@@ -28,8 +30,9 @@ static enum MHD_Result scan_header(void *context, enum MHD_ValueKind kind, const
 {
     (void)kind;
     struct header_scan *scan = context;
+    int initial = toupper((unsigned char)name[0]);
     for (size_t i = 0; i < COUNT(single_headers); i++) {
-        if (strcasecmp(name, single_headers[i]) != 0)
+        if (initial != single_headers[i][0] || strcasecmp(name, single_headers[i]) != 0)
             continue;
         if (scan->values[i])
             scan->repeated = single_headers[i];
