@@ -44,15 +44,19 @@ char *span_dup(struct span span)
     return copy;
 }
 
-static void reserve(struct buf *buf, size_t extra, size_t most_spare)
+__attribute__((noinline)) static void grow(struct buf *buf, size_t extra, size_t most_spare)
 {
-    if (buf->data && extra < buf->capacity - buf->len)
-        return;
     size_t needed = buf->len + extra + 1;
     size_t grown = buf->capacity * (buf->capacity < SMALL_BYTES ? 4 : 2);
     size_t spare = needed > grown ? 63 : grown - needed;
     buf->capacity = needed + (spare < most_spare ? spare : most_spare);
-    buf->data = xreallocarray(buf->data, buf->capacity, 1);
+    buf->data = buf->data ? xreallocarray(buf->data, buf->capacity, 1) : xmalloc(buf->capacity);
+}
+
+static void reserve(struct buf *buf, size_t extra, size_t most_spare)
+{
+    if (!buf->data || extra >= buf->capacity - buf->len)
+        grow(buf, extra, most_spare);
 }
 
 char *buf_extend(struct buf *buf, size_t len)

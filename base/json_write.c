@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define BLOCK_BYTES 16
+
 static int append(const char *data, size_t len, void *out)
 {
     buf_add(out, data, len);
@@ -155,12 +157,27 @@ void json_add_value(struct buf *out, const char *key, json_t *value)
     json_decref(value);
 }
 
+static bool is_special(char byte)
+{
+    return ((signed char)byte < ' ') | (byte == '"') | (byte == '\\');
+}
+
+/* Whether it is ASCII that needs no escape. The compiler makes one step of each block. */
+static bool is_plain(const char *bytes, size_t len)
+{
+    unsigned char special = 0;
+    for (; len >= BLOCK_BYTES; bytes += BLOCK_BYTES, len -= BLOCK_BYTES)
+        for (size_t i = 0; i < BLOCK_BYTES; i++)
+            special |= is_special(bytes[i]);
+    while (len > 0 && !is_special(bytes[len - 1]))
+        len--;
+    return !special && len == 0;
+}
+
 void json_add_text(struct buf *out, const char *key, const char *bytes)
 {
-    size_t len = 0;
-    while (bytes && (signed char)bytes[len] >= ' ' && bytes[len] != '"' && bytes[len] != '\\')
-        len++;
-    if (!bytes || bytes[len]) {
+    size_t len = bytes ? strlen(bytes) : 0;
+    if (!bytes || !is_plain(bytes, len)) {
         json_add_value(out, key, json_bytes(bytes));
         return;
     }

@@ -38,7 +38,7 @@ static bool names_action(const struct rights *rights, enum action action)
 static int add_allow(struct rights *rights, const char *action, const char *pattern,
                      struct error *err)
 {
-    CLEANUP(string_free) char *text = xasprintf("%s:%s", action, pattern);
+    CLEANUP(string_free) char *text = xconcat(action, ":", pattern);
     return rights_add(rights, EFFECT_ALLOW, text, err);
 }
 
@@ -59,13 +59,12 @@ static int wish_worktree(const struct mint_options *options, struct wishes *wish
 
     CLEANUP(string_free)
     char *branch =
-        options->branch ? glob_escape(options->branch) : xasprintf("writ/%s", options->worktree);
+        options->branch ? glob_escape(options->branch) : xconcat("writ/", options->worktree);
     /* A preset that publishes nothing has no use for the branch, so lacking it is no refusal. */
-    bool publishes = names_action(&wishes->preset, ACTION_BRANCH);
+    bool publishes = preset_publishes(options->preset);
     return add_allow(publishes ? &wishes->only : &wishes->preset, "branch", branch, err);
 }
 
-/* After the worktree, since a default `branch` right does not make a preset one that publishes. */
 static void wish_defaults(const struct mint_options *options, struct wishes *wishes)
 {
     for (size_t i = 0; options->project && i < options->project->count; i++) {
@@ -77,11 +76,9 @@ static void wish_defaults(const struct mint_options *options, struct wishes *wis
     }
 }
 
-static int read_options(const struct mint_options *options, struct wishes *wishes,
-                        struct error *err)
+static int wish_named(const struct mint_options *options, struct wishes *wishes, struct error *err)
 {
-    if (preset_add(options->preset, &wishes->preset, err) < 0 ||
-        rights_add_all(&wishes->only, EFFECT_ALLOW, &options->only, err) < 0 ||
+    if (rights_add_all(&wishes->only, EFFECT_ALLOW, &options->only, err) < 0 ||
         rights_add_all(&wishes->named, EFFECT_ALLOW, &options->allow, err) < 0 ||
         rights_add_all(&wishes->named, EFFECT_ASK, &options->ask, err) < 0 ||
         rights_add_all(&wishes->named, EFFECT_DENY, &options->deny, err) < 0 ||
@@ -91,7 +88,14 @@ static int read_options(const struct mint_options *options, struct wishes *wishe
     for (size_t i = 0; i < wishes->own.count; i++)
         if (add_allow(&wishes->only, "commit", wishes->own.items[i], err) < 0)
             return -1;
-    if (wish_worktree(options, wishes, err) < 0)
+    return wish_worktree(options, wishes, err);
+}
+
+static int read_options(const struct mint_options *options, struct wishes *wishes,
+                        struct error *err)
+{
+    if (preset_add(options->preset, &wishes->preset, err) < 0 ||
+        wish_named(options, wishes, err) < 0)
         return -1;
     wish_defaults(options, wishes);
     return 0;
@@ -246,7 +250,7 @@ void mint_named_rights(const struct mint_options *options, struct rights *out)
 {
     struct error faulty;
     CLEANUP(wishes_done) struct wishes wishes = {0};
-    if (read_options(options, &wishes, &faulty) < 0)
+    if (wish_named(options, &wishes, &faulty) < 0)
         return;
     for (size_t i = 0; i < wishes.only.count; i++)
         rights_put(out, &wishes.only.items[i]);

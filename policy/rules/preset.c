@@ -121,24 +121,55 @@ void preset_list_routes(const char *secret, struct strings *out)
             strings_adopt(out, xconcat("secret:", secret, " ", each->items[i]));
 }
 
-int preset_add(const char *name, struct rights *rights, struct error *err)
+static const struct preset *preset_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT(presets); i++)
+        if (!name || strcmp(name, presets[i].name) == 0)
+            return &presets[i];
+    return NULL;
+}
+
+static int refuse_name(const char *name, struct error *err)
 {
     CLEANUP(buf_done) struct buf names = {0};
-    for (size_t i = 0; i < COUNT(presets); i++) {
-        if (name && strcmp(name, presets[i].name) != 0) {
-            buf_printf(&names, "%s%s", i > 0 ? ", " : "", presets[i].name);
-            continue;
-        }
-        for (const struct right *right = presets[i].items; right->pattern; right++)
-            rights_put(rights, right);
-        CLEANUP(strings_done) struct strings routes = {0};
-        if (presets[i].secret)
-            preset_list_routes(presets[i].secret, &routes);
-        rights->unlisted_ask = presets[i].unlisted_ask;
-        return rights_add_all(rights, EFFECT_ALLOW, &routes, err);
-    }
+    for (size_t i = 0; i < COUNT(presets); i++)
+        buf_printf(&names, "%s%s", i > 0 ? ", " : "", presets[i].name);
     return error_set(err, ERR_USAGE, "unknown preset \"%.100s\"; the presets are: %s", name,
                      buf_text(&names));
+}
+
+int preset_add(const char *name, struct rights *rights, struct error *err)
+{
+    const struct preset *preset = preset_named(name);
+    if (!preset)
+        return refuse_name(name, err);
+    for (const struct right *right = preset->items; right->pattern; right++)
+        rights_put(rights, right);
+    CLEANUP(strings_done) struct strings routes = {0};
+    if (preset->secret)
+        preset_list_routes(preset->secret, &routes);
+    rights->unlisted_ask = preset->unlisted_ask;
+    return rights_add_all(rights, EFFECT_ALLOW, &routes, err);
+}
+
+/* A NULL pattern stands for any. */
+static bool has_right(const struct preset *preset, enum action action, const char *pattern)
+{
+    for (const struct right *right = preset->items; right->pattern; right++)
+        if (right->action == action && (!pattern || strcmp(right->pattern, pattern) == 0))
+            return true;
+    return false;
+}
+
+bool preset_publishes(const char *name)
+{
+    const struct preset *preset = preset_named(name);
+    return preset && has_right(preset, ACTION_BRANCH, NULL);
+}
+
+bool preset_default_has(const struct right *right)
+{
+    return has_right(preset_named(NULL), right->action, right->pattern);
 }
 
 bool preset_takes_default(const char *name, enum action action)

@@ -7,6 +7,12 @@
  * ERR_USAGE. */
 MUST_USE int preset_add(const char *name, struct rights *rights, struct error *err);
 
+/* Whether it has a `branch` right. */
+bool preset_publishes(const char *name);
+
+/* Whether the default preset has this action and pattern, which are then not a user's text. */
+bool preset_default_has(const struct right *right);
+
 /* Appends the `secret` rights that an agent needs of the secret with this name. */
 void preset_list_routes(const char *secret, struct strings *out);
 

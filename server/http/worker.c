@@ -59,8 +59,10 @@ static void *work(void *context)
         watched[LISTENER] = (struct pollfd){resting ? -1 : worker->listener_fd, POLLIN, 0};
         if (poll(watched, WATCHED, busy ? 0 : resting ? REST_MS : -1) < 0)
             continue;
-        if (watched[BELL].revents)
+        if (watched[BELL].revents) {
             eventfd_read(worker->bell_fd, &(eventfd_t){0});
+            worker->rung = false;
+        }
         resting = watched[LISTENER].revents && !accept_some(worker);
         busy = watched[DAEMON].fd >= 0 && serve(worker->daemon);
     }
@@ -80,7 +82,8 @@ int worker_start(struct http_worker *worker, struct error *err)
 
 void worker_wake(struct http_worker *worker)
 {
-    eventfd_write(worker->bell_fd, 1);
+    if (!atomic_exchange(&worker->rung, true))
+        eventfd_write(worker->bell_fd, 1);
 }
 
 void worker_stop(struct http_worker *worker)

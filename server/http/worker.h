@@ -19,6 +19,7 @@ struct http_worker {
     struct MHD_Daemon *daemon; /* owned. One with threads of its own is only given connections. */
 
     int bell_fd;
+    atomic_bool rung; /* and not yet heard, so that many replies share one system call */
     atomic_bool stopping;
     pthread_t thread;
 };

@@ -2,6 +2,7 @@
 
 #include "base/json_write.h"
 #include "base/redact/redact.h"
+#include "policy/rules/preset.h"
 
 struct writing {
     struct buf *out;
@@ -35,9 +36,17 @@ static void add_list(struct writing *writing, const char *key, const struct stri
 
 static void add_rights(struct writing *writing, const struct rights *rights, enum effect effect)
 {
+    struct argument_trail trail = {.is_list = true};
     CLEANUP(strings_done) struct strings list = {0};
     rights_list(rights, effect, &list);
-    add_list(writing, effect_name(effect), &list);
+    for (size_t i = 0, listed = 0; writing->needs_redaction && i < rights->count; i++) {
+        if (rights->items[i].effect != effect)
+            continue;
+        const char *text = list.items[listed++];
+        if (!preset_default_has(&rights->items[i]))
+            look_for_secret(writing, &trail, text);
+    }
+    json_add_strings(writing->out, effect_name(effect), &list);
 }
 
 /* Null if the budget is unlimited. */

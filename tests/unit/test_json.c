@@ -57,8 +57,10 @@ static void values_are_spelled_alike_without_a_tree(void **state)
 {
     (void)state;
     CLEANUP(strings_done) struct strings texts = {0};
-    for (int byte = 0; byte < 256; byte++)
+    for (int byte = 0; byte < 256; byte++) {
         strings_add(&texts, (char[]){'[', (char)byte, '\0'});
+        strings_adopt(&texts, xasprintf("%*c%20s", byte % 40 + 1, byte, ""));
+    }
     CLEANUP(json_free)
     json_t *tree = json_pack("{so sI sn sb s[{}]}", "texts", json_from_strings(&texts), "least",
                              (json_int_t)INT64_MIN, "none", "yes", true, "nested");
