@@ -93,11 +93,13 @@ int branch_move_import(const struct worktree *worktree, const struct git *git,
     char *range = xasprintf("%s\n^%s\n^%s\n", rewrite->tip, move->old, terms->source_commit);
     CLEANUP(git_done) struct git host = {0};
     CLEANUP(fd_close) int pack = git_temporary(git, err);
-    if (pack < 0 || runner_host(worktree, &host, err) < 0 ||
-        git_run(git, GIT_ARGS("pack-objects", "--quiet", "--revs", "--stdout"),
+    if (pack < 0 || runner_host(worktree, &host, err) < 0)
+        return -1;
+    const char *const *unpack = GIT_ARGS("unpack-objects", "-q");
+    git_start_ahead(&host, unpack);
+    if (git_run(git, GIT_ARGS("pack-objects", "--quiet", "--revs", "--stdout"),
                 (struct git_io){.input = span_of(range), .output_fd = &pack}, err) < 0 ||
-        git_run(&host, GIT_ARGS("unpack-objects", "-q"), (struct git_io){.input_fd = &pack}, err) <
-            0)
+        git_run(&host, unpack, (struct git_io){.input_fd = &pack}, err) < 0)
         return -1;
     return runner_discard_quarantine(worktree, err);
 }

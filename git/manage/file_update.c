@@ -143,6 +143,20 @@ static void add_overlap(const struct changes *local, const struct refs *moved,
     }
 }
 
+/* Files that git only doubted give the old tree again, which it takes no sandbox to see. */
+static int list_local(const struct git *host, const struct file_update *update, struct changes *out,
+                      struct error *err)
+{
+    CLEANUP(string_free) char *tree = NULL;
+    if (optional_equal(update->from, update->old))
+        return 0;
+    if (history_tree_of(host, update->old, &tree, err) < 0)
+        return -1;
+    return optional_equal(update->from, tree)
+               ? 0
+               : changes_between(&update->scratch.git, update->old, update->from, out, err);
+}
+
 /* A filter that fails halfway through the files would leave some of them deleted. */
 static int try_filters(const struct file_update *update, const struct changes *written,
                        struct error *err)
@@ -165,8 +179,10 @@ int file_update_plan(const struct worktree *worktree, struct file_update *update
     CLEANUP(refs_done) struct refs moved = {0};
     CLEANUP(git_done) struct git host = {0};
     update->scratch.arriving = update->new;
+    if (runner_host(worktree, &host, err) < 0)
+        return -1;
+    changes_start_ahead(&host, update->old, update->new);
     if (scratch_git_open(worktree, MOUNT_WRITE, update->old, &update->scratch, err) < 0 ||
-        runner_host(worktree, &host, err) < 0 ||
         changes_between(&host, update->old, update->new, &update->moved, err) < 0)
         return -1;
     changes_tabulate(&update->moved, &moved);
@@ -175,10 +191,8 @@ int file_update_plan(const struct worktree *worktree, struct file_update *update
     CLEANUP(changes_done) struct changes local = {0};
     CLEANUP(refs_done) struct refs blended = {0};
     if (add_staged(worktree, &host, update, &staged, err) < 0 ||
-        snapshot(update, staged.count > 0, obstacles, err) < 0)
-        return -1;
-    if (!optional_equal(update->from, update->old) &&
-        changes_between(git, update->old, update->from, &local, err) < 0)
+        snapshot(update, staged.count > 0, obstacles, err) < 0 ||
+        list_local(&host, update, &local, err) < 0)
         return -1;
     bool has_local = local.count > 0;
     for (size_t i = 0; i < local.count; i++)

@@ -48,11 +48,16 @@ static int check_published(const struct worktree *worktree, const struct worktre
 }
 
 static int rebase(const struct worktree *worktree, const struct git *git,
-                  const struct worktree_status *status, struct rewrite *rewrite,
+                  const struct worktree_status *status, const char *fork, struct rewrite *rewrite,
                   struct branch_move *move, struct error *err)
 {
     const char *base = status->base.commit;
     const char *tip = status->head.commit;
+    if (optional_equal(fork, tip)) {
+        move->kind = MOVE_FAST_FORWARD;
+        optional_set(&rewrite->tip, base);
+        return 0;
+    }
     bool has_merge = false;
     if (history_has_merge(git, base, tip, &has_merge, err) < 0)
         return -1;
@@ -64,7 +69,7 @@ static int rebase(const struct worktree *worktree, const struct git *git,
                                   refs_short_name(move->branch));
         return history_merge(git, tip, base, message, rewrite, err);
     }
-    move->kind = status->ahead > 0 ? MOVE_REBASE : MOVE_FAST_FORWARD;
+    move->kind = MOVE_REBASE;
     bool absorbed = false;
     if (history_rebase(git, base, tip, rewrite, err) < 0 ||
         (!rewrite->tip && squashes_is_absorbed(worktree, git, base, tip, &absorbed, err) < 0))
@@ -94,10 +99,9 @@ static int update_locked(struct worktree *worktree, void *argument, struct error
     CLEANUP(rewrite_done) struct rewrite rewrite = {0};
     CLEANUP(string_free) char *fork = NULL;
     if (branch_move_begin(worktree, &git, &rewrite, err) < 0 ||
-        history_fork_point(&git, base, move->old, &fork, err) < 0 ||
-        history_count(&git, base, move->old, &status.ahead, &status.behind, err) < 0)
+        history_fork_point(&git, base, move->old, &fork, err) < 0)
         return -1;
-    if (status.behind == 0) {
+    if (optional_equal(fork, base)) {
         if (worktree_kind(worktree) == WORKTREE_LINKED &&
             !optional_equal(worktree->layout.root, worktree->layout.main))
             submodules_catch_up(worktree);
@@ -105,7 +109,7 @@ static int update_locked(struct worktree *worktree, void *argument, struct error
     }
     if (check_published(worktree, &status, err) < 0 ||
         partial_fetch_between(worktree, base, move->old, err) < 0 ||
-        rebase(worktree, &git, &status, &rewrite, move, err) < 0)
+        rebase(worktree, &git, &status, fork, &rewrite, move, err) < 0)
         return -1;
     CLEANUP(string_free)
     char *advice =

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+#define COMPARE(from, to) GIT_ARGS("diff-tree", "-r", CHANGES_OPTIONS, from, to, "--")
+
 const char *entry_id(const char *entry)
 {
     return strchr(entry, ' ') + 1;
@@ -82,10 +84,14 @@ int changes_between(const struct git *git, const char *from, const char *to, str
     CLEANUP(string_free) char *empty = NULL;
     if (!(from && to) && find_empty_tree(git, &empty, err) < 0)
         return -1;
-    return changes_read(
-        git,
-        GIT_ARGS("diff-tree", "-r", CHANGES_OPTIONS, from ? from : empty, to ? to : empty, "--"),
-        (struct span){0}, out, err);
+    return changes_read(git, COMPARE(from ? from : empty, to ? to : empty), (struct span){0}, out,
+                        err);
+}
+
+void changes_start_ahead(const struct git *git, const char *from, const char *to)
+{
+    if (from && to)
+        git_start_ahead(git, COMPARE(from, to));
 }
 
 int changes_staged(const struct git *git, const char *commit, struct changes *out,

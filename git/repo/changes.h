@@ -29,7 +29,10 @@ MUST_USE int changes_read(const struct git *git, const char *const arguments[], 
 MUST_USE int changes_between(const struct git *git, const char *from, const char *to,
                              struct changes *out, struct error *err);
 
-/* The same between a commit, or NULL, and the index. */
+/* git_start_ahead for a changes_between of objects that are there already. */
+void changes_start_ahead(const struct git *git, const char *from, const char *to);
+
+/* changes_read between a commit, or NULL, and the index. */
 MUST_USE int changes_staged(const struct git *git, const char *commit, struct changes *out,
                             struct error *err);
 

@@ -9,6 +9,10 @@
 /* Git walks commits from the newest, so an old date would send it through the whole history. */
 #define NOBODY "Writ <> 4000000000 +0000"
 
+#define FIND_OBJECT(name) GIT_ARGS("rev-parse", "--verify", name)
+#define WRITE_COMMIT GIT_ARGS("hash-object", "-t", "commit", "-w", "--stdin")
+#define READ_COMMIT(id) GIT_ARGS("cat-file", "commit", id)
+
 /* git_ask, where the answer must be an object's id. */
 static int take_id(const struct git *git, const char *const arguments[], struct span input,
                    char **out, struct error *err)
@@ -26,7 +30,7 @@ static int take_id(const struct git *git, const char *const arguments[], struct 
 int history_tree_of(const struct git *git, const char *object, char **out, struct error *err)
 {
     CLEANUP(string_free) char *name = xasprintf("%s^{tree}", object);
-    return take_id(git, GIT_ARGS("rev-parse", "--verify", name), span_of(""), out, err);
+    return take_id(git, FIND_OBJECT(name), span_of(""), out, err);
 }
 
 /* history_tree_of for several, in one process. */
@@ -51,7 +55,7 @@ static int trees_of(const struct git *git, const char *const objects[], struct s
 
 static int write_commit(const struct git *git, struct span text, char **out, struct error *err)
 {
-    return take_id(git, GIT_ARGS("hash-object", "-t", "commit", "-w", "--stdin"), text, out, err);
+    return take_id(git, WRITE_COMMIT, text, out, err);
 }
 
 int history_graft(const struct git *git, const char *tree, const char *parent, const char *second,
@@ -283,7 +287,7 @@ static int copy_commit(const struct git *git, const char *commit, const char *tr
                        struct rewrite *rewrite, struct error *err)
 {
     CLEANUP(buf_done) struct buf old = {0};
-    if (git_run(git, GIT_ARGS("cat-file", "commit", commit), (struct git_io){.output = &old}, err))
+    if (git_run(git, READ_COMMIT(commit), (struct git_io){.output = &old}, err))
         return -1;
     CLEANUP(buf_done) struct buf text = {0};
     buf_printf(&text, "tree %s\nparent %s\n", tree, rewrite->tip);
@@ -308,8 +312,11 @@ static int replay(const struct git *git, const char *commit, const char *parent,
 {
     CLEANUP(string_free) char *ours = NULL;
     CLEANUP(string_free) char *tree = NULL;
-    if (history_graft(git, *onto, parent, NULL, &ours, err) < 0 ||
-        merge_commits(git, ours, commit, &tree, &rewrite->conflicts, err) < 0)
+    git_start_ahead(git, READ_COMMIT(commit));
+    if (history_graft(git, *onto, parent, NULL, &ours, err) < 0)
+        return -1;
+    git_start_ahead(git, WRITE_COMMIT);
+    if (merge_commits(git, ours, commit, &tree, &rewrite->conflicts, err) < 0)
         return -1;
     if (!tree) {
         string_free(&rewrite->tip);
@@ -330,6 +337,8 @@ int history_rebase(const struct git *git, const char *base, const char *tip,
 {
     CLEANUP(buf_done) struct buf novel = {0};
     CLEANUP(string_free) char *onto = NULL;
+    CLEANUP(string_free) char *name = xconcat(base, "^{tree}");
+    git_start_ahead(git, FIND_OBJECT(name));
     if (list_novel(git, base, tip, &novel, err) < 0 ||
         (novel.len > 0 && history_tree_of(git, base, &onto, err) < 0))
         return -1;
@@ -339,7 +348,9 @@ int history_rebase(const struct git *git, const char *base, const char *tip,
          rewrite->tip && span_next(&rest, '\n', &line) && span_next(&line, ' ', &id);) {
         CLEANUP(string_free) char *commit = span_dup(id);
         CLEANUP(string_free) char *parent = span_dup(line);
-        if (replay(git, commit, parent, &onto, rewrite, err) < 0)
+        int result = replay(git, commit, parent, &onto, rewrite, err);
+        git_dismiss(git);
+        if (result < 0)
             return -1;
     }
     return 0;

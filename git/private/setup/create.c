@@ -266,11 +266,14 @@ int create_finish(struct worktree *worktree, struct error *err)
 
     /* The branch comes last, so that no failure leaves one behind. */
     const char *commit = own.commit ? own.commit : start.commit;
-    if (commit && create_fill(worktree, &host, commit, err) < 0)
-        return -1;
-    if (commit && !own.commit &&
-        git_run(&host, GIT_ARGS("update-ref", "-m", "writ: create", "HEAD", commit, ""),
-                (struct git_io){0}, err) < 0)
+    const char *const *update_ref = GIT_ARGS("update-ref", "-m", "writ: create", "--stdin");
+    CLEANUP(string_free)
+    char *branching = commit && !own.commit ? xconcat("create HEAD ", commit, "\n") : NULL;
+    if (branching)
+        git_start_ahead(&host, update_ref);
+    if ((commit && create_fill(worktree, &host, commit, err) < 0) ||
+        (branching &&
+         git_run(&host, update_ref, (struct git_io){.input = span_of(branching)}, err) < 0))
         return -1;
     beneath_remove(worktree->admin_fd, "locked");
     beneath_remove(worktree->admin_fd, START_FILE);

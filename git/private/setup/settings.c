@@ -94,6 +94,7 @@ static void add_config_files(const struct config *config, struct settings *out)
 {
     strings_adopt(&out->sources, expand("/", "~/.gitconfig"));
     strings_adopt(&out->sources, user_file("config"));
+    strings_add(&out->sources, "/etc/gitconfig");
     for (const char *const *name = GIT_ARGS("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"); *name;
          name++) {
         CLEANUP(string_free) char *path = user_variable(*name);
@@ -335,6 +336,17 @@ static char *stamp_sources(const struct worktree *worktree, struct stamp *stamp)
     return stamp_finish(stamp);
 }
 
+/* Those of a usual configuration. If the guess is right, one reading is enough. */
+static void guess_sources(const struct worktree *worktree, struct strings *out)
+{
+    struct error the_reading_will_tell;
+    const struct config empty = {0};
+    CLEANUP(settings_done) struct settings usual = {0};
+    add_config_files(&empty, &usual);
+    if (!worktree->layout.has_git || derive(worktree, &empty, &usual, &the_reading_will_tell) == 0)
+        strings_add_all(out, &usual.sources);
+}
+
 int settings_update(struct worktree *worktree, struct error *err)
 {
     struct settings *settings = &worktree->cache.settings;
@@ -343,9 +355,16 @@ int settings_update(struct worktree *worktree, struct error *err)
     if (optional_equal(before, settings->stamp))
         return 0;
     CLEANUP(git_done) struct git git = {0};
-    if (runner_user(worktree, &git, err) < 0 ||
-        (worktree->layout.has_git && check_version(&git, err) < 0))
+    bool has_git = worktree->layout.has_git;
+    if (runner_user(worktree, &git, err) < 0)
         return -1;
+    if (has_git)
+        git_start_ahead(&git, GIT_ARGS("version"));
+    if (settings->sources.count == 0) {
+        guess_sources(worktree, &settings->sources);
+        string_free(&before);
+        before = stamp_sources(worktree, &stamp);
+    }
 
     CLEANUP(string_free) char *without_ours = xasprintf("%u", git.user_setting_count);
     manifest_set_variable(&git.manifest, "GIT_CONFIG_COUNT", without_ours);
@@ -354,7 +373,8 @@ int settings_update(struct worktree *worktree, struct error *err)
     worktree->cache_changed = true;
     for (int reading = 0; reading < MAX_READINGS; reading++) {
         stamp_settle(&stamp);
-        if (read_settings(worktree, &git, settings, err) < 0)
+        int result = read_settings(worktree, &git, settings, err);
+        if ((reading == 0 && has_git && check_version(&git, err) < 0) || result < 0)
             return -1;
         CLEANUP(string_free) char *after = stamp_sources(worktree, &stamp);
         if (strcmp(before, after) == 0) {
