@@ -140,6 +140,22 @@ class Publish(GitTest):
         self.assertEqual(list(self.repo.glob(".git/objects/pack/*.keep")), [])
         self.assert_sound()
 
+    def test_a_pack_is_checked_by_a_git_that_may_store_all_of_it(self):
+        limit = self.scratch / "limit"
+        env = self.wrap_git(f'[ "$1" = index-pack ] && ulimit -f > {limit}')
+        self.sh(self.token, "head -c 99999 /dev/urandom > a; git add a; git commit -qm A", env=env)
+        self.assertEqual(self.subjects(), ["A"])
+        self.assertGreaterEqual(int(limit.read_text()) * 512, 2 << 30)
+        self.assert_sound()
+
+    def test_changes_are_checked_if_git_passes_over_the_commit(self):
+        env = self.wrap_git('[ "$1 $2 $3 $4" = "diff-tree --stdin -r --raw" ] && exit')
+        self.sh(self.token, change("src/api/api.c", "Api"), env=env)
+        self.assert_clean()
+        self.sh(self.owner("src/api/**"), "echo w >> src/web/web.js; "
+                "git -c core.hooksPath=/dev/null commit -qam Web", env=env, status=123)
+        self.assertEqual(self.subjects(), ["Api"])
+
     def test_no_merge_driver_runs_when_a_merge_is_checked(self):
         canary = self.scratch / "canary"
         self.git("config", "merge.mine.driver", f"touch {canary}; true")
