@@ -45,7 +45,7 @@ static bool is_optional(const char *path)
 
 void supervisor_link_refuse(struct supervisor_link *supervisor_link, struct path_judge *judge,
                             enum action action, const char *path, const char *why,
-                            enum refusal_audience volume)
+                            enum refusal_audience audience)
 {
     CLEANUP(string_free) char *key = key_of(action, path);
     if (supervisor_link->refused.count >= SUPERVISOR_LINK_MAX_REFUSALS || is_optional(path) ||
@@ -60,7 +60,7 @@ void supervisor_link_refuse(struct supervisor_link *supervisor_link, struct path
     json_t *body = describe(judge, action, path);
     json_put(body, "reason", json_bytes(err.message));
     json_put(body, "grantable", json_boolean(err.grantable));
-    json_put(body, "quiet", json_boolean(volume == REFUSAL_REPORT_ONLY));
+    json_put(body, "quiet", json_boolean(audience == REFUSAL_REPORT_ONLY));
     channel_send(supervisor_link->channel, "refused", body);
 }
 

@@ -3,8 +3,8 @@
  *
  *   to the guard:   grant [file], round [file], answer {tag, verdict}, finish
  *   from the guard: refused {action, resource, reason, grantable, quiet}, notice {text},
- *                   ask {tag, action, resource}, withdrawn {tag}, round {saved, needless}, done
- * {saved}
+ *                   ask {tag, action, resource}, withdrawn {tag}, round {saved, needless},
+ *                   done {saved}
  */
 #pragma once
 
@@ -23,18 +23,14 @@ struct held_call {
     size_t tag;
 };
 
+enum question_state { QUESTION_CLOSED, QUESTION_OPEN, QUESTION_ALLOWED, QUESTION_REFUSED };
+
 /* Set `channel`, and leave the rest zero. */
 struct supervisor_link {
     int channel;
     struct map refused;
     struct map tags; /* of what has been asked for: each is an index in `asked` */
-    enum question_state {
-        QUESTION_CLOSED,
-        QUESTION_OPEN,
-        QUESTION_ALLOWED,
-        QUESTION_REFUSED
-    } *
-        asked;
+    enum question_state *asked;
     size_t asked_count;
     struct held_call *held;
     size_t held_count;
@@ -49,7 +45,7 @@ enum refusal_audience { REFUSAL_SHOWN, REFUSAL_REPORT_ONLY };
 /* Names a refusal of the absolute `path`, once. With a NULL `why`, the judge gives the reason. */
 void supervisor_link_refuse(struct supervisor_link *supervisor_link, struct path_judge *judge,
                             enum action action, const char *path, const char *why,
-                            enum refusal_audience volume);
+                            enum refusal_audience audience);
 
 /* For what the judge says needs approval. Gives 0 if it has one, and else a handler's result. */
 MUST_USE int supervisor_link_ask(struct supervisor_link *supervisor_link, struct path_judge *judge,

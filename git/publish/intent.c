@@ -6,7 +6,7 @@
 #include "git/private/gc.h"
 #include "git/private/runners.h"
 #include "git/private/sync/pins.h"
-#include "git/private/sync/sides.h"
+#include "git/private/sync/side_branches.h"
 #include "git/private/sync/staging.h"
 #include "git/repo/optional.h"
 #include "git/repo/real_refs.h"
@@ -69,7 +69,7 @@ static int settle_side(struct worktree *worktree, const struct git *host, struct
     if (real_refs_resolve(&worktree->checkouts, record->intent_side, &real, err) < 0)
         return -1;
     return has_landed(record, host, real)
-               ? sides_note(worktree, record->intent_side, record->intent_new, err)
+               ? side_branches_note(worktree, record->intent_side, record->intent_new, err)
                : 0;
 }
 
@@ -168,7 +168,7 @@ int intent_apply(struct worktree *worktree, const char *side, const struct quara
     if (settle(worktree, &host, quarantine->only_adds ? &quarantine->changes : NULL, &later) < 0)
         state_notice(worktree, "%s\n  the next run in this worktree will try again", later.message);
     CLEANUP(string_free)
-    char *synced = side ? sides_noted(worktree, side) : xstrdup_optional(record->synced);
+    char *synced = side ? side_branches_noted(worktree, side) : xstrdup_optional(record->synced);
     if (swapped == 0 || optional_equal(synced, proposal->new))
         return 0;
     CLEANUP(string_free) char *real = NULL;

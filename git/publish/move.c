@@ -6,7 +6,7 @@
 #include "git/private/setup/layout.h"
 #include "git/private/sync/mirror.h"
 #include "git/private/sync/pins.h"
-#include "git/private/sync/sides.h"
+#include "git/private/sync/side_branches.h"
 #include "git/publish/frozen_files.h"
 #include "git/publish/intent.h"
 #include "git/publish/lfs.h"
@@ -106,7 +106,7 @@ static int check_side(const struct worktree *worktree, struct pending_move *move
                       const struct publish_authority *authority, struct faults *faults,
                       struct error *err)
 {
-    if (sides_require_movable(worktree, move->side, &move->real, err) < 0)
+    if (side_branches_require_movable(worktree, move->side, &move->real, err) < 0)
         return -1;
     struct proposal proposal = {move->real ? move->real : worktree->record.synced, move->tip,
                                 .base = move->base.commit};
@@ -137,7 +137,7 @@ int move_require_side(const struct worktree *worktree, const char *side,
                       const struct publish_authority *authority, struct error *err)
 {
     CLEANUP(string_free) char *real = NULL;
-    if (sides_require_movable(worktree, side, &real, err) < 0)
+    if (side_branches_require_movable(worktree, side, &real, err) < 0)
         return -1;
     return authority->allow_branch(authority->context, refs_short_name(side), err);
 }

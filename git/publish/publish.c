@@ -8,7 +8,7 @@
 #include "git/private/private.h"
 #include "git/private/relay_hooks.h"
 #include "git/private/setup/layout.h"
-#include "git/private/sync/sides.h"
+#include "git/private/sync/side_branches.h"
 #include "git/publish/frozen_files.h"
 #include "git/publish/intent.h"
 #include "git/publish/move.h"
@@ -115,7 +115,7 @@ static int find_sides_locked(struct worktree *worktree, void *argument, struct e
     strings_sort_unique(&known);
     if (private_is_rebasing(worktree))
         return 0;
-    if (sides_find_work(worktree, err) < 0)
+    if (side_branches_find_work(worktree, err) < 0)
         return -1;
     for (size_t i = 0; i < worktree->cache.side_work.count; i++) {
         const char *entry = worktree->cache.side_work.items[i];

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "policy/decide/path_rules.h"
+#include "policy/decide/path_cursor.h"
 
 /* The name under which Writ 0.1.0 left a denied file in a worktree. It may hold a secret. */
 #define MOVED_ASIDE "writ-aside-*.denied"

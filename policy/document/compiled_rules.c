@@ -7,7 +7,7 @@
 #include "policy/pattern/name.h"
 #include "policy/pattern/pattern.h"
 #include "policy/pattern/readings.h"
-#include "policy/shell/futile.h"
+#include "policy/shell/exec_pattern.h"
 
 struct rules_builder {
     struct compiled_rules *out;
@@ -151,7 +151,7 @@ static void warn_if_futile(struct rules_builder *builder, const char *resource)
         remark(builder, false,
                readings_warn_literal(action_name(rule->action, rule->application), resource));
     if (rule->action == ACTION_EXEC)
-        remark(builder, false, futile_warning(rule->effect, resource));
+        remark(builder, false, exec_pattern_warning(rule->effect, resource));
 }
 
 /* They have a limit of their own, so that a policy that fitted without them still loads. */

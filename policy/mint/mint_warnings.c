@@ -9,7 +9,7 @@
 #include "policy/document/rulebook.h"
 #include "policy/pattern/compare.h"
 #include "policy/pattern/readings.h"
-#include "policy/shell/futile.h"
+#include "policy/shell/exec_pattern.h"
 
 /* A rule for personal or obeyed files, or for a repository that may be another, spares something.
  */
@@ -102,7 +102,7 @@ static void warn_of_futile(enum effect effect, const struct strings *rights, str
     for (size_t i = 0; i < rights->count; i++) {
         const char *right = rights->items[i];
         char *warning = text_starts_with(right, "exec:")
-                            ? futile_warning(effect, right + strlen("exec:"))
+                            ? exec_pattern_warning(effect, right + strlen("exec:"))
                             : NULL;
         if (warning)
             strings_adopt(out, warning);

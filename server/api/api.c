@@ -11,7 +11,6 @@
 #include "server/api/observe.h"
 #include "server/api/origin.h"
 #include "server/api/problem.h"
-#include "server/api/refusal.h"
 #include "server/api/relay_request.h"
 #include "server/api/routes.h"
 #include "server/api/throttle.h"
@@ -70,7 +69,7 @@ static int read_small(struct call *call, struct error *err)
         struct error ignored;
         throttle_failure(call, err);
         /* Recording a body costs the writer time, and a dead token cannot be stopped again. */
-        if (refusal_is_kept(call) && !is_large(call) && input_read(call, &ignored) < 0)
+        if (observe_audits_refusal(call) && !is_large(call) && input_read(call, &ignored) < 0)
             json_free(&call->body);
         return -1;
     }
@@ -168,7 +167,7 @@ static void submit_background_job(struct call *call)
 
 static bool write_is_due(const struct call *call)
 {
-    return call->job.failed ? refusal_is_kept(call) : call->route->write && is_open(call);
+    return call->job.failed ? observe_audits_refusal(call) : call->route->write && is_open(call);
 }
 
 static int run_write_handler(struct job *job, struct error *err)
@@ -314,7 +313,7 @@ static void handle(void *server, struct exchange *exchange)
     } else if (!call->route) {
         serve_page(exchange);
     } else {
-        job->refused = refusal_audit;
+        job->refused = observe_refusal;
         job->context = call;
         job->alone = call->route->alone;
         job->failed = read_small(call, &job->err) < 0;

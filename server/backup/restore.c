@@ -16,7 +16,7 @@
 #include "server/backup/reconcile.h"
 #include "server/backup/revocations.h"
 #include "server/backup/scratch.h"
-#include "server/store/mark.h"
+#include "server/store/feed_mark.h"
 #include "server/store/storage.h"
 
 struct restoring {
@@ -41,7 +41,7 @@ static void restoring_done(struct restoring *restoring)
 
 /* The database is the first to go, so that no crash can leave it in place without its log. */
 static const char *const replaced_files[] = {HOME_DATABASE, HOME_DATABASE "-wal",
-                                             HOME_DATABASE MARK_SUFFIX, HOME_SECRETS_KEY};
+                                             HOME_DATABASE FEED_MARK_SUFFIX, HOME_SECRETS_KEY};
 
 static int open_backup(struct restoring *restoring, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* The change feed. */
 #include <string.h>
 
-#include "server/store/mark.h"
+#include "server/store/feed_mark.h"
 #include "server/store/sql.h"
 
 #define ITEMS "SELECT kind, name, record FROM items"
@@ -191,6 +191,6 @@ int store_follow(struct store *store, const struct store_follower *follower,
     while (count == PAGE_ROWS)
         count = follow_page(store, follower, place, err);
     if (store->mark_fd >= 0 && store->followed != before)
-        mark_write(store->mark_fd, store->followed);
+        feed_mark_write(store->mark_fd, store->followed);
     return count < 0 ? -1 : 0;
 }

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "server/store/mark.h"
+#include "server/store/drivers/sqlite.h"
+#include "server/store/feed_mark.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
-#include "server/store/sqlite.h"
 
 /* A larger one would take over a tenth of a second. */
 #define CHECKED_MAX_BYTES (16 << 20)
@@ -59,7 +59,7 @@ static int require_mark(struct store *store, int64_t mark, struct error *err)
             err, ERR_SYSTEM,
             "it lacks changes that were acknowledged, so its log is damaged or it is "
             "an old copy (to use it all the same, and perhaps undo revocations, remove "
-            "%s" MARK_SUFFIX ")",
+            "%s" FEED_MARK_SUFFIX ")",
             store->path);
     return 0;
 }
@@ -70,9 +70,9 @@ static int open_file(struct store *store, struct error *err)
     off_t size = size_of(path, "");
     if (size <= 0 && size_of(path, "-wal") > 0) /* SQLite would remove the log */
         return error_set(err, ERR_SYSTEM, "it is empty or missing, and %s-wal is not", path);
-    if (size < 0 && mark_remove(path, err) < 0)
+    if (size < 0 && feed_mark_remove(path, err) < 0)
         return -1;
-    int64_t mark = mark_read(path);
+    int64_t mark = feed_mark_read(path);
     if (sqlite_open(path, &store->database, err) < 0 ||
         schema_prepare_sqlite(store->database, mark == 0, err) < 0 ||
         check_if_small(store, err) < 0 || require_mark(store, mark, err) < 0)
@@ -105,6 +105,6 @@ void store_keep_mark(struct store *store)
 {
     if (store->shared)
         return;
-    store->mark_fd = mark_open(store->path);
-    mark_write(store->mark_fd, store->followed);
+    store->mark_fd = feed_mark_open(store->path);
+    feed_mark_write(store->mark_fd, store->followed);
 }

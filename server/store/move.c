@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "server/store/postgres.h"
+#include "server/store/drivers/postgres.h"
+#include "server/store/drivers/sqlite.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
-#include "server/store/sqlite.h"
 
 #define SEND_BYTES ((size_t)1 << 16)
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "server/store/postgres.h"
+#include "server/store/drivers/postgres.h"
 #include "server/store/sql.h"
 
 /* Any other notification is a list of ids. */

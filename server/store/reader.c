@@ -1,7 +1,7 @@
 /* A second connection, for reads that must keep no write waiting. */
-#include "server/store/postgres.h"
+#include "server/store/drivers/postgres.h"
+#include "server/store/drivers/sqlite.h"
 #include "server/store/sql.h"
-#include "server/store/sqlite.h"
 
 #define BEGIN_SNAPSHOT "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "server/store/postgres.h"
-#include "server/store/sqlite.h"
+#include "server/store/drivers/postgres.h"
+#include "server/store/drivers/sqlite.h"
 
 #define APPLICATION_ID 0x57726974 /* "Writ" */
 #define VERSION 2

@@ -1,7 +1,7 @@
 /* The tables, in either database. One that is foreign or newer is refused and left as it is. */
 #pragma once
 
-#include "server/store/database.h"
+#include "server/store/drivers/database.h"
 
 /* Each creates the tables if the database is empty. */
 MUST_USE int schema_prepare_sqlite(struct database *database, bool may_create, struct error *err);

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "server/store/drivers/sqlite.h"
 #include "server/store/sql.h"
-#include "server/store/sqlite.h"
 
 /* A commit's sync may have to wait for all that is not yet on the disk, so that stays small. */
 #define PAGES_BETWEEN_SYNCS 2048

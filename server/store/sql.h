@@ -1,7 +1,7 @@
 /* What the store's files share. Nothing outside this folder includes it. */
 #pragma once
 
-#include "server/store/database.h"
+#include "server/store/drivers/database.h"
 #include "server/store/store.h"
 
 struct store {

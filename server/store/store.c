@@ -3,10 +3,10 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "server/store/postgres.h"
+#include "server/store/drivers/postgres.h"
+#include "server/store/drivers/sqlite.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
-#include "server/store/sqlite.h"
 
 #define FEED_TRIM_EVERY 1024
 

@@ -5,7 +5,7 @@
 #include "policy/decide/chain.h"
 #include "policy/pattern/match.h"
 #include "policy/pattern/pattern.h"
-#include "policy/shell/futile.h"
+#include "policy/shell/exec_pattern.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct site site = {.anchors = {"/home/me/repo", "/home/me"}};
@@ -109,7 +109,7 @@ static void fuzz_pattern(const struct input *input)
     if (!accepted(pattern_normalize(ACTION_EXEC, input->fields[1], &pattern, &err), &err) ||
         !accepted(request_from_line(input->fields[0], &sandbox, &line, &err), &err))
         return;
-    free(futile_warning(EFFECT_ALLOW, pattern));
+    free(exec_pattern_warning(EFFECT_ALLOW, pattern));
     const struct command *command = &line.parts[0].command;
     bool is_plain = command->spellings.count == 1 && command->start_count > 0 &&
                     command->starts[0] == 0 &&

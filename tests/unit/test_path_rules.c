@@ -1,6 +1,6 @@
 /* The executor's walk and the server's decisions read the same rules in the same way. */
 #include "base/path.h"
-#include "policy/decide/path_rules.h"
+#include "policy/decide/path_cursor.h"
 #include "tests/unit/family.h"
 
 #define ROUNDS 1500

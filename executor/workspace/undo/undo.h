@@ -1,5 +1,4 @@
-/* Putting back what an undo set holds. A command may have left links anywhere, and none is
- * followed. */
+/* Putting back an undo set. A command may have left links anywhere, and none is followed. */
 #pragma once
 
 #include "executor/workspace/undo/undo_set.h"

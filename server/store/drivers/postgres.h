@@ -1,8 +1,8 @@
 /* PostgreSQL as a database, which other servers use too. */
 #pragma once
 
-#include "server/store/database.h"
-#include "server/store/libpq.h"
+#include "server/store/drivers/database.h"
+#include "server/store/drivers/libpq.h"
 #include "server/store/store.h"
 
 /* Held to the end of each transaction that writes. The number is "Writ". */

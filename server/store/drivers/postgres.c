@@ -1,4 +1,4 @@
-#include "server/store/postgres.h"
+#include "server/store/drivers/postgres.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "server/store/driver.h"
+#include "server/store/drivers/driver.h"
 
 #define PORTION_ROWS 256
 

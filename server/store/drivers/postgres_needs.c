@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/home.h"
 #include "base/path.h"
-#include "server/store/postgres.h"
+#include "server/store/drivers/postgres.h"
 #include "server/store/sql.h"
 
 static void add_optional(struct strings *list, const char *path)

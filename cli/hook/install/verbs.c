@@ -13,3 +13,11 @@ const struct verb verb_hook_install = {
     .syntax = {"TOOL", 1, 1, .flags = {install_flags}},
     .run = install_hook,
 };
+
+const struct verb verb_hook_uninstall = {
+    .name = "hook uninstall",
+    .summary = "Take Writ's hook out of an agent's settings",
+    .examples = "writ hook uninstall codex\n",
+    .syntax = {"TOOL", 1, 1, .flags = {install_flags}},
+    .run = uninstall_hook,
+};

@@ -1,7 +1,7 @@
 /* What database.c needs from each kind of database. database.h has the contracts. */
 #pragma once
 
-#include "server/store/database.h"
+#include "server/store/drivers/database.h"
 
 struct driver {
     const char *begin;

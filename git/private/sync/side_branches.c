@@ -1,4 +1,4 @@
-#include "git/private/sync/sides.h"
+#include "git/private/sync/side_branches.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ static bool names(const char *entry, const char *branch)
     return optional_equal(strchr(entry, ' ') ? strchr(entry, ' ') + 1 : NULL, branch);
 }
 
-char *sides_noted(const struct worktree *worktree, const char *branch)
+char *side_branches_noted(const struct worktree *worktree, const char *branch)
 {
     const struct strings *sides = &worktree->record.sides;
     for (size_t i = 0; i < sides->count; i++)
@@ -25,7 +25,8 @@ char *sides_noted(const struct worktree *worktree, const char *branch)
     return NULL;
 }
 
-int sides_note(struct worktree *worktree, const char *branch, const char *commit, struct error *err)
+int side_branches_note(struct worktree *worktree, const char *branch, const char *commit,
+                       struct error *err)
 {
     struct strings *sides = &worktree->record.sides;
     struct strings others = {0};
@@ -54,12 +55,12 @@ static bool holds(const struct checkouts *all, const struct checkout *checkout, 
     return false;
 }
 
-int sides_require_movable(const struct worktree *worktree, const char *branch, char **real,
-                          struct error *err)
+int side_branches_require_movable(const struct worktree *worktree, const char *branch, char **real,
+                                  struct error *err)
 {
     CLEANUP(checkouts_done) struct checkouts all = {0};
     CLEANUP(string_free) char *commit = NULL;
-    CLEANUP(string_free) char *noted = sides_noted(worktree, branch);
+    CLEANUP(string_free) char *noted = side_branches_noted(worktree, branch);
     if (checkouts_read(worktree->repo, &all, err) < 0 ||
         real_refs_resolve(&all, branch, &commit, err) < 0)
         return -1;
@@ -114,7 +115,7 @@ static int stamp_branches(const struct worktree *worktree, char **out, struct er
     return 0;
 }
 
-int sides_find_work(struct worktree *worktree, struct error *err)
+int side_branches_find_work(struct worktree *worktree, struct error *err)
 {
     CLEANUP(string_free) char *stamp = NULL;
     if (stamp_branches(worktree, &stamp, err) < 0)
@@ -130,7 +131,7 @@ int sides_find_work(struct worktree *worktree, struct error *err)
     strings_done(&worktree->cache.side_work);
     for (const struct ref *ref = changed.items; ref < changed.items + changed.count; ref++) {
         /* One that was published follows the worker's, also to a commit that the host has. */
-        CLEANUP(string_free) char *noted = sides_noted(worktree, ref->name);
+        CLEANUP(string_free) char *noted = side_branches_noted(worktree, ref->name);
         if (refs_get(&work, ref->name) || (noted && strcmp(noted, ref->value) != 0))
             strings_adopt(&worktree->cache.side_work, xconcat(ref->value, " ", ref->name));
     }

@@ -10,12 +10,13 @@
 
 #include "base/error.h"
 
-#define MARK_SUFFIX "-mark"
+#define FEED_MARK_SUFFIX "-mark"
 
 /* Each takes the path of the database. A mark that is missing or unreadable is 0. */
-int64_t mark_read(const char *path);
-MUST_USE int mark_remove(const char *path, struct error *err);
+int64_t feed_mark_read(const char *path);
+MUST_USE int feed_mark_remove(const char *path, struct error *err);
 
-/* Gives a descriptor for mark_write. A store does without if that is -1, or if a write fails. */
-int mark_open(const char *path);
-void mark_write(int fd, int64_t position);
+/* Gives a descriptor for feed_mark_write. A store does without if that is -1, or if a write fails.
+ */
+int feed_mark_open(const char *path);
+void feed_mark_write(int fd, int64_t position);

@@ -1,7 +1,7 @@
-#include "server/store/database.h"
+#include "server/store/drivers/database.h"
 
 #include "base/alloc.h"
-#include "server/store/driver.h"
+#include "server/store/drivers/driver.h"
 
 void database_close(struct database **database)
 {

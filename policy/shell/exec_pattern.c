@@ -1,4 +1,4 @@
-#include "policy/shell/futile.h"
+#include "policy/shell/exec_pattern.h"
 
 #include <string.h>
 
@@ -28,7 +28,7 @@ static const char *find_fault(const char *pattern)
     return NULL;
 }
 
-char *futile_warning(enum effect effect, const char *pattern)
+char *exec_pattern_warning(enum effect effect, const char *pattern)
 {
     pattern += strspn(pattern, " ");
     const char *fault = find_fault(pattern);

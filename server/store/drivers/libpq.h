@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "server/store/database.h"
+#include "server/store/drivers/database.h"
 
 struct libpq;
 

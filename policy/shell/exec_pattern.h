@@ -4,4 +4,4 @@
 #include "policy/pattern/action.h"
 
 /* A sentence that says why and what to write, or NULL. The caller owns it. */
-MUST_USE char *futile_warning(enum effect effect, const char *pattern);
+MUST_USE char *exec_pattern_warning(enum effect effect, const char *pattern);

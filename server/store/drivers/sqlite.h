@@ -1,7 +1,7 @@
 /* The only calls into SQLite. */
 #pragma once
 
-#include "server/store/database.h"
+#include "server/store/drivers/database.h"
 
 /* Until sqlite_fold_log_on_close, neither reading nor closing changes the files. */
 MUST_USE int sqlite_open(const char *path, struct database **out, struct error *err);

@@ -1,4 +1,4 @@
-#include "server/store/mark.h"
+#include "server/store/feed_mark.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,10 +15,10 @@
 
 static char *path_for(const char *path)
 {
-    return xasprintf("%s" MARK_SUFFIX, path);
+    return xasprintf("%s" FEED_MARK_SUFFIX, path);
 }
 
-int64_t mark_read(const char *path)
+int64_t feed_mark_read(const char *path)
 {
     struct error ignored;
     CLEANUP(string_free) char *own = path_for(path);
@@ -30,7 +30,7 @@ int64_t mark_read(const char *path)
                : 0;
 }
 
-int mark_remove(const char *path, struct error *err)
+int feed_mark_remove(const char *path, struct error *err)
 {
     CLEANUP(string_free) char *own = path_for(path);
     if (unlink(own) < 0)
@@ -38,13 +38,13 @@ int mark_remove(const char *path, struct error *err)
     return file_sync_parent(own, err);
 }
 
-int mark_open(const char *path)
+int feed_mark_open(const char *path)
 {
     CLEANUP(string_free) char *own = path_for(path);
     return open(own, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
-void mark_write(int fd, int64_t position)
+void feed_mark_write(int fd, int64_t position)
 {
     char text[MARK_BYTES + 2];
     snprintf(text, sizeof(text), "%*" PRId64 "\n", MARK_BYTES - 1, position);

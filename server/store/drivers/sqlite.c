@@ -1,10 +1,10 @@
-#include "server/store/sqlite.h"
+#include "server/store/drivers/sqlite.h"
 
 #include <sqlite3.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "server/store/driver.h"
+#include "server/store/drivers/driver.h"
 
 struct sqlite_prepared {
     const char *sql;

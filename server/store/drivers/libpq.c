@@ -1,4 +1,4 @@
-#include "server/store/libpq.h"
+#include "server/store/drivers/libpq.h"
 
 #include <errno.h>
 #include <fcntl.h>
