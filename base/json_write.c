@@ -182,8 +182,8 @@ void json_add_text(struct buf *out, const char *key, const char *bytes)
         return;
     }
     char *place = begin_value(out, key, len + 2);
-    place[0] = place[len + 1] = '"';
-    memcpy(place + 1, bytes, len);
+    *place++ = '"';
+    *(char *)mempcpy(place, bytes, len) = '"';
 }
 
 void json_add_strings(struct buf *out, const char *key, const struct strings *list)

@@ -75,11 +75,13 @@ static bool plainly_gives(const char *pattern, const struct right *right)
            compare_plainly_covers(right->action, pattern, right->pattern);
 }
 
-static bool token_plainly_gives(const struct rights *rights, const struct right *right)
+static bool token_plainly_gives(const struct rights *rights, const struct right *right, size_t *at)
 {
-    /* The very same allow is the likeliest, and the quickest to find. */
-    for (size_t i = 0; i < rights->count && right->effect == EFFECT_ALLOW; i++) {
-        const struct right *same = &rights->items[i];
+    /* The very same allow is the likeliest, and a chain's tokens tend to have theirs in one order.
+     */
+    for (size_t i = 0; i < rights->count && right->effect == EFFECT_ALLOW; i++, ++*at) {
+        *at = *at < rights->count ? *at : 0;
+        const struct right *same = &rights->items[*at];
         if (same->action == right->action && same->effect == right->effect &&
             same->pattern[0] == right->pattern[0] && strcmp(same->pattern, right->pattern) == 0)
             return true;
@@ -110,12 +112,12 @@ static bool rule_plainly_gives(const void *context, const struct rule *allow)
  * Nearly every right of a mint is its parent's, or lies under a rule that allows all of its kind.
  * False only means that it takes a search to tell.
  */
-static bool plainly_fits(const struct ceiling *ceiling, size_t index, const struct right *right)
+static bool plainly_fits(struct ceiling *ceiling, size_t index, const struct right *right)
 {
     if (right->action == ACTION_APPLICATION)
         return false;
     if (rights_at(ceiling, index))
-        return token_plainly_gives(rights_at(ceiling, index), right);
+        return token_plainly_gives(rights_at(ceiling, index), right, &ceiling->same_at);
     const struct layers *layers = &ceiling->layers;
     return !layers->items[index].token &&
            rulebook_plainly_allows(layers_rulebook(layers, index), layers->items[index].actor,

@@ -16,6 +16,7 @@ struct ceiling {
     /* The first layers are this chain's, if it is set. */
     const struct chain *chain;
     uint64_t filled; /* a bit for each layer that has its rules, which most never need */
+    size_t same_at;  /* where among a token's rights the last search ended */
 };
 
 /* With no layer yet. It borrows `policy` and `home`. */
