@@ -263,7 +263,9 @@ class Found(ToolchainTest):
                          link(self.home / "loop", "loop"), "/tmp", temporary / "bin",
                          self.home / "apps/share/../bin")
         result = self.run_as("-c", "own; passing; climbing; touch /tmp/new")
-        self.assertEqual((result.stdout, result.stderr), ("own\ntemporary\nclimbed\n", ""))
+        # The machine's /tmp may hold programs of its own, which Writ rightly names.
+        said = re.sub(r"writ: warning: the sandbox hides /tmp/[^/\n]*;.*\n.*\n", "", result.stderr)
+        self.assertEqual((result.stdout, said), ("own\ntemporary\nclimbed\n", ""))
         self.assert_no_canary(temporary, self.home)
 
     def test_a_nested_run_sees_what_the_outermost_caller_has(self):
