@@ -41,6 +41,7 @@ static int take_pack(struct quarantine *quarantine, const char *const index_pack
     if (pread(quarantine->pack, &count, sizeof(count), PACK_COUNT_OFFSET) > 0 && count == 0)
         return 0;
     quarantine->object_count = ntohl(count);
+    git_start_ahead(&quarantine->git, LIST_OBJECTS);
     CLEANUP(buf_done) struct buf output = {0};
     if (git_run(&quarantine->git, index_pack,
                 (struct git_io){.input_fd = &quarantine->pack, .output = &output}, err) < 0)
@@ -68,6 +69,7 @@ static int list_commits(struct quarantine *quarantine, const struct proposal *pr
     const struct git *git = &quarantine->git;
     struct span range = buf_span(&quarantine->range);
     CLEANUP(buf_done) struct buf output = {0};
+    git_start_ahead(git, COMPARE_COMMITS);
     if (git_run(git, LIST_OBJECTS, (struct git_io){.input = range, .output = &output}, err) < 0)
         return -1;
     struct span rest = buf_span(&output);
@@ -104,9 +106,8 @@ static int fetch_objects(const struct worktree *worktree, const struct proposal 
     /* In a partial clone a new tree may name an old file that was never fetched. */
     const char *checks = partial_is_clone(worktree) ? "--fsck-objects" : "--strict";
     const char *const *index_pack = GIT_ARGS("index-pack", "--stdin", checks, limit);
+    /* Each git loads during the step before its own. All at once, they hold up the sandbox. */
     git_start_ahead(&out->git, index_pack);
-    git_start_ahead(&out->git, LIST_OBJECTS);
-    git_start_ahead(&out->git, COMPARE_COMMITS);
     if (make_pack(worktree, out, err) == 0 && take_pack(out, index_pack, err) == 0 &&
         list_commits(out, proposal, err) == 0)
         return 0;
