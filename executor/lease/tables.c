@@ -28,23 +28,33 @@ static bool is_key(const char *name)
 
 static void unmap(struct span bytes)
 {
-    munmap((char *)bytes.data, bytes.len);
+    if (bytes.data)
+        munmap((char *)bytes.data, bytes.len);
 }
 
-static bool map(struct rule_table *table)
+/* Empty if the file cannot be read. */
+static struct span map(const char *path)
 {
     struct stat status;
-    CLEANUP(string_free) char *directory = find_directory();
-    CLEANUP(string_free) char *path = directory ? path_join(directory, table->key) : NULL;
-    CLEANUP(fd_close) int file = path && is_key(table->key) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    CLEANUP(fd_close) int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0 || fstat(file, &status) < 0)
-        return false;
+        return (struct span){0};
     size_t len = (size_t)status.st_size;
-    struct span bytes = {mmap(NULL, len, PROT_READ, MAP_PRIVATE, file, 0), len};
-    if (bytes.data == MAP_FAILED)
+    const char *bytes = mmap(NULL, len, PROT_READ, MAP_PRIVATE, file, 0);
+    return bytes == MAP_FAILED ? (struct span){0} : (struct span){bytes, len};
+}
+
+/* A damaged one is removed, so that the next request is sent its rules. */
+static bool find(struct rule_table *table)
+{
+    CLEANUP(string_free) char *directory = find_directory();
+    if (!directory || !is_key(table->key))
         return false;
-    if (!rule_table_is_whole(bytes)) {
+    CLEANUP(string_free) char *path = path_join(directory, table->key);
+    struct span bytes = map(path);
+    if (!rule_table_is_whole(bytes, table->key)) {
         unmap(bytes);
+        unlink(path);
         return false;
     }
     table->bytes = bytes;
@@ -60,16 +70,15 @@ char *tables_list(void)
     CLEANUP(strings_done) struct strings names = {0};
     if (!directory || directory_list(directory, &names, &none) < 0)
         return xstrdup("none");
-    /* One that has been cut short is not named, so it is sent again. */
+    /* One that has been cut short or swapped is not named, so it is sent again. */
     for (size_t i = 0, named = 0; i < names.count && named < MAX_KEPT; i++) {
-        struct rule_table table = {0};
         if (!is_key(names.items[i]))
             continue;
-        memcpy(table.key, names.items[i], sizeof(table.key));
-        if (!map(&table))
-            continue;
-        unmap(table.bytes);
-        buf_printf(&keys, "%s%s", named++ ? "," : "", table.key);
+        CLEANUP(string_free) char *path = path_join(directory, names.items[i]);
+        struct span bytes = map(path);
+        if (rule_table_has_key(bytes, names.items[i]))
+            buf_printf(&keys, "%s%s", named++ ? "," : "", names.items[i]);
+        unmap(bytes);
     }
     return keys.len ? buf_take(&keys) : xstrdup("none");
 }
@@ -95,7 +104,7 @@ static void remove_oldest(const char *directory)
         unlink(oldest);
 }
 
-/* A failure costs only time. It is durable, since a file with holes in it would lack denies. */
+/* A failure costs only time. It is durable, since a file with holes in it would fail a run. */
 static void keep(const struct rule_table *table)
 {
     struct error ignored;
@@ -108,7 +117,7 @@ static void keep(const struct rule_table *table)
 
 int tables_read_grant(const json_t *value, struct grant **out, struct error *err)
 {
-    if (grant_from_json_with(value, map, out, err) < 0)
+    if (grant_from_json_with(value, find, out, err) < 0)
         return -1;
     for (size_t i = 0; i < (*out)->table_count; i++)
         if ((*out)->tables[i].is_new)

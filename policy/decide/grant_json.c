@@ -204,7 +204,9 @@ static int find_table(const json_t *value, rule_table_finder *find, struct rule_
     if (strlen(key) == RULE_TABLE_KEY_DIGITS)
         memcpy(out->key, key, sizeof(out->key));
     if (!out->key[0] || !find || !find(out))
-        return error_set(err, ERR_USAGE, "this host has lost the rules \"%.100s\"; try again", key);
+        return error_set(err, ERR_USAGE,
+                         "this host's copy of the rules \"%.100s\" is lost or damaged; try again",
+                         key);
     return 0;
 }
 

@@ -8,12 +8,14 @@
 #include "policy/pattern/match.h"
 #include "policy/rules/verdict.h"
 
-#define FORMAT "rules 1"
+#define FORMAT "rules 2"
 #define WILDCARDS "*?\\"
 
 /* A table is this, its entries, and their strings. The last byte is a NUL. */
 struct rule_table_header {
+    unsigned char checksum[crypto_onetimeauth_BYTES]; /* of all that follows it */
     char format[sizeof(FORMAT)];
+    char key[RULE_TABLE_KEY_DIGITS];
     uint32_t count;
     uint32_t len;
 };
@@ -100,6 +102,15 @@ static uint32_t add_text(struct buf *bytes, const char *text, uint32_t earlier)
     return offset;
 }
 
+/* It finds damage, and no command can write the file. Poly1305 is the library's quickest sum. */
+static void sum(struct span bytes, unsigned char out[crypto_onetimeauth_BYTES])
+{
+    static const unsigned char key[crypto_onetimeauth_KEYBYTES] =
+        "a table of rules, as it was kept";
+    crypto_onetimeauth(out, (const unsigned char *)bytes.data + crypto_onetimeauth_BYTES,
+                       bytes.len - crypto_onetimeauth_BYTES, key);
+}
+
 static void release_built(struct span bytes)
 {
     free((char *)bytes.data);
@@ -122,12 +133,15 @@ void rule_table_build(const struct rule *rules, size_t count, struct rule_table 
                sizeof(entry));
     }
     buf_add_char(&bytes, '\0');
-    memcpy(bytes.data, &(struct rule_table_header){FORMAT, (uint32_t)count, (uint32_t)bytes.len},
-           sizeof(struct rule_table_header));
     qsort_r(bytes.data + sizeof(struct rule_table_header), count, sizeof(entry), by_pattern,
             bytes.data);
 
     rule_table_name(rules, NULL, count, out->key);
+    struct rule_table_header head = {
+        .format = FORMAT, .count = (uint32_t)count, .len = (uint32_t)bytes.len};
+    memcpy(head.key, out->key, sizeof(head.key));
+    memcpy(bytes.data, &head, sizeof(head));
+    sum(buf_span(&bytes), (unsigned char *)bytes.data);
     out->bytes = buf_span(&bytes);
     out->release = release_built;
     out->is_new = true;
@@ -138,12 +152,22 @@ static const struct rule_table_header *head_of(struct span bytes)
     return (const void *)bytes.data;
 }
 
-bool rule_table_is_whole(struct span bytes)
+bool rule_table_has_key(struct span bytes, const char *key)
 {
     const struct rule_table_header *head = head_of(bytes);
     return bytes.len > sizeof(*head) && memcmp(head->format, FORMAT, sizeof(FORMAT)) == 0 &&
-           head->len == bytes.len && bytes.data[bytes.len - 1] == '\0' &&
+           memcmp(head->key, key, sizeof(head->key)) == 0 && head->len == bytes.len &&
+           bytes.data[bytes.len - 1] == '\0' &&
            head->count <= (bytes.len - sizeof(*head)) / sizeof(struct rule_table_entry);
+}
+
+bool rule_table_is_whole(struct span bytes, const char *key)
+{
+    unsigned char checksum[crypto_onetimeauth_BYTES];
+    if (!rule_table_has_key(bytes, key))
+        return false;
+    sum(bytes, checksum);
+    return memcmp(checksum, head_of(bytes)->checksum, sizeof(checksum)) == 0;
 }
 
 static const struct rule_table_entry *entry_at(const struct rule_table *table, uint32_t place)

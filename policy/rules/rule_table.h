@@ -1,6 +1,6 @@
 /*
  * A large policy's rules for paths and hosts, sorted by pattern in one block of bytes. An executor
- * keeps the block in a file and searches it in place, so a run reads only the rules that it meets.
+ * keeps the block in a file and searches it in place, so a run parses and sorts no rule.
  */
 #pragma once
 
@@ -29,8 +29,11 @@ void rule_table_name(const struct rule *rules, const size_t *picked, size_t coun
 /* Sets all but the layer. It borrows nothing. */
 void rule_table_build(const struct rule *rules, size_t count, struct rule_table *out);
 
-/* Whether bytes that were kept are a whole table. No call reads beyond such bytes. */
-bool rule_table_is_whole(struct span bytes);
+/* Whether bytes that were kept start as the table with this key does, and have its length. */
+bool rule_table_has_key(struct span bytes, const char *key);
+
+/* Whether they are also undamaged, which reads them all. Only such bytes may be searched. */
+bool rule_table_is_whole(struct span bytes, const char *key);
 
 /* The rule lasts only for the call, and its strings as long as the table. */
 typedef void rule_visitor(void *context, const struct rule *rule);

@@ -199,7 +199,7 @@ TEST(a_table_decides_and_walks_as_its_rules_do)
         CLEANUP(json_free)
         json_t *bare = grant_to_json_with(&family->chain, family->policy, tabled->tables->key);
         struct grant *none = NULL;
-        FAILS(grant_from_json(bare, &none, &err), ERR_USAGE, "has lost the rules");
+        FAILS(grant_from_json(bare, &none, &err), ERR_USAGE, "is lost or damaged");
     }
     for (size_t access = 0; access < COUNT(seen); access++)
         assert_true(seen[access] > 60);

@@ -45,6 +45,28 @@ class Tables(FilesTest):
         self.assertEqual(self.sh(token, line, status=None).stdout, "1")
         self.assertEqual(len(self.kept()), 2)
 
+    def test_a_swapped_or_damaged_table_drops_no_deny(self):
+        self.apply(denies("read", "a%d") + denies("read", "b%d") + denies("read", "c%d"))
+        token = self.worker()
+        self.plant({"open": "1", "private": "canary"})
+        line = "cat open private"
+        self.assertEqual(self.sh(token, line).stdout, "1canary")
+        (older,) = self.kept()
+        self.apply([{"effect": "deny", "actor": "*", "action": "read", "resource": "private"}])
+        self.assertEqual(self.sh(token, line, status=1).stdout, "1")
+        (table,) = set(self.kept()) - {older}
+        whole = table.read_bytes()
+
+        with self.subTest("swapped"):
+            table.write_bytes(older.read_bytes())
+            self.assertEqual(self.sh(token, line, status=None).stdout, "1")
+        with self.subTest("damaged"):
+            table.write_bytes(whole.replace(b"\0private\0", b"\0privatd\0"))
+            result = self.sh(token, line, status=None)
+            self.assertEqual(result.stdout, "")
+            self.assertIn("lost or damaged; try again", result.stderr)
+            self.assertEqual(self.sh(token, line, status=1).stdout, "1")
+
     def test_a_caller_that_names_no_tables_gets_every_rule(self):
         self.apply(denies("write", "a%d") + denies("write", "b%d") + denies("write", "c%d"))
         grant = json.dumps(self.api("GET", "/v1/grant", self.worker()))
