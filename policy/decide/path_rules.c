@@ -95,8 +95,8 @@ int path_rules_add_grant(struct path_rules *rules, const struct grant *grant, co
         const struct layer *layer = &grant->layers[i];
         uint64_t bit = UINT64_C(1) << i;
         rules->layers |= bit;
-        for (const struct rule *rule = layer->rules; rule < layer->rules + layer->rule_count;
-             rule++) {
+        for (size_t j = 0; j < layer->rule_count; j++) {
+            const struct rule *rule = &layer->rules[j];
             if ((rule->action != ACTION_READ && rule->action != ACTION_WRITE) ||
                 rule_asks_unlisted(rule) || (omits_caches && path_rules_is_cache(rule)))
                 continue;

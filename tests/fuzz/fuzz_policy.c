@@ -1,6 +1,7 @@
 /* Policy documents, grants, files of expectations, and the importers. */
 #include "policy/decide/chain.h"
 #include "policy/decide/grant.h"
+#include "policy/decide/path_cursor.h"
 #include "policy/import/import.h"
 #include "policy/tools/edit.h"
 #include "policy/tools/expectations.h"
@@ -62,6 +63,51 @@ static void fuzz_stored_policy(const struct input *input)
     HOLDS(json_array_size(difference) == 0);
 }
 
+/* The same grant, with the rules of each table among those of its layer. */
+static struct grant *without_tables(const json_t *value)
+{
+    CLEANUP(json_free) json_t *copy = json_deep_copy(value);
+    json_t *layers = json_object_get(copy, "layers");
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        json_t *layer = json_array_get(layers, i);
+        const json_t *tables = json_object_get(layer, "tables");
+        for (size_t j = 0; j < json_array_size(tables); j++)
+            json_array_extend(json_object_get(layer, "rules"),
+                              json_object_get(json_array_get(tables, j), "rules"));
+        json_object_del(layer, "tables");
+    }
+    struct error err;
+    struct grant *grant = NULL;
+    HOLDS(grant_from_json(copy, &grant, &err) == 0);
+    return grant;
+}
+
+static enum access walk_to(const struct grant *grant, const char *path)
+{
+    struct error too_many;
+    CLEANUP(path_rules_done) struct path_rules rules = {0};
+    CLEANUP(cursor_done) struct cursor cursor = {0};
+    if (path_rules_add_grant(&rules, grant, anchors.root, anchors.home, NULL, false, &too_many) < 0)
+        return ACCESS_NONE;
+    cursor_start(&rules, path, &cursor);
+    return cursor_access(&cursor);
+}
+
+/* Each three bytes of `damage` are a place in the table's file and what is put there. */
+static void check_kept_file(const struct rule_table *table, const char *damage)
+{
+    CLEANUP(buf_done) struct buf file = {0};
+    buf_add(&file, table->bytes.data, table->bytes.len);
+    const unsigned char *next = (const unsigned char *)damage;
+    for (; next[0] && next[1] && next[2]; next += 3)
+        file.data[(next[0] * 255U + next[1]) % file.len] = (char)(next[2] - 1);
+    if (next[0])
+        buf_truncate(&file, next[0] % file.len);
+    HOLDS(rule_table_is_whole(buf_span(&file), table->key) ==
+          same_bytes(buf_span(&file), table->bytes));
+}
+
+/* Fields: a grant, an action, a resource, and damage to the files of its tables. */
 static void fuzz_grant(const struct input *input)
 {
     struct error err = {0};
@@ -74,6 +120,15 @@ static void fuzz_grant(const struct input *input)
     struct decision decision;
     grant_decide(grant, &request, &decision);
     HOLDS(decision.effect == grant_effect(grant, &request) && decision.reason[0]);
+    if (grant->table_count == 0)
+        return;
+
+    CLEANUP(grant_free) struct grant *plain = without_tables(value);
+    const char *path = request.paths[PATH_ABSOLUTE];
+    HOLDS(grant_effect(plain, &request) == decision.effect);
+    HOLDS(!path || walk_to(plain, path) == walk_to(grant, path));
+    for (size_t i = 0; i < grant->table_count; i++)
+        check_kept_file(&grant->tables[i], input->fields[3]);
 }
 
 static void fuzz_expectations(const struct input *input)
