@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "executor/manifest/tree_walk.h"
+#include "jail/shared/mount_api.h"
 #include "policy/pattern/glob.h"
 
 #define MOUNT_TABLE "/proc/self/mounts"
@@ -59,6 +60,7 @@ bool outliner_prepare(struct outliner *outliner, const char *root)
     if (!is_local(root) || (outliner->mount_table = open(MOUNT_TABLE, O_RDONLY | O_CLOEXEC)) < 0)
         return false;
     outliner->outline.root = xstrdup(root);
+    outliner->root_directory = open_without_links(AT_FDCWD, root);
     outliner->has_mounts = holds_mounts(root);
     return true;
 }
@@ -147,9 +149,16 @@ void outliner_note_entry(struct outliner *outliner, const char *path, unsigned c
         add(outliner, relative, "");
 }
 
+/* Watches follow a directory that is moved away, and hear nothing of one that takes its place. */
+static bool root_is_in_place(const struct outliner *outliner)
+{
+    CLEANUP(fd_close) int present = open_without_links(AT_FDCWD, outliner->outline.root);
+    return fds_are_same_file(present, outliner->root_directory);
+}
+
 void outliner_answer(struct outliner *outliner, int socket)
 {
-    if (!outliner->has_root || outliner->has_mounts)
+    if (!outliner->has_root || outliner->has_mounts || !root_is_in_place(outliner))
         return;
     strings_sort_unique(&outliner->outline.paths);
     outline_send(&outliner->outline, socket);

@@ -8,6 +8,7 @@
 struct outliner {
     struct outline outline; /* its paths are in no order until it is sent */
     size_t tidy_at;
+    int root_directory; /* as it was when this was turned on */
     int mount_table;
     bool has_mounts; /* in the worktree. No watch tells of one, or of what it hides */
     bool has_root;   /* that is watched */

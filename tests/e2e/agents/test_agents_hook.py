@@ -286,6 +286,24 @@ class Files(AgentTest):
         (self.home / ".ssh").symlink_to("dotfiles/keys")
         self.assert_denied(self.read(key), "is a link to")
 
+    def test_a_write_meets_each_link_while_a_session_is_up(self):
+        def link(target):
+            (self.repo / f"deep/{target}").mkdir(parents=True)
+            (self.repo / f"deep/{target}/.vscode").symlink_to(self.repo / target)
+
+        self.give()
+        self.execute("sh", "-c", self.shell("claude", "true").command)
+        self.assert_allowed(self.write("one/tasks.json"))
+        link("one")
+        self.assert_denied(self.write("one/tasks.json"), "refused: write")
+
+        # The session's guard goes on watching the checkout that was moved away.
+        self.repo.rename(self.scratch / "before")
+        self.git("clone", "-q", self.scratch / "before", self.repo, cwd=self.scratch)
+        self.assert_allowed(self.write("two/tasks.json"))
+        link("two")
+        self.assert_denied(self.write("two/tasks.json"), "refused: write")
+
     def test_some_places_are_beyond_every_right(self):
         self.give("--allow", "write:/**", "--allow", "write:~/**")
         self.sh(self.token, "true", "--worktree", "api")
