@@ -58,8 +58,9 @@ bool map_add(struct map *map, const char *key)
 void map_set_text(struct map *map, const char *key, const char *text)
 {
     struct map_value *value = map_at(map, key);
-    CLEANUP(string_free) char *older = value->text;
-    value->text = xstrdup_optional(text);
+    char *copy = xstrdup_optional(text);
+    free(value->text);
+    value->text = copy;
 }
 
 const char *map_text(const struct map *map, const char *key)
