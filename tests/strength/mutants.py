@@ -6,6 +6,7 @@ no process or temporary file but its own, and no network but an empty loopback.
 """
 import concurrent.futures
 import os
+import pwd
 import queue
 import re
 import shutil
@@ -16,13 +17,17 @@ from pathlib import Path
 
 import guards
 
+sys.path.append(str(guards.ROOT / "tests/e2e"))
+from run import control_groups_for  # noqa: E402
+
 PATIENCE_S = 15
 LIMIT_S = 120
 UNITTEST = "import areas, unittest; unittest.main(None)"
 
 APART = ("unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", """
     ip link set lo up
-    mount --bind . /var/tmp
+    mkdir -p node_modules && mount --bind "$OUTER_NODE_MODULES" node_modules
+    mount --rbind . /var/tmp
     for place in /tmp /dev/shm; do mount -t tmpfs none $place; done
     cd /var/tmp/tree/tests/e2e
     setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups "$@"
@@ -58,7 +63,10 @@ class Bench:
         environment = dict(PATH="/usr/local/bin:/usr/bin:/bin:/usr/sbin", LANG="C.UTF-8",
                            PYTHONPYCACHEPREFIX="/var/tmp/python", WRIT_TEST_BIN=str(programs),
                            WRIT_TEST_ONLY=test.name, WRIT_TEST_PATIENCE=str(PATIENCE_S),
-                           WRIT_TEST_POSTGRES_DIRECTORY="/tmp")
+                           WRIT_TEST_POSTGRES_DIRECTORY="/tmp",
+                           WRIT_TEST_CGROUPS=os.environ["WRIT_TEST_CGROUPS"],
+                           WRIT_TEST_NODE_MODULES="/var/tmp/node_modules",
+                           OUTER_NODE_MODULES=os.environ["WRIT_TEST_NODE_MODULES"])
         command = ([programs / "tests/unit" / test.unit_program] if test.unit_program
                    else ["python3", "-c", UNITTEST, "--failfast", test.name])
         try:
@@ -67,6 +75,8 @@ class Bench:
                                     errors="replace", timeout=LIMIT_S)
         except subprocess.TimeoutExpired:
             return f"it did not end within {LIMIT_S} s"
+        if "OK (skipped" in result.stderr and "Ran 1 test" in result.stderr:
+            return "it is skipped"
         reasons = [f"status {result.returncode}", *REASON.findall(result.stdout + result.stderr)]
         return reasons[-1][:150] if result.returncode else None
 
@@ -125,7 +135,8 @@ def main(build, pattern=""):
               if re.search(pattern, f"{guard.name} {guard.edits[0].file}")]
     current = guards.check(chosen)
     caught = 0
-    with tempfile.TemporaryDirectory(prefix="writ-mutants-", dir="/var/tmp") as scratch:
+    with (tempfile.TemporaryDirectory(prefix="writ-mutants-", dir="/var/tmp") as scratch,
+          control_groups_for(pwd.getpwnam("nobody")) as os.environ["WRIT_TEST_CGROUPS"]):
         for (verdict, reason), guard in zip(judge_all(current, build, Path(scratch)), current):
             caught += verdict == "caught"
             print(f"{verdict:8} {guard.name}: {reason}", flush=True)

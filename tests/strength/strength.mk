@@ -28,7 +28,7 @@ coverage-report:
 
 mutants: mutants-check
 	@deploy/install-deps.sh build test mutants
-	@$(MAKE) $(JOBS) programs BUILD=$(BUILD)/mutants CFLAGS=-O0
+	@$(MAKE) $(JOBS) npm-packages programs BUILD=$(BUILD)/mutants CFLAGS=-O0
 	@$(PYTHON) -B tests/strength/mutants.py $(BUILD)/mutants "$$G"
 
 mutants-check:

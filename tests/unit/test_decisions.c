@@ -62,6 +62,15 @@ TEST(an_ask_on_the_unlisted_yields_to_allows_and_denies)
         {"write:lib/a", EFFECT_ASK},    {"write:/opt/a", EFFECT_DENY},
         {"read:lib/a", EFFECT_DENY},    {"tool:Skill", EFFECT_DENY}};
     expect_all(family, cases, COUNT(cases));
+
+    /* A token that has the right, under a policy that now asks only in another repository. */
+    CLEANUP(family_free)
+    struct family *wide = family_new(POLICY(RULE("allow", "*", "tool", "*")));
+    family_add(wide, "lead", (struct wish){.preset = "full-access"});
+    family_expect(wide, "tool:Skill", EFFECT_ALLOW);
+    family_set_policy(wide, POLICY("{'effect':'ask','actor':'*','action':'tool',"
+                                   "'resource':'@unlisted','repo':'/other'}"));
+    family_expect(wide, "tool:Skill", EFFECT_DENY);
 }
 
 TEST(every_ancestor_and_its_policy_bind)

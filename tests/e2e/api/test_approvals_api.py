@@ -97,6 +97,8 @@ class Queue(ApprovalTest):
             return "lease" in self.admit(token, None, shell=DEPLOY, approvals=[ask])
 
         self.assertEqual(sum(in_parallel(use, range(12))), 1)
+        ask = self.approved(token, worktree="api")
+        self.assertEqual([use(0), use(0), use(1)], [True, False, False])
 
     def test_once_binds_the_command_directory_and_worktree(self):
         token = self.token(allow=["sandbox:none"], **ASKS)
