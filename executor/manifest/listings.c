@@ -206,11 +206,17 @@ static void check_all(struct listings *listings)
     cpu_set_t allowed;
     int processors = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
     size_t wanted = MIN(listings->loaded / CHECKS_A_THREAD, (size_t)MIN(processors, MAX_THREADS));
+    /* Left to itself, the kernel often has them take turns with us beside an idle processor. */
+    pthread_attr_t elsewhere;
+    pthread_attr_init(&elsewhere);
+    CPU_CLR((size_t)sched_getcpu(), &allowed);
+    pthread_attr_setaffinity_np(&elsewhere, sizeof(allowed), &allowed);
     pthread_t threads[MAX_THREADS];
     size_t started = 0;
     while (started + 1 < wanted &&
-           pthread_create(&threads[started], NULL, check_in_turns, listings) == 0)
+           pthread_create(&threads[started], &elsewhere, check_in_turns, listings) == 0)
         started++;
+    pthread_attr_destroy(&elsewhere);
     check_in_turns(listings);
     while (started > 0)
         pthread_join(threads[--started], NULL);

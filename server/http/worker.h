@@ -2,7 +2,8 @@
  * A thread that accepts connections and drives one of libmicrohttpd's daemons.
  *
  * The library's own threads will not do. One that runs out of descriptors accepts nothing until a
- * connection of its own closes.
+ * connection of its own closes. One on epoll that is given exactly 128 events goes back to sleep
+ * without serving them (0.9.75).
  */
 #pragma once
 

@@ -38,7 +38,7 @@ $(FUZZ)/fuzz_plan: $(FUZZ)/rest_of_writ.a $(call fuzz_objects,cli/swarm/,command
 $(FUZZ)/fuzz_push: $(call fuzz_objects,server/broker/,git_http git_pack git_push header)
 $(FUZZ)/fuzz_push: FUZZ_LIBS = -lz
 $(FUZZ)/fuzz_screen: $(call fuzz_objects,executor/frontend/screen_,filter modes sequences)
-$(FUZZ)/fuzz_sandbox: $(FUZZ)/rest_of_writ.a $(call fuzz_objects,jail/shared/,manifest message) \
+$(FUZZ)/fuzz_sandbox: $(call fuzz_objects,jail/shared/,manifest message) \
 	$(call fuzz_objects,executor/protocol/,order) \
 	$(call fuzz_objects,git/repo/,beneath changes config index_reader refs)
 $(FUZZ)/fuzz_http: $(FUZZ)/rest_of_writd.a $(call fuzz_objects,client/,address reply) \

@@ -19,7 +19,7 @@
 /* More might not fit in a socket, and nobody reads until it is all sent. */
 #define ORDER_MAX_BYTES 8192
 
-/* In place of git.c, so that no program is run: this git prints its input. */
+/* In place of git_run.c, so that no program is run: this git prints its input. */
 int git_run(const struct git *git, const char *const arguments[], struct git_io io,
             struct error *err)
 {
@@ -32,6 +32,11 @@ int git_ask(const struct git *git, const char *const arguments[], char **out, st
 {
     (void)git, (void)arguments, (void)out;
     return error_set(err, ERR_UNSUPPORTED, "there is no git");
+}
+
+void git_start_ahead(const struct git *git, const char *const arguments[])
+{
+    (void)git, (void)arguments;
 }
 
 /* The frame of every message. */
