@@ -38,3 +38,7 @@ class Release:
 
 class Release_0_1_0(Release, CompatTest):
     FOLDER = RELEASES / "0.1.0"
+
+
+class Release_0_2_0(Release, CompatTest):
+    FOLDER = RELEASES / "0.2.0"
