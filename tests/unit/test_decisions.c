@@ -66,7 +66,7 @@ TEST(an_ask_on_the_unlisted_yields_to_allows_and_denies)
     /* A token that has the right, under a policy that now asks only in another repository. */
     CLEANUP(family_free)
     struct family *wide = family_new(POLICY(RULE("allow", "*", "tool", "*")));
-    family_add(wide, "lead", (struct wish){.preset = "full-access"});
+    family_add(wide, "lead", (struct wish){.allow = "tool:*"});
     family_expect(wide, "tool:Skill", EFFECT_ALLOW);
     family_set_policy(wide, POLICY("{'effect':'ask','actor':'*','action':'tool',"
                                    "'resource':'@unlisted','repo':'/other'}"));
