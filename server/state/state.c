@@ -36,10 +36,10 @@ void state_init(struct state *state)
     *state = (struct state){
         /* By default a stream of checks could keep a revocation out for ever. */
         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-        .tokens_by_id = {offsetof(struct token_entry, by_id)},
-        .tokens_by_digest = {offsetof(struct token_entry, by_digest)},
-        .runs_by_id = {offsetof(struct run, by_id)},
-        .approvals.by_id = {offsetof(struct approval, by_id)},
+        .tokens_by_id = {.link_offset = offsetof(struct token_entry, by_id)},
+        .tokens_by_digest = {.link_offset = offsetof(struct token_entry, by_digest)},
+        .runs_by_id = {.link_offset = offsetof(struct run, by_id)},
+        .approvals.by_id = {.link_offset = offsetof(struct approval, by_id)},
         .items = json_object(),
         .unsaved = json_array(),
         .current_until_ms = INT64_MAX,
