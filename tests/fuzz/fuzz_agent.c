@@ -6,6 +6,9 @@
 #include "policy/pattern/name.h"
 #include "tests/fuzz/fuzz.h"
 
+/* So that settings_set nests no deeper than jansson would parse. */
+#define MEMBER_MAX_BYTES 2048
+
 #define KEY "q7Zp2Lx9Vb4Nc8Tk1Rw6"
 
 /* What is written reads back, and is then written the same. */
@@ -34,7 +37,8 @@ static void fuzz_planted_key(const struct input *input)
 {
     CLEANUP(json_free) json_t *settings = json_or_null(input->fields[0]);
     const char *member = input->fields[1];
-    if (!json_is_object(settings) || member[strspn(member, NAME_ALNUM ".")] ||
+    if (!json_is_object(settings) || strlen(member) > MEMBER_MAX_BYTES ||
+        member[strspn(member, NAME_ALNUM ".")] ||
         memmem(input->bytes.data, input->bytes.len, KEY, strlen(KEY)))
         return;
     settings_set(settings, member, json_string(KEY));
