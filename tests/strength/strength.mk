@@ -5,7 +5,8 @@
 
 # Processes here fork, get killed and lose their environment. So the profile's name is built in,
 # and %c maps the counters to that file at the start. Any user must be able to write there.
-PROFILES ?= /var/tmp/writ-coverage-$(shell id -u)
+# A sandbox has a /dev/shm of its own, so `writ` inside one is refused nothing, and is not counted.
+PROFILES ?= /dev/shm/writ-coverage-$(shell id -u)
 COVERED := BUILD=$(BUILD)/coverage CC=clang CFLAGS='-O1 -fcoverage-mapping -fprofile-update=atomic \
 	-fprofile-instr-generate=$(PROFILES)/%c%m.profraw -mllvm -runtime-counter-relocation \
 	-Wno-unused-command-line-argument'
