@@ -427,6 +427,41 @@ TEST(wrong_rule_files_are_refused_whole)
     expect_refusal("codex", many, "over 1024 commands");
 }
 
+TEST(opencodes_list_and_its_rarer_rules_widen_nothing)
+{
+    static const struct example examples[] = {
+        {"{'permissions':[{'action':'shell','resource':'rm *','effect':'deny'}]}",
+         "deny exec:rm a,allow exec:make", NULL},
+        {OPENCODE("'doom_loop':'deny'"), "allow exec:make", "no such setting"},
+        {OPENCODE("'mcp_?':'deny'"), "deny tool:mcp_a,allow tool:other", "has no ?"},
+        {OPENCODE("'edit':{'*':'deny','./src/*':'allow'}"), "deny write:src/a", "matches none"},
+        {OPENCODE("'external_directory':{'*':'deny','/opt/data':'allow'}"), "deny read:/opt/data",
+         "only an absolute path"},
+        {OPENCODE("'bash':{'rm {env:X':'deny'}"), "deny exec:rm a", "fills in"},
+    };
+    for (size_t i = 0; i < COUNT(examples); i++)
+        expect_import("opencode", examples[i]);
+    expect_refusal("opencode", "{'permission':1}", "must be an object");
+    expect_refusal("opencode", "{'permissions':[{'action':'shell','effect':'deny'}]}", "resource");
+    expect_refusal("opencode", "{'agent':{'a b':{'tools':{}},'a_b':{'tools':{}},'c':{}}}",
+                   "two agents would be the actor");
+}
+
+TEST(geminis_rarer_rules_widen_nothing)
+{
+    static const struct example examples[] = {
+        {"{'mcp':{'excluded':['db']}}", "deny tool:mcp_db_query", NULL},
+        {TOOL("read_file", "allow", 1) "commandPrefix = 'make'\n", "ask exec:make",
+         "never matches"},
+        {TOOL("web_fetch", "deny", 1) "argsPattern = 'secret'\n", "deny net:example.com:443", NULL},
+        {TOOL("write_file", "deny", 1) TOOL("replace", "allow", 1), "deny write:a", "the stricter"},
+    };
+    for (size_t i = 0; i < COUNT(examples); i++)
+        expect_import("gemini", examples[i]);
+    expect_refusal("gemini", EXPRESSION("[a", "deny"), "a [ has no ]");
+    expect_refusal("gemini", EXPRESSION("a)", "deny"), "a ) has no (");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -443,6 +478,8 @@ int main(void)
         cmocka_unit_test(wrong_settings_are_refused_whole),
         cmocka_unit_test(codexs_rules_never_widen),
         cmocka_unit_test(wrong_rule_files_are_refused_whole),
+        cmocka_unit_test(opencodes_list_and_its_rarer_rules_widen_nothing),
+        cmocka_unit_test(geminis_rarer_rules_widen_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
