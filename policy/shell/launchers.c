@@ -186,7 +186,7 @@ static size_t guess_xargs_program(struct phrase words)
             return 0;
         index += *letter && *letter != 'i' && !letter[1];
     }
-    return index;
+    return index <= words.count ? index : 0;
 }
 
 static void examine_xargs(struct invocation *call)

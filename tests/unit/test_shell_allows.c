@@ -108,6 +108,7 @@ TEST(safe_commands_lose_their_dangerous_options)
         "find . -exec rm {} +",
         "xargs rm",
         "xargs sort",
+        "xargs -rn",
         "sed -n 'w out' in",
         "sed -n -i 1p in",
         "rg --pre ./x a",
